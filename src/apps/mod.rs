@@ -1,0 +1,3 @@
+//! Plugins that drive agents and show their logs.
+
+pub mod tui;

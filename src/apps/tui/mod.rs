@@ -1,0 +1,6 @@
+//! The terminal interface.
+
+mod composer;
+mod input;
+mod paint;
+mod render;

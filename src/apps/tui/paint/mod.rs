@@ -1,0 +1,1 @@
+//! Styled lines to terminal bytes.

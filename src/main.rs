@@ -1,0 +1,7 @@
+//! `dsh`, a terminal coding agent.
+
+mod apps;
+mod plugins;
+mod seams;
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Providers and consumers, one folder to a family.
+
+pub mod terminal;

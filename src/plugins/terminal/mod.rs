@@ -1,0 +1,1 @@
+//! The process's own terminal, behind the terminal port.

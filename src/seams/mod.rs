@@ -1,0 +1,3 @@
+//! One module to a capability: its trait, its types and its events.
+
+pub mod terminal;
