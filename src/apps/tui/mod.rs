@@ -1,6 +1,7 @@
 //! The terminal interface.
 
 mod composer;
+mod fuzzy;
 mod input;
 mod paint;
 mod render;

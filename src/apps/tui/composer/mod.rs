@@ -1,1 +1,20 @@
-//! The draft that the user types.
+//! The draft that the user types. Nothing here knows the terminal or the theme.
+
+mod edit;
+mod editor;
+mod files;
+mod folds;
+pub mod history;
+mod journal;
+mod layout;
+mod mention;
+mod text;
+mod vi;
+
+pub use edit::{EDIT_COMMANDS, Edit, EditCommand};
+pub use editor::{Editor, Word};
+pub use files::{FileIndex, Matches, PathMatch};
+pub use history::History;
+pub use layout::{Layout, Segment};
+pub use mention::mention;
+pub use vi::{Vi, ViMode, ViOutcome};
