@@ -1,3 +1,4 @@
 //! Plugins that drive agents and show their logs.
 
+pub mod headless;
 pub mod tui;

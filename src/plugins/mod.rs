@@ -1,3 +1,13 @@
-//! Providers and consumers, one folder to a family.
+//! Providers and consumers, one folder to a family. Families meet only at seams.
 
+pub mod agent;
+pub mod context;
+pub mod credentials;
+pub mod llm;
+pub mod persistence;
+pub mod policy;
+pub mod presets;
+pub mod registry;
 pub mod terminal;
+pub mod tools;
+pub mod world;

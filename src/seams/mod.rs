@@ -1,3 +1,15 @@
 //! One module to a capability: its trait, its types and its events.
 
+pub mod agent;
+pub mod approval;
+pub mod credentials;
+pub mod launch;
+pub mod llm;
+pub mod presets;
+pub mod prompt;
+pub mod questions;
+pub mod sandbox;
+pub mod sessions;
+pub mod settings;
 pub mod terminal;
+pub mod tools;

@@ -5,3 +5,7 @@ mod fuzzy;
 mod input;
 mod paint;
 mod render;
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[];

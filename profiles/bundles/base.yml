@@ -1,0 +1,29 @@
+# What every app stands on. The model's tools are rows of each mode, under ../presets.
+- insert:
+    - { id: session, name: session }
+    - { id: session-persistence-jsonl, name: session-persistence-jsonl }
+    - { id: agent, name: agent }
+    - { id: agent-loop, name: agent-loop }
+    - { id: agent-presets, name: agent-presets }
+    - { id: system-prompt, name: system-prompt }
+    - { id: tools, name: tools }
+    - { id: settings, name: settings-file }
+    - { id: credentials, name: credentials-local }
+
+    - { id: llm, name: llm }
+    - id: agent-default-model
+      name: agent-default-model
+      config: { provider: deepseek-official, model: deepseek-flash }
+    - { id: llm-deepseek, name: llm-deepseek }
+    - { id: llm-pi-ai, name: llm-pi-ai }
+    - { id: llm-retry, name: llm-retry }
+
+    - { id: sandbox, name: sandbox-local }
+    - { id: sandbox-policy, name: sandbox-policy }
+    - { id: permission, name: permission-presets }
+    - { id: approval, name: user-approval }
+    - { id: subprocess, name: subprocess }
+    - { id: fs-sandbox, name: fs-sandbox }
+    - { id: bash-sandbox, name: bash-sandbox }
+    - { id: fs-observation-policy, name: fs-observation-policy }
+    - { id: spill-policy, name: spill-policy }

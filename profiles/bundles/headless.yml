@@ -1,0 +1,2 @@
+- insert:
+    - { id: headless-runner, name: headless }

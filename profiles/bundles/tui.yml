@@ -1,0 +1,3 @@
+- insert:
+    - { id: terminal, name: terminal-stdio }
+    - { id: tui, name: tui }

@@ -1,0 +1,3 @@
+name: Minimal
+description: persistent shell and editor
+order: 2

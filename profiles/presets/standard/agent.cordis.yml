@@ -1,0 +1,8 @@
+- { id: coding-guidance, name: coding-guidance }
+- { id: runtime-context, name: runtime-context }
+- { id: agent-instructions, name: agent-instructions }
+- { id: tool-bash, name: tool-bash }
+- { id: tool-fs, name: tool-fs }
+- { id: tool-fs-search, name: tool-fs-search }
+- { id: tool-todo, name: tool-todo }
+- { id: tool-ask-user, name: tool-ask-user }

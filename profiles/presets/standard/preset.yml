@@ -1,0 +1,3 @@
+name: Standard
+description: full coding agent
+order: 1

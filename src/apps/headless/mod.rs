@@ -1,0 +1,5 @@
+//! One task, no screen.
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[];

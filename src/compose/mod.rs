@@ -1,0 +1,3 @@
+//! Bundles, profiles, patches, presets and settings, composed into rows and mounted.
+
+mod catalog;

@@ -1,0 +1,93 @@
+//! A plugin's handle on the kernel.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::effect::{EffectId, Effects};
+use super::event::Listeners;
+use super::fiber::Fiber;
+use super::scope::Scope;
+use super::service::{Realm, Services};
+
+#[derive(Default)]
+pub(super) struct Kernel {
+    pub services: Services,
+    pub listeners: Listeners,
+    /// In mount order.
+    pub fibers: Mutex<Vec<Arc<Fiber>>>,
+    serial: AtomicU64,
+}
+
+impl Kernel {
+    pub fn next_id(&self) -> u64 {
+        self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+/// Where a registration is visible (its scope) and when it is undone (its effects).
+#[derive(Clone, Default)]
+pub struct Context {
+    pub(super) kernel: Arc<Kernel>,
+    pub(super) scope: Scope,
+    pub(super) effects: Arc<Effects>,
+    pub(super) realms: Arc<BTreeMap<String, Realm>>,
+    pub(super) fiber: Weak<Fiber>,
+    /// The entry that unwinds a child scope when its parent does.
+    link: Option<(Weak<Effects>, EffectId)>,
+}
+
+impl Context {
+    /// A new, empty kernel.
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    /// A scope below this one. It ends with this context, or earlier by [`Self::close`].
+    pub fn child(&self) -> Self {
+        let effects = Arc::new(Effects::default());
+        let id = self.effects.push(Box::pin({
+            let effects = effects.clone();
+            async move { effects.unwind().await }
+        }));
+        let link = Some((Arc::downgrade(&self.effects), id));
+        Self { scope: self.scope.child(), effects, link, ..self.clone() }
+    }
+
+    /// The context of one loading of `fiber`.
+    pub(super) fn for_fiber(&self, fiber: &Arc<Fiber>) -> Self {
+        Self { effects: Arc::default(), fiber: Arc::downgrade(fiber), link: None, ..self.clone() }
+    }
+
+    /// Undoes everything registered through this context, newest first.
+    pub async fn close(&self) {
+        self.effects.unwind().await;
+        if let Some((parent, id)) = &self.link
+            && let Some(parent) = parent.upgrade()
+        {
+            parent.forget(*id);
+        }
+    }
+
+    /// Awaits `disposer` when the plugin unloads.
+    pub fn defer(&self, disposer: impl Future<Output = ()> + Send + 'static) {
+        self.effects.push(Box::pin(disposer));
+    }
+
+    /// Runs `task` until it ends or the plugin unloads.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let task = tokio::spawn(task);
+        self.defer(async move {
+            task.abort();
+            // Only the wait matters: once it is over, the task's captures are dropped.
+            let _ = task.await;
+        });
+    }
+
+    /// The id of the row that this context belongs to.
+    pub fn row_id(&self) -> String {
+        self.fiber.upgrade().map_or_else(|| "dsh".to_owned(), |fiber| fiber.row().id.clone())
+    }
+}

@@ -1,0 +1,172 @@
+//! Typed events in five dispatch modes. An event's type fixes its mode.
+//!
+//! A listener hears what is dispatched in its own scope and below it, in the order registered.
+//! Async listeners take a `state` that is cloned for each call, so that a method can be one.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use parking_lot::RwLock;
+use serde::Serialize;
+
+use super::context::Context;
+use super::scope::Scope;
+
+/// Payloads serialise, so that a listener need not be written in Rust.
+pub trait Event: Serialize + Send + Sync + 'static {
+    const NAME: &'static str;
+}
+
+/// Every listener is told, synchronously. Listeners must be quick.
+pub trait Emit: Event {}
+
+/// All listeners run at once and are awaited. Their errors are gathered.
+pub trait Parallel: Event {}
+
+/// Listeners are awaited in turn until one answers.
+pub trait Serial: Event {
+    type Answer: Send;
+}
+
+/// Listeners are called in turn, synchronously, until one answers.
+pub trait Bail: Event {
+    type Answer;
+}
+
+/// Each listener wraps the rest, the first outermost. One that drops `next` ends the chain.
+pub trait Waterfall: Event + Sized {
+    type Output: Send;
+}
+
+/// The rest of a waterfall.
+pub struct Next<E: Waterfall>(Box<dyn FnOnce(E) -> BoxFuture<'static, E::Output> + Send>);
+
+impl<E: Waterfall> Next<E> {
+    pub async fn run(self, event: E) -> E::Output {
+        (self.0)(event).await
+    }
+}
+
+type Plain<E, R> = Arc<dyn Fn(&E) -> R + Send + Sync>;
+type Async<E, R> = Arc<dyn Fn(Arc<E>) -> BoxFuture<'static, R> + Send + Sync>;
+type Around<E> =
+    Arc<dyn Fn(E, Next<E>) -> BoxFuture<'static, <E as Waterfall>::Output> + Send + Sync>;
+
+/// Keyed by the listener's type, which names both the event and its mode.
+#[derive(Default)]
+pub(super) struct Listeners(RwLock<HashMap<TypeId, Vec<Listener>>>);
+
+struct Listener {
+    id: u64,
+    scope: Scope,
+    call: Box<dyn Any + Send + Sync>,
+}
+
+impl Context {
+    pub fn on<E: Emit>(&self, listener: impl Fn(&E) + Send + Sync + 'static) {
+        self.listen::<Plain<E, ()>>(Arc::new(listener));
+    }
+
+    pub fn emit<E: Emit>(&self, event: &E) {
+        for listener in self.listeners::<E, Plain<E, ()>>() {
+            listener(event);
+        }
+    }
+
+    pub fn on_bail<E: Bail>(
+        &self,
+        listener: impl Fn(&E) -> Option<E::Answer> + Send + Sync + 'static,
+    ) {
+        self.listen::<Plain<E, Option<E::Answer>>>(Arc::new(listener));
+    }
+
+    pub fn bail<E: Bail>(&self, event: &E) -> Option<E::Answer> {
+        self.listeners::<E, Plain<E, Option<E::Answer>>>().iter().find_map(|ask| ask(event))
+    }
+
+    pub fn on_parallel<E: Parallel, S, F>(&self, state: S, listener: fn(S, Arc<E>) -> F)
+    where
+        S: Clone + Send + Sync + 'static,
+        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        let call = move |event| listener(state.clone(), event).boxed();
+        self.listen::<Async<E, anyhow::Result<()>>>(Arc::new(call));
+    }
+
+    pub async fn parallel<E: Parallel>(&self, event: E) -> anyhow::Result<()> {
+        let event = Arc::new(event);
+        let listeners = self.listeners::<E, Async<E, anyhow::Result<()>>>();
+        let results = join_all(listeners.iter().map(|listener| listener(event.clone()))).await;
+        let errors: Vec<_> =
+            results.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")).collect();
+        anyhow::ensure!(errors.is_empty(), errors.join("; "));
+        Ok(())
+    }
+
+    pub fn on_serial<E: Serial, S, F>(&self, state: S, listener: fn(S, Arc<E>) -> F)
+    where
+        S: Clone + Send + Sync + 'static,
+        F: Future<Output = Option<E::Answer>> + Send + 'static,
+    {
+        let call = move |event| listener(state.clone(), event).boxed();
+        self.listen::<Async<E, Option<E::Answer>>>(Arc::new(call));
+    }
+
+    pub async fn serial<E: Serial>(&self, event: E) -> Option<E::Answer> {
+        let event = Arc::new(event);
+        for listener in self.listeners::<E, Async<E, Option<E::Answer>>>() {
+            if let Some(answer) = listener(event.clone()).await {
+                return Some(answer);
+            }
+        }
+        None
+    }
+
+    pub fn intercept<E: Waterfall, S, F>(&self, state: S, listener: fn(S, E, Next<E>) -> F)
+    where
+        S: Clone + Send + Sync + 'static,
+        F: Future<Output = E::Output> + Send + 'static,
+    {
+        let call = move |event, next| listener(state.clone(), event, next).boxed();
+        self.listen::<Around<E>>(Arc::new(call));
+    }
+
+    /// Runs `core` inside every listener.
+    pub async fn waterfall<E: Waterfall, F>(
+        &self,
+        event: E,
+        core: impl FnOnce(E) -> F + Send + 'static,
+    ) -> E::Output
+    where
+        F: Future<Output = E::Output> + Send + 'static,
+    {
+        let mut next = Next(Box::new(|event| core(event).boxed()));
+        for listener in self.listeners::<E, Around<E>>().into_iter().rev() {
+            next = Next(Box::new(move |event| listener(event, next)));
+        }
+        next.run(event).await
+    }
+
+    fn listen<L: Send + Sync + 'static>(&self, call: L) {
+        let (kernel, key) = (self.kernel.clone(), TypeId::of::<L>());
+        let id = kernel.next_id();
+        let listener = Listener { id, scope: self.scope.clone(), call: Box::new(call) };
+        kernel.listeners.0.write().entry(key).or_default().push(listener);
+        self.defer(async move {
+            kernel.listeners.0.write().entry(key).or_default().retain(|it| it.id != id);
+        });
+    }
+
+    /// A snapshot, so that a listener may register or dispatch in its turn.
+    fn listeners<E: Event, L: Clone + 'static>(&self) -> Vec<L> {
+        tracing::trace!(event = E::NAME, "dispatch");
+        let all = self.kernel.listeners.0.read();
+        (all.get(&TypeId::of::<L>()).into_iter().flatten())
+            .filter(|listener| self.scope.depth_in(&listener.scope).is_some())
+            .filter_map(|listener| listener.call.downcast_ref().cloned())
+            .collect()
+    }
+}

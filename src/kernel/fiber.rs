@@ -1,0 +1,224 @@
+//! One mounted row, and its life from pending to disposed.
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock, Weak};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::context::Context;
+use super::effect::EffectId;
+use super::plugin::ConfigError;
+use super::service::Realm;
+use super::tree::Row;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// An injected service is missing.
+    Pending,
+    Loading,
+    Active,
+    Failed,
+    Unloading,
+    Disposed,
+}
+
+type Follower = Box<dyn Fn(&Value) -> Result<(), ConfigError> + Send>;
+
+pub(super) struct Fiber {
+    /// The context it was mounted in, with the row's isolation applied.
+    pub parent: Context,
+    /// The entry that disposes of it when the parent ends.
+    link: OnceLock<EffectId>,
+    /// Held through a whole load or unload, so that the two never interleave.
+    transition: tokio::sync::Mutex<()>,
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    row: Arc<Row>,
+    state: State,
+    failure: Option<String>,
+    providers: Vec<Weak<Fiber>>,
+    loaded: Option<Context>,
+    follower: Option<Follower>,
+}
+
+impl Fiber {
+    /// Adds a pending fiber. [`Context::settle`] loads it when it can.
+    pub fn mount(ctx: &Context, row: Row) -> Arc<Self> {
+        let mut parent = ctx.clone();
+        for (service, label) in &row.isolate {
+            let realm = Realm { scope: ctx.scope.clone(), label: label.clone() };
+            Arc::make_mut(&mut parent.realms).insert(service.clone(), realm);
+        }
+        let fiber = Arc::new(Self {
+            parent,
+            link: OnceLock::new(),
+            transition: tokio::sync::Mutex::default(),
+            inner: Mutex::new(Inner {
+                row: Arc::new(row),
+                state: State::Pending,
+                failure: None,
+                providers: Vec::new(),
+                loaded: None,
+                follower: None,
+            }),
+        });
+        ctx.kernel.fibers.lock().push(fiber.clone());
+        fiber.link.get_or_init(|| ctx.effects.push(Box::pin(fiber.clone().dispose())));
+        fiber
+    }
+
+    pub fn row(&self) -> Arc<Row> {
+        self.inner.lock().row.clone()
+    }
+
+    pub fn state(&self) -> State {
+        self.inner.lock().state
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.inner.lock().failure.clone()
+    }
+
+    /// The injected services that nobody provides at present.
+    pub fn missing(&self) -> Vec<String> {
+        self.row().injects().into_iter().filter(|name| self.parent.lookup(name).is_none()).collect()
+    }
+
+    /// Waits for the load or unload that is under way.
+    pub async fn rested(&self) {
+        drop(self.transition.lock().await);
+    }
+
+    pub fn follow_config(&self, follower: Follower) {
+        self.inner.lock().follower = Some(follower);
+    }
+
+    /// Takes `row` in place if at most its config changed and the plugin follows that.
+    pub fn absorb(&self, row: &Row) -> bool {
+        let mut inner = self.inner.lock();
+        if *inner.row == *row {
+            return true;
+        }
+        let absorbed = Row { config: row.config.clone(), ..Row::clone(&inner.row) } == *row
+            && inner.follower.as_ref().is_some_and(|follow| follow(&row.config).is_ok());
+        if absorbed {
+            inner.row = Arc::new(row.clone());
+        }
+        absorbed
+    }
+
+    /// Loads it if it is pending and can be. Says whether it tried.
+    async fn try_load(self: &Arc<Self>) -> bool {
+        if self.state() != State::Pending {
+            return false;
+        }
+        let _transition = self.transition.lock().await;
+        let Some(ctx) = self.begin_loading() else { return false };
+        let row = self.row();
+        let applying = AssertUnwindSafe((row.plugin.apply)(&ctx, &row.config));
+        let failure = match applying.catch_unwind().await {
+            Ok(Ok(())) => {
+                self.inner.lock().state = State::Active;
+                tracing::debug!(row = row.id, "loaded");
+                return true;
+            }
+            Ok(Err(error)) => format!("{error:#}"),
+            Err(panic) => format!("it panicked: {}", panic_text(&*panic)),
+        };
+        self.unwind(State::Failed).await;
+        self.inner.lock().failure = Some(failure);
+        true
+    }
+
+    fn begin_loading(self: &Arc<Self>) -> Option<Context> {
+        // Under the list's lock, a provider that starts to unload either is seen as gone here or
+        // finds this fiber among its dependents.
+        let _fibers = self.parent.kernel.fibers.lock();
+        if self.state() != State::Pending {
+            return None;
+        }
+        let provider_of = |name: &String| Some(self.parent.lookup(name)?.provider.clone());
+        let providers = self.row().injects().iter().map(provider_of).collect::<Option<_>>()?;
+        let ctx = self.parent.for_fiber(self);
+        let mut inner = self.inner.lock();
+        inner.state = State::Loading;
+        inner.providers = providers;
+        inner.loaded = Some(ctx.clone());
+        Some(ctx)
+    }
+
+    /// Takes it back to pending. Dependents go first, so their disposers can still use it.
+    fn unload(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            let _transition = self.transition.lock().await;
+            if matches!(self.state(), State::Active | State::Failed) {
+                self.unload_to(State::Pending).await;
+            }
+        })
+    }
+
+    pub async fn dispose(self: Arc<Self>) {
+        let _transition = self.transition.lock().await;
+        self.unload_to(State::Disposed).await;
+        self.parent.kernel.fibers.lock().retain(|fiber| !Arc::ptr_eq(fiber, &self));
+        if let Some(link) = self.link.get() {
+            self.parent.effects.forget(*link);
+        }
+    }
+
+    async fn unload_to(self: &Arc<Self>, end: State) {
+        self.inner.lock().state = State::Unloading;
+        let dependents: Vec<_> = (self.parent.kernel.fibers.lock().iter())
+            .filter(|fiber| fiber.depends_on(self))
+            .cloned()
+            .collect();
+        for dependent in dependents.into_iter().rev() {
+            dependent.unload().await;
+        }
+        self.unwind(end).await;
+        let mut inner = self.inner.lock();
+        inner.providers.clear();
+        inner.failure = None;
+    }
+
+    async fn unwind(&self, end: State) {
+        let loaded = self.inner.lock().loaded.take();
+        if let Some(ctx) = loaded {
+            ctx.close().await;
+        }
+        let mut inner = self.inner.lock();
+        inner.follower = None;
+        inner.state = end;
+    }
+
+    fn depends_on(&self, provider: &Arc<Self>) -> bool {
+        self.inner.lock().providers.iter().any(|it| it.as_ptr() == Arc::as_ptr(provider))
+    }
+}
+
+impl Context {
+    /// Loads pending fibers until none is left whose services all exist.
+    pub(super) async fn settle(&self) {
+        loop {
+            let fibers = self.kernel.fibers.lock().clone();
+            let mut progressed = false;
+            for fiber in fibers {
+                progressed |= fiber.try_load().await;
+            }
+            if !progressed {
+                return;
+            }
+        }
+    }
+}
+
+fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

@@ -1,0 +1,160 @@
+//! What a plugin declares, and its type-erased form.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use futures::future::BoxFuture;
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+use tokio::sync::watch;
+
+use super::context::Context;
+use super::service::Inject;
+
+pub trait Plugin: 'static {
+    /// What a row's `name` says: upstream's package name without `@deepseek-ai/dsh-`.
+    const NAME: &'static str;
+    /// One line for the plugin list.
+    const ABOUT: &'static str;
+    /// The services that `apply` provides, so that a stuck row can be traced to its cause.
+    const PROVIDES: &'static [&'static str] = &[];
+
+    type Inject: Inject;
+    /// Read from a map, which may be empty. Field docs become the help in the settings screen.
+    type Config: DeserializeOwned + JsonSchema + Send;
+
+    /// Registers what the plugin offers. On `Err` or a panic, all of it is undone.
+    fn apply(
+        ctx: &Context,
+        services: Self::Inject,
+        config: Self::Config,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send;
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NoConfig {}
+
+/// A value in a row's config that its plugin cannot take.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {reason}", path.join("."))]
+pub struct ConfigError {
+    /// Keys and list positions, from the top of the config.
+    pub path: Vec<String>,
+    pub reason: String,
+}
+
+/// The paths of keys that a plugin does not read.
+pub type UnknownKeys = Vec<Vec<String>>;
+
+#[derive(Clone, Copy)]
+pub struct Definition {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub schema: fn() -> Schema,
+    /// Tries a config without loading anything.
+    pub check: fn(&Value) -> Result<UnknownKeys, ConfigError>,
+    pub(super) provides: &'static [&'static str],
+    pub(super) inject: fn() -> Vec<&'static str>,
+    pub(super) apply: for<'a> fn(&'a Context, &'a Value) -> BoxFuture<'a, anyhow::Result<()>>,
+}
+
+impl Definition {
+    pub const fn of<P: Plugin>() -> Self {
+        Self {
+            name: P::NAME,
+            about: P::ABOUT,
+            schema: || schemars::schema_for!(P::Config),
+            check: |config| parse::<P::Config>(config).map(|(_, unknown)| unknown),
+            provides: P::PROVIDES,
+            inject: P::Inject::names,
+            apply: |ctx, config| {
+                Box::pin(async move {
+                    let services = P::Inject::resolve(ctx).context("a service went away")?;
+                    let (config, _) = parse(config)?;
+                    P::apply(ctx, services, config).await
+                })
+            },
+        }
+    }
+}
+
+impl PartialEq for Definition {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+fn parse<C: DeserializeOwned>(config: &Value) -> Result<(C, UnknownKeys), ConfigError> {
+    let empty = Value::Object(serde_json::Map::new());
+    let config = if config.is_null() { &empty } else { config };
+    let mut unknown = Vec::new();
+    let mut note = |path: serde_ignored::Path<'_>| unknown.push(keys_of(&path));
+    match serde_path_to_error::deserialize(serde_ignored::Deserializer::new(config, &mut note)) {
+        Ok(parsed) => Ok((parsed, unknown)),
+        Err(error) => Err(ConfigError {
+            path: error.path().iter().filter_map(key_of).collect(),
+            reason: error.into_inner().to_string(),
+        }),
+    }
+}
+
+fn key_of(segment: &Segment) -> Option<String> {
+    match segment {
+        Segment::Seq { index } => Some(index.to_string()),
+        Segment::Map { key } => Some(key.clone()),
+        Segment::Enum { .. } | Segment::Unknown => None,
+    }
+}
+
+fn keys_of(path: &serde_ignored::Path<'_>) -> Vec<String> {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => Vec::new(),
+        Path::Seq { parent, index } => [keys_of(parent), vec![index.to_string()]].concat(),
+        Path::Map { parent, key } => [keys_of(parent), vec![key.clone()]].concat(),
+        Path::Some { parent }
+        | Path::NewtypeStruct { parent }
+        | Path::NewtypeVariant { parent } => keys_of(parent),
+    }
+}
+
+/// A config that follows its row.
+pub struct Live<C>(watch::Receiver<Arc<C>>);
+
+impl<C> Live<C> {
+    pub fn get(&self) -> Arc<C> {
+        self.0.borrow().clone()
+    }
+
+    /// Waits for the next change. Never returns once the plugin has unloaded.
+    pub async fn changed(&mut self) -> Arc<C> {
+        if self.0.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        self.get()
+    }
+}
+
+impl<C> Clone for Live<C> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl Context {
+    /// Keeps this plugin loaded when its config changes. Without it a change reloads the plugin,
+    /// and with it everything that injects its services.
+    pub fn live<C: DeserializeOwned + Send + Sync + 'static>(&self, config: C) -> Live<C> {
+        let (sender, receiver) = watch::channel(Arc::new(config));
+        if let Some(fiber) = self.fiber.upgrade() {
+            fiber.follow_config(Box::new(move |config| {
+                sender.send_replace(Arc::new(parse(config)?.0));
+                Ok(())
+            }));
+        }
+        Live(receiver)
+    }
+}

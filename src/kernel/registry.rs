@@ -1,0 +1,70 @@
+//! Named things that plugins contribute: tools, prompt sections, commands.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::RwLock;
+
+use super::context::Context;
+use super::scope::Scope;
+
+/// An entry is seen from its own scope and those below it, where the nearest of a name wins.
+/// It goes when the plugin that added it unloads.
+pub struct Registry<T>(Arc<RwLock<Vec<Entry<T>>>>);
+
+struct Entry<T> {
+    name: String,
+    scope: Scope,
+    row: String,
+    value: T,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{name}` is already registered by row `{row}`; disable one of the two in a patch")]
+pub struct DuplicateName {
+    name: String,
+    row: String,
+}
+
+impl<T> Default for Registry<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> Registry<T> {
+    pub fn add(&self, ctx: &Context, name: &str, value: T) -> Result<(), DuplicateName> {
+        let (name, scope) = (name.to_owned(), ctx.scope.clone());
+        {
+            let mut entries = self.0.write();
+            if let Some(first) = entries.iter().find(|it| it.name == name && it.scope == scope) {
+                return Err(DuplicateName { name, row: first.row.clone() });
+            }
+            let (name, scope) = (name.clone(), scope.clone());
+            entries.push(Entry { name, scope, row: ctx.row_id(), value });
+        }
+        let entries = self.0.clone();
+        ctx.defer(async move { entries.write().retain(|it| it.name != name || it.scope != scope) });
+        Ok(())
+    }
+
+    pub fn get(&self, from: &Context, name: &str) -> Option<T> {
+        let entries = self.0.read();
+        let named = entries.iter().filter(|entry| entry.name == name);
+        let seen = named.filter_map(|entry| Some((from.scope.depth_in(&entry.scope)?, entry)));
+        seen.min_by_key(|(depth, _)| *depth).map(|(_, entry)| entry.value.clone())
+    }
+
+    /// Everything seen from `from`, by name, in the order added.
+    pub fn all(&self, from: &Context) -> IndexMap<String, T> {
+        let entries = self.0.read();
+        let mut nearest = IndexMap::<&str, (usize, &T)>::new();
+        for entry in entries.iter() {
+            let Some(depth) = from.scope.depth_in(&entry.scope) else { continue };
+            if nearest.get(entry.name.as_str()).is_none_or(|(other, _)| depth < *other) {
+                nearest.insert(&entry.name, (depth, &entry.value));
+            }
+        }
+        nearest.into_iter().map(|(name, (_, value))| (name.to_owned(), value.clone())).collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! Typed services: one provider to a name, found by type.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use parking_lot::RwLock;
+
+use super::context::Context;
+use super::fiber::{Fiber, State};
+use super::scope::Scope;
+
+/// Gives a type, usually a `dyn Trait`, the name by which rows inject and isolate it.
+pub trait Service: Send + Sync + 'static {
+    const NAME: &'static str;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("rows `{first}` and `{second}` both provide `{service}`; disable one of them in a patch")]
+pub struct DuplicateService {
+    service: &'static str,
+    first: String,
+    second: String,
+}
+
+/// A private namespace for one service name. Rows that use one label in one scope share it.
+#[derive(Clone, PartialEq)]
+pub(super) struct Realm {
+    pub scope: Scope,
+    pub label: String,
+}
+
+#[derive(Default)]
+pub(super) struct Services(RwLock<Vec<Arc<Provided>>>);
+
+pub(super) struct Provided {
+    name: &'static str,
+    realm: Option<Realm>,
+    row: String,
+    /// Dangling for what the root context provides.
+    pub provider: Weak<Fiber>,
+    /// An `Arc<S>`.
+    value: Box<dyn Any + Send + Sync>,
+}
+
+impl Provided {
+    /// A provider that is still loading may yet fail, so nobody may build on it.
+    fn is_ready(&self) -> bool {
+        self.provider.upgrade().is_none_or(|fiber| fiber.state() == State::Active)
+    }
+}
+
+impl Context {
+    /// Offers `service` for as long as this plugin is active.
+    pub fn provide<S: Service + ?Sized>(&self, service: Arc<S>) -> Result<(), DuplicateService> {
+        let entry = Arc::new(Provided {
+            name: S::NAME,
+            realm: self.realms.get(S::NAME).cloned(),
+            row: self.row_id(),
+            provider: self.fiber.clone(),
+            value: Box::new(service),
+        });
+        {
+            let mut all = self.kernel.services.0.write();
+            if let Some(first) = all.iter().find(|it| it.name == S::NAME && it.realm == entry.realm)
+            {
+                let (first, second) = (first.row.clone(), entry.row.clone());
+                return Err(DuplicateService { service: S::NAME, first, second });
+            }
+            all.push(entry.clone());
+        }
+        let kernel = self.kernel.clone();
+        self.defer(async move { kernel.services.0.write().retain(|it| !Arc::ptr_eq(it, &entry)) });
+        Ok(())
+    }
+
+    /// Looks up a service that the plugin can do without. Ask each time: it may come and go.
+    pub fn get<S: Service + ?Sized>(&self) -> Option<Arc<S>> {
+        self.lookup(S::NAME)?.value.downcast_ref().cloned()
+    }
+
+    pub(super) fn lookup(&self, name: &str) -> Option<Arc<Provided>> {
+        let realm = self.realms.get(name);
+        let all = self.kernel.services.0.read();
+        let found = all.iter().find(|it| it.name == name && it.realm.as_ref() == realm).cloned();
+        drop(all);
+        found.filter(|it| it.is_ready())
+    }
+}
+
+/// What a plugin cannot load without: `()`, an `Arc` of a service, or a tuple of those.
+pub trait Inject: Send + Sized {
+    fn names() -> Vec<&'static str>;
+    fn resolve(ctx: &Context) -> Option<Self>;
+}
+
+impl<S: Service + ?Sized> Inject for Arc<S> {
+    fn names() -> Vec<&'static str> {
+        vec![S::NAME]
+    }
+
+    fn resolve(ctx: &Context) -> Option<Self> {
+        ctx.get()
+    }
+}
+
+impl Inject for () {
+    fn names() -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn resolve(_: &Context) -> Option<Self> {
+        Some(())
+    }
+}
+
+macro_rules! inject_tuples {
+    ($(($($part:ident),+))+) => {$(
+        impl<$($part: Inject),+> Inject for ($($part,)+) {
+            fn names() -> Vec<&'static str> {
+                [$($part::names()),+].concat()
+            }
+
+            fn resolve(ctx: &Context) -> Option<Self> {
+                Some(($($part::resolve(ctx)?,)+))
+            }
+        }
+    )+};
+}
+
+inject_tuples!((A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(A, B, C, D, E, F));

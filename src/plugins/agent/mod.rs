@@ -1,0 +1,5 @@
+//! Sessions, agents and the loops that run their turns.
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[];

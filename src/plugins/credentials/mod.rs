@@ -1,0 +1,5 @@
+//! Where API keys are kept.
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[];

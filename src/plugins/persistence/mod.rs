@@ -1,0 +1,5 @@
+//! Where session logs are stored.
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[];

@@ -1,0 +1,129 @@
+//! Where plugins attach to an agent's life and to its turns.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Agent, Step};
+use crate::kernel::{Emit, Event, Parallel, Serial, Waterfall};
+use crate::seams::llm::Chunk;
+use crate::session::{Failure, Message, ModelChoice};
+
+/// An agent has been opened, and nobody has seen it yet. An error fails the opening.
+#[derive(Serialize)]
+pub struct Created {
+    pub agent: Arc<Agent>,
+}
+
+impl Event for Created {
+    const NAME: &str = "agent/created";
+}
+
+impl Parallel for Created {}
+
+/// The moment before a step at which rows may come and go. An error fails the turn.
+#[derive(Serialize)]
+pub struct Prepare(pub Step);
+
+impl Event for Prepare {
+    const NAME: &str = "agent/prepare";
+}
+
+impl Parallel for Prepare {}
+
+/// Decides whether a step happens, and which messages it adds to the history.
+#[derive(Serialize)]
+pub struct PreStep {
+    #[serde(flatten)]
+    pub step: Step,
+    pub messages: Vec<Message>,
+}
+
+impl Event for PreStep {
+    const NAME: &str = "agent/pre-step";
+}
+
+impl Waterfall for PreStep {
+    /// `None` refuses the step, which ends the turn as blocked.
+    type Output = Option<Vec<Message>>;
+}
+
+impl PreStep {
+    /// Tells the model something, ahead of what the user said, unless that is already the last
+    /// thing that `plugin` told it. Facts that change travel this way to keep the prefix stable.
+    pub fn state(&mut self, plugin: &str, text: &str) {
+        let known = self.step.agent.session().history(|history| {
+            let last = history.messages().rfind(|message| message.is_from(plugin));
+            last.is_some_and(|message| message.text() == text)
+        });
+        if !known {
+            self.messages.insert(0, Message::context(plugin, text));
+        }
+    }
+}
+
+/// Chooses the model for one attempt at a request.
+#[derive(Serialize)]
+pub struct ChooseModel {
+    #[serde(flatten)]
+    pub step: Step,
+    pub config: ModelChoice,
+}
+
+impl Event for ChooseModel {
+    const NAME: &str = "agent/request";
+}
+
+impl Waterfall for ChooseModel {
+    type Output = ModelChoice;
+}
+
+/// Part of a reply has arrived. It is logged later, with the whole reply.
+#[derive(Serialize)]
+pub struct Streamed {
+    #[serde(flatten)]
+    pub step: Step,
+    pub chunk: Chunk,
+}
+
+impl Event for Streamed {
+    const NAME: &str = "agent/chunk";
+}
+
+impl Emit for Streamed {}
+
+/// A request failed. Unless a listener answers [`Recovery::Retry`], so does the turn.
+#[derive(Serialize)]
+pub struct RequestFailed {
+    #[serde(flatten)]
+    pub step: Step,
+    pub provider: String,
+    pub failure: Failure,
+    /// How many times this step's request has failed, counting this one.
+    pub attempts: u32,
+}
+
+impl Event for RequestFailed {
+    const NAME: &str = "agent/request-error";
+}
+
+impl Waterfall for RequestFailed {
+    type Output = Recovery;
+}
+
+pub enum Recovery {
+    Retry,
+    GiveUp(Failure),
+}
+
+/// Nothing more is owed. The first listener to answer keeps the turn going with its message.
+#[derive(Serialize)]
+pub struct TurnStopping(pub Step);
+
+impl Event for TurnStopping {
+    const NAME: &str = "agent/turn-stopping";
+}
+
+impl Serial for TurnStopping {
+    type Answer = Message;
+}

@@ -1,0 +1,78 @@
+//! Messages that wait for a step or for a turn. Every change is logged.
+
+use serde::{Deserialize, Serialize};
+
+use crate::seams::sessions::Session;
+use crate::session::{Message, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Queue {
+    /// Steering: all of it joins the running turn at its next step.
+    NextStep,
+    /// Follow-ups: each gets a turn of its own.
+    NextTurn,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InboxSpliced {
+    pub target: Queue,
+    pub start: usize,
+    #[serde(default)]
+    pub removed_count: usize,
+    pub inserted: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outcome: Option<Outcome>,
+}
+
+impl Record for InboxSpliced {
+    const TYPE: &str = "agent/inbox/spliced";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Canceled,
+}
+
+/// Oldest first.
+#[derive(Default)]
+pub(super) struct Inbox(Vec<(Queue, Message)>);
+
+impl Inbox {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn push(&mut self, session: &Session, queue: Queue, message: Message) {
+        let inserted = vec![message.clone()];
+        session.append(&InboxSpliced { inserted, ..splice(queue, self.len(queue), 0) });
+        self.0.push((queue, message));
+    }
+
+    pub fn withdraw(&mut self, session: &Session) -> Option<Message> {
+        let (queue, message) = self.0.pop()?;
+        let outcome = Some(Outcome::Canceled);
+        session.append(&InboxSpliced { outcome, ..splice(queue, self.len(queue), 1) });
+        Some(message)
+    }
+
+    pub fn claim(&mut self, session: &Session, queue: Queue) -> Vec<Message> {
+        let most = if queue == Queue::NextTurn { 1 } else { usize::MAX };
+        let claimed = self.0.extract_if(.., |(its, _)| *its == queue).take(most);
+        let claimed: Vec<_> = claimed.map(|(_, message)| message).collect();
+        if !claimed.is_empty() {
+            session.append(&splice(queue, 0, claimed.len()));
+        }
+        claimed
+    }
+
+    fn len(&self, queue: Queue) -> usize {
+        self.0.iter().filter(|(its, _)| *its == queue).count()
+    }
+}
+
+fn splice(target: Queue, start: usize, removed_count: usize) -> InboxSpliced {
+    InboxSpliced { target, start, removed_count, inserted: Vec::new(), outcome: None }
+}

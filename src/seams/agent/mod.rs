@@ -1,0 +1,167 @@
+//! An agent: a session, a scope of its own and an inbox. Every app drives it through this handle.
+
+mod events;
+mod inbox;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::{Serialize, Serializer};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use self::events::*;
+use self::inbox::Inbox;
+pub use self::inbox::{InboxSpliced, Queue};
+use super::sessions::{Session, Start};
+use crate::kernel::{Context, Service};
+use crate::session::{EndReason, Message, StepId};
+
+#[async_trait]
+pub trait Agents: Send + Sync {
+    /// The agent lives until [`Agent::close`], or until its provider unloads.
+    async fn open(&self, start: Start) -> anyhow::Result<Arc<Agent>>;
+}
+
+impl Service for dyn Agents {
+    const NAME: &str = "agents";
+}
+
+/// Decides what happens within a turn. The turn's start and end are logged around it, and whatever
+/// it leaves open is closed.
+#[async_trait]
+pub trait AgentLoop: Send + Sync {
+    /// `Ok` is a completed turn. `input` has been claimed and is not yet logged as messages.
+    async fn run(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason>;
+}
+
+impl Service for dyn AgentLoop {
+    const NAME: &str = "agentLoop";
+}
+
+#[derive(Clone)]
+pub struct Turn {
+    pub agent: Arc<Agent>,
+    pub number: u32,
+    pub cancel: CancellationToken,
+}
+
+/// One request and the calls in its reply. Most events of a turn carry one.
+#[derive(Clone, Serialize)]
+pub struct Step {
+    pub agent: Arc<Agent>,
+    #[serde(flatten)]
+    pub at: StepId,
+    #[serde(skip)]
+    pub cancel: CancellationToken,
+}
+
+impl Turn {
+    pub fn step(&self, step: u32) -> Step {
+        let at = StepId { turn: self.number, step };
+        Step { agent: self.agent.clone(), at, cancel: self.cancel.clone() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Idle,
+    Running,
+}
+
+pub struct Agent {
+    ctx: Context,
+    session: Session,
+    state: Mutex<State>,
+    status: watch::Sender<Status>,
+}
+
+#[derive(Default)]
+struct State {
+    inbox: Inbox,
+    turn: CancellationToken,
+}
+
+impl Agent {
+    pub fn new(ctx: Context, session: Session) -> Self {
+        Self { ctx, session, state: Mutex::default(), status: watch::Sender::new(Status::Idle) }
+    }
+
+    /// Its own scope. Its events are dispatched here, and its mode's rows are mounted here.
+    pub fn ctx(&self) -> &Context {
+        &self.ctx
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.session.header().cwd
+    }
+
+    pub fn status(&self) -> watch::Receiver<Status> {
+        self.status.subscribe()
+    }
+
+    /// Queues a message, and wakes the agent if it is idle.
+    pub fn send(&self, queue: Queue, message: Message) {
+        let mut state = self.state.lock();
+        state.inbox.push(&self.session, queue, message);
+        self.status.send_replace(Status::Running);
+    }
+
+    /// Takes back the newest message that has not been claimed.
+    pub fn withdraw(&self) -> Option<Message> {
+        self.state.lock().inbox.withdraw(&self.session)
+    }
+
+    /// Stops the turn, and returns the messages that were waiting, oldest first.
+    pub fn cancel(&self) -> Vec<Message> {
+        let mut state = self.state.lock();
+        state.turn.cancel();
+        let mut waiting: Vec<_> =
+            std::iter::from_fn(|| state.inbox.withdraw(&self.session)).collect();
+        waiting.reverse();
+        waiting
+    }
+
+    /// Returns once no turn runs and nothing waits.
+    pub async fn idle(&self) {
+        // The sender is a field of `self`, so the channel cannot close.
+        let _ = self.status().wait_for(|status| *status == Status::Idle).await;
+    }
+
+    /// Ends any turn, unloads the agent's rows and lets go of the session.
+    pub async fn close(&self) {
+        self.ctx.close().await;
+    }
+
+    /// For the loop: the messages sent since the last step.
+    pub fn claim_steering(&self) -> Vec<Message> {
+        self.state.lock().inbox.claim(&self.session, Queue::NextStep)
+    }
+
+    /// For the driver: calls `begin` and claims a turn's input, or goes idle if nothing waits.
+    pub fn claim_turn(&self, begin: impl FnOnce()) -> Option<(CancellationToken, Vec<Message>)> {
+        let mut state = self.state.lock();
+        if state.inbox.is_empty() {
+            self.status.send_replace(Status::Idle);
+            return None;
+        }
+        begin();
+        state.turn = CancellationToken::new();
+        let mut input = state.inbox.claim(&self.session, Queue::NextStep);
+        input.extend(state.inbox.claim(&self.session, Queue::NextTurn));
+        Some((state.turn.clone(), input))
+    }
+}
+
+impl Serialize for Agent {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("id", self.session.id())])
+    }
+}

@@ -1,0 +1,43 @@
+//! API keys. They are looked up for each request, and never enter the environment or the log.
+
+use std::fmt;
+
+use async_trait::async_trait;
+
+use crate::kernel::Service;
+
+#[async_trait]
+pub trait Credentials: Send + Sync {
+    /// The process's environment, then the stored keys, then the `.env` files.
+    async fn resolve(&self, name: &str) -> Option<Secret>;
+
+    /// The key that upstream's sign-in stored for a provider.
+    async fn signed_in(&self, provider: &str) -> Option<Secret>;
+
+    async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()>;
+}
+
+impl Service for dyn Credentials {
+    const NAME: &str = "credentials";
+}
+
+/// Has no `Display` and no `Serialize`, so that it cannot leak by accident.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    /// A pasted key often brings a space or a newline with it.
+    pub fn new(text: &str) -> Self {
+        Self(text.trim().to_owned())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}

@@ -1,0 +1,122 @@
+//! What the process was started with, and how it ends. Boot provides these before any row loads.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::sandbox::SandboxMode;
+use super::sessions::Start;
+use crate::kernel::Service;
+use crate::session::Effort;
+
+#[derive(Default)]
+pub struct Launch {
+    /// `$DSH_HOME`, absolute. It may not exist yet.
+    pub home: PathBuf,
+    /// The workspace, canonical.
+    pub cwd: PathBuf,
+    pub env: Environment,
+    pub flags: Flags,
+}
+
+impl Service for Launch {
+    const NAME: &str = "launch";
+}
+
+/// Each flag is read by the plugin that it concerns.
+#[derive(Default)]
+pub struct Flags {
+    /// The positional words, joined by spaces.
+    pub task: Option<String>,
+    pub start: Start,
+    /// `--resume` with no id.
+    pub pick_session: bool,
+    /// `PROVIDER/MODEL` as typed.
+    pub model: Option<String>,
+    pub effort: Option<Effort>,
+    pub sandbox: Option<SandboxMode>,
+    pub mode: Option<String>,
+    pub json: bool,
+    pub plain: bool,
+}
+
+/// The process's variables over those of the `.env` files, which never enter the real environment.
+#[derive(Default)]
+pub struct Environment {
+    pub process: HashMap<String, String>,
+    /// The workspace's `.env` over the home's.
+    pub files: HashMap<String, String>,
+}
+
+impl Environment {
+    /// An empty value counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.in_process(name).or_else(|| self.in_files(name))
+    }
+
+    pub fn in_process(&self, name: &str) -> Option<&str> {
+        self.process.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn in_files(&self, name: &str) -> Option<&str> {
+        self.files.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+/// Things that the user should know and the model need not. Each is told once, and waits for the
+/// app if none is running yet.
+#[derive(Default)]
+pub struct Notices {
+    state: Mutex<(HashSet<String>, Vec<String>)>,
+    posted: Notify,
+}
+
+impl Service for Notices {
+    const NAME: &str = "notices";
+}
+
+impl Notices {
+    pub fn post(&self, text: impl Into<String>) {
+        let text = text.into();
+        let (told, waiting) = &mut *self.state.lock();
+        if told.insert(text.clone()) {
+            waiting.push(text);
+            self.posted.notify_one();
+        }
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.state.lock().1)
+    }
+
+    /// Returns when [`Self::take`] may have something.
+    pub async fn posted(&self) {
+        self.posted.notified().await;
+    }
+}
+
+/// The one row that the process exists to run.
+#[async_trait]
+pub trait App: Send + Sync {
+    /// `stop` fires on SIGINT, SIGTERM or SIGHUP: end the turn and return promptly. Boot then
+    /// exits with 128 plus the signal. An `Err` is printed, and is status 1.
+    async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit>;
+}
+
+impl Service for dyn App {
+    const NAME: &str = "app";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    Failure = 1,
+    Usage = 2,
+    /// Standard output was closed: what a shell reports for SIGPIPE.
+    BrokenPipe = 141,
+}

@@ -1,0 +1,271 @@
+//! Language models. A wire format stops at its adapter; everyone else sees requests and chunks.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::agent::{Agent, Step};
+use super::credentials::Secret;
+use crate::kernel::{Context, Event, Registry, Service, Waterfall};
+use crate::session::{
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, StepId, ToolCall, Usage,
+};
+
+/// One provider's route to its models.
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    fn models(&self) -> Vec<ModelInfo>;
+
+    /// Fills in defaults, without I/O.
+    fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure>;
+
+    /// Whether there is a usable key, if the route needs one. Sends nothing.
+    async fn check_credentials(&self) -> Result<(), Failure>;
+
+    fn retry_policy(&self) -> RetryPolicy;
+
+    /// The body sent must be a pure function of `request`. A stream that succeeds ends with
+    /// [`Chunk::Finish`]. Dropping the future or the stream cancels the request.
+    async fn stream(&self, request: &Request) -> Result<Chunks, Failure>;
+}
+
+pub type Chunks = BoxStream<'static, Result<Chunk, Failure>>;
+
+#[derive(Clone, Debug)]
+pub struct ModelInfo {
+    pub id: String,
+    pub name: String,
+    pub context_window: u64,
+    /// Empty for a model that does not reason.
+    pub efforts: Vec<Effort>,
+}
+
+pub struct Route {
+    pub config: CallConfig,
+    /// Whatever else shapes the body. It is logged, and comes back in the request's header.
+    pub wire: Value,
+    pub context_window: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Chunk {
+    TextDelta {
+        text: String,
+    },
+    ReasoningDelta {
+        text: String,
+    },
+    /// `index` counts the reply's calls from 0. `arguments` adds to the call's; `id` and `name`
+    /// replace its own unless they are empty.
+    ToolCallDelta {
+        index: usize,
+        #[serde(flatten)]
+        call: ToolCall,
+    },
+    Usage {
+        usage: Usage,
+    },
+    Finish {
+        reason: FinishReason,
+        /// Stored with the message, for the adapter to read when it sends that back.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        replay_state: Option<Value>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum FinishReason {
+    /// The reply is whole. Whether it has calls is told by the calls alone.
+    Stop,
+    MaxTokens,
+}
+
+/// Wraps the call to the adapter. A listener may watch or change the reply, but not the request:
+/// that must stay what the log folds to.
+#[derive(Serialize)]
+pub struct StreamRequest {
+    #[serde(flatten)]
+    pub step: Step,
+    pub request: Request,
+}
+
+impl Event for StreamRequest {
+    const NAME: &str = "llm/stream";
+}
+
+impl Waterfall for StreamRequest {
+    type Output = Result<Chunks, Failure>;
+}
+
+/// The adapters, by provider id.
+#[derive(Default)]
+pub struct Llm {
+    pub adapters: Registry<Arc<dyn Adapter>>,
+}
+
+impl Service for Llm {
+    const NAME: &str = "llm";
+}
+
+impl Llm {
+    pub fn adapter(&self, ctx: &Context, provider: &str) -> Result<Arc<dyn Adapter>, Failure> {
+        self.adapters.get(ctx, provider).ok_or_else(|| {
+            let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
+            let advice = "add it under `llm-pi-ai.providers` in settings.yaml";
+            let message =
+                format!("no provider is named `{provider}` (there are: {known}); {advice}");
+            Failure::new(FailureCode::NoAdapter, message)
+        })
+    }
+
+    /// The only way to a model during a turn, and so the place that holds every loop and every
+    /// listener to the rule that what the model sees has been logged.
+    pub async fn stream(self: Arc<Self>, step: Step, request: Request) -> Result<Chunks, Failure> {
+        let ctx = step.agent.ctx().clone();
+        let send = |StreamRequest { step, request }| async move {
+            let session = step.agent.session();
+            if session.history(|history| history.request()).as_ref() != Some(&request) {
+                let message = "the request differs from the session log, so it was not sent; \
+                    a plugin changed it without logging the change";
+                return Err(Failure::new(FailureCode::RequestNotLogged, message));
+            }
+            session.checkpoint()?;
+            let adapter = self.adapter(step.agent.ctx(), &request.header.config.provider)?;
+            adapter.stream(&request).await
+        };
+        ctx.waterfall(StreamRequest { step, request }, send).await
+    }
+}
+
+/// The model of a session that has chosen none.
+pub trait DefaultModel: Send + Sync {
+    fn choice(&self) -> ModelChoice;
+
+    fn choice_of(&self, agent: &Agent) -> ModelChoice {
+        agent.session().latest::<ModelSelected>().map_or_else(|| self.choice(), |it| it.0)
+    }
+}
+
+impl Service for dyn DefaultModel {
+    const NAME: &str = "agentDefaultModel";
+}
+
+/// Appending this switches the model from the next request on.
+#[derive(Serialize, Deserialize)]
+pub struct ModelSelected(pub ModelChoice);
+
+impl Record for ModelSelected {
+    const TYPE: &str = "model/selection";
+}
+
+/// Asks an endpoint that is not configured yet which models it has.
+#[async_trait]
+pub trait Discovery: Send + Sync {
+    /// The values of a route's `api` that this build speaks.
+    fn protocols(&self) -> Vec<&'static str>;
+
+    async fn models(&self, base_url: &str, key: Option<Secret>) -> Result<Vec<Found>, Failure>;
+}
+
+impl Service for dyn Discovery {
+    const NAME: &str = "modelDiscovery";
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub id: String,
+    pub context_window: Option<u64>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RetryPolicy {
+    /// `normal` retries the listed codes; `always` retries any failure, without limit.
+    pub mode: RetryMode,
+    /// How many times a failed request is sent again.
+    pub max_retries: u32,
+    pub retryable_codes: Vec<FailureCode>,
+    pub backoff: Backoff,
+}
+
+impl Default for RetryPolicy {
+    fn default() -> Self {
+        use FailureCode::*;
+        Self {
+            mode: RetryMode::Normal,
+            max_retries: 5,
+            retryable_codes: vec![
+                EmptyResponse,
+                MalformedResponse,
+                RateLimit,
+                Server,
+                StreamClosed,
+                Timeout,
+                Transport,
+            ],
+            backoff: Backoff::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RetryMode {
+    Normal,
+    Always,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Backoff {
+    pub initial_delay_ms: u64,
+    pub max_delay_ms: u64,
+    pub jitter_ratio: f64,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { initial_delay_ms: 500, max_delay_ms: 10_000, jitter_ratio: 0.1 }
+    }
+}
+
+/// A wait before the request is sent again has begun.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RetryScheduled {
+    pub retry_id: String,
+    #[serde(flatten)]
+    pub at: StepId,
+    pub provider: String,
+    pub mode: RetryMode,
+    pub retry: u32,
+    /// Absent when there is no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_retries: Option<u32>,
+    pub delay_ms: u64,
+    pub failure: Failure,
+}
+
+impl Record for RetryScheduled {
+    const TYPE: &str = "llm/retry";
+}
+
+/// That wait is over.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RetryStarted {
+    pub retry_id: String,
+    #[serde(flatten)]
+    pub at: StepId,
+    pub retry: u32,
+}
+
+impl Record for RetryStarted {
+    const TYPE: &str = "llm/retry-started";
+}

@@ -1,0 +1,56 @@
+//! Questions that the model puts to the user.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::agent::Step;
+use crate::kernel::{Event, Serial};
+
+/// An app that can ask listens for this. With no answer, nobody could be asked.
+#[derive(Serialize)]
+pub struct AskUser {
+    #[serde(flatten)]
+    pub step: Step,
+    pub questions: Vec<Question>,
+}
+
+impl Event for AskUser {
+    const NAME: &str = "user-questions/ask";
+}
+
+impl Serial for AskUser {
+    type Answer = Reply;
+}
+
+pub enum Reply {
+    /// One for each question, in order.
+    Answered(Vec<Answer>),
+    Dismissed,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Question {
+    pub id: String,
+    pub question: String,
+    /// A short title.
+    pub header: Option<String>,
+    /// Leave out for a free answer. The user can always write their own.
+    #[serde(default)]
+    pub options: Vec<Choice>,
+    #[serde(default)]
+    pub multi_select: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Choice {
+    pub label: String,
+    pub description: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Answer {
+    pub id: String,
+    pub selected: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub custom: Option<String>,
+}

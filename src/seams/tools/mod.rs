@@ -1,0 +1,126 @@
+//! Tools: how one is declared, and the pipeline that every call goes through.
+
+mod events;
+mod schema;
+mod tool;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::events::*;
+pub use self::schema::parameters_of;
+pub use self::tool::{Access, AnyTool, Exposure, Tool};
+use super::agent::{Agent, Step};
+use super::sandbox::SandboxMode;
+use crate::kernel::{Context, Service};
+use crate::session::{CallId, Card, Message, ToolCall, ToolSchema};
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    /// The tool is offered in `ctx`'s scope until its plugin unloads.
+    fn add(&self, ctx: &Context, tool: Arc<dyn AnyTool>) -> anyhow::Result<()>;
+
+    /// Gives every tool with that `access` more optional parameters, which the caller reads from
+    /// the pipeline. `properties` maps their names to their schemas.
+    fn extend(&self, ctx: &Context, access: Access, properties: Value) -> anyhow::Result<()>;
+
+    /// What a request from `ctx` carries, sorted by name.
+    fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>>;
+
+    /// Finds the tool and reads the arguments. What is wrong with either is the call's result.
+    fn resolve(&self, step: &Step, call: &ToolCall) -> Execution;
+
+    /// Takes the call through guards, approval and its body. Logging is left to the caller.
+    async fn execute(&self, call: Arc<Execution>) -> Outcome;
+}
+
+impl Service for dyn Tools {
+    const NAME: &str = "tools";
+}
+
+/// One call on its way through the pipeline. Its name and arguments never change.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Execution {
+    #[serde(flatten)]
+    pub step: Step,
+    pub call_id: CallId,
+    pub name: String,
+    pub arguments: Value,
+    /// What the call acts on, for people.
+    pub title: String,
+    pub access: Access,
+    #[serde(skip)]
+    pub target: Target,
+    #[serde(skip)]
+    pub notes: Mutex<Notes>,
+}
+
+pub enum Target {
+    Run(Arc<dyn AnyTool>),
+    /// No body runs: the call is malformed, or only asks for a tool's description.
+    Answer(Outcome),
+}
+
+/// What the pipeline's stages leave for later ones.
+#[derive(Default)]
+pub struct Notes {
+    /// A wider mode that the user agreed to, for this call only.
+    pub sandbox: Option<SandboxMode>,
+    /// Messages that follow the batch's last result.
+    pub context: Vec<Message>,
+}
+
+impl Execution {
+    pub fn agent(&self) -> &Arc<Agent> {
+        &self.step.agent
+    }
+
+    /// Shows output while the call runs. It is not logged.
+    pub fn progress(&self, text: String) {
+        self.agent().ctx().emit(&Progress { call_id: self.call_id.clone(), text });
+    }
+}
+
+pub type Outcome = Result<Output, ToolError>;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Output {
+    /// For the model.
+    pub text: String,
+    /// For the user.
+    pub card: Card,
+}
+
+impl Output {
+    pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self { text: text.into(), card: Card { summary: summary.into(), ..Card::default() } }
+    }
+}
+
+/// The model reads `message`, so it says what to do next.
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct ToolError {
+    /// Each family has its own: `FS_NOT_FOUND`, `SEARCH_TIMEOUT`.
+    pub code: &'static str,
+    pub message: String,
+}
+
+impl ToolError {
+    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn invalid_args(message: impl Into<String>) -> Self {
+        Self::new("INVALID_ARGS", message)
+    }
+
+    pub fn aborted() -> Self {
+        Self::new("ABORTED", "the user interrupted the call")
+    }
+}

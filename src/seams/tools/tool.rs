@@ -1,0 +1,101 @@
+//! A tool is declared once, with typed arguments. Its schema is derived from them.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::schema::parameters_of;
+use super::{Execution, Outcome, ToolError};
+use crate::session::{Body, ToolSchema};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    /// Changes nothing, so it may run beside its like.
+    Read,
+    /// May change files or run commands.
+    Write,
+    /// Touches only the session or the user.
+    Session,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exposure {
+    /// Its schema is in every request.
+    Everyday,
+    /// Only its name is. It is reached through the gateway.
+    Listed,
+}
+
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    const NAME: &'static str;
+    /// Every byte is paid for in every request.
+    const DESCRIPTION: &'static str;
+    const ACCESS: Access;
+    const EXPOSURE: Exposure = Exposure::Everyday;
+
+    /// Field docs become the parameters' descriptions.
+    type Args: DeserializeOwned + JsonSchema + Send;
+
+    /// What the call acts on, for its card.
+    fn title(args: &Self::Args) -> String;
+
+    /// Exactly what would happen, for a user who is asked to approve it.
+    async fn preview(&self, _args: Self::Args, _call: &Execution) -> Option<Body> {
+        None
+    }
+
+    /// Must return soon after `call.step.cancel` fires, and leave nothing running.
+    async fn run(&self, args: Self::Args, call: &Execution) -> Outcome;
+}
+
+/// A [`Tool`] behind a pointer.
+#[async_trait]
+pub trait AnyTool: Send + Sync {
+    fn schema(&self) -> ToolSchema;
+    fn access(&self) -> Access;
+    fn exposure(&self) -> Exposure;
+    /// Also the check that the arguments are valid.
+    fn title(&self, arguments: &Value) -> Result<String, ToolError>;
+    async fn preview(&self, call: &Execution) -> Option<Body>;
+    async fn run(&self, call: &Execution) -> Outcome;
+}
+
+#[async_trait]
+impl<T: Tool> AnyTool for T {
+    fn schema(&self) -> ToolSchema {
+        ToolSchema {
+            name: T::NAME.to_owned(),
+            description: T::DESCRIPTION.to_owned(),
+            parameters: parameters_of::<T::Args>(),
+        }
+    }
+
+    fn access(&self) -> Access {
+        T::ACCESS
+    }
+
+    fn exposure(&self) -> Exposure {
+        T::EXPOSURE
+    }
+
+    fn title(&self, arguments: &Value) -> Result<String, ToolError> {
+        parse(arguments).map(|args| T::title(&args))
+    }
+
+    async fn preview(&self, call: &Execution) -> Option<Body> {
+        Tool::preview(self, parse(&call.arguments).ok()?, call).await
+    }
+
+    async fn run(&self, call: &Execution) -> Outcome {
+        Tool::run(self, parse(&call.arguments)?, call).await
+    }
+}
+
+fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
+    serde_path_to_error::deserialize(arguments)
+        .map_err(|error| ToolError::invalid_args(format!("invalid arguments: {error}")))
+}

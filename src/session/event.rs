@@ -1,0 +1,108 @@
+//! A log's first line, and the envelope of every line after it.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// Numbered after the upstream format whose envelope and messages it shares.
+pub const FORMAT_VERSION: u32 = 3;
+
+/// An event's position in its log: dense, from 0.
+pub type Seq = u64;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SessionId(pub String);
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "session", rename_all = "camelCase")]
+pub struct Header {
+    pub version: u32,
+    pub id: SessionId,
+    pub created_at: Millis,
+    pub cwd: PathBuf,
+    #[serde(default)]
+    pub is_seeded: bool,
+    #[serde(default)]
+    pub delegation_depth: u32,
+}
+
+/// The `data` of one type of event. Any module may define more.
+pub trait Record: Serialize + DeserializeOwned {
+    const TYPE: &'static str;
+    /// Whether the model sees it.
+    const VISIBLE: bool = false;
+}
+
+/// `data` stays as the bytes that were logged, so every reader sees what the file holds, and a
+/// type that nobody here knows passes through whole.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub seq: Seq,
+    pub time: Millis,
+    pub data: Box<RawValue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub surface_op: Option<SurfaceOp>,
+}
+
+impl Event {
+    pub fn new<R: Record>(seq: Seq, time: Millis, record: &R) -> serde_json::Result<Self> {
+        Ok(Self {
+            kind: R::TYPE.to_owned(),
+            seq,
+            time,
+            data: serde_json::value::to_raw_value(record)?,
+            surface_op: R::VISIBLE.then_some(SurfaceOp::Append),
+        })
+    }
+
+    pub fn is<R: Record>(&self) -> bool {
+        self.kind == R::TYPE
+    }
+
+    /// The record, if the event is of that type and well formed.
+    pub fn read<R: Record>(&self) -> Option<R> {
+        self.is::<R>().then(|| self.decode().ok())?
+    }
+
+    pub(super) fn decode<R: Record>(&self) -> serde_json::Result<R> {
+        serde_json::from_str(self.data.get())
+    }
+}
+
+/// How a visible event changes the list of messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SurfaceOp {
+    Append,
+    #[serde(untagged)]
+    Replace(Replace),
+}
+
+/// The inclusive span to replace, taken by position in the list and not by `seq` value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "op", rename = "replace", rename_all = "camelCase")]
+pub struct Replace {
+    pub start_seq: Seq,
+    pub end_seq: Seq,
+}
+
+impl SurfaceOp {
+    pub fn replace(seq: Seq) -> Self {
+        Self::Replace(Replace { start_seq: seq, end_seq: seq })
+    }
+}

@@ -1,0 +1,22 @@
+//! The vocabulary of the log and the folds over it. No I/O.
+
+mod card;
+mod event;
+mod history;
+mod message;
+mod records;
+mod repair;
+mod request;
+#[cfg(test)]
+mod tests;
+
+pub use card::{Body, Card, CheckItem, CheckState};
+pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, Seq, SessionId, SurfaceOp};
+pub use history::{FoldError, History};
+pub use message::{Block, CallId, Message, Role, Source, ToolCall, ToolResult};
+pub use records::*;
+pub use repair::{Repair, repairs};
+pub use request::{
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader, ToolSchema,
+    Usage,
+};

@@ -1,0 +1,221 @@
+//! The events that make up a turn. Other events are defined beside the seam that writes them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::card::Card;
+use super::event::Record;
+use super::message::{CallId, Message};
+use super::request::{Failure, RequestHeader, Usage};
+
+/// Both count from 1; steps start again in each turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepId {
+    pub turn: u32,
+    pub step: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TurnStart {
+    pub turn: u32,
+}
+
+impl Record for TurnStart {
+    const TYPE: &str = "turn/start";
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub turn: u32,
+    pub reason: EndReason,
+}
+
+impl Record for TurnEnd {
+    const TYPE: &str = "turn/end";
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum EndReason {
+    Completed,
+    Aborted {
+        reason: Aborter,
+    },
+    /// A plugin refused the step.
+    Blocked,
+    Error {
+        error: Failure,
+    },
+    MaxTokens,
+    /// The process died; written on resume.
+    Interrupted,
+}
+
+impl From<Failure> for EndReason {
+    fn from(error: Failure) -> Self {
+        Self::Error { error }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Aborter {
+    User,
+    Disposed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StepStart(pub StepId);
+
+impl Record for StepStart {
+    const TYPE: &str = "step/start";
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StepEnd(pub StepId);
+
+impl Record for StepEnd {
+    const TYPE: &str = "step/end";
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SystemMessage {
+    #[serde(flatten)]
+    pub at: StepId,
+    pub message: Message,
+}
+
+impl Record for SystemMessage {
+    const TYPE: &str = "system/message";
+    const VISIBLE: bool = true;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct UserMessage(pub Message);
+
+impl Record for UserMessage {
+    const TYPE: &str = "user/message";
+    const VISIBLE: bool = true;
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AssistantMessage {
+    #[serde(flatten)]
+    pub at: StepId,
+    pub message: Message,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// The deltas and their times. No fold reads them.
+    #[serde(default, skip_deserializing)]
+    pub stream: Vec<Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+}
+
+impl Record for AssistantMessage {
+    const TYPE: &str = "assistant/message";
+    const VISIBLE: bool = true;
+}
+
+/// A request that failed. What it streamed is kept here and never shown to the model.
+#[derive(Serialize, Deserialize)]
+pub struct AssistantAttempt {
+    #[serde(flatten)]
+    pub at: StepId,
+    #[serde(default, skip_deserializing)]
+    pub stream: Vec<Value>,
+}
+
+impl Record for AssistantAttempt {
+    const TYPE: &str = "assistant/attempt";
+}
+
+/// Written before the tool's body runs. A call through the gateway has the inner tool's name.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCalled {
+    #[serde(flatten)]
+    pub at: StepId,
+    pub call_id: CallId,
+    pub name: String,
+    pub arguments: String,
+    /// What the call acts on, for people: the command, the path, the pattern.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
+}
+
+impl Record for ToolCalled {
+    const TYPE: &str = "tool/call";
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToolFinished {
+    #[serde(flatten)]
+    pub at: StepId,
+    pub message: Message,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorTag>,
+    #[serde(default)]
+    pub meta: Card,
+}
+
+impl Record for ToolFinished {
+    const TYPE: &str = "tool/result";
+    const VISIBLE: bool = true;
+}
+
+impl ToolFinished {
+    pub fn error(at: StepId, call_id: CallId, code: &str, message: &str) -> Self {
+        Self {
+            at,
+            message: Message::tool_result(call_id, format!("Error: {message}"), true),
+            error: Some(ErrorTag { name: "ToolError".to_owned(), code: code.to_owned() }),
+            meta: Card::default(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ErrorTag {
+    pub name: String,
+    pub code: String,
+}
+
+/// Written whenever the next request's header differs from the last.
+#[derive(Serialize, Deserialize)]
+pub struct HeaderChanged {
+    pub header: RequestHeader,
+    pub reason: HeaderReason,
+}
+
+impl Record for HeaderChanged {
+    const TYPE: &str = "request/header";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HeaderReason {
+    Initial,
+    #[serde(other)]
+    Change,
+}
+
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestContext {
+    pub provider: String,
+    pub model: String,
+    pub context_window: u64,
+}
+
+impl Record for RequestContext {
+    const TYPE: &str = "request/context";
+}
+
+/// Marks where a resumed session picks up.
+#[derive(Serialize, Deserialize)]
+pub struct Resumed {}
+
+impl Record for Resumed {
+    const TYPE: &str = "session/end-seed";
+}

@@ -1,0 +1,30 @@
+//! Closing what a cancel, a failure or a crash left open, so that the history can be sent again.
+
+use super::history::History;
+use super::records::{EndReason, StepEnd, ToolFinished, TurnEnd};
+
+#[derive(Debug)]
+pub enum Repair {
+    Answer(Box<ToolFinished>),
+    EndStep(StepEnd),
+    EndTurn(TurnEnd),
+}
+
+/// The records that end the open turn for `reason`. Nothing is run again.
+pub fn repairs(history: &History, reason: EndReason) -> Vec<Repair> {
+    let open = &history.open;
+    let answers = open.calls.iter().map(|call| {
+        let (code, text) = if call.started {
+            (
+                "TOOL_OUTCOME_UNKNOWN",
+                "the call was interrupted and its outcome is unknown; check before repeating it",
+            )
+        } else {
+            ("TOOL_NOT_STARTED", "the call was interrupted before it started")
+        };
+        Repair::Answer(Box::new(ToolFinished::error(call.at, call.id.clone(), code, text)))
+    });
+    let step = open.step.map(|step| Repair::EndStep(StepEnd(step)));
+    let turn = open.turn.map(|turn| Repair::EndTurn(TurnEnd { turn, reason }));
+    answers.chain(step).chain(turn).collect()
+}
