@@ -12,4 +12,5 @@ pub mod sandbox;
 pub mod sessions;
 pub mod settings;
 pub mod terminal;
+pub mod text;
 pub mod tools;

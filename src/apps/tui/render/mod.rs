@@ -1,1 +1,4 @@
-//! Pure functions from content to styled lines.
+//! Pure functions from content to styled lines. Nothing here knows the terminal or the session.
+
+pub mod text;
+pub mod theme;

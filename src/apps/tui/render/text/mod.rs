@@ -1,0 +1,137 @@
+//! Measures, clips and wraps styled lines, by grapheme and terminal cell, at any width.
+//!
+//! Only [`lines`] and [`one_line`] clean their input. The rest expect text that is already clean.
+
+pub(super) mod flow;
+#[cfg(test)]
+mod tests;
+
+use ratatui::buffer::CellWidth;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_segmentation::UnicodeSegmentation;
+
+use self::flow::{Cell, cells, join};
+use super::theme::Theme;
+use crate::seams::text::printable;
+
+const TAB_STOP: usize = 4;
+
+/// The cells that `text` takes, counted as ratatui's buffer counts them.
+pub fn width(text: &str) -> usize {
+    text.graphemes(true).map(grapheme_width).sum()
+}
+
+/// The cells that `line` takes.
+pub fn line_width(line: &Line) -> usize {
+    line.spans.iter().map(|span| width(&span.content)).sum()
+}
+
+fn grapheme_width(grapheme: &str) -> usize {
+    if grapheme.starts_with(char::is_control) { 0 } else { grapheme.cell_width().into() }
+}
+
+/// `line` cut to `width`, ending in the theme's ellipsis if anything was lost.
+pub fn clip(line: impl Into<Line<'static>>, width: usize, theme: &Theme) -> Line<'static> {
+    let line = line.into();
+    if line_width(&line) <= width {
+        return line;
+    }
+    let ellipsis: String = theme.glyphs.ellipsis.chars().take(width).collect();
+    let cells = cells(&line);
+    let kept = flow::fitting(&cells, width - self::width(&ellipsis));
+    let mut spans = join(&cells[..kept]);
+    spans.push(Span::styled(ellipsis, cells[kept.saturating_sub(1)].style));
+    Line::from(spans)
+}
+
+/// One row with `right` against the right edge. When they do not both fit, `left` gives way first.
+pub fn spread(
+    left: impl Into<Line<'static>>,
+    right: impl Into<Line<'static>>,
+    width: usize,
+    theme: &Theme,
+) -> Line<'static> {
+    const GAP: usize = 2;
+    let right = clip(right, width, theme);
+    let room = width - line_width(&right);
+    if room == width {
+        return clip(left, width, theme);
+    }
+    let left = clip(left, room.saturating_sub(GAP), theme);
+    let gap = " ".repeat(room - line_width(&left));
+    concat([left, gap.into(), right])
+}
+
+/// The parts end to end, each keeping its own style.
+pub fn concat(parts: impl IntoIterator<Item = Line<'static>>) -> Line<'static> {
+    let spans = parts.into_iter().flat_map(|Line { spans, style, .. }| {
+        spans.into_iter().map(move |span| Span::styled(span.content, style.patch(span.style)))
+    });
+    spans.filter(|span| !span.content.is_empty()).collect()
+}
+
+/// `line` broken between words, into at least one row. A word wider than a row is folded.
+///
+/// A row holds at least one grapheme, so it overflows only where that alone is too wide.
+pub fn wrap(line: impl Into<Line<'static>>, width: usize) -> Vec<Line<'static>> {
+    let line = line.into();
+    let cells = cells(&line);
+    flow::rows(&cells, width).into_iter().map(|row| join(&cells[row]).into()).collect()
+}
+
+/// Like [`wrap`], with `first` before the first row and `rest` before the others, within `width`.
+pub fn hang(
+    line: impl Into<Line<'static>>,
+    width: usize,
+    first: impl Into<Line<'static>>,
+    rest: impl Into<Line<'static>>,
+) -> Vec<Line<'static>> {
+    let (first, rest) = (first.into(), rest.into());
+    let indent = line_width(&first).max(line_width(&rest));
+    if indent >= width {
+        return wrap(line, width);
+    }
+    let prefixes = std::iter::once(first).chain(std::iter::repeat(rest));
+    prefixes.zip(wrap(line, width - indent)).map(|(prefix, row)| concat([prefix, row])).collect()
+}
+
+/// `line` broken at the last cell of each row, as a terminal would, into at least one row.
+pub fn fold(line: impl Into<Line<'static>>, width: usize) -> Vec<Line<'static>> {
+    let line = line.into();
+    if line_width(&line) <= width {
+        return vec![line];
+    }
+    let cells = cells(&line);
+    let mut rest: &[Cell] = &cells;
+    let mut rows = Vec::new();
+    while !rest.is_empty() {
+        let (row, tail) = rest.split_at(flow::fitting(rest, width).max(1));
+        rows.push(join(row).into());
+        rest = tail;
+    }
+    rows
+}
+
+/// Untrusted text as one line, with each run of whitespace made a single space.
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Untrusted text as lines in one style. A final newline adds no line.
+pub fn lines(text: &str, style: Style) -> Vec<Line<'static>> {
+    printable(text).lines().map(|line| Span::styled(expand_tabs(line), style).into()).collect()
+}
+
+/// One line with spaces up to the next tab stop in place of each tab.
+pub fn expand_tabs(line: &str) -> String {
+    let mut expanded = String::with_capacity(line.len());
+    for piece in line.split_inclusive('\t') {
+        let text = piece.trim_end_matches('\t');
+        expanded.push_str(text);
+        if text.len() < piece.len() {
+            expanded.extend(std::iter::repeat_n(' ', TAB_STOP - width(text) % TAB_STOP));
+        }
+    }
+    expanded
+}

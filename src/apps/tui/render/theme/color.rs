@@ -1,0 +1,89 @@
+//! How many colours the terminal has, and the nearest that it has to any other.
+
+use ratatui::style::{Color, Modifier, Style};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How many colours the terminal shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Colors {
+    None,
+    #[default]
+    Ansi16,
+    Ansi256,
+    // YAML reads a bare `true` as a boolean, so settings use the name that `COLORTERM` does.
+    #[serde(rename = "truecolor", alias = "true")]
+    True,
+}
+
+/// The levels of each channel in the 6×6×6 cube of a 256-colour terminal.
+const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
+
+impl Colors {
+    /// Judges by the values of `TERM`, `COLORTERM` and `NO_COLOR`.
+    pub fn detect(term: Option<&str>, colorterm: Option<&str>, no_color: Option<&str>) -> Self {
+        let term = term.unwrap_or_default();
+        let has = |marks: &[&str]| marks.iter().any(|mark| term.contains(mark));
+        if no_color.is_some_and(|value| !value.is_empty()) || term == "dumb" {
+            Self::None
+        } else if matches!(colorterm, Some("truecolor" | "24bit"))
+            // SSH passes `TERM` on but not `COLORTERM`.
+            || has(&["direct", "kitty", "ghostty", "alacritty", "wezterm", "foot"])
+        {
+            Self::True
+        } else if has(&["256color"]) {
+            Self::Ansi256
+        } else {
+            Self::Ansi16
+        }
+    }
+
+    /// `style` in the colours that there are. What a lost colour did falls to an attribute.
+    pub(super) fn fit(self, style: Style) -> Style {
+        let fit = |color| match (self, color) {
+            (Self::None, _) => None,
+            (Self::Ansi16, Color::Rgb(r, g, b)) => by_hue([r, g, b]),
+            (Self::Ansi256, Color::Rgb(r, g, b)) => Some(nearest_indexed([r, g, b])),
+            _ => Some(color),
+        };
+        let mut fitted = Style { fg: style.fg.and_then(fit), bg: style.bg.and_then(fit), ..style };
+        if fitted.fg.is_none() && style.fg.is_some_and(is_mid_grey) {
+            fitted = fitted.add_modifier(Modifier::DIM);
+        }
+        fitted
+    }
+}
+
+fn is_mid_grey(color: Color) -> bool {
+    matches!(color, Color::Rgb(r, g, b) if by_hue([r, g, b]).is_none() && (64..192).contains(&g))
+}
+
+/// The ANSI colour of the same hue, or none for a grey. By distance, every pastel would be white.
+fn by_hue(rgb @ [r, g, b]: [u8; 3]) -> Option<Color> {
+    let (low, high) = (r.min(g).min(b), r.max(g).max(b));
+    // The greys of many palettes lean to blue.
+    if high - low < 40 || (high - low < 68 && high < 176 && b == high) {
+        return None;
+    }
+    match rgb.map(|channel| channel > low.midpoint(high)) {
+        [true, false, false] => Some(Color::Red),
+        [false, true, false] => Some(Color::Green),
+        [false, false, true] => Some(Color::Blue),
+        [true, true, _] => Some(Color::Yellow),
+        [true, _, true] => Some(Color::Magenta),
+        _ => Some(Color::Cyan),
+    }
+}
+
+/// The nearest of colours 16 to 255. The first sixteen are the user's own, and so unknown.
+fn nearest_indexed(rgb: [u8; 3]) -> Color {
+    let distance = |&index: &u8| -> u32 {
+        let other = match index {
+            232.. => [8 + (index - 232) * 10; 3],
+            _ => [36, 6, 1].map(|step| CUBE[usize::from((index - 16) / step % 6)]),
+        };
+        rgb.iter().zip(other).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+    };
+    (16..=255).min_by_key(distance).map_or(Color::Reset, Color::Indexed)
+}

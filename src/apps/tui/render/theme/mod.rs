@@ -1,0 +1,64 @@
+//! Themes: what each dotted scope looks like, on the terminal at hand.
+
+mod color;
+mod file;
+mod glyphs;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use ratatui::style::Style;
+
+pub use self::color::Colors;
+pub use self::file::ThemeError;
+pub use self::glyphs::{GlyphSet, Glyphs};
+
+/// What the terminal can draw.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Look {
+    pub colors: Colors,
+    pub glyphs: GlyphSet,
+}
+
+/// Styles by scope, already fitted to a [`Look`]. Clones share them.
+#[derive(Clone, Debug)]
+pub struct Theme {
+    styles: Arc<HashMap<String, Style>>,
+    pub glyphs: &'static Glyphs,
+}
+
+impl Theme {
+    /// The theme that uses only the terminal's own colours.
+    pub const DEFAULT: &str = "default";
+
+    /// The shipped themes and those in `user_dir`: the default, then the rest in order.
+    pub fn names(user_dir: &Path) -> Vec<String> {
+        file::names(Some(user_dir))
+    }
+
+    /// Loads `<user_dir>/<name>.yaml`, or else the shipped theme of that name.
+    pub fn load(name: &str, user_dir: &Path, look: Look) -> Result<Self, ThemeError> {
+        Self::read(name, Some(user_dir), look)
+    }
+
+    /// The shipped default theme, whatever the user's files hold.
+    pub fn fallback(look: Look) -> Self {
+        Self::read(Self::DEFAULT, None, look).expect("the shipped default theme is valid")
+    }
+
+    fn read(name: &str, user_dir: Option<&Path>, look: Look) -> Result<Self, ThemeError> {
+        let mut styles = file::styles(name, user_dir)?;
+        styles.values_mut().for_each(|style| *style = look.colors.fit(*style));
+        Ok(Self { styles: Arc::new(styles), glyphs: look.glyphs.glyphs() })
+    }
+
+    /// The style of `scope`, or of its nearest parent that has one: `a.b.c`, `a.b`, then `a`.
+    pub fn style(&self, scope: &str) -> Style {
+        std::iter::successors(Some(scope), |scope| Some(scope.rsplit_once('.')?.0))
+            .find_map(|scope| self.styles.get(scope).copied())
+            .unwrap_or_default()
+    }
+}
