@@ -1,1 +1,217 @@
-//! The terminal port.
+//! The terminal port: raw bytes and sizes in, bytes and a few requests out.
+//!
+//! Both directions are plain data on a channel, so a real tty, a socket and a test provide the
+//! same port.
+
+use std::io;
+
+use async_trait::async_trait;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+/// A terminal that an app can take over.
+#[async_trait]
+pub trait Terminal: Send + Sync {
+    /// Puts the terminal in raw mode until the port is closed or dropped. `Err` means that there
+    /// is no terminal to use; losing one later is [`TerminalEvent::Closed`].
+    async fn open(&self) -> io::Result<Port>;
+}
+
+/// A size in cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub columns: u16,
+    pub rows: u16,
+}
+
+/// What the user's environment says about the terminal, which is never queried.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Facts {
+    /// `$TERM`, or empty.
+    pub term: String,
+    /// `$COLORTERM`, or empty.
+    pub color_term: String,
+    pub no_color: bool,
+    pub utf8: bool,
+    pub tmux: bool,
+    pub overflow: Overflow,
+}
+
+/// What a terminal does with rows that no longer fit when its window narrows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Overflow {
+    /// Cuts them off. Assumed when in doubt: the wrong guess then leaves a stale row behind, where
+    /// the opposite one would erase history.
+    #[default]
+    Clip,
+    /// Wraps them onto further rows.
+    Reflow,
+}
+
+/// The modes that an app chooses. Bracketed paste and the richer keyboard protocols are always on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Modes {
+    pub alternate_screen: bool,
+    pub mouse: bool,
+}
+
+/// What a terminal tells its app.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TerminalEvent {
+    /// The bytes of one read.
+    Input(Vec<u8>),
+    Resized(Size),
+    /// Every request so far has been carried out, so a frame written now will not queue.
+    Drained,
+    /// The text that the editor saved, or why there is none. [`Self::Resumed`] follows.
+    Edited(Result<String, String>),
+    /// Something else had the terminal. The modes are back, but the screen must be drawn anew.
+    Resumed,
+    /// The terminal is gone for good.
+    Closed,
+}
+
+/// What an app asks of its terminal. A provider carries requests out in order, and answers each
+/// with one [`TerminalEvent::Drained`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    Write(Vec<u8>),
+    SetModes(Modes),
+    Edit(String),
+    Suspend,
+    FillTmuxBuffer(String),
+    Close,
+}
+
+/// The provider's end of a [`Port`].
+pub struct Peer {
+    pub events: UnboundedSender<TerminalEvent>,
+    pub requests: UnboundedReceiver<Request>,
+}
+
+/// The app's end of an open terminal. No request blocks.
+pub struct Port {
+    size: Size,
+    facts: Facts,
+    events: UnboundedReceiver<TerminalEvent>,
+    requests: UnboundedSender<Request>,
+    unanswered: usize,
+    guard: Option<Box<dyn Send + Sync>>,
+}
+
+impl Port {
+    pub fn pair(size: Size, facts: Facts) -> (Self, Peer) {
+        let (event_sender, events) = unbounded_channel();
+        let (requests, request_receiver) = unbounded_channel();
+        let port = Self { size, facts, events, requests, unanswered: 0, guard: None };
+        (port, Peer { events: event_sender, requests: request_receiver })
+    }
+
+    /// Ties `guard` to the port, for clean-up that must be over by the time a drop returns.
+    pub fn with_guard(self, guard: impl Send + Sync + 'static) -> Self {
+        Self { guard: Some(Box::new(guard)), ..self }
+    }
+
+    /// The size at opening, or in the last [`TerminalEvent::Resized`].
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Waits for the next event. Cancel-safe.
+    pub async fn next(&mut self) -> TerminalEvent {
+        loop {
+            let event = self.events.recv().await.unwrap_or(TerminalEvent::Closed);
+            match event {
+                TerminalEvent::Resized(size) => self.size = size,
+                TerminalEvent::Drained => {
+                    self.unanswered = self.unanswered.saturating_sub(1);
+                    if !self.is_drained() {
+                        continue;
+                    }
+                }
+                _ => {}
+            }
+            return event;
+        }
+    }
+
+    /// False while the link is behind, the editor runs or the process is suspended. An app that
+    /// then puts off painting until [`TerminalEvent::Drained`] never queues a stale frame.
+    pub fn is_drained(&self) -> bool {
+        self.unanswered == 0
+    }
+
+    pub fn write(&mut self, bytes: Vec<u8>) {
+        if !bytes.is_empty() {
+            self.send(Request::Write(bytes));
+        }
+    }
+
+    pub fn set_modes(&mut self, modes: Modes) {
+        self.send(Request::SetModes(modes));
+    }
+
+    /// Runs `$VISUAL` or `$EDITOR` on `text`. [`TerminalEvent::Edited`] has the result.
+    pub fn edit(&mut self, text: String) {
+        self.send(Request::Edit(text));
+    }
+
+    /// Stops the process as Ctrl+Z does. [`TerminalEvent::Resumed`] tells when it runs again.
+    pub fn suspend(&mut self) {
+        self.send(Request::Suspend);
+    }
+
+    /// Puts `text` in tmux's paste buffer. Does nothing outside tmux.
+    pub fn fill_tmux_buffer(&mut self, text: String) {
+        if self.facts.tmux {
+            self.send(Request::FillTmuxBuffer(text));
+        }
+    }
+
+    /// Waits until everything is written and the terminal is as it was found.
+    pub async fn close(mut self) {
+        self.send(Request::Close);
+        while !matches!(self.next().await, TerminalEvent::Drained | TerminalEvent::Closed) {}
+        drop(self.guard);
+    }
+
+    fn send(&mut self, request: Request) {
+        // A provider that has gone is reported once, by `next`.
+        let _ = self.requests.send(request);
+        self.unanswered += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn pair() -> (Port, Peer) {
+        Port::pair(Size { columns: 80, rows: 24 }, Facts::default())
+    }
+
+    #[test]
+    fn drained_waits_for_the_last_request() {
+        let (mut port, peer) = pair();
+        port.write(b"one".to_vec());
+        port.write(b"two".to_vec());
+        peer.events.send(TerminalEvent::Drained).unwrap();
+        assert_eq!(port.next().now_or_never(), None);
+        assert!(!port.is_drained());
+        peer.events.send(TerminalEvent::Drained).unwrap();
+        assert_eq!(port.next().now_or_never(), Some(TerminalEvent::Drained));
+        assert!(port.is_drained());
+    }
+
+    #[test]
+    fn a_provider_that_goes_away_closes_the_port() {
+        let (mut port, _) = pair();
+        assert_eq!(port.next().now_or_never(), Some(TerminalEvent::Closed));
+        assert_eq!(port.close().now_or_never(), Some(()));
+    }
+}

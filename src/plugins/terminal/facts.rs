@@ -1,0 +1,78 @@
+//! What environment variables say about the terminal.
+
+use crate::seams::terminal::{Facts, Overflow};
+
+/// How `$TERM` starts in terminals that reflow.
+const REFLOWING_TERMS: &[&str] = &[
+    "tmux",
+    "screen",
+    "alacritty",
+    "foot",
+    "wezterm",
+    "xterm-kitty",
+    "xterm-ghostty",
+    "rxvt-unicode",
+];
+/// Variables set by terminals that reflow but call themselves xterm.
+const REFLOWING_MARKS: &[&str] = &[
+    "TMUX",
+    "ZELLIJ",
+    "TERM_PROGRAM",
+    "LC_TERMINAL",
+    "VTE_VERSION",
+    "KONSOLE_VERSION",
+    "WT_SESSION",
+    "ALACRITTY_WINDOW_ID",
+    "TERMUX_VERSION",
+];
+
+pub fn gather(variable: impl Fn(&str) -> Option<String>) -> Facts {
+    let get = |name: &str| variable(name).filter(|value| !value.is_empty());
+    let term = get("TERM").unwrap_or_default();
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(get);
+    // A real xterm inherits the marks of the terminal that it was started from.
+    let reflows = REFLOWING_TERMS.iter().any(|name| term.starts_with(name))
+        || (get("XTERM_VERSION").is_none()
+            && REFLOWING_MARKS.iter().any(|name| get(name).is_some()));
+    Facts {
+        term,
+        color_term: get("COLORTERM").unwrap_or_default(),
+        no_color: get("NO_COLOR").is_some(),
+        // Containers and SSH logins often have no locale at all, on terminals that do speak UTF-8.
+        utf8: locale.is_none_or(|name| name.to_lowercase().replace('-', "").contains("utf8")),
+        tmux: get("TMUX").is_some(),
+        overflow: if reflows { Overflow::Reflow } else { Overflow::Clip },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn facts(variables: &[(&str, &str)]) -> Facts {
+        gather(|name| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
+        })
+    }
+
+    #[test]
+    fn the_most_specific_locale_that_is_set_decides() {
+        assert!(facts(&[]).utf8);
+        assert!(facts(&[("LC_ALL", ""), ("LANG", "de_DE.utf8")]).utf8);
+        assert!(!facts(&[("LC_ALL", "C"), ("LANG", "en_US.UTF-8")]).utf8);
+    }
+
+    #[test]
+    fn only_a_known_terminal_is_trusted_to_reflow() {
+        assert_eq!(facts(&[("TERM", "tmux-256color")]).overflow, Overflow::Reflow);
+        assert_eq!(
+            facts(&[("TERM", "xterm-256color"), ("VTE_VERSION", "7600")]).overflow,
+            Overflow::Reflow
+        );
+        assert_eq!(facts(&[("TERM", "xterm-256color")]).overflow, Overflow::Clip);
+        assert_eq!(
+            facts(&[("XTERM_VERSION", "XTerm(390)"), ("VTE_VERSION", "7600")]).overflow,
+            Overflow::Clip
+        );
+    }
+}
