@@ -1,1 +1,165 @@
 //! Terminal bytes to keys, pastes and clicks.
+//!
+//! The decoder does no I/O and reads no clock. Its caller pushes each read, and calls
+//! [`Decoder::tick`] when [`Decoder::deadline`] comes.
+
+mod key;
+mod scan;
+mod sequence;
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use ratatui::layout::Position;
+
+pub use self::key::Key;
+use self::scan::Token;
+
+/// How long an ESC waits to become Alt or a sequence: over a link's jitter, under what is noticed.
+const ESCAPE_WAIT: Duration = Duration::from_millis(60);
+/// How long the rest of a sequence or a character may take.
+const REMAINDER_WAIT: Duration = Duration::from_secs(1);
+/// How long a bracketed paste may stall before its end counts as lost.
+const PASTE_WAIT: Duration = Duration::from_secs(2);
+/// The pause that ends a paste without brackets.
+const BURST_WAIT: Duration = Duration::from_millis(20);
+/// A paste is cut off at this many bytes, and an endless sequence is dropped.
+const MAX_BYTES: usize = 8 << 20;
+const PASTE_END: &[u8] = b"\x1b[201~";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input {
+    Key(Key),
+    /// Text whose lines end in LF. It may hold any other control character.
+    Paste(String),
+    Mouse(Mouse),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mouse {
+    pub kind: MouseKind,
+    /// The cell on the screen, counted from 0.
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MouseKind {
+    /// A press of the left button.
+    Click,
+    WheelUp,
+    WheelDown,
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    state: State,
+    /// Bytes that make no whole token yet.
+    pending: Vec<u8>,
+    pasted: Vec<u8>,
+    deadline: Option<Instant>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Keys,
+    BracketedPaste,
+    /// A paste from a terminal that does not mark them.
+    Burst,
+}
+
+impl Decoder {
+    /// Decodes the bytes of one read, which arrived at `now`.
+    pub fn push(&mut self, bytes: &[u8], now: Instant) -> Vec<Input> {
+        let mut inputs = self.tick(now);
+        match self.state {
+            State::Keys if self.pending.is_empty() && is_burst(bytes) => self.state = State::Burst,
+            State::Burst if !is_text(bytes) => inputs.extend(self.end_paste()),
+            _ => {}
+        }
+
+        let mut buffer = mem::take(&mut self.pending);
+        buffer.extend_from_slice(bytes);
+        let mut used = 0;
+        while let Some(length) = self.step(&buffer[used..], &mut inputs) {
+            used += length;
+        }
+        if buffer.len() - used <= MAX_BYTES {
+            self.pending = buffer.split_off(used);
+        }
+        self.deadline = self.patience().map(|wait| now + wait);
+        inputs
+    }
+
+    /// When to call [`Self::tick`] if no more bytes come. `None` while nothing is held back.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Settles whatever has waited past the deadline.
+    pub fn tick(&mut self, now: Instant) -> Vec<Input> {
+        if self.deadline.take_if(|deadline| *deadline <= now).is_none() {
+            return Vec::new();
+        }
+        let pending = mem::take(&mut self.pending);
+        match self.state {
+            State::Keys => scan::typed(&pending).into_iter().map(Input::Key).collect(),
+            State::BracketedPaste | State::Burst => self.end_paste().into_iter().collect(),
+        }
+    }
+
+    /// Consumes the start of `bytes` and returns how much, or `None` if it must wait for more.
+    fn step(&mut self, bytes: &[u8], inputs: &mut Vec<Input>) -> Option<usize> {
+        if self.state == State::Keys {
+            let (token, length) = scan::token(bytes)?;
+            match token {
+                Token::Input(input) => inputs.push(input),
+                Token::PasteStart => self.state = State::BracketedPaste,
+                Token::Ignored => {}
+            }
+            return Some(length);
+        }
+        if bytes.starts_with(PASTE_END) {
+            inputs.extend(self.end_paste());
+            return Some(PASTE_END.len());
+        }
+        if PASTE_END.starts_with(bytes) {
+            return None;
+        }
+        let length = 1 + bytes[1..].iter().take_while(|&&byte| byte != scan::ESC).count();
+        self.pasted.extend_from_slice(&bytes[..length.min(MAX_BYTES - self.pasted.len())]);
+        Some(length)
+    }
+
+    fn end_paste(&mut self) -> Option<Input> {
+        self.state = State::Keys;
+        let pasted = mem::take(&mut self.pasted);
+        let text = String::from_utf8_lossy(&pasted).replace("\r\n", "\n").replace('\r', "\n");
+        (!text.is_empty()).then_some(Input::Paste(text))
+    }
+
+    fn patience(&self) -> Option<Duration> {
+        match self.state {
+            State::Keys if self.pending.is_empty() => None,
+            State::Keys if !scan::typed(&self.pending).is_empty() => Some(ESCAPE_WAIT),
+            State::Keys => Some(REMAINDER_WAIT),
+            State::BracketedPaste => Some(PASTE_WAIT),
+            State::Burst => Some(BURST_WAIT),
+        }
+    }
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| !byte.is_ascii_control() || b"\t\r\n".contains(byte))
+}
+
+/// Whether one read holds several lines. A single line and Enter is what fast typing looks like,
+/// and so is Ctrl+J between lines that end with Enter.
+fn is_burst(bytes: &[u8]) -> bool {
+    let inner = bytes.trim_ascii();
+    is_text(bytes)
+        && (inner.contains(&b'\r') || (inner.contains(&b'\n') && !bytes.ends_with(b"\r")))
+}
+
+#[cfg(test)]
+mod tests;
