@@ -1,1 +1,60 @@
 //! Styled lines to terminal bytes.
+//!
+//! A painter does no I/O: it appends to a buffer, and remembers what the terminal shows once all
+//! of that has been written. So an app that falls behind skips a call to `paint`, never its bytes.
+
+mod canvas;
+mod flow;
+mod pen;
+mod plain;
+mod row;
+mod screen;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ratatui::layout::Position;
+use ratatui::text::Line;
+
+pub use self::flow::Flow;
+pub use self::plain::Plain;
+pub use self::screen::Screen;
+use crate::seams::terminal::Size;
+
+/// Rows to show, from the left edge and clipped at the right one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Frame {
+    pub rows: Vec<Line<'static>>,
+    /// The cell of `rows` that has the real cursor. `None` hides it.
+    pub cursor: Option<Position>,
+}
+
+/// A size to index with, at least one cell each way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Extent {
+    columns: usize,
+    rows: usize,
+}
+
+impl From<Size> for Extent {
+    fn from(size: Size) -> Self {
+        Self { columns: size.columns.max(1).into(), rows: size.rows.max(1).into() }
+    }
+}
+
+/// Offers `text` to the clipboard with OSC 52. Nothing tells whether the terminal took it.
+pub fn copy(out: &mut Vec<u8>, text: &str) {
+    out.extend(format!("\x1b]52;c;{}\x07", STANDARD.encode(text)).bytes());
+}
+
+pub fn title(out: &mut Vec<u8>, text: &str) {
+    const MAX_CHARACTERS: usize = 120;
+    let text = text.chars().take(MAX_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c });
+    out.extend(format!("\x1b]2;{}\x07", String::from_iter(text)).bytes());
+}
+
+pub fn bell(out: &mut Vec<u8>) {
+    out.push(0x07);
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,195 @@
+//! The painter for the main screen: finished lines go to scrollback, and a live area follows them.
+
+use std::collections::VecDeque;
+use std::iter::repeat_n;
+use std::mem;
+
+use ratatui::text::Line;
+
+use super::canvas::{Canvas, Visibility};
+use super::row::Row;
+use super::{Extent, Frame};
+use crate::seams::terminal::{Overflow, Size};
+
+pub struct Flow {
+    extent: Extent,
+    overflow: Overflow,
+    area: Area,
+    /// Live rows that a shrinking window pushed into scrollback. They cannot be erased, so they
+    /// are not drawn a second time.
+    stranded: VecDeque<Row>,
+}
+
+#[derive(Default)]
+enum Area {
+    #[default]
+    Absent,
+    Drawn(Canvas),
+    /// Drawn for another size, and since rearranged by the terminal.
+    Resized(Canvas),
+}
+
+impl Flow {
+    pub fn new(size: Size, overflow: Overflow) -> Self {
+        Self { extent: size.into(), overflow, area: Area::Absent, stranded: VecDeque::new() }
+    }
+
+    /// Prints `finished` once and for all, and shows `live` under it.
+    pub fn paint(&mut self, out: &mut Vec<u8>, finished: &[Line], live: &Frame) {
+        let start = out.len();
+        let mut canvas =
+            self.take_canvas(out).unwrap_or_else(|| Canvas::begin(out, self.extent.columns, 0));
+        let finished = self.unprinted(finished);
+        let (rows, cursor) = self.window(live);
+
+        // Rows that finish as they stand cost nothing, and make room for the others.
+        let above_cursor = &canvas.rows()[..canvas.position().1];
+        let settled = finished
+            .iter()
+            .zip(above_cursor)
+            .take_while(|(new, old)| new == old && self.fits(new))
+            .count();
+        canvas.release(settled);
+        let top = self.draw(out, &mut canvas, &finished[settled..], rows);
+
+        // A hidden cursor waits on the first row, which any resize then leaves easy to find.
+        let (x, y) = cursor.unwrap_or_default();
+        canvas.go(out, x, top + y);
+        canvas.release(top);
+        canvas.present(out, start, cursor.map_or(Visibility::Hidden, |_| Visibility::Shown));
+        self.area = Area::Drawn(canvas);
+    }
+
+    /// Takes note of a new size. The next paint draws the live area anew.
+    pub fn resize(&mut self, size: Size) {
+        if mem::replace(&mut self.extent, size.into()) != self.extent
+            && let Area::Drawn(canvas) | Area::Resized(canvas) = mem::take(&mut self.area)
+        {
+            self.area = Area::Resized(canvas);
+        }
+    }
+
+    /// Forgets the live area after another program has written. The next paint starts on the
+    /// cursor's row.
+    pub fn reset(&mut self) {
+        self.area = Area::Absent;
+        self.stranded.clear();
+    }
+
+    /// Erases the live area and leaves the cursor where it began. The next paint starts there.
+    pub fn leave(&mut self, out: &mut Vec<u8>) {
+        if let Some(canvas) = self.take_canvas(out) {
+            canvas.end(out);
+        }
+        self.reset();
+    }
+
+    /// Draws both kinds of row, and returns where on the canvas the live ones start.
+    fn draw(
+        &self,
+        out: &mut Vec<u8>,
+        canvas: &mut Canvas,
+        finished: &[Row],
+        live: Vec<Row>,
+    ) -> usize {
+        let Extent { columns, rows } = self.extent;
+        let top = finished.iter().map(|row| row.wrapped_height(columns)).sum();
+        let is_predictable = |row: &Row| {
+            self.fits(row)
+                || row.glyphs().all(|glyph| glyph.width == 1 && glyph.legacy_width() == 1)
+        };
+        if top + live.len() > rows || !finished.iter().all(is_predictable) {
+            canvas.print(out, finished);
+            canvas.update(out, live);
+            return 0;
+        }
+
+        // A long line must be written in one go to copy as one, so blank rows keep its place.
+        let (mut target, mut long) = (Vec::new(), Vec::new());
+        for row in finished {
+            if self.fits(row) {
+                target.push(row.clone());
+            } else {
+                long.push((target.len(), row));
+                target.extend(repeat_n(Row::default(), row.wrapped_height(columns)));
+            }
+        }
+        target.extend(live);
+        canvas.update(out, target);
+        for (y, row) in long {
+            canvas.spill(out, y, row);
+        }
+        top
+    }
+
+    fn fits(&self, row: &Row) -> bool {
+        row.widest() <= self.extent.columns
+    }
+
+    fn unprinted(&mut self, finished: &[Line]) -> Vec<Row> {
+        let rows = finished.iter().map(Row::whole);
+        let rows: Vec<_> =
+            rows.skip_while(|row| self.stranded.pop_front().as_ref() == Some(row)).collect();
+        if !rows.is_empty() {
+            self.stranded.clear();
+        }
+        rows
+    }
+
+    /// The part of `live` to show, never empty, and the cursor's place in it.
+    fn window(&self, live: &Frame) -> (Vec<Row>, Option<(usize, usize)>) {
+        let Extent { columns, rows } = self.extent;
+        let clip = |line| Row::clipped(line, columns);
+        let Some(last) = live.rows.len().checked_sub(1) else {
+            return (vec![Row::default()], live.cursor.map(|_| (0, 0)));
+        };
+        let cursor =
+            live.cursor.map(|at| (usize::from(at.x).min(columns - 1), usize::from(at.y).min(last)));
+        let height = (rows - 1).max(1);
+        let stranded = live
+            .rows
+            .iter()
+            .zip(&self.stranded)
+            .take_while(|&(line, row)| clip(line) == *row)
+            .count();
+        let first = live
+            .rows
+            .len()
+            .saturating_sub(height)
+            .max(stranded)
+            .min(cursor.map_or(last, |(_, y)| y));
+        (
+            live.rows[first..].iter().take(height).map(clip).collect(),
+            cursor.map(|(x, y)| (x, y - first)),
+        )
+    }
+
+    fn take_canvas(&mut self, out: &mut Vec<u8>) -> Option<Canvas> {
+        match mem::take(&mut self.area) {
+            Area::Absent => None,
+            Area::Drawn(canvas) => Some(canvas),
+            Area::Resized(canvas) => Some(self.recover(out, &canvas)),
+        }
+    }
+
+    /// Finds what is left of a live area after a resize, and erases it. Terminals keep the cursor
+    /// on its cell and on the screen, so the way up from it can be worked out.
+    fn recover(&mut self, out: &mut Vec<u8>, old: &Canvas) -> Canvas {
+        let wrap = match self.overflow {
+            Overflow::Reflow => self.extent.columns,
+            Overflow::Clip => usize::MAX,
+        };
+        let (x, y) = old.position();
+        // Where terminals differ, as on a cursor past the text, rising too little is the safe error.
+        let mut rise = old.rows()[y].wrapped_row_of(x, wrap);
+        let mut above = &old.rows()[..y];
+        while let [rest @ .., row] = above
+            && rise + row.wrapped_height(wrap) < self.extent.rows
+        {
+            rise += row.wrapped_height(wrap);
+            above = rest;
+        }
+        self.stranded.extend(above.iter().cloned());
+        Canvas::begin(out, self.extent.columns, rise)
+    }
+}

@@ -1,0 +1,55 @@
+//! The painter for screen readers: unstyled lines, in order, and one line of input after them.
+
+use ratatui::text::Line;
+
+use super::canvas::Canvas;
+use super::row::Row;
+use super::{Extent, Frame};
+use crate::seams::terminal::Size;
+
+pub struct Plain {
+    columns: usize,
+    canvas: Option<Canvas>,
+}
+
+impl Plain {
+    pub fn new(size: Size) -> Self {
+        Self { columns: Extent::from(size).columns, canvas: None }
+    }
+
+    /// Prints `finished`, and of `live` only the row with the cursor. Whatever else the user must
+    /// hear has to come as finished lines.
+    pub fn paint(&mut self, out: &mut Vec<u8>, finished: &[Line], live: &Frame) {
+        let canvas = self.canvas.get_or_insert_with(|| Canvas::begin(out, self.columns, 0));
+        if !finished.is_empty() {
+            canvas.print(
+                out,
+                &Vec::from_iter(finished.iter().map(|line| Row::whole(&unstyled(line)))),
+            );
+        }
+        let input = live.cursor.and_then(|at| live.rows.get(usize::from(at.y)));
+        let input = input.map(|line| Row::clipped(&unstyled(line), self.columns));
+        canvas.update(out, vec![input.unwrap_or_default()]);
+        canvas.go(out, live.cursor.map_or(0, |at| usize::from(at.x).min(self.columns - 1)), 0);
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        *self = Self::new(size);
+    }
+
+    /// Forgets the input line after another program has written.
+    pub fn reset(&mut self) {
+        self.canvas = None;
+    }
+
+    /// Erases the input line.
+    pub fn leave(&mut self, out: &mut Vec<u8>) {
+        if let Some(canvas) = self.canvas.take() {
+            canvas.end(out);
+        }
+    }
+}
+
+fn unstyled(line: &Line) -> Line<'static> {
+    line.to_string().into()
+}

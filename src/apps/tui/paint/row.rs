@@ -1,0 +1,124 @@
+//! A line measured into cells, with everything that a terminal could act on taken out.
+
+use std::ops::Range;
+
+use ratatui::text::Line;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::pen::Pen;
+
+/// Never ends in a blank.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Row {
+    text: String,
+    cells: Vec<Cell>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Cell {
+    bytes: Range<usize>,
+    columns: Range<usize>,
+    pen: Pen,
+}
+
+/// One grapheme in its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Glyph<'a> {
+    pub text: &'a str,
+    pub column: usize,
+    pub width: usize,
+    pub pen: Pen,
+}
+
+impl Glyph<'_> {
+    pub fn is_blank(&self) -> bool {
+        self.text == " " && self.pen == Pen::default()
+    }
+
+    /// The width in a terminal that measures code points and not graphemes, as many still do.
+    pub fn legacy_width(&self) -> usize {
+        self.text.chars().filter_map(UnicodeWidthChar::width).sum()
+    }
+}
+
+impl Row {
+    pub fn whole(line: &Line) -> Self {
+        Self::clipped(line, usize::MAX)
+    }
+
+    pub fn clipped(line: &Line, columns: usize) -> Self {
+        let mut row = Self::default();
+        let graphemes = line.spans.iter().flat_map(|span| {
+            let pen = Pen::from(line.style.patch(span.style));
+            span.content
+                .graphemes(true)
+                .map(move |text| (if text == "\t" { " " } else { text }, pen))
+        });
+        for (text, pen) in graphemes.filter(|(text, _)| !text.contains(char::is_control)) {
+            let cells = row.width()..row.width() + text.width();
+            if cells.end > columns {
+                break;
+            }
+            if !cells.is_empty() {
+                let pen = if text == " " && !pen.marks_blanks() { Pen::default() } else { pen };
+                let bytes = row.text.len()..row.text.len() + text.len();
+                row.text.push_str(text);
+                row.cells.push(Cell { bytes, columns: cells, pen });
+            }
+        }
+        let blanks = row.glyphs().rev().take_while(Glyph::is_blank).count();
+        row.cells.truncate(row.cells.len() - blanks);
+        row.text.truncate(row.text.len() - blanks);
+        row
+    }
+
+    pub fn glyphs(&self) -> impl DoubleEndedIterator<Item = Glyph<'_>> {
+        self.cells.iter().map(|cell| self.glyph(cell))
+    }
+
+    /// Whether this row already shows `glyph` in its place.
+    pub fn has(&self, glyph: &Glyph) -> bool {
+        let found = self.cells.binary_search_by_key(&glyph.column, |cell| cell.columns.start);
+        found.is_ok_and(|index| self.glyph(&self.cells[index]) == *glyph)
+    }
+
+    pub fn width(&self) -> usize {
+        self.cells.last().map_or(0, |cell| cell.columns.end)
+    }
+
+    /// The most cells that any terminal gives this row.
+    pub fn widest(&self) -> usize {
+        self.glyphs().map(|glyph| glyph.width.max(glyph.legacy_width())).sum()
+    }
+
+    /// Whether terminals disagree on where this row's glyphs fall, as they do on joined emoji.
+    pub fn is_disputed(&self) -> bool {
+        self.glyphs().any(|glyph| glyph.width != glyph.legacy_width())
+    }
+
+    /// On which of its rows the cell at `column` lands, if this one wraps at `columns`.
+    pub fn wrapped_row_of(&self, column: usize, columns: usize) -> usize {
+        let (mut row, mut used) = (0, 0);
+        for glyph in self.glyphs().take_while(|glyph| glyph.column <= column) {
+            if used > 0 && used + glyph.width > columns {
+                (row, used) = (row + 1, 0);
+            }
+            used += glyph.width;
+        }
+        row
+    }
+
+    pub fn wrapped_height(&self, columns: usize) -> usize {
+        self.wrapped_row_of(usize::MAX, columns) + 1
+    }
+
+    fn glyph(&self, cell: &Cell) -> Glyph<'_> {
+        Glyph {
+            text: &self.text[cell.bytes.clone()],
+            column: cell.columns.start,
+            width: cell.columns.len(),
+            pen: cell.pen,
+        }
+    }
+}
