@@ -58,7 +58,7 @@ pub const EDIT_COMMANDS: &[EditCommand] = &[
     row(Edit::DraftEnd, "edit.draft-end", "Move to the end of the draft", &["ctrl+end", "alt+>"]),
     row(Edit::Up, "edit.up", "Move up, or recall an older prompt", &["up"]),
     row(Edit::Down, "edit.down", "Move down, or recall a newer prompt", &["down", "ctrl+n"]),
-    row(Edit::DeleteBack, "edit.delete-back", "Delete the previous character", &["backspace", "shift+backspace", "ctrl+h"]),
+    row(Edit::DeleteBack, "edit.delete-back", "Delete the previous character", &["backspace", "shift+backspace"]),
     row(Edit::DeleteForward, "edit.delete-forward", "Delete the next character", &["delete", "ctrl+d"]),
     row(Edit::DeleteWordBack, "edit.delete-word-back", "Cut the previous word", &["alt+backspace", "ctrl+backspace"]),
     row(Edit::DeleteToSpace, "edit.delete-to-space", "Cut back to a space", &["ctrl+w"]),

@@ -5,11 +5,14 @@ pub(super) mod tests;
 
 use std::ops::Range;
 
+use crossterm::event::KeyCode;
+
 use super::edit::Edit;
 use super::folds::{self, Folds};
 use super::journal::{Change, Journal, Step};
 use super::layout::{self, Layout, Wrapper};
 use super::{mention, text};
+use crate::apps::tui::input::Key;
 
 #[derive(Debug, Default)]
 pub struct Editor {
@@ -99,6 +102,15 @@ impl Editor {
         let end = text::snap(&self.draft, range.end);
         let start = text::snap(&self.draft, range.start).min(end);
         self.splice(start..end, &self.admit(text));
+    }
+
+    /// Types a printable key. Any other is refused: what it does is the keymap's to say.
+    pub fn key(&mut self, key: Key) -> bool {
+        match key.code {
+            KeyCode::Char(c) if key.modifiers.is_empty() => self.insert(c),
+            _ => return false,
+        }
+        true
     }
 
     pub fn insert(&mut self, c: char) {

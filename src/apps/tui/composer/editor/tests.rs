@@ -71,9 +71,19 @@ fn an_edit_with_nothing_to_do_says_so() {
 fn default_keys_are_distinct_and_survive_a_multiplexer() {
     let mut seen = std::collections::HashSet::new();
     for command in EDIT_COMMANDS {
-        assert!(command.keys.iter().all(|key| seen.insert(key)), "{command:?}");
+        assert!(
+            command.keys.iter().all(|key| seen.insert(key.parse::<Key>().unwrap())),
+            "{command:?}"
+        );
         assert!(command.keys.iter().any(|key| !["ctrl+a", "ctrl+b"].contains(key)), "{command:?}");
     }
+}
+
+#[test]
+fn only_printable_keys_are_typed() {
+    let mut editor = Editor::default();
+    let typed = ["A", "space", "alt+b", "enter"].map(|key| editor.key(key.parse().unwrap()));
+    assert_eq!((typed, editor.text().as_str()), ([true, true, false, false], "A "));
 }
 
 #[test]

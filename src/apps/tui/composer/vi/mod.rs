@@ -6,7 +6,7 @@ mod motion;
 #[cfg(test)]
 mod tests;
 
-use crossterm::event::{KeyCode, KeyEvent as Key, KeyModifiers};
+use crossterm::event::KeyCode;
 use unicode_segmentation::UnicodeSegmentation;
 
 use self::command::{Action, Command, Find, Motion, Operator, Place, Target, Unparsed};
@@ -15,6 +15,7 @@ use super::edit::Edit;
 use super::editor::Editor;
 use super::journal::Step;
 use super::text;
+use crate::apps::tui::input::Key;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum ViMode {
@@ -69,7 +70,7 @@ impl Vi {
     }
 
     pub fn key(&mut self, editor: &mut Editor, key: Key) -> ViOutcome {
-        let plain = key.modifiers.difference(KeyModifiers::SHIFT).is_empty();
+        let plain = key.modifiers.is_empty();
         let outcome = match (self.mode, key.code) {
             (ViMode::Insert, KeyCode::Esc) if plain => {
                 self.leave_insert(editor);

@@ -6,16 +6,12 @@ use super::*;
 fn press(vi: &mut Vi, editor: &mut Editor, keys: &str) -> ViOutcome {
     keys.chars().fold(ViOutcome::Handled, |_, c| {
         let code = if c == '⎋' { KeyCode::Esc } else { KeyCode::Char(c) };
-        let outcome = vi.key(editor, key(code, KeyModifiers::NONE));
+        let outcome = vi.key(editor, code.into());
         if outcome == ViOutcome::Unhandled && c != '⎋' {
             editor.insert(c);
         }
         outcome
     })
-}
-
-fn key(code: KeyCode, modifiers: KeyModifiers) -> Key {
-    Key::new(code, modifiers)
 }
 
 fn normal() -> Vi {
@@ -159,9 +155,8 @@ fn leaves_to_the_app_what_is_not_vi() {
     assert_eq!(press(vi, editor, "⎋"), ViOutcome::Unhandled);
     assert_eq!(press(vi, editor, "k"), ViOutcome::HistoryOlder);
     assert_eq!(press(vi, editor, "j"), ViOutcome::HistoryNewer);
-    let ctrl_x = key(KeyCode::Char('x'), KeyModifiers::CONTROL);
-    for key in [key(KeyCode::Enter, KeyModifiers::NONE), ctrl_x] {
-        assert_eq!(vi.key(editor, key), ViOutcome::Unhandled);
+    for key in ["enter", "ctrl+x"] {
+        assert_eq!(vi.key(editor, key.parse().unwrap()), ViOutcome::Unhandled);
     }
     assert_eq!(shown(editor), "h|i");
     vi.reset();
