@@ -1,0 +1,243 @@
+//! Draws the hunks of a unified diff, with line numbers, syntax colours and changed words marked.
+
+use std::time::{Duration, Instant};
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use similar::{Algorithm, DiffTag};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::highlight::{Highlighter, Language};
+use super::text::{self, concat, flow};
+use super::theme::Theme;
+use crate::seams::text::visible;
+
+/// How long one diff may spend looking for changed words.
+const WORD_BUDGET: Duration = Duration::from_millis(200);
+/// The hunks after this much text are not highlighted.
+const HIGHLIGHT_BUDGET: usize = 64 * 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Context,
+    Removed,
+    Added,
+    /// Not a line of the file: "No newline at end of file", or junk.
+    Note,
+}
+
+struct Row {
+    kind: Kind,
+    /// In the old file if removed, and otherwise in the new.
+    number: Option<u64>,
+    text: String,
+    line: Line<'static>,
+}
+
+/// The rows of `unified`, with no indent and none wider than `width`. Nothing in it is hidden.
+///
+/// Code is plain if its grammar is not ready; `Highlighter::prepare` tells beforehand.
+pub fn render(
+    path: &str,
+    unified: &str,
+    width: usize,
+    theme: &Theme,
+    highlighter: &Highlighter,
+) -> Vec<Line<'static>> {
+    let mut hunks = parse(unified);
+    if let Some(language) = Language::from_path(path) {
+        let mut bytes = 0;
+        for hunk in &mut hunks {
+            bytes += hunk.iter().map(|row| row.text.len()).sum::<usize>();
+            if bytes <= HIGHLIGHT_BUDGET {
+                highlight(hunk, language, theme, highlighter);
+            }
+        }
+    }
+    let deadline = Instant::now() + WORD_BUDGET;
+    hunks.iter_mut().for_each(|hunk| mark_words(hunk, deadline, theme));
+
+    let highest = hunks.iter().flatten().filter_map(|row| row.number).max();
+    let digits = highest.map_or(0, |number| number.to_string().len());
+    let gap = Span::styled(format!("{:>digits$}", theme.glyphs.ellipsis), theme.style("muted"));
+    let mut lines = Vec::new();
+    for hunk in hunks {
+        if !lines.is_empty() {
+            lines.push(text::clip(gap.clone(), width, theme));
+        }
+        lines.extend(hunk.into_iter().flat_map(|row| draw(row, digits, width, theme)));
+    }
+    lines
+}
+
+fn parse(unified: &str) -> Vec<Vec<Row>> {
+    let mut hunks = Vec::new();
+    let mut hunk = Vec::new();
+    let (mut old, mut new) = (None, None);
+    let count =
+        |next: &mut Option<u64>| std::mem::replace(next, next.and_then(|n| n.checked_add(1)));
+    for line in unified.lines() {
+        if let Some(starts) = header(line) {
+            (old, new) = (Some(starts.0), Some(starts.1));
+            hunks.push(std::mem::take(&mut hunk));
+            continue;
+        }
+        let (kind, number, text) = match line.split_at_checked(1) {
+            Some(("-", text)) => (Kind::Removed, count(&mut old), text),
+            Some(("+", text)) => (Kind::Added, count(&mut new), text),
+            Some((" ", text)) => {
+                count(&mut old);
+                (Kind::Context, count(&mut new), text)
+            }
+            _ => (Kind::Note, None, line),
+        };
+        let text = text::expand_tabs(&visible(text));
+        hunk.push(Row { kind, number, line: Line::raw(text.clone()), text });
+    }
+    hunks.push(hunk);
+    hunks.retain(|hunk| !hunk.is_empty());
+    hunks
+}
+
+/// The first old and new line numbers of `@@ -a,b +c,d @@`.
+fn header(line: &str) -> Option<(u64, u64)> {
+    let (old, new) = line.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
+    let start = |range: &str| range.split(',').next()?.parse().ok();
+    Some((start(old)?, start(new)?))
+}
+
+/// Highlights the old and the new text apart, since together they are not a program.
+fn highlight(hunk: &mut [Row], language: Language, theme: &Theme, highlighter: &Highlighter) {
+    for side in [Kind::Removed, Kind::Added] {
+        let rows: Vec<&mut Row> =
+            hunk.iter_mut().filter(|row| row.kind == side || row.kind == Kind::Context).collect();
+        let source: Vec<&str> = rows.iter().map(|row| row.text.as_str()).collect();
+        let Ok(lines) = highlighter.highlight(language, &source, theme) else { return };
+        rows.into_iter().zip(lines).for_each(|(row, line)| row.line = line);
+    }
+}
+
+/// Pairs each run of removed lines with the added lines after it, and marks what differs.
+fn mark_words(hunk: &mut [Row], deadline: Instant, theme: &Theme) {
+    for change in hunk.split_mut(|row| row.kind == Kind::Context) {
+        let (removed, added): (Vec<_>, Vec<_>) = (change.iter_mut())
+            .filter(|row| row.kind != Kind::Note)
+            .partition(|row| row.kind == Kind::Removed);
+        for (old, new) in removed.into_iter().zip(added).take_while(|_| Instant::now() < deadline) {
+            if let Some([gone, come]) = changed_bytes(&old.text, &new.text, deadline) {
+                old.line = emphasise(&old.line, &gone, theme.style("diff.removed.word"));
+                new.line = emphasise(&new.line, &come, theme.style("diff.added.word"));
+            }
+        }
+    }
+}
+
+/// For each byte of each line, whether it changed. Lines with little in common have no answer.
+fn changed_bytes(old: &str, new: &str, deadline: Instant) -> Option<[Vec<bool>; 2]> {
+    let (old, new) = (words(old), words(new));
+    let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
+    let mut changed = [Vec::new(), Vec::new()];
+    let (mut same, mut all) = (0, 0);
+    for (tag, old_range, new_range) in ops.iter().map(|op| op.as_tag_tuple()) {
+        for (flags, words) in changed.iter_mut().zip([&old[old_range], &new[new_range]]) {
+            for word in words {
+                flags.extend(std::iter::repeat_n(tag != DiffTag::Equal, word.len()));
+                all += word.trim().len();
+                same += if tag == DiffTag::Equal { word.trim().len() } else { 0 };
+            }
+        }
+    }
+    (same * 2 >= all).then_some(changed)
+}
+
+/// Identifiers, and every other character alone.
+fn words(text: &str) -> Vec<&str> {
+    let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    let joins = |at: usize| text.as_bytes()[at - 1..=at].iter().copied().all(is_word);
+    let starts = text.grapheme_indices(true).map(|(at, _)| at).filter(|&at| at == 0 || !joins(at));
+    let bounds: Vec<usize> = starts.chain([text.len()]).collect();
+    bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
+}
+
+fn emphasise(line: &Line, changed: &[bool], style: Style) -> Line<'static> {
+    let mut cells = flow::cells(line);
+    let mut at = 0;
+    for cell in &mut cells {
+        if changed.get(at) == Some(&true) {
+            cell.style = style;
+        }
+        at += cell.text.len();
+    }
+    flow::join(&cells).into()
+}
+
+fn draw(row: Row, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'static>> {
+    let (sign, style) = match row.kind {
+        Kind::Context => (' ', Style::new()),
+        Kind::Removed => ('-', theme.style("diff.removed")),
+        Kind::Added => ('+', theme.style("diff.added")),
+        Kind::Note => (' ', theme.style("muted")),
+    };
+    let gutter = |number: Option<u64>| {
+        let number = number.map(|number| number.to_string()).unwrap_or_default();
+        let number = Span::styled(format!("{number:>digits$} "), theme.style("diff.gutter"));
+        Line::from(vec![number, Span::styled(sign.to_string(), style)])
+    };
+    let code = concat([row.line.style(style)]);
+    let room = width.saturating_sub(digits + 2);
+    if room < 2 {
+        return text::fold(concat([gutter(row.number), code]), width);
+    }
+    let numbers = std::iter::once(row.number).chain(std::iter::repeat(None));
+    numbers
+        .zip(text::fold(code, room))
+        .map(|(number, code)| concat([gutter(number), code]))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::apps::tui::render::sketch;
+    use crate::apps::tui::render::theme::Look;
+
+    fn rendered(path: &str, unified: &str, width: usize) -> Vec<Line<'static>> {
+        let theme = Theme::fallback(Look::default());
+        render(path, unified, width, &theme, &Highlighter::new(|| ()).waiting())
+    }
+
+    #[test]
+    fn a_diff_shows_numbers_syntax_and_changed_words() {
+        let filler = "// filler\n".repeat(9);
+        let old = format!("fn wait() {{\n\tlet now = Instant::now();\n}}\n{filler}old();");
+        let new = format!(
+            "fn wait() {{\n\tlet now = clock.now();\n}}\n{filler}\
+             something_else(\"that is much too long for a row\");\n"
+        );
+        let unified =
+            similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).to_string();
+        insta::assert_snapshot!(sketch(&rendered("src/retry.rs", &unified, 40)));
+    }
+
+    #[test]
+    fn controls_are_spelled_out_but_a_line_ending_is_not() {
+        let lines = rendered("a", "@@ -0,0 +1 @@\r\n+rm x\rls\x1b[K\u{202e}\r\n", 80);
+        assert_eq!(lines[0].to_string(), r"1 +rm x\rls\x1b[K\u{202e}");
+    }
+
+    #[test]
+    fn junk_is_shown_at_any_width() {
+        let junk =
+            "+a\n@@ -x +y @@\n你好\n\n@@ -18446744073709551615 +1 @@\n-b\n-c\n+\n@@ -1 +1 @@";
+        for width in 0..30 {
+            let lines = rendered("a.json", junk, width);
+            assert!(lines.iter().all(|line| text::line_width(line) <= width.max(2)));
+            let all: String = lines.iter().map(Line::to_string).collect();
+            assert!(
+                ["+a", "@@-x+y@@", "你好", "-b", "-c"]
+                    .iter()
+                    .all(|part| all.replace(' ', "").contains(part))
+            );
+        }
+    }
+}
