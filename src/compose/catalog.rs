@@ -4,6 +4,7 @@ use crate::kernel::Definition;
 use crate::{apps, plugins};
 
 const FAMILIES: &[&[Definition]] = &[
+    super::settings::PLUGINS,
     apps::headless::PLUGINS,
     apps::tui::PLUGINS,
     plugins::agent::PLUGINS,
@@ -19,5 +20,13 @@ const FAMILIES: &[&[Definition]] = &[
 ];
 
 pub fn find(name: &str) -> Option<Definition> {
-    FAMILIES.iter().copied().flatten().find(|plugin| plugin.name == name).copied()
+    all().find(|plugin| plugin.name == name).copied()
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    all().map(|plugin| plugin.name)
+}
+
+fn all() -> impl Iterator<Item = &'static Definition> {
+    FAMILIES.iter().copied().flatten()
 }

@@ -1,5 +1,85 @@
-//! Where API keys are kept.
+//! Where API keys are kept: `$DSH_HOME/.credentials.yaml`.
 
-use crate::kernel::Definition;
+mod keys;
 
-pub const PLUGINS: &[Definition] = &[];
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use self::keys::Keys;
+use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
+use crate::seams::credentials::{Credentials, Secret};
+use crate::seams::launch::{Launch, Notices};
+use crate::support::file::Stamp;
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Local>()];
+
+struct Local {
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    path: PathBuf,
+    /// The last good keys, and the state of the file when it was last read.
+    cache: Mutex<(Stamp, Keys)>,
+}
+
+impl Plugin for Local {
+    const NAME: &str = "credentials-local";
+    const ABOUT: &str = "API keys from the environment, .credentials.yaml and .env";
+    const PROVIDES: &[&str] = &[<dyn Credentials>::NAME];
+
+    type Inject = (Arc<Launch>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (launch, notices): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        let path = launch.home.join(".credentials.yaml");
+        let cache = Mutex::new((Stamp::of(&path), Keys::read(&path)?));
+        Ok(ctx.provide::<dyn Credentials>(Arc::new(Self { launch, notices, path, cache }))?)
+    }
+}
+
+impl Local {
+    fn stored(&self, find: impl FnOnce(&Keys) -> Option<&Secret>) -> Option<Secret> {
+        let (seen, keys) = &mut *self.cache.lock();
+        let stamp = Stamp::of(&self.path);
+        if std::mem::replace(seen, stamp) != stamp {
+            match Keys::read(&self.path) {
+                Ok(fresh) => *keys = fresh,
+                Err(fault) => self.notices.post(format!("{fault} (the earlier keys stay in use)")),
+            }
+        }
+        find(keys).cloned()
+    }
+}
+
+#[async_trait]
+impl Credentials for Local {
+    async fn resolve(&self, name: &str) -> Option<Secret> {
+        let env = &self.launch.env;
+        let secret =
+            |text: Option<&str>| text.map(Secret::new).filter(|it| !it.expose().is_empty());
+        secret(env.in_process(name))
+            .or_else(|| self.stored(|keys| keys.named.get(name)))
+            .or_else(|| secret(env.in_files(name)))
+    }
+
+    async fn signed_in(&self, provider: &str) -> Option<Secret> {
+        self.stored(|keys| keys.signed_in.get(&format!("llm-pi-ai/{provider}")))
+    }
+
+    async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()> {
+        let (path, owned) = (self.path.clone(), name.to_owned());
+        tokio::task::spawn_blocking(move || keys::store(&path, &owned, &secret)).await??;
+        if self.launch.env.in_process(name).is_some() {
+            self.notices.post(format!(
+                "{name} is set in the environment, which wins over the saved key; unset it"
+            ));
+        }
+        Ok(())
+    }
+}

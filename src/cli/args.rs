@@ -1,0 +1,202 @@
+//! The flags, and what a command line asks for.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use super::Stop;
+use crate::seams::launch::Flags;
+use crate::seams::sandbox::SandboxMode;
+use crate::seams::sessions::Start;
+use crate::session::Effort;
+
+/// Kept free, so that a prompt which works today does not become a subcommand tomorrow.
+const RESERVED: [&str; 12] = [
+    "attach",
+    "completions",
+    "demo",
+    "doctor",
+    "kill",
+    "login",
+    "man",
+    "mcp",
+    "models",
+    "plugin",
+    "ps",
+    "session",
+];
+const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
+                      and keys; run `dsh`";
+
+/// A coding agent for the terminal.
+#[derive(Parser)]
+#[command(
+    name = "dsh",
+    version,
+    args_override_self = true,
+    override_usage = "dsh [OPTIONS] [PROMPT]...    open the terminal UI\n       \
+                      dsh run [OPTIONS] TASK...    do one task and print the answer"
+)]
+struct Args {
+    /// What to do. `dsh run -` reads it from standard input
+    #[arg(value_name = "PROMPT")]
+    words: Vec<String>,
+    #[arg(last = true, hide = true)]
+    literal_words: Vec<String>,
+
+    /// Continue this folder's last session
+    #[arg(short = 'c', long = "continue", conflicts_with = "resume")]
+    latest: bool,
+    /// Resume a session; without an id, choose from a list
+    #[arg(short, long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    resume: Option<Option<String>>,
+    /// The model to use
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<String>,
+    /// How hard it thinks: off, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<Effort>,
+    /// The agent's tools and prompt: standard, minimal, or a preset of yours
+    #[arg(long, value_name = "ID")]
+    mode: Option<String>,
+    /// What commands and file tools may change
+    #[arg(long, value_name = "MODE")]
+    sandbox: Option<SandboxMode>,
+    /// Work in this folder
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// With `run`: print the log's events, one to a line
+    #[arg(long)]
+    json: bool,
+    /// Linear text with no animation, for screen readers and slow links
+    #[arg(long)]
+    plain: bool,
+
+    /// The app to start: tui, headless, or a profile of yours
+    #[arg(long, value_name = "NAME", value_parser = folder_name, help_heading = "Composition")]
+    profile: Option<String>,
+    /// Create that profile first, as a copy of this built-in one
+    #[arg(long, value_name = "NAME", requires = "profile", help_heading = "Composition")]
+    from_default_profile: Option<String>,
+    /// Apply a patch file over the rest; may be repeated
+    #[arg(long, value_name = "FILE", help_heading = "Composition")]
+    patch: Vec<PathBuf>,
+    /// Print the composed rows and exit
+    #[arg(long, help_heading = "Composition")]
+    dump_config: bool,
+    /// Print the rows without your presets and patches, and exit
+    #[arg(long, conflicts_with_all = ["dump_config", "patch"], help_heading = "Composition")]
+    dump_default_config: bool,
+}
+
+pub struct Request {
+    pub action: Action,
+    pub profile: String,
+    pub template: Option<String>,
+    pub patches: Vec<PathBuf>,
+    pub cwd: Option<PathBuf>,
+    pub flags: Flags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Whatever app the profile has.
+    Open,
+    /// `dsh run`, which must not open a screen.
+    Run,
+    Dump,
+    DumpDefaults,
+}
+
+pub fn parse(line: &[OsString]) -> Result<Request, Stop> {
+    let matches =
+        Args::command().try_get_matches_from(line).map_err(|error| refusal(line, &error))?;
+    let mut args = Args::from_arg_matches(&matches).map_err(|error| refusal(line, &error))?;
+    let first = args.words.first().map(String::as_str);
+    if let Some(stop) = first.and_then(not_a_prompt) {
+        return Err(stop);
+    }
+    // Upstream's `dsh --profile headless run the tests` has a task of three words.
+    let said_headless = args.profile.as_deref() == Some("headless")
+        && matches.index_of("profile") < matches.index_of("words");
+    let run = first == Some("run") && !said_headless;
+    if run {
+        args.words.remove(0);
+    }
+    args.into_request(if run { Action::Run } else { Action::Open })
+}
+
+impl Args {
+    fn into_request(self, action: Action) -> Result<Request, Stop> {
+        let default = if action == Action::Run { "headless" } else { "tui" };
+        let profile = self.profile.unwrap_or_else(|| default.to_owned());
+        match &*profile {
+            "web" | "desktop" => return Err(Stop::usage(NO_WEB)),
+            "acp" | "sdk" | "sdk-minimal" => {
+                return Err(Stop::usage(format!(
+                    "this version does not have the `{profile}` profile; \
+                     a program can drive `dsh run --json`"
+                )));
+            }
+            _ => {}
+        }
+        let words = [self.words, self.literal_words].concat();
+        let action = match action {
+            _ if (self.dump_config || self.dump_default_config) && !words.is_empty() => {
+                return Err(Stop::usage("a dump runs nothing; leave out the task"));
+            }
+            _ if self.dump_config => Action::Dump,
+            _ if self.dump_default_config => Action::DumpDefaults,
+            action => action,
+        };
+        let flags = Flags {
+            task: (!words.is_empty()).then(|| words.join(" ")),
+            pick_session: self.resume == Some(None),
+            start: match self.resume.flatten() {
+                Some(id) => Start::Resume(id),
+                None if self.latest => Start::Latest,
+                None => Start::New,
+            },
+            model: self.model,
+            effort: self.effort,
+            sandbox: self.sandbox,
+            mode: self.mode,
+            json: self.json,
+            plain: self.plain,
+        };
+        let (template, patches) = (self.from_default_profile, self.patch);
+        Ok(Request { action, profile, template, patches, cwd: self.cwd, flags })
+    }
+}
+
+fn refusal(line: &[OsString], error: &clap::Error) -> Stop {
+    let text = error.to_string();
+    match error.kind() {
+        ErrorKind::DisplayHelp => Stop::Answer(text),
+        ErrorKind::DisplayVersion => Stop::Answer(format!("{}\n", env!("CARGO_PKG_VERSION"))),
+        // `dsh web --port 80` is better told about `web` than about `--port`.
+        _ => (line.get(1).and_then(|word| not_a_prompt(word.to_str()?)))
+            .unwrap_or_else(|| Stop::usage(text.trim_start_matches("error: ").trim_end())),
+    }
+}
+
+fn not_a_prompt(word: &str) -> Option<Stop> {
+    let reason = match word {
+        "web" => NO_WEB.to_owned(),
+        _ if RESERVED.contains(&word) => format!("this version has no `{word}` command"),
+        _ => return None,
+    };
+    Some(Stop::usage(format!(
+        "{reason}\nTo send these words as a prompt, quote them all or write `dsh -- {word} ...`"
+    )))
+}
+
+fn folder_name(name: &str) -> Result<String, &'static str> {
+    if name.is_empty() || name.starts_with('.') || name.contains('/') {
+        return Err("a profile is named after its folder in $DSH_HOME/profiles, not by a path");
+    }
+    Ok(name.to_owned())
+}

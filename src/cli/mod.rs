@@ -1,0 +1,151 @@
+//! From a command line to an exit status.
+
+mod args;
+mod boot;
+mod signals;
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::{env, fmt};
+
+use anyhow::Context as _;
+use tracing::level_filters::LevelFilter;
+
+use self::args::{Action, Request};
+use crate::compose::{Outline, Profile, dotenv};
+use crate::seams::launch::{Exit, Launch, Notices};
+use crate::seams::text::printable;
+
+/// Why no app is run.
+#[derive(Debug)]
+enum Stop {
+    /// This text is all that was asked for.
+    Answer(String),
+    Usage(String),
+    Failure(anyhow::Error),
+}
+
+impl Stop {
+    fn usage(message: impl Into<String>) -> Self {
+        Self::Usage(message.into())
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failure(error.into())
+    }
+}
+
+pub fn main() -> ExitCode {
+    let notices = Arc::new(Notices::default());
+    let line: Vec<_> = env::args_os().collect();
+    let outcome = args::parse(&line).and_then(|request| serve(request, &notices));
+    notices.take().iter().for_each(report);
+    let exit = match outcome {
+        Ok(status) => return status,
+        Err(Stop::Answer(text)) => answer(&text),
+        Err(Stop::Usage(message)) => {
+            report(message);
+            Exit::Usage
+        }
+        Err(Stop::Failure(error)) => {
+            report(error);
+            Exit::Failure
+        }
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn serve(request: Request, notices: &Arc<Notices>) -> Result<ExitCode, Stop> {
+    let home = home()?;
+    if let Err(error) = start_log(&home) {
+        notices.post(format!("{error:#}"));
+    }
+    if let Some(template) = &request.template {
+        Profile::create(&home, &request.profile, template)?;
+    }
+    let profile = Profile::open(&home, &request.profile)?;
+    check_fit(&request, &profile)?;
+    let outline = match request.action {
+        Action::DumpDefaults => Outline::defaults(&profile)?,
+        _ => Outline::compose(&profile, &request.patches)?,
+    };
+    if matches!(request.action, Action::Dump | Action::DumpDefaults) {
+        outline.notices().for_each(|notice| notices.post(notice));
+        return Err(Stop::Answer(outline.dump()));
+    }
+    let cwd = workspace(request.cwd.as_deref())?;
+    let env = dotenv::environment(&home, &cwd, notices)?;
+    let launch = Launch { home, cwd, env, flags: request.flags };
+    Ok(boot::run(launch, notices.clone(), outline)?)
+}
+
+/// Refuses what the profile's app cannot do.
+fn check_fit(request: &Request, profile: &Profile) -> Result<(), Stop> {
+    let Request { action, flags, profile: name, .. } = request;
+    Err(Stop::usage(match profile.is_interactive() {
+        true if *action == Action::Run => {
+            format!("profile `{name}` opens the terminal UI; leave out `run` or `--profile`")
+        }
+        true if flags.json => "`--json` is for `dsh run TASK`, not the terminal UI".to_owned(),
+        false if flags.pick_session => {
+            "only the terminal UI can list sessions; use `--resume ID` or `--continue`".to_owned()
+        }
+        _ => return Ok(()),
+    }))
+}
+
+fn home() -> anyhow::Result<PathBuf> {
+    let chosen = env::var_os("DSH_HOME").filter(|dir| !dir.is_empty());
+    let chosen = chosen.map_or_else(|| "~/.dsh".into(), PathBuf::from);
+    let dir = match chosen.strip_prefix("~") {
+        Ok(rest) => env::home_dir().context("there is no home folder; set DSH_HOME")?.join(rest),
+        Err(_) => chosen,
+    };
+    std::path::absolute(dir).context("cannot resolve DSH_HOME; make it an absolute path")
+}
+
+fn workspace(chosen: Option<&Path>) -> Result<PathBuf, Stop> {
+    let Some(dir) = chosen else {
+        return Ok(env::current_dir().context("the current folder is gone; `cd` to another")?);
+    };
+    let found = fs::canonicalize(dir)
+        .and_then(|dir| if dir.is_dir() { Ok(dir) } else { Err(ErrorKind::NotADirectory.into()) });
+    found.map_err(|error| Stop::usage(format!("`--cwd {}`: {error}", dir.display())))
+}
+
+fn start_log(home: &Path) -> anyhow::Result<()> {
+    let Some(level) = env::var_os("DSH_LOG").filter(|level| !level.is_empty()) else {
+        return Ok(());
+    };
+    let level: LevelFilter = (level.to_string_lossy().trim().parse().ok())
+        .context("DSH_LOG is ignored; set it to error, warn, info, debug or trace")?;
+    let path = home.join("dsh.log");
+    let file = (DirBuilder::new().recursive(true).mode(0o700).create(home))
+        .and_then(|()| File::options().create(true).append(true).mode(0o600).open(&path))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    tracing_subscriber::fmt().with_max_level(level).with_writer(file).init();
+    Ok(())
+}
+
+fn answer(text: &str) -> Exit {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => Exit::Success,
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Exit::BrokenPipe,
+        Err(error) => {
+            report(format!("cannot write to standard output: {error}"));
+            Exit::Failure
+        }
+    }
+}
+
+fn report(message: impl fmt::Display) {
+    // With standard error gone there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "dsh: {}", printable(&format!("{message:#}")));
+}

@@ -1,0 +1,38 @@
+//! An outline as YAML, for `--dump-config`.
+
+use serde_json::{Value, json};
+
+use super::entry::{Entry, Kind};
+use super::outline::Outline;
+use crate::support::yaml;
+
+impl Outline {
+    /// A comment above each run of rows names the files that they came from.
+    pub fn dump(&self) -> String {
+        let mut text = String::new();
+        for run in self.entries.chunk_by(|a, b| sources(a) == sources(b)) {
+            text += &format!("# == {}\n", sources(&run[0]).join(", patched by "));
+            text += &yaml::render(&run.iter().map(to_value).collect());
+        }
+        text
+    }
+}
+
+fn sources(entry: &Entry) -> Vec<String> {
+    let own = [entry.origin.file()].into_iter().chain(entry.patched_by.iter().map(AsRef::as_ref));
+    let own = own.map(|file| file.to_string_lossy().replace(char::is_control, "?"));
+    let all: indexmap::IndexSet<_> = own.chain(entry.children.iter().flat_map(sources)).collect();
+    all.into_iter().collect()
+}
+
+fn to_value(entry: &Entry) -> Value {
+    let mut row = json!({ "id": entry.id, "name": entry.name });
+    for (key, node) in &entry.fields {
+        row[key] = node.value().clone();
+    }
+    if entry.kind != Kind::Plugin {
+        row["group"] = true.into();
+        row["config"] = entry.children.iter().map(to_value).collect();
+    }
+    row
+}

@@ -1,0 +1,133 @@
+//! A row as it was written, each field still tied to the file that supplied it.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use super::remarks::Remarks;
+use super::upstream;
+use crate::support::file::Fault;
+use crate::support::spelling::guess_or;
+use crate::support::yaml::Node;
+
+const KEYS: [&str; 7] = ["id", "name", "config", "disabled", "inject", "isolate", "group"];
+pub const A_ROW: &str = "expected a row, such as `- { id: tool-bash, name: tool-bash }`";
+
+pub struct Entry {
+    pub id: String,
+    /// The plugin, by its short name.
+    pub name: String,
+    pub kind: Kind,
+    pub origin: Node,
+    /// `config`, `disabled`, `inject` and `isolate`. They are read only if the row is mounted.
+    pub fields: IndexMap<String, Node>,
+    pub children: Vec<Entry>,
+    pub patched_by: Vec<PathBuf>,
+}
+
+#[derive(PartialEq)]
+pub enum Kind {
+    Plugin,
+    /// Its children are mounted in its place.
+    Group,
+    /// Its children are handed to the `preset` plugin. `dir` is set for the user's own.
+    Preset {
+        id: String,
+        dir: Option<PathBuf>,
+    },
+}
+
+impl Entry {
+    pub fn list(rows: &Node, remarks: &mut Remarks) -> Result<Vec<Self>, Fault> {
+        let rows = rows.items("expected a list of rows; start each with `- `")?;
+        rows.into_iter().map(|row| Self::read(row, remarks)).collect()
+    }
+
+    /// `about` is the preset's `preset.yml`.
+    pub fn preset(
+        id: &str,
+        dir: Option<PathBuf>,
+        rows: Node,
+        about: Option<Node>,
+        remarks: &mut Remarks,
+    ) -> Result<Self, Fault> {
+        if let Some(about) = &about {
+            about.entries("expected a map with `name`, `description` and `order`")?;
+        }
+        Ok(Self {
+            id: format!("preset-{id}"),
+            name: "preset".to_owned(),
+            kind: Kind::Preset { id: id.to_owned(), dir },
+            children: Self::list(&rows, remarks)?,
+            origin: rows,
+            fields: about.map(|about| ("config".to_owned(), about)).into_iter().collect(),
+            patched_by: Vec::new(),
+        })
+    }
+
+    fn read(row: Node, remarks: &mut Remarks) -> Result<Self, Fault> {
+        row.entries(A_ROW)?;
+        let name = name_in(&row)?
+            .ok_or_else(|| row.fault("this row names no plugin; add `name: PLUGIN`"))?;
+        let grouped = row.get("group").is_some_and(|group| group.value() == true);
+        let mut entry = Self {
+            id: id_in(&row)?.unwrap_or_else(|| name.clone()),
+            kind: if grouped || name == "cordis:group" { Kind::Group } else { Kind::Plugin },
+            name,
+            origin: row.clone(),
+            fields: IndexMap::new(),
+            children: Vec::new(),
+            patched_by: Vec::new(),
+        };
+        entry.overwrite(&row, remarks)?;
+        Ok(entry)
+    }
+
+    /// Replaces, whole, each field that `row` gives.
+    pub fn overwrite(&mut self, row: &Node, remarks: &mut Remarks) -> Result<(), Fault> {
+        for (key, node) in row.entries(A_ROW)? {
+            match key {
+                "config" if self.takes_as_rows(&node) => {
+                    self.children = Self::list(&node, remarks)?
+                }
+                "config" | "disabled" | "inject" | "isolate" => {
+                    self.fields.insert(key.to_owned(), node);
+                }
+                "id" | "name" | "group" | "insert" => {}
+                _ => {
+                    let advice = guess_or(key, KEYS, "a plugin's own keys go under `config`");
+                    remarks.note(node.fault(format!("a row has no key `{key}`; {advice}")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A field that is written and not empty.
+    pub fn field(&self, key: &str) -> Option<&Node> {
+        self.fields.get(key).filter(|node| !node.value().is_null())
+    }
+
+    fn takes_as_rows(&self, config: &Node) -> bool {
+        match self.kind {
+            Kind::Plugin => false,
+            Kind::Group => true,
+            Kind::Preset { .. } => config.value().is_array(),
+        }
+    }
+}
+
+pub fn id_in(row: &Node) -> Result<Option<String>, Fault> {
+    row.get("id").map(|id| id.to("`id` must be text, such as `id: tool-bash`")).transpose()
+}
+
+pub fn name_in(row: &Node) -> Result<Option<String>, Fault> {
+    let Some(name) = row.get("name") else { return Ok(None) };
+    let name: String = name.to("`name` must be text, such as `name: tool-bash`")?;
+    Ok(Some(upstream::short_name(&name).to_owned()))
+}
+
+/// The id of every row in `entries`, at any depth.
+pub fn ids(entries: &[Entry]) -> Vec<&str> {
+    entries.iter().flat_map(|entry| [vec![&*entry.id], ids(&entry.children)].concat()).collect()
+}

@@ -1,0 +1,208 @@
+//! Lays bundles, presets and patches over each other.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::entry::{self, Entry, Kind};
+use super::profile::Profile;
+use super::remarks::Remarks;
+use super::{shipped, upstream};
+use crate::support::file::Fault;
+use crate::support::spelling::guess_or;
+use crate::support::yaml::Node;
+
+const PATCH: &str = "cordis.patch.yml";
+const PRESET_ROWS: &str = "agent.cordis.yml";
+const PRESET_ABOUT: &str = "preset.yml";
+const A_PATCH: &str = "a patch is a list; start each entry with `- `, as in `- id: tool-bash`";
+
+/// The rows as written, before the settings.
+#[derive(Default)]
+pub struct Outline {
+    pub(super) entries: Vec<Entry>,
+    pub(super) remarks: Remarks,
+}
+
+impl Outline {
+    /// The profile's bundles and the built-in presets.
+    pub fn defaults(profile: &Profile) -> Result<Self, Fault> {
+        let mut outline = Self::default();
+        for layer in profile.layers(&mut outline.remarks)? {
+            outline.apply(&layer)?;
+        }
+        for id in shipped::names("presets") {
+            let read = |file| shipped::read(&format!("presets/{id}/{file}"));
+            if let Some(rows) = read(PRESET_ROWS)? {
+                let about = read(PRESET_ABOUT)?;
+                outline.entries.push(Entry::preset(id, None, rows, about, &mut outline.remarks)?);
+            }
+        }
+        Ok(outline)
+    }
+
+    /// The defaults, then everything of the user's.
+    pub fn compose(profile: &Profile, patches: &[PathBuf]) -> Result<Self, Fault> {
+        let mut outline = Self::defaults(profile)?;
+        outline.add_presets(&profile.home.join(".agent-presets"));
+        if profile.name == "tui" || profile.home.join("settings.yaml.imported").exists() {
+            outline.apply_moved_settings(&profile.home.join("profiles/web").join(PATCH))?;
+        }
+        for dir in [&profile.dir, &profile.home] {
+            if let Some(layer) = Node::read(&dir.join(PATCH))? {
+                outline.apply(&layer)?;
+            }
+        }
+        for path in patches {
+            let missing = || Fault::new(path, None, "no such file; check the path after `--patch`");
+            outline.apply(&Node::read(path)?.ok_or_else(missing)?)?;
+        }
+        Ok(outline)
+    }
+
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        self.remarks.lines()
+    }
+
+    fn add_presets(&mut self, folder: &Path) {
+        let found = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut dirs: Vec<_> = found.map(|it| it.path()).filter(|path| path.is_dir()).collect();
+        dirs.sort();
+        for dir in dirs {
+            if let Err(fault) = self.add_preset(&dir) {
+                self.remarks.note(left_out(fault));
+            }
+        }
+    }
+
+    fn add_preset(&mut self, dir: &Path) -> Result<(), Fault> {
+        let id = dir.file_name().unwrap_or_default().to_string_lossy();
+        let refuse = |message: &str| Fault::new(dir, None, message);
+        let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        if id.starts_with('.') {
+            return Ok(());
+        } else if id.starts_with('-') || !id.chars().all(fits) {
+            return Err(refuse("name the folder with lower-case letters, digits and `-`"));
+        } else if shipped::names("presets").any(|taken| taken == id) {
+            return Err(refuse("a built-in preset has this name; rename the folder"));
+        }
+        let rows = Node::read(&dir.join(PRESET_ROWS))?.ok_or_else(|| {
+            refuse("there is no agent.cordis.yml here; add one that lists its rows")
+        })?;
+        let about = Node::read(&dir.join(PRESET_ABOUT))?;
+        self.entries.push(Entry::preset(
+            &id,
+            Some(dir.to_owned()),
+            rows,
+            about,
+            &mut self.remarks,
+        )?);
+        Ok(())
+    }
+
+    /// Upstream 0.2 keeps its settings in the web profile's patch, among rows for the browser.
+    fn apply_moved_settings(&mut self, patch: &Path) -> Result<(), Fault> {
+        let Some(layer) = Node::read(patch)? else { return Ok(()) };
+        for change in layer.items(A_PATCH)? {
+            if let (Some(id), Some(config)) = (change.value()["id"].as_str(), change.get("config"))
+                && upstream::SETTINGS_ROWS.contains(&id)
+            {
+                for_each_named(&mut self.entries, id, &mut |entry| {
+                    entry.fields.insert("config".to_owned(), config.clone());
+                    entry.patched_by.push(patch.to_owned());
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, layer: &Node) -> Result<(), Fault> {
+        for change in layer.items(A_PATCH)? {
+            let keys = change.entries("expected an entry with `id` or `insert`")?;
+            match (entry::id_in(&change)?, change.get("insert")) {
+                (Some(id), _) => self.change(&id, &change)?,
+                (None, Some(rows)) => self.entries.extend(Entry::list(&rows, &mut self.remarks)?),
+                (None, None) if keys.is_empty() => {}
+                (None, None) => self.remarks.note(change.fault(
+                    "this entry is skipped; give it the `id` of a row, or put it under `insert`",
+                )),
+            }
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, id: &str, change: &Node) -> Result<(), Fault> {
+        let Self { entries, remarks } = self;
+        let asserted = entry::name_in(change)?;
+        let mut found = false;
+        for_each_named(entries, id, &mut |entry| {
+            found = true;
+            if let Some(name) = asserted.as_ref().filter(|&name| *name != entry.name) {
+                remarks.note(change.fault(format!(
+                    "row `{id}` is plugin `{}`, not `{name}`, so this entry is skipped; \
+                     to swap a plugin, disable its row and insert another",
+                    entry.name
+                )));
+                return Ok(());
+            }
+            entry.overwrite(change, remarks)?;
+            entry.patched_by.push(change.file().to_owned());
+            match change.get("insert") {
+                Some(rows) if entry.kind == Kind::Plugin => remarks.note(rows.fault(format!(
+                    "row `{id}` is not a group, so nothing is inserted; leave out the `id`"
+                ))),
+                Some(rows) => entry.children.extend(Entry::list(&rows, remarks)?),
+                None => {}
+            }
+            Ok(())
+        })?;
+        if !found {
+            note_unknown_id(id, change, entries, remarks);
+        }
+        Ok(())
+    }
+}
+
+/// Remarks on a patch entry or settings section that is aimed at no row of `entries`.
+pub fn note_unknown_id(id: &str, place: &Node, entries: &[Entry], remarks: &mut Remarks) {
+    if is_in_a_bundle(id) {
+        // The home's files serve every profile.
+    } else if upstream::has(id) {
+        remarks.foreign(id);
+    } else {
+        let known = entry::ids(entries).into_iter().chain(["shell"]);
+        let advice = guess_or(id, known, "`dsh --dump-config` lists the ids");
+        remarks
+            .note(place.fault(format!("no row has the id `{id}`, so this is ignored; {advice}")));
+    }
+}
+
+fn is_in_a_bundle(id: &str) -> bool {
+    let read = |name| shipped::read(&format!("bundles/{name}.yml")).ok().flatten();
+    shipped::names("bundles").filter_map(read).any(|bundle| {
+        let changes = bundle.value().as_array().into_iter().flatten();
+        changes
+            .filter_map(|change| change["insert"].as_array())
+            .flatten()
+            .any(|row| row["id"] == id)
+    })
+}
+
+pub fn left_out(fault: Fault) -> Fault {
+    Fault { message: format!("{} (this preset is left out)", fault.message), ..fault }
+}
+
+/// Children go first, so that rows which `visit` inserts are not visited in their turn.
+fn for_each_named(
+    entries: &mut [Entry],
+    id: &str,
+    visit: &mut dyn FnMut(&mut Entry) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    for entry in entries {
+        for_each_named(&mut entry.children, id, visit)?;
+        if entry.id == id {
+            visit(entry)?;
+        }
+    }
+    Ok(())
+}

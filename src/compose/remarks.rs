@@ -1,0 +1,30 @@
+//! What was passed over while composing, for the user to be told.
+
+use indexmap::IndexSet;
+
+use crate::support::file::Fault;
+
+#[derive(Clone, Default)]
+pub struct Remarks {
+    faults: IndexSet<String>,
+    /// Upstream's rows and sections that we lack. One file may hold dozens, so they share a line.
+    foreign: IndexSet<String>,
+}
+
+impl Remarks {
+    pub fn note(&mut self, fault: Fault) {
+        self.faults.insert(fault.to_string());
+    }
+
+    pub fn foreign(&mut self, name: impl Into<String>) {
+        self.foreign.insert(name.into());
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let names = Vec::from_iter(self.foreign.iter().map(String::as_str)).join(", ");
+        let foreign = (!names.is_empty()).then(|| {
+            format!("ignoring upstream's rows and sections that have no use here: {names}")
+        });
+        self.faults.iter().cloned().chain(foreign)
+    }
+}

@@ -1,0 +1,91 @@
+//! Small files that the user owns: reading, noticing changes, and replacing them safely.
+
+use std::fmt;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+/// Something wrong in a file. The message says what, and then how to fix it.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Fault {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(file: &Path, line: Option<usize>, message: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), line, message: message.into() }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file.display(), self.message),
+            None => write!(f, "{}: {}", self.file.display(), self.message),
+        }
+    }
+}
+
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>, Fault> {
+    let bytes = match fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Err(error) => return Err(Fault::new(path, None, format!("cannot be read: {error}"))),
+    };
+    String::from_utf8(bytes).map(Some).map_err(|error| {
+        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+        Fault::new(path, Some(line), "this is not UTF-8 text; save the file as UTF-8")
+    })
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// The line, from 1, that holds the byte at `offset`.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+}
+
+/// Differs once a file has been written, replaced, removed or given other permissions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp(Option<(u64, u64, u32, i64, i64)>);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Self {
+        let found = fs::metadata(path).ok();
+        Self(found.map(|it| (it.ino(), it.len(), it.mode(), it.ctime(), it.ctime_nsec())))
+    }
+}
+
+/// Keeps other processes from editing the files of `dir` until it is dropped. Creates `dir`.
+pub fn lock(dir: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let file =
+        File::options().create(true).append(true).mode(0o600).open(dir.join(".edit.lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Replaces the file at `path`, or the one it links to, in one step. Only its owner can read it.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    const MAX_LINKS: usize = 40;
+    let mut target = path.to_owned();
+    // By hand, since `canonicalize` fails on a link whose target is yet to be written.
+    for _ in 0..MAX_LINKS {
+        let Ok(link) = fs::read_link(&target) else { break };
+        target.pop();
+        target.push(link);
+    }
+    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(target)?;
+    Ok(())
+}

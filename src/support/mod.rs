@@ -1,0 +1,5 @@
+//! Helpers that know nothing about the rest of the program.
+
+pub mod file;
+pub mod spelling;
+pub mod yaml;

@@ -1,0 +1,222 @@
+//! Changes one value in the text of a file, and leaves every other byte as it was.
+
+use std::ops::Range;
+
+use serde_json::{Map, Value, json};
+use tree_sitter::Node as Syntax;
+
+use super::outline::{Outline, content, is_map, parts};
+use super::{Node, lookup, lookup_mut, render};
+use crate::support::file::{self, Fault};
+
+impl Node {
+    /// The top of this file with `value` at `path`, or with nothing there. Nothing is written.
+    ///
+    /// The new text is read back, and refused unless it means exactly what was intended.
+    pub fn edited(&self, path: &[String], value: Option<&Value>) -> Result<Self, Fault> {
+        let old = or_empty(&self.document.value);
+        let mut new = old.clone();
+        put(&mut new, path, value);
+        let body = file::without_bom(self.text());
+        let bom = &self.text()[..self.text().len() - body.len()];
+        let mut draft = Draft {
+            text: body.to_owned(),
+            newline: if body.contains("\r\n") { "\r\n" } else { "\n" },
+            wanted: &new,
+        };
+        (draft.reconcile(&mut Vec::new(), Some(&old), Some(&new)))
+            .and_then(|()| Self::parse(self.file(), format!("{bom}{}", draft.text)).ok())
+            .filter(|edited| or_empty(edited.value()) == new)
+            .ok_or_else(|| {
+                Self { path: path.to_vec(), ..self.clone() }.fault(format!(
+                    "`{}` cannot be changed without disturbing the rest of the file, \
+                     which may share it through an anchor; edit it by hand",
+                    path.join(".")
+                ))
+            })
+    }
+}
+
+fn or_empty(top: &Value) -> Value {
+    if top.is_null() { json!({}) } else { top.clone() }
+}
+
+fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
+    match (path, value) {
+        ([], value) => *target = value.cloned().unwrap_or_default(),
+        ([parents @ .., key], None) => {
+            if let Some(Value::Object(map)) = lookup_mut(target, parents) {
+                map.shift_remove(key);
+            }
+        }
+        ([key, rest @ ..], Some(_)) => match lookup_mut(target, &path[..1]) {
+            Some(child) => put(child, rest, value),
+            None => {
+                if !target.is_object() {
+                    *target = Map::new().into();
+                }
+                put(&mut target[key], rest, value);
+            }
+        },
+    }
+}
+
+struct Draft<'a> {
+    text: String,
+    newline: &'static str,
+    /// What the whole file should come to mean.
+    wanted: &'a Value,
+}
+
+/// Text to put in place of a range.
+type Splice = (Range<usize>, String);
+
+impl Draft<'_> {
+    /// Maps are edited key by key, so that the comments inside them stay.
+    fn reconcile(
+        &mut self,
+        path: &mut Vec<String>,
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) -> Option<()> {
+        match (old, new) {
+            _ if old == new => {}
+            (Some(Value::Object(old)), Some(Value::Object(new)))
+                if !new.is_empty() || path.is_empty() =>
+            {
+                for key in new.keys().chain(old.keys().filter(|&key| !new.contains_key(key))) {
+                    path.push(key.clone());
+                    self.reconcile(path, old.get(key), new.get(key))?;
+                    path.pop();
+                }
+            }
+            _ => {
+                let (range, text) = self.splice(path)?;
+                self.text.replace_range(range, &text.replace('\n', self.newline));
+            }
+        }
+        Some(())
+    }
+
+    /// Follows `path` for as long as maps are written out, and puts right what is found there.
+    fn splice(&self, path: &[String]) -> Option<Splice> {
+        let outline = Outline::of(&self.text)?;
+        let Some(mut map) = outline.top() else {
+            let entry = json!({ path.first()?: lookup(self.wanted, &path[..1])? });
+            return Some(self.lines_after(self.text.len(), &entry, 0));
+        };
+        for (depth, key) in path.iter().enumerate() {
+            let wanted = lookup(self.wanted, &path[..=depth]);
+            let Some(pair) = outline.pair(map, key) else {
+                return Some(wanted.map_or((0..0, String::new()), |it| self.append(map, key, it)));
+            };
+            let Some(wanted) = wanted else { return Some(self.remove(pair)) };
+            match content(pair).filter(|&inner| is_map(inner) && depth + 1 < path.len()) {
+                Some(inner) => map = inner,
+                None => return self.replace(pair, wanted),
+            }
+        }
+        None
+    }
+
+    fn append(&self, map: Syntax<'_>, key: &str, value: &Value) -> Splice {
+        let last = parts(map).pop();
+        if map.kind() == "block_mapping" {
+            let end = self.end_of(last.unwrap_or(map));
+            return self.lines_after(end, &json!({ key: value }), map.start_position().column);
+        }
+        let entry = format!("{}: {}", inline(&key.into()), inline(value));
+        match last {
+            Some(last) => (last.end_byte()..last.end_byte(), format!(", {entry}")),
+            None => (map.start_byte() + 1..map.start_byte() + 1, format!(" {entry} ")),
+        }
+    }
+
+    fn remove(&self, pair: Syntax<'_>) -> Splice {
+        let range = if pair.kind() == "block_mapping_pair" {
+            pair.start_byte() - pair.start_position().column..self.next_line(self.end_of(pair))
+        } else {
+            let comma = |sibling: Option<Syntax<'_>>| {
+                sibling.filter(|it| it.kind() == ",").map(|it| it.byte_range())
+            };
+            match (comma(pair.next_sibling()), comma(pair.prev_sibling())) {
+                (Some(after), _) => {
+                    let rest = self.text[after.end..].trim_start_matches(' ');
+                    pair.start_byte()..self.text.len() - rest.len()
+                }
+                (None, Some(before)) => before.start..pair.end_byte(),
+                (None, None) => pair.byte_range(),
+            }
+        };
+        (range, String::new())
+    }
+
+    fn replace(&self, pair: Syntax<'_>, value: &Value) -> Option<Splice> {
+        let colon = pair.children(&mut pair.walk()).find(|child| child.kind() == ":")?.end_byte();
+        let end = self.end_of(pair);
+        let old = content(pair).map_or("", |old| old.kind());
+        let is_flow = pair.kind() == "flow_pair" || matches!(old, "flow_mapping" | "flow_sequence");
+        let is_filled = value.as_object().is_some_and(|map| !map.is_empty())
+            || value.as_array().is_some_and(|list| !list.is_empty());
+        if is_flow || !is_filled {
+            return Some((colon..end, format!(" {}", inline(value))));
+        }
+        // A comment beside the key stays beside it.
+        let beside = &self.text[colon.max(end.min(self.line_end(colon)))..self.line_end(colon)];
+        let comment = match content(pair) {
+            Some(old) if old.start_byte() > self.line_end(colon) => {
+                &self.text[colon..self.line_end(colon)]
+            }
+            _ => beside,
+        };
+        let block = indented(value, pair.start_position().column + 2);
+        Some((colon..self.line_end(end), format!("{comment}\n{}", block.trim_end_matches('\n'))))
+    }
+
+    /// Inserts `entry` below the line that holds `offset`.
+    fn lines_after(&self, offset: usize, entry: &Value, column: usize) -> Splice {
+        let at = self.next_line(offset);
+        let open = at > 0 && !self.text[..at].ends_with('\n');
+        (at..at, format!("{}{}", if open { "\n" } else { "" }, indented(entry, column)))
+    }
+
+    /// Where the last token of `node` ends. The node itself takes in the comments that follow.
+    fn end_of(&self, node: Syntax<'_>) -> usize {
+        let last = node.children(&mut node.walk()).filter(|it| it.kind() != "comment").last();
+        match last {
+            Some(last) if node.kind() != "block_scalar" => self.end_of(last),
+            _ => self.text[..node.end_byte()].trim_end().len(),
+        }
+    }
+
+    fn line_end(&self, offset: usize) -> usize {
+        self.text[offset..].find(['\r', '\n']).map_or(self.text.len(), |at| offset + at)
+    }
+
+    fn next_line(&self, offset: usize) -> usize {
+        self.text[offset..].find('\n').map_or(self.text.len(), |at| offset + at + 1)
+    }
+}
+
+fn indented(value: &Value, column: usize) -> String {
+    render(value).lines().map(|line| format!("{:column$}{line}\n", "")).collect()
+}
+
+/// `value` on one line, fit to stand inside brackets too.
+fn inline(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(inline)).join(", ")),
+        Value::Object(map) if !map.is_empty() => {
+            let entry =
+                |(key, value): (&String, _)| format!("{}: {}", inline(&json!(key)), inline(value));
+            format!("{{ {} }}", Vec::from_iter(map.iter().map(entry)).join(", "))
+        }
+        Value::String(text)
+            if render(value).trim_end() == text
+                && !text.contains([',', '[', ']', '{', '}', '?']) =>
+        {
+            text.clone()
+        }
+        _ => value.to_string(),
+    }
+}
