@@ -6,6 +6,7 @@
     - { id: agent-loop, name: agent-loop }
     - { id: agent-presets, name: agent-presets }
     - { id: system-prompt, name: system-prompt }
+    - { id: runtime-context, name: runtime-context }
     - { id: tools, name: tools }
     - { id: settings, name: settings-file }
     - { id: credentials, name: credentials-local }

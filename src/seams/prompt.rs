@@ -27,14 +27,15 @@ pub type Fact = Arc<dyn Fn(&Agent) -> String + Send + Sync>;
 pub struct Section {
     /// Ascending: identity -1000, persona 0, tools 1000 to 2900, suffix 10200.
     pub order: i32,
-    pub text: String,
+    pub text: Arc<dyn Fn() -> String + Send + Sync>,
     /// It is the whole prompt; other sections are left out.
     pub complete: bool,
 }
 
 impl Section {
     pub fn new(order: i32, text: impl Into<String>) -> Self {
-        Self { order, text: text.into(), complete: false }
+        let text = text.into();
+        Self { order, text: Arc::new(move || text.clone()), complete: false }
     }
 }
 
@@ -47,7 +48,7 @@ impl SystemPrompt {
         }
         // By name too, since the order in which rows load must not change the prompt.
         sections.sort_by(|(a, left), (b, right)| (left.order, a).cmp(&(right.order, b)));
-        let texts = sections.iter().map(|(_, section)| section.text.trim());
+        let texts = sections.iter().map(|(_, section)| (section.text)().trim().to_owned());
         texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 

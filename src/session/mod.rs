@@ -18,5 +18,5 @@ pub use records::*;
 pub use repair::{Repair, repairs};
 pub use request::{
     CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader, ToolSchema,
-    Usage,
+    Usage, estimate_tokens,
 };

@@ -51,6 +51,22 @@ pub enum EndReason {
     Interrupted,
 }
 
+impl EndReason {
+    /// What to tell the user, unless the turn completed.
+    pub fn trouble(&self) -> Option<String> {
+        Some(match self {
+            Self::Completed => return None,
+            Self::Aborted { .. } => "interrupted".to_owned(),
+            Self::Blocked => "a plugin blocked the turn".to_owned(),
+            Self::Error { error } => error.to_string(),
+            Self::MaxTokens => {
+                "the reply hit the output limit; ask it to go on, or raise `maxTokens`".to_owned()
+            }
+            Self::Interrupted => "dsh stopped in the middle of this turn".to_owned(),
+        })
+    }
+}
+
 impl From<Failure> for EndReason {
     fn from(error: Failure) -> Self {
         Self::Error { error }

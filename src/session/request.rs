@@ -101,7 +101,23 @@ pub struct Usage {
     pub estimated: bool,
 }
 
+/// The usual rule of thumb: four bytes to a token.
+pub fn estimate_tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
+}
+
 impl Usage {
+    pub fn estimate(request: &Request, reply_bytes: usize) -> Self {
+        let contents: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
+        let sent = serde_json::to_vec(&(&request.header.tools, contents)).unwrap_or_default();
+        Self {
+            input_tokens: estimate_tokens(sent.len()),
+            output_tokens: estimate_tokens(reply_bytes),
+            estimated: true,
+            ..Self::default()
+        }
+    }
+
     /// How much of the context window the request and its reply fill.
     pub fn context_tokens(&self) -> u64 {
         let cached = [self.cache_read_tokens, self.cache_write_tokens].into_iter().flatten();

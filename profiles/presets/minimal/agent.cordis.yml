@@ -4,5 +4,5 @@
     prefix: You are a software engineer working in {{cwd}}.
     complete: true
     includeRuntimeContext: false
-- { id: tool-bash-persistent, name: tool-bash-persistent }
-- { id: tool-str-replace-editor, name: tool-str-replace-editor }
+- { id: persistent-bash, name: tool-bash-persistent }
+- { id: str-replace-editor, name: tool-str-replace-editor }

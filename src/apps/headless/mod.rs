@@ -1,5 +1,161 @@
-//! One task, no screen.
+//! One task, no screen: the answer on stdout and progress on stderr.
 
-use crate::kernel::Definition;
+mod report;
 
-pub const PLUGINS: &[Definition] = &[];
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use self::report::{Format, Report};
+use crate::kernel::{Context, Definition, Plugin, Service};
+use crate::seams::agent::{Agent, AgentLoop, Agents, Queue, Streamed};
+use crate::seams::launch::{App, Exit, Launch, Notices};
+use crate::seams::llm::Chunk;
+use crate::seams::sessions::Logged;
+use crate::session::{Event, Message};
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// The task, when the command line gives none.
+    task: Option<String>,
+}
+
+pub struct Headless {
+    ctx: Context,
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    agents: Arc<dyn Agents>,
+    config: Config,
+}
+
+impl Plugin for Headless {
+    const NAME: &str = "headless";
+    const ABOUT: &str = "Runs one task and prints the answer";
+    const PROVIDES: &[&str] = &[<dyn App>::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>, Arc<dyn Agents>, Arc<dyn AgentLoop>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (launch, notices, agents, _) = services;
+        let this = Self { ctx: ctx.clone(), launch, notices, agents, config };
+        Ok(ctx.provide::<dyn App>(Arc::new(this))?)
+    }
+}
+
+enum Update {
+    Logged(Arc<Event>),
+    Reasoning(String),
+}
+
+#[async_trait]
+impl App for Headless {
+    async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
+        let Some(task) = stop.run_until_cancelled(self.task()).await.transpose()? else {
+            return Ok(Exit::Failure);
+        };
+        let flags = &self.launch.flags;
+        let misuse = match () {
+            () if flags.pick_session => {
+                Some("--resume needs a session's id here; or use --continue")
+            }
+            () if task.trim().is_empty() => {
+                Some("no task was given; try: dsh run \"fix the build\"")
+            }
+            () => None,
+        };
+        if let Some(misuse) = misuse {
+            self.notices.post(misuse);
+            return Ok(Exit::Usage);
+        }
+
+        // Before the agent opens, since `--json` prints what is logged as it does.
+        let updates = self.subscribe();
+        let agent = self.agents.open(flags.start.clone()).await?;
+        agent.send(Queue::NextTurn, Message::user(task));
+        let exit = self.follow(&agent, updates, &stop).await;
+        agent.close().await;
+        exit
+    }
+}
+
+impl Headless {
+    /// Standard input is read only when asked for: an open, silent one must not hold the run up.
+    async fn task(&self) -> anyhow::Result<String> {
+        let task = self.launch.flags.task.clone().or_else(|| self.config.task.clone());
+        if task.as_deref() != Some("-") {
+            return Ok(task.unwrap_or_default());
+        }
+        let mut bytes = Vec::new();
+        tokio::io::stdin().read_to_end(&mut bytes).await.context("cannot read the task")?;
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end().to_owned())
+    }
+
+    fn subscribe(&self) -> mpsc::UnboundedReceiver<Update> {
+        let (sender, updates) = mpsc::unbounded_channel();
+        let events = sender.clone();
+        self.ctx.on(move |logged: &Logged| drop(events.send(Update::Logged(logged.event.clone()))));
+        self.ctx.on(move |streamed: &Streamed| {
+            if let Chunk::ReasoningDelta { text } = &streamed.chunk {
+                drop(sender.send(Update::Reasoning(text.clone())));
+            }
+        });
+        updates
+    }
+
+    async fn follow(
+        &self,
+        agent: &Agent,
+        mut updates: mpsc::UnboundedReceiver<Update>,
+        stop: &CancellationToken,
+    ) -> anyhow::Result<Exit> {
+        let format = if self.launch.flags.json { Format::Events } else { Format::Answer };
+        let mut report = Report::new(format);
+        let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
+        let (mut stopping, mut done) = (false, false);
+        while !done {
+            tokio::select! {
+                biased;
+                () = stop.cancelled(), if !stopping => {
+                    stopping = true;
+                    agent.cancel();
+                }
+                () = self.notices.posted() => report.notices(self.notices.take()),
+                Some(update) = updates.recv() => report.update(update),
+                () = agent.idle() => done = true,
+            }
+            while let Ok(update) = updates.try_recv() {
+                report.update(update);
+            }
+            if done {
+                report.finish();
+            }
+            let (out, err) = report.take();
+            // Progress that nobody reads is no reason to stop.
+            let _ = write(&mut stderr, &err).await;
+            match write(&mut stdout, &out).await {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                    return Ok(report.exit().unwrap_or(Exit::BrokenPipe));
+                }
+                written => written.context("cannot write to standard output")?,
+            }
+        }
+        Ok(report.exit().unwrap_or(Exit::Failure))
+    }
+}
+
+async fn write(to: &mut (impl AsyncWriteExt + Unpin), text: &str) -> std::io::Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    to.write_all(text.as_bytes()).await?;
+    to.flush().await
+}

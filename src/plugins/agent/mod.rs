@@ -1,5 +1,18 @@
 //! Sessions, agents and the loops that run their turns.
 
+mod chat_loop;
+mod driver;
+mod sessions;
+#[cfg(test)]
+mod tests;
+mod tool_loop;
+mod turn;
+
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[];
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<sessions::SessionsPlugin>(),
+    Definition::of::<driver::AgentPlugin>(),
+    Definition::of::<tool_loop::ToolLoop>(),
+    Definition::of::<chat_loop::ChatLoop>(),
+];

@@ -1,5 +1,9 @@
 //! Modes, mounted in each agent's own scope.
 
+mod mounts;
+mod preset;
+
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[];
+pub const PLUGINS: &[Definition] =
+    &[Definition::of::<mounts::AgentPresets>(), Definition::of::<preset::PresetRow>()];

@@ -1,5 +1,179 @@
-//! The tool registry: its pipeline and its gateway.
+//! The tool registry: which tools a scope has, how they are offered, and how a call finds one.
 
-use crate::kernel::Definition;
+mod arguments;
+mod gateway;
+mod pipeline;
 
-pub const PLUGINS: &[Definition] = &[];
+use std::sync::Arc;
+
+use anyhow::ensure;
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
+use crate::seams::agent::Step;
+use crate::seams::tools::{
+    Access, AnyTool, Execution, Exposure, Outcome, Target, ToolError, Tools,
+};
+use crate::session::{ToolCall, ToolSchema};
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<ToolRegistry>()];
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    /// Tools whose full schema is sent in every request, although they are rarely used.
+    pin: Vec<String>,
+    /// Everyday tools to reach through the gateway instead, for a smaller prompt.
+    unpin: Vec<String>,
+}
+
+pub struct ToolRegistry {
+    tools: Registry<Entry>,
+    extensions: Registry<(Access, Value)>,
+    config: Live<Config>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    tool: Arc<dyn AnyTool>,
+    schema: Arc<ToolSchema>,
+}
+
+/// A call with the gateway seen through.
+struct Resolved {
+    name: String,
+    arguments: Value,
+    title: String,
+    target: Target,
+}
+
+impl Plugin for ToolRegistry {
+    const NAME: &str = "tools";
+    const ABOUT: &str = "Offers tools to the model and takes each call through the pipeline";
+    const PROVIDES: &[&str] = &[<dyn Tools>::NAME];
+    type Inject = ();
+    type Config = Config;
+
+    async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
+        let (tools, extensions) = Default::default();
+        Ok(ctx.provide::<dyn Tools>(Arc::new(Self {
+            tools,
+            extensions,
+            config: ctx.live(config),
+        }))?)
+    }
+}
+
+#[async_trait]
+impl Tools for ToolRegistry {
+    fn add(&self, ctx: &Context, tool: Arc<dyn AnyTool>) -> anyhow::Result<()> {
+        let schema = Arc::new(tool.schema());
+        ensure!(schema.name != gateway::NAME, "`{}` is the gateway's name", gateway::NAME);
+        Ok(self.tools.add(ctx, &schema.name.clone(), Entry { tool, schema })?)
+    }
+
+    fn extend(&self, ctx: &Context, access: Access, properties: Value) -> anyhow::Result<()> {
+        let name = format!("{} on {access:?}", ctx.row_id());
+        Ok(self.extensions.add(ctx, &name, (access, properties))?)
+    }
+
+    fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
+        let mut tools = self.tools.all(ctx);
+        tools.sort_keys();
+        let (sent, listed): (Vec<_>, Vec<_>) = tools.values().partition(|it| self.is_sent(it));
+        let mut schemas: Vec<_> = sent.iter().map(|entry| self.schema_of(ctx, entry)).collect();
+        if !listed.is_empty() {
+            let names: Vec<_> = listed.iter().map(|entry| entry.schema.name.as_str()).collect();
+            schemas.push(Arc::new(gateway::schema(&names)));
+            schemas.sort_by(|a, b| a.name.cmp(&b.name));
+        }
+        schemas
+    }
+
+    fn resolve(&self, step: &Step, call: &ToolCall) -> Execution {
+        let (ctx, name) = (step.agent.ctx(), call.name.trim());
+        let Resolved { name, arguments, title, target } = match arguments::parse(&call.arguments) {
+            Ok(arguments) if name == gateway::NAME => self.through_gateway(ctx, arguments),
+            Ok(arguments) => self.find(ctx, name, arguments),
+            Err(error) => Resolved::refused(name, call.arguments.as_str().into(), error),
+        };
+        let access = match &target {
+            Target::Run(tool) => tool.access(),
+            Target::Answer(_) => Access::Read,
+        };
+        let (step, call_id, notes) = (step.clone(), call.id.clone(), Default::default());
+        Execution { step, call_id, name, arguments, title, access, target, notes }
+    }
+
+    async fn execute(&self, call: Arc<Execution>) -> Outcome {
+        pipeline::run(call).await
+    }
+}
+
+impl ToolRegistry {
+    fn is_sent(&self, entry: &Entry) -> bool {
+        let (config, name) = (self.config.get(), &entry.schema.name);
+        let everyday = entry.tool.exposure() == Exposure::Everyday;
+        config.pin.contains(name) || everyday && !config.unpin.contains(name)
+    }
+
+    /// The tool's own schema with the parameters that other plugins add.
+    fn schema_of(&self, ctx: &Context, entry: &Entry) -> Arc<ToolSchema> {
+        let mut schema = entry.schema.clone();
+        let mut extensions = self.extensions.all(ctx);
+        extensions.sort_keys();
+        for (access, extra) in extensions.into_values() {
+            if access == entry.tool.access()
+                && let Value::Object(extra) = extra
+                && let Some(Value::Object(properties)) =
+                    Arc::make_mut(&mut schema).parameters.get_mut("properties")
+            {
+                properties.extend(extra);
+            }
+        }
+        schema
+    }
+
+    fn entry(&self, ctx: &Context, name: &str) -> Result<Entry, ToolError> {
+        self.tools.get(ctx, name).ok_or_else(|| {
+            let mut names: Vec<_> = self.tools.all(ctx).into_keys().collect();
+            names.sort();
+            let message = format!("there is no tool `{name}`; the tools are: {}", names.join(", "));
+            ToolError::new("UNKNOWN_TOOL", message)
+        })
+    }
+
+    fn find(&self, ctx: &Context, name: &str, mut arguments: Value) -> Resolved {
+        let entry = match self.entry(ctx, name) {
+            Ok(entry) => entry,
+            Err(error) => return Resolved::refused(name, arguments, error),
+        };
+        arguments::coerce(&mut arguments, &entry.schema.parameters);
+        match entry.tool.title(&arguments) {
+            Ok(title) => Resolved {
+                name: name.to_owned(),
+                arguments,
+                title,
+                target: Target::Run(entry.tool),
+            },
+            Err(mut error) => {
+                // The model has never seen the schema of a listed tool.
+                error.message += &match self.is_sent(&entry) {
+                    true => format!(". `{name}` takes: {}", arguments::outline(&entry.schema)),
+                    false => format!("\n\n{}", gateway::describe(&self.schema_of(ctx, &entry))),
+                };
+                Resolved::refused(name, arguments, error)
+            }
+        }
+    }
+}
+
+impl Resolved {
+    fn refused(name: &str, arguments: Value, error: ToolError) -> Self {
+        let target = Target::Answer(Err(error));
+        Self { name: name.to_owned(), arguments, title: String::new(), target }
+    }
+}

@@ -137,6 +137,8 @@ impl Agent {
 
     /// Ends any turn, unloads the agent's rows and lets go of the session.
     pub async fn close(&self) {
+        self.cancel();
+        self.idle().await;
         self.ctx.close().await;
     }
 

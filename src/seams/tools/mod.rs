@@ -17,7 +17,7 @@ pub use self::tool::{Access, AnyTool, Exposure, Tool};
 use super::agent::{Agent, Step};
 use super::sandbox::SandboxMode;
 use crate::kernel::{Context, Service};
-use crate::session::{CallId, Card, Message, ToolCall, ToolSchema};
+use crate::session::{CallId, Card, ToolCall, ToolSchema};
 
 #[async_trait]
 pub trait Tools: Send + Sync {
@@ -71,8 +71,6 @@ pub enum Target {
 pub struct Notes {
     /// A wider mode that the user agreed to, for this call only.
     pub sandbox: Option<SandboxMode>,
-    /// Messages that follow the batch's last result.
-    pub context: Vec<Message>,
 }
 
 impl Execution {

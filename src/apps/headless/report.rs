@@ -1,0 +1,130 @@
+//! What a headless run prints, as a fold over its events.
+
+use std::mem;
+
+use super::Update;
+use crate::seams::launch::Exit;
+use crate::seams::llm::RetryScheduled;
+use crate::seams::text::printable;
+use crate::session::{
+    AssistantMessage, EndReason, Event, ToolCalled, ToolFinished, TurnEnd, TurnStart,
+};
+
+#[derive(PartialEq)]
+pub enum Format {
+    Answer,
+    /// The log's events, one JSON object to a line.
+    Events,
+}
+
+pub struct Report {
+    format: Format,
+    stdout: String,
+    stderr: String,
+    /// Resuming logs the repair of an earlier turn, which is not this run's news.
+    started: bool,
+    reasoning: bool,
+    answer: Option<String>,
+    end: Option<EndReason>,
+}
+
+impl Report {
+    pub fn new(format: Format) -> Self {
+        let (stdout, stderr, started, reasoning, answer, end) = Default::default();
+        Self { format, stdout, stderr, started, reasoning, answer, end }
+    }
+
+    pub fn update(&mut self, update: Update) {
+        match update {
+            Update::Reasoning(text) => {
+                if !self.reasoning {
+                    self.say("reasoning:");
+                    self.reasoning = true;
+                }
+                self.stderr += &printable(&text);
+            }
+            Update::Logged(event) => {
+                if self.format == Format::Events
+                    && let Ok(line) = serde_json::to_string(&event)
+                {
+                    self.stdout.extend([&line, "\n"]);
+                }
+                self.started |= event.is::<TurnStart>();
+                if self.started {
+                    self.narrate(&event);
+                }
+            }
+        }
+    }
+
+    pub fn notices(&mut self, notices: Vec<String>) {
+        for notice in notices {
+            self.say(&notice);
+        }
+    }
+
+    fn narrate(&mut self, event: &Event) {
+        if let Some(AssistantMessage { message, .. }) = event.read() {
+            self.end_reasoning();
+            let text = message.text();
+            if !text.trim().is_empty() {
+                if message.calls().next().is_some() {
+                    self.say(text.trim());
+                }
+                self.answer = Some(text);
+            }
+        } else if let Some(ToolCalled { name, title, .. }) = event.read() {
+            self.say(format!("{name} {}", first_line(&title)).trim_end());
+        } else if let Some(ToolFinished { message, error, meta, .. }) = event.read() {
+            match (error, message.result()) {
+                (Some(_), Some(result)) => self.say(&format!("  {}", first_line(&result.text()))),
+                _ if meta.failed => self.say(&format!("  {}", meta.summary)),
+                _ => {}
+            }
+        } else if let Some(RetryScheduled { retry, delay_ms, failure, .. }) = event.read() {
+            self.say(&format!("retry {retry} in {:.1}s: {failure}", delay_ms as f64 / 1000.0));
+        } else if let Some(TurnEnd { reason, .. }) = event.read() {
+            self.end = Some(reason);
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.end_reasoning();
+        if let (Format::Answer, Some(answer)) = (&self.format, &self.answer) {
+            self.stdout.extend([printable(answer).trim_end_matches('\n'), "\n"]);
+        }
+        if let Some(trouble) = self.end.as_ref().and_then(EndReason::trouble) {
+            self.say(&trouble);
+        }
+    }
+
+    /// What is due on stdout and on stderr.
+    pub fn take(&mut self) -> (String, String) {
+        (mem::take(&mut self.stdout), mem::take(&mut self.stderr))
+    }
+
+    /// `None` while the turn runs.
+    pub fn exit(&self) -> Option<Exit> {
+        Some(if *self.end.as_ref()? == EndReason::Completed {
+            Exit::Success
+        } else {
+            Exit::Failure
+        })
+    }
+
+    fn say(&mut self, text: &str) {
+        self.end_reasoning();
+        self.stderr.extend(["dsh: ", &printable(text), "\n"]);
+    }
+
+    fn end_reasoning(&mut self) {
+        if mem::take(&mut self.reasoning) {
+            self.stderr.push('\n');
+        }
+    }
+}
+
+fn first_line(text: &str) -> &str {
+    let line = text.trim_start().lines().next().unwrap_or_default();
+    &line[..line.floor_char_boundary(200)]
+}

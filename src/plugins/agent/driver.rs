@@ -1,0 +1,125 @@
+//! Opens agents, and gives each a task that runs a turn whenever input waits.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::seams::agent::{Agent, AgentLoop, Agents, Created, Status, Turn};
+use crate::seams::launch::Notices;
+use crate::seams::sessions::{Sessions, Start};
+use crate::session::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
+
+pub struct AgentPlugin {
+    ctx: Context,
+    sessions: Arc<dyn Sessions>,
+    notices: Arc<Notices>,
+}
+
+impl Plugin for AgentPlugin {
+    const NAME: &str = "agent";
+    const ABOUT: &str = "Opens agents and drives their turns";
+    const PROVIDES: &[&str] = &[<dyn Agents>::NAME];
+    type Inject = (Arc<dyn Sessions>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (sessions, notices): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        Ok(ctx.provide::<dyn Agents>(Arc::new(Self { ctx: ctx.clone(), sessions, notices }))?)
+    }
+}
+
+#[async_trait]
+impl Agents for AgentPlugin {
+    async fn open(&self, start: Start) -> anyhow::Result<Arc<Agent>> {
+        let ctx = self.ctx.child();
+        let opened = self.open_in(&ctx, start).await;
+        if opened.is_err() {
+            ctx.close().await;
+        }
+        opened
+    }
+}
+
+impl AgentPlugin {
+    async fn open_in(&self, ctx: &Context, start: Start) -> anyhow::Result<Arc<Agent>> {
+        let agent = Arc::new(Agent::new(ctx.clone(), self.sessions.open(ctx, start).await?));
+        ctx.parallel(Created { agent: agent.clone() }).await?;
+
+        let closing = CancellationToken::new();
+        let driver = Driver {
+            agent: agent.clone(),
+            notices: self.notices.clone(),
+            closing: closing.clone(),
+        };
+        let task = tokio::spawn(driver.run());
+        let closed = agent.clone();
+        // Awaited and not aborted, so that a running turn ends in the log.
+        ctx.defer(async move {
+            closing.cancel();
+            closed.cancel();
+            let _ = task.await;
+        });
+        Ok(agent)
+    }
+}
+
+struct Driver {
+    agent: Arc<Agent>,
+    notices: Arc<Notices>,
+    closing: CancellationToken,
+}
+
+impl Driver {
+    async fn run(self) {
+        let (session, mut status) = (self.agent.session(), self.agent.status());
+        loop {
+            let woken = status.wait_for(|status| *status == Status::Running);
+            if self.closing.run_until_cancelled(woken).await.is_none() {
+                return;
+            }
+            let mut number = session.latest::<TurnStart>().map_or(0, |start| start.turn) + 1;
+            while let Some((cancel, input)) =
+                self.agent.claim_turn(|| session.append(&TurnStart { turn: number }))
+            {
+                self.turn(Turn { agent: self.agent.clone(), number, cancel }, input).await;
+                number += 1;
+            }
+        }
+    }
+
+    async fn turn(&self, turn: Turn, input: Vec<Message>) {
+        let session = self.agent.session();
+        let reason = match self.run_loop(&turn, input).await {
+            Ok(()) => session.checkpoint().map_or_else(EndReason::from, |()| EndReason::Completed),
+            Err(EndReason::Aborted { .. }) if self.closing.is_cancelled() => {
+                EndReason::Aborted { reason: Aborter::Disposed }
+            }
+            Err(reason) => reason,
+        };
+        let told =
+            matches!(&reason, EndReason::Error { error } if error.code == FailureCode::LogWrite);
+        session.end_turn(reason);
+        if let Err(failure) = session.sync().await
+            && !told
+        {
+            self.notices.post(failure.message);
+        }
+    }
+
+    /// The loop is looked up for each turn, so it can be swapped under a live agent.
+    async fn run_loop(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason> {
+        let ctx = self.agent.ctx();
+        let broken = |message| EndReason::from(Failure::new(FailureCode::Plugin, message));
+        let agent_loop = (ctx.get::<dyn AgentLoop>())
+            .ok_or_else(|| broken(ctx.why_missing(<dyn AgentLoop>::NAME)))?;
+        let ran = AssertUnwindSafe(agent_loop.run(turn, input)).catch_unwind().await;
+        ran.unwrap_or_else(|_| Err(broken("a plugin panicked; please report this".to_owned())))
+    }
+}

@@ -1,0 +1,117 @@
+//! Starts and resumes sessions, in whichever store is mounted.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use uuid::Uuid;
+
+use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::sessions::{Reopened, Session, SessionStore, Sessions, Sink, Start, now};
+use crate::session::{EndReason, Event, FORMAT_VERSION, Header, History, Resumed, SessionId};
+
+pub struct SessionsPlugin {
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+}
+
+impl Plugin for SessionsPlugin {
+    const NAME: &str = "session";
+    const ABOUT: &str = "Starts and resumes sessions";
+    const PROVIDES: &[&str] = &[<dyn Sessions>::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (launch, notices): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        Ok(ctx.provide::<dyn Sessions>(Arc::new(Self { launch, notices }))?)
+    }
+}
+
+#[async_trait]
+impl Sessions for SessionsPlugin {
+    async fn open(&self, ctx: &Context, start: Start) -> anyhow::Result<Session> {
+        let wanted = match start {
+            Start::New => return self.create(ctx),
+            Start::Latest => None,
+            Start::Resume(id) => Some(id),
+        };
+        let store = ctx.get::<dyn SessionStore>().with_context(|| {
+            format!("cannot resume: {}", ctx.why_missing(<dyn SessionStore>::NAME))
+        })?;
+        let cwd = self.launch.cwd.clone();
+        let reopened = tokio::task::spawn_blocking(move || {
+            let id = match wanted {
+                Some(id) => id,
+                None => {
+                    store.list(&cwd)?.into_iter().next().map(|it| it.id.0).with_context(|| {
+                        format!(
+                            "{} has no session to continue; leave out --continue",
+                            cwd.display()
+                        )
+                    })?
+                }
+            };
+            store.reopen(&id)
+        })
+        .await??;
+
+        let workspace = reopened.header.cwd.display();
+        ensure!(
+            reopened.header.cwd.is_dir(),
+            "the session's workspace, {workspace}, is gone; put the folder back to resume it"
+        );
+        if reopened.header.cwd != self.launch.cwd {
+            self.notices.post(format!("this session works in {workspace}"));
+        }
+        let session = Session::new(ctx, reopened);
+        session.end_turn(EndReason::Interrupted);
+        session.append(&Resumed {});
+        Ok(session)
+    }
+}
+
+impl SessionsPlugin {
+    fn create(&self, ctx: &Context) -> anyhow::Result<Session> {
+        let cwd = self.launch.cwd.clone();
+        ensure!(
+            cwd.to_str().is_some(),
+            "the path {} is not UTF-8, so no model could name its files; rename the folder",
+            cwd.display()
+        );
+        let header = Header {
+            version: FORMAT_VERSION,
+            id: SessionId(Uuid::new_v4().to_string()),
+            created_at: now(),
+            cwd,
+            is_seeded: false,
+            delegation_depth: 0,
+        };
+        let sink = match ctx.get::<dyn SessionStore>() {
+            Some(store) => store.create(&header),
+            None => Box::new(Unstored),
+        };
+        Ok(Session::new(ctx, Reopened { header, history: History::default(), sink }))
+    }
+}
+
+/// With the store's row disabled, a session lives in memory only.
+struct Unstored;
+
+impl Sink for Unstored {
+    fn append(&mut self, _: &Event) {}
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+}

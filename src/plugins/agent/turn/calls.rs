@@ -1,0 +1,53 @@
+//! Runs a reply's calls. Neighbours that only read overlap; any other call runs alone.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+
+use super::ABORTED;
+use crate::seams::agent::Step;
+use crate::seams::tools::{Access, Execution, Tools};
+use crate::session::{EndReason, Failure, Message, ToolCall, ToolCalled, ToolFinished};
+
+/// Results are logged in the order of the calls, however they finish.
+pub async fn run_calls(
+    tools: &dyn Tools,
+    step: &Step,
+    calls: &[ToolCall],
+    at_once: NonZeroUsize,
+) -> Result<(), EndReason> {
+    let calls: Vec<_> = calls.iter().map(|call| Arc::new(tools.resolve(step, call))).collect();
+    for batch in calls.chunk_by(|a, b| a.access == Access::Read && b.access == Access::Read) {
+        let runs: Vec<_> = batch.iter().map(|call| run(tools, call.clone())).collect();
+        let mut results = stream::iter(runs).buffered(at_once.get());
+        while let Some(result) = results.next().await {
+            step.agent.session().append(&result?);
+        }
+    }
+    if step.cancel.is_cancelled() { Err(ABORTED) } else { Ok(()) }
+}
+
+async fn run(tools: &dyn Tools, call: Arc<Execution>) -> Result<ToolFinished, Failure> {
+    let (at, id) = (call.step.at, call.call_id.clone());
+    if call.step.cancel.is_cancelled() {
+        let text = "not run: the user interrupted the turn";
+        return Ok(ToolFinished::error(at, id, "ABORTED_BEFORE_DISPATCH", text));
+    }
+    let session = call.agent().session();
+    session.append(&ToolCalled {
+        at,
+        call_id: id.clone(),
+        name: call.name.clone(),
+        arguments: call.arguments.to_string(),
+        title: call.title.clone(),
+    });
+    session.checkpoint()?;
+    Ok(match tools.execute(call).await {
+        Ok(output) => {
+            let message = Message::tool_result(id, output.text, false);
+            ToolFinished { at, message, error: None, meta: output.card }
+        }
+        Err(error) => ToolFinished::error(at, id, error.code, &error.message),
+    })
+}

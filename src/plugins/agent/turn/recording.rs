@@ -1,0 +1,88 @@
+//! A reply's chunks with their times, packed into runs as upstream's logs have them.
+
+use serde_json::{Value, json};
+
+use crate::seams::llm::Chunk;
+use crate::session::{Failure, Millis, ToolCall};
+
+#[derive(Default)]
+pub struct Recording {
+    done: Vec<Value>,
+    run: Option<Run>,
+    /// The blocks seen so far. A block's index is its place here.
+    blocks: Vec<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Text,
+    Reasoning,
+    Call(usize),
+}
+
+struct Run {
+    kind: Kind,
+    /// For a call: its first delta, which names it.
+    call: ToolCall,
+    times: Vec<Millis>,
+    pieces: Vec<String>,
+}
+
+impl Recording {
+    pub fn push(&mut self, chunk: &Chunk, time: Millis) {
+        let (kind, piece, call) = match chunk {
+            Chunk::TextDelta { text } => (Kind::Text, text, None),
+            Chunk::ReasoningDelta { text } => (Kind::Reasoning, text, None),
+            Chunk::ToolCallDelta { index, call } => {
+                (Kind::Call(*index), &call.arguments, Some(call))
+            }
+            Chunk::Usage { .. } | Chunk::Finish { .. } => return self.single(json!(chunk), time),
+        };
+        if self.run.as_ref().is_some_and(|run| run.kind != kind) {
+            self.end_run();
+        }
+        let run = self.run.get_or_insert_with(|| {
+            let call = call.cloned().unwrap_or_default();
+            Run { kind, call, times: Vec::new(), pieces: Vec::new() }
+        });
+        run.times.push(time);
+        run.pieces.push(piece.clone());
+    }
+
+    pub fn finish(mut self) -> Vec<Value> {
+        self.end_run();
+        self.done
+    }
+
+    pub fn ending_in(mut self, failure: &Failure, time: Millis) -> Vec<Value> {
+        self.single(
+            json!({"type": "finish", "reason": {"kind": "error", "failure": failure}}),
+            time,
+        );
+        self.done
+    }
+
+    fn single(&mut self, chunk: Value, time: Millis) {
+        self.end_run();
+        self.done.push(json!({"type": "chunk", "time": time, "chunk": chunk}));
+    }
+
+    fn end_run(&mut self) {
+        let Some(Run { kind, call, times, pieces }) = self.run.take() else { return };
+        let index = self.blocks.iter().position(|seen| *seen == kind).unwrap_or_else(|| {
+            self.blocks.push(kind);
+            self.blocks.len() - 1
+        });
+        let mut run = match kind {
+            Kind::Text => json!({"type": "text-chunks", "texts": pieces}),
+            Kind::Reasoning => json!({"type": "reasoning-chunks", "texts": pieces}),
+            Kind::Call(_) => {
+                json!({"type": "tool-call-chunks", "id": call.id, "name": call.name, "args": pieces})
+            }
+        };
+        run["index"] = index.into();
+        run["time0"] = times.first().copied().into();
+        run["dt"] = times.array_windows().map(|[earlier, later]| later - earlier).collect();
+        self.done.push(run);
+    }
+}

@@ -1,0 +1,39 @@
+//! Tells the model the facts that can change under it, whenever they have.
+
+use std::sync::Arc;
+
+use crate::kernel::{Context, Next, NoConfig, Plugin};
+use crate::seams::agent::PreStep;
+use crate::seams::prompt::SystemPrompt;
+use crate::session::Message;
+
+pub struct RuntimeContext;
+
+impl Plugin for RuntimeContext {
+    const NAME: &str = "runtime-context";
+    const ABOUT: &str = "Tells the model the date and the sandbox mode when they change";
+    type Inject = Arc<SystemPrompt>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, prompt: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
+        let today = |_: &_| {
+            format!("Date: {}. OS: {}.", jiff::ZonedDateTime::now().date(), std::env::consts::OS)
+        };
+        prompt.facts.add(ctx, "date", Arc::new(today))?;
+        ctx.intercept(prompt, state_facts);
+        Ok(())
+    }
+}
+
+async fn state_facts(
+    prompt: Arc<SystemPrompt>,
+    mut event: PreStep,
+    next: Next<PreStep>,
+) -> Option<Vec<Message>> {
+    let agent = &event.step.agent;
+    let mut facts = prompt.facts.all(agent.ctx());
+    facts.sort_keys();
+    let facts: Vec<_> = facts.values().map(|fact| fact(agent)).collect();
+    event.state(RuntimeContext::NAME, &format!("<context>\n{}\n</context>", facts.join("\n")));
+    next.run(event).await
+}

@@ -1,0 +1,116 @@
+//! Puts a question to whichever app can ask it, remembers grants, and logs the outcome.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::seams::approval::{ApprovalRequest, Approvals, Policy, PolicySet, Verdict};
+use crate::session::{CallId, Record, SessionId};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    /// `never` rejects, without asking, whatever would need approval.
+    policy: Policy,
+}
+
+pub struct UserApproval {
+    /// In memory only: a resumed session asks afresh.
+    grants: Mutex<HashSet<(SessionId, String)>>,
+    config: Live<Config>,
+}
+
+impl Plugin for UserApproval {
+    const NAME: &str = "user-approval";
+    const ABOUT: &str = "Asks the user before a call that needs it";
+    const PROVIDES: &[&str] = &[<dyn Approvals>::NAME];
+    type Inject = ();
+    type Config = Config;
+
+    async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
+        let this = Self { grants: Mutex::default(), config: ctx.live(config) };
+        Ok(ctx.provide::<dyn Approvals>(Arc::new(this))?)
+    }
+}
+
+#[async_trait]
+impl Approvals for UserApproval {
+    async fn request(&self, request: ApprovalRequest) -> Verdict {
+        let call = request.call.clone();
+        let (ctx, session) = (call.agent().ctx(), call.agent().session());
+        let id = Uuid::new_v4().to_string();
+        session.append(&Asked {
+            id: id.clone(),
+            tool_name: call.name.clone(),
+            call_id: call.call_id.clone(),
+            reason: request.question.reason.clone(),
+        });
+        let grant = (session.id().clone(), request.question.grant_key.clone());
+        let policies =
+            [Some(self.config.get().policy), session.latest::<PolicySet>().map(|it| it.policy)];
+        let verdict = if policies.contains(&Some(Policy::Never)) {
+            Verdict::Rejected(None)
+        } else if self.grants.lock().contains(&grant) {
+            Verdict::AllowedForSession
+        } else {
+            let asking = ctx.waterfall(request, async |_| Verdict::Unavailable);
+            call.step.cancel.run_until_cancelled(asking).await.unwrap_or(Verdict::Cancelled)
+        };
+        if verdict == Verdict::AllowedForSession {
+            self.grants.lock().insert(grant);
+        }
+        session.append(&Decided { id, outcome: Outcome::from(&verdict) });
+        verdict
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Asked {
+    id: String,
+    tool_name: String,
+    call_id: CallId,
+    reason: String,
+}
+
+impl Record for Asked {
+    const TYPE: &str = "approval/asked";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Decided {
+    id: String,
+    outcome: Outcome,
+}
+
+impl Record for Decided {
+    const TYPE: &str = "approval/decided";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Outcome {
+    AllowedOnce,
+    AllowedForSession,
+    Rejected,
+    Cancelled,
+    Unavailable,
+}
+
+impl From<&Verdict> for Outcome {
+    fn from(verdict: &Verdict) -> Self {
+        match verdict {
+            Verdict::AllowedOnce => Self::AllowedOnce,
+            Verdict::AllowedForSession => Self::AllowedForSession,
+            Verdict::Rejected(_) => Self::Rejected,
+            Verdict::Cancelled => Self::Cancelled,
+            Verdict::Unavailable => Self::Unavailable,
+        }
+    }
+}
