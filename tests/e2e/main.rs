@@ -1,1 +1,7 @@
-//! Drives the real executable.
+//! Drives the real executable against a scripted model on loopback.
+
+// In a test, a failed `unwrap` is the report.
+#![allow(clippy::unwrap_used)]
+
+mod harness;
+mod headless;

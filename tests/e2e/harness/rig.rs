@@ -1,0 +1,144 @@
+//! A throwaway home and workspace, pointed at a scripted model.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Model, Reply, Run, Running};
+
+pub struct Rig {
+    pub model: Model,
+    /// Holds the others. It is outside both the workspace and `$TMPDIR`.
+    pub root: PathBuf,
+    /// `$DSH_HOME`
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    /// All that the process gets.
+    pub env: BTreeMap<String, OsString>,
+    _cleanup: TempDir,
+}
+
+impl Rig {
+    /// The default model is `mock/mock-1`, whose retries do not wait.
+    pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
+        let cleanup = tempfile::Builder::new().prefix("dsh-test-").tempdir().unwrap();
+        let root = cleanup.path().canonicalize().unwrap();
+        let (home, workspace, temp) = (root.join("home/.dsh"), root.join("work"), root.join("tmp"));
+        for folder in [&home, &workspace, &temp] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        let env = [
+            ("PATH", std::env::var_os("PATH").unwrap()),
+            ("HOME", root.join("home").into()),
+            ("TMPDIR", temp.into()),
+            ("LANG", "C.UTF-8".into()),
+            ("TERM", "xterm-256color".into()),
+            ("MOCK_KEY", "not-a-real-key".into()),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let rig =
+            Self { model: Model::start(script), root, home, workspace, env, _cleanup: cleanup };
+        rig.settings("");
+        rig
+    }
+
+    /// Writes settings.yaml: the mock route, then `extra`. Lines of `extra` that are indented by
+    /// six spaces add to the route.
+    pub fn settings(&self, extra: &str) -> &Self {
+        let url = &self.model.url;
+        let text = format!(
+            "agent-default-model: {{provider: mock, model: mock-1}}
+llm-pi-ai:
+  providers:
+    mock:
+      apiKeyEnv: MOCK_KEY
+      api: openai-completions
+      baseURL: {url}
+      models: [{{id: mock-1}}, {{id: mock-2}}]
+      retryPolicy: {{maxRetries: 2, backoff: {{initialDelayMs: 1, maxDelayMs: 1}}}}
+{extra}"
+        );
+        self.home_file("settings.yaml", text)
+    }
+
+    pub fn with_env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Writes a file in the workspace.
+    pub fn file(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.workspace.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn home_file(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
+        self.file(self.home.join(path), content)
+    }
+
+    /// Reads a file of the workspace.
+    #[track_caller]
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.workspace.join(path)).unwrap()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dsh"));
+        command.args(args).current_dir(&self.workspace).env_clear().envs(&self.env);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Running {
+        Running::start(self.command(args))
+    }
+
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Run {
+        self.spawn(args).finish()
+    }
+
+    /// Runs a task that must complete, and returns the tool results that the model got.
+    #[track_caller]
+    pub fn results(&self) -> Vec<String> {
+        self.run(&["run", "do it"]).succeeded();
+        self.model.last().tool_results()
+    }
+
+    pub fn log_paths(&self) -> Vec<PathBuf> {
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+        let folders = entries(self.home.join("trajectories")).map(|entry| entry.path());
+        folders.flat_map(entries).map(|entry| entry.path()).collect()
+    }
+
+    #[track_caller]
+    pub fn log_path(&self) -> PathBuf {
+        let [path] = self.log_paths().try_into().expect("there should be one session");
+        path
+    }
+
+    /// The events of the one session, without its header.
+    #[track_caller]
+    pub fn log(&self) -> Vec<Value> {
+        let text = fs::read_to_string(self.log_path()).unwrap();
+        let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        whole.skip(1).map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The `data` of each logged event of that type.
+    #[track_caller]
+    pub fn logged(&self, kind: &str) -> Vec<Value> {
+        self.log()
+            .into_iter()
+            .filter(|it| it["type"] == kind)
+            .map(|it| it["data"].clone())
+            .collect()
+    }
+}
