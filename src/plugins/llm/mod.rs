@@ -1,5 +1,45 @@
 //! Routes to models, and what happens when a request fails.
+//!
+//! `routes` turns settings into adapters, `completions` is a protocol and does no I/O, and
+//! `transport` moves bytes and knows no protocol.
 
-use crate::kernel::Definition;
+mod completions;
+mod default_model;
+mod discovery;
+mod retry;
+mod routes;
+mod transport;
 
-pub const PLUGINS: &[Definition] = &[];
+use std::sync::Arc;
+
+use self::discovery::ModelList;
+use self::transport::Http;
+use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
+use crate::seams::launch::Launch;
+use crate::seams::llm::{Discovery, Llm};
+
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<LlmPlugin>(),
+    Definition::of::<default_model::DefaultModelPlugin>(),
+    Definition::of::<routes::DeepSeekPlugin>(),
+    Definition::of::<routes::ProvidersPlugin>(),
+    Definition::of::<retry::RetryPlugin>(),
+];
+
+struct LlmPlugin;
+
+impl Plugin for LlmPlugin {
+    const NAME: &str = "llm";
+    const ABOUT: &str = "Holds the routes to models and the connections they share";
+    const PROVIDES: &[&str] = &[Llm::NAME, Http::NAME, <dyn Discovery>::NAME];
+    type Inject = Arc<Launch>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, launch: Arc<Launch>, _: NoConfig) -> anyhow::Result<()> {
+        let http = Arc::new(Http::new(&launch.env));
+        ctx.provide(Arc::new(Llm::default()))?;
+        ctx.provide::<dyn Discovery>(Arc::new(ModelList(http.clone())))?;
+        ctx.provide(http)?;
+        Ok(())
+    }
+}

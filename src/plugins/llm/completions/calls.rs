@@ -1,0 +1,109 @@
+//! Sorts call deltas into calls. No one field can be trusted to tell them apart.
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::seams::llm::Chunk;
+use crate::session::{CallId, ToolCall};
+
+#[derive(Default)]
+pub struct Calls(Vec<Call>);
+
+/// A call so far, or one delta. Whatever is blank was not given.
+#[derive(Default)]
+struct Call {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl Calls {
+    /// `None` if the delta adds nothing.
+    pub fn push(&mut self, delta: &Value) -> Option<Chunk> {
+        let mut delta = Call::read(delta);
+        if delta.id.is_empty() && delta.name.is_empty() && delta.arguments.is_empty() {
+            return None;
+        }
+        let index = self.continued_by(&delta).unwrap_or_else(|| {
+            self.0.push(Call { index: delta.index, ..Call::default() });
+            self.0.len() - 1
+        });
+        let call = &mut self.0[index];
+        // `{}` means no more than nothing does, and some servers put it before or after the rest.
+        let filler = delta.arguments == "{}" && (call.arguments.is_empty() || call.is_whole());
+        if filler || call.is_repeated_by(&delta) {
+            delta.arguments.clear();
+        }
+        call.arguments += &delta.arguments;
+        let news = ToolCall {
+            id: CallId(fill(&mut call.id, delta.id)),
+            name: fill(&mut call.name, delta.name),
+            arguments: delta.arguments,
+        };
+        (news != ToolCall::default()).then_some(Chunk::ToolCallDelta { index, call: news })
+    }
+
+    fn continued_by(&self, delta: &Call) -> Option<usize> {
+        let same_id = |call: &Call| !delta.id.is_empty() && call.id == delta.id;
+        let same_index = |call: &Call| delta.index.is_none() || call.index == delta.index;
+        let last = |fits: &dyn Fn(&Call) -> bool| self.0.iter().rposition(fits);
+        let position = last(&|call| same_id(call) && same_index(call))
+            .or_else(|| last(&same_index))
+            .or_else(|| last(&same_id))
+            .or_else(|| self.0.len().checked_sub(1))?;
+        let call = &self.0[position];
+
+        let differs = |old: &str, new: &str| !old.is_empty() && !new.is_empty() && old != new;
+        let continues = if differs(&call.id, &delta.id) || !same_index(call) {
+            // Some servers make up a new id or index for every fragment.
+            let opens = delta.arguments.starts_with('{') && call.is_whole();
+            let own_place = !same_index(call) && !delta.id.is_empty() && !same_id(call);
+            delta.name.is_empty() && !delta.arguments.is_empty() && !opens && !own_place
+        } else if delta.name.is_empty() || call.is_repeated_by(delta) {
+            true
+        } else {
+            let second = delta.arguments.trim_start().starts_with('{') && call.is_whole();
+            !differs(&call.name, &delta.name) && !second
+        };
+        continues.then_some(position)
+    }
+}
+
+impl Call {
+    fn read(delta: &Value) -> Self {
+        let function = delta.get("function").unwrap_or(delta);
+        let text = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        Self {
+            index: text(&delta["index"]).parse().ok(),
+            id: text(&delta["id"]).trim().to_owned(),
+            name: text(&function["name"]).trim().to_owned(),
+            arguments: text(&function["arguments"]),
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.arguments.trim_end().ends_with('}')
+            && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+    }
+
+    /// Some servers close a call by sending all of it again.
+    fn is_repeated_by(&self, delta: &Self) -> bool {
+        let identified = delta.name.is_empty() || (!self.id.is_empty() && self.id == delta.id);
+        let renamed = !delta.name.is_empty() && self.name != delta.name;
+        identified && !renamed && self.arguments == delta.arguments && self.is_whole()
+    }
+}
+
+/// Sets `slot` the first time only, and returns what was new.
+fn fill(slot: &mut String, value: String) -> String {
+    if !slot.is_empty() {
+        return String::new();
+    }
+    slot.clone_from(&value);
+    value
+}

@@ -1,0 +1,122 @@
+//! The model of a session that has chosen none, and the flags that choose another.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::seams::agent::Created;
+use crate::seams::launch::Launch;
+use crate::seams::llm::{Adapter, DefaultModel, Llm, ModelSelected};
+use crate::session::{Effort, FailureCode, ModelChoice};
+
+pub struct DefaultModelPlugin;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    /// The route: `deepseek-official`, or a name under `llm-pi-ai.providers`.
+    provider: String,
+    /// The model's id, as that route knows it.
+    model: String,
+    /// How hard the model thinks, if it offers this level.
+    reasoning_effort: Option<Effort>,
+}
+
+impl Plugin for DefaultModelPlugin {
+    const NAME: &str = "agent-default-model";
+    const ABOUT: &str = "The model that new sessions use";
+    const PROVIDES: &[&str] = &[<dyn DefaultModel>::NAME];
+    type Inject = (Arc<Llm>, Arc<Launch>);
+    type Config = Config;
+
+    async fn apply(
+        ctx: &Context,
+        (llm, launch): Self::Inject,
+        config: Config,
+    ) -> anyhow::Result<()> {
+        let chooser = Arc::new(Chooser { ctx: ctx.clone(), llm, launch, config: ctx.live(config) });
+        ctx.on_parallel(chooser.clone(), Chooser::apply_flags);
+        ctx.provide::<dyn DefaultModel>(chooser)?;
+        Ok(())
+    }
+}
+
+struct Chooser {
+    ctx: Context,
+    llm: Arc<Llm>,
+    launch: Arc<Launch>,
+    config: Live<Config>,
+}
+
+impl DefaultModel for Chooser {
+    fn choice(&self) -> ModelChoice {
+        let config = self.config.get();
+        self.without_unoffered_effort(ModelChoice {
+            provider: config.provider.trim().to_owned(),
+            model: config.model.trim().to_owned(),
+            reasoning_effort: config.reasoning_effort,
+        })
+    }
+}
+
+impl Chooser {
+    async fn apply_flags(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
+        let (agent, flags) = (&created.agent, &self.launch.flags);
+        if flags.model.is_none() && flags.effort.is_none() {
+            return Ok(());
+        }
+        let mut choice = self.choice_of(agent);
+        if let Some(typed) = &flags.model {
+            let (provider, model) = self.locate(agent.ctx(), typed.trim()).context("--model")?;
+            choice = self.without_unoffered_effort(ModelChoice { provider, model, ..choice });
+        }
+        choice.reasoning_effort = flags.effort.or(choice.reasoning_effort);
+        self.llm.adapter(agent.ctx(), &choice.provider)?.resolve(&choice)?;
+        agent.session().append(&ModelSelected(choice));
+        Ok(())
+    }
+
+    /// The provider and the model that `PROVIDER/MODEL` or a bare id stands for.
+    fn locate(&self, ctx: &Context, typed: &str) -> anyhow::Result<(String, String)> {
+        ensure!(!typed.is_empty(), "give PROVIDER/MODEL or a model's id");
+        let routes = self.llm.adapters.all(ctx);
+        let (head, rest) = typed.split_once('/').unwrap_or((typed, ""));
+        if routes.contains_key(head) && !rest.is_empty() {
+            return Ok((head.to_owned(), rest.to_owned()));
+        }
+        let listing: Vec<_> = (routes.iter())
+            .filter(|(_, route)| route.models().iter().any(|model| model.id == typed))
+            .map(|(provider, _)| provider)
+            .collect();
+        let default = self.choice().provider;
+        let provider = match listing[..] {
+            [only] => only.clone(),
+            [] if routes.contains_key(head) => bail!("`{head}` is a provider; say {head}/MODEL"),
+            // More likely a mistyped provider than a model of the default one.
+            [] if typed.contains('/') => head.to_owned(),
+            [] => default,
+            _ if listing.contains(&&default) => default,
+            _ => {
+                let ways: Vec<_> = listing.iter().map(|it| format!("{it}/{typed}")).collect();
+                bail!("several providers list `{typed}`; say {}", ways.join(" or "));
+            }
+        };
+        self.llm.adapter(ctx, &provider)?;
+        Ok((provider, typed.to_owned()))
+    }
+
+    /// An effort that was chosen for one model must not break the next.
+    fn without_unoffered_effort(&self, mut choice: ModelChoice) -> ModelChoice {
+        let resolves = |adapter: Arc<dyn Adapter>| adapter.resolve(&choice);
+        if choice.reasoning_effort.is_some()
+            && let Err(failure) = self.llm.adapter(&self.ctx, &choice.provider).and_then(resolves)
+            && failure.code == FailureCode::UnsupportedReasoningEffort
+        {
+            choice.reasoning_effort = None;
+        }
+        choice
+    }
+}

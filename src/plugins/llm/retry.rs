@@ -1,0 +1,96 @@
+//! Sends a failed request again, after a wait that is logged and can be cancelled.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use uuid::Uuid;
+
+use crate::kernel::{Context, Next, NoConfig, Plugin};
+use crate::seams::agent::{Recovery, RequestFailed};
+use crate::seams::llm::{Llm, RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
+use crate::session::Failure;
+
+/// The longest `Retry-After` that is waited for, unless `backoff.maxDelayMs` is longer.
+const PATIENCE_MS: u64 = 60_000;
+
+pub struct RetryPlugin;
+
+impl Plugin for RetryPlugin {
+    const NAME: &str = "llm-retry";
+    const ABOUT: &str = "Retries failed requests by each route's retryPolicy";
+    type Inject = Arc<Llm>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, llm: Arc<Llm>, _: NoConfig) -> anyhow::Result<()> {
+        ctx.intercept(llm, recover);
+        Ok(())
+    }
+}
+
+async fn recover(llm: Arc<Llm>, event: RequestFailed, next: Next<RequestFailed>) -> Recovery {
+    let (step, provider, retry) = (event.step.clone(), event.provider.clone(), event.attempts);
+    // Whoever can remove the cause goes first: waiting is the last resort.
+    let Recovery::GiveUp(failure) = next.run(event).await else { return Recovery::Retry };
+    let Ok(adapter) = llm.adapter(step.agent.ctx(), &provider) else {
+        return Recovery::GiveUp(failure);
+    };
+    let policy = adapter.retry_policy();
+    let delay_ms = match plan(&policy, &failure, retry, fastrand::f64()) {
+        Plan::Wait(delay_ms) => delay_ms,
+        Plan::Stop => return Recovery::GiveUp(failure),
+        Plan::ComeBack(after_ms) => return Recovery::GiveUp(come_back(failure, after_ms)),
+    };
+    let (session, at, retry_id) = (step.agent.session(), step.at, Uuid::new_v4().to_string());
+    session.append(&RetryScheduled {
+        retry_id: retry_id.clone(),
+        at,
+        provider,
+        mode: policy.mode,
+        retry,
+        max_retries: (policy.mode == RetryMode::Normal).then_some(policy.max_retries),
+        delay_ms,
+        failure: failure.clone(),
+    });
+    let wait = tokio::time::sleep(Duration::from_millis(delay_ms));
+    if step.cancel.run_until_cancelled(wait).await.is_none() {
+        return Recovery::GiveUp(failure);
+    }
+    session.append(&RetryStarted { retry_id, at, retry });
+    Recovery::Retry
+}
+
+/// Times are in milliseconds.
+#[derive(Debug, PartialEq)]
+enum Plan {
+    Wait(u64),
+    ComeBack(u64),
+    Stop,
+}
+
+/// `retry` counts from 1. `chance` lies between 0 and 1.
+fn plan(policy: &RetryPolicy, failure: &Failure, retry: u32, chance: f64) -> Plan {
+    let backoff = &policy.backoff;
+    let allowed = policy.mode == RetryMode::Always
+        || (retry <= policy.max_retries && policy.retryable_codes.contains(&failure.code));
+    match failure.provider_retry_after_ms {
+        Some(asked) if asked > PATIENCE_MS.max(backoff.max_delay_ms) => Plan::ComeBack(asked),
+        _ if !allowed => Plan::Stop,
+        Some(asked) if asked > 0 => Plan::Wait(asked),
+        _ => {
+            let doubled = 2u64.saturating_pow(retry.saturating_sub(1));
+            let delay = backoff.initial_delay_ms.saturating_mul(doubled).min(backoff.max_delay_ms);
+            let jitter = 1.0 + backoff.jitter_ratio.clamp(0.0, 1.0) * (2.0 * chance - 1.0);
+            Plan::Wait(((delay as f64 * jitter).round() as u64).min(backoff.max_delay_ms))
+        }
+    }
+}
+
+fn come_back(mut failure: Failure, after_ms: u64) -> Failure {
+    let wait = SignedDuration::from_secs(after_ms.div_ceil(1000).cast_signed());
+    failure.message += &format!("; the server asks for a wait of {wait:#}");
+    if let Ok(then) = jiff::ZonedDateTime::now().checked_add(wait) {
+        failure.message += &format!(", so try again after {}", then.strftime("%F %H:%M %Z"));
+    }
+    failure
+}

@@ -1,0 +1,116 @@
+//! A route's settings.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::levels::Offer;
+use crate::plugins::llm::completions::{CacheRetention, Compat};
+use crate::plugins::llm::transport::Limits;
+use crate::seams::llm::RetryPolicy;
+use crate::session::Effort;
+
+const FIRST_TOKEN: Duration = Duration::from_mins(20);
+const IDLE: Duration = Duration::from_mins(5);
+const CONTEXT_WINDOW: u64 = 262_144;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RouteConfig {
+    /// Where the API is, such as `http://localhost:8080/v1`.
+    #[serde(rename = "baseURL", alias = "baseUrl")]
+    pub base_url: Option<String>,
+    /// The name of the variable or stored key to send. Leave it out if the server needs none.
+    pub api_key_env: Option<String>,
+    /// The protocol: `openai-completions`.
+    pub api: Option<String>,
+    /// What messages call this route.
+    pub display_name: Option<String>,
+    /// Extra HTTP headers for every request.
+    pub headers: BTreeMap<String, String>,
+    /// The models to offer. Any other id is sent too, with the route's defaults.
+    pub models: Vec<ModelConfig>,
+    /// Settings for single models, by id, on a route that lists none.
+    pub model_overrides: BTreeMap<String, ModelConfig>,
+    /// The context window of a model that gives none, in tokens (262144).
+    pub default_context_window: Option<NonZeroU64>,
+    /// The output cap of a model that gives none. Unset, the server decides.
+    pub default_max_tokens: Option<NonZeroU64>,
+    /// The effort of models that offer it, when none is chosen.
+    pub reasoning: Option<Effort>,
+    /// Thinking tokens for each level, where the server takes a budget.
+    pub thinking_budgets: BTreeMap<Effort, u64>,
+    /// How long the provider is asked to keep the prompt cache.
+    pub cache_retention: CacheRetention,
+    /// How long a reply may take to begin, in milliseconds (20 minutes).
+    pub first_token_timeout_ms: Option<NonZeroU64>,
+    /// How long a reply may stall once begun, in milliseconds (5 minutes).
+    pub stream_idle_timeout_ms: Option<NonZeroU64>,
+    /// Stands in for `firstTokenTimeoutMs` when that is unset.
+    pub timeout_ms: Option<NonZeroU64>,
+    /// Which failures are retried, and how often.
+    pub retry_policy: RetryPolicy,
+    /// Switches that fit requests to this server.
+    pub compat: Compat,
+
+    /// The levels of a model that lists none, for a route that is made in code.
+    #[serde(skip)]
+    pub offer: Option<Offer>,
+
+    // These concern images and other transports.
+    #[schemars(skip)]
+    pub _default_input: Value,
+    #[schemars(skip)]
+    pub _transport: Value,
+    #[schemars(skip)]
+    pub _websocket_connect_timeout_ms: Value,
+    #[schemars(skip)]
+    pub _max_request_image_bytes: Value,
+    #[schemars(skip)]
+    pub _request_image_max_bytes: Value,
+    #[schemars(skip)]
+    pub _request_image_pixel_budget: Value,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ModelConfig {
+    /// The id that the server knows.
+    pub id: String,
+    /// What the model list shows.
+    pub name: Option<String>,
+    /// The context window, in tokens.
+    pub context_window: Option<NonZeroU64>,
+    /// The output cap, in tokens.
+    pub max_tokens: Option<NonZeroU64>,
+    /// The levels offered, each with the word that the server takes for it; or `false`.
+    pub reasoning_efforts: Option<Offer>,
+    /// Switches that win over the route's.
+    pub compat: Compat,
+
+    #[schemars(skip)]
+    pub _input: Value,
+}
+
+impl RouteConfig {
+    pub fn listed(&self) -> impl Iterator<Item = (&str, &ModelConfig)> {
+        let overrides = self.model_overrides.iter().map(|(id, model)| (id.trim(), model));
+        let models = self.models.iter().map(|model| (model.id.trim(), model));
+        models.chain(overrides).filter(|(id, _)| !id.is_empty())
+    }
+
+    pub fn context_window(&self, model: &ModelConfig) -> u64 {
+        model.context_window.or(self.default_context_window).map_or(CONTEXT_WINDOW, u64::from)
+    }
+
+    pub fn limits(&self) -> Limits {
+        let duration = |ms: NonZeroU64| Duration::from_millis(ms.get());
+        let idle = self.stream_idle_timeout_ms.map_or(IDLE, duration);
+        let first_token = self.first_token_timeout_ms.or(self.timeout_ms);
+        Limits { first_token: first_token.map_or(FIRST_TOKEN.max(idle), duration), idle }
+    }
+}

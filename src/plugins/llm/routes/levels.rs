@@ -1,0 +1,89 @@
+//! The levels of effort that a model offers, and the one that a request gets.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::plugins::llm::completions::{Thinking, ThinkingFormat};
+use crate::session::Effort;
+
+/// Tokens that a thinking budget leaves for the answer.
+const ANSWER_ROOM: u64 = 1024;
+
+/// Each level with the server's word for it. Only `off` may have none.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "Written")]
+pub struct Offer(BTreeMap<Effort, Option<String>>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected `false`, or levels (off, minimal, low, medium, high, xhigh, max) with \
+        the server's words, such as {off: null, high: high}"
+)]
+enum Written {
+    Switch(bool),
+    Levels(BTreeMap<Effort, Option<String>>),
+}
+
+impl TryFrom<Written> for Offer {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        let levels = match written {
+            Written::Levels(levels) => levels,
+            Written::Switch(false) => BTreeMap::new(),
+            Written::Switch(true) => return Err("list the levels, such as {high: high}".to_owned()),
+        };
+        match levels.iter().find(|(level, word)| **level != Effort::Off && word.is_none()) {
+            Some((level, _)) => Err(format!("only `off` may be null; write `{level}: {level}`")),
+            None => Ok(Self(levels)),
+        }
+    }
+}
+
+impl Offer {
+    pub fn of(levels: impl IntoIterator<Item = Effort>) -> Self {
+        let word = |level: Effort| (level != Effort::Off).then(|| level.to_string());
+        Self(levels.into_iter().map(|level| (level, word(level))).collect())
+    }
+
+    pub fn usual(format: ThinkingFormat) -> Self {
+        Self::of(format.usual_levels())
+    }
+
+    pub fn levels(&self) -> Vec<Effort> {
+        self.0.keys().copied().collect()
+    }
+
+    pub fn has(&self, level: Effort) -> bool {
+        self.0.contains_key(&level)
+    }
+
+    /// The level for a model that thinks by default: `medium`, or the nearest, upwards first.
+    pub fn middle(&self) -> Option<Effort> {
+        let from_medium = self.0.range(Effort::Medium..).next();
+        from_medium.or_else(|| self.0.last_key_value()).map(|(level, _)| *level)
+    }
+
+    /// `None` if the level is not offered.
+    pub fn thinking(
+        &self,
+        level: Effort,
+        budgets: &BTreeMap<Effort, u64>,
+        max_tokens: Option<u64>,
+    ) -> Option<Thinking> {
+        let effort = self.0.get(&level)?.clone();
+        let usual = match level {
+            Effort::Off => return Some(Thinking::Off { effort }),
+            Effort::Minimal => 1024,
+            Effort::Low => 2048,
+            Effort::Medium => 8192,
+            Effort::High | Effort::Xhigh | Effort::Max => 16_384,
+        };
+        let budget = budgets.get(&level).or_else(|| budgets.get(&level.min(Effort::High)));
+        let room = max_tokens.map_or(u64::MAX, |cap| cap.saturating_sub(ANSWER_ROOM));
+        Some(Thinking::On { effort: effort?, budget: budget.copied().unwrap_or(usual).min(room) })
+    }
+}

@@ -1,0 +1,46 @@
+//! Routes: where a provider is, which key it takes, and what its models offer.
+
+mod adapter;
+mod catalog;
+mod config;
+mod deepseek;
+mod levels;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::adapter::Provider;
+use self::config::RouteConfig;
+pub use self::deepseek::DeepSeekPlugin;
+use super::transport::Http;
+use crate::kernel::{Context, Plugin};
+use crate::seams::credentials::Credentials;
+use crate::seams::launch::Launch;
+use crate::seams::llm::Llm;
+
+type Services = (Arc<Llm>, Arc<Http>, Arc<dyn Credentials>, Arc<Launch>);
+
+pub struct ProvidersPlugin;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// Routes by name. A well-known provider's name, such as `openrouter`, needs no settings.
+    providers: Option<BTreeMap<String, Option<RouteConfig>>>,
+}
+
+impl Plugin for ProvidersPlugin {
+    const NAME: &str = "llm-pi-ai";
+    const ABOUT: &str = "Routes to hosted providers, gateways and local servers";
+    type Inject = Services;
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
+        for (id, route) in config.providers.unwrap_or_default() {
+            Provider::register(ctx, &services, &id, route.unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! The connections that every route shares, and the proxies they go through.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::redirect::{Attempt, Policy};
+use reqwest::{Client, Proxy, StatusCode, Url};
+
+use super::base_url::is_local;
+use super::refusal::root_cause;
+use crate::kernel::Service;
+use crate::seams::launch::Environment;
+use crate::session::{Failure, FailureCode};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_REDIRECTS: usize = 5;
+
+/// Loading root certificates takes milliseconds and fails on a machine that has none, so plain
+/// HTTP has a client without them.
+pub struct Http {
+    proxies: Arc<Proxies>,
+    plain: OnceLock<Result<Client, Failure>>,
+    secure: OnceLock<Result<Client, Failure>>,
+}
+
+impl Service for Http {
+    const NAME: &str = "llmHttp";
+}
+
+impl Http {
+    pub fn new(env: &Environment) -> Self {
+        Self {
+            proxies: Arc::new(Proxies::new(env)),
+            plain: OnceLock::new(),
+            secure: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn proxy_for(&self, url: &Url) -> Result<Option<Url>, Failure> {
+        self.proxies.choose(url)
+    }
+
+    pub(super) fn client_for(&self, url: &Url) -> Result<Client, Failure> {
+        let proxy = self.proxy_for(url)?;
+        let secure = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
+        let slot = if secure { &self.secure } else { &self.plain };
+        let build = || {
+            // An error means that a provider is installed already.
+            #[expect(deprecated, reason = "the other provider is far slower to build and to start")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let proxies = self.proxies.clone();
+            let builder = Client::builder()
+                .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))
+                .connect_timeout(CONNECT_TIMEOUT)
+                .redirect(Policy::custom(redirect))
+                .proxy(Proxy::custom(move |url| proxies.choose(url).ok().flatten()));
+            let builder = if secure { builder } else { builder.tls_certs_only([]) };
+            builder.build().map_err(|error| {
+                let advice = "install the system's CA certificates or set SSL_CERT_FILE";
+                let message = format!("cannot set up TLS: {}; {advice}", root_cause(error));
+                Failure::new(FailureCode::InvalidConfig, message)
+            })
+        };
+        slot.get_or_init(build).clone()
+    }
+}
+
+/// Any header may be a key, and the body is private too, so neither leaves the origin. Other
+/// statuses would turn a POST into a GET.
+fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
+    let previous = attempt.previous();
+    let keeps_method =
+        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+    let stays = previous.iter().all(|url| url.origin() == attempt.url().origin());
+    if keeps_method && stays && previous.len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+struct Proxies {
+    http: Option<String>,
+    https: Option<String>,
+    /// Intercepts whatever `no_proxy` does not exempt.
+    covered: Matcher,
+}
+
+impl Proxies {
+    fn new(env: &Environment) -> Self {
+        let get = |name: &str| {
+            let names = [name.to_owned(), name.to_uppercase()];
+            let in_process = names.iter().find_map(|name| env.in_process(name));
+            let value = in_process.or_else(|| names.iter().find_map(|name| env.in_files(name)));
+            value.map(|value| value.trim().to_owned())
+        };
+        let exempt = get("no_proxy").unwrap_or_default();
+        Self {
+            http: get("http_proxy").or_else(|| get("all_proxy")),
+            https: get("https_proxy").or_else(|| get("all_proxy")),
+            covered: Matcher::builder().all("http://proxy").no(exempt).build(),
+        }
+    }
+
+    /// A proxy that cannot be used is an error, since going around it may be forbidden.
+    fn choose(&self, url: &Url) -> Result<Option<Url>, Failure> {
+        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
+        let Some(proxy) = proxy else { return Ok(None) };
+        let uri = url.origin().ascii_serialization().parse();
+        if is_local(url) || uri.is_ok_and(|uri| self.covered.intercept(&uri).is_none()) {
+            return Ok(None);
+        }
+        let scheme = if proxy.contains("://") { "" } else { "http://" };
+        match Url::parse(&format!("{scheme}{proxy}")) {
+            Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
+            _ => {
+                let message = format!(
+                    "the proxy in {}_proxy or all_proxy is not an http:// or https:// URL (SOCKS \
+                    is not supported); change it, or add this host to no_proxy",
+                    url.scheme()
+                );
+                Err(Failure::new(FailureCode::InvalidConfig, message))
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! One URL with its headers. Every failure leaves through here, and loses its secrets on the way.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures::{StreamExt, TryStreamExt};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Method, RequestBuilder, Response, Url};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::base_url::BaseUrl;
+use super::client::Http;
+use super::refusal::{is_page, refusal, retry_after_ms, root_cause};
+use super::reply::{Decoder, Limits, Reply};
+use crate::seams::credentials::Secret;
+use crate::seams::llm::Chunks;
+use crate::seams::text::printable;
+use crate::session::{Failure, FailureCode};
+
+const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_MESSAGE_BYTES: usize = 1000;
+/// Anything shorter is a placeholder, and hiding it would garble ordinary words.
+const MIN_SECRET_BYTES: usize = 6;
+
+pub struct Endpoint {
+    http: Arc<Http>,
+    base: BaseUrl,
+    url: Url,
+    headers: HeaderMap,
+    secrets: Vec<String>,
+}
+
+impl Endpoint {
+    pub fn new(http: Arc<Http>, base: &BaseUrl, path: &str) -> Self {
+        let url = base.join(path);
+        let query = url.query_pairs().map(|(_, value)| value.into_owned());
+        let secrets = query.chain(url.password().map(str::to_owned)).collect();
+        Self { http, base: base.clone(), url, headers: HeaderMap::new(), secrets }
+    }
+
+    pub fn bearer(mut self, key: Option<&Secret>) -> Result<Self, Failure> {
+        let Some(key) = key.map(Secret::expose).filter(|key| !key.is_empty()) else {
+            return Ok(self);
+        };
+        let value = HeaderValue::try_from(format!("Bearer {key}")).ok().filter(|_| key.is_ascii());
+        let mut value = value.ok_or_else(|| {
+            let message = "the key holds a line break or a character that is not ASCII, so it \
+                cannot be sent; paste it again";
+            Failure::new(FailureCode::InvalidCredential, message)
+        })?;
+        value.set_sensitive(true);
+        self.headers.insert(AUTHORIZATION, value);
+        self.secrets.push(key.to_owned());
+        Ok(self)
+    }
+
+    /// These replace earlier headers of the same name.
+    pub fn headers(mut self, headers: &BTreeMap<String, String>) -> Result<Self, Failure> {
+        for (name, text) in headers {
+            let parsed = (HeaderName::try_from(name.trim()), HeaderValue::try_from(text.trim()));
+            let (Ok(name), Ok(mut value)) = parsed else {
+                let message = format!("the header {name:?} has a character that HTTP forbids");
+                return Err(Failure::new(FailureCode::InvalidConfig, message));
+            };
+            value.set_sensitive(true);
+            self.headers.insert(name, value);
+            // The last word, since a server echoes a token without its scheme.
+            self.secrets.extend(text.split_whitespace().next_back().map(str::to_owned));
+        }
+        Ok(self)
+    }
+
+    pub async fn get(&self, limit: Duration) -> Result<String, Failure> {
+        let fetch = async {
+            let response = self.send(self.request(Method::GET)?).await?;
+            text(response, MAX_DOCUMENT_BYTES).await.map_err(|error| self.unreachable(error))
+        };
+        let late = || Failure::new(FailureCode::Timeout, format!("{} did not answer", self.base));
+        timeout(limit, fetch).await.unwrap_or_else(|_| Err(late())).map_err(|it| self.scrub(it))
+    }
+
+    pub async fn stream(
+        self,
+        body: Vec<u8>,
+        decoder: impl Decoder,
+        limits: Limits,
+    ) -> Result<Chunks, Failure> {
+        let deadline = Instant::now() + limits.first_token;
+        let request = self.request(Method::POST)?.header(CONTENT_TYPE, "application/json");
+        // The configured headers go on last, so that none is sent twice.
+        let request = request.headers(self.headers.clone()).body(body);
+        let response = timeout_at(deadline, self.send(request)).await;
+        let response = response.map_err(|_| limits.no_first_token())?;
+        let bytes =
+            response.map_err(|it| self.scrub(it))?.bytes_stream().map_err(root_cause).boxed();
+        let reply = Reply::new(bytes, decoder, limits, deadline, self.base.clone());
+        Ok(reply.chunks().map_err(move |failure| self.scrub(failure)).boxed())
+    }
+
+    fn request(&self, method: Method) -> Result<RequestBuilder, Failure> {
+        let client = self.http.client_for(&self.url)?;
+        Ok(client.request(method, self.url.clone()).headers(self.headers.clone()))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(self.refused(response).await)
+        }
+    }
+
+    async fn refused(&self, response: Response) -> Failure {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = timeout(ERROR_BODY_TIMEOUT, text(response, MAX_ERROR_BYTES)).await;
+        let body = body.ok().and_then(Result::ok).unwrap_or_default();
+        let mut failure = refusal(Some(status.as_u16()), &body);
+        failure.provider_retry_after_ms = retry_after_ms(&headers, SystemTime::now());
+        let target = headers.get(LOCATION).and_then(|to| self.url.join(to.to_str().ok()?).ok());
+        let advice = match (status.as_u16(), target.and_then(|to| BaseUrl::parse(to.as_str()).ok()))
+        {
+            (300..400, Some(to)) => {
+                format!("; it redirects to {to}: if you trust that address, make it the base URL")
+            }
+            (401, _) if self.headers.is_empty() => {
+                "; no key was sent, so name one in the route's `apiKeyEnv`".to_owned()
+            }
+            (404 | 405, _) => format!("; {}", self.base.advice()),
+            (400, _) if is_page(&body) => format!("; {}", self.base.advice()),
+            _ => String::new(),
+        };
+        let words = if failure.message.is_empty() { "" } else { ": " };
+        let said = format!("{} answered {status}{words}{}", self.base, failure.message);
+        Failure { message: said + &advice, ..failure }
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Failure {
+        let code = if error.is_timeout() { FailureCode::Timeout } else { FailureCode::Transport };
+        let proxy = self.http.proxy_for(&self.url).ok().flatten();
+        let via =
+            proxy.map(|it| format!(" through the proxy {}", it.origin().ascii_serialization()));
+        let cause = root_cause(error);
+        let message = format!("cannot reach {}{}: {cause}", self.base, via.unwrap_or_default());
+        // Asking again will not change a certificate or a scheme.
+        let advice = if cause.contains("invalid peer certificate") {
+            "if it comes from a private CA, set SSL_CERT_FILE to that CA's PEM file"
+        } else if cause.contains("InvalidContentType") {
+            "the server does not speak TLS, so try http://"
+        } else {
+            return Failure::new(code, message);
+        };
+        Failure::new(FailureCode::InvalidConfig, format!("{message}; {advice}"))
+    }
+
+    /// Shortens last, so that no cut leaves half a key unrecognised.
+    fn scrub(&self, mut failure: Failure) -> Failure {
+        let mut message = printable(&failure.message).into_owned();
+        for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
+            message = message.replace(secret, "[hidden]");
+        }
+        if message.len() > MAX_MESSAGE_BYTES {
+            let head = message.floor_char_boundary(MAX_MESSAGE_BYTES * 3 / 4);
+            let tail = message.ceil_char_boundary(message.len() - MAX_MESSAGE_BYTES / 4);
+            message.replace_range(head..tail, " … ");
+        }
+        failure.message = message;
+        failure
+    }
+}
+
+async fn text(mut response: Response, limit: usize) -> reqwest::Result<String> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Some(bytes) = response.chunk().await?
+    {
+        body.extend(bytes);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}

@@ -1,0 +1,15 @@
+//! HTTP, event streams and their failures, for any protocol.
+
+mod base_url;
+mod client;
+mod endpoint;
+mod events;
+mod refusal;
+mod reply;
+
+pub use base_url::BaseUrl;
+pub use client::Http;
+pub use endpoint::Endpoint;
+pub use events::ServerEvent;
+pub use refusal::refusal;
+pub use reply::{Decoder, Limits, Progress};

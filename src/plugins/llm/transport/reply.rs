@@ -1,0 +1,169 @@
+//! Reads a response through a protocol's decoder, within time limits.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::base_url::BaseUrl;
+use super::events::{ServerEvent, Splitter};
+use super::refusal::{is_page, refusal};
+use crate::seams::llm::Chunk;
+use crate::session::{Failure, FailureCode};
+
+/// How long a server gets to send what follows a whole reply: its usage, the end of its response.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// A protocol's reading of one reply.
+pub trait Decoder: Send + 'static {
+    /// Yields only chunks that carry something, since each one restarts the idle limit.
+    fn event(&mut self, event: &ServerEvent) -> Result<Vec<Chunk>, Failure>;
+
+    fn progress(&self) -> Progress;
+
+    /// The last chunks, or `None` if the reply may not end here.
+    fn finish(&mut self) -> Option<Vec<Chunk>>;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Progress {
+    #[default]
+    Open,
+    /// The model has stopped, and the server may have more to say.
+    Whole,
+    Done,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub first_token: Duration,
+    pub idle: Duration,
+}
+
+impl Limits {
+    pub(super) fn no_first_token(&self) -> Failure {
+        let message = format!(
+            "the model did not begin its reply within {:?}; if it needs longer, raise the route's \
+            `firstTokenTimeoutMs`",
+            self.first_token
+        );
+        Failure::new(FailureCode::Timeout, message)
+    }
+
+    fn stalled(&self) -> Failure {
+        let message = format!(
+            "the reply stalled for {:?}; if that is normal here, raise the route's \
+            `streamIdleTimeoutMs`",
+            self.idle
+        );
+        Failure::new(FailureCode::Timeout, message)
+    }
+}
+
+type Body = BoxStream<'static, Result<Bytes, String>>;
+
+pub(super) struct Reply<D> {
+    /// `None` once nothing more is to be read.
+    body: Option<Body>,
+    splitter: Splitter,
+    decoder: D,
+    ready: VecDeque<Result<Chunk, Failure>>,
+    limits: Limits,
+    deadline: Instant,
+    begun: bool,
+    base: BaseUrl,
+}
+
+impl<D: Decoder> Reply<D> {
+    pub fn new(body: Body, decoder: D, limits: Limits, deadline: Instant, base: BaseUrl) -> Self {
+        let (splitter, ready) = (Splitter::default(), VecDeque::new());
+        Self { body: Some(body), splitter, decoder, ready, limits, deadline, begun: false, base }
+    }
+
+    pub fn chunks(self) -> impl Stream<Item = Result<Chunk, Failure>> {
+        futures::stream::unfold(self, |mut reply| async {
+            while reply.ready.is_empty() {
+                let body = reply.body.take()?;
+                if let Err(failure) = reply.read(body).await {
+                    reply.ready.push_back(Err(failure));
+                }
+            }
+            Some((reply.ready.pop_front()?, reply))
+        })
+    }
+
+    /// Puts `body` back if there is more to read.
+    async fn read(&mut self, mut body: Body) -> Result<(), Failure> {
+        let cut_short = match timeout_at(self.deadline, body.next()).await {
+            Ok(Some(Ok(bytes))) => {
+                let events = self.splitter.push(&bytes)?;
+                self.decode(events)?;
+                if self.decoder.progress() == Progress::Done {
+                    // Only a response that was read to its end frees its connection for reuse.
+                    tokio::spawn(timeout(GRACE, body.count()));
+                    return self.finish();
+                }
+                // A flood of pings is always ready, and so would never time out above.
+                if Instant::now() < self.deadline {
+                    self.body = Some(body);
+                    return Ok(());
+                }
+                Some(self.too_slow())
+            }
+            Ok(None) => None,
+            Ok(Some(Err(cause))) => {
+                let message = format!("the connection broke during the reply: {cause}");
+                Some(Failure::new(FailureCode::Transport, message))
+            }
+            Err(_) => Some(self.too_slow()),
+        };
+        let last = self.splitter.finish();
+        self.decode(last)?;
+        match cut_short {
+            Some(failure) if self.decoder.progress() == Progress::Open => Err(failure),
+            _ => self.finish(),
+        }
+    }
+
+    fn decode(&mut self, events: impl IntoIterator<Item = ServerEvent>) -> Result<(), Failure> {
+        for event in events {
+            let before = self.decoder.progress();
+            if before == Progress::Done {
+                break;
+            }
+            let chunks = self.decoder.event(&event)?;
+            let after = self.decoder.progress();
+            if !chunks.is_empty() || after != before {
+                let idle = self.limits.idle;
+                let wait = if after == Progress::Open { idle } else { GRACE.min(idle) };
+                (self.begun, self.deadline) = (true, Instant::now() + wait);
+            }
+            self.ready.extend(chunks.into_iter().map(Ok));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), Failure> {
+        let stray = self.splitter.stray();
+        if !self.begun && is_page(stray) {
+            let (base, page) = (&self.base, refusal(None, stray).message);
+            let message = format!("{base} answered with {page}; {}", base.advice());
+            return Err(Failure::new(FailureCode::InvalidConfig, message));
+        }
+        let Some(chunks) = self.decoder.finish() else {
+            let words = if stray.is_empty() { "" } else { ", saying: " };
+            let message =
+                format!("the server ended the reply before it was finished{words}{stray}");
+            return Err(Failure::new(FailureCode::StreamClosed, message));
+        };
+        self.ready.extend(chunks.into_iter().map(Ok));
+        Ok(())
+    }
+
+    fn too_slow(&self) -> Failure {
+        if self.begun { self.limits.stalled() } else { self.limits.no_first_token() }
+    }
+}
