@@ -45,7 +45,12 @@ pub fn main() -> ExitCode {
     let notices = Arc::new(Notices::default());
     let line: Vec<_> = env::args_os().collect();
     let outcome = args::parse(&line).and_then(|request| serve(request, &notices));
-    notices.take().iter().for_each(report);
+    let failure = match &outcome {
+        Err(Stop::Failure(error)) => error.to_string(),
+        _ => String::new(),
+    };
+    // A row that kept the app from starting is in the failure already.
+    notices.take().iter().filter(|&notice| !failure.ends_with(notice)).for_each(report);
     let exit = match outcome {
         Ok(status) => return status,
         Err(Stop::Answer(text)) => answer(&text),

@@ -15,7 +15,7 @@ pub struct Composition {
     pub(super) notices: Arc<Notices>,
     /// Fixed for the life of the process: a `--patch` file may lie where the agent can write.
     pub(super) outline: Outline,
-    /// Of the settings last read, good or bad. Held while they are being applied.
+    /// Of the settings last applied. Held while others are being read and applied.
     pub(super) seen: tokio::sync::Mutex<Stamps>,
     pub(super) rows: Mutex<Vec<Row>>,
     root: Context,

@@ -19,7 +19,9 @@ const PROXIES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 pub fn environment(home: &Path, cwd: &Path, notices: &Notices) -> Result<Environment, Fault> {
     let mut files = read(&home.join(".env"), &[FORBIDDEN], notices)?;
     if cwd != home {
-        files.extend(read(&cwd.join(".env"), &[FORBIDDEN, PROXIES], notices)?);
+        let project = read(&cwd.join(".env"), &[FORBIDDEN, PROXIES], notices)?;
+        // A template's blank `NAME=` must not hide the home's value.
+        files.extend(project.into_iter().filter(|(_, value)| !value.is_empty()));
     }
     let process = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
@@ -37,12 +39,12 @@ fn read(
     if !path.is_file() {
         return Ok(variables);
     }
-    let text = file::read(path).unwrap_or_else(|fault| {
-        notices.post(fault.to_string());
-        None
+    let bytes = std::fs::read(path).unwrap_or_else(|error| {
+        notices.post(format!("{}: cannot be read: {error}", path.display()));
+        Vec::new()
     });
     let mut unread = Vec::new();
-    for (line, assignment) in assignments(file::without_bom(&text.unwrap_or_default())) {
+    for (line, assignment) in assignments(file::without_bom(&String::from_utf8_lossy(&bytes))) {
         match assignment {
             Some((name, _)) if forbidden.iter().any(|list| is_listed(&name, list)) => {
                 let message = format!(
@@ -50,6 +52,7 @@ fn read(
                 );
                 return Err(Fault::new(path, Some(line), message));
             }
+            Some((_, value)) if value.contains(char::REPLACEMENT_CHARACTER) => unread.push(line),
             Some((name, value)) => drop(variables.insert(name, value)),
             None => unread.push(line),
         }
@@ -57,7 +60,8 @@ fn read(
     if let Some((&first, rest)) = unread.split_first() {
         let more =
             if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        let message = format!("skipped this line{more}; write NAME=value or NAME='some value'");
+        let message =
+            format!("skipped this line{more}; write NAME=value or NAME='some value', in UTF-8");
         notices.post(Fault::new(path, Some(first), message).to_string());
     }
     Ok(variables)
@@ -74,22 +78,27 @@ fn is_listed(name: &str, list: &str) -> bool {
 /// makes it drop the rest of the file.
 fn assignments(text: &str) -> Vec<(usize, Option<(String, String)>)> {
     let lines: Vec<_> = text.lines().map(str::trim_end).collect();
-    let parse = |lines: &[&str]| dotenvy::from_read_iter(lines.join("\n").as_bytes()).next();
     let mut found = Vec::new();
     let mut at = 0;
     while at < lines.len() {
         let rest = &lines[at..];
-        let (span, parsed) = match parse(&rest[..1]) {
-            None => (1, None),
-            Some(Ok(assignment)) => (1, Some(Some(assignment))),
-            Some(Err(_)) => quoted_span(rest)
-                .and_then(|span| Some((span, Some(Some(parse(&rest[..span])?.ok()?)))))
-                .unwrap_or((1, Some(None))),
-        };
-        found.extend(parsed.map(|assignment| (at + 1, assignment)));
-        at += span;
+        let several = quoted_span(rest).map(|span| &rest[..span]);
+        let whole =
+            [&rest[..1]].into_iter().chain(several).find(|it| matches!(parse(it), Some(Ok(_))));
+        let taken = whole.unwrap_or(&rest[..1]);
+        found.extend(parse(taken).map(|parsed| (at + 1, parsed.ok())));
+        at += taken.len();
     }
     found
+}
+
+/// `None` for a blank or a comment. A `$` is plain text, as it is upstream and in many a key.
+fn parse(lines: &[&str]) -> Option<dotenvy::Result<(String, String)>> {
+    let mut text = lines.join("\n");
+    if !text.split_once('=').is_some_and(|(_, value)| value.trim_start().starts_with('\'')) {
+        text = text.replace("\\$", "$").replace('$', "\\$");
+    }
+    dotenvy::from_read_iter(text.as_bytes()).next()
 }
 
 /// How many lines a value takes whose quote opens on the first and closes on a later one.
@@ -97,5 +106,6 @@ fn quoted_span(lines: &[&str]) -> Option<usize> {
     let (_, value) = lines.first()?.split_once('=')?;
     let quote = value.trim_start().chars().next().filter(|c| matches!(c, '"' | '\''))?;
     let closes = |line: &&str| line.replace(&format!("\\{quote}"), "").contains(quote);
-    Some(2 + lines[1..].iter().position(closes)?)
+    let is_open = value.matches(quote).count() % 2 == 1;
+    is_open.then(|| lines[1..].iter().position(closes))?.map(|last| last + 2)
 }

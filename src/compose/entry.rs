@@ -11,7 +11,7 @@ use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
 
 const KEYS: [&str; 7] = ["id", "name", "config", "disabled", "inject", "isolate", "group"];
-pub const A_ROW: &str = "expected a row, such as `- { id: tool-bash, name: tool-bash }`";
+const A_ROW: &str = "expected a row, such as `- { id: tool-bash, name: tool-bash }`";
 
 pub struct Entry {
     pub id: String,

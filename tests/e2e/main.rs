@@ -3,5 +3,7 @@
 // In a test, a failed `unwrap` is the report.
 #![allow(clippy::unwrap_used)]
 
+mod cli;
+mod config;
 mod harness;
 mod headless;

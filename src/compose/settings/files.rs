@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
+use anyhow::Context as _;
+use serde_json::Value;
+
 use crate::compose::upstream;
-use crate::support::file::{Fault, Stamp};
+use crate::support::file::{self, Fault, Stamp};
 use crate::support::yaml::Node;
 
 const NAMES: [&str; 2] = ["settings.yaml", "preferences.yaml"];
 
 pub type Stamps = [Stamp; 2];
 
+#[derive(Clone)]
 pub struct Files {
     tops: [Node; 2],
     /// By the id of the row that each configures, lowest first.
@@ -39,5 +43,43 @@ impl Files {
 
     pub fn sections(&self) -> impl Iterator<Item = (&str, &Node)> {
         self.sections.iter().map(|(id, node)| (id.as_str(), node))
+    }
+
+    /// These files with `value`, or nothing, at `keys` in the section of row `id`.
+    pub fn with(&self, id: &str, keys: &[String], value: Option<&Value>) -> Result<Self, Fault> {
+        let mut places = self.places(id);
+        if value.is_some() {
+            let is_upstreams = upstream::SETTINGS_ROWS.contains(&id);
+            let fresh = (if is_upstreams { 0 } else { 1 }, upstream::section_of_row(id));
+            places = vec![places.pop().unwrap_or(fresh)];
+        }
+        let mut tops = self.tops.clone();
+        for (file, name) in places {
+            let section = [name.to_owned()];
+            let edited = tops[file].edited(&[&section, keys].concat(), value)?;
+            let is_spent = edited.value()[name].as_object().is_some_and(|map| map.is_empty());
+            tops[file] = if is_spent { edited.edited(&section, None)? } else { edited };
+        }
+        Self::new(tops)
+    }
+
+    /// Writes each file that differs from what it was.
+    pub fn write_over(&self, before: &Self) -> anyhow::Result<()> {
+        for (top, was) in self.tops.iter().zip(&before.tops) {
+            if top.text() != was.text() {
+                file::replace(top.file(), top.text())
+                    .with_context(|| format!("cannot write {}", top.file().display()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Which files have a section for row `id`, and under what name. Lowest first.
+    fn places(&self, id: &str) -> Vec<(usize, &str)> {
+        let names = self.tops.iter().enumerate().flat_map(|(file, top)| {
+            let names = top.value().as_object().into_iter().flat_map(|map| map.keys());
+            names.map(move |name| (file, name.as_str()))
+        });
+        names.filter(|(_, name)| upstream::row_of_section(name) == id).collect()
     }
 }

@@ -1,6 +1,8 @@
 //! Where API keys are kept: `$DSH_HOME/.credentials.yaml`.
 
 mod keys;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::sync::Arc;

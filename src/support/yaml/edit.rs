@@ -79,27 +79,27 @@ impl Draft<'_> {
         old: Option<&Value>,
         new: Option<&Value>,
     ) -> Option<()> {
-        match (old, new) {
-            _ if old == new => {}
-            (Some(Value::Object(old)), Some(Value::Object(new)))
-                if !new.is_empty() || path.is_empty() =>
-            {
-                for key in new.keys().chain(old.keys().filter(|&key| !new.contains_key(key))) {
-                    path.push(key.clone());
-                    self.reconcile(path, old.get(key), new.get(key))?;
-                    path.pop();
-                }
+        if old == new {
+            return Some(());
+        }
+        if let (Some(Value::Object(old)), Some(Value::Object(new))) = (old, new) {
+            for key in new.keys().chain(old.keys().filter(|&key| !new.contains_key(key))) {
+                path.push(key.clone());
+                self.reconcile(path, old.get(key), new.get(key))?;
+                path.pop();
             }
-            _ => {
-                let (range, text) = self.splice(path)?;
-                self.text.replace_range(range, &text.replace('\n', self.newline));
+            // A key that is left with nothing under it would be null, so it goes on to get `{}`.
+            if !new.is_empty() || path.is_empty() {
+                return Some(());
             }
         }
+        let (range, text) = self.splice(path, old)?;
+        self.text.replace_range(range, &text.replace('\n', self.newline));
         Some(())
     }
 
     /// Follows `path` for as long as maps are written out, and puts right what is found there.
-    fn splice(&self, path: &[String]) -> Option<Splice> {
+    fn splice(&self, path: &[String], old: Option<&Value>) -> Option<Splice> {
         let outline = Outline::of(&self.text)?;
         let Some(mut map) = outline.top() else {
             let entry = json!({ path.first()?: lookup(self.wanted, &path[..1])? });
@@ -113,7 +113,9 @@ impl Draft<'_> {
             let Some(wanted) = wanted else { return Some(self.remove(pair)) };
             match content(pair).filter(|&inner| is_map(inner) && depth + 1 < path.len()) {
                 Some(inner) => map = inner,
-                None => return self.replace(pair, wanted),
+                None => {
+                    return self.extend(pair, old, wanted).or_else(|| self.replace(pair, wanted));
+                }
             }
         }
         None
@@ -130,6 +132,13 @@ impl Draft<'_> {
             Some(last) => (last.end_byte()..last.end_byte(), format!(", {entry}")),
             None => (map.start_byte() + 1..map.start_byte() + 1, format!(" {entry} ")),
         }
+    }
+
+    /// A list that only grows keeps its lines.
+    fn extend(&self, pair: Syntax<'_>, old: Option<&Value>, new: &Value) -> Option<Splice> {
+        let list = content(pair).filter(|list| list.kind() == "block_sequence")?;
+        let added = new.as_array()?.strip_prefix(old?.as_array()?.as_slice())?;
+        Some(self.lines_after(self.end_of(list), &added.into(), list.start_position().column))
     }
 
     fn remove(&self, pair: Syntax<'_>) -> Splice {
@@ -156,18 +165,14 @@ impl Draft<'_> {
         let end = self.end_of(pair);
         let old = content(pair).map_or("", |old| old.kind());
         let is_flow = pair.kind() == "flow_pair" || matches!(old, "flow_mapping" | "flow_sequence");
-        let is_filled = value.as_object().is_some_and(|map| !map.is_empty())
-            || value.as_array().is_some_and(|list| !list.is_empty());
-        if is_flow || !is_filled {
+        if is_flow || !is_filled(value) {
             return Some((colon..end, format!(" {}", inline(value))));
         }
         // A comment beside the key stays beside it.
-        let beside = &self.text[colon.max(end.min(self.line_end(colon)))..self.line_end(colon)];
+        let key_line_end = self.line_end(colon);
         let comment = match content(pair) {
-            Some(old) if old.start_byte() > self.line_end(colon) => {
-                &self.text[colon..self.line_end(colon)]
-            }
-            _ => beside,
+            Some(old) if old.start_byte() > key_line_end => &self.text[colon..key_line_end],
+            _ => &self.text[end.min(key_line_end)..key_line_end],
         };
         let block = indented(value, pair.start_position().column + 2);
         Some((colon..self.line_end(end), format!("{comment}\n{}", block.trim_end_matches('\n'))))
@@ -198,8 +203,27 @@ impl Draft<'_> {
     }
 }
 
+fn is_filled(value: &Value) -> bool {
+    value.as_object().is_some_and(|map| !map.is_empty())
+        || value.as_array().is_some_and(|list| !list.is_empty())
+}
+
+/// `value` as whole lines. Text is never a `|` block, which would swallow a comment below it.
 fn indented(value: &Value, column: usize) -> String {
-    render(value).lines().map(|line| format!("{:column$}{line}\n", "")).collect()
+    let margin = " ".repeat(column);
+    let below = |value| indented(value, column + 2);
+    match value {
+        Value::Object(map) if is_filled(value) => (map.iter())
+            .map(|(key, value)| match inline(&json!(key)) {
+                key if is_filled(value) => format!("{margin}{key}:\n{}", below(value)),
+                key => format!("{margin}{key}: {}\n", inline(value)),
+            })
+            .collect(),
+        Value::Array(items) if is_filled(value) => {
+            items.iter().map(|item| format!("{margin}- {}", below(item).trim_start())).collect()
+        }
+        _ => format!("{margin}{}\n", inline(value)),
+    }
 }
 
 /// `value` on one line, fit to stand inside brackets too.

@@ -3,6 +3,8 @@
 mod edit;
 mod outline;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,6 +28,7 @@ struct Document {
 #[derive(Clone)]
 pub struct Node {
     document: Arc<Document>,
+    /// The keys and list positions that lead here from the top of the file.
     path: Vec<String>,
 }
 
@@ -58,11 +61,6 @@ impl Node {
 
     pub fn value(&self) -> &Value {
         lookup(&self.document.value, &self.path).unwrap_or(&Value::Null)
-    }
-
-    /// The keys and list positions that lead here from the top of the file.
-    pub fn path(&self) -> &[String] {
-        &self.path
     }
 
     pub fn get(&self, key: &str) -> Option<Self> {
@@ -157,5 +155,8 @@ fn find_script(value: &Value) -> Option<Vec<String>> {
 
 /// `value` in block style, ending in a newline, with each `!!js` as it was written.
 pub fn render(value: &Value) -> String {
-    serde_yaml::to_string(&parse::to_yaml(value)).expect("every JSON value is also YAML")
+    let text =
+        serde_yaml::to_string(&parse::to_yaml(value)).expect("every JSON value is also YAML");
+    // The writer has no way to spell a `!!` tag, and escapes the second mark.
+    text.replace("!%21js", SCRIPT)
 }

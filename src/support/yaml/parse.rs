@@ -143,7 +143,8 @@ pub fn to_yaml(value: &Value) -> Yaml {
         Value::Array(items) => items.iter().map(to_yaml).collect(),
         Value::Object(map) => match map.get(SCRIPT) {
             Some(source) => Yaml::Tagged(Box::new(TaggedValue {
-                tag: Tag::new(SCRIPT),
+                // The writer takes one `!` off.
+                tag: Tag::new(format!("!{SCRIPT}")),
                 value: to_yaml(source),
             })),
             None => Yaml::Mapping(map.iter().map(|(k, v)| ((&**k).into(), to_yaml(v))).collect()),
