@@ -11,6 +11,7 @@ use crate::kernel::{Context, Live, Plugin, Registry, Service, Tree};
 use crate::seams::agent::{Agent, Created, Prepare};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::presets::{Preset, PresetSelected, Presets};
+use crate::seams::settings::Settings;
 
 /// Upstream's names for its modes, and ours.
 const ALIASES: [(&str, &str); 2] = [("ptc", "code"), ("cordis", "creator")];
@@ -122,6 +123,10 @@ struct Mount {
 impl Mount {
     /// While the chosen preset is away, being reloaded for instance, what is mounted stays.
     async fn follow(&self, agent: &Agent) {
+        // Settings reach into presets, and their own refresh runs alongside this, not before it.
+        if let Some(settings) = agent.ctx().get::<dyn Settings>() {
+            settings.refresh().await;
+        }
         let Some(preset) = self.presets.chosen(agent) else { return };
         let before = self.mounted.lock().replace(preset.clone());
         if before.is_some_and(|before| Arc::ptr_eq(&before, &preset)) {
