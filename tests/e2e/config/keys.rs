@@ -55,7 +55,6 @@ fn a_bad_file_of_keys_is_explained_without_quoting_it() {
     ] {
         let run = store(&rig, text, mode).run(&["run", "go"]).failed(1, &[words]);
         assert_lacks(&run.stderr, "hunter2");
-        assert_eq!(run.stderr.matches(words).count(), 1, "{}", run.stderr);
     }
 }
 

@@ -80,10 +80,10 @@ fn an_edit_applies_from_the_next_step_and_a_patch_waits_for_a_restart() {
     let gate = Gate::default();
     let first = Reply::stream().waits(&gate).calls("todo_write", json!({ "todos": [] }));
     let rig = Rig::new([first.finish("tool_calls"), Reply::text("Done.")]);
-    rig.file("p.yml", "- { id: preset-standard, insert: [{ id: voice, name: persona }] }");
+    rig.file("p.yml", "");
     let running = rig.spawn(&["run", "go", "--patch", "p.yml"]);
     wait_for("the first request", || !rig.model.requests().is_empty());
-    rig.settings("system-prompt: { personaSuffix: AtTheRoot }\nvoice: { prefix: InTheMode }");
+    rig.settings("system-prompt: { personaSuffix: AtTheRoot }\npersona: { suffix: InTheMode }");
     rig.file("p.yml", persona("Patched"));
     gate.open();
     running.finish().succeeded();
