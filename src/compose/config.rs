@@ -33,7 +33,7 @@ pub fn checked(
             Ok(unknown) => break unknown,
             Err(error) if drop_blank(&mut config, &error.path) => {}
             Err(error) => {
-                let message = format!("`{}`: {}", dotted(&error.path), explain(&error));
+                let message = format!("`{}`: {}", dotted(&error.path), explain(&error, &config));
                 return Err(blame(&error.path, message));
             }
         }
@@ -45,6 +45,10 @@ pub fn checked(
             guess_or(key, keys_in(schema.as_value()), "remove it, or check its indentation");
         let message = format!("`{}` means nothing here and is ignored; {advice}", dotted(&path));
         remarks.note(blame(&path, message));
+        // Left in, it would reload a row that has nothing to configure, such as the running agent.
+        if path.len() == 1 {
+            yaml::remove(&mut config, &path);
+        }
     }
     Ok(config)
 }
@@ -64,15 +68,11 @@ fn merge(base: &mut Value, over: &Value) {
 
 /// A key whose lines are all commented out is null. Where null has no meaning, it is unset.
 fn drop_blank(config: &mut Value, path: &[String]) -> bool {
-    let Some((key, parents)) = path.split_last() else { return false };
-    yaml::lookup(config, path).is_some_and(Value::is_null)
-        && yaml::lookup_mut(config, parents)
-            .and_then(Value::as_object_mut)
-            .is_some_and(|map| map.shift_remove(key).is_some())
+    yaml::lookup(config, path).is_some_and(Value::is_null) && yaml::remove(config, path).is_some()
 }
 
 /// Serde's reason without Rust's type names, and what to do about it.
-fn explain(error: &ConfigError) -> String {
+fn explain(error: &ConfigError, config: &Value) -> String {
     let reason = &error.reason;
     if reason.starts_with("missing field") {
         return format!("{reason}; add it");
@@ -91,7 +91,11 @@ fn explain(error: &ConfigError) -> String {
         };
         Some(format!("{found}, expected {expected}"))
     });
-    format!("{}; correct or remove it", plain.as_ref().unwrap_or(reason))
+    let text = yaml::lookup(config, &error.path).and_then(Value::as_str).unwrap_or_default();
+    let is_quoted = matches!(text.parse(), Ok(Value::Number(_) | Value::Bool(_)));
+    let fix =
+        if is_quoted && plain.is_some() { "remove the quotes" } else { "correct or remove it" };
+    format!("{}; {fix}", plain.as_ref().unwrap_or(reason))
 }
 
 /// Every key that `schema` describes, at any depth.

@@ -77,7 +77,7 @@ fn is_listed(name: &str, list: &str) -> bool {
 /// The parser is given one at a time: left to itself it counts no lines, and a stray apostrophe
 /// makes it drop the rest of the file.
 fn assignments(text: &str) -> Vec<(usize, Option<(String, String)>)> {
-    let lines: Vec<_> = text.lines().map(str::trim_end).collect();
+    let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).map(str::trim_end).collect();
     let mut found = Vec::new();
     let mut at = 0;
     while at < lines.len() {

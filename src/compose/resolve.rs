@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::entry::{self, Entry, Kind};
 use super::outline::{self, Outline};
@@ -93,7 +93,7 @@ impl Resolver<'_> {
     fn row(&mut self, entry: &Entry, plugin: Definition, wiring: Wiring) -> Result<Row, Fault> {
         let base = match &entry.kind {
             Kind::Preset { id, .. } => json!({ "id": id }),
-            Kind::Plugin | Kind::Group => Value::Null,
+            Kind::Plugin | Kind::Group => json!({}),
         };
         let sections = self.settings.sections().filter(|(id, _)| *id == entry.id);
         let layers = entry.field("config").into_iter().chain(sections.map(|(_, node)| node));

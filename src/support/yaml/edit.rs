@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tree_sitter::Node as Syntax;
 
 use super::outline::{Outline, content, is_map, parts};
-use super::{Node, lookup, lookup_mut, render};
+use super::{Node, lookup, lookup_mut, remove, render};
 use crate::support::file::{self, Fault};
 
 impl Node {
@@ -16,7 +16,10 @@ impl Node {
     pub fn edited(&self, path: &[String], value: Option<&Value>) -> Result<Self, Fault> {
         let old = or_empty(&self.document.value);
         let mut new = old.clone();
-        put(&mut new, path, value);
+        match value {
+            Some(value) => put(&mut new, path, value),
+            None => drop(remove(&mut new, path)),
+        }
         let body = file::without_bom(self.text());
         let bom = &self.text()[..self.text().len() - body.len()];
         let mut draft = Draft {
@@ -41,24 +44,15 @@ fn or_empty(top: &Value) -> Value {
     if top.is_null() { json!({}) } else { top.clone() }
 }
 
-fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
-    match (path, value) {
-        ([], value) => *target = value.cloned().unwrap_or_default(),
-        ([parents @ .., key], None) => {
-            if let Some(Value::Object(map)) = lookup_mut(target, parents) {
-                map.shift_remove(key);
-            }
-        }
-        ([key, rest @ ..], Some(_)) => match lookup_mut(target, &path[..1]) {
-            Some(child) => put(child, rest, value),
-            None => {
-                if !target.is_object() {
-                    *target = Map::new().into();
-                }
-                put(&mut target[key], rest, value);
-            }
-        },
+fn put(target: &mut Value, path: &[String], value: &Value) {
+    let Some((key, rest)) = path.split_first() else { return target.clone_from(value) };
+    if let Some(child) = lookup_mut(target, &path[..1]) {
+        return put(child, rest, value);
     }
+    if !target.is_object() {
+        *target = json!({});
+    }
+    put(&mut target[key], rest, value);
 }
 
 struct Draft<'a> {

@@ -127,7 +127,13 @@ pub fn lookup<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(value, |value, key| step(value, key))
 }
 
-pub fn lookup_mut<'a>(value: &'a mut Value, path: &[String]) -> Option<&'a mut Value> {
+/// Takes the key at `path` out of its map.
+pub fn remove(value: &mut Value, path: &[String]) -> Option<Value> {
+    let (key, parents) = path.split_last()?;
+    lookup_mut(value, parents)?.as_object_mut()?.shift_remove(key)
+}
+
+fn lookup_mut<'a>(value: &'a mut Value, path: &[String]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, key| match value {
         Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
         _ => value.get_mut(key),

@@ -11,6 +11,10 @@ use super::SCRIPT;
 use super::outline::Outline;
 use crate::support::file::Fault;
 
+/// Text copied from a web page brings these, and they look like spaces in every editor.
+const NO_BREAK: char = '\u{a0}';
+const HAS_NO_BREAK: &str = "this line has a no-break space (U+00A0); type a plain space instead";
+
 pub fn parse(file: &Path, text: &str) -> Result<Value, Fault> {
     let mut yaml = only_document(file, text)?;
     if text.contains(SCRIPT) {
@@ -54,7 +58,16 @@ fn explain(file: &Path, text: &str, error: &serde_yaml::Error) -> Fault {
             None => Fault::new(file, line, "this map has a duplicate key; remove one of the two"),
         };
     }
-    let message = if indent.contains('\t') {
+    // The parser reads on past one of these, and stumbles only on a later line.
+    let mut read = text.lines().take(line.unwrap_or_default());
+    if let Some(at) =
+        read.position(|it| it.contains(&format!(":{NO_BREAK}")) || it.starts_with(NO_BREAK))
+    {
+        return Fault::new(file, Some(at + 1), HAS_NO_BREAK);
+    }
+    let message = if written.starts_with("```") {
+        "this is a Markdown fence, not YAML; remove the lines of backticks".to_owned()
+    } else if indent.contains('\t') {
         "this line is indented with a tab; YAML needs spaces".to_owned()
     } else if said.contains("invalid type") || said.contains("invalid value") {
         "this value cannot be read as written; put it in quotes".to_owned()
@@ -114,6 +127,10 @@ fn map_to_json(
     let mut map = serde_json::Map::new();
     for (key, value) in mapping {
         let key = match to_json(key, path)? {
+            Value::String(key) if key.contains(NO_BREAK) => {
+                path.push(key);
+                return Err(HAS_NO_BREAK);
+            }
             Value::String(key) => key,
             Value::Array(_) | Value::Object(_) => {
                 return Err("YAML takes a leading `{` or `[` for a collection; put it in quotes");

@@ -65,6 +65,9 @@ fn mistakes_are_named_with_their_line() {
         ("a: 1\nb: !oops x\n", "f.yml:2: YAML takes a leading `!` for a tag"),
         ("a: 1\nb: {{cwd}}\n", "f.yml:2: YAML takes a leading `{`"),
         ("a: 1\nb: c: d\n", "f.yml:2: invalid YAML"),
+        ("a:\n  b:\u{a0}1\n  c: 2\n", "f.yml:2: this line has a no-break space"),
+        ("a:\n\u{a0}\u{a0}b: 1\n", "f.yml:2: this line has a no-break space"),
+        ("```yaml\na: 1\n```\n", "f.yml:1: this is a Markdown fence"),
         ("a: !!int secret\n", "f.yml:1: this value cannot be read as written"),
     ] {
         let said = refusal(text);

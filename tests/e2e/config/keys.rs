@@ -63,6 +63,7 @@ fn an_env_file_is_read_however_it_was_saved() {
     let rig = keyless();
     for text in [
         "\u{feff}MOCK_KEY=k\r\nB=1\r\n",
+        "# note\rMOCK_KEY=k\r",
         "# note\n\nexport MOCK_KEY = 'k' # mine\n",
         "A=1 \nMOCK_KEY=\"k\"  ",
         "PEM=\"one\nPATH=two\n\"\nMOCK_KEY=old\nMOCK_KEY=k\n",

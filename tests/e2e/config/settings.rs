@@ -37,11 +37,16 @@ fn a_file_from_another_editor_gives_the_same_request() {
 #[test]
 fn bad_settings_name_the_file_the_line_and_the_fix() {
     let rig = rig();
-    let cases: [(&[u8], _); 7] = [
+    let cases: [(&[u8], _); 8] = [
         (b"- a\n", ":1: expected a map of sections"),
         (b"tools:\n\tpin: []\n", ":2: this line is indented with a tab; YAML needs spaces"),
         (b"tools: {}\nllm: {}\ntools: {}\n", ":3: duplicate key `tools`"),
         (b"tools: {}\n# caf\xe9\n", ":2: this is not UTF-8 text"),
+        (
+            b"agent-instructions: { maxBytes: '4' }",
+            ":1: `agent-instructions.maxBytes`: invalid type: string \"4\", \
+             expected a whole number, 0 or more; remove the quotes",
+        ),
         (b"tools:\n  pin: !!js x\n", ":2: this version cannot evaluate `!!js`"),
         (b"\nagent-instructions:\n  maxBytes: -1\n", ":3: `agent-instructions.maxBytes`: "),
         (
@@ -92,4 +97,20 @@ fn an_edit_applies_from_the_next_step_and_a_patch_waits_for_a_restart() {
     assert_has(&second, "AtTheRoot");
     assert_has(&second, "InTheMode");
     assert_lacks(&second, "Patched");
+}
+
+#[test]
+fn a_turn_outlives_edits_to_the_rows_that_it_stands_on() {
+    for section in
+        ["session-persistence-jsonl", "session", "agent", "llm", "credentials", "settings"]
+    {
+        let gate = Gate::default();
+        let first = Reply::stream().waits(&gate).calls("todo_write", json!({ "todos": [] }));
+        let rig = Rig::new([first.finish("tool_calls"), Reply::text("Done.")]);
+        let running = rig.spawn(&["run", "go"]);
+        wait_for("the first request", || !rig.model.requests().is_empty());
+        rig.settings(&format!("{section}: {{ root: elsewhere }}"));
+        gate.open();
+        assert_eq!(running.finish().succeeded().stdout, "Done.\n", "{section}");
+    }
 }
