@@ -1,6 +1,7 @@
 //! The command line, and how the process starts and ends.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::{Command, Stdio};
 
@@ -136,4 +137,20 @@ fn a_hangup_ends_the_run_unless_it_was_to_be_ignored() {
         }
         running.finish().failed(status, &[]);
     }
+}
+
+#[test]
+fn signals_end_an_app_that_is_stuck() {
+    let rig = Rig::new([Reply::text(&"long ".repeat(100_000))]);
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let mut command = rig.command(&["run", "go"]);
+    command.stdout(writer);
+    let mut running = Running::start(command);
+    // The answer has begun, and the rest of it will never fit in the pipe.
+    reader.read_exact(&mut [0]).unwrap();
+    wait_for("dsh to give up", || {
+        running.signal(Signal::TERM);
+        running.child.try_wait().unwrap().is_some()
+    });
+    running.finish().failed(143, &[]);
 }
