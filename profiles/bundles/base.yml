@@ -18,6 +18,7 @@
     - { id: llm-deepseek, name: llm-deepseek }
     - { id: llm-pi-ai, name: llm-pi-ai }
     - { id: llm-retry, name: llm-retry }
+    - { id: llm-call-markup, name: llm-call-markup }
 
     - { id: sandbox, name: sandbox-local }
     - { id: sandbox-policy, name: sandbox-policy }

@@ -190,7 +190,9 @@ pub struct RetryPolicy {
     pub mode: RetryMode,
     /// How many times a failed request is sent again.
     pub max_retries: u32,
+    /// The failures that `normal` retries.
     pub retryable_codes: Vec<FailureCode>,
+    /// How long to wait when the server does not say.
     pub backoff: Backoff,
 }
 
@@ -224,8 +226,11 @@ pub enum RetryMode {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Backoff {
+    /// The first wait, in milliseconds. Each later one doubles.
     pub initial_delay_ms: u64,
+    /// The longest wait, in milliseconds.
     pub max_delay_ms: u64,
+    /// The share of a wait that is left to chance, from 0 to 1.
     pub jitter_ratio: f64,
 }
 

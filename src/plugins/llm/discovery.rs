@@ -52,3 +52,51 @@ fn read(body: &str) -> Option<Vec<Found>> {
     });
     Some(found.collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::seams::launch::Environment;
+
+    /// What was found, and the head of the request.
+    async fn discover(path: &str, body: &str) -> (Result<Vec<Found>, Failure>, String) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}{path}", listener.local_addr().unwrap());
+        let serve = async {
+            let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+            let mut head = String::new();
+            while stream.read_line(&mut head).await.unwrap() > 2 {}
+            let response = format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}");
+            stream.write_all(response.as_bytes()).await.unwrap();
+            head
+        };
+        let list = ModelList(Arc::new(Http::new(&Environment::default())));
+        tokio::join!(list.models(&url, Some(Secret::new("key"))), serve)
+    }
+
+    #[tokio::test]
+    async fn windows_are_read_where_each_server_puts_them() {
+        let body = r#"{"data": [
+            {"id": "vllm", "max_model_len": 1},
+            {"id": "llama", "meta": {"n_ctx_train": 9, "n_ctx": 2}},
+            {"id": "router", "context_length": 3},
+            {"id": "plain", "context_length": null},
+            {"object": "model"}
+        ]}"#;
+        let (found, head) = discover("/v1/chat/completions", body).await;
+        let expected =
+            [("vllm", Some(1)), ("llama", Some(2)), ("router", Some(3)), ("plain", None)];
+        let expected = expected.map(|(id, context_window)| Found { id: id.into(), context_window });
+        assert_eq!(found.unwrap(), expected);
+        assert!(head.starts_with("GET /v1/models ") && head.contains("Bearer key"), "{head}");
+    }
+
+    #[tokio::test]
+    async fn a_page_in_place_of_a_list_hints_at_the_path() {
+        let failure = discover("/", "<html></html>").await.0.unwrap_err();
+        assert!(failure.message.contains("may be missing /v1"), "{failure}");
+    }
+}

@@ -6,6 +6,7 @@
 mod completions;
 mod default_model;
 mod discovery;
+mod markup;
 mod retry;
 mod routes;
 mod transport;
@@ -23,6 +24,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<default_model::DefaultModelPlugin>(),
     Definition::of::<routes::DeepSeekPlugin>(),
     Definition::of::<routes::ProvidersPlugin>(),
+    Definition::of::<markup::MarkupPlugin>(),
     Definition::of::<retry::RetryPlugin>(),
 ];
 

@@ -94,3 +94,45 @@ fn come_back(mut failure: Failure, after_ms: u64) -> Failure {
     }
     failure
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::FailureCode;
+
+    fn failure(code: FailureCode, provider_retry_after_ms: Option<u64>) -> Failure {
+        Failure { provider_retry_after_ms, ..Failure::new(code, "no") }
+    }
+
+    #[test]
+    fn waits_double_up_to_a_ceiling_and_then_stop() {
+        let policy = RetryPolicy { max_retries: 6, ..RetryPolicy::default() };
+        let server = failure(FailureCode::Server, None);
+        let plans = [1, 2, 3, 6, 7].map(|retry| plan(&policy, &server, retry, 0.5));
+        use Plan::*;
+        assert_eq!(plans, [Wait(500), Wait(1000), Wait(2000), Wait(10_000), Stop]);
+        assert_eq!(
+            [0.0, 1.0].map(|chance| plan(&policy, &server, 1, chance)),
+            [Wait(450), Wait(550)]
+        );
+    }
+
+    #[test]
+    fn only_always_retries_a_failure_that_is_not_listed() {
+        let auth = failure(FailureCode::Auth, None);
+        assert_eq!(plan(&RetryPolicy::default(), &auth, 1, 0.5), Plan::Stop);
+        let always = RetryPolicy { mode: RetryMode::Always, ..RetryPolicy::default() };
+        assert_eq!(plan(&always, &auth, u32::MAX, 0.5), Plan::Wait(10_000));
+    }
+
+    #[test]
+    fn the_servers_wait_wins_up_to_a_minute() {
+        let asked =
+            |ms| plan(&RetryPolicy::default(), &failure(FailureCode::RateLimit, Some(ms)), 1, 0.5);
+        assert_eq!(asked(60_000), Plan::Wait(60_000));
+        assert_eq!(asked(60_001), Plan::ComeBack(60_001));
+        assert_eq!(asked(0), Plan::Wait(500));
+        let longest = come_back(failure(FailureCode::RateLimit, None), u64::MAX);
+        assert!(longest.message.starts_with("no; the server asks for a wait of"));
+    }
+}

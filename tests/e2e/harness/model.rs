@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -25,6 +25,8 @@ struct State {
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    /// Tells connections apart.
+    pub peer: SocketAddr,
     pub path: String,
     /// Names are in lower case.
     pub headers: HashMap<String, String>,
@@ -134,10 +136,10 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         for part in reply.parts {
             match part {
                 Part::Bytes(bytes) if bytes.is_empty() => {}
-                Part::Bytes(bytes) => {
-                    let size = format!("{:x}\r\n", bytes.len());
-                    stream.write_all(&[size.as_bytes(), &bytes, b"\r\n"].concat())?;
-                }
+                Part::Bytes(bytes) => write_chunk(stream, &bytes)?,
+                Part::Endless(bytes) => loop {
+                    write_chunk(stream, &bytes)?;
+                },
                 Part::Wait(gate) => gate.wait(),
                 Part::HangUp => return Ok(()),
             }
@@ -145,6 +147,11 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         stream.write_all(b"0\r\n\r\n")?;
     }
     Ok(())
+}
+
+fn write_chunk(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<()> {
+    let size = format!("{:x}\r\n", bytes.len());
+    stream.write_all(&[size.as_bytes(), bytes, b"\r\n"].concat())
 }
 
 fn read(input: &mut BufReader<&TcpStream>) -> io::Result<Option<Request>> {
@@ -158,5 +165,12 @@ fn read(input: &mut BufReader<&TcpStream>) -> io::Result<Option<Request>> {
     let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
     input.read_exact(&mut body)?;
     let raw = String::from_utf8(body).expect("a request must be UTF-8");
-    Ok(Some(Request { path, headers, body: serde_json::from_str(&raw).unwrap_or_default(), raw }))
+    let peer = input.get_ref().peer_addr()?;
+    Ok(Some(Request {
+        peer,
+        path,
+        headers,
+        body: serde_json::from_str(&raw).unwrap_or_default(),
+        raw,
+    }))
 }

@@ -17,6 +17,7 @@ pub struct Reply {
 #[derive(Clone)]
 pub(super) enum Part {
     Bytes(Vec<u8>),
+    Endless(Vec<u8>),
     Wait(Gate),
     HangUp,
 }
@@ -127,6 +128,12 @@ impl Reply {
     /// Keeps the connection open and sends nothing more.
     pub fn stalls(self) -> Self {
         self.waits(&Gate::default())
+    }
+
+    /// Sends `text` again and again until the client hangs up.
+    pub fn repeats(mut self, text: &str) -> Self {
+        self.parts.push(Part::Endless(text.into()));
+        self
     }
 
     /// Closes the connection in mid-body.

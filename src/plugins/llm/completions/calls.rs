@@ -1,5 +1,7 @@
 //! Sorts call deltas into calls. No one field can be trusted to tell them apart.
 
+use std::mem::take;
+
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -30,6 +32,9 @@ impl Calls {
             self.0.len() - 1
         });
         let call = &mut self.0[index];
+        if call.is_named_on_by(&delta) {
+            delta.name.insert_str(0, &take(&mut call.name));
+        }
         // `{}` means no more than nothing does, and some servers put it before or after the rest.
         let filler = delta.arguments == "{}" && (call.arguments.is_empty() || call.is_whole());
         if filler || call.is_repeated_by(&delta) {
@@ -60,11 +65,12 @@ impl Calls {
             let opens = delta.arguments.starts_with('{') && call.is_whole();
             let own_place = !same_index(call) && !delta.id.is_empty() && !same_id(call);
             delta.name.is_empty() && !delta.arguments.is_empty() && !opens && !own_place
-        } else if delta.name.is_empty() || call.is_repeated_by(delta) {
+        } else if delta.name.is_empty() || call.is_repeated_by(delta) || call.is_named_on_by(delta)
+        {
             true
         } else {
-            let second = delta.arguments.trim_start().starts_with('{') && call.is_whole();
-            !differs(&call.name, &delta.name) && !second
+            let opens = call.id.is_empty() || delta.arguments.trim_start().starts_with('{');
+            !(differs(&call.name, &delta.name) || (opens && call.is_whole()))
         };
         continues.then_some(position)
     }
@@ -89,6 +95,12 @@ impl Call {
     fn is_whole(&self) -> bool {
         self.arguments.trim_end().ends_with('}')
             && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+    }
+
+    /// A name may be streamed in pieces too.
+    fn is_named_on_by(&self, delta: &Self) -> bool {
+        let unfinished = !self.id.is_empty() && self.arguments.is_empty();
+        unfinished && delta.id.is_empty() && !delta.name.is_empty() && delta.name != self.name
     }
 
     /// Some servers close a call by sending all of it again.

@@ -108,6 +108,15 @@ impl BudgetField {
 #[derive(Clone)]
 pub struct Switch<T>(pub Option<T>);
 
+impl<T> Switch<T> {
+    /// Sets it unless it is set, and says whether it did.
+    pub fn fill(&mut self, value: T) -> bool {
+        let unset = self.0.is_none();
+        self.0.get_or_insert(value);
+        unset
+    }
+}
+
 impl<T> Default for Switch<T> {
     fn default() -> Self {
         Self(None)

@@ -2,13 +2,17 @@
 
 mod calls;
 mod compat;
+mod concede;
 mod decode;
 mod detect;
 mod encode;
+#[cfg(test)]
+mod tests;
 mod thinking;
 mod wire;
 
 pub use compat::{Compat, Switches};
+pub use concede::concede;
 pub use decode::ReplyDecoder;
 pub use detect::detect;
 pub use encode::encode;

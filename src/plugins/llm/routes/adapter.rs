@@ -1,45 +1,81 @@
 //! One route as an adapter: it joins settings, a protocol and the transport.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Services;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
-use crate::kernel::Context;
+use crate::kernel::{Context, Next};
 use crate::plugins::llm::completions::{
     self, Compat, ReplyDecoder, Switches, ThinkingFormat, Wire,
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint, Http};
+use crate::seams::agent::{Recovery, RequestFailed};
 use crate::seams::credentials::{Credentials, Secret};
-use crate::seams::launch::Launch;
-use crate::seams::llm::{Adapter, Chunks, ModelInfo, RetryPolicy, Route};
-use crate::session::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::llm::{Adapter, Chunks, Llm, ModelInfo, RetryPolicy, Route};
+use crate::session::{
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader,
+};
 
 /// Whatever is wrong with a route fails its requests, and never the other routes.
 pub struct Provider {
     id: String,
     config: RouteConfig,
     known: OnceLock<Option<Known>>,
+    /// By model: what the server's refusals have shown it to need.
+    conceded: Mutex<HashMap<String, Compat>>,
     http: Arc<Http>,
     credentials: Arc<dyn Credentials>,
     launch: Arc<Launch>,
 }
 
 impl Provider {
-    pub fn register(
-        ctx: &Context,
-        services: &Services,
-        id: &str,
-        config: RouteConfig,
-    ) -> anyhow::Result<()> {
-        let (llm, http, credentials, launch) = services.clone();
-        let known = OnceLock::new();
-        let provider = Self { id: id.to_owned(), config, known, http, credentials, launch };
-        Ok(llm.adapters.add(ctx, id, Arc::new(provider))?)
+    pub fn new(id: &str, config: RouteConfig, (_, http, credentials, launch): Services) -> Self {
+        let (known, conceded) = (OnceLock::new(), Mutex::default());
+        Self { id: id.to_owned(), config, known, conceded, http, credentials, launch }
+    }
+
+    pub fn register(self, ctx: &Context, llm: &Llm) -> anyhow::Result<()> {
+        let provider = Arc::new(self);
+        llm.adapters.add(ctx, &provider.id, provider.clone())?;
+        ctx.intercept(provider, Self::recover);
+        Ok(())
+    }
+
+    /// The next attempt is resolved and logged afresh, so what is sent still follows from the log.
+    async fn recover(self: Arc<Self>, event: RequestFailed, next: Next<RequestFailed>) -> Recovery {
+        let agent = &event.step.agent;
+        if event.provider == self.id
+            && event.failure.code == FailureCode::InvalidRequest
+            && let Some(sent) = agent.session().history(|history| history.header().cloned())
+            && let Some(switch) = self.concede(&sent, &event.failure.message)
+        {
+            if let Some(notices) = agent.ctx().get::<Notices>() {
+                notices.post(format!(
+                    "{}: the server refused the request, so it is sent again with `{switch}`; \
+                    put that under the route's `compat` to skip the first try",
+                    self.id
+                ));
+            }
+            return Recovery::Retry;
+        }
+        next.run(event).await
+    }
+
+    /// The switch that was changed, if the next request will differ for it.
+    fn concede(&self, sent: &RequestHeader, error: &str) -> Option<&'static str> {
+        let CallConfig { provider, model, reasoning_effort, .. } = sent.config.clone();
+        let switch =
+            completions::concede(self.conceded.lock().entry(model.clone()).or_default(), error)?;
+        let next = self.resolve(&ModelChoice { provider, model, reasoning_effort }).ok()?;
+        (next.wire != sent.wire).then_some(switch)
     }
 
     fn known(&self) -> Option<&Known> {
@@ -173,7 +209,8 @@ impl Adapter for Provider {
             let thinking = offer.thinking(level, &route.thinking_budgets, max_tokens);
             thinking.ok_or_else(|| self.unoffered(id, level, &offer))
         });
-        let layers = [&model.compat, &route.compat, &detected.unwrap_or_default()];
+        let conceded = self.conceded.lock().get(id).cloned().unwrap_or_default();
+        let layers = [&model.compat, &route.compat, &conceded, &detected.unwrap_or_default()];
         let wire =
             Wire::new(Switches(&layers), thinking.transpose()?.as_ref(), route.cache_retention);
         Ok(Route {

@@ -22,6 +22,6 @@ pub fn find(id: &str) -> Option<Known> {
     all().remove(id)
 }
 
-pub(super) fn all() -> HashMap<String, Known> {
+pub fn all() -> HashMap<String, Known> {
     serde_yaml::from_str(PROVIDERS).expect("the catalogue is checked by a test")
 }

@@ -5,7 +5,8 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::levels::Offer;
@@ -33,6 +34,7 @@ pub struct RouteConfig {
     /// Extra HTTP headers for every request.
     pub headers: BTreeMap<String, String>,
     /// The models to offer. Any other id is sent too, with the route's defaults.
+    #[serde(deserialize_with = "with_ids")]
     pub models: Vec<ModelConfig>,
     /// Settings for single models, by id, on a route that lists none.
     pub model_overrides: BTreeMap<String, ModelConfig>,
@@ -96,11 +98,20 @@ pub struct ModelConfig {
     pub _input: Value,
 }
 
+/// An override's id is its key, so only a list's entries must have one.
+fn with_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ModelConfig>, D::Error> {
+    let models = Option::<Vec<ModelConfig>>::deserialize(deserializer)?.unwrap_or_default();
+    if models.iter().any(|model| model.id.trim().is_empty()) {
+        return Err(D::Error::custom("each model needs an `id`"));
+    }
+    Ok(models)
+}
+
 impl RouteConfig {
     pub fn listed(&self) -> impl Iterator<Item = (&str, &ModelConfig)> {
         let overrides = self.model_overrides.iter().map(|(id, model)| (id.trim(), model));
         let models = self.models.iter().map(|model| (model.id.trim(), model));
-        models.chain(overrides).filter(|(id, _)| !id.is_empty())
+        models.chain(overrides)
     }
 
     pub fn context_window(&self, model: &ModelConfig) -> u64 {

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Services;
@@ -18,6 +18,9 @@ use crate::session::Effort;
 
 const ROUTE: &str = "deepseek-official";
 const BASE_URL: &str = "https://api.deepseek.com";
+const KEY: &str = "DEEPSEEK_API_KEY";
+const CONTEXT_WINDOW: u64 = 1_000_000;
+const MAX_TOKENS: u64 = 256_000;
 const MODELS: [(&str, &str); 4] = [
     ("deepseek-flash", "DeepSeek V4.1 Flash"),
     ("deepseek-v4-flash", "DeepSeek V4 Flash"),
@@ -34,27 +37,27 @@ impl Plugin for DeepSeekPlugin {
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
-        let (.., launch) = &services;
-        Provider::register(ctx, &services, ROUTE, config.into_route(&launch.env))
+        let (llm, .., launch) = &services;
+        Provider::new(ROUTE, config.into_route(&launch.env), services.clone()).register(ctx, llm)
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Config {
-    /// The name of the variable or stored key to send.
-    api_key_env: String,
-    /// Where the API is. Unset: `$DEEPSEEK_BASE_URL`, then `https://api.deepseek.com`.
+    /// The name of the variable or stored key to send (DEEPSEEK_API_KEY).
+    api_key_env: Option<String>,
+    /// Where the API is (`$DEEPSEEK_BASE_URL`, else `https://api.deepseek.com`).
     #[serde(rename = "baseURL", alias = "baseUrl")]
     base_url: Option<String>,
     /// `disabled` leaves `off` as the only effort.
-    thinking: ThinkingMode,
-    /// The effort when none is chosen: `off`, `low`, `high` or `max`.
-    reasoning_effort: Effort,
-    /// The output cap of a model that gives none, in tokens.
-    max_tokens: u64,
-    /// The context window of a model that gives none, in tokens.
-    default_context_window: u64,
+    thinking: Option<ThinkingMode>,
+    /// The effort when none is chosen: off, low, high or max (high).
+    reasoning_effort: Option<Effort>,
+    /// The output cap of a model that gives none, in tokens (256000).
+    max_tokens: Option<NonZeroU64>,
+    /// The context window of a model that gives none, in tokens (1000000).
+    default_context_window: Option<NonZeroU64>,
     /// How long a reply may take to begin, in milliseconds (20 minutes).
     first_token_timeout_ms: Option<NonZeroU64>,
     /// How long a reply may stall once begun, in milliseconds (5 minutes).
@@ -63,26 +66,33 @@ pub struct Config {
     retry_policy: RetryPolicy,
     /// Replaces the list of models. Any other id is sent too.
     models: Option<Vec<Model>>,
+
+    // These concern images and another protocol.
+    #[schemars(skip)]
+    _protocol: Value,
+    #[schemars(skip)]
+    _max_request_files_bytes: Value,
+    #[schemars(skip)]
+    _max_inline_request_image_bytes: Value,
+    #[schemars(skip)]
+    _max_images_per_request: Value,
+    #[schemars(skip)]
+    _image_offload_byte_quantum: Value,
+    #[schemars(skip)]
+    _inline_image_offload_byte_quantum: Value,
+    #[schemars(skip)]
+    _image_offload_count_quantum: Value,
+    #[schemars(skip)]
+    _files_api_timeout_ms: Value,
+    #[schemars(skip)]
+    _file_expires_after_seconds: Value,
+    #[schemars(skip)]
+    _file_refresh_margin_seconds: Value,
+    #[schemars(skip)]
+    _file_quota_cleanup_batch: Value,
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            api_key_env: "DEEPSEEK_API_KEY".to_owned(),
-            base_url: None,
-            thinking: ThinkingMode::Enabled,
-            reasoning_effort: Effort::High,
-            max_tokens: 256_000,
-            default_context_window: 1_000_000,
-            first_token_timeout_ms: None,
-            stream_idle_timeout_ms: None,
-            retry_policy: RetryPolicy::default(),
-            models: None,
-        }
-    }
-}
-
-#[derive(PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum ThinkingMode {
     Enabled,
@@ -90,7 +100,7 @@ enum ThinkingMode {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase")]
 struct Model {
     /// The id that the server knows.
     id: String,
@@ -102,11 +112,15 @@ struct Model {
     max_tokens: Option<NonZeroU64>,
 
     #[schemars(skip)]
-    _description: Value,
+    _description: Option<Value>,
     #[schemars(skip)]
-    _input_modalities: Value,
+    _input_modalities: Option<Value>,
     #[schemars(skip)]
-    _system_prompt_update: Value,
+    _system_prompt_update: Option<Value>,
+    #[schemars(skip)]
+    _image_pixel_budget: Option<Value>,
+    #[schemars(skip)]
+    _image_max_bytes: Option<Value>,
 }
 
 impl Config {
@@ -124,13 +138,14 @@ impl Config {
         let fallback = env.in_process("DEEPSEEK_BASE_URL").unwrap_or(BASE_URL);
         let mut route = RouteConfig {
             base_url: self.base_url.or_else(|| Some(fallback.to_owned())),
-            api_key_env: Some(self.api_key_env),
+            api_key_env: self.api_key_env.or_else(|| Some(KEY.to_owned())),
             display_name: Some("DeepSeek".to_owned()),
             models: models.collect(),
-            default_context_window: NonZeroU64::new(self.default_context_window),
-            default_max_tokens: NonZeroU64::new(self.max_tokens),
-            reasoning: Some(self.reasoning_effort),
-            offer: (self.thinking == ThinkingMode::Disabled).then(|| Offer::of([Effort::Off])),
+            default_context_window: self.default_context_window.or(NonZeroU64::new(CONTEXT_WINDOW)),
+            default_max_tokens: self.max_tokens.or(NonZeroU64::new(MAX_TOKENS)),
+            reasoning: self.reasoning_effort,
+            offer: (self.thinking == Some(ThinkingMode::Disabled))
+                .then(|| Offer::of([Effort::Off])),
             first_token_timeout_ms: self.first_token_timeout_ms,
             stream_idle_timeout_ms: self.stream_idle_timeout_ms,
             retry_policy: self.retry_policy,

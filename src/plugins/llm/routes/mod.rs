@@ -5,6 +5,8 @@ mod catalog;
 mod config;
 mod deepseek;
 mod levels;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,8 +40,9 @@ impl Plugin for ProvidersPlugin {
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
+        let (llm, ..) = &services;
         for (id, route) in config.providers.unwrap_or_default() {
-            Provider::register(ctx, &services, &id, route.unwrap_or_default())?;
+            Provider::new(&id, route.unwrap_or_default(), services.clone()).register(ctx, llm)?;
         }
         Ok(())
     }

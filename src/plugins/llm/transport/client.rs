@@ -3,11 +3,10 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Proxy, StatusCode, Url};
 
-use super::base_url::is_local;
+use super::proxy::Proxies;
 use super::refusal::root_cause;
 use crate::kernel::Service;
 use crate::seams::launch::Environment;
@@ -77,51 +76,5 @@ fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
         attempt.follow()
     } else {
         attempt.stop()
-    }
-}
-
-struct Proxies {
-    http: Option<String>,
-    https: Option<String>,
-    /// Intercepts whatever `no_proxy` does not exempt.
-    covered: Matcher,
-}
-
-impl Proxies {
-    fn new(env: &Environment) -> Self {
-        let get = |name: &str| {
-            let names = [name.to_owned(), name.to_uppercase()];
-            let in_process = names.iter().find_map(|name| env.in_process(name));
-            let value = in_process.or_else(|| names.iter().find_map(|name| env.in_files(name)));
-            value.map(|value| value.trim().to_owned())
-        };
-        let exempt = get("no_proxy").unwrap_or_default();
-        Self {
-            http: get("http_proxy").or_else(|| get("all_proxy")),
-            https: get("https_proxy").or_else(|| get("all_proxy")),
-            covered: Matcher::builder().all("http://proxy").no(exempt).build(),
-        }
-    }
-
-    /// A proxy that cannot be used is an error, since going around it may be forbidden.
-    fn choose(&self, url: &Url) -> Result<Option<Url>, Failure> {
-        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
-        let Some(proxy) = proxy else { return Ok(None) };
-        let uri = url.origin().ascii_serialization().parse();
-        if is_local(url) || uri.is_ok_and(|uri| self.covered.intercept(&uri).is_none()) {
-            return Ok(None);
-        }
-        let scheme = if proxy.contains("://") { "" } else { "http://" };
-        match Url::parse(&format!("{scheme}{proxy}")) {
-            Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
-            _ => {
-                let message = format!(
-                    "the proxy in {}_proxy or all_proxy is not an http:// or https:// URL (SOCKS \
-                    is not supported); change it, or add this host to no_proxy",
-                    url.scheme()
-                );
-                Err(Failure::new(FailureCode::InvalidConfig, message))
-            }
-        }
     }
 }

@@ -4,8 +4,11 @@ mod base_url;
 mod client;
 mod endpoint;
 mod events;
+mod proxy;
 mod refusal;
 mod reply;
+#[cfg(test)]
+mod tests;
 
 pub use base_url::BaseUrl;
 pub use client::Http;

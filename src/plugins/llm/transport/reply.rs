@@ -74,13 +74,25 @@ pub(super) struct Reply<D> {
     limits: Limits,
     deadline: Instant,
     begun: bool,
+    /// The last event, if it meant nothing to the decoder. It may say why the reply ended.
+    ignored: String,
     base: BaseUrl,
 }
 
 impl<D: Decoder> Reply<D> {
     pub fn new(body: Body, decoder: D, limits: Limits, deadline: Instant, base: BaseUrl) -> Self {
-        let (splitter, ready) = (Splitter::default(), VecDeque::new());
-        Self { body: Some(body), splitter, decoder, ready, limits, deadline, begun: false, base }
+        let (splitter, ready, ignored) = Default::default();
+        Self {
+            body: Some(body),
+            splitter,
+            decoder,
+            ready,
+            limits,
+            deadline,
+            begun: false,
+            ignored,
+            base,
+        }
     }
 
     pub fn chunks(self) -> impl Stream<Item = Result<Chunk, Failure>> {
@@ -136,11 +148,14 @@ impl<D: Decoder> Reply<D> {
             }
             let chunks = self.decoder.event(&event)?;
             let after = self.decoder.progress();
-            if !chunks.is_empty() || after != before {
-                let idle = self.limits.idle;
-                let wait = if after == Progress::Open { idle } else { GRACE.min(idle) };
-                (self.begun, self.deadline) = (true, Instant::now() + wait);
+            if chunks.is_empty() && after == before {
+                self.ignored = event.data;
+                continue;
             }
+            // A server that carries on after its finish reason gets the full wait again.
+            let wait = if after == before { self.limits.idle } else { GRACE.min(self.limits.idle) };
+            (self.begun, self.deadline) = (true, Instant::now() + wait);
+            self.ignored.clear();
             self.ready.extend(chunks.into_iter().map(Ok));
         }
         Ok(())
@@ -154,9 +169,9 @@ impl<D: Decoder> Reply<D> {
             return Err(Failure::new(FailureCode::InvalidConfig, message));
         }
         let Some(chunks) = self.decoder.finish() else {
-            let words = if stray.is_empty() { "" } else { ", saying: " };
-            let message =
-                format!("the server ended the reply before it was finished{words}{stray}");
+            let said = if stray.is_empty() { &self.ignored } else { stray };
+            let words = if said.is_empty() { "" } else { "; it last sent: " };
+            let message = format!("the server ended the reply before it was finished{words}{said}");
             return Err(Failure::new(FailureCode::StreamClosed, message));
         };
         self.ready.extend(chunks.into_iter().map(Ok));

@@ -1,0 +1,273 @@
+//! From a route's settings to the body that it sends, as tables of YAML.
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::kernel::Definition;
+use crate::plugins::llm::completions::{Wire, encode};
+use crate::plugins::llm::transport::BaseUrl;
+use crate::seams::credentials::Secret;
+use crate::seams::llm::Adapter;
+use crate::session::{Failure, Message, ModelChoice, Request, RequestHeader, Role, ToolSchema};
+
+struct NoKeys;
+
+#[async_trait]
+impl Credentials for NoKeys {
+    async fn resolve(&self, _: &str) -> Option<Secret> {
+        None
+    }
+
+    async fn signed_in(&self, _: &str) -> Option<Secret> {
+        None
+    }
+
+    async fn store(&self, _: &str, _: Secret) -> anyhow::Result<()> {
+        anyhow::bail!("there is nowhere to store a key")
+    }
+}
+
+/// Reads the inside of a flow map.
+fn map<T: serde::de::DeserializeOwned>(inside: &str) -> T {
+    serde_json::from_value(serde_yaml::from_str(&format!("{{{inside}}}")).unwrap()).unwrap()
+}
+
+fn provider(id: &str, settings: &str) -> Provider {
+    let launch = Arc::new(Launch::default());
+    let services: Services =
+        (Arc::default(), Arc::new(Http::new(&launch.env)), Arc::new(NoKeys), launch);
+    Provider::new(id, map(settings), services)
+}
+
+fn body(provider: &Provider, model: &str, effort: &str) -> Result<Value, Failure> {
+    let (model, reasoning_effort) = (model.to_owned(), effort.parse().ok());
+    let route = provider.resolve(&ModelChoice { provider: "p".into(), model, reasoning_effort })?;
+    let tool = ToolSchema { name: "t".into(), description: "d".into(), parameters: json!({}) };
+    let header = RequestHeader { config: route.config, tools: vec![tool.into()], wire: route.wire };
+    let system = Message { id: "first".into(), role: Role::System, ..Message::user("Be brief.") };
+    let messages = [system, Message::user("Hi"), Message::user("Hello")].map(Arc::new).into();
+    let (wire, header) = (Wire::of(&header)?, Arc::new(header));
+    Ok(serde_json::from_slice(&encode(&Request { header, messages }, &wire)).unwrap())
+}
+
+fn custom(settings: &str, effort: &str) -> Result<Value, Failure> {
+    body(&provider("p", &format!("baseURL: 'http://a.test', {settings}")), "m", effort)
+}
+
+/// What a body has beyond the one for an unknown endpoint.
+fn extras(mut body: Value) -> Value {
+    let role = body["messages"][0]["role"].take();
+    let strict = body["tools"][0]["function"]["strict"].take();
+    let fields = body.as_object_mut().unwrap();
+    fields.extend([("role".to_owned(), role), ("strict".to_owned(), strict)]);
+    let usual = ["model", "stream", "stream_options", "tools", "messages"];
+    fields.retain(|name, value| !usual.contains(&&**name) && !value.is_null() && value != "system");
+    body
+}
+
+#[test]
+fn an_unknown_endpoint_gets_the_plainest_request() {
+    let expected: Value = map("model: m, stream: true, stream_options: {include_usage: true},
+        tools: [{type: function, function: {name: t, description: d, parameters: {}}}],
+        messages: [{role: system, content: Be brief.}, {role: user, content: Hi},
+        {role: user, content: Hello}]");
+    assert_eq!(custom("", "").unwrap(), expected);
+    let without = custom("compat: {supportsUsageInStreaming: false}", "").unwrap();
+    assert_eq!(without.get("stream_options"), None);
+}
+
+#[test]
+fn every_dialect_switches_thinking_on_and_off() {
+    let template = "{a: 1, on: {$var: thinking.enabled}, e: {$var: thinking.effort},
+        b: {$var: thinking.budget}, o: {$var: thinking.enabled, omitWhenOff: true}}";
+    let (filled, unfilled) = ("{a: 1, on: true, e: low, b: 2048, o: true}", "{a: 1, on: false}");
+    #[rustfmt::skip]
+    let dialects = [
+        ("openai", "R", ""),
+        ("deepseek", "thinking: {type: enabled}, R", "thinking: {type: disabled}"),
+        ("zai", "thinking: {type: enabled, clear_thinking: false}, R", "thinking: {type: disabled}"),
+        ("qwen", "enable_thinking: true, R", "enable_thinking: false"),
+        ("qwen-chat-template",
+            "chat_template_kwargs: {enable_thinking: true, preserve_thinking: true}",
+            "chat_template_kwargs: {enable_thinking: false, preserve_thinking: true}"),
+        ("chat-template", "chat_template_kwargs: T", "chat_template_kwargs: T"),
+        ("baseten", "chat_template_args: T, R", "chat_template_args: T"),
+        ("openrouter", "reasoning: {effort: low}", "reasoning: {effort: none}"),
+        ("together", "reasoning: {enabled: true}, R", "reasoning: {enabled: false}"),
+        ("string-thinking", "thinking: low", "thinking: none"),
+        ("ant-ling", "reasoning: {effort: low}", ""),
+    ];
+    for (format, on, off) in dialects {
+        let settings = format!(
+            "compat: {{thinkingFormat: {format}, chatTemplateKwargs: {template},
+            chatTemplateArgs: {template}}}"
+        );
+        let sent = |effort| extras(custom(&settings, effort).unwrap());
+        let on = on.replace('R', "reasoning_effort: low").replace('T', filled);
+        assert_eq!(sent("low"), map::<Value>(&on), "{format}");
+        assert_eq!(sent("off"), map::<Value>(&off.replace('T', unfilled)), "{format}");
+        assert_eq!(
+            sent(""),
+            sent(if format == "deepseek" { "high" } else { "medium" }),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn settings_shape_the_body() {
+    let words = "models: [{id: m, reasoningEfforts: {off: nil, high: high, max: ultra}}]";
+    #[rustfmt::skip]
+    let cases = [
+        ("defaultMaxTokens: 5", "", "max_tokens: 5"),
+        ("defaultMaxTokens: 5, models: [{id: m, maxTokens: 6}]", "", "max_tokens: 6"),
+        ("defaultMaxTokens: 5, models: [{id: other, maxTokens: 6}]", "", "max_tokens: 5"),
+        ("modelOverrides: {m: {maxTokens: 6}}", "", "max_tokens: 6"),
+        ("defaultMaxTokens: 5, compat: {maxTokensField: max_completion_tokens}", "", "max_completion_tokens: 5"),
+        ("compat: {supportsStore: true, supportsStrictMode: true}", "", "store: false, strict: false"),
+        ("compat: {supportsStore: true}, models: [{id: m, compat: {supportsStore: false}}]", "", ""),
+        ("compat: {vllmPriority: -1}", "", "priority: -1"),
+        ("cacheRetention: long", "", "prompt_cache_key: first, prompt_cache_retention: 24h"),
+        ("cacheRetention: long, compat: {supportsLongCacheRetention: false}", "", ""),
+        ("reasoning: high", "", ""),
+        ("", "off", ""),
+        ("W", "", ""),
+        ("W", "max", "reasoning_effort: ultra"),
+        ("W", "off", "reasoning_effort: nil"),
+        ("W, reasoning: high", "", "reasoning_effort: high"),
+        ("W, compat: {thinkingFormat: openrouter}", "off", "reasoning: {effort: nil}"),
+        ("W, compat: {supportsReasoningEffort: false, supportsDeveloperRole: true}", "high", "role: developer"),
+        ("compat: {supportsDeveloperRole: true}", "", ""),
+        ("compat: {thinkingFormat: qwen}, models: [{id: m, reasoningEfforts: false}]", "", ""),
+        ("W, compat: {supportsThinkingTokenBudget: true}", "max", "reasoning_effort: ultra, thinking_token_budget: 16384"),
+        ("W, B, thinkingBudgets: {high: 7}", "high", "thinking_budget: 7"),
+        ("W, B, defaultMaxTokens: 2000", "high", "thinking_budget: 976, max_tokens: 2000"),
+        ("W, B", "off", ""),
+    ];
+    let budget =
+        "compat: {thinkingTokenBudgetField: thinking_budget, supportsReasoningEffort: false}";
+    for (settings, effort, expected) in cases {
+        let settings = settings.replacen("W, B", &format!("W, {budget}"), 1);
+        let settings =
+            settings.strip_prefix('W').map_or(settings.clone(), |it| format!("{words}{it}"));
+        assert_eq!(
+            extras(custom(&settings, effort).unwrap()),
+            map::<Value>(expected),
+            "{settings}"
+        );
+    }
+}
+
+#[test]
+fn cache_marks_go_on_the_prompt_the_tools_and_the_last_message() {
+    let body = custom("compat: {cacheControlFormat: anthropic}", "").unwrap();
+    let (mark, messages) = (json!({"type": "ephemeral"}), &body["messages"]);
+    assert_eq!(body["tools"][0]["cache_control"], mark);
+    assert_eq!(messages[0]["content"][0]["cache_control"], mark);
+    assert_eq!(messages[1]["content"], "Hi");
+    assert_eq!(
+        messages[2]["content"],
+        json!([{"type": "text", "text": "Hello", "cache_control": mark}])
+    );
+    let unmarked = custom("cacheRetention: none, compat: {cacheControlFormat: anthropic}", "");
+    assert_eq!(unmarked.unwrap(), custom("", "").unwrap());
+}
+
+#[test]
+fn known_providers_get_what_they_need_by_name_or_by_host() {
+    let openai = "max_completion_tokens: 5, store: false, strict: false, role: developer, \
+        reasoning_effort: high";
+    #[rustfmt::skip]
+    let cases = [
+        ("openai", "", "m", openai),
+        ("p", "baseURL: 'https://mine.openai.azure.com/openai/v1'", "m", openai),
+        ("openai", "baseURL: 'http://a.test'", "m", "max_tokens: 5, reasoning_effort: high"),
+        ("p", "baseURL: 'https://api.deepseek.com'", "m", "max_tokens: 5, thinking: {type: enabled}, reasoning_effort: high"),
+        ("zai", "", "m", "max_tokens: 5, thinking: {type: enabled, clear_thinking: false}"),
+        ("together", "", "m", "max_tokens: 5, reasoning: {enabled: true}"),
+        ("together", "compat: {thinkingFormat: qwen}", "m", "max_tokens: 5, enable_thinking: true"),
+        ("xai", "", "m", "max_completion_tokens: 5"),
+        ("moonshotai-cn", "", "m", "max_tokens: 5"),
+        ("openrouter", "", "qwen/m", "max_tokens: 5, reasoning: {effort: high}"),
+        ("openrouter", "", "openai/m", "max_tokens: 5, reasoning: {effort: high}, role: developer"),
+    ];
+    for (id, settings, model, expected) in cases {
+        let body = body(&provider(id, &format!("defaultMaxTokens: 5, {settings}")), model, "high");
+        assert_eq!(extras(body.unwrap()), map::<Value>(expected), "{id} {settings}");
+    }
+    assert_eq!(extras(body(&provider("openrouter", ""), "m", "").unwrap()), json!({}));
+}
+
+#[test]
+fn a_route_that_cannot_serve_says_why_when_it_is_used() {
+    for (id, settings, effort, words) in [
+        ("anthropic", "", "", "does not speak `anthropic-messages`"),
+        ("p", "", "", "needs a `baseURL`"),
+        ("p", "baseURL: 'localhost:1'", "", "must start with http://"),
+        ("p", "baseURL: 'https://max.ai'", "high", "give it `reasoningEfforts`"),
+        ("deepseek", "", "medium", "it offers off, low, high, max"),
+    ] {
+        let failure = body(&provider(id, settings), "m", effort).unwrap_err();
+        assert!(failure.message.contains(words), "{failure}");
+    }
+}
+
+#[tokio::test]
+async fn a_missing_key_is_named_unless_the_name_is_a_key() {
+    let problem = async |id, settings| provider(id, settings).check_credentials().await.err();
+    let failure = problem("openrouter", "").await.unwrap();
+    assert!(failure.message.contains("export OPENROUTER_API_KEY"), "{failure}");
+    let failure = problem("openrouter", "apiKeyEnv: sk-or-123456").await.unwrap();
+    assert!(!failure.message.contains("123456"), "{failure}");
+    assert_eq!(problem("openai", "baseURL: 'http://a.test'").await, None);
+}
+
+#[test]
+fn slips_in_settings_are_refused_and_keys_for_other_protocols_are_not() {
+    let check = |route: &str| {
+        let config = json!({"providers": {"p": map::<Value>(route)}});
+        (Definition::of::<ProvidersPlugin>().check)(&config).map_err(|error| error.to_string())
+    };
+    for (route, words) in [
+        ("compat: {supportsStore: null}", "p.compat.supportsStore: give it a value"),
+        ("compat: {suportsStore: true}", "unknown field `suportsStore`"),
+        ("compat: {thinkingFormat: gpt}", "unknown variant `gpt`"),
+        ("compat: {chatTemplateKwargs: {a: {$var: x}}}", "or `$var` with thinking.enabled"),
+        ("models: [{id: m, reasoningEfforts: {high: null}}]", "write `high: high`"),
+        ("models: [{id: m, reasoningEfforts: [high]}]", "such as {off: null, high: high}"),
+        ("models: [{name: m}]", "needs an `id`"),
+        ("streamIdleTimeoutMs: 0", "nonzero"),
+    ] {
+        let error = check(route).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+    let foreign = "api: anthropic-messages, transport: auto, defaultInput: [text, image],
+        maxRequestImageBytes: 1, compat: {forceAdaptiveThinking: true}, models: [{id: m, input: [text]}]";
+    assert_eq!(check(foreign), Ok(Vec::new()));
+    let images = map("maxImagesPerRequest: 1, models: [{id: m, inputModalities: [image]}]");
+    assert!((Definition::of::<DeepSeekPlugin>().check)(&images).unwrap().is_empty());
+}
+
+#[test]
+fn every_setting_has_help_for_the_settings_screen() {
+    for plugin in [Definition::of::<ProvidersPlugin>(), Definition::of::<DeepSeekPlugin>()] {
+        let schema = (plugin.schema)().to_value();
+        let types = schema["$defs"].as_object().unwrap().values().chain([&schema]);
+        let fields: Vec<_> =
+            types.filter_map(|it| it["properties"].as_object()).flatten().collect();
+        assert!(fields.iter().any(|(name, _)| *name == "baseURL"));
+        for (name, field) in fields {
+            assert!(field["description"].is_string(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn every_provider_in_the_catalogue_is_found_and_reached_over_tls() {
+    for (id, known) in catalog::all() {
+        assert_eq!(catalog::find(&id).unwrap().key, known.key);
+        let base = known.base_url.map(|url| BaseUrl::parse(&url).unwrap().to_string());
+        assert!(base.is_none_or(|base| base.starts_with("https://")), "{id}");
+    }
+}

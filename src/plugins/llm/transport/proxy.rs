@@ -1,0 +1,72 @@
+//! Which proxy, if any, the usual variables choose for a URL.
+
+use std::net::IpAddr;
+
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::Url;
+
+use crate::seams::launch::Environment;
+use crate::session::{Failure, FailureCode};
+
+pub struct Proxies {
+    http: Option<String>,
+    https: Option<String>,
+    exempt: String,
+}
+
+impl Proxies {
+    pub fn new(env: &Environment) -> Self {
+        let get = |name: &str| {
+            let names = [name.to_owned(), name.to_uppercase()];
+            let in_process = names.iter().find_map(|name| env.in_process(name));
+            let value = in_process.or_else(|| names.iter().find_map(|name| env.in_files(name)));
+            value.map(|value| value.trim().to_owned())
+        };
+        Self {
+            http: get("http_proxy").or_else(|| get("all_proxy")),
+            https: get("https_proxy").or_else(|| get("all_proxy")),
+            exempt: get("no_proxy").unwrap_or_default(),
+        }
+    }
+
+    /// A proxy that cannot be used is an error, since going around it may be forbidden.
+    pub fn choose(&self, url: &Url) -> Result<Option<Url>, Failure> {
+        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
+        let Some(proxy) = proxy.as_ref().filter(|_| !is_local(url) && !self.exempts(url)) else {
+            return Ok(None);
+        };
+        let scheme = if proxy.contains("://") { "" } else { "http://" };
+        match Url::parse(&format!("{scheme}{proxy}")) {
+            Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
+            _ => {
+                let message = format!(
+                    "the proxy in {}_proxy or all_proxy is not an http:// or https:// URL (SOCKS \
+                    is not supported); change it, or add this host to no_proxy",
+                    url.scheme()
+                );
+                Err(Failure::new(FailureCode::InvalidConfig, message))
+            }
+        }
+    }
+
+    /// The matcher knows domains and networks. People also write ports, `*.` and spaces.
+    fn exempts(&self, url: &Url) -> bool {
+        let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
+        let entries = self.exempt.split([',', ' ']).map(|entry| {
+            let entry = entry.strip_suffix(&port).unwrap_or(entry);
+            entry.strip_prefix("*.").unwrap_or(entry)
+        });
+        let entries: Vec<_> = entries.filter(|entry| !entry.is_empty()).collect();
+        let matcher = Matcher::builder().all("http://proxy").no(entries.join(",")).build();
+        let uri = url.origin().ascii_serialization().parse();
+        entries.contains(&"*") || uri.is_ok_and(|uri| matcher.intercept(&uri).is_none())
+    }
+}
+
+fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
