@@ -6,6 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::harness::{Gate, Reply, Rig, Running, assert_has, wait_for};
 
@@ -141,7 +142,8 @@ fn a_hangup_ends_the_run_unless_it_was_to_be_ignored() {
 
 #[test]
 fn signals_end_an_app_that_is_stuck() {
-    let rig = Rig::new([Reply::text(&"long ".repeat(100_000))]);
+    let answer = Reply::stream().delta(json!({ "content": "long ".repeat(40_000) }));
+    let rig = Rig::new([answer.finish("stop")]);
     let (mut reader, writer) = std::io::pipe().unwrap();
     let mut command = rig.command(&["run", "go"]);
     command.stdout(writer);
