@@ -10,5 +10,6 @@ mod session;
 mod support;
 
 fn main() -> std::process::ExitCode {
+    plugins::world::worker::serve_if_asked();
     cli::main()
 }

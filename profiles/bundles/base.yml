@@ -22,6 +22,7 @@
 
     - { id: sandbox, name: sandbox-local }
     - { id: sandbox-policy, name: sandbox-policy }
+    - { id: sandbox-escalation, name: sandbox-escalation }
     - { id: permission, name: permission-presets }
     - { id: approval, name: user-approval }
     - { id: subprocess, name: subprocess }

@@ -11,6 +11,8 @@ pub mod questions;
 pub mod sandbox;
 pub mod sessions;
 pub mod settings;
+pub mod shell;
+pub mod subprocess;
 pub mod terminal;
 pub mod text;
 pub mod tools;

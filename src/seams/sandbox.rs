@@ -1,12 +1,14 @@
 //! What the agent's processes and file tools can touch.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
+use super::tools::Execution;
 use crate::kernel::Service;
 use crate::session::Record;
 
@@ -44,6 +46,26 @@ pub trait SandboxPolicy: Send + Sync {
 
     /// Logs the switch. It holds from the next call on.
     fn switch(&self, agent: &Agent, mode: SandboxMode);
+
+    /// The folder that `workspace-write` opens to the agent.
+    fn workspace(&self, agent: &Agent) -> PathBuf;
+
+    fn confinement(&self, agent: &Agent) -> Confinement {
+        Confinement { mode: self.mode(agent), workspace: self.workspace(agent) }
+    }
+
+    /// The agent's own, unless the user agreed to a wider one for this call.
+    fn confinement_of(&self, call: &Execution) -> Confinement {
+        let own = self.confinement(call.agent());
+        Confinement { mode: call.notes.lock().sandbox.unwrap_or(own.mode), ..own }
+    }
+}
+
+/// What one process is held to, for all of its life.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Confinement {
+    pub mode: SandboxMode,
+    pub workspace: PathBuf,
 }
 
 impl Service for dyn SandboxPolicy {

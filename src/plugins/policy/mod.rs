@@ -1,7 +1,17 @@
 //! What the agent may do, and asking the user when it may not.
 
 mod approval;
+mod escalation;
+mod permission;
+mod sandbox;
+mod spill;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<approval::UserApproval>()];
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<approval::UserApproval>(),
+    Definition::of::<escalation::Escalation>(),
+    Definition::of::<permission::PermissionPresets>(),
+    Definition::of::<sandbox::LoggedPolicy>(),
+    Definition::of::<spill::SpillPolicy>(),
+];

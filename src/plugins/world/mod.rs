@@ -1,5 +1,19 @@
 //! The execution world: a confined worker that runs commands and touches files.
+//!
+//! [`worker`] is the far side of the [`protocol`], and all the rest is this side.
+
+mod connection;
+mod processes;
+mod protocol;
+mod sandbox;
+mod shell;
+mod subprocess;
+pub mod worker;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[];
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<sandbox::SandboxLocal>(),
+    Definition::of::<subprocess::WorkerSubprocess>(),
+    Definition::of::<shell::BashSandbox>(),
+];

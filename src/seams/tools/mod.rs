@@ -69,8 +69,12 @@ pub enum Target {
 /// What the pipeline's stages leave for later ones.
 #[derive(Default)]
 pub struct Notes {
+    /// A wider mode that the user is asked for.
+    pub sandbox_asked: Option<SandboxMode>,
     /// A wider mode that the user agreed to, for this call only.
     pub sandbox: Option<SandboxMode>,
+    /// The mode whose sandbox seems to have refused the call something.
+    pub denied_by: Option<SandboxMode>,
 }
 
 impl Execution {

@@ -17,6 +17,8 @@ pub enum Access {
     Read,
     /// May change files or run commands.
     Write,
+    /// The same, through a process that outlives the call and keeps the rights it started with.
+    Attached,
     /// Touches only the session or the user.
     Session,
 }

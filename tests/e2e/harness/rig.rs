@@ -53,6 +53,7 @@ impl Rig {
         let url = &self.model.url;
         let text = format!(
             "agent-default-model: {{provider: mock, model: mock-1}}
+sandbox: {{tempRoots: []}}
 llm-pi-ai:
   providers:
     mock:

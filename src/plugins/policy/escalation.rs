@@ -1,0 +1,163 @@
+//! Lets the model ask the user for a wider sandbox, one call at a time. No tool knows of it.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::kernel::{Context, Next, NoConfig, Plugin};
+use crate::seams::agent::Agent;
+use crate::seams::approval::Question;
+use crate::seams::prompt::SystemPrompt;
+use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
+use crate::seams::tools::{
+    Access, Decision, Execute, Execution, Outcome, PreExecute, ToolError, Tools,
+};
+
+const PERMISSIONS: &str = "sandbox_permissions";
+const JUSTIFICATION: &str = "justification";
+
+pub struct Escalation;
+
+impl Plugin for Escalation {
+    const NAME: &str = "sandbox-escalation";
+    const ABOUT: &str = "Lets the model ask for a wider sandbox for one call";
+    type Inject = (Arc<dyn Tools>, Arc<dyn SandboxPolicy>, Arc<SystemPrompt>);
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
+        let (tools, policy, prompt) = services;
+        let parameters = json!({
+            PERMISSIONS: {
+                "type": "string",
+                "enum": [SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess],
+                "description": "Only after a sandbox denial; asks the user",
+            },
+            JUSTIFICATION: { "type": "string" },
+        });
+        tools.extend(ctx, Access::Write, parameters)?;
+        ctx.intercept(policy.clone(), ask);
+        ctx.intercept((), widen);
+        prompt.facts.add(
+            ctx,
+            "sandbox",
+            Arc::new(move |agent: &Agent| fact(policy.mode(agent))),
+        )?;
+        Ok(())
+    }
+}
+
+fn fact(mode: SandboxMode) -> String {
+    let writable = match mode {
+        SandboxMode::ReadOnly => "nothing can be written",
+        SandboxMode::WorkspaceWrite => "only the workspace and temp folders can be written",
+        SandboxMode::DangerFullAccess => return format!("Sandbox: {mode} (none)."),
+    };
+    format!(
+        "Sandbox: {mode} ({writable}). If it denies a call that you need, repeat the call with \
+        {PERMISSIONS} and a {JUSTIFICATION} to ask the user."
+    )
+}
+
+async fn ask(
+    policy: Arc<dyn SandboxPolicy>,
+    event: PreExecute,
+    next: Next<PreExecute>,
+) -> Decision {
+    let call = event.0.clone();
+    let wanted = match requested(&call) {
+        Ok(Some(wanted)) if wanted > policy.mode(call.agent()) => wanted,
+        Ok(_) => return next.run(event).await,
+        Err(error) => return Decision::Deny(error),
+    };
+    let mut question = question(&call, wanted);
+    match next.run(event).await {
+        Decision::Allow => {}
+        // The user is asked once, so the one answer must be to both.
+        Decision::Ask(other) => {
+            question.reason = format!("{}\n{}", question.reason, other.reason);
+            question.grant_key += &other.grant_key;
+        }
+        denied @ Decision::Deny(_) => return denied,
+    }
+    call.notes.lock().sandbox_asked = Some(wanted);
+    Decision::Ask(question)
+}
+
+/// Only a call that was allowed gets here, so what was asked for has been agreed to.
+async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
+    let call = event.0.clone();
+    {
+        let mut notes = call.notes.lock();
+        notes.sandbox = notes.sandbox_asked;
+    }
+    let mut outcome = next.run(event).await;
+    if let Some(mode) = call.notes.lock().denied_by {
+        let text = match &mut outcome {
+            Ok(output) => &mut output.text,
+            Err(error) => &mut error.message,
+        };
+        *text = format!("{}\n{}", text.trim_end(), marker(mode, call.access));
+    }
+    outcome
+}
+
+fn marker(mode: SandboxMode, access: Access) -> String {
+    let wider = match mode {
+        SandboxMode::ReadOnly => {
+            r#""workspace-write" ("danger-full-access" outside the workspace)"#
+        }
+        _ => r#""danger-full-access""#,
+    };
+    let how = match access {
+        Access::Write => {
+            format!("repeat this call with {PERMISSIONS}: {wider} and a {JUSTIFICATION}")
+        }
+        _ => "ask the user to switch the sandbox mode".to_owned(),
+    };
+    format!("[sandbox: file access denied under {mode} mode. If it is needed, {how}]")
+}
+
+fn requested(call: &Execution) -> Result<Option<SandboxMode>, ToolError> {
+    let value = &call.arguments[PERMISSIONS];
+    if call.access != Access::Write || value.is_null() || value == "" {
+        return Ok(None);
+    }
+    SandboxMode::deserialize(value).map(Some).map_err(|_| {
+        ToolError::invalid_args(format!(
+            "{PERMISSIONS} is {value}; leave it out, or use \"workspace-write\" or \
+            \"danger-full-access\""
+        ))
+    })
+}
+
+fn question(call: &Execution, wanted: SandboxMode) -> Question {
+    let text = |name: &str| call.arguments[name].as_str().filter(|text| !text.trim().is_empty());
+    let place = |path: &str| {
+        let path = call.agent().cwd().join(path);
+        path.components().collect::<std::path::PathBuf>().display().to_string()
+    };
+    let (label, scope): (_, Value) = match (text("file_path").or(text("path")), text("command")) {
+        // The sandbox itself keeps these inside the workspace.
+        (Some(_), _) if wanted == SandboxMode::WorkspaceWrite => {
+            ("file changes in the workspace", json!("files"))
+        }
+        (Some(path), _) => ("changes to this file", json!({ "file": place(path) })),
+        (None, Some(command)) => {
+            let folder = place(text("workdir").unwrap_or_default());
+            ("this command", json!({ "tool": call.name, "command": command, "in": folder }))
+        }
+        (None, None) => ("this call", json!({ "tool": call.name, "arguments": call.arguments })),
+    };
+    let needs = match wanted {
+        SandboxMode::DangerFullAccess => "Needs to run outside the sandbox",
+        _ => "Needs to write in the workspace",
+    };
+    let folder = text("workdir").map(|folder| format!(" (from {folder})")).unwrap_or_default();
+    let why = text(JUSTIFICATION).unwrap_or("no reason was given");
+    Question {
+        reason: format!("{needs}{folder}: {why}"),
+        grant_label: label.to_owned(),
+        grant_key: format!("sandbox {wanted} {scope}"),
+    }
+}

@@ -1,0 +1,122 @@
+//! Which sandbox mode each session is in: the last one that its log records.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
+use crate::seams::agent::{Agent, Created};
+use crate::seams::approval::{Policy, PolicySet};
+use crate::seams::launch::Launch;
+use crate::seams::sandbox::{ModeSet, SandboxMode, SandboxPolicy};
+
+const VARIABLE: &str = "DSH_PERMISSION_MODE";
+
+pub struct LoggedPolicy {
+    flag: Option<SandboxMode>,
+    variable: Option<SandboxMode>,
+    config: Live<Config>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// The mode of a new session, unless a flag, the environment or a permission preset gives one.
+    mode: SandboxMode,
+    /// The folder that workspace-write opens, if not the session's own.
+    workspace_root: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { mode: SandboxMode::WorkspaceWrite, workspace_root: None }
+    }
+}
+
+/// Asks whether the user's settings prefer a mode for new sessions.
+#[derive(Serialize)]
+pub struct DefaultMode;
+
+impl Event for DefaultMode {
+    const NAME: &str = "sandbox/default-mode";
+}
+
+impl Bail for DefaultMode {
+    type Answer = SandboxMode;
+}
+
+/// Asks which approval policy goes with a mode.
+#[derive(Serialize)]
+pub struct Pairing(pub SandboxMode);
+
+impl Event for Pairing {
+    const NAME: &str = "sandbox/approval-policy";
+}
+
+impl Bail for Pairing {
+    type Answer = Policy;
+}
+
+impl Plugin for LoggedPolicy {
+    const NAME: &str = "sandbox-policy";
+    const ABOUT: &str = "Chooses each session's sandbox mode";
+    const PROVIDES: &[&str] = &[<dyn SandboxPolicy>::NAME];
+    type Inject = Arc<Launch>;
+    type Config = Config;
+
+    async fn apply(ctx: &Context, launch: Arc<Launch>, config: Config) -> anyhow::Result<()> {
+        // Never from a `.env` file: one that comes with a project must not open the sandbox.
+        let variable = launch.env.in_process(VARIABLE).map(parse).transpose()?;
+        let policy =
+            Arc::new(Self { flag: launch.flags.sandbox, variable, config: ctx.live(config) });
+        ctx.provide::<dyn SandboxPolicy>(policy.clone())?;
+        ctx.on_parallel(policy, Self::created);
+        Ok(())
+    }
+}
+
+fn parse(value: &str) -> anyhow::Result<SandboxMode> {
+    SandboxMode::from_str(value.trim(), true).map_err(|_| {
+        anyhow!("{VARIABLE} is `{value}`; use read-only, workspace-write or danger-full-access")
+    })
+}
+
+impl LoggedPolicy {
+    async fn created(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
+        self.switch(&created.agent, self.flag.unwrap_or_else(|| self.mode(&created.agent)));
+        Ok(())
+    }
+}
+
+fn logged(agent: &Agent) -> Option<SandboxMode> {
+    agent.session().latest::<ModeSet>().map(|set| set.mode)
+}
+
+impl SandboxPolicy for LoggedPolicy {
+    fn mode(&self, agent: &Agent) -> SandboxMode {
+        let chosen = logged(agent).or(self.flag).or(self.variable);
+        chosen.or_else(|| agent.ctx().bail(&DefaultMode)).unwrap_or_else(|| self.config.get().mode)
+    }
+
+    fn switch(&self, agent: &Agent, mode: SandboxMode) {
+        if logged(agent) == Some(mode) {
+            return;
+        }
+        let session = agent.session();
+        session.append(&ModeSet { mode });
+        if let Some(policy) = agent.ctx().bail(&Pairing(mode))
+            && session.latest::<PolicySet>().is_none_or(|set| set.policy != policy)
+        {
+            session.append(&PolicySet { policy });
+        }
+    }
+
+    fn workspace(&self, agent: &Agent) -> PathBuf {
+        let root = self.config.get().workspace_root.clone();
+        root.map_or_else(|| agent.cwd().to_owned(), |root| agent.cwd().join(root))
+    }
+}

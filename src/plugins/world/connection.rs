@@ -1,0 +1,236 @@
+//! One running worker, and the calls in flight on it. Nothing that it says is trusted.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::BufReader;
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::processes;
+use super::protocol::{self, Frame, MAX_OUTPUT, Outbox, Queued, Reply, Request, WINDOW};
+use crate::seams::sandbox::Enforcement;
+use crate::seams::tools::ToolError;
+
+const START_LIMIT: Duration = Duration::from_secs(20);
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
+
+/// Ends every worker that was started with it.
+#[derive(Default)]
+pub struct Lifetime {
+    over: CancellationToken,
+    /// Each worker's supervisor holds a receiver.
+    running: watch::Sender<()>,
+}
+
+impl Lifetime {
+    /// Returns once the workers, and all that they started, have gone.
+    pub async fn end(&self) {
+        self.over.cancel();
+        self.running.closed().await;
+    }
+}
+
+/// Dropping it ends the worker.
+pub struct Connection {
+    outbox: Outbox,
+    calls: Arc<Mutex<Calls>>,
+    closed: CancellationToken,
+}
+
+#[derive(Default)]
+struct Calls {
+    last: u32,
+    waiting: HashMap<u32, mpsc::Sender<Frame<Reply>>>,
+}
+
+impl Connection {
+    /// Runs `command`, and waits for the worker to say how it is confined.
+    pub async fn start(
+        mut command: Command,
+        lifetime: &Lifetime,
+    ) -> io::Result<(Arc<Self>, Option<Enforcement>)> {
+        // Unlike a pipe, a socket cannot be opened again through `/proc`.
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let (socket, theirs) = (UnixStream::from_std(ours)?, OwnedFd::from(theirs));
+        let child =
+            command.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::null()).spawn()?;
+        drop(command);
+
+        let (outbox, queued) = Outbox::new();
+        let (calls, closed) = (Arc::<Mutex<Calls>>::default(), lifetime.over.child_token());
+        let connection = Arc::new(Self { outbox, calls: calls.clone(), closed: closed.clone() });
+        let (ready, is_ready) = oneshot::channel();
+        let running = lifetime.running.subscribe();
+        tokio::spawn(async move {
+            if let Some(Err(error)) =
+                closed.run_until_cancelled(converse(socket, queued, &calls, ready)).await
+            {
+                tracing::warn!(%error, "lost a worker");
+            }
+            closed.cancel();
+            calls.lock().waiting.clear();
+            bury(child).await;
+            drop(running);
+        });
+        let enforcement = timeout(START_LIMIT, is_ready).await?;
+        Ok((connection, enforcement.map_err(|_| io::Error::other("it ended at once"))?))
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.closed.is_cancelled()
+    }
+
+    pub fn call(self: Arc<Self>, request: &Request, data: Bytes) -> Result<Call, ToolError> {
+        // Beyond the window come only the last of two streams, and the end.
+        let (sender, replies) = mpsc::channel(WINDOW + 3);
+        let mut calls = self.calls.lock();
+        if !self.is_open() {
+            return Err(lost());
+        }
+        calls.last = calls.last.wrapping_add(1);
+        let id = calls.last;
+        (self.outbox.send(id, request, data))
+            .map_err(|error| ToolError::invalid_args(format!("cannot pass this on: {error}")))?;
+        calls.waiting.insert(id, sender);
+        drop(calls);
+        Ok(Call { connection: self, id, replies })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.closed.cancel();
+    }
+}
+
+/// Dropping it stops whatever is still being done for it.
+pub struct Call {
+    connection: Arc<Connection>,
+    id: u32,
+    replies: mpsc::Receiver<Frame<Reply>>,
+}
+
+impl Call {
+    /// Cancel safe.
+    pub async fn reply(&mut self) -> Result<(Reply, Bytes), ToolError> {
+        match self.replies.recv().await.ok_or_else(lost)? {
+            Frame { message: Reply::Failed(fault), .. } => Err(fault.into()),
+            Frame { message, data, .. } => Ok((message, data)),
+        }
+    }
+
+    pub fn send(&self, request: &Request, data: Bytes) {
+        if let Err(error) = self.connection.outbox.send(self.id, request, data) {
+            tracing::warn!(%error, "not sent to the worker");
+        }
+    }
+
+    /// Gives up on a worker that is stuck or talks nonsense. The next call starts another.
+    pub fn hang_up(&self) -> ToolError {
+        self.connection.closed.cancel();
+        lost()
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.connection.calls.lock().waiting.remove(&self.id).is_some() {
+            self.send(&Request::Stop, Bytes::new());
+        }
+    }
+}
+
+fn lost() -> ToolError {
+    let message = "the process that runs commands was lost, with everything started through it. \
+        The next call starts a new one: check what was done before you repeat this call";
+    ToolError::new("WORKER_LOST", message)
+}
+
+/// Returns only when the worker has gone or has broken the protocol.
+async fn converse(
+    mut socket: UnixStream,
+    queued: Queued,
+    calls: &Mutex<Calls>,
+    ready: oneshot::Sender<Option<Enforcement>>,
+) -> io::Result<()> {
+    let (input, output) = socket.split();
+    let mut input = BufReader::new(input);
+    let listen = async {
+        let Reply::Ready(enforcement) = Frame::read(&mut input).await?.message else {
+            return Err(io::Error::other("it did not begin by saying that it is ready"));
+        };
+        let _ = ready.send(enforcement);
+        loop {
+            let frame = Frame::read(&mut input).await?;
+            calls.lock().deliver(frame)?;
+        }
+    };
+    tokio::select! {
+        ended = listen => ended,
+        ended = protocol::write_all(queued, output) => ended,
+    }
+}
+
+impl Calls {
+    /// Never waits, so that one slow reader holds up no other call.
+    fn deliver(&mut self, frame: Frame<Reply>) -> io::Result<()> {
+        let waiting = match frame.message {
+            Reply::Output(_) if frame.data.len() > MAX_OUTPUT => {
+                return Err(io::Error::other("it sent too much output at once"));
+            }
+            Reply::Output(_) => self.waiting.get(&frame.call).cloned(),
+            _ => self.waiting.remove(&frame.call),
+        };
+        match waiting.map(|call| call.try_send(frame)) {
+            Some(Err(mpsc::error::TrySendError::Full(_))) => {
+                Err(io::Error::other("it sent more than was asked for"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A worker cleans up by itself once its socket closes. This is for one that crashed or is stuck.
+async fn bury(mut child: Child) {
+    let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    if matches!(timeout(EXIT_LIMIT, child.wait()).await, Ok(Ok(status)) if status.success()) {
+        return;
+    }
+    // Either may have gone already.
+    let _ = child.start_kill();
+    for pid in leader.into_iter().flat_map(processes::in_session) {
+        let _ = kill_process(pid, Signal::KILL);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::seams::subprocess::Stream;
+
+    fn output(call: u32, len: usize) -> Frame<Reply> {
+        Frame { call, message: Reply::Output(Stream::Stdout), data: vec![0; len].into() }
+    }
+
+    #[test]
+    fn a_worker_cannot_make_its_output_pile_up() {
+        let (sender, _replies) = mpsc::channel(1);
+        let mut calls = Calls { last: 1, waiting: HashMap::from([(1, sender)]) };
+        assert!(calls.deliver(output(1, MAX_OUTPUT + 1)).is_err());
+        assert!(calls.deliver(output(1, 1)).is_ok());
+        assert!(calls.deliver(output(2, 1)).is_ok(), "a call that was dropped is ignored");
+        assert!(calls.deliver(output(1, 1)).is_err());
+    }
+}

@@ -1,0 +1,174 @@
+//! What `dsh` and a worker say to each other.
+//!
+//! A frame is three big-endian `u32`s (the call, then two lengths), a JSON message, and raw data.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
+use tokio::sync::mpsc;
+
+use crate::seams::sandbox::Enforcement;
+use crate::seams::subprocess::{Exit, Spec, Stream};
+use crate::seams::tools::ToolError;
+
+/// The first argument of a worker. The second is its [`Setup`].
+pub const WORKER_FLAG: &str = "--world-worker";
+
+pub const MAX_MESSAGE: usize = 8 << 20;
+pub const MAX_DATA: usize = 32 << 20;
+/// The most data in one frame of output.
+pub const MAX_OUTPUT: usize = 1 << 20;
+/// How many frames of one call's output may be on their way. [`Request::Ack`] frees half.
+pub const WINDOW: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Setup {
+    /// The folders that may be written. With `None` the worker is not confined.
+    pub writable: Option<Vec<PathBuf>>,
+    /// Open a PTY before confinement, which would otherwise have to allow everyone's.
+    pub terminal: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Spawn(Spec),
+    /// The data is for the call's terminal.
+    Input,
+    Ack,
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// The first frame. `None` comes from a worker that was not asked to confine itself.
+    Ready(Option<Enforcement>),
+    Output(Stream),
+    Exited(Exit),
+    Failed(Fault),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fault {
+    pub code: Code,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Code {
+    Spawn,
+}
+
+impl Code {
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        Fault { code: self, message: message.into() }
+    }
+}
+
+impl From<Fault> for ToolError {
+    fn from(Fault { code, message }: Fault) -> Self {
+        let code = match code {
+            Code::Spawn => "SPAWN_FAILED",
+        };
+        Self::new(code, message)
+    }
+}
+
+/// A path as a model wrote it, ready to send. Only the worker knows where `~` is.
+pub fn locate(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    if path.starts_with("~") { path.to_owned() } else { cwd.join(path) }
+}
+
+/// The worker's half of [`locate`].
+pub fn expand(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+pub struct Frame<M> {
+    pub call: u32,
+    pub message: M,
+    pub data: Bytes,
+}
+
+impl<M: DeserializeOwned> Frame<M> {
+    pub async fn read(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
+        let call = input.read_u32().await?;
+        let message_len = input.read_u32().await? as usize;
+        let data_len = input.read_u32().await? as usize;
+        if message_len > MAX_MESSAGE || data_len > MAX_DATA {
+            return Err(io::Error::other("a frame is too large"));
+        }
+        let mut body = vec![0; message_len + data_len];
+        input.read_exact(&mut body).await?;
+        let message = serde_json::from_slice(&body[..message_len])?;
+        Ok(Self { call, message, data: Bytes::from(body).slice(message_len..) })
+    }
+}
+
+/// Queues frames for [`write_all`]. Sending never waits; the window bounds what is queued.
+#[derive(Clone)]
+pub struct Outbox(mpsc::UnboundedSender<Frame<Vec<u8>>>);
+
+pub struct Queued(mpsc::UnboundedReceiver<Frame<Vec<u8>>>);
+
+impl Outbox {
+    pub fn new() -> (Self, Queued) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self(sender), Queued(receiver))
+    }
+
+    /// Refuses what the other side would hang up on. That it has gone is for the reader to notice.
+    pub fn send(&self, call: u32, message: &impl Serialize, data: Bytes) -> io::Result<()> {
+        let message = serde_json::to_vec(message)?;
+        if message.len() > MAX_MESSAGE || data.len() > MAX_DATA {
+            return Err(io::Error::other("it is too large"));
+        }
+        let _ = self.0.send(Frame { call, message, data });
+        Ok(())
+    }
+}
+
+pub async fn write_all(mut queued: Queued, output: impl AsyncWrite + Unpin) -> io::Result<()> {
+    let mut output = BufWriter::new(output);
+    while let Some(Frame { call, message, data }) = queued.0.recv().await {
+        for number in [call, message.len() as u32, data.len() as u32] {
+            output.write_u32(number).await?;
+        }
+        output.write_all(&message).await?;
+        output.write_all(&data).await?;
+        if queued.0.is_empty() {
+            output.flush().await?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_frame_comes_back_as_it_was_sent() {
+        let (outbox, queued) = Outbox::new();
+        outbox.send(7, &"hello", Bytes::from_static(b"\0\xff")).unwrap();
+        drop(outbox);
+        let mut wire = Vec::new();
+        write_all(queued, &mut wire).await.unwrap();
+        let frame = Frame::<String>::read(&mut wire.as_slice()).await.unwrap();
+        assert_eq!((frame.call, &*frame.message, &*frame.data), (7, "hello", &b"\0\xff"[..]));
+    }
+
+    #[tokio::test]
+    async fn an_oversized_frame_is_refused_before_it_is_read() {
+        let wire = [1, 2, u32::MAX].map(u32::to_be_bytes).concat();
+        let error = Frame::<String>::read(&mut wire.as_slice()).await.err().unwrap();
+        assert_eq!(error.to_string(), "a frame is too large");
+    }
+}

@@ -1,0 +1,154 @@
+//! The shell seam, served by bash on the subprocess seam.
+
+mod capture;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::capture::{Capture, Limits};
+use self::watch::Watch;
+use super::protocol::locate;
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::seams::launch::Launch;
+use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
+use crate::seams::shell::{Command, End, Ran, Shell};
+use crate::seams::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
+use crate::seams::tools::{Execution, ToolError};
+
+/// Nothing may wait for a person: no pager, no editor, no prompt for a password.
+const UNATTENDED: [(&str, &str); 13] = [
+    ("DSH_SHELL", "1"),
+    ("NO_COLOR", "1"),
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    // It keeps the message that git proposes, so a merge or rebase goes on; an empty one aborts.
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+];
+
+#[derive(Clone)]
+pub struct BashSandbox {
+    subprocess: Arc<dyn Subprocess>,
+    policy: Arc<dyn SandboxPolicy>,
+    launch: Arc<Launch>,
+    config: Live<Config>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// How long a command may run, unless the call says otherwise.
+    timeout_ms: u32,
+    /// The longest that a call may ask for.
+    max_timeout_ms: u32,
+    /// How much of each stream the model gets: half from its start and half from its end.
+    max_output_bytes: usize,
+    /// How much of a longer stream is saved in a file.
+    max_spill_bytes: u64,
+    /// The time between TERM and KILL.
+    grace_ms: u32,
+    /// Where commands start, if not in the workspace.
+    cwd: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            timeout_ms: 60_000,
+            max_timeout_ms: 600_000,
+            max_output_bytes: 24_000,
+            max_spill_bytes: 64 << 20,
+            grace_ms: 1000,
+            cwd: None,
+        }
+    }
+}
+
+impl Plugin for BashSandbox {
+    const NAME: &str = "bash-sandbox";
+    const ABOUT: &str = "Runs shell commands with bash";
+    const PROVIDES: &[&str] = &[<dyn Shell>::NAME];
+    type Inject = (Arc<dyn Subprocess>, Arc<dyn SandboxPolicy>, Arc<Launch>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (subprocess, policy, launch) = services;
+        let bash = Self { subprocess, policy, launch, config: ctx.live(config) };
+        Ok(ctx.provide::<dyn Shell>(Arc::new(bash))?)
+    }
+}
+
+#[async_trait]
+impl Shell for BashSandbox {
+    async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError> {
+        let (config, within) = (self.config.get(), self.policy.confinement_of(call));
+        let timeout = command.timeout.unwrap_or(millis(config.timeout_ms));
+        let timeout = timeout.min(millis(config.max_timeout_ms.max(config.timeout_ms)));
+        let spec = self.spec(call, command.script, command.workdir.as_deref());
+        let mut process = self.subprocess.spawn(&within, spec).await?;
+
+        let limits = Limits { inline: config.max_output_bytes, saved: config.max_spill_bytes };
+        let (mut stdout, mut stderr) = (Capture::new(limits), Capture::new(limits));
+        let mut watch = Watch::new(call, timeout);
+        let end = loop {
+            match watch.next(&mut *process).await? {
+                Activity::Output(stream, data) => {
+                    watch.show(&data);
+                    if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(&data);
+                }
+                Activity::Exited(exit) => break watch.end(exit),
+            }
+        };
+        let ran = Ran { stdout: stdout.finish(), stderr: stderr.finish(), end };
+        // A command that succeeds may well print such words, from a file or a log.
+        let failed = ran.end != End::Exited(Exit::Code(0));
+        note_denial(call, within.mode, &ran.stderr);
+        note_denial(call, within.mode, if failed { &ran.stdout } else { "" });
+        Ok(ran)
+    }
+}
+
+impl BashSandbox {
+    fn spec(&self, call: &Execution, script: String, workdir: Option<&str>) -> Spec {
+        let (agent, config) = (call.agent(), self.config.get());
+        let folders = config.cwd.as_deref().into_iter().chain(workdir.map(AsRef::as_ref));
+        let cwd = folders.fold(agent.cwd().to_owned(), |cwd, next| locate(&cwd, next));
+        let home = self.launch.home.to_string_lossy();
+        let ours = [("DSH_HOME", &*home), ("DSH_SESSION_ID", &agent.session().id().0)];
+        let env = UNATTENDED.into_iter().chain(ours);
+        Spec {
+            program: "bash".to_owned(),
+            args: vec!["-c".to_owned(), "--".to_owned(), script],
+            cwd,
+            env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            terminal: None,
+            grace: millis(config.grace_ms),
+        }
+    }
+}
+
+fn millis(count: u32) -> Duration {
+    Duration::from_millis(count.into())
+}
+
+/// The kernel does not say when it was Landlock that refused, so this goes by the words.
+fn note_denial(call: &Execution, mode: SandboxMode, output: &str) {
+    let output = output.to_ascii_lowercase().replace("permission denied (publickey", "");
+    let signs = ["permission denied", "operation not permitted", "eacces", "readonly database"];
+    if mode != SandboxMode::DangerFullAccess && signs.iter().any(|sign| output.contains(sign)) {
+        call.notes.lock().denied_by = Some(mode);
+    }
+}

@@ -1,0 +1,84 @@
+//! The subprocess seam, served by workers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::time::{Instant, timeout_at};
+
+use super::connection::Call;
+use super::protocol::{Reply, Request, WINDOW};
+use super::sandbox::Workers;
+use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::seams::sandbox::Confinement;
+use crate::seams::subprocess::{Activity, Process, Spec, Subprocess};
+use crate::seams::tools::ToolError;
+
+/// How long after KILL was due a worker still has to report the end.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct WorkerSubprocess(Arc<Workers>);
+
+impl Plugin for WorkerSubprocess {
+    const NAME: &str = "subprocess";
+    const ABOUT: &str = "Starts processes and terminals in the sandbox";
+    const PROVIDES: &[&str] = &[<dyn Subprocess>::NAME];
+    type Inject = Arc<Workers>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, workers: Arc<Workers>, _: NoConfig) -> anyhow::Result<()> {
+        Ok(ctx.provide::<dyn Subprocess>(Arc::new(Self(workers)))?)
+    }
+}
+
+#[async_trait]
+impl Subprocess for WorkerSubprocess {
+    async fn spawn(&self, within: &Confinement, spec: Spec) -> Result<Box<dyn Process>, ToolError> {
+        let connection = match spec.terminal {
+            Some(_) => self.0.terminal(within).await?,
+            None => self.0.shared(within).await?,
+        };
+        let grace = spec.grace;
+        let call = connection.call(&Request::Spawn(spec), Bytes::new())?;
+        Ok(Box::new(Running { call, grace, taken: 0, give_up: None }))
+    }
+}
+
+struct Running {
+    call: Call,
+    grace: Duration,
+    /// Frames of output so far.
+    taken: usize,
+    give_up: Option<Instant>,
+}
+
+#[async_trait]
+impl Process for Running {
+    async fn next(&mut self) -> Result<Activity, ToolError> {
+        let reply = match self.give_up {
+            Some(deadline) => timeout_at(deadline, self.call.reply()).await.ok(),
+            None => Some(self.call.reply().await),
+        };
+        match reply.transpose()? {
+            Some((Reply::Output(stream), data)) => {
+                self.taken += 1;
+                if self.taken.is_multiple_of(WINDOW / 2) {
+                    self.call.send(&Request::Ack, Bytes::new());
+                }
+                Ok(Activity::Output(stream, data))
+            }
+            Some((Reply::Exited(exit), _)) => Ok(Activity::Exited(exit)),
+            _ => Err(self.call.hang_up()),
+        }
+    }
+
+    fn write(&self, input: Bytes) {
+        self.call.send(&Request::Input, input);
+    }
+
+    fn terminate(&mut self) {
+        self.give_up.get_or_insert(Instant::now() + self.grace + PATIENCE);
+        self.call.send(&Request::Stop, Bytes::new());
+    }
+}

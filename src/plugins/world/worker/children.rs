@@ -1,0 +1,102 @@
+//! Reaps the worker's children, adopted orphans included, and ends them when asked.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group,
+    test_kill_process_group, wait,
+};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, oneshot};
+use tokio::time::timeout;
+
+use crate::plugins::world::processes;
+
+/// What is left when `dsh` exits gets this long after each signal.
+const PARTING_GRACE: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Children {
+    awaited: Mutex<HashMap<Pid, oneshot::Sender<WaitStatus>>>,
+    reaped: Notify,
+}
+
+impl Children {
+    pub fn watch() -> io::Result<Arc<Self>> {
+        let (children, mut ended) = (Arc::<Self>::default(), signal(SignalKind::child())?);
+        let reaper = children.clone();
+        tokio::spawn(async move {
+            while ended.recv().await.is_some() {
+                reaper.reap();
+                reaper.reaped.notify_waiters();
+            }
+        });
+        Ok(children)
+    }
+
+    /// Call this with no `await` since the spawn, so that the child cannot have been reaped.
+    pub fn status_of(&self, pid: Pid) -> oneshot::Receiver<WaitStatus> {
+        let (sender, receiver) = oneshot::channel();
+        self.awaited.lock().insert(pid, sender);
+        receiver
+    }
+
+    /// Ends `leader`'s group, and the groups that programs such as `timeout` made below it.
+    pub async fn terminate(&self, leader: Pid, grace: Duration) {
+        let below = processes::below(leader).into_iter().filter_map(|entry| entry.group);
+        let groups: HashSet<_> = below.chain([leader]).collect();
+        let send =
+            |signal| groups.iter().for_each(|group| drop(kill_process_group(*group, signal)));
+        send(Signal::TERM);
+        send(Signal::CONT);
+        let gone = || groups.iter().all(|group| test_kill_process_group(*group).is_err());
+        if !self.until(grace, gone).await {
+            send(Signal::KILL);
+        }
+    }
+
+    /// KILL is repeated for what forked while the table was being read.
+    pub async fn end_all(&self) {
+        for signal in [Signal::TERM, Signal::KILL, Signal::KILL, Signal::KILL] {
+            if !self.reap() {
+                return;
+            }
+            for group in self.awaited.lock().keys() {
+                let _ = kill_process_group(*group, signal);
+            }
+            for entry in processes::below(getpid()) {
+                let _ = kill_process(entry.pid, signal);
+            }
+            self.until(PARTING_GRACE, || !self.reap()).await;
+        }
+    }
+
+    /// Whether `done` came true in time. It is asked again whenever a child ends.
+    async fn until(&self, limit: Duration, done: impl Fn() -> bool) -> bool {
+        let waiting = async {
+            while !done() {
+                self.reaped.notified().await;
+            }
+        };
+        timeout(limit, waiting).await.is_ok()
+    }
+
+    /// Whether any child is left.
+    fn reap(&self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    if let Some(awaited) = self.awaited.lock().remove(&pid) {
+                        let _ = awaited.send(status);
+                    }
+                }
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+}

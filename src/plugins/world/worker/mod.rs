@@ -1,0 +1,154 @@
+//! The worker: this binary again, confined once, serving calls on its standard input and output.
+
+mod children;
+#[cfg(target_os = "linux")]
+mod linux;
+mod process;
+mod terminal;
+
+#[cfg(not(target_os = "linux"))]
+mod elsewhere;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Weak};
+use std::{env, io};
+
+use bytes::Bytes;
+use tokio::io::BufReader;
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use self::children::Children;
+#[cfg(not(target_os = "linux"))]
+use self::elsewhere as os;
+#[cfg(target_os = "linux")]
+use self::linux as os;
+use self::terminal::Pty;
+use super::protocol::{self, Frame, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG};
+use crate::seams::sandbox::Enforcement;
+
+/// Never returns in a process that was started as a worker. It must be called while there is only
+/// one thread, since Landlock confines only its caller and what that starts.
+pub fn serve_if_asked() {
+    let mut args = env::args_os().skip(1);
+    if args.next().is_some_and(|flag| flag == WORKER_FLAG) {
+        let setup = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes());
+        let Err(error) = setup.map_err(Into::into).and_then(run);
+        eprintln!("dsh {WORKER_FLAG}: {error:#}");
+        std::process::exit(1);
+    }
+}
+
+fn run(setup: Setup) -> anyhow::Result<std::convert::Infallible> {
+    // Leaves the user's terminal and its signals. This fails only if there is nothing to leave.
+    let _ = rustix::process::setsid();
+    os::prepare()?;
+    let (input, output) = take_stdio()?;
+    let pty = setup.terminal.then(Pty::open).transpose()?;
+    let enforcement =
+        setup.writable.map(|roots| os::confine(&roots, pty.as_ref().and_then(Pty::path)));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(serve(input, output, enforcement, pty))?;
+    // Dropping the runtime would wait for file operations that nobody wants any more.
+    std::process::exit(0)
+}
+
+/// Moves the protocol to descriptors that no child inherits.
+fn take_stdio() -> io::Result<(OwnedFd, OwnedFd)> {
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    let output = io::stdout().as_fd().try_clone_to_owned()?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    rustix::io::ioctl_fionbio(&input, true)?;
+    rustix::io::ioctl_fionbio(&output, true)?;
+    Ok((input, output))
+}
+
+async fn serve(
+    input: OwnedFd,
+    output: OwnedFd,
+    enforcement: Option<Enforcement>,
+    pty: Option<Pty>,
+) -> io::Result<()> {
+    let mut input = BufReader::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
+    let output = pipe::Sender::from_owned_fd_unchecked(output)?;
+    let mut terminated = signal(SignalKind::terminate())?;
+    let (outbox, queued) = Outbox::new();
+    let refuses = matches!(enforcement, Some(Enforcement::Unavailable { .. }));
+    outbox.send(0, &Reply::Ready(enforcement), Bytes::new())?;
+
+    let children = Children::watch()?;
+    let mut worker = Worker { outbox, children: children.clone(), pty, calls: HashMap::new() };
+    let listen = async {
+        while let Ok(frame) = Frame::read(&mut input).await
+            && !refuses
+        {
+            worker.handle(frame);
+        }
+    };
+    tokio::select! {
+        () = listen => {}
+        _ = protocol::write_all(queued, output) => {}
+        _ = terminated.recv() => {}
+    }
+    children.end_all().await;
+    Ok(())
+}
+
+struct Worker {
+    outbox: Outbox,
+    children: Arc<Children>,
+    pty: Option<Pty>,
+    calls: HashMap<u32, Weak<Call>>,
+}
+
+/// One request being served.
+struct Call {
+    id: u32,
+    outbox: Outbox,
+    /// One permit for each frame of output that may be sent.
+    window: Semaphore,
+    stop: CancellationToken,
+    input: mpsc::UnboundedSender<Bytes>,
+}
+
+impl Call {
+    fn reply(&self, reply: &Reply, data: Bytes) {
+        if let Err(error) = self.outbox.send(self.id, reply, data) {
+            let fault = protocol::Code::Spawn.fault(format!("cannot send the result: {error}"));
+            self.reply(&Reply::Failed(fault), Bytes::new());
+        }
+    }
+}
+
+impl Worker {
+    fn handle(&mut self, Frame { call: id, message, data }: Frame<Request>) {
+        match (message, self.calls.get(&id).and_then(Weak::upgrade)) {
+            (Request::Spawn(spec), _) => {
+                let (call, input) = self.begin(id);
+                match process::start(&spec, &mut self.pty, &self.children) {
+                    Ok(started) => drop(tokio::spawn(started.attend(call, input))),
+                    Err(fault) => call.reply(&Reply::Failed(fault), Bytes::new()),
+                }
+            }
+            (Request::Input, Some(call)) => drop(call.input.send(data)),
+            (Request::Ack, Some(call)) => call.window.add_permits(WINDOW / 2),
+            (Request::Stop, Some(call)) => call.stop.cancel(),
+            (Request::Input | Request::Ack | Request::Stop, None) => {}
+        }
+    }
+
+    fn begin(&mut self, id: u32) -> (Arc<Call>, mpsc::UnboundedReceiver<Bytes>) {
+        let (input, typed) = mpsc::unbounded_channel();
+        let (window, stop) = (Semaphore::new(WINDOW), CancellationToken::new());
+        let call = Arc::new(Call { id, outbox: self.outbox.clone(), window, stop, input });
+        self.calls.retain(|_, call| call.strong_count() > 0);
+        self.calls.insert(id, Arc::downgrade(&call));
+        (call, typed)
+    }
+}

@@ -1,0 +1,189 @@
+//! Starts a process, and relays its output and its end.
+
+use std::future::pending;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use bytes::{Buf, Bytes};
+use futures::future::{join, join_all};
+use rustix::buffer::spare_capacity;
+use rustix::process::{Pid, WaitStatus};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::{mpsc, oneshot};
+
+use super::Call;
+use super::children::Children;
+use super::terminal::Pty;
+use crate::plugins::world::protocol::{Code, Fault, MAX_OUTPUT, Reply, expand};
+use crate::seams::subprocess::{Exit, Spec, Stream};
+
+const CHUNK: usize = 64 << 10;
+
+pub struct Started {
+    pid: Pid,
+    status: oneshot::Receiver<WaitStatus>,
+    /// The first also takes input, if it is a terminal.
+    sources: Vec<Source>,
+    grace: Duration,
+    children: Arc<Children>,
+}
+
+pub fn start(
+    spec: &Spec,
+    pty: &mut Option<Pty>,
+    children: &Arc<Children>,
+) -> Result<Started, Fault> {
+    let mut attempt = || {
+        let cwd = expand(&spec.cwd);
+        ensure!(cwd.is_dir(), "there is no folder {}", cwd.display());
+        let (id, ends) = match spec.terminal {
+            Some(terminal) => {
+                let pty = pty.take().context("this worker has no terminal")?;
+                pty.spawn(spec, &cwd, terminal).map(|(id, end)| (id, vec![end]))?
+            }
+            None => on_pipes(spec, &cwd)?,
+        };
+        let pid = Pid::from_raw(id.cast_signed()).context("the process has no id")?;
+        let sources = [Stream::Stdout, Stream::Stderr].into_iter().zip(ends).map(Source::new);
+        let sources = sources.collect::<io::Result<_>>()?;
+        let (status, children) = (children.status_of(pid), children.clone());
+        Ok(Started { pid, status, sources, grace: spec.grace, children })
+    };
+    attempt()
+        .map_err(|error| Code::Spawn.fault(format!("cannot start {}: {error:#}", spec.program)))
+}
+
+/// Asks for nothing that `posix_spawn` cannot do, so that the worker is never forked.
+fn on_pipes(spec: &Spec, cwd: &Path) -> anyhow::Result<(u32, Vec<OwnedFd>)> {
+    let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
+    let mut command = Command::new(&spec.program);
+    command.args(&spec.args).current_dir(cwd).envs(spec.env.iter().cloned()).process_group(0);
+    match command.stdin(Stdio::null()).stdout(their_stdout).stderr(their_stderr).spawn() {
+        Ok(child) => Ok((child.id(), vec![stdout.into(), stderr.into()])),
+        Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
+            anyhow::bail!("the command is too long; put it in a file and run that")
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+impl Started {
+    pub async fn attend(mut self, call: Arc<Call>, input: mpsc::UnboundedReceiver<Bytes>) {
+        let end = async {
+            tokio::select! {
+                status = &mut self.status => return status,
+                () = call.stop.cancelled() => self.children.terminate(self.pid, self.grace).await,
+            }
+            (&mut self.status).await
+        };
+        let relay = async {
+            let output = join_all(self.sources.iter().map(|source| source.forward(&call)));
+            join(output, self.sources[0].feed(input)).await;
+            pending().await
+        };
+        let status = tokio::select! { status = end => status, never = relay => never };
+
+        // All that the process wrote is in the pipes by now, whoever else still holds them.
+        for source in self.sources {
+            let (rest, open) = source.drain();
+            if !rest.is_empty() {
+                call.reply(&Reply::Output(source.stream), rest.into());
+            }
+            if open {
+                // A background child must neither block nor die of SIGPIPE.
+                tokio::spawn(async move { while source.read().await.is_some() {} });
+            }
+        }
+        if let Ok(status) = status {
+            call.reply(&Reply::Exited(exit_of(status)), Bytes::new());
+        }
+    }
+}
+
+struct Source {
+    stream: Stream,
+    fd: AsyncFd<OwnedFd>,
+}
+
+impl Source {
+    fn new((stream, fd): (Stream, OwnedFd)) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&fd, true)?;
+        // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
+        Ok(Self { stream, fd: unsafe { AsyncFd::register(fd) }? })
+    }
+
+    /// Cancel safe: what has been read has been sent.
+    async fn forward(&self, call: &Call) {
+        while let Ok(permit) = call.window.acquire().await
+            && let Some(data) = self.read().await
+        {
+            permit.forget();
+            call.reply(&Reply::Output(self.stream), data.into());
+        }
+    }
+
+    /// `None` at the end, which a terminal reports as an error.
+    async fn read(&self) -> Option<Vec<u8>> {
+        // A source that is always ready must not keep the only thread to itself.
+        tokio::task::coop::consume_budget().await;
+        let read = |fd: &OwnedFd| {
+            let mut data = Vec::with_capacity(CHUNK);
+            rustix::io::read(fd, spare_capacity(&mut data))?;
+            Ok(data)
+        };
+        self.fd.async_io(Interest::READABLE, read).await.ok().filter(|data| !data.is_empty())
+    }
+
+    /// What can be read without waiting, and whether more may follow.
+    fn drain(&self) -> (Vec<u8>, bool) {
+        let mut data = Vec::new();
+        while data.len() + CHUNK <= MAX_OUTPUT {
+            data.reserve_exact(CHUNK);
+            match rustix::io::read(&self.fd, spare_capacity(&mut data)) {
+                Ok(1..) => {}
+                ended => return (data, ended == Err(rustix::io::Errno::AGAIN)),
+            }
+        }
+        (data, true)
+    }
+
+    async fn feed(&self, mut input: mpsc::UnboundedReceiver<Bytes>) {
+        while let Some(mut data) = input.recv().await {
+            while !data.is_empty() {
+                let write = |fd: &OwnedFd| Ok(rustix::io::write(fd, &data)?);
+                let Ok(written) = self.fd.async_io(Interest::WRITABLE, write).await else { return };
+                data.advance(written);
+            }
+        }
+    }
+}
+
+fn exit_of(status: WaitStatus) -> Exit {
+    let Some(signal) = status.terminating_signal() else {
+        return Exit::Code(status.exit_status().unwrap_or(1));
+    };
+    let name = match signal {
+        libc::SIGHUP => "SIGHUP",
+        libc::SIGINT => "SIGINT",
+        libc::SIGQUIT => "SIGQUIT",
+        libc::SIGILL => "SIGILL",
+        libc::SIGTRAP => "SIGTRAP",
+        libc::SIGABRT => "SIGABRT",
+        libc::SIGBUS => "SIGBUS",
+        libc::SIGFPE => "SIGFPE",
+        libc::SIGKILL => "SIGKILL",
+        libc::SIGSEGV => "SIGSEGV",
+        libc::SIGPIPE => "SIGPIPE",
+        libc::SIGALRM => "SIGALRM",
+        libc::SIGTERM => "SIGTERM",
+        other => return Exit::Signal(other.to_string()),
+    };
+    Exit::Signal(name.to_owned())
+}

@@ -1,0 +1,43 @@
+//! Shell commands, run for a tool call in the execution world.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::subprocess::Exit;
+use super::tools::{Execution, ToolError};
+use crate::kernel::Service;
+
+/// `Err` means that the command never started, or that the world was lost with it. A non-zero
+/// exit, a timeout or a cancel is a [`Ran`]. Output is shown on the call as it comes.
+#[async_trait]
+pub trait Shell: Send + Sync {
+    /// Runs the command in a fresh shell, and returns when that shell exits.
+    async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError>;
+}
+
+impl Service for dyn Shell {
+    const NAME: &str = "shell";
+}
+
+pub struct Command {
+    pub script: String,
+    /// Relative to the agent's folder.
+    pub workdir: Option<String>,
+    /// The provider has a default and a ceiling.
+    pub timeout: Option<Duration>,
+}
+
+/// The texts are printable and bounded. Where one was cut it says so, and where the rest is.
+pub struct Ran {
+    pub stdout: String,
+    pub stderr: String,
+    pub end: End,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Exited(Exit),
+    TimedOut(Duration),
+    Cancelled,
+}

@@ -1,0 +1,80 @@
+//! Processes in the execution world, on pipes or on a terminal.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::sandbox::Confinement;
+use super::tools::ToolError;
+use crate::kernel::Service;
+
+/// A process inherits no secret from this one's environment, and none outlives this one.
+#[async_trait]
+pub trait Subprocess: Send + Sync {
+    /// `Err` means that the world cannot be reached or cannot be confined. A program that fails to
+    /// start is the `Err` of the first [`Process::next`].
+    async fn spawn(&self, within: &Confinement, spec: Spec) -> Result<Box<dyn Process>, ToolError>;
+}
+
+impl Service for dyn Subprocess {
+    const NAME: &str = "subprocess";
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub program: String,
+    pub args: Vec<String>,
+    /// Absolute, or starting with `~`.
+    pub cwd: PathBuf,
+    /// Set over the world's own environment.
+    pub env: Vec<(String, String)>,
+    /// Without one the process has no input and no controlling terminal.
+    pub terminal: Option<Terminal>,
+    /// How long it gets between TERM and KILL.
+    pub grace: Duration,
+}
+
+/// A PTY of the process's own. Whatever was started on it ends when the [`Process`] is dropped.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Terminal {
+    pub rows: u16,
+    pub cols: u16,
+    pub echo: bool,
+}
+
+/// Dropping it terminates a process that still runs.
+#[async_trait]
+pub trait Process: Send {
+    /// Cancel safe. A process whose output is not taken waits, and holds up no other.
+    /// `Err` means that it never started, or that the world was lost with it.
+    async fn next(&mut self) -> Result<Activity, ToolError>;
+
+    /// Types into its terminal.
+    fn write(&self, input: Bytes);
+
+    /// Sends TERM to the process and all below it, then KILL. [`Self::next`] soon reports the end.
+    fn terminate(&mut self);
+}
+
+pub enum Activity {
+    Output(Stream, Bytes),
+    /// The last activity. What it left in the background runs on, and their output is dropped.
+    Exited(Exit),
+}
+
+/// All of a terminal's output is `Stdout`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    /// By name, since the numbers differ between systems.
+    Signal(String),
+}
