@@ -14,10 +14,37 @@ use crate::kernel::Service;
 pub trait Shell: Send + Sync {
     /// Runs the command in a fresh shell, and returns when that shell exits.
     async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError>;
+
+    /// A shell that keeps its state. It starts with its first command, and ends when dropped.
+    fn session(&self, bounds: Bounds) -> Box<dyn ShellSession>;
 }
 
 impl Service for dyn Shell {
     const NAME: &str = "shell";
+}
+
+#[async_trait]
+pub trait ShellSession: Send {
+    /// It is on a terminal, so all output is `stdout`. After an `Err` the next shell is a new one.
+    async fn run(&mut self, call: &Execution, script: &str)
+    -> Result<(Ran, Vec<Reset>), ToolError>;
+}
+
+/// For each command of a session.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub timeout: Duration,
+    pub output_bytes: usize,
+}
+
+/// A session lost its state.
+pub enum Reset {
+    /// Before the command, since a process cannot change its confinement.
+    SandboxChanged,
+    /// Before the command: the shell had ended by itself.
+    Ended,
+    /// The command ended the shell, or had to be stopped with it.
+    After,
 }
 
 pub struct Command {

@@ -3,8 +3,13 @@
 // In a test, a failed `unwrap` is the report.
 #![allow(clippy::unwrap_used)]
 
+mod bash;
 mod cli;
 mod config;
+mod files;
 mod harness;
 mod headless;
+mod minimal;
 mod providers;
+mod sandbox;
+mod search;

@@ -11,7 +11,7 @@ use crate::seams::approval::Question;
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{
-    Access, Decision, Execute, Execution, Outcome, PreExecute, ToolError, Tools,
+    Access, Decision, Execute, Execution, Outcome, PreExecute, Target, ToolError, Tools,
 };
 
 const PERMISSIONS: &str = "sandbox_permissions";
@@ -132,32 +132,51 @@ fn requested(call: &Execution) -> Result<Option<SandboxMode>, ToolError> {
 }
 
 fn question(call: &Execution, wanted: SandboxMode) -> Question {
-    let text = |name: &str| call.arguments[name].as_str().filter(|text| !text.trim().is_empty());
-    let place = |path: &str| {
-        let path = call.agent().cwd().join(path);
-        path.components().collect::<std::path::PathBuf>().display().to_string()
+    // An argument that the tool does not take says nothing about what the call does.
+    let parameters = match &call.target {
+        Target::Run(tool) => tool.schema().parameters,
+        Target::Answer(_) => Value::Null,
     };
-    let (label, scope): (_, Value) = match (text("file_path").or(text("path")), text("command")) {
-        // The sandbox itself keeps these inside the workspace.
-        (Some(_), _) if wanted == SandboxMode::WorkspaceWrite => {
-            ("file changes in the workspace", json!("files"))
-        }
-        (Some(path), _) => ("changes to this file", json!({ "file": place(path) })),
-        (None, Some(command)) => {
-            let folder = place(text("workdir").unwrap_or_default());
-            ("this command", json!({ "tool": call.name, "command": command, "in": folder }))
-        }
-        (None, None) => ("this call", json!({ "tool": call.name, "arguments": call.arguments })),
+    let text = |name| parameters["properties"].get(name).and(call.arguments[name].as_str());
+    let subject = match (text("file_path").or(text("path")), text("command")) {
+        (Some(path), _) => Subject::File(path),
+        (None, Some(command)) => Subject::Command { command, folder: text("workdir") },
+        (None, None) => Subject::Other(&call.arguments),
     };
+    let (label, scope) = subject.grant(&call.name, wanted);
     let needs = match wanted {
         SandboxMode::DangerFullAccess => "Needs to run outside the sandbox",
         _ => "Needs to write in the workspace",
     };
     let folder = text("workdir").map(|folder| format!(" (from {folder})")).unwrap_or_default();
-    let why = text(JUSTIFICATION).unwrap_or("no reason was given");
+    let why = call.arguments[JUSTIFICATION].as_str().filter(|why| !why.trim().is_empty());
     Question {
-        reason: format!("{needs}{folder}: {why}"),
+        reason: format!("{needs}{folder}: {}", why.unwrap_or("no reason was given")),
         grant_label: label.to_owned(),
         grant_key: format!("sandbox {wanted} {scope}"),
+    }
+}
+
+/// What a call acts on.
+enum Subject<'a> {
+    File(&'a str),
+    Command { command: &'a str, folder: Option<&'a str> },
+    Other(&'a Value),
+}
+
+impl Subject<'_> {
+    /// What "allow for this session" covers: in words, and as a key.
+    fn grant(self, tool: &str, wanted: SandboxMode) -> (&'static str, Value) {
+        match self {
+            // The sandbox itself keeps these inside the workspace.
+            Self::File(_) if wanted == SandboxMode::WorkspaceWrite => {
+                ("file changes in the workspace", json!("files"))
+            }
+            Self::File(path) => ("changes to this file", json!({ "file": path })),
+            Self::Command { command, folder } => {
+                ("this command", json!({ "tool": tool, "command": command, "in": folder }))
+            }
+            Self::Other(arguments) => ("this call", json!({ "tool": tool, "with": arguments })),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod approval;
 mod escalation;
+mod observation;
 mod permission;
 mod sandbox;
 mod spill;
@@ -11,6 +12,7 @@ use crate::kernel::Definition;
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<approval::UserApproval>(),
     Definition::of::<escalation::Escalation>(),
+    Definition::of::<observation::Observations>(),
     Definition::of::<permission::PermissionPresets>(),
     Definition::of::<sandbox::LoggedPolicy>(),
     Definition::of::<spill::SpillPolicy>(),

@@ -17,8 +17,7 @@ use crate::seams::sandbox::{ModeSet, SandboxMode, SandboxPolicy};
 const VARIABLE: &str = "DSH_PERMISSION_MODE";
 
 pub struct LoggedPolicy {
-    flag: Option<SandboxMode>,
-    variable: Option<SandboxMode>,
+    launch: Arc<Launch>,
     config: Live<Config>,
 }
 
@@ -69,26 +68,34 @@ impl Plugin for LoggedPolicy {
     type Config = Config;
 
     async fn apply(ctx: &Context, launch: Arc<Launch>, config: Config) -> anyhow::Result<()> {
-        // Never from a `.env` file: one that comes with a project must not open the sandbox.
-        let variable = launch.env.in_process(VARIABLE).map(parse).transpose()?;
-        let policy =
-            Arc::new(Self { flag: launch.flags.sandbox, variable, config: ctx.live(config) });
+        let policy = Arc::new(Self { launch, config: ctx.live(config) });
         ctx.provide::<dyn SandboxPolicy>(policy.clone())?;
         ctx.on_parallel(policy, Self::created);
         Ok(())
     }
 }
 
-fn parse(value: &str) -> anyhow::Result<SandboxMode> {
-    SandboxMode::from_str(value.trim(), true).map_err(|_| {
-        anyhow!("{VARIABLE} is `{value}`; use read-only, workspace-write or danger-full-access")
-    })
-}
-
 impl LoggedPolicy {
     async fn created(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
-        self.switch(&created.agent, self.flag.unwrap_or_else(|| self.mode(&created.agent)));
+        let agent = &created.agent;
+        let chosen = match self.launch.flags.sandbox.or_else(|| logged(agent)) {
+            None => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
+            chosen => chosen,
+        };
+        self.switch(agent, chosen.unwrap_or_else(|| self.config.get().mode));
         Ok(())
+    }
+
+    /// Never from a `.env` file: one that comes with a project must not open the sandbox.
+    fn variable(&self) -> anyhow::Result<Option<SandboxMode>> {
+        let parse = |value: &str| {
+            SandboxMode::from_str(value.trim(), true).map_err(|_| {
+                anyhow!(
+                    "{VARIABLE} is `{value}`; use read-only, workspace-write or danger-full-access"
+                )
+            })
+        };
+        self.launch.env.in_process(VARIABLE).map(parse).transpose()
     }
 }
 
@@ -98,8 +105,8 @@ fn logged(agent: &Agent) -> Option<SandboxMode> {
 
 impl SandboxPolicy for LoggedPolicy {
     fn mode(&self, agent: &Agent) -> SandboxMode {
-        let chosen = logged(agent).or(self.flag).or(self.variable);
-        chosen.or_else(|| agent.ctx().bail(&DefaultMode)).unwrap_or_else(|| self.config.get().mode)
+        // Only an agent that was opened while this row was off has none.
+        logged(agent).unwrap_or(SandboxMode::ReadOnly)
     }
 
     fn switch(&self, agent: &Agent, mode: SandboxMode) {

@@ -2,6 +2,9 @@
 
 mod ask_user;
 mod bash;
+mod bash_persistent;
+mod files;
+mod search;
 mod todo;
 
 use crate::kernel::Definition;
@@ -9,5 +12,14 @@ use crate::kernel::Definition;
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<ask_user::AskUserQuestion>(),
     Definition::of::<bash::Bash>(),
+    Definition::of::<bash_persistent::PersistentBash>(),
+    Definition::of::<files::FileTools>(),
+    Definition::of::<files::Editor>(),
+    Definition::of::<search::SearchTools>(),
     Definition::of::<todo::TodoWrite>(),
 ];
+
+/// `1 line`, `2 lines`
+fn counted(count: usize, [one, many]: [&str; 2]) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}

@@ -3,6 +3,7 @@
 //! [`worker`] is the far side of the [`protocol`], and all the rest is this side.
 
 mod connection;
+mod fs;
 mod processes;
 mod protocol;
 mod sandbox;
@@ -15,5 +16,6 @@ use crate::kernel::Definition;
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<sandbox::SandboxLocal>(),
     Definition::of::<subprocess::WorkerSubprocess>(),
+    Definition::of::<fs::FsSandbox>(),
     Definition::of::<shell::BashSandbox>(),
 ];

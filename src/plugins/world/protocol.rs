@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 
+use crate::seams::fs::{Search, Version, Window};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::{Exit, Spec, Stream};
 use crate::seams::tools::ToolError;
@@ -36,10 +38,37 @@ pub struct Setup {
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Spawn(Spec),
+    File(FileOp),
     /// The data is for the call's terminal.
     Input,
     Ack,
     Stop,
+}
+
+/// Each is answered by one [`Reply::Done`], with what the fs seam returns for it.
+#[derive(Serialize, Deserialize)]
+pub enum FileOp {
+    Read {
+        path: PathBuf,
+        window: Window,
+    },
+    /// The answer's data is the content.
+    Load {
+        path: PathBuf,
+    },
+    /// The data is the content.
+    Store {
+        path: PathBuf,
+        expected: Option<Version>,
+    },
+    Glob {
+        cwd: PathBuf,
+        search: Search,
+    },
+    Grep {
+        cwd: PathBuf,
+        search: Search,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +77,7 @@ pub enum Reply {
     Ready(Option<Enforcement>),
     Output(Stream),
     Exited(Exit),
+    Done(Box<RawValue>),
     Failed(Fault),
 }
 
@@ -60,9 +90,35 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Code {
     Spawn,
+    NotFound,
+    NotRegular,
+    NotText,
+    TooLarge,
+    Stale,
+    Denied,
+    Sandboxed,
+    Io,
+    InvalidPattern,
+    SearchTimeout,
 }
 
 impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Spawn => "SPAWN_FAILED",
+            Self::NotFound => "FS_NOT_FOUND",
+            Self::NotRegular => "FS_NOT_REGULAR_FILE",
+            Self::NotText => "FS_NOT_TEXT",
+            Self::TooLarge => "FS_TOO_LARGE",
+            Self::Stale => "FS_STALE_VERSION",
+            Self::Denied => "FS_PERMISSION_DENIED",
+            Self::Sandboxed => "FS_SANDBOX_DENIED",
+            Self::Io => "FS_IO_ERROR",
+            Self::InvalidPattern => "SEARCH_INVALID_PATTERN",
+            Self::SearchTimeout => "SEARCH_TIMEOUT",
+        }
+    }
+
     pub fn fault(self, message: impl Into<String>) -> Fault {
         Fault { code: self, message: message.into() }
     }
@@ -70,10 +126,7 @@ impl Code {
 
 impl From<Fault> for ToolError {
     fn from(Fault { code, message }: Fault) -> Self {
-        let code = match code {
-            Code::Spawn => "SPAWN_FAILED",
-        };
-        Self::new(code, message)
+        Self::new(code.name(), message)
     }
 }
 

@@ -96,7 +96,7 @@ impl Workers {
     }
 
     /// `None` is everywhere.
-    pub fn writable(&self, within: &Confinement) -> Option<Vec<PathBuf>> {
+    fn writable(&self, within: &Confinement) -> Option<Vec<PathBuf>> {
         match within.mode {
             SandboxMode::ReadOnly => Some(Vec::new()),
             SandboxMode::WorkspaceWrite => {

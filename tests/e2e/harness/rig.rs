@@ -67,6 +67,11 @@ llm-pi-ai:
         self.home_file("settings.yaml", text)
     }
 
+    /// The model makes each call in a step of its own, and then says that it is done.
+    pub fn calling(calls: impl IntoIterator<Item = Reply>) -> Self {
+        Self::new(calls.into_iter().chain([Reply::text("Done.")]))
+    }
+
     pub fn with_env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.env.insert(name.to_owned(), value.into());
         self

@@ -1,6 +1,7 @@
 //! The shell seam, served by bash on the subprocess seam.
 
 mod capture;
+mod session;
 mod watch;
 
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use super::protocol::locate;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::Launch;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::shell::{Command, End, Ran, Shell};
+use crate::seams::shell::{Bounds, Command, End, Ran, Shell, ShellSession};
 use crate::seams::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
 use crate::seams::tools::{Execution, ToolError};
 
@@ -118,6 +119,10 @@ impl Shell for BashSandbox {
         note_denial(call, within.mode, &ran.stderr);
         note_denial(call, within.mode, if failed { &ran.stdout } else { "" });
         Ok(ran)
+    }
+
+    fn session(&self, bounds: Bounds) -> Box<dyn ShellSession> {
+        Box::new(session::Session::new(self.clone(), bounds))
     }
 }
 

@@ -54,6 +54,10 @@ impl<'a> Watch<'a> {
         self.show_at.get_or_insert_with(|| Instant::now() + SHOW_EVERY);
     }
 
+    pub fn has_stopped_it(&self) -> bool {
+        self.stopped.is_some()
+    }
+
     pub fn end(self, exit: Exit) -> End {
         self.stopped.unwrap_or(End::Exited(exit))
     }

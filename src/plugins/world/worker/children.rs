@@ -49,8 +49,12 @@ impl Children {
     pub async fn terminate(&self, leader: Pid, grace: Duration) {
         let below = processes::below(leader).into_iter().filter_map(|entry| entry.group);
         let groups: HashSet<_> = below.chain([leader]).collect();
-        let send =
-            |signal| groups.iter().for_each(|group| drop(kill_process_group(*group, signal)));
+        let send = |signal| {
+            for group in &groups {
+                // It may have gone already.
+                let _ = kill_process_group(*group, signal);
+            }
+        };
         send(Signal::TERM);
         send(Signal::CONT);
         let gone = || groups.iter().all(|group| test_kill_process_group(*group).is_err());

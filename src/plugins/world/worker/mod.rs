@@ -1,6 +1,7 @@
 //! The worker: this binary again, confined once, serving calls on its standard input and output.
 
 mod children;
+mod files;
 #[cfg(target_os = "linux")]
 mod linux;
 mod process;
@@ -12,6 +13,8 @@ mod elsewhere;
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::{env, io};
 
@@ -28,7 +31,7 @@ use self::elsewhere as os;
 #[cfg(target_os = "linux")]
 use self::linux as os;
 use self::terminal::Pty;
-use super::protocol::{self, Frame, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG};
+use super::protocol::{self, Code, Frame, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG};
 use crate::seams::sandbox::Enforcement;
 
 /// Never returns in a process that was started as a worker. It must be called while there is only
@@ -50,9 +53,9 @@ fn run(setup: Setup) -> anyhow::Result<std::convert::Infallible> {
     let (input, output) = take_stdio()?;
     let pty = setup.terminal.then(Pty::open).transpose()?;
     let enforcement =
-        setup.writable.map(|roots| os::confine(&roots, pty.as_ref().and_then(Pty::path)));
+        setup.writable.as_ref().map(|roots| os::confine(roots, pty.as_ref().and_then(Pty::path)));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(input, output, enforcement, pty))?;
+    runtime.block_on(serve(input, output, enforcement, setup.writable, pty))?;
     // Dropping the runtime would wait for file operations that nobody wants any more.
     std::process::exit(0)
 }
@@ -73,6 +76,7 @@ async fn serve(
     input: OwnedFd,
     output: OwnedFd,
     enforcement: Option<Enforcement>,
+    writable: Option<Vec<PathBuf>>,
     pty: Option<Pty>,
 ) -> io::Result<()> {
     let mut input = BufReader::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
@@ -83,7 +87,8 @@ async fn serve(
     outbox.send(0, &Reply::Ready(enforcement), Bytes::new())?;
 
     let children = Children::watch()?;
-    let mut worker = Worker { outbox, children: children.clone(), pty, calls: HashMap::new() };
+    let mut worker =
+        Worker { outbox, children: children.clone(), writable, pty, calls: HashMap::new() };
     let listen = async {
         while let Ok(frame) = Frame::read(&mut input).await
             && !refuses
@@ -103,6 +108,7 @@ async fn serve(
 struct Worker {
     outbox: Outbox,
     children: Arc<Children>,
+    writable: Option<Vec<PathBuf>>,
     pty: Option<Pty>,
     calls: HashMap<u32, Weak<Call>>,
 }
@@ -120,7 +126,7 @@ struct Call {
 impl Call {
     fn reply(&self, reply: &Reply, data: Bytes) {
         if let Err(error) = self.outbox.send(self.id, reply, data) {
-            let fault = protocol::Code::Spawn.fault(format!("cannot send the result: {error}"));
+            let fault = Code::Io.fault(format!("cannot send the result: {error}"));
             self.reply(&Reply::Failed(fault), Bytes::new());
         }
     }
@@ -135,6 +141,18 @@ impl Worker {
                     Ok(started) => drop(tokio::spawn(started.attend(call, input))),
                     Err(fault) => call.reply(&Reply::Failed(fault), Bytes::new()),
                 }
+            }
+            (Request::File(op), _) => {
+                let ((call, _), writable) = (self.begin(id), self.writable.clone());
+                tokio::task::spawn_blocking(move || {
+                    let perform = || files::perform(op, &data, writable.as_deref(), &call.stop);
+                    let crashed =
+                        |_| Err(Code::Io.fault("the operation crashed; use bash instead"));
+                    match catch_unwind(AssertUnwindSafe(perform)).unwrap_or_else(crashed) {
+                        Ok((reply, data)) => call.reply(&reply, data),
+                        Err(fault) => call.reply(&Reply::Failed(fault), Bytes::new()),
+                    }
+                });
             }
             (Request::Input, Some(call)) => drop(call.input.send(data)),
             (Request::Ack, Some(call)) => call.window.add_permits(WINDOW / 2),

@@ -1,0 +1,62 @@
+//! Says why an edit found no single place, with what the model needs to get it right next time.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::seams::tools::ToolError;
+
+const SHOWN_LINES: usize = 40;
+const SHOWN_CHARS: usize = 300;
+/// Comparing lines that are only alike is slow.
+const COMPARED_LINES: usize = 50_000;
+
+pub fn ambiguous(text: &str, starts: &[usize], otherwise: &str) -> ToolError {
+    let line_at = |start: &usize| text[..*start].matches('\n').count() + 1;
+    let mut lines: Vec<_> = starts.iter().take(20).map(|it| line_at(it).to_string()).collect();
+    lines.extend(starts.get(20).map(|_| "and more".to_owned()));
+    let lines = lines.join(", ");
+    let message = format!(
+        "nothing was changed: the text to replace is in more than one place (lines {lines}). \
+        Include the lines around the one that you mean{otherwise}"
+    );
+    ToolError::new("FS_AMBIGUOUS_EDIT", message)
+}
+
+pub fn absent(text: &str, old: &str) -> ToolError {
+    let (lines, wanted): (Vec<_>, Vec<_>) = (text.lines().collect(), old.lines().collect());
+    let help = match by_same_lines(&lines, &wanted).or_else(|| by_a_like_line(&lines, &wanted)) {
+        Some(first) => {
+            let numbered = lines.iter().zip(1..).skip(first).take(wanted.len().min(SHOWN_LINES));
+            let rows: String =
+                numbered.map(|(line, number)| format!("{number}: {}\n", start_of(line))).collect();
+            format!("The nearest match is:\n{rows}Copy it exactly, without the line numbers")
+        }
+        None => "Nothing in it is close. Read the file again, and copy the text exactly".to_owned(),
+    };
+    let message = format!("nothing was changed: the text to replace is not in the file. {help}");
+    ToolError::new("FS_EDIT_NOT_FOUND", message)
+}
+
+/// Each line that is in both votes, by its length, for where the wanted ones would begin.
+fn by_same_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
+    let telling = wanted.iter().map(|line| line.trim()).zip(0..).filter(|(line, _)| line.len() > 3);
+    let offsets: HashMap<_, usize> = telling.collect();
+    let mut votes = BTreeMap::<usize, usize>::new();
+    for (at, line) in lines.iter().map(|line| line.trim()).enumerate() {
+        if let Some(offset) = offsets.get(line) {
+            *votes.entry(at.saturating_sub(*offset)).or_default() += line.len();
+        }
+    }
+    votes.into_iter().rev().max_by_key(|(_, votes)| *votes).map(|(first, _)| first)
+}
+
+fn by_a_like_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
+    let (offset, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
+    let likeness = |line: &&str| strsim::sorensen_dice(start_of(line), start_of(longest));
+    let scored = lines.iter().take(COMPARED_LINES).map(likeness).enumerate().rev();
+    let (at, score) = scored.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    (score > 0.3).then(|| at.saturating_sub(offset))
+}
+
+fn start_of(line: &str) -> &str {
+    &line[..line.floor_char_boundary(SHOWN_CHARS)]
+}

@@ -1,0 +1,242 @@
+//! A bash that lasts, on a terminal of its own.
+//!
+//! It runs a small loop that reads a command, evaluates it and prints a mark with its status. So no
+//! prompt has to be recognised, and a command that is incomplete fails instead of waiting for more.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, interval_at};
+
+use super::capture::{Capture, Limits};
+use super::watch::Watch;
+use super::{BashSandbox, note_denial};
+use crate::seams::sandbox::Confinement;
+use crate::seams::shell::{Bounds, End, Ran, Reset, ShellSession};
+use crate::seams::subprocess::{Activity, Exit, Process, Spec, Terminal};
+use crate::seams::tools::{Execution, ToolError};
+
+const TERMINAL: Terminal = Terminal { rows: 50, cols: 200, echo: false };
+
+/// A program that asks on the terminal, as `sudo` does, gets an end of file this soon.
+const ANSWER_EVERY: Duration = Duration::from_secs(1);
+const END_OF_FILE: Bytes = Bytes::from_static(b"\x04");
+
+/// The terminal is descriptor 97, which commands do not get. The loop's own steps are kept out of
+/// `set -x`, and the outer loop survives a stray `break`. It is one line, so that bash numbers a
+/// command's lines from 1.
+const DRIVER: &str = concat!(
+    r#"exec 97<&0 </dev/null; shopt -s expand_aliases; __dsh_return() { return "$1"; }; "#,
+    r#"__dsh_next() { local status=$? line text= IFS= TMOUT=; "#,
+    r#"[[ -z ${__dsh_command+set} ]] || builtin printf '\e]MARK;%d\a' "$status" >&97; "#,
+    r#"while :; do builtin read -r -u 97 line || { [[ -t 97 ]] || exit; continue; }; "#,
+    r#"[[ $line == *: ]] && break; text+=${line#*:}; done; "#,
+    r#"builtin printf -v __dsh_command %b "$text"; return "$status"; }; "#,
+    r#"while :; do while { __dsh_next && :; __dsh_status=$?; } 2>/dev/null; do "#,
+    r#"{ __dsh_return "$__dsh_status" && :; } 2>/dev/null; "#,
+    r#"builtin eval -- "$__dsh_command" 97>&-; done; done"#,
+);
+
+pub struct Session {
+    bash: BashSandbox,
+    bounds: Bounds,
+    idle: Option<Idle>,
+}
+
+struct Bash {
+    process: Box<dyn Process>,
+    within: Confinement,
+    marks: Marks,
+    /// Since the last result, so it starts with whatever jobs printed in between.
+    output: Capture,
+}
+
+/// Between commands a task takes the output, so that jobs never block. Dropping this ends the shell.
+struct Idle {
+    wake: oneshot::Sender<()>,
+    task: JoinHandle<Option<Bash>>,
+}
+
+#[async_trait]
+impl ShellSession for Session {
+    async fn run(
+        &mut self,
+        call: &Execution,
+        script: &str,
+    ) -> Result<(Ran, Vec<Reset>), ToolError> {
+        let (within, mut resets) = (self.bash.policy.confinement_of(call), Vec::new());
+        let mut kept = None;
+        if let Some(idle) = self.idle.take() {
+            match idle.wake().await {
+                Some(bash) if bash.within == within => kept = Some(bash),
+                Some(_) => resets.push(Reset::SandboxChanged),
+                None => resets.push(Reset::Ended),
+            }
+        }
+        let mut bash = match kept {
+            Some(bash) => bash,
+            None => self.start(call, within).await?,
+        };
+
+        let mut watch = Watch::new(call, self.bounds.timeout);
+        let (end, lives) = match bash.evaluate(script, &mut watch).await? {
+            Finish::Marked(status) => (End::Exited(Exit::Code(status)), true),
+            Finish::Exited(exit) => (watch.end(exit), false),
+        };
+        let stdout = std::mem::replace(&mut bash.output, self.capture()).finish();
+        if end != End::Exited(Exit::Code(0)) {
+            note_denial(call, bash.within.mode, &stdout);
+        }
+        if lives {
+            self.idle = Some(Idle::new(bash));
+        } else {
+            resets.push(Reset::After);
+        }
+        Ok((Ran { stdout, stderr: String::new(), end }, resets))
+    }
+}
+
+impl Session {
+    pub fn new(bash: BashSandbox, bounds: Bounds) -> Self {
+        Self { bash, bounds, idle: None }
+    }
+
+    async fn start(&self, call: &Execution, within: Confinement) -> Result<Bash, ToolError> {
+        let name = format!("dsh-{:x}", fastrand::u64(..));
+        let driver = DRIVER.replace("MARK", &name);
+        let spec = Spec { terminal: Some(TERMINAL), ..self.bash.spec(call, driver, None) };
+        let process = self.bash.subprocess.spawn(&within, spec).await?;
+        Ok(Bash { process, within, marks: Marks::new(&name), output: self.capture() })
+    }
+
+    fn capture(&self) -> Capture {
+        let saved = self.bash.config.get().max_spill_bytes;
+        Capture::new(Limits { inline: self.bounds.output_bytes, saved })
+    }
+}
+
+enum Finish {
+    Marked(i32),
+    Exited(Exit),
+}
+
+impl Bash {
+    async fn evaluate(&mut self, script: &str, watch: &mut Watch<'_>) -> Result<Finish, ToolError> {
+        self.process.write(encode(script).into());
+        let mut answer = interval_at(Instant::now() + ANSWER_EVERY, ANSWER_EVERY);
+        loop {
+            let activity = tokio::select! {
+                activity = watch.next(&mut *self.process) => activity?,
+                _ = answer.tick() => {
+                    self.process.write(END_OF_FILE);
+                    continue;
+                }
+            };
+            let data = match activity {
+                Activity::Output(_, data) => data,
+                Activity::Exited(exit) => return Ok(Finish::Exited(exit)),
+            };
+            let (output, status) = self.marks.sift(&data);
+            watch.show(&output);
+            self.output.push(&output);
+            if let Some(status) = status.filter(|_| !watch.has_stopped_it()) {
+                return Ok(Finish::Marked(status));
+            }
+        }
+    }
+}
+
+impl Idle {
+    fn new(mut bash: Bash) -> Self {
+        let (wake, mut woken) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    _ = &mut woken => return Some(bash),
+                    activity = bash.process.next() => {
+                        let Ok(Activity::Output(_, data)) = activity else { return None };
+                        bash.output.push(&bash.marks.sift(&data).0);
+                    }
+                }
+            }
+        });
+        Self { wake, task }
+    }
+
+    /// `None` if the shell has ended meanwhile.
+    async fn wake(self) -> Option<Bash> {
+        drop(self.wake);
+        self.task.await.ok()?
+    }
+}
+
+/// Short lines of plain ASCII, which no terminal cuts or acts on. Each starts with a colon, before
+/// which stray input is dropped, and a bare one ends the command.
+fn encode(script: &str) -> String {
+    let mut lines = String::new();
+    for chunk in script.as_bytes().chunks(200) {
+        lines.push(':');
+        for &byte in chunk {
+            match byte {
+                b' '..=b'~' if byte != b'\\' && byte != b':' => lines.push(char::from(byte)),
+                _ => lines.push_str(&format!("\\x{byte:02x}")),
+            }
+        }
+        lines.push('\n');
+    }
+    lines + ":\n"
+}
+
+/// Takes the driver's marks out of the output, wherever reads happen to split them.
+struct Marks {
+    opening: Vec<u8>,
+    /// What may yet turn out to be a mark.
+    held: Vec<u8>,
+}
+
+impl Marks {
+    fn new(name: &str) -> Self {
+        Self { opening: format!("\x1b]{name};").into_bytes(), held: Vec::new() }
+    }
+
+    fn sift(&mut self, data: &[u8]) -> (Vec<u8>, Option<i32>) {
+        let (mut output, mut status) = (Vec::with_capacity(data.len()), None);
+        for &byte in data {
+            let digits = self.held.get(self.opening.len()..);
+            let goes_on = match digits {
+                Some(digits) => byte.is_ascii_digit() && digits.len() < 3,
+                None => byte == self.opening[self.held.len()],
+            };
+            if goes_on {
+                self.held.push(byte);
+            } else if let (Some(digits), b'\x07') = (digits, byte) {
+                status = String::from_utf8_lossy(digits).parse().ok();
+                self.held.clear();
+            } else {
+                output.append(&mut self.held);
+                if byte == self.opening[0] { &mut self.held } else { &mut output }.push(byte);
+            }
+        }
+        (output, status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_is_found_however_it_is_split() {
+        let stream = b"a\x1b]other;1\x07\x1b\x1b]name;127\x07b";
+        for size in 1..stream.len() {
+            let mut marks = Marks::new("name");
+            let (outputs, statuses): (Vec<_>, Vec<_>) =
+                stream.chunks(size).map(|chunk| marks.sift(chunk)).unzip();
+            assert_eq!(outputs.concat(), b"a\x1b]other;1\x07\x1bb");
+            assert_eq!(statuses.into_iter().flatten().collect::<Vec<_>>(), [127]);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! File operations. Each blocks, on a thread of its own that is as confined as the worker.
+
+mod read;
+mod search;
+mod store;
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use bytes::Bytes;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
+use crate::seams::fs::{Stamp, Version};
+use crate::support::spelling::closest;
+
+/// `writable` only explains a refusal; it is the kernel that refuses.
+pub fn perform(
+    op: FileOp,
+    data: &[u8],
+    writable: Option<&[PathBuf]>,
+    stop: &CancellationToken,
+) -> Result<(Reply, Bytes), Fault> {
+    let reply = match op {
+        FileOp::Read { path, window } => done(&read::page(&expand(&path), window, stop)?),
+        FileOp::Load { path } => {
+            let path = resolve(&expand(&path))?;
+            let content = load(&path)?;
+            let stamp = stamp(&path, content.as_deref().map(version));
+            return Ok((done(&stamp)?, content.unwrap_or_default().into()));
+        }
+        FileOp::Store { path, expected } => {
+            let path = resolve(&expand(&path))?;
+            store::store(&path, data, expected, writable)?;
+            done(&stamp(&path, Some(version(data))))
+        }
+        FileOp::Glob { cwd, search } => done(&search::glob(&cwd, &search, stop)?),
+        FileOp::Grep { cwd, search } => done(&search::grep(&cwd, &search, stop)?),
+    };
+    Ok((reply?, Bytes::new()))
+}
+
+fn done(answer: &impl Serialize) -> Result<Reply, Fault> {
+    let answer = serde_json::value::to_raw_value(answer);
+    answer.map(Reply::Done).map_err(|error| Code::Io.fault(error.to_string()))
+}
+
+fn stamp(path: &Path, version: Option<Version>) -> Stamp {
+    Stamp { path: path.to_string_lossy().into_owned(), version }
+}
+
+fn version(content: &[u8]) -> Version {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(content);
+    Version(hasher.finish())
+}
+
+/// Where a write to `path` would land. Links are followed even to what does not exist yet.
+fn resolve(path: &Path) -> Result<PathBuf, Fault> {
+    fn follow(path: &Path) -> io::Result<PathBuf> {
+        match (path.canonicalize(), path.parent(), path.components().next_back()) {
+            // A loop of links is another error, so this ends.
+            (Err(error), Some(parent), Some(last)) if error.kind() == ErrorKind::NotFound => {
+                let Component::Normal(name) = last else { return Err(error) };
+                let parent = follow(parent)?;
+                match fs::read_link(parent.join(name)) {
+                    Ok(target) => follow(&parent.join(target)),
+                    Err(_) => Ok(parent.join(name)),
+                }
+            }
+            (resolved, ..) => resolved,
+        }
+    }
+    if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        return Err(not_regular(path, "names a folder; give the path of a file"));
+    }
+    follow(path).map_err(|error| explain(path, &error))
+}
+
+/// `None` if there is no such file.
+fn load(path: &Path) -> Result<Option<Vec<u8>>, Fault> {
+    if !path.try_exists().map_err(|error| explain(path, &error))? {
+        return Ok(None);
+    }
+    let mut content = Vec::new();
+    let mut file = open_regular(path)?.take(MAX_DATA as u64 + 1);
+    if file.read_to_end(&mut content).map_err(|error| explain(path, &error))? > MAX_DATA {
+        let (path, most) = (path.display(), MAX_DATA >> 20);
+        return Err(Code::TooLarge.fault(format!("{path} is over {most} MiB; change it with bash")));
+    }
+    Ok(Some(content))
+}
+
+/// Opening a device can itself do something, so the kind is checked first. The flags cover a swap.
+fn open_regular(path: &Path) -> Result<File, Fault> {
+    let kind = fs::metadata(path).map_err(|error| explain(path, &error))?.file_type();
+    if kind.is_dir() {
+        return Err(not_regular(path, "is a folder; give the path of a file"));
+    }
+    if !kind.is_file() {
+        return Err(not_regular(path, "is a device, pipe or socket, not a file; use bash for it"));
+    }
+    let file =
+        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path);
+    file.map_err(|error| explain(path, &error))
+}
+
+fn not_regular(path: &Path, problem: &str) -> Fault {
+    Code::NotRegular.fault(format!("{} {problem}", path.display()))
+}
+
+fn explain(path: &Path, error: &io::Error) -> Fault {
+    let shown = path.display();
+    match error.kind() {
+        ErrorKind::NotFound => Code::NotFound.fault(match lookalike(path) {
+            Some(name) => format!("{shown} does not exist; did you mean {name:?}?"),
+            None => format!("{shown} does not exist; search for its name, or list its folder"),
+        }),
+        ErrorKind::NotADirectory => {
+            Code::NotFound.fault(format!("{shown} goes through a file as if it were a folder"))
+        }
+        ErrorKind::PermissionDenied => {
+            Code::Denied.fault(format!("the permissions of {shown} or its folder forbid this"))
+        }
+        _ => Code::Io.fault(format!("{shown}: {error}")),
+    }
+}
+
+fn lookalike(path: &Path) -> Option<String> {
+    let entries = fs::read_dir(path.parent()?).ok()?.flatten().take(5000);
+    let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    closest(path.file_name()?.to_str()?, names.iter().map(String::as_str)).map(str::to_owned)
+}

@@ -1,0 +1,214 @@
+//! Finds files by name and lines by pattern, with ripgrep's libraries.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::Display;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use globset::{GlobBuilder, GlobMatcher};
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use ignore::{DirEntry, WalkBuilder};
+use tokio_util::sync::CancellationToken;
+
+use super::{explain, open_regular};
+use crate::plugins::world::protocol::{Code, Fault, expand, locate};
+use crate::seams::fs::{Found, Match, Search};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MATCH_BYTES: usize = 2000;
+/// A file with a longer line is skipped.
+const LINE_LIMIT: usize = 32 << 20;
+
+pub fn glob(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Found<String>, Fault> {
+    let mut walk = Walk::new(cwd, search, stop)?;
+    let pattern = Pattern::new(&walk.root, &search.pattern)?;
+    walk.root.clone_from(&pattern.base);
+    let mut found = Found { items: Vec::new(), more: false, skipped: 0 };
+    let mut listed = HashSet::new();
+    for rules in [Rules::Obey, Rules::Disregard] {
+        if found.more || !walk.root.exists() {
+            break;
+        }
+        let mut oldest = BTreeSet::new();
+        found.skipped = walk.files(rules, pattern.depth, |file| {
+            if pattern.matches(file.path()) && !listed.contains(file.path()) {
+                let modified = file.metadata().ok().and_then(|it| it.modified().ok());
+                oldest.insert((modified, file.into_path()));
+                found.more |=
+                    listed.len() + oldest.len() > search.limit && oldest.pop_last().is_some();
+            }
+            Continue(())
+        })?;
+        found.items.extend(oldest.iter().map(|(_, path)| shown(cwd, path)));
+        listed.extend(oldest.into_iter().map(|(_, path)| path));
+    }
+    Ok(found)
+}
+
+pub fn grep(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Found<Match>, Fault> {
+    let walk = Walk::new(cwd, search, stop)?;
+    let one_file = !walk.root.is_dir();
+    if one_file {
+        open_regular(&walk.root)?;
+    }
+    let include = search.include.as_deref().filter(|glob| !glob.is_empty() && !one_file);
+    let include = include.map(|glob| Pattern::new(&walk.root, glob)).transpose()?;
+    let matcher = (RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&search.pattern))
+        .map_err(|error| {
+        invalid(error, r"A match lies within one line; write \( \[ \{ for brackets")
+    })?;
+    let mut searcher = SearcherBuilder::new()
+        .line_terminator(LineTerminator::crlf())
+        .binary_detection(BinaryDetection::quit(0))
+        .heap_limit(Some(LINE_LIMIT))
+        .build();
+
+    let (mut items, mut failed) = (Vec::new(), 0);
+    let unreadable = walk.files(Rules::Obey, None, |file| {
+        let path = file.path();
+        let regular = one_file || file.file_type().is_some_and(|kind| kind.is_file());
+        if !regular || include.as_ref().is_some_and(|include| !include.matches(path)) {
+            return Continue(());
+        }
+        let sink = sinks::Bytes(|line, bytes| {
+            items.push(Match { path: shown(cwd, path), line, text: excerpt(&matcher, bytes) });
+            Ok(items.len() <= search.limit)
+        });
+        let source = open_regular(path).map(|file| Watched(file, &walk));
+        let searched = source.map(|source| searcher.search_reader(&matcher, source, sink));
+        failed += usize::from(!matches!(searched, Ok(Ok(()))));
+        if items.len() > search.limit { Break(()) } else { Continue(()) }
+    })?;
+    let more = items.len() > search.limit;
+    items.truncate(search.limit);
+    Ok(Found { items, more, skipped: unreadable + failed })
+}
+
+struct Walk<'a> {
+    root: PathBuf,
+    deadline: Instant,
+    stop: &'a CancellationToken,
+}
+
+/// What to do about `.gitignore` and its kind.
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    Obey,
+    Disregard,
+}
+
+impl<'a> Walk<'a> {
+    fn new(cwd: &Path, search: &Search, stop: &'a CancellationToken) -> Result<Self, Fault> {
+        let root: PathBuf =
+            expand(&locate(cwd, search.path.as_deref().unwrap_or_default())).components().collect();
+        root.metadata().map_err(|error| explain(&root, &error))?;
+        Ok(Self { root, deadline: Instant::now() + TIME_LIMIT, stop })
+    }
+
+    fn is_over(&self) -> bool {
+        self.stop.is_cancelled() || Instant::now() > self.deadline
+    }
+
+    /// Visits all but folders, in order of path. Returns how many could not be read.
+    fn files(
+        &self,
+        rules: Rules,
+        depth: Option<usize>,
+        mut visit: impl FnMut(DirEntry) -> ControlFlow<()>,
+    ) -> Result<usize, Fault> {
+        let mut builder = WalkBuilder::new(&self.root);
+        builder.standard_filters(rules == Rules::Obey).hidden(false).require_git(false);
+        builder.max_depth(depth).sort_by_file_name(Ord::cmp);
+        builder.filter_entry(|entry| {
+            !matches!(entry.file_name().to_str(), Some(".git" | ".hg" | ".svn" | ".jj"))
+        });
+        let mut unreadable = 0;
+        for entry in builder.build().take_while(|_| !self.is_over()) {
+            match entry {
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
+                Ok(entry) => {
+                    if visit(entry).is_break() {
+                        break;
+                    }
+                }
+                Err(error) => unreadable += usize::from(error.is_io()),
+            }
+        }
+        if self.is_over() {
+            let seconds = TIME_LIMIT.as_secs();
+            let message = format!("the search took over {seconds} s; give a narrower `path`");
+            return Err(Code::SearchTimeout.fault(message));
+        }
+        Ok(unreadable)
+    }
+}
+
+/// Ends the search of one huge file when the walk is over.
+struct Watched<'a>(std::fs::File, &'a Walk<'a>);
+
+impl std::io::Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        if self.1.is_over() { Ok(0) } else { self.0.read(buffer) }
+    }
+}
+
+/// A glob, split into the folder that it names outright and the rest.
+struct Pattern {
+    base: PathBuf,
+    rest: GlobMatcher,
+    /// How far below `base` a match can lie.
+    depth: Option<usize>,
+    negated: bool,
+}
+
+impl Pattern {
+    fn new(root: &Path, pattern: &str) -> Result<Self, Fault> {
+        let (negated, pattern) =
+            pattern.strip_prefix('!').map_or((false, pattern), |it| (true, it));
+        let literal = &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len())];
+        let split = if negated { 0 } else { literal.rfind('/').map_or(0, |slash| slash + 1) };
+        let (folder, rest) = pattern.split_at(split);
+        let rest = match rest {
+            "" => "**".to_owned(),
+            name if !pattern.contains('/') => format!("**/{name}"),
+            rest => rest.to_owned(),
+        };
+        let glob = GlobBuilder::new(&rest).literal_separator(true).build();
+        Ok(Self {
+            base: expand(&locate(root, folder)).components().collect(),
+            depth: (!negated && !rest.contains("**")).then(|| rest.split('/').count()),
+            rest: glob
+                .map_err(|error| invalid(error, "Try one like src/**/*.{c,h}"))?
+                .compile_matcher(),
+            negated,
+        })
+    }
+
+    fn matches(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.base).is_ok_and(|path| self.rest.is_match(path)) != self.negated
+    }
+}
+
+fn invalid(error: impl Display, advice: &str) -> Fault {
+    Code::InvalidPattern.fault(format!("the pattern is not valid: {error}\n{advice}"))
+}
+
+fn shown(cwd: &Path, path: &Path) -> String {
+    path.strip_prefix(cwd).unwrap_or(path).to_string_lossy().into_owned()
+}
+
+fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
+    let text = String::from_utf8_lossy(line);
+    let text = text.trim_end_matches(['\r', '\n']);
+    if text.len() <= MATCH_BYTES {
+        return text.to_owned();
+    }
+    let at = matcher.find(text.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+    let from = text.floor_char_boundary(at.saturating_sub(MATCH_BYTES / 4));
+    let to = text.floor_char_boundary(from + MATCH_BYTES);
+    let cut = |is_cut| if is_cut { "…" } else { "" };
+    format!("{}{}{}", cut(from > 0), &text[from..to], cut(to < text.len()))
+}

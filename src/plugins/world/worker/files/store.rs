@@ -1,0 +1,137 @@
+//! Writes a file so that nothing about it changes but its content.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+use tempfile::NamedTempFile;
+
+use super::{explain, load, version};
+use crate::plugins::world::protocol::{Code, Fault};
+use crate::seams::fs::Version;
+
+enum Failure {
+    Stale,
+    Io(io::Error),
+    Fault(Fault),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// `path` has no links left in it. With no version `expected`, it must not exist.
+pub fn store(
+    path: &Path,
+    content: &[u8],
+    expected: Option<Version>,
+    writable: Option<&[PathBuf]>,
+) -> Result<(), Fault> {
+    let stored = match expected {
+        Some(expected) => replace(path, content, expected),
+        None => create(path, content),
+    };
+    let holds_it = |root: &PathBuf| root.canonicalize().is_ok_and(|root| path.starts_with(root));
+    let outside = || writable.is_some_and(|roots| !roots.iter().any(holds_it));
+    let shown = path.display();
+    stored.map_err(|failure| match failure {
+        Failure::Stale => Code::Stale.fault(format!(
+            "{shown} was changed by something else just now. Read it again, then redo your change"
+        )),
+        Failure::Io(error) if error.kind() == ErrorKind::PermissionDenied && outside() => {
+            Code::Sandboxed.fault(format!("the sandbox does not allow writing {shown}"))
+        }
+        Failure::Io(error) => explain(path, &error),
+        Failure::Fault(fault) => fault,
+    })
+}
+
+fn create(path: &Path, content: &[u8]) -> Result<(), Failure> {
+    fs::create_dir_all(folder_of(path))?;
+    // The umask narrows this as it would for any new file.
+    let mut draft = draft_beside(path, 0o666)?;
+    draft.write_all(content)?;
+    match draft.persist_noclobber(path) {
+        Ok(_) => Ok(()),
+        Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Err(Failure::Stale),
+        Err(failed) => Err(failed.error.into()),
+    }
+}
+
+fn replace(path: &Path, content: &[u8], expected: Version) -> Result<(), Failure> {
+    let unchanged = || {
+        let current = load(path).map_err(Failure::Fault)?;
+        current.filter(|current| version(current) == expected).ok_or(Failure::Stale)
+    };
+    // A rename would get round the file's mode, and so would root.
+    if fs::metadata(path)?.permissions().readonly() {
+        let advice = "if it is meant to change, run `chmod u+w` on it first";
+        let message = format!("{} is read-only; {advice}", path.display());
+        return Err(Failure::Fault(Code::Denied.fault(message)));
+    }
+    // With `read`, opening does not wait even if a FIFO has taken the file's place.
+    let file = File::options().read(true).write(true).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.nlink() == 1
+        && let Ok(mut twin) = twin(path, &file, &metadata)
+    {
+        twin.write_all(content)?;
+        // Last, since writing clears the set-id bits.
+        twin.as_file().set_permissions(metadata.permissions())?;
+        unchanged()?;
+        if twin.persist(path).is_ok() {
+            return Ok(());
+        }
+    }
+    // It has other names, an owner that we cannot give, a closed folder or a mount of its own.
+    let before = unchanged()?;
+    let put = |content: &[u8]| {
+        file.write_all_at(content, 0).and_then(|()| file.set_len(content.len() as u64))
+    };
+    Ok(put(content).or_else(|error| put(&before).and(Err(error)))?)
+}
+
+/// An empty file with the owner and the extended attributes, ACLs among them, of `original`.
+fn twin(path: &Path, original: &File, metadata: &Metadata) -> io::Result<NamedTempFile> {
+    let twin = draft_beside(path, 0o600)?;
+    fchown(&twin, Some(metadata.uid()), Some(metadata.gid()))?;
+    let (mut names, mut value) = (vec![0; 4096], vec![0; 4096]);
+    // A file system that has no attributes says so with an error.
+    let listed = flistxattr(original, &mut names[..]).unwrap_or(0);
+    for name in names[..listed].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        let length = fgetxattr(original, name, &mut value[..])?;
+        fsetxattr(&twin, name, &value[..length], XattrFlags::empty())?;
+    }
+    Ok(twin)
+}
+
+/// It is removed when dropped.
+fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".dsh-").permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_since_loading_is_refused_even_at_the_same_size_and_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        fs::write(&path, "mine").unwrap();
+        for expected in [Some(version(b"ours")), None] {
+            assert_eq!(store(&path, b"new", expected, None).unwrap_err().code, Code::Stale);
+        }
+        assert_eq!(fs::read(&path).unwrap(), b"mine");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+}

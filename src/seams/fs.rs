@@ -1,0 +1,144 @@
+//! Files in the execution world: reading, changing and searching them for a tool call.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::agent::Agent;
+use super::tools::{Execution, ToolError};
+use crate::kernel::{Bail, Emit, Event, Service};
+
+/// A path is relative to the agent's folder, absolute, or under `~`. An `Err` has an `FS_` or
+/// `SEARCH_` code unless the world itself failed, and nothing has been changed. No method waits on
+/// a FIFO or a device, and all but `save` return at once when the call is cancelled.
+#[async_trait]
+pub trait Fs: Send + Sync {
+    /// Announces [`Observed`] for a file. One that is not text is an `Err`.
+    async fn read(&self, call: &Execution, path: &str, window: Window) -> Result<Page, ToolError>;
+
+    /// Loads a file, which need not exist, in order to change it. Asks [`WriteIntent`].
+    async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError>;
+
+    /// Fails if the file is no longer as it was opened. Announces [`Observed`].
+    async fn save(&self, call: &Execution, file: &Opened, content: Bytes) -> Result<(), ToolError>;
+
+    /// Files that the ignore rules leave come first; within each group, the oldest.
+    async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError>;
+
+    /// Matching lines, in order of path. Ignored and binary files are passed over.
+    async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError>;
+}
+
+impl Service for dyn Fs {
+    const NAME: &str = "fs";
+}
+
+/// Stands for a file's content, so that even a change within one tick of the clock shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version(pub u64);
+
+/// A file at one moment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stamp {
+    /// With links resolved, so that a file has one name.
+    pub path: String,
+    /// `None` if it does not exist, or is too large to change.
+    pub version: Option<Version>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Window {
+    /// Counted from 1.
+    pub first: u64,
+    pub lines: u64,
+    pub bytes: usize,
+    /// Characters kept of each line.
+    pub width: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Page {
+    File(Lines),
+    /// Names in order, with `/` after those of folders.
+    Directory(Found<String>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Lines {
+    pub stamp: Stamp,
+    /// Without their endings. Bytes that are not UTF-8 have become U+FFFD.
+    pub lines: Vec<String>,
+    /// `None` if more follows, and the file is too large to count it.
+    pub total: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct Opened {
+    /// As it was asked for.
+    pub path: String,
+    pub stamp: Stamp,
+    pub content: Bytes,
+}
+
+impl Opened {
+    pub fn exists(&self) -> bool {
+        self.stamp.version.is_some()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Search {
+    pub pattern: String,
+    pub path: Option<String>,
+    /// For `grep`: a glob that files must match.
+    pub include: Option<String>,
+    pub limit: usize,
+}
+
+/// Paths inside the agent's folder are relative to it.
+#[derive(Serialize, Deserialize)]
+pub struct Found<T> {
+    pub items: Vec<T>,
+    /// There are more than the limit.
+    pub more: bool,
+    /// How many files or folders could not be searched.
+    pub skipped: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Match {
+    pub path: String,
+    pub line: u64,
+    /// Of a long line, the part around the match.
+    pub text: String,
+}
+
+/// The agent has seen a file, or has written it.
+#[derive(Serialize)]
+pub struct Observed {
+    pub agent: Arc<Agent>,
+    pub file: Stamp,
+}
+
+impl Event for Observed {
+    const NAME: &str = "fs/observed";
+}
+
+impl Emit for Observed {}
+
+/// The agent means to change a file. An answer refuses.
+#[derive(Serialize)]
+pub struct WriteIntent {
+    pub agent: Arc<Agent>,
+    pub file: Stamp,
+}
+
+impl Event for WriteIntent {
+    const NAME: &str = "fs/write-intent";
+}
+
+impl Bail for WriteIntent {
+    type Answer = ToolError;
+}

@@ -1,0 +1,190 @@
+//! `read`, `write` and `edit`.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
+
+use rustix::fs::{CWD, Mode, mkfifoat};
+use serde_json::{Value, json};
+
+use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks};
+
+fn read(path: &str) -> Reply {
+    Reply::call("read", json!({"file_path": path}))
+}
+
+fn write(path: &str, content: &str) -> Reply {
+    Reply::call("write", json!({"file_path": path, "content": content}))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> Reply {
+    Reply::call("edit", json!({"file_path": path, "old_string": old, "new_string": new}))
+}
+
+/// The error code of each call, empty if it succeeded.
+pub fn codes(rig: &Rig) -> Vec<String> {
+    let code = |result: &Value| result["error"]["code"].as_str().unwrap_or_default().to_owned();
+    rig.logged("tool/result").iter().map(code).collect()
+}
+
+pub fn summaries(rig: &Rig) -> Vec<Value> {
+    rig.logged("tool/result").iter().map(|result| result["meta"]["summary"].clone()).collect()
+}
+
+#[test]
+fn the_schemas_stay_small() {
+    let rig = Rig::calling([]);
+    rig.results();
+    let tools = rig.model.last().body["tools"].as_array().unwrap().clone();
+    let ours = ["bash", "read", "write", "edit", "glob", "grep"].map(|name| {
+        tools.iter().find(|tool| tool["function"]["name"] == name).unwrap().to_string()
+    });
+    assert!(ours.concat().len() <= 3300, "{} bytes: {}", ours.concat().len(), ours.concat());
+    let can_ask = ours.each_ref().map(|schema| schema.contains("sandbox_permissions"));
+    assert_eq!(can_ask, [true, false, true, true, false, false]);
+    assert_lacks(&ours[0], "run_in_background");
+}
+
+#[test]
+fn a_file_is_read_in_numbered_pages() {
+    let page = |offset, limit| {
+        Reply::call("read", json!({"file_path": "a", "offset": offset, "limit": limit}))
+    };
+    let rig = Rig::calling([read("a"), page(2, 1), page(9, 1), read("wide")]);
+    rig.file("a", "\u{feff}one\r\ntwo\r\nthree")
+        .file("wide", format!("{}\n", "x".repeat(99)).repeat(999));
+    let results = rig.results();
+    let whole = "1: one\n2: two\n3: three\n\n(End of file: 3 lines.)";
+    assert_eq!(
+        results[0],
+        format!("<path>a</path>\n<type>file</type>\n<content>\n{whole}\n</content>")
+    );
+    assert_has(&results[1], "<content>\n2: two\n\n(Lines 2-2 of 3. Continue with offset=3.)");
+    assert_has(&results[2], "line 9 is past the end of a, which has 3 lines");
+    assert_has(&results[3], "(Lines 1-488 of 999. Continue with offset=489.)");
+    assert_eq!(summaries(&rig)[..2], ["3 lines", "1 line"]);
+}
+
+#[test]
+fn whatever_is_read_gives_text_or_names_the_cause() {
+    let cases = [
+        ("empty", "The file is empty"),
+        ("latin1", "1: caf\u{fffd}\n"),
+        ("utf16", "is UTF-16"),
+        ("binary", "is a binary file of 4 bytes"),
+        ("line", "é… [line cut; it has 5000001 bytes]\n2: next"),
+        ("huge", "of a huge file. Continue with offset=2001"),
+        ("folder", "<content>\n-a b\"你.txt\nsub/\n\n(2 entries.)"),
+        ("folder/-a b\"你.txt", "1: odd"),
+        ("fifo", "is a device, pipe or socket"),
+        ("/dev/null", "is a device, pipe or socket"),
+        ("~/note", "1: home"),
+        ("Latin1 ", "did you mean \"latin1\"?"),
+        ("empty/x", "as if it were a folder"),
+        ("loop", "symbolic links"),
+        ("a\0b", "NUL"),
+    ];
+    let rig = Rig::calling(cases.map(|(path, _)| read(path)));
+    rig.file("empty", "").file("latin1", b"caf\xe9\n").file("utf16", b"\xff\xfea\0");
+    rig.file("binary", b"EL\0F").file("line", "é".repeat(2_500_000) + "\nnext");
+    rig.file("folder/-a b\"你.txt", "odd").file("folder/sub/x", "").file("../home/note", "home");
+    rig.file("huge", "line\n".repeat(5000));
+    let huge = File::options().write(true).open(rig.workspace.join("huge")).unwrap();
+    huge.set_len(8 << 30).unwrap();
+    mkfifoat(CWD, rig.workspace.join("fifo"), Mode::RWXU).unwrap();
+    symlink("loop", rig.workspace.join("loop")).unwrap();
+    for (result, (_, expected)) in rig.results().iter().zip(cases) {
+        assert_has(result, expected);
+    }
+}
+
+#[test]
+fn an_edit_keeps_every_other_byte_and_shows_a_diff() {
+    let rig =
+        Rig::calling([read("a"), edit("a", "    say(\"hi\")\n", "    say(\"hi\")\n    go()\n")]);
+    let file = |added: &str| {
+        [b"\xef\xbb\xbfcaf\xe9:\r\n", "\tsay(“hi”) \r\n".as_bytes(), added.as_bytes()].concat()
+    };
+    rig.file("a", file("")).results();
+    assert_eq!(fs::read(rig.workspace.join("a")).unwrap(), file("\tgo()\r\n"));
+    let unified = "@@ -1,2 +1,3 @@\n caf\u{fffd}:\n \tsay(“hi”) \n+\tgo()\n";
+    let card =
+        json!({"summary": "+1 -0", "body": {"kind": "diff", "path": "a", "unified": unified}});
+    assert_eq!(rig.logged("tool/result")[1]["meta"], card);
+}
+
+#[test]
+fn a_file_is_changed_only_after_it_was_seen_in_this_run() {
+    let rig = Rig::calling([
+        edit("old", "a", "b"),
+        write("old", "b"),
+        edit("missing", "a", "b"),
+        write("deep/er/new", "a"),
+        edit("./deep/../deep/er/new", "a", "b"),
+        read("old"),
+    ]);
+    rig.file("old", "a").results();
+    rig.model.script([edit("old", "a", "b"), Reply::text("Done.")]);
+    rig.run(&["run", "--continue", "again"]).succeeded();
+    let unseen = "FS_NOT_OBSERVED";
+    assert_eq!(codes(&rig), [unseen, unseen, "FS_NOT_FOUND", "", "", "", unseen]);
+    assert_eq!([rig.read("old"), rig.read("deep/er/new")], ["a", "b"]);
+}
+
+#[test]
+fn what_the_user_saved_meanwhile_is_not_overwritten() {
+    let gate = Gate::default();
+    let overwrite = json!({"file_path": "a", "content": "lost"});
+    let late = Reply::stream().waits(&gate).calls("write", overwrite).finish("tool_calls");
+    let rig = Rig::calling([read("a"), late, read("a"), edit("a", "mine", "mine too")]);
+    let running = rig.file("a", "same").spawn(&["run", "go"]);
+    rig.model.request(1);
+    let file = File::options().write(true).open(rig.workspace.join("a")).unwrap();
+    let modified = file.metadata().unwrap().modified().unwrap();
+    file.write_all_at(b"mine", 0).and_then(|()| file.set_modified(modified)).unwrap();
+    gate.open();
+    running.finish().succeeded();
+    assert_eq!(codes(&rig), ["", "FS_STALE_VERSION", "", ""]);
+    assert_eq!(rig.read("a"), "mine too");
+}
+
+#[test]
+fn a_write_changes_nothing_but_the_content() {
+    let changes = ["script", "link", "twin", "locked"].map(|path| [read(path), write(path, "new")]);
+    let others = [write("dangling", "new"), write("folder", "new"), write("slash/", "new")];
+    let rig = Rig::calling(changes.into_iter().flatten().chain(others));
+    let at = |name| rig.workspace.join(name);
+    for name in ["script", "target", "first", "locked", "folder/keep"] {
+        rig.file(name, "old text");
+    }
+    fs::set_permissions(at("script"), Permissions::from_mode(0o751)).unwrap();
+    fs::set_permissions(at("locked"), Permissions::from_mode(0o444)).unwrap();
+    symlink("target", at("link")).and_then(|()| symlink("folder/made", at("dangling"))).unwrap();
+    fs::hard_link(at("first"), at("twin")).unwrap();
+    let inode = fs::metadata(at("script")).unwrap().ino();
+
+    let results = rig.results();
+    for name in ["script", "target", "first", "twin", "folder/made"] {
+        assert_eq!(rig.read(name), "new", "{name}");
+    }
+    let script = fs::metadata(at("script")).unwrap();
+    assert!(script.mode() & 0o777 == 0o751 && script.ino() != inode, "it is replaced in one step");
+    assert!(at("link").is_symlink() && at("dangling").is_symlink());
+    assert_has(&results[7], "is read-only");
+    assert_eq!(rig.read("locked"), "old text");
+    assert_eq!(codes(&rig)[9..], ["FS_NOT_REGULAR_FILE"; 2]);
+    assert_eq!(fs::read_dir(&rig.workspace).unwrap().count(), 8, "no temp file is left");
+}
+
+#[test]
+fn the_sandbox_holds_file_tools_too() {
+    let rig = Rig::calling([write("../made", "x"), read("link"), edit("link", "kept", "lost")]);
+    symlink("../outside", rig.file("../outside", "kept").workspace.join("link")).unwrap();
+    let results = rig.results();
+    assert_eq!(codes(&rig), ["FS_SANDBOX_DENIED", "", "FS_SANDBOX_DENIED"]);
+    assert_has(&results[0], "[sandbox: file access denied under workspace-write mode");
+    assert!(!rig.root.join("made").exists() && rig.read("../outside") == "kept");
+
+    let rig = Rig::calling([write("made", "x")]);
+    rig.run(&["run", "--sandbox", "read-only", "go"]).succeeded();
+    assert_eq!(codes(&rig), ["FS_SANDBOX_DENIED"]);
+}

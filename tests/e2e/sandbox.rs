@@ -1,0 +1,137 @@
+//! The three sandbox modes, how one is chosen, and asking for a wider one.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+fn results_in(mode: &str, rig: &Rig) -> Vec<String> {
+    rig.run(&["run", "--sandbox", mode, "go"]).succeeded();
+    rig.model.last().tool_results()
+}
+
+fn modes(rig: &Rig) -> Vec<Value> {
+    rig.logged("sandbox/mode").into_iter().map(|data| data["mode"].clone()).collect()
+}
+
+#[test]
+fn each_mode_opens_what_it_says() {
+    for (mode, expected) in [
+        ("read-only", [false, false, false]),
+        ("workspace-write", [true, true, false]),
+        ("danger-full-access", [true, true, true]),
+    ] {
+        let files = ["made", "../tmp/made", "../made"];
+        let rig = Rig::calling(files.map(|file| Reply::bash(&format!("echo x >{file}"))));
+        let results = results_in(mode, &rig);
+        assert_eq!(files.map(|file| rig.workspace.join(file).exists()), expected, "{mode}");
+        for (result, allowed) in results.iter().zip(expected) {
+            let marker = format!("[sandbox: file access denied under {mode} mode");
+            assert_eq!(
+                result.contains(&marker) && result.contains("sandbox_permissions"),
+                !allowed
+            );
+        }
+    }
+}
+
+#[test]
+fn a_file_outside_cannot_be_changed_in_any_ordinary_way() {
+    let commands = ["rm ../kept", "mv ../kept .", "echo x >>../kept", "ln -s ../kept l; echo x >l"];
+    let rig = Rig::calling(commands.map(Reply::bash));
+    for result in rig.file("../kept", "kept").results() {
+        assert_has(result, "[sandbox: ");
+    }
+    assert_eq!(rig.read("../kept"), "kept");
+}
+
+#[test]
+fn temp_roots_are_a_setting() {
+    let rig = Rig::calling([Reply::bash("echo x >../extra/made")]);
+    rig.file("../extra/keep", "");
+    let patch = format!("- {{id: sandbox, config: {{tempRoots: [{}/extra]}}}}", rig.root.display());
+    let settings = rig.read(rig.home.join("settings.yaml")).replace("sandbox: {tempRoots: []}", "");
+    rig.home_file("settings.yaml", settings).file("p.yml", patch);
+    rig.run(&["run", "--patch", "p.yml", "go"]).succeeded();
+    assert_eq!(rig.read("../extra/made"), "x\n");
+}
+
+#[test]
+fn read_only_leaves_the_shell_usable() {
+    let script = "cat ../note <(echo b) | cat >/dev/stdout; cat <<EOF\nc\nEOF\n\
+        cat <<<d; echo gone >/dev/null; echo e >/dev/stderr";
+    let rig = Rig::calling([Reply::bash(script)]);
+    rig.file("../note", "a\n");
+    assert_eq!(results_in("read-only", &rig), ["a\nb\nc\nd\n[stderr]\ne\n"]);
+}
+
+#[test]
+fn a_confined_command_cannot_read_the_keys_of_dsh() {
+    let script = "read -r _ _ _ dsh _ </proc/$PPID/stat; cat /proc/{$PPID,$dsh}/environ";
+    let result = Rig::calling([Reply::bash(script)]).results().remove(0);
+    assert_has(&result, "environ: Permission denied");
+    assert_lacks(&result, "not-a-real-key");
+}
+
+#[test]
+fn only_a_wider_mode_is_asked_for_and_headless_refuses_it() {
+    let call = |file: &str, mode: &str| {
+        Reply::call(
+            "bash",
+            json!({"command": format!("touch {file}"), "sandbox_permissions": mode}),
+        )
+    };
+    let rig = Rig::calling([
+        call("same", "workspace-write"),
+        call("narrower", "read-only"),
+        call("blank", ""),
+        call("wider", "danger-full-access"),
+        call("unknown", "root"),
+    ]);
+    let results = rig.results();
+    let made =
+        ["same", "narrower", "blank", "wider", "unknown"].map(|it| rig.workspace.join(it).exists());
+    assert_eq!(made, [true, true, true, false, false]);
+    assert_has(&results[3], "needs approval");
+    assert_eq!(rig.logged("approval/asked").len(), 1);
+    assert_eq!(rig.logged("tool/result")[4]["error"]["code"], "INVALID_ARGS");
+}
+
+#[test]
+fn the_mode_comes_from_the_most_specific_choice() {
+    let row = "sandbox-policy: {mode: read-only}\n";
+    let preset = format!("{row}permission: {{defaultPreset: danger-full-access}}");
+    for (settings, variable, flag, expected, approval) in [
+        ("", "", None, "workspace-write", "ask"),
+        (row, "", None, "read-only", "ask"),
+        (&preset, "", None, "danger-full-access", "never"),
+        (&preset, "workspace-write", None, "workspace-write", "ask"),
+        (&preset, "workspace-write", Some("--sandbox=read-only"), "read-only", "ask"),
+    ] {
+        let rig = Rig::calling([]).with_env("DSH_PERMISSION_MODE", variable);
+        let args: Vec<_> = ["run", "go"].into_iter().chain(flag).collect();
+        rig.settings(settings).run(&args).succeeded();
+        assert_eq!(modes(&rig), [expected]);
+        assert_eq!(rig.logged("approval/policy"), [json!({"policy": approval})]);
+        assert_has(rig.model.last().contents("user").concat(), &format!("Sandbox: {expected}"));
+    }
+}
+
+#[test]
+fn a_resumed_session_keeps_its_mode_unless_the_flag_says_otherwise() {
+    let rig = Rig::new(["1", "2", "3"].map(Reply::text))
+        .with_env("DSH_PERMISSION_MODE", "danger-full-access");
+    rig.run(&["run", "--sandbox", "read-only", "go"]).succeeded();
+    rig.run(&["run", "--continue", "go"]).succeeded();
+    assert_eq!(modes(&rig), ["read-only"]);
+    rig.run(&["run", "--continue", "--sandbox", "workspace-write", "go"]).succeeded();
+    assert_eq!(modes(&rig), ["read-only", "workspace-write"]);
+}
+
+#[test]
+fn a_mistyped_mode_never_falls_back_to_a_wider_one() {
+    let rig = Rig::calling([]).with_env("DSH_PERMISSION_MODE", "readonly");
+    rig.run(&["run", "go"]).failed(1, &["DSH_PERMISSION_MODE", "read-only"]);
+    let rig = Rig::calling([]);
+    rig.settings("permission: {defaultPreset: readonly}");
+    rig.run(&["run", "go"]).failed(1, &["defaultPreset", "read-only"]);
+}

@@ -1,0 +1,100 @@
+//! `glob` and `grep`, and the spill of a large result.
+
+use std::fs::{self, File};
+use std::time::{Duration, UNIX_EPOCH};
+
+use rustix::fs::{CWD, Mode, mkfifoat};
+use serde_json::{Value, json};
+
+use crate::bash::saved_path;
+use crate::files::{codes, summaries};
+use crate::harness::{Reply, Rig, assert_has};
+
+/// Each file is a second newer than the one before.
+fn project(tool: &str, calls: impl IntoIterator<Item = Value>) -> Rig {
+    let rig = Rig::calling(calls.into_iter().map(|arguments| Reply::call(tool, arguments)));
+    let files: [(&str, &[u8]); 8] = [
+        ("target/built.rs", b"needle\n"),
+        ("src/deep/b.rs", b"caf\xe9 needle\r\nhay\r\nneedle\r\n"),
+        ("src/a.rs", b"hay\nneedle(1)\n"),
+        (".ci/notes.md", b"needle\n"),
+        (".git/hidden.rs", b"needle\n"),
+        (".gitignore", b"target\n"),
+        ("blob.bin", b"\0needle\n"),
+        ("../home/far.rs", b"needle\n"),
+    ];
+    for ((path, content), second) in files.into_iter().zip(1..) {
+        let file = File::open(rig.file(path, content).workspace.join(path)).unwrap();
+        file.set_modified(UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+    }
+    mkfifoat(CWD, rig.workspace.join("fifo"), Mode::RWXU).unwrap();
+    rig
+}
+
+#[test]
+fn glob_lists_the_oldest_first_and_the_ignored_last() {
+    let cases = [
+        (json!({"pattern": "*.rs"}), "src/deep/b.rs\nsrc/a.rs\ntarget/built.rs"),
+        (json!({"pattern": "./src/*.rs"}), "src/a.rs"),
+        (json!({"pattern": "*/*.{md,rs}"}), "src/a.rs\n.ci/notes.md\ntarget/built.rs"),
+        (json!({"pattern": "**/b.rs", "path": "src"}), "src/deep/b.rs"),
+        (json!({"pattern": "src/a.rs", "path": "."}), "src/a.rs"),
+        (json!({"pattern": "nowhere/*"}), "No files found"),
+    ];
+    let rig = project("glob", cases.iter().map(|(arguments, _)| arguments.clone()));
+    assert_eq!(rig.results(), cases.map(|(_, expected)| expected));
+    assert_eq!(summaries(&rig)[..2], ["3 files", "1 file"]);
+}
+
+#[test]
+fn grep_groups_lines_by_file_and_obeys_ignore_rules() {
+    let all = ".ci/notes.md\nLine 1: needle\n\nsrc/a.rs\nLine 2: needle(1)\n\n\
+        src/deep/b.rs\nLine 1: caf\u{fffd} needle\nLine 3: needle";
+    let cases = [
+        (json!({"pattern": "needle"}), all),
+        (json!({"pattern": "^needle$", "include": "*.rs"}), "src/deep/b.rs\nLine 3: needle"),
+        (json!({"pattern": "needle", "include": "!*.rs"}), ".ci/notes.md\nLine 1: needle"),
+        (json!({"pattern": "(?i)HAY", "path": "src/a.rs"}), "src/a.rs\nLine 1: hay"),
+        (json!({"pattern": "needle", "path": "target"}), "target/built.rs\nLine 1: needle"),
+        (json!({"pattern": "--files"}), "No matches found"),
+    ];
+    let rig = project("grep", cases.iter().map(|(arguments, _)| arguments.clone()));
+    assert_eq!(rig.results(), cases.map(|(_, expected)| expected));
+    assert_eq!(summaries(&rig)[0], "4 matches");
+}
+
+#[test]
+fn a_bad_search_names_the_cause() {
+    let rig = project(
+        "grep",
+        [
+            json!({"pattern": "needle("}),
+            json!({"pattern": "a", "include": "*.{rs"}),
+            json!({"pattern": "a", "path": "scr"}),
+            json!({"pattern": "a", "path": "fifo"}),
+        ],
+    );
+    assert_has(&rig.results()[2], "did you mean \"src\"?");
+    let invalid = "SEARCH_INVALID_PATTERN";
+    assert_eq!(codes(&rig), [invalid, invalid, "FS_NOT_FOUND", "FS_NOT_REGULAR_FILE"]);
+}
+
+#[test]
+fn large_results_are_capped_and_spilled() {
+    let rig = Rig::calling([
+        Reply::call("glob", json!({"pattern": "*.txt"})),
+        Reply::call("grep", json!({"pattern": "needle"})),
+        Reply::call("grep", json!({"pattern": "pin"})),
+    ]);
+    for number in 0..130 {
+        rig.file(format!("{number}.txt"), format!("needle {}\n", "é".repeat(200)).repeat(2));
+    }
+    rig.file("min.js", format!("{0}pin{0}", "é".repeat(100_000)));
+    let results = rig.results();
+    assert_eq!(summaries(&rig), ["100+ files", "250+ matches", "1 match"]);
+    assert_has(&results[0], "(Only the first 100 files.");
+    assert!(results[1].len() <= 50_000 && results[1].ends_with("Narrow the pattern or the path.)"));
+    let saved = fs::read_to_string(saved_path(&results[1])).unwrap();
+    assert_eq!(saved.matches("needle").count(), 250);
+    assert!(results[2].len() < 2100 && results[2].contains("épiné"), "{}", results[2]);
+}
