@@ -44,6 +44,11 @@ pub fn read(path: &Path) -> Result<Option<String>, Fault> {
     })
 }
 
+/// A private file for output that is too long to show. It stays, since a log will name it.
+pub fn for_output() -> io::Result<(File, PathBuf)> {
+    Ok(tempfile::Builder::new().prefix("dsh-output-").tempfile()?.keep()?)
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }

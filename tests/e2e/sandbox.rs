@@ -135,3 +135,41 @@ fn a_mistyped_mode_never_falls_back_to_a_wider_one() {
     rig.settings("permission: {defaultPreset: readonly}");
     rig.run(&["run", "go"]).failed(1, &["defaultPreset", "read-only"]);
 }
+
+/// Makes the kernel answer as one without Landlock does, for this process and its children.
+#[cfg(target_os = "linux")]
+fn hide_landlock() -> std::io::Result<()> {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, prctl, sock_filter, sock_fprog};
+
+    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = [
+        step(BPF_LD | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ, libc::SYS_landlock_create_ruleset as u32, 1),
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = sock_fprog { len: 4, filter: filter.as_mut_ptr() };
+    // SAFETY: `program` and its filter outlive the calls, which only read them.
+    let failed = unsafe {
+        prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
+            || prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program) != 0
+    };
+    if failed { Err(std::io::Error::last_os_error()) } else { Ok(()) }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_landlock_only_full_access_runs_anything() {
+    use std::os::unix::process::CommandExt;
+
+    for (mode, runs) in [("workspace-write", false), ("danger-full-access", true)] {
+        let rig = Rig::calling([Reply::bash("touch made")]);
+        let mut command = rig.command(&["run", "--sandbox", mode, "go"]);
+        // SAFETY: it makes two system calls and allocates nothing.
+        unsafe { command.pre_exec(hide_landlock) };
+        let run = crate::harness::Running::start(command).finish().succeeded();
+        assert_eq!(rig.workspace.join("made").exists(), runs);
+        assert_eq!(crate::files::codes(&rig), [if runs { "" } else { "SANDBOX_UNAVAILABLE" }]);
+        assert_eq!(run.stderr.contains("--sandbox danger-full-access"), !runs, "{}", run.stderr);
+    }
+}

@@ -180,3 +180,21 @@ impl Subject<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_grant_covers_no_more_than_its_label_says() {
+        let (inside, outside) = (SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess);
+        let file = |tool, path, mode| Subject::File(path).grant(tool, mode).1;
+        let command =
+            |command, folder| Subject::Command { command, folder }.grant("bash", inside).1;
+        assert_eq!(file("write", "a", inside), file("edit", "b", inside));
+        assert_eq!(file("write", "a", outside), file("edit", "a", outside));
+        assert_ne!(file("write", "a", outside), file("write", "b", outside));
+        assert_ne!(command("make", None), command("make install", None));
+        assert_ne!(command("make", None), command("make", Some("sub")));
+    }
+}

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::kernel::{Context, Next, Plugin};
 use crate::seams::tools::{Outcome, PostExecute};
+use crate::support::file;
 
 pub struct SpillPolicy;
 
@@ -59,7 +60,7 @@ async fn spill(limit: usize, event: PostExecute, next: Next<PostExecute>) -> Out
 }
 
 fn save(text: &str) -> io::Result<PathBuf> {
-    let mut file = tempfile::Builder::new().prefix("dsh-output-").tempfile()?;
+    let (mut file, path) = file::for_output()?;
     file.write_all(text.as_bytes())?;
-    Ok(file.keep()?.1)
+    Ok(path)
 }

@@ -16,6 +16,7 @@ use super::connection::{Connection, Lifetime};
 use super::protocol::{Setup, WORKER_FLAG};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Created;
+use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Confinement, Enforcement, Sandbox, SandboxMode, SandboxPolicy};
 use crate::seams::tools::ToolError;
 
@@ -55,14 +56,18 @@ impl Plugin for SandboxLocal {
     }
 }
 
-/// The worker starts while the first request is on its way. If it cannot, the first call says so.
+/// The worker starts while the first request is on its way. If it cannot, the user is told.
 async fn start_early(
     (workers, policy): (Arc<Workers>, Arc<dyn SandboxPolicy>),
     created: Arc<Created>,
 ) -> anyhow::Result<()> {
     let agent = created.agent.clone();
     created.agent.ctx().spawn(async move {
-        let _ = workers.shared(&policy.confinement(&agent)).await;
+        if let Err(error) = workers.shared(&policy.confinement(&agent)).await
+            && let Some(notices) = agent.ctx().get::<Notices>()
+        {
+            notices.post(error.message);
+        }
     });
     Ok(())
 }
@@ -146,9 +151,9 @@ impl Sandbox for Workers {
 
 fn unavailable(reason: &str) -> ToolError {
     let message = format!(
-        "nothing was run, because there is no sandbox here: {reason}. Tell the user, who can run \
-        dsh on Linux 5.13 or later with Landlock enabled, or go without a sandbox by choosing Full \
-        access (--sandbox danger-full-access)"
+        "commands and file tools cannot run, because there is no sandbox here: {reason}. The \
+        choices are to run dsh on Linux 5.13 or later with Landlock enabled, or to go without a \
+        sandbox by starting it with --sandbox danger-full-access"
     );
     ToolError::new("SANDBOX_UNAVAILABLE", message)
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use crate::seams::text::printable;
+use crate::support::file;
 
 const MAX_LINE: usize = 4000;
 
@@ -69,7 +70,7 @@ impl Capture {
     }
 
     fn save(&self) -> io::Result<Spill> {
-        let (file, path) = tempfile::Builder::new().prefix("dsh-output-").tempfile()?.keep()?;
+        let (file, path) = file::for_output()?;
         Spill { file, path, len: 0 }.append(&self.kept, self.limits)
     }
 

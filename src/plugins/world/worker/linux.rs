@@ -82,10 +82,11 @@ fn drop_capabilities() -> io::Result<()> {
         return Err(io::Error::last_os_error());
     }
     let kept = [sets[0].map(|set| set & KEPT), [0; 3]];
+    if kept == sets {
+        return Ok(());
+    }
     // SAFETY: as above.
-    if kept != sets
-        && unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), kept.as_ptr()) } != 0
-    {
+    if unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), kept.as_ptr()) } != 0 {
         return Err(io::Error::last_os_error());
     }
     Ok(())

@@ -7,13 +7,17 @@ use super::splice::{Indent, Splice, Style};
 use super::{Changed, Occurrences, miss};
 use crate::seams::tools::ToolError;
 
+/// No model types out a larger file, so a rewrite of one is not searched for lines that stayed.
+const MAX_RETYPED: usize = 1 << 20;
+
 pub fn rewrite(file: &[u8], new: &str) -> Result<Changed, ToolError> {
     // CRLF in the new text is meant, since the model is never shown any.
     let content = if new.contains("\r\n") && str::from_utf8(file).is_ok() {
         new.into()
     } else {
-        let (old, new) = (seen(file, Reading::Exact), unix(new));
-        Splice::new(&old, &new, Reading::Exact).apply(file, Style::of(file))?
+        let kept = if file.len() <= MAX_RETYPED { file } else { b"" };
+        let (old, new) = (seen(kept, Reading::Exact), unix(new));
+        Splice::new(&old, &new, Reading::Exact).apply(kept, Style::of(file))?
     };
     Ok(Changed { content, remark: String::new() })
 }

@@ -140,7 +140,8 @@ fn any_edit_reads_back_as_asked_and_writes_no_replacement_character() {
         let text = seen(&file, Reading::Exact);
         assert_eq!(atoms(&file, Reading::Exact).map(|atom| atom.seen).collect::<String>(), text);
         let Ok(after) = replace(&file, &old, &new, ONE) else { continue };
-        assert!(!after.windows(3).any(|bytes| bytes == "\u{fffd}".as_bytes()));
+        let has_one = after.windows(3).any(|bytes| bytes == "\u{fffd}".as_bytes());
+        assert!(!has_one || str::from_utf8(&file).is_ok(), "only in UTF-8 can one be meant");
         if text.contains(&old) && !format!("{text}{old}{new}").contains('\r') {
             assert_eq!(seen(&after, Reading::Exact), text.replacen(&old, &new, 1));
             edited += 1;
