@@ -1,3 +1,26 @@
 - insert:
     - { id: terminal, name: terminal-stdio }
     - { id: tui, name: tui }
+
+    # The interface's features. Help and the palette list their commands in this order.
+    - { id: tui-editing, name: tui-editing }
+    - { id: tui-history, name: tui-history }
+    - { id: tui-chat, name: tui-chat }
+    - { id: tui-activity, name: tui-activity }
+    - { id: tui-commands, name: tui-commands }
+    - { id: keymap, name: keymap }
+    - { id: tui-files, name: tui-files }
+    - { id: tui-bang, name: tui-bang }
+    - { id: tui-pager, name: tui-pager }
+    - { id: tui-copy, name: tui-copy }
+    - { id: tui-modes, name: tui-modes }
+    - { id: tui-sandbox, name: tui-sandbox }
+    - { id: tui-models, name: tui-models }
+    - { id: tui-sessions, name: tui-sessions }
+    - { id: tui-approvals, name: tui-approvals }
+    - { id: tui-questions, name: tui-questions }
+    - { id: tui-notify, name: tui-notify }
+    - { id: tui-settings, name: tui-settings }
+    - { id: tui-themes, name: tui-themes }
+    - { id: tui-providers, name: tui-providers }
+    - { id: tui-plugins, name: tui-plugins }

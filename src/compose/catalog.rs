@@ -7,6 +7,7 @@ const FAMILIES: &[&[Definition]] = &[
     super::settings::PLUGINS,
     apps::headless::PLUGINS,
     apps::tui::PLUGINS,
+    apps::tui::FEATURES,
     plugins::agent::PLUGINS,
     plugins::context::PLUGINS,
     plugins::credentials::PLUGINS,
@@ -15,6 +16,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::policy::PLUGINS,
     plugins::presets::PLUGINS,
     plugins::registry::PLUGINS,
+    plugins::terminal::PLUGINS,
     plugins::tools::PLUGINS,
     plugins::world::PLUGINS,
 ];

@@ -147,6 +147,9 @@ impl Llm {
 pub trait DefaultModel: Send + Sync {
     fn choice(&self) -> ModelChoice;
 
+    /// What `PROVIDER/MODEL` or a bare id stands for, with `current`'s effort if it offers that.
+    fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice>;
+
     fn choice_of(&self, agent: &Agent) -> ModelChoice {
         agent.session().latest::<ModelSelected>().map_or_else(|| self.choice(), |it| it.0)
     }
@@ -170,11 +173,23 @@ pub trait Discovery: Send + Sync {
     /// The values of a route's `api` that this build speaks.
     fn protocols(&self) -> Vec<&'static str>;
 
+    /// The providers that need nothing but a key, by name.
+    fn known(&self) -> Vec<KnownProvider>;
+
     async fn models(&self, base_url: &str, key: Option<Secret>) -> Result<Vec<Found>, Failure>;
 }
 
 impl Service for dyn Discovery {
     const NAME: &str = "modelDiscovery";
+}
+
+#[derive(Clone, Default)]
+pub struct KnownProvider {
+    pub id: String,
+    pub api: String,
+    pub base_url: String,
+    /// The name under which its key is looked up.
+    pub key_name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,6 +11,9 @@ use crate::session::Record;
 pub trait Presets: Send + Sync {
     fn add(&self, ctx: &Context, preset: Preset) -> anyhow::Result<()>;
 
+    /// By id or by upstream's name for it. The error lists the modes that there are.
+    fn find(&self, id: &str) -> anyhow::Result<Arc<Preset>>;
+
     /// In the order that the selector shows.
     fn list(&self) -> Vec<Arc<Preset>>;
 

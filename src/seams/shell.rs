@@ -5,8 +5,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::subprocess::Exit;
-use super::tools::{Execution, ToolError};
+use super::text::join_lines;
+use super::tools::{Execution, Output, ToolError};
 use crate::kernel::Service;
+use crate::session::{Body, Card};
+
+/// The card is logged beside the result, so it keeps only the end.
+const CARD_BYTES: usize = 16_000;
 
 /// `Err` means that the command never started, or that the world was lost with it. A non-zero
 /// exit, a timeout or a cancel is a [`Ran`]. Output is shown on the call as it comes.
@@ -67,4 +72,33 @@ pub enum End {
     Exited(Exit),
     TimedOut(Duration),
     Cancelled,
+}
+
+impl Ran {
+    /// A command that fails is an ordinary result: what it printed is what the model needs.
+    pub fn report(self) -> Output {
+        let Self { stdout, stderr, end } = self;
+        let (marker, summary) = match end {
+            End::Exited(Exit::Code(0)) => Default::default(),
+            End::Exited(Exit::Code(code)) => {
+                (format!("[exit code: {code}]"), format!("exit {code}"))
+            }
+            End::Exited(Exit::Signal(name)) => (format!("[killed by signal: {name}]"), name),
+            End::TimedOut(after) => {
+                (format!("[timed out after {}ms]", after.as_millis()), "timed out".to_owned())
+            }
+            End::Cancelled => ("[interrupted by the user]".to_owned(), "interrupted".to_owned()),
+        };
+        let printed = join_lines([&stdout, &stderr]);
+        let shown =
+            &printed[printed.ceil_char_boundary(printed.len().saturating_sub(CARD_BYTES))..];
+        let body = (!shown.is_empty()).then(|| Body::Output { text: shown.to_owned() });
+        let heading = match (stdout.is_empty(), stderr.is_empty()) {
+            (true, true) => "(no output)",
+            (false, true) => "",
+            (_, false) => "[stderr]",
+        };
+        let text = join_lines([&stdout, heading, &stderr, &marker]);
+        Output { text, card: Card { failed: !summary.is_empty(), summary, body } }
+    }
 }

@@ -8,12 +8,18 @@ use std::io;
 use async_trait::async_trait;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use crate::kernel::Service;
+
 /// A terminal that an app can take over.
 #[async_trait]
 pub trait Terminal: Send + Sync {
     /// Puts the terminal in raw mode until the port is closed or dropped. `Err` means that there
     /// is no terminal to use; losing one later is [`TerminalEvent::Closed`].
     async fn open(&self) -> io::Result<Port>;
+}
+
+impl Service for dyn Terminal {
+    const NAME: &str = "terminal";
 }
 
 /// A size in cells.

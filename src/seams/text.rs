@@ -103,6 +103,18 @@ impl vte::Perform for Row {
     }
 }
 
+/// Each part that is not empty, starting on a line of its own.
+pub fn join_lines<const N: usize>(parts: [&str; N]) -> String {
+    let mut text = String::new();
+    for part in parts.into_iter().filter(|part| !part.is_empty()) {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text.push_str(part);
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

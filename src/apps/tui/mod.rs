@@ -1,11 +1,25 @@
 //! The terminal interface.
+//!
+//! `shell` owns the terminal and names no feature. Each of `features` is a row that adds commands,
+//! dialogs and footer items through [`ui::Ui`]. The rest are parts that know neither.
 
+mod canvas;
+mod command;
 mod composer;
+mod config;
+mod dialog;
+mod draft;
+mod features;
 mod fuzzy;
 mod input;
 mod paint;
 mod render;
+mod screen;
+mod shell;
+mod transcript;
+mod ui;
 
+pub use self::features::PLUGINS as FEATURES;
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[];
+pub const PLUGINS: &[Definition] = &[Definition::of::<shell::Tui>()];

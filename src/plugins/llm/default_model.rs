@@ -60,6 +60,11 @@ impl DefaultModel for Chooser {
             reasoning_effort: config.reasoning_effort,
         })
     }
+
+    fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice> {
+        let (provider, model) = self.locate(&self.ctx, typed.trim())?;
+        Ok(self.without_unoffered_effort(ModelChoice { provider, model, ..*current }))
+    }
 }
 
 impl Chooser {
@@ -70,8 +75,7 @@ impl Chooser {
         }
         let mut choice = self.choice_of(agent);
         if let Some(typed) = &flags.model {
-            let (provider, model) = self.locate(agent.ctx(), typed.trim()).context("--model")?;
-            choice = self.without_unoffered_effort(ModelChoice { provider, model, ..choice });
+            choice = self.named(typed, &choice).context("--model")?;
         }
         choice.reasoning_effort = flags.effort.or(choice.reasoning_effort);
         self.llm.adapter(agent.ctx(), &choice.provider)?.resolve(&choice)?;

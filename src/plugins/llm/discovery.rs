@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::completions;
+use super::routes::catalog::{self, Known};
 use super::transport::{BaseUrl, Endpoint, Http};
 use crate::seams::credentials::Secret;
-use crate::seams::llm::{Discovery, Found};
+use crate::seams::llm::{Discovery, Found, KnownProvider};
 use crate::session::{Failure, FailureCode};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -30,6 +31,23 @@ pub struct ModelList(pub Arc<Http>);
 impl Discovery for ModelList {
     fn protocols(&self) -> Vec<&'static str> {
         vec![completions::API]
+    }
+
+    fn known(&self) -> Vec<KnownProvider> {
+        // DeepSeek has a route of its own.
+        let usable =
+            |(id, known): &(String, Known)| id != "deepseek" && known.api == completions::API;
+        let described = catalog::all().into_iter().filter(usable).filter_map(|(id, known)| {
+            Some(KnownProvider {
+                id,
+                api: known.api,
+                base_url: known.base_url?,
+                key_name: known.key,
+            })
+        });
+        let mut known: Vec<_> = described.collect();
+        known.sort_by(|a, b| a.id.cmp(&b.id));
+        known
     }
 
     async fn models(&self, base_url: &str, key: Option<Secret>) -> Result<Vec<Found>, Failure> {

@@ -62,6 +62,15 @@ impl Presets for AgentPresets {
         Ok(self.presets.add(ctx, &preset.id.clone(), Arc::new(preset))?)
     }
 
+    fn find(&self, id: &str) -> anyhow::Result<Arc<Preset>> {
+        let alias = ALIASES.iter().find(|(theirs, _)| *theirs == id).map(|(_, ours)| *ours);
+        let found = [id].into_iter().chain(alias).find_map(|id| self.presets.get(&self.ctx, id));
+        found.with_context(|| {
+            let ids: Vec<_> = self.list().iter().map(|preset| preset.id.clone()).collect();
+            format!("there is no mode `{id}`; the modes are: {}", ids.join(", "))
+        })
+    }
+
     fn list(&self) -> Vec<Arc<Preset>> {
         let mut presets: Vec<_> = self.presets.all(&self.ctx).into_values().collect();
         presets.sort_by(|a, b| (a.order, &a.id).cmp(&(b.order, &b.id)));
@@ -74,15 +83,6 @@ impl Presets for AgentPresets {
 }
 
 impl AgentPresets {
-    fn find(&self, id: &str) -> anyhow::Result<Arc<Preset>> {
-        let alias = ALIASES.iter().find(|(theirs, _)| *theirs == id).map(|(_, ours)| *ours);
-        let found = [id].into_iter().chain(alias).find_map(|id| self.presets.get(&self.ctx, id));
-        found.with_context(|| {
-            let ids: Vec<_> = self.list().iter().map(|preset| preset.id.clone()).collect();
-            format!("there is no mode `{id}`; the modes are: {}", ids.join(", "))
-        })
-    }
-
     async fn adopt(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let (agent, session) = (&created.agent, created.agent.session());
         let logged = session.latest::<PresetSelected>().map(|it| it.agent_preset);

@@ -18,12 +18,27 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::tty::Tty;
+use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::terminal::{Peer, Port, Request, Terminal, TerminalEvent};
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Stdio>()];
 
 type Events = UnboundedSender<TerminalEvent>;
 
 /// The terminal on standard input and output.
 pub struct Stdio;
+
+impl Plugin for Stdio {
+    const NAME: &str = "terminal-stdio";
+    const ABOUT: &str = "The terminal that dsh was started in";
+    const PROVIDES: &[&str] = &[<dyn Terminal>::NAME];
+    type Inject = ();
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, (): (), _: NoConfig) -> anyhow::Result<()> {
+        Ok(ctx.provide::<dyn Terminal>(Arc::new(Self))?)
+    }
+}
 
 #[async_trait]
 impl Terminal for Stdio {

@@ -8,13 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::shell::{Command, End, Ran, Shell};
-use crate::seams::subprocess::Exit;
-use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools};
-use crate::session::{Body, Card};
-
-/// The card is logged beside the result, so it keeps only the end.
-const CARD_BYTES: usize = 16_000;
+use crate::seams::shell::{Command, Shell};
+use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
+use crate::session::Body;
 
 pub struct Bash(Arc<dyn Shell>);
 
@@ -71,7 +67,7 @@ impl Tool for Bash {
         let asked = args.timeout_ms.filter(|ms| *ms >= 1.0);
         let timeout = asked.map(|ms| Duration::from_millis(ms as u64));
         let command = Command { script: args.command, workdir: args.workdir, timeout };
-        Ok(report(self.0.run(call, command).await?))
+        Ok(self.0.run(call, command).await?.report())
     }
 }
 
@@ -83,39 +79,4 @@ pub(super) fn check(command: &str) -> Result<(), ToolError> {
         return Err(ToolError::invalid_args(r"`command` holds a NUL; make one with printf '\0'"));
     }
     Ok(())
-}
-
-/// A command that fails is an ordinary result: what it printed is what the model needs.
-pub(super) fn report(Ran { stdout, stderr, end }: Ran) -> Output {
-    let (marker, summary) = match end {
-        End::Exited(Exit::Code(0)) => Default::default(),
-        End::Exited(Exit::Code(code)) => (format!("[exit code: {code}]"), format!("exit {code}")),
-        End::Exited(Exit::Signal(name)) => (format!("[killed by signal: {name}]"), name),
-        End::TimedOut(after) => {
-            (format!("[timed out after {}ms]", after.as_millis()), "timed out".to_owned())
-        }
-        End::Cancelled => ("[interrupted by the user]".to_owned(), "interrupted".to_owned()),
-    };
-    let printed = lines([&stdout, &stderr]);
-    let shown = &printed[printed.ceil_char_boundary(printed.len().saturating_sub(CARD_BYTES))..];
-    let body = (!shown.is_empty()).then(|| Body::Output { text: shown.to_owned() });
-    let heading = match (stdout.is_empty(), stderr.is_empty()) {
-        (true, true) => "(no output)",
-        (false, true) => "",
-        (_, false) => "[stderr]",
-    };
-    let text = lines([&stdout, heading, &stderr, &marker]);
-    Output { text, card: Card { failed: !summary.is_empty(), summary, body } }
-}
-
-/// Each part that is not empty, starting on a line of its own.
-pub(super) fn lines<const N: usize>(parts: [&str; N]) -> String {
-    let mut text = String::new();
-    for part in parts.into_iter().filter(|part| !part.is_empty()) {
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        text.push_str(part);
-    }
-    text
 }

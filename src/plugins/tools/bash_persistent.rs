@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::bash::{check, lines, report};
+use super::bash::check;
 use crate::kernel::{Context, Plugin};
 use crate::seams::shell::{Bounds, Reset, Shell, ShellSession};
+use crate::seams::text::join_lines;
 use crate::seams::tools::{Access, Execution, Outcome, Tool, Tools};
 use crate::session::Body;
 
@@ -72,7 +73,7 @@ impl Tool for PersistentBash {
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
         check(&args.command)?;
         let (ran, resets) = self.0.lock().await.run(call, &args.command).await?;
-        let mut output = report(ran);
+        let mut output = ran.report();
         for reset in resets {
             let when = match reset {
                 Reset::SandboxChanged => "before this command, because the sandbox mode changed",
@@ -81,7 +82,7 @@ impl Tool for PersistentBash {
             };
             let notice =
                 format!("[the shell was reset {when}: its folder, variables and jobs are gone]");
-            output.text = lines([&output.text, &notice]);
+            output.text = join_lines([&output.text, &notice]);
         }
         Ok(output)
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::seams::sessions::Session;
-use crate::session::{Message, Record};
+use crate::session::{Message, Record, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -41,8 +41,9 @@ enum Outcome {
 pub(super) struct Inbox(Vec<(Queue, Message)>);
 
 impl Inbox {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// What plugins add rides along with the user's next message, and starts no turn.
+    pub fn has_prompt(&self) -> bool {
+        self.0.iter().any(|(_, message)| message.source == Source::User)
     }
 
     pub fn push(&mut self, session: &Session, queue: Queue, message: Message) {
@@ -52,9 +53,11 @@ impl Inbox {
     }
 
     pub fn withdraw(&mut self, session: &Session) -> Option<Message> {
-        let (queue, message) = self.0.pop()?;
-        let outcome = Some(Outcome::Canceled);
-        session.append(&InboxSpliced { outcome, ..splice(queue, self.len(queue), 1) });
+        let at = self.0.iter().rposition(|(_, message)| message.source == Source::User)?;
+        let (queue, message) = self.0.remove(at);
+        let start = self.0[..at].iter().filter(|(its, _)| *its == queue).count();
+        session
+            .append(&InboxSpliced { outcome: Some(Outcome::Canceled), ..splice(queue, start, 1) });
         Some(message)
     }
 

@@ -107,19 +107,21 @@ impl Agent {
         self.status.subscribe()
     }
 
-    /// Queues a message, and wakes the agent if it is idle.
+    /// Queues a message. One from the user wakes the agent if it is idle.
     pub fn send(&self, queue: Queue, message: Message) {
         let mut state = self.state.lock();
         state.inbox.push(&self.session, queue, message);
-        self.status.send_replace(Status::Running);
+        if state.inbox.has_prompt() {
+            self.status.send_replace(Status::Running);
+        }
     }
 
-    /// Takes back the newest message that has not been claimed.
+    /// Takes back the user's newest message that has not been claimed.
     pub fn withdraw(&self) -> Option<Message> {
         self.state.lock().inbox.withdraw(&self.session)
     }
 
-    /// Stops the turn, and returns the messages that were waiting, oldest first.
+    /// Stops the turn, and returns the user's messages that were waiting, oldest first.
     pub fn cancel(&self) -> Vec<Message> {
         let mut state = self.state.lock();
         state.turn.cancel();
@@ -150,7 +152,7 @@ impl Agent {
     /// For the driver: calls `begin` and claims a turn's input, or goes idle if nothing waits.
     pub fn claim_turn(&self, begin: impl FnOnce()) -> Option<(CancellationToken, Vec<Message>)> {
         let mut state = self.state.lock();
-        if state.inbox.is_empty() {
+        if !state.inbox.has_prompt() {
             self.status.send_replace(Status::Idle);
             return None;
         }

@@ -28,6 +28,30 @@ pub struct Frame {
     pub cursor: Option<Position>,
 }
 
+impl Frame {
+    /// Puts `below` under these rows. Its cursor, if it has one, becomes the frame's.
+    pub fn stack(&mut self, below: impl Into<Self>) {
+        let below = below.into();
+        let top = u16::try_from(self.rows.len()).unwrap_or(u16::MAX);
+        let moved = below.cursor.map(|at| Position::new(at.x, at.y.saturating_add(top)));
+        self.cursor = moved.or(self.cursor);
+        self.rows.extend(below.rows);
+    }
+
+    /// Takes up to `count` rows off the top, stopping short of the cursor's.
+    pub fn drop_top(&mut self, count: usize) {
+        let count = count.min(self.cursor.map_or(self.rows.len(), |at| at.y.into()));
+        self.rows.drain(..count);
+        self.cursor.iter_mut().for_each(|at| at.y -= count as u16);
+    }
+}
+
+impl From<Vec<Line<'static>>> for Frame {
+    fn from(rows: Vec<Line<'static>>) -> Self {
+        Self { rows, cursor: None }
+    }
+}
+
 /// A size to index with, at least one cell each way.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Extent {

@@ -1,7 +1,7 @@
 //! Routes: where a provider is, which key it takes, and what its models offer.
 
 mod adapter;
-mod catalog;
+pub mod catalog;
 mod config;
 mod deepseek;
 mod levels;

@@ -77,6 +77,10 @@ impl Editor {
         self.draft.is_empty()
     }
 
+    pub fn starts_with(&self, c: char) -> bool {
+        self.draft.starts_with(c)
+    }
+
     /// Hands over the draft and starts a new one, with nothing to undo.
     pub fn take(&mut self) -> String {
         let text = self.text();

@@ -34,6 +34,14 @@ impl Theme {
     /// The theme that uses only the terminal's own colours.
     pub const DEFAULT: &str = "default";
 
+    /// Where, in `$DSH_HOME`, the user's own themes are.
+    pub const FOLDER: &str = "themes";
+
+    /// Whether the two are clones of one theme.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.styles, &other.styles)
+    }
+
     /// The shipped themes and those in `user_dir`: the default, then the rest in order.
     pub fn names(user_dir: &Path) -> Vec<String> {
         file::names(Some(user_dir))

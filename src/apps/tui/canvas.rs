@@ -1,0 +1,186 @@
+//! All that a view may depend on besides its own state. Time is part of it.
+
+use ratatui::text::{Line, Span};
+
+use super::command::Keymap;
+use super::config::Layout;
+use super::render::highlight::Highlighter;
+use super::render::text::{self, concat};
+use super::render::theme::Theme;
+use super::screen::State;
+use crate::seams::sessions::now;
+use crate::session::Millis;
+
+pub type Lines = Vec<Line<'static>>;
+
+#[derive(Clone, Copy)]
+pub struct Canvas<'a> {
+    pub width: usize,
+    /// The most rows that the view may take.
+    pub height: usize,
+    pub theme: &'a Theme,
+    pub highlighter: &'a Highlighter,
+    pub keymap: &'a Keymap,
+    /// For a screen reader: words in place of symbols, and nothing that ticks.
+    pub plain: bool,
+    pub now: Millis,
+}
+
+/// What a canvas borrows, held apart from the state so that views can change that.
+pub struct Kit {
+    width: usize,
+    theme: Theme,
+    pub highlighter: Highlighter,
+    keymap: Keymap,
+    plain: bool,
+}
+
+impl Kit {
+    pub fn of(state: &State, keymap: Keymap) -> Self {
+        Self {
+            width: usize::from(state.size.columns).max(1),
+            theme: state.theme.clone(),
+            highlighter: state.highlighter.clone(),
+            keymap,
+            plain: state.layout == Layout::Plain,
+        }
+    }
+
+    pub fn canvas(&self, height: usize) -> Canvas<'_> {
+        let Self { width, theme, highlighter, keymap, plain } = self;
+        Canvas {
+            width: *width,
+            height: height.max(1),
+            theme,
+            highlighter,
+            keymap,
+            plain: *plain,
+            now: now(),
+        }
+    }
+}
+
+impl Canvas<'_> {
+    /// `text` must be clean: ours, or from [`text::one_line`].
+    pub fn styled(&self, scope: &str, text: impl Into<String>) -> Line<'static> {
+        Span::styled(text.into(), self.theme.style(scope)).into()
+    }
+
+    pub fn narrowed(&self, by: usize) -> Self {
+        Self { width: self.width.saturating_sub(by).max(1), ..*self }
+    }
+
+    /// No wider than is easy to read across.
+    pub fn readable(&self) -> Self {
+        Self { width: self.width.min(100), ..*self }
+    }
+
+    pub fn clip(&self, line: impl Into<Line<'static>>) -> Line<'static> {
+        text::clip(line, self.width, self.theme)
+    }
+
+    pub fn spread(&self, left: Line<'static>, right: Line<'static>) -> Line<'static> {
+        if self.plain {
+            let gap = if text::line_width(&right) == 0 { "" } else { ", " };
+            return concat([left, gap.into(), right]);
+        }
+        text::spread(left, right, self.width, self.theme)
+    }
+
+    /// Untrusted text, word-wrapped, with `lead` before its first row and spaces before the rest.
+    pub fn paragraph(&self, lead: Line<'static>, scope: &str, text: &str) -> Lines {
+        let blank = Line::from(" ".repeat(text::line_width(&lead)));
+        let mut lead = Some(lead);
+        let lines = text::lines(text, self.theme.style(scope)).into_iter();
+        let hang = |line| {
+            text::hang(line, self.width, lead.take().unwrap_or(blank.clone()), blank.clone())
+        };
+        lines.flat_map(hang).collect()
+    }
+
+    /// The parts with a dot between them. Empty ones are left out.
+    pub fn dotted(&self, parts: impl IntoIterator<Item = Line<'static>>) -> Line<'static> {
+        let dot = self.styled("muted", format!(" {} ", self.theme.glyphs.separator));
+        let parts = parts.into_iter().filter(|part| text::line_width(part) > 0);
+        concat(parts.flat_map(|part| [dot.clone(), part]).skip(1))
+    }
+
+    pub fn rule(&self) -> Line<'static> {
+        self.styled("ui.rule", self.theme.glyphs.rule.repeat(self.width))
+    }
+
+    /// `… 14 more lines (ctrl+o)`
+    pub fn more(&self, count: usize, noun: &str, command: &str) -> Line<'static> {
+        let key = self.keymap.key_of(command).map(|key| format!(" ({key})")).unwrap_or_default();
+        let plural = if count == 1 { "" } else { "s" };
+        self.styled("muted", format!("{} {count} {noun}{plural}{key}", self.theme.glyphs.ellipsis))
+    }
+
+    /// Clean `text` with the characters at `positions` marked as matching a query.
+    pub fn matched(&self, scope: &str, text: &str, positions: &[usize]) -> Line<'static> {
+        let (style, marked) = (self.theme.style(scope), self.theme.style("ui.match"));
+        let characters: Vec<_> =
+            text.chars().enumerate().map(|(at, c)| (positions.contains(&at), c)).collect();
+        let run = |run: &[(bool, char)]| {
+            let style = if run[0].0 { style.patch(marked) } else { style };
+            Span::styled(String::from_iter(run.iter().map(|(_, c)| c)), style)
+        };
+        // A mark or a joiner stays in the span of the character that it modifies.
+        let joined = |a: &(bool, char), b: &(bool, char)| {
+            a.0 == b.0 || a.1 == '\u{200d}' || text::width(b.1.encode_utf8(&mut [0; 4])) == 0
+        };
+        characters.chunk_by(joined).map(run).collect()
+    }
+}
+
+/// Each line moved right by `columns`.
+pub fn indent(lines: impl IntoIterator<Item = Line<'static>>, columns: usize) -> Lines {
+    let indented = |line: Line<'static>| match text::line_width(&line) {
+        0 => line,
+        _ => concat([" ".repeat(columns).into(), line]),
+    };
+    lines.into_iter().map(indented).collect()
+}
+
+/// `line` with spaces after it, up to `width`.
+pub fn pad(line: Line<'static>, width: usize) -> Line<'static> {
+    let spaces = width.saturating_sub(text::line_width(&line));
+    concat([line, " ".repeat(spaces).into()])
+}
+
+/// `4s`, `2m 05s`, `1h 12m`
+pub fn clock(millis: Millis) -> String {
+    match millis.max(0) / 1000 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// `610`, `1.6k`, `128k`, `1M`
+pub fn quantity(count: u64) -> String {
+    let scaled = |unit: f64, suffix| {
+        let value = count as f64 / unit;
+        let digits = if value < 10.0 { format!("{value:.1}") } else { format!("{value:.0}") };
+        format!("{}{suffix}", digits.trim_end_matches(".0"))
+    };
+    match count {
+        ..1000 => count.to_string(),
+        1000..999_500 => scaled(1e3, "k"),
+        _ => scaled(1e6, "M"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_are_short() {
+        assert_eq!(
+            [610, 1600, 10_000, 128_000, 999_999].map(quantity),
+            ["610", "1.6k", "10k", "128k", "1M"]
+        );
+        assert_eq!([-5, 4_900, 125_000, 4_320_000].map(clock), ["0s", "4s", "2m 05s", "1h 12m"]);
+    }
+}

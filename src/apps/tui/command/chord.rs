@@ -1,0 +1,28 @@
+//! A sequence of keys, spelled as in a keymap: `ctrl+x m`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::apps::tui::input::Key;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chord(pub Vec<Key>);
+
+impl FromStr for Chord {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let keys = text.split_whitespace().map(str::parse).collect::<Result<Vec<Key>, _>>()?;
+        anyhow::ensure!(
+            !keys.is_empty(),
+            "a key is blank; write [] to leave a command without one"
+        );
+        Ok(Self(keys))
+    }
+}
+
+impl fmt::Display for Chord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.iter().map(Key::to_string).collect::<Vec<_>>().join(" "))
+    }
+}

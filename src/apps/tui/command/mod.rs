@@ -1,0 +1,133 @@
+//! Commands: all that a key, the palette or a slash can do.
+
+mod chord;
+mod keymap;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+pub use self::chord::Chord;
+pub use self::keymap::{Bindings, Bound, Keymap};
+use super::composer::Edit;
+use super::screen::{Flow, Screen, State};
+
+pub struct Command {
+    /// What a keymap calls it: `group.name`.
+    pub id: String,
+    pub about: String,
+    pub action: Action,
+    pub slash: Option<Slash>,
+    /// Its place and its word in the footer.
+    pub hint: Option<(u8, &'static str)>,
+    /// It works while a dialog has the keys, too.
+    pub over_dialogs: bool,
+    keys: Vec<Chord>,
+    when: Option<Box<dyn Fn(&State) -> bool + Send + Sync>>,
+}
+
+pub enum Action {
+    /// Heard by whichever text field has the caret.
+    Edit(Edit),
+    /// Heard by the dialog or the menu that is open.
+    Navigate(Nav),
+    /// Given the words that followed its slash name, if any.
+    Run(Box<dyn Fn(Screen, String) -> Flow + Send + Sync>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nav {
+    Previous,
+    Next,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+    Accept,
+    Close,
+    /// On to the next field, or take a completion.
+    Advance,
+    Retreat,
+    Toggle,
+    Search,
+    NextMatch,
+    PreviousMatch,
+}
+
+pub struct Slash {
+    pub name: &'static str,
+    /// What may follow the name: `[id]`.
+    pub arguments: &'static str,
+}
+
+impl Command {
+    pub fn new(id: impl Into<String>, about: impl Into<String>, action: Action) -> Self {
+        let (slash, hint, over_dialogs, keys, when) = Default::default();
+        Self { id: id.into(), about: about.into(), action, slash, hint, over_dialogs, keys, when }
+    }
+
+    /// A command that changes the screen and is done.
+    pub fn instant(
+        id: &str,
+        about: &str,
+        change: impl Fn(&mut State) + Send + Sync + 'static,
+    ) -> Self {
+        Self::flow(id, about, Arc::new(change), |change, screen, _| async move {
+            screen.with(&*change);
+            Ok(())
+        })
+    }
+
+    /// A command that may wait, for dialogs or for I/O. Its error is shown to the user.
+    pub fn flow<S, F>(
+        id: impl Into<String>,
+        about: impl Into<String>,
+        state: S,
+        run: fn(S, Screen, String) -> F,
+    ) -> Self
+    where
+        S: Clone + Send + Sync + 'static,
+        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        let run = move |screen, words| run(state.clone(), screen, words).boxed();
+        Self::new(id, about, Action::Run(Box::new(run)))
+    }
+
+    /// Its default keys, best known first.
+    pub fn keys(mut self, keys: &[&str]) -> Self {
+        self.keys = keys.iter().map(|keys| keys.parse().expect("default keys are valid")).collect();
+        self
+    }
+
+    pub fn slash(mut self, name: &'static str, arguments: &'static str) -> Self {
+        self.slash = Some(Slash { name, arguments });
+        self
+    }
+
+    pub fn hint(mut self, place: u8, word: &'static str) -> Self {
+        self.hint = Some((place, word));
+        self
+    }
+
+    pub fn over_dialogs(mut self) -> Self {
+        self.over_dialogs = true;
+        self
+    }
+
+    /// While `holds`, it takes its keys from commands that have no condition. Otherwise it is off.
+    pub fn when(mut self, holds: impl Fn(&State) -> bool + Send + Sync + 'static) -> Self {
+        self.when = Some(Box::new(holds));
+        self
+    }
+
+    pub fn is_available(&self, state: &State) -> bool {
+        self.when.as_ref().is_none_or(|holds| holds(state))
+    }
+
+    pub fn start(&self, screen: &Screen, words: &str) -> Flow {
+        match &self.action {
+            Action::Run(run) => run(screen.clone(), words.to_owned()),
+            Action::Edit(_) | Action::Navigate(_) => Box::pin(async { Ok(()) }),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Lays a picker out in the rows that it is given. The list gets its share first.
+
+use ratatui::text::Line;
+
+use super::{Focus, Panel, Picker};
+use crate::apps::tui::canvas::{Canvas, Lines, indent, pad};
+use crate::apps::tui::command::Nav;
+use crate::apps::tui::draft::field;
+use crate::apps::tui::paint::Frame;
+use crate::apps::tui::render::text::{self, concat};
+
+const MOST_ROWS: usize = 10;
+const MOST_PREVIEW_ROWS: usize = 8;
+
+impl<T> Picker<T> {
+    pub(super) fn lay_out(&mut self, canvas: &Canvas) -> Panel {
+        let inner = canvas.narrowed(4);
+        let mut frame = self.heading(canvas);
+        let room = canvas.height.saturating_sub(frame.rows.len()).max(1);
+        let intro = self.intro.as_ref().map(|view| view(&(), &inner)).unwrap_or_default();
+        let mut preview = match (&self.preview, self.chosen()) {
+            (Some(view), Some(item)) => view(&item.value, &inner.readable()),
+            _ => Vec::new(),
+        };
+
+        // By the whole list and not by the matches, so that typing does not make it jump.
+        let wanted = self.items.len().clamp(1, if canvas.plain { usize::MAX } else { MOST_ROWS });
+        let extras = (intro.len() + preview.len() + 1).min(room / 2);
+        let rows =
+            wanted.min(room - if intro.is_empty() && preview.is_empty() { 0 } else { extras });
+        let intro = self.window_on_intro(intro, &Canvas { height: room - rows, ..inner });
+        preview.truncate((room - rows - intro.len()).saturating_sub(1).min(MOST_PREVIEW_ROWS));
+
+        frame.stack(indent(intro, 3));
+        (self.placed.first_row, self.placed.rows) = (frame.rows.len(), rows);
+        frame.stack(self.list(&canvas.readable().narrowed(1), rows));
+        if !preview.is_empty() {
+            frame.stack(indent([Line::default()].into_iter().chain(preview), 3));
+        }
+        Panel { frame, hints: self.hints() }
+    }
+
+    fn heading(&mut self, canvas: &Canvas) -> Frame {
+        let canvas = canvas.readable().narrowed(1);
+        let title = canvas.styled("ui.title", format!(" {}", self.title));
+        let scrolls =
+            !canvas.plain && self.shown.len() > self.placed.rows.max(1) && self.placed.rows > 0;
+        let count = scrolls.then(|| format!("{} of {}", self.selected + 1, self.shown.len()));
+        let note = [Some(self.note.clone()), count].into_iter().flatten();
+        let note = canvas.dotted(note.map(|text| canvas.styled("muted", text)));
+        let fits = text::line_width(&title) + text::line_width(&note) + 2 <= canvas.width;
+        let mut frame =
+            Frame::from(vec![canvas.spread(title, if fits { note } else { Line::default() })]);
+        if let Some(query) = &mut self.query {
+            let lead = canvas.styled("accent", format!(" {} ", canvas.theme.glyphs.prompt));
+            let empty = query.is_empty() && !canvas.plain;
+            frame.stack(field(query.layout(canvas.narrowed(3).width, 1), lead, &canvas));
+            if let (true, Some(row)) = (empty, frame.rows.last_mut()) {
+                *row = concat([row.clone(), canvas.styled("ui.placeholder", "type to search")]);
+            }
+        }
+        frame
+    }
+
+    /// The intro and a blank row, in `canvas.height` rows. What does not fit is counted.
+    fn window_on_intro(&mut self, mut intro: Lines, canvas: &Canvas) -> Lines {
+        self.placed.intro_page = None;
+        if intro.len() < canvas.height {
+            intro.extend((!intro.is_empty()).then(Line::default));
+            return intro;
+        }
+        let Some(page @ 1..) = canvas.height.checked_sub(1) else { return Vec::new() };
+        let top = self.placed.intro_top.min(intro.len() - page);
+        (self.placed.intro_top, self.placed.intro_page) = (top, Some(page));
+        let (first, last, all) = (top + 1, top + page, intro.len());
+        let key = canvas.keymap.key_to(if last < all { Nav::PageDown } else { Nav::PageUp });
+        let key = key.map(|key| format!(" ({key} for the rest)")).unwrap_or_default();
+        let place = canvas.styled("warning", format!("lines {first}-{last} of {all}{key}"));
+        intro.drain(top..last).chain([place]).collect()
+    }
+
+    fn list(&mut self, canvas: &Canvas, rows: usize) -> Lines {
+        let lowest = (self.selected + 1).saturating_sub(rows);
+        let first = self.placed.first_item.clamp(lowest, self.selected.max(lowest));
+        self.placed.first_item = first.min(self.shown.len().saturating_sub(rows));
+
+        let detailed = self.items.iter().filter(|item| !item.detail.is_empty());
+        let column = detailed.map(|item| text::width(&item.label)).max().unwrap_or(0);
+        let column = column.min(canvas.width / 2) + 2;
+        let places = (self.placed.first_item..self.shown.len()).take(rows);
+        let mut lines: Lines = places.map(|place| self.row(place, column, canvas)).collect();
+        if lines.is_empty() {
+            lines.push(canvas.styled("muted", "   nothing matches"));
+        }
+        if !canvas.plain {
+            lines.resize(rows, Line::default());
+        }
+        lines
+    }
+
+    fn row(&self, place: usize, column: usize, canvas: &Canvas) -> Line<'static> {
+        let (glyphs, found) = (canvas.theme.glyphs, &self.shown[place]);
+        let item = &self.items[found.index];
+        let selected = place == self.selected && self.focus == Focus::Dialog;
+        let scope = if selected { "ui.selected" } else { "ui.item" };
+        let pointer = if selected { glyphs.pointer } else { " " };
+        let number = match place + 1 {
+            number if canvas.plain || self.query.is_none() && number < 10 => format!("{number} "),
+            _ if self.query.is_none() => "  ".to_owned(),
+            _ => String::new(),
+        };
+        let tick = match (self.several, item.marked) {
+            (true, true) => format!("{} ", glyphs.checked),
+            (true, false) => format!("{} ", glyphs.unchecked),
+            (false, _) => String::new(),
+        };
+        let label = canvas.matched(scope, &item.label, &found.positions);
+        let label = match item.detail.is_empty() {
+            true => label,
+            false => concat([
+                pad(concat([label, "  ".into()]), column),
+                canvas.styled("muted", &item.detail),
+            ]),
+        };
+        let lead = [
+            canvas.styled(scope, format!(" {pointer} ")),
+            canvas.styled("muted", number),
+            tick.into(),
+        ];
+        let current = if item.marked && !self.several { "current" } else { "" };
+        let aside =
+            canvas.dotted([canvas.styled("accent", current), canvas.styled("muted", &item.aside)]);
+        // On a narrow screen the label matters most.
+        let aside =
+            if canvas.plain { aside } else { text::clip(aside, canvas.width / 2, canvas.theme) };
+        canvas.spread(concat(lead.into_iter().chain([label])), aside)
+    }
+
+    fn hints(&self) -> Vec<(Nav, &'static str)> {
+        let mut hints = match self.focus {
+            Focus::Draft => vec![(Nav::Next, "to answer")],
+            Focus::Dialog if self.several => vec![(Nav::Toggle, "tick"), (Nav::Accept, "confirm")],
+            Focus::Dialog => vec![(Nav::Next, "move"), (Nav::Accept, "choose")],
+        };
+        hints.push((Nav::Close, self.closing));
+        hints
+    }
+}

@@ -1,0 +1,29 @@
+//! Says what is being waited for, and lets the user give up.
+
+use super::{Dialog, Panel, Reaction, Stroke};
+use crate::apps::tui::canvas::Canvas;
+use crate::apps::tui::command::Nav;
+use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::screen::State;
+
+pub struct Waiting(String);
+
+impl Waiting {
+    pub fn new(heading: &str) -> Self {
+        Self(one_line(heading))
+    }
+}
+
+impl Dialog for Waiting {
+    type Answer = ();
+
+    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
+        if stroke.nav_while_typing() == Some(Nav::Close) { Reaction::Close } else { Reaction::Pass }
+    }
+
+    fn view(&mut self, canvas: &Canvas) -> Panel {
+        let mark = canvas.styled("accent", format!(" {} ", canvas.theme.glyphs.running));
+        let row = canvas.clip(concat([mark, self.0.clone().into()]));
+        Panel { frame: vec![row].into(), hints: vec![(Nav::Close, "cancel")] }
+    }
+}

@@ -1,0 +1,64 @@
+//! Asks the user to approve a call, showing exactly what it would do and why it has to ask.
+
+use std::sync::Arc;
+
+use ratatui::text::Line;
+
+use crate::apps::tui::dialog::{Field, Form, Item, Picker};
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::transcript::body_rows;
+use crate::apps::tui::ui::Ui;
+use crate::kernel::{Context, Next, NoConfig, Plugin};
+use crate::seams::approval::{ApprovalRequest, Verdict};
+use crate::seams::sessions::now;
+use crate::session::Body;
+
+pub struct ApprovalDialog;
+
+impl Plugin for ApprovalDialog {
+    const NAME: &str = "tui-approvals";
+    const ABOUT: &str = "Asks for approval on the screen";
+    type Inject = Arc<Ui>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
+        ctx.intercept(ui, |ui: Arc<Ui>, request, next: Next<ApprovalRequest>| async move {
+            let Some(screen) = ui.screen() else { return next.run(request).await };
+            let id = request.call.call_id.clone();
+            let verdict = screen.converse(ask(screen.clone(), request)).await;
+            screen.with(|state| state.transcript.card(&id).map(|card| card.restart_clock(now())));
+            verdict.unwrap_or(Verdict::Cancelled)
+        });
+        Ok(())
+    }
+}
+
+async fn ask(
+    screen: Screen,
+    ApprovalRequest { call, question, preview }: ApprovalRequest,
+) -> Verdict {
+    let exact = preview.unwrap_or_else(|| Body::Code {
+        language: "json".to_owned(),
+        text: format!("{:#}", call.arguments),
+    });
+    let path = if let Body::Diff { path, .. } = &exact { path.as_str() } else { "" };
+    let items = [
+        Item::new(Verdict::AllowedOnce, "Allow once"),
+        Item::new(Verdict::AllowedForSession, "Allow for this session")
+            .detail(&question.grant_label),
+        Item::new(Verdict::Rejected(Some(String::new())), "Deny, and say why"),
+    ];
+    let picker = Picker::new(&format!("Allow {} {path}", call.name), items).closing("deny");
+    let picker = picker.intro(move |canvas| {
+        let why = canvas.readable().paragraph(Line::default(), "muted", &question.reason);
+        [body_rows(&exact, canvas), why].concat()
+    });
+    match screen.interject(picker).await.map(|picked| picked.value) {
+        Some(Verdict::Rejected(_)) => {
+            let field = Field::new("", "").placeholder("what to do instead, or nothing");
+            let words = screen.ask(Form::new("Tell the model why", [field])).await;
+            Verdict::Rejected(words.map(|[words]| words).filter(|words| !words.is_empty()))
+        }
+        verdict => verdict.unwrap_or(Verdict::Rejected(None)),
+    }
+}

@@ -1,0 +1,121 @@
+//! Sending, steering, queueing, interrupting and leaving.
+
+use std::sync::Arc;
+
+use crate::apps::tui::command::Command;
+use crate::apps::tui::screen::{Request, Screen, State};
+use crate::apps::tui::ui::Ui;
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::agent::{Agent, Queue};
+use crate::session::Message;
+
+const AGAIN: &str = "Press it again to quit";
+
+pub struct Chat;
+
+impl Plugin for Chat {
+    const NAME: &str = "tui-chat";
+    const ABOUT: &str = "Sends, steers, queues and interrupts";
+    type Inject = Arc<Ui>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
+        let waiting = |state: &State| state.transcript.waiting().next().is_some();
+        let ask =
+            |request: fn() -> Request| move |state: &mut State| state.requests.push(request());
+        ui.add(
+            ctx,
+            [
+                Command::flow("chat.send", "Send the draft", Queue::NextTurn, send)
+                    .keys(&["enter"])
+                    .hint(11, "send"),
+                Command::flow(
+                    "chat.steer",
+                    "Send the draft into the running turn",
+                    Queue::NextStep,
+                    send,
+                )
+                .keys(&["enter"])
+                .when(State::is_busy)
+                .hint(10, "steer"),
+                Command::flow(
+                    "chat.queue",
+                    "Queue the draft for after this turn",
+                    Queue::NextTurn,
+                    send,
+                )
+                .keys(&["tab"])
+                .when(State::is_busy)
+                .hint(20, "queue"),
+                Command::flow("chat.interrupt", "Interrupt the turn", (), interrupt)
+                    .keys(&["esc"])
+                    .when(State::is_busy)
+                    .hint(30, "interrupt"),
+                Command::flow("chat.take-back", "Take the last queued message back", (), take_back)
+                    .keys(&["alt+up", "ctrl+x u"])
+                    .when(waiting),
+                Command::flow(
+                    "chat.take-back-if-empty",
+                    "The same, while the draft is empty",
+                    (),
+                    take_back,
+                )
+                .keys(&["up"])
+                .when(move |state| waiting(state) && state.draft.editor.is_empty()),
+                Command::flow(
+                    "chat.clear",
+                    "Clear the draft, or interrupt; twice to quit",
+                    (),
+                    clear,
+                )
+                .keys(&["ctrl+c"]),
+                Command::instant("app.quit", "Quit", ask(|| Request::Quit))
+                    .keys(&["ctrl+d"])
+                    .when(|state| state.draft.editor.is_empty())
+                    .slash("quit", ""),
+                Command::instant("app.suspend", "Suspend to the shell", ask(|| Request::Suspend))
+                    .keys(&["ctrl+z"])
+                    .over_dialogs(),
+                Command::instant("app.redraw", "Draw the screen again", ask(|| Request::Redraw))
+                    .keys(&["ctrl+l"])
+                    .over_dialogs(),
+            ],
+        )
+    }
+}
+
+async fn send(queue: Queue, screen: Screen, _: String) -> anyhow::Result<()> {
+    let text = screen.with(|state| state.draft.take());
+    match text.trim_end().trim_start_matches('\n') {
+        "" => Ok(()),
+        text => screen.submit(text.to_owned(), queue).await,
+    }
+}
+
+/// What was waiting goes back to the draft, since it was written for a turn that is now over.
+async fn interrupt((): (), screen: Screen, _: String) -> anyhow::Result<()> {
+    let waiting = screen.act(Agent::cancel).await?;
+    screen.with(|state| waiting.iter().rev().for_each(|it| state.draft.restore(&it.text())));
+    Ok(())
+}
+
+async fn take_back((): (), screen: Screen, _: String) -> anyhow::Result<()> {
+    if let Some(text) = screen.act(Agent::withdraw).await?.as_ref().map(Message::text) {
+        screen.with(|state| state.draft.restore(&text));
+    }
+    Ok(())
+}
+
+async fn clear((): (), screen: Screen, words: String) -> anyhow::Result<()> {
+    let stop_turn = screen.with(|state| {
+        if !state.draft.take().is_empty() {
+            return false;
+        }
+        if state.flash.as_ref().is_some_and(|(text, _)| text == AGAIN) {
+            state.requests.push(Request::Quit);
+        }
+        state.flash(AGAIN);
+        state.is_busy()
+    });
+    if stop_turn { interrupt((), screen, words).await } else { Ok(()) }
+}

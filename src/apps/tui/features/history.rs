@@ -1,0 +1,76 @@
+//! Keeps prompts from one run to the next, and searches them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ratatui::text::Line;
+use tokio::task::spawn_blocking;
+
+use crate::apps::tui::command::Command;
+use crate::apps::tui::composer::history;
+use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::ui::{Started, Submitted, Ui};
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::launch::{Launch, Notices};
+
+#[derive(Clone)]
+pub struct PromptHistory {
+    file: Arc<Path>,
+    notices: Arc<Notices>,
+}
+
+impl Plugin for PromptHistory {
+    const NAME: &str = "tui-history";
+    const ABOUT: &str = "Remembers and searches earlier prompts";
+    type Inject = (Arc<Ui>, Arc<Launch>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (ui, launch, notices): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        let this = Self { file: launch.home.join("history.jsonl").into(), notices };
+        ctx.on_serial(this.clone(), Self::load);
+        ctx.on_serial(this, Self::store);
+        let search = Command::flow("edit.history", "Search earlier prompts", (), search);
+        ui.add(ctx, [search.keys(&["ctrl+r"]).slash("history", "")])
+    }
+}
+
+impl PromptHistory {
+    async fn load(self, started: Arc<Started>) -> Option<()> {
+        let entries = spawn_blocking(move || history::load(&self.file)).await.ok()?;
+        started.screen.with(|state| state.draft.history.extend_older(entries));
+        None
+    }
+
+    async fn store(self, submitted: Arc<Submitted>) -> Option<()> {
+        spawn_blocking(move || {
+            if let Err(error) = history::append(&self.file, &submitted.text) {
+                self.notices
+                    .post(format!("cannot save prompts in {}: {error}", self.file.display()));
+            }
+        });
+        None
+    }
+}
+
+async fn search((): (), screen: Screen, _: String) -> anyhow::Result<()> {
+    let entries: Vec<_> = screen.lock().draft.history.entries().map(str::to_owned).collect();
+    if entries.is_empty() {
+        screen.with(|state| state.flash("No earlier prompts yet"));
+        return Ok(());
+    }
+    let items = entries.iter().map(|text| Item::new(text.clone(), text));
+    let picker = Picker::new("Earlier prompts", items).searchable().preview(|text, canvas| {
+        let long = text.contains('\n') || text.len() > canvas.width;
+        let start = &text[..text.floor_char_boundary(if long { 2000 } else { 0 })];
+        canvas.paragraph(Line::default(), "muted", start)
+    });
+    if let Some(picked) = screen.ask(picker).await {
+        screen.with(|state| state.draft.show(&picked.value));
+    }
+    Ok(())
+}

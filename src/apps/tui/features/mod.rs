@@ -1,0 +1,49 @@
+//! What the interface can do. Each is a row, and can be disabled or replaced like any other.
+
+mod activity;
+mod approvals;
+mod bang;
+mod chat;
+mod commands;
+mod copy;
+mod editing;
+mod files;
+mod history;
+mod keymap;
+mod models;
+mod modes;
+mod notify;
+mod pager;
+mod plugins;
+mod providers;
+mod questions;
+mod sandbox;
+mod sessions;
+mod settings;
+mod themes;
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<activity::Activity>(),
+    Definition::of::<approvals::ApprovalDialog>(),
+    Definition::of::<bang::Bang>(),
+    Definition::of::<chat::Chat>(),
+    Definition::of::<commands::Commands>(),
+    Definition::of::<copy::Clipboard>(),
+    Definition::of::<editing::Editing>(),
+    Definition::of::<files::FileMentions>(),
+    Definition::of::<history::PromptHistory>(),
+    Definition::of::<keymap::UserKeymap>(),
+    Definition::of::<models::Models>(),
+    Definition::of::<modes::Modes>(),
+    Definition::of::<notify::Notify>(),
+    Definition::of::<pager::TranscriptPager>(),
+    Definition::of::<plugins::PluginList>(),
+    Definition::of::<providers::Providers>(),
+    Definition::of::<questions::QuestionDialog>(),
+    Definition::of::<sandbox::SandboxSelector>(),
+    Definition::of::<sessions::SessionPicker>(),
+    Definition::of::<settings::SettingsBrowser>(),
+    Definition::of::<themes::Themes>(),
+];

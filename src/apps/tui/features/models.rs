@@ -1,0 +1,216 @@
+//! The model and effort selectors, and what the status line says of the model and its context.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use ratatui::text::Line;
+use serde_json::json;
+
+use crate::apps::tui::canvas::{Canvas, quantity};
+use crate::apps::tui::command::Command;
+use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::ui::{Slot, Ui};
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::llm::{DefaultModel, Llm, ModelSelected, Route};
+use crate::seams::settings::{Change, Settings};
+use crate::session::{Effort, Failure, ModelChoice};
+
+/// From this share of the window on, the figure is a warning.
+const NEARLY_FULL: u64 = 80;
+
+pub struct Models {
+    ctx: Context,
+    ui: Arc<Ui>,
+    llm: Arc<Llm>,
+    default: Arc<dyn DefaultModel>,
+}
+
+enum Pick {
+    /// `PROVIDER/MODEL`, or a bare id.
+    Model(String),
+    AddProvider,
+}
+
+impl Plugin for Models {
+    const NAME: &str = "tui-models";
+    const ABOUT: &str = "Switches the model and its effort";
+    type Inject = (Arc<Ui>, Arc<Llm>, Arc<dyn DefaultModel>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (ui, llm, default): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        let this = Arc::new(Self { ctx: ctx.clone(), ui: ui.clone(), llm, default });
+        ui.add(
+            ctx,
+            [
+                Command::flow("choose.model", "Choose the model", this.clone(), Self::select)
+                    .keys(&["f4", "ctrl+x o"])
+                    .slash("model", "[provider/id]"),
+                Command::flow(
+                    "choose.effort",
+                    "Choose how hard the model thinks",
+                    this.clone(),
+                    Self::select_effort,
+                )
+                .slash("effort", "[level]"),
+            ],
+        )?;
+        let named = this.clone();
+        ui.show(ctx, "model", Slot::StatusLeft(30), move |state, canvas| {
+            Some(named.name(state, canvas))
+        })?;
+        ui.show(ctx, "context", Slot::StatusRight(20), move |state, canvas| {
+            this.fill(state, canvas)
+        })
+    }
+}
+
+impl Models {
+    fn route(&self, choice: &ModelChoice) -> Result<Route, Failure> {
+        self.llm.adapter(&self.ctx, &choice.provider)?.resolve(choice)
+    }
+
+    fn name(&self, state: &State, canvas: &Canvas) -> Line<'static> {
+        let choice = self.default.choice_of(&state.agent);
+        let effort = self.route(&choice).ok().and_then(|route| route.config.reasoning_effort);
+        let effort = effort.map(|effort| format!(" {effort}")).unwrap_or_default();
+        concat([
+            canvas.styled("ui.status", one_line(&choice.model)),
+            canvas.styled("muted", effort),
+        ])
+    }
+
+    fn fill(&self, state: &State, canvas: &Canvas) -> Option<Line<'static>> {
+        let window = self.route(&self.default.choice_of(&state.agent)).ok()?.context_window;
+        let usage = state.transcript.usage().unwrap_or_default();
+        let percent = usage.context_tokens().saturating_mul(100).div_ceil(window.max(1));
+        let about = if usage.estimated { "~" } else { "" };
+        let scope = if percent >= NEARLY_FULL { "warning" } else { "muted" };
+        Some(canvas.styled(scope, format!("{about}{percent}% ctx")))
+    }
+
+    async fn select(self: Arc<Self>, screen: Screen, typed: String) -> anyhow::Result<()> {
+        let current = self.default.choice_of(&screen.agent());
+        let (name, asks) = match typed.is_empty() {
+            false => (typed, false),
+            true => match screen.ask(self.picker(&current)).await.map(|picked| picked.value) {
+                Some(Pick::Model(name)) => (name, true),
+                Some(Pick::AddProvider) => return self.add_provider(&screen).await,
+                None => return Ok(()),
+            },
+        };
+        let mut choice = self.default.named(&name, &current)?;
+        if asks && self.efforts(&choice).len() > 1 {
+            let Some(effort) = self.ask_effort(&screen, &choice).await else { return Ok(()) };
+            choice.reasoning_effort = Some(effort);
+        }
+        self.switch(&screen, choice).await
+    }
+
+    fn picker(&self, current: &ModelChoice) -> Picker<Pick> {
+        let item = |provider: &str, model: &str| {
+            let name = format!("{provider}/{model}");
+            Item::new(Pick::Model(name.clone()), &name)
+                .current(current.provider == provider && current.model == model)
+        };
+        let mut adapters = self.llm.adapters.all(&self.ctx);
+        adapters.sort_by_cached_key(|provider, _| *provider != current.provider);
+        let mut items = Vec::new();
+        for (provider, adapter) in adapters {
+            let models = adapter.models();
+            if provider == current.provider && models.iter().all(|model| model.id != current.model)
+            {
+                items.push(item(&provider, &current.model));
+            }
+            items.extend(models.iter().map(|model| {
+                let name = if model.name == model.id { "" } else { &model.name };
+                item(&provider, &model.id).detail(name).aside(&quantity(model.context_window))
+            }));
+        }
+        items.push(Item::new(Pick::AddProvider, "Add a provider, or fetch its models"));
+        Picker::new("Model", items)
+            .note("also the default from now on")
+            .or_typed(|typed| Item::new(Pick::Model(typed.to_owned()), typed).aside("as typed"))
+    }
+
+    async fn add_provider(&self, screen: &Screen) -> anyhow::Result<()> {
+        let keymap = self.ui.keymap();
+        let found = keymap.all().iter().find(|bound| bound.command.id == "choose.provider");
+        found.context("the row `tui-providers` is disabled")?.command.start(screen, "").await
+    }
+
+    async fn select_effort(self: Arc<Self>, screen: Screen, typed: String) -> anyhow::Result<()> {
+        let choice = self.default.choice_of(&screen.agent());
+        let effort = match typed.as_str() {
+            "" => {
+                let advice =
+                    "if it can, give it `reasoningEfforts` or a `thinkingFormat` in the settings";
+                ensure!(
+                    !self.efforts(&choice).is_empty(),
+                    "{} does not think; {advice}",
+                    choice.model
+                );
+                self.ask_effort(&screen, &choice).await
+            }
+            typed => Some(typed.parse()?),
+        };
+        match effort {
+            Some(_) => {
+                self.switch(&screen, ModelChoice { reasoning_effort: effort, ..choice }).await
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn efforts(&self, choice: &ModelChoice) -> Vec<Effort> {
+        let offered = |effort: &Effort| {
+            let route =
+                self.route(&ModelChoice { reasoning_effort: Some(*effort), ..choice.clone() });
+            route.is_ok_and(|route| route.config.reasoning_effort == Some(*effort))
+        };
+        Effort::ALL.into_iter().filter(offered).collect()
+    }
+
+    async fn ask_effort(&self, screen: &Screen, choice: &ModelChoice) -> Option<Effort> {
+        let current = self.route(choice).ok()?.config.reasoning_effort;
+        let item = |effort: Effort| {
+            Item::new(effort, &effort.to_string()).current(current == Some(effort))
+        };
+        let picker = Picker::new("Effort", self.efforts(choice).into_iter().map(item));
+        Some(screen.ask(picker.note(&choice.model)).await?.value)
+    }
+
+    async fn switch(&self, screen: &Screen, choice: ModelChoice) -> anyhow::Result<()> {
+        self.route(&choice)?;
+        self.llm.adapter(&self.ctx, &choice.provider)?.check_credentials().await?;
+        adopt(screen, choice, Vec::new()).await
+    }
+}
+
+/// Makes `choice` this session's model and the default, saving `changes` along with that.
+pub async fn adopt(
+    screen: &Screen,
+    choice: ModelChoice,
+    mut changes: Vec<Change>,
+) -> anyhow::Result<()> {
+    let effort = choice.reasoning_effort.map(|effort| format!(", effort {effort}"));
+    let told = format!("Model: {}/{}{}", choice.provider, choice.model, effort.unwrap_or_default());
+    let key = |key, value| Change { value, ..Change::set(&["agent-default-model", key], ()) };
+    changes.extend([
+        key("provider", Some(json!(choice.provider))),
+        key("model", Some(json!(choice.model))),
+        key("reasoningEffort", choice.reasoning_effort.map(|effort| json!(effort))),
+    ]);
+    screen.act(move |agent| agent.session().append(&ModelSelected(choice))).await?;
+    screen.tell(Tone::Info, told);
+    match screen.ctx().get::<dyn Settings>() {
+        Some(settings) => settings.save(changes).await.context("the choice is not saved"),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,89 @@
+//! Puts the model's questions to the user, one after another.
+
+use std::sync::Arc;
+
+use ratatui::text::Line;
+
+use crate::apps::tui::dialog::{Dialog, Field, Form, Item, Picker};
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::ui::Ui;
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::questions::{Answer, AskUser, Question, Reply};
+
+pub struct QuestionDialog;
+
+impl Plugin for QuestionDialog {
+    const NAME: &str = "tui-questions";
+    const ABOUT: &str = "Asks the model's questions on the screen";
+    type Inject = Arc<Ui>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
+        ctx.on_serial(ui, |ui: Arc<Ui>, asked: Arc<AskUser>| async move {
+            let screen = ui.screen()?;
+            let answers = screen.converse(interview(screen.clone(), asked)).await?;
+            Some(answers.map_or(Reply::Dismissed, Reply::Answered))
+        });
+        Ok(())
+    }
+}
+
+async fn interview(screen: Screen, asked: Arc<AskUser>) -> Option<Vec<Answer>> {
+    let (mut interview, mut answers) = (Interview { screen, begun: false }, Vec::new());
+    for (index, question) in asked.questions.iter().enumerate() {
+        let place = match asked.questions.len() {
+            1 => String::new(),
+            all => format!(" ({} of {all})", index + 1),
+        };
+        let title = format!("{}{place}", question.header.as_deref().unwrap_or("Question"));
+        answers.push(interview.put(&title, question).await?);
+    }
+    Some(answers)
+}
+
+struct Interview {
+    screen: Screen,
+    /// Once the user has turned to it, the keys are meant for it.
+    begun: bool,
+}
+
+impl Interview {
+    async fn show<D: Dialog>(&mut self, dialog: D) -> Option<D::Answer> {
+        match std::mem::replace(&mut self.begun, true) {
+            true => self.screen.ask(dialog).await,
+            false => self.screen.interject(dialog).await,
+        }
+    }
+
+    async fn put(&mut self, title: &str, question: &Question) -> Option<Answer> {
+        let mut chosen = vec![None];
+        if !question.options.is_empty() {
+            let picked = self.show(choices(title, question)).await?;
+            chosen = [picked.value].into_iter().chain(picked.rest).collect();
+        }
+        let mut custom = None;
+        if chosen.contains(&None) {
+            let field = Field::new("", "").placeholder("your answer");
+            let [text] = self.show(Form::new(title, [field]).intro(&question.question)).await?;
+            custom = Some(text).filter(|text| !text.is_empty());
+        }
+        Some(Answer {
+            id: question.id.clone(),
+            selected: chosen.into_iter().flatten().collect(),
+            custom,
+        })
+    }
+}
+
+/// `None` stands for an answer in the user's own words.
+fn choices(title: &str, question: &Question) -> Picker<Option<String>> {
+    let offered = question.options.iter().map(|choice| {
+        Item::new(Some(choice.label.clone()), &choice.label)
+            .detail(choice.description.as_deref().unwrap_or_default())
+    });
+    let text = question.question.clone();
+    let picker = Picker::new(title, offered.chain([Item::new(None, "Something else")]))
+        .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &text))
+        .closing("skip");
+    if question.multi_select { picker.several() } else { picker }
+}

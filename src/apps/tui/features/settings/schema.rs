@@ -1,0 +1,196 @@
+//! Flattens a plugin's JSON Schema and its config into a list of single settings.
+
+use anyhow::anyhow;
+use serde_json::Value;
+
+use crate::seams::settings::Section;
+use crate::support::yaml::Node;
+
+pub struct Setting {
+    /// The section's id, then keys.
+    pub path: Vec<String>,
+    pub about: String,
+    pub kind: Kind,
+    pub value: Option<Value>,
+    pub default: Option<Value>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Kind {
+    Switch,
+    OneOf(Vec<Value>),
+    Text,
+    /// A number, a list or a map, typed as it would be in the file.
+    Yaml,
+}
+
+impl Setting {
+    pub fn name(&self) -> String {
+        self.path.join(".")
+    }
+
+    pub fn effective(&self) -> Option<&Value> {
+        self.value.as_ref().or(self.default.as_ref())
+    }
+
+    /// Headers often carry keys, so a list that is being shared or recorded does not show them.
+    pub fn shown(&self) -> String {
+        match self.effective() {
+            Some(_) if self.value.is_some() && self.path.iter().any(|key| key == "headers") => {
+                "set".to_owned()
+            }
+            value => value.map(spell).unwrap_or_default(),
+        }
+    }
+
+    /// The value on one line, as [`Self::parse`] reads it back.
+    pub fn editable(&self) -> String {
+        match self.effective() {
+            Some(text @ Value::String(its)) if its.contains('\n') => text.to_string(),
+            value => value.map(spell).unwrap_or_default(),
+        }
+    }
+
+    /// `None` stands for the default.
+    pub fn parse(&self, typed: &str) -> anyhow::Result<Option<Value>> {
+        Ok(match self.kind {
+            _ if typed.is_empty() => None,
+            Kind::Text => {
+                Some(serde_json::from_str(typed).unwrap_or_else(|_| typed.to_owned()).into())
+            }
+            _ => Some(
+                Node::parse("", typed).map_err(|fault| anyhow!(fault.message))?.value().clone(),
+            ),
+        })
+    }
+}
+
+pub fn spell(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+pub fn settings_of(section: &Section) -> Vec<Setting> {
+    let root = section.schema.as_value();
+    let mut walk = Walk { root, settings: Vec::new() };
+    walk.visit(vec![section.id.clone()], root, &section.value, &Value::Null, section.about);
+    walk.settings
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    settings: Vec<Setting>,
+}
+
+impl<'a> Walk<'a> {
+    fn visit(
+        &mut self,
+        path: Vec<String>,
+        schema: &'a Value,
+        value: &Value,
+        default: &Value,
+        about: &str,
+    ) {
+        let about = schema["description"].as_str().unwrap_or(about).replace('\n', " ");
+        let default = schema.get("default").unwrap_or(default);
+        let schema = self.resolve(schema);
+        let below = |key: &String| [path.clone(), vec![key.clone()]].concat();
+        let entry = self.resolve(&schema["additionalProperties"]);
+        if let Some(properties) = schema["properties"].as_object() {
+            for (key, schema) in properties {
+                self.visit(below(key), schema, &value[key], &default[key], &about);
+            }
+        } else if entry.get("properties").is_some() {
+            // A map of named things, such as providers: each that exists has its own settings.
+            for (key, value) in value.as_object().into_iter().flatten() {
+                self.visit(below(key), entry, value, &Value::Null, &about);
+            }
+        } else {
+            let set = |value: &Value| Some(value.clone()).filter(|value| !value.is_null());
+            let (value, default) = (set(value), set(default));
+            let kind = kind_of(schema, default.is_some());
+            self.settings.push(Setting { path, about, kind, value, default });
+        }
+    }
+
+    /// Sees through references and through "or null".
+    fn resolve(&self, schema: &'a Value) -> &'a Value {
+        let target =
+            schema["$ref"].as_str().and_then(|it| self.root.pointer(it.strip_prefix('#')?));
+        match (target, schema["anyOf"].as_array().map(Vec::as_slice)) {
+            (Some(target), _) => self.resolve(target),
+            (None, Some([only, null])) if null["type"] == "null" => self.resolve(only),
+            _ => schema,
+        }
+    }
+}
+
+fn kind_of(schema: &Value, has_default: bool) -> Kind {
+    let is = |name: &str| schema["type"] == name || schema["type"][0] == name;
+    let variants = schema["oneOf"].as_array().map_or(std::slice::from_ref(schema), Vec::as_slice);
+    let values_of = |variant: &Value| match variant.get("const") {
+        Some(value) => vec![value.clone()],
+        None => variant["enum"].as_array().cloned().unwrap_or_default(),
+    };
+    let values: Vec<_> =
+        variants.iter().flat_map(values_of).filter(|value| !value.is_null()).collect();
+    match () {
+        () if !values.is_empty() => Kind::OneOf(values),
+        () if is("boolean") && has_default => Kind::Switch,
+        // Unset is a third state, in which the plugin decides.
+        () if is("boolean") => Kind::OneOf(vec![true.into(), false.into()]),
+        () if is("string") => Kind::Text,
+        () => Kind::Yaml,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use schemars::JsonSchema;
+    use serde::{Deserialize, Serialize};
+    use serde_json::json;
+
+    use super::*;
+    use crate::session::Effort;
+
+    #[derive(Default, Serialize, Deserialize, JsonSchema)]
+    #[serde(default)]
+    struct Route {
+        /// Where it is.
+        url: Option<String>,
+        strict: Option<bool>,
+    }
+
+    #[derive(Default, Serialize, Deserialize, JsonSchema)]
+    #[serde(default)]
+    struct Config {
+        loud: bool,
+        effort: Option<Effort>,
+        tags: Vec<String>,
+        routes: Option<BTreeMap<String, Option<Route>>>,
+    }
+
+    #[test]
+    fn each_leaf_of_a_schema_is_one_setting() {
+        let value = json!({"routes": {"near": {"url": "http://a"}}});
+        let section =
+            Section { id: "row".into(), about: "", schema: schemars::schema_for!(Config), value };
+        let settings = settings_of(&section);
+        let listed: Vec<_> = settings.iter().map(|it| (it.name(), it.shown())).collect();
+        let expected = [
+            ("row.loud", "false"),
+            ("row.effort", ""),
+            ("row.tags", "[]"),
+            ("row.routes.near.url", "http://a"),
+            ("row.routes.near.strict", ""),
+        ];
+        assert_eq!(listed, expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        assert_eq!(settings[0].kind, Kind::Switch);
+        assert_eq!(settings[1].kind, Kind::OneOf(Effort::ALL.map(|it| json!(it)).into()));
+        assert_eq!(settings[2].parse("[a, b]").unwrap(), Some(json!(["a", "b"])));
+        assert_eq!(settings[3].about, "Where it is.");
+        assert_eq!(settings[3].parse("123").unwrap(), Some(json!("123")));
+        assert_eq!(settings[4].kind, Kind::OneOf(vec![json!(true), json!(false)]));
+    }
+}

@@ -1,0 +1,143 @@
+//! The `tui` row: it takes the terminal, opens an agent and runs the screen until the user quits.
+
+mod dispatch;
+mod display;
+mod footer;
+mod run;
+mod speech;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use self::run::Loop;
+use super::config::{Config, Layout};
+use super::render::highlight::Highlighter;
+use super::render::theme::Theme;
+use super::screen::{Changes, Screen, State};
+use super::transcript::{Tone, Transcript};
+use super::ui::Ui;
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::seams::agent::{AgentLoop, Agents, Streamed};
+use crate::seams::launch::{App, Exit, Launch, Notices};
+use crate::seams::sessions::{Logged, now};
+use crate::seams::terminal::{Facts, Terminal};
+use crate::seams::tools::Progress;
+
+pub struct Tui {
+    ctx: Context,
+    ui: Arc<Ui>,
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    terminal: Arc<dyn Terminal>,
+    agents: Arc<dyn Agents>,
+    config: Live<Config>,
+}
+
+impl Plugin for Tui {
+    const NAME: &str = "tui";
+    const ABOUT: &str = "The terminal interface";
+    const PROVIDES: &[&str] = &[<dyn App>::NAME, Ui::NAME];
+    type Inject =
+        (Arc<Launch>, Arc<Notices>, Arc<dyn Terminal>, Arc<dyn Agents>, Arc<dyn AgentLoop>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (launch, notices, terminal, agents, _) = services;
+        let (ui, config) = (Arc::new(Ui::new(ctx)), ctx.live(config));
+        ctx.provide(ui.clone())?;
+        let this = Self { ctx: ctx.clone(), ui, launch, notices, terminal, agents, config };
+        Ok(ctx.provide::<dyn App>(Arc::new(this))?)
+    }
+}
+
+#[async_trait]
+impl App for Tui {
+    async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
+        let port = self.terminal.open().await?;
+        let agent = self.agents.open(self.launch.flags.start.clone()).await?;
+        let (facts, changes) = (port.facts().clone(), Arc::new(Changes::default()));
+        let layout = self.layout(&facts);
+        let look = self.config.get().look(&facts, layout);
+        let grammar_ready = changes.clone();
+        let state = State {
+            transcript: Transcript::of(&agent, &self.launch).await?,
+            agent,
+            draft: Default::default(),
+            layers: Default::default(),
+            size: port.size(),
+            layout,
+            look,
+            theme: Theme::fallback(look),
+            highlighter: Highlighter::new(move || grammar_ready.prompt.notify_one()),
+            scroll: 0,
+            flash: None,
+            requests: Vec::new(),
+        };
+        let screen = self.ui.open(Screen::new(&self.ctx, state, changes.clone())).clone();
+        self.configure(&screen, &facts).await;
+        self.follow_agent(&screen);
+        self.follow_settings(&screen, facts);
+        Ok(Loop::new(&self, screen, changes, port).run(stop).await)
+    }
+}
+
+impl Tui {
+    fn layout(&self, facts: &Facts) -> Layout {
+        if self.launch.flags.plain { Layout::Plain } else { self.config.get().layout(facts) }
+    }
+
+    async fn configure(&self, screen: &Screen, facts: &Facts) {
+        let (config, layout) = (self.config.get(), self.layout(facts));
+        let (name, look) = (config.theme.clone(), config.look(facts, layout));
+        let folder = self.launch.home.join(Theme::FOLDER);
+        let theme = tokio::task::spawn_blocking(move || Theme::load(&name, &folder, look)).await;
+        screen.with(|state| {
+            match theme {
+                Ok(Ok(theme)) => state.theme = theme,
+                Ok(Err(error)) => state.tell(Tone::Warning, error.to_string()),
+                Err(_) => {}
+            }
+            (state.layout, state.look) = (layout, look);
+            state.draft.vi = config.vi.then(|| state.draft.vi.take().unwrap_or_default());
+        });
+    }
+
+    fn follow_settings(self: &Arc<Self>, screen: &Screen, facts: Facts) {
+        let (this, mut config, followed) = (self.clone(), self.config.clone(), screen.clone());
+        screen.spawn(async move {
+            loop {
+                config.changed().await;
+                this.configure(&followed, &facts).await;
+            }
+        });
+    }
+
+    /// The transcript is kept up on the agent's own thread. The loop only paints it.
+    fn follow_agent(&self, screen: &Screen) {
+        let shown = screen.clone();
+        self.ctx.on(move |Logged { session, event }: &Logged| {
+            shown.with(|state| {
+                if session == state.agent.session().id() {
+                    state.transcript.apply(event);
+                    state.transcript.trim();
+                }
+            });
+        });
+        let shown = screen.clone();
+        self.ctx.on(move |Streamed { step, chunk }: &Streamed| {
+            shown.stream(|state| {
+                if Arc::ptr_eq(&step.agent, &state.agent) {
+                    state.transcript.chunk(chunk, now());
+                }
+            });
+        });
+        let shown = screen.clone();
+        self.ctx.on(move |Progress { call_id, text }: &Progress| {
+            shown.stream(|state| {
+                state.transcript.card(call_id).into_iter().for_each(|card| card.progress(text))
+            });
+        });
+    }
+}

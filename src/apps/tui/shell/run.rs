@@ -1,0 +1,220 @@
+//! The loop: take input, poll flows, paint. It sleeps unless one of those is due.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::Tui;
+use super::dispatch::Dispatcher;
+use super::display::Display;
+use crate::apps::tui::input::{Decoder, Input};
+use crate::apps::tui::paint;
+use crate::apps::tui::screen::{Changes, Flow, Request, Screen};
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::ui::{Attention, Started};
+use crate::seams::agent::Queue;
+use crate::seams::launch::Exit;
+use crate::seams::terminal::{Port, TerminalEvent};
+use crate::session::TurnStart;
+
+/// The least time between frames of streamed text. Keys are echoed at once.
+const FRAME: Duration = Duration::from_millis(25);
+
+pub struct Loop<'a> {
+    tui: &'a Tui,
+    screen: Screen,
+    changes: Arc<Changes>,
+    port: Port,
+    decoder: Decoder,
+    dispatcher: Dispatcher,
+    display: Display,
+    flows: FuturesUnordered<Flow>,
+    editing: Option<oneshot::Sender<Result<String, String>>>,
+    /// When the screen next has to be painted.
+    due: Option<Instant>,
+    painted: Instant,
+    exit: Option<Exit>,
+}
+
+impl<'a> Loop<'a> {
+    pub fn new(tui: &'a Tui, screen: Screen, changes: Arc<Changes>, port: Port) -> Self {
+        let now = Instant::now();
+        Self {
+            tui,
+            screen,
+            changes,
+            display: Display::new(&port),
+            port,
+            decoder: Decoder::default(),
+            dispatcher: Dispatcher::default(),
+            flows: FuturesUnordered::new(),
+            editing: None,
+            due: Some(now),
+            painted: now,
+            exit: None,
+        }
+    }
+
+    pub async fn run(mut self, stop: CancellationToken) -> Exit {
+        self.screen.spawn(start(self.screen.clone(), self.tui.launch.flags.task.clone()));
+        loop {
+            self.settle();
+            if let Some(exit) = self.exit {
+                self.close().await;
+                return exit;
+            }
+            // While the link is behind, frames are skipped and not queued.
+            if self.port.is_drained() && self.due.is_some_and(|due| due <= Instant::now()) {
+                self.paint();
+            }
+            let frame = self.due.filter(|_| self.port.is_drained());
+            let alarm = frame.into_iter().chain(self.decoder.deadline()).min();
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => self.exit = Some(Exit::Failure),
+                event = self.port.next() => self.on_terminal(event),
+                () = sleep_until(alarm) => {
+                    let inputs = self.decoder.tick(Instant::now());
+                    self.on_inputs(inputs);
+                }
+                Some(ended) = self.flows.next() => self.on_flow_end(ended),
+                () = self.tui.notices.posted() => self.paint_by(Instant::now()),
+                () = self.changes.prompt.notified() => self.paint_by(Instant::now()),
+                () = self.changes.gradual.notified(), if self.due.is_none_or(|due| due > self.painted + FRAME) => {
+                    self.paint_by(self.painted + FRAME);
+                }
+            }
+        }
+    }
+
+    fn paint_by(&mut self, time: Instant) {
+        self.due = Some(self.due.map_or(time, |due| due.min(time)));
+    }
+
+    fn on_terminal(&mut self, event: TerminalEvent) {
+        match event {
+            TerminalEvent::Input(bytes) => {
+                let inputs = self.decoder.push(&bytes, Instant::now());
+                return self.on_inputs(inputs);
+            }
+            TerminalEvent::Drained => return,
+            TerminalEvent::Resized(size) => {
+                self.screen.lock().size = size;
+                self.display.resize(size);
+            }
+            TerminalEvent::Edited(text) => drop(self.editing.take().map(|asker| asker.send(text))),
+            TerminalEvent::Resumed => self.display.reset(),
+            TerminalEvent::Closed => self.exit = Some(Exit::Failure),
+        }
+        self.paint_by(Instant::now());
+    }
+
+    fn on_inputs(&mut self, inputs: Vec<Input>) {
+        if inputs.is_empty() {
+            return;
+        }
+        self.tui.ctx.emit(&Attention::Given);
+        let keymap = self.tui.ui.keymap();
+        for input in inputs {
+            let panel_top = self.display.panel_top();
+            self.flows.extend(self.dispatcher.dispatch(input, &self.screen, &keymap, panel_top));
+            self.settle();
+        }
+        self.paint_by(Instant::now());
+    }
+
+    fn on_flow_end(&mut self, ended: anyhow::Result<()>) {
+        if let Err(error) = ended {
+            self.screen.lock().tell(Tone::Error, format!("{error:#}"));
+        }
+        self.paint_by(Instant::now());
+    }
+
+    /// Runs every flow as far as it can go without waiting, and does what they ask.
+    fn settle(&mut self) {
+        loop {
+            while let Some(Some(ended)) = self.flows.next().now_or_never() {
+                self.on_flow_end(ended);
+            }
+            let requests = std::mem::take(&mut self.screen.lock().requests);
+            if requests.is_empty() {
+                return;
+            }
+            requests.into_iter().for_each(|request| self.carry_out(request));
+        }
+    }
+
+    fn carry_out(&mut self, request: Request) {
+        let mut out = Vec::new();
+        match request {
+            Request::Run(flow) => self.flows.push(flow),
+            Request::Copy(text) => {
+                paint::copy(&mut out, &text);
+                self.port.fill_tmux_buffer(text);
+            }
+            Request::Title(text) => paint::title(&mut out, &text),
+            Request::Bell => paint::bell(&mut out),
+            Request::Edit(text, asker) => {
+                self.display.leave(&mut self.port);
+                self.editing = Some(asker);
+                self.port.edit(text);
+            }
+            Request::Suspend => {
+                self.display.leave(&mut self.port);
+                self.port.suspend();
+            }
+            Request::Redraw => self.display.leave(&mut self.port),
+            Request::Quit => self.exit = Some(Exit::Success),
+        }
+        self.port.write(out);
+    }
+
+    fn paint(&mut self) {
+        // What was announced before now is in this frame.
+        let _ = self.changes.prompt.notified().now_or_never();
+        let _ = self.changes.gradual.notified().now_or_never();
+        self.painted = Instant::now();
+        let mut state = self.screen.lock();
+        for notice in self.tui.notices.take() {
+            state.tell(Tone::Warning, notice);
+        }
+        let chord = self.dispatcher.pending();
+        self.due = self.display.paint(self.tui, &mut state, chord, &mut self.port, self.painted);
+    }
+
+    /// Ends the turn, prints what is left, and hands the terminal back.
+    async fn close(mut self) {
+        self.flows.clear();
+        let agent = self.screen.agent();
+        agent.close().await;
+        {
+            let mut state = self.screen.lock();
+            if agent.session().latest::<TurnStart>().is_some() {
+                state.tell(Tone::Info, format!("To go on: dsh --resume {}", agent.session().id()));
+            }
+            self.display.finish(self.tui, &mut state, &mut self.port);
+        }
+        self.port.close().await;
+    }
+}
+
+async fn start(screen: Screen, prompt: Option<String>) -> anyhow::Result<()> {
+    let held_back = screen.ctx().serial(Started { screen: screen.clone() }).await.is_some();
+    match prompt.filter(|prompt| !prompt.trim().is_empty()) {
+        Some(prompt) if held_back => screen.with(|state| state.draft.restore(&prompt)),
+        Some(prompt) => screen.submit(prompt, Queue::NextTurn).await?,
+        None => {}
+    }
+    Ok(())
+}
+
+async fn sleep_until(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time.into()).await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,209 @@
+//! A tool call: what ran, how it ended, and a few lines of what it showed. All of it is the tool's
+//! own data.
+
+use ratatui::text::Line;
+
+use super::Detail;
+use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
+use crate::apps::tui::render::diff;
+use crate::apps::tui::render::highlight::Language;
+use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::seams::text::visible;
+use crate::session::{Body, CallId, Card, CheckItem, CheckState, Millis};
+
+const BODY_INDENT: usize = 6;
+/// How much of a running call's output is kept for its last lines.
+const LIVE_BYTES: usize = 4096;
+
+#[derive(Clone)]
+pub struct ToolCard {
+    pub id: CallId,
+    name: String,
+    title: String,
+    since: Millis,
+    output: String,
+    end: Option<End>,
+    /// The user ran it to see its output, so little of that is folded away.
+    pub generous: bool,
+}
+
+#[derive(Clone)]
+struct End {
+    time: Millis,
+    /// What the model was told, or the error.
+    told: Result<String, String>,
+    card: Card,
+}
+
+impl ToolCard {
+    pub fn new(id: CallId, name: String, title: String, since: Millis) -> Self {
+        Self { id, name, title, since, output: String::new(), end: None, generous: false }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.end.is_none()
+    }
+
+    /// Time that the call spent waiting for the user is not its own.
+    pub fn restart_clock(&mut self, now: Millis) {
+        self.since = now;
+    }
+
+    pub fn progress(&mut self, text: &str) {
+        self.output += text;
+        let excess = self.output.ceil_char_boundary(self.output.len().saturating_sub(LIVE_BYTES));
+        self.output.drain(..excess);
+    }
+
+    pub fn finish(&mut self, outcome: Result<(String, Card), String>, time: Millis) {
+        let (told, card) = match outcome {
+            Ok((text, card)) => (Ok(text), card),
+            Err(error) => (Err(error), Card { failed: true, ..Card::default() }),
+        };
+        self.output.clear();
+        self.end = Some(End { time, told, card });
+    }
+
+    /// The grammar that it should wait for, since a printed line cannot be coloured later.
+    pub(super) fn language(&self) -> Option<Language> {
+        match self.end.as_ref()?.card.body.as_ref()? {
+            Body::Diff { path, .. } => Language::from_path(path),
+            Body::Code { language, .. } => Language::from_tag(language),
+            _ => None,
+        }
+    }
+
+    pub(super) fn view(&self, canvas: &Canvas, detail: Detail) -> Lines {
+        let inner = canvas.narrowed(BODY_INDENT);
+        let mut body = match detail {
+            Detail::Brief => self.brief_body(&inner),
+            Detail::Full => self.full_body(&inner),
+        };
+        if canvas.plain && self.is_running() {
+            body.clear();
+        }
+        [vec![self.heading(&canvas.readable())], indent(body, BODY_INDENT)].concat()
+    }
+
+    fn heading(&self, canvas: &Canvas) -> Line<'static> {
+        let glyphs = canvas.theme.glyphs;
+        let (scope, glyph, word) = match &self.end {
+            None => ("accent", glyphs.running, "Running"),
+            Some(end) if end.card.failed => ("error", glyphs.failed, "Failed:"),
+            Some(_) => ("success", glyphs.done, "Tool:"),
+        };
+        let mark = if canvas.plain { format!("{word} ") } else { format!("  {glyph} ") };
+        let name = canvas.styled("tool.name", format!("{:<5} ", one_line(&self.name)));
+        let title = one_line(&self.title[..self.title.floor_char_boundary(2000)]);
+        let (summary, time) = match &self.end {
+            None if canvas.plain || canvas.now - self.since < 1000 => Default::default(),
+            None => (String::new(), clock(canvas.now - self.since)),
+            Some(end) => {
+                (one_line(&end.card.summary), duration(end.time.saturating_sub(self.since)))
+            }
+        };
+        let gap = if summary.is_empty() || time.is_empty() { "" } else { "  " };
+        let summary = canvas.styled(if scope == "error" { scope } else { "muted" }, summary);
+        canvas.spread(
+            concat([canvas.styled(scope, mark), name, title.into()]),
+            concat([summary, gap.into(), canvas.styled("muted", time)]),
+        )
+    }
+
+    fn brief_body(&self, canvas: &Canvas) -> Lines {
+        let Some(End { told, card, .. }) = &self.end else {
+            return tail(&self.output, 4, canvas).1;
+        };
+        let more = |count| (count > 0).then(|| canvas.more(count, "more line", "transcript.pager"));
+        let (mut rows, most) = match (told, &card.body) {
+            (Err(error), _) => (canvas.paragraph(Line::default(), "error", reason(error)), 6),
+            (_, Some(Body::Output { text })) => {
+                let most = if self.generous {
+                    100
+                } else if card.failed {
+                    10
+                } else {
+                    4
+                };
+                let (hidden, rows) = tail(text, most, canvas);
+                return more(hidden).into_iter().chain(rows).collect();
+            }
+            (_, Some(body)) => (body_rows(body, canvas), 30),
+            (_, None) => return Vec::new(),
+        };
+        if rows.len() > most + 1 {
+            let hidden = rows.split_off(most).len();
+            rows.extend(more(hidden));
+        }
+        rows
+    }
+
+    fn full_body(&self, canvas: &Canvas) -> Lines {
+        let output = |text: &str| body_rows(&Body::Output { text: text.to_owned() }, canvas);
+        let clipped =
+            self.title.contains('\n') || text::width(&self.title) + 24 > canvas.readable().width;
+        let title = if clipped { exact(&self.title, canvas) } else { Vec::new() };
+        let body = match self.end.as_ref().map(|end| (&end.told, &end.card.body)) {
+            None => output(&self.output),
+            Some((Err(error), _)) => canvas.paragraph(Line::default(), "error", reason(error)),
+            Some((_, Some(body))) => body_rows(body, canvas),
+            Some((Ok(told), None)) => output(told),
+        };
+        [title, body].concat()
+    }
+}
+
+/// The whole of a body, in rows that fit the canvas.
+pub fn body_rows(body: &Body, canvas: &Canvas) -> Lines {
+    let Canvas { width, theme, highlighter, .. } = *canvas;
+    let fold = |lines: Lines| lines.into_iter().flat_map(|line| text::fold(line, width)).collect();
+    match body {
+        Body::Output { text } => fold(text::lines(text.trim_end(), theme.style("tool.output"))),
+        Body::Diff { path, unified } => diff::render(path, unified, width, theme, highlighter),
+        Body::Code { language, text } => {
+            let lines: Vec<_> = visible(text).lines().map(text::expand_tabs).collect();
+            let coloured = Language::from_tag(language)
+                .and_then(|language| highlighter.highlight(language, &lines, theme).ok());
+            coloured.map_or_else(|| exact(text, canvas), fold)
+        }
+        Body::Checklist { items } => {
+            let row = |item: &CheckItem| {
+                let (glyph, scope) = match item.status {
+                    CheckState::Pending => (theme.glyphs.unchecked, "ui.item"),
+                    CheckState::InProgress => (theme.glyphs.in_progress, "accent"),
+                    CheckState::Completed => (theme.glyphs.checked, "muted"),
+                };
+                canvas.paragraph(canvas.styled(scope, format!("{glyph} ")), scope, &item.content)
+            };
+            items.iter().flat_map(row).collect()
+        }
+    }
+}
+
+/// `text` with nothing hidden and nothing cut.
+fn exact(text: &str, canvas: &Canvas) -> Lines {
+    let lines: Vec<_> = visible(text).lines().map(text::expand_tabs).collect();
+    lines.into_iter().flat_map(|line| text::fold(line, canvas.width)).collect()
+}
+
+/// How many lines come before the last `most`, and those, a row each.
+fn tail(text: &str, most: usize, canvas: &Canvas) -> (usize, Lines) {
+    let mut lines =
+        text::lines(text.trim_end().trim_start_matches('\n'), canvas.theme.style("tool.output"));
+    // Saying that one line is hidden takes as much room as showing it.
+    let hidden = if lines.len() == most + 1 { 0 } else { lines.len().saturating_sub(most) };
+    (hidden, lines.drain(hidden..).map(|line| canvas.clip(line)).collect())
+}
+
+fn reason(error: &str) -> &str {
+    error.strip_prefix("Error: ").unwrap_or(error)
+}
+
+/// Nothing for a call that was over in a blink.
+fn duration(millis: Millis) -> String {
+    match millis {
+        ..100 => String::new(),
+        100..10_000 => format!("{:.1}s", millis as f64 / 1000.0),
+        _ => clock(millis),
+    }
+}

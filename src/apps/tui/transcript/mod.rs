@@ -1,0 +1,275 @@
+//! The conversation as the user sees it: a fold over the log, with what streams in between.
+
+mod card;
+mod printer;
+mod replay;
+mod view;
+
+use std::collections::VecDeque;
+
+pub use self::card::{ToolCard, body_rows};
+pub use self::printer::Printer;
+pub use self::view::Detail;
+use crate::seams::agent::{InboxSpliced, Queue};
+use crate::seams::llm::{Chunk, RetryScheduled, RetryStarted};
+use crate::session::{
+    AssistantAttempt, AssistantMessage, Body, CallId, CheckItem, EndReason, Event, Message, Millis,
+    Source, StepStart, ToolCalled, ToolFinished, TurnEnd, TurnStart, Usage, UserMessage,
+};
+
+#[derive(Clone)]
+pub enum Entry {
+    Banner { folder: String },
+    User(String),
+    Reasoning(Passage),
+    Answer(Passage),
+    Tool(Box<ToolCard>),
+    Notice { tone: Tone, text: String },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Info,
+    Warning,
+    Error,
+}
+
+/// Text from the model.
+#[derive(Clone)]
+pub struct Passage {
+    pub text: String,
+    /// Unknown for one that is read back from the log.
+    since: Option<Millis>,
+    until: Option<Millis>,
+}
+
+impl Entry {
+    /// Whether it may still change.
+    fn is_open(&self) -> bool {
+        match self {
+            Self::Reasoning(passage) | Self::Answer(passage) => passage.until.is_none(),
+            Self::Tool(card) => card.is_running(),
+            _ => false,
+        }
+    }
+}
+
+/// The turn that is running.
+pub struct Turn {
+    pub since: Millis,
+    /// When a failed request will be sent again.
+    pub retry_at: Option<Millis>,
+    /// The name of the call that the model is writing.
+    pub writing: Option<String>,
+    /// The newest checklist that a tool showed in it.
+    pub checklist: Vec<CheckItem>,
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    /// Tells a printer that this is not the transcript that it was printing.
+    edition: u64,
+    entries: VecDeque<Entry>,
+    /// How many older entries were let go. An entry's number counts them too.
+    dropped: usize,
+    /// The number of the first entry worth printing. The earlier ones are for the pager.
+    opening: usize,
+    turn: Option<Turn>,
+    /// The reply under way has come as chunks, so its logged message is no news.
+    streamed: bool,
+    usage: Option<Usage>,
+    waiting: Vec<(Queue, String)>,
+}
+
+impl Transcript {
+    /// How many entries are kept in memory.
+    const KEPT: usize = 2000;
+    /// How many entries of a resumed session are printed again.
+    const REPRINTED: usize = 40;
+
+    pub fn replace_with(&mut self, next: Self) {
+        *self = Self { edition: self.edition + 1, ..next };
+    }
+
+    pub fn edition(&self) -> u64 {
+        self.edition
+    }
+
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.entries.iter()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.dropped == 0
+    }
+
+    pub fn turn(&self) -> Option<&Turn> {
+        self.turn.as_ref()
+    }
+
+    /// Whether an entry is still growing.
+    pub fn is_moving(&self) -> bool {
+        self.entries.iter().rev().take(64).any(Entry::is_open)
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.streamed
+    }
+
+    /// That of the last reply.
+    pub fn usage(&self) -> Option<Usage> {
+        self.usage
+    }
+
+    /// What the user has sent and the model has not yet seen.
+    pub fn waiting(&self) -> impl Iterator<Item = (Queue, &str)> {
+        let users = self.waiting.iter().filter(|(_, text)| !text.is_empty());
+        users.map(|(queue, text)| (*queue, text.as_str()))
+    }
+
+    pub fn push(&mut self, entry: Entry) {
+        self.entries.push_back(entry);
+    }
+
+    /// Keeps memory flat however long the session runs.
+    pub fn trim(&mut self) {
+        let excess = self.entries.len().saturating_sub(Self::KEPT);
+        self.entries.drain(..excess);
+        self.dropped += excess;
+    }
+
+    pub fn card(&mut self, id: &CallId) -> Option<&mut ToolCard> {
+        self.entries.iter_mut().rev().find_map(|entry| match entry {
+            Entry::Tool(card) if card.id == *id => Some(&mut **card),
+            _ => None,
+        })
+    }
+
+    pub fn chunk(&mut self, chunk: &Chunk, now: Millis) {
+        self.streamed = true;
+        let new = |text: &String| Passage { text: text.clone(), since: Some(now), until: None };
+        let entry = match (chunk, self.open_passage()) {
+            (Chunk::TextDelta { text }, Some(Entry::Answer(open)))
+            | (Chunk::ReasoningDelta { text }, Some(Entry::Reasoning(open))) => {
+                return open.text += text;
+            }
+            (Chunk::TextDelta { text } | Chunk::ReasoningDelta { text }, _)
+                if text.trim().is_empty() =>
+            {
+                return;
+            }
+            (Chunk::TextDelta { text }, _) => Entry::Answer(new(text)),
+            (Chunk::ReasoningDelta { text }, _) => Entry::Reasoning(new(text)),
+            (Chunk::ToolCallDelta { call, .. }, _) if !call.name.is_empty() => {
+                self.turn.iter_mut().for_each(|turn| turn.writing = Some(call.name.clone()));
+                return self.close_passage(now);
+            }
+            _ => return,
+        };
+        self.close_passage(now);
+        self.push(entry);
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        let time = event.time;
+        if event.is::<TurnStart>() {
+            self.turn =
+                Some(Turn { since: time, retry_at: None, writing: None, checklist: Vec::new() });
+        } else if event.is::<StepStart>() || event.is::<AssistantAttempt>() {
+            self.end_reply(time);
+        } else if let Some(UserMessage(message)) = event.read() {
+            if message.source == Source::User {
+                self.push(Entry::User(message.text()));
+            }
+        } else if let Some(AssistantMessage { message, usage, .. }) = event.read() {
+            if !self.end_reply(time) {
+                self.add_reply(&message, time);
+            }
+            self.usage = usage.or(self.usage);
+        } else if let Some(ToolCalled { call_id, name, title, .. }) = event.read() {
+            self.push(Entry::Tool(Box::new(ToolCard::new(call_id, name, title, time))));
+        } else if let Some(result) = event.read() {
+            self.add_result(result, time);
+        } else if let Some(retry) = event.read() {
+            self.add_retry(&retry, time);
+        } else if event.is::<RetryStarted>() {
+            self.turn.iter_mut().for_each(|turn| turn.retry_at = None);
+        } else if let Some(splice) = event.read() {
+            self.splice_waiting(splice);
+        } else if let Some(TurnEnd { reason, .. }) = event.read() {
+            self.end_reply(time);
+            self.turn = None;
+            let tone =
+                if matches!(reason, EndReason::Error { .. }) { Tone::Error } else { Tone::Warning };
+            self.entries.extend(reason.trouble().map(|text| Entry::Notice { tone, text }));
+        }
+    }
+
+    fn end(&self) -> usize {
+        self.dropped + self.entries.len()
+    }
+
+    fn open_passage(&mut self) -> Option<&mut Entry> {
+        let is_passage =
+            |entry: &&mut Entry| matches!(entry, Entry::Answer(_) | Entry::Reasoning(_));
+        self.entries.iter_mut().rev().find(is_passage).filter(|entry| entry.is_open())
+    }
+
+    fn close_passage(&mut self, now: Millis) {
+        if let Some(Entry::Answer(passage) | Entry::Reasoning(passage)) = self.open_passage() {
+            passage.until = Some(now);
+        }
+    }
+
+    /// Says whether the reply was shown as it streamed.
+    fn end_reply(&mut self, now: Millis) -> bool {
+        self.close_passage(now);
+        self.turn.iter_mut().for_each(|turn| turn.writing = None);
+        std::mem::take(&mut self.streamed)
+    }
+
+    fn add_reply(&mut self, message: &Message, time: Millis) {
+        let whole = |text: String| {
+            (!text.trim().is_empty()).then_some(Passage { text, since: None, until: Some(time) })
+        };
+        self.entries.extend(whole(message.reasoning()).map(Entry::Reasoning));
+        self.entries.extend(whole(message.text()).map(Entry::Answer));
+    }
+
+    fn add_result(&mut self, ToolFinished { message, meta, .. }: ToolFinished, time: Millis) {
+        if let (Some(turn), Some(Body::Checklist { items })) = (&mut self.turn, &meta.body) {
+            turn.checklist.clone_from(items);
+        }
+        if let Some(result) = message.result()
+            && let Some(card) = self.card(&result.tool_call_id)
+        {
+            let outcome =
+                if result.is_error { Err(result.text()) } else { Ok((result.text(), meta)) };
+            card.finish(outcome, time);
+        }
+    }
+
+    fn add_retry(&mut self, retry: &RetryScheduled, time: Millis) {
+        let at = time.saturating_add_unsigned(retry.delay_ms);
+        self.turn.iter_mut().for_each(|turn| turn.retry_at = Some(at));
+        let limit = retry.max_retries.map(|most| format!(" of {most}")).unwrap_or_default();
+        let text = format!("{} (retry {}{limit})", retry.failure, retry.retry);
+        self.push(Entry::Notice { tone: Tone::Warning, text });
+    }
+
+    /// Plugins' messages hold their places as empty texts, since a splice counts them.
+    fn splice_waiting(
+        &mut self,
+        InboxSpliced { target, start, removed_count, inserted, .. }: InboxSpliced,
+    ) {
+        let mut place = 0..;
+        let removed = start..start.saturating_add(removed_count);
+        self.waiting.retain(|(queue, _)| {
+            *queue != target || place.next().is_some_and(|at| !removed.contains(&at))
+        });
+        let shown = |message: Message| {
+            if message.source == Source::User { message.text() } else { String::new() }
+        };
+        self.waiting.extend(inserted.into_iter().map(|message| (target, shown(message))));
+    }
+}

@@ -1,0 +1,76 @@
+//! A reader's place in a transcript. It hands out each line once, when it can no longer change.
+
+use super::{Detail, Entry, Passage, Transcript};
+use crate::apps::tui::canvas::{Canvas, indent};
+use crate::apps::tui::render::markdown::{Progress, Stream};
+use crate::apps::tui::render::text;
+
+#[derive(Default)]
+pub struct Printer {
+    edition: Option<u64>,
+    /// The entries before this one are skipped.
+    from: usize,
+    /// The number of the first entry that is not wholly printed.
+    next: usize,
+    /// That entry, if it is an answer, and how many of its bytes the stream has had.
+    answer: Option<(Stream, usize)>,
+}
+
+impl Printer {
+    /// One that starts near the end, for a view that is laid out again at every resize.
+    pub fn recent(transcript: &Transcript) -> Self {
+        Self { from: transcript.end().saturating_sub(200), ..Self::default() }
+    }
+
+    /// The cost is that of what is new and what is live, however long the transcript is.
+    pub fn advance(&mut self, transcript: &Transcript, canvas: &Canvas) -> Progress {
+        let mut progress = Progress { finished: Vec::new(), live: Vec::new() };
+        if *self.edition.get_or_insert(transcript.edition) != transcript.edition {
+            *self = Self { edition: Some(transcript.edition), ..Self::default() };
+        }
+        let first = transcript.opening.max(transcript.dropped).max(self.from);
+        if self.next < first {
+            let skipped = canvas.more(first - self.next, "earlier item", "transcript.pager");
+            progress.finished.extend(indent(["".into(), skipped], 2));
+            (self.next, self.answer) = (first, None);
+        }
+        let entry = |number: usize| transcript.entries.get(number.checked_sub(transcript.dropped)?);
+        for number in self.next..transcript.end() {
+            let Some(current) = entry(number) else { break };
+            let lead_in = current.lead_in(number.checked_sub(1).and_then(entry), canvas);
+            let leading = number == self.next;
+            if let (true, Entry::Answer(passage)) = (leading, current) {
+                if self.answer.is_none() {
+                    progress.finished.extend(lead_in);
+                }
+                self.stream(passage, canvas, &mut progress);
+            } else if leading && is_settled(current, canvas) {
+                progress.finished.extend([lead_in, current.view(canvas, Detail::Brief)].concat());
+                self.next += 1;
+            } else {
+                progress.live.extend([lead_in, current.view(canvas, Detail::Brief)].concat());
+            }
+        }
+        let fold = |line| text::fold(line, canvas.width);
+        Progress { live: progress.live.into_iter().flat_map(fold).collect(), ..progress }
+    }
+
+    fn stream(&mut self, passage: &Passage, canvas: &Canvas, progress: &mut Progress) {
+        let Canvas { width, theme, highlighter, .. } = *canvas;
+        let (stream, fed) = self.answer.get_or_insert_default();
+        stream.push(&passage.text[*fed..]);
+        *fed = passage.text.len();
+        let Progress { finished, live } = stream.advance(width, theme, highlighter);
+        progress.finished.extend(finished);
+        if passage.until.is_none() || stream.awaits_grammar() {
+            return progress.live.extend(live);
+        }
+        progress.finished.extend(stream.finish(width, theme, highlighter));
+        (self.next, self.answer) = (self.next + 1, None);
+    }
+}
+
+fn is_settled(entry: &Entry, canvas: &Canvas) -> bool {
+    let language = if let Entry::Tool(card) = entry { card.language() } else { None };
+    !entry.is_open() && language.is_none_or(|language| canvas.highlighter.prepare(language))
+}

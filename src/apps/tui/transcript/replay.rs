@@ -1,0 +1,54 @@
+//! Builds a transcript from a stored log, off the interface's thread.
+
+use std::path::Path;
+
+use super::{Entry, Tone, Transcript};
+use crate::seams::agent::Agent;
+use crate::seams::launch::Launch;
+use crate::seams::sessions::{Flow, SessionStore};
+use crate::session::TurnStart;
+
+impl Transcript {
+    /// The opening of a new session, or the recent past of a resumed one.
+    pub async fn of(agent: &Agent, launch: &Launch) -> anyhow::Result<Self> {
+        if agent.session().latest::<TurnStart>().is_none() {
+            let mut transcript = Self::default();
+            transcript.push(Entry::Banner { folder: abbreviate(agent.cwd(), launch) });
+            return Ok(transcript);
+        }
+        let mut transcript = Self::read(agent, Self::trim).await?;
+        transcript.opening = transcript.end().saturating_sub(Self::REPRINTED);
+        // What a dead process had queued will never be sent.
+        transcript.waiting.clear();
+        let text = format!("Resumed session {}", agent.session().id());
+        transcript.push(Entry::Notice { tone: Tone::Info, text });
+        Ok(transcript)
+    }
+
+    /// Every entry that the log makes, however many there are.
+    pub async fn whole(agent: &Agent) -> anyhow::Result<Vec<Entry>> {
+        Ok(Self::read(agent, |_| {}).await?.entries.into())
+    }
+
+    async fn read(agent: &Agent, after_each: fn(&mut Self)) -> anyhow::Result<Self> {
+        let (store, id) = (agent.ctx().get::<dyn SessionStore>(), agent.session().id().clone());
+        let mut transcript = Self::default();
+        let Some(store) = store else { return Ok(transcript) };
+        let read = move || {
+            store.read(&id, &mut |event| {
+                transcript.apply(&event);
+                after_each(&mut transcript);
+                Flow::Continue(())
+            })?;
+            Ok(transcript)
+        };
+        tokio::task::spawn_blocking(read).await?
+    }
+}
+
+fn abbreviate(folder: &Path, launch: &Launch) -> String {
+    match launch.env.get("HOME").and_then(|home| folder.strip_prefix(home).ok()) {
+        Some(inside) => format!("~/{}", inside.display()).trim_end_matches('/').to_owned(),
+        None => folder.display().to_string(),
+    }
+}

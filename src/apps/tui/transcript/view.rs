@@ -1,0 +1,114 @@
+//! How each kind of entry looks.
+
+use ratatui::text::Line;
+
+use super::{Entry, Passage, Tone, Transcript};
+use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
+use crate::apps::tui::render::markdown;
+use crate::apps::tui::render::text::{self, concat, one_line};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Reasoning and long output are folded away.
+    Brief,
+    Full,
+}
+
+const LONGEST_PROMPT: usize = 24;
+
+impl Transcript {
+    /// Everything, unfolded.
+    pub fn unfold(entries: &[Entry], canvas: &Canvas) -> Lines {
+        let before = [None].into_iter().chain(entries.iter().map(Some));
+        let shown = |(before, entry): (Option<&Entry>, &Entry)| {
+            [entry.lead_in(before, canvas), entry.view(canvas, Detail::Full)].concat()
+        };
+        before.zip(entries).flat_map(shown).collect()
+    }
+}
+
+impl Entry {
+    /// What sets it off from the entry before.
+    pub(super) fn lead_in(&self, before: Option<&Self>, canvas: &Canvas) -> Lines {
+        let gap = match (before, self) {
+            (Some(Self::Tool(_) | Self::Reasoning(_)), Self::Tool(_))
+            | (Some(Self::Notice { .. }), Self::Notice { .. }) => None,
+            _ => Some(Line::default()),
+        };
+        let label = (canvas.plain && matches!(self, Self::Answer(_))).then(|| "Answer:".into());
+        gap.into_iter().chain(label).collect()
+    }
+
+    pub(super) fn view(&self, canvas: &Canvas, detail: Detail) -> Lines {
+        match self {
+            Self::Banner { folder } => {
+                let name = canvas.styled("markup.heading.2", "  dsh");
+                let rest = format!(" {}  {}", env!("CARGO_PKG_VERSION"), one_line(folder));
+                vec![canvas.clip(concat([name, canvas.styled("muted", rest)]))]
+            }
+            Self::User(text) => prompt(text, canvas, detail),
+            Self::Reasoning(passage) => reasoning(passage, canvas, detail),
+            Self::Answer(Passage { text, .. }) => {
+                markdown::render(text, canvas.width, canvas.theme, canvas.highlighter)
+            }
+            Self::Tool(card) => card.view(canvas, detail),
+            Self::Notice { tone, text } => {
+                let glyphs = canvas.theme.glyphs;
+                let (mark_scope, scope, glyph, word) = match tone {
+                    Tone::Info => ("muted", "muted", glyphs.separator, "Note:"),
+                    Tone::Warning => ("warning", "ui.item", "!", "Warning:"),
+                    Tone::Error => ("error", "error", glyphs.failed, "Error:"),
+                };
+                let mark = if canvas.plain { format!("{word} ") } else { format!("  {glyph} ") };
+                canvas.paragraph(canvas.styled(mark_scope, mark), scope, text)
+            }
+        }
+    }
+}
+
+fn prompt(text: &str, canvas: &Canvas, detail: Detail) -> Lines {
+    let mark = if canvas.plain { "You:" } else { canvas.theme.glyphs.prompt };
+    let lead = canvas.styled("accent", format!("{mark} "));
+    if detail == Detail::Full {
+        return canvas.paragraph(lead, "user", text);
+    }
+    // A paste can be megabytes, of which only the start is laid out.
+    let start = &text[..text.floor_char_boundary(LONGEST_PROMPT * canvas.width * 4)];
+    let mut rows = canvas.paragraph(lead, "user", start);
+    if rows.len() > LONGEST_PROMPT {
+        let unseen = rows.split_off(LONGEST_PROMPT / 2).len() + text[start.len()..].lines().count();
+        rows.extend(indent([canvas.more(unseen, "more line", "transcript.pager")], 2));
+    }
+    rows
+}
+
+fn reasoning(Passage { text, since, until }: &Passage, canvas: &Canvas, detail: Detail) -> Lines {
+    let glyphs = canvas.theme.glyphs;
+    let (glyph, verb) =
+        if until.is_some() { (glyphs.done, "thought") } else { (glyphs.running, "thinking") };
+    let took =
+        since.map(|since| until.unwrap_or(canvas.now) - since).filter(|millis| *millis >= 1000);
+    let heading = |gist: &str| {
+        let mark = if canvas.plain { "Reasoning:".to_owned() } else { format!("  {glyph} {verb}") };
+        let left =
+            concat([canvas.styled("muted", mark), canvas.styled("reasoning", format!("  {gist}"))]);
+        let canvas = canvas.readable();
+        canvas
+            .clip(canvas.spread(left, canvas.styled("muted", took.map(clock).unwrap_or_default())))
+    };
+    let (text, inner) = (text.trim(), canvas.narrowed(6));
+    let body = match (detail, until) {
+        (Detail::Full, _) => inner.paragraph(Line::default(), "reasoning", text),
+        (Detail::Brief, Some(_)) => {
+            return vec![heading(&one_line(&text[..text.floor_char_boundary(400)]))];
+        }
+        (Detail::Brief, None) => {
+            // From the start of a line where there is one near, so that the rows do not shift.
+            let near = text.ceil_char_boundary(text.len().saturating_sub(4000));
+            let line = &text[text[near..].rfind('\n').map_or(near, |at| near + at + 1)..];
+            let mut rows = text::wrap(inner.styled("reasoning", one_line(line)), inner.width);
+            rows.split_off(rows.len().saturating_sub(2))
+        }
+    };
+    [vec![heading("")], indent(body, 6)].concat()
+}
