@@ -20,6 +20,9 @@ use crate::session::{
 pub trait Adapter: Send + Sync {
     fn models(&self) -> Vec<ModelInfo>;
 
+    /// Empty for a model that does not reason. The id need not be listed.
+    fn efforts(&self, model: &str) -> Vec<Effort>;
+
     /// Fills in defaults, without I/O.
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure>;
 
@@ -40,8 +43,6 @@ pub struct ModelInfo {
     pub id: String,
     pub name: String,
     pub context_window: u64,
-    /// Empty for a model that does not reason.
-    pub efforts: Vec<Effort>,
 }
 
 pub struct Route {

@@ -87,6 +87,12 @@ impl Draft {
         text
     }
 
+    /// Empties the draft so that Up or undo brings it back.
+    pub fn clear(&mut self) {
+        self.history.push(&self.editor.text());
+        self.editor.clear();
+    }
+
     /// Puts `text` back, ahead of whatever has been typed since.
     pub fn restore(&mut self, text: &str) {
         let typed = self.editor.text();

@@ -37,8 +37,10 @@ pub enum Slot {
 #[derive(Clone)]
 struct Widget {
     slot: Slot,
-    view: Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>,
+    view: View,
 }
+
+type View = Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>;
 
 impl Ui {
     pub fn new(ctx: &Context) -> Self {

@@ -12,7 +12,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::events::*;
-pub use self::schema::parameters_of;
 pub use self::tool::{Access, AnyTool, Exposure, Tool};
 use super::agent::{Agent, Step};
 use super::sandbox::SandboxMode;

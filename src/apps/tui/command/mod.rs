@@ -23,8 +23,10 @@ pub struct Command {
     /// It works while a dialog has the keys, too.
     pub over_dialogs: bool,
     keys: Vec<Chord>,
-    when: Option<Box<dyn Fn(&State) -> bool + Send + Sync>>,
+    when: Option<Condition>,
 }
+
+type Condition = Box<dyn Fn(&State) -> bool + Send + Sync>;
 
 pub enum Action {
     /// Heard by whichever text field has the caret.

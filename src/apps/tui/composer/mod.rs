@@ -11,9 +11,9 @@ mod mention;
 mod text;
 mod vi;
 
-pub use edit::{EDIT_COMMANDS, Edit, EditCommand};
-pub use editor::{Editor, Word};
-pub use files::{FileIndex, Matches, PathMatch};
+pub use edit::{EDIT_COMMANDS, Edit};
+pub use editor::Editor;
+pub use files::{FileIndex, PathMatch};
 pub use history::History;
 pub use layout::{Layout, Segment};
 pub use mention::mention;

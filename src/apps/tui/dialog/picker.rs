@@ -10,6 +10,7 @@ use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::State;
 
 type View<T> = Box<dyn Fn(&T, &Canvas) -> Lines + Send>;
+type FromTyped<T> = Box<dyn Fn(&str) -> Item<T> + Send>;
 type OnMove<T> = Box<dyn Fn(&T, &mut State) + Send>;
 
 pub struct Picker<T> {
@@ -29,7 +30,7 @@ pub struct Picker<T> {
     pub(super) placed: Placed,
     on_move: Option<OnMove<T>>,
     /// Makes an item of what was typed. It is kept last in `items`.
-    other: Option<Box<dyn Fn(&str) -> Item<T> + Send>>,
+    other: Option<FromTyped<T>>,
     listed: usize,
 }
 

@@ -108,7 +108,8 @@ async fn take_back((): (), screen: Screen, _: String) -> anyhow::Result<()> {
 
 async fn clear((): (), screen: Screen, words: String) -> anyhow::Result<()> {
     let stop_turn = screen.with(|state| {
-        if !state.draft.take().is_empty() {
+        if !state.draft.editor.is_empty() {
+            state.draft.clear();
             return false;
         }
         if state.flash.as_ref().is_some_and(|(text, _)| text == AGAIN) {

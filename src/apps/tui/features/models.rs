@@ -169,12 +169,8 @@ impl Models {
     }
 
     fn efforts(&self, choice: &ModelChoice) -> Vec<Effort> {
-        let offered = |effort: &Effort| {
-            let route =
-                self.route(&ModelChoice { reasoning_effort: Some(*effort), ..choice.clone() });
-            route.is_ok_and(|route| route.config.reasoning_effort == Some(*effort))
-        };
-        Effort::ALL.into_iter().filter(offered).collect()
+        let adapter = self.llm.adapter(&self.ctx, &choice.provider);
+        adapter.map(|adapter| adapter.efforts(&choice.model)).unwrap_or_default()
     }
 
     async fn ask_effort(&self, screen: &Screen, choice: &ModelChoice) -> Option<Effort> {

@@ -184,9 +184,13 @@ impl Adapter for Provider {
             id: id.to_owned(),
             name: model.name.as_deref().unwrap_or(id).to_owned(),
             context_window: self.config.context_window(model),
-            efforts: self.offer(model, self.detect(id).as_ref()).levels(),
         });
         models.collect()
+    }
+
+    fn efforts(&self, id: &str) -> Vec<Effort> {
+        let unlisted = ModelConfig::default();
+        self.offer(self.config.model(id).unwrap_or(&unlisted), self.detect(id).as_ref()).levels()
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
@@ -196,7 +200,7 @@ impl Adapter for Provider {
             let problem = "no model is chosen; set `agent-default-model.model` or pass --model";
             return Err(self.failure(FailureCode::UnknownModel, problem));
         }
-        let model = route.listed().find(|(its, _)| *its == id).map_or(&unlisted, |(_, it)| it);
+        let model = route.model(id).unwrap_or(&unlisted);
         let max_tokens = model.max_tokens.or(route.default_max_tokens).map(u64::from);
         let detected = self.detect(id);
         let offer = self.offer(model, detected.as_ref());

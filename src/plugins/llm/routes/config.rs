@@ -114,6 +114,10 @@ impl RouteConfig {
         models.chain(overrides)
     }
 
+    pub fn model(&self, id: &str) -> Option<&ModelConfig> {
+        self.listed().find(|(its, _)| *its == id).map(|(_, model)| model)
+    }
+
     pub fn context_window(&self, model: &ModelConfig) -> u64 {
         model.context_window.or(self.default_context_window).map_or(CONTEXT_WINDOW, u64::from)
     }

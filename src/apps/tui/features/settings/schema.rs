@@ -187,7 +187,12 @@ mod tests {
         ];
         assert_eq!(listed, expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
         assert_eq!(settings[0].kind, Kind::Switch);
-        assert_eq!(settings[1].kind, Kind::OneOf(Effort::ALL.map(|it| json!(it)).into()));
+        assert_eq!(
+            settings[1].kind,
+            Kind::OneOf(
+                ["off", "minimal", "low", "medium", "high", "xhigh", "max"].map(Value::from).into()
+            )
+        );
         assert_eq!(settings[2].parse("[a, b]").unwrap(), Some(json!(["a", "b"])));
         assert_eq!(settings[3].about, "Where it is.");
         assert_eq!(settings[3].parse("123").unwrap(), Some(json!("123")));
