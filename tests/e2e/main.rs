@@ -13,3 +13,4 @@ mod minimal;
 mod providers;
 mod sandbox;
 mod search;
+mod tui;

@@ -1,9 +1,12 @@
 //! A test is a few lines: script the model, make files, run the binary, compare.
 
+mod emulator;
+mod keys;
 mod model;
 mod reply;
 mod rig;
 mod run;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +14,7 @@ pub use model::{Model, Request};
 pub use reply::{Gate, Reply};
 pub use rig::Rig;
 pub use run::{Run, Running};
+pub use terminal::Tui;
 
 /// Only a broken test ever waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
