@@ -56,7 +56,7 @@ impl Composition {
         remarks.lines().for_each(|line| self.notices.post(line));
         self.tree.sync(&rows).await;
         *self.rows.lock() = rows;
-        for problem in self.root.rows().into_iter().filter_map(|row| row.problem) {
+        for problem in self.root.problems() {
             self.notices.post(problem);
         }
     }

@@ -1,6 +1,9 @@
 //! Says why a row is not active, in terms of the rows to blame.
 
+use std::fmt;
 use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::context::Context;
 use super::fiber::{Fiber, State};
@@ -10,7 +13,7 @@ pub struct RowStatus {
     pub id: String,
     pub plugin: Definition,
     pub state: State,
-    /// For a failed or pending row: a sentence that names it and follows the chain to the cause.
+    /// For a failed or pending row: the cause at the end of the chain that it waits on.
     pub problem: Option<String>,
 }
 
@@ -20,18 +23,27 @@ impl Context {
         let fibers = self.visible_fibers();
         let status = |fiber: &Arc<Fiber>| {
             let (row, state) = (fiber.row(), fiber.state());
-            let stuck = matches!(state, State::Pending | State::Failed);
-            let problem = stuck.then(|| explain(fiber, &fibers, &mut Vec::new()));
+            let problem = is_stuck(fiber).then(|| Trail::from(fiber, &fibers).to_string());
             RowStatus { id: row.id.clone(), plugin: row.plugin, state, problem }
         };
         fibers.iter().map(status).collect()
+    }
+
+    /// What keeps rows of this very scope from loading: each cause once, with the rows it holds up.
+    pub fn problems(&self) -> Vec<String> {
+        let (fibers, mut causes) = (self.visible_fibers(), IndexMap::<_, Vec<_>>::new());
+        for fiber in fibers.iter().filter(|it| it.parent.scope == self.scope && is_stuck(it)) {
+            let Trail { waiting, cause } = Trail::from(fiber, &fibers);
+            causes.entry(cause).or_default().extend(waiting.into_iter().next());
+        }
+        causes.into_iter().map(|(cause, waiting)| Trail { waiting, cause }.to_string()).collect()
     }
 
     /// Why [`Self::get`] finds no `service`.
     pub fn why_missing(&self, service: &str) -> String {
         let fibers = self.visible_fibers();
         match would_provide(service, self, &fibers) {
-            Some(fiber) => explain(fiber, &fibers, &mut Vec::new()),
+            Some(fiber) => Trail::from(fiber, &fibers).to_string(),
             None => format!("no enabled row provides `{service}`; see `dsh --dump-config`"),
         }
     }
@@ -40,6 +52,10 @@ impl Context {
         let visible = |fiber: &&Arc<Fiber>| self.scope.depth_in(&fiber.parent.scope).is_some();
         self.kernel.fibers.lock().iter().filter(visible).cloned().collect()
     }
+}
+
+fn is_stuck(fiber: &Fiber) -> bool {
+    matches!(fiber.state(), State::Pending | State::Failed)
 }
 
 fn would_provide<'a>(
@@ -53,20 +69,49 @@ fn would_provide<'a>(
     })
 }
 
-fn explain(fiber: &Fiber, fibers: &[Arc<Fiber>], trail: &mut Vec<String>) -> String {
-    let id = fiber.row().id.clone();
-    if let Some(start) = trail.iter().position(|seen| *seen == id) {
-        return format!("these rows form a cycle: {} -> {id}", trail[start..].join(" -> "));
+/// The rows that a stuck one waits for in turn, and what is wrong at the end of that chain.
+struct Trail {
+    waiting: Vec<String>,
+    cause: String,
+}
+
+impl Trail {
+    fn from(start: &Arc<Fiber>, fibers: &[Arc<Fiber>]) -> Self {
+        let (mut fiber, mut waiting) = (start, Vec::<String>::new());
+        let cause = loop {
+            let id = fiber.row().id.clone();
+            if let Some(first) = waiting.iter().position(|seen| *seen == id) {
+                let mut cycle = waiting.split_off(first);
+                // Wherever it was entered, one cycle reads the same.
+                let least = (0..cycle.len()).min_by_key(|at| &cycle[*at]).unwrap_or(0);
+                cycle.rotate_left(least);
+                break format!("these rows form a cycle: {} -> {}", cycle.join(" -> "), cycle[0]);
+            }
+            if let Some(failure) = fiber.failure() {
+                break format!("row `{id}` failed: {failure}");
+            }
+            let Some(service) = fiber.missing().into_iter().next() else {
+                break format!("row `{id}` is still loading");
+            };
+            match would_provide(&service, &fiber.parent, fibers) {
+                Some(next) => fiber = next,
+                None => {
+                    break format!(
+                        "row `{id}` waits for `{service}`, which no enabled row provides"
+                    );
+                }
+            }
+            waiting.push(id);
+        };
+        Self { waiting, cause }
     }
-    if let Some(failure) = fiber.failure() {
-        return format!("row `{id}` failed: {failure}");
-    }
-    let Some(service) = fiber.missing().into_iter().next() else {
-        return format!("row `{id}` is still loading");
-    };
-    trail.push(id.clone());
-    match would_provide(&service, &fiber.parent, fibers) {
-        Some(next) => format!("row `{id}` waits for `{service}`; {}", explain(next, fibers, trail)),
-        None => format!("row `{id}` waits for `{service}`, which no enabled row provides"),
+}
+
+impl fmt::Display for Trail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.waiting.as_slice() {
+            [] => f.write_str(&self.cause),
+            rows => write!(f, "{} (left pending: {})", self.cause, rows.join(", ")),
+        }
     }
 }

@@ -133,7 +133,7 @@ impl Mount {
             return;
         }
         self.tree.sync(&preset.rows).await;
-        for problem in agent.ctx().rows().into_iter().filter_map(|row| row.problem) {
+        for problem in agent.ctx().problems() {
             self.presets.notices.post(problem);
         }
     }
