@@ -1,7 +1,7 @@
 //! What the process was started with, and how it ends. Boot provides these before any row loads.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -26,6 +26,16 @@ pub struct Launch {
 
 impl Service for Launch {
     const NAME: &str = "launch";
+}
+
+impl Launch {
+    /// `path` as people write it, with `~` for their home.
+    pub fn abbreviate(&self, path: &Path) -> String {
+        match self.env.get("HOME").and_then(|home| path.strip_prefix(home).ok()) {
+            Some(inside) => format!("~/{}", inside.display()).trim_end_matches('/').to_owned(),
+            None => path.display().to_string(),
+        }
+    }
 }
 
 /// Each flag is read by the plugin that it concerns.

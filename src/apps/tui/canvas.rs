@@ -70,9 +70,9 @@ impl Canvas<'_> {
         Self { width: self.width.saturating_sub(by).max(1), ..*self }
     }
 
-    /// No wider than is easy to read across.
+    /// No wider than is easy to read across, and clear of the right edge.
     pub fn readable(&self) -> Self {
-        Self { width: self.width.min(100), ..*self }
+        Self { width: self.narrowed(1).width.min(110), ..*self }
     }
 
     pub fn clip(&self, line: impl Into<Line<'static>>) -> Line<'static> {

@@ -15,7 +15,7 @@ use super::ui::Complete;
 use crate::kernel::Context;
 
 const PLACEHOLDER: &str = "Ask anything. / for commands, @ for files, ! for the shell";
-const MENU_ROWS: usize = 8;
+const MENU_ROWS: usize = 10;
 
 #[derive(Default)]
 pub struct Draft {
@@ -188,7 +188,7 @@ impl Draft {
                 label = concat([pad(label, column), canvas.styled("muted", &it.detail)]);
             }
             let left = concat([canvas.styled(scope, format!("{mark} ")), label]);
-            canvas.narrowed(1).spread(left, canvas.styled("ui.key", &it.aside))
+            canvas.spread(left, canvas.styled("ui.key", &it.aside))
         };
         Some(suggestions.iter().enumerate().skip(first).take(rows).map(row).collect())
     }

@@ -14,9 +14,9 @@ const MOST_PREVIEW_ROWS: usize = 8;
 
 impl<T> Picker<T> {
     pub(super) fn lay_out(&mut self, canvas: &Canvas) -> Panel {
-        let inner = canvas.narrowed(4);
-        let mut frame = self.heading(canvas);
-        let room = canvas.height.saturating_sub(frame.rows.len()).max(1);
+        let (inner, readable) = (canvas.narrowed(4), canvas.readable());
+        let query = self.query_row(&readable);
+        let room = canvas.height.saturating_sub(1 + query.rows.len()).max(1);
         let intro = self.intro.as_ref().map(|view| view(&(), &inner)).unwrap_or_default();
         let mut preview = match (&self.preview, self.chosen()) {
             (Some(view), Some(item)) => view(&item.value, &inner.readable()),
@@ -25,39 +25,39 @@ impl<T> Picker<T> {
 
         // By the whole list and not by the matches, so that typing does not make it jump.
         let wanted = self.items.len().clamp(1, if canvas.plain { usize::MAX } else { MOST_ROWS });
-        let extras = (intro.len() + preview.len() + 1).min(room / 2);
-        let rows =
-            wanted.min(room - if intro.is_empty() && preview.is_empty() { 0 } else { extras });
+        let extras = intro.len() + preview.len();
+        let rows = wanted.min(room - if extras == 0 { 0 } else { (extras + 1).min(room / 2) });
         let intro = self.window_on_intro(intro, &Canvas { height: room - rows, ..inner });
         preview.truncate((room - rows - intro.len()).saturating_sub(1).min(MOST_PREVIEW_ROWS));
 
+        let mut frame = Frame::from(vec![self.heading(rows, &readable)]);
         frame.stack(indent(intro, 3));
+        frame.stack(query);
         (self.placed.first_row, self.placed.rows) = (frame.rows.len(), rows);
-        frame.stack(self.list(&canvas.readable().narrowed(1), rows));
+        frame.stack(self.list(&readable, rows));
         if !preview.is_empty() {
             frame.stack(indent([Line::default()].into_iter().chain(preview), 3));
         }
         Panel { frame, hints: self.hints() }
     }
 
-    fn heading(&mut self, canvas: &Canvas) -> Frame {
-        let canvas = canvas.readable().narrowed(1);
+    fn heading(&self, rows: usize, canvas: &Canvas) -> Line<'static> {
         let title = canvas.styled("ui.title", format!(" {}", self.title));
-        let scrolls =
-            !canvas.plain && self.shown.len() > self.placed.rows.max(1) && self.placed.rows > 0;
+        let scrolls = !canvas.plain && self.shown.len() > rows;
         let count = scrolls.then(|| format!("{} of {}", self.selected + 1, self.shown.len()));
         let note = [Some(self.note.clone()), count].into_iter().flatten();
         let note = canvas.dotted(note.map(|text| canvas.styled("muted", text)));
         let fits = text::line_width(&title) + text::line_width(&note) + 2 <= canvas.width;
-        let mut frame =
-            Frame::from(vec![canvas.spread(title, if fits { note } else { Line::default() })]);
-        if let Some(query) = &mut self.query {
-            let lead = canvas.styled("accent", format!(" {} ", canvas.theme.glyphs.prompt));
-            let empty = query.is_empty() && !canvas.plain;
-            frame.stack(field(query.layout(canvas.narrowed(3).width, 1), lead, &canvas));
-            if let (true, Some(row)) = (empty, frame.rows.last_mut()) {
-                *row = concat([row.clone(), canvas.styled("ui.placeholder", "type to search")]);
-            }
+        canvas.spread(title, if fits { note } else { Line::default() })
+    }
+
+    fn query_row(&mut self, canvas: &Canvas) -> Frame {
+        let Some(query) = &mut self.query else { return Frame::default() };
+        let lead = canvas.styled("accent", format!(" {} ", canvas.theme.glyphs.prompt));
+        let mut frame = field(query.layout(canvas.narrowed(3).width, 1), lead, canvas);
+        if let (true, Some(row)) = (query.is_empty() && !canvas.plain, frame.rows.last_mut()) {
+            let words = if self.items.is_empty() { "" } else { "type to search" };
+            *row = concat([row.clone(), canvas.styled("ui.placeholder", words)]);
         }
         frame
     }
@@ -86,10 +86,10 @@ impl<T> Picker<T> {
 
         let detailed = self.items.iter().filter(|item| !item.detail.is_empty());
         let column = detailed.map(|item| text::width(&item.label)).max().unwrap_or(0);
-        let column = column.min(canvas.width / 2) + 2;
+        let column = column.min(canvas.width * 2 / 3) + 2;
         let places = (self.placed.first_item..self.shown.len()).take(rows);
         let mut lines: Lines = places.map(|place| self.row(place, column, canvas)).collect();
-        if lines.is_empty() {
+        if lines.is_empty() && !self.items.is_empty() {
             lines.push(canvas.styled("muted", "   nothing matches"));
         }
         if !canvas.plain {
@@ -115,7 +115,9 @@ impl<T> Picker<T> {
             (false, _) => String::new(),
         };
         let label = canvas.matched(scope, &item.label, &found.positions);
-        let label = match item.detail.is_empty() {
+        // A detail that would break the column is left out, unless it is being read aloud.
+        let crowded = !canvas.plain && text::line_width(&label) + 2 > column;
+        let label = match item.detail.is_empty() || crowded {
             true => label,
             false => concat([
                 pad(concat([label, "  ".into()]), column),

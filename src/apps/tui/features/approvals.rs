@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ratatui::text::Line;
 
 use crate::apps::tui::dialog::{Field, Form, Item, Picker};
+use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::body_rows;
 use crate::apps::tui::ui::Ui;
@@ -12,6 +13,8 @@ use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::approval::{ApprovalRequest, Verdict};
 use crate::seams::sessions::now;
 use crate::session::Body;
+
+const REASON_ROWS: usize = 2;
 
 pub struct ApprovalDialog;
 
@@ -48,10 +51,15 @@ async fn ask(
             .detail(&question.grant_label),
         Item::new(Verdict::Rejected(Some(String::new())), "Deny, and say why"),
     ];
-    let picker = Picker::new(&format!("Allow {} {path}", call.name), items).closing("deny");
+    let picker =
+        Picker::new(&format!("Allow {}?", format!("{} {path}", call.name).trim_end()), items)
+            .closing("deny");
     let picker = picker.intro(move |canvas| {
-        let why = canvas.readable().paragraph(Line::default(), "muted", &question.reason);
-        [body_rows(&exact, canvas), why].concat()
+        // The reason quotes the model, which must not be able to push the command out of sight.
+        let mut why =
+            canvas.readable().paragraph(Line::default(), "muted", &one_line(&question.reason));
+        let overflow = why.split_off(why.len().min(REASON_ROWS));
+        [why, body_rows(&exact, canvas), overflow].concat()
     });
     match screen.interject(picker).await.map(|picked| picked.value) {
         Some(Verdict::Rejected(_)) => {

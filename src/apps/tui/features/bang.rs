@@ -74,7 +74,7 @@ impl Bang {
                 ..Notes::default()
             }),
         };
-        let mut card = ToolCard::new(id.clone(), "you".to_owned(), script.clone(), now());
+        let mut card = ToolCard::new(id.clone(), "shell".to_owned(), script.clone(), now());
         card.generous = true;
         screen.with(|state| state.transcript.push(Entry::Tool(Box::new(card))));
 

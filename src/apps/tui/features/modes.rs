@@ -102,8 +102,8 @@ impl Modes {
         let (tools, prompt) = (self.tools.schemas(&scope), self.prompt.template(&scope));
         scope.close().await;
         let bytes = serde_json::to_vec(&tools).map_or(0, |json| json.len()) + prompt.len();
-        let plural = if tools.len() == 1 { " " } else { "s" };
-        format!("{} tool{plural}, {} tokens", tools.len(), quantity(estimate_tokens(bytes)))
+        let plural = if tools.len() == 1 { "" } else { "s" };
+        format!("{} tool{plural}, ~{} tokens", tools.len(), quantity(estimate_tokens(bytes)))
     }
 
     async fn jump(

@@ -218,7 +218,7 @@ impl Providers {
             key => Field::new("API key", key).secret(),
         };
         let fields = [
-            Field::new("Base URL", &route.base_url).placeholder("http://localhost:8080/v1"),
+            Field::new("Base URL", &route.base_url).placeholder("such as http://localhost:8080/v1"),
             Field::new("Protocol", api.unwrap_or_default()).one_of(protocols),
             key_field,
         ];
@@ -234,10 +234,8 @@ impl Providers {
     }
 
     fn where_keys_go(&self) -> String {
-        format!(
-            "The key is saved in {}, which only you can read.",
-            self.launch.home.join(".credentials.yaml").display()
-        )
+        let file = self.launch.abbreviate(&self.launch.home.join(".credentials.yaml"));
+        format!("The key is saved in {file}, which only you can read.")
     }
 
     async fn store(&self, screen: &Screen, name: &str, key: &str) -> anyhow::Result<()> {

@@ -70,24 +70,22 @@ impl SandboxSelector {
 
     async fn ask(&self, screen: &Screen, current: SandboxMode) -> Option<SandboxMode> {
         let enforcement = screen.wait("Trying the sandbox", self.sandbox.probe()).await?;
-        let (state, scope, facts) = match enforcement {
+        let (aside, scope, facts) = match enforcement {
             Enforcement::Enforced { backend, gaps } => {
                 let open = if gaps.is_empty() {
                     String::new()
                 } else {
-                    format!(" Not stopped: {}.", gaps.join("; "))
+                    format!(" However: {}.", gaps.join("; "))
                 };
-                (backend.clone(), "muted", format!("{backend} confines writes.{open}"))
+                ("", "muted", format!("{backend} confines writes.{open}"))
             }
-            Enforcement::Unavailable { reason } => (
-                "unavailable".to_owned(),
-                "error",
-                format!("Nothing can run in this mode: {reason}"),
-            ),
+            Enforcement::Unavailable { reason } => {
+                ("unavailable", "error", format!("Nothing can run in this mode: {reason}"))
+            }
         };
         let items = SandboxMode::value_variants().iter().map(|&mode| {
             let (name, detail) = describe(mode);
-            let aside = if mode == SandboxMode::DangerFullAccess { "" } else { &state };
+            let aside = if mode == SandboxMode::DangerFullAccess { "" } else { aside };
             Item::new(mode, name).detail(detail).aside(aside).current(mode == current)
         });
         let picker = Picker::new("Sandbox", items).note("applies from the next call");

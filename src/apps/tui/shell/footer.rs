@@ -78,6 +78,7 @@ pub fn view(ui: &Ui, state: &mut State, chord: &[Key], canvas: &Canvas, now: Ins
         let steps = [(Nav::Advance, "complete"), (Nav::Accept, "choose"), (Nav::Close, "close")];
         hints = navigation(&steps[if chord.is_empty() { 0 } else { 2 }..], canvas);
         frame.stack(menu);
+        frame.stack(rule());
     }
     let last = match &state.flash {
         Some((text, _)) => canvas.clip(canvas.styled("accent", format!(" {}", one_line(text)))),

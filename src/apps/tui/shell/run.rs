@@ -194,7 +194,10 @@ impl<'a> Loop<'a> {
         {
             let mut state = self.screen.lock();
             if agent.session().latest::<TurnStart>().is_some() {
-                state.tell(Tone::Info, format!("To go on: dsh --resume {}", agent.session().id()));
+                state.tell(
+                    Tone::Info,
+                    format!("To go on: dsh --resume {:.13}", agent.session().id()),
+                );
             }
             self.display.finish(self.tui, &mut state, &mut self.port);
         }

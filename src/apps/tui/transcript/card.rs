@@ -93,7 +93,7 @@ impl ToolCard {
             Some(_) => ("success", glyphs.done, "Tool:"),
         };
         let mark = if canvas.plain { format!("{word} ") } else { format!("  {glyph} ") };
-        let name = canvas.styled("tool.name", format!("{:<5} ", one_line(&self.name)));
+        let name = canvas.styled("tool.name", format!("{:<4}  ", one_line(&self.name)));
         let title = one_line(&self.title[..self.title.floor_char_boundary(2000)]);
         let (summary, time) = match &self.end {
             None if canvas.plain || canvas.now - self.since < 1000 => Default::default(),
@@ -121,7 +121,7 @@ impl ToolCard {
                 let most = if self.generous {
                     100
                 } else if card.failed {
-                    10
+                    8
                 } else {
                     4
                 };

@@ -1,7 +1,5 @@
 //! Builds a transcript from a stored log, off the interface's thread.
 
-use std::path::Path;
-
 use super::{Entry, Tone, Transcript};
 use crate::seams::agent::Agent;
 use crate::seams::launch::Launch;
@@ -13,7 +11,7 @@ impl Transcript {
     pub async fn of(agent: &Agent, launch: &Launch) -> anyhow::Result<Self> {
         if agent.session().latest::<TurnStart>().is_none() {
             let mut transcript = Self::default();
-            transcript.push(Entry::Banner { folder: abbreviate(agent.cwd(), launch) });
+            transcript.push(Entry::Banner { folder: launch.abbreviate(agent.cwd()) });
             return Ok(transcript);
         }
         let mut transcript = Self::read(agent, Self::trim).await?;
@@ -43,12 +41,5 @@ impl Transcript {
             Ok(transcript)
         };
         tokio::task::spawn_blocking(read).await?
-    }
-}
-
-fn abbreviate(folder: &Path, launch: &Launch) -> String {
-    match launch.env.get("HOME").and_then(|home| folder.strip_prefix(home).ok()) {
-        Some(inside) => format!("~/{}", inside.display()).trim_end_matches('/').to_owned(),
-        None => folder.display().to_string(),
     }
 }

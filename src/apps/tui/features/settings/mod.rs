@@ -55,7 +55,8 @@ impl SettingsBrowser {
             sections.sort_by_key(|section| !section.id.starts_with("tui"));
             let item = |setting: Setting| {
                 let (name, about, value) = (setting.name(), setting.about.clone(), setting.shown());
-                Item::new(setting, &name).aside(&value).keywords(&about)
+                let aside = if setting.value.is_some() { "set" } else { "" };
+                Item::new(setting, &name).detail(&value).aside(aside).keywords(&about)
             };
             let picker = Picker::new("Settings", sections.iter().flat_map(settings_of).map(item))
                 .resumed(&query, |setting| setting.path == last)

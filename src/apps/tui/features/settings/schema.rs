@@ -37,9 +37,9 @@ impl Setting {
     pub fn shown(&self) -> String {
         match self.effective() {
             Some(_) if self.value.is_some() && self.path.iter().any(|key| key == "headers") => {
-                "set".to_owned()
+                "hidden".to_owned()
             }
-            value => value.map(spell).unwrap_or_default(),
+            value => value.map(spell).unwrap_or_else(|| "unset".to_owned()),
         }
     }
 
@@ -180,10 +180,10 @@ mod tests {
         let listed: Vec<_> = settings.iter().map(|it| (it.name(), it.shown())).collect();
         let expected = [
             ("row.loud", "false"),
-            ("row.effort", ""),
+            ("row.effort", "unset"),
             ("row.tags", "[]"),
             ("row.routes.near.url", "http://a"),
-            ("row.routes.near.strict", ""),
+            ("row.routes.near.strict", "unset"),
         ];
         assert_eq!(listed, expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
         assert_eq!(settings[0].kind, Kind::Switch);
