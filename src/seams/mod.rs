@@ -4,6 +4,7 @@ pub mod agent;
 pub mod approval;
 pub mod credentials;
 pub mod fs;
+pub mod host;
 pub mod launch;
 pub mod llm;
 pub mod presets;

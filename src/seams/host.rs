@@ -1,0 +1,36 @@
+//! The process that outlives its terminal, and the work that keeps it alive.
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::kernel::{Context, Emit, Event};
+
+/// Asks what would be lost if the process ended now. The answers are shown by `dsh ps`, turn
+/// quitting into an offer to detach, and keep a detached host from exiting.
+///
+/// It is dispatched in the root scope, from any thread, and never with the screen locked.
+#[derive(Default, Serialize)]
+pub struct Busy {
+    #[serde(skip)]
+    work: Mutex<Vec<String>>,
+}
+
+impl Event for Busy {
+    const NAME: &str = "host/busy";
+}
+
+impl Emit for Busy {}
+
+impl Busy {
+    /// Names some work in a few words that fit in a list: "a turn", "2 jobs".
+    pub fn with(&self, work: impl Into<String>) {
+        self.work.lock().push(work.into());
+    }
+
+    /// Everything that is going on.
+    pub fn ask(ctx: &Context) -> Vec<String> {
+        let busy = Self::default();
+        ctx.emit(&busy);
+        busy.work.into_inner()
+    }
+}
