@@ -12,6 +12,7 @@
     - { id: tui-files, name: tui-files }
     - { id: tui-bang, name: tui-bang }
     - { id: tui-pager, name: tui-pager }
+    - { id: tui-panes, name: tui-panes }
     - { id: tui-copy, name: tui-copy }
     - { id: tui-modes, name: tui-modes }
     - { id: tui-sandbox, name: tui-sandbox }

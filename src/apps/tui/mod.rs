@@ -13,6 +13,7 @@ mod features;
 mod fuzzy;
 mod input;
 mod paint;
+mod pane;
 mod render;
 mod screen;
 mod shell;

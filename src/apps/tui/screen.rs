@@ -13,6 +13,7 @@ use super::command::Keymap;
 use super::config::Layout;
 use super::dialog::{Dialog, Layers, Waiting};
 use super::draft::Draft;
+use super::pane::{Panes, Side};
 use super::render::highlight::Highlighter;
 use super::render::theme::{Look, Theme};
 use super::transcript::{Entry, Tone, Transcript};
@@ -33,6 +34,7 @@ pub struct State {
     pub transcript: Transcript,
     pub draft: Draft,
     pub layers: Layers,
+    pub panes: Panes,
     pub size: Size,
     pub layout: Layout,
     pub look: Look,
@@ -66,6 +68,11 @@ impl State {
 
     pub fn flash(&mut self, text: impl Into<String>) {
         self.flash = Some((text.into(), Instant::now() + FLASH));
+    }
+
+    /// The side that keys go to. A dialog that opened by itself does not take them from a pane.
+    pub fn keyboard(&self) -> Side {
+        if self.layers.has_keys() { Side::Chat } else { self.panes.focus() }
     }
 
     pub fn is_busy(&self) -> bool {

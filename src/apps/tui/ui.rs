@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::canvas::{Canvas, Lines};
 use super::command::{Bindings, Command, Keymap};
 use super::draft::Menu;
+use super::pane::{Pane, Side};
 use super::screen::{Screen, State};
 use crate::kernel::{Bail, Context, Emit, Event, Registry, Serial, Service};
 
@@ -55,6 +56,42 @@ impl Ui {
     ) -> anyhow::Result<()> {
         let mut commands = commands.into_iter();
         Ok(commands.try_for_each(|it| self.commands.add(ctx, &it.id.clone(), Arc::new(it)))?)
+    }
+
+    /// Registers a pane, and returns the command that opens it, or closes it if it has the keys.
+    /// `make` runs with the screen locked.
+    pub fn pane<P: Pane>(
+        self: &Arc<Self>,
+        ctx: &Context,
+        id: &'static str,
+        about: &str,
+        make: impl Fn(&Screen) -> P + Send + Sync + 'static,
+    ) -> Command {
+        self.own_panes(ctx, id);
+        Command::flow(
+            format!("pane.{id}"),
+            about,
+            (id, Arc::new(make)),
+            |(id, make), screen, _| async move {
+                screen.with(|State { panes, .. }| match panes.front() {
+                    Some(front) if front == id && panes.focus() == Side::Pane => {
+                        panes.close_front()
+                    }
+                    _ => panes.open(id, || make(&screen)),
+                });
+                Ok(())
+            },
+        )
+    }
+
+    /// Panes whose ids start with `prefix` close when this plugin unloads.
+    pub fn own_panes(self: &Arc<Self>, ctx: &Context, prefix: &'static str) {
+        let ui = self.clone();
+        ctx.defer(async move {
+            if let Some(screen) = ui.screen() {
+                screen.with(|state| state.panes.close_if(|id| id.starts_with(prefix)));
+            }
+        });
     }
 
     /// Gives commands other keys than their own.

@@ -20,8 +20,7 @@ pub struct Command {
     pub slash: Option<Slash>,
     /// Its place and its word in the footer.
     pub hint: Option<(u8, &'static str)>,
-    /// It works while a dialog has the keys, too.
-    pub over_dialogs: bool,
+    pub reach: Reach,
     keys: Vec<Chord>,
     when: Option<Condition>,
 }
@@ -56,6 +55,23 @@ pub enum Nav {
     PreviousMatch,
 }
 
+/// Where a command's keys work. Each takes in those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Draft,
+    #[default]
+    Panes,
+    Dialogs,
+    /// Even a pane that takes every key gives this one up.
+    Terminals,
+}
+
+impl Reach {
+    pub fn covers(self, place: Self) -> bool {
+        self >= place
+    }
+}
+
 pub struct Slash {
     pub name: &'static str,
     /// What may follow the name: `[id]`.
@@ -64,8 +80,9 @@ pub struct Slash {
 
 impl Command {
     pub fn new(id: impl Into<String>, about: impl Into<String>, action: Action) -> Self {
-        let (slash, hint, over_dialogs, keys, when) = Default::default();
-        Self { id: id.into(), about: about.into(), action, slash, hint, over_dialogs, keys, when }
+        let (slash, hint, reach, keys, when) = Default::default();
+        let reach = if matches!(action, Action::Edit(_)) { Reach::Draft } else { reach };
+        Self { id: id.into(), about: about.into(), action, slash, hint, reach, keys, when }
     }
 
     /// A command that changes the screen and is done.
@@ -111,8 +128,8 @@ impl Command {
         self
     }
 
-    pub fn over_dialogs(mut self) -> Self {
-        self.over_dialogs = true;
+    pub fn reach(mut self, reach: Reach) -> Self {
+        self.reach = reach;
         self
     }
 

@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 use super::guard::Guard;
 use super::{Dialog, Focus, Panel, Placement, Reaction, Stroke};
 use crate::apps::tui::canvas::Canvas;
+use crate::apps::tui::pane::Side;
 use crate::apps::tui::screen::State;
 
 #[derive(Default)]
@@ -61,6 +62,11 @@ impl Layers {
         Some(if top.guard.is_some() { Placement::AboveComposer } else { top.dialog.placement() })
     }
 
+    /// Whether a dialog that the user called up is open.
+    pub fn has_keys(&self) -> bool {
+        self.0.last().is_some_and(|top| top.guard.is_none())
+    }
+
     /// When the top dialog will change by itself.
     pub fn deadline(&self) -> Option<Instant> {
         self.0.last()?.guard.as_ref()?.deadline()
@@ -81,7 +87,13 @@ impl Layers {
 
     /// The top dialog, and whether it or the draft has the caret.
     pub fn view(state: &mut State, canvas: &Canvas, now: Instant) -> Option<(Panel, Focus)> {
+        let elsewhere = state.keyboard() == Side::Pane;
         let top = state.layers.0.last_mut()?;
+        if elsewhere {
+            // Its wait begins when the user comes back to the chat.
+            top.guard = Some(Guard::default());
+            return Some((top.dialog.view(Focus::Draft, canvas), Focus::Draft));
+        }
         let focus =
             top.guard.as_mut().map_or(Focus::Dialog, |guard| guard.focus(&state.draft, now));
         Some((top.dialog.view(focus, canvas), focus))

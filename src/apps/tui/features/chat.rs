@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::command::Command;
+use crate::apps::tui::command::{Command, Reach};
 use crate::apps::tui::screen::{Request, Screen, State};
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -28,6 +28,7 @@ impl Plugin for Chat {
             [
                 Command::flow("chat.send", "Send the draft", Queue::NextTurn, send)
                     .keys(&["enter"])
+                    .reach(Reach::Draft)
                     .hint(11, "send"),
                 Command::flow(
                     "chat.steer",
@@ -36,6 +37,7 @@ impl Plugin for Chat {
                     send,
                 )
                 .keys(&["enter"])
+                .reach(Reach::Draft)
                 .when(State::is_busy)
                 .hint(10, "steer"),
                 Command::flow(
@@ -45,6 +47,7 @@ impl Plugin for Chat {
                     send,
                 )
                 .keys(&["tab"])
+                .reach(Reach::Draft)
                 .when(State::is_busy)
                 .hint(20, "queue"),
                 Command::flow("chat.interrupt", "Interrupt the turn", (), interrupt)
@@ -61,6 +64,7 @@ impl Plugin for Chat {
                     take_back,
                 )
                 .keys(&["up"])
+                .reach(Reach::Draft)
                 .when(move |state| waiting(state) && state.draft.editor.is_empty()),
                 Command::flow(
                     "chat.clear",
@@ -71,14 +75,15 @@ impl Plugin for Chat {
                 .keys(&["ctrl+c"]),
                 Command::instant("app.quit", "Quit", ask(|| Request::Quit))
                     .keys(&["ctrl+d"])
+                    .reach(Reach::Draft)
                     .when(|state| state.draft.editor.is_empty())
                     .slash("quit", ""),
                 Command::instant("app.suspend", "Suspend to the shell", ask(|| Request::Suspend))
                     .keys(&["ctrl+z"])
-                    .over_dialogs(),
+                    .reach(Reach::Dialogs),
                 Command::instant("app.redraw", "Draw the screen again", ask(|| Request::Redraw))
                     .keys(&["ctrl+l"])
-                    .over_dialogs(),
+                    .reach(Reach::Dialogs),
             ],
         )
     }

@@ -139,10 +139,11 @@ async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 fn key_list(canvas: &Canvas) -> Lines {
-    const GROUPS: [(&str, &str); 6] = [
+    const GROUPS: [(&str, &str); 7] = [
         ("chat", "Conversation"),
         ("choose", "Choices"),
         ("transcript", "Transcript"),
+        ("pane", "Panes"),
         ("app", "dsh"),
         ("edit", "Composer"),
         ("dialog", "Menus and the pager"),

@@ -14,6 +14,7 @@ mod models;
 mod modes;
 mod notify;
 mod pager;
+mod panes;
 mod plugins;
 mod providers;
 mod questions;
@@ -39,6 +40,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<modes::Modes>(),
     Definition::of::<notify::Notify>(),
     Definition::of::<pager::TranscriptPager>(),
+    Definition::of::<panes::PaneKeys>(),
     Definition::of::<plugins::PluginList>(),
     Definition::of::<providers::Providers>(),
     Definition::of::<questions::QuestionDialog>(),

@@ -19,7 +19,8 @@ impl Plugin for TranscriptPager {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
-        let fullscreen = |state: &State| state.layout == Layout::Fullscreen;
+        let fullscreen =
+            |state: &State| state.layout == Layout::Fullscreen || state.panes.is_open();
         let page = |state: &State| usize::from(state.size.rows / 2).max(1);
         ui.add(
             ctx,

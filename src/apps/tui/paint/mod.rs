@@ -38,6 +38,12 @@ impl Frame {
         self.rows.extend(below.rows);
     }
 
+    /// Makes it exactly `height` rows, from the top.
+    pub fn fit(&mut self, height: usize) {
+        self.rows.resize(height, Line::default());
+        self.cursor.take_if(|at| usize::from(at.y) >= height);
+    }
+
     /// Takes up to `count` rows off the top, stopping short of the cursor's.
     pub fn drop_top(&mut self, count: usize) {
         let count = count.min(self.cursor.map_or(self.rows.len(), |at| at.y.into()));

@@ -1,13 +1,23 @@
-//! Who gets an input: the top dialog, the completion menu, vi mode, a command, and last the draft.
+//! Who gets an input: the top dialog, the pane, the completion menu, vi mode, a command, and last
+//! the draft.
 
 use std::time::Instant;
 
-use crate::apps::tui::command::{Keymap, Nav};
-use crate::apps::tui::dialog::{Layers, Stroke, Taken};
+use crate::apps::tui::command::{Keymap, Nav, Reach};
+use crate::apps::tui::dialog::{Layers, Reaction, Stroke, Taken};
 use crate::apps::tui::input::{Input, Key, Mouse, MouseKind};
+use crate::apps::tui::pane::{Arrangement, Panes, Side};
 use crate::apps::tui::screen::{Flow, Screen, State};
 
 const WHEEL_ROWS: usize = 3;
+
+/// Where the last paint put things, for the mouse.
+#[derive(Clone, Copy, Default)]
+pub struct Map {
+    pub arrangement: Arrangement,
+    /// The screen row at which the open dialog starts.
+    pub dialog_top: usize,
+}
 
 #[derive(Default)]
 pub struct Dispatcher {
@@ -20,26 +30,25 @@ impl Dispatcher {
         &self.pending
     }
 
-    /// `panel_top` is the screen row at which the open dialog starts.
     pub fn dispatch(
         &mut self,
         input: Input,
         screen: &Screen,
         keymap: &Keymap,
-        panel_top: usize,
+        map: Map,
     ) -> Option<Flow> {
         let state = &mut *screen.lock();
-        let stroke = match input {
+        state.layers.sweep();
+        state.panes.sweep();
+        let (stroke, side) = match input {
             Input::Key(key) => return self.key(key, state, screen, keymap),
-            Input::Paste(text) => Stroke::Paste(text),
-            Input::Mouse(Mouse { kind: MouseKind::WheelUp, .. }) => Stroke::Wheel(Nav::Previous),
-            Input::Mouse(Mouse { kind: MouseKind::WheelDown, .. }) => Stroke::Wheel(Nav::Next),
-            Input::Mouse(Mouse { kind: MouseKind::Click, position }) => {
-                Stroke::Click(usize::from(position.y).checked_sub(panel_top)?)
-            }
+            Input::Paste(text) => (Stroke::Paste(text), state.keyboard()),
+            Input::Mouse(mouse) => aim(mouse, map, state)?,
         };
         self.pending.clear();
-        if Layers::input(state, &stroke, Instant::now()) == Taken::No {
+        if side == Side::Pane {
+            to_pane(&stroke, state);
+        } else if Layers::input(state, &stroke, Instant::now()) == Taken::No {
             match stroke {
                 Stroke::Paste(text) => state.draft.editor.paste(&text),
                 Stroke::Wheel(Nav::Previous) => state.scroll += WHEEL_ROWS,
@@ -60,15 +69,25 @@ impl Dispatcher {
         let mut keys = std::mem::take(&mut self.pending);
         keys.push(key);
         let (nav, edit) = (keymap.nav(&keys), keymap.edit(&keys));
-        let command = keymap.command(&keys, state);
         let stroke = Stroke::Key { key, nav, edit };
-        let single = keys.len() == 1;
-        if single {
+        let start = |state: &State, within: Reach| {
+            let command = keymap.command(&keys, state).filter(|it| it.reach.covers(within));
+            command.map(|command| command.start(screen, ""))
+        };
+        let (single, side) = (keys.len() == 1, state.keyboard());
+        if single && state.panes.takes_every_key() && side == Side::Pane {
+            return start(state, Reach::Terminals).or_else(|| {
+                to_pane(&stroke, state);
+                None
+            });
+        }
+        if single && side == Side::Pane && to_pane(&stroke, state) {
+            return None;
+        }
+        if single && side == Side::Chat {
             match Layers::input(state, &stroke, Instant::now()) {
                 Taken::Yes => return None,
-                Taken::Refused => {
-                    return command.filter(|it| it.over_dialogs).map(|it| it.start(screen, ""));
-                }
+                Taken::Refused => return start(state, Reach::Dialogs),
                 Taken::No => {}
             }
             // Several keys may come between frames, and each must meet the menu as it would be.
@@ -79,13 +98,43 @@ impl Dispatcher {
                 return None;
             }
         }
-        match (command, edit) {
-            (Some(command), _) => return Some(command.start(screen, "")),
-            (None, Some(edit)) => state.draft.edit(edit),
+        let within = if side == Side::Pane { Reach::Panes } else { Reach::Draft };
+        match (start(state, within), edit) {
+            (Some(flow), _) => return Some(flow),
+            (None, Some(edit)) if side == Side::Chat => state.draft.edit(edit),
             _ if keymap.after(&keys).next().is_some() => self.pending = keys,
-            _ if single => state.draft.type_key(key),
+            _ if single && side == Side::Chat => state.draft.type_key(key),
             _ => {}
         }
         None
     }
+}
+
+/// Whether the front pane had a use for it.
+fn to_pane(stroke: &Stroke, state: &mut State) -> bool {
+    match Panes::lend(state, |pane, state| pane.input(stroke, state)) {
+        None | Some(Reaction::Pass) => return false,
+        Some(Reaction::Stay) => {}
+        Some(Reaction::Answer(()) | Reaction::Close) => state.panes.close_front(),
+    }
+    true
+}
+
+/// The mouse acts on the side that it is over, and a click moves the keys there.
+fn aim(Mouse { kind, position }: Mouse, map: Map, state: &mut State) -> Option<(Stroke, Side)> {
+    let side = if state.layers.has_keys() {
+        Side::Chat
+    } else {
+        map.arrangement.side_at(position.x.into())
+    };
+    let stroke = match kind {
+        MouseKind::WheelUp => Stroke::Wheel(Nav::Previous),
+        MouseKind::WheelDown => Stroke::Wheel(Nav::Next),
+        MouseKind::Click => {
+            state.panes.set_focus(side);
+            let top = if side == Side::Pane { map.arrangement.tab_rows() } else { map.dialog_top };
+            Stroke::Click(usize::from(position.y).checked_sub(top)?)
+        }
+    };
+    Some((stroke, side))
 }

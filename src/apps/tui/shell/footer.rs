@@ -5,39 +5,34 @@ use std::time::Instant;
 use ratatui::text::Line;
 
 use crate::apps::tui::canvas::{Canvas, Lines, pad};
-use crate::apps::tui::command::{Chord, Nav};
+use crate::apps::tui::command::{Chord, Nav, Reach};
 use crate::apps::tui::dialog::{Focus, Layers, Placement};
 use crate::apps::tui::input::Key;
 use crate::apps::tui::paint::Frame;
+use crate::apps::tui::pane::Side;
 use crate::apps::tui::render::text::{self, concat, one_line};
 use crate::apps::tui::screen::State;
 use crate::apps::tui::ui::{Slot, Ui};
 
 const MOST_DRAFT_ROWS: usize = 12;
-/// Two rules, the status line and the hints.
-const TRIM_ROWS: usize = 4;
+/// Above and below the composer.
+const RULES: usize = 2;
+pub const BAR_ROWS: usize = 2;
 
+/// The chat's own lower part.
 pub struct Footer {
     pub frame: Frame,
     /// The row of `frame` at which the open dialog starts.
-    pub panel_top: usize,
+    pub dialog_top: usize,
+    /// Those of a dialog or a menu, if one is open.
+    pub hints: Option<Vec<Hint>>,
 }
 
-pub fn view(ui: &Ui, state: &mut State, chord: &[Key], canvas: &Canvas, now: Instant) -> Footer {
-    let placement = state.layers.placement();
+/// `canvas.height` is what is left for the chat once [`bar`] has had its rows.
+pub fn view(ui: &Ui, state: &mut State, canvas: &Canvas, now: Instant) -> Footer {
     let sized = |height: usize| Canvas { height: height.max(1), ..*canvas };
-    if placement == Some(Placement::WholeScreen)
-        && let Some((mut panel, _)) =
-            Layers::view(state, &sized(canvas.height.saturating_sub(1)), now)
-    {
-        panel.frame.stack(vec![hint_line(navigation(&panel.hints, canvas), canvas)]);
-        return Footer { frame: panel.frame, panel_top: 0 };
-    }
-
-    let rule =
-        || Vec::from_iter((!canvas.plain && canvas.height > TRIM_ROWS + 1).then(|| canvas.rule()));
-    let room = canvas.height.saturating_sub(TRIM_ROWS);
-    let mut draft = match placement {
+    let room = canvas.height.saturating_sub(RULES);
+    let mut draft = match state.layers.placement() {
         None => Some(state.draft.view(&sized((room / 2).min(MOST_DRAFT_ROWS)))),
         Some(Placement::AboveComposer) if canvas.plain || !state.draft.editor.is_empty() => {
             Some(state.draft.view(&sized(1)))
@@ -46,46 +41,55 @@ pub fn view(ui: &Ui, state: &mut State, chord: &[Key], canvas: &Canvas, now: Ins
     };
     let room = room.saturating_sub(draft.as_ref().map_or(0, |draft| draft.rows.len() + 1));
     let dialog = Layers::view(state, &sized(room), now);
-    let menu = match (&dialog, chord) {
-        (Some(_), _) => None,
-        (None, []) => state.draft.menu_view(&sized(room)),
-        (None, chord) => Some(which_key(chord, state, &sized(room))),
-    };
+    let menu = state.draft.menu_view(&sized(room)).filter(|_| dialog.is_none());
 
-    let mut frame = Frame::default();
+    let (mut frame, mut hints) = (Frame::default(), None);
     if dialog.is_none() {
         let docks = ui.draw(|slot| matches!(slot, Slot::Dock(_)), state, canvas);
         let gap = (!docks.is_empty()).then(Line::default);
         frame.stack(gap.into_iter().chain(docks).collect::<Lines>());
     }
     frame.stack(Vec::from_iter((!canvas.plain).then(Line::default)));
-    frame.stack(rule());
-    let panel_top = frame.rows.len();
-    let mut hints = commands(state, canvas);
+    frame.stack(rule(canvas));
+    let dialog_top = frame.rows.len();
     if let Some((panel, focus)) = dialog {
-        hints = navigation(&panel.hints, canvas);
+        hints = Some(navigation(&panel.hints, canvas));
         frame.stack(panel.frame);
-        frame.stack(rule());
+        frame.stack(rule(canvas));
         if let (Some(draft), Focus::Dialog, false) = (&mut draft, focus, canvas.plain) {
             draft.cursor = None;
         }
     }
     if let Some(draft) = draft {
         frame.stack(draft);
-        frame.stack(rule());
+        frame.stack(rule(canvas));
     }
     if let Some(menu) = menu {
         let steps = [(Nav::Advance, "complete"), (Nav::Accept, "choose"), (Nav::Close, "close")];
-        hints = navigation(&steps[if chord.is_empty() { 0 } else { 2 }..], canvas);
+        hints = Some(navigation(&steps, canvas));
         frame.stack(menu);
-        frame.stack(rule());
+        frame.stack(rule(canvas));
     }
+    Footer { frame, dialog_top, hints }
+}
+
+/// The last rows of the screen: the status line and the hints.
+pub fn bar(
+    ui: &Ui,
+    state: &State,
+    hints: Option<Vec<Hint>>,
+    canvas: &Canvas,
+) -> [Line<'static>; BAR_ROWS] {
     let last = match &state.flash {
         Some((text, _)) => canvas.clip(canvas.styled("accent", format!(" {}", one_line(text)))),
-        None => hint_line(hints, canvas),
+        None => hint_line(hints.unwrap_or_else(|| commands(state, canvas)), canvas),
     };
-    frame.stack(vec![status_line(ui, state, canvas), last]);
-    Footer { frame, panel_top }
+    [status_line(ui, state, canvas), last]
+}
+
+/// Left out where every row is needed.
+pub fn rule(canvas: &Canvas) -> Lines {
+    Vec::from_iter((!canvas.plain && canvas.height > RULES + 1).then(|| canvas.rule()))
 }
 
 fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
@@ -94,19 +98,25 @@ fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
     canvas.narrowed(1).spread(concat([" ".into(), canvas.dotted(left)]), canvas.dotted(right))
 }
 
-type Hint = (String, &'static str);
+pub type Hint = (String, &'static str);
 
-fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
+/// The hints of the commands that the keys can reach from where they are.
+pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
+    let place = match state.keyboard() {
+        Side::Chat => Reach::Draft,
+        Side::Pane if state.panes.takes_every_key() => Reach::Terminals,
+        Side::Pane => Reach::Panes,
+    };
     let mut hints: Vec<_> = (canvas.keymap.all().iter())
         .filter_map(|bound| Some((bound.command.hint?, bound.keys.first()?, &bound.command)))
-        .filter(|(.., command)| command.is_available(state))
+        .filter(|(.., command)| command.reach.covers(place) && command.is_available(state))
         .collect();
     hints.sort_by_key(|((place, _), ..)| *place);
     hints.dedup_by_key(|(_, key, _)| *key);
     hints.into_iter().map(|((_, word), key, _)| (key.to_string(), word)).collect()
 }
 
-fn navigation(hints: &[(Nav, &'static str)], canvas: &Canvas) -> Vec<Hint> {
+pub fn navigation(hints: &[(Nav, &'static str)], canvas: &Canvas) -> Vec<Hint> {
     let key = |nav| canvas.keymap.key_to(nav).map(Chord::to_string);
     let keys = |nav| match nav {
         Nav::Next => Some(format!("{}/{}", key(Nav::Previous)?, key(nav)?)),
@@ -116,7 +126,7 @@ fn navigation(hints: &[(Nav, &'static str)], canvas: &Canvas) -> Vec<Hint> {
 }
 
 /// When they do not all fit, the last stays: it is the way out, or the way to all the keys.
-fn hint_line(mut hints: Vec<Hint>, canvas: &Canvas) -> Line<'static> {
+pub fn hint_line(mut hints: Vec<Hint>, canvas: &Canvas) -> Line<'static> {
     loop {
         let hint = |(key, word): &Hint| {
             concat([canvas.styled("ui.key", key), canvas.styled("ui.hint", format!(" {word}"))])
@@ -130,7 +140,10 @@ fn hint_line(mut hints: Vec<Hint>, canvas: &Canvas) -> Line<'static> {
 }
 
 /// What can follow the keys pressed so far, in columns.
-fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
+pub fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
+    if chord.is_empty() {
+        return Vec::new();
+    }
     let options = canvas.keymap.after(chord).filter(|(_, command)| command.is_available(state));
     let cells: Vec<_> = options
         .map(|(rest, command)| {
@@ -141,9 +154,11 @@ fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
         })
         .collect();
     let widest = cells.iter().map(text::line_width).max().unwrap_or(0) + 2;
-    let columns =
-        (canvas.readable().width / widest).max(cells.len().div_ceil(canvas.height)).max(1);
+    let columns = (canvas.readable().width / widest)
+        .max(cells.len().div_ceil((canvas.height / 2).max(1)))
+        .max(1);
     let (rows, width) = (cells.len().div_ceil(columns), widest.min(canvas.width / columns));
     let cell = |cell: &Line<'static>| pad(text::clip(cell.clone(), width, canvas.theme), width);
-    (0..rows).map(|row| concat(cells.iter().skip(row).step_by(rows).map(cell))).collect()
+    let rows = (0..rows).map(|row| concat(cells.iter().skip(row).step_by(rows).map(cell)));
+    rows.chain(rule(canvas)).collect()
 }

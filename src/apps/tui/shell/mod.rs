@@ -3,7 +3,9 @@
 mod dispatch;
 mod display;
 mod footer;
+mod page;
 mod run;
+mod scene;
 mod speech;
 
 use std::sync::Arc;
@@ -66,6 +68,7 @@ impl App for Tui {
             agent,
             draft: Default::default(),
             layers: Default::default(),
+            panes: Default::default(),
             size: port.size(),
             layout,
             look,

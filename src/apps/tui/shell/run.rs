@@ -120,8 +120,8 @@ impl<'a> Loop<'a> {
         self.tui.ctx.emit(&Attention::Given);
         let keymap = self.tui.ui.keymap();
         for input in inputs {
-            let panel_top = self.display.panel_top();
-            self.flows.extend(self.dispatcher.dispatch(input, &self.screen, &keymap, panel_top));
+            let map = self.display.map();
+            self.flows.extend(self.dispatcher.dispatch(input, &self.screen, &keymap, map));
             self.settle();
         }
         self.paint_by(Instant::now());
