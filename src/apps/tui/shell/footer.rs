@@ -111,8 +111,14 @@ pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
         .filter_map(|bound| Some((bound.command.hint?, bound.keys.first()?, &bound.command)))
         .filter(|(.., command)| command.reach.covers(place) && command.is_available(state))
         .collect();
+    if place == Reach::Panes {
+        // The pane hears these first.
+        hints.retain(|(_, key, _)| canvas.keymap.nav(&key.0).is_none());
+    }
     hints.sort_by_key(|((place, _), ..)| *place);
     hints.dedup_by_key(|(_, key, _)| *key);
+    // What works in every pane is the way out of one, so it goes last, where it always stays.
+    hints.sort_by_key(|(.., command)| command.reach == Reach::Terminals);
     hints.into_iter().map(|((_, word), key, _)| (key.to_string(), word)).collect()
 }
 
@@ -145,7 +151,9 @@ pub fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
         return Vec::new();
     }
     let options = canvas.keymap.after(chord).filter(|(_, command)| command.is_available(state));
-    let cells: Vec<_> = options
+    let mut options: Vec<_> = options.collect();
+    options.dedup_by(|(_, one), (_, other)| one.id == other.id);
+    let cells: Vec<_> = (options.into_iter())
         .map(|(rest, command)| {
             concat([
                 canvas.styled("ui.key", format!("  {rest}")),
