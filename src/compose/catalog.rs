@@ -9,6 +9,7 @@ const FAMILIES: &[&[Definition]] = &[
     apps::tui::PLUGINS,
     apps::tui::FEATURES,
     plugins::agent::PLUGINS,
+    plugins::changes::PLUGINS,
     plugins::context::PLUGINS,
     plugins::credentials::PLUGINS,
     plugins::llm::PLUGINS,

@@ -1,6 +1,7 @@
 //! Providers and consumers, one folder to a family. Families meet only at seams.
 
 pub mod agent;
+pub mod changes;
 pub mod context;
 pub mod credentials;
 pub mod llm;

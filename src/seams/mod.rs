@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod approval;
+pub mod changes;
 pub mod credentials;
 pub mod fs;
 pub mod host;

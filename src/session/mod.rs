@@ -11,7 +11,7 @@ mod request;
 mod tests;
 
 pub use card::{Body, Card, CheckItem, CheckState};
-pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, SessionId, SurfaceOp};
+pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, Seq, SessionId, SurfaceOp};
 pub use history::History;
 pub use message::{Block, CallId, Message, Role, Source, ToolCall, ToolResult};
 pub use records::*;

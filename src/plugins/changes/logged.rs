@@ -1,0 +1,73 @@
+//! The diffs that file tools log, which are all that is known where git was not watching.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::seams::agent::Agent;
+use crate::seams::changes::{FileChange, Kind, Lines, Patch};
+use crate::seams::sessions::{Flow, SessionStore};
+use crate::session::{Body, Card, Seq, ToolFinished};
+
+struct Unified(String);
+
+#[async_trait]
+impl Patch for Unified {
+    async fn unified(&self) -> anyhow::Result<String> {
+        Ok(self.0.clone())
+    }
+}
+
+/// The change that a card shows, if it shows one.
+pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
+    let Some(Body::Diff { path, unified }) = &card.body else { return None };
+    let from_nothing = unified.is_empty() || unified.starts_with("@@ -0,0 ");
+    Some(FileChange {
+        path: relative(path, cwd),
+        kind: if from_nothing { Kind::Added } else { Kind::Modified },
+        // The summary counts all of a diff that was cut short.
+        lines: Some(summarised(&card.summary).unwrap_or_else(|| counted(unified))),
+        patches: vec![Arc::new(Unified(unified.clone()))],
+    })
+}
+
+/// The changes in the stored log, up to the event `end`.
+pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Vec<FileChange>> {
+    let Some(store) = agent.ctx().get::<dyn SessionStore>() else { return Ok(Vec::new()) };
+    let read = move || {
+        let mut changes = Vec::new();
+        store.read(agent.session().id(), &mut |event| {
+            if event.seq >= end {
+                return Flow::Break(());
+            }
+            let finished = event.read::<ToolFinished>();
+            changes.extend(finished.and_then(|it| change(&it.meta, agent.cwd())));
+            Flow::Continue(())
+        })?;
+        Ok(changes)
+    };
+    tokio::task::spawn_blocking(read).await?
+}
+
+fn summarised(summary: &str) -> Option<Lines> {
+    let (added, removed) = summary.strip_prefix('+')?.split_once(" -")?;
+    Some(Lines { added: added.parse().ok()?, removed: removed.parse().ok()? })
+}
+
+fn counted(unified: &str) -> Lines {
+    let count = |sign| unified.lines().filter(|line| line.starts_with(sign)).count() as u64;
+    Lines { added: count('+'), removed: count('-') }
+}
+
+/// One name for a file, however the model spelled it.
+fn relative(path: &str, cwd: &Path) -> String {
+    let mut whole = PathBuf::new();
+    for part in cwd.join(path).components() {
+        match part {
+            Component::ParentDir => drop(whole.pop()),
+            part => whole.push(part),
+        }
+    }
+    whole.strip_prefix(cwd).unwrap_or(&whole).display().to_string()
+}

@@ -1,0 +1,80 @@
+//! What a session has done to the files, whichever tool or command did it.
+
+use std::iter::Sum;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use super::agent::Agent;
+use crate::kernel::{Emit, Event, Service};
+
+#[async_trait]
+pub trait Changes: Send + Sync {
+    /// What it cannot find out is among the report's caveats, and is not an `Err`. Cancel safe.
+    async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<Report>;
+}
+
+impl Service for dyn Changes {
+    const NAME: &str = "changes";
+}
+
+pub struct Report {
+    /// In order of path, each once.
+    pub files: Vec<FileChange>,
+    /// Sentences for the user on what is and is not covered.
+    pub caveats: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct FileChange {
+    /// Relative to the agent's folder if it is in there. Bytes that are not UTF-8 are spelled out.
+    pub path: String,
+    pub kind: Kind,
+    /// `None` if it is binary, or too large to compare.
+    pub lines: Option<Lines>,
+    /// Oldest first.
+    pub patches: Vec<Arc<dyn Patch>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Added,
+    Modified,
+    Deleted,
+    Renamed { from: String },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lines {
+    pub added: u64,
+    pub removed: u64,
+}
+
+impl Sum for Lines {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, next| Self {
+            added: sum.added.saturating_add(next.added),
+            removed: sum.removed.saturating_add(next.removed),
+        })
+    }
+}
+
+/// A diff that is fetched only if somebody looks at it.
+#[async_trait]
+pub trait Patch: Send + Sync {
+    /// The hunks of a unified diff, of bounded size. A line that starts with `\` is a remark.
+    async fn unified(&self) -> anyhow::Result<String>;
+}
+
+/// The agent's report may now be different.
+#[derive(Serialize)]
+pub struct Changed {
+    pub agent: Arc<Agent>,
+}
+
+impl Event for Changed {
+    const NAME: &str = "changes/changed";
+}
+
+impl Emit for Changed {}
