@@ -1,6 +1,7 @@
 - insert:
     - { id: terminal, name: terminal-stdio }
     - { id: tui, name: tui }
+    - { id: changes, name: changes-git }
 
     # The interface's features. Help and the palette list their commands in this order.
     - { id: tui-editing, name: tui-editing }
@@ -13,6 +14,7 @@
     - { id: tui-bang, name: tui-bang }
     - { id: tui-pager, name: tui-pager }
     - { id: tui-panes, name: tui-panes }
+    - { id: tui-changes, name: tui-changes }
     - { id: tui-copy, name: tui-copy }
     - { id: tui-modes, name: tui-modes }
     - { id: tui-sandbox, name: tui-sandbox }

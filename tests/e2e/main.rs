@@ -10,6 +10,7 @@ mod files;
 mod harness;
 mod headless;
 mod minimal;
+mod panes;
 mod providers;
 mod sandbox;
 mod search;

@@ -3,6 +3,7 @@
 mod activity;
 mod approvals;
 mod bang;
+mod changes;
 mod chat;
 mod commands;
 mod copy;
@@ -29,6 +30,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<activity::Activity>(),
     Definition::of::<approvals::ApprovalDialog>(),
     Definition::of::<bang::Bang>(),
+    Definition::of::<changes::ChangesPane>(),
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),
     Definition::of::<copy::Clipboard>(),

@@ -1,0 +1,163 @@
+//! How the Changes pane looks. Only the rows in sight are touched.
+
+use ratatui::text::Line;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::{ChangesPane, Focus, Listing};
+use crate::apps::tui::canvas::{Canvas, Lines, indent};
+use crate::apps::tui::command::Nav;
+use crate::apps::tui::dialog::Panel;
+use crate::apps::tui::render::text::{self, concat};
+use crate::seams::changes::{self, FileChange, Kind};
+use crate::seams::text::visible;
+
+/// The pointer and the widest word for a kind of change, with their spaces.
+const LEAD: usize = 12;
+/// A diff of fewer lines is there so soon that a word about the wait would only flicker.
+const SLOW_FROM: u64 = 2000;
+
+impl ChangesPane {
+    pub(super) fn draw(&mut self, canvas: &Canvas) -> Panel {
+        let (at, count) = (self.place(), self.files().len());
+        self.listed = match self.focus {
+            Focus::Diff => 0..0,
+            Focus::List => {
+                let rows = count.min((canvas.height / 3).max(1));
+                let first = self.listed.start.clamp((at + 1).saturating_sub(rows).min(at), at);
+                let first = first.min(count - rows);
+                first..first + rows
+            }
+        };
+        let inner = canvas.narrowed(1);
+        let (mut rows, mut caveats) = match self.listing.latest() {
+            None => (remark("muted", "Looking for changes", canvas), Vec::new()),
+            Some((_, Err(reason))) => (remark("error", reason, canvas), Vec::new()),
+            Some((_, Ok(_))) if self.focus == Focus::Diff => Default::default(),
+            Some((_, Ok(listing))) => {
+                let files = &listing.report.files;
+                let row = |index| file_row(&files[index], index == at, &inner);
+                let rows = self.listed.clone().map(row);
+                let caveats = listing.report.caveats.iter();
+                (
+                    [summary(listing, at, &inner)].into_iter().chain(rows).collect(),
+                    caveats.flat_map(|it| remark("muted", it, &inner)).collect(),
+                )
+            }
+        };
+        if count > 0 {
+            caveats.truncate(canvas.height / 4);
+            let height = canvas.height.saturating_sub(rows.len() + caveats.len());
+            rows.extend(self.diff_rows(height, canvas));
+        }
+        rows.extend(caveats);
+        let hints = match self.focus {
+            _ if count == 0 => vec![(Nav::Close, "close")],
+            Focus::List => {
+                vec![(Nav::Next, "file"), (Nav::Accept, "read"), (Nav::Close, "close")]
+            }
+            Focus::Diff => {
+                vec![(Nav::Next, "scroll"), (Nav::Advance, "next file"), (Nav::Close, "list")]
+            }
+        };
+        Panel { frame: rows.into(), hints }
+    }
+
+    /// The chosen file's heading and diff, in exactly `height` rows.
+    fn diff_rows(&mut self, height: usize, canvas: &Canvas) -> Lines {
+        let room = height.saturating_sub(1);
+        self.page = room.saturating_sub(1).max(1);
+        let lines = self.files()[self.place()].lines.unwrap_or_default();
+        let is_slow = lines.added.saturating_add(lines.removed) > SLOW_FROM;
+        let current = self.diff.latest().filter(|(it, _)| Some(&it.path) == self.chosen.as_ref());
+        let (body, place) = match current.map(|(_, made)| made) {
+            None if is_slow => (remark("muted", "Laying out a long diff", canvas), String::new()),
+            None => Default::default(),
+            Some(Err(reason)) => (remark("error", reason, canvas), String::new()),
+            Some(Ok(lines)) if lines.is_empty() => {
+                (remark("muted", "No line differs", canvas), String::new())
+            }
+            Some(Ok(lines)) => {
+                self.top = self.top.min(lines.len().saturating_sub(room));
+                let end = lines.len().min(self.top + room);
+                let place = format!(" {}-{end} of {} ", self.top + 1, lines.len());
+                let body = indent(lines[self.top..end].iter().cloned(), 1);
+                (body, if lines.len() > room { place } else { String::new() })
+            }
+        };
+        let mut rows = vec![heading(&self.files()[self.place()], &place, canvas)];
+        rows.extend(body);
+        rows.resize(height, Line::default());
+        rows
+    }
+}
+
+fn remark(scope: &str, text: &str, canvas: &Canvas) -> Lines {
+    canvas.paragraph(" ".into(), scope, text)
+}
+
+fn summary(Listing { report, total }: &Listing, at: usize, canvas: &Canvas) -> Line<'static> {
+    let (title, place) = match report.files.len() {
+        0 => return canvas.styled("ui.title", " No changes yet"),
+        1 => (" 1 file changed".to_owned(), String::new()),
+        count if count <= canvas.height / 3 => (format!(" {count} files changed"), String::new()),
+        count => (format!(" {count} files changed"), format!("  {}/{count}", at + 1)),
+    };
+    let left = concat([canvas.styled("ui.title", title), canvas.styled("muted", place)]);
+    canvas.spread(left, counts(Some(*total), canvas))
+}
+
+fn file_row(file: &FileChange, chosen: bool, canvas: &Canvas) -> Line<'static> {
+    let (word, scope) = match file.kind {
+        Kind::Added => ("added", "diff.added"),
+        Kind::Modified => ("modified", "muted"),
+        Kind::Deleted => ("deleted", "diff.removed"),
+        Kind::Renamed { .. } => ("renamed", "muted"),
+    };
+    let (pointer, name_scope) =
+        if chosen { (canvas.theme.glyphs.pointer, "ui.selected") } else { (" ", "ui.item") };
+    let counts = counts(file.lines, canvas);
+    let room = canvas.width.saturating_sub(LEAD + text::line_width(&counts) + 2);
+    let left = concat([
+        canvas.styled("ui.selected", format!(" {pointer} ")),
+        canvas.styled(scope, format!("{word:<9}")),
+        canvas.styled(name_scope, name(&file.path, room, canvas)),
+    ]);
+    canvas.spread(left, counts)
+}
+
+fn heading(file: &FileChange, place: &str, canvas: &Canvas) -> Line<'static> {
+    let path = match &file.kind {
+        Kind::Renamed { from } => format!("{from} -> {}", file.path),
+        _ => file.path.clone(),
+    };
+    let name = name(&path, canvas.width.saturating_sub(place.len() + 4), canvas);
+    if canvas.plain {
+        return format!("Diff of {name}{place}").into();
+    }
+    let rule = |width| canvas.styled("ui.rule", canvas.theme.glyphs.rule.repeat(width));
+    let rest = canvas.width.saturating_sub(text::width(&name) + place.len() + 3);
+    let name = canvas.styled("ui.title", format!(" {name} "));
+    concat([rule(1), name, rule(rest), canvas.styled("muted", place)])
+}
+
+fn counts(lines: Option<changes::Lines>, canvas: &Canvas) -> Line<'static> {
+    let Some(changes::Lines { added, removed }) = lines else {
+        return canvas.styled("muted", "no diff");
+    };
+    let added = canvas.styled("diff.added", format!("+{added}"));
+    concat([added, canvas.styled("diff.removed", format!(" -{removed}"))])
+}
+
+/// A path with nothing hidden in it. One that is too long loses its start, which says least.
+fn name(path: &str, room: usize, canvas: &Canvas) -> String {
+    let name = visible(path).replace('\n', "\\n").replace('\t', "\\t");
+    if canvas.plain || text::width(&name) <= room {
+        return name;
+    }
+    let (ellipsis, mut used) = (canvas.theme.glyphs.ellipsis, 0);
+    let fitting = name.grapheme_indices(true).rev().take_while(|(_, grapheme)| {
+        used += text::width(grapheme);
+        used + text::width(ellipsis) <= room
+    });
+    format!("{ellipsis}{}", &name[fitting.last().map_or(name.len(), |(start, _)| start)..])
+}
