@@ -28,5 +28,7 @@
     - { id: subprocess, name: subprocess }
     - { id: fs-sandbox, name: fs-sandbox }
     - { id: bash-sandbox, name: bash-sandbox }
+    - { id: jobs, name: jobs-local }
+    - { id: terminals, name: terminals-local }
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }

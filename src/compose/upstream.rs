@@ -17,11 +17,11 @@ pub const SETTINGS_ROWS: &[&str] = &[
 const FAMILIES: &str = "\
     acp agent-tool-presentation api attachment client code-runtime command commands compaction \
     connection cordis deepseek-llm-api-extensions directory-picker goal headless-startup hmr \
-    hooks host jobs locale mcp-client message-feedback modules plan-mode plugin-inventory \
+    hooks host locale mcp-client message-feedback modules plan-mode plugin-inventory \
     plugin-package-inventory pty pwsh repeat-tool-reminder sdk session-checkpoint-policy \
     session-log session-projection session-query session-stats session-telemetry session-title \
     shell-env skill spill-local storage subagent terminal-bash timeout-policy timer token-meter \
-    tool-call-timeout-policy tool-cordis tool-goal tool-jobs tool-present tool-pwsh tool-ralph \
+    tool-call-timeout-policy tool-cordis tool-goal tool-present tool-pwsh tool-ralph \
     tool-result-pruner tool-skill tool-subagent tool-web tool-workflow typert ui user-questions \
     web webserver workflow workspace";
 

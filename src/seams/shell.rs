@@ -1,9 +1,11 @@
 //! Shell commands, run for a tool call in the execution world.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::jobs::{Job, Jobs};
 use super::subprocess::Exit;
 use super::text::join_lines;
 use super::tools::{Execution, Output, ToolError};
@@ -17,7 +19,7 @@ const CARD_BYTES: usize = 16_000;
 /// exit, a timeout or a cancel is a [`Ran`]. Output is shown on the call as it comes.
 #[async_trait]
 pub trait Shell: Send + Sync {
-    /// Runs the command in a fresh shell, and returns when that shell exits.
+    /// Runs the command in a fresh shell, and returns when that shell exits or becomes a job.
     async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError>;
 
     /// A shell that keeps its state. It starts with its first command, and ends when dropped.
@@ -58,6 +60,15 @@ pub struct Command {
     pub workdir: Option<String>,
     /// The provider has a default and a ceiling.
     pub timeout: Option<Duration>,
+    pub place: Place,
+}
+
+/// A job has no timeout.
+pub enum Place {
+    Foreground,
+    /// In the foreground, until the user makes a job of it.
+    Movable(Arc<dyn Jobs>),
+    Background(Arc<dyn Jobs>),
 }
 
 /// The texts are printable and bounded. Where one was cut it says so, and where the rest is.
@@ -67,18 +78,36 @@ pub struct Ran {
     pub end: End,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum End {
     Exited(Exit),
     TimedOut(Duration),
     Cancelled,
+    /// It was started as a job.
+    Background(Arc<Job>),
+    /// The user made a job of it.
+    Moved(Arc<Job>),
+}
+
+impl End {
+    pub fn is_failure(&self) -> bool {
+        !matches!(self, Self::Exited(Exit::Code(0)) | Self::Background(_) | Self::Moved(_))
+    }
 }
 
 impl Ran {
     /// A command that fails is an ordinary result: what it printed is what the model needs.
     pub fn report(self) -> Output {
         let Self { stdout, stderr, end } = self;
+        let failed = end.is_failure();
         let (marker, summary) = match end {
+            End::Background(job) => {
+                return Output::new(job.introduction(), format!("job {}", job.id));
+            }
+            End::Moved(job) => {
+                let marker =
+                    format!("[the user moved it to the background]\n{}", job.introduction());
+                (marker, format!("job {}", job.id))
+            }
             End::Exited(Exit::Code(0)) => Default::default(),
             End::Exited(Exit::Code(code)) => {
                 (format!("[exit code: {code}]"), format!("exit {code}"))
@@ -99,6 +128,6 @@ impl Ran {
             (_, false) => "[stderr]",
         };
         let text = join_lines([&stdout, heading, &stderr, &marker]);
-        Output { text, card: Card { failed: !summary.is_empty(), summary, body } }
+        Output { text, card: Card { failed, summary, body } }
     }
 }

@@ -1,17 +1,20 @@
 //! Processes in the execution world, on pipes or on a terminal.
 
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sandbox::Confinement;
+use super::terminal::Size;
 use super::tools::ToolError;
 use crate::kernel::Service;
 
-/// A process inherits no secret from this one's environment, and none outlives this one.
+/// No process outlives this one, and only a user's own terminal inherits its secrets.
 #[async_trait]
 pub trait Subprocess: Send + Sync {
     /// `Err` means that the world cannot be reached or cannot be confined. A program that fails to
@@ -37,12 +40,48 @@ pub struct Spec {
     pub grace: Duration,
 }
 
+/// A path as a model wrote it, ready to send. Only the world knows where `~` is.
+pub fn locate(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    if path.starts_with("~") { path.to_owned() } else { cwd.join(path) }
+}
+
 /// A PTY of the process's own. Whatever was started on it ends when the [`Process`] is dropped.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Terminal {
     pub rows: u16,
     pub cols: u16,
     pub echo: bool,
+    pub secrets: Secrets,
+}
+
+/// Whether variables such as API keys are in a process's environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Secrets {
+    Withheld,
+    Passed,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub enum Signal {
+    #[serde(rename = "SIGINT", alias = "INT")]
+    Interrupt,
+    #[serde(rename = "SIGTERM", alias = "TERM")]
+    Terminate,
+    #[serde(rename = "SIGKILL", alias = "KILL")]
+    Kill,
+    #[serde(rename = "SIGTSTP", alias = "TSTP")]
+    Suspend,
+    #[serde(rename = "SIGHUP", alias = "HUP")]
+    HangUp,
+    #[serde(rename = "SIGQUIT", alias = "QUIT")]
+    Quit,
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Dropping it terminates a process that still runs.
@@ -52,8 +91,13 @@ pub trait Process: Send {
     /// `Err` means that it never started, or that the world was lost with it.
     async fn next(&mut self) -> Result<Activity, ToolError>;
 
-    /// Types into its terminal.
+    /// Types into its terminal. Once a great deal lies unread there, more is dropped.
     fn write(&self, input: Bytes);
+
+    fn resize(&self, size: Size);
+
+    /// Goes to the process group in its terminal's foreground.
+    fn signal(&self, signal: Signal);
 
     /// Sends TERM to the process and all below it, then KILL. [`Self::next`] soon reports the end.
     fn terminate(&mut self);
@@ -77,4 +121,13 @@ pub enum Exit {
     Code(i32),
     /// By name, since the numbers differ between systems.
     Signal(String),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit code {code}"),
+            Self::Signal(name) => write!(f, "killed by signal {name}"),
+        }
+    }
 }

@@ -115,6 +115,11 @@ pub fn join_lines<const N: usize>(parts: [&str; N]) -> String {
     text
 }
 
+/// `1 line`, `2 lines`
+pub fn counted(count: usize, [one, many]: [&str; 2]) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -60,7 +60,7 @@ fn odd_arguments_run_or_say_what_to_do() {
             json!({"command": "basename $PWD", "workdir": "a b"}),
             json!({"command": "pwd", "workdir": "~", "timeoutMs": -1, "run_in_background": false}),
             json!({"command": "pwd", "workdir": "missing"}),
-            json!({"command": "touch ran", "run_in_background": true}),
+            json!({"command": "touch ran", "run_in_background": "later"}),
             json!({"command": " "}),
             json!({"command": "-x"}),
             json!({"command": format!("echo {}", "x".repeat(3_000_000))}),
@@ -71,7 +71,7 @@ fn odd_arguments_run_or_say_what_to_do() {
     assert_eq!(results[0], "a\n");
     assert_eq!(results[1], format!("{}/home\n", rig.root.display()));
     assert_has(&results[2], "there is no folder");
-    assert_has(&results[3], "2>&1 &`");
+    assert_has(&results[3], "run_in_background");
     assert!(!rig.workspace.join("ran").exists());
     assert_has(&results[4], "is empty");
     assert_has(&results[5], "-x: command not found");

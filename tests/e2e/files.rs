@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks};
+use crate::harness::{Gate, Reply, Rig, assert_has};
 
 fn read(path: &str) -> Reply {
     Reply::call("read", json!({"file_path": path}))
@@ -41,7 +41,6 @@ fn the_schemas_stay_small() {
     assert!(ours.concat().len() <= 3300, "{} bytes: {}", ours.concat().len(), ours.concat());
     let can_ask = ours.each_ref().map(|schema| schema.contains("sandbox_permissions"));
     assert_eq!(can_ask, [true, false, true, true, false, false]);
-    assert_lacks(&ours[0], "run_in_background");
 }
 
 #[test]

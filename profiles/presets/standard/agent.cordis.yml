@@ -15,5 +15,7 @@
 - { id: tool-bash, name: tool-bash }
 - { id: tool-fs, name: tool-fs }
 - { id: tool-fs-search, name: tool-fs-search }
+- { id: tool-jobs, name: tool-jobs }
+- { id: tool-terminal, name: tool-terminal }
 - { id: tool-todo, name: tool-todo }
 - { id: tool-ask-user, name: tool-ask-user }

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::shell::{Command, Shell};
+use crate::seams::jobs::{self, Jobs};
+use crate::seams::shell::{Command, Place, Shell};
 use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
 use crate::session::Body;
 
@@ -36,7 +37,7 @@ pub struct Args {
     timeout_ms: Option<f64>,
     /// Default: the workspace
     workdir: Option<String>,
-    #[schemars(skip)]
+    /// For servers and long work: returns a job id
     run_in_background: Option<bool>,
 }
 
@@ -44,7 +45,7 @@ pub struct Args {
 impl Tool for Bash {
     const NAME: &str = "bash";
     const DESCRIPTION: &str = "Run a command in a fresh bash: no stdin, and cd or variables do not \
-        carry over. Long output is cut and saved to a file. Start a server with `cmd >log 2>&1 &`.";
+        carry over. Long output is cut and saved to a file.";
     const ACCESS: Access = Access::Write;
     type Args = Args;
 
@@ -57,16 +58,14 @@ impl Tool for Bash {
     }
 
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
-        if args.run_in_background == Some(true) {
-            return Err(ToolError::invalid_args(
-                "nothing was run: there is no run_in_background. Leave it out and end the command \
-                with `>/tmp/NAME.log 2>&1 &`; it keeps running, and you can read the log later",
-            ));
-        }
         check(&args.command)?;
+        let place = match args.run_in_background {
+            Some(true) => Place::Background(jobs::admitting(call.agent())?),
+            _ => call.agent().ctx().get::<dyn Jobs>().map_or(Place::Foreground, Place::Movable),
+        };
         let asked = args.timeout_ms.filter(|ms| *ms >= 1.0);
         let timeout = asked.map(|ms| Duration::from_millis(ms as u64));
-        let command = Command { script: args.command, workdir: args.workdir, timeout };
+        let command = Command { script: args.command, workdir: args.workdir, timeout, place };
         Ok(self.0.run(call, command).await?.report())
     }
 }

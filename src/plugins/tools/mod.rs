@@ -8,6 +8,7 @@ mod search;
 mod todo;
 
 use crate::kernel::Definition;
+use crate::seams::text::counted;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<ask_user::AskUserQuestion>(),
@@ -18,8 +19,3 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<search::SearchTools>(),
     Definition::of::<todo::TodoWrite>(),
 ];
-
-/// `1 line`, `2 lines`
-fn counted(count: usize, [one, many]: [&str; 2]) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}

@@ -6,13 +6,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Code, FileOp, Reply, Request, locate};
+use super::protocol::{Code, FileOp, Reply, Request};
 use super::sandbox::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::fs::{
     Found, Fs, Match, Observed, Opened, Page, Search, Stamp, Window, WriteIntent,
 };
 use crate::seams::sandbox::SandboxPolicy;
+use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, ToolError};
 
 pub struct FsSandbox {

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use crate::seams::fs::{Search, Version, Window};
 use crate::seams::sandbox::Enforcement;
-use crate::seams::subprocess::{Exit, Spec, Stream};
+use crate::seams::subprocess::{Exit, Signal, Spec, Stream};
 use crate::seams::tools::ToolError;
 
 /// The first argument of a worker. The second is its [`Setup`].
@@ -41,6 +41,11 @@ pub enum Request {
     File(FileOp),
     /// The data is for the call's terminal.
     Input,
+    Resize {
+        rows: u16,
+        cols: u16,
+    },
+    Signal(Signal),
     Ack,
     Stop,
 }
@@ -130,13 +135,7 @@ impl From<Fault> for ToolError {
     }
 }
 
-/// A path as a model wrote it, ready to send. Only the worker knows where `~` is.
-pub fn locate(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
-    let path = path.as_ref();
-    if path.starts_with("~") { path.to_owned() } else { cwd.join(path) }
-}
-
-/// The worker's half of [`locate`].
+/// The worker's half of [`crate::seams::subprocess::locate`].
 pub fn expand(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),

@@ -18,6 +18,7 @@ use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Created;
 use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Confinement, Enforcement, Sandbox, SandboxMode, SandboxPolicy};
+use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
 
 pub struct SandboxLocal;
@@ -90,14 +91,18 @@ impl Workers {
         if let Some(open) = shared.get(&setup).filter(|connection| connection.is_open()) {
             return Ok(open.clone());
         }
-        let connection = self.connect(&setup).await?;
+        let connection = self.connect(&setup, Secrets::Withheld).await?;
         shared.insert(setup, connection.clone());
         Ok(connection)
     }
 
     /// A worker with one PTY, which ends with its connection.
-    pub async fn terminal(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
-        self.connect(&Setup { writable: self.writable(within), terminal: true }).await
+    pub async fn terminal(
+        &self,
+        within: &Confinement,
+        secrets: Secrets,
+    ) -> Result<Arc<Connection>, ToolError> {
+        self.connect(&Setup { writable: self.writable(within), terminal: true }, secrets).await
     }
 
     /// `None` is everywhere.
@@ -115,8 +120,8 @@ impl Workers {
         }
     }
 
-    async fn connect(&self, setup: &Setup) -> Result<Arc<Connection>, ToolError> {
-        let (connection, enforcement) = self.start(setup).await.map_err(|error| {
+    async fn connect(&self, setup: &Setup, secrets: Secrets) -> Result<Arc<Connection>, ToolError> {
+        let (connection, enforcement) = self.start(setup, secrets).await.map_err(|error| {
             let message = format!("cannot start the process that runs commands: {error}");
             ToolError::new("WORKER_LOST", message)
         })?;
@@ -127,11 +132,17 @@ impl Workers {
         }
     }
 
-    async fn start(&self, setup: &Setup) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
+    async fn start(
+        &self,
+        setup: &Setup,
+        secrets: Secrets,
+    ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
         let mut command = Command::new(this_binary()?);
         command.arg0("dsh").arg(WORKER_FLAG).arg(serde_json::to_string(setup)?);
-        // What the worker never had, no command can get from it.
-        command.env_clear().envs(env::vars_os().filter(|(name, _)| is_inherited(name)));
+        if secrets == Secrets::Withheld {
+            // What the worker never had, no command can get from it.
+            command.env_clear().envs(env::vars_os().filter(|(name, _)| is_inherited(name)));
+        }
         Connection::start(command, &self.lifetime).await
     }
 }
@@ -141,7 +152,10 @@ const NOT_CONFINED: &str = "the worker did not confine itself";
 #[async_trait]
 impl Sandbox for Workers {
     async fn probe(&self) -> Enforcement {
-        match self.start(&Setup { writable: Some(Vec::new()), terminal: false }).await {
+        match self
+            .start(&Setup { writable: Some(Vec::new()), terminal: false }, Secrets::Withheld)
+            .await
+        {
             Ok((_, Some(enforcement))) => enforcement,
             Ok((_, None)) => Enforcement::Unavailable { reason: NOT_CONFINED.to_owned() },
             Err(error) => Enforcement::Unavailable { reason: format!("no worker starts: {error}") },

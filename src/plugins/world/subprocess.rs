@@ -12,7 +12,8 @@ use super::protocol::{Reply, Request, WINDOW};
 use super::sandbox::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::sandbox::Confinement;
-use crate::seams::subprocess::{Activity, Process, Spec, Subprocess};
+use crate::seams::subprocess::{Activity, Process, Signal, Spec, Subprocess};
+use crate::seams::terminal::Size;
 use crate::seams::tools::ToolError;
 
 /// How long after KILL was due a worker still has to report the end.
@@ -36,7 +37,7 @@ impl Plugin for WorkerSubprocess {
 impl Subprocess for WorkerSubprocess {
     async fn spawn(&self, within: &Confinement, spec: Spec) -> Result<Box<dyn Process>, ToolError> {
         let connection = match spec.terminal {
-            Some(_) => self.0.terminal(within).await?,
+            Some(terminal) => self.0.terminal(within, terminal.secrets).await?,
             None => self.0.shared(within).await?,
         };
         let grace = spec.grace;
@@ -75,6 +76,14 @@ impl Process for Running {
 
     fn write(&self, input: Bytes) {
         self.call.send(&Request::Input, input);
+    }
+
+    fn resize(&self, Size { columns: cols, rows }: Size) {
+        self.call.send(&Request::Resize { rows, cols }, Bytes::new());
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.call.send(&Request::Signal(signal), Bytes::new());
     }
 
     fn terminate(&mut self) {

@@ -41,9 +41,12 @@ enum Outcome {
 pub(super) struct Inbox(Vec<(Queue, Message)>);
 
 impl Inbox {
-    /// What plugins add rides along with the user's next message, and starts no turn.
     pub fn has_prompt(&self) -> bool {
         self.0.iter().any(|(_, message)| message.source == Source::User)
+    }
+
+    pub fn holds(&self, id: &str) -> bool {
+        self.0.iter().any(|(_, message)| message.id == id)
     }
 
     pub fn push(&mut self, session: &Session, queue: Queue, message: Message) {
@@ -53,7 +56,15 @@ impl Inbox {
     }
 
     pub fn withdraw(&mut self, session: &Session) -> Option<Message> {
-        let at = self.0.iter().rposition(|(_, message)| message.source == Source::User)?;
+        self.remove_last(session, |message| message.source == Source::User)
+    }
+
+    pub fn remove_last(
+        &mut self,
+        session: &Session,
+        is_it: impl Fn(&Message) -> bool,
+    ) -> Option<Message> {
+        let at = self.0.iter().rposition(|(_, message)| is_it(message))?;
         let (queue, message) = self.0.remove(at);
         let start = self.0[..at].iter().filter(|(its, _)| *its == queue).count();
         session

@@ -19,6 +19,9 @@ use super::sessions::{Session, Start};
 use crate::kernel::{Context, Service};
 use crate::session::{EndReason, Message, StepId};
 
+/// How many turns [`Agent::wake`] may start between two messages from the user.
+const MOST_WAKES: u32 = 3;
+
 #[async_trait]
 pub trait Agents: Send + Sync {
     /// The agent lives until [`Agent::close`], or until its provider unloads.
@@ -83,6 +86,18 @@ pub struct Agent {
 struct State {
     inbox: Inbox,
     turn: CancellationToken,
+    /// The ids of the messages that came by [`Agent::wake`] since the last turn began.
+    alarms: Vec<String>,
+    /// How many turns those have started since the user last spoke.
+    wakes: u32,
+}
+
+impl State {
+    /// What else plugins add rides along with the next turn, and starts none.
+    fn owes_turn(&self) -> bool {
+        let alarmed = self.alarms.iter().any(|id| self.inbox.holds(id));
+        self.inbox.has_prompt() || alarmed && self.wakes < MOST_WAKES
+    }
 }
 
 impl Agent {
@@ -112,8 +127,25 @@ impl Agent {
         let mut state = self.state.lock();
         state.inbox.push(&self.session, queue, message);
         if state.inbox.has_prompt() {
+            state.wakes = 0;
             self.status.send_replace(Status::Running);
         }
+    }
+
+    /// Queues a plugin's news. It joins the running turn, or else starts one; but only a few times
+    /// in a row, so that an agent cannot keep itself going with nobody there.
+    pub fn wake(&self, news: Message) {
+        let mut state = self.state.lock();
+        state.alarms.push(news.id.clone());
+        state.inbox.push(&self.session, Queue::NextStep, news);
+        if state.owes_turn() {
+            self.status.send_replace(Status::Running);
+        }
+    }
+
+    /// Takes a message back, unless it has been claimed.
+    pub fn retract(&self, id: &str) {
+        self.state.lock().inbox.remove_last(&self.session, |message| message.id == id);
     }
 
     /// Takes back the user's newest message that has not been claimed.
@@ -125,6 +157,7 @@ impl Agent {
     pub fn cancel(&self) -> Vec<Message> {
         let mut state = self.state.lock();
         state.turn.cancel();
+        state.alarms.clear();
         let mut waiting: Vec<_> =
             std::iter::from_fn(|| state.inbox.withdraw(&self.session)).collect();
         waiting.reverse();
@@ -139,6 +172,7 @@ impl Agent {
 
     /// Ends any turn, unloads the agent's rows and lets go of the session.
     pub async fn close(&self) {
+        self.state.lock().wakes = MOST_WAKES;
         self.cancel();
         self.idle().await;
         self.ctx.close().await;
@@ -152,10 +186,12 @@ impl Agent {
     /// For the driver: calls `begin` and claims a turn's input, or goes idle if nothing waits.
     pub fn claim_turn(&self, begin: impl FnOnce()) -> Option<(CancellationToken, Vec<Message>)> {
         let mut state = self.state.lock();
-        if !state.inbox.has_prompt() {
+        if !state.owes_turn() {
             self.status.send_replace(Status::Idle);
             return None;
         }
+        state.wakes += u32::from(!state.inbox.has_prompt());
+        state.alarms.clear();
         begin();
         state.turn = CancellationToken::new();
         let mut input = state.inbox.claim(&self.session, Queue::NextStep);

@@ -79,8 +79,12 @@ impl Bang {
         screen.with(|state| state.transcript.push(Entry::Tool(Box::new(card))));
 
         self.running.lock().push(cancel.clone());
-        let command =
-            shell::Command { script: script.clone(), workdir: None, timeout: Some(TIMEOUT) };
+        let command = shell::Command {
+            script: script.clone(),
+            workdir: None,
+            timeout: Some(TIMEOUT),
+            place: shell::Place::Foreground,
+        };
         let outcome = self.shell.run(&call, command).await.map(Ran::report);
         cancel.cancel();
         self.running.lock().retain(|other| !other.is_cancelled());

@@ -3,7 +3,6 @@
 //! The decoder does no I/O and reads no clock. Its caller pushes each read, and calls
 //! [`Decoder::tick`] when [`Decoder::deadline`] comes.
 
-mod key;
 mod scan;
 mod sequence;
 
@@ -12,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
 
-pub use self::key::Key;
 use self::scan::Token;
+pub use crate::support::key::Key;
 
 /// How long an ESC waits to become Alt or a sequence: over a link's jitter, under what is noticed.
 const ESCAPE_WAIT: Duration = Duration::from_millis(60);

@@ -1,7 +1,7 @@
 //! Bytes as terminals send them, and the inputs that they stand for.
 
-use super::key::ParseKeyError;
 use super::*;
+use crate::support::key::ParseKeyError;
 
 /// Pushes each read at its time in milliseconds, and then lets every deadline pass.
 fn timed(reads: &[(u64, &[u8])]) -> Vec<Input> {

@@ -1,5 +1,6 @@
 //! The shell seam, served by bash on the subprocess seam.
 
+mod background;
 mod capture;
 mod session;
 mod watch;
@@ -12,14 +13,15 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::background::Started;
 use self::capture::{Capture, Limits};
 use self::watch::Watch;
-use super::protocol::locate;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::Launch;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::shell::{Bounds, Command, End, Ran, Shell, ShellSession};
-use crate::seams::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
+use crate::seams::shell::{Bounds, Command, End, Place, Ran, Shell, ShellSession};
+use crate::seams::subprocess::{Activity, Spec, Stream, Subprocess, locate};
+use crate::seams::text::join_lines;
 use crate::seams::tools::{Execution, ToolError};
 
 /// Nothing may wait for a person: no pager, no editor, no prompt for a password.
@@ -98,14 +100,39 @@ impl Shell for BashSandbox {
         let (config, within) = (self.config.get(), self.policy.confinement_of(call));
         let timeout = command.timeout.unwrap_or(millis(config.timeout_ms));
         let timeout = timeout.min(millis(config.max_timeout_ms.max(config.timeout_ms)));
+        let title = command.script.clone();
         let spec = self.spec(call, command.script, command.workdir.as_deref());
         let mut process = self.subprocess.spawn(&within, spec).await?;
 
         let limits = Limits { inline: config.max_output_bytes, saved: config.max_spill_bytes };
         let (mut stdout, mut stderr) = (Capture::new(limits), Capture::new(limits));
+        let mode = within.mode;
+        let job = |process, so_far| Started { process, title, mode, limits, so_far }.into();
+        let offer = match command.place {
+            Place::Foreground => None,
+            Place::Movable(jobs) => Some((jobs.offer(call.agent()), jobs)),
+            Place::Background(jobs) => {
+                let end = End::Background(jobs.start(call.agent(), job(process, String::new())));
+                return Ok(Ran { stdout: String::new(), stderr: String::new(), end });
+            }
+        };
+        let moved = async || {
+            let Some((offer, jobs)) = &offer else { return std::future::pending().await };
+            offer.notified().await;
+            jobs
+        };
         let mut watch = Watch::new(call, timeout);
         let end = loop {
-            match watch.next(&mut *process).await? {
+            let activity = tokio::select! {
+                biased;
+                jobs = moved(), if !watch.has_stopped_it() => {
+                    let (stdout, stderr) = (stdout.finish(), stderr.finish());
+                    let job = jobs.start(call.agent(), job(process, join_lines([&stdout, &stderr])));
+                    return Ok(Ran { stdout, stderr, end: End::Moved(job) });
+                }
+                activity = watch.next(&mut *process) => activity?,
+            };
+            match activity {
                 Activity::Output(stream, data) => {
                     watch.show(&data);
                     if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(&data);
@@ -115,7 +142,7 @@ impl Shell for BashSandbox {
         };
         let ran = Ran { stdout: stdout.finish(), stderr: stderr.finish(), end };
         // A command that succeeds may well print such words, from a file or a log.
-        let failed = ran.end != End::Exited(Exit::Code(0));
+        let failed = ran.end.is_failure();
         note_denial(call, within.mode, &ran.stderr);
         note_denial(call, within.mode, if failed { &ran.stdout } else { "" });
         Ok(ran)

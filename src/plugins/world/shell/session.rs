@@ -3,6 +3,7 @@
 //! It runs a small loop that reads a command, evaluates it and prints a mark with its status. So no
 //! prompt has to be recognised, and a command that is incomplete fails instead of waiting for more.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,24 +17,29 @@ use super::watch::Watch;
 use super::{BashSandbox, note_denial};
 use crate::seams::sandbox::Confinement;
 use crate::seams::shell::{Bounds, End, Ran, Reset, ShellSession};
-use crate::seams::subprocess::{Activity, Exit, Process, Spec, Terminal};
+use crate::seams::subprocess::{Activity, Exit, Process, Secrets, Spec, Terminal};
+use crate::seams::terminals::{Attended, Audience, Pty, Terminals};
 use crate::seams::tools::{Execution, ToolError};
 
-const TERMINAL: Terminal = Terminal { rows: 50, cols: 200, echo: false };
+const TERMINAL: Terminal =
+    Terminal { rows: 50, cols: 200, echo: false, secrets: Secrets::Withheld };
 
 /// A program that asks on the terminal, as `sudo` does, gets an end of file this soon.
 const ANSWER_EVERY: Duration = Duration::from_secs(1);
+/// Unless a user could come and answer. They have this long from its last output to open the pane.
+const TIME_TO_COME: Duration = Duration::from_secs(30);
 const END_OF_FILE: Bytes = Bytes::from_static(b"\x04");
 
 /// The terminal is descriptor 97, which commands do not get. The loop's own steps are kept out of
 /// `set -x`, and the outer loop survives a stray `break`. It is one line, so that bash numbers a
-/// command's lines from 1.
+/// command's lines from 1. Lines without the mark are what a user typed and no program read.
 const DRIVER: &str = concat!(
     r#"exec 97<&0 </dev/null; shopt -s expand_aliases; __dsh_return() { return "$1"; }; "#,
     r#"__dsh_next() { local status=$? line text= IFS= TMOUT=; "#,
     r#"[[ -z ${__dsh_command+set} ]] || builtin printf '\e]MARK;%d\a' "$status" >&97; "#,
     r#"while :; do builtin read -r -u 97 line || { [[ -t 97 ]] || exit; continue; }; "#,
-    r#"[[ $line == *: ]] && break; text+=${line#*:}; done; "#,
+    r#"[[ $line == *MARK:* ]] || continue; line=${line##*MARK:}; "#,
+    r#"[[ $line ]] || break; text+=$line; done; "#,
     r#"builtin printf -v __dsh_command %b "$text"; return "$status"; }; "#,
     r#"while :; do while { __dsh_next && :; __dsh_status=$?; } 2>/dev/null; do "#,
     r#"{ __dsh_return "$__dsh_status" && :; } 2>/dev/null; "#,
@@ -48,7 +54,10 @@ pub struct Session {
 
 struct Bash {
     process: Box<dyn Process>,
+    /// Where the user can watch it.
+    shared: Option<Arc<dyn Pty>>,
     within: Confinement,
+    name: String,
     marks: Marks,
     /// Since the last result, so it starts with whatever jobs printed in between.
     output: Capture,
@@ -82,12 +91,12 @@ impl ShellSession for Session {
         };
 
         let mut watch = Watch::new(call, self.bounds.timeout);
-        let (end, lives) = match bash.evaluate(script, &mut watch).await? {
+        let (end, lives) = match bash.evaluate(call, script, &mut watch).await? {
             Finish::Marked(status) => (End::Exited(Exit::Code(status)), true),
             Finish::Exited(exit) => (watch.end(exit), false),
         };
         let stdout = std::mem::replace(&mut bash.output, self.capture()).finish();
-        if end != End::Exited(Exit::Code(0)) {
+        if end.is_failure() {
             note_denial(call, bash.within.mode, &stdout);
         }
         if lives {
@@ -109,7 +118,14 @@ impl Session {
         let driver = DRIVER.replace("MARK", &name);
         let spec = Spec { terminal: Some(TERMINAL), ..self.bash.spec(call, driver, None) };
         let process = self.bash.subprocess.spawn(&within, spec).await?;
-        Ok(Bash { process, within, marks: Marks::new(&name), output: self.capture() })
+        let (shared, process) = match call.agent().ctx().get::<dyn Terminals>() {
+            Some(terminals) => {
+                let (pty, process) = terminals.share(call.agent(), within.mode, process);
+                (Some(pty), process)
+            }
+            None => (None, process),
+        };
+        Ok(Bash { process, shared, within, marks: Marks::new(&name), name, output: self.capture() })
     }
 
     fn capture(&self) -> Capture {
@@ -124,14 +140,27 @@ enum Finish {
 }
 
 impl Bash {
-    async fn evaluate(&mut self, script: &str, watch: &mut Watch<'_>) -> Result<Finish, ToolError> {
-        self.process.write(encode(script).into());
+    async fn evaluate(
+        &mut self,
+        call: &Execution,
+        script: &str,
+        watch: &mut Watch<'_>,
+    ) -> Result<Finish, ToolError> {
+        if let Some(pty) = &self.shared {
+            pty.print(&format!("$ {}\n", &script[..script.floor_char_boundary(4000)]));
+        }
+        self.process.write(encode(&self.name, script).into());
+        let mut heard = Instant::now();
         let mut answer = interval_at(Instant::now() + ANSWER_EVERY, ANSWER_EVERY);
         loop {
             let activity = tokio::select! {
                 activity = watch.next(&mut *self.process) => activity?,
                 _ = answer.tick() => {
-                    self.process.write(END_OF_FILE);
+                    match self.audience(call) {
+                        Some(Audience::Watching) => heard = Instant::now(),
+                        Some(Audience::Nearby) if heard.elapsed() < TIME_TO_COME => {}
+                        _ => self.process.write(END_OF_FILE),
+                    }
                     continue;
                 }
             };
@@ -139,6 +168,7 @@ impl Bash {
                 Activity::Output(_, data) => data,
                 Activity::Exited(exit) => return Ok(Finish::Exited(exit)),
             };
+            heard = Instant::now();
             let (output, status) = self.marks.sift(&data);
             watch.show(&output);
             self.output.push(&output);
@@ -146,6 +176,10 @@ impl Bash {
                 return Ok(Finish::Marked(status));
             }
         }
+    }
+
+    fn audience(&self, call: &Execution) -> Option<Audience> {
+        call.agent().ctx().bail(&Attended { id: self.shared.as_ref()?.info().id.clone() })
     }
 }
 
@@ -173,12 +207,12 @@ impl Idle {
     }
 }
 
-/// Short lines of plain ASCII, which no terminal cuts or acts on. Each starts with a colon, before
-/// which stray input is dropped, and a bare one ends the command.
-fn encode(script: &str) -> String {
+/// Short lines of plain ASCII, which no terminal cuts or acts on. Each starts with the mark's name,
+/// before which stray input is dropped, and a bare one ends the command.
+fn encode(name: &str, script: &str) -> String {
     let mut lines = String::new();
     for chunk in script.as_bytes().chunks(200) {
-        lines.push(':');
+        lines.extend([name, ":"]);
         for &byte in chunk {
             match byte {
                 b' '..=b'~' if byte != b'\\' && byte != b':' => lines.push(char::from(byte)),
@@ -187,7 +221,7 @@ fn encode(script: &str) -> String {
         }
         lines.push('\n');
     }
-    lines + ":\n"
+    lines + name + ":\n"
 }
 
 /// Takes the driver's marks out of the output, wherever reads happen to split them.

@@ -19,15 +19,17 @@ use crate::plugins::world::processes;
 /// What is left when `dsh` exits gets this long after each signal.
 const PARTING_GRACE: Duration = Duration::from_millis(200);
 
-#[derive(Default)]
 pub struct Children {
+    /// The signals that ask a process to end, before KILL makes it.
+    polite: &'static [Signal],
     awaited: Mutex<HashMap<Pid, oneshot::Sender<WaitStatus>>>,
     reaped: Notify,
 }
 
 impl Children {
-    pub fn watch() -> io::Result<Arc<Self>> {
-        let (children, mut ended) = (Arc::<Self>::default(), signal(SignalKind::child())?);
+    pub fn watch(polite: &'static [Signal]) -> io::Result<Arc<Self>> {
+        let children = Arc::new(Self { polite, awaited: Mutex::default(), reaped: Notify::new() });
+        let mut ended = signal(SignalKind::child())?;
         let reaper = children.clone();
         tokio::spawn(async move {
             while ended.recv().await.is_some() {
@@ -55,7 +57,7 @@ impl Children {
                 let _ = kill_process_group(*group, signal);
             }
         };
-        send(Signal::TERM);
+        self.polite.iter().copied().for_each(send);
         send(Signal::CONT);
         let gone = || groups.iter().all(|group| test_kill_process_group(*group).is_err());
         if !self.until(grace, gone).await {
@@ -65,15 +67,18 @@ impl Children {
 
     /// KILL is repeated for what forked while the table was being read.
     pub async fn end_all(&self) {
-        for signal in [Signal::TERM, Signal::KILL, Signal::KILL, Signal::KILL] {
+        for signals in [self.polite, &[Signal::KILL], &[Signal::KILL], &[Signal::KILL]] {
             if !self.reap() {
                 return;
             }
-            for group in self.awaited.lock().keys() {
-                let _ = kill_process_group(*group, signal);
-            }
-            for entry in processes::below(getpid()) {
-                let _ = kill_process(entry.pid, signal);
+            let below = processes::below(getpid());
+            for &signal in signals {
+                for group in self.awaited.lock().keys() {
+                    let _ = kill_process_group(*group, signal);
+                }
+                for entry in &below {
+                    let _ = kill_process(entry.pid, signal);
+                }
             }
             self.until(PARTING_GRACE, || !self.reap()).await;
         }

@@ -15,10 +15,12 @@ use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::{env, io};
 
 use bytes::Bytes;
+use rustix::process::Signal;
 use tokio::io::BufReader;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,9 +32,13 @@ use self::children::Children;
 use self::elsewhere as os;
 #[cfg(target_os = "linux")]
 use self::linux as os;
-use self::terminal::Pty;
+use self::terminal::{Controls, Pty};
 use super::protocol::{self, Code, Frame, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG};
 use crate::seams::sandbox::Enforcement;
+
+/// Input is dropped while this much lies unread, as from a program that asks its terminal
+/// questions and never reads the answers.
+const MAX_UNREAD: usize = 256 << 10;
 
 /// Never returns in a process that was started as a worker. It must be called while there is only
 /// one thread, since Landlock confines only its caller and what that starts.
@@ -78,7 +84,7 @@ async fn serve(
     enforcement: Option<Enforcement>,
     writable: Option<Vec<PathBuf>>,
     pty: Option<Pty>,
-) -> io::Result<()> {
+) -> anyhow::Result<()> {
     let mut input = BufReader::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
     let output = pipe::Sender::from_owned_fd_unchecked(output)?;
     let mut terminated = signal(SignalKind::terminate())?;
@@ -86,9 +92,21 @@ async fn serve(
     let refuses = matches!(enforcement, Some(Enforcement::Unavailable { .. }));
     outbox.send(0, &Reply::Ready(enforcement), Bytes::new())?;
 
-    let children = Children::watch()?;
-    let mut worker =
-        Worker { outbox, children: children.clone(), writable, pty, calls: HashMap::new() };
+    let controls = pty.as_ref().map(Pty::controls).transpose()?;
+    // An interactive shell ignores TERM, and saves its history on HUP.
+    let children = Children::watch(if pty.is_some() {
+        &[Signal::TERM, Signal::HUP]
+    } else {
+        &[Signal::TERM]
+    })?;
+    let mut worker = Worker {
+        outbox,
+        children: children.clone(),
+        writable,
+        pty,
+        controls,
+        calls: HashMap::new(),
+    };
     let listen = async {
         while let Ok(frame) = Frame::read(&mut input).await
             && !refuses
@@ -110,6 +128,7 @@ struct Worker {
     children: Arc<Children>,
     writable: Option<Vec<PathBuf>>,
     pty: Option<Pty>,
+    controls: Option<Controls>,
     calls: HashMap<u32, Weak<Call>>,
 }
 
@@ -121,6 +140,8 @@ struct Call {
     window: Semaphore,
     stop: CancellationToken,
     input: mpsc::UnboundedSender<Bytes>,
+    /// How many bytes wait in `input`.
+    unread: AtomicUsize,
 }
 
 impl Call {
@@ -154,17 +175,28 @@ impl Worker {
                     }
                 });
             }
-            (Request::Input, Some(call)) => drop(call.input.send(data)),
+            (Request::Input, Some(call)) if call.unread.load(Ordering::Relaxed) < MAX_UNREAD => {
+                call.unread.fetch_add(data.len(), Ordering::Relaxed);
+                drop(call.input.send(data));
+            }
+            // Either fails only if the program has gone.
+            (Request::Resize { rows, cols }, _) => {
+                drop(self.controls.as_ref().map(|it| it.resize(rows, cols)))
+            }
+            (Request::Signal(signal), _) => {
+                drop(self.controls.as_ref().map(|it| it.signal(signal)))
+            }
             (Request::Ack, Some(call)) => call.window.add_permits(WINDOW / 2),
             (Request::Stop, Some(call)) => call.stop.cancel(),
-            (Request::Input | Request::Ack | Request::Stop, None) => {}
+            (Request::Input | Request::Ack | Request::Stop, _) => {}
         }
     }
 
     fn begin(&mut self, id: u32) -> (Arc<Call>, mpsc::UnboundedReceiver<Bytes>) {
         let (input, typed) = mpsc::unbounded_channel();
         let (window, stop) = (Semaphore::new(WINDOW), CancellationToken::new());
-        let call = Arc::new(Call { id, outbox: self.outbox.clone(), window, stop, input });
+        let (outbox, unread) = (self.outbox.clone(), AtomicUsize::new(0));
+        let call = Arc::new(Call { id, outbox, window, stop, input, unread });
         self.calls.retain(|_, call| call.strong_count() > 0);
         self.calls.insert(id, Arc::downgrade(&call));
         (call, typed)

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
@@ -85,7 +86,7 @@ impl Started {
         };
         let relay = async {
             let output = join_all(self.sources.iter().map(|source| source.forward(&call)));
-            join(output, self.sources[0].feed(input)).await;
+            join(output, self.sources[0].feed(&call, input)).await;
             pending().await
         };
         let status = tokio::select! { status = end => status, never = relay => never };
@@ -154,8 +155,9 @@ impl Source {
         (data, true)
     }
 
-    async fn feed(&self, mut input: mpsc::UnboundedReceiver<Bytes>) {
+    async fn feed(&self, call: &Call, mut input: mpsc::UnboundedReceiver<Bytes>) {
         while let Some(mut data) = input.recv().await {
+            call.unread.fetch_sub(data.len(), Ordering::Relaxed);
             while !data.is_empty() {
                 let write = |fd: &OwnedFd| Ok(rustix::io::write(fd, &data)?);
                 let Ok(written) = self.fd.async_io(Interest::WRITABLE, write).await else { return };

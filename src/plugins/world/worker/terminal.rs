@@ -1,13 +1,17 @@
 //! The one PTY of a worker that was started for a terminal.
 
+use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use portable_pty::{CommandBuilder, PtyPair, PtySize, native_pty_system};
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+use rustix::process::{self, kill_process_group};
+use rustix::termios::{
+    LocalModes, OptionalActions, Winsize, tcgetattr, tcgetpgrp, tcsetattr, tcsetwinsize,
+};
 
-use crate::seams::subprocess::{Spec, Terminal};
+use crate::seams::subprocess::{Signal, Spec, Terminal};
 
 pub struct Pty(PtyPair);
 
@@ -20,6 +24,16 @@ impl Pty {
         self.0.master.tty_name()
     }
 
+    pub fn controls(&self) -> anyhow::Result<Controls> {
+        self.our_end().map(Controls)
+    }
+
+    fn our_end(&self) -> anyhow::Result<OwnedFd> {
+        let raw = self.0.master.as_raw_fd().context("the terminal has no descriptor")?;
+        // SAFETY: `self` owns the descriptor, and outlives this borrow.
+        Ok(unsafe { BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()?)
+    }
+
     /// Returns the process's id, and our end of its terminal.
     pub fn spawn(
         self,
@@ -27,13 +41,13 @@ impl Pty {
         cwd: &Path,
         terminal: Terminal,
     ) -> anyhow::Result<(u32, OwnedFd)> {
-        let (PtyPair { master, slave }, Terminal { rows, cols, echo }) = (self.0, terminal);
+        let ours = self.our_end()?;
+        let (PtyPair { master, slave }, Terminal { rows, cols, echo, .. }) = (self.0, terminal);
         master.resize(PtySize { rows, cols, ..PtySize::default() })?;
-        let raw = master.as_raw_fd().context("the terminal has no descriptor")?;
-        // SAFETY: `master` owns the descriptor, and outlives this borrow.
-        let ours = unsafe { BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()?;
         let mut modes = tcgetattr(&ours)?;
         modes.local_modes.set(LocalModes::ECHO, echo);
+        // So that Backspace takes back a whole character.
+        modes.input_modes.insert(rustix::termios::InputModes::IUTF8);
         tcsetattr(&ours, OptionalActions::Now, &modes)?;
 
         let mut command = CommandBuilder::new(&spec.program);
@@ -42,5 +56,29 @@ impl Pty {
         spec.env.iter().for_each(|(name, value)| command.env(name, value));
         let pid = slave.spawn_command(command)?.process_id().context("the process has no id")?;
         Ok((pid, ours))
+    }
+}
+
+/// Acts on the terminal at once, however much input lies unread.
+pub struct Controls(OwnedFd);
+
+impl Controls {
+    pub fn resize(&self, rows: u16, cols: u16) -> io::Result<()> {
+        Ok(tcsetwinsize(
+            &self.0,
+            Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 },
+        )?)
+    }
+
+    pub fn signal(&self, signal: Signal) -> io::Result<()> {
+        let signal = match signal {
+            Signal::Interrupt => process::Signal::INT,
+            Signal::Terminate => process::Signal::TERM,
+            Signal::Kill => process::Signal::KILL,
+            Signal::Suspend => process::Signal::TSTP,
+            Signal::HangUp => process::Signal::HUP,
+            Signal::Quit => process::Signal::QUIT,
+        };
+        Ok(kill_process_group(tcgetpgrp(&self.0)?, signal)?)
     }
 }

@@ -14,8 +14,9 @@ use ignore::{DirEntry, WalkBuilder};
 use tokio_util::sync::CancellationToken;
 
 use super::{explain, open_regular};
-use crate::plugins::world::protocol::{Code, Fault, expand, locate};
+use crate::plugins::world::protocol::{Code, Fault, expand};
 use crate::seams::fs::{Found, Match, Search};
+use crate::seams::subprocess::locate;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MATCH_BYTES: usize = 2000;

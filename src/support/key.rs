@@ -69,7 +69,7 @@ impl Key {
         Self { code, modifiers }
     }
 
-    pub(super) fn with(self, modifiers: KeyModifiers) -> Self {
+    pub fn with(self, modifiers: KeyModifiers) -> Self {
         Self::new(self.code, self.modifiers | modifiers)
     }
 }

@@ -1,0 +1,163 @@
+//! Keeps each agent's jobs, and tells it when one has ended.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::seams::agent::{Agent, Queue};
+use crate::seams::host::Busy;
+use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work};
+use crate::seams::sessions::now;
+use crate::seams::text::counted;
+use crate::seams::tools::ToolError;
+use crate::session::{Message, SessionId};
+
+/// How many of an agent's jobs are remembered once they have ended.
+const KEPT: usize = 30;
+
+pub struct LocalJobs {
+    config: Live<Config>,
+    agents: Arc<Mutex<HashMap<SessionId, Own>>>,
+    unloaded: CancellationToken,
+}
+
+#[derive(Default)]
+struct Own {
+    /// Each with the message id of its notice.
+    jobs: Vec<(Arc<Job>, String)>,
+    started: usize,
+    offer: Weak<Notify>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// How many jobs an agent may have running.
+    max_per_agent: usize,
+    /// Whether the end of a job starts a turn. If not, the model hears with your next message.
+    wake: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_per_agent: 10, wake: true }
+    }
+}
+
+impl Plugin for LocalJobs {
+    const NAME: &str = "jobs-local";
+    const ABOUT: &str = "Keeps background jobs, and tells the model when one ends";
+    const PROVIDES: &[&str] = &[<dyn Jobs>::NAME];
+    type Inject = ();
+    type Config = Config;
+
+    async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
+        let (agents, unloaded) = Default::default();
+        let this = Arc::new(Self { config: ctx.live(config), agents, unloaded });
+        let (agents, unloaded) = (this.agents.clone(), this.unloaded.clone());
+        ctx.on(move |busy: &Busy| {
+            if let count @ 1.. = agents.lock().values().map(Own::running).sum() {
+                busy.with(counted(count, ["job", "jobs"]));
+            }
+        });
+        ctx.defer(async move { unloaded.cancel() });
+        Ok(ctx.provide::<dyn Jobs>(this)?)
+    }
+}
+
+impl Own {
+    fn running(&self) -> usize {
+        self.jobs.iter().filter(|(job, _)| job.is_running()).count()
+    }
+}
+
+impl LocalJobs {
+    fn read<T: Default>(&self, agent: &Agent, read: impl FnOnce(&Own) -> T) -> T {
+        self.agents.lock().get(agent.session().id()).map(read).unwrap_or_default()
+    }
+
+    fn change<T>(&self, agent: &Agent, change: impl FnOnce(&mut Own) -> T) -> T {
+        let session = agent.session().id().clone();
+        change(self.agents.lock().entry(session.clone()).or_insert_with(|| {
+            let agents = self.agents.clone();
+            agent.ctx().defer(async move { drop(agents.lock().remove(&session)) });
+            Own::default()
+        }))
+    }
+}
+
+impl Jobs for LocalJobs {
+    fn admit(&self, agent: &Agent) -> Result<(), ToolError> {
+        let most = self.config.get().max_per_agent;
+        if self.read(agent, Own::running) < most {
+            return Ok(());
+        }
+        let most = counted(most, ["job", "jobs"]);
+        let message = format!("only {most} may run at once; wait for one to end, or kill one");
+        Err(ToolError::new("JOB_LIMIT", message))
+    }
+
+    fn start(&self, agent: &Arc<Agent>, work: Work) -> Arc<Job> {
+        let Work { kind, title, mode, output, stop, run } = work;
+        let ((ended, end), notice) = (watch::channel(None), uuid::Uuid::new_v4().to_string());
+        let job = self.change(agent, |own| {
+            let excess = (own.jobs.len() - own.running()).saturating_sub(KEPT);
+            own.jobs.extract_if(.., |(job, _)| !job.is_running()).take(excess).for_each(drop);
+            own.started += 1;
+            let id = format!("{kind}-{}", own.started);
+            let job = Arc::new(Job { id, title, mode, since: now(), output, stop, end });
+            own.jobs.push((job.clone(), notice.clone()));
+            job
+        });
+        let (owner, id, title) = (agent.clone(), job.id.clone(), job.title.clone());
+        let (config, unloaded) = (self.config.clone(), self.unloaded.clone());
+        agent.ctx().spawn(async move {
+            let Some(ending) = unloaded.run_until_cancelled(run).await else { return };
+            let brief = &title[..title.floor_char_boundary(200)];
+            let text =
+                format!("Job {id} ({brief}) has ended: {ending}. job_output has its output.");
+            let notice = Message { id: notice, ..Message::context(Self::NAME, text) };
+            // The notice goes first, so that whoever reads the end finds it there to take back.
+            if config.get().wake && ending != Ending::Killed {
+                owner.wake(notice);
+            } else {
+                owner.send(Queue::NextStep, notice);
+            }
+            ended.send_replace(Some((ending.clone(), now())));
+            owner.ctx().emit(&JobEnded {
+                session: owner.session().id().clone(),
+                id,
+                title,
+                ending,
+            });
+        });
+        job
+    }
+
+    fn list(&self, agent: &Agent) -> Vec<Arc<Job>> {
+        self.read(agent, |own| own.jobs.iter().map(|(job, _)| job.clone()).collect())
+    }
+
+    fn acknowledge(&self, agent: &Agent, job: &Job) {
+        let find = |own: &Own| own.jobs.iter().find(|(its, _)| its.id == job.id).cloned();
+        if let Some((_, notice)) = self.read(agent, find) {
+            agent.retract(&notice);
+        }
+    }
+
+    fn offer(&self, agent: &Agent) -> Arc<Notify> {
+        let offer = Arc::default();
+        self.change(agent, |own| own.offer = Arc::downgrade(&offer));
+        offer
+    }
+
+    fn offered(&self, agent: &Agent) -> Option<Arc<Notify>> {
+        self.read(agent, |own| own.offer.upgrade())
+    }
+}

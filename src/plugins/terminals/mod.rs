@@ -1,0 +1,13 @@
+//! Terminals with an emulator each, and the tools with which an agent drives them.
+
+mod emulator;
+mod keys;
+mod local;
+mod pty;
+mod tools;
+mod wait;
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] =
+    &[Definition::of::<local::LocalTerminals>(), Definition::of::<tools::TerminalTools>()];
