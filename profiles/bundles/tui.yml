@@ -18,6 +18,9 @@
     - { id: tui-copy, name: tui-copy }
     - { id: tui-modes, name: tui-modes }
     - { id: tui-sandbox, name: tui-sandbox }
+    - { id: tui-terminals, name: tui-terminals }
+    - { id: tui-jobs, name: tui-jobs }
+    - { id: tui-leftovers, name: tui-leftovers }
     - { id: tui-models, name: tui-models }
     - { id: tui-sessions, name: tui-sessions }
     - { id: tui-approvals, name: tui-approvals }

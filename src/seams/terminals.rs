@@ -32,7 +32,8 @@ pub trait Terminals: Send + Sync {
     ) -> Result<Arc<dyn Pty>, ToolError>;
 
     /// The user's own shell, in the agent's folder but with all of the user's rights and variables.
-    async fn open_own(&self, beside: &Agent, name: String) -> Result<Arc<dyn Pty>, ToolError>;
+    /// It takes keys at once, and keeps them for the shell.
+    fn open_own(&self, beside: &Agent, name: String) -> Arc<dyn Pty>;
 
     /// Lets the user watch and type into the agent's persistent shell, in place of its last one.
     /// The caller goes on driving it through the process that is returned.

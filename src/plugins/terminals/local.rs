@@ -6,12 +6,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::ok;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::emulator::Emulator;
-use super::pty::{LocalPty, Pump};
+use super::pty::{LocalPty, Pump, Starting};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Agent;
 use crate::seams::host::Busy;
@@ -122,18 +123,23 @@ impl Terminals for LocalTerminals {
         let process = self.subprocess.spawn(&within, spec).await?;
         let id = format!("pty-{}", self.agents.fetch_add(1, Ordering::Relaxed) + 1);
         let name = name.unwrap_or_else(|| id.clone());
-        Ok(self.start(agent.ctx(), self.pump(Info { id, name, owner, mode: within.mode }), process))
+        Ok(self.start(
+            agent.ctx(),
+            self.pump(Info { id, name, owner, mode: within.mode }),
+            ok(process),
+        ))
     }
 
-    async fn open_own(&self, beside: &Agent, name: String) -> Result<Arc<dyn Pty>, ToolError> {
+    fn open_own(&self, beside: &Agent, name: String) -> Arc<dyn Pty> {
         let (mode, cwd) = (SandboxMode::DangerFullAccess, beside.cwd().to_owned());
         let config = self.config.get();
         // Never from a `.env` file: one that comes with a project must not choose what runs.
         let shell = config.shell.as_deref().or(self.launch.env.in_process("SHELL"));
         let spec = spec(shell.unwrap_or("bash"), cwd.clone(), &[TERM], Secrets::Passed);
-        let process = self.subprocess.spawn(&Confinement { mode, workspace: cwd }, spec).await?;
+        let (subprocess, within) = (self.subprocess.clone(), Confinement { mode, workspace: cwd });
+        let process = async move { subprocess.spawn(&within, spec).await };
         let id = format!("own-{}", self.users.fetch_add(1, Ordering::Relaxed) + 1);
-        Ok(self.start(&self.ctx, self.pump(Info { id, name, owner: Owner::User, mode }), process))
+        self.start(&self.ctx, self.pump(Info { id, name, owner: Owner::User, mode }), process)
     }
 
     fn share(
@@ -147,7 +153,7 @@ impl Terminals for LocalTerminals {
         let earlier: Vec<_> = self.owned_by(&owner).collect();
         let mut pump = self.pump(Info { id, name: "bash".to_owned(), owner, mode });
         let tap = pump.tap();
-        let pty = self.start(agent.ctx(), pump, process);
+        let pty = self.start(agent.ctx(), pump, ok(process));
         // Only now, so that a pane which shows this id always finds a terminal.
         earlier.iter().for_each(|pty| pty.close());
         (pty, tap)
@@ -170,7 +176,7 @@ impl LocalTerminals {
     }
 
     /// The terminal ends with `scope`.
-    fn start(&self, scope: &Context, pump: Pump, process: Box<dyn Process>) -> Arc<dyn Pty> {
+    fn start(&self, scope: &Context, pump: Pump, process: impl Starting) -> Arc<dyn Pty> {
         let pty = pump.pty();
         self.open.lock().push(Arc::downgrade(&pty));
         scope.spawn(pump.run(process));

@@ -39,6 +39,11 @@ enum Order {
 
 type Relayed = Result<Activity, ToolError>;
 
+/// A process on its way.
+pub trait Starting: Future<Output = Result<Box<dyn Process>, ToolError>> + Send + 'static {}
+
+impl<F: Future<Output = Result<Box<dyn Process>, ToolError>> + Send + 'static> Starting for F {}
+
 /// The side of a terminal that owns its process. Dropping it closes the terminal.
 pub struct Pump {
     ctx: Context,
@@ -74,9 +79,12 @@ impl Pump {
     }
 
     /// Returns once the terminal has been closed, and its process has gone.
-    pub async fn run(mut self, process: Box<dyn Process>) {
+    pub async fn run(mut self, process: impl Starting) {
         self.announce();
-        let end = self.attend(process).await;
+        let end = match process.await {
+            Ok(process) => self.attend(process).await,
+            Err(error) => Status::Failed(error.message),
+        };
         self.pty.status.send_replace(end);
         self.announce();
         self.pty.closed.cancelled().await;

@@ -105,7 +105,7 @@ impl Stroke {
     }
 
     /// Whether the field had a use for it.
-    fn apply_to(&self, field: &mut Editor) -> bool {
+    pub fn apply_to(&self, field: &mut Editor) -> bool {
         match self {
             Self::Key { edit: Some(Edit::Newline | Edit::Up | Edit::Down), .. } => false,
             Self::Key { edit: Some(edit), .. } => field.apply(*edit),

@@ -139,11 +139,13 @@ async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 fn key_list(canvas: &Canvas) -> Lines {
-    const GROUPS: [(&str, &str); 7] = [
+    const GROUPS: [(&str, &str); 9] = [
         ("chat", "Conversation"),
         ("choose", "Choices"),
         ("transcript", "Transcript"),
         ("pane", "Panes"),
+        ("terminal", "Terminals"),
+        ("jobs", "Jobs"),
         ("app", "dsh"),
         ("edit", "Composer"),
         ("dialog", "Menus and the pager"),

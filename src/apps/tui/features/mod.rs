@@ -10,7 +10,9 @@ mod copy;
 mod editing;
 mod files;
 mod history;
+mod jobs;
 mod keymap;
+mod leftovers;
 mod models;
 mod modes;
 mod notify;
@@ -22,6 +24,7 @@ mod questions;
 mod sandbox;
 mod sessions;
 mod settings;
+mod terminals;
 mod themes;
 
 use crate::kernel::Definition;
@@ -37,7 +40,9 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<editing::Editing>(),
     Definition::of::<files::FileMentions>(),
     Definition::of::<history::PromptHistory>(),
+    Definition::of::<jobs::JobList>(),
     Definition::of::<keymap::UserKeymap>(),
+    Definition::of::<leftovers::Leftovers>(),
     Definition::of::<models::Models>(),
     Definition::of::<modes::Modes>(),
     Definition::of::<notify::Notify>(),
@@ -49,5 +54,6 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<sandbox::SandboxSelector>(),
     Definition::of::<sessions::SessionPicker>(),
     Definition::of::<settings::SettingsBrowser>(),
+    Definition::of::<terminals::TerminalPanes>(),
     Definition::of::<themes::Themes>(),
 ];

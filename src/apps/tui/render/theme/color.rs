@@ -44,6 +44,7 @@ impl Colors {
         let fit = |color| match (self, color) {
             (Self::None, _) => None,
             (Self::Ansi16, Color::Rgb(r, g, b)) => by_hue([r, g, b]),
+            (Self::Ansi16, Color::Indexed(index @ 16..)) => by_hue(rgb_of(index)),
             (Self::Ansi256, Color::Rgb(r, g, b)) => Some(nearest_indexed([r, g, b])),
             _ => Some(color),
         };
@@ -79,11 +80,15 @@ fn by_hue(rgb @ [r, g, b]: [u8; 3]) -> Option<Color> {
 /// The nearest of colours 16 to 255. The first sixteen are the user's own, and so unknown.
 fn nearest_indexed(rgb: [u8; 3]) -> Color {
     let distance = |&index: &u8| -> u32 {
-        let other = match index {
-            232.. => [8 + (index - 232) * 10; 3],
-            _ => [36, 6, 1].map(|step| CUBE[usize::from((index - 16) / step % 6)]),
-        };
-        rgb.iter().zip(other).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+        rgb.iter().zip(rgb_of(index)).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
     };
     (16..=255).min_by_key(distance).map_or(Color::Reset, Color::Indexed)
+}
+
+/// For colours 16 to 255.
+fn rgb_of(index: u8) -> [u8; 3] {
+    match index {
+        232.. => [8 + (index - 232) * 10; 3],
+        _ => [36, 6, 1].map(|step| CUBE[usize::from((index - 16) / step % 6)]),
+    }
 }

@@ -27,6 +27,7 @@ pub struct Look {
 #[derive(Clone, Debug)]
 pub struct Theme {
     styles: Arc<HashMap<String, Style>>,
+    colors: Colors,
     pub glyphs: &'static Glyphs,
 }
 
@@ -60,7 +61,12 @@ impl Theme {
     fn read(name: &str, user_dir: Option<&Path>, look: Look) -> Result<Self, ThemeError> {
         let mut styles = file::styles(name, user_dir)?;
         styles.values_mut().for_each(|style| *style = look.colors.fit(*style));
-        Ok(Self { styles: Arc::new(styles), glyphs: look.glyphs.glyphs() })
+        Ok(Self { styles: Arc::new(styles), colors: look.colors, glyphs: look.glyphs.glyphs() })
+    }
+
+    /// A program's own style, in the colours that there are.
+    pub fn fit(&self, style: Style) -> Style {
+        self.colors.fit(style)
     }
 
     /// The style of `scope`, or of its nearest parent that has one: `a.b.c`, `a.b`, then `a`.

@@ -1,24 +1,11 @@
 //! The agent's terminals, as its tools show them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::{first, open, send};
 use crate::bash::{is_running, pid_in};
 use crate::files::codes;
 use crate::harness::{Reply, Rig, assert_has, assert_lacks, wait_for};
-
-pub fn open() -> Reply {
-    Reply::call("terminal_open", json!({"type": "shell"}))
-}
-
-/// A call about the first terminal.
-pub fn first(tool: &str, mut arguments: Value) -> Reply {
-    arguments["sessionId"] = "pty-1".into();
-    Reply::call("tool", json!({"name": tool, "arguments": arguments}))
-}
-
-pub fn send(text: &str, pattern: &str) -> Reply {
-    first("terminal_send", json!({"text": text, "wait_for": pattern}))
-}
 
 const PROMPT: &str = r"^\$ $";
 

@@ -1,0 +1,55 @@
+//! When the sandbox narrows, offers to stop the jobs and terminals that it does not reach.
+
+use std::sync::Arc;
+
+use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::render::text::one_line;
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::ui::Ui;
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::jobs::Jobs;
+use crate::seams::sandbox::{ModeSet, SandboxMode};
+use crate::seams::sessions::Logged;
+use crate::seams::terminals::Terminals;
+use crate::session::SessionId;
+
+pub struct Leftovers;
+
+impl Plugin for Leftovers {
+    const NAME: &str = "tui-leftovers";
+    const ABOUT: &str = "Offers to stop what still runs under a wider sandbox";
+    type Inject = Arc<Ui>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
+        ctx.on(move |Logged { session, event }: &Logged| {
+            if let (Some(ModeSet { mode }), Some(screen)) = (event.read(), ui.screen()) {
+                screen.spawn(offer(screen.clone(), session.clone(), mode));
+            }
+        });
+        Ok(())
+    }
+}
+
+async fn offer(screen: Screen, session: SessionId, mode: SandboxMode) -> anyhow::Result<()> {
+    let (agent, ctx) = (screen.agent(), screen.ctx());
+    let mut jobs = ctx.get::<dyn Jobs>().map(|it| it.list(&agent)).unwrap_or_default();
+    jobs.retain(|job| job.mode > mode && job.is_running());
+    let mut ptys = ctx.get::<dyn Terminals>().map(|it| it.all()).unwrap_or_default();
+    ptys.retain(|pty| pty.info().owner.is(&agent) && pty.info().mode > mode && pty.is_running());
+    if *agent.session().id() != session || jobs.is_empty() && ptys.is_empty() {
+        return Ok(());
+    }
+    let named: Vec<_> = (jobs.iter().map(|job| format!("job {}: {}", job.id, job.title)))
+        .chain(ptys.iter().map(|pty| format!("terminal {}", pty.info().name)))
+        .map(|name| one_line(&name[..name.floor_char_boundary(500)]))
+        .collect();
+    let items = [Item::new(true, "Stop them"), Item::new(false, "Leave them running")];
+    let picker = Picker::new("These still run under the wider sandbox", items)
+        .intro(move |canvas| named.iter().map(|name| canvas.clip(name.clone())).collect());
+    if screen.ask(picker).await.is_some_and(|picked| picked.value) {
+        jobs.iter().for_each(|job| job.stop.cancel());
+        ptys.iter().for_each(|pty| pty.close());
+    }
+    Ok(())
+}
