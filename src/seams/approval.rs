@@ -9,6 +9,9 @@ use super::tools::Execution;
 use crate::kernel::{Event, Service, Waterfall};
 use crate::session::{Body, Record};
 
+/// The code of a call's error when its approval was [`Verdict::Unavailable`].
+pub const NOBODY_TO_ASK: &str = "APPROVAL_UNAVAILABLE";
+
 #[async_trait]
 pub trait Approvals: Send + Sync {
     /// Logs the question and its outcome.

@@ -80,6 +80,21 @@ pub trait Sink: Send {
     fn sync(&self) -> BoxFuture<'static, io::Result<()>>;
 }
 
+/// With the store's row disabled, a session lives in memory only.
+pub struct Unstored;
+
+impl Sink for Unstored {
+    fn append(&mut self, _: &Event) {}
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
 /// An event has been logged. Listeners hear a session's events in order.
 #[derive(Serialize)]
 pub struct Logged {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use uuid::Uuid;
 
 /// Numbered after the upstream format whose envelope and messages it shares.
 pub const FORMAT_VERSION: u32 = 3;
@@ -36,6 +37,13 @@ pub struct Header {
     pub is_seeded: bool,
     #[serde(default)]
     pub delegation_depth: u32,
+}
+
+impl Header {
+    pub fn new(cwd: PathBuf, created_at: Millis) -> Self {
+        let id = SessionId(Uuid::new_v4().to_string());
+        Self { version: FORMAT_VERSION, id, created_at, cwd, is_seeded: false, delegation_depth: 0 }
+    }
 }
 
 /// The `data` of one type of event. Any module may define more.

@@ -1,17 +1,14 @@
 //! Starts and resumes sessions, in whichever store is mounted.
 
-use std::io;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
-use futures::future::BoxFuture;
-use uuid::Uuid;
 
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::sessions::{Reopened, Session, SessionStore, Sessions, Sink, Start, now};
-use crate::session::{EndReason, Event, FORMAT_VERSION, Header, History, Resumed, SessionId};
+use crate::seams::sessions::{Reopened, Session, SessionStore, Sessions, Start, Unstored, now};
+use crate::session::{EndReason, Header, History, Resumed};
 
 pub struct SessionsPlugin {
     launch: Arc<Launch>,
@@ -85,33 +82,11 @@ impl SessionsPlugin {
             "the path {} is not UTF-8, so no model could name its files; rename the folder",
             cwd.display()
         );
-        let header = Header {
-            version: FORMAT_VERSION,
-            id: SessionId(Uuid::new_v4().to_string()),
-            created_at: now(),
-            cwd,
-            is_seeded: false,
-            delegation_depth: 0,
-        };
+        let header = Header::new(cwd, now());
         let sink = match ctx.get::<dyn SessionStore>() {
             Some(store) => store.create(&header),
             None => Box::new(Unstored),
         };
         Ok(Session::new(ctx, Reopened { header, history: History::default(), sink }))
-    }
-}
-
-/// With the store's row disabled, a session lives in memory only.
-struct Unstored;
-
-impl Sink for Unstored {
-    fn append(&mut self, _: &Event) {}
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
-        Box::pin(async { Ok(()) })
     }
 }

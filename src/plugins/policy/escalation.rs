@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::Agent;
-use crate::seams::approval::Question;
+use crate::seams::approval::{NOBODY_TO_ASK, Question};
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{
-    Access, Decision, Execute, Execution, Outcome, PreExecute, Target, ToolError, Tools,
+    Access, Decision, Execute, Execution, Notes, Outcome, PostExecute, PreExecute, Target,
+    ToolError, Tools,
 };
 
 const PERMISSIONS: &str = "sandbox_permissions";
@@ -31,13 +32,14 @@ impl Plugin for Escalation {
             PERMISSIONS: {
                 "type": "string",
                 "enum": [SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess],
-                "description": "Only after a sandbox denial; asks the user",
+                "description": "Leave out, unless a result told you to set it",
             },
-            JUSTIFICATION: { "type": "string" },
+            JUSTIFICATION: { "type": "string", "description": "Only with sandbox_permissions" },
         });
         tools.extend(ctx, Access::Write, parameters)?;
         ctx.intercept(policy.clone(), ask);
         ctx.intercept((), widen);
+        ctx.intercept((), advise);
         prompt.facts.add(
             ctx,
             "sandbox",
@@ -53,10 +55,8 @@ fn fact(mode: SandboxMode) -> String {
         SandboxMode::WorkspaceWrite => "only the workspace and temp folders can be written",
         SandboxMode::DangerFullAccess => return format!("Sandbox: {mode} (none)."),
     };
-    format!(
-        "Sandbox: {mode} ({writable}). If it denies a call that you need, repeat the call with \
-        {PERMISSIONS} and a {JUSTIFICATION} to ask the user."
-    )
+    // How to ask for more is told with a denial. Told up front, small models ask every time.
+    format!("Sandbox: {mode} ({writable}).")
 }
 
 async fn ask(
@@ -100,6 +100,19 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
         *text = format!("{}\n{}", text.trim_end(), marker(mode, call.access));
     }
     outcome
+}
+
+/// A model that asked for more than it needed should not take the refusal for the end.
+async fn advise((): (), mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
+    let refused =
+        matches!(*event.call.notes.lock(), Notes { sandbox_asked: Some(_), sandbox: None, .. });
+    if refused
+        && let Err(error) = &mut event.outcome
+        && error.code == NOBODY_TO_ASK
+    {
+        error.message += &format!(". The sandbox may allow it as it is: try without {PERMISSIONS}");
+    }
+    next.run(event).await
 }
 
 fn marker(mode: SandboxMode, access: Access) -> String {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 
-use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
+use crate::seams::approval::{ApprovalRequest, Approvals, NOBODY_TO_ASK, Question, Verdict};
 use crate::seams::tools::{
     AnyTool, Decision, Execute, Execution, Guard, Outcome, PostExecute, PreExecute, Target,
     ToolError,
@@ -54,7 +54,6 @@ async fn ask(
     call: &Arc<Execution>,
     question: Question,
 ) -> Result<(), ToolError> {
-    let reason = question.reason.clone();
     let verdict = match call.agent().ctx().get::<dyn Approvals>() {
         Some(approvals) => {
             let preview = tool.preview(call).await;
@@ -72,9 +71,94 @@ async fn ask(
             ("APPROVAL_REJECTED", "the user rejected this call; do not repeat it".to_owned())
         }
         Verdict::Unavailable => (
-            "APPROVAL_UNAVAILABLE",
-            format!("denied: this needs approval ({reason}) and nobody is there to give it"),
+            NOBODY_TO_ASK,
+            "denied: this call needs approval, and nobody is there to give it".to_owned(),
         ),
     };
     Err(ToolError::new(code, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+    use parking_lot::Mutex;
+    use serde_json::json;
+
+    use super::*;
+    use crate::kernel::{Context, Next, NoConfig};
+    use crate::seams::agent::{Agent, Step};
+    use crate::seams::sessions::{Reopened, Session, Unstored};
+    use crate::seams::tools::{Access, Output, Tool};
+    use crate::session::{Header, History, StepId};
+
+    struct Body;
+
+    #[async_trait]
+    impl Tool for Body {
+        const NAME: &str = "body";
+        const DESCRIPTION: &str = "";
+        const ACCESS: Access = Access::Write;
+        type Args = NoConfig;
+
+        fn title(_: &NoConfig) -> String {
+            String::new()
+        }
+
+        async fn run(&self, _: NoConfig, _: &Execution) -> Outcome {
+            Ok(Output::new("body", ""))
+        }
+    }
+
+    struct Yes;
+
+    #[async_trait]
+    impl Approvals for Yes {
+        async fn request(&self, _: ApprovalRequest) -> Verdict {
+            Verdict::AllowedOnce
+        }
+    }
+
+    /// Asks for approval, and wraps the body and the outcome in the names of their stages.
+    fn staged() -> Context {
+        let ctx = Context::root();
+        ctx.intercept((), |(), _, _: Next<PreExecute>| async {
+            let (reason, grant_label, grant_key) = Default::default();
+            Decision::Ask(Question { reason, grant_label, grant_key })
+        });
+        ctx.intercept((), |(), event, next: Next<Execute>| async move {
+            Ok(Output::new(format!("execute({})", next.run(event).await?.text), ""))
+        });
+        ctx.intercept((), |(), event: PostExecute, _: Next<PostExecute>| async move {
+            let inner = event.outcome.map_or_else(|error| error.code.to_owned(), |it| it.text);
+            Ok(Output::new(format!("post({inner})"), ""))
+        });
+        ctx
+    }
+
+    async fn call(ctx: &Context) -> String {
+        let (header, history) = (Header::new("/".into(), 0), History::default());
+        let session = Session::new(ctx, Reopened { header, history, sink: Box::new(Unstored) });
+        let agent = Arc::new(Agent::new(ctx.clone(), session));
+        let call = Execution {
+            step: Step { agent, at: StepId::default(), cancel: Default::default() },
+            call_id: Default::default(),
+            name: "body".to_owned(),
+            arguments: json!({}),
+            title: String::new(),
+            access: Access::Write,
+            target: Target::Run(Arc::new(Body)),
+            notes: Mutex::default(),
+        };
+        run(Arc::new(call)).await.unwrap().text
+    }
+
+    #[tokio::test]
+    async fn approval_fails_closed_and_a_guard_overrules_it() {
+        let ctx = staged();
+        assert_eq!(call(&ctx).await, "post(APPROVAL_UNAVAILABLE)");
+        ctx.provide::<dyn Approvals>(Arc::new(Yes)).unwrap();
+        assert_eq!(call(&ctx).await, "post(execute(body))");
+        ctx.on_bail(|_: &Guard| Some(ToolError::new("GUARDED", "no")));
+        assert_eq!(call(&ctx).await, "post(GUARDED)");
+    }
 }

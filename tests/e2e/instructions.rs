@@ -1,0 +1,46 @@
+//! AGENTS.md and its kin.
+
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+#[test]
+fn files_load_from_the_home_and_then_from_the_repositorys_root_down() {
+    let rig = Rig::calling([]);
+    rig.home_file("AGENTS.md", "rule-home")
+        .file("../AGENTS.md", "rule-outside")
+        .file(".git/HEAD", "");
+    rig.file("AGENTS.md", "rule-root").file("sub/CLAUDE.md", "rule-sub");
+    rig.file("sub/AGENTS.local.md", "rule-local").file("sub/deeper/AGENTS.md", "rule-deeper");
+    rig.run(&["run", "--cwd", "sub", "go"]).succeeded();
+    let sent = rig.model.last().contents("user").concat();
+    let rules: Vec<_> = sent.lines().filter(|line| line.starts_with("rule-")).collect();
+    assert_eq!(rules, ["rule-home", "rule-root", "rule-sub", "rule-local"]);
+}
+
+#[test]
+fn twins_load_once_however_they_were_saved_and_again_only_when_changed() {
+    let rig = Rig::new(vec![Reply::text("Done."); 3]);
+    rig.file("AGENTS.md", "# Rules\n\nuse-rivers\n")
+        .file("CLAUDE.md", "\u{feff}# Rules\r\n\r\nuse-rivers \r\n\r\n");
+    std::os::unix::fs::symlink("AGENTS.md", rig.workspace.join("AGENTS.local.md")).unwrap();
+    rig.run(&["run", "go"]).succeeded();
+    rig.run(&["run", "-c", "again"]).succeeded();
+    assert_eq!(rig.model.last().raw.matches("use-rivers").count(), 1);
+
+    rig.file("CLAUDE.md", "use-lakes").run(&["run", "-c", "again"]).succeeded();
+    assert_has(&rig.model.last().raw, "use-lakes");
+}
+
+#[test]
+fn odd_files_are_passed_over_or_named_and_never_stop_the_run() {
+    let rig = Rig::calling([]);
+    rig.settings("agent-instructions: {maxBytes: 20}")
+        .home_file("AGENTS.md", "the broadest goes first");
+    rig.file("AGENTS.md/is-a-folder", "").file("CLAUDE.md", b"\xff\xfeh\0i\0");
+    rig.file("AGENTS.local.md", b"caf\xe9 rules");
+    std::os::unix::fs::symlink("/dev/zero", rig.workspace.join("CLAUDE.local.md")).unwrap();
+    let run = rig.run(&["run", "go"]).succeeded();
+    assert_has(&run.stderr, "CLAUDE.md is not loaded: it is UTF-16 or binary; save it as UTF-8");
+    assert_has(&run.stderr, ".dsh/AGENTS.md is left out");
+    assert_has(&rig.model.last().raw, " rules");
+    assert_lacks(&rig.model.last().raw, "broadest");
+}

@@ -1,0 +1,118 @@
+//! The rules of docs/architecture.md that a program can check.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tree_sitter::{Node, Parser};
+
+/// Each may use only those after it.
+const LAYERS: [&str; 8] =
+    ["cli", "compose", "apps", "plugins", "seams", "session", "kernel", "support"];
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let below = |path: PathBuf| if path.is_dir() { sources(&path) } else { vec![path] };
+    paths.flat_map(below).filter(|path| path.extension().is_some_and(|it| it == "rs")).collect()
+}
+
+/// Why the module `from` may not use `to`, if it may not.
+fn objection(from: &[&str], to: &[&str]) -> Option<&'static str> {
+    let rank = |path: &[&str]| LAYERS.iter().position(|layer| Some(layer) == path.first());
+    match (from, to) {
+        _ if rank(to)? < rank(from)? => Some("imports point down"),
+        (["apps", ..], ["plugins", ..]) => Some("an app meets providers at a seam"),
+        ([layer @ ("plugins" | "apps"), ours, ..], [its, theirs, ..])
+            if layer == its && ours != theirs =>
+        {
+            Some("families meet at a seam")
+        }
+        (["apps", "tui", part, ..], ["apps", "tui", "features", ..]) if *part != "features" => {
+            Some("the interface names no feature")
+        }
+        (["session", ..], ["kernel", ..]) => Some("the log's vocabulary needs no kernel"),
+        _ => None,
+    }
+}
+
+/// Every path in the tree, with `use` lists spread out and `crate` and `super` resolved.
+fn paths<'a>(
+    node: Node,
+    text: &'a str,
+    module: &[&'a str],
+    prefix: &[&'a str],
+    found: &mut Vec<Vec<&'a str>>,
+) {
+    let words = |node: Node| text[node.byte_range()].split("::").map(str::trim).collect::<Vec<_>>();
+    let (mut module, mut prefix) = (module.to_vec(), prefix.to_vec());
+    match node.kind() {
+        "scoped_identifier" | "scoped_type_identifier" | "identifier" | "use_wildcard" => {
+            let path = [prefix, words(node)].concat();
+            let ups = path.iter().take_while(|word| **word == "super").count();
+            match path.first() {
+                Some(&"crate") => found.push(path[1..].to_vec()),
+                Some(&"super") => {
+                    found.push([&module[..module.len().saturating_sub(ups)], &path[ups..]].concat())
+                }
+                _ => {}
+            }
+            return;
+        }
+        "scoped_use_list" => {
+            prefix.extend(node.child_by_field_name("path").map(words).unwrap_or_default());
+            return paths(node.child_by_field_name("list").unwrap(), text, &module, &prefix, found);
+        }
+        "mod_item" => module.extend(words(node.child_by_field_name("name").unwrap())),
+        _ => {}
+    }
+    for child in node.named_children(&mut node.walk()) {
+        paths(child, text, &module, &prefix, found);
+    }
+}
+
+fn violations(file: &str, text: &str) -> Vec<String> {
+    let module: Vec<_> =
+        file.trim_end_matches(".rs").split('/').filter(|part| *part != "mod").collect();
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_rust::LANGUAGE.into()).unwrap();
+    let mut used = Vec::new();
+    paths(parser.parse(text, None).unwrap().root_node(), text, &module, &[], &mut used);
+    let judge = |to: &Vec<&str>| {
+        Some(format!("{file} uses {}: {}", to.join("::"), objection(&module, to)?))
+    };
+    used.iter().filter_map(judge).collect()
+}
+
+#[test]
+fn imports_point_down_and_every_file_says_what_it_is_for() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut problems = Vec::new();
+    for path in sources(&root) {
+        let (file, text) = (
+            path.strip_prefix(&root).unwrap().to_str().unwrap(),
+            fs::read_to_string(&path).unwrap(),
+        );
+        let layer = file.split('/').next().unwrap();
+        assert!(file == "main.rs" || LAYERS.contains(&layer), "{file} is in no layer");
+        problems.extend(violations(file, &text));
+        if !text.starts_with("//! ") {
+            problems.push(format!("{file} does not start with a `//!` line"));
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn the_import_check_sees_every_spelling() {
+    let cases = [
+        ("kernel/fiber.rs", "use crate::seams::agent::Agent;", 1),
+        ("seams/llm.rs", "use crate::{kernel, plugins::{llm, world}};", 2),
+        ("plugins/tools/bash.rs", "use super::super::world::Worker;", 1),
+        ("plugins/tools/mod.rs", "mod tests { fn f() { super::super::world::start() } }", 1),
+        ("apps/tui/shell/run.rs", "fn f(_: crate::plugins::llm::Http) {}", 1),
+        ("apps/tui/shell/run.rs", "use crate::apps::tui::features::chat::*;", 1),
+        ("plugins/tools/bash.rs", "use super::todo; use crate::seams::{fs, shell};", 0),
+    ];
+    for (file, text, count) in cases {
+        assert_eq!(violations(file, text).len(), count, "{text}");
+    }
+}
