@@ -19,6 +19,7 @@ pub use self::flow::Flow;
 pub use self::plain::Plain;
 pub use self::screen::Screen;
 use crate::seams::terminal::Size;
+use crate::seams::text::printable;
 
 /// Rows to show, from the left edge and clipped at the right one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -73,7 +74,7 @@ pub fn copy(out: &mut Vec<u8>, text: &str) {
 pub fn title(out: &mut Vec<u8>, text: &str) {
     const MAX_CHARACTERS: usize = 120;
     let text = text.chars().take(MAX_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c });
-    out.extend(format!("\x1b]2;{}\x07", String::from_iter(text)).bytes());
+    out.extend(format!("\x1b]2;{}\x07", printable(&String::from_iter(text))).bytes());
 }
 
 pub fn bell(out: &mut Vec<u8>) {
