@@ -93,7 +93,9 @@ impl ToolCard {
             Some(_) => ("success", glyphs.done, "Tool:"),
         };
         let mark = if canvas.plain { format!("{word} ") } else { format!("  {glyph} ") };
-        let name = canvas.styled("tool.name", format!("{:<4}  ", one_line(&self.name)));
+        let name = one_line(&self.name);
+        let name = if self.title.is_empty() { name } else { format!("{name:<4}  ") };
+        let name = canvas.styled("tool.name", name);
         let title = one_line(&self.title[..self.title.floor_char_boundary(2000)]);
         let (summary, time) = match &self.end {
             None if canvas.plain || canvas.now - self.since < 1000 => Default::default(),

@@ -51,6 +51,9 @@ impl Printer {
                 progress.live.extend([lead_in, current.view(canvas, Detail::Brief)].concat());
             }
         }
+        if canvas.plain {
+            return progress;
+        }
         let fold = |line| text::fold(line, canvas.width);
         Progress { live: progress.live.into_iter().flat_map(fold).collect(), ..progress }
     }
@@ -62,7 +65,7 @@ impl Printer {
         *fed = passage.text.len();
         let Progress { finished, live } = stream.advance(width, theme, highlighter);
         progress.finished.extend(finished);
-        if passage.until.is_none() || stream.awaits_grammar() {
+        if passage.until.is_none() || stream.awaits_grammar() && !canvas.plain {
             return progress.live.extend(live);
         }
         progress.finished.extend(stream.finish(width, theme, highlighter));
@@ -72,5 +75,6 @@ impl Printer {
 
 fn is_settled(entry: &Entry, canvas: &Canvas) -> bool {
     let language = if let Entry::Tool(card) = entry { card.language() } else { None };
-    !entry.is_open() && language.is_none_or(|language| canvas.highlighter.prepare(language))
+    // Plain text has no colours to wait for, and would be read out twice.
+    !entry.is_open() && (canvas.plain || language.is_none_or(|it| canvas.highlighter.prepare(it)))
 }
