@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::{Dialog, Panel, Reaction, Stroke};
+use super::{Dialog, Focus, Panel, Reaction, Stroke};
 use crate::apps::tui::canvas::{Canvas, Lines, indent, pad};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::composer::{Edit, Editor};
@@ -18,6 +18,7 @@ pub struct Form<const N: usize> {
     error: String,
     fields: [Field; N],
     at: usize,
+    focus: Focus,
 }
 
 pub struct Field {
@@ -86,7 +87,8 @@ impl Field {
 
 impl<const N: usize> Form<N> {
     pub fn new(title: &str, fields: [Field; N]) -> Self {
-        Self { title: one_line(title), intro: String::new(), error: String::new(), fields, at: 0 }
+        let (intro, error) = Default::default();
+        Self { title: one_line(title), intro, error, fields, at: 0, focus: Focus::Dialog }
     }
 
     pub fn intro(self, intro: &str) -> Self {
@@ -126,7 +128,7 @@ impl<const N: usize> Dialog for Form<N> {
         let mut fields = Frame::default();
         for (index, field) in self.fields.iter_mut().enumerate() {
             let glyphs = canvas.theme.glyphs;
-            let (mark, scope) = match index == self.at {
+            let (mark, scope) = match index == self.at && self.focus == Focus::Dialog {
                 true if column == 0 => (glyphs.prompt, "accent"),
                 true => (glyphs.pointer, "ui.selected"),
                 false => (" ", "ui.item"),
@@ -152,7 +154,15 @@ impl<const N: usize> Dialog for Form<N> {
         frame.stack(intro.into_iter().chain(gap).collect::<Lines>());
         frame.stack(fields);
         frame.stack(error);
-        let accept = if self.at + 1 == N { "done" } else { "next" };
-        Panel { frame, hints: vec![(Nav::Accept, accept), (Nav::Close, "cancel")] }
+        let onward = match self.focus {
+            Focus::Draft => (Nav::Next, "to answer"),
+            Focus::Dialog if self.at + 1 == N => (Nav::Accept, "done"),
+            Focus::Dialog => (Nav::Accept, "next"),
+        };
+        Panel { frame, hints: vec![onward, (Nav::Close, "cancel")] }
+    }
+
+    fn set_focus(&mut self, focus: Focus) {
+        self.focus = focus;
     }
 }

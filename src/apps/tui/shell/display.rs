@@ -134,7 +134,10 @@ impl Display {
         }
         port.write(out);
 
-        let ticking = !plain && !covered && (state.is_busy() || state.transcript.is_moving());
+        // A turn that waits for the user is idle, perhaps for hours.
+        let asking = state.layers.placement() == Some(Placement::AboveComposer);
+        let ticking =
+            !(plain || covered || asking) && (state.is_busy() || state.transcript.is_moving());
         let tick = ticking.then(|| time + Duration::from_millis(250));
         [tick, state.layers.deadline(), state.flash.as_ref().map(|(_, until)| *until)]
             .into_iter()
