@@ -1,5 +1,6 @@
 //! What is on the screen, and the handle through which features change it.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -68,8 +69,9 @@ impl State {
         self.flash = Some((text.into(), Instant::now() + FLASH));
     }
 
+    /// Whether a turn runs, or is about to.
     pub fn is_busy(&self) -> bool {
-        self.transcript.turn().is_some()
+        self.transcript.turn().is_some() || self.transcript.waiting().next().is_some()
     }
 }
 
@@ -156,8 +158,13 @@ impl Screen {
         errand: impl FnOnce(&Agent) -> T + Send + 'static,
     ) -> anyhow::Result<T> {
         let agent = self.agent();
+        let _repaint = OnDrop(|| self.repaint());
         let _turn = self.0.errands.lock().await;
         Ok(tokio::task::spawn_blocking(move || errand(&agent)).await?)
+    }
+
+    pub fn is_acting(&self) -> bool {
+        self.0.errands.try_lock().is_err()
     }
 
     /// Sends `text` as the user's, unless a feature claims it. With no turn running, it starts one.
@@ -180,6 +187,15 @@ impl Screen {
             biased;
             value = work => Some(value),
             _ = self.ask(Waiting::new(heading)) => None,
+        }
+    }
+
+    /// Like [`Self::wait`], for work that must not be left half done. Giving up only frees the keys.
+    pub async fn see_through<T>(&self, heading: &str, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        match self.wait(heading, &mut work).await {
+            Some(value) => value,
+            None => work.await,
         }
     }
 

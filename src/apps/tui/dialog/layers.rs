@@ -61,6 +61,12 @@ impl Layers {
         Some(if top.guard.is_some() { Placement::AboveComposer } else { top.dialog.placement() })
     }
 
+    /// Since when the top dialog has stood in for what is coming.
+    pub fn waiting_since(&mut self) -> Option<Instant> {
+        self.sweep();
+        self.0.last()?.dialog.waiting_since()
+    }
+
     /// When the top dialog will change by itself.
     pub fn deadline(&self) -> Option<Instant> {
         self.0.last()?.guard.as_ref()?.deadline()
@@ -93,6 +99,7 @@ trait Answering: Send {
     fn input(&mut self, stroke: &Stroke, state: &mut State) -> bool;
     fn view(&mut self, focus: Focus, canvas: &Canvas) -> Panel;
     fn placement(&self) -> Placement;
+    fn waiting_since(&self) -> Option<Instant>;
     fn is_awaited(&self) -> bool;
 }
 
@@ -115,6 +122,10 @@ impl<D: Dialog> Answering for (D, Option<oneshot::Sender<Option<D::Answer>>>) {
 
     fn placement(&self) -> Placement {
         self.0.placement()
+    }
+
+    fn waiting_since(&self) -> Option<Instant> {
+        self.0.waiting_since()
     }
 
     fn is_awaited(&self) -> bool {

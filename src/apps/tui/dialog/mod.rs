@@ -8,6 +8,8 @@ mod picker;
 mod picker_view;
 mod waiting;
 
+use std::time::Instant;
+
 use crossterm::event::{KeyCode, KeyModifiers};
 
 pub use self::form::{Field, Form};
@@ -32,6 +34,11 @@ pub trait Dialog: Send + 'static {
 
     /// Told to a dialog that shares the keys with the draft: whether Enter would reach it.
     fn set_focus(&mut self, _focus: Focus) {}
+
+    /// Set by one that only stands in for what is coming. Keys are kept for that.
+    fn waiting_since(&self) -> Option<Instant> {
+        None
+    }
 
     fn placement(&self) -> Placement {
         Placement::ForComposer

@@ -1,16 +1,21 @@
 //! Says what is being waited for, and lets the user give up.
 
+use std::time::Instant;
+
 use super::{Dialog, Panel, Reaction, Stroke};
 use crate::apps::tui::canvas::Canvas;
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::render::text::{concat, one_line};
 use crate::apps::tui::screen::State;
 
-pub struct Waiting(String);
+pub struct Waiting {
+    heading: String,
+    since: Instant,
+}
 
 impl Waiting {
     pub fn new(heading: &str) -> Self {
-        Self(one_line(heading))
+        Self { heading: one_line(heading), since: Instant::now() }
     }
 }
 
@@ -21,9 +26,13 @@ impl Dialog for Waiting {
         if stroke.nav_while_typing() == Some(Nav::Close) { Reaction::Close } else { Reaction::Pass }
     }
 
+    fn waiting_since(&self) -> Option<Instant> {
+        Some(self.since)
+    }
+
     fn view(&mut self, canvas: &Canvas) -> Panel {
         let mark = canvas.styled("accent", format!(" {} ", canvas.theme.glyphs.running));
-        let row = canvas.clip(concat([mark, self.0.clone().into()]));
+        let row = canvas.clip(concat([mark, self.heading.clone().into()]));
         Panel { frame: vec![row].into(), hints: vec![(Nav::Close, "cancel")] }
     }
 }

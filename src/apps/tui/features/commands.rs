@@ -133,8 +133,11 @@ async fn palette(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
-    let lines = screen.lay_out(ui.keymap(), key_list).await?;
-    screen.ask(Pager::new("Keys", lines)).await;
+    if let Some(lines) =
+        screen.wait("Listing the keys", screen.lay_out(ui.keymap(), key_list)).await
+    {
+        screen.ask(Pager::new("Keys", lines?)).await;
+    }
     Ok(())
 }
 

@@ -149,8 +149,7 @@ impl Models {
         let choice = self.default.choice_of(&screen.agent());
         let effort = match typed.as_str() {
             "" => {
-                let advice =
-                    "if it can, give it `reasoningEfforts` or a `thinkingFormat` in the settings";
+                let advice = "if it can, give it `reasoningEfforts` or `compat.thinkingFormat` in the settings";
                 ensure!(
                     !self.efforts(&choice).is_empty(),
                     "{} does not think; {advice}",
@@ -203,10 +202,14 @@ pub async fn adopt(
         key("model", Some(json!(choice.model))),
         key("reasoningEffort", choice.reasoning_effort.map(|effort| json!(effort))),
     ]);
-    screen.act(move |agent| agent.session().append(&ModelSelected(choice))).await?;
-    screen.tell(Tone::Info, told);
-    match screen.ctx().get::<dyn Settings>() {
-        Some(settings) => settings.save(changes).await.context("the choice is not saved"),
-        None => Ok(()),
-    }
+    let saving = async {
+        screen.act(move |agent| agent.session().append(&ModelSelected(choice))).await?;
+        screen.tell(Tone::Info, told);
+        match screen.ctx().get::<dyn Settings>() {
+            Some(settings) => settings.save(changes).await.context("the choice is not saved"),
+            None => Ok(()),
+        }
+    };
+    // The next prompt may need a route that these changes add.
+    screen.see_through("Saving", saving).await
 }

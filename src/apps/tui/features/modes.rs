@@ -103,7 +103,7 @@ impl Modes {
         scope.close().await;
         let bytes = serde_json::to_vec(&tools).map_or(0, |json| json.len()) + prompt.len();
         let plural = if tools.len() == 1 { "" } else { "s" };
-        format!("{} tool{plural}, ~{} tokens", tools.len(), quantity(estimate_tokens(bytes)))
+        format!("{} tool{plural}, ~{} tok", tools.len(), quantity(estimate_tokens(bytes)))
     }
 
     async fn jump(

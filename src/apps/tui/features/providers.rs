@@ -17,11 +17,13 @@ use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::Launch;
 use crate::seams::llm::{DefaultModel, Discovery, Found, KnownProvider, Llm};
 use crate::seams::settings::{Change, Settings};
-use crate::session::{FailureCode, ModelChoice};
+use crate::session::{Failure, FailureCode, ModelChoice};
 
 const DEEPSEEK: &str = "deepseek-official";
 /// A longer list, such as a router's, is not copied into the settings.
 const MOST_SAVED: usize = 30;
+const URL_FIELD: usize = 0;
+const KEY_FIELD: usize = 2;
 
 pub struct Providers {
     llm: Arc<Llm>,
@@ -161,10 +163,10 @@ impl Providers {
 
     async fn route(&self, screen: &Screen, mut route: KnownProvider) -> anyhow::Result<()> {
         let (mut key, mut error, mut failed) = (String::new(), String::new(), None);
+        let mut at = if route.base_url.is_empty() { URL_FIELD } else { KEY_FIELD };
         let found = loop {
-            let Some(answers) = screen.ask(self.form(&route, &key, &error).await).await else {
-                return Ok(());
-            };
+            let form = self.form(&route, &key).await.error(&error).starting_at(at);
+            let Some(answers) = screen.ask(form).await else { return Ok(()) };
             [route.base_url, route.api, key] = answers.clone();
             // Not every endpoint lists its models, so the same answers twice are taken on trust.
             if failed.as_ref() == Some(&answers) {
@@ -174,10 +176,16 @@ impl Providers {
                 "" => self.credentials.resolve(&route.key_name).await,
                 key => Some(Secret::new(key)),
             };
-            match screen
-                .wait("Fetching the list of models", self.discovery.models(&route.base_url, secret))
-                .await
-            {
+            let fetching = self.discovery.models(&route.base_url, secret);
+            let fetched = screen.wait("Fetching the list of models", fetching).await;
+            at = match &fetched {
+                Some(Err(Failure {
+                    code: FailureCode::Auth | FailureCode::InvalidCredential,
+                    ..
+                })) => KEY_FIELD,
+                _ => URL_FIELD,
+            };
+            match fetched {
                 Some(Ok(found)) => break found,
                 Some(Err(failure))
                     if matches!(
@@ -210,7 +218,7 @@ impl Providers {
         }
     }
 
-    async fn form(&self, route: &KnownProvider, key: &str, error: &str) -> Form<3> {
+    async fn form(&self, route: &KnownProvider, key: &str) -> Form<3> {
         let protocols = self.discovery.protocols();
         let api = protocols.iter().find(|it| **it == route.api).or(protocols.first()).copied();
         let key_field = match key {
@@ -223,8 +231,8 @@ impl Providers {
             key_field,
         ];
         let title = if route.id.is_empty() { "New endpoint" } else { &route.id };
-        let at = if route.base_url.is_empty() || !error.is_empty() { 0 } else { 2 };
-        Form::new(title, fields).intro(&self.where_keys_go()).error(error).starting_at(at)
+
+        Form::new(title, fields).intro(&self.where_keys_go())
     }
 
     async fn key_field(&self, name: &str, otherwise: &str) -> Field {
@@ -248,7 +256,7 @@ impl Providers {
                 format!("{name} is set in the environment and wins over the saved key; unset it"),
             );
         }
-        self.credentials.store(name, Secret::new(key)).await
+        screen.see_through("Saving", self.credentials.store(name, Secret::new(key))).await
     }
 
     async fn save(

@@ -73,13 +73,16 @@ impl Plugin for SessionPicker {
 impl SessionPicker {
     async fn start_new(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
         let before = screen.agent();
-        self.open(&screen, Start::New).await?;
-        screen.act(move |agent| carry_over(&before, agent)).await
+        let starting = async {
+            self.open(&screen, Start::New).await?;
+            screen.act(move |agent| carry_over(&before, agent)).await
+        };
+        screen.see_through("Starting a session", starting).await
     }
 
     async fn select(self: Arc<Self>, screen: Screen, id: String) -> anyhow::Result<()> {
         if !id.is_empty() {
-            return self.open(&screen, Start::Resume(id)).await;
+            return self.resume(&screen, id).await;
         }
         let (this, agent) = (self.clone(), screen.agent());
         let listing = tokio::task::spawn_blocking(move || -> anyhow::Result<Vec<_>> {
@@ -93,7 +96,7 @@ impl SessionPicker {
             return Ok(());
         }
         match screen.ask(Picker::new("Sessions", items).searchable().preview(preview)).await {
-            Some(picked) => self.open(&screen, Start::Resume(picked.value.id.0)).await,
+            Some(picked) => self.resume(&screen, picked.value.id.0).await,
             None => Ok(()),
         }
     }
@@ -118,6 +121,10 @@ impl SessionPicker {
         let title = opening.first().map_or("(no prompt)", |(_, text)| text).to_owned();
         let age = if read.is_ok() { age(now() - used_at) } else { "damaged".to_owned() };
         Item::new(Summary { id, opening }, &title).aside(&age)
+    }
+
+    async fn resume(&self, screen: &Screen, id: String) -> anyhow::Result<()> {
+        screen.see_through("Opening the session", self.open(screen, Start::Resume(id))).await
     }
 
     /// The session on the screen is closed only once the other has opened.

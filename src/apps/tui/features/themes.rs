@@ -72,7 +72,8 @@ impl Themes {
         let Some((name, theme)) = chosen else { return Ok(()) };
         let theme = theme.map_err(|error| anyhow!(error))?;
         screen.with(|state| state.theme = theme);
-        self.settings.save(vec![Change::set(&["tui", "theme"], name.as_str())]).await?;
+        let saving = self.settings.save(vec![Change::set(&["tui", "theme"], name.as_str())]);
+        screen.see_through("Saving", saving).await?;
         screen.tell(Tone::Info, format!("Theme: {name}"));
         Ok(())
     }

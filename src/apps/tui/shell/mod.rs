@@ -5,6 +5,7 @@ mod display;
 mod footer;
 mod run;
 mod speech;
+mod typeahead;
 
 use std::sync::Arc;
 

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::Tui;
 use super::dispatch::Dispatcher;
 use super::display::Display;
+use super::typeahead::Typeahead;
 use crate::apps::tui::input::{Decoder, Input};
 use crate::apps::tui::paint;
 use crate::apps::tui::screen::{Changes, Flow, Request, Screen};
@@ -30,6 +31,7 @@ pub struct Loop<'a> {
     changes: Arc<Changes>,
     port: Port,
     decoder: Decoder,
+    typeahead: Typeahead,
     dispatcher: Dispatcher,
     display: Display,
     flows: FuturesUnordered<Flow>,
@@ -50,6 +52,7 @@ impl<'a> Loop<'a> {
             display: Display::new(&port),
             port,
             decoder: Decoder::default(),
+            typeahead: Typeahead::default(),
             dispatcher: Dispatcher::default(),
             flows: FuturesUnordered::new(),
             editing: None,
@@ -63,6 +66,7 @@ impl<'a> Loop<'a> {
         self.screen.spawn(start(self.screen.clone(), self.tui.launch.flags.task.clone()));
         loop {
             self.settle();
+            self.dispatch();
             if let Some(exit) = self.exit {
                 self.close().await;
                 return exit;
@@ -114,17 +118,26 @@ impl<'a> Loop<'a> {
     }
 
     fn on_inputs(&mut self, inputs: Vec<Input>) {
-        if inputs.is_empty() {
+        if !inputs.is_empty() {
+            self.tui.ctx.emit(&Attention::Given);
+            self.typeahead.extend(inputs, Instant::now());
+        }
+    }
+
+    /// Each input waits for what the one before set off, so a burst does what slow typing would.
+    fn dispatch(&mut self) {
+        if self.typeahead.is_empty() {
             return;
         }
-        self.tui.ctx.emit(&Attention::Given);
         let keymap = self.tui.ui.keymap();
-        for input in inputs {
+        while self.editing.is_none() && !self.screen.is_acting() {
+            let waiting_since = self.screen.lock().layers.waiting_since();
+            let Some(input) = self.typeahead.next(waiting_since, &keymap) else { return };
             let panel_top = self.display.panel_top();
             self.flows.extend(self.dispatcher.dispatch(input, &self.screen, &keymap, panel_top));
             self.settle();
+            self.paint_by(Instant::now());
         }
-        self.paint_by(Instant::now());
     }
 
     fn on_flow_end(&mut self, ended: anyhow::Result<()>) {
@@ -209,7 +222,10 @@ async fn start(screen: Screen, prompt: Option<String>) -> anyhow::Result<()> {
     let held_back = screen.ctx().serial(Started { screen: screen.clone() }).await.is_some();
     match prompt.filter(|prompt| !prompt.trim().is_empty()) {
         Some(prompt) if held_back => screen.with(|state| state.draft.restore(&prompt)),
-        Some(prompt) => screen.submit(prompt, Queue::NextTurn).await?,
+        Some(prompt) => {
+            screen.lock().draft.history.push(&prompt);
+            screen.submit(prompt, Queue::NextTurn).await?;
+        }
         None => {}
     }
     Ok(())

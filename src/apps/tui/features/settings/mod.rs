@@ -70,7 +70,7 @@ impl SettingsBrowser {
     async fn edit(&self, screen: &Screen, setting: &Setting) -> anyhow::Result<()> {
         let save = async |value| {
             let saving = self.0.save(vec![Change { path: setting.path.clone(), value }]);
-            screen.wait("Saving", saving).await.unwrap_or(Ok(()))
+            screen.see_through("Saving", saving).await
         };
         match &setting.kind {
             Kind::Switch => {
