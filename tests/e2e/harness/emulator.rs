@@ -45,7 +45,7 @@ impl Emulator {
     pub(super) fn new(columns: u16, rows: u16) -> Self {
         let (config, heard) =
             (Config { kitty_keyboard: true, ..Config::default() }, Heard::default());
-        let term = Term::new(config, &TermSize::new(columns.into(), rows.into()), heard.clone());
+        let term = Term::new(config, &size(columns, rows), heard.clone());
         Self { term, parser: Processor::new(), heard, raw: Vec::new() }
     }
 
@@ -54,9 +54,8 @@ impl Emulator {
         self.parser.advance(&mut self.term, bytes);
     }
 
-    /// The emulator needs two columns, for a wide character.
     pub(super) fn resize(&mut self, columns: u16, rows: u16) {
-        self.term.resize(TermSize::new(columns.max(2).into(), rows.into()));
+        self.term.resize(size(columns, rows));
     }
 
     /// The rows in view, without the blank ones at the end.
@@ -112,6 +111,11 @@ impl Emulator {
         self.heard.0.lock().unwrap().clone()
     }
 
+    /// How many bytes it has been sent.
+    pub fn received(&self) -> usize {
+        self.raw.len()
+    }
+
     /// All that it was ever sent.
     pub fn raw(&self) -> String {
         String::from_utf8_lossy(&self.raw).into_owned()
@@ -127,6 +131,11 @@ impl Emulator {
         }
         text
     }
+}
+
+/// The emulator needs two columns, for a wide character.
+fn size(columns: u16, rows: u16) -> TermSize {
+    TermSize::new(columns.max(2).into(), rows.into())
 }
 
 fn tidy(text: &str) -> String {

@@ -167,7 +167,9 @@ impl Tui {
     }
 
     fn take_output(&mut self, mut wait: Timespec) {
-        let Some(Line { ours, .. }) = &mut self.line else { return std::thread::yield_now() };
+        let Some(Line { ours, .. }) = &mut self.line else {
+            return std::thread::sleep(wait.try_into().unwrap());
+        };
         let mut buffer = [0; 8192];
         while is_readable(ours, std::mem::replace(&mut wait, NOW)) {
             let count = ours.read(&mut buffer).unwrap();

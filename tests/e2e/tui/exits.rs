@@ -1,0 +1,101 @@
+//! The terminal is handed back as it was found, however that comes about.
+
+use std::process::Command;
+
+use alacritty_terminal::term::TermMode;
+use rustix::process::Signal;
+
+use super::driver::ENDLESS;
+use crate::harness::{Reply, Rig, Tui, assert_has, assert_lacks};
+
+const LAYOUTS: [&str; 2] = ["", "tui: {fullscreen: true, mouse: true}"];
+
+#[track_caller]
+fn assert_restored(tui: &Tui) {
+    assert_eq!(tui.modes(), TermMode::default());
+    assert_eq!(tui.signals().title, None);
+    assert_eq!(tui.cursor().map(|(column, _)| column), Some(0));
+    assert!(tui.has_first_termios());
+    assert_lacks(tui.text(), "Workspace Write");
+}
+
+#[test]
+fn after_each_way_to_quit() {
+    for layout in LAYOUTS {
+        for keys in ["<ctrl+d>", "/quit<enter>", "/exit<enter>", "<ctrl+c><ctrl+c>"] {
+            let rig = Rig::calling([]);
+            let mut tui = rig.settings(layout).open();
+            assert!(!tui.turn("hi", "Done.").has_first_termios());
+            assert_eq!(tui.keys(keys).finish(), Some(0), "{keys}");
+            assert_restored(&tui);
+            assert_has(tui.text(), "Done.");
+        }
+    }
+}
+
+#[test]
+fn after_a_signal_in_mid_turn_with_the_pager_open() {
+    for layout in LAYOUTS {
+        for (signal, status) in [(Signal::TERM, 143), (Signal::HUP, 129), (Signal::INT, 130)] {
+            let rig = Rig::new([Reply::bash(ENDLESS)]);
+            let mut tui = rig.settings(layout).tui(&["go"], 80, 24);
+            tui.shows("step 2").keys("<ctrl+o>").shows("/ search");
+            assert_eq!(tui.signal(signal).finish(), Some(status));
+            assert_restored(&tui);
+            assert_eq!(rig.logged("turn/end").len(), 1);
+        }
+    }
+}
+
+#[test]
+fn after_a_resume_that_fails() {
+    let rig = Rig::new([]);
+    let mut tui = rig.tui(&["--resume", "nothing"], 80, 24);
+    assert_eq!(tui.finish(), Some(1));
+    assert_restored(&tui);
+    assert_has(tui.text(), "nothing");
+}
+
+#[test]
+fn around_the_editor() {
+    for layout in LAYOUTS {
+        let rig = Rig::new([]).with_env("EDITOR", "sh edit.sh");
+        rig.file("edit.sh", r#"echo Editing; read line; echo "$line" >"$1""#).settings(layout);
+        let mut tui = rig.open();
+        let ours = tui.modes();
+        assert_restored(tui.keys("<ctrl+g>").shows("Editing"));
+        assert_eq!(tui.keys("typed there<enter>").drafts("typed there").modes(), ours);
+    }
+}
+
+#[test]
+fn after_a_signal_while_the_editor_is_open() {
+    let rig = Rig::new([]).with_env("EDITOR", "echo Editing; read line; :");
+    let mut tui = rig.open();
+    assert_eq!(tui.keys("<ctrl+g>").shows("Editing").signal(Signal::TERM).finish(), Some(143));
+    assert_restored(&tui);
+}
+
+#[test]
+fn around_a_suspension() {
+    for layout in LAYOUTS {
+        let rig = Rig::calling([]);
+        let mut shell = Command::new("bash");
+        shell.args(["-mc", r#""$0"; echo Paused; read; fg"#, env!("CARGO_BIN_EXE_dsh")]);
+        let mut tui =
+            Tui::start(shell.current_dir(&rig.workspace).envs(&rig.settings(layout).env), 80, 24);
+        let ours = tui.idle().modes();
+        assert_restored(tui.keys("kept<ctrl+z>").shows("Paused"));
+        assert_eq!(tui.keys("<enter>").drafts("kept").modes(), ours);
+        tui.turn("", "Done.").quit();
+    }
+}
+
+#[test]
+fn a_closed_terminal_ends_the_process_and_leaves_the_log_whole() {
+    let rig = Rig::new([Reply::stream().says("Half an ans").stalls(), Reply::text("Whole.")]);
+    assert!(rig.tui(&["go"], 80, 24).shows("Half an ans").hang_up().finish().is_some());
+    assert_eq!(rig.logged("turn/end").len(), 1);
+    rig.run(&["run", "-c", "on"]).succeeded();
+    assert_eq!(rig.model.last().contents("assistant"), ["Half an ans"]);
+}

@@ -1,0 +1,69 @@
+//! New sessions and old ones.
+
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+/// Two sessions, of which "pears" is the later.
+fn with_past() -> Rig {
+    let rig = Rig::saying(["Red.", "Green.", "Again."]);
+    for task in ["apples", "pears"] {
+        rig.run(&["run", task]).succeeded();
+    }
+    rig
+}
+
+#[test]
+fn new_forgets_the_conversation_and_keeps_the_choices() {
+    let rig = Rig::saying(["First.", "Second."]);
+    let mut tui = rig.open();
+    tui.keys("<alt+2>/sandbox read-only<enter>").turn("one", "First.");
+    tui.keys("/new<enter>").shows(" 0% ctx").turn("two", "Second.").shows("Minimal · Read Only");
+    assert_eq!(rig.prompts(1), ["two"]);
+    assert_eq!(rig.log_paths().len(), 2);
+}
+
+#[test]
+fn continue_shows_and_extends_the_last_session() {
+    let rig = with_past();
+    rig.tui(&["-c"], 80, 24).shows("› pears").shows("Green.").idle().turn("more", "Again.");
+    assert_eq!(rig.prompts(2), ["pears", "more"]);
+}
+
+#[test]
+fn the_picker_finds_a_session_by_its_words() {
+    for (args, keys) in [(&["-r"][..], ""), (&[], "<f5>")] {
+        let rig = with_past();
+        let mut tui = rig.tui(args, 80, 24);
+        tui.shows("Standard").keys(keys).shows("Green.").keys("appl").shows("Red.");
+        tui.keys("<enter>").shows("Resumed").turn("more", "Again.").quit();
+        assert_eq!(rig.prompts(2), ["apples", "more"]);
+        assert_eq!(rig.log_paths().len(), 2, "an unused session leaves no log");
+    }
+}
+
+#[test]
+fn the_command_shown_on_leaving_resumes_with_the_cards_and_the_choices() {
+    let rig = Rig::calling([Reply::bash("echo $((6*7))")]);
+    let mut tui = rig.open_at(120, 24);
+    tui.keys("<alt+2>").turn("go", "Done.").quit();
+    let text = tui.text();
+    let id = text.split_once("dsh --resume ").unwrap().1.trim();
+    let mut tui = rig.tui(&["--resume", id], 80, 24);
+    assert_has(tui.shows("Minimal · ").text(), "42");
+    assert_lacks(tui.text(), "◐");
+}
+
+#[test]
+fn a_session_that_was_killed_in_mid_call_resumes_at_rest() {
+    let rig = Rig::calling([Reply::bash("echo step $((1+1)); read -t 20 <> <(:)")]);
+    rig.tui(&["go"], 80, 24).shows("step 2");
+    rig.tui(&["-c"], 80, 24).shows("✗ bash").idle().turn("on", "Done.");
+    rig.model.last().assert_sendable();
+}
+
+#[test]
+fn a_session_in_use_or_a_running_turn_stops_a_switch() {
+    let rig = Rig::new([Reply::stream().says("Busy").stalls()]);
+    let mut first = rig.tui(&["go"], 80, 24);
+    first.shows("Busy").keys("/new<enter>").shows("a turn is running");
+    rig.open().keys("<f5>").shows("just now").keys("<enter>").shows("✗").idle().quit();
+}
