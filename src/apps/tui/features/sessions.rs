@@ -129,7 +129,8 @@ impl SessionPicker {
 
     /// The session on the screen is closed only once the other has opened.
     async fn open(&self, screen: &Screen, start: Start) -> anyhow::Result<()> {
-        ensure!(!screen.lock().is_busy(), "a turn is running; let it end, or interrupt it first");
+        let running = screen.with(|state| state.is_busy() || state.transcript.is_moving());
+        ensure!(!running, "a turn or a command is running; let it end, or stop it first");
         let agent = self.agents.open(start).await?;
         let (retired, opened) = match Transcript::of(&agent, &self.launch).await {
             Err(error) => (agent, Err(error)),
