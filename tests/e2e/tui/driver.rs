@@ -92,7 +92,8 @@ impl Tui {
         assert_eq!(self.keys("<ctrl+d>").finish(), Some(0), "{}", self.text());
     }
 
-    /// Once `cue` is in view, compares the screen with the snapshot called `name`.
+    /// Once `cue` is in view, compares the terminal with the snapshot called `name`. The scrollback
+    /// is part of it, since how far the screen has scrolled depends on which frames were skipped.
     #[track_caller]
     pub fn looks_like(&mut self, name: &str, cue: &str) -> &mut Self {
         /// The cue may come a frame before the rest.
@@ -102,12 +103,12 @@ impl Tui {
         let stored = stored.splitn(3, "---\n").nth(2).map(str::trim);
         let start = (self.shows(cue), Instant::now()).1;
         self.wait_until("the screen to settle", |tui| {
-            stored.is_none_or(|it| it == mask(&tui.screen()).trim()) || start.elapsed() > GRACE
+            stored.is_none_or(|it| it == mask(&tui.text()).trim()) || start.elapsed() > GRACE
         });
         let mut settings = insta::Settings::clone_current();
         settings.set_prepend_module_to_snapshot(false);
         settings.set_omit_expression(true);
-        settings.bind(|| insta::assert_snapshot!(name, mask(&self.screen())));
+        settings.bind(|| insta::assert_snapshot!(name, mask(&self.text())));
         self
     }
 }
@@ -128,9 +129,9 @@ fn mask(screen: &str) -> String {
         (r"(?s)Landlock[^\n]* confines writes.*?\n─", "[what this kernel enforces]\n─"),
     ];
     // A summary moves over to make room for the time.
-    let timed = Regex::new(r"(?m) {2}(\S+(?: \S+)*)( {2}\d[\d.]*s)$").unwrap();
-    let realign = |it: &Captures| format!("  {}{}", " ".repeat(it[2].len()), &it[1]);
-    let screen = timed.replace_all(screen, realign).into_owned();
+    let timed = Regex::new(r"(?m)^(  [●✗*x] .*  )(\S+(?: \S+)*)(  \d[\d.]*s)$").unwrap();
+    let realign = |it: &Captures| format!("{}{}{}", &it[1], " ".repeat(it[3].len()), &it[2]);
+    let screen = timed.replace_all(screen.trim_start_matches('\n'), realign).into_owned();
     MASKS.iter().fold(screen, |screen, (pattern, with)| {
         Regex::new(pattern).unwrap().replace_all(&screen, *with).into_owned()
     })

@@ -1,5 +1,6 @@
 //! New sessions and old ones.
 
+use super::driver::ENDLESS;
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 
 /// Two sessions, of which "pears" is the later.
@@ -61,9 +62,17 @@ fn a_session_that_was_killed_in_mid_call_resumes_at_rest() {
 }
 
 #[test]
+fn a_running_shell_command_is_not_lost_to_a_new_session() {
+    let rig = Rig::new([]);
+    let mut tui = rig.open();
+    tui.keys(&format!("!{ENDLESS}<enter>/new<enter>")).shows("is running; let it end");
+    tui.shows("step 2").quit();
+}
+
+#[test]
 fn a_session_in_use_or_a_running_turn_stops_a_switch() {
     let rig = Rig::new([Reply::stream().says("Busy").stalls()]);
     let mut first = rig.tui(&["go"], 80, 24);
-    first.shows("Busy").keys("/new<enter>").shows("a turn is running");
+    first.shows("Busy").keys("/new<enter>").shows("is running; let it end");
     rig.open().keys("<f5>").shows("just now").keys("<enter>").shows("✗").idle().quit();
 }
