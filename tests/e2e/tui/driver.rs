@@ -121,7 +121,7 @@ fn mask(screen: &str) -> String {
         (r"(?m) \d+s$", " [time]"),
         (r"dsh \d+\.\d+\.\d+", "dsh [version]"),
         (r"(session-)?[0-9a-f]{8}-[0-9a-f-]{27}", "[id]"),
-        (r"[ ·,-]+\d+ tools?.* tok", "  [cost]"),
+        (r"( \S*…)?,? +(current . )?\d+ tools?.* tok", "  ${2}[cost]"),
         (r"127.0.0.1:\d+", "[server]"),
         (r" +\d+ active.*", "  [count]"),
         (r"(?m) {2,}\d+ of \d+$", "  [place]"),
