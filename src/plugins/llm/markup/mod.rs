@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use pulldown_cmark::{Event, Parser, Tag};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::llm::{Chunk, Chunks, FinishReason, StreamRequest};
@@ -51,8 +53,13 @@ async fn watch((): (), event: StreamRequest, next: Next<StreamRequest>) -> Resul
 }
 
 fn is_stray_call(answer: &str, tools: &[Arc<ToolSchema>]) -> bool {
-    let mut tags = answer.match_indices('<').map(|(at, _)| at);
-    let starts_call = |at: usize| is_deepseek(&answer[at..]) || is_last_call(&answer[at..], tools);
+    let mut tags = answer.match_indices(['<', '{']).map(|(at, _)| at);
+    let starts_call = |at: usize| match answer.split_at(at) {
+        (_, tag) if tag.starts_with('<') => is_deepseek(tag) || is_last_call(tag, tools),
+        (before, object) => {
+            (before.is_empty() || before.ends_with('\n')) && is_bare_call(object, tools)
+        }
+    };
     let Some(first) = tags.find(|&at| starts_call(at)) else { return false };
     let code = Parser::new(answer).into_offset_iter().filter_map(|(event, span)| {
         matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))).then_some(span)
@@ -68,6 +75,19 @@ fn is_deepseek(tag: &str) -> bool {
     let name = inside.trim_start_matches(|it| BARS.contains(&it) || it == ' ');
     let is_dsml = name.strip_prefix("DSML").is_some_and(|it| it.trim_start().starts_with(BARS));
     is_dsml || (inside.starts_with(BARS) && name.starts_with("tool▁call"))
+}
+
+/// The JSON of a call to an offered tool, ending the answer, whose tags were left out or lost.
+fn is_bare_call(text: &str, tools: &[Arc<ToolSchema>]) -> bool {
+    #[derive(Deserialize)]
+    struct Call {
+        name: String,
+        #[serde(rename = "arguments", alias = "parameters")]
+        _arguments: IgnoredAny,
+    }
+
+    let json = text.trim_end().trim_end_matches("</tool_call>");
+    serde_json::from_str(json).is_ok_and(|Call { name, .. }| tools.iter().any(|it| it.name == name))
 }
 
 /// A `<tool_call>` that names an offered tool and ends the answer. Its JSON is often broken, which

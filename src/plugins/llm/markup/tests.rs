@@ -25,6 +25,7 @@ fn markup_in_any_spelling_is_a_call() {
         "<tool_call>{\"arguments\": {\"command\": \"echo \"a\"}, \"name\": \"bash\"</tool_call>",
         "<tool_call>{\"name\": \"bash\", \"arguments\": {}}",
         "<tool_call>\n<function=bash>\n</function>\n</tool_call>",
+        "Here is the call:\n\n{\"name\": \"bash\", \"arguments\": {\"command\": \"ls\"}}\n",
         "<tool_call>bash\n<arg_key>command</arg_key></tool_call>",
     ] {
         assert!(is_call(answer), "{answer}");
@@ -35,6 +36,8 @@ fn markup_in_any_spelling_is_a_call() {
 fn talk_about_markup_is_an_answer() {
     for answer in [
         "DSML is DeepSeek's markup, and 1 < 2.",
+        "{\"name\": \"bash\", \"version\": 5}",
+        "Send {\"name\": \"bash\", \"arguments\": {}}",
         "<DSML> is an XML root element.",
         "It starts with `<｜DSML｜tool_calls>`.",
         "Like so:\n\n```xml\n<｜DSML｜invoke name=\"bash\">\n```",
