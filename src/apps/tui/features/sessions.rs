@@ -73,13 +73,16 @@ impl Plugin for SessionPicker {
 impl SessionPicker {
     async fn start_new(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
         let before = screen.agent();
-        self.open(&screen, Start::New).await?;
-        screen.act(move |agent| carry_over(&before, agent)).await
+        let starting = async {
+            self.open(&screen, Start::New).await?;
+            screen.act(move |agent| carry_over(&before, agent)).await
+        };
+        screen.see_through("Starting a session", starting).await
     }
 
     async fn select(self: Arc<Self>, screen: Screen, id: String) -> anyhow::Result<()> {
         if !id.is_empty() {
-            return self.open(&screen, Start::Resume(id)).await;
+            return self.resume(&screen, id).await;
         }
         let (this, agent) = (self.clone(), screen.agent());
         let listing = tokio::task::spawn_blocking(move || -> anyhow::Result<Vec<_>> {
@@ -93,7 +96,7 @@ impl SessionPicker {
             return Ok(());
         }
         match screen.ask(Picker::new("Sessions", items).searchable().preview(preview)).await {
-            Some(picked) => self.open(&screen, Start::Resume(picked.value.id.0)).await,
+            Some(picked) => self.resume(&screen, picked.value.id.0).await,
             None => Ok(()),
         }
     }
@@ -120,9 +123,14 @@ impl SessionPicker {
         Item::new(Summary { id, opening }, &title).aside(&age)
     }
 
+    async fn resume(&self, screen: &Screen, id: String) -> anyhow::Result<()> {
+        screen.see_through("Opening the session", self.open(screen, Start::Resume(id))).await
+    }
+
     /// The session on the screen is closed only once the other has opened.
     async fn open(&self, screen: &Screen, start: Start) -> anyhow::Result<()> {
-        ensure!(!screen.lock().is_busy(), "a turn is running; let it end, or interrupt it first");
+        let running = screen.with(|state| state.is_busy() || state.transcript.is_moving());
+        ensure!(!running, "a turn or a command is running; let it end, or stop it first");
         let agent = self.agents.open(start).await?;
         let (retired, opened) = match Transcript::of(&agent, &self.launch).await {
             Err(error) => (agent, Err(error)),

@@ -7,6 +7,7 @@ mod page;
 mod run;
 mod scene;
 mod speech;
+mod typeahead;
 
 use std::sync::Arc;
 
