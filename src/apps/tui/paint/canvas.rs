@@ -32,6 +32,8 @@ pub struct Canvas {
     x: Option<usize>,
     pen: Pen,
     cursor: Option<Visibility>,
+    /// The painter turns wrapping off, and wants every glyph in its column whatever came before.
+    pub is_grid: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -240,7 +242,7 @@ impl Canvas {
 
     /// Draws a whole row from its first column, in a way that survives any opinion on its width.
     fn draw(&mut self, out: &mut Vec<u8>, y: usize, row: &Row) {
-        let may_wrap = row.widest() > self.columns;
+        let may_wrap = !self.is_grid && row.widest() > self.columns;
         if may_wrap {
             out.extend(b"\x1b[?7l");
         }
@@ -266,7 +268,8 @@ impl Canvas {
         self.x = self
             .x
             .map(|x| x + glyph.width)
-            .filter(|&x| x < self.columns && glyph.width == glyph.legacy_width());
+            .filter(|&x| x < self.columns && glyph.width == glyph.legacy_width())
+            .filter(|_| !self.is_grid || glyph.is_familiar());
     }
 
     fn suits(&self, glyph: &Glyph) -> bool {

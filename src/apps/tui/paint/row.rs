@@ -36,6 +36,13 @@ impl Glyph<'_> {
         self.text == " " && self.pen == Pen::default()
     }
 
+    /// Whether it is old and common enough that every terminal's tables give it our width.
+    pub fn is_familiar(&self) -> bool {
+        self.text.chars().all(|c| {
+            matches!(c, ..'\u{300}' | 'Α'..='ѿ' | '‐'..='‽' | '─'..='◯' | '✓' | '✗' | 'ぁ'..='ゔ' | '一'..='龥')
+        })
+    }
+
     /// The width in a terminal that measures code points and not graphemes, as many still do.
     pub fn legacy_width(&self) -> usize {
         self.text.chars().filter_map(UnicodeWidthChar::width).sum()

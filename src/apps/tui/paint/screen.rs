@@ -21,12 +21,20 @@ impl Screen {
         let Extent { columns, rows } = self.extent;
         let canvas = self.canvas.get_or_insert_with(|| {
             out.extend(b"\x1b[H");
-            Canvas::begin(out, columns, 0)
+            let mut canvas = Canvas::begin(out, columns, 0);
+            canvas.is_grid = true;
+            canvas
         });
         let mut target: Vec<_> =
             frame.rows.iter().take(rows).map(|line| Row::clipped(line, columns)).collect();
         target.resize(rows, Row::default());
         canvas.update(out, target);
+        // A glyph that the terminal draws wider than we think must not wrap: moves are relative,
+        // so every later frame would be a row out.
+        if !out[start..].is_ascii() {
+            out.splice(start..start, *b"\x1b[?7l");
+            out.extend(b"\x1b[?7h");
+        }
         if let Some(at) = frame.cursor {
             canvas.go(out, usize::from(at.x).min(columns - 1), usize::from(at.y).min(rows - 1));
         }

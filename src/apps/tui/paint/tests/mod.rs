@@ -249,6 +249,19 @@ fn scrolling_the_full_screen_moves_rows_and_does_not_repaint_them() {
 }
 
 #[test]
+fn the_full_screen_survives_a_terminal_that_measures_a_glyph_otherwise() {
+    let size = Size { columns: 6, rows: 3 };
+    let (mut screen, mut terminal) = (Screen::new(size), Emulator::new(size, Overflow::Clip));
+    for rows in [["ab߷cd߷", "߷x", "bottom"], ["top", " x", "bottle"]] {
+        let mut out = Vec::new();
+        screen.paint(&mut out, &Vec::from(rows.map(Line::from)).into());
+        terminal.feed(String::from_utf8(out).unwrap().replace('߷', "你").as_bytes());
+        assert_eq!(terminal.lines()[1..], [" x", rows[2]]);
+    }
+    assert_eq!(terminal.lines()[0], "top");
+}
+
+#[test]
 fn plain_output_only_goes_forward_and_has_no_style() {
     let size = Size { columns: 20, rows: 5 };
     let (mut plain, mut terminal) = (Plain::new(size), Emulator::new(size, Overflow::Reflow));
