@@ -138,14 +138,16 @@ fn a_mistaken_call_says_what_to_do() {
 fn a_flood_or_a_binary_leaves_the_terminal_usable_and_its_scrollback_bounded() {
     let rig = Rig::calling([
         open(),
-        send(r"head -c 300000 /dev/urandom; printf '\030\ecall of it\n'", "^all of it"),
-        first("terminal_send", json!({"keys": ["ctrl+c"], "wait_for": r"\$ $"})),
+        send(r"cat noise; printf '\030\ecall of it\n'; read -r answers", "^all of it"),
+        send("", r"\$ $"),
         send("yes", "^y$"),
         first("terminal_read", json!({"quiet_ms": 60000, "timeout_ms": 1000})),
         first("terminal_send", json!({"keys": ["ctrl+c"], "wait_for": r"\$ $"})),
         send("seq 500; echo alive", "^alive"),
     ]);
-    let results = rig.settings("terminals: {scrollbackLines: 100}").results();
+    let mut noise = vec![0; 300_000];
+    fastrand::Rng::with_seed(1).fill(&mut noise);
+    let results = rig.file("noise", noise).settings("terminals: {scrollbackLines: 100}").results();
     assert_has(&results[4], "stopped waiting after 1000ms");
     assert_has(&results[6], "matched; 100 rows above]");
     assert!(results.iter().all(|it| !it.contains(|c: char| c.is_control() && c != '\n')));
