@@ -69,7 +69,7 @@ fn rig() -> Rig {
     let key = env::var("DSH_TEST_API_KEY").unwrap_or_else(|_| "none".to_owned());
     let rig = Rig::new([]).with_env("REAL_KEY", key);
     let route = format!(
-        "{{api: openai-completions, baseURL: {url:?}, apiKeyEnv: REAL_KEY, defaultMaxTokens: 2000}}"
+        "{{api: openai-completions, baseURL: {url:?}, apiKeyEnv: REAL_KEY, defaultMaxTokens: 500}}"
     );
     let settings = format!(
         "llm-pi-ai: {{providers: {{real: {route}}}}}\nagent-default-model: {{provider: real, model: {model:?}}}\n"

@@ -186,3 +186,21 @@ fn a_changed_system_prompt_replaces_the_old_one() {
     rig.settings("system-prompt: {personaSuffix: '{{weather}}'}");
     rig.run(&["run", "go"]).failed(1, &["{{weather}}", "cwd, model"]);
 }
+
+#[test]
+fn a_reply_from_llama_cpp_ends_at_its_second_call_unless_settings_say_otherwise() {
+    let calls = |reply: Reply| {
+        ["echo 1", "echo 2"]
+            .iter()
+            .fold(reply, |reply, command| reply.calls("bash", json!({"command": command})))
+    };
+    let from_llama = || calls(Reply::stream().header("server", "llama.cpp"));
+    assert_eq!(Rig::calling([from_llama().stalls()]).results(), ["1\n"]);
+
+    let rig = Rig::calling([from_llama().finish("tool_calls")]);
+    assert_eq!(rig.settings("      compat: {supportsParallelToolCalls: true}").results().len(), 2);
+
+    let rig = Rig::calling([calls(Reply::stream()).finish("tool_calls")]);
+    assert_eq!(rig.settings("      compat: {supportsParallelToolCalls: false}").results().len(), 1);
+    assert_eq!(rig.model.last().body["parallel_tool_calls"], false);
+}

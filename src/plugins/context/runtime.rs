@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::PreStep;
+use crate::seams::agent::{Agent, PreStep};
 use crate::seams::prompt::SystemPrompt;
 use crate::session::Message;
 
@@ -11,7 +11,8 @@ pub struct RuntimeContext;
 
 impl Plugin for RuntimeContext {
     const NAME: &str = "runtime-context";
-    const ABOUT: &str = "Tells the model the date and the sandbox mode when they change";
+    const ABOUT: &str =
+        "Tells the model the workspace, the date and the sandbox mode when they change";
     type Inject = Arc<SystemPrompt>;
     type Config = NoConfig;
 
@@ -20,6 +21,9 @@ impl Plugin for RuntimeContext {
             format!("Date: {}. OS: {}.", jiff::ZonedDateTime::now().date(), std::env::consts::OS)
         };
         prompt.facts.add(ctx, "date", Arc::new(today))?;
+        // Kept out of the system prompt, so that sessions in any folder share a cached prefix.
+        let workspace = |agent: &Agent| format!("Workspace: {}", agent.cwd().display());
+        prompt.facts.add(ctx, "workspace", Arc::new(workspace))?;
         ctx.intercept(prompt, state_facts);
         Ok(())
     }

@@ -87,7 +87,7 @@ const MENUS: [(&str, &str, &str, bool); 17] = [
     ("slash", "/", "/help", true),
     ("mention", "see @ret", "src/retry.rs", false),
     ("bang", "!ls", "outside the sandbox", false),
-    ("which-key", "<ctrl+x>", "esc close", true),
+    ("which-key", "<ctrl+x>", "cancels", true),
     ("palette", "<ctrl+p>", "Commands", true),
     ("help", "<f1>", "Conversation", true),
     ("mode", "<f2>", "Minimal", true),

@@ -10,7 +10,7 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::Jobs;
 use crate::seams::sandbox::{ModeSet, SandboxMode};
 use crate::seams::sessions::Logged;
-use crate::seams::terminals::Terminals;
+use crate::seams::terminals::{Owner, Terminals};
 use crate::session::SessionId;
 
 pub struct Leftovers;
@@ -36,7 +36,9 @@ async fn offer(screen: Screen, session: SessionId, mode: SandboxMode) -> anyhow:
     let mut jobs = ctx.get::<dyn Jobs>().map(|it| it.list(&agent)).unwrap_or_default();
     jobs.retain(|job| job.mode > mode && job.is_running());
     let mut ptys = ctx.get::<dyn Terminals>().map(|it| it.all()).unwrap_or_default();
-    ptys.retain(|pty| pty.info().owner.is(&agent) && pty.info().mode > mode && pty.is_running());
+    // A persistent shell is not among them: it starts afresh under the new mode by itself.
+    let driven = |owner: &Owner| matches!(owner, Owner::Agent(id) if *id == session);
+    ptys.retain(|pty| driven(&pty.info().owner) && pty.info().mode > mode && pty.is_running());
     if *agent.session().id() != session || jobs.is_empty() && ptys.is_empty() {
         return Ok(());
     }
@@ -47,7 +49,7 @@ async fn offer(screen: Screen, session: SessionId, mode: SandboxMode) -> anyhow:
     let items = [Item::new(true, "Stop them"), Item::new(false, "Leave them running")];
     let picker = Picker::new("These still run under the wider sandbox", items)
         .intro(move |canvas| named.iter().map(|name| canvas.clip(name.clone())).collect());
-    if screen.ask(picker).await.is_some_and(|picked| picked.value) {
+    if screen.interject(picker).await.is_some_and(|picked| picked.value) {
         jobs.iter().for_each(|job| job.stop.cancel());
         ptys.iter().for_each(|pty| pty.close());
     }

@@ -46,6 +46,8 @@ pub struct Compat {
     pub thinking_token_budget_field: Switch<BudgetField>,
     /// Send the thinking budget as `thinking_token_budget`.
     pub supports_thinking_token_budget: Switch<bool>,
+    /// False ends each reply after its first tool call. Unset, that is done for llama.cpp only.
+    pub supports_parallel_tool_calls: Switch<bool>,
     /// The request's `priority` in vLLM's scheduler.
     pub vllm_priority: Switch<i64>,
     /// What the `chat-template` format sends as `chat_template_kwargs`.

@@ -12,6 +12,7 @@ use crate::session::{Failure, FailureCode, Usage};
 #[derive(Default)]
 pub struct ReplyDecoder {
     finish_optional: bool,
+    parallel_calls: Option<bool>,
     progress: Progress,
     calls: Calls,
     has_content: bool,
@@ -22,7 +23,8 @@ pub struct ReplyDecoder {
 
 impl ReplyDecoder {
     pub fn new(wire: &Wire) -> Self {
-        Self { finish_optional: wire.finish_optional, ..Self::default() }
+        let Wire { finish_optional, parallel_tool_calls: parallel_calls, .. } = *wire;
+        Self { finish_optional, parallel_calls, ..Self::default() }
     }
 
     fn delta(&mut self, delta: &Value) -> Vec<Chunk> {
@@ -70,6 +72,14 @@ impl ReplyDecoder {
 }
 
 impl Decoder for ReplyDecoder {
+    /// The small models that llama.cpp mostly serves go on from one call to the next, guessing at
+    /// results, for as long as they are let. It does not hold them to `parallel_tool_calls`.
+    fn served_by(&mut self, server: &str) {
+        if server.starts_with("llama.cpp") {
+            self.parallel_calls.get_or_insert(false);
+        }
+    }
+
     fn event(&mut self, ServerEvent { name, data }: &ServerEvent) -> Result<Vec<Chunk>, Failure> {
         if name == "error" {
             return Err(refusal(None, data));
@@ -102,6 +112,13 @@ impl Decoder for ReplyDecoder {
         self.has_content |= !chunks.is_empty();
         if let Some(reason) = filled(&choice["finish_reason"]) {
             self.stop(&reason)?;
+        }
+        let is_second_call = |it: &Chunk| matches!(it, Chunk::ToolCallDelta { index: 1.., .. });
+        if self.parallel_calls == Some(false)
+            && let Some(second) = chunks.iter().position(is_second_call)
+        {
+            chunks.truncate(second);
+            (self.progress, self.cut_off) = (Progress::Done, false);
         }
         Ok(chunks)
     }

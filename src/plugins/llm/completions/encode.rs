@@ -23,6 +23,8 @@ struct Body<'a> {
     cap: Option<Cap>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parallel_tool_calls: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Entry<'a>>,
@@ -118,6 +120,7 @@ pub fn encode(request: &Request, wire: &Wire) -> Vec<u8> {
         }),
         // The first message's id lasts exactly as long as the prefix does.
         prompt_cache_key: first.filter(|_| wire.cache_key).map(|message| message.id.as_str()),
+        parallel_tool_calls: wire.parallel_tool_calls.filter(|_| !request.header.tools.is_empty()),
         tools: tools(request, wire),
         messages: entries(request, wire),
     };

@@ -41,6 +41,8 @@ pub struct Wire {
     pub(super) cache_control: Option<Value>,
     #[serde(skip_serializing_if = "Not::not")]
     pub(super) finish_optional: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) parallel_tool_calls: Option<bool>,
 }
 
 /// How earlier reasoning is sent back.
@@ -86,6 +88,7 @@ impl Wire {
                 true => json!({"type": "ephemeral", "ttl": "1h"}),
                 false => json!({"type": "ephemeral"}),
             }),
+            parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
             finish_optional: switches.is_off(|it| &it.supports_finish_reason),
         }
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::{StreamExt, TryStreamExt};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::header::{
+    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, SERVER,
+};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -85,7 +87,7 @@ impl Endpoint {
     pub async fn stream(
         self,
         body: Vec<u8>,
-        decoder: impl Decoder,
+        mut decoder: impl Decoder,
         limits: Limits,
     ) -> Result<Chunks, Failure> {
         let deadline = Instant::now() + limits.first_token;
@@ -94,8 +96,10 @@ impl Endpoint {
         let request = request.headers(self.headers.clone()).body(body);
         let response = timeout_at(deadline, self.send(request)).await;
         let response = response.map_err(|_| limits.no_first_token())?;
-        let bytes =
-            response.map_err(|it| self.scrub(it))?.bytes_stream().map_err(root_cause).boxed();
+        let response = response.map_err(|it| self.scrub(it))?;
+        let server = response.headers().get(SERVER).and_then(|name| name.to_str().ok());
+        decoder.served_by(server.unwrap_or_default());
+        let bytes = response.bytes_stream().map_err(root_cause).boxed();
         let reply = Reply::new(bytes, decoder, limits, deadline, self.base.clone());
         Ok(reply.chunks().map_err(move |failure| self.scrub(failure)).boxed())
     }

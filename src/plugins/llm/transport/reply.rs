@@ -19,6 +19,9 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// A protocol's reading of one reply.
 pub trait Decoder: Send + 'static {
+    /// Told the response's `Server` header before any event.
+    fn served_by(&mut self, server: &str);
+
     /// Yields only chunks that carry something, since each one restarts the idle limit.
     fn event(&mut self, event: &ServerEvent) -> Result<Vec<Chunk>, Failure>;
 
