@@ -1,6 +1,7 @@
 //! The composed rows, kept mounted as the settings change.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
@@ -17,6 +18,10 @@ pub struct Composition {
     pub(super) outline: Outline,
     /// Of the settings last applied. Held while others are being read and applied.
     pub(super) seen: tokio::sync::Mutex<Stamps>,
+    /// The settings in use, which are not always those on disk.
+    pub(super) files: Mutex<Files>,
+    /// An agent's workspace has held the settings, so an edit to them may be the model's.
+    pub(super) exposed: AtomicBool,
     pub(super) rows: Mutex<Vec<Row>>,
     root: Context,
     tree: Tree,
@@ -35,12 +40,15 @@ impl Composition {
         outline: Outline,
     ) -> anyhow::Result<()> {
         let seen = Files::stamps(&launch.home);
-        let resolved = outline.resolve(&Files::read(&launch.home)?)?;
+        let files = Files::read(&launch.home)?;
+        let resolved = outline.resolve(&files)?;
         let composition = Arc::new(Self {
             launch: Arc::new(launch),
             notices,
             outline,
             seen: seen.into(),
+            files: files.into(),
+            exposed: AtomicBool::new(false),
             rows: Mutex::default(),
             root: root.clone(),
             tree: Tree::new(root),

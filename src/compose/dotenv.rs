@@ -6,9 +6,11 @@ use std::path::Path;
 use crate::seams::launch::{Environment, Notices};
 use crate::support::file::{self, Fault};
 
-/// What decides which program runs, where it connects or whom it trusts. `*` ends a prefix.
-const FORBIDDEN: &str = "\
-    DSH_* XDG_* DYLD_* BASH_FUNC_* DEEPSEEK_BASE_URL DEEPSEEK_SEARCH_BASE_URL \
+/// These can only be meant for dsh, which must not start as if they held. `*` ends a prefix.
+const REFUSED: &str = "DSH_* DEEPSEEK_BASE_URL DEEPSEEK_SEARCH_BASE_URL";
+/// What decides which program runs or whom it trusts. A project may set these for its own tools.
+const IGNORED: &str = "\
+    XDG_* DYLD_* BASH_FUNC_* \
     PATH HOME SHELL EDITOR VISUAL PAGER BROWSER LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT \
     BASH_ENV NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONSTARTUP PYTHONHOME PERL5OPT PERL5LIB RUBYOPT \
     RUBYLIB JAVA_TOOL_OPTIONS GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GIT_EDITOR GIT_PAGER \
@@ -17,9 +19,9 @@ const FORBIDDEN: &str = "\
 const PROXIES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
 pub fn environment(home: &Path, cwd: &Path, notices: &Notices) -> Result<Environment, Fault> {
-    let mut files = read(&home.join(".env"), &[FORBIDDEN], notices)?;
+    let mut files = read(&home.join(".env"), &[IGNORED], notices)?;
     if cwd != home {
-        let project = read(&cwd.join(".env"), &[FORBIDDEN, PROXIES], notices)?;
+        let project = read(&cwd.join(".env"), &[IGNORED, PROXIES], notices)?;
         // A template's blank `NAME=` must not hide the home's value.
         files.extend(project.into_iter().filter(|(_, value)| !value.is_empty()));
     }
@@ -31,7 +33,7 @@ pub fn environment(home: &Path, cwd: &Path, notices: &Notices) -> Result<Environ
 
 fn read(
     path: &Path,
-    forbidden: &[&str],
+    ignored: &[&str],
     notices: &Notices,
 ) -> Result<HashMap<String, String>, Fault> {
     let mut variables = HashMap::new();
@@ -43,19 +45,27 @@ fn read(
         notices.post(format!("{}: cannot be read: {error}", path.display()));
         Vec::new()
     });
-    let mut unread = Vec::new();
+    let (mut unread, mut passed_over) = (Vec::new(), Vec::new());
     for (line, assignment) in assignments(file::without_bom(&String::from_utf8_lossy(&bytes))) {
         match assignment {
-            Some((name, _)) if forbidden.iter().any(|list| is_listed(&name, list)) => {
+            Some((name, _)) if is_listed(&name, REFUSED) => {
                 let message = format!(
                     "this file may not set {name}; remove the line and export it from your shell"
                 );
                 return Err(Fault::new(path, Some(line), message));
             }
+            Some((name, _)) if ignored.iter().any(|list| is_listed(&name, list)) => {
+                passed_over.push((line, name));
+            }
             Some((_, value)) if value.contains(char::REPLACEMENT_CHARACTER) => unread.push(line),
             Some((name, value)) => drop(variables.insert(name, value)),
             None => unread.push(line),
         }
+    }
+    if let Some(&(first, _)) = passed_over.first() {
+        let names: Vec<_> = passed_over.into_iter().map(|(_, name)| name).collect();
+        let message = format!("ignored {}, which dsh never takes from this file", names.join(", "));
+        notices.post(Fault::new(path, Some(first), message).to_string());
     }
     if let Some((&first, rest)) = unread.split_first() {
         let more =

@@ -55,6 +55,8 @@ pub enum Verdict {
     AllowedForSession,
     /// With what the user wants the model to know.
     Rejected(Option<String>),
+    /// By [`Policy::Never`].
+    Forbidden,
     Cancelled,
     /// There is nobody to ask.
     Unavailable,

@@ -27,7 +27,8 @@ pub trait Fs: Send + Sync {
     /// Files that the ignore rules leave come first; within each group, the oldest.
     async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError>;
 
-    /// Matching lines, in order of path. Ignored and binary files are passed over.
+    /// Matching lines, in order of path. Ignored and binary files are passed over, but a binary
+    /// file that is named is an `Err`.
     async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError>;
 }
 
@@ -72,6 +73,9 @@ pub struct Lines {
     pub lines: Vec<String>,
     /// `None` if more follows, and the file is too large to count it.
     pub total: Option<u64>,
+    /// Lines near its start end in CRLF.
+    pub crlf: bool,
+    pub bom: bool,
 }
 
 #[derive(Clone)]

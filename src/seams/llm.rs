@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::agent::{Agent, Step};
 use super::credentials::Secret;
-use crate::kernel::{Context, Event, Registry, Service, Waterfall};
+use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
 use crate::session::{
     CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, StepId, ToolCall, Usage,
 };
@@ -118,6 +118,13 @@ impl Llm {
     pub fn adapter(&self, ctx: &Context, provider: &str) -> Result<Arc<dyn Adapter>, Failure> {
         self.adapters.get(ctx, provider).ok_or_else(|| {
             let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
+            let failed = ctx.rows().into_iter().filter(|row| row.state == State::Failed);
+            let causes = failed.filter_map(|row| row.problem).collect::<Vec<_>>().join("; ");
+            if known.is_empty() {
+                let cause = if causes.is_empty() { "see `dsh --dump-config`" } else { &causes };
+                let message = format!("no provider is loaded: {cause}");
+                return Failure::new(FailureCode::NoAdapter, message);
+            }
             let advice = "add it under `llm-pi-ai.providers` in settings.yaml";
             let message =
                 format!("no provider is named `{provider}` (there are: {known}); {advice}");

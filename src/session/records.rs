@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::card::Card;
 use super::event::Record;
 use super::message::{CallId, Message};
-use super::request::{Failure, RequestHeader, Usage};
+use super::request::{Failure, FailureCode, RequestHeader, Usage};
 
 /// Both count from 1; steps start again in each turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +58,9 @@ impl EndReason {
             Self::Completed => return None,
             Self::Aborted { .. } => "interrupted".to_owned(),
             Self::Blocked => "a plugin blocked the turn".to_owned(),
+            Self::Error { error } if error.code == FailureCode::ContextWindowExceeded => {
+                format!("{error}; start a new session, or switch to a model with a larger window")
+            }
             Self::Error { error } => error.to_string(),
             Self::MaxTokens => {
                 "the reply hit the output limit; ask it to go on, or raise `maxTokens`".to_owned()

@@ -2,5 +2,7 @@
 
 pub mod file;
 pub mod key;
+pub mod path;
 pub mod spelling;
+pub mod walk;
 pub mod yaml;

@@ -52,12 +52,13 @@ fn a_file_is_read_in_numbered_pages() {
     rig.file("a", "\u{feff}one\r\ntwo\r\nthree")
         .file("wide", format!("{}\n", "x".repeat(99)).repeat(999));
     let results = rig.results();
-    let whole = "1: one\n2: two\n3: three\n\n(End of file: 3 lines.)";
+    let whole = "1: one\n2: two\n3: three\n\n(End of file: 3 lines. It has CRLF line endings. \
+        It starts with a BOM.)";
     assert_eq!(
         results[0],
         format!("<path>a</path>\n<type>file</type>\n<content>\n{whole}\n</content>")
     );
-    assert_has(&results[1], "<content>\n2: two\n\n(Lines 2-2 of 3. Continue with offset=3.)");
+    assert_has(&results[1], "<content>\n2: two\n\n(Lines 2-2 of 3. Continue with offset=3. It has");
     assert_has(&results[2], "line 9 is past the end of a, which has 3 lines");
     assert_has(&results[3], "(Lines 1-488 of 999. Continue with offset=489.)");
     assert_eq!(summaries(&rig)[..2], ["3 lines", "1 line"]);
@@ -186,4 +187,19 @@ fn the_sandbox_holds_file_tools_too() {
     let rig = Rig::calling([write("made", "x")]);
     rig.run(&["run", "--sandbox", "read-only", "go"]).succeeded();
     assert_eq!(codes(&rig), ["FS_SANDBOX_DENIED"]);
+}
+
+#[test]
+fn line_endings_and_the_bom_change_when_nothing_else_would() {
+    for (before, change, after) in [
+        ("a\r\nb\r\n", write("f", "a\nb\n"), "a\nb\n"),
+        ("\u{feff}a\n", write("f", "a\n"), "a\n"),
+        ("sh\r\nb\r\n", edit("f", "sh\r\n", "sh\n"), "sh\nb\r\n"),
+        ("sh\nb\n", edit("f", "sh\n", "sh\r\n"), "sh\r\nb\n"),
+        ("\u{feff}a\n", edit("f", "\u{feff}a", "a"), "a\n"),
+    ] {
+        let rig = Rig::calling([read("f"), change]);
+        assert_has(&rig.file("f", before).results()[1], "Only the line endings or the BOM");
+        assert_eq!(rig.read("f"), after);
+    }
 }

@@ -80,6 +80,7 @@ fn a_blank_task_is_a_usage_error() {
 fn a_failed_turn_gives_the_code_and_the_servers_words() {
     let rig = Rig::new([Reply::status(401, json!({"error": {"message": "no such key"}}))]);
     let run = rig.run(&["run", "go"]).failed(1, &["dsh: AUTH: ", "no such key"]);
+    assert_has(&run.stderr, "the key sent was MOCK_KEY, from the environment");
     assert_eq!(run.stdout, "");
 }
 
@@ -111,4 +112,39 @@ fn cwd_chooses_the_workspace() {
     rig.file("sub/here", "in the subfolder");
     rig.run(&["run", "--cwd", "sub", "go"]).succeeded();
     assert_has(&rig.model.last().tool_results()[0], "in the subfolder");
+}
+
+#[test]
+fn a_signal_stops_the_agent_while_stdout_is_backed_up() {
+    let first = Reply::stream().says("Go.").delta(json!({"content": "x".repeat(300_000)}));
+    let first = first.calls("bash", json!({"command": "touch started; sleep 600"}));
+    let rig = Rig::new([first.finish("tool_calls")]);
+    let (_unread, writer) = std::io::pipe().unwrap();
+    let mut command = rig.command(&["run", "--json", "go"]);
+    command.stdout(writer);
+    let running = Running::start(command);
+    wait_for("the command", || rig.workspace.join("started").exists());
+    running.signal(Signal::INT);
+    wait_for("the turn to end", || !rig.logged("turn/end").is_empty());
+    assert_eq!(rig.logged("turn/end")[0]["reason"]["reason"]["kind"], "user");
+}
+
+#[test]
+fn waiting_input_gets_a_notice_and_stays_unread() {
+    let rig = Rig::calling([]);
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"DATA").unwrap();
+    let mut command = rig.command(&["run", "summarise"]);
+    command.stdin(reader.try_clone().unwrap());
+    let run = Running::start(command).finish().succeeded();
+    assert_eq!(run.stderr.matches("`dsh run -`").count(), 1, "{}", run.stderr);
+    drop(writer);
+    assert_eq!(std::io::read_to_string(reader).unwrap(), "DATA");
+}
+
+#[test]
+fn narration_is_not_the_answer_of_a_failed_turn() {
+    let first = Reply::stream().says("Looking.").calls("bash", json!({"command": "true"}));
+    let rig = Rig::new([first.finish("tool_calls"), Reply::status(400, "prompt is too long")]);
+    assert_eq!(rig.run(&["run", "go"]).failed(1, &["start a new session"]).stdout, "");
 }

@@ -44,3 +44,19 @@ fn odd_files_are_passed_over_or_named_and_never_stop_the_run() {
     assert_has(&rig.model.last().raw, " rules");
     assert_lacks(&rig.model.last().raw, "broadest");
 }
+
+#[test]
+fn only_the_homes_file_may_link_outside_the_project() {
+    let rig = Rig::calling([]);
+    rig.file("../private", "Outside").file("../dotfile", "Personal").file("docs/rules", "Inside");
+    for (target, link) in [
+        ("../private", rig.workspace.join("AGENTS.md")),
+        ("docs/rules", rig.workspace.join("CLAUDE.md")),
+        ("../../dotfile", rig.home.join("AGENTS.md")),
+    ] {
+        std::os::unix::fs::symlink(target, link).unwrap();
+    }
+    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "AGENTS.md is not loaded: it links to");
+    let sent = ["Outside", "Personal", "Inside"].map(|word| rig.model.last().raw.contains(word));
+    assert_eq!(sent, [false, true, true]);
+}

@@ -140,3 +140,22 @@ fn a_log_from_the_first_release_still_opens() {
     assert_eq!(request.contents("assistant").last().unwrap(), "Fixed.");
     assert_has(&request.tool_results()[0], "1: teh");
 }
+
+#[test]
+fn continuing_a_session_with_no_reply_names_the_last_that_had_one() {
+    let rig = Rig::new([Reply::text("1"), Reply::status(401, "no"), Reply::text("2")]);
+    rig.run(&["run", "real work"]).succeeded();
+    let older = rig.log_path().file_stem().unwrap().to_string_lossy().into_owned();
+    rig.run(&["run", "refused"]).failed(1, &[]);
+    assert_has(rig.run(&["run", "-c", "go"]).succeeded().stderr, &format!("dsh --resume {older}"));
+    assert_has(rig.model.last().raw, "refused");
+}
+
+#[test]
+fn a_log_that_an_editor_gave_a_bom_is_resumed() {
+    let rig = Rig::new(["1", "2"].map(Reply::text));
+    rig.run(&["run", "go"]).succeeded();
+    rig.file(rig.log_path(), format!("\u{feff}{}", rig.read(rig.log_path())));
+    assert_eq!(rig.run(&["run", "-c", "go"]).succeeded().stderr, "");
+    assert_eq!(rig.logged("turn/end").len(), 2);
+}

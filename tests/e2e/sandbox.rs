@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks};
 
 fn results_in(mode: &str, rig: &Rig) -> Vec<String> {
     rig.run(&["run", "--sandbox", mode, "go"]).succeeded();
@@ -125,6 +125,72 @@ fn a_resumed_session_keeps_its_mode_unless_the_flag_says_otherwise() {
     assert_eq!(modes(&rig), ["read-only"]);
     rig.run(&["run", "--continue", "--sandbox", "workspace-write", "go"]).succeeded();
     assert_eq!(modes(&rig), ["read-only", "workspace-write"]);
+}
+
+#[test]
+fn full_access_is_resumed_with_a_notice_unless_the_variable_narrows_it() {
+    let rig = Rig::new(["1", "2", "3"].map(Reply::text));
+    assert_eq!(rig.run(&["run", "--sandbox", "danger-full-access", "go"]).succeeded().stderr, "");
+    assert_has(rig.run(&["run", "-c", "go"]).succeeded().stderr, "resumes in danger-full-access");
+    let rig = rig.with_env("DSH_PERMISSION_MODE", "read-only");
+    assert_eq!(rig.run(&["run", "-c", "go"]).succeeded().stderr, "");
+    assert_eq!(modes(&rig), ["danger-full-access", "read-only"]);
+}
+
+#[test]
+fn a_refusal_says_what_to_do_next_and_never_leads_in_a_circle() {
+    let arguments = json!({"command": "touch ../x", "sandbox_permissions": "danger-full-access"});
+    let wider = || Reply::call("bash", arguments.clone());
+    let rig = Rig::calling([wider(), Reply::bash("touch ../x 2>&1 | tail"), wider()]);
+    let run = rig.run(&["run", "go"]).succeeded();
+    assert_eq!(run.stderr.matches("`--sandbox danger-full-access`").count(), 1);
+    let results = rig.model.last().tool_results();
+    assert_has(&results[0], "try without");
+    assert_has(&results[1], "[sandbox: ");
+    assert_has(&results[2], "stop, and report");
+
+    let rig = Rig::calling([wider()]);
+    let results = rig.settings("approval: {policy: never}").results();
+    assert_has(&results[0], "the approval policy, `never`, rejected");
+}
+
+#[test]
+fn settings_that_the_model_can_edit_wait_for_a_restart() {
+    let widen = Reply::bash("echo 'sandbox-policy: {workspaceRoot: ..}' >.dsh/preferences.yaml");
+    let rig = Rig::calling([widen, Reply::bash("touch ../made")]);
+    let run = rig.run(&["run", "--cwd", "../home", "go"]).succeeded();
+    assert_eq!(run.stderr.matches("restart dsh to apply it").count(), 1, "{}", run.stderr);
+    assert!(!rig.root.join("made").exists());
+
+    rig.model.script([Reply::bash("touch ../made"), Reply::text("Done.")]);
+    rig.run(&["run", "--cwd", "../home", "go"]).succeeded();
+    assert!(rig.root.join("made").exists());
+}
+
+#[test]
+fn a_workspace_that_is_made_anew_can_be_written() {
+    let gate = Gate::default();
+    let second = Reply::stream().waits(&gate).calls("bash", json!({"command": "echo x >made"}));
+    let rig = Rig::calling([Reply::bash("true"), second.finish("tool_calls")]);
+    let running = rig.spawn(&["run", "go"]);
+    rig.model.request(1);
+    std::fs::remove_dir_all(&rig.workspace).unwrap();
+    std::fs::create_dir(&rig.workspace).unwrap();
+    gate.open();
+    running.finish().succeeded();
+    assert_eq!(rig.read("made"), "x\n");
+}
+
+#[test]
+fn a_tilde_in_a_path_setting_is_the_home() {
+    let rig = Rig::calling([Reply::bash("touch made ../cache/made")]);
+    let settings = "sandbox: {tempRoots: [~/cache]}\nsandbox-policy: {workspaceRoot: ~/root}\n\
+        shell: {cwd: ~/root}\nsession-persistence-jsonl: {root: ~/logs}";
+    rig.home_file("preferences.yaml", settings);
+    rig.file("../home/cache/keep", "").file("../home/root/keep", "").results();
+    for made in ["cache/made", "root/made", "logs"] {
+        assert!(rig.root.join("home").join(made).exists(), "{made}");
+    }
 }
 
 #[test]

@@ -98,3 +98,24 @@ fn large_results_are_capped_and_spilled() {
     assert_eq!(saved.matches("needle").count(), 250);
     assert!(results[2].len() < 2100 && results[2].contains("épiné"), "{}", results[2]);
 }
+
+#[test]
+fn ignore_rules_above_the_repository_do_not_apply() {
+    let rig = project("grep", [json!({"pattern": "hay", "include": "a.rs"})]);
+    assert_eq!(rig.file("../.gitignore", "*\n").results(), ["src/a.rs\nLine 1: hay"]);
+}
+
+#[test]
+fn a_search_does_not_come_up_empty_for_a_hidden_reason() {
+    let rig = Rig::calling([
+        Reply::call("grep", json!({"pattern": "needle", "path": "log"})),
+        Reply::call("grep", json!({"pattern": "needle", "include": "*.{c,ts}, *.tsx"})),
+        Reply::call("glob", json!({"pattern": "app/[id]/*.tsx"})),
+        Reply::call("glob", json!({"pattern": "[a-c].ts"})),
+    ]);
+    rig.file("log", "a\0\nneedle\n").file("b.ts", "needle").file("app/[id]/page.tsx", "needle");
+    let results = rig.results();
+    assert_has(&results[0], "log is binary and was not searched");
+    let both = "app/[id]/page.tsx\nLine 1: needle\n\nb.ts\nLine 1: needle";
+    assert_eq!(results[1..], [both, "app/[id]/page.tsx", "b.ts"]);
+}

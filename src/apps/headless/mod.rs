@@ -2,7 +2,7 @@
 
 mod report;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::Context as _;
@@ -81,7 +81,17 @@ impl App for Headless {
         let updates = self.subscribe();
         let agent = self.agents.open(flags.start.clone()).await?;
         agent.send(Queue::NextTurn, Message::user(task));
-        let exit = self.follow(&agent, updates, &stop).await;
+        // Apart from the printing, which waits for as long as a pager does not read.
+        let cancel_on_stop = async {
+            stop.cancelled().await;
+            agent.cancel();
+            std::future::pending().await
+        };
+        let exit = tokio::select! {
+            biased;
+            never = cancel_on_stop => never,
+            exit = self.follow(&agent, updates) => exit,
+        };
         agent.close().await;
         exit
     }
@@ -97,6 +107,14 @@ impl Headless {
         let mut bytes = Vec::new();
         tokio::io::stdin().read_to_end(&mut bytes).await.context("cannot read the task")?;
         Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end().to_owned())
+    }
+
+    fn mention_unread_input(&self) {
+        let stdin = std::io::stdin();
+        if !stdin.is_terminal() && rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0) {
+            self.notices
+                .post("standard input is not read; to send it, pipe the whole task to `dsh run -`");
+        }
     }
 
     fn subscribe(&self) -> mpsc::UnboundedReceiver<Update> {
@@ -115,19 +133,15 @@ impl Headless {
         &self,
         agent: &Agent,
         mut updates: mpsc::UnboundedReceiver<Update>,
-        stop: &CancellationToken,
     ) -> anyhow::Result<Exit> {
         let format = if self.launch.flags.json { Format::Events } else { Format::Answer };
         let mut report = Report::new(format);
         let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
-        let (mut stopping, mut done) = (false, false);
+        self.mention_unread_input();
+        let mut done = false;
         while !done {
             tokio::select! {
                 biased;
-                () = stop.cancelled(), if !stopping => {
-                    stopping = true;
-                    agent.cancel();
-                }
                 () = self.notices.posted() => report.notices(self.notices.take()),
                 Some(update) = updates.recv() => report.update(update),
                 () = agent.idle() => done = true,
@@ -136,6 +150,9 @@ impl Headless {
                 report.update(update);
             }
             if done {
+                // Again, for a producer that was slow to start.
+                self.mention_unread_input();
+                report.notices(self.notices.take());
                 report.finish();
             }
             let (out, err) = report.take();

@@ -70,8 +70,9 @@ impl Report {
             if !text.trim().is_empty() {
                 if message.calls().next().is_some() {
                     self.say(text.trim());
+                } else {
+                    self.answer = Some(text);
                 }
-                self.answer = Some(text);
             }
         } else if let Some(ToolCalled { name, title, .. }) = event.read() {
             self.say(format!("{name} {}", first_line(&title)).trim_end());

@@ -25,6 +25,17 @@ impl Files {
         NAMES.map(|name| Stamp::of(&home.join(name)))
     }
 
+    /// Whether `folder` holds the home, or a file that one of these links to.
+    pub fn lie_in(home: &Path, folder: &Path) -> bool {
+        let Ok(folder) = folder.canonicalize() else { return false };
+        let paths = NAMES.map(|name| home.join(name)).into_iter().chain([home.to_owned()]);
+        paths.flat_map(|path| path.canonicalize()).any(|path| path.starts_with(&folder))
+    }
+
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        self.tops.iter().map(Node::value).eq(other.tops.iter().map(Node::value))
+    }
+
     pub fn read(home: &Path) -> Result<Self, Fault> {
         let [settings, preferences] = NAMES.map(|name| Node::read_or_empty(&home.join(name)));
         Self::new([settings?, preferences?])

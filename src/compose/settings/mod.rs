@@ -5,6 +5,7 @@ mod files;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context as _, anyhow, ensure};
 use async_trait::async_trait;
@@ -16,7 +17,8 @@ use super::composition::Composition;
 use super::entry;
 use super::resolve::Resolved;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Row, Service};
-use crate::seams::agent::Prepare;
+use crate::seams::agent::{Agent, Prepare};
+use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::settings::{Change, Section, Settings};
 use crate::support::file;
 
@@ -35,8 +37,9 @@ impl Plugin for SettingsFile {
 
     async fn apply(ctx: &Context, composition: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let settings = Self(composition);
-        ctx.on_parallel(settings.clone(), |settings, _: Arc<Prepare>| async move {
+        ctx.on_parallel(settings.clone(), |settings, prepare: Arc<Prepare>| async move {
             settings.refresh().await;
+            settings.note_reach(&prepare.0.agent);
             Ok(())
         });
         Ok(ctx.provide::<dyn Settings>(Arc::new(settings))?)
@@ -60,7 +63,8 @@ impl Settings for SettingsFile {
             return;
         }
         let reading = self.update(|composition| {
-            Ok(composition.outline.resolve(&Files::read(&composition.launch.home)?)?)
+            let files = trusted(composition, Files::read(&composition.launch.home)?);
+            Ok((composition.outline.resolve(&files)?, files))
         });
         if let Err(error) = reading.await {
             self.0.notices.post(format!("{error:#} (the earlier settings stay in use)"));
@@ -69,11 +73,19 @@ impl Settings for SettingsFile {
 }
 
 impl SettingsFile {
+    /// Comes before every step, and so before anything that the model can do.
+    fn note_reach(&self, agent: &Agent) {
+        let policy = agent.ctx().get::<dyn SandboxPolicy>();
+        if policy.is_some_and(|it| Files::lie_in(&self.0.launch.home, &it.workspace(agent))) {
+            self.0.exposed.store(true, Ordering::Relaxed);
+        }
+    }
+
     /// Mounts what `resolve` comes to. It is a task of its own, so that a caller who is cancelled
     /// cannot leave the rows half changed.
     async fn update(
         &self,
-        resolve: impl FnOnce(&Composition) -> anyhow::Result<Resolved> + Send + 'static,
+        resolve: impl FnOnce(&Composition) -> anyhow::Result<(Resolved, Files)> + Send + 'static,
     ) -> anyhow::Result<()> {
         let composition = self.0.clone();
         let task = tokio::spawn(async move {
@@ -81,7 +93,9 @@ impl SettingsFile {
             // Taken before the files are read, so that no edit can fall between the two.
             let stamps = Files::stamps(&composition.launch.home);
             let shared = composition.clone();
-            composition.apply(spawn_blocking(move || resolve(&shared)).await??).await;
+            let (resolved, files) = spawn_blocking(move || resolve(&shared)).await??;
+            composition.apply(resolved).await;
+            *composition.files.lock() = files;
             *seen = stamps;
             Ok(())
         });
@@ -89,25 +103,41 @@ impl SettingsFile {
     }
 }
 
+/// The files on disk, unless the model could have widened its own sandbox by editing them.
+fn trusted(composition: &Composition, on_disk: Files) -> Files {
+    let in_use = composition.files.lock();
+    if !composition.exposed.load(Ordering::Relaxed) || in_use.says_the_same_as(&on_disk) {
+        return on_disk;
+    }
+    composition.notices.post(format!(
+        "an edit to the settings in {} is not applied, since they lie in the workspace and the \
+        model could have made it; check them, then restart dsh to apply it",
+        composition.launch.home.display()
+    ));
+    in_use.clone()
+}
+
 /// Blocks. Nothing is written unless every row accepts the result.
-fn write(composition: &Composition, changes: &[Change]) -> anyhow::Result<Resolved> {
+fn write(composition: &Composition, changes: &[Change]) -> anyhow::Result<(Resolved, Files)> {
     let Composition { launch, outline, .. } = composition;
     let _lock = file::lock(&launch.home)
         .with_context(|| format!("cannot write in {}", launch.home.display()))?;
     let before = Files::read(&launch.home)?;
-    let mut after = before.clone();
+    let (mut after, mut in_use) = (before.clone(), trusted(composition, before.clone()));
     for Change { path, value } in changes {
         let (id, keys) = path.split_first().context("a change must name a section")?;
         ensure!(entry::ids(&outline.entries).contains(&id.as_str()), "there is no row `{id}`");
         after = after.with(id, keys, value.as_ref())?;
+        in_use = in_use.with(id, keys, value.as_ref())?;
     }
-    let resolved = outline.resolve(&after).map_err(|fault| match outline.resolve(&before) {
+    outline.resolve(&after).map_err(|fault| match outline.resolve(&before) {
         Err(already) => already.into(),
         // Its line is in a text that the user will never see.
         Ok(_) => anyhow!(fault.message),
     })?;
+    let resolved = outline.resolve(&in_use)?;
     after.write_over(&before)?;
-    Ok(resolved)
+    Ok((resolved, in_use))
 }
 
 /// Rows that share an id across presets share a section, which shows the first of them.

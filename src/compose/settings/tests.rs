@@ -29,12 +29,17 @@ impl Home {
     }
 
     async fn boot(&self) -> (Arc<dyn Settings>, Arc<Notices>) {
+        let (root, notices) = self.mount().await;
+        (root.get().unwrap(), notices)
+    }
+
+    async fn mount(&self) -> (Context, Arc<Notices>) {
         let (root, notices, home) = (Context::root(), Arc::<Notices>::default(), self.0.path());
         let outline = Outline::compose(&Profile::open(home, "headless").unwrap(), &[]).unwrap();
         let launch = Launch { home: home.into(), cwd: home.into(), ..Launch::default() };
         Composition::mount(&root, launch, notices.clone(), outline).await.unwrap();
         notices.take();
-        (root.get().unwrap(), notices)
+        (root, notices)
     }
 }
 
@@ -115,6 +120,24 @@ async fn writers_that_save_at_once_lose_nothing() {
     };
     tokio::join!(save_many(first, "a"), save_many(second, "b"));
     assert_eq!(home.read("settings.yaml").lines().count(), 21);
+}
+
+#[tokio::test]
+async fn a_save_does_not_apply_an_edit_that_the_model_could_have_made() {
+    let home = Home::with(&[]);
+    let (root, notices) = home.mount().await;
+    root.get::<Composition>().unwrap().exposed.store(true, Ordering::Relaxed);
+    let settings = root.get::<dyn Settings>().unwrap();
+    settings.save(vec![Change::set(CALLS, 2)]).await.unwrap();
+    settings.refresh().await;
+    assert!(notices.take().is_empty());
+
+    home.write("preferences.yaml", "sandbox-policy: { workspaceRoot: / }\n");
+    settings.save(vec![Change::set(CALLS, 3)]).await.unwrap();
+    settings.refresh().await;
+    assert_eq!(value(&*settings, CALLS), 3);
+    assert!(value(&*settings, &["sandbox-policy", "workspaceRoot"]).is_null());
+    assert_eq!(notices.take().len(), 1);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Starts and resumes sessions, in whichever store is mounted.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
@@ -7,8 +8,10 @@ use async_trait::async_trait;
 
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::sessions::{Reopened, Session, SessionStore, Sessions, Start, Unstored, now};
-use crate::session::{EndReason, Header, History, Resumed};
+use crate::seams::sessions::{
+    Flow, Reopened, Session, SessionStore, Sessions, Start, Unstored, now,
+};
+use crate::session::{AssistantMessage, EndReason, Header, History, Resumed, SessionId};
 
 pub struct SessionsPlugin {
     launch: Arc<Launch>,
@@ -42,18 +45,11 @@ impl Sessions for SessionsPlugin {
         let store = ctx.get::<dyn SessionStore>().with_context(|| {
             format!("cannot resume: {}", ctx.why_missing(<dyn SessionStore>::NAME))
         })?;
-        let cwd = self.launch.cwd.clone();
+        let (cwd, notices) = (self.launch.cwd.clone(), self.notices.clone());
         let reopened = tokio::task::spawn_blocking(move || {
             let id = match wanted {
                 Some(id) => id,
-                None => {
-                    store.list(&cwd)?.into_iter().next().map(|it| it.id.0).with_context(|| {
-                        format!(
-                            "{} has no session to continue; leave out --continue",
-                            cwd.display()
-                        )
-                    })?
-                }
+                None => latest(&*store, &cwd, &notices)?.0,
             };
             store.reopen(&id)
         })
@@ -72,6 +68,31 @@ impl Sessions for SessionsPlugin {
         session.append(&Resumed {});
         Ok(session)
     }
+}
+
+/// Blocks. One with no reply is not passed over: it may be a first turn that was killed.
+fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Result<SessionId> {
+    let mut ids = store.list(cwd)?.into_iter().map(|stored| stored.id);
+    let latest = ids.next().with_context(|| {
+        format!("{} has no session to continue; leave out --continue", cwd.display())
+    })?;
+    let has_reply = |id: &SessionId| {
+        let mut found = false;
+        let read = store.read(id, &mut |event| {
+            found = event.is::<AssistantMessage>();
+            if found { Flow::Break(()) } else { Flow::Continue(()) }
+        });
+        read.is_ok() && found
+    };
+    if !has_reply(&latest)
+        && let Some(older) = ids.find(has_reply)
+    {
+        notices.post(format!(
+            "continuing session {latest}, which never got a reply; for the last one that did: \
+            dsh --resume {older}"
+        ));
+    }
+    Ok(latest)
 }
 
 impl SessionsPlugin {

@@ -72,8 +72,8 @@ impl Instructions {
     /// Broadest first. A text that was already loaded is not loaded again.
     fn load(&self, cwd: &Path) -> Vec<(PathBuf, String)> {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
-        for path in self.candidates(cwd).filter(|path| path.is_file()) {
-            match self.read(&path) {
+        for (path, within) in self.candidates(cwd).filter(|(path, _)| path.is_file()) {
+            match self.read(&path, within) {
                 Ok(text) if text.is_empty() || files.iter().any(|(_, seen)| *seen == text) => {}
                 Ok(text) => files.push((path, text)),
                 Err(error) => {
@@ -98,15 +98,24 @@ impl Instructions {
         files
     }
 
-    /// The home's, then each folder's from the repository's root down to the workspace.
-    fn candidates(&self, cwd: &Path) -> impl Iterator<Item = PathBuf> {
+    /// The home's, then each folder's from the repository's root down to the workspace. Each
+    /// comes with the folder that it may link into.
+    fn candidates<'a>(&self, cwd: &'a Path) -> impl Iterator<Item = (PathBuf, &'a Path)> {
         let depth = cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
         let folders: Vec<_> = cwd.ancestors().take(depth + 1).collect();
+        let root = folders[depth];
         let project = folders.into_iter().rev().flat_map(|folder| NAMES.map(|it| folder.join(it)));
-        [self.launch.home.join(NAMES[0])].into_iter().chain(project)
+        let own = (self.launch.home.join(NAMES[0]), Path::new("/"));
+        [own].into_iter().chain(project.map(move |path| (path, root)))
     }
 
-    fn read(&self, path: &Path) -> io::Result<String> {
+    fn read(&self, path: &Path, within: &Path) -> io::Result<String> {
+        let path = path.canonicalize()?;
+        // A cloned project must not get one of the user's files sent, unseen, as instructions.
+        if !path.starts_with(within.canonicalize()?) {
+            let message = format!("it links to {}, outside the project", path.display());
+            return Err(io::Error::other(message));
+        }
         let mut bytes = Vec::new();
         // Twice the limit, since CRLF shrinks, and a file that is over it must still seem so.
         let most = (self.config.max_bytes as u64).saturating_mul(2).saturating_add(8);

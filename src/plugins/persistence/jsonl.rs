@@ -15,6 +15,7 @@ use crate::kernel::{Context, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sessions::{Flow, Reopened, SessionStore, Sink, Stored};
 use crate::session::{Event, Header, History, SessionId};
+use crate::support::path::ConfigPath;
 
 const EXTENSION: &str = "jsonl";
 
@@ -22,10 +23,10 @@ const EXTENSION: &str = "jsonl";
 pub struct Config {
     /// The folder that holds the logs. A relative path starts at `$DSH_HOME`.
     #[serde(default = "default_root")]
-    root: PathBuf,
+    root: ConfigPath,
 }
 
-fn default_root() -> PathBuf {
+fn default_root() -> ConfigPath {
     "trajectories".into()
 }
 
@@ -46,7 +47,7 @@ impl Plugin for JsonlStore {
         (launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let store = Self { root: launch.home.join(config.root), notices };
+        let store = Self { root: launch.home.join(&*config.root), notices };
         Ok(ctx.provide::<dyn SessionStore>(Arc::new(store))?)
     }
 }

@@ -43,14 +43,14 @@ impl<R: Read> Reader<R> {
         let mut lines = Lines { path, input, line: Vec::new(), number: 0, tail: Tail::default() };
         lines.advance()?;
         // The version comes first, since another format's header need not parse as ours.
-        let Versioned { version } = lines.parse()?;
+        let Versioned { version } = lines.header()?;
         ensure!(
             version == FORMAT_VERSION,
             "{} is in log format {version}, and this dsh reads format {FORMAT_VERSION}; \
              open it with the dsh that wrote it",
             lines.path.display()
         );
-        let header = lines.parse()?;
+        let header = lines.header()?;
         lines.accept();
         Ok(Self { lines, header })
     }
@@ -94,8 +94,15 @@ impl<R: Read> Lines<R> {
         Ok(read.with_context(|| format!("cannot read {}", self.path.display()))? > 0)
     }
 
-    fn parse<'a, T: Deserialize<'a>>(&'a self) -> anyhow::Result<T> {
-        serde_json::from_slice(&self.line).map_err(|error| self.damaged(&error))
+    fn header<'a, T: Deserialize<'a>>(&'a self) -> anyhow::Result<T> {
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        serde_json::from_slice(line).map_err(|cause| {
+            anyhow!(
+                "{}:1: this is not the header of a session log ({cause}); \
+                restore the line from a copy, or move the file away",
+                self.path.display()
+            )
+        })
     }
 
     fn accept(&mut self) {

@@ -55,7 +55,7 @@ impl Approvals for UserApproval {
         let policies =
             [Some(self.config.get().policy), session.latest::<PolicySet>().map(|it| it.policy)];
         let verdict = if policies.contains(&Some(Policy::Never)) {
-            Verdict::Rejected(None)
+            Verdict::Forbidden
         } else if self.grants.lock().contains(&grant) {
             Verdict::AllowedForSession
         } else {
@@ -108,7 +108,7 @@ impl From<&Verdict> for Outcome {
         match verdict {
             Verdict::AllowedOnce => Self::AllowedOnce,
             Verdict::AllowedForSession => Self::AllowedForSession,
-            Verdict::Rejected(_) => Self::Rejected,
+            Verdict::Rejected(_) | Verdict::Forbidden => Self::Rejected,
             Verdict::Cancelled => Self::Cancelled,
             Verdict::Unavailable => Self::Unavailable,
         }

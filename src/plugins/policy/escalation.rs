@@ -1,19 +1,23 @@
 //! Lets the model ask the user for a wider sandbox, one call at a time. No tool knows of it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::Agent;
 use crate::seams::approval::{NOBODY_TO_ASK, Question};
+use crate::seams::launch::Notices;
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{
     Access, Decision, Execute, Execution, Notes, Outcome, PostExecute, PreExecute, Target,
     ToolError, Tools,
 };
+use crate::session::SessionId;
 
 const PERMISSIONS: &str = "sandbox_permissions";
 const JUSTIFICATION: &str = "justification";
@@ -39,7 +43,7 @@ impl Plugin for Escalation {
         tools.extend(ctx, Access::Write, parameters)?;
         ctx.intercept(policy.clone(), ask);
         ctx.intercept((), widen);
-        ctx.intercept((), advise);
+        ctx.intercept(Denied::default(), advise);
         prompt.facts.add(
             ctx,
             "sandbox",
@@ -102,15 +106,31 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
     outcome
 }
 
-/// A model that asked for more than it needed should not take the refusal for the end.
-async fn advise((): (), mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
-    let refused =
-        matches!(*event.call.notes.lock(), Notes { sandbox_asked: Some(_), sandbox: None, .. });
-    if refused
+/// The sessions in which the sandbox has denied a call.
+type Denied = Arc<Mutex<HashSet<SessionId>>>;
+
+/// A model that asked for more than it needed should not take the refusal for the end. One that
+/// was denied first should.
+async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
+    let agent = event.call.agent();
+    let Notes { sandbox_asked, denied_by, .. } = *event.call.notes.lock();
+    if denied_by.is_some() {
+        denied.lock().insert(agent.session().id().clone());
+    }
+    if let Some(wanted) = sandbox_asked
         && let Err(error) = &mut event.outcome
         && error.code == NOBODY_TO_ASK
     {
-        error.message += &format!(". The sandbox may allow it as it is: try without {PERMISSIONS}");
+        error.message += &match denied.lock().contains(agent.session().id()) {
+            true => ". Do not try again: stop, and report what the sandbox denied".to_owned(),
+            false => format!(". The sandbox may allow it as it is: try without {PERMISSIONS}"),
+        };
+        if let Some(notices) = agent.ctx().get::<Notices>() {
+            notices.post(format!(
+                "the model asked for a wider sandbox, and nobody can be asked here; to allow it, \
+                run with `--sandbox {wanted}`"
+            ));
+        }
     }
     next.run(event).await
 }

@@ -11,13 +11,15 @@ use serde::{Deserialize, Serialize};
 use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
 use crate::seams::agent::{Agent, Created};
 use crate::seams::approval::{Policy, PolicySet};
-use crate::seams::launch::Launch;
+use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::{ModeSet, SandboxMode, SandboxPolicy};
+use crate::support::path::ConfigPath;
 
 const VARIABLE: &str = "DSH_PERMISSION_MODE";
 
 pub struct LoggedPolicy {
     launch: Arc<Launch>,
+    notices: Arc<Notices>,
     config: Live<Config>,
 }
 
@@ -27,7 +29,7 @@ pub struct Config {
     /// The mode of a new session, unless a flag, the environment or a permission preset gives one.
     mode: SandboxMode,
     /// The folder that workspace-write opens, if not the session's own.
-    workspace_root: Option<PathBuf>,
+    workspace_root: Option<ConfigPath>,
 }
 
 impl Default for Config {
@@ -64,11 +66,15 @@ impl Plugin for LoggedPolicy {
     const NAME: &str = "sandbox-policy";
     const ABOUT: &str = "Chooses each session's sandbox mode";
     const PROVIDES: &[&str] = &[<dyn SandboxPolicy>::NAME];
-    type Inject = Arc<Launch>;
+    type Inject = (Arc<Launch>, Arc<Notices>);
     type Config = Config;
 
-    async fn apply(ctx: &Context, launch: Arc<Launch>, config: Config) -> anyhow::Result<()> {
-        let policy = Arc::new(Self { launch, config: ctx.live(config) });
+    async fn apply(
+        ctx: &Context,
+        (launch, notices): Self::Inject,
+        config: Config,
+    ) -> anyhow::Result<()> {
+        let policy = Arc::new(Self { launch, notices, config: ctx.live(config) });
         ctx.provide::<dyn SandboxPolicy>(policy.clone())?;
         ctx.on_parallel(policy, Self::created);
         Ok(())
@@ -78,12 +84,24 @@ impl Plugin for LoggedPolicy {
 impl LoggedPolicy {
     async fn created(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let agent = &created.agent;
-        let chosen = match self.launch.flags.sandbox.or_else(|| logged(agent)) {
-            None => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
-            chosen => chosen,
+        let chosen = match (self.launch.flags.sandbox, logged(agent)) {
+            (Some(flag), _) => Some(flag),
+            (None, Some(last)) => Some(self.resumed(last)?),
+            (None, None) => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
         };
         self.switch(agent, chosen.unwrap_or_else(|| self.config.get().mode));
         Ok(())
+    }
+
+    fn resumed(&self, last: SandboxMode) -> anyhow::Result<SandboxMode> {
+        let mode = self.variable()?.map_or(last, |limit| limit.min(last));
+        if mode == SandboxMode::DangerFullAccess {
+            self.notices.post(format!(
+                "this session resumes in {mode}, with no sandbox; `--sandbox workspace-write` \
+                confines it"
+            ));
+        }
+        Ok(mode)
     }
 
     /// Never from a `.env` file: one that comes with a project must not open the sandbox.
@@ -123,7 +141,10 @@ impl SandboxPolicy for LoggedPolicy {
     }
 
     fn workspace(&self, agent: &Agent) -> PathBuf {
-        let root = self.config.get().workspace_root.clone();
-        root.map_or_else(|| agent.cwd().to_owned(), |root| agent.cwd().join(root))
+        let config = self.config.get();
+        config
+            .workspace_root
+            .as_deref()
+            .map_or_else(|| agent.cwd().to_owned(), |root| agent.cwd().join(root))
     }
 }

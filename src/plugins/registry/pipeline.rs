@@ -70,6 +70,10 @@ async fn ask(
         Verdict::Rejected(None) => {
             ("APPROVAL_REJECTED", "the user rejected this call; do not repeat it".to_owned())
         }
+        Verdict::Forbidden => (
+            "APPROVAL_REJECTED",
+            "the approval policy, `never`, rejected this call; do not repeat it".to_owned(),
+        ),
         Verdict::Unavailable => (
             NOBODY_TO_ASK,
             "denied: this call needs approval, and nobody is there to give it".to_owned(),

@@ -3,7 +3,7 @@
 //! A frame is three big-endian `u32`s (the call, then two lengths), a JSON message, and raw data.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -16,6 +16,8 @@ use crate::seams::fs::{Search, Version, Window};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::{Exit, Signal, Spec, Stream};
 use crate::seams::tools::ToolError;
+/// The worker's half of [`crate::seams::subprocess::locate`].
+pub use crate::support::path::expand;
 
 /// The first argument of a worker. The second is its [`Setup`].
 pub const WORKER_FLAG: &str = "--world-worker";
@@ -132,14 +134,6 @@ impl Code {
 impl From<Fault> for ToolError {
     fn from(Fault { code, message }: Fault) -> Self {
         Self::new(code.name(), message)
-    }
-}
-
-/// The worker's half of [`crate::seams::subprocess::locate`].
-pub fn expand(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, io};
@@ -20,6 +21,7 @@ use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Confinement, Enforcement, Sandbox, SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
+use crate::support::path::ConfigPath;
 
 pub struct SandboxLocal;
 
@@ -27,7 +29,7 @@ pub struct SandboxLocal;
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
     /// Folders that workspace-write opens besides the workspace and $TMPDIR.
-    temp_roots: Vec<PathBuf>,
+    temp_roots: Vec<ConfigPath>,
 }
 
 impl Default for Config {
@@ -73,9 +75,24 @@ async fn start_early(
     Ok(())
 }
 
+/// Landlock holds on to folders and not to paths, so one that is made anew needs a new worker.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    setup: Setup,
+    /// The device and inode of each writable folder that exists.
+    folders: Vec<(u64, u64)>,
+}
+
+impl Key {
+    fn of(setup: &Setup) -> Self {
+        let found = setup.writable.iter().flatten().flat_map(|root| root.metadata());
+        Self { setup: setup.clone(), folders: found.map(|it| (it.dev(), it.ino())).collect() }
+    }
+}
+
 pub struct Workers {
     config: Live<Config>,
-    shared: Mutex<HashMap<Setup, Arc<Connection>>>,
+    shared: Mutex<HashMap<Key, Arc<Connection>>>,
     lifetime: Lifetime,
 }
 
@@ -88,11 +105,12 @@ impl Workers {
     pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
         let setup = Setup { writable: self.writable(within), terminal: false };
         let mut shared = self.shared.lock().await;
-        if let Some(open) = shared.get(&setup).filter(|connection| connection.is_open()) {
+        let key = Key::of(&setup);
+        if let Some(open) = shared.get(&key).filter(|connection| connection.is_open()) {
             return Ok(open.clone());
         }
         let connection = self.connect(&setup, Secrets::Withheld).await?;
-        shared.insert(setup, connection.clone());
+        shared.insert(key, connection.clone());
         Ok(connection)
     }
 
@@ -111,7 +129,7 @@ impl Workers {
             SandboxMode::ReadOnly => Some(Vec::new()),
             SandboxMode::WorkspaceWrite => {
                 let mut roots = vec![within.workspace.clone()];
-                roots.extend(self.config.get().temp_roots.iter().cloned());
+                roots.extend(self.config.get().temp_roots.iter().map(|root| root.to_path_buf()));
                 roots.extend(env::var("TMPDIR").map(PathBuf::from));
                 roots.retain(|root| root.is_absolute());
                 Some(roots)

@@ -112,7 +112,16 @@ impl Node {
     }
 
     fn script_fault(&self) -> Fault {
-        self.fault("this version cannot evaluate `!!js`; write the value itself in its place")
+        // Those that upstream's presets use, and so the copies that people make of them.
+        let advice = match self.value()[SCRIPT].as_str().unwrap_or_default().trim() {
+            "process.platform === 'win32'" => "write `false` in its place",
+            "process.platform !== 'win32'" => "write `true` in its place",
+            source if source.ends_with("process.cwd()") => {
+                "write the path itself, or remove the line to get the default"
+            }
+            _ => "write the value itself in its place",
+        };
+        self.fault(format!("this version cannot evaluate `!!js`; {advice}"))
     }
 
     fn child(&self, key: impl ToString) -> Self {

@@ -55,6 +55,7 @@ fn a_bad_file_of_keys_is_explained_without_quoting_it() {
     ] {
         let run = store(&rig, text, mode).run(&["run", "go"]).failed(1, &[words]);
         assert_lacks(&run.stderr, "hunter2");
+        assert_has(run.stderr, "NO_ADAPTER: no provider is loaded: row `credentials` failed");
     }
 }
 
@@ -97,9 +98,21 @@ fn a_projects_env_that_is_not_for_us_stops_nothing() {
 #[test]
 fn an_env_file_may_not_redirect_the_agent() {
     let rig = Rig::new([]);
-    for name in ["DSH_PERMISSION_MODE", "DEEPSEEK_BASE_URL", "LD_PRELOAD", "https_proxy"] {
+    for name in ["DSH_PERMISSION_MODE", "DEEPSEEK_BASE_URL"] {
         let run = rig.file(".env", format!("A=1\nexport {name}=x\n")).run(&["run", "go"]);
         run.failed(1, &[&format!(".env:2: this file may not set {name}; remove the line")]);
     }
     assert_eq!(ask(rig.file(".env", "").home_file(".env", "no_proxy=localhost"), &[]).1, "");
+}
+
+#[test]
+fn what_a_project_sets_for_its_own_tools_is_ignored_with_one_notice() {
+    let rig = keyless();
+    let text = "MOCK_KEY=k\nPYTHONPATH=.\nEDITOR=vim\nHTTP_PROXY=\n";
+    let (_, notices) = ask(rig.file(".env", text), &[]);
+    assert_has(&notices, ".env:2: ignored PYTHONPATH, EDITOR, HTTP_PROXY, which");
+    assert_eq!(notices.lines().count(), 1);
+
+    let settings = rig.read(rig.home.join("settings.yaml")).replace("MOCK_KEY", "EDITOR");
+    rig.home_file("settings.yaml", settings).run(&["run", "go"]).failed(1, &["no API key"]);
 }

@@ -99,3 +99,11 @@ fn a_closed_terminal_ends_the_process_and_leaves_the_log_whole() {
     rig.run(&["run", "-c", "on"]).succeeded();
     assert_eq!(rig.model.last().contents("assistant"), ["Half an ans"]);
 }
+
+#[test]
+fn a_command_of_the_users_is_not_left_as_running() {
+    let rig = Rig::new([]);
+    let mut tui = rig.open();
+    tui.keys(&format!("!{ENDLESS}<enter>")).shows("step 2").signal(Signal::TERM).finish();
+    assert_has(tui.text(), "interrupted");
+}

@@ -141,3 +141,18 @@ fn an_unknown_command_is_named_and_left_in_the_draft() {
     tui.keys("<ctrl+c>").turn("/etc/hosts is what?", "A file.");
     assert_eq!(rig.prompts(0), ["/etc/hosts is what?"]);
 }
+
+#[test]
+fn half_an_answer_that_was_retried_is_not_offered_for_copying() {
+    let rig = Rig::new([Reply::stream().says("Half an ans").hangs_up(), Reply::text("Whole.")]);
+    rig.open().turn("hi", "Whole.").keys("/copy<enter>").shows("Sent 1 line");
+}
+
+#[test]
+fn in_plain_text_a_notice_behind_a_running_call_is_said_once() {
+    let rig = Rig::new([Reply::text("First."), Reply::bash(ENDLESS)]);
+    let mut tui = rig.tui(&["--plain", "hi"], 120, 40);
+    tui.shows("First.").keys("go<enter>").shows("Running bash");
+    tui.keys("/copy<enter>").shows("Sent 1 line").signal(rustix::process::Signal::TERM).finish();
+    assert_eq!(tui.text().matches("Sent 1 line").count(), 1, "{}", tui.text());
+}

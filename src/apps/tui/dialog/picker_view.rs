@@ -11,6 +11,8 @@ use crate::apps::tui::render::text::{self, concat};
 
 const MOST_ROWS: usize = 10;
 const MOST_PREVIEW_ROWS: usize = 8;
+/// The fewest columns of a clipped detail that are worth showing.
+const LEAST_DETAIL: usize = 3;
 
 impl<T> Picker<T> {
     pub(super) fn lay_out(&mut self, canvas: &Canvas) -> Panel {
@@ -114,28 +116,31 @@ impl<T> Picker<T> {
             (true, false) => format!("{} ", glyphs.unchecked),
             (false, _) => String::new(),
         };
-        let label = canvas.matched(scope, &item.label, &found.positions);
-        // A detail that would break the column is left out, unless it is being read aloud.
-        let crowded = !canvas.plain && text::line_width(&label) + 2 > column;
-        let label = match item.detail.is_empty() || crowded {
-            true => label,
-            false => concat([
-                pad(concat([label, "  ".into()]), column),
-                canvas.styled("muted", &item.detail),
-            ]),
-        };
-        let lead = [
+        let lead = concat([
             canvas.styled(scope, format!(" {pointer} ")),
             canvas.styled("muted", number),
             tick.into(),
-        ];
+        ]);
         let current = if item.marked && !self.several { "current" } else { "" };
         let aside =
             canvas.dotted([canvas.styled("accent", current), canvas.styled("muted", &item.aside)]);
         // On a narrow screen the label matters most.
         let aside =
             if canvas.plain { aside } else { text::clip(aside, canvas.width / 2, canvas.theme) };
-        canvas.spread(concat(lead.into_iter().chain([label])), aside)
+        let label = canvas.matched(scope, &item.label, &found.positions);
+        let gap = if text::line_width(&aside) == 0 { 0 } else { 2 };
+        let taken = text::line_width(&lead) + column + gap + text::line_width(&aside);
+        let least = text::width(&item.detail).min(text::width(glyphs.ellipsis) + LEAST_DETAIL);
+        // A detail that would break the column or say nothing is left out, unless it is read aloud.
+        let crowded = text::line_width(&label) + 2 > column || taken + least > canvas.width;
+        let label = match item.detail.is_empty() || crowded && !canvas.plain {
+            true => label,
+            false => concat([
+                pad(concat([label, "  ".into()]), column),
+                canvas.styled("muted", &item.detail),
+            ]),
+        };
+        canvas.spread(concat([lead, label]), aside)
     }
 
     fn hints(&self) -> Vec<(Nav, &'static str)> {

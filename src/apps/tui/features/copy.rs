@@ -69,7 +69,9 @@ async fn save((): (), screen: Screen, _: String) -> anyhow::Result<()> {
 async fn choose(screen: &Screen, title: &str) -> Option<String> {
     let answers: Vec<_> = screen.with(|state| {
         let answers = state.transcript.entries().rev().filter_map(|entry| match entry {
-            Entry::Answer(passage) => Some(printable(passage.text.trim()).into_owned()),
+            Entry::Answer(passage) if !passage.retried => {
+                Some(printable(passage.text.trim()).into_owned())
+            }
             _ => None,
         });
         answers.take(ANSWERS).collect()

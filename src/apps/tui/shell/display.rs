@@ -131,7 +131,7 @@ impl Display {
         let Progress { finished, live } = self.printer.advance(&state.transcript, &kit.canvas(1));
         let (rest, mut out) = ([finished, live].concat(), Vec::new());
         match state.layout {
-            Layout::Plain => self.speech.painter.paint(&mut out, &rest, &Frame::default()),
+            Layout::Plain => self.speech.paint(&mut out, rest, Vec::new(), Frame::default(), state),
             _ => self.flow.paint(&mut out, &rest, &Frame::default()),
         }
         port.write(out);

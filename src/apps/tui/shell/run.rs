@@ -19,6 +19,7 @@ use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Attention, Started};
 use crate::seams::agent::Queue;
 use crate::seams::launch::Exit;
+use crate::seams::sessions::now;
 use crate::seams::terminal::{Port, TerminalEvent};
 use crate::session::TurnStart;
 
@@ -206,6 +207,7 @@ impl<'a> Loop<'a> {
         agent.close().await;
         {
             let mut state = self.screen.lock();
+            state.transcript.interrupt_cards(now());
             if agent.session().latest::<TurnStart>().is_some() {
                 state.tell(
                     Tone::Info,

@@ -41,6 +41,8 @@ pub struct Passage {
     /// Unknown for one that is read back from the log.
     since: Option<Millis>,
     until: Option<Millis>,
+    /// Its reply broke off, and was asked for again.
+    pub retried: bool,
 }
 
 impl Entry {
@@ -77,6 +79,8 @@ pub struct Transcript {
     turn: Option<Turn>,
     /// The reply under way has come as chunks, so its logged message is no news.
     streamed: bool,
+    /// The number of the first entry of the reply that has streamed and is not logged as whole.
+    reply_from: Option<usize>,
     usage: Option<Usage>,
     waiting: Vec<(Queue, String)>,
 }
@@ -145,9 +149,27 @@ impl Transcript {
         })
     }
 
+    /// For when nothing is left that could finish them.
+    pub fn interrupt_cards(&mut self, now: Millis) {
+        for entry in &mut self.entries {
+            if let Entry::Tool(card) = entry
+                && card.is_running()
+            {
+                card.finish(Err("interrupted".to_owned()), now);
+            }
+        }
+    }
+
     pub fn chunk(&mut self, chunk: &Chunk, now: Millis) {
-        self.streamed = true;
-        let new = |text: &String| Passage { text: text.clone(), since: Some(now), until: None };
+        if !std::mem::replace(&mut self.streamed, true) {
+            self.reply_from = Some(self.end());
+        }
+        let new = |text: &String| Passage {
+            text: text.clone(),
+            since: Some(now),
+            until: None,
+            retried: false,
+        };
         let entry = match (chunk, self.open_passage()) {
             (Chunk::TextDelta { text }, Some(Entry::Answer(open)))
             | (Chunk::ReasoningDelta { text }, Some(Entry::Reasoning(open))) => {
@@ -185,6 +207,7 @@ impl Transcript {
             if !self.end_reply(time) {
                 self.add_reply(&message, time);
             }
+            self.reply_from = None;
             self.usage = usage.or(self.usage);
         } else if let Some(ToolCalled { call_id, name, title, .. }) = event.read() {
             self.push(Entry::Tool(Box::new(ToolCard::new(call_id, name, title, time))));
@@ -198,7 +221,7 @@ impl Transcript {
             self.splice_waiting(splice);
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
             self.end_reply(time);
-            self.turn = None;
+            (self.turn, self.reply_from) = (None, None);
             let tone =
                 if matches!(reason, EndReason::Error { .. }) { Tone::Error } else { Tone::Warning };
             self.entries.extend(reason.trouble().map(|text| Entry::Notice { tone, text }));
@@ -230,7 +253,12 @@ impl Transcript {
 
     fn add_reply(&mut self, message: &Message, time: Millis) {
         let whole = |text: String| {
-            (!text.trim().is_empty()).then_some(Passage { text, since: None, until: Some(time) })
+            (!text.trim().is_empty()).then_some(Passage {
+                text,
+                since: None,
+                until: Some(time),
+                retried: false,
+            })
         };
         self.entries.extend(whole(message.reasoning()).map(Entry::Reasoning));
         self.entries.extend(whole(message.text()).map(Entry::Answer));
@@ -250,6 +278,12 @@ impl Transcript {
     }
 
     fn add_retry(&mut self, retry: &RetryScheduled, time: Millis) {
+        let broken = self.reply_from.take().map_or(0, |from| self.end() - from);
+        for entry in self.entries.iter_mut().rev().take(broken) {
+            if let Entry::Answer(passage) = entry {
+                passage.retried = true;
+            }
+        }
         let at = time.saturating_add_unsigned(retry.delay_ms);
         self.turn.iter_mut().for_each(|turn| turn.retry_at = Some(at));
         let limit = retry.max_retries.map(|most| format!(" of {most}")).unwrap_or_default();

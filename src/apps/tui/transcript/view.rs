@@ -82,7 +82,11 @@ fn prompt(text: &str, canvas: &Canvas, detail: Detail) -> Lines {
     rows
 }
 
-fn reasoning(Passage { text, since, until }: &Passage, canvas: &Canvas, detail: Detail) -> Lines {
+fn reasoning(
+    Passage { text, since, until, .. }: &Passage,
+    canvas: &Canvas,
+    detail: Detail,
+) -> Lines {
     let glyphs = canvas.theme.glyphs;
     let (glyph, verb) =
         if until.is_some() { (glyphs.done, "thought") } else { (glyphs.running, "thinking") };

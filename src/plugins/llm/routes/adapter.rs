@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -134,6 +135,22 @@ impl Provider {
         Err(self.failure(FailureCode::MissingCredential, &problem))
     }
 
+    /// A key in the environment hides a saved one, so a refused key's source is worth telling.
+    async fn name_key(&self, mut failure: Failure) -> Failure {
+        if failure.code == FailureCode::Auth
+            && let Ok(Some((key, name))) = self.key().await
+        {
+            let is_it = |value: Option<&str>| value.is_some_and(|value| Secret::new(value) == key);
+            let source = match &self.launch.env {
+                env if is_it(env.in_process(name)) => "the environment",
+                env if is_it(env.in_files(name)) => "a .env file",
+                _ => ".credentials.yaml",
+            };
+            failure.message += &format!("; the key sent was {name}, from {source}");
+        }
+        failure
+    }
+
     async fn endpoint(&self) -> Result<Endpoint, Failure> {
         let endpoint = Endpoint::new(self.http.clone(), &self.base()?, completions::PATH);
         let (key, name) = self.key().await?.unzip();
@@ -241,7 +258,8 @@ impl Adapter for Provider {
         let wire = Wire::of(&request.header)?;
         let endpoint = self.endpoint().await?;
         let body = completions::encode(request, &wire);
-        endpoint.stream(body, ReplyDecoder::new(&wire), self.config.limits()).await
+        let chunks = endpoint.stream(body, ReplyDecoder::new(&wire), self.config.limits());
+        chunks.or_else(|failure| self.name_key(failure).map(Err)).await
     }
 }
 

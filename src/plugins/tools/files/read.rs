@@ -77,7 +77,9 @@ fn numbered(path: &str, file: &Lines, first: u64, go_on: fn(u64) -> String) -> O
         true => " \u{fffd} may stand for bytes that are not UTF-8; edits keep them.",
         false => "",
     };
-    Ok(Output::new(format!("{rows}\n({footer}{note})"), in_lines(file.lines.len())))
+    let crlf = if file.crlf { " It has CRLF line endings." } else { "" };
+    let bom = if file.bom { " It starts with a BOM." } else { "" };
+    Ok(Output::new(format!("{rows}\n({footer}{crlf}{bom}{note})"), in_lines(file.lines.len())))
 }
 
 fn listing(names: &Found<String>) -> Output {

@@ -5,7 +5,6 @@ mod capture;
 mod session;
 mod watch;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +22,7 @@ use crate::seams::shell::{Bounds, Command, End, Place, Ran, Shell, ShellSession}
 use crate::seams::subprocess::{Activity, Spec, Stream, Subprocess, locate};
 use crate::seams::text::join_lines;
 use crate::seams::tools::{Execution, ToolError};
+use crate::support::path::ConfigPath;
 
 /// Nothing may wait for a person: no pager, no editor, no prompt for a password.
 const UNATTENDED: [(&str, &str); 13] = [
@@ -64,7 +64,7 @@ pub struct Config {
     /// The time between TERM and KILL.
     grace_ms: u32,
     /// Where commands start, if not in the workspace.
-    cwd: Option<PathBuf>,
+    cwd: Option<ConfigPath>,
 }
 
 impl Default for Config {
@@ -101,6 +101,7 @@ impl Shell for BashSandbox {
         let timeout = command.timeout.unwrap_or(millis(config.timeout_ms));
         let timeout = timeout.min(millis(config.max_timeout_ms.max(config.timeout_ms)));
         let title = command.script.clone();
+        let merges_streams = ["2>&1", "|&"].iter().any(|sign| title.contains(sign));
         let spec = self.spec(call, command.script, command.workdir.as_deref());
         let mut process = self.subprocess.spawn(&within, spec).await?;
 
@@ -141,10 +142,11 @@ impl Shell for BashSandbox {
             }
         };
         let ran = Ran { stdout: stdout.finish(), stderr: stderr.finish(), end };
-        // A command that succeeds may well print such words, from a file or a log.
-        let failed = ran.end.is_failure();
+        // A command that succeeds may well print such words, from a file or a log. But
+        // `2>&1 | tail` hides both the stream and the status of a failure.
+        let suspect = ran.end.is_failure() || merges_streams;
         note_denial(call, within.mode, &ran.stderr);
-        note_denial(call, within.mode, if failed { &ran.stdout } else { "" });
+        note_denial(call, within.mode, if suspect { &ran.stdout } else { "" });
         Ok(ran)
     }
 

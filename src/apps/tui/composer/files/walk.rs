@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use ignore::{DirEntry, WalkBuilder};
+use ignore::DirEntry;
 
 use super::Message;
+use crate::support::walk;
 
 const MAX_PATHS: usize = 300_000;
 const BATCH: usize = 2048;
@@ -42,16 +43,7 @@ impl Walk {
 }
 
 fn entries(root: &Path, max_depth: Option<usize>) -> impl Iterator<Item = DirEntry> + use<> {
-    // Inside a repository the rules above it must not apply. Outside one, any .gitignore counts.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    WalkBuilder::new(root)
-        .hidden(false)
-        .require_git(in_repository)
-        .max_depth(max_depth)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build()
-        .flatten()
-        .filter(|entry| entry.depth() > 0)
+    walk::builder(root).max_depth(max_depth).build().flatten().filter(|entry| entry.depth() > 0)
 }
 
 /// `None` for a path that a draft cannot hold.

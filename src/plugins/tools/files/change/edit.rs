@@ -42,6 +42,7 @@ pub fn replace(
     new: &str,
     which: Occurrences,
 ) -> Result<Changed, ToolError> {
+    let (typed_old, typed_new) = (old, new);
     let (old, new) = (unix(old), unix(new));
     if old.is_empty() {
         return Err(ToolError::invalid_args(
@@ -49,7 +50,8 @@ pub fn replace(
             and yours; to fill an empty file, write it whole",
         ));
     }
-    if old == new {
+    let only_endings = old == new;
+    if typed_old == typed_new {
         return Err(ToolError::invalid_args("the old and the new text are the same"));
     }
     let text = seen(file, Reading::Exact);
@@ -64,16 +66,24 @@ pub fn replace(
         },
     };
     if starts.is_empty() {
-        return replace_loosely(file, &old, &new).unwrap_or_else(|| Err(miss::absent(&text, &old)));
+        let loose = replace_loosely(file, &old, &new).filter(|_| !only_endings);
+        return loose.unwrap_or_else(|| Err(miss::absent(&text, &old)));
     }
     let (splice, style) = (Splice::new(&old, &new, Reading::Exact), Style::of(file));
     let (mut content, mut copied) = (Vec::with_capacity(file.len()), 0);
     for span in spans(file, Reading::Exact, &starts, old.len()) {
         content.extend(&file[copied..span.start]);
         copied = span.end;
-        content.extend(splice.apply(&file[span], style)?);
+        let matched = &file[span];
+        content.extend(match only_endings {
+            true => with_endings_of(typed_new, matched),
+            false => splice.apply(matched, style)?,
+        });
     }
     content.extend(&file[copied..]);
+    if only_endings {
+        return Ok(Changed::converted(content));
+    }
     let remark = match starts.len() {
         1 => String::new(),
         count => format!(" Replaced {count} occurrences."),
@@ -95,6 +105,13 @@ fn replace_loosely(file: &[u8], old: &str, new: &str) -> Option<Result<Changed, 
     let remark =
         format!(" It matched at line {line} apart from spacing or quotes; the file's were kept.");
     Some(spliced.map(|spliced| Changed { content: [head, &spliced, tail].concat(), remark }))
+}
+
+/// `matched`, with each line ended as the same line of `text` is.
+fn with_endings_of(text: &str, matched: &[u8]) -> Vec<u8> {
+    let pairs = atoms(matched, Reading::Exact).zip(atoms(text.as_bytes(), Reading::Exact));
+    let chosen = pairs.map(|(kept, typed)| if typed.seen == '\n' { typed } else { kept });
+    chosen.flat_map(|atom| atom.bytes).copied().collect()
 }
 
 fn unix(text: &str) -> String {

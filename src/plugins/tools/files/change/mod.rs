@@ -38,6 +38,13 @@ struct Changed {
     remark: String,
 }
 
+impl Changed {
+    /// A diff shows nothing of such a change.
+    fn converted(content: Vec<u8>) -> Self {
+        Self { content, remark: " Only the line endings or the BOM changed.".to_owned() }
+    }
+}
+
 impl Change {
     pub async fn preview(self, fs: &dyn Fs, call: &Execution, path: &str) -> Option<Body> {
         let file = fs.open(call, path).await.ok()?;
@@ -82,11 +89,27 @@ impl Change {
         let text = |text| if bom.is_empty() { text } else { str::trim_start_matches(text, BOM) };
         let mut changed = match self {
             Self::Whole(new) => edit::rewrite(body, text(new))?,
+            Self::Replace { old, new, .. }
+                if !bom.is_empty()
+                    && old.strip_prefix(BOM) == Some(new)
+                    && body.starts_with(new.as_bytes()) =>
+            {
+                return Ok(Changed::converted(body.into()));
+            }
             Self::Replace { old, new, which } => edit::replace(body, text(old), text(new), *which)?,
             Self::Insert { after, text: new } => edit::insert(body, *after, text(new))?,
         };
         changed.content.splice(..0, bom.iter().copied());
-        Ok(changed)
+        Ok(match self {
+            // The file's conventions are kept, unless changing them is all that was asked for.
+            Self::Whole(new)
+                if changed.content == before
+                    && str::from_utf8(before).is_ok_and(|before| before != new) =>
+            {
+                Changed::converted(new.as_bytes().into())
+            }
+            _ => changed,
+        })
     }
 }
 

@@ -13,6 +13,7 @@ use crate::plugins::world::protocol::{Code, Fault, MAX_DATA};
 use crate::seams::fs::{Found, Lines, Page, Version, Window};
 
 const MAX_NAMES: usize = 500;
+const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Page, Fault> {
     let failed = |error| explain(path, &error);
@@ -24,10 +25,13 @@ pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Pag
     let changeable = size <= MAX_DATA as u64;
     let source = Source { file, hasher: changeable.then(DefaultHasher::new), stop };
     let mut reader = BufReader::with_capacity(64 << 10, source);
-    check_text(path, size, reader.fill_buf().map_err(failed)?)?;
+    let start = reader.fill_buf().map_err(failed)?;
+    check_text(path, size, start)?;
+    let (crlf, bom) = (start.windows(2).any(|pair| pair == b"\r\n"), start.starts_with(BOM));
+    reader.consume(if bom { BOM.len() } else { 0 });
     let (lines, total) = take_lines(&mut reader, window).map_err(failed)?;
     let version = reader.into_inner().hasher.map(|hasher| Version(hasher.finish()));
-    Ok(Page::File(Lines { stamp: stamp(&resolve(path)?, version), lines, total }))
+    Ok(Page::File(Lines { stamp: stamp(&resolve(path)?, version), lines, total, crlf, bom }))
 }
 
 struct Source<'a> {
@@ -67,9 +71,6 @@ fn take_lines(
     reader: &mut BufReader<Source>,
     window: Window,
 ) -> io::Result<(Vec<String>, Option<u64>)> {
-    if reader.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
-        reader.consume(3);
-    }
     let mut count = 0;
     while count + 1 < window.first && reader.skip_until(b'\n')? > 0 {
         count += 1;

@@ -6,17 +6,18 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
-use ignore::{DirEntry, WalkBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use ignore::DirEntry;
 use tokio_util::sync::CancellationToken;
 
 use super::{explain, open_regular};
 use crate::plugins::world::protocol::{Code, Fault, expand};
 use crate::seams::fs::{Found, Match, Search};
 use crate::seams::subprocess::locate;
+use crate::support::walk;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MATCH_BYTES: usize = 2000;
@@ -55,8 +56,8 @@ pub fn grep(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Fou
     if one_file {
         open_regular(&walk.root)?;
     }
-    let include = search.include.as_deref().filter(|glob| !glob.is_empty() && !one_file);
-    let include = include.map(|glob| Pattern::new(&walk.root, glob)).transpose()?;
+    let include = search.include.as_deref().filter(|_| !one_file);
+    let include = Include::new(&walk.root, include.unwrap_or_default())?;
     let matcher = (RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&search.pattern))
         .map_err(|error| {
         invalid(error, r"A match lies within one line; write \( \[ \{ for brackets")
@@ -67,25 +68,54 @@ pub fn grep(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Fou
         .heap_limit(Some(LINE_LIMIT))
         .build();
 
-    let (mut items, mut failed) = (Vec::new(), 0);
+    let (mut items, mut failed, mut binary) = (Vec::new(), 0, false);
     let unreadable = walk.files(Rules::Obey, None, |file| {
         let path = file.path();
         let regular = one_file || file.file_type().is_some_and(|kind| kind.is_file());
-        if !regular || include.as_ref().is_some_and(|include| !include.matches(path)) {
+        if !regular || !include.admits(path) {
             return Continue(());
         }
-        let sink = sinks::Bytes(|line, bytes| {
+        let found = |line, bytes: &[u8]| {
             items.push(Match { path: shown(cwd, path), line, text: excerpt(&matcher, bytes) });
-            Ok(items.len() <= search.limit)
-        });
+            items.len() <= search.limit
+        };
+        let sink = Lines { found, binary: &mut binary };
         let source = open_regular(path).map(|file| Watched(file, &walk));
         let searched = source.map(|source| searcher.search_reader(&matcher, source, sink));
         failed += usize::from(!matches!(searched, Ok(Ok(()))));
         if items.len() > search.limit { Break(()) } else { Continue(()) }
     })?;
+    if one_file && binary {
+        if items.is_empty() {
+            let path = walk.root.display();
+            let message = format!("{path} is binary and was not searched; use `grep -a` in bash");
+            return Err(Code::NotText.fault(message));
+        }
+        failed += 1;
+    }
     let more = items.len() > search.limit;
     items.truncate(search.limit);
     Ok(Found { items, more, skipped: unreadable + failed })
+}
+
+/// Hands each matching line to `found`, which says whether to go on.
+struct Lines<'a, F> {
+    found: F,
+    /// Set when a NUL ends the search.
+    binary: &'a mut bool,
+}
+
+impl<F: FnMut(u64, &[u8]) -> bool> Sink for Lines<'_, F> {
+    type Error = std::io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> std::io::Result<bool> {
+        Ok((self.found)(line.line_number().unwrap_or_default(), line.bytes()))
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> std::io::Result<bool> {
+        *self.binary = true;
+        Ok(false)
+    }
 }
 
 struct Walk<'a> {
@@ -120,12 +150,11 @@ impl<'a> Walk<'a> {
         depth: Option<usize>,
         mut visit: impl FnMut(DirEntry) -> ControlFlow<()>,
     ) -> Result<usize, Fault> {
-        let mut builder = WalkBuilder::new(&self.root);
-        builder.standard_filters(rules == Rules::Obey).hidden(false).require_git(false);
+        let mut builder = walk::builder(&self.root);
+        if rules == Rules::Disregard {
+            builder.standard_filters(false);
+        }
         builder.max_depth(depth).sort_by_file_name(Ord::cmp);
-        builder.filter_entry(|entry| {
-            !matches!(entry.file_name().to_str(), Some(".git" | ".hg" | ".svn" | ".jj"))
-        });
         let mut unreadable = 0;
         for entry in builder.build().take_while(|_| !self.is_over()) {
             match entry {
@@ -156,10 +185,36 @@ impl std::io::Read for Watched<'_> {
     }
 }
 
+/// Globs with commas between them.
+struct Include {
+    wanted: Vec<Pattern>,
+    negated: Vec<Pattern>,
+}
+
+impl Include {
+    fn new(root: &Path, list: &str) -> Result<Self, Fault> {
+        let mut depth = 0;
+        let globs = list.split(|c| {
+            depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
+            c == ',' && depth == 0
+        });
+        let globs = globs.map(str::trim).filter(|glob| !glob.is_empty());
+        let patterns = globs.map(|glob| Pattern::new(root, glob)).collect::<Result<Vec<_>, _>>()?;
+        let (negated, wanted) = patterns.into_iter().partition(|pattern| pattern.negated);
+        Ok(Self { wanted, negated })
+    }
+
+    fn admits(&self, path: &Path) -> bool {
+        let matches = |pattern: &Pattern| pattern.matches(path);
+        (self.wanted.is_empty() || self.wanted.iter().any(matches))
+            && self.negated.iter().all(matches)
+    }
+}
+
 /// A glob, split into the folder that it names outright and the rest.
 struct Pattern {
     base: PathBuf,
-    rest: GlobMatcher,
+    rest: GlobSet,
     /// How far below `base` a match can lie.
     depth: Option<usize>,
     negated: bool,
@@ -177,13 +232,16 @@ impl Pattern {
             name if !pattern.contains('/') => format!("**/{name}"),
             rest => rest.to_owned(),
         };
-        let glob = GlobBuilder::new(&rest).literal_separator(true).build();
+        let build = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
+        // `[id]` is a class of characters, and in many a web project also the name of a folder.
+        let globs = match (build(&rest), build(&rest.replace('[', r"\["))) {
+            (Err(error), Err(_)) => Err(error),
+            (class, name) => GlobSet::new(class.into_iter().chain(name)),
+        };
         Ok(Self {
             base: expand(&locate(root, folder)).components().collect(),
             depth: (!negated && !rest.contains("**")).then(|| rest.split('/').count()),
-            rest: glob
-                .map_err(|error| invalid(error, "Try one like src/**/*.{c,h}"))?
-                .compile_matcher(),
+            rest: globs.map_err(|error| invalid(error, "Try one like src/**/*.{c,h}"))?,
             negated,
         })
     }

@@ -55,6 +55,7 @@ fn create(path: &Path, content: &[u8]) -> Result<(), Failure> {
     // The umask narrows this as it would for any new file.
     let mut draft = draft_beside(path, 0o666)?;
     draft.write_all(content)?;
+    draft.as_file().sync_all()?;
     match draft.persist_noclobber(path) {
         Ok(_) => Ok(()),
         Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Err(Failure::Stale),
@@ -82,6 +83,8 @@ fn replace(path: &Path, content: &[u8], expected: Version) -> Result<(), Failure
         twin.write_all(content)?;
         // Last, since writing clears the set-id bits.
         twin.as_file().set_permissions(metadata.permissions())?;
+        // Or a crash could leave the name on an empty file.
+        twin.as_file().sync_all()?;
         unchanged()?;
         if twin.persist(path).is_ok() {
             return Ok(());
