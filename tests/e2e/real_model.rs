@@ -56,6 +56,12 @@ fn tries(run: impl Fn(&Rig)) {
             calls.iter().map(|it| format!("{} {}", it["name"], it["title"])).collect();
         let solved = is_solved(&rig);
         println!("try {number}: solved: {solved}; calls: {}", calls.join(", "));
+        let last = rig.logged("assistant/message").pop().unwrap_or_default();
+        println!(
+            "  last said: {}\n  ended: {:?}",
+            last["message"]["content"],
+            rig.logged("turn/end")
+        );
         solved
     });
     let solved = solved.count();
