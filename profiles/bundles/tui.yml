@@ -1,5 +1,6 @@
 - insert:
     - { id: terminal, name: terminal-stdio }
+    - { id: host, name: host }
     - { id: tui, name: tui }
     - { id: changes, name: changes-git }
 
@@ -7,6 +8,7 @@
     - { id: tui-editing, name: tui-editing }
     - { id: tui-history, name: tui-history }
     - { id: tui-chat, name: tui-chat }
+    - { id: tui-detach, name: tui-detach }
     - { id: tui-activity, name: tui-activity }
     - { id: tui-commands, name: tui-commands }
     - { id: keymap, name: keymap }

@@ -8,26 +8,15 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use super::Stop;
+use super::hosts::Errand;
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::sessions::Start;
 use crate::session::Effort;
 
 /// Kept free, so that a prompt which works today does not become a subcommand tomorrow.
-const RESERVED: [&str; 12] = [
-    "attach",
-    "completions",
-    "demo",
-    "doctor",
-    "kill",
-    "login",
-    "man",
-    "mcp",
-    "models",
-    "plugin",
-    "ps",
-    "session",
-];
+const RESERVED: [&str; 9] =
+    ["completions", "demo", "doctor", "login", "man", "mcp", "models", "plugin", "session"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
 
@@ -38,7 +27,10 @@ const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the
     version,
     args_override_self = true,
     override_usage = "dsh [OPTIONS] [PROMPT]...    open the terminal UI\n       \
-                      dsh run [OPTIONS] TASK...    do one task and print the answer"
+                      dsh run [OPTIONS] TASK...    do one task and print the answer\n       \
+                      dsh attach [ID]              go back to a detached dsh\n       \
+                      dsh ps [--json]              list the running ones\n       \
+                      dsh kill ID                  end one"
 )]
 struct Args {
     /// What to do. `dsh run -` reads it from standard input
@@ -68,7 +60,7 @@ struct Args {
     /// Work in this folder
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// With `run`: print the log's events, one to a line
+    /// With `run`: print the log's events, one to a line. With `ps`: print an array
     #[arg(long)]
     json: bool,
     /// Linear text with no animation, for screen readers and slow links
@@ -92,6 +84,11 @@ struct Args {
     dump_default_config: bool,
 }
 
+pub enum Line {
+    App(Box<Request>),
+    Hosts { errand: Errand, cwd: Option<PathBuf> },
+}
+
 pub struct Request {
     pub action: Action,
     pub profile: String,
@@ -111,13 +108,16 @@ pub enum Action {
     DumpDefaults,
 }
 
-pub fn parse(line: &[OsString]) -> Result<Request, Stop> {
+pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
     let matches =
         Args::command().try_get_matches_from(line).map_err(|error| refusal(line, &error))?;
     let mut args = Args::from_arg_matches(&matches).map_err(|error| refusal(line, &error))?;
     let first = args.words.first().map(String::as_str);
     if let Some(stop) = first.and_then(not_a_prompt) {
         return Err(stop);
+    }
+    if let Some(errand) = errand(&args)? {
+        return Ok(Line::Hosts { errand, cwd: args.cwd });
     }
     // Upstream's `dsh --profile headless run the tests` has a task of three words.
     let said_headless = args.profile.as_deref() == Some("headless")
@@ -126,7 +126,21 @@ pub fn parse(line: &[OsString]) -> Result<Request, Stop> {
     if run {
         args.words.remove(0);
     }
-    args.into_request(if run { Action::Run } else { Action::Open })
+    Ok(Line::App(args.into_request(if run { Action::Run } else { Action::Open })?.into()))
+}
+
+fn errand(args: &Args) -> Result<Option<Errand>, Stop> {
+    let Some((word, rest)) = args.words.split_first() else { return Ok(None) };
+    let form = match (word.as_str(), rest) {
+        ("attach", [] | [_]) => return Ok(Some(Errand::Attach(rest.first().cloned()))),
+        ("ps", []) => return Ok(Some(Errand::List { json: args.json })),
+        ("kill", [id]) => return Ok(Some(Errand::Kill(id.clone()))),
+        ("attach", _) => "dsh attach [ID]",
+        ("ps", _) => "dsh ps [--json]",
+        ("kill", _) => "dsh kill ID",
+        _ => return Ok(None),
+    };
+    Err(not_sent(word, &format!("the command is `{form}`")))
 }
 
 impl Args {
@@ -189,9 +203,13 @@ fn not_a_prompt(word: &str) -> Option<Stop> {
         _ if RESERVED.contains(&word) => format!("this version has no `{word}` command"),
         _ => return None,
     };
-    Some(Stop::usage(format!(
+    Some(not_sent(word, &reason))
+}
+
+fn not_sent(word: &str, reason: &str) -> Stop {
+    Stop::usage(format!(
         "{reason}\nTo send these words as a prompt, quote them all or write `dsh -- {word} ...`"
-    )))
+    ))
 }
 
 fn folder_name(name: &str) -> Result<String, &'static str> {

@@ -1,6 +1,5 @@
 //! Mounts the rows, runs the app, and takes everything down again.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,21 +10,28 @@ use tokio_util::sync::CancellationToken;
 use super::signals::Signals;
 use crate::compose::{Composition, Outline};
 use crate::kernel::{Context, Service};
+use crate::plugins::terminal::host::Berth;
 use crate::seams::launch::{App, Exit, Launch, Notices};
 
 const GRACE: Duration = Duration::from_secs(5);
 /// Even a forced exit waits this long, so that the terminal is put back as it was.
 const LAST_CALL: Duration = Duration::from_millis(250);
 
-pub fn run(launch: Launch, notices: Arc<Notices>, outline: Outline) -> anyhow::Result<ExitCode> {
+pub fn run(
+    launch: Launch,
+    notices: Arc<Notices>,
+    outline: Outline,
+    berth: Option<Arc<Berth>>,
+) -> anyhow::Result<u8> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let (root, stop) = (Context::root(), CancellationToken::new());
+    berth.map(|berth| root.provide(berth)).transpose()?;
     let app = start(root.clone(), launch, notices, outline, stop.clone());
     let status = runtime.block_on(supervise(app, root, stop));
     // A thread may be blocked for good, as one that reads a silent stdin is.
     runtime.shutdown_background();
-    status.map(ExitCode::from)
+    status
 }
 
 async fn start(

@@ -2,6 +2,7 @@
 
 mod args;
 mod boot;
+mod hosts;
 mod signals;
 
 use std::fs::{self, DirBuilder, File};
@@ -15,8 +16,10 @@ use std::{env, fmt};
 use anyhow::Context as _;
 use tracing::level_filters::LevelFilter;
 
-use self::args::{Action, Request};
+use self::args::{Action, Line, Request};
 use crate::compose::{Outline, Profile, dotenv};
+use crate::plugins::terminal;
+use crate::plugins::terminal::host::{self, Berth, Role};
 use crate::seams::launch::{Exit, Launch, Notices};
 use crate::seams::text::printable;
 
@@ -44,7 +47,18 @@ impl<E: Into<anyhow::Error>> From<E> for Stop {
 pub fn main() -> ExitCode {
     let notices = Arc::new(Notices::default());
     let line: Vec<_> = env::args_os().collect();
-    let outcome = args::parse(&line).and_then(|request| serve(request, &notices));
+    let mut berth = None;
+    let outcome = args::parse(&line).and_then(|line| match line {
+        Line::App(request) => serve(*request, &notices, &mut berth),
+        Line::Hosts { errand, cwd } => hosts::run(errand, &home()?, cwd.as_deref()),
+    });
+    let status = conclude(outcome, &notices);
+    berth.inspect(|berth| berth.leave(status));
+    ExitCode::from(status)
+}
+
+/// Says what is left to say, and gives the exit status.
+fn conclude(outcome: Result<u8, Stop>, notices: &Notices) -> u8 {
     let failure = match &outcome {
         Err(Stop::Failure(error)) => error.to_string(),
         _ => String::new(),
@@ -63,10 +77,15 @@ pub fn main() -> ExitCode {
             Exit::Failure
         }
     };
-    ExitCode::from(exit as u8)
+    exit as u8
 }
 
-fn serve(request: Request, notices: &Arc<Notices>) -> Result<ExitCode, Stop> {
+/// Fills in `berth` if this process becomes a host.
+fn serve(
+    request: Request,
+    notices: &Arc<Notices>,
+    berth: &mut Option<Arc<Berth>>,
+) -> Result<u8, Stop> {
     let home = home()?;
     if let Err(error) = start_log(&home) {
         notices.post(format!("{error:#}"));
@@ -87,7 +106,26 @@ fn serve(request: Request, notices: &Arc<Notices>) -> Result<ExitCode, Stop> {
     let cwd = workspace(request.cwd.as_deref())?;
     let env = dotenv::environment(&home, &cwd, notices)?;
     let launch = Launch { home, cwd, env, flags: request.flags };
-    Ok(boot::run(launch, notices.clone(), outline)?)
+    // With bad settings or no terminal there is no host, and boot reports them.
+    if profile.is_interactive()
+        && terminal::check().is_ok()
+        && outline.rows(&launch.home).is_ok_and(|rows| host::is_wanted(&rows))
+    {
+        // SAFETY: no thread is started before boot.
+        match unsafe { host::split(&launch.home) } {
+            Ok(Role::Host(own)) => *berth = Some(Arc::new(own)),
+            Ok(Role::Client(client)) => {
+                // The host has them too, and shows them.
+                notices.take();
+                return Ok(hosts::relay(client)?);
+            }
+            Err(error) => notices.post(format!(
+                "this dsh will end with its terminal: cannot make a socket in {}: {error}",
+                host::Folder::of(&launch.home).path().display()
+            )),
+        }
+    }
+    Ok(boot::run(launch, notices.clone(), outline, berth.clone())?)
 }
 
 /// Refuses what the profile's app cannot do.

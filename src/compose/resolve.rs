@@ -1,6 +1,7 @@
 //! Turns an outline and the settings into the rows that the kernel mounts.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -20,6 +21,11 @@ pub struct Resolved {
 }
 
 impl Outline {
+    /// The rows that would be mounted now.
+    pub fn rows(&self, home: &Path) -> Result<Vec<Row>, Fault> {
+        Ok(self.resolve(&Files::read(home)?)?.rows)
+    }
+
     pub(super) fn resolve(&self, settings: &Files) -> Result<Resolved, Fault> {
         let mut resolver = Resolver { settings, remarks: self.remarks.clone() };
         let mut rows = Vec::new();

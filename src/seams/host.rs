@@ -3,7 +3,30 @@
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::kernel::{Context, Emit, Event};
+use crate::kernel::{Context, Emit, Event, Service};
+
+/// Provided only in a process that can be detached from.
+pub trait Host: Send + Sync {
+    fn is_attached(&self) -> bool;
+
+    /// Sends the client away, which closes its port. The app should release the port first.
+    fn detach(&self);
+
+    /// Runs the user's notify command, unless a client is attached.
+    fn notify(&self, news: News);
+}
+
+impl Service for dyn Host {
+    const NAME: &str = "host";
+}
+
+pub enum News {
+    /// Work waits for the user's answer.
+    Question,
+    TurnEnded {
+        trouble: Option<String>,
+    },
+}
 
 /// Asks what would be lost if the process ended now. The answers are shown by `dsh ps`, turn
 /// quitting into an offer to detach, and keep a detached host from exiting.

@@ -6,9 +6,13 @@
 use std::io;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::kernel::Service;
+
+/// What a frame may cost on a link that has not been measured yet.
+const FIRST_BUDGET: usize = 256;
 
 /// A terminal that an app can take over.
 #[async_trait]
@@ -16,6 +20,11 @@ pub trait Terminal: Send + Sync {
     /// Puts the terminal in raw mode until the port is closed or dropped. `Err` means that there
     /// is no terminal to use; losing one later is [`TerminalEvent::Closed`].
     async fn open(&self) -> io::Result<Port>;
+
+    /// Waits for a terminal to take the place of one that closed, if any ever can. Cancel-safe.
+    async fn reopen(&self) -> Option<Port> {
+        None
+    }
 }
 
 impl Service for dyn Terminal {
@@ -23,14 +32,14 @@ impl Service for dyn Terminal {
 }
 
 /// A size in cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     pub columns: u16,
     pub rows: u16,
 }
 
 /// What the user's environment says about the terminal, which is never queried.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     /// `$TERM`, or empty.
     pub term: String,
@@ -39,11 +48,13 @@ pub struct Facts {
     pub no_color: bool,
     pub utf8: bool,
     pub tmux: bool,
+    /// It is at the far end of a link that may be slow.
+    pub remote: bool,
     pub overflow: Overflow,
 }
 
 /// What a terminal does with rows that no longer fit when its window narrows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Overflow {
     /// Cuts them off. Assumed when in doubt: the wrong guess then leaves a stale row behind, where
     /// the opposite one would erase history.
@@ -54,33 +65,37 @@ pub enum Overflow {
 }
 
 /// The modes that an app chooses. Bracketed paste and the richer keyboard protocols are always on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Modes {
     pub alternate_screen: bool,
     pub mouse: bool,
 }
 
 /// What a terminal tells its app.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TerminalEvent {
     /// The bytes of one read.
-    Input(Vec<u8>),
+    Input(#[serde(with = "bytes")] Vec<u8>),
     Resized(Size),
     /// Every request so far has been carried out, so a frame written now will not queue.
     Drained,
+    /// The new [`Port::budget`].
+    Budget(usize),
     /// The text that the editor saved, or why there is none. [`Self::Resumed`] follows.
     Edited(Result<String, String>),
     /// Something else had the terminal. The modes are back, but the screen must be drawn anew.
     Resumed,
+    /// The terminal is about to go, and would like its screen handed back first.
+    Leaving,
     /// The terminal is gone for good.
     Closed,
 }
 
 /// What an app asks of its terminal. A provider carries requests out in order, and answers each
 /// with one [`TerminalEvent::Drained`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Request {
-    Write(Vec<u8>),
+    Write(#[serde(with = "bytes")] Vec<u8>),
     SetModes(Modes),
     Edit(String),
     Suspend,
@@ -101,6 +116,7 @@ pub struct Port {
     events: UnboundedReceiver<TerminalEvent>,
     requests: UnboundedSender<Request>,
     unanswered: usize,
+    budget: usize,
     guard: Option<Box<dyn Send + Sync>>,
 }
 
@@ -108,7 +124,8 @@ impl Port {
     pub fn pair(size: Size, facts: Facts) -> (Self, Peer) {
         let (event_sender, events) = unbounded_channel();
         let (requests, request_receiver) = unbounded_channel();
-        let port = Self { size, facts, events, requests, unanswered: 0, guard: None };
+        let budget = if facts.remote { FIRST_BUDGET } else { usize::MAX };
+        let port = Self { size, facts, events, requests, unanswered: 0, budget, guard: None };
         (port, Peer { events: event_sender, requests: request_receiver })
     }
 
@@ -132,6 +149,7 @@ impl Port {
             let event = self.events.recv().await.unwrap_or(TerminalEvent::Closed);
             match event {
                 TerminalEvent::Resized(size) => self.size = size,
+                TerminalEvent::Budget(bytes) => self.budget = bytes,
                 TerminalEvent::Drained => {
                     self.unanswered = self.unanswered.saturating_sub(1);
                     if !self.is_drained() {
@@ -148,6 +166,11 @@ impl Port {
     /// then puts off painting until [`TerminalEvent::Drained`] never queues a stale frame.
     pub fn is_drained(&self) -> bool {
         self.unanswered == 0
+    }
+
+    /// How many bytes a frame can have without holding up the echo of a key.
+    pub fn budget(&self) -> usize {
+        self.budget
     }
 
     pub fn write(&mut self, bytes: Vec<u8>) {
@@ -177,9 +200,15 @@ impl Port {
         }
     }
 
+    /// Asks for the terminal to be put back as it was found. It has been by the next
+    /// [`TerminalEvent::Drained`] or [`TerminalEvent::Closed`].
+    pub fn release(&mut self) {
+        self.send(Request::Close);
+    }
+
     /// Waits until everything is written and the terminal is as it was found.
     pub async fn close(mut self) {
-        self.send(Request::Close);
+        self.release();
         while !matches!(self.next().await, TerminalEvent::Drained | TerminalEvent::Closed) {}
         drop(self.guard);
     }
@@ -188,6 +217,21 @@ impl Port {
         // A provider that has gone is reported once, by `next`.
         let _ = self.requests.send(request);
         self.unanswered += 1;
+    }
+}
+
+/// As base64, which is a third the size of a list of numbers.
+mod bytes {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 

@@ -18,7 +18,7 @@ use super::pane::{Panes, Side};
 use super::render::highlight::Highlighter;
 use super::render::theme::{Look, Theme};
 use super::transcript::{Entry, Tone, Transcript};
-use super::ui::{Attention, Submitted};
+use super::ui::{Attention, Quitting, Submitted};
 use crate::kernel::Context;
 use crate::seams::agent::{Agent, Queue, Status};
 use crate::seams::terminal::Size;
@@ -58,6 +58,8 @@ pub enum Request {
     Edit(String, oneshot::Sender<Result<String, String>>),
     Suspend,
     Redraw,
+    /// Hand the terminal back and keep running.
+    Detach,
     Quit,
 }
 
@@ -170,8 +172,16 @@ impl Screen {
         Ok(tokio::task::spawn_blocking(move || errand(&agent)).await?)
     }
 
+    /// Whether something that the user asked of the agent has yet to reach it.
     pub fn is_acting(&self) -> bool {
         self.0.errands.try_lock().is_err()
+    }
+
+    /// Quits, unless a feature has a better idea.
+    pub async fn quit(&self) {
+        if self.ctx().serial(Quitting { screen: self.clone() }).await.is_none() {
+            self.request(Request::Quit);
+        }
     }
 
     /// Sends `text` as the user's, unless a feature claims it. With no turn running, it starts one.

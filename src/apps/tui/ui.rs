@@ -11,7 +11,7 @@ use super::command::{Bindings, Command, Keymap};
 use super::draft::Menu;
 use super::pane::{Pane, Side};
 use super::screen::{Screen, State};
-use crate::kernel::{Bail, Context, Emit, Event, Registry, Serial, Service};
+use crate::kernel::{Bail, Context, Emit, Event, Parallel, Registry, Serial, Service};
 
 pub struct Ui {
     ctx: Context,
@@ -169,6 +169,47 @@ impl Event for Submitted {
 impl Serial for Submitted {
     type Answer = ();
 }
+
+/// The user has asked to quit. A listener that answers has dealt with it.
+#[derive(Serialize)]
+pub struct Quitting {
+    #[serde(skip)]
+    pub screen: Screen,
+}
+
+impl Event for Quitting {
+    const NAME: &str = "tui/quitting";
+}
+
+impl Serial for Quitting {
+    type Answer = ();
+}
+
+/// The terminal has gone, and all that was typed on it has been dealt with. Another may come.
+#[derive(Serialize)]
+pub struct Abandoned {
+    #[serde(skip)]
+    pub screen: Screen,
+}
+
+impl Event for Abandoned {
+    const NAME: &str = "tui/abandoned";
+}
+
+impl Emit for Abandoned {}
+
+/// The interface is closing, for whatever reason. Listeners save what would be lost.
+#[derive(Serialize)]
+pub struct Closing {
+    #[serde(skip)]
+    pub screen: Screen,
+}
+
+impl Event for Closing {
+    const NAME: &str = "tui/closing";
+}
+
+impl Parallel for Closing {}
 
 /// Asks for a menu of completions at the caret. It is dispatched with the screen locked.
 #[derive(Serialize)]

@@ -29,8 +29,10 @@ pub fn open_locked(path: &Path) -> anyhow::Result<File> {
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => {
+            let id = path.file_stem().unwrap_or_default().to_string_lossy();
             bail!(
-                "the session is in use by another dsh, which has locked {shown}; quit that one first"
+                "the session is in use by another dsh, which has locked {shown}; \
+                 go to it with `dsh attach {id:.13}`, or quit that one first"
             )
         }
         Err(TryLockError::Error(error)) => bail!("cannot lock {shown}: {error}"),

@@ -34,7 +34,10 @@ pub fn gather(variable: impl Fn(&str) -> Option<String>) -> Facts {
     let reflows = REFLOWING_TERMS.iter().any(|name| term.starts_with(name))
         || (get("XTERM_VERSION").is_none()
             && REFLOWING_MARKS.iter().any(|name| get(name).is_some()));
+    // A multiplexer answers queries itself, and drops stale frames itself.
+    let relayed = ["TMUX", "STY", "ZELLIJ"].into_iter().any(|name| get(name).is_some());
     Facts {
+        remote: get("SSH_CONNECTION").is_some() && !relayed && term != "dumb",
         term,
         color_term: get("COLORTERM").unwrap_or_default(),
         no_color: get("NO_COLOR").is_some(),

@@ -37,7 +37,7 @@ impl Rig {
     }
 
     fn open(&self) -> Port {
-        connect(&self.tty).unwrap().0
+        connect(&self.tty, Facts::default()).unwrap().0
     }
 
     fn is_raw(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, PipeReader, Write};
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -24,6 +25,14 @@ pub struct Tty {
     state: Mutex<State>,
     /// Locked while another program is meant to get the keys.
     keyboard: Mutex<()>,
+}
+
+pub struct CloseOnDrop(pub Arc<Tty>);
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.close();
+    }
 }
 
 #[derive(Default)]
@@ -141,6 +150,10 @@ impl Tty {
             }
             None => self.leave_raw_mode(),
         }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().phase == Phase::Closed
     }
 
     fn hold(&self, state: &mut State) -> io::Result<()> {

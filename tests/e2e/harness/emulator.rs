@@ -26,6 +26,8 @@ pub struct Signals {
     pub title: Option<String>,
     pub bells: usize,
     pub clipboard: Option<String>,
+    /// To queries, and not yet sent.
+    answers: String,
 }
 
 impl EventListener for Heard {
@@ -36,6 +38,7 @@ impl EventListener for Heard {
             Event::ResetTitle => signals.title = None,
             Event::Bell => signals.bells += 1,
             Event::ClipboardStore(_, text) => signals.clipboard = Some(text),
+            Event::PtyWrite(answer) => signals.answers += &answer,
             _ => {}
         }
     }
@@ -49,9 +52,11 @@ impl Emulator {
         Self { term, parser: Processor::new(), heard, raw: Vec::new() }
     }
 
-    pub(super) fn feed(&mut self, bytes: &[u8]) {
+    /// Returns what the terminal says in answer.
+    pub(super) fn feed(&mut self, bytes: &[u8]) -> String {
         self.raw.extend(bytes);
         self.parser.advance(&mut self.term, bytes);
+        std::mem::take(&mut self.heard.0.lock().unwrap().answers)
     }
 
     pub(super) fn resize(&mut self, columns: u16, rows: u16) {

@@ -6,6 +6,7 @@ mod model;
 mod reply;
 mod rig;
 mod run;
+mod sshd;
 mod terminal;
 
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use model::{Model, Request};
 pub use reply::{Gate, Reply};
 pub use rig::Rig;
 pub use run::{Run, Running};
+pub use sshd::{Speed, Sshd};
 pub use terminal::Tui;
 
 /// Only a broken test ever waits this long.

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -20,7 +21,31 @@ pub struct Rig {
     pub workspace: PathBuf,
     /// All that the process gets.
     pub env: BTreeMap<String, OsString>,
-    _cleanup: TempDir,
+    cleanup: Cleanup,
+}
+
+/// A host outlives its terminal by design, so it is ended here, however the test went.
+struct Cleanup(TempDir);
+
+impl Cleanup {
+    /// Those whose environment names this rig's own folder. None where there is no `/proc`.
+    fn processes(&self) -> Vec<Pid> {
+        let mark = format!("/{}/", self.0.path().file_name().unwrap().display());
+        let ours = |entry: fs::DirEntry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            let environment = fs::read(entry.path().join("environ")).ok()?;
+            String::from_utf8_lossy(&environment).contains(&mark).then_some(pid)
+        };
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(ours).collect()
+    }
+}
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        for pid in self.processes() {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
 }
 
 impl Rig {
@@ -41,8 +66,14 @@ impl Rig {
             ("MOCK_KEY", "not-a-real-key".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let rig =
-            Self { model: Model::start(script), root, home, workspace, env, _cleanup: cleanup };
+        let rig = Self {
+            model: Model::start(script),
+            root,
+            home,
+            workspace,
+            env,
+            cleanup: Cleanup(cleanup),
+        };
         rig.settings("");
         rig
     }
@@ -116,6 +147,11 @@ llm-pi-ai:
     pub fn results(&self) -> Vec<String> {
         self.run(&["run", "do it"]).succeeded();
         self.model.last().tool_results()
+    }
+
+    /// Whatever was started through this rig and still runs.
+    pub fn processes(&self) -> Vec<Pid> {
+        self.cleanup.processes()
     }
 
     pub fn log_paths(&self) -> Vec<PathBuf> {

@@ -173,7 +173,8 @@ impl Tui {
         let mut buffer = [0; 8192];
         while is_readable(ours, std::mem::replace(&mut wait, NOW)) {
             let count = ours.read(&mut buffer).unwrap();
-            self.emulator.feed(&buffer[..count]);
+            let answers = self.emulator.feed(&buffer[..count]);
+            ours.write_all(answers.as_bytes()).unwrap();
         }
     }
 }

@@ -10,6 +10,8 @@ use crate::harness::{Reply, Rig, Tui};
 pub const EMPTY_DRAFT: &str = "Ask anything";
 /// A command that prints, and then runs until it is stopped.
 pub const ENDLESS: &str = "echo step $((1+1)); sleep 600";
+/// The settings under which the work ends with the terminal.
+pub const ONE_PROCESS: &str = "host: {enabled: false}";
 
 impl Rig {
     /// The interface at 80 by 24, ready for keys.
@@ -90,6 +92,13 @@ impl Tui {
     #[track_caller]
     pub fn quit(&mut self) {
         assert_eq!(self.keys("<ctrl+d>").finish(), Some(0), "{}", self.text());
+    }
+
+    /// Declines the offer to detach.
+    #[track_caller]
+    pub fn quit_though_busy(&mut self) {
+        self.keys("<ctrl+d>").shows("Still busy with");
+        assert_eq!(self.keys("<down><enter>").finish(), Some(0), "{}", self.text());
     }
 
     /// Once `cue` is in view, compares the terminal with the snapshot called `name`. The scrollback

@@ -5,7 +5,7 @@ use std::process::Command;
 use alacritty_terminal::term::TermMode;
 use rustix::process::Signal;
 
-use super::driver::ENDLESS;
+use super::driver::{ENDLESS, ONE_PROCESS};
 use crate::harness::{Reply, Rig, Tui, assert_has, assert_lacks};
 
 const LAYOUTS: [&str; 2] = ["", "tui: {fullscreen: true, mouse: true}"];
@@ -35,14 +35,15 @@ fn after_each_way_to_quit() {
 
 #[test]
 fn after_a_signal_in_mid_turn_with_the_pager_open() {
-    for layout in LAYOUTS {
+    let processes = |layout| [(layout, "", 0), (layout, ONE_PROCESS, 1)];
+    for (layout, host, ended_turns) in LAYOUTS.into_iter().flat_map(processes) {
         for (signal, status) in [(Signal::TERM, 143), (Signal::HUP, 129), (Signal::INT, 130)] {
             let rig = Rig::new([Reply::bash(ENDLESS)]);
-            let mut tui = rig.settings(layout).tui(&["go"], 80, 24);
+            let mut tui = rig.settings(&format!("{layout}\n{host}")).tui(&["go"], 80, 24);
             tui.shows("step 2").keys("<ctrl+o>").shows("/ search");
             assert_eq!(tui.signal(signal).finish(), Some(status));
             assert_restored(&tui);
-            assert_eq!(rig.logged("turn/end").len(), 1);
+            assert_eq!(rig.logged("turn/end").len(), ended_turns);
         }
     }
 }
@@ -92,8 +93,9 @@ fn around_a_suspension() {
 }
 
 #[test]
-fn a_closed_terminal_ends_the_process_and_leaves_the_log_whole() {
+fn a_closed_terminal_ends_a_single_process_and_leaves_the_log_whole() {
     let rig = Rig::new([Reply::stream().says("Half an ans").stalls(), Reply::text("Whole.")]);
+    rig.settings(ONE_PROCESS);
     assert!(rig.tui(&["go"], 80, 24).shows("Half an ans").hang_up().finish().is_some());
     assert_eq!(rig.logged("turn/end").len(), 1);
     rig.run(&["run", "-c", "on"]).succeeded();
@@ -103,7 +105,7 @@ fn a_closed_terminal_ends_the_process_and_leaves_the_log_whole() {
 #[test]
 fn a_command_of_the_users_is_not_left_as_running() {
     let rig = Rig::new([]);
-    let mut tui = rig.open();
+    let mut tui = rig.settings(ONE_PROCESS).open();
     tui.keys(&format!("!{ENDLESS}<enter>")).shows("step 2").signal(Signal::TERM).finish();
     assert_has(tui.text(), "interrupted");
 }

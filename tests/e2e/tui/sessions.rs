@@ -1,6 +1,6 @@
 //! New sessions and old ones.
 
-use super::driver::ENDLESS;
+use super::driver::{ENDLESS, ONE_PROCESS};
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 
 /// Two sessions, of which "pears" is the later.
@@ -56,7 +56,7 @@ fn the_command_shown_on_leaving_resumes_with_the_cards_and_the_choices() {
 #[test]
 fn a_session_that_was_killed_in_mid_call_resumes_at_rest() {
     let rig = Rig::calling([Reply::bash("echo step $((1+1)); read -t 20 <> <(:)")]);
-    rig.tui(&["go"], 80, 24).shows("step 2");
+    rig.settings(ONE_PROCESS).tui(&["go"], 80, 24).shows("step 2");
     rig.tui(&["-c"], 80, 24).shows("✗ bash").idle().turn("on", "Done.");
     rig.model.last().assert_sendable();
 }
@@ -66,7 +66,7 @@ fn a_running_shell_command_is_not_lost_to_a_new_session() {
     let rig = Rig::new([]);
     let mut tui = rig.open();
     tui.keys(&format!("!{ENDLESS}<enter>/new<enter>")).shows("is running; let it end");
-    tui.shows("step 2").quit();
+    tui.shows("step 2").quit_though_busy();
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn sweep_every_screen(layout: &str) {
         sweep(tui.keys(keys).shows(cue));
         tui.keys(close);
     }
-    tui.quit();
+    tui.quit_though_busy();
     assert_lacks(tui.raw(), "panicked");
 }
 

@@ -128,7 +128,7 @@ fn a_shell_commands_output_outlives_an_interrupt_and_stays_out_of_the_draft() {
 fn quitting_stops_a_shell_command() {
     let rig = Rig::new([]);
     let mut tui = rig.open();
-    tui.keys(&format!("!echo $$ >pid; {ENDLESS}<enter>")).shows("step 2").quit();
+    tui.keys(&format!("!echo $$ >pid; {ENDLESS}<enter>")).shows("step 2").quit_though_busy();
     let pid = rustix::process::Pid::from_raw(rig.read("pid").trim().parse().unwrap()).unwrap();
     crate::harness::wait_for("it to end", || rustix::process::test_kill_process(pid).is_err());
 }

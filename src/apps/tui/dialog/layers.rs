@@ -52,6 +52,11 @@ impl Layers {
         answer
     }
 
+    /// On another terminal, dialogs that opened by themselves have yet to be seen.
+    pub fn rearm(&mut self) {
+        self.0.iter_mut().flat_map(|layer| &mut layer.guard).for_each(|it| *it = Guard::default());
+    }
+
     /// Closes the dialogs whose answers nobody waits for.
     pub fn sweep(&mut self) {
         self.0.retain(|layer| layer.dialog.is_awaited());

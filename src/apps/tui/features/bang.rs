@@ -15,6 +15,7 @@ use crate::apps::tui::transcript::{Entry, ToolCard};
 use crate::apps::tui::ui::{Slot, Submitted, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::agent::{Queue, Step};
+use crate::seams::host::Busy;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::sessions::now;
 use crate::seams::shell::{self, Ran, Shell};
@@ -49,6 +50,12 @@ impl Plugin for Bang {
                 "  Your own command: it runs outside the sandbox, and the model sees its output";
             state.draft.editor.starts_with('!').then(|| canvas.clip(canvas.styled("muted", note)))
         })?;
+        let asked = this.clone();
+        ctx.on(move |busy: &Busy| {
+            if !asked.running.lock().is_empty() {
+                busy.with("your !command");
+            }
+        });
         let stopper = this.clone();
         let stop = Command::instant("chat.stop-command", "Stop your !command", move |_| {
             stopper.running.lock().iter().for_each(CancellationToken::cancel);

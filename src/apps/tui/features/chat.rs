@@ -73,7 +73,7 @@ impl Plugin for Chat {
                     clear,
                 )
                 .keys(&["ctrl+c"]),
-                Command::instant("app.quit", "Quit", ask(|| Request::Quit))
+                Command::flow("app.quit", "Quit", (), quit)
                     .keys(&["ctrl+d"])
                     .reach(Reach::Draft)
                     .when(|state| state.draft.editor.is_empty())
@@ -112,16 +112,18 @@ async fn take_back((): (), screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 async fn clear((): (), screen: Screen, words: String) -> anyhow::Result<()> {
-    let stop_turn = screen.with(|state| {
-        if !state.draft.editor.is_empty() {
-            state.draft.clear();
-            return false;
-        }
-        if state.flash.as_ref().is_some_and(|(text, _)| text == AGAIN) {
-            state.requests.push(Request::Quit);
-        }
-        state.flash(AGAIN);
-        state.is_busy()
-    });
-    if stop_turn { interrupt((), screen, words).await } else { Ok(()) }
+    if !screen.lock().draft.editor.is_empty() {
+        screen.with(|state| state.draft.clear());
+        return Ok(());
+    }
+    if screen.lock().flash.take_if(|(text, _)| text == AGAIN).is_some() {
+        return quit((), screen, words).await;
+    }
+    screen.with(|state| state.flash(AGAIN));
+    if screen.lock().is_busy() { interrupt((), screen, words).await } else { Ok(()) }
+}
+
+async fn quit((): (), screen: Screen, _: String) -> anyhow::Result<()> {
+    screen.quit().await;
+    Ok(())
 }

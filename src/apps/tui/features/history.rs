@@ -10,7 +10,7 @@ use crate::apps::tui::command::Command;
 use crate::apps::tui::composer::history;
 use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::screen::Screen;
-use crate::apps::tui::ui::{Started, Submitted, Ui};
+use crate::apps::tui::ui::{Closing, Started, Submitted, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};
 
@@ -33,6 +33,7 @@ impl Plugin for PromptHistory {
     ) -> anyhow::Result<()> {
         let this = Self { file: launch.home.join("history.jsonl").into(), notices };
         ctx.on_serial(this.clone(), Self::load);
+        ctx.on_parallel(this.clone(), Self::save_draft);
         ctx.on_serial(this, Self::store);
         let search = Command::flow("edit.history", "Search earlier prompts", (), search);
         ui.add(ctx, [search.keys(&["ctrl+r"]).slash("history", "")])
@@ -44,6 +45,14 @@ impl PromptHistory {
         let entries = spawn_blocking(move || history::load(&self.file)).await.ok()?;
         started.screen.with(|state| state.draft.history.extend_older(entries));
         None
+    }
+
+    async fn save_draft(self, closing: Arc<Closing>) -> anyhow::Result<()> {
+        let draft = closing.screen.lock().draft.editor.text();
+        if !draft.trim().is_empty() {
+            spawn_blocking(move || history::append(&self.file, &draft)).await??;
+        }
+        Ok(())
     }
 
     async fn store(self, submitted: Arc<Submitted>) -> Option<()> {

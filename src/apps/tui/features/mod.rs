@@ -7,6 +7,7 @@ mod changes;
 mod chat;
 mod commands;
 mod copy;
+mod detach;
 mod editing;
 mod files;
 mod history;
@@ -37,6 +38,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),
     Definition::of::<copy::Clipboard>(),
+    Definition::of::<detach::Detach>(),
     Definition::of::<editing::Editing>(),
     Definition::of::<files::FileMentions>(),
     Definition::of::<history::PromptHistory>(),

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Tui;
+use super::backlog::Backlog;
 use super::dispatch::Map;
 use super::page::Page;
 use super::scene::{self, Extras};
@@ -23,6 +24,7 @@ pub struct Display {
     alternate: paint::Screen,
     /// The main screen's place in the transcript. It waits while the alternate screen is up.
     printer: Printer,
+    backlog: Backlog,
     page: Page,
     modes: Modes,
     map: Map,
@@ -35,10 +37,21 @@ impl Display {
             speech: Speech::new(port.size()),
             alternate: paint::Screen::new(port.size()),
             printer: Printer::default(),
+            backlog: Backlog::default(),
             page: Page::default(),
             modes: Modes::default(),
             map: Map::default(),
         }
+    }
+
+    /// For a terminal that has seen none of the conversation so far.
+    pub fn joining(port: &Port, state: &State) -> Self {
+        Self { printer: Printer::recent(&state.transcript), ..Self::new(port) }
+    }
+
+    /// The next frame echoes a key, so nothing that can wait goes in it.
+    pub fn favour_echo(&mut self) {
+        self.backlog.typed = true;
     }
 
     pub fn map(&self) -> Map {
@@ -99,7 +112,8 @@ impl Display {
         if alternate_screen {
             self.alternate.paint(&mut out, &frame);
         } else {
-            let Progress { finished, live } = self.printer.advance(&state.transcript, &canvas);
+            let progress = self.printer.advance(&state.transcript, &canvas);
+            let Progress { finished, live } = self.backlog.admit(progress, port.budget());
             if plain {
                 self.flow.leave(&mut out);
                 self.speech.paint(&mut out, finished, live, frame, state);
@@ -117,7 +131,8 @@ impl Display {
         let ticking =
             !(plain || covered || asking) && (state.is_busy() || state.transcript.is_moving());
         let tick = ticking.then(|| time + Duration::from_millis(250));
-        [tick, state.layers.deadline(), state.flash.as_ref().map(|(_, until)| *until)]
+        let more = (!alternate_screen && !self.backlog.is_empty()).then_some(time);
+        [more, tick, state.layers.deadline(), state.flash.as_ref().map(|(_, until)| *until)]
             .into_iter()
             .flatten()
             .min()
@@ -129,7 +144,7 @@ impl Display {
         let mut kit = Kit::of(state, tui.ui.keymap());
         kit.highlighter = kit.highlighter.waiting();
         let Progress { finished, live } = self.printer.advance(&state.transcript, &kit.canvas(1));
-        let (rest, mut out) = ([finished, live].concat(), Vec::new());
+        let (rest, mut out) = ([self.backlog.take(), finished, live].concat(), Vec::new());
         match state.layout {
             Layout::Plain => self.speech.paint(&mut out, rest, Vec::new(), Frame::default(), state),
             _ => self.flow.paint(&mut out, &rest, &Frame::default()),

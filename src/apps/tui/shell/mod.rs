@@ -1,5 +1,6 @@
 //! The `tui` row: it takes the terminal, opens an agent and runs the screen until the user quits.
 
+mod backlog;
 mod dispatch;
 mod display;
 mod footer;
@@ -12,6 +13,7 @@ mod typeahead;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::run::Loop;
@@ -36,6 +38,8 @@ pub struct Tui {
     terminal: Arc<dyn Terminal>,
     agents: Arc<dyn Agents>,
     config: Live<Config>,
+    /// Of the latest terminal.
+    facts: Mutex<Facts>,
 }
 
 impl Plugin for Tui {
@@ -50,7 +54,8 @@ impl Plugin for Tui {
         let (launch, notices, terminal, agents, _) = services;
         let (ui, config) = (Arc::new(Ui::new(ctx)), ctx.live(config));
         ctx.provide(ui.clone())?;
-        let this = Self { ctx: ctx.clone(), ui, launch, notices, terminal, agents, config };
+        let facts = Mutex::default();
+        let this = Self { ctx: ctx.clone(), ui, launch, notices, terminal, agents, config, facts };
         Ok(ctx.provide::<dyn App>(Arc::new(this))?)
     }
 }
@@ -80,9 +85,9 @@ impl App for Tui {
             requests: Vec::new(),
         };
         let screen = self.ui.open(Screen::new(&self.ctx, state, changes.clone())).clone();
-        self.configure(&screen, &facts).await;
+        self.adapt(&screen, facts).await;
         self.follow_agent(&screen);
-        self.follow_settings(&screen, facts);
+        self.follow_settings(&screen);
         Ok(Loop::new(&self, screen, changes, port).run(stop).await)
     }
 }
@@ -92,9 +97,15 @@ impl Tui {
         if self.launch.flags.plain { Layout::Plain } else { self.config.get().layout(facts) }
     }
 
-    async fn configure(&self, screen: &Screen, facts: &Facts) {
-        let (config, layout) = (self.config.get(), self.layout(facts));
-        let (name, look) = (config.theme.clone(), config.look(facts, layout));
+    async fn adapt(&self, screen: &Screen, facts: Facts) {
+        *self.facts.lock() = facts;
+        self.configure(screen).await;
+    }
+
+    async fn configure(&self, screen: &Screen) {
+        let facts = self.facts.lock().clone();
+        let (config, layout) = (self.config.get(), self.layout(&facts));
+        let (name, look) = (config.theme.clone(), config.look(&facts, layout));
         let folder = self.launch.home.join(Theme::FOLDER);
         let theme = tokio::task::spawn_blocking(move || Theme::load(&name, &folder, look)).await;
         screen.with(|state| {
@@ -108,12 +119,12 @@ impl Tui {
         });
     }
 
-    fn follow_settings(self: &Arc<Self>, screen: &Screen, facts: Facts) {
+    fn follow_settings(self: &Arc<Self>, screen: &Screen) {
         let (this, mut config, followed) = (self.clone(), self.config.clone(), screen.clone());
         screen.spawn(async move {
             loop {
                 config.changed().await;
-                this.configure(&followed, &facts).await;
+                this.configure(&followed).await;
             }
         });
     }

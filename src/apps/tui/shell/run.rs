@@ -16,8 +16,9 @@ use crate::apps::tui::input::{Decoder, Input};
 use crate::apps::tui::paint;
 use crate::apps::tui::screen::{Changes, Flow, Request, Screen};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Attention, Started};
+use crate::apps::tui::ui::{Abandoned, Attention, Closing, Started};
 use crate::seams::agent::Queue;
+use crate::seams::host::Host;
 use crate::seams::launch::Exit;
 use crate::seams::sessions::now;
 use crate::seams::terminal::{Port, TerminalEvent};
@@ -26,11 +27,23 @@ use crate::session::TurnStart;
 /// The least time between frames of streamed text. Keys are echoed at once.
 const FRAME: Duration = Duration::from_millis(25);
 
+/// How things stand with the terminal behind the port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Up,
+    /// It is being handed back, and its client will then be sent away.
+    Parting,
+    Down,
+}
+
 pub struct Loop<'a> {
     tui: &'a Tui,
     screen: Screen,
     changes: Arc<Changes>,
     port: Port,
+    link: Link,
+    /// The window's, to give to the next terminal.
+    title: Option<String>,
     decoder: Decoder,
     typeahead: Typeahead,
     dispatcher: Dispatcher,
@@ -52,6 +65,8 @@ impl<'a> Loop<'a> {
             changes,
             display: Display::new(&port),
             port,
+            link: Link::Up,
+            title: None,
             decoder: Decoder::default(),
             typeahead: Typeahead::default(),
             dispatcher: Dispatcher::default(),
@@ -73,15 +88,19 @@ impl<'a> Loop<'a> {
                 return exit;
             }
             // While the link is behind, frames are skipped and not queued.
-            if self.port.is_drained() && self.due.is_some_and(|due| due <= Instant::now()) {
+            if self.can_paint() && self.due.is_some_and(|due| due <= Instant::now()) {
                 self.paint();
             }
-            let frame = self.due.filter(|_| self.port.is_drained());
+            let frame = self.due.filter(|_| self.can_paint());
             let alarm = frame.into_iter().chain(self.decoder.deadline()).min();
             tokio::select! {
                 biased;
                 () = stop.cancelled() => self.exit = Some(Exit::Failure),
-                event = self.port.next() => self.on_terminal(event),
+                event = self.port.next(), if self.link != Link::Down => self.on_terminal(event),
+                port = self.tui.terminal.reopen(), if self.link == Link::Down => match port {
+                    Some(port) => self.move_to(port).await,
+                    None => self.exit = Some(Exit::Failure),
+                },
                 () = sleep_until(alarm) => {
                     let inputs = self.decoder.tick(Instant::now());
                     self.on_inputs(inputs);
@@ -96,6 +115,31 @@ impl<'a> Loop<'a> {
         }
     }
 
+    fn can_paint(&self) -> bool {
+        self.link == Link::Up && self.port.is_drained()
+    }
+
+    /// Starts afresh on another terminal, of its own size and abilities.
+    async fn move_to(&mut self, port: Port) {
+        self.tui.adapt(&self.screen, port.facts().clone()).await;
+        self.display = self.screen.with(|state| {
+            state.size = port.size();
+            state.layers.rearm();
+            state.requests.extend(self.title.take().map(Request::Title));
+            Display::joining(&port, state)
+        });
+        (self.port, self.link) = (port, Link::Up);
+        (self.decoder, self.dispatcher) = Default::default();
+    }
+
+    fn detach(&mut self) {
+        if self.link == Link::Up {
+            self.display.finish(self.tui, &mut self.screen.lock(), &mut self.port);
+            self.port.release();
+            self.link = Link::Parting;
+        }
+    }
+
     fn paint_by(&mut self, time: Instant) {
         self.due = Some(self.due.map_or(time, |due| due.min(time)));
     }
@@ -106,14 +150,23 @@ impl<'a> Loop<'a> {
                 let inputs = self.decoder.push(&bytes, Instant::now());
                 return self.on_inputs(inputs);
             }
-            TerminalEvent::Drained => return,
+            TerminalEvent::Drained if self.link == Link::Parting => {
+                self.tui.ctx.get::<dyn Host>().inspect(|host| host.detach());
+            }
+            TerminalEvent::Drained | TerminalEvent::Budget(_) => return,
             TerminalEvent::Resized(size) => {
                 self.screen.lock().size = size;
                 self.display.resize(size);
             }
             TerminalEvent::Edited(text) => drop(self.editing.take().map(|asker| asker.send(text))),
             TerminalEvent::Resumed => self.display.reset(),
-            TerminalEvent::Closed => self.exit = Some(Exit::Failure),
+            TerminalEvent::Leaving => self.detach(),
+            TerminalEvent::Closed => {
+                self.link = Link::Down;
+                let lost = "the terminal went away while the editor was open".to_owned();
+                drop(self.editing.take().map(|asker| asker.send(Err(lost))));
+                self.tui.ctx.emit(&Abandoned { screen: self.screen.clone() });
+            }
         }
         self.paint_by(Instant::now());
     }
@@ -121,6 +174,7 @@ impl<'a> Loop<'a> {
     fn on_inputs(&mut self, inputs: Vec<Input>) {
         if !inputs.is_empty() {
             self.tui.ctx.emit(&Attention::Given);
+            self.display.favour_echo();
             self.typeahead.extend(inputs, Instant::now());
         }
     }
@@ -170,7 +224,7 @@ impl<'a> Loop<'a> {
                 paint::copy(&mut out, &text);
                 self.port.fill_tmux_buffer(text);
             }
-            Request::Title(text) => paint::title(&mut out, &text),
+            Request::Title(text) => paint::title(&mut out, self.title.insert(text)),
             Request::Bell => paint::bell(&mut out),
             Request::Edit(text, asker) => {
                 self.display.leave(&mut self.port);
@@ -182,9 +236,12 @@ impl<'a> Loop<'a> {
                 self.port.suspend();
             }
             Request::Redraw => self.display.leave(&mut self.port),
+            Request::Detach => self.detach(),
             Request::Quit => self.exit = Some(Exit::Success),
         }
-        self.port.write(out);
+        if self.link == Link::Up {
+            self.port.write(out);
+        }
     }
 
     fn paint(&mut self) {
@@ -204,7 +261,13 @@ impl<'a> Loop<'a> {
     async fn close(mut self) {
         self.flows.clear();
         let agent = self.screen.agent();
+        if let Err(error) = self.tui.ctx.parallel(Closing { screen: self.screen.clone() }).await {
+            self.screen.lock().tell(Tone::Warning, format!("{error:#}"));
+        }
         agent.close().await;
+        if self.link != Link::Up {
+            return;
+        }
         {
             let mut state = self.screen.lock();
             state.transcript.interrupt_cards(now());

@@ -1,0 +1,60 @@
+//! Finished lines that wait for a slow link. Each is printed, a few to a frame, so keys get by.
+
+use std::collections::VecDeque;
+
+use ratatui::text::Line;
+
+use crate::apps::tui::render::markdown::Progress;
+
+/// About what a change of style, or a new line, costs in bytes.
+const STYLING: usize = 8;
+
+#[derive(Default)]
+pub struct Backlog {
+    lines: VecDeque<Line<'static>>,
+    /// A key waits for its echo.
+    pub typed: bool,
+}
+
+impl Backlog {
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// As much as a frame of `budget` bytes can show. What is live waits for the lines above it.
+    pub fn admit(&mut self, Progress { finished, live }: Progress, budget: usize) -> Progress {
+        let echo_only = std::mem::take(&mut self.typed) && !self.is_empty();
+        self.lines.extend(finished);
+        let costs = self.lines.iter().scan(0, |total, line| {
+            *total += STYLING + line.iter().map(|it| it.content.len() + STYLING).sum::<usize>();
+            Some(*total)
+        });
+        let fitting = costs.take_while(|total| *total <= budget).count();
+        let count = if echo_only { 0 } else { fitting.max(1).min(self.lines.len()) };
+        let finished = self.lines.drain(..count).collect();
+        Progress { finished, live: if self.is_empty() { live } else { Vec::new() } }
+    }
+
+    pub fn take(&mut self) -> Vec<Line<'static>> {
+        std::mem::take(&mut self.lines).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_comes_in_order_and_a_key_goes_first() {
+        let (mut backlog, lines) = (Backlog::default(), ["a", "b", "c"].map(Line::from));
+        let frame = |backlog: &mut Backlog, finished: &[Line<'static>], budget| {
+            let progress = Progress { finished: finished.to_vec(), live: vec!["live".into()] };
+            let Progress { finished, live } = backlog.admit(progress, budget);
+            String::from_iter(finished.iter().chain(&live).map(Line::to_string))
+        };
+        assert_eq!(frame(&mut backlog, &lines, 0), "a");
+        backlog.typed = true;
+        assert_eq!(frame(&mut backlog, &[], usize::MAX), "");
+        assert_eq!(frame(&mut backlog, &[], usize::MAX), "bclive");
+    }
+}

@@ -1,0 +1,29 @@
+//! The `host` section of the settings.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Config {
+    /// Keep working when the terminal goes. Off, all runs in one process. Applies at the next start.
+    pub enabled: bool,
+    /// How many minutes a detached host waits with nothing running before it exits. 0 is for ever.
+    idle_minutes: f64,
+    /// A shell command to run, while detached, when an answer is needed or a turn ends.
+    pub notify_command: String,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { enabled: true, idle_minutes: 30.0, notify_command: String::new() }
+    }
+}
+
+impl Config {
+    pub fn idle_limit(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.idle_minutes * 60.0).ok().filter(|it| !it.is_zero())
+    }
+}

@@ -1,0 +1,89 @@
+//! Where this machine's hosts keep their files: `$DSH_HOME/hosts/MACHINE/ID.*`.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// The longest path that every system takes for a socket.
+pub const SOCKET_PATH: usize = 103;
+
+#[derive(Clone)]
+pub struct Folder(PathBuf);
+
+/// One host's files.
+#[derive(Clone)]
+pub struct Address {
+    pub id: String,
+    pub folder: Folder,
+}
+
+impl Folder {
+    /// A home may be shared over NFS, where another machine's socket would look stale.
+    pub fn of(home: &Path) -> Self {
+        Self(home.join("hosts").join(machine()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn create(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        fs::set_permissions(&self.0, Permissions::from_mode(0o700))
+    }
+
+    /// Of every host that has a socket, live or not.
+    pub(super) fn addresses(&self) -> Vec<Address> {
+        let mut ids: Vec<_> =
+            self.names().filter_map(|name| Some(name.strip_suffix(".sock")?.to_owned())).collect();
+        ids.sort();
+        ids.into_iter().map(|id| Address { id, folder: self.clone() }).collect()
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> + use<> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok())
+    }
+}
+
+impl Address {
+    pub(super) fn file(&self, kind: &str) -> PathBuf {
+        self.folder.0.join(format!("{}.{kind}", self.id))
+    }
+
+    /// Calls `reach` with a path to that file which is short enough for a socket.
+    pub(super) fn socket<T>(
+        &self,
+        kind: &str,
+        reach: impl FnOnce(PathBuf) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let path = self.file(kind);
+        if path.as_os_str().len() <= SOCKET_PATH || !cfg!(target_os = "linux") {
+            return reach(path);
+        }
+        let folder = File::open(&self.folder.0)?;
+        reach(format!("/proc/self/fd/{}/{}.{kind}", folder.as_raw_fd(), self.id).into())
+    }
+
+    pub(super) fn clear(&self) {
+        let stem = format!("{}.", self.id);
+        for name in self.folder.names().filter(|name| name.starts_with(&stem)) {
+            // Someone else may be clearing it too.
+            let _ = fs::remove_file(self.folder.0.join(name));
+        }
+    }
+}
+
+fn machine() -> String {
+    // A Mac's name changes with its network.
+    if cfg!(target_os = "macos") {
+        return "local".to_owned();
+    }
+    let mut name = [0_u8; 256];
+    // SAFETY: the buffer is as long as it is said to be.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
+    let name = name.into_iter().take_while(|byte| *byte != 0).map(char::from);
+    name.map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
+}
