@@ -150,13 +150,15 @@ fn a_narrower_sandbox_shuts_the_agent_out_of_a_terminal_and_offers_to_stop_it() 
     ]);
     let mut tui = rig.tui(&["--sandbox", "danger-full-access", "go"], 120, 30);
     tui.wait_for("Started.").wait_for("1 agent terminal").wait_until_gone("interrupt");
-    tui.keys("/sandbox workspace-write<enter>").wait_for("terminal pty-1").keys("2");
+    tui.keys("/sandbox workspace-write<enter>").wait_for("terminal pty-1");
+    tui.wait_for("▸ 1 Stop them").keys("2");
     tui.keys("try<enter>").wait_for("Refused.");
     assert_eq!(codes(&rig)[3..], ["TERMINAL_SANDBOX", ""]);
     let pids = ["shell", "job"].map(|file| pid_in(&rig, file));
     assert!(pids.into_iter().all(is_running) && !rig.root.join("out").exists());
 
-    tui.keys("/sandbox read-only<enter>").wait_for("job bash-1: echo").keys("1");
+    tui.keys("/sandbox read-only<enter>").wait_for("job bash-1: echo");
+    tui.wait_for("▸ 1 Stop them").keys("1");
     wait_for("both to end", || !pids.into_iter().any(is_running));
 }
 
