@@ -38,7 +38,7 @@ fn the_schemas_stay_small() {
     let ours = ["bash", "read", "write", "edit", "glob", "grep"].map(|name| {
         tools.iter().find(|tool| tool["function"]["name"] == name).unwrap().to_string()
     });
-    assert!(ours.concat().len() <= 3300, "{} bytes: {}", ours.concat().len(), ours.concat());
+    assert!(ours.concat().len() <= 3500, "{} bytes: {}", ours.concat().len(), ours.concat());
     let can_ask = ours.each_ref().map(|schema| schema.contains("sandbox_permissions"));
     assert_eq!(can_ask, [true, false, true, true, false, false]);
 }

@@ -17,6 +17,7 @@ pub struct Read(pub Arc<dyn Fs>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// Relative to the workspace, like src/app.py
     #[serde(alias = "path")]
     file_path: String,
     /// First line, from 1

@@ -15,6 +15,7 @@ pub struct Write(pub Arc<dyn Fs>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {
+    /// Relative to the workspace
     #[serde(alias = "path")]
     file_path: String,
     content: String,
@@ -45,6 +46,7 @@ pub struct Edit(pub Arc<dyn Fs>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct EditArgs {
+    /// Relative to the workspace
     #[serde(alias = "path")]
     file_path: String,
     /// Exact text, without line numbers

@@ -118,7 +118,7 @@ fn explain(path: &Path, error: &io::Error) -> Fault {
     match error.kind() {
         ErrorKind::NotFound => Code::NotFound.fault(match lookalike(path) {
             Some(name) => format!("{shown} does not exist; did you mean {name:?}?"),
-            None => format!("{shown} does not exist; search for its name, or list its folder"),
+            None => format!("{shown} does not exist; give a path relative to the workspace, or find it with glob"),
         }),
         ErrorKind::NotADirectory => {
             Code::NotFound.fault(format!("{shown} goes through a file as if it were a folder"))
