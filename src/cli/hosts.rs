@@ -12,7 +12,7 @@ use crate::plugins::terminal;
 use crate::plugins::terminal::host::visit::{self, Found};
 use crate::plugins::terminal::host::{Client, Ending, Folder, Status};
 use crate::seams::launch::Exit;
-use crate::seams::text::{printable, visible};
+use crate::support::text::{printable, visible};
 
 pub enum Errand {
     Attach(Option<String>),

@@ -21,7 +21,7 @@ use crate::compose::{Outline, Profile, dotenv};
 use crate::plugins::terminal;
 use crate::plugins::terminal::host::{self, Berth, Role};
 use crate::seams::launch::{Exit, Launch, Notices};
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// Why no app is run.
 #[derive(Debug)]

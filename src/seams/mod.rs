@@ -19,5 +19,4 @@ pub mod shell;
 pub mod subprocess;
 pub mod terminal;
 pub mod terminals;
-pub mod text;
 pub mod tools;

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 
 use super::jobs::{Job, Jobs};
 use super::subprocess::Exit;
-use super::text::join_lines;
 use super::tools::{Execution, Output, ToolError};
 use crate::kernel::Service;
 use crate::session::{Body, Card};
+use crate::support::text::join_lines;
 
 /// The card is logged beside the result, so it keeps only the end.
 const CARD_BYTES: usize = 16_000;

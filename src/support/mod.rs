@@ -4,5 +4,6 @@ pub mod file;
 pub mod key;
 pub mod path;
 pub mod spelling;
+pub mod text;
 pub mod walk;
 pub mod yaml;

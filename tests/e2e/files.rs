@@ -203,3 +203,15 @@ fn line_endings_and_the_bom_change_when_nothing_else_would() {
         assert_eq!(rig.read("f"), after);
     }
 }
+
+#[test]
+fn an_edit_that_misses_only_by_its_indentation_is_told_so() {
+    let edit =
+        json!({"file_path": "a.py", "old_string": "def f():\n     return 1", "new_string": "x"});
+    let rig = Rig::calling([
+        Reply::call("read", json!({"file_path": "a.py"})),
+        Reply::call("edit", edit),
+    ]);
+    let results = rig.file("a.py", "def f():\n    return 1\n").results();
+    assert_has(&results[1], "2:     return 1\nOnly your indentation is wrong");
+}

@@ -5,10 +5,10 @@ use std::mem;
 use super::Update;
 use crate::seams::launch::Exit;
 use crate::seams::llm::RetryScheduled;
-use crate::seams::text::printable;
 use crate::session::{
     AssistantMessage, EndReason, Event, ToolCalled, ToolFinished, TurnEnd, TurnStart,
 };
+use crate::support::text::printable;
 
 #[derive(PartialEq)]
 pub enum Format {

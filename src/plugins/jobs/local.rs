@@ -14,9 +14,9 @@ use crate::seams::agent::{Agent, Queue};
 use crate::seams::host::Busy;
 use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work};
 use crate::seams::sessions::now;
-use crate::seams::text::counted;
 use crate::seams::tools::ToolError;
 use crate::session::{Message, SessionId};
+use crate::support::text::counted;
 
 /// How many of an agent's jobs are remembered once they have ended.
 const KEPT: usize = 30;

@@ -16,7 +16,7 @@ use ratatui::style::{Color, Modifier, Style};
 use super::keys::Modes;
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Page, Row};
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// More marks than this on one character are a flood, not a script.
 const MOST_MARKS: usize = 16;

@@ -21,8 +21,8 @@ use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::{Process, Secrets, Spec, Subprocess, Terminal, locate};
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Info, Owner, Pty, Terminals};
-use crate::seams::text::counted;
 use crate::seams::tools::ToolError;
+use crate::support::text::counted;
 
 /// Until it is shown somewhere.
 const SIZE: Size = Size { columns: 120, rows: 40 };

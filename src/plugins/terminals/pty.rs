@@ -14,8 +14,8 @@ use crate::kernel::Context;
 use crate::seams::subprocess::{Activity, Process, Signal};
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Changed, Info, Input, Owner, Page, Pty, Status};
-use crate::seams::text::visible;
 use crate::seams::tools::ToolError;
+use crate::support::text::visible;
 
 /// How much is fed at a time, which is as long as a view can be kept waiting.
 const SLICE: usize = 1024;

@@ -10,9 +10,9 @@ use tokio::sync::Mutex;
 use super::bash::check;
 use crate::kernel::{Context, Plugin};
 use crate::seams::shell::{Bounds, Reset, Shell, ShellSession};
-use crate::seams::text::join_lines;
 use crate::seams::tools::{Access, Execution, Outcome, Tool, Tools};
 use crate::session::Body;
+use crate::support::text::join_lines;
 
 /// The row is mounted for each agent, so each has a shell of its own.
 pub struct PersistentBash(Mutex<Box<dyn ShellSession>>);

@@ -8,7 +8,7 @@ mod search;
 mod todo;
 
 use crate::kernel::Definition;
-use crate::seams::text::counted;
+use crate::support::text::counted;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<ask_user::AskUserQuestion>(),

@@ -14,7 +14,7 @@ use crate::apps::tui::screen::{Request, Screen};
 use crate::apps::tui::transcript::{Entry, Tone};
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// How many answers, from the newest back, are offered.
 const ANSWERS: usize = 30;

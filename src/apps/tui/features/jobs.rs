@@ -15,7 +15,7 @@ use crate::apps::tui::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{Job, JobEnded, Jobs};
 use crate::seams::sessions::now;
-use crate::seams::text::counted;
+use crate::support::text::counted;
 
 const PREVIEW_ROWS: usize = 8;
 const REFRESH: Duration = Duration::from_millis(500);

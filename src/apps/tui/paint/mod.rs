@@ -19,7 +19,7 @@ pub use self::flow::Flow;
 pub use self::plain::Plain;
 pub use self::screen::Screen;
 use crate::seams::terminal::Size;
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// Rows to show, from the left edge and clipped at the right one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

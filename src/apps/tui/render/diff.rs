@@ -10,7 +10,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::highlight::{Highlighter, Language};
 use super::text::{self, concat, flow};
 use super::theme::Theme;
-use crate::seams::text::visible;
+use crate::support::text::visible;
 
 /// How long one diff may spend looking for changed words.
 const WORD_BUDGET: Duration = Duration::from_millis(200);

@@ -8,8 +8,8 @@ use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::highlight::Language;
 use crate::apps::tui::render::text::{self, concat, one_line};
-use crate::seams::text::visible;
 use crate::session::{Body, CallId, Card, CheckItem, CheckState, Millis};
+use crate::support::text::visible;
 
 const BODY_INDENT: usize = 6;
 /// How much of a running call's output is kept for its last lines.

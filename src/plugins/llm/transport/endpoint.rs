@@ -17,8 +17,8 @@ use super::refusal::{is_page, refusal, retry_after_ms, root_cause};
 use super::reply::{Decoder, Limits, Reply};
 use crate::seams::credentials::Secret;
 use crate::seams::llm::Chunks;
-use crate::seams::text::printable;
 use crate::session::{Failure, FailureCode};
+use crate::support::text::printable;
 
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;

@@ -15,9 +15,9 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::subprocess;
 use crate::seams::terminals::{Owner, Pty, Status, Terminals, text};
-use crate::seams::text::{counted, join_lines};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::{Body, Card};
+use crate::support::text::{counted, join_lines};
 
 const QUIET: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(30);

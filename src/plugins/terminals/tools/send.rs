@@ -13,10 +13,10 @@ use crate::plugins::terminals::wait::{Known, Wait, Waited};
 use crate::seams::jobs::{self, Ending, Printed, Work};
 use crate::seams::subprocess;
 use crate::seams::terminals::{Input, Pty, text};
-use crate::seams::text::visible;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError};
 use crate::session::Body;
 use crate::support::key::Key;
+use crate::support::text::visible;
 
 const QUIET_IN_BACKGROUND: Duration = Duration::from_secs(5);
 

@@ -10,7 +10,7 @@ use super::capture::{Capture, Limits};
 use crate::seams::jobs::{Ending, Printed, Work};
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::subprocess::{Activity, Process};
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// How much the user can look back on.
 const RECENT_BYTES: usize = 64 << 10;

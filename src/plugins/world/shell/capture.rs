@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::seams::text::printable;
 use crate::support::file;
+use crate::support::text::printable;
 
 const MAX_LINE: usize = 4000;
 

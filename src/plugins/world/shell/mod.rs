@@ -20,9 +20,9 @@ use crate::seams::launch::Launch;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::shell::{Bounds, Command, End, Place, Ran, Shell, ShellSession};
 use crate::seams::subprocess::{Activity, Spec, Stream, Subprocess, locate};
-use crate::seams::text::join_lines;
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::path::ConfigPath;
+use crate::support::text::join_lines;
 
 /// Nothing may wait for a person: no pager, no editor, no prompt for a password.
 const UNATTENDED: [(&str, &str); 13] = [

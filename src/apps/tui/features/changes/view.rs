@@ -9,7 +9,7 @@ use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::Panel;
 use crate::apps::tui::render::text::{self, concat};
 use crate::seams::changes::{self, FileChange, Kind};
-use crate::seams::text::visible;
+use crate::support::text::visible;
 
 /// The pointer and the widest word for a kind of change, with their spaces.
 const LEAD: usize = 12;

@@ -17,7 +17,7 @@ use crate::apps::tui::screen::{Request, Screen, State};
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::terminals::{self, Owner, Pty, Terminals};
-use crate::seams::text::counted;
+use crate::support::text::counted;
 
 /// What the ids of the panes start with.
 const PANES: &str = "terminal:";

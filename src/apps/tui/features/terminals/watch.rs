@@ -11,7 +11,7 @@ use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Attention, Slot, Ui};
 use crate::kernel::Context;
 use crate::seams::terminals::{Attended, Audience, Changed, Owner, Pty, Status};
-use crate::seams::text::counted;
+use crate::support::text::counted;
 
 pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyhow::Result<()> {
     let (this, shown, was_asking) = (feature.clone(), ui.clone(), AtomicBool::new(false));

@@ -19,7 +19,7 @@ pub use self::stream::{Progress, Stream};
 use super::highlight::Highlighter;
 use super::text::one_line;
 use super::theme::Theme;
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// A whole document. Code whose grammar is not ready is plain.
 pub fn render(

@@ -6,7 +6,7 @@ use super::layout::{Canvas, Page, Resume, lay_out};
 use super::line_start;
 use crate::apps::tui::render::highlight::Highlighter;
 use crate::apps::tui::render::theme::Theme;
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 /// An unfinished line is shown once it is this long, whatever it may turn out to be.
 const LONGEST_HIDDEN: usize = 400;

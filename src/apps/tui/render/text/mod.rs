@@ -13,7 +13,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use self::flow::{Cell, cells, join};
 use super::theme::Theme;
-use crate::seams::text::printable;
+use crate::support::text::printable;
 
 const TAB_STOP: usize = 4;
 

@@ -28,7 +28,15 @@ pub fn absent(text: &str, old: &str) -> ToolError {
             let numbered = lines.iter().zip(1..).skip(first).take(wanted.len().min(SHOWN_LINES));
             let rows: String =
                 numbered.map(|(line, number)| format!("{number}: {}\n", start_of(line))).collect();
-            format!("The nearest match is:\n{rows}Copy it exactly, without the line numbers")
+            let near = lines.iter().skip(first).map(|line| line.trim());
+            let advice = match near.take(wanted.len()).eq(wanted.iter().map(|line| line.trim())) {
+                true => {
+                    "Only your indentation is wrong. Replace just the words that change, \
+                    within one line, with no spaces before them"
+                }
+                false => "Copy it exactly, without the line numbers",
+            };
+            format!("The nearest match is:\n{rows}{advice}")
         }
         None => "Nothing in it is close. Read the file again, and copy the text exactly".to_owned(),
     };
