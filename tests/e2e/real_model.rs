@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::harness::Rig;
 
-const TASK: &str = "The add function in math.sh has a one-line bug. \
-    Read the file, fix the bug, then run `bash check.sh`.";
+const TASK: &str = "In math.sh, add subtracts when it should add. \
+    Read the file, fix that line, then run `bash check.sh`.";
 const CHECK: &str = r#". ./math.sh
 if [ "$(add 2 3)" = 5 ] && [ "$(add 10 4)" = 14 ]; then echo PASS; else echo FAIL; exit 1; fi
 "#;
