@@ -35,7 +35,7 @@ pub struct Args {
     /// Default 60000, at most 600000
     #[serde(rename = "timeoutMs")]
     timeout_ms: Option<f64>,
-    /// Default: the workspace
+    /// Default: .
     workdir: Option<String>,
     /// For servers and long work: returns a job id
     run_in_background: Option<bool>,

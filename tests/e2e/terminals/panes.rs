@@ -85,6 +85,7 @@ fn named_terminals_run_on_behind_a_closed_pane_until_they_are_ended() {
     tui.wait_until_gone("marked").keys("/terminals<enter>").wait_for("New terminal").keys("2");
     let pid = pid_in(&rig, "pid");
     tui.wait_until_gone("New terminal").wait_for("marked").keys("<ctrl+\\><ctrl+x>k");
+    tui.wait_for("End it, and all").keys("1");
     wait_for("the shell to end", || !is_running(pid));
 }
 

@@ -139,6 +139,12 @@ impl Command {
         self
     }
 
+    /// A word for it: its slash name, or else the end of its id.
+    pub fn name(&self) -> &str {
+        let own = self.id.split_once('.').map_or(&*self.id, |(_, name)| name);
+        self.slash.as_ref().map_or(own, |slash| slash.name)
+    }
+
     pub fn is_available(&self, state: &State) -> bool {
         self.when.as_ref().is_none_or(|holds| holds(state))
     }

@@ -118,8 +118,10 @@ impl Panes {
         // Tabs drop off the left until the one in front fits.
         let needed =
             |first: usize| panes[first..=self.front].iter().map(text::line_width).sum::<usize>();
-        let first = (0..self.front).find(|first| needed(*first) <= room).unwrap_or(self.front);
-        let panes = text::clip(concat(panes.drain(first..)), room, canvas.theme);
+        let first = (0..self.front).find(|first| needed(*first) < room).unwrap_or(self.front);
+        let more = (first > 0).then(|| canvas.styled("muted", canvas.theme.glyphs.ellipsis));
+        let panes =
+            text::clip(concat(more.into_iter().chain(panes.drain(first..))), room, canvas.theme);
         match arrangement {
             Arrangement::Split(_) => {
                 arrangement.join(vec![chat].into(), vec![panes].into(), canvas)

@@ -94,10 +94,11 @@ impl Panes {
         self.focus == Side::Pane && front.is_some_and(|pane| pane.takes_every_key())
     }
 
-    /// Brings the tab `steps` further on to the front.
+    /// Goes to the tab `steps` further on.
     pub fn turn(&mut self, steps: isize) {
         let count = self.tabs.len().max(1).cast_signed();
         self.front = (self.front.cast_signed() + steps).rem_euclid(count).cast_unsigned();
+        self.set_focus(Side::Pane);
     }
 
     pub fn toggle_zoom(&mut self) {

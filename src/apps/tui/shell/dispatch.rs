@@ -70,6 +70,9 @@ impl Dispatcher {
         keys.push(key);
         let (nav, edit) = (keymap.nav(&keys), keymap.edit(&keys));
         let stroke = Stroke::Key { key, nav, edit };
+        if keymap.command(&keys, state).is_none() {
+            state.flash = None;
+        }
         let start = |state: &State, within: Reach| {
             let command = keymap.command(&keys, state).filter(|it| it.reach.covers(within));
             command.map(|command| command.start(screen, ""))

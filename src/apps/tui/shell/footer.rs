@@ -5,7 +5,7 @@ use std::time::Instant;
 use ratatui::text::Line;
 
 use crate::apps::tui::canvas::{Canvas, Lines, pad};
-use crate::apps::tui::command::{Chord, Nav, Reach};
+use crate::apps::tui::command::{Chord, Command, Nav, Reach};
 use crate::apps::tui::dialog::{Focus, Layers, Placement};
 use crate::apps::tui::input::Key;
 use crate::apps::tui::paint::Frame;
@@ -94,8 +94,15 @@ pub fn rule(canvas: &Canvas) -> Lines {
 
 fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
     let left = ui.draw(|slot| matches!(slot, Slot::StatusLeft(_)), state, canvas);
-    let right = ui.draw(|slot| matches!(slot, Slot::StatusRight(_)), state, canvas);
-    canvas.narrowed(1).spread(concat([" ".into(), canvas.dotted(left)]), canvas.dotted(right))
+    let mut right = ui.draw(|slot| matches!(slot, Slot::StatusRight(_)), state, canvas);
+    let left = concat([" ".into(), canvas.dotted(left)]);
+    // All but the last item on the right give way before anything on the left is cut.
+    let room = canvas.width.saturating_sub(text::line_width(&left) + 3);
+    while !canvas.plain && right.len() > 1 && text::line_width(&canvas.dotted(right.clone())) > room
+    {
+        right.remove(right.len() - 2);
+    }
+    canvas.narrowed(1).spread(left, canvas.dotted(right))
 }
 
 pub type Hint = (String, &'static str);
@@ -153,18 +160,23 @@ pub fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
     let options = canvas.keymap.after(chord).filter(|(_, command)| command.is_available(state));
     let mut options: Vec<_> = options.collect();
     options.dedup_by(|(_, one), (_, other)| one.id == other.id);
-    let cells: Vec<_> = (options.into_iter())
-        .map(|(rest, command)| {
+    let needed = options.len().div_ceil((canvas.height / 2).max(1)).max(1);
+    let cells = |label: fn(&Command) -> &str| -> Lines {
+        let cell = |(rest, command): &(Chord, &Command)| {
             concat([
                 canvas.styled("ui.key", format!("  {rest}")),
-                format!("  {}", command.about).into(),
+                format!("  {}", label(command)).into(),
             ])
-        })
-        .collect();
-    let widest = cells.iter().map(text::line_width).max().unwrap_or(0) + 2;
-    let columns = (canvas.readable().width / widest)
-        .max(cells.len().div_ceil((canvas.height / 2).max(1)))
-        .max(1);
+        };
+        options.iter().map(cell).collect()
+    };
+    let widest = |cells: &Lines| cells.iter().map(text::line_width).max().unwrap_or(0) + 2;
+    // Sentences that are cut short read alike, so a tight screen gets names instead.
+    let cells = Some(cells(|command| &command.about))
+        .filter(|cells| widest(cells) * needed <= canvas.width + 2)
+        .unwrap_or_else(|| cells(Command::name));
+    let widest = widest(&cells);
+    let columns = (canvas.readable().width / widest).max(needed);
     let (rows, width) = (cells.len().div_ceil(columns), widest.min(canvas.width / columns));
     let cell = |cell: &Line<'static>| pad(text::clip(cell.clone(), width, canvas.theme), width);
     let rows = (0..rows).map(|row| concat(cells.iter().skip(row).step_by(rows).map(cell)));

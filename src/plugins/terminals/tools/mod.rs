@@ -149,7 +149,7 @@ struct OpenArgs {
     kind: Option<String>,
     /// For the user, who can watch it
     name: Option<String>,
-    /// Default: the workspace
+    /// Default: .
     cwd: Option<String>,
 }
 

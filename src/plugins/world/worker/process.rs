@@ -43,7 +43,11 @@ pub fn start(
 ) -> Result<Started, Fault> {
     let mut attempt = || {
         let cwd = expand(&spec.cwd);
-        ensure!(cwd.is_dir(), "there is no folder {}", cwd.display());
+        ensure!(
+            cwd.is_dir(),
+            "there is no folder {}; leave the folder out to run in the workspace",
+            cwd.display()
+        );
         let (id, ends) = match spec.terminal {
             Some(terminal) => {
                 let pty = pty.take().context("this worker has no terminal")?;

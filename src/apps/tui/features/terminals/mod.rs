@@ -71,7 +71,8 @@ impl Plugin for TerminalPanes {
                 instant("terminal.quote", "Quote the terminal in the draft", Self::quote, in_front)
                     .keys(&["ctrl+x c"])
                     .hint(38, "quote"),
-                instant("terminal.end", "End the terminal", Self::end, in_front)
+                Command::flow("terminal.end", "End the terminal", this.clone(), Self::end)
+                    .when(|state| state.panes.front().is_some_and(|id| id.starts_with(PANES)))
                     .keys(&["ctrl+x k"]),
                 instant(
                     "terminal.select",
@@ -196,9 +197,17 @@ impl TerminalPanes {
         state.panes.set_focus(Side::Chat);
     }
 
-    fn end(self: &Arc<Self>, state: &mut State) {
-        self.in_front(state).inspect(|pty| pty.close());
-        state.panes.close_front();
+    /// It asks first, since the terminal may not even be in sight.
+    async fn end(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
+        let Some(pty) = self.in_front(&screen.lock()) else { return Ok(()) };
+        let items =
+            [Item::new(true, "End it, and all that runs in it"), Item::new(false, "Keep it")];
+        let question = Picker::new(&title(&*pty), items);
+        if !pty.is_running() || screen.ask(question).await.is_some_and(|picked| picked.value) {
+            pty.close();
+            screen.with(|state| state.panes.close_if(|id| id == pane_id(&*pty)));
+        }
+        Ok(())
     }
 }
 

@@ -16,8 +16,9 @@ use crate::apps::tui::pane::{Pane, Side};
 use crate::apps::tui::render::text::{self, one_line};
 use crate::apps::tui::screen::State;
 use crate::seams::sandbox::SandboxMode;
+use crate::seams::subprocess::Exit;
 use crate::seams::terminal::Size;
-use crate::seams::terminals::{Input, Owner, Page, Pty, Row};
+use crate::seams::terminals::{Input, Owner, Page, Pty, Row, Status};
 
 pub const WHEEL_ROWS: usize = 3;
 
@@ -128,7 +129,9 @@ impl Pane for TerminalPane {
 
     /// An agent's terminal can end in the middle of a password, whose rest must not reach the chat.
     fn is_over(&self) -> bool {
-        self.pty.info().owner == Owner::User && !self.pty.is_running()
+        // A shell that failed stays too, with its last words.
+        self.pty.info().owner == Owner::User
+            && matches!(*self.pty.status().borrow(), Status::Exited(Exit::Code(0)))
     }
 }
 
