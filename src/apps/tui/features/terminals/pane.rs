@@ -129,9 +129,12 @@ impl Pane for TerminalPane {
 
     /// An agent's terminal can end in the middle of a password, whose rest must not reach the chat.
     fn is_over(&self) -> bool {
-        // A shell that failed stays too, with its last words.
+        // A shell that exits with an error stays too, with its last words.
         self.pty.info().owner == Owner::User
-            && matches!(*self.pty.status().borrow(), Status::Exited(Exit::Code(0)))
+            && matches!(
+                *self.pty.status().borrow(),
+                Status::Exited(Exit::Code(0)) | Status::Failed(_)
+            )
     }
 }
 
