@@ -49,7 +49,7 @@ pub struct EditArgs {
     /// Relative to the workspace
     #[serde(alias = "path")]
     file_path: String,
-    /// The few words that change, exactly as in the file; not whole lines
+    /// The code that is wrong, copied exactly, without line numbers
     old_string: String,
     new_string: String,
     replace_all: Option<bool>,
