@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Snapshots of the current folder as git trees. Arguments: ID VERB [ARGUMENT...]
 #
 # The index and the new objects are in a private folder, with the repository's objects as an
