@@ -20,6 +20,7 @@
     - { id: llm-retry, name: llm-retry }
     - { id: llm-call-markup, name: llm-call-markup }
 
+    - { id: world, name: world }
     - { id: sandbox, name: sandbox-local }
     - { id: sandbox-policy, name: sandbox-policy }
     - { id: sandbox-escalation, name: sandbox-escalation }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::protocol::{Code, FileOp, Reply, Request};
-use super::sandbox::Workers;
+use super::workers::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::fs::{
     Found, Fs, Match, Observed, Opened, Page, Search, Stamp, Window, WriteIntent,

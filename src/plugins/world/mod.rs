@@ -4,16 +4,20 @@
 
 mod connection;
 mod fs;
+mod local;
 mod processes;
 mod protocol;
 mod sandbox;
 mod shell;
+mod starter;
 mod subprocess;
 pub mod worker;
+mod workers;
 
 use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
+    Definition::of::<starter::World>(),
     Definition::of::<sandbox::SandboxLocal>(),
     Definition::of::<subprocess::WorkerSubprocess>(),
     Definition::of::<fs::FsSandbox>(),

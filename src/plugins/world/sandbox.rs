@@ -1,25 +1,20 @@
-//! Starts workers on this machine, one for each confinement. Another world replaces this row.
+//! What a worker is held to in each mode, on whichever machine it runs.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
+use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, io};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::process::Command;
-use tokio::sync::Mutex;
 
-use super::connection::{Connection, Lifetime};
-use super::protocol::{Setup, WORKER_FLAG};
+use super::protocol::Setup;
+use super::starter::Starter;
+use super::workers::Workers;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Created;
 use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Confinement, Enforcement, Sandbox, SandboxMode, SandboxPolicy};
-use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
 use crate::support::path::ConfigPath;
 
@@ -42,19 +37,16 @@ impl Plugin for SandboxLocal {
     const NAME: &str = "sandbox-local";
     const ABOUT: &str = "Confines commands and file tools with Landlock";
     const PROVIDES: &[&str] = &[<dyn Sandbox>::NAME, Workers::NAME];
-    type Inject = Arc<dyn SandboxPolicy>;
+    type Inject = (Arc<dyn Starter>, Arc<dyn SandboxPolicy>);
     type Config = Config;
 
-    async fn apply(ctx: &Context, policy: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let workers = Arc::new(Workers {
-            config: ctx.live(config),
-            shared: Mutex::default(),
-            lifetime: Lifetime::default(),
-        });
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (starter, policy) = services;
+        let workers = Arc::new(Workers::new(starter, Terms { config: ctx.live(config) }));
         ctx.provide(workers.clone())?;
         ctx.provide::<dyn Sandbox>(workers.clone())?;
         ctx.on_parallel((workers.clone(), policy), start_early);
-        ctx.defer(async move { workers.lifetime.end().await });
+        ctx.defer(async move { workers.end().await });
         Ok(())
     }
 }
@@ -75,52 +67,24 @@ async fn start_early(
     Ok(())
 }
 
-/// Landlock holds on to folders and not to paths, so one that is made anew needs a new worker.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    setup: Setup,
-    /// The device and inode of each writable folder that exists.
-    folders: Vec<(u64, u64)>,
-}
-
-impl Key {
-    fn of(setup: &Setup) -> Self {
-        let found = setup.writable.iter().flatten().flat_map(|root| root.metadata());
-        Self { setup: setup.clone(), folders: found.map(|it| (it.dev(), it.ino())).collect() }
-    }
-}
-
-pub struct Workers {
+/// What is asked of a worker, and what must come back.
+pub struct Terms {
     config: Live<Config>,
-    shared: Mutex<HashMap<Key, Arc<Connection>>>,
-    lifetime: Lifetime,
 }
 
-impl Service for Workers {
-    const NAME: &str = "workers";
-}
-
-impl Workers {
-    /// The lasting worker for a confinement, started afresh if it has died.
-    pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
-        let setup = Setup { writable: self.writable(within), terminal: false };
-        let mut shared = self.shared.lock().await;
-        let key = Key::of(&setup);
-        if let Some(open) = shared.get(&key).filter(|connection| connection.is_open()) {
-            return Ok(open.clone());
-        }
-        let connection = self.connect(&setup, Secrets::Withheld).await?;
-        shared.insert(key, connection.clone());
-        Ok(connection)
+impl Terms {
+    /// For a worker without a terminal.
+    pub fn setup(&self, within: &Confinement) -> Setup {
+        Setup { writable: self.writable(within), terminal: false }
     }
 
-    /// A worker with one PTY, which ends with its connection.
-    pub async fn terminal(
-        &self,
-        within: &Confinement,
-        secrets: Secrets,
-    ) -> Result<Arc<Connection>, ToolError> {
-        self.connect(&Setup { writable: self.writable(within), terminal: true }, secrets).await
+    /// Refuses a worker that is less confined than it was asked to be.
+    pub fn accept(setup: &Setup, enforcement: Option<Enforcement>) -> Result<(), ToolError> {
+        match (&setup.writable, enforcement) {
+            (None, _) | (Some(_), Some(Enforcement::Enforced { .. })) => Ok(()),
+            (Some(_), Some(Enforcement::Unavailable { reason })) => Err(unavailable(&reason)),
+            (Some(_), None) => Err(unavailable(NOT_CONFINED)),
+        }
     }
 
     /// `None` is everywhere.
@@ -137,32 +101,6 @@ impl Workers {
             SandboxMode::DangerFullAccess => None,
         }
     }
-
-    async fn connect(&self, setup: &Setup, secrets: Secrets) -> Result<Arc<Connection>, ToolError> {
-        let (connection, enforcement) = self.start(setup, secrets).await.map_err(|error| {
-            let message = format!("cannot start the process that runs commands: {error}");
-            ToolError::new("WORKER_LOST", message)
-        })?;
-        match (&setup.writable, enforcement) {
-            (None, _) | (Some(_), Some(Enforcement::Enforced { .. })) => Ok(connection),
-            (Some(_), Some(Enforcement::Unavailable { reason })) => Err(unavailable(&reason)),
-            (Some(_), None) => Err(unavailable(NOT_CONFINED)),
-        }
-    }
-
-    async fn start(
-        &self,
-        setup: &Setup,
-        secrets: Secrets,
-    ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
-        let mut command = Command::new(this_binary()?);
-        command.arg0("dsh").arg(WORKER_FLAG).arg(serde_json::to_string(setup)?);
-        if secrets == Secrets::Withheld {
-            // What the worker never had, no command can get from it.
-            command.env_clear().envs(env::vars_os().filter(|(name, _)| is_inherited(name)));
-        }
-        Connection::start(command, &self.lifetime).await
-    }
 }
 
 const NOT_CONFINED: &str = "the worker did not confine itself";
@@ -170,12 +108,9 @@ const NOT_CONFINED: &str = "the worker did not confine itself";
 #[async_trait]
 impl Sandbox for Workers {
     async fn probe(&self) -> Enforcement {
-        match self
-            .start(&Setup { writable: Some(Vec::new()), terminal: false }, Secrets::Withheld)
-            .await
-        {
-            Ok((_, Some(enforcement))) => enforcement,
-            Ok((_, None)) => Enforcement::Unavailable { reason: NOT_CONFINED.to_owned() },
+        match self.trial(&Setup { writable: Some(Vec::new()), terminal: false }).await {
+            Ok(Some(enforcement)) => enforcement,
+            Ok(None) => Enforcement::Unavailable { reason: NOT_CONFINED.to_owned() },
             Err(error) => Enforcement::Unavailable { reason: format!("no worker starts: {error}") },
         }
     }
@@ -188,16 +123,4 @@ fn unavailable(reason: &str) -> ToolError {
         sandbox by starting it with --sandbox danger-full-access"
     );
     ToolError::new("SANDBOX_UNAVAILABLE", message)
-}
-
-/// On Linux it is the running image, even after an upgrade has replaced the file.
-fn this_binary() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
-}
-
-fn is_inherited(name: &OsString) -> bool {
-    let name = name.to_string_lossy().to_ascii_uppercase();
-    let secret = ["KEY", "SECRET", "TOKEN", "PASSWORD"].iter().any(|word| name.contains(word));
-    // These hold the names of settings, and git refuses to run if one is missing.
-    name.starts_with("GIT_CONFIG_KEY_") || !(secret || name.starts_with("DSH_"))
 }

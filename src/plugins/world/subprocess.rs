@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::connection::Call;
 use super::protocol::{Reply, Request, WINDOW};
-use super::sandbox::Workers;
+use super::workers::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::sandbox::Confinement;
 use crate::seams::subprocess::{Activity, Process, Signal, Spec, Subprocess};

@@ -1,0 +1,53 @@
+//! Starts workers on this machine.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, io};
+
+use async_trait::async_trait;
+use tokio::process::Command;
+
+use super::connection::{Connection, Lifetime};
+use super::protocol::{Setup, WORKER_FLAG};
+use super::starter::{Inode, Starter};
+use crate::seams::sandbox::Enforcement;
+use crate::seams::subprocess::Secrets;
+
+pub struct Local;
+
+#[async_trait]
+impl Starter for Local {
+    async fn start(
+        &self,
+        setup: &Setup,
+        secrets: Secrets,
+        lifetime: &Lifetime,
+    ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
+        let mut command = Command::new(this_binary()?);
+        command.arg0("dsh").arg(WORKER_FLAG).arg(serde_json::to_string(setup)?);
+        if secrets == Secrets::Withheld {
+            // What the worker never had, no command can get from it.
+            command.env_clear().envs(env::vars_os().filter(|(name, _)| is_inherited(name)));
+        }
+        Connection::start(command, lifetime).await
+    }
+
+    fn fingerprint(&self, setup: &Setup) -> Vec<Inode> {
+        let found = setup.writable.iter().flatten().flat_map(|root| root.metadata());
+        found.map(|it| Inode { device: it.dev(), number: it.ino() }).collect()
+    }
+}
+
+/// On Linux it is the running image, even after an upgrade has replaced the file.
+pub fn this_binary() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+}
+
+pub fn is_inherited(name: &OsString) -> bool {
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    let secret = ["KEY", "SECRET", "TOKEN", "PASSWORD"].iter().any(|word| name.contains(word));
+    // These hold the names of settings, and git refuses to run if one is missing.
+    name.starts_with("GIT_CONFIG_KEY_") || !(secret || name.starts_with("DSH_"))
+}
