@@ -9,12 +9,13 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use super::Stop;
 use super::hosts::Errand;
+use crate::apps::commands::{COMMANDS, Parsed};
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::sessions::Start;
 use crate::session::Effort;
 
-/// Kept free, so that a prompt which works today does not become a subcommand tomorrow.
+/// Never a prompt, so that one which works today does not become a command tomorrow.
 const RESERVED: [&str; 9] =
     ["completions", "demo", "doctor", "login", "man", "mcp", "models", "plugin", "session"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
@@ -26,8 +27,10 @@ const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the
     name = "dsh",
     version,
     args_override_self = true,
+    disable_help_subcommand = true,
     override_usage = "dsh [OPTIONS] [PROMPT]...    open the terminal UI\n       \
                       dsh run [OPTIONS] TASK...    do one task and print the answer\n       \
+                      dsh COMMAND ...              one of the commands below\n       \
                       dsh attach [ID]              go back to a detached dsh\n       \
                       dsh ps [--json]              list the running ones\n       \
                       dsh kill ID                  end one"
@@ -46,7 +49,7 @@ struct Args {
     #[arg(short, long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     resume: Option<Option<String>>,
     /// The model to use
-    #[arg(long, value_name = "PROVIDER/MODEL")]
+    #[arg(long, global = true, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
     /// How hard it thinks: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]
@@ -58,23 +61,24 @@ struct Args {
     #[arg(long, value_name = "MODE")]
     sandbox: Option<SandboxMode>,
     /// Work in this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// With `run`: print the log's events, one to a line. With `ps`: print an array
-    #[arg(long)]
+    /// With `run`: print the log's events, one to a line. With a listing: print an array
+    #[arg(long, global = true)]
     json: bool,
     /// Linear text with no animation, for screen readers and slow links
     #[arg(long)]
     plain: bool,
 
     /// The app to start: tui, headless, or a profile of yours
-    #[arg(long, value_name = "NAME", value_parser = folder_name, help_heading = "Composition")]
+    #[arg(long, global = true, value_name = "NAME", value_parser = folder_name)]
+    #[arg(help_heading = "Composition")]
     profile: Option<String>,
     /// Create that profile first, as a copy of this built-in one
     #[arg(long, value_name = "NAME", requires = "profile", help_heading = "Composition")]
     from_default_profile: Option<String>,
     /// Apply a patch file over the rest; may be repeated
-    #[arg(long, value_name = "FILE", help_heading = "Composition")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Composition")]
     patch: Vec<PathBuf>,
     /// Print the composed rows and exit
     #[arg(long, help_heading = "Composition")]
@@ -96,6 +100,8 @@ pub struct Request {
     pub patches: Vec<PathBuf>,
     pub cwd: Option<PathBuf>,
     pub flags: Flags,
+    /// Runs in place of the profile's app.
+    pub command: Option<Parsed>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,10 +114,23 @@ pub enum Action {
     DumpDefaults,
 }
 
+/// The flags and every command.
+pub fn grammar() -> clap::Command {
+    Args::command().subcommands(COMMANDS.iter().map(|entry| (entry.grammar)()))
+}
+
 pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
-    let matches =
-        Args::command().try_get_matches_from(line).map_err(|error| refusal(line, &error))?;
-    let mut args = Args::from_arg_matches(&matches).map_err(|error| refusal(line, &error))?;
+    // Only the first word can be a command: `dsh run --json session notes` has a task.
+    let word = first_word(line);
+    let entry = COMMANDS.iter().find(|entry| word.as_deref() == Some(entry.word));
+    let grammar = if word.is_some() && entry.is_none() { Args::command() } else { grammar() };
+    let refuse = |error| refusal(word.as_deref(), &error);
+    let matches = grammar.try_get_matches_from(line).map_err(refuse)?;
+    let mut args = Args::from_arg_matches(&matches).map_err(refuse)?;
+    if let Some((entry, (_, own))) = entry.zip(matches.subcommand()) {
+        let command = Some((entry.parse)(own).map_err(refuse)?);
+        return Ok(Line::App(Request { command, ..args.into_request(Action::Open)? }.into()));
+    }
     let first = args.words.first().map(String::as_str);
     if let Some(stop) = first.and_then(not_a_prompt) {
         return Err(stop);
@@ -127,6 +146,12 @@ pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
         args.words.remove(0);
     }
     Ok(Line::App(args.into_request(if run { Action::Run } else { Action::Open })?.into()))
+}
+
+fn first_word(line: &[OsString]) -> Option<String> {
+    let lenient =
+        Args::command().ignore_errors(true).disable_help_flag(true).disable_version_flag(true);
+    lenient.try_get_matches_from(line).ok()?.remove_many("words")?.next()
 }
 
 fn errand(args: &Args) -> Result<Option<Errand>, Stop> {
@@ -182,18 +207,23 @@ impl Args {
             plain: self.plain,
         };
         let (template, patches) = (self.from_default_profile, self.patch);
-        Ok(Request { action, profile, template, patches, cwd: self.cwd, flags })
+        Ok(Request { action, profile, template, patches, cwd: self.cwd, flags, command: None })
     }
 }
 
-fn refusal(line: &[OsString], error: &clap::Error) -> Stop {
+fn refusal(word: Option<&str>, error: &clap::Error) -> Stop {
     let text = error.to_string();
     match error.kind() {
         ErrorKind::DisplayHelp => Stop::Answer(text),
         ErrorKind::DisplayVersion => Stop::Answer(format!("{}\n", env!("CARGO_PKG_VERSION"))),
         // `dsh web --port 80` is better told about `web` than about `--port`.
-        _ => (line.get(1).and_then(|word| not_a_prompt(word.to_str()?)))
-            .unwrap_or_else(|| Stop::usage(text.trim_start_matches("error: ").trim_end())),
+        _ => {
+            let text = text.trim_start_matches("error: ").trim_end();
+            match word {
+                Some(word) if COMMANDS.iter().any(|it| it.word == word) => not_sent(word, text),
+                _ => word.and_then(not_a_prompt).unwrap_or_else(|| Stop::usage(text)),
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::signals::Signals;
+use crate::apps::commands::Parsed;
 use crate::compose::{Composition, Outline};
 use crate::kernel::{Context, Service};
 use crate::plugins::terminal::host::Berth;
@@ -22,12 +23,13 @@ pub fn run(
     notices: Arc<Notices>,
     outline: Outline,
     berth: Option<Arc<Berth>>,
+    command: Option<Parsed>,
 ) -> anyhow::Result<u8> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let (root, stop) = (Context::root(), CancellationToken::new());
     berth.map(|berth| root.provide(berth)).transpose()?;
-    let app = start(root.clone(), launch, notices, outline, stop.clone());
+    let app = start(root.clone(), launch, notices, outline, command, stop.clone());
     let status = runtime.block_on(supervise(app, root, stop));
     // A thread may be blocked for good, as one that reads a silent stdin is.
     runtime.shutdown_background();
@@ -39,9 +41,13 @@ async fn start(
     launch: Launch,
     notices: Arc<Notices>,
     outline: Outline,
+    command: Option<Parsed>,
     stop: CancellationToken,
 ) -> anyhow::Result<Exit> {
     Composition::mount(&root, launch, notices, outline).await?;
+    if let Some(command) = command {
+        return command.run(root, stop).await;
+    }
     let app = root.get::<dyn App>();
     app.ok_or_else(|| anyhow!("cannot start: {}", root.why_missing(<dyn App>::NAME)))?
         .run(stop)

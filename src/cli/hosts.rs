@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context as _, bail};
-use unicode_width::UnicodeWidthStr;
 
 use super::signals::Signals;
 use super::{Stop, report};
@@ -12,7 +11,8 @@ use crate::plugins::terminal;
 use crate::plugins::terminal::host::visit::{self, Found};
 use crate::plugins::terminal::host::{Client, Ending, Folder, Status};
 use crate::seams::launch::Exit;
-use crate::support::text::{printable, visible};
+use crate::support::table::table;
+use crate::support::text::printable;
 
 pub enum Errand {
     Attach(Option<String>),
@@ -39,7 +39,8 @@ pub fn run(errand: Errand, home: &Path, cwd: Option<&Path>) -> Result<u8, Stop> 
         Errand::List { json } => {
             let reached = hosts.iter().filter_map(|host| host.status.as_ref().map_err(report).ok());
             let reached: Vec<_> = reached.collect();
-            let text = if json { serde_json::to_string(&reached)? + "\n" } else { table(&reached) };
+            let text =
+                if json { serde_json::to_string(&reached)? + "\n" } else { listing(&reached) };
             let exit = super::answer(&text);
             Ok(if reached.len() < hosts.len() { Exit::Failure } else { exit } as u8)
         }
@@ -110,10 +111,7 @@ fn ids(hosts: &[&Found]) -> String {
     Vec::from_iter(hosts.iter().map(|host| &*host.address.id)).join(" or ")
 }
 
-fn table(hosts: &[&Status]) -> String {
-    if hosts.is_empty() {
-        return String::new();
-    }
+fn listing(hosts: &[&Status]) -> String {
     let row = |host: &&Status| {
         [
             host.id.clone(),
@@ -123,13 +121,6 @@ fn table(hosts: &[&Status]) -> String {
             host.cwd.display().to_string(),
             if host.busy.is_empty() { "-".to_owned() } else { host.busy.join(", ") },
         ]
-        .map(|cell| visible(&cell).replace(['\n', '\t'], " "))
     };
-    let heading = ["ID", "PID", "STATE", "SESSION", "FOLDER", "BUSY WITH"].map(str::to_owned);
-    let rows: Vec<_> = [heading].into_iter().chain(hosts.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-    let pad =
-        |(at, cell): (usize, &String)| cell.clone() + &" ".repeat(width(at) + 2 - cell.width());
-    let line = |row: &[String; 6]| String::from_iter(row.iter().enumerate().map(pad));
-    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
+    table(["ID", "PID", "STATE", "SESSION", "FOLDER", "BUSY WITH"], hosts.iter().map(row))
 }

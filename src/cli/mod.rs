@@ -93,8 +93,11 @@ fn serve(
     if let Some(template) = &request.template {
         Profile::create(&home, &request.profile, template)?;
     }
-    let profile = Profile::open(&home, &request.profile)?;
-    check_fit(&request, &profile)?;
+    let mut profile = Profile::open(&home, &request.profile)?;
+    match request.command {
+        Some(_) => profile.drop_screen(),
+        None => check_fit(&request, &profile)?,
+    }
     let outline = match request.action {
         Action::DumpDefaults => Outline::defaults(&profile)?,
         _ => Outline::compose(&profile, &request.patches)?,
@@ -125,7 +128,7 @@ fn serve(
             )),
         }
     }
-    Ok(boot::run(launch, notices.clone(), outline, berth.clone())?)
+    Ok(boot::run(launch, notices.clone(), outline, berth.clone(), request.command)?)
 }
 
 /// Refuses what the profile's app cannot do.

@@ -66,6 +66,11 @@ impl Profile {
         self.bundles.iter().any(|bundle| upstream::counterpart(bundle) == "tui")
     }
 
+    /// For a command, which should see what the interface would and never open it.
+    pub fn drop_screen(&mut self) {
+        self.bundles.retain(|bundle| upstream::counterpart(bundle) != "tui");
+    }
+
     /// Each bundle's patch, in order.
     pub(super) fn layers(&self, remarks: &mut Remarks) -> Result<Vec<Node>, Fault> {
         let mut layers = Vec::new();

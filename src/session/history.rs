@@ -26,8 +26,8 @@ pub struct History {
     next_seq: Seq,
     nodes: Vec<Node>,
     header: Option<Arc<RequestHeader>>,
-    /// The newest event of each type, which is all that most state needs.
-    latest: HashMap<String, Arc<Event>>,
+    /// The newest event of each type, which is all that most state needs, and their number.
+    latest: HashMap<String, (Arc<Event>, u64)>,
     call_ids: HashSet<CallId>,
     pub(super) open: Open,
 }
@@ -78,7 +78,10 @@ impl History {
             _ => {}
         }
         self.next_seq += 1;
-        self.latest.insert(event.kind.clone(), event.clone());
+        match self.latest.get_mut(&event.kind) {
+            Some(seen) => *seen = (event.clone(), seen.1 + 1),
+            None => drop(self.latest.insert(event.kind.clone(), (event.clone(), 1))),
+        }
         Ok(())
     }
 
@@ -146,7 +149,12 @@ impl History {
 
     /// The newest record of a type.
     pub fn latest<R: Record>(&self) -> Option<R> {
-        self.latest.get(R::TYPE)?.read()
+        self.latest.get(R::TYPE)?.0.read()
+    }
+
+    /// How many records of a type there have been.
+    pub fn count<R: Record>(&self) -> u64 {
+        self.latest.get(R::TYPE).map_or(0, |(_, count)| *count)
     }
 
     pub fn has_call(&self, id: &CallId) -> bool {

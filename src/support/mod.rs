@@ -4,6 +4,7 @@ pub mod file;
 pub mod key;
 pub mod path;
 pub mod spelling;
+pub mod table;
 pub mod text;
 pub mod walk;
 pub mod yaml;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Created;
-use crate::seams::launch::Launch;
-use crate::seams::llm::{Adapter, DefaultModel, Llm, ModelSelected};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::llm::{Adapter, DefaultModel, Llm, ModelSelected, Purpose};
 use crate::session::{Effort, FailureCode, ModelChoice};
 
 pub struct DefaultModelPlugin;
@@ -23,21 +23,28 @@ pub struct Config {
     model: String,
     /// How hard the model thinks, if it offers this level.
     reasoning_effort: Option<Effort>,
+    /// PROVIDER/MODEL for subagents. Unset, each has its parent's.
+    subagent: Option<String>,
+    /// PROVIDER/MODEL for the summaries that compaction writes. Unset, the session's.
+    summary: Option<String>,
+    /// PROVIDER/MODEL for the titles of sessions.
+    title: Option<String>,
 }
 
 impl Plugin for DefaultModelPlugin {
     const NAME: &str = "agent-default-model";
     const ABOUT: &str = "The model that new sessions use";
     const PROVIDES: &[&str] = &[<dyn DefaultModel>::NAME];
-    type Inject = (Arc<Llm>, Arc<Launch>);
+    type Inject = (Arc<Llm>, Arc<Launch>, Arc<Notices>);
     type Config = Config;
 
     async fn apply(
         ctx: &Context,
-        (llm, launch): Self::Inject,
+        (llm, launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let chooser = Arc::new(Chooser { ctx: ctx.clone(), llm, launch, config: ctx.live(config) });
+        let chooser =
+            Arc::new(Chooser { ctx: ctx.clone(), llm, launch, notices, config: ctx.live(config) });
         ctx.on_parallel(chooser.clone(), Chooser::apply_flags);
         ctx.provide::<dyn DefaultModel>(chooser)?;
         Ok(())
@@ -48,6 +55,7 @@ struct Chooser {
     ctx: Context,
     llm: Arc<Llm>,
     launch: Arc<Launch>,
+    notices: Arc<Notices>,
     config: Live<Config>,
 }
 
@@ -64,6 +72,21 @@ impl DefaultModel for Chooser {
     fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice> {
         let (provider, model) = self.locate(&self.ctx, typed.trim())?;
         Ok(self.without_unoffered_effort(ModelChoice { provider, model, ..*current }))
+    }
+
+    fn set_for(&self, purpose: Purpose) -> Option<ModelChoice> {
+        let config = self.config.get();
+        let (key, typed) = match purpose {
+            Purpose::Subagent => ("subagent", &config.subagent),
+            Purpose::Summary => ("summary", &config.summary),
+            Purpose::Title => ("title", &config.title),
+        };
+        let (provider, model) = (self.locate(&self.ctx, typed.as_ref()?.trim()))
+            .inspect_err(|error| {
+                self.notices.post(format!("`agent-default-model.{key}` is ignored: {error}"));
+            })
+            .ok()?;
+        Some(ModelChoice { provider, model, reasoning_effort: None })
     }
 }
 

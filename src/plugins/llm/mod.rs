@@ -17,7 +17,8 @@ use self::discovery::ModelList;
 use self::transport::Http;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::launch::Launch;
-use crate::seams::llm::{Discovery, Llm};
+use crate::seams::llm::{Discovery, Encoder, Llm};
+use crate::session::{Failure, Request};
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<LlmPlugin>(),
@@ -39,9 +40,20 @@ impl Plugin for LlmPlugin {
 
     async fn apply(ctx: &Context, launch: Arc<Launch>, _: NoConfig) -> anyhow::Result<()> {
         let http = Arc::new(Http::new(&launch.env));
-        ctx.provide(Arc::new(Llm::default()))?;
+        let llm = Arc::new(Llm::default());
+        llm.encoders.add(ctx, completions::API, Arc::new(Completions))?;
+        ctx.provide(llm)?;
         ctx.provide::<dyn Discovery>(Arc::new(ModelList(http.clone())))?;
         ctx.provide(http)?;
         Ok(())
+    }
+}
+
+struct Completions;
+
+impl Encoder for Completions {
+    fn body(&self, request: &Request) -> Option<Result<Vec<u8>, Failure>> {
+        let wire = completions::Wire::of(&request.header).ok()?;
+        Some(Ok(completions::encode(request, &wire)))
     }
 }

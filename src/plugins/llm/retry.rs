@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::{Recovery, RequestFailed};
-use crate::seams::llm::{Llm, RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
+use crate::seams::llm::{AsideFailed, Llm, RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
 use crate::session::Failure;
 
 /// The longest `Retry-After` that is waited for, unless `backoff.maxDelayMs` is longer.
@@ -23,7 +23,8 @@ impl Plugin for RetryPlugin {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, llm: Arc<Llm>, _: NoConfig) -> anyhow::Result<()> {
-        ctx.intercept(llm, recover);
+        ctx.intercept(llm.clone(), recover);
+        ctx.on_serial(llm, recover_aside);
         Ok(())
     }
 }
@@ -58,6 +59,18 @@ async fn recover(llm: Arc<Llm>, event: RequestFailed, next: Next<RequestFailed>)
     }
     session.append(&RetryStarted { retry_id, at, retry });
     Recovery::Retry
+}
+
+/// Nobody watches these waits, so `always` is not taken at its word.
+async fn recover_aside(llm: Arc<Llm>, event: Arc<AsideFailed>) -> Option<()> {
+    let policy = llm.adapter(event.agent.ctx(), &event.provider).ok()?.retry_policy();
+    let policy = RetryPolicy { mode: RetryMode::Normal, ..policy };
+    let Plan::Wait(delay_ms) = plan(&policy, &event.failure, event.attempts, fastrand::f64())
+    else {
+        return None;
+    };
+    tokio::time::sleep(Duration::from_millis(delay_ms)).await;
+    Some(())
 }
 
 /// Times are in milliseconds.

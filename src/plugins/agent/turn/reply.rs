@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::recording::Recording;
 use crate::seams::agent::Step;
+use crate::seams::cost::Used;
 use crate::seams::llm::{Chunk, FinishReason};
 use crate::seams::sessions::now;
 use crate::session::{
@@ -102,7 +103,7 @@ impl Reply {
     pub fn log_whole(mut self, step: &Step) -> Vec<ToolCall> {
         self.make_ids_unique(step);
         let calls = self.calls.clone();
-        step.agent.session().append(&self.into_record(step));
+        self.log(step, |record| record);
         calls
     }
 
@@ -110,9 +111,16 @@ impl Reply {
     pub fn log_interrupted(mut self, step: &Step) {
         self.calls.clear();
         if !self.text.is_empty() || !self.reasoning.is_empty() {
-            let record = AssistantMessage { interrupted: true, ..self.into_record(step) };
-            step.agent.session().append(&record);
+            self.log(step, |record| AssistantMessage { interrupted: true, ..record });
         }
+    }
+
+    fn log(self, step: &Step, mark: fn(AssistantMessage) -> AssistantMessage) {
+        let (agent, config) = (step.agent.clone(), self.request.header.config.clone());
+        let record = mark(self.into_record(step));
+        agent.session().append(&record);
+        let usage = record.usage.unwrap_or_default();
+        step.agent.ctx().emit(&Used { agent, at: Some(step.at), purpose: None, config, usage });
     }
 
     pub fn log_failed(self, step: &Step, failure: &Failure) {

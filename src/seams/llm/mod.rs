@@ -1,5 +1,7 @@
 //! Language models. A wire format stops at its adapter; everyone else sees requests and chunks.
 
+mod aside;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::aside::{Answer, Aside, AsideFailed, Purpose};
 use super::agent::{Agent, Step};
 use super::credentials::Secret;
 use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
@@ -108,6 +111,13 @@ impl Waterfall for StreamRequest {
 #[derive(Default)]
 pub struct Llm {
     pub adapters: Registry<Arc<dyn Adapter>>,
+    pub encoders: Registry<Arc<dyn Encoder>>,
+}
+
+/// Writes the requests of one protocol. It needs no route, so a logged request outlives its own.
+pub trait Encoder: Send + Sync {
+    /// `None` if the request's `wire` is another protocol's.
+    fn body(&self, request: &Request) -> Option<Result<Vec<u8>, Failure>>;
 }
 
 impl Service for Llm {
@@ -129,6 +139,16 @@ impl Llm {
             let message =
                 format!("no provider is named `{provider}` (there are: {known}); {advice}");
             Failure::new(FailureCode::NoAdapter, message)
+        })
+    }
+
+    /// The exact bytes that are, or were, sent for a request. It may read attachments from disk.
+    pub fn body(&self, ctx: &Context, request: &Request) -> Result<Vec<u8>, Failure> {
+        let body = self.encoders.all(ctx).into_values().find_map(|it| it.body(request));
+        body.unwrap_or_else(|| {
+            let provider = &request.header.config.provider;
+            let message = format!("no loaded protocol wrote this request to `{provider}`");
+            Err(Failure::new(FailureCode::NoAdapter, message))
         })
     }
 
@@ -157,6 +177,15 @@ pub trait DefaultModel: Send + Sync {
 
     /// What `PROVIDER/MODEL` or a bare id stands for, with `current`'s effort if it offers that.
     fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice>;
+
+    /// The model that the settings give to this kind of work, if any.
+    fn set_for(&self, _: Purpose) -> Option<ModelChoice> {
+        None
+    }
+
+    fn for_purpose(&self, agent: &Agent, purpose: Purpose) -> ModelChoice {
+        self.set_for(purpose).unwrap_or_else(|| self.choice_of(agent))
+    }
 
     fn choice_of(&self, agent: &Agent) -> ModelChoice {
         agent.session().latest::<ModelSelected>().map_or_else(|| self.choice(), |it| it.0)

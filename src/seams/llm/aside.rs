@@ -1,0 +1,124 @@
+//! A request that is no step of a turn, such as for a summary or a title.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::{Adapter, Chunk, FinishReason, Llm};
+use crate::kernel::{Event, Serial};
+use crate::seams::agent::Agent;
+use crate::seams::cost::Used;
+use crate::session::{
+    Failure, FailureCode, Message, ModelChoice, Request, RequestHeader, ToolSchema, Usage,
+};
+
+/// Far more than any summary, and a bound on a stream that never ends.
+const MAX_BYTES: usize = 1 << 20;
+
+/// Work that can have a model of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Subagent,
+    Summary,
+    Title,
+}
+
+pub struct Aside {
+    pub choice: ModelChoice,
+    pub messages: Vec<Arc<Message>>,
+    /// Some providers refuse a history with calls in it unless the tools come too.
+    pub tools: Vec<Arc<ToolSchema>>,
+    /// Lowers the route's own cap.
+    pub max_tokens: Option<u64>,
+}
+
+impl Aside {
+    pub fn request(&self, adapter: &dyn Adapter) -> Result<Request, Failure> {
+        let mut route = adapter.resolve(&self.choice)?;
+        route.config.max_tokens = route.config.max_tokens.into_iter().chain(self.max_tokens).min();
+        let header =
+            RequestHeader { config: route.config, tools: self.tools.clone(), wire: route.wire };
+        Ok(Request { header: Arc::new(header), messages: self.messages.clone() })
+    }
+}
+
+pub struct Answer {
+    /// It may be empty.
+    pub text: String,
+    pub usage: Option<Usage>,
+    pub finish: FinishReason,
+}
+
+/// An aside failed. A listener that answers has it sent again.
+#[derive(Serialize)]
+pub struct AsideFailed {
+    pub agent: Arc<Agent>,
+    pub provider: String,
+    pub failure: Failure,
+    /// Counting this one.
+    pub attempts: u32,
+}
+
+impl Event for AsideFailed {
+    const NAME: &str = "llm/aside-error";
+}
+
+impl Serial for AsideFailed {
+    type Answer = ();
+}
+
+impl Llm {
+    /// Retries as the route says. Only the cost is logged: what comes of the answer is the caller's
+    /// to log. Dropping the future cancels the request.
+    pub async fn ask(
+        &self,
+        agent: &Arc<Agent>,
+        purpose: Purpose,
+        aside: Aside,
+    ) -> Result<Answer, Failure> {
+        let (ctx, provider) = (agent.ctx(), &aside.choice.provider);
+        let mut attempts = 0;
+        loop {
+            let adapter = self.adapter(ctx, provider)?;
+            let request = aside.request(&*adapter)?;
+            let failure = match collect(&*adapter, &request).await {
+                Ok(answer) => {
+                    if let Some(usage) = answer.usage {
+                        let (agent, config) = (agent.clone(), request.header.config.clone());
+                        ctx.emit(&Used { agent, at: None, purpose: Some(purpose), config, usage });
+                    }
+                    return Ok(answer);
+                }
+                Err(failure) => failure,
+            };
+            attempts += 1;
+            let (agent, provider) = (agent.clone(), provider.clone());
+            let failed = AsideFailed { agent, provider, failure: failure.clone(), attempts };
+            ctx.serial(failed).await.ok_or(failure)?;
+        }
+    }
+}
+
+async fn collect(adapter: &dyn Adapter, request: &Request) -> Result<Answer, Failure> {
+    let mut chunks = adapter.stream(request).await?;
+    let (mut text, mut usage, mut finish, mut bytes) = (String::new(), None, None, 0);
+    while let Some(chunk) = chunks.try_next().await? {
+        match chunk {
+            Chunk::TextDelta { text: more } => {
+                bytes += more.len();
+                text += &more;
+            }
+            Chunk::Usage { usage: reported } => usage = Some(reported),
+            Chunk::Finish { reason, .. } => finish = Some(reason),
+            _ => bytes += 1,
+        }
+        if bytes > MAX_BYTES {
+            return Ok(Answer { text, usage, finish: FinishReason::MaxTokens });
+        }
+    }
+    let finish =
+        finish.ok_or_else(|| Failure::new(FailureCode::StreamClosed, "the reply broke off"));
+    Ok(Answer { text, usage, finish: finish? })
+}
