@@ -18,7 +18,10 @@
     - { id: llm-deepseek, name: llm-deepseek }
     - { id: llm-pi-ai, name: llm-pi-ai }
     - { id: llm-retry, name: llm-retry }
+    - { id: llm-fallback, name: llm-fallback }
     - { id: llm-call-markup, name: llm-call-markup }
+    - { id: usage-cost, name: usage-cost }
+    - { id: run-limits, name: run-limits }
 
     - { id: world, name: world }
     - { id: sandbox, name: sandbox-local }

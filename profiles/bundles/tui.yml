@@ -24,6 +24,7 @@
     - { id: tui-jobs, name: tui-jobs }
     - { id: tui-leftovers, name: tui-leftovers }
     - { id: tui-models, name: tui-models }
+    - { id: tui-cost, name: tui-cost }
     - { id: tui-sessions, name: tui-sessions }
     - { id: tui-approvals, name: tui-approvals }
     - { id: tui-questions, name: tui-questions }

@@ -1,6 +1,7 @@
 //! The flags, and what a command line asks for.
 
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
@@ -10,6 +11,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use super::Stop;
 use super::hosts::Errand;
 use crate::apps::commands::{COMMANDS, Parsed};
+use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::sessions::Start;
@@ -54,6 +56,12 @@ struct Args {
     /// How hard it thinks: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]
     effort: Option<Effort>,
+    /// Begin no step once this many US dollars are spent
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<Dollars>,
+    /// Begin no step after this many
+    #[arg(long, value_name = "N")]
+    max_steps: Option<NonZeroU64>,
     /// The agent's tools and prompt: standard, minimal, or a preset of yours
     #[arg(long, value_name = "ID")]
     mode: Option<String>,
@@ -201,6 +209,8 @@ impl Args {
             },
             model: self.model,
             effort: self.effort,
+            max_cost: self.max_cost,
+            max_steps: self.max_steps,
             sandbox: self.sandbox,
             mode: self.mode,
             json: self.json,

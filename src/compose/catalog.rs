@@ -21,6 +21,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::terminal::PLUGINS,
     plugins::terminals::PLUGINS,
     plugins::tools::PLUGINS,
+    plugins::usage::PLUGINS,
     plugins::world::PLUGINS,
 ];
 

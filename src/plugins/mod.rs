@@ -13,4 +13,5 @@ pub mod registry;
 pub mod terminal;
 pub mod terminals;
 pub mod tools;
+pub mod usage;
 pub mod world;

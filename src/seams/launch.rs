@@ -1,6 +1,7 @@
 //! What the process was started with, and how it ends. Boot provides these before any row loads.
 
 use std::collections::{HashMap, HashSet};
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use super::cost::Dollars;
 use super::sandbox::SandboxMode;
 use super::sessions::Start;
 use crate::kernel::Service;
@@ -51,6 +53,8 @@ pub struct Flags {
     pub effort: Option<Effort>,
     pub sandbox: Option<SandboxMode>,
     pub mode: Option<String>,
+    pub max_cost: Option<Dollars>,
+    pub max_steps: Option<NonZeroU64>,
     pub json: bool,
     pub plain: bool,
 }

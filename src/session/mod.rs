@@ -3,6 +3,7 @@
 mod card;
 mod event;
 mod history;
+mod inner;
 mod message;
 mod records;
 mod repair;
@@ -13,6 +14,7 @@ mod tests;
 pub use card::{Body, Card, CheckItem, CheckState};
 pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, Seq, SessionId, SurfaceOp};
 pub use history::History;
+pub use inner::{InnerCalled, InnerFinished};
 pub use message::{Block, CallId, Message, Role, Source, ToolCall, ToolResult};
 pub use records::*;
 pub use repair::{Repair, repairs};

@@ -3,12 +3,13 @@
 use std::mem;
 
 use super::Update;
+use crate::seams::cost::Tally;
 use crate::seams::launch::Exit;
 use crate::seams::llm::RetryScheduled;
 use crate::session::{
-    AssistantMessage, EndReason, Event, ToolCalled, ToolFinished, TurnEnd, TurnStart,
+    AssistantMessage, EndReason, Event, InnerCalled, ToolCalled, ToolFinished, TurnEnd, TurnStart,
 };
-use crate::support::text::printable;
+use crate::support::text::{counted, printable};
 
 #[derive(PartialEq)]
 pub enum Format {
@@ -26,12 +27,13 @@ pub struct Report {
     reasoning: bool,
     answer: Option<String>,
     end: Option<EndReason>,
+    tally: Tally,
 }
 
 impl Report {
     pub fn new(format: Format) -> Self {
-        let (stdout, stderr, started, reasoning, answer, end) = Default::default();
-        Self { format, stdout, stderr, started, reasoning, answer, end }
+        let (stdout, stderr, started, reasoning, answer, end, tally) = Default::default();
+        Self { format, stdout, stderr, started, reasoning, answer, end, tally }
     }
 
     pub fn update(&mut self, update: Update) {
@@ -51,6 +53,7 @@ impl Report {
                 }
                 self.started |= event.is::<TurnStart>();
                 if self.started {
+                    self.tally.add(&event);
                     self.narrate(&event);
                 }
             }
@@ -82,6 +85,8 @@ impl Report {
                 _ if meta.failed => self.say(&format!("  {}", meta.summary)),
                 _ => {}
             }
+        } else if let Some(InnerCalled { name, title, .. }) = event.read() {
+            self.say(format!("  {name} {}", first_line(&title)).trim_end());
         } else if let Some(RetryScheduled { retry, delay_ms, failure, .. }) = event.read() {
             self.say(&format!("retry {retry} in {:.1}s: {failure}", delay_ms as f64 / 1000.0));
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
@@ -93,6 +98,13 @@ impl Report {
         self.end_reasoning();
         if let (Format::Answer, Some(answer)) = (&self.format, &self.answer) {
             self.stdout.extend([printable(answer).trim_end_matches('\n'), "\n"]);
+        }
+        if let Some(total) = self.tally.total() {
+            let Tally { steps, input, cached, output, .. } = self.tally;
+            let steps = counted(steps as usize, ["step", "steps"]);
+            self.say(&format!(
+                "{total} for {steps}: {input} tokens in ({cached} cached), {output} out"
+            ));
         }
         if let Some(trouble) = self.end.as_ref().and_then(EndReason::trouble) {
             self.say(&trouble);

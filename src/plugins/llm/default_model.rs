@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::Created;
+use crate::seams::agent::{Agent, Created, Prepare};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::llm::{Adapter, DefaultModel, Llm, ModelSelected, Purpose};
 use crate::session::{Effort, FailureCode, ModelChoice};
@@ -46,6 +46,10 @@ impl Plugin for DefaultModelPlugin {
         let chooser =
             Arc::new(Chooser { ctx: ctx.clone(), llm, launch, notices, config: ctx.live(config) });
         ctx.on_parallel(chooser.clone(), Chooser::apply_flags);
+        ctx.on_parallel(chooser.clone(), |this: Arc<Chooser>, event: Arc<Prepare>| async move {
+            this.rehome(&event.0.agent);
+            Ok(())
+        });
         ctx.provide::<dyn DefaultModel>(chooser)?;
         Ok(())
     }
@@ -93,6 +97,9 @@ impl DefaultModel for Chooser {
 impl Chooser {
     async fn apply_flags(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let (agent, flags) = (&created.agent, &self.launch.flags);
+        if flags.model.is_none() {
+            self.rehome(agent);
+        }
         if flags.model.is_none() && flags.effort.is_none() {
             return Ok(());
         }
@@ -106,6 +113,40 @@ impl Chooser {
         Ok(())
     }
 
+    /// Moves a session whose provider was renamed or removed: to the route that now lists its
+    /// model, or else to the default.
+    fn rehome(&self, agent: &Agent) {
+        let Some(ModelSelected(old)) = agent.session().latest() else { return };
+        let exists = |provider: &str| self.llm.adapters.get(agent.ctx(), provider).is_some();
+        if exists(&old.provider) {
+            return;
+        }
+        let default = self.choice();
+        let provider = match &self.listing(agent.ctx(), &old.model)[..] {
+            several if default.model == old.model || several.contains(&default.provider) => {
+                Some(default.provider.clone())
+            }
+            [only] => Some(only.clone()),
+            _ => None,
+        };
+        let same_model = |provider| ModelChoice { provider, ..old.clone() };
+        let new = provider.map(same_model).map_or(default, |it| self.without_unoffered_effort(it));
+        if exists(&new.provider) {
+            self.notices.post(format!(
+                "this session's provider `{}` is no longer in the settings, so it goes on with {}/{}",
+                old.provider, new.provider, new.model
+            ));
+            agent.session().append(&ModelSelected(new));
+        }
+    }
+
+    /// The providers that list a model.
+    fn listing(&self, ctx: &Context, id: &str) -> Vec<String> {
+        let routes = self.llm.adapters.all(ctx).into_iter();
+        let listing = routes.filter(|(_, route)| route.models().iter().any(|model| model.id == id));
+        listing.map(|(provider, _)| provider).collect()
+    }
+
     /// The provider and the model that `PROVIDER/MODEL` or a bare id stands for.
     fn locate(&self, ctx: &Context, typed: &str) -> anyhow::Result<(String, String)> {
         ensure!(!typed.is_empty(), "give PROVIDER/MODEL or a model's id");
@@ -114,18 +155,15 @@ impl Chooser {
         if routes.contains_key(head) && !rest.is_empty() {
             return Ok((head.to_owned(), rest.to_owned()));
         }
-        let listing: Vec<_> = (routes.iter())
-            .filter(|(_, route)| route.models().iter().any(|model| model.id == typed))
-            .map(|(provider, _)| provider)
-            .collect();
+        let listing = self.listing(ctx, typed);
         let default = self.choice().provider;
-        let provider = match listing[..] {
+        let provider = match &listing[..] {
             [only] => only.clone(),
             [] if routes.contains_key(head) => bail!("`{head}` is a provider; say {head}/MODEL"),
             // More likely a mistyped provider than a model of the default one.
             [] if typed.contains('/') => head.to_owned(),
             [] => default,
-            _ if listing.contains(&&default) => default,
+            _ if listing.contains(&default) => default,
             _ => {
                 let ways: Vec<_> = listing.iter().map(|it| format!("{it}/{typed}")).collect();
                 bail!("several providers list `{typed}`; say {}", ways.join(" or "));

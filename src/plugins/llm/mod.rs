@@ -6,6 +6,7 @@
 mod completions;
 mod default_model;
 mod discovery;
+mod fallback;
 mod markup;
 mod retry;
 mod routes;
@@ -27,6 +28,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<routes::ProvidersPlugin>(),
     Definition::of::<markup::MarkupPlugin>(),
     Definition::of::<retry::RetryPlugin>(),
+    Definition::of::<fallback::Fallback>(),
 ];
 
 struct LlmPlugin;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Agent, Step};
-use crate::kernel::{Emit, Event, Parallel, Serial, Waterfall};
+use crate::kernel::{Bail, Emit, Event, Parallel, Serial, Waterfall};
 use crate::seams::llm::Chunk;
 use crate::session::{Failure, Message, ModelChoice};
 
@@ -30,6 +30,18 @@ impl Event for Prepare {
 }
 
 impl Parallel for Prepare {}
+
+/// An answer ends the turn with that failure, before the step begins.
+#[derive(Serialize)]
+pub struct GuardStep(pub Step);
+
+impl Event for GuardStep {
+    const NAME: &str = "agent/step-guard";
+}
+
+impl Bail for GuardStep {
+    type Answer = Failure;
+}
 
 /// Decides whether a step happens, and which messages it adds to the history.
 #[derive(Serialize)]

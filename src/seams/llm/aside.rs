@@ -1,5 +1,6 @@
 //! A request that is no step of a turn, such as for a summary or a title.
 
+use std::fmt;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
@@ -23,6 +24,12 @@ pub enum Purpose {
     Subagent,
     Summary,
     Title,
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 pub struct Aside {

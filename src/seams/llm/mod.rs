@@ -12,6 +12,7 @@ use serde_json::Value;
 
 pub use self::aside::{Answer, Aside, AsideFailed, Purpose};
 use super::agent::{Agent, Step};
+use super::cost::Price;
 use super::credentials::Secret;
 use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
 use crate::session::{
@@ -33,6 +34,10 @@ pub trait Adapter: Send + Sync {
     async fn check_credentials(&self) -> Result<(), Failure>;
 
     fn retry_policy(&self) -> RetryPolicy;
+
+    fn price(&self, _model: &str) -> Option<Price> {
+        None
+    }
 
     /// The body sent must be a pure function of `request`. A stream that succeeds ends with
     /// [`Chunk::Finish`]. Dropping the future or the stream cancels the request.

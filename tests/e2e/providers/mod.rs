@@ -1,6 +1,8 @@
 //! Routes to models: what is sent, what is accepted, and what the user is told.
 
+mod cost;
 mod failures;
+mod fallback;
 mod network;
 mod routes;
 mod streams;

@@ -7,6 +7,7 @@ mod changes;
 mod chat;
 mod commands;
 mod copy;
+mod cost;
 mod detach;
 mod editing;
 mod files;
@@ -38,6 +39,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),
     Definition::of::<copy::Clipboard>(),
+    Definition::of::<cost::CostDisplay>(),
     Definition::of::<detach::Detach>(),
     Definition::of::<editing::Editing>(),
     Definition::of::<files::FileMentions>(),

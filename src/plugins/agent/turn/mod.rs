@@ -7,7 +7,7 @@ mod reply;
 
 pub use self::ask::{Asker, AskerServices};
 pub use self::calls::run_calls;
-use crate::seams::agent::{PreStep, Prepare, Step};
+use crate::seams::agent::{GuardStep, PreStep, Prepare, Step};
 use crate::session::{Aborter, EndReason, Failure, FailureCode, Message, StepStart};
 
 const ABORTED: EndReason = EndReason::Aborted { reason: Aborter::User };
@@ -16,6 +16,9 @@ const ABORTED: EndReason = EndReason::Aborted { reason: Aborter::User };
 pub async fn enter(step: &Step, input: Vec<Message>) -> Result<Vec<Message>, EndReason> {
     let ctx = step.agent.ctx();
     ctx.parallel(Prepare(step.clone())).await.map_err(plugin_failure)?;
+    if let Some(failure) = ctx.bail(&GuardStep(step.clone())) {
+        return Err(failure.into());
+    }
     let event = PreStep { step: step.clone(), messages: input };
     let messages = ctx.waterfall(event, async |event| Some(event.messages)).await;
     let messages = messages.ok_or(EndReason::Blocked)?;

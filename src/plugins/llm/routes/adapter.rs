@@ -18,6 +18,7 @@ use crate::plugins::llm::completions::{
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint, Http};
 use crate::seams::agent::{Recovery, RequestFailed};
+use crate::seams::cost::Price;
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::llm::{Adapter, Chunks, Llm, ModelInfo, RetryPolicy, Route};
@@ -248,6 +249,10 @@ impl Adapter for Provider {
 
     async fn check_credentials(&self) -> Result<(), Failure> {
         self.endpoint().await.map(drop)
+    }
+
+    fn price(&self, model: &str) -> Option<Price> {
+        self.config.model(model)?.cost.clone()
     }
 
     fn retry_policy(&self) -> RetryPolicy {

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::levels::Offer;
 use crate::plugins::llm::completions::{CacheRetention, Compat};
 use crate::plugins::llm::transport::Limits;
+use crate::seams::cost::Price;
 use crate::seams::llm::RetryPolicy;
 use crate::session::Effort;
 
@@ -91,6 +92,8 @@ pub struct ModelConfig {
     pub max_tokens: Option<NonZeroU64>,
     /// The levels offered, each with the word that the server takes for it; or `false`.
     pub reasoning_efforts: Option<Offer>,
+    /// US dollars for a million tokens.
+    pub cost: Option<Price>,
     /// Switches that win over the route's.
     pub compat: Compat,
 

@@ -1,16 +1,20 @@
 //! What replies cost. Where the price or the usage is unknown, nothing is logged.
 
+mod price;
+
 use std::fmt;
 use std::iter::Sum;
 use std::ops::Add;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::price::{Price, Rate};
 use super::agent::Agent;
-use super::llm::Purpose;
+use super::llm::{Llm, Purpose};
 use crate::kernel::{Emit, Event};
-use crate::session::{AssistantMessage, CallConfig, History, Record, StepId, Usage};
+use crate::session::{self, AssistantMessage, CallConfig, History, Record, StepId, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Dollars(pub f64);
@@ -24,6 +28,16 @@ impl fmt::Display for Dollars {
             ..0.1 => format!("${:.4}", self.0),
             _ => format!("${:.2}", self.0),
         })
+    }
+}
+
+impl FromStr for Dollars {
+    type Err = &'static str;
+
+    fn from_str(typed: &str) -> Result<Self, Self::Err> {
+        let amount = typed.trim().trim_start_matches('$').parse().ok();
+        let amount = amount.filter(|it: &f64| it.is_finite() && *it > 0.0);
+        amount.map(Self).ok_or("expected US dollars, more than 0, such as 2.50")
     }
 }
 
@@ -57,6 +71,13 @@ impl Event for Used {
 }
 
 impl Emit for Used {}
+
+impl Used {
+    pub fn cost(&self, llm: &Llm) -> Option<Dollars> {
+        let route = llm.adapter(self.agent.ctx(), &self.config.provider).ok()?;
+        Some(route.price(&self.config.model)?.of(&self.usage, jiff::Timestamp::now()))
+    }
+}
 
 /// Follows the `assistant/message` of step `at`, or stands alone with a `purpose`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -95,5 +116,38 @@ impl Total {
 impl fmt::Display for Total {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{}{}", self.usd, if self.unpriced_steps > 0 { "+" } else { "" }))
+    }
+}
+
+/// The tokens and the cost of some of a log's events.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub steps: u64,
+    /// With the cached ones.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+    pub usd: Option<Dollars>,
+    priced_steps: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, event: &session::Event) {
+        if let Some(AssistantMessage { usage, .. }) = event.read() {
+            let usage = usage.unwrap_or_default();
+            let input = usage.context_tokens() - usage.output_tokens;
+            self.steps += 1;
+            self.input = self.input.saturating_add(input);
+            self.cached = self.cached.saturating_add(usage.cache_read_tokens.unwrap_or(0));
+            self.output = self.output.saturating_add(usage.output_tokens);
+        } else if let Some(Cost { at, usd, .. }) = event.read() {
+            self.usd = Some(self.usd.unwrap_or_default() + usd);
+            self.priced_steps += u64::from(at.is_some());
+        }
+    }
+
+    /// `None` is "not reported".
+    pub fn total(&self) -> Option<Total> {
+        Some(Total { usd: self.usd?, unpriced_steps: self.steps.saturating_sub(self.priced_steps) })
     }
 }

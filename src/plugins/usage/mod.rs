@@ -1,0 +1,9 @@
+//! What a run uses: its cost, and limits on that and on its steps.
+
+mod cost;
+mod limits;
+
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] =
+    &[Definition::of::<cost::UsageCost>(), Definition::of::<limits::RunLimits>()];
