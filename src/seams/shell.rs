@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::jobs::{Job, Jobs};
 use super::subprocess::Exit;
@@ -128,6 +130,37 @@ impl Ran {
             (_, false) => "[stderr]",
         };
         let text = join_lines([&stdout, heading, &stderr, &marker]);
-        Output { text, card: Card { failed, summary, body } }
+        Output { text, card: Card { failed, summary, body }, ..Output::default() }
     }
+
+    /// The report, with a [`RanValue`] if a program made the call.
+    pub fn report_to(self, call: &Execution) -> Output {
+        let value = call.value(|| RanValue {
+            exit_code: if let End::Exited(Exit::Code(code)) = self.end { Some(code) } else { None },
+            stdout: Stream { text: self.stdout.clone() },
+            stderr: Stream { text: self.stderr.clone() },
+            timed_out: matches!(self.end, End::TimedOut(_)),
+            job_id: match &self.end {
+                End::Background(job) | End::Moved(job) => Some(job.id.clone()),
+                _ => None,
+            },
+        });
+        Output { value, ..self.report() }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RanValue {
+    exit_code: Option<i32>,
+    stdout: Stream,
+    stderr: Stream,
+    timed_out: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Stream {
+    text: String,
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use crate::seams::agent::Agent;
 use crate::seams::changes::{FileChange, Kind, Lines, Patch};
 use crate::seams::sessions::{Flow, SessionStore};
-use crate::session::{Body, Card, Seq, ToolFinished};
+use crate::session::{Body, Card, InnerFinished, Seq, ToolFinished};
 
 struct Unified(String);
 
@@ -41,8 +41,9 @@ pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Vec<FileChang
             if event.seq >= end {
                 return Flow::Break(());
             }
-            let finished = event.read::<ToolFinished>();
-            changes.extend(finished.and_then(|it| change(&it.meta, agent.cwd())));
+            let card = event.read::<ToolFinished>().map(|it| it.meta);
+            let card = card.or_else(|| Some(event.read::<InnerFinished>()?.meta));
+            changes.extend(card.and_then(|card| change(&card, agent.cwd())));
             Flow::Continue(())
         })?;
         Ok(changes)

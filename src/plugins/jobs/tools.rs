@@ -63,6 +63,7 @@ impl JobTools {
                 failed: ending.is_some_and(|ending| ending.is_failure()),
                 body: (!printed.is_empty()).then_some(Body::Output { text: printed }),
             },
+            ..Output::default()
         }
     }
 }

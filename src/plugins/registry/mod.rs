@@ -6,7 +6,7 @@ mod pipeline;
 
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,12 +14,16 @@ use serde_json::Value;
 
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::agent::Step;
+use crate::seams::launch::Launch;
 use crate::seams::tools::{
-    Access, AnyTool, Execution, Exposure, Outcome, Target, ToolError, Tools,
+    Access, AnyTool, Declared, Execution, Exposure, Front, Outcome, Presentation, Target,
+    ToolError, Tools,
 };
 use crate::session::{ToolCall, ToolSchema};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<ToolRegistry>()];
+
+const FRONT: &str = "the tool in front";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -28,11 +32,16 @@ pub struct Config {
     pin: Vec<String>,
     /// Everyday tools to reach through the gateway instead, for a smaller prompt.
     unpin: Vec<String>,
+    /// `ptc` puts every mode's tools behind `run_code`; `both` offers both ways ($DSH_TOOLS_MODE).
+    mode: Option<Presentation>,
 }
 
 pub struct ToolRegistry {
     tools: Registry<Entry>,
     extensions: Registry<(Access, Value)>,
+    fronts: Registry<Front>,
+    /// What the environment asks for.
+    mode: Presentation,
     config: Live<Config>,
 }
 
@@ -54,16 +63,17 @@ impl Plugin for ToolRegistry {
     const NAME: &str = "tools";
     const ABOUT: &str = "Offers tools to the model and takes each call through the pipeline";
     const PROVIDES: &[&str] = &[<dyn Tools>::NAME];
-    type Inject = ();
+    type Inject = Arc<Launch>;
     type Config = Config;
 
-    async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
-        let (tools, extensions) = Default::default();
-        Ok(ctx.provide::<dyn Tools>(Arc::new(Self {
-            tools,
-            extensions,
-            config: ctx.live(config),
-        }))?)
+    async fn apply(ctx: &Context, launch: Arc<Launch>, config: Config) -> anyhow::Result<()> {
+        let typed = launch.env.in_process("DSH_TOOLS_MODE").unwrap_or("native").trim();
+        let mode = serde_json::from_value(typed.to_lowercase().into())
+            .ok()
+            .with_context(|| format!("DSH_TOOLS_MODE is `{typed}`; use native, ptc or both"))?;
+        let (tools, extensions, fronts) = Default::default();
+        let this = Self { tools, extensions, fronts, mode, config: ctx.live(config) };
+        Ok(ctx.provide::<dyn Tools>(Arc::new(this))?)
     }
 }
 
@@ -80,6 +90,10 @@ impl Tools for ToolRegistry {
         Ok(self.extensions.add(ctx, &name, (access, properties))?)
     }
 
+    fn set_front(&self, ctx: &Context, front: Front) -> anyhow::Result<()> {
+        Ok(self.fronts.add(ctx, FRONT, front)?)
+    }
+
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
         let mut tools = self.tools.all(ctx);
         tools.sort_keys();
@@ -88,8 +102,18 @@ impl Tools for ToolRegistry {
         if !listed.is_empty() {
             let names: Vec<_> = listed.iter().map(|entry| entry.schema.name.as_str()).collect();
             schemas.push(Arc::new(gateway::schema(&names)));
-            schemas.sort_by(|a, b| a.name.cmp(&b.name));
         }
+        if let Some((front, mode)) = self.front(ctx) {
+            let returns = |name: &str| tools.get(name)?.tool.returns();
+            let declared: Vec<_> = (schemas.iter())
+                .map(|schema| Declared { schema, returns: returns(&schema.name) })
+                .collect();
+            let mut schema = front.tool.schema();
+            schema.description += &(front.declare)(&declared);
+            schemas.retain(|_| mode == Presentation::Both);
+            schemas.push(Arc::new(schema));
+        }
+        schemas.sort_by(|a, b| a.name.cmp(&b.name));
         schemas
     }
 
@@ -114,6 +138,12 @@ impl Tools for ToolRegistry {
 }
 
 impl ToolRegistry {
+    fn front(&self, ctx: &Context) -> Option<(Front, Presentation)> {
+        let front = self.fronts.get(ctx, FRONT)?;
+        let mode = front.mode.or(self.config.get().mode).unwrap_or(self.mode);
+        (mode != Presentation::Native).then_some((front, mode))
+    }
+
     fn is_sent(&self, entry: &Entry) -> bool {
         let (config, name) = (self.config.get(), &entry.schema.name);
         let everyday = entry.tool.exposure() == Exposure::Everyday;
@@ -138,7 +168,12 @@ impl ToolRegistry {
     }
 
     fn entry(&self, ctx: &Context, name: &str) -> Result<Entry, ToolError> {
-        self.tools.get(ctx, name).ok_or_else(|| {
+        let front = || {
+            let tool = self.front(ctx)?.0.tool;
+            Some(Entry { schema: Arc::new(tool.schema()), tool })
+                .filter(|it| it.schema.name == name)
+        };
+        self.tools.get(ctx, name).or_else(front).ok_or_else(|| {
             let mut names: Vec<_> = self.tools.all(ctx).into_keys().collect();
             names.sort();
             let message = format!("there is no tool `{name}`; the tools are: {}", names.join(", "));

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{self, Jobs};
-use crate::seams::shell::{Command, Place, Shell};
-use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
+use crate::seams::shell::{Command, Place, RanValue, Shell};
+use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools, schema_of};
 use crate::session::Body;
 
 pub struct Bash(Arc<dyn Shell>);
@@ -53,6 +53,10 @@ impl Tool for Bash {
         args.command.clone()
     }
 
+    fn returns() -> Option<serde_json::Value> {
+        Some(schema_of::<RanValue>())
+    }
+
     async fn preview(&self, args: Args, _: &Execution) -> Option<Body> {
         Some(Body::Code { language: "bash".to_owned(), text: args.command })
     }
@@ -66,7 +70,7 @@ impl Tool for Bash {
         let asked = args.timeout_ms.filter(|ms| *ms >= 1.0);
         let timeout = asked.map(|ms| Duration::from_millis(ms as u64));
         let command = Command { script: args.command, workdir: args.workdir, timeout, place };
-        Ok(self.0.run(call, command).await?.report())
+        Ok(self.0.run(call, command).await?.report_to(call))
     }
 }
 

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::counted;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::fs::{Found, Fs, Search};
-use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools};
+use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools, schema_of};
 
 const MAX_PATHS: usize = 100;
 const MAX_MATCHES: usize = 250;
+const MAX_FOR_PROGRAM: usize = 5000;
 
 pub struct SearchTools;
 
@@ -50,10 +52,22 @@ impl Tool for Glob {
     }
 
     async fn run(&self, GlobArgs { pattern, path }: GlobArgs, call: &Execution) -> Outcome {
-        let search = Search { pattern: required(pattern)?, path, include: None, limit: MAX_PATHS };
+        let limit = if call.is_from_program() { MAX_FOR_PROGRAM } else { MAX_PATHS };
+        let search = Search { pattern: required(pattern)?, path, include: None, limit };
         let found = self.0.glob(call, search).await?;
-        Ok(report(&found, found.items.join("\n"), ["file", "files"]))
+        let value = call.value(|| Paths { paths: &found.items, truncated: found.more });
+        Ok(Output { value, ..report(&found, found.items.join("\n"), ["file", "files"]) })
     }
+
+    fn returns() -> Option<Value> {
+        Some(schema_of::<Paths>())
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Paths<'a> {
+    paths: &'a [String],
+    truncated: bool,
 }
 
 struct Grep(Arc<dyn Fs>);
@@ -84,14 +98,40 @@ impl Tool for Grep {
         GrepArgs { pattern, path, include }: GrepArgs,
         call: &Execution,
     ) -> Outcome {
-        let search = Search { pattern: required(pattern)?, path, include, limit: MAX_MATCHES };
+        let limit = if call.is_from_program() { MAX_FOR_PROGRAM } else { MAX_MATCHES };
+        let search = Search { pattern: required(pattern)?, path, include, limit };
         let found = self.0.grep(call, search).await?;
         let files = found.items.chunk_by(|a, b| a.path == b.path).map(|matches| {
             let rows = matches.iter().map(|it| format!("\nLine {}: {}", it.line, it.text));
             matches[0].path.clone() + &rows.collect::<String>()
         });
-        Ok(report(&found, files.collect::<Vec<_>>().join("\n\n"), ["match", "matches"]))
+        let listing = files.collect::<Vec<_>>().join("\n\n");
+        let hits = (found.items.iter()).map(|it| Hit {
+            path: &it.path,
+            line_number: it.line,
+            line: &it.text,
+        });
+        let value = call.value(|| Hits { matches: hits.collect(), truncated: found.more });
+        Ok(Output { value, ..report(&found, listing, ["match", "matches"]) })
     }
+
+    fn returns() -> Option<Value> {
+        Some(schema_of::<Hits>())
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Hits<'a> {
+    matches: Vec<Hit<'a>>,
+    truncated: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Hit<'a> {
+    path: &'a str,
+    line_number: u64,
+    line: &'a str,
 }
 
 fn title<const N: usize>(pattern: &str, places: [&Option<String>; N]) -> String {

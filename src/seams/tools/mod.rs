@@ -1,6 +1,7 @@
 //! Tools: how one is declared, and the pipeline that every call goes through.
 
 mod events;
+mod front;
 mod schema;
 mod tool;
 
@@ -12,6 +13,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::events::*;
+pub use self::front::{Declared, Front, Presentation};
+pub use self::schema::parameters_of as schema_of;
 pub use self::tool::{Access, AnyTool, Exposure, Tool};
 use super::agent::{Agent, Step};
 use super::sandbox::SandboxMode;
@@ -26,6 +29,9 @@ pub trait Tools: Send + Sync {
     /// Gives every tool with that `access` more optional parameters, which the caller reads from
     /// the pipeline. `properties` maps their names to their schemas.
     fn extend(&self, ctx: &Context, access: Access, properties: Value) -> anyhow::Result<()>;
+
+    /// The nearest one counts.
+    fn set_front(&self, ctx: &Context, front: Front) -> anyhow::Result<()>;
 
     /// What a request from `ctx` carries, sorted by name.
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>>;
@@ -74,11 +80,22 @@ pub struct Notes {
     pub sandbox: Option<SandboxMode>,
     /// The mode whose sandbox seems to have refused the call something.
     pub denied_by: Option<SandboxMode>,
+    /// A program made the call, so its result does not have to fit the model's context.
+    pub from_program: bool,
 }
 
 impl Execution {
     pub fn agent(&self) -> &Arc<Agent> {
         &self.step.agent
+    }
+
+    pub fn is_from_program(&self) -> bool {
+        self.notes.lock().from_program
+    }
+
+    /// An [`Output::value`], which is made only if a program is there to read it.
+    pub fn value<T: Serialize>(&self, make: impl FnOnce() -> T) -> Option<Value> {
+        self.is_from_program().then(|| serde_json::to_value(make()).ok())?
     }
 
     /// Shows output while the call runs. It is not logged.
@@ -95,11 +112,15 @@ pub struct Output {
     pub text: String,
     /// For the user.
     pub card: Card,
+    /// For a program, which otherwise gets the text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
 }
 
 impl Output {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self { text: text.into(), card: Card { summary: summary.into(), ..Card::default() } }
+        let card = Card { summary: summary.into(), ..Card::default() };
+        Self { text: text.into(), card, ..Self::default() }
     }
 }
 

@@ -45,6 +45,11 @@ pub trait Tool: Send + Sync + 'static {
     /// What the call acts on, for its card.
     fn title(args: &Self::Args) -> String;
 
+    /// The schema of its [`Output::value`](super::Output::value), if it gives one.
+    fn returns() -> Option<Value> {
+        None
+    }
+
     /// Exactly what would happen, for a user who is asked to approve it.
     async fn preview(&self, _args: Self::Args, _call: &Execution) -> Option<Body> {
         None
@@ -60,6 +65,9 @@ pub trait AnyTool: Send + Sync {
     fn schema(&self) -> ToolSchema;
     fn access(&self) -> Access;
     fn exposure(&self) -> Exposure;
+    fn returns(&self) -> Option<Value> {
+        None
+    }
     /// Also the check that the arguments are valid.
     fn title(&self, arguments: &Value) -> Result<String, ToolError>;
     async fn preview(&self, call: &Execution) -> Option<Body>;
@@ -82,6 +90,10 @@ impl<T: Tool> AnyTool for T {
 
     fn exposure(&self) -> Exposure {
         T::EXPOSURE
+    }
+
+    fn returns(&self) -> Option<Value> {
+        T::returns()
     }
 
     fn title(&self, arguments: &Value) -> Result<String, ToolError> {

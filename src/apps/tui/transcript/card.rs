@@ -12,6 +12,8 @@ use crate::session::{Body, CallId, Card, CheckItem, CheckState, Millis};
 use crate::support::text::visible;
 
 const BODY_INDENT: usize = 6;
+const NEST_INDENT: usize = 4;
+const RECENT_CALLS: usize = 5;
 /// How much of a running call's output is kept for its last lines.
 const LIVE_BYTES: usize = 4096;
 
@@ -23,6 +25,8 @@ pub struct ToolCard {
     since: Millis,
     output: String,
     end: Option<End>,
+    /// The calls that it made, if it is a program.
+    inner: Vec<Self>,
     /// The user ran it to see its output, so little of that is folded away.
     pub generous: bool,
 }
@@ -37,7 +41,17 @@ struct End {
 
 impl ToolCard {
     pub fn new(id: CallId, name: String, title: String, since: Millis) -> Self {
-        Self { id, name, title, since, output: String::new(), end: None, generous: false }
+        let (output, end, inner, generous) = Default::default();
+        Self { id, name, title, since, output, end, inner, generous }
+    }
+
+    pub(super) fn nest(&mut self, inner: Self) {
+        self.inner.push(inner);
+    }
+
+    /// This card, or one inside it.
+    pub(super) fn find(&mut self, id: &CallId) -> Option<&mut Self> {
+        if self.id == *id { Some(self) } else { self.inner.iter_mut().rfind(|it| it.id == *id) }
     }
 
     pub fn is_running(&self) -> bool {
@@ -61,11 +75,19 @@ impl ToolCard {
             Err(error) => (Err(error), Card { failed: true, ..Card::default() }),
         };
         self.output.clear();
+        for open in self.inner.iter_mut().filter(|inner| inner.is_running()) {
+            open.finish(Err("interrupted".to_owned()), time);
+        }
         self.end = Some(End { time, told, card });
     }
 
     /// The grammar that it should wait for, since a printed line cannot be coloured later.
     pub(super) fn language(&self) -> Option<Language> {
+        let inner = || self.inner.iter().find_map(Self::language);
+        inner().or_else(|| self.own_language())
+    }
+
+    fn own_language(&self) -> Option<Language> {
         match self.end.as_ref()?.card.body.as_ref()? {
             Body::Diff { path, .. } => Language::from_path(path),
             Body::Code { language, .. } => Language::from_tag(language),
@@ -82,7 +104,26 @@ impl ToolCard {
         if canvas.plain && self.is_running() {
             body.clear();
         }
-        [vec![self.heading(&canvas.readable())], indent(body, BODY_INDENT)].concat()
+        let nested = indent(self.nested(&canvas.narrowed(NEST_INDENT), detail), NEST_INDENT);
+        [vec![self.heading(&canvas.readable())], nested, indent(body, BODY_INDENT)].concat()
+    }
+
+    /// In brief, a long run of calls keeps its last few, and those that changed a file.
+    fn nested(&self, canvas: &Canvas, detail: Detail) -> Lines {
+        if canvas.plain && self.is_running() {
+            return Vec::new();
+        }
+        let recent = self.inner.len().saturating_sub(RECENT_CALLS);
+        let is_edit = |card: &Self| {
+            matches!(&card.end, Some(End { card: Card { body: Some(Body::Diff { .. }), .. }, .. }))
+        };
+        let shown = self.inner.iter().enumerate().filter(|(at, card)| {
+            matches!(detail, Detail::Full) || *at >= recent || !self.is_running() && is_edit(card)
+        });
+        let shown: Vec<_> = shown.map(|(_, card)| card.view(canvas, detail)).collect();
+        let hidden = self.inner.len() - shown.len();
+        let more = (hidden > 0).then(|| canvas.more(hidden, "more call", "transcript.pager"));
+        [indent(more, 2), shown.concat()].concat()
     }
 
     fn heading(&self, canvas: &Canvas) -> Line<'static> {

@@ -13,8 +13,9 @@ pub use self::view::Detail;
 use crate::seams::agent::{InboxSpliced, Queue};
 use crate::seams::llm::{Chunk, RetryScheduled, RetryStarted};
 use crate::session::{
-    AssistantAttempt, AssistantMessage, Body, CallId, CheckItem, EndReason, Event, Message, Millis,
-    Source, StepStart, ToolCalled, ToolFinished, TurnEnd, TurnStart, Usage, UserMessage,
+    AssistantAttempt, AssistantMessage, Body, CallId, Card, CheckItem, EndReason, Event,
+    InnerCalled, InnerFinished, Message, Millis, Source, StepStart, ToolCalled, ToolFinished,
+    TurnEnd, TurnStart, Usage, UserMessage,
 };
 
 #[derive(Clone)]
@@ -144,7 +145,7 @@ impl Transcript {
 
     pub fn card(&mut self, id: &CallId) -> Option<&mut ToolCard> {
         self.entries.iter_mut().rev().find_map(|entry| match entry {
-            Entry::Tool(card) if card.id == *id => Some(&mut **card),
+            Entry::Tool(card) => card.find(id),
             _ => None,
         })
     }
@@ -213,6 +214,15 @@ impl Transcript {
             self.push(Entry::Tool(Box::new(ToolCard::new(call_id, name, title, time))));
         } else if let Some(result) = event.read() {
             self.add_result(result, time);
+        } else if let Some(InnerCalled { root_call_id, sub_call_id, name, title, .. }) =
+            event.read()
+        {
+            if let Some(outer) = self.card(&root_call_id) {
+                outer.nest(ToolCard::new(sub_call_id, name, title, time));
+            }
+        } else if let Some(inner) = event.read::<InnerFinished>() {
+            let text = inner.text();
+            self.finish_card(&inner.call.sub_call_id, (text, inner.is_error), inner.meta, time);
         } else if let Some(retry) = event.read() {
             self.add_retry(&retry, time);
         } else if event.is::<RetryStarted>() {
@@ -265,15 +275,17 @@ impl Transcript {
     }
 
     fn add_result(&mut self, ToolFinished { message, meta, .. }: ToolFinished, time: Millis) {
+        if let Some(result) = message.result() {
+            self.finish_card(&result.tool_call_id, (result.text(), result.is_error), meta, time);
+        }
+    }
+
+    fn finish_card(&mut self, id: &CallId, (text, failed): (String, bool), meta: Card, at: Millis) {
         if let (Some(turn), Some(Body::Checklist { items })) = (&mut self.turn, &meta.body) {
             turn.checklist.clone_from(items);
         }
-        if let Some(result) = message.result()
-            && let Some(card) = self.card(&result.tool_call_id)
-        {
-            let outcome =
-                if result.is_error { Err(result.text()) } else { Ok((result.text(), meta)) };
-            card.finish(outcome, time);
+        if let Some(card) = self.card(id) {
+            card.finish(if failed { Err(text) } else { Ok((text, meta)) }, at);
         }
     }
 

@@ -132,6 +132,7 @@ fn report(pty: &dyn Pty, shown: String, waited: Option<Waited>, above: usize) ->
             failed: matches!(status, Status::Failed(_)),
             body: (!shown.is_empty()).then_some(Body::Output { text: shown }),
         },
+        ..Output::default()
     }
 }
 

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::plugins::tools::counted;
 use crate::seams::fs::{Found, Fs, Lines, Page, Window};
-use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError};
+use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, schema_of};
 
 /// The most that one page holds.
 pub const PAGE: Window = Window { first: 1, lines: 2000, bytes: 51_200, width: 2000 };
+
+/// A program is given a whole file, within reason.
+const WHOLE: Window = Window { first: 1, lines: 200_000, bytes: 4 << 20, width: 4 << 20 };
 
 pub struct Read(pub Arc<dyn Fs>);
 
@@ -37,23 +40,59 @@ impl Tool for Read {
         args.file_path.clone()
     }
 
+    fn returns() -> Option<serde_json::Value> {
+        Some(schema_of::<Content>())
+    }
+
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
         let first = args.offset.unwrap_or(1).max(1);
+        let most = if call.is_from_program() { WHOLE } else { PAGE };
         let lines =
-            args.limit.filter(|limit| (1..PAGE.lines).contains(limit)).unwrap_or(PAGE.lines);
-        let page = self.0.read(call, &args.file_path, Window { first, lines, ..PAGE }).await?;
-        show(&args.file_path, page, first, |next| format!("offset={next}"))
+            args.limit.filter(|limit| (1..most.lines).contains(limit)).unwrap_or(most.lines);
+        let page = self.0.read(call, &args.file_path, Window { first, lines, ..most }).await?;
+        let value = call.value(|| Content::of(&page, first));
+        let output = show(&args.file_path, page, first, |next| format!("offset={next}"))?;
+        Ok(Output { value, ..output })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Content<'a> {
+    /// Unnumbered, with no final newline
+    text: String,
+    lines: Vec<Numbered<'a>>,
+    truncated: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Numbered<'a> {
+    number: u64,
+    text: &'a str,
+}
+
+impl<'a> Content<'a> {
+    fn of(page: &'a Page, first: u64) -> Self {
+        let (lines, first, truncated) = match page {
+            Page::File(Lines { lines, total, .. }) => {
+                let next = first.saturating_add(lines.len() as u64);
+                (lines, first, total.is_none_or(|total| next <= total))
+            }
+            Page::Directory(names) => (&names.items, 1, names.more),
+        };
+        let numbered = lines.iter().zip(first..).map(|(text, number)| Numbered { number, text });
+        Self { text: lines.join("\n"), lines: numbered.collect(), truncated }
     }
 }
 
 /// `go_on` spells the argument that reads on from a line.
 pub fn show(path: &str, page: Page, first: u64, go_on: fn(u64) -> String) -> Outcome {
-    let (kind, Output { text, card }) = match page {
+    let (kind, output) = match page {
         Page::File(file) => ("file", numbered(path, &file, first, go_on)?),
         Page::Directory(names) => ("directory", listing(&names)),
     };
+    let text = &output.text;
     let text = format!("<path>{path}</path>\n<type>{kind}</type>\n<content>\n{text}\n</content>");
-    Ok(Output { text, card })
+    Ok(Output { text, ..output })
 }
 
 fn numbered(path: &str, file: &Lines, first: u64, go_on: fn(u64) -> String) -> Outcome {

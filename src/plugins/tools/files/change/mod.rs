@@ -66,7 +66,7 @@ impl Change {
         let verb = if file.exists() { "Updated" } else { "Created" };
         let text = format!("{verb} {path} ({summary}).{remark}");
         let body = Some(Body::Diff { path: path.to_owned(), unified: diff.unified });
-        Ok(Output { text, card: Card { summary, body, ..Card::default() } })
+        Ok(Output { text, card: Card { summary, body, ..Card::default() }, ..Output::default() })
     }
 
     async fn work_out(self, file: Opened, diff_bytes: usize) -> Result<(Changed, Diff), ToolError> {
