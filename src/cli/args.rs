@@ -18,8 +18,8 @@ use crate::seams::sessions::Start;
 use crate::session::Effort;
 
 /// Never a prompt, so that one which works today does not become a command tomorrow.
-const RESERVED: [&str; 9] =
-    ["completions", "demo", "doctor", "login", "man", "mcp", "models", "plugin", "session"];
+const RESERVED: &[&str] =
+    &["completions", "demo", "doctor", "login", "man", "mcp", "models", "plugin"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
 

@@ -37,12 +37,27 @@ pub struct Header {
     pub is_seeded: bool,
     #[serde(default)]
     pub delegation_depth: u32,
+    /// The session that this one was forked from, or works for. It may have been deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_session: Option<SessionId>,
+    /// How many events a fork shares with its parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed_length: Option<Seq>,
 }
 
 impl Header {
     pub fn new(cwd: PathBuf, created_at: Millis) -> Self {
         let id = SessionId(Uuid::new_v4().to_string());
-        Self { version: FORMAT_VERSION, id, created_at, cwd, is_seeded: false, delegation_depth: 0 }
+        Self {
+            version: FORMAT_VERSION,
+            id,
+            created_at,
+            cwd,
+            is_seeded: false,
+            delegation_depth: 0,
+            parent_session: None,
+            seed_length: None,
+        }
     }
 }
 

@@ -10,10 +10,11 @@ mod repair;
 mod request;
 #[cfg(test)]
 mod tests;
+mod title;
 
 pub use card::{Body, Card, CheckItem, CheckState};
 pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, Seq, SessionId, SurfaceOp};
-pub use history::History;
+pub use history::{FoldError, History};
 pub use inner::{InnerCalled, InnerFinished};
 pub use message::{Block, CallId, Message, Role, Source, ToolCall, ToolResult};
 pub use records::*;
@@ -22,3 +23,4 @@ pub use request::{
     CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader, ToolSchema,
     Usage, estimate_tokens,
 };
+pub use title::{Titled, prompt_in};

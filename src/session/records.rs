@@ -231,9 +231,13 @@ impl Record for RequestContext {
     const TYPE: &str = "request/context";
 }
 
-/// Marks where a resumed session picks up.
-#[derive(Serialize, Deserialize)]
-pub struct Resumed {}
+/// Marks where a resumed session picks up, or a fork.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Resumed {
+    /// What came before was copied from the parent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
+}
 
 impl Record for Resumed {
     const TYPE: &str = "session/end-seed";

@@ -92,7 +92,7 @@ fn unknown_types_blocks_and_sources_pass_through_whole() {
 
 #[test]
 fn a_missing_event_is_noticed() {
-    let event = Arc::new(Event::new(1, 0, &Resumed {}).unwrap());
+    let event = Arc::new(Event::new(1, 0, &Resumed::default()).unwrap());
     let error = History::default().apply(&event).unwrap_err();
     assert_eq!(error.to_string(), "expected event 0 and found event 1");
 }

@@ -64,7 +64,7 @@ fn a_bad_command_line_is_status_2_with_the_next_step() {
         ("--profile ../x", "not by a path"),
         ("--json go", "dsh run TASK"),
         ("--dump-config go", "leave out the task"),
-        ("session list", "dsh -- session"),
+        ("session notes", "dsh -- session"),
         ("mcp add --url x", "no `mcp` command"),
         ("web --port 1", "terminal UI replaces it"),
         ("--profile web", "terminal UI replaces it"),

@@ -87,22 +87,33 @@ fn a_torn_tail_is_recovered_wherever_it_was_torn() {
 }
 
 #[test]
-fn damage_before_the_tail_or_another_format_is_named_and_left_untouched() {
+fn a_damaged_log_is_named_left_untouched_and_opens_up_to_there() {
     let cases = [
-        (r#""type":"turn/start""#, "garbage", "jsonl:6: the log is damaged"),
-        (r#""seq":3,"#, r#""seq":30,"#, "expected event 3 and found event 30"),
-        (r#""version":3"#, r#""version":99"#, "log format 99"),
+        (r#""type":"step/end""#, "garbage", "key must be a string"),
+        (r#""type":"step/end","seq":"#, r#""type":"step/end","seq":10"#, "expected event"),
+        (r#""type":"step/end""#, r#""type":"user/message""#, "malformed event"),
     ];
-    for (good, bad, message) in cases {
+    for (good, bad, cause) in cases {
         let rig = after_one_turn();
-        let text = fs::read_to_string(rig.log_path()).unwrap();
+        let (path, text) = (rig.log_path(), rig.read(rig.log_path()));
         let line = text.lines().position(|line| line.contains(good)).unwrap() + 1;
         let damaged = text.replacen(good, bad, 1);
-        fs::write(rig.log_path(), &damaged).unwrap();
-        let message = message.replace(":6:", &format!(":{line}:"));
-        rig.run(&["run", "-r", &id_of(&rig), "again"]).failed(1, &[&message]);
-        assert_eq!(fs::read_to_string(rig.log_path()).unwrap(), damaged);
+        fs::write(&path, &damaged).unwrap();
+        let run = rig.run(&["run", "-r", &id_of(&rig), "again"]).succeeded();
+        assert_has(run.stderr, &format!("jsonl:{line}: the log is damaged ({cause}"));
+        assert_eq!(rig.run(&["run", "-c", "more"]).succeeded().stderr, "");
+        assert_eq!(rig.model.last().contents("assistant"), ["First.", "Second."]);
+        assert_eq!(rig.read(path), damaged);
     }
+}
+
+#[test]
+fn a_log_of_a_newer_format_is_refused_untouched() {
+    let rig = after_one_turn();
+    let newer = rig.read(rig.log_path()).replacen(r#""version":3"#, r#""version":99"#, 1) + "{torn";
+    rig.file(rig.log_path(), &newer);
+    rig.run(&["run", "-r", &id_of(&rig), "again"]).failed(1, &["log format 99"]);
+    assert_eq!(rig.read(rig.log_path()), newer);
 }
 
 #[test]

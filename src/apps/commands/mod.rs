@@ -1,5 +1,7 @@
 //! The subcommands. Each runs on a profile's rows in place of that profile's app.
 
+mod session;
+
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::kernel::{Context, Service};
 use crate::seams::launch::{Exit, Launch};
 
-pub const COMMANDS: &[Entry] = &[];
+pub const COMMANDS: &[Entry] = &[Entry::of::<session::Session>()];
 
 /// The type's doc comment is its help. `--cwd`, `--profile`, `--patch`, `--json` and `--model`
 /// come with every command, and arrive in [`Invocation::launch`].

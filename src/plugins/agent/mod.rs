@@ -2,6 +2,7 @@
 
 mod chat_loop;
 mod driver;
+mod fork;
 mod sessions;
 #[cfg(test)]
 mod tests;

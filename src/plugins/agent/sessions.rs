@@ -1,4 +1,4 @@
-//! Starts and resumes sessions, in whichever store is mounted.
+//! Starts, resumes and forks sessions, in whichever store is mounted.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 
+use super::fork;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sessions::{
-    Flow, Reopened, Session, SessionStore, Sessions, Start, Unstored, now,
+    Damaged, Flow, Fork, Reopened, Session, SessionStore, Sessions, Start, Unstored, now,
 };
-use crate::session::{AssistantMessage, EndReason, Header, History, Resumed, SessionId};
+use crate::session::{Aborter, AssistantMessage, EndReason, Header, History, Resumed, SessionId};
 
 pub struct SessionsPlugin {
     launch: Arc<Launch>,
@@ -37,42 +38,75 @@ impl Plugin for SessionsPlugin {
 #[async_trait]
 impl Sessions for SessionsPlugin {
     async fn open(&self, ctx: &Context, start: Start) -> anyhow::Result<Session> {
-        let wanted = match start {
-            Start::New => return self.create(ctx),
-            Start::Latest => None,
-            Start::Resume(id) => Some(id),
-        };
+        if matches!(start, Start::New) {
+            return self.create(ctx);
+        }
         let store = ctx.get::<dyn SessionStore>().with_context(|| {
             format!("cannot resume: {}", ctx.why_missing(<dyn SessionStore>::NAME))
         })?;
         let (cwd, notices) = (self.launch.cwd.clone(), self.notices.clone());
-        let reopened = tokio::task::spawn_blocking(move || {
-            let id = match wanted {
-                Some(id) => id,
-                None => latest(&*store, &cwd, &notices)?.0,
-            };
-            store.reopen(&id)
+        let (reopened, origin) = tokio::task::spawn_blocking(move || match start {
+            Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, Origin::Fork)),
+            Start::Resume(id) => resume(&*store, store.find(&id)?.header.id),
+            Start::New | Start::Latest => resume(&*store, latest(&*store, &cwd, &notices)?),
         })
         .await??;
 
-        let workspace = reopened.header.cwd.display();
+        let Header { id, cwd, .. } = &reopened.header;
+        let workspace = cwd.display();
         ensure!(
-            reopened.header.cwd.is_dir(),
-            "the session's workspace, {workspace}, is gone; put the folder back to resume it"
+            cwd.is_dir(),
+            "the session's workspace, {workspace}, is gone; put the folder back, \
+             or go on in another with `dsh session fork ID --here`"
         );
-        if reopened.header.cwd != self.launch.cwd {
+        if let Origin::Salvage(damage) = &origin {
+            self.notices.post(format!(
+                "{damage}; it is left as it is, and session {id} goes on from just before there"
+            ));
+        }
+        if *cwd != self.launch.cwd && !matches!(origin, Origin::Fork) {
             self.notices.post(format!("this session works in {workspace}"));
         }
         let session = Session::new(ctx, reopened);
-        session.end_turn(EndReason::Interrupted);
-        session.append(&Resumed {});
+        session.end_turn(match origin {
+            Origin::Fork => EndReason::Aborted { reason: Aborter::User },
+            Origin::Own | Origin::Salvage(_) => EndReason::Interrupted,
+        });
+        let inherited = !matches!(origin, Origin::Own);
+        session.append(&Resumed { inherited });
+        if inherited {
+            session.sync().await?;
+        }
         Ok(session)
     }
 }
 
+/// Where an opened session's past comes from.
+enum Origin {
+    Own,
+    Fork,
+    /// A fork of what comes before the damage, so that what follows it is not destroyed.
+    Salvage(Damaged),
+}
+
+/// Blocks.
+fn resume(store: &dyn SessionStore, id: SessionId) -> anyhow::Result<(Reopened, Origin)> {
+    let damage: Damaged = match store.reopen(&id) {
+        Ok(reopened) => return Ok((reopened, Origin::Own)),
+        Err(error) => error.downcast()?,
+    };
+    let Some(last) = damage.sound.checked_sub(1) else {
+        anyhow::bail!("{damage}; no event comes before it, so start a new session")
+    };
+    let copy = fork::copy(store, Fork { id, through: Some(last), cwd: None })?;
+    Ok((copy, Origin::Salvage(damage)))
+}
+
 /// Blocks. One with no reply is not passed over: it may be a first turn that was killed.
 fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Result<SessionId> {
-    let mut ids = store.list(cwd)?.into_iter().map(|stored| stored.id);
+    let mut ids = (store.list(Some(cwd))?.into_iter())
+        .filter(|stored| stored.header.delegation_depth == 0)
+        .map(|stored| stored.header.id);
     let latest = ids.next().with_context(|| {
         format!("{} has no session to continue; leave out --continue", cwd.display())
     })?;

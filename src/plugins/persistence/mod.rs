@@ -1,9 +1,10 @@
 //! Where session logs are stored.
 
 mod jsonl;
-mod reader;
-mod writer;
+mod label;
+mod shelf;
+mod store;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<jsonl::JsonlStore>()];
+pub const PLUGINS: &[Definition] = &[Definition::of::<store::Store<jsonl::Jsonl>>()];

@@ -157,7 +157,8 @@ llm-pi-ai:
     pub fn log_paths(&self) -> Vec<PathBuf> {
         let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
         let folders = entries(self.home.join("trajectories")).map(|entry| entry.path());
-        folders.flat_map(entries).map(|entry| entry.path()).collect()
+        let files = folders.flat_map(entries).map(|entry| entry.path());
+        files.filter(|path| path.extension().is_some_and(|it| it == "jsonl")).collect()
     }
 
     #[track_caller]

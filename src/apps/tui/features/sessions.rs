@@ -86,8 +86,11 @@ impl SessionPicker {
         }
         let (this, agent) = (self.clone(), screen.agent());
         let listing = tokio::task::spawn_blocking(move || -> anyhow::Result<Vec<_>> {
-            let stored = this.store.list(agent.cwd())?.into_iter();
-            Ok(stored.filter(|it| it.id != *agent.session().id()).map(|it| this.item(it)).collect())
+            let stored = this.store.list(Some(agent.cwd()))?.into_iter();
+            Ok(stored
+                .filter(|it| it.id() != agent.session().id())
+                .map(|it| this.item(it))
+                .collect())
         });
         let Some(items) = screen.wait("Reading sessions", listing).await else { return Ok(()) };
         let items = items??;
@@ -101,8 +104,8 @@ impl SessionPicker {
         }
     }
 
-    fn item(&self, Stored { id, used_at }: Stored) -> Item<Summary> {
-        let mut opening = Vec::new();
+    fn item(&self, Stored { header, used_at, .. }: Stored) -> Item<Summary> {
+        let (id, mut opening) = (header.id, Vec::new());
         let read = self.store.read(&id, &mut |event| {
             let said = event
                 .read()

@@ -1,16 +1,15 @@
 //! The one writer of a log. It holds a lock on the file, which the OS drops if the process dies.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, bail};
 use futures::future::BoxFuture;
 use serde::Serialize;
 
-use super::reader::Tail;
+use super::Tail;
+use crate::plugins::persistence::shelf::create_private;
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header};
 
@@ -20,23 +19,6 @@ pub struct Writer {
     file: Option<Arc<File>>,
     /// What the file still lacks. After a full disk, writing picks up where it stopped.
     pending: Vec<u8>,
-}
-
-pub fn open_locked(path: &Path) -> anyhow::Result<File> {
-    let shown = path.display();
-    let file = OpenOptions::new().read(true).append(true).open(path);
-    let file = file.with_context(|| format!("cannot open {shown} for writing"))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => {
-            let id = path.file_stem().unwrap_or_default().to_string_lossy();
-            bail!(
-                "the session is in use by another dsh, which has locked {shown}; \
-                 go to it with `dsh attach {id:.13}`, or quit that one first"
-            )
-        }
-        Err(TryLockError::Error(error)) => bail!("cannot lock {shown}: {error}"),
-    }
 }
 
 impl Writer {
@@ -72,16 +54,14 @@ impl Writer {
                 Err(error) => return Err(error),
             }
         }
+        // A fork's first write is a whole log.
+        self.pending.shrink_to(1 << 16);
         Ok(())
     }
 }
 
-/// A log holds whatever the agent read, so only its owner may read it.
 fn create_locked(path: &Path) -> io::Result<File> {
-    if let Some(folder) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    }
-    let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+    let file = create_private(path)?;
     file.try_lock()?;
     Ok(file)
 }

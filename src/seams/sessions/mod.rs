@@ -1,18 +1,20 @@
 //! A live session, and where sessions are stored.
 
+mod store;
+
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::future::BoxFuture;
 use parking_lot::{Mutex, ReentrantMutex};
 use serde::Serialize;
 
+pub use self::store::*;
 use crate::kernel::{self, Context, Emit, Service};
 use crate::session::{
-    EndReason, Event, Failure, FailureCode, Header, History, Millis, Record, Repair, SessionId,
-    SurfaceOp, repairs,
+    EndReason, Event, Failure, FailureCode, Header, History, Millis, Record, Repair, Seq,
+    SessionId, SurfaceOp, repairs,
 };
 
 /// Which session to open.
@@ -24,75 +26,27 @@ pub enum Start {
     Latest,
     /// By id, or by a prefix that only one id has.
     Resume(String),
+    Fork(Fork),
+}
+
+/// A new session that starts as a copy of another, which may be running and is left alone.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    pub id: SessionId,
+    /// The last event to copy, or `None` for all. What is open there is closed as after a cancel.
+    pub through: Option<Seq>,
+    /// The workspace, if it is not the parent's.
+    pub cwd: Option<PathBuf>,
 }
 
 #[async_trait]
 pub trait Sessions: Send + Sync {
-    /// Events are announced in `ctx`. A resumed session comes back repaired, with no turn open.
+    /// Events are announced in `ctx`. A resumed or forked session comes back with no turn open.
     async fn open(&self, ctx: &Context, start: Start) -> anyhow::Result<Session>;
 }
 
 impl Service for dyn Sessions {
     const NAME: &str = "sessions";
-}
-
-/// Every method but `create` blocks.
-pub trait SessionStore: Send + Sync {
-    /// Stores nothing before the first flush, so a session in which nothing is said leaves no trace.
-    fn create(&self, header: &Header) -> Box<dyn Sink>;
-
-    /// Becomes the session's one writer, and folds what is stored.
-    fn reopen(&self, id: &str) -> anyhow::Result<Reopened>;
-
-    /// Visits the stored events in order, without becoming the writer.
-    fn read(&self, id: &SessionId, visit: &mut dyn FnMut(Event) -> Flow) -> anyhow::Result<()>;
-
-    /// The sessions of a workspace, most recently used first. One that is damaged hides no other.
-    fn list(&self, cwd: &Path) -> anyhow::Result<Vec<Stored>>;
-}
-
-pub type Flow = std::ops::ControlFlow<()>;
-
-impl Service for dyn SessionStore {
-    const NAME: &str = "sessionPersistence";
-}
-
-pub struct Reopened {
-    pub header: Header,
-    pub history: History,
-    pub sink: Box<dyn Sink>,
-}
-
-#[derive(Clone)]
-pub struct Stored {
-    pub id: SessionId,
-    pub used_at: Millis,
-}
-
-pub trait Sink: Send {
-    /// Writes the event if it can, and otherwise keeps it for the next flush.
-    fn append(&mut self, event: &Event);
-
-    /// On `Ok`, every event so far would survive the death of this process.
-    fn flush(&mut self) -> io::Result<()>;
-
-    /// Once awaited, every flushed event would survive the death of the machine.
-    fn sync(&self) -> BoxFuture<'static, io::Result<()>>;
-}
-
-/// With the store's row disabled, a session lives in memory only.
-pub struct Unstored;
-
-impl Sink for Unstored {
-    fn append(&mut self, _: &Event) {}
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
-        Box::pin(async { Ok(()) })
-    }
 }
 
 /// An event has been logged. Listeners hear a session's events in order.
