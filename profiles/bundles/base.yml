@@ -12,6 +12,7 @@
     - { id: credentials, name: credentials-local }
 
     - { id: llm, name: llm }
+    - { id: llm-openai-completions, name: llm-openai-completions }
     - id: agent-default-model
       name: agent-default-model
       config: { provider: deepseek-official, model: deepseek-flash }

@@ -32,10 +32,29 @@ pub enum Block {
     Reasoning {
         text: String,
     },
+    /// In a user's message or a tool's result.
+    Image {
+        attachment: Image,
+    },
     ToolCall(ToolCall),
     ToolResult(ToolResult),
     #[serde(untagged)]
     Other(Value),
+}
+
+/// An image in the store of attachments. The log holds only this.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// `sha256:` and the digest of its bytes.
+    pub attachment_id: String,
+    pub media_type: String,
+    pub bytes: u64,
+    pub width: u32,
+    pub height: u32,
+    /// The name of the file that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 /// Unique within a session, whatever ids the model gave.

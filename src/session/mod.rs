@@ -16,7 +16,7 @@ pub use card::{Body, Card, CheckItem, CheckState};
 pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, Seq, SessionId, SurfaceOp};
 pub use history::{FoldError, History};
 pub use inner::{InnerCalled, InnerFinished};
-pub use message::{Block, CallId, Message, Role, Source, ToolCall, ToolResult};
+pub use message::{Block, CallId, Image, Message, Role, Source, ToolCall, ToolResult};
 pub use records::*;
 pub use repair::{Repair, repairs};
 pub use request::{

@@ -7,8 +7,9 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::completions;
+use super::protocol::{Access, Protocols, Target};
 use super::routes::catalog::{self, Known};
-use super::transport::{BaseUrl, Endpoint, Http};
+use super::transport::BaseUrl;
 use crate::seams::credentials::Secret;
 use crate::seams::llm::{Discovery, Found, KnownProvider};
 use crate::session::{Failure, FailureCode};
@@ -25,7 +26,7 @@ const WINDOWS: [&str; 6] = [
     "/meta/n_ctx_train",
 ];
 
-pub struct ModelList(pub Arc<Http>);
+pub struct ModelList(pub Arc<Protocols>);
 
 #[async_trait]
 impl Discovery for ModelList {
@@ -52,7 +53,8 @@ impl Discovery for ModelList {
 
     async fn models(&self, base_url: &str, key: Option<Secret>) -> Result<Vec<Found>, Failure> {
         let base = BaseUrl::parse(base_url)?;
-        let endpoint = Endpoint::new(self.0.clone(), &base, "models").bearer(key.as_ref())?;
+        let access = Access { http: &self.0.http, base: &base, key: key.as_ref() };
+        let endpoint = self.0.get(completions::API)?.endpoint(access, Target::Models).await?;
         read(&endpoint.get(TIMEOUT).await?).ok_or_else(|| {
             let message = format!("{base} did not answer with a list of models; {}", base.advice());
             Failure::new(FailureCode::MalformedResponse, message)
@@ -77,7 +79,6 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::seams::launch::Environment;
 
     /// What was found, and the head of the request.
     async fn discover(path: &str, body: &str) -> (Result<Vec<Found>, Failure>, String) {
@@ -91,7 +92,7 @@ mod tests {
             stream.write_all(response.as_bytes()).await.unwrap();
             head
         };
-        let list = ModelList(Arc::new(Http::new(&Environment::default())));
+        let list = ModelList(Protocols::built_in());
         tokio::join!(list.models(&url, Some(Secret::new("key"))), serve)
     }
 

@@ -1,6 +1,6 @@
 //! Reads a refused request's error for a switch that would make the server accept it.
 
-use super::compat::{Compat, MaxTokensField};
+use crate::plugins::llm::protocol::{Compat, MaxTokensField};
 
 const UNKNOWN: [&str; 6] =
     ["unsupported", "not supported", "not permitted", "not allowed", "unknown", "unrecognized"];

@@ -1,7 +1,6 @@
 //! What well-known servers need that an unknown one does not get.
 
-use super::compat::{CacheControlFormat, Compat, MaxTokensField};
-use super::thinking::ThinkingFormat;
+use crate::plugins::llm::protocol::{CacheControlFormat, Compat, MaxTokensField, ThinkingFormat};
 
 #[derive(Clone, Copy)]
 enum Vendor {

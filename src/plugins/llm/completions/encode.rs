@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::compat::MaxTokensField;
 use super::wire::{ReasoningField, Replay, Wire};
+use crate::plugins::llm::protocol::MaxTokensField;
 use crate::session::{Block, Message, Request, Role, Source, ToolCall, ToolResult};
 
 const MAX_NAME_BYTES: usize = 64;
@@ -252,6 +252,7 @@ fn answer<'a>(result: &'a ToolResult, before: &[Entry<'a>], wire: &Wire) -> Entr
 fn text_of(blocks: &[Block]) -> Cow<'_, str> {
     concat(blocks.iter().filter_map(|block| match block {
         Block::Text { text } => Some(text.into()),
+        Block::Image { .. } => Some("[image left out: this route takes only text]".into()),
         Block::Other(block) => {
             let kind = block["type"].as_str().unwrap_or("attachment");
             Some(format!("[{kind} left out: this route takes only text]").into())

@@ -1,7 +1,6 @@
 //! OpenAI's chat completions, as it and its many imitators speak it.
 
 mod calls;
-mod compat;
 mod concede;
 mod decode;
 mod detect;
@@ -11,13 +10,57 @@ mod tests;
 mod thinking;
 mod wire;
 
-pub use compat::{Compat, Switches};
-pub use concede::concede;
-pub use decode::ReplyDecoder;
-pub use detect::detect;
-pub use encode::encode;
-pub use thinking::{Thinking, ThinkingFormat};
-pub use wire::{CacheRetention, Wire};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+pub use self::concede::concede;
+use self::decode::ReplyDecoder;
+use self::encode::encode;
+use self::wire::Wire;
+use super::protocol::{Access, Compat, Plan, Protocol, Shipped, Target, wire_of};
+use super::transport::{Decoder, Endpoint};
+use crate::seams::launch::Launch;
+use crate::session::{Failure, Request, RequestHeader};
 
 pub const API: &str = "openai-completions";
-pub const PATH: &str = "chat/completions";
+
+pub struct Completions;
+
+impl Shipped for Completions {
+    const API: &str = API;
+    const ROW: &str = "llm-openai-completions";
+    const ABOUT: &str = "The protocol of OpenAI's chat completions, which most servers speak";
+
+    fn new(_: &Arc<Launch>) -> Self {
+        Self
+    }
+}
+
+#[async_trait]
+impl Protocol for Completions {
+    fn usual(&self, route: &str, host: &str, model: &str) -> Option<Compat> {
+        detect::detect(route, host, model)
+    }
+
+    fn wire(&self, plan: &Plan<'_>) -> Value {
+        json!(Wire::new(plan.switches, plan.thinking.as_ref(), plan.cache))
+    }
+
+    fn encode(&self, request: &Request) -> Result<Vec<u8>, Failure> {
+        Ok(encode(request, &wire_of(&request.header)?))
+    }
+
+    fn decoder(&self, header: &RequestHeader) -> Result<Box<dyn Decoder>, Failure> {
+        Ok(Box::new(ReplyDecoder::new(&wire_of(header)?)))
+    }
+
+    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
+        let path = match target {
+            Target::Reply { .. } => "chat/completions",
+            Target::Models => "models",
+        };
+        access.at(path).bearer(access.key)
+    }
+}

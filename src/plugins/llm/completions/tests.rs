@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::plugins::llm::protocol::{CacheRetention, Switches};
 use crate::plugins::llm::transport::{Decoder, ServerEvent};
 use crate::seams::llm::{Chunk, FinishReason};
 use crate::session::{Failure, Message, Request, ToolCall, Usage};

@@ -2,26 +2,17 @@
 
 use std::ops::Not;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::compat::{MaxTokensField, Switches};
-use super::thinking::{Thinking, ThinkingFormat};
-use crate::session::{Failure, FailureCode, RequestHeader};
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum CacheRetention {
-    None,
-    #[default]
-    Short,
-    Long,
-}
+use super::thinking;
+use crate::plugins::llm::protocol::{
+    CacheRetention, MaxTokensField, Switches, Thinking, ThinkingFormat,
+};
 
 /// Old logs hold this, so a new field's default must keep their bodies as they were.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(tag = "api", rename = "openai-completions", rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Wire {
     /// Sent as they are, at the top of the body.
     pub(super) fields: Map<String, Value>,
@@ -74,7 +65,7 @@ impl Wire {
         let general = general.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?)));
         Self {
             fields: general
-                .chain(thinking.into_iter().flat_map(|it| it.fields(switches)))
+                .chain(thinking.into_iter().flat_map(|it| thinking::fields(it, switches)))
                 .collect(),
             max_tokens_field: switches.get(|it| &it.max_tokens_field).copied().unwrap_or_default(),
             replay: Replay::of(switches),
@@ -91,13 +82,6 @@ impl Wire {
             parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
             finish_optional: switches.is_off(|it| &it.supports_finish_reason),
         }
-    }
-
-    pub fn of(header: &RequestHeader) -> Result<Self, Failure> {
-        Self::deserialize(&header.wire).map_err(|error| {
-            let message = format!("the logged request options cannot be read: {error}");
-            Failure::new(FailureCode::InvalidConfig, message)
-        })
     }
 }
 

@@ -6,20 +6,20 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
-use serde_json::json;
 
 use super::Services;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
 use crate::kernel::{Context, Next};
-use crate::plugins::llm::completions::{
-    self, Compat, ReplyDecoder, Switches, ThinkingFormat, Wire,
+use crate::plugins::llm::completions;
+use crate::plugins::llm::protocol::{
+    Access, Compat, Plan, Protocol, Protocols, Switches, Target, ThinkingFormat, logged,
 };
-use crate::plugins::llm::transport::{BaseUrl, Endpoint, Http};
+use crate::plugins::llm::transport::{BaseUrl, Endpoint};
 use crate::seams::agent::{Recovery, RequestFailed};
 use crate::seams::cost::Price;
-use crate::seams::credentials::{Credentials, Secret};
+use crate::seams::credentials::Credentials;
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::llm::{Adapter, Chunks, Llm, ModelInfo, RetryPolicy, Route};
 use crate::session::{
@@ -28,20 +28,24 @@ use crate::session::{
 
 /// Whatever is wrong with a route fails its requests, and never the other routes.
 pub struct Provider {
-    id: String,
-    config: RouteConfig,
+    pub(super) id: String,
+    pub(super) config: RouteConfig,
     known: OnceLock<Option<Known>>,
     /// By model: what the server's refusals have shown it to need.
     conceded: Mutex<HashMap<String, Compat>>,
-    http: Arc<Http>,
-    credentials: Arc<dyn Credentials>,
-    launch: Arc<Launch>,
+    protocols: Arc<Protocols>,
+    pub(super) credentials: Arc<dyn Credentials>,
+    pub(super) launch: Arc<Launch>,
 }
 
 impl Provider {
-    pub fn new(id: &str, config: RouteConfig, (_, http, credentials, launch): Services) -> Self {
+    pub fn new(
+        id: &str,
+        config: RouteConfig,
+        (_, protocols, credentials, launch): Services,
+    ) -> Self {
         let (known, conceded) = (OnceLock::new(), Mutex::default());
-        Self { id: id.to_owned(), config, known, conceded, http, credentials, launch }
+        Self { id: id.to_owned(), config, known, conceded, protocols, credentials, launch }
     }
 
     pub fn register(self, ctx: &Context, llm: &Llm) -> anyhow::Result<()> {
@@ -80,93 +84,51 @@ impl Provider {
         (next.wire != sent.wire).then_some(switch)
     }
 
-    fn known(&self) -> Option<&Known> {
+    pub(super) fn known(&self) -> Option<&Known> {
         self.known.get_or_init(|| catalog::find(&self.id)).as_ref()
     }
 
-    fn failure(&self, code: FailureCode, problem: &str) -> Failure {
+    pub(super) fn failure(&self, code: FailureCode, problem: &str) -> Failure {
         let name = self.config.display_name.as_ref().unwrap_or(&self.id);
         Failure::new(code, format!("{name}: {problem}"))
     }
 
-    fn base(&self) -> Result<BaseUrl, Failure> {
-        let invalid = |problem: &str| self.failure(FailureCode::InvalidConfig, problem);
+    fn api(&self) -> &str {
         let api = self.config.api.as_ref().or_else(|| Some(&self.known()?.api));
-        if let Some(api) = api.filter(|api| api.trim() != completions::API) {
-            return Err(invalid(&format!(
-                "this version does not speak `{api}`; if the provider has a chat completions \
-                endpoint, set `api: {}` and its `baseURL`",
-                completions::API
-            )));
-        }
+        api.map_or(completions::API, |api| api.trim())
+    }
+
+    fn named(&self, failure: Failure) -> Failure {
+        self.failure(failure.code, &failure.message)
+    }
+
+    /// The route's protocol, and where it is spoken.
+    fn site(&self) -> Result<(Arc<dyn Protocol>, BaseUrl), Failure> {
+        let protocol = self.protocols.get(self.api()).map_err(|it| self.named(it))?;
         let typed = self.config.base_url.as_ref().or_else(|| self.known()?.base_url.as_ref());
-        let typed = typed.ok_or_else(|| {
-            invalid("the route needs a `baseURL`, such as http://localhost:8080/v1")
-        })?;
-        let base = BaseUrl::parse(typed).map_err(|failure| invalid(&failure.message))?;
-        // DeepSeek serves Anthropic's protocol under this path, and this one beside it.
-        Ok(if self.id.starts_with("deepseek") { base.without("/anthropic") } else { base })
+        let base = protocol.base(typed.map(String::as_str)).map_err(|it| self.named(it))?;
+        // DeepSeek serves Anthropic's protocol under this path, and chat completions beside it.
+        let is_beside = self.id.starts_with("deepseek") && self.api() == completions::API;
+        Ok((protocol, if is_beside { base.without("/anthropic") } else { base }))
     }
 
-    /// The key, and what to call it.
-    async fn key(&self) -> Result<Option<(Secret, &str)>, Failure> {
-        let named = self.config.api_key_env.as_deref().map(str::trim).filter(|it| !it.is_empty());
-        if named.is_none()
-            && let Some(key) = self.credentials.signed_in(&self.id).await
-        {
-            return Ok(Some((key, "the stored sign-in")));
-        }
-        let Some(name) = named.or_else(|| Some(&self.known()?.key)) else { return Ok(None) };
-        if let Some(key) = self.credentials.resolve(name).await.filter(|it| !it.expose().is_empty())
-        {
-            return Ok(Some((key, name)));
-        }
-        // A server of the user's own may share a provider's name and need no key.
-        if named.is_none() && self.config.base_url.is_some() {
-            return Ok(None);
-        }
-        let env_file = self.launch.home.join(".env");
-        let problem = if is_variable_name(name) {
-            format!("no API key; export {name}, or put {name}=... in {}", env_file.display())
-        } else {
-            "no API key; `apiKeyEnv` takes the name of a variable that holds the key, such as \
-            MY_API_KEY, and not the key itself"
-                .to_owned()
-        };
-        Err(self.failure(FailureCode::MissingCredential, &problem))
-    }
-
-    /// A key in the environment hides a saved one, so a refused key's source is worth telling.
-    async fn name_key(&self, mut failure: Failure) -> Failure {
-        if failure.code == FailureCode::Auth
-            && let Ok(Some((key, name))) = self.key().await
-        {
-            let is_it = |value: Option<&str>| value.is_some_and(|value| Secret::new(value) == key);
-            let source = match &self.launch.env {
-                env if is_it(env.in_process(name)) => "the environment",
-                env if is_it(env.in_files(name)) => "a .env file",
-                _ => ".credentials.yaml",
-            };
-            failure.message += &format!("; the key sent was {name}, from {source}");
-        }
-        failure
-    }
-
-    async fn endpoint(&self) -> Result<Endpoint, Failure> {
-        let endpoint = Endpoint::new(self.http.clone(), &self.base()?, completions::PATH);
+    /// With the route's key and headers.
+    pub(super) async fn endpoint(&self, target: Target<'_>) -> Result<Endpoint, Failure> {
+        let (protocol, base) = self.site()?;
         let (key, name) = self.key().await?.unzip();
-        let endpoint = endpoint.bearer(key.as_ref()).map_err(|failure| {
-            self.failure(
-                failure.code,
-                &format!("{}: {}", name.unwrap_or_default(), failure.message),
-            )
+        let access = Access { http: &self.protocols.http, base: &base, key: key.as_ref() };
+        let endpoint = protocol.endpoint(access, target).await.map_err(|failure| match name {
+            Some(name) => self.failure(failure.code, &format!("{name}: {}", failure.message)),
+            None => self.named(failure),
         })?;
-        endpoint.headers(&self.config.headers).map_err(|it| self.failure(it.code, &it.message))
+        endpoint.headers(&self.config.headers).map_err(|it| self.named(it))
     }
 
     fn detect(&self, model: &str) -> Option<Compat> {
-        let detected = completions::detect(&self.id, self.base().ok()?.host(), model);
-        detected.or_else(|| self.known().map(|_| Compat::default()))
+        let (protocol, base) = self.site().ok()?;
+        protocol
+            .usual(&self.id, base.host(), model)
+            .or_else(|| self.known().map(|_| Compat::default()))
     }
 
     fn named_format(&self, model: &ModelConfig) -> Option<ThinkingFormat> {
@@ -212,7 +174,7 @@ impl Adapter for Provider {
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
-        self.base()?;
+        let (protocol, _) = self.site()?;
         let (route, id, unlisted) = (&self.config, choice.model.as_str(), ModelConfig::default());
         if id.is_empty() {
             let problem = "no model is chosen; set `agent-default-model.model` or pass --model";
@@ -233,8 +195,11 @@ impl Adapter for Provider {
         });
         let conceded = self.conceded.lock().get(id).cloned().unwrap_or_default();
         let layers = [&model.compat, &route.compat, &conceded, &detected.unwrap_or_default()];
-        let wire =
-            Wire::new(Switches(&layers), thinking.transpose()?.as_ref(), route.cache_retention);
+        let plan = Plan {
+            switches: Switches(&layers),
+            thinking: thinking.transpose()?,
+            cache: route.cache_retention,
+        };
         Ok(Route {
             config: CallConfig {
                 provider: self.id.clone(),
@@ -242,13 +207,13 @@ impl Adapter for Provider {
                 max_tokens,
                 reasoning_effort: level,
             },
-            wire: json!(wire),
+            wire: logged(self.api(), protocol.wire(&plan)),
             context_window: route.context_window(model),
         })
     }
 
     async fn check_credentials(&self) -> Result<(), Failure> {
-        self.endpoint().await.map(drop)
+        self.endpoint(Target::Reply { model: "" }).await.map(drop)
     }
 
     fn price(&self, model: &str) -> Option<Price> {
@@ -260,17 +225,10 @@ impl Adapter for Provider {
     }
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {
-        let wire = Wire::of(&request.header)?;
-        let endpoint = self.endpoint().await?;
-        let body = completions::encode(request, &wire);
-        let chunks = endpoint.stream(body, ReplyDecoder::new(&wire), self.config.limits());
+        let (protocol, _) = self.site()?;
+        let endpoint = self.endpoint(Target::Reply { model: &request.header.config.model }).await?;
+        let (body, decoder) = (protocol.encode(request)?, protocol.decoder(&request.header)?);
+        let chunks = endpoint.stream(body, decoder, self.config.limits());
         chunks.or_else(|failure| self.name_key(failure).map(Err)).await
     }
-}
-
-/// Anything else is probably a key pasted in the wrong place, and must not be shown.
-fn is_variable_name(name: &str) -> bool {
-    let mixed_case = name.contains(char::is_lowercase) && name.contains(char::is_uppercase);
-    name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-        && (name.len() < 24 || (!mixed_case && name.contains(char::is_uppercase)))
 }

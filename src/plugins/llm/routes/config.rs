@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::levels::Offer;
-use crate::plugins::llm::completions::{CacheRetention, Compat};
+use crate::plugins::llm::protocol::{CacheRetention, Compat};
 use crate::plugins::llm::transport::Limits;
 use crate::seams::cost::Price;
 use crate::seams::llm::RetryPolicy;
@@ -28,7 +28,7 @@ pub struct RouteConfig {
     pub base_url: Option<String>,
     /// The name of the variable or stored key to send. Leave it out if the server needs none.
     pub api_key_env: Option<String>,
-    /// The protocol: `openai-completions`.
+    /// The protocol, such as `openai-completions` or `anthropic-messages`.
     pub api: Option<String>,
     /// What messages call this route.
     pub display_name: Option<String>,

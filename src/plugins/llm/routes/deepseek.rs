@@ -11,7 +11,7 @@ use super::adapter::Provider;
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
 use crate::kernel::{Context, Plugin};
-use crate::plugins::llm::completions::ThinkingFormat;
+use crate::plugins::llm::protocol::ThinkingFormat;
 use crate::seams::launch::Environment;
 use crate::seams::llm::RetryPolicy;
 use crate::session::Effort;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::plugins::llm::completions::{Thinking, ThinkingFormat};
+use crate::plugins::llm::protocol::{Thinking, ThinkingFormat};
 use crate::session::Effort;
 
 /// Tokens that a thinking budget leaves for the answer.

@@ -4,6 +4,7 @@ mod adapter;
 pub mod catalog;
 mod config;
 mod deepseek;
+mod key;
 mod levels;
 #[cfg(test)]
 mod tests;
@@ -17,13 +18,13 @@ use serde::Deserialize;
 use self::adapter::Provider;
 use self::config::RouteConfig;
 pub use self::deepseek::DeepSeekPlugin;
-use super::transport::Http;
+use super::protocol::Protocols;
 use crate::kernel::{Context, Plugin};
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::Launch;
 use crate::seams::llm::Llm;
 
-type Services = (Arc<Llm>, Arc<Http>, Arc<dyn Credentials>, Arc<Launch>);
+type Services = (Arc<Llm>, Arc<Protocols>, Arc<dyn Credentials>, Arc<Launch>);
 
 pub struct ProvidersPlugin;
 

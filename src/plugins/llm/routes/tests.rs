@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::kernel::Definition;
-use crate::plugins::llm::completions::{Wire, encode};
 use crate::plugins::llm::transport::BaseUrl;
 use crate::seams::credentials::Secret;
-use crate::seams::llm::Adapter;
+use crate::seams::llm::{Adapter, Encoder};
 use crate::session::{Failure, Message, ModelChoice, Request, RequestHeader, Role, ToolSchema};
 
 struct NoKeys;
@@ -34,9 +33,8 @@ fn map<T: serde::de::DeserializeOwned>(inside: &str) -> T {
 }
 
 fn provider(id: &str, settings: &str) -> Provider {
-    let launch = Arc::new(Launch::default());
     let services: Services =
-        (Arc::default(), Arc::new(Http::new(&launch.env)), Arc::new(NoKeys), launch);
+        (Arc::default(), Protocols::built_in(), Arc::new(NoKeys), Arc::default());
     Provider::new(id, map(settings), services)
 }
 
@@ -47,8 +45,8 @@ fn body(provider: &Provider, model: &str, effort: &str) -> Result<Value, Failure
     let header = RequestHeader { config: route.config, tools: vec![tool.into()], wire: route.wire };
     let system = Message { id: "first".into(), role: Role::System, ..Message::user("Be brief.") };
     let messages = [system, Message::user("Hi"), Message::user("Hello")].map(Arc::new).into();
-    let (wire, header) = (Wire::of(&header)?, Arc::new(header));
-    Ok(serde_json::from_slice(&encode(&Request { header, messages }, &wire)).unwrap())
+    let body = Protocols::built_in().body(&Request { header: header.into(), messages });
+    Ok(serde_json::from_slice(&body.unwrap()?).unwrap())
 }
 
 fn custom(settings: &str, effort: &str) -> Result<Value, Failure> {
@@ -202,7 +200,7 @@ fn known_providers_get_what_they_need_by_name_or_by_host() {
 #[test]
 fn a_route_that_cannot_serve_says_why_when_it_is_used() {
     for (id, settings, effort, words) in [
-        ("anthropic", "", "", "does not speak `anthropic-messages`"),
+        ("p", "api: smoke-signals", "", "no loaded protocol is named `smoke-signals`"),
         ("p", "", "", "needs a `baseURL`"),
         ("p", "baseURL: 'localhost:1'", "", "must start with http://"),
         ("p", "baseURL: 'https://max.ai'", "high", "give it `reasoningEfforts`"),

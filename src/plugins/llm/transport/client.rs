@@ -8,7 +8,6 @@ use reqwest::{Client, Proxy, StatusCode, Url};
 
 use super::proxy::Proxies;
 use super::refusal::root_cause;
-use crate::kernel::Service;
 use crate::seams::launch::Environment;
 use crate::session::{Failure, FailureCode};
 
@@ -21,10 +20,6 @@ pub struct Http {
     proxies: Arc<Proxies>,
     plain: OnceLock<Result<Client, Failure>>,
     secure: OnceLock<Result<Client, Failure>>,
-}
-
-impl Service for Http {
-    const NAME: &str = "llmHttp";
 }
 
 impl Http {

@@ -87,7 +87,7 @@ impl Endpoint {
     pub async fn stream(
         self,
         body: Vec<u8>,
-        mut decoder: impl Decoder,
+        mut decoder: Box<dyn Decoder>,
         limits: Limits,
     ) -> Result<Chunks, Failure> {
         let deadline = Instant::now() + limits.first_token;

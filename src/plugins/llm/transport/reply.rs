@@ -20,7 +20,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A protocol's reading of one reply.
 pub trait Decoder: Send + 'static {
     /// Told the response's `Server` header before any event.
-    fn served_by(&mut self, server: &str);
+    fn served_by(&mut self, _server: &str) {}
 
     /// Yields only chunks that carry something, since each one restarts the idle limit.
     fn event(&mut self, event: &ServerEvent) -> Result<Vec<Chunk>, Failure>;
@@ -68,11 +68,11 @@ impl Limits {
 
 type Body = BoxStream<'static, Result<Bytes, String>>;
 
-pub(super) struct Reply<D> {
+pub(super) struct Reply {
     /// `None` once nothing more is to be read.
     body: Option<Body>,
     splitter: Splitter,
-    decoder: D,
+    decoder: Box<dyn Decoder>,
     ready: VecDeque<Result<Chunk, Failure>>,
     limits: Limits,
     deadline: Instant,
@@ -82,8 +82,14 @@ pub(super) struct Reply<D> {
     base: BaseUrl,
 }
 
-impl<D: Decoder> Reply<D> {
-    pub fn new(body: Body, decoder: D, limits: Limits, deadline: Instant, base: BaseUrl) -> Self {
+impl Reply {
+    pub fn new(
+        body: Body,
+        decoder: Box<dyn Decoder>,
+        limits: Limits,
+        deadline: Instant,
+        base: BaseUrl,
+    ) -> Self {
         let (splitter, ready, ignored) = Default::default();
         Self {
             body: Some(body),
