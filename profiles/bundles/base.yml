@@ -30,6 +30,7 @@
     - { id: sandbox-escalation, name: sandbox-escalation }
     - { id: permission, name: permission-presets }
     - { id: approval, name: user-approval }
+    - { id: approval-rules, name: approval-rules }
     - { id: subprocess, name: subprocess }
     - { id: fs-sandbox, name: fs-sandbox }
     - { id: bash-sandbox, name: bash-sandbox }

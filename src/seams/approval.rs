@@ -5,6 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::agent::Agent;
+use super::sandbox::SandboxMode;
 use super::tools::Execution;
 use crate::kernel::{Event, Service, Waterfall};
 use crate::session::{Body, Record};
@@ -20,6 +22,38 @@ pub trait Approvals: Send + Sync {
 
 impl Service for dyn Approvals {
     const NAME: &str = "approval";
+}
+
+/// What the user has decided beforehand.
+#[async_trait]
+pub trait Rules: Send + Sync {
+    /// Whether the call may have that wider mode without a question. If so, it is logged.
+    async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool;
+
+    /// Rules that would spare the user the question that the call has raised.
+    async fn offers(&self, call: &Execution) -> Vec<Offer>;
+
+    /// They hold in the agent's workspace from now on.
+    async fn save(&self, agent: &Agent, offer: Offer) -> anyhow::Result<()>;
+}
+
+impl Service for dyn Rules {
+    const NAME: &str = "approvalRules";
+}
+
+#[derive(Clone, Serialize)]
+pub struct Offer {
+    pub effect: Effect,
+    /// In the user's terms: `npm install ...`.
+    pub covers: String,
+    pub rules: Vec<serde_json::Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Allow,
+    Deny,
 }
 
 #[derive(Clone, Serialize)]
@@ -39,6 +73,8 @@ pub struct ApprovalRequest {
     pub question: Question,
     /// The exact command or diff.
     pub preview: Option<Body>,
+    /// For [`Rules::save`].
+    pub offers: Vec<Offer>,
 }
 
 impl Event for ApprovalRequest {

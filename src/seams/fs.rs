@@ -1,5 +1,6 @@
 //! Files in the execution world: reading, changing and searching them for a tool call.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::tools::{Execution, ToolError};
-use crate::kernel::{Bail, Emit, Event, Service};
+use crate::kernel::{Bail, Emit, Event, Serial, Service};
 
 /// A path is relative to the agent's folder, absolute, or under `~`. An `Err` has an `FS_` or
 /// `SEARCH_` code unless the world itself failed, and nothing has been changed. No method waits on
@@ -28,8 +29,12 @@ pub trait Fs: Send + Sync {
     async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError>;
 
     /// Matching lines, in order of path. Ignored and binary files are passed over, but a binary
-    /// file that is named is an `Err`.
+    /// file that is named is an `Err`. Asks [`Searched`].
     async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError>;
+
+    /// One answer for each path, which is absolute or under `~` and need not exist.
+    async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)
+    -> Result<Vec<Resolved>, ToolError>;
 }
 
 impl Service for dyn Fs {
@@ -117,6 +122,33 @@ pub struct Match {
     pub line: u64,
     /// Of a long line, the part around the match.
     pub text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Resolved {
+    /// With `~` expanded.
+    pub written: PathBuf,
+    /// With links resolved, as far as they can be.
+    pub real: PathBuf,
+    /// What a shell would find for it as a wildcard, both as found and with links resolved.
+    pub matches: Vec<PathBuf>,
+}
+
+/// A search has found lines in these files. The answer lists those that must not be shown.
+#[derive(Serialize)]
+pub struct Searched {
+    pub agent: Arc<Agent>,
+    pub files: Vec<PathBuf>,
+    /// The call asked for just this file.
+    pub named: bool,
+}
+
+impl Event for Searched {
+    const NAME: &str = "fs/searched";
+}
+
+impl Serial for Searched {
+    type Answer = Vec<PathBuf>;
 }
 
 /// The agent has seen a file, or has written it.

@@ -17,6 +17,7 @@ mod panes;
 mod providers;
 mod real_model;
 mod resume;
+mod rules;
 mod sandbox;
 mod search;
 mod ssh;

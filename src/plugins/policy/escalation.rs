@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::Agent;
-use crate::seams::approval::{NOBODY_TO_ASK, Question};
+use crate::seams::approval::{NOBODY_TO_ASK, Question, Rules};
 use crate::seams::launch::Notices;
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
@@ -74,6 +74,12 @@ async fn ask(
         Ok(_) => return next.run(event).await,
         Err(error) => return Decision::Deny(error),
     };
+    if let Some(rules) = call.agent().ctx().get::<dyn Rules>()
+        && rules.widen(&call, wanted).await
+    {
+        call.notes.lock().sandbox_asked = Some(wanted);
+        return next.run(event).await;
+    }
     let mut question = question(&call, wanted);
     match next.run(event).await {
         Decision::Allow => {}

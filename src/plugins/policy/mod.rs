@@ -4,6 +4,7 @@ mod approval;
 mod escalation;
 mod observation;
 mod permission;
+mod rules;
 mod sandbox;
 mod spill;
 
@@ -14,6 +15,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<escalation::Escalation>(),
     Definition::of::<observation::Observations>(),
     Definition::of::<permission::PermissionPresets>(),
+    Definition::of::<rules::ApprovalRules>(),
     Definition::of::<sandbox::LoggedPolicy>(),
     Definition::of::<spill::SpillPolicy>(),
 ];

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 
-use crate::seams::approval::{ApprovalRequest, Approvals, NOBODY_TO_ASK, Question, Verdict};
+use crate::seams::approval::{ApprovalRequest, Approvals, NOBODY_TO_ASK, Question, Rules, Verdict};
 use crate::seams::tools::{
     AnyTool, Decision, Execute, Execution, Guard, Outcome, PostExecute, PreExecute, Target,
     ToolError,
@@ -57,7 +57,13 @@ async fn ask(
     let verdict = match call.agent().ctx().get::<dyn Approvals>() {
         Some(approvals) => {
             let preview = tool.preview(call).await;
-            approvals.request(ApprovalRequest { call: call.clone(), question, preview }).await
+            let offers = match call.agent().ctx().get::<dyn Rules>() {
+                Some(rules) => rules.offers(call).await,
+                None => Vec::new(),
+            };
+            approvals
+                .request(ApprovalRequest { call: call.clone(), question, preview, offers })
+                .await
         }
         None => Verdict::Unavailable,
     };

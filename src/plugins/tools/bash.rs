@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{self, Jobs};
 use crate::seams::shell::{Command, Place, RanValue, Shell};
-use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools, schema_of};
+use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, ToolError, Tools, schema_of};
 use crate::session::Body;
 
 pub struct Bash(Arc<dyn Shell>);
@@ -55,6 +55,10 @@ impl Tool for Bash {
 
     fn returns() -> Option<serde_json::Value> {
         Some(schema_of::<RanValue>())
+    }
+
+    fn script(args: Args) -> Option<Script> {
+        Some(Script { folder: args.workdir, ..Script::bash(args.command) })
     }
 
     async fn preview(&self, args: Args, _: &Execution) -> Option<Body> {

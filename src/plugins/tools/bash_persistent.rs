@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use super::bash::check;
 use crate::kernel::{Context, Plugin};
 use crate::seams::shell::{Bounds, Reset, Shell, ShellSession};
-use crate::seams::tools::{Access, Execution, Outcome, Tool, Tools};
+use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, Tools};
 use crate::session::Body;
 use crate::support::text::join_lines;
 
@@ -64,6 +64,10 @@ impl Tool for PersistentBash {
 
     fn title(args: &Args) -> String {
         args.command.clone()
+    }
+
+    fn script(args: Args) -> Option<Script> {
+        Some(Script::bash(args.command))
     }
 
     async fn preview(&self, args: Args, _: &Execution) -> Option<Body> {

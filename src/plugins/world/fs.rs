@@ -1,16 +1,20 @@
 //! The fs seam, served by workers, so that the OS confines file tools as it does commands.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
+use super::connection::Call;
 use super::protocol::{Code, FileOp, Reply, Request};
 use super::workers::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::seams::agent::Agent;
 use crate::seams::fs::{
-    Found, Fs, Match, Observed, Opened, Page, Search, Stamp, Window, WriteIntent,
+    Found, Fs, Match, Observed, Opened, Page, Resolved, Search, Searched, Stamp, Window,
+    WriteIntent,
 };
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::subprocess::locate;
@@ -70,8 +74,28 @@ impl Fs for FsSandbox {
     }
 
     async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError> {
-        let cwd = call.agent().cwd().to_owned();
-        Ok(self.query(call, FileOp::Grep { cwd, search }).await?.0)
+        let (agent, cwd) = (call.agent(), call.agent().cwd());
+        let root = locate(cwd, search.path.as_deref().unwrap_or_default());
+        let grep = FileOp::Grep { cwd: cwd.to_owned(), search };
+        let (mut found, _): (Found<Match>, _) = self.query(call, grep).await?;
+        let mut files = Vec::from_iter(found.items.iter().map(|it| cwd.join(&it.path)));
+        files.dedup();
+        let searched = Searched { agent: agent.clone(), named: files == [root], files };
+        let withheld = agent.ctx().serial(searched).await.unwrap_or_default();
+        found.items.retain(|it| !withheld.contains(&cwd.join(&it.path)));
+        Ok(found)
+    }
+
+    async fn resolve(
+        &self,
+        agent: &Agent,
+        paths: Vec<PathBuf>,
+    ) -> Result<Vec<Resolved>, ToolError> {
+        let (count, within) = (paths.len(), self.policy.confinement(agent));
+        let request = Request::File(FileOp::Resolve { paths });
+        let mut pending = self.workers.shared(&within).await?.call(&request, Bytes::new())?;
+        let (resolved, _): (Vec<_>, _) = answer(&mut pending).await?;
+        if resolved.len() == count { Ok(resolved) } else { Err(pending.hang_up()) }
     }
 }
 
@@ -94,19 +118,17 @@ impl FsSandbox {
     ) -> Result<(T, Bytes), ToolError> {
         let within = self.policy.confinement_of(call);
         let mut pending = self.workers.shared(&within).await?.call(&Request::File(op), data)?;
-        match pending.reply().await {
-            Ok((Reply::Done(answer), data)) => {
-                Ok((serde_json::from_str(answer.get()).map_err(|_| pending.hang_up())?, data))
+        answer(&mut pending).await.inspect_err(|error| {
+            if error.code == Code::Sandboxed.name() {
+                call.notes.lock().denied_by = Some(within.mode);
             }
-            Ok(_) => Err(pending.hang_up()),
-            Err(error) => {
-                if error.code == Code::Sandboxed.name() {
-                    call.notes.lock().denied_by = Some(within.mode);
-                }
-                Err(error)
-            }
-        }
+        })
     }
+}
+
+async fn answer<T: DeserializeOwned>(pending: &mut Call) -> Result<(T, Bytes), ToolError> {
+    let (Reply::Done(answer), data) = pending.reply().await? else { return Err(pending.hang_up()) };
+    Ok((serde_json::from_str(answer.get()).map_err(|_| pending.hang_up())?, data))
 }
 
 fn observed(call: &Execution, file: Stamp) {

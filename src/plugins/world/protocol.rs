@@ -68,6 +68,9 @@ pub enum FileOp {
         path: PathBuf,
         expected: Option<Version>,
     },
+    Resolve {
+        paths: Vec<PathBuf>,
+    },
     Glob {
         cwd: PathBuf,
         search: Search,

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
 pub use self::schema::parameters_of as schema_of;
-pub use self::tool::{Access, AnyTool, Exposure, Tool};
+pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool};
 use super::agent::{Agent, Step};
 use super::sandbox::SandboxMode;
 use crate::kernel::{Context, Service};

@@ -31,6 +31,28 @@ pub enum Exposure {
     Listed,
 }
 
+/// Commands that a call gives to a shell.
+pub struct Script {
+    pub text: String,
+    /// Where they start, if not in the agent's folder.
+    pub folder: Option<String>,
+    pub dialect: Dialect,
+}
+
+#[derive(Clone, Copy)]
+pub enum Dialect {
+    Bash,
+    Other,
+    /// Part of a line, or keys that edit one.
+    Keystrokes,
+}
+
+impl Script {
+    pub fn bash(text: String) -> Self {
+        Self { text, folder: None, dialect: Dialect::Bash }
+    }
+}
+
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
     const NAME: &'static str;
@@ -47,6 +69,11 @@ pub trait Tool: Send + Sync + 'static {
 
     /// The schema of its [`Output::value`](super::Output::value), if it gives one.
     fn returns() -> Option<Value> {
+        None
+    }
+
+    /// A tool that runs commands says which, so that the user's rules can judge them.
+    fn script(_args: Self::Args) -> Option<Script> {
         None
     }
 
@@ -70,6 +97,9 @@ pub trait AnyTool: Send + Sync {
     }
     /// Also the check that the arguments are valid.
     fn title(&self, arguments: &Value) -> Result<String, ToolError>;
+    fn script(&self, _arguments: &Value) -> Option<Script> {
+        None
+    }
     async fn preview(&self, call: &Execution) -> Option<Body>;
     async fn run(&self, call: &Execution) -> Outcome;
 }
@@ -98,6 +128,10 @@ impl<T: Tool> AnyTool for T {
 
     fn title(&self, arguments: &Value) -> Result<String, ToolError> {
         parse(arguments).map(|args| T::title(&args))
+    }
+
+    fn script(&self, arguments: &Value) -> Option<Script> {
+        T::script(parse(arguments).ok()?)
     }
 
     async fn preview(&self, call: &Execution) -> Option<Body> {

@@ -10,7 +10,9 @@ use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::body_rows;
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::approval::{ApprovalRequest, Verdict};
+use crate::seams::agent::Agent;
+use crate::seams::approval::{ApprovalRequest, Effect, Offer, Rules, Verdict};
+use crate::seams::launch::Notices;
 use crate::seams::sessions::now;
 use crate::session::Body;
 
@@ -38,19 +40,27 @@ impl Plugin for ApprovalDialog {
 
 async fn ask(
     screen: Screen,
-    ApprovalRequest { call, question, preview }: ApprovalRequest,
+    ApprovalRequest { call, question, preview, offers }: ApprovalRequest,
 ) -> Verdict {
     let exact = preview.unwrap_or_else(|| Body::Code {
         language: "json".to_owned(),
         text: format!("{:#}", call.arguments),
     });
     let path = if let Body::Diff { path, .. } = &exact { path.as_str() } else { "" };
-    let items = [
-        Item::new(Verdict::AllowedOnce, "Allow once"),
-        Item::new(Verdict::AllowedForSession, "Allow for this session")
+    let mut items = vec![
+        Item::new((Verdict::AllowedOnce, None), "Allow once"),
+        Item::new((Verdict::AllowedForSession, None), "Allow for this session")
             .detail(&question.grant_label),
-        Item::new(Verdict::Rejected(Some(String::new())), "Deny, and say why"),
+        Item::new((Verdict::Rejected(Some(String::new())), None), "Deny, and say why"),
     ];
+    items.extend(offers.into_iter().map(|offer| {
+        let (verdict, label) = match offer.effect {
+            Effect::Allow => (Verdict::AllowedOnce, "Always allow here"),
+            Effect::Deny => (Verdict::Rejected(None), "Always deny here"),
+        };
+        let covers = one_line(&offer.covers).to_string();
+        Item::new((verdict, Some(offer)), label).detail(&covers)
+    }));
     let picker =
         Picker::new(&format!("Allow {}?", format!("{} {path}", call.name).trim_end()), items)
             .closing("deny");
@@ -62,11 +72,28 @@ async fn ask(
         [why, body_rows(&exact, canvas), overflow].concat()
     });
     match screen.interject(picker).await.map(|picked| picked.value) {
-        Some(Verdict::Rejected(_)) => {
+        Some((Verdict::Rejected(_), None)) => {
             let field = Field::new("", "").placeholder("what to do instead, or nothing");
             let words = screen.ask(Form::new("Tell the model why", [field])).await;
             Verdict::Rejected(words.map(|[words]| words).filter(|words| !words.is_empty()))
         }
-        verdict => verdict.unwrap_or(Verdict::Rejected(None)),
+        Some((verdict, Some(offer))) => {
+            save(call.agent(), offer).await;
+            verdict
+        }
+        Some((verdict, None)) => verdict,
+        None => Verdict::Rejected(None),
     }
+}
+
+async fn save(agent: &Agent, offer: Offer) {
+    let Some((rules, notices)) = agent.ctx().get::<dyn Rules>().zip(agent.ctx().get::<Notices>())
+    else {
+        return;
+    };
+    let covers = offer.covers.clone();
+    notices.post(match rules.save(agent, offer).await {
+        Ok(()) => format!("saved in the settings, under approval-rules: {covers}"),
+        Err(error) => format!("the rule for {covers} is not saved: {error:#}"),
+    });
 }

@@ -13,7 +13,9 @@ use crate::plugins::terminals::wait::{Known, Wait, Waited};
 use crate::seams::jobs::{self, Ending, Printed, Work};
 use crate::seams::subprocess;
 use crate::seams::terminals::{Input, Pty, text};
-use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError};
+use crate::seams::tools::{
+    Access, Dialect, Execution, Exposure, Outcome, Output, Script, Tool, ToolError,
+};
 use crate::session::Body;
 use crate::support::key::Key;
 use crate::support::text::visible;
@@ -51,6 +53,15 @@ impl Tool for Type {
     fn title(args: &SendArgs) -> String {
         let keys: String = args.keys.iter().map(|key| format!("<{key}>")).collect();
         format!("{} {}{keys}", args.which.session_id, visible(&args.text))
+    }
+
+    fn script(args: SendArgs) -> Option<Script> {
+        let abandons = |key: &String| matches!(key.as_str(), "ctrl+c" | "ctrl+d");
+        let ends = args.submit != Some(false) || args.text.is_empty() || args.text.ends_with('\n');
+        let edits = args.text.contains(|c: char| c.is_control() && c != '\n');
+        let is_whole = ends && !edits && args.keys.iter().all(abandons);
+        let dialect = if is_whole { Dialect::Bash } else { Dialect::Keystrokes };
+        Some(Script { text: args.text, folder: None, dialect })
     }
 
     async fn preview(&self, args: SendArgs, _: &Execution) -> Option<Body> {

@@ -1,5 +1,6 @@
 //! File operations. Each blocks, on a thread of its own that is as confined as the worker.
 
+mod names;
 mod read;
 mod search;
 mod store;
@@ -38,6 +39,7 @@ pub fn perform(
             store::store(&path, data, expected, writable)?;
             done(&stamp(&path, Some(version(data))))
         }
+        FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
         FileOp::Glob { cwd, search } => done(&search::glob(&cwd, &search, stop)?),
         FileOp::Grep { cwd, search } => done(&search::grep(&cwd, &search, stop)?),
     };

@@ -1,0 +1,232 @@
+//! Approval rules: allow, ask and deny, by tool, path or command.
+
+mod case;
+mod judge;
+mod parts;
+mod pattern;
+mod prefix;
+mod propose;
+mod rule;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod word;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use self::judge::{Book, Case, Finding};
+use self::parts::{Mention, Parts, Role};
+use self::propose::Proposer;
+use self::rule::{Lists, Rule};
+use crate::kernel::{Context, Live, Next, Plugin, Service};
+use crate::seams::agent::Agent;
+use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, Rules};
+use crate::seams::fs::Searched;
+use crate::seams::sandbox::SandboxMode;
+use crate::seams::settings::{Change, Settings};
+use crate::seams::tools::{
+    Access, Decision, Execution, Outcome, PostExecute, PreExecute, ToolError,
+};
+use crate::session::{CallId, Record};
+use crate::support::path::expand;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Exceptions to `ask`, and calls that may have a wider sandbox: [{command: git status}]
+    allow: Vec<rule::Checked>,
+    /// Calls that you want to be asked about: [{command: git push}, {tool: write}]
+    ask: Vec<rule::Checked>,
+    /// Calls that never run: [{path: .env}]
+    deny: Vec<rule::Checked>,
+    /// More rules for single workspaces, by their path. The approval dialog saves here.
+    workspaces: BTreeMap<String, Lists>,
+}
+
+pub struct ApprovalRules {
+    row: String,
+    config: Live<Config>,
+    /// A save reads a list and writes it back.
+    saving: tokio::sync::Mutex<()>,
+}
+
+impl Plugin for ApprovalRules {
+    const NAME: &str = "approval-rules";
+    const ABOUT: &str = "Allows, asks about or denies calls by tool, path or command";
+    const PROVIDES: &[&str] = &[<dyn Rules>::NAME];
+    type Inject = ();
+    type Config = Config;
+
+    async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
+        let (row, config) = (ctx.row_id(), ctx.live(config));
+        let this = Arc::new(Self { row, config, saving: Default::default() });
+        ctx.intercept(this.clone(), Self::admit);
+        ctx.intercept(this.clone(), Self::explain);
+        ctx.on_serial(this.clone(), Self::withhold);
+        Ok(ctx.provide::<dyn Rules>(this)?)
+    }
+}
+
+impl ApprovalRules {
+    fn book(&self, agent: &Agent, tool: &str) -> Book {
+        let config = self.config.get();
+        let is_here = |folder: &str| project(agent).starts_with(expand(Path::new(folder.trim())));
+        let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
+        let here = here.map(|(_, it)| [&it.allow[..], &it.ask, &it.deny]);
+        Book::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
+    }
+
+    /// `None` if no rule concerns the tool, in which case nothing is parsed.
+    async fn hear(&self, call: &Execution) -> Result<Option<(Book, Case)>, ToolError> {
+        let (book, agent) = (self.book(call.agent(), &call.name), call.agent());
+        let case = if book.rules().any(|rule| rule.path.is_some()) {
+            let resolving = Case::resolved(Parts::of(call), agent);
+            call.step
+                .cancel
+                .run_until_cancelled(resolving)
+                .await
+                .ok_or_else(ToolError::aborted)??
+        } else if book.rules().next().is_some() {
+            Case::unresolved(Parts::of(call))
+        } else {
+            return Ok(None);
+        };
+        Ok(Some((book, case)))
+    }
+
+    async fn admit(self: Arc<Self>, event: PreExecute, next: Next<PreExecute>) -> Decision {
+        let call = event.0.clone();
+        let (book, case) = match self.hear(&call).await {
+            Ok(Some(heard)) => heard,
+            Ok(None) => return next.run(event).await,
+            Err(error) => return Decision::Deny(error),
+        };
+        let reason = match book.judge(&case) {
+            Finding::Pass => return next.run(event).await,
+            Finding::Ask(rule) => format!("A rule asks about `{rule}`"),
+            Finding::Doubt(rule) => format!("It cannot be checked against the rule for `{rule}`"),
+            Finding::Deny(rule) => {
+                let message = format!(
+                    "the user's rules deny `{rule}`. Do not look for a way round: go on without \
+                    it, or tell them what you need"
+                );
+                return Decision::Deny(ToolError::new("RULE_DENIED", message));
+            }
+        };
+        let mut arguments = call.arguments.clone();
+        // Models word these afresh each time.
+        arguments.as_object_mut().into_iter().for_each(|arguments| {
+            arguments.retain(|key, _| !matches!(key.as_str(), "description" | "justification"));
+        });
+        let grant_key = format!("rule {}", json!([call.name, arguments]));
+        match next.run(event).await {
+            Decision::Allow => {
+                Decision::Ask(Question { reason, grant_label: "this call".to_owned(), grant_key })
+            }
+            Decision::Ask(other) => Decision::Ask(Question {
+                reason: format!("{}\n{reason}", other.reason),
+                grant_label: "this call".to_owned(),
+                grant_key: other.grant_key + &grant_key,
+            }),
+            denied @ Decision::Deny(_) => denied,
+        }
+    }
+
+    /// A command that was only too tangled to judge can be written another way.
+    async fn explain(self: Arc<Self>, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
+        if let Err(error) = &mut event.outcome
+            && [NOBODY_TO_ASK, "APPROVAL_REJECTED"].contains(&error.code)
+            && let Ok(Some((book, case))) = self.hear(&event.call).await
+            && let Finding::Doubt(_) = book.judge(&case)
+        {
+            error.message += ". It needed approval because the user's rules could not tell what \
+                it runs; plain commands with literal words can be checked";
+        }
+        next.run(event).await
+    }
+
+    /// A search shows nothing of a file that could not simply be read.
+    async fn withhold(self: Arc<Self>, searched: Arc<Searched>) -> Option<Vec<PathBuf>> {
+        let Searched { agent, files, named } = &*searched;
+        let (mut book, of_read) = (self.book(agent, "grep"), self.book(agent, "read"));
+        book.allow.extend(of_read.allow);
+        // If the call named the file, the user has been asked.
+        book.ask.retain(|_| !named);
+        book.ask.extend(of_read.ask.into_iter().filter(|rule| !named || !rule.is_for("grep")));
+        book.deny.extend(of_read.deny);
+        book.rules().find(|rule| rule.path.is_some())?;
+        let mention =
+            |path: &PathBuf| Mention { path: path.clone(), role: Role::Implied, wild: false };
+        let parts = Parts { paths: files.iter().map(mention).collect(), ..Parts::default() };
+        let Ok(case) = Case::resolved(parts, agent).await else { return Some(files.clone()) };
+        let is_closed = |(_, (part, role)): &(_, &(_, Role))| {
+            !matches!(book.judge_part(part, *role, &case.anchors), Finding::Pass)
+        };
+        Some(files.iter().zip(&case.parts).filter(is_closed).map(|(it, _)| it.clone()).collect())
+    }
+}
+
+#[async_trait]
+impl Rules for ApprovalRules {
+    async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool {
+        let heard = self.hear(call).await.ok().flatten();
+        let widens = heard.is_some_and(|(book, case)| book.widens(&case, mode));
+        if widens {
+            call.agent().session().append(&Widened { call_id: call.call_id.clone(), mode });
+        }
+        widens
+    }
+
+    async fn offers(&self, call: &Execution) -> Vec<Offer> {
+        let (book, parts) = (self.book(call.agent(), &call.name), Parts::of(call));
+        let changes_files = call.access == Access::Write && parts.commands.is_empty();
+        let Ok(case) = Case::resolved(parts, call.agent()).await else { return Vec::new() };
+        let wanted = call.notes.lock().sandbox_asked;
+        let proposer =
+            Proposer { book: &book, case: &case, tool: &call.name, changes_files, wanted };
+        let offer = |(effect, rules): (_, Option<Vec<Rule>>)| {
+            let rules = rules?;
+            let covers = Vec::from_iter(rules.iter().map(Rule::to_string)).join(", ");
+            Some(Offer { effect, covers, rules: rules.iter().map(|rule| json!(rule)).collect() })
+        };
+        let proposals = [(Effect::Allow, proposer.allowing()), (Effect::Deny, proposer.denying())];
+        proposals.into_iter().filter_map(offer).collect()
+    }
+
+    async fn save(&self, agent: &Agent, offer: Offer) -> anyhow::Result<()> {
+        let settings = agent.ctx().get::<dyn Settings>().context("the `settings` row is off")?;
+        let _saving = self.saving.lock().await;
+        let (config, folder) = (self.config.get(), project(agent).to_string_lossy());
+        let lists = config.workspaces.get(&*folder).cloned().unwrap_or_default();
+        let (key, known) = match offer.effect {
+            Effect::Allow => ("allow", lists.allow),
+            Effect::Deny => ("deny", lists.deny),
+        };
+        let rules: Value = known.iter().map(|rule| json!(rule)).chain(offer.rules).collect();
+        settings.save(vec![Change::set(&[&self.row, "workspaces", &folder, key], rules)]).await
+    }
+}
+
+/// The folder that the session was started in, on this machine.
+fn project(agent: &Agent) -> &Path {
+    &agent.session().header().cwd
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Widened {
+    call_id: CallId,
+    mode: SandboxMode,
+}
+
+impl Record for Widened {
+    const TYPE: &str = "approval/by-rule";
+}

@@ -1,0 +1,198 @@
+//! Takes a call apart into the things that rules can name.
+
+use std::path::{Path, PathBuf};
+
+use super::syntax::Syntax;
+use super::word::Word;
+use crate::seams::subprocess::locate;
+use crate::seams::tools::{Dialect, Execution, Script, Target};
+
+/// The parameters by which tools, whoever wrote them, name a file or folder.
+const PATH_PARAMETERS: [&str; 3] = ["file_path", "path", "cwd"];
+/// Programs whose arguments are another command.
+const WRAPPERS: [&str; 19] = [
+    "builtin", "busybox", "chronic", "command", "coproc", "doas", "env", "exec", "flock", "ionice",
+    "nice", "nohup", "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
+];
+const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
+const MAX_NESTING: usize = 8;
+/// Of those that a script changes to.
+const MAX_FOLDERS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The call does this, so it is allowed only if this is.
+    Done,
+    /// It may come of something else that the call does. Only rules that name it apply.
+    Implied,
+}
+
+#[derive(Debug)]
+pub struct Mention {
+    /// Absolute, or starting with `~`.
+    pub path: PathBuf,
+    pub role: Role,
+    pub wild: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Parts {
+    pub commands: Vec<(Vec<Word>, Role)>,
+    pub paths: Vec<Mention>,
+    /// It may run more than `commands`.
+    pub unclear: bool,
+    /// It writes to a file whose name is not known.
+    pub writes_anywhere: bool,
+}
+
+impl Parts {
+    pub fn of(call: &Execution) -> Self {
+        let Target::Run(tool) = &call.target else { return Self::default() };
+        let cwd = call.agent().cwd();
+        if let Some(script) = tool.script(&call.arguments) {
+            return Self::of_script(&script, cwd);
+        }
+        // An argument that the tool does not take says nothing about what the call does.
+        let parameters = tool.schema().parameters;
+        let takes_one = PATH_PARAMETERS.iter().any(|it| parameters["properties"].get(it).is_some());
+        let named = PATH_PARAMETERS.iter().filter_map(|it| call.arguments[it].as_str());
+        let mention = |path| Mention { path: locate(cwd, path), role: Role::Done, wild: false };
+        Self { paths: named.filter(|_| takes_one).map(mention).collect(), ..Self::default() }
+    }
+
+    pub fn of_script(script: &Script, cwd: &Path) -> Self {
+        let syntax = match script.dialect {
+            Dialect::Bash => Syntax::of(&script.text),
+            Dialect::Other => Syntax::of_plain_words(&script.text),
+            Dialect::Keystrokes => Syntax { unclear: true, ..Syntax::of(&script.text) },
+        };
+        let mut finder = Finder::default();
+        finder.script(syntax, Role::Done, 0);
+        finder.locate(locate(cwd, script.folder.as_deref().unwrap_or_default()))
+    }
+}
+
+#[derive(Default)]
+struct Finder {
+    parts: Parts,
+    files: Vec<(Word, Role)>,
+}
+
+impl Finder {
+    fn script(&mut self, syntax: Syntax, role: Role, depth: usize) {
+        self.parts.unclear |= syntax.unclear;
+        self.files.extend(syntax.read.into_iter().map(|word| (word, Role::Implied)));
+        self.files.extend(syntax.written.into_iter().map(|word| (word, role)));
+        for words in syntax.commands {
+            self.files.extend(words.iter().map(|word| (word.clone(), Role::Implied)));
+            self.command(words, role, depth);
+        }
+    }
+
+    fn command(&mut self, words: Vec<Word>, role: Role, depth: usize) {
+        let Some((name, arguments)) = words.split_first() else { return };
+        let depth = depth + 1;
+        match name.program() {
+            _ if depth > MAX_NESTING => self.parts.unclear = true,
+            _ if is_assignment(name) => {
+                let rest = arguments.iter().skip_while(|word| is_assignment(word));
+                self.command(rest.cloned().collect(), Role::Implied, depth);
+            }
+            None | Some("alias") => self.parts.unclear = true,
+            Some("xargs") => self.wrapped(&[arguments, &[Word::Unknown]].concat(), depth),
+            Some(name) if WRAPPERS.contains(&name) => self.wrapped(arguments, depth),
+            Some("find") => {
+                let runs =
+                    |word: &Word| matches!(word.literal(), Some("-exec" | "-execdir" | "-ok"));
+                for inner in arguments.split(runs).skip(1) {
+                    self.command(inner.to_vec(), Role::Implied, depth);
+                }
+            }
+            Some("eval") => self.evaluated(arguments, depth),
+            Some("trap") => {
+                let action = arguments.iter().find(|word| !word.is_option());
+                self.evaluated(action.map(std::slice::from_ref).unwrap_or_default(), depth);
+            }
+            Some(name) if SHELLS.contains(&name) => self.shell(arguments, depth),
+            Some(_) => {}
+        }
+        self.parts.commands.push((words, role));
+    }
+
+    /// Each wrapper has options of its own, so any word may start the command, up to the first
+    /// that can be nothing else.
+    fn wrapped(&mut self, arguments: &[Word], depth: usize) {
+        let mut may_be_value = false;
+        for (at, word) in arguments.iter().enumerate() {
+            let text = word.literal().unwrap_or_default();
+            if text.contains(' ') && !is_assignment(word) {
+                self.evaluated(&arguments[at..=at], depth);
+            } else if !word.is_option() && !is_assignment(word) {
+                self.command(arguments[at..].to_vec(), Role::Implied, depth);
+                if !may_be_value && !text.starts_with(|c: char| c.is_ascii_digit() || c == '/') {
+                    return;
+                }
+            }
+            may_be_value = word.is_option();
+        }
+    }
+
+    fn shell(&mut self, arguments: &[Word], depth: usize) {
+        let has_flag = |flag| {
+            let options = arguments.iter().filter_map(Word::literal);
+            options
+                .filter(|it| it.starts_with('-') && !it.starts_with("--"))
+                .any(|it| it.contains(flag))
+        };
+        let operands = Vec::from_iter(arguments.iter().filter(|word| !word.is_option()));
+        if has_flag('c') {
+            operands.iter().for_each(|word| self.evaluated(std::slice::from_ref(word), depth));
+        } else {
+            // With no file to run, it reads its commands from its input.
+            let is_file = |word: &&Word| word.literal().is_some_and(|it| !it.starts_with("/dev/"));
+            self.parts.unclear |= has_flag('s') || !operands.first().is_some_and(is_file);
+        }
+    }
+
+    fn evaluated(&mut self, words: &[Word], depth: usize) {
+        match words.iter().map(Word::literal).collect::<Option<Vec<_>>>() {
+            Some(words) => self.script(Syntax::of(&words.join(" ")), Role::Implied, depth),
+            None => self.parts.unclear = true,
+        }
+    }
+
+    /// A word may name a file from any folder that the script changes to.
+    fn locate(self, start: PathBuf) -> Parts {
+        let Self { mut parts, files } = self;
+        let (mut folders, mut lost) = (vec![start.clone()], false);
+        for (words, _) in &parts.commands {
+            if matches!(words[0].literal(), Some("cd" | "pushd")) {
+                match words[1..].iter().find(|word| !word.is_option()).and_then(Word::literal) {
+                    Some(next) if folders.len() < MAX_FOLDERS => {
+                        folders.extend(Vec::from_iter(folders.iter().map(|it| locate(it, next))));
+                    }
+                    _ => lost = true,
+                }
+            }
+        }
+        parts.paths.push(Mention { path: start, role: Role::Implied, wild: false });
+        for (word, role) in files {
+            parts.writes_anywhere |= role == Role::Done && (lost || word.literal().is_none());
+            let wild = matches!(word, Word::Wildcard(_));
+            let (Word::Literal(text) | Word::Wildcard(text)) = &word else { continue };
+            // As in `--env-file=.env`, `-d @.env` and `HEAD:.env`.
+            let value = text.rsplit_once(['=', '@', ':']).map(|(_, it)| (it, Role::Implied));
+            for (name, role) in value.into_iter().chain([(text.as_str(), role)]) {
+                let mention = |folder: &PathBuf| Mention { path: locate(folder, name), role, wild };
+                parts.paths.extend(folders.iter().map(mention));
+            }
+        }
+        parts
+    }
+}
+
+fn is_assignment(word: &Word) -> bool {
+    let name = word.literal().and_then(|text| text.split_once('=')).map(|(name, _)| name);
+    *word == Word::Setting
+        || name.is_some_and(|name| !name.is_empty() && !name.contains(['/', '-', ' ']))
+}

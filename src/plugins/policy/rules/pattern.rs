@@ -1,0 +1,96 @@
+//! The `tool` and the `path` of a rule.
+
+use std::path::{Component, Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern {
+    pub written: String,
+    /// The folders that it starts with, such as `~`, `/` or `../..`. A bare name has none.
+    base: Option<PathBuf>,
+    rest: GlobMatcher,
+}
+
+/// What patterns are relative to, in the execution world.
+#[derive(Default)]
+pub struct Anchors {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+}
+
+impl Pattern {
+    /// Matches that path alone, and what is below it.
+    pub fn naming(path: &Path, anchors: &Anchors) -> Option<Self> {
+        let inside = path.strip_prefix(&anchors.workspace).map(|it| Path::new(".").join(it));
+        Self::try_from(globset::escape(inside.as_deref().unwrap_or(path).to_str()?)).ok()
+    }
+
+    pub fn matches_name(&self, name: &str) -> bool {
+        self.rest.is_match(name)
+    }
+
+    /// Whether it matches `path` or a folder above it.
+    pub fn covers(&self, path: &Path, anchors: &Anchors) -> bool {
+        let Some(base) = &self.base else {
+            let inside = path.strip_prefix(&anchors.workspace).unwrap_or(path);
+            return inside.iter().any(|name| self.rest.is_match(name));
+        };
+        let base = match base.strip_prefix("~") {
+            Ok(rest) => anchors.home.join(rest),
+            Err(_) => anchors.workspace.join(base),
+        };
+        let inside = path.strip_prefix(tidy(&base));
+        inside.is_ok_and(|inside| inside.ancestors().any(|it| self.rest.is_match(it)))
+    }
+
+    /// Whether it spells out the place of this very file.
+    pub fn names(&self, path: &Path, anchors: &Anchors) -> bool {
+        let name = path.file_name().and_then(|it| it.to_str()).map(globset::escape);
+        let rest = self.rest.glob().glob();
+        self.base.is_some()
+            && !rest.contains('*')
+            && rest.rsplit('/').next() == name.as_deref()
+            && self.covers(path, anchors)
+    }
+}
+
+/// Without `.` and `..`, as if there were no links.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(tidy.pop()),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let text = written.trim();
+        if text.is_empty() {
+            return Err("it is empty; give a name or a pattern, or leave the key out".to_owned());
+        }
+        let is_base = |it: &Component| !matches!(it, Component::Normal(name) if *name != "~");
+        let base: PathBuf = Path::new(text).components().take_while(is_base).collect();
+        let rest: PathBuf = Path::new(text).components().skip_while(is_base).collect();
+        let is_anchored = !base.as_os_str().is_empty() || rest.components().count() > 1;
+        let rest = rest.to_string_lossy();
+        let glob = if rest.is_empty() { "**" } else { rest.trim_end_matches("/**") };
+        let glob = GlobBuilder::new(glob).literal_separator(true).build();
+        let rest = glob.map_err(|error| error.to_string())?.compile_matcher();
+        Ok(Self { written: text.to_owned(), base: is_anchored.then_some(base), rest })
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.written
+    }
+}

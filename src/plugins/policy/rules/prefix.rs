@@ -1,0 +1,117 @@
+//! The `command` of a rule. One that allows is read narrowly, and one that restricts widely.
+
+use std::fmt;
+
+use super::syntax::Syntax;
+use super::word::{Word, spell};
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Prefix(Vec<String>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    No,
+    /// It depends on what a word expands to.
+    Maybe,
+    Yes,
+}
+
+impl From<bool> for Fit {
+    fn from(fits: bool) -> Self {
+        if fits { Self::Yes } else { Self::No }
+    }
+}
+
+impl Prefix {
+    pub fn of(words: &[Word]) -> Option<Self> {
+        let words: Option<Vec<_>> = words.iter().map(Word::literal).collect();
+        Self::try_from(spell(words?)).ok()
+    }
+
+    pub fn words(&self) -> Vec<Word> {
+        self.0.iter().cloned().map(Word::Literal).collect()
+    }
+
+    pub fn word_count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Word for word.
+    pub fn starts(&self, words: &[Word]) -> bool {
+        words.len() >= self.0.len()
+            && self.0.iter().zip(words).all(|(ours, theirs)| theirs.literal() == Some(ours))
+    }
+
+    /// The program may be in any folder, and options may come anywhere and in any order.
+    pub fn describes(&self, words: &[Word]) -> Fit {
+        let (ours, given) = (self.words(), &words[1..]);
+        let names = ours[0].program().zip(words[0].program());
+        if !names.is_some_and(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs)) {
+            return Fit::No;
+        }
+        let (options, operands): (Vec<_>, Vec<_>) = ours[1..].iter().partition(|it| it.is_option());
+        let options = options.into_iter().filter_map(Word::literal).map(|it| has_option(given, it));
+        options.fold(has_operands(given, &operands), Fit::min)
+    }
+}
+
+fn has_option(given: &[Word], option: &str) -> Fit {
+    let texts = || given.iter().filter_map(Word::literal);
+    let letters = |text: &str| {
+        text.strip_prefix('-')
+            .filter(|it| !it.is_empty() && !it.starts_with('-'))
+            .map(str::to_owned)
+    };
+    let flags: String = texts().filter_map(letters).collect();
+    if texts().any(|text| text == option || text.split('=').next() == Some(option))
+        || letters(option).is_some_and(|wanted| wanted.chars().all(|it| flags.contains(it)))
+    {
+        Fit::Yes
+    } else if given.contains(&Word::Unknown) {
+        Fit::Maybe
+    } else {
+        Fit::No
+    }
+}
+
+/// Passes over options, and over what may be their values.
+fn has_operands(given: &[Word], mut wanted: &[&Word]) -> Fit {
+    let mut may_be_value = false;
+    for word in given {
+        match wanted {
+            [] => break,
+            [next, rest @ ..] if *next == word => wanted = rest,
+            _ if word.literal().is_none() => return Fit::Maybe,
+            _ if word.is_option() || may_be_value => {}
+            _ => return Fit::No,
+        }
+        may_be_value = word.is_option();
+    }
+    wanted.is_empty().into()
+}
+
+impl TryFrom<String> for Prefix {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Syntax::simple(text.trim()).map(Self).ok_or_else(|| {
+            format!(
+                "`{text}` is not the start of one command; give plain words such as `git push`, \
+                with no wildcard, variable, pipe or redirection"
+            )
+        })
+    }
+}
+
+impl From<Prefix> for String {
+    fn from(prefix: Prefix) -> Self {
+        prefix.to_string()
+    }
+}
+
+impl fmt::Display for Prefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&spell(self.0.iter().map(String::as_str)))
+    }
+}

@@ -1,0 +1,236 @@
+//! Finds every command and redirection in a bash script, with tree-sitter.
+//!
+//! The grammar is made for editors, and reads some odd scripts otherwise than bash does. Those
+//! are recognised here and called unclear, since a rule must never judge the wrong command.
+
+use tree_sitter::{Node, Parser};
+
+use super::word::{Word, has_unescaped};
+
+const MAX_DEPTH: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Syntax {
+    /// Each with its assignments first. None is empty.
+    pub commands: Vec<Vec<Word>>,
+    pub read: Vec<Word>,
+    pub written: Vec<Word>,
+    /// It may do more than the other fields say.
+    pub unclear: bool,
+}
+
+impl Syntax {
+    pub fn of(source: &str) -> Self {
+        let mut parser = Parser::new();
+        let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
+        let Some(tree) = language.ok().and_then(|()| parser.parse(source, None)) else {
+            return Self { unclear: true, ..Self::default() };
+        };
+        let mut walk = Walk { source, found: Self::default(), seen: 0 };
+        walk.visit(tree.root_node(), Place::default());
+        walk.skip_to(source.len(), Place::default());
+        walk.found.unclear |= tree.root_node().has_error();
+        walk.found
+    }
+
+    /// For another shell, of whose scripts only bare words mean what they seem to.
+    pub fn of_plain_words(source: &str) -> Self {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " -_./:=".contains(c);
+        let found = Self::of(source);
+        Self { unclear: found.unclear || !source.trim().chars().all(is_plain), ..found }
+    }
+
+    /// The words of `source`, if it is one command with nothing to expand.
+    pub fn simple(source: &str) -> Option<Vec<String>> {
+        let Self { commands, read, written, unclear } = Self::of(source);
+        let [words] = &commands[..] else { return None };
+        let words = words.iter().map(|word| word.literal().map(str::to_owned));
+        (read.is_empty() && written.is_empty() && !unclear).then(|| words.collect())?
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    depth: usize,
+    /// Here bash would end the command at a newline.
+    in_command: bool,
+    /// Here single quotes may be plain text.
+    in_expansion: bool,
+}
+
+struct Walk<'a> {
+    source: &'a str,
+    found: Syntax,
+    /// Where the last token ended.
+    seen: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn text(&self, node: Node) -> &'a str {
+        &self.source[node.byte_range()]
+    }
+
+    fn visit(&mut self, node: Node, outer: Place) {
+        let (kind, text) = (node.kind(), self.text(node));
+        if outer.depth > MAX_DEPTH {
+            self.found.unclear = true;
+            return;
+        }
+        self.skip_to(node.start_byte(), outer);
+        if kind == "heredoc_body" {
+            return self.here_document(node, outer);
+        }
+        if node.child_count() == 0 {
+            self.found.unclear |= self.hides_something(node, outer);
+            self.seen = node.end_byte();
+            return;
+        }
+        let place = Place {
+            depth: outer.depth + 1,
+            in_command: matches!(
+                kind,
+                "command"
+                    | "declaration_command"
+                    | "unset_command"
+                    | "concatenation"
+                    | "variable_assignment"
+                    | "simple_expansion"
+                    | "file_redirect"
+                    | "herestring_redirect"
+                    | "redirected_statement"
+            ),
+            in_expansion: outer.in_expansion || is_expression(node, text),
+        };
+        let children = Vec::from_iter(node.children(&mut node.walk()));
+        // The command that a redirection belongs to is the last one before it.
+        let mut owner = None;
+        for &child in &children {
+            let before = self.found.commands.len().checked_sub(1);
+            self.visit(child, place);
+            if matches!(child.kind(), "file_redirect" | "heredoc_redirect") {
+                let strays = self.redirection(child);
+                match owner.get_or_insert(before).filter(|_| kind == "redirected_statement") {
+                    Some(index) => self.found.commands[index].extend(strays),
+                    None => self.found.unclear |= !strays.is_empty(),
+                }
+            }
+        }
+        match kind {
+            "command" | "declaration_command" | "unset_command" => self.command(&children),
+            "variable_assignment" if !outer.in_command || is_redirected(node) => {
+                self.command(&[node])
+            }
+            // Between backticks, bash removes backslashes and quotes do not hide the end.
+            "command_substitution" if text.ends_with('`') => {
+                self.found.unclear |= text.contains('\\') || text.matches('`').count() != 2;
+            }
+            _ if kind == "for_statement" || is_expression(node, text) => {
+                self.found.commands.push(vec![Word::Setting]);
+            }
+            _ => {}
+        }
+    }
+
+    fn command(&mut self, children: &[Node]) {
+        let words = Vec::from_iter(children.iter().filter(|it| !it.kind().ends_with("_redirect")));
+        let is_split = words.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte());
+        let word = |node: &&Node| match (Word::of(**node, self.source), node.kind()) {
+            (Word::Unknown | Word::Wildcard(_), "variable_assignment") => Word::Setting,
+            (word, _) => word,
+        };
+        let words = Vec::from_iter(words.iter().map(word));
+        // Where the grammar takes a keyword for a program, it has lost its way.
+        let keywords = ["!", "{", "}", "do", "then", "else", "elif", "if", "while", "until"];
+        let name = words.first().and_then(Word::literal);
+        self.found.unclear |= is_split || name.is_some_and(|name| keywords.contains(&name));
+        self.found.commands.extend((!words.is_empty()).then_some(words));
+    }
+
+    /// Returns the command's own words, which the grammar puts here in `git >log push`.
+    fn redirection(&mut self, node: Node) -> Vec<Word> {
+        let field = |name| {
+            let nodes = Vec::from_iter(node.children_by_field_name(name, &mut node.walk()));
+            let is_split = nodes.windows(2).any(|it| it[0].end_byte() == it[1].start_byte());
+            (Vec::from_iter(nodes.into_iter().map(|it| Word::of(it, self.source))), is_split)
+        };
+        let is_file = node.kind() == "file_redirect";
+        let (mut words, is_split) = field(if is_file { "destination" } else { "argument" });
+        self.found.unclear |= is_split;
+        let operator = node.children(&mut node.walk()).find(|it| !it.is_named());
+        let operator = operator.map_or("", |it| it.kind());
+        if is_file && !operator.ends_with('-') && !words.is_empty() {
+            let target = words.remove(0);
+            let name = target.literal().unwrap_or_default();
+            let is_descriptor = operator.ends_with('&') && name.parse::<u8>().is_ok();
+            if operator.starts_with('<') {
+                self.found.read.push(target);
+            } else if !is_descriptor && name != "/dev/null" {
+                self.found.written.push(target);
+            }
+        }
+        words
+    }
+
+    /// The grammar misses some substitutions in a body, and ends it at an indented delimiter.
+    fn here_document(&mut self, body: Node, place: Place) {
+        let siblings = std::iter::successors(body.prev_sibling(), Node::prev_sibling);
+        let start = siblings.filter(|it| it.kind() == "heredoc_start").last();
+        let delimiter = start.map_or("", |it| self.text(it));
+        let name = delimiter.trim_matches(['\'', '"', '\\']);
+        let after = self.source[body.end_byte()..].lines().next().unwrap_or_default();
+        let ends_well = self.source[..body.end_byte()].ends_with('\n') && after == name;
+        let expands =
+            name == delimiter && has_unescaped(self.text(body), &["`", "$(", "${", "\\\n"]);
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let ends_early = self.text(body).lines().any(|line| line.trim() == name);
+        self.found.unclear |= expands || ends_early || !ends_well || !is_plain;
+        for child in body.named_children(&mut body.walk()) {
+            self.seen = child.start_byte();
+            if child.kind() == "command_substitution" {
+                self.visit(child, Place { depth: place.depth + 1, ..place });
+            }
+        }
+        self.seen = body.end_byte();
+    }
+
+    fn hides_something(&self, token: Node, place: Place) -> bool {
+        let text = self.text(token);
+        let substitutes = has_unescaped(text, &["`", "$(", "<(", ">("]);
+        match token.kind() {
+            "comment" => {
+                let before = self.source[..token.start_byte()].chars().next_back();
+                before.is_some_and(|c| !" \t\n;".contains(c))
+            }
+            "raw_string" => substitutes && place.in_expansion,
+            "ansi_c_string" => text.contains("\\'") || substitutes && place.in_expansion,
+            "string_content" => has_unescaped(text, &["`", "$("]) || text.starts_with("\\\n"),
+            "word" => substitutes || has_unescaped(text, &[" ", "\t", "\n", ";", "'", "\"", "$"]),
+            "``" => true,
+            _ if token.is_named() => substitutes || has_unescaped(text, &["\n", ";"]),
+            _ => text.trim().contains(char::is_whitespace),
+        }
+    }
+
+    /// What lies between two tokens must be what bash, too, takes for blank.
+    fn skip_to(&mut self, start: usize, place: Place) {
+        let Some(gap) = self.source.get(self.seen..start) else { return };
+        let joined = gap.replace("\\\n", "");
+        let is_blank = |c| c == ' ' || c == '\t' || c == '\n' && !place.in_command;
+        self.found.unclear |= !joined.chars().all(is_blank) || joined.is_empty() && !gap.is_empty();
+        self.seen = start;
+    }
+}
+
+fn is_redirected(node: Node) -> bool {
+    node.parent().is_some_and(|parent| parent.kind() == "redirected_statement")
+}
+
+fn is_expression(node: Node, text: &str) -> bool {
+    match node.kind() {
+        "arithmetic_expansion" | "c_style_for_statement" | "test_command" | "subscript" => true,
+        "compound_statement" => text.starts_with("(("),
+        // More than `${NAME}`.
+        "expansion" => node.child_count() > 3,
+        _ => false,
+    }
+}
