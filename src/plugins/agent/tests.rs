@@ -98,6 +98,10 @@ impl Tools for NoTools {
         unreachable!("nothing here has a tool")
     }
 
+    fn set_front(&self, _: &Context, _: crate::seams::tools::Front) -> anyhow::Result<()> {
+        unreachable!("nothing here has a tool")
+    }
+
     fn schemas(&self, _: &Context) -> Vec<Arc<ToolSchema>> {
         Vec::new()
     }
