@@ -9,6 +9,7 @@
     - { id: runtime-context, name: runtime-context }
     - { id: tools, name: tools }
     - { id: settings, name: settings-file }
+    - { id: loader, name: loader }
     - { id: credentials, name: credentials-local }
 
     - { id: llm, name: llm }

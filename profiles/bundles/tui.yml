@@ -2,6 +2,7 @@
     - { id: terminal, name: terminal-stdio }
     - { id: host, name: host }
     - { id: tui, name: tui }
+    - { id: hmr, name: hmr }
     - { id: changes, name: changes-git }
 
     # The interface's features. Help and the palette list their commands in this order.
@@ -25,6 +26,7 @@
     - { id: tui-leftovers, name: tui-leftovers }
     - { id: tui-models, name: tui-models }
     - { id: tui-cost, name: tui-cost }
+    - { id: tui-trust, name: tui-trust }
     - { id: tui-sessions, name: tui-sessions }
     - { id: tui-approvals, name: tui-approvals }
     - { id: tui-questions, name: tui-questions }

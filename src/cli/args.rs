@@ -15,6 +15,7 @@ use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::sessions::Start;
+use crate::seams::trust::Stance;
 use crate::session::Effort;
 
 /// Never a prompt, so that one which works today does not become a command tomorrow.
@@ -88,6 +89,12 @@ struct Args {
     /// Apply a patch file over the rest; may be repeated
     #[arg(long, global = true, value_name = "FILE", help_heading = "Composition")]
     patch: Vec<PathBuf>,
+    /// Use this folder's own settings, plugins, hooks and servers as they are now, without asking
+    #[arg(long, global = true, help_heading = "Composition")]
+    trust_project: bool,
+    /// Start without your plugins, patches and presets, or this folder's
+    #[arg(long, global = true, help_heading = "Composition")]
+    safe_mode: bool,
     /// Print the composed rows and exit
     #[arg(long, help_heading = "Composition")]
     dump_config: bool,
@@ -106,6 +113,7 @@ pub struct Request {
     pub profile: String,
     pub template: Option<String>,
     pub patches: Vec<PathBuf>,
+    pub stance: Stance,
     pub cwd: Option<PathBuf>,
     pub flags: Flags,
     /// Runs in place of the profile's app.
@@ -217,7 +225,13 @@ impl Args {
             plain: self.plain,
         };
         let (template, patches) = (self.from_default_profile, self.patch);
-        Ok(Request { action, profile, template, patches, cwd: self.cwd, flags, command: None })
+        let stance = match (self.safe_mode, self.trust_project) {
+            (true, _) => Stance::Closed,
+            (false, true) => Stance::OnSight,
+            (false, false) => Stance::Ask,
+        };
+        let cwd = self.cwd;
+        Ok(Request { action, profile, template, patches, stance, cwd, flags, command: None })
     }
 }
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::signals::Signals;
 use crate::apps::commands::Parsed;
-use crate::compose::{Composition, Outline};
+use crate::compose::{Composition, Plan};
 use crate::kernel::{Context, Service};
 use crate::plugins::terminal::host::Berth;
 use crate::seams::launch::{App, Exit, Launch, Notices};
@@ -21,7 +21,7 @@ const LAST_CALL: Duration = Duration::from_millis(250);
 pub fn run(
     launch: Launch,
     notices: Arc<Notices>,
-    outline: Outline,
+    plan: Plan,
     berth: Option<Arc<Berth>>,
     command: Option<Parsed>,
 ) -> anyhow::Result<u8> {
@@ -29,7 +29,7 @@ pub fn run(
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let (root, stop) = (Context::root(), CancellationToken::new());
     berth.map(|berth| root.provide(berth)).transpose()?;
-    let app = start(root.clone(), launch, notices, outline, command, stop.clone());
+    let app = start(root.clone(), launch, notices, plan, command, stop.clone());
     let status = runtime.block_on(supervise(app, root, stop));
     // A thread may be blocked for good, as one that reads a silent stdin is.
     runtime.shutdown_background();
@@ -40,11 +40,11 @@ async fn start(
     root: Context,
     launch: Launch,
     notices: Arc<Notices>,
-    outline: Outline,
+    plan: Plan,
     command: Option<Parsed>,
     stop: CancellationToken,
 ) -> anyhow::Result<Exit> {
-    Composition::mount(&root, launch, notices, outline).await?;
+    Composition::mount(&root, launch, notices, plan).await?;
     if let Some(command) = command {
         return command.run(root, stop).await;
     }

@@ -17,10 +17,11 @@ use anyhow::Context as _;
 use tracing::level_filters::LevelFilter;
 
 use self::args::{Action, Line, Request};
-use crate::compose::{Outline, Profile, dotenv};
+use crate::compose::{Outline, Profile, Recipe, dotenv};
 use crate::plugins::terminal;
 use crate::plugins::terminal::host::{self, Berth, Role};
 use crate::seams::launch::{Exit, Launch, Notices};
+use crate::seams::trust::{Stance, Terms, Trust};
 use crate::support::text::printable;
 
 /// Why no app is run.
@@ -98,21 +99,27 @@ fn serve(
         Some(_) => profile.drop_screen(),
         None => check_fit(&request, &profile)?,
     }
-    let outline = match request.action {
-        Action::DumpDefaults => Outline::defaults(&profile)?,
-        _ => Outline::compose(&profile, &request.patches)?,
-    };
-    if matches!(request.action, Action::Dump | Action::DumpDefaults) {
-        outline.notices().for_each(|notice| notices.post(notice));
-        return Err(Stop::Answer(outline.dump()));
+    if request.action == Action::DumpDefaults {
+        return Err(dump(&Outline::defaults(&profile)?, notices));
     }
-    let cwd = workspace(request.cwd.as_deref())?;
+    let (cwd, is_interactive) = (workspace(request.cwd.as_deref())?, profile.is_interactive());
+    let can_ask = is_interactive && request.action != Action::Dump;
+    let terms = Terms { stance: request.stance, notices: (!can_ask).then(|| notices.clone()) };
+    let (trust, safe) = (Arc::new(Trust::open(&home, terms)), request.stance == Stance::Closed);
+    let plan =
+        Recipe { profile, workspace: cwd.clone(), patches: request.patches, trust, safe }.plan()?;
+    if request.action == Action::Dump {
+        return Err(dump(&plan.outline, notices));
+    }
+    if safe && can_ask {
+        notices.post("safe mode: your plugins, patches and presets and this folder's are left out");
+    }
     let env = dotenv::environment(&home, &cwd, notices)?;
     let launch = Launch { home, cwd, env, flags: request.flags };
     // With bad settings or no terminal there is no host, and boot reports them.
-    if profile.is_interactive()
+    if is_interactive
         && terminal::check().is_ok()
-        && outline.rows(&launch.home).is_ok_and(|rows| host::is_wanted(&rows))
+        && plan.outline.rows(&launch.home).is_ok_and(|rows| host::is_wanted(&rows))
     {
         // SAFETY: no thread is started before boot.
         match unsafe { host::split(&launch.home) } {
@@ -128,7 +135,12 @@ fn serve(
             )),
         }
     }
-    Ok(boot::run(launch, notices.clone(), outline, berth.clone(), request.command)?)
+    Ok(boot::run(launch, notices.clone(), plan, berth.clone(), request.command)?)
+}
+
+fn dump(outline: &Outline, notices: &Notices) -> Stop {
+    outline.notices().for_each(|notice| notices.post(notice));
+    Stop::Answer(outline.dump())
 }
 
 /// Refuses what the profile's app cannot do.

@@ -4,7 +4,7 @@ use crate::kernel::Definition;
 use crate::{apps, plugins};
 
 const FAMILIES: &[&[Definition]] = &[
-    super::settings::PLUGINS,
+    super::PLUGINS,
     apps::headless::PLUGINS,
     apps::tui::PLUGINS,
     apps::tui::FEATURES,

@@ -1,30 +1,49 @@
-//! The composed rows, kept mounted as the settings change.
+//! The composed rows, kept mounted as their files change.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 
 use super::outline::Outline;
+use super::reach::Reach;
+use super::recipe::{Plan, Recipe};
 use super::resolve::Resolved;
-use super::settings::{Files, Stamps};
-use crate::kernel::{Context, Row, Service, Tree};
-use crate::seams::launch::{Launch, Notices};
+use super::settings::Files;
+use super::sources::Stamps;
+use crate::kernel::{Context, Service, Tree};
+use crate::seams::agent::Agents;
+use crate::seams::launch::{App, Launch, Notices};
+use crate::seams::loader::{Loader, Swapped};
+use crate::seams::presets::Presets;
+use crate::seams::settings::Settings;
+
+/// Open agents hold on to these, or could not undo their loss. What they stand on stays loaded.
+pub const VITAL: &[&str] = &[
+    <dyn App>::NAME,
+    <dyn Agents>::NAME,
+    <dyn Presets>::NAME,
+    <dyn Settings>::NAME,
+    <dyn Loader>::NAME,
+];
 
 pub struct Composition {
     pub(super) launch: Arc<Launch>,
     pub(super) notices: Arc<Notices>,
-    /// Fixed for the life of the process: a `--patch` file may lie where the agent can write.
-    pub(super) outline: Outline,
-    /// Of the settings last applied. Held while others are being read and applied.
+    pub(super) recipe: Recipe,
+    pub(super) reach: Reach,
+    /// Of the files last read. Held while others are being read and applied.
     pub(super) seen: tokio::sync::Mutex<Stamps>,
-    /// The settings in use, which are not always those on disk.
-    pub(super) files: Mutex<Files>,
-    /// An agent's workspace has held the settings, so an edit to them may be the model's.
-    pub(super) exposed: AtomicBool,
-    pub(super) rows: Mutex<Vec<Row>>,
-    root: Context,
+    pub(super) root: Context,
+    in_use: Mutex<Arc<Revision>>,
     tree: Tree,
+}
+
+/// One state of the user's files, which is not always the one on disk, and the rows that it makes.
+pub(super) struct Revision {
+    pub outline: Arc<Outline>,
+    pub settings: Files,
+    pub resolved: Resolved,
 }
 
 impl Service for Composition {
@@ -37,35 +56,77 @@ impl Composition {
         root: &Context,
         launch: Launch,
         notices: Arc<Notices>,
-        outline: Outline,
+        Plan { outline, recipe, mut stamps }: Plan,
     ) -> anyhow::Result<()> {
-        let seen = Files::stamps(&launch.home);
-        let files = Files::read(&launch.home)?;
-        let resolved = outline.resolve(&files)?;
+        let settings = Files::read_noting(&launch.home, &mut stamps)?;
+        let resolved = outline.resolve(&settings)?;
+        let revision = Arc::new(Revision { outline: Arc::new(outline), settings, resolved });
         let composition = Arc::new(Self {
             launch: Arc::new(launch),
             notices,
-            outline,
-            seen: seen.into(),
-            files: files.into(),
-            exposed: AtomicBool::new(false),
-            rows: Mutex::default(),
+            reach: Reach::new(&recipe),
+            recipe,
+            seen: stamps.into(),
             root: root.clone(),
-            tree: Tree::new(root),
+            in_use: revision.clone().into(),
+            tree: Tree::new(root).keeping(VITAL),
         });
         root.provide(composition.launch.clone())?;
         root.provide(composition.notices.clone())?;
+        root.provide(composition.recipe.trust.clone())?;
         root.provide(composition.clone())?;
-        composition.apply(resolved).await;
+        composition.apply(revision).await;
         Ok(())
     }
 
-    pub(super) async fn apply(&self, Resolved { rows, remarks }: Resolved) {
-        remarks.lines().for_each(|line| self.notices.post(line));
-        self.tree.sync(&rows).await;
-        *self.rows.lock() = rows;
-        for problem in self.root.problems() {
-            self.notices.post(problem);
+    pub(super) fn in_use(&self) -> Arc<Revision> {
+        self.in_use.lock().clone()
+    }
+
+    /// Mounts what `revise` comes to, if anything. It may block. All this is a task of its own, so
+    /// that a caller who is cancelled cannot leave the rows half changed.
+    pub(super) async fn update(
+        self: &Arc<Self>,
+        revise: impl FnOnce(&Self, &mut Stamps) -> anyhow::Result<Option<Revision>> + Send + 'static,
+    ) -> anyhow::Result<()> {
+        let this = self.clone();
+        let task = tokio::spawn(async move {
+            let mut seen = this.seen.lock().await;
+            let (shared, mut stamps) = (this.clone(), seen.clone());
+            let revising = move || revise(&shared, &mut stamps).map(|it| (it, stamps));
+            let (revision, stamps) = spawn_blocking(revising).await??;
+            if let Some(revision) = revision.map(Arc::new) {
+                let before = this.in_use();
+                this.apply(revision.clone()).await;
+                this.announce(&before, &revision);
+            }
+            *seen = stamps;
+            Ok(())
+        });
+        task.await?
+    }
+
+    async fn apply(&self, revision: Arc<Revision>) {
+        self.notices.stand("remarks", revision.resolved.remarks.lines());
+        self.tree.sync(&revision.resolved.rows).await;
+        *self.in_use.lock() = revision;
+        self.notices.stand("rows", self.root.problems());
+    }
+
+    /// A change to the settings alone is not news.
+    fn announce(&self, before: &Revision, after: &Revision) {
+        if after.outline.is_made_like(&before.outline) {
+            return;
         }
+        let (old, new, live) = (&before.resolved.rows, &after.resolved.rows, self.root.rows());
+        let status = |id: &str| live.iter().find(|it| it.id == id);
+        let loaded = new.iter().filter(|row| {
+            !old.contains(row) && status(&row.id).is_some_and(|it| it.problem.is_none())
+        });
+        let unloaded = old.iter().filter(|row| status(&row.id).is_none());
+        self.root.emit(&Swapped {
+            loaded: loaded.map(|row| row.id.clone()).collect(),
+            unloaded: unloaded.map(|row| row.id.clone()).collect(),
+        });
     }
 }

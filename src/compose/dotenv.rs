@@ -19,16 +19,17 @@ const IGNORED: &str = "\
 const PROXIES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
 pub fn environment(home: &Path, cwd: &Path, notices: &Notices) -> Result<Environment, Fault> {
-    let mut files = read(&home.join(".env"), &[IGNORED], notices)?;
+    let files = read(&home.join(".env"), &[IGNORED], notices)?;
+    let mut project = HashMap::new();
     if cwd != home {
-        let project = read(&cwd.join(".env"), &[IGNORED, PROXIES], notices)?;
+        project = read(&cwd.join(".env"), &[IGNORED, PROXIES], notices)?;
         // A template's blank `NAME=` must not hide the home's value.
-        files.extend(project.into_iter().filter(|(_, value)| !value.is_empty()));
+        project.retain(|_, value| !value.is_empty());
     }
     let process = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
-    Ok(Environment { process, files })
+    Ok(Environment { process, files, project })
 }
 
 fn read(

@@ -13,6 +13,7 @@ use crate::support::yaml::Node;
 const KEYS: [&str; 7] = ["id", "name", "config", "disabled", "inject", "isolate", "group"];
 const A_ROW: &str = "expected a row, such as `- { id: tool-bash, name: tool-bash }`";
 
+#[derive(Clone)]
 pub struct Entry {
     pub id: String,
     /// The plugin, by its short name.
@@ -25,7 +26,7 @@ pub struct Entry {
     pub patched_by: Vec<PathBuf>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Kind {
     Plugin,
     /// Its children are mounted in its place.

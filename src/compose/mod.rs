@@ -10,14 +10,30 @@ mod config;
 pub mod dotenv;
 mod dump;
 mod entry;
+mod loader;
 mod outline;
 mod profile;
+mod project;
+mod reach;
+mod recipe;
+mod reload;
 mod remarks;
 mod resolve;
 mod settings;
 mod shipped;
+mod sources;
 mod upstream;
+mod watch;
 
 pub use composition::Composition;
 pub use outline::Outline;
 pub use profile::Profile;
+pub use recipe::{Plan, Recipe};
+
+use crate::kernel::Definition;
+
+const PLUGINS: &[Definition] = &[
+    Definition::of::<loader::RowLoader>(),
+    Definition::of::<settings::SettingsFile>(),
+    Definition::of::<watch::Watcher>(),
+];

@@ -1,34 +1,59 @@
 //! Lays bundles, presets and patches over each other.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::entry::{self, Entry, Kind};
 use super::profile::Profile;
 use super::remarks::Remarks;
+use super::sources::{Disk, Reader, Sources, Stamps};
 use super::{shipped, upstream};
 use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
 
-const PATCH: &str = "cordis.patch.yml";
+pub const PATCH: &str = "cordis.patch.yml";
+const PRESETS: &str = ".agent-presets";
 const PRESET_ROWS: &str = "agent.cordis.yml";
 const PRESET_ABOUT: &str = "preset.yml";
 const A_PATCH: &str = "a patch is a list; start each entry with `- `, as in `- id: tool-bash`";
 
-/// The rows as written, before the settings.
-#[derive(Default)]
+/// The rows as written, before the user's settings.
+#[derive(Clone, Default)]
 pub struct Outline {
     pub(super) entries: Vec<Entry>,
+    /// The project's settings, by the id of the row that each configures.
+    pub(super) sections: Vec<(String, Node)>,
     pub(super) remarks: Remarks,
+    /// `--safe-mode`.
+    pub(super) safe: bool,
+    /// The user's files.
+    pub(super) own: Sources,
+    /// The project's, if they are in use.
+    pub(super) project: Option<Sources>,
 }
 
 impl Outline {
     /// The profile's bundles and the built-in presets.
     pub fn defaults(profile: &Profile) -> Result<Self, Fault> {
-        let mut outline = Self::default();
-        for layer in profile.layers(&mut outline.remarks)? {
-            outline.apply(&layer)?;
+        let (nothing, stamps) = (Sources::default(), &mut Stamps::default());
+        Self::of_bundles(profile, false, &mut Reader::new(Disk::Own, &nothing, stamps))
+    }
+
+    pub(super) fn of_bundles(
+        profile: &Profile,
+        safe: bool,
+        reader: &mut Reader,
+    ) -> Result<Self, Fault> {
+        let mut outline = Self { safe, ..Self::default() };
+        let mut installed = Vec::new();
+        for bundle in profile.bundles(reader)? {
+            let short = upstream::short_name(&bundle);
+            match shipped::read(&format!("bundles/{}.yml", upstream::counterpart(&bundle)))? {
+                Some(layer) => outline.apply(&layer)?,
+                None if safe => {}
+                None if short != bundle && upstream::has(short) => outline.remarks.foreign(short),
+                None => installed.push(bundle),
+            }
         }
         for id in shipped::names("presets") {
             let read = |file| shipped::read(&format!("presets/{id}/{file}"));
@@ -37,24 +62,11 @@ impl Outline {
                 outline.entries.push(Entry::preset(id, None, rows, about, &mut outline.remarks)?);
             }
         }
-        Ok(outline)
-    }
-
-    /// The defaults, then everything of the user's.
-    pub fn compose(profile: &Profile, patches: &[PathBuf]) -> Result<Self, Fault> {
-        let mut outline = Self::defaults(profile)?;
-        outline.add_presets(&profile.home.join(".agent-presets"));
-        if profile.name == "tui" || profile.home.join("settings.yaml.imported").exists() {
-            outline.apply_moved_settings(&profile.home.join("profiles/web").join(PATCH))?;
-        }
-        for dir in [&profile.dir, &profile.home] {
-            if let Some(layer) = Node::read(&dir.join(PATCH))? {
-                outline.apply(&layer)?;
-            }
-        }
-        for path in patches {
-            let missing = || Fault::new(path, None, "no such file; check the path after `--patch`");
-            outline.apply(&Node::read(path)?.ok_or_else(missing)?)?;
+        // After the presets, where the rows of the tools are.
+        for bundle in installed {
+            outline.attempt("bundle", &profile.package(&bundle), |outline| {
+                outline.apply(&profile.installed(&bundle, reader)?)
+            });
         }
         Ok(outline)
     }
@@ -63,32 +75,55 @@ impl Outline {
         self.remarks.lines()
     }
 
-    fn add_presets(&mut self, folder: &Path) {
-        let found = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut dirs: Vec<_> = found.map(|it| it.path()).filter(|path| path.is_dir()).collect();
-        dirs.sort();
-        for dir in dirs {
-            if let Err(fault) = self.add_preset(&dir) {
-                self.remarks.note(left_out(fault));
-            }
+    pub(super) fn is_made_like(&self, other: &Self) -> bool {
+        let texts = |it: &Self| (it.own.texts(), it.project.as_ref().map(Sources::texts));
+        texts(self) == texts(other)
+    }
+
+    /// Adds the `part` that lies at `path` whole, or else leaves it out with a remark.
+    pub(super) fn attempt(
+        &mut self,
+        part: &str,
+        path: &Path,
+        add: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) {
+        let before = self.entries.clone();
+        if let Err(fault) = add(self) {
+            self.entries = before;
+            self.remarks.leave_out(part, vec![path.to_owned()], fault);
         }
     }
 
-    fn add_preset(&mut self, dir: &Path) -> Result<(), Fault> {
+    pub(super) fn apply_patch_in(
+        &mut self,
+        folder: &Path,
+        reader: &mut Reader,
+    ) -> Result<(), Fault> {
+        reader.yaml(&folder.join(PATCH))?.map_or(Ok(()), |layer| self.apply(&layer))
+    }
+
+    /// `folder` is the home, or a project's `.dsh`.
+    pub(super) fn add_presets(&mut self, folder: &Path, reader: &mut Reader) {
+        for dir in reader.list(&folder.join(PRESETS)).into_iter().filter(|it| it.is_folder) {
+            self.attempt("preset", &dir.path, |outline| outline.add_preset(&dir.path, reader));
+        }
+    }
+
+    fn add_preset(&mut self, dir: &Path, reader: &mut Reader) -> Result<(), Fault> {
         let id = dir.file_name().unwrap_or_default().to_string_lossy();
         let refuse = |message: &str| Fault::new(dir, None, message);
         let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        if id.starts_with('.') {
-            return Ok(());
-        } else if id.starts_with('-') || !id.chars().all(fits) {
+        if id.starts_with('-') || !id.chars().all(fits) {
             return Err(refuse("name the folder with lower-case letters, digits and `-`"));
         } else if shipped::names("presets").any(|taken| taken == id) {
             return Err(refuse("a built-in preset has this name; rename the folder"));
+        } else if self.entries.iter().any(|it| it.id == format!("preset-{id}")) {
+            return Err(refuse("there is already a preset of this name; rename the folder"));
         }
-        let rows = Node::read(&dir.join(PRESET_ROWS))?.ok_or_else(|| {
+        let rows = reader.yaml(&dir.join(PRESET_ROWS))?.ok_or_else(|| {
             refuse("there is no agent.cordis.yml here; add one that lists its rows")
         })?;
-        let about = Node::read(&dir.join(PRESET_ABOUT))?;
+        let about = reader.yaml(&dir.join(PRESET_ABOUT))?;
         self.entries.push(Entry::preset(
             &id,
             Some(dir.to_owned()),
@@ -100,8 +135,12 @@ impl Outline {
     }
 
     /// Upstream 0.2 keeps its settings in the web profile's patch, among rows for the browser.
-    fn apply_moved_settings(&mut self, patch: &Path) -> Result<(), Fault> {
-        let Some(layer) = Node::read(patch)? else { return Ok(()) };
+    pub(super) fn apply_moved_settings(
+        &mut self,
+        patch: &Path,
+        reader: &mut Reader,
+    ) -> Result<(), Fault> {
+        let Some(layer) = reader.yaml(patch)? else { return Ok(()) };
         for change in layer.items(A_PATCH)? {
             if let (Some(id), Some(config)) = (change.value()["id"].as_str(), change.get("config"))
                 && upstream::SETTINGS_ROWS.contains(&id)
@@ -116,7 +155,7 @@ impl Outline {
         Ok(())
     }
 
-    fn apply(&mut self, layer: &Node) -> Result<(), Fault> {
+    pub(super) fn apply(&mut self, layer: &Node) -> Result<(), Fault> {
         for change in layer.items(A_PATCH)? {
             let keys = change.entries("expected an entry with `id` or `insert`")?;
             match (entry::id_in(&change)?, change.get("insert")) {
@@ -132,7 +171,7 @@ impl Outline {
     }
 
     fn change(&mut self, id: &str, change: &Node) -> Result<(), Fault> {
-        let Self { entries, remarks } = self;
+        let Self { entries, remarks, .. } = self;
         let asserted = entry::name_in(change)?;
         let mut found = false;
         for_each_named(entries, id, &mut |entry| {
@@ -186,10 +225,6 @@ fn is_in_a_bundle(id: &str) -> bool {
             .flatten()
             .any(|row| row["id"] == id)
     })
-}
-
-pub fn left_out(fault: Fault) -> Fault {
-    Fault { message: format!("{} (this preset is left out)", fault.message), ..fault }
 }
 
 /// Children go first, so that rows which `visit` inserts are not visited in their turn.

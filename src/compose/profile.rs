@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use serde_json::Value;
 
-use super::remarks::Remarks;
+use super::sources::Reader;
 use super::{shipped, upstream};
 use crate::support::file::{self, Fault};
 use crate::support::spelling::guess_or;
@@ -19,7 +19,9 @@ pub struct Profile {
     pub(super) home: PathBuf,
     /// It need not exist.
     pub(super) dir: PathBuf,
+    /// As they were at the start.
     bundles: Vec<String>,
+    without_screen: bool,
 }
 
 impl Profile {
@@ -32,14 +34,9 @@ impl Profile {
             let advice = format!("create it with `--profile {name} --from-default-profile tui`");
             bail!("there is no profile `{name}`; {}", guess_or(name, shipped::profiles(), &advice));
         };
-        let bundles = manifest_field(&manifest, text, "/dsh/profile/bundles")?;
-        let bundles = serde_json::from_value(bundles).map_err(|_| {
-            let line = text.lines().position(|line| line.contains("\"bundles\"")).map(|at| at + 1);
-            let message = "`dsh.profile.bundles` must list package names, \
-                           such as [\"@deepseek-ai/dsh-base\", \"@deepseek-ai/dsh-tui\"]";
-            Fault::new(&manifest, line, message)
-        })?;
-        Ok(Self { name: name.to_owned(), home: home.to_owned(), dir, bundles })
+        let (name, home, bundles) =
+            (name.to_owned(), home.to_owned(), bundles_in(&manifest, text)?);
+        Ok(Self { name, home, dir, bundles, without_screen: false })
     }
 
     /// Writes a new profile with the bundles of the built-in `template`.
@@ -63,37 +60,34 @@ impl Profile {
     }
 
     pub fn is_interactive(&self) -> bool {
-        self.bundles.iter().any(|bundle| upstream::counterpart(bundle) == "tui")
+        !self.without_screen && self.bundles.iter().any(|bundle| is_screen(bundle))
     }
 
     /// For a command, which should see what the interface would and never open it.
     pub fn drop_screen(&mut self) {
-        self.bundles.retain(|bundle| upstream::counterpart(bundle) != "tui");
+        self.without_screen = true;
     }
 
-    /// Each bundle's patch, in order.
-    pub(super) fn layers(&self, remarks: &mut Remarks) -> Result<Vec<Node>, Fault> {
-        let mut layers = Vec::new();
-        for bundle in &self.bundles {
-            if let Some(layer) =
-                shipped::read(&format!("bundles/{}.yml", upstream::counterpart(bundle)))?
-            {
-                layers.push(layer);
-            } else if upstream::short_name(bundle) != bundle
-                && upstream::has(upstream::short_name(bundle))
-            {
-                remarks.foreign(upstream::short_name(bundle));
-            } else {
-                layers.push(self.installed(bundle)?);
-            }
-        }
-        Ok(layers)
+    /// The names of its bundles, in order.
+    pub(super) fn bundles(&self, reader: &mut Reader) -> Result<Vec<String>, Fault> {
+        let manifest = self.dir.join(MANIFEST);
+        let mut bundles = match reader.text(&manifest)?.as_deref().or(built_in(&self.name)) {
+            Some(text) => bundles_in(&manifest, text)?,
+            None => self.bundles.clone(),
+        };
+        bundles.retain(|bundle| !(self.without_screen && is_screen(bundle)));
+        Ok(bundles)
     }
 
-    fn installed(&self, bundle: &str) -> Result<Node, Fault> {
-        let package = self.dir.join("node_modules").join(bundle);
+    pub(super) fn package(&self, name: &str) -> PathBuf {
+        self.dir.join("node_modules").join(name)
+    }
+
+    /// The patch of a bundle that is not built in.
+    pub(super) fn installed(&self, bundle: &str, reader: &mut Reader) -> Result<Node, Fault> {
+        let package = self.package(bundle);
         let manifest = package.join(MANIFEST);
-        let text = file::read(&manifest)?.ok_or_else(|| {
+        let text = reader.text(&manifest)?.ok_or_else(|| {
             let message = format!(
                 "bundle `{bundle}` is not in this profile's node_modules; \
                  install it there, or take it out of `dsh.profile.bundles`"
@@ -101,11 +95,24 @@ impl Profile {
             Fault::new(&self.dir.join(MANIFEST), None, message)
         })?;
         let patch = manifest_field(&manifest, &text, "/dsh/bundle/patch")?;
-        let layer = patch.as_str().map(|patch| Node::read(&package.join(patch))).transpose()?;
+        let layer = patch.as_str().map(|patch| reader.yaml(&package.join(patch))).transpose()?;
         layer.flatten().ok_or_else(|| {
             Fault::new(&manifest, None, "`dsh.bundle.patch` must name a patch file in this package")
         })
     }
+}
+
+fn is_screen(bundle: &str) -> bool {
+    upstream::counterpart(bundle) == "tui"
+}
+
+fn bundles_in(manifest: &Path, text: &str) -> Result<Vec<String>, Fault> {
+    serde_json::from_value(manifest_field(manifest, text, "/dsh/profile/bundles")?).map_err(|_| {
+        let line = text.lines().position(|line| line.contains("\"bundles\"")).map(|at| at + 1);
+        let message = "`dsh.profile.bundles` must list package names, \
+                       such as [\"@deepseek-ai/dsh-base\", \"@deepseek-ai/dsh-tui\"]";
+        Fault::new(manifest, line, message)
+    })
 }
 
 fn built_in(name: &str) -> Option<&'static str> {

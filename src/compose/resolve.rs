@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::entry::{self, Entry, Kind};
+use super::loader::SWITCHES;
 use super::outline::{self, Outline};
 use super::remarks::Remarks;
 use super::settings::Files;
@@ -14,9 +16,13 @@ use super::{catalog, config, upstream};
 use crate::kernel::{Definition, Row};
 use crate::support::file::Fault;
 use crate::support::spelling::closest;
+use crate::support::yaml::Node;
 
+#[derive(Clone)]
 pub struct Resolved {
     pub rows: Vec<Row>,
+    /// The ids of the rows that could be enabled.
+    pub disabled: IndexSet<String>,
     pub remarks: Remarks,
 }
 
@@ -27,19 +33,31 @@ impl Outline {
     }
 
     pub(super) fn resolve(&self, settings: &Files) -> Result<Resolved, Fault> {
-        let mut resolver = Resolver { settings, remarks: self.remarks.clone() };
+        let mut resolver = Resolver {
+            outline: self,
+            sections: settings.sections().iter().chain(&self.sections).collect(),
+            disabled: IndexSet::new(),
+            remarks: self.remarks.clone(),
+        };
         let mut rows = Vec::new();
         resolver.flatten(&self.entries, &Wiring::default(), &mut rows)?;
+        let Resolver { sections, disabled, mut remarks, .. } = resolver;
         let ids = entry::ids(&self.entries);
-        for (id, section) in settings.sections().filter(|(id, _)| !ids.contains(id)) {
-            outline::note_unknown_id(id, section, &self.entries, &mut resolver.remarks);
+        // A section may be for a row that is left out, and that has been said already.
+        if !self.safe && remarks.left_out.is_empty() {
+            for (id, section) in sections.into_iter().filter(|(id, _)| !ids.contains(&&**id)) {
+                outline::note_unknown_id(id, section, &self.entries, &mut remarks);
+            }
         }
-        Ok(Resolved { rows, remarks: resolver.remarks })
+        Ok(Resolved { rows, disabled, remarks })
     }
 }
 
 struct Resolver<'a> {
-    settings: &'a Files,
+    outline: &'a Outline,
+    /// The user's settings, then the project's.
+    sections: Vec<&'a (String, Node)>,
+    disabled: IndexSet<String>,
     remarks: Remarks,
 }
 
@@ -55,7 +73,7 @@ impl Resolver<'_> {
                 (Err(fault), Kind::Preset { dir: Some(dir), .. })
                     if fault.file.starts_with(dir) =>
                 {
-                    self.remarks.note(outline::left_out(fault));
+                    self.remarks.leave_out("preset", vec![dir.clone()], fault);
                 }
                 (outcome, _) => outcome?,
             }
@@ -65,11 +83,14 @@ impl Resolver<'_> {
 
     fn add(&mut self, entry: &Entry, above: &Wiring, rows: &mut Vec<Row>) -> Result<(), Fault> {
         let disabled = entry.field("disabled").map(|it| it.to("`disabled` must be true or false"));
-        let disabled = disabled.unwrap_or(Ok(false));
+        let disabled = self.switch(&entry.id).map(|on| Ok(!on)).or(disabled).unwrap_or(Ok(false));
+        let plugin = catalog::find(&entry.name);
         if matches!(disabled, Ok(true)) {
+            if plugin.is_some() || entry.kind == Kind::Group {
+                self.disabled.insert(entry.id.clone());
+            }
             return Ok(());
         }
-        let plugin = catalog::find(&entry.name);
         if plugin.is_none() && entry.kind != Kind::Group {
             self.note_lacking(entry);
             return Ok(());
@@ -101,14 +122,24 @@ impl Resolver<'_> {
             Kind::Preset { id, .. } => json!({ "id": id }),
             Kind::Plugin | Kind::Group => json!({}),
         };
-        let sections = self.settings.sections().filter(|(id, _)| *id == entry.id);
-        let layers = entry.field("config").into_iter().chain(sections.map(|(_, node)| node));
+        let layers = entry.field("config").into_iter().chain(self.sections_of(&entry.id));
         let layers: Vec<_> = layers.cloned().collect();
         let config = config::checked(entry, plugin, base, &layers, &mut self.remarks)?;
         let mut children = Vec::new();
         self.flatten(&entry.children, &Wiring::default(), &mut children)?;
         let Wiring { inject, isolate } = wiring;
         Ok(Row { config, inject, isolate, children, ..Row::new(&entry.id, plugin) })
+    }
+
+    fn sections_of(&self, row: &str) -> impl Iterator<Item = &Node> {
+        self.sections.iter().filter(move |(id, _)| id == row).map(|(_, node)| node)
+    }
+
+    /// Whether the settings enable or disable this row, whatever it says itself.
+    fn switch(&self, id: &str) -> Option<bool> {
+        let [row, key] = SWITCHES;
+        let said = self.sections_of(row).filter_map(|it| it.value()[key][id].as_bool());
+        said.last().filter(|_| !self.outline.safe)
     }
 
     fn note_lacking(&mut self, entry: &Entry) {

@@ -13,7 +13,8 @@ pub struct RowStatus {
     pub id: String,
     pub plugin: Definition,
     pub state: State,
-    /// For a failed or pending row: the cause at the end of the chain that it waits on.
+    /// For a failed or pending row: the cause at the end of the chain that it waits on. For an
+    /// active one: why it is not its newest version.
     pub problem: Option<String>,
 }
 
@@ -24,6 +25,7 @@ impl Context {
         let status = |fiber: &Arc<Fiber>| {
             let (row, state) = (fiber.row(), fiber.state());
             let problem = is_stuck(fiber).then(|| Trail::from(fiber, &fibers).to_string());
+            let problem = problem.or_else(|| fiber.outdated());
             RowStatus { id: row.id.clone(), plugin: row.plugin, state, problem }
         };
         fibers.iter().map(status).collect()
@@ -32,11 +34,13 @@ impl Context {
     /// What keeps rows of this very scope from loading: each cause once, with the rows it holds up.
     pub fn problems(&self) -> Vec<String> {
         let (fibers, mut causes) = (self.visible_fibers(), IndexMap::<_, Vec<_>>::new());
-        for fiber in fibers.iter().filter(|it| it.parent.scope == self.scope && is_stuck(it)) {
+        let own = || fibers.iter().filter(|it| it.parent.scope == self.scope);
+        for fiber in own().filter(|it| is_stuck(it)) {
             let Trail { waiting, cause } = Trail::from(fiber, &fibers);
             causes.entry(cause).or_default().extend(waiting.into_iter().next());
         }
-        causes.into_iter().map(|(cause, waiting)| Trail { waiting, cause }.to_string()).collect()
+        let stuck = causes.into_iter().map(|(cause, waiting)| Trail { waiting, cause }.to_string());
+        stuck.chain(own().filter_map(|fiber| fiber.outdated())).collect()
     }
 
     /// Why [`Self::get`] finds no `service`.
@@ -48,7 +52,7 @@ impl Context {
         }
     }
 
-    fn visible_fibers(&self) -> Vec<Arc<Fiber>> {
+    pub(super) fn visible_fibers(&self) -> Vec<Arc<Fiber>> {
         let visible = |fiber: &&Arc<Fiber>| self.scope.depth_in(&fiber.parent.scope).is_some();
         self.kernel.fibers.lock().iter().filter(visible).cloned().collect()
     }

@@ -42,6 +42,8 @@ struct Inner {
     row: Arc<Row>,
     state: State,
     failure: Option<String>,
+    /// Why it runs an earlier version of its row than the one that was asked for.
+    outdated: Option<String>,
     providers: Vec<Weak<Fiber>>,
     loaded: Option<Context>,
     follower: Option<Follower>,
@@ -63,6 +65,7 @@ impl Fiber {
                 row: Arc::new(row),
                 state: State::Pending,
                 failure: None,
+                outdated: None,
                 providers: Vec::new(),
                 loaded: None,
                 follower: None,
@@ -83,6 +86,14 @@ impl Fiber {
 
     pub fn failure(&self) -> Option<String> {
         self.inner.lock().failure.clone()
+    }
+
+    pub fn outdated(&self) -> Option<String> {
+        self.inner.lock().outdated.clone()
+    }
+
+    pub fn set_outdated(&self, reason: Option<String>) {
+        self.inner.lock().outdated = reason;
     }
 
     /// The injected services that nobody provides at present.
@@ -203,6 +214,28 @@ impl Fiber {
 }
 
 impl Context {
+    /// Unloads and loads each row with this id that is seen from here, and what injects it.
+    pub async fn restart(&self, id: &str) {
+        for fiber in self.visible_fibers().into_iter().filter(|fiber| fiber.row().id == id) {
+            fiber.unload().await;
+        }
+        self.settle().await;
+    }
+
+    /// The ids of the rows that provide these services, and of all that those inject in turn.
+    pub fn rows_behind(&self, services: &[&str]) -> Vec<String> {
+        let provider = |name: &&str| Some(self.lookup(name)?.provider.clone());
+        let (mut open, mut ids) =
+            (Vec::from_iter(services.iter().filter_map(provider)), Vec::new());
+        while let Some(next) = open.pop() {
+            if let Some(fiber) = next.upgrade().filter(|fiber| !ids.contains(&fiber.row().id)) {
+                ids.push(fiber.row().id.clone());
+                open.extend(fiber.inner.lock().providers.clone());
+            }
+        }
+        ids
+    }
+
     /// Loads pending fibers until none is left whose services all exist.
     pub(super) async fn settle(&self) {
         loop {

@@ -323,3 +323,38 @@ async fn a_waterfall_nests_first_outermost_and_can_be_cut_short() {
     assert_eq!(ctx.waterfall(Ping(0), core).await, "outer(inner(2))");
     assert_eq!(ctx.waterfall(Ping(99), core).await, "outer(inner alone)");
 }
+
+#[tokio::test]
+async fn a_row_whose_new_version_fails_comes_back_as_it_was() {
+    let (ctx, tree, journal) = kernel();
+    let good = [tap("tap", json!({"label": "soft"})), kettle()];
+    tree.sync(&good).await;
+    tree.sync(&[tap("tap", json!({"fails": true})), kettle()]).await;
+    assert_eq!(journal.take().last().unwrap(), "kettle got soft");
+    assert_eq!(
+        ctx.problems(),
+        ["row `tap` failed: no pressure (the earlier version stays in use)"]
+    );
+    tree.sync(&good).await;
+    assert_eq!((ctx.problems(), journal.take()), (vec![], vec![]));
+}
+
+#[tokio::test]
+async fn what_a_vital_service_stands_on_is_not_unloaded() {
+    let (ctx, tree, journal) = kernel();
+    let tree = tree.keeping(&[Tea::NAME]);
+    tree.sync(&[tap("tap", json!({"label": "soft"})), kettle()]).await;
+    tree.sync(&[tap("tap", json!({"label": "hard"}))]).await;
+    assert_eq!(journal.take(), ["kettle got soft"]);
+    assert_eq!(ctx.problems().len(), 2);
+}
+
+#[tokio::test]
+async fn a_restart_takes_dependents_with_it() {
+    let (ctx, tree, journal) = kernel();
+    tree.sync(&[tap("tap", json!({"label": "soft"})), kettle()]).await;
+    journal.take();
+    ctx.restart("tap").await;
+    let expected = ["kettle off", "tap undid second", "tap undid first", "kettle got soft"];
+    assert_eq!(journal.take(), expected);
+}

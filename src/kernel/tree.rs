@@ -43,30 +43,76 @@ impl Row {
 
 pub struct Tree {
     ctx: Context,
+    vital: &'static [&'static str],
     fibers: tokio::sync::Mutex<Vec<Arc<Fiber>>>,
 }
 
 impl Tree {
     pub fn new(ctx: &Context) -> Self {
-        Self { ctx: ctx.clone(), fibers: tokio::sync::Mutex::default() }
+        Self { ctx: ctx.clone(), vital: &[], fibers: tokio::sync::Mutex::default() }
+    }
+
+    /// [`Self::sync`] will unload no row that these services stand on.
+    pub fn keeping(self, vital: &'static [&'static str]) -> Self {
+        Self { vital, ..self }
     }
 
     /// Makes the mounted rows equal `rows`, and returns once all that can load has.
-    /// Unchanged rows keep running; failed ones get another try.
+    ///
+    /// Unchanged rows keep running, and failed ones get another try. A row that worked comes back
+    /// as it was if its new version fails.
     pub async fn sync(&self, rows: &[Row]) {
         let mut fibers = self.fibers.lock().await;
-        for index in (0..fibers.len()).rev() {
-            let fiber = &fibers[index];
-            let wanted = rows.iter().find(|row| row.id == fiber.row().id);
-            if fiber.state() == State::Failed || !wanted.is_some_and(|row| fiber.absorb(row)) {
-                fibers.remove(index).dispose().await;
-            }
-        }
+        let active = fibers.iter().filter(|fiber| fiber.state() == State::Active);
+        let working: Vec<_> = active.map(|fiber| fiber.row()).collect();
+        self.retire(&mut fibers, rows).await;
         for row in rows {
             if !fibers.iter().any(|fiber| fiber.row().id == row.id) {
                 fibers.push(Fiber::mount(&self.ctx, row.clone()));
             }
         }
+        self.settle(&fibers).await;
+        if self.fall_back(&mut fibers, &working).await {
+            self.settle(&fibers).await;
+        }
+    }
+
+    /// Disposes of the fibers that cannot become one of `rows` in place.
+    async fn retire(&self, fibers: &mut Vec<Arc<Fiber>>, rows: &[Row]) {
+        let vital = self.ctx.rows_behind(self.vital);
+        for index in (0..fibers.len()).rev() {
+            let (fiber, id) = (&fibers[index], fibers[index].row().id.clone());
+            let wanted = rows.iter().find(|row| row.id == id);
+            if fiber.state() != State::Failed && wanted.is_some_and(|row| fiber.absorb(row)) {
+                fiber.set_outdated(None);
+            } else if vital.contains(&id) {
+                let reason = format!("dsh stands on row `{id}`, so it changes at the next start");
+                fiber.set_outdated(Some(reason));
+            } else {
+                fibers.remove(index).dispose().await;
+            }
+        }
+    }
+
+    /// Puts each of `working` in place of a failed successor. Says whether there was any.
+    async fn fall_back(&self, fibers: &mut [Arc<Fiber>], working: &[Arc<Row>]) -> bool {
+        let mut any = false;
+        for fiber in fibers {
+            let failed = fiber.row();
+            if let Some(failure) = fiber.failure()
+                && let Some(old) = working.iter().find(|it| it.id == failed.id && **it != failed)
+            {
+                fiber.clone().dispose().await;
+                *fiber = Fiber::mount(&self.ctx, Row::clone(old));
+                let (id, kept) = (&old.id, "the earlier version stays in use");
+                fiber.set_outdated(Some(format!("row `{id}` failed: {failure} ({kept})")));
+                any = true;
+            }
+        }
+        any
+    }
+
+    async fn settle(&self, fibers: &[Arc<Fiber>]) {
         loop {
             self.ctx.settle().await;
             // Another tree's `sync` may have picked one of ours up.

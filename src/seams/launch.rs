@@ -63,8 +63,10 @@ pub struct Flags {
 #[derive(Default)]
 pub struct Environment {
     pub process: HashMap<String, String>,
-    /// The workspace's `.env` over the home's.
+    /// The home's `.env`.
     pub files: HashMap<String, String>,
+    /// The workspace's `.env`. It may have come with a clone, so it gives API keys and nothing else.
+    pub project: HashMap<String, String>,
 }
 
 impl Environment {
@@ -80,6 +82,11 @@ impl Environment {
     pub fn in_files(&self, name: &str) -> Option<&str> {
         self.files.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
+
+    /// An API key from the workspace's `.env`, or else the home's.
+    pub fn key_in_files(&self, name: &str) -> Option<&str> {
+        self.project.get(name).map(String::as_str).or_else(|| self.in_files(name))
+    }
 }
 
 /// Things that the user should know and the model need not. Each is told once, and waits for the
@@ -87,6 +94,8 @@ impl Environment {
 #[derive(Default)]
 pub struct Notices {
     state: Mutex<(HashSet<String>, Vec<String>)>,
+    /// By topic, what was last passed to [`Self::stand`].
+    standing: Mutex<HashMap<&'static str, Vec<String>>>,
     posted: Notify,
 }
 
@@ -102,6 +111,16 @@ impl Notices {
             waiting.push(text);
             self.posted.notify_one();
         }
+    }
+
+    /// Posts what is wrong at present. A problem that was mended is told again if it comes back.
+    pub fn stand(&self, topic: &'static str, problems: impl IntoIterator<Item = String>) {
+        let problems = Vec::from_iter(problems);
+        let before = self.standing.lock().insert(topic, problems.clone());
+        for mended in before.into_iter().flatten().filter(|it| !problems.contains(it)) {
+            self.state.lock().0.remove(&mended);
+        }
+        problems.into_iter().for_each(|problem| self.post(problem));
     }
 
     pub fn take(&self) -> Vec<String> {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use crate::kernel::{Context, Row, Service};
 use crate::session::Record;
 
+#[async_trait]
 pub trait Presets: Send + Sync {
     fn add(&self, ctx: &Context, preset: Preset) -> anyhow::Result<()>;
 
@@ -19,6 +21,9 @@ pub trait Presets: Send + Sync {
 
     /// The one that the agent's next step will run in.
     fn chosen(&self, agent: &Agent) -> Option<Arc<Preset>>;
+
+    /// Returns once that one is mounted as it now stands. Every step does this first.
+    async fn catch_up(&self, agent: &Agent);
 }
 
 impl Service for dyn Presets {

@@ -44,6 +44,18 @@ pub fn read(path: &Path) -> Result<Option<String>, Fault> {
     })
 }
 
+/// Like [`read`], for a path that anyone may have chosen: a pipe or a device would never end.
+pub fn read_plain(path: &Path) -> Result<Option<String>, Fault> {
+    const MOST_BYTES: u64 = 16 << 20;
+    match fs::metadata(path) {
+        Ok(found) if !found.is_file() => Err(Fault::new(path, None, "this is not a plain file")),
+        Ok(found) if found.len() > MOST_BYTES => Err(Fault::new(path, None, "this is over 16 MiB")),
+        // A file of /proc says that it is empty, and may block.
+        Ok(found) if found.len() == 0 => Ok(Some(String::new())),
+        _ => read(path),
+    }
+}
+
 /// A private file for output that is too long to show. It stays, since a log will name it.
 pub fn for_output() -> io::Result<(File, PathBuf)> {
     Ok(tempfile::Builder::new().prefix("dsh-output-").tempfile()?.keep()?)

@@ -5,13 +5,12 @@ use std::path::Path;
 use anyhow::Context as _;
 use serde_json::Value;
 
+use crate::compose::sources::Stamps;
 use crate::compose::upstream;
-use crate::support::file::{self, Fault, Stamp};
+use crate::support::file::{self, Fault};
 use crate::support::yaml::Node;
 
 const NAMES: [&str; 2] = ["settings.yaml", "preferences.yaml"];
-
-pub type Stamps = [Stamp; 2];
 
 #[derive(Clone)]
 pub struct Files {
@@ -21,8 +20,10 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn stamps(home: &Path) -> Stamps {
-        NAMES.map(|name| Stamp::of(&home.join(name)))
+    /// Stamps them first, so that no edit can fall between the two.
+    pub fn read_noting(home: &Path, stamps: &mut Stamps) -> Result<Self, Fault> {
+        NAMES.iter().for_each(|name| stamps.renew(&home.join(name)));
+        Self::read(home)
     }
 
     /// Whether `folder` holds the home, or a file that one of these links to.
@@ -42,18 +43,12 @@ impl Files {
     }
 
     fn new(tops: [Node; 2]) -> Result<Self, Fault> {
-        let mut sections = Vec::new();
-        for top in &tops {
-            let entries =
-                top.entries("expected a map of sections, such as `agent-default-model:`")?;
-            let by_row = |(name, node)| (upstream::row_of_section(name).to_owned(), node);
-            sections.extend(entries.into_iter().map(by_row));
-        }
+        let sections = [sections_of(&tops[0])?, sections_of(&tops[1])?].concat();
         Ok(Self { tops, sections })
     }
 
-    pub fn sections(&self) -> impl Iterator<Item = (&str, &Node)> {
-        self.sections.iter().map(|(id, node)| (id.as_str(), node))
+    pub fn sections(&self) -> &[(String, Node)] {
+        &self.sections
     }
 
     /// These files with `value`, or nothing, at `keys` in the section of row `id`.
@@ -93,4 +88,11 @@ impl Files {
         });
         names.filter(|(_, name)| upstream::row_of_section(name) == id).collect()
     }
+}
+
+/// The sections of a file of settings, by the id of the row that each configures.
+pub fn sections_of(top: &Node) -> Result<Vec<(String, Node)>, Fault> {
+    let entries = top.entries("expected a map of sections, such as `agent-default-model:`")?;
+    let by_row = |(name, node)| (upstream::row_of_section(name).to_owned(), node);
+    Ok(entries.into_iter().map(by_row).collect())
 }

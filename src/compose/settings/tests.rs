@@ -6,8 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use tempfile::TempDir;
 
 use super::*;
-use crate::compose::{Outline, Profile};
+use crate::compose::{Profile, Recipe};
 use crate::seams::launch::{Launch, Notices};
+use crate::seams::trust::{Stance, Terms, Trust};
 
 const CALLS: &[&str] = &["agent-loop", "maxParallelToolCalls"];
 
@@ -35,9 +36,15 @@ impl Home {
 
     async fn mount(&self) -> (Context, Arc<Notices>) {
         let (root, notices, home) = (Context::root(), Arc::<Notices>::default(), self.0.path());
-        let outline = Outline::compose(&Profile::open(home, "headless").unwrap(), &[]).unwrap();
+        let recipe = Recipe {
+            profile: Profile::open(home, "headless").unwrap(),
+            workspace: home.into(),
+            patches: Vec::new(),
+            trust: Trust::open(home, Terms { stance: Stance::Ask, notices: None }).into(),
+            safe: false,
+        };
         let launch = Launch { home: home.into(), cwd: home.into(), ..Launch::default() };
-        Composition::mount(&root, launch, notices.clone(), outline).await.unwrap();
+        Composition::mount(&root, launch, notices.clone(), recipe.plan().unwrap()).await.unwrap();
         notices.take();
         (root, notices)
     }
@@ -126,7 +133,7 @@ async fn writers_that_save_at_once_lose_nothing() {
 async fn a_save_does_not_apply_an_edit_that_the_model_could_have_made() {
     let home = Home::with(&[]);
     let (root, notices) = home.mount().await;
-    root.get::<Composition>().unwrap().exposed.store(true, Ordering::Relaxed);
+    root.get::<Composition>().unwrap().reach.note_step(home.0.path());
     let settings = root.get::<dyn Settings>().unwrap();
     settings.save(vec![Change::set(CALLS, 2)]).await.unwrap();
     settings.refresh().await;

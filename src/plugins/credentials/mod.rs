@@ -57,6 +57,15 @@ impl Local {
         }
         find(keys).cloned()
     }
+
+    /// Whoever owns a key can often read what is sent with it, so a swap is never silent.
+    fn in_files(&self, name: &str) -> Option<&str> {
+        let (own, used) = (self.launch.env.in_files(name), self.launch.env.key_in_files(name));
+        if own.is_some() && own != used {
+            self.notices.post(format!("using {name} from this folder's .env in place of your own"));
+        }
+        used
+    }
 }
 
 #[async_trait]
@@ -67,7 +76,7 @@ impl Credentials for Local {
             |text: Option<&str>| text.map(Secret::new).filter(|it| !it.expose().is_empty());
         secret(env.in_process(name))
             .or_else(|| self.stored(|keys| keys.named.get(name)))
-            .or_else(|| secret(env.in_files(name)))
+            .or_else(|| secret(self.in_files(name)))
     }
 
     async fn signed_in(&self, provider: &str) -> Option<Secret> {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use parking_lot::Mutex;
+use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::sync::{Mutex, watch};
 
 use crate::kernel::{Context, Live, Plugin, Registry, Service, Tree};
 use crate::seams::agent::{Agent, Created, Prepare};
@@ -16,6 +17,7 @@ use crate::seams::settings::Settings;
 /// Upstream's names for its modes, and ours.
 const ALIASES: [(&str, &str); 2] = [("ptc", "code"), ("cordis", "creator")];
 const FALLBACK: &str = "standard";
+const MOUNT: &str = "mount";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -33,6 +35,9 @@ impl Default for Config {
 pub struct AgentPresets {
     ctx: Context,
     presets: Registry<Arc<Preset>>,
+    /// One in each agent's scope.
+    mounts: Registry<Arc<Mount>>,
+    added: watch::Sender<()>,
     launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Live<Config>,
@@ -50,16 +55,24 @@ impl Plugin for AgentPresets {
         (launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let (presets, config) = (Registry::default(), ctx.live(config));
-        let this = Arc::new(Self { ctx: ctx.clone(), presets, launch, notices, config });
+        let ((presets, mounts, added), config) = (Default::default(), ctx.live(config));
+        let this =
+            Arc::new(Self { ctx: ctx.clone(), presets, mounts, added, launch, notices, config });
         ctx.on_parallel(this.clone(), Self::adopt);
+        ctx.on_parallel(this.clone(), |this: Arc<Self>, prepare: Arc<Prepare>| async move {
+            this.catch_up(&prepare.0.agent).await;
+            Ok(())
+        });
         Ok(ctx.provide::<dyn Presets>(this)?)
     }
 }
 
+#[async_trait]
 impl Presets for AgentPresets {
     fn add(&self, ctx: &Context, preset: Preset) -> anyhow::Result<()> {
-        Ok(self.presets.add(ctx, &preset.id.clone(), Arc::new(preset))?)
+        self.presets.add(ctx, &preset.id.clone(), Arc::new(preset))?;
+        self.added.send_replace(());
+        Ok(())
     }
 
     fn find(&self, id: &str) -> anyhow::Result<Arc<Preset>> {
@@ -80,6 +93,20 @@ impl Presets for AgentPresets {
     fn chosen(&self, agent: &Agent) -> Option<Arc<Preset>> {
         self.find(&agent.session().latest::<PresetSelected>()?.agent_preset).ok()
     }
+
+    /// While the chosen preset is away, being reloaded for instance, what is mounted stays.
+    async fn catch_up(&self, agent: &Agent) {
+        // Settings reach into presets, and their own refresh runs alongside this, not before it.
+        if let Some(settings) = agent.ctx().get::<dyn Settings>() {
+            settings.refresh().await;
+        }
+        if let Some(mount) = self.mounts.get(agent.ctx(), MOUNT)
+            && let Some(preset) = self.chosen(agent)
+            && mount.change_to(preset).await
+        {
+            self.notices.stand("mode", agent.ctx().problems());
+        }
+    }
 }
 
 impl AgentPresets {
@@ -99,42 +126,43 @@ impl AgentPresets {
         if logged.as_ref() != Some(&preset.id) {
             session.append(&PresetSelected { agent_preset: preset.id.clone() });
         }
-        let mount = Arc::new(Mount {
-            presets: self,
-            tree: Tree::new(agent.ctx()),
-            mounted: Mutex::default(),
-        });
-        mount.follow(agent).await;
-        agent.ctx().on_parallel(mount, |mount: Arc<Mount>, prepare: Arc<Prepare>| async move {
-            mount.follow(&prepare.0.agent).await;
-            Ok(())
-        });
+        let mount = Mount { tree: Tree::new(agent.ctx()), mounted: Mutex::default() };
+        self.mounts.add(agent.ctx(), MOUNT, Arc::new(mount))?;
+        let added = self.added.subscribe();
+        self.catch_up(agent).await;
+        agent.ctx().spawn(self.clone().follow_edits(agent.clone(), added));
         Ok(())
+    }
+
+    /// An idle agent has no next step to wait for, and its user should see an edit's outcome now.
+    async fn follow_edits(self: Arc<Self>, agent: Arc<Agent>, mut added: watch::Receiver<()>) {
+        while added.changed().await.is_ok() {
+            agent.idle().await;
+            self.catch_up(&agent).await;
+        }
     }
 }
 
 /// The rows in one agent's scope.
 struct Mount {
-    presets: Arc<AgentPresets>,
     tree: Tree,
     mounted: Mutex<Option<Arc<Preset>>>,
 }
 
 impl Mount {
-    /// While the chosen preset is away, being reloaded for instance, what is mounted stays.
-    async fn follow(&self, agent: &Agent) {
-        // Settings reach into presets, and their own refresh runs alongside this, not before it.
-        if let Some(settings) = agent.ctx().get::<dyn Settings>() {
-            settings.refresh().await;
-        }
-        let Some(preset) = self.presets.chosen(agent) else { return };
-        let before = self.mounted.lock().replace(preset.clone());
-        if before.is_some_and(|before| Arc::ptr_eq(&before, &preset)) {
-            return;
+    /// Says whether there was anything to do.
+    async fn change_to(&self, preset: Arc<Preset>) -> bool {
+        let mut mounted = self.mounted.lock().await;
+        match mounted.replace(preset.clone()) {
+            Some(before) if Arc::ptr_eq(&before, &preset) => return false,
+            // A row that fails must not fall back on its namesake from another mode.
+            Some(before) if before.id != preset.id => {
+                let shared = before.rows.iter().filter(|row| preset.rows.contains(row));
+                self.tree.sync(&Vec::from_iter(shared.cloned())).await;
+            }
+            _ => {}
         }
         self.tree.sync(&preset.rows).await;
-        for problem in agent.ctx().problems() {
-            self.presets.notices.post(problem);
-        }
+        true
     }
 }

@@ -107,7 +107,7 @@ fn what_means_nothing_here_is_told_once_and_stops_nothing() {
 - insert:
     - { id: mine, name: ./mine.js, config: { a: !!js 1 + 1 } }
     - { id: otel, name: '@deepseek-ai/dsh-session-telemetry-otel', disabled: !!js x }
-- { id: hmr, disabled: true }
+- { id: typert, disabled: true }
 - { id: tui, config: { anything: 1 } }
 ",
     );
@@ -120,7 +120,7 @@ fn what_means_nothing_here_is_told_once_and_stops_nothing() {
         ":4: row `tools` is not a group",
         ":5: this entry is skipped",
         ":7: there is no plugin `./mine.js`, so row `mine` is left out (its `!!js` is not",
-        "no use here: hmr, otel (its `!!js` is not evaluated), ui-theme, locale",
+        "no use here: typert, otel (its `!!js` is not evaluated), ui-theme, locale",
     ];
     assert_eq!(notices.lines().count(), expected.len(), "{notices}");
     notices.lines().zip(expected).for_each(|(line, part)| assert_has(line, part));
@@ -189,7 +189,7 @@ fn a_profile_starts_as_a_copy_and_takes_installed_bundles() {
     let manifest = rig.home.join("profiles/mine/package.json");
     let text = fs::read_to_string(&manifest).unwrap().replace("\"]", "\", \"@me/extra\"]");
     rig.file(&manifest, format!("\u{feff}{text}"));
-    rig.run(&["--profile", "mine", "go"]).failed(1, &["`@me/extra` is not in this profile's"]);
+    assert_has(ask(&rig, &["--profile", "mine"]).1, "`@me/extra` is not in this profile's");
     let package = rig.home.join("profiles/mine/node_modules/@me/extra");
     rig.file(package.join("package.json"), r#"{"dsh": {"bundle": {"patch": "./p.yml"}}}"#);
     rig.file(package.join("p.yml"), persona("Bundled"));

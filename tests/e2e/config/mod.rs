@@ -3,6 +3,8 @@
 mod keys;
 mod layers;
 mod settings;
+mod swap;
+mod trust;
 
 use crate::harness::{Reply, Request, Rig};
 

@@ -81,7 +81,7 @@ fn a_misspelt_key_or_section_gets_a_guess() {
 }
 
 #[test]
-fn an_edit_applies_from_the_next_step_and_a_patch_waits_for_a_restart() {
+fn an_edit_to_the_settings_or_a_patch_applies_from_the_next_step() {
     let gate = Gate::default();
     let first = Reply::stream().waits(&gate).calls("todo_write", json!({ "todos": [] }));
     let rig = Rig::new([first.finish("tool_calls"), Reply::text("Done.")]);
@@ -96,7 +96,7 @@ fn an_edit_applies_from_the_next_step_and_a_patch_waits_for_a_restart() {
     let second = rig.model.request(1).raw;
     assert_has(&second, "AtTheRoot");
     assert_has(&second, "InTheMode");
-    assert_lacks(&second, "Patched");
+    assert_has(&second, "Patched");
 }
 
 #[test]

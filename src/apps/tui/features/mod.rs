@@ -28,6 +28,7 @@ mod sessions;
 mod settings;
 mod terminals;
 mod themes;
+mod trust;
 
 use crate::kernel::Definition;
 
@@ -60,4 +61,5 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<settings::SettingsBrowser>(),
     Definition::of::<terminals::TerminalPanes>(),
     Definition::of::<themes::Themes>(),
+    Definition::of::<trust::TrustDialog>(),
 ];

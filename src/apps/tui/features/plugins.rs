@@ -1,49 +1,130 @@
-//! Lists every row that this agent can see, with the state of its fiber.
+//! Lists every row that this agent can see, and enables, disables and reloads them.
 
 use std::sync::Arc;
 
+use anyhow::ensure;
 use ratatui::text::Line;
 
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::screen::Screen;
+use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin, RowStatus, State};
+use crate::seams::loader::{Loader, Swapped};
+use crate::seams::presets::Presets;
 
 pub struct PluginList;
 
+#[derive(Clone)]
+struct Listed {
+    id: String,
+    /// `None` for a row that is disabled.
+    state: Option<State>,
+    about: String,
+    problem: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    Reload,
+    Enable,
+    Disable,
+}
+
 impl Plugin for PluginList {
     const NAME: &str = "tui-plugins";
-    const ABOUT: &str = "Lists the plugins and their states";
-    type Inject = Arc<Ui>;
+    const ABOUT: &str = "Lists the plugins, and enables, disables and reloads them";
+    type Inject = (Arc<Ui>, Arc<dyn Loader>);
     type Config = NoConfig;
 
-    async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
-        ui.add(
-            ctx,
-            [Command::flow("app.plugins", "List the plugins", (), list).slash("plugins", "")],
-        )
+    async fn apply(ctx: &Context, (ui, loader): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
+        let shown = ui.clone();
+        ctx.on(move |Swapped { loaded, unloaded }: &Swapped| {
+            for (verb, ids) in [("Unloaded", unloaded), ("Loaded", loaded)] {
+                if let Some(screen) = shown.screen().filter(|_| !ids.is_empty()) {
+                    screen.tell(Tone::Info, format!("{verb}: {}", ids.join(", ")));
+                }
+            }
+        });
+        let list = Command::flow("app.plugins", "List the plugins", loader, browse);
+        ui.add(ctx, [list.slash("plugins", "")])
     }
 }
 
-async fn list((): (), screen: Screen, _: String) -> anyhow::Result<()> {
-    let mut rows = screen.agent().ctx().rows();
-    rows.sort_by_key(|row| row.state == State::Active);
-    let active = rows.iter().filter(|row| row.state == State::Active).count();
-    let note = format!("{active} active, {} not", rows.len() - active);
-    let item = |row: RowStatus| {
-        let (id, about, state) = (row.id.clone(), row.plugin.about, format!("{:?}", row.state));
-        Item::new(row, &id).detail(about).aside(&state.to_lowercase())
+async fn browse(loader: Arc<dyn Loader>, screen: Screen, _: String) -> anyhow::Result<()> {
+    let (mut query, mut last) = (String::new(), String::new());
+    loop {
+        let picker = list(&*loader, &screen).resumed(&query, |row| row.id == last);
+        let Some(picked) = screen.ask(picker).await else { return Ok(()) };
+        (query, last) = (picked.query, picked.value.id.clone());
+        let items = match picked.value.state {
+            None => vec![Item::new(Action::Enable, "Enable")],
+            Some(_) => vec![
+                Item::new(Action::Reload, "Reload"),
+                Item::new(Action::Disable, "Disable").detail("at later starts too"),
+            ],
+        };
+        if let Some(action) = screen.ask(Picker::new(&last, items).closing("back")).await {
+            let acting = act(&*loader, &screen, &last, action.value);
+            match screen.see_through("Loading", acting).await {
+                Ok(done) => screen.tell(Tone::Info, format!("{done}: {last}")),
+                Err(error) => screen.tell(Tone::Error, format!("{error:#}")),
+            }
+        }
+    }
+}
+
+async fn act(
+    loader: &dyn Loader,
+    screen: &Screen,
+    id: &str,
+    action: Action,
+) -> anyhow::Result<&'static str> {
+    let agent = screen.agent();
+    ensure!(!screen.lock().is_busy(), "a turn is running; let it end, or stop it first");
+    let done = match action {
+        Action::Reload => loader.reload(agent.ctx(), id).await.map(|()| "Reloaded")?,
+        Action::Enable => loader.switch(id, true).await.map(|()| "Enabled")?,
+        Action::Disable => {
+            ensure!(id != PluginList::NAME, "this list could not enable itself again");
+            loader.switch(id, false).await.map(|()| "Disabled")?
+        }
     };
-    let picker = Picker::new("Plugins", rows.into_iter().map(item)).note(&note).searchable();
-    let picker = picker.preview(|row, canvas| match &row.problem {
+    if let Some(presets) = agent.ctx().get::<dyn Presets>() {
+        presets.catch_up(&agent).await;
+    }
+    let row = agent.ctx().rows().into_iter().find(|row| row.id == id);
+    row.and_then(|row| row.problem).map_or(Ok(done), |problem| Err(anyhow::Error::msg(problem)))
+}
+
+/// What needs attention comes first.
+fn list(loader: &dyn Loader, screen: &Screen) -> Picker<Listed> {
+    let mounted = |RowStatus { id, plugin, state, problem }| Listed {
+        id,
+        state: Some(state),
+        about: plugin.about.to_owned(),
+        problem,
+    };
+    let disabled = |id| Listed { id, state: None, about: String::new(), problem: None };
+    let mut rows: Vec<_> = screen.agent().ctx().rows().into_iter().map(mounted).collect();
+    let mut off = loader.disabled();
+    off.retain(|id| rows.iter().all(|row| row.id != *id));
+    rows.extend(off.into_iter().map(disabled));
+    rows.sort_by_key(|row| (row.problem.is_none(), row.state == Some(State::Active)));
+    let active = rows.iter().filter(|row| row.state == Some(State::Active)).count();
+    let note = format!("{active} active, {} not", rows.len() - active);
+    let item = |row: Listed| {
+        let state = match (row.state, &row.problem) {
+            (None, _) => "disabled".to_owned(),
+            (Some(State::Active), Some(_)) => "outdated".to_owned(),
+            (Some(state), _) => format!("{state:?}").to_lowercase(),
+        };
+        Item::new(row.clone(), &row.id).detail(&row.about).aside(&state)
+    };
+    let picker = Picker::new("Plugins", rows.into_iter().map(item)).note(&note);
+    picker.preview(|row, canvas| match &row.problem {
         Some(problem) => canvas.paragraph(Line::default(), "error", problem),
-        None => canvas.paragraph(
-            Line::default(),
-            "muted",
-            &format!("{}: {}", row.plugin.name, row.plugin.about),
-        ),
-    });
-    screen.ask(picker).await;
-    Ok(())
+        None => canvas.paragraph(Line::default(), "muted", &row.about),
+    })
 }

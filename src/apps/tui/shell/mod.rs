@@ -24,7 +24,7 @@ use super::screen::{Changes, Screen, State};
 use super::transcript::{Tone, Transcript};
 use super::ui::Ui;
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::{AgentLoop, Agents, Streamed};
+use crate::seams::agent::{Agents, Streamed};
 use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::seams::sessions::{Logged, now};
 use crate::seams::terminal::{Facts, Terminal};
@@ -46,12 +46,11 @@ impl Plugin for Tui {
     const NAME: &str = "tui";
     const ABOUT: &str = "The terminal interface";
     const PROVIDES: &[&str] = &[<dyn App>::NAME, Ui::NAME];
-    type Inject =
-        (Arc<Launch>, Arc<Notices>, Arc<dyn Terminal>, Arc<dyn Agents>, Arc<dyn AgentLoop>);
+    type Inject = (Arc<Launch>, Arc<Notices>, Arc<dyn Terminal>, Arc<dyn Agents>);
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let (launch, notices, terminal, agents, _) = services;
+        let (launch, notices, terminal, agents) = services;
         let (ui, config) = (Arc::new(Ui::new(ctx)), ctx.live(config));
         ctx.provide(ui.clone())?;
         let facts = Mutex::default();

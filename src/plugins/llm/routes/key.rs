@@ -41,7 +41,7 @@ impl Provider {
             let is_it = |value: Option<&str>| value.is_some_and(|value| Secret::new(value) == key);
             let source = match &self.launch.env {
                 env if is_it(env.in_process(name)) => "the environment",
-                env if is_it(env.in_files(name)) => "a .env file",
+                env if is_it(env.key_in_files(name)) => "a .env file",
                 _ => ".credentials.yaml",
             };
             failure.message += &format!("; the key sent was {name}, from {source}");

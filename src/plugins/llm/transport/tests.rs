@@ -36,7 +36,11 @@ fn proxy(process: &[(&str, &str)], files: &[(&str, &str)], url: &str) -> Option<
     let map = |pairs: &[(&str, &str)]| -> HashMap<_, _> {
         pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
     };
-    let proxies = Proxies::new(&Environment { process: map(process), files: map(files) });
+    let proxies = Proxies::new(&Environment {
+        process: map(process),
+        files: map(files),
+        ..Default::default()
+    });
     match proxies.choose(&url.parse().unwrap()) {
         Ok(proxy) => Some(proxy?.host_str()?.to_owned()),
         Err(failure) => Some(failure.code.to_string()),

@@ -1,0 +1,102 @@
+//! `trusted.json`: what the user said about each folder's files, by their SHA-256.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context as _;
+use serde::{Deserialize, Serialize};
+
+use super::{Claim, Key};
+use crate::support::file;
+
+const NAME: &str = "trusted.json";
+
+/// By folder, then by claim.
+type Folders = BTreeMap<String, BTreeMap<String, Decision>>;
+
+pub struct Ledger {
+    home: PathBuf,
+    folders: Folders,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Decision {
+    pub trusted: bool,
+    pub files: Digests,
+}
+
+/// By path. An empty file counts as none.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digests(BTreeMap<String, String>);
+
+impl Digests {
+    pub fn of(claim: &Claim) -> Self {
+        let digest = |(path, text): (&PathBuf, &String)| {
+            let sum = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+            let hex = sum.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+            (spelled(claim.shorten(path)), hex)
+        };
+        Self(claim.files.iter().filter(|(_, text)| !text.is_empty()).map(digest).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The files that only one of the two has, or that they differ on.
+    pub fn unlike(&self, other: &Self) -> Vec<PathBuf> {
+        let gone = other.0.keys().filter(|path| !self.0.contains_key(*path));
+        let changed = self.0.keys().filter(|path| self.0.get(*path) != other.0.get(*path));
+        changed.chain(gone).map(PathBuf::from).collect()
+    }
+}
+
+impl Ledger {
+    /// A damaged file trusts nothing, so the user is asked again.
+    pub fn read(home: &Path) -> Self {
+        let text = file::read(&home.join(NAME)).ok().flatten().unwrap_or_default();
+        let folders = serde_json::from_str(file::without_bom(&text)).unwrap_or_default();
+        Self { home: home.to_owned(), folders }
+    }
+
+    pub fn decision(&self, (folder, name): &Key) -> Option<&Decision> {
+        self.folders.get(&spelled(folder))?.get(*name)
+    }
+
+    pub fn trusted(&self, folder: &Path) -> Vec<String> {
+        let decisions = self.folders.get(&spelled(folder)).into_iter().flatten();
+        decisions.filter(|(_, it)| it.trusted).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn record(&mut self, decisions: &[(Key, Decision)]) -> anyhow::Result<()> {
+        let record = |folders: &mut Folders| {
+            for ((folder, name), decision) in decisions {
+                let folder = folders.entry(spelled(folder)).or_default();
+                folder.insert((*name).to_owned(), decision.clone());
+            }
+        };
+        record(&mut self.folders);
+        self.save(record)
+    }
+
+    pub fn forget(&self, folder: &Path) -> anyhow::Result<()> {
+        self.save(|folders| drop(folders.remove(&spelled(folder))))
+    }
+
+    /// Changes the file as it is now, since other processes write it too.
+    fn save(&self, change: impl FnOnce(&mut Folders)) -> anyhow::Result<()> {
+        let path = self.home.join(NAME);
+        let write = || {
+            let _lock = file::lock(&self.home)?;
+            let mut folders = Self::read(&self.home).folders;
+            change(&mut folders);
+            file::replace(&path, &(serde_json::to_string_pretty(&folders)? + "\n"))
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// No two paths are spelled alike, even if they are not UTF-8.
+fn spelled(path: &Path) -> String {
+    path.to_str().map_or_else(|| format!("\0{path:?}"), str::to_owned)
+}
