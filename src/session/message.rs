@@ -107,6 +107,19 @@ pub enum Source {
     Other(Value),
 }
 
+impl ToolCall {
+    /// Adds the next piece of a call that is streaming.
+    pub fn absorb(&mut self, delta: &Self) {
+        if !delta.id.0.is_empty() {
+            self.id = delta.id.clone();
+        }
+        if !delta.name.is_empty() {
+            self.name.clone_from(&delta.name);
+        }
+        self.arguments += &delta.arguments;
+    }
+}
+
 impl Message {
     pub fn new(role: Role, content: Vec<Block>, source: Source) -> Self {
         Self { id: Uuid::new_v4().to_string(), role, content, source }

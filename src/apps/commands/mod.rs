@@ -1,5 +1,7 @@
 //! The subcommands. Each runs on a profile's rows in place of that profile's app.
 
+mod login;
+mod models;
 mod session;
 
 use std::io::{self, ErrorKind};
@@ -14,7 +16,8 @@ use tokio_util::sync::CancellationToken;
 use crate::kernel::{Context, Service};
 use crate::seams::launch::{Exit, Launch};
 
-pub const COMMANDS: &[Entry] = &[Entry::of::<session::Session>()];
+pub const COMMANDS: &[Entry] =
+    &[Entry::of::<login::Login>(), Entry::of::<models::Models>(), Entry::of::<session::Session>()];
 
 /// The type's doc comment is its help. `--cwd`, `--profile`, `--patch`, `--json` and `--model`
 /// come with every command, and arrive in [`Invocation::launch`].

@@ -47,7 +47,7 @@ impl Plugin for DefaultModelPlugin {
             Arc::new(Chooser { ctx: ctx.clone(), llm, launch, notices, config: ctx.live(config) });
         ctx.on_parallel(chooser.clone(), Chooser::apply_flags);
         ctx.on_parallel(chooser.clone(), |this: Arc<Chooser>, event: Arc<Prepare>| async move {
-            this.rehome(&event.0.agent);
+            this.rehome(&event.0.agent).await;
             Ok(())
         });
         ctx.provide::<dyn DefaultModel>(chooser)?;
@@ -98,7 +98,7 @@ impl Chooser {
     async fn apply_flags(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let (agent, flags) = (&created.agent, &self.launch.flags);
         if flags.model.is_none() {
-            self.rehome(agent);
+            self.rehome(agent).await;
         }
         if flags.model.is_none() && flags.effort.is_none() {
             return Ok(());
@@ -115,25 +115,34 @@ impl Chooser {
 
     /// Moves a session whose provider was renamed or removed: to the route that now lists its
     /// model, or else to the default.
-    fn rehome(&self, agent: &Agent) {
-        let Some(ModelSelected(old)) = agent.session().latest() else { return };
-        let exists = |provider: &str| self.llm.adapters.get(agent.ctx(), provider).is_some();
-        if exists(&old.provider) {
+    async fn rehome(&self, agent: &Agent) {
+        let (ctx, chosen) = (agent.ctx(), agent.session().latest());
+        let Some(ModelSelected(old)) = chosen else { return };
+        if self.llm.adapters.get(ctx, &old.provider).is_some() {
+            return;
+        }
+        let standby = self.llm.adapter(ctx, &old.provider).ok();
+        if let Some(route) = &standby
+            && route.check_credentials().await.is_ok()
+        {
             return;
         }
         let default = self.choice();
-        let provider = match &self.listing(agent.ctx(), &old.model)[..] {
-            several if default.model == old.model || several.contains(&default.provider) => {
-                Some(default.provider.clone())
-            }
-            [only] => Some(only.clone()),
-            _ => None,
+        let same_model = |provider: &String| {
+            self.without_unoffered_effort(ModelChoice { provider: provider.clone(), ..old.clone() })
         };
-        let same_model = |provider| ModelChoice { provider, ..old.clone() };
-        let new = provider.map(same_model).map_or(default, |it| self.without_unoffered_effort(it));
-        if exists(&new.provider) {
+        let new = match &self.listing(ctx, &old.model)[..] {
+            several if default.model == old.model || several.contains(&default.provider) => {
+                same_model(&default.provider)
+            }
+            [only] => same_model(only),
+            // It may only be that this shell lacks the key, which the request will say.
+            _ if standby.is_some() => return,
+            _ => default,
+        };
+        if new.provider != old.provider && self.llm.adapter(ctx, &new.provider).is_ok() {
             self.notices.post(format!(
-                "this session's provider `{}` is no longer in the settings, so it goes on with {}/{}",
+                "this session's provider `{}` is not in the settings, so it goes on with {}/{}",
                 old.provider, new.provider, new.model
             ));
             agent.session().append(&ModelSelected(new));
@@ -159,9 +168,14 @@ impl Chooser {
         let default = self.choice().provider;
         let provider = match &listing[..] {
             [only] => only.clone(),
-            [] if routes.contains_key(head) => bail!("`{head}` is a provider; say {head}/MODEL"),
-            // More likely a mistyped provider than a model of the default one.
-            [] if typed.contains('/') => head.to_owned(),
+            // Only now, so that a route of the user's keeps an id such as `openai/gpt-oss-20b`.
+            [] if !rest.is_empty() => {
+                self.llm.adapter(ctx, head)?;
+                return Ok((head.to_owned(), rest.to_owned()));
+            }
+            [] if routes.contains_key(head) || typed.contains('/') => {
+                bail!("say {head}/MODEL; `dsh models {head}` lists them")
+            }
             [] => default,
             _ if listing.contains(&default) => default,
             _ => {

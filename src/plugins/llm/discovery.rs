@@ -1,4 +1,4 @@
-//! Asks an OpenAI-style endpoint which models it has.
+//! Asks an endpoint which models it has.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::completions;
 use super::protocol::{Access, Protocols, Target};
-use super::routes::catalog::{self, Known};
-use super::transport::BaseUrl;
+use super::routes::catalog;
+use super::transport::{BaseUrl, Endpoint};
+use crate::seams::cost::{Price, Rate};
 use crate::seams::credentials::Secret;
 use crate::seams::llm::{Discovery, Found, KnownProvider};
 use crate::session::{Failure, FailureCode};
@@ -17,12 +17,14 @@ use crate::session::{Failure, FailureCode};
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where servers give a model's window. What is being served comes before what was trained.
-const WINDOWS: [&str; 6] = [
+const WINDOWS: [&str; 8] = [
     "/max_model_len",
     "/meta/n_ctx",
     "/context_length",
     "/context_window",
     "/max_context_length",
+    "/max_input_tokens",
+    "/inputTokenLimit",
     "/meta/n_ctx_train",
 ];
 
@@ -30,36 +32,37 @@ pub struct ModelList(pub Arc<Protocols>);
 
 #[async_trait]
 impl Discovery for ModelList {
-    fn protocols(&self) -> Vec<&'static str> {
-        vec![completions::API]
+    fn protocols(&self) -> Vec<String> {
+        self.0.apis()
     }
 
     fn known(&self) -> Vec<KnownProvider> {
         // DeepSeek has a route of its own.
-        let usable =
-            |(id, known): &(String, Known)| id != "deepseek" && known.api == completions::API;
-        let described = catalog::all().into_iter().filter(usable).filter_map(|(id, known)| {
+        let described = catalog::names().filter(|id| *id != "deepseek").filter_map(|id| {
+            let known = catalog::find(id).filter(|known| self.0.get(&known.api).is_ok())?;
             Some(KnownProvider {
-                id,
+                id: id.to_owned(),
                 api: known.api,
                 base_url: known.base_url?,
-                key_name: known.key,
+                key_name: known.key.unwrap_or_default(),
             })
         });
-        let mut known: Vec<_> = described.collect();
-        known.sort_by(|a, b| a.id.cmp(&b.id));
-        known
+        described.collect()
     }
 
-    async fn models(&self, base_url: &str, key: Option<Secret>) -> Result<Vec<Found>, Failure> {
-        let base = BaseUrl::parse(base_url)?;
+    async fn models(&self, at: &KnownProvider, key: Option<Secret>) -> Result<Vec<Found>, Failure> {
+        let protocol = self.0.get(&at.api)?;
+        let base = protocol.base(Some(&at.base_url))?;
         let access = Access { http: &self.0.http, base: &base, key: key.as_ref() };
-        let endpoint = self.0.get(completions::API)?.endpoint(access, Target::Models).await?;
-        read(&endpoint.get(TIMEOUT).await?).ok_or_else(|| {
-            let message = format!("{base} did not answer with a list of models; {}", base.advice());
-            Failure::new(FailureCode::MalformedResponse, message)
-        })
+        fetch(protocol.endpoint(access, Target::Models).await?, &base).await
     }
+}
+
+pub async fn fetch(endpoint: Endpoint, base: &BaseUrl) -> Result<Vec<Found>, Failure> {
+    read(&endpoint.get(TIMEOUT).await?).ok_or_else(|| {
+        let message = format!("{base} did not answer with a list of models; {}", base.advice());
+        Failure::new(FailureCode::MalformedResponse, message)
+    })
 }
 
 fn read(body: &str) -> Option<Vec<Found>> {
@@ -68,9 +71,28 @@ fn read(body: &str) -> Option<Vec<Found>> {
     let found = list.iter().filter_map(|model| {
         let id = [&model["id"], &model["name"], model].into_iter().find_map(Value::as_str)?;
         let mut windows = WINDOWS.iter().filter_map(|path| model.pointer(path)?.as_u64());
-        Some(Found { id: id.to_owned(), context_window: windows.find(|&size| size > 0) })
+        Some(Found {
+            // Gemini gives the model's path.
+            id: id
+                .strip_prefix("models/")
+                .filter(|_| model["id"].is_null())
+                .unwrap_or(id)
+                .to_owned(),
+            context_window: windows.find(|&size| size > 0),
+            cost: price(&model["pricing"]),
+        })
     });
     Some(found.collect())
+}
+
+/// OpenRouter's form: dollars for one token, as text.
+fn price(pricing: &Value) -> Option<Price> {
+    let rate = |key: &str| {
+        let each: f64 = pricing[key].as_str()?.parse().ok()?;
+        Rate::try_from((each * 1e12).round() / 1e6).ok()
+    };
+    let (cache_read, cache_write) = (rate("input_cache_read"), rate("input_cache_write"));
+    Some(Price { cache_read, cache_write, ..Price::flat(rate("prompt")?, rate("completion")?) })
 }
 
 #[cfg(test)]
@@ -93,7 +115,9 @@ mod tests {
             head
         };
         let list = ModelList(Protocols::built_in());
-        tokio::join!(list.models(&url, Some(Secret::new("key"))), serve)
+        let api = "openai-completions".to_owned();
+        let at = KnownProvider { api, base_url: url, ..KnownProvider::default() };
+        tokio::join!(list.models(&at, Some(Secret::new("key"))), serve)
     }
 
     #[tokio::test]
@@ -108,7 +132,11 @@ mod tests {
         let (found, head) = discover("/v1/chat/completions", body).await;
         let expected =
             [("vllm", Some(1)), ("llama", Some(2)), ("router", Some(3)), ("plain", None)];
-        let expected = expected.map(|(id, context_window)| Found { id: id.into(), context_window });
+        let expected = expected.map(|(id, context_window)| Found {
+            id: id.into(),
+            context_window,
+            cost: None,
+        });
         assert_eq!(found.unwrap(), expected);
         assert!(head.starts_with("GET /v1/models ") && head.contains("Bearer key"), "{head}");
     }

@@ -1,7 +1,6 @@
 //! The providers of the terminal port: the process's own terminal, and a client's across a socket.
 
 mod driver;
-mod facts;
 mod handover;
 pub mod host;
 mod modes;
@@ -70,7 +69,7 @@ fn own_tty() -> io::Result<Arc<Tty>> {
 }
 
 fn own_facts() -> Facts {
-    facts::gather(|name| env::var(name).ok())
+    Facts::gather(|name| env::var(name).ok())
 }
 
 /// Takes `tty` over and starts the two threads.

@@ -1,6 +1,7 @@
 //! Language models. A wire format stops at its adapter; everyone else sees requests and chunks.
 
 mod aside;
+mod providers;
 
 use std::sync::Arc;
 
@@ -11,13 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::aside::{Answer, Aside, AsideFailed, Purpose};
+pub use self::providers::{Discovery, Found, Key, KnownProvider, Setup, Standby};
 use super::agent::{Agent, Step};
 use super::cost::Price;
-use super::credentials::Secret;
 use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
 use crate::session::{
-    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, StepId, ToolCall, Usage,
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, RequestHeader, StepId,
+    ToolCall, Usage,
 };
+use crate::support::spelling::closest;
 
 /// One provider's route to its models.
 #[async_trait]
@@ -36,6 +39,20 @@ pub trait Adapter: Send + Sync {
     fn retry_policy(&self) -> RetryPolicy;
 
     fn price(&self, _model: &str) -> Option<Price> {
+        None
+    }
+
+    async fn setup(&self) -> Setup {
+        Setup::default()
+    }
+
+    /// Asks the server.
+    async fn fetch_models(&self) -> Result<Vec<Found>, Failure> {
+        Err(Failure::new(FailureCode::InvalidConfig, "this provider has no list to fetch"))
+    }
+
+    /// Learns from a refusal. Says what it changed, if the next request will differ for it.
+    fn mend(&self, _sent: &RequestHeader, _refusal: &Failure) -> Option<String> {
         None
     }
 
@@ -116,6 +133,7 @@ impl Waterfall for StreamRequest {
 #[derive(Default)]
 pub struct Llm {
     pub adapters: Registry<Arc<dyn Adapter>>,
+    pub standby: Registry<Arc<dyn Standby>>,
     pub encoders: Registry<Arc<dyn Encoder>>,
 }
 
@@ -131,7 +149,9 @@ impl Service for Llm {
 
 impl Llm {
     pub fn adapter(&self, ctx: &Context, provider: &str) -> Result<Arc<dyn Adapter>, Failure> {
-        self.adapters.get(ctx, provider).ok_or_else(|| {
+        let standby = || self.standby.all(ctx).into_values();
+        let unnamed = || standby().find_map(|source| source.route(provider));
+        self.adapters.get(ctx, provider).or_else(unnamed).ok_or_else(|| {
             let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
             let failed = ctx.rows().into_iter().filter(|row| row.state == State::Failed);
             let causes = failed.filter_map(|row| row.problem).collect::<Vec<_>>().join("; ");
@@ -140,7 +160,12 @@ impl Llm {
                 let message = format!("no provider is loaded: {cause}");
                 return Failure::new(FailureCode::NoAdapter, message);
             }
-            let advice = "add it under `llm-pi-ai.providers` in settings.yaml";
+            let advice = match closest(provider, standby().flat_map(|source| source.names())) {
+                Some(guess) => format!("did you mean `{guess}`?"),
+                None => "add it under `llm-pi-ai.providers` in settings.yaml, or see \
+                    `dsh models --providers`"
+                    .to_owned(),
+            };
             let message =
                 format!("no provider is named `{provider}` (there are: {known}); {advice}");
             Failure::new(FailureCode::NoAdapter, message)
@@ -207,37 +232,6 @@ pub struct ModelSelected(pub ModelChoice);
 
 impl Record for ModelSelected {
     const TYPE: &str = "model/selection";
-}
-
-/// Asks an endpoint that is not configured yet which models it has.
-#[async_trait]
-pub trait Discovery: Send + Sync {
-    /// The values of a route's `api` that this build speaks.
-    fn protocols(&self) -> Vec<&'static str>;
-
-    /// The providers that need nothing but a key, by name.
-    fn known(&self) -> Vec<KnownProvider>;
-
-    async fn models(&self, base_url: &str, key: Option<Secret>) -> Result<Vec<Found>, Failure>;
-}
-
-impl Service for dyn Discovery {
-    const NAME: &str = "modelDiscovery";
-}
-
-#[derive(Clone, Default)]
-pub struct KnownProvider {
-    pub id: String,
-    pub api: String,
-    pub base_url: String,
-    /// The name under which its key is looked up.
-    pub key_name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found {
-    pub id: String,
-    pub context_window: Option<u64>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! Routes to models: what is sent, what is accepted, and what the user is told.
 
+mod catalogue;
 mod cost;
 mod failures;
 mod fallback;

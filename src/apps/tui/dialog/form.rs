@@ -32,7 +32,7 @@ enum Kind {
     Text,
     Secret,
     /// Left and Right go through these.
-    OneOf(Vec<&'static str>),
+    OneOf(Vec<String>),
 }
 
 impl Field {
@@ -50,7 +50,7 @@ impl Field {
         Self { kind: Kind::Secret, ..self }
     }
 
-    pub fn one_of(self, choices: Vec<&'static str>) -> Self {
+    pub fn one_of(self, choices: Vec<String>) -> Self {
         Self { kind: Kind::OneOf(choices), ..self }
     }
 

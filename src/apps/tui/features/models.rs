@@ -99,11 +99,13 @@ impl Models {
         let current = self.default.choice_of(&screen.agent());
         let (name, asks) = match typed.is_empty() {
             false => (typed, false),
-            true => match screen.ask(self.picker(&current)).await.map(|picked| picked.value) {
-                Some(Pick::Model(name)) => (name, true),
-                Some(Pick::AddProvider) => return self.add_provider(&screen).await,
-                None => return Ok(()),
-            },
+            true => {
+                match screen.ask(self.picker(&current).await).await.map(|picked| picked.value) {
+                    Some(Pick::Model(name)) => (name, true),
+                    Some(Pick::AddProvider) => return self.add_provider(&screen).await,
+                    None => return Ok(()),
+                }
+            }
         };
         let mut choice = self.default.named(&name, &current)?;
         if asks && self.efforts(&choice).len() > 1 {
@@ -113,13 +115,15 @@ impl Models {
         self.switch(&screen, choice).await
     }
 
-    fn picker(&self, current: &ModelChoice) -> Picker<Pick> {
+    async fn picker(&self, current: &ModelChoice) -> Picker<Pick> {
         let item = |provider: &str, model: &str| {
             let name = format!("{provider}/{model}");
             Item::new(Pick::Model(name.clone()), &name)
                 .current(current.provider == provider && current.model == model)
         };
-        let mut adapters = self.llm.adapters.all(&self.ctx);
+        let mut adapters = self.llm.ready(&self.ctx).await;
+        let own = self.llm.adapter(&self.ctx, &current.provider);
+        adapters.extend(own.map(|route| (current.provider.clone(), route)));
         adapters.sort_by_cached_key(|provider, _| *provider != current.provider);
         let mut items = Vec::new();
         for (provider, adapter) in adapters {

@@ -92,7 +92,7 @@ impl Providers {
 
     async fn set_up(&self, screen: &Screen, reason: &str) -> anyhow::Result<()> {
         let reason = reason.to_owned();
-        let picker = Picker::new("Provider", self.offers()).searchable();
+        let picker = Picker::new("Provider", self.offers().await).searchable();
         let picker = picker
             .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &reason));
         match screen.ask(picker).await.map(|picked| picked.value) {
@@ -102,7 +102,7 @@ impl Providers {
         }
     }
 
-    fn offers(&self) -> Vec<Item<Pick>> {
+    async fn offers(&self) -> Vec<Item<Pick>> {
         let mut known = self.discovery.known();
         let mut routes = Vec::new();
         for (id, saved) in self.setting("llm-pi-ai")["providers"].as_object().into_iter().flatten()
@@ -119,7 +119,14 @@ impl Providers {
             };
             routes.push((route, "set up"));
         }
-        routes.extend(known.into_iter().map(|route| (route, "")));
+        let mut others = Vec::new();
+        for route in known {
+            match self.credentials.resolve(&route.key_name).await {
+                Some(_) => routes.push((route, "has a key")),
+                None => others.push((route, "")),
+            }
+        }
+        routes.extend(others);
         let first = [
             Item::new(Pick::DeepSeek, "DeepSeek").detail("needs only an API key"),
             Item::new(Pick::Route(KnownProvider::default()), "Any endpoint")
@@ -176,7 +183,7 @@ impl Providers {
                 "" => self.credentials.resolve(&route.key_name).await,
                 key => Some(Secret::new(key)),
             };
-            let fetching = self.discovery.models(&route.base_url, secret);
+            let fetching = self.discovery.models(&route, secret);
             let fetched = screen.wait("Fetching the list of models", fetching).await;
             at = match &fetched {
                 Some(Err(Failure {
@@ -210,7 +217,7 @@ impl Providers {
         };
         let title = if found.is_empty() { "Type the model's id" } else { "Model" };
         let picker = Picker::new(title, found.iter().map(item)).or_typed(move |id| {
-            item(&Found { id: id.to_owned(), context_window: None }).aside("as typed")
+            item(&Found { id: id.to_owned(), ..Found::default() }).aside("as typed")
         });
         match screen.ask(picker).await {
             Some(picked) => self.save(screen, route, &key, picked.value, found).await,
@@ -220,14 +227,14 @@ impl Providers {
 
     async fn form(&self, route: &KnownProvider, key: &str) -> Form<3> {
         let protocols = self.discovery.protocols();
-        let api = protocols.iter().find(|it| **it == route.api).or(protocols.first()).copied();
+        let api = protocols.iter().find(|it| **it == route.api).or(protocols.first()).cloned();
         let key_field = match key {
             "" => self.key_field(&route.key_name, "none, if the server needs none").await,
             key => Field::new("API key", key).secret(),
         };
         let fields = [
             Field::new("Base URL", &route.base_url).placeholder("such as http://localhost:8080/v1"),
-            Field::new("Protocol", api.unwrap_or_default()).one_of(protocols),
+            Field::new("Protocol", &api.unwrap_or_default()).one_of(protocols),
             key_field,
         ];
         let title = if route.id.is_empty() { "New endpoint" } else { &route.id };
@@ -282,12 +289,9 @@ impl Providers {
             .unwrap_or_default();
         let listed = models.len();
         found.truncate(if found.len() > MOST_SAVED { 0 } else { MOST_SAVED });
-        for Found { id, context_window } in [chosen.clone()].into_iter().chain(found) {
-            if models.iter().all(|model| model["id"] != id) {
-                models.push(
-                    context_window
-                        .map_or(json!({"id": id}), |size| json!({"id": id, "contextWindow": size})),
-                );
+        for new in [chosen.clone()].into_iter().chain(found) {
+            if models.iter().all(|model| model["id"] != new.id) {
+                models.push(json!(new));
             }
         }
         let set =

@@ -73,14 +73,10 @@ impl Reply {
     }
 
     fn add_to_call(&mut self, index: usize, delta: &ToolCall) {
-        let Some(call) = self.calls.get_mut(index) else { return self.calls.push(delta.clone()) };
-        if !delta.id.0.is_empty() {
-            call.id = delta.id.clone();
+        match self.calls.get_mut(index) {
+            Some(call) => call.absorb(delta),
+            None => self.calls.push(delta.clone()),
         }
-        if !delta.name.is_empty() {
-            call.name.clone_from(&delta.name);
-        }
-        call.arguments += &delta.arguments;
     }
 
     /// Whether a stream that has ended amounts to a reply.

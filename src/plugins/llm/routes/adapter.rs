@@ -12,16 +12,16 @@ use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
 use crate::kernel::{Context, Next};
-use crate::plugins::llm::completions;
 use crate::plugins::llm::protocol::{
     Access, Compat, Plan, Protocol, Protocols, Switches, Target, ThinkingFormat, logged,
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint};
+use crate::plugins::llm::{completions, discovery};
 use crate::seams::agent::{Recovery, RequestFailed};
 use crate::seams::cost::Price;
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::llm::{Adapter, Chunks, Llm, ModelInfo, RetryPolicy, Route};
+use crate::seams::llm::{Adapter, Chunks, Found, Llm, ModelInfo, RetryPolicy, Route, Setup};
 use crate::session::{
     CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader,
 };
@@ -49,19 +49,21 @@ impl Provider {
     }
 
     pub fn register(self, ctx: &Context, llm: &Llm) -> anyhow::Result<()> {
+        Ok(llm.adapters.add(ctx, &self.id.clone(), self.start(ctx))?)
+    }
+
+    pub fn start(self, ctx: &Context) -> Arc<Self> {
         let provider = Arc::new(self);
-        llm.adapters.add(ctx, &provider.id, provider.clone())?;
-        ctx.intercept(provider, Self::recover);
-        Ok(())
+        ctx.intercept(provider.clone(), Self::recover);
+        provider
     }
 
     /// The next attempt is resolved and logged afresh, so what is sent still follows from the log.
     async fn recover(self: Arc<Self>, event: RequestFailed, next: Next<RequestFailed>) -> Recovery {
         let agent = &event.step.agent;
         if event.provider == self.id
-            && event.failure.code == FailureCode::InvalidRequest
             && let Some(sent) = agent.session().history(|history| history.header().cloned())
-            && let Some(switch) = self.concede(&sent, &event.failure.message)
+            && let Some(switch) = self.mend(&sent, &event.failure)
         {
             if let Some(notices) = agent.ctx().get::<Notices>() {
                 notices.post(format!(
@@ -218,6 +220,21 @@ impl Adapter for Provider {
 
     fn price(&self, model: &str) -> Option<Price> {
         self.config.model(model)?.cost.clone()
+    }
+
+    async fn setup(&self) -> Setup {
+        let base_url = self.site().ok().map(|(_, base)| base.to_string());
+        Setup { api: self.api().to_owned(), base_url, key: self.describe_key().await }
+    }
+
+    async fn fetch_models(&self) -> Result<Vec<Found>, Failure> {
+        let (endpoint, (_, base)) = (self.endpoint(Target::Models).await?, self.site()?);
+        discovery::fetch(endpoint, &base).or_else(|failure| self.name_key(failure).map(Err)).await
+    }
+
+    fn mend(&self, sent: &RequestHeader, refusal: &Failure) -> Option<String> {
+        let is_shape = refusal.code == FailureCode::InvalidRequest;
+        is_shape.then(|| self.concede(sent, &refusal.message))?.map(str::to_owned)
     }
 
     fn retry_policy(&self) -> RetryPolicy {

@@ -9,6 +9,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::key_command::KeyCommand;
 use super::levels::Offer;
 use crate::plugins::llm::protocol::{CacheRetention, Compat};
 use crate::plugins::llm::transport::Limits;
@@ -28,6 +29,8 @@ pub struct RouteConfig {
     pub base_url: Option<String>,
     /// The name of the variable or stored key to send. Leave it out if the server needs none.
     pub api_key_env: Option<String>,
+    /// A shell command that prints the key. It wins over `apiKeyEnv`.
+    pub api_key_command: Option<KeyCommand>,
     /// The protocol, such as `openai-completions` or `anthropic-messages`.
     pub api: Option<String>,
     /// What messages call this route.
@@ -63,6 +66,9 @@ pub struct RouteConfig {
     /// The levels of a model that lists none, for a route that is made in code.
     #[serde(skip)]
     pub offer: Option<Offer>,
+    /// The catalogue's models that the route's own list leaves out.
+    #[serde(skip)]
+    pub unlisted: Vec<ModelConfig>,
 
     // These concern images and other transports.
     #[schemars(skip)]
@@ -110,6 +116,26 @@ fn with_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ModelConfi
     Ok(models)
 }
 
+impl ModelConfig {
+    pub fn fill_from(&mut self, entry: Self) {
+        let Self {
+            id: _,
+            name,
+            context_window,
+            max_tokens,
+            reasoning_efforts,
+            cost,
+            compat: _,
+            _input,
+        } = entry;
+        self.name = self.name.take().or(name);
+        self.context_window = self.context_window.or(context_window);
+        self.max_tokens = self.max_tokens.or(max_tokens);
+        self.reasoning_efforts = self.reasoning_efforts.take().or(reasoning_efforts);
+        self.cost = self.cost.take().or(cost);
+    }
+}
+
 impl RouteConfig {
     pub fn listed(&self) -> impl Iterator<Item = (&str, &ModelConfig)> {
         let overrides = self.model_overrides.iter().map(|(id, model)| (id.trim(), model));
@@ -118,7 +144,8 @@ impl RouteConfig {
     }
 
     pub fn model(&self, id: &str) -> Option<&ModelConfig> {
-        self.listed().find(|(its, _)| *its == id).map(|(_, model)| model)
+        let listed = self.listed().find(|(its, _)| *its == id).map(|(_, model)| model);
+        listed.or_else(|| self.unlisted.iter().find(|model| model.id == id))
     }
 
     pub fn context_window(&self, model: &ModelConfig) -> u64 {

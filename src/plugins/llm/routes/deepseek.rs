@@ -12,6 +12,7 @@ use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
 use crate::kernel::{Context, Plugin};
 use crate::plugins::llm::protocol::ThinkingFormat;
+use crate::seams::cost::Price;
 use crate::seams::launch::Environment;
 use crate::seams::llm::RetryPolicy;
 use crate::session::Effort;
@@ -38,7 +39,8 @@ impl Plugin for DeepSeekPlugin {
 
     async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
         let (llm, .., launch) = &services;
-        Provider::new(ROUTE, config.into_route(&launch.env), services.clone()).register(ctx, llm)
+        let route = config.into_route(&launch.env).with_catalogue("deepseek");
+        Provider::new(ROUTE, route, services.clone()).register(ctx, llm)
     }
 }
 
@@ -110,6 +112,8 @@ struct Model {
     context_window: Option<NonZeroU64>,
     /// The output cap, in tokens.
     max_tokens: Option<NonZeroU64>,
+    /// US dollars for a million tokens.
+    cost: Option<Price>,
 
     #[schemars(skip)]
     _description: Option<Value>,
@@ -131,8 +135,8 @@ impl Config {
             ..Model::default()
         });
         let models = self.models.unwrap_or_else(|| builtin.into()).into_iter().map(|model| {
-            let Model { id, name, context_window, max_tokens, .. } = model;
-            ModelConfig { id, name, context_window, max_tokens, ..ModelConfig::default() }
+            let Model { id, name, context_window, max_tokens, cost, .. } = model;
+            ModelConfig { id, name, context_window, max_tokens, cost, ..ModelConfig::default() }
         });
         // Never from a `.env` file: a cloned folder must not be able to redirect the key.
         let fallback = env.in_process("DEEPSEEK_BASE_URL").unwrap_or(BASE_URL);

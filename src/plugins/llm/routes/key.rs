@@ -2,49 +2,89 @@
 
 use super::adapter::Provider;
 use crate::seams::credentials::Secret;
+use crate::seams::llm::Key;
 use crate::session::{Failure, FailureCode};
+
+const COMMAND: &str = "`apiKeyCommand`";
+const SIGN_IN: &str = "the stored sign-in";
 
 impl Provider {
     /// The key, and what to call it.
     pub(super) async fn key(&self) -> Result<Option<(Secret, &str)>, Failure> {
-        let named = self.config.api_key_env.as_deref().map(str::trim).filter(|it| !it.is_empty());
-        if named.is_none()
+        let missing = |problem: &str| self.failure(FailureCode::MissingCredential, problem);
+        if let Some(command) = &self.config.api_key_command {
+            let key = command.key(&self.launch.home).await.map_err(|problem| missing(&problem))?;
+            return Ok(Some((key, COMMAND)));
+        }
+        match self.stored_key().await {
+            None if self.needs_key() => Err(missing(&self.how_to_give_key())),
+            found => Ok(found),
+        }
+    }
+
+    async fn stored_key(&self) -> Option<(Secret, &str)> {
+        if self.named_key().is_none()
             && let Some(key) = self.credentials.signed_in(&self.id).await
         {
-            return Ok(Some((key, "the stored sign-in")));
+            return Some((key, SIGN_IN));
         }
-        let Some(name) = named.or_else(|| Some(&self.known()?.key)) else { return Ok(None) };
-        if let Some(key) = self.credentials.resolve(name).await.filter(|it| !it.expose().is_empty())
-        {
-            return Ok(Some((key, name)));
-        }
-        // A server of the user's own may share a provider's name and need no key.
-        if named.is_none() && self.config.base_url.is_some() {
-            return Ok(None);
-        }
-        let env_file = self.launch.home.join(".env");
-        let problem = if is_variable_name(name) {
-            format!("no API key; export {name}, or put {name}=... in {}", env_file.display())
-        } else {
-            "no API key; `apiKeyEnv` takes the name of a variable that holds the key, such as \
-            MY_API_KEY, and not the key itself"
-                .to_owned()
+        let name = self.key_name()?;
+        Some((self.credentials.resolve(name).await?, name))
+    }
+
+    fn named_key(&self) -> Option<&str> {
+        self.config.api_key_env.as_deref().map(str::trim).filter(|name| !name.is_empty())
+    }
+
+    fn key_name(&self) -> Option<&str> {
+        self.named_key().or_else(|| self.known()?.key.as_deref())
+    }
+
+    /// A server of the user's own may share a provider's name and need no key.
+    fn needs_key(&self) -> bool {
+        let usual = self.known().is_some_and(|known| known.key.is_some() && !known.key_optional);
+        self.named_key().is_some() || usual && self.config.base_url.is_none()
+    }
+
+    fn how_to_give_key(&self) -> String {
+        let Some(name) = self.key_name().filter(|name| is_variable_name(name)) else {
+            return "no API key; `apiKeyEnv` takes the name of a variable that holds the key, such \
+                as MY_API_KEY, and not the key itself"
+                .to_owned();
         };
-        Err(self.failure(FailureCode::MissingCredential, &problem))
+        let (id, env_file) = (&self.id, self.launch.home.join(".env"));
+        let env_file = env_file.display();
+        format!("no API key; run `dsh login {id}`, export {name}, or put {name}=... in {env_file}")
+    }
+
+    /// Runs no command, since one may ask for a passphrase.
+    pub(super) async fn describe_key(&self) -> Key {
+        let name = self.key_name().filter(|name| is_variable_name(name)).map(str::to_owned);
+        let source = match self.stored_key().await {
+            _ if self.config.api_key_command.is_some() => Some(COMMAND),
+            Some((_, SIGN_IN)) => Some(SIGN_IN),
+            Some((key, name)) => {
+                let is_it = |value: Option<&str>| value.is_some_and(|it| Secret::new(it) == key);
+                Some(match &self.launch.env {
+                    env if is_it(env.in_process(name)) => "the environment",
+                    env if is_it(env.key_in_files(name)) => "a .env file",
+                    _ => ".credentials.yaml",
+                })
+            }
+            None => None,
+        };
+        let name = name.filter(|_| !matches!(source, Some(COMMAND | SIGN_IN)));
+        Key { name, source, needed: self.needs_key() }
     }
 
     /// A key in the environment hides a saved one, so a refused key's source is worth telling.
     pub(super) async fn name_key(&self, mut failure: Failure) -> Failure {
-        if failure.code == FailureCode::Auth
-            && let Ok(Some((key, name))) = self.key().await
-        {
-            let is_it = |value: Option<&str>| value.is_some_and(|value| Secret::new(value) == key);
-            let source = match &self.launch.env {
-                env if is_it(env.in_process(name)) => "the environment",
-                env if is_it(env.key_in_files(name)) => "a .env file",
-                _ => ".credentials.yaml",
-            };
-            failure.message += &format!("; the key sent was {name}, from {source}");
+        if failure.code == FailureCode::Auth {
+            self.config.api_key_command.iter().for_each(|command| command.forget());
+            let key = self.describe_key().await;
+            if key.source.is_some() {
+                failure.message += &format!("; the key sent was {key}");
+            }
         }
         failure
     }

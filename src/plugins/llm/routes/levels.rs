@@ -19,11 +19,12 @@ pub struct Offer(BTreeMap<Effort, Option<String>>);
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "expected `false`, or levels (off, minimal, low, medium, high, xhigh, max) with \
-        the server's words, such as {off: null, high: high}"
+    expecting = "expected `false`, or levels (off, minimal, low, medium, high, xhigh, max) as \
+        a list, or with the server's words, such as {off: null, high: high}"
 )]
 enum Written {
     Switch(bool),
+    Names(Vec<Effort>),
     Levels(BTreeMap<Effort, Option<String>>),
 }
 
@@ -33,6 +34,7 @@ impl TryFrom<Written> for Offer {
     fn try_from(written: Written) -> Result<Self, String> {
         let levels = match written {
             Written::Levels(levels) => levels,
+            Written::Names(names) => return Ok(Self::of(names)),
             Written::Switch(false) => BTreeMap::new(),
             Written::Switch(true) => return Err("list the levels, such as {high: high}".to_owned()),
         };

@@ -5,7 +5,9 @@ pub mod catalog;
 mod config;
 mod deepseek;
 mod key;
+mod key_command;
 mod levels;
+mod standby;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +20,7 @@ use serde::Deserialize;
 use self::adapter::Provider;
 use self::config::RouteConfig;
 pub use self::deepseek::DeepSeekPlugin;
+use self::standby::Catalogued;
 use super::protocol::Protocols;
 use crate::kernel::{Context, Plugin};
 use crate::seams::credentials::Credentials;
@@ -43,8 +46,9 @@ impl Plugin for ProvidersPlugin {
     async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
         let (llm, ..) = &services;
         for (id, route) in config.providers.unwrap_or_default() {
-            Provider::new(&id, route.unwrap_or_default(), services.clone()).register(ctx, llm)?;
+            let route = route.unwrap_or_default().with_catalogue(&id);
+            Provider::new(&id, route, services.clone()).register(ctx, llm)?;
         }
-        Ok(())
+        Ok(llm.standby.add(ctx, &ctx.row_id(), Arc::new(Catalogued::new(ctx, services.clone())))?)
     }
 }

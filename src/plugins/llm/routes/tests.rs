@@ -35,7 +35,7 @@ fn map<T: serde::de::DeserializeOwned>(inside: &str) -> T {
 fn provider(id: &str, settings: &str) -> Provider {
     let services: Services =
         (Arc::default(), Protocols::built_in(), Arc::new(NoKeys), Arc::default());
-    Provider::new(id, map(settings), services)
+    Provider::new(id, map::<RouteConfig>(settings).with_catalogue(id), services)
 }
 
 fn body(provider: &Provider, model: &str, effort: &str) -> Result<Value, Failure> {
@@ -178,14 +178,14 @@ fn known_providers_get_what_they_need_by_name_or_by_host() {
         reasoning_effort: high";
     #[rustfmt::skip]
     let cases = [
-        ("openai", "", "m", openai),
+        ("openai", "api: openai-completions", "m", openai),
         ("p", "baseURL: 'https://mine.openai.azure.com/openai/v1'", "m", openai),
         ("openai", "baseURL: 'http://a.test'", "m", "max_tokens: 5, reasoning_effort: high"),
         ("p", "baseURL: 'https://api.deepseek.com'", "m", "max_tokens: 5, thinking: {type: enabled}, reasoning_effort: high"),
         ("zai", "", "m", "max_tokens: 5, thinking: {type: enabled, clear_thinking: false}"),
         ("together", "", "m", "max_tokens: 5, reasoning: {enabled: true}"),
         ("together", "compat: {thinkingFormat: qwen}", "m", "max_tokens: 5, enable_thinking: true"),
-        ("xai", "", "m", "max_completion_tokens: 5"),
+        ("xai", "api: openai-completions", "m", "max_completion_tokens: 5"),
         ("moonshotai-cn", "", "m", "max_tokens: 5"),
         ("openrouter", "", "qwen/m", "max_tokens: 5, reasoning: {effort: high}"),
         ("openrouter", "", "openai/m", "max_tokens: 5, reasoning: {effort: high}, role: developer"),
@@ -233,7 +233,7 @@ fn slips_in_settings_are_refused_and_keys_for_other_protocols_are_not() {
         ("compat: {thinkingFormat: gpt}", "unknown variant `gpt`"),
         ("compat: {chatTemplateKwargs: {a: {$var: x}}}", "or `$var` with thinking.enabled"),
         ("models: [{id: m, reasoningEfforts: {high: null}}]", "write `high: high`"),
-        ("models: [{id: m, reasoningEfforts: [high]}]", "such as {off: null, high: high}"),
+        ("models: [{id: m, reasoningEfforts: [hard]}]", "such as {off: null, high: high}"),
         ("models: [{name: m}]", "needs an `id`"),
         ("streamIdleTimeoutMs: 0", "nonzero"),
     ] {
@@ -262,10 +262,21 @@ fn every_setting_has_help_for_the_settings_screen() {
 }
 
 #[test]
-fn every_provider_in_the_catalogue_is_found_and_reached_over_tls() {
-    for (id, known) in catalog::all() {
-        assert_eq!(catalog::find(&id).unwrap().key, known.key);
+fn every_provider_in_the_catalogue_reads_and_no_key_travels_in_the_clear() {
+    let mut with_models = 0;
+    for id in catalog::names() {
+        let known = catalog::find(id).unwrap();
+        let models = known.models(id);
+        assert!(models.iter().all(|model| model.context_window.is_some()), "{id}");
+        with_models += usize::from(!models.is_empty());
         let base = known.base_url.map(|url| BaseUrl::parse(&url).unwrap().to_string());
-        assert!(base.is_none_or(|base| base.starts_with("https://")), "{id}");
+        let start = if known.key.is_some() { "https://" } else { "http://localhost:" };
+        assert!(base.is_none_or(|base| base.starts_with(start)), "{id}");
     }
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/assets/models")).unwrap();
+    assert_eq!(
+        with_models,
+        files.count()
+            + include_str!("../../../../assets/providers.yml").matches("modelsOf:").count()
+    );
 }

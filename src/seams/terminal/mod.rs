@@ -3,6 +3,8 @@
 //! Both directions are plain data on a channel, so a real tty, a socket and a test provide the
 //! same port.
 
+mod facts;
+
 use std::io;
 
 use async_trait::async_trait;

@@ -1,6 +1,6 @@
 //! What environment variables say about the terminal.
 
-use crate::seams::terminal::{Facts, Overflow};
+use super::{Facts, Overflow};
 
 /// How `$TERM` starts in terminals that reflow.
 const REFLOWING_TERMS: &[&str] = &[
@@ -26,25 +26,27 @@ const REFLOWING_MARKS: &[&str] = &[
     "TERMUX_VERSION",
 ];
 
-pub fn gather(variable: impl Fn(&str) -> Option<String>) -> Facts {
-    let get = |name: &str| variable(name).filter(|value| !value.is_empty());
-    let term = get("TERM").unwrap_or_default();
-    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(get);
-    // A real xterm inherits the marks of the terminal that it was started from.
-    let reflows = REFLOWING_TERMS.iter().any(|name| term.starts_with(name))
-        || (get("XTERM_VERSION").is_none()
-            && REFLOWING_MARKS.iter().any(|name| get(name).is_some()));
-    // A multiplexer answers queries itself, and drops stale frames itself.
-    let relayed = ["TMUX", "STY", "ZELLIJ"].into_iter().any(|name| get(name).is_some());
-    Facts {
-        remote: get("SSH_CONNECTION").is_some() && !relayed && term != "dumb",
-        term,
-        color_term: get("COLORTERM").unwrap_or_default(),
-        no_color: get("NO_COLOR").is_some(),
-        // Containers and SSH logins often have no locale at all, on terminals that do speak UTF-8.
-        utf8: locale.is_none_or(|name| name.to_lowercase().replace('-', "").contains("utf8")),
-        tmux: get("TMUX").is_some(),
-        overflow: if reflows { Overflow::Reflow } else { Overflow::Clip },
+impl Facts {
+    pub fn gather(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let get = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let term = get("TERM").unwrap_or_default();
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(get);
+        // A real xterm inherits the marks of the terminal that it was started from.
+        let reflows = REFLOWING_TERMS.iter().any(|name| term.starts_with(name))
+            || (get("XTERM_VERSION").is_none()
+                && REFLOWING_MARKS.iter().any(|name| get(name).is_some()));
+        // A multiplexer answers queries itself, and drops stale frames itself.
+        let relayed = ["TMUX", "STY", "ZELLIJ"].into_iter().any(|name| get(name).is_some());
+        Self {
+            remote: get("SSH_CONNECTION").is_some() && !relayed && term != "dumb",
+            term,
+            color_term: get("COLORTERM").unwrap_or_default(),
+            no_color: get("NO_COLOR").is_some(),
+            // Containers and SSH logins often have no locale at all, on terminals that do speak UTF-8.
+            utf8: locale.is_none_or(|name| name.to_lowercase().replace('-', "").contains("utf8")),
+            tmux: get("TMUX").is_some(),
+            overflow: if reflows { Overflow::Reflow } else { Overflow::Clip },
+        }
     }
 }
 
@@ -53,7 +55,7 @@ mod tests {
     use super::*;
 
     fn facts(variables: &[(&str, &str)]) -> Facts {
-        gather(|name| {
+        Facts::gather(|name| {
             variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
         })
     }

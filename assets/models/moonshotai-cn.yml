@@ -1,0 +1,5 @@
+# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
+- { id: kimi-k3.1-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max] }
+- { id: kimi-k3, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max] }
+- { id: kimi-k2.7-code, contextWindow: 262144, input: [text, image], reasoningEfforts: [minimal, low, medium, high] }
+- { id: kimi-k2.6, contextWindow: 262144, input: [text, image] }

@@ -1,0 +1,4 @@
+# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
+- { id: deepseek-v4.1-flash, contextWindow: 1000000, input: [text, image], reasoningEfforts: [low, high, max] }
+- { id: kimi-k3.1-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max] }
+- { id: glm-5.4, contextWindow: 1000000, input: [text, image], reasoningEfforts: [low, high, max] }

@@ -1,0 +1,40 @@
+//! The catalogue's providers that the settings do not name. Each becomes a route when asked for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::adapter::Provider;
+use super::config::RouteConfig;
+use super::{Services, catalog};
+use crate::kernel::Context;
+use crate::seams::llm::{Adapter, Standby};
+
+pub struct Catalogued {
+    ctx: Context,
+    services: Services,
+    made: Mutex<HashMap<&'static str, Arc<Provider>>>,
+}
+
+impl Catalogued {
+    pub fn new(ctx: &Context, services: Services) -> Self {
+        Self { ctx: ctx.clone(), services, made: Mutex::default() }
+    }
+}
+
+impl Standby for Catalogued {
+    fn names(&self) -> Vec<&'static str> {
+        // DeepSeek has a route of its own, and is not listed twice.
+        catalog::names().filter(|name| *name != "deepseek").collect()
+    }
+
+    fn route(&self, id: &str) -> Option<Arc<dyn Adapter>> {
+        let id = catalog::names().find(|name| *name == id)?;
+        let make = || {
+            let config = RouteConfig::default().with_catalogue(id);
+            Provider::new(id, config, self.services.clone()).start(&self.ctx)
+        };
+        Some(self.made.lock().entry(id).or_insert_with(make).clone())
+    }
+}
