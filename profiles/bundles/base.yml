@@ -29,6 +29,7 @@
     - { id: sandbox, name: sandbox-local }
     - { id: sandbox-policy, name: sandbox-policy }
     - { id: sandbox-escalation, name: sandbox-escalation }
+    - { id: sandbox-egress, name: sandbox-egress }
     - { id: permission, name: permission-presets }
     - { id: approval, name: user-approval }
     - { id: approval-rules, name: approval-rules }

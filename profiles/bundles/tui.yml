@@ -21,6 +21,7 @@
     - { id: tui-copy, name: tui-copy }
     - { id: tui-modes, name: tui-modes }
     - { id: tui-sandbox, name: tui-sandbox }
+    - { id: tui-network, name: tui-network }
     - { id: tui-terminals, name: tui-terminals }
     - { id: tui-jobs, name: tui-jobs }
     - { id: tui-leftovers, name: tui-leftovers }

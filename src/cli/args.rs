@@ -13,7 +13,7 @@ use super::hosts::Errand;
 use crate::apps::commands::{COMMANDS, Parsed};
 use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
-use crate::seams::sandbox::SandboxMode;
+use crate::seams::sandbox::{NetworkSet, SandboxMode};
 use crate::seams::sessions::Start;
 use crate::seams::trust::Stance;
 use crate::session::Effort;
@@ -68,6 +68,12 @@ struct Args {
     /// What commands and file tools may change
     #[arg(long, value_name = "MODE")]
     sandbox: Option<SandboxMode>,
+    /// What they may reach: on, off, ask, or domains such as crates.io,*.github.com
+    #[arg(long, value_name = "HOSTS")]
+    network: Option<NetworkSet>,
+    /// Count this folder as part of the workspace; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = existing_folder)]
+    add_dir: Vec<PathBuf>,
     /// Work in this folder
     #[arg(long, global = true, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -219,6 +225,8 @@ impl Args {
             max_cost: self.max_cost,
             max_steps: self.max_steps,
             sandbox: self.sandbox,
+            network: self.network,
+            add_dirs: self.add_dir,
             mode: self.mode,
             json: self.json,
             plain: self.plain,
@@ -263,6 +271,11 @@ fn not_sent(word: &str, reason: &str) -> Stop {
     Stop::usage(format!(
         "{reason}\nTo send these words as a prompt, quote them all or write `dsh -- {word} ...`"
     ))
+}
+
+fn existing_folder(path: &str) -> std::io::Result<PathBuf> {
+    let folder = crate::support::path::expand(path.as_ref()).canonicalize()?;
+    if folder.is_dir() { Ok(folder) } else { Err(std::io::ErrorKind::NotADirectory.into()) }
 }
 
 fn folder_name(name: &str) -> Result<String, &'static str> {

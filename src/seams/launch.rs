@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::cost::Dollars;
-use super::sandbox::SandboxMode;
+use super::sandbox::{NetworkSet, SandboxMode};
 use super::sessions::Start;
 use crate::kernel::Service;
 use crate::session::Effort;
@@ -52,6 +52,9 @@ pub struct Flags {
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub sandbox: Option<SandboxMode>,
+    pub network: Option<NetworkSet>,
+    /// Canonical.
+    pub add_dirs: Vec<PathBuf>,
     pub mode: Option<String>,
     pub max_cost: Option<Dollars>,
     pub max_steps: Option<NonZeroU64>,

@@ -130,7 +130,11 @@ impl Ran {
             (_, false) => "[stderr]",
         };
         let text = join_lines([&stdout, heading, &stderr, &marker]);
-        Output { text, card: Card { failed, summary, body }, ..Output::default() }
+        Output {
+            text,
+            card: Card { failed, summary, body, ..Card::default() },
+            ..Output::default()
+        }
     }
 
     /// The report, with a [`RanValue`] if a program made the call.

@@ -13,6 +13,9 @@ pub struct Card {
     pub failed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Body>,
+    /// Something that the user should notice, such as a denial by the sandbox.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub note: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 mod bash;
 mod cli;
 mod config;
+mod confinement;
 mod files;
 mod harness;
 mod headless;

@@ -49,7 +49,7 @@ fn temp_roots_are_a_setting() {
     let rig = Rig::calling([Reply::bash("echo x >../extra/made")]);
     rig.file("../extra/keep", "");
     let patch = format!("- {{id: sandbox, config: {{tempRoots: [{}/extra]}}}}", rig.root.display());
-    let settings = rig.read(rig.home.join("settings.yaml")).replace("sandbox: {tempRoots: []}", "");
+    let settings = rig.read(rig.home.join("settings.yaml")).replace("tempRoots: [], ", "");
     rig.home_file("settings.yaml", settings).file("p.yml", patch);
     rig.run(&["run", "--patch", "p.yml", "go"]).succeeded();
     assert_eq!(rig.read("../extra/made"), "x\n");

@@ -62,6 +62,7 @@ impl JobTools {
                 summary: status,
                 failed: ending.is_some_and(|ending| ending.is_failure()),
                 body: (!printed.is_empty()).then_some(Body::Output { text: printed }),
+                ..Card::default()
             },
             ..Output::default()
         }

@@ -7,20 +7,21 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::denial;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::Agent;
 use crate::seams::approval::{NOBODY_TO_ASK, Question, Rules};
 use crate::seams::launch::Notices;
 use crate::seams::prompt::SystemPrompt;
-use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{Network, NetworkSet, SandboxMode, SandboxPolicy};
 use crate::seams::tools::{
-    Access, Decision, Execute, Execution, Notes, Outcome, PostExecute, PreExecute, Target,
-    ToolError, Tools,
+    Access, Decision, Execute, Execution, Outcome, PostExecute, PreExecute, Target, ToolError,
+    Tools,
 };
 use crate::session::SessionId;
 
-const PERMISSIONS: &str = "sandbox_permissions";
-const JUSTIFICATION: &str = "justification";
+pub const PERMISSIONS: &str = "sandbox_permissions";
+pub const JUSTIFICATION: &str = "justification";
 
 pub struct Escalation;
 
@@ -44,23 +45,30 @@ impl Plugin for Escalation {
         ctx.intercept(policy.clone(), ask);
         ctx.intercept((), widen);
         ctx.intercept(Denied::default(), advise);
-        prompt.facts.add(
-            ctx,
-            "sandbox",
-            Arc::new(move |agent: &Agent| fact(policy.mode(agent))),
-        )?;
+        prompt.facts.add(ctx, "sandbox", Arc::new(move |agent: &Agent| fact(&*policy, agent)))?;
         Ok(())
     }
 }
 
-fn fact(mode: SandboxMode) -> String {
+/// How to ask for more is told with a denial. Told up front, small models ask every time.
+fn fact(policy: &dyn SandboxPolicy, agent: &Agent) -> String {
+    let (mode, NetworkSet { network, domains }) = (policy.mode(agent), policy.network(agent));
     let writable = match mode {
         SandboxMode::ReadOnly => "nothing can be written",
         SandboxMode::WorkspaceWrite => "only the workspace and temp folders can be written",
-        SandboxMode::DangerFullAccess => return format!("Sandbox: {mode} (none)."),
+        SandboxMode::DangerFullAccess => "none",
     };
-    // How to ask for more is told with a denial. Told up front, small models ask every time.
-    format!("Sandbox: {mode} ({writable}).")
+    let mut fact = format!("Sandbox: {mode} ({writable}).");
+    for folder in policy.added(agent) {
+        fact += &format!(" Also in the workspace: {}.", folder.display());
+    }
+    let domains: String = domains.iter().map(|domain| format!("{domain}, ")).collect();
+    match network {
+        _ if mode == SandboxMode::DangerFullAccess => fact,
+        Network::On => fact,
+        Network::Off => fact + " Network: off.",
+        Network::Ask => format!("{fact} Network: {domains}hosts that the user agrees to."),
+    }
 }
 
 async fn ask(
@@ -102,12 +110,14 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
         notes.sandbox = notes.sandbox_asked;
     }
     let mut outcome = next.run(event).await;
-    if let Some(mode) = call.notes.lock().denied_by {
+    let mut notes = call.notes.lock();
+    if let Some(denial) = notes.denial.clone() {
         let text = match &mut outcome {
             Ok(output) => &mut output.text,
             Err(error) => &mut error.message,
         };
-        *text = format!("{}\n{}", text.trim_end(), marker(mode, call.access));
+        *text = format!("{}\n{}", text.trim_end(), denial::for_model(&denial, call.access));
+        notes.remark = denial::for_user(&denial, call.access);
     }
     outcome
 }
@@ -119,8 +129,8 @@ type Denied = Arc<Mutex<HashSet<SessionId>>>;
 /// was denied first should.
 async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
     let agent = event.call.agent();
-    let Notes { sandbox_asked, denied_by, .. } = *event.call.notes.lock();
-    if denied_by.is_some() {
+    let sandbox_asked = event.call.notes.lock().sandbox_asked;
+    if event.call.notes.lock().denial.is_some() {
         denied.lock().insert(agent.session().id().clone());
     }
     if let Some(wanted) = sandbox_asked
@@ -139,22 +149,6 @@ async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>)
         }
     }
     next.run(event).await
-}
-
-fn marker(mode: SandboxMode, access: Access) -> String {
-    let wider = match mode {
-        SandboxMode::ReadOnly => {
-            r#""workspace-write" ("danger-full-access" outside the workspace)"#
-        }
-        _ => r#""danger-full-access""#,
-    };
-    let how = match access {
-        Access::Write => {
-            format!("repeat this call with {PERMISSIONS}: {wider} and a {JUSTIFICATION}")
-        }
-        _ => "ask the user to switch the sandbox mode".to_owned(),
-    };
-    format!("[sandbox: file access denied under {mode} mode. If it is needed, {how}]")
 }
 
 fn requested(call: &Execution) -> Result<Option<SandboxMode>, ToolError> {

@@ -1,6 +1,8 @@
 //! What the agent may do, and asking the user when it may not.
 
 mod approval;
+mod denial;
+mod egress;
 mod escalation;
 mod observation;
 mod permission;
@@ -12,6 +14,7 @@ use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<approval::UserApproval>(),
+    Definition::of::<egress::Gate>(),
     Definition::of::<escalation::Escalation>(),
     Definition::of::<observation::Observations>(),
     Definition::of::<permission::PermissionPresets>(),

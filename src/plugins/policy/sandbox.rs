@@ -1,4 +1,4 @@
-//! Which sandbox mode each session is in: the last one that its log records.
+//! Each session's sandbox mode and network: the last that its log records.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
 use crate::seams::agent::{Agent, Created};
 use crate::seams::approval::{Policy, PolicySet};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::sandbox::{ModeSet, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxPolicy};
 use crate::support::path::ConfigPath;
 
 const VARIABLE: &str = "DSH_PERMISSION_MODE";
@@ -30,11 +30,23 @@ pub struct Config {
     mode: SandboxMode,
     /// The folder that workspace-write opens, if not the session's own.
     workspace_root: Option<ConfigPath>,
+    /// More folders that count as the workspace, like --add-dir.
+    add_dirs: Vec<ConfigPath>,
+    /// Unless set: off in read-only, and otherwise on, or ask if there are allowed domains.
+    network: Option<Network>,
+    /// Hosts that need no approval when the network is ask: example.com, *.example.com.
+    allowed_domains: Vec<Domain>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { mode: SandboxMode::WorkspaceWrite, workspace_root: None }
+        Self {
+            mode: SandboxMode::WorkspaceWrite,
+            workspace_root: None,
+            add_dirs: Vec::new(),
+            network: None,
+            allowed_domains: Vec::new(),
+        }
     }
 }
 
@@ -90,6 +102,16 @@ impl LoggedPolicy {
             (None, None) => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
         };
         self.switch(agent, chosen.unwrap_or_else(|| self.config.get().mode));
+        if let Some(flag) = &self.launch.flags.network
+            && agent.session().latest::<NetworkSet>().as_ref() != Some(flag)
+        {
+            agent.session().append(flag);
+        }
+        if self.mode(agent) == SandboxMode::DangerFullAccess
+            && self.network(agent).network != Network::On
+        {
+            self.notices.post("with no sandbox, nothing limits the network of commands");
+        }
         Ok(())
     }
 
@@ -146,5 +168,24 @@ impl SandboxPolicy for LoggedPolicy {
             .workspace_root
             .as_deref()
             .map_or_else(|| agent.cwd().to_owned(), |root| agent.cwd().join(root))
+    }
+
+    fn added(&self, agent: &Agent) -> Vec<PathBuf> {
+        let config = self.config.get();
+        let set = config.add_dirs.iter().map(|folder| agent.cwd().join(&**folder));
+        set.chain(self.launch.flags.add_dirs.iter().cloned()).collect()
+    }
+
+    fn network(&self, agent: &Agent) -> NetworkSet {
+        let (config, chosen) = (self.config.get(), agent.session().latest::<NetworkSet>());
+        let default = match self.mode(agent) {
+            SandboxMode::ReadOnly => Network::Off,
+            SandboxMode::WorkspaceWrite if !config.allowed_domains.is_empty() => Network::Ask,
+            _ => Network::On,
+        };
+        let network = config.network.unwrap_or(default);
+        let mut set = chosen.unwrap_or(NetworkSet { network, domains: Vec::new() });
+        set.domains.extend(config.allowed_domains.iter().cloned());
+        set
     }
 }

@@ -135,8 +135,9 @@ impl Terminals for LocalTerminals {
         let config = self.config.get();
         // Never from a `.env` file: one that comes with a project must not choose what runs.
         let shell = config.shell.as_deref().or(self.launch.env.in_process("SHELL"));
-        let spec = spec(shell.unwrap_or("bash"), cwd.clone(), &[TERM], Secrets::Passed);
-        let (subprocess, within) = (self.subprocess.clone(), Confinement { mode, workspace: cwd });
+        let spec = spec(shell.unwrap_or("bash"), cwd, &[TERM], Secrets::Passed);
+        let within = Confinement { mode, ..self.policy.confinement(beside) };
+        let subprocess = self.subprocess.clone();
         let process = async move { subprocess.spawn(&within, spec).await };
         let id = format!("own-{}", self.users.fetch_add(1, Ordering::Relaxed) + 1);
         self.start(&self.ctx, self.pump(Info { id, name, owner: Owner::User, mode }), process)

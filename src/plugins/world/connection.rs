@@ -88,6 +88,12 @@ impl Connection {
         Ok((connection, enforcement.map_err(|_| io::Error::other("it ended at once"))?))
     }
 
+    /// Another way to the same worker, which does not keep it running.
+    pub fn extension(&self) -> Arc<Self> {
+        let (outbox, calls) = (self.outbox.clone(), self.calls.clone());
+        Arc::new(Self { outbox, calls, closed: self.closed.child_token() })
+    }
+
     pub fn is_open(&self) -> bool {
         !self.closed.is_cancelled()
     }
@@ -123,6 +129,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
     /// Cancel safe.
     pub async fn reply(&mut self) -> Result<(Reply, Bytes), ToolError> {
         match self.replies.recv().await.ok_or_else(lost)? {

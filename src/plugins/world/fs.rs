@@ -16,7 +16,7 @@ use crate::seams::fs::{
     Found, Fs, Match, Observed, Opened, Page, Resolved, Search, Searched, Stamp, Window,
     WriteIntent,
 };
-use crate::seams::sandbox::SandboxPolicy;
+use crate::seams::sandbox::{Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, ToolError};
 
@@ -45,7 +45,7 @@ impl Plugin for FsSandbox {
 impl Fs for FsSandbox {
     async fn read(&self, call: &Execution, path: &str, window: Window) -> Result<Page, ToolError> {
         let path = locate(call.agent().cwd(), path);
-        let (page, _) = self.query(call, FileOp::Read { path, window }).await?;
+        let page = self.look(call, FileOp::Read { path, window }).await?;
         if let Page::File(file) = &page {
             observed(call, file.stamp.clone());
         }
@@ -70,14 +70,14 @@ impl Fs for FsSandbox {
 
     async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError> {
         let cwd = call.agent().cwd().to_owned();
-        Ok(self.query(call, FileOp::Glob { cwd, search }).await?.0)
+        self.look(call, FileOp::Glob { cwd, search }).await
     }
 
     async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError> {
         let (agent, cwd) = (call.agent(), call.agent().cwd());
         let root = locate(cwd, search.path.as_deref().unwrap_or_default());
         let grep = FileOp::Grep { cwd: cwd.to_owned(), search };
-        let (mut found, _): (Found<Match>, _) = self.query(call, grep).await?;
+        let mut found: Found<Match> = self.look(call, grep).await?;
         let mut files = Vec::from_iter(found.items.iter().map(|it| cwd.join(&it.path)));
         files.dedup();
         let searched = Searched { agent: agent.clone(), named: files == [root], files };
@@ -100,6 +100,20 @@ impl Fs for FsSandbox {
 }
 
 impl FsSandbox {
+    /// For what shows the model something. The user is told if that lay outside the workspace.
+    async fn look<T: DeserializeOwned>(
+        &self,
+        call: &Execution,
+        op: FileOp,
+    ) -> Result<T, ToolError> {
+        let (answer, outside) = self.query(call, op).await?;
+        if !outside.is_empty() {
+            let path = String::from_utf8_lossy(&outside[..outside.len().min(4096)]);
+            call.notes.lock().remark = format!("Outside the workspace: {path}");
+        }
+        Ok(answer)
+    }
+
     /// For what changes nothing, and so can be dropped at any point.
     async fn query<T: DeserializeOwned>(
         &self,
@@ -120,7 +134,7 @@ impl FsSandbox {
         let mut pending = self.workers.shared(&within).await?.call(&Request::File(op), data)?;
         answer(&mut pending).await.inspect_err(|error| {
             if error.code == Code::Sandboxed.name() {
-                call.notes.lock().denied_by = Some(within.mode);
+                call.notes.lock().denial = Some(Denial::Files(within.mode));
             }
         })
     }

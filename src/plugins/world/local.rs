@@ -1,7 +1,6 @@
 //! Starts workers on this machine.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, io};
@@ -11,7 +10,7 @@ use tokio::process::Command;
 
 use super::connection::{Connection, Lifetime};
 use super::protocol::{Setup, WORKER_FLAG};
-use super::starter::{Inode, Starter};
+use super::starter::Starter;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
 
@@ -32,11 +31,6 @@ impl Starter for Local {
             command.env_clear().envs(env::vars_os().filter(|(name, _)| is_inherited(name)));
         }
         Connection::start(command, lifetime).await
-    }
-
-    fn fingerprint(&self, setup: &Setup) -> Vec<Inode> {
-        let found = setup.writable.iter().flatten().flat_map(|root| root.metadata());
-        found.map(|it| Inode { device: it.dev(), number: it.ino() }).collect()
     }
 }
 

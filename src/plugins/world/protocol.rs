@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 
+pub use super::setup::*;
 use crate::seams::fs::{Search, Version, Window};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::{Exit, Signal, Spec, Stream};
@@ -28,14 +29,8 @@ pub const MAX_DATA: usize = 32 << 20;
 pub const MAX_OUTPUT: usize = 1 << 20;
 /// How many frames of one call's output may be on their way. [`Request::Ack`] frees half.
 pub const WINDOW: usize = 16;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Setup {
-    /// The folders that may be written. With `None` the worker is not confined.
-    pub writable: Option<Vec<PathBuf>>,
-    /// Open a PTY before confinement, which would otherwise have to allow everyone's.
-    pub terminal: bool,
-}
+/// The most data that a tunnel moves in one call.
+pub const TUNNEL_CHUNK: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -50,9 +45,24 @@ pub enum Request {
     Signal(Signal),
     Ack,
     Stop,
+    /// Answered by [`Reply::Health`].
+    Check,
+    Tunnel(TunnelOp),
+    /// For the call that accepted it.
+    CloseTunnel,
 }
 
-/// Each is answered by one [`Reply::Done`], with what the fs seam returns for it.
+/// On a connection to the worker's proxy port, known by the call that accepted it. Each is answered
+/// by one [`Reply::Relayed`]. Empty data, either way, is the end of the stream.
+#[derive(Serialize, Deserialize)]
+pub enum TunnelOp {
+    Accept,
+    Receive(u32),
+    Send(u32),
+}
+
+/// Each is answered by one [`Reply::Done`], with what the fs seam returns for it. After a read or a
+/// search outside the workspace, the answer's data is the path.
 #[derive(Serialize, Deserialize)]
 pub enum FileOp {
     Read {
@@ -88,7 +98,17 @@ pub enum Reply {
     Output(Stream),
     Exited(Exit),
     Done(Box<RawValue>),
+    Health(Health),
+    Relayed,
     Failed(Fault),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Health {
+    /// Its rules no longer fit the files, so the next call needs a new worker.
+    pub outdated: bool,
+    /// Nothing that it started still runs.
+    pub idle: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

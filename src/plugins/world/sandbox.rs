@@ -1,6 +1,5 @@
 //! What a worker is held to in each mode, on whichever machine it runs.
 
-use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,41 +7,67 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::protocol::Setup;
+use super::protocol::{Backend, Limits, Reads, Setup};
 use super::starter::Starter;
 use super::workers::Workers;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Created;
-use crate::seams::launch::Notices;
-use crate::seams::sandbox::{Confinement, Enforcement, Sandbox, SandboxMode, SandboxPolicy};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::sandbox::{
+    Confinement, Egress, Enforcement, Network, Sandbox, SandboxMode, SandboxPolicy,
+};
 use crate::seams::tools::ToolError;
-use crate::support::path::ConfigPath;
 
 pub struct SandboxLocal;
 
-#[derive(Deserialize, JsonSchema)]
+/// `~` is left in its paths, for the worker's machine to fill in.
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
+    /// On Linux, auto is bubblewrap where that runs, and otherwise landlock.
+    backend: Backend,
     /// Folders that workspace-write opens besides the workspace and $TMPDIR.
-    temp_roots: Vec<ConfigPath>,
+    temp_roots: Vec<PathBuf>,
+    /// Whether workspace-write opens the download caches of cargo, npm, pip, go and the like.
+    caches: bool,
+    /// What can be read: all but secrets, or only the workspace, the system and toolchains.
+    reads: Reads,
+    /// Paths that cannot be read, besides the well-known secret stores.
+    hidden: Vec<PathBuf>,
+    /// Paths that can be read although they would be hidden.
+    readable: Vec<PathBuf>,
+    /// Paths in the workspace that cannot be written, besides git's and agents' configuration.
+    protected: Vec<PathBuf>,
+    /// Unix sockets outside the workspace that commands may connect to, or folders of them.
+    sockets: Vec<PathBuf>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { temp_roots: vec!["/tmp".into(), "/dev/shm".into()] }
+        Self {
+            backend: Backend::Auto,
+            temp_roots: vec!["/tmp".into(), "/dev/shm".into()],
+            caches: true,
+            reads: Reads::All,
+            hidden: Vec::new(),
+            readable: Vec::new(),
+            protected: Vec::new(),
+            sockets: Vec::new(),
+        }
     }
 }
 
 impl Plugin for SandboxLocal {
     const NAME: &str = "sandbox-local";
-    const ABOUT: &str = "Confines commands and file tools with Landlock";
+    const ABOUT: &str = "Confines commands and file tools with bubblewrap, Landlock or Seatbelt";
     const PROVIDES: &[&str] = &[<dyn Sandbox>::NAME, Workers::NAME];
-    type Inject = (Arc<dyn Starter>, Arc<dyn SandboxPolicy>);
+    type Inject = (Arc<dyn Starter>, Arc<dyn SandboxPolicy>, Arc<dyn Egress>, Arc<Launch>);
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let (starter, policy) = services;
-        let workers = Arc::new(Workers::new(starter, Terms { config: ctx.live(config) }));
+        let (starter, policy, egress, launch) = services;
+        let terms = Terms { config: ctx.live(config), own_home: launch.home.clone() };
+        let workers = Arc::new(Workers::new(starter, egress, terms));
         ctx.provide(workers.clone())?;
         ctx.provide::<dyn Sandbox>(workers.clone())?;
         ctx.on_parallel((workers.clone(), policy), start_early);
@@ -70,35 +95,48 @@ async fn start_early(
 /// What is asked of a worker, and what must come back.
 pub struct Terms {
     config: Live<Config>,
+    own_home: PathBuf,
 }
 
 impl Terms {
     /// For a worker without a terminal.
     pub fn setup(&self, within: &Confinement) -> Setup {
-        Setup { writable: self.writable(within), terminal: false }
+        let project = [&within.workspace].into_iter().chain(&within.added).cloned().collect();
+        let limits = (within.mode != SandboxMode::DangerFullAccess)
+            .then(|| self.limits(within.mode, within.network));
+        Setup { project, limits, terminal: false }
+    }
+
+    /// The narrowest, which asks the most of a backend.
+    pub fn trial(&self) -> Setup {
+        let limits = Some(self.limits(SandboxMode::ReadOnly, Network::Off));
+        Setup { project: Vec::new(), limits, terminal: false }
     }
 
     /// Refuses a worker that is less confined than it was asked to be.
     pub fn accept(setup: &Setup, enforcement: Option<Enforcement>) -> Result<(), ToolError> {
-        match (&setup.writable, enforcement) {
+        match (&setup.limits, enforcement) {
             (None, _) | (Some(_), Some(Enforcement::Enforced { .. })) => Ok(()),
             (Some(_), Some(Enforcement::Unavailable { reason })) => Err(unavailable(&reason)),
             (Some(_), None) => Err(unavailable(NOT_CONFINED)),
         }
     }
 
-    /// `None` is everywhere.
-    fn writable(&self, within: &Confinement) -> Option<Vec<PathBuf>> {
-        match within.mode {
-            SandboxMode::ReadOnly => Some(Vec::new()),
-            SandboxMode::WorkspaceWrite => {
-                let mut roots = vec![within.workspace.clone()];
-                roots.extend(self.config.get().temp_roots.iter().map(|root| root.to_path_buf()));
-                roots.extend(env::var("TMPDIR").map(PathBuf::from));
-                roots.retain(|root| root.is_absolute());
-                Some(roots)
-            }
-            SandboxMode::DangerFullAccess => None,
+    fn limits(&self, mode: SandboxMode, network: Network) -> Limits {
+        let Config { backend, temp_roots, caches, reads, hidden, readable, protected, sockets } =
+            Config::clone(&self.config.get());
+        Limits {
+            writes: mode == SandboxMode::WorkspaceWrite,
+            own_home: self.own_home.clone(),
+            network,
+            backend,
+            temp_roots,
+            caches,
+            reads,
+            hidden,
+            readable,
+            protected,
+            sockets,
         }
     }
 }
@@ -108,7 +146,7 @@ const NOT_CONFINED: &str = "the worker did not confine itself";
 #[async_trait]
 impl Sandbox for Workers {
     async fn probe(&self) -> Enforcement {
-        match self.trial(&Setup { writable: Some(Vec::new()), terminal: false }).await {
+        match self.trial().await {
             Ok(Some(enforcement)) => enforcement,
             Ok(None) => Enforcement::Unavailable { reason: NOT_CONFINED.to_owned() },
             Err(error) => Enforcement::Unavailable { reason: format!("no worker starts: {error}") },
@@ -119,8 +157,9 @@ impl Sandbox for Workers {
 fn unavailable(reason: &str) -> ToolError {
     let message = format!(
         "commands and file tools cannot run, because there is no sandbox here: {reason}. The \
-        choices are to run dsh on Linux 5.13 or later with Landlock enabled, or to go without a \
-        sandbox by starting it with --sandbox danger-full-access"
+        choices are to install bubblewrap and allow it user namespaces, to use Linux 5.13 or later \
+        with Landlock enabled, or to go without a sandbox by starting dsh with --sandbox \
+        danger-full-access"
     );
     ToolError::new("SANDBOX_UNAVAILABLE", message)
 }

@@ -21,20 +21,10 @@ pub trait Starter: Send + Sync {
         secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)>;
-
-    /// The OS holds rules to files and not to paths, so a worker serves only while this stays
-    /// the same. It is asked before every call.
-    fn fingerprint(&self, setup: &Setup) -> Vec<Inode>;
 }
 
 impl Service for dyn Starter {
     const NAME: &str = "workerStarter";
-}
-
-#[derive(PartialEq, Eq, Hash)]
-pub struct Inode {
-    pub device: u64,
-    pub number: u64,
 }
 
 pub struct World;

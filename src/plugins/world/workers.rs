@@ -3,22 +3,30 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::sync::Mutex;
+use tokio::time::timeout;
 
 use super::connection::{Connection, Lifetime};
-use super::protocol::Setup;
+use super::protocol::{Health, Reply, Request, Setup};
+use super::proxy;
 use super::sandbox::Terms;
-use super::starter::{Inode, Starter};
+use super::starter::Starter;
 use crate::kernel::Service;
-use crate::seams::sandbox::{Confinement, Enforcement};
+use crate::seams::sandbox::{Confinement, Egress, Enforcement};
 use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
+use crate::session::SessionId;
+
+const CHECK_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct Workers {
     starter: Arc<dyn Starter>,
+    egress: Arc<dyn Egress>,
     terms: Terms,
-    shared: Mutex<HashMap<Key, Arc<Connection>>>,
+    pool: Mutex<Pool>,
     lifetime: Lifetime,
 }
 
@@ -26,27 +34,37 @@ impl Service for Workers {
     const NAME: &str = "workers";
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    setup: Setup,
-    fingerprint: Vec<Inode>,
+#[derive(Default)]
+struct Pool {
+    /// Sessions share a worker, unless it asks about hosts in the name of one.
+    serving: HashMap<(Setup, Option<SessionId>), Arc<Connection>>,
+    /// Replaced, and kept for the sake of what they started.
+    retired: Vec<Arc<Connection>>,
 }
 
 impl Workers {
-    pub fn new(starter: Arc<dyn Starter>, terms: Terms) -> Self {
-        Self { starter, terms, shared: Mutex::default(), lifetime: Lifetime::default() }
+    pub fn new(starter: Arc<dyn Starter>, egress: Arc<dyn Egress>, terms: Terms) -> Self {
+        Self { starter, egress, terms, pool: Mutex::default(), lifetime: Lifetime::default() }
     }
 
-    /// The lasting worker for a confinement, started afresh if it has died.
+    /// The lasting worker for a confinement, started afresh if it has died or is out of date.
     pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
         let setup = self.terms.setup(within);
-        let mut shared = self.shared.lock().await;
-        let key = Key { fingerprint: self.starter.fingerprint(&setup), setup };
-        if let Some(open) = shared.get(&key).filter(|connection| connection.is_open()) {
+        let key = (setup.clone(), setup.has_proxy().then(|| within.session.clone()));
+        let mut pool = self.pool.lock().await;
+        if let Some(open) = pool.serving.get(&key).filter(|connection| connection.is_open())
+            && (setup.limits.is_none() || health(open).await.is_some_and(|it| !it.outdated))
+        {
             return Ok(open.clone());
         }
-        let connection = self.connect(&key.setup, Secrets::Withheld).await?;
-        shared.insert(key, connection.clone());
+        let connection = self.connect(&setup, within, Secrets::Withheld).await?;
+        let replaced = pool.serving.insert(key, connection.clone());
+        pool.retired.extend(replaced);
+        for old in pool.retired.clone() {
+            if health(&old).await.is_none_or(|it| it.idle) {
+                pool.retired.retain(|it| !Arc::ptr_eq(it, &old));
+            }
+        }
         Ok(connection)
     }
 
@@ -56,12 +74,12 @@ impl Workers {
         within: &Confinement,
         secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
-        self.connect(&Setup { terminal: true, ..self.terms.setup(within) }, secrets).await
+        self.connect(&Setup { terminal: true, ..self.terms.setup(within) }, within, secrets).await
     }
 
     /// Starts a worker only to hear how it is confined.
-    pub async fn trial(&self, setup: &Setup) -> io::Result<Option<Enforcement>> {
-        Ok(self.starter.start(setup, Secrets::Withheld, &self.lifetime).await?.1)
+    pub async fn trial(&self) -> io::Result<Option<Enforcement>> {
+        Ok(self.starter.start(&self.terms.trial(), Secrets::Withheld, &self.lifetime).await?.1)
     }
 
     /// Returns once the workers, and all that they started, have gone.
@@ -69,13 +87,32 @@ impl Workers {
         self.lifetime.end().await;
     }
 
-    async fn connect(&self, setup: &Setup, secrets: Secrets) -> Result<Arc<Connection>, ToolError> {
+    async fn connect(
+        &self,
+        setup: &Setup,
+        within: &Confinement,
+        secrets: Secrets,
+    ) -> Result<Arc<Connection>, ToolError> {
         let started = self.starter.start(setup, secrets, &self.lifetime).await;
         let (connection, enforcement) = started.map_err(|error| {
             let message = format!("cannot start the process that runs commands: {error}");
             ToolError::new("WORKER_LOST", message)
         })?;
         Terms::accept(setup, enforcement)?;
+        if setup.has_proxy() {
+            let (egress, session) = (self.egress.clone(), within.session.clone());
+            tokio::spawn(proxy::serve(connection.extension(), egress, session));
+        }
         Ok(connection)
     }
+}
+
+/// `None` if the worker has gone, or is given up on.
+async fn health(worker: &Arc<Connection>) -> Option<Health> {
+    let mut call = worker.clone().call(&Request::Check, Bytes::new()).ok()?;
+    if let Ok(Ok((Reply::Health(health), _))) = timeout(CHECK_LIMIT, call.reply()).await {
+        return Some(health);
+    }
+    call.hang_up();
+    None
 }

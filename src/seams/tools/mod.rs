@@ -17,7 +17,7 @@ pub use self::front::{Declared, Front, Presentation};
 pub use self::schema::parameters_of as schema_of;
 pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool};
 use super::agent::{Agent, Step};
-use super::sandbox::SandboxMode;
+use super::sandbox::{Denial, SandboxMode};
 use crate::kernel::{Context, Service};
 use crate::session::{CallId, Card, ToolCall, ToolSchema};
 
@@ -78,8 +78,9 @@ pub struct Notes {
     pub sandbox_asked: Option<SandboxMode>,
     /// A wider mode that the user agreed to, for this call only.
     pub sandbox: Option<SandboxMode>,
-    /// The mode whose sandbox seems to have refused the call something.
-    pub denied_by: Option<SandboxMode>,
+    pub denial: Option<Denial>,
+    /// Becomes the note on the call's card, however the call ends.
+    pub remark: String,
     /// A program made the call, so its result does not have to fit the model's context.
     pub from_program: bool,
 }

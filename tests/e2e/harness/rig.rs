@@ -82,9 +82,11 @@ impl Rig {
     /// six spaces add to the route.
     pub fn settings(&self, extra: &str) -> &Self {
         let url = &self.model.url;
+        // Landlock needs nothing installed, and under it a process id means the same to the test.
+        let backend = std::env::var("DSH_TEST_BACKEND").unwrap_or_else(|_| "landlock".to_owned());
         let text = format!(
             "agent-default-model: {{provider: mock, model: mock-1}}
-sandbox: {{tempRoots: []}}
+sandbox: {{tempRoots: [], backend: {backend}}}
 llm-pi-ai:
   providers:
     mock:

@@ -135,7 +135,7 @@ fn mask(screen: &str) -> String {
         (r" +\d+ active.*", "  [count]"),
         (r"(?m) {2,}\d+ of \d+$", "  [place]"),
         (r"(?m) +lines 1-(\d+) of \d+$", "  lines 1-$1 of [all]"),
-        (r"(?s)Landlock[^\n]* confines writes.*?\n─", "[what this kernel enforces]\n─"),
+        (r"(?s)Enforced by .*?\n─", "[what this kernel enforces]\n─"),
     ];
     // A summary moves over to make room for the time.
     let timed = Regex::new(r"(?m)^(  [●✗*x] .*  )(\S+(?: \S+)*)(  \d[\d.]*s)$").unwrap();

@@ -17,6 +17,7 @@ mod keymap;
 mod leftovers;
 mod models;
 mod modes;
+mod network;
 mod notify;
 mod pager;
 mod panes;
@@ -57,6 +58,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<providers::Providers>(),
     Definition::of::<questions::QuestionDialog>(),
     Definition::of::<sandbox::SandboxSelector>(),
+    Definition::of::<network::NetworkSelector>(),
     Definition::of::<sessions::SessionPicker>(),
     Definition::of::<settings::SettingsBrowser>(),
     Definition::of::<terminals::TerminalPanes>(),

@@ -6,13 +6,15 @@ use anyhow::anyhow;
 use clap::ValueEnum;
 use ratatui::text::Line;
 
+use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::render::text::{concat, one_line};
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::sandbox::{Enforcement, Sandbox, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{Enforcement, Finding, Level, Sandbox, SandboxMode, SandboxPolicy};
 
 #[derive(Clone)]
 pub struct SandboxSelector {
@@ -70,19 +72,8 @@ impl SandboxSelector {
 
     async fn ask(&self, screen: &Screen, current: SandboxMode) -> Option<SandboxMode> {
         let enforcement = screen.wait("Trying the sandbox", self.sandbox.probe()).await?;
-        let (aside, scope, facts) = match enforcement {
-            Enforcement::Enforced { backend, gaps } => {
-                let open = if gaps.is_empty() {
-                    String::new()
-                } else {
-                    format!(" However: {}.", gaps.join("; "))
-                };
-                ("", "muted", format!("{backend} confines writes.{open}"))
-            }
-            Enforcement::Unavailable { reason } => {
-                ("unavailable", "error", format!("Nothing can run in this mode: {reason}"))
-            }
-        };
+        let available = matches!(enforcement, Enforcement::Enforced { .. });
+        let aside = if available { "" } else { "unavailable" };
         let items = SandboxMode::value_variants().iter().map(|&mode| {
             let (name, detail) = describe(mode);
             let aside = if mode == SandboxMode::DangerFullAccess { "" } else { aside };
@@ -93,10 +84,37 @@ impl SandboxSelector {
             SandboxMode::DangerFullAccess => {
                 canvas.paragraph(Line::default(), "muted", "Nothing is enforced.")
             }
-            _ => canvas.paragraph(Line::default(), scope, &facts),
+            _ => report(&enforcement, canvas),
         });
         Some(screen.ask(picker).await?.value)
     }
+}
+
+fn report(enforcement: &Enforcement, canvas: &Canvas) -> Lines {
+    let (backend, passed_over, findings) = match enforcement {
+        Enforcement::Enforced { backend, passed_over, findings } => {
+            (backend, passed_over, findings)
+        }
+        Enforcement::Unavailable { reason } => {
+            let text = format!("Nothing can run in this mode: {reason}");
+            return canvas.paragraph(Line::default(), "error", &one_line(&text));
+        }
+    };
+    let since = passed_over.as_ref().map(|why| format!(", since {why}")).unwrap_or_default();
+    let heading = canvas.styled("muted", one_line(&format!("Enforced by {backend}{since}")));
+    let row = |Finding { property, level, reason }: &Finding| {
+        let scope = match level {
+            Level::Full => "success",
+            Level::Partial => "warning",
+            Level::None => "error",
+        };
+        concat([
+            canvas.styled("ui.item", format!("{:<11}", property.name())),
+            canvas.styled(scope, format!("{:<9}", level.name())),
+            canvas.styled("muted", one_line(reason)),
+        ])
+    };
+    [heading].into_iter().chain(findings.iter().map(row)).map(|line| canvas.clip(line)).collect()
 }
 
 async fn confirm_full_access(screen: &Screen) -> bool {

@@ -29,6 +29,7 @@ pub struct ToolCard {
     inner: Vec<Self>,
     /// The user ran it to see its output, so little of that is folded away.
     pub generous: bool,
+    pub note: String,
 }
 
 #[derive(Clone)]
@@ -41,8 +42,8 @@ struct End {
 
 impl ToolCard {
     pub fn new(id: CallId, name: String, title: String, since: Millis) -> Self {
-        let (output, end, inner, generous) = Default::default();
-        Self { id, name, title, since, output, end, inner, generous }
+        let (output, end, inner, generous, note) = Default::default();
+        Self { id, name, title, since, output, end, inner, generous, note }
     }
 
     pub(super) fn nest(&mut self, inner: Self) {
@@ -104,6 +105,9 @@ impl ToolCard {
         if canvas.plain && self.is_running() {
             body.clear();
         }
+        if !self.note.is_empty() {
+            body.extend(inner.paragraph(Line::default(), "warning", &one_line(&self.note)));
+        }
         let nested = indent(self.nested(&canvas.narrowed(NEST_INDENT), detail), NEST_INDENT);
         [vec![self.heading(&canvas.readable())], nested, indent(body, BODY_INDENT)].concat()
     }
@@ -159,6 +163,11 @@ impl ToolCard {
         };
         let more = |count| (count > 0).then(|| canvas.more(count, "more line", "transcript.pager"));
         let (mut rows, most) = match (told, &card.body) {
+            // The rest is advice for the model, which the note gives in the user's terms.
+            (Err(error), _) if !self.note.is_empty() => {
+                let first = reason(error).lines().next().unwrap_or_default();
+                (canvas.paragraph(Line::default(), "error", first), 6)
+            }
             (Err(error), _) => (canvas.paragraph(Line::default(), "error", reason(error)), 6),
             (_, Some(Body::Output { text })) => {
                 let most = if self.generous {

@@ -285,6 +285,7 @@ impl Transcript {
             turn.checklist.clone_from(items);
         }
         if let Some(card) = self.card(id) {
+            card.note.clone_from(&meta.note);
             card.finish(if failed { Err(text) } else { Ok((text, meta)) }, at);
         }
     }

@@ -43,11 +43,13 @@ async fn run(tools: &dyn Tools, call: Arc<Execution>) -> Result<ToolFinished, Fa
         title: call.title.clone(),
     });
     session.checkpoint()?;
-    Ok(match tools.execute(call).await {
+    let mut finished = match tools.execute(call.clone()).await {
         Ok(output) => {
             let message = Message::tool_result(id, output.text, false);
             ToolFinished { at, message, error: None, meta: output.card }
         }
         Err(error) => ToolFinished::error(at, id, error.code, &error.message),
-    })
+    };
+    finished.meta.note = std::mem::take(&mut call.notes.lock().remark);
+    Ok(finished)
 }

@@ -131,6 +131,7 @@ fn report(pty: &dyn Pty, shown: String, waited: Option<Waited>, above: usize) ->
             summary: summary.unwrap_or_else(|| status.to_string()),
             failed: matches!(status, Status::Failed(_)),
             body: (!shown.is_empty()).then_some(Body::Output { text: shown }),
+            ..Card::default()
         },
         ..Output::default()
     }

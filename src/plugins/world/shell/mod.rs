@@ -2,6 +2,7 @@
 
 mod background;
 mod capture;
+mod denial;
 mod session;
 mod watch;
 
@@ -14,10 +15,11 @@ use serde::Deserialize;
 
 use self::background::Started;
 use self::capture::{Capture, Limits};
+use self::denial::note_denial;
 use self::watch::Watch;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::Launch;
-use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::shell::{Bounds, Command, End, Place, Ran, Shell, ShellSession};
 use crate::seams::subprocess::{Activity, Spec, Stream, Subprocess, locate};
 use crate::seams::tools::{Execution, ToolError};
@@ -145,8 +147,8 @@ impl Shell for BashSandbox {
         // A command that succeeds may well print such words, from a file or a log. But
         // `2>&1 | tail` hides both the stream and the status of a failure.
         let suspect = ran.end.is_failure() || merges_streams;
-        note_denial(call, within.mode, &ran.stderr);
-        note_denial(call, within.mode, if suspect { &ran.stdout } else { "" });
+        note_denial(call, &within, &ran.stderr);
+        note_denial(call, &within, if suspect { &ran.stdout } else { "" });
         Ok(ran)
     }
 
@@ -176,13 +178,4 @@ impl BashSandbox {
 
 fn millis(count: u32) -> Duration {
     Duration::from_millis(count.into())
-}
-
-/// The kernel does not say when it was Landlock that refused, so this goes by the words.
-fn note_denial(call: &Execution, mode: SandboxMode, output: &str) {
-    let output = output.to_ascii_lowercase().replace("permission denied (publickey", "");
-    let signs = ["permission denied", "operation not permitted", "eacces", "readonly database"];
-    if mode != SandboxMode::DangerFullAccess && signs.iter().any(|sign| output.contains(sign)) {
-        call.notes.lock().denied_by = Some(mode);
-    }
 }

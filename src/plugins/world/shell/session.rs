@@ -97,7 +97,7 @@ impl ShellSession for Session {
         };
         let stdout = std::mem::replace(&mut bash.output, self.capture()).finish();
         if end.is_failure() {
-            note_denial(call, bash.within.mode, &stdout);
+            note_denial(call, &bash.within, &stdout);
         }
         if lives {
             self.idle = Some(Idle::new(bash));

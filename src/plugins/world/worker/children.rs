@@ -95,7 +95,7 @@ impl Children {
     }
 
     /// Whether any child is left.
-    fn reap(&self) -> bool {
+    pub fn reap(&self) -> bool {
         loop {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) => {

@@ -1,20 +1,18 @@
 //! The worker: this binary again, confined once, serving calls on its standard input and output.
 
 mod children;
+mod confine;
 mod files;
-#[cfg(target_os = "linux")]
-mod linux;
 mod process;
 mod terminal;
-
-#[cfg(not(target_os = "linux"))]
-mod elsewhere;
+mod tunnel;
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::File;
+use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::{env, io};
@@ -28,12 +26,13 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use self::children::Children;
-#[cfg(not(target_os = "linux"))]
-use self::elsewhere as os;
-#[cfg(target_os = "linux")]
-use self::linux as os;
+use self::confine::Confined;
+pub use self::confine::places::SECRETS;
 use self::terminal::{Controls, Pty};
-use super::protocol::{self, Code, Frame, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG};
+use self::tunnel::Tunnels;
+use super::protocol::{
+    self, Code, Frame, Health, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG,
+};
 use crate::seams::sandbox::Enforcement;
 
 /// Input is dropped while this much lies unread, as from a program that asks its terminal
@@ -46,22 +45,25 @@ pub fn serve_if_asked() {
     let mut args = env::args_os().skip(1);
     if args.next().is_some_and(|flag| flag == WORKER_FLAG) {
         let setup = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes());
-        let Err(error) = setup.map_err(Into::into).and_then(run);
+        let Err(error) = setup.map_err(Into::into).and_then(|setup| run(&setup, args.next()));
         eprintln!("dsh {WORKER_FLAG}: {error:#}");
         std::process::exit(1);
     }
 }
 
-fn run(setup: Setup) -> anyhow::Result<std::convert::Infallible> {
+fn run(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<std::convert::Infallible> {
     // Leaves the user's terminal and its signals. This fails only if there is nothing to leave.
     let _ = rustix::process::setsid();
-    os::prepare()?;
+    let entering = confine::begin(setup, handover)?;
+    confine::prepare()?;
     let (input, output) = take_stdio()?;
     let pty = setup.terminal.then(Pty::open).transpose()?;
-    let enforcement =
-        setup.writable.as_ref().map(|roots| os::confine(roots, pty.as_ref().and_then(Pty::path)));
+    // SAFETY: the runtime has yet to be made.
+    let proxy = setup.has_proxy().then(|| unsafe { tunnel::listen() }).transpose()?;
+    let port = proxy.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
+    let confined = entering.finish(pty.as_ref().and_then(Pty::path), port);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(input, output, enforcement, setup.writable, pty))?;
+    runtime.block_on(serve(input, output, confined, pty, proxy))?;
     // Dropping the runtime would wait for file operations that nobody wants any more.
     std::process::exit(0)
 }
@@ -81,14 +83,15 @@ fn take_stdio() -> io::Result<(OwnedFd, OwnedFd)> {
 async fn serve(
     input: OwnedFd,
     output: OwnedFd,
-    enforcement: Option<Enforcement>,
-    writable: Option<Vec<PathBuf>>,
+    confined: Confined,
     pty: Option<Pty>,
+    proxy: Option<TcpListener>,
 ) -> anyhow::Result<()> {
     let mut input = BufReader::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
     let output = pipe::Sender::from_owned_fd_unchecked(output)?;
     let mut terminated = signal(SignalKind::terminate())?;
     let (outbox, queued) = Outbox::new();
+    let (enforcement, plan) = (confined.enforcement.clone(), confined.plan.clone());
     let refuses = matches!(enforcement, Some(Enforcement::Unavailable { .. }));
     outbox.send(0, &Reply::Ready(enforcement), Bytes::new())?;
 
@@ -102,7 +105,8 @@ async fn serve(
     let mut worker = Worker {
         outbox,
         children: children.clone(),
-        writable,
+        confined,
+        tunnels: proxy.map(Tunnels::new).transpose()?,
         pty,
         controls,
         calls: HashMap::new(),
@@ -120,13 +124,15 @@ async fn serve(
         _ = terminated.recv() => {}
     }
     children.end_all().await;
+    plan.remove_forbidden();
     Ok(())
 }
 
 struct Worker {
     outbox: Outbox,
     children: Arc<Children>,
-    writable: Option<Vec<PathBuf>>,
+    confined: Confined,
+    tunnels: Option<Arc<Tunnels>>,
     pty: Option<Pty>,
     controls: Option<Controls>,
     calls: HashMap<u32, Weak<Call>>,
@@ -147,9 +153,12 @@ struct Call {
 impl Call {
     fn reply(&self, reply: &Reply, data: Bytes) {
         if let Err(error) = self.outbox.send(self.id, reply, data) {
-            let fault = Code::Io.fault(format!("cannot send the result: {error}"));
-            self.reply(&Reply::Failed(fault), Bytes::new());
+            self.fail(Code::Io.fault(format!("cannot send the result: {error}")));
         }
+    }
+
+    fn fail(&self, fault: protocol::Fault) {
+        self.reply(&Reply::Failed(fault), Bytes::new());
     }
 }
 
@@ -157,24 +166,45 @@ impl Worker {
     fn handle(&mut self, Frame { call: id, message, data }: Frame<Request>) {
         match (message, self.calls.get(&id).and_then(Weak::upgrade)) {
             (Request::Spawn(spec), _) => {
-                let (call, input) = self.begin(id);
+                let ((call, input), plan) = (self.begin(id), self.confined.plan.clone());
                 match process::start(&spec, &mut self.pty, &self.children) {
-                    Ok(started) => drop(tokio::spawn(started.attend(call, input))),
-                    Err(fault) => call.reply(&Reply::Failed(fault), Bytes::new()),
+                    Ok(started) => drop(tokio::spawn(async move {
+                        started.attend(call, input).await;
+                        plan.remove_forbidden();
+                    })),
+                    Err(fault) => call.fail(fault),
                 }
             }
             (Request::File(op), _) => {
-                let ((call, _), writable) = (self.begin(id), self.writable.clone());
+                let ((call, _), plan) = (self.begin(id), self.confined.plan.clone());
                 tokio::task::spawn_blocking(move || {
-                    let perform = || files::perform(op, &data, writable.as_deref(), &call.stop);
+                    let perform = || files::perform(op, &data, &plan, &call.stop);
                     let crashed =
                         |_| Err(Code::Io.fault("the operation crashed; use bash instead"));
                     match catch_unwind(AssertUnwindSafe(perform)).unwrap_or_else(crashed) {
                         Ok((reply, data)) => call.reply(&reply, data),
-                        Err(fault) => call.reply(&Reply::Failed(fault), Bytes::new()),
+                        Err(fault) => call.fail(fault),
                     }
                 });
             }
+            (Request::Check, _) => {
+                let idle = !self.children.reap();
+                let health = Health { outdated: self.confined.is_outdated(idle), idle };
+                self.begin(id).0.reply(&Reply::Health(health), Bytes::new());
+            }
+            (Request::Tunnel(op), _) => {
+                let ((call, _), Some(tunnels)) = (self.begin(id), self.tunnels.clone()) else {
+                    return;
+                };
+                tokio::spawn(async move {
+                    match call.stop.run_until_cancelled(tunnels.perform(id, op, data)).await {
+                        Some(Ok(data)) => call.reply(&Reply::Relayed, data),
+                        Some(Err(error)) => call.fail(Code::Io.fault(error.to_string())),
+                        None => {}
+                    }
+                });
+            }
+            (Request::CloseTunnel, _) => self.tunnels.iter().for_each(|it| it.close(id)),
             (Request::Input, Some(call)) if call.unread.load(Ordering::Relaxed) < MAX_UNREAD => {
                 call.unread.fetch_add(data.len(), Ordering::Relaxed);
                 drop(call.input.send(data));

@@ -1,5 +1,6 @@
 //! File operations. Each blocks, on a thread of its own that is as confined as the worker.
 
+mod bounds;
 mod names;
 mod read;
 mod search;
@@ -15,20 +16,26 @@ use bytes::Bytes;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use self::bounds::{may_read, may_write};
+use super::confine::Plan;
 use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
 use crate::seams::fs::{Stamp, Version};
 use crate::support::spelling::closest;
 
-/// `writable` only explains a refusal; it is the kernel that refuses.
 pub fn perform(
     op: FileOp,
     data: &[u8],
-    writable: Option<&[PathBuf]>,
+    plan: &Plan,
     stop: &CancellationToken,
 ) -> Result<(Reply, Bytes), Fault> {
+    let mut outside = Bytes::new();
     let reply = match op {
-        FileOp::Read { path, window } => done(&read::page(&expand(&path), window, stop)?),
+        FileOp::Read { path, window } => {
+            outside = may_read(plan, &expand(&path))?;
+            done(&read::page(&expand(&path), window, stop)?)
+        }
         FileOp::Load { path } => {
+            may_read(plan, &expand(&path))?;
             let path = resolve(&expand(&path))?;
             let content = load(&path)?;
             let stamp = stamp(&path, content.as_deref().map(version));
@@ -36,14 +43,23 @@ pub fn perform(
         }
         FileOp::Store { path, expected } => {
             let path = resolve(&expand(&path))?;
-            store::store(&path, data, expected, writable)?;
+            may_write(plan, &path)?;
+            store::store(&path, data, expected)?;
             done(&stamp(&path, Some(version(data))))
         }
         FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
-        FileOp::Glob { cwd, search } => done(&search::glob(&cwd, &search, stop)?),
-        FileOp::Grep { cwd, search } => done(&search::grep(&cwd, &search, stop)?),
+        FileOp::Glob { cwd, search } => {
+            return with_place(search::glob(&cwd, &search, plan, stop)?);
+        }
+        FileOp::Grep { cwd, search } => {
+            return with_place(search::grep(&cwd, &search, plan, stop)?);
+        }
     };
-    Ok((reply?, Bytes::new()))
+    Ok((reply?, outside))
+}
+
+fn with_place((answer, outside): (impl Serialize, Bytes)) -> Result<(Reply, Bytes), Fault> {
+    Ok((done(&answer)?, outside))
 }
 
 fn done(answer: &impl Serialize) -> Result<Reply, Fault> {

@@ -6,6 +6,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use globset::{GlobBuilder, GlobSet};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -13,8 +14,9 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch}
 use ignore::DirEntry;
 use tokio_util::sync::CancellationToken;
 
-use super::{explain, open_regular};
+use super::{explain, may_read, open_regular};
 use crate::plugins::world::protocol::{Code, Fault, expand};
+use crate::plugins::world::worker::confine::{Plan, real};
 use crate::seams::fs::{Found, Match, Search};
 use crate::seams::subprocess::locate;
 use crate::support::walk;
@@ -24,10 +26,19 @@ const MATCH_BYTES: usize = 2000;
 /// A file with a longer line is skipped.
 const LINE_LIMIT: usize = 32 << 20;
 
-pub fn glob(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Found<String>, Fault> {
-    let mut walk = Walk::new(cwd, search, stop)?;
+/// What was found, and the folder searched if it is outside the workspace.
+type Searched<T> = Result<(Found<T>, Bytes), Fault>;
+
+pub fn glob(
+    cwd: &Path,
+    search: &Search,
+    plan: &Plan,
+    stop: &CancellationToken,
+) -> Searched<String> {
+    let mut walk = Walk::new(cwd, search, plan, stop)?;
     let pattern = Pattern::new(&walk.root, &search.pattern)?;
     walk.root.clone_from(&pattern.base);
+    let outside = may_read(plan, &walk.root)?;
     let mut found = Found { items: Vec::new(), more: false, skipped: 0 };
     let mut listed = HashSet::new();
     for rules in [Rules::Obey, Rules::Disregard] {
@@ -47,11 +58,12 @@ pub fn glob(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Fou
         found.items.extend(oldest.iter().map(|(_, path)| shown(cwd, path)));
         listed.extend(oldest.into_iter().map(|(_, path)| path));
     }
-    Ok(found)
+    Ok((found, outside))
 }
 
-pub fn grep(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Found<Match>, Fault> {
-    let walk = Walk::new(cwd, search, stop)?;
+pub fn grep(cwd: &Path, search: &Search, plan: &Plan, stop: &CancellationToken) -> Searched<Match> {
+    let walk = Walk::new(cwd, search, plan, stop)?;
+    let outside = may_read(plan, &walk.root)?;
     let one_file = !walk.root.is_dir();
     if one_file {
         open_regular(&walk.root)?;
@@ -95,7 +107,7 @@ pub fn grep(cwd: &Path, search: &Search, stop: &CancellationToken) -> Result<Fou
     }
     let more = items.len() > search.limit;
     items.truncate(search.limit);
-    Ok(Found { items, more, skipped: unreadable + failed })
+    Ok((Found { items, more, skipped: unreadable + failed }, outside))
 }
 
 /// Hands each matching line to `found`, which says whether to go on.
@@ -120,6 +132,7 @@ impl<F: FnMut(u64, &[u8]) -> bool> Sink for Lines<'_, F> {
 
 struct Walk<'a> {
     root: PathBuf,
+    plan: &'a Plan,
     deadline: Instant,
     stop: &'a CancellationToken,
 }
@@ -132,11 +145,18 @@ enum Rules {
 }
 
 impl<'a> Walk<'a> {
-    fn new(cwd: &Path, search: &Search, stop: &'a CancellationToken) -> Result<Self, Fault> {
+    fn new(
+        cwd: &Path,
+        search: &Search,
+        plan: &'a Plan,
+        stop: &'a CancellationToken,
+    ) -> Result<Self, Fault> {
         let root: PathBuf =
             expand(&locate(cwd, search.path.as_deref().unwrap_or_default())).components().collect();
-        root.metadata().map_err(|error| explain(&root, &error))?;
-        Ok(Self { root, deadline: Instant::now() + TIME_LIMIT, stop })
+        root.metadata().map_err(|error| {
+            may_read(plan, &root).err().unwrap_or_else(|| explain(&root, &error))
+        })?;
+        Ok(Self { root, plan, deadline: Instant::now() + TIME_LIMIT, stop })
     }
 
     fn is_over(&self) -> bool {
@@ -155,10 +175,16 @@ impl<'a> Walk<'a> {
             builder.standard_filters(false);
         }
         builder.max_depth(depth).sort_by_file_name(Ord::cmp);
-        let mut unreadable = 0;
+        // The walk follows no link below its root.
+        let (mut unreadable, real_root) = (0, real(&self.root));
+        let is_hidden = |path: &Path| {
+            let below = path.strip_prefix(&self.root).unwrap_or(path);
+            self.plan.access(&real_root.join(below)).is_hidden()
+        };
         for entry in builder.build().take_while(|_| !self.is_over()) {
             match entry {
                 Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
+                Ok(entry) if is_hidden(entry.path()) => unreadable += 1,
                 Ok(entry) => {
                     if visit(entry).is_break() {
                         break;

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 use tempfile::NamedTempFile;
@@ -25,26 +25,16 @@ impl From<io::Error> for Failure {
 }
 
 /// `path` has no links left in it. With no version `expected`, it must not exist.
-pub fn store(
-    path: &Path,
-    content: &[u8],
-    expected: Option<Version>,
-    writable: Option<&[PathBuf]>,
-) -> Result<(), Fault> {
+pub fn store(path: &Path, content: &[u8], expected: Option<Version>) -> Result<(), Fault> {
     let stored = match expected {
         Some(expected) => replace(path, content, expected),
         None => create(path, content),
     };
-    let holds_it = |root: &PathBuf| root.canonicalize().is_ok_and(|root| path.starts_with(root));
-    let outside = || writable.is_some_and(|roots| !roots.iter().any(holds_it));
     let shown = path.display();
     stored.map_err(|failure| match failure {
         Failure::Stale => Code::Stale.fault(format!(
             "{shown} was changed by something else just now. Read it again, then redo your change"
         )),
-        Failure::Io(error) if error.kind() == ErrorKind::PermissionDenied && outside() => {
-            Code::Sandboxed.fault(format!("the sandbox does not allow writing {shown}"))
-        }
         Failure::Io(error) => explain(path, &error),
         Failure::Fault(fault) => fault,
     })
@@ -132,7 +122,7 @@ mod tests {
         let path = folder.path().join("file");
         fs::write(&path, "mine").unwrap();
         for expected in [Some(version(b"ours")), None] {
-            assert_eq!(store(&path, b"new", expected, None).unwrap_err().code, Code::Stale);
+            assert_eq!(store(&path, b"new", expected).unwrap_err().code, Code::Stale);
         }
         assert_eq!(fs::read(&path).unwrap(), b"mine");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);

@@ -1,5 +1,8 @@
 //! What the agent's processes and file tools can touch.
 
+mod network;
+mod report;
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -7,10 +10,12 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::network::*;
+pub use self::report::*;
 use super::agent::Agent;
 use super::tools::Execution;
 use crate::kernel::Service;
-use crate::session::Record;
+use crate::session::{Record, SessionId};
 
 /// Ordered from narrow to wide.
 #[derive(
@@ -50,8 +55,20 @@ pub trait SandboxPolicy: Send + Sync {
     /// The folder that `workspace-write` opens to the agent.
     fn workspace(&self, agent: &Agent) -> PathBuf;
 
+    /// More folders that count as the workspace.
+    fn added(&self, agent: &Agent) -> Vec<PathBuf>;
+
+    /// The session's choice or the default, with every domain that is allowed.
+    fn network(&self, agent: &Agent) -> NetworkSet;
+
     fn confinement(&self, agent: &Agent) -> Confinement {
-        Confinement { mode: self.mode(agent), workspace: self.workspace(agent) }
+        Confinement {
+            mode: self.mode(agent),
+            workspace: self.workspace(agent),
+            added: self.added(agent),
+            network: self.network(agent).network,
+            session: agent.session().id().clone(),
+        }
     }
 
     /// The agent's own, unless the user agreed to a wider one for this call.
@@ -66,6 +83,19 @@ pub trait SandboxPolicy: Send + Sync {
 pub struct Confinement {
     pub mode: SandboxMode,
     pub workspace: PathBuf,
+    pub added: Vec<PathBuf>,
+    pub network: Network,
+    /// In whose name the user is asked about a host.
+    pub session: SessionId,
+}
+
+/// What the sandbox refused a call, or seems to have.
+#[derive(Clone, Debug)]
+pub enum Denial {
+    Files(SandboxMode),
+    Network(SandboxMode),
+    /// Which host, and why.
+    Host(String),
 }
 
 impl Service for dyn SandboxPolicy {
@@ -90,12 +120,4 @@ pub trait Sandbox: Send + Sync {
 
 impl Service for dyn Sandbox {
     const NAME: &str = "sandbox";
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Enforcement {
-    /// `gaps` says what gets through all the same, each in a few words.
-    Enforced { backend: String, gaps: Vec<String> },
-    /// The confined modes refuse to run anything.
-    Unavailable { reason: String },
 }

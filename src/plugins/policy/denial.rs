@@ -1,0 +1,41 @@
+//! What the model and the user are each told when the sandbox has denied a call something.
+
+use super::escalation::{JUSTIFICATION, PERMISSIONS};
+use crate::seams::sandbox::{Denial, SandboxMode};
+use crate::seams::tools::Access;
+
+pub fn for_model(denial: &Denial, access: Access) -> String {
+    let (what, mode) = match denial {
+        Denial::Files(mode) => ("file", mode),
+        Denial::Network(mode) => ("network", mode),
+        Denial::Host(why) => {
+            return format!("[sandbox: {why}. Do without it, or ask the user to allow it]");
+        }
+    };
+    let wider = match denial {
+        Denial::Files(SandboxMode::ReadOnly) => {
+            r#""workspace-write" ("danger-full-access" outside the workspace)"#
+        }
+        _ => r#""danger-full-access""#,
+    };
+    let how = match access {
+        Access::Write => {
+            format!("repeat this call with {PERMISSIONS}: {wider} and a {JUSTIFICATION}")
+        }
+        _ => "ask the user to switch the sandbox mode".to_owned(),
+    };
+    format!("[sandbox: {what} access denied under {mode} mode. If it is needed, {how}]")
+}
+
+pub fn for_user(denial: &Denial, access: Access) -> String {
+    let what = match denial {
+        Denial::Files(_) => "The sandbox denied access",
+        Denial::Network(_) => "The sandbox has the network off",
+        Denial::Host(why) => return format!("Sandbox: {why}. /network changes the list."),
+    };
+    let command = if matches!(denial, Denial::Files(_)) { "/sandbox" } else { "/network" };
+    match access {
+        Access::Write => format!("{what}. The model can ask you, or use {command}."),
+        _ => format!("{what}. To allow it, use {command}."),
+    }
+}

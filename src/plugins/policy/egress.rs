@@ -1,0 +1,168 @@
+//! Decides which hosts an agent reaches, and asks the user about those that are not listed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::kernel::{Context, Next, NoConfig, Plugin, Service};
+use crate::seams::agent::Agent;
+use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
+use crate::seams::launch::Notices;
+use crate::seams::sandbox::{Denial, Egress, Network, SandboxPolicy, host_name};
+use crate::seams::tools::{Execute, Execution, Outcome, Target, ToolError};
+use crate::session::SessionId;
+
+pub struct Gate {
+    policy: Arc<dyn SandboxPolicy>,
+    notices: Arc<Notices>,
+    sessions: Mutex<HashMap<SessionId, Visits>>,
+}
+
+#[derive(Default)]
+struct Visits {
+    agent: Weak<Agent>,
+    running: Vec<Weak<Running>>,
+    /// Allowed for the session, so that a job can reach them between calls.
+    granted: Vec<String>,
+}
+
+/// A call whose body runs.
+struct Running {
+    call: Arc<Execution>,
+    over: CancellationToken,
+    /// By host. It is locked while the user is asked, so many connections make one question.
+    answers: tokio::sync::Mutex<HashMap<String, Result<(), ToolError>>>,
+}
+
+impl Plugin for Gate {
+    const NAME: &str = "sandbox-egress";
+    const ABOUT: &str = "Decides which hosts can be reached, and asks about unlisted ones";
+    const PROVIDES: &[&str] = &[<dyn Egress>::NAME];
+    type Inject = (Arc<dyn SandboxPolicy>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
+        let (policy, notices) = services;
+        let gate = Arc::new(Self { policy, notices, sessions: Mutex::default() });
+        ctx.intercept(gate.clone(), Self::attend);
+        Ok(ctx.provide::<dyn Egress>(gate)?)
+    }
+}
+
+#[async_trait]
+impl Egress for Gate {
+    async fn admit(&self, call: &Execution, host: &str) -> Result<(), ToolError> {
+        let agent = call.agent();
+        let running = self.newest(agent.session().id(), |it| it.call_id == call.call_id);
+        self.decide(agent, running.as_deref(), host).await
+    }
+
+    async fn admit_process(&self, session: &SessionId, host: &str) -> Result<(), ToolError> {
+        let agent = self.sessions.lock().get(session).and_then(|it| it.agent.upgrade());
+        let agent = agent.ok_or_else(|| denied(host, "its session has closed"))?;
+        self.decide(&agent, self.newest(session, |_| true).as_deref(), host).await
+    }
+}
+
+impl Gate {
+    async fn attend(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
+        let (call, over) = (event.0.clone(), CancellationToken::new());
+        let _ends = over.clone().drop_guard();
+        let running = Arc::new(Running { call, over, answers: Default::default() });
+        {
+            let (agent, mut sessions) = (running.call.agent(), self.sessions.lock());
+            let visits = sessions.entry(agent.session().id().clone()).or_default();
+            visits.agent = Arc::downgrade(agent);
+            visits.running.retain(|it| it.strong_count() > 0);
+            visits.running.push(Arc::downgrade(&running));
+        }
+        next.run(event).await
+    }
+
+    fn newest(&self, id: &SessionId, fits: impl Fn(&Execution) -> bool) -> Option<Arc<Running>> {
+        let sessions = self.sessions.lock();
+        let mut running = sessions.get(id)?.running.iter().rev().filter_map(Weak::upgrade);
+        running.find(|it| !it.over.is_cancelled() && fits(&it.call))
+    }
+
+    async fn decide(
+        &self,
+        agent: &Agent,
+        running: Option<&Running>,
+        host: &str,
+    ) -> Result<(), ToolError> {
+        let host = host_name(host).ok_or_else(|| denied(host, "that is not a host's name"))?;
+        let allowed = self.policy.network(agent);
+        let granted = |visits: &Visits| visits.granted.contains(&host);
+        let known = allowed.domains.iter().any(|domain| domain.covers(&host))
+            || self.sessions.lock().get(agent.session().id()).is_some_and(granted);
+        let decision = match (allowed.network, running) {
+            (Network::On, _) => Ok(()),
+            (Network::Off, _) => Err(denied(&host, "the network is off")),
+            (Network::Ask, _) if known => Ok(()),
+            (Network::Ask, None) => Err(denied(&host, UNLISTED)),
+            (Network::Ask, Some(running)) => {
+                let answer = running.over.run_until_cancelled(self.ask_once(running, &host)).await;
+                answer.unwrap_or_else(|| Err(denied(&host, UNLISTED)))
+            }
+        };
+        if let (Err(error), Some(running)) = (&decision, running) {
+            running.call.notes.lock().denial = Some(Denial::Host(error.message.clone()));
+        }
+        decision
+    }
+
+    async fn ask_once(&self, running: &Running, host: &str) -> Result<(), ToolError> {
+        let mut answers = running.answers.lock().await;
+        if let Some(answer) = answers.get(host) {
+            return answer.clone();
+        }
+        let answer = match ask(&running.call, host).await {
+            Verdict::AllowedOnce => Ok(()),
+            Verdict::AllowedForSession => {
+                let id = running.call.agent().session().id().clone();
+                self.sessions.lock().entry(id).or_default().granted.push(host.to_owned());
+                Ok(())
+            }
+            Verdict::Rejected(Some(words)) => {
+                Err(denied(host, &format!("the user refused, and said: {words}")))
+            }
+            Verdict::Rejected(None) | Verdict::Cancelled => Err(denied(host, "the user refused")),
+            Verdict::Forbidden => Err(denied(host, UNLISTED)),
+            Verdict::Unavailable => {
+                self.notices.post(format!(
+                    "{host} is not an allowed domain, and nobody can be asked here; to allow it, \
+                    add it to `--network`"
+                ));
+                Err(denied(host, UNLISTED))
+            }
+        };
+        answers.insert(host.to_owned(), answer.clone());
+        answer
+    }
+}
+
+const UNLISTED: &str = "it is not an allowed domain";
+
+async fn ask(call: &Arc<Execution>, host: &str) -> Verdict {
+    let (Some(approvals), Target::Run(tool)) =
+        (call.agent().ctx().get::<dyn Approvals>(), &call.target)
+    else {
+        return Verdict::Unavailable;
+    };
+    let question = Question {
+        reason: format!("Wants to connect to {host}, which is not an allowed domain"),
+        grant_label: format!("connections to {host}"),
+        grant_key: format!("network {host}"),
+    };
+    let preview = tool.preview(call).await;
+    let (call, offers) = (call.clone(), Vec::new());
+    approvals.request(ApprovalRequest { call, question, preview, offers }).await
+}
+
+fn denied(host: &str, why: &str) -> ToolError {
+    ToolError::new("NETWORK_DENIED", format!("the connection to {host} was denied: {why}"))
+}

@@ -1,0 +1,57 @@
+//! What a worker is told as it starts. A path may begin with `~`, which is the worker's own home.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::seams::sandbox::Network;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Setup {
+    /// The workspace, then the added folders.
+    pub project: Vec<PathBuf>,
+    /// With `None` the worker is not confined.
+    pub limits: Option<Limits>,
+    /// Open a PTY before confinement, which would otherwise have to allow everyone's.
+    pub terminal: bool,
+}
+
+impl Setup {
+    pub fn has_proxy(&self) -> bool {
+        self.limits.as_ref().is_some_and(|limits| limits.network == Network::Ask)
+    }
+}
+
+/// All from `backend` on are the settings of the same names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Limits {
+    /// Whether anything can be written.
+    pub writes: bool,
+    pub network: Network,
+    /// `$DSH_HOME`
+    pub own_home: PathBuf,
+    pub backend: Backend,
+    pub temp_roots: Vec<PathBuf>,
+    pub caches: bool,
+    pub reads: Reads,
+    pub hidden: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub protected: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    Auto,
+    Bubblewrap,
+    Landlock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    All,
+    Workspace,
+}

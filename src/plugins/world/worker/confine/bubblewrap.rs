@@ -1,0 +1,100 @@
+//! Confinement by bubblewrap: the plan as mounts, in namespaces of the worker's own.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::plan::{Access, Plan};
+use crate::seams::sandbox::{Finding, Level, Network, Property};
+
+/// Never from the `PATH`, which may have a folder of the workspace in it.
+const PROGRAMS: [&str; 4] =
+    ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
+
+pub fn program() -> Option<&'static str> {
+    PROGRAMS.into_iter().find(|program| Path::new(program).exists())
+}
+
+/// Whether it runs here at all, with no plan that could be at fault.
+pub fn works(program: &str, network: Network) -> bool {
+    let mut trial = command(program, &Plan::default(), network);
+    trial.args(["/bin/sh", "-c", ":"]).stdin(Stdio::null());
+    trial.output().is_ok_and(|output| output.status.success())
+}
+
+/// It wants only the program to run.
+pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
+    let mut bwrap = Command::new(program);
+    bwrap.args(["--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent"]);
+    if network != Network::On {
+        bwrap.arg("--unshare-net");
+    }
+    // Root stays in its user namespace, where it can still handle the files of other owners. The
+    // worker drops the rest of its capabilities itself.
+    if !rustix::process::geteuid().is_root() {
+        bwrap.arg("--unshare-user");
+    }
+    let root = Path::new("/");
+    bwrap.args([if plan.access(root) == Access::Write { "--bind" } else { "--ro-bind" }, "/", "/"]);
+    bwrap.args(["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]);
+
+    let mut masks = vec![Path::new("/dev")];
+    for (path, access) in mounts(plan).into_iter().filter(|(path, _)| *path != root) {
+        match access {
+            Access::Write => bwrap.arg("--bind-try").arg(path),
+            Access::Read | Access::Guarded => bwrap.arg("--ro-bind-try").arg(path),
+            _ if path.is_dir() => {
+                masks.push(path);
+                bwrap.arg("--tmpfs")
+            }
+            // A device on such a mount cannot be opened.
+            _ => bwrap.args(["--ro-bind", "/dev/null"]),
+        }
+        .arg(path);
+    }
+    let links = plan.links.iter().filter(|link| plan.around(link).is_hidden());
+    let links: BTreeMap<_, _> = links.filter_map(|it| Some((it, it.read_link().ok()?))).collect();
+    for (link, target) in links {
+        bwrap.arg("--symlink").arg(target).arg(link);
+    }
+    for mask in masks {
+        // An empty folder would pass for the truth, so a secret one refuses to be read.
+        if plan.access(mask) == Access::Secret {
+            let opened =
+                |(path, access): (&Path, Access)| path.starts_with(mask) && !access.is_hidden();
+            bwrap
+                .args(["--chmod", if plan.existing().any(opened) { "0111" } else { "0000" }])
+                .arg(mask);
+        }
+        bwrap.arg("--remount-ro").arg(mask);
+    }
+    // Git stops looking for its repository at a mount, and now there are many.
+    bwrap.args(["--setenv", "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"]);
+    bwrap.args(["--chdir", "/", "--"]);
+    bwrap
+}
+
+/// A mount moves with a folder above it that is renamed, and leaves its path free to be filled. So
+/// the writable folders above a rule are mounts too, which cannot be renamed.
+fn mounts(plan: &Plan) -> BTreeMap<&Path, Access> {
+    let mut mounts: BTreeMap<_, _> = plan.existing().collect();
+    for (path, _) in plan.existing() {
+        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == Access::Write);
+        mounts.extend(above.map(|folder| (folder, Access::Write)));
+    }
+    mounts
+}
+
+pub fn findings(holds_sockets: bool) -> Vec<Finding> {
+    vec![
+        Property::Writes.is(Level::Full, "all else is mounted read-only"),
+        Property::Reads.is(Level::Full, "secret stores are masked"),
+        Property::Network.is(Level::Full, "unless on, only a loopback of its own"),
+        match holds_sockets {
+            true => Property::Sockets.is(Level::Full, "services outside are out of reach"),
+            false => Property::Sockets.is(Level::Partial, "only well-known ones are masked"),
+        },
+        Property::Processes.is(Level::Full, "those outside cannot be seen"),
+        Property::Config.is(Level::Partial, "read-only, but a missing one can be made"),
+    ]
+}

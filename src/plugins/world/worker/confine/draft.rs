@@ -1,0 +1,200 @@
+//! Works out a [`Plan`] from the limits, the well-known places and what is on the disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::git::Repository;
+use super::places::{self, all};
+use super::plan::{Access, Plan, real, trace};
+use crate::plugins::world::protocol::{Limits, Reads, expand};
+use crate::seams::sandbox::Network;
+
+pub struct Draft<'a> {
+    plan: &'a mut Plan,
+    limits: &'a Limits,
+    /// What Workspace Write opens, as written.
+    roots: Vec<PathBuf>,
+    /// The same, without links. A command may have been there, whatever the mode is now.
+    tainted: Vec<PathBuf>,
+    repositories: Vec<Repository>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(plan: &'a mut Plan, project: &[PathBuf], limits: &'a Limits) -> Self {
+        let mut roots =
+            Vec::from_iter(project.iter().chain(&limits.temp_roots).map(|it| expand(it)));
+        roots.extend(places::locate("$TMPDIR"));
+        roots.extend(if limits.caches { caches(limits.writes) } else { Vec::new() });
+        roots.retain(|root| root.is_absolute());
+        let tainted = roots.iter().map(|root| real(root)).collect();
+        let mut this = Self { plan, limits, roots, tainted, repositories: Vec::new() };
+        this.plan.project =
+            project.iter().filter_map(|folder| Some(this.trusted(&expand(folder))?.0)).collect();
+        this.repositories.extend(this.plan.project.iter().filter_map(|it| Repository::holding(it)));
+        for storage in this.repositories.iter().filter_map(|it| it.storage.as_ref()) {
+            this.roots.push(storage.clone());
+            this.tainted.push(storage.clone());
+        }
+        this
+    }
+
+    /// Each step refines what those before it left.
+    pub fn complete(mut self) {
+        let limits = self.limits;
+        if limits.reads == Reads::Workspace {
+            self.wall_in();
+        }
+        for root in std::mem::take(&mut self.roots) {
+            self.open(&root, if limits.writes { Access::Write } else { Access::Read });
+            self.plan.watched.push(root);
+        }
+        self.guard();
+        let readable: Vec<_> = limits.readable.iter().map(|it| self.of_user(it)).collect();
+        self.hide(Access::Secret, self.secrets(), &readable);
+        readable.iter().for_each(|path| self.open(path, Access::Read));
+        self.close_services();
+    }
+
+    fn wall_in(&mut self) {
+        let is_system = |entry: &fs::DirEntry| {
+            places::SYSTEM.iter().any(|name| entry.file_name() == *name)
+                || entry.file_type().is_ok_and(|kind| kind.is_symlink())
+        };
+        let top = fs::read_dir("/").into_iter().flatten().flatten().filter(|it| !is_system(it));
+        let homes =
+            all(&["~", "/run/media"]).map(|it| real(&it)).filter(|it| it.parent().is_some());
+        for path in top.map(|entry| entry.path()).chain(homes) {
+            let opened = self.tainted.iter().any(|root| path.starts_with(root));
+            if !opened && !self.plan.access(&path).is_hidden() {
+                self.plan.rules.insert(path, Access::Outside);
+            }
+        }
+        let skills = self.limits.own_home.join("skills");
+        // Git would take what it cannot see of a worktree for deleted.
+        let worktrees = self.repositories.iter().map(|it| it.top.clone());
+        let more = Vec::from_iter(worktrees.chain(places::search_path()).chain([skills]));
+        for path in all(places::TOOLCHAINS).chain(more) {
+            self.open(&path, Access::Read);
+        }
+    }
+
+    /// Only ever widens, and never through a link that a command could have made.
+    fn open(&mut self, path: &Path, access: Access) {
+        let Some((path, links)) = self.trusted(path) else { return };
+        self.plan.links.extend(links);
+        let now = self.plan.access(&path);
+        if now.is_hidden() || access == Access::Write && now != Access::Write {
+            self.plan
+                .rules
+                .retain(|below, _| !(access == Access::Write && below.starts_with(&path)));
+            self.plan.rules.insert(path, access);
+        }
+    }
+
+    fn trusted(&self, path: &Path) -> Option<(PathBuf, Vec<PathBuf>)> {
+        let (path, links) = trace(path);
+        let suspect = |link: &PathBuf| self.tainted.iter().any(|root| link.starts_with(root));
+        (!links.iter().any(suspect)).then_some((path, links))
+    }
+
+    fn guard(&mut self) {
+        let mut guarded = vec![self.limits.own_home.clone(), expand("~/.dsh".as_ref())];
+        guarded.extend(self.limits.protected.iter().map(|path| self.of_user(path)));
+        for folder in &self.plan.project {
+            guarded.extend(places::AGENT_CONFIG.iter().map(|name| folder.join(name)));
+            // A folder is written by every commit. Anything else there says where the folder is.
+            guarded.extend(Some(folder.join(".git")).filter(|git| !git.is_dir()));
+        }
+        for repository in self.repositories.iter().filter(|_| self.limits.writes) {
+            let (controls, forbidden) = repository.controls();
+            guarded.extend(controls);
+            self.plan.forbidden.extend(forbidden);
+        }
+        for written in guarded.into_iter().filter(|_| self.limits.writes) {
+            let path = real(&written);
+            if self.plan.access(&path) == Access::Write {
+                self.restrict(path, Access::Guarded);
+                self.plan.watched.push(written);
+            }
+        }
+    }
+
+    fn secrets(&self) -> Vec<PathBuf> {
+        let mut secrets: Vec<_> = all(places::SECRETS).collect();
+        for home in [self.limits.own_home.clone(), expand("~/.dsh".as_ref())] {
+            secrets.extend(places::OWN_SECRETS.iter().map(|name| home.join(name)));
+        }
+        secrets.extend(self.limits.hidden.iter().map(|path| self.of_user(path)));
+        secrets.extend(places::MIXED.iter().filter_map(|(place, words)| {
+            let path = places::locate(place).filter(|path| path.is_file())?;
+            let text = String::from_utf8_lossy(&fs::read(&path).ok()?).into_owned();
+            words.iter().any(|word| text.contains(word)).then_some(path)
+        }));
+        secrets
+    }
+
+    fn close_services(&mut self) {
+        let mut open: Vec<_> = self.limits.sockets.iter().map(|it| self.of_user(it)).collect();
+        let mut closed: Vec<_> = all(places::SERVICES).collect();
+        open.extend(all(places::USER_DATABASES));
+        if self.limits.network == Network::On { &mut open } else { &mut closed }
+            .extend(all(places::RESOLVERS));
+        self.hide(Access::Service, closed, &open);
+        let open = open.iter().chain(self.plan.project.iter().filter(|_| self.limits.writes));
+        self.plan.sockets = open.filter_map(|path| Some(self.trusted(path)?.0)).collect();
+        self.plan.watched.extend(self.plan.sockets.clone());
+        self.plan.watched.extend(places::MIXED.iter().filter_map(|it| places::locate(it.0)));
+    }
+
+    fn hide(&mut self, access: Access, paths: Vec<PathBuf>, except: &[PathBuf]) {
+        let except: Vec<_> = except.iter().filter_map(|it| Some(self.trusted(it)?.0)).collect();
+        for written in paths {
+            let path = real(&written);
+            // People link a file that they do not want kept to /dev/null.
+            if !except.contains(&path) && !path.starts_with("/dev/null") {
+                self.restrict(path, access);
+                self.plan.watched.push(written);
+            }
+        }
+    }
+
+    /// Takes in all that is below `path`, but for the project's folders.
+    fn restrict(&mut self, path: PathBuf, access: Access) {
+        let Plan { rules, project, .. } = &mut *self.plan;
+        if project.contains(&path) {
+            return;
+        }
+        let kept =
+            |below: &Path| project.iter().any(|it| below.starts_with(it) && it.starts_with(&path));
+        rules.retain(|below, rule| !below.starts_with(&path) || rule.is_hidden() || kept(below));
+        let inside: Vec<_> = project.iter().filter(|it| it.starts_with(&path)).cloned().collect();
+        for folder in inside {
+            self.plan.rules.insert(folder.clone(), self.plan.access(&folder));
+        }
+        if !self.plan.access(&path).is_hidden() {
+            self.plan.rules.insert(path, access);
+        }
+    }
+
+    /// A path from the settings: absolute, under `~`, or in the workspace.
+    fn of_user(&self, path: &Path) -> PathBuf {
+        self.plan.project.first().map_or(Path::new("/"), PathBuf::as_path).join(expand(path))
+    }
+}
+
+/// Only what exists can be opened, so the caches of the programs that are installed are made.
+fn caches(create: bool) -> Vec<PathBuf> {
+    let (search_path, mut found) = (places::search_path(), Vec::new());
+    for (program, folders) in places::CACHES {
+        let installed = || search_path.iter().any(|folder| folder.join(program).exists());
+        for folder in all(folders) {
+            if create && !folder.exists() && installed() {
+                // The program will say so itself if this failed.
+                let _ = fs::create_dir_all(&folder);
+            }
+            found.push(folder);
+        }
+    }
+    found.extend(all(places::CACHE_LOCKS));
+    found
+}

@@ -1,0 +1,112 @@
+//! A worker's limits as rules about this machine's paths. Every backend enforces the same plan.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use crate::plugins::world::protocol::{Setup, expand};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    Write,
+    Read,
+    /// Read-only, inside something writable.
+    Guarded,
+    Secret,
+    /// A socket, or a folder of them.
+    Service,
+    /// Beyond what confined reads reach.
+    Outside,
+}
+
+impl Access {
+    pub fn is_hidden(self) -> bool {
+        matches!(self, Self::Secret | Self::Service | Self::Outside)
+    }
+}
+
+/// No path in it goes through a link, unless it says so. A path need not exist.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// The deepest holds. Where there is none, reading is allowed.
+    pub rules: BTreeMap<PathBuf, Access>,
+    /// The workspace and the added folders.
+    pub project: Vec<PathBuf>,
+    /// Where a socket that was made outside may be connected to.
+    pub sockets: Vec<PathBuf>,
+    /// The links that lead to what has been opened.
+    pub links: Vec<PathBuf>,
+    /// As written. The rules are out of date once one of them is another file.
+    pub watched: Vec<PathBuf>,
+    /// Files that must stay missing, which no mount can see to.
+    pub forbidden: Vec<PathBuf>,
+}
+
+impl Plan {
+    pub fn new(setup: &Setup) -> Self {
+        let project = setup.project.iter().map(|folder| real(&expand(folder))).collect();
+        let mut plan = Self { project, ..Self::default() };
+        match &setup.limits {
+            Some(limits) => Draft::new(&mut plan, &setup.project, limits).complete(),
+            None => drop(plan.rules.insert("/".into(), Access::Write)),
+        }
+        plan
+    }
+
+    pub fn access(&self, path: &Path) -> Access {
+        path.ancestors().find_map(|path| self.rules.get(path).copied()).unwrap_or(Access::Read)
+    }
+
+    /// The rule that would hold at `path` if it had none of its own.
+    pub fn around(&self, path: &Path) -> Access {
+        path.parent().map_or(Access::Read, |parent| self.access(parent))
+    }
+
+    /// Parents come before their children.
+    pub fn existing(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let rules = self.rules.iter().map(|(path, access)| (path.as_path(), *access));
+        rules.filter(|(path, _)| path.exists())
+    }
+
+    pub fn is_in_project(&self, path: &Path) -> bool {
+        self.project.iter().any(|folder| path.starts_with(folder))
+    }
+
+    pub fn remove_forbidden(&self) {
+        // Nearly always there is none.
+        self.forbidden.iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+pub fn real(path: &Path) -> PathBuf {
+    trace(path).0
+}
+
+/// Where an absolute path leads, whether or not that exists, and the links on the way.
+pub fn trace(path: &Path) -> (PathBuf, Vec<PathBuf>) {
+    /// As many as the kernel follows.
+    const MOST_LINKS: usize = 40;
+
+    fn walk(path: &Path, at: &mut PathBuf, links: &mut Vec<PathBuf>) {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(at.pop()),
+                part => at.push(part),
+            }
+            if links.len() < MOST_LINKS
+                && let Ok(target) = fs::read_link(&at)
+            {
+                links.push(at.clone());
+                at.pop();
+                walk(&target, at, links);
+            }
+        }
+    }
+    let (mut at, mut links) = (PathBuf::from("/"), Vec::new());
+    walk(path, &mut at, &mut links);
+    (at, links)
+}

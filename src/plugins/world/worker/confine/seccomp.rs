@@ -1,0 +1,61 @@
+//! Refuses the kinds of socket that would get round a closed network.
+
+use std::collections::BTreeMap;
+
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, c_int};
+use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+/// Which Internet sockets can be made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Internet {
+    None,
+    /// The only kind that Landlock can hold to a port.
+    Tcp,
+    /// They lead nowhere in a namespace of the worker's own.
+    Any,
+}
+
+pub fn restrict(internet: Internet) -> anyhow::Result<()> {
+    let families: &[c_int] = match internet {
+        Internet::None => &[AF_UNIX, AF_NETLINK],
+        _ => &[AF_UNIX, AF_NETLINK, AF_INET, AF_INET6],
+    };
+    let mut sockets = vec![rule(families.iter().map(|family| (0, Ne, *family)))?];
+    // A ring makes sockets without the call.
+    let mut refused = BTreeMap::from([(libc::SYS_io_uring_setup, Vec::new())]);
+    if internet == Internet::Tcp {
+        for family in [AF_INET, AF_INET6] {
+            sockets.push(rule([(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)])?);
+            for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM) {
+                sockets.push(rule([(0, Eq, family), (1, MaskedEq(15), kind)])?);
+            }
+        }
+        // Fast Open connects without the call.
+        for (call, flags) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            let fast = libc::MSG_FASTOPEN;
+            refused.insert(call, vec![rule([(flags, MaskedEq(fast as u64), fast)])?]);
+        }
+    }
+    refused.insert(libc::SYS_socket, sockets);
+    if cfg!(target_arch = "x86_64") {
+        const X32: i64 = 0x4000_0000;
+        refused.extend(refused.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
+    }
+    let refusal = SeccompAction::Errno(libc::ENETUNREACH.cast_unsigned());
+    let arch = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, arch)?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+}
+
+/// Matches a call whose arguments, by position, all compare so.
+fn rule(all: impl IntoIterator<Item = (u8, SeccompCmpOp, c_int)>) -> anyhow::Result<SeccompRule> {
+    let conditions = all.into_iter().map(|(argument, comparison, value)| {
+        SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)
+    });
+    Ok(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?)
+}

@@ -1,0 +1,51 @@
+//! The OS holds rules to files and not to paths. This notices when the two have come apart.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+#[derive(Default)]
+pub struct Watch(Vec<(PathBuf, By, Option<Mark>)>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum By {
+    Identity,
+    /// Also what a folder holds.
+    Entries,
+}
+
+/// An inode's number is soon used again, so it is not enough.
+#[derive(PartialEq)]
+struct Mark {
+    inode: (u64, u64),
+    born: Option<SystemTime>,
+    changed: Option<(i64, i64)>,
+}
+
+impl Watch {
+    pub fn new(paths: impl IntoIterator<Item = PathBuf>, by: By) -> Self {
+        let look = |path: PathBuf| {
+            let mark = path.metadata().ok().map(|found| Mark::of(&found, by));
+            (path, by, mark)
+        };
+        Self(paths.into_iter().map(look).collect())
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.0
+            .iter()
+            .any(|(path, by, mark)| path.metadata().ok().map(|it| Mark::of(&it, *by)) != *mark)
+    }
+}
+
+impl Mark {
+    fn of(found: &Metadata, by: By) -> Self {
+        let changed = (found.ctime(), found.ctime_nsec());
+        Self {
+            inode: (found.dev(), found.ino()),
+            born: found.created().ok(),
+            changed: (by == By::Entries || found.is_file()).then_some(changed),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Which hosts an agent may reach.
+
+use std::fmt;
+use std::str::FromStr;
+
+use async_trait::async_trait;
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::Service;
+use crate::seams::tools::{Execution, ToolError};
+use crate::session::{Record, SessionId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    Off,
+    /// The allowed domains, and any other that the user agrees to.
+    Ask,
+    On,
+}
+
+/// The user's choice for a session. It holds in place of the mode's default.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NetworkSet {
+    pub network: Network,
+    /// Allowed besides those in the settings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub domains: Vec<Domain>,
+}
+
+impl Record for NetworkSet {
+    const TYPE: &str = "sandbox/network";
+}
+
+/// `on`, `off`, `ask`, or domains with commas or spaces between them.
+impl FromStr for NetworkSet {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        let switch = |network| Ok(Self { network, domains: Vec::new() });
+        match &*typed.trim().to_ascii_lowercase() {
+            "on" => switch(Network::On),
+            "off" => switch(Network::Off),
+            "ask" => switch(Network::Ask),
+            // A word such as `no` or `of` is far more likely a slip than a host.
+            word if !word.contains(['.', ',', ':']) && word != "localhost" => {
+                Err("give on, off, ask, or domains such as crates.io,*.github.com".to_owned())
+            }
+            list => {
+                let names = list.split([',', ' ']).filter(|name| !name.is_empty());
+                let domains = names.map(|name| name.to_owned().try_into());
+                Ok(Self { network: Network::Ask, domains: domains.collect::<Result<_, _>>()? })
+            }
+        }
+    }
+}
+
+/// A host, or with `*.` before it every host below it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline)]
+pub struct Domain(String);
+
+impl TryFrom<String> for Domain {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let written = written.trim();
+        let (star, name) = written.strip_prefix("*.").map_or(("", written), |name| ("*.", name));
+        let host = host_name(name).ok_or_else(|| {
+            format!("`{written}` is not a domain; write example.com or *.example.com, with no port")
+        })?;
+        Ok(Self(format!("{star}{host}")))
+    }
+}
+
+impl Domain {
+    /// `host` comes from [`host_name`].
+    pub fn covers(&self, host: &str) -> bool {
+        self.0.strip_prefix('*').map_or(self.0 == host, |ending| host.ends_with(ending))
+    }
+}
+
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The one spelling of a host: lower case, Punycode, and addresses in their usual form.
+pub fn host_name(written: &str) -> Option<String> {
+    let bracketed = written.starts_with('[') && written.ends_with(']');
+    if written.contains(['/', '\\', '@', '?', '#', '*']) || written.contains(':') && !bracketed {
+        return None;
+    }
+    let url = Url::parse(&format!("http://{written}")).ok()?;
+    let host = url.host_str()?.trim_end_matches('.');
+    (!host.is_empty() && !host.starts_with('.')).then(|| host.to_owned())
+}
+
+/// Decides each connection, and asks the user where the network is [`Network::Ask`]. An `Err` says
+/// why not, in words for the model.
+#[async_trait]
+pub trait Egress: Send + Sync {
+    /// For a tool that connects from `dsh` itself. It asks again for the host of each redirect.
+    async fn admit(&self, call: &Execution, host: &str) -> Result<(), ToolError>;
+
+    /// For a confined process. The user can be asked only while a call of that session runs.
+    async fn admit_process(&self, session: &SessionId, host: &str) -> Result<(), ToolError>;
+}
+
+impl Service for dyn Egress {
+    const NAME: &str = "egress";
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_domain_covers_its_other_spellings_and_no_lookalike() {
+        let set: NetworkSet = " Crates.IO., *.github.com bücher.example,127.0.0.2".parse().unwrap();
+        let covered = |host| {
+            host_name(host).is_some_and(|host| set.domains.iter().any(|it| it.covers(&host)))
+        };
+        for host in ["crates.io", "CRATES.io.", "a.b.github.com", "xn--bcher-kva.example", "127.2"]
+        {
+            assert!(covered(host), "{host}");
+        }
+        for host in
+            ["a.crates.io", "github.com", "notgithub.com", "crates.io@b.test", "b/crates.io"]
+        {
+            assert!(!covered(host), "{host}");
+        }
+    }
+
+    #[test]
+    fn a_slip_is_never_taken_for_a_list() {
+        for typed in ["", "no", "of", "https://crates.io", "crates.io:443", "a.*.com", "*.", ".io"]
+        {
+            assert!(typed.parse::<NetworkSet>().is_err(), "{typed}");
+        }
+        assert_eq!("OFF ".parse::<NetworkSet>().unwrap().network, Network::Off);
+    }
+}
