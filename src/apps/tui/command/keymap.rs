@@ -32,7 +32,7 @@ impl Keymap {
         for (id, keys) in &chosen {
             let Some(target) = table.iter().position(|it| it.command.id == **id) else { continue };
             let (in_dialogs, conditional) =
-                (table[target].navigates(), table[target].is_conditional());
+                (table[target].navigates(), table[target].command.is_conditional());
             // A key that the user gave away does not go on doing what it did. Dialogs have keys of
             // their own, and a command that is only sometimes on can share.
             let loses = |it: &&mut Bound| {
@@ -79,7 +79,7 @@ impl Keymap {
     pub fn command(&self, keys: &[Key], state: &State) -> Option<&Arc<Command>> {
         let runs =
             |it: &&Arc<Command>| matches!(it.action, Action::Run(_)) && it.is_available(state);
-        self.bound_to(keys).filter(runs).max_by_key(|command| command.when.is_some())
+        self.bound_to(keys).filter(runs).max_by_key(|command| command.is_conditional())
     }
 
     /// The keys that can follow `keys`, and what each leads to.
@@ -101,9 +101,5 @@ impl Keymap {
 impl Bound {
     fn navigates(&self) -> bool {
         matches!(self.command.action, Action::Navigate(_))
-    }
-
-    fn is_conditional(&self) -> bool {
-        self.command.when.is_some()
     }
 }

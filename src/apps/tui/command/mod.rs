@@ -2,6 +2,7 @@
 
 mod chord;
 mod keymap;
+mod trajectory;
 
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use futures::FutureExt;
 
 pub use self::chord::Chord;
 pub use self::keymap::{Bindings, Bound, Keymap};
+pub use self::trajectory::TRAJECTORY;
 use super::composer::Edit;
+use super::pane::Side;
 use super::screen::{Flow, Screen, State};
 
 pub struct Command {
@@ -21,6 +24,8 @@ pub struct Command {
     /// Its place and its word in the footer.
     pub hint: Option<(u8, &'static str)>,
     pub reach: Reach,
+    /// The id of the pane that it belongs to.
+    pub pane: Option<&'static str>,
     keys: Vec<Chord>,
     when: Option<Condition>,
 }
@@ -80,9 +85,9 @@ pub struct Slash {
 
 impl Command {
     pub fn new(id: impl Into<String>, about: impl Into<String>, action: Action) -> Self {
-        let (slash, hint, reach, keys, when) = Default::default();
+        let (slash, hint, reach, pane, keys, when) = Default::default();
         let reach = if matches!(action, Action::Edit(_)) { Reach::Draft } else { reach };
-        Self { id: id.into(), about: about.into(), action, slash, hint, reach, keys, when }
+        Self { id: id.into(), about: about.into(), action, slash, hint, reach, pane, keys, when }
     }
 
     /// A command that changes the screen and is done.
@@ -139,6 +144,16 @@ impl Command {
         self
     }
 
+    /// It is on only while that pane has the keys, and then hears its own before the pane does.
+    pub fn in_pane(mut self, id: &'static str) -> Self {
+        self.pane = Some(id);
+        self
+    }
+
+    fn is_conditional(&self) -> bool {
+        self.when.is_some() || self.pane.is_some()
+    }
+
     /// A word for it: its slash name, or else the end of its id.
     pub fn name(&self) -> &str {
         let own = self.id.split_once('.').map_or(&*self.id, |(_, name)| name);
@@ -146,7 +161,8 @@ impl Command {
     }
 
     pub fn is_available(&self, state: &State) -> bool {
-        self.when.as_ref().is_none_or(|holds| holds(state))
+        let has_keys = |id| state.panes.focus() == Side::Pane && state.panes.front() == Some(id);
+        self.pane.is_none_or(has_keys) && self.when.as_ref().is_none_or(|holds| holds(state))
     }
 
     pub fn start(&self, screen: &Screen, words: &str) -> Flow {

@@ -2,12 +2,15 @@
 
 mod layout;
 
+use std::any::Any;
+
 pub use self::layout::{Arrangement, Side};
 use super::canvas::Canvas;
 use super::dialog::{Panel, Reaction, Stroke};
 use super::screen::State;
+use crate::session::Seq;
 
-pub trait Pane: Send + 'static {
+pub trait Pane: Any + Send {
     /// The words on its tab. They must be clean.
     fn title(&self) -> String;
 
@@ -20,6 +23,11 @@ pub trait Pane: Send + 'static {
     /// While true, only a command that asks to can take a key from it.
     fn takes_every_key(&self) -> bool {
         false
+    }
+
+    /// The event of the session's log that the user has picked in it.
+    fn selected(&self) -> Option<Seq> {
+        None
     }
 
     /// What it showed has gone, so it should too.
@@ -79,6 +87,16 @@ impl Panes {
     /// The id of the pane on top.
     pub fn front(&self) -> Option<&str> {
         self.tabs.get(self.front).map(|tab| tab.id.as_str())
+    }
+
+    /// For a pane's own commands.
+    pub fn front_as<P: Pane>(&mut self) -> Option<&mut P> {
+        let pane: &mut dyn Any = self.tabs.get_mut(self.front)?.pane.as_deref_mut()?;
+        pane.downcast_mut()
+    }
+
+    pub fn selected(&self) -> Option<Seq> {
+        self.tabs.get(self.front)?.pane.as_ref()?.selected()
     }
 
     pub fn focus(&self) -> Side {

@@ -84,7 +84,8 @@ impl Dispatcher {
                 None
             });
         }
-        if single && side == Side::Pane && to_pane(&stroke, state) {
+        let is_panes_own = keymap.command(&keys, state).is_some_and(|it| it.pane.is_some());
+        if single && side == Side::Pane && !is_panes_own && to_pane(&stroke, state) {
             return None;
         }
         if single && side == Side::Chat {

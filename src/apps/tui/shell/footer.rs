@@ -120,7 +120,7 @@ pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
         .collect();
     if place == Reach::Panes {
         // The pane hears these first.
-        hints.retain(|(_, key, _)| canvas.keymap.nav(&key.0).is_none());
+        hints.retain(|(_, key, it)| it.pane.is_some() || canvas.keymap.nav(&key.0).is_none());
     }
     hints.sort_by_key(|((place, _), ..)| *place);
     hints.dedup_by_key(|(_, key, _)| *key);
