@@ -24,6 +24,8 @@
     - { id: llm-call-markup, name: llm-call-markup }
     - { id: usage-cost, name: usage-cost }
     - { id: run-limits, name: run-limits }
+    - { id: compaction-basic, name: compaction-basic }
+    - { id: tool-result-pruner, name: compaction-tool-result-pruner }
 
     - { id: world, name: world }
     - { id: sandbox, name: sandbox-local }

@@ -18,6 +18,7 @@
     - { id: tui-pager, name: tui-pager }
     - { id: tui-panes, name: tui-panes }
     - { id: tui-changes, name: tui-changes }
+    - { id: command-compact, name: tui-compact }
     - { id: tui-copy, name: tui-copy }
     - { id: tui-modes, name: tui-modes }
     - { id: tui-sandbox, name: tui-sandbox }

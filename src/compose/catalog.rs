@@ -10,6 +10,7 @@ const FAMILIES: &[&[Definition]] = &[
     apps::tui::FEATURES,
     plugins::agent::PLUGINS,
     plugins::changes::PLUGINS,
+    plugins::compaction::PLUGINS,
     plugins::context::PLUGINS,
     plugins::credentials::PLUGINS,
     plugins::jobs::PLUGINS,

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod changes;
+pub mod compaction;
 pub mod context;
 pub mod credentials;
 pub mod jobs;

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod approval;
 pub mod changes;
+pub mod compaction;
 pub mod cost;
 pub mod credentials;
 pub mod fs;

@@ -97,6 +97,11 @@ impl Event {
         self.kind == R::TYPE
     }
 
+    /// Whether it takes the place of earlier messages, and so is no news of its own.
+    pub fn replaces(&self) -> bool {
+        matches!(self.surface_op, Some(SurfaceOp::Replace(_)))
+    }
+
     /// The record, if the event is of that type and well formed.
     pub fn read<R: Record>(&self) -> Option<R> {
         self.is::<R>().then(|| self.decode().ok())?

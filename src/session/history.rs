@@ -97,7 +97,7 @@ impl History {
     /// A result that answers no open call would make every later request invalid, so it is dropped.
     fn answer(&mut self, event: &Event) -> Result<(), FoldError> {
         let message = event.decode::<ToolFinished>()?.message;
-        if !matches!(event.surface_op, Some(SurfaceOp::Replace(_))) {
+        if !event.replaces() {
             let id = message.result().map(|result| &result.tool_call_id);
             let Some(index) = self.open.calls.iter().position(|call| Some(&call.id) == id) else {
                 return Ok(());
@@ -129,7 +129,17 @@ impl History {
 
     /// What the model sees, oldest first.
     pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Arc<Message>> {
-        self.nodes.iter().map(|node| &node.message).filter(|message| !message.content.is_empty())
+        self.placed().map(|(_, message)| message)
+    }
+
+    /// The same, each with the event that put it there.
+    pub fn placed(&self) -> impl DoubleEndedIterator<Item = (Seq, &Arc<Message>)> {
+        let seen = self.nodes.iter().filter(|node| !node.message.content.is_empty());
+        seen.map(|node| (node.seq, &node.message))
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.open.turn.is_some()
     }
 
     /// The system prompt in force, and the event that a new one must replace.

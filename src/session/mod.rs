@@ -8,12 +8,15 @@ mod message;
 mod records;
 mod repair;
 mod request;
+mod size;
 #[cfg(test)]
 mod tests;
 mod title;
 
 pub use card::{Body, Card, CheckItem, CheckState};
-pub use event::{Event, FORMAT_VERSION, Header, Millis, Record, Seq, SessionId, SurfaceOp};
+pub use event::{
+    Event, FORMAT_VERSION, Header, Millis, Record, Replace, Seq, SessionId, SurfaceOp,
+};
 pub use history::{FoldError, History};
 pub use inner::{InnerCalled, InnerFinished};
 pub use message::{Block, CallId, Image, Message, Role, Source, ToolCall, ToolResult};

@@ -5,6 +5,7 @@
 
 mod bash;
 mod cli;
+mod compaction;
 mod config;
 mod confinement;
 mod files;

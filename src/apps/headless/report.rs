@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::Update;
+use crate::seams::compaction::CompactionEnd;
 use crate::seams::cost::Tally;
 use crate::seams::launch::Exit;
 use crate::seams::llm::RetryScheduled;
@@ -52,7 +53,7 @@ impl Report {
                     self.stdout.extend([&line, "\n"]);
                 }
                 self.started |= event.is::<TurnStart>();
-                if self.started {
+                if self.started && !event.replaces() {
                     self.tally.add(&event);
                     self.narrate(&event);
                 }
@@ -89,6 +90,8 @@ impl Report {
             self.say(format!("  {name} {}", first_line(&title)).trim_end());
         } else if let Some(RetryScheduled { retry, delay_ms, failure, .. }) = event.read() {
             self.say(&format!("retry {retry} in {:.1}s: {failure}", delay_ms as f64 / 1000.0));
+        } else if let Some(end) = event.read::<CompactionEnd>() {
+            self.say(&end.news());
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
             self.end = Some(reason);
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Agent, Step};
 use crate::kernel::{Bail, Emit, Event, Parallel, Serial, Waterfall};
-use crate::seams::llm::Chunk;
+use crate::seams::llm::{Chunk, Route};
 use crate::session::{Failure, Message, ModelChoice};
 
 /// An agent has been opened, and nobody has seen it yet. An error fails the opening.
@@ -63,7 +63,9 @@ impl Waterfall for PreStep {
 impl PreStep {
     /// Tells the model something, ahead of what the user said, unless that is already the last
     /// thing that `plugin` told it. Facts that change travel this way to keep the prefix stable.
+    /// Compaction keeps the message word for word.
     pub fn state(&mut self, plugin: &str, text: &str) {
+        self.step.agent.state.lock().stating.insert(plugin.to_owned());
         let known = self.step.agent.session().history(|history| {
             let last = history.messages().rfind(|message| message.is_from(plugin));
             last.is_some_and(|message| message.text() == text)
@@ -88,6 +90,24 @@ impl Event for ChooseModel {
 
 impl Waterfall for ChooseModel {
     type Output = ModelChoice;
+}
+
+/// The route of one attempt is known, and the step's messages are logged. A listener may fit the
+/// two together: it may rewrite the history, or lower the route's limits.
+#[derive(Serialize)]
+pub struct Routed {
+    #[serde(flatten)]
+    pub step: Step,
+    #[serde(skip)]
+    pub route: Route,
+}
+
+impl Event for Routed {
+    const NAME: &str = "agent/route";
+}
+
+impl Waterfall for Routed {
+    type Output = Route;
 }
 
 /// Part of a reply has arrived. It is logged later, with the whole reply.

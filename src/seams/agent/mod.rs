@@ -3,6 +3,7 @@
 mod events;
 mod inbox;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -90,6 +91,7 @@ struct State {
     alarms: Vec<String>,
     /// How many turns those have started since the user last spoke.
     wakes: u32,
+    stating: HashSet<String>,
 }
 
 impl State {
@@ -176,6 +178,11 @@ impl Agent {
         self.cancel();
         self.idle().await;
         self.ctx.close().await;
+    }
+
+    /// The plugins whose newest message must stay in the model's sight: see [`PreStep::state`].
+    pub fn stating(&self) -> HashSet<String> {
+        self.state.lock().stating.clone()
     }
 
     /// For the loop: the messages sent since the last step.

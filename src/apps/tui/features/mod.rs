@@ -6,6 +6,7 @@ mod bang;
 mod changes;
 mod chat;
 mod commands;
+mod compact;
 mod copy;
 mod cost;
 mod detach;
@@ -40,6 +41,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<changes::ChangesPane>(),
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),
+    Definition::of::<compact::CompactCommand>(),
     Definition::of::<copy::Clipboard>(),
     Definition::of::<cost::CostDisplay>(),
     Definition::of::<detach::Detach>(),

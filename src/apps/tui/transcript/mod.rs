@@ -11,6 +11,7 @@ pub use self::card::{ToolCard, body_rows};
 pub use self::printer::Printer;
 pub use self::view::Detail;
 use crate::seams::agent::{InboxSpliced, Queue};
+use crate::seams::compaction::{CompactionEnd, CompactionStart};
 use crate::seams::llm::{Chunk, RetryScheduled, RetryStarted};
 use crate::session::{
     AssistantAttempt, AssistantMessage, Body, CallId, Card, CheckItem, EndReason, Event,
@@ -194,6 +195,9 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, event: &Event) {
+        if event.replaces() {
+            return;
+        }
         let time = event.time;
         if event.is::<TurnStart>() {
             self.turn =
@@ -227,6 +231,10 @@ impl Transcript {
             self.add_retry(&retry, time);
         } else if event.is::<RetryStarted>() {
             self.turn.iter_mut().for_each(|turn| turn.retry_at = None);
+        } else if let Some(start) = event.read::<CompactionStart>() {
+            self.push(Entry::Notice { tone: Tone::Info, text: start.news().to_owned() });
+        } else if let Some(end) = event.read() {
+            self.add_compaction(&end);
         } else if let Some(splice) = event.read() {
             self.splice_waiting(splice);
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
@@ -302,6 +310,15 @@ impl Transcript {
         let limit = retry.max_retries.map(|most| format!(" of {most}")).unwrap_or_default();
         let text = format!("{} (retry {}{limit})", retry.failure, retry.retry);
         self.push(Entry::Notice { tone: Tone::Warning, text });
+    }
+
+    fn add_compaction(&mut self, end: &CompactionEnd) {
+        if end.pruned + end.summarised > 0 {
+            let input_tokens = end.tokens_after;
+            self.usage = Some(Usage { input_tokens, estimated: true, ..Usage::default() });
+        }
+        let tone = if end.went_well() { Tone::Info } else { Tone::Warning };
+        self.push(Entry::Notice { tone, text: end.news() });
     }
 
     /// Plugins' messages hold their places as empty texts, since a splice counts them.

@@ -6,13 +6,13 @@ use futures::StreamExt;
 
 use super::reply::Reply;
 use super::{ABORTED, plugin_failure};
-use crate::seams::agent::{ChooseModel, Recovery, RequestFailed, Step, Streamed};
-use crate::seams::llm::{DefaultModel, Llm};
+use crate::seams::agent::{ChooseModel, Recovery, RequestFailed, Routed, Step, Streamed};
+use crate::seams::llm::{DefaultModel, Llm, Route};
 use crate::seams::prompt::{Assemble, Assembly, SystemPrompt};
 use crate::seams::sessions::now;
 use crate::session::{
-    EndReason, Failure, FailureCode, HeaderChanged, HeaderReason, History, Message, ModelChoice,
-    Request, RequestContext, RequestHeader, Role, SurfaceOp, SystemMessage, ToolCall, ToolFinished,
+    EndReason, Failure, FailureCode, HeaderChanged, HeaderReason, History, Message, Request,
+    RequestContext, RequestHeader, Role, SurfaceOp, SystemMessage, ToolCall, ToolFinished,
     ToolSchema, UserMessage,
 };
 
@@ -52,7 +52,10 @@ impl Asker {
             let event =
                 ChooseModel { step: step.clone(), config: self.model.choice_of(&step.agent) };
             let choice = ctx.waterfall(event, async |event| event.config).await;
-            let request = self.log_header(step, &choice, tools.clone())?;
+            let route = self.llm.adapter(ctx, &choice.provider)?.resolve(&choice)?;
+            let fitting = ctx.waterfall(Routed { step: step.clone(), route }, async |it| it.route);
+            let route = step.cancel.run_until_cancelled(fitting).await.ok_or(ABORTED)?;
+            let request = self.log_header(step, route, tools.clone())?;
             let mut reply = Reply::new(&request);
             let receiving = self.receive(step, request, &mut reply);
             let failure = match step.cancel.run_until_cancelled(receiving).await {
@@ -80,11 +83,10 @@ impl Asker {
     fn log_header(
         &self,
         step: &Step,
-        choice: &ModelChoice,
+        route: Route,
         tools: Vec<Arc<ToolSchema>>,
     ) -> Result<Request, Failure> {
         let session = step.agent.session();
-        let route = self.llm.adapter(step.agent.ctx(), &choice.provider)?.resolve(choice)?;
         let context = RequestContext {
             provider: route.config.provider.clone(),
             model: route.config.model.clone(),

@@ -1,0 +1,257 @@
+//! Decides when to compact: at the threshold, when a request is refused, and when asked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::config::Config;
+use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
+use super::run::{Job, Outcome};
+use super::summary::Summariser;
+use crate::kernel::{Context, Next, Plugin};
+use crate::seams::agent::{Agent, Created, Recovery, RequestFailed, Routed, Status};
+use crate::seams::compaction::{Compact, Compacted, CompactionEnd, CompactionStart, Trigger};
+use crate::seams::llm::{DefaultModel, Llm, Purpose, Route};
+use crate::session::{CallConfig, FailureCode, History, RequestContext, SessionId, StepId};
+
+/// How many times the reply's room is halved for one request.
+const MOST_LOWERINGS: u32 = 4;
+
+pub struct Compaction {
+    llm: Arc<Llm>,
+    models: Arc<dyn DefaultModel>,
+    config: Config,
+    /// By provider and model: what refusals have shown.
+    limits: Mutex<HashMap<(String, String), Limit>>,
+    sessions: Mutex<HashMap<SessionId, Arc<Watch>>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Limit {
+    window: Option<u64>,
+    /// The server wants room in the window for the longest reply allowed.
+    counts_output: bool,
+}
+
+#[derive(Default)]
+struct Watch {
+    /// Held while the history is compacted, which the next request must wait for.
+    tries: tokio::sync::Mutex<Tries>,
+    /// The focus of a compaction that was asked for during a turn.
+    asked: Mutex<Option<String>>,
+}
+
+#[derive(Default)]
+struct Tries {
+    /// The turn in which compacting at the threshold did not help, and is not tried again.
+    futile_in: Option<u32>,
+    /// The step that the rest are about.
+    at: StepId,
+    compactions: u32,
+    lowerings: u32,
+    output: Option<u64>,
+}
+
+/// A request that is about to be sent, or has been refused.
+struct Need<'a> {
+    agent: &'a Arc<Agent>,
+    model: &'a CallConfig,
+    window: u64,
+    size: u64,
+}
+
+impl Plugin for Compaction {
+    const NAME: &str = "compaction-basic";
+    const ABOUT: &str = "Summarises the older conversation when the context fills";
+    type Inject = (Arc<Llm>, Arc<dyn DefaultModel>);
+    type Config = Config;
+
+    async fn apply(
+        ctx: &Context,
+        (llm, models): Self::Inject,
+        config: Config,
+    ) -> anyhow::Result<()> {
+        config.check()?;
+        let (limits, sessions) = Default::default();
+        let this = Arc::new(Self { llm, models, config, limits, sessions });
+        ctx.on_parallel((), close_bracket);
+        ctx.intercept(this.clone(), Self::before_request);
+        ctx.intercept(this.clone(), Self::after_refusal);
+        ctx.on_serial(this, |this: Arc<Self>, asked: Arc<Compact>| async move {
+            Some(this.on_demand(&asked).await)
+        });
+        Ok(())
+    }
+}
+
+impl Compaction {
+    async fn before_request(self: Arc<Self>, event: Routed, next: Next<Routed>) -> Route {
+        let (agent, at) = (event.step.agent.clone(), event.step.at);
+        let mut route = next.run(event).await;
+        route.context_window = self.window(&route);
+        let watch = self.watch(&agent);
+        let mut tries = watch.tries.lock().await;
+        if tries.at != at {
+            *tries = Tries { at, futile_in: tries.futile_in, ..Tries::default() };
+        }
+
+        let (window, size) = (route.context_window, agent.session().history(History::tokens));
+        let need = Need { agent: &agent, model: &route.config, window, size };
+        let asked = watch.asked.lock().take();
+        if let Some(focus) = asked {
+            self.compact(&need, Trigger::Manual, &focus).await;
+        } else if self.config.auto
+            && size >= self.config.budget(&route.config, window).threshold
+            && tries.futile_in != Some(at.turn)
+            && tries.compactions == 0
+            && let Outcome::StillFull | Outcome::Failed { .. } =
+                self.compact(&need, Trigger::Threshold, "").await
+        {
+            tries.futile_in = Some(at.turn);
+        }
+
+        if self.limit(&route.config, |limit| limit.counts_output) {
+            let cap = route.config.max_tokens.unwrap_or(window);
+            let cap = fit_output(cap, agent.session().history(History::tokens), window);
+            route.config.max_tokens = Some(tries.output.map_or(cap, |most| most.min(cap)));
+        }
+        route
+    }
+
+    async fn after_refusal(
+        self: Arc<Self>,
+        mut event: RequestFailed,
+        next: Next<RequestFailed>,
+    ) -> Recovery {
+        if event.failure.code == FailureCode::ContextWindowExceeded {
+            match self.make_room(&event.step.agent, Refusal::read(&event.failure.message)).await {
+                Ok(()) => return Recovery::Retry,
+                Err(why_not) => {
+                    let said = event.failure.message.trim_end_matches('.');
+                    event.failure.message = format!("{said}; {why_not}");
+                }
+            }
+        }
+        next.run(event).await
+    }
+
+    async fn make_room(self: &Arc<Self>, agent: &Arc<Agent>, said: Refusal) -> Result<(), String> {
+        let session = agent.session();
+        let sent = session.history(|history| Some(history.header()?.config.clone()));
+        let (model, context) =
+            sent.zip(session.latest::<RequestContext>()).ok_or("it was not sent")?;
+        let window =
+            said.window.map_or(context.context_window, |it| it.min(context.context_window));
+        self.limit(&model, |limit| limit.window = said.window.or(limit.window));
+        let measured = session.history(History::tokens);
+        let size = said.input.map_or(measured, |input| input.max(measured));
+
+        let watch = self.watch(agent);
+        let mut tries = watch.tries.lock().await;
+        let lower = model.max_tokens.unwrap_or(window) / 2;
+        if said.counts_output
+            && size < self.config.budget(&model, window).threshold
+            && lower >= LEAST_OUTPUT
+            && tries.lowerings < MOST_LOWERINGS
+        {
+            self.limit(&model, |limit| limit.counts_output = true);
+            (tries.lowerings, tries.output) = (tries.lowerings + 1, Some(lower));
+            return Ok(());
+        }
+        if !self.config.auto {
+            return Err("`compaction-basic.auto` is off, so use /compact".to_owned());
+        }
+        if tries.compactions >= self.config.max_overflow_retries {
+            return Err("it does not fit even after compacting".to_owned());
+        }
+        tries.compactions += 1;
+        // Whatever the figures say, the request was too large: the window is no larger than it.
+        let size =
+            if said.window.is_some() && said.input.is_none() { size.max(window) } else { size };
+        let need = Need { agent, model: &model, window: window.min(size), size };
+        match self.compact(&need, Trigger::Overflow, "").await {
+            Outcome::Roomy | Outcome::StillFull | Outcome::Failed { shrank: true, .. } => Ok(()),
+            Outcome::Failed { error, .. } => Err(format!("compacting failed: {error}")),
+            Outcome::Nothing => Err("nothing is left to compact, since the instructions, the \
+                tools and the last prompt are never summarised"
+                .to_owned()),
+        }
+    }
+
+    async fn on_demand(self: &Arc<Self>, asked: &Compact) -> anyhow::Result<Compacted> {
+        let Compact { agent, focus } = asked;
+        let watch = self.watch(agent);
+        let lock = watch.tries.try_lock().ok();
+        // With the lock held, a turn that starts now cannot get as far as its first request.
+        let Some(_lock) = lock.filter(|_| *agent.status().borrow() == Status::Idle) else {
+            *watch.asked.lock() = Some(focus.clone());
+            return Ok(Compacted::Later);
+        };
+        watch.asked.lock().take();
+        let choice = self.models.choice_of(agent);
+        let route = self.llm.adapter(agent.ctx(), &choice.provider)?.resolve(&choice)?;
+        let size = agent.session().history(History::tokens);
+        let need = Need { agent, model: &route.config, window: self.window(&route), size };
+        if let Outcome::Nothing = self.compact(&need, Trigger::Manual, focus).await {
+            return Ok(Compacted::TooShort);
+        }
+        agent.session().sync().await?;
+        Ok(Compacted::Logged)
+    }
+
+    async fn compact(&self, need: &Need<'_>, trigger: Trigger, focus: &str) -> Outcome {
+        let Need { agent, model, window, size } = *need;
+        let (budget, retries) = (self.config.budget(model, window), self.config.compaction_retries);
+        let summariser = self.summariser(agent, focus);
+        Job { agent, trigger, budget, size, retries, summariser }.run().await
+    }
+
+    fn summariser<'a>(
+        &'a self,
+        agent: &'a Arc<Agent>,
+        focus: &'a str,
+    ) -> anyhow::Result<Summariser<'a>> {
+        let mut choice = self.models.for_purpose(agent, Purpose::Summary);
+        let set = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
+        choice.provider = set(&self.config.summarization_provider).unwrap_or(choice.provider);
+        choice.model = set(&self.config.summarization_model).unwrap_or(choice.model);
+        let adapter = self.llm.adapter(agent.ctx(), &choice.provider)?;
+        // Thinking would use up the room that the summary needs.
+        choice.reasoning_effort = adapter.efforts(&choice.model).into_iter().min();
+        let (window, max_tokens) =
+            (self.window(&adapter.resolve(&choice)?), self.config.max_tokens);
+        Ok(Summariser { llm: &self.llm, agent, choice, window, max_tokens, focus })
+    }
+
+    fn window(&self, route: &Route) -> u64 {
+        let shown = self.limit(&route.config, |limit| limit.window);
+        shown.map_or(route.context_window, |shown| shown.min(route.context_window))
+    }
+
+    fn limit<T>(&self, model: &CallConfig, use_it: impl FnOnce(&mut Limit) -> T) -> T {
+        use_it(self.limits.lock().entry((model.provider.clone(), model.model.clone())).or_default())
+    }
+
+    fn watch(self: &Arc<Self>, agent: &Agent) -> Arc<Watch> {
+        let id = agent.session().id();
+        let begin = || {
+            let (this, id) = (self.clone(), id.clone());
+            agent.ctx().defer(async move { drop(this.sessions.lock().remove(&id)) });
+            Arc::default()
+        };
+        self.sessions.lock().entry(id.clone()).or_insert_with(begin).clone()
+    }
+}
+
+/// A crash or a fork may have left one open. The history is whole either way.
+async fn close_bracket((): (), created: Arc<Created>) -> anyhow::Result<()> {
+    let session = created.agent.session();
+    if let Some(CompactionStart { compaction_id, .. }) = session.latest()
+        && session.history(|it| it.count::<CompactionStart>() > it.count::<CompactionEnd>())
+    {
+        let error = Some("dsh stopped in the middle of it".to_owned());
+        session.append(&CompactionEnd { compaction_id, error, ..CompactionEnd::default() });
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! Which messages a summary may replace.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::session::{Message, Role, Seq, Source};
+
+pub type Placed = (Seq, Arc<Message>);
+
+/// The history in three parts. The first, which stays, is the system prompt and the standing
+/// messages that follow it.
+pub struct Plan {
+    pub old: Vec<Placed>,
+    pub recent: Vec<Placed>,
+    /// The standing messages among the old, which must be said again.
+    pub standing: Vec<Arc<Message>>,
+}
+
+impl Plan {
+    /// The newest message of each plugin in `stating` is a standing one. At most `retained` tokens
+    /// are recent, except that a prompt which has had no reply always is.
+    pub fn new(mut all: Vec<Placed>, stating: &HashSet<String>, retained: u64) -> Self {
+        let newest = |plugin: &String| all.iter().rfind(|(_, it)| it.is_from(plugin));
+        let standing: HashSet<Seq> = stating.iter().filter_map(newest).map(|it| it.0).collect();
+        let stays = |(seq, it): &&Placed| it.role == Role::System || standing.contains(seq);
+        let start = all.iter().take_while(stays).count();
+
+        let mut tokens = 0;
+        let fitting = all[start..].iter().rev().take_while(|(_, message)| {
+            tokens += message.tokens();
+            tokens <= retained
+        });
+        let mut end = all.len() - fitting.count();
+        // A result goes wherever its call does.
+        end += all[end..].iter().take_while(|(_, message)| message.result().is_some()).count();
+        let spoken = |(_, it): &Placed| it.source == Source::User || it.role == Role::Assistant;
+        if let Some(last) = all.iter().rposition(spoken)
+            && all[last].1.source == Source::User
+        {
+            end = end.min(last);
+        }
+
+        let recent = all.split_off(end);
+        let old = all.split_off(start);
+        let standing = old.iter().filter(|(seq, _)| standing.contains(seq));
+        Self { standing: standing.map(|(_, message)| message.clone()).collect(), old, recent }
+    }
+
+    /// What a summary would stand in for.
+    pub fn old_tokens(&self) -> u64 {
+        let standing: u64 = self.standing.iter().map(|message| message.tokens()).sum();
+        self.old.iter().map(|(_, message)| message.tokens()).sum::<u64>() - standing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::CallId;
+
+    /// A letter to a message, each of 10 tokens: system, instructions, user, assistant, result.
+    fn split(history: &str, retained: u64) -> (String, String, usize) {
+        let text = "x".repeat(40);
+        let message = |letter| match letter {
+            's' => Message { role: Role::System, ..Message::context("prompt", &text) },
+            'i' => Message::context("instructions", &text),
+            'u' => Message::user(&text),
+            'a' => Message { role: Role::Assistant, ..Message::context("model", &text) },
+            _ => Message::tool_result(CallId::default(), &text, false),
+        };
+        let all = (0..).zip(history.chars().map(message).map(Arc::new)).collect();
+        let plan = Plan::new(all, &["instructions".to_owned()].into(), retained);
+        let letters =
+            |part: &[Placed]| part.iter().map(|it| &history[it.0 as usize..][..1]).collect();
+        (letters(&plan.old), letters(&plan.recent), plan.standing.len())
+    }
+
+    #[test]
+    fn the_cut_keeps_the_opening_a_waiting_prompt_and_calls_with_their_results() {
+        for (history, retained, old, recent, restated) in [
+            ("siuarrarr", 30, "uarr", "arr", 0),
+            ("siuarrarr", 20, "uarrarr", "", 0),
+            ("siuarrarr", 50, "uarr", "arr", 0),
+            ("siuau", 0, "ua", "u", 0),
+            ("siuu", 0, "u", "u", 0),
+            ("siu", 0, "", "u", 0),
+            ("siuaiuar", 20, "iuaiu", "ar", 1),
+            ("", 0, "", "", 0),
+        ] {
+            let expected = (old.to_owned(), recent.to_owned(), restated);
+            assert_eq!(split(history, retained), expected, "{history} keeping {retained}");
+        }
+    }
+}
