@@ -17,6 +17,7 @@
     - { id: tui-bang, name: tui-bang }
     - { id: tui-pager, name: tui-pager }
     - { id: tui-panes, name: tui-panes }
+    - { id: tui-trajectory, name: tui-trajectory }
     - { id: tui-changes, name: tui-changes }
     - { id: command-compact, name: tui-compact }
     - { id: tui-copy, name: tui-copy }

@@ -1,6 +1,7 @@
 //! Panes, with Changes as the example: where they go, and who has the keys.
 
 mod changes;
+mod trajectory;
 
 use alacritty_terminal::term::TermMode;
 use insta::assert_snapshot;

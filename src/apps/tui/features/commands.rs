@@ -142,11 +142,12 @@ async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 fn key_list(canvas: &Canvas) -> Lines {
-    const GROUPS: [(&str, &str); 9] = [
+    const GROUPS: [(&str, &str); 10] = [
         ("chat", "Conversation"),
         ("choose", "Choices"),
         ("transcript", "Transcript"),
         ("pane", "Panes"),
+        ("trajectory", "Trajectory"),
         ("terminal", "Terminals"),
         ("jobs", "Jobs"),
         ("app", "dsh"),

@@ -30,6 +30,7 @@ mod sessions;
 mod settings;
 mod terminals;
 mod themes;
+mod trajectory;
 mod trust;
 
 use crate::kernel::Definition;
@@ -66,4 +67,5 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<terminals::TerminalPanes>(),
     Definition::of::<themes::Themes>(),
     Definition::of::<trust::TrustDialog>(),
+    Definition::of::<trajectory::TrajectoryView>(),
 ];

@@ -30,6 +30,8 @@ pub struct Glyphs {
     pub checked: &'static str,
     pub unchecked: &'static str,
     pub in_progress: &'static str,
+    /// For the parts of a bar, darkest first.
+    pub shades: [&'static str; 4],
 }
 
 impl GlyphSet {
@@ -50,6 +52,7 @@ impl GlyphSet {
                 checked: "[✓]",
                 unchecked: "[ ]",
                 in_progress: "[▸]",
+                shades: ["█", "▓", "▒", "░"],
             },
             Self::Ascii => &Glyphs {
                 prompt: ">",
@@ -66,6 +69,7 @@ impl GlyphSet {
                 checked: "[x]",
                 unchecked: "[ ]",
                 in_progress: "[>]",
+                shades: ["#", "=", "+", ":"],
             },
         }
     }

@@ -1,0 +1,85 @@
+//! Which rows are in the context, and how many tokens each origin has there.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+
+use super::row::{Origin, Row};
+use crate::session::{Event, Seq, SurfaceOp};
+
+#[derive(Default)]
+pub struct Ledger {
+    /// The history's list of messages, with the rows of each.
+    messages: Vec<(Seq, Range<usize>)>,
+    /// The row of the header in force.
+    header: Option<usize>,
+    tokens: IndexMap<Origin, u64>,
+    /// What the provider last counted, and our estimate of the same.
+    counted: Option<(u64, u64)>,
+    pub window: Option<u64>,
+}
+
+impl Ledger {
+    /// Puts the rows at `own` in the context, and gives the first of those that they replace.
+    pub fn place(&mut self, event: &Event, own: Range<usize>, rows: &mut [Row]) -> Option<usize> {
+        rows[own.clone()].iter().for_each(|row| self.enter(row));
+        let position = |seq| self.messages.iter().position(|(its, _)| *its == seq);
+        let span = match event.surface_op {
+            Some(SurfaceOp::Replace(span)) => position(span.start_seq).zip(position(span.end_seq)),
+            _ => None,
+        };
+        let end = self.messages.len();
+        let span = span.filter(|(first, last)| first <= last).map_or(end..end, |(a, b)| a..b + 1);
+        let gone = self.messages.splice(span, [(event.seq, own)]).flat_map(|(_, rows)| rows);
+        let gone: Vec<_> = gone.collect();
+        gone.iter().for_each(|row| self.leave(&mut rows[*row], event.seq));
+        self.counted.take_if(|_| !gone.is_empty());
+        gone.first().copied()
+    }
+
+    pub fn place_header(&mut self, row: usize, rows: &mut [Row]) {
+        self.enter(&rows[row]);
+        if let Some(old) = self.header.replace(row) {
+            let by = rows[row].seq;
+            self.leave(&mut rows[old], by);
+        }
+    }
+
+    fn enter(&mut self, row: &Row) {
+        *self.tokens.entry(row.origin.clone()).or_default() += row.tokens.unwrap_or(0);
+    }
+
+    fn leave(&mut self, row: &mut Row, by: Seq) {
+        row.replaced_by = Some(by);
+        *self.tokens.entry(row.origin.clone()).or_default() -= row.tokens.unwrap_or(0);
+    }
+
+    /// The provider has counted all that is there now.
+    pub fn count(&mut self, tokens: Option<u64>) {
+        self.counted = tokens.filter(|tokens| *tokens > 0).map(|tokens| (tokens, self.estimate()));
+    }
+
+    pub fn estimate(&self) -> u64 {
+        self.tokens.values().sum()
+    }
+
+    /// The provider's count with what has come since, unless messages were replaced after it.
+    pub fn counted(&self) -> Option<u64> {
+        let (counted, then) = self.counted?;
+        Some(counted.saturating_add(self.estimate()).saturating_sub(then))
+    }
+
+    /// Largest first.
+    pub fn shares(&self) -> Vec<(Origin, u64)> {
+        let shares = self.tokens.iter().filter(|(_, tokens)| **tokens > 0);
+        let mut shares: Vec<_> = shares.map(|(origin, tokens)| (origin.clone(), *tokens)).collect();
+        shares.sort_by_key(|(_, tokens)| Reverse(*tokens));
+        shares
+    }
+
+    /// The places of the rows that are in the context.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        self.header.into_iter().chain(self.messages.iter().flat_map(|(_, rows)| rows.clone()))
+    }
+}
