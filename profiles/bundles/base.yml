@@ -42,3 +42,4 @@
     - { id: terminals, name: terminals-local }
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
+    - { id: changes, name: changes-git }

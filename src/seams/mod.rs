@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod approval;
 pub mod changes;
+pub mod checkpoints;
 pub mod compaction;
 pub mod cost;
 pub mod credentials;
@@ -24,3 +25,4 @@ pub mod terminal;
 pub mod terminals;
 pub mod tools;
 pub mod trust;
+pub mod worktrees;

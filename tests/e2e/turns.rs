@@ -18,8 +18,8 @@ fn a_turn_is_logged_in_order_with_dense_numbers() {
     assert_eq!(kinds(&log[start..]), [
         "turn/start", "agent/inbox/spliced",
         "step/start", "system/message", "user/message", "user/message", "request/header",
-        "request/context", "assistant/message", "tool/call", "tool/result", "step/end",
-        "step/start", "assistant/message", "step/end", "turn/end",
+        "request/context", "assistant/message", "tool/call", "checkpoint/taken", "tool/result",
+        "step/end", "step/start", "assistant/message", "step/end", "checkpoint/moved", "turn/end",
     ]);
     assert!(log.iter().enumerate().all(|(seq, event)| event["seq"] == seq));
     let text = std::fs::read_to_string(rig.log_path()).unwrap();
@@ -31,7 +31,7 @@ fn a_turn_is_logged_in_order_with_dense_numbers() {
 #[test]
 fn the_log_is_written_before_the_request_and_before_the_tool_body() {
     let rig =
-        Rig::new([Reply::bash("tail -n 1 $DSH_HOME/trajectories/*/*"), Reply::stream().stalls()]);
+        Rig::new([Reply::bash("tail -n 2 $DSH_HOME/trajectories/*/*"), Reply::stream().stalls()]);
     let _running = rig.spawn(&["run", "go"]);
     assert_has(&rig.model.request(1).tool_results()[0], r#""type":"tool/call""#);
     assert_eq!(kinds(&rig.log()).last_chunk(), Some(&["tool/result", "step/end", "step/start"]));

@@ -1,123 +1,121 @@
-//! Runs `snapshots.sh` in the execution world, and reads what git says there.
+//! Runs the scripts in this folder in the execution world.
 //!
-//! The agent can write `.git/config`, and git runs programs named in it. So git gets the rights
-//! that the agent has at that moment, and never more.
+//! Git runs programs that are named in the repository's configuration. So it gets the rights that
+//! the agent has at that moment, and may write without them only when the user asks for that.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail};
-use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Config;
 use crate::seams::agent::Agent;
-use crate::seams::changes::{FileChange, Kind, Lines, Patch};
-use crate::seams::sandbox::{Confinement, SandboxPolicy};
+use crate::seams::checkpoints::{Checkpoint, TreeId};
+use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
+use crate::seams::sessions::now;
 use crate::seams::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
 
-const SCRIPT: &str = include_str!("snapshots.sh");
+/// Its arguments name one of its functions, and are passed on to that.
+const SCRIPT: &str = concat!(
+    include_str!("store.sh"),
+    include_str!("snapshot.sh"),
+    include_str!("restore.sh"),
+    include_str!("worktree.sh"),
+    r#"[[ $1 == leave || $1 == discard ]] || enter; "$@""#,
+);
 const MOST_OUTPUT: usize = 4 << 20;
+const DAY: i64 = 24 * 60 * 60 * 1000;
 
+#[derive(Clone)]
 pub struct Git {
     pub subprocess: Arc<dyn Subprocess>,
     pub policy: Arc<dyn SandboxPolicy>,
+    /// Whose rights it has.
     pub agent: Arc<Agent>,
-    pub config: Config,
-    /// Names the private folder.
+    /// The narrowest mode to run in.
+    pub least: SandboxMode,
+    pub cwd: PathBuf,
+    pub config: Arc<Config>,
+    /// Names the private index.
     pub id: Uuid,
     pub closing: CancellationToken,
 }
 
-/// Whose doing the changes since the last snapshot are.
-#[derive(Clone, Copy)]
-pub enum Snapshot {
-    First,
-    Others,
-    Session,
-}
-
-struct Output {
-    bytes: Vec<u8>,
+pub struct Output {
+    pub bytes: Vec<u8>,
     /// There was more.
-    cut: bool,
+    pub cut: bool,
 }
 
 impl Git {
+    /// For what the user asked for, which has to write even in a read-only session.
+    pub fn writing(&self) -> Self {
+        Self { least: SandboxMode::WorkspaceWrite, ..self.clone() }
+    }
+
+    /// Another folder, with an index of its own.
+    pub fn at(&self, cwd: PathBuf) -> Self {
+        Self { cwd, id: Uuid::new_v4(), ..self.clone() }
+    }
+
     pub fn confinement(&self) -> Confinement {
-        self.policy.confinement(&self.agent)
+        let own = self.policy.confinement(&self.agent);
+        Confinement { mode: own.mode.max(self.least), ..own }
     }
 
-    pub async fn snapshot(&self, which: Snapshot) -> anyhow::Result<()> {
-        let verb = match which {
-            Snapshot::First => "start",
-            Snapshot::Others => "disown",
-            Snapshot::Session => "record",
-        };
-        let Config { max_files, max_file_bytes, .. } = self.config;
-        self.run(&[verb, &max_files.to_string(), &max_file_bytes.to_string()]).await.map(drop)
+    pub async fn checkpoint(&self) -> anyhow::Result<Checkpoint> {
+        let mut lines = self.lines(&["checkpoint"]).await?.into_iter();
+        let tree = lines.next().context("git made no tree")?.try_into()?;
+        let commit = lines.next().and_then(|line| line.try_into().ok());
+        let branch = lines.next().filter(|name| name.starts_with("refs/heads/"));
+        Ok(Checkpoint { tree, commit, branch })
     }
 
-    pub async fn list(self: &Arc<Self>) -> anyhow::Result<Vec<FileChange>> {
-        let Output { bytes, cut: false } = self.run(&["list"]).await? else {
-            bail!("too many files have changed");
-        };
-        let listing = spelled(&bytes);
-        let entries = parse(&listing).context("git's list of changes cannot be read")?;
-        let change = |Entry { path, kind, lines, modes, blobs }| {
-            let patch = Blobs {
-                git: self.clone(),
-                modes: modes.map(str::to_owned),
-                ids: lines.map(|_| blobs.map(str::to_owned)),
-            };
-            FileChange { path: path.to_owned(), kind, lines, patches: vec![Arc::new(patch)] }
-        };
-        Ok(entries.into_iter().map(change).collect())
+    /// Runs a function that prints `N` trees.
+    pub async fn trees<const N: usize>(&self, words: &[&str]) -> anyhow::Result<[TreeId; N]> {
+        let trees = self.lines(words).await?.into_iter().map(TreeId::try_from);
+        let trees: Vec<_> = trees.collect::<Result<_, _>>()?;
+        trees.try_into().ok().context("git's answer cannot be read")
     }
 
-    /// Those of `paths` that git passes over: ignored, in a submodule, or outside the folder.
-    pub async fn unseen(&self, paths: &[&str]) -> anyhow::Result<Vec<String>> {
-        if paths.is_empty() {
-            return Ok(Vec::new());
+    pub async fn lines(&self, words: &[&str]) -> anyhow::Result<Vec<String>> {
+        Ok(spelled(&self.run(words).await?.bytes).lines().map(str::to_owned).collect())
+    }
+
+    /// Removes the private index, and snapshots that are too old.
+    pub async fn leave(&self) {
+        self.clean_up(&["leave", &(now() / DAY).to_string()]).await;
+    }
+
+    /// For a function that reads no file through git. It runs even once the session is closing.
+    pub async fn clean_up(&self, words: &[&str]) {
+        let git = Self { closing: CancellationToken::new(), ..self.writing() };
+        if let Err(error) = git.run(words).await {
+            tracing::warn!(%error, ?words, "not cleaned up");
         }
-        let Output { bytes, .. } = self.run(&[&["unseen"], paths].concat()).await?;
-        Ok(spelled(&bytes).split_terminator('\0').map(str::to_owned).collect())
-    }
-
-    /// Runs no git, so it may have the rights with which the folder was made.
-    pub async fn remove(&self, within: &Confinement) -> anyhow::Result<()> {
-        self.run_within(within, &["remove"], &CancellationToken::new()).await.map(drop)
-    }
-
-    async fn run(&self, words: &[&str]) -> anyhow::Result<Output> {
-        self.run_within(&self.confinement(), words, &self.closing).await
     }
 
     /// The script has ended by the time that this returns.
-    async fn run_within(
-        &self,
-        within: &Confinement,
-        words: &[&str],
-        cancel: &CancellationToken,
-    ) -> anyhow::Result<Output> {
-        anyhow::ensure!(!cancel.is_cancelled(), "the session has closed");
-        let id = self.id.simple().to_string();
-        let args = ["-c", SCRIPT, "dsh-changes", &id].into_iter().chain(words.iter().copied());
+    pub async fn run(&self, words: &[&str]) -> anyhow::Result<Output> {
+        anyhow::ensure!(!self.closing.is_cancelled(), "the session has closed");
+        let args = ["-c", SCRIPT, "dsh-checkpoints"].iter().chain(words);
         let spec = Spec {
             program: "bash".to_owned(),
-            args: args.map(str::to_owned).collect(),
-            cwd: self.agent.cwd().to_owned(),
-            // A partial clone must not go to the network for this.
-            env: vec![("GIT_NO_LAZY_FETCH".to_owned(), "1".to_owned())],
+            args: args.map(|&word| word.to_owned()).collect(),
+            cwd: self.cwd.clone(),
+            env: self.environment(),
             terminal: None,
             grace: Duration::from_secs(1),
         };
+        let within = self.confinement();
         let mut process =
-            self.subprocess.spawn(within, spec).await.map_err(|it| anyhow!(it.message))?;
+            self.subprocess.spawn(&within, spec).await.map_err(|it| anyhow!(it.message))?;
         let limit = Duration::from_millis(self.config.timeout_ms);
-        let mut overdue = std::pin::pin!(tokio::time::timeout(limit, cancel.cancelled()));
+        let mut overdue = std::pin::pin!(tokio::time::timeout(limit, self.closing.cancelled()));
         let (mut bytes, mut errors, mut stopped) = (Vec::new(), Vec::new(), false);
         let exit = loop {
             tokio::select! {
@@ -143,76 +141,25 @@ impl Git {
             (_, None) => bail!("git failed"),
         }
     }
-}
 
-struct Blobs {
-    git: Arc<Git>,
-    modes: [String; 2],
-    /// `None` unless they are text.
-    ids: Option<[String; 2]>,
-}
-
-#[async_trait]
-impl Patch for Blobs {
-    async fn unified(&self) -> anyhow::Result<String> {
-        let mut unified = match self.modes.each_ref().map(String::as_str) {
-            ["100644", "100755"] => "\\ Made executable\n",
-            ["100755", "100644"] => "\\ No longer executable\n",
-            [_, "120000"] => "\\ A symbolic link\n",
-            _ => "",
-        }
-        .to_owned();
-        let Some([old, new]) = &self.ids else {
-            return Ok(unified + "\\ Binary, or too large to compare\n");
-        };
-        let Output { bytes, cut } = self.git.run(&["show", old, new]).await?;
-        let text = spelled(&bytes);
-        unified.push_str(text.find("\n@@").map_or("", |header| &text[header + 1..]));
-        if cut {
-            unified.push_str("\n\\ The rest is too long to show\n");
-        }
-        Ok(unified)
+    fn environment(&self) -> Vec<(String, String)> {
+        let config = &self.config;
+        let variables = [
+            ("RUN", self.id.simple().to_string()),
+            ("CHECKPOINTS", config.folder.clone().unwrap_or_default()),
+            ("MAX_FILES", config.max_files.to_string()),
+            ("MAX_FILE_BYTES", config.max_file_bytes.to_string()),
+            ("MAX_BYTES", config.max_bytes.to_string()),
+            ("KEEP_DAYS", config.keep_days.to_string()),
+            // A partial clone must not go to the network for this.
+            ("GIT_NO_LAZY_FETCH", "1".to_owned()),
+        ];
+        variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
-}
-
-struct Entry<'a> {
-    path: &'a str,
-    kind: Kind,
-    lines: Option<Lines>,
-    modes: [&'a str; 2],
-    blobs: [&'a str; 2],
-}
-
-/// Reads `diff-tree -z --raw --numstat`: a record for each file, and then the counts of each.
-fn parse(listing: &str) -> Option<Vec<Entry<'_>>> {
-    let mut fields = listing.split_terminator('\0').peekable();
-    let mut entries = Vec::new();
-    while let Some(record) = fields.next_if(|field| field.starts_with(':')) {
-        let [old_mode, new_mode, old, new, status] =
-            record[1..].split(' ').collect::<Vec<_>>().try_into().ok()?;
-        let kind = match status.chars().next()? {
-            'A' => Kind::Added,
-            'D' => Kind::Deleted,
-            'R' => Kind::Renamed { from: fields.next()?.to_owned() },
-            _ => Kind::Modified,
-        };
-        let (path, modes, blobs) = (fields.next()?, [old_mode, new_mode], [old, new]);
-        entries.push(Entry { path, kind, lines: None, modes, blobs });
-    }
-    for entry in &mut entries {
-        let mut counts = fields.next()?.split('\t').map(|count| count.parse().ok());
-        entry.lines =
-            counts.next()?.zip(counts.next()?).map(|(added, removed)| Lines { added, removed });
-        if matches!(entry.kind, Kind::Renamed { .. }) {
-            // The two names come again.
-            fields.nth(1)?;
-        }
-    }
-    Some(entries)
 }
 
 /// With `\xe9` for a byte that is not UTF-8, so that a change from one to another shows.
-fn spelled(bytes: &[u8]) -> String {
+pub fn spelled(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::trail::Cover;
 use crate::seams::agent::Agent;
 use crate::seams::changes::{FileChange, Kind, Lines, Patch};
+use crate::seams::checkpoints::Timeline;
 use crate::seams::sessions::{Flow, SessionStore};
 use crate::session::{Body, Card, InnerFinished, Seq, ToolFinished};
 
@@ -32,21 +34,33 @@ pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
     })
 }
 
-/// The changes in the stored log, up to the event `end`.
-pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Vec<FileChange>> {
-    let Some(store) = agent.ctx().get::<dyn SessionStore>() else { return Ok(Vec::new()) };
+/// What the log held when this process took it up.
+#[derive(Default)]
+pub struct Earlier {
+    pub timeline: Timeline,
+    pub edits: Vec<(Cover, FileChange)>,
+}
+
+/// Reads the stored log up to the event `end`.
+pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
+    let store = agent.ctx().get::<dyn SessionStore>().filter(|_| end > 0);
+    let Some(store) = store else { return Ok(Earlier::default()) };
     let read = move || {
-        let mut changes = Vec::new();
+        let (mut timeline, mut edits) = (Timeline::default(), Vec::new());
         store.read(agent.session().id(), &mut |event| {
             if event.seq >= end {
                 return Flow::Break(());
             }
+            timeline.apply(&event);
             let card = event.read::<ToolFinished>().map(|it| it.meta);
             let card = card.or_else(|| Some(event.read::<InnerFinished>()?.meta));
-            changes.extend(card.and_then(|card| change(&card, agent.cwd())));
+            let change = card.and_then(|card| change(&card, agent.cwd()));
+            edits.extend(change.map(|change| (event.seq, change)));
             Flow::Continue(())
         })?;
-        Ok(changes)
+        let covered =
+            |(seq, edit)| (if timeline.covers(seq) { Cover::Git } else { Cover::Log }, edit);
+        Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
     };
     tokio::task::spawn_blocking(read).await?
 }

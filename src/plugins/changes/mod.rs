@@ -1,10 +1,15 @@
-//! Finds what a session changed: by snapshots in a git repository, and otherwise from its log.
+//! Checkpoints as git trees: what a session changed, the way back, and scratch copies.
 
 mod git;
+mod listing;
 mod logged;
+mod report;
+mod restore;
 mod trail;
+mod worktree;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,30 +23,62 @@ use uuid::Uuid;
 use self::git::Git;
 use self::trail::{Cover, Trail};
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::seams::agent::{Agent, Prepare};
+use crate::seams::agent::{Agent, Created, Prepare, Status, Streamed, TurnStopping};
 use crate::seams::changes::{Changed, Changes, Report};
+use crate::seams::checkpoints::{
+    Cause, Checkpoint, Checkpoints, Goal, Move, Moved, Plan, Timeline,
+};
+use crate::seams::llm::Chunk;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::sessions::Logged;
 use crate::seams::subprocess::Subprocess;
 use crate::seams::tools::{Access, Execute, Outcome, ToolError};
-use crate::session::{SessionId, TurnEnd};
+use crate::seams::worktrees::{Worktree, Worktrees};
+use crate::session::{Message, Seq, SessionId, StepEnd, StepId, TurnEnd};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<GitChanges>()];
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
-    /// A larger file is listed when it changes, and has no diff.
+    /// What lies between two checkpoints, if it writes: a step, a turn, or never anything.
+    every: Every,
+    /// Where checkpoints and worktrees go, if not in $TMPDIR. The sandbox must allow writes there.
+    folder: Option<String>,
+    /// For how many days checkpoints are kept.
+    keep_days: u32,
+    /// Files and folders that git ignores and a worktree needs, such as .env or node_modules.
+    copy_ignored: Vec<String>,
+    /// A larger file is listed when it changes. It has no diff, and is never rewound.
     max_file_bytes: u64,
-    /// With more untracked or changed files than this, only the file tools' edits are shown.
+    /// With more untracked or changed files than this, there are no checkpoints.
     max_files: u32,
+    /// The same if together they have more bytes than this.
+    max_bytes: u64,
     /// The same if a snapshot takes longer than this.
     timeout_ms: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Every {
+    Step,
+    Turn,
+    Never,
+}
+
 impl Default for Config {
     fn default() -> Self {
-        Self { max_file_bytes: 2 << 20, max_files: 10_000, timeout_ms: 20_000 }
+        Self {
+            every: Every::Step,
+            folder: None,
+            keep_days: 14,
+            copy_ignored: Vec::new(),
+            max_file_bytes: 2 << 20,
+            max_files: 10_000,
+            max_bytes: 128 << 20,
+            timeout_ms: 20_000,
+        }
     }
 }
 
@@ -54,8 +91,9 @@ struct GitChanges {
 
 impl Plugin for GitChanges {
     const NAME: &str = "changes-git";
-    const ABOUT: &str = "Finds what a session changed, with git where it can";
-    const PROVIDES: &[&str] = &[<dyn Changes>::NAME];
+    const ABOUT: &str = "Takes checkpoints with git, and finds what a session changed";
+    const PROVIDES: &[&str] =
+        &[<dyn Changes>::NAME, <dyn Checkpoints>::NAME, <dyn Worktrees>::NAME];
     type Inject = (Arc<dyn Subprocess>, Arc<dyn SandboxPolicy>);
     type Config = Config;
 
@@ -68,8 +106,17 @@ impl Plugin for GitChanges {
             join_all(trails.values().map(|trail| trail.close())).await;
         });
         ctx.provide::<dyn Changes>(this.clone())?;
+        ctx.provide::<dyn Checkpoints>(this.clone())?;
+        ctx.provide::<dyn Worktrees>(this.clone())?;
+        ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
+            this.trail(&created.agent);
+            Ok(())
+        });
         ctx.on_parallel(this.clone(), Self::prepare);
         ctx.intercept(this.clone(), Self::execute);
+        ctx.on_serial(this.clone(), Self::stopping);
+        let hearing = this.clone();
+        ctx.on(move |streamed: &Streamed| hearing.streamed(streamed));
         ctx.on(move |logged: &Logged| this.logged(logged));
         Ok(())
     }
@@ -77,13 +124,27 @@ impl Plugin for GitChanges {
 
 // All work with git is a task of its own, so that a caller who gives up leaves none half done.
 impl GitChanges {
-    /// The snapshot is taken while the request is on its way.
+    /// The first snapshot has the most to read, so it is taken while the request is on its way.
     async fn prepare(self: Arc<Self>, prepare: Arc<Prepare>) -> anyhow::Result<()> {
-        let (trail, at) = (self.trail(&prepare.0.agent), prepare.0.at);
-        if at.step == 1 {
-            tokio::spawn(async move { trail.begin_turn(at.turn).await });
+        if prepare.0.at.step == 1 {
+            // For no step in particular: the user may edit while the model thinks.
+            self.look_ahead(&prepare.0.agent, StepId { step: 0, ..prepare.0.at });
         }
         Ok(())
+    }
+
+    /// The snapshot before a write is taken while the model spells out the call.
+    fn streamed(&self, Streamed { step, chunk }: &Streamed) {
+        if matches!(chunk, Chunk::ToolCallDelta { index: 0, call } if !call.name.is_empty()) {
+            self.look_ahead(&step.agent, step.at);
+        }
+    }
+
+    fn look_ahead(&self, agent: &Arc<Agent>, at: StepId) {
+        let trail = self.trail(agent);
+        if trail.git.config.every == Every::Step {
+            tokio::spawn(async move { trail.look_ahead(at).await });
+        }
     }
 
     async fn execute(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
@@ -93,48 +154,63 @@ impl GitChanges {
         {
             return next.run(event).await;
         }
-        let (agent, turn) = (call.agent(), call.step.at.turn);
+        let (agent, step) = (call.agent(), call.step.clone());
         let trail = self.trail(agent);
         let ready = tokio::spawn({
             let trail = trail.clone();
-            async move { trail.begin_writing(turn).await }
+            async move { trail.begin_writing(step).await }
         });
         let cover = call.step.cancel.run_until_cancelled(ready).await;
         let cover = cover.ok_or_else(ToolError::aborted)?.unwrap_or(Cover::Log);
         let outcome = next.run(event).await;
         let change = outcome.as_ref().ok().and_then(|it| logged::change(&it.card, agent.cwd()));
-        trail.note(cover, change);
+        trail.note_call(cover, change);
         agent.ctx().emit(&Changed { agent: agent.clone() });
         outcome
     }
 
+    /// A turn that completes has its checkpoints logged before its end.
+    async fn stopping(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
+        let trail = Some(self.trail(&stopping.0.agent)).filter(|trail| trail.is_writing())?;
+        let ending = tokio::spawn(async move { trail.end_writing(Seq::MAX).await });
+        stopping.0.cancel.run_until_cancelled(ending).await;
+        None
+    }
+
+    /// The snapshot after a write is taken while the next request is on its way.
     fn logged(&self, Logged { session, event }: &Logged) {
-        if let Some(TurnEnd { turn, .. }) = event.read()
-            && let Some(trail) = self.trails.lock().get(session).cloned()
+        let Some(trail) = self.trails.lock().get(session).cloned() else { return };
+        if event.is::<Checkpoint>() || event.is::<Moved>() {
+            trail.note_event(event);
+        } else if event.is::<TurnEnd>()
+            || event.is::<StepEnd>() && trail.git.config.every == Every::Step
         {
-            tokio::spawn(async move {
-                trail.end_turn(turn).await;
-                let agent = &trail.git.agent;
-                agent.ctx().emit(&Changed { agent: agent.clone() });
-            });
+            let seq = event.seq;
+            tokio::spawn(async move { trail.end_writing(seq).await });
+        }
+    }
+
+    fn git(&self, agent: &Arc<Agent>) -> Git {
+        Git {
+            subprocess: self.subprocess.clone(),
+            policy: self.policy.clone(),
+            agent: agent.clone(),
+            least: SandboxMode::ReadOnly,
+            cwd: agent.cwd().to_owned(),
+            config: self.config.get(),
+            id: Uuid::new_v4(),
+            closing: CancellationToken::new(),
         }
     }
 
     fn trail(&self, agent: &Arc<Agent>) -> Arc<Trail> {
         let id = agent.session().id();
         let start = || {
-            let trail = Arc::new(Trail::new(Git {
-                subprocess: self.subprocess.clone(),
-                policy: self.policy.clone(),
-                agent: agent.clone(),
-                config: *self.config.get(),
-                id: Uuid::new_v4(),
-                closing: CancellationToken::new(),
-            }));
+            let trail = Arc::new(Trail::new(self.git(agent)));
             let (trails, id, closed) = (self.trails.clone(), id.clone(), trail.clone());
             agent.ctx().defer(async move {
-                trails.lock().remove(&id);
                 closed.close().await;
+                trails.lock().remove(&id);
             });
             trail
         };
@@ -147,5 +223,46 @@ impl Changes for GitChanges {
     async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<Report> {
         let trail = self.trail(agent);
         Ok(tokio::spawn(async move { trail.report().await }).await?)
+    }
+}
+
+#[async_trait]
+impl Checkpoints for GitChanges {
+    async fn timeline(&self, agent: &Arc<Agent>) -> anyhow::Result<Timeline> {
+        let (trail, idle) = (self.trail(agent), *agent.status().borrow() == Status::Idle);
+        let reading = async move {
+            if idle && trail.is_writing() {
+                trail.end_writing(Seq::MAX).await;
+            }
+            trail.timeline().await
+        };
+        tokio::spawn(reading).await?
+    }
+
+    async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<Plan> {
+        let trail = self.trail(agent);
+        tokio::spawn(async move { trail.plan(goal).await }).await?
+    }
+
+    async fn restore(
+        &self,
+        agent: &Arc<Agent>,
+        change: Move,
+        cause: Option<Cause>,
+    ) -> anyhow::Result<()> {
+        let trail = self.trail(agent);
+        tokio::spawn(async move { trail.restore(change, cause).await }).await?
+    }
+}
+
+#[async_trait]
+impl Worktrees for GitChanges {
+    async fn create(
+        &self,
+        maker: &Arc<Agent>,
+        folder: &Path,
+        state: Option<Checkpoint>,
+    ) -> anyhow::Result<Arc<dyn Worktree>> {
+        worktree::create(self.git(maker).writing().at(folder.to_owned()), state).await
     }
 }

@@ -1,40 +1,55 @@
-//! What is known of one agent's changes, from git's snapshots and from the log.
+//! Takes one agent's checkpoints, and logs them.
 //!
-//! A turn that writes lies between two snapshots. What changes between turns is the user's.
+//! A step that writes lies between two snapshots. What changes outside them is somebody else's.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
-use tokio::sync::{Mutex, OnceCell};
+use anyhow::bail;
+use parking_lot::Mutex;
+use tokio::sync::{Mutex as Queue, MutexGuard, OnceCell};
 
-use super::git::{Git, Snapshot};
-use super::logged;
-use crate::seams::changes::{FileChange, Kind, Report};
-use crate::seams::sandbox::{Confinement, SandboxMode};
-use crate::session::{Resumed, Seq};
+use super::Every;
+use super::git::Git;
+use super::logged::{self, Earlier};
+use super::report::Ledger;
+use crate::seams::agent::Step;
+use crate::seams::changes::{Changed, FileChange};
+use crate::seams::checkpoints::{Cause, Checkpoint, Move, Moved, Timeline, TreeId};
+use crate::seams::sandbox::SandboxMode;
+use crate::session::{AssistantMessage, Event, History, Resumed, Seq, StepId};
+
+/// For how long a snapshot that was taken ahead of a write may stand for the moment of the write.
+const FRESH: Duration = Duration::from_secs(1);
 
 pub struct Trail {
-    pub git: Arc<Git>,
-    snapshots: Mutex<Snapshots>,
-    /// The last turn that was cleared to write. Its later calls do not wait for a report.
-    cleared: AtomicU32,
-    edits: parking_lot::Mutex<Edits>,
-    /// In a resumed session, the first event that this process saw.
-    resumed_at: Option<Seq>,
-    earlier: OnceCell<Vec<FileChange>>,
+    pub git: Git,
+    /// Held for as long as the private index is in use.
+    index: Queue<Index>,
+    open: Mutex<Option<Open>>,
+    pub noted: Mutex<Noted>,
+    pub ledger: Queue<Ledger>,
+    /// The first event that this process saw, or 0 if nothing was done before it.
+    since: Seq,
+    earlier: OnceCell<Earlier>,
 }
 
 #[derive(Default)]
-struct Snapshots {
-    /// The rights with which the private folder was made.
-    made_within: Option<Confinement>,
-    /// Why git was given up on.
+pub struct Index {
+    /// There may be something to clean up.
+    made: bool,
+    /// Why no more snapshots are taken unasked.
     lost: Option<String>,
-    /// The last turn that began with a snapshot.
-    turn: u32,
-    /// That turn has made a call that can write, and no snapshot has been taken since it ended.
-    writing: bool,
+    ahead: Option<(StepId, Instant, Checkpoint)>,
+    /// The newest step that has begun to write.
+    written: StepId,
+}
+
+/// Writing has begun, and no snapshot has been taken since it ended.
+struct Open {
+    from: TreeId,
+    at: StepId,
+    through: Seq,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,190 +59,180 @@ pub enum Cover {
 }
 
 #[derive(Clone, Default)]
-struct Edits {
+pub struct Noted {
     /// What the file tools did in this process.
-    made: Vec<(Cover, FileChange)>,
-    /// A call was allowed to write while the session was read-only.
-    escalated: bool,
+    pub edits: Vec<(Cover, FileChange)>,
+    /// A call was allowed to write with no snapshot before it.
+    pub uncovered: bool,
+    /// The log's checkpoint events.
+    events: Vec<Arc<Event>>,
 }
 
 impl Trail {
     pub fn new(git: Git) -> Self {
-        let session = git.agent.session();
-        let resumed_at = session.latest::<Resumed>().map(|_| session.history(|it| it.next_seq()));
-        let (snapshots, cleared, edits, earlier) = Default::default();
-        Self { git: Arc::new(git), snapshots, cleared, edits, resumed_at, earlier }
+        let since = git.agent.session().history(|history| {
+            let has_past = history.count::<Resumed>() + history.count::<AssistantMessage>() > 0;
+            if has_past { history.next_seq() } else { 0 }
+        });
+        let (index, open, noted, ledger, earlier) = Default::default();
+        Self { git, index, open, noted, ledger, since, earlier }
     }
 
-    pub async fn begin_turn(&self, turn: u32) {
-        self.snapshots.lock().await.begin(turn, &self.git).await;
+    pub fn is_writing(&self) -> bool {
+        self.open.lock().is_some()
     }
 
-    /// Returns once a call of that turn may write.
-    pub async fn begin_writing(&self, turn: u32) -> Cover {
-        if self.git.confinement().mode == SandboxMode::ReadOnly {
-            return Cover::Log;
+    /// Takes the snapshot that a write in this step would otherwise wait for.
+    pub async fn look_ahead(&self, at: StepId) {
+        let mut index = self.index.lock().await;
+        if index.written != at && !self.is_writing() {
+            index.ahead = self.take(&mut index).await.map(|taken| (at, Instant::now(), taken));
         }
-        if self.cleared.load(Ordering::Relaxed) == turn {
+    }
+
+    /// Returns once a call of that step may write.
+    pub async fn begin_writing(&self, Step { at, cancel, .. }: Step) -> Cover {
+        let session = self.git.agent.session();
+        if self.extend(at) {
             return Cover::Git;
         }
-        let mut snapshots = self.snapshots.lock().await;
-        snapshots.begin(turn, &self.git).await;
-        if snapshots.turn != turn {
-            return Cover::Log;
+        let mut index = self.index.lock().await;
+        // Another call of the step may have got here first.
+        if self.extend(at) {
+            return Cover::Git;
         }
-        snapshots.writing = true;
-        self.cleared.store(turn, Ordering::Relaxed);
+        let ahead = index.ahead.take().filter(|it| it.0 == at && it.1.elapsed() < FRESH);
+        index.written = at;
+        let taken = match self.end(&mut index).await.or(ahead.map(|it| it.2)) {
+            Some(taken) => Some(taken),
+            None => self.take(&mut index).await,
+        };
+        let through = session.history(History::next_seq);
+        // After a cancel, nothing would end the writing until the user had had the files a while.
+        let Some(taken) = taken.filter(|_| !cancel.is_cancelled()) else { return Cover::Log };
+        session.append(&taken);
+        *self.open.lock() = Some(Open { from: taken.tree, at, through });
         Cover::Git
     }
 
-    pub async fn end_turn(&self, turn: u32) {
-        let mut snapshots = self.snapshots.lock().await;
-        if snapshots.turn == turn {
-            snapshots.end(&self.git).await;
+    /// Whether a write in that step belongs with those that have begun.
+    fn extend(&self, at: StepId) -> bool {
+        let through = self.git.agent.session().history(History::next_seq);
+        let mut open = self.open.lock();
+        let same = |open: &&mut Open| match self.git.config.every {
+            Every::Turn => open.at.turn == at.turn,
+            Every::Step | Every::Never => open.at == at,
+        };
+        open.as_mut().filter(same).map(|open| (open.at, open.through) = (at, through)).is_some()
+    }
+
+    /// Ends the writing that began no later than the event `seq`.
+    pub async fn end_writing(&self, seq: Seq) {
+        let mut index = self.index.lock().await;
+        if self.open.lock().as_ref().is_some_and(|open| open.through <= seq) {
+            self.end(&mut index).await;
         }
+    }
+
+    async fn end(&self, index: &mut Index) -> Option<Checkpoint> {
+        // It stays open meanwhile, so that closing the session waits for this.
+        let (from, through) = self.open.lock().as_ref().map(|it| (it.from.clone(), it.through))?;
+        let taken = match self.git.confinement().mode {
+            SandboxMode::ReadOnly => None,
+            // Git fails on a file that a command is still writing.
+            _ => match self.git.checkpoint().await {
+                Ok(taken) => Some(taken),
+                Err(_) => self.take(index).await,
+            },
+        };
+        if let Some(Checkpoint { tree, .. }) = &taken {
+            self.log(Move { from, to: tree.clone() }, Cause::Tools { through });
+        }
+        *self.open.lock() = None;
+        taken
+    }
+
+    /// A snapshot writes to the temp folder, which a read-only agent may not.
+    async fn take(&self, index: &mut Index) -> Option<Checkpoint> {
+        if self.git.config.every == Every::Never {
+            index.lost.get_or_insert_with(|| "`changes.every` is `never`".to_owned());
+        }
+        if index.lost.is_some() || self.git.confinement().mode == SandboxMode::ReadOnly {
+            return None;
+        }
+        index.made = true;
+        self.git.checkpoint().await.map_err(|error| index.lost = Some(format!("{error:#}"))).ok()
+    }
+
+    pub fn log(&self, change: Move, cause: Cause) {
+        let agent = &self.git.agent;
+        agent.session().append(&Moved { change, cause });
+        agent.ctx().emit(&Changed { agent: agent.clone() });
     }
 
     /// Takes note of a call that could write, and of the change that it logged, if any.
-    pub fn note(&self, cover: Cover, change: Option<FileChange>) {
-        let mut edits = self.edits.lock();
-        edits.escalated |= cover == Cover::Log;
-        edits.made.extend(change.map(|change| (cover, change)));
+    pub fn note_call(&self, cover: Cover, change: Option<FileChange>) {
+        let mut noted = self.noted.lock();
+        noted.uncovered |= cover == Cover::Log;
+        noted.edits.extend(change.map(|change| (cover, change)));
     }
 
-    pub async fn report(&self) -> Report {
-        let (mut changes, mut caveats) = (Vec::new(), Vec::new());
-        if let Some(end) = self.resumed_at {
-            let read = || logged::before(end, self.git.agent.clone());
-            caveats.push(match self.earlier.get_or_try_init(read).await {
-                Ok(earlier) => {
-                    changes.clone_from(earlier);
-                    "From before the resume: edits by file tools only, one by one.".to_owned()
-                }
-                Err(error) => format!("Nothing from before the resume: {error:#}."),
-            });
+    pub fn note_event(&self, event: &Arc<Event>) {
+        self.noted.lock().events.push(event.clone());
+    }
+
+    pub async fn earlier(&self) -> anyhow::Result<&Earlier> {
+        self.earlier.get_or_try_init(|| logged::before(self.since, self.git.agent.clone())).await
+    }
+
+    /// Waits for a snapshot that is under way.
+    pub async fn timeline(&self) -> anyhow::Result<Timeline> {
+        let index = self.index.lock().await;
+        Ok(Timeline { lost: index.lost.clone(), ..self.logged().await? })
+    }
+
+    async fn logged(&self) -> anyhow::Result<Timeline> {
+        let mut timeline = self.earlier().await?.timeline.clone();
+        self.noted.lock().events.iter().for_each(|event| timeline.apply(event));
+        Ok(timeline)
+    }
+
+    /// Those that are logged, and what the step that is writing has done so far.
+    pub async fn moves_so_far(&self) -> anyhow::Result<(Vec<Move>, Option<Move>)> {
+        let mut index = self.index.lock().await;
+        let from = self.open.lock().as_ref().map(|open| open.from.clone());
+        let to = if from.is_some() { self.take(&mut index).await } else { None };
+        if let Some(reason) = &index.lost {
+            bail!("{reason}");
         }
-        let Edits { made, escalated } = self.edits.lock().clone();
-        match self.according_to_git(&made).await {
-            Ok(seen) => {
-                changes.extend(seen);
-                if self.snapshots.lock().await.made_within.is_some() {
-                    caveats.push("Covers commands too, except in files that git ignores.".into());
-                }
-                caveats.extend(escalated.then(|| {
-                    "Commands that you approved in read-only mode are not covered.".to_owned()
-                }));
-            }
-            Err(error) => {
-                changes.extend(made.into_iter().map(|(_, change)| change));
-                caveats.push(format!(
-                    "Edits by file tools only, one by one. Commands are not covered: {error:#}."
-                ));
-            }
+        let moves = self.logged().await.map(|it| it.moves_from(0)).unwrap_or_default();
+        index.made |= !moves.is_empty();
+        Ok((moves, from.zip(to).map(|(from, to)| Move { from, to: to.tree })))
+    }
+
+    pub async fn unseen(&self, paths: &[&str]) -> anyhow::Result<Vec<String>> {
+        let mut index = self.index.lock().await;
+        // In a resumed session, the index has yet to hear of the files that are not in git's own.
+        if !paths.is_empty() && index.written == StepId::default() {
+            self.take(&mut index).await;
         }
-        Report { files: by_file(changes), caveats }
+        self.git.unseen(paths).await
+    }
+
+    /// For what the user asked for: git with the right to write, and the index to itself.
+    pub async fn borrow(&self) -> (Git, MutexGuard<'_, Index>) {
+        let mut index = self.index.lock().await;
+        (index.made, index.ahead) = (true, None);
+        (self.git.writing(), index)
     }
 
     pub async fn close(&self) {
+        if self.is_writing() {
+            self.end_writing(Seq::MAX).await;
+        }
         self.git.closing.cancel();
-        let made_within = self.snapshots.lock().await.made_within.take();
-        if let Some(within) = made_within
-            && let Err(error) = self.git.remove(&within).await
-        {
-            tracing::warn!(%error, "snapshots not removed");
+        if std::mem::take(&mut self.index.lock().await.made) {
+            self.git.leave().await;
         }
     }
-
-    /// The edits that git did not see, and then all that it did.
-    async fn according_to_git(
-        &self,
-        edits: &[(Cover, FileChange)],
-    ) -> anyhow::Result<Vec<FileChange>> {
-        let mut snapshots = self.snapshots.lock().await;
-        if snapshots.writing && snapshots.can_take(&self.git) {
-            snapshots.take(Snapshot::Session, &self.git).await;
-        }
-        if let Some(reason) = &snapshots.lost {
-            anyhow::bail!("{reason}");
-        }
-        let seen = match snapshots.made_within {
-            Some(_) => self.git.list().await?,
-            None => Vec::new(),
-        };
-        let mut unlisted: BTreeSet<_> = (edits.iter())
-            .filter_map(|(cover, edit)| (*cover == Cover::Git).then_some(edit.path.as_str()))
-            .collect();
-        for file in &seen {
-            unlisted.remove(file.path.as_str());
-        }
-        let unseen = self.git.unseen(&Vec::from_iter(unlisted)).await?;
-        let missed = edits
-            .iter()
-            .filter(|(cover, edit)| *cover == Cover::Log || unseen.contains(&edit.path));
-        Ok(missed.map(|(_, edit)| edit.clone()).chain(seen).collect())
-    }
-}
-
-impl Snapshots {
-    /// A snapshot writes to the temp folder, which a read-only agent may not.
-    fn can_take(&self, git: &Git) -> bool {
-        self.lost.is_none() && git.confinement().mode != SandboxMode::ReadOnly
-    }
-
-    async fn begin(&mut self, turn: u32, git: &Git) {
-        if self.turn >= turn || !self.can_take(git) {
-            return;
-        }
-        self.end(git).await;
-        let which = if self.made_within.is_none() { Snapshot::First } else { Snapshot::Others };
-        self.made_within.get_or_insert_with(|| git.confinement());
-        self.take(which, git).await;
-        self.turn = turn;
-    }
-
-    async fn end(&mut self, git: &Git) {
-        if self.writing && self.can_take(git) {
-            self.take(Snapshot::Session, git).await;
-            self.writing = false;
-        }
-    }
-
-    /// After one that is missed, nothing tells the session's changes from the user's.
-    async fn take(&mut self, which: Snapshot, git: &Git) {
-        let taken = match (git.snapshot(which).await, which) {
-            // Git fails on a file that a command is still writing.
-            (Err(_), Snapshot::Session) => git.snapshot(which).await,
-            (taken, _) => taken,
-        };
-        if let Err(error) = taken {
-            self.lost.get_or_insert(format!("{error:#}"));
-        }
-    }
-}
-
-/// Joins the changes to each file, which must come oldest first.
-fn by_file(changes: Vec<FileChange>) -> Vec<FileChange> {
-    let mut files = BTreeMap::<String, FileChange>::new();
-    for mut change in changes {
-        let before = match &change.kind {
-            Kind::Renamed { from } => files.remove(from),
-            _ => None,
-        };
-        if let Some(older) = before.or_else(|| files.remove(&change.path)) {
-            change.kind = match (older.kind, change.kind) {
-                (Kind::Added, Kind::Deleted) => continue,
-                (Kind::Added, _) => Kind::Added,
-                (_, Kind::Added) => Kind::Modified,
-                (_, kind) => kind,
-            };
-            change.lines = [older.lines, change.lines].into_iter().sum();
-            change.patches = {
-                let mut patches = older.patches;
-                patches.append(&mut change.patches);
-                patches
-            };
-        }
-        files.insert(change.path.clone(), change);
-    }
-    files.into_values().collect()
 }

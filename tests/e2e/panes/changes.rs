@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{IN_PANE, OPEN, SWITCH, after_a_turn, shows, write};
 use crate::harness::{Gate, Reply, Rig, Tui, assert_has, assert_lacks};
 
-fn git(rig: &Rig, args: &[&str]) {
+pub fn git(rig: &Rig, args: &[&str]) {
     let mut git = Command::new("git");
     git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(args);
     assert!(git.current_dir(&rig.workspace).env_clear().envs(&rig.env).status().unwrap().success());
@@ -36,7 +36,7 @@ fn listed(screen: &str) -> Vec<String> {
     rows.map(|row| row.replace('▸', "").split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
-fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| match fs::read(&path) {
         Ok(bytes) => [(path, bytes)].into(),
@@ -45,9 +45,11 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     paths.flat_map(read).collect()
 }
 
+/// How many private indexes there are.
 fn stores(rig: &Rig) -> usize {
-    let names = fs::read_dir(rig.root.join("tmp")).unwrap().map(|it| it.unwrap().file_name());
-    names.filter(|name| name.to_string_lossy().starts_with("dsh-changes-")).count()
+    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
+    let inside = entries(rig.root.join("tmp")).flat_map(|store| entries(store.path()));
+    inside.filter(|entry| entry.file_name().to_string_lossy().starts_with("run-")).count()
 }
 
 #[test]
@@ -135,12 +137,22 @@ fn in_a_subfolder_it_adds_the_edits_that_git_cannot_see() {
 }
 
 #[test]
-fn without_git_it_shows_the_tools_edits_and_says_why() {
+fn without_checkpoints_it_shows_the_tools_edits_and_says_why() {
     let edit = json!({"file_path": "a.txt", "old_string": "one", "new_string": "two"});
     let calls = [write("a.txt", "one\n"), Reply::call("edit", edit), Reply::bash("touch b.txt")];
     let rig = Rig::calling(calls);
+    rig.settings("changes: {every: never}");
     let mut tui = after_a_turn(&rig, &[], 80, 16);
     assert_snapshot!(pane(&mut tui, OPEN, "+two"));
+}
+
+#[test]
+fn a_folder_that_is_no_repository_is_covered_too() {
+    let rig = Rig::calling([Reply::bash("echo two >>a.txt; mkdir target; touch target/built")]);
+    rig.file("a.txt", "one\n");
+    let screen = pane(&mut after_a_turn(&rig, &[], 80, 16), OPEN, "2 +two");
+    assert_eq!(listed(&screen), ["modified a.txt +1 -0"]);
+    assert!(!rig.workspace.join(".git").exists());
 }
 
 #[test]
@@ -153,16 +165,21 @@ fn it_gives_up_on_a_repository_with_too_much_untracked() {
 }
 
 #[test]
-fn a_resumed_session_shows_its_earlier_edits_from_the_log() {
-    let rig =
-        Rig::new([write("a.txt", "one\n"), Reply::bash("touch lost"), Reply::text("Before.")]);
-    commit(&rig);
-    rig.run(&["run", "go"]).succeeded();
-    rig.model.script([Reply::bash("echo two >>a.txt"), Reply::text("Done.")]);
-    let screen = pane(&mut after_a_turn(&rig, &["--continue"], 80, 24), OPEN, "2 +two");
-    assert_eq!(listed(&screen), ["added a.txt +2 -0"]);
-    assert_has(&screen, "1 +one");
-    assert_has(&screen, "From before the resume: edits by file tools only");
+fn a_resumed_session_shows_its_earlier_changes_or_else_its_logged_edits() {
+    for (every, files) in
+        [("turn", &["added a.txt +2 -0", "added b +0 -0"][..]), ("never", &["added a.txt +2 -0"])]
+    {
+        let rig =
+            Rig::new([write("a.txt", "one\n"), Reply::bash("touch b"), Reply::text("Before.")]);
+        commit(rig.settings(&format!("changes: {{every: {every}}}")));
+        rig.run(&["run", "go"]).succeeded();
+        rig.settings("").file("mine.txt", "by the user\n");
+        rig.model.script([Reply::bash("echo two >>a.txt"), Reply::text("Done.")]);
+        let screen = pane(&mut after_a_turn(&rig, &["--continue"], 80, 24), OPEN, "2 +two");
+        assert_eq!(listed(&screen), files);
+        assert_has(&screen, "1 +one");
+        assert_eq!(screen.contains("From before the resume: edits by file"), every == "never");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Panes, with Changes as the example: where they go, and who has the keys.
 
-mod changes;
+pub mod changes;
 mod trajectory;
 
 use alacritty_terminal::term::TermMode;

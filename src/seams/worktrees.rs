@@ -1,0 +1,102 @@
+//! Scratch copies of a workspace, each a git work tree of its own, in the execution world.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::agent::Agent;
+use super::checkpoints::{Checkpoint, Outcome};
+use super::tools::{Access, Guard, ToolError};
+use crate::kernel::Service;
+
+#[async_trait]
+pub trait Worktrees: Send + Sync {
+    /// A copy of `folder` in that state, or as it is now, without what git ignores. It is made with
+    /// the rights of `maker`, and shares no index or refs with the original. Not cancel safe.
+    async fn create(
+        &self,
+        maker: &Arc<Agent>,
+        folder: &Path,
+        state: Option<Checkpoint>,
+    ) -> anyhow::Result<Arc<dyn Worktree>>;
+}
+
+impl Service for dyn Worktrees {
+    const NAME: &str = "worktrees";
+}
+
+#[async_trait]
+pub trait Worktree: Send + Sync {
+    fn place(&self) -> &Place;
+
+    /// All that has changed in it. The move can be a goal in the original, even after removal.
+    async fn changes(&self) -> anyhow::Result<Outcome>;
+
+    /// Close the agents that work in it first.
+    async fn remove(&self);
+}
+
+#[derive(Clone)]
+pub struct Place {
+    /// The top folder of the original's repository, and that of the copy.
+    pub original: String,
+    pub top: String,
+    /// The copy of the folder that was asked for.
+    pub cwd: PathBuf,
+}
+
+impl Place {
+    /// `text` with the original's paths made the copy's.
+    pub fn inward(&self, text: &str) -> String {
+        swap(text, &self.original, &self.top)
+    }
+
+    pub fn outward(&self, text: &str) -> String {
+        swap(text, &self.top, &self.original)
+    }
+
+    /// Refuses the agent's writes that name the original, as its history may tempt it to. The
+    /// sandbox does not stop those with full access, or in a workspace under the temp folder.
+    pub fn hold(&self, agent: &Agent) {
+        let place = self.clone();
+        agent.ctx().on_bail(move |Guard(call): &Guard| {
+            let Self { original, top, .. } = &place;
+            let arguments = call.arguments.to_string().replace(top, "");
+            let writes = matches!(call.access, Access::Write | Access::Attached);
+            (writes && place.inward(&arguments) != arguments).then(|| {
+                let message = format!("not run: you work in {top} now; use that for {original}");
+                ToolError::new("OUTSIDE_WORKTREE", message)
+            })
+        });
+    }
+}
+
+/// Replaces a folder's path wherever it is not part of another's.
+fn swap(text: &str, old: &str, new: &str) -> String {
+    let continues = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    let (mut swapped, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices(old) {
+        let (before, after) = (&text[..at], &text[at + old.len()..]);
+        // In JSON, a path at the start of a line follows the letter of an escape.
+        let escaped = before.ends_with("\\n") || before.ends_with("\\t");
+        let longer = after.strip_prefix('.').unwrap_or(after).starts_with(continues);
+        if !longer && (escaped || !before.ends_with(continues)) {
+            swapped.extend([&text[done..at], new]);
+            done = at + old.len();
+        }
+    }
+    swapped + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::swap;
+
+    #[test]
+    fn only_whole_paths_are_swapped() {
+        let text = r"cd /app; ls /app/src /apple /app.old /usr/app '/app'\n/app is /app.";
+        let swapped = r"cd /x; ls /x/src /apple /app.old /usr/app '/x'\n/x is /x.";
+        assert_eq!(swap(text, "/app", "/x"), swapped);
+    }
+}
