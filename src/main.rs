@@ -10,6 +10,7 @@ mod session;
 mod support;
 
 fn main() -> std::process::ExitCode {
+    plugins::world::scrub_if_asked();
     plugins::world::worker::serve_if_asked();
     cli::main()
 }

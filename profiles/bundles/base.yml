@@ -38,6 +38,7 @@
     - { id: subprocess, name: subprocess }
     - { id: fs-sandbox, name: fs-sandbox }
     - { id: bash-sandbox, name: bash-sandbox }
+    - { id: pwsh-sandbox, name: pwsh-sandbox, disabled: true }
     - { id: jobs, name: jobs-local }
     - { id: terminals, name: terminals-local }
     - { id: fs-observation-policy, name: fs-observation-policy }

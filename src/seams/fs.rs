@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::agent::Agent;
 use super::tools::{Execution, ToolError};
 use crate::kernel::{Bail, Emit, Event, Serial, Service};
+use crate::support::project;
 
 /// A path is relative to the agent's folder, absolute, or under `~`. An `Err` has an `FS_` or
 /// `SEARCH_` code unless the world itself failed, and nothing has been changed. No method waits on
@@ -31,6 +32,14 @@ pub trait Fs: Send + Sync {
     /// Matching lines, in order of path. Ignored and binary files are passed over, but a binary
     /// file that is named is an `Err`. Asks [`Searched`].
     async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError>;
+
+    /// [`project::gather`], from the agent's folder.
+    async fn gather(
+        &self,
+        agent: &Agent,
+        names: &[&str],
+        most: u64,
+    ) -> Result<Vec<project::Page>, ToolError>;
 
     /// One answer for each path, which is absolute or under `~` and need not exist.
     async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)

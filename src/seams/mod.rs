@@ -13,6 +13,7 @@ pub mod jobs;
 pub mod launch;
 pub mod llm;
 pub mod loader;
+pub mod machine;
 pub mod presets;
 pub mod prompt;
 pub mod questions;

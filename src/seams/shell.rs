@@ -21,11 +21,19 @@ const CARD_BYTES: usize = 16_000;
 /// exit, a timeout or a cancel is a [`Ran`]. Output is shown on the call as it comes.
 #[async_trait]
 pub trait Shell: Send + Sync {
+    fn language(&self) -> Language;
+
     /// Runs the command in a fresh shell, and returns when that shell exits or becomes a job.
     async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError>;
 
     /// A shell that keeps its state. It starts with its first command, and ends when dropped.
     fn session(&self, bounds: Bounds) -> Box<dyn ShellSession>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Language {
+    Bash,
+    PowerShell,
 }
 
 impl Service for dyn Shell {

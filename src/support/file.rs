@@ -56,9 +56,11 @@ pub fn read_plain(path: &Path) -> Result<Option<String>, Fault> {
     }
 }
 
+pub const OUTPUT_PREFIX: &str = "dsh-output-";
+
 /// A private file for output that is too long to show. It stays, since a log will name it.
 pub fn for_output() -> io::Result<(File, PathBuf)> {
-    Ok(tempfile::Builder::new().prefix("dsh-output-").tempfile()?.keep()?)
+    Ok(tempfile::Builder::new().prefix(OUTPUT_PREFIX).tempfile()?.keep()?)
 }
 
 pub fn without_bom(text: &str) -> &str {

@@ -3,6 +3,7 @@
 pub mod file;
 pub mod key;
 pub mod path;
+pub mod project;
 pub mod spelling;
 pub mod table;
 pub mod text;

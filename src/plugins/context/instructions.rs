@@ -1,7 +1,5 @@
 //! Loads AGENTS.md and its kin at the start of each turn.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,9 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::PreStep;
+use crate::seams::agent::{Agent, PreStep};
+use crate::seams::fs::Fs;
 use crate::seams::launch::{Launch, Notices};
 use crate::session::{History, Message};
+use crate::support::project::{self, Page};
 
 const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"];
 const PREFACE: &str = "Follow these instruction files. Later ones take precedence.";
@@ -56,8 +56,16 @@ impl Instructions {
     async fn add(self: Arc<Self>, mut event: PreStep, next: Next<PreStep>) -> Option<Vec<Message>> {
         let agent = event.step.agent.clone();
         if event.step.at.step == 1 {
-            let cwd = agent.cwd().to_owned();
-            let files = tokio::task::spawn_blocking(move || self.load(&cwd)).await.ok()?;
+            let files = match event.step.cancel.run_until_cancelled(self.find(&agent)).await {
+                Some(Ok(pages)) => self.choose(pages),
+                // What the model was told before still stands.
+                unread => {
+                    if let Some(Err(error)) = unread {
+                        self.notices.post(format!("instruction files are not loaded: {error}"));
+                    }
+                    return next.run(event).await;
+                }
+            };
             let told =
                 |history: &History| history.messages().any(|message| message.is_from(Self::NAME));
             if !files.is_empty() {
@@ -70,10 +78,10 @@ impl Instructions {
     }
 
     /// Broadest first. A text that was already loaded is not loaded again.
-    fn load(&self, cwd: &Path) -> Vec<(PathBuf, String)> {
+    fn choose(&self, pages: Vec<Page>) -> Vec<(PathBuf, String)> {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
-        for (path, within) in self.candidates(cwd).filter(|(path, _)| path.is_file()) {
-            match self.read(&path, within) {
+        for (path, text) in pages {
+            match text {
                 Ok(text) if text.is_empty() || files.iter().any(|(_, seen)| *seen == text) => {}
                 Ok(text) => files.push((path, text)),
                 Err(error) => {
@@ -98,33 +106,22 @@ impl Instructions {
         files
     }
 
-    /// The home's, then each folder's from the repository's root down to the workspace. Each
-    /// comes with the folder that it may link into.
-    fn candidates<'a>(&self, cwd: &'a Path) -> impl Iterator<Item = (PathBuf, &'a Path)> {
-        let depth = cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        let folders: Vec<_> = cwd.ancestors().take(depth + 1).collect();
-        let root = folders[depth];
-        let project = folders.into_iter().rev().flat_map(|folder| NAMES.map(|it| folder.join(it)));
-        let own = (self.launch.home.join(NAMES[0]), Path::new("/"));
-        [own].into_iter().chain(project.map(move |path| (path, root)))
-    }
-
-    fn read(&self, path: &Path, within: &Path) -> io::Result<String> {
-        let path = path.canonicalize()?;
-        // A cloned project must not get one of the user's files sent, unseen, as instructions.
-        if !path.starts_with(within.canonicalize()?) {
-            let message = format!("it links to {}, outside the project", path.display());
-            return Err(io::Error::other(message));
-        }
-        let mut bytes = Vec::new();
+    /// The home's, then the project's. A project on this machine does not wait for a worker.
+    async fn find(&self, agent: &Agent) -> anyhow::Result<Vec<Page>> {
         // Twice the limit, since CRLF shrinks, and a file that is over it must still seem so.
         let most = (self.config.max_bytes as u64).saturating_mul(2).saturating_add(8);
-        File::open(path)?.take(most).read_to_end(&mut bytes)?;
-        if bytes.contains(&0) {
-            return Err(io::Error::other("it is UTF-16 or binary; save it as UTF-8"));
+        let own = self.launch.home.join(NAMES[0]);
+        let remote = agent.machine().and_then(|_| agent.ctx().get::<dyn Fs>());
+        let local = remote.is_none().then(|| agent.cwd().to_owned());
+        let reading = tokio::task::spawn_blocking(move || {
+            let project = local.iter().flat_map(|cwd| project::gather(cwd, &NAMES, most));
+            Vec::from_iter(project::page(own, Path::new("/"), most).into_iter().chain(project))
+        });
+        let mut pages = reading.await?;
+        if let Some(fs) = remote {
+            pages.extend(fs.gather(agent, &NAMES, most).await?);
         }
-        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-        Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+        Ok(pages)
     }
 }
 

@@ -17,8 +17,12 @@ impl Plugin for RuntimeContext {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, prompt: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        let today = |_: &_| {
-            format!("Date: {}. OS: {}.", jiff::ZonedDateTime::now().date(), std::env::consts::OS)
+        let today = |agent: &Agent| {
+            let date = jiff::ZonedDateTime::now().date();
+            match agent.machine() {
+                Some(machine) => format!("Date: {date}. Your tools run on a remote: {machine}."),
+                None => format!("Date: {date}. OS: {}.", std::env::consts::OS),
+            }
         };
         prompt.facts.add(ctx, "date", Arc::new(today))?;
         // Kept out of the system prompt, so that sessions in any folder share a cached prefix.

@@ -135,7 +135,11 @@ impl Terminals for LocalTerminals {
         let config = self.config.get();
         // Never from a `.env` file: one that comes with a project must not choose what runs.
         let shell = config.shell.as_deref().or(self.launch.env.in_process("SHELL"));
-        let spec = spec(shell.unwrap_or("bash"), cwd, &[TERM], Secrets::Passed);
+        let mut spec = spec(shell.unwrap_or("bash"), cwd, &[TERM], Secrets::Passed);
+        if beside.machine().is_some() && config.shell.is_none() {
+            spec.program = "sh".to_owned();
+            spec.args = ["-c", r#"exec "${SHELL:-bash}""#].map(str::to_owned).into();
+        }
         let within = Confinement { mode, ..self.policy.confinement(beside) };
         let subprocess = self.subprocess.clone();
         let process = async move { subprocess.spawn(&within, spec).await };

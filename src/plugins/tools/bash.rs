@@ -7,13 +7,14 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::flavor::{Flavor, Posix, Pwsh};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{self, Jobs};
-use crate::seams::shell::{Command, Place, RanValue, Shell};
+use crate::seams::shell::{Command, Language, Place, RanValue, Shell};
 use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, ToolError, Tools, schema_of};
 use crate::session::Body;
 
-pub struct Bash(Arc<dyn Shell>);
+pub struct Bash<F = Posix>(Arc<dyn Shell>, F);
 
 impl Plugin for Bash {
     const NAME: &str = "tool-bash";
@@ -22,7 +23,10 @@ impl Plugin for Bash {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, (tools, shell): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(Self(shell)))
+        match shell.language() {
+            Language::Bash => tools.add(ctx, Arc::new(Bash(shell, Posix))),
+            Language::PowerShell => tools.add(ctx, Arc::new(Bash(shell, Pwsh))),
+        }
     }
 }
 
@@ -42,10 +46,9 @@ pub struct Args {
 }
 
 #[async_trait]
-impl Tool for Bash {
-    const NAME: &str = "bash";
-    const DESCRIPTION: &str = "Run a command in a fresh bash: no stdin, and cd or variables do not \
-        carry over. Long output is cut and saved to a file.";
+impl<F: Flavor> Tool for Bash<F> {
+    const NAME: &'static str = F::NAME;
+    const DESCRIPTION: &'static str = F::FRESH;
     const ACCESS: Access = Access::Write;
     type Args = Args;
 
@@ -58,11 +61,11 @@ impl Tool for Bash {
     }
 
     fn script(args: Args) -> Option<Script> {
-        Some(Script { folder: args.workdir, ..Script::bash(args.command) })
+        F::script(args.command, args.workdir)
     }
 
     async fn preview(&self, args: Args, _: &Execution) -> Option<Body> {
-        Some(Body::Code { language: "bash".to_owned(), text: args.command })
+        F::preview(args.command)
     }
 
     async fn run(&self, args: Args, call: &Execution) -> Outcome {

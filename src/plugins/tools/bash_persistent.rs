@@ -8,14 +8,15 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::bash::check;
+use super::flavor::{Flavor, Posix, Pwsh};
 use crate::kernel::{Context, Plugin};
-use crate::seams::shell::{Bounds, Reset, Shell, ShellSession};
+use crate::seams::shell::{Bounds, Language, Reset, Shell, ShellSession};
 use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, Tools};
 use crate::session::Body;
 use crate::support::text::join_lines;
 
 /// The row is mounted for each agent, so each has a shell of its own.
-pub struct PersistentBash(Mutex<Box<dyn ShellSession>>);
+pub struct PersistentBash<F = Posix>(Mutex<Box<dyn ShellSession>>, F);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -45,7 +46,12 @@ impl Plugin for PersistentBash {
     ) -> anyhow::Result<()> {
         let timeout = std::time::Duration::from_millis(config.timeout_ms.into());
         let session = shell.session(Bounds { timeout, output_bytes: config.max_output_chars });
-        tools.add(ctx, Arc::new(Self(Mutex::new(session))))
+        match shell.language() {
+            Language::Bash => tools.add(ctx, Arc::new(PersistentBash(Mutex::new(session), Posix))),
+            Language::PowerShell => {
+                tools.add(ctx, Arc::new(PersistentBash(Mutex::new(session), Pwsh)))
+            }
+        }
     }
 }
 
@@ -55,10 +61,9 @@ pub struct Args {
 }
 
 #[async_trait]
-impl Tool for PersistentBash {
-    const NAME: &str = "bash";
-    const DESCRIPTION: &str = "Run a command in a bash shell whose folder, variables and functions \
-        persist. No stdin. Long output is cut. Put anything long-running in the background with &.";
+impl<F: Flavor> Tool for PersistentBash<F> {
+    const NAME: &'static str = F::NAME;
+    const DESCRIPTION: &'static str = F::LASTING;
     const ACCESS: Access = Access::Attached;
     type Args = Args;
 
@@ -67,11 +72,11 @@ impl Tool for PersistentBash {
     }
 
     fn script(args: Args) -> Option<Script> {
-        Some(Script::bash(args.command))
+        F::script(args.command, None)
     }
 
     async fn preview(&self, args: Args, _: &Execution) -> Option<Body> {
-        Some(Body::Code { language: "bash".to_owned(), text: args.command })
+        F::preview(args.command)
     }
 
     async fn run(&self, args: Args, call: &Execution) -> Outcome {

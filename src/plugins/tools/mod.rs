@@ -4,6 +4,7 @@ mod ask_user;
 mod bash;
 mod bash_persistent;
 mod files;
+mod flavor;
 mod search;
 mod todo;
 

@@ -67,7 +67,15 @@ impl Connection {
         let child =
             command.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::null()).spawn()?;
         drop(command);
+        Self::over(BufReader::new(socket), bury(child), lifetime).await
+    }
 
+    /// The same for a worker that is on its way. `afterwards` runs once the socket is closed.
+    pub async fn over(
+        socket: BufReader<UnixStream>,
+        afterwards: impl Future<Output = ()> + Send + 'static,
+        lifetime: &Lifetime,
+    ) -> io::Result<(Arc<Self>, Option<Enforcement>)> {
         let (outbox, queued) = Outbox::new();
         let (calls, closed) = (Arc::<Mutex<Calls>>::default(), lifetime.over.child_token());
         let connection = Arc::new(Self { outbox, calls: calls.clone(), closed: closed.clone() });
@@ -81,7 +89,7 @@ impl Connection {
             }
             closed.cancel();
             calls.lock().waiting.clear();
-            bury(child).await;
+            afterwards.await;
             drop(running);
         });
         let enforcement = timeout(START_LIMIT, is_ready).await?;
@@ -170,13 +178,12 @@ fn lost() -> ToolError {
 
 /// Returns only when the worker has gone or has broken the protocol.
 async fn converse(
-    mut socket: UnixStream,
+    socket: BufReader<UnixStream>,
     queued: Queued,
     calls: &Mutex<Calls>,
     ready: oneshot::Sender<Option<Enforcement>>,
 ) -> io::Result<()> {
-    let (input, output) = socket.split();
-    let mut input = BufReader::new(input);
+    let (mut input, output) = tokio::io::split(socket);
     let listen = async {
         let Reply::Ready(enforcement) = Frame::read(&mut input).await?.message else {
             return Err(io::Error::other("it did not begin by saying that it is ready"));

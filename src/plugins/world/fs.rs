@@ -19,6 +19,7 @@ use crate::seams::fs::{
 use crate::seams::sandbox::{Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, ToolError};
+use crate::support::project;
 
 pub struct FsSandbox {
     workers: Arc<Workers>,
@@ -86,14 +87,24 @@ impl Fs for FsSandbox {
         Ok(found)
     }
 
+    async fn gather(
+        &self,
+        agent: &Agent,
+        names: &[&str],
+        most: u64,
+    ) -> Result<Vec<project::Page>, ToolError> {
+        let (cwd, names) = (agent.cwd().to_owned(), names.iter().map(PathBuf::from).collect());
+        let mut pending = self.begin(agent, FileOp::Gather { cwd, names, most }).await?;
+        Ok(answer(&mut pending).await?.0)
+    }
+
     async fn resolve(
         &self,
         agent: &Agent,
         paths: Vec<PathBuf>,
     ) -> Result<Vec<Resolved>, ToolError> {
-        let (count, within) = (paths.len(), self.policy.confinement(agent));
-        let request = Request::File(FileOp::Resolve { paths });
-        let mut pending = self.workers.shared(&within).await?.call(&request, Bytes::new())?;
+        let count = paths.len();
+        let mut pending = self.begin(agent, FileOp::Resolve { paths }).await?;
         let (resolved, _): (Vec<_>, _) = answer(&mut pending).await?;
         if resolved.len() == count { Ok(resolved) } else { Err(pending.hang_up()) }
     }
@@ -112,6 +123,12 @@ impl FsSandbox {
             call.notes.lock().remark = format!("Outside the workspace: {path}");
         }
         Ok(answer)
+    }
+
+    /// For what is done outside any call.
+    async fn begin(&self, agent: &Agent, op: FileOp) -> Result<Call, ToolError> {
+        let worker = self.workers.shared(&self.policy.confinement(agent)).await?;
+        worker.call(&Request::File(op), Bytes::new())
     }
 
     /// For what changes nothing, and so can be dropped at any point.

@@ -8,6 +8,7 @@ mod local;
 mod processes;
 mod protocol;
 mod proxy;
+mod remote;
 mod sandbox;
 mod setup;
 mod shell;
@@ -16,6 +17,7 @@ mod subprocess;
 pub mod worker;
 mod workers;
 
+pub use self::remote::scrub_if_asked;
 use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
@@ -24,4 +26,5 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<subprocess::WorkerSubprocess>(),
     Definition::of::<fs::FsSandbox>(),
     Definition::of::<shell::BashSandbox>(),
+    Definition::of::<shell::PwshSandbox>(),
 ];

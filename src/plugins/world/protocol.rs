@@ -22,6 +22,8 @@ pub use crate::support::path::expand;
 
 /// The first argument of a worker. The second is its [`Setup`].
 pub const WORKER_FLAG: &str = "--world-worker";
+/// In its place, for a worker that must first rid its environment of secrets.
+pub const SCRUB_FLAG: &str = "--world-worker-scrubbed";
 
 pub const MAX_MESSAGE: usize = 8 << 20;
 pub const MAX_DATA: usize = 32 << 20;
@@ -77,6 +79,11 @@ pub enum FileOp {
     Store {
         path: PathBuf,
         expected: Option<Version>,
+    },
+    Gather {
+        cwd: PathBuf,
+        names: Vec<PathBuf>,
+        most: u64,
     },
     Resolve {
         paths: Vec<PathBuf>,

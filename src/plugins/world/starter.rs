@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use super::connection::{Connection, Lifetime};
 use super::local::Local;
 use super::protocol::Setup;
-use crate::kernel::{Context, NoConfig, Plugin, Service};
+use super::remote::{Config, Remote};
+use crate::kernel::{Context, Plugin, Service};
+use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
 
@@ -33,10 +35,25 @@ impl Plugin for World {
     const NAME: &str = "world";
     const ABOUT: &str = "Chooses the machine on which commands and file tools run";
     const PROVIDES: &[&str] = &[<dyn Starter>::NAME];
-    type Inject = ();
-    type Config = NoConfig;
+    type Inject = (Arc<Launch>, Arc<Notices>);
+    type Config = Config;
 
-    async fn apply(ctx: &Context, (): (), _: NoConfig) -> anyhow::Result<()> {
-        Ok(ctx.provide::<dyn Starter>(Arc::new(Local))?)
+    async fn apply(
+        ctx: &Context,
+        (launch, notices): Self::Inject,
+        config: Config,
+    ) -> anyhow::Result<()> {
+        let chosen = config.0.clone();
+        let starter: Arc<dyn Starter> = match chosen.clone() {
+            Some(destination) => Remote::mount(ctx, &launch, notices.clone(), destination)?,
+            None => Arc::new(Local),
+        };
+        // Open sessions have jobs, terminals and a history of paths on the machine that they know.
+        let mut config = ctx.live(config);
+        ctx.spawn(async move {
+            while config.changed().await.0 == chosen {}
+            notices.post("the change to `world` applies when dsh next starts");
+        });
+        Ok(ctx.provide(starter)?)
     }
 }

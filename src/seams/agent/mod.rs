@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::events::*;
 use self::inbox::Inbox;
 pub use self::inbox::{InboxSpliced, Queue};
+use super::machine::Elsewhere;
 use super::sessions::{Session, Start};
 use crate::kernel::{Context, Service};
 use crate::session::{EndReason, Message, StepId};
@@ -79,6 +80,7 @@ pub enum Status {
 pub struct Agent {
     ctx: Context,
     session: Session,
+    elsewhere: Option<Arc<Elsewhere>>,
     state: Mutex<State>,
     status: watch::Sender<Status>,
 }
@@ -104,7 +106,14 @@ impl State {
 
 impl Agent {
     pub fn new(ctx: Context, session: Session) -> Self {
-        Self { ctx, session, state: Mutex::default(), status: watch::Sender::new(Status::Idle) }
+        let elsewhere = ctx.get();
+        Self {
+            ctx,
+            session,
+            elsewhere,
+            state: Mutex::default(),
+            status: watch::Sender::new(Status::Idle),
+        }
     }
 
     /// Its own scope. Its events are dispatched here, and its mode's rows are mounted here.
@@ -116,8 +125,19 @@ impl Agent {
         &self.session
     }
 
+    /// Its folder in the execution world.
     pub fn cwd(&self) -> &Path {
+        self.elsewhere.as_ref().map_or(self.local_cwd(), |it| it.counterpart(self.local_cwd()))
+    }
+
+    /// The folder on this machine that its session belongs to.
+    pub fn local_cwd(&self) -> &Path {
         &self.session.header().cwd
+    }
+
+    /// The name of the machine that its tools run on, if not this one.
+    pub fn machine(&self) -> Option<&str> {
+        self.elsewhere.as_ref().map(|it| it.name.as_str())
     }
 
     pub fn status(&self) -> watch::Receiver<Status> {

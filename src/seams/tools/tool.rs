@@ -47,12 +47,6 @@ pub enum Dialect {
     Keystrokes,
 }
 
-impl Script {
-    pub fn bash(text: String) -> Self {
-        Self { text, folder: None, dialect: Dialect::Bash }
-    }
-}
-
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
     const NAME: &'static str;

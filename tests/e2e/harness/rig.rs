@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Model, Reply, Run, Running};
+use super::{Model, Reply, Run, Running, Speed, Sshd};
 
 pub struct Rig {
     pub model: Model,
@@ -75,6 +75,12 @@ impl Rig {
             cleanup: Cleanup(cleanup),
         };
         rig.settings("");
+        // So that the tests of the tools can be run again, with the tools at the far end of ssh.
+        if std::env::var_os("DSH_TEST_OVER_SSH").is_some() {
+            let mut world = Sshd::start(&rig, Speed::FULL).world();
+            world["worker"] = env!("CARGO_BIN_EXE_dsh").into();
+            rig.home_file("cordis.patch.yml", format!("- {{id: world, config: {world}}}"));
+        }
         rig
     }
 

@@ -6,9 +6,11 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
 
 use super::{Rig, Tui};
 
@@ -27,6 +29,7 @@ impl Speed {
 pub struct Sshd<'a> {
     rig: &'a Rig,
     port: u16,
+    connections: Arc<Mutex<Vec<TcpStream>>>,
 }
 
 impl<'a> Sshd<'a> {
@@ -43,15 +46,19 @@ impl<'a> Sshd<'a> {
         let (keys, home) = (folder.display(), rig.root.join("home"));
         let config = format!(
             "HostKey {keys}/host\nAuthorizedKeysFile {keys}/user.pub\nStrictModes no\n\
-             AuthenticationMethods publickey\nPermitUserRC no\nSetEnv HOME={}\n",
-            home.display()
+             AuthenticationMethods publickey\nPermitUserRC no\nSetEnv HOME={} TMPDIR={} LANG=C.UTF-8\n",
+            home.display(),
+            rig.root.join("tmp").display()
         );
         fs::write(folder.join("config"), config).unwrap();
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
+        let connections = Arc::<Mutex<Vec<_>>>::default();
+        let accepted = connections.clone();
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
+                accepted.lock().unwrap().push(near.try_clone().unwrap());
                 let (far, theirs) = UnixStream::pair().unwrap();
                 let mut sshd = Command::new("/usr/sbin/sshd");
                 sshd.args(["-i", "-e", "-f"]).arg(folder.join("config")).stderr(Stdio::null());
@@ -61,19 +68,37 @@ impl<'a> Sshd<'a> {
                 thread::spawn(move || (relay(&near, &far, speed), sshd.wait()));
             }
         });
-        Self { rig, port }
+        Self { rig, port, connections }
+    }
+
+    /// The config of a `world` row that leads here.
+    pub fn world(&self) -> Value {
+        json!({"ssh": "127.0.0.1", "args": self.options()})
+    }
+
+    /// Drops every connection, as a network does.
+    pub fn cut(&self) {
+        for connection in self.connections.lock().unwrap().drain(..) {
+            connection.shutdown(Shutdown::Both).ok();
+        }
+    }
+
+    fn options(&self) -> Vec<String> {
+        let (key, port) = (self.rig.root.join("ssh/user"), self.port.to_string());
+        let reach = ["-F", "none", "-i", key.to_str().unwrap(), "-p", &port];
+        let quiet = ["-oIdentitiesOnly=yes", "-oBatchMode=yes", "-oLogLevel=ERROR"];
+        let trusting = ["-oUserKnownHostsFile=/dev/null", "-oStrictHostKeyChecking=no"];
+        reach.into_iter().chain(quiet).chain(trusting).map(str::to_owned).collect()
     }
 
     /// `ssh -t`, running `dsh` in the rig's workspace. Its terminal answers queries.
     pub fn dsh(&self, args: &str) -> Tui {
-        let Self { rig, port } = self;
+        let rig = self.rig;
         let variables = rig.env.iter().map(|(name, value)| format!("{name}='{}'", value.display()));
         let (variables, dsh) = (Vec::from_iter(variables).join(" "), env!("CARGO_BIN_EXE_dsh"));
         let mut ssh = Command::new("ssh");
         ssh.current_dir(&rig.root).envs(&rig.env);
-        ssh.args(["-t", "-F", "none", "-i", "ssh/user", "-p", &port.to_string()]);
-        ssh.args(["-oIdentitiesOnly=yes", "-oBatchMode=yes", "-oLogLevel=ERROR"]);
-        ssh.args(["-oUserKnownHostsFile=/dev/null", "-oStrictHostKeyChecking=no", "127.0.0.1"]);
+        ssh.arg("-t").args(self.options()).arg("127.0.0.1");
         ssh.arg(format!("cd '{}' && exec env {variables} '{dsh}' {args}", rig.workspace.display()));
         Tui::start(&ssh, 100, 30)
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::harness::{Gate, Reply, Rig, Tui, assert_has, assert_lacks, wait_for};
 
-const OPEN: &str = "<ctrl+x>g";
+pub const OPEN: &str = "<ctrl+x>g";
 const SWITCH: &str = "<ctrl+\\>";
 const IN_PANE: &str = "▸ Changes";
 const IN_CHAT: &str = "▸ Chat";

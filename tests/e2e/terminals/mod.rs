@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::Reply;
 
-fn open() -> Reply {
+pub fn open() -> Reply {
     Reply::call("terminal_open", json!({"type": "shell"}))
 }
 
@@ -17,6 +17,6 @@ fn first(tool: &str, mut arguments: Value) -> Reply {
     Reply::call("tool", json!({"name": tool, "arguments": arguments}))
 }
 
-fn send(text: &str, pattern: &str) -> Reply {
+pub fn send(text: &str, pattern: &str) -> Reply {
     first("terminal_send", json!({"text": text, "wait_for": pattern}))
 }

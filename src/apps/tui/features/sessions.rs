@@ -86,7 +86,7 @@ impl SessionPicker {
         }
         let (this, agent) = (self.clone(), screen.agent());
         let listing = tokio::task::spawn_blocking(move || -> anyhow::Result<Vec<_>> {
-            let stored = this.store.list(Some(agent.cwd()))?.into_iter();
+            let stored = this.store.list(Some(agent.local_cwd()))?.into_iter();
             Ok(stored
                 .filter(|it| it.id() != agent.session().id())
                 .map(|it| this.item(it))

@@ -95,7 +95,7 @@ impl Dispatcher {
                 Taken::No => {}
             }
             // Several keys may come between frames, and each must meet the menu as it would be.
-            state.draft.update_menu(screen.ctx(), state.agent.cwd());
+            state.draft.update_menu(screen.ctx(), state.agent.local_cwd());
             let menu_took =
                 stroke.nav_while_typing().is_some_and(|nav| state.draft.steer_menu(nav));
             if menu_took || state.draft.vi_key(key) {

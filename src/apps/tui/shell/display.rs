@@ -92,7 +92,7 @@ impl Display {
         state.layers.sweep();
         state.panes.sweep();
         state.flash.take_if(|(_, until)| *until <= time);
-        state.draft.update_menu(&tui.ctx, state.agent.cwd());
+        state.draft.update_menu(&tui.ctx, state.agent.local_cwd());
         let plain = state.layout == Layout::Plain;
         let covered = !plain && state.layers.placement() == Some(Placement::WholeScreen);
         let paned = !plain && state.panes.is_open();

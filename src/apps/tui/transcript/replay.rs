@@ -11,7 +11,11 @@ impl Transcript {
     pub async fn of(agent: &Agent, launch: &Launch) -> anyhow::Result<Self> {
         if agent.session().latest::<TurnStart>().is_none() {
             let mut transcript = Self::default();
-            transcript.push(Entry::Banner { folder: launch.abbreviate(agent.cwd()) });
+            let folder = match agent.machine() {
+                Some(machine) => format!("{machine}:{}", agent.cwd().display()),
+                None => launch.abbreviate(agent.cwd()),
+            };
+            transcript.push(Entry::Banner { folder });
             return Ok(transcript);
         }
         let mut transcript = Self::read(agent, Self::trim).await?;

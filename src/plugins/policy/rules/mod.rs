@@ -78,7 +78,8 @@ impl Plugin for ApprovalRules {
 impl ApprovalRules {
     fn book(&self, agent: &Agent, tool: &str) -> Book {
         let config = self.config.get();
-        let is_here = |folder: &str| project(agent).starts_with(expand(Path::new(folder.trim())));
+        let is_here =
+            |folder: &str| agent.local_cwd().starts_with(expand(Path::new(folder.trim())));
         let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
         let here = here.map(|(_, it)| [&it.allow[..], &it.ask, &it.deny]);
         Book::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
@@ -204,7 +205,7 @@ impl Rules for ApprovalRules {
     async fn save(&self, agent: &Agent, offer: Offer) -> anyhow::Result<()> {
         let settings = agent.ctx().get::<dyn Settings>().context("the `settings` row is off")?;
         let _saving = self.saving.lock().await;
-        let (config, folder) = (self.config.get(), project(agent).to_string_lossy());
+        let (config, folder) = (self.config.get(), agent.local_cwd().to_string_lossy());
         let lists = config.workspaces.get(&*folder).cloned().unwrap_or_default();
         let (key, known) = match offer.effect {
             Effect::Allow => ("allow", lists.allow),
@@ -213,11 +214,6 @@ impl Rules for ApprovalRules {
         let rules: Value = known.iter().map(|rule| json!(rule)).chain(offer.rules).collect();
         settings.save(vec![Change::set(&[&self.row, "workspaces", &folder, key], rules)]).await
     }
-}
-
-/// The folder that the session was started in, on this machine.
-fn project(agent: &Agent) -> &Path {
-    &agent.session().header().cwd
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,10 +4,12 @@ use crate::plugins::world::worker::SECRETS;
 use crate::seams::sandbox::{Confinement, Denial, Network, SandboxMode};
 use crate::seams::tools::Execution;
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     "permission denied",
     "operation not permitted",
     "eacces",
+    // PowerShell.
+    "' is denied",
     "readonly database",
     "read-only file system",
     // What replacing or removing a guarded file gives.

@@ -1,8 +1,10 @@
-//! The shell seam, served by bash on the subprocess seam.
+//! The shell seam, on the subprocess seam: all that does not depend on which shell it is.
 
 mod background;
+mod bash;
 mod capture;
 mod denial;
+mod pwsh;
 mod session;
 mod watch;
 
@@ -14,13 +16,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::background::Started;
+pub use self::bash::BashSandbox;
 use self::capture::{Capture, Limits};
 use self::denial::note_denial;
+pub use self::pwsh::PwshSandbox;
 use self::watch::Watch;
-use crate::kernel::{Context, Live, Plugin, Service};
+use crate::kernel::{Context, Live};
 use crate::seams::launch::Launch;
 use crate::seams::sandbox::SandboxPolicy;
-use crate::seams::shell::{Bounds, Command, End, Place, Ran, Shell, ShellSession};
+use crate::seams::shell::{Bounds, Command, End, Language, Place, Ran, Shell, ShellSession};
 use crate::seams::subprocess::{Activity, Spec, Stream, Subprocess, locate};
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::path::ConfigPath;
@@ -44,8 +48,22 @@ const UNATTENDED: [(&str, &str); 13] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
 ];
 
+/// How one shell is started. Each function gives a program and its arguments.
+#[derive(Clone, Copy)]
+struct Interpreter {
+    language: Language,
+    /// Runs a script.
+    once: fn(String) -> Vec<String>,
+    /// Runs the loop of a [`session`], given its mark.
+    lasting: fn(&str) -> Vec<String>,
+    env: &'static [(&'static str, &'static str)],
+}
+
+type Services = (Arc<dyn Subprocess>, Arc<dyn SandboxPolicy>, Arc<Launch>);
+
 #[derive(Clone)]
-pub struct BashSandbox {
+pub struct ShellRow {
+    interpreter: Interpreter,
     subprocess: Arc<dyn Subprocess>,
     policy: Arc<dyn SandboxPolicy>,
     launch: Arc<Launch>,
@@ -82,30 +100,23 @@ impl Default for Config {
     }
 }
 
-impl Plugin for BashSandbox {
-    const NAME: &str = "bash-sandbox";
-    const ABOUT: &str = "Runs shell commands with bash";
-    const PROVIDES: &[&str] = &[<dyn Shell>::NAME];
-    type Inject = (Arc<dyn Subprocess>, Arc<dyn SandboxPolicy>, Arc<Launch>);
-    type Config = Config;
-
-    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let (subprocess, policy, launch) = services;
-        let bash = Self { subprocess, policy, launch, config: ctx.live(config) };
-        Ok(ctx.provide::<dyn Shell>(Arc::new(bash))?)
-    }
-}
-
 #[async_trait]
-impl Shell for BashSandbox {
+impl Shell for ShellRow {
+    fn language(&self) -> Language {
+        self.interpreter.language
+    }
+
     async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError> {
         let (config, within) = (self.config.get(), self.policy.confinement_of(call));
         let timeout = command.timeout.unwrap_or(millis(config.timeout_ms));
         let timeout = timeout.min(millis(config.max_timeout_ms.max(config.timeout_ms)));
         let title = command.script.clone();
         let merges_streams = ["2>&1", "|&"].iter().any(|sign| title.contains(sign));
-        let spec = self.spec(call, command.script, command.workdir.as_deref());
-        let mut process = self.subprocess.spawn(&within, spec).await?;
+        let spec =
+            self.spec(call, (self.interpreter.once)(command.script), command.workdir.as_deref());
+        // Another machine may be slow to answer.
+        let spawning = call.step.cancel.run_until_cancelled(self.subprocess.spawn(&within, spec));
+        let mut process = spawning.await.ok_or_else(ToolError::aborted)??;
 
         let limits = Limits { inline: config.max_output_bytes, saved: config.max_spill_bytes };
         let (mut stdout, mut stderr) = (Capture::new(limits), Capture::new(limits));
@@ -157,17 +168,27 @@ impl Shell for BashSandbox {
     }
 }
 
-impl BashSandbox {
-    fn spec(&self, call: &Execution, script: String, workdir: Option<&str>) -> Spec {
+impl ShellRow {
+    fn mount(
+        ctx: &Context,
+        (subprocess, policy, launch): Services,
+        config: Config,
+        interpreter: Interpreter,
+    ) -> anyhow::Result<()> {
+        let row = Self { interpreter, subprocess, policy, launch, config: ctx.live(config) };
+        Ok(ctx.provide::<dyn Shell>(Arc::new(row))?)
+    }
+
+    fn spec(&self, call: &Execution, mut words: Vec<String>, workdir: Option<&str>) -> Spec {
         let (agent, config) = (call.agent(), self.config.get());
         let folders = config.cwd.as_deref().into_iter().chain(workdir.map(AsRef::as_ref));
         let cwd = folders.fold(agent.cwd().to_owned(), |cwd, next| locate(&cwd, next));
         let home = self.launch.home.to_string_lossy();
         let ours = [("DSH_HOME", &*home), ("DSH_SESSION_ID", &agent.session().id().0)];
-        let env = UNATTENDED.into_iter().chain(ours);
+        let env = UNATTENDED.into_iter().chain(ours).chain(self.interpreter.env.iter().copied());
         Spec {
-            program: "bash".to_owned(),
-            args: vec!["-c".to_owned(), "--".to_owned(), script],
+            program: words.remove(0),
+            args: words,
             cwd,
             env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             terminal: None,

@@ -1,4 +1,4 @@
-//! A bash that lasts, on a terminal of its own.
+//! A shell that lasts, on a terminal of its own.
 //!
 //! It runs a small loop that reads a command, evaluates it and prints a mark with its status. So no
 //! prompt has to be recognised, and a command that is incomplete fails instead of waiting for more.
@@ -14,7 +14,7 @@ use tokio::time::{Instant, interval_at};
 
 use super::capture::{Capture, Limits};
 use super::watch::Watch;
-use super::{BashSandbox, note_denial};
+use super::{ShellRow, note_denial};
 use crate::seams::sandbox::Confinement;
 use crate::seams::shell::{Bounds, End, Ran, Reset, ShellSession};
 use crate::seams::subprocess::{Activity, Exit, Process, Secrets, Spec, Terminal};
@@ -30,29 +30,13 @@ const ANSWER_EVERY: Duration = Duration::from_secs(1);
 const TIME_TO_COME: Duration = Duration::from_secs(30);
 const END_OF_FILE: Bytes = Bytes::from_static(b"\x04");
 
-/// The terminal is descriptor 97, which commands do not get. The loop's own steps are kept out of
-/// `set -x`, and the outer loop survives a stray `break`. It is one line, so that bash numbers a
-/// command's lines from 1. Lines without the mark are what a user typed and no program read.
-const DRIVER: &str = concat!(
-    r#"exec 97<&0 </dev/null; shopt -s expand_aliases; __dsh_return() { return "$1"; }; "#,
-    r#"__dsh_next() { local status=$? line text= IFS= TMOUT=; "#,
-    r#"[[ -z ${__dsh_command+set} ]] || builtin printf '\e]MARK;%d\a' "$status" >&97; "#,
-    r#"while :; do builtin read -r -u 97 line || { [[ -t 97 ]] || exit; continue; }; "#,
-    r#"[[ $line == *MARK:* ]] || continue; line=${line##*MARK:}; "#,
-    r#"[[ $line ]] || break; text+=$line; done; "#,
-    r#"builtin printf -v __dsh_command %b "$text"; return "$status"; }; "#,
-    r#"while :; do while { __dsh_next && :; __dsh_status=$?; } 2>/dev/null; do "#,
-    r#"{ __dsh_return "$__dsh_status" && :; } 2>/dev/null; "#,
-    r#"builtin eval -- "$__dsh_command" 97>&-; done; done"#,
-);
-
 pub struct Session {
-    bash: BashSandbox,
+    row: ShellRow,
     bounds: Bounds,
     idle: Option<Idle>,
 }
 
-struct Bash {
+struct Running {
     process: Box<dyn Process>,
     /// Where the user can watch it.
     shared: Option<Arc<dyn Pty>>,
@@ -66,7 +50,7 @@ struct Bash {
 /// Between commands a task takes the output, so that jobs never block. Dropping this ends the shell.
 struct Idle {
     wake: oneshot::Sender<()>,
-    task: JoinHandle<Option<Bash>>,
+    task: JoinHandle<Option<Running>>,
 }
 
 #[async_trait]
@@ -76,31 +60,31 @@ impl ShellSession for Session {
         call: &Execution,
         script: &str,
     ) -> Result<(Ran, Vec<Reset>), ToolError> {
-        let (within, mut resets) = (self.bash.policy.confinement_of(call), Vec::new());
+        let (within, mut resets) = (self.row.policy.confinement_of(call), Vec::new());
         let mut kept = None;
         if let Some(idle) = self.idle.take() {
             match idle.wake().await {
-                Some(bash) if bash.within == within => kept = Some(bash),
+                Some(shell) if shell.within == within => kept = Some(shell),
                 Some(_) => resets.push(Reset::SandboxChanged),
                 None => resets.push(Reset::Ended),
             }
         }
-        let mut bash = match kept {
-            Some(bash) => bash,
+        let mut shell = match kept {
+            Some(shell) => shell,
             None => self.start(call, within).await?,
         };
 
         let mut watch = Watch::new(call, self.bounds.timeout);
-        let (end, lives) = match bash.evaluate(call, script, &mut watch).await? {
+        let (end, lives) = match shell.evaluate(call, script, &mut watch).await? {
             Finish::Marked(status) => (End::Exited(Exit::Code(status)), true),
             Finish::Exited(exit) => (watch.end(exit), false),
         };
-        let stdout = std::mem::replace(&mut bash.output, self.capture()).finish();
+        let stdout = std::mem::replace(&mut shell.output, self.capture()).finish();
         if end.is_failure() {
-            note_denial(call, &bash.within, &stdout);
+            note_denial(call, &shell.within, &stdout);
         }
         if lives {
-            self.idle = Some(Idle::new(bash));
+            self.idle = Some(Idle::new(shell));
         } else {
             resets.push(Reset::After);
         }
@@ -109,15 +93,15 @@ impl ShellSession for Session {
 }
 
 impl Session {
-    pub fn new(bash: BashSandbox, bounds: Bounds) -> Self {
-        Self { bash, bounds, idle: None }
+    pub fn new(row: ShellRow, bounds: Bounds) -> Self {
+        Self { row, bounds, idle: None }
     }
 
-    async fn start(&self, call: &Execution, within: Confinement) -> Result<Bash, ToolError> {
+    async fn start(&self, call: &Execution, within: Confinement) -> Result<Running, ToolError> {
         let name = format!("dsh-{:x}", fastrand::u64(..));
-        let driver = DRIVER.replace("MARK", &name);
-        let spec = Spec { terminal: Some(TERMINAL), ..self.bash.spec(call, driver, None) };
-        let process = self.bash.subprocess.spawn(&within, spec).await?;
+        let driver = (self.row.interpreter.lasting)(&name);
+        let spec = Spec { terminal: Some(TERMINAL), ..self.row.spec(call, driver, None) };
+        let process = self.row.subprocess.spawn(&within, spec).await?;
         let (shared, process) = match call.agent().ctx().get::<dyn Terminals>() {
             Some(terminals) => {
                 let (pty, process) = terminals.share(call.agent(), within.mode, process);
@@ -125,11 +109,18 @@ impl Session {
             }
             None => (None, process),
         };
-        Ok(Bash { process, shared, within, marks: Marks::new(&name), name, output: self.capture() })
+        Ok(Running {
+            process,
+            shared,
+            within,
+            marks: Marks::new(&name),
+            name,
+            output: self.capture(),
+        })
     }
 
     fn capture(&self) -> Capture {
-        let saved = self.bash.config.get().max_spill_bytes;
+        let saved = self.row.config.get().max_spill_bytes;
         Capture::new(Limits { inline: self.bounds.output_bytes, saved })
     }
 }
@@ -139,7 +130,7 @@ enum Finish {
     Exited(Exit),
 }
 
-impl Bash {
+impl Running {
     async fn evaluate(
         &mut self,
         call: &Execution,
@@ -184,15 +175,15 @@ impl Bash {
 }
 
 impl Idle {
-    fn new(mut bash: Bash) -> Self {
+    fn new(mut shell: Running) -> Self {
         let (wake, mut woken) = oneshot::channel();
         let task = tokio::spawn(async move {
             loop {
                 tokio::select! {
-                    _ = &mut woken => return Some(bash),
-                    activity = bash.process.next() => {
+                    _ = &mut woken => return Some(shell),
+                    activity = shell.process.next() => {
                         let Ok(Activity::Output(_, data)) = activity else { return None };
-                        bash.output.push(&bash.marks.sift(&data).0);
+                        shell.output.push(&shell.marks.sift(&data).0);
                     }
                 }
             }
@@ -201,7 +192,7 @@ impl Idle {
     }
 
     /// `None` if the shell has ended meanwhile.
-    async fn wake(self) -> Option<Bash> {
+    async fn wake(self) -> Option<Running> {
         drop(self.wake);
         self.task.await.ok()?
     }

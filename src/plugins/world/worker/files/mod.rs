@@ -20,6 +20,7 @@ use self::bounds::{may_read, may_write};
 use super::confine::Plan;
 use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
 use crate::seams::fs::{Stamp, Version};
+use crate::support::project;
 use crate::support::spelling::closest;
 
 pub fn perform(
@@ -47,6 +48,7 @@ pub fn perform(
             store::store(&path, data, expected)?;
             done(&stamp(&path, Some(version(data))))
         }
+        FileOp::Gather { cwd, names, most } => done(&project::gather(&cwd, &names, most)),
         FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
         FileOp::Glob { cwd, search } => {
             return with_place(search::glob(&cwd, &search, plan, stop)?);

@@ -1,0 +1,141 @@
+//! The `world` row's keys.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::e2b;
+use super::prefix::Prefix;
+
+/// A misspelt key must not leave commands running on this machine, so it is an error.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    /// Work on this host, as you would name it to ssh.
+    ssh: Option<String>,
+    /// Work in this running container.
+    docker: Option<String>,
+    /// Work in this pod.
+    kubectl: Option<String>,
+    /// Work wherever these words run a command, with its input and output: [podman, exec, -i, dev]
+    prefix: Option<Vec<String>>,
+    /// Work in a disposable E2B sandbox.
+    e2b: Option<e2b::Config>,
+    /// More arguments for ssh, docker exec or kubectl exec.
+    args: Vec<Argument>,
+    /// The folder to work in there, if its path is not the same as here.
+    workspace: Option<String>,
+    /// A dsh of this version that is installed there, to use in place of a copy.
+    worker: Option<String>,
+}
+
+/// YAML takes the port in `[-p, 2222]` for a number.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "each argument must be a word; put it in quotes")]
+enum Argument {
+    Word(String),
+    Number(u64),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "Written")]
+#[schemars(with = "Written")]
+pub struct Config(pub Option<Destination>);
+
+#[derive(Clone, PartialEq)]
+pub struct Destination {
+    /// For people.
+    pub name: String,
+    pub route: Route,
+    pub workspace: Option<PathBuf>,
+    pub worker: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Prefix(Prefix),
+    E2b(e2b::Config),
+}
+
+impl TryFrom<Written> for Config {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        let Written { ssh, docker, kubectl, prefix, e2b, args, workspace, worker } = written;
+        let args = Vec::from_iter(args.into_iter().map(|it| match it {
+            Argument::Word(word) => word,
+            Argument::Number(number) => number.to_string(),
+        }));
+        let named = |name: Option<String>, prefix: fn(&str, &[String]) -> Prefix| {
+            name.map(|name| (name.trim().to_owned(), Route::Prefix(prefix(name.trim(), &args))))
+        };
+        let custom = prefix.map(|words| {
+            let mut words = words.into_iter().chain(args.clone());
+            let program = words.next().unwrap_or_default();
+            (program.clone(), Route::Prefix(Prefix { program, args: words.collect() }))
+        });
+        let routes = [
+            named(ssh, Prefix::ssh),
+            named(docker, Prefix::docker),
+            named(kubectl, Prefix::kubectl),
+            custom,
+            e2b.map(|config| ("e2b".to_owned(), Route::E2b(config))),
+        ];
+        let mut routes = routes.into_iter().flatten();
+        let (name, route) = match (routes.next(), routes.next()) {
+            (Some(only), None) => only,
+            (None, _) if workspace.is_none() && worker.is_none() && args.is_empty() => {
+                return Ok(Self(None));
+            }
+            _ => return Err("give exactly one of ssh, docker, kubectl, prefix and e2b".to_owned()),
+        };
+        if name.is_empty() || name.starts_with('-') || name.contains(char::is_whitespace) {
+            return Err(format!("`{name}` is not a name; give one word, and the rest in `args`"));
+        }
+        let workspace = workspace.map(|path| PathBuf::from_iter(PathBuf::from(path.trim()).iter()));
+        if let Some(path) = workspace.as_ref().filter(|path| !path.is_absolute()) {
+            return Err(format!("workspace is {}; give its whole path on {name}", path.display()));
+        }
+        Ok(Self(Some(Destination { name, route, workspace, worker })))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command(yaml: &str) -> Result<String, String> {
+        let Config(chosen) = serde_yaml::from_str(yaml).map_err(|error| error.to_string())?;
+        let Route::Prefix(Prefix { program, args }) = chosen.unwrap().route else { panic!() };
+        Ok(format!("{program} {}", args.join(" ")))
+    }
+
+    #[test]
+    fn each_kind_of_remote_becomes_a_prefix() {
+        assert_eq!(
+            command("{docker: ' dev', args: [-u, 1000]}").unwrap(),
+            "docker exec -i -u 1000 -- dev"
+        );
+        assert_eq!(
+            command("{kubectl: web, args: [-n, qa]}").unwrap(),
+            "kubectl exec -i -n qa web --"
+        );
+        assert_eq!(command("{prefix: [lxc, exec, a, --]}").unwrap(), "lxc exec a --");
+    }
+
+    #[test]
+    fn a_slip_never_means_this_machine() {
+        for yaml in [
+            "{shh: box}",
+            "{ssh: box, docker: dev}",
+            "{workspace: /srv}",
+            "{ssh: ''}",
+            "{ssh: -p 22 box}",
+            "{prefix: []}",
+            "{ssh: box, workspace: ~/app}",
+        ] {
+            assert!(command(yaml).is_err(), "{yaml}");
+        }
+    }
+}

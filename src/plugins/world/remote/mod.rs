@@ -1,0 +1,226 @@
+//! Starts workers on another machine, and puts this binary there first if it has to.
+
+mod config;
+mod e2b;
+mod link;
+mod prefix;
+mod spill;
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, io};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use ring::digest::{SHA256, digest};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{OnceCell, oneshot};
+
+use self::config::Route;
+pub use self::config::{Config, Destination};
+use self::link::{Link, Transport, blame};
+use super::connection::{Connection, Lifetime};
+use super::local::{is_inherited, this_binary};
+use super::protocol::{SCRUB_FLAG, Setup, WORKER_FLAG};
+use super::starter::Starter;
+use crate::kernel::Context;
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::machine::Elsewhere;
+use crate::seams::sandbox::Enforcement;
+use crate::seams::subprocess::Secrets;
+
+/// As `--version` prints it.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub struct Remote {
+    transport: Box<dyn Transport>,
+    place: Arc<Elsewhere>,
+    worker: Option<String>,
+    /// The machine starts out empty, so the workspace is ours to make.
+    disposable: bool,
+    notices: Arc<Notices>,
+    /// Names the copy of this very build.
+    build: OnceCell<String>,
+    /// One at a time, so that the binary is copied once.
+    launching: tokio::sync::Mutex<()>,
+    /// Its folder for temporary files, as last heard.
+    temp: Mutex<PathBuf>,
+}
+
+impl Remote {
+    /// Connects to nothing yet.
+    pub fn mount(
+        ctx: &Context,
+        launch: &Launch,
+        notices: Arc<Notices>,
+        Destination { name, route, workspace, worker }: Destination,
+    ) -> anyhow::Result<Arc<Self>> {
+        let disposable = matches!(route, Route::E2b(_));
+        let (transport, default): (Box<dyn Transport>, _) = match route {
+            Route::Prefix(prefix) => (Box::new(prefix), launch.cwd.as_path()),
+            Route::E2b(config) => {
+                (Box::new(e2b::E2b::new(ctx.clone(), config)), Path::new(e2b::WORKSPACE))
+            }
+        };
+        let workspace = workspace.unwrap_or_else(|| default.to_owned());
+        let place = Arc::new(Elsewhere { name, here: launch.cwd.clone(), there: workspace });
+        ctx.provide(place.clone())?;
+        let (build, launching, temp) =
+            (OnceCell::new(), Default::default(), Mutex::new("/tmp".into()));
+        let this = Arc::new(Self {
+            transport,
+            place,
+            worker,
+            disposable,
+            notices,
+            build,
+            launching,
+            temp,
+        });
+        ctx.intercept(this.clone(), spill::carry);
+        let rented = this.clone();
+        ctx.defer(async move { rented.transport.release().await });
+        Ok(this)
+    }
+
+    /// A link on which a worker is starting.
+    async fn launch(&self, worker_args: &[&str]) -> io::Result<Link> {
+        let (platform, workspace) = (platform(), self.place.there.to_string_lossy());
+        let missing = if self.disposable { "create" } else { "refuse" };
+        let chosen = self.worker.as_deref().unwrap_or_default();
+        let start = ["start", self.build().await?, VERSION, &platform, chosen, &workspace, missing];
+        let arguments = [&start, worker_args].concat();
+        let _turn = self.launching.lock().await;
+        let (mut link, mut answer) = self.ask(&arguments).await?;
+        if answer == "no-copy" {
+            link.close().await;
+            self.copy().await?;
+            (link, answer) = self.ask(&arguments).await?;
+        }
+        Err(io::Error::other(match answer.split_once(' ').unwrap_or((&answer, "")) {
+            ("ready", temp) => {
+                *self.temp.lock() = temp.into();
+                return Ok(link);
+            }
+            ("no-workspace", _) => {
+                format!("there is no folder {workspace}; make it, or set `world.workspace`")
+            }
+            ("no-worker", theirs) => self.what_to_install(theirs, &link.close().await),
+            _ => format!("it answered `{answer}`"),
+        }))
+    }
+
+    fn what_to_install(&self, platform_there: &str, complaint: &str) -> String {
+        let cause = match &self.worker {
+            Some(worker) => format!("{worker} is not dsh {VERSION}"),
+            None if platform_there == platform() => "a copy of this dsh does not run there".into(),
+            None => format!("it is {platform_there}, and this dsh is for {}", platform()),
+        };
+        let complaint =
+            if complaint.is_empty() { String::new() } else { format!(" ({complaint})") };
+        format!(
+            "{cause}{complaint}. Install dsh {VERSION} there, with `cargo install --locked --path .` \
+            in its source, and put it on the PATH or name it in `world.worker`"
+        )
+    }
+
+    async fn copy(&self) -> io::Result<()> {
+        let image = image().await?;
+        let (size, name) = (image.len().to_string(), &self.place.name);
+        self.notices
+            .post(format!("copying dsh ({} MB) to ~/.dsh/workers on {name}", image.len() >> 20));
+        let send = async {
+            let (mut link, _) = self.ask(&["receive", self.build().await?, VERSION, &size]).await?;
+            let sent = async {
+                link.stream.write_all(&image).await?;
+                link.answer().await
+            };
+            match sent.await {
+                Ok(_) => io::Result::Ok(link.close().await),
+                Err(error) => Err(link.fail(error).await),
+            }
+        };
+        send.await.map(drop).map_err(|error| {
+            let advice = format!("install dsh {VERSION} there, and name it in `world.worker`");
+            io::Error::other(format!("dsh cannot be copied: {error}. Mend that, or {advice}"))
+        })
+    }
+
+    async fn ask(&self, arguments: &[&str]) -> io::Result<(Link, String)> {
+        let mut link = self.transport.open().await?;
+        match link.run(arguments).await {
+            Ok(answer) => Ok((link, answer)),
+            Err(error) => Err(link.fail(error).await),
+        }
+    }
+
+    async fn build(&self) -> io::Result<&str> {
+        if self.worker.is_some() {
+            return Ok("unused");
+        }
+        let hash = async || {
+            let image = image().await?;
+            let hash = tokio::task::spawn_blocking(move || digest(&SHA256, &image)).await?;
+            io::Result::Ok(hash.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect())
+        };
+        Ok(self.build.get_or_try_init(hash).await?)
+    }
+}
+
+#[async_trait]
+impl Starter for Remote {
+    async fn start(
+        &self,
+        setup: &Setup,
+        secrets: Secrets,
+        lifetime: &Lifetime,
+    ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
+        let start = async {
+            let flag = if secrets == Secrets::Withheld { SCRUB_FLAG } else { WORKER_FLAG };
+            let Link { stream, ended } =
+                self.launch(&[flag, &serde_json::to_string(setup)?]).await?;
+            let (tell, told) = oneshot::channel();
+            let afterwards = async { drop(tell.send(ended.await)) };
+            match Connection::over(stream, afterwards, lifetime).await {
+                Err(error) => Err(blame(error, &told.await.unwrap_or_default())),
+                started => started,
+            }
+        };
+        start.await.map_err(|error| io::Error::other(format!("on {}: {error}", self.place.name)))
+    }
+}
+
+/// On the far side: becomes a worker that has never had that machine's secrets.
+pub fn scrub_if_asked() {
+    let mut args = env::args_os().skip(1);
+    if args.next().is_some_and(|flag| flag == SCRUB_FLAG) {
+        let inherited = env::vars_os().filter(|(name, _)| is_inherited(name));
+        let error = this_binary().map_or_else(
+            |error| error,
+            |dsh| {
+                Command::new(dsh)
+                    .arg0("dsh")
+                    .arg(WORKER_FLAG)
+                    .args(args)
+                    .env_clear()
+                    .envs(inherited)
+                    .exec()
+            },
+        );
+        eprintln!("dsh {SCRUB_FLAG}: {error}");
+        std::process::exit(1);
+    }
+}
+
+async fn image() -> io::Result<Bytes> {
+    Ok(tokio::fs::read(this_binary()?).await?.into())
+}
+
+/// As `uname -sm` prints it.
+fn platform() -> String {
+    let names = rustix::system::uname();
+    format!("{} {}", names.sysname().to_string_lossy(), names.machine().to_string_lossy())
+}

@@ -1,0 +1,26 @@
+//! The machine that commands and file tools run on, when it is not this one.
+
+use std::path::{Path, PathBuf};
+
+use crate::kernel::Service;
+
+/// Provided only then. The log, the keys and the settings stay here.
+pub struct Elsewhere {
+    /// For people.
+    pub name: String,
+    /// The folder that `dsh` was started in.
+    pub here: PathBuf,
+    /// The one that stands for it on that machine.
+    pub there: PathBuf,
+}
+
+impl Service for Elsewhere {
+    const NAME: &str = "elsewhere";
+}
+
+impl Elsewhere {
+    /// Any other folder is taken to have the same path on both machines.
+    pub fn counterpart<'a>(&'a self, folder: &'a Path) -> &'a Path {
+        if folder == self.here { &self.there } else { folder }
+    }
+}
