@@ -4,6 +4,9 @@
     - { id: session-persistence-jsonl, name: session-persistence-jsonl }
     - { id: agent, name: agent }
     - { id: agent-loop, name: agent-loop }
+    - { id: agent-steps, name: agent-steps }
+    - { id: commands, name: commands }
+    - { id: script-engine, name: script-engine }
     - { id: agent-presets, name: agent-presets }
     - { id: system-prompt, name: system-prompt }
     - { id: runtime-context, name: runtime-context }

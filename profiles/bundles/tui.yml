@@ -36,4 +36,5 @@
     - { id: tui-settings, name: tui-settings }
     - { id: tui-themes, name: tui-themes }
     - { id: tui-providers, name: tui-providers }
+    - { id: tui-offers, name: tui-offers }
     - { id: tui-plugins, name: tui-plugins }

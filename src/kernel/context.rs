@@ -47,13 +47,23 @@ impl Context {
 
     /// A scope below this one. It ends with this context, or earlier by [`Self::close`].
     pub fn child(&self) -> Self {
+        Self { scope: self.scope.child(), ..self.part() }
+    }
+
+    /// The same scope, with effects that [`Self::close`] can undo before the rest.
+    pub fn part(&self) -> Self {
         let effects = Arc::new(Effects::default());
         let id = self.effects.push(Box::pin({
             let effects = effects.clone();
             async move { effects.unwind().await }
         }));
         let link = Some((Arc::downgrade(&self.effects), id));
-        Self { scope: self.scope.child(), effects, link, ..self.clone() }
+        Self { effects, link, ..self.clone() }
+    }
+
+    /// Whether `other` has this scope or one below it.
+    pub fn encloses(&self, other: &Self) -> bool {
+        other.scope.depth_in(&self.scope).is_some()
     }
 
     /// The context of one loading of `fiber`.

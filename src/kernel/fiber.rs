@@ -44,6 +44,8 @@ struct Inner {
     failure: Option<String>,
     /// Why it runs an earlier version of its row than the one that was asked for.
     outdated: Option<String>,
+    /// What it turned out to inject, besides what its row says.
+    required: Vec<String>,
     providers: Vec<Weak<Fiber>>,
     loaded: Option<Context>,
     follower: Option<Follower>,
@@ -66,6 +68,7 @@ impl Fiber {
                 state: State::Pending,
                 failure: None,
                 outdated: None,
+                required: Vec::new(),
                 providers: Vec::new(),
                 loaded: None,
                 follower: None,
@@ -98,7 +101,17 @@ impl Fiber {
 
     /// The injected services that nobody provides at present.
     pub fn missing(&self) -> Vec<String> {
-        self.row().injects().into_iter().filter(|name| self.parent.lookup(name).is_none()).collect()
+        self.injects().into_iter().filter(|name| !self.parent.has(name)).collect()
+    }
+
+    fn injects(&self) -> Vec<String> {
+        let inner = self.inner.lock();
+        [inner.row.injects(), inner.required.clone()].concat()
+    }
+
+    fn providers(&self) -> Option<Vec<Weak<Self>>> {
+        let provider_of = |name: &String| Some(self.parent.lookup(name)?.provider.clone());
+        self.injects().iter().map(provider_of).collect()
     }
 
     /// Waits for the load or unload that is under way.
@@ -139,6 +152,11 @@ impl Fiber {
                 tracing::debug!(row = row.id, "loaded");
                 return true;
             }
+            Ok(Err(error)) if error.is::<Unmet>() => {
+                self.unwind(State::Pending).await;
+                self.inner.lock().providers.clear();
+                return true;
+            }
             Ok(Err(error)) => format!("{error:#}"),
             Err(panic) => format!("it panicked: {}", panic_text(&*panic)),
         };
@@ -154,8 +172,7 @@ impl Fiber {
         if self.state() != State::Pending {
             return None;
         }
-        let provider_of = |name: &String| Some(self.parent.lookup(name)?.provider.clone());
-        let providers = self.row().injects().iter().map(provider_of).collect::<Option<_>>()?;
+        let providers = self.providers()?;
         let ctx = self.parent.for_fiber(self);
         let mut inner = self.inner.lock();
         inner.state = State::Loading;
@@ -213,6 +230,11 @@ impl Fiber {
     }
 }
 
+/// Returned from `apply`, it puts the fiber back to pending and is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("a service is missing")]
+pub struct Unmet;
+
 impl Context {
     /// Unloads and loads each row with this id that is seen from here, and what injects it.
     pub async fn restart(&self, id: &str) {
@@ -234,6 +256,22 @@ impl Context {
             }
         }
         ids
+    }
+
+    /// Injects services that a plugin learns of only while it loads. Pass an `Err` on: `apply` is
+    /// called again when they all exist.
+    pub fn require(&self, services: &[String]) -> Result<(), Unmet> {
+        let fiber = self.fiber.upgrade().ok_or(Unmet)?;
+        let _fibers = self.kernel.fibers.lock();
+        fiber.inner.lock().required = services.to_vec();
+        let providers = fiber.providers().ok_or(Unmet)?;
+        fiber.inner.lock().providers = providers;
+        Ok(())
+    }
+
+    /// Why this context's row failed, if it has.
+    pub fn failure(&self) -> Option<String> {
+        self.fiber.upgrade()?.failure()
     }
 
     /// Loads pending fibers until none is left whose services all exist.

@@ -17,7 +17,7 @@ pub trait Service: Send + Sync + 'static {
 #[derive(Debug, thiserror::Error)]
 #[error("rows `{first}` and `{second}` both provide `{service}`; disable one of them in a patch")]
 pub struct DuplicateService {
-    service: &'static str,
+    service: String,
     first: String,
     second: String,
 }
@@ -33,7 +33,7 @@ pub(super) struct Realm {
 pub(super) struct Services(RwLock<Vec<Arc<Provided>>>);
 
 pub(super) struct Provided {
-    name: &'static str,
+    name: String,
     realm: Option<Realm>,
     row: String,
     /// Dangling for what the root context provides.
@@ -52,19 +52,27 @@ impl Provided {
 impl Context {
     /// Offers `service` for as long as this plugin is active.
     pub fn provide<S: Service + ?Sized>(&self, service: Arc<S>) -> Result<(), DuplicateService> {
+        self.provide_as(S::NAME, service)
+    }
+
+    /// For a service whose name is known only at run time.
+    pub fn provide_as<S: Send + Sync + ?Sized + 'static>(
+        &self,
+        name: &str,
+        service: Arc<S>,
+    ) -> Result<(), DuplicateService> {
         let entry = Arc::new(Provided {
-            name: S::NAME,
-            realm: self.realms.get(S::NAME).cloned(),
+            name: name.to_owned(),
+            realm: self.realms.get(name).cloned(),
             row: self.row_id(),
             provider: self.fiber.clone(),
             value: Box::new(service),
         });
         {
             let mut all = self.kernel.services.0.write();
-            if let Some(first) = all.iter().find(|it| it.name == S::NAME && it.realm == entry.realm)
-            {
+            if let Some(first) = all.iter().find(|it| it.name == name && it.realm == entry.realm) {
                 let (first, second) = (first.row.clone(), entry.row.clone());
-                return Err(DuplicateService { service: S::NAME, first, second });
+                return Err(DuplicateService { service: name.to_owned(), first, second });
             }
             all.push(entry.clone());
         }
@@ -75,7 +83,15 @@ impl Context {
 
     /// Looks up a service that the plugin can do without. Ask each time: it may come and go.
     pub fn get<S: Service + ?Sized>(&self) -> Option<Arc<S>> {
-        self.lookup(S::NAME)?.value.downcast_ref().cloned()
+        self.get_as(S::NAME)
+    }
+
+    pub fn get_as<S: ?Sized + 'static>(&self, name: &str) -> Option<Arc<S>> {
+        self.lookup(name)?.value.downcast_ref().cloned()
+    }
+
+    pub fn has(&self, service: &str) -> bool {
+        self.lookup(service).is_some()
     }
 
     pub(super) fn lookup(&self, name: &str) -> Option<Arc<Provided>> {

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod changes;
+pub mod commands;
 pub mod compaction;
 pub mod context;
 pub mod credentials;
@@ -11,6 +12,7 @@ pub mod persistence;
 pub mod policy;
 pub mod presets;
 pub mod registry;
+pub mod script;
 pub mod terminal;
 pub mod terminals;
 pub mod tools;

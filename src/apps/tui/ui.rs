@@ -16,6 +16,7 @@ use crate::kernel::{Bail, Context, Emit, Event, Parallel, Registry, Serial, Serv
 pub struct Ui {
     ctx: Context,
     commands: Registry<Arc<Command>>,
+    suppliers: Registry<Supplier>,
     bindings: Registry<Arc<Bindings>>,
     widgets: Registry<Widget>,
     screen: OnceLock<Screen>,
@@ -41,12 +42,13 @@ struct Widget {
     view: View,
 }
 
+type Supplier = Arc<dyn Fn(&[Arc<Command>]) -> Vec<Command> + Send + Sync>;
 type View = Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>;
 
 impl Ui {
     pub fn new(ctx: &Context) -> Self {
-        let (commands, bindings, widgets, screen) = Default::default();
-        Self { ctx: ctx.clone(), commands, bindings, widgets, screen }
+        let (commands, suppliers, bindings, widgets, screen) = Default::default();
+        Self { ctx: ctx.clone(), commands, suppliers, bindings, widgets, screen }
     }
 
     pub fn add(
@@ -56,6 +58,16 @@ impl Ui {
     ) -> anyhow::Result<()> {
         let mut commands = commands.into_iter();
         Ok(commands.try_for_each(|it| self.commands.add(ctx, &it.id.clone(), Arc::new(it)))?)
+    }
+
+    /// For commands that come and go by themselves. `supplier` is given the others. It runs for
+    /// every frame and key, perhaps with the screen locked.
+    pub fn supply(
+        &self,
+        ctx: &Context,
+        supplier: impl Fn(&[Arc<Command>]) -> Vec<Command> + Send + Sync + 'static,
+    ) -> anyhow::Result<()> {
+        Ok(self.suppliers.add(ctx, &ctx.row_id(), Arc::new(supplier))?)
     }
 
     /// Registers a pane, and returns the command that opens it, or closes it if it has the keys.
@@ -114,10 +126,11 @@ impl Ui {
 
     /// The one table behind keys, the palette, slash commands, hints and help.
     pub fn keymap(&self) -> Keymap {
-        Keymap::new(
-            self.commands.all(&self.ctx).into_values(),
-            self.bindings.all(&self.ctx).values(),
-        )
+        let mut commands: Vec<_> = self.commands.all(&self.ctx).into_values().collect();
+        for supplier in self.suppliers.all(&self.ctx).values() {
+            commands.extend(supplier(&commands).into_iter().map(Arc::new));
+        }
+        Keymap::new(commands.into_iter(), self.bindings.all(&self.ctx).values())
     }
 
     /// What the widgets in the chosen slots show, in order.

@@ -4,6 +4,7 @@ mod chat_loop;
 mod driver;
 mod fork;
 mod sessions;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod tool_loop;
@@ -15,5 +16,6 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<sessions::SessionsPlugin>(),
     Definition::of::<driver::AgentPlugin>(),
     Definition::of::<tool_loop::ToolLoop>(),
+    Definition::of::<steps::AgentSteps>(),
     Definition::of::<chat_loop::ChatLoop>(),
 ];

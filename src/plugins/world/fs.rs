@@ -56,7 +56,8 @@ impl Fs for FsSandbox {
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError> {
         let (agent, load) = (call.agent(), FileOp::Load { path: locate(call.agent().cwd(), path) });
         let (stamp, content): (Stamp, _) = self.query(call, load).await?;
-        match agent.ctx().bail(&WriteIntent { agent: agent.clone(), file: stamp.clone() }) {
+        let intent = WriteIntent { agent: agent.clone(), file: stamp.clone() };
+        match agent.ctx().bail(&intent).filter(|_| !call.notes.lock().from_plugin) {
             Some(refusal) => Err(refusal),
             None => Ok(Opened { path: path.to_owned(), stamp, content }),
         }
@@ -163,5 +164,7 @@ async fn answer<T: DeserializeOwned>(pending: &mut Call) -> Result<(T, Bytes), T
 }
 
 fn observed(call: &Execution, file: Stamp) {
-    call.agent().ctx().emit(&Observed { agent: call.agent().clone(), file });
+    if !call.notes.lock().from_plugin {
+        call.agent().ctx().emit(&Observed { agent: call.agent().clone(), file });
+    }
 }

@@ -19,7 +19,7 @@ pub use self::inbox::{InboxSpliced, Queue};
 use super::machine::Elsewhere;
 use super::sessions::{Session, Start};
 use crate::kernel::{Context, Service};
-use crate::session::{EndReason, Message, StepId};
+use crate::session::{EndReason, Message, StepId, ToolCall, ToolSchema};
 
 /// How many turns [`Agent::wake`] may start between two messages from the user.
 const MOST_WAKES: u32 = 3;
@@ -44,6 +44,22 @@ pub trait AgentLoop: Send + Sync {
 
 impl Service for dyn AgentLoop {
     const NAME: &str = "agentLoop";
+}
+
+/// What a loop from another family is built of.
+#[async_trait]
+pub trait Steps: Send + Sync {
+    /// Logs `input`, asks the model with the tools that `offer` leaves, and runs the calls in its reply.
+    async fn take(
+        &self,
+        step: &Step,
+        input: Vec<Message>,
+        offer: &(dyn Fn(Vec<Arc<ToolSchema>>) -> Vec<Arc<ToolSchema>> + Sync),
+    ) -> Result<Vec<ToolCall>, EndReason>;
+}
+
+impl Service for dyn Steps {
+    const NAME: &str = "agentSteps";
 }
 
 #[derive(Clone)]

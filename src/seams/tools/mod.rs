@@ -74,6 +74,8 @@ pub enum Target {
 /// What the pipeline's stages leave for later ones.
 #[derive(Default)]
 pub struct Notes {
+    /// A plugin acts by itself, so the model neither sees the files nor must have seen them.
+    pub from_plugin: bool,
     /// A wider mode that the user is asked for.
     pub sandbox_asked: Option<SandboxMode>,
     /// A wider mode that the user agreed to, for this call only.

@@ -4,6 +4,7 @@ mod chord;
 mod keymap;
 mod trajectory;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -26,7 +27,7 @@ pub struct Command {
     pub reach: Reach,
     /// The id of the pane that it belongs to.
     pub pane: Option<&'static str>,
-    keys: Vec<Chord>,
+    pub keys: Vec<Chord>,
     when: Option<Condition>,
 }
 
@@ -78,9 +79,9 @@ impl Reach {
 }
 
 pub struct Slash {
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     /// What may follow the name: `[id]`.
-    pub arguments: &'static str,
+    pub arguments: Cow<'static, str>,
 }
 
 impl Command {
@@ -124,7 +125,7 @@ impl Command {
     }
 
     pub fn slash(mut self, name: &'static str, arguments: &'static str) -> Self {
-        self.slash = Some(Slash { name, arguments });
+        self.slash = Some(Slash { name: name.into(), arguments: arguments.into() });
         self
     }
 
@@ -157,7 +158,7 @@ impl Command {
     /// A word for it: its slash name, or else the end of its id.
     pub fn name(&self) -> &str {
         let own = self.id.split_once('.').map_or(&*self.id, |(_, name)| name);
-        self.slash.as_ref().map_or(own, |slash| slash.name)
+        self.slash.as_ref().map_or(own, |slash| &slash.name)
     }
 
     pub fn is_available(&self, state: &State) -> bool {

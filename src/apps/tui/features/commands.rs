@@ -15,6 +15,7 @@ use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Complete, Submitted, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::commands::in_command_name;
 use crate::support::spelling::guess_or;
 
 /// What other agents call our commands.
@@ -57,14 +58,13 @@ impl Plugin for Commands {
 
 /// The name in `/name`. A path such as `/etc/hosts` is not one.
 fn slash_name(word: &str) -> Option<&str> {
-    word.strip_prefix('/')
-        .filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+    word.strip_prefix('/').filter(|name| name.chars().all(in_command_name))
 }
 
 fn slashed(keymap: &Keymap) -> Vec<(&Slash, &Bound)> {
     let all = keymap.all().iter().filter_map(|bound| Some((bound.command.slash.as_ref()?, bound)));
     let mut all: Vec<_> = all.collect();
-    all.sort_by_key(|(slash, _)| slash.name);
+    all.sort_by_key(|(slash, _)| &*slash.name);
     all
 }
 
@@ -75,7 +75,7 @@ fn meant(name: &str) -> &str {
 fn complete(ui: &Ui, word: &str) -> Option<Menu> {
     let (typed, keymap) = (meant(slash_name(word)?), ui.keymap());
     let all = slashed(&keymap);
-    let mut found = fuzzy::rank(typed, all.iter().map(|(slash, _)| slash.name));
+    let mut found = fuzzy::rank(typed, all.iter().map(|(slash, _)| &*slash.name));
     found.sort_by_key(|it| all[it.index].0.name != typed);
     let suggest = |found: fuzzy::Match| {
         let (slash, bound) = all[found.index];
@@ -102,7 +102,7 @@ async fn run_slash(ui: Arc<Ui>, submitted: Arc<Submitted>) -> Option<()> {
     match all.iter().find(|(slash, _)| slash.name == name) {
         Some((_, bound)) => screen.spawn(bound.command.start(screen, rest.trim())),
         None => screen.with(|state| {
-            let names = all.iter().map(|(slash, _)| slash.name);
+            let names = all.iter().map(|(slash, _)| &*slash.name);
             let advice = guess_or(name, names, "start with a space to send it as a prompt");
             state.tell(Tone::Warning, format!("there is no command /{name}; {advice}"));
             state.draft.restore(text);

@@ -20,6 +20,7 @@ mod models;
 mod modes;
 mod network;
 mod notify;
+mod offers;
 mod pager;
 mod panes;
 mod plugins;
@@ -55,6 +56,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<models::Models>(),
     Definition::of::<modes::Modes>(),
     Definition::of::<notify::Notify>(),
+    Definition::of::<offers::Offers>(),
     Definition::of::<pager::TranscriptPager>(),
     Definition::of::<panes::PaneKeys>(),
     Definition::of::<plugins::PluginList>(),

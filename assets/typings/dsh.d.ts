@@ -1,0 +1,527 @@
+// All that a dsh plugin can import, inject and listen for. Use it with `"lib": ["esnext"]`, and
+// without the types of Node or the DOM.
+
+declare module '@deepseek-ai/cordis' {
+  import type {
+    ContentBlock, GenerateOptions, LlmAdapter, Message, StreamChunk, ToolSchema, Usage,
+  } from '@deepseek-ai/dsh-llm'
+  import type { ToolDefinition } from '@deepseek-ai/dsh-tools'
+
+  /** Export one as `permissions`. The plugin loads once the user has granted it. */
+  export interface Permissions {
+    /** Files and folders: absolute, under `~`, or relative to the workspace, which is `.`. */
+    read?: string[]
+    /** These can be read too. */
+    write?: string[]
+    /** `api.example.com`, `*.example.com`, `localhost:8080` or `*`. */
+    hosts?: string[]
+    /** The words that a command starts with, such as `git status`; or `*` for any shell script. */
+    commands?: string[]
+    /** Names in `process.env`. */
+    env?: string[]
+  }
+
+  export type Disposer = () => unknown
+  type Awaitable<T> = T | Promise<T>
+  type Next<T> = () => Promise<T>
+  /** Text, or a message. */
+  export type Said = string | { content: string | ContentBlock[] }
+
+  /** All that is registered through a context is undone when its plugin unloads. */
+  export interface Context {
+    // Each of these must be named in `inject`.
+    tools: Tools
+    commands: Commands
+    display: Display
+    systemPrompt: SystemPrompt
+    shell: Shell
+    fs: Fs
+    llm: Llm
+    agents: Agents
+    sessions: Sessions
+
+    /** `warn` and `error` are shown to the user. The rest goes to the debug log. */
+    logger: Logger & ((name?: string) => Logger)
+    on<E extends keyof Events>(event: E, listener: Events[E]): Disposer
+    once<E extends keyof Events>(event: E, listener: Events[E]): Disposer
+    /** Runs `setUp` now, and what it returns when the plugin unloads. */
+    effect(setUp: () => Awaitable<Disposer | void> | Iterable<Disposer>): Disposer
+    /** A nested plugin. It shares this one's runtime and permissions. */
+    plugin(plugin: object, config?: unknown): { dispose: Disposer } & PromiseLike<void>
+    inject(services: string[], apply: (ctx: Context) => unknown): { dispose: Disposer }
+    /** A service that may be missing. */
+    get<K extends keyof this>(service: K): this[K] | undefined
+    get(service: string): any
+    /** Replaces the default loop. Disable the row `agent-loop`. */
+    provide(service: 'agentLoop', loop: AgentLoop): Disposer
+    /** To other plugins every method is async, and takes and gives JSON. */
+    provide(service: string, value: object): Disposer
+    setTimeout(run: () => void, millis: number): Disposer
+    setInterval(run: () => void, millis: number): Disposer
+
+    // For events of a plugin's own. `bail` and `waterfall` reach only its own listeners.
+    emit(event: string, ...args: unknown[]): void
+    parallel(event: string, ...args: unknown[]): Promise<void>
+    serial(event: string, ...args: unknown[]): Promise<any>
+    bail(event: string, ...args: unknown[]): any
+    waterfall(event: string, ...argsThenCore: unknown[]): any
+  }
+
+  /** A plugin that is a service. Export the class as the default. */
+  export abstract class Service {
+    static readonly init: unique symbol
+    protected readonly ctx: Context
+    constructor(ctx: Context, name: string)
+  }
+
+  export type Logger = Record<'debug' | 'info' | 'warn' | 'error', (...parts: unknown[]) => void>
+
+  export interface Step {
+    agent: Agent
+    turn: number
+    step: number
+    /** Fires on Esc, and when the plugin unloads. */
+    signal: AbortSignal
+  }
+
+  export interface Execution extends Step {
+    callId: string
+    name: string
+    arguments: any
+    /** What the call acts on: the command, the path. */
+    title: string
+    /** Tells the model something after this step's results. */
+    deferContext(message: Said): void
+  }
+
+  export interface ToolResult {
+    isError: boolean
+    content: ContentBlock[]
+    error?: { code: string, message: string }
+  }
+
+  export interface ModelChoice { provider: string, model: string, reasoningEffort?: string }
+  export interface Assembly { system: string, tools: ToolSchema[] }
+  export interface Failure { code: string, message: string, status?: number }
+  export interface SessionEvent { type: string, seq: number, time: number, data: any }
+
+  type Admission = { kind: 'enter', messages: Message[] } | { kind: 'reject' }
+  type Ruling = { kind: 'allow' } | { kind: 'ask', reason?: string } | { kind: 'deny', reason: string }
+  type Review = ({ kind: 'accept', content?: ContentBlock[] } | { kind: 'block', feedback: string | ContentBlock[] })
+    & { additionalContexts?: Said[] }
+  type Recovery = { kind: 'retry' } | { kind: 'fail' } | null
+  type Approval = 'allowed-once' | 'rejected' | 'cancelled' | 'unavailable'
+
+  /** A listener with `next` wraps those after it. One that returns nothing changes nothing. */
+  export interface Events {
+    'agent/created'(event: { agent: Agent }): unknown
+    'agent/session-start'(event: { agent: Agent }): unknown
+    'agent/status'(event: { agent: Agent, status: 'running' | 'idle' }): unknown
+    /** Which messages a step adds. If it fails, the turn is blocked. */
+    'agent/pre-step'(event: Step & { messages: Message[] }, next: Next<Admission>): Awaitable<Admission | void>
+    'system-prompt/assemble'(assembly: Assembly, step: Step, next: Next<Assembly>): Awaitable<Assembly | void>
+    'agent/request'(event: Step & { config: ModelChoice }, next: Next<ModelChoice>): Awaitable<ModelChoice | void>
+    /** It can change the reply, but not the request. */
+    'llm/stream'(options: GenerateOptions, next: () => AsyncIterable<StreamChunk>): AsyncIterable<StreamChunk>
+    'agent/chunk'(event: Step & { chunk: { type: string, text?: string } }): unknown
+    'agent/request-error'(
+      event: Step & { provider: string, failure: Failure, attempts: number },
+      next: Next<Recovery>,
+    ): Awaitable<Recovery | void>
+    /** What it returns, or gives to `agent.steer`, keeps the turn going. */
+    'agent/turn-stopping'(step: Step): Awaitable<Said | void>
+    /** The strictest ruling holds. If it fails, the call is denied. */
+    'tools/pre-execute'(call: Execution, next: Next<Ruling>): Awaitable<Ruling | void>
+    /** It can reject a call, but not approve one. */
+    'approval/request'(
+      request: { agent: Agent, toolName: string, callId: string, arguments: any, reason: string },
+      next: Next<Approval>,
+    ): Awaitable<Approval | void>
+    'tools/execute'(call: Execution, next: Next<ToolResult>): Awaitable<ToolResult | void>
+    /** If it fails, the result is withheld from the model. */
+    'tools/post-execute'(call: Execution, result: ToolResult, next: Next<Review>): Awaitable<Review | void>
+    'tools/result'(call: Execution, result: ToolResult): unknown
+    'tools/progress'(event: { callId: string, text: string }): unknown
+    'fs/observed'(event: { agent: Agent, path: string }): unknown
+    /** Every event of the log, such as `turn/start`, `tool/result` and `turn/end`. */
+    'session/event'(session: Session, event: SessionEvent): unknown
+  }
+
+  export interface Tools {
+    register(tool: ToolDefinition): Disposer
+    /** A string denies the call, with that reason. So does a guard that fails. */
+    guard(guard: (call: Execution) => Awaitable<string | void>): Disposer
+    schemas(): ToolSchema[]
+  }
+
+  export interface Invocation {
+    agent: Agent
+    /** What followed the command's name. */
+    rawInput: string
+    signal: AbortSignal
+    /** Gives `undefined` if the user closes the dialog. */
+    choose(title: string, options: string[], text?: string): Promise<string | undefined>
+  }
+
+  export interface Commands {
+    register(command: {
+      /** Without the slash. */
+      name: string
+      description: string
+      input?: { hint: string }
+      /** As in a keymap: `ctrl+x n`. */
+      keys?: string[]
+      /** The user sees the text. The model does not. */
+      handler(invocation: Invocation): Awaitable<{ kind: 'success' | 'error', text?: string } | string | void>
+    }): Disposer
+  }
+
+  /** `style` is a scope of the theme: `accent`, `muted`, `success`, `warning`, `error`, `ui.title`. */
+  export type Span = string | { text: string, style?: string }
+  export type Row = Span | Span[]
+
+  /** Without a screen, as in `dsh run`, these show nothing. */
+  export interface Display {
+    status(name: string, content?: Row): { set(content?: Row): void, dispose: Disposer }
+    pane(pane: {
+      name: string
+      title?: string
+      content?: string | Row[]
+      /** Hears the characters that are typed in the pane. */
+      onKey?(key: string, context: { agent: Agent }): unknown
+    }): { set(content: string | Row[]): void, open(): void, dispose: Disposer }
+    /** Adds a line to the transcript. */
+    say(text: string): void
+  }
+
+  export interface SystemPrompt {
+    /** Ascending `order`: the persona is at 0. A function is called before each step. */
+    section(section: {
+      name: string
+      order: number
+      text: string | ((step: Step) => Awaitable<string>)
+      /** It is the whole prompt. */
+      complete?: boolean
+    }): Disposer
+    /** Fills `{{name}}` in any section. */
+    variable(name: string, value: (step: Step) => Awaitable<string>): Disposer
+  }
+
+  export interface ShellRequest { command: string | string[], workdir?: string, timeoutMs?: number }
+
+  export interface Shell {
+    /** A list is a program and its arguments. Output is cut as the `bash` tool's is. */
+    run(command: string | string[] | ShellRequest): Promise<{
+      exitCode: number | null
+      signal: string | null
+      timedOut: boolean
+      aborted: boolean
+      stdout: { text: string }
+      stderr: { text: string }
+    }>
+    resolve(request: ShellRequest): ShellRequest
+  }
+
+  export interface Fs {
+    /** A missing file is an error whose `code` is `FS_NOT_FOUND`. */
+    readText(path: string): Promise<string>
+    writeText(path: string, text: string): Promise<void>
+    /** The names of folders end in `/`. */
+    listDir(path: string): Promise<string[]>
+    glob(pattern: string, options?: { path?: string }): Promise<string[]>
+    grep(pattern: string, options?: { path?: string, include?: string }):
+      Promise<{ path: string, line: number, text: string }[]>
+    resolve(path: string): Promise<string>
+  }
+
+  export interface Question {
+    prompt?: string
+    messages?: Said[]
+    system?: string
+    /** By default, the model that subagents use. */
+    model?: string
+    provider?: string
+    maxTokens?: number
+  }
+
+  export interface Llm {
+    /** One request outside the conversation. Only its cost is logged. */
+    ask(question: Question): Promise<{ text: string, usage: Usage | null }>
+    /** The same, as chunks. They come when the reply is whole. */
+    stream(question: Question): AsyncIterable<StreamChunk>
+    registerAdapter(providers: string[], adapter: LlmAdapter): Disposer
+  }
+
+  export interface Agent {
+    readonly id: string
+    readonly session: Session
+    readonly status: 'running' | 'idle'
+    /** Starts a turn. Outside a command, at most three in a row before the user speaks again. */
+    followup(message: Said): void
+    /** The same, but it joins a running turn. */
+    steer(message: Said): void
+    /** Waits for the next step, and starts none. */
+    inject(message: Said): void
+    cancel(): void
+    whenIdle(): Promise<void>
+    /** Only for one that this plugin created. */
+    close(): Promise<void>
+  }
+
+  export interface Session {
+    readonly id: string
+    readonly header: { id: string, cwd: string, createdAt: number }
+    /** What the model sees. */
+    messages(): Message[]
+    events(): Promise<SessionEvent[]>
+    /** Logs an event that the model does not see. It is there again after a resume. */
+    append(type: string, data: unknown): void
+  }
+
+  export interface Agents {
+    list(): Agent[]
+    get(id: string): Agent | undefined
+    /** With a new session. It is closed when the plugin unloads. */
+    create(): Promise<Agent>
+  }
+
+  export interface Sessions {
+    list(): Session[]
+    get(id: string): Session | undefined
+  }
+
+  export interface AgentLoop {
+    /** The turn ends when this does. */
+    run(turn: Turn): Promise<void>
+  }
+
+  export interface Turn {
+    agent: Agent
+    number: number
+    /** The first step adds these to the history. */
+    input: Message[]
+    signal: AbortSignal
+    /**
+     * One request, and the calls in its reply. `say` is told to the model first, and `tools` names
+     * the only ones that it may call. It throws if the turn is interrupted or the request fails.
+     */
+    step(options?: { say?: Said, tools?: string[] }): Promise<{
+      text: string
+      calls: { name: string, arguments: string, isError: boolean, text: string }[]
+    }>
+    /** Whether the user, or a listener on `agent/turn-stopping`, has more for the next step. */
+    owed(): Promise<boolean>
+  }
+}
+
+declare module '@deepseek-ai/dsh-tools' {
+  import type { Execution } from '@deepseek-ai/cordis'
+  import type { ContentBlock } from '@deepseek-ai/dsh-llm'
+
+  interface Scalars { string: string, number: number, integer: number, boolean: boolean, null: null }
+
+  export interface ValueSpec {
+    type?: keyof Scalars | 'array' | 'object' | 'json'
+    required?: true
+    description?: string
+    enum?: readonly unknown[]
+    const?: unknown
+    items?: ValueSpec
+    properties?: Record<string, ValueSpec>
+    additionalProperties?: boolean
+    oneOf?: readonly ValueSpec[]
+  }
+
+  export type InferValue<S> =
+    S extends { oneOf: readonly (infer Form)[] } ? InferValue<Form>
+    : S extends { enum: readonly (infer Member)[] } ? Member
+    : S extends { const: infer Only } ? Only
+    : S extends { items: infer Item } ? InferValue<Item>[]
+    : S extends { properties: infer Members } ? InferArgs<Members>
+    : S extends { type: infer Name extends keyof Scalars } ? Scalars[Name]
+    : any
+
+  export type InferArgs<P> =
+    & { -readonly [K in keyof P as P[K] extends { required: true } ? K : never]: InferValue<P[K]> }
+    & { -readonly [K in keyof P as P[K] extends { required: true } ? never : K]?: InferValue<P[K]> }
+
+  interface Tool<Parameters, Schema, Args, Value> {
+    name: string
+    description: string
+    parameters?: Parameters
+    /** Without it, the model gets a string as it is and any other value as JSON. */
+    output?: { schema: Schema, render(args: Args, value: Value): ContentBlock[] }
+    /** What it throws is the call's error. */
+    execute(args: Args, call: Execution): NoInfer<Value | Promise<Value>>
+    timeoutMs?: number
+    /** Asked once. It counts only in a plugin that can neither write nor run commands. */
+    isConcurrencySafe?(args: Partial<Args>): boolean
+    /** The model is told only its name, until it asks. For a tool that is rarely needed. */
+    listed?: boolean
+  }
+
+  /** Its schemas are JSON Schema. */
+  export type ToolDefinition = Tool<object, object, any, any>
+
+  export function defineTool<const P extends Record<string, ValueSpec>, const O extends ValueSpec>(
+    tool: Tool<P, O, InferArgs<P>, InferValue<O>>,
+  ): ToolDefinition
+}
+
+declare module '@deepseek-ai/dsh-llm' {
+  export type ContentBlock =
+    | { type: 'text' | 'reasoning', text: string }
+    | { type: 'tool-call', id: string, name: string, arguments: string }
+    | { type: 'tool-result', toolCallId: string, content: ContentBlock[], isError: boolean }
+
+  export interface Message {
+    id: string
+    role: 'system' | 'user' | 'assistant'
+    content: ContentBlock[]
+    source: { kind: 'user' | 'model' | 'tool' | 'plugin', [detail: string]: unknown }
+  }
+
+  export interface ToolSchema { name: string, description: string, parameters: object }
+  export interface Usage { inputTokens: number, outputTokens: number, cacheReadTokens?: number }
+
+  export interface GenerateOptions {
+    provider: string
+    model: string
+    reasoningEffort?: string
+    system?: string
+    messages: Message[]
+    tools?: ToolSchema[]
+    signal: AbortSignal
+  }
+
+  /** A reply ends with `finish`. */
+  export type StreamChunk =
+    | { type: 'block-start', index: number, blockType: string }
+    | { type: 'text-delta' | 'reasoning-delta', index?: number, text: string }
+    | { type: 'tool-call-delta', index: number, id: string, name?: string, argumentsDelta: string }
+    | { type: 'block-end', index: number, block: ContentBlock }
+    | { type: 'usage', usage: Usage }
+    | { type: 'finish', reason: { kind: 'stop' | 'tool-calls' | 'max-tokens' }, replayState?: unknown }
+
+  export interface Model { id: string, name?: string, contextWindow?: number }
+
+  export abstract class LlmAdapter {
+    abstract stream(options: GenerateOptions): AsyncIterable<StreamChunk>
+    listModels?(provider: string): Model[] | Promise<Model[]>
+  }
+
+  /** With a code such as `RATE_LIMIT`, `SERVER` or `TRANSPORT`, the request is sent again. */
+  export class LlmError extends Error {
+    readonly code: string
+    constructor(message: string, code: string)
+  }
+
+  export function createUserMessage(parts: { content: ContentBlock[], source?: Message['source'] }): Message
+  export function CallId(id: string): string
+  export function attributionHeaders(): Record<string, string>
+}
+
+declare module '@deepseek-ai/schemastery' {
+  type TypeOf<S> = S extends Schema<infer T> ? T : S
+
+  /** Called with a value, it checks it and fills in the defaults. */
+  interface Schema<T = any> {
+    (value?: unknown): T
+    required(): Schema<T>
+    default(value: any): Schema<T>
+    description(text: string): Schema<T>
+    role(role: string): Schema<T>
+    min(least: number): Schema<T>
+    max(most: number): Schema<T>
+    step(step: number): Schema<T>
+    pattern(pattern: RegExp): Schema<T>
+  }
+
+  const Schema: {
+    any(): Schema
+    string(): Schema<string>
+    number(): Schema<number>
+    natural(): Schema<number>
+    percent(): Schema<number>
+    boolean(): Schema<boolean>
+    const<const T>(only: T): Schema<T>
+    array<S>(item: S): Schema<TypeOf<S>[]>
+    tuple<const S extends unknown[]>(items: S): Schema<{ [K in keyof S]: TypeOf<S[K]> }>
+    dict<S>(member: S): Schema<Record<string, TypeOf<S>>>
+    object<S extends object>(members: S): Schema<{ [K in keyof S]: TypeOf<S[K]> }>
+    union<const S>(forms: readonly S[]): Schema<TypeOf<S>>
+    intersect(parts: Schema[]): Schema
+    transform<S, T>(inner: S, change: (value: TypeOf<S>) => T): Schema<T>
+    lazy<T>(build: () => Schema<T>): Schema<T>
+  }
+  export default Schema
+}
+
+// The globals that a plugin has besides the language's own.
+
+declare const console: Record<'debug' | 'log' | 'info' | 'warn' | 'error', (...parts: unknown[]) => void>
+/** A variable must be in `permissions.env`. */
+declare const process: { env: Record<string, string | undefined>, cwd(): string }
+declare const crypto: { randomUUID(): string }
+declare function setTimeout(run: (...args: any[]) => void, millis?: number): number
+declare function setInterval(run: () => void, millis?: number): number
+declare function clearTimeout(timer?: number): void
+declare function clearInterval(timer?: number): void
+declare function queueMicrotask(run: () => void): void
+declare function structuredClone<T>(value: T): T
+declare function atob(base64: string): string
+declare function btoa(bytes: string): string
+
+declare class AbortSignal {
+  static timeout(millis: number): AbortSignal
+  static any(signals: AbortSignal[]): AbortSignal
+  readonly aborted: boolean
+  readonly reason: unknown
+  throwIfAborted(): void
+  addEventListener(type: 'abort', listener: () => void, options?: object): void
+  removeEventListener(type: 'abort', listener: () => void): void
+}
+
+declare class AbortController {
+  readonly signal: AbortSignal
+  abort(reason?: unknown): void
+}
+
+declare class TextEncoder { encode(text?: string): Uint8Array }
+declare class TextDecoder { decode(bytes?: Uint8Array, options?: { stream?: boolean }): string }
+
+/** It holds one value to a name. */
+declare class URLSearchParams extends Map<string, string> {
+  constructor(from?: string | Record<string, string>)
+}
+
+declare class URL {
+  constructor(url: string, base?: string | URL)
+  protocol: string
+  hostname: string
+  port: string
+  pathname: string
+  hash: string
+  readonly searchParams: URLSearchParams
+  readonly host: string
+  readonly origin: string
+  readonly search: string
+  readonly href: string
+}
+
+/** The host must be in `permissions.hosts`. */
+declare function fetch(url: string | URL, init?: {
+  method?: string
+  headers?: Record<string, string>
+  body?: string | Uint8Array
+  signal?: AbortSignal
+}): Promise<{
+  ok: boolean
+  status: number
+  statusText: string
+  url: string
+  headers: { get(name: string): string | null }
+  text(): Promise<string>
+  json(): Promise<any>
+  body: AsyncIterable<Uint8Array> & { getReader(): { read(): Promise<{ done: boolean, value?: Uint8Array }> } }
+}>

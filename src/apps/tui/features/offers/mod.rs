@@ -1,0 +1,145 @@
+//! Shows what plugins that know no interface offer: commands, status items and panes.
+
+mod pane;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use crossterm::event::{KeyCode, KeyModifiers};
+use parking_lot::Mutex;
+use ratatui::text::Line;
+
+use self::pane::{OfferedPane, styled};
+use crate::apps::tui::canvas::{Canvas, Lines};
+use crate::apps::tui::command::{Chord, Command, Slash};
+use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::render::text::one_line;
+use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::ui::{Slot, Started, Ui};
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::commands::{self, Choice, Commands, Display, Invocation, Shown, User};
+use crate::seams::launch::Notices;
+
+const PANES: &str = "offered.";
+const STATUS_COLUMNS: usize = 40;
+
+pub struct Offers {
+    ui: Arc<Ui>,
+    commands: Arc<Commands>,
+    display: Arc<Display>,
+    notices: Arc<Notices>,
+    /// The scope of the agent last drawn. The keymap is built where the screen cannot be asked.
+    scope: Mutex<Context>,
+}
+
+impl Plugin for Offers {
+    const NAME: &str = "tui-offers";
+    const ABOUT: &str = "Shows the commands, status items and panes that plugins add";
+    type Inject = (Arc<Ui>, Arc<Commands>, Arc<Display>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
+        let ((ui, commands, display, notices), scope) = (services, ctx.clone().into());
+        let this = Arc::new(Self { ui: ui.clone(), commands, display, notices, scope });
+        ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<Started>| async move {
+            let agent = started.screen.agent();
+            this.scope.lock().clone_from(agent.ctx());
+            None
+        });
+        let (supplier, drawer) = (this.clone(), this.clone());
+        ui.supply(ctx, move |others| supplier.supply(others))?;
+        let status = move |state: &State, canvas: &Canvas| drawer.status(state, canvas);
+        ui.show(ctx, "offered", Slot::StatusRight(13), status)?;
+        ui.own_panes(ctx, PANES);
+        ctx.on(move |shown: &Shown| this.show(shown));
+        Ok(())
+    }
+}
+
+impl Offers {
+    fn supply(&self, others: &[Arc<Command>]) -> Vec<Command> {
+        let (scope, mut supplied) = (self.scope.lock().clone(), Vec::new());
+        for offered in self.commands.all(&scope) {
+            let (name, hint) = (offered.name.clone(), one_line(&offered.hint));
+            let id = format!("command.{name}");
+            let mut command = Command::flow(&id, one_line(&offered.about), offered.clone(), run);
+            let taken = || others.iter().map(|it| &**it).chain(&supplied);
+            if taken().any(|it| it.slash.as_ref().is_some_and(|slash| slash.name == name)) {
+                self.notices.post(format!("/{name} is dsh's own; the plugin's is in the palette"));
+            } else {
+                command.slash = Some(Slash { name: name.into(), arguments: hint.into() });
+            }
+            for keys in &offered.keys {
+                match free_chord(keys, taken()) {
+                    Ok(chord) => command.keys.push(chord),
+                    Err(why) => self.notices.post(format!(
+                        "{id} cannot have the key `{keys}`: {why}; give it another under `keymap`"
+                    )),
+                }
+            }
+            supplied.push(command);
+        }
+        supplied
+    }
+
+    fn status(&self, state: &State, canvas: &Canvas) -> Lines {
+        self.scope.lock().clone_from(state.agent.ctx());
+        let narrow = Canvas { width: STATUS_COLUMNS, ..*canvas };
+        let items = self.display.status.all(state.agent.ctx()).into_values();
+        items.filter_map(|item| Some(narrow.clip(styled(item.rows().first()?, canvas)))).collect()
+    }
+
+    fn show(&self, shown: &Shown) {
+        let Some(screen) = self.ui.screen() else { return };
+        match shown {
+            Shown::Changed => screen.repaint(),
+            Shown::Say(text) => screen.tell(Tone::Info, text),
+            Shown::Open(name) => screen.with(|state| {
+                if let Some(view) = self.display.panes.get(state.agent.ctx(), name) {
+                    let pane = || OfferedPane::new(&self.display, name, &view, &state.agent);
+                    state.panes.open(&format!("{PANES}{name}"), pane);
+                }
+            }),
+        }
+    }
+}
+
+fn free_chord<'a>(
+    keys: &str,
+    mut taken: impl Iterator<Item = &'a Command>,
+) -> anyhow::Result<Chord> {
+    let chord: Chord = keys.parse()?;
+    let first = chord.0[0];
+    let is_typing = first.modifiers == KeyModifiers::NONE && matches!(first.code, KeyCode::Char(_));
+    anyhow::ensure!(!is_typing, "it is needed for typing");
+    let clashes = |old: &Chord| old.0.starts_with(&chord.0) || chord.0.starts_with(&old.0);
+    match taken.find(|command| command.keys.iter().any(clashes)) {
+        Some(command) => anyhow::bail!("{} has it", command.id),
+        None => Ok(chord),
+    }
+}
+
+async fn run(command: Arc<commands::Command>, screen: Screen, input: String) -> anyhow::Result<()> {
+    let heading = format!("Running /{}", command.name);
+    let invocation = Invocation { agent: screen.agent(), input, user: Arc::new(screen.clone()) };
+    // On a task, since a handler may write to the log. It ends if this flow does.
+    let mut task = tokio::task::JoinSet::new();
+    task.spawn(async move { command.handler.run(invocation).await });
+    if let Some(Some(ended)) = screen.wait(&heading, task.join_next()).await
+        && let Some(text) = ended??
+    {
+        screen.tell(Tone::Info, text);
+    }
+    Ok(())
+}
+
+#[async_trait]
+impl User for Screen {
+    async fn choose(&self, Choice { title, text, options }: Choice) -> Option<usize> {
+        let items = options.iter().enumerate().map(|(at, label)| Item::new(at, label));
+        let picker = Picker::new(&title, items)
+            .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &text));
+        Some(self.ask(picker).await?.value)
+    }
+}

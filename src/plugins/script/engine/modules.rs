@@ -1,0 +1,169 @@
+//! The modules that a script imports, kept so that its errors can quote them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use include_dir::{Dir, include_dir};
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use rquickjs::loader::{ImportAttributes, Loader, Resolver};
+use rquickjs::{Ctx, Exception, Module};
+
+use super::resolve::{BUILT_IN, package_of, resolve};
+use super::strip::{Malformed, Stripped, strip};
+use crate::seams::scripts::Place;
+use crate::support::file::{self, without_bom};
+
+/// The name of the module that was given as text.
+pub const INLINE: &str = "script";
+const MOST_QUOTED_BYTES: usize = 160;
+
+static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/plugins/script/runtime");
+
+#[derive(Default)]
+pub struct Modules {
+    /// No file outside it can be imported, and with none, no file at all.
+    root: Option<PathBuf>,
+    /// What [`INLINE`] is compiled from, if that is more than its author wrote.
+    wrapped: Option<String>,
+    sources: Mutex<IndexMap<String, Source>>,
+}
+
+struct Source {
+    text: String,
+    stripped: Option<Stripped>,
+}
+
+impl Modules {
+    /// `main` must be canonical.
+    pub fn around(main: &Path) -> Self {
+        Self { root: Some(package_of(main).to_owned()), ..Self::default() }
+    }
+
+    pub fn inline(text: &str) -> Self {
+        let source = Source { text: without_bom(text).to_owned(), stripped: None };
+        Self { sources: Mutex::new([(INLINE.to_owned(), source)].into()), ..Self::default() }
+    }
+
+    /// A module whose default export is an async function with this body, on the same lines.
+    pub fn function(body: &str) -> Self {
+        let wrapped = format!("export default async function () {{ {}\n}}", without_bom(body));
+        Self { wrapped: Some(wrapped), ..Self::inline(body) }
+    }
+
+    pub(super) fn is_function(&self) -> bool {
+        self.wrapped.is_some()
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.sources.lock().keys().filter(|name| *name != INLINE).map(PathBuf::from).collect()
+    }
+
+    /// The innermost frame that is in the author's code.
+    pub(super) fn place(&self, stack: &str) -> Option<Place> {
+        let sources = self.sources.lock();
+        stack.lines().find_map(|frame| {
+            sources.iter().find_map(|(name, source)| {
+                let (before, position) = frame.trim_end_matches(')').rsplit_once(&**name)?;
+                before.strip_suffix(['(', ' '])?;
+                let mut numbers = position.strip_prefix(':')?.split(':').map(str::parse::<usize>);
+                let line = numbers.next()?.ok()?;
+                // A frame without a column is one of `refuse`'s, and has the author's line already.
+                let line = match (&source.stripped, numbers.next()) {
+                    (Some(stripped), Some(Ok(column))) => stripped.source_line(line, column),
+                    _ => line,
+                };
+                let (index, text) = source.text.lines().enumerate().take(line).last()?;
+                let text = text.trim();
+                let text = text[..text.floor_char_boundary(MOST_QUOTED_BYTES)].to_owned();
+                Some(Place { file: (name != INLINE).then(|| name.into()), line: index + 1, text })
+            })
+        })
+    }
+
+    fn code_of(&self, name: &str) -> Result<String, Malformed> {
+        if let Some(file) = name.strip_prefix(BUILT_IN) {
+            return built_in(file);
+        }
+        let mut sources = self.sources.lock();
+        let source = sources.entry(name.to_owned());
+        let source = source.or_insert(Source { text: String::new(), stripped: None });
+        if name != INLINE {
+            let text = file::read(Path::new(name)).map_err(|fault| Malformed {
+                message: format!("{name}: {}", fault.message),
+                line: fault.line.unwrap_or(1),
+            })?;
+            source.text = without_bom(&text.unwrap_or_default()).to_owned();
+        }
+        match name.rsplit_once('.').map(|(_, extension)| extension) {
+            Some("js" | "mjs") => Ok(source.text.clone()),
+            Some("json") => match serde_json::from_str::<serde_json::Value>(&source.text) {
+                Ok(value) => Ok(format!("export default {value}")),
+                Err(error) => Err(Malformed { message: error.to_string(), line: error.line() }),
+            },
+            _ => {
+                let stripped = strip(self.wrapped.as_ref().unwrap_or(&source.text))?;
+                Ok(source.stripped.insert(stripped).code.clone())
+            }
+        }
+    }
+
+    fn line_with(&self, module: &str, words: &str) -> usize {
+        let quoted = |line: &str| line.split(['"', '\'', '`']).skip(1).any(|part| part == words);
+        let sources = self.sources.lock();
+        sources.get(module).and_then(|it| it.text.lines().position(quoted)).unwrap_or(0) + 1
+    }
+}
+
+/// Each is stripped once, when a script first needs it.
+fn built_in(file: &str) -> Result<String, Malformed> {
+    static STRIPPED: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
+    let mut stripped = STRIPPED.lock();
+    if let Some(code) = stripped.get(file) {
+        return Ok(code.clone());
+    }
+    let missing = || Malformed { message: format!("there is no module {file}"), line: 1 };
+    let source = RUNTIME.get_file(file).and_then(|it| it.contents_utf8()).ok_or_else(missing)?;
+    Ok(stripped.entry(file.to_owned()).or_insert(strip(source)?.code).clone())
+}
+
+pub(super) struct Importer(pub Arc<Modules>);
+
+impl Resolver for Importer {
+    fn resolve<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        base: &str,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> rquickjs::Result<String> {
+        resolve(self.0.root.as_deref(), base, name).map_err(|why| {
+            let message = format!("cannot import `{name}`: {why}");
+            refuse(ctx, "Error", base, Malformed { message, line: self.0.line_with(base, name) })
+        })
+    }
+}
+
+impl Loader for Importer {
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> rquickjs::Result<Module<'js>> {
+        let code = self.0.code_of(name).map_err(|error| refuse(ctx, "SyntaxError", name, error))?;
+        let module = Module::declare(ctx.clone(), name, code)?;
+        module.meta()?.set("url", format!("file://{name}"))?;
+        Ok(module)
+    }
+}
+
+fn refuse(ctx: &Ctx<'_>, kind: &str, module: &str, why: Malformed) -> rquickjs::Error {
+    let exception = Exception::from_message(ctx.clone(), &why.message).and_then(|exception| {
+        exception.as_object().set("name", kind)?;
+        exception.as_object().set("stack", format!("    at {module}:{}", why.line))?;
+        Ok(exception)
+    });
+    exception.map_or_else(|error| error, Exception::throw)
+}

@@ -1,0 +1,91 @@
+//! Scripts: the engine, programs that run on it once, and plugins that stay.
+
+mod engine;
+mod expression;
+mod grants;
+mod permits;
+mod plugin;
+mod program;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+pub use self::expression::{Surroundings, evaluate};
+use self::grants::Grants;
+use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
+use crate::seams::agent::{Agent, Created};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::scripts::{
+    Host, Manifest, Permissions, Program, Ran, Script, ScriptError, Scripts,
+};
+
+pub const PLUGINS: &[Definition] =
+    &[Definition::of::<Engine>(), Definition::of::<plugin::ScriptPlugin>()];
+
+/// What all scripts share. It starts nothing until one is run.
+#[derive(Clone)]
+pub struct Engine {
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    grants: Arc<Grants>,
+    /// The open ones, oldest first. A plugin may load long after an agent was announced.
+    agents: Arc<Mutex<Vec<Arc<Agent>>>>,
+}
+
+impl Service for Engine {
+    const NAME: &str = "scriptEngine";
+}
+
+impl Plugin for Engine {
+    const NAME: &str = "script-engine";
+    const ABOUT: &str = "Runs TypeScript and JavaScript, and keeps what plugins were granted";
+    const PROVIDES: &[&str] = &[<dyn Scripts>::NAME, <Self as Service>::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (launch, notices): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        let grants = Arc::new(Grants::new(ctx, &launch.home));
+        let this = Arc::new(Self { launch, notices, grants, agents: Arc::default() });
+        ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
+            let agent = created.agent.clone();
+            this.agents.lock().push(agent.clone());
+            let forget = async move { this.agents.lock().retain(|it| !Arc::ptr_eq(it, &agent)) };
+            created.agent.ctx().defer(forget);
+            Ok(())
+        });
+        ctx.provide(this.clone())?;
+        Ok(ctx.provide::<dyn Scripts>(this)?)
+    }
+}
+
+#[async_trait]
+impl Scripts for Engine {
+    async fn run(&self, program: Program, host: &dyn Host) -> Ran {
+        program::run(program, host).await
+    }
+
+    async fn check(
+        &self,
+        script: &Script,
+        config: Option<&Value>,
+    ) -> Result<Manifest, ScriptError> {
+        plugin::check(self, script, config).await
+    }
+
+    fn ungranted(&self, script: &Script, wanted: &Permissions) -> anyhow::Result<Permissions> {
+        Ok(permits::beyond(wanted, &self.grants.of(script)?))
+    }
+
+    fn grant(&self, script: &Script, permissions: &Permissions) -> anyhow::Result<()> {
+        self.grants.set(script, permissions)
+    }
+}

@@ -1,0 +1,156 @@
+//! Whether a plugin's permissions cover what it is about to do.
+
+use anyhow::{Context as _, ensure};
+use reqwest::Url;
+
+use crate::seams::scripts::{Permissions, Thrown};
+
+const ANYTHING: &str = "*";
+
+/// Those of `wanted` that are not in `granted`.
+pub fn beyond(wanted: &Permissions, granted: &Permissions) -> Permissions {
+    let more = |kind: fn(&Permissions) -> &Vec<String>| {
+        kind(wanted).iter().filter(|it| !kind(granted).contains(it)).cloned().collect()
+    };
+    Permissions {
+        read: more(|it| &it.read),
+        write: more(|it| &it.write),
+        hosts: more(|it| &it.hosts),
+        commands: more(|it| &it.commands),
+        env: more(|it| &it.env),
+    }
+}
+
+/// An entry must mean what the user will take it to mean.
+pub fn check(declared: &Permissions) -> anyhow::Result<()> {
+    let Permissions { read, write, hosts, commands, env } = declared;
+    let mut entries = [read, write, hosts, commands, env].into_iter().flatten();
+    ensure!(entries.all(|it| !it.trim().is_empty()), "an entry is blank");
+    if let Some(path) = read.iter().chain(write).find(|path| path.contains('*')) {
+        anyhow::bail!("`{path}` is a pattern; name a file or a folder");
+    }
+    if let Some(host) = hosts.iter().find(|host| host.contains(['/', ' ', '@'])) {
+        anyhow::bail!("`{host}` is not a host; write one such as `api.example.com`");
+    }
+    for command in commands.iter().filter(|command| *command != ANYTHING) {
+        words(command).with_context(|| format!("`{command}` is more than plain words"))?;
+    }
+    Ok(())
+}
+
+pub fn denial(deed: &str, kind: &str) -> Thrown {
+    let message =
+        format!("the plugin may not {deed}; it must declare that in `permissions.{kind}`");
+    Thrown::new("PermissionError", message).with("code", "PERMISSION_DENIED")
+}
+
+pub fn connect(permissions: &Permissions, url: &Url) -> Result<(), Thrown> {
+    let host = url.host_str().unwrap_or_default();
+    let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or(0));
+    let covers = |entry: &String| {
+        let entry = entry.to_lowercase();
+        [host, &with_port].iter().any(|name| match entry.strip_prefix('*') {
+            Some(suffix) => {
+                (suffix.is_empty() || suffix.starts_with('.')) && name.ends_with(suffix)
+            }
+            None => entry == *name,
+        })
+    };
+    let refused = || denial(&format!("connect to {with_port}"), "hosts");
+    permissions.hosts.iter().any(covers).then_some(()).ok_or_else(refused)
+}
+
+/// The script to give the shell. Unless anything is allowed it is rebuilt from the words that were
+/// checked, so the shell can find nothing else in it.
+pub fn script(permissions: &Permissions, command: &str) -> Result<String, Thrown> {
+    if permissions.commands.iter().any(|entry| entry == ANYTHING) {
+        return Ok(command.to_owned());
+    }
+    let Some(given) = words(command) else {
+        let deed = format!("run `{command}`, which is more than plain words and so needs '*'");
+        return Err(denial(&deed, "commands"));
+    };
+    let mut allowed = permissions.commands.iter().filter_map(|entry| words(entry));
+    if !allowed.any(|start| given.starts_with(&start)) {
+        return Err(denial(&format!("run `{command}`"), "commands"));
+    }
+    Ok(quoted(&given))
+}
+
+pub fn quoted(words: &[String]) -> String {
+    let quote = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || "-_./:,+@%".contains(c)
+}
+
+/// `None` if a shell would do more with it than split it and take the quotes off.
+fn words(command: &str) -> Option<Vec<String>> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    let mut characters = command.trim().chars();
+    while let Some(c) = characters.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (Some('"'), '$' | '`' | '\\') => return None,
+            (None, '\'' | '"') => (quote, word) = (Some(c), word.or_else(|| Some(String::new()))),
+            (None, ' ' | '\t') => words.extend(word.take()),
+            (None, '\\') => word.get_or_insert_default().push(characters.next()?),
+            (None, '~') if word.is_none() => return None,
+            (None, _) if !is_plain(c) && !"=^~".contains(c) => return None,
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    words.extend(word);
+    (quote.is_none() && !words.is_empty()).then_some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_allowed_by_its_first_words_and_nothing_rides_along() {
+        let permissions = Permissions { commands: vec!["git log".into()], ..Default::default() };
+        let cases = [
+            ("git log", Some("git log")),
+            ("git  log --format=%h HEAD~2", Some("git log '--format=%h' 'HEAD~2'")),
+            (r#"git "log" 'a; b' it\'s ''"#, Some(r"git log 'a; b' 'it'\''s' ''")),
+            ("git logs", None),
+            ("git", None),
+            ("X=1 git log", None),
+            ("git log; id", None),
+            ("git log\nid", None),
+            ("git log | id", None),
+            ("git log > x", None),
+            ("git log \"$(id)\"", None),
+            ("git log `id`", None),
+            ("git log 'open", None),
+        ];
+        for (command, expected) in cases {
+            assert_eq!(script(&permissions, command).ok().as_deref(), expected, "{command}");
+        }
+    }
+
+    #[test]
+    fn a_host_is_matched_whole() {
+        let hosts = ["API.a.test", "*.b.test", "localhost:81"].map(str::to_owned).into();
+        let permissions = Permissions { hosts, ..Default::default() };
+        let allowed = |url: &str| connect(&permissions, &url.parse().unwrap()).is_ok();
+        assert!(
+            ["https://api.a.test/x", "http://x.y.b.test:9", "http://localhost:81"].map(allowed)
+                == [true; 3]
+        );
+        let others = [
+            "http://api.a.test.c.test",
+            "http://api.a.test@c.test",
+            "http://xb.test",
+            "http://localhost",
+        ];
+        assert_eq!(others.map(allowed), [false; 4]);
+    }
+}

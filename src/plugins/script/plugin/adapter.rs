@@ -1,0 +1,162 @@
+//! Replies that come from a script: as a model adapter, or as a listener on `llm/stream`.
+
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::agents::interrupted;
+use super::bridge::Answered;
+use super::scene::{Callback, Role, Stage};
+use crate::kernel::{Context, Next};
+use crate::seams::llm::{
+    Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route, StreamRequest,
+};
+use crate::seams::scripts::Thrown;
+use crate::session::{CallConfig, Effort, Failure, ModelChoice, Request, ToolCall, Usage};
+
+const DEFAULT_WINDOW: u64 = 128_000;
+
+#[derive(Deserialize)]
+pub struct Spec {
+    provider: String,
+    models: Vec<Model>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Model {
+    id: String,
+    name: Option<String>,
+    context_window: Option<u64>,
+}
+
+struct ScriptAdapter {
+    callback: Callback,
+    models: Vec<ModelInfo>,
+}
+
+pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result<()> {
+    let info = |Model { id, name, context_window }| ModelInfo {
+        name: name.unwrap_or_else(|| id.clone()),
+        id,
+        context_window: context_window.unwrap_or(DEFAULT_WINDOW),
+    };
+    let (llm, models) =
+        (callback.bridge.need::<Llm>()?, spec.models.into_iter().map(info).collect());
+    Ok(llm.adapters.add(ctx, &spec.provider, Arc::new(ScriptAdapter { callback, models }))?)
+}
+
+#[async_trait]
+impl Adapter for ScriptAdapter {
+    fn models(&self) -> Vec<ModelInfo> {
+        self.models.clone()
+    }
+
+    fn efforts(&self, _: &str) -> Vec<Effort> {
+        Vec::new()
+    }
+
+    fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
+        let ModelChoice { provider, model, reasoning_effort } = choice.clone();
+        let listed = self.models.iter().find(|it| it.id == model);
+        let context_window = listed.map_or(DEFAULT_WINDOW, |it| it.context_window);
+        let config = CallConfig { provider, model, max_tokens: None, reasoning_effort };
+        Ok(Route { config, wire: Value::Null, context_window })
+    }
+
+    async fn check_credentials(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::default()
+    }
+
+    async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {
+        pull(&self.callback, Stage::default(), json!([request])).await
+    }
+}
+
+/// A chunk as `runtime/llm.ts` hands it over.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+enum Yielded {
+    TextDelta { text: String },
+    ReasoningDelta { text: String },
+    ToolCallDelta { index: usize, call: ToolCall },
+    Usage { usage: Usage },
+    Finish { cut_off: bool, replay_state: Option<Value> },
+}
+
+impl From<Yielded> for Chunk {
+    fn from(yielded: Yielded) -> Self {
+        match yielded {
+            Yielded::TextDelta { text } => Self::TextDelta { text },
+            Yielded::ReasoningDelta { text } => Self::ReasoningDelta { text },
+            Yielded::ToolCallDelta { index, call } => Self::ToolCallDelta { index, call },
+            Yielded::Usage { usage } => Self::Usage { usage },
+            Yielded::Finish { cut_off, replay_state } => {
+                let reason = if cut_off { FinishReason::MaxTokens } else { FinishReason::Stop };
+                Self::Finish { reason, replay_state }
+            }
+        }
+    }
+}
+
+async fn pull(callback: &Callback, stage: Stage, arguments: Value) -> Result<Chunks, Failure> {
+    let scene = callback.enter(stage);
+    let started = scene.call::<Value>("start", arguments).await;
+    started.map_err(|error| callback.failure("the reply", &error))?;
+    let chunks = stream::try_unfold((scene, callback.clone()), |(scene, callback)| async move {
+        let error = match scene.call::<Option<Yielded>>("pull", json!([])).await {
+            Ok(yielded) => return Ok(yielded.map(|it| (Chunk::from(it), (scene, callback)))),
+            Err(error) => error,
+        };
+        // The provider's own failure says more than the error that it became in the script.
+        if let Role::Stream(upstream) = &scene.stage.role
+            && let Ok(Upstream::Failed(failure)) = upstream.try_lock().as_deref()
+        {
+            return Err(failure.clone());
+        }
+        Err(callback.failure("the reply", &error))
+    });
+    Ok(chunks.boxed())
+}
+
+/// What a listener on `llm/stream` wraps.
+pub enum Upstream {
+    Flowing(Chunks),
+    Failed(Failure),
+}
+
+pub async fn intercept(
+    hook: Callback,
+    event: StreamRequest,
+    next: Next<StreamRequest>,
+) -> Result<Chunks, Failure> {
+    let (stage, arguments) = (Stage::during(&event.step), json!([event.request]));
+    // Nothing is sent until the script asks for the first chunk.
+    let upstream = Upstream::Flowing(stream::once(next.run(event)).try_flatten().boxed());
+    pull(&hook, Stage { role: Role::Stream(upstream.into()), ..stage }, arguments).await
+}
+
+pub async fn pass_on(stage: &Stage) -> Answered {
+    let Role::Stream(upstream) = &stage.role else {
+        return Err(anyhow!("the request is over").into());
+    };
+    let mut upstream = upstream.lock().await;
+    let Upstream::Flowing(chunks) = &mut *upstream else { return Ok(Value::Null) };
+    match stage.cancel.run_until_cancelled(chunks.try_next()).await.ok_or_else(interrupted)? {
+        Ok(chunk) => Ok(json!(chunk)),
+        Err(failure) => {
+            let thrown = Thrown::new("LlmError", &failure.message);
+            let thrown = thrown.with("code", failure.code.to_string());
+            *upstream = Upstream::Failed(failure);
+            Err(thrown)
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A script in place of the agent loop. It decides which steps a turn has; each is logged as ever.
+
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::agents::Said;
+use super::bridge::{Answered, Bridge};
+use super::scene::{Callback, Role, Stage};
+use crate::kernel::Context;
+use crate::seams::agent::{AgentLoop, Step, Steps, Turn, TurnStopping};
+use crate::seams::scripts::Thrown;
+use crate::seams::tools::{Guard, ToolError};
+use crate::session::{
+    self, Aborter, EndReason, Failure, FailureCode, Message, ToolCall, ToolSchema,
+};
+
+const GATEWAY: &str = "tool";
+
+/// Locked while a step runs, so steps never overlap one another or the turn's end.
+pub struct Progress {
+    turn: Turn,
+    steps: u32,
+    /// What the next step begins with.
+    input: Vec<Message>,
+    /// No step follows one that ended the turn, whatever the script catches.
+    ended: Option<EndReason>,
+}
+
+pub fn provide(ctx: &Context, callback: Callback) -> anyhow::Result<()> {
+    Ok(ctx.provide::<dyn AgentLoop>(Arc::new(callback))?)
+}
+
+#[async_trait]
+impl AgentLoop for Callback {
+    async fn run(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason> {
+        let heard = json!([{ "agent": turn.agent, "number": turn.number, "input": input }]);
+        let progress = Progress { turn: turn.clone(), steps: 0, input, ended: None };
+        let progress = Arc::new(Mutex::new(progress));
+        let stage = Stage { role: Role::Loop(progress.clone()), ..Stage::during(&turn.step(1)) };
+        let ran = self.call::<Value>(stage, "run", heard).await;
+        let ended = progress.lock().await.ended.replace(EndReason::Completed);
+        match (ran, ended) {
+            _ if turn.cancel.is_cancelled() => Err(EndReason::Aborted { reason: Aborter::User }),
+            (_, Some(reason)) if !matches!(reason, EndReason::Aborted { .. }) => Err(reason),
+            (Err(error), _) => {
+                Err(Failure::new(FailureCode::Plugin, self.blame("the loop", &error)).into())
+            }
+            (Ok(_), ended) => ended.map_or(Ok(()), Err),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Advance {
+    Step {
+        say: Option<Said>,
+        tools: Option<Vec<String>>,
+    },
+    /// Whether the user or another plugin has more for this turn.
+    Owed,
+}
+
+pub async fn advance(bridge: &Bridge, stage: &Stage, advance: Advance) -> Answered {
+    let over = || Thrown::from(anyhow!("the turn is over"));
+    let Role::Loop(progress) = &stage.role else { return Err(over()) };
+    let Progress { turn, steps, input, ended } = &mut *progress.lock().await;
+    if ended.is_some() || stage.cancel.is_cancelled() {
+        return Err(over());
+    }
+    let step = |number| Step { cancel: stage.cancel.clone(), ..turn.step(number) };
+    input.extend(turn.agent.claim_steering());
+    let Advance::Step { say, tools } = advance else {
+        if input.is_empty() {
+            input.extend(turn.agent.ctx().serial(TurnStopping(step(*steps))).await);
+        }
+        return Ok((!input.is_empty()).into());
+    };
+    input.extend(say.map(|said| said.context(&bridge.id)));
+    let taker = bridge.need::<dyn Steps>()?;
+    *steps += 1;
+    match take(&*taker, &step(*steps), std::mem::take(input), tools).await {
+        Ok(calls) => Ok(report(turn, &calls)),
+        Err(reason) => Err(anyhow!(ended.insert(reason).trouble().unwrap_or_default()).into()),
+    }
+}
+
+async fn take(
+    taker: &dyn Steps,
+    step: &Step,
+    input: Vec<Message>,
+    tools: Option<Vec<String>>,
+) -> Result<Vec<ToolCall>, EndReason> {
+    let Some(tools) = tools else { return taker.take(step, input, &|all| all).await };
+    // A model can call a tool that it was not offered.
+    let (fence, allowed) = (step.agent.ctx().part(), tools.clone());
+    fence.on_bail(move |Guard(call)| {
+        let message = format!("`{}` is not available in this step", call.name);
+        (!allowed.contains(&call.name)).then(|| ToolError::new("TOOL_DENIED", message))
+    });
+    let offer = |mut all: Vec<Arc<ToolSchema>>| {
+        let some_are_listed = tools.iter().any(|name| all.iter().all(|it| it.name != *name));
+        all.retain(|it| tools.contains(&it.name) || it.name == GATEWAY && some_are_listed);
+        all
+    };
+    let taken = taker.take(step, input, &offer).await;
+    fence.close().await;
+    taken
+}
+
+fn report(turn: &Turn, calls: &[ToolCall]) -> Value {
+    turn.agent.session().history(|history| {
+        let reply = history.messages().rfind(|it| it.role == session::Role::Assistant);
+        let call = |call: &ToolCall| {
+            let mut results = history.messages().rev().filter_map(|message| message.result());
+            let result = results.find(|result| result.tool_call_id == call.id);
+            json!({
+                "name": call.name,
+                "arguments": call.arguments,
+                "isError": result.is_none_or(|result| result.is_error),
+                "text": result.map(|result| result.text()).unwrap_or_default(),
+            })
+        };
+        let text = reply.map(|reply| reply.text()).unwrap_or_default();
+        json!({ "text": text, "calls": Vec::from_iter(calls.iter().map(call)) })
+    })
+}

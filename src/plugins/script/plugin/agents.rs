@@ -1,0 +1,236 @@
+//! What a script can do with agents and their sessions, and asking a model outside a turn.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, anyhow};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::bridge::{Answered, Bridge};
+use super::scene::{Role, Stage};
+use crate::seams::agent::{Agent, Agents, Queue};
+use crate::seams::llm::{Aside, DefaultModel, Llm, Purpose};
+use crate::seams::scripts::Thrown;
+use crate::seams::sessions::{Flow, SessionStore, Start};
+use crate::session::{self, Block, Message, ModelChoice, Record};
+
+const MOST_OPENED: usize = 32;
+
+/// Text, given as a string or as blocks.
+#[derive(Deserialize)]
+#[serde(from = "Written")]
+pub struct Content(pub String);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected text, or a list of content blocks")]
+enum Written {
+    Text(String),
+    Blocks(Vec<Block>),
+}
+
+impl From<Written> for Content {
+    fn from(written: Written) -> Self {
+        Self(match written {
+            Written::Text(text) => text,
+            Written::Blocks(blocks) => Message { content: blocks, ..Message::user("") }.text(),
+        })
+    }
+}
+
+/// A message as a script gives it.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected text, or a message with `content`")]
+pub enum Said {
+    Whole(Message),
+    Partly { content: Content },
+    Text(String),
+}
+
+impl Said {
+    fn text(self) -> String {
+        match self {
+            Self::Whole(message) => message.text(),
+            Self::Partly { content: Content(text) } | Self::Text(text) => text,
+        }
+    }
+
+    pub fn context(self, plugin: &str) -> Message {
+        Message::context(plugin, self.text())
+    }
+
+    /// A whole message keeps its id and its source, so that a hook can hand back what it was given.
+    pub fn message(self, plugin: &str) -> Message {
+        match self {
+            Self::Whole(message) if message.result().is_none() && message.calls().count() == 0 => {
+                Message { role: session::Role::User, ..message }
+            }
+            other => other.context(plugin),
+        }
+    }
+}
+
+/// What a script appended. Under a type of ours it could forge a change of sandbox.
+#[derive(Serialize, Deserialize)]
+struct Appended {
+    plugin: String,
+    #[serde(rename = "type")]
+    kind: String,
+    data: Value,
+}
+
+impl Record for Appended {
+    const TYPE: &str = "plugin/event";
+}
+
+/// Those in its scope and those that it opened, oldest first.
+fn visible(bridge: &Bridge) -> Vec<Arc<Agent>> {
+    let mut agents = bridge.engine.agents.lock().clone();
+    agents.retain(|agent| bridge.ctx.encloses(agent.ctx()) || is_own(bridge, agent));
+    agents
+}
+
+fn is_own(bridge: &Bridge, agent: &Arc<Agent>) -> bool {
+    bridge.opened.lock().iter().any(|it| Arc::ptr_eq(it, agent))
+}
+
+pub fn list(bridge: &Bridge) -> Value {
+    json!(visible(bridge))
+}
+
+pub fn find(bridge: &Bridge, id: &str) -> anyhow::Result<Arc<Agent>> {
+    let found = visible(bridge).into_iter().find(|agent| agent.session().id().0 == id);
+    found.with_context(|| format!("agent {id} is not open"))
+}
+
+/// The one that the script was called for, or else the newest that is nobody's helper.
+pub fn current(bridge: &Bridge, stage: &Stage) -> anyhow::Result<Arc<Agent>> {
+    let leads =
+        |it: &Arc<Agent>| it.session().header().delegation_depth == 0 && !is_own(bridge, it);
+    let agent = stage.agent.clone().or_else(|| visible(bridge).into_iter().rfind(leads));
+    agent.context("no session is open yet; do this in a tool, a command or a listener")
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Act {
+    Header,
+    Status,
+    Messages,
+    Cancel,
+    Followup(Said),
+    Steer(Said),
+    Inject(Said),
+    Append(String, Value),
+}
+
+pub fn act_on(bridge: &Bridge, stage: &Stage, (id, act): (String, Act)) -> Answered {
+    let known = stage.agent.clone().filter(|agent| agent.session().id().0 == id);
+    let agent = known.map_or_else(|| find(bridge, &id), Ok)?;
+    let session = agent.session();
+    // Otherwise it is news, which can start only a few turns in a row.
+    let is_prompt = matches!(stage.role, Role::Command(_)) || is_own(bridge, &agent);
+    match act {
+        Act::Header => return Ok(json!(session.header())),
+        Act::Status => return Ok(json!(*agent.status().borrow())),
+        Act::Messages => return Ok(session.history(|it| json!(Vec::from_iter(it.messages())))),
+        Act::Cancel => drop(agent.cancel()),
+        Act::Followup(said) if is_prompt => agent.send(Queue::NextTurn, Message::user(said.text())),
+        Act::Steer(said) if is_prompt => agent.send(Queue::NextStep, Message::user(said.text())),
+        Act::Followup(said) | Act::Steer(said) => agent.wake(said.context(&bridge.id)),
+        Act::Inject(said) => agent.send(Queue::NextStep, said.context(&bridge.id)),
+        Act::Append(kind, data) => {
+            session.append(&Appended { plugin: bridge.id.clone(), kind, data });
+        }
+    }
+    Ok(Value::Null)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wait {
+    Idle,
+    Close,
+    Events,
+}
+
+pub async fn wait_on(bridge: &Bridge, (id, wait): (String, Wait)) -> Answered {
+    let agent = find(bridge, &id)?;
+    match wait {
+        Wait::Idle => _ = bridge.handle.closed().run_until_cancelled(agent.idle()).await,
+        Wait::Close if is_own(bridge, &agent) => {
+            agent.close().await;
+            bridge.opened.lock().retain(|it| !Arc::ptr_eq(it, &agent));
+        }
+        Wait::Close => {
+            return Err(anyhow!("a plugin can close only an agent that it opened").into());
+        }
+        Wait::Events => {
+            let store = bridge.need::<dyn SessionStore>()?;
+            return Ok(tokio::task::spawn_blocking(move || events(&*store, &agent)).await??);
+        }
+    }
+    Ok(Value::Null)
+}
+
+fn events(store: &dyn SessionStore, agent: &Agent) -> anyhow::Result<Value> {
+    let mut events = Vec::new();
+    agent.session().checkpoint()?;
+    store.read(agent.session().id(), &mut |event| {
+        events.push(json!(event));
+        Flow::Continue(())
+    })?;
+    Ok(events.into())
+}
+
+pub async fn open(bridge: &Arc<Bridge>) -> Answered {
+    if bridge.opened.lock().len() >= MOST_OPENED {
+        return Err(anyhow!("it has {MOST_OPENED} agents open already; close some").into());
+    }
+    let agent = bridge.need::<dyn Agents>()?.open(Start::New).await?;
+    bridge.opened.lock().push(agent.clone());
+    let opened = Arc::downgrade(&agent);
+    bridge.ctx.defer(async move {
+        if let Some(agent) = opened.upgrade() {
+            agent.close().await;
+        }
+    });
+    Ok(json!(agent))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Asked {
+    messages: Vec<Said>,
+    system: Option<String>,
+    provider: Option<String>,
+    model: Option<String>,
+    max_tokens: Option<u64>,
+}
+
+pub async fn ask(bridge: &Bridge, stage: &Stage, asked: Asked) -> Answered {
+    let Asked { messages, system, provider, model, max_tokens } = asked;
+    let (agent, models) = (current(bridge, stage)?, bridge.need::<dyn DefaultModel>()?);
+    let usual = models.for_purpose(&agent, Purpose::Subagent);
+    let choice = match (provider, model) {
+        (Some(provider), Some(model)) => ModelChoice { provider, model, reasoning_effort: None },
+        (None, Some(model)) => models.named(&model, &usual)?,
+        (_, None) => usual,
+    };
+    let system = system.map(|text| Message { role: session::Role::System, ..Message::user(text) });
+    let messages = messages.into_iter().map(|said| match said {
+        Said::Whole(message) => message,
+        other => other.context(&bridge.id),
+    });
+    let messages = system.into_iter().chain(messages).map(Arc::new).collect();
+    let (llm, aside) =
+        (bridge.need::<Llm>()?, Aside { choice, messages, tools: Vec::new(), max_tokens });
+    let answer = stage.cancel.run_until_cancelled(llm.ask(&agent, Purpose::Subagent, aside)).await;
+    let answer = answer.ok_or_else(interrupted)?.map_err(|failure| {
+        Thrown::new("LlmError", failure.message).with("code", failure.code.to_string())
+    })?;
+    Ok(json!({ "text": answer.text, "usage": answer.usage, "reason": answer.finish }))
+}
+
+pub fn interrupted() -> Thrown {
+    Thrown::new("AbortError", "it was interrupted")
+}

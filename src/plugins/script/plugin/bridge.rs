@@ -1,0 +1,244 @@
+//! The Rust side of one plugin: every call that it can make arrives here.
+//!
+//! The script may have tampered with our JavaScript, so every permission is checked on this side.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock, Weak};
+
+use anyhow::{Context as _, anyhow, ensure};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::scene::{Callback, Scenes, Stage};
+use super::{
+    adapter, agent_loop, agents, display, fetch, listeners, prompt, services, tools, world,
+};
+use crate::kernel::{Context, Service};
+use crate::plugins::script::engine::{Handle, Owner, Port, Request};
+use crate::plugins::script::{Engine, permits};
+use crate::seams::agent::Agent;
+use crate::seams::commands::View;
+use crate::seams::scripts::{Fault, Permissions, ScriptError, Thrown};
+
+/// They are kept outside the script's own memory, so they need a bound of their own.
+const MOST_REGISTRATIONS: usize = 5000;
+const MOST_WARNINGS: usize = 50;
+
+pub struct Bridge {
+    pub ctx: Context,
+    /// The id of its row.
+    pub id: String,
+    pub engine: Engine,
+    pub handle: Handle,
+    pub runtime: tokio::runtime::Handle,
+    pub scenes: Scenes,
+    pub downloads: fetch::Downloads,
+    pub views: Mutex<HashMap<u32, Weak<View>>>,
+    /// The agents that it opened itself.
+    pub opened: Mutex<Vec<Arc<Agent>>>,
+    parts: Mutex<HashMap<u32, Context>>,
+    /// What an earlier version was granted. It holds while this one is imported.
+    granted: Permissions,
+    declared: OnceLock<Permissions>,
+    /// Those read during the import, before it could declare any.
+    variables: Mutex<BTreeSet<String>>,
+    warnings: Mutex<BTreeSet<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Registration {
+    Tool(tools::Spec),
+    Listener(String),
+    Section(prompt::SectionSpec),
+    Variable(String),
+    Command(display::CommandSpec),
+    Status(String),
+    Pane(display::PaneSpec),
+    Adapter(adapter::Spec),
+    Service(services::Spec),
+    Loop(()),
+}
+
+impl Bridge {
+    pub fn new(ctx: &Context, engine: &Engine, handle: Handle, granted: Permissions) -> Self {
+        let (scenes, downloads, views, opened) = Default::default();
+        let (parts, declared, variables, warnings) = Default::default();
+        Self {
+            ctx: ctx.clone(),
+            id: ctx.row_id(),
+            engine: engine.clone(),
+            handle,
+            runtime: tokio::runtime::Handle::current(),
+            scenes,
+            downloads,
+            views,
+            opened,
+            parts,
+            granted,
+            declared,
+            variables,
+            warnings,
+        }
+    }
+
+    /// From now on it has exactly what it declared, and may do more than compute.
+    pub fn begin(&self, declared: Permissions) {
+        self.declared.get_or_init(|| declared);
+    }
+
+    pub fn permissions(&self) -> &Permissions {
+        self.declared.get().unwrap_or(&self.granted)
+    }
+
+    pub fn check_variables(&self, declared: &Permissions) -> anyhow::Result<()> {
+        let variables = self.variables.lock();
+        let undeclared = variables.iter().find(|name| !declared.env.contains(name));
+        undeclared.map_or(Ok(()), |name| Err(anyhow!(unseen(name).message)))
+    }
+
+    pub fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
+        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+    }
+
+    pub fn warn(&self, text: &str) {
+        let mut warnings = self.warnings.lock();
+        if warnings.len() < MOST_WARNINGS && warnings.insert(text.to_owned()) {
+            self.engine.notices.post(format!("plugin `{}`: {text}", self.id));
+        }
+    }
+
+    pub fn report(&self, what: &str, error: &ScriptError) {
+        if error.kind != Fault::Cancelled {
+            self.warn(&format!("{what} failed: {error}"));
+        }
+    }
+
+    fn variable(&self, name: String) -> Result<Value, Thrown> {
+        if self.declared.get().is_none() {
+            self.variables.lock().insert(name.clone());
+        }
+        match self.permissions().env.contains(&name) {
+            true => Ok(self.engine.launch.env.get(&name).into()),
+            false if self.declared.get().is_none() => Ok(Value::Null),
+            false => Err(unseen(&name)),
+        }
+    }
+
+    fn print(&self, line: &Value) {
+        let text = line["text"].as_str().unwrap_or_default();
+        tracing::info!(row = self.id, "{text}");
+        if line["level"] == "warn" || line["level"] == "error" {
+            self.warn(&text[..text.floor_char_boundary(2000)]);
+        }
+    }
+
+    fn register(self: &Arc<Self>, (id, what): (u32, Registration)) -> anyhow::Result<()> {
+        let count = self.parts.lock().len();
+        ensure!(count < MOST_REGISTRATIONS, "it has registered {count} things already");
+        let (part, callback) = (self.ctx.part(), Callback { bridge: self.clone(), id });
+        let ctx = &part;
+        let registered = match what {
+            Registration::Tool(spec) => tools::register(ctx, callback, spec),
+            Registration::Listener(event) => listeners::register(ctx, callback, event),
+            Registration::Section(spec) => prompt::section(ctx, callback, spec),
+            Registration::Variable(name) => prompt::variable(ctx, callback, &name),
+            Registration::Command(spec) => display::command(ctx, callback, spec),
+            Registration::Status(name) => display::status(ctx, callback, &name),
+            Registration::Pane(spec) => display::pane(ctx, callback, spec),
+            Registration::Adapter(spec) => adapter::register(ctx, callback, spec),
+            Registration::Service(spec) => services::provide(ctx, callback, spec),
+            Registration::Loop(()) => agent_loop::provide(ctx, callback),
+        };
+        self.parts.lock().insert(id, part);
+        registered.inspect_err(|_| self.unregister(id))
+    }
+
+    fn unregister(&self, id: u32) {
+        self.views.lock().remove(&id);
+        let part = self.parts.lock().remove(&id);
+        part.inspect(|part| self.runtime.block_on(part.close()));
+    }
+
+    async fn serve(self: Arc<Self>, stage: Arc<Stage>, name: &str, input: Value) -> Answered {
+        match name {
+            "fs" => world::fs(&self, &stage, read(input)?).await,
+            "shell" => world::shell(&self, &stage, read(input)?).await,
+            "fetch" => self.downloads.start(self.permissions(), &stage, read(input)?).await,
+            "body" => self.downloads.read(&stage, read(input)?).await,
+            "ask" => agents::ask(&self, &stage, read(input)?).await,
+            "open" => agents::open(&self).await,
+            "agent" => agents::wait_on(&self, read(input)?).await,
+            "choose" => display::choose(&stage, read(input)?).await,
+            "chunk" => adapter::pass_on(&stage).await,
+            "turn" => agent_loop::advance(&self, &stage, read(input)?).await,
+            "service" => services::call(&self, &stage, read(input)?).await,
+            "dispatch" => services::dispatch(&self, read(input)?).await,
+            _ => Err(unknown(name)),
+        }
+    }
+}
+
+pub type Answered = Result<Value, Thrown>;
+
+impl Port for Bridge {
+    fn now(self: Arc<Self>, owner: Owner, name: &str, input: Value) -> Answered {
+        let _runtime = self.runtime.enter();
+        let (stage, launch) = (|| self.scenes.stage(owner, &self.handle), &self.engine.launch);
+        match name {
+            "print" => self.print(&input),
+            "env" => return self.variable(read(input)?),
+            "variables" => return Ok(json!(self.permissions().env)),
+            "facts" => return Ok(json!({ "cwd": launch.cwd.to_string_lossy(), "id": self.id })),
+            "uuid" => return Ok(uuid::Uuid::new_v4().to_string().into()),
+            "hangUp" => self.downloads.end(read(input)?),
+            _ if self.declared.get().is_none() => return Err(too_early()),
+            "register" => self.register(read(input)?)?,
+            "unregister" => self.unregister(read(input)?),
+            "emit" => services::emit(&self, read(input)?),
+            "show" => display::show(&self, read(input)?),
+            "lookup" => return Ok(services::lookup(&self.ctx, &read::<String>(input)?)),
+            "tools" => return Ok(tools::schemas(&self, &stage())?),
+            "agents" => return Ok(agents::list(&self)),
+            "agent" => return agents::act_on(&self, &stage(), read(input)?),
+            _ => return Err(unknown(name)),
+        }
+        Ok(Value::Null)
+    }
+
+    fn later(self: Arc<Self>, Request { owner, name, arguments, answer }: Request) {
+        if self.declared.get().is_none() {
+            return answer.send(Err(too_early()));
+        }
+        let (stage, runtime) = (self.scenes.stage(owner, &self.handle), self.runtime.clone());
+        runtime.spawn(async move { answer.send(self.serve(stage, &name, arguments).await) });
+    }
+
+    fn trouble(&self, error: ScriptError) {
+        self.warn(&error.to_string());
+    }
+}
+
+pub fn read<T: DeserializeOwned>(input: Value) -> Result<T, Thrown> {
+    serde_path_to_error::deserialize(input).map_err(|error| {
+        // The path starts with how our own JavaScript packed the value, which is no help.
+        let field = error.path().iter().next_back().map(ToString::to_string).unwrap_or_default();
+        let field =
+            if field.starts_with(char::is_alphabetic) { field + ": " } else { String::new() };
+        Thrown::new("TypeError", format!("{field}{}", error.inner()))
+    })
+}
+
+fn unseen(variable: &str) -> Thrown {
+    permits::denial(&format!("see the variable {variable}"), "env")
+}
+
+fn too_early() -> Thrown {
+    Thrown::new("Error", "this cannot be done while the plugin is imported; do it in `apply`")
+}
+
+fn unknown(name: &str) -> Thrown {
+    Thrown::new("TypeError", format!("there is no call `{name}`"))
+}

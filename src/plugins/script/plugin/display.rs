@@ -1,0 +1,100 @@
+//! A script's commands, status items and panes.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, anyhow};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::bridge::{Answered, Bridge};
+use super::scene::{Callback, Role, Stage};
+use crate::kernel::Context;
+use crate::seams::commands::{
+    Choice, Command, Commands, Display, Handler, Invocation, Shown, Span, View,
+};
+
+#[derive(Deserialize)]
+pub struct CommandSpec {
+    name: String,
+    description: String,
+    hint: String,
+    keys: Vec<String>,
+}
+
+pub fn command(ctx: &Context, callback: Callback, spec: CommandSpec) -> anyhow::Result<()> {
+    let CommandSpec { name, description: about, hint, keys } = spec;
+    let commands = callback.bridge.need::<Commands>()?;
+    commands.add(ctx, Command { name, about, hint, keys, handler: Arc::new(callback) })
+}
+
+#[async_trait]
+impl Handler for Callback {
+    async fn run(&self, invocation: Invocation) -> anyhow::Result<Option<String>> {
+        #[derive(Deserialize)]
+        #[serde(tag = "kind", rename_all = "lowercase")]
+        enum Ending {
+            Success { text: Option<String> },
+            Error { text: String },
+        }
+        let Invocation { agent, input, user } = invocation;
+        let stage = Stage { role: Role::Command(user), ..Stage::of(Some(&agent)) };
+        match self.call(stage, "handle", json!([{ "agent": agent, "rawInput": input }])).await {
+            Ok(Ending::Success { text }) => Ok(text),
+            Ok(Ending::Error { text }) => Err(anyhow!(text)),
+            Err(error) => Err(anyhow!(self.blame("the command", &error))),
+        }
+    }
+}
+
+pub async fn choose(stage: &Stage, choice: Choice) -> Answered {
+    let user = if let Role::Command(user) = &stage.role { Some(user) } else { None };
+    let user = user.context("only a command that is still running can ask the user")?;
+    Ok(stage.cancel.run_until_cancelled(user.choose(choice)).await.flatten().into())
+}
+
+pub fn status(ctx: &Context, Callback { bridge, id }: Callback, name: &str) -> anyhow::Result<()> {
+    let view = Arc::new(View::new(ctx, String::new()));
+    bridge.views.lock().insert(id, Arc::downgrade(&view));
+    Ok(bridge.need::<Display>()?.status.add(ctx, name, view)?)
+}
+
+#[derive(Deserialize)]
+pub struct PaneSpec {
+    name: String,
+    title: String,
+    keys: bool,
+}
+
+pub fn pane(ctx: &Context, callback: Callback, spec: PaneSpec) -> anyhow::Result<()> {
+    let (Callback { bridge, id }, mut view) = (callback.clone(), View::new(ctx, spec.title));
+    if spec.keys {
+        view.on_key = Some(Box::new(move |agent, key| {
+            callback.notify(Stage::of(Some(&agent)), "its pane", json!([key, { "agent": agent }]));
+        }));
+    }
+    let view = Arc::new(view);
+    bridge.views.lock().insert(id, Arc::downgrade(&view));
+    Ok(bridge.need::<Display>()?.panes.add(ctx, &spec.name, view)?)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Show {
+    Rows(u32, Vec<Vec<Span>>),
+    Open(String),
+    Say(String),
+}
+
+pub fn show(bridge: &Bridge, what: Show) {
+    match what {
+        Show::Rows(id, rows) => {
+            let view = bridge.views.lock().get(&id).and_then(|view| view.upgrade());
+            if let Some(view) = view {
+                view.set(rows);
+            }
+        }
+        Show::Open(name) => bridge.ctx.emit(&Shown::Open(name)),
+        Show::Say(text) => bridge.ctx.emit(&Shown::Say(text)),
+    }
+}

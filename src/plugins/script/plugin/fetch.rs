@@ -1,0 +1,164 @@
+//! `fetch`, to the hosts that the plugin was granted. Each hop of a redirect is checked.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::Mutex;
+use reqwest::header::{HeaderMap, HeaderName, LOCATION};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Method, Response, StatusCode, Url};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::agents::interrupted;
+use super::bridge::Answered;
+use super::scene::Stage;
+use crate::plugins::script::permits;
+use crate::seams::scripts::{Permissions, Thrown};
+
+const MOST_REDIRECTS: usize = 5;
+const MOST_OPEN: usize = 256;
+const MOST_TEXT_BYTES: usize = 32 << 20;
+/// For a connection, and then for each read from it.
+const SILENCE: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct Downloads {
+    /// For plain HTTP and for HTTPS, since loading root certificates is slow and may fail.
+    clients: [OnceLock<Client>; 2],
+    open: Mutex<HashMap<u32, Arc<Download>>>,
+}
+
+#[derive(Default)]
+struct Download {
+    response: tokio::sync::Mutex<Option<Response>>,
+    ended: CancellationToken,
+}
+
+impl Download {
+    async fn unless_ended(&self, stage: &Stage, work: impl Future<Output = Answered>) -> Answered {
+        let work = stage.cancel.run_until_cancelled(self.ended.run_until_cancelled(work));
+        work.await.flatten().ok_or_else(interrupted)?
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Fetch {
+    id: u32,
+    url: String,
+    method: String,
+    headers: Vec<(String, String)>,
+    /// In base64.
+    body: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Portion {
+    /// The next bytes in base64, or `null` at the end.
+    Chunk,
+    /// All the rest.
+    Text,
+}
+
+impl Downloads {
+    pub async fn start(&self, permissions: &Permissions, stage: &Stage, fetch: Fetch) -> Answered {
+        if self.open.lock().len() >= MOST_OPEN {
+            return Err(anyhow!("{MOST_OPEN} responses are open already; read them first").into());
+        }
+        let download = self.open.lock().entry(fetch.id).or_default().clone();
+        let sending = async {
+            let response = self.send(permissions, fetch).await?;
+            let headers = response.headers().iter();
+            let headers: Vec<_> = headers
+                .map(|(name, value)| {
+                    json!([name.as_str(), String::from_utf8_lossy(value.as_ref())])
+                })
+                .collect();
+            let (status, url) = (response.status(), response.url().to_string());
+            *download.response.lock().await = Some(response);
+            let (status, reason) = (status.as_u16(), status.canonical_reason().unwrap_or_default());
+            Ok(json!({ "status": status, "statusText": reason, "url": url, "headers": headers }))
+        };
+        download.unless_ended(stage, sending).await
+    }
+
+    async fn send(&self, permissions: &Permissions, fetch: Fetch) -> Result<Response, Thrown> {
+        let mut url = Url::parse(&fetch.url).with_context(|| format!("bad URL `{}`", fetch.url))?;
+        let (mut method, mut headers) = (fetch.method.parse::<Method>()?, HeaderMap::new());
+        for (name, value) in fetch.headers {
+            let bad = || format!("bad header `{name}`");
+            let (key, value) = (name.parse::<HeaderName>().with_context(bad)?, value.parse());
+            headers.append(key, value.with_context(bad)?);
+        }
+        // It would reach another site behind the same address.
+        headers.remove("host");
+        let mut body = fetch.body.map(|body| BASE64_STANDARD.decode(body)).transpose()?;
+        for _ in 0..=MOST_REDIRECTS {
+            permits::connect(permissions, &url)?;
+            let request = self.client(&url)?.request(method.clone(), url.clone());
+            let request = body.clone().into_iter().fold(request, |it, body| it.body(body));
+            let response = request.headers(headers.clone()).send().await?;
+            let target = response.headers().get(LOCATION).and_then(|it| it.to_str().ok());
+            let Some(target) = target.filter(|_| response.status().is_redirection()) else {
+                return Ok(response);
+            };
+            let target = url.join(target)?;
+            // Any header may be a key.
+            if target.origin() != url.origin() {
+                headers.clear();
+            }
+            if response.status() < StatusCode::TEMPORARY_REDIRECT {
+                (method, body) = (Method::GET, None);
+            }
+            url = target;
+        }
+        Err(anyhow!("{} redirects too often", fetch.url).into())
+    }
+
+    fn client(&self, url: &Url) -> anyhow::Result<&Client> {
+        let secure = url.scheme() == "https";
+        let slot = &self.clients[usize::from(secure)];
+        if let Some(client) = slot.get() {
+            return Ok(client);
+        }
+        // An error means that a provider is installed already.
+        #[expect(deprecated, reason = "the other provider is far slower to build and to start")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = Client::builder().redirect(Policy::none()).user_agent("dsh-plugin");
+        let builder = builder.connect_timeout(SILENCE).read_timeout(SILENCE);
+        let client = if secure { builder } else { builder.tls_certs_only([]) }.build()?;
+        Ok(slot.get_or_init(|| client))
+    }
+
+    pub async fn read(&self, stage: &Stage, (id, portion): (u32, Portion)) -> Answered {
+        let download = self.open.lock().get(&id).cloned().context("the body has been read")?;
+        let reading = async {
+            let mut response = download.response.lock().await;
+            let response = response.as_mut().context("there is no response")?;
+            let mut bytes = Vec::new();
+            while let Some(chunk) = response.chunk().await? {
+                if matches!(portion, Portion::Chunk) {
+                    return Ok(BASE64_STANDARD.encode(chunk).into());
+                }
+                bytes.extend(chunk);
+                if bytes.len() > MOST_TEXT_BYTES {
+                    return Err(anyhow!("the body is over 32 MB; read it in chunks").into());
+                }
+            }
+            Ok(match portion {
+                Portion::Chunk => Value::Null,
+                Portion::Text => String::from_utf8_lossy(&bytes).into(),
+            })
+        };
+        download.unless_ended(stage, reading).await
+    }
+
+    pub fn end(&self, id: u32) {
+        self.open.lock().remove(&id).inspect(|download| download.ended.cancel());
+    }
+}

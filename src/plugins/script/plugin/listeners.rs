@@ -1,0 +1,69 @@
+//! `ctx.on`: which of the kernel's events stands behind each name.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::scene::{Callback, Stage};
+use super::{adapter, agents, hooks, services, tool_hooks};
+use crate::kernel::{Context, Event as _};
+use crate::seams::agent::{ChooseModel, Created, PreStep, RequestFailed, Streamed, TurnStopping};
+use crate::seams::approval::ApprovalRequest;
+use crate::seams::fs::Observed;
+use crate::seams::llm::StreamRequest;
+use crate::seams::prompt::Assemble;
+use crate::seams::sessions::Logged;
+use crate::seams::tools::{Execute, Guard, PostExecute, PreExecute, Progress};
+
+/// A name that starts with one of these is never a plugin's own.
+const OURS: [&str; 7] =
+    ["agent/", "approval/", "fs/", "llm/", "session/", "system-prompt/", "tools/"];
+
+pub fn register(ctx: &Context, callback: Callback, event: String) -> anyhow::Result<()> {
+    match &*event {
+        PreStep::NAME => ctx.intercept(callback, hooks::pre_step),
+        Assemble::NAME => ctx.intercept(callback, hooks::assemble),
+        ChooseModel::NAME => ctx.intercept(callback, hooks::choose_model),
+        StreamRequest::NAME => ctx.intercept(callback, adapter::intercept),
+        RequestFailed::NAME => ctx.intercept(callback, hooks::request_failed),
+        TurnStopping::NAME => ctx.on_serial(callback, hooks::turn_stopping),
+        PreExecute::NAME => ctx.intercept(callback, tool_hooks::pre_execute),
+        ApprovalRequest::NAME => ctx.intercept(callback, tool_hooks::approval),
+        // The kernel's own guards are synchronous, and a script must not hold up a thread.
+        Guard::NAME => ctx.intercept(callback, tool_hooks::guard),
+        Execute::NAME => ctx.intercept(callback, tool_hooks::execute),
+        PostExecute::NAME => ctx.intercept(callback, tool_hooks::post_execute),
+        "tools/result" => ctx.intercept(callback, tool_hooks::result),
+        Created::NAME => {
+            ctx.on_parallel(callback, |it: Callback, created: Arc<Created>| async move {
+                it.tell(Created::NAME, Stage::of(Some(&created.agent)), json!([created]));
+                Ok(())
+            })
+        }
+        Streamed::NAME => ctx.on(move |it: &Streamed| {
+            callback.tell(&event, Stage::of(Some(&it.step.agent)), json!([it]));
+        }),
+        Observed::NAME => ctx.on(move |it: &Observed| {
+            let heard = json!([{ "agent": it.agent, "path": it.file.path }]);
+            callback.tell(&event, Stage::of(Some(&it.agent)), heard);
+        }),
+        Progress::NAME => {
+            ctx.on(move |it: &Progress| callback.tell(&event, Stage::default(), json!([it])));
+        }
+        Logged::NAME => ctx.on(move |it: &Logged| {
+            let agent = agents::find(&callback.bridge, &it.session.0).ok();
+            callback.tell(&event, Stage::of(agent.as_ref()), json!([it.session, it.event]));
+        }),
+        _ if OURS.iter().any(|prefix| event.starts_with(prefix)) => {
+            callback.bridge.warn(&format!("it listens for `{event}`, which dsh never sends"));
+        }
+        _ => services::listen(ctx, callback, event),
+    }
+    Ok(())
+}
+
+impl Callback {
+    pub fn tell(&self, event: &str, stage: Stage, arguments: Value) {
+        self.notify(stage, &format!("its `{event}` listener"), arguments);
+    }
+}

@@ -1,0 +1,179 @@
+//! A script as a row: importing it, checking what it declares, and applying it.
+
+mod adapter;
+mod agent_loop;
+mod agents;
+mod bridge;
+mod display;
+mod fetch;
+mod hooks;
+mod listeners;
+mod prompt;
+mod scene;
+mod schema;
+mod services;
+mod tool_hooks;
+mod tools;
+mod world;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use self::bridge::Bridge;
+use super::engine::{INLINE, Machine, Modules, Setup};
+use super::grants::Petition;
+use super::{Engine, permits};
+use crate::kernel::{Context, Plugin};
+use crate::seams::scripts::{Fault, Limits, Manifest, SCRIPT_PLUGIN, Script, ScriptError};
+use crate::support::path::ConfigPath;
+
+const BUSY: Duration = Duration::from_secs(5);
+const MEMORY_BYTES: usize = 128 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+/// For the import, and again for `apply`. Everything else waits meanwhile.
+const LOADING: Duration = Duration::from_secs(10);
+/// For the calls that are running when it unloads, and again for its disposers.
+const UNLOADING: Duration = Duration::from_secs(2);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// The plugin's main module, in TypeScript or JavaScript.
+    path: Option<ConfigPath>,
+    /// Or its TypeScript, as text.
+    source: Option<String>,
+    /// The plugin's own config.
+    #[serde(default)]
+    config: Value,
+}
+
+pub struct ScriptPlugin;
+
+impl Plugin for ScriptPlugin {
+    const NAME: &str = SCRIPT_PLUGIN;
+    const ABOUT: &str = "A plugin in TypeScript or JavaScript";
+    type Inject = Arc<Engine>;
+    type Config = Config;
+
+    async fn apply(ctx: &Context, engine: Arc<Engine>, config: Config) -> anyhow::Result<()> {
+        let script = match (config.path, config.source) {
+            (Some(path), None) => Script::Path(engine.launch.cwd.join(&*path)),
+            (None, Some(source)) => Script::Source(source),
+            _ => bail!("give it either `path` or `source`"),
+        };
+        let (loaded, manifest) = Loaded::import(&engine, ctx, &script).await?;
+        loaded.call("configure", json!([config.config])).await?;
+        let wanted = manifest.permissions;
+        let lacking = permits::beyond(&wanted, loaded.bridge.permissions());
+        if !lacking.is_empty() {
+            engine.grants.petition(Petition { row: ctx.clone(), script, wanted });
+            bail!("it asks to {}; review that with /grant", lacking.lines().join("; "));
+        }
+        ctx.require(&manifest.inject)?;
+        loaded.bridge.begin(wanted);
+
+        let applied = loaded.call("apply", json!([]));
+        ctx.defer(loaded.unload());
+        Ok(applied.await.map(drop)?)
+    }
+}
+
+pub async fn check(
+    engine: &Engine,
+    script: &Script,
+    config: Option<&Value>,
+) -> Result<Manifest, ScriptError> {
+    let (loaded, manifest) = Loaded::import(engine, &Context::root(), script).await?;
+    if let Some(config) = config {
+        loaded.call("configure", json!([config])).await?;
+    }
+    Ok(manifest)
+}
+
+struct Loaded {
+    machine: Machine,
+    bridge: Arc<Bridge>,
+}
+
+impl Loaded {
+    async fn import(
+        engine: &Engine,
+        ctx: &Context,
+        script: &Script,
+    ) -> Result<(Self, Manifest), ScriptError> {
+        let (main, modules) = locate(script).map_err(unfit)?;
+        let (modules, granted) = (Arc::new(modules), engine.grants.of(script).map_err(unfit)?);
+        let setup = Setup {
+            entry: "dsh:plugin.ts",
+            modules: modules.clone(),
+            limits: Limits { busy: BUSY, memory_bytes: MEMORY_BYTES, ..Limits::default() },
+            patience: PATIENCE,
+        };
+        let (machine, bridge) =
+            Machine::start(setup, |handle| Bridge::new(ctx, engine, handle, granted))?;
+        let this = Self { machine, bridge };
+        let declared = this.call("import", json!([main])).await?;
+        let manifest = read_manifest(declared).context("its exports are wrong").map_err(unfit)?;
+        this.bridge.check_variables(&manifest.permissions).map_err(unfit)?;
+        Ok((this, Manifest { files: modules.files(), ..manifest }))
+    }
+
+    /// Nothing is sent before the future is polled.
+    fn call(
+        &self,
+        name: &'static str,
+        arguments: Value,
+    ) -> impl Future<Output = Result<Value, ScriptError>> + use<> {
+        let handle = self.machine.handle().clone();
+        async move {
+            timeout(LOADING, handle.call(0, name, arguments)).await.unwrap_or_else(|_| {
+                let message = format!("its {name} did not finish within {LOADING:?}");
+                Err(ScriptError::new(Fault::Timeout, message))
+            })
+        }
+    }
+
+    /// Runs after all that it registered has been taken back, so no new call can begin.
+    async fn unload(self) {
+        let _ = timeout(UNLOADING, self.bridge.scenes.emptied()).await;
+        let disposing = self.machine.handle().call(0, "dispose", json!([]));
+        match timeout(UNLOADING, disposing).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(error)) => self.bridge.report("a disposer", &error),
+            Err(_) => self.bridge.warn(&format!("its disposers did not finish in {UNLOADING:?}")),
+        }
+        // One long operation of QuickJS's own, such as a sort, cannot be interrupted.
+        let _ = timeout(UNLOADING, self.machine.close()).await;
+    }
+}
+
+fn locate(script: &Script) -> anyhow::Result<(String, Modules)> {
+    Ok(match script {
+        Script::Source(text) => (INLINE.to_owned(), Modules::inline(text)),
+        Script::Path(path) => {
+            let main = path.canonicalize();
+            let main = main.with_context(|| format!("cannot open {}", path.display()))?;
+            anyhow::ensure!(
+                main.is_file(),
+                "{} is not a file; name the main module",
+                path.display()
+            );
+            (main.to_string_lossy().into_owned(), Modules::around(&main))
+        }
+    })
+}
+
+fn read_manifest(declared: Value) -> anyhow::Result<Manifest> {
+    let manifest: Manifest = serde_path_to_error::deserialize(declared)?;
+    permits::check(&manifest.permissions).context("permissions")?;
+    Ok(manifest)
+}
+
+fn unfit(error: anyhow::Error) -> ScriptError {
+    ScriptError::new(Fault::Exception, format!("{error:#}"))
+}

@@ -1,0 +1,64 @@
+//! A script's sections and variables of the system prompt.
+//!
+//! The prompt is put together without waiting, so what a function gives is fetched before each step.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::scene::{Callback, Stage};
+use crate::kernel::{Context, Next};
+use crate::seams::agent::{Agent, PreStep};
+use crate::seams::prompt::{Section, SystemPrompt};
+use crate::session::SessionId;
+
+#[derive(Deserialize)]
+pub struct SectionSpec {
+    name: String,
+    #[serde(default)]
+    order: i32,
+    /// `None` for a function.
+    text: Option<String>,
+    #[serde(default)]
+    complete: bool,
+}
+
+type Keep = Arc<dyn Fn(&Agent, String) + Send + Sync>;
+
+pub fn section(ctx: &Context, callback: Callback, spec: SectionSpec) -> anyhow::Result<()> {
+    let (prompt, is_function) = (callback.bridge.need::<SystemPrompt>()?, spec.text.is_none());
+    let latest = Arc::new(Mutex::new(spec.text.unwrap_or_default()));
+    if is_function {
+        let latest = latest.clone();
+        refresh(ctx, callback, Arc::new(move |_, text| *latest.lock() = text));
+    }
+    let text = Arc::new(move || latest.lock().clone());
+    let section = Section { order: spec.order, text, complete: spec.complete };
+    Ok(prompt.sections.add(ctx, &spec.name, section)?)
+}
+
+pub fn variable(ctx: &Context, callback: Callback, name: &str) -> anyhow::Result<()> {
+    let prompt = callback.bridge.need::<SystemPrompt>()?;
+    let latest = Arc::new(Mutex::new(HashMap::<SessionId, String>::new()));
+    let kept = latest.clone();
+    let keep =
+        move |agent: &Agent, text| drop(kept.lock().insert(agent.session().id().clone(), text));
+    refresh(ctx, callback, Arc::new(keep));
+    let value =
+        move |agent: &Agent| latest.lock().get(agent.session().id()).cloned().unwrap_or_default();
+    Ok(prompt.variables.add(ctx, name, Arc::new(value))?)
+}
+
+fn refresh(ctx: &Context, callback: Callback, keep: Keep) {
+    let fetch = |(callback, keep): (Callback, Keep), event: PreStep, next: Next<PreStep>| async move {
+        match callback.call(Stage::during(&event.step), "text", json!([event.step])).await {
+            Ok(text) => keep(&event.step.agent, text),
+            Err(error) => callback.bridge.report("its part of the system prompt", &error),
+        }
+        next.run(event).await
+    };
+    ctx.intercept((callback, keep), fetch);
+}

@@ -1,0 +1,77 @@
+// Calls to and from Rust. Whatever crosses is JSON.
+
+interface Natives {
+  now(name: string, json: string): string
+  later(op: number, name: string, json: string): string
+  sleep(op: number, millis: number): string
+  forget(op: number): void
+}
+
+export const globals = globalThis as Record<string, any>
+const natives: Natives = globals.dshNatives
+delete globals.dshNatives
+
+/** What Rust can call, by name. */
+export const handlers: Record<string, (...args: any[]) => unknown> = {}
+
+const waiting = new Map<number, (outcome: string) => void>()
+let ops = 0
+
+function encode(value: unknown): string {
+  const json = JSON.stringify(value, (_, part) => {
+    if (typeof part === 'string') return part.toWellFormed()
+    if (typeof part === 'bigint') return String(part)
+    if (part instanceof Set) return [...part]
+    if (part instanceof Map) return Object.fromEntries(part)
+    if (part instanceof Error) return { ...part, name: part.name, message: part.message }
+    return part
+  })
+  return json ?? 'null'
+}
+
+/** `blank` is made where the call was, so that its stack names the caller's line. */
+function decode(outcome: string, blank?: Error): any {
+  const { value, thrown } = JSON.parse(outcome)
+  if (!thrown) return value
+  const error = blank ?? new Error()
+  const prototype = globals[thrown.name]?.prototype
+  if (prototype instanceof Error) Object.setPrototypeOf(error, prototype)
+  throw Object.assign(error, thrown)
+}
+
+export function now(name: string, input?: unknown): any {
+  return decode(natives.now(name, encode(input)))
+}
+
+export function later(name: string, input?: unknown): Promise<any> {
+  const blank = new Error()
+  return new Promise<string>(resolve => {
+    const op = ++ops
+    decode(natives.later(op, name, encode(input)))
+    waiting.set(op, resolve)
+  }).then(outcome => decode(outcome, blank))
+}
+
+export function startTimer(run: () => void, millis: unknown, op = ++ops): number {
+  decode(natives.sleep(op, Math.min(Math.max(Math.trunc(Number(millis)) || 0, 1), 2 ** 31 - 1)))
+  waiting.set(op, run)
+  return op
+}
+
+export function stopTimer(op: number): void {
+  if (waiting.delete(op)) natives.forget(op)
+}
+
+type Reply = (json: string | undefined, thrown: unknown) => void
+
+/** Only the handler's promise may keep `reply` alive: Rust learns from its loss that none will come. */
+export function receive(name: string, json: string, reply: Reply): void {
+  const handle = async () => encode(await handlers[name](...JSON.parse(json)))
+  handle().then(result => reply(result, undefined), thrown => reply(undefined, thrown))
+}
+
+export function settle(op: number, outcome: string): void {
+  const resume = waiting.get(op)
+  waiting.delete(op)
+  resume?.(outcome)
+}

@@ -1,0 +1,142 @@
+//! What a plugin offers the user, whatever the app: commands, status items and simple panes.
+//!
+//! All are seen by scope, so those of a mode come and go with it. The model sees none of them.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::agent::Agent;
+use crate::kernel::{Context, Emit, Event, Registry, Service};
+
+#[derive(Default)]
+pub struct Commands(Registry<Arc<Command>>);
+
+impl Service for Commands {
+    const NAME: &str = "commands";
+}
+
+impl Commands {
+    pub fn add(&self, ctx: &Context, command: Command) -> anyhow::Result<()> {
+        let name = command.name.clone();
+        anyhow::ensure!(
+            !name.is_empty() && name.chars().all(in_command_name),
+            "`{name}` cannot be a command's name; use letters, digits, `-`, `_` and `:`"
+        );
+        Ok(self.0.add(ctx, &name, Arc::new(command))?)
+    }
+
+    pub fn all(&self, from: &Context) -> impl Iterator<Item = Arc<Command>> + use<> {
+        self.0.all(from).into_values()
+    }
+}
+
+pub fn in_command_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_:".contains(c)
+}
+
+/// The app's own commands keep their names and keys.
+pub struct Command {
+    /// Without the slash. A keymap calls it `command.NAME`.
+    pub name: String,
+    pub about: String,
+    /// What may follow the name: `[message]`.
+    pub hint: String,
+    /// Spelled as in a keymap: `ctrl+x g`.
+    pub keys: Vec<String>,
+    pub handler: Arc<dyn Handler>,
+}
+
+#[async_trait]
+pub trait Handler: Send + Sync {
+    /// The text, or the error, is shown to the user. It runs on a task of its own, which is dropped
+    /// if the user gives up. To start a turn, send the agent a message.
+    async fn run(&self, invocation: Invocation) -> anyhow::Result<Option<String>>;
+}
+
+pub struct Invocation {
+    pub agent: Arc<Agent>,
+    /// What followed the name.
+    pub input: String,
+    pub user: Arc<dyn User>,
+}
+
+/// Whoever gave the command.
+#[async_trait]
+pub trait User: Send + Sync {
+    /// The position of the chosen option, or `None` if they declined to choose.
+    async fn choose(&self, choice: Choice) -> Option<usize>;
+}
+
+#[derive(Deserialize)]
+pub struct Choice {
+    pub title: String,
+    #[serde(default)]
+    pub text: String,
+    pub options: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Display {
+    /// The first row of each goes in the status line.
+    pub status: Registry<Arc<View>>,
+    pub panes: Registry<Arc<View>>,
+}
+
+impl Service for Display {
+    const NAME: &str = "display";
+}
+
+/// Text that its plugin replaces when it likes, so that drawing never waits for a plugin.
+pub struct View {
+    pub title: String,
+    rows: Mutex<Arc<[Vec<Span>]>>,
+    /// Hears the characters that are typed in a pane. It must not block.
+    pub on_key: Option<KeyListener>,
+    ctx: Context,
+}
+
+type KeyListener = Box<dyn Fn(Arc<Agent>, char) + Send + Sync>;
+
+#[derive(Deserialize)]
+pub struct Span {
+    pub text: String,
+    /// One of the theme's scopes: `accent`, `muted`, `error`.
+    #[serde(default)]
+    pub style: String,
+}
+
+impl View {
+    pub fn new(ctx: &Context, title: String) -> Self {
+        let ending = ctx.clone();
+        ctx.defer(async move { ending.emit(&Shown::Changed) });
+        Self { title, rows: Mutex::default(), on_key: None, ctx: ctx.clone() }
+    }
+
+    pub fn rows(&self) -> Arc<[Vec<Span>]> {
+        self.rows.lock().clone()
+    }
+
+    pub fn set(&self, rows: Vec<Vec<Span>>) {
+        *self.rows.lock() = rows.into();
+        self.ctx.emit(&Shown::Changed);
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shown {
+    Changed,
+    /// The pane of that name asks to be opened.
+    Open(String),
+    /// A line for the transcript.
+    Say(String),
+}
+
+impl Event for Shown {
+    const NAME: &str = "display/shown";
+}
+
+impl Emit for Shown {}
