@@ -23,6 +23,7 @@ mod remote;
 mod resume;
 mod rules;
 mod sandbox;
+mod scripts;
 mod search;
 mod ssh;
 mod terminals;

@@ -4,6 +4,7 @@ use anyhow::{Context as _, ensure};
 use reqwest::Url;
 
 use crate::seams::scripts::{Permissions, Thrown};
+use crate::seams::shell::Language;
 
 const ANYTHING: &str = "*";
 
@@ -62,31 +63,35 @@ pub fn connect(permissions: &Permissions, url: &Url) -> Result<(), Thrown> {
 
 /// The script to give the shell. Unless anything is allowed it is rebuilt from the words that were
 /// checked, so the shell can find nothing else in it.
-pub fn script(permissions: &Permissions, command: &str) -> Result<String, Thrown> {
+pub fn script(permissions: &Permissions, text: &str, language: Language) -> Result<String, Thrown> {
     if permissions.commands.iter().any(|entry| entry == ANYTHING) {
-        return Ok(command.to_owned());
+        return Ok(text.to_owned());
     }
-    let Some(given) = words(command) else {
-        let deed = format!("run `{command}`, which is more than plain words and so needs '*'");
-        return Err(denial(&deed, "commands"));
-    };
-    let mut allowed = permissions.commands.iter().filter_map(|entry| words(entry));
-    if !allowed.any(|start| given.starts_with(&start)) {
-        return Err(denial(&format!("run `{command}`"), "commands"));
-    }
-    Ok(quoted(&given))
+    let deed = || format!("run `{text}`, which is more than plain words and so needs '*'");
+    command(permissions, &words(text).ok_or_else(|| denial(&deed(), "commands"))?, language)
 }
 
-pub fn quoted(words: &[String]) -> String {
-    let quote = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+pub fn command(
+    permissions: &Permissions,
+    given: &[String],
+    language: Language,
+) -> Result<String, Thrown> {
+    let covers = |entry: &String| {
+        entry == ANYTHING || words(entry).is_some_and(|start| given.starts_with(&start))
     };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_alphanumeric() || "-_./:,+@%".contains(c)
+    if !permissions.commands.iter().any(covers) {
+        return Err(denial(&format!("run `{}`", given.join(" ")), "commands"));
+    }
+    let quoted = given.iter().map(|word| match language {
+        Language::Bash => format!("'{}'", word.replace('\'', r"'\''")),
+        // It takes typographic quotes for plain ones.
+        Language::PowerShell => {
+            let doubled = |c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c)));
+            format!("'{}'", String::from_iter(word.chars().flat_map(doubled)))
+        }
+    });
+    let call = if matches!(language, Language::PowerShell) { "& " } else { "" };
+    Ok(call.to_owned() + &quoted.collect::<Vec<_>>().join(" "))
 }
 
 /// `None` if a shell would do more with it than split it and take the quotes off.
@@ -101,7 +106,7 @@ fn words(command: &str) -> Option<Vec<String>> {
             (None, ' ' | '\t') => words.extend(word.take()),
             (None, '\\') => word.get_or_insert_default().push(characters.next()?),
             (None, '~') if word.is_none() => return None,
-            (None, _) if !is_plain(c) && !"=^~".contains(c) => return None,
+            (None, _) if !c.is_alphanumeric() && !"-_./:,+@%=^~".contains(c) => return None,
             _ => word.get_or_insert_default().push(c),
         }
     }
@@ -117,9 +122,9 @@ mod tests {
     fn a_command_is_allowed_by_its_first_words_and_nothing_rides_along() {
         let permissions = Permissions { commands: vec!["git log".into()], ..Default::default() };
         let cases = [
-            ("git log", Some("git log")),
-            ("git  log --format=%h HEAD~2", Some("git log '--format=%h' 'HEAD~2'")),
-            (r#"git "log" 'a; b' it\'s ''"#, Some(r"git log 'a; b' 'it'\''s' ''")),
+            ("git log", Some("'git' 'log'")),
+            ("git  log --format=%h HEAD~2", Some("'git' 'log' '--format=%h' 'HEAD~2'")),
+            (r#"git "log" 'a; b' it\'s ''"#, Some(r"'git' 'log' 'a; b' 'it'\''s' ''")),
             ("git logs", None),
             ("git", None),
             ("X=1 git log", None),
@@ -132,8 +137,11 @@ mod tests {
             ("git log 'open", None),
         ];
         for (command, expected) in cases {
-            assert_eq!(script(&permissions, command).ok().as_deref(), expected, "{command}");
+            let rebuilt = script(&permissions, command, Language::Bash);
+            assert_eq!(rebuilt.ok().as_deref(), expected, "{command}");
         }
+        let rebuilt = script(&permissions, r#"git log "'; id ’""#, Language::PowerShell);
+        assert_eq!(rebuilt.unwrap(), "& 'git' 'log' '''; id ’’'");
     }
 
     #[test]

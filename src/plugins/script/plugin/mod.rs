@@ -9,6 +9,8 @@ mod fetch;
 mod hooks;
 mod listeners;
 mod prompt;
+#[cfg(all(test, target_os = "linux"))]
+mod reloads;
 mod scene;
 mod schema;
 mod services;

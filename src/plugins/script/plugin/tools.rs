@@ -82,6 +82,10 @@ impl AnyTool for ScriptTool {
         if self.spec.listed { Exposure::Listed } else { Exposure::Everyday }
     }
 
+    fn returns(&self) -> Option<Value> {
+        self.spec.returns.clone()
+    }
+
     fn title(&self, arguments: &Value) -> Result<String, ToolError> {
         let parameters = &self.spec.schema.parameters;
         let wrong = violations(parameters, arguments, "");
@@ -112,7 +116,7 @@ impl AnyTool for ScriptTool {
             let message = format!("the tool broke its own output schema: {wrong}");
             return Err(ToolError::new("INVALID_TOOL_OUTPUT", message));
         }
-        Ok(output(text))
+        Ok(Output { value: call.value(|| value), ..output(text) })
     }
 }
 

@@ -1,24 +1,23 @@
 //! `ctx.fs` and `ctx.shell`. They go through the agent's execution world, so its sandbox holds too.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::agents;
 use super::bridge::{Answered, Bridge};
 use super::scene::{Role, Stage};
 use crate::plugins::script::permits;
-use crate::seams::agent::Step;
-use crate::seams::fs::{Fs, Opened, Page, Search, Window};
-use crate::seams::scripts::Thrown;
+use crate::seams::agent::{Agent, Step};
+use crate::seams::fs::{Found, Fs, Opened, Page, Resolved, Search, Window};
+use crate::seams::scripts::{Permissions, Thrown};
 use crate::seams::shell::{Command, End, Place, Shell};
-use crate::seams::subprocess::Exit;
+use crate::seams::subprocess::{Exit, locate};
 use crate::seams::tools::{Access, Execution, Notes, Output, Target, ToolError};
 use crate::session::CallId;
 use crate::support::file::without_bom;
-use crate::support::path::expand;
 
 const MOST_FOUND: usize = 10_000;
 
@@ -45,52 +44,73 @@ fn thrown(error: ToolError) -> Thrown {
     Thrown::new("Error", error.message).with("code", error.code)
 }
 
-/// The places that a plugin may touch in one way.
+/// The places that a plugin may touch in one way. Only the world knows where its links lead.
 struct Reach<'a> {
-    cwd: &'a Path,
+    fs: &'a dyn Fs,
+    agent: &'a Agent,
     verb: &'static str,
     roots: Vec<PathBuf>,
 }
 
 impl<'a> Reach<'a> {
-    fn new(call: &'a Execution, verb: &'static str, declared: &[&Vec<String>]) -> Self {
-        let mut this = Self { cwd: call.agent().cwd(), verb, roots: Vec::new() };
-        this.roots = declared.iter().copied().flatten().map(|root| this.absolute(root)).collect();
-        // A link that the workspace brought along must not widen a grant, but `/tmp` may be one.
-        let outside = this.roots.iter().filter(|root| !root.starts_with(this.cwd));
-        let real: Vec<_> = outside.filter_map(|root| root.canonicalize().ok()).collect();
-        this.roots.extend(real);
-        this
+    async fn of(
+        (fs, agent): (&'a dyn Fs, &'a Agent),
+        verb: &'static str,
+        declared: &[&[String]],
+    ) -> Result<Self, Thrown> {
+        let mut this = Self { fs, agent, verb, roots: Vec::new() };
+        let declared = declared.iter().copied().flatten().map(String::as_str);
+        let mut found =
+            this.resolve(["."].into_iter().chain(declared).collect()).await?.into_iter();
+        let Some(workspace) = found.next() else { return Ok(this) };
+        // A link that came with the workspace must not widen a grant, though `/tmp` may be one.
+        let root = |it: Resolved| match it.written.strip_prefix(&workspace.written) {
+            Ok(inside) if !inside.starts_with("..") => workspace.real.join(inside),
+            _ => it.real,
+        };
+        this.roots = found.map(root).collect();
+        Ok(this)
     }
 
-    fn absolute(&self, path: &str) -> PathBuf {
-        let mut plain = PathBuf::new();
-        for part in self.cwd.join(expand(path.as_ref())).components() {
-            if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
+    async fn resolve(&self, paths: Vec<&str>) -> Result<Vec<Resolved>, Thrown> {
+        let paths = paths.into_iter().map(|path| locate(self.agent.cwd(), path)).collect();
+        self.fs.resolve(self.agent, paths).await.map_err(thrown)
+    }
+
+    /// A path that could not be resolved still has its `..`.
+    fn covers(&self, real: &Path) -> bool {
+        real.iter().all(|name| name != "..") && self.roots.iter().any(|root| real.starts_with(root))
+    }
+
+    fn check(&self, real: &Path) -> Result<String, Thrown> {
+        let refused = || permits::denial(&format!("{} {}", self.verb, real.display()), self.verb);
+        self.covers(real).then(|| real.to_string_lossy().into_owned()).ok_or_else(refused)
+    }
+
+    /// Gives the path to use, with no link left in it.
+    async fn admit(&self, path: &str) -> Result<String, Thrown> {
+        self.check(&self.resolve(vec![path]).await?.pop().map(|it| it.real).unwrap_or_default())
+    }
+
+    async fn open(&self, call: &Execution, path: &str) -> Result<Opened, Thrown> {
+        let file = self.fs.open(call, &self.admit(path).await?).await.map_err(thrown)?;
+        // A link may have been put there meanwhile.
+        self.check(file.stamp.path.as_ref()).map(|_| file)
+    }
+
+    async fn search(&self, Query { pattern, path, include }: Query) -> Result<Search, Thrown> {
+        let path = Some(self.admit(path.as_deref().unwrap_or(".")).await?);
+        Ok(Search { pattern, path, include, limit: MOST_FOUND })
+    }
+
+    async fn within<T: Serialize>(&self, found: Found<T>, path: fn(&T) -> &str) -> Answered {
+        if found.more {
+            let message = format!("there are more than {MOST_FOUND} matches; narrow the search");
+            return Err(Thrown::new("RangeError", message));
         }
-        plain
-    }
-
-    /// Gives the path to use, which has no `..` left for a link to bend.
-    fn admit(&self, path: &str) -> Result<String, Thrown> {
-        let plain = self.absolute(path);
-        let real = plain.canonicalize().unwrap_or_else(|_| plain.clone());
-        match [&plain, &real]
-            .into_iter()
-            .find(|it| !self.roots.iter().any(|root| it.starts_with(root)))
-        {
-            Some(refused) => {
-                Err(permits::denial(&format!("{} {}", self.verb, refused.display()), self.verb))
-            }
-            None => Ok(plain.to_string_lossy().into_owned()),
-        }
-    }
-
-    /// Only the world knows for sure where a link leads.
-    async fn open(&self, fs: &dyn Fs, call: &Execution, path: &str) -> Result<Opened, Thrown> {
-        let file = fs.open(call, &self.admit(path)?).await.map_err(thrown)?;
-        self.admit(&file.stamp.path)?;
-        Ok(file)
+        let places = self.resolve(found.items.iter().map(path).collect()).await?;
+        let kept = found.items.iter().zip(places).filter(|(_, place)| self.covers(&place.real));
+        Ok(kept.map(|(item, _)| json!(item)).collect())
     }
 }
 
@@ -113,47 +133,38 @@ pub struct Query {
 
 pub async fn fs(bridge: &Bridge, stage: &Stage, op: FileOp) -> Answered {
     let (fs, call) = (&*bridge.need::<dyn Fs>()?, &errand(bridge, stage)?);
-    let permissions = bridge.permissions();
-    let readable = Reach::new(call, "read", &[&permissions.read, &permissions.write]);
-    let search = |Query { pattern, path, include }| {
-        let path = readable.admit(path.as_deref().unwrap_or("."));
-        path.map(|path| Search { pattern, path: Some(path), include, limit: MOST_FOUND })
+    let (world, Permissions { read, write, .. }) = ((fs, &**call.agent()), bridge.permissions());
+    let reach = match op {
+        FileOp::Write(..) => Reach::of(world, "write", &[write]).await?,
+        _ => Reach::of(world, "read", &[read, write]).await?,
     };
-    Ok(match op {
-        FileOp::Read(path) => {
-            let file = readable.open(fs, call, &path).await?;
-            if !file.exists() {
-                return Err(thrown(ToolError::new(
-                    "FS_NOT_FOUND",
-                    format!("{path} does not exist"),
-                )));
+    match op {
+        FileOp::Read(path) => match reach.open(call, &path).await? {
+            file if file.exists() => {
+                Ok(without_bom(&String::from_utf8_lossy(&file.content)).into())
             }
-            let text = String::from_utf8_lossy(&file.content);
-            without_bom(&text).into()
-        }
+            _ => Err(thrown(ToolError::new("FS_NOT_FOUND", format!("{path} does not exist")))),
+        },
         FileOp::Write(path, text) => {
-            let file =
-                Reach::new(call, "write", &[&permissions.write]).open(fs, call, &path).await?;
-            fs.save(call, &file, text.into()).await.map_err(thrown)?.into()
+            let file = reach.open(call, &path).await?;
+            fs.save(call, &file, text.into()).await.map(Value::from).map_err(thrown)
         }
         FileOp::List(path) => {
             let window = Window { first: 1, lines: MOST_FOUND as u64, bytes: 1 << 20, width: 1 };
-            match fs.read(call, &readable.admit(&path)?, window).await.map_err(thrown)? {
-                Page::Directory(names) => names.items.into(),
-                Page::File(_) => {
-                    return Err(Thrown::new("Error", format!("{path} is not a folder")));
-                }
+            match fs.read(call, &reach.admit(&path).await?, window).await.map_err(thrown)? {
+                Page::Directory(names) => Ok(names.items.into()),
+                _ => Err(Thrown::new("Error", format!("{path} is not a folder"))),
             }
         }
         FileOp::Glob(query) => {
-            let found = fs.glob(call, search(query)?).await.map_err(thrown)?.items.into_iter();
-            found.filter(|path| readable.admit(path).is_ok()).collect()
+            let found = fs.glob(call, reach.search(query).await?).await.map_err(thrown)?;
+            reach.within(found, String::as_str).await
         }
         FileOp::Grep(query) => {
-            let found = fs.grep(call, search(query)?).await.map_err(thrown)?.items.into_iter();
-            found.filter(|it| readable.admit(&it.path).is_ok()).map(|it| json!(it)).collect()
+            let found = fs.grep(call, reach.search(query).await?).await.map_err(thrown)?;
+            reach.within(found, |it| &it.path).await
         }
-    })
+    }
 }
 
 #[derive(Deserialize)]
@@ -172,17 +183,21 @@ enum Line {
 }
 
 pub async fn shell(bridge: &Bridge, stage: &Stage, run: Run) -> Answered {
-    let permissions = bridge.permissions();
+    let (shell, permissions) = (bridge.need::<dyn Shell>()?, bridge.permissions());
     let script = match run.command {
-        Line::Text(text) => permits::script(permissions, &text)?,
-        Line::Words(words) => permits::script(permissions, &permits::quoted(&words))?,
+        Line::Text(text) => permits::script(permissions, &text, shell.language())?,
+        Line::Words(words) => permits::command(permissions, &words, shell.language())?,
     };
-    let (call, workspace) = (errand(bridge, stage)?, vec![".".to_owned()]);
-    let folders = Reach::new(&call, "read", &[&workspace, &permissions.read, &permissions.write]);
-    let workdir = run.workdir.map(|folder| folders.admit(&folder)).transpose()?;
+    let (call, mut workdir) = (errand(bridge, stage)?, None);
+    if let Some(folder) = run.workdir {
+        let (fs, workspace) = (bridge.need::<dyn Fs>()?, [".".to_owned()]);
+        let folders = [&workspace[..], &permissions.read, &permissions.write];
+        let reach = Reach::of((&*fs, call.agent()), "read", &folders).await?;
+        workdir = Some(reach.admit(&folder).await?);
+    }
     let timeout = run.timeout_ms.map(Duration::from_millis);
     let command = Command { script, workdir, timeout, place: Place::Foreground };
-    let ran = bridge.need::<dyn Shell>()?.run(&call, command).await.map_err(thrown)?;
+    let ran = shell.run(&call, command).await.map_err(thrown)?;
     let (code, signal) = match &ran.end {
         End::Exited(Exit::Code(code)) => (Some(code), None),
         End::Exited(Exit::Signal(name)) => (None, Some(name)),
