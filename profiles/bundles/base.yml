@@ -17,6 +17,12 @@
 
     - { id: llm, name: llm }
     - { id: llm-openai-completions, name: llm-openai-completions }
+    - { id: llm-openai-responses, name: llm-openai-responses }
+    - { id: llm-azure-openai-responses, name: llm-azure-openai-responses }
+    - { id: llm-anthropic-messages, name: llm-anthropic-messages }
+    - { id: llm-google-generative-ai, name: llm-google-generative-ai }
+    - { id: llm-google-vertex, name: llm-google-vertex }
+    - { id: llm-bedrock-converse-stream, name: llm-bedrock-converse-stream }
     - id: agent-default-model
       name: agent-default-model
       config: { provider: deepseek-official, model: deepseek-flash }
@@ -44,6 +50,8 @@
     - { id: pwsh-sandbox, name: pwsh-sandbox, disabled: true }
     - { id: jobs, name: jobs-local }
     - { id: terminals, name: terminals-local }
+    - { id: attachment-local, name: attachment-local }
+    - { id: attachment-mentions, name: attachment-mentions }
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
     - { id: changes, name: changes-git }

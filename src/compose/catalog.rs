@@ -9,6 +9,7 @@ const FAMILIES: &[&[Definition]] = &[
     apps::tui::PLUGINS,
     apps::tui::FEATURES,
     plugins::agent::PLUGINS,
+    plugins::attachments::PLUGINS,
     plugins::changes::PLUGINS,
     plugins::commands::PLUGINS,
     plugins::compaction::PLUGINS,

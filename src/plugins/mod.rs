@@ -1,6 +1,7 @@
 //! Providers and consumers, one folder to a family. Families meet only at seams.
 
 pub mod agent;
+pub mod attachments;
 pub mod changes;
 pub mod commands;
 pub mod compaction;

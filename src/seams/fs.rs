@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use super::agent::{Agent, Step};
 use super::tools::{Execution, ToolError};
 use crate::kernel::{Bail, Emit, Event, Serial, Service};
 use crate::support::project;
@@ -19,6 +19,9 @@ use crate::support::project;
 pub trait Fs: Send + Sync {
     /// Announces [`Observed`] for a file. One that is not text is an `Err`.
     async fn read(&self, call: &Execution, path: &str, window: Window) -> Result<Page, ToolError>;
+
+    /// All of a file, of any kind. It is not [`Observed`].
+    async fn bytes(&self, step: &Step, path: &str) -> Result<Bytes, ToolError>;
 
     /// Loads a file, which need not exist, in order to change it. Asks [`WriteIntent`].
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError>;

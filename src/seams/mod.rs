@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod approval;
+pub mod attachments;
 pub mod changes;
 pub mod checkpoints;
 pub mod commands;

@@ -57,6 +57,12 @@ pub struct Image {
     pub name: Option<String>,
 }
 
+impl fmt::Display for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}x{}", self.name.as_deref().unwrap_or("image"), self.width, self.height)
+    }
+}
+
 /// Unique within a session, whatever ids the model gave.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId(pub String);
@@ -161,6 +167,24 @@ impl Message {
             Block::ToolCall(call) => Some(call),
             _ => None,
         })
+    }
+
+    /// Its own, or those of its result.
+    pub fn images(&self) -> impl DoubleEndedIterator<Item = &Image> {
+        let blocks = self.result().map_or(&self.content, |result| &result.content);
+        blocks.iter().filter_map(|block| match block {
+            Block::Image { attachment } => Some(attachment),
+            _ => None,
+        })
+    }
+
+    /// Adds to it, or to its result.
+    pub fn attach(&mut self, images: impl IntoIterator<Item = Image>) {
+        let blocks = images.into_iter().map(|attachment| Block::Image { attachment });
+        match &mut self.content[..] {
+            [Block::ToolResult(result)] => result.content.extend(blocks),
+            _ => self.content.extend(blocks),
+        }
     }
 
     pub fn result(&self) -> Option<&ToolResult> {

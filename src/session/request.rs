@@ -18,6 +18,12 @@ pub struct Request {
     pub messages: Vec<Arc<Message>>,
 }
 
+impl Request {
+    pub fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| message.images().next().is_some())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RequestHeader {
     pub config: CallConfig,

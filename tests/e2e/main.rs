@@ -16,6 +16,7 @@ mod instructions;
 mod jobs;
 mod minimal;
 mod panes;
+mod protocols;
 mod providers;
 mod pwsh;
 mod real_model;

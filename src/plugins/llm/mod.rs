@@ -3,12 +3,18 @@
 //! `routes` turns settings into adapters, `protocol` is the seam between a route and a wire format,
 //! and `transport` moves bytes and knows no protocol.
 
+mod cloud;
 mod completions;
+mod converse;
 mod default_model;
 mod discovery;
 mod fallback;
+mod gemini;
 mod markup;
+mod mend;
+mod messages;
 mod protocol;
+mod responses;
 mod retry;
 mod routes;
 mod transport;
@@ -25,6 +31,12 @@ use crate::seams::llm::{Discovery, Llm};
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<LlmPlugin>(),
     Definition::of::<Row<completions::Completions>>(),
+    Definition::of::<Row<responses::Responses<responses::OpenAi>>>(),
+    Definition::of::<Row<responses::Responses<responses::Azure>>>(),
+    Definition::of::<Row<messages::Messages>>(),
+    Definition::of::<Row<gemini::Gemini>>(),
+    Definition::of::<Row<gemini::Vertex>>(),
+    Definition::of::<Row<converse::Converse>>(),
     Definition::of::<default_model::DefaultModelPlugin>(),
     Definition::of::<routes::DeepSeekPlugin>(),
     Definition::of::<routes::ProvidersPlugin>(),

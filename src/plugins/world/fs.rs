@@ -11,7 +11,7 @@ use super::connection::Call;
 use super::protocol::{Code, FileOp, Reply, Request};
 use super::workers::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::Agent;
+use crate::seams::agent::{Agent, Step};
 use crate::seams::fs::{
     Found, Fs, Match, Observed, Opened, Page, Resolved, Search, Searched, Stamp, Window,
     WriteIntent,
@@ -51,6 +51,20 @@ impl Fs for FsSandbox {
             observed(call, file.stamp.clone());
         }
         Ok(page)
+    }
+
+    async fn bytes(&self, step: &Step, path: &str) -> Result<Bytes, ToolError> {
+        let load = async {
+            let request = Request::File(FileOp::Load { path: locate(step.agent.cwd(), path) });
+            let worker = self.workers.shared(&self.policy.confinement(&step.agent)).await?;
+            answer::<Stamp>(&mut worker.call(&request, Bytes::new())?).await
+        };
+        match step.cancel.run_until_cancelled(load).await.ok_or_else(ToolError::aborted)?? {
+            (Stamp { version: Some(_), .. }, content) => Ok(content),
+            (Stamp { path, .. }, _) => {
+                Err(ToolError::new(Code::NotFound.name(), format!("{path} does not exist")))
+            }
+        }
     }
 
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError> {

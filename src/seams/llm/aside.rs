@@ -63,6 +63,8 @@ pub struct Answer {
 pub struct AsideFailed {
     pub agent: Arc<Agent>,
     pub provider: String,
+    #[serde(skip)]
+    pub request: Request,
     pub failure: Failure,
     /// Counting this one.
     pub attempts: u32,
@@ -102,7 +104,8 @@ impl Llm {
             };
             attempts += 1;
             let (agent, provider) = (agent.clone(), provider.clone());
-            let failed = AsideFailed { agent, provider, failure: failure.clone(), attempts };
+            let failed =
+                AsideFailed { agent, provider, request, failure: failure.clone(), attempts };
             ctx.serial(failed).await.ok_or(failure)?;
         }
     }

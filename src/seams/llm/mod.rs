@@ -17,8 +17,7 @@ use super::agent::{Agent, Step};
 use super::cost::Price;
 use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
 use crate::session::{
-    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, RequestHeader, StepId,
-    ToolCall, Usage,
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, StepId, ToolCall, Usage,
 };
 use crate::support::spelling::closest;
 
@@ -52,7 +51,7 @@ pub trait Adapter: Send + Sync {
     }
 
     /// Learns from a refusal. Says what it changed, if the next request will differ for it.
-    fn mend(&self, _sent: &RequestHeader, _refusal: &Failure) -> Option<String> {
+    async fn mend(&self, _sent: &Request, _refusal: &Failure) -> Option<String> {
         None
     }
 

@@ -19,7 +19,7 @@ pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool};
 use super::agent::{Agent, Step};
 use super::sandbox::{Denial, SandboxMode};
 use crate::kernel::{Context, Service};
-use crate::session::{CallId, Card, ToolCall, ToolSchema};
+use crate::session::{CallId, Card, Image, ToolCall, ToolSchema};
 
 #[async_trait]
 pub trait Tools: Send + Sync {
@@ -76,6 +76,8 @@ pub enum Target {
 pub struct Notes {
     /// A plugin acts by itself, so the model neither sees the files nor must have seen them.
     pub from_plugin: bool,
+    /// What the model is shown after the text of a result that is no error.
+    pub images: Vec<Image>,
     /// A wider mode that the user is asked for.
     pub sandbox_asked: Option<SandboxMode>,
     /// A wider mode that the user agreed to, for this call only.

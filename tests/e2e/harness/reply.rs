@@ -120,6 +120,15 @@ impl Reply {
         .raw("data: [DONE]\n\n")
     }
 
+    /// What it sends, for a server of another kind to send.
+    pub fn bytes(&self) -> Vec<u8> {
+        let sent = self.parts.iter().filter_map(|part| match part {
+            Part::Bytes(bytes) => Some(bytes.as_slice()),
+            _ => None,
+        });
+        sent.collect::<Vec<_>>().concat()
+    }
+
     pub fn waits(mut self, gate: &Gate) -> Self {
         self.parts.push(Part::Wait(gate.clone()));
         self
@@ -131,7 +140,7 @@ impl Reply {
     }
 
     /// Sends `text` again and again until the client hangs up.
-    pub fn repeats(mut self, text: &str) -> Self {
+    pub fn repeats(mut self, text: impl Into<Vec<u8>>) -> Self {
         self.parts.push(Part::Endless(text.into()));
         self
     }

@@ -63,6 +63,9 @@ impl Rig {
             ("TMPDIR", temp.into()),
             ("LANG", "C.UTF-8".into()),
             ("TERM", "xterm-256color".into()),
+            // The machine that runs the tests may be in a cloud, with credentials of its own.
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
+            ("NO_GCE_CHECK", "true".into()),
             ("MOCK_KEY", "not-a-real-key".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();

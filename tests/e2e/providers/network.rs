@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::{ask, route};
 use crate::harness::{Model, Reply, Rig, assert_has};
+use crate::protocols::Api;
 
 /// A server with a private CA. Asked to CONNECT, it plays both the proxy and the host behind it.
 struct Private {
@@ -23,7 +24,8 @@ struct Private {
 }
 
 impl Private {
-    fn start() -> Self {
+    fn start(api: Api) -> Self {
+        let body = api.text("Private.").bytes();
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "Test CA");
@@ -50,8 +52,8 @@ impl Private {
             }
             let mut tls = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
             head(&mut tls)?;
-            let body = json!({"choices": [{"message": {"content": "Private."}}]}).to_string();
-            write!(tls, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
+            write!(tls, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len())?;
+            tls.write_all(&body)?;
             io::copy(&mut tls, &mut io::sink())
         };
         // An error only means that the client hung up.
@@ -74,23 +76,41 @@ fn head(stream: impl Read) -> io::Result<String> {
 
 #[test]
 fn a_private_ca_is_trusted_only_when_named() {
-    let (server, stranger) = (Private::start(), Private::start());
-    let rig = stranger.trusted_by(Rig::new([]));
-    route(&rig, &format!("baseURL: 'https://{}/v1'", server.address));
-    ask(&rig).failed(1, &["certificate", "SSL_CERT_FILE"]);
-    assert_eq!(ask(&server.trusted_by(rig)).succeeded().stdout, "Private.\n");
+    for api in Api::ALL {
+        let (server, stranger) = (Private::start(api), Private::start(api));
+        let rig = stranger.trusted_by(Rig::new([]));
+        route(
+            &rig,
+            &format!(
+                "api: {}, apiKeyEnv: MOCK_KEY, baseURL: 'https://{}/v1'",
+                api.name(),
+                server.address
+            ),
+        );
+        ask(&rig).failed(1, &["certificate", "SSL_CERT_FILE"]);
+        assert_eq!(ask(&server.trusted_by(rig)).succeeded().stdout, "Private.\n");
+    }
 }
 
 #[test]
 fn https_is_tunnelled_through_the_proxy_with_its_password() {
-    let server = Private::start();
-    let proxy = format!("http://me:pw@{}", server.address);
-    let rig = server.trusted_by(Rig::new([])).with_env("HTTPS_PROXY", proxy);
-    route(&rig, "baseURL: 'https://model.invalid/v1'");
-    assert_eq!(ask(&rig).succeeded().stdout, "Private.\n");
-    let tunnel = server.tunnels.try_recv().unwrap();
-    assert_has(&tunnel, "CONNECT model.invalid:443");
-    assert_has(&tunnel, "Basic bWU6cHc=");
+    for api in Api::ALL {
+        let server = Private::start(api);
+        let proxy = format!("http://me:pw@{}", server.address);
+        let rig = server.trusted_by(Rig::new([])).with_env("HTTPS_PROXY", proxy);
+        route(
+            &rig,
+            &format!(
+                "api: {}, apiKeyEnv: MOCK_KEY, baseURL: 'https://model.invalid/v1'",
+                api.name()
+            ),
+        );
+        assert_eq!(ask(&rig).succeeded().stdout, "Private.\n");
+        let tunnel = server.tunnels.try_recv().unwrap();
+        assert_has(&tunnel, "CONNECT model.invalid:443");
+        assert_has(&tunnel, "Basic bWU6cHc=");
+        assert!(!tunnel.contains("not-a-real-key"));
+    }
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn a_providers_name_brings_its_key_variable() {
     rig.settings(&format!("    openrouter: {{baseURL: '{}'}}\n    anthropic:", rig.model.url));
     rig.run(&["run", "--model", "openrouter/any/model", "hi"]).succeeded();
     assert_eq!(rig.model.last().headers["authorization"], "Bearer router-key");
-    rig.run(&["run", "--model", "anthropic/any", "hi"]).failed(1, &["anthropic-messages"]);
+    rig.run(&["run", "--model", "anthropic/any", "hi"]).failed(1, &["ANTHROPIC_API_KEY"]);
 }
 
 #[test]

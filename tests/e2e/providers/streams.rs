@@ -7,7 +7,7 @@ use crate::harness::{Reply, Rig};
 
 #[test]
 fn a_stream_recorded_from_llama_cpp_gives_its_calls_and_usage() {
-    let recorded = include_bytes!("../../fixtures/llama-cpp-two-calls.sse");
+    let recorded = include_bytes!("../../fixtures/llama-cpp/chat-completions/two-tool-calls.sse");
     let rig = Rig::new([Reply::stream().raw(recorded), Reply::text("Done.")]);
     ask(&rig).succeeded();
     let sent = rig.model.last();

@@ -206,7 +206,8 @@ impl Transcript {
             self.end_reply(time);
         } else if let Some(UserMessage(message)) = event.read() {
             if message.source == Source::User {
-                self.push(Entry::User(message.text()));
+                let images = message.images().map(|image| format!("\n[{image}]"));
+                self.push(Entry::User(message.text() + &images.collect::<String>()));
             }
         } else if let Some(AssistantMessage { message, usage, .. }) = event.read() {
             if !self.end_reply(time) {

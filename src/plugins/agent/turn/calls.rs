@@ -45,7 +45,8 @@ async fn run(tools: &dyn Tools, call: Arc<Execution>) -> Result<ToolFinished, Fa
     session.checkpoint()?;
     let mut finished = match tools.execute(call.clone()).await {
         Ok(output) => {
-            let message = Message::tool_result(id, output.text, false);
+            let mut message = Message::tool_result(id, output.text, false);
+            message.attach(std::mem::take(&mut call.notes.lock().images));
             ToolFinished { at, message, error: None, meta: output.card }
         }
         Err(error) => ToolFinished::error(at, id, error.code, &error.message),

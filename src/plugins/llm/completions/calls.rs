@@ -5,6 +5,7 @@ use std::mem::take;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::plugins::llm::protocol::loose;
 use crate::seams::llm::Chunk;
 use crate::session::{CallId, ToolCall};
 
@@ -49,6 +50,11 @@ impl Calls {
         (news != ToolCall::default()).then_some(Chunk::ToolCallDelta { index, call: news })
     }
 
+    /// The index of the newest call.
+    pub fn last(&self) -> usize {
+        self.0.len().saturating_sub(1)
+    }
+
     fn continued_by(&self, delta: &Call) -> Option<usize> {
         let same_id = |call: &Call| !delta.id.is_empty() && call.id == delta.id;
         let same_index = |call: &Call| delta.index.is_none() || call.index == delta.index;
@@ -79,11 +85,7 @@ impl Calls {
 impl Call {
     fn read(delta: &Value) -> Self {
         let function = delta.get("function").unwrap_or(delta);
-        let text = |value: &Value| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
+        let text = loose::arguments;
         Self {
             index: text(&delta["index"]).parse().ok(),
             id: text(&delta["id"]).trim().to_owned(),

@@ -1,30 +1,36 @@
-//! A reply's events as chunks. They are read as loose JSON, since any field may be null, missing or
-//! of another type on some server.
+//! A reply's events as chunks.
 
 use serde_json::{Value, json};
 
 use super::calls::Calls;
+use super::seals::Seals;
 use super::wire::{ReasoningField, Wire};
-use crate::plugins::llm::transport::{Decoder, Progress, ServerEvent, refusal};
+use crate::plugins::llm::protocol::ParallelCalls;
+use crate::plugins::llm::protocol::loose::{self, items};
+use crate::plugins::llm::transport::{Decoder, Progress, ServerEvent};
 use crate::seams::llm::{Chunk, FinishReason};
-use crate::session::{Failure, FailureCode, Usage};
+use crate::session::{Failure, Usage};
 
 #[derive(Default)]
 pub struct ReplyDecoder {
     finish_optional: bool,
-    parallel_calls: Option<bool>,
+    parallel_calls: ParallelCalls,
     progress: Progress,
     calls: Calls,
     has_content: bool,
-    reasoning_field: Option<ReasoningField>,
+    seals: Seals,
     usage: Option<Usage>,
     cut_off: bool,
 }
 
 impl ReplyDecoder {
     pub fn new(wire: &Wire) -> Self {
-        let Wire { finish_optional, parallel_tool_calls: parallel_calls, .. } = *wire;
-        Self { finish_optional, parallel_calls, ..Self::default() }
+        let Wire { finish_optional, parallel_tool_calls, .. } = *wire;
+        Self {
+            finish_optional,
+            parallel_calls: ParallelCalls(parallel_tool_calls),
+            ..Self::default()
+        }
     }
 
     fn delta(&mut self, delta: &Value) -> Vec<Chunk> {
@@ -33,7 +39,7 @@ impl ReplyDecoder {
         let reasoning = (ReasoningField::ALL.into_iter())
             .find_map(|field| Some((field, filled(&delta[field.name()])?)));
         if let Some((field, text)) = reasoning {
-            self.reasoning_field.get_or_insert(field);
+            self.seals.field.get_or_insert(field);
             chunks.push(Chunk::ReasoningDelta { text });
         }
         for part in items(&delta["content"]).iter().chain(items(&delta["refusal"])) {
@@ -43,61 +49,27 @@ impl ReplyDecoder {
         }
         let calls = [&delta["tool_calls"], &delta["function_call"]].map(items);
         let calls = calls.into_iter().find(|calls| !calls.is_empty()).unwrap_or_default();
-        chunks.extend(calls.iter().filter_map(|call| self.calls.push(call)));
-        chunks
-    }
-
-    fn stop(&mut self, reason: &str) -> Result<(), Failure> {
-        let failed = |code, what: &str| {
-            Err(Failure::new(code, format!("{what} (finish reason `{reason}`)")))
-        };
-        match reason.to_ascii_lowercase().as_str() {
-            "null" | "none" => return Ok(()),
-            "length" | "max_tokens" | "model_length" => self.cut_off = true,
-            "content_filter" | "sensitive" | "safety" => {
-                let code = FailureCode::Other("CONTENT_FILTER".to_owned());
-                return failed(code, "the provider's content filter stopped the reply");
-            }
-            "model_context_window_exceeded" => {
-                return failed(FailureCode::ContextWindowExceeded, "the context window is full");
-            }
-            "error" | "network_error" | "insufficient_system_resource" | "abort" | "aborted" => {
-                return failed(FailureCode::Server, "the server gave up on the reply");
-            }
-            _ => {}
+        for call in calls {
+            chunks.extend(self.calls.push(call));
+            self.seals.add_to_call(self.calls.last(), &call["extra_content"]);
         }
-        self.progress = Progress::Whole;
-        Ok(())
+        self.seals.add_details(&delta["reasoning_details"]);
+        chunks
     }
 }
 
 impl Decoder for ReplyDecoder {
-    /// The small models that llama.cpp mostly serves go on from one call to the next, guessing at
-    /// results, for as long as they are let. It does not hold them to `parallel_tool_calls`.
     fn served_by(&mut self, server: &str) {
-        if server.starts_with("llama.cpp") {
-            self.parallel_calls.get_or_insert(false);
-        }
+        self.parallel_calls.served_by(server);
     }
 
-    fn event(&mut self, ServerEvent { name, data }: &ServerEvent) -> Result<Vec<Chunk>, Failure> {
-        if name == "error" {
-            return Err(refusal(None, data));
-        }
-        if data == "[DONE]" {
+    fn event(&mut self, sent: &ServerEvent) -> Result<Vec<Chunk>, Failure> {
+        let event = loose::parse(sent)?;
+        if sent.data == "[DONE]" {
             self.progress = Progress::Done;
         }
-        if !data.starts_with('{') {
-            return Ok(Vec::new());
-        }
-        let event: Value = serde_json::from_str(data).map_err(|error| {
-            let message = format!("the server sent broken JSON ({error}): {data}");
-            Failure::new(FailureCode::MalformedResponse, message)
-        })?;
         let choice = &event["choices"][0];
-        if let Some(carrier) = [&event, choice].into_iter().find(|it| is_error(it)) {
-            return Err(refusal(None, &carrier.to_string()));
-        }
+        loose::no_error(choice)?;
         let usages = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]];
         self.usage = usages.into_iter().find_map(usage).or(self.usage);
 
@@ -110,14 +82,11 @@ impl Decoder for ReplyDecoder {
             }
         }
         self.has_content |= !chunks.is_empty();
-        if let Some(reason) = filled(&choice["finish_reason"]) {
-            self.stop(&reason)?;
+        if let Some(ending) = loose::ending(loose::text(&choice["finish_reason"]))? {
+            self.progress = Progress::Whole;
+            self.cut_off |= ending == FinishReason::MaxTokens;
         }
-        let is_second_call = |it: &Chunk| matches!(it, Chunk::ToolCallDelta { index: 1.., .. });
-        if self.parallel_calls == Some(false)
-            && let Some(second) = chunks.iter().position(is_second_call)
-        {
-            chunks.truncate(second);
+        if self.parallel_calls.cut(&mut chunks) {
             (self.progress, self.cut_off) = (Progress::Done, false);
         }
         Ok(chunks)
@@ -133,28 +102,9 @@ impl Decoder for ReplyDecoder {
         }
         let finish = Chunk::Finish {
             reason: if self.cut_off { FinishReason::MaxTokens } else { FinishReason::Stop },
-            replay_state: self.reasoning_field.map(|field| json!(field)),
+            replay_state: (self.seals != Seals::default()).then(|| json!(self.seals)),
         };
         Some(self.usage.map(|usage| Chunk::Usage { usage }).into_iter().chain([finish]).collect())
-    }
-}
-
-fn is_error(event: &Value) -> bool {
-    let error = &event["error"];
-    error
-        .as_object()
-        .is_some_and(|error| error.values().any(|it| filled(it).is_some() || it.is_u64()))
-        || filled(error).is_some()
-        || event["object"] == "error"
-        || event["type"] == "error"
-}
-
-/// A list, whether it came as one, as its only item or as null.
-fn items(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(items) => items,
-        Value::Null => &[],
-        item => std::slice::from_ref(item),
     }
 }
 

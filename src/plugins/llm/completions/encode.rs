@@ -2,15 +2,17 @@
 
 use std::borrow::Cow;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::seals;
 use super::wire::{ReasoningField, Replay, Wire};
-use crate::plugins::llm::protocol::MaxTokensField;
-use crate::session::{Block, Message, Request, Role, Source, ToolCall, ToolResult};
-
-const MAX_NAME_BYTES: usize = 64;
+use crate::plugins::llm::protocol::{
+    AFTER_RESULTS, MaxTokensField, Outgoing, content, legal_arguments, legal_name, or_note,
+    short_id, to_body,
+};
+use crate::seams::attachments::Picture;
+use crate::session::{Block, CallId, Request, Role, Source};
 
 /// `messages` comes last, so that each body starts with all but the closing brackets of the last.
 #[derive(Serialize)]
@@ -64,10 +66,12 @@ struct Entry<'a> {
     reasoning: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_text: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_details: Option<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Call<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_call_id: Option<&'a str>,
+    tool_call_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<Cow<'a, str>>,
 }
@@ -75,8 +79,10 @@ struct Entry<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Call<'a> {
-    id: &'a str,
+    id: Cow<'a, str>,
     function: Invocation<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
@@ -85,29 +91,40 @@ struct Invocation<'a> {
     arguments: &'a str,
 }
 
-/// A plain string, unless it carries a cache mark.
+/// A plain string, unless it carries images or a cache mark.
 #[derive(Default)]
 struct Content<'a> {
     text: Cow<'a, str>,
+    images: Vec<&'a Picture>,
     cache_control: Option<&'a Value>,
 }
 
 impl Serialize for Content<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        #[serde(tag = "type", rename = "text")]
-        struct Part<'a> {
-            text: &'a str,
-            cache_control: &'a Value,
+        #[serde(tag = "type", rename_all = "snake_case")]
+        enum Part<'a> {
+            Text {
+                text: &'a str,
+                #[serde(skip_serializing_if = "Option::is_none")]
+                cache_control: Option<&'a Value>,
+            },
+            ImageUrl {
+                image_url: Value,
+            },
         }
-        match self.cache_control {
-            Some(cache_control) => [Part { text: &self.text, cache_control }].serialize(serializer),
-            None => self.text.serialize(serializer),
+        let Self { text, images, cache_control } = self;
+        if images.is_empty() && cache_control.is_none() {
+            return text.serialize(serializer);
         }
+        let images =
+            images.iter().map(|it| Part::ImageUrl { image_url: json!({"url": it.data_url()}) });
+        serializer.collect_seq(images.chain([Part::Text { text, cache_control: *cache_control }]))
     }
 }
 
-pub fn encode(request: &Request, wire: &Wire) -> Vec<u8> {
+pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+    let request = outgoing.request;
     let config = &request.header.config;
     let first = request.messages.first();
     let body = Body {
@@ -122,9 +139,9 @@ pub fn encode(request: &Request, wire: &Wire) -> Vec<u8> {
         prompt_cache_key: first.filter(|_| wire.cache_key).map(|message| message.id.as_str()),
         parallel_tool_calls: wire.parallel_tool_calls.filter(|_| !request.header.tools.is_empty()),
         tools: tools(request, wire),
-        messages: entries(request, wire),
+        messages: entries(outgoing, wire),
     };
-    serde_json::to_vec(&body).expect("every key in a body is a string")
+    to_body(&body)
 }
 
 fn tools<'a>(request: &'a Request, wire: &'a Wire) -> Vec<Tool<'a>> {
@@ -144,24 +161,30 @@ fn tools<'a>(request: &'a Request, wire: &'a Wire) -> Vec<Tool<'a>> {
     tools
 }
 
-fn entries<'a>(request: &'a Request, wire: &'a Wire) -> Vec<Entry<'a>> {
-    let mut entries: Vec<Entry<'a>> = Vec::with_capacity(request.messages.len());
-    for message in &request.messages {
+fn entries<'a>(outgoing: &'a Outgoing<'_>, wire: &'a Wire) -> Vec<Entry<'a>> {
+    let messages = &outgoing.request.messages;
+    let mut entries: Vec<Entry<'a>> = Vec::with_capacity(messages.len());
+    // A result takes only text, so the images of a step's results follow them as the user's.
+    let mut shown = Vec::new();
+    for (index, message) in messages.iter().enumerate() {
         match (message.role, message.result()) {
             (Role::System, _) => {
                 let role = if wire.developer_role { "developer" } else { "system" };
-                entries.push(Entry::new(role, text_of(&message.content)));
+                entries.push(Entry::new(role, content(&message.content, outgoing).0));
             }
-            (Role::Assistant, _) => {
-                entries.push(assistant(message, &request.header.config.provider, wire));
-            }
-            (Role::User, Some(result)) => entries.push(answer(result, &entries, wire)),
-            (Role::User, None) => {
-                let after_tool = entries.last().is_some_and(|last| last.role == "tool");
-                if after_tool && wire.assistant_after_tool_result {
-                    entries.push(Entry::reply("I have the results.".into(), wire));
+            (Role::Assistant, _) => entries.push(assistant(outgoing, index, wire)),
+            (Role::User, Some(result)) => {
+                let (text, images) = content(&result.content, outgoing);
+                entries.push(answer(&result.tool_call_id, text, &entries, wire));
+                shown.extend(images);
+                let is_last = messages.get(index + 1).is_none_or(|next| next.result().is_none());
+                if is_last && !shown.is_empty() {
+                    let text = "These are the images that the tools returned.".into();
+                    from_user(&mut entries, (text, std::mem::take(&mut shown)), wire);
                 }
-                entries.push(Entry::new("user", or_note(text_of(&message.content), "(empty)")));
+            }
+            (Role::User, None) => {
+                from_user(&mut entries, content(&message.content, outgoing), wire)
             }
         }
     }
@@ -176,7 +199,7 @@ fn entries<'a>(request: &'a Request, wire: &'a Wire) -> Vec<Entry<'a>> {
 
 impl<'a> Entry<'a> {
     fn new(role: &'static str, text: Cow<'a, str>) -> Self {
-        Self { role, content: Content { text, cache_control: None }, ..Self::default() }
+        Self { role, content: Content { text, ..Content::default() }, ..Self::default() }
     }
 
     fn reply(text: Cow<'a, str>, wire: &Wire) -> Self {
@@ -185,20 +208,45 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn assistant<'a>(message: &'a Message, route: &str, wire: &Wire) -> Entry<'a> {
-    let tool_calls: Vec<_> = message.calls().map(call).collect();
+fn from_user<'a>(
+    entries: &mut Vec<Entry<'a>>,
+    (text, images): (Cow<'a, str>, Vec<&'a Picture>),
+    wire: &Wire,
+) {
+    if wire.assistant_after_tool_result && entries.last().is_some_and(|last| last.role == "tool") {
+        entries.push(Entry::reply(AFTER_RESULTS.into(), wire));
+    }
+    let content = Content { text: or_note(text, "(empty)"), images, cache_control: None };
+    entries.push(Entry { role: "user", content, ..Entry::default() });
+}
+
+fn assistant<'a>(outgoing: &'a Outgoing<'_>, index: usize, wire: &Wire) -> Entry<'a> {
+    let (message, route) =
+        (&outgoing.request.messages[index], &outgoing.request.header.config.provider);
+    let sealed = outgoing.own_state(index).filter(|_| wire.replay != Replay::Never);
+    let tool_calls = message.calls().enumerate().map(|(index, call)| Call {
+        id: call_id(&call.id, wire),
+        function: Invocation {
+            name: legal_name(&call.name),
+            arguments: legal_arguments(&call.arguments),
+        },
+        extra_content: sealed.and_then(|state| seals::of_call(state, index)),
+    });
+    let tool_calls: Vec<_> = tool_calls.collect();
     let thoughts = message.content.iter().filter_map(|block| match block {
-        Block::Reasoning { text } => Some(text.into()),
+        Block::Reasoning { text } => Some(Cow::from(text)),
         _ => None,
     });
-    let (mut text, reasoning) = (text_of(&message.content), concat(thoughts));
+    let reasoning = thoughts.reduce(|all, part| all + part).unwrap_or_default();
+    let mut text = content(&message.content, outgoing).0;
     if wire.replay == Replay::AsText && !reasoning.is_empty() {
         text = format!("{reasoning}\n\n{text}").trim_end().to_owned().into();
     }
     if tool_calls.is_empty() {
         text = or_note(text, "(no answer)");
     }
-    let mut entry = Entry { tool_calls, ..Entry::reply(text, wire) };
+    let reasoning_details = sealed.and_then(seals::details);
+    let mut entry = Entry { tool_calls, reasoning_details, ..Entry::reply(text, wire) };
     let received = match &message.source {
         Source::Model { provider, replay_state: Some(state), .. } if provider == route => {
             ReasoningField::deserialize(state).ok()
@@ -219,53 +267,17 @@ fn assistant<'a>(message: &'a Message, route: &str, wire: &Wire) -> Entry<'a> {
     entry
 }
 
-/// Servers parse old calls, and would refuse every later request over one bad one.
-fn call(call: &ToolCall) -> Call<'_> {
-    let is_object = call.arguments.trim_start().starts_with('{')
-        && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
-    let arguments = if is_object { &call.arguments } else { "{}" };
-    Call { id: &call.id.0, function: Invocation { name: legal_name(&call.name), arguments } }
+fn call_id<'a>(id: &'a CallId, wire: &Wire) -> Cow<'a, str> {
+    if wire.short_ids { short_id(&id.0).into() } else { id.0.as_str().into() }
 }
 
-fn legal_name(name: &str) -> Cow<'_, str> {
-    let legal = |it: char| it.is_ascii_alphanumeric() || matches!(it, '_' | '-');
-    if name.trim().is_empty() {
-        "unnamed".into()
-    } else if name.len() <= MAX_NAME_BYTES && name.chars().all(legal) {
-        name.into()
-    } else {
-        name.chars().map(|it| if legal(it) { it } else { '_' }).take(MAX_NAME_BYTES).collect()
-    }
-}
-
-fn answer<'a>(result: &'a ToolResult, before: &[Entry<'a>], wire: &Wire) -> Entry<'a> {
-    let id = result.tool_call_id.0.as_str();
+fn answer<'a>(id: &'a CallId, text: Cow<'a, str>, before: &[Entry<'a>], wire: &Wire) -> Entry<'a> {
+    let id = call_id(id, wire);
     let mut calls = before.iter().rev().flat_map(|entry| &entry.tool_calls);
     let call = if wire.tool_result_name { calls.find(|call| call.id == id) } else { None };
     Entry {
-        tool_call_id: Some(id),
         name: call.map(|call| call.function.name.clone()),
-        ..Entry::new("tool", or_note(text_of(&result.content), "(no output)"))
+        tool_call_id: Some(id),
+        ..Entry::new("tool", or_note(text, "(no output)"))
     }
-}
-
-fn text_of(blocks: &[Block]) -> Cow<'_, str> {
-    concat(blocks.iter().filter_map(|block| match block {
-        Block::Text { text } => Some(text.into()),
-        Block::Image { .. } => Some("[image left out: this route takes only text]".into()),
-        Block::Other(block) => {
-            let kind = block["type"].as_str().unwrap_or("attachment");
-            Some(format!("[{kind} left out: this route takes only text]").into())
-        }
-        Block::Reasoning { .. } | Block::ToolCall(_) | Block::ToolResult(_) => None,
-    }))
-}
-
-fn concat<'a>(parts: impl Iterator<Item = Cow<'a, str>>) -> Cow<'a, str> {
-    parts.reduce(|all, part| all + part).unwrap_or_default()
-}
-
-/// Many servers refuse a message with nothing in it.
-fn or_note<'a>(text: Cow<'a, str>, note: &'static str) -> Cow<'a, str> {
-    if text.trim().is_empty() { note.into() } else { text }
 }

@@ -1,10 +1,10 @@
 //! OpenAI's chat completions, as it and its many imitators speak it.
 
 mod calls;
-mod concede;
 mod decode;
 mod detect;
 mod encode;
+mod seals;
 #[cfg(test)]
 mod tests;
 mod thinking;
@@ -15,14 +15,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-pub use self::concede::concede;
 use self::decode::ReplyDecoder;
 use self::encode::encode;
 use self::wire::Wire;
-use super::protocol::{Access, Compat, Plan, Protocol, Shipped, Target, wire_of};
+use super::protocol::{Access, Compat, Outgoing, Plan, Protocol, Shipped, Sight, Target, wire_of};
 use super::transport::{Decoder, Endpoint};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, Request, RequestHeader};
+use crate::session::{Failure, RequestHeader};
 
 pub const API: &str = "openai-completions";
 
@@ -44,12 +43,17 @@ impl Protocol for Completions {
         detect::detect(route, host, model)
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
-        json!(Wire::new(plan.switches, plan.thinking.as_ref(), plan.cache))
+    /// Many of these servers drop an image in silence, and the model would answer as if it saw it.
+    fn sight(&self) -> Sight {
+        Sight { assumed: false, ..Sight::USUAL }
     }
 
-    fn encode(&self, request: &Request) -> Result<Vec<u8>, Failure> {
-        Ok(encode(request, &wire_of(&request.header)?))
+    fn wire(&self, plan: &Plan<'_>) -> Value {
+        json!(Wire::new(plan))
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure> {
+        Ok(encode(outgoing, &wire_of(&outgoing.request.header)?))
     }
 
     fn decoder(&self, header: &RequestHeader) -> Result<Box<dyn Decoder>, Failure> {

@@ -138,11 +138,14 @@ fn sent(compat: Value, history: Value) -> Value {
         let message = json!({"id": "m", "role": it[0], "content": it[1], "source": it[2]});
         Arc::new(serde_json::from_value::<Message>(message).unwrap())
     });
-    let header = serde_json::from_value(json!({"config": {"provider": "p", "model": "m"}}));
+    let header =
+        serde_json::from_value(json!({"config": {"provider": "p", "model": "m"}, "wire": {}}));
     let request = Request { header: header.unwrap(), messages: messages.collect() };
     let compat = serde_json::from_value(compat).unwrap();
-    let wire = Wire::new(Switches(&[&compat]), None, CacheRetention::Short);
-    serde_json::from_slice::<Value>(&encode(&request, &wire)).unwrap()["messages"].take()
+    let (switches, cache) = (Switches(&[&compat]), CacheRetention::Short);
+    let wire = Wire::new(&Plan { model: "m", switches, thinking: None, cache });
+    let outgoing = Outgoing::new(&request, None).unwrap();
+    serde_json::from_slice::<Value>(&encode(&outgoing, &wire)).unwrap()["messages"].take()
 }
 
 fn text(text: &str) -> Value {
@@ -222,24 +225,42 @@ fn reasoning_goes_back_as_it_came_and_as_the_switches_say() {
 fn results_can_be_named_and_kept_apart_from_the_next_prompt() {
     let history =
         json!([["assistant", [call("f", "")]], result(json!([])), ["user", [text("On")]]]);
-    let compat = json!({"requiresToolResultName": true, "requiresAssistantAfterToolResult": true});
+    let compat = json!({"requiresShortCallIds": true, "requiresToolResultName": true, "requiresAssistantAfterToolResult": true});
     let sent = sent(compat, history);
     assert_eq!(sent[1]["name"], "f");
+    assert_eq!(sent[1]["tool_call_id"], sent[0]["tool_calls"][0]["id"]);
+    assert_eq!(sent[1]["tool_call_id"].as_str().unwrap().len(), 9);
     assert_eq!([&sent[2]["role"], &sent[3]["role"]], ["assistant", "user"]);
 }
 
 #[test]
-fn each_refusal_concedes_its_switch_once() {
-    for (error, switch) in [
-        ("Unrecognized request argument: stream_options", "supportsUsageInStreaming"),
-        ("unknown variant `developer`", "supportsDeveloperRole"),
-        ("'max_tokens' is not supported. Use 'max_completion_tokens' instead.", "maxTokensField"),
-        ("The `reasoning_content` must be passed back", "requiresReasoningContent"),
-        ("property 'reasoning_content' is unsupported", "supportsReasoningReplay"),
-    ] {
-        let mut compat = Compat::default();
-        assert!(concede(&mut compat, error).unwrap().starts_with(switch), "{error}");
-        assert_eq!(concede(&mut compat, error), None);
-    }
-    assert_eq!(concede(&mut Compat::default(), "unsupported value for reasoning_effort"), None);
+fn a_gateways_signatures_go_back_whole_and_only_to_their_model() {
+    let detail =
+        |text, signature| json!({"type": "reasoning.text", "text": text, "signature": signature});
+    let extra = json!({"google": {"thought_signature": "g"}});
+    let chunks = decode([
+        delta(json!({"reasoning": "H", "reasoning_details": [detail("H", "")]})),
+        delta(json!({"reasoning": "m", "reasoning_details": [detail("m", "s")]})),
+        delta(
+            json!({"tool_calls": [{"id": "c", "function": {"name": "f"}, "extra_content": extra}]}),
+        ),
+    ]);
+    let Some(Chunk::Finish { replay_state, .. }) = chunks.unwrap().pop() else {
+        panic!("no finish")
+    };
+    let reply = |model| {
+        let source =
+            json!({"kind": "model", "provider": "p", "model": model, "replayState": replay_state});
+        json!(["assistant", [{"type": "reasoning", "text": "Hm"}, call("f", "")], source])
+    };
+    let sent = sent(json!({}), json!([reply("m"), reply("other")]));
+    assert_eq!(
+        (&sent[0]["reasoning"], &sent[0]["reasoning_details"]),
+        (&json!("Hm"), &json!([detail("Hm", "s")]))
+    );
+    assert_eq!(sent[0]["tool_calls"][0]["extra_content"], extra);
+    assert_eq!(
+        (sent[1].get("reasoning_details"), sent[1]["tool_calls"][0].get("extra_content")),
+        (None, None)
+    );
 }

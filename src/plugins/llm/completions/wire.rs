@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::thinking;
-use crate::plugins::llm::protocol::{
-    CacheRetention, MaxTokensField, Switches, Thinking, ThinkingFormat,
-};
+use crate::plugins::llm::protocol::{MaxTokensField, Plan, Switches, ThinkingFormat};
 
 /// Old logs hold this, so a new field's default must keep their bodies as they were.
 #[derive(Default, Serialize, Deserialize)]
@@ -32,6 +30,8 @@ pub struct Wire {
     pub(super) cache_control: Option<Value>,
     #[serde(skip_serializing_if = "Not::not")]
     pub(super) finish_optional: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(super) short_ids: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) parallel_tool_calls: Option<bool>,
 }
@@ -50,10 +50,9 @@ pub(super) enum Replay {
 }
 
 impl Wire {
-    /// With no `thinking`, the server decides.
-    pub fn new(switches: Switches<'_>, thinking: Option<&Thinking>, cache: CacheRetention) -> Self {
-        let long = cache == CacheRetention::Long
-            && !switches.is_off(|it| &it.supports_long_cache_retention);
+    pub fn new(plan: &Plan<'_>) -> Self {
+        let (switches, thinking, long) =
+            (plan.switches, plan.thinking.as_ref(), plan.caches_long());
         let marks = switches.get(|it| &it.cache_control_format).is_some();
         let usage = !switches.is_off(|it| &it.supports_usage_in_streaming);
         let general = [
@@ -75,11 +74,12 @@ impl Wire {
             assistant_after_tool_result: switches
                 .is_on(|it| &it.requires_assistant_after_tool_result),
             cache_key: long,
-            cache_control: (marks && cache != CacheRetention::None).then(|| match long {
+            cache_control: (marks && plan.caches()).then(|| match long {
                 true => json!({"type": "ephemeral", "ttl": "1h"}),
                 false => json!({"type": "ephemeral"}),
             }),
             parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
+            short_ids: switches.is_on(|it| &it.requires_short_call_ids),
             finish_optional: switches.is_off(|it| &it.supports_finish_reason),
         }
     }

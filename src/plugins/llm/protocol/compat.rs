@@ -54,20 +54,28 @@ pub struct Compat {
     pub chat_template_kwargs: Switch<BTreeMap<String, TemplateValue>>,
     /// What the `baseten` format sends as `chat_template_args`.
     pub chat_template_args: Switch<BTreeMap<String, TemplateValue>>,
+    /// Turn off to send no cache marks or cache key. On Bedrock, on sends marks to any model.
+    pub supports_prompt_caching: Switch<bool>,
+    /// Whether a model that lists no `input` is sent images.
+    pub supports_images: Switch<bool>,
+    /// Send call ids as nine letters and digits.
+    pub requires_short_call_ids: Switch<bool>,
+    /// Responses: send the output cap.
+    pub supports_max_output_tokens: Switch<bool>,
+    /// Responses: ask for summaries of the reasoning.
+    pub supports_reasoning_summary: Switch<bool>,
+    /// Messages: have a call's arguments streamed as they are written.
+    pub supports_eager_tool_input_streaming: Switch<bool>,
+    /// Messages: put a cache mark on the last tool.
+    pub supports_cache_control_on_tools: Switch<bool>,
+    /// Messages: send thinking back even if it came with no signature.
+    pub allow_empty_signature: Switch<bool>,
+    /// Claude and Gemini: true sends a level of effort, and false a budget of tokens.
+    pub force_adaptive_thinking: Switch<bool>,
 
-    // These belong to other protocols.
-    #[schemars(skip)]
-    _supports_max_output_tokens: Switch<bool>,
-    #[schemars(skip)]
-    _supports_eager_tool_input_streaming: Switch<bool>,
-    #[schemars(skip)]
-    _supports_cache_control_on_tools: Switch<bool>,
+    // Neither a temperature nor a strict tool is ever sent.
     #[schemars(skip)]
     _supports_temperature: Switch<bool>,
-    #[schemars(skip)]
-    _force_adaptive_thinking: Switch<bool>,
-    #[schemars(skip)]
-    _allow_empty_signature: Switch<bool>,
     #[schemars(skip)]
     _supports_strict_tools: Switch<bool>,
 }
@@ -118,15 +126,6 @@ impl BudgetField {
 /// Set or left out, but never null: a key with nothing after it is a slip, not a choice.
 #[derive(Clone)]
 pub struct Switch<T>(pub Option<T>);
-
-impl<T> Switch<T> {
-    /// Sets it unless it is set, and says whether it did.
-    pub fn fill(&mut self, value: T) -> bool {
-        let unset = self.0.is_none();
-        self.0.get_or_insert(value);
-        unset
-    }
-}
 
 impl<T> Default for Switch<T> {
     fn default() -> Self {

@@ -11,29 +11,27 @@ use super::Services;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
-use crate::kernel::{Context, Next};
+use crate::kernel::Context;
+use crate::plugins::llm::mend::Lessons;
 use crate::plugins::llm::protocol::{
-    Access, Compat, Plan, Protocol, Protocols, Switches, Target, ThinkingFormat, logged,
+    Access, Common, Compat, Plan, Protocol, Protocols, Switches, Target, ThinkingFormat, logged,
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint};
 use crate::plugins::llm::{completions, discovery};
-use crate::seams::agent::{Recovery, RequestFailed};
 use crate::seams::cost::Price;
 use crate::seams::credentials::Credentials;
-use crate::seams::launch::{Launch, Notices};
+use crate::seams::launch::Launch;
 use crate::seams::llm::{Adapter, Chunks, Found, Llm, ModelInfo, RetryPolicy, Route, Setup};
-use crate::session::{
-    CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader,
-};
+use crate::session::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request};
 
 /// Whatever is wrong with a route fails its requests, and never the other routes.
 pub struct Provider {
     pub(super) id: String,
     pub(super) config: RouteConfig,
     known: OnceLock<Option<Known>>,
-    /// By model: what the server's refusals have shown it to need.
-    conceded: Mutex<HashMap<String, Compat>>,
-    protocols: Arc<Protocols>,
+    /// By model.
+    pub(super) learned: Mutex<HashMap<String, Lessons>>,
+    pub(super) protocols: Arc<Protocols>,
     pub(super) credentials: Arc<dyn Credentials>,
     pub(super) launch: Arc<Launch>,
 }
@@ -44,8 +42,8 @@ impl Provider {
         config: RouteConfig,
         (_, protocols, credentials, launch): Services,
     ) -> Self {
-        let (known, conceded) = (OnceLock::new(), Mutex::default());
-        Self { id: id.to_owned(), config, known, conceded, protocols, credentials, launch }
+        let (known, learned) = (OnceLock::new(), Mutex::default());
+        Self { id: id.to_owned(), config, known, learned, protocols, credentials, launch }
     }
 
     pub fn register(self, ctx: &Context, llm: &Llm) -> anyhow::Result<()> {
@@ -54,36 +52,8 @@ impl Provider {
 
     pub fn start(self, ctx: &Context) -> Arc<Self> {
         let provider = Arc::new(self);
-        ctx.intercept(provider.clone(), Self::recover);
+        provider.mend_in(ctx);
         provider
-    }
-
-    /// The next attempt is resolved and logged afresh, so what is sent still follows from the log.
-    async fn recover(self: Arc<Self>, event: RequestFailed, next: Next<RequestFailed>) -> Recovery {
-        let agent = &event.step.agent;
-        if event.provider == self.id
-            && let Some(sent) = agent.session().history(|history| history.header().cloned())
-            && let Some(switch) = self.mend(&sent, &event.failure)
-        {
-            if let Some(notices) = agent.ctx().get::<Notices>() {
-                notices.post(format!(
-                    "{}: the server refused the request, so it is sent again with `{switch}`; \
-                    put that under the route's `compat` to skip the first try",
-                    self.id
-                ));
-            }
-            return Recovery::Retry;
-        }
-        next.run(event).await
-    }
-
-    /// The switch that was changed, if the next request will differ for it.
-    fn concede(&self, sent: &RequestHeader, error: &str) -> Option<&'static str> {
-        let CallConfig { provider, model, reasoning_effort, .. } = sent.config.clone();
-        let switch =
-            completions::concede(self.conceded.lock().entry(model.clone()).or_default(), error)?;
-        let next = self.resolve(&ModelChoice { provider, model, reasoning_effort }).ok()?;
-        (next.wire != sent.wire).then_some(switch)
     }
 
     pub(super) fn known(&self) -> Option<&Known> {
@@ -95,7 +65,7 @@ impl Provider {
         Failure::new(code, format!("{name}: {problem}"))
     }
 
-    fn api(&self) -> &str {
+    pub(super) fn api(&self) -> &str {
         let api = self.config.api.as_ref().or_else(|| Some(&self.known()?.api));
         api.map_or(completions::API, |api| api.trim())
     }
@@ -105,7 +75,7 @@ impl Provider {
     }
 
     /// The route's protocol, and where it is spoken.
-    fn site(&self) -> Result<(Arc<dyn Protocol>, BaseUrl), Failure> {
+    pub(super) fn site(&self) -> Result<(Arc<dyn Protocol>, BaseUrl), Failure> {
         let protocol = self.protocols.get(self.api()).map_err(|it| self.named(it))?;
         let typed = self.config.base_url.as_ref().or_else(|| self.known()?.base_url.as_ref());
         let base = protocol.base(typed.map(String::as_str)).map_err(|it| self.named(it))?;
@@ -145,6 +115,52 @@ impl Provider {
         listed.cloned().or_else(usual).unwrap_or_default()
     }
 
+    pub(super) fn resolve_with(
+        &self,
+        choice: &ModelChoice,
+        lessons: &Lessons,
+    ) -> Result<Route, Failure> {
+        let (protocol, _) = self.site()?;
+        let (route, id, unlisted) = (&self.config, choice.model.as_str(), ModelConfig::default());
+        if id.is_empty() {
+            let problem = "no model is chosen; set `agent-default-model.model` or pass --model";
+            return Err(self.failure(FailureCode::UnknownModel, problem));
+        }
+        let model = route.model(id).unwrap_or(&unlisted);
+        let set_cap = model.max_tokens.or(route.default_max_tokens).map(u64::from);
+        let max_tokens = lessons.cap(set_cap.or_else(|| protocol.max_tokens(id)));
+        let detected = self.detect(id);
+        let offer = self.offer(model, detected.as_ref());
+        let level = (choice.reasoning_effort)
+            .or_else(|| route.reasoning.filter(|&level| offer.has(level)))
+            .or_else(|| self.named_format(model).and_then(|_| offer.middle()))
+            // A model that does not reason is off already.
+            .filter(|&level| level != Effort::Off || !offer.levels().is_empty());
+        let thinking = level.map(|level| {
+            let thinking = offer.thinking(level, &route.thinking_budgets, max_tokens);
+            thinking.ok_or_else(|| self.unoffered(id, level, &offer))
+        });
+        let (learned, detected) = (lessons.compat(), detected.unwrap_or_default());
+        let layers = [&model.compat, &route.compat, &learned, &model.catalogued, &detected];
+        let (switches, cache) = (Switches(&layers), route.cache_retention);
+        let plan = Plan { model: id, switches, thinking: thinking.transpose()?, cache };
+        let common = Common {
+            images: route.images(model, switches, protocol.sight()),
+            parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
+            refused: lessons.refused.clone(),
+        };
+        Ok(Route {
+            config: CallConfig {
+                provider: self.id.clone(),
+                model: id.to_owned(),
+                max_tokens,
+                reasoning_effort: level,
+            },
+            wire: logged(self.api(), protocol.wire(&plan), &common),
+            context_window: route.context_window(model),
+        })
+    }
+
     fn unoffered(&self, model: &str, level: Effort, offer: &Offer) -> Failure {
         let levels: Vec<_> = offer.levels().iter().map(Effort::to_string).collect();
         let problem = if levels.is_empty() {
@@ -176,46 +192,15 @@ impl Adapter for Provider {
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
-        let (protocol, _) = self.site()?;
-        let (route, id, unlisted) = (&self.config, choice.model.as_str(), ModelConfig::default());
-        if id.is_empty() {
-            let problem = "no model is chosen; set `agent-default-model.model` or pass --model";
-            return Err(self.failure(FailureCode::UnknownModel, problem));
-        }
-        let model = route.model(id).unwrap_or(&unlisted);
-        let max_tokens = model.max_tokens.or(route.default_max_tokens).map(u64::from);
-        let detected = self.detect(id);
-        let offer = self.offer(model, detected.as_ref());
-        let level = (choice.reasoning_effort)
-            .or_else(|| route.reasoning.filter(|&level| offer.has(level)))
-            .or_else(|| self.named_format(model).and_then(|_| offer.middle()))
-            // A model that does not reason is off already.
-            .filter(|&level| level != Effort::Off || !offer.levels().is_empty());
-        let thinking = level.map(|level| {
-            let thinking = offer.thinking(level, &route.thinking_budgets, max_tokens);
-            thinking.ok_or_else(|| self.unoffered(id, level, &offer))
-        });
-        let conceded = self.conceded.lock().get(id).cloned().unwrap_or_default();
-        let layers = [&model.compat, &route.compat, &conceded, &detected.unwrap_or_default()];
-        let plan = Plan {
-            switches: Switches(&layers),
-            thinking: thinking.transpose()?,
-            cache: route.cache_retention,
-        };
-        Ok(Route {
-            config: CallConfig {
-                provider: self.id.clone(),
-                model: id.to_owned(),
-                max_tokens,
-                reasoning_effort: level,
-            },
-            wire: logged(self.api(), protocol.wire(&plan)),
-            context_window: route.context_window(model),
-        })
+        self.resolve_with(choice, &self.lessons(&choice.model))
     }
 
     async fn check_credentials(&self) -> Result<(), Failure> {
-        self.endpoint(Target::Reply { model: "" }).await.map(drop)
+        let (protocol, _) = self.site()?;
+        match (self.key().await?, protocol.ambient()) {
+            (None, Some(found)) => found.map_err(|it| self.named(it)),
+            _ => self.endpoint(Target::Reply { model: "" }).await.map(drop),
+        }
     }
 
     fn price(&self, model: &str) -> Option<Price> {
@@ -232,9 +217,8 @@ impl Adapter for Provider {
         discovery::fetch(endpoint, &base).or_else(|failure| self.name_key(failure).map(Err)).await
     }
 
-    fn mend(&self, sent: &RequestHeader, refusal: &Failure) -> Option<String> {
-        let is_shape = refusal.code == FailureCode::InvalidRequest;
-        is_shape.then(|| self.concede(sent, &refusal.message))?.map(str::to_owned)
+    async fn mend(&self, sent: &Request, refusal: &Failure) -> Option<String> {
+        Some(self.learn(sent, refusal).await?.to_string())
     }
 
     fn retry_policy(&self) -> RetryPolicy {
@@ -242,10 +226,20 @@ impl Adapter for Provider {
     }
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {
-        let (protocol, _) = self.site()?;
-        let endpoint = self.endpoint(Target::Reply { model: &request.header.config.model }).await?;
-        let (body, decoder) = (protocol.encode(request)?, protocol.decoder(&request.header)?);
+        let (header, model) = (&request.header, &request.header.config.model);
+        let endpoint = self.endpoint(Target::Reply { model }).await?;
+        if header.wire["images"].is_null() && request.has_images() {
+            self.protocols.tell(format!(
+                "{}/{model} takes only text, so it gets a note in place of each image; if it can \
+                see, set `input: [text, image]` for it",
+                self.id
+            ));
+        }
+        let body = self.protocols.encode(request).await?;
+        let decoder = self.protocols.of(request)?.decoder(header)?;
         let chunks = endpoint.stream(body, decoder, self.config.limits());
-        chunks.or_else(|failure| self.name_key(failure).map(Err)).await
+        let chunks = chunks.or_else(|failure| self.name_key(failure).map(Err)).await?;
+        self.accepted(model);
+        Ok(chunks)
     }
 }

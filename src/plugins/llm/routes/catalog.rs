@@ -1,5 +1,7 @@
 //! Providers that need only their name, and what is known of their models.
 
+use std::mem::take;
+
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
@@ -68,6 +70,10 @@ impl RouteConfig {
             entry.context_window.take_if(|_| self.default_context_window.is_some());
             entry.max_tokens.take_if(|_| self.default_max_tokens.is_some());
             entry.reasoning_efforts.take_if(|_| !speaks_own);
+            entry.catalogued =
+                Some(take(&mut entry.compat)).filter(|_| speaks_own).unwrap_or_default();
+            // An entry that lists no `input` takes only text.
+            entry.catalogued.supports_images = false.into();
             let mut set = (self.models.iter_mut().map(|model| (model.id.clone(), model)))
                 .chain(self.model_overrides.iter_mut().map(|(id, model)| (id.clone(), model)));
             match set.find(|(id, _)| id.trim() == entry.id) {

@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use super::key_command::KeyCommand;
 use super::levels::Offer;
-use crate::plugins::llm::protocol::{CacheRetention, Compat};
+use crate::plugins::llm::protocol::{CacheRetention, Compat, ImagePolicy, Sight, Switches};
 use crate::plugins::llm::transport::Limits;
+use crate::seams::attachments::ImageLimits;
 use crate::seams::cost::Price;
 use crate::seams::llm::RetryPolicy;
 use crate::session::Effort;
@@ -60,6 +61,14 @@ pub struct RouteConfig {
     pub timeout_ms: Option<NonZeroU64>,
     /// Which failures are retried, and how often.
     pub retry_policy: RetryPolicy,
+    /// What a model takes if it does not say: `[text]` or `[text, image]`.
+    pub default_input: Vec<Modality>,
+    /// A larger image is made smaller, in bytes (1 MiB).
+    pub request_image_max_bytes: Option<NonZeroU64>,
+    /// An image with more pixels is made smaller (4194304).
+    pub request_image_pixel_budget: Option<NonZeroU64>,
+    /// Past this many bytes of images in a request, the oldest become notes (20 MiB).
+    pub max_request_image_bytes: Option<NonZeroU64>,
     /// Switches that fit requests to this server.
     pub compat: Compat,
 
@@ -70,19 +79,11 @@ pub struct RouteConfig {
     #[serde(skip)]
     pub unlisted: Vec<ModelConfig>,
 
-    // These concern images and other transports.
-    #[schemars(skip)]
-    pub _default_input: Value,
+    // Only server-sent events are spoken.
     #[schemars(skip)]
     pub _transport: Value,
     #[schemars(skip)]
     pub _websocket_connect_timeout_ms: Value,
-    #[schemars(skip)]
-    pub _max_request_image_bytes: Value,
-    #[schemars(skip)]
-    pub _request_image_max_bytes: Value,
-    #[schemars(skip)]
-    pub _request_image_pixel_budget: Value,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -102,9 +103,22 @@ pub struct ModelConfig {
     pub cost: Option<Price>,
     /// Switches that win over the route's.
     pub compat: Compat,
+    /// What it takes: `[text]` or `[text, image]`.
+    pub input: Vec<Modality>,
 
+    /// The catalogue's switches. They are not the user's, so a route's or a mended one wins.
+    #[serde(skip)]
+    pub catalogued: Compat,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Modality {
+    Text,
+    Image,
+    #[serde(other)]
     #[schemars(skip)]
-    pub _input: Value,
+    Other,
 }
 
 /// An override's id is its key, so only a list's entries must have one.
@@ -126,13 +140,18 @@ impl ModelConfig {
             reasoning_efforts,
             cost,
             compat: _,
-            _input,
+            input,
+            catalogued,
         } = entry;
+        self.catalogued = catalogued;
         self.name = self.name.take().or(name);
         self.context_window = self.context_window.or(context_window);
         self.max_tokens = self.max_tokens.or(max_tokens);
         self.reasoning_efforts = self.reasoning_efforts.take().or(reasoning_efforts);
         self.cost = self.cost.take().or(cost);
+        if self.input.is_empty() {
+            self.input = input;
+        }
     }
 }
 
@@ -150,6 +169,29 @@ impl RouteConfig {
 
     pub fn context_window(&self, model: &ModelConfig) -> u64 {
         model.context_window.or(self.default_context_window).map_or(CONTEXT_WINDOW, u64::from)
+    }
+
+    /// `None` for a model that takes only text.
+    pub fn images(
+        &self,
+        model: &ModelConfig,
+        switches: Switches<'_>,
+        sight: Sight,
+    ) -> Option<ImagePolicy> {
+        let listed = [&model.input, &self.default_input].into_iter().find(|it| !it.is_empty());
+        let listed = listed.map(|input| input.contains(&Modality::Image));
+        let sees =
+            listed.or(switches.get(|it| &it.supports_images).copied()).unwrap_or(sight.assumed);
+        let or = |set: Option<NonZeroU64>, usual| set.map_or(usual, u64::from);
+        sees.then(|| ImagePolicy {
+            each: ImageLimits {
+                bytes: or(self.request_image_max_bytes, 1 << 20),
+                pixels: or(self.request_image_pixel_budget, 1 << 22),
+                side: sight.max_side,
+            },
+            total_bytes: or(self.max_request_image_bytes, 20 << 20),
+            count: sight.count,
+        })
     }
 
     pub fn limits(&self) -> Limits {

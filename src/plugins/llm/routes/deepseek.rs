@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Services;
 use super::adapter::Provider;
-use super::config::{ModelConfig, RouteConfig};
+use super::config::{Modality, ModelConfig, RouteConfig};
 use super::levels::Offer;
 use crate::kernel::{Context, Plugin};
 use crate::plugins::llm::protocol::ThinkingFormat;
@@ -69,7 +69,7 @@ pub struct Config {
     /// Replaces the list of models. Any other id is sent too.
     models: Option<Vec<Model>>,
 
-    // These concern images and another protocol.
+    // These concern the Files API and another protocol.
     #[schemars(skip)]
     _protocol: Value,
     #[schemars(skip)]
@@ -114,11 +114,12 @@ struct Model {
     max_tokens: Option<NonZeroU64>,
     /// US dollars for a million tokens.
     cost: Option<Price>,
+    /// What it takes: `[text]` or `[text, image]`.
+    #[serde(default)]
+    input_modalities: Vec<Modality>,
 
     #[schemars(skip)]
     _description: Option<Value>,
-    #[schemars(skip)]
-    _input_modalities: Option<Value>,
     #[schemars(skip)]
     _system_prompt_update: Option<Value>,
     #[schemars(skip)]
@@ -135,8 +136,18 @@ impl Config {
             ..Model::default()
         });
         let models = self.models.unwrap_or_else(|| builtin.into()).into_iter().map(|model| {
-            let Model { id, name, context_window, max_tokens, cost, .. } = model;
-            ModelConfig { id, name, context_window, max_tokens, cost, ..ModelConfig::default() }
+            let Model {
+                id, name, context_window, max_tokens, cost, input_modalities: input, ..
+            } = model;
+            ModelConfig {
+                id,
+                name,
+                context_window,
+                max_tokens,
+                cost,
+                input,
+                ..ModelConfig::default()
+            }
         });
         // Never from a `.env` file: a cloned folder must not be able to redirect the key.
         let fallback = env.in_process("DEEPSEEK_BASE_URL").unwrap_or(BASE_URL);

@@ -7,6 +7,7 @@ mod deepseek;
 mod key;
 mod key_command;
 mod levels;
+mod mending;
 mod standby;
 #[cfg(test)]
 mod tests;

@@ -198,6 +198,50 @@ fn known_providers_get_what_they_need_by_name_or_by_host() {
 }
 
 #[test]
+fn each_claude_in_the_catalogue_is_told_to_think_in_the_way_that_it_takes() {
+    let by_budget = ["claude-opus-4-5", "claude-haiku-4-5"];
+    for id in ["anthropic", "amazon-bedrock", "vercel-ai-gateway"] {
+        let provider = provider(id, "");
+        let models: Vec<_> =
+            provider.models().into_iter().filter(|model| model.id.contains("claude")).collect();
+        assert!(!models.is_empty(), "{id}");
+        for model in models {
+            let body = body(&provider, &model.id, "high").unwrap();
+            let fields = body.get("additionalModelRequestFields").unwrap_or(&body);
+            let expected = if by_budget.contains(&&*model.id) { "enabled" } else { "adaptive" };
+            assert_eq!(fields["thinking"]["type"], expected, "{}", model.id);
+        }
+    }
+}
+
+#[test]
+fn the_catalogues_switches_and_inputs_hold_unless_the_settings_say_otherwise() {
+    let own = "models: [{id: MiniMax-M4, maxTokens: 9000}]";
+    for (settings, expected) in [
+        ("", "adaptive"),
+        (own, "adaptive"),
+        ("modelOverrides: {MiniMax-M4: {compat: {supportsPromptCaching: false}}}", "adaptive"),
+        ("compat: {forceAdaptiveThinking: false}", "enabled"),
+    ] {
+        let body = body(&provider("minimax", settings), "MiniMax-M4", "high").unwrap();
+        assert_eq!(body["thinking"]["type"], expected, "{settings}");
+    }
+    for (id, settings, model, sees) in [
+        ("minimax", own, "MiniMax-M4", true),
+        ("minimax", "", "MiniMax-M2.7", false),
+        ("minimax", "defaultInput: [text, image]", "MiniMax-M2.7", true),
+        ("minimax", "modelOverrides: {MiniMax-M4: {input: [text]}}", "MiniMax-M4", false),
+        ("deepseek", "models: [{id: deepseek-flash}]", "deepseek-flash", true),
+        ("deepseek", "", "deepseek-v4-pro", false),
+    ] {
+        let choice =
+            ModelChoice { provider: id.into(), model: model.into(), reasoning_effort: None };
+        let route = provider(id, settings).resolve(&choice).unwrap();
+        assert_eq!(route.wire["images"].is_object(), sees, "{model} {settings}");
+    }
+}
+
+#[test]
 fn a_route_that_cannot_serve_says_why_when_it_is_used() {
     for (id, settings, effort, words) in [
         ("p", "api: smoke-signals", "", "no loaded protocol is named `smoke-signals`"),

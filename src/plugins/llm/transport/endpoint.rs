@@ -27,12 +27,28 @@ const MAX_MESSAGE_BYTES: usize = 1000;
 /// Anything shorter is a placeholder, and hiding it would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
 
+/// Proves who sends a request with headers that depend on its body.
+pub trait Signer: Send + Sync {
+    fn secrets(&self) -> Vec<String>;
+
+    /// For a POST.
+    fn sign(
+        &self,
+        url: &Url,
+        body: &[u8],
+        now: SystemTime,
+    ) -> anyhow::Result<Vec<(String, String)>>;
+}
+
 pub struct Endpoint {
     http: Arc<Http>,
     base: BaseUrl,
     url: Url,
     headers: HeaderMap,
+    signer: Option<Box<dyn Signer>>,
     secrets: Vec<String>,
+    /// It is a model's, so a refusal may be mended in the route's settings.
+    is_route: bool,
 }
 
 impl Endpoint {
@@ -40,23 +56,66 @@ impl Endpoint {
         let url = base.join(path);
         let query = url.query_pairs().map(|(_, value)| value.into_owned());
         let secrets = query.chain(url.password().map(str::to_owned)).collect();
-        Self { http, base: base.clone(), url, headers: HeaderMap::new(), secrets }
+        let headers = HeaderMap::new();
+        Self { http, base: base.clone(), url, headers, signer: None, secrets, is_route: true }
     }
 
-    pub fn bearer(mut self, key: Option<&Secret>) -> Result<Self, Failure> {
+    /// One that is no route's, such as where credentials come from.
+    pub fn exactly(http: Arc<Http>, url: &str) -> Result<Self, Failure> {
+        let near = Self::new(http, &BaseUrl::parse(url)?, "");
+        Ok(Self { url: Url::parse(url).unwrap_or(near.url), is_route: false, ..near })
+    }
+
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.url.query_pairs_mut().append_pair(name, value);
+        self
+    }
+
+    /// One that is no secret. A value that HTTP forbids is left out.
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        if let Ok(value) = HeaderValue::try_from(value) {
+            self.headers.insert(name, value);
+        }
+        self
+    }
+
+    pub fn bearer(self, key: Option<&Secret>) -> Result<Self, Failure> {
+        self.secret(AUTHORIZATION, "Bearer ", key)
+    }
+
+    pub fn key(self, header: &'static str, key: Option<&Secret>) -> Result<Self, Failure> {
+        self.secret(HeaderName::from_static(header), "", key)
+    }
+
+    pub fn signed(mut self, signer: Box<dyn Signer>) -> Self {
+        self.secrets.extend(signer.secrets());
+        Self { signer: Some(signer), ..self }
+    }
+
+    /// Keeps `secret` out of every failure.
+    pub fn hiding(mut self, secret: &str) -> Self {
+        self.secrets.push(secret.to_owned());
+        self
+    }
+
+    fn secret(
+        mut self,
+        name: HeaderName,
+        scheme: &str,
+        key: Option<&Secret>,
+    ) -> Result<Self, Failure> {
         let Some(key) = key.map(Secret::expose).filter(|key| !key.is_empty()) else {
             return Ok(self);
         };
-        let value = HeaderValue::try_from(format!("Bearer {key}")).ok().filter(|_| key.is_ascii());
+        let value = HeaderValue::try_from(format!("{scheme}{key}")).ok().filter(|_| key.is_ascii());
         let mut value = value.ok_or_else(|| {
             let message = "the key holds a line break or a character that is not ASCII, so it \
                 cannot be sent; paste it again";
             Failure::new(FailureCode::InvalidCredential, message)
         })?;
         value.set_sensitive(true);
-        self.headers.insert(AUTHORIZATION, value);
-        self.secrets.push(key.to_owned());
-        Ok(self)
+        self.headers.insert(name, value);
+        Ok(self.hiding(key))
     }
 
     /// These replace earlier headers of the same name.
@@ -76,8 +135,19 @@ impl Endpoint {
     }
 
     pub async fn get(&self, limit: Duration) -> Result<String, Failure> {
+        self.fetch(Method::GET, &[], limit).await
+    }
+
+    pub async fn fetch(
+        &self,
+        method: Method,
+        form: &[(&str, &str)],
+        limit: Duration,
+    ) -> Result<String, Failure> {
         let fetch = async {
-            let response = self.send(self.request(Method::GET)?).await?;
+            let request = self.request(method)?;
+            let response =
+                self.send(if form.is_empty() { request } else { request.form(form) }).await?;
             text(response, MAX_DOCUMENT_BYTES).await.map_err(|error| self.unreachable(error))
         };
         let late = || Failure::new(FailureCode::Timeout, format!("{} did not answer", self.base));
@@ -91,7 +161,17 @@ impl Endpoint {
         limits: Limits,
     ) -> Result<Chunks, Failure> {
         let deadline = Instant::now() + limits.first_token;
-        let request = self.request(Method::POST)?.header(CONTENT_TYPE, "application/json");
+        let mut request = self.request(Method::POST)?.header(CONTENT_TYPE, "application/json");
+        if let Some(signer) = &self.signer {
+            let signature = signer.sign(&self.url, &body, SystemTime::now()).map_err(|error| {
+                Failure::new(
+                    FailureCode::InvalidCredential,
+                    format!("cannot sign the request: {error}"),
+                )
+            })?;
+            request =
+                signature.into_iter().fold(request, |it, (name, value)| it.header(name, value));
+        }
         // The configured headers go on last, so that none is sent twice.
         let request = request.headers(self.headers.clone()).body(body);
         let response = timeout_at(deadline, self.send(request)).await;
@@ -123,14 +203,16 @@ impl Endpoint {
         let body = timeout(ERROR_BODY_TIMEOUT, text(response, MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         let mut failure = refusal(Some(status.as_u16()), &body);
-        failure.provider_retry_after_ms = retry_after_ms(&headers, SystemTime::now());
+        failure.provider_retry_after_ms =
+            retry_after_ms(&headers, SystemTime::now()).or(failure.provider_retry_after_ms);
         let target = headers.get(LOCATION).and_then(|to| self.url.join(to.to_str().ok()?).ok());
         let advice = match (status.as_u16(), target.and_then(|to| BaseUrl::parse(to.as_str()).ok()))
         {
+            _ if !self.is_route => String::new(),
             (300..400, Some(to)) => {
                 format!("; it redirects to {to}: if you trust that address, make it the base URL")
             }
-            (401, _) if self.headers.is_empty() => {
+            (401, _) if self.secrets.is_empty() => {
                 "; no key was sent, so name one in the route's `apiKeyEnv`".to_owned()
             }
             (404 | 405, _) => format!("; {}", self.base.advice()),

@@ -15,6 +15,17 @@ pub struct ServerEvent {
     pub data: String,
 }
 
+/// How a protocol's events are found in the bytes of a response.
+pub trait Framing: Send {
+    fn push(&mut self, bytes: &[u8]) -> Result<Vec<ServerEvent>, Failure>;
+
+    /// The event that the end of the response completes. One that was cut off is none.
+    fn finish(&mut self) -> Option<ServerEvent>;
+
+    /// The start of whatever was not part of an event.
+    fn stray(&self) -> &str;
+}
+
 /// An event is complete as soon as its data is, blank line or not. JSON without `data:` in front
 /// is an event too: that is how unstreamed answers and some errors come.
 #[derive(Default)]
@@ -27,8 +38,8 @@ pub struct Splitter {
     stray: String,
 }
 
-impl Splitter {
-    pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<ServerEvent>, Failure> {
+impl Framing for Splitter {
+    fn push(&mut self, bytes: &[u8]) -> Result<Vec<ServerEvent>, Failure> {
         let mut events = Vec::new();
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
             let ends_crlf = self.after_cr && piece == b"\n";
@@ -50,16 +61,16 @@ impl Splitter {
         Ok(events)
     }
 
-    /// The event that the end of the response completes. JSON that was cut off is none.
-    pub fn finish(&mut self) -> Option<ServerEvent> {
+    fn finish(&mut self) -> Option<ServerEvent> {
         self.end_line().or_else(|| self.dispatch().filter(|event| !is_unfinished(&event.data)))
     }
 
-    /// The start of whatever was not part of an event.
-    pub fn stray(&self) -> &str {
+    fn stray(&self) -> &str {
         self.stray.trim()
     }
+}
 
+impl Splitter {
     fn end_line(&mut self) -> Option<ServerEvent> {
         let bytes = take(&mut self.line);
         let line = String::from_utf8_lossy(&bytes);

@@ -10,9 +10,9 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
-pub use base_url::BaseUrl;
+pub use base_url::{BaseUrl, segment};
 pub use client::Http;
-pub use endpoint::Endpoint;
-pub use events::ServerEvent;
+pub use endpoint::{Endpoint, Signer};
+pub use events::{Framing, ServerEvent, Splitter};
 pub use refusal::refusal;
 pub use reply::{Decoder, Limits, Progress};

@@ -66,6 +66,8 @@ impl Proxies {
 fn is_local(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        // A cloud's own credentials are served at a link-local address.
+        Ok(IpAddr::V4(address)) if address.is_link_local() => true,
         Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
         Err(_) => host == "localhost" || host.ends_with(".localhost"),
     }

@@ -53,7 +53,17 @@ pub fn refusal(status: Option<u16>, body: &str) -> Failure {
     };
     let clues = format!("{message} {} {}", error["type"], error["code"]);
     let code = classify(status, &clues.to_lowercase().replace('_', " "));
-    Failure { status, ..Failure::new(code, message) }
+    Failure {
+        status,
+        provider_retry_after_ms: retry_delay_ms(error),
+        ..Failure::new(code, message)
+    }
+}
+
+/// Google says how long to wait in the body.
+fn retry_delay_ms(error: &Value) -> Option<u64> {
+    let delay = error["details"].as_array()?.iter().find_map(|it| it["retryDelay"].as_str())?;
+    Some((delay.trim_end_matches('s').parse::<f64>().ok()? * 1000.0).ceil() as u64)
 }
 
 fn status_in(error: &Value) -> Option<u16> {
@@ -64,7 +74,14 @@ fn status_in(error: &Value) -> Option<u16> {
 }
 
 fn words(error: &Value) -> Option<String> {
-    let places = [&error["message"], &error["error"], &error["detail"], &error["msg"], error];
+    let places = [
+        &error["message"],
+        &error["error"],
+        &error["detail"],
+        &error["msg"],
+        &error["Message"],
+        error,
+    ];
     let said = places.into_iter().filter_map(Value::as_str).find(|text| !text.trim().is_empty())?;
     // OpenRouter keeps the words of the provider behind it apart.
     Some(match error["metadata"]["raw"].as_str() {
@@ -79,6 +96,8 @@ fn classify(status: Option<u16>, clues: &str) -> FailureCode {
         Some(402) => FailureCode::Quota,
         _ if says(&QUOTA) && !says(&["per minute", "retry in"]) => FailureCode::Quota,
         Some(401 | 403) => FailureCode::Auth,
+        // Google answers a bad key with 400.
+        Some(400) if says(&["api key not valid", "api key expired"]) => FailureCode::Auth,
         Some(429) => FailureCode::RateLimit,
         _ if says(&OVERFLOW) => FailureCode::ContextWindowExceeded,
         Some(408) => FailureCode::Timeout,
@@ -87,7 +106,9 @@ fn classify(status: Option<u16>, clues: &str) -> FailureCode {
         Some(other) => FailureCode::Other(format!("HTTP_{other}")),
         None if says(&RATE_LIMIT) => FailureCode::RateLimit,
         None if says(&AUTH) => FailureCode::Auth,
-        None if says(&["invalid request"]) => FailureCode::InvalidRequest,
+        None if says(&["invalid request", "invalid image", "invalid prompt"]) => {
+            FailureCode::InvalidRequest
+        }
         None => FailureCode::Server,
     }
 }

@@ -9,7 +9,7 @@ use futures::{Stream, StreamExt};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::base_url::BaseUrl;
-use super::events::{ServerEvent, Splitter};
+use super::events::{Framing, ServerEvent, Splitter};
 use super::refusal::{is_page, refusal};
 use crate::seams::llm::Chunk;
 use crate::session::{Failure, FailureCode};
@@ -19,6 +19,10 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// A protocol's reading of one reply.
 pub trait Decoder: Send + 'static {
+    fn framing(&self) -> Box<dyn Framing> {
+        Box::new(Splitter::default())
+    }
+
     /// Told the response's `Server` header before any event.
     fn served_by(&mut self, _server: &str) {}
 
@@ -71,7 +75,7 @@ type Body = BoxStream<'static, Result<Bytes, String>>;
 pub(super) struct Reply {
     /// `None` once nothing more is to be read.
     body: Option<Body>,
-    splitter: Splitter,
+    splitter: Box<dyn Framing>,
     decoder: Box<dyn Decoder>,
     ready: VecDeque<Result<Chunk, Failure>>,
     limits: Limits,
@@ -90,7 +94,7 @@ impl Reply {
         deadline: Instant,
         base: BaseUrl,
     ) -> Self {
-        let (splitter, ready, ignored) = Default::default();
+        let (splitter, (ready, ignored)) = (decoder.framing(), Default::default());
         Self {
             body: Some(body),
             splitter,

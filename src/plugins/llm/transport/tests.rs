@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::json;
 
-use super::events::Splitter;
 use super::proxy::Proxies;
 use super::refusal::retry_after_ms;
 use super::*;

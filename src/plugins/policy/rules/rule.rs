@@ -63,7 +63,9 @@ impl TryFrom<Rule> for Checked {
 
 impl Rule {
     pub fn is_for(&self, tool: &str) -> bool {
-        self.tool.as_ref().is_none_or(|pattern| pattern.matches_name(tool))
+        // What may not be read may not be looked at either.
+        let also = if tool == "read_image" { "read" } else { tool };
+        self.tool.as_ref().is_none_or(|it| it.matches_name(tool) || it.matches_name(also))
     }
 
     /// It names a tool and nothing more.

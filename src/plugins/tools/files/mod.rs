@@ -2,6 +2,7 @@
 
 mod change;
 mod editor;
+mod image;
 mod read;
 mod write;
 
@@ -22,6 +23,7 @@ impl Plugin for FileTools {
 
     async fn apply(ctx: &Context, (tools, fs): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         tools.add(ctx, Arc::new(read::Read(fs.clone())))?;
+        tools.add(ctx, Arc::new(image::ReadImage(fs.clone())))?;
         tools.add(ctx, Arc::new(write::Write(fs.clone())))?;
         tools.add(ctx, Arc::new(write::Edit(fs)))
     }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plugins::tools::counted;
+use crate::seams::attachments::is_image_name;
 use crate::seams::fs::{Found, Fs, Lines, Page, Window};
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, schema_of};
 
@@ -45,6 +46,9 @@ impl Tool for Read {
     }
 
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
+        if is_image_name(&args.file_path) {
+            return super::image::look(&*self.0, &args.file_path, call).await;
+        }
         let first = args.offset.unwrap_or(1).max(1);
         let most = if call.is_from_program() { WHOLE } else { PAGE };
         let lines =

@@ -1,0 +1,72 @@
+//! The events of a `generateContent` stream: each is a response that holds the next few parts.
+
+use serde_json::{Value, json};
+
+use crate::plugins::llm::protocol::loose::{self, count, items, text};
+use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
+use crate::session::{Failure, FailureCode, Usage};
+
+/// Parts have no index. Neighbours of one kind make one block, but a signed part stands alone.
+#[derive(Default)]
+pub struct Events {
+    block: u64,
+    /// The kind of part that would go on with the block.
+    open: Option<Kind>,
+}
+
+impl Dialect for Events {
+    fn read(&mut self, _: &str, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+        if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
+            let message = format!("the provider's content filter blocked the prompt (`{reason}`)");
+            return Err(Failure::new(FailureCode::Other("CONTENT_FILTER".to_owned()), message));
+        }
+        let candidate = &event["candidates"][0];
+        for part in items(&candidate["content"]["parts"]) {
+            self.part(part, draft);
+        }
+        draft.usage = usage(&event["usageMetadata"]).or(draft.usage);
+        draft.stop(text(&candidate["finishReason"]))
+    }
+}
+
+impl Events {
+    fn part(&mut self, part: &Value, draft: &mut Draft) {
+        let (call, signature) = (&part["functionCall"], text(&part["thoughtSignature"]));
+        let kind = match part["thought"] == true {
+            _ if call.is_object() => Kind::Call,
+            true => Kind::Thought,
+            false => Kind::Text,
+        };
+        let runs_on = (kind != Kind::Call && signature.is_empty()).then_some(kind);
+        self.block += u64::from(runs_on.is_none() || runs_on != self.open);
+        self.open = runs_on;
+        let key = &self.block.to_string();
+        match kind {
+            Kind::Thought => draft.think(key, text(&part["text"])),
+            Kind::Text => draft.say(key, text(&part["text"])),
+            Kind::Call => {
+                let place = draft.call(key, text(&call["id"]), text(&call["name"]));
+                draft.argue_at(place, &loose::arguments(&call["args"]));
+            }
+        }
+        for (name, value) in [("signature", signature), ("id", text(&call["id"]))] {
+            if !value.is_empty() {
+                draft.piece(kind, key).seal[name] = json!(value);
+            }
+        }
+    }
+}
+
+/// The cache is implicit: reads are counted, and writes are neither counted nor charged.
+fn usage(counts: &Value) -> Option<Usage> {
+    let read = count(&counts["cachedContentTokenCount"]);
+    let thoughts = count(&counts["thoughtsTokenCount"]);
+    let answer = count(&counts["candidatesTokenCount"]).unwrap_or(0);
+    Some(Usage {
+        input_tokens: count(&counts["promptTokenCount"])?.saturating_sub(read.unwrap_or(0)),
+        output_tokens: answer.saturating_add(thoughts.unwrap_or(0)),
+        cache_read_tokens: read,
+        reasoning_tokens: thoughts,
+        ..Usage::default()
+    })
+}

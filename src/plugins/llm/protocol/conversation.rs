@@ -1,0 +1,226 @@
+//! A history in the form that strict servers want, whoever wrote it: turns that alternate, none of
+//! them empty, with legal names and ids. This runs at every step, so it borrows.
+
+use std::borrow::Cow;
+
+use ring::digest::{SHA256, digest};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::loose;
+use super::outgoing::Outgoing;
+use crate::seams::attachments::Picture;
+use crate::session::{Block, Message, Role, ToolCall, ToolResult};
+
+const MAX_NAME_BYTES: usize = 64;
+const MAX_ID_BYTES: usize = 64;
+pub const AFTER_RESULTS: &str = "I have the results.";
+static NO_SEAL: Value = Value::Null;
+
+pub struct Conversation<'a> {
+    /// It may be empty.
+    pub system: Cow<'a, str>,
+    /// The user's comes first.
+    pub turns: Vec<Turn<'a>>,
+}
+
+pub struct Turn<'a> {
+    pub by_model: bool,
+    pub parts: Vec<Part<'a>>,
+}
+
+/// Thoughts and seals are here only for their maker. A part with no seal has null.
+pub enum Part<'a> {
+    Text { text: Cow<'a, str>, seal: &'a Value },
+    Image(&'a Picture),
+    Thought { text: &'a str, seal: &'a Value },
+    Call { id: Cow<'a, str>, name: Cow<'a, str>, arguments: &'a RawValue, seal: &'a Value },
+    Result(Answer<'a>),
+}
+
+pub struct Answer<'a> {
+    pub id: Cow<'a, str>,
+    /// The tool's.
+    pub name: Cow<'a, str>,
+    pub is_error: bool,
+    pub text: Cow<'a, str>,
+    pub images: Vec<&'a Picture>,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(outgoing: &'a Outgoing<'a>) -> Self {
+        let mut this = Self { system: Cow::default(), turns: Vec::new() };
+        for (index, message) in outgoing.request.messages.iter().enumerate() {
+            match (message.role, message.result()) {
+                (Role::System, _) if index == 0 => {
+                    this.system = content(&message.content, outgoing).0;
+                }
+                (Role::Assistant, _) => {
+                    let api = &outgoing.request.header.wire["api"];
+                    let state = outgoing.own_state(index).filter(|state| state["api"] == *api);
+                    this.add(true, reply(message, state));
+                }
+                (_, Some(result)) => {
+                    let answer = this.answer(result, outgoing);
+                    this.add(false, [Part::Result(answer)]);
+                }
+                (_, None) => {
+                    let (text, images) = content(&message.content, outgoing);
+                    let text = (images.is_empty() || !text.trim().is_empty())
+                        .then(|| Part::text(or_note(text, "(empty)")));
+                    this.add(false, images.into_iter().map(Part::Image).chain(text));
+                }
+            }
+        }
+        this
+    }
+
+    /// Gives results a turn of their own, apart from whatever the user adds.
+    pub fn keep_results_apart(&mut self) {
+        for mut turn in std::mem::take(&mut self.turns) {
+            let results = turn.parts.iter().take_while(|it| matches!(it, Part::Result(_))).count();
+            if (1..turn.parts.len()).contains(&results) {
+                self.add(false, turn.parts.drain(..results));
+                self.add(true, [Part::text(AFTER_RESULTS)]);
+            }
+            self.turns.push(turn);
+        }
+    }
+
+    fn add(&mut self, by_model: bool, parts: impl IntoIterator<Item = Part<'a>>) {
+        if by_model && self.turns.is_empty() {
+            self.add(false, [Part::text("(empty)")]);
+        }
+        match self.turns.last_mut().filter(|turn| turn.by_model == by_model) {
+            Some(turn) => turn.parts.extend(parts),
+            None => self.turns.push(Turn { by_model, parts: parts.into_iter().collect() }),
+        }
+    }
+
+    fn answer(&self, result: &'a ToolResult, outgoing: &'a Outgoing<'a>) -> Answer<'a> {
+        let id = legal_id(&result.tool_call_id.0);
+        let mut before = self.turns.iter().rev().flat_map(|turn| &turn.parts);
+        let name = before.find_map(|part| match part {
+            Part::Call { id: its, name, .. } if *its == id => Some(name.clone()),
+            _ => None,
+        });
+        let (text, images) = content(&result.content, outgoing);
+        let (name, text) = (name.unwrap_or_default(), or_note(text, "(no output)"));
+        Answer { id, name, is_error: result.is_error, text, images }
+    }
+}
+
+impl<'a> Part<'a> {
+    fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Self::Text { text: text.into(), seal: &NO_SEAL }
+    }
+
+    fn call(call: &'a ToolCall, seal: &'a Value) -> Self {
+        let (id, name) = (legal_id(&call.id.0), legal_name(&call.name));
+        let arguments = serde_json::from_str(legal_arguments(&call.arguments));
+        Self::Call { id, name, arguments: arguments.unwrap_or(RawValue::NULL), seal }
+    }
+}
+
+fn reply<'a>(message: &'a Message, state: Option<&'a Value>) -> Vec<Part<'a>> {
+    let mut parts = state.and_then(|it| laid_out(message, &it["layout"])).unwrap_or_else(|| {
+        let texts = message.content.iter().filter_map(|block| match block {
+            Block::Text { text } => Some(Part::text(text)),
+            _ => None,
+        });
+        texts.chain(message.calls().map(|call| Part::call(call, &NO_SEAL))).collect()
+    });
+    let is_blank = |text: &str| text.trim().is_empty();
+    parts.retain(|it| !matches!(it, Part::Text { text, seal } if is_blank(text) && seal.is_null()));
+    if parts.iter().all(|it| matches!(it, Part::Thought { .. })) {
+        parts = vec![Part::text("(no answer)")];
+    }
+    parts
+}
+
+/// `None` if the message is no longer what the layout describes, and so what its seals sign.
+fn laid_out<'a>(message: &'a Message, layout: &'a Value) -> Option<Vec<Part<'a>>> {
+    let (mut thoughts, mut texts, mut calls) = ("", "", message.calls());
+    for block in &message.content {
+        match block {
+            Block::Reasoning { text } => thoughts = text,
+            Block::Text { text } => texts = text,
+            _ => {}
+        }
+    }
+    let parts = layout.as_array()?.iter().map(|piece| {
+        let seal = &piece["seal"];
+        let take = |rest: &mut &'a str| {
+            let (head, tail) = rest.split_at_checked(piece["bytes"].as_u64()? as usize)?;
+            *rest = tail;
+            Some(head)
+        };
+        match loose::text(&piece["kind"]) {
+            "thought" => Some(Part::Thought { text: take(&mut thoughts)?, seal }),
+            "text" => Some(Part::Text { text: take(&mut texts)?.into(), seal }),
+            _ => Some(Part::call(calls.next()?, seal)),
+        }
+    });
+    let parts = parts.collect::<Option<Vec<_>>>()?;
+    (thoughts.is_empty() && texts.is_empty() && calls.next().is_none()).then_some(parts)
+}
+
+/// The text of some blocks, with a note for each that cannot be sent, and their images.
+pub fn content<'a>(
+    blocks: &'a [Block],
+    outgoing: &'a Outgoing<'_>,
+) -> (Cow<'a, str>, Vec<&'a Picture>) {
+    let mut images = Vec::new();
+    let texts = blocks.iter().filter_map(|block| match block {
+        Block::Text { text } => Some(Cow::from(text)),
+        Block::Image { attachment } => {
+            outgoing.picture(attachment).map(|it| images.push(it)).err().map(Cow::from)
+        }
+        Block::Other(block) => {
+            let kind = block["type"].as_str().unwrap_or("attachment");
+            Some(format!("[{kind} left out: this route takes only text]").into())
+        }
+        Block::Reasoning { .. } | Block::ToolCall(_) | Block::ToolResult(_) => None,
+    });
+    (texts.reduce(|all, part| all + part).unwrap_or_default(), images)
+}
+
+/// Many servers refuse a message with nothing in it.
+pub fn or_note<'a>(text: Cow<'a, str>, note: &'static str) -> Cow<'a, str> {
+    if text.trim().is_empty() { note.into() } else { text }
+}
+
+/// Servers parse old calls, and would refuse every later request over one bad one.
+pub fn legal_arguments(arguments: &str) -> &str {
+    let is_object = arguments.trim_start().starts_with('{')
+        && serde_json::from_str::<&RawValue>(arguments).is_ok();
+    if is_object { arguments } else { "{}" }
+}
+
+fn is_legal(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+pub fn legal_name(name: &str) -> Cow<'_, str> {
+    if name.trim().is_empty() {
+        "unnamed".into()
+    } else if name.len() <= MAX_NAME_BYTES && name.chars().all(is_legal) {
+        name.into()
+    } else {
+        name.chars().map(|it| if is_legal(it) { it } else { '_' }).take(MAX_NAME_BYTES).collect()
+    }
+}
+
+fn legal_id(id: &str) -> Cow<'_, str> {
+    let is_fine = (1..=MAX_ID_BYTES).contains(&id.len()) && id.chars().all(is_legal);
+    if is_fine { id.into() } else { short_id(id).into() }
+}
+
+/// Nine letters and digits is the one form that every provider takes.
+pub fn short_id(id: &str) -> String {
+    let digest = digest(&SHA256, id.as_bytes());
+    digest.as_ref()[..9]
+        .iter()
+        .filter_map(|byte| char::from_digit(u32::from(byte % 36), 36))
+        .collect()
+}

@@ -1,0 +1,173 @@
+//! A request as a Responses body.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, Thinking, to_body};
+use crate::seams::attachments::Picture;
+
+/// A lower cap is refused.
+const MIN_OUTPUT_TOKENS: u64 = 16;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Wire {
+    /// Sent as they are, at the top of the body.
+    fields: Map<String, Value>,
+    cap: bool,
+    cache_key: bool,
+    strict_field: bool,
+    replay: bool,
+}
+
+impl Wire {
+    pub fn new(plan: &Plan<'_>) -> Self {
+        let (switches, thinking) = (plan.switches, plan.thinking());
+        let replay = !switches.is_off(|it| &it.supports_reasoning_replay);
+        let thinks = thinking.is_some_and(Thinking::is_on);
+        let reasoning = thinking.map(|thinking| {
+            let mut reasoning = json!({"effort": thinking.effort().unwrap_or("none")});
+            if thinks && !switches.is_off(|it| &it.supports_reasoning_summary) {
+                reasoning["summary"] = json!("auto");
+            }
+            reasoning
+        });
+        let fields = [
+            ("store", (!switches.is_off(|it| &it.supports_store)).then(|| json!(false))),
+            ("reasoning", reasoning),
+            ("include", (thinks && replay).then(|| json!(["reasoning.encrypted_content"]))),
+            ("prompt_cache_retention", plan.caches_long().then(|| json!("24h"))),
+        ];
+        let fields = fields.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?)));
+        Self {
+            fields: fields.collect(),
+            cap: !switches.is_off(|it| &it.supports_max_output_tokens),
+            cache_key: plan.caches(),
+            strict_field: !switches.is_off(|it| &it.supports_strict_mode),
+            replay,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    #[serde(flatten)]
+    fields: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    instructions: &'a str,
+    input: Vec<Sealed<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+    /// Unless it is told otherwise, this API makes every parameter a required one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strict: Option<bool>,
+}
+
+/// An item, with the fields that its maker gave it and wants back.
+#[derive(Serialize)]
+struct Sealed<'a> {
+    #[serde(flatten)]
+    item: Item<'a>,
+    #[serde(flatten)]
+    seal: Option<&'a Map<String, Value>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message { role: &'static str, content: Vec<Content<'a>> },
+    Reasoning {},
+    FunctionCall { call_id: Cow<'a, str>, name: Cow<'a, str>, arguments: &'a str },
+    FunctionCallOutput { call_id: Cow<'a, str>, output: Output<'a> },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Output<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Content<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Content<'a> {
+    InputText { text: Cow<'a, str> },
+    InputImage { image_url: String, detail: &'static str },
+    OutputText { text: Cow<'a, str>, annotations: [(); 0] },
+}
+
+pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+    let (request, Conversation { system, turns }) = (outgoing.request, Conversation::new(outgoing));
+    let config = &request.header.config;
+    let tools = request.header.tools.iter().map(|tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        parameters: &tool.parameters,
+        strict: wire.strict_field.then_some(false),
+    });
+    let input = turns.into_iter().flat_map(|turn| {
+        turn.parts.into_iter().filter_map(move |part| item(part, turn.by_model, wire.replay))
+    });
+    let cap = config.max_tokens.filter(|_| wire.cap);
+    to_body(&Body {
+        model: &config.model,
+        stream: true,
+        fields: &wire.fields,
+        max_output_tokens: cap.map(|cap| cap.max(MIN_OUTPUT_TOKENS)),
+        // The first message's id lasts exactly as long as the prefix does.
+        prompt_cache_key: request.messages.first().filter(|_| wire.cache_key).map(|it| &*it.id),
+        tools: tools.collect(),
+        instructions: &system,
+        input: input.collect(),
+    })
+}
+
+fn item(part: Part<'_>, by_model: bool, replay: bool) -> Option<Sealed<'_>> {
+    let from_user = |content| Item::Message { role: "user", content: vec![content] };
+    let (item, seal) = match part {
+        Part::Text { text, seal } if by_model => {
+            let content = vec![Content::OutputText { text, annotations: [] }];
+            (Item::Message { role: "assistant", content }, seal.as_object())
+        }
+        Part::Text { text, .. } => (from_user(Content::InputText { text }), None),
+        Part::Image(picture) => (from_user(image(picture)), None),
+        Part::Thought { seal, .. } => {
+            (Item::Reasoning {}, Some(seal.as_object().filter(|_| replay)?))
+        }
+        Part::Call { id, name, arguments, seal } => {
+            (Item::FunctionCall { call_id: id, name, arguments: arguments.get() }, seal.as_object())
+        }
+        Part::Result(answer) => {
+            let output = if answer.images.is_empty() {
+                Output::Text(answer.text)
+            } else {
+                let text = [Content::InputText { text: answer.text }];
+                Output::Parts(
+                    text.into_iter().chain(answer.images.into_iter().map(image)).collect(),
+                )
+            };
+            (Item::FunctionCallOutput { call_id: answer.id, output }, None)
+        }
+    };
+    Some(Sealed { item, seal: seal.filter(|_| replay) })
+}
+
+fn image(picture: &Picture) -> Content<'_> {
+    Content::InputImage { image_url: picture.data_url(), detail: "auto" }
+}

@@ -1,0 +1,110 @@
+//! Sends a refused request again in a form that the server takes, and remembers the form.
+
+use std::sync::Arc;
+
+use super::adapter::Provider;
+use crate::kernel::{Context, Next};
+use crate::plugins::llm::mend::{self, Change, Lessons, Memory, Mended};
+use crate::seams::agent::{Agent, Recovery, RequestFailed};
+use crate::seams::llm::{Adapter, AsideFailed};
+use crate::session::{CallConfig, Failure, History, ModelChoice, Request, RequestHeader};
+
+/// More than the switches that one server has ever needed, and a bound on one that names a lower
+/// cap each time.
+const MAX_ATTEMPTS: u32 = 12;
+
+impl Provider {
+    /// The next attempt is resolved and logged afresh, so what is sent still follows from the log.
+    pub(super) fn mend_in(self: &Arc<Self>, ctx: &Context) {
+        ctx.intercept(
+            self.clone(),
+            |this, event: RequestFailed, next: Next<RequestFailed>| async move {
+                let RequestFailed { step, provider, failure, attempts } = &event;
+                let sent = step.agent.session().history(History::request);
+                match sent.filter(|_| *provider == this.id && *attempts <= MAX_ATTEMPTS) {
+                    Some(sent) if this.recover(&step.agent, &sent, failure).await => {
+                        Recovery::Retry
+                    }
+                    _ => next.run(event).await,
+                }
+            },
+        );
+        ctx.on_serial(self.clone(), |this, event: Arc<AsideFailed>| async move {
+            let is_due = event.provider == this.id && event.attempts <= MAX_ATTEMPTS;
+            (is_due && this.recover(&event.agent, &event.request, &event.failure).await)
+                .then_some(())
+        });
+    }
+
+    /// Whether the next request will differ.
+    async fn recover(&self, agent: &Agent, sent: &Request, failure: &Failure) -> bool {
+        // Another request, refused for the same thing, may have been mended meanwhile.
+        let is_outdated =
+            || self.resolve(&choice_of(sent)).is_ok_and(|it| it.wire != sent.header.wire);
+        if !mend::changes(sent, failure).is_empty() && is_outdated() {
+            return true;
+        }
+        let Some(change) = self.learn(sent, failure).await else { return false };
+        let kept = if change.lasts() { ", which is remembered if it works" } else { "" };
+        self.protocols.tell(format!(
+            "{}: the server refused the request, so it is sent again with {change}{kept}",
+            self.id
+        ));
+        let ModelChoice { provider, model, .. } = choice_of(sent);
+        agent.session().append(&Mended { provider, model, change, failure: failure.clone() });
+        true
+    }
+
+    /// Takes up the first change that the refusal points to and that alters the body.
+    pub(super) async fn learn(&self, sent: &Request, failure: &Failure) -> Option<Change> {
+        let choice = choice_of(sent);
+        let body = async |lessons: &Lessons| {
+            let route = self.resolve_with(&choice, lessons).ok()?;
+            let tools = sent.header.tools.clone();
+            let header = Arc::new(RequestHeader { config: route.config, tools, wire: route.wire });
+            self.protocols.encode(&Request { header, messages: sent.messages.clone() }).await.ok()
+        };
+        let known = self.lessons(&choice.model);
+        for change in mend::changes(sent, failure) {
+            if let Some(lessons) = known.with(&change)
+                && body(&lessons).await != body(&known).await
+            {
+                self.learned.lock().insert(choice.model.clone(), lessons);
+                return Some(change);
+            }
+        }
+        None
+    }
+
+    pub(super) fn lessons(&self, model: &str) -> Lessons {
+        let recall = || self.memory().recall(&self.id, &self.server()?, model);
+        let mut learned = self.learned.lock();
+        let entry = learned.entry(model.to_owned());
+        entry.or_insert_with(|| Lessons::new(recall().unwrap_or_default())).clone()
+    }
+
+    /// A guess that never worked is not worth keeping, so this waits for the server's consent.
+    pub(super) fn accepted(&self, model: &str) {
+        let proven = self.learned.lock().get_mut(model).and_then(Lessons::accepted);
+        let memory = self.memory();
+        if let Some(lasting) = proven
+            && let Some(server) = self.server()
+            && let Err(error) = memory.keep(&self.id, &server, model, lasting)
+        {
+            self.protocols.tell(format!("{} cannot be written: {error}", memory.path.display()));
+        }
+    }
+
+    fn memory(&self) -> Memory {
+        Memory::in_home(&self.launch.home)
+    }
+
+    fn server(&self) -> Option<String> {
+        Some(format!("{} {}", self.api(), self.site().ok()?.1))
+    }
+}
+
+fn choice_of(sent: &Request) -> ModelChoice {
+    let CallConfig { provider, model, reasoning_effort, .. } = sent.header.config.clone();
+    ModelChoice { provider, model, reasoning_effort }
+}
