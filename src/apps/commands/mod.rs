@@ -1,5 +1,6 @@
 //! The subcommands. Each runs on a profile's rows in place of that profile's app.
 
+mod doctor;
 mod login;
 mod models;
 mod session;
@@ -16,8 +17,12 @@ use tokio_util::sync::CancellationToken;
 use crate::kernel::{Context, Service};
 use crate::seams::launch::{Exit, Launch};
 
-pub const COMMANDS: &[Entry] =
-    &[Entry::of::<login::Login>(), Entry::of::<models::Models>(), Entry::of::<session::Session>()];
+pub const COMMANDS: &[Entry] = &[
+    Entry::of::<doctor::Doctor>(),
+    Entry::of::<login::Login>(),
+    Entry::of::<models::Models>(),
+    Entry::of::<session::Session>(),
+];
 
 /// The type's doc comment is its help. `--cwd`, `--profile`, `--patch`, `--json` and `--model`
 /// come with every command, and arrive in [`Invocation::launch`].

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod cost;
+mod doctor;
 mod failures;
 mod fallback;
 mod network;
