@@ -11,6 +11,7 @@
     - { id: system-prompt, name: system-prompt }
     - { id: runtime-context, name: runtime-context }
     - { id: tools, name: tools }
+    - { id: tool-presentation, name: agent-tool-presentation }
     - { id: settings, name: settings-file }
     - { id: loader, name: loader }
     - { id: credentials, name: credentials-local }

@@ -12,6 +12,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::attachments::PLUGINS,
     plugins::changes::PLUGINS,
     plugins::commands::PLUGINS,
+    plugins::code::PLUGINS,
     plugins::compaction::PLUGINS,
     plugins::context::PLUGINS,
     plugins::credentials::PLUGINS,

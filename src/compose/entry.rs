@@ -66,6 +66,25 @@ impl Entry {
         })
     }
 
+    /// A preset with the rows of the one that it `extends`, where it has none of the same id.
+    pub fn extending(mut self, earlier: &[Self]) -> Result<Self, Fault> {
+        let Some(named) = self.fields.get("config").and_then(|about| about.get("extends")) else {
+            return Ok(self);
+        };
+        let id: String = named.to("expected a preset's id, such as `standard`")?;
+        let base = earlier.iter().find(|it| it.id == format!("preset-{id}")).ok_or_else(|| {
+            named.fault(format!("no preset `{id}` comes before this one; try `standard`"))
+        })?;
+        let mut own = std::mem::replace(&mut self.children, base.children.clone());
+        for row in &mut self.children {
+            if let Some(at) = own.iter().position(|it| it.id == row.id) {
+                *row = own.remove(at);
+            }
+        }
+        self.children.extend(own);
+        Ok(self)
+    }
+
     fn read(row: Node, remarks: &mut Remarks) -> Result<Self, Fault> {
         row.entries(A_ROW)?;
         let name = name_in(&row)?

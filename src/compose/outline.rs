@@ -55,11 +55,15 @@ impl Outline {
                 None => installed.push(bundle),
             }
         }
-        for id in shipped::names("presets") {
+        // Standard is first, since others extend it.
+        for id in
+            ["standard"].into_iter().chain(shipped::names("presets").filter(|id| *id != "standard"))
+        {
             let read = |file| shipped::read(&format!("presets/{id}/{file}"));
             if let Some(rows) = read(PRESET_ROWS)? {
                 let about = read(PRESET_ABOUT)?;
-                outline.entries.push(Entry::preset(id, None, rows, about, &mut outline.remarks)?);
+                let preset = Entry::preset(id, None, rows, about, &mut outline.remarks)?;
+                outline.entries.push(preset.extending(&outline.entries)?);
             }
         }
         // After the presets, where the rows of the tools are.
@@ -124,13 +128,8 @@ impl Outline {
             refuse("there is no agent.cordis.yml here; add one that lists its rows")
         })?;
         let about = reader.yaml(&dir.join(PRESET_ABOUT))?;
-        self.entries.push(Entry::preset(
-            &id,
-            Some(dir.to_owned()),
-            rows,
-            about,
-            &mut self.remarks,
-        )?);
+        let preset = Entry::preset(&id, Some(dir.to_owned()), rows, about, &mut self.remarks)?;
+        self.entries.push(preset.extending(&self.entries)?);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ pub const SETTINGS_ROWS: &[&str] = &[
 
 /// The first words of the ids and plugin names that upstream has. `a` covers `a` and `a-b`.
 const FAMILIES: &str = "\
-    acp agent-tool-presentation api attachment client code-runtime command commands compaction \
+    acp api attachment client code-runtime command commands compaction \
     connection cordis deepseek-llm-api-extensions directory-picker goal headless-startup \
     hooks host locale mcp-client message-feedback modules plan-mode plugin-inventory \
     plugin-package-inventory pty pwsh repeat-tool-reminder sdk session-checkpoint-policy \

@@ -4,6 +4,7 @@ pub mod agent;
 pub mod attachments;
 pub mod changes;
 pub mod commands;
+pub mod code;
 pub mod compaction;
 pub mod context;
 pub mod credentials;

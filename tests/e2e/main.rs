@@ -5,6 +5,7 @@
 
 mod bash;
 mod cli;
+mod code_mode;
 mod compaction;
 mod config;
 mod confinement;

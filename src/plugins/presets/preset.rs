@@ -18,6 +18,10 @@ pub struct Config {
     description: Option<String>,
     #[schemars(skip)]
     order: Option<i64>,
+    /// Its rows were taken in when this one was composed.
+    #[schemars(skip)]
+    #[serde(rename = "extends")]
+    _extends: Option<String>,
 }
 
 pub struct PresetRow;

@@ -1,0 +1,1 @@
+- { id: code-mode, name: agent-tool-presentation, config: { mode: ptc } }
