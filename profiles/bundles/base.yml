@@ -2,6 +2,8 @@
 - insert:
     - { id: session, name: session }
     - { id: session-persistence-jsonl, name: session-persistence-jsonl }
+    - { id: session-persistence-sqlite, name: session-persistence-sqlite, disabled: true }
+    - { id: session-query-sqlite, name: session-query-sqlite }
     - { id: agent, name: agent }
     - { id: agent-loop, name: agent-loop }
     - { id: agent-steps, name: agent-steps }

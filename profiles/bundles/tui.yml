@@ -3,6 +3,8 @@
     - { id: host, name: host }
     - { id: tui, name: tui }
     - { id: hmr, name: hmr }
+    - { id: changes, name: changes-git }
+    - { id: session-title-llm, name: session-title-first-prompt-llm }
 
     # The interface's features. Help and the palette list their commands in this order.
     - { id: tui-editing, name: tui-editing }
@@ -30,6 +32,7 @@
     - { id: tui-cost, name: tui-cost }
     - { id: tui-trust, name: tui-trust }
     - { id: tui-sessions, name: tui-sessions }
+    - { id: tui-title, name: tui-title }
     - { id: tui-approvals, name: tui-approvals }
     - { id: tui-questions, name: tui-questions }
     - { id: tui-notify, name: tui-notify }

@@ -21,6 +21,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::persistence::PLUGINS,
     plugins::policy::PLUGINS,
     plugins::presets::PLUGINS,
+    plugins::recall::PLUGINS,
     plugins::registry::PLUGINS,
     plugins::script::PLUGINS,
     plugins::terminal::PLUGINS,

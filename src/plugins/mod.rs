@@ -13,6 +13,7 @@ pub mod llm;
 pub mod persistence;
 pub mod policy;
 pub mod presets;
+pub mod recall;
 pub mod registry;
 pub mod script;
 pub mod terminal;

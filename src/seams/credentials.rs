@@ -14,6 +14,11 @@ pub trait Credentials: Send + Sync {
     /// The key that upstream's sign-in stored for a provider.
     async fn signed_in(&self, provider: &str) -> Option<Secret>;
 
+    /// Every secret that has been saved, for keeping them out of what leaves this machine.
+    fn saved(&self) -> Vec<Secret> {
+        Vec::new()
+    }
+
     async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()>;
 }
 

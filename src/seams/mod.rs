@@ -19,6 +19,7 @@ pub mod machine;
 pub mod presets;
 pub mod prompt;
 pub mod questions;
+pub mod recall;
 pub mod sandbox;
 pub mod scripts;
 pub mod sessions;

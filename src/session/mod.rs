@@ -5,6 +5,7 @@ mod event;
 mod history;
 mod inner;
 mod message;
+mod passage;
 mod records;
 mod repair;
 mod request;
@@ -20,6 +21,7 @@ pub use event::{
 pub use history::{FoldError, History};
 pub use inner::{InnerCalled, InnerFinished};
 pub use message::{Block, CallId, Image, Message, Role, Source, ToolCall, ToolResult};
+pub use passage::{Passage, Voice, passages};
 pub use records::*;
 pub use repair::{Repair, repairs};
 pub use request::{

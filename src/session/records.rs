@@ -80,6 +80,8 @@ impl From<Failure> for EndReason {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Aborter {
     User,
+    /// Also stands for the causes that only imported logs have.
+    #[serde(other)]
     Disposed,
 }
 

@@ -83,9 +83,20 @@ impl Stamp {
     }
 }
 
+/// Only the owner can enter it, or any folder above it that has to be made too.
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A new file to append to, which only its owner can read. Creates its folder.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    path.parent().map(create_folder).transpose()?;
+    File::options().append(true).create_new(true).mode(0o600).open(path)
+}
+
 /// Keeps other processes from editing the files of `dir` until it is dropped. Creates `dir`.
 pub fn lock(dir: &Path) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    create_folder(dir)?;
     let file =
         File::options().create(true).append(true).mode(0o600).open(dir.join(".edit.lock"))?;
     file.lock()?;

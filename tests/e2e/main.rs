@@ -27,6 +27,7 @@ mod rules;
 mod sandbox;
 mod scripts;
 mod search;
+mod sessions;
 mod ssh;
 mod terminals;
 mod tidy;

@@ -14,5 +14,6 @@
 - { id: tool-fs-search, name: tool-fs-search }
 - { id: tool-jobs, name: tool-jobs }
 - { id: tool-terminal, name: tool-terminal }
+- { id: tool-session-query, name: tool-session-query }
 - { id: tool-todo, name: tool-todo }
 - { id: tool-ask-user, name: tool-ask-user }

@@ -83,6 +83,11 @@ impl Credentials for Local {
         self.stored(|keys| keys.signed_in.get(&format!("llm-pi-ai/{provider}")))
     }
 
+    fn saved(&self) -> Vec<Secret> {
+        let (_, keys) = &*self.cache.lock();
+        keys.named.values().chain(keys.signed_in.values()).cloned().collect()
+    }
+
     async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()> {
         let (path, owned) = (self.path.clone(), name.to_owned());
         tokio::task::spawn_blocking(move || keys::store(&path, &owned, &secret)).await??;

@@ -27,7 +27,7 @@ pub struct Config {
     subagent: Option<String>,
     /// PROVIDER/MODEL for the summaries that compaction writes. Unset, the session's.
     summary: Option<String>,
-    /// PROVIDER/MODEL for the titles of sessions.
+    /// PROVIDER/MODEL for the titles of sessions. Unset, the first prompt is the title.
     title: Option<String>,
 }
 

@@ -1,9 +1,8 @@
 //! Where the files are: `<root>/<workspace>/<id>.<extension>`.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
@@ -77,10 +76,10 @@ impl Shelf {
     }
 }
 
-/// An imported id may be any text. A prefix of an id gives a prefix of its file's name.
+/// An imported id may be any text. A prefix of it, or of its file's name, gives a prefix of that name.
 fn escape(id: &str) -> String {
     let spell = |byte: u8| match byte {
-        b'-' | b'_' | b'.' => char::from(byte).to_string(),
+        b'-' | b'_' | b'.' | b'~' => char::from(byte).to_string(),
         _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
         _ => format!("~{byte:02X}"),
     };
@@ -93,16 +92,6 @@ pub fn name_of(log: &Path) -> String {
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// A log holds whatever the agent read, so only its owner may read it.
-pub fn create_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-pub fn create_private(path: &Path) -> io::Result<File> {
-    path.parent().map(create_folder).transpose()?;
-    OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)
 }
 
 /// Makes this process the one writer of `log`, until the file is dropped or the process dies.

@@ -13,13 +13,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::label::{self, Labelled};
-use super::shelf::{Shelf, create_folder, name_of};
+use super::shelf::{Shelf, name_of};
 use crate::kernel::{Context, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sessions::{Damaged, Flow, Folded, Reopened, SessionStore, Sink, Stored};
 use crate::session::{
     Event, FORMAT_VERSION, FoldError, Header, History, Seq, SessionId, Titled, prompt_in,
 };
+use crate::support::file::create_folder;
 use crate::support::path::ConfigPath;
 
 /// A first prompt that comes later than this is not looked for.
@@ -52,8 +53,13 @@ pub trait Format: Sized + 'static {
     /// Names the file, and the event last read in it.
     fn place(&self) -> String;
 
+    /// Whether reading ended at an event that was only half written.
+    fn is_torn(&self) -> bool {
+        false
+    }
+
     /// Goes on writing a log that has been read to its end.
-    fn into_sink(self, lock: File, notices: &Notices) -> anyhow::Result<Box<dyn Sink>>;
+    fn into_sink(self, lock: File) -> anyhow::Result<Box<dyn Sink>>;
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -100,6 +106,21 @@ impl<F: Format> Store<F> {
         let used = Timestamp::try_from(file.modified()?)?;
         Ok((used, Stored { header, used_at: used.as_millisecond(), size: file.len() }))
     }
+
+    fn fold_open(&self, log: &mut F, visit: &mut Folded) -> anyhow::Result<History> {
+        let mut history = History::default();
+        while let Some(event) = next(log, history.next_seq())? {
+            let event = Arc::new(event);
+            history.apply(&event).map_err(|cause| damaged(log, event.seq, &cause))?;
+            if visit(&event, &history).is_break() {
+                break;
+            }
+        }
+        if log.is_torn() {
+            self.notices.post(format!("{}: dropped a half-written last line", log.place()));
+        }
+        Ok(history)
+    }
 }
 
 impl<F: Format> SessionStore for Store<F> {
@@ -109,7 +130,7 @@ impl<F: Format> SessionStore for Store<F> {
     }
 
     fn adopt(&self, header: &Header, events: &[Arc<Event>]) -> anyhow::Result<()> {
-        ensure!(self.shelf.locate(&header.id).is_err(), "session {} is stored already", header.id);
+        ensure!(!self.has(&header.id), "session {} is stored already", header.id);
         let path = self.shelf.place_for(header);
         let folder = path.parent().context("the log has no folder")?;
         create_folder(folder)?;
@@ -133,6 +154,10 @@ impl<F: Format> SessionStore for Store<F> {
         Ok(Self::describe(&self.shelf.find(prefix)?)?.1)
     }
 
+    fn has(&self, id: &SessionId) -> bool {
+        self.shelf.locate(id).is_ok()
+    }
+
     fn list(&self, cwd: Option<&Path>) -> anyhow::Result<Vec<Stored>> {
         let mut found = Vec::new();
         for path in self.shelf.logs(cwd) {
@@ -144,6 +169,10 @@ impl<F: Format> SessionStore for Store<F> {
         found.retain(|(_, stored)| cwd.is_none_or(|cwd| stored.header.cwd == cwd));
         found.sort_by_key(|(used, stored)| Reverse((*used, stored.header.created_at)));
         Ok(found.into_iter().map(|(_, stored)| stored).collect())
+    }
+
+    fn unreadable(&self) -> Vec<anyhow::Error> {
+        self.shelf.logs(None).iter().filter_map(|path| F::open(path).err()).collect()
     }
 
     fn title(&self, id: &SessionId) -> Option<String> {
@@ -163,8 +192,8 @@ impl<F: Format> SessionStore for Store<F> {
         let path = self.shelf.locate(id)?;
         let lock = F::lock(&path)?;
         let (header, mut log) = F::open(&path)?;
-        let history = fold(&mut log, &mut |_, _| Flow::Continue(()))?;
-        let sink = log.into_sink(lock, &self.notices)?;
+        let history = self.fold_open(&mut log, &mut |_, _| Flow::Continue(()))?;
+        let sink = log.into_sink(lock)?;
         if let Some(title) = history.latest().filter(|_| label::read(&path).is_none()) {
             label::write(&path, &title);
         }
@@ -189,7 +218,7 @@ impl<F: Format> SessionStore for Store<F> {
     }
 
     fn fold(&self, id: &SessionId, visit: &mut Folded) -> anyhow::Result<History> {
-        fold(&mut F::open(&self.shelf.locate(id)?)?.1, visit)
+        self.fold_open(&mut F::open(&self.shelf.locate(id)?)?.1, visit)
     }
 
     fn delete(&self, prefix: &str) -> anyhow::Result<SessionId> {
@@ -202,18 +231,6 @@ impl<F: Format> SessionStore for Store<F> {
         }
         Ok(id)
     }
-}
-
-fn fold(log: &mut impl Format, visit: &mut Folded) -> anyhow::Result<History> {
-    let mut history = History::default();
-    while let Some(event) = next(log, history.next_seq())? {
-        let event = Arc::new(event);
-        history.apply(&event).map_err(|cause| damaged(log, event.seq, &cause))?;
-        if visit(&event, &history).is_break() {
-            break;
-        }
-    }
-    Ok(history)
 }
 
 fn next(log: &mut impl Format, expected: Seq) -> anyhow::Result<Option<Event>> {

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use serde::Serialize;
 
-use crate::kernel::Service;
+use crate::kernel::{self, Parallel, Service};
 use crate::session::{Event, Header, History, Millis, Seq, SessionId};
 
 /// Every method but `create` blocks. One that meets a [`Damaged`] event has visited all before it.
@@ -20,9 +21,15 @@ pub trait SessionStore: Send + Sync {
     /// The session of any workspace that has this id, or is the only one whose id starts so.
     fn find(&self, prefix: &str) -> anyhow::Result<Stored>;
 
+    /// Whether a log has exactly this id, be it readable or not.
+    fn has(&self, id: &SessionId) -> bool;
+
     /// The sessions of a workspace or of all, most recently used first, from their headers alone.
     /// One that is damaged hides no other.
     fn list(&self, cwd: Option<&Path>) -> anyhow::Result<Vec<Stored>>;
+
+    /// What is wrong with each log that [`Self::list`] has to pass over.
+    fn unreadable(&self) -> Vec<anyhow::Error>;
 
     /// The newest title, or else the start of the first prompt. A long log costs no more.
     fn title(&self, id: &SessionId) -> Option<String>;
@@ -46,7 +53,7 @@ pub trait SessionStore: Send + Sync {
     fn fold(&self, id: &SessionId, visit: &mut Folded) -> anyhow::Result<History>;
 
     /// Takes a prefix as [`Self::find`] does, even of a log that cannot be read. Refuses a session
-    /// that has a writer. Its forks are whole without it.
+    /// that has a writer. Its forks are whole without it. The caller announces [`Deleted`].
     fn delete(&self, prefix: &str) -> anyhow::Result<SessionId>;
 }
 
@@ -86,6 +93,18 @@ pub struct Damaged {
     /// How many events come before the damage.
     pub sound: Seq,
 }
+
+/// Whoever keeps something about the session elsewhere should drop it.
+#[derive(Serialize)]
+pub struct Deleted {
+    pub session: SessionId,
+}
+
+impl kernel::Event for Deleted {
+    const NAME: &str = "session/deleted";
+}
+
+impl Parallel for Deleted {}
 
 pub trait Sink: Send {
     /// Writes the event if it can, and otherwise keeps it for the next flush.

@@ -1,7 +1,7 @@
 //! New sessions and old ones.
 
 use super::driver::{ENDLESS, ONE_PROCESS};
-use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks, wait_for};
 
 /// Two sessions, of which "pears" is the later.
 fn with_past() -> Rig {
@@ -75,4 +75,49 @@ fn a_session_in_use_or_a_running_turn_stops_a_switch() {
     let mut first = rig.tui(&["go"], 80, 24);
     first.shows("Busy").keys("/new<enter>").shows("is running; let it end");
     rig.open().keys("<f5>").shows("just now").keys("<enter>").shows("✗").idle().quit();
+}
+
+#[test]
+fn the_picker_finds_a_session_by_what_is_deep_in_it() {
+    let rig = Rig::calling([Reply::bash("echo quin$((1+1))ce jelly")]);
+    rig.model.script(["Green.", "Again."].map(Reply::text));
+    for task in ["apples", "pears"] {
+        rig.run(&["run", task]).succeeded();
+    }
+    let mut tui = rig.open();
+    tui.keys("<f5>").shows("Green.").keys("jelly quin2").shows("match: quin2ce jelly");
+    assert_lacks(tui.text(), "pears");
+    tui.keys("<enter>").shows("Resumed").turn("more", "Again.");
+    assert_eq!(rig.prompts(3), ["apples", "more"]);
+}
+
+#[test]
+fn a_title_is_typed_or_asked_for_and_otherwise_costs_no_request() {
+    let rig = Rig::saying(["Red.", "**Title:** \"Apple colours\".\nI hope that helps"]);
+    let listed = || rig.run(&["session", "list"]).succeeded().stdout;
+    let mut tui = rig.open();
+    tui.keys("/title<enter>").shows("nothing has been said").turn("apples", "Red.");
+    assert!(listed().ends_with(" apples\n") && rig.model.requests().len() == 1);
+    tui.keys("/title<enter>").shows("Title: Apple colours");
+    assert!(listed().ends_with(" Apple colours\n"));
+    tui.keys("/title  Fruit<enter>").shows("Title: Fruit").quit();
+    rig.open().keys("<f5>").shows("Fruit");
+}
+
+#[test]
+fn a_model_set_for_titles_is_asked_once_after_the_answer_and_holds_nothing_up() {
+    let gate = Gate::default();
+    let title = Reply::stream().waits(&gate).says("Fruit").finish("stop");
+    let rig =
+        Rig::new([Reply::text("Headless."), Reply::text("Red."), title, Reply::text("Green.")]);
+    let settings = rig.saved_settings().replace("model: mock-1}", "model: mock-1, title: mock-2}");
+    rig.home_file("settings.yaml", settings).run(&["run", "go"]).succeeded();
+    let mut tui = rig.open();
+    tui.turn("apples", "Red.");
+    assert_eq!(rig.model.request(2).body["model"], "mock-2");
+    assert_has(rig.model.request(2).raw, "Agent: Red.");
+    tui.turn("pears", "Green.");
+    gate.open();
+    wait_for("the title", || rig.run(&["session", "list"]).stdout.contains(" Fruit\n"));
+    assert_eq!(rig.model.requests().len(), 4);
 }

@@ -3,6 +3,7 @@
 use super::in_store;
 use crate::apps::commands::Invocation;
 use crate::seams::launch::Exit;
+use crate::seams::sessions::Deleted;
 use crate::support::text::visible;
 
 /// Delete sessions for good. Their forks stay whole
@@ -17,6 +18,7 @@ impl Delete {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         for id in self.ids {
             let id = in_store(with, move |store| store.delete(&id)).await?;
+            with.ctx.parallel(Deleted { session: id.clone() }).await?;
             with.print(format!("deleted {}\n", visible(&id.0))).await?;
         }
         Ok(Exit::Success)

@@ -1,14 +1,22 @@
 //! `dsh session`: a file to each verb.
 
 mod delete;
+mod export;
 mod fork;
+mod import;
 mod list;
+mod search;
+mod show;
+mod verify;
+
+use std::io;
 
 use async_trait::async_trait;
 
 use super::{Command, Invocation};
 use crate::seams::launch::Exit;
-use crate::seams::sessions::SessionStore;
+use crate::seams::sessions::{Flow, SessionStore};
+use crate::session::{Event, SessionId};
 
 /// List, search, show, export, fork, import and delete sessions
 #[derive(clap::Args)]
@@ -21,7 +29,12 @@ pub struct Session {
 #[derive(clap::Subcommand)]
 enum Verb {
     List(list::List),
+    Show(show::Show),
+    Search(search::Search),
+    Export(export::Export),
     Fork(fork::Fork),
+    Import(import::Import),
+    Verify(verify::Verify),
     Delete(delete::Delete),
 }
 
@@ -32,7 +45,12 @@ impl Command for Session {
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         match self.verb {
             Verb::List(verb) => verb.run(with).await,
+            Verb::Show(verb) => verb.run(with).await,
+            Verb::Search(verb) => verb.run(with).await,
+            Verb::Export(verb) => verb.run(with).await,
             Verb::Fork(verb) => verb.run(with).await,
+            Verb::Import(verb) => verb.run(with).await,
+            Verb::Verify(verb) => verb.run(with).await,
             Verb::Delete(verb) => verb.run(with).await,
         }
     }
@@ -45,4 +63,18 @@ async fn in_store<T: Send + 'static>(
 ) -> anyhow::Result<T> {
     let store = with.need::<dyn SessionStore>()?;
     tokio::task::spawn_blocking(move || work(&*store)).await?
+}
+
+/// Blocks. Stops at the first event that cannot be read, or written.
+fn write_each(
+    store: &dyn SessionStore,
+    id: &SessionId,
+    mut write: impl FnMut(&Event) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut written = Ok(());
+    store.read(id, &mut |event| {
+        written = write(&event);
+        if written.is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
+    })?;
+    Ok(written?)
 }

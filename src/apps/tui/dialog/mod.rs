@@ -3,6 +3,7 @@
 mod form;
 mod guard;
 mod layers;
+mod lookup;
 mod pager;
 mod picker;
 mod picker_view;
@@ -14,6 +15,7 @@ use crossterm::event::{KeyCode, KeyModifiers};
 
 pub use self::form::{Field, Form};
 pub use self::layers::{Layers, Taken};
+pub use self::lookup::{Found, Lookup, Searcher};
 pub use self::pager::Pager;
 pub use self::picker::{Item, Picker};
 pub use self::waiting::Waiting;

@@ -156,6 +156,13 @@ impl<T> Picker<T> {
         self.query.as_ref().map(Editor::text).unwrap_or_default().trim().to_owned()
     }
 
+    /// Shows an item after those that match, unless it is on show.
+    pub(super) fn reveal(&mut self, index: usize) {
+        if index < self.items.len() && self.shown.iter().all(|it| it.index != index) {
+            self.shown.push(Match { index, positions: Vec::new() });
+        }
+    }
+
     /// Matches in a label come before matches in a detail.
     fn filter(&mut self) {
         let query = self.typed();

@@ -33,6 +33,7 @@ mod terminals;
 mod themes;
 mod trajectory;
 mod trust;
+mod title;
 
 use crate::kernel::Definition;
 
@@ -67,6 +68,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<sessions::SessionPicker>(),
     Definition::of::<settings::SettingsBrowser>(),
     Definition::of::<terminals::TerminalPanes>(),
+    Definition::of::<title::Title>(),
     Definition::of::<themes::Themes>(),
     Definition::of::<trust::TrustDialog>(),
     Definition::of::<trajectory::TrajectoryView>(),

@@ -11,7 +11,6 @@ use anyhow::Context as _;
 use self::writer::Writer;
 use super::shelf::claim;
 use super::store::{Format, parse_header};
-use crate::seams::launch::Notices;
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header, Seq};
 
@@ -90,11 +89,12 @@ impl Format for Jsonl {
         format!("{}:{}", self.path.display(), self.number)
     }
 
-    fn into_sink(self, lock: File, notices: &Notices) -> anyhow::Result<Box<dyn Sink>> {
+    fn is_torn(&self) -> bool {
+        self.tail.torn
+    }
+
+    fn into_sink(self, lock: File) -> anyhow::Result<Box<dyn Sink>> {
         let path = self.path.display();
-        if self.tail.torn {
-            notices.post(format!("{path}: dropped a half-written last line"));
-        }
         let writer = Writer::resume(&self.path, lock, &self.tail);
         Ok(Box::new(writer.with_context(|| format!("cannot repair {path}"))?))
     }

@@ -9,9 +9,9 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 
 use super::Tail;
-use crate::plugins::persistence::shelf::create_private;
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header};
+use crate::support::file::create_private;
 
 pub struct Writer {
     path: PathBuf,

@@ -1,0 +1,85 @@
+//! Finds the logs to import, and reads their lines, compressed or not.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Context as _;
+use regex::bytes::{Captures, Regex};
+use serde_json::Value;
+
+const ZSTD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// A file is taken whatever its name. Of `session.jsonl`, `session.v3.jsonl.zstd` and so on in one
+/// folder, only the highest is: the others are what migrations left behind.
+pub fn logs_under(path: &Path) -> Vec<PathBuf> {
+    if path.is_file() {
+        return vec![path.to_owned()];
+    }
+    let mut newest = BTreeMap::new();
+    let walk = ignore::WalkBuilder::new(path).standard_filters(false).follow_links(true).build();
+    for log in walk.flatten().map(ignore::DirEntry::into_path).filter(|it| it.is_file()) {
+        let name = log.file_name().unwrap_or_default().to_string_lossy();
+        let Some(stem) = name.trim_end_matches(".zstd").strip_suffix(".jsonl") else { continue };
+        let version = stem.strip_prefix("session.v").and_then(|it| it.parse::<u32>().ok());
+        let session = log.with_file_name(if version.is_some() { "session" } else { stem });
+        let candidate = (version, log);
+        let best = newest.entry(session).or_insert_with(|| candidate.clone());
+        *best = candidate.max(best.clone());
+    }
+    newest.into_values().map(|(_, log)| log).collect()
+}
+
+pub struct Lines {
+    input: Box<dyn BufRead>,
+    /// Of the line last read.
+    pub number: u64,
+}
+
+impl Lines {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let open = || -> std::io::Result<Box<dyn BufRead>> {
+            let mut input = BufReader::new(File::open(path)?);
+            Ok(match input.fill_buf()?.starts_with(&ZSTD) {
+                true => Box::new(BufReader::new(zstd::Decoder::with_buffer(input)?)),
+                false => Box::new(input),
+            })
+        };
+        let input = open().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { input, number: 0 })
+    }
+
+    /// A torn last line or frame is the end, and no error.
+    pub fn next_value(&mut self) -> anyhow::Result<Option<Value>> {
+        let mut line = Vec::new();
+        while line.trim_ascii().is_empty() {
+            line.clear();
+            self.number += 1;
+            match self.input.read_until(b'\n', &mut line) {
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
+                Ok(0) => return Ok(None),
+                read => read?,
+            };
+        }
+        let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        match serde_json::from_slice(json).or_else(|_| serde_json::from_slice(&mended(json))) {
+            Err(_) if !line.ends_with(b"\n") && self.number > 1 => Ok(None),
+            parsed => Ok(Some(parsed.context("it is not JSON")?)),
+        }
+    }
+}
+
+/// JavaScript can cut a text in the middle of a character, and writes the half that is left.
+fn mended(json: &[u8]) -> Vec<u8> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        let escapes = r"(?i-u)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)";
+        Regex::new(escapes).expect("the pattern is valid")
+    });
+    let mend = |found: &Captures| match found.get(1) {
+        Some(_) => br"\ufffd".to_vec(),
+        None => found[0].to_vec(),
+    };
+    ESCAPES.replace_all(json, mend).into_owned()
+}

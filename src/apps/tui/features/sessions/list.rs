@@ -1,0 +1,121 @@
+//! The list of a folder's sessions. Typing matches titles at once, and then all that they hold.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::apps::tui::canvas::{Canvas, Lines};
+use crate::apps::tui::dialog::{Found, Item, Lookup, Picker, Searcher};
+use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::transcript::Tone;
+use crate::seams::recall::{Among, Query, SessionSearch};
+use crate::seams::sessions::{Flow, SessionStore, Stored, now};
+use crate::session::{Millis, Passage, SessionId, Voice, passages};
+
+/// A preview comes from the start of a log, so that a huge one costs no more than another.
+const PREVIEW_EVENTS: u64 = 80;
+const PREVIEW_MESSAGES: usize = 6;
+const MOST_HITS: usize = 100;
+
+struct Summary {
+    place: usize,
+    id: SessionId,
+    opening: Vec<Passage>,
+}
+
+pub async fn choose(
+    screen: &Screen,
+    store: Arc<dyn SessionStore>,
+) -> anyhow::Result<Option<SessionId>> {
+    let agent = screen.agent();
+    let listing = tokio::task::spawn_blocking(move || -> anyhow::Result<(Vec<_>, Vec<_>)> {
+        let mut stored = store.list(Some(agent.local_cwd()))?;
+        stored.retain(|it| it.id() != agent.session().id() && it.header.delegation_depth == 0);
+        let entry = |(place, it): (_, &Stored)| (it.id().clone(), item(&*store, place, it));
+        Ok(stored.iter().enumerate().map(entry).unzip())
+    });
+    let Some(listed) = screen.wait("Reading sessions", listing).await else { return Ok(None) };
+    let (ids, items) = listed??;
+    if items.is_empty() {
+        screen.tell(Tone::Info, "This folder has no other session.");
+        return Ok(None);
+    }
+    let found = watch::Sender::default();
+    let hits = found.subscribe();
+    let picker = Picker::new("Sessions", items)
+        .preview(move |summary, canvas| preview(summary, &hits.borrow(), canvas));
+    let (lookup, searcher) = Lookup::new(picker, found);
+    let mut asking = std::pin::pin!(screen.ask(lookup));
+    let picked = tokio::select! {
+        biased;
+        picked = &mut asking => picked,
+        () = search(screen, searcher, &ids) => asking.await,
+    };
+    Ok(picked.map(|picked| picked.value.id))
+}
+
+/// One search at a time, for the newest words, until the list is closed.
+async fn search(screen: &Screen, Searcher { mut typed, found }: Searcher, ids: &[SessionId]) {
+    let mut index = screen.ctx().get::<dyn SessionSearch>();
+    while typed.changed().await.is_ok() {
+        let (words, mut hits) = (typed.borrow_and_update().clone(), Vec::new());
+        if let Some(search) = index.clone().filter(|_| words.contains(char::is_alphanumeric)) {
+            let among = Among::Workspace(screen.agent().local_cwd().to_owned());
+            match search.search(Query { words: words.clone(), among, limit: MOST_HITS }).await {
+                Ok(all) => hits = all,
+                Err(error) => {
+                    screen.tell(Tone::Warning, format!("only titles are searched: {error:#}"));
+                    index = None;
+                }
+            }
+        }
+        let place = |id| ids.iter().position(|listed| *listed == id);
+        let items = hits.into_iter().filter_map(|hit| Some((place(hit.id)?, hit.snippet)));
+        found.send_replace(Found { words, items: items.collect() });
+        screen.repaint();
+    }
+}
+
+fn item(store: &dyn SessionStore, place: usize, stored: &Stored) -> Item<Summary> {
+    let (id, mut opening) = (stored.id().clone(), Vec::new());
+    let read = store.read(&id, &mut |event| {
+        for Passage { voice, text } in passages(&event) {
+            if matches!(voice, Voice::User | Voice::Assistant) {
+                let text = one_line(&text[..text.floor_char_boundary(400)]);
+                opening.push(Passage { voice, text });
+            }
+        }
+        let enough = opening.len() >= PREVIEW_MESSAGES || event.seq >= PREVIEW_EVENTS;
+        if enough { Flow::Break(()) } else { Flow::Continue(()) }
+    });
+    let title = store.title(&id).unwrap_or_else(|| "(no prompt)".to_owned());
+    let age = if read.is_ok() { age(now() - stored.used_at) } else { "damaged".to_owned() };
+    let aside = if stored.header.is_seeded { format!("fork, {age}") } else { age };
+    Item::new(Summary { place, id, opening }, &title).aside(&aside)
+}
+
+fn preview(summary: &Summary, found: &Found, canvas: &Canvas) -> Lines {
+    let row = |Passage { voice, text }: &Passage| match voice {
+        Voice::User => concat([
+            canvas.styled("accent", format!("{} ", canvas.theme.glyphs.prompt)),
+            text.clone().into(),
+        ]),
+        _ => canvas.styled("muted", format!("  {text}")),
+    };
+    let hit = found.items.iter().find(|(place, _)| *place == summary.place);
+    let hit =
+        hit.map(|(_, text)| concat([canvas.styled("accent", "match: "), text.clone().into()]));
+    let id = canvas.styled("muted", one_line(&summary.id.0));
+    let rows = hit.into_iter().chain(summary.opening.iter().map(row)).chain([id]);
+    rows.map(|line| canvas.clip(line)).collect()
+}
+
+fn age(millis: Millis) -> String {
+    match millis / 60_000 {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}

@@ -1,0 +1,94 @@
+//! The one writer of a database. Each event is a transaction, and only `sync` waits for the disk.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use super::{Row, Sqlite, connect};
+use crate::plugins::persistence::store::Format;
+use crate::seams::sessions::Sink;
+use crate::session::{Event, Header};
+use crate::support::file::create_private;
+
+const SCHEMA: &str = "
+    CREATE TABLE session (header TEXT NOT NULL);
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY, type TEXT NOT NULL, time INTEGER NOT NULL,
+        data TEXT NOT NULL, surface_op TEXT
+    );";
+
+/// A commit that waits for the disk takes all the earlier ones with it.
+const SYNC: &str = "PRAGMA synchronous = FULL; PRAGMA user_version = 1; PRAGMA synchronous = OFF;";
+
+pub struct Writer {
+    path: PathBuf,
+    /// `None` until the first flush of a new session.
+    open: Option<(Arc<Mutex<Connection>>, File)>,
+    /// What the database still lacks.
+    header: Option<Header>,
+    pending: Vec<Row>,
+}
+
+impl Writer {
+    pub fn create(path: PathBuf, header: &Header) -> Self {
+        Self { path, open: None, header: Some(header.clone()), pending: Vec::new() }
+    }
+
+    pub fn resume(path: PathBuf, database: Connection, lock: File) -> Self {
+        let open = Some((Arc::new(Mutex::new(database)), lock));
+        Self { path, open, header: None, pending: Vec::new() }
+    }
+
+    fn write_pending(&mut self) -> anyhow::Result<()> {
+        if self.header.is_none() && self.pending.is_empty() {
+            return Ok(());
+        }
+        let (database, _) = match &self.open {
+            Some(open) => open,
+            None => {
+                create_private(&self.path)?;
+                let lock = Sqlite::lock(&self.path)?;
+                self.open.insert((Arc::new(Mutex::new(connect(&self.path)?)), lock))
+            }
+        };
+        let mut database = database.lock();
+        let batch = database.transaction()?;
+        if let Some(header) = &self.header {
+            batch.execute_batch(SCHEMA)?;
+            batch.execute("INSERT INTO session VALUES (?)", [serde_json::to_string(header)?])?;
+        }
+        for Row { seq, kind, time, data, surface_op } in &self.pending {
+            let mut insert = batch.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
+            insert.execute((seq, kind, time, data, surface_op))?;
+        }
+        batch.commit()?;
+        (self.header, self.pending) = (None, Vec::new());
+        Ok(())
+    }
+}
+
+impl Sink for Writer {
+    fn append(&mut self, event: &Event) {
+        self.pending.push(event.into());
+        if self.open.is_some() {
+            // The next flush meets the same error, and has someone to tell.
+            let _ = self.write_pending();
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let written = self.write_pending();
+        written.map_err(|error| io::Error::other(format!("{}: {error}", self.path.display())))
+    }
+
+    fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
+        let database = self.open.as_ref().map(|(database, _)| database.clone());
+        let sync = move || database.map_or(Ok(()), |database| database.lock().execute_batch(SYNC));
+        Box::pin(async move { tokio::task::spawn_blocking(sync).await?.map_err(io::Error::other) })
+    }
+}
