@@ -15,17 +15,18 @@ fn no_format_holds_a_key_or_a_piece_of_one() {
     rig.home_file(".credentials.yaml", "OTHER: saved-in-the-file");
     fs::set_permissions(rig.home.join(".credentials.yaml"), PermissionsExt::from_mode(0o600))
         .unwrap();
-    rig.file("keys", format!("{shaped} named-by-a-route sent-as-a-header\n"));
+    rig.file("keys", format!("{shaped} named-by-a-route sent-as-a-header from-the-dotenv\n"));
+    rig.file(".env", "\u{feff}db_password=from-the-dotenv\r\n").file("other/file", "");
     let id = rig.start(&format!("{} not-a-real-key", "x".repeat(69)));
     for format in ["markdown", "jsonl", "html"] {
-        let text = rig.session(&format!("export {id} --format {format}"));
+        let text = rig.session(&format!("export {id} --format {format} --cwd other"));
         assert_has(
             &text,
             "It is [redacted], I think."
                 .replace('[', if format == "markdown" { "\\[" } else { "[" })
                 .as_str(),
         );
-        for piece in ["not-a-re", "al-key", "saved-in", "named-by", "sent-as", "Zq7"] {
+        for piece in ["not-a-re", "al-key", "saved-in", "named-by", "sent-as", "from-the", "Zq7"] {
             assert_lacks(&text, piece);
         }
     }

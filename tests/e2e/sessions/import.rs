@@ -159,10 +159,12 @@ fn a_bad_log_is_named_and_stops_no_other() {
 }
 
 #[test]
-fn a_log_does_not_bring_full_access_with_it() {
+fn a_log_does_not_bring_an_open_sandbox_with_it() {
     let rig = Rig::new([]);
     let mut log = Log::new(&rig, "wide", 3);
     log.add("sandbox/mode", json!({"mode": "danger-full-access"}));
-    assert_has(rig.file("log", log.compressed()).session("import log"), "it had full access");
+    log.add("sandbox/network", json!({"network": "on"}));
+    assert_has(rig.file("log", log.compressed()).session("import log"), "is not kept");
     assert_eq!(rig.logged("sandbox/mode").last().unwrap()["mode"], "workspace-write");
+    assert_eq!(rig.logged("sandbox/network").last().unwrap()["network"], "ask");
 }

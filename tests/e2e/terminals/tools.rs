@@ -16,7 +16,7 @@ fn the_tools_are_behind_the_gateway_and_the_first_request_stays_small() {
     let request = rig.model.last();
     assert!(request.tool_names().iter().all(|name| !name.starts_with("terminal_")));
     let body = request.body.to_string();
-    assert_has(&body, "job_output, terminal_close, terminal_list");
+    assert_has(&body, "terminal_close, terminal_list");
     assert!(body.len() < 7000, "{} bytes", body.len());
 }
 

@@ -42,8 +42,13 @@ impl Show {
             let mut out = BufWriter::new(io::stdout());
             let written = match self.request {
                 Some(step) => {
-                    let body = llm?.body(&ctx, &request_of(store, &header.id, step.get())?)?;
-                    Ok(write_body(&mut out, &body)?)
+                    let request = request_of(store, &header.id, step.get())?;
+                    let why = "it was imported, and its log does not say how it was encoded";
+                    ensure!(
+                        !request.header.wire.is_null(),
+                        "step {step} has no exact bytes: {why}"
+                    );
+                    Ok(write_body(&mut out, &llm?.body(&ctx, &request)?)?)
                 }
                 None if json => write_each(store, &header.id, |event| {
                     writeln!(out, "{}", serde_json::to_string(event)?)

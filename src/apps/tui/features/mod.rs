@@ -31,9 +31,9 @@ mod sessions;
 mod settings;
 mod terminals;
 mod themes;
+mod title;
 mod trajectory;
 mod trust;
-mod title;
 
 use crate::kernel::Definition;
 

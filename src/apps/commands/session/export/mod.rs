@@ -58,9 +58,9 @@ impl Export {
         let named = |path: &Path| Format::from_str(path.extension()?.to_str()?, true).ok();
         let usual = if with.launch.flags.json { Format::Jsonl } else { Format::Markdown };
         let format = self.format.or(self.output.as_deref().and_then(named)).unwrap_or(usual);
-        let redactor = Redactor::of(with).await?;
+        let header = in_store(with, move |store| store.find(&self.id)).await?.header;
+        let redactor = Redactor::of(with, &header.cwd)?;
         in_store(with, move |store| {
-            let header = store.find(&self.id)?.header;
             let out = BufWriter::new(destination(self.output.as_deref())?);
             let mut job = Job { store, header, redactor, out };
             let written = match format {

@@ -1,6 +1,8 @@
 //! Takes keys out of what is exported: those that dsh knows, and whatever looks like one.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,6 +12,7 @@ use crate::apps::commands::Invocation;
 use crate::seams::credentials::Credentials;
 use crate::seams::settings::Settings;
 use crate::session::Event;
+use crate::support::file;
 
 const MARK: &str = "[redacted]";
 /// A shorter value, such as a local server's `none`, is an ordinary word too.
@@ -39,7 +42,7 @@ pub struct Redactor {
 
 impl Redactor {
     /// Knows the stored keys, and the variables and settings that are named like one or as one.
-    pub async fn of(with: &Invocation) -> anyhow::Result<Self> {
+    pub fn of(with: &Invocation, workspace: &Path) -> anyhow::Result<Self> {
         let (credentials, env) = (with.need::<dyn Credentials>()?, &with.launch.env);
         let mut found = Vec::new();
         for section in with.ctx.get::<dyn Settings>().map(|it| it.sections()).unwrap_or_default() {
@@ -48,7 +51,11 @@ impl Redactor {
             });
         }
         let named: Vec<_> = found.extract_if(.., |(name, _)| name.ends_with("Env")).collect();
-        let variables = env.process.iter().chain(&env.files);
+        // The session's workspace need not be this folder. A line that does not parse gave no key.
+        let dotenv = file::read(&workspace.join(".env")).ok().flatten().unwrap_or_default();
+        let project: HashMap<_, _> =
+            dotenvy::from_read_iter(file::without_bom(&dotenv).as_bytes()).flatten().collect();
+        let variables = env.process.iter().chain(&env.files).chain(&project);
         let is_named = |name: &str| named.iter().any(|(_, variable)| variable.trim() == name);
         let variables = variables.filter(|(name, _)| is_secret(name) || is_named(name));
         let settings = found.iter().filter(|(name, _)| is_secret(name) && !name.ends_with("Field"));

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::seams::presets::PresetSelected;
-use crate::seams::sandbox::{ModeSet, SandboxMode};
+use crate::seams::sandbox::{ModeSet, Network, NetworkSet, SandboxMode};
 use crate::session::{
     Card, Effort, Event, FORMAT_VERSION, FoldError, Header, History, Message, Millis, Record,
     Resumed, Role, Seq, SessionId, StepId, StepStart, SurfaceOp, SystemMessage,
@@ -116,14 +116,19 @@ impl Converted {
         self.push(event)
     }
 
-    /// A log can come from anyone, so it does not get to lift the sandbox. Says whether it tried.
-    pub fn withdraw_full_access(&mut self) -> anyhow::Result<bool> {
+    /// A log can come from anyone, so it does not get to open the sandbox. Says whether it had.
+    pub fn withdraw_grants(&mut self) -> anyhow::Result<bool> {
         let mode = self.history.latest().map(|ModeSet { mode }| mode);
-        let had_it = mode == Some(SandboxMode::DangerFullAccess);
-        if had_it {
+        let has_files = mode == Some(SandboxMode::DangerFullAccess);
+        if has_files {
             self.insert(&ModeSet { mode: SandboxMode::WorkspaceWrite }, None)?;
         }
-        Ok(had_it)
+        let is_open = |set: NetworkSet| set.network == Network::On || !set.domains.is_empty();
+        let has_network = self.history.latest().is_some_and(is_open);
+        if has_network {
+            self.insert(&NetworkSet { network: Network::Ask, domains: Vec::new() }, None)?;
+        }
+        Ok(has_files || has_network)
     }
 
     /// Before format 3 the prompt is in the request's header, which follows the first messages. An

@@ -70,11 +70,11 @@ fn import(store: &dyn SessionStore, path: &Path, here: &Path) -> anyhow::Result<
         }
         anyhow::Ok(())
     })();
-    let narrowed = log.withdraw_full_access()?;
+    let narrowed = log.withdraw_grants()?;
     store.adopt(&log.header, &log.events).with_context(|| format!("{shown} is not imported"))?;
     read.with_context(|| {
         format!("{shown}:{}: {id} is imported only up to this line, which is damaged", lines.number)
     })?;
-    let note = if narrowed { "; it had full access, which you must choose again" } else { "" };
+    let note = if narrowed { "; its wider sandbox is not kept" } else { "" };
     Ok(format!("imported {id}: {}{note}", counted(log.events.len(), ["event", "events"])))
 }
