@@ -60,6 +60,14 @@ fn old_results_are_pruned_and_no_summary_is_written_if_that_is_enough() {
 }
 
 #[test]
+fn a_new_result_that_fills_the_window_alone_is_cut_and_costs_no_summary() {
+    let rig = with_window(6000, "", [printing('A', 2000), printing('B', 23_000)]);
+    rig.model.script([Reply::text("Done.")]);
+    let results = rig.results();
+    assert!(results[0].len() >= 2000 && results[1].contains("characters left out"));
+}
+
+#[test]
 fn a_summary_replaces_the_old_steps_and_the_task_goes_on_with_its_instructions() {
     let rig = with_window(7500, "compaction-basic: {summarizationModel: mock-2}", filling());
     rig.model.script(["Part one.", "Printed A to C.", "Done."].map(Reply::text));
@@ -79,6 +87,7 @@ fn a_summary_replaces_the_old_steps_and_the_task_goes_on_with_its_instructions()
     assert_has(&carrier, "<compacted-summary>\nPrinted A to C.\n</compacted-summary>");
     assert_has(&carrier, "print the letters");
     assert_lacks(&last.raw, "AAAA");
+    assert_eq!(last.tool_results().concat().matches('C').count(), 8000, "it had not seen these");
     let expected = ["compaction/start", "compaction/summary", "user/message", "compaction/end"];
     assert_eq!(bracket(&rig), expected);
 }

@@ -12,6 +12,7 @@ mod confinement;
 mod files;
 mod harness;
 mod headless;
+mod histories;
 mod host;
 mod instructions;
 mod jobs;

@@ -7,11 +7,11 @@ pub const LEAST_OUTPUT: u64 = 256;
 
 const WINDOW: &str = concat!(
     r"(?:context (?:length|size|window)|(?:model|prompt) length)(?: is| of)? \(?(\d{3,})",
-    r"|\d (?:tokens )?> (\d{3,})",
+    r"|(?:\d (?:tokens )?>|exceeds limit of) (\d{3,})",
 );
 const INPUT: &str = concat!(
     r"(\d+) (?:input tokens|in the messages|of text input)",
-    r"|(?:request \(|too long: |context limit: |resulted in )(\d+)",
+    r"|(?:request \(|prompt \(|too long: |context limit: |resulted in )(\d+)",
 );
 const OUTPUT: [&str; 5] =
     ["max_tokens", "max_new_tokens", "completion", "output tokens", "in the output"];
@@ -81,6 +81,10 @@ mod tests {
             (
                 "input length and `max_tokens` exceed context limit: 197000 + 8192 > 200000",
                 said(Some(200_000), Some(197_000), true),
+            ),
+            (
+                "Input prompt (35247 tokens) is too long and exceeds limit of 4096",
+                said(Some(4096), Some(35247), false),
             ),
             ("Context size has been exceeded.", said(None, None, false)),
         ] {

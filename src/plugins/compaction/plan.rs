@@ -18,7 +18,8 @@ pub struct Plan {
 
 impl Plan {
     /// The newest message of each plugin in `stating` is a standing one. At most `retained` tokens
-    /// are recent, except that a prompt which has had no reply always is.
+    /// are recent, but for what the model has yet to see: a prompt, and unless none are to be
+    /// retained, the results of its last calls.
     pub fn new(mut all: Vec<Placed>, stating: &HashSet<String>, retained: u64) -> Self {
         let newest = |plugin: &String| all.iter().rfind(|(_, it)| it.is_from(plugin));
         let standing: HashSet<Seq> = stating.iter().filter_map(newest).map(|it| it.0).collect();
@@ -31,11 +32,13 @@ impl Plan {
             tokens <= retained
         });
         let mut end = all.len() - fitting.count();
+        let is_result = |(_, message): &Placed| message.result().is_some();
         // A result goes wherever its call does.
-        end += all[end..].iter().take_while(|(_, message)| message.result().is_some()).count();
+        end += all[end..].iter().take_while(|it| is_result(it)).count();
         let spoken = |(_, it): &Placed| it.source == Source::User || it.role == Role::Assistant;
         if let Some(last) = all.iter().rposition(spoken)
-            && all[last].1.source == Source::User
+            && (all[last].1.source == Source::User
+                || retained > 0 && all.get(last + 1).is_some_and(is_result))
         {
             end = end.min(last);
         }
@@ -79,7 +82,9 @@ mod tests {
     fn the_cut_keeps_the_opening_a_waiting_prompt_and_calls_with_their_results() {
         for (history, retained, old, recent, restated) in [
             ("siuarrarr", 30, "uarr", "arr", 0),
-            ("siuarrarr", 20, "uarrarr", "", 0),
+            ("siuarrarr", 10, "uarr", "arr", 0),
+            ("siuarrarr", 0, "uarrarr", "", 0),
+            ("siuarra", 20, "uarr", "a", 0),
             ("siuarrarr", 50, "uarr", "arr", 0),
             ("siuau", 0, "ua", "u", 0),
             ("siuu", 0, "u", "u", 0),

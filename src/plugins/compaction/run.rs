@@ -78,8 +78,13 @@ impl Run<'_> {
             retained = retained.min(self.job.size / 10);
         }
         self.prune(&self.plan(retained).old);
+        let plan = self.plan(retained);
+        // New results that fill the window by themselves will be cut anyway, and that may be enough.
+        if self.size_without(plan.old_tokens()) >= self.job.budget.threshold {
+            self.prune(&plan.recent);
+        }
         if asked || self.is_full() {
-            self.summarise(self.plan(retained)).await?;
+            self.summarise(plan).await?;
         }
         if self.is_full() {
             self.prune(&self.plan(retained).recent);

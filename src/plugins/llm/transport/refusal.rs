@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::session::{Failure, FailureCode};
 
-const OVERFLOW: [&str; 13] = [
+const OVERFLOW: [&str; 14] = [
     "context length",
     "context window",
     "context size",
@@ -17,6 +17,7 @@ const OVERFLOW: [&str; 13] = [
     "prompt is too long",
     "prompt too long",
     "input is too long",
+    "too long and exceeds limit",
     "input token count",
     "range of input length",
     "exceeded model token limit",

@@ -27,7 +27,9 @@ pub fn commands(ui: &Arc<Ui>) -> impl Iterator<Item = Command> {
     let request = |id, about, form| Command::on_event(id, about, (ui.clone(), form), show_request);
     let level = |id, about, kind| Command::instant(id, about, move |state| toggle(state, kind));
     let commands = [
-        Command::on_event("trajectory.open", "Read the event", ui.clone(), open).keys(&["enter"]),
+        Command::on_event("trajectory.open", "Read the event", ui.clone(), open)
+            .keys(&["enter"])
+            .hint(7, "read"),
         Command::on_event("trajectory.raw", "Show the event as it is logged", ui.clone(), raw)
             .keys(&["o"])
             .hint(9, "raw"),

@@ -87,7 +87,8 @@ impl Browser {
             return row.kind <= *down_to;
         }
         let texts = [&row.gist, &row.outcome, &row.input, &row.text];
-        (Kind::Event..=*down_to.max(&Kind::Event)).contains(&row.kind)
+        let is_listed = if origins.is_empty() { row.kind == Kind::Event } else { row.is_listed() };
+        (is_listed || row.kind == Kind::Bookkeeping && *down_to == Kind::Bookkeeping)
             && (origins.is_empty() || origins.contains(&row.origin))
             && self.needle.as_ref().is_none_or(|it| texts.iter().any(|text| it.is_match(text)))
     }

@@ -58,7 +58,7 @@ fn items(trajectory: &Trajectory, shades: [&str; 4]) -> Vec<Item<Share>> {
         let largest = rows.into_iter().take(LARGEST).map(|(it, gist)| (it, gist.clone())).collect();
         let bar = shades[rank.min(shades.len() - 1)].repeat(bars::cells(tokens, whole, BAR_CELLS));
         let percent = tokens as f64 * 100.0 / whole as f64;
-        let figures = format!("{} tokens, {percent:.0}%", quantity(tokens));
+        let figures = format!("{} tokens {percent:>5.1}%", quantity(tokens));
         Item::new(Share { origin: origin.clone(), largest }, &origin).detail(&bar).aside(&figures)
     };
     ledger.shares().into_iter().enumerate().map(item).collect()

@@ -87,8 +87,10 @@ impl Asked {
         let old = before.map_or(&[][..], |before| &before.messages);
         let same = old.iter().zip(&request.messages).take_while(|(old, new)| old == new).count();
         let (gone, new) = (old.len() - same, request.messages.len() - same);
+        let lost = old.get(same).map(|it| format!(" The first that went: {}", section(it).0));
         let same = counted(same, ["message is", "messages are"]);
         let facts = format!("The first {same} the same; after those it had {gone} and has {new}.");
+        let facts = facts + &lost.unwrap_or_default();
         let [old, new] = [before, Some(request)].map(|request| {
             let sections = request.into_iter().flat_map(sections);
             sections.map(|(title, body)| format!("{title}\n{body}\n")).collect::<String>()

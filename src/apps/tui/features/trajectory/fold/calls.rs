@@ -97,8 +97,7 @@ impl Trajectory {
         let times = *self.calls.repeats.entry(hash).and_modify(|it| *it += 1).or_insert(1);
         (row.health, row.outcome) = (Health::Fine, gist(outcome));
         if times >= LOOPS_FROM {
-            (row.health, row.outcome) =
-                (Health::Odd, format!("same call and result {times} times"));
+            (row.health, row.outcome) = (Health::Odd, gist(&format!("{outcome} (repeat {times})")));
         }
         if failed {
             row.health = Health::Failed;

@@ -5,13 +5,16 @@ use serde_json::Value;
 
 use super::Trajectory;
 use super::cache::header_changes;
-use super::row::{Health, Row};
+use super::row::{Health, Kind, Row};
 use super::tally::Phase;
 use super::words::{gist, message_gist, origin, spell};
 use crate::session::{
     AssistantMessage, Event, Message, Millis, RequestHeader, Role, estimate_tokens,
 };
 use crate::support::text::counted;
+
+/// A reply that only makes calls has a row in the list if their arguments take this many.
+const NOTABLE_TOKENS: u64 = 200;
 
 /// The part of a reply's record that tells when its chunks came.
 #[derive(Default, Deserialize)]
@@ -83,7 +86,9 @@ impl Trajectory {
         }
         let calls: Vec<_> = message.calls().map(|call| call.name.as_str()).collect();
         let said = Some(gist(&message.text())).filter(|said| !said.is_empty() || calls.is_empty());
+        let is_told_by_its_calls = said.is_none() && message.tokens() - thought < NOTABLE_TOKENS;
         let row = Row {
+            kind: if is_told_by_its_calls { Kind::Bookkeeping } else { Kind::Event },
             origin: "model".into(),
             gist: said.unwrap_or_else(|| gist(&format!("calls {}", calls.join(", ")))),
             outcome: if interrupted { "interrupted".to_owned() } else { String::new() },
@@ -109,13 +114,10 @@ impl Trajectory {
         self.phase = Phase::Waiting;
         let part =
             |key: &str| end["reason"]["failure"][key].as_str().unwrap_or_default().to_owned();
-        let (text, outcome) = (part("message"), gist(&part("code")));
-        let gist = gist(&format!("request failed: {text}"));
+        let text = format!("{}: {}", part("code"), part("message"));
+        let gist = gist(&text);
         let health = Health::Failed;
-        self.push(
-            event,
-            Row { origin: "model".into(), gist, outcome, text, health, ..Row::default() },
-        );
+        self.push(event, Row { origin: "model".into(), gist, text, health, ..Row::default() });
     }
 
     /// Splits the time of a request at its first token.

@@ -27,8 +27,14 @@ use crate::session::{
     TurnStart, UserMessage,
 };
 
-const BOOKKEEPING: [&str; 4] =
-    ["agent/inbox/spliced", "llm/retry-started", "compaction/prune", "compaction/summary"];
+const BOOKKEEPING: [&str; 6] = [
+    "agent/inbox/spliced",
+    "checkpoint/taken",
+    "checkpoint/moved",
+    "llm/retry-started",
+    "compaction/prune",
+    "compaction/summary",
+];
 
 /// The results that a resume makes up, long after their time.
 const REPAIRS: [&str; 2] = ["TOOL_OUTCOME_UNKNOWN", "TOOL_NOT_STARTED"];
@@ -42,7 +48,7 @@ pub struct Trajectory {
     pub steps: Vec<Step>,
     pub total: Tally,
     pub ledger: Ledger,
-    /// How many rows each has, without the headings and the bookkeeping.
+    /// How many listed rows each has.
     pub origins: IndexMap<Origin, usize>,
     turn: Option<usize>,
     step: Option<usize>,
@@ -201,7 +207,7 @@ impl Trajectory {
     }
 
     fn push(&mut self, event: &Event, row: Row) -> usize {
-        if row.kind == Kind::Event {
+        if row.is_listed() {
             *self.origins.entry(row.origin.clone()).or_default() += 1;
         }
         self.rows.push(Row { seq: event.seq, turn: self.turn, step: self.step, ..row });

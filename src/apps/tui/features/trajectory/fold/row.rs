@@ -57,6 +57,11 @@ pub enum Health {
 }
 
 impl Row {
+    /// Whether it is among the rows of its origin. All that the model sees is.
+    pub fn is_listed(&self) -> bool {
+        self.kind == Kind::Event || self.tokens.is_some()
+    }
+
     pub fn is_trouble(&self) -> bool {
         matches!(self.health, Health::Odd | Health::Failed)
     }

@@ -90,7 +90,10 @@ pub fn fields(value: &Value) -> (String, String) {
         (false, false) => format!("{key}: {value}"),
     };
     let lines = found.iter().map(line).collect::<Vec<_>>().join("\n");
-    found.retain(|(key, _)| !["turn", "step", "id"].contains(&&**key) && !key.ends_with("Id"));
+    found.retain(|(key, _)| {
+        let name = key.rsplit('.').next().unwrap_or(key);
+        !["turn", "step", "id"].contains(&name) && !name.ends_with("Id")
+    });
     // A word speaks for itself, and a figure does not.
     let brief = |(key, value): &(String, String)| match value.parse::<f64>().is_ok() {
         false if value != "true" && value != "false" => gist(value),

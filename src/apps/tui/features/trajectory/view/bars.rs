@@ -51,9 +51,14 @@ pub fn context(ledger: &Ledger, canvas: &Canvas) -> Line<'static> {
     ])
 }
 
-/// As many of the origins as fit, largest first.
+/// The largest origins, as far as there are shades and room for them.
 pub fn context_legend(ledger: &Ledger, canvas: &Canvas) -> Line<'static> {
-    let entries = ledger.shares().into_iter().enumerate();
+    let mut shares = ledger.shares();
+    if shares.len() > SCOPES.len() {
+        let rest = shares.drain(SCOPES.len() - 1..).map(|(_, tokens)| tokens).sum();
+        shares.push(("other".into(), rest));
+    }
+    let entries = shares.into_iter().enumerate();
     legend(
         entries.map(|(shade, (it, tokens))| (shade, format!("{it} {}", quantity(tokens)))),
         canvas,

@@ -59,11 +59,17 @@ impl Detail {
         });
         let scope = if step.cache.is_trouble() { "warning" } else { "muted" };
         let cache = step.cache.sentence().map(|sentence| (scope, sentence));
+        let mut texts: Vec<_> = usage.map(|it| ("ui.item", it)).into_iter().chain(cache).collect();
+        texts.sort_by_key(|(scope, _)| *scope != "warning");
+        let state = match (step.usage, step.ended_at) {
+            (None, None) => "waiting for the reply".to_owned(),
+            _ => cost(&step.tally),
+        };
         Self {
             title: format!("turn {}, step {}", step.at.turn, step.at.step),
-            facts: vec![step.model.clone(), cost(&step.tally)],
+            facts: vec![step.model.clone(), state],
             tally: Some(step.tally),
-            texts: usage.map(|usage| ("ui.item", usage)).into_iter().chain(cache).collect(),
+            texts,
         }
     }
 

@@ -111,7 +111,8 @@ impl<'a> Columns<'a> {
             (Some(tokens), Some(_)) => format!("({tokens})"),
             (tokens, _) => tokens.map(|tokens| tokens + " ").unwrap_or_default(),
         };
-        let time = row.took.map(took).unwrap_or_default();
+        let time = row.took.filter(|millis| canvas.width >= ROOMY || *millis >= 100);
+        let time = time.map(took).unwrap_or_default();
         let outcome = match canvas.width >= ROOMY {
             true => {
                 text::clip(canvas.styled(mark_scope, &row.outcome), canvas.width / 4, canvas.theme)
