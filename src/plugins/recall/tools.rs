@@ -69,7 +69,7 @@ async fn search(agent: &Agent, args: SearchArgs) -> anyhow::Result<Output> {
     let index = ctx.get::<dyn SessionSearch>().context("searching sessions is turned off")?;
     let among = match args.session_id.filter(|id| !id.trim().is_empty()) {
         Some(typed) => Among::EventsOf(reach(agent, typed).await?.1),
-        None => Among::Workspace(agent.cwd().to_owned()),
+        None => Among::Workspace(agent.local_cwd().to_owned()),
     };
     let only_others = matches!(among, Among::Workspace(_));
     let mut hits = index.search(Query { words: args.query, among, limit: MOST_HITS }).await?;
@@ -139,7 +139,7 @@ async fn reach(agent: &Agent, typed: String) -> anyhow::Result<(Arc<dyn SessionS
     if matches!(typed.trim(), "" | "current") {
         return Ok((store, agent.session().id().clone()));
     }
-    let cwd = agent.cwd().to_owned();
+    let cwd = agent.local_cwd().to_owned();
     spawn_blocking(move || {
         let found = store.find(&typed).ok().filter(|it| it.header.cwd == cwd);
         let found = found.with_context(|| format!("this workspace has no session `{typed}`"))?;
