@@ -92,6 +92,20 @@ fn a_steps_request_is_the_bytes_that_were_sent_whatever_the_settings_are_now() {
 }
 
 #[test]
+fn a_log_from_the_first_release_is_whole_to_every_reader() {
+    let rig = Rig::new([]);
+    let log = include_str!("../../fixtures/logs/format-3.jsonl")
+        .replace("/WORKSPACE", rig.workspace.to_str().unwrap());
+    rig.home_file("trajectories/old/fixture.jsonl", &log);
+    assert_eq!(rig.session("verify"), "fixture: ok, 30 events, 3 requests\n");
+    assert_eq!(rig.session("export fixture -f jsonl"), log);
+    assert_has(rig.session("show fixture --request 3"), "1: teh");
+    assert_has(rig.session("search typo"), "fixture");
+    let mut tui = rig.tui(&["-r", "fixture"], 100, 50);
+    tui.idle().keys("<ctrl+t>").shows("step 3").shows("fix the typo").shows("cat notes.txt");
+}
+
+#[test]
 fn a_fork_goes_on_from_its_step_and_outlives_its_parent() {
     let (rig, id) = two_steps_and_one();
     let (path, before) = (rig.log_path(), rig.read(rig.log_path()));

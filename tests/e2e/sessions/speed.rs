@@ -54,22 +54,25 @@ fn bench_opening_100_000_events() {
         }
     }
     let path = rig.log_path();
+    let mut pane = Duration::MAX;
     let opening = best_of_five(|| {
         rig.file(&path, &log);
         let start = Instant::now();
         let mut tui = rig.tui(&["-r", &id], 80, 24);
         tui.wait_for("Resumed session");
         let took = start.elapsed();
-        tui.quit();
+        pane = pane.min(time(|| tui.keys("<ctrl+t>").wait_for("resumed here")));
+        tui.keys("q").idle().quit();
         took
     });
     let parsing = parsing(&log);
-    let ratio = opening.div_duration_f64(parsing);
-    let size = log.len() >> 20;
+    let [ratio, pane_ratio] = [opening, pane].map(|took| took.div_duration_f64(parsing));
     println!(
-        "{seq} events, {size} MiB: parsed in {parsing:.2?}, on screen in {opening:.2?}: {ratio:.2}x"
+        "{seq} events, {} MiB: parsed in {parsing:.2?}; on screen in {opening:.2?}, {ratio:.2}x; \
+         then in the pane in {pane:.2?}, {pane_ratio:.2}x",
+        log.len() >> 20
     );
-    assert!(ratio < 3.0);
+    assert!(ratio < 3.0 && pane_ratio < 3.0);
 }
 
 #[test]

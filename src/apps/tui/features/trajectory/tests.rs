@@ -207,6 +207,23 @@ fn the_context_by_origin_adds_up_to_the_history() {
 }
 
 #[test]
+fn skills_hooks_and_subagents_are_sources_however_they_come() {
+    let mut log = Log::default();
+    log.turn("go");
+    for tool in ["skill", "subagent_fork", "create_hook"] {
+        let id = log.call(tool, "it", 0);
+        let long = log.result(&id, "A long result.", false);
+        let message = Message::tool_result(CallId(id), "Short.", false);
+        let span = json!({"op": "replace", "startSeq": long, "endSeq": long});
+        log.replacing("tool/result", json!({"message": message}), span);
+    }
+    log.log("user/message", json!(Message::context("hooks-claude-code", "Lint failed.")));
+    log.log("user/message", json!(Message::context("tool-skill", "There are these skills.")));
+    let rows = |origin: &str| log.trajectory.origins[origin];
+    assert_eq!(["skill", "subagent", "tool", "hook"].map(rows), [3, 2, 2, 1]);
+}
+
+#[test]
 fn time_goes_to_its_phase_and_not_to_a_pause_or_a_crash() {
     let mut log = eventful();
     assert_eq!(log.trajectory.steps[0].tally.millis, [400, 200, 1000, 3000]);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Trajectory;
 use super::row::{Health, Row};
-use super::words::{arguments, gist, spell};
+use super::words::{arguments, gist, spell, tool_origin};
 use crate::session::{CallId, Event, InnerCalled, InnerFinished, ToolCalled, ToolFinished};
 
 /// So many of the same call with the same result in one turn look like a loop.
@@ -46,12 +46,13 @@ impl Trajectory {
         let ToolFinished { message, meta, error, .. } = result;
         let (text, tokens) = (spell(&message.content), Some(message.tokens()));
         if event.replaces() {
-            let at =
-                self.push(event, Row { origin: "tool".into(), text, tokens, ..Row::default() });
-            if let Some(long) = self.ledger.place(event, at..at + 1, &mut self.rows) {
-                self.rows[at].gist = self.rows[long].gist.clone();
-                self.rows[at].outcome = format!("{} shortened", self.rows[long].seq);
+            let mut row = Row { origin: "tool".into(), text, tokens, ..Row::default() };
+            if let Some(long) = self.ledger.first_replaced(event).map(|long| &self.rows[long]) {
+                (row.origin, row.gist) = (long.origin.clone(), long.gist.clone());
+                row.outcome = format!("{} shortened", long.seq);
             }
+            let at = self.push(event, row);
+            self.ledger.place(event, at..at + 1, &mut self.rows);
             return self.cache.note("earlier tool results were shortened".to_owned());
         }
         let Some(result) = message.result() else { return };
@@ -116,5 +117,5 @@ fn asking(name: &str, title: &str, logged: Value) -> Row {
     let (input, values) = arguments(logged);
     let about = if title.is_empty() { values } else { gist(title) };
     let gist = gist(&format!("{name} {about}"));
-    Row { origin: "tool".into(), gist, input, health: Health::Running, ..Row::default() }
+    Row { origin: tool_origin(name).into(), gist, input, health: Health::Running, ..Row::default() }
 }

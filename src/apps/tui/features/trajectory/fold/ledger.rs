@@ -21,21 +21,27 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Puts the rows at `own` in the context, and gives the first of those that they replace.
-    pub fn place(&mut self, event: &Event, own: Range<usize>, rows: &mut [Row]) -> Option<usize> {
+    /// Puts the rows at `own` in the context, in place of those that the event replaces.
+    pub fn place(&mut self, event: &Event, own: Range<usize>, rows: &mut [Row]) {
         rows[own.clone()].iter().for_each(|row| self.enter(row));
-        let position = |seq| self.messages.iter().position(|(its, _)| *its == seq);
-        let span = match event.surface_op {
-            Some(SurfaceOp::Replace(span)) => position(span.start_seq).zip(position(span.end_seq)),
-            _ => None,
-        };
         let end = self.messages.len();
-        let span = span.filter(|(first, last)| first <= last).map_or(end..end, |(a, b)| a..b + 1);
+        let span = self.span(event).unwrap_or(end..end);
         let gone = self.messages.splice(span, [(event.seq, own)]).flat_map(|(_, rows)| rows);
         let gone: Vec<_> = gone.collect();
         gone.iter().for_each(|row| self.leave(&mut rows[*row], event.seq));
         self.counted.take_if(|_| !gone.is_empty());
-        gone.first().copied()
+    }
+
+    /// The first row that the event would take the place of.
+    pub fn first_replaced(&self, event: &Event) -> Option<usize> {
+        Some(self.messages[self.span(event)?.start].1.start)
+    }
+
+    fn span(&self, event: &Event) -> Option<Range<usize>> {
+        let Some(SurfaceOp::Replace(span)) = event.surface_op else { return None };
+        let position = |seq| self.messages.iter().position(|(its, _)| *its == seq);
+        let (first, last) = (position(span.start_seq)?, position(span.end_seq)?);
+        (first <= last).then_some(first..last + 1)
     }
 
     pub fn place_header(&mut self, row: usize, rows: &mut [Row]) {

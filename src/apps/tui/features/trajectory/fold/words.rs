@@ -18,6 +18,23 @@ const NAMES: [(&str, &str); 5] = [
     ("jobs-local", "job"),
 ];
 
+/// Sources that several plugins share, such as `hooks-claude-code` and `hooks-codex`.
+const FAMILIES: [&str; 3] = ["skill", "hook", "subagent"];
+
+fn family(name: &str) -> Option<&'static str> {
+    let mut words = name.split(['-', '_']).map(|word| word.trim_end_matches('s'));
+    words.find_map(|word| FAMILIES.into_iter().find(|family| *family == word))
+}
+
+/// What a skill or a subagent says comes as a tool's result, and is still theirs.
+pub fn tool_origin(name: &str) -> &'static str {
+    match name {
+        "skill" => "skill",
+        "subagent" | "subagent_fork" => "subagent",
+        _ => "tool",
+    }
+}
+
 pub fn gist(text: &str) -> String {
     let text = text.trim_start();
     one_line(&text[..text.floor_char_boundary(GIST_BYTES)])
@@ -32,7 +49,8 @@ pub fn origin(message: &Message) -> String {
         Source::Plugin { plugin } => plugin,
         Source::Other(source) => source["kind"].as_str().unwrap_or("unknown"),
     };
-    gist(NAMES.iter().find(|(plugin, _)| *plugin == name).map_or(name, |(_, ours)| ours))
+    let ours = NAMES.iter().find(|(plugin, _)| *plugin == name).map(|(_, ours)| *ours);
+    gist(ours.or_else(|| family(name)).unwrap_or(name))
 }
 
 /// Text that a plugin has wrapped in tags is told by their attributes, or else by what they hold.
