@@ -1,5 +1,6 @@
 //! The pane's own commands. Other features add theirs with [`Command::on_event`].
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use anyhow::Context as _;
@@ -133,7 +134,9 @@ async fn show_request((ui, form): (Arc<Ui>, Form), screen: Screen, _: Seq) -> an
 async fn choose_origins((): (), screen: Screen, _: String) -> anyhow::Result<()> {
     let items = screen.with(|state| {
         state.panes.front_as::<TrajectoryPane>()?.with(|trajectory, browser| {
-            let items = trajectory.origins.iter().map(|(origin, rows)| {
+            let mut origins = Vec::from_iter(&trajectory.origins);
+            origins.sort_by_key(|(_, rows)| Reverse(**rows));
+            let items = origins.into_iter().map(|(origin, rows)| {
                 let is_on = browser.filter().origins.contains(origin);
                 Item::new(origin.clone(), origin).aside(&rows.to_string()).current(is_on)
             });

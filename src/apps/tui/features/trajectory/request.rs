@@ -21,6 +21,8 @@ const DIFF_TIME: Duration = Duration::from_millis(500);
 /// All that is needed of the fold, so that the rest can be done with it unlocked.
 pub struct Asked {
     title: String,
+    /// Counted over the session, as `dsh session show` does.
+    number: usize,
     /// Up to the step's reply.
     events: Vec<Arc<Event>>,
     /// The last step before it that has a reply or a failure.
@@ -46,7 +48,7 @@ impl Asked {
         }
         let events =
             trajectory.events.iter().take_while(|event| event.seq < end).cloned().collect();
-        Some(Self { title: name(place), events, before, notes })
+        Some(Self { title: name(place), number: place + 1, events, before, notes })
     }
 
     /// The request of the step before, if any, and the step's own. It takes time.
@@ -102,7 +104,11 @@ impl Asked {
     }
 
     pub fn bytes(&self, body: &str, canvas: &Canvas) -> Lines {
-        let facts = format!("{} bytes as sent. The indentation is added here.", body.len());
+        let facts = format!(
+            "{} bytes as sent. `dsh session show ID --request {}` prints them with no indentation.",
+            body.len(),
+            self.number
+        );
         let heading = self.heading(&format!("The body sent for {}", self.title), &facts, canvas);
         [heading, json(body, canvas)].concat()
     }
