@@ -3,7 +3,6 @@
     - { id: host, name: host }
     - { id: tui, name: tui }
     - { id: hmr, name: hmr }
-    - { id: changes, name: changes-git }
     - { id: session-title-llm, name: session-title-first-prompt-llm }
 
     # The interface's features. Help and the palette list their commands in this order.
