@@ -51,7 +51,7 @@ impl Probe<'_> {
             match self.route.stream(&request).await {
                 Ok(chunks) => return Seen { mended, ..Seen::default() }.watch(chunks, since).await,
                 Err(failure) => {
-                    mended.push(self.route.mend(&request.header, &failure).ok_or(failure)?)
+                    mended.push(self.route.mend(&request, &failure).await.ok_or(failure)?)
                 }
             }
         }
