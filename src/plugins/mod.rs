@@ -3,8 +3,8 @@
 pub mod agent;
 pub mod attachments;
 pub mod changes;
-pub mod commands;
 pub mod code;
+pub mod commands;
 pub mod compaction;
 pub mod context;
 pub mod credentials;

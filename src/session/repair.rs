@@ -3,6 +3,16 @@
 use super::history::History;
 use super::records::{EndReason, StepEnd, ToolFinished, TurnEnd};
 
+const OUTCOME_UNKNOWN: &str = "TOOL_OUTCOME_UNKNOWN";
+const NOT_STARTED: &str = "TOOL_NOT_STARTED";
+
+impl ToolFinished {
+    /// Whether it was made up for a call that never ended, perhaps days later.
+    pub fn is_repair(&self) -> bool {
+        self.error.as_ref().is_some_and(|it| [OUTCOME_UNKNOWN, NOT_STARTED].contains(&&*it.code))
+    }
+}
+
 #[derive(Debug)]
 pub enum Repair {
     Answer(Box<ToolFinished>),
@@ -16,11 +26,11 @@ pub fn repairs(history: &History, reason: EndReason) -> Vec<Repair> {
     let answers = open.calls.iter().map(|call| {
         let (code, text) = if call.started {
             (
-                "TOOL_OUTCOME_UNKNOWN",
+                OUTCOME_UNKNOWN,
                 "the call was interrupted and its outcome is unknown; check before repeating it",
             )
         } else {
-            ("TOOL_NOT_STARTED", "the call was interrupted before it started")
+            (NOT_STARTED, "the call was interrupted before it started")
         };
         Repair::Answer(Box::new(ToolFinished::error(call.at, call.id.clone(), code, text)))
     });

@@ -22,7 +22,7 @@ pub struct ToolCard {
     pub id: CallId,
     name: String,
     title: String,
-    since: Millis,
+    pub(super) since: Millis,
     output: String,
     end: Option<End>,
     /// The calls that it made, if it is a program.

@@ -283,10 +283,13 @@ impl Transcript {
         self.entries.extend(whole(message.text()).map(Entry::Answer));
     }
 
-    fn add_result(&mut self, ToolFinished { message, meta, .. }: ToolFinished, time: Millis) {
-        if let Some(result) = message.result() {
-            self.finish_card(&result.tool_call_id, (result.text(), result.is_error), meta, time);
-        }
+    fn add_result(&mut self, finished: ToolFinished, time: Millis) {
+        let Some(result) = finished.message.result() else { return };
+        let id = &result.tool_call_id;
+        // Nobody knows how long such a call ran.
+        let began = self.card(id).filter(|_| finished.is_repair()).map(|card| card.since);
+        let told = (result.text(), result.is_error);
+        self.finish_card(id, told, finished.meta, began.unwrap_or(time));
     }
 
     fn finish_card(&mut self, id: &CallId, (text, failed): (String, bool), meta: Card, at: Millis) {

@@ -229,7 +229,14 @@ fn time_goes_to_its_phase_and_not_to_a_pause_or_a_crash() {
     assert_eq!(log.trajectory.steps[0].tally.millis, [400, 200, 1000, 3000]);
     let before = log.trajectory.total.millis;
     assert_eq!(before, [1600, 800, 2003, 3000]);
-    log.after(86_400_000).log("step/end", json!({}));
+    let (id, error) =
+        (format!("c{}", log.time - 600), json!({"name": "", "code": "TOOL_NOT_STARTED"}));
+    let message = Message::tool_result(CallId(id), "interrupted", true);
+    let repair = json!({"message": message, "error": error});
+    let repair = log.after(86_400_000).log("tool/result", repair);
+    let call = log.trajectory.rows.iter().find(|row| row.answer == Some(repair)).unwrap();
+    assert_eq!((&*call.gist, call.took), ("edit src/jitter.rs", None));
+    log.log("step/end", json!({}));
     log.log("turn/end", json!({"reason": {"kind": "interrupted"}}));
     assert_eq!(log.trajectory.total.millis, before);
 }

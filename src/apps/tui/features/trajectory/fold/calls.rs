@@ -43,6 +43,7 @@ impl Trajectory {
     }
 
     pub(super) fn result(&mut self, event: &Event, result: ToolFinished) {
+        let is_repair = result.is_repair();
         let ToolFinished { message, meta, error, .. } = result;
         let (text, tokens) = (spell(&message.content), Some(message.tokens()));
         if event.replaces() {
@@ -63,6 +64,7 @@ impl Trajectory {
         let words = error.map_or(meta.summary, |error| error.code);
         if let Some(at) = self.finish(event, &result.tool_call_id, text, (&words, failed)) {
             self.rows[at].tokens = tokens;
+            self.rows[at].took.take_if(|_| is_repair);
             self.ledger.place(event, at..at + 1, &mut self.rows);
         }
     }

@@ -36,9 +36,6 @@ const BOOKKEEPING: [&str; 6] = [
     "compaction/summary",
 ];
 
-/// The results that a resume makes up, long after their time.
-const REPAIRS: [&str; 2] = ["TOOL_OUTCOME_UNKNOWN", "TOOL_NOT_STARTED"];
-
 #[derive(Default)]
 pub struct Trajectory {
     pub events: Vec<Arc<Event>>,
@@ -102,7 +99,7 @@ impl Trajectory {
         } else if event.is::<AssistantAttempt>() {
             self.attempt(event);
         } else if let Some(result) = event.read::<ToolFinished>() {
-            if !result.error.as_ref().is_some_and(|error| REPAIRS.contains(&&*error.code)) {
+            if !result.is_repair() {
                 self.pass(event.time);
             }
             self.result(event, result);
