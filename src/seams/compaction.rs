@@ -50,10 +50,12 @@ impl Bail for Shorten {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trigger {
-    #[default]
     Threshold,
     Overflow,
     Manual,
+    /// An imported log does not say.
+    #[default]
+    Unknown,
 }
 
 /// Opens the bracket. Each change within it is one event, so it can be cut off anywhere.
@@ -74,7 +76,7 @@ impl CompactionStart {
         match self.trigger {
             Trigger::Threshold => "the context is nearly full; compacting",
             Trigger::Overflow => "the request did not fit the model's window; compacting",
-            Trigger::Manual => "compacting",
+            Trigger::Manual | Trigger::Unknown => "compacting",
         }
     }
 }

@@ -149,7 +149,7 @@ impl Run<'_> {
     async fn summarise(&mut self, plan: Plan) -> anyhow::Result<()> {
         let least = match self.job.trigger {
             Trigger::Threshold => (self.job.budget.window as f64 / 20.0 / self.scale) as u64,
-            Trigger::Overflow | Trigger::Manual => 0,
+            _ => 0,
         };
         let (Some(&(start_seq, _)), Some(&(end_seq, _))) = (plan.old.first(), plan.old.last())
         else {

@@ -106,6 +106,20 @@ fn a_log_from_the_first_release_is_whole_to_every_reader() {
 }
 
 #[test]
+fn a_long_session_opens_on_its_end_and_the_pager_has_its_start() {
+    let rig = Rig::saying(["The oldest.", "The newest."]);
+    let (id, first) = (rig.start("one"), rig.log().len());
+    let filler = |seq| json!({"type": "note/added", "seq": seq, "time": 0, "data": {}});
+    let filler: String = (first..first + 6000).map(|seq| format!("{}\n", filler(seq))).collect();
+    rig.file(rig.log_path(), rig.read(rig.log_path()) + &filler);
+    rig.run(&["run", "-c", "two"]).succeeded();
+    let mut tui = rig.tui(&["-r", &id], 80, 24);
+    tui.shows("The newest.").idle();
+    assert_lacks(tui.screen(), "The oldest.");
+    tui.keys("<ctrl+o>").shows("The oldest.");
+}
+
+#[test]
 fn a_fork_goes_on_from_its_step_and_outlives_its_parent() {
     let (rig, id) = two_steps_and_one();
     let (path, before) = (rig.log_path(), rig.read(rig.log_path()));

@@ -74,7 +74,8 @@ pub struct Transcript {
     /// Tells a printer that this is not the transcript that it was printing.
     edition: u64,
     entries: VecDeque<Entry>,
-    /// How many older entries were let go. An entry's number counts them too.
+    /// How many older entries were let go, with one for all that were never read. An entry's number
+    /// counts them too.
     dropped: usize,
     /// The number of the first entry worth printing. The earlier ones are for the pager.
     opening: usize,

@@ -4,7 +4,10 @@ use super::{Entry, Tone, Transcript};
 use crate::seams::agent::Agent;
 use crate::seams::launch::Launch;
 use crate::seams::sessions::{Flow, SessionStore};
-use crate::session::TurnStart;
+use crate::session::{History, Seq, TurnStart};
+
+/// A resume decodes only so many events for the screen. The pager reads the rest when it is opened.
+const LAST_EVENTS: Seq = 5000;
 
 impl Transcript {
     /// The opening of a new session, or the recent past of a resumed one.
@@ -18,7 +21,8 @@ impl Transcript {
             transcript.push(Entry::Banner { folder });
             return Ok(transcript);
         }
-        let mut transcript = Self::read(agent, Self::trim).await?;
+        let first = agent.session().history(History::next_seq).saturating_sub(LAST_EVENTS);
+        let mut transcript = Self::read(agent, first, Self::trim).await?;
         transcript.opening = transcript.end().saturating_sub(Self::REPRINTED);
         // What a dead process had queued will never be sent.
         transcript.waiting.clear();
@@ -29,15 +33,15 @@ impl Transcript {
 
     /// Every entry that the log makes, however many there are.
     pub async fn whole(agent: &Agent) -> anyhow::Result<Vec<Entry>> {
-        Ok(Self::read(agent, |_| {}).await?.entries.into())
+        Ok(Self::read(agent, 0, |_| {}).await?.entries.into())
     }
 
-    async fn read(agent: &Agent, after_each: fn(&mut Self)) -> anyhow::Result<Self> {
+    async fn read(agent: &Agent, first: Seq, after_each: fn(&mut Self)) -> anyhow::Result<Self> {
         let (store, id) = (agent.ctx().get::<dyn SessionStore>(), agent.session().id().clone());
-        let mut transcript = Self::default();
+        let mut transcript = Self { dropped: usize::from(first > 0), ..Self::default() };
         let Some(store) = store else { return Ok(transcript) };
         let read = move || {
-            store.read(&id, &mut |event| {
+            store.read_from(&id, first, &mut |event| {
                 transcript.apply(&event);
                 after_each(&mut transcript);
                 Flow::Continue(())

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Trajectory;
 use super::cache::header_changes;
@@ -26,8 +27,7 @@ struct Recorded {
 struct Run {
     /// Only a run of deltas has it.
     time0: Option<Millis>,
-    #[serde(default)]
-    chunk: Value,
+    chunk: Option<Box<RawValue>>,
 }
 
 impl Trajectory {
@@ -110,7 +110,8 @@ impl Trajectory {
     }
 
     pub(super) fn attempt(&mut self, event: &Event) {
-        let end = self.receive(event).stream.pop().map(|run| run.chunk).unwrap_or_default();
+        let end = self.receive(event).stream.pop().and_then(|run| run.chunk);
+        let end: Value = end.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default();
         self.phase = Phase::Waiting;
         let part =
             |key: &str| end["reason"]["failure"][key].as_str().unwrap_or_default().to_owned();

@@ -10,7 +10,8 @@ use crate::session::{Block, Event, Message, Role, Source};
 const GIST_BYTES: usize = 300;
 
 /// Plugins whose own names say little. Any other goes by its own.
-const NAMES: [(&str, &str); 5] = [
+const NAMES: [(&str, &str); 6] = [
+    ("system-prompt", "context"),
     ("agent-instructions", "instructions"),
     ("runtime-context", "context"),
     ("compact", "compaction"),
@@ -49,6 +50,8 @@ pub fn origin(message: &Message) -> String {
         Source::Plugin { plugin } => plugin,
         Source::Other(source) => source["kind"].as_str().unwrap_or("unknown"),
     };
+    // An imported log names packages.
+    let name = name.trim_start_matches("@deepseek-ai/dsh-");
     let ours = NAMES.iter().find(|(plugin, _)| *plugin == name).map(|(_, ours)| *ours);
     gist(ours.or_else(|| family(name)).unwrap_or(name))
 }
