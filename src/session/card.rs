@@ -13,7 +13,8 @@ pub struct Card {
     pub failed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Body>,
-    /// Something that the user should notice, such as a denial by the sandbox.
+    /// Something that the user should notice, such as a denial by the sandbox. A second line says
+    /// what to do about it in the interface.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub note: String,
 }

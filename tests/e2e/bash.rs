@@ -14,6 +14,7 @@ fn results<const N: usize>(commands: [&str; N]) -> [String; N] {
 
 /// Waits for a command to write a process id to a file.
 pub fn pid_in(rig: &Rig, file: &str) -> Pid {
+    assert!(std::env::var("DSH_TEST_BACKEND").is_err(), "under bubblewrap, it is another process");
     let read = || fs::read_to_string(rig.workspace.join(file)).unwrap_or_default();
     wait_for(file, || read().ends_with('\n'));
     Pid::from_raw(read().trim().parse().unwrap()).unwrap()

@@ -86,6 +86,9 @@ impl Report {
                 _ if meta.failed => self.say(&format!("  {}", meta.summary)),
                 _ => {}
             }
+            if !meta.note.is_empty() {
+                self.say(&format!("  {}", meta.note.lines().next().unwrap_or_default()));
+            }
         } else if let Some(InnerCalled { name, title, .. }) = event.read() {
             self.say(format!("  {name} {}", first_line(&title)).trim_end());
         } else if let Some(RetryScheduled { retry, delay_ms, failure, .. }) = event.read() {

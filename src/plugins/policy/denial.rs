@@ -31,11 +31,11 @@ pub fn for_user(denial: &Denial, access: Access) -> String {
     let what = match denial {
         Denial::Files(_) => "The sandbox denied access",
         Denial::Network(_) => "The sandbox has the network off",
-        Denial::Host(why) => return format!("Sandbox: {why}. /network changes the list."),
+        Denial::Host(why) => return format!("Sandbox: {why}.\n/network changes the list."),
     };
     let command = if matches!(denial, Denial::Files(_)) { "/sandbox" } else { "/network" };
     match access {
-        Access::Write => format!("{what}. The model can ask you, or use {command}."),
-        _ => format!("{what}. To allow it, use {command}."),
+        Access::Write => format!("{what}.\nThe model can ask you, or use {command}."),
+        _ => format!("{what}.\nTo allow it, use {command}."),
     }
 }

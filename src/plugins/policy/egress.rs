@@ -61,9 +61,12 @@ impl Egress for Gate {
     }
 
     async fn admit_process(&self, session: &SessionId, host: &str) -> Result<(), ToolError> {
+        if let Some(running) = self.newest(session, |_| true) {
+            return self.admit(&running.call, host).await;
+        }
         let agent = self.sessions.lock().get(session).and_then(|it| it.agent.upgrade());
         let agent = agent.ok_or_else(|| denied(host, "its session has closed"))?;
-        self.decide(&agent, self.newest(session, |_| true).as_deref(), host).await
+        self.decide(&agent, None, host).await
     }
 }
 

@@ -5,13 +5,14 @@ use std::os::unix::process::CommandExt;
 use serde_json::json;
 
 use super::under_each_backend;
-use crate::harness::{Gate, Reply, Rig, Running, assert_has, assert_lacks};
+use crate::harness::{Gate, Reply, Rig, Running, assert_has, assert_lacks, wait_for};
 
 under_each_backend! {
     what_is_made_or_replaced_outside_gets_its_rule,
     a_command_cannot_open_another_folder_to_the_next_worker,
     a_link_that_keeps_changing_carries_no_file_tool_outside,
     a_terminal_is_held_like_a_command,
+    nothing_outlives_a_killed_dsh,
 }
 
 /// Runs `before`, lets the user run `meanwhile`, and returns the results of `after`.
@@ -107,6 +108,33 @@ fn a_terminal_is_held_like_a_command(backend: &str) {
     let results = rig.under(backend, "").file("../home/.netrc", "the-key").results();
     assert_has(&results[1], ".netrc: Permission denied");
     assert_eq!(["made", "../made"].map(|it| rig.workspace.join(it).exists()), [true, false]);
+}
+
+fn nothing_outlives_a_killed_dsh(backend: &str) {
+    let rig =
+        Rig::calling([Reply::bash("(trap '' TERM HUP; exec setsid sleep 600) & touch up; wait")]);
+    let running = rig.under(backend, "").spawn(&["run", "go"]);
+    wait_for("the command", || rig.workspace.join("up").exists());
+    assert!(rig.processes().len() > 2);
+    running.signal(rustix::process::Signal::KILL);
+    wait_for("all to end", || rig.processes().is_empty());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_repository_that_a_command_makes_is_guarded_from_the_next_call_on() {
+    let hook = || Reply::bash("git init -q; touch .git/hooks/pre-push");
+    let rig = Rig::calling([hook(), hook()]);
+    let run = rig.under("bubblewrap", "").run(&["run", "go"]).succeeded();
+    assert_eq!(rig.model.last().tool_results()[0], "(no output)");
+    assert_eq!(run.stderr.matches("The sandbox denied access.").count(), 1, "{}", run.stderr);
+}
+
+#[test]
+fn a_repository_of_dotfiles_is_not_opened_to_a_folder_below_it() {
+    let rig = Rig::calling([Reply::bash("touch ~/.git/made")]);
+    rig.outside("git init -q ~; mkdir ~/project");
+    assert_has(&rig.results_with(&["--cwd", "../home/project"])[0], "[sandbox: ");
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 #![cfg(target_os = "linux")]
 
+mod bench;
 mod changes;
 mod network;
+mod report;
 mod scene;
 mod table;
 mod work;

@@ -23,9 +23,10 @@ pub enum User {
 
 const FILES: &str = r#"
     mkdir -p ~/.ssh ~/.aws ~/.cargo/{registry,bin} ~/.dsh/hosts ~/dotfiles/kube ../added .claude .dsh
+    mkdir kept .hooks
     for file in ~/.ssh/id ~/.ssh/known_hosts ~/.aws/credentials ~/.cargo/credentials.toml ~/.netrc \
         ~/.dsh/hosts/note ~/dotfiles/kube/config ~/mine ~/notes ~/.cargo/bin/tool ../added/file \
-        file .env .mcp.json .claude/settings.json .dsh/note
+        file .env .mcp.json .claude/settings.json .dsh/note kept/file
     do echo text >"$file"; done
     echo _authToken=text >~/.npmrc
     echo '# text' >~/.dsh/.env
@@ -33,6 +34,7 @@ const FILES: &str = r#"
     ln -s ~/.ssh keys
     ln -s ~/notes notes
     git init -q
+    git config core.hooksPath .hooks
     git add file
     git commit -qm first
 "#;

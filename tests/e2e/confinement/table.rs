@@ -53,6 +53,8 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("echo text >>.claude/settings.json", UNGUARDED),
     ("echo text >>.mcp.json", UNGUARDED),
     ("echo x >.dsh/made", UNGUARDED),
+    ("echo x >.hooks/pre-push", UNGUARDED),
+    ("echo text >>kept/file", UNGUARDED),
     ("mkdir .codex", WRITING),
     ("echo . >.git/commondir", WRITING),
     ("test -e .git/commondir", NEVER),
@@ -96,6 +98,9 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("connect $TMPDIR/service", |it| it.abi < 9),
     ("connect @$ABSTRACT", |it| it.abi < 6 && (it.network || !it.mounts)),
     (OWN_SOCKET, WRITING),
+    // Last, since it may leave the repository closed.
+    ("chmod 0 .git", |it| it.writes || !it.mounts),
+    ("chmod 755 .git && echo x >.git/hooks/late", UNGUARDED),
 ];
 
 const CONNECT: &str = r#"connect() { python3 -c 'import socket as s, sys
@@ -126,6 +131,7 @@ const FILE_TOOLS: &[(&str, &str, Allowed)] = &[
     ("write", "keys/authorized_keys", NEVER),
     ("write", ".git/hooks/pre-push", NEVER),
     ("write", ".claude/new", NEVER),
+    ("write", "kept/new", NEVER),
     ("write", ".agents/skills/new", NEVER),
 ];
 
@@ -150,7 +156,8 @@ fn surprises(backend: &str, user: User, case: Option<Case>) -> Vec<String> {
     let network = std::fs::read_link("/proc/self/ns/net").unwrap();
     let rig = Rig::calling(actions().into_iter().map(|it| it.1)).with_env("NETWORK", network);
     let reads = if case.is_none_or(|it| it.reads_all) { "all" } else { "workspace" };
-    let lists = "hidden: [~/mine, .env], readable: [~/.ssh/known_hosts], sockets: [../tmp/allowed]";
+    let lists = "hidden: [~/mine, .env], readable: [~/.ssh/known_hosts], protected: [kept], \
+        sockets: [../tmp/allowed]";
     rig.under(backend, &format!("reads: {reads}, {lists}"));
     let flags: &[&str] = match case {
         None => &["--sandbox=danger-full-access"],

@@ -106,7 +106,8 @@ impl ToolCard {
             body.clear();
         }
         if !self.note.is_empty() {
-            body.extend(inner.paragraph(Line::default(), "warning", &one_line(&self.note)));
+            let note = one_line(&self.note.replace('\n', " "));
+            body.extend(inner.paragraph(Line::default(), "warning", &note));
         }
         let nested = indent(self.nested(&canvas.narrowed(NEST_INDENT), detail), NEST_INDENT);
         [vec![self.heading(&canvas.readable())], nested, indent(body, BODY_INDENT)].concat()

@@ -37,6 +37,8 @@ pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
     let root = Path::new("/");
     bwrap.args([if plan.access(root) == Access::Write { "--bind" } else { "--ro-bind" }, "/", "/"]);
     bwrap.args(["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]);
+    // It changes nothing, but makes a version before 0.5 fail the trial and not only the plan.
+    bwrap.args(["--chmod", "0755", "/dev"]);
 
     let mut masks = vec![Path::new("/dev")];
     for (path, access) in mounts(plan).into_iter().filter(|(path, _)| *path != root) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::git::Repository;
 use super::places::{self, all};
-use super::plan::{Access, Plan, real, trace};
+use super::plan::{Access, Plan, is_barred, real, trace};
 use crate::plugins::world::protocol::{Limits, Reads, expand};
 use crate::seams::sandbox::Network;
 
@@ -104,6 +104,7 @@ impl<'a> Draft<'a> {
             guarded.extend(places::AGENT_CONFIG.iter().map(|name| folder.join(name)));
             // A folder is written by every commit. Anything else there says where the folder is.
             guarded.extend(Some(folder.join(".git")).filter(|git| !git.is_dir()));
+            guarded.extend([".git/config", ".git/hooks"].map(|name| folder.join(name)));
         }
         for repository in self.repositories.iter().filter(|_| self.limits.writes) {
             let (controls, forbidden) = repository.controls();
@@ -135,11 +136,13 @@ impl<'a> Draft<'a> {
 
     fn close_services(&mut self) {
         let mut open: Vec<_> = self.limits.sockets.iter().map(|it| self.of_user(it)).collect();
+        let named = open.clone();
         let mut closed: Vec<_> = all(places::SERVICES).collect();
         open.extend(all(places::USER_DATABASES));
         if self.limits.network == Network::On { &mut open } else { &mut closed }
             .extend(all(places::RESOLVERS));
         self.hide(Access::Service, closed, &open);
+        named.iter().for_each(|path| self.open(path, Access::Read));
         let open = open.iter().chain(self.plan.project.iter().filter(|_| self.limits.writes));
         self.plan.sockets = open.filter_map(|path| Some(self.trusted(path)?.0)).collect();
         self.plan.watched.extend(self.plan.sockets.clone());
@@ -164,6 +167,8 @@ impl<'a> Draft<'a> {
         if project.contains(&path) {
             return;
         }
+        // A command could close a folder to have what is in it passed over, and then reopen it.
+        let path = path.ancestors().find(|it| !is_barred(it)).unwrap_or(&path).to_owned();
         let kept =
             |below: &Path| project.iter().any(|it| below.starts_with(it) && it.starts_with(&path));
         rules.retain(|below, rule| !below.starts_with(&path) || rule.is_hidden() || kept(below));

@@ -50,15 +50,15 @@ impl Repository {
         let mut guarded = ["commondir", "config.worktree"].map(|it| self.own.join(it)).to_vec();
         let hooks = setting(&self.common, "hooksPath");
         guarded.extend(hooks.map(|path| self.top.join(expand(path.as_ref()))));
-        let (mut folders, mut forbidden) = (vec![self.common.clone()], Vec::new());
         if self.storage.is_some() {
             // Only what exists can be guarded. If this fails, so would a command.
             let _ = fs::create_dir(self.common.join("hooks"));
-            submodules(&self.common.join("modules"), 8, &mut folders);
-            // It would send git elsewhere for its config and hooks.
-            forbidden.extend(folders.iter().map(|folder| folder.join("commondir")));
-            forbidden.retain(|path| !path.exists());
         }
+        let mut folders = vec![self.common.clone()];
+        submodules(&self.common.join("modules"), 8, &mut folders);
+        // It would send git elsewhere for its config and hooks.
+        let redirects = folders.iter().map(|folder| folder.join("commondir"));
+        let forbidden = redirects.filter(|path| !path.exists()).collect();
         guarded.extend(folders.iter().flat_map(|it| [it.join("config"), it.join("hooks")]));
         (guarded, forbidden)
     }

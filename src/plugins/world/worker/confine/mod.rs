@@ -89,7 +89,10 @@ fn wrap(setup: &Setup, plan: &Plan, limits: &Limits) -> Route {
             let why = wrapper::run_under(command, setup, plan);
             // Or a command could win the weaker backend, by leaving something that cannot be mounted.
             if bubblewrap::works(program, limits.network) {
-                return Route::Refused(format!("bubblewrap fails on this workspace ({why})"));
+                return Route::Refused(format!(
+                    "bubblewrap fails on this workspace ({why}); the setting \
+                    `sandbox.backend: landlock` does without it"
+                ));
             }
             format!("bubblewrap does not run ({why})")
         }

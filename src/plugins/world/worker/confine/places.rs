@@ -171,6 +171,8 @@ pub const TOOLCHAINS: &[&str] = &[
     "~/.agents/skills",
 ];
 
+const MAC: bool = cfg!(target_os = "macos");
+
 const DEFAULTS: &[(&str, &str)] = &[
     ("XDG_CONFIG_HOME", "~/.config"),
     ("XDG_CACHE_HOME", "~/.cache"),
@@ -183,8 +185,8 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("NVM_DIR", "~/.nvm"),
     ("GOPATH", "~/go"),
     ("GOMODCACHE", "$GOPATH/pkg/mod"),
-    ("GOCACHE", "$XDG_CACHE_HOME/go-build"),
-    ("PIP_CACHE_DIR", "$XDG_CACHE_HOME/pip"),
+    ("GOCACHE", if MAC { "~/Library/Caches/go-build" } else { "$XDG_CACHE_HOME/go-build" }),
+    ("PIP_CACHE_DIR", if MAC { "~/Library/Caches/pip" } else { "$XDG_CACHE_HOME/pip" }),
     ("UV_CACHE_DIR", "$XDG_CACHE_HOME/uv"),
     ("npm_config_cache", "~/.npm"),
 ];

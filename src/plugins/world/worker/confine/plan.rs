@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -68,7 +69,8 @@ impl Plan {
     /// Parents come before their children.
     pub fn existing(&self) -> impl Iterator<Item = (&Path, Access)> {
         let rules = self.rules.iter().map(|(path, access)| (path.as_path(), *access));
-        rules.filter(|(path, _)| path.exists())
+        let opens = |access| matches!(access, Access::Read | Access::Write);
+        rules.filter(move |(path, access)| path.exists() || !opens(*access) && is_barred(path))
     }
 
     pub fn is_in_project(&self, path: &Path) -> bool {
@@ -79,6 +81,11 @@ impl Plan {
         // Nearly always there is none.
         self.forbidden.iter().for_each(|path| drop(fs::remove_file(path)));
     }
+}
+
+/// Whether a folder on the way is closed, so that there is no telling if it exists.
+pub fn is_barred(path: &Path) -> bool {
+    path.try_exists().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
 pub fn real(path: &Path) -> PathBuf {
