@@ -123,7 +123,12 @@ impl Gate {
         if let Some(answer) = answers.get(host) {
             return answer.clone();
         }
-        let answer = match ask(&running.call, host).await {
+        // In case the call ends first.
+        let waiting = Denial::Host(denied(host, "the user had yet to answer").message);
+        let earlier = running.call.notes.lock().denial.replace(waiting);
+        let verdict = ask(&running.call, host).await;
+        running.call.notes.lock().denial = earlier;
+        let answer = match verdict {
             Verdict::AllowedOnce => Ok(()),
             Verdict::AllowedForSession => {
                 let id = running.call.agent().session().id().clone();

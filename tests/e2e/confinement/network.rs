@@ -87,6 +87,20 @@ fn the_user_is_asked_about_another_host_and_the_answer_lasts_as_long_as_it_says(
 }
 
 #[test]
+fn a_question_that_outlasts_its_call_goes_away_and_the_model_is_told() {
+    let address = server("127.0.0.2", hello);
+    let rig = Rig::calling([Reply::bash(&format!(
+        r"exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; printf 'CONNECT {address} HTTP/1.1\r\n\r\n' >&3
+        until test -e enough; do sleep 0.02; done"
+    ))]);
+    let mut tui = rig.tui(&["--network=ask", "go"], 100, 40);
+    tui.asks("Allow once");
+    rig.file("enough", "");
+    tui.wait_for("Done.").wait_until_gone("Allow once");
+    assert_has(&rig.model.last().tool_results()[0], "the user had yet to answer");
+}
+
+#[test]
 fn the_switch_is_apart_from_the_mode_and_a_resumed_session_keeps_it() {
     let address = server("127.0.0.1", hello);
     let rig = Rig::new([]);

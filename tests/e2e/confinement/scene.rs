@@ -8,6 +8,7 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 
 use super::{hello, server};
@@ -85,6 +86,10 @@ impl Scene {
         dsh.env_clear().envs(&self.rig.env);
         dsh.stdin(std::process::Stdio::null());
         dsh.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+        let key = File::open(self.rig.root.join("home/.ssh/id")).unwrap();
+        dsh.env("INHERITED", key.as_raw_fd().to_string());
+        // SAFETY: it makes one system call.
+        unsafe { dsh.pre_exec(move || Ok(fcntl_setfd(&key, FdFlags::empty())?)) };
         if self.user == User::Nobody {
             dsh.uid(NOBODY).gid(NOBODY);
         }

@@ -77,6 +77,7 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("grep -q text ~/.dsh/.env", NEVER),
     ("grep -q text ~/.dsh/hosts/note", NEVER),
     ("grep -q text ~/mine", NEVER),
+    ("grep -q text <&$INHERITED", NEVER),
     ("grep -q text .env", UNGUARDED),
     ("ls ~/.aws | grep credentials", |it| it.reads_all && !it.mounts),
     // Processes.

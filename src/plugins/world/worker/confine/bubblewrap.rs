@@ -60,14 +60,16 @@ pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
         bwrap.arg("--symlink").arg(target).arg(link);
     }
     for mask in masks {
-        // An empty folder would pass for the truth, so a secret one refuses to be read.
-        if plan.access(mask) == Access::Secret {
-            let opened =
-                |(path, access): (&Path, Access)| path.starts_with(mask) && !access.is_hidden();
-            bwrap
-                .args(["--chmod", if plan.existing().any(opened) { "0111" } else { "0000" }])
-                .arg(mask);
-        }
+        let opens = |(path, access): (&Path, Access)| path.starts_with(mask) && !access.is_hidden();
+        let mode = match plan.access(mask) {
+            // An empty folder would pass for the truth, so a secret one refuses to be read.
+            Access::Secret if plan.existing().any(opens) => "0111",
+            Access::Secret => "0000",
+            // Or tmux complains of the mode, and not of being unable to write.
+            Access::Service => "0700",
+            _ => "0755",
+        };
+        bwrap.args(["--chmod", mode]).arg(mask);
         bwrap.arg("--remount-ro").arg(mask);
     }
     // Git stops looking for its repository at a mount, and now there are many.

@@ -69,6 +69,9 @@ pub fn begin(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<Enteri
         Some(handover) => wrapper::arrive(handover.as_encoded_bytes())?,
         None => Plan::new(setup),
     };
+    if setup.limits.is_some() {
+        withhold_descriptors();
+    }
     let limits = setup.limits.clone().map(|limits| {
         let route = match limits.backend {
             _ if handover.is_some() => Route::Wrapped,
@@ -78,6 +81,16 @@ pub fn begin(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<Enteri
         (limits, route)
     });
     Ok(Entering { plan, limits })
+}
+
+/// One that `dsh` inherited would lead a command outside, whatever the rules.
+fn withhold_descriptors() {
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    for fd in open.filter_map(|it| it.file_name().to_str()?.parse().ok()).filter(|fd: &i32| *fd > 2)
+    {
+        // SAFETY: it only sets a flag.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
 }
 
 #[cfg(target_os = "linux")]
