@@ -151,8 +151,8 @@ pub struct Resolved {
 pub struct Searched {
     pub agent: Arc<Agent>,
     pub files: Vec<PathBuf>,
-    /// The call asked for just this file.
-    pub named: bool,
+    /// The file or folder that the call named.
+    pub root: PathBuf,
 }
 
 impl Event for Searched {

@@ -94,3 +94,13 @@ fn a_rule_that_would_not_do_what_it_seems_to_stops_start_up() {
         assert_lacks(run.stderr, "panicked");
     }
 }
+
+#[test]
+fn a_search_shows_a_folder_that_is_asked_about_only_once_the_user_has_agreed() {
+    let grep = |path| Reply::call("grep", json!({"pattern": "hush", "path": path}));
+    let rig = Rig::calling([grep("."), grep("notes")]);
+    rig.file("notes/a.txt", "hush\n").file("notes/b.key", "hush\n");
+    rig.settings("approval-rules: {ask: [{path: notes}], deny: [{tool: read, path: '*.key'}]}");
+    rig.tui(&["go"], 80, 24).asks("A rule asks about `notes`").keys("1").wait_for("Done.");
+    assert_eq!(rig.model.last().tool_results(), ["No matches found", "notes/a.txt\nLine 1: hush"]);
+}

@@ -96,7 +96,7 @@ impl Fs for FsSandbox {
         let mut found: Found<Match> = self.look(call, grep).await?;
         let mut files = Vec::from_iter(found.items.iter().map(|it| cwd.join(&it.path)));
         files.dedup();
-        let searched = Searched { agent: agent.clone(), named: files == [root], files };
+        let searched = Searched { agent: agent.clone(), root, files };
         let withheld = agent.ctx().serial(searched).await.unwrap_or_default();
         found.items.retain(|it| !withheld.contains(&cwd.join(&it.path)));
         Ok(found)

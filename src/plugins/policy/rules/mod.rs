@@ -156,22 +156,35 @@ impl ApprovalRules {
 
     /// A search shows nothing of a file that could not simply be read.
     async fn withhold(self: Arc<Self>, searched: Arc<Searched>) -> Option<Vec<PathBuf>> {
-        let Searched { agent, files, named } = &*searched;
-        let (mut book, of_read) = (self.book(agent, "grep"), self.book(agent, "read"));
-        book.allow.extend(of_read.allow);
-        // If the call named the file, the user has been asked.
-        book.ask.retain(|_| !named);
-        book.ask.extend(of_read.ask.into_iter().filter(|rule| !named || !rule.is_for("grep")));
-        book.deny.extend(of_read.deny);
-        book.rules().find(|rule| rule.path.is_some())?;
+        let Searched { agent, files, root } = &*searched;
+        let books = ["grep", "read"].map(|tool| self.book(agent, tool));
+        books.iter().flat_map(Book::rules).find(|rule| rule.path.is_some())?;
         let mention =
             |path: &PathBuf| Mention { path: path.clone(), role: Role::Implied, wild: false };
-        let parts = Parts { paths: files.iter().map(mention).collect(), ..Parts::default() };
-        let Ok(case) = Case::resolved(parts, agent).await else { return Some(files.clone()) };
-        let is_closed = |(_, (part, role)): &(_, &(_, Role))| {
-            !matches!(book.judge_part(part, *role, &case.anchors), Finding::Pass)
+        let paths = [root].into_iter().chain(files).map(mention).collect();
+        let Ok(case) = Case::resolved(Parts { paths, ..Parts::default() }, agent).await else {
+            return Some(files.clone());
         };
-        Some(files.iter().zip(&case.parts).filter(is_closed).map(|(it, _)| it.clone()).collect())
+        let finding = |book, at: usize| {
+            Book::judge_part(book, &case.parts[at].0, Role::Implied, &case.anchors)
+        };
+        // The search has run, so if a rule asks about its root then the user has agreed.
+        let agreed = matches!(finding(&books[0], 0), Finding::Ask(_));
+        let is_closed = |at| {
+            books.iter().any(|book| match finding(book, at) {
+                Finding::Pass => false,
+                Finding::Ask(_) | Finding::Doubt(_) => !agreed,
+                Finding::Deny(_) => true,
+            })
+        };
+        Some(
+            files
+                .iter()
+                .zip(1..)
+                .filter(|(_, at)| is_closed(*at))
+                .map(|(it, _)| it.clone())
+                .collect(),
+        )
     }
 }
 
