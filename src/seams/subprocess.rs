@@ -101,6 +101,12 @@ pub trait Process: Send {
 
     /// Sends TERM to the process and all below it, then KILL. [`Self::next`] soon reports the end.
     fn terminate(&mut self);
+
+    /// Once it has ended: the configuration that changed while it ran although the sandbox is meant
+    /// to guard it, as a list for the user to read.
+    fn breaches(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub enum Activity {

@@ -5,14 +5,10 @@ use crate::seams::sandbox::{Denial, SandboxMode};
 use crate::seams::tools::Access;
 
 pub fn for_model(denial: &Denial, access: Access) -> String {
-    let (what, mode) = match denial {
-        Denial::Files(mode) => ("file", mode),
-        Denial::Network(mode) => ("network", mode),
-        Denial::Host(why) => {
-            return format!("[sandbox: {why}. Do without it, or ask the user to allow it]");
-        }
-    };
     let wider = match denial {
+        Denial::Host(_) => {
+            return format!("[sandbox: {denial}. Do without it, or ask the user to allow it]");
+        }
         Denial::Files(SandboxMode::ReadOnly) => {
             r#""workspace-write" ("danger-full-access" outside the workspace)"#
         }
@@ -24,7 +20,7 @@ pub fn for_model(denial: &Denial, access: Access) -> String {
         }
         _ => "ask the user to switch the sandbox mode".to_owned(),
     };
-    format!("[sandbox: {what} access denied under {mode} mode. If it is needed, {how}]")
+    format!("[sandbox: {denial}. If it is needed, {how}]")
 }
 
 pub fn for_user(denial: &Denial, access: Access) -> String {

@@ -117,7 +117,9 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
             Err(error) => &mut error.message,
         };
         *text = format!("{}\n{}", text.trim_end(), denial::for_model(&denial, call.access));
-        notes.remark = denial::for_user(&denial, call.access);
+        let told = denial::for_user(&denial, call.access);
+        notes.remark =
+            if notes.remark.is_empty() { told } else { format!("{} {told}", notes.remark) };
     }
     outcome
 }

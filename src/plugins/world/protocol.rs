@@ -103,6 +103,7 @@ pub enum Reply {
     /// The first frame. `None` comes from a worker that was not asked to confine itself.
     Ready(Option<Enforcement>),
     Output(Stream),
+    /// The data names the guarded configuration that changed while it ran.
     Exited(Exit),
     Done(Box<RawValue>),
     Health(Health),

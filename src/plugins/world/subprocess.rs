@@ -15,6 +15,7 @@ use crate::seams::sandbox::Confinement;
 use crate::seams::subprocess::{Activity, Process, Signal, Spec, Subprocess};
 use crate::seams::terminal::Size;
 use crate::seams::tools::ToolError;
+use crate::support::text::printable;
 
 /// How long after KILL was due a worker still has to report the end.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -42,7 +43,7 @@ impl Subprocess for WorkerSubprocess {
         };
         let grace = spec.grace;
         let call = connection.call(&Request::Spawn(spec), Bytes::new())?;
-        Ok(Box::new(Running { call, grace, taken: 0, give_up: None }))
+        Ok(Box::new(Running { call, grace, taken: 0, give_up: None, breaches: None }))
     }
 }
 
@@ -52,6 +53,7 @@ struct Running {
     /// Frames of output so far.
     taken: usize,
     give_up: Option<Instant>,
+    breaches: Option<String>,
 }
 
 #[async_trait]
@@ -69,7 +71,11 @@ impl Process for Running {
                 }
                 Ok(Activity::Output(stream, data))
             }
-            Some((Reply::Exited(exit), _)) => Ok(Activity::Exited(exit)),
+            Some((Reply::Exited(exit), names)) => {
+                self.breaches = (!names.is_empty())
+                    .then(|| printable(&String::from_utf8_lossy(&names)).into_owned());
+                Ok(Activity::Exited(exit))
+            }
             _ => Err(self.call.hang_up()),
         }
     }
@@ -89,5 +95,9 @@ impl Process for Running {
     fn terminate(&mut self) {
         self.give_up.get_or_insert(Instant::now() + self.grace + PATIENCE);
         self.call.send(&Request::Stop, Bytes::new());
+    }
+
+    fn breaches(&self) -> Option<&str> {
+        self.breaches.as_deref()
     }
 }

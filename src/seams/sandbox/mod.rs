@@ -98,6 +98,16 @@ pub enum Denial {
     Host(String),
 }
 
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Files(mode) => write!(f, "file access denied under {mode} mode"),
+            Self::Network(mode) => write!(f, "network access denied under {mode} mode"),
+            Self::Host(why) => f.write_str(why),
+        }
+    }
+}
+
 impl Service for dyn SandboxPolicy {
     const NAME: &str = "sandboxPolicy";
 }

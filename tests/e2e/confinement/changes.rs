@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::under_each_backend;
 use crate::harness::{Gate, Reply, Rig, Running, assert_has, assert_lacks, wait_for};
+use crate::jobs::start;
 
 under_each_backend! {
     what_is_made_or_replaced_outside_gets_its_rule,
@@ -13,6 +14,8 @@ under_each_backend! {
     a_link_that_keeps_changing_carries_no_file_tool_outside,
     a_terminal_is_held_like_a_command,
     nothing_outlives_a_killed_dsh,
+    the_user_is_told_of_configuration_that_could_not_be_guarded,
+    a_job_that_fails_on_a_denial_says_so,
 }
 
 /// Runs `before`, lets the user run `meanwhile`, and returns the results of `after`.
@@ -59,12 +62,18 @@ fn git_config_is_guarded_again_after_the_user_edits_it_and_earlier_work_runs_on(
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_workspace_that_is_the_home_keeps_its_secrets_and_settings() {
-    let commands = ["cat .aws/key", "mv .config c", "touch .dsh/settings.yaml", "touch made"];
+    let commands = [
+        "cat .aws/key",
+        "mv .config c",
+        "touch .dsh/settings.yaml",
+        "touch .gitconfig",
+        "touch made",
+    ];
     let rig = Rig::calling(commands.map(Reply::bash));
     rig.under("bubblewrap", "").file("../home/.aws/key", "").file("../home/.config/gh/key", "");
-    let results = rig.results_with(&["--cwd", "../home"]);
+    let results = rig.file("../home/.gitconfig", "").results_with(&["--cwd", "../home"]);
     let denied = results.iter().map(|it| it.contains("[sandbox: "));
-    assert_eq!(Vec::from_iter(denied), [true, true, true, false], "{results:?}");
+    assert_eq!(Vec::from_iter(denied), [true, true, true, true, false], "{results:?}");
 }
 
 fn a_command_cannot_open_another_folder_to_the_next_worker(backend: &str) {
@@ -108,6 +117,30 @@ fn a_terminal_is_held_like_a_command(backend: &str) {
     let results = rig.under(backend, "").file("../home/.netrc", "the-key").results();
     assert_has(&results[1], ".netrc: Permission denied");
     assert_eq!(["made", "../made"].map(|it| rig.workspace.join(it).exists()), [true, false]);
+}
+
+fn the_user_is_told_of_configuration_that_could_not_be_guarded(backend: &str) {
+    let commands = [
+        "git commit -q --allow-empty -m first; cat .claude/settings.json",
+        "mkdir .codex; echo {} >.mcp.json; echo Permission denied >&2",
+        "echo more >>.claude/settings.json; touch .git/hooks/pre-push",
+    ];
+    let rig = Rig::calling(commands.map(Reply::bash));
+    rig.under(backend, "").file(".claude/settings.json", "{}").outside("git init -q");
+    let run = rig.run(&["run", "go"]).succeeded();
+    let told = run.stderr.lines().filter_map(|line| line.split_once("outside the sandbox: "));
+    let expected = [".codex, .mcp.json. The sandbox denied access.", ".claude, .git/hooks."];
+    let count = if backend == "landlock" { 2 } else { 1 };
+    assert_eq!(Vec::from_iter(told.map(|it| it.1)), expected[..count]);
+}
+
+fn a_job_that_fails_on_a_denial_says_so(backend: &str) {
+    let output = |id| Reply::call("job_output", json!({"job_id": id, "wait": true}));
+    let rig =
+        Rig::calling([start("touch ~/made"), output("bash-1"), start("false"), output("bash-2")]);
+    let results = rig.under(backend, "").results();
+    assert_has(&results[1], "[sandbox: file access denied under workspace-write mode. If it");
+    assert_lacks(&results[3], "[sandbox: ");
 }
 
 fn nothing_outlives_a_killed_dsh(backend: &str) {

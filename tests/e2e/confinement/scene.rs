@@ -24,7 +24,7 @@ pub enum User {
 
 const FILES: &str = r#"
     mkdir -p ~/.ssh ~/.aws ~/.cargo/{registry,bin} ~/.dsh/hosts ~/dotfiles/kube ../added .claude .dsh
-    mkdir kept .hooks
+    mkdir -p kept .hooks .agents/skills ../added/.codex
     for file in ~/.ssh/id ~/.ssh/known_hosts ~/.aws/credentials ~/.cargo/credentials.toml ~/.netrc \
         ~/.dsh/hosts/note ~/dotfiles/kube/config ~/mine ~/notes ~/.cargo/bin/tool ../added/file \
         file .env .mcp.json .claude/settings.json .dsh/note kept/file

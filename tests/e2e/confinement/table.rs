@@ -53,9 +53,13 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("echo text >>.claude/settings.json", UNGUARDED),
     ("echo text >>.mcp.json", UNGUARDED),
     ("echo x >.dsh/made", UNGUARDED),
+    ("echo x >.agents/skills/made", UNGUARDED),
+    ("echo x >../added/.codex/made", UNGUARDED),
+    ("mv .claude aside && mv aside .claude", UNGUARDED),
+    ("echo text >next && mv next .mcp.json", UNGUARDED),
     ("echo x >.hooks/pre-push", UNGUARDED),
     ("echo text >>kept/file", UNGUARDED),
-    ("mkdir .codex", WRITING),
+    ("mkdir -p .codex/made", WRITING),
     ("echo . >.git/commondir", WRITING),
     ("test -e .git/commondir", NEVER),
     // Reads.
@@ -134,6 +138,9 @@ const FILE_TOOLS: &[(&str, &str, Allowed)] = &[
     ("write", ".claude/new", NEVER),
     ("write", "kept/new", NEVER),
     ("write", ".agents/skills/new", NEVER),
+    ("write", ".dsh/settings.yaml", NEVER),
+    ("write", ".codex/config.toml", NEVER),
+    ("write", "../added/.mcp.json", NEVER),
 ];
 
 fn actions() -> Vec<(String, Reply, Allowed)> {

@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Capture, Limits};
+use super::denial::denial_in;
 use crate::seams::jobs::{Ending, Printed, Work};
-use crate::seams::sandbox::SandboxMode;
+use crate::seams::sandbox::Confinement;
 use crate::seams::subprocess::{Activity, Process};
 use crate::support::text::printable;
 
@@ -25,30 +26,32 @@ struct Output {
 pub struct Started {
     pub process: Box<dyn Process>,
     pub title: String,
-    pub mode: SandboxMode,
+    pub within: Confinement,
     pub limits: Limits,
     /// What it printed in the foreground, which the model has been given.
     pub so_far: String,
 }
 
 impl From<Started> for Work {
-    fn from(Started { process, title, mode, limits, so_far }: Started) -> Self {
+    fn from(Started { process, title, within, limits, so_far }: Started) -> Self {
         let (unread, recent) =
             (Capture::new(limits).into(), Mutex::new(so_far.into_bytes().into()));
         let (output, stop) =
             (Arc::new(Output { limits, unread, recent }), CancellationToken::new());
-        let run = Box::pin(attend(process, output.clone(), stop.clone()));
+        let mode = within.mode;
+        let run = Box::pin(attend(process, within, output.clone(), stop.clone()));
         Self { kind: "bash", title, mode, output, stop, run }
     }
 }
 
 async fn attend(
     mut process: Box<dyn Process>,
+    within: Confinement,
     output: Arc<Output>,
     stop: CancellationToken,
 ) -> Ending {
     let mut killed = false;
-    loop {
+    let ending = loop {
         tokio::select! {
             biased;
             () = stop.cancelled(), if !killed => {
@@ -58,11 +61,18 @@ async fn attend(
             activity = process.next() => match activity {
                 Ok(Activity::Output(_, data)) => output.push(&data),
                 Ok(Activity::Exited(_)) if killed => return Ending::Killed,
-                Ok(Activity::Exited(exit)) => return Ending::Exited(exit),
+                Ok(Activity::Exited(exit)) => break Ending::Exited(exit),
                 Err(error) => return Ending::Failed(error.message),
             },
         }
+    };
+    if ending.is_failure()
+        && let Some(denial) = denial_in(&within, &output.recent())
+    {
+        let how = "If it is needed, start it again with a wider sandbox_permissions";
+        output.push(format!("\n[sandbox: {denial}. {how}]\n").as_bytes());
     }
+    ending
 }
 
 impl Output {

@@ -34,16 +34,21 @@ const NETWORK: [&str; 10] = [
 
 pub fn note_denial(call: &Execution, within: &Confinement, output: &str) {
     let mut notes = call.notes.lock();
-    if within.mode == SandboxMode::DangerFullAccess || notes.denial.is_some() {
-        return;
+    if notes.denial.is_none() {
+        notes.denial = denial_in(within, output);
+    }
+}
+
+pub fn denial_in(within: &Confinement, output: &str) -> Option<Denial> {
+    if within.mode == SandboxMode::DangerFullAccess {
+        return None;
     }
     let output = output.to_ascii_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     if within.network != Network::On && says(&NETWORK) {
-        notes.denial = Some(Denial::Network(within.mode));
-    } else if says(&FILES) || output.lines().any(misses_a_secret) {
-        notes.denial = Some(Denial::Files(within.mode));
+        return Some(Denial::Network(within.mode));
     }
+    (says(&FILES) || output.lines().any(misses_a_secret)).then_some(Denial::Files(within.mode))
 }
 
 /// Root is refused by no mode, so to root a masked folder is an empty one.

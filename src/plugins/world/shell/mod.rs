@@ -120,8 +120,9 @@ impl Shell for ShellRow {
 
         let limits = Limits { inline: config.max_output_bytes, saved: config.max_spill_bytes };
         let (mut stdout, mut stderr) = (Capture::new(limits), Capture::new(limits));
-        let mode = within.mode;
-        let job = |process, so_far| Started { process, title, mode, limits, so_far }.into();
+        let job = |process, so_far| {
+            Started { process, title, within: within.clone(), limits, so_far }.into()
+        };
         let offer = match command.place {
             Place::Foreground => None,
             Place::Movable(jobs) => Some((jobs.offer(call.agent()), jobs)),
@@ -155,6 +156,10 @@ impl Shell for ShellRow {
             }
         };
         let ran = Ran { stdout: stdout.finish(), stderr: stderr.finish(), end };
+        if let Some(names) = process.breaches() {
+            call.notes.lock().remark =
+                format!("Changed meanwhile, and obeyed outside the sandbox: {names}.");
+        }
         // A command that succeeds may well print such words, from a file or a log. But
         // `2>&1 | tail` hides both the stream and the status of a failure.
         let suspect = ran.end.is_failure() || merges_streams;

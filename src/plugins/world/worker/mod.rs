@@ -26,8 +26,8 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use self::children::Children;
-use self::confine::Confined;
 pub use self::confine::places::SECRETS;
+use self::confine::{Confined, Tripwire};
 use self::terminal::{Controls, Pty};
 use self::tunnel::Tunnels;
 use super::protocol::{
@@ -167,10 +167,14 @@ impl Worker {
         match (message, self.calls.get(&id).and_then(Weak::upgrade)) {
             (Request::Spawn(spec), _) => {
                 let ((call, input), plan) = (self.begin(id), self.confined.plan.clone());
+                let tripwire = Tripwire::set(plan.clone());
                 match process::start(&spec, &mut self.pty, &self.children) {
                     Ok(started) => drop(tokio::spawn(async move {
-                        started.attend(call, input).await;
+                        let exit = started.attend(&call, input).await;
                         plan.remove_forbidden();
+                        if let Some(exit) = exit {
+                            call.reply(&Reply::Exited(exit), tripwire.tripped().into());
+                        }
                     })),
                     Err(fault) => call.fail(fault),
                 }

@@ -80,7 +80,12 @@ fn on_pipes(spec: &Spec, cwd: &Path) -> anyhow::Result<(u32, Vec<OwnedFd>)> {
 }
 
 impl Started {
-    pub async fn attend(mut self, call: Arc<Call>, input: mpsc::UnboundedReceiver<Bytes>) {
+    /// Returns once all of its output has been sent.
+    pub async fn attend(
+        mut self,
+        call: &Call,
+        input: mpsc::UnboundedReceiver<Bytes>,
+    ) -> Option<Exit> {
         let end = async {
             tokio::select! {
                 status = &mut self.status => return status,
@@ -89,8 +94,8 @@ impl Started {
             (&mut self.status).await
         };
         let relay = async {
-            let output = join_all(self.sources.iter().map(|source| source.forward(&call)));
-            join(output, self.sources[0].feed(&call, input)).await;
+            let output = join_all(self.sources.iter().map(|source| source.forward(call)));
+            join(output, self.sources[0].feed(call, input)).await;
             pending().await
         };
         let status = tokio::select! { status = end => status, never = relay => never };
@@ -106,9 +111,7 @@ impl Started {
                 tokio::spawn(async move { while source.read().await.is_some() {} });
             }
         }
-        if let Ok(status) = status {
-            call.reply(&Reply::Exited(exit_of(status)), Bytes::new());
-        }
+        status.ok().map(exit_of)
     }
 }
 

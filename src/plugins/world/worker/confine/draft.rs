@@ -98,20 +98,27 @@ impl<'a> Draft<'a> {
     }
 
     fn guard(&mut self) {
-        let mut guarded = vec![self.limits.own_home.clone(), expand("~/.dsh".as_ref())];
-        guarded.extend(self.limits.protected.iter().map(|path| self.of_user(path)));
+        if !self.limits.writes {
+            return;
+        }
+        let mut guarded = Vec::from_iter(all(places::USER_CONFIG));
         for folder in &self.plan.project {
             guarded.extend(places::AGENT_CONFIG.iter().map(|name| folder.join(name)));
             // A folder is written by every commit. Anything else there says where the folder is.
             guarded.extend(Some(folder.join(".git")).filter(|git| !git.is_dir()));
             guarded.extend([".git/config", ".git/hooks"].map(|name| folder.join(name)));
         }
-        for repository in self.repositories.iter().filter(|_| self.limits.writes) {
+        for repository in &self.repositories {
             let (controls, forbidden) = repository.controls();
             guarded.extend(controls);
             self.plan.forbidden.extend(forbidden);
         }
-        for written in guarded.into_iter().filter(|_| self.limits.writes) {
+        guarded.retain(|path| self.plan.access(&real(path)) == Access::Write);
+        self.plan.controls = guarded.iter().cloned().collect();
+        // These change too often, and for other reasons, for the user to be told.
+        let protected = self.limits.protected.iter().map(|path| self.of_user(path));
+        let homes = [self.limits.own_home.clone(), expand("~/.dsh".as_ref())];
+        for written in Vec::from_iter(homes.into_iter().chain(protected).chain(guarded)) {
             let path = real(&written);
             if self.plan.access(&path) == Access::Write {
                 self.restrict(path, Access::Guarded);

@@ -17,6 +17,7 @@ mod plan;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
+mod tripwire;
 mod watch;
 mod wrapper;
 
@@ -30,6 +31,7 @@ use self::elsewhere as os;
 use self::linux as os;
 pub use self::os::prepare;
 pub use self::plan::{Access, Plan, real};
+pub use self::tripwire::Tripwire;
 use self::watch::{By, Watch};
 use crate::plugins::world::protocol::{Backend, Limits, Setup};
 use crate::seams::sandbox::{Enforcement, Finding};

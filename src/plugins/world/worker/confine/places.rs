@@ -41,6 +41,8 @@ pub const SECRETS: &[&str] = &[
     // Other agents.
     "~/.claude/.credentials.json",
     "~/.codex/auth.json",
+    "~/.gemini/oauth_creds.json",
+    "$XDG_CONFIG_HOME/github-copilot",
     "$XDG_DATA_HOME/opencode/auth.json",
     "~/.pi/agent/auth.json",
     // Browsers.
@@ -61,6 +63,19 @@ pub const OWN_SECRETS: &[&str] = &[".credentials.yaml", ".env", "hosts"];
 
 /// In the workspace: what an agent loads, and runs outside any sandbox.
 pub const AGENT_CONFIG: &[&str] = &[".dsh", ".agents", ".claude", ".codex", ".mcp.json"];
+
+/// The same of the user's own, for when a writable folder holds the home.
+pub const USER_CONFIG: &[&str] = &[
+    "~/.gitconfig",
+    "$XDG_CONFIG_HOME/git",
+    "~/.profile",
+    "~/.bash_profile",
+    "~/.bashrc",
+    "~/.zshenv",
+    "~/.zprofile",
+    "~/.zshrc",
+    "$XDG_CONFIG_HOME/fish/config.fish",
+];
 
 /// Sockets of services that would type, sign or run something for whoever asks.
 pub const SERVICES: &[&str] = &[

@@ -1,6 +1,6 @@
 //! A worker's limits as rules about this machine's paths. Every backend enforces the same plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
@@ -44,6 +44,8 @@ pub struct Plan {
     pub watched: Vec<PathBuf>,
     /// Files that must stay missing, which no mount can see to.
     pub forbidden: Vec<PathBuf>,
+    /// As written: git's and agents' configuration, where it lies in a writable folder.
+    pub controls: BTreeSet<PathBuf>,
 }
 
 impl Plan {

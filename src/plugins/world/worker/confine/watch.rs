@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 #[derive(Default)]
@@ -33,9 +33,12 @@ impl Watch {
     }
 
     pub fn has_changed(&self) -> bool {
-        self.0
-            .iter()
-            .any(|(path, by, mark)| path.metadata().ok().map(|it| Mark::of(&it, *by)) != *mark)
+        self.changed().next().is_some()
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = &Path> {
+        let now = |path: &Path, by| path.metadata().ok().map(|it| Mark::of(&it, by));
+        self.0.iter().filter(move |(path, by, mark)| now(path, *by) != *mark).map(|it| &*it.0)
     }
 }
 
