@@ -50,6 +50,9 @@ impl FromStr for NetworkSet {
             }
             list => {
                 let names = list.split([',', ' ']).filter(|name| !name.is_empty());
+                if let Some(word) = names.clone().find(|name| ["on", "off", "ask"].contains(name)) {
+                    return Err(format!("give `{word}` or domains, not both; domains mean ask"));
+                }
                 let domains = names.map(|name| name.to_owned().try_into());
                 Ok(Self { network: Network::Ask, domains: domains.collect::<Result<_, _>>()? })
             }
@@ -138,8 +141,17 @@ mod tests {
 
     #[test]
     fn a_slip_is_never_taken_for_a_list() {
-        for typed in ["", "no", "of", "https://crates.io", "crates.io:443", "a.*.com", "*.", ".io"]
-        {
+        for typed in [
+            "",
+            "no",
+            "of",
+            "https://crates.io",
+            "crates.io:443",
+            "a.*.com",
+            "*.",
+            ".io",
+            "off,a.io",
+        ] {
             assert!(typed.parse::<NetworkSet>().is_err(), "{typed}");
         }
         assert_eq!("OFF ".parse::<NetworkSet>().unwrap().network, Network::Off);

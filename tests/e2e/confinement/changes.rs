@@ -128,7 +128,7 @@ fn the_user_is_told_of_configuration_that_could_not_be_guarded(backend: &str) {
     let rig = Rig::calling(commands.map(Reply::bash));
     rig.under(backend, "").file(".claude/settings.json", "{}").outside("git init -q");
     let run = rig.run(&["run", "go"]).succeeded();
-    let told = run.stderr.lines().filter_map(|line| line.split_once("outside the sandbox: "));
+    let told = run.stderr.lines().filter_map(|line| line.split_once("obey has changed: "));
     let expected = [".codex, .mcp.json. The sandbox denied access.", ".claude, .git/hooks."];
     let count = if backend == "landlock" { 2 } else { 1 };
     assert_eq!(Vec::from_iter(told.map(|it| it.1)), expected[..count]);

@@ -132,12 +132,13 @@ fn on_another_platform_an_installed_dsh_serves() {
 
 #[test]
 fn long_output_is_saved_where_the_model_can_read_it() {
-    let rig =
-        Rig::calling([Reply::bash("seq 100000"), Reply::bash("cat $TMPDIR/dsh-output-* | wc -l")]);
+    let look = "cd $TMPDIR; find . -name 'dsh-output-*' -perm 600 -exec cat {} + | wc -l";
+    let rig = Rig::calling([Reply::bash("seq 100000"), Reply::bash(look)]);
     let temp = far(&rig).join("temp");
     fs::create_dir(&temp).unwrap();
     move_to(&rig, through(&format!("export TMPDIR='{}'", temp.display())), &far(&rig));
-    let results = rig.results();
+    rig.run(&["run", "--sandbox=read-only", "go"]).succeeded();
+    let results = rig.model.last().tool_results();
     assert_has(&results[0], &format!("{}/dsh-output-", temp.display()));
     assert_eq!(results[1].trim(), "100000");
 }

@@ -31,7 +31,7 @@ case $verb in
       fi
     fi
     if [ "$worker" = "$copy" ] || runs "$worker"; then
-      answer ready "${TMPDIR:-/tmp}"
+      answer ready
       exec "$worker" "$@"
     fi
     answer no-worker "$(uname -sm)"
@@ -47,5 +47,17 @@ case $verb in
     # A link that drops must not leave half a program under the real name.
     head -c "$size" >"$part" && [ "$(wc -c <"$part")" -eq "$size" ] &&
       chmod 700 "$part" && mv -f "$part" "$copy" && answer ready
+    ;;
+  keep)
+    file=${TMPDIR:-/tmp}/$2 size=$3
+    if [ ! -e "$file" ]; then
+      umask 077
+      # Commands can write in that folder, so no link is followed.
+      set -C
+      exec 3>"$file"
+      answer ready
+      head -c "$size" >&3 || exit
+    fi
+    answer kept "$file"
     ;;
 esac

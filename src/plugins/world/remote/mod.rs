@@ -6,8 +6,9 @@ mod link;
 mod prefix;
 mod spill;
 
+use std::collections::HashMap;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::{env, io};
@@ -46,8 +47,8 @@ pub struct Remote {
     build: OnceCell<String>,
     /// One at a time, so that the binary is copied once.
     launching: tokio::sync::Mutex<()>,
-    /// Its folder for temporary files, as last heard.
-    temp: Mutex<PathBuf>,
+    /// Where each file of long output has been copied to.
+    carried: Mutex<HashMap<String, String>>,
 }
 
 impl Remote {
@@ -68,8 +69,7 @@ impl Remote {
         let workspace = workspace.unwrap_or_else(|| default.to_owned());
         let place = Arc::new(Elsewhere { name, here: launch.cwd.clone(), there: workspace });
         ctx.provide(place.clone())?;
-        let (build, launching, temp) =
-            (OnceCell::new(), Default::default(), Mutex::new("/tmp".into()));
+        let (build, launching, carried) = Default::default();
         let this = Arc::new(Self {
             transport,
             place,
@@ -78,7 +78,7 @@ impl Remote {
             notices,
             build,
             launching,
-            temp,
+            carried,
         });
         ctx.intercept(this.clone(), spill::carry);
         let rented = this.clone();
@@ -101,10 +101,7 @@ impl Remote {
             (link, answer) = self.ask(&arguments).await?;
         }
         Err(io::Error::other(match answer.split_once(' ').unwrap_or((&answer, "")) {
-            ("ready", temp) => {
-                *self.temp.lock() = temp.into();
-                return Ok(link);
-            }
+            ("ready", _) => return Ok(link),
             ("no-workspace", _) => {
                 format!("there is no folder {workspace}; make it, or set `world.workspace`")
             }

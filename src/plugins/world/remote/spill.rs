@@ -1,14 +1,14 @@
 //! Long output is saved on this machine. This puts it where the model's tools can read it.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use tokio::io::AsyncWriteExt;
 
 use super::Remote;
 use crate::kernel::Next;
-use crate::seams::fs::Fs;
-use crate::seams::tools::{Execution, Outcome, PostExecute};
+use crate::seams::tools::{Outcome, PostExecute};
 use crate::support::file::OUTPUT_PREFIX;
 
 /// The result waits for the copy.
@@ -28,9 +28,8 @@ pub async fn carry(remote: Arc<Remote>, event: PostExecute, next: Next<PostExecu
     };
     let found = SAVED.iter().flat_map(|saved| saved.find_iter(text));
     for path in Vec::from_iter(found.map(|it| it.as_str().to_owned())) {
-        let local = PathBuf::from(&path);
-        if local.is_file() {
-            let copied = call.step.cancel.run_until_cancelled(copy(&remote, &call, local)).await;
+        if Path::new(&path).is_file() {
+            let copied = call.step.cancel.run_until_cancelled(copy(&remote, &path)).await;
             let out_of_reach = || "a file on the user's machine, out of your reach".to_owned();
             *text = text.replace(&path, &copied.flatten().unwrap_or_else(out_of_reach));
         }
@@ -38,14 +37,22 @@ pub async fn carry(remote: Arc<Remote>, event: PostExecute, next: Next<PostExecu
     outcome
 }
 
-async fn copy(remote: &Remote, call: &Execution, local: PathBuf) -> Option<String> {
-    let fs = call.agent().ctx().get::<dyn Fs>()?;
-    let there = remote.temp.lock().join(local.file_name()?).to_str()?.to_owned();
+/// Like the file here, it is written by `dsh` and not by the model, so the mode does not matter.
+async fn copy(remote: &Remote, path: &str) -> Option<String> {
+    if let Some(there) = remote.carried.lock().get(path) {
+        return Some(there.clone());
+    }
+    let local = Path::new(path);
     local.metadata().ok().filter(|it| it.len() <= MAX_BYTES)?;
     let content = tokio::fs::read(local).await.ok()?;
-    let file = fs.open(call, &there).await.ok()?;
-    if !file.exists() {
-        fs.save(call, &file, content.into()).await.ok()?;
+    let (name, size) = (local.file_name()?.to_str()?, content.len().to_string());
+    let (mut link, mut answer) = remote.ask(&["keep", name, &size]).await.ok()?;
+    if answer == "ready" {
+        link.stream.write_all(&content).await.ok()?;
+        answer = link.answer().await.ok()?;
     }
-    Some(there)
+    link.close().await;
+    let there = answer.strip_prefix("kept ")?;
+    remote.carried.lock().insert(path.to_owned(), there.to_owned());
+    Some(there.to_owned())
 }

@@ -157,8 +157,9 @@ impl Shell for ShellRow {
         };
         let ran = Ran { stdout: stdout.finish(), stderr: stderr.finish(), end };
         if let Some(names) = process.breaches() {
-            call.notes.lock().remark =
-                format!("Changed meanwhile, and obeyed outside the sandbox: {names}.");
+            call.notes.lock().remark = format!(
+                "Configuration that programs outside the sandbox obey has changed: {names}."
+            );
         }
         // A command that succeeds may well print such words, from a file or a log. But
         // `2>&1 | tail` hides both the stream and the status of a failure.
