@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 use super::protocol::{Backend, Limits, Reads, Setup};
 use super::starter::Starter;
@@ -33,13 +34,28 @@ pub struct Config {
     /// What can be read: all but secrets, or only the workspace, the system and toolchains.
     reads: Reads,
     /// Paths that cannot be read, besides the well-known secret stores.
+    #[serde(deserialize_with = "literal")]
     hidden: Vec<PathBuf>,
     /// Paths that can be read although they would be hidden.
     readable: Vec<PathBuf>,
     /// Paths in the workspace that cannot be written, besides git's and agents' configuration.
+    #[serde(deserialize_with = "literal")]
     protected: Vec<PathBuf>,
     /// Unix sockets outside the workspace that commands may connect to, or folders of them.
     sockets: Vec<PathBuf>,
+}
+
+/// A pattern would be taken for a name, and protect nothing.
+fn literal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    let paths = Vec::<PathBuf>::deserialize(deserializer)?;
+    match paths.iter().find(|path| path.to_string_lossy().contains('*')) {
+        None => Ok(paths),
+        Some(path) => Err(D::Error::custom(format!(
+            "`{}` is a pattern, and the sandbox takes only files and folders (`approval-rules` \
+            takes patterns)",
+            path.display()
+        ))),
+    }
 }
 
 impl Default for Config {

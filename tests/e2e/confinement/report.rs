@@ -1,4 +1,4 @@
-//! What the selector says that each backend enforces.
+//! What the user is told about how much is enforced.
 
 use regex::Regex;
 
@@ -17,4 +17,13 @@ fn the_selector_gives_each_property_its_level(backend: &str) {
     };
     assert!(Regex::new(&format!("(?s){expected}")).unwrap().is_match(&screen), "{screen}");
     assert!(!screen.contains('…'), "a reason is cut at 80 columns:\n{screen}");
+}
+
+#[test]
+fn a_pattern_that_would_protect_nothing_stops_start_up() {
+    for list in ["hidden", "protected"] {
+        let rig = Rig::new([]);
+        let run = rig.under("landlock", &format!("{list}: ['*.pem']")).run(&["run", "go"]);
+        run.failed(1, &[list, "`*.pem` is a pattern"]);
+    }
 }
