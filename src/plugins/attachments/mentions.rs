@@ -68,8 +68,9 @@ impl Mentions {
 
     /// Under the sandbox and the rules, since a message may quote what someone else wrote.
     async fn load(&self, step: &Step, path: &str) -> anyhow::Result<Image> {
-        let (agent, files) = (step.agent.clone(), vec![locate(step.agent.cwd(), path)]);
-        let withheld = step.agent.ctx().serial(Searched { agent, files, named: true }).await;
+        let root = locate(step.agent.cwd(), path);
+        let searched = Searched { agent: step.agent.clone(), files: vec![root.clone()], root };
+        let withheld = step.agent.ctx().serial(searched).await;
         anyhow::ensure!(withheld.unwrap_or_default().is_empty(), "a rule keeps it from being read");
         self.store.add_image(self.fs.bytes(step, path).await?, file_name(path)).await
     }
