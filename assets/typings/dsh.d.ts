@@ -54,7 +54,7 @@ declare module '@deepseek-ai/cordis' {
     get(service: string): any
     /** Replaces the default loop. Disable the row `agent-loop`. */
     provide(service: 'agentLoop', loop: AgentLoop): Disposer
-    /** To other plugins every method is async, and takes and gives JSON. */
+    /** To other plugins its methods take and give JSON. */
     provide(service: string, value: object): Disposer
     setTimeout(run: () => void, millis: number): Disposer
     setInterval(run: () => void, millis: number): Disposer

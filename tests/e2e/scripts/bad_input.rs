@@ -116,9 +116,9 @@ fn a_listener_that_throws_is_reported_and_only_pre_step_stops_the_turn() {
     let body = "ctx.on('session/event', () => { throw new Error('one') })
         ctx.on('agent/request', () => { throw new Error('two') })
         ctx.on('agent/nonsense', () => {})
-        setTimeout(() => { throw new Error('three') })
-        Promise.reject(new Error('four'))
-        return new Promise(done => setTimeout(done, 5))";
+        ctx.on('agent/created', () => { setTimeout(() => { throw new Error('three') }) })
+        ctx.on('agent/pre-step', () => new Promise(done => setTimeout(done, 5)))
+        Promise.reject(new Error('four'))";
     let rig = Rig::calling([]);
     let stderr = rig.applying("p", &[], json!({}), body).run(&["run", "go"]).succeeded().stderr;
     assert_eq!(stderr.matches("its `session/event` listener failed: one").count(), 1, "{stderr}");
@@ -140,10 +140,10 @@ fn a_listener_that_throws_is_reported_and_only_pre_step_stops_the_turn() {
 fn escape_ends_a_tool_or_a_command_that_never_would() {
     let body = "const spin = (words: string) => { ctx.display.say(words); for (;;) {} }
         tool('spin', () => spin('tool spins'))
-        tool('wait', (_, call) => new Promise(() => {
+        tool('wait', (_, call) => new Promise(done => {
             ctx.display.say('tool waits')
             call.signal.addEventListener('abort', () => ctx.display.say('tool was told'))
-            setTimeout(() => {}, 1e6)
+            setTimeout(done, 1e6)
         }))
         ctx.commands.register({ name: 'spin', handler: () => spin('command spins') })
         ctx.commands.register({ name: 'alive', handler: ({ rawInput }) => `alive \x1b[2J${rawInput}` })";

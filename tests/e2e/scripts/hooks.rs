@@ -94,3 +94,26 @@ fn a_listener_finishes_its_work_before_a_run_exits_and_disposers_run() {
     assert_has(rig.run(&["run", "go"]).succeeded().stderr, "disposed");
     assert_eq!(rig.read("ended"), "yes");
 }
+
+#[test]
+fn a_scripts_tool_guard_and_loop_hold_inside_a_program() {
+    let body = "tool('pair', () => ({ left: 1 }))
+        ctx.tools.guard(({ name }) => name === 'glob' && 'no globs')
+        ctx.provide('agentLoop', { async run(turn) {
+            while ((await turn.step({ tools: ['pair', 'glob'] })).calls.length > 0);
+        } })";
+    let code = "const said = (error: Error) => error.message
+        console.log((await tools.pair({})).left)
+        console.log(await tools.glob({ pattern: '*' }).catch(said))
+        console.log(await tools.bash({ command: 'touch ran' }).catch(said))";
+    let rig = Rig::calling([Reply::call("run_code", json!({"code": code}))]);
+    rig.patching(json!({"id": "agent-loop", "disabled": true}));
+    rig.applying("p", &["tools"], json!({}), body);
+    rig.run(&["run", "--mode", "code", "go"]).succeeded();
+    let request = rig.model.last();
+    assert_eq!(request.tool_names(), ["run_code"]);
+    assert_each_has(
+        &request.tool_results(),
+        &["1\nno globs\n`bash` is not available in this step"],
+    );
+}

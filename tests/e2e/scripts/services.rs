@@ -19,13 +19,22 @@ fn one_plugin_waits_for_calls_and_hears_another() {
                 ctx.on('counter/reset', () => { this.count = 0 })
             }
             add(more: number) { return this.count += twice(more) }
+            async slowly(fails: boolean) {
+                await new Promise(done => setTimeout(done, 5))
+                if (fails) throw new Error('late')
+                return this.count
+            }
+            never() { return new Promise(() => {}) }
         }";
     let consumer = "ctx.plugin({ inject: ['tools'], apply(inner, { name }) {
-            inner.tools.register({ name, execute: async () => `${await ctx.counter.add(1)} ${ctx.counter.unit}` })
+            inner.tools.register({ name, execute: () => `${ctx.counter.add(1)} ${ctx.counter.unit}` })
         } }, { name: 'add' })
         tool('ask', async () => { ctx.emit('counter/reset'); return `is ${await ctx.serial('counter/ask')}` })
+        tool('slow', () => ctx.counter.slowly(false).then(count => `still ${count + ctx.counter.count}`))
+        tool('late', () => ctx.counter.slowly(true))
+        tool('never', () => ctx.counter.never())
         tool('wrong', () => ctx.counter.subtract())";
-    let rig = Rig::calling(["add", "ask", "wrong"].map(call));
+    let rig = Rig::calling(["add", "ask", "slow", "late", "never", "wrong"].map(call));
     rig.home_file("plugins/lib/start.ts", "\u{feff}export const start: number = 40\r\n");
     rig.home_file(
         "plugins/node_modules/twice/package.json",
@@ -34,7 +43,20 @@ fn one_plugin_waits_for_calls_and_hears_another() {
     rig.home_file("plugins/node_modules/twice/a.js", "export default n => 2 * n");
     rig.applying("consumer", &["counter", "tools"], json!({}), consumer)
         .plugin("provider", provider);
-    assert_each_has(&rig.results(), &["42 clicks", "is 0", "it has no method `subtract`"]);
+    let late = "`counter.slowly` of plugin `provider` failed: late";
+    let expected = ["42 clicks", "is 0", "still 0", late, "never settles", "not a function"];
+    assert_each_has(&rig.results(), &expected);
+}
+
+#[test]
+fn services_that_wait_for_each_other_end_in_an_error() {
+    let rig = Rig::calling(["circle", "fine"].map(call));
+    let a = "ctx.provide('a', { ping() {} })
+        tool('circle', () => ctx.get('b').ping())
+        tool('fine', () => ctx.get('b').fine())";
+    let b = "ctx.provide('b', { ping: () => ctx.a.ping(), fine: () => 'fine' })";
+    rig.applying("a", &["tools"], json!({}), a).applying("b", &["a"], json!({}), b);
+    assert_each_has(&rig.results(), &["does it call its caller?", "fine"]);
 }
 
 #[test]

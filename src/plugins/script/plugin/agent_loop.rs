@@ -19,7 +19,8 @@ use crate::session::{
     self, Aborter, EndReason, Failure, FailureCode, Message, ToolCall, ToolSchema,
 };
 
-const GATEWAY: &str = "tool";
+/// The tools through which others are reached. Each call through one is checked by itself.
+const GATEWAYS: [&str; 2] = ["tool", "run_code"];
 
 /// Locked while a step runs, so steps never overlap one another or the turn's end.
 pub struct Progress {
@@ -101,11 +102,14 @@ async fn take(
     let (fence, allowed) = (step.agent.ctx().part(), tools.clone());
     fence.on_bail(move |Guard(call)| {
         let message = format!("`{}` is not available in this step", call.name);
-        (!allowed.contains(&call.name)).then(|| ToolError::new("TOOL_DENIED", message))
+        let may_run = allowed.contains(&call.name) || GATEWAYS.contains(&&*call.name);
+        (!may_run).then(|| ToolError::new("TOOL_DENIED", message))
     });
     let offer = |mut all: Vec<Arc<ToolSchema>>| {
         let some_are_listed = tools.iter().any(|name| all.iter().all(|it| it.name != *name));
-        all.retain(|it| tools.contains(&it.name) || it.name == GATEWAY && some_are_listed);
+        all.retain(|it| {
+            tools.contains(&it.name) || GATEWAYS.contains(&&*it.name) && some_are_listed
+        });
         all
     };
     let taken = taker.take(step, input, &offer).await;

@@ -35,6 +35,7 @@ pub struct Bridge {
     pub runtime: tokio::runtime::Handle,
     pub scenes: Scenes,
     pub downloads: fetch::Downloads,
+    pub promised: services::Promised,
     pub views: Mutex<HashMap<u32, Weak<View>>>,
     /// The agents that it opened itself.
     pub opened: Mutex<Vec<Arc<Agent>>>,
@@ -58,13 +59,13 @@ enum Registration {
     Status(String),
     Pane(display::PaneSpec),
     Adapter(adapter::Spec),
-    Service(services::Spec),
+    Service(String),
     Loop(()),
 }
 
 impl Bridge {
     pub fn new(ctx: &Context, engine: &Engine, handle: Handle, granted: Permissions) -> Self {
-        let (scenes, downloads, views, opened) = Default::default();
+        let (scenes, downloads, promised, views, opened) = Default::default();
         let (parts, declared, variables, warnings) = Default::default();
         Self {
             ctx: ctx.clone(),
@@ -74,6 +75,7 @@ impl Bridge {
             runtime: tokio::runtime::Handle::current(),
             scenes,
             downloads,
+            promised,
             views,
             opened,
             parts,
@@ -149,7 +151,7 @@ impl Bridge {
             Registration::Status(name) => display::status(ctx, callback, &name),
             Registration::Pane(spec) => display::pane(ctx, callback, spec),
             Registration::Adapter(spec) => adapter::register(ctx, callback, spec),
-            Registration::Service(spec) => services::provide(ctx, callback, spec),
+            Registration::Service(name) => services::provide(ctx, callback, &name),
             Registration::Loop(()) => agent_loop::provide(ctx, callback),
         };
         self.parts.lock().insert(id, part);
@@ -174,7 +176,7 @@ impl Bridge {
             "choose" => display::choose(&stage, read(input)?).await,
             "chunk" => adapter::pass_on(&stage).await,
             "turn" => agent_loop::advance(&self, &stage, read(input)?).await,
-            "service" => services::call(&self, &stage, read(input)?).await,
+            "settle" => services::settle(&self, read(input)?).await,
             "dispatch" => services::dispatch(&self, read(input)?).await,
             _ => Err(unknown(name)),
         }
@@ -200,6 +202,7 @@ impl Port for Bridge {
             "emit" => services::emit(&self, read(input)?),
             "show" => display::show(&self, read(input)?),
             "lookup" => return Ok(services::lookup(&self.ctx, &read::<String>(input)?)),
+            "service" => return services::call(&self, &stage(), read(input)?),
             "tools" => return Ok(tools::schemas(&self, &stage())?),
             "agents" => return Ok(agents::list(&self)),
             "agent" => return agents::act_on(&self, &stage(), read(input)?),

@@ -1,49 +1,77 @@
 //! Services and events of the plugins' own. Each plugin has its runtime, so these carry JSON.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::bridge::{Answered, Bridge};
 use super::scene::{Callback, Stage};
 use crate::kernel::{Context, Emit, Event, Parallel, Serial};
-use crate::seams::scripts::Thrown;
+use crate::seams::scripts::{Fault, ScriptError, Thrown};
 
-#[derive(Deserialize)]
-pub struct Spec {
-    name: String,
-    /// Its members that are not functions, as they were when it was provided.
-    data: Value,
+/// Less than the caller may go without a pause, so that the error names the method.
+const RETURNING: Duration = Duration::from_secs(4);
+
+pub fn provide(ctx: &Context, callback: Callback, name: &str) -> anyhow::Result<()> {
+    Ok(ctx.provide_as(name, Arc::new(callback))?)
 }
 
-struct ScriptService {
-    callback: Callback,
-    data: Value,
-}
-
-pub fn provide(ctx: &Context, callback: Callback, Spec { name, data }: Spec) -> anyhow::Result<()> {
-    Ok(ctx.provide_as(&name, Arc::new(ScriptService { callback, data }))?)
-}
-
-/// A script's service gives its data, one of ours `true`, and one that is missing `false`.
+/// Whose service it is, or `null` if there is none.
 pub fn lookup(ctx: &Context, name: &str) -> Value {
-    ctx.get_as::<ScriptService>(name).map_or_else(|| ctx.has(name).into(), |it| it.data.clone())
+    let script = ctx.get_as::<Callback>(name).map(|_| "script");
+    script.or_else(|| ctx.has(name).then_some("dsh")).into()
 }
 
-pub async fn call(
+/// Calls whose method has returned a promise, by the caller's number for each.
+pub type Promised = Mutex<HashMap<u32, BoxFuture<'static, Answered>>>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Begun {
+    Returned(Value),
+    Promised,
+    /// It was only read, and is no field.
+    Method,
+}
+
+/// Holds the caller's thread until the method returns, so that one which is not async stays so.
+/// With `null` for arguments, the member is read.
+pub fn call(
     bridge: &Bridge,
     stage: &Stage,
-    (name, method, arguments): (String, String, Value),
+    (number, name, method, arguments): (u32, String, String, Value),
 ) -> Answered {
-    let service = bridge.ctx.get_as::<ScriptService>(&name);
-    let callback = &service.with_context(|| bridge.ctx.why_missing(&name))?.callback;
+    let service = bridge.ctx.get_as::<Callback>(&name);
+    let callback = service.with_context(|| bridge.ctx.why_missing(&name))?;
     let stage = Stage { cancel: stage.cancel.clone(), ..Stage::of(stage.agent.as_ref()) };
-    callback.call(stage, "call", json!([method, arguments])).await.map_err(|error| {
+    let scene = callback.enter(stage);
+    let calling = timeout(RETURNING, scene.call("call", json!([method, arguments])));
+    let begun = bridge.runtime.block_on(calling).unwrap_or_else(|_| {
+        let message = format!("it did not return in {RETURNING:?}; does it call its caller?");
+        Err(ScriptError::new(Fault::Timeout, message))
+    });
+    let thrown = move |error: ScriptError| {
         let message = callback.blame(&format!("`{name}.{method}`"), &error);
         Thrown::new("Error", message).with("code", error.code)
-    })
+    };
+    let begun = begun.map_err(&thrown)?;
+    if matches!(begun, Begun::Promised) {
+        let settling = async move { scene.call("settle", json!([])).await.map_err(thrown) };
+        bridge.promised.lock().insert(number, Box::pin(settling));
+    }
+    Ok(json!(begun))
+}
+
+pub async fn settle(bridge: &Bridge, number: u32) -> Answered {
+    let settling = bridge.promised.lock().remove(&number);
+    settling.context("there is no such call")?.await
 }
 
 #[derive(Serialize, Deserialize)]

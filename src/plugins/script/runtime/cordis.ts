@@ -117,7 +117,7 @@ export class Context {
     const [fiber, needed] = [new Fiber(), injected(plugin)]
     const started = Promise.withResolvers<void>()
     const start = () => {
-      if (!needed.every(name => services.has(name) || now('lookup', name) !== false)) return false
+      if (!needed.every(name => services.has(name) || now('lookup', name) !== null)) return false
       const ctx = new Context(fiber, [...this.names, ...needed])
       started.resolve(configured(plugin, config).then(checked => fiber.start(ctx, plugin, checked)))
       this.fiber.nest(started.promise)

@@ -148,18 +148,25 @@ export const builtIn: Record<string, (own: Own) => object> = {
   }),
 }
 
+let callsOut = 0
+
+/** Reads a member of another plugin's service, or calls it. It gives a promise only if that does. */
+function callOut(service: string, member: string, args?: unknown[]): unknown {
+  const begun = now('service', [++callsOut, service, member, args])
+  if (begun === 'method') return (...given: unknown[]) => callOut(service, member, given)
+  return begun === 'promised' ? later('settle', callsOut) : begun.returned.value
+}
+
 /** One of ours, another plugin's, or `undefined`. */
 export function lookup(name: string, own: Own): unknown {
-  const found = now('lookup', name)
-  if (found === false) return undefined
-  if (found === true) {
+  const provider = now('lookup', name)
+  if (provider === null) return undefined
+  if (provider === 'dsh') {
     if (Object.hasOwn(builtIn, name)) return builtIn[name](own)
     throw new Error(`service \`${name}\` is closed to scripts; they have: ${Object.keys(builtIn).join(', ')}`)
   }
-  return new Proxy(found, {
-    get: (data, member) => Object.hasOwn(data, member) || typeof member === 'symbol' || member === 'then'
-      ? data[member]
-      : (...args: unknown[]) => later('service', [name, member, args]),
+  return new Proxy({}, {
+    get: (_, member) => (typeof member === 'symbol' || member === 'then' ? undefined : callOut(name, member)),
   })
 }
 
@@ -173,18 +180,23 @@ function loop(source: Options): Registration {
   })
 }
 
-function isData(value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return typeof value !== 'function'
-  return [Object, Array].includes(value.constructor as never) && Object.values(value).every(isData)
-}
-
 export function provide(name: string, service: Options): Registration {
   if (name === 'agentLoop') return loop(service)
-  const data = Object.fromEntries(Object.entries(service).filter(([key, part]) => key !== 'ctx' && isData(part)))
-  return register({ service: { name, data } }, {
-    call(_, method: string, args: unknown[]) {
-      if (typeof service[method] !== 'function') throw new TypeError(`it has no method \`${method}\``)
-      return service[method](...args)
+  return register({ service: name }, {
+    call(scene, member: string, args: unknown[] | null) {
+      const value = args ? service[member](...args) : service[member]
+      if (!args && typeof value === 'function') return 'method'
+      if (!(value instanceof Promise)) return { returned: { value } }
+      // Its rejection is the caller's to handle.
+      value.catch(() => {})
+      scene.kept = value
+      return 'promised'
+    },
+    settle(scene) {
+      const promise = scene.kept
+      // So that one which can never settle is garbage.
+      scene.kept = undefined
+      return promise
     },
   })
 }
