@@ -30,6 +30,12 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_run() {
             "its exports are wrong",
             0,
         ),
+        (
+            "unknown",
+            "export default { inject: ['tools'], apply: ctx => ctx.tools.execute() }",
+            "TypeError: there is no ctx.tools.execute; there are: register",
+            1,
+        ),
         ("uninjected", "export default (ctx) => ctx.tools", "`ctx.tools` is not injected", 1),
         (
             "nosy",

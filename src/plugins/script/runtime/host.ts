@@ -62,6 +62,18 @@ export function stopTimer(op: number): void {
   if (waiting.delete(op)) natives.forget(op)
 }
 
+/** An object that names its members when it is asked for one that it lacks. */
+export function namespace(name: string, known: object = {}): object {
+  return new Proxy(known, {
+    get(members, key) {
+      if (key in members || typeof key === 'symbol' || key === 'then' || key === 'toJSON') {
+        return Reflect.get(members, key)
+      }
+      throw new TypeError(`there is no ${name}.${key}; there are: ${Object.keys(members).join(', ')}`)
+    },
+  })
+}
+
 type Reply = (json: string | undefined, thrown: unknown) => void
 
 /** Only the handler's promise may keep `reply` alive: Rust learns from its loss that none will come. */

@@ -1,7 +1,7 @@
 // The entry of a program: gives it its functions, and runs it.
 
 import './globals.ts'
-import { globals, handlers, later } from './host.ts'
+import { globals, handlers, later, namespace } from './host.ts'
 
 export { receive, settle } from './host.ts'
 
@@ -15,18 +15,6 @@ function lend(name: string): (...args: unknown[]) => Promise<unknown> {
       if (--running === 0) idle?.()
     })
   }
-}
-
-/** An object that names its members when it is asked for one that it lacks. */
-function namespace(name: string): object {
-  return new Proxy({}, {
-    get(members, key) {
-      if (key in members || typeof key === 'symbol' || key === 'then' || key === 'toJSON') {
-        return Reflect.get(members, key)
-      }
-      throw new TypeError(`there is no ${name}.${key}; there are: ${Object.keys(members).join(', ')}`)
-    },
-  })
 }
 
 handlers.run = async (main: string, functions: string[], prelude: string) => {

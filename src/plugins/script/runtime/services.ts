@@ -3,7 +3,7 @@
 import { agentOf, revive } from './agents.ts'
 import { register, type Methods, type Registration } from './callbacks.ts'
 import { listen, type Listener } from './events.ts'
-import { later, now } from './host.ts'
+import { later, namespace, now } from './host.ts'
 import { streaming } from './llm.ts'
 
 type Options = Record<string, any>
@@ -162,7 +162,7 @@ export function lookup(name: string, own: Own): unknown {
   const provider = now('lookup', name)
   if (provider === null) return undefined
   if (provider === 'dsh') {
-    if (Object.hasOwn(builtIn, name)) return builtIn[name](own)
+    if (Object.hasOwn(builtIn, name)) return namespace(`ctx.${name}`, builtIn[name](own))
     throw new Error(`service \`${name}\` is closed to scripts; they have: ${Object.keys(builtIn).join(', ')}`)
   }
   return new Proxy({}, {
