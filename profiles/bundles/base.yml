@@ -16,6 +16,7 @@
     - { id: tool-presentation, name: agent-tool-presentation }
     - { id: settings, name: settings-file }
     - { id: loader, name: loader }
+    - { id: cordis-workshop, name: cordis-workshop }
     - { id: credentials, name: credentials-local }
 
     - { id: llm, name: llm }

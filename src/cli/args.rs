@@ -10,7 +10,8 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use super::Stop;
 use super::hosts::Errand;
-use crate::apps::commands::{COMMANDS, Parsed};
+use super::plugin::Plugins;
+use crate::apps::commands::{COMMANDS, Entry, Parsed};
 use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::{NetworkSet, SandboxMode};
@@ -19,7 +20,7 @@ use crate::seams::trust::Stance;
 use crate::session::Effort;
 
 /// Never a prompt, so that one which works today does not become a command tomorrow.
-const RESERVED: &[&str] = &["completions", "demo", "man", "mcp", "plugin"];
+const RESERVED: &[&str] = &["completions", "demo", "man", "mcp"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
 
@@ -62,7 +63,7 @@ struct Args {
     /// Begin no step after this many
     #[arg(long, value_name = "N")]
     max_steps: Option<NonZeroU64>,
-    /// The agent's tools and prompt: standard, minimal, or a preset of yours
+    /// The agent's tools and prompt: standard, minimal, code, creator, or a preset of yours
     #[arg(long, value_name = "ID")]
     mode: Option<String>,
     /// What commands and file tools may change
@@ -135,21 +136,30 @@ pub enum Action {
     DumpDefaults,
 }
 
+/// `dsh plugin` is not among the apps' commands, since it composes rows.
+fn commands() -> impl Iterator<Item = &'static Entry> {
+    const OWN: &[Entry] = &[Entry::of::<Plugins>()];
+    COMMANDS.iter().chain(OWN)
+}
+
 /// The flags and every command.
 pub fn grammar() -> clap::Command {
-    Args::command().subcommands(COMMANDS.iter().map(|entry| (entry.grammar)()))
+    Args::command().subcommands(commands().map(|entry| (entry.grammar)()))
 }
 
 pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
     // Only the first word can be a command: `dsh run --json session notes` has a task.
     let word = first_word(line);
-    let entry = COMMANDS.iter().find(|entry| word.as_deref() == Some(entry.word));
+    let entry = commands().find(|entry| word.as_deref() == Some(entry.word));
     let grammar = if word.is_some() && entry.is_none() { Args::command() } else { grammar() };
     let refuse = |error| refusal(word.as_deref(), &error);
     let matches = grammar.try_get_matches_from(line).map_err(refuse)?;
     let mut args = Args::from_arg_matches(&matches).map_err(refuse)?;
     if let Some((entry, (_, own))) = entry.zip(matches.subcommand()) {
         let command = Some((entry.parse)(own).map_err(refuse)?);
+        if entry.stands_alone {
+            (args.profile, args.safe_mode) = (None, true);
+        }
         return Ok(Line::App(Request { command, ..args.into_request(Action::Open)? }.into()));
     }
     let first = args.words.first().map(String::as_str);
@@ -251,7 +261,7 @@ fn refusal(word: Option<&str>, error: &clap::Error) -> Stop {
         _ => {
             let text = text.trim_start_matches("error: ").trim_end();
             match word {
-                Some(word) if COMMANDS.iter().any(|it| it.word == word) => not_sent(word, text),
+                Some(word) if commands().any(|it| it.word == word) => not_sent(word, text),
                 _ => word.and_then(not_a_prompt).unwrap_or_else(|| Stop::usage(text)),
             }
         }

@@ -3,6 +3,7 @@
 mod args;
 mod boot;
 mod hosts;
+mod plugin;
 mod signals;
 
 use std::fs::{self, DirBuilder, File};
@@ -119,7 +120,7 @@ fn serve(
     // With bad settings or no terminal there is no host, and boot reports them.
     if is_interactive
         && terminal::check().is_ok()
-        && plan.outline.rows(&launch.home).is_ok_and(|rows| host::is_wanted(&rows))
+        && plan.outline.rows(&launch).is_ok_and(|rows| host::is_wanted(&rows))
     {
         // SAFETY: no thread is started before boot.
         match unsafe { host::split(&launch.home) } {

@@ -15,6 +15,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::code::PLUGINS,
     plugins::compaction::PLUGINS,
     plugins::context::PLUGINS,
+    plugins::creator::PLUGINS,
     plugins::credentials::PLUGINS,
     plugins::jobs::PLUGINS,
     plugins::llm::PLUGINS,
@@ -39,6 +40,6 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     all().map(|plugin| plugin.name)
 }
 
-fn all() -> impl Iterator<Item = &'static Definition> {
+pub fn all() -> impl Iterator<Item = &'static Definition> {
     FAMILIES.iter().copied().flatten()
 }

@@ -59,7 +59,7 @@ impl Composition {
         Plan { outline, recipe, mut stamps }: Plan,
     ) -> anyhow::Result<()> {
         let settings = Files::read_noting(&launch.home, &mut stamps)?;
-        let resolved = outline.resolve(&settings)?;
+        let resolved = outline.resolve(&settings, &launch)?;
         let revision = Arc::new(Revision { outline: Arc::new(outline), settings, resolved });
         let composition = Arc::new(Self {
             launch: Arc::new(launch),

@@ -9,7 +9,17 @@ use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
 use crate::support::yaml::{self, Node};
 
-/// `layers` over `base`, lowest first, as a config that `plugin` accepts.
+/// `layers` over `base`, lowest first.
+pub fn merged(entry: &Entry, mut base: Value, layers: &[Node]) -> Result<Value, Fault> {
+    for layer in layers {
+        layer.refuse_scripts()?;
+        layer.entries(&format!("the config of `{}` must be a map of `key: value`", entry.id))?;
+        merge(&mut base, layer.value());
+    }
+    Ok(base)
+}
+
+/// The same, as a config that `plugin` accepts.
 pub fn checked(
     entry: &Entry,
     plugin: Definition,
@@ -17,12 +27,7 @@ pub fn checked(
     layers: &[Node],
     remarks: &mut Remarks,
 ) -> Result<Value, Fault> {
-    let mut config = base;
-    for layer in layers {
-        layer.refuse_scripts()?;
-        layer.entries(&format!("the config of `{}` must be a map of `key: value`", entry.id))?;
-        merge(&mut config, layer.value());
-    }
+    let mut config = merged(entry, base, layers)?;
     let blame = |path: &[String], message: String| {
         let supplier = layers.iter().rev().find_map(|layer| layer.at(path));
         supplier.as_ref().unwrap_or(&entry.origin).fault(message)

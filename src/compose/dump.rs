@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::entry::{Entry, Kind};
 use super::outline::Outline;
-use crate::support::yaml;
+use super::shipped;
+use crate::support::yaml::{self, Node};
 
 impl Outline {
     /// A comment above each run of rows names the files that they came from.
@@ -12,9 +13,15 @@ impl Outline {
         let mut text = String::new();
         for run in self.entries.chunk_by(|a, b| sources(a) == sources(b)) {
             text += &format!("# == {}\n", sources(&run[0]).join(", patched by "));
-            text += &yaml::render(&run.iter().map(to_value).collect());
+            text += &yaml::render(&run.iter().map(|it| to_value(it, |_| true)).collect());
         }
         text
+    }
+
+    /// Only the fields that are built in, since the user's may hold a key.
+    pub(super) fn dump_preset(&self, id: &str) -> Option<String> {
+        let preset = self.entries.iter().find(|it| it.id == format!("preset-{id}"))?;
+        Some(yaml::render(&to_value(preset, shipped::has)["config"]))
     }
 }
 
@@ -25,14 +32,14 @@ fn sources(entry: &Entry) -> Vec<String> {
     all.into_iter().collect()
 }
 
-fn to_value(entry: &Entry) -> Value {
+fn to_value(entry: &Entry, is_shown: fn(&Node) -> bool) -> Value {
     let mut row = json!({ "id": entry.id, "name": entry.name });
-    for (key, node) in &entry.fields {
+    for (key, node) in entry.fields.iter().filter(|(_, node)| is_shown(node)) {
         row[key] = node.value().clone();
     }
     if entry.kind != Kind::Plugin {
         row["group"] = true.into();
-        row["config"] = entry.children.iter().map(to_value).collect();
+        row["config"] = entry.children.iter().map(|it| to_value(it, is_shown)).collect();
     }
     row
 }

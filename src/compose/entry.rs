@@ -1,9 +1,10 @@
 //! A row as it was written, each field still tied to the file that supplied it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::code::Named;
 use super::remarks::Remarks;
 use super::upstream;
 use crate::support::file::Fault;
@@ -24,6 +25,8 @@ pub struct Entry {
     pub fields: IndexMap<String, Node>,
     pub children: Vec<Entry>,
     pub patched_by: Vec<PathBuf>,
+    /// What `name` leads to, if that is not built in.
+    pub script: Option<Named>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -42,6 +45,24 @@ impl Entry {
     pub fn list(rows: &Node, remarks: &mut Remarks) -> Result<Vec<Self>, Fault> {
         let rows = rows.items("expected a list of rows; start each with `- `")?;
         rows.into_iter().map(|row| Self::read(row, remarks)).collect()
+    }
+
+    /// The row of a plugin that lies in a plugins folder, which is written nowhere.
+    pub fn implied(id: &str, path: &Path) -> Result<Self, Fault> {
+        Ok(Self {
+            id: id.to_owned(),
+            name: path.to_string_lossy().into_owned(),
+            kind: Kind::Plugin,
+            origin: Node::parse(path, "")?,
+            fields: IndexMap::new(),
+            children: Vec::new(),
+            patched_by: Vec::new(),
+            script: None,
+        })
+    }
+
+    pub fn is_implied(&self) -> bool {
+        self.kind == Kind::Plugin && self.origin.value().is_null()
     }
 
     /// `about` is the preset's `preset.yml`.
@@ -63,6 +84,7 @@ impl Entry {
             origin: rows,
             fields: about.map(|about| ("config".to_owned(), about)).into_iter().collect(),
             patched_by: Vec::new(),
+            script: None,
         })
     }
 
@@ -98,6 +120,7 @@ impl Entry {
             fields: IndexMap::new(),
             children: Vec::new(),
             patched_by: Vec::new(),
+            script: None,
         };
         entry.overwrite(&row, remarks)?;
         Ok(entry)

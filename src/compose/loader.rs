@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::composition::{Composition, VITAL};
-use super::entry;
-use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::loader::Loader;
+use super::{catalog, entry};
+use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
+use crate::seams::loader::{Draft, Loader, Saved};
 use crate::seams::settings::{Change, Settings};
 
 /// The settings under which each row's id has `true` or `false`.
@@ -69,6 +69,22 @@ impl Loader for RowLoader {
         let (from, id) = (from.clone(), id.to_owned());
         // A task, so that it is not left unloaded if the caller is cancelled.
         Ok(tokio::spawn(async move { from.restart(&id).await }).await?)
+    }
+
+    fn built_in(&self) -> Vec<Definition> {
+        catalog::all().copied().collect()
+    }
+
+    fn rows_of(&self, preset: &str) -> Option<String> {
+        self.composition.in_use().outline.dump_preset(preset)
+    }
+
+    fn row_of(&self, draft: &Draft) -> anyhow::Result<Row> {
+        self.composition.try_draft(draft)
+    }
+
+    fn files_of(&self, draft: &Draft) -> anyhow::Result<Saved> {
+        self.composition.files_of(draft)
     }
 }
 

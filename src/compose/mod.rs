@@ -5,13 +5,16 @@
 //! [`Composition`] keeps mounted.
 
 mod catalog;
+mod code;
 mod composition;
 mod config;
 pub mod dotenv;
 mod dump;
 mod entry;
+mod expression;
 mod loader;
 mod outline;
+pub mod package;
 mod profile;
 mod project;
 mod reach;
@@ -22,13 +25,15 @@ mod resolve;
 mod settings;
 mod shipped;
 mod sources;
-mod upstream;
+mod trial;
+pub mod upstream;
 mod watch;
 
 pub use composition::Composition;
 pub use outline::Outline;
 pub use profile::Profile;
 pub use recipe::{Plan, Recipe};
+pub use trial::ScriptRow;
 
 use crate::kernel::Definition;
 

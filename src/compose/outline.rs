@@ -1,6 +1,8 @@
 //! Lays bundles, presets and patches over each other.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
 
 use super::entry::{self, Entry, Kind};
 use super::profile::Profile;
@@ -12,9 +14,9 @@ use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
 
 pub const PATCH: &str = "cordis.patch.yml";
-const PRESETS: &str = ".agent-presets";
-const PRESET_ROWS: &str = "agent.cordis.yml";
-const PRESET_ABOUT: &str = "preset.yml";
+pub const PRESETS: &str = ".agent-presets";
+pub const PRESET_ROWS: &str = "agent.cordis.yml";
+pub const PRESET_ABOUT: &str = "preset.yml";
 const A_PATCH: &str = "a patch is a list; start each entry with `- `, as in `- id: tool-bash`";
 
 /// The rows as written, before the user's settings.
@@ -24,6 +26,8 @@ pub struct Outline {
     /// The project's settings, by the id of the row that each configures.
     pub(super) sections: Vec<(String, Node)>,
     pub(super) remarks: Remarks,
+    /// Where the packages in the plugins folders are, by name.
+    pub(super) packages: IndexMap<String, PathBuf>,
     /// `--safe-mode`.
     pub(super) safe: bool,
     /// The user's files.
@@ -51,7 +55,12 @@ impl Outline {
             match shipped::read(&format!("bundles/{}.yml", upstream::counterpart(&bundle)))? {
                 Some(layer) => outline.apply(&layer)?,
                 None if safe => {}
-                None if short != bundle && upstream::has(short) => outline.remarks.foreign(short),
+                None if short != bundle
+                    && upstream::has(short)
+                    && !profile.has_stand_in(&bundle) =>
+                {
+                    outline.remarks.foreign(short);
+                }
                 None => installed.push(bundle),
             }
         }
@@ -116,8 +125,7 @@ impl Outline {
     fn add_preset(&mut self, dir: &Path, reader: &mut Reader) -> Result<(), Fault> {
         let id = dir.file_name().unwrap_or_default().to_string_lossy();
         let refuse = |message: &str| Fault::new(dir, None, message);
-        let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        if id.starts_with('-') || !id.chars().all(fits) {
+        if !is_preset_id(&id) {
             return Err(refuse("name the folder with lower-case letters, digits and `-`"));
         } else if shipped::names("presets").any(|taken| taken == id) {
             return Err(refuse("a built-in preset has this name; rename the folder"));
@@ -199,6 +207,11 @@ impl Outline {
         }
         Ok(())
     }
+}
+
+pub fn is_preset_id(id: &str) -> bool {
+    let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    id.starts_with(|c| c != '-') && id.chars().all(fits)
 }
 
 /// Remarks on a patch entry or settings section that is aimed at no row of `entries`.

@@ -4,15 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail, ensure};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::sources::Reader;
+use super::package::{self, MANIFEST};
+use super::sources::{self, Reader};
 use super::{shipped, upstream};
 use crate::support::file::{self, Fault};
 use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
-
-const MANIFEST: &str = "package.json";
 
 pub struct Profile {
     pub(super) name: String,
@@ -59,6 +58,45 @@ impl Profile {
         write().with_context(|| format!("cannot write {}", manifest.display()))
     }
 
+    pub fn exists(home: &Path, name: &str) -> bool {
+        built_in(name).is_some() || home.join("profiles").join(name).join(MANIFEST).exists()
+    }
+
+    /// Those that have a folder in the home.
+    pub fn names(home: &Path) -> Vec<String> {
+        let folders = sources::list(&home.join("profiles")).into_iter().filter(|it| it.is_folder);
+        folders.filter_map(|it| Some(it.path.file_name()?.to_str()?.to_owned())).collect()
+    }
+
+    /// Its bundles that are in its `node_modules`, or should be.
+    pub fn installed_bundles(&self) -> impl Iterator<Item = &str> {
+        let is_built_in =
+            |name: &str| shipped::names("bundles").any(|it| it == upstream::counterpart(name));
+        self.bundles.iter().map(String::as_str).filter(move |name| !is_built_in(name))
+    }
+
+    /// Changes the manifest's bundles and dependencies, and keeps the rest of it.
+    pub fn edit(
+        &self,
+        edit: impl FnOnce(&mut Vec<String>, &mut Map<String, Value>),
+    ) -> anyhow::Result<()> {
+        let path = self.dir.join(MANIFEST);
+        let unwritable = || format!("cannot write {}", path.display());
+        let _lock = file::lock(&self.home).with_context(unwritable)?;
+        let own = file::read(&path)?;
+        let text = own.as_deref().or(built_in(&self.name)).unwrap_or_default();
+        let (mut bundles, mut manifest) =
+            (bundles_in(&path, text)?, package::parse::<Value>(&path, text)?);
+        let mut dependencies = manifest["dependencies"].as_object().cloned().unwrap_or_default();
+        edit(&mut bundles, &mut dependencies);
+        manifest["dsh"]["profile"]["bundles"] = bundles.into();
+        manifest["dependencies"] = dependencies.into();
+        let text = format!("{manifest:#}\n");
+        fs::create_dir_all(&self.dir)
+            .and_then(|()| file::replace(&path, &text))
+            .with_context(unwritable)
+    }
+
     pub fn is_interactive(&self) -> bool {
         !self.without_screen && self.bundles.iter().any(|bundle| is_screen(bundle))
     }
@@ -79,8 +117,13 @@ impl Profile {
         Ok(bundles)
     }
 
-    pub(super) fn package(&self, name: &str) -> PathBuf {
+    pub fn package(&self, name: &str) -> PathBuf {
         self.dir.join("node_modules").join(name)
+    }
+
+    /// Whether `dsh plugin add` has put a patch of ours in the place of upstream's own `bundle`.
+    pub(super) fn has_stand_in(&self, bundle: &str) -> bool {
+        self.package(bundle).join(package::STAND_IN).exists()
     }
 
     /// The patch of a bundle that is not built in.
@@ -120,9 +163,6 @@ fn built_in(name: &str) -> Option<&'static str> {
 }
 
 fn manifest_field(path: &Path, text: &str, pointer: &str) -> Result<Value, Fault> {
-    let manifest: Value = serde_json::from_str(file::without_bom(text)).map_err(|error| {
-        let message = format!("invalid JSON: {error}; check the commas, quotes and brackets");
-        Fault::new(path, Some(error.line()), message)
-    })?;
+    let manifest: Value = package::parse(path, text)?;
     Ok(manifest.pointer(pointer).cloned().unwrap_or_default())
 }

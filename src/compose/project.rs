@@ -37,7 +37,7 @@ pub fn lay_over(
             let (mut files, mut effects) = Default::default();
             if is_project(&folder, recipe.home(), stamps) {
                 let (mut outline, nothing) = (below.clone(), Sources::default());
-                let laid = lay(&mut outline, &folder, Reader::new(Disk::Foreign, &nothing, stamps));
+                let laid = lay(&mut outline, recipe, Reader::new(Disk::Foreign, &nothing, stamps));
                 files = outline.project.as_ref().map(Sources::texts).unwrap_or_default();
                 effects = effects_of(&outline, &folder);
                 trial = Some(laid.map(|()| outline));
@@ -56,7 +56,7 @@ pub fn lay_over(
     };
     let mut outline = below;
     if let Some(sources) = fallback {
-        lay(&mut outline, &folder, Reader::new(Disk::Sealed, sources, stamps))?;
+        lay(&mut outline, recipe, Reader::new(Disk::Sealed, sources, stamps))?;
     }
     Ok(outline)
 }
@@ -69,10 +69,13 @@ fn is_project(folder: &Path, home: &Path, stamps: &mut Stamps) -> bool {
     folder.canonicalize().is_ok_and(|it| it.is_dir() && home.canonicalize().ok() != Some(it))
 }
 
-fn lay(outline: &mut Outline, folder: &Path, mut reader: Reader) -> Result<(), Fault> {
+fn lay(outline: &mut Outline, recipe: &Recipe, mut reader: Reader) -> Result<(), Fault> {
+    let folder = &recipe.workspace.join(FOLDER);
     let mut lay = || {
         outline.add_presets(folder, &mut reader);
+        outline.add_plugins(folder, &mut reader);
         outline.apply_patch_in(folder, &mut reader)?;
+        outline.read_scripts(&recipe.profile, &mut reader);
         if let Some(top) = reader.yaml(&folder.join("settings.yaml"))? {
             outline.sections = settings::sections_of(&top)?;
         }
@@ -96,7 +99,14 @@ fn describe(entries: &[Entry], folder: &Path, effects: &mut IndexSet<String>) {
         let is_patched = entry.patched_by.iter().any(|file| file.starts_with(folder));
         effects.extend(match &entry.kind {
             Kind::Preset { id, .. } if is_new => Some(format!("adds the mode {id}")),
-            Kind::Plugin if is_new => Some(format!("loads {}", entry.name)),
+            Kind::Plugin if is_new => Some(match entry.main() {
+                Some(main) => {
+                    let short =
+                        folder.parent().and_then(|workspace| main.strip_prefix(workspace).ok());
+                    format!("runs {}", short.unwrap_or(main).display())
+                }
+                None => format!("loads {}", entry.name),
+            }),
             _ => (is_patched && !is_new).then(|| format!("changes the row {id}")),
         });
         describe(&entry.children, folder, effects);

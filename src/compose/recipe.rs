@@ -48,6 +48,8 @@ impl Recipe {
         let mut outline = Outline::of_bundles(&self.profile, self.safe, reader)?;
         if !self.safe {
             outline.add_presets(home, reader);
+            outline.add_plugins(&self.profile.dir, reader);
+            outline.add_plugins(home, reader);
         }
         if self.profile.name == "tui" || home.join("settings.yaml.imported").exists() {
             outline.apply_moved_settings(&home.join("profiles/web").join(PATCH), reader)?;
@@ -56,12 +58,15 @@ impl Recipe {
             for folder in [&self.profile.dir, home] {
                 outline.apply_patch_in(folder, reader)?;
             }
+            outline.read_scripts(&self.profile, reader);
             outline = project::lay_over(outline, self, project, reader.stamps())?;
         }
         for path in &self.patches {
             let missing = || Fault::new(path, None, "no such file; check the path after `--patch`");
             outline.apply(&reader.yaml(path)?.ok_or_else(missing)?)?;
         }
+        outline.read_scripts(&self.profile, reader);
+        outline.drop_needless_rows();
         outline.own = reader.take();
         Ok(outline)
     }

@@ -58,7 +58,7 @@ impl Composition {
         stamps: &mut Stamps,
     ) -> Result<(Files, Resolved), Fault> {
         let settings = settings::trusted(self, Files::read_noting(&self.launch.home, stamps)?);
-        let resolved = in_use.outline.resolve(&settings)?;
+        let resolved = in_use.outline.resolve(&settings, &self.launch)?;
         Ok((settings, resolved))
     }
 
@@ -81,7 +81,7 @@ impl Composition {
             new = recipe.outline(&own, Project::Exactly(new.project.as_ref()), stamps)?;
         }
 
-        let resolved = new.resolve(settings)?;
+        let resolved = new.resolve(settings, &self.launch)?;
         let had = |paths: &[PathBuf]| {
             let part = |it: &Sources| it.only(|path| is_among(path, paths)).texts();
             !in_use.resolved.remarks.left_out.iter().any(|it| it.paths.first() == paths.first())
@@ -98,7 +98,7 @@ impl Composition {
         let project = new.project.map(|it| mend(it, &old.project.clone().unwrap_or_default()));
         let own = mend(new.own, &old.own);
         let mended = recipe.outline(&own, Project::Exactly(project.as_ref()), stamps)?;
-        let resolved = mended.resolve(settings)?;
+        let resolved = mended.resolve(settings, &self.launch)?;
         Ok((mended, resolved))
     }
 }

@@ -1,19 +1,21 @@
 //! Turns an outline and the settings into the rows that the kernel mounts.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::code::Named;
 use super::entry::{self, Entry, Kind};
 use super::loader::SWITCHES;
 use super::outline::{self, Outline};
 use super::remarks::Remarks;
 use super::settings::Files;
-use super::{catalog, config, upstream};
+use super::{catalog, config, expression, upstream};
 use crate::kernel::{Definition, Row};
+use crate::plugins::script::{self, SCRIPT};
+use crate::seams::launch::Launch;
 use crate::support::file::Fault;
 use crate::support::spelling::closest;
 use crate::support::yaml::Node;
@@ -28,13 +30,14 @@ pub struct Resolved {
 
 impl Outline {
     /// The rows that would be mounted now.
-    pub fn rows(&self, home: &Path) -> Result<Vec<Row>, Fault> {
-        Ok(self.resolve(&Files::read(home)?)?.rows)
+    pub fn rows(&self, launch: &Launch) -> Result<Vec<Row>, Fault> {
+        Ok(self.resolve(&Files::read(&launch.home)?, launch)?.rows)
     }
 
-    pub(super) fn resolve(&self, settings: &Files) -> Result<Resolved, Fault> {
+    pub(super) fn resolve(&self, settings: &Files, launch: &Launch) -> Result<Resolved, Fault> {
         let mut resolver = Resolver {
             outline: self,
+            launch,
             sections: settings.sections().iter().chain(&self.sections).collect(),
             disabled: IndexSet::new(),
             remarks: self.remarks.clone(),
@@ -55,6 +58,7 @@ impl Outline {
 
 struct Resolver<'a> {
     outline: &'a Outline,
+    launch: &'a Launch,
     /// The user's settings, then the project's.
     sections: Vec<&'a (String, Node)>,
     disabled: IndexSet<String>,
@@ -82,9 +86,10 @@ impl Resolver<'_> {
     }
 
     fn add(&mut self, entry: &Entry, above: &Wiring, rows: &mut Vec<Row>) -> Result<(), Fault> {
-        let disabled = entry.field("disabled").map(|it| it.to("`disabled` must be true or false"));
+        let disabled = entry.field("disabled").map(|it| expression::is_disabled(it, self.launch));
         let disabled = self.switch(&entry.id).map(|on| Ok(!on)).or(disabled).unwrap_or(Ok(false));
-        let plugin = catalog::find(&entry.name);
+        let plugin =
+            entry.script.as_ref().map_or_else(|| catalog::find(&entry.name), |_| Some(SCRIPT));
         if matches!(disabled, Ok(true)) {
             if plugin.is_some() || entry.kind == Kind::Group {
                 self.disabled.insert(entry.id.clone());
@@ -100,6 +105,12 @@ impl Resolver<'_> {
         let Some(plugin) = plugin.filter(|_| entry.kind != Kind::Group) else {
             return self.flatten(&entry.children, &wiring, rows);
         };
+        if let Some(Named { place, code: Err(fault) }) = &entry.script {
+            let own = Some(fault.file.clone()).filter(|file| file != entry.origin.file());
+            let paths = [place.clone()].into_iter().chain(own).collect();
+            self.remarks.leave_out("plugin", paths, fault.clone());
+            return Ok(());
+        }
         let mut row = self.row(entry, plugin, wiring)?;
         let is_taken = |id: &str| rows.iter().any(|row| row.id == id);
         if is_taken(&row.id) && entry.origin.get("id").is_some() {
@@ -122,9 +133,16 @@ impl Resolver<'_> {
             Kind::Preset { id, .. } => json!({ "id": id }),
             Kind::Plugin | Kind::Group => json!({}),
         };
-        let layers = entry.field("config").into_iter().chain(self.sections_of(&entry.id));
-        let layers: Vec<_> = layers.cloned().collect();
-        let config = config::checked(entry, plugin, base, &layers, &mut self.remarks)?;
+        let own =
+            entry.field("config").map(|it| expression::evaluated(it, self.launch)).transpose()?;
+        let layers: Vec<_> = own.into_iter().chain(self.sections_of(&entry.id).cloned()).collect();
+        let config = match entry.code().cloned() {
+            // Its schema is in the script, which checks it as it loads.
+            Some(code) => {
+                json!(script::Config { code, config: config::merged(entry, base, &layers)? })
+            }
+            None => config::checked(entry, plugin, base, &layers, &mut self.remarks)?,
+        };
         let mut children = Vec::new();
         self.flatten(&entry.children, &Wiring::default(), &mut children)?;
         let Wiring { inject, isolate } = wiring;
@@ -144,14 +162,12 @@ impl Resolver<'_> {
 
     fn note_lacking(&mut self, entry: &Entry) {
         let Entry { id, name, .. } = entry;
-        let script = entry.fields.values().any(|field| field.refuse_scripts().is_err());
-        let aside = if script { " (its `!!js` is not evaluated)" } else { "" };
         let advice = match closest(name, catalog::names()) {
-            _ if upstream::has(name) => return self.remarks.foreign(format!("{id}{aside}")),
+            _ if upstream::has(name) => return self.remarks.foreign(id),
             Some(name) => format!("did you mean `{name}`?"),
             None => "remove the row, or add `disabled: true`".to_owned(),
         };
-        let message = format!("there is no plugin `{name}`, so row `{id}` is left out{aside}");
+        let message = format!("there is no plugin `{name}`, so row `{id}` is left out");
         self.remarks.note(entry.origin.fault(format!("{message}; {advice}")));
     }
 }

@@ -9,12 +9,18 @@ use crate::support::yaml::Node;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 
+const FOLDER: &str = "<built in>";
+
+pub fn has(node: &Node) -> bool {
+    node.file().starts_with(FOLDER)
+}
+
 pub fn text(path: &str) -> Option<&'static str> {
     FILES.get_file(path)?.contents_utf8()
 }
 
 pub fn read(path: &str) -> Result<Option<Node>, Fault> {
-    text(path).map(|text| Node::parse(Path::new("<built in>").join(path), text)).transpose()
+    text(path).map(|text| Node::parse(Path::new(FOLDER).join(path), text)).transpose()
 }
 
 /// The names in `folder`, without their extensions.

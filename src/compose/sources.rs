@@ -13,6 +13,8 @@ pub struct Sources {
     /// `None` where a file was looked for and not found.
     files: BTreeMap<PathBuf, Result<Option<String>, Fault>>,
     folders: BTreeMap<PathBuf, Vec<Listed>>,
+    /// The module that a name stood for, from a file or in a package.
+    links: BTreeMap<(PathBuf, String), Option<PathBuf>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +28,7 @@ impl Sources {
         let mut part = self.clone();
         part.files.retain(|path, _| wanted(path));
         part.folders.retain(|path, _| wanted(path));
+        part.links.retain(|(path, _), _| wanted(path));
         part
     }
 
@@ -33,6 +36,7 @@ impl Sources {
     pub fn under(mut self, other: Self) -> Self {
         self.files.extend(other.files);
         self.folders.extend(other.folders);
+        self.links.extend(other.links);
         self
     }
 
@@ -45,8 +49,8 @@ impl Sources {
     pub fn contradicts(&self, earlier: &Self) -> bool {
         let mut files = self.files.keys().filter(|path| earlier.files.contains_key(*path));
         files.any(|path| self.text(path) != earlier.text(path))
-            || (self.folders.iter())
-                .any(|(path, now)| earlier.folders.get(path).is_some_and(|then| now != then))
+            || disagree(&self.folders, &earlier.folders)
+            || disagree(&self.links, &earlier.links)
     }
 
     /// The files that differ from `earlier`, with their text. One that has gone has none.
@@ -59,6 +63,10 @@ impl Sources {
     fn text(&self, path: &Path) -> Option<String> {
         self.files.get(path)?.clone().unwrap_or_else(|fault| Some(format!("({})", fault.message)))
     }
+}
+
+fn disagree<K: Ord, V: PartialEq>(now: &BTreeMap<K, V>, then: &BTreeMap<K, V>) -> bool {
+    now.iter().any(|(key, now)| then.get(key).is_some_and(|then| now != then))
 }
 
 /// How each path stood just before it was read.
@@ -131,6 +139,24 @@ impl<'a> Reader<'a> {
         self.text(path)?.map(|text| Node::parse(path, text)).transpose()
     }
 
+    /// The module that `name` stands for at `from`, which `find` looks for on the disk.
+    pub fn link(
+        &mut self,
+        from: &Path,
+        name: &str,
+        find: impl FnOnce() -> Option<PathBuf>,
+    ) -> Option<PathBuf> {
+        self.stamps.note(from);
+        let key = (from.to_owned(), name.to_owned());
+        let kept = self.kept.links.get(&key);
+        let read = || match (kept, self.disk) {
+            (Some(kept), _) => kept.clone(),
+            (None, Disk::Own | Disk::Foreign) => find(),
+            (None, Disk::Sealed) => None,
+        };
+        self.read.links.entry(key).or_insert_with(read).clone()
+    }
+
     /// What is in `folder`, by name, without what is hidden.
     pub fn list(&mut self, folder: &Path) -> Vec<Listed> {
         self.stamps.note(folder);
@@ -143,7 +169,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn list(folder: &Path) -> Vec<Listed> {
+pub fn list(folder: &Path) -> Vec<Listed> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let shown = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
     let mut listed: Vec<_> =

@@ -18,6 +18,12 @@ pub struct RowStatus {
     pub problem: Option<String>,
 }
 
+/// A service or a listener, and the row that registered it.
+pub struct Registered {
+    pub name: String,
+    pub row: String,
+}
+
 impl Context {
     /// Every row mounted in this scope or above it, in mount order.
     pub fn rows(&self) -> Vec<RowStatus> {

@@ -13,6 +13,7 @@ use parking_lot::RwLock;
 use serde::Serialize;
 
 use super::context::Context;
+use super::diagnosis::Registered;
 use super::scope::Scope;
 
 /// Payloads serialise, so that a listener need not be written in Rust.
@@ -61,13 +62,15 @@ pub(super) struct Listeners(RwLock<HashMap<TypeId, Vec<Listener>>>);
 
 struct Listener {
     id: u64,
+    event: &'static str,
+    row: String,
     scope: Scope,
     call: Box<dyn Any + Send + Sync>,
 }
 
 impl Context {
     pub fn on<E: Emit>(&self, listener: impl Fn(&E) + Send + Sync + 'static) {
-        self.listen::<Plain<E, ()>>(Arc::new(listener));
+        self.listen::<E, Plain<E, ()>>(Arc::new(listener));
     }
 
     pub fn emit<E: Emit>(&self, event: &E) {
@@ -80,7 +83,7 @@ impl Context {
         &self,
         listener: impl Fn(&E) -> Option<E::Answer> + Send + Sync + 'static,
     ) {
-        self.listen::<Plain<E, Option<E::Answer>>>(Arc::new(listener));
+        self.listen::<E, Plain<E, Option<E::Answer>>>(Arc::new(listener));
     }
 
     pub fn bail<E: Bail>(&self, event: &E) -> Option<E::Answer> {
@@ -93,7 +96,7 @@ impl Context {
         F: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         let call = move |event| listener(state.clone(), event).boxed();
-        self.listen::<Async<E, anyhow::Result<()>>>(Arc::new(call));
+        self.listen::<E, Async<E, anyhow::Result<()>>>(Arc::new(call));
     }
 
     pub async fn parallel<E: Parallel>(&self, event: E) -> anyhow::Result<()> {
@@ -112,7 +115,7 @@ impl Context {
         F: Future<Output = Option<E::Answer>> + Send + 'static,
     {
         let call = move |event| listener(state.clone(), event).boxed();
-        self.listen::<Async<E, Option<E::Answer>>>(Arc::new(call));
+        self.listen::<E, Async<E, Option<E::Answer>>>(Arc::new(call));
     }
 
     pub async fn serial<E: Serial>(&self, event: E) -> Option<E::Answer> {
@@ -131,7 +134,7 @@ impl Context {
         F: Future<Output = E::Output> + Send + 'static,
     {
         let call = move |event, next| listener(state.clone(), event, next).boxed();
-        self.listen::<Around<E>>(Arc::new(call));
+        self.listen::<E, Around<E>>(Arc::new(call));
     }
 
     /// Runs `core` inside every listener.
@@ -150,10 +153,20 @@ impl Context {
         next.run(event).await
     }
 
-    fn listen<L: Send + Sync + 'static>(&self, call: L) {
+    /// By event, each listener that would hear it if it were dispatched here.
+    pub fn hearing(&self) -> Vec<Registered> {
+        let all = self.kernel.listeners.0.read();
+        let near = all.values().flatten().filter(|it| self.scope.depth_in(&it.scope).is_some());
+        let mut heard: Vec<_> =
+            near.map(|it| Registered { name: it.event.to_owned(), row: it.row.clone() }).collect();
+        heard.sort_by(|a, b| a.name.cmp(&b.name));
+        heard
+    }
+
+    fn listen<E: Event, L: Send + Sync + 'static>(&self, call: L) {
         let (kernel, key) = (self.kernel.clone(), TypeId::of::<L>());
-        let id = kernel.next_id();
-        let listener = Listener { id, scope: self.scope.clone(), call: Box::new(call) };
+        let (id, row, scope) = (kernel.next_id(), self.row_id(), self.scope.clone());
+        let listener = Listener { id, event: E::NAME, row, scope, call: Box::new(call) };
         kernel.listeners.0.write().entry(key).or_default().push(listener);
         self.defer(async move {
             kernel.listeners.0.write().entry(key).or_default().retain(|it| it.id != id);

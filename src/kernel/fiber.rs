@@ -44,6 +44,8 @@ struct Inner {
     failure: Option<String>,
     /// Why it runs an earlier version of its row than the one that was asked for.
     outdated: Option<String>,
+    /// The version that was asked for, if the plugin refused it. A restart asks again.
+    refused: Option<Row>,
     /// What it turned out to inject, besides what its row says.
     required: Vec<String>,
     providers: Vec<Weak<Fiber>>,
@@ -68,6 +70,7 @@ impl Fiber {
                 state: State::Pending,
                 failure: None,
                 outdated: None,
+                refused: None,
                 required: Vec::new(),
                 providers: Vec::new(),
                 loaded: None,
@@ -96,7 +99,21 @@ impl Fiber {
     }
 
     pub fn set_outdated(&self, reason: Option<String>) {
-        self.inner.lock().outdated = reason;
+        let mut inner = self.inner.lock();
+        (inner.outdated, inner.refused) = (reason, None);
+    }
+
+    /// Whether `row` has a config that the running plugin can tell will not load.
+    pub async fn refuses(&self, row: &Row) -> bool {
+        let loaded = self.inner.lock().loaded.clone();
+        let Some(ctx) = loaded.filter(|_| self.row().differs_only_in_config(row)) else {
+            return false;
+        };
+        let Err(error) = (row.plugin.vet)(&ctx, &row.config).await else { return false };
+        let mut inner = self.inner.lock();
+        inner.outdated = Some(format!("row `{}` keeps its earlier version: {error:#}", row.id));
+        inner.refused = Some(row.clone());
+        true
     }
 
     /// The injected services that nobody provides at present.
@@ -129,7 +146,7 @@ impl Fiber {
         if *inner.row == *row {
             return true;
         }
-        let absorbed = Row { config: row.config.clone(), ..Row::clone(&inner.row) } == *row
+        let absorbed = inner.row.differs_only_in_config(row)
             && inner.follower.as_ref().is_some_and(|follow| follow(&row.config).is_ok());
         if absorbed {
             inner.row = Arc::new(row.clone());
@@ -239,6 +256,13 @@ impl Context {
     /// Unloads and loads each row with this id that is seen from here, and what injects it.
     pub async fn restart(&self, id: &str) {
         for fiber in self.visible_fibers().into_iter().filter(|fiber| fiber.row().id == id) {
+            let refused = fiber.inner.lock().refused.take();
+            if let Some(row) = refused
+                && !fiber.refuses(&row).await
+            {
+                fiber.set_outdated(None);
+                fiber.inner.lock().row = Arc::new(row);
+            }
             fiber.unload().await;
         }
         self.settle().await;
@@ -269,9 +293,10 @@ impl Context {
         Ok(())
     }
 
-    /// Why this context's row failed, if it has.
+    /// Why this context's row, or its newest version, did not load.
     pub fn failure(&self) -> Option<String> {
-        self.fiber.upgrade()?.failure()
+        let fiber = self.fiber.upgrade()?;
+        fiber.failure().or_else(|| fiber.outdated())
     }
 
     /// Loads pending fibers until none is left whose services all exist.

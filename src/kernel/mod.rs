@@ -18,7 +18,7 @@ mod tests;
 mod tree;
 
 pub use context::Context;
-pub use diagnosis::RowStatus;
+pub use diagnosis::{Registered, RowStatus};
 pub use event::{Bail, Emit, Event, Next, Parallel, Serial, Waterfall};
 pub use fiber::State;
 pub use plugin::{ConfigError, Definition, Live, NoConfig, Plugin};

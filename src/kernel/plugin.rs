@@ -32,6 +32,12 @@ pub trait Plugin: 'static {
         services: Self::Inject,
         config: Self::Config,
     ) -> impl Future<Output = anyhow::Result<()>> + Send;
+
+    /// Asked, in the running version's context, before that is unloaded for a new config. On `Err`
+    /// it goes on running.
+    fn vet(_: &Context, _: Self::Config) -> impl Future<Output = anyhow::Result<()>> + Send {
+        async { Ok(()) }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,8 +64,11 @@ pub struct Definition {
     pub check: fn(&Value) -> Result<UnknownKeys, ConfigError>,
     pub(super) provides: &'static [&'static str],
     pub(super) inject: fn() -> Vec<&'static str>,
-    pub(super) apply: for<'a> fn(&'a Context, &'a Value) -> BoxFuture<'a, anyhow::Result<()>>,
+    pub(super) apply: Hook,
+    pub(super) vet: Hook,
 }
+
+type Hook = for<'a> fn(&'a Context, &'a Value) -> BoxFuture<'a, anyhow::Result<()>>;
 
 impl Definition {
     pub const fn of<P: Plugin>() -> Self {
@@ -77,6 +86,7 @@ impl Definition {
                     P::apply(ctx, services, config).await
                 })
             },
+            vet: |ctx, config| Box::pin(async move { P::vet(ctx, parse(config)?.0).await }),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::RwLock;
 
 use super::context::Context;
+use super::diagnosis::Registered;
 use super::fiber::{Fiber, State};
 use super::scope::Scope;
 
@@ -92,6 +93,13 @@ impl Context {
 
     pub fn has(&self, service: &str) -> bool {
         self.lookup(service).is_some()
+    }
+
+    /// The services that [`Self::get`] would find.
+    pub fn services(&self) -> Vec<Registered> {
+        let mut all = self.kernel.services.0.read().clone();
+        all.retain(|it| it.realm.as_ref() == self.realms.get(&it.name) && it.is_ready());
+        all.iter().map(|it| Registered { name: it.name.clone(), row: it.row.clone() }).collect()
     }
 
     pub(super) fn lookup(&self, name: &str) -> Option<Arc<Provided>> {

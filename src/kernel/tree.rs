@@ -35,6 +35,10 @@ impl Row {
         }
     }
 
+    pub(super) fn differs_only_in_config(&self, other: &Self) -> bool {
+        Self { config: other.config.clone(), ..self.clone() } == *other
+    }
+
     pub(super) fn injects(&self) -> Vec<String> {
         let own = (self.plugin.inject)().into_iter().map(str::to_owned);
         own.chain(self.inject.iter().cloned()).collect()
@@ -88,6 +92,10 @@ impl Tree {
             } else if vital.contains(&id) {
                 let reason = format!("dsh stands on row `{id}`, so it changes at the next start");
                 fiber.set_outdated(Some(reason));
+            } else if let Some(row) = wanted
+                && fiber.refuses(row).await
+            {
+                continue;
             } else {
                 fibers.remove(index).dispose().await;
             }

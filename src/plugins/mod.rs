@@ -7,6 +7,7 @@ pub mod code;
 pub mod commands;
 pub mod compaction;
 pub mod context;
+pub mod creator;
 pub mod credentials;
 pub mod jobs;
 pub mod llm;

@@ -4,7 +4,7 @@
 //! [`Host`] lends it, and a plugin has what it declared and the user granted.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,9 +13,6 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::kernel::Service;
-
-/// The plugin that mounts a script as a row. Its config is `{path | source, config}`.
-pub const SCRIPT_PLUGIN: &str = "script";
 
 /// The declarations of all that a plugin can import and inject.
 pub const TYPINGS: &str = include_str!("../../assets/typings/dsh.d.ts");
@@ -35,6 +32,9 @@ pub trait Scripts: Send + Sync {
     /// Records that the user has seen these and agreed. They replace what the script had, so
     /// granting none revokes. It blocks.
     fn grant(&self, script: &Script, permissions: &Permissions) -> anyhow::Result<()>;
+
+    /// Takes back the grants of the script at `path`, or of all in that folder. It blocks.
+    fn revoke_within(&self, path: &Path) -> anyhow::Result<()>;
 }
 
 impl Service for dyn Scripts {
@@ -176,7 +176,7 @@ impl fmt::Display for ScriptError {
 /// A plugin's code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Script {
-    /// Its main module. That may import others from its own folder or package.
+    /// Its main module, by its real path. That may import others from its own folder or package.
     Path(PathBuf),
     /// One module of TypeScript.
     Source(String),
@@ -189,9 +189,6 @@ pub struct Manifest {
     pub name: Option<String>,
     pub inject: Vec<String>,
     pub permissions: Permissions,
-    /// Every file that it imported, its own included.
-    #[serde(skip_deserializing)]
-    pub files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Helpers that know nothing about the rest of the program.
 
 pub mod file;
+pub mod http;
 pub mod key;
 pub mod path;
 pub mod project;

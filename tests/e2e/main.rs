@@ -18,6 +18,7 @@ mod instructions;
 mod jobs;
 mod minimal;
 mod panes;
+mod plugins;
 mod protocols;
 mod providers;
 mod pwsh;

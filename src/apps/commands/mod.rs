@@ -29,6 +29,8 @@ pub const COMMANDS: &[Entry] = &[
 #[async_trait]
 pub trait Command: clap::Args + Send + 'static {
     const WORD: &str;
+    /// It runs on the built-in rows alone, and `--profile` means what it likes.
+    const STANDS_ALONE: bool = false;
 
     /// An `Err` is printed, and is status 1.
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit>;
@@ -57,14 +59,16 @@ impl Invocation {
 
 pub struct Entry {
     pub word: &'static str,
+    pub stands_alone: bool,
     pub grammar: fn() -> clap::Command,
     pub parse: fn(&ArgMatches) -> Result<Parsed, clap::Error>,
 }
 
 impl Entry {
-    const fn of<C: Command>() -> Self {
+    pub const fn of<C: Command>() -> Self {
         Self {
             word: C::WORD,
+            stands_alone: C::STANDS_ALONE,
             grammar: || C::augment_args(clap::Command::new(C::WORD)),
             parse: |matches| Ok(Parsed(Box::new(C::from_arg_matches(matches)?))),
         }

@@ -110,12 +110,13 @@ fn write(
             composition.notices.post(winner.fault(message).to_string());
         }
     }
-    outline.resolve(&after).map_err(|fault| match outline.resolve(&before) {
+    let resolve = |settings| outline.resolve(settings, &composition.launch);
+    resolve(&after).map_err(|fault| match resolve(&before) {
         Err(already) => already.into(),
         // Its line is in a text that the user will never see.
         Ok(_) => anyhow!(fault.message),
     })?;
-    let resolved = outline.resolve(&settings)?;
+    let resolved = resolve(&settings)?;
     after.write_over(&before)?;
     Ok(Revision { outline, settings, resolved })
 }

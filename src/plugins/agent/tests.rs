@@ -106,6 +106,10 @@ impl Tools for NoTools {
         Vec::new()
     }
 
+    fn all(&self, _: &Context) -> Vec<Arc<ToolSchema>> {
+        Vec::new()
+    }
+
     fn resolve(&self, _: &Step, _: &ToolCall) -> Execution {
         unreachable!("the model makes no call")
     }

@@ -117,6 +117,10 @@ impl Tools for ToolRegistry {
         schemas
     }
 
+    fn all(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
+        self.tools.all(ctx).values().map(|entry| self.schema_of(ctx, entry)).collect()
+    }
+
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution {
         let (ctx, name) = (step.agent.ctx(), call.name.trim());
         let Resolved { name, arguments, title, target } = match arguments::parse(&call.arguments) {

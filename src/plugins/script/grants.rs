@@ -43,11 +43,20 @@ impl Grants {
     }
 
     pub fn set(&self, script: &Script, permissions: &Permissions) -> anyhow::Result<()> {
+        self.edit(|all| drop(all.insert(key(script), permissions.clone())))
+    }
+
+    pub fn revoke_within(&self, path: &Path) -> anyhow::Result<()> {
+        let path = key(&Script::Path(path.to_owned()));
+        self.edit(|all| all.retain(|script, _| !Path::new(script).starts_with(&path)))
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut BTreeMap<String, Permissions>)) -> anyhow::Result<()> {
         let path = self.home.join(FILE);
         let unwritable = || format!("cannot write {}", path.display());
         let _lock = file::lock(&self.home).with_context(unwritable)?;
         let mut all = self.read()?;
-        all.insert(key(script), permissions.clone());
+        edit(&mut all);
         all.retain(|_, permissions| !permissions.is_empty());
         file::replace(&path, &(serde_json::to_string_pretty(&all)? + "\n")).with_context(unwritable)
     }
@@ -64,7 +73,7 @@ impl Grants {
     /// `/grant` exists from the first petition on.
     pub fn petition(self: &Arc<Self>, petition: Petition) {
         let mut waiting = self.waiting.lock();
-        waiting.retain(|it| it.row.failure().is_some());
+        waiting.retain(|it| it.row.failure().is_some() && it.script != petition.script);
         waiting.push(petition);
         let command = Command {
             name: "grant".to_owned(),

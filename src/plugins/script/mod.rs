@@ -9,14 +9,17 @@ mod program;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+pub use self::engine::{Snapshot, Stored, resolve as imports};
 pub use self::expression::{Surroundings, evaluate};
 use self::grants::Grants;
+pub use self::plugin::{Code, Config};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::agent::{Agent, Created};
 use crate::seams::launch::{Launch, Notices};
@@ -24,8 +27,10 @@ use crate::seams::scripts::{
     Host, Manifest, Permissions, Program, Ran, Script, ScriptError, Scripts,
 };
 
-pub const PLUGINS: &[Definition] =
-    &[Definition::of::<Engine>(), Definition::of::<plugin::ScriptPlugin>()];
+pub const PLUGINS: &[Definition] = &[Definition::of::<Engine>()];
+
+/// The plugin of a row that names a script. A row cannot name it, so no script escapes trust.
+pub const SCRIPT: Definition = Definition::of::<plugin::ScriptPlugin>();
 
 /// What all scripts share. It starts nothing until one is run.
 #[derive(Clone)]
@@ -87,5 +92,9 @@ impl Scripts for Engine {
 
     fn grant(&self, script: &Script, permissions: &Permissions) -> anyhow::Result<()> {
         self.grants.set(script, permissions)
+    }
+
+    fn revoke_within(&self, path: &Path) -> anyhow::Result<()> {
+        self.grants.revoke_within(path)
     }
 }

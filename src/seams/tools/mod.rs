@@ -36,6 +36,9 @@ pub trait Tools: Send + Sync {
     /// What a request from `ctx` carries, sorted by name.
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>>;
 
+    /// Every tool that can be called from `ctx`, sent or not, in the order added.
+    fn all(&self, ctx: &Context) -> Vec<Arc<ToolSchema>>;
+
     /// Finds the tool and reads the arguments. What is wrong with either is the call's result.
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution;
 

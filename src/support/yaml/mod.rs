@@ -99,8 +99,33 @@ impl Node {
 
     /// Fails at the first `!!js` here or below.
     pub fn refuse_scripts(&self) -> Result<(), Fault> {
-        let script = find_script(self.value()).and_then(|path| self.at(&path));
-        script.map_or(Ok(()), |script| Err(script.script_fault()))
+        self.scripts().first().map_or(Ok(()), |script| Err(script.script_fault()))
+    }
+
+    pub fn is_script(&self) -> bool {
+        self.value().get(SCRIPT).is_some()
+    }
+
+    /// This node with what `evaluate` makes of each `!!js` in it. `None` takes its key away.
+    pub fn with_scripts_replaced(
+        &self,
+        evaluate: impl Fn(&str, &Self) -> Result<Option<Value>, Fault>,
+    ) -> Result<Self, Fault> {
+        let scripts = self.scripts();
+        if scripts.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut top = self.document.value.clone();
+        for script in scripts {
+            let value = evaluate(script.value()[SCRIPT].as_str().unwrap_or_default(), &script)?;
+            if (value.is_some() || remove(&mut top, &script.path).is_none())
+                && let Some(place) = lookup_mut(&mut top, &script.path)
+            {
+                *place = value.unwrap_or_default();
+            }
+        }
+        let (file, text) = (self.file().to_owned(), self.text().to_owned());
+        Ok(Self { document: Arc::new(Document { file, text, value: top }), ..self.clone() })
     }
 
     pub fn line(&self) -> Option<usize> {
@@ -111,17 +136,12 @@ impl Node {
         Fault::new(self.file(), self.line(), message)
     }
 
+    fn scripts(&self) -> Vec<Self> {
+        find_scripts(self.value()).iter().filter_map(|path| self.at(path)).collect()
+    }
+
     fn script_fault(&self) -> Fault {
-        // Those that upstream's presets use, and so the copies that people make of them.
-        let advice = match self.value()[SCRIPT].as_str().unwrap_or_default().trim() {
-            "process.platform === 'win32'" => "write `false` in its place",
-            "process.platform !== 'win32'" => "write `true` in its place",
-            source if source.ends_with("process.cwd()") => {
-                "write the path itself, or remove the line to get the default"
-            }
-            _ => "write the value itself in its place",
-        };
-        self.fault(format!("this version cannot evaluate `!!js`; {advice}"))
+        self.fault("`!!js` is not evaluated here; write the value itself in its place")
     }
 
     fn child(&self, key: impl ToString) -> Self {
@@ -156,15 +176,19 @@ fn step<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
     }
 }
 
-fn find_script(value: &Value) -> Option<Vec<String>> {
+fn find_scripts(value: &Value) -> Vec<Vec<String>> {
     let below = |key: &dyn ToString, value| {
-        find_script(value).map(|path| [vec![key.to_string()], path].concat())
+        let mut paths = find_scripts(value);
+        paths.iter_mut().for_each(|path| path.insert(0, key.to_string()));
+        paths
     };
     match value {
-        Value::Object(map) if map.contains_key(SCRIPT) => Some(Vec::new()),
-        Value::Object(map) => map.iter().find_map(|(key, value)| below(key, value)),
-        Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| below(&at, item)),
-        _ => None,
+        Value::Object(map) if map.contains_key(SCRIPT) => vec![Vec::new()],
+        Value::Object(map) => map.iter().flat_map(|(key, value)| below(key, value)).collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(at, it)| below(&at, it)).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -81,7 +81,7 @@ fn a_script_is_told_from_text_that_mentions_one() {
     let top = parse(text);
     assert_eq!((&top.value()["a"], &top.value()["b"]), (&json!("use !!js here"), &json!("1")));
     let said = top.refuse_scripts().unwrap_err().to_string();
-    assert!(said.starts_with("f.yml:4: this version cannot evaluate `!!js`"), "{said}");
+    assert!(said.starts_with("f.yml:4: `!!js` is not evaluated here"), "{said}");
     assert_eq!(render(&top.value()["c"]), "- !!js process.cwd()\n");
 }
 

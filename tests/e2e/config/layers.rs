@@ -105,7 +105,7 @@ fn what_means_nothing_here_is_told_once_and_stops_nothing() {
 - { id: tools, insert: [] }
 - { name: tool-todo }
 - insert:
-    - { id: mine, name: ./mine.js, config: { a: !!js 1 + 1 } }
+    - { id: mine, name: mine, config: { a: !!js x } }
     - { id: otel, name: '@deepseek-ai/dsh-session-telemetry-otel', disabled: !!js x }
 - { id: typert, disabled: true }
 - { id: tui, config: { anything: 1 } }
@@ -119,8 +119,8 @@ fn what_means_nothing_here_is_told_once_and_stops_nothing() {
         ":3: row `tool-todo` is plugin `tool-todo`, not `other`",
         ":4: row `tools` is not a group",
         ":5: this entry is skipped",
-        ":7: there is no plugin `./mine.js`, so row `mine` is left out (its `!!js` is not",
-        "no use here: typert, otel (its `!!js` is not evaluated), ui-theme, locale",
+        ":7: there is no plugin `mine`, so row `mine` is left out",
+        "no use here: typert, otel, ui-theme, locale",
     ];
     assert_eq!(notices.lines().count(), expected.len(), "{notices}");
     notices.lines().zip(expected).for_each(|(line, part)| assert_has(line, part));
@@ -133,8 +133,8 @@ fn a_bad_patch_names_the_file_the_line_and_the_fix() {
     for (text, words) in [
         ("id: tools\n", "p.yml:1: a patch is a list"),
         ("- id: tools\n  disabled: yes\n", "p.yml:2: `disabled` must be true or false"),
-        ("- id: tools\n  disabled: !!js true\n", "p.yml:2: this version cannot evaluate `!!js`"),
-        ("- id: tools\n  config:\n    pin: !!js x\n", "p.yml:3: this version cannot evaluate"),
+        ("- id: tools\n  disabled: !!js for\n", "p.yml:2: `!!js` failed"),
+        ("- id: tools\n  config:\n    pin: !!js x\n", "p.yml:3: `!!js` failed: x is not defined"),
         ("- id: tools\n  config: 3\n", "p.yml:2: the config of `tools` must be a map"),
         ("- id: tools\n  config:\n    pin:\n    - a\n    - {}\n", "p.yml:5: `tools.pin.1`: "),
         ("- insert:\n  - id: x\n", "p.yml:2: this row names no plugin; add `name"),

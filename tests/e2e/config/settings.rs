@@ -47,7 +47,7 @@ fn bad_settings_name_the_file_the_line_and_the_fix() {
             ":1: `agent-instructions.maxBytes`: invalid type: string \"4\", \
              expected a whole number, 0 or more; remove the quotes",
         ),
-        (b"tools:\n  pin: !!js x\n", ":2: this version cannot evaluate `!!js`"),
+        (b"tools:\n  pin: !!js x\n", ":2: `!!js` is not evaluated here"),
         (b"\nagent-instructions:\n  maxBytes: -1\n", ":3: `agent-instructions.maxBytes`: "),
         (
             b"agent-loop:\n  maxParallelToolCalls: ten\n",

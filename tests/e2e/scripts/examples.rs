@@ -21,7 +21,6 @@ fn the_first_plugin_of_the_docs_works() {
     let block = |language| page.split(language).nth(1).unwrap().split("```").next().unwrap();
     let rig = Rig::calling([Reply::call("roll", json!({"sides": 1})), call("roll")]);
     rig.home_file("plugins/dice.ts", block("```ts\n"));
-    rig.home_file("cordis.patch.yml", block("```yaml\n"));
     assert_each_has(&rig.results(), &["1", "`sides` is missing"]);
 }
 

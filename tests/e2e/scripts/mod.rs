@@ -13,11 +13,10 @@ use serde_json::{Value, json};
 use crate::harness::{Reply, Rig};
 
 impl Rig {
-    /// Saves a plugin in the home, and adds its row to the home's patch.
+    /// Saves a plugin in the home, and gives it its config in the home's patch.
     fn plugin_with(&self, id: &str, source: &str, config: Value) -> &Self {
-        let path = self.home.join(format!("plugins/{id}.ts"));
-        let row = json!({"id": id, "name": "script", "config": {"path": path, "config": config}});
-        self.file(path, source).patching(json!({"insert": [row]}))
+        self.home_file(&format!("plugins/{id}.ts"), source)
+            .patching(json!({"id": id, "config": config}))
     }
 
     fn plugin(&self, id: &str, source: &str) -> &Self {

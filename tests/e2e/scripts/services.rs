@@ -8,7 +8,7 @@ use crate::harness::{Reply, Rig, assert_has};
 #[test]
 fn one_plugin_waits_for_calls_and_hears_another() {
     let provider = "import { Service, type Context } from '@deepseek-ai/cordis'
-        import { start } from './lib/start.js'
+        import { start } from './_lib/start.js'
         import twice from 'twice'
         export default class Counter extends Service {
             unit = 'clicks'
@@ -35,7 +35,7 @@ fn one_plugin_waits_for_calls_and_hears_another() {
         tool('never', () => ctx.counter.never())
         tool('wrong', () => ctx.counter.subtract())";
     let rig = Rig::calling(["add", "ask", "slow", "late", "never", "wrong"].map(call));
-    rig.home_file("plugins/lib/start.ts", "\u{feff}export const start: number = 40\r\n");
+    rig.home_file("plugins/_lib/start.ts", "\u{feff}export const start: number = 40\r\n");
     rig.home_file(
         "plugins/node_modules/twice/package.json",
         r#"{"exports": {"import": "./a.js"}}"#,
@@ -126,8 +126,8 @@ fn a_modes_plugin_comes_with_it_and_its_command_asks_and_starts_a_turn() {
         async handler({ agent, choose }) { agent.followup(`Review the ${await choose('Which?', ['code', 'docs'])}.`) },
     }) }";
     let rig = Rig::saying(["Reviewed."]);
-    let rows = json!([{"id": "review", "name": "script", "config": {"source": source}}]);
-    rig.home_file(".agent-presets/critic/agent.cordis.yml", rows.to_string());
+    rig.home_file(".agent-presets/critic/agent.cordis.yml", "- { id: review, name: ./review.ts }");
+    rig.home_file(".agent-presets/critic/review.ts", source);
     rig.open().keys("/review<enter>").wait_for("there is no command /review");
 
     let mut tui = rig.tui(&["--mode", "critic"], 80, 24);

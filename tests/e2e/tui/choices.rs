@@ -12,9 +12,9 @@ fn modes_logged(rig: &Rig) -> Vec<Value> {
 
 #[test]
 fn every_way_to_switch_the_mode_keeps_the_history() {
-    let thrice = "<shift+tab><shift+tab><shift+tab>";
+    let round = &"<shift+tab>".repeat(5);
     for keys in
-        ["<f2>2", "<ctrl+x>m<down><enter>", "<alt+2>", "<ctrl+x>2", thrice, "/mode minimal<enter>"]
+        ["<f2>2", "<ctrl+x>m<down><enter>", "<alt+2>", "<ctrl+x>2", round, "/mode minimal<enter>"]
     {
         let rig = Rig::saying(["First.", "Second."]);
         let mut tui = rig.open();
@@ -49,7 +49,7 @@ fn a_users_preset_joins_the_list() {
     rig.open()
         .keys("<f2>")
         .shows("only searches")
-        .keys("3")
+        .keys("5")
         .turn("go", "Done.")
         .shows(" Looker · ");
     assert_eq!(rig.model.last().tool_names(), ["glob", "grep"]);

@@ -10,12 +10,11 @@ use super::proxy::Proxies;
 use super::refusal::root_cause;
 use crate::seams::launch::Environment;
 use crate::session::{Failure, FailureCode};
+use crate::support::http;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 5;
 
-/// Loading root certificates takes milliseconds and fails on a machine that has none, so plain
-/// HTTP has a client without them.
 pub struct Http {
     proxies: Arc<Proxies>,
     plain: OnceLock<Result<Client, Failure>>,
@@ -40,16 +39,11 @@ impl Http {
         let secure = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
         let slot = if secure { &self.secure } else { &self.plain };
         let build = || {
-            // An error means that a provider is installed already.
-            #[expect(deprecated, reason = "the other provider is far slower to build and to start")]
-            let _ = rustls::crypto::ring::default_provider().install_default();
             let proxies = self.proxies.clone();
-            let builder = Client::builder()
-                .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))
+            let builder = http::builder(secure)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .redirect(Policy::custom(redirect))
                 .proxy(Proxy::custom(move |url| proxies.choose(url).ok().flatten()));
-            let builder = if secure { builder } else { builder.tls_certs_only([]) };
             builder.build().map_err(|error| {
                 let advice = "install the system's CA certificates or set SSL_CERT_FILE";
                 let message = format!("cannot set up TLS: {}; {advice}", root_cause(error));

@@ -6,7 +6,7 @@
 mod explain;
 mod modules;
 mod natives;
-mod resolve;
+pub mod resolve;
 mod state;
 mod strip;
 mod thread;
@@ -18,7 +18,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-pub use self::modules::{INLINE, Modules};
+pub use self::modules::{INLINE, Modules, Snapshot, Stored};
 use crate::seams::scripts::{Fault, Limits, ScriptError, Thrown};
 
 /// Names whoever made a call. What the script starts for that call, and all that follows from

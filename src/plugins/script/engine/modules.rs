@@ -1,6 +1,6 @@
 //! The modules that a script imports, kept so that its errors can quote them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::{Ctx, Exception, Module};
+use serde::{Deserialize, Serialize};
 
 use super::resolve::{BUILT_IN, package_of, resolve};
 use super::strip::{Malformed, Stripped, strip};
@@ -21,10 +22,22 @@ const MOST_QUOTED_BYTES: usize = 160;
 
 static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/plugins/script/runtime");
 
+/// A plugin's modules as they were when they were read, by path.
+pub type Snapshot = BTreeMap<String, Stored>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stored {
+    pub text: String,
+    /// The module that each name which it imports stood for.
+    pub imports: BTreeMap<String, String>,
+}
+
 #[derive(Default)]
 pub struct Modules {
     /// No file outside it can be imported, and with none, no file at all.
     root: Option<PathBuf>,
+    /// Takes the place of the disk.
+    snapshot: Option<Snapshot>,
     /// What [`INLINE`] is compiled from, if that is more than its author wrote.
     wrapped: Option<String>,
     sources: Mutex<IndexMap<String, Source>>,
@@ -37,8 +50,8 @@ struct Source {
 
 impl Modules {
     /// `main` must be canonical.
-    pub fn around(main: &Path) -> Self {
-        Self { root: Some(package_of(main).to_owned()), ..Self::default() }
+    pub fn around(main: &Path, snapshot: Option<Snapshot>) -> Self {
+        Self { root: Some(package_of(main).to_owned()), snapshot, ..Self::default() }
     }
 
     pub fn inline(text: &str) -> Self {
@@ -54,10 +67,6 @@ impl Modules {
 
     pub(super) fn is_function(&self) -> bool {
         self.wrapped.is_some()
-    }
-
-    pub fn files(&self) -> Vec<PathBuf> {
-        self.sources.lock().keys().filter(|name| *name != INLINE).map(PathBuf::from).collect()
     }
 
     /// The innermost frame that is in the author's code.
@@ -90,11 +99,7 @@ impl Modules {
         let source = sources.entry(name.to_owned());
         let source = source.or_insert(Source { text: String::new(), stripped: None });
         if name != INLINE {
-            let text = file::read(Path::new(name)).map_err(|fault| Malformed {
-                message: format!("{name}: {}", fault.message),
-                line: fault.line.unwrap_or(1),
-            })?;
-            source.text = without_bom(&text.unwrap_or_default()).to_owned();
+            source.text = without_bom(&self.text_of(name)?).to_owned();
         }
         match name.rsplit_once('.').map(|(_, extension)| extension) {
             Some("js" | "mjs") => Ok(source.text.clone()),
@@ -107,6 +112,25 @@ impl Modules {
                 Ok(source.stripped.insert(stripped).code.clone())
             }
         }
+    }
+
+    fn resolve(&self, base: &str, name: &str) -> Result<String, String> {
+        let stored = self.snapshot.as_ref().and_then(|it| it.get(base)?.imports.get(name));
+        stored.cloned().map_or_else(|| resolve(self.root.as_deref(), base, name), Ok)
+    }
+
+    fn text_of(&self, name: &str) -> Result<String, Malformed> {
+        let text = match &self.snapshot {
+            None => file::read(Path::new(name)).map(Option::unwrap_or_default),
+            Some(snapshot) => snapshot.get(name).map(|it| it.text.clone()).ok_or_else(|| {
+                let message = "only a module whose name is written out in an import can be loaded";
+                file::Fault::new(Path::new(name), None, message)
+            }),
+        };
+        text.map_err(|fault| Malformed {
+            message: format!("{name}: {}", fault.message),
+            line: fault.line.unwrap_or(1),
+        })
     }
 
     fn line_with(&self, module: &str, words: &str) -> usize {
@@ -138,7 +162,7 @@ impl Resolver for Importer {
         name: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> rquickjs::Result<String> {
-        resolve(self.0.root.as_deref(), base, name).map_err(|why| {
+        self.0.resolve(base, name).map_err(|why| {
             let message = format!("cannot import `{name}`: {why}");
             refuse(ctx, "Error", base, Malformed { message, line: self.0.line_with(base, name) })
         })

@@ -1,10 +1,12 @@
 //! What an import stands for: a module of ours, a file of the plugin's, or nothing it may have.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
-use crate::support::file::without_bom;
+use crate::support::file::{self, without_bom};
 
 pub const BUILT_IN: &str = "dsh:";
 
@@ -74,6 +76,44 @@ pub fn resolve(root: Option<&Path>, base: &str, name: &str) -> Result<String, St
     }
 }
 
+pub fn is_built_in(package: &str) -> bool {
+    PROVIDED.iter().any(|(name, _)| *name == package)
+}
+
+/// Every name that `text` imports in quotes. One that it only mentions may be among them.
+pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:from|import)[ \t\r\n(]*['"`]([^'"`\n]+)['"`]"#).expect("it is valid")
+    });
+    IMPORT.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+/// The file that `name` stands for in `module`, of the plugin whose main module is `main`.
+pub fn file_of(main: &Path, module: &Path, name: &str) -> Option<PathBuf> {
+    let found = resolve(Some(package_of(main)), &module.to_string_lossy(), name).ok()?;
+    (!found.starts_with(BUILT_IN)).then(|| found.into())
+}
+
+/// `@me/kit/a` is `@me/kit` and `/a`.
+pub fn split_package(name: &str) -> (&str, &str) {
+    let slash = name.match_indices('/').nth(usize::from(name.starts_with('@')));
+    name.split_at(slash.map_or(name.len(), |(at, _)| at))
+}
+
+/// The module that a script or a package gives, or the one that is `inside` the package.
+pub fn main_of(place: &Path, inside: &str) -> Option<PathBuf> {
+    if !place.is_dir() {
+        return module_at(place).filter(|_| inside.is_empty());
+    }
+    let manifest = file::read_plain(&place.join("package.json")).ok()?.unwrap_or_default();
+    let manifest: Value = serde_json::from_str(without_bom(&manifest)).unwrap_or_default();
+    let (exports, subpath) = (&manifest["exports"], format!(".{inside}"));
+    let main = [exports, &manifest["module"], &manifest["main"]];
+    let main = main.into_iter().filter(|_| inside.is_empty());
+    let target = [&exports[&subpath]].into_iter().chain(main).find_map(for_import);
+    module_at(&place.join(target.unwrap_or(if inside.is_empty() { "index" } else { &subpath })))
+}
+
 /// TypeScript names `x.ts` as `x.js`, and bundlers let the extension or `/index` go unsaid.
 fn module_at(path: &Path) -> Option<PathBuf> {
     let added = EXTENSIONS.map(|extension| path.with_added_extension(extension));
@@ -87,18 +127,9 @@ fn module_at(path: &Path) -> Option<PathBuf> {
 }
 
 fn in_packages(root: &Path, from: &Path, name: &str) -> Option<PathBuf> {
-    let slash = name.match_indices('/').nth(usize::from(name.starts_with('@')));
-    let (package, inside) = name.split_at(slash.map_or(name.len(), |(at, _)| at));
-    from.ancestors().take_while(|folder| folder.starts_with(root)).find_map(|folder| {
-        let folder = folder.join("node_modules").join(package);
-        let manifest = std::fs::read_to_string(folder.join("package.json")).ok()?;
-        let manifest: Value = serde_json::from_str(without_bom(&manifest)).ok()?;
-        let (exports, subpath) = (&manifest["exports"], format!(".{inside}"));
-        let main = [exports, &manifest["module"], &manifest["main"]];
-        let main = main.into_iter().filter(|_| inside.is_empty());
-        let target = [&exports[&subpath]].into_iter().chain(main).find_map(for_import);
-        module_at(&folder.join(target.unwrap_or(&subpath)))
-    })
+    let (package, inside) = split_package(name);
+    let mut folders = from.ancestors().take_while(|folder| folder.starts_with(root));
+    folders.find_map(|folder| main_of(&folder.join("node_modules").join(package), inside))
 }
 
 fn for_import(target: &Value) -> Option<&str> {

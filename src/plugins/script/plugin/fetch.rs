@@ -19,6 +19,7 @@ use super::bridge::Answered;
 use super::scene::Stage;
 use crate::plugins::script::permits;
 use crate::seams::scripts::{Permissions, Thrown};
+use crate::support::http;
 
 const MOST_REDIRECTS: usize = 5;
 const MOST_OPEN: usize = 256;
@@ -126,12 +127,8 @@ impl Downloads {
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        // An error means that a provider is installed already.
-        #[expect(deprecated, reason = "the other provider is far slower to build and to start")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = Client::builder().redirect(Policy::none()).user_agent("dsh-plugin");
-        let builder = builder.connect_timeout(SILENCE).read_timeout(SILENCE);
-        let client = if secure { builder } else { builder.tls_certs_only([]) }.build()?;
+        let builder = http::builder(secure).redirect(Policy::none()).user_agent("dsh-plugin");
+        let client = builder.connect_timeout(SILENCE).read_timeout(SILENCE).build()?;
         Ok(slot.get_or_init(|| client))
     }
 

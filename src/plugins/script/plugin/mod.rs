@@ -23,17 +23,16 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use self::bridge::Bridge;
-use super::engine::{INLINE, Machine, Modules, Setup};
+use super::engine::{INLINE, Machine, Modules, Setup, Snapshot};
 use super::grants::Petition;
 use super::{Engine, permits};
 use crate::kernel::{Context, Plugin};
-use crate::seams::scripts::{Fault, Limits, Manifest, SCRIPT_PLUGIN, Script, ScriptError};
-use crate::support::path::ConfigPath;
+use crate::seams::scripts::{Fault, Limits, Manifest, Script, ScriptError};
 
 const BUSY: Duration = Duration::from_secs(5);
 const MEMORY_BYTES: usize = 128 << 20;
@@ -43,45 +42,45 @@ const LOADING: Duration = Duration::from_secs(10);
 /// For the calls that are running when it unloads, and again for its disposers.
 const UNLOADING: Duration = Duration::from_secs(2);
 
-#[derive(Deserialize, JsonSchema)]
+/// What a row runs. Files come with their text, so that an edit on disk changes nothing by itself.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Code {
+    Files { main: String, modules: Snapshot },
+    Text { source: String },
+}
+
+/// No user writes this. It is made of the script that a row names, and that row's config.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Config {
-    /// The plugin's main module, in TypeScript or JavaScript.
-    path: Option<ConfigPath>,
-    /// Or its TypeScript, as text.
-    source: Option<String>,
-    /// The plugin's own config.
+    #[schemars(skip)]
+    pub code: Code,
     #[serde(default)]
-    config: Value,
+    #[schemars(skip)]
+    pub config: Value,
 }
 
 pub struct ScriptPlugin;
 
 impl Plugin for ScriptPlugin {
-    const NAME: &str = SCRIPT_PLUGIN;
+    const NAME: &str = "script";
     const ABOUT: &str = "A plugin in TypeScript or JavaScript";
     type Inject = Arc<Engine>;
     type Config = Config;
 
     async fn apply(ctx: &Context, engine: Arc<Engine>, config: Config) -> anyhow::Result<()> {
-        let script = match (config.path, config.source) {
-            (Some(path), None) => Script::Path(engine.launch.cwd.join(&*path)),
-            (None, Some(source)) => Script::Source(source),
-            _ => bail!("give it either `path` or `source`"),
-        };
-        let (loaded, manifest) = Loaded::import(&engine, ctx, &script).await?;
-        loaded.call("configure", json!([config.config])).await?;
-        let wanted = manifest.permissions;
-        let lacking = permits::beyond(&wanted, loaded.bridge.permissions());
-        if !lacking.is_empty() {
-            engine.grants.petition(Petition { row: ctx.clone(), script, wanted });
-            bail!("it asks to {}; review that with /grant", lacking.lines().join("; "));
-        }
+        let (loaded, manifest) = Loaded::admit(&engine, ctx, config).await?;
         ctx.require(&manifest.inject)?;
-        loaded.bridge.begin(wanted);
+        loaded.bridge.begin(manifest.permissions);
 
         let applied = loaded.call("apply", json!([]));
         ctx.defer(loaded.unload());
         Ok(applied.await.map(drop)?)
+    }
+
+    async fn vet(ctx: &Context, config: Config) -> anyhow::Result<()> {
+        let engine = ctx.get::<Engine>().context("the script engine went away")?;
+        Loaded::admit(&engine, ctx, config).await.map(drop)
     }
 }
 
@@ -90,7 +89,7 @@ pub async fn check(
     script: &Script,
     config: Option<&Value>,
 ) -> Result<Manifest, ScriptError> {
-    let (loaded, manifest) = Loaded::import(engine, &Context::root(), script).await?;
+    let (loaded, manifest) = Loaded::import(engine, &Context::root(), script, None).await?;
     if let Some(config) = config {
         loaded.call("configure", json!([config])).await?;
     }
@@ -103,16 +102,38 @@ struct Loaded {
 }
 
 impl Loaded {
+    /// Everything short of `apply`.
+    async fn admit(
+        engine: &Engine,
+        ctx: &Context,
+        row: Config,
+    ) -> anyhow::Result<(Self, Manifest)> {
+        let (script, snapshot) = match row.code {
+            Code::Files { main, modules } => (Script::Path(main.into()), Some(modules)),
+            Code::Text { source } => (Script::Source(source), None),
+        };
+        let (loaded, manifest) = Self::import(engine, ctx, &script, snapshot).await?;
+        loaded.call("configure", json!([row.config])).await?;
+        let lacking = permits::beyond(&manifest.permissions, loaded.bridge.permissions());
+        if !lacking.is_empty() {
+            let wanted = manifest.permissions;
+            engine.grants.petition(Petition { row: ctx.clone(), script, wanted });
+            bail!("it asks to {}; review that with /grant", lacking.lines().join("; "));
+        }
+        Ok((loaded, manifest))
+    }
+
     async fn import(
         engine: &Engine,
         ctx: &Context,
         script: &Script,
+        snapshot: Option<Snapshot>,
     ) -> Result<(Self, Manifest), ScriptError> {
-        let (main, modules) = locate(script).map_err(unfit)?;
-        let (modules, granted) = (Arc::new(modules), engine.grants.of(script).map_err(unfit)?);
+        let (main, modules) = locate(script, snapshot);
+        let granted = engine.grants.of(script).map_err(unfit)?;
         let setup = Setup {
             entry: "dsh:plugin.ts",
-            modules: modules.clone(),
+            modules: Arc::new(modules),
             limits: Limits { busy: BUSY, memory_bytes: MEMORY_BYTES, ..Limits::default() },
             patience: PATIENCE,
         };
@@ -122,7 +143,7 @@ impl Loaded {
         let declared = this.call("import", json!([main])).await?;
         let manifest = read_manifest(declared).context("its exports are wrong").map_err(unfit)?;
         this.bridge.check_variables(&manifest.permissions).map_err(unfit)?;
-        Ok((this, Manifest { files: modules.files(), ..manifest }))
+        Ok((this, manifest))
     }
 
     /// Nothing is sent before the future is polled.
@@ -154,20 +175,13 @@ impl Loaded {
     }
 }
 
-fn locate(script: &Script) -> anyhow::Result<(String, Modules)> {
-    Ok(match script {
+fn locate(script: &Script, snapshot: Option<Snapshot>) -> (String, Modules) {
+    match script {
         Script::Source(text) => (INLINE.to_owned(), Modules::inline(text)),
-        Script::Path(path) => {
-            let main = path.canonicalize();
-            let main = main.with_context(|| format!("cannot open {}", path.display()))?;
-            anyhow::ensure!(
-                main.is_file(),
-                "{} is not a file; name the main module",
-                path.display()
-            );
-            (main.to_string_lossy().into_owned(), Modules::around(&main))
+        Script::Path(main) => {
+            (main.to_string_lossy().into_owned(), Modules::around(main, snapshot))
         }
-    })
+    }
 }
 
 fn read_manifest(declared: Value) -> anyhow::Result<Manifest> {

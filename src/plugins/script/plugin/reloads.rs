@@ -63,7 +63,7 @@ async fn a_thousand_reloads_leave_no_listener_task_thread_or_memory() {
     let held = || (Arc::strong_count(&notices), tasks(), process_status("Threads:"));
     let (before, mut warm_kilobytes) = (held(), 0);
     for version in 1..=1000 {
-        let config = json!({ "source": PLUGIN, "config": { "version": version } });
+        let config = json!({ "code": { "source": PLUGIN }, "config": { "version": version } });
         let script = Row { config, ..Row::new("script", Definition::of::<super::ScriptPlugin>()) };
         tree.sync(&[engine.clone(), script]).await;
         assert!(ctx.rows().iter().all(|row| row.state == State::Active), "{:?}", ctx.problems());

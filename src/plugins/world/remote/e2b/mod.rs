@@ -20,6 +20,7 @@ use super::link::{Link, Transport};
 use crate::kernel::Context;
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::Notices;
+use crate::support::http;
 
 pub const WORKSPACE: &str = "/home/user/workspace";
 const REQUEST_LIMIT: Duration = Duration::from_secs(60);
@@ -141,11 +142,8 @@ impl E2b {
         let key = credentials.resolve(name).await.with_context(|| {
             format!("there is no API key; set {name}, or add it to .credentials.yaml")
         })?;
-        // An error means that a provider is installed already.
-        #[expect(deprecated, reason = "the other provider is far slower to build and to start")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         Ok(Api {
-            client: Client::builder().redirect(reqwest::redirect::Policy::none()).build()?,
+            client: http::builder(true).redirect(reqwest::redirect::Policy::none()).build()?,
             url: api_url.clone().unwrap_or_else(|| format!("https://api.{domain}")),
             key,
             lease: Duration::from_secs(timeout_ms.div_ceil(1000).max(1)),

@@ -1,0 +1,1 @@
+- { id: tool-cordis, name: tool-cordis }

@@ -1,0 +1,13 @@
+//! The start of every HTTP client.
+
+use reqwest::{Client, ClientBuilder};
+
+/// Loading root certificates takes milliseconds and fails on a machine that has none, so a client
+/// that will speak only plain HTTP goes without.
+pub fn builder(secure: bool) -> ClientBuilder {
+    // An error means that a provider is installed already.
+    #[expect(deprecated, reason = "the other provider is far slower to build and to start")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder().user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")));
+    if secure { builder } else { builder.tls_certs_only([]) }
+}
