@@ -33,6 +33,7 @@
     - { id: llm-deepseek, name: llm-deepseek }
     - { id: llm-pi-ai, name: llm-pi-ai }
     - { id: llm-retry, name: llm-retry }
+    - { id: llm-replay, name: llm-replay }
     - { id: llm-fallback, name: llm-fallback }
     - { id: llm-call-markup, name: llm-call-markup }
     - { id: usage-cost, name: usage-cost }

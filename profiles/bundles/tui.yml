@@ -32,6 +32,9 @@
     - { id: tui-trust, name: tui-trust }
     - { id: tui-sessions, name: tui-sessions }
     - { id: tui-title, name: tui-title }
+    - { id: tui-branches, name: tui-branches }
+    - { id: tui-race, name: tui-race }
+    - { id: tui-recording, name: tui-recording }
     - { id: tui-approvals, name: tui-approvals }
     - { id: tui-questions, name: tui-questions }
     - { id: tui-notify, name: tui-notify }

@@ -20,7 +20,7 @@ use crate::seams::trust::Stance;
 use crate::session::Effort;
 
 /// Never a prompt, so that one which works today does not become a command tomorrow.
-const RESERVED: &[&str] = &["completions", "demo", "man", "mcp"];
+const RESERVED: &[&str] = &["completions", "man", "mcp"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
 

@@ -25,6 +25,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::recall::PLUGINS,
     plugins::registry::PLUGINS,
     plugins::script::PLUGINS,
+    plugins::replay::PLUGINS,
     plugins::terminal::PLUGINS,
     plugins::terminals::PLUGINS,
     plugins::tools::PLUGINS,

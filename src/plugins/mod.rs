@@ -16,6 +16,7 @@ pub mod policy;
 pub mod presets;
 pub mod recall;
 pub mod registry;
+pub mod replay;
 pub mod script;
 pub mod terminal;
 pub mod terminals;

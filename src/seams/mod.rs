@@ -20,6 +20,7 @@ pub mod presets;
 pub mod prompt;
 pub mod questions;
 pub mod recall;
+pub mod replay;
 pub mod sandbox;
 pub mod scripts;
 pub mod sessions;

@@ -56,9 +56,11 @@ impl Place {
         swap(text, &self.top, &self.original)
     }
 
-    /// Refuses the agent's writes that name the original, as its history may tempt it to. The
-    /// sandbox does not stop those with full access, or in a workspace under the temp folder.
-    pub fn hold(&self, agent: &Agent) {
+    /// For each agent that works in the copy. It comes under the rules of `project`, and is refused
+    /// writes that name the original, as its history may tempt it to. The sandbox does not stop
+    /// those with full access, or in a workspace under the temp folder.
+    pub fn hold(&self, agent: &Agent, project: &Path) {
+        agent.set_project(project);
         let place = self.clone();
         agent.ctx().on_bail(move |Guard(call): &Guard| {
             let Self { original, top, .. } = &place;

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bash;
+mod branches;
 mod cli;
 mod code_mode;
 mod compaction;

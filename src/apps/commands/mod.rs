@@ -1,5 +1,6 @@
 //! The subcommands. Each runs on a profile's rows in place of that profile's app.
 
+mod demo;
 mod doctor;
 mod login;
 mod models;
@@ -18,6 +19,7 @@ use crate::kernel::{Context, Service};
 use crate::seams::launch::{Exit, Launch};
 
 pub const COMMANDS: &[Entry] = &[
+    Entry::of::<demo::Demo>(),
     Entry::of::<doctor::Doctor>(),
     Entry::of::<login::Login>(),
     Entry::of::<models::Models>(),

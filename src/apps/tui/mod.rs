@@ -17,6 +17,7 @@ mod pane;
 mod render;
 mod screen;
 mod shell;
+mod switch;
 mod transcript;
 mod ui;
 

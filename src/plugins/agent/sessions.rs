@@ -1,6 +1,6 @@
 //! Starts, resumes and forks sessions, in whichever store is mounted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use super::fork;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
+use crate::seams::machine::Elsewhere;
 use crate::seams::sessions::{
     Damaged, Flow, Fork, Reopened, Session, SessionStore, Sessions, Start, Unstored, now,
 };
@@ -38,8 +39,10 @@ impl Plugin for SessionsPlugin {
 #[async_trait]
 impl Sessions for SessionsPlugin {
     async fn open(&self, ctx: &Context, start: Start) -> anyhow::Result<Session> {
-        if matches!(start, Start::New) {
-            return self.create(ctx);
+        match start {
+            Start::New => return self.create(ctx, self.launch.cwd.clone()),
+            Start::NewIn(cwd) => return self.create(ctx, cwd),
+            _ => {}
         }
         let store = ctx.get::<dyn SessionStore>().with_context(|| {
             format!("cannot resume: {}", ctx.why_missing(<dyn SessionStore>::NAME))
@@ -48,14 +51,16 @@ impl Sessions for SessionsPlugin {
         let (reopened, origin) = tokio::task::spawn_blocking(move || match start {
             Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, Origin::Fork)),
             Start::Resume(id) => resume(&*store, store.find(&id)?.header.id),
-            Start::New | Start::Latest => resume(&*store, latest(&*store, &cwd, &notices)?),
+            _ => resume(&*store, latest(&*store, &cwd, &notices)?),
         })
         .await??;
 
         let Header { id, cwd, .. } = &reopened.header;
         let workspace = cwd.display();
+        // A fork may be for a worktree on the machine that the tools run on.
+        let is_remote = matches!(origin, Origin::Fork) && ctx.get::<Elsewhere>().is_some();
         ensure!(
-            cwd.is_dir(),
+            is_remote || cwd.is_dir(),
             "the session's workspace, {workspace}, is gone; put the folder back, \
              or go on in another with `dsh session fork ID --here`"
         );
@@ -130,8 +135,7 @@ fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Re
 }
 
 impl SessionsPlugin {
-    fn create(&self, ctx: &Context) -> anyhow::Result<Session> {
-        let cwd = self.launch.cwd.clone();
+    fn create(&self, ctx: &Context, cwd: PathBuf) -> anyhow::Result<Session> {
         ensure!(
             cwd.to_str().is_some(),
             "the path {} is not UTF-8, so no model could name its files; rename the folder",

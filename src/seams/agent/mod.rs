@@ -4,8 +4,8 @@ mod events;
 mod inbox;
 
 use std::collections::HashSet;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -97,6 +97,7 @@ pub struct Agent {
     ctx: Context,
     session: Session,
     elsewhere: Option<Arc<Elsewhere>>,
+    project: OnceLock<PathBuf>,
     state: Mutex<State>,
     status: watch::Sender<Status>,
 }
@@ -127,6 +128,7 @@ impl Agent {
             ctx,
             session,
             elsewhere,
+            project: OnceLock::new(),
             state: Mutex::default(),
             status: watch::Sender::new(Status::Idle),
         }
@@ -149,6 +151,16 @@ impl Agent {
     /// The folder on this machine that its session belongs to.
     pub fn local_cwd(&self) -> &Path {
         &self.session.header().cwd
+    }
+
+    /// The folder whose settings hold for it: its own, or the one that its own is a copy of.
+    pub fn project(&self) -> &Path {
+        self.project.get().map_or(self.local_cwd(), PathBuf::as_path)
+    }
+
+    /// Only the first call counts.
+    pub fn set_project(&self, folder: &Path) {
+        self.project.get_or_init(|| folder.to_owned());
     }
 
     /// The name of the machine that its tools run on, if not this one.

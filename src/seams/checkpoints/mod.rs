@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-pub use self::timeline::Timeline;
+pub use self::timeline::{Span, Timeline};
 use super::agent::Agent;
 use super::changes::FileChange;
 use crate::kernel::Service;
@@ -131,6 +131,7 @@ pub enum Cause {
     Rewind,
 }
 
+#[derive(Clone)]
 pub struct Goal {
     /// Merged into the files as they are, in this order.
     pub moves: Vec<Move>,

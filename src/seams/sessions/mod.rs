@@ -22,6 +22,8 @@ use crate::session::{
 pub enum Start {
     #[default]
     New,
+    /// In another workspace than the process's.
+    NewIn(PathBuf),
     /// The workspace's most recently used.
     Latest,
     /// By id, or by a prefix that only one id has.

@@ -21,13 +21,13 @@ fn far(rig: &Rig) -> PathBuf {
     far
 }
 
-fn move_to(rig: &Rig, mut world: Value, workspace: &Path) {
+pub fn move_to(rig: &Rig, mut world: Value, workspace: &Path) {
     world["workspace"] = json!(workspace);
     rig.settings(&format!("world: {world}"));
 }
 
 /// A prefix that leads to this machine, with `script` run first.
-fn through(script: &str) -> Value {
+pub fn through(script: &str) -> Value {
     json!({"prefix": ["sh", "-c", format!("{script}\nexec \"$0\"")], "worker": DSH})
 }
 

@@ -3,7 +3,7 @@
 mod approvals;
 mod choices;
 mod composer;
-mod driver;
+pub mod driver;
 mod exits;
 mod hostile;
 mod screens;

@@ -5,6 +5,7 @@ mod export;
 mod fork;
 mod import;
 mod list;
+mod replay;
 mod search;
 mod show;
 mod verify;
@@ -18,7 +19,7 @@ use crate::seams::launch::Exit;
 use crate::seams::sessions::{Flow, SessionStore};
 use crate::session::{Event, SessionId};
 
-/// List, search, show, export, fork, import and delete sessions
+/// List, search, show, export, fork, replay, import and delete sessions
 #[derive(clap::Args)]
 pub struct Session {
     #[command(subcommand)]
@@ -35,6 +36,7 @@ enum Verb {
     Fork(fork::Fork),
     Import(import::Import),
     Verify(verify::Verify),
+    Replay(replay::Replay),
     Delete(delete::Delete),
 }
 
@@ -51,6 +53,7 @@ impl Command for Session {
             Verb::Fork(verb) => verb.run(with).await,
             Verb::Import(verb) => verb.run(with).await,
             Verb::Verify(verb) => verb.run(with).await,
+            Verb::Replay(verb) => verb.run(with).await,
             Verb::Delete(verb) => verb.run(with).await,
         }
     }

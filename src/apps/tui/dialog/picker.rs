@@ -47,6 +47,8 @@ pub(super) struct Placed {
 
 pub struct Item<T> {
     pub(super) value: T,
+    /// Drawn before the label, and not searched.
+    pub(super) lead: String,
     pub(super) label: String,
     pub(super) detail: String,
     pub(super) aside: String,
@@ -59,8 +61,13 @@ pub struct Item<T> {
 impl<T> Item<T> {
     pub fn new(value: T, label: &str) -> Self {
         let label = one_line(&label[..label.floor_char_boundary(500)]);
-        let (detail, aside, keywords, marked) = Default::default();
-        Self { value, label, detail, aside, keywords, marked }
+        let (lead, detail, aside, keywords, marked) = Default::default();
+        Self { value, lead, label, detail, aside, keywords, marked }
+    }
+
+    /// `lead` must be clean.
+    pub fn lead(self, lead: &str) -> Self {
+        Self { lead: lead.to_owned(), ..self }
     }
 
     pub fn detail(self, detail: &str) -> Self {

@@ -120,6 +120,7 @@ impl<T> Picker<T> {
             canvas.styled(scope, format!(" {pointer} ")),
             canvas.styled("muted", number),
             tick.into(),
+            canvas.styled("muted", &item.lead),
         ]);
         let current = if item.marked && !self.several { "current" } else { "" };
         let aside =

@@ -3,6 +3,7 @@
 mod activity;
 mod approvals;
 mod bang;
+mod branches;
 mod changes;
 mod chat;
 mod commands;
@@ -26,6 +27,7 @@ mod panes;
 mod plugins;
 mod providers;
 mod questions;
+mod recording;
 mod sandbox;
 mod sessions;
 mod settings;
@@ -41,6 +43,8 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<activity::Activity>(),
     Definition::of::<approvals::ApprovalDialog>(),
     Definition::of::<bang::Bang>(),
+    Definition::of::<branches::Branches>(),
+    Definition::of::<branches::Races>(),
     Definition::of::<changes::ChangesPane>(),
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),
@@ -63,6 +67,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<plugins::PluginList>(),
     Definition::of::<providers::Providers>(),
     Definition::of::<questions::QuestionDialog>(),
+    Definition::of::<recording::Recording>(),
     Definition::of::<sandbox::SandboxSelector>(),
     Definition::of::<network::NetworkSelector>(),
     Definition::of::<sessions::SessionPicker>(),

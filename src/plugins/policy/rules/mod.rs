@@ -78,8 +78,7 @@ impl Plugin for ApprovalRules {
 impl ApprovalRules {
     fn book(&self, agent: &Agent, tool: &str) -> Book {
         let config = self.config.get();
-        let is_here =
-            |folder: &str| agent.local_cwd().starts_with(expand(Path::new(folder.trim())));
+        let is_here = |folder: &str| agent.project().starts_with(expand(Path::new(folder.trim())));
         let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
         let here = here.map(|(_, it)| [&it.allow[..], &it.ask, &it.deny]);
         Book::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
@@ -218,7 +217,7 @@ impl Rules for ApprovalRules {
     async fn save(&self, agent: &Agent, offer: Offer) -> anyhow::Result<()> {
         let settings = agent.ctx().get::<dyn Settings>().context("the `settings` row is off")?;
         let _saving = self.saving.lock().await;
-        let (config, folder) = (self.config.get(), agent.local_cwd().to_string_lossy());
+        let (config, folder) = (self.config.get(), agent.project().to_string_lossy());
         let lists = config.workspaces.get(&*folder).cloned().unwrap_or_default();
         let (key, known) = match offer.effect {
             Effect::Allow => ("allow", lists.allow),

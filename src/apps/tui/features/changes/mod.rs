@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use self::background::Background;
+pub use self::background::Background;
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke};

@@ -111,7 +111,7 @@ fn preview(summary: &Summary, found: &Found, canvas: &Canvas) -> Lines {
     rows.map(|line| canvas.clip(line)).collect()
 }
 
-fn age(millis: Millis) -> String {
+pub fn age(millis: Millis) -> String {
     match millis / 60_000 {
         ..1 => "just now".to_owned(),
         minutes @ ..60 => format!("{minutes}m ago"),

@@ -4,18 +4,15 @@ mod list;
 
 use std::sync::Arc;
 
-use anyhow::ensure;
-
+pub use self::list::age;
 use crate::apps::tui::command::Command;
 use crate::apps::tui::screen::Screen;
-use crate::apps::tui::transcript::{Tone, Transcript};
+use crate::apps::tui::switch::carry_over;
+use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Started, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::{Agent, Agents};
+use crate::seams::agent::Agents;
 use crate::seams::launch::Launch;
-use crate::seams::llm::ModelSelected;
-use crate::seams::presets::PresetSelected;
-use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::sessions::{SessionStore, Start};
 
 pub struct SessionPicker {
@@ -85,27 +82,7 @@ impl SessionPicker {
 
     /// The session on the screen is closed only once the other has opened.
     async fn open(&self, screen: &Screen, start: Start) -> anyhow::Result<()> {
-        let running = screen.with(|state| state.is_busy() || state.transcript.is_moving());
-        ensure!(!running, "a turn or a command is running; let it end, or stop it first");
-        let agent = self.agents.open(start).await?;
-        let (retired, opened) = match Transcript::of(&agent, &self.launch).await {
-            Err(error) => (agent, Err(error)),
-            Ok(transcript) => screen.with(|state| {
-                state.transcript.replace_with(transcript);
-                state.scroll = 0;
-                (std::mem::replace(&mut state.agent, agent), Ok(()))
-            }),
-        };
-        retired.close().await;
-        opened
-    }
-}
-
-/// A fresh start forgets the conversation, not the choices on the status line.
-fn carry_over(from: &Agent, to: &Agent) {
-    from.session().latest::<PresetSelected>().inspect(|mode| to.session().append(mode));
-    from.session().latest::<ModelSelected>().inspect(|model| to.session().append(model));
-    if let Some(policy) = to.ctx().get::<dyn SandboxPolicy>() {
-        policy.switch(to, policy.mode(from));
+        screen.ensure_idle()?;
+        screen.switch_to(self.agents.open(start).await?, &self.launch).await
     }
 }

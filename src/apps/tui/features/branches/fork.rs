@@ -1,0 +1,92 @@
+//! Starts a branch: a new session with the chat up to a point. Its parent stays as it is.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Branches;
+use super::points::{Kind, Point, Wanted};
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::switch::carry_over;
+use crate::apps::tui::transcript::Tone;
+use crate::kernel::Plugin;
+use crate::seams::agent::{Agent, Queue};
+use crate::seams::checkpoints::{Move, Moved, Timeline};
+use crate::seams::sessions::{Fork, Start};
+use crate::session::{Message, Seq};
+
+const FILES_STAY: &str = "The user went back to this point of the conversation and left the files \
+    as they were, so they hold later changes. Look at them again before you rely on them.";
+
+impl Branches {
+    pub(super) async fn fork(self, screen: Screen, event: Option<Seq>) -> anyhow::Result<()> {
+        let agent = screen.agent();
+        let wanted = Wanted { title: "Fork before", also: Kind::Now, event };
+        let Some(point) = self.choose_point(&screen, &agent, wanted).await? else { return Ok(()) };
+        let forking = async {
+            let timeline = self.timeline(&agent).await;
+            self.go_back(&screen, &point, &timeline).await?;
+            let stay = self.leave_files(&screen, &point, &timeline).await?;
+            let told = format!("Forked from {}.{stay} /branches goes back.", point.place());
+            screen.tell(Tone::Info, told);
+            Ok(())
+        };
+        screen.see_through("Forking", forking).await
+    }
+
+    /// Puts a fork on the screen, with the prompt that it leaves out in the draft.
+    pub(super) async fn go_back(
+        &self,
+        screen: &Screen,
+        point: &Point,
+        timeline: &Timeline,
+    ) -> anyhow::Result<()> {
+        screen.ensure_idle()?;
+        let parent = screen.agent();
+        // The files stay for now, so the fork has to know whose doing they are.
+        let since = timeline.left_out(point.seq).collect();
+        let fork = self.open_fork(&parent, point.seq, parent.local_cwd(), since).await?;
+        screen.switch_to(fork, &self.launch).await?;
+        screen.with(|state| point.prompt.iter().for_each(|prompt| state.draft.restore(prompt)));
+        Ok(())
+    }
+
+    /// A fork with the first `length` events, which keeps the choices on the status line.
+    pub(super) async fn open_fork(
+        &self,
+        parent: &Arc<Agent>,
+        length: Seq,
+        cwd: &Path,
+        moves: Vec<Moved>,
+    ) -> anyhow::Result<Arc<Agent>> {
+        let flushed = parent.clone();
+        tokio::task::spawn_blocking(move || flushed.session().checkpoint()).await??;
+        let (id, through) = (parent.session().id().clone(), Some(length.saturating_sub(1)));
+        let fork = Fork { id, through, cwd: Some(cwd.to_owned()) };
+        let (parent, fork) = (parent.clone(), self.agents.open(Start::Fork(fork)).await?);
+        let settle = move || {
+            carry_over(&parent, &fork);
+            moves.iter().for_each(|moved| fork.session().append(moved));
+            fork
+        };
+        Ok(tokio::task::spawn_blocking(settle).await?)
+    }
+
+    /// Tells the model if the files are ahead of its chat, and returns the same for the user.
+    pub(super) async fn leave_files(
+        &self,
+        screen: &Screen,
+        point: &Point,
+        timeline: &Timeline,
+    ) -> anyhow::Result<&'static str> {
+        if Move::joined(timeline.moves_from(point.seq)).is_empty() {
+            return Ok("");
+        }
+        tell_model(screen, FILES_STAY.to_owned()).await?;
+        Ok(" The files keep their later changes.")
+    }
+}
+
+/// It goes with the next prompt.
+pub async fn tell_model(screen: &Screen, text: String) -> anyhow::Result<()> {
+    screen.act(|agent| agent.send(Queue::NextStep, Message::context(Branches::NAME, text))).await
+}

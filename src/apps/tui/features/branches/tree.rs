@@ -1,0 +1,243 @@
+//! The tree of a session's forks, and the move from one to another with its files.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::super::sessions::age;
+use super::Branches;
+use super::preview::{FILES, Preview};
+use super::race::Entered;
+use crate::apps::tui::canvas::{Canvas, Lines};
+use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::render::text::one_line;
+use crate::apps::tui::screen::Screen;
+use crate::apps::tui::transcript::Tone;
+use crate::seams::agent::Agent;
+use crate::seams::checkpoints::{Goal, Move, Outcome, Timeline};
+use crate::seams::sessions::{Flow, Fork, SessionStore, Start, Stored, now};
+use crate::session::{AssistantMessage, Header, SessionId, TurnStart, prompt_in};
+use crate::support::text::counted;
+
+/// A branch is told from its start, so that a long one costs no more than another.
+const MOST_EVENTS: u64 = 200;
+const MOST_SAID: usize = 6;
+
+struct Branch {
+    header: Header,
+    /// Whether the user said it, and what.
+    said: Vec<(bool, String)>,
+}
+
+impl Branches {
+    pub(super) async fn choose_branch(self, screen: Screen, _: String) -> anyhow::Result<()> {
+        screen.ensure_idle()?;
+        let (store, agent) = (self.store.clone(), screen.agent());
+        let (own, ascii) =
+            (agent.session().id().clone(), screen.lock().theme.glyphs.bar.is_ascii());
+        let listing = tokio::task::spawn_blocking(move || items(&*store, &own, ascii));
+        let Some(items) = screen.wait("Reading branches", listing).await else { return Ok(()) };
+        let items = items??;
+        if items.len() < 2 {
+            screen.tell(Tone::Info, "This session has no other branch. /fork starts one.");
+            return Ok(());
+        }
+        match screen.ask(Picker::new("Branches", items).preview(opening)).await {
+            Some(picked) if picked.value.header.id != *agent.session().id() => {
+                self.move_to(&screen, &agent, picked.value.header).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn move_to(&self, screen: &Screen, agent: &Arc<Agent>, to: Header) -> anyhow::Result<()> {
+        let (store, id) = (self.store.clone(), to.id.clone());
+        let theirs = tokio::task::spawn_blocking(move || {
+            let mut timeline = Timeline::default();
+            // Of a damaged log, what comes before the damage is what will be opened.
+            let _ = store.read(&id, &mut |event| {
+                timeline.apply(&event);
+                Flow::Continue(())
+            });
+            timeline
+        });
+        let reading = futures::future::join(self.timeline(agent), theirs);
+        let Some((ours, theirs)) = screen.wait("Comparing the files", reading).await else {
+            return Ok(());
+        };
+        let (ours, theirs) = (ours.moves_from(0), theirs?.moves_from(0));
+        let goal = Goal { moves: Move::joined(Move::between(&ours, &theirs)), exactly: None };
+        let mut files = None;
+        if !goal.moves.is_empty() {
+            let Some(mut preview) = self.preview(screen, goal, Vec::new()).await? else {
+                return Ok(());
+            };
+            let items = outcomes(&preview, "Chat and files", "Chat only");
+            let Some(picked) = screen.ask(preview.picker("Go to that branch", items)).await else {
+                return Ok(());
+            };
+            files = picked.value;
+        }
+        // One that ran in a race's worktree goes on here.
+        let start = match to.cwd == agent.local_cwd() {
+            true => Start::Resume(to.id.0),
+            false => {
+                Start::Fork(Fork { id: to.id, through: None, cwd: Some(agent.local_cwd().into()) })
+            }
+        };
+        let going = async { self.arrive(screen, self.agents.open(start).await?, files).await };
+        screen.see_through("Opening the branch", going).await
+    }
+
+    /// Shows `branch`, whose own log accounts for `files`.
+    pub(super) async fn arrive(
+        &self,
+        screen: &Screen,
+        branch: Arc<Agent>,
+        files: Option<Outcome>,
+    ) -> anyhow::Result<()> {
+        let restoring = async {
+            screen.ensure_idle()?;
+            let Some(Outcome { change, files }) = files else { return Ok(None) };
+            self.checkpoints()?.restore(&screen.agent(), change, None).await?;
+            anyhow::Ok(Some(format!(
+                "Changed {} to match this branch.",
+                counted(files.len(), FILES)
+            )))
+        };
+        let told = match restoring.await {
+            Ok(told) => told,
+            Err(error) => {
+                branch.close().await;
+                return Err(error);
+            }
+        };
+        screen.switch_to(branch, &self.launch).await?;
+        told.into_iter().for_each(|told| screen.tell(Tone::Info, told));
+        Ok(())
+    }
+}
+
+/// The ways to take a branch's chat: with its files, without, and with them whatever that costs.
+pub fn outcomes(preview: &Preview, with: &str, without: &str) -> Vec<Item<Option<Outcome>>> {
+    let plan = preview.plan.as_ref();
+    let careful = plan.filter(|_| preview.changes_files()).map(|plan| plan.careful.clone());
+    let thorough = plan.and_then(|plan| plan.thorough.clone()).zip(preview.contested());
+    let items = [
+        careful.map(|files| Item::new(Some(files), with)),
+        Some(Item::new(None, without)),
+        thorough.map(|(files, cost)| {
+            Item::new(Some(files), &format!("{with}, overwriting")).detail(&cost)
+        }),
+    ];
+    items.into_iter().flatten().collect()
+}
+
+/// Blocks.
+fn items(
+    store: &dyn SessionStore,
+    own: &SessionId,
+    ascii: bool,
+) -> anyhow::Result<Vec<Item<Branch>>> {
+    let mut all = store.list(None)?;
+    all.retain(|it| it.header.delegation_depth == 0);
+    all.sort_by_key(|it| it.header.created_at);
+    let item = |(lead, stored): (String, &Stored)| {
+        let lead = if ascii {
+            lead.replace(['├', '│'], "|").replace('└', "`").replace('─', "-")
+        } else {
+            lead
+        };
+        let (branch, name, turn) = describe(store, &stored.header);
+        let turn = turn.filter(|_| !lead.is_empty()).map(|turn| format!("from turn {turn}, "));
+        let aside = format!("{}{}", turn.unwrap_or_default(), age(now() - stored.used_at));
+        Item::new(branch, &name).lead(&lead).aside(&aside).current(stored.id() == own)
+    };
+    Ok(family(&all, own).into_iter().map(item).collect())
+}
+
+/// The sessions that share a root with `own`, each after its parent and with the lines to it.
+fn family<'a>(all: &'a [Stored], own: &SessionId) -> Vec<(String, &'a Stored)> {
+    let by_id: HashMap<_, _> = all.iter().map(|it| (it.id(), it)).collect();
+    let parent = |id: &&SessionId| by_id.get(id)?.header.parent_session.as_ref();
+    // Logs can be edited, so the parents may go round in a circle.
+    let root = std::iter::successors(Some(own), parent).take(all.len() + 1).last().unwrap_or(own);
+    let children = |id: &SessionId| -> Vec<_> {
+        let is_child =
+            |it: &&Stored| it.header.parent_session.as_ref() == Some(id) && it.id() != root;
+        all.iter().filter(is_child).collect()
+    };
+    let tops = by_id.get(root).map_or_else(|| children(root), |root| vec![*root]);
+    let mut waiting: Vec<_> =
+        tops.into_iter().rev().map(|it| (String::new(), String::new(), it)).collect();
+    let mut rows = Vec::new();
+    while let Some((lead, below, stored)) = waiting.pop() {
+        for (from_end, child) in children(stored.id()).into_iter().rev().enumerate() {
+            let (fork, past) =
+                if from_end == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            waiting.push((below.clone() + fork, below.clone() + past, child));
+        }
+        rows.push((lead, stored));
+    }
+    rows
+}
+
+/// A branch, what to call it, and its first turn of its own.
+fn describe(store: &dyn SessionStore, header: &Header) -> (Branch, String, Option<u32>) {
+    let (first, mut said, mut way, mut turn) =
+        (header.seed_length.unwrap_or(0), Vec::new(), None, None);
+    let read = store.read_from(&header.id, first, &mut |event| {
+        turn = turn.or(event.read().map(|TurnStart { turn }| turn));
+        way = way.take().or(event.read().map(|Entered { way }| format!("Race: {way}")));
+        let answer = || Some((false, event.read::<AssistantMessage>()?.message.text()));
+        if let Some((by_user, text)) = prompt_in(&event).map(|text| (true, text)).or_else(answer) {
+            let text = one_line(&text[..text.floor_char_boundary(400)]);
+            said.extend((!text.is_empty()).then_some((by_user, text)));
+        }
+        let enough = said.len() >= MOST_SAID || event.seq >= first + MOST_EVENTS;
+        if enough { Flow::Break(()) } else { Flow::Continue(()) }
+    });
+    let silence = if read.is_ok() { "(nothing said yet)" } else { "(damaged)" };
+    let name = way.unwrap_or_else(|| said.first().map_or(silence, |(_, text)| text).to_owned());
+    (Branch { header: header.clone(), said }, name, turn)
+}
+
+fn opening(branch: &Branch, canvas: &Canvas) -> Lines {
+    let row = |(by_user, text): &(bool, String)| match by_user {
+        true => format!("{} {text}", canvas.theme.glyphs.prompt).into(),
+        false => canvas.styled("muted", format!("  {text}")),
+    };
+    let id = canvas.styled("muted", one_line(&branch.header.id.0));
+    branch.said.iter().map(row).chain([id]).map(|line| canvas.clip(line)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(parents: &[(&str, &str)], own: &str) -> Vec<String> {
+        let stored = |&(id, parent): &(&str, &str)| {
+            let parent_session = (!parent.is_empty()).then(|| SessionId(parent.to_owned()));
+            let header = Header {
+                id: SessionId(id.to_owned()),
+                parent_session,
+                ..Header::new("/".into(), 0)
+            };
+            Stored { header, used_at: 0, size: 0 }
+        };
+        let all: Vec<_> = parents.iter().map(stored).collect();
+        let rows = family(&all, &SessionId(own.to_owned()));
+        rows.into_iter().map(|(lead, stored)| lead + &stored.id().0).collect()
+    }
+
+    #[test]
+    fn a_family_is_drawn_whole_from_any_member() {
+        let all = [("a", ""), ("b", "a"), ("other", ""), ("c", "a"), ("d", "b")];
+        assert_eq!(drawn(&all, "d"), ["a", "├─ b", "│  └─ d", "└─ c"]);
+    }
+
+    #[test]
+    fn a_deleted_root_or_a_circle_of_parents_hides_no_branch() {
+        assert_eq!(drawn(&[("b", "gone"), ("c", "gone")], "c"), ["b", "c"]);
+        assert_eq!(drawn(&[("a", "b"), ("b", "a")], "a"), ["a", "└─ b"]);
+    }
+}

@@ -1,0 +1,180 @@
+//! A log, read as a script: what went into each step, and what came out.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::seams::checkpoints::Timeline;
+use crate::seams::compaction::CompactionSummary;
+use crate::seams::replay::Log;
+use crate::seams::worktrees::Place;
+use crate::session::{
+    AssistantAttempt, AssistantMessage, Block, CallId, EndReason, Event, Failure, FailureCode,
+    HeaderChanged, Message, Record, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
+    ToolCalled, ToolFinished, TurnEnd, UserMessage,
+};
+
+pub struct Recording {
+    pub log: Log,
+    /// In order.
+    pub takes: Vec<Take>,
+    pub calls: HashMap<CallId, Call>,
+    /// The turns that were stopped, or failed, or never ended.
+    broken: HashSet<u32>,
+    pub summaries: Vec<Vec<Block>>,
+    pub timeline: Timeline,
+}
+
+/// One step.
+#[derive(Default)]
+pub struct Take {
+    pub at: StepId,
+    pub start: Seq,
+    /// What came from the user, or from the interface on their behalf.
+    pub inputs: Vec<Message>,
+    /// Refusals of a request that was too long. No other failure changes what is sent next.
+    pub overflows: Vec<Failure>,
+    pub reply: Option<AssistantMessage>,
+    pub standing: Standing,
+}
+
+/// What holds from step to step until the log says otherwise.
+#[derive(Clone, Default)]
+pub struct Standing {
+    pub header: Option<Arc<RequestHeader>>,
+    pub window: Option<u64>,
+    /// The line that told the model the date.
+    pub date: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Call {
+    pub start: Seq,
+    /// Whether the user agreed to it, if they were asked.
+    pub allowed: Option<bool>,
+    pub result: Option<ToolFinished>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Asked {
+    call_id: CallId,
+}
+
+impl Record for Asked {
+    const TYPE: &str = "approval/asked";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Decided {
+    outcome: String,
+}
+
+impl Record for Decided {
+    const TYPE: &str = "approval/decided";
+}
+
+impl Recording {
+    pub fn new(log: Log) -> Self {
+        let events = log.events.clone();
+        let (takes, calls, broken, summaries, timeline) = Default::default();
+        let (mut this, mut asked) = (Self { log, takes, calls, broken, summaries, timeline }, None);
+        for event in events {
+            this.timeline.apply(&event);
+            if let Some(Asked { call_id }) = event.read() {
+                asked = Some(call_id);
+            } else if let Some((Decided { outcome }, id)) = event.read().zip(asked.clone()) {
+                this.calls.entry(id).or_default().allowed = Some(outcome.starts_with("allowed"));
+            } else {
+                this.apply(&event);
+            }
+        }
+        this
+    }
+
+    fn apply(&mut self, event: &Event) {
+        if let Some(StepStart(at)) = event.read() {
+            let standing = self.takes.last().map(|it| it.standing.clone()).unwrap_or_default();
+            self.takes.push(Take { at, start: event.seq, standing, ..Take::default() });
+            self.broken.insert(at.turn);
+        } else if let Some(TurnEnd { turn, reason: EndReason::Completed | EndReason::MaxTokens }) =
+            event.read()
+        {
+            self.broken.remove(&turn);
+        } else if let Some(ToolCalled { call_id, .. }) = event.read() {
+            self.calls.entry(call_id).or_default().start = event.seq;
+        } else if let Some(finished) = event.read::<ToolFinished>() {
+            if let Some(id) = finished.message.result().map(|it| it.tool_call_id.clone()) {
+                // A later one is the same, shortened by a compaction.
+                self.calls.entry(id).or_default().result.get_or_insert(finished);
+            }
+        } else if let Some(CompactionSummary { summary, .. }) = event.read() {
+            self.summaries.push(summary);
+        } else if let Some(take) = self.takes.last_mut() {
+            take.apply(event);
+        }
+    }
+
+    pub fn index_of(&self, at: StepId) -> Option<usize> {
+        self.takes.binary_search_by_key(&(at.turn, at.step), |it| (it.at.turn, it.at.step)).ok()
+    }
+
+    pub fn take(&self, at: StepId) -> Option<&Take> {
+        self.takes.get(self.index_of(at)?)
+    }
+
+    pub fn is_broken(&self, turn: u32) -> bool {
+        self.broken.contains(&turn)
+    }
+
+    /// Whether the call was cut short, or never began, because its turn was stopped.
+    pub fn was_stopped(&self, id: &CallId) -> bool {
+        let result = self.calls.get(id).and_then(|call| call.result.as_ref());
+        result.is_some_and(|ToolFinished { at, error, meta, .. }| {
+            let is_last = self.take(StepId { step: at.step + 1, ..*at }).is_none();
+            self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == "interrupted")
+        })
+    }
+
+    /// Maps the recorded workspace's paths to another's.
+    pub fn moved_to(&self, cwd: &Path) -> Place {
+        let [original, top] = [&*self.log.header.cwd, cwd].map(|path| path.display().to_string());
+        Place { original, top, cwd: cwd.to_owned() }
+    }
+}
+
+impl Take {
+    fn apply(&mut self, event: &Event) {
+        if let Some(UserMessage(message)) = event.read() {
+            if message.is_from("runtime-context") {
+                let text = message.text();
+                self.standing.date =
+                    text.lines().find(|it| it.starts_with("Date:")).map(str::to_owned);
+            }
+            let is_input = match &message.source {
+                Source::Plugin { plugin } => plugin.starts_with("tui-"),
+                source => *source == Source::User,
+            };
+            self.inputs.extend(is_input.then_some(message));
+        } else if let Some(HeaderChanged { header, .. }) = event.read() {
+            self.standing.header = Some(Arc::new(header));
+        } else if let Some(RequestContext { context_window, .. }) = event.read() {
+            self.standing.window = Some(context_window);
+        } else if event.is::<AssistantAttempt>() {
+            let overflow =
+                failure(event).filter(|it| it.code == FailureCode::ContextWindowExceeded);
+            self.overflows.extend(overflow);
+        } else if let Some(reply) = event.read() {
+            self.reply = Some(reply);
+        }
+    }
+}
+
+/// An attempt's stream ends with why it failed.
+fn failure(attempt: &Event) -> Option<Failure> {
+    let data: Value = serde_json::from_str(attempt.data.get()).ok()?;
+    Failure::deserialize(data["stream"].as_array()?.last()?.pointer("/chunk/reason/failure")?).ok()
+}

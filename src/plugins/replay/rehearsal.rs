@@ -1,0 +1,189 @@
+//! Runs a recording again in a worktree, turn by turn, and compares as it goes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use tokio::sync::mpsc;
+
+use super::Replay;
+use super::compare::{Comparison, Mark};
+use super::cues::Cues;
+use super::player::Player;
+use super::recording::Recording;
+use crate::kernel::Service;
+use crate::seams::agent::{Agent, Agents, Created, Status};
+use crate::seams::llm::{Llm, ModelSelected};
+use crate::seams::machine::Elsewhere;
+use crate::seams::replay::{Difference, Finding, Log, Terms};
+use crate::seams::sandbox::{ModeSet, SandboxMode};
+use crate::seams::sessions::{Deleted, Logged, SessionStore, Start};
+use crate::seams::worktrees::{Place, Worktree, Worktrees};
+use crate::session::StepId;
+use crate::support::text::counted;
+
+/// How long to wait for a turn that a background job began in the recording.
+const WAKING: Duration = Duration::from_secs(60);
+
+impl Replay {
+    pub async fn rehearse(
+        &self,
+        recording: Arc<Recording>,
+        terms: Terms,
+    ) -> anyhow::Result<Finding> {
+        ensure!(
+            recording.takes.iter().any(|it| it.reply.is_some()),
+            "the log has no reply to play"
+        );
+        let mut modes = recording.log.events.iter().filter_map(|event| event.read::<ModeSet>());
+        ensure!(
+            terms.full_access || modes.all(|it| it.mode != SandboxMode::DangerFullAccess),
+            "the session ran with no sandbox, so its commands would run again with none; \
+            add --full-access if that is safe"
+        );
+        let (agents, mut finding) = (self.need::<dyn Agents>()?, Finding::default());
+        let (worktree, from_start) =
+            self.scratch(&*agents, &recording, &terms, &mut finding).await?;
+        // Also if the caller gives up. Removing it twice does no harm.
+        let removed = worktree.clone();
+        self.ctx.defer(async move { removed.remove().await });
+
+        let own = worktree.place().clone();
+        let is_home = terms.folder == recording.log.header.cwd;
+        let place = if is_home { own.clone() } else { recording.moved_to(&own.cwd) };
+        let agent = agents.open(Start::NewIn(own.cwd.clone())).await?;
+        own.hold(&agent, &terms.folder);
+        let playing = async {
+            let cues = self.cast(&agent, &recording, &place, terms.full_access)?;
+            cues.attach(&agent, from_start)?;
+            play(&agent, &cues, Comparison::new(&recording, place, terms.ignored), &mut finding)
+                .await;
+            anyhow::Ok(cues.progress.lock().copied.len())
+        };
+        let copied = playing.await;
+        agent.close().await;
+        worktree.remove().await;
+        if let copied @ 1.. = copied? {
+            let calls = counted(copied, ["call was", "calls were"]);
+            finding.notes.push(format!(
+                "{calls} answered from the log and not run: questions, calls that were stopped \
+                or refused, and those that you let out of the sandbox"
+            ));
+        }
+        let id = agent.session().id().clone();
+        match (terms.keep, self.ctx.get::<dyn SessionStore>()) {
+            (_, None) => {}
+            (true, _) => finding.kept = Some(id),
+            (false, Some(store)) => {
+                drop(agent);
+                // One that differed before its first turn has no log.
+                if let Ok(session) =
+                    tokio::task::spawn_blocking(move || store.delete(&id.0)).await?
+                {
+                    self.ctx.parallel(Deleted { session }).await?;
+                }
+            }
+        }
+        Ok(finding)
+    }
+
+    fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
+        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+    }
+
+    /// The copy, and whether it has the files from before the session's first write.
+    async fn scratch(
+        &self,
+        agents: &dyn Agents,
+        recording: &Recording,
+        terms: &Terms,
+        finding: &mut Finding,
+    ) -> anyhow::Result<(Arc<dyn Worktree>, bool)> {
+        let worktrees = self.need::<dyn Worktrees>()?;
+        // Nothing is said to it, so it leaves no log.
+        let maker = agents.open(Start::New).await?;
+        let elsewhere = self.ctx.get::<Elsewhere>();
+        let folder = elsewhere.as_ref().map_or(&*terms.folder, |it| it.counterpart(&terms.folder));
+        let create = |state| worktrees.create(&maker, folder, state);
+        let why = match recording.timeline.state_at(0) {
+            None => "the log has no checkpoint".to_owned(),
+            state => match create(state.cloned()).await {
+                Ok(worktree) => return Ok((worktree, true)),
+                Err(error) => format!("{error:#}"),
+            },
+        };
+        finding.notes.push(format!("the files are copied as they are now: {why}"));
+        Ok((create(None).await.context("cannot copy the workspace")?, false))
+    }
+
+    /// Puts the recording in the place of every provider, so that nothing reaches a real one.
+    fn cast(
+        &self,
+        agent: &Arc<Agent>,
+        recording: &Arc<Recording>,
+        place: &Place,
+        full_access: bool,
+    ) -> anyhow::Result<Arc<Cues>> {
+        let real = self.llm.adapters.all(&self.ctx);
+        let headers = recording.takes.iter().filter_map(|take| take.standing.header.as_ref());
+        let chosen = recording.log.events.iter().filter_map(|it| it.read::<ModelSelected>());
+        let mut providers: BTreeSet<_> = headers.map(|it| it.config.provider.clone()).collect();
+        providers.extend(chosen.map(|it| it.0.provider).chain(real.keys().cloned()));
+        // A recording in the config has claimed this name in each agent already.
+        providers.retain(|it| self.recording.is_none() || it != super::PROVIDER);
+        for provider in &providers {
+            let player = Player { real: real.get(provider).cloned(), ..Player::new(recording) };
+            player.stand_in(&self.llm, agent, provider, place.clone())?;
+        }
+        // An agent that this one starts has a log of its own, which is not at hand.
+        let silence = Log { header: recording.log.header.clone(), events: Vec::new() };
+        let others = (self.llm.clone(), Player::new(&Arc::new(Recording::new(silence))), providers);
+        self.ctx.on_parallel(others, mute);
+        Ok(Arc::new(Cues {
+            recording: recording.clone(),
+            place: place.clone(),
+            full_access,
+            is_foreign: Box::new(move |provider| !real.contains_key(provider)),
+            model_is_fixed: self.launch.flags.model.is_some(),
+            progress: Default::default(),
+        }))
+    }
+}
+
+async fn mute(
+    (llm, player, providers): (Arc<Llm>, Player, BTreeSet<String>),
+    created: Arc<Created>,
+) -> anyhow::Result<()> {
+    let (agent, place) = (&created.agent, player.recording.moved_to(created.agent.cwd()));
+    providers.iter().try_for_each(|it| player.clone().stand_in(&llm, agent, it, place.clone()))
+}
+
+async fn play(agent: &Arc<Agent>, cues: &Cues, mut comparison: Comparison, finding: &mut Finding) {
+    let (sender, mut events) = mpsc::unbounded_channel();
+    agent.ctx().on(move |logged: &Logged| drop(sender.send(logged.event.clone())));
+    let takes = cues.recording.takes.iter().enumerate();
+    for (index, take) in takes.filter(|(_, take)| take.at.step == 1) {
+        cues.feed(agent, index).await;
+        loop {
+            let next = tokio::time::timeout(WAKING, events.recv()).await.ok().flatten();
+            let heard = match next {
+                Some(event) => comparison.hear(&event),
+                None if *agent.status().borrow() == Status::Running => continue,
+                None => Err(never_began(take.at)),
+            };
+            match heard {
+                Ok(Some(Mark::Request(_))) => finding.requests += 1,
+                Ok(Some(Mark::Result(..))) => finding.results += 1,
+                Ok(Some(Mark::End(_))) => break,
+                Ok(None) => {}
+                Err(difference) => return finding.difference = Some(difference),
+            }
+        }
+    }
+}
+
+fn never_began(at: StepId) -> Difference {
+    let diff = "-something wakes the agent\n+nothing does\n".to_owned();
+    Difference { at, what: "the start of the turn".to_owned(), diff }
+}
