@@ -21,7 +21,7 @@ pub enum FoldError {
     NoSuchSpan,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History {
     next_seq: Seq,
     nodes: Vec<Node>,
@@ -32,19 +32,21 @@ pub struct History {
     pub(super) open: Open,
 }
 
+#[derive(Clone)]
 struct Node {
     seq: Seq,
     message: Arc<Message>,
 }
 
 /// What has begun and not ended.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Open {
     pub turn: Option<u32>,
     pub step: Option<StepId>,
     pub calls: Vec<OpenCall>,
 }
 
+#[derive(Clone)]
 pub(super) struct OpenCall {
     pub at: StepId,
     pub id: CallId,

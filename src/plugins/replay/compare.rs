@@ -61,8 +61,15 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn new(recording: &Arc<Recording>, place: Place, ignored: Vec<Regex>) -> Self {
-        let (recorded, replayed, agreed) = Default::default();
+    /// `begun` is what the replay has logged before the first event that this hears.
+    pub fn new(
+        recording: &Arc<Recording>,
+        begun: History,
+        place: Place,
+        ignored: Vec<Regex>,
+    ) -> Self {
+        let (recorded, agreed) = Default::default();
+        let replayed = Marks { history: begun, reply: None };
         Self { recording: recording.clone(), place, ignored, recorded, replayed, agreed }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
+use regex::Regex;
 use tokio::sync::mpsc;
 
 use super::Replay;
@@ -20,7 +21,7 @@ use crate::seams::replay::{Difference, Finding, Log, Terms};
 use crate::seams::sandbox::{ModeSet, SandboxMode};
 use crate::seams::sessions::{Deleted, Logged, SessionStore, Start};
 use crate::seams::worktrees::{Place, Worktree, Worktrees};
-use crate::session::StepId;
+use crate::session::{History, StepId};
 use crate::support::text::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
@@ -57,8 +58,7 @@ impl Replay {
         let playing = async {
             let cues = self.cast(&agent, &recording, &place, terms.full_access)?;
             cues.attach(&agent, from_start)?;
-            play(&agent, &cues, Comparison::new(&recording, place, terms.ignored), &mut finding)
-                .await;
+            play(&agent, &cues, terms.ignored, &mut finding).await;
             anyhow::Ok(cues.progress.lock().copied.len())
         };
         let copied = playing.await;
@@ -159,9 +159,11 @@ async fn mute(
     providers.iter().try_for_each(|it| player.clone().stand_in(&llm, agent, it, place.clone()))
 }
 
-async fn play(agent: &Arc<Agent>, cues: &Cues, mut comparison: Comparison, finding: &mut Finding) {
+async fn play(agent: &Arc<Agent>, cues: &Cues, ignored: Vec<Regex>, finding: &mut Finding) {
     let (sender, mut events) = mpsc::unbounded_channel();
     agent.ctx().on(move |logged: &Logged| drop(sender.send(logged.event.clone())));
+    let begun = agent.session().history(History::clone);
+    let mut comparison = Comparison::new(&cues.recording, begun, cues.place.clone(), ignored);
     let takes = cues.recording.takes.iter().enumerate();
     for (index, take) in takes.filter(|(_, take)| take.at.step == 1) {
         cues.feed(agent, index).await;
