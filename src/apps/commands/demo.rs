@@ -39,9 +39,12 @@ impl Command for Demo {
         let scratch = tempfile::Builder::new().prefix("dsh-demo-").tempdir();
         let scratch = scratch.and_then(|dir| FILES.extract(&dir).map(|()| dir));
         let scratch = scratch.context("cannot write the demo's project; check $TMPDIR")?;
+        // So that its checkpoints go with it.
+        let temp = scratch.path().join("tmp");
+        std::fs::create_dir(&temp)?;
         let mut dsh = tokio::process::Command::new(std::env::current_exe()?);
         dsh.current_dir(scratch.path().join("project")).args(self.plain.then_some("--plain"));
-        dsh.env("DSH_HOME", scratch.path().join("home"));
+        dsh.env("DSH_HOME", scratch.path().join("home")).env("TMPDIR", temp);
         let mut running = Running(dsh.spawn().context("cannot start the demo")?);
         if !running.0.wait().await?.success() {
             return Ok(Exit::Failure);

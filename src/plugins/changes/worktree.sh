@@ -17,11 +17,12 @@ check_out() {
             commit=$(git rev-parse -q --verify HEAD || :)
         repository "$copy" "$tree" "$commit" "$branch"
     fi
-    git ls-tree -r -z "$tree" | { grep -zFf "$STORE/large" || :; } | while IFS= read -rd '' entry; do
+    # Not a pipeline: with no pattern grep reads nothing, and git's SIGPIPE would fail that.
+    while IFS= read -rd '' entry; do
         path=${entry#*$'\t'}
         rm -f "$copy/$path"
         [[ ! -f $path ]] || cp -p "./$path" "$copy/$path"
-    done
+    done < <(git ls-tree -r -z "$tree" | grep -zFf "$STORE/large")
     for path; do
         [[ -e $PREFIX$path && ! -e $copy/$PREFIX$path ]] || continue
         mkdir -p "$(dirname "$copy/$PREFIX$path")"

@@ -98,6 +98,7 @@ pub struct Agent {
     session: Session,
     elsewhere: Option<Arc<Elsewhere>>,
     project: OnceLock<PathBuf>,
+    label: OnceLock<String>,
     state: Mutex<State>,
     status: watch::Sender<Status>,
 }
@@ -129,6 +130,7 @@ impl Agent {
             session,
             elsewhere,
             project: OnceLock::new(),
+            label: OnceLock::new(),
             state: Mutex::default(),
             status: watch::Sender::new(Status::Idle),
         }
@@ -161,6 +163,16 @@ impl Agent {
     /// Only the first call counts.
     pub fn set_project(&self, folder: &Path) {
         self.project.get_or_init(|| folder.to_owned());
+    }
+
+    /// What people call it, if it works beside the agent that they talk to.
+    pub fn label(&self) -> Option<&str> {
+        self.label.get().map(String::as_str)
+    }
+
+    /// Only the first call counts.
+    pub fn set_label(&self, label: String) {
+        self.label.get_or_init(|| label);
     }
 
     /// The name of the machine that its tools run on, if not this one.

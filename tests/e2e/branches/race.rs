@@ -106,8 +106,8 @@ fn the_workspaces_rules_hold_in_each_way() {
     let denied = race(&rig, &mut tui, ["rm a.txt", "touch c.txt"]);
     assert_has(&rig.model.request(2).tool_results()[0], "rules deny");
     tui.shows("Chat needs you").keys("<ctrl+\\>").asks("Allow bash?");
-    tui.shows(&format!("Way {} of the race", 3 - denied)).keys("<enter>");
-    tui.shows("2 of 2 finished").shows("1 file +0 -0");
+    tui.shows(&format!("Way {} of the race", 3 - denied)).keys("<enter>").idle();
+    tui.keys("<ctrl+\\>").shows("2 of 2 finished").shows("1 file +0 -0");
 }
 
 #[test]

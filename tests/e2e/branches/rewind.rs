@@ -143,8 +143,8 @@ fn a_headless_run_outside_git_is_rewound_after_a_resume() {
 
 #[test]
 fn without_its_checkpoints_a_session_says_so_and_still_rewinds_its_chat() {
-    let rig = project([&["touch c.txt"]]);
-    rig.run(&["run", "task 1"]).succeeded();
+    let rig = project([&["touch c.txt; echo theirs >a.txt"]]);
+    rig.file("a.txt", "in no commit\n").run(&["run", "task 1"]).succeeded();
     fs::remove_dir_all(rig.root.join("tmp")).unwrap();
     fs::create_dir(rig.root.join("tmp")).unwrap();
     let mut tui = rig.tui(&["--continue"], 90, 40);

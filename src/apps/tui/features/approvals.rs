@@ -61,9 +61,9 @@ async fn ask(
         let covers = one_line(&offer.covers).to_string();
         Item::new((verdict, Some(offer)), label).detail(&covers)
     }));
-    let picker =
-        Picker::new(&format!("Allow {}?", format!("{} {path}", call.name).trim_end()), items)
-            .closing("deny");
+    let who = call.agent().label().map(|label| format!("{label}: ")).unwrap_or_default();
+    let title = format!("{who}Allow {}?", format!("{} {path}", call.name).trim_end());
+    let picker = Picker::new(&title, items).closing("deny");
     let picker = picker.intro(move |canvas| {
         // The reason quotes the model, which must not be able to push the command out of sight.
         let mut why =

@@ -119,6 +119,10 @@ impl Panes {
         self.set_focus(Side::Pane);
     }
 
+    pub fn zoom_in(&mut self) {
+        self.zoomed = true;
+    }
+
     pub fn toggle_zoom(&mut self) {
         self.zoomed ^= true;
         if self.zoomed {

@@ -25,8 +25,7 @@ use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::Slot;
-use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::approval::{ApprovalRequest, Verdict};
+use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::checkpoints::{Cause, Goal, Move, Timeline};
 use crate::seams::host::Busy;
 use crate::seams::llm::{DefaultModel, Llm};
@@ -73,7 +72,6 @@ impl Plugin for Races {
         let (ending, asked, shown) = (own(), own(), own());
         ctx.defer(async move { ending.end().await });
         ctx.on(move |busy: &Busy| asked.race().into_iter().for_each(|_| busy.with("a race")));
-        ctx.intercept(own(), Self::name_the_way);
         ui.own_panes(ctx, PANE);
         ui.show(ctx, "race", Slot::Dock(40), move |state, canvas| shown.reminder(state, canvas))?;
         let open = |this: Self, screen, prompt| this.open(screen, prompt, None);
@@ -110,7 +108,7 @@ impl Races {
 
     async fn open(self, screen: Screen, prompt: String, event: Option<Seq>) -> anyhow::Result<()> {
         if let Some(race) = self.race() {
-            screen.with(|state| state.panes.open(PANE, || RacePane::new(race, &screen)));
+            show(race, &screen);
             let is_new = !prompt.is_empty() || event.is_some();
             ensure!(!is_new, "a race is open; apply one of its ways, or discard it, first");
             return Ok(());
@@ -133,7 +131,7 @@ impl Races {
             let timeline = self.branches.timeline(&agent).await;
             caveats(&timeline, &point).into_iter().for_each(|it| screen.tell(Tone::Warning, it));
             let race = self.start(&screen, &point, &timeline, ways).await?;
-            screen.with(|state| state.panes.open(PANE, || RacePane::new(race, &screen)));
+            show(race, &screen);
             Ok(())
         };
         screen.see_through("Making worktrees", starting).await
@@ -175,7 +173,10 @@ impl Races {
         before.truncate(before.len() - timeline.moves_from(point.seq).len());
         let race = Arc::new(Race { place: point.place(), before, lanes });
         *self.current.lock() = Some(race.clone());
-        race.lanes.iter().for_each(|lane| lane.run(screen));
+        for (index, lane) in race.lanes.iter().enumerate() {
+            lane.agent.set_label(format!("Way {} of the race", index + 1));
+            lane.run(screen);
+        }
         Ok(race)
     }
 
@@ -232,24 +233,19 @@ impl Races {
         join_all(race.lanes.iter().map(|lane| lane.close())).await;
     }
 
-    /// An approval would otherwise seem to be for the chat on the screen.
-    async fn name_the_way(
-        self,
-        mut request: ApprovalRequest,
-        next: Next<ApprovalRequest>,
-    ) -> Verdict {
-        let asks = |lane: &Arc<Lane>| Arc::ptr_eq(&lane.agent, request.call.agent());
-        if let Some(index) = self.race().and_then(|race| race.lanes.iter().position(asks)) {
-            request.question.reason.insert_str(0, &format!("Way {} of the race: ", index + 1));
-        }
-        next.run(request).await
-    }
-
     fn reminder(&self, state: &State, canvas: &Canvas) -> Option<Line<'static>> {
         let race = self.race().filter(|_| state.panes.front() != Some(PANE))?;
         let (all, done) = (race.lanes.len(), race.lanes.len() - race.running());
         Some(canvas.styled("muted", format!("  race: {done} of {all} finished (/race)")))
     }
+}
+
+/// Diffs side by side need the whole width.
+fn show(race: Arc<Race>, screen: &Screen) {
+    screen.with(|state| {
+        state.panes.open(PANE, || RacePane::new(race, screen));
+        state.panes.zoom_in();
+    });
 }
 
 /// The way that the pane is on, and its number.
