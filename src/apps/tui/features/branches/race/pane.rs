@@ -95,7 +95,10 @@ impl RacePane {
         });
         let news = match &progress.ended {
             None => progress.doing.clone(),
-            Some((_, reason)) => reason.trouble().unwrap_or_default(),
+            // A narrow table has no room for its name.
+            Some((_, reason)) => {
+                reason.trouble().unwrap_or_else(|| self.race.lanes[index].way.to_string())
+            }
         };
         let scope = if index == self.chosen { "ui.selected" } else { "ui.title" };
         let heading = concat([
