@@ -1,4 +1,4 @@
-//! A real model reads a file, fixes a one-line bug and runs the check.
+//! A real model does small tasks with tools.
 //!
 //! The endpoint is named by `DSH_TEST_BASE_URL`, `DSH_TEST_MODEL` and, if it needs one,
 //! `DSH_TEST_API_KEY`. `DSH_TEST_TRIES` says how often to try; one success passes.
@@ -17,16 +17,35 @@ if [ "$(add 2 3)" = 5 ] && [ "$(add 10 4)" = 14 ]; then echo PASS; else echo FAI
 /// A model that goes round in circles is stopped here.
 const MOST_STEPS: usize = 10;
 const MOST_TIME: Duration = Duration::from_mins(15);
+const CHAT: &str = "openai-completions";
+
+#[test]
+#[ignore = "needs a real model behind three protocols, as llama.cpp serves them"]
+fn through_each_protocol() {
+    for api in [CHAT, "anthropic-messages", "openai-responses"] {
+        let solves = |number: &u32| {
+            let (rig, word) = (rig(api), format!("heron{}", 4170 + number));
+            rig.file("word.txt", format!("{word}\n"));
+            let task = "Run `cat word.txt`, then tell me the word that it printed.";
+            let run = rig.spawn(&["run", "--mode", "minimal", "--max-steps", "4", task]);
+            wait_for_the_end(&rig);
+            let run = run.finish();
+            let calls = rig.logged("tool/call").len();
+            println!("{api}, try {number}: {calls} calls; said {:?}\n{}", run.stdout, run.stderr);
+            run.status == Some(0) && run.stdout.contains(&word)
+        };
+        let solved = (1..=try_count()).filter(solves).count();
+        println!("{api}: {solved} of {} tries solved it", try_count());
+        assert!(solved > 0);
+    }
+}
 
 #[test]
 #[ignore = "needs a real model: set DSH_TEST_BASE_URL and DSH_TEST_MODEL"]
 fn headless() {
     tries(|rig| {
         let _running = rig.spawn(&["run", TASK]);
-        let start = Instant::now();
-        while !is_over(rig) && start.elapsed() < MOST_TIME {
-            std::thread::sleep(Duration::from_millis(200));
-        }
+        wait_for_the_end(rig);
     });
 }
 
@@ -46,10 +65,14 @@ fn on_the_screen() {
     });
 }
 
+fn try_count() -> u32 {
+    env::var("DSH_TEST_TRIES").map_or(3, |text| text.parse().unwrap())
+}
+
 fn tries(run: impl Fn(&Rig)) {
-    let count = env::var("DSH_TEST_TRIES").map_or(3, |text| text.parse().unwrap());
+    let count = try_count();
     let solved = (1..=count).filter(|number| {
-        let rig = rig();
+        let rig = rig(CHAT);
         run(&rig);
         let calls = rig.logged("tool/call");
         let calls: Vec<_> =
@@ -69,13 +92,13 @@ fn tries(run: impl Fn(&Rig)) {
     assert!(solved > 0);
 }
 
-fn rig() -> Rig {
+fn rig(api: &str) -> Rig {
     let named = |name| env::var(name).unwrap_or_else(|_| panic!("set {name}"));
     let (url, model) = (named("DSH_TEST_BASE_URL"), named("DSH_TEST_MODEL"));
     let key = env::var("DSH_TEST_API_KEY").unwrap_or_else(|_| "none".to_owned());
     let rig = Rig::new([]).with_env("REAL_KEY", key);
     let route = format!(
-        "{{api: openai-completions, baseURL: {url:?}, apiKeyEnv: REAL_KEY, defaultMaxTokens: 500}}"
+        "{{api: {api}, baseURL: {url:?}, apiKeyEnv: REAL_KEY, defaultMaxTokens: 500}}"
     );
     let settings = format!(
         "llm-pi-ai: {{providers: {{real: {route}}}}}\nagent-default-model: {{provider: real, model: {model:?}}}\n"
@@ -83,6 +106,13 @@ fn rig() -> Rig {
     rig.home_file("settings.yaml", settings);
     rig.file("math.sh", "add() {\n  echo $(($1 - $2))\n}\n").file("check.sh", CHECK);
     rig
+}
+
+fn wait_for_the_end(rig: &Rig) {
+    let start = Instant::now();
+    while !is_over(rig) && start.elapsed() < MOST_TIME {
+        std::thread::sleep(Duration::from_millis(200));
+    }
 }
 
 fn is_over(rig: &Rig) -> bool {
