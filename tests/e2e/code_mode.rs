@@ -124,10 +124,11 @@ fn a_program_that_runs_away_ends_in_an_error_and_the_turn_goes_on() {
         "await new Promise(() => {});",
         "const f = (): number => f() + 1; f();",
         "await import('node:fs');",
-        "return typeof require + typeof process + typeof fetch;",
+        "require('fs');",
+        "return typeof process + typeof fetch;",
     ]);
-    assert!(told[..4].iter().all(|text| text.starts_with("Error: ")), "{told:?}");
-    assert_eq!(told[4], "undefined".repeat(3));
+    assert!(told[..5].iter().all(|text| text.starts_with("Error: ")), "{told:?}");
+    assert_eq!(told[5], "undefined".repeat(2));
 }
 
 #[test]

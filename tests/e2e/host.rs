@@ -242,14 +242,14 @@ fn a_sandboxed_command_cannot_reach_the_host() {
     tui.keys("go<enter>").wait_for("Done.");
     let result = rig.model.last().tool_results().remove(0);
     assert!(result.starts_with("0\nstatus 1\n"), "{result}");
-    assert_eq!(result.matches("cannot read the token").count(), 2, "{result}");
+    assert_eq!(result.matches("Permission denied (os error 13)").count(), 2, "{result}");
 
     // Minimal's shell has a terminal, which `attach` needs.
     let attach =
         Reply::call("bash", json!({"command": format!("{dsh} attach {id} </dev/tty >/dev/tty")}));
     rig.model.script([attach, Reply::text("Done.")]);
     rig.run(&["run", "--mode", "minimal", "go"]).succeeded();
-    assert_has(rig.model.last().tool_results().remove(0), "cannot read the token");
+    assert_has(rig.model.last().tool_results().remove(0), "Permission denied (os error 13)");
     tui.keys("still here").wait_for("still here");
 }
 

@@ -97,9 +97,8 @@ fn rig(api: &str) -> Rig {
     let (url, model) = (named("DSH_TEST_BASE_URL"), named("DSH_TEST_MODEL"));
     let key = env::var("DSH_TEST_API_KEY").unwrap_or_else(|_| "none".to_owned());
     let rig = Rig::new([]).with_env("REAL_KEY", key);
-    let route = format!(
-        "{{api: {api}, baseURL: {url:?}, apiKeyEnv: REAL_KEY, defaultMaxTokens: 500}}"
-    );
+    let route =
+        format!("{{api: {api}, baseURL: {url:?}, apiKeyEnv: REAL_KEY, defaultMaxTokens: 500}}");
     let settings = format!(
         "llm-pi-ai: {{providers: {{real: {route}}}}}\nagent-default-model: {{provider: real, model: {model:?}}}\n"
     );

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::aside::{Answer, Aside, AsideFailed, Purpose};
+pub use self::aside::{Aside, AsideFailed, Purpose};
 pub use self::providers::{Discovery, Found, Key, KnownProvider, Setup, Standby};
 use super::agent::{Agent, Step};
 use super::cost::Price;

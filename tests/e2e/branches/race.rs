@@ -57,8 +57,9 @@ fn each_way_has_its_own_files_and_the_chosen_one_is_applied() {
     let loser = format!("Race: mock-{}, standard", 3 - winner);
     let screen = tui.keys("/branches<enter>").shows(&loser).screen();
     let row = screen.lines().find(|row| row.contains(&loser)).unwrap();
-    tui.keys(&row.trim_start()[..1]).picks("Chat and files").shows("to match this branch");
-    assert_eq!((rig.read("b.txt"), exists(&rig, "c.txt")), ("loser\n".to_owned(), false));
+    tui.keys(&row.trim_start()[..1]).picks("Chat and files");
+    let is_losers = || std::fs::read(rig.workspace.join("b.txt")).is_ok_and(|it| it == b"loser\n");
+    tui.wait_until("the other way's files", |_| is_losers() && !exists(&rig, "c.txt"));
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn what_lies_in_the_plugins_folder_loads_once() {
     .home_file("plugins/two/index.js", tool("two", "config.word ?? 'unset'"));
     let (result, notices) = call(&rig, "one", &[]);
     assert_eq!(result, "shared");
-    assert_lacks(notices, "dsh:");
+    assert_eq!(notices, "dsh: one\n");
     assert_eq!(call(&rig, "two", &[]).0, "unset");
 
     let patch = "- id: preset-minimal\n  insert: [{ name: ./plugins/two, config: { word: mine } }]";
@@ -85,7 +85,7 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_start() {
     assert_eq!(result, "fine");
     for words in [
         "row `syntax` failed",
-        "row `throws` failed: Error: no luck",
+        "row `throws` failed: no luck",
         "latin.js:1: this is not UTF-8",
         "tools.ts: there is already a row `tools`",
         "empty: there is no script, index or main module",
@@ -141,7 +141,7 @@ fn saving_a_script_reloads_it_alone_and_a_broken_one_leaves_the_old_running() {
     assert_eq!(call_on_screen(&rig, tui, "edited"), "second 2");
 
     rig.home_file("plugins/edited/index.ts", "export function apply() { throw new Error('late') }");
-    tui.shows("Error: late");
+    tui.shows("row `edited` failed: late");
     assert_eq!(call_on_screen(&rig, tui, "edited"), "second 1");
     tui.keys("/plugins<enter>").shows("outdated").keys("<esc>").idle();
 

@@ -24,7 +24,7 @@ fn a_healthy_setup_passes_and_leaves_no_session() {
     for check in ["configuration", "model", "credentials", "endpoint", "streaming", "tool call"] {
         assert_has(&report, &format!("ok    {check}"));
     }
-    for part in ["MOCK_KEY, from the environment", "writes     full", "No problem found."] {
+    for part in ["MOCK_KEY, from the environment", "processes  full", "No problem found."] {
         assert_has(&report, part);
     }
     assert_lacks(report, "not-a-real-key");

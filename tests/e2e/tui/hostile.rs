@@ -128,7 +128,7 @@ fn from_the_names_of_presets_models_and_themes() {
         rig
     };
     check(rig, |tui| {
-        tui.keys("<f2>").shows("about").keys("3").shows("Mode: Odd");
+        tui.keys("<f2>").shows("about").keys("5").shows("Mode: Odd");
         tui.keys("<f4>").shows("mock/odd-model").keys("<enter>").shows("Model: mock/odd-model");
         tui.keys("/theme<enter>").shows("nord").keys("a-theme").shows("broken");
         tui.keys("<esc><f6>default-model.model").shows("agent-default-model.model").keys("<enter>");

@@ -84,7 +84,7 @@ fn a_wait_to_retry_and_a_failure() {
 
 /// A snapshot's name, the keys that open it, what it shows last, and whether it has a small one.
 const MENUS: [(&str, &str, &str, bool); 17] = [
-    ("slash", "/", "/help", true),
+    ("slash", "/", "/changes", true),
     ("mention", "see @ret", "src/retry.rs", false),
     ("bang", "!ls", "outside the sandbox", false),
     ("which-key", "<ctrl+x>", "cancels", true),
