@@ -60,3 +60,33 @@
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
     - { id: changes, name: changes-git }
+
+    - { id: mcp, name: mcp }
+    - { id: hooks, name: hooks }
+    - { id: skill-filesystem, name: skill-filesystem }
+    - { id: command-prompts, name: command-prompts }
+    - { id: session-export, name: session-export }
+    - { id: traces, name: traces }
+
+    - { id: subagent, name: subagent }
+    - { id: subagent-spawn-in-process, name: subagent-spawn-in-process }
+    - { id: subagent-fork-in-process, name: subagent-fork-in-process }
+    - { id: subagent-claude-code, name: subagent-claude-code }
+    - { id: subagent-codex, name: subagent-codex }
+
+    - { id: plan-mode, name: plan-mode }
+    - { id: goal, name: goal }
+    - { id: command-goal, name: command-goal }
+    - { id: schedule, name: schedule }
+    - { id: repeat-tool-reminder, name: repeat-tool-reminder }
+    - { id: command-btw, name: command-btw }
+
+    - { id: web, name: web }
+    - { id: web-fetch-http, name: web-fetch-http }
+    - { id: web-search-deepseek, name: web-search-deepseek }
+    - { id: web-search-exa, name: web-search-exa }
+    - { id: web-search-perplexity, name: web-search-perplexity }
+    - { id: web-search-searxng, name: web-search-searxng }
+    - { id: syntax-note, name: syntax-note }
+    - { id: lsp-stdio, name: lsp-stdio }
+    - { id: lsp-diagnostics, name: lsp-diagnostics }

@@ -1,9 +1,11 @@
 - insert:
     - { id: headless-runner, name: headless }
+    - { id: output-schema, name: output-schema }
 
 # The run is over when its turn is.
 - id: jobs
   config: { wake: false }
+- { id: schedule, disabled: true }
 
 # Enough to replay or rewind a run, and no step but the first waits for a snapshot.
 - id: changes

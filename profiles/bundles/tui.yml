@@ -19,6 +19,8 @@
     - { id: tui-panes, name: tui-panes }
     - { id: tui-trajectory, name: tui-trajectory }
     - { id: tui-changes, name: tui-changes }
+    - { id: tui-agents, name: tui-agents }
+    - { id: tui-plan, name: tui-plan }
     - { id: command-compact, name: tui-compact }
     - { id: tui-copy, name: tui-copy }
     - { id: tui-modes, name: tui-modes }
@@ -29,6 +31,7 @@
     - { id: tui-leftovers, name: tui-leftovers }
     - { id: tui-models, name: tui-models }
     - { id: tui-cost, name: tui-cost }
+    - { id: tui-status, name: tui-status }
     - { id: tui-trust, name: tui-trust }
     - { id: tui-sessions, name: tui-sessions }
     - { id: tui-title, name: tui-title }

@@ -20,7 +20,7 @@ use crate::seams::trust::Stance;
 use crate::session::Effort;
 
 /// Never a prompt, so that one which works today does not become a command tomorrow.
-const RESERVED: &[&str] = &["completions", "man", "mcp"];
+const RESERVED: &[&str] = &["completions", "man"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
 
@@ -63,6 +63,18 @@ struct Args {
     /// Begin no step after this many
     #[arg(long, value_name = "N")]
     max_steps: Option<NonZeroU64>,
+    /// Take the prompt as a goal, and go on until the agent has reached it
+    #[arg(long)]
+    goal: bool,
+    /// The same, until this command passes
+    #[arg(long, value_name = "COMMAND", value_parser = NonEmptyStringValueParser::new())]
+    check: Option<String>,
+    /// Give a goal up after this many rounds
+    #[arg(long, value_name = "N")]
+    max_rounds: Option<NonZeroU64>,
+    /// With `run`: print an answer that fits this JSON Schema
+    #[arg(long, value_name = "FILE")]
+    output_schema: Option<PathBuf>,
     /// The agent's tools and prompt: standard, minimal, code, creator, or a preset of yours
     #[arg(long, value_name = "ID")]
     mode: Option<String>,
@@ -85,7 +97,7 @@ struct Args {
     #[arg(long)]
     plain: bool,
 
-    /// The app to start: tui, headless, or a profile of yours
+    /// The app to start: tui, headless, acp, sdk, sdk-minimal, or a profile of yours
     #[arg(long, global = true, value_name = "NAME", value_parser = folder_name)]
     #[arg(help_heading = "Composition")]
     profile: Option<String>,
@@ -203,15 +215,8 @@ impl Args {
     fn into_request(self, action: Action) -> Result<Request, Stop> {
         let default = if action == Action::Run { "headless" } else { "tui" };
         let profile = self.profile.unwrap_or_else(|| default.to_owned());
-        match &*profile {
-            "web" | "desktop" => return Err(Stop::usage(NO_WEB)),
-            "acp" | "sdk" | "sdk-minimal" => {
-                return Err(Stop::usage(format!(
-                    "this version does not have the `{profile}` profile; \
-                     a program can drive `dsh run --json`"
-                )));
-            }
-            _ => {}
+        if matches!(&*profile, "web" | "desktop") {
+            return Err(Stop::usage(NO_WEB));
         }
         let words = [self.words, self.literal_words].concat();
         let action = match action {
@@ -234,6 +239,10 @@ impl Args {
             effort: self.effort,
             max_cost: self.max_cost,
             max_steps: self.max_steps,
+            goal: self.goal || self.check.is_some() || self.max_rounds.is_some(),
+            check: self.check,
+            max_rounds: self.max_rounds,
+            output_schema: self.output_schema,
             sandbox: self.sandbox,
             network: self.network,
             add_dirs: self.add_dir,

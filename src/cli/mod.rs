@@ -152,6 +152,9 @@ fn check_fit(request: &Request, profile: &Profile) -> Result<(), Stop> {
             format!("profile `{name}` opens the terminal UI; leave out `run` or `--profile`")
         }
         true if flags.json => "`--json` is for `dsh run TASK`, not the terminal UI".to_owned(),
+        true if flags.output_schema.is_some() => {
+            "`--output-schema` is for `dsh run TASK`, not the terminal UI".to_owned()
+        }
         false if flags.pick_session => {
             "only the terminal UI can list sessions; use `--resume ID` or `--continue`".to_owned()
         }

@@ -167,7 +167,9 @@ impl Outline {
             let keys = change.entries("expected an entry with `id` or `insert`")?;
             match (entry::id_in(&change)?, change.get("insert")) {
                 (Some(id), _) => self.change(&id, &change)?,
-                (None, Some(rows)) => self.entries.extend(Entry::list(&rows, &mut self.remarks)?),
+                (None, Some(rows)) => {
+                    insert(&mut self.entries, Entry::list(&rows, &mut self.remarks)?)
+                }
                 (None, None) if keys.is_empty() => {}
                 (None, None) => self.remarks.note(change.fault(
                     "this entry is skipped; give it the `id` of a row, or put it under `insert`",
@@ -197,7 +199,7 @@ impl Outline {
                 Some(rows) if entry.kind == Kind::Plugin => remarks.note(rows.fault(format!(
                     "row `{id}` is not a group, so nothing is inserted; leave out the `id`"
                 ))),
-                Some(rows) => entry.children.extend(Entry::list(&rows, remarks)?),
+                Some(rows) => insert(&mut entry.children, Entry::list(&rows, remarks)?),
                 None => {}
             }
             Ok(())
@@ -206,6 +208,19 @@ impl Outline {
             note_unknown_id(id, change, entries, remarks);
         }
         Ok(())
+    }
+}
+
+/// Upstream's users insert rows that are built in here. Theirs takes the place of ours.
+fn insert(entries: &mut Vec<Entry>, rows: Vec<Entry>) {
+    for row in rows {
+        let is_ours = |it: &&mut Entry| {
+            (&it.id, &it.name) == (&row.id, &row.name) && shipped::has(&it.origin)
+        };
+        match entries.iter_mut().find(is_ours).filter(|_| row.origin.get("id").is_some()) {
+            Some(ours) => *ours = row,
+            None => entries.push(row),
+        }
     }
 }
 

@@ -1,10 +1,13 @@
 //! Images that messages refer to. They are stored beside the logs, under the digest of their bytes.
 
+use anyhow::Context as _;
 use async_trait::async_trait;
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::Service;
+use crate::kernel::{Context, Service};
 use crate::session::Image;
 
 #[async_trait]
@@ -19,6 +22,14 @@ pub trait Attachments: Send + Sync {
 
 impl Service for dyn Attachments {
     const NAME: &str = "attachments";
+}
+
+/// For an image that came in a protocol's message.
+pub async fn add_base64(ctx: &Context, data: &str) -> anyhow::Result<Image> {
+    let store =
+        ctx.get::<dyn Attachments>().with_context(|| ctx.why_missing(<dyn Attachments>::NAME))?;
+    let bytes = BASE64_STANDARD.decode(data.trim()).context("an image's data is not base64")?;
+    store.add_image(bytes.into(), None).await
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -8,8 +8,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
-use crate::kernel::{Context, Emit, Event, Registry, Service};
+use super::agent::{Agent, Queue};
+use crate::kernel::{Context, Emit, Event, Registry, Serial, Service};
+use crate::session::Message;
 
 #[derive(Default)]
 pub struct Commands(Registry<Arc<Command>>);
@@ -33,6 +34,38 @@ impl Commands {
     }
 }
 
+/// For an app with no commands of its own: runs the one that the message names, or else sends it.
+pub async fn submit(agent: &Arc<Agent>, message: Message) -> anyhow::Result<Option<String>> {
+    let text = message.text();
+    let (word, input) = text.split_once(char::is_whitespace).unwrap_or((&text, ""));
+    let find = |name: &str| agent.ctx().get::<Commands>()?.0.get(agent.ctx(), name);
+    let name = word.strip_prefix('/');
+    if let Some(name) = name.filter(|name| find(name).is_none()) {
+        agent.ctx().serial(CommandSought { agent: agent.clone(), name: name.to_owned() }).await;
+    }
+    let Some(command) = name.and_then(find) else {
+        agent.send(Queue::NextTurn, message);
+        return Ok(None);
+    };
+    let (agent, input) = (agent.clone(), input.trim().to_owned());
+    command.handler.run(Invocation { agent, input, user: Arc::new(Nobody) }).await
+}
+
+/// A message names a command that is not there. A listener that answers has added some meanwhile.
+#[derive(Serialize)]
+pub struct CommandSought {
+    pub agent: Arc<Agent>,
+    pub name: String,
+}
+
+impl Event for CommandSought {
+    const NAME: &str = "commands/sought";
+}
+
+impl Serial for CommandSought {
+    type Answer = ();
+}
+
 pub fn in_command_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || "-_:".contains(c)
 }
@@ -49,6 +82,13 @@ pub struct Command {
     pub handler: Arc<dyn Handler>,
 }
 
+impl Command {
+    pub fn new(name: &str, about: &str, hint: &str, handler: Arc<dyn Handler>) -> Self {
+        let [name, about, hint] = [name, about, hint].map(str::to_owned);
+        Self { name, about, hint, keys: Vec::new(), handler }
+    }
+}
+
 #[async_trait]
 pub trait Handler: Send + Sync {
     /// The text, or the error, is shown to the user. It runs on a task of its own, which is dropped
@@ -61,6 +101,27 @@ pub struct Invocation {
     /// What followed the name.
     pub input: String,
     pub user: Arc<dyn User>,
+}
+
+impl Invocation {
+    /// Sends the command as the user's message, after what `plugin` says that it stands for.
+    pub fn expand(&self, plugin: &str, name: &str, meaning: &str) {
+        let queue = if self.agent.is_idle() { Queue::NextTurn } else { Queue::NextStep };
+        let text = format!(
+            "The user's /{name} stands for this:\n<command name={name:?}>\n{meaning}\n</command>"
+        );
+        self.agent.send(Queue::NextStep, Message::context(plugin, text));
+        self.agent.send(queue, Message::user(format!("/{name} {}", self.input).trim_end()));
+    }
+}
+
+struct Nobody;
+
+#[async_trait]
+impl User for Nobody {
+    async fn choose(&self, _: Choice) -> Option<usize> {
+        None
+    }
 }
 
 /// Whoever gave the command.

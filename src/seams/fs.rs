@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Step};
 use super::tools::{Execution, ToolError};
-use crate::kernel::{Bail, Emit, Event, Serial, Service};
+use crate::kernel::{Bail, Emit, Event, Serial, Service, Waterfall};
 use crate::support::project;
 
 /// A path is relative to the agent's folder, absolute, or under `~`. An `Err` has an `FS_` or
@@ -116,6 +116,9 @@ pub struct Search {
     /// For `grep`: a glob that files must match.
     pub include: Option<String>,
     pub limit: usize,
+    /// For `grep`: only the first match of each file.
+    #[serde(default)]
+    pub names_only: bool,
 }
 
 /// Paths inside the agent's folder are relative to it.
@@ -175,6 +178,27 @@ impl Event for Observed {
 }
 
 impl Emit for Observed {}
+
+/// A tool has changed a file. What listeners add to `remarks` goes in its result.
+#[derive(Serialize)]
+pub struct Saved {
+    pub agent: Arc<Agent>,
+    /// With links resolved.
+    pub path: String,
+    #[serde(skip)]
+    pub before: Bytes,
+    #[serde(skip)]
+    pub after: Bytes,
+    pub remarks: Vec<String>,
+}
+
+impl Event for Saved {
+    const NAME: &str = "fs/saved";
+}
+
+impl Waterfall for Saved {
+    type Output = Vec<String>;
+}
 
 /// The agent means to change a file. An answer refuses.
 #[derive(Serialize)]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +16,8 @@ use super::sandbox::{NetworkSet, SandboxMode};
 use super::sessions::Start;
 use crate::kernel::Service;
 use crate::session::Effort;
+use crate::support::path::expand;
+use crate::support::text::printable;
 
 #[derive(Default)]
 pub struct Launch {
@@ -31,6 +34,20 @@ impl Service for Launch {
 }
 
 impl Launch {
+    /// The folder that `variable` names, or else that one in the user's home.
+    pub fn home_of(&self, variable: &str, usual: &str) -> PathBuf {
+        let chosen = self.env.in_process(variable).map(PathBuf::from);
+        expand(&chosen.unwrap_or_else(|| Path::new("~").join(usual)))
+    }
+
+    pub fn claude_home(&self) -> PathBuf {
+        self.home_of("CLAUDE_CONFIG_DIR", ".claude")
+    }
+
+    pub fn codex_home(&self) -> PathBuf {
+        self.home_of("CODEX_HOME", ".codex")
+    }
+
     /// `path` as people write it, with `~` for their home.
     pub fn abbreviate(&self, path: &Path) -> String {
         match self.env.get("HOME").and_then(|home| path.strip_prefix(home).ok()) {
@@ -58,6 +75,11 @@ pub struct Flags {
     pub mode: Option<String>,
     pub max_cost: Option<Dollars>,
     pub max_steps: Option<NonZeroU64>,
+    /// The first message is a goal. A check or a number of rounds implies it.
+    pub goal: bool,
+    pub check: Option<String>,
+    pub max_rounds: Option<NonZeroU64>,
+    pub output_schema: Option<PathBuf>,
     pub json: bool,
     pub plain: bool,
 }
@@ -133,6 +155,17 @@ impl Notices {
     /// Returns when [`Self::take`] may have something.
     pub async fn posted(&self) {
         self.posted.notified().await;
+    }
+
+    /// For an app whose standard output is a protocol's. Never returns.
+    pub async fn relay_to_stderr<T>(&self) -> T {
+        loop {
+            self.posted().await;
+            let text =
+                String::from_iter(self.take().iter().map(|it| format!("dsh: {}\n", printable(it))));
+            // Notices that nobody reads are no reason to stop.
+            let _ = tokio::io::stderr().write_all(text.as_bytes()).await;
+        }
     }
 }
 

@@ -34,8 +34,11 @@ pub struct Spec {
     pub cwd: PathBuf,
     /// Set over the world's own environment.
     pub env: Vec<(String, String)>,
-    /// Without one the process has no input and no controlling terminal.
+    /// Without one the process has no controlling terminal.
     pub terminal: Option<Terminal>,
+    /// Whether one without a terminal has a pipe for [`Process::write`], or no input.
+    #[serde(default)]
+    pub piped_input: bool,
     /// How long it gets between TERM and KILL.
     pub grace: Duration,
 }
@@ -91,7 +94,7 @@ pub trait Process: Send {
     /// `Err` means that it never started, or that the world was lost with it.
     async fn next(&mut self) -> Result<Activity, ToolError>;
 
-    /// Types into its terminal. Once a great deal lies unread there, more is dropped.
+    /// To its terminal or pipe. Once a great deal lies unread there, whole writes are dropped.
     fn write(&self, input: Bytes);
 
     fn resize(&self, size: Size);

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::agent::Agent;
 use super::checkpoints::{Checkpoint, Outcome};
-use super::tools::{Access, Guard, ToolError};
+use super::tools::{Guard, ToolError};
 use crate::kernel::Service;
 
 #[async_trait]
@@ -65,8 +65,7 @@ impl Place {
         agent.ctx().on_bail(move |Guard(call): &Guard| {
             let Self { original, top, .. } = &place;
             let arguments = call.arguments.to_string().replace(top, "");
-            let writes = matches!(call.access, Access::Write | Access::Attached);
-            (writes && place.inward(&arguments) != arguments).then(|| {
+            (call.access.writes() && place.inward(&arguments) != arguments).then(|| {
                 let message = format!("not run: you work in {top} now; use that for {original}");
                 ToolError::new("OUTSIDE_WORKTREE", message)
             })

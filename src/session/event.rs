@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
+use crate::support::text::local_time;
+
 /// Numbered after the upstream format whose envelope and messages it shares.
 pub const FORMAT_VERSION: u32 = 3;
 
@@ -58,6 +60,17 @@ impl Header {
             parent_session: None,
             seed_length: None,
         }
+    }
+
+    /// For people.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let mut facts = vec![
+            ("Session", self.id.to_string()),
+            ("Folder", self.cwd.display().to_string()),
+            ("Started", local_time(self.created_at)),
+        ];
+        facts.extend(self.parent_session.as_ref().map(|parent| ("Parent", parent.to_string())));
+        facts
     }
 }
 

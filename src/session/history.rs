@@ -164,6 +164,11 @@ impl History {
         self.latest.get(R::TYPE)?.0.read()
     }
 
+    /// Where the newest record of a type is.
+    pub fn latest_seq<R: Record>(&self) -> Option<Seq> {
+        self.latest.get(R::TYPE).map(|(event, _)| event.seq)
+    }
+
     /// How many records of a type there have been.
     pub fn count<R: Record>(&self) -> u64 {
         self.latest.get(R::TYPE).map_or(0, |(_, count)| *count)

@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+
 /// Something wrong in a file. The message says what, and then how to fix it.
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct Fault {
@@ -54,6 +56,17 @@ pub fn read_plain(path: &Path) -> Result<Option<String>, Fault> {
         Ok(found) if found.len() == 0 => Ok(Some(String::new())),
         _ => read(path),
     }
+}
+
+/// An empty file is an empty object.
+pub fn parse_json<T: DeserializeOwned>(file: &Path, text: &str) -> Result<T, Fault> {
+    let text = Some(without_bom(text)).filter(|text| !text.trim().is_empty()).unwrap_or("{}");
+    serde_json::from_str(text).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let lead = if error.is_data() { "" } else { "this is not JSON: " };
+        Fault::new(file, Some(error.line()), format!("{lead}{cause}"))
+    })
 }
 
 pub const OUTPUT_PREFIX: &str = "dsh-output-";

@@ -1,10 +1,16 @@
 //! Helpers that know nothing about the rest of the program.
 
+pub mod child;
 pub mod file;
 pub mod http;
 pub mod key;
+pub mod language;
+pub mod lines;
 pub mod path;
+pub mod processes;
 pub mod project;
+pub mod schema;
+pub mod sheet;
 pub mod spelling;
 pub mod table;
 pub mod text;

@@ -14,7 +14,7 @@ pub fn expand(path: &Path) -> PathBuf {
 }
 
 /// A path, which may start with `~`.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "PathBuf")]
 #[schemars(inline)]
 pub struct ConfigPath(PathBuf);

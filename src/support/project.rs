@@ -1,18 +1,72 @@
 //! Reads the text files that a project keeps in its folders, on whichever machine it is.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
+use super::path::expand;
+
 /// A file's text, or why it is not to be had.
 pub type Page = (PathBuf, Result<String, String>);
 
-/// Those of `names` in each folder from the repository's root down to `cwd`.
+const MOST_IMPORTS: usize = 50;
+
+/// The top of the repository that `cwd` is in, or else `cwd`.
+pub fn root(cwd: &Path) -> &Path {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+}
+
+/// Those of `names` in each folder from the repository's root down to `cwd`, with their imports.
 pub fn gather(cwd: &Path, names: &[impl AsRef<Path>], most: u64) -> Vec<Page> {
-    let depth = cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    let folders: Vec<_> = cwd.ancestors().take(depth + 1).collect();
+    let root = root(cwd);
+    let folders: Vec<_> = cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
     let paths = folders.iter().rev().flat_map(|folder| names.iter().map(|it| folder.join(it)));
-    paths.filter_map(|path| page(path, folders[depth], most)).collect()
+    IndexSet::<_>::from_iter(paths)
+        .into_iter()
+        .flat_map(|path| with_imports(path, root, most))
+        .collect()
+}
+
+/// A file, and then those that it names as `@path`, and so on.
+pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
+    let mut seen = Vec::from_iter(path.canonicalize().ok());
+    let (mut pages, mut done) = (Vec::from_iter(page(path, within, most)), 0);
+    while let Some((path, text)) = pages.get(done) {
+        let folder = path.parent().unwrap_or(within).to_owned();
+        for name in text.as_deref().map(imports).unwrap_or_default() {
+            let named = folder.join(expand(name.as_ref()));
+            let Ok(real) = named.canonicalize() else { continue };
+            // A cloned project must not get the user's keys sent, unseen, as instructions.
+            let is_private =
+                |part: &OsStr| part == ".git" || part.to_string_lossy().starts_with(".env");
+            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !real.iter().any(is_private) {
+                seen.push(real.clone());
+                pages.extend(page(real, within, most));
+            }
+        }
+        done += 1;
+    }
+    pages
+}
+
+/// Code is passed over, since `@scope/package` there is no import.
+fn imports(text: &str) -> Vec<String> {
+    let (mut prose, mut is_code) = (String::new(), false);
+    for event in Parser::new(text) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => is_code = true,
+            Event::End(TagEnd::CodeBlock) => is_code = false,
+            Event::Text(text) if !is_code => prose += &text,
+            _ => prose.push(' '),
+        }
+    }
+    let names =
+        prose.split_whitespace().filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
+    names.map(|name| name.trim_end_matches(['.', ',', ';', ':', ')']).to_owned()).collect()
 }
 
 /// At most `most` bytes of a file that may link only into `within`. `None` if there is no file.

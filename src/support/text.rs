@@ -103,6 +103,18 @@ impl vte::Perform for Row {
     }
 }
 
+/// From milliseconds since the Unix epoch.
+pub fn local_time(time: i64) -> String {
+    let Ok(time) = jiff::Timestamp::from_millisecond(time) else { return "?".to_owned() };
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// At most `most` bytes from the start, with an ellipsis if there was more.
+pub fn shortened(text: &str, most: usize) -> String {
+    let (kept, rest) = text.split_at(text.floor_char_boundary(most));
+    if rest.is_empty() { kept.to_owned() } else { format!("{kept}…") }
+}
+
 /// Each part that is not empty, starting on a line of its own.
 pub fn join_lines<const N: usize>(parts: [&str; N]) -> String {
     let mut text = String::new();

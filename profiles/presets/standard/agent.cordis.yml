@@ -17,3 +17,26 @@
 - { id: tool-session-query, name: tool-session-query }
 - { id: tool-todo, name: tool-todo }
 - { id: tool-ask-user, name: tool-ask-user }
+- { id: tool-skill, name: tool-skill }
+- { id: tool-outline, name: tool-outline }
+- { id: tool-lsp, name: tool-lsp }
+- { id: tool-web, name: tool-web }
+- { id: tool-goal, name: tool-goal }
+- { id: tool-schedule, name: tool-schedule }
+- { id: tool-subagent, name: tool-subagent }
+- id: tool-subagent-fork
+  name: tool-subagent
+  config: { provider: fork, toolName: subagent_fork }
+# These run outside the sandbox, so they are off until the user turns them on.
+- id: tool-subagent-claude-code
+  name: tool-subagent
+  config: { provider: claude-code, toolName: subagent_claude_code }
+  disabled: true
+- id: tool-subagent-codex
+  name: tool-subagent
+  config: { provider: codex, toolName: subagent_codex }
+  disabled: true
+- { id: tool-subagent-control, name: tool-subagent-control }
+- { id: tool-subagent-list-agents, name: tool-subagent-control/list-agents }
+- { id: tool-workflow, name: tool-workflow }
+- { id: tool-ralph, name: tool-ralph }

@@ -3,6 +3,7 @@
 mod demo;
 mod doctor;
 mod login;
+mod mcp;
 mod models;
 mod session;
 
@@ -22,6 +23,7 @@ pub const COMMANDS: &[Entry] = &[
     Entry::of::<demo::Demo>(),
     Entry::of::<doctor::Doctor>(),
     Entry::of::<login::Login>(),
+    Entry::of::<mcp::Mcp>(),
     Entry::of::<models::Models>(),
     Entry::of::<session::Session>(),
 ];

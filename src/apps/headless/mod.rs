@@ -15,11 +15,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::report::{Format, Report};
 use crate::kernel::{Context, Definition, Plugin, Service};
-use crate::seams::agent::{Agent, AgentLoop, Agents, Queue, Streamed};
+use crate::seams::agent::{Agent, AgentLoop, Agents, Streamed};
+use crate::seams::commands::{self, Shown};
 use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::seams::llm::Chunk;
+use crate::seams::run::{RunEnded, RunStarting};
 use crate::seams::sessions::Logged;
-use crate::session::{Event, Message};
+use crate::session::{Event, History, Message, SessionId, TurnStart};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
 
@@ -52,8 +54,9 @@ impl Plugin for Headless {
 }
 
 enum Update {
-    Logged(Arc<Event>),
+    Logged(SessionId, Arc<Event>),
     Reasoning(String),
+    News(String),
 }
 
 #[async_trait]
@@ -62,25 +65,25 @@ impl App for Headless {
         let Some(task) = stop.run_until_cancelled(self.task()).await.transpose()? else {
             return Ok(Exit::Failure);
         };
-        let flags = &self.launch.flags;
-        let misuse = match () {
-            () if flags.pick_session => {
-                Some("--resume needs a session's id here; or use --continue")
-            }
-            () if task.trim().is_empty() => {
-                Some("no task was given; try: dsh run \"fix the build\"")
-            }
-            () => None,
-        };
-        if let Some(misuse) = misuse {
-            self.notices.post(misuse);
+        let (flags, has_task) = (&self.launch.flags, !task.trim().is_empty());
+        if flags.pick_session {
+            self.notices.post("--resume needs a session's id here; or use --continue");
             return Ok(Exit::Usage);
         }
-
         // Before the agent opens, since `--json` prints what is logged as it does.
         let updates = self.subscribe();
-        let agent = self.agents.open(flags.start.clone()).await?;
-        agent.send(Queue::NextTurn, Message::user(task));
+        let opened = self.open(has_task).await;
+        // A resumed session may have work of its own to go on with.
+        if !has_task && !opened.as_ref().is_ok_and(|(_, is_working)| *is_working) {
+            self.notices.post("no task was given; try: dsh run \"fix the build\"");
+            return Ok(Exit::Usage);
+        }
+        let (agent, _) = opened?;
+        let mut report = Report::new(if flags.json { Format::Events } else { Format::Answer });
+        if has_task {
+            let submitting = commands::submit(&agent, Message::user(task));
+            report.answer = stop.run_until_cancelled(submitting).await.transpose()?.flatten();
+        }
         // Apart from the printing, which waits for as long as a pager does not read.
         let cancel_on_stop = async {
             stop.cancelled().await;
@@ -90,7 +93,7 @@ impl App for Headless {
         let exit = tokio::select! {
             biased;
             never = cancel_on_stop => never,
-            exit = self.follow(&agent, updates) => exit,
+            exit = self.follow(&agent, updates, report) => exit,
         };
         agent.close().await;
         exit
@@ -98,6 +101,16 @@ impl App for Headless {
 }
 
 impl Headless {
+    /// Also says whether a plugin has set the agent to work.
+    async fn open(&self, has_task: bool) -> anyhow::Result<(Arc<Agent>, bool)> {
+        let agent = self.agents.open(self.launch.flags.start.clone()).await?;
+        let turns = || agent.session().history(History::count::<TurnStart>);
+        let before = turns();
+        agent.ctx().parallel(RunStarting { agent: agent.clone(), has_task }).await?;
+        let is_working = !agent.is_idle() || turns() > before;
+        Ok((agent, is_working))
+    }
+
     /// Standard input is read only when asked for: an open, silent one must not hold the run up.
     async fn task(&self) -> anyhow::Result<String> {
         let task = self.launch.flags.task.clone().or_else(|| self.config.task.clone());
@@ -120,9 +133,19 @@ impl Headless {
     fn subscribe(&self) -> mpsc::UnboundedReceiver<Update> {
         let (sender, updates) = mpsc::unbounded_channel();
         let events = sender.clone();
-        self.ctx.on(move |logged: &Logged| drop(events.send(Update::Logged(logged.event.clone()))));
+        self.ctx.on(move |Logged { session, event }: &Logged| {
+            drop(events.send(Update::Logged(session.clone(), event.clone())));
+        });
+        let news = sender.clone();
+        self.ctx.on(move |shown: &Shown| {
+            if let Shown::Say(text) = shown {
+                drop(news.send(Update::News(text.clone())));
+            }
+        });
         self.ctx.on(move |streamed: &Streamed| {
-            if let Chunk::ReasoningDelta { text } = &streamed.chunk {
+            if let Chunk::ReasoningDelta { text } = &streamed.chunk
+                && streamed.step.agent.parent().is_none()
+            {
                 drop(sender.send(Update::Reasoning(text.clone())));
             }
         });
@@ -131,11 +154,11 @@ impl Headless {
 
     async fn follow(
         &self,
-        agent: &Agent,
+        agent: &Arc<Agent>,
         mut updates: mpsc::UnboundedReceiver<Update>,
+        mut report: Report,
     ) -> anyhow::Result<Exit> {
-        let format = if self.launch.flags.json { Format::Events } else { Format::Answer };
-        let mut report = Report::new(format);
+        let own = agent.session().id();
         let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
         self.mention_unread_input();
         let mut done = false;
@@ -143,17 +166,19 @@ impl Headless {
             tokio::select! {
                 biased;
                 () = self.notices.posted() => report.notices(self.notices.take()),
-                Some(update) = updates.recv() => report.update(update),
-                () = agent.idle() => done = true,
+                Some(update) = updates.recv() => report.update(own, update),
+                () = agent.settled() => done = true,
             }
             while let Ok(update) = updates.try_recv() {
-                report.update(update);
+                report.update(own, update);
             }
             if done {
                 // Again, for a producer that was slow to start.
                 self.mention_unread_input();
                 report.notices(self.notices.take());
-                report.finish();
+                let (answer, shortfalls) = (report.answer.take(), Vec::new());
+                let ended = RunEnded { agent: agent.clone(), answer, shortfalls };
+                report.finish(agent.ctx().waterfall(ended, async |ended| ended).await);
             }
             let (out, err) = report.take();
             // Progress that nobody reads is no reason to stop.

@@ -7,8 +7,11 @@ use crate::seams::compaction::CompactionEnd;
 use crate::seams::cost::Tally;
 use crate::seams::launch::Exit;
 use crate::seams::llm::RetryScheduled;
+use crate::seams::run::RunEnded;
+use crate::seams::subagents::ChildActed;
 use crate::session::{
-    AssistantMessage, EndReason, Event, InnerCalled, ToolCalled, ToolFinished, TurnEnd, TurnStart,
+    AssistantMessage, EndReason, Event, InnerCalled, SessionId, ToolCalled, ToolFinished, TurnEnd,
+    TurnStart,
 };
 use crate::support::text::{counted, printable};
 
@@ -26,18 +29,20 @@ pub struct Report {
     /// Resuming logs the repair of an earlier turn, which is not this run's news.
     started: bool,
     reasoning: bool,
-    answer: Option<String>,
+    pub answer: Option<String>,
     end: Option<EndReason>,
+    exit: Option<Exit>,
     tally: Tally,
 }
 
 impl Report {
     pub fn new(format: Format) -> Self {
-        let (stdout, stderr, started, reasoning, answer, end, tally) = Default::default();
-        Self { format, stdout, stderr, started, reasoning, answer, end, tally }
+        let (stdout, stderr, started, reasoning, answer, end, exit, tally) = Default::default();
+        Self { format, stdout, stderr, started, reasoning, answer, end, exit, tally }
     }
 
-    pub fn update(&mut self, update: Update) {
+    /// Of a subagent there is only what the log of `own` tells.
+    pub fn update(&mut self, own: &SessionId, update: Update) {
         match update {
             Update::Reasoning(text) => {
                 if !self.reasoning {
@@ -46,7 +51,9 @@ impl Report {
                 }
                 self.stderr += &printable(&text);
             }
-            Update::Logged(event) => {
+            Update::News(text) => self.say(&text),
+            Update::Logged(session, _) if session != *own => {}
+            Update::Logged(_, event) => {
                 if self.format == Format::Events
                     && let Ok(line) = serde_json::to_string(&event)
                 {
@@ -91,6 +98,8 @@ impl Report {
             }
         } else if let Some(InnerCalled { name, title, .. }) = event.read() {
             self.say(format!("  {name} {}", first_line(&title)).trim_end());
+        } else if let Some(ChildActed { agent, act }) = event.read() {
+            self.say(&format!("  {agent}: {}", first_line(&act)));
         } else if let Some(RetryScheduled { retry, delay_ms, failure, .. }) = event.read() {
             self.say(&format!("retry {retry} in {:.1}s: {failure}", delay_ms as f64 / 1000.0));
         } else if let Some(end) = event.read::<CompactionEnd>() {
@@ -100,9 +109,9 @@ impl Report {
         }
     }
 
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, RunEnded { answer, shortfalls, .. }: RunEnded) {
         self.end_reasoning();
-        if let (Format::Answer, Some(answer)) = (&self.format, &self.answer) {
+        if let (Format::Answer, Some(answer)) = (&self.format, &answer) {
             self.stdout.extend([printable(answer).trim_end_matches('\n'), "\n"]);
         }
         if let Some(total) = self.tally.total() {
@@ -112,9 +121,10 @@ impl Report {
                 "{total} for {steps}: {input} tokens in ({cached} cached), {output} out"
             ));
         }
-        if let Some(trouble) = self.end.as_ref().and_then(EndReason::trouble) {
-            self.say(&trouble);
-        }
+        let troubles =
+            Vec::from_iter(self.end.iter().filter_map(EndReason::trouble).chain(shortfalls));
+        self.exit = Some(if troubles.is_empty() { Exit::Success } else { Exit::Failure });
+        self.notices(troubles);
     }
 
     /// What is due on stdout and on stderr.
@@ -122,13 +132,9 @@ impl Report {
         (mem::take(&mut self.stdout), mem::take(&mut self.stderr))
     }
 
-    /// `None` while the turn runs.
+    /// `None` until it has finished.
     pub fn exit(&self) -> Option<Exit> {
-        Some(if *self.end.as_ref()? == EndReason::Completed {
-            Exit::Success
-        } else {
-            Exit::Failure
-        })
+        self.exit
     }
 
     fn say(&mut self, text: &str) {

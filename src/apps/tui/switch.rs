@@ -40,6 +40,6 @@ pub fn carry_over(from: &Agent, to: &Agent) {
     from.session().latest::<ModelSelected>().inspect(|model| to.session().append(model));
     from.session().latest::<NetworkSet>().inspect(|network| to.session().append(network));
     if let Some(policy) = to.ctx().get::<dyn SandboxPolicy>() {
-        policy.switch(to, policy.mode(from));
+        policy.switch(to, policy.chosen(from));
     }
 }

@@ -18,7 +18,7 @@ use crate::kernel::{Context, NoConfig, Plugin, Row, Service};
 use crate::seams::agent::Prepare;
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::settings::{Change, Section, Settings};
-use crate::seams::tools::{Access, Guard};
+use crate::seams::tools::Guard;
 use crate::seams::trust::TrustChanged;
 use crate::support::file;
 
@@ -48,7 +48,7 @@ impl Plugin for SettingsFile {
         });
         let guarded = composition.clone();
         ctx.on_bail(move |Guard(call): &Guard| {
-            if matches!(call.access, Access::Write | Access::Attached) {
+            if call.access.writes() {
                 let policy = call.agent().ctx().get::<dyn SandboxPolicy>()?;
                 guarded.reach.note_write(policy.workspace(call.agent()));
             }

@@ -37,9 +37,13 @@ impl Plugin for AgentPlugin {
 
 #[async_trait]
 impl Agents for AgentPlugin {
-    async fn open(&self, start: Start) -> anyhow::Result<Arc<Agent>> {
+    async fn open_under(
+        &self,
+        parent: Option<Arc<Agent>>,
+        start: Start,
+    ) -> anyhow::Result<Arc<Agent>> {
         let ctx = self.ctx.child();
-        let opened = self.open_in(&ctx, start).await;
+        let opened = self.open_in(&ctx, parent, start).await;
         if opened.is_err() {
             ctx.close().await;
         }
@@ -48,8 +52,14 @@ impl Agents for AgentPlugin {
 }
 
 impl AgentPlugin {
-    async fn open_in(&self, ctx: &Context, start: Start) -> anyhow::Result<Arc<Agent>> {
-        let agent = Arc::new(Agent::new(ctx.clone(), self.sessions.open(ctx, start).await?));
+    async fn open_in(
+        &self,
+        ctx: &Context,
+        parent: Option<Arc<Agent>>,
+        start: Start,
+    ) -> anyhow::Result<Arc<Agent>> {
+        let agent =
+            Arc::new(Agent::new(ctx.clone(), self.sessions.open(ctx, start).await?).under(parent));
         ctx.parallel(Created { agent: agent.clone() }).await?;
 
         let closing = CancellationToken::new();
@@ -113,11 +123,10 @@ impl Driver {
         }
     }
 
-    /// The loop is looked up for each turn, so it can be swapped under a live agent.
     async fn run_loop(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason> {
         let ctx = self.agent.ctx();
         let broken = |message| EndReason::from(Failure::new(FailureCode::Plugin, message));
-        let agent_loop = (ctx.get::<dyn AgentLoop>())
+        let agent_loop = (self.agent.agent_loop())
             .ok_or_else(|| broken(ctx.why_missing(<dyn AgentLoop>::NAME)))?;
         let ran = AssertUnwindSafe(agent_loop.run(turn, input)).catch_unwind().await;
         ran.unwrap_or_else(|_| Err(broken("a plugin panicked; please report this".to_owned())))

@@ -1,6 +1,6 @@
 //! Starts, resumes and forks sessions, in whichever store is mounted.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
@@ -40,8 +40,9 @@ impl Plugin for SessionsPlugin {
 impl Sessions for SessionsPlugin {
     async fn open(&self, ctx: &Context, start: Start) -> anyhow::Result<Session> {
         match start {
-            Start::New => return self.create(ctx, self.launch.cwd.clone()),
-            Start::NewIn(cwd) => return self.create(ctx, cwd),
+            Start::New => return self.create(ctx, Header::new(self.launch.cwd.clone(), now())),
+            Start::NewIn(cwd) => return self.create(ctx, Header::new(cwd, now())),
+            Start::As(header) if header.seed_length.is_none() => return self.create(ctx, *header),
             _ => {}
         }
         let store = ctx.get::<dyn SessionStore>().with_context(|| {
@@ -50,6 +51,7 @@ impl Sessions for SessionsPlugin {
         let (cwd, notices) = (self.launch.cwd.clone(), self.notices.clone());
         let (reopened, origin) = tokio::task::spawn_blocking(move || match start {
             Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, Origin::Fork)),
+            Start::As(header) => Ok((fork::seed(&*store, *header)?, Origin::Fork)),
             Start::Resume(id) => resume(&*store, store.find(&id)?.header.id),
             _ => resume(&*store, latest(&*store, &cwd, &notices)?),
         })
@@ -135,13 +137,12 @@ fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Re
 }
 
 impl SessionsPlugin {
-    fn create(&self, ctx: &Context, cwd: PathBuf) -> anyhow::Result<Session> {
+    fn create(&self, ctx: &Context, header: Header) -> anyhow::Result<Session> {
         ensure!(
-            cwd.to_str().is_some(),
+            header.cwd.to_str().is_some(),
             "the path {} is not UTF-8, so no model could name its files; rename the folder",
-            cwd.display()
+            header.cwd.display()
         );
-        let header = Header::new(cwd, now());
         let sink = match ctx.get::<dyn SessionStore>() {
             Some(store) => store.create(&header),
             None => Box::new(Unstored),

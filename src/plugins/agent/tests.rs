@@ -90,6 +90,10 @@ struct NoTools;
 
 #[async_trait]
 impl Tools for NoTools {
+    fn restrict(&self, _: &Context, _: crate::seams::tools::Filter) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     fn add(&self, _: &Context, _: Arc<dyn AnyTool>) -> anyhow::Result<()> {
         unreachable!("nothing here has a tool")
     }

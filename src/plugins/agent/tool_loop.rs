@@ -62,7 +62,7 @@ impl AgentLoop for ToolLoop {
             agent.session().append(&StepEnd(step.at));
 
             input = agent.claim_steering();
-            if calls.is_empty() && input.is_empty() {
+            if (agent.take_conclusion() || calls.is_empty()) && input.is_empty() {
                 match agent.ctx().serial(TurnStopping(step)).await {
                     Some(message) => input.push(message),
                     None => break,

@@ -68,7 +68,7 @@ impl Mentions {
 
     /// Under the sandbox and the rules, since a message may quote what someone else wrote.
     async fn load(&self, step: &Step, path: &str) -> anyhow::Result<Image> {
-        let root = locate(step.agent.cwd(), path);
+        let root = locate(&step.agent.here(), path);
         let searched = Searched { agent: step.agent.clone(), files: vec![root.clone()], root };
         let withheld = step.agent.ctx().serial(searched).await;
         anyhow::ensure!(withheld.unwrap_or_default().is_empty(), "a rule keeps it from being read");

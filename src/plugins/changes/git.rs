@@ -109,6 +109,7 @@ impl Git {
             cwd: self.cwd.clone(),
             env: self.environment(),
             terminal: None,
+            piped_input: false,
             grace: Duration::from_secs(1),
         };
         let within = self.confinement();

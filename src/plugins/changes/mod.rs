@@ -23,7 +23,7 @@ use uuid::Uuid;
 use self::git::Git;
 use self::trail::{Cover, Trail};
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::seams::agent::{Agent, Created, Prepare, Status, Streamed, TurnStopping};
+use crate::seams::agent::{Agent, Created, Prepare, Status, Step, Streamed, TurnStopping};
 use crate::seams::changes::{Changed, Changes, Report};
 use crate::seams::checkpoints::{
     Cause, Checkpoint, Checkpoints, Goal, Move, Moved, Plan, Timeline,
@@ -32,9 +32,9 @@ use crate::seams::llm::Chunk;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::sessions::Logged;
 use crate::seams::subprocess::Subprocess;
-use crate::seams::tools::{Access, Execute, Outcome, ToolError};
+use crate::seams::tools::{Execute, Outcome, ToolError};
 use crate::seams::worktrees::{Worktree, Worktrees};
-use crate::session::{Message, Seq, SessionId, StepEnd, StepId, TurnEnd};
+use crate::session::{Message, Seq, SessionId, StepEnd, StepId, StepStart, TurnEnd};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<GitChanges>()];
 
@@ -122,6 +122,11 @@ impl Plugin for GitChanges {
     }
 }
 
+/// The agent whose checkpoints cover this one's writes: a subagent in its parent's folder has none.
+fn keeper(agent: &Arc<Agent>) -> &Arc<Agent> {
+    agent.lineage().take_while(|above| above.cwd() == agent.cwd()).last().unwrap_or(agent)
+}
+
 // All work with git is a task of its own, so that a caller who gives up leaves none half done.
 impl GitChanges {
     /// The first snapshot has the most to read, so it is taken while the request is on its way.
@@ -142,19 +147,20 @@ impl GitChanges {
 
     fn look_ahead(&self, agent: &Arc<Agent>, at: StepId) {
         let trail = self.trail(agent);
-        if trail.git.config.every == Every::Step {
+        if trail.git.config.every == Every::Step && agent.parent().is_none() {
             tokio::spawn(async move { trail.look_ahead(at).await });
         }
     }
 
     async fn execute(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
         let call = event.0.clone();
-        if !matches!(call.access, Access::Write | Access::Attached)
-            || self.policy.confinement_of(&call).mode == SandboxMode::ReadOnly
+        if !call.access.writes() || self.policy.confinement_of(&call).mode == SandboxMode::ReadOnly
         {
             return next.run(event).await;
         }
-        let (agent, step) = (call.agent(), call.step.clone());
+        let agent = keeper(call.agent());
+        let at = agent.session().latest().map_or(call.step.at, |StepStart(at)| at);
+        let step = Step { at, ..call.step.clone() };
         let trail = self.trail(agent);
         let ready = tokio::spawn({
             let trail = trail.clone();
@@ -171,7 +177,9 @@ impl GitChanges {
 
     /// A turn that completes has its checkpoints logged before its end.
     async fn stopping(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
-        let trail = Some(self.trail(&stopping.0.agent)).filter(|trail| trail.is_writing())?;
+        let (agent, keeper) = (&stopping.0.agent, keeper(&stopping.0.agent));
+        let is_last = Arc::ptr_eq(agent, keeper) || keeper.is_idle();
+        let trail = Some(self.trail(keeper)).filter(|trail| is_last && trail.is_writing())?;
         let ending = tokio::spawn(async move { trail.end_writing(Seq::MAX).await });
         stopping.0.cancel.run_until_cancelled(ending).await;
         None

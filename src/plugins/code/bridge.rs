@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::RunCode;
 use crate::seams::agent::Step;
 use crate::seams::scripts::{Host, Thrown};
-use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
+use crate::seams::tools::{Execution, Outcome, Tool, ToolError, Tools};
 use crate::session::{Block, CallId, InnerCalled, InnerFinished, ToolCall};
 
 pub const FUNCTION: &str = "callTool";
@@ -79,7 +79,7 @@ impl<'a> Bridge<'a> {
             return Err(ToolError::invalid_args("a program cannot run another; write a function"));
         }
         call.notes.lock().from_program = true;
-        let lanes = if call.access == Access::Read { 1 } else { READS_AT_ONCE };
+        let lanes = if call.access.overlaps() { 1 } else { READS_AT_ONCE };
         let _turn = self.lanes.acquire_many(lanes).await;
         if stop.is_cancelled() {
             return Err(ToolError::aborted());

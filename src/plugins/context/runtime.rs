@@ -26,7 +26,12 @@ impl Plugin for RuntimeContext {
         };
         prompt.facts.add(ctx, "date", Arc::new(today))?;
         // Kept out of the system prompt, so that sessions in any folder share a cached prefix.
-        let workspace = |agent: &Agent| format!("Workspace: {}", agent.cwd().display());
+        let workspace = |agent: &Agent| match (agent.cwd(), agent.here()) {
+            (top, here) if top == here => format!("Workspace: {}", top.display()),
+            (top, here) => {
+                format!("Workspace: {}\nCurrent folder: {}", top.display(), here.display())
+            }
+        };
         prompt.facts.add(ctx, "workspace", Arc::new(workspace))?;
         ctx.intercept(prompt, state_facts);
         Ok(())

@@ -84,6 +84,7 @@ impl DefaultModel for Chooser {
             Purpose::Subagent => ("subagent", &config.subagent),
             Purpose::Summary => ("summary", &config.summary),
             Purpose::Title => ("title", &config.title),
+            Purpose::Question => return None,
         };
         let (provider, model) = (self.locate(&self.ctx, typed.as_ref()?.trim()))
             .inspect_err(|error| {
@@ -97,6 +98,9 @@ impl DefaultModel for Chooser {
 impl Chooser {
     async fn apply_flags(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let (agent, flags) = (&created.agent, &self.launch.flags);
+        if agent.parent().is_some() {
+            return Ok(());
+        }
         if flags.model.is_none() {
             self.rehome(agent).await;
         }

@@ -88,18 +88,9 @@ async fn ask(
         call.notes.lock().sandbox_asked = Some(wanted);
         return next.run(event).await;
     }
-    let mut question = question(&call, wanted);
-    match next.run(event).await {
-        Decision::Allow => {}
-        // The user is asked once, so the one answer must be to both.
-        Decision::Ask(other) => {
-            question.reason = format!("{}\n{}", question.reason, other.reason);
-            question.grant_key += &other.grant_key;
-        }
-        denied @ Decision::Deny(_) => return denied,
-    }
-    call.notes.lock().sandbox_asked = Some(wanted);
-    Decision::Ask(question)
+    let decision = Decision::Ask(question(&call, wanted)).and(next.run(event).await);
+    call.notes.lock().sandbox_asked = matches!(decision, Decision::Ask(_)).then_some(wanted);
+    decision
 }
 
 /// Only a call that was allowed gets here, so what was asked for has been agreed to.

@@ -12,7 +12,9 @@ use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
 use crate::seams::agent::{Agent, Created};
 use crate::seams::approval::{Policy, PolicySet};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::sandbox::{Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{
+    Ceiling, Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxPolicy,
+};
 use crate::support::path::ConfigPath;
 
 const VARIABLE: &str = "DSH_PERMISSION_MODE";
@@ -96,6 +98,11 @@ impl Plugin for LoggedPolicy {
 impl LoggedPolicy {
     async fn created(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let agent = &created.agent;
+        if let Some(parent) = agent.parent() {
+            self.switch(agent, self.chosen(parent));
+            parent.session().latest::<PolicySet>().inspect(|policy| agent.session().append(policy));
+            return Ok(());
+        }
         let chosen = match (self.launch.flags.sandbox, logged(agent)) {
             (Some(flag), _) => Some(flag),
             (None, Some(last)) => Some(self.resumed(last)?),
@@ -145,6 +152,12 @@ fn logged(agent: &Agent) -> Option<SandboxMode> {
 
 impl SandboxPolicy for LoggedPolicy {
     fn mode(&self, agent: &Agent) -> SandboxMode {
+        let ceiling = agent.ctx().bail(&Ceiling { session: agent.session().id().clone() });
+        let limits = ceiling.into_iter().chain(agent.parent().map(|parent| self.mode(parent)));
+        limits.fold(self.chosen(agent), Ord::min)
+    }
+
+    fn chosen(&self, agent: &Agent) -> SandboxMode {
         // Only an agent that was opened while this row was off has none.
         logged(agent).unwrap_or(SandboxMode::ReadOnly)
     }
@@ -177,8 +190,11 @@ impl SandboxPolicy for LoggedPolicy {
     }
 
     fn network(&self, agent: &Agent) -> NetworkSet {
+        if let Some(parent) = agent.parent() {
+            return self.network(parent);
+        }
         let (config, chosen) = (self.config.get(), agent.session().latest::<NetworkSet>());
-        let default = match self.mode(agent) {
+        let default = match self.chosen(agent) {
             SandboxMode::ReadOnly => Network::Off,
             SandboxMode::WorkspaceWrite if !config.allowed_domains.is_empty() => Network::Ask,
             _ => Network::On,

@@ -114,7 +114,9 @@ impl AgentPresets {
         let (agent, session) = (&created.agent, created.agent.session());
         let logged = session.latest::<PresetSelected>().map(|it| it.agent_preset);
         // A flag that names no mode is a mistake. A log or a setting may come from elsewhere.
-        let preset = match &self.launch.flags.mode {
+        let inherited =
+            agent.parent().and_then(|parent| self.chosen(parent)).map(|it| it.id.clone());
+        let preset = match inherited.as_ref().or(self.launch.flags.mode.as_ref()) {
             Some(id) => self.find(id)?,
             None => self.find(logged.as_ref().unwrap_or(&self.config.get().default)).or_else(
                 |error| {

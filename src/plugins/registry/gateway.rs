@@ -15,7 +15,11 @@ pub fn schema(listed: &[&str]) -> ToolSchema {
         name: NAME.to_owned(),
         description: format!(
             "Call one of these other tools: {}. Leave out `arguments` to read its description.",
-            listed.join(", ")
+            if listed.is_empty() {
+                "those that you are told of".to_owned()
+            } else {
+                listed.join(", ")
+            }
         ),
         parameters: json!({
             "type": "object",

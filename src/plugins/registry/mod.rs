@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,14 +17,16 @@ use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::agent::Step;
 use crate::seams::launch::Launch;
 use crate::seams::tools::{
-    Access, AnyTool, Declared, Execution, Exposure, Front, Outcome, Presentation, Target,
-    ToolError, Tools,
+    Access, AnyTool, Decision, Declared, Execution, Exposure, Filter, Front, Outcome, Presentation,
+    Revise, Sought, Target, ToolError, Tools,
 };
 use crate::session::{ToolCall, ToolSchema};
+use crate::support::schema::violations;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<ToolRegistry>()];
 
 const FRONT: &str = "the tool in front";
+const UNKNOWN: &str = "UNKNOWN_TOOL";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -40,6 +43,7 @@ pub struct ToolRegistry {
     tools: Registry<Entry>,
     extensions: Registry<(Access, Value)>,
     fronts: Registry<Front>,
+    filters: Registry<Filter>,
     /// What the environment asks for.
     mode: Presentation,
     config: Live<Config>,
@@ -71,8 +75,8 @@ impl Plugin for ToolRegistry {
         let mode = serde_json::from_value(typed.to_lowercase().into())
             .ok()
             .with_context(|| format!("DSH_TOOLS_MODE is `{typed}`; use native, ptc or both"))?;
-        let (tools, extensions, fronts) = Default::default();
-        let this = Self { tools, extensions, fronts, mode, config: ctx.live(config) };
+        let (tools, extensions, fronts, filters) = Default::default();
+        let this = Self { tools, extensions, fronts, filters, mode, config: ctx.live(config) };
         Ok(ctx.provide::<dyn Tools>(Arc::new(this))?)
     }
 }
@@ -90,17 +94,22 @@ impl Tools for ToolRegistry {
         Ok(self.extensions.add(ctx, &name, (access, properties))?)
     }
 
+    fn restrict(&self, ctx: &Context, passes: Filter) -> anyhow::Result<()> {
+        Ok(self.filters.add(ctx, &uuid::Uuid::new_v4().to_string(), passes)?)
+    }
+
     fn set_front(&self, ctx: &Context, front: Front) -> anyhow::Result<()> {
         Ok(self.fronts.add(ctx, FRONT, front)?)
     }
 
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
-        let mut tools = self.tools.all(ctx);
+        let mut tools = self.seen(ctx);
         tools.sort_keys();
         let (sent, listed): (Vec<_>, Vec<_>) = tools.values().partition(|it| self.is_sent(it));
         let mut schemas: Vec<_> = sent.iter().map(|entry| self.schema_of(ctx, entry)).collect();
         if !listed.is_empty() {
-            let names: Vec<_> = listed.iter().map(|entry| entry.schema.name.as_str()).collect();
+            let named = listed.iter().filter(|entry| entry.tool.exposure() != Exposure::Unlisted);
+            let names: Vec<_> = named.map(|entry| entry.schema.name.as_str()).collect();
             schemas.push(Arc::new(gateway::schema(&names)));
         }
         if let Some((front, mode)) = self.front(ctx) {
@@ -118,7 +127,7 @@ impl Tools for ToolRegistry {
     }
 
     fn all(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
-        self.tools.all(ctx).values().map(|entry| self.schema_of(ctx, entry)).collect()
+        self.seen(ctx).values().map(|entry| self.schema_of(ctx, entry)).collect()
     }
 
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution {
@@ -136,12 +145,46 @@ impl Tools for ToolRegistry {
         Execution { step, call_id, name, arguments, title, access, target, notes }
     }
 
-    async fn execute(&self, call: Arc<Execution>) -> Outcome {
-        pipeline::run(call).await
+    async fn execute(&self, asked: Arc<Execution>) -> Outcome {
+        let (ctx, mut call) = (asked.agent().ctx(), asked.clone());
+        let is_unknown = matches!(&call.target, Target::Answer(Err(it)) if it.code == UNKNOWN);
+        if is_unknown && ctx.serial(Sought(call.clone())).await.is_some() {
+            call = self.again(&call, &call.arguments);
+        }
+        let revise = Revise { call: call.clone(), arguments: None, decision: Decision::Allow };
+        let Revise { arguments, decision, .. } = match call.target {
+            Target::Run(_) => ctx.waterfall(revise, async |revised| revised).await,
+            Target::Answer(_) => revise,
+        };
+        if let Some(arguments) = arguments {
+            call = self.again(&call, &arguments);
+            call.notes.lock().remark = format!("Run instead: {}", call.title);
+        }
+        let outcome = pipeline::run(call.clone(), decision).await;
+        let notes = std::mem::take(&mut *call.notes.lock());
+        *asked.notes.lock() = notes;
+        outcome
     }
 }
 
 impl ToolRegistry {
+    fn seen(&self, ctx: &Context) -> IndexMap<String, Entry> {
+        let mut tools = self.tools.all(ctx);
+        for passes in self.filters.all(ctx).values() {
+            tools.retain(|name, _| passes(name));
+        }
+        tools
+    }
+
+    /// The same call, found afresh. It takes over the notes.
+    fn again(&self, call: &Execution, arguments: &Value) -> Arc<Execution> {
+        let (id, name) = (call.call_id.clone(), call.name.clone());
+        let again =
+            self.resolve(&call.step, &ToolCall { id, name, arguments: arguments.to_string() });
+        *again.notes.lock() = std::mem::take(&mut call.notes.lock());
+        Arc::new(again)
+    }
+
     fn front(&self, ctx: &Context) -> Option<(Front, Presentation)> {
         let front = self.fronts.get(ctx, FRONT)?;
         let mode = front.mode.or(self.config.get().mode).unwrap_or(self.mode);
@@ -177,11 +220,12 @@ impl ToolRegistry {
             Some(Entry { schema: Arc::new(tool.schema()), tool })
                 .filter(|it| it.schema.name == name)
         };
-        self.tools.get(ctx, name).or_else(front).ok_or_else(|| {
-            let mut names: Vec<_> = self.tools.all(ctx).into_keys().collect();
+        let passes = |_: &Entry| self.filters.all(ctx).values().all(|passes| passes(name));
+        self.tools.get(ctx, name).filter(passes).or_else(front).ok_or_else(|| {
+            let mut names: Vec<_> = self.seen(ctx).into_keys().collect();
             names.sort();
             let message = format!("there is no tool `{name}`; the tools are: {}", names.join(", "));
-            ToolError::new("UNKNOWN_TOOL", message)
+            ToolError::new(UNKNOWN, message)
         })
     }
 
@@ -190,7 +234,11 @@ impl ToolRegistry {
             Ok(entry) => entry,
             Err(error) => return Resolved::refused(name, arguments, error),
         };
-        arguments::coerce(&mut arguments, &entry.schema.parameters);
+        if !entry.tool.takes_null()
+            || !violations(&entry.schema.parameters, &arguments, "").is_empty()
+        {
+            arguments::coerce(&mut arguments, &entry.schema.parameters);
+        }
         match entry.tool.title(&arguments) {
             Ok(title) => Resolved {
                 name: name.to_owned(),

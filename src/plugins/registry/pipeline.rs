@@ -15,18 +15,27 @@ use crate::seams::tools::{
 /// How long a body may take to stop after a cancel. It leaves room for TERM, then KILL.
 const GRACE: Duration = Duration::from_secs(10);
 
-pub async fn run(call: Arc<Execution>) -> Outcome {
+/// `so_far` is what was decided as the call was revised.
+pub async fn run(call: Arc<Execution>, so_far: Decision) -> Outcome {
     let outcome = match &call.target {
         Target::Answer(outcome) => outcome.clone(),
-        Target::Run(tool) => admit_and_run(tool, &call).await,
+        Target::Run(tool) => admit_and_run(tool, &call, so_far).await,
     };
     let ctx = call.agent().ctx().clone();
     ctx.waterfall(PostExecute { call, outcome }, async |event| event.outcome).await
 }
 
-async fn admit_and_run(tool: &Arc<dyn AnyTool>, call: &Arc<Execution>) -> Outcome {
+async fn admit_and_run(
+    tool: &Arc<dyn AnyTool>,
+    call: &Arc<Execution>,
+    so_far: Decision,
+) -> Outcome {
     let ctx = call.agent().ctx();
-    match ctx.waterfall(PreExecute(call.clone()), async |_| Decision::Allow).await {
+    let decision = match so_far {
+        Decision::Deny(_) => so_far,
+        _ => so_far.and(ctx.waterfall(PreExecute(call.clone()), async |_| Decision::Allow).await),
+    };
+    match decision {
         Decision::Allow => {}
         Decision::Ask(question) => ask(&**tool, call, question).await?,
         Decision::Deny(error) => return Err(error),
@@ -159,7 +168,7 @@ mod tests {
             target: Target::Run(Arc::new(Body)),
             notes: Mutex::default(),
         };
-        run(Arc::new(call)).await.unwrap().text
+        run(Arc::new(call), Decision::Allow).await.unwrap().text
     }
 
     #[tokio::test]

@@ -114,7 +114,7 @@ impl Terminals for LocalTerminals {
         }
         let (within, home) = (self.policy.confinement(agent), self.launch.home.to_string_lossy());
         let ours = [("DSH_HOME", &*home), ("DSH_SESSION_ID", &agent.session().id().0)];
-        let cwd = cwd.map_or_else(|| agent.cwd().to_owned(), |cwd| locate(agent.cwd(), cwd));
+        let cwd = cwd.map_or_else(|| agent.here(), |cwd| locate(&agent.here(), cwd));
         let spec = Spec {
             // Without `+H`, a `!` in double quotes would be taken for history.
             args: ["--noprofile", "--norc", "+H", "-i"].map(str::to_owned).into(),
@@ -196,6 +196,7 @@ fn spec(program: &str, cwd: PathBuf, env: &[(&str, &str)], secrets: Secrets) -> 
         cwd,
         env: env.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
         terminal: Some(Terminal { rows: SIZE.rows, cols: SIZE.columns, echo: true, secrets }),
+        piped_input: false,
         grace: GRACE,
     }
 }

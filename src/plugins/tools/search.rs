@@ -53,7 +53,8 @@ impl Tool for Glob {
 
     async fn run(&self, GlobArgs { pattern, path }: GlobArgs, call: &Execution) -> Outcome {
         let limit = if call.is_from_program() { MAX_FOR_PROGRAM } else { MAX_PATHS };
-        let search = Search { pattern: required(pattern)?, path, include: None, limit };
+        let search =
+            Search { pattern: required(pattern)?, path, include: None, limit, names_only: false };
         let found = self.0.glob(call, search).await?;
         let value = call.value(|| Paths { paths: &found.items, truncated: found.more });
         Ok(Output { value, ..report(&found, found.items.join("\n"), ["file", "files"]) })
@@ -99,7 +100,8 @@ impl Tool for Grep {
         call: &Execution,
     ) -> Outcome {
         let limit = if call.is_from_program() { MAX_FOR_PROGRAM } else { MAX_MATCHES };
-        let search = Search { pattern: required(pattern)?, path, include, limit };
+        let search =
+            Search { pattern: required(pattern)?, path, include, limit, names_only: false };
         let found = self.0.grep(call, search).await?;
         let files = found.items.chunk_by(|a, b| a.path == b.path).map(|matches| {
             let rows = matches.iter().map(|it| format!("\nLine {}: {}", it.line, it.text));

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::cost::{Cost, Used};
-use crate::seams::llm::Llm;
+use crate::seams::agent::Agent;
+use crate::seams::cost::{Billed, Cost, Dollars, Used};
+use crate::seams::llm::{Llm, Purpose};
+use crate::session::StepId;
 
 pub struct UsageCost;
 
@@ -17,21 +19,40 @@ impl Plugin for UsageCost {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, llm: Arc<Llm>, _: NoConfig) -> anyhow::Result<()> {
-        // A title may arrive at the same moment as a step, and both add to one total.
-        let adding = Mutex::new(());
+        let till = Arc::new(Till::default());
+        let billed = till.clone();
+        ctx.on(move |Billed { agent, usd }: &Billed| {
+            billed.charge(agent, None, Some(Purpose::Subagent), *usd)
+        });
         ctx.on(move |used: &Used| {
-            let Some(usd) = used.cost(&llm).filter(|_| !used.usage.estimated) else { return };
-            let (session, _adding) = (used.agent.session(), adding.lock());
-            let (before, steps) = (session.latest::<Cost>())
-                .map_or_else(Default::default, |cost| (cost.total_usd, cost.priced_steps));
-            session.append(&Cost {
-                at: used.at,
-                purpose: used.purpose,
-                usd,
-                total_usd: before + usd,
-                priced_steps: steps + u64::from(used.at.is_some()),
-            });
+            if let Some(usd) = used.cost(&llm).filter(|_| !used.usage.estimated) {
+                till.charge(&used.agent, used.at, used.purpose, usd);
+            }
         });
         Ok(())
+    }
+}
+
+/// A title may arrive at the same moment as a step, and both add to one total.
+#[derive(Default)]
+struct Till(Mutex<()>);
+
+impl Till {
+    /// What a subagent spends is also spent by each agent above it.
+    fn charge(
+        &self,
+        agent: &Arc<Agent>,
+        mut at: Option<StepId>,
+        mut purpose: Option<Purpose>,
+        usd: Dollars,
+    ) {
+        let _adding = self.0.lock();
+        for session in agent.lineage().map(|agent| agent.session()) {
+            let (before, steps) = (session.latest::<Cost>())
+                .map_or_else(Default::default, |cost| (cost.total_usd, cost.priced_steps));
+            let (total_usd, priced_steps) = (before + usd, steps + u64::from(at.is_some()));
+            session.append(&Cost { at, purpose, usd, total_usd, priced_steps });
+            (at, purpose) = (None, Some(Purpose::Subagent));
+        }
     }
 }

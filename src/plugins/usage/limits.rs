@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::kernel::{Context, Live, Plugin};
 use crate::seams::agent::{GuardStep, Step};
-use crate::seams::cost::{Dollars, Rate, Used};
+use crate::seams::cost::{Billed, Dollars, Rate, Used};
 use crate::seams::launch::Launch;
 use crate::seams::llm::{DefaultModel, Llm};
 use crate::session::{Failure, FailureCode};
@@ -51,16 +51,21 @@ impl Plugin for RunLimits {
         let counter = this.clone();
         // Estimated usage counts too: a server that reports none must not lift the limit.
         ctx.on(move |used: &Used| {
-            let usd = used.cost(&counter.llm).unwrap_or_default();
-            let spent = &mut counter.spent.lock().usd;
-            *spent = *spent + usd;
+            counter.spend(used.cost(&counter.llm).unwrap_or_default());
         });
+        let counter = this.clone();
+        ctx.on(move |billed: &Billed| counter.spend(billed.usd));
         ctx.on_bail(move |GuardStep(step): &GuardStep| this.admit(step).err());
         Ok(())
     }
 }
 
 impl RunLimits {
+    fn spend(&self, usd: Dollars) {
+        let spent = &mut self.spent.lock().usd;
+        *spent = *spent + usd;
+    }
+
     fn admit(&self, step: &Step) -> Result<(), Failure> {
         let (flags, config, mut spent) = (&self.launch.flags, self.config.get(), self.spent.lock());
         let stop = |code: &str, why| Err(Failure::new(FailureCode::Other(code.to_owned()), why));

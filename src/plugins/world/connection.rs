@@ -17,10 +17,10 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::processes;
 use super::protocol::{self, Frame, MAX_OUTPUT, Outbox, Queued, Reply, Request, WINDOW};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::tools::ToolError;
+use crate::support::processes;
 
 const START_LIMIT: Duration = Duration::from_secs(20);
 const EXIT_LIMIT: Duration = Duration::from_secs(2);

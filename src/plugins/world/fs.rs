@@ -45,7 +45,7 @@ impl Plugin for FsSandbox {
 #[async_trait]
 impl Fs for FsSandbox {
     async fn read(&self, call: &Execution, path: &str, window: Window) -> Result<Page, ToolError> {
-        let path = locate(call.agent().cwd(), path);
+        let path = locate(&call.agent().here(), path);
         let page = self.look(call, FileOp::Read { path, window }).await?;
         if let Page::File(file) = &page {
             observed(call, file.stamp.clone());
@@ -55,7 +55,7 @@ impl Fs for FsSandbox {
 
     async fn bytes(&self, step: &Step, path: &str) -> Result<Bytes, ToolError> {
         let load = async {
-            let request = Request::File(FileOp::Load { path: locate(step.agent.cwd(), path) });
+            let request = Request::File(FileOp::Load { path: locate(&step.agent.here(), path) });
             let worker = self.workers.shared(&self.policy.confinement(&step.agent)).await?;
             answer::<Stamp>(&mut worker.call(&request, Bytes::new())?).await
         };
@@ -68,7 +68,8 @@ impl Fs for FsSandbox {
     }
 
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError> {
-        let (agent, load) = (call.agent(), FileOp::Load { path: locate(call.agent().cwd(), path) });
+        let (agent, load) =
+            (call.agent(), FileOp::Load { path: locate(&call.agent().here(), path) });
         let (stamp, content): (Stamp, _) = self.query(call, load).await?;
         let intent = WriteIntent { agent: agent.clone(), file: stamp.clone() };
         match agent.ctx().bail(&intent).filter(|_| !call.notes.lock().from_plugin) {
@@ -78,19 +79,19 @@ impl Fs for FsSandbox {
     }
 
     async fn save(&self, call: &Execution, file: &Opened, content: Bytes) -> Result<(), ToolError> {
-        let (path, expected) = (locate(call.agent().cwd(), &file.path), file.stamp.version);
+        let (path, expected) = (locate(&call.agent().here(), &file.path), file.stamp.version);
         let (stamp, _) = self.ask(call, FileOp::Store { path, expected }, content).await?;
         observed(call, stamp);
         Ok(())
     }
 
     async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError> {
-        let cwd = call.agent().cwd().to_owned();
+        let cwd = call.agent().here();
         self.look(call, FileOp::Glob { cwd, search }).await
     }
 
     async fn grep(&self, call: &Execution, search: Search) -> Result<Found<Match>, ToolError> {
-        let (agent, cwd) = (call.agent(), call.agent().cwd());
+        let (agent, cwd) = (call.agent(), &call.agent().here());
         let root = locate(cwd, search.path.as_deref().unwrap_or_default());
         let grep = FileOp::Grep { cwd: cwd.to_owned(), search };
         let mut found: Found<Match> = self.look(call, grep).await?;

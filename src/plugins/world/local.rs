@@ -1,6 +1,5 @@
 //! Starts workers on this machine.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, io};
@@ -13,6 +12,7 @@ use super::protocol::{Setup, WORKER_FLAG};
 use super::starter::Starter;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
+use crate::support::child::is_inherited;
 
 pub struct Local;
 
@@ -37,11 +37,4 @@ impl Starter for Local {
 /// On Linux it is the running image, even after an upgrade has replaced the file.
 pub fn this_binary() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
-}
-
-pub fn is_inherited(name: &OsString) -> bool {
-    let name = name.to_string_lossy().to_ascii_uppercase();
-    let secret = ["KEY", "SECRET", "TOKEN", "PASSWORD"].iter().any(|word| name.contains(word));
-    // These hold the names of settings, and git refuses to run if one is missing.
-    name.starts_with("GIT_CONFIG_KEY_") || !(secret || name.starts_with("DSH_"))
 }

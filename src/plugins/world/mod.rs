@@ -5,7 +5,6 @@
 mod connection;
 mod fs;
 mod local;
-mod processes;
 mod protocol;
 mod proxy;
 mod remote;

@@ -21,6 +21,16 @@ impl Event for Created {
 
 impl Parallel for Created {}
 
+/// The agent in whose scope this is heard has been told to stop. It may have been idle.
+#[derive(Serialize)]
+pub struct Cancelled;
+
+impl Event for Cancelled {
+    const NAME: &str = "agent/cancelled";
+}
+
+impl Emit for Cancelled {}
+
 /// The moment before a step at which rows may come and go. An error fails the turn.
 #[derive(Serialize)]
 pub struct Prepare(pub Step);
@@ -70,7 +80,7 @@ impl PreStep {
             let last = history.messages().rfind(|message| message.is_from(plugin));
             last.is_some_and(|message| message.text() == text)
         });
-        if !known {
+        if !known && !self.messages.iter().any(|it| it.is_from(plugin) && it.text() == text) {
             self.messages.insert(0, Message::context(plugin, text));
         }
     }

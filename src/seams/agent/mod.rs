@@ -1,5 +1,6 @@
 //! An agent: a session, a scope of its own and an inbox. Every app drives it through this handle.
 
+mod each;
 mod events;
 mod inbox;
 
@@ -9,17 +10,18 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use self::each::PerAgent;
 pub use self::events::*;
 use self::inbox::Inbox;
 pub use self::inbox::{InboxSpliced, Queue};
 use super::machine::Elsewhere;
 use super::sessions::{Session, Start};
 use crate::kernel::{Context, Service};
-use crate::session::{EndReason, Message, StepId, ToolCall, ToolSchema};
+use crate::session::{EndReason, Message, Record, StepId, ToolCall, ToolSchema};
 
 /// How many turns [`Agent::wake`] may start between two messages from the user.
 const MOST_WAKES: u32 = 3;
@@ -27,7 +29,16 @@ const MOST_WAKES: u32 = 3;
 #[async_trait]
 pub trait Agents: Send + Sync {
     /// The agent lives until [`Agent::close`], or until its provider unloads.
-    async fn open(&self, start: Start) -> anyhow::Result<Arc<Agent>>;
+    async fn open(&self, start: Start) -> anyhow::Result<Arc<Agent>> {
+        self.open_under(None, start).await
+    }
+
+    /// With a parent, it starts in that agent's mode and is never less confined.
+    async fn open_under(
+        &self,
+        parent: Option<Arc<Agent>>,
+        start: Start,
+    ) -> anyhow::Result<Arc<Agent>>;
 }
 
 impl Service for dyn Agents {
@@ -93,14 +104,37 @@ pub enum Status {
     Running,
 }
 
+/// Appending this moves the place where relative paths and commands start. The workspace stays.
+#[derive(Serialize, Deserialize)]
+pub struct FolderEntered {
+    pub cwd: PathBuf,
+}
+
+impl Record for FolderEntered {
+    const TYPE: &str = "session/working-directory";
+}
+
 pub struct Agent {
     ctx: Context,
     session: Session,
+    parent: Option<Arc<Agent>>,
+    own_loop: OnceLock<Arc<dyn AgentLoop>>,
+    /// How many [`Hold`]s there are.
+    holds: watch::Sender<usize>,
     elsewhere: Option<Arc<Elsewhere>>,
     project: OnceLock<PathBuf>,
     label: OnceLock<String>,
     state: Mutex<State>,
     status: watch::Sender<Status>,
+}
+
+/// Work that will yet bring its agent news. Drop it after that has been sent.
+pub struct Hold(Arc<Agent>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.holds.send_modify(|count| *count -= 1);
+    }
 }
 
 #[derive(Default)]
@@ -112,13 +146,15 @@ struct State {
     /// How many turns those have started since the user last spoke.
     wakes: u32,
     stating: HashSet<String>,
+    concluded: bool,
+    closing: bool,
 }
 
 impl State {
     /// What else plugins add rides along with the next turn, and starts none.
     fn owes_turn(&self) -> bool {
         let alarmed = self.alarms.iter().any(|id| self.inbox.holds(id));
-        self.inbox.has_prompt() || alarmed && self.wakes < MOST_WAKES
+        self.inbox.has_prompt() || alarmed && self.wakes < MOST_WAKES && !self.closing
     }
 }
 
@@ -128,12 +164,44 @@ impl Agent {
         Self {
             ctx,
             session,
+            parent: None,
+            own_loop: OnceLock::new(),
+            holds: watch::Sender::new(0),
             elsewhere,
             project: OnceLock::new(),
             label: OnceLock::new(),
             state: Mutex::default(),
             status: watch::Sender::new(Status::Idle),
         }
+    }
+
+    pub fn under(self, parent: Option<Arc<Self>>) -> Self {
+        parent.iter().for_each(|parent| self.set_project(parent.project()));
+        Self { parent, ..self }
+    }
+
+    /// The agent that it works for.
+    pub fn parent(&self) -> Option<&Arc<Self>> {
+        self.parent.as_ref()
+    }
+
+    /// Itself, its parent, and so on up to the agent that the user talks to.
+    pub fn lineage(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        std::iter::successors(Some(self), |agent| agent.parent())
+    }
+
+    pub fn root(self: &Arc<Self>) -> &Arc<Self> {
+        self.lineage().last().unwrap_or(self)
+    }
+
+    /// The loop is looked up for each turn, so it can be swapped under a live agent.
+    pub fn agent_loop(&self) -> Option<Arc<dyn AgentLoop>> {
+        self.own_loop.get().cloned().or_else(|| self.ctx.get())
+    }
+
+    /// Only the first call counts.
+    pub fn set_loop(&self, own: Arc<dyn AgentLoop>) {
+        self.own_loop.get_or_init(|| own);
     }
 
     /// Its own scope. Its events are dispatched here, and its mode's rows are mounted here.
@@ -148,6 +216,11 @@ impl Agent {
     /// Its folder in the execution world.
     pub fn cwd(&self) -> &Path {
         self.elsewhere.as_ref().map_or(self.local_cwd(), |it| it.counterpart(self.local_cwd()))
+    }
+
+    /// Where its relative paths and its commands start.
+    pub fn here(&self) -> PathBuf {
+        self.session.latest::<FolderEntered>().map_or_else(|| self.cwd().to_owned(), |it| it.cwd)
     }
 
     /// The folder on this machine that its session belongs to.
@@ -205,6 +278,22 @@ impl Agent {
         }
     }
 
+    /// Like [`Self::wake`] with no limit, for work that has limits of its own.
+    pub fn prompt(&self, message: Message) {
+        self.state.lock().wakes = 0;
+        self.wake(message);
+    }
+
+    /// From a tool: the model is not asked again once this step's calls are done.
+    pub fn conclude_turn(&self) {
+        self.state.lock().concluded = true;
+    }
+
+    /// For the loop: whether a tool has concluded the turn since it last asked.
+    pub fn take_conclusion(&self) -> bool {
+        std::mem::take(&mut self.state.lock().concluded)
+    }
+
     /// Takes a message back, unless it has been claimed.
     pub fn retract(&self, id: &str) {
         self.state.lock().inbox.remove_last(&self.session, |message| message.id == id);
@@ -223,7 +312,31 @@ impl Agent {
         let mut waiting: Vec<_> =
             std::iter::from_fn(|| state.inbox.withdraw(&self.session)).collect();
         waiting.reverse();
+        drop(state);
+        self.ctx.emit(&Cancelled);
         waiting
+    }
+
+    pub fn hold(self: &Arc<Self>) -> Hold {
+        self.holds.send_modify(|count| *count += 1);
+        Hold(self.clone())
+    }
+
+    pub fn is_held(&self) -> bool {
+        *self.holds.borrow() > 0
+    }
+
+    pub fn is_idle(&self) -> bool {
+        *self.status.borrow() == Status::Idle
+    }
+
+    /// Returns once it is idle and has no [`Hold`].
+    pub async fn settled(&self) {
+        // In this order, since news comes before its hold goes.
+        while self.is_held() || !self.is_idle() {
+            let _ = self.holds.subscribe().wait_for(|count| *count == 0).await;
+            self.idle().await;
+        }
     }
 
     /// Returns once no turn runs and nothing waits.
@@ -234,7 +347,7 @@ impl Agent {
 
     /// Ends any turn, unloads the agent's rows and lets go of the session.
     pub async fn close(&self) {
-        self.state.lock().wakes = MOST_WAKES;
+        self.state.lock().closing = true;
         self.cancel();
         self.idle().await;
         self.ctx.close().await;
@@ -259,6 +372,7 @@ impl Agent {
         }
         state.wakes += u32::from(!state.inbox.has_prompt());
         state.alarms.clear();
+        state.concluded = false;
         begin();
         state.turn = CancellationToken::new();
         let mut input = state.inbox.claim(&self.session, Queue::NextStep);

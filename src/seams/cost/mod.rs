@@ -79,6 +79,19 @@ impl Used {
     }
 }
 
+/// Another program says what its work for the agent cost.
+#[derive(Serialize)]
+pub struct Billed {
+    pub agent: Arc<Agent>,
+    pub usd: Dollars,
+}
+
+impl Event for Billed {
+    const NAME: &str = "usage/billed";
+}
+
+impl Emit for Billed {}
+
 /// Follows the `assistant/message` of step `at`, or stands alone with a `purpose`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -24,6 +24,8 @@ pub enum Purpose {
     Subagent,
     Summary,
     Title,
+    /// A side question, which always goes to the session's model.
+    Question,
 }
 
 impl fmt::Display for Purpose {

@@ -14,7 +14,7 @@ pub use self::network::*;
 pub use self::report::*;
 use super::agent::Agent;
 use super::tools::Execution;
-use crate::kernel::Service;
+use crate::kernel::{Bail, Event, Service};
 use crate::session::{Record, SessionId};
 
 /// Ordered from narrow to wide.
@@ -39,6 +39,16 @@ pub enum SandboxMode {
     DangerFullAccess,
 }
 
+impl SandboxMode {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "Read Only",
+            Self::WorkspaceWrite => "Workspace Write",
+            Self::DangerFullAccess => "Full access",
+        }
+    }
+}
+
 impl fmt::Display for SandboxMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -47,7 +57,10 @@ impl fmt::Display for SandboxMode {
 
 /// Which mode each session is in.
 pub trait SandboxPolicy: Send + Sync {
+    /// What holds: its own choice, within any [`Ceiling`] and its parent's mode.
     fn mode(&self, agent: &Agent) -> SandboxMode;
+
+    fn chosen(&self, agent: &Agent) -> SandboxMode;
 
     /// Logs the switch. It holds from the next call on.
     fn switch(&self, agent: &Agent, mode: SandboxMode);
@@ -76,6 +89,20 @@ pub trait SandboxPolicy: Send + Sync {
         let own = self.confinement(call.agent());
         Confinement { mode: call.notes.lock().sandbox.unwrap_or(own.mode), ..own }
     }
+}
+
+/// Asks whether the agent is held, for now, to a narrower mode than it chose.
+#[derive(Serialize)]
+pub struct Ceiling {
+    pub session: SessionId,
+}
+
+impl Event for Ceiling {
+    const NAME: &str = "sandbox/ceiling";
+}
+
+impl Bail for Ceiling {
+    type Answer = SandboxMode;
 }
 
 /// What one process is held to, for all of its life.

@@ -29,6 +29,8 @@ pub enum Start {
     /// By id, or by a prefix that only one id has.
     Resume(String),
     Fork(Fork),
+    /// A new one with this header. It starts as a copy of its parent if it has a `seed_length`.
+    As(Box<Header>),
 }
 
 /// A new session that starts as a copy of another, which may be running and is left alone.

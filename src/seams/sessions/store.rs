@@ -42,6 +42,20 @@ pub trait SessionStore: Send + Sync {
         self.read_from(id, 0, visit)
     }
 
+    /// Stops at the first event that cannot be read, or written.
+    fn write_each(
+        &self,
+        id: &SessionId,
+        write: &mut dyn FnMut(&Event) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut written = Ok(());
+        self.read(id, &mut |event| {
+            written = write(&event);
+            if written.is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
+        })?;
+        Ok(written?)
+    }
+
     fn read_from(
         &self,
         id: &SessionId,

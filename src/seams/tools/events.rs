@@ -1,13 +1,44 @@
-//! The stages of a call, in order: pre-execute, approval, guard, execute, post-execute.
+//! The stages of a call, in order: revise, pre-execute, approval, guard, execute, post-execute.
 
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Execution, Outcome, ToolError};
-use crate::kernel::{Bail, Emit, Event, Waterfall};
+use crate::kernel::{Bail, Emit, Event, Serial, Waterfall};
 use crate::seams::approval::Question;
 use crate::session::CallId;
+
+/// A call names a tool that is not there. A listener that answers has added tools meanwhile.
+#[derive(Serialize)]
+pub struct Sought(pub Arc<Execution>);
+
+impl Event for Sought {
+    const NAME: &str = "tools/sought";
+}
+
+impl Serial for Sought {
+    type Answer = ();
+}
+
+/// May give a call other arguments. Every later stage judges it as it will run.
+#[derive(Serialize)]
+pub struct Revise {
+    pub call: Arc<Execution>,
+    pub arguments: Option<Value>,
+    /// It adds to what [`PreExecute`] decides.
+    #[serde(skip)]
+    pub decision: Decision,
+}
+
+impl Event for Revise {
+    const NAME: &str = "tools/revise";
+}
+
+impl Waterfall for Revise {
+    type Output = Self;
+}
 
 #[derive(Serialize)]
 pub struct PreExecute(pub Arc<Execution>);
@@ -24,6 +55,21 @@ pub enum Decision {
     Allow,
     Ask(Question),
     Deny(ToolError),
+}
+
+impl Decision {
+    /// The stricter of the two. The user is asked once, so the one answer must be to both.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (denied @ Self::Deny(_), _) | (_, denied @ Self::Deny(_)) => denied,
+            (Self::Ask(first), Self::Ask(second)) => Self::Ask(Question {
+                reason: format!("{}\n{}", first.reason, second.reason),
+                grant_key: first.grant_key + &second.grant_key,
+                ..first
+            }),
+            (Self::Allow, only) | (only, Self::Allow) => only,
+        }
+    }
 }
 
 /// An answer denies the call, whatever the user agreed to. A guard has no way to allow.

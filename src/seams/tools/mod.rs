@@ -1,5 +1,6 @@
 //! Tools: how one is declared, and the pipeline that every call goes through.
 
+mod aliases;
 mod events;
 mod front;
 mod schema;
@@ -12,14 +13,18 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::aliases::aliases;
 pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
 pub use self::schema::parameters_of as schema_of;
-pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool};
+pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool, parse};
 use super::agent::{Agent, Step};
 use super::sandbox::{Denial, SandboxMode};
 use crate::kernel::{Context, Service};
-use crate::session::{CallId, Card, Image, ToolCall, ToolSchema};
+use crate::session::{Body, CallId, Card, Image, ToolCall, ToolSchema};
+use crate::support::text::shortened;
+
+const CARD_BYTES: usize = 4000;
 
 #[async_trait]
 pub trait Tools: Send + Sync {
@@ -29,6 +34,9 @@ pub trait Tools: Send + Sync {
     /// Gives every tool with that `access` more optional parameters, which the caller reads from
     /// the pipeline. `properties` maps their names to their schemas.
     fn extend(&self, ctx: &Context, access: Access, properties: Value) -> anyhow::Result<()>;
+
+    /// In `ctx`'s scope there are only the tools whose names pass.
+    fn restrict(&self, ctx: &Context, passes: Filter) -> anyhow::Result<()>;
 
     /// The nearest one counts.
     fn set_front(&self, ctx: &Context, front: Front) -> anyhow::Result<()>;
@@ -49,6 +57,8 @@ pub trait Tools: Send + Sync {
 impl Service for dyn Tools {
     const NAME: &str = "tools";
 }
+
+pub type Filter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// One call on its way through the pipeline. Its name and arguments never change.
 #[derive(Serialize)]
@@ -93,6 +103,32 @@ pub struct Notes {
 }
 
 impl Execution {
+    /// For a command that the user or a plugin runs, which goes through no pipeline.
+    pub fn of_command(step: Step, name: &str, script: &str) -> Self {
+        Self {
+            step,
+            call_id: CallId(uuid::Uuid::new_v4().to_string()),
+            name: name.to_owned(),
+            arguments: serde_json::json!({ "command": script }),
+            title: script.to_owned(),
+            access: Access::Write,
+            target: Target::Answer(Ok(Output::default())),
+            notes: Mutex::default(),
+        }
+    }
+
+    /// For a body that puts a question about its own call.
+    pub fn likeness(&self) -> Self {
+        let (call_id, arguments, access) =
+            (self.call_id.clone(), self.arguments.clone(), self.access);
+        Self {
+            call_id,
+            arguments,
+            access,
+            ..Self::of_command(self.step.clone(), &self.name, &self.title)
+        }
+    }
+
     pub fn agent(&self) -> &Arc<Agent> {
         &self.step.agent
     }
@@ -129,6 +165,12 @@ impl Output {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
         let card = Card { summary: summary.into(), ..Card::default() };
         Self { text: text.into(), card, ..Self::default() }
+    }
+
+    /// With the start of the text on its card.
+    pub fn shown(mut self) -> Self {
+        self.card.body = Some(Body::Output { text: shortened(&self.text, CARD_BYTES) });
+        self
     }
 }
 

@@ -13,14 +13,26 @@ use crate::session::{Body, ToolSchema};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
-    /// Changes nothing, so it may run beside its like.
+    /// Changes nothing by itself, so it may run beside its like.
     Read,
     /// May change files or run commands.
     Write,
     /// The same, through a process that outlives the call and keeps the rights it started with.
     Attached,
+    /// The same, by another agent's program, which may run beside its like.
+    Outsourced,
     /// Touches only the session or the user.
     Session,
+}
+
+impl Access {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Attached | Self::Outsourced)
+    }
+
+    pub fn overlaps(self) -> bool {
+        matches!(self, Self::Read | Self::Outsourced)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +41,8 @@ pub enum Exposure {
     Everyday,
     /// Only its name is. It is reached through the gateway.
     Listed,
+    /// It is reached in the same way, and its plugin tells the model of it in a message.
+    Unlisted,
 }
 
 /// Commands that a call gives to a shell.
@@ -89,6 +103,10 @@ pub trait AnyTool: Send + Sync {
     fn returns(&self) -> Option<Value> {
         None
     }
+    /// Whether `null` may mean more than an argument that was left out.
+    fn takes_null(&self) -> bool {
+        false
+    }
     /// Also the check that the arguments are valid.
     fn title(&self, arguments: &Value) -> Result<String, ToolError>;
     fn script(&self, _arguments: &Value) -> Option<Script> {
@@ -137,7 +155,7 @@ impl<T: Tool> AnyTool for T {
     }
 }
 
-fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
+pub fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
     serde_path_to_error::deserialize(arguments)
         .map_err(|error| ToolError::invalid_args(format!("invalid arguments: {error}")))
 }

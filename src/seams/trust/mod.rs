@@ -5,6 +5,7 @@
 //! [`Trust::admits`] it. It acts on the text that it claimed, never on a second reading, and it
 //! claims again on [`TrustChanged`].
 
+mod files;
 mod ledger;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
 
+pub use self::files::TrustedFiles;
 use self::ledger::{Decision, Digests, Ledger};
 use super::launch::Notices;
 use crate::kernel::{Event, Parallel, Service};
@@ -145,6 +147,11 @@ impl Trust {
         let changed = earlier.filter(|it| it.trusted).map(|it| digests.unlike(&it.files));
         state.held.insert(key, Arc::new(Held { claim, changed, digests }));
         false
+    }
+
+    /// In safe mode even the user's own hooks and servers are left out.
+    pub fn is_closed(&self) -> bool {
+        self.terms.stance == Stance::Closed
     }
 
     pub fn held(&self) -> Vec<Arc<Held>> {

@@ -56,7 +56,7 @@ fn exists(rig: &Rig, path: &str) -> bool {
 impl Tui {
     /// Waits for a numbered item, and presses its number.
     #[track_caller]
-    fn picks(&mut self, label: &str) -> &mut Self {
+    pub fn picks(&mut self, label: &str) -> &mut Self {
         let number = |screen: String| {
             let rows = screen.lines().map(|row| row.trim_start_matches([' ', '▸']).to_owned());
             rows.filter_map(|row| {

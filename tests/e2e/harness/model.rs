@@ -20,13 +20,19 @@ pub struct Model {
 #[derive(Default)]
 struct State {
     script: VecDeque<Reply>,
+    /// For agents that work at once, by how their prompts start.
+    scripts: HashMap<String, VecDeque<Reply>>,
+    site: Option<Site>,
     requests: Vec<Request>,
 }
+
+type Site = Box<dyn FnMut(&Request) -> Reply + Send>;
 
 #[derive(Clone, Debug)]
 pub struct Request {
     /// Tells connections apart.
     pub peer: SocketAddr,
+    pub method: String,
     pub path: String,
     /// Names are in lower case.
     pub headers: HashMap<String, String>,
@@ -51,6 +57,32 @@ impl Model {
         model
     }
 
+    /// A server of any other kind.
+    pub fn site(answer: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        let site = Self::start([]);
+        site.state.lock().unwrap().site = Some(Box::new(answer));
+        site
+    }
+
+    /// `http://127.0.0.1:PORT`
+    pub fn origin(&self) -> &str {
+        self.url.trim_end_matches("/v1")
+    }
+
+    /// What to answer an agent that has been given a prompt that starts so.
+    pub fn script_for(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) -> &Self {
+        self.state.lock().unwrap().scripts.entry(prompt.to_owned()).or_default().extend(replies);
+        self
+    }
+
+    /// The newest request of the agent that was given that prompt, once there is one.
+    #[track_caller]
+    pub fn last_for(&self, prompt: &str) -> Request {
+        let is_its = |it: &Request| it.contents("user").iter().any(|text| text.starts_with(prompt));
+        wait_for(&format!("a request for {prompt:?}"), || self.requests().iter().any(is_its));
+        self.requests().into_iter().rfind(is_its).unwrap()
+    }
+
     /// Adds to the script.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
         self.state.lock().unwrap().script.extend(replies);
@@ -73,7 +105,26 @@ impl Model {
     }
 }
 
+impl State {
+    fn answer(&mut self, request: &Request) -> Option<Reply> {
+        if let Some(site) = &mut self.site {
+            return Some(site(request));
+        }
+        let said = if self.scripts.is_empty() { Vec::new() } else { request.contents("user") };
+        let own = self
+            .scripts
+            .iter_mut()
+            .find(|(prompt, _)| said.iter().any(|it| it.starts_with(*prompt)));
+        own.map_or(&mut self.script, |(_, script)| script).pop_front()
+    }
+}
+
 impl Request {
+    /// All that it has in the user's role, plugins' messages included.
+    pub fn told(&self) -> String {
+        self.contents("user").join("\n")
+    }
+
     pub fn messages(&self) -> &[Value] {
         self.body["messages"].as_array().unwrap()
     }
@@ -123,9 +174,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut input = BufReader::new(stream);
     while let Some(request) = read(&mut input)? {
         let mut locked = state.lock().unwrap();
-        locked.requests.push(request);
         let exhausted = || Reply::status(400, json!({"error": {"message": "the script ran out"}}));
-        let reply = locked.script.pop_front().unwrap_or_else(exhausted);
+        let reply = locked.answer(&request).unwrap_or_else(exhausted);
+        locked.requests.push(request);
         drop(locked);
 
         let headers: String = reply.headers.iter().map(|(k, v)| format!("{k}: {v}\r\n")).collect();
@@ -168,6 +219,7 @@ fn read(input: &mut BufReader<&TcpStream>) -> io::Result<Option<Request>> {
     let peer = input.get_ref().peer_addr()?;
     Ok(Some(Request {
         peer,
+        method: first.split(' ').next().unwrap_or_default().to_owned(),
         path,
         headers,
         body: serde_json::from_str(&raw).unwrap_or_default(),

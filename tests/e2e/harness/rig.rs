@@ -93,10 +93,12 @@ impl Rig {
         let url = &self.model.url;
         // Landlock needs nothing installed, and under it a process id means the same to the test.
         let backend = std::env::var("DSH_TEST_BACKEND").unwrap_or_else(|_| "landlock".to_owned());
+        // The language servers of the machine that runs the tests must not join in.
+        let lsp = if extra.contains("lsp-stdio") { "" } else { "lsp-stdio: {discover: false}\n" };
         let text = format!(
             "agent-default-model: {{provider: mock, model: mock-1}}
 sandbox: {{tempRoots: [], backend: {backend}}}
-llm-pi-ai:
+{lsp}llm-pi-ai:
   providers:
     mock:
       apiKeyEnv: MOCK_KEY

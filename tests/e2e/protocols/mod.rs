@@ -6,7 +6,7 @@ mod history;
 mod images;
 mod mending;
 mod recordings;
-mod script;
+pub mod script;
 mod switching;
 
 use serde_json::{Value, json};

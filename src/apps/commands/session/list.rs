@@ -10,6 +10,7 @@ use crate::seams::launch::{Exit, Notices};
 use crate::seams::sessions::{SessionStore, Stored};
 use crate::session::{Millis, Seq, SessionId};
 use crate::support::table::table;
+use crate::support::text::local_time;
 
 /// List this folder's sessions, the most recently used first
 #[derive(clap::Args)]
@@ -87,9 +88,4 @@ impl List {
         with.print(text).await?;
         Ok(Exit::Success)
     }
-}
-
-pub fn local_time(time: Millis) -> String {
-    let Ok(time) = jiff::Timestamp::from_millisecond(time) else { return "?".to_owned() };
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }

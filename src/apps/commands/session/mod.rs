@@ -10,14 +10,11 @@ mod search;
 mod show;
 mod verify;
 
-use std::io;
-
 use async_trait::async_trait;
 
 use super::{Command, Invocation};
 use crate::seams::launch::Exit;
-use crate::seams::sessions::{Flow, SessionStore};
-use crate::session::{Event, SessionId};
+use crate::seams::sessions::SessionStore;
 
 /// List, search, show, export, fork, replay, import and delete sessions
 #[derive(clap::Args)]
@@ -66,18 +63,4 @@ async fn in_store<T: Send + 'static>(
 ) -> anyhow::Result<T> {
     let store = with.need::<dyn SessionStore>()?;
     tokio::task::spawn_blocking(move || work(&*store)).await?
-}
-
-/// Blocks. Stops at the first event that cannot be read, or written.
-fn write_each(
-    store: &dyn SessionStore,
-    id: &SessionId,
-    mut write: impl FnMut(&Event) -> io::Result<()>,
-) -> anyhow::Result<()> {
-    let mut written = Ok(());
-    store.read(id, &mut |event| {
-        written = write(&event);
-        if written.is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
-    })?;
-    Ok(written?)
 }

@@ -5,8 +5,7 @@ use std::num::NonZeroU64;
 
 use anyhow::{Context as _, ensure};
 
-use super::list::local_time;
-use super::{in_store, write_each};
+use super::in_store;
 use crate::apps::commands::Invocation;
 use crate::seams::launch::Exit;
 use crate::seams::llm::Llm;
@@ -50,13 +49,13 @@ impl Show {
                     );
                     Ok(write_body(&mut out, &llm?.body(&ctx, &request)?)?)
                 }
-                None if json => write_each(store, &header.id, |event| {
+                None if json => store.write_each(&header.id, &mut |event| {
                     writeln!(out, "{}", serde_json::to_string(event)?)
                 }),
                 None => {
                     write_heading(&mut out, &header, store.title(&header.id))?;
                     let mut steps = 0;
-                    write_each(store, &header.id, |event| {
+                    store.write_each(&header.id, &mut |event| {
                         steps += u64::from(event.is::<StepStart>());
                         self.write_event(&mut out, event, steps)
                     })
@@ -96,7 +95,7 @@ fn one_line(text: &str) -> String {
 }
 
 fn write_heading(out: &mut impl Write, header: &Header, title: Option<String>) -> io::Result<()> {
-    let facts = [("Title", title.unwrap_or_default())].into_iter().chain(facts(header));
+    let facts = [("Title", title.unwrap_or_default())].into_iter().chain(header.facts());
     for (name, value) in facts.filter(|(_, value)| !value.is_empty()) {
         writeln!(out, "{name:8} {}", one_line(&value))?;
     }
@@ -104,16 +103,6 @@ fn write_heading(out: &mut impl Write, header: &Header, title: Option<String>) -
 }
 
 /// What the header says, for people.
-pub fn facts(header: &Header) -> Vec<(&'static str, String)> {
-    let mut facts = vec![
-        ("Session", header.id.to_string()),
-        ("Folder", header.cwd.display().to_string()),
-        ("Started", local_time(header.created_at)),
-    ];
-    facts.extend(header.parent_session.as_ref().map(|parent| ("Parent", parent.to_string())));
-    facts
-}
-
 /// JSON may hold characters that act on a terminal, so only a pipe or a file gets the bare bytes.
 fn write_body(out: &mut impl Write, body: &[u8]) -> io::Result<()> {
     match io::stdout().is_terminal() {

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use crate::apps::tui::command::Command;
 use crate::apps::tui::screen::Screen;
@@ -19,8 +17,8 @@ use crate::seams::host::Busy;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::sessions::now;
 use crate::seams::shell::{self, Ran, Shell};
-use crate::seams::tools::{Access, Execution, Notes, Output, Target};
-use crate::session::{CallId, Message, StepId};
+use crate::seams::tools::Execution;
+use crate::session::{Message, StepId};
 
 /// The shell's own ceiling applies.
 const TIMEOUT: Duration = Duration::from_hours(24);
@@ -67,20 +65,11 @@ impl Plugin for Bang {
 
 impl Bang {
     async fn run(self: Arc<Self>, screen: Screen, script: String) -> anyhow::Result<()> {
-        let (id, cancel) = (CallId(Uuid::new_v4().to_string()), CancellationToken::new());
-        let call = Execution {
-            step: Step { agent: screen.agent(), at: StepId::default(), cancel: cancel.clone() },
-            call_id: id.clone(),
-            name: "!".to_owned(),
-            arguments: json!({"command": script}),
-            title: script.clone(),
-            access: Access::Write,
-            target: Target::Answer(Ok(Output::default())),
-            notes: Mutex::new(Notes {
-                sandbox: Some(SandboxMode::DangerFullAccess),
-                ..Notes::default()
-            }),
-        };
+        let cancel = CancellationToken::new();
+        let step = Step { agent: screen.agent(), at: StepId::default(), cancel: cancel.clone() };
+        let call = Execution::of_command(step, "!", &script);
+        call.notes.lock().sandbox = Some(SandboxMode::DangerFullAccess);
+        let id = call.call_id.clone();
         let mut card = ToolCard::new(id.clone(), "shell".to_owned(), script.clone(), now());
         card.generous = true;
         screen.with(|state| state.transcript.push(Entry::Tool(Box::new(card))));

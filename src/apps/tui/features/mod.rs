@@ -1,6 +1,7 @@
 //! What the interface can do. Each is a row, and can be disabled or replaced like any other.
 
 mod activity;
+mod agents;
 mod approvals;
 mod bang;
 mod branches;
@@ -24,6 +25,7 @@ mod notify;
 mod offers;
 mod pager;
 mod panes;
+mod plan;
 mod plugins;
 mod providers;
 mod questions;
@@ -31,6 +33,7 @@ mod recording;
 mod sandbox;
 mod sessions;
 mod settings;
+mod status;
 mod terminals;
 mod themes;
 mod title;
@@ -41,6 +44,7 @@ use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<activity::Activity>(),
+    Definition::of::<agents::AgentsView>(),
     Definition::of::<approvals::ApprovalDialog>(),
     Definition::of::<bang::Bang>(),
     Definition::of::<branches::Branches>(),
@@ -64,6 +68,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<offers::Offers>(),
     Definition::of::<pager::TranscriptPager>(),
     Definition::of::<panes::PaneKeys>(),
+    Definition::of::<plan::PlanView>(),
     Definition::of::<plugins::PluginList>(),
     Definition::of::<providers::Providers>(),
     Definition::of::<questions::QuestionDialog>(),
@@ -72,6 +77,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<network::NetworkSelector>(),
     Definition::of::<sessions::SessionPicker>(),
     Definition::of::<settings::SettingsBrowser>(),
+    Definition::of::<status::StatusCommand>(),
     Definition::of::<terminals::TerminalPanes>(),
     Definition::of::<title::Title>(),
     Definition::of::<themes::Themes>(),

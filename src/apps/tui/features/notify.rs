@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apps::tui::screen::Request;
+use crate::apps::tui::screen::{Request, Screen};
 use crate::apps::tui::ui::{Attention, Started, Ui};
 use crate::kernel::{Context, Plugin};
 use crate::seams::sessions::Logged;
@@ -77,7 +77,13 @@ impl Notify {
         }
     }
 
-    fn on_event(&self, Logged { event, .. }: &Logged) {
+    fn on_event(&self, Logged { session, event }: &Logged) {
+        let is_shown = |screen: &Screen| screen.agent().session().id() == session;
+        if !(event.is::<TurnStart>() || event.is::<TurnEnd>())
+            || !self.ui.screen().is_some_and(is_shown)
+        {
+            return;
+        }
         if event.is::<TurnStart>() {
             *self.turn_since.lock() = event.time;
         } else if let Some(TurnEnd { reason, .. }) = event.read()

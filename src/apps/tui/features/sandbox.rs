@@ -45,16 +45,17 @@ impl Plugin for SandboxSelector {
 }
 
 fn describe(mode: SandboxMode) -> (&'static str, &'static str) {
-    match mode {
-        SandboxMode::ReadOnly => ("Read Only", "asks before any write"),
-        SandboxMode::WorkspaceWrite => ("Workspace Write", "writes here and in temp folders"),
-        SandboxMode::DangerFullAccess => ("Full access", "no sandbox, and never asks"),
-    }
+    let about = match mode {
+        SandboxMode::ReadOnly => "asks before any write",
+        SandboxMode::WorkspaceWrite => "writes here and in temp folders",
+        SandboxMode::DangerFullAccess => "no sandbox, and never asks",
+    };
+    (mode.title(), about)
 }
 
 impl SandboxSelector {
     async fn select(self, screen: Screen, typed: String) -> anyhow::Result<()> {
-        let current = self.policy.mode(&screen.agent());
+        let current = self.policy.chosen(&screen.agent());
         let mode = match typed.as_str() {
             "" => self.ask(&screen, current).await,
             typed => Some(SandboxMode::from_str(typed, true).map_err(|_| {

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::ABORTED;
 use crate::seams::agent::Step;
-use crate::seams::tools::{Access, Execution, Tools};
+use crate::seams::tools::{Execution, Tools};
 use crate::session::{EndReason, Failure, Message, ToolCall, ToolCalled, ToolFinished};
 
 /// Results are logged in the order of the calls, however they finish.
@@ -18,7 +18,7 @@ pub async fn run_calls(
     at_once: NonZeroUsize,
 ) -> Result<(), EndReason> {
     let calls: Vec<_> = calls.iter().map(|call| Arc::new(tools.resolve(step, call))).collect();
-    for batch in calls.chunk_by(|a, b| a.access == Access::Read && b.access == Access::Read) {
+    for batch in calls.chunk_by(|a, b| a.access.overlaps() && b.access.overlaps()) {
         let runs: Vec<_> = batch.iter().map(|call| run(tools, call.clone())).collect();
         let mut results = stream::iter(runs).buffered(at_once.get());
         while let Some(result) = results.next().await {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Proxy, StatusCode, Url};
 
-use super::proxy::Proxies;
 use super::refusal::root_cause;
 use crate::seams::launch::Environment;
+use crate::seams::proxy::Proxies;
 use crate::session::{Failure, FailureCode};
 use crate::support::http;
 

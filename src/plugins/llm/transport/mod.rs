@@ -4,7 +4,6 @@ mod base_url;
 mod client;
 mod endpoint;
 mod events;
-mod proxy;
 mod refusal;
 mod reply;
 #[cfg(test)]

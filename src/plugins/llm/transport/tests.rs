@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::json;
 
-use super::proxy::Proxies;
 use super::refusal::retry_after_ms;
 use super::*;
 use crate::seams::launch::Environment;
+use crate::seams::proxy::Proxies;
 
 #[test]
 fn base_urls_work_as_people_type_them() {

@@ -48,7 +48,7 @@ pub struct Parts {
 impl Parts {
     pub fn of(call: &Execution) -> Self {
         let Target::Run(tool) = &call.target else { return Self::default() };
-        let cwd = call.agent().cwd();
+        let cwd = &call.agent().here();
         if let Some(script) = tool.script(&call.arguments) {
             return Self::of_script(&script, cwd);
         }

@@ -12,7 +12,6 @@ mod prompt;
 #[cfg(all(test, target_os = "linux"))]
 mod reloads;
 mod scene;
-mod schema;
 mod services;
 mod tool_hooks;
 mod tools;

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use super::bridge::Bridge;
 use super::scene::{Callback, Stage};
-use super::schema::violations;
 use crate::kernel::Context;
 use crate::seams::scripts::{Fault, ScriptError};
 use crate::seams::tools::{
     Access, AnyTool, Execution, Exposure, Outcome, Output, ToolError, Tools,
 };
 use crate::session::{Body, ToolSchema};
+use crate::support::schema::violations;
 
 /// The card is logged beside the result.
 const CARD_BYTES: usize = 16_000;

@@ -73,7 +73,7 @@ impl<'a> Reach<'a> {
     }
 
     async fn resolve(&self, paths: Vec<&str>) -> Result<Vec<Resolved>, Thrown> {
-        let paths = paths.into_iter().map(|path| locate(self.agent.cwd(), path)).collect();
+        let paths = paths.into_iter().map(|path| locate(&self.agent.here(), path)).collect();
         self.fs.resolve(self.agent, paths).await.map_err(thrown)
     }
 
@@ -100,7 +100,7 @@ impl<'a> Reach<'a> {
 
     async fn search(&self, Query { pattern, path, include }: Query) -> Result<Search, Thrown> {
         let path = Some(self.admit(path.as_deref().unwrap_or(".")).await?);
-        Ok(Search { pattern, path, include, limit: MOST_FOUND })
+        Ok(Search { pattern, path, include, limit: MOST_FOUND, names_only: false })
     }
 
     async fn within<T: Serialize>(&self, found: Found<T>, path: fn(&T) -> &str) -> Answered {

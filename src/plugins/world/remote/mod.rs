@@ -24,7 +24,7 @@ use self::config::Route;
 pub use self::config::{Config, Destination};
 use self::link::{Link, Transport, blame};
 use super::connection::{Connection, Lifetime};
-use super::local::{is_inherited, this_binary};
+use super::local::this_binary;
 use super::protocol::{SCRUB_FLAG, Setup, WORKER_FLAG};
 use super::starter::Starter;
 use crate::kernel::Context;
@@ -32,6 +32,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::machine::Elsewhere;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
+use crate::support::child::is_inherited;
 
 /// As `--version` prints it.
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -188,7 +188,7 @@ impl ShellRow {
     fn spec(&self, call: &Execution, mut words: Vec<String>, workdir: Option<&str>) -> Spec {
         let (agent, config) = (call.agent(), self.config.get());
         let folders = config.cwd.as_deref().into_iter().chain(workdir.map(AsRef::as_ref));
-        let cwd = folders.fold(agent.cwd().to_owned(), |cwd, next| locate(&cwd, next));
+        let cwd = folders.fold(agent.here(), |cwd, next| locate(&cwd, next));
         let home = self.launch.home.to_string_lossy();
         let ours = [("DSH_HOME", &*home), ("DSH_SESSION_ID", &agent.session().id().0)];
         let env = UNATTENDED.into_iter().chain(ours).chain(self.interpreter.env.iter().copied());
@@ -198,6 +198,7 @@ impl ShellRow {
             cwd,
             env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             terminal: None,
+            piped_input: false,
             grace: millis(config.grace_ms),
         }
     }

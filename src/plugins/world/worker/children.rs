@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
-use crate::plugins::world::processes;
+use crate::support::processes;
 
 /// What is left when `dsh` exits gets this long after each signal.
 const PARTING_GRACE: Duration = Duration::from_millis(200);

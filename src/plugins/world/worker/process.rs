@@ -30,8 +30,9 @@ const CHUNK: usize = 64 << 10;
 pub struct Started {
     pid: Pid,
     status: oneshot::Receiver<WaitStatus>,
-    /// The first also takes input, if it is a terminal.
     sources: Vec<Source>,
+    /// Without it, input goes to the first source, which is then a terminal.
+    input: Option<Source>,
     grace: Duration,
     children: Arc<Children>,
 }
@@ -48,30 +49,34 @@ pub fn start(
             "there is no folder {}; leave the folder out to run in the workspace",
             cwd.display()
         );
-        let (id, ends) = match spec.terminal {
+        let (id, ends, input) = match spec.terminal {
             Some(terminal) => {
                 let pty = pty.take().context("this worker has no terminal")?;
-                pty.spawn(spec, &cwd, terminal).map(|(id, end)| (id, vec![end]))?
+                pty.spawn(spec, &cwd, terminal).map(|(id, end)| (id, vec![end], None))?
             }
             None => on_pipes(spec, &cwd)?,
         };
         let pid = Pid::from_raw(id.cast_signed()).context("the process has no id")?;
         let sources = [Stream::Stdout, Stream::Stderr].into_iter().zip(ends).map(Source::new);
         let sources = sources.collect::<io::Result<_>>()?;
+        let input = input.map(|pipe| Source::new((Stream::Stdout, pipe))).transpose()?;
         let (status, children) = (children.status_of(pid), children.clone());
-        Ok(Started { pid, status, sources, grace: spec.grace, children })
+        Ok(Started { pid, status, sources, input, grace: spec.grace, children })
     };
     attempt()
         .map_err(|error| Code::Spawn.fault(format!("cannot start {}: {error:#}", spec.program)))
 }
 
 /// Asks for nothing that `posix_spawn` cannot do, so that the worker is never forked.
-fn on_pipes(spec: &Spec, cwd: &Path) -> anyhow::Result<(u32, Vec<OwnedFd>)> {
+fn on_pipes(spec: &Spec, cwd: &Path) -> anyhow::Result<(u32, Vec<OwnedFd>, Option<OwnedFd>)> {
     let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
     let mut command = Command::new(&spec.program);
     command.args(&spec.args).current_dir(cwd).envs(spec.env.iter().cloned()).process_group(0);
-    match command.stdin(Stdio::null()).stdout(their_stdout).stderr(their_stderr).spawn() {
-        Ok(child) => Ok((child.id(), vec![stdout.into(), stderr.into()])),
+    command.stdin(if spec.piped_input { Stdio::piped() } else { Stdio::null() });
+    match command.stdout(their_stdout).stderr(their_stderr).spawn() {
+        Ok(child) => {
+            Ok((child.id(), vec![stdout.into(), stderr.into()], child.stdin.map(Into::into)))
+        }
         Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
             anyhow::bail!("the command is too long; put it in a file and run that")
         }
@@ -95,7 +100,7 @@ impl Started {
         };
         let relay = async {
             let output = join_all(self.sources.iter().map(|source| source.forward(call)));
-            join(output, self.sources[0].feed(call, input)).await;
+            join(output, self.input.as_ref().unwrap_or(&self.sources[0]).feed(call, input)).await;
             pending().await
         };
         let status = tokio::select! { status = end => status, never = relay => never };

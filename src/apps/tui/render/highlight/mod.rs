@@ -1,6 +1,5 @@
 //! Syntax highlighting, with grammars compiled on first use and off the caller's thread.
 
-mod language;
 mod unclosed;
 
 use std::sync::{Arc, Once, OnceLock};
@@ -9,10 +8,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent};
 
-use self::language::GRAMMARS;
-pub use self::language::Language;
 pub(super) use self::unclosed::Unclosed;
 use super::theme::Theme;
+use crate::support::language::GRAMMARS;
+pub use crate::support::language::Language;
 
 /// Longer code is left plain, since it would hold up a frame.
 const MAX_BYTES: usize = 32 * 1024;

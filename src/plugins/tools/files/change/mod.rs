@@ -8,8 +8,10 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
+use bytes::Bytes;
+
 use self::diff::Diff;
-use crate::seams::fs::{Fs, Opened};
+use crate::seams::fs::{Fs, Opened, Saved};
 use crate::seams::tools::{Execution, Outcome, Output, ToolError};
 use crate::session::{Body, Card};
 
@@ -61,7 +63,13 @@ impl Change {
         if file.exists() && file.content == content {
             return Ok(Output::new(format!("{path} already has that content."), "unchanged"));
         }
-        fs.save(call, &file, content.into()).await?;
+        let after = Bytes::from(content);
+        fs.save(call, &file, after.clone()).await?;
+        let (agent, before) = (call.agent().clone(), file.content.clone());
+        let saved =
+            Saved { agent, path: file.stamp.path.clone(), before, after, remarks: Vec::new() };
+        let remarks = call.agent().ctx().waterfall(saved, async |saved| saved.remarks).await;
+        let remark = remarks.iter().fold(remark, |all, more| format!("{all}\n{more}"));
         let summary = format!("+{} -{}", diff.added, diff.removed);
         let verb = if file.exists() { "Updated" } else { "Created" };
         let text = format!("{verb} {path} ({summary}).{remark}");

@@ -89,7 +89,7 @@ pub fn grep(cwd: &Path, search: &Search, plan: &Plan, stop: &CancellationToken) 
         }
         let found = |line, bytes: &[u8]| {
             items.push(Match { path: shown(cwd, path), line, text: excerpt(&matcher, bytes) });
-            items.len() <= search.limit
+            items.len() <= search.limit && !search.names_only
         };
         let sink = Lines { found, binary: &mut binary };
         let source = open_regular(path).map(|file| Watched(file, &walk));

@@ -21,11 +21,13 @@ pub use self::words::{origin, spell};
 use crate::seams::compaction::{CompactionEnd, CompactionStart};
 use crate::seams::cost::Cost;
 use crate::seams::llm::RetryScheduled;
+use crate::seams::subagents::{ChildActed, ChildFinished};
 use crate::session::{
     AssistantAttempt, AssistantMessage, EndReason, Event, HeaderChanged, Millis, RequestContext,
     RequestHeader, Resumed, Seq, StepEnd, StepStart, SystemMessage, ToolFinished, TurnEnd,
     TurnStart, UserMessage,
 };
+use crate::support::text::counted;
 
 const BOOKKEEPING: [&str; 6] = [
     "agent/inbox/spliced",
@@ -147,6 +149,12 @@ impl Trajectory {
         } else if let Some(end) = event.read::<CompactionEnd>() {
             (row.gist, row.text) = (gist(&end.news()), end.news());
             row.health = if end.went_well() { Health::Fine } else { Health::Failed };
+        } else if let Some(ChildActed { agent, act }) = event.read() {
+            (row.gist, row.depth) = (format!("{}  {}", gist(&agent), gist(&act)), 1);
+        } else if let Some(ChildFinished { agent, outcome, steps, usd, .. }) = event.read() {
+            let cost = usd.map(|usd| format!(", {usd}")).unwrap_or_default();
+            let steps = counted(steps as usize, ["step", "steps"]);
+            row.gist = format!("{}  {outcome} after {steps}{cost}", gist(&agent));
         } else if let Some(Resumed { inherited }) = event.read() {
             row.gist = if inherited { "forked here" } else { "resumed here" }.to_owned();
         } else if BOOKKEEPING.contains(&&*event.kind) {

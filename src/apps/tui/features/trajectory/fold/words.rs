@@ -10,7 +10,8 @@ use crate::session::{Block, Event, Message, Role, Source};
 const GIST_BYTES: usize = 300;
 
 /// Plugins whose own names say little. Any other goes by its own.
-const NAMES: [(&str, &str); 6] = [
+const NAMES: [(&str, &str); 7] = [
+    ("nested-instructions", "instructions"),
     ("system-prompt", "context"),
     ("agent-instructions", "instructions"),
     ("runtime-context", "context"),

@@ -1,8 +1,14 @@
 //! The grammars that are built in, and the names that choose them.
 
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 use tree_sitter_highlight::HighlightConfiguration;
 
-pub(super) struct Grammar {
+const PARSE_TIME: Duration = Duration::from_secs(2);
+
+pub struct Grammar {
     /// Fence tags, file extensions and whole file names, in lower case.
     names: &'static [&'static str],
     language: fn() -> tree_sitter::Language,
@@ -17,7 +23,7 @@ const BLOCK_COMMENT: (&str, &str) = ("/*", "*/");
 const BACKTICKS: (&str, &str) = ("`", "`");
 const TRIPLE_QUOTES: [(&str, &str); 2] = [("\"\"\"", "\"\"\""), ("'''", "'''")];
 
-pub(super) static GRAMMARS: [Grammar; 15] = [
+pub static GRAMMARS: [Grammar; 15] = [
     Grammar {
         names: &["bash", "sh", "shell", "zsh", "bashrc", "zshrc", "profile"],
         language: || tree_sitter_bash::LANGUAGE.into(),
@@ -140,7 +146,7 @@ pub(super) static GRAMMARS: [Grammar; 15] = [
 
 /// A language that has a grammar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Language(pub(super) usize);
+pub struct Language(pub usize);
 
 impl Language {
     /// The language that a fence's tag names.
@@ -156,16 +162,32 @@ impl Language {
         Self::from_tag(name).or_else(|| Self::from_tag(extension))
     }
 
-    pub(super) fn line_comment(self) -> Option<&'static str> {
+    pub fn line_comment(self) -> Option<&'static str> {
         GRAMMARS[self.0].line_comment
     }
 
-    pub(super) fn literals(self) -> &'static [(&'static str, &'static str)] {
+    pub fn literals(self) -> &'static [(&'static str, &'static str)] {
         GRAMMARS[self.0].literals
     }
 
+    /// Blocks. `None` if it takes more than a moment, as text that is far from the language can.
+    pub fn parse(self, text: &[u8]) -> Option<Tree> {
+        let (mut parser, began) = (Parser::new(), Instant::now());
+        parser.set_language(&(GRAMMARS[self.0].language)()).ok()?;
+        let mut patience = |_: &ParseState| match began.elapsed() < PARSE_TIME {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        };
+        let options = ParseOptions::new().progress_callback(&mut patience);
+        parser.parse_with_options(
+            &mut |at, _| text.get(at..).unwrap_or_default(),
+            None,
+            Some(options),
+        )
+    }
+
     /// Takes up to 50 ms. Each highlight is the index of its capture's name.
-    pub(super) fn compile(self) -> HighlightConfiguration {
+    pub fn compile(self) -> HighlightConfiguration {
         let Grammar { names, language, queries, .. } = &GRAMMARS[self.0];
         let mut config =
             HighlightConfiguration::new(language(), names[0], &queries.join("\n"), "", "")

@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::apps::commands::Invocation;
+use crate::kernel::Context;
 use crate::seams::credentials::Credentials;
+use crate::seams::launch::Environment;
 use crate::seams::settings::Settings;
 use crate::session::Event;
 use crate::support::file;
@@ -42,10 +43,14 @@ pub struct Redactor {
 
 impl Redactor {
     /// Knows the stored keys, and the variables and settings that are named like one or as one.
-    pub fn of(with: &Invocation, workspace: &Path) -> anyhow::Result<Self> {
-        let (credentials, env) = (with.need::<dyn Credentials>()?, &with.launch.env);
+    pub fn of(
+        ctx: &Context,
+        credentials: &dyn Credentials,
+        env: &Environment,
+        workspace: &Path,
+    ) -> Self {
         let mut found = Vec::new();
-        for section in with.ctx.get::<dyn Settings>().map(|it| it.sections()).unwrap_or_default() {
+        for section in ctx.get::<dyn Settings>().map(|it| it.sections()).unwrap_or_default() {
             strings_in("", &section.value, &mut |name, text| {
                 found.push((name.to_owned(), text.to_owned()));
             });
@@ -63,7 +68,7 @@ impl Redactor {
         let values = (variables.map(|(_, value)| value.as_str()))
             .chain(settings.map(|(_, value)| value.trim_start_matches("Bearer ")))
             .chain(stored.iter().map(|secret| secret.expose()));
-        Ok(Self::new(values))
+        Self::new(values)
     }
 
     fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {

@@ -3,10 +3,12 @@
 use std::net::IpAddr;
 
 use hyper_util::client::proxy::matcher::Matcher;
-use reqwest::Url;
+use reqwest::redirect::Policy;
+use reqwest::{ClientBuilder, Proxy, Url};
 
-use crate::seams::launch::Environment;
+use super::launch::Environment;
 use crate::session::{Failure, FailureCode};
+use crate::support::http;
 
 pub struct Proxies {
     http: Option<String>,
@@ -47,6 +49,17 @@ impl Proxies {
                 Err(Failure::new(FailureCode::InvalidConfig, message))
             }
         }
+    }
+
+    /// A client for that address alone. It follows no redirect, since its headers may hold keys.
+    pub fn client_for(&self, url: &Url) -> anyhow::Result<ClientBuilder> {
+        let proxy = self.choose(url)?;
+        let secure = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
+        let builder = http::builder(secure).redirect(Policy::none());
+        Ok(match proxy {
+            Some(proxy) => builder.proxy(Proxy::all(proxy)?),
+            None => builder.no_proxy(),
+        })
     }
 
     /// The matcher knows domains and networks. People also write ports, `*.` and spaces.

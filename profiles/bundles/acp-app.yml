@@ -1,0 +1,7 @@
+- insert:
+    - { id: acp, name: acp }
+
+# A turn that no prompt began has no place in the protocol.
+- id: jobs
+  config: { wake: false }
+- { id: schedule, disabled: true }

@@ -1,0 +1,213 @@
+//! `--profile acp`: an editor drives `dsh` by the Agent Client Protocol, on standard streams.
+
+mod options;
+mod permission;
+mod prompt;
+mod sessions;
+mod updates;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    AgentCapabilities, CancelNotification, ClientRequest, Implementation, InitializeResponse,
+    McpCapabilities, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities, SessionId,
+    SessionListCapabilities, SessionResumeCapabilities,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{
+    Client, Error, ErrorCode, Lines, on_receive_notification, on_receive_request,
+};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use self::sessions::Session;
+use crate::kernel::{Context, Definition, Plugin, Service};
+use crate::seams::agent::{AgentLoop, Agents};
+use crate::seams::launch::{App, Exit, Notices};
+use crate::support::lines;
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Acp>()];
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// With `model`, what new sessions use in place of the default.
+    provider: Option<String>,
+    model: Option<String>,
+}
+
+pub struct Acp {
+    ctx: Context,
+    agents: Arc<dyn Agents>,
+    notices: Arc<Notices>,
+    config: Config,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+}
+
+impl Plugin for Acp {
+    const NAME: &str = "acp";
+    const ABOUT: &str = "Serves an editor by the Agent Client Protocol";
+    const PROVIDES: &[&str] = &[<dyn App>::NAME];
+    type Inject = (Arc<dyn Agents>, Arc<Notices>, Arc<dyn AgentLoop>);
+    type Config = Config;
+
+    async fn apply(
+        ctx: &Context,
+        (agents, notices, _): Self::Inject,
+        config: Config,
+    ) -> anyhow::Result<()> {
+        let this = Arc::new(Self {
+            ctx: ctx.clone(),
+            agents,
+            notices,
+            config,
+            sessions: Mutex::default(),
+        });
+        ctx.intercept(this.clone(), permission::ask);
+        Ok(ctx.provide::<dyn App>(this)?)
+    }
+}
+
+#[async_trait]
+impl App for Acp {
+    async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
+        let serving = agent_client_protocol::Agent
+            .v1()
+            .on_receive_request(
+                async |request: ClientRequest, responder, client| {
+                    self.receive(request, responder, client).await
+                },
+                on_receive_request!(),
+            )
+            .on_receive_notification(
+                async |cancel: CancelNotification, _| {
+                    self.session(&cancel.session_id).iter().for_each(|session| session.cancel());
+                    Ok(())
+                },
+                on_receive_notification!(),
+            )
+            .connect_to(Lines::new(
+                lines::sink(tokio::io::stdout()),
+                lines::read(tokio::io::stdin()),
+            ));
+        let outcome = tokio::select! {
+            outcome = serving => outcome,
+            () = stop.cancelled() => Ok(()),
+            never = self.notices.relay_to_stderr() => never,
+        };
+        let sessions = std::mem::take(&mut *self.sessions.lock());
+        futures::future::join_all(sessions.values().map(|session| session.agent.close())).await;
+        Ok(outcome.map(|()| Exit::Success)?)
+    }
+}
+
+impl Acp {
+    fn session(&self, id: &SessionId) -> Result<Arc<Session>, Error> {
+        let open = self.sessions.lock().get(&*id.0).cloned();
+        open.ok_or_else(|| invalid(format!("session {id} is not open; load or resume it first")))
+    }
+
+    /// Nothing else is read until this returns, so a prompt goes on as a task.
+    async fn receive(
+        &self,
+        request: ClientRequest,
+        responder: Responder,
+        client: ConnectionTo<Client>,
+    ) -> Result<(), Error> {
+        let (answer, opened) = match request {
+            ClientRequest::PromptRequest(request) => {
+                match self.session(&request.session_id).and_then(Session::claim) {
+                    Ok((session, cancel)) => {
+                        tokio::spawn(prompt::answer(session, request.prompt, cancel, responder));
+                        return Ok(());
+                    }
+                    Err(error) => (Err(error), None),
+                }
+            }
+            ClientRequest::NewSessionRequest(it) => opening(self.create(it, client).await),
+            ClientRequest::LoadSessionRequest(it) => {
+                opening(self.reopen(&it.session_id, it.mcp_servers, client, true).await)
+            }
+            ClientRequest::ResumeSessionRequest(it) => {
+                opening(self.reopen(&it.session_id, it.mcp_servers, client, false).await)
+            }
+            other => (self.answer(other).await, None),
+        };
+        responder.respond_with_result(answer)?;
+        // The client must know the session's id first.
+        opened.inspect(|session| session.list_commands());
+        Ok(())
+    }
+
+    async fn answer(&self, request: ClientRequest) -> Result<Value, Error> {
+        Ok(match request {
+            ClientRequest::InitializeRequest(_) => json!(greeting()),
+            ClientRequest::AuthenticateRequest(_) => json!({}),
+            ClientRequest::ListSessionsRequest(request) => {
+                json!(self.list(request).await.map_err(failed)?)
+            }
+            ClientRequest::CloseSessionRequest(request) => {
+                let session = self.session(&request.session_id)?;
+                self.sessions.lock().remove(&*request.session_id.0);
+                session.cancel();
+                session.agent.close().await;
+                json!({})
+            }
+            ClientRequest::SetSessionModeRequest(request) => {
+                options::set(
+                    &self.session(&request.session_id)?.agent,
+                    options::MODE,
+                    &request.mode_id.0,
+                )
+                .map_err(invalid)?;
+                json!({})
+            }
+            ClientRequest::SetSessionConfigOptionRequest(request) => {
+                let agent = &self.session(&request.session_id)?.agent;
+                let value = request
+                    .value
+                    .as_value_id()
+                    .ok_or_else(|| invalid("every option takes one of its values"))?;
+                options::set(agent, &request.config_id.0, &value.0).map_err(invalid)?;
+                json!({ "configOptions": options::all(agent) })
+            }
+            _ => return Err(Error::method_not_found()),
+        })
+    }
+}
+
+fn greeting() -> InitializeResponse {
+    let sessions = SessionCapabilities::new()
+        .list(SessionListCapabilities::new())
+        .resume(SessionResumeCapabilities::new())
+        .close(SessionCloseCapabilities::new());
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true))
+        .session_capabilities(sessions);
+    InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities).agent_info(
+        Implementation::new("deepseek-harness-acp", env!("CARGO_PKG_VERSION")).title("dsh"),
+    )
+}
+
+fn opening(opened: Result<Arc<Session>, Error>) -> (Result<Value, Error>, Option<Arc<Session>>) {
+    let described = opened.clone().map(|session| {
+        let agent = &session.agent;
+        json!({"sessionId": agent.session().id(), "configOptions": options::all(agent), "modes": options::modes(agent)})
+    });
+    (described, opened.ok())
+}
+
+fn invalid(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::INVALID_PARAMS, format!("{why:#}"))
+}
+
+fn failed(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::INTERNAL_ERROR, format!("{why:#}"))
+}

@@ -1,0 +1,225 @@
+//! Opens and lists sessions, and keeps the client up with each.
+
+use std::sync::Arc;
+
+use agent_client_protocol::v1::ConnectionTo;
+use agent_client_protocol::v1::schema::{
+    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ListSessionsRequest,
+    ListSessionsResponse, McpServer, NewSessionRequest, SessionId, SessionInfo,
+    SessionNotification, SessionUpdate, UnstructuredCommandInput,
+};
+use agent_client_protocol::{Client, Error};
+use anyhow::Context as _;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::updates::Narrator;
+use super::{Acp, failed, invalid, options};
+use crate::kernel::Service;
+use crate::seams::agent::{Agent, Streamed};
+use crate::seams::commands::Commands;
+use crate::seams::launch::Launch;
+use crate::seams::llm::ModelSelected;
+use crate::seams::mcp::{Mcp, Spec, Word};
+use crate::seams::sessions::{Flow, Logged, SessionStore, Start};
+use crate::session::{ModelChoice, TurnStart};
+
+const PAGE: usize = 100;
+
+pub struct Session {
+    pub agent: Arc<Agent>,
+    pub client: ConnectionTo<Client>,
+    /// That of the prompt that is being answered.
+    pub prompting: Mutex<Option<CancellationToken>>,
+}
+
+impl Session {
+    pub fn id(&self) -> SessionId {
+        self.agent.session().id().0.clone().into()
+    }
+
+    pub fn send(&self, updates: impl IntoIterator<Item = SessionUpdate>) {
+        for update in updates {
+            // If the client has gone, the process is about to end.
+            let _ = self.client.send_notification(SessionNotification::new(self.id(), update));
+        }
+    }
+
+    /// Done as the prompt is read, so that a cancel right behind it finds something to cancel.
+    pub fn claim(self: Arc<Self>) -> Result<(Arc<Self>, CancellationToken), Error> {
+        let cancel = match &mut *self.prompting.lock() {
+            Some(_) => {
+                return Err(invalid("a prompt is being answered; wait for it, or cancel it"));
+            }
+            free => free.insert(CancellationToken::new()).clone(),
+        };
+        Ok((self, cancel))
+    }
+
+    pub fn cancel(&self) {
+        self.prompting.lock().iter().for_each(CancellationToken::cancel);
+        self.agent.cancel();
+    }
+
+    pub fn list_commands(&self) {
+        let ctx = self.agent.ctx();
+        let commands =
+            ctx.get::<Commands>().into_iter().flat_map(|table| table.all(ctx)).map(|command| {
+                let hint = Some(&command.hint)
+                    .filter(|hint| !hint.is_empty())
+                    .map(UnstructuredCommandInput::new);
+                AvailableCommand::new(&command.name, &command.about)
+                    .input(hint.map(AvailableCommandInput::Unstructured))
+            });
+        self.send([SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(
+            commands.collect(),
+        ))]);
+    }
+
+    fn follow(self: &Arc<Self>) {
+        let (ctx, narrator) = (self.agent.ctx(), Arc::new(Mutex::new(Narrator::live(&self.agent))));
+        let (this, streaming) = (self.clone(), narrator.clone());
+        ctx.on(move |streamed: &Streamed| this.send(streaming.lock().chunk(&streamed.chunk)));
+        let this = self.clone();
+        ctx.on(move |Logged { event, .. }: &Logged| {
+            this.send(narrator.lock().event(event));
+            this.send(options::change_in(event, &this.agent));
+        });
+    }
+
+    async fn replay(self: &Arc<Self>, store: Arc<dyn SessionStore>) -> anyhow::Result<()> {
+        let (this, mut narrator) = (self.clone(), Narrator::of_the_past(&self.agent));
+        let replaying = tokio::task::spawn_blocking(move || {
+            store.read(this.agent.session().id(), &mut |event| {
+                this.send(narrator.event(&event));
+                Flow::Continue(())
+            })
+        });
+        replaying.await?
+    }
+}
+
+impl Acp {
+    pub(super) async fn create(
+        &self,
+        request: NewSessionRequest,
+        client: ConnectionTo<Client>,
+    ) -> Result<Arc<Session>, Error> {
+        let folder =
+            request.cwd.canonicalize().ok().filter(|it| request.cwd.is_absolute() && it.is_dir());
+        let folder = folder.ok_or_else(|| {
+            invalid(format!(
+                "`cwd` must be the absolute path of a folder, not {}",
+                request.cwd.display()
+            ))
+        })?;
+        let agent = self.agents.open(Start::NewIn(folder)).await.map_err(failed)?;
+        let has_flag = self.ctx.get::<Launch>().is_some_and(|launch| launch.flags.model.is_some());
+        if let Some((provider, model)) =
+            self.config.provider.clone().zip(self.config.model.clone()).filter(|_| !has_flag)
+        {
+            agent.session().append(&ModelSelected(ModelChoice {
+                provider,
+                model,
+                reasoning_effort: None,
+            }));
+        }
+        Ok(self.adopt(agent, request.mcp_servers, client))
+    }
+
+    pub(super) async fn reopen(
+        &self,
+        id: &SessionId,
+        servers: Vec<McpServer>,
+        client: ConnectionTo<Client>,
+        replays: bool,
+    ) -> Result<Arc<Session>, Error> {
+        let session = match self.session(id) {
+            Ok(open) => open,
+            Err(_) => self.adopt(
+                self.agents.open(Start::Resume(id.to_string())).await.map_err(invalid)?,
+                servers,
+                client,
+            ),
+        };
+        if replays && session.agent.session().latest::<TurnStart>().is_some() {
+            session.replay(self.store().map_err(failed)?).await.map_err(failed)?;
+        }
+        Ok(session)
+    }
+
+    fn adopt(
+        &self,
+        agent: Arc<Agent>,
+        servers: Vec<McpServer>,
+        client: ConnectionTo<Client>,
+    ) -> Arc<Session> {
+        for (name, spec) in servers.into_iter().filter_map(spec_of) {
+            let hub =
+                self.ctx.get::<dyn Mcp>().with_context(|| self.ctx.why_missing(<dyn Mcp>::NAME));
+            if let Err(error) = hub.and_then(|hub| hub.add(agent.ctx(), &name, spec)) {
+                self.notices.post(format!("MCP server `{name}` is left out: {error:#}"));
+            }
+        }
+        let session = Arc::new(Session { agent, client, prompting: Mutex::default() });
+        session.follow();
+        self.sessions.lock().insert(session.id().to_string(), session.clone());
+        session
+    }
+
+    fn store(&self) -> anyhow::Result<Arc<dyn SessionStore>> {
+        self.ctx.get().with_context(|| self.ctx.why_missing(<dyn SessionStore>::NAME))
+    }
+
+    pub(super) async fn list(
+        &self,
+        request: ListSessionsRequest,
+    ) -> anyhow::Result<ListSessionsResponse> {
+        let (store, cwd) =
+            (self.store()?, request.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd)));
+        let first = request
+            .cursor
+            .map_or(Ok(0), |it| it.parse::<usize>())
+            .context("that is not a cursor of ours")?;
+        let listing = tokio::task::spawn_blocking(move || {
+            let mut all = store.list(cwd.as_deref())?;
+            all.retain(|stored| stored.header.delegation_depth == 0);
+            let page = all.iter().skip(first).take(PAGE).map(|stored| {
+                let used = jiff::Timestamp::from_millisecond(stored.used_at)
+                    .ok()
+                    .map(|time| time.to_string());
+                SessionInfo::new(stored.id().0.clone(), &stored.header.cwd)
+                    .title(store.title(stored.id()))
+                    .updated_at(used)
+            });
+            let next = Some(first.saturating_add(PAGE)).filter(|next| *next < all.len());
+            Ok(ListSessionsResponse::new(page.collect())
+                .next_cursor(next.map(|next| next.to_string())))
+        });
+        listing.await?
+    }
+}
+
+fn spec_of(server: McpServer) -> Option<(String, Spec)> {
+    Some(match server {
+        McpServer::Stdio(it) => {
+            let (command, args) = (
+                Some(it.command.to_string_lossy().into_owned()),
+                it.args.into_iter().map(Word).collect(),
+            );
+            let env =
+                it.env.into_iter().map(|variable| (variable.name, Word(variable.value))).collect();
+            (it.name, Spec { command, args, env, ..Spec::default() })
+        }
+        McpServer::Http(it) => {
+            let headers =
+                it.headers.into_iter().map(|header| (header.name, Word(header.value))).collect();
+            (it.name, Spec { url: Some(it.url), headers, ..Spec::default() })
+        }
+        // It fails to start, with the reason.
+        McpServer::Sse(it) => {
+            (it.name, Spec { transport: Some("sse".to_owned()), ..Spec::default() })
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,93 @@
+//! Plan mode and goals on the screen: their place in the status line, and the review of a plan.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use crate::apps::tui::dialog::{Field, Form, Item, Picker};
+use crate::apps::tui::render::markdown;
+use crate::apps::tui::screen::{Request, Screen};
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::ui::{Slot, Ui};
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::goal::{Goal, Phase};
+use crate::seams::plan::{PlanMode, Review, ReviewPlan};
+
+pub struct PlanView;
+
+impl Plugin for PlanView {
+    const NAME: &str = "tui-plan";
+    const ABOUT: &str = "Shows plan mode and the goal, and puts a plan to you";
+    type Inject = Arc<Ui>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
+        ui.show(ctx, "plan", Slot::StatusLeft(15), |state, canvas| {
+            PlanMode::holds_for(&state.agent).then(|| canvas.styled("accent", "Plan"))
+        })?;
+        ui.show(ctx, "goal", Slot::StatusRight(15), |state, canvas| {
+            let goal = state.agent.session().latest::<Goal>()?;
+            match goal.phase {
+                Phase::Active => Some(
+                    canvas.styled("accent", format!("goal {}/{}", goal.round, goal.max_rounds)),
+                ),
+                Phase::Paused => Some(canvas.styled("muted", "goal paused")),
+                Phase::Blocked => Some(canvas.styled("warning", "goal blocked")),
+                Phase::Complete | Phase::Cleared => None,
+            }
+        })?;
+        ctx.on_serial(ui, |ui: Arc<Ui>, asked: Arc<ReviewPlan>| async move {
+            let screen = ui.screen()?;
+            screen.converse(review(screen.clone(), asked.plan.clone())).await
+        });
+        Ok(())
+    }
+}
+
+enum Choice {
+    Approve,
+    Edit,
+    SendBack,
+}
+
+async fn review(screen: Screen, plan: String) -> Review {
+    let (mut review, mut is_first) =
+        (Review { is_approved: false, plan, remark: String::new() }, true);
+    loop {
+        let plan = review.plan.clone();
+        let items = [
+            Item::new(Choice::Approve, "Approve").detail("leave plan mode and carry it out"),
+            Item::new(Choice::Edit, "Edit it").detail("in $EDITOR"),
+            Item::new(Choice::SendBack, "Send it back").detail("and say what to change"),
+        ];
+        let picker = Picker::new("Go ahead with this plan?", items).closing("keep planning").intro(
+            move |canvas| {
+                markdown::render(&plan, canvas.readable().width, canvas.theme, canvas.highlighter)
+            },
+        );
+        let picked = if std::mem::take(&mut is_first) {
+            screen.interject(picker).await
+        } else {
+            screen.ask(picker).await
+        };
+        match picked.map(|picked| picked.value) {
+            Some(Choice::Approve) => return Review { is_approved: true, ..review },
+            Some(Choice::Edit) => {
+                let (sender, edited) = oneshot::channel();
+                screen.request(Request::Edit(review.plan.clone(), sender));
+                match edited.await {
+                    Ok(Ok(text)) if !text.trim().is_empty() => review.plan = text,
+                    Ok(Err(why)) => screen.tell(Tone::Warning, why),
+                    _ => {}
+                }
+            }
+            Some(Choice::SendBack) => {
+                let field = Field::new("", "").placeholder("what to change");
+                let [remark] =
+                    screen.ask(Form::new("Send the plan back", [field])).await.unwrap_or_default();
+                return Review { remark, ..review };
+            }
+            None => return review,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A session as Markdown, JSON lines or HTML, for `dsh session export` and `/export`.
+
+mod html;
+mod job;
+mod markdown;
+mod redact;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use async_trait::async_trait;
+
+use self::job::{Document, Job};
+use self::redact::Redactor;
+use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
+use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::credentials::Credentials;
+use crate::seams::export::{Exports, Format};
+use crate::seams::launch::Launch;
+use crate::seams::sessions::SessionStore;
+use crate::session::TurnStart;
+use crate::support::path::expand;
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Exporter>()];
+
+#[derive(Clone)]
+struct Exporter {
+    ctx: Context,
+    launch: Arc<Launch>,
+}
+
+impl Plugin for Exporter {
+    const NAME: &str = "session-export";
+    const ABOUT: &str = "Writes a session to a file, with keys redacted";
+    const PROVIDES: &[&str] = &[<dyn Exports>::NAME];
+    type Inject = (Arc<Launch>, Arc<Commands>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (launch, commands): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        let this = Arc::new(Self { ctx: ctx.clone(), launch });
+        commands.add(
+            ctx,
+            Command::new(
+                "export",
+                "Save the session as .md, .html or .jsonl",
+                "[file]",
+                this.clone(),
+            ),
+        )?;
+        Ok(ctx.provide::<dyn Exports>(this)?)
+    }
+}
+
+#[async_trait]
+impl Exports for Exporter {
+    async fn write(&self, id: String, format: Format, file: Option<PathBuf>) -> anyhow::Result<()> {
+        let Self { ctx, launch } = self.clone();
+        let store = ctx
+            .get::<dyn SessionStore>()
+            .with_context(|| ctx.why_missing(<dyn SessionStore>::NAME))?;
+        let keys = ctx
+            .get::<dyn Credentials>()
+            .with_context(|| ctx.why_missing(<dyn Credentials>::NAME))?;
+        let writing = tokio::task::spawn_blocking(move || {
+            let header = store.find(&id)?.header;
+            let redactor = Redactor::of(&ctx, &*keys, &launch.env, &header.cwd);
+            let mut job = Job {
+                store: &*store,
+                header,
+                redactor,
+                out: BufWriter::new(destination(file.as_deref())?),
+            };
+            let written = match format {
+                Format::Markdown => job.document::<markdown::Markdown>(),
+                Format::Html => job.document::<html::Html>(),
+                Format::Jsonl => job.lines(),
+            };
+            job.out.flush()?;
+            written
+        });
+        writing.await?
+    }
+}
+
+#[async_trait]
+impl Handler for Exporter {
+    async fn run(
+        &self,
+        Invocation { agent, input, .. }: Invocation,
+    ) -> anyhow::Result<Option<String>> {
+        let id = agent.session().id().0.clone();
+        ensure!(agent.session().latest::<TurnStart>().is_some(), "nothing has been said yet");
+        let usual = || {
+            format!(
+                "dsh-{}.md",
+                id.replace(|c: char| !c.is_alphanumeric(), "").chars().take(8).collect::<String>()
+            )
+        };
+        let name = Some(input.trim_matches(['"', '\'']).to_owned())
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(usual);
+        let path = agent.local_cwd().join(expand(name.as_ref()));
+        let shown = self.launch.abbreviate(&path);
+        ensure!(path.symlink_metadata().is_err(), "{shown} exists; give another name");
+        self.write(id, Format::of_file(&path).unwrap_or(Format::Markdown), Some(path)).await?;
+        Ok(Some(format!("Saved in {shown}")))
+    }
+}
+
+fn destination(path: Option<&Path>) -> anyhow::Result<Box<dyn Write>> {
+    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
+    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+    Ok(Box::new(file.with_context(|| format!("cannot write {}", path.display()))?))
+}

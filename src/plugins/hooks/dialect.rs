@@ -1,0 +1,121 @@
+//! Our calls in the words that a hook was written for, and its changes in ours.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::seams::subprocess::locate;
+use crate::seams::tools::{Execution, Output, aliases};
+
+/// A hook must not be able to ask for a wider sandbox in the model's name.
+const NEVER_CHANGED: [&str; 2] = ["sandbox_permissions", "justification"];
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    Claude,
+    Codex,
+}
+
+impl Dialect {
+    pub fn of_file(path: &Path) -> Self {
+        if path.ends_with(".codex/hooks.json") { Self::Codex } else { Self::Claude }
+    }
+}
+
+pub struct Translated {
+    /// All that a matcher may call it. The first is the one in the payload.
+    pub names: Vec<String>,
+    pub input: Value,
+}
+
+/// The tool that the call amounts to, and each parameter of ours that has another name there.
+fn likeness(call: &Execution) -> (&str, &'static [(&'static str, &'static str)]) {
+    match (&*call.name, call.arguments["command"].as_str()) {
+        ("bash" | "pwsh", _) => (&call.name, &[("timeoutMs", "timeout")]),
+        ("terminal_send", _) => ("bash", &[("text", "command")]),
+        ("grep", _) => ("grep", &[("include", "glob")]),
+        ("skill", _) => ("skill", &[("name", "skill")]),
+        ("subagent" | "subagent_fork", _) => ("subagent", &[("agent", "subagent_type")]),
+        ("str_replace_editor", Some("view")) => ("read", &[("path", "file_path")]),
+        ("str_replace_editor", Some("create")) => {
+            ("write", &[("path", "file_path"), ("file_text", "content")])
+        }
+        ("str_replace_editor", _) => {
+            ("edit", &[("path", "file_path"), ("old_str", "old_string"), ("new_str", "new_string")])
+        }
+        (name, _) => (name, &[]),
+    }
+}
+
+fn is_patch(dialect: Dialect, like: &str) -> bool {
+    dialect == Dialect::Codex && matches!(like, "write" | "edit")
+}
+
+pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
+    let (like, renamed) = likeness(call);
+    let theirs = |ours: &String| {
+        renamed.iter().find(|it| it.0 == ours).map_or(ours.clone(), |it| it.1.to_owned())
+    };
+    let given = call.arguments.as_object().into_iter().flatten();
+    let mut input = Value::from_iter(given.map(|(name, value)| (theirs(name), value.clone())));
+    if let Some(path) = input["file_path"].as_str().filter(|_| !aliases(like).is_empty()) {
+        input["file_path"] = locate(&call.agent().here(), path).to_string_lossy().into();
+    }
+    let mut names = Vec::from_iter(aliases(like).iter().map(|&name| name.to_owned()));
+    if is_patch(dialect, like) {
+        names.splice(..0, ["apply_patch", "Edit", "Write"].map(str::to_owned));
+        input = json!({ "command": patch(&input) });
+    }
+    names.push(call.name.clone());
+    Translated { names, input }
+}
+
+/// The call's arguments with a hook's changes. A patch cannot be read back.
+pub fn revise(dialect: Dialect, call: &Execution, changes: Map<String, Value>) -> Option<Value> {
+    let (like, renamed) = likeness(call);
+    let mut arguments = call.arguments.as_object().filter(|_| !is_patch(dialect, like))?.clone();
+    for (name, value) in changes.into_iter().filter(|(name, _)| !NEVER_CHANGED.contains(&&**name)) {
+        arguments.insert(
+            renamed.iter().find(|it| it.1 == name).map_or(name.clone(), |it| it.0.to_owned()),
+            value,
+        );
+    }
+    Some(arguments.into()).filter(|arguments| *arguments != call.arguments)
+}
+
+pub fn response(dialect: Dialect, call: &Execution, input: &Value, output: &Output) -> Value {
+    match (dialect, likeness(call).0) {
+        (Dialect::Claude, "bash") => {
+            let (stdout, stderr) =
+                output.text.split_once("[stderr]\n").unwrap_or((&output.text, ""));
+            json!({"stdout": stdout, "stderr": stderr, "interrupted": call.step.cancel.is_cancelled()})
+        }
+        (Dialect::Claude, "write" | "edit") => {
+            json!({"filePath": input["file_path"], "success": true})
+        }
+        _ => output.text.clone().into(),
+    }
+}
+
+fn patch(input: &Value) -> String {
+    let marked = |mark: char, field: &str| -> String {
+        input[field]
+            .as_str()
+            .unwrap_or_default()
+            .lines()
+            .map(|line| format!("{mark}{line}\n"))
+            .collect()
+    };
+    let path = input["file_path"].as_str().unwrap_or_default();
+    let change = match input.get("content") {
+        Some(_) => format!("*** Add File: {path}\n{}", marked('+', "content")),
+        None => format!(
+            "*** Update File: {path}\n@@\n{}{}",
+            marked('-', "old_string"),
+            marked('+', "new_string")
+        ),
+    };
+    format!("*** Begin Patch\n{change}*** End Patch")
+}

@@ -1,0 +1,203 @@
+//! A file of hooks: at which moments, for which tools, and what to run.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::dialect::Dialect;
+use crate::support::file::{Fault, parse_json};
+
+const USUAL_TIMEOUT_MS: u64 = 600_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Moment {
+    SessionStart,
+    UserPromptSubmit,
+    PreToolUse,
+    PostToolUse,
+    PostToolUseFailure,
+    Notification,
+    Stop,
+    SubagentStart,
+    SubagentStop,
+    SessionEnd,
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What the hooks of one file share.
+pub struct Origin {
+    pub dialect: Dialect,
+    pub plugin_root: Option<PathBuf>,
+    pub project_dir: Option<PathBuf>,
+    pub model: Option<String>,
+    pub timeout_ms: Option<u64>,
+}
+
+impl Origin {
+    pub fn of(dialect: Dialect) -> Self {
+        Self { dialect, plugin_root: None, project_dir: None, model: None, timeout_ms: None }
+    }
+}
+
+pub struct Hook {
+    pub moment: Moment,
+    /// `None` matches everything.
+    matcher: Option<Regex>,
+    pub handler: Handler,
+    pub origin: Arc<Origin>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    matcher: Option<String>,
+    hooks: Vec<Handler>,
+}
+
+#[derive(Deserialize)]
+pub struct Handler {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    #[serde(default)]
+    pub command: String,
+    /// With these, the command is a program and no shell is involved.
+    pub args: Option<Vec<String>>,
+    /// In seconds.
+    #[serde(alias = "timeoutSec")]
+    timeout: Option<f64>,
+    /// Nothing waits for it, or hears what it says.
+    #[serde(default, rename = "async")]
+    pub is_detached: bool,
+    /// Narrows the matcher: `Bash(git push *)`, `Edit(*.ts)`.
+    #[serde(rename = "if")]
+    condition: Option<String>,
+}
+
+/// The hooks, and a line for each that cannot run.
+pub fn parse(
+    path: &Path,
+    text: &str,
+    origin: Origin,
+) -> Result<(Vec<Arc<Hook>>, Vec<String>), Fault> {
+    let top: IndexMap<String, Value> = parse_json(path, text)?;
+    let (origin, mut hooks, mut skipped) = (Arc::new(origin), Vec::new(), Vec::new());
+    if top.get("disableAllHooks") == Some(&Value::Bool(true)) {
+        return Ok((hooks, skipped));
+    }
+    let nested = top.get("hooks").and_then(Value::as_object).into_iter().flatten();
+    for (name, groups) in nested.chain(&top) {
+        let Ok(moment) = Moment::deserialize(Value::from(&**name)) else { continue };
+        let groups = Vec::<Group>::deserialize(groups)
+            .map_err(|error| Fault::new(path, None, format!("{name}: {error}")))?;
+        for Group { matcher, hooks: handlers } in groups {
+            let written = matcher.unwrap_or_default();
+            let Ok(matcher) = compile(written.trim()) else {
+                skipped.push(format!("the matcher `{written}` is not a pattern that dsh can read, so its hooks do not run"));
+                continue;
+            };
+            for handler in handlers {
+                match handler.kind.as_deref().filter(|kind| *kind != "command") {
+                    Some(kind) => skipped
+                        .push(format!("a `{kind}` hook at {name} does not run; only commands do")),
+                    None => hooks.push(Arc::new(Hook {
+                        moment,
+                        matcher: matcher.clone(),
+                        handler,
+                        origin: origin.clone(),
+                    })),
+                }
+            }
+        }
+    }
+    Ok((hooks, skipped))
+}
+
+/// Plain names must match whole, and anything else is a regular expression.
+fn compile(matcher: &str) -> Result<Option<Regex>, regex::Error> {
+    if matches!(matcher, "" | "*") {
+        return Ok(None);
+    }
+    if matcher.chars().all(|c| c.is_alphanumeric() || "_-|, ".contains(c)) {
+        let names = Vec::from_iter(matcher.split(['|', ',']).map(str::trim)).join("|");
+        return Regex::new(&format!("^(?:{names})$")).map(Some);
+    }
+    Regex::new(matcher).map(Some)
+}
+
+impl Hook {
+    pub fn line(&self) -> String {
+        let words = [&self.handler.command].into_iter().chain(self.handler.args.iter().flatten());
+        Vec::from_iter(words.map(String::as_str)).join(" ")
+    }
+
+    pub fn timeout(&self) -> Duration {
+        let own =
+            self.handler.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        own.unwrap_or(Duration::from_millis(self.origin.timeout_ms.unwrap_or(USUAL_TIMEOUT_MS)))
+    }
+
+    /// `names` are all that the subject goes by. With none, there is nothing to match.
+    pub fn applies(&self, names: &[String], input: &Value) -> bool {
+        let matches =
+            |matcher: &Regex| names.is_empty() || names.iter().any(|name| matcher.is_match(name));
+        self.matcher.as_ref().is_none_or(matches)
+            && self
+                .handler
+                .condition
+                .as_deref()
+                .is_none_or(|condition| holds(condition, names, input))
+    }
+}
+
+fn holds(condition: &str, names: &[String], input: &Value) -> bool {
+    let (tool, pattern) = condition.trim().split_once('(').unwrap_or((condition.trim(), "*)"));
+    let pattern = pattern.strip_suffix(')').unwrap_or(pattern).replace(":*", " *");
+    let pattern = regex::escape(pattern.trim_start_matches("./")).replace(r"\*\*/", r"\*");
+    let pattern =
+        pattern.strip_suffix(r" \*").map_or(pattern.clone(), |start| format!("{start}( .*)?"));
+    let Ok(pattern) = Regex::new(&format!("(?s)(^|/){}$", pattern.replace(r"\*", ".*"))) else {
+        return true;
+    };
+    let subject = input["command"].as_str().or(input["file_path"].as_str()).unwrap_or_default();
+    let mut parts = subject.split(['&', '|', ';', '\n', '(', ')']).chain([subject]);
+    names.iter().any(|name| name == tool) && parts.any(|part| pattern.is_match(part.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn matchers_and_conditions_choose_what_they_do_in_claude_code() {
+        let matches = |matcher, name| compile(matcher).unwrap().is_none_or(|it| it.is_match(name));
+        assert!(
+            matches("Edit|Write", "Write")
+                && matches("Edit, Write", "Write")
+                && matches("*", "Read")
+        );
+        assert!(!matches("Write", "TodoWrite") && matches("mcp__.*__write", "mcp__fs__write_file"));
+
+        let run =
+            |condition, command| holds(condition, &["Bash".into()], &json!({"command": command}));
+        assert!(
+            run("Bash(git push *)", "make && git push")
+                && run("Bash(rm:*)", "rm -rf a")
+                && run("Bash", "ls")
+        );
+        assert!(!run("Bash(git push *)", "git pushd") && !run("Edit(*)", "ls"));
+        let edit = |path| holds("Edit(src/**/*.ts)", &["Edit".into()], &json!({"file_path": path}));
+        assert!(edit("/w/src/a.ts") && edit("/w/src/b/a.ts") && !edit("/w/lib/a.ts"));
+    }
+}

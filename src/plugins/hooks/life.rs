@@ -1,0 +1,366 @@
+//! Ties hooks to the moments of an agent's life, and acts on what they say.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::Sources;
+use super::dialect::{self, Dialect, Translated};
+use super::file::{Hook, Moment};
+use super::run::{Said, run};
+use crate::kernel::{Context, Next, Plugin};
+use crate::seams::agent::{Agent, Created, PerAgent, PreStep, Queue, Step, TurnStopping};
+use crate::seams::approval::{ApprovalRequest, Question, Verdict};
+use crate::seams::llm::DefaultModel;
+use crate::seams::tools::{Decision, Execute, Execution, Outcome, Revise, ToolError};
+use crate::seams::trust::TrustChanged;
+use crate::session::{AssistantMessage, History, Message, Record, Resumed, Source, TurnStart};
+use crate::support::text::shortened;
+
+/// How often Stop hooks may send the agent back to work in one turn.
+const MOST_STOPS: u32 = 8;
+/// Nobody should have to wait to quit.
+const PARTING: Duration = Duration::from_millis(1500);
+
+#[derive(Serialize, Deserialize)]
+struct Invoked {
+    point: Moment,
+    dialect: Dialect,
+    command: String,
+}
+
+impl Record for Invoked {
+    const TYPE: &str = "hook/invoked";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Answered {
+    point: Moment,
+    #[serde(flatten)]
+    said: Said,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+impl Record for Answered {
+    const TYPE: &str = "hook/result";
+}
+
+struct Life {
+    sources: Arc<Sources>,
+    each: PerAgent<Kept>,
+}
+
+struct Kept {
+    agent: Arc<Agent>,
+    found: Mutex<Vec<Arc<Hook>>>,
+    has_begun: AtomicBool,
+    /// The turn, and how often its end has been blocked.
+    stops: Mutex<(u32, u32)>,
+}
+
+/// What a moment is about, in one dialect.
+struct Subject {
+    names: Vec<String>,
+    fields: Value,
+}
+
+impl Subject {
+    fn named(name: Option<&str>, fields: &Value) -> Self {
+        Self { names: name.into_iter().map(str::to_owned).collect(), fields: fields.clone() }
+    }
+
+    fn of_call(dialect: Dialect, call: &Execution) -> Self {
+        let Translated { names, input } = dialect::translate(dialect, call);
+        Self {
+            fields: json!({"tool_name": names[0], "tool_input": input, "tool_use_id": call.call_id}),
+            names,
+        }
+    }
+}
+
+pub(super) fn mount(ctx: &Context, sources: Arc<Sources>) {
+    let this = Arc::new(Life { sources, each: PerAgent::new(ctx) });
+    ctx.on_parallel(this.clone(), |this: Arc<Life>, created: Arc<Created>| async move {
+        // So that the user is asked for trust at once. A copy of the workspace has none of its own.
+        if created.agent.local_cwd() == this.sources.launch.cwd {
+            this.refresh(&created.agent).await;
+        }
+        Ok(())
+    });
+    ctx.on_parallel(this.clone(), |this: Arc<Life>, _: Arc<TrustChanged>| async move {
+        for kept in this.each.all() {
+            this.refresh(&kept.agent).await;
+        }
+        Ok(())
+    });
+    ctx.intercept(this.clone(), Life::before_step);
+    ctx.intercept(this.clone(), Life::before_call);
+    ctx.intercept(this.clone(), Life::after_call);
+    ctx.intercept(this.clone(), Life::asking);
+    ctx.on_serial(this, Life::stopping);
+}
+
+impl Life {
+    fn of(self: &Arc<Self>, agent: &Arc<Agent>) -> Arc<Kept> {
+        self.each.or_make(agent, |ctx| {
+            let (this, ending) = (self.clone(), agent.clone());
+            ctx.defer(async move { this.end(&ending).await });
+            let (found, has_begun, stops) = Default::default();
+            Kept { agent: agent.clone(), found, has_begun, stops }
+        })
+    }
+
+    async fn refresh(self: &Arc<Self>, agent: &Arc<Agent>) {
+        let (sources, folder) = (self.sources.clone(), agent.project().to_owned());
+        if let Ok(found) = tokio::task::spawn_blocking(move || sources.found_for(&folder)).await {
+            *self.of(agent).found.lock() = found;
+        }
+    }
+
+    async fn before_step(
+        self: Arc<Self>,
+        mut event: PreStep,
+        next: Next<PreStep>,
+    ) -> Option<Vec<Message>> {
+        let Step { agent, at, cancel } = &event.step.clone();
+        if at.step == 1 {
+            self.refresh(agent).await;
+        }
+        let mut heard = Vec::new();
+        if !self.of(agent).has_begun.swap(true, Ordering::Relaxed) {
+            let source =
+                if agent.session().latest::<Resumed>().is_some() { "resume" } else { "startup" };
+            let (moment, name) = match agent.parent() {
+                Some(_) => (Moment::SubagentStart, None),
+                None => (Moment::SessionStart, Some(source)),
+            };
+            heard = self
+                .fire(agent, cancel, moment, |_| Subject::named(name, &json!({"source": source})))
+                .await;
+        }
+        for prompt in
+            event.messages.iter().filter(|it| it.source == Source::User && agent.parent().is_none())
+        {
+            let fields = json!({"prompt": prompt.text()});
+            let said = self
+                .fire(agent, cancel, Moment::UserPromptSubmit, |_| Subject::named(None, &fields))
+                .await;
+            if let Some(reason) =
+                said.iter().find_map(|(_, it)| it.block.as_ref().or(it.halt.as_ref()))
+            {
+                self.sources.notices.post(format!("a hook blocked the prompt: {reason}"));
+                inform(agent, heard);
+                return None;
+            }
+            heard.extend(said);
+        }
+        event
+            .messages
+            .extend(heard.into_iter().filter_map(|(_, said)| said.additional_context).map(context));
+        next.run(event).await
+    }
+
+    async fn before_call(self: Arc<Self>, mut event: Revise, next: Next<Revise>) -> Revise {
+        let call = event.call.clone();
+        let subject = |dialect| Subject::of_call(dialect, &call);
+        let mut heard =
+            self.fire(call.agent(), &call.step.cancel, Moment::PreToolUse, subject).await;
+        for (dialect, said) in &mut heard {
+            let changed =
+                said.updated_input.take().and_then(|it| dialect::revise(*dialect, &call, it));
+            event.arguments = changed.or(event.arguments);
+            let stop = said.halt.clone();
+            event.decision =
+                event.decision.and(match (said.block.take().or(stop), said.ask.take()) {
+                    (Some(reason), _) => Decision::Deny(ToolError::new(
+                        "HOOK_DENIED",
+                        format!("a hook blocked this call: {reason}"),
+                    )),
+                    (None, Some(reason)) => Decision::Ask(Question {
+                        reason: format!("A hook asks: {reason}"),
+                        grant_label: "this call".to_owned(),
+                        grant_key: format!("hook {}", json!([call.name, call.title])),
+                    }),
+                    (None, None) => Decision::Allow,
+                });
+        }
+        if call.step.cancel.is_cancelled() {
+            event.decision = event.decision.and(Decision::Deny(ToolError::aborted()));
+        }
+        inform(call.agent(), heard);
+        next.run(event).await
+    }
+
+    async fn after_call(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
+        let call = event.0.clone();
+        let outcome = next.run(event).await;
+        let subject = |dialect| {
+            let mut subject = Subject::of_call(dialect, &call);
+            let (field, value) = match &outcome {
+                Ok(output) => (
+                    "tool_response",
+                    dialect::response(dialect, &call, &subject.fields["tool_input"], output),
+                ),
+                Err(error) => ("error", error.message.clone().into()),
+            };
+            subject.fields[field] = value;
+            subject
+        };
+        let moment = if outcome.is_ok() { Moment::PostToolUse } else { Moment::PostToolUseFailure };
+        inform(call.agent(), self.fire(call.agent(), &call.step.cancel, moment, subject).await);
+        outcome
+    }
+
+    /// The question does not wait for the hook.
+    async fn asking(
+        self: Arc<Self>,
+        request: ApprovalRequest,
+        next: Next<ApprovalRequest>,
+    ) -> Verdict {
+        const KIND: &str = "permission_prompt";
+        let (step, message) = (
+            request.call.step.clone(),
+            format!("dsh needs your permission to use {}", request.call.name),
+        );
+        request.call.agent().ctx().spawn(async move {
+            let fields = json!({"notification_type": KIND, "message": message});
+            self.fire(&step.agent, &step.cancel, Moment::Notification, |_| {
+                Subject::named(Some(KIND), &fields)
+            })
+            .await;
+        });
+        next.run(request).await
+    }
+
+    async fn stopping(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
+        let (Step { agent, at, cancel }, kept) = (&stopping.0, self.of(&stopping.0.agent));
+        let stops =
+            Some(*kept.stops.lock()).filter(|(turn, _)| *turn == at.turn).map_or(0, |it| it.1);
+        let subject = |_| {
+            let last = agent.session().latest::<AssistantMessage>().map(|it| it.message.text());
+            Subject::named(
+                None,
+                &json!({"stop_hook_active": stops > 0, "last_assistant_message": last}),
+            )
+        };
+        let moment = if agent.parent().is_some() { Moment::SubagentStop } else { Moment::Stop };
+        let heard = self.fire(agent, cancel, moment, subject).await;
+        let reasons = Vec::from_iter(heard.iter().filter_map(|(_, said)| said.block.as_deref()));
+        if reasons.is_empty() || heard.iter().any(|(_, said)| said.halt.is_some()) {
+            return None;
+        }
+        if stops == MOST_STOPS {
+            self.sources.notices.post(format!("a {moment} hook blocked {MOST_STOPS} times in one turn, so the turn ends regardless"));
+            return None;
+        }
+        *kept.stops.lock() = (at.turn, stops + 1);
+        Some(context(format!("A hook says that you are not done:\n{}", reasons.join("\n"))))
+    }
+
+    async fn end(&self, agent: &Arc<Agent>) {
+        let kept = self.each.get(agent.session().id());
+        if agent.parent().is_none()
+            && kept.is_some_and(|kept| kept.has_begun.load(Ordering::Relaxed))
+        {
+            let subject = |_| Subject::named(Some("other"), &json!({"reason": "other"}));
+            self.fire(agent, &CancellationToken::new(), Moment::SessionEnd, subject).await;
+        }
+    }
+
+    /// Runs the hooks in order. A command that several files name runs once.
+    async fn fire(
+        &self,
+        agent: &Arc<Agent>,
+        cancel: &CancellationToken,
+        moment: Moment,
+        subject: impl Fn(Dialect) -> Subject,
+    ) -> Vec<(Dialect, Said)> {
+        let found = self.each.get(agent.session().id()).map(|kept| kept.found.lock().clone());
+        let hooks = self.sources.of_rows.all(agent.ctx()).into_values().chain(found).flatten();
+        let (mut heard, mut done) = (Vec::new(), HashSet::new());
+        for hook in Vec::from_iter(hooks.filter(|hook| hook.moment == moment)) {
+            let Subject { names, fields } = subject(hook.origin.dialect);
+            if !hook.applies(&names, &fields["tool_input"]) || !done.insert(hook.line()) {
+                continue;
+            }
+            let (payload, dialect) = (payload(&hook, agent, fields), hook.origin.dialect);
+            let running = attend(self.sources.clone(), hook.clone(), agent.clone(), payload);
+            if hook.handler.is_detached && moment != Moment::SessionEnd {
+                agent.ctx().spawn(async move { drop(running.await) });
+            } else if let Some(said) = cancel.run_until_cancelled(running).await {
+                heard.push((dialect, said));
+            }
+        }
+        heard
+    }
+}
+
+async fn attend(sources: Arc<Sources>, hook: Arc<Hook>, agent: Arc<Agent>, payload: Value) -> Said {
+    let (point, command) = (hook.moment, hook.line());
+    agent.session().append(&Invoked {
+        point,
+        dialect: hook.origin.dialect,
+        command: command.clone(),
+    });
+    let limit =
+        if point == Moment::SessionEnd { hook.timeout().min(PARTING) } else { hook.timeout() };
+    let answered = match run(&hook, &agent, &payload, limit).await {
+        Ok(said) => Answered { point, said, error: None },
+        Err(error) => Answered { point, said: Said::default(), error: Some(format!("{error:#}")) },
+    };
+    agent.session().append(&answered);
+    let Answered { said, error, .. } = answered;
+    let failure = error
+        .map(|error| format!("the {point} hook `{}` failed: {error}", shortened(&command, 80)));
+    let halt = said.halt.as_ref().map(|reason| format!("a hook ended the turn: {reason}"));
+    failure
+        .into_iter()
+        .chain(halt)
+        .chain(said.system_message.clone())
+        .for_each(|it| sources.notices.post(it));
+    said
+}
+
+fn payload(hook: &Hook, agent: &Arc<Agent>, mut fields: Value) -> Value {
+    fields["session_id"] = json!(agent.root().session().id());
+    // Our log is not in the format that a hook would expect to find there.
+    fields["transcript_path"] = "".into();
+    fields["cwd"] = agent.local_cwd().to_string_lossy().into();
+    fields["permission_mode"] = "default".into();
+    fields["hook_event_name"] = json!(hook.moment);
+    if agent.parent().is_some() {
+        (fields["agent_id"], fields["agent_type"]) =
+            (json!(agent.session().id()), "general-purpose".into());
+    }
+    if hook.origin.dialect == Dialect::Codex {
+        let chosen = || Some(agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent).model);
+        fields["model"] = hook.origin.model.clone().or_else(chosen).into();
+        fields["turn_id"] = agent.session().history(History::count::<TurnStart>).to_string().into();
+    }
+    fields
+}
+
+fn context(text: String) -> Message {
+    Message::context(Sources::NAME, text)
+}
+
+/// What they add follows the step's results.
+fn inform(agent: &Agent, heard: Vec<(Dialect, Said)>) {
+    for (_, Said { block, additional_context, halt, .. }) in heard {
+        let objection = block.map(|reason| format!("A hook objects to the last call: {reason}"));
+        objection
+            .into_iter()
+            .chain(additional_context)
+            .for_each(|text| agent.send(Queue::NextStep, context(text)));
+        if halt.is_some() {
+            agent.cancel();
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Runs the command hooks that were written for Claude Code and Codex.
+
+mod dialect;
+mod file;
+mod life;
+mod run;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::dialect::Dialect;
+use self::file::{Hook, Origin};
+use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::trust::{Trust, TrustedFiles};
+use crate::support::file::{Fault, read_plain};
+use crate::support::path::ConfigPath;
+
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<Sources>(),
+    Definition::of::<Bridge<false>>(),
+    Definition::of::<Bridge<true>>(),
+];
+
+const PROJECT_FILES: &[&str] =
+    &[".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json"];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+struct Config {
+    /// Whether to look for hooks where Claude Code and Codex keep them.
+    discover: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { discover: true }
+    }
+}
+
+struct Sources {
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    trust: Arc<Trust>,
+    config: Live<Config>,
+    of_rows: Registry<Vec<Arc<Hook>>>,
+    of_projects: TrustedFiles,
+    /// As they were at the start, before any model could have written to them.
+    of_user: Vec<Arc<Hook>>,
+}
+
+impl Service for Sources {
+    const NAME: &str = "hooks";
+}
+
+impl Plugin for Sources {
+    const NAME: &str = "hooks";
+    const ABOUT: &str = "Finds and runs Claude Code's and Codex's hooks";
+    const PROVIDES: &[&str] = &[<Self as Service>::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>, Arc<Trust>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (launch, notices, trust) = services;
+        let mut this = Self {
+            launch,
+            notices,
+            trust,
+            config: ctx.live(config),
+            of_rows: Registry::default(),
+            of_projects: TrustedFiles::new("hooks", PROJECT_FILES, effects),
+            of_user: Vec::new(),
+        };
+        if this.discovers() {
+            let (claude, codex) = (this.launch.claude_home(), this.launch.codex_home());
+            for (path, dialect) in [
+                (claude.join("settings.json"), Dialect::Claude),
+                (codex.join("hooks.json"), Dialect::Codex),
+            ] {
+                let hooks = this.load(&path, read_plain(&path), Origin::of(dialect));
+                this.of_user.extend(hooks);
+            }
+        }
+        let this = Arc::new(this);
+        life::mount(ctx, this.clone());
+        Ok(ctx.provide(this)?)
+    }
+}
+
+impl Sources {
+    fn discovers(&self) -> bool {
+        self.config.get().discover && !self.trust.is_closed()
+    }
+
+    /// Blocks.
+    fn found_for(&self, folder: &Path) -> Vec<Arc<Hook>> {
+        if !self.discovers() {
+            return Vec::new();
+        }
+        let mut hooks = self.of_user.clone();
+        if folder.join(".claude") != self.launch.claude_home() {
+            for (path, text) in self.of_projects.read(folder, &self.trust, &self.notices) {
+                hooks.extend(self.load(&path, Ok(Some(text)), Origin::of(Dialect::of_file(&path))));
+            }
+        }
+        hooks
+    }
+
+    /// What is wrong is a notice.
+    fn load(
+        &self,
+        path: &Path,
+        text: Result<Option<String>, Fault>,
+        origin: Origin,
+    ) -> Vec<Arc<Hook>> {
+        match text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin)) {
+            Ok((hooks, skipped)) => {
+                skipped
+                    .into_iter()
+                    .for_each(|why| self.notices.post(format!("{}: {why}", path.display())));
+                hooks
+            }
+            Err(fault) => {
+                self.notices.post(format!("{fault} (its hooks are left out)"));
+                Vec::new()
+            }
+        }
+    }
+}
+
+fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
+    let (hooks, skipped) = file::parse(path, text, Origin::of(Dialect::of_file(path)))?;
+    let runs = hooks.iter().map(|hook| format!("runs `{}` at {}", hook.line(), hook.moment));
+    Ok(runs.chain(skipped).collect())
+}
+
+/// Upstream's row for one file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Bridge<const CODEX: bool> {
+    /// The file, from the workspace. Without it the row adds nothing to what is found.
+    config_path: Option<ConfigPath>,
+    /// What ${CLAUDE_PLUGIN_ROOT} stands for.
+    plugin_root: Option<ConfigPath>,
+    /// What ${CLAUDE_PROJECT_DIR} stands for.
+    project_dir: Option<ConfigPath>,
+    /// The model that hooks are told of.
+    model: Option<String>,
+    /// For a hook with no timeout of its own (600000).
+    default_timeout_ms: Option<u64>,
+}
+
+impl<const CODEX: bool> Plugin for Bridge<CODEX> {
+    const NAME: &str = if CODEX { "hooks-codex" } else { "hooks-claude-code" };
+    const ABOUT: &str = "The hooks of one file";
+    type Inject = Arc<Sources>;
+    type Config = Self;
+
+    async fn apply(ctx: &Context, sources: Arc<Sources>, row: Self) -> anyhow::Result<()> {
+        let place = |path: Option<ConfigPath>| -> Option<PathBuf> {
+            Some(sources.launch.cwd.join(&*path?))
+        };
+        let Some(path) = place(row.config_path) else { return Ok(()) };
+        let origin = Origin {
+            dialect: if CODEX { Dialect::Codex } else { Dialect::Claude },
+            plugin_root: place(row.plugin_root),
+            project_dir: place(row.project_dir),
+            model: row.model,
+            timeout_ms: row.default_timeout_ms,
+        };
+        let text = read_plain(&path)
+            .transpose()
+            .with_context(|| format!("there is no file {}", path.display()))?;
+        Ok(sources.of_rows.add(ctx, &ctx.row_id(), sources.load(&path, text.map(Some), origin))?)
+    }
+}

@@ -1,0 +1,68 @@
+//! Keeps a server's idea of the open files the same as what is on disk.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::client::{Client, uri_of};
+use crate::support::file::without_bom;
+
+const MOST_OPEN: usize = 24;
+pub const MOST_BYTES: usize = 2 << 20;
+
+/// By path, with each one's version and text. The least recently used comes first.
+#[derive(Default)]
+pub struct Documents(IndexMap<String, (u64, String)>);
+
+impl Documents {
+    pub fn paths(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    /// Returns the text's version.
+    pub fn show(&mut self, client: &Client, path: &str, content: &[u8]) -> u64 {
+        let (uri, text) =
+            (uri_of(path.as_ref()), without_bom(&String::from_utf8_lossy(content)).to_owned());
+        let before = self.0.shift_remove(path);
+        let is_same = before.as_ref().is_some_and(|(_, shown)| *shown == text);
+        let version = before.as_ref().map_or(0, |(version, _)| *version) + u64::from(!is_same);
+        if !is_same {
+            client.shared.published.send_modify(|all| drop(all.remove(path)));
+        }
+        if before.is_none() {
+            let language = client.spec.language_of(Path::new(path));
+            client.notify("textDocument/didOpen", json!({"textDocument": {"uri": uri, "languageId": language, "version": version, "text": text}}));
+        } else if !is_same {
+            client.notify("textDocument/didChange", json!({"textDocument": {"uri": uri, "version": version}, "contentChanges": [{"text": text}]}));
+            client.notify("textDocument/didSave", json!({"textDocument": {"uri": uri}}));
+        }
+        self.0.insert(path.to_owned(), (version, text));
+        if let Some(oldest) = self.0.keys().next().filter(|_| self.0.len() > MOST_OPEN).cloned() {
+            self.close(client, &oldest);
+        }
+        version
+    }
+
+    pub fn close(&mut self, client: &Client, path: &str) {
+        self.0.shift_remove(path);
+        client.notify(
+            "textDocument/didClose",
+            json!({"textDocument": {"uri": uri_of(path.as_ref())}}),
+        );
+    }
+}
+
+impl Client {
+    /// The errors in that version of a file, once the server has given them.
+    pub async fn errors(&self, path: &str, version: u64) -> Option<Vec<Value>> {
+        let (mut published, mut end) =
+            (self.shared.published.subscribe(), self.shared.end.subscribe());
+        let is_of_it = |(said, _): &(Option<u64>, _)| said.is_none_or(|said| said >= version);
+        tokio::select! {
+            all = published.wait_for(|all| all.get(path).is_some_and(is_of_it)) => Some(all.ok()?.get(path)?.1.clone()),
+            _ = end.wait_for(Option::is_some) => None,
+            () = tokio::time::sleep(self.limit) => None,
+        }
+    }
+}

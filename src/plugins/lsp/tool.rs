@@ -1,0 +1,183 @@
+//! `lsp`: asks a language server about the symbol at a place.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::client::{path_of, uri_of};
+use super::document::MOST_BYTES;
+use super::{Failed, Servers};
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::fs::{Fs, Searched};
+use crate::seams::subprocess::locate;
+use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
+use crate::support::text::{counted, printable, shortened};
+
+const MOST_PLACES: usize = 100;
+const HOVER_BYTES: usize = 8000;
+
+pub(super) struct LspTool {
+    servers: Arc<Servers>,
+    fs: Arc<dyn Fs>,
+}
+
+impl Plugin for LspTool {
+    const NAME: &str = "tool-lsp";
+    const ABOUT: &str = "The lsp tool";
+    type Inject = (Arc<dyn Tools>, Arc<Servers>, Arc<dyn Fs>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (tools, servers, fs): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        tools.add(ctx, Arc::new(Self { servers, fs }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    operation: Operation,
+    file_path: String,
+    /// From 1
+    line: NonZeroU32,
+    /// From 1, anywhere in the symbol's name
+    character: NonZeroU32,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+enum Operation {
+    GoToDefinition,
+    FindReferences,
+    GoToImplementation,
+    Hover,
+}
+
+impl Operation {
+    fn word(self) -> &'static str {
+        ["definition", "references", "implementation", "hover"][self as usize]
+    }
+}
+
+#[async_trait]
+impl Tool for LspTool {
+    const NAME: &str = "lsp";
+    const DESCRIPTION: &str = "Ask a language server where the symbol at a place is defined, used or implemented, or what it is.";
+    const ACCESS: Access = Access::Read;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = Args;
+
+    fn title(args: &Args) -> String {
+        format!("{} {}:{}", args.operation.word(), args.file_path, args.line)
+    }
+
+    async fn run(&self, args: Args, call: &Execution) -> Outcome {
+        call.step
+            .cancel
+            .run_until_cancelled(self.ask(args, call))
+            .await
+            .ok_or_else(ToolError::aborted)?
+    }
+}
+
+impl LspTool {
+    async fn ask(&self, args: Args, call: &Execution) -> Outcome {
+        let (agent, content) = (call.agent(), self.fs.bytes(&call.step, &args.file_path).await?);
+        if content.len() > MOST_BYTES {
+            return Err(ToolError::invalid_args("the file is over 2 MiB; use grep"));
+        }
+        let resolved = self.fs.resolve(agent, vec![locate(&agent.here(), &args.file_path)]).await?;
+        let path = resolved.into_iter().next().map(|it| it.real).unwrap_or_default();
+        let client = self.servers.client_for(agent, &path, Failed::TryAgain).await?;
+        let mut documents = client.documents.lock().await;
+        // A command may have changed the others.
+        for open in documents.paths() {
+            match self.fs.bytes(&call.step, &open).await {
+                Ok(now) if now.len() <= MOST_BYTES => drop(documents.show(&client, &open, &now)),
+                _ => documents.close(&client, &open),
+            }
+        }
+        documents.show(&client, &path.to_string_lossy(), &content);
+        drop(documents);
+        let params = json!({
+            "textDocument": {"uri": uri_of(&path)},
+            "position": {"line": args.line.get() - 1, "character": args.character.get() - 1},
+            "context": {"includeDeclaration": true},
+        });
+        let answer =
+            client.request(&format!("textDocument/{}", args.operation.word()), params).await?;
+        let (text, summary) = match args.operation {
+            Operation::Hover => (
+                shortened(printable(&hover_text(&answer["contents"])).trim(), HOVER_BYTES),
+                String::new(),
+            ),
+            _ => self.places(call, &path, &answer).await,
+        };
+        let nothing = "The server knows nothing there. Check the line and the character; it may also still be indexing.";
+        Ok(if text.is_empty() {
+            Output::new(nothing, "none")
+        } else {
+            Output::new(text, summary).shown()
+        })
+    }
+
+    /// Each with its line of code, unless the sandbox or a rule keeps that from being read.
+    async fn places(&self, call: &Execution, asked: &Path, answer: &Value) -> (String, String) {
+        let all = answer.as_array().map_or(std::slice::from_ref(answer), Vec::as_slice);
+        let place = |it: &Value| {
+            let start = &it.get("targetSelectionRange").unwrap_or(&it["range"])["start"];
+            Some((
+                path_of(it.get("targetUri").unwrap_or(&it["uri"])),
+                start["line"].as_u64()?,
+                start["character"].as_u64()?,
+            ))
+        };
+        let (places, agent) = (Vec::from_iter(all.iter().filter_map(place)), call.agent());
+        let shown = &places[..places.len().min(MOST_PLACES)];
+        let files = shown.iter().map(|(path, ..)| PathBuf::from(path)).collect();
+        let withheld = agent
+            .ctx()
+            .serial(Searched { agent: agent.clone(), files, root: asked.to_owned() })
+            .await
+            .unwrap_or_default();
+        let (mut texts, mut lines, here) = (HashMap::new(), Vec::new(), agent.here());
+        for (path, line, character) in shown {
+            if !texts.contains_key(path) && !withheld.contains(&path.into()) {
+                texts.insert(path, self.fs.bytes(&call.step, path).await.unwrap_or_default());
+            }
+            let code = texts.get(path).and_then(|text| {
+                text.split(|byte| *byte == b'\n').nth(usize::try_from(*line).ok()?)
+            });
+            let code = shortened(
+                printable(&String::from_utf8_lossy(code.unwrap_or_default())).trim(),
+                200,
+            );
+            let name = Path::new(path).strip_prefix(&here).unwrap_or(path.as_ref()).display();
+            lines.push(format!(
+                "{name}:{}:{}: {code}",
+                line.saturating_add(1),
+                character.saturating_add(1)
+            ));
+        }
+        lines.extend(
+            (places.len() > shown.len())
+                .then(|| format!("[and {} more]", places.len() - shown.len())),
+        );
+        (lines.join("\n"), counted(places.len(), ["place", "places"]))
+    }
+}
+
+fn hover_text(contents: &Value) -> String {
+    match contents {
+        Value::Array(parts) => Vec::from_iter(parts.iter().map(hover_text)).join("\n\n"),
+        _ => contents.as_str().or(contents["value"].as_str()).unwrap_or_default().to_owned(),
+    }
+}

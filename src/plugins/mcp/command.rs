@@ -1,0 +1,127 @@
+//! `/mcp`, and a command for each of a server's prompts.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rmcp::model::GetPromptRequestParams;
+use serde_json::{Map, json};
+
+use super::Hub;
+use super::listing::{Argument, Prompt, public_name};
+use super::oauth::SignIn;
+use super::server::Server;
+use super::tools::{Servers, words_of};
+use crate::kernel::Plugin;
+use crate::seams::commands::{Command, Handler, Invocation};
+use crate::seams::mcp::{Login, Status};
+use crate::support::table::table;
+
+pub fn overview(servers: Servers) -> Command {
+    let handler = Arc::new(Overview { servers, begun: Mutex::default() });
+    Command::new("mcp", "Show the MCP servers, or connect to one", "[name] [address]", handler)
+}
+
+struct Overview {
+    servers: Servers,
+    begun: Mutex<Option<Arc<SignIn>>>,
+}
+
+#[async_trait]
+impl Handler for Overview {
+    async fn run(
+        &self,
+        Invocation { agent, input, .. }: Invocation,
+    ) -> anyhow::Result<Option<String>> {
+        let (name, address) = input.split_once(' ').unwrap_or((&input, ""));
+        if name.is_empty() {
+            let rows = self.servers.0.iter().map(|it| [it.name.clone(), it.status().to_string()]);
+            return Ok(Some(
+                table(["server", "status"], rows) + "/mcp NAME connects again, or signs in",
+            ));
+        }
+        let server = self.servers.0.iter().find(|server| server.name == name);
+        let server =
+            server.with_context(|| format!("there is no server `{name}`; /mcp lists them"))?;
+        if address.is_empty() {
+            server.reconnect();
+        } else {
+            let begun = self.begun.lock().clone();
+            begun.with_context(|| format!("begin with /mcp {name}"))?.finish(address).await?;
+        }
+        let status = server.started().await;
+        if status != Status::NeedsLogin {
+            return Ok(Some(format!("{name}: {status}")));
+        }
+        let login = Arc::new(SignIn::begin(server.clone()).await?);
+        let told = format!(
+            "To sign in, open this:\n{}\nIf the browser ends at a page that does not load, \
+            send its address as /mcp {name} ADDRESS",
+            login.url()
+        );
+        *self.begun.lock() = Some(login.clone());
+        agent.ctx().spawn(async move {
+            // The user sees the outcome in the server's status.
+            let _ = login.finish(&login.returned().await).await;
+        });
+        Ok(Some(told))
+    }
+}
+
+pub fn of_prompt(server: &Arc<Server>, prompt: &Prompt) -> Command {
+    let handler = Prompter { server: server.clone(), prompt: prompt.clone() };
+    let about = prompt.description.as_deref().unwrap_or(&prompt.name);
+    Command::new(&handler.name(), about, &handler.hint(), Arc::new(handler))
+}
+
+struct Prompter {
+    server: Arc<Server>,
+    prompt: Prompt,
+}
+
+impl Prompter {
+    fn name(&self) -> String {
+        public_name(&self.server.name, &self.prompt.name)
+    }
+
+    fn wanted(&self) -> &[Argument] {
+        self.prompt.arguments.as_deref().unwrap_or_default()
+    }
+
+    fn hint(&self) -> String {
+        let word = |it: &Argument| match it.required {
+            Some(true) => it.name.to_uppercase(),
+            _ => format!("[{}]", it.name),
+        };
+        Vec::from_iter(self.wanted().iter().map(word)).join(" ")
+    }
+}
+
+#[async_trait]
+impl Handler for Prompter {
+    /// A word goes to each argument, and the rest to the last.
+    async fn run(&self, invocation: Invocation) -> anyhow::Result<Option<String>> {
+        let (mut arguments, mut rest) = (Map::new(), invocation.input.as_str());
+        for (at, wanted) in self.wanted().iter().enumerate() {
+            let split =
+                rest.split_once(char::is_whitespace).filter(|_| at + 1 < self.wanted().len());
+            let (word, after) = split.unwrap_or((rest, ""));
+            ensure!(
+                !word.is_empty() || wanted.required != Some(true),
+                "use /{} {}",
+                self.name(),
+                self.hint()
+            );
+            arguments.extend((!word.is_empty()).then(|| (wanted.name.clone(), word.into())));
+            rest = after.trim_start();
+        }
+        let mut params = GetPromptRequestParams::new(self.prompt.name.clone());
+        params.arguments = Some(arguments);
+        let result = json!(self.server.ask(async |peer| peer.get_prompt(params).await).await?);
+        let texts =
+            result["messages"].as_array().into_iter().flatten().map(|it| words_of(&it["content"]));
+        invocation.expand(Hub::NAME, &self.name(), &Vec::from_iter(texts).join("\n\n"));
+        Ok(None)
+    }
+}

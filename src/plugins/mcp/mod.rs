@@ -1,0 +1,167 @@
+//! The MCP client: which servers there are, one connection to each, and their tools in each agent.
+
+mod command;
+mod link;
+mod listing;
+mod oauth;
+mod offer;
+mod server;
+mod tools;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::server::{Lease, Server};
+use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::mcp::{self, Mcp, Spec};
+use crate::seams::tools::Tools;
+use crate::seams::trust::{Trust, TrustedFiles};
+use crate::support::file::{Fault, parse_json};
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Hub>(), Definition::of::<ClientRow>()];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    /// By name, each as in .mcp.json. `dsh mcp add` saves here.
+    servers: BTreeMap<String, Spec>,
+    /// A request waits for a server that has been starting for less than this many milliseconds.
+    startup_wait_ms: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { servers: BTreeMap::new(), startup_wait_ms: 1500 }
+    }
+}
+
+struct Hub {
+    ctx: Context,
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    trust: Arc<Trust>,
+    config: Live<Config>,
+    added: Registry<Spec>,
+    files: Arc<TrustedFiles>,
+    running: Mutex<Vec<Weak<Lease>>>,
+    /// A server was added, or has news.
+    changed: watch::Sender<()>,
+    unloading: CancellationToken,
+}
+
+impl Plugin for Hub {
+    const NAME: &str = "mcp";
+    const ABOUT: &str = "Connects to MCP servers, and offers their tools, resources and prompts";
+    const PROVIDES: &[&str] = &[<dyn Mcp>::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>, Arc<Trust>, Arc<dyn Tools>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (launch, notices, trust, tools) = services;
+        let hub = Arc::new(Self {
+            ctx: ctx.clone(),
+            launch,
+            notices,
+            trust,
+            config: ctx.live(config),
+            added: Registry::default(),
+            files: Arc::new(TrustedFiles::new("MCP servers", &[".mcp.json"], effects)),
+            running: Mutex::default(),
+            changed: watch::Sender::new(()),
+            unloading: CancellationToken::new(),
+        });
+        offer::Offers::mount(ctx, hub.clone(), tools);
+        Ok(ctx.provide::<dyn Mcp>(hub)?)
+    }
+}
+
+#[async_trait]
+impl Mcp for Hub {
+    fn add(&self, ctx: &Context, name: &str, spec: Spec) -> anyhow::Result<()> {
+        self.added.add(ctx, name, spec)?;
+        self.changed.send_replace(());
+        Ok(())
+    }
+
+    async fn servers(&self, ctx: &Context, folder: &Path) -> Vec<Arc<dyn mcp::Server>> {
+        self.lease(ctx, folder).await.into_iter().map(|lease| lease as _).collect()
+    }
+}
+
+impl Hub {
+    /// Of one name, a row's wins over the project's, and that over the one in the settings.
+    async fn lease(&self, ctx: &Context, folder: &Path) -> Vec<Arc<Lease>> {
+        if self.trust.is_closed() {
+            return Vec::new();
+        }
+        let mut specs = IndexMap::<_, _>::from_iter(self.config.get().servers.clone());
+        let (files, trust, notices) =
+            (self.files.clone(), self.trust.clone(), self.notices.clone());
+        let project = folder.to_owned();
+        let read = tokio::task::spawn_blocking(move || files.read(&project, &trust, &notices));
+        for (path, text) in read.await.unwrap_or_default() {
+            specs.extend(servers_in(&path, &text).unwrap_or_default());
+        }
+        specs.extend(self.added.all(ctx));
+        specs.retain(|_, spec| !spec.disabled);
+        specs.into_iter().map(|(name, spec)| self.start(name, spec, folder.to_owned())).collect()
+    }
+
+    /// Agents in one folder share a server.
+    fn start(&self, name: String, spec: Spec, folder: PathBuf) -> Arc<Lease> {
+        let mut running = self.running.lock();
+        running.retain(|lease| lease.strong_count() > 0);
+        let is_it = |it: &Arc<Lease>| it.name == name && it.spec == spec && it.folder == folder;
+        running.iter().filter_map(Weak::upgrade).find(is_it).unwrap_or_else(|| {
+            let lease = Arc::new(Server::start(self, name, spec, folder));
+            running.push(Arc::downgrade(&lease));
+            lease
+        })
+    }
+}
+
+fn servers_in(path: &Path, text: &str) -> Result<IndexMap<String, Spec>, Fault> {
+    #[derive(Deserialize)]
+    struct File {
+        #[serde(default, rename = "mcpServers", alias = "servers")]
+        servers: IndexMap<String, Spec>,
+    }
+    Ok(parse_json::<File>(path, text)?.servers)
+}
+
+fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
+    let effect = |spec: Spec| {
+        format!("{} `{}`", if spec.url.is_some() { "connects to" } else { "runs" }, spec.target())
+    };
+    Ok(servers_in(path, text)?.into_values().filter(|spec| !spec.disabled).map(effect).collect())
+}
+
+/// Upstream's row for one server.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ClientRow {
+    server_name: String,
+    #[serde(flatten)]
+    spec: Spec,
+}
+
+impl Plugin for ClientRow {
+    const NAME: &str = "mcp-client";
+    const ABOUT: &str = "One MCP server";
+    type Inject = Arc<dyn Mcp>;
+    type Config = Self;
+
+    async fn apply(ctx: &Context, hub: Arc<dyn Mcp>, row: Self) -> anyhow::Result<()> {
+        hub.add(ctx, &row.server_name, row.spec)
+    }
+}

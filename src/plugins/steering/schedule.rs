@@ -1,0 +1,317 @@
+//! Prompts that come back later, in a session that is open by then.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::agent::{Agent, Created, PerAgent};
+use crate::seams::commands::{Command, Commands, Handler, Invocation, Shown};
+use crate::seams::host::Busy;
+use crate::seams::sessions::{Logged, now};
+use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
+use crate::session::{Message, Millis, Record};
+use crate::support::text::{counted, local_time, shortened};
+
+const MOST: usize = 20;
+/// The clock is looked at this often, since a timer does not count the time that a machine sleeps.
+const LONGEST_NAP: Duration = Duration::from_mins(1);
+
+/// A change reads the list and logs it again.
+static CHANGING: Mutex<()> = Mutex::new(());
+
+/// Each change logs all that are still to come.
+#[derive(Default, Serialize, Deserialize)]
+struct Schedules {
+    created: u64,
+    schedules: Vec<Schedule>,
+}
+
+impl Record for Schedules {
+    const TYPE: &str = "schedule/change";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Schedule {
+    id: String,
+    prompt: String,
+    due: Millis,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    every_seconds: Option<u32>,
+}
+
+impl Schedules {
+    fn of(agent: &Agent) -> Self {
+        agent.session().latest().unwrap_or_default()
+    }
+
+    /// Nothing is logged on `Err`.
+    fn change<T>(
+        agent: &Agent,
+        change: impl FnOnce(&mut Self) -> Result<T, ToolError>,
+    ) -> Result<T, ToolError> {
+        let (_changing, mut all) = (CHANGING.lock(), Self::of(agent));
+        change(&mut all).inspect(|_| agent.session().append(&all))
+    }
+
+    fn delete(agent: &Agent, id: &str) -> Result<String, ToolError> {
+        Self::change(agent, |all| {
+            let gone = all.schedules.extract_if(.., |it| it.id == id.trim()).next();
+            gone.map(|_| format!("Deleted {id}."))
+                .ok_or_else(|| ToolError::invalid_args(format!("there is no schedule `{id}`")))
+        })
+    }
+
+    fn describe(&self) -> String {
+        let line = |it: &Schedule| {
+            let every = it
+                .every_seconds
+                .map(|seconds| format!(", then every {seconds}s"))
+                .unwrap_or_default();
+            format!("{} at {}{every}: {}", it.id, local_time(it.due), shortened(&it.prompt, 200))
+        };
+        if self.schedules.is_empty() {
+            "Nothing is scheduled.".to_owned()
+        } else {
+            Vec::from_iter(self.schedules.iter().map(line)).join("\n")
+        }
+    }
+}
+
+pub struct Alarms(PerAgent<Arc<Agent>>);
+
+impl Plugin for Alarms {
+    const NAME: &str = "schedule";
+    const ABOUT: &str = "Sends scheduled prompts when they are due";
+    type Inject = Arc<Commands>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, commands: Arc<Commands>, _: NoConfig) -> anyhow::Result<()> {
+        let this = Arc::new(Self(PerAgent::new(ctx)));
+        ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
+            this.watch(&created.agent);
+            Ok(())
+        });
+        let asked = this.clone();
+        ctx.on(move |busy: &Busy| {
+            if let count @ 1.. =
+                asked.0.all().iter().map(|agent| Schedules::of(agent).schedules.len()).sum()
+            {
+                busy.with(counted(count, ["schedule", "schedules"]));
+            }
+        });
+        commands.add(
+            ctx,
+            Command::new("schedules", "List scheduled prompts, or delete one", "[id]", this),
+        )
+    }
+}
+
+impl Alarms {
+    fn watch(&self, agent: &Arc<Agent>) {
+        if agent.parent().is_some() || agent.project() != agent.local_cwd() {
+            return;
+        }
+        self.0.or_make(agent, |ctx| {
+            let changed = Arc::new(Notify::new());
+            ctx.spawn(keep_time(agent.clone(), changed.clone()));
+            ctx.on(move |logged: &Logged| {
+                logged.event.is::<Schedules>().then(|| changed.notify_one()).unwrap_or(())
+            });
+            agent.clone()
+        });
+    }
+}
+
+#[async_trait]
+impl Handler for Alarms {
+    async fn run(
+        &self,
+        Invocation { agent, input, .. }: Invocation,
+    ) -> anyhow::Result<Option<String>> {
+        Ok(Some(if input.is_empty() {
+            Schedules::of(&agent).describe()
+        } else {
+            Schedules::delete(&agent, &input)?
+        }))
+    }
+}
+
+async fn keep_time(agent: Arc<Agent>, changed: Arc<Notify>) {
+    loop {
+        let wait =
+            Schedules::of(&agent).schedules.iter().map(|it| it.due.saturating_sub(now())).min();
+        match wait {
+            Some(..=0) => {
+                agent.idle().await;
+                fire(&agent);
+            }
+            Some(wait) => drop(
+                tokio::time::timeout(
+                    Duration::from_millis(wait.unsigned_abs()).min(LONGEST_NAP),
+                    changed.notified(),
+                )
+                .await,
+            ),
+            None => changed.notified().await,
+        }
+    }
+}
+
+/// Runs that were missed count as one.
+fn fire(agent: &Agent) {
+    let fired = Schedules::change(agent, |all| {
+        let (time, mut fired) = (now(), Vec::new());
+        all.schedules.retain_mut(|it| {
+            if it.due <= time {
+                fired.push(format!("{} is due: {}", it.id, it.prompt));
+                it.due = time + Millis::from(it.every_seconds.unwrap_or(0)) * 1000;
+            }
+            it.due > time
+        });
+        Ok(fired)
+    });
+    for text in fired.unwrap_or_default() {
+        agent.ctx().emit(&Shown::Say(shortened(&text, 300)));
+        agent.prompt(Message::context(Alarms::NAME, text));
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ScheduleTools {
+    /// The shortest interval of a schedule that repeats, in seconds.
+    min_interval_seconds: u32,
+}
+
+impl Default for ScheduleTools {
+    fn default() -> Self {
+        Self { min_interval_seconds: 300 }
+    }
+}
+
+impl Plugin for ScheduleTools {
+    const NAME: &str = "tool-schedule";
+    const ABOUT: &str = "The schedule_create, schedule_list and schedule_delete tools";
+    type Inject = Arc<dyn Tools>;
+    type Config = Self;
+
+    async fn apply(ctx: &Context, tools: Arc<dyn Tools>, this: Self) -> anyhow::Result<()> {
+        tools.add(ctx, Arc::new(this))?;
+        tools.add(ctx, Arc::new(List))?;
+        tools.add(ctx, Arc::new(Delete))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CreateArgs {
+    prompt: String,
+    /// Give exactly one of this and the next two
+    after_seconds: Option<u32>,
+    every_seconds: Option<u32>,
+    /// RFC 3339, with an offset: 2030-01-31T09:00:00+01:00
+    at: Option<String>,
+}
+
+#[async_trait]
+impl Tool for ScheduleTools {
+    const NAME: &str = "schedule_create";
+    const DESCRIPTION: &str = "Have a prompt sent to you later, once or repeatedly. It comes only while this session is open and idle.";
+    const ACCESS: Access = Access::Session;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = CreateArgs;
+
+    fn title(args: &CreateArgs) -> String {
+        args.prompt.clone()
+    }
+
+    async fn run(&self, args: CreateArgs, call: &Execution) -> Outcome {
+        let (least, invalid) =
+            (self.min_interval_seconds.max(1), |why: &str| ToolError::invalid_args(why));
+        let due = match (args.after_seconds, args.every_seconds, args.at) {
+            _ if call.agent().parent().is_some() => {
+                return Err(invalid("a subagent cannot schedule anything"));
+            }
+            (None, Some(every), None) if every < least => {
+                return Err(invalid(&format!("`every_seconds` must be at least {least}")));
+            }
+            (Some(seconds), None, None) | (None, Some(seconds), None) => {
+                now() + Millis::from(seconds) * 1000
+            }
+            (None, None, Some(at)) => {
+                let time = at
+                    .trim()
+                    .parse::<jiff::Timestamp>()
+                    .map_err(|error| invalid(&format!("`at` is not RFC 3339: {error}")))?;
+                Some(time.as_millisecond()).filter(|due| *due > now()).ok_or_else(|| {
+                    invalid(&format!("that is past; it is {}", jiff::Timestamp::now()))
+                })?
+            }
+            _ => return Err(invalid("give exactly one of after_seconds, every_seconds and at")),
+        };
+        Schedules::change(call.agent(), |all| {
+            if all.schedules.len() >= MOST {
+                return Err(invalid(&format!("there are {MOST} schedules already; delete one")));
+            }
+            all.created += 1;
+            let id = format!("schedule-{}", all.created);
+            let output = Output::new(format!("{id} is first due at {}.", local_time(due)), &id);
+            all.schedules.push(Schedule {
+                id,
+                prompt: args.prompt,
+                due,
+                every_seconds: args.every_seconds,
+            });
+            Ok(output)
+        })
+    }
+}
+
+struct List;
+
+#[async_trait]
+impl Tool for List {
+    const NAME: &str = "schedule_list";
+    const DESCRIPTION: &str = "List the schedules.";
+    const ACCESS: Access = Access::Session;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = NoConfig;
+
+    fn title(_: &NoConfig) -> String {
+        String::new()
+    }
+
+    async fn run(&self, _: NoConfig, call: &Execution) -> Outcome {
+        Ok(Output::new(Schedules::of(call.agent()).describe(), "").shown())
+    }
+}
+
+struct Delete;
+
+#[derive(Deserialize, JsonSchema)]
+struct DeleteArgs {
+    id: String,
+}
+
+#[async_trait]
+impl Tool for Delete {
+    const NAME: &str = "schedule_delete";
+    const DESCRIPTION: &str = "Delete a schedule.";
+    const ACCESS: Access = Access::Session;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = DeleteArgs;
+
+    fn title(args: &DeleteArgs) -> String {
+        args.id.clone()
+    }
+
+    async fn run(&self, args: DeleteArgs, call: &Execution) -> Outcome {
+        Ok(Output::new(Schedules::delete(call.agent(), &args.id)?, "deleted"))
+    }
+}

@@ -1,0 +1,145 @@
+//! `outline`: the definitions in a file or a folder, within a budget.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::MOST_BYTES;
+use super::definitions::{self, Definition, EXTENSIONS};
+use crate::kernel::{Context, Plugin};
+use crate::seams::fs::{Fs, Search};
+use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
+use crate::support::language::Language;
+use crate::support::text::counted;
+
+const MOST_FILES: usize = 400;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// The most that one outline may take of the context.
+    max_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_bytes: 16_000 }
+    }
+}
+
+pub struct Outline {
+    fs: Arc<dyn Fs>,
+    config: Config,
+}
+
+impl Plugin for Outline {
+    const NAME: &str = "tool-outline";
+    const ABOUT: &str = "The outline tool";
+    type Inject = (Arc<dyn Tools>, Arc<dyn Fs>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, (tools, fs): Self::Inject, config: Config) -> anyhow::Result<()> {
+        tools.add(ctx, Arc::new(Self { fs, config }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// A file or a folder
+    path: String,
+}
+
+#[async_trait]
+impl Tool for Outline {
+    const NAME: &str = "outline";
+    const DESCRIPTION: &str =
+        "List the functions, types and classes in source files, with their lines and no bodies.";
+    const ACCESS: Access = Access::Read;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = Args;
+
+    fn title(args: &Args) -> String {
+        args.path.clone()
+    }
+
+    async fn run(&self, Args { path }: Args, call: &Execution) -> Outcome {
+        // A search keeps to the ignore files and the user's rules, as a plain listing would not.
+        let (pattern, include) = (r"\S".to_owned(), Some(format!("*.{{{EXTENSIONS}}}")));
+        let search = Search {
+            pattern,
+            path: Some(path.clone()),
+            include,
+            limit: MOST_FILES,
+            names_only: true,
+        };
+        let found = self.fs.grep(call, search).await?;
+        let (mut files, mut top_level) = (Vec::new(), 0);
+        for name in found.items.iter().map(|it| &it.path) {
+            if top_level > self.config.max_bytes {
+                break;
+            }
+            let definitions = self.read(call, name).await?;
+            top_level += render(name, &definitions, 0).len();
+            files.push((name, definitions));
+        }
+        let count: usize = files.iter().map(|(_, definitions)| definitions.len()).sum();
+        if count == 0 {
+            return Ok(Output::new(
+                format!(
+                    "There are no definitions in {path}. Outlines are of these files: {EXTENSIONS}"
+                ),
+                "none",
+            ));
+        }
+        let at_depth = |depth| {
+            String::from_iter(
+                files.iter().map(|(name, definitions)| render(name, definitions, depth)),
+            )
+        };
+        let (mut text, most) = (at_depth(usize::MAX), self.config.max_bytes);
+        let is_cut = text.len() > most || found.more || files.len() < found.items.len();
+        if text.len() > most {
+            // One file keeps its members, since it cannot be narrowed down.
+            text = if files.len() > 1 { at_depth(0) } else { text };
+            text.truncate(
+                text[..text.floor_char_boundary(most)].rfind('\n').map_or(0, |at| at + 1),
+            );
+        }
+        text.extend(
+            is_cut
+                .then_some("[that is not all; outline a smaller folder or one file, or use grep]"),
+        );
+        Ok(Output::new(text.trim_end(), counted(count, ["definition", "definitions"])))
+    }
+}
+
+impl Outline {
+    async fn read(&self, call: &Execution, name: &str) -> Result<Vec<Definition>, ToolError> {
+        let text =
+            self.fs.bytes(&call.step, name).await.ok().filter(|text| text.len() <= MOST_BYTES);
+        if call.step.cancel.is_cancelled() {
+            return Err(ToolError::aborted());
+        }
+        // The C++ grammar reads C's headers too.
+        let language = if name.ends_with(".h") {
+            Language::from_tag("cpp")
+        } else {
+            Language::from_path(name)
+        };
+        let Some((language, text)) = language.zip(text) else { return Ok(Vec::new()) };
+        Ok(tokio::task::spawn_blocking(move || definitions::of(language, &text))
+            .await
+            .unwrap_or_default())
+    }
+}
+
+fn render(name: &str, definitions: &[Definition], depth: usize) -> String {
+    let line = |it: &Definition| {
+        let end = if it.last > it.first { format!("-{}", it.last) } else { String::new() };
+        format!("{}{}{end} {}\n", "  ".repeat(it.depth + 1), it.first, it.heading)
+    };
+    let lines: String = definitions.iter().filter(|it| it.depth <= depth).map(line).collect();
+    if lines.is_empty() { lines } else { format!("{name}\n{lines}") }
+}

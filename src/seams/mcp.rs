@@ -1,0 +1,155 @@
+//! Servers that speak the Model Context Protocol.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kernel::{Context, Service};
+use crate::support::path::ConfigPath;
+use crate::support::text::{counted, shell_word};
+
+#[async_trait]
+pub trait Mcp: Send + Sync {
+    /// The agents in `ctx`'s scope and their subagents get the server. It starts with the first.
+    fn add(&self, ctx: &Context, name: &str, spec: Spec) -> anyhow::Result<()>;
+
+    /// Those of an agent in `folder`. Each runs for as long as somebody keeps it.
+    async fn servers(&self, ctx: &Context, folder: &Path) -> Vec<Arc<dyn Server>>;
+}
+
+impl Service for dyn Mcp {
+    const NAME: &str = "mcp";
+}
+
+#[async_trait]
+pub trait Server: Send + Sync {
+    fn name(&self) -> &str;
+
+    fn spec(&self) -> &Spec;
+
+    /// Once it is no longer starting.
+    async fn settled(&self) -> Status;
+
+    async fn begin_login(&self) -> anyhow::Result<Box<dyn Login>>;
+}
+
+/// An OAuth sign-in that waits for the user's browser, which may be on another machine.
+#[async_trait]
+pub trait Login: Send + Sync {
+    /// For the user to open.
+    fn url(&self) -> &str;
+
+    /// The address that a browser on this machine was sent back to. Cancel safe.
+    async fn returned(&self) -> String;
+
+    /// Takes that address, or the same pasted by hand, and saves the tokens.
+    async fn finish(&self, address: &str) -> anyhow::Result<()>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "status", rename_all = "kebab-case")]
+pub enum Status {
+    Starting,
+    Ready { tools: usize, prompts: usize },
+    NeedsLogin,
+    Failed { reason: String },
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Starting => f.write_str("starting"),
+            Self::Ready { tools, prompts: 0 } => {
+                write!(f, "ready, {}", counted(*tools, ["tool", "tools"]))
+            }
+            Self::Ready { tools, prompts } => {
+                write!(
+                    f,
+                    "ready, {}, {}",
+                    counted(*tools, ["tool", "tools"]),
+                    counted(*prompts, ["prompt", "prompts"])
+                )
+            }
+            Self::NeedsLogin => f.write_str("needs a sign-in"),
+            Self::Failed { reason } => write!(f, "failed: {reason}"),
+        }
+    }
+}
+
+/// One entry of `.mcp.json`, or the config of one of upstream's rows.
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    /// `stdio` or `http`. Unset, it follows from `command` or `url`.
+    #[serde(rename = "type", alias = "transport")]
+    pub transport: Option<String>,
+    pub command: Option<String>,
+    pub args: Vec<Word>,
+    pub env: BTreeMap<String, Word>,
+    pub cwd: Option<ConfigPath>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, Word>,
+    pub oauth: OAuth,
+    pub disabled: bool,
+    /// How long it may take to start, in milliseconds (60000).
+    pub startup_timeout_ms: Option<u64>,
+    /// How long a call may take, in milliseconds (60000).
+    pub tool_call_timeout_ms: Option<u64>,
+    /// No session opens without it.
+    pub fail_on_startup_error: bool,
+    pub reconnect: Reconnect,
+}
+
+impl Spec {
+    /// Its address or its command line, as written.
+    pub fn target(&self) -> String {
+        let words = self.command.iter().chain(self.args.iter().map(|word| &word.0));
+        self.url.clone().unwrap_or_else(|| Vec::from_iter(words.map(|it| shell_word(it))).join(" "))
+    }
+}
+
+/// For a server that does not register clients by itself.
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub callback_port: Option<u16>,
+}
+
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reconnect {
+    pub enabled: bool,
+    pub initial_delay_ms: u64,
+    pub max_delay_ms: u64,
+    pub max_attempts: u32,
+}
+
+impl Default for Reconnect {
+    fn default() -> Self {
+        Self { enabled: true, initial_delay_ms: 500, max_delay_ms: 30_000, max_attempts: 10 }
+    }
+}
+
+/// Text, which in YAML people also write as a bare number or `true`.
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+pub struct Word(pub String);
+
+impl TryFrom<Value> for Word {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(_) | Value::Bool(_) => Ok(Self(value.to_string())),
+            _ => Err(format!("expected text, not {value}")),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Where plugins attach to a run that has one task and no screen.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::agent::Agent;
+use crate::kernel::{Event, Parallel, Waterfall};
+
+/// The agent is open, and is about to be given the task. With no task, a listener may give it work.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunStarting {
+    pub agent: Arc<Agent>,
+    pub has_task: bool,
+}
+
+impl Event for RunStarting {
+    const NAME: &str = "run/starting";
+}
+
+impl Parallel for RunStarting {}
+
+/// The agent has settled. Listeners have the last word on what the run came to.
+#[derive(Serialize)]
+pub struct RunEnded {
+    pub agent: Arc<Agent>,
+    /// For standard output.
+    pub answer: Option<String>,
+    /// Why the run fails even if its last turn completed.
+    pub shortfalls: Vec<String>,
+}
+
+impl Event for RunEnded {
+    const NAME: &str = "run/ended";
+}
+
+impl Waterfall for RunEnded {
+    type Output = Self;
+}

@@ -1,0 +1,143 @@
+//! Agents that work for another. Each has a session of its own, even if another program does the work.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::agent::{Agent, AgentLoop};
+use super::cost::{Dollars, Tally};
+use crate::kernel::{Context, Emit, Event, Registry, Service};
+use crate::session::{EndReason, Millis, Record, SessionId};
+
+/// Tells a `dsh` that another has started how far down it is.
+pub const DEPTH_VARIABLE: &str = "DSH_DELEGATION_DEPTH";
+
+#[derive(Default)]
+pub struct Subagents {
+    pub providers: Registry<Provider>,
+    /// Each is in its parent's scope.
+    pub children: Registry<Arc<Child>>,
+}
+
+impl Service for Subagents {
+    const NAME: &str = "subagents";
+}
+
+impl Subagents {
+    /// Each child followed by its own, with how many agents are between it and `parent`.
+    pub fn below(&self, parent: &Context) -> Vec<(usize, Arc<Child>)> {
+        let family = |child: Arc<Child>| {
+            let lower =
+                self.below(child.agent.ctx()).into_iter().map(|(depth, it)| (depth + 1, it));
+            [(0, child)].into_iter().chain(lower)
+        };
+        self.children.all(parent).into_values().flat_map(family).collect()
+    }
+}
+
+#[derive(Clone)]
+pub enum Provider {
+    /// In this process, with no history.
+    Spawn,
+    /// In this process, with the parent's history up to its last finished turn.
+    Fork,
+    /// This loop hands each turn to another program.
+    Outside(Arc<dyn AgentLoop>),
+}
+
+pub struct Child {
+    /// `agent-2`, or `agent-2.1` for the first of that one's own.
+    pub id: String,
+    pub title: String,
+    /// The workflow and the phase that it belongs to.
+    pub group: Option<String>,
+    pub agent: Arc<Agent>,
+    pub progress: Mutex<Progress>,
+}
+
+#[derive(Clone, Default)]
+pub struct Progress {
+    pub began: Millis,
+    pub ended: Option<(Millis, EndReason)>,
+    pub tally: Tally,
+    /// Its newest few calls, the last at the end.
+    pub acts: Vec<String>,
+    pub answer: String,
+}
+
+impl Progress {
+    pub fn state(&self) -> State {
+        match self.ended.as_ref().map(|(_, reason)| reason) {
+            None => State::Running,
+            Some(EndReason::Completed) => State::Done,
+            Some(EndReason::Aborted { .. }) => State::Stopped,
+            Some(_) => State::Failed,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Running,
+    Done,
+    Stopped,
+    Failed,
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Some child's [`Progress`] has changed.
+#[derive(Serialize)]
+pub struct Progressed;
+
+impl Event for Progressed {
+    const NAME: &str = "subagent/progress";
+}
+
+impl Emit for Progressed {}
+
+/// It has been given a task. This and the next two are in the parent's log.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChildStarted {
+    pub agent: String,
+    pub child_session_id: SessionId,
+    pub provider: String,
+    pub title: String,
+}
+
+impl Record for ChildStarted {
+    const TYPE: &str = "subagent/started";
+}
+
+/// A call that it, or one below it, has made.
+#[derive(Serialize, Deserialize)]
+pub struct ChildActed {
+    pub agent: String,
+    pub act: String,
+}
+
+impl Record for ChildActed {
+    const TYPE: &str = "subagent/acted";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChildFinished {
+    pub agent: String,
+    pub child_session_id: SessionId,
+    pub outcome: State,
+    pub steps: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd: Option<Dollars>,
+}
+
+impl Record for ChildFinished {
+    const TYPE: &str = "subagent/finished";
+}

@@ -1,0 +1,58 @@
+//! Files that other programs also read, such as `.mcp.json`, in the version that is trusted.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use super::{Claim, Trust};
+use crate::seams::launch::Notices;
+use crate::support::file::{Fault, read_plain};
+
+type Texts = BTreeMap<PathBuf, String>;
+/// What a file would do, a line to each. A file that would do nothing needs no trust.
+type Effects = fn(&Path, &str) -> Result<Vec<String>, Fault>;
+
+pub struct TrustedFiles {
+    name: &'static str,
+    /// From the folder.
+    paths: &'static [&'static str],
+    effects: Effects,
+    in_use: Mutex<HashMap<PathBuf, Texts>>,
+}
+
+impl TrustedFiles {
+    pub fn new(name: &'static str, paths: &'static [&'static str], effects: Effects) -> Self {
+        Self { name, paths, effects, in_use: Mutex::default() }
+    }
+
+    /// Blocks. Those on disk if they are trusted, and otherwise those that last were.
+    pub fn read(&self, folder: &Path, trust: &Trust, notices: &Notices) -> Texts {
+        let (mut files, mut effects) = (Texts::new(), Vec::new());
+        for path in self.paths.iter().map(|path| folder.join(path)) {
+            let read = read_plain(&path).and_then(|text| {
+                text.map(|text| Ok(((self.effects)(&path, &text)?, text))).transpose()
+            });
+            match read {
+                Ok(Some((own, text))) if !own.is_empty() => {
+                    effects.extend(own);
+                    files.insert(path, text);
+                }
+                Ok(_) => {}
+                Err(fault) => notices.post(format!("{fault} (its {} are left out)", self.name)),
+            }
+        }
+        let mut all = self.in_use.lock();
+        let in_use = all.entry(folder.to_owned()).or_default();
+        let mut claim =
+            Claim { name: self.name, folder: folder.to_owned(), files: files.clone(), effects };
+        // Removing a file is a change too: it may have held a guard.
+        for gone in in_use.keys() {
+            claim.files.entry(gone.clone()).or_default();
+        }
+        if trust.admits(claim) {
+            *in_use = files;
+        }
+        in_use.clone()
+    }
+}

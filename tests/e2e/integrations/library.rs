@@ -1,0 +1,114 @@
+//! Skills, Markdown commands, and instruction files that lie deeper or are imported.
+
+use serde_json::json;
+
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+fn skill(name: &str, more: &str, body: &str) -> String {
+    format!("---\nname: {name}\ndescription: About {name}\n{more}---\n{body}\n")
+}
+
+#[test]
+fn a_skill_is_listed_by_name_and_loaded_on_demand() {
+    let load = |name| Reply::call("tool", json!({"name": "skill", "arguments": {"name": name}}));
+    let rig = Rig::calling(["deploy", "notes", "secret", "deplyo"].map(load));
+    rig.file(
+        ".claude/skills/deploy/SKILL.md",
+        format!("\u{feff}{}", skill("deploy", "", "Run ./ship").replace('\n', "\r\n")),
+    )
+    .home_file("skills/deploy/SKILL.md", skill("deploy", "", "The project's wins"))
+    .home_file("../.agents/skills/notes.md", skill("notes", "", "Take notes"))
+    .file(
+        ".dsh/skills/secret/SKILL.md",
+        skill("secret", "disable-model-invocation: true\n", "Hush"),
+    );
+    let results = rig.results();
+    let first = rig.model.request(0).told();
+    assert_has(&first, "\n- deploy: About deploy\n- notes: About notes");
+    assert_lacks(&first, "secret");
+    assert_lacks(first, "./ship");
+    assert_eq!(
+        results[0],
+        format!(
+            "(The files of this skill are in {}/.claude/skills/deploy)\n\nRun ./ship",
+            rig.workspace.display()
+        )
+    );
+    assert_eq!(results[1], "Take notes");
+    assert_has(&results[2], "there is no skill `secret`");
+    assert_has(&results[3], "deploy");
+}
+
+#[test]
+fn skills_and_markdown_files_are_commands_on_the_screen_and_off_it() {
+    let rig = Rig::saying(["One.", "Two.", "Three.", "Four."]);
+    rig.file(".claude/commands/git/fix.md", "---\ndescription: Fix: an issue\nargument-hint: [id] [why]\n---\nFix $1 (all: $ARGUMENTS) after !`touch ran`")
+        .file(".claude/skills/deploy/SKILL.md", skill("deploy", "", "Run ./ship"));
+    rig.run(&["run", "/git:fix 12 soon"]).succeeded();
+    assert_has(rig.model.last().told(), "Fix 12 (all: 12 soon)");
+    assert!(!rig.workspace.join("ran").exists());
+    rig.run(&["run", "/etc is a folder"]).succeeded();
+
+    let mut tui = rig.open();
+    tui.keys("/git")
+        .shows("/git:fix [id] [why]")
+        .shows("Fix: an issue")
+        .keys("<esc><ctrl+c>")
+        .idle();
+    tui.turn("/deploy now", "Three.").shows("› /deploy now");
+    assert_has(rig.model.last().told(), "Run ./ship");
+    tui.turn("/init", "Four.");
+    assert_has(rig.model.last().told(), "Write AGENTS.md");
+}
+
+#[test]
+fn a_skill_that_links_out_of_the_project_is_named_and_not_sent() {
+    let rig = Rig::calling([]);
+    rig.home_file("../private.md", "my diary").file(".claude/skills/keep", "");
+    std::os::unix::fs::symlink(
+        rig.home.join("../private.md"),
+        rig.workspace.join(".claude/skills/x.md"),
+    )
+    .unwrap();
+    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "outside the project");
+    assert_lacks(rig.model.last().raw, "diary");
+}
+
+#[test]
+fn imports_are_followed_within_the_project_and_a_circle_ends() {
+    let rig = Rig::calling([]);
+    rig.file(
+        "CLAUDE.md",
+        "See @docs/style_guide.md, `@docs/code.md`, @.env, @~/private.md and me@docs/code.md.",
+    )
+    .file("docs/style_guide.md", "Tabs. @../CLAUDE.md @more.md")
+    .file("docs/more.md", "No trailing spaces.")
+    .file("docs/code.md", "unwanted")
+    .file(".env", "A=unwanted")
+    .home_file("../private.md", "unwanted")
+    .home_file("../.claude/CLAUDE.md", "Mine: @~/shared.md")
+    .home_file("../shared.md", "Be brief.");
+    rig.run(&["run", "go"]).succeeded();
+    let told = rig.model.last().told();
+    assert_eq!(
+        ["Tabs.", "No trailing", "Be brief.", "unwanted"].map(|it| told.matches(it).count()),
+        [1, 1, 1, 0],
+        "{told}"
+    );
+}
+
+#[test]
+fn a_deeper_file_joins_once_when_its_folder_is_entered() {
+    let read = |path| Reply::call("read", json!({ "file_path": path }));
+    let rig = Rig::calling(["top.txt", "web/ui/a.txt", "web/ui/a.txt"].map(read));
+    rig.file("top.txt", "a")
+        .file("web/ui/a.txt", "a")
+        .file("web/AGENTS.md", "Use pnpm.")
+        .file("api/AGENTS.md", "Use uv.")
+        .results();
+    assert_eq!(
+        [1, 2, 3].map(|at| rig.model.request(at).told().matches("Use pnpm.").count()),
+        [0, 1, 1]
+    );
+    assert_lacks(rig.model.last().raw, "Use uv.");
+}

@@ -1,0 +1,131 @@
+//! An MCP server over HTTP that wants OAuth, written from the two specifications.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::Stdio;
+
+use reqwest::Url;
+use serde_json::json;
+
+use crate::harness::{Model, Reply, Request, Rig, assert_has, assert_lacks};
+
+/// Its first token is about to expire, so a client that works has refreshed it.
+fn server(request: &Request) -> Reply {
+    let origin = format!("http://{}", request.headers["host"]);
+    let ok = |body| Reply::status(200, body);
+    let token = |name, life| {
+        ok(
+            json!({"access_token": name, "token_type": "Bearer", "expires_in": life, "refresh_token": "again"}),
+        )
+    };
+    let result = |result| ok(json!({"jsonrpc": "2.0", "id": request.body["id"], "result": result}));
+    let is_known =
+        request.headers.get("authorization").is_some_and(|it| it == "Bearer second-token");
+    match (&*request.path, request.body["method"].as_str()) {
+        (path, _) if path.contains("oauth-protected-resource") => {
+            ok(json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]}))
+        }
+        (path, _) if path.contains("oauth-authorization-server") => ok(json!({
+            "issuer": origin,
+            "authorization_endpoint": format!("{origin}/authorize"),
+            "token_endpoint": format!("{origin}/token"),
+            "registration_endpoint": format!("{origin}/register"),
+            "response_types_supported": ["code"],
+            "code_challenge_methods_supported": ["S256"],
+        })),
+        ("/register", _) => {
+            ok(json!({"client_id": "us", "redirect_uris": request.body["redirect_uris"]}))
+        }
+        ("/token", _)
+            if request.raw.contains("code=right") && request.raw.contains("code_verifier=") =>
+        {
+            token("first-token", 1)
+        }
+        ("/token", _) if request.raw.contains("refresh_token=again") => token("second-token", 3600),
+        ("/token", _) => Reply::status(400, json!({"error": "invalid_grant"})),
+        _ if !is_known => Reply::status(401, "{}").header(
+            "www-authenticate",
+            &format!("Bearer resource_metadata=\"{origin}/.well-known/oauth-protected-resource\""),
+        ),
+        _ if request.method != "POST" => Reply::status(405, ""),
+        (_, Some("initialize")) => result(
+            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}),
+        ),
+        (_, Some("tools/list")) => {
+            result(json!({"tools": [{"name": "who", "inputSchema": {"type": "object"}}]}))
+        }
+        (_, Some("tools/call")) => {
+            result(json!({"content": [{"type": "text", "text": request.headers["x-team"]}]}))
+        }
+        _ => Reply::status(202, ""),
+    }
+}
+
+/// Gives `deliver` the address that a browser would be sent back to, and the command's input.
+fn sign_in(
+    rig: &Rig,
+    code: &str,
+    deliver: impl FnOnce(Url, &mut dyn Write),
+) -> (Option<i32>, String) {
+    let mut child = rig.command(&["mcp", "login", "far"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let opened = Url::parse(&lines.find(|line| line.starts_with("http")).unwrap()).unwrap();
+    let asked: HashMap<_, _> = opened.query_pairs().collect();
+    let back = Url::parse_with_params(
+        &asked["redirect_uri"],
+        [("code", code), ("state", &asked["state"])],
+    );
+    deliver(back.unwrap(), child.stdin.as_mut().unwrap());
+    let (said, ended) = (lines.collect::<String>(), child.wait_with_output().unwrap());
+    (ended.status.code(), said + &String::from_utf8_lossy(&ended.stderr))
+}
+
+#[test]
+fn a_pasted_address_signs_in_and_the_token_is_refreshed_and_kept() {
+    let (rig, site) =
+        (Rig::calling([Reply::call("mcp__far__who", json!({}))]), Model::site(server));
+    rig.run(&[
+        "mcp",
+        "add",
+        "--transport",
+        "http",
+        "far",
+        &format!("{}/mcp", site.origin()),
+        "-H",
+        "X-Team: blue",
+    ])
+    .succeeded();
+    assert_has(rig.run(&["mcp", "list"]).stderr, "needs a sign-in: dsh mcp login far");
+
+    let paste = |back, input: &mut dyn Write| write!(input, " '{back}'\r\n").unwrap();
+    let (status, said) = sign_in(&rig, "wrong", paste);
+    assert_eq!(status, Some(1));
+    assert_has(said, "not signed in");
+    let (status, said) = sign_in(&rig, "right", paste);
+    assert_eq!(status, Some(0), "{said}");
+    assert_has(said, "far: ready, 1 tool");
+
+    assert_eq!(rig.results(), ["blue"]);
+    assert_has(rig.read(rig.home.join(".credentials.yaml")), "second-token");
+    assert_lacks(rig.read(rig.log_path()) + &rig.saved_settings(), "second-token");
+}
+
+#[test]
+fn a_browser_on_this_machine_needs_no_paste() {
+    let (rig, site) = (Rig::new([]), Model::site(server));
+    rig.run(&["mcp", "add", "far", &format!("{}/mcp", site.origin())]).succeeded();
+    let (status, said) = sign_in(&rig, "right", |back, _| {
+        let mut browser = TcpStream::connect(("127.0.0.1", back.port().unwrap())).unwrap();
+        browser
+            .write_all(
+                format!("GET {}?{} HTTP/1.1\r\n\r\n", back.path(), back.query().unwrap())
+                    .as_bytes(),
+            )
+            .unwrap();
+        let mut page = String::new();
+        browser.read_to_string(&mut page).unwrap();
+        assert_has(page, "go back to dsh");
+    });
+    assert_eq!(status, Some(0), "{said}");
+}

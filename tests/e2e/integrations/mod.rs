@@ -1,0 +1,52 @@
+//! Fitting in with other programs: MCP, ACP, the SDK, hooks, skills and subagents.
+
+mod acp;
+mod counterparts;
+mod hooks;
+mod library;
+mod mcp;
+mod mcp_http;
+mod outside;
+mod sdk;
+mod subagents;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Reply, Rig, wait_for};
+
+const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/peers");
+
+/// As `.mcp.json` has it.
+fn odd_server() -> Value {
+    json!({"command": "bash", "args": [format!("{PEERS}/mcp.sh")]})
+}
+
+fn delegate(tool: &str, prompt: &str, mut more: Value) -> Reply {
+    more["prompt"] = prompt.into();
+    Reply::call(tool, more)
+}
+
+impl Rig {
+    #[track_caller]
+    pub fn leaves_no_process(&self) {
+        wait_for("every process to end", || self.processes().is_empty());
+    }
+
+    /// The events of each session, that of the one with no parent first.
+    pub fn logs(&self) -> Vec<Vec<Value>> {
+        let read = |path| {
+            std::fs::read_to_string(path)
+                .unwrap()
+                .lines()
+                .map(|it| serde_json::from_str(it).unwrap())
+                .collect()
+        };
+        let mut logs: Vec<Vec<Value>> = self.log_paths().into_iter().map(read).collect();
+        logs.sort_by_key(|log| (log[0]["delegationDepth"].as_u64(), log[0]["createdAt"].as_u64()));
+        logs
+    }
+}
+
+pub fn of_type(log: &[Value], kind: &str) -> Vec<Value> {
+    log.iter().filter(|it| it["type"] == kind).map(|it| it["data"].clone()).collect()
+}

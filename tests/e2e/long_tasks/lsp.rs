@@ -1,0 +1,104 @@
+//! Language servers: two real ones, and stand-ins that misbehave.
+
+use serde_json::json;
+
+use super::write;
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+fn ask(operation: &str, file: &str, line: u32, character: u32) -> Reply {
+    Reply::call(
+        "lsp",
+        json!({"operation": operation, "file_path": file, "line": line, "character": character}),
+    )
+}
+
+fn edit(file: &str, old: &str, new: &str) -> [Reply; 2] {
+    [
+        Reply::call("read", json!({ "file_path": file })),
+        Reply::call("edit", json!({"file_path": file, "old_string": old, "new_string": new})),
+    ]
+}
+
+/// The servers are found on the PATH. The model stops once too early, and is told of its error.
+fn with_real_server(calls: impl IntoIterator<Item = Reply>) -> Rig {
+    let rig = Rig::calling(calls);
+    rig.settings("lsp-stdio: {timeoutMs: 50000}\nlsp-diagnostics: {waitMs: 50000}")
+        .model
+        .script([Reply::text("I see.")]);
+    rig
+}
+
+#[test]
+#[ignore = "needs clangd"]
+fn clangd_answers_and_finds_only_the_new_error() {
+    let asked = [
+        ask("goToDefinition", "a b.cpp", 3, 29),
+        ask("findReferences", "a b.cpp", 1, 8),
+        ask("goToImplementation", "a b.cpp", 1, 29),
+        ask("hover", "a b.cpp", 3, 29),
+    ];
+    let rig = with_real_server(asked.into_iter().chain(edit("a b.cpp", "s.area()", "s.volume()")));
+    let code = "struct Shape { virtual int area() = 0; };\nstruct Box : Shape { int area() override { return old; } };\nint f(Shape &s) { return s.area(); }\n";
+    let results = rig.file("a b.cpp", code).results();
+    assert_has(&results[0], "a b.cpp:1:28: struct Shape");
+    assert_eq!(results[1].lines().count(), 3, "{}", results[1]);
+    assert_has(&results[2], "a b.cpp:2:26");
+    assert_has(&results[3], "area");
+    assert_has(rig.model.last().told(), "a b.cpp:3: No member named 'volume'");
+    assert_lacks(rig.model.last().told(), "'old'");
+    rig.leaves_no_process();
+}
+
+#[test]
+#[ignore = "needs pylsp and pyflakes"]
+fn pylsp_answers_and_finds_only_the_new_error() {
+    let asked = [
+        ask("goToDefinition", "main.py", 2, 2),
+        ask("findReferences", "lib.py", 1, 6),
+        ask("hover", "main.py", 2, 2),
+    ];
+    let rig = with_real_server(asked.into_iter().chain(edit(
+        "main.py",
+        "greet(old)",
+        "greet(old, typo)",
+    )));
+    let results = rig
+        .file("lib.py", "def greet(name):\n    \"\"\"Says hello.\"\"\"\n")
+        .file("main.py", "from lib import greet\ngreet(old)\n")
+        .results();
+    assert_eq!(results[0], "lib.py:1:5: def greet(name):");
+    assert_has(&results[1], "main.py:2:1: greet(old)");
+    assert_has(&results[2], "Says hello.");
+    assert_has(rig.model.last().told(), "main.py:2: undefined name 'typo'");
+    assert_lacks(rig.model.last().told(), "'old'");
+}
+
+#[test]
+fn a_server_that_hangs_crashes_or_floods_is_a_short_error_and_stalls_no_edit() {
+    let faults = [
+        ("touch started ../outside; sleep 600", "did not answer within 1.5s"),
+        ("echo no licence >&2; exit 9", "ended (exit code 9) no licence"),
+        ("yes", "does not speak the protocol"),
+    ];
+    for (script, words) in faults {
+        let rig = Rig::calling([
+            write("a.x", "text"),
+            ask("hover", "a.x", 1, 1),
+            write("a.y", ""),
+            ask("hover", "a.y", 1, 1),
+        ]);
+        let server =
+            json!({"command": "bash", "args": ["-c", script], "extensionToLanguage": {".x": "x"}});
+        let results = rig
+            .settings(&format!("lsp-stdio: {{timeoutMs: 1500, servers: {{x: {server}}}}}"))
+            .results();
+        assert_eq!(results[0], "Created a.x (+1 -0).");
+        assert_has(&results[1], words);
+        assert_has(&results[3], "no language server is known");
+        assert_eq!(
+            (rig.workspace.join("started").exists(), rig.root.join("outside").exists()),
+            (script.contains("touch"), false)
+        );
+        rig.leaves_no_process();
+    }
+}

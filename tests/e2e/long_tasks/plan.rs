@@ -1,0 +1,51 @@
+//! Plan mode.
+
+use serde_json::json;
+
+use super::write;
+use crate::harness::{Reply, Rig, assert_has};
+use crate::tui::driver::escalated;
+
+fn propose(plan: &str) -> Reply {
+    Reply::call("tool", json!({"name": "exit_plan_mode", "arguments": {"plan": plan}}))
+}
+
+#[test]
+fn nothing_changes_whatever_the_model_tries_even_with_full_access() {
+    let rig = Rig::calling([
+        Reply::bash("echo looked; touch a"),
+        write("b", ""),
+        escalated("touch c"),
+        Reply::call("subagent", json!({"prompt": "child"})),
+        propose("# Do it"),
+        Reply::bash("touch e"),
+    ]);
+    rig.model.script_for("child", [Reply::bash("touch d"), Reply::text("Tried.")]);
+    rig.run(&["run", "--sandbox", "danger-full-access", "/plan fix it"]).succeeded();
+    let results = rig.model.last().tool_results();
+    assert_has(&results[0], "looked");
+    assert_has(&results[1], "nothing can be changed in plan mode");
+    assert_has(&results[2], "nothing can be changed in plan mode");
+    assert_has(&results[4], "nobody can approve it");
+    assert_eq!(std::fs::read_dir(&rig.workspace).unwrap().count(), 0);
+}
+
+#[test]
+fn a_plan_is_sent_back_then_edited_then_carried_out() {
+    let rig = Rig::calling([
+        propose("# First\n\n- guess"),
+        propose("# Second\n\n- measure"),
+        write("a.txt", "a"),
+    ]);
+    let rig = rig.with_env("EDITOR", "sh edit.sh");
+    let mut tui = rig.file("edit.sh", r#"printf '\n- and test it' >>"$1""#).open();
+    tui.keys("<ctrl+x>p").shows("Plan · Read Only").keys("fix it<enter>");
+    tui.asks("guess").picks("Send it back").shows("what to change").keys("do not guess<enter>");
+    tui.asks("measure").picks("Edit it").asks("and test it").picks("Approve");
+    tui.shows("Done.").shows("Standard · Workspace Write");
+    let results = rig.model.last().tool_results();
+    assert_has(&results[0], "still in plan mode.\nThey said: do not guess");
+    assert_has(&results[1], "their version counts:\n# Second\n\n- measure\n- and test it");
+    assert_has(rig.model.last().told(), "Plan mode is off.");
+    assert_eq!(rig.read("a.txt"), "a");
+}
