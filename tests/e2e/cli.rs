@@ -65,10 +65,9 @@ fn a_bad_command_line_is_status_2_with_the_next_step() {
         ("--json go", "dsh run TASK"),
         ("--dump-config go", "leave out the task"),
         ("session notes", "dsh -- session"),
-        ("mcp add --url x", "no `mcp` command"),
+        ("mcp add --url x", "dsh mcp add [OPTIONS]"),
         ("web --port 1", "terminal UI replaces it"),
         ("--profile web", "terminal UI replaces it"),
-        ("--profile acp", "does not have the `acp` profile"),
     ] {
         let run = rig.run(&Vec::from_iter(line.split(' '))).failed(2, &[words]);
         assert!(run.stdout.is_empty() && run.stderr.starts_with("dsh: "), "{run:?}");

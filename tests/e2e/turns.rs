@@ -95,7 +95,11 @@ fn bad_arguments_get_an_error_and_the_history_stays_sendable() {
         ("bash", "[1]", "not a JSON object"),
         ("bash", r#"{"command": "touch ran"#, "not valid JSON"),
         ("read", r#"{"name": "a"}"#, "`read` takes: file_path (required), offset, limit"),
-        ("Bash", "{}", "there is no tool `Bash`; the tools are: ask_user_question, bash, edit"),
+        (
+            "Bash",
+            "{}",
+            "there is no tool `Bash`; the tools are: apply_agent, ask_user_question, bash",
+        ),
         ("", "{}", "there is no tool"),
     ];
     let reply = |(name, arguments, _): (&str, &str, &str)| {

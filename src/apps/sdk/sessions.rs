@@ -175,7 +175,9 @@ impl Sdk {
                 let (agent, ended) = (created.agent.clone(), Arc::new(tokio::sync::Notify::new()));
                 let heard = ended.clone();
                 agent.ctx().on(move |logged: &Logged| {
-                    logged.event.is::<TurnEnd>().then(|| heard.notify_one()).unwrap_or(())
+                    if logged.event.is::<TurnEnd>() {
+                        heard.notify_one();
+                    }
                 });
                 created.agent.ctx().spawn(async move {
                     loop {

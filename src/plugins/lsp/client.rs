@@ -39,8 +39,15 @@ pub struct Shared {
     waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     /// Why it is no more.
     pub end: watch::Sender<Option<String>>,
-    /// The newest list for each path, with the version of the text if the server gave it.
-    pub published: watch::Sender<HashMap<String, (Option<u64>, Vec<Value>)>>,
+    /// The newest for each path.
+    pub published: watch::Sender<HashMap<String, Published>>,
+}
+
+#[derive(Clone)]
+pub struct Published {
+    /// Of the text, if the server gave it.
+    pub version: Option<u64>,
+    pub errors: Vec<Value>,
 }
 
 pub fn uri_of(path: &Path) -> String {
@@ -214,7 +221,10 @@ impl Pump {
                     .flatten()
                     .filter(is_error)
                     .take(MOST_DIAGNOSTICS);
-                let list = (params["version"].as_u64(), errors.cloned().collect());
+                let list = Published {
+                    version: params["version"].as_u64(),
+                    errors: errors.cloned().collect(),
+                };
                 self.shared
                     .published
                     .send_modify(|all| drop(all.insert(path_of(&params["uri"]), list)));

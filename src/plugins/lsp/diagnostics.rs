@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 
-use super::client::Client;
+use super::client::{Client, Published};
 use super::document::MOST_BYTES;
 use super::{Failed, Servers};
 use crate::kernel::{Context, Next, Plugin};
@@ -51,8 +51,13 @@ struct Watch {
 struct Findings {
     /// How many edits the server has yet to speak on.
     outstanding: watch::Sender<usize>,
-    /// For each edited file, its server and the messages that are no news.
-    files: Mutex<HashMap<String, (Arc<Client>, Vec<String>)>>,
+    files: Mutex<HashMap<String, Edited>>,
+}
+
+struct Edited {
+    client: Arc<Client>,
+    /// The messages that are no news.
+    known: Vec<String>,
 }
 
 impl Plugin for Diagnostics {
@@ -113,8 +118,10 @@ impl Diagnostics {
             return None;
         }
         let mut lines = Vec::new();
-        for (path, (client, known)) in findings.files.lock().iter_mut() {
-            let Some((_, errors)) = client.shared.published.borrow().get(path).cloned() else {
+        for (path, Edited { client, known }) in findings.files.lock().iter_mut() {
+            let Some(Published { errors, .. }) =
+                client.shared.published.borrow().get(path).cloned()
+            else {
                 continue;
             };
             let mut old = std::mem::replace(known, errors.iter().map(words_of).collect());
@@ -167,15 +174,16 @@ impl Findings {
             let version = client.documents.lock().await.show(&client, &path, content);
             client.errors(&path, version).await
         };
-        if !self.files.lock().get(&path).is_some_and(|(its, _)| Arc::ptr_eq(its, &client)) {
+        if !self.files.lock().get(&path).is_some_and(|it| Arc::ptr_eq(&it.client, &client)) {
             let Some(old) =
                 (if before.is_empty() { Some(Vec::new()) } else { errors_in(before).await })
             else {
                 return;
             };
-            self.files
-                .lock()
-                .insert(path.clone(), (client.clone(), old.iter().map(words_of).collect()));
+            self.files.lock().insert(
+                path.clone(),
+                Edited { client: client.clone(), known: old.iter().map(words_of).collect() },
+            );
         }
         errors_in(after).await;
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::client::{Client, uri_of};
+use super::client::{Client, Published, uri_of};
 use crate::support::file::without_bom;
 
 const MOST_OPEN: usize = 24;
@@ -58,9 +58,9 @@ impl Client {
     pub async fn errors(&self, path: &str, version: u64) -> Option<Vec<Value>> {
         let (mut published, mut end) =
             (self.shared.published.subscribe(), self.shared.end.subscribe());
-        let is_of_it = |(said, _): &(Option<u64>, _)| said.is_none_or(|said| said >= version);
+        let is_of_it = |it: &Published| it.version.is_none_or(|said| said >= version);
         tokio::select! {
-            all = published.wait_for(|all| all.get(path).is_some_and(is_of_it)) => Some(all.ok()?.get(path)?.1.clone()),
+            all = published.wait_for(|all| all.get(path).is_some_and(is_of_it)) => Some(all.ok()?.get(path)?.errors.clone()),
             _ = end.wait_for(Option::is_some) => None,
             () = tokio::time::sleep(self.limit) => None,
         }

@@ -90,9 +90,12 @@ struct Servers {
     subprocess: Arc<dyn Subprocess>,
     policy: Arc<dyn SandboxPolicy>,
     config: Live<Config>,
-    /// Of each agent that the user talks to, by command and workspace. Its subagents share them.
-    running: PerAgent<Mutex<HashMap<(String, PathBuf), Arc<Slot>>>>,
+    /// Of each agent that the user talks to. Its subagents share them.
+    running: PerAgent<Mutex<Slots>>,
 }
+
+/// By command and workspace.
+type Slots = HashMap<(String, PathBuf), Arc<Slot>>;
 
 struct Slot {
     /// A process keeps the rights that it started with.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::anyhow;
 use async_trait::async_trait;
 use rmcp::service::{Peer, RoleClient, ServiceError};
 use tokio::sync::{Notify, watch};
@@ -26,6 +26,10 @@ const USUAL_TIMEOUT_MS: u64 = 60_000;
 const STEADY: Duration = Duration::from_mins(1);
 /// A server whose input has closed gets this long before TERM, and as long again before KILL.
 const PARTING: Duration = Duration::from_millis(200);
+
+#[derive(Debug, thiserror::Error)]
+#[error("it did not answer within {} ms (its `startupTimeoutMs`)", .0.as_millis())]
+struct Late(Duration);
 
 /// The server stops when this is dropped.
 pub struct Lease {
@@ -197,17 +201,15 @@ impl Server {
     /// `Ok` means that a new connection was asked for.
     async fn serve(&self, child: &mut Option<Child>, was_ready: &mut bool) -> anyhow::Result<()> {
         let limit = self.spec.startup_timeout_ms.unwrap_or(USUAL_TIMEOUT_MS);
-        let late = || format!("it did not answer within {limit} ms (its `startupTimeoutMs`)");
         let (limit, stale) = (Duration::from_millis(limit), Arc::new(Notify::new()));
-        let service =
-            timeout(limit, link::connect(self, child, &stale)).await.ok().with_context(late)??;
+        let connecting = timeout(limit, link::connect(self, child, &stale));
+        let service = connecting.await.map_err(|_| Late(limit))??;
         let peer = service.peer().clone();
         let following = async {
             loop {
                 let listing = timeout(limit, Listing::fetch(&self.name, &peer))
                     .await
-                    .ok()
-                    .with_context(late)??;
+                    .map_err(|_| Late(limit))??;
                 let status =
                     Status::Ready { tools: listing.tools.len(), prompts: listing.prompts.len() };
                 self.state.send_replace(State {
@@ -232,6 +234,8 @@ impl Server {
         if link::wants_login(&error) {
             return Status::NeedsLogin;
         }
+        // If we gave up on it, it may have ended only because its pipes closed.
+        let child = child.filter(|_| !error.is::<Late>());
         let fate = futures::future::OptionFuture::from(child.map(Child::fate)).await.flatten();
         Status::Failed { reason: fate.unwrap_or_else(|| shortened(&link::cause(&error), 400)) }
     }

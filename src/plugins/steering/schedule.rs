@@ -122,7 +122,9 @@ impl Alarms {
             let changed = Arc::new(Notify::new());
             ctx.spawn(keep_time(agent.clone(), changed.clone()));
             ctx.on(move |logged: &Logged| {
-                logged.event.is::<Schedules>().then(|| changed.notify_one()).unwrap_or(())
+                if logged.event.is::<Schedules>() {
+                    changed.notify_one();
+                }
             });
             agent.clone()
         });

@@ -138,7 +138,10 @@ fn a_bad_patch_names_the_file_the_line_and_the_fix() {
         ("- id: tools\n  config: 3\n", "p.yml:2: the config of `tools` must be a map"),
         ("- id: tools\n  config:\n    pin:\n    - a\n    - {}\n", "p.yml:5: `tools.pin.1`: "),
         ("- insert:\n  - id: x\n", "p.yml:2: this row names no plugin; add `name"),
-        ("- insert:\n  - { id: tools, name: tools }\n", "p.yml:2: there is already a row `tools`"),
+        (
+            "- insert:\n  - { id: tools, name: jobs-local }\n",
+            "p.yml:2: there is already a row `tools`",
+        ),
     ] {
         rig.file("p.yml", text).run(&["run", "go", "--patch", "p.yml"]).failed(1, &[words]);
     }

@@ -168,7 +168,7 @@ fn servers_are_added_listed_and_removed() {
     let (rig, script) = (Rig::new([]), format!("{}/mcp.sh", super::PEERS));
     rig.run(&["mcp", "add", "odd", "-e", "GIVEN=a=b", "--", "bash", &script, "0"]).succeeded();
     rig.run(&["mcp", "add", "gone", "--", "no-such-program", "--json"]).succeeded();
-    assert_has(rig.saved_settings(), "a=b");
+    assert_has(rig.read(rig.home.join("preferences.yaml")), "a=b");
     let listed: Value =
         serde_json::from_str(&rig.run(&["mcp", "list", "--json"]).succeeded().stdout).unwrap();
     assert_eq!(

@@ -46,7 +46,10 @@ fn a_page_is_markdown_and_a_bad_one_is_a_short_error() {
     ];
     let rig = fetching(paths.map(|path| format!("{}{path}", site.origin())));
     let results = rig.settings("web-fetch-http: {allowPrivate: [127.0.0.1]}").results();
-    assert_eq!(results[0], format!("{}/page (200 OK)\n\n# Café\n\nSee [this](/x)", site.origin()));
+    assert_eq!(
+        results[0],
+        format!("{}/page (200 OK)\n\n# Café\n\nSee [this](/x)[2J", site.origin())
+    );
     let expected = [
         "(404 Not Found)",
         "more than 5 times",

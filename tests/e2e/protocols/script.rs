@@ -128,7 +128,7 @@ fn responses(says: &[Say], end: End) -> Vec<Value> {
             }
             Say::Text(text) => {
                 let content = json!([{"type": "output_text", "text": text}]);
-                let item = json!({"type": "message", "status": "completed", "phase": "commentary", "content": content});
+                let item = json!({"type": "message", "role": "assistant", "status": "completed", "phase": "commentary", "content": content});
                 ("output_text", text, item)
             }
             Say::Call(id, name, arguments) => {
@@ -139,13 +139,13 @@ fn responses(says: &[Say], end: End) -> Vec<Value> {
         let mut item = item;
         item["id"] = json!(format!("item_{index}"));
         let event = |name: &str, field: &str, value: Value| json!({"type": format!("response.{name}"), "output_index": index, field: value});
-        let opening = json!({"type": item["type"], "id": item["id"], "call_id": item["call_id"], "name": item["name"]});
+        let opening = json!({"type": item["type"], "id": item["id"], "call_id": item["call_id"], "name": item["name"], "role": item["role"], "content": []});
         events.push(event("output_item.added", "item", opening));
         events.extend(halves(text).map(|it| event(&format!("{kind}.delta"), "delta", json!(it))));
         events.push(event("output_item.done", "item", item));
     }
     let cache = json!({"cached_tokens": 60, "cache_write_tokens": 40});
-    let usage = json!({"input_tokens": 200, "output_tokens": 7, "input_tokens_details": cache});
+    let usage = json!({"input_tokens": 200, "output_tokens": 7, "total_tokens": 207, "input_tokens_details": cache});
     let (status, mut response) = match end {
         End::Never => return events,
         End::Stop | End::Calls => ("completed", json!({"usage": usage})),
@@ -158,7 +158,7 @@ fn responses(says: &[Say], end: End) -> Vec<Value> {
             ("incomplete", json!({"incomplete_details": {"reason": reason}}))
         }
     };
-    response["status"] = json!(status);
+    (response["id"], response["status"]) = (json!("response_1"), json!(status));
     events.push(json!({"type": format!("response.{status}"), "response": response}));
     events
 }

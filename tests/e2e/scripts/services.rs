@@ -122,15 +122,15 @@ fn a_plugin_asks_a_model_drives_an_agent_and_reads_its_session() {
 #[test]
 fn a_modes_plugin_comes_with_it_and_its_command_asks_and_starts_a_turn() {
     let source = "export default { inject: ['commands'], apply: ctx => ctx.commands.register({
-        name: 'review', description: 'Review a part',
+        name: 'critique', description: 'Review a part',
         async handler({ agent, choose }) { agent.followup(`Review the ${await choose('Which?', ['code', 'docs'])}.`) },
     }) }";
     let rig = Rig::saying(["Reviewed."]);
     rig.home_file(".agent-presets/critic/agent.cordis.yml", "- { id: review, name: ./review.ts }");
     rig.home_file(".agent-presets/critic/review.ts", source);
-    rig.open().keys("/review<enter>").wait_for("there is no command /review");
+    rig.open().keys("/critique<enter>").wait_for("there is no command /critique");
 
     let mut tui = rig.tui(&["--mode", "critic"], 80, 24);
-    tui.idle().keys("/review<enter>").shows("Which?").keys("<down><enter>").wait_for("Reviewed.");
+    tui.idle().keys("/critique<enter>").shows("Which?").keys("<down><enter>").wait_for("Reviewed.");
     assert_has(rig.model.last().contents("user").concat(), "Review the docs.");
 }

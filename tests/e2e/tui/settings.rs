@@ -64,7 +64,7 @@ fn a_bad_key_is_refused_with_its_place() {
     let rig = Rig::new([]);
     let mut tui = rig.settings("keymap: {choose.mode: ctlr+m}").tui(&[], 80, 24);
     assert_eq!(tui.finish(), Some(1));
-    assert_has(tui.text(), r#"settings.yaml:11: `keymap.choose.mode`: "ctlr" is not a modifier"#);
+    assert_has(tui.text(), r#"settings.yaml:12: `keymap.choose.mode`: "ctlr" is not a modifier"#);
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl Modes {
         for preset in self.presets.list() {
             let item = Item::new(preset.clone(), &preset.name).detail(&preset.description);
             let item = item.current(current.as_ref().is_some_and(|it| it.id == preset.id));
-            items.push(item.aside(&self.weigh(&preset).await));
+            items.push(item.aside(&screen.see_through("Mode", self.weigh(&preset)).await));
         }
         match screen.ask(Picker::new("Mode", items).note("applies from the next step")).await {
             Some(picked) => self.switch(&screen, picked.value).await,

@@ -160,7 +160,7 @@ pub fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
     let options = canvas.keymap.after(chord).filter(|(_, command)| command.is_available(state));
     let mut options: Vec<_> = options.collect();
     options.dedup_by(|(_, one), (_, other)| one.id == other.id);
-    let needed = options.len().div_ceil((canvas.height / 2).max(1)).max(1);
+    let needed = options.len().div_ceil((canvas.height * 2 / 3).max(1)).max(1);
     let cells = |label: fn(&Command) -> &str| -> Lines {
         let cell = |(rest, command): &(Chord, &Command)| {
             concat([

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::oneshot;
+use tokio::task::coop::unconstrained;
 use tokio_util::sync::CancellationToken;
 
 use super::Tui;
@@ -205,7 +206,8 @@ impl<'a> Loop<'a> {
     /// Runs every flow as far as it can go without waiting, and does what they ask.
     fn settle(&mut self) {
         loop {
-            while let Some(Some(ended)) = self.flows.next().now_or_never() {
+            // A flow that merely yielded would let keys overtake the dialog that it is about to open.
+            while let Some(Some(ended)) = unconstrained(self.flows.next()).now_or_never() {
                 self.on_flow_end(ended);
             }
             let requests = std::mem::take(&mut self.screen.lock().requests);

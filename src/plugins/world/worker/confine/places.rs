@@ -115,6 +115,8 @@ pub const CACHES: &[(&str, &[&str])] = &[
     ("uv", &["$UV_CACHE_DIR"]),
     ("poetry", &["$XDG_CACHE_HOME/pypoetry"]),
     ("go", &["$GOCACHE", "$GOMODCACHE", "$GOPATH/pkg/sumdb"]),
+    ("gopls", &["$XDG_CACHE_HOME/gopls"]),
+    ("pylsp", &["$XDG_CACHE_HOME/jedi"]),
     ("mvn", &["~/.m2/repository"]),
     ("dotnet", &["~/.nuget/packages"]),
     ("zig", &["$XDG_CACHE_HOME/zig"]),
