@@ -64,11 +64,18 @@ struct State {
     /// It outlasts a connection, so that a call meanwhile finds its tool and brings the server back.
     listing: Arc<Listing>,
     peer: Option<Peer<RoleClient>>,
+    /// Somebody waits for the next connection, so the end of this one is not their answer.
+    is_asked_again: bool,
 }
 
 impl Server {
     pub(super) fn start(hub: &Hub, name: String, spec: Spec, folder: PathBuf) -> Lease {
-        let state = State { status: Status::Starting, listing: Arc::default(), peer: None };
+        let state = State {
+            status: Status::Starting,
+            listing: Arc::default(),
+            peer: None,
+            is_asked_again: false,
+        };
         let server = Arc::new(Self {
             name,
             spec,
@@ -106,16 +113,27 @@ impl Server {
     }
 
     pub fn reconnect(&self) {
-        if self.status() != Status::Starting {
-            self.set(Status::Starting);
+        let is_news = self.state.send_if_modified(|state| {
+            let is_news =
+                std::mem::replace(&mut state.status, Status::Starting) != Status::Starting;
+            state.is_asked_again |= is_news;
+            state.peer = None;
+            is_news
+        });
+        if is_news {
+            self.changed.send_replace(());
             self.retry.notify_one();
         }
     }
 
     /// What to tell the user about a server that is not ready.
     pub fn trouble(&self) -> Option<String> {
+        self.trouble_in(&self.status())
+    }
+
+    fn trouble_in(&self, status: &Status) -> Option<String> {
         let name = &self.name;
-        match self.status() {
+        match status {
             Status::NeedsLogin => {
                 Some(format!("MCP server `{name}` needs a sign-in: dsh mcp login {name}"))
             }
@@ -170,6 +188,7 @@ impl Server {
         let mut is_worth_retrying = self.spec.url.is_some();
         while !stop.is_cancelled() {
             let (mut child, since) = (None, Instant::now());
+            self.state.send_modify(|state| state.is_asked_again = false);
             let ended =
                 stop.run_until_cancelled(self.serve(&mut child, &mut is_worth_retrying)).await;
             let failure = match ended {
@@ -185,8 +204,8 @@ impl Server {
                 && is_worth_retrying
                 && attempts < policy.max_attempts
                 && status != Status::NeedsLogin;
-            self.set(status);
-            self.trouble().into_iter().for_each(|trouble| self.notices.post(trouble));
+            self.trouble_in(&status).into_iter().for_each(|trouble| self.notices.post(trouble));
+            self.set(|state| if state.is_asked_again { Status::Starting } else { status });
             let delay = policy.initial_delay_ms.saturating_mul(1 << attempts.min(20));
             attempts += 1;
             tokio::select! {
@@ -195,7 +214,7 @@ impl Server {
                 () = sleep(Duration::from_millis(delay.min(policy.max_delay_ms))), if retries => {}
             }
         }
-        self.set(Status::Failed { reason: "it was stopped".to_owned() });
+        self.set(|_| Status::Failed { reason: "it was stopped".to_owned() });
     }
 
     /// `Ok` means that a new connection was asked for.
@@ -216,6 +235,7 @@ impl Server {
                     status,
                     listing: Arc::new(listing),
                     peer: Some(peer.clone()),
+                    is_asked_again: false,
                 });
                 self.changed.send_replace(());
                 *was_ready = true;
@@ -240,8 +260,8 @@ impl Server {
         Status::Failed { reason: fate.unwrap_or_else(|| shortened(&link::cause(&error), 400)) }
     }
 
-    fn set(&self, status: Status) {
-        self.state.send_modify(|state| (state.status, state.peer) = (status, None));
+    fn set(&self, status: impl FnOnce(&State) -> Status) {
+        self.state.send_modify(|state| (state.status, state.peer) = (status(state), None));
         self.changed.send_replace(());
     }
 }

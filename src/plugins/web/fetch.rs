@@ -110,11 +110,9 @@ impl Fetcher {
                     ));
                 }
             };
-        if let Some(private) = addresses.iter().map(SocketAddr::ip).find(|it| !is_public(*it))
-            && !self.allows(call, host, port)
-        {
+        if !addresses.iter().all(|it| is_public(it.ip())) && !self.allows(call, host, port) {
             let message = format!(
-                "{host} is at {private}, which is not public; the user can add it to `web-fetch-http.allowPrivate`"
+                "{host} has an address which is not public; the user can add it to `web-fetch-http.allowPrivate`"
             );
             return Err(ToolError::new("WEB_REFUSED", message));
         }
