@@ -99,7 +99,8 @@ def sessions(rig: Rig, count: int) -> Figures:
     with opened(rig, []) as (terminal, _):
         figures = {"first echo ms": first_echo(terminal) * 1000}
         sent = terminal.send(SESSION_PICKER)
-        figures["picker ms"] = (expect_text(terminal, f"of {count}") - sent) * 1000
+        figures["picker ms"] = (expect_text(terminal, "1 of ") - sent) * 1000
+        figures["whole list ms"] = (expect_text(terminal, f"1 of {count}") - sent) * 1000
     figures["first request ms"] = _first_request(rig)
     shutil.rmtree(store)
     return figures
@@ -126,23 +127,25 @@ def files(rig: Rig, count: int) -> Figures:
 
 def agents(rig: Rig, count: int) -> Figures:
     """Memory, with that many subagents all waiting for the model."""
-    errand, samples = "Wait for the others", []
-    together = threading.Barrier(count, lambda: samples.append(processes.memory_mb()), timeout=20)
+    errand, before, during = "Wait for the others", [], []
+    together = threading.Barrier(count + 1, lambda: during.append(processes.memory_mb()), 20)
 
     def hold(exchange: Exchange) -> None:
-        if errand.encode() in exchange.raw:
+        if exchange.step == 1:
+            before.append(processes.memory_mb())
+        elif exchange.step == 2 or (exchange.step is None and errand.encode() in exchange.raw):
             together.wait()
 
-    call = ("subagent", {"prompt": errand})
+    call = ("subagent", {"prompt": errand, "run_in_background": True})
     # The first subagent pages code in, which the others share.
     first = Step(calls=(("subagent", {"prompt": "Say hello"}),), after=HEADLESS_TASK)
-    script = [first, Step(calls=(call,) * count), LAST_STEP]
-    with rig.serving(script, on_step=lambda _: samples.append(processes.memory_mb())) as server:
+    script = [first, Step(calls=(call,) * count), Step(command="sleep 2"), LAST_STEP]
+    with rig.serving(script, on_step=hold) as server:
         server.on_side = hold
         rig.headless(server, HEADLESS_TASK)
-    if together.broken or len(samples) != len(script) + 1:
+    if not during:
         raise Failed("the subagents did not all work at once")
-    return {"MB for each": (samples[2] - samples[1]) / count}
+    return {"MB for each": (during[0] - before[0]) / count}
 
 
 @contextmanager

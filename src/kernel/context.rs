@@ -14,6 +14,8 @@ use super::service::{Realm, Services};
 
 #[derive(Default)]
 pub(super) struct Kernel {
+    /// Goes up whenever a registry changes.
+    pub edition: AtomicU64,
     pub services: Services,
     pub listeners: Listeners,
     /// In mount order.

@@ -22,6 +22,6 @@ pub use diagnosis::{Registered, RowStatus};
 pub use event::{Bail, Emit, Event, Next, Parallel, Serial, Waterfall};
 pub use fiber::State;
 pub use plugin::{ConfigError, Definition, Live, NoConfig, Plugin};
-pub use registry::Registry;
+pub use registry::{Derived, Registry};
 pub use service::Service;
 pub use tree::{Row, Tree};

@@ -1,9 +1,10 @@
 //! Named things that plugins contribute: tools, prompt sections, commands.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use indexmap::IndexMap;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::context::Context;
 use super::scope::Scope;
@@ -43,8 +44,12 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
             let (name, scope) = (name.clone(), scope.clone());
             entries.push(Entry { name, scope, row: ctx.row_id(), value });
         }
-        let entries = self.0.clone();
-        ctx.defer(async move { entries.write().retain(|it| it.name != name || it.scope != scope) });
+        ctx.kernel.edition.fetch_add(1, Ordering::Release);
+        let (entries, kernel) = (self.0.clone(), ctx.kernel.clone());
+        ctx.defer(async move {
+            entries.write().retain(|it| it.name != name || it.scope != scope);
+            kernel.edition.fetch_add(1, Ordering::Release);
+        });
         Ok(())
     }
 
@@ -66,5 +71,32 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
             }
         }
         nearest.into_iter().map(|(name, (_, value))| (name.to_owned(), value.clone())).collect()
+    }
+}
+
+/// Something worked out from registries. It is kept until any of them changes, or the key does.
+pub struct Derived<K, T>(Mutex<Option<(u64, K, T)>>);
+
+impl<K, T> Default for Derived<K, T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: PartialEq, T: Clone> Derived<K, T> {
+    pub fn get(&self, ctx: &Context, key: K, work_out: impl FnOnce(&K) -> T) -> T {
+        let edition = ctx.kernel.edition.load(Ordering::Acquire);
+        if let Some((made_in, made_for, value)) = &*self.0.lock()
+            && (*made_in, made_for) == (edition, &key)
+        {
+            return value.clone();
+        }
+        let value = work_out(&key);
+        *self.0.lock() = Some((edition, key, value.clone()));
+        value
+    }
+
+    pub fn forget(&self) {
+        *self.0.lock() = None;
     }
 }

@@ -11,7 +11,7 @@ use super::command::{Bindings, Command, Keymap};
 use super::draft::Menu;
 use super::pane::{Pane, Side};
 use super::screen::{Screen, State};
-use crate::kernel::{Bail, Context, Emit, Event, Parallel, Registry, Serial, Service};
+use crate::kernel::{Bail, Context, Derived, Emit, Event, Parallel, Registry, Serial, Service};
 
 pub struct Ui {
     ctx: Context,
@@ -20,6 +20,8 @@ pub struct Ui {
     bindings: Registry<Arc<Bindings>>,
     widgets: Registry<Widget>,
     screen: OnceLock<Screen>,
+    keymap: Derived<(), Keymap>,
+    widgets_in_order: Derived<(), Arc<[Widget]>>,
 }
 
 impl Service for Ui {
@@ -48,7 +50,8 @@ type View = Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>;
 impl Ui {
     pub fn new(ctx: &Context) -> Self {
         let (commands, suppliers, bindings, widgets, screen) = Default::default();
-        Self { ctx: ctx.clone(), commands, suppliers, bindings, widgets, screen }
+        let (ctx, (keymap, widgets_in_order)) = (ctx.clone(), Default::default());
+        Self { ctx, commands, suppliers, bindings, widgets, screen, keymap, widgets_in_order }
     }
 
     pub fn add(
@@ -60,14 +63,18 @@ impl Ui {
         Ok(commands.try_for_each(|it| self.commands.add(ctx, &it.id.clone(), Arc::new(it)))?)
     }
 
-    /// For commands that come and go by themselves. `supplier` is given the others. It runs for
-    /// every frame and key, perhaps with the screen locked.
+    /// For commands that come and go by themselves. `supplier` is given the others. It runs
+    /// after any registry has changed and after [`Self::resupply`], perhaps with the screen locked.
     pub fn supply(
         &self,
         ctx: &Context,
         supplier: impl Fn(&[Arc<Command>]) -> Vec<Command> + Send + Sync + 'static,
     ) -> anyhow::Result<()> {
         Ok(self.suppliers.add(ctx, &ctx.row_id(), Arc::new(supplier))?)
+    }
+
+    pub fn resupply(&self) {
+        self.keymap.forget();
     }
 
     /// Registers a pane, and returns the command that opens it, or closes it if it has the keys.
@@ -126,19 +133,27 @@ impl Ui {
 
     /// The one table behind keys, the palette, slash commands, hints and help.
     pub fn keymap(&self) -> Keymap {
-        let mut commands: Vec<_> = self.commands.all(&self.ctx).into_values().collect();
-        for supplier in self.suppliers.all(&self.ctx).values() {
-            commands.extend(supplier(&commands).into_iter().map(Arc::new));
-        }
-        Keymap::new(commands.into_iter(), self.bindings.all(&self.ctx).values())
+        self.keymap.get(&self.ctx, (), |()| {
+            let mut commands: Vec<_> = self.commands.all(&self.ctx).into_values().collect();
+            for supplier in self.suppliers.all(&self.ctx).values() {
+                commands.extend(supplier(&commands).into_iter().map(Arc::new));
+            }
+            Keymap::new(commands.into_iter(), self.bindings.all(&self.ctx).values())
+        })
     }
 
     /// What the widgets in the chosen slots show, in order.
     pub fn draw(&self, chosen: fn(Slot) -> bool, state: &State, canvas: &Canvas) -> Lines {
-        let mut widgets: Vec<_> = self.widgets.all(&self.ctx).into_values().collect();
-        widgets.retain(|widget| chosen(widget.slot));
-        widgets.sort_by_key(|widget| widget.slot);
-        widgets.iter().flat_map(|widget| (widget.view)(state, canvas)).collect()
+        let widgets = self.widgets_in_order.get(&self.ctx, (), |()| {
+            let mut widgets: Vec<_> = self.widgets.all(&self.ctx).into_values().collect();
+            widgets.sort_by_key(|widget| widget.slot);
+            widgets.into()
+        });
+        widgets
+            .iter()
+            .filter(|widget| chosen(widget.slot))
+            .flat_map(|widget| (widget.view)(state, canvas))
+            .collect()
     }
 
     /// There is none until the app runs.

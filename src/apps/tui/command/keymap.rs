@@ -13,7 +13,7 @@ use crate::apps::tui::screen::State;
 pub type Bindings = IndexMap<String, Vec<Chord>>;
 
 #[derive(Clone, Default)]
-pub struct Keymap(Vec<Bound>);
+pub struct Keymap(Arc<[Bound]>);
 
 #[derive(Clone)]
 pub struct Bound {
@@ -44,7 +44,7 @@ impl Keymap {
             table.iter_mut().filter(loses).for_each(|it| it.keys.retain(|old| !clashes(old)));
             table[target].keys.clone_from(keys);
         }
-        Self(table)
+        Self(table.into())
     }
 
     pub fn all(&self) -> &[Bound] {

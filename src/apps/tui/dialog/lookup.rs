@@ -1,9 +1,9 @@
 //! A picker that also shows what a slower search finds for the words that are typed.
 
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use super::picker::Picked;
-use super::{Dialog, Panel, Picker, Reaction, Stroke};
+use super::{Dialog, Item, Panel, Picker, Reaction, Stroke};
 use crate::apps::tui::canvas::Canvas;
 use crate::apps::tui::screen::State;
 
@@ -11,10 +11,13 @@ pub struct Lookup<T> {
     picker: Picker<T>,
     typed: watch::Sender<String>,
     found: watch::Receiver<Found>,
+    rest: oneshot::Receiver<Vec<Item<T>>>,
 }
 
 /// The searcher's end. It repaints the screen after sending.
-pub struct Searcher {
+pub struct Searcher<T> {
+    /// For the items that the list did not wait for.
+    pub rest: oneshot::Sender<Vec<Item<T>>>,
     pub typed: watch::Receiver<String>,
     pub found: watch::Sender<Found>,
 }
@@ -27,14 +30,20 @@ pub struct Found {
 }
 
 impl<T> Lookup<T> {
-    pub fn new(picker: Picker<T>, found: watch::Sender<Found>) -> (Self, Searcher) {
-        let typed = watch::Sender::default();
-        let searcher = Searcher { typed: typed.subscribe(), found };
-        (Self { picker: picker.searchable(), typed, found: searcher.found.subscribe() }, searcher)
+    pub fn new(picker: Picker<T>, found: watch::Sender<Found>) -> (Self, Searcher<T>) {
+        let (typed, (sender, rest)) = (watch::Sender::default(), oneshot::channel());
+        let searcher = Searcher { rest: sender, typed: typed.subscribe(), found };
+        (
+            Self { picker: picker.searchable(), typed, found: searcher.found.subscribe(), rest },
+            searcher,
+        )
     }
 
     /// What is on show keeps its place, so that the selection never moves by itself.
     fn take_in(&mut self) {
+        if let Ok(rest) = self.rest.try_recv() {
+            self.picker.extend(rest);
+        }
         let (picker, found) = (&mut self.picker, self.found.borrow());
         let is_current = found.words == picker.typed();
         picker.note = if is_current { String::new() } else { "searching".to_owned() };

@@ -170,6 +170,16 @@ impl<T> Picker<T> {
         }
     }
 
+    /// Adds to the end of the list. The selection stays on its item.
+    pub(super) fn extend(&mut self, items: Vec<Item<T>>) {
+        let chosen = self.shown.get(self.selected).map(|it| it.index);
+        self.items.truncate(self.listed);
+        self.items.extend(items);
+        self.listed = self.items.len();
+        self.filter();
+        self.selected = self.shown.iter().position(|it| Some(it.index) == chosen).unwrap_or(0);
+    }
+
     /// Matches in a label come before matches in a detail.
     fn filter(&mut self) {
         let query = self.typed();

@@ -13,7 +13,7 @@ use crate::apps::tui::render::text::{concat, one_line};
 use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Ui};
-use crate::kernel::{Context, NoConfig, Plugin};
+use crate::kernel::{Context, Derived, NoConfig, Plugin};
 use crate::seams::llm::{DefaultModel, Llm, ModelSelected, Route};
 use crate::seams::settings::{Change, Settings};
 use crate::session::{Effort, Failure, ModelChoice};
@@ -26,6 +26,8 @@ pub struct Models {
     ui: Arc<Ui>,
     llm: Arc<Llm>,
     default: Arc<dyn DefaultModel>,
+    /// The status line asks for it in every frame.
+    shown: Derived<ModelChoice, Option<Arc<Route>>>,
 }
 
 enum Pick {
@@ -45,7 +47,13 @@ impl Plugin for Models {
         (ui, llm, default): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        let this = Arc::new(Self { ctx: ctx.clone(), ui: ui.clone(), llm, default });
+        let this = Arc::new(Self {
+            ctx: ctx.clone(),
+            ui: ui.clone(),
+            llm,
+            default,
+            shown: Derived::default(),
+        });
         ui.add(
             ctx,
             [
@@ -76,9 +84,13 @@ impl Models {
         self.llm.adapter(&self.ctx, &choice.provider)?.resolve(choice)
     }
 
+    fn shown(&self, choice: ModelChoice) -> Option<Arc<Route>> {
+        self.shown.get(&self.ctx, choice, |choice| self.route(choice).ok().map(Arc::new))
+    }
+
     fn name(&self, state: &State, canvas: &Canvas) -> Line<'static> {
         let choice = self.default.choice_of(&state.agent);
-        let effort = self.route(&choice).ok().and_then(|route| route.config.reasoning_effort);
+        let effort = self.shown(choice.clone()).and_then(|route| route.config.reasoning_effort);
         let effort = effort.map(|effort| format!(" {effort}")).unwrap_or_default();
         concat([
             canvas.styled("ui.status", one_line(&choice.model)),
@@ -87,7 +99,7 @@ impl Models {
     }
 
     fn fill(&self, state: &State, canvas: &Canvas) -> Option<Line<'static>> {
-        let window = self.route(&self.default.choice_of(&state.agent)).ok()?.context_window;
+        let window = self.shown(self.default.choice_of(&state.agent))?.context_window;
         let usage = state.transcript.usage().unwrap_or_default();
         let percent = usage.context_tokens().saturating_mul(100).div_ceil(window.max(1));
         let about = if usage.estimated { "~" } else { "" };

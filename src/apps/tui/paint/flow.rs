@@ -7,7 +7,7 @@ use std::mem;
 use ratatui::text::Line;
 
 use super::canvas::{Canvas, Visibility};
-use super::row::Row;
+use super::row::{Row, Ruler};
 use super::{Extent, Frame};
 use crate::seams::terminal::{Overflow, Size};
 
@@ -15,6 +15,7 @@ pub struct Flow {
     extent: Extent,
     overflow: Overflow,
     area: Area,
+    ruler: Ruler,
     /// Live rows that a shrinking window pushed into scrollback. They cannot be erased, so they
     /// are not drawn a second time.
     stranded: VecDeque<Row>,
@@ -31,7 +32,13 @@ enum Area {
 
 impl Flow {
     pub fn new(size: Size, overflow: Overflow) -> Self {
-        Self { extent: size.into(), overflow, area: Area::Absent, stranded: VecDeque::new() }
+        Self {
+            extent: size.into(),
+            overflow,
+            area: Area::Absent,
+            ruler: Ruler::default(),
+            stranded: VecDeque::new(),
+        }
     }
 
     /// Prints `finished` once and for all, and shows `live` under it.
@@ -137,7 +144,7 @@ impl Flow {
     }
 
     /// The part of `live` to show, never empty, and the cursor's place in it.
-    fn window(&self, live: &Frame) -> (Vec<Row>, Option<(usize, usize)>) {
+    fn window(&mut self, live: &Frame) -> (Vec<Row>, Option<(usize, usize)>) {
         let Extent { columns, rows } = self.extent;
         let clip = |line| Row::clipped(line, columns);
         let Some(last) = live.rows.len().checked_sub(1) else {
@@ -159,7 +166,7 @@ impl Flow {
             .max(stranded)
             .min(cursor.map_or(last, |(_, y)| y));
         (
-            live.rows[first..].iter().take(height).map(clip).collect(),
+            self.ruler.measure(&live.rows[first..live.rows.len().min(first + height)], columns),
             cursor.map(|(x, y)| (x, y - first)),
         )
     }

@@ -1,6 +1,8 @@
 //! A line measured into cells, with everything that a terminal could act on taken out.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::sync::Arc;
 
 use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
@@ -9,13 +11,42 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::pen::Pen;
 
 /// Never ends in a blank.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Row {
-    text: String,
-    cells: Vec<Cell>,
+    text: Arc<str>,
+    cells: Arc<[Cell]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+impl Hash for Row {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.hash(state);
+    }
+}
+
+/// Measures frame after frame. Most lines of one were in the one before.
+#[derive(Default)]
+pub struct Ruler {
+    columns: usize,
+    last: Vec<(Line<'static>, Row)>,
+}
+
+impl Ruler {
+    pub fn measure(&mut self, lines: &[Line<'static>], columns: usize) -> Vec<Row> {
+        let mut known = std::mem::take(&mut self.last);
+        if std::mem::replace(&mut self.columns, columns) != columns {
+            known.clear();
+        }
+        self.last.extend(lines.iter().map(
+            |line| match known.iter().position(|it| it.0 == *line) {
+                Some(at) => known.remove(at),
+                None => (line.clone(), Row::clipped(line, columns)),
+            },
+        ));
+        self.last.iter().map(|(_, row)| row.clone()).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Cell {
     bytes: Range<usize>,
     columns: Range<usize>,
@@ -55,7 +86,7 @@ impl Row {
     }
 
     pub fn clipped(line: &Line, columns: usize) -> Self {
-        let mut row = Self::default();
+        let (mut whole, mut cells, mut width) = (String::new(), Vec::<Cell>::new(), 0);
         let graphemes = line.spans.iter().flat_map(|span| {
             let pen = Pen::from(line.style.patch(span.style));
             span.content
@@ -63,31 +94,33 @@ impl Row {
                 .map(move |text| (if text == "\t" { " " } else { text }, pen))
         });
         for (text, pen) in graphemes.filter(|(text, _)| !text.contains(char::is_control)) {
-            let cells = row.width()..row.width() + text.width();
-            if cells.end > columns {
+            let taken = width..width + text.width();
+            if taken.end > columns {
                 break;
             }
-            if !cells.is_empty() {
+            if !taken.is_empty() {
                 let pen = if text == " " && !pen.marks_blanks() { Pen::default() } else { pen };
-                let bytes = row.text.len()..row.text.len() + text.len();
-                row.text.push_str(text);
-                row.cells.push(Cell { bytes, columns: cells, pen });
+                let bytes = whole.len()..whole.len() + text.len();
+                whole.push_str(text);
+                width = taken.end;
+                cells.push(Cell { bytes, columns: taken, pen });
             }
         }
-        let blanks = row.glyphs().rev().take_while(Glyph::is_blank).count();
-        row.cells.truncate(row.cells.len() - blanks);
-        row.text.truncate(row.text.len() - blanks);
-        row
+        let blanks = cells.iter().rev().take_while(|cell| cell.in_text(&whole).is_blank()).count();
+        Self {
+            text: whole[..whole.len() - blanks].into(),
+            cells: cells[..cells.len() - blanks].into(),
+        }
     }
 
     pub fn glyphs(&self) -> impl DoubleEndedIterator<Item = Glyph<'_>> {
-        self.cells.iter().map(|cell| self.glyph(cell))
+        self.cells.iter().map(|cell| cell.in_text(&self.text))
     }
 
     /// Whether this row already shows `glyph` in its place.
     pub fn has(&self, glyph: &Glyph) -> bool {
         let found = self.cells.binary_search_by_key(&glyph.column, |cell| cell.columns.start);
-        found.is_ok_and(|index| self.glyph(&self.cells[index]) == *glyph)
+        found.is_ok_and(|index| self.cells[index].in_text(&self.text) == *glyph)
     }
 
     pub fn width(&self) -> usize {
@@ -119,13 +152,15 @@ impl Row {
     pub fn wrapped_height(&self, columns: usize) -> usize {
         self.wrapped_row_of(usize::MAX, columns) + 1
     }
+}
 
-    fn glyph(&self, cell: &Cell) -> Glyph<'_> {
+impl Cell {
+    fn in_text<'a>(&self, text: &'a str) -> Glyph<'a> {
         Glyph {
-            text: &self.text[cell.bytes.clone()],
-            column: cell.columns.start,
-            width: cell.columns.len(),
-            pen: cell.pen,
+            text: &text[self.bytes.clone()],
+            column: self.columns.start,
+            width: self.columns.len(),
+            pen: self.pen,
         }
     }
 }

@@ -1,18 +1,19 @@
 //! The painter for the alternate screen.
 
 use super::canvas::{Canvas, Visibility};
-use super::row::Row;
+use super::row::{Row, Ruler};
 use super::{Extent, Frame};
 use crate::seams::terminal::Size;
 
 pub struct Screen {
     extent: Extent,
     canvas: Option<Canvas>,
+    ruler: Ruler,
 }
 
 impl Screen {
     pub fn new(size: Size) -> Self {
-        Self { extent: size.into(), canvas: None }
+        Self { extent: size.into(), canvas: None, ruler: Ruler::default() }
     }
 
     /// Shows `frame` from the top left corner.
@@ -25,8 +26,7 @@ impl Screen {
             canvas.is_grid = true;
             canvas
         });
-        let mut target: Vec<_> =
-            frame.rows.iter().take(rows).map(|line| Row::clipped(line, columns)).collect();
+        let mut target = self.ruler.measure(&frame.rows[..frame.rows.len().min(rows)], columns);
         target.resize(rows, Row::default());
         canvas.update(out, target);
         // A glyph that the terminal draws wider than we think must not wrap: moves are relative,

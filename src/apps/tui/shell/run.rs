@@ -26,7 +26,7 @@ use crate::seams::terminal::{Port, TerminalEvent};
 use crate::session::TurnStart;
 
 /// The least time between frames of streamed text. Keys are echoed at once.
-const FRAME: Duration = Duration::from_millis(25);
+const FRAME: Duration = Duration::from_millis(40);
 
 /// How things stand with the terminal behind the port.
 #[derive(Clone, Copy, PartialEq, Eq)]

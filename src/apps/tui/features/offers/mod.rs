@@ -2,7 +2,7 @@
 
 mod pane;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use crossterm::event::{KeyCode, KeyModifiers};
@@ -18,6 +18,7 @@ use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Started, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::agent::Agent;
 use crate::seams::commands::{self, Choice, Commands, Display, Invocation, Shown, User};
 use crate::seams::launch::Notices;
 
@@ -29,8 +30,8 @@ pub struct Offers {
     commands: Arc<Commands>,
     display: Arc<Display>,
     notices: Arc<Notices>,
-    /// The scope of the agent last drawn. The keymap is built where the screen cannot be asked.
-    scope: Mutex<Context>,
+    /// The agent last drawn. The keymap is built where the screen cannot be asked.
+    agent: Mutex<Weak<Agent>>,
 }
 
 impl Plugin for Offers {
@@ -40,11 +41,10 @@ impl Plugin for Offers {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        let ((ui, commands, display, notices), scope) = (services, ctx.clone().into());
-        let this = Arc::new(Self { ui: ui.clone(), commands, display, notices, scope });
+        let ((ui, commands, display, notices), agent) = (services, Mutex::default());
+        let this = Arc::new(Self { ui: ui.clone(), commands, display, notices, agent });
         ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<Started>| async move {
-            let agent = started.screen.agent();
-            this.scope.lock().clone_from(agent.ctx());
+            this.follow(&started.screen.agent());
             None
         });
         let (supplier, drawer) = (this.clone(), this.clone());
@@ -58,9 +58,16 @@ impl Plugin for Offers {
 }
 
 impl Offers {
+    fn follow(&self, agent: &Arc<Agent>) {
+        let agent = Arc::downgrade(agent);
+        if !std::mem::replace(&mut *self.agent.lock(), agent.clone()).ptr_eq(&agent) {
+            self.ui.resupply();
+        }
+    }
+
     fn supply(&self, others: &[Arc<Command>]) -> Vec<Command> {
-        let (scope, mut supplied) = (self.scope.lock().clone(), Vec::new());
-        for offered in self.commands.all(&scope) {
+        let (agent, mut supplied) = (self.agent.lock().upgrade(), Vec::new());
+        for offered in agent.iter().flat_map(|agent| self.commands.all(agent.ctx())) {
             let (name, hint) = (offered.name.clone(), one_line(&offered.hint));
             let id = format!("command.{name}");
             let mut command = Command::flow(&id, one_line(&offered.about), offered.clone(), run);
@@ -84,7 +91,7 @@ impl Offers {
     }
 
     fn status(&self, state: &State, canvas: &Canvas) -> Lines {
-        self.scope.lock().clone_from(state.agent.ctx());
+        self.follow(&state.agent);
         let narrow = Canvas { width: STATUS_COLUMNS, ..*canvas };
         let items = self.display.status.all(state.agent.ctx()).into_values();
         items.filter_map(|item| Some(narrow.clip(styled(item.rows().first()?, canvas)))).collect()

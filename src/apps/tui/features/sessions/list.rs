@@ -17,6 +17,8 @@ use crate::session::{Millis, Passage, SessionId, Voice, passages};
 const PREVIEW_EVENTS: u64 = 80;
 const PREVIEW_MESSAGES: usize = 6;
 const MOST_HITS: usize = 100;
+/// The list opens once this many have been read, and the older ones follow.
+const FIRST: usize = 50;
 
 struct Summary {
     place: usize,
@@ -28,15 +30,15 @@ pub async fn choose(
     screen: &Screen,
     store: Arc<dyn SessionStore>,
 ) -> anyhow::Result<Option<SessionId>> {
-    let agent = screen.agent();
-    let listing = tokio::task::spawn_blocking(move || -> anyhow::Result<(Vec<_>, Vec<_>)> {
-        let mut stored = store.list(Some(agent.local_cwd()))?;
+    let (agent, reader) = (screen.agent(), store.clone());
+    let listing = tokio::task::spawn_blocking(move || {
+        let mut stored = reader.list(Some(agent.local_cwd()))?;
         stored.retain(|it| it.id() != agent.session().id() && it.header.delegation_depth == 0);
-        let entry = |(place, it): (_, &Stored)| (it.id().clone(), item(&*store, place, it));
-        Ok(stored.iter().enumerate().map(entry).unzip())
+        let first = stored.iter().enumerate().take(FIRST).map(|(at, it)| item(&*reader, at, it));
+        anyhow::Ok((Vec::from_iter(first), stored))
     });
     let Some(listed) = screen.wait("Reading sessions", listing).await else { return Ok(None) };
-    let (ids, items) = listed??;
+    let (items, stored) = listed??;
     if items.is_empty() {
         screen.tell(Tone::Info, "This folder has no other session.");
         return Ok(None);
@@ -45,18 +47,33 @@ pub async fn choose(
     let hits = found.subscribe();
     let picker = Picker::new("Sessions", items)
         .preview(move |summary, canvas| preview(summary, &hits.borrow(), canvas));
-    let (lookup, searcher) = Lookup::new(picker, found);
+    let (lookup, Searcher { rest, typed, found }) = Lookup::new(picker, found);
+    let ids = Vec::from_iter(stored.iter().map(|it| it.id().clone()));
+    if stored.len() > FIRST {
+        let screen = screen.clone();
+        tokio::task::spawn_blocking(move || {
+            let older = stored.iter().enumerate().skip(FIRST).take_while(|_| !rest.is_closed());
+            let items = older.map(|(at, it)| item(&*store, at, it)).collect();
+            drop(rest.send(items));
+            screen.repaint();
+        });
+    }
     let mut asking = std::pin::pin!(screen.ask(lookup));
     let picked = tokio::select! {
         biased;
         picked = &mut asking => picked,
-        () = search(screen, searcher, &ids) => asking.await,
+        () = search(screen, typed, found, &ids) => asking.await,
     };
     Ok(picked.map(|picked| picked.value.id))
 }
 
 /// One search at a time, for the newest words, until the list is closed.
-async fn search(screen: &Screen, Searcher { mut typed, found }: Searcher, ids: &[SessionId]) {
+async fn search(
+    screen: &Screen,
+    mut typed: watch::Receiver<String>,
+    found: watch::Sender<Found>,
+    ids: &[SessionId],
+) {
     let mut index = screen.ctx().get::<dyn SessionSearch>();
     while typed.changed().await.is_ok() {
         let (words, mut hits) = (typed.borrow_and_update().clone(), Vec::new());

@@ -19,6 +19,9 @@ const TAB_STOP: usize = 4;
 
 /// The cells that `text` takes, counted as ratatui's buffer counts them.
 pub fn width(text: &str) -> usize {
+    if text.is_ascii() {
+        return text.bytes().filter(|byte| !byte.is_ascii_control()).count();
+    }
     text.graphemes(true).map(grapheme_width).sum()
 }
 

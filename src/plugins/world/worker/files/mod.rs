@@ -115,7 +115,7 @@ fn load(path: &Path) -> Result<Option<Vec<u8>>, Fault> {
     Ok(Some(content))
 }
 
-/// Opening a device can itself do something, so the kind is checked first. The flags cover a swap.
+/// Opening a device can itself do something, so the kind is checked first.
 fn open_regular(path: &Path) -> Result<File, Fault> {
     let kind = fs::metadata(path).map_err(|error| explain(path, &error))?.file_type();
     if kind.is_dir() {
@@ -124,9 +124,12 @@ fn open_regular(path: &Path) -> Result<File, Fault> {
     if !kind.is_file() {
         return Err(not_regular(path, "is a device, pipe or socket, not a file; use bash for it"));
     }
-    let file =
-        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path);
-    file.map_err(|error| explain(path, &error))
+    open_warily(path).map_err(|error| explain(path, &error))
+}
+
+/// For what was just seen to be a regular file. The flags cover a swap.
+fn open_warily(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
 
 fn not_regular(path: &Path, problem: &str) -> Fault {
