@@ -87,6 +87,6 @@ fn read(path: &Path, within: &Path, most: u64) -> io::Result<String> {
     if bytes.contains(&0) {
         return Err(io::Error::other("it is UTF-16 or binary; save it as UTF-8"));
     }
-    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }

@@ -100,6 +100,27 @@ fn large_results_are_capped_and_spilled() {
 }
 
 #[test]
+fn a_capped_search_keeps_the_first_in_order_whichever_thread_found_them() {
+    let rig = Rig::calling([
+        Reply::call("grep", json!({"pattern": "needle"})),
+        Reply::call("glob", json!({"pattern": "*.txt"})),
+        Reply::call("glob", json!({"pattern": "*/9.txt"})),
+    ]);
+    let names = Vec::from_iter((0..400).map(|it| format!("{:02}/{}.txt", it / 10, it % 10)));
+    for name in &names {
+        let file = File::open(rig.file(name, "needle\n").workspace.join(name)).unwrap();
+        file.set_modified(UNIX_EPOCH).unwrap();
+    }
+    let results = rig.file(".gitignore", "00\n01/9.txt\n").results();
+    let listed = |result: &str| -> Vec<String> {
+        result.lines().filter(|line| line.ends_with(".txt")).map(str::to_owned).collect()
+    };
+    let kept = Vec::from_iter(names[10..].iter().filter(|it| *it != "01/9.txt").cloned());
+    assert_eq!([listed(&results[0]), listed(&results[1])], [&kept[..250], &kept[..100]]);
+    assert_eq!(listed(&results[2])[37..], ["39/9.txt", "00/9.txt", "01/9.txt"]);
+}
+
+#[test]
 fn ignore_rules_above_the_repository_do_not_apply() {
     let rig = project("grep", [json!({"pattern": "hay", "include": "a.rs"})]);
     assert_eq!(rig.file("../.gitignore", "*\n").results(), ["src/a.rs\nLine 1: hay"]);

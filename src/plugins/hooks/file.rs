@@ -109,6 +109,9 @@ pub fn parse(
                 match handler.kind.as_deref().filter(|kind| *kind != "command") {
                     Some(kind) => skipped
                         .push(format!("a `{kind}` hook at {name} does not run; only commands do")),
+                    None if handler.command.trim().is_empty() => {
+                        skipped.push(format!("a hook at {name} has no `command`"))
+                    }
                     None => hooks.push(Arc::new(Hook {
                         moment,
                         matcher: matcher.clone(),
@@ -178,6 +181,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_misspelt_command_is_named_and_not_passed_over() {
+        let text = r#"{"hooks": {"Stop": [{"hooks": [{"comand": "./guard"}]}]}}"#;
+        let (hooks, skipped) = parse("a".as_ref(), text, Origin::of(Dialect::Claude)).unwrap();
+        assert_eq!((hooks.len(), skipped), (0, vec!["a hook at Stop has no `command`".to_owned()]));
+    }
 
     #[test]
     fn matchers_and_conditions_choose_what_they_do_in_claude_code() {

@@ -42,6 +42,17 @@ fn the_picker_finds_a_session_by_its_words() {
 }
 
 #[test]
+fn the_older_sessions_of_a_long_list_follow() {
+    let rig = with_past();
+    let pears = rig.log_paths().into_iter().find(|path| rig.read(path).contains("pears")).unwrap();
+    let (id, log) = (pears.file_stem().unwrap().to_str().unwrap(), rig.read(&pears));
+    for name in (0..60).map(|number| format!("copy-{number}")) {
+        rig.file(pears.with_file_name(format!("{name}.jsonl")), log.replace(id, &name));
+    }
+    rig.tui(&["-r"], 80, 24).shows("1 of 62").keys("apples").shows("Red.");
+}
+
+#[test]
 fn the_command_shown_on_leaving_resumes_with_the_cards_and_the_choices() {
     let rig = Rig::calling([Reply::bash("echo $((6*7))")]);
     let mut tui = rig.open_at(120, 24);
