@@ -143,7 +143,7 @@ def prompt_parts(body: Json) -> list[str]:
     return [compact(_uncached(part)) for part in (body.get("tools"), system, *history(body))]
 
 
-def _uncached(value: Any) -> Any:
+def _uncached(value: object) -> object:
     """Drop cache breakpoints, which move by design, and the text wrapper that carries them."""
     if isinstance(value, dict):
         return {key: _uncached(item) for key, item in value.items() if key != "cache_control"}

@@ -14,6 +14,8 @@ use crate::kernel::Service;
 use crate::session::{Body, Card};
 use crate::support::text::join_lines;
 
+pub const NO_OUTPUT: &str = "(no output)";
+
 /// The card is logged beside the result, so it keeps only the end.
 const CARD_BYTES: usize = 16_000;
 
@@ -133,7 +135,7 @@ impl Ran {
             &printed[printed.ceil_char_boundary(printed.len().saturating_sub(CARD_BYTES))..];
         let body = (!shown.is_empty()).then(|| Body::Output { text: shown.to_owned() });
         let heading = match (stdout.is_empty(), stderr.is_empty()) {
-            (true, true) => "(no output)",
+            (true, true) => NO_OUTPUT,
             (false, true) => "",
             (_, false) => "[stderr]",
         };

@@ -102,6 +102,21 @@ impl Event for Progressed {
 
 impl Emit for Progressed {}
 
+/// The agent definition that a subagent was made from, in the subagent's own log.
+#[derive(Serialize, Deserialize)]
+pub struct Role {
+    pub name: String,
+}
+
+impl Role {
+    /// What Claude Code calls a subagent that has no definition.
+    pub const USUAL: &str = "general-purpose";
+}
+
+impl Record for Role {
+    const TYPE: &str = "subagent/role";
+}
+
 /// It has been given a task. This and the next two are in the parent's log.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -40,6 +40,7 @@ fn glob_lists_the_oldest_first_and_the_ignored_last() {
         (json!({"pattern": "**/b.rs", "path": "src"}), "src/deep/b.rs"),
         (json!({"pattern": "src/a.rs", "path": "."}), "src/a.rs"),
         (json!({"pattern": "nowhere/*"}), "No files found"),
+        (json!({"pattern": "src/a.rs/*"}), "No files found"),
     ];
     let rig = project("glob", cases.iter().map(|(arguments, _)| arguments.clone()));
     assert_eq!(rig.results(), cases.map(|(_, expected)| expected));
@@ -54,6 +55,9 @@ fn grep_groups_lines_by_file_and_obeys_ignore_rules() {
         (json!({"pattern": "needle"}), all),
         (json!({"pattern": "^needle$", "include": "*.rs"}), "src/deep/b.rs\nLine 3: needle"),
         (json!({"pattern": "needle", "include": "!*.rs"}), ".ci/notes.md\nLine 1: needle"),
+        (json!({"pattern": "needle", "include": "!src/"}), ".ci/notes.md\nLine 1: needle"),
+        (json!({"pattern": "needle", "include": "!./src/**"}), ".ci/notes.md\nLine 1: needle"),
+        (json!({"pattern": "hay", "include": "*.rs,!deep"}), "src/a.rs\nLine 1: hay"),
         (json!({"pattern": "(?i)HAY", "path": "src/a.rs"}), "src/a.rs\nLine 1: hay"),
         (json!({"pattern": "needle", "path": "target"}), "target/built.rs\nLine 1: needle"),
         (json!({"pattern": "--files"}), "No matches found"),

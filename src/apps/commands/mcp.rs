@@ -49,6 +49,9 @@ struct Add {
     /// It follows from the target, and is taken so that other agents' instructions work
     #[arg(short, long, value_parser = ["stdio", "http"])]
     transport: Option<String>,
+    /// Taken for the same reason. A project's servers go in its .mcp.json
+    #[arg(short, long, value_parser = ["user"])]
+    scope: Option<String>,
 }
 
 #[async_trait]
@@ -92,6 +95,10 @@ impl Add {
             ensure!(self.env.is_empty(), "--env is for a command; an address takes --header");
             json!({"url": first, "headers": Map::from_iter(self.header)})
         } else {
+            ensure!(
+                !first.split('/').next().is_some_and(|start| start.contains('=')),
+                "`{first}` is not a command; each variable needs an --env of its own"
+            );
             ensure!(self.header.is_empty(), "--header is for an address; a command takes --env");
             json!({"command": first, "args": args, "env": Map::from_iter(self.env)})
         };

@@ -14,7 +14,7 @@ use crate::seams::agent::{Agent, Queue};
 use crate::seams::cost::Tally;
 use crate::seams::sessions::{Logged, now};
 use crate::seams::subagents::{Child, ChildActed, ChildFinished, ChildStarted, Progressed, State};
-use crate::seams::tools::ToolError;
+use crate::seams::tools::{Filter, ToolError};
 use crate::seams::worktrees::Worktree;
 use crate::session::{
     Aborter, AssistantMessage, EndReason, Event, InnerCalled, Message, ToolCalled, TurnEnd,
@@ -33,6 +33,7 @@ pub struct Member {
     pub ctx: Context,
     pub provider: String,
     pub is_outside: bool,
+    pub filters: Vec<Filter>,
     pub form: Option<Arc<Form>>,
     pub worktree: Option<Arc<dyn Worktree>>,
     /// Somebody is waiting for its report.

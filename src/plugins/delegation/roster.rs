@@ -17,7 +17,7 @@ use crate::seams::llm::{DefaultModel, ModelSelected, Purpose};
 use crate::seams::prompt::Assemble;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::sessions::{Start, now};
-use crate::seams::subagents::{Child, ChildStarted, Provider, Subagents};
+use crate::seams::subagents::{Child, ChildStarted, Provider, Role, Subagents};
 use crate::seams::tools::{Filter, Guard, ToolError, Tools};
 use crate::seams::worktrees::{Worktree, Worktrees};
 use crate::session::{Header, History, Message, ModelChoice, TurnEnd};
@@ -50,6 +50,8 @@ pub struct Order {
     pub prompt: String,
     pub group: Option<String>,
     pub model: Option<ModelChoice>,
+    /// The name of its definition.
+    pub role: Option<String>,
     /// Added to its system prompt.
     pub persona: Option<String>,
     pub filters: Vec<Filter>,
@@ -142,7 +144,9 @@ impl Roster {
         })
     }
 
-    async fn open(&self, parent: &Arc<Agent>, order: Order) -> anyhow::Result<Arc<Member>> {
+    async fn open(&self, parent: &Arc<Agent>, mut order: Order) -> anyhow::Result<Arc<Member>> {
+        // Delegating is no way to a tool that the parent was denied.
+        order.filters.extend(self.as_member(parent).iter().flat_map(|it| it.filters.clone()));
         let name = &order.provider;
         let provider = self.subagents.providers.get(parent.ctx(), name);
         let provider = provider
@@ -185,6 +189,7 @@ impl Roster {
                 ctx,
                 provider,
                 is_outside,
+                filters: order.filters.clone(),
                 form,
                 worktree,
                 watched: Mutex::default(),
@@ -223,10 +228,14 @@ impl Roster {
         })
     }
 
+    fn as_member(&self, agent: &Agent) -> Option<Arc<Member>> {
+        let mut siblings = self.members(agent.parent()?).into_iter();
+        siblings.find(|it| it.child.agent.session().id() == agent.session().id())
+    }
+
     fn next_id(&self, parent: &Agent) -> String {
         let number = parent.session().history(History::count::<ChildStarted>) + 1;
-        let siblings = parent.parent().map(|above| self.members(above)).unwrap_or_default();
-        match siblings.iter().find(|it| it.child.agent.session().id() == parent.session().id()) {
+        match self.as_member(parent) {
             Some(own) => format!("{}.{number}", own.child.id),
             None => format!("agent-{number}"),
         }
@@ -242,6 +251,9 @@ impl Roster {
         let ctx = agent.ctx();
         let usual = || self.models.for_purpose(parent, Purpose::Subagent);
         agent.session().append(&ModelSelected(order.model.clone().unwrap_or_else(usual)));
+        if let Some(name) = order.role.clone() {
+            agent.session().append(&Role { name });
+        }
         order.filters.iter().try_for_each(|filter| self.tools.restrict(ctx, filter.clone()))?;
         // Those in the parent's own scope would not hear this one's calls.
         let above = parent.ctx().clone();

@@ -16,6 +16,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::llm::Llm;
 use crate::seams::sessions::Logged;
 use crate::seams::subagents::ChildActed;
+use crate::seams::subagents::Role;
 use crate::seams::tools::{
     self, Access, AnyTool, Execution, Exposure, Outcome, Output, Progress, ToolError, Tools,
 };
@@ -164,15 +165,14 @@ impl Delegate {
             .agent_options
             .as_ref()
             .and_then(|it| typed_model(it.provider.as_deref(), it.model.as_deref()));
-        if let Some(name) =
-            args.agent.filter(|name| !["", "general-purpose"].contains(&name.trim()))
-        {
+        if let Some(name) = args.agent.filter(|name| !["", Role::USUAL].contains(&name.trim())) {
             let roles = self.roles.lock().clone();
             let role = roles.sheets.get(name.trim()).ok_or_else(|| {
                 let advice =
                     guess_or(&name, roles.sheets.keys().map(String::as_str), "leave out `agent`");
                 ToolError::invalid_args(format!("there is no agent definition `{name}`; {advice}"))
             })?;
+            order.role = Some(role.name.clone());
             model = roles::apply(role, &mut order).or(model);
         }
         order.model = choose_model(&self.roster, parent, args.model.or(model))?;

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::seams::shell::NO_OUTPUT;
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, Output, aliases};
 
@@ -45,6 +46,9 @@ fn likeness(call: &Execution) -> (&str, &'static [(&'static str, &'static str)])
         ("str_replace_editor", _) => {
             ("edit", &[("path", "file_path"), ("old_str", "old_string"), ("new_str", "new_string")])
         }
+        ("read" | "read_image" | "write" | "edit", _) if call.arguments.get("path").is_some() => {
+            (&call.name, &[("path", "file_path")])
+        }
         (name, _) => (name, &[]),
     }
 }
@@ -55,11 +59,17 @@ fn is_patch(dialect: Dialect, like: &str) -> bool {
 
 pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
     let (like, renamed) = likeness(call);
-    let theirs = |ours: &String| {
-        renamed.iter().find(|it| it.0 == ours).map_or(ours.clone(), |it| it.1.to_owned())
-    };
-    let given = call.arguments.as_object().into_iter().flatten();
-    let mut input = Value::from_iter(given.map(|(name, value)| (theirs(name), value.clone())));
+    let mut given = call.arguments.as_object().cloned().unwrap_or_default();
+    // What the tool will act on replaces anything that the model gave under the hook's name for it.
+    for &(ours, theirs) in renamed {
+        if let Some(value) = given.shift_remove(ours) {
+            given.insert(theirs.to_owned(), value);
+        }
+    }
+    let mut input = Value::from(given);
+    if call.name == "terminal_send" {
+        input["command"] = typed(&call.arguments).into();
+    }
     if let Some(path) = input["file_path"].as_str().filter(|_| !aliases(like).is_empty()) {
         input["file_path"] = locate(&call.agent().here(), path).to_string_lossy().into();
     }
@@ -70,6 +80,18 @@ pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
     }
     names.push(call.name.clone());
     Translated { names, input }
+}
+
+/// A command can be spelt in keys as well as in text.
+fn typed(arguments: &Value) -> String {
+    let keys = arguments["keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let keys = keys.map(|key| match key {
+        "space" => " ".to_owned(),
+        "enter" => "\n".to_owned(),
+        _ if key.chars().count() == 1 => key.to_owned(),
+        _ => format!("<{key}>"),
+    });
+    arguments["text"].as_str().map(str::to_owned).into_iter().chain(keys).collect()
 }
 
 /// The call's arguments with a hook's changes. A patch cannot be read back.
@@ -88,8 +110,8 @@ pub fn revise(dialect: Dialect, call: &Execution, changes: Map<String, Value>) -
 pub fn response(dialect: Dialect, call: &Execution, input: &Value, output: &Output) -> Value {
     match (dialect, likeness(call).0) {
         (Dialect::Claude, "bash") => {
-            let (stdout, stderr) =
-                output.text.split_once("[stderr]\n").unwrap_or((&output.text, ""));
+            let printed = output.text.strip_prefix(NO_OUTPUT).unwrap_or(&output.text);
+            let (stdout, stderr) = printed.split_once("[stderr]\n").unwrap_or((printed, ""));
             json!({"stdout": stdout, "stderr": stderr, "interrupted": call.step.cancel.is_cancelled()})
         }
         (Dialect::Claude, "write" | "edit") => {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::dialect::Dialect;
 use crate::support::file::{Fault, parse_json};
+use crate::support::spelling::closest;
 
 const USUAL_TIMEOUT_MS: u64 = 600_000;
 
@@ -27,6 +28,21 @@ pub enum Moment {
     SubagentStart,
     SubagentStop,
     SessionEnd,
+}
+
+impl Moment {
+    const ALL: [Self; 10] = [
+        Self::SessionStart,
+        Self::UserPromptSubmit,
+        Self::PreToolUse,
+        Self::PostToolUse,
+        Self::PostToolUseFailure,
+        Self::Notification,
+        Self::Stop,
+        Self::SubagentStart,
+        Self::SubagentStop,
+        Self::SessionEnd,
+    ];
 }
 
 impl fmt::Display for Moment {
@@ -96,7 +112,15 @@ pub fn parse(
     }
     let nested = top.get("hooks").and_then(Value::as_object).into_iter().flatten();
     for (name, groups) in nested.chain(&top) {
-        let Ok(moment) = Moment::deserialize(Value::from(&**name)) else { continue };
+        let Some(moment) = Moment::ALL.into_iter().find(|it| it.to_string() == *name) else {
+            let known = Moment::ALL.map(|it| it.to_string());
+            skipped.extend(
+                closest(name, known.iter().map(String::as_str)).map(|meant| {
+                    format!("the hooks at `{name}` do not run; did you mean `{meant}`?")
+                }),
+            );
+            continue;
+        };
         let groups = Vec::<Group>::deserialize(groups)
             .map_err(|error| Fault::new(path, None, format!("{name}: {error}")))?;
         for Group { matcher, hooks: handlers } in groups {
@@ -162,18 +186,32 @@ impl Hook {
     }
 }
 
+/// A condition that cannot be judged holds, since the hook may be a guard.
 fn holds(condition: &str, names: &[String], input: &Value) -> bool {
+    static BEFORE_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+        let assignment = r#"\w+=("[^"]*"|'[^']*'|\S)*"#;
+        Regex::new(&format!(r"^(({assignment}|do|then|else|elif|if|while|until|time|!|\{{)\s+)*"))
+            .expect("it is valid")
+    });
     let (tool, pattern) = condition.trim().split_once('(').unwrap_or((condition.trim(), "*)"));
+    if !names.iter().any(|name| name == tool) {
+        return false;
+    }
     let pattern = pattern.strip_suffix(')').unwrap_or(pattern).replace(":*", " *");
-    let pattern = regex::escape(pattern.trim_start_matches("./")).replace(r"\*\*/", r"\*");
+    let pattern = pattern.trim_start_matches("./").trim_start_matches("~/").trim_start_matches('/');
+    let pattern = regex::escape(pattern).replace(r"\*\*/", r"\*");
     let pattern =
         pattern.strip_suffix(r" \*").map_or(pattern.clone(), |start| format!("{start}( .*)?"));
-    let Ok(pattern) = Regex::new(&format!("(?s)(^|/){}$", pattern.replace(r"\*", ".*"))) else {
-        return true;
-    };
-    let subject = input["command"].as_str().or(input["file_path"].as_str()).unwrap_or_default();
-    let mut parts = subject.split(['&', '|', ';', '\n', '(', ')']).chain([subject]);
-    names.iter().any(|name| name == tool) && parts.any(|part| pattern.is_match(part.trim()))
+    let pattern = Regex::new(&format!("(?s)(^|/){}$", pattern.replace(r"\*", ".*")));
+    let subject =
+        if tool == "Bash" || input["file_path"].is_null() { "command" } else { "file_path" };
+    let (Ok(pattern), Some(subject)) = (pattern, input[subject].as_str()) else { return true };
+    let mut parts = subject.split(['&', '|', ';', '\n', '(', ')', '`']).chain([subject]);
+    parts.any(|part| {
+        [part.trim(), &BEFORE_PROGRAM.replace(part.trim(), "")]
+            .iter()
+            .any(|it| pattern.is_match(it))
+    })
 }
 
 #[cfg(test)]
@@ -187,6 +225,33 @@ mod tests {
         let text = r#"{"hooks": {"Stop": [{"hooks": [{"comand": "./guard"}]}]}}"#;
         let (hooks, skipped) = parse("a".as_ref(), text, Origin::of(Dialect::Claude)).unwrap();
         assert_eq!((hooks.len(), skipped), (0, vec!["a hook at Stop has no `command`".to_owned()]));
+    }
+
+    #[test]
+    fn a_misspelt_moment_is_named_and_another_programs_is_not() {
+        let text = r#"{"env": {}, "hooks": {"preToolUse": [], "PreCompact": []}}"#;
+        let (_, skipped) = parse("a".as_ref(), text, Origin::of(Dialect::Claude)).unwrap();
+        assert_eq!(skipped, ["the hooks at `preToolUse` do not run; did you mean `PreToolUse`?"]);
+    }
+
+    #[test]
+    fn a_condition_finds_its_subject_however_it_is_put() {
+        let commands = [
+            "A=1 B='x y' rm a",
+            "for a in *; do rm $a; done",
+            "echo `rm a`",
+            "if rm a; then :; fi",
+        ];
+        for command in commands {
+            assert!(
+                holds("Bash(rm *)", &["Bash".into()], &json!({"command": command})),
+                "{command}"
+            );
+        }
+        assert!(!holds("Bash(rm *)", &["Bash".into()], &json!({"command": "A=1 git rm a"})));
+        let edit = json!({"command": "str_replace", "file_path": "/w/src/a.ts"});
+        assert!(holds("Edit(/src/**)", &["Edit".into()], &edit));
+        assert!(holds("WebFetch(domain:a.test)", &["WebFetch".into()], &json!({"url": "b"})));
     }
 
     #[test]

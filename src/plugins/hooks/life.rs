@@ -18,6 +18,7 @@ use crate::kernel::{Context, Next, Plugin};
 use crate::seams::agent::{Agent, Created, PerAgent, PreStep, Queue, Step, TurnStopping};
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
 use crate::seams::llm::DefaultModel;
+use crate::seams::subagents::Role;
 use crate::seams::tools::{Decision, Execute, Execution, Outcome, Revise, ToolError};
 use crate::seams::trust::TrustChanged;
 use crate::session::{AssistantMessage, History, Message, Record, Resumed, Source, TurnStart};
@@ -83,6 +84,32 @@ impl Subject {
             names,
         }
     }
+
+    /// `None` if the outcome is for the other moment. To Claude Code a command that exits with an
+    /// error is a failure, and to Codex it is a result.
+    fn of_outcome(
+        dialect: Dialect,
+        call: &Execution,
+        outcome: &Outcome,
+        moment: Moment,
+    ) -> Option<Self> {
+        let outcome = match outcome {
+            Ok(output) if output.card.failed && dialect == Dialect::Claude => Err(&output.text),
+            outcome => outcome.as_ref().map_err(|error| &error.message),
+        };
+        if outcome.is_ok() != (moment == Moment::PostToolUse) {
+            return None;
+        }
+        let mut this = Self::of_call(dialect, call);
+        match outcome {
+            Ok(output) => {
+                let input = &this.fields["tool_input"];
+                this.fields["tool_response"] = dialect::response(dialect, call, input, output);
+            }
+            Err(message) => this.fields["error"] = json!(message),
+        }
+        Some(this)
+    }
 }
 
 pub(super) fn mount(ctx: &Context, sources: Arc<Sources>) {
@@ -138,12 +165,11 @@ impl Life {
             let source =
                 if agent.session().latest::<Resumed>().is_some() { "resume" } else { "startup" };
             let (moment, name) = match agent.parent() {
-                Some(_) => (Moment::SubagentStart, None),
-                None => (Moment::SessionStart, Some(source)),
+                Some(_) => (Moment::SubagentStart, role_of(agent)),
+                None => (Moment::SessionStart, Some(source.to_owned())),
             };
-            heard = self
-                .fire(agent, cancel, moment, |_| Subject::named(name, &json!({"source": source})))
-                .await;
+            let subject = |_| Subject::named(name.as_deref(), &json!({"source": source}));
+            heard = self.fire(agent, cancel, moment, subject).await;
         }
         for prompt in
             event.messages.iter().filter(|it| it.source == Source::User && agent.parent().is_none())
@@ -201,20 +227,10 @@ impl Life {
     async fn after_call(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
         let call = event.0.clone();
         let outcome = next.run(event).await;
-        let subject = |dialect| {
-            let mut subject = Subject::of_call(dialect, &call);
-            let (field, value) = match &outcome {
-                Ok(output) => (
-                    "tool_response",
-                    dialect::response(dialect, &call, &subject.fields["tool_input"], output),
-                ),
-                Err(error) => ("error", error.message.clone().into()),
-            };
-            subject.fields[field] = value;
-            subject
-        };
-        let moment = if outcome.is_ok() { Moment::PostToolUse } else { Moment::PostToolUseFailure };
-        inform(call.agent(), self.fire(call.agent(), &call.step.cancel, moment, subject).await);
+        for moment in [Moment::PostToolUse, Moment::PostToolUseFailure] {
+            let subject = |dialect| Subject::of_outcome(dialect, &call, &outcome, moment);
+            inform(call.agent(), self.fire(call.agent(), &call.step.cancel, moment, subject).await);
+        }
         outcome
     }
 
@@ -246,7 +262,7 @@ impl Life {
         let subject = |_| {
             let last = agent.session().latest::<AssistantMessage>().map(|it| it.message.text());
             Subject::named(
-                None,
+                role_of(agent).as_deref(),
                 &json!({"stop_hook_active": stops > 0, "last_assistant_message": last}),
             )
         };
@@ -275,18 +291,20 @@ impl Life {
     }
 
     /// Runs the hooks in order. A command that several files name runs once.
-    async fn fire(
+    async fn fire<S: Into<Option<Subject>>>(
         &self,
         agent: &Arc<Agent>,
         cancel: &CancellationToken,
         moment: Moment,
-        subject: impl Fn(Dialect) -> Subject,
+        subject: impl Fn(Dialect) -> S,
     ) -> Vec<(Dialect, Said)> {
         let found = self.each.get(agent.session().id()).map(|kept| kept.found.lock().clone());
         let hooks = self.sources.of_rows.all(agent.ctx()).into_values().chain(found).flatten();
         let (mut heard, mut done) = (Vec::new(), HashSet::new());
         for hook in Vec::from_iter(hooks.filter(|hook| hook.moment == moment)) {
-            let Subject { names, fields } = subject(hook.origin.dialect);
+            let Some(Subject { names, fields }) = subject(hook.origin.dialect).into() else {
+                continue;
+            };
             if !hook.applies(&names, &fields["tool_input"]) || !done.insert(hook.line()) {
                 continue;
             }
@@ -335,9 +353,8 @@ fn payload(hook: &Hook, agent: &Arc<Agent>, mut fields: Value) -> Value {
     fields["cwd"] = agent.local_cwd().to_string_lossy().into();
     fields["permission_mode"] = "default".into();
     fields["hook_event_name"] = json!(hook.moment);
-    if agent.parent().is_some() {
-        (fields["agent_id"], fields["agent_type"]) =
-            (json!(agent.session().id()), "general-purpose".into());
+    if let Some(role) = role_of(agent) {
+        (fields["agent_id"], fields["agent_type"]) = (json!(agent.session().id()), role.into());
     }
     if hook.origin.dialect == Dialect::Codex {
         let chosen = || Some(agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent).model);
@@ -345,6 +362,12 @@ fn payload(hook: &Hook, agent: &Arc<Agent>, mut fields: Value) -> Value {
         fields["turn_id"] = agent.session().history(History::count::<TurnStart>).to_string().into();
     }
     fields
+}
+
+/// What kind of subagent it is, if it is one.
+fn role_of(agent: &Agent) -> Option<String> {
+    agent.parent()?;
+    Some(agent.session().latest::<Role>().map_or(Role::USUAL.to_owned(), |role| role.name))
 }
 
 fn context(text: String) -> Message {

@@ -1,10 +1,14 @@
 //! What the model and the user are each told when the sandbox has denied a call something.
 
 use super::escalation::{JUSTIFICATION, PERMISSIONS};
+use crate::seams::plan::PlanMode;
 use crate::seams::sandbox::{Denial, SandboxMode};
-use crate::seams::tools::Access;
+use crate::seams::tools::{Access, Execution};
 
-pub fn for_model(denial: &Denial, access: Access) -> String {
+pub fn for_model(denial: &Denial, call: &Execution) -> String {
+    if PlanMode::holds_for(call.agent()) {
+        return format!("[sandbox: {denial}. That holds in plan mode; finish the plan first]");
+    }
     let wider = match denial {
         Denial::Host(_) => {
             return format!("[sandbox: {denial}. Do without it, or ask the user to allow it]");
@@ -14,7 +18,7 @@ pub fn for_model(denial: &Denial, access: Access) -> String {
         }
         _ => r#""danger-full-access""#,
     };
-    let how = match access {
+    let how = match call.access {
         Access::Write => {
             format!("repeat this call with {PERMISSIONS}: {wider} and a {JUSTIFICATION}")
         }

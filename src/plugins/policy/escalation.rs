@@ -107,7 +107,7 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
             Ok(output) => &mut output.text,
             Err(error) => &mut error.message,
         };
-        *text = format!("{}\n{}", text.trim_end(), denial::for_model(&denial, call.access));
+        *text = format!("{}\n{}", text.trim_end(), denial::for_model(&denial, &call));
         let told = denial::for_user(&denial, call.access);
         notes.remark =
             if notes.remark.is_empty() { told } else { format!("{} {told}", notes.remark) };

@@ -341,11 +341,11 @@ impl Goals {
     async fn run_ended(self: Arc<Self>, mut ended: RunEnded, next: Next<RunEnded>) -> RunEnded {
         let goal = goal_of(&ended.agent)
             .filter(|goal| goal.is_open() && self.pursued.load(Ordering::Relaxed));
-        ended.shortfalls.extend(
-            goal.map(|_| {
-                "the goal was not reached; `dsh run --continue` goes on with it".to_owned()
-            }),
-        );
+        let next_step = match PlanMode::holds_for(&ended.agent) {
+            true => "it waits in plan mode, which `dsh run --continue '/plan off'` leaves",
+            false => "`dsh run --continue` goes on with it",
+        };
+        ended.shortfalls.extend(goal.map(|_| format!("the goal was not reached; {next_step}")));
         next.run(ended).await
     }
 }

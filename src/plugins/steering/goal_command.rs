@@ -13,7 +13,7 @@ use crate::seams::commands::{Command, Commands, Handler, Invocation};
 use crate::seams::goal::{Goal, Phase};
 use crate::session::Message;
 
-const USAGE: &str = "/goal OBJECTIVE [--check COMMAND] [--max-rounds N] [--max-cost USD], or pause, resume, edit or clear";
+const USAGE: &str = "/goal OBJECTIVE [--check COMMAND] [--max-rounds N] [--max-cost USD], or edit with any of those, or pause, resume or clear";
 
 pub struct GoalCommand(Arc<Goals>);
 

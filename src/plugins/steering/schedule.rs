@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::kernel::{Context, NoConfig, Plugin};
+use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::agent::{Agent, Created, PerAgent};
 use crate::seams::commands::{Command, Commands, Handler, Invocation, Shown};
 use crate::seams::host::Busy;
@@ -86,8 +86,13 @@ impl Schedules {
 
 pub struct Alarms(PerAgent<Arc<Agent>>);
 
+impl Service for Alarms {
+    const NAME: &str = "scheduler";
+}
+
 impl Plugin for Alarms {
     const NAME: &str = "schedule";
+    const PROVIDES: &[&str] = &[<Self as Service>::NAME];
     const ABOUT: &str = "Sends scheduled prompts when they are due";
     type Inject = Arc<Commands>;
     type Config = NoConfig;
@@ -98,6 +103,7 @@ impl Plugin for Alarms {
             this.watch(&created.agent);
             Ok(())
         });
+        ctx.provide(this.clone())?;
         let asked = this.clone();
         ctx.on(move |busy: &Busy| {
             if let count @ 1.. =
@@ -181,7 +187,7 @@ fn fire(agent: &Agent) {
     });
     for text in fired.unwrap_or_default() {
         agent.ctx().emit(&Shown::Say(shortened(&text, 300)));
-        agent.prompt(Message::context(Alarms::NAME, text));
+        agent.prompt(Message::context(<Alarms as Plugin>::NAME, text));
     }
 }
 
@@ -239,6 +245,9 @@ impl Tool for ScheduleTools {
         let due = match (args.after_seconds, args.every_seconds, args.at) {
             _ if call.agent().parent().is_some() => {
                 return Err(invalid("a subagent cannot schedule anything"));
+            }
+            _ if call.agent().ctx().get::<Alarms>().is_none() => {
+                return Err(invalid("nothing would fire it here; schedules need the interface"));
             }
             (None, Some(every), None) if every < least => {
                 return Err(invalid(&format!("`every_seconds` must be at least {least}")));

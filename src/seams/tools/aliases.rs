@@ -1,6 +1,6 @@
 //! What our tools are called in files that were written for Claude Code.
 
-const ALIASES: [(&str, &[&str]); 16] = [
+const ALIASES: [(&str, &[&str]); 17] = [
     ("bash", &["Bash"]),
     ("pwsh", &["PowerShell"]),
     ("terminal_send", &["Bash"]),
@@ -14,6 +14,7 @@ const ALIASES: [(&str, &[&str]); 16] = [
     ("web_fetch", &["WebFetch"]),
     ("web_search", &["WebSearch"]),
     ("subagent", &["Agent", "Task"]),
+    ("subagent_fork", &["Agent", "Task"]),
     ("skill", &["Skill"]),
     ("ask_user_question", &["AskUserQuestion"]),
     ("exit_plan_mode", &["ExitPlanMode"]),

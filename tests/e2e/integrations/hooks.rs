@@ -28,6 +28,33 @@ fn payloads(rig: &Rig) -> Vec<Value> {
 }
 
 #[test]
+fn a_hook_hears_what_the_tool_will_act_on_however_it_was_named() {
+    let calls = [
+        Reply::call("write", json!({"path": "a", "content": "x"})),
+        Reply::call(
+            "terminal_send",
+            json!({"sessionId": "t", "text": "r", "keys": ["m", "space", "a"], "command": "ls"}),
+        ),
+    ];
+    let rig = with_hooks(Rig::calling(calls), &[("PreToolUse", "*", "cat >>heard; exit 2")]);
+    rig.results();
+    let heard = payloads(&rig);
+    assert_eq!(heard[0]["tool_input"]["file_path"], json!(rig.workspace.join("a")));
+    assert_eq!(heard[1]["tool_input"]["command"], "rm a");
+}
+
+#[test]
+fn a_command_that_fails_is_a_failure_to_claude_codes_hooks() {
+    let hooks = ["PostToolUse", "PostToolUseFailure"].map(|moment| (moment, "Bash", "cat >>heard"));
+    let rig = with_hooks(Rig::calling(["true", "exit 3"].map(Reply::bash)), &hooks);
+    rig.results();
+    let [passed, failed] = &payloads(&rig)[..] else { panic!("{}", rig.read("heard")) };
+    assert_eq!(passed["tool_response"]["stdout"], "");
+    assert_eq!(failed["hook_event_name"], "PostToolUseFailure");
+    assert_has(failed["error"].as_str().unwrap(), "exit code: 3");
+}
+
+#[test]
 fn hooks_hear_the_names_and_fields_that_they_were_written_for() {
     let events =
         ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"];

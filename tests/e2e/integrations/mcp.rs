@@ -177,6 +177,8 @@ fn servers_are_added_listed_and_removed() {
     );
     rig.run(&["mcp", "remove", "gone"]).succeeded();
     rig.run(&["mcp", "remove", "gone"]).failed(1, &["no server `gone`"]);
+    rig.run(&["mcp", "add", "-s", "user", "two", "-e", "A=1", "B=2", "--", "x"])
+        .failed(1, &["`B=2` is not a command"]);
     rig.run(&["mcp", "add", "a b", "x"]).failed(2, &["letters, digits"]);
     let table = rig.run(&["mcp", "list"]).succeeded().stdout;
     assert_has(&table, "ready, 7 tools, 1 prompt");

@@ -212,6 +212,24 @@ fn a_definition_gives_a_prompt_and_takes_tools_away() {
 }
 
 #[test]
+fn a_definition_binds_the_subagents_of_its_subagent_and_names_it_to_hooks() {
+    let rig = Rig::calling([delegate("subagent", "child", json!({"agent": "critic"}))]);
+    rig.file(
+        ".claude/agents/critic.md",
+        "---\ndescription: Reviews\ndisallowedTools: Bash\n---\nLook.",
+    );
+    let hook = json!([{"matcher": "critic", "hooks": [{"command": "cat >>heard"}]}]);
+    rig.home_file("../.claude/settings.json", json!({"hooks": {"SubagentStop": hook}}).to_string());
+    rig.model
+        .script_for("child", [delegate("subagent", "helper", json!({})), Reply::text("Fine.")]);
+    rig.model.script_for("helper", [Reply::bash("touch no"), Reply::text("Could not.")]);
+    results(&rig);
+    assert_has(&rig.model.last_for("helper").tool_results()[0], "there is no tool `bash`");
+    let heard: serde_json::Value = serde_json::from_str(&rig.read("heard")).unwrap();
+    assert_eq!(heard["agent_type"], "critic");
+}
+
+#[test]
 fn work_in_a_worktree_stays_there_until_it_is_applied() {
     let apply = Reply::call("apply_agent", json!({"agent_id": "agent-1"}));
     let rig = Rig::calling([

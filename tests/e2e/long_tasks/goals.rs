@@ -134,6 +134,13 @@ fn a_schedule_fires_in_a_detached_host_and_can_be_deleted() {
 }
 
 #[test]
+fn a_schedule_that_could_never_fire_is_refused() {
+    let later = json!({"prompt": "look", "after_seconds": 3});
+    let rig = Rig::calling([Reply::call("schedule_create", later)]);
+    assert_has(&rig.results()[0], "schedules need the interface");
+}
+
+#[test]
 fn the_third_identical_call_brings_a_reminder() {
     let rig = Rig::calling(["true", "true", "false", "false", "false", "false"].map(Reply::bash));
     rig.results();

@@ -47,13 +47,15 @@ impl Pattern {
     pub fn new(root: &Path, pattern: &str) -> Result<Self, Fault> {
         let (negated, pattern) =
             pattern.strip_prefix('!').map_or((false, pattern), |it| (true, it));
+        // As in an ignore file, to leave out a folder is to leave out all that is in it.
+        let pattern = if negated { pattern.trim_end_matches('/') } else { pattern };
         let literal = &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len())];
         let split = if negated { 0 } else { literal.rfind('/').map_or(0, |slash| slash + 1) };
         let (folder, rest) = pattern.split_at(split);
         let rest = match rest {
             "" => "**".to_owned(),
             name if !pattern.contains('/') => format!("**/{name}"),
-            rest => rest.to_owned(),
+            rest => rest.trim_start_matches("./").to_owned(),
         };
         let build = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
         // `[id]` is a class of characters, and in many a web project also the name of a folder.
@@ -79,7 +81,12 @@ impl Pattern {
     }
 
     pub fn matches(&self, path: &Path) -> bool {
-        path.strip_prefix(&self.base).is_ok_and(|path| self.rest.is_match(path)) != self.negated
+        let Ok(below) = path.strip_prefix(&self.base) else { return self.negated };
+        let mut levels = below.ancestors().filter(|it| !it.as_os_str().is_empty());
+        match self.negated {
+            true => !levels.any(|level| self.rest.is_match(level)),
+            false => levels.next().is_some_and(|file| self.rest.is_match(file)),
+        }
     }
 }
 
