@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -40,6 +41,8 @@ pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| match fs::read(&path) {
         Ok(bytes) => [(path, bytes)].into(),
+        // A test that waits for a rewind reads the folder while files are leaving it.
+        Err(error) if error.kind() == ErrorKind::NotFound => BTreeMap::new(),
         Err(_) => contents(&path),
     };
     paths.flat_map(read).collect()
