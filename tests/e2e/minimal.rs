@@ -26,6 +26,7 @@ fn it_has_two_tools_and_a_small_first_request() {
     assert_eq!(request.tool_names(), ["bash", "str_replace_editor"]);
     assert!(request.raw.len() <= 2000, "{} bytes: {}", request.raw.len(), request.body);
     let tools = &request.body["tools"];
+    assert!(tools.to_string().len() <= 1400, "{} bytes: {tools}", tools.to_string().len());
     assert_eq!(
         tools[0]["function"]["parameters"]["properties"],
         json!({"command": {"type": "string"}})
