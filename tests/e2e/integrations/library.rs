@@ -86,8 +86,8 @@ fn imports_are_followed_within_the_project_and_a_circle_ends() {
     .file("docs/code.md", "unwanted")
     .file(".env", "A=unwanted")
     .home_file("../private.md", "unwanted")
-    .home_file("../.claude/CLAUDE.md", "Mine: @~/shared.md")
-    .home_file("../shared.md", "Be brief.");
+    .home_file("../.claude/CLAUDE.md", "Mine: @~/habits.md")
+    .home_file("../habits.md", "Be brief.");
     rig.run(&["run", "go"]).succeeded();
     let told = rig.model.last().told();
     assert_eq!(
