@@ -183,9 +183,15 @@ sandbox: {{tempRoots: [], backend: {backend}}}
     /// The events of the one session, without its header.
     #[track_caller]
     pub fn log(&self) -> Vec<Value> {
-        let text = fs::read_to_string(self.log_path()).unwrap();
-        let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        whole.skip(1).map(|line| serde_json::from_str(line).unwrap()).collect()
+        written_lines(self.log_path()).into_iter().skip(1).collect()
+    }
+
+    /// The header and events of each session that has begun, that of the one with no parent first.
+    pub fn logs(&self) -> Vec<Vec<Value>> {
+        let mut logs: Vec<_> = self.log_paths().into_iter().map(written_lines).collect();
+        logs.retain(|log| !log.is_empty());
+        logs.sort_by_key(|log| (log[0]["delegationDepth"].as_u64(), log[0]["createdAt"].as_u64()));
+        logs
     }
 
     /// The `data` of each logged event of that type.
@@ -197,4 +203,12 @@ sandbox: {{tempRoots: [], backend: {backend}}}
             .map(|it| it["data"].clone())
             .collect()
     }
+}
+
+/// A running dsh may be in the middle of the last line, or of the first.
+fn written_lines(log: PathBuf) -> Vec<Value> {
+    let saved = fs::read(log).unwrap();
+    let bytes = saved.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&saved);
+    let whole = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    whole.map(|line| serde_json::from_slice(line).unwrap()).collect()
 }

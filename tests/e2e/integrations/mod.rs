@@ -31,20 +31,6 @@ impl Rig {
     pub fn leaves_no_process(&self) {
         wait_for("every process to end", || self.processes().is_empty());
     }
-
-    /// The events of each session, that of the one with no parent first.
-    pub fn logs(&self) -> Vec<Vec<Value>> {
-        let read = |path| {
-            std::fs::read_to_string(path)
-                .unwrap()
-                .lines()
-                .map(|it| serde_json::from_str(it).unwrap())
-                .collect()
-        };
-        let mut logs: Vec<Vec<Value>> = self.log_paths().into_iter().map(read).collect();
-        logs.sort_by_key(|log| (log[0]["delegationDepth"].as_u64(), log[0]["createdAt"].as_u64()));
-        logs
-    }
 }
 
 pub fn of_type(log: &[Value], kind: &str) -> Vec<Value> {
