@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand, arg};
 
 use super::Stop;
 use super::hosts::Errand;
+use super::manual::Manual;
 use super::plugin::Plugins;
 use crate::apps::commands::{COMMANDS, Entry, Parsed};
 use crate::seams::cost::Dollars;
@@ -19,12 +20,10 @@ use crate::seams::sessions::Start;
 use crate::seams::trust::Stance;
 use crate::session::Effort;
 
-/// Never a prompt, so that one which works today does not become a command tomorrow.
-const RESERVED: &[&str] = &["completions", "man"];
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
 
-/// A coding agent for the terminal.
+/// A coding agent for the terminal
 #[derive(Parser)]
 #[command(
     name = "dsh",
@@ -155,18 +154,38 @@ fn commands() -> impl Iterator<Item = &'static Entry> {
 }
 
 /// The flags and every command.
-pub fn grammar() -> clap::Command {
-    Args::command().subcommands(commands().map(|entry| (entry.grammar)()))
+fn grammar() -> Command {
+    let grammar = Args::command().subcommands(commands().map(|entry| (entry.grammar)()));
+    Manual::augment_subcommands(grammar)
+}
+
+/// With the commands that [`parse`] finds among the words, for those who only read of them.
+fn grammar_as_documented() -> Command {
+    let id = || arg!([ID] "The start of a host's id, or of its session's");
+    let run = Args::command().name("run").override_usage("dsh run [OPTIONS] TASK...");
+    grammar().subcommands([
+        run.about("Do one task: the answer on standard output, progress on standard error"),
+        Command::new("attach").about("Go back to a detached dsh").arg(id()),
+        Command::new("ps").about("List the running ones"),
+        Command::new("kill").about("End one, with all that it started").arg(id().required(true)),
+    ])
+}
+
+fn is_command(word: &str) -> bool {
+    Manual::has_subcommand(word) || commands().any(|entry| entry.word == word)
 }
 
 pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
     // Only the first word can be a command: `dsh run --json session notes` has a task.
     let word = first_word(line);
     let entry = commands().find(|entry| word.as_deref() == Some(entry.word));
-    let grammar = if word.is_some() && entry.is_none() { Args::command() } else { grammar() };
+    let grammar = if word.as_deref().is_none_or(is_command) { grammar() } else { Args::command() };
     let refuse = |error| refusal(word.as_deref(), &error);
     let matches = grammar.try_get_matches_from(line).map_err(refuse)?;
     let mut args = Args::from_arg_matches(&matches).map_err(refuse)?;
+    if let Ok(manual) = Manual::from_arg_matches(&matches) {
+        return Err(Stop::Answer(manual.text(grammar_as_documented())?));
+    }
     if let Some((entry, (_, own))) = entry.zip(matches.subcommand()) {
         let command = Some((entry.parse)(own).map_err(refuse)?);
         if entry.stands_alone {
@@ -270,7 +289,7 @@ fn refusal(word: Option<&str>, error: &clap::Error) -> Stop {
         _ => {
             let text = text.trim_start_matches("error: ").trim_end();
             match word {
-                Some(word) if commands().any(|it| it.word == word) => not_sent(word, text),
+                Some(word) if is_command(word) => not_sent(word, text),
                 _ => word.and_then(not_a_prompt).unwrap_or_else(|| Stop::usage(text)),
             }
         }
@@ -278,12 +297,7 @@ fn refusal(word: Option<&str>, error: &clap::Error) -> Stop {
 }
 
 fn not_a_prompt(word: &str) -> Option<Stop> {
-    let reason = match word {
-        "web" => NO_WEB.to_owned(),
-        _ if RESERVED.contains(&word) => format!("this version has no `{word}` command"),
-        _ => return None,
-    };
-    Some(not_sent(word, &reason))
+    (word == "web").then(|| not_sent(word, NO_WEB))
 }
 
 fn not_sent(word: &str, reason: &str) -> Stop {

@@ -3,8 +3,11 @@
 mod args;
 mod boot;
 mod hosts;
+mod manual;
 mod plugin;
 mod signals;
+#[cfg(test)]
+mod tests;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};

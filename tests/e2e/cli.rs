@@ -155,3 +155,35 @@ fn signals_end_an_app_that_is_stuck() {
     });
     running.finish().failed(143, &[]);
 }
+
+#[test]
+fn bash_completes_commands_flags_and_their_values_whatever_the_settings() {
+    let rig = Rig::new([]);
+    rig.home_file("settings.yaml", "{broken");
+    let script = rig.run(&["completions", "bash"]).succeeded().stdout;
+    let cases = [
+        ("dsh att", "attach"),
+        ("dsh session ver", "verify"),
+        ("dsh run --max-s", "--max-steps"),
+        ("dsh --sandbox read", "read-only"),
+    ];
+    for (typed, word) in cases {
+        let ask = format!(
+            "{script}
+            COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _dsh dsh ${{COMP_WORDS[COMP_CWORD]}} ${{COMP_WORDS[COMP_CWORD - 1]}}; echo $COMPREPLY"
+        );
+        rig.file("ask", ask);
+        let said = Command::new("bash").arg(rig.workspace.join("ask")).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&said.stdout).trim(), word);
+    }
+    rig.run(&["completions", "tcsh"]).failed(2, &["zsh", "fish"]);
+}
+
+#[test]
+fn the_man_page_has_the_flags_the_verbs_and_their_own_flags() {
+    let page = Rig::new([]).run(&["man"]).succeeded().stdout.replace("\\-", "-");
+    for part in [".TH DSH 1", "--sandbox", "dsh session fork", "--here", "dsh attach", "DSH_HOME"] {
+        assert_has(&page, part);
+    }
+}
