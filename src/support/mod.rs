@@ -2,6 +2,8 @@
 
 pub mod child;
 pub mod file;
+#[cfg(test)]
+pub mod fuzz;
 pub mod http;
 pub mod key;
 pub mod language;

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
 use parking_lot::Mutex;
+use tempfile::NamedTempFile;
 
 use crate::session::{Header, SessionId};
+use crate::support::file::create_folder;
 
 pub struct Shelf {
     root: PathBuf,
@@ -84,6 +86,13 @@ fn escape(id: &str) -> String {
         _ => format!("~{byte:02X}"),
     };
     id.bytes().map(spell).collect()
+}
+
+/// Where a log is until its first write is whole, so that no reader or crash meets half of one.
+pub fn draft_for(log: &Path) -> io::Result<NamedTempFile> {
+    let folder = log.parent().unwrap_or(log);
+    create_folder(folder)?;
+    tempfile::Builder::new().append(true).tempfile_in(folder)
 }
 
 pub fn name_of(log: &Path) -> String {

@@ -14,6 +14,7 @@ use super::store::{Format, Store};
 use crate::seams::launch::Notices;
 use crate::seams::sessions::{Damaged, Flow, SessionStore, Sink};
 use crate::session::{Event, Header, Message, Seq, SessionId, SurfaceOp, Titled, UserMessage};
+use crate::support::fuzz::{each_seed, spoil_bytes};
 
 struct Bench {
     root: TempDir,
@@ -242,4 +243,38 @@ fn what_could_not_be_written_is_written_by_the_next_flush() {
         sink.flush().unwrap();
         assert_eq!(bench.events("a", 0).0.len(), 1);
     });
+}
+
+#[test]
+fn fuzz_a_spoilt_file_is_refused_or_can_be_written_on() {
+    each_store(|bench| {
+        bench.write("a", 12);
+        let good = fs::read(bench.path("a")).unwrap();
+        each_seed(150, |rng| {
+            fs::write(bench.path("a"), spoil_bytes(rng, &good)).unwrap();
+            let (events, read) = bench.events("a", 0);
+            assert!(events.iter().map(|event| event.seq).eq(0..events.len() as Seq));
+            if let Ok(mut log) = bench.store.reopen(&id_of("a")) {
+                assert!(read.is_ok() && log.history.next_seq() == events.len() as Seq);
+                log.sink.append(&said(log.history.next_seq(), "more"));
+                assert!(log.sink.flush().is_err() || bench.events("a", 0).0.len() > events.len());
+            }
+        });
+    });
+}
+
+#[test]
+fn a_file_of_lines_that_is_cut_at_any_byte_keeps_each_whole_event() {
+    let bench = Bench::of::<Jsonl>();
+    bench.write("a", 3);
+    let good = fs::read(bench.path("a")).unwrap();
+    let ends: Vec<_> = (0..good.len()).filter(|&at| good[at] == b'\n').collect();
+    for length in ends[0]..good.len() {
+        fs::write(bench.path("a"), &good[..length]).unwrap();
+        let whole = ends[1..].iter().filter(|&&end| end <= length).count();
+        let mut log = bench.store.reopen(&id_of("a")).unwrap();
+        log.sink.append(&said(whole as Seq, "more"));
+        let (events, read) = bench.events("a", 0);
+        assert!(read.is_ok() && events.len() == whole + 1, "cut at {length}");
+    }
 }

@@ -9,9 +9,9 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 
 use super::Tail;
+use crate::plugins::persistence::shelf::draft_for;
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header};
-use crate::support::file::create_private;
 
 pub struct Writer {
     path: PathBuf,
@@ -42,9 +42,10 @@ impl Writer {
     }
 
     fn write_pending(&mut self) -> io::Result<()> {
-        let file = match &self.file {
-            Some(file) => file,
-            None => self.file.insert(Arc::new(create_locked(&self.path)?)),
+        let Some(file) = &self.file else {
+            self.file = Some(Arc::new(create_locked(&self.path, &self.pending)?));
+            self.pending = Vec::new();
+            return Ok(());
         };
         while !self.pending.is_empty() {
             match file.as_ref().write(&self.pending) {
@@ -54,16 +55,16 @@ impl Writer {
                 Err(error) => return Err(error),
             }
         }
-        // A fork's first write is a whole log.
         self.pending.shrink_to(1 << 16);
         Ok(())
     }
 }
 
-fn create_locked(path: &Path) -> io::Result<File> {
-    let file = create_private(path)?;
-    file.try_lock()?;
-    Ok(file)
+fn create_locked(path: &Path, lines: &[u8]) -> io::Result<File> {
+    let mut draft = draft_for(path)?;
+    draft.as_file().try_lock()?;
+    draft.as_file_mut().write_all(lines)?;
+    Ok(draft.persist_noclobber(path)?)
 }
 
 impl Sink for Writer {

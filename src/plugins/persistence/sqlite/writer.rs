@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use super::{Row, Sqlite, connect};
+use crate::plugins::persistence::shelf::draft_for;
 use crate::plugins::persistence::store::Format;
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header};
-use crate::support::file::create_private;
 
 const SCHEMA: &str = "
     CREATE TABLE session (header TEXT NOT NULL);
@@ -28,7 +28,8 @@ const SYNC: &str = "PRAGMA synchronous = FULL; PRAGMA user_version = 1; PRAGMA s
 pub struct Writer {
     path: PathBuf,
     /// `None` until the first flush of a new session.
-    open: Option<(Arc<Mutex<Connection>>, File)>,
+    database: Option<Arc<Mutex<Connection>>>,
+    lock: Option<File>,
     /// What the database still lacks.
     header: Option<Header>,
     pending: Vec<Row>,
@@ -36,46 +37,51 @@ pub struct Writer {
 
 impl Writer {
     pub fn create(path: PathBuf, header: &Header) -> Self {
-        Self { path, open: None, header: Some(header.clone()), pending: Vec::new() }
+        Self { path, database: None, lock: None, header: Some(header.clone()), pending: Vec::new() }
     }
 
     pub fn resume(path: PathBuf, database: Connection, lock: File) -> Self {
-        let open = Some((Arc::new(Mutex::new(database)), lock));
-        Self { path, open, header: None, pending: Vec::new() }
+        let database = Some(Arc::new(Mutex::new(database)));
+        Self { path, database, lock: Some(lock), header: None, pending: Vec::new() }
     }
 
     fn write_pending(&mut self) -> anyhow::Result<()> {
-        if self.header.is_none() && self.pending.is_empty() {
-            return Ok(());
-        }
-        let (database, _) = match &self.open {
-            Some(open) => open,
-            None => {
-                create_private(&self.path)?;
-                let lock = Sqlite::lock(&self.path)?;
-                self.open.insert((Arc::new(Mutex::new(connect(&self.path)?)), lock))
-            }
-        };
-        let mut database = database.lock();
-        let batch = database.transaction()?;
         if let Some(header) = &self.header {
-            batch.execute_batch(SCHEMA)?;
-            batch.execute("INSERT INTO session VALUES (?)", [serde_json::to_string(header)?])?;
+            let draft = draft_for(&self.path)?;
+            let mut database = connect(draft.path())?;
+            database.execute_batch(SCHEMA)?;
+            database.execute("INSERT INTO session VALUES (?)", [serde_json::to_string(header)?])?;
+            insert(&mut database, &self.pending)?;
+            drop(database);
+            self.lock = Some(Sqlite::lock(&self.path)?);
+            draft.persist_noclobber(&self.path)?;
+            (self.header, self.pending) = (None, Vec::new());
         }
-        for Row { seq, kind, time, data, surface_op } in &self.pending {
-            let mut insert = batch.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
-            insert.execute((seq, kind, time, data, surface_op))?;
+        let database = match &self.database {
+            Some(database) => database,
+            None => self.database.insert(Arc::new(Mutex::new(connect(&self.path)?))),
+        };
+        if !self.pending.is_empty() {
+            insert(&mut database.lock(), &self.pending)?;
+            self.pending = Vec::new();
         }
-        batch.commit()?;
-        (self.header, self.pending) = (None, Vec::new());
         Ok(())
     }
+}
+
+fn insert(database: &mut Connection, rows: &[Row]) -> rusqlite::Result<()> {
+    let batch = database.transaction()?;
+    for Row { seq, kind, time, data, surface_op } in rows {
+        let mut insert = batch.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
+        insert.execute((seq, kind, time, data, surface_op))?;
+    }
+    batch.commit()
 }
 
 impl Sink for Writer {
     fn append(&mut self, event: &Event) {
         self.pending.push(event.into());
-        if self.open.is_some() {
+        if self.database.is_some() {
             // The next flush meets the same error, and has someone to tell.
             let _ = self.write_pending();
         }
@@ -87,7 +93,7 @@ impl Sink for Writer {
     }
 
     fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
-        let database = self.open.as_ref().map(|(database, _)| database.clone());
+        let database = self.database.clone();
         let sync = move || database.map_or(Ok(()), |database| database.lock().execute_batch(SYNC));
         Box::pin(async move { tokio::task::spawn_blocking(sync).await?.map_err(io::Error::other) })
     }
