@@ -10,6 +10,7 @@ mod code_mode;
 mod compaction;
 mod config;
 mod confinement;
+mod faults;
 mod files;
 mod harness;
 mod headless;

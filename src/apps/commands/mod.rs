@@ -56,8 +56,10 @@ impl Invocation {
     /// Writes to standard output as it is. Pass the error on: a closed pipe ends a command quietly.
     pub async fn print(&self, text: impl AsRef<[u8]>) -> io::Result<()> {
         let mut stdout = tokio::io::stdout();
-        stdout.write_all(text.as_ref()).await?;
-        stdout.flush().await
+        let written = async { stdout.write_all(text.as_ref()).await.and(stdout.flush().await) };
+        written.await.map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot write to standard output: {error}"))
+        })
     }
 }
 

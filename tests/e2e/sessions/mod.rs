@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 
-const SQLITE: &str = "- {id: session-persistence-jsonl, disabled: true}
+pub const SQLITE: &str = "- {id: session-persistence-jsonl, disabled: true}
 - {id: session-persistence-sqlite, disabled: false}";
 
 impl Rig {
     /// What `dsh session` prints, given words that hold no spaces.
     #[track_caller]
-    fn session(&self, words: &str) -> String {
+    pub fn session(&self, words: &str) -> String {
         self.run(&Vec::from_iter(["session"].into_iter().chain(words.split(' '))))
             .succeeded()
             .stdout
@@ -42,6 +42,14 @@ fn two_steps_and_one() -> (Rig, String) {
     let id = rig.start("count");
     rig.run(&["run", "-c", "again"]).succeeded();
     (rig, id)
+}
+
+#[test]
+fn a_listing_reads_only_the_start_of_a_log() {
+    let rig = Rig::new([Reply::text("1")]);
+    rig.start("vast");
+    fs::File::options().append(true).open(rig.log_path()).unwrap().set_len(64 << 30).unwrap();
+    assert_eq!(rig.session_json("list")[0]["title"], "vast");
 }
 
 #[test]

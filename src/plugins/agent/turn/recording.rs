@@ -5,9 +5,13 @@ use serde_json::{Value, json};
 use crate::seams::llm::Chunk;
 use crate::session::{Failure, Millis, ToolCall};
 
+/// Later chunks are joined to the one before, since each costs many times its text.
+const MOST_TIMED: usize = 20_000;
+
 #[derive(Default)]
 pub struct Recording {
     done: Vec<Value>,
+    chunks: usize,
     run: Option<Run>,
     /// The blocks seen so far. A block's index is its place here.
     blocks: Vec<Kind>,
@@ -45,8 +49,17 @@ impl Recording {
             let call = call.cloned().unwrap_or_default();
             Run { kind, call, times: Vec::new(), pieces: Vec::new() }
         });
+        self.chunks += 1;
+        if let Some(last) = run.pieces.last_mut().filter(|_| self.chunks > MOST_TIMED) {
+            return last.push_str(piece);
+        }
         run.times.push(time);
         run.pieces.push(piece.clone());
+    }
+
+    /// How often the reply has gone from one of text, reasoning and a call to another.
+    pub fn runs(&self) -> usize {
+        self.done.len()
     }
 
     pub fn finish(mut self) -> Vec<Value> {
@@ -73,13 +86,14 @@ impl Recording {
             self.blocks.push(kind);
             self.blocks.len() - 1
         });
-        let mut run = match kind {
-            Kind::Text => json!({"type": "text-chunks", "texts": pieces}),
-            Kind::Reasoning => json!({"type": "reasoning-chunks", "texts": pieces}),
+        let (mut run, field) = match kind {
+            Kind::Text => (json!({"type": "text-chunks"}), "texts"),
+            Kind::Reasoning => (json!({"type": "reasoning-chunks"}), "texts"),
             Kind::Call(_) => {
-                json!({"type": "tool-call-chunks", "id": call.id, "name": call.name, "args": pieces})
+                (json!({"type": "tool-call-chunks", "id": call.id, "name": call.name}), "args")
             }
         };
+        run[field] = pieces.into();
         run["index"] = index.into();
         run["time0"] = times.first().copied().into();
         run["dt"] = times.array_windows().map(|[earlier, later]| later - earlier).collect();

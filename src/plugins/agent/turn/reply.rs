@@ -14,8 +14,9 @@ use crate::session::{
     Request, Role, Source, ToolCall, Usage,
 };
 
-/// Several times the longest reply that any model is allowed to write.
-const MAX_BYTES: usize = 8 << 20;
+/// A million tokens, which is over twice what any model is allowed to write.
+const MAX_BYTES: usize = 4 << 20;
+const MAX_RUNS: usize = 10_000;
 
 pub struct Reply {
     request: Request,
@@ -65,8 +66,9 @@ impl Reply {
                 self.replay_state.clone_from(replay_state);
             }
         }
-        if self.bytes > MAX_BYTES {
-            let message = "the reply passed 8 MiB and was stopped; set `maxTokens` for this model";
+        if self.bytes > MAX_BYTES || self.recording.runs() > MAX_RUNS {
+            let message = "the reply passed 4 MiB or 10,000 blocks, and was stopped; \
+                set `maxTokens` for this model";
             return Err(Failure::new(FailureCode::Other("REPLY_TOO_LONG".to_owned()), message));
         }
         Ok(())
