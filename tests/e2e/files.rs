@@ -115,8 +115,8 @@ fn an_edit_keeps_every_other_byte_and_shows_a_diff() {
 #[test]
 fn a_file_is_changed_only_after_it_was_seen_in_this_run() {
     let rig = Rig::calling([
-        edit("old", "a", "b"),
         write("old", "b"),
+        edit("old", "a", "b"),
         edit("missing", "a", "b"),
         write("deep/er/new", "a"),
         edit("./deep/../deep/er/new", "a", "b"),
@@ -128,6 +128,30 @@ fn a_file_is_changed_only_after_it_was_seen_in_this_run() {
     let unseen = "FS_NOT_OBSERVED";
     assert_eq!(codes(&rig), [unseen, unseen, "FS_NOT_FOUND", "", "", "", unseen]);
     assert_eq!([rig.read("old"), rig.read("deep/er/new")], ["a", "b"]);
+}
+
+#[test]
+fn an_edit_of_an_unread_file_shows_it_unless_reading_is_denied() {
+    let script = || [edit("notes", "guess", "b"), edit("notes", "hush", "b")];
+    let rig = Rig::calling(script());
+    assert_has(&rig.file("notes", "hush").results()[0], "1: hush");
+    assert_eq!(
+        (codes(&rig), rig.read("notes")),
+        (vec!["FS_NOT_OBSERVED".into(), "".into()], "b".into())
+    );
+
+    let rig = Rig::calling(script());
+    rig.file("notes", "hush").settings("approval-rules: {deny: [{tool: read}]}");
+    assert!(!rig.results().concat().contains("hush"));
+    assert_eq!(rig.read("notes"), "hush");
+}
+
+#[test]
+fn a_file_that_is_looked_for_in_the_wrong_folder_is_pointed_to() {
+    let rig = Rig::calling([read("[id].py"), edit("/elsewhere/[id].py", "a", "b")]);
+    for result in rig.file("src/[id].py", "a").file("d.py", "a").results() {
+        assert_has(result, "did you mean src/[id].py?");
+    }
 }
 
 #[test]

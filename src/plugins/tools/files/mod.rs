@@ -1,5 +1,6 @@
 //! The file tools: `read`, `write` and `edit`, and Minimal's one editor made of the same parts.
 
+mod advice;
 mod change;
 mod editor;
 mod image;

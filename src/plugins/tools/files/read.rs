@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::advice::advised;
 use crate::plugins::tools::counted;
 use crate::seams::attachments::is_image_name;
 use crate::seams::fs::{Found, Fs, Lines, Page, Window};
@@ -53,7 +54,10 @@ impl Tool for Read {
         let most = if call.is_from_program() { WHOLE } else { PAGE };
         let lines =
             args.limit.filter(|limit| (1..most.lines).contains(limit)).unwrap_or(most.lines);
-        let page = self.0.read(call, &args.file_path, Window { first, lines, ..most }).await?;
+        let page = match self.0.read(call, &args.file_path, Window { first, lines, ..most }).await {
+            Ok(page) => page,
+            Err(error) => return Err(advised(error, &*self.0, call, &args.file_path).await),
+        };
         let value = call.value(|| Content::of(&page, first));
         let output = show(&args.file_path, page, first, |next| format!("offset={next}"))?;
         Ok(Output { value, ..output })

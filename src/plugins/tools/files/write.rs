@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::advice::advised;
 use super::change::{Change, Occurrences};
 use crate::seams::fs::Fs;
 use crate::seams::tools::{Access, Execution, Outcome, Tool};
@@ -84,6 +85,9 @@ impl Tool for Edit {
 
     async fn run(&self, args: EditArgs, call: &Execution) -> Outcome {
         let (change, path) = args.into_change();
-        change.make(&*self.0, call, &path).await
+        match change.make(&*self.0, call, &path).await {
+            Err(error) => Err(advised(error, &*self.0, call, &path).await),
+            made => made,
+        }
     }
 }

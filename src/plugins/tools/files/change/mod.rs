@@ -79,7 +79,8 @@ impl Change {
 
     async fn work_out(self, file: Opened, diff_bytes: usize) -> Result<(Changed, Diff), ToolError> {
         if !file.exists() && !matches!(self, Self::Whole(_)) {
-            let message = format!("{} does not exist; check the path, or create it", file.path);
+            let message =
+                format!("{} does not exist; grep for the text to find its file", file.path);
             return Err(ToolError::new("FS_NOT_FOUND", message));
         }
         let work = tokio::task::spawn_blocking(move || {

@@ -2,6 +2,7 @@
 
 use super::atoms::{Reading, atoms, seen};
 use super::*;
+use crate::support::fuzz::seeds;
 
 const ONE: Occurrences = Occurrences::Only { otherwise: "" };
 
@@ -126,7 +127,7 @@ fn an_insert_makes_whole_lines() {
 }
 
 #[test]
-fn any_edit_reads_back_as_asked_and_writes_no_replacement_character() {
+fn fuzz_any_edit_reads_back_as_asked_and_writes_no_replacement_character() {
     let parts: [&[u8]; 10] =
         [b"a", b"b", b" ", b"\t", b"\n", b"\r\n", b"\r", b"\xe9", b"\xf0\x9f", "“".as_bytes()];
     let mut rng = fastrand::Rng::with_seed(1);
@@ -134,7 +135,7 @@ fn any_edit_reads_back_as_asked_and_writes_no_replacement_character() {
         (0..rng.usize(1..most)).flat_map(|_| parts[rng.usize(..10)]).copied().collect::<Vec<_>>()
     };
     let mut edited = 0;
-    for _ in 0..20_000 {
+    for _ in seeds(20_000) {
         let file = some(14);
         let [old, new] = [4, 4].map(|most| seen(&some(most), Reading::Exact));
         let text = seen(&file, Reading::Exact);
