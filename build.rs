@@ -1,23 +1,51 @@
-//! Tells cargo of the folders that are embedded, and the linker to pack its relocations.
+//! Tells cargo of the folders that are embedded, and the linker how to make the binary load lightly.
 
-use std::env;
 use std::process::Command;
+use std::{env, fs};
 
 /// The first glibc that can load packed relocations.
 const PACKING_GLIBC: (u32, u32) = (2, 36);
 
-fn main() {
+fn main() -> std::io::Result<()> {
     for folder in ["assets", "profiles", "themes"] {
         println!("cargo::rerun-if-changed={folder}");
     }
     // Unpacked, they are 1.5 MB that every process reads as it starts.
-    if env::var("HOST") == env::var("TARGET") && glibc().is_some_and(|it| it >= PACKING_GLIBC) {
+    if var("HOST") == var("TARGET") && glibc().is_some_and(|it| it >= PACKING_GLIBC) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+    if var("PROFILE") == "release" && has_usual_linker() {
+        let script = format!("{}/hot-code.ld", var("OUT_DIR"));
+        fs::write(&script, hot_code_first(&fs::read_to_string("assets/hot-code.txt")?))?;
+        println!("cargo::rustc-link-arg-bins=-T{script}");
+    }
+    Ok(())
+}
+
+fn var(name: &str) -> String {
+    env::var(name).unwrap_or_default()
 }
 
 fn glibc() -> Option<(u32, u32)> {
     let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
     let mut numbers = str::from_utf8(&said).ok()?.trim().strip_prefix("glibc ")?.split('.');
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+/// Others, such as mold, refuse the script.
+fn has_usual_linker() -> bool {
+    var("TARGET") == "x86_64-unknown-linux-gnu"
+        && var("RUSTC_LINKER").is_empty()
+        && !var("CARGO_ENCODED_RUSTFLAGS").contains("link")
+}
+
+/// Linux maps code in 64 KB at a time. The fifth of it that a session runs would bring in most of
+/// the rest, if it lay scattered.
+fn hot_code_first(list: &str) -> String {
+    let sections = |group: &str| {
+        let patterns = group.lines().map(|name| format!(".text.{name}* .text.unlikely.{name}*\n"));
+        format!("*({})\n", patterns.collect::<String>())
+    };
+    let groups: String = list.split("\n\n").skip(1).map(sections).collect();
+    format!("SECTIONS {{ .text.hot : {{ {groups} }} }} INSERT BEFORE .text;\n")
 }
