@@ -9,9 +9,11 @@ from __future__ import annotations
 import contextlib
 import json
 import socket
+import sys
 import urllib.error
 import urllib.request
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -28,11 +30,14 @@ class Endpoint:
 class Relay(ThreadingHTTPServer):
     """Serves /TRY/v1/chat/completions, and counts the requests of each TRY."""
 
-    def __init__(self, listener: socket.socket, endpoint: Endpoint) -> None:
+    def __init__(
+        self, listener: socket.socket, endpoint: Endpoint, give_up: Callable[[], None]
+    ) -> None:
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket = listener
         self.endpoint = endpoint
+        self.give_up = give_up
         self.steps: Counter[str] = Counter()
 
 
@@ -58,6 +63,9 @@ class _Handler(BaseHTTPRequestHandler):
             reply = urllib.request.urlopen(request)
         except urllib.error.HTTPError as refusal:
             reply = refusal
+        except OSError as error:  # not the agent's fault, so the try must not be scored
+            print(f"cannot reach {endpoint.url}: {error}", file=sys.stderr)
+            return self.server.give_up()
         with reply, contextlib.suppress(ConnectionError):  # agents hang up on replies
             self._begin(reply.status, reply.headers["content-type"])
             for line in reply:
