@@ -85,12 +85,14 @@ fn secrets_stay_out_of_the_environment() {
         .with_env("my_token", "hush")
         .with_env("DSH_OTHER", "hush")
         .with_env("PLAIN", "kept")
+        .with_env("GIT_PAGER", "less")
         .with_env("GIT_CONFIG_COUNT", "1")
         .with_env("GIT_CONFIG_KEY_0", "a.b")
         .with_env("GIT_CONFIG_VALUE_0", "c");
     let env = rig.results().remove(0);
     assert_lacks(&env, "hush");
     assert_lacks(&env, "MOCK_KEY");
+    assert_has(&env, "GIT_PAGER=cat");
     for set in ["PLAIN=kept", "TERM=dumb", "DSH_SHELL=1", "DSH_SESSION_ID=", "DSH_HOME=/", "\nc\n"]
     {
         assert_has(&env, set);
@@ -107,6 +109,23 @@ fn nothing_waits_for_a_person() {
     assert_has(heredoc, "open\n[stderr]");
     assert_has(commit, "empty commit message");
     assert_lacks(descriptors, "socket:");
+}
+
+#[test]
+fn a_command_cannot_reach_the_users_terminal_even_with_full_access() {
+    let rig = Rig::calling([Reply::bash("echo le''ak >/dev/tty")]);
+    let mut tui = rig.tui(&["run", "--sandbox", "danger-full-access", "go"], 80, 24);
+    assert_eq!(tui.finish(), Some(0));
+    assert_lacks(tui.text(), "leak");
+    assert_has(&rig.model.last().tool_results()[0], "[exit code: 1]");
+}
+
+#[test]
+fn a_command_that_runs_out_of_time_may_tidy_up_first() {
+    let command = "trap 'echo tidied; exit' TERM; sleep 600 & wait";
+    let rig = Rig::calling([Reply::call("bash", json!({"command": command, "timeoutMs": 2000}))]);
+    rig.settings("shell: {graceMs: 60000}");
+    assert_eq!(rig.results(), ["tidied\n[timed out after 2000ms]"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Reply, Request, Rig, assert_has, assert_lacks};
+use crate::harness::{Gate, Model, Reply, Request, Rig, assert_has, assert_lacks};
 
 const TOO_LONG: &str = "request (9071 tokens) exceeds the available context size (8192 tokens)";
 
@@ -196,4 +196,15 @@ fn the_command_compacts_with_a_focus_when_idle_and_before_the_next_request_when_
 fn a_share_that_is_no_share_is_named() {
     let rig = with_window(7500, "compaction-basic: {thresholdRatio: 80}", [Reply::text("Hi.")]);
     assert_has(rig.run(&["run", "hi"]).stderr, "`thresholdRatio` is 80");
+}
+
+#[test]
+fn a_prompt_that_is_too_long_does_not_doom_the_session() {
+    let mut rig = Rig::new([]);
+    rig.model = Model::site(|request| match request.raw.len() {
+        ..32_000 => Reply::text("Fine."),
+        _ => refusing(TOO_LONG),
+    });
+    rig.settings("").run(&["run", &"word ".repeat(9000)]).failed(1, &[]);
+    assert_eq!(rig.run(&["run", "-c", "shorter"]).succeeded().stdout, "Fine.\n");
 }

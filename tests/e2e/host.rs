@@ -327,3 +327,20 @@ fn a_host_that_is_not_there_is_named() {
     assert_lacks(rig.run(&[]).failed(1, &["not a terminal"]).stderr, "host");
     assert!(!rig.home.join("hosts").exists());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_host_whose_terminal_has_gone_sleeps() {
+    let rig = Rig::new([Reply::stream().says("One.\n\n").stalls()]);
+    open(&rig, &["count"]).wait_for("One.").hang_up().finish();
+    let pid = host_with(&rig, "attached", json!(false))["pid"].clone();
+    let ticks = || {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        Vec::from_iter(stat.split(' ').skip(13).take(2).map(str::to_owned))
+    };
+    wait_for("half a second with no use of the processor", || {
+        let before = ticks();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        ticks() == before
+    });
+}

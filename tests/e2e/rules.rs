@@ -36,6 +36,15 @@ fn a_denied_path_holds_for_every_tool_and_through_links() {
 }
 
 #[test]
+fn a_denied_path_holds_in_minimal_mode_too() {
+    let view = Reply::call("str_replace_editor", json!({"command": "view", "path": ".env"}));
+    let rig = Rig::calling([view, Reply::bash("cat .env")]);
+    rig.file(".env", "# hush").settings("approval-rules: {deny: [{path: ./.env}]}");
+    rig.run(&["run", "--mode", "minimal", "go"]).succeeded();
+    assert_eq!(rig.model.last().tool_results().concat().matches("rules deny").count(), 2);
+}
+
+#[test]
 fn with_nobody_to_ask_only_what_is_allowed_runs() {
     let rig = Rig::calling([
         Reply::bash("cd src && echo fine"),

@@ -236,6 +236,6 @@ fn without_landlock_only_full_access_runs_anything() {
         let run = crate::harness::Running::start(command).finish().succeeded();
         assert_eq!(rig.workspace.join("made").exists(), runs);
         assert_eq!(crate::files::codes(&rig), [if runs { "" } else { "SANDBOX_UNAVAILABLE" }]);
-        assert_eq!(run.stderr.contains("--sandbox danger-full-access"), !runs, "{}", run.stderr);
+        assert_eq!(run.stderr.matches("--sandbox danger-full-access").count(), usize::from(!runs));
     }
 }

@@ -1,4 +1,4 @@
-//! The rules of docs/architecture.md that a program can check.
+//! The rules of docs/architecture.md that a program can check, and the manual's links.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,13 @@ use tree_sitter::{Node, Parser};
 const LAYERS: [&str; 8] =
     ["cli", "compose", "apps", "plugins", "seams", "session", "kernel", "support"];
 
-fn sources(folder: &Path) -> Vec<PathBuf> {
+fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let below = |path: PathBuf| if path.is_dir() { sources(&path) } else { vec![path] };
-    paths.flat_map(below).filter(|path| path.extension().is_some_and(|it| it == "rs")).collect()
+    let below = |path: PathBuf| if path.is_dir() { files(&path, extension) } else { vec![path] };
+    paths
+        .flat_map(below)
+        .filter(|path| path.extension().is_some_and(|it| it == extension))
+        .collect()
 }
 
 /// Why the module `from` may not use `to`, if it may not.
@@ -86,7 +89,7 @@ fn violations(file: &str, text: &str) -> Vec<String> {
 fn imports_point_down_and_every_file_says_what_it_is_for() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut problems = Vec::new();
-    for path in sources(&root) {
+    for path in files(&root, "rs") {
         let (file, text) = (
             path.strip_prefix(&root).unwrap().to_str().unwrap(),
             fs::read_to_string(&path).unwrap(),
@@ -115,4 +118,29 @@ fn the_import_check_sees_every_spelling() {
     for (file, text, count) in cases {
         assert_eq!(violations(file, text).len(), count, "{text}");
     }
+}
+
+#[test]
+fn each_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        kept.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    let mut broken = Vec::new();
+    for page in files(&root.join("docs"), "md").into_iter().chain([root.join("README.md")]) {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            let target =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has = |wanted: regex::Match| {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
+            };
+            if !target.exists() || !found.get(2).is_none_or(has) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }

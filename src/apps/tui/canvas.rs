@@ -87,6 +87,20 @@ impl Canvas<'_> {
         text::spread(left, right, self.width, self.theme)
     }
 
+    /// A paragraph in which a line that is one long address is left whole, so that it can be copied.
+    pub fn notice(&self, lead: Line<'static>, scope: &str, text: &str) -> Lines {
+        let blank = Line::from(" ".repeat(text::line_width(&lead)));
+        let leads = std::iter::once(lead).chain(std::iter::repeat(blank));
+        let lay_out = |(lead, line): (Line<'static>, &str)| {
+            let is_address = line.starts_with("http") && !line.contains(char::is_whitespace);
+            if is_address && text::line_width(&lead) + text::width(line) > self.width {
+                return text::lines(line, self.theme.style(scope));
+            }
+            self.paragraph(lead, scope, &format!("{line}\n"))
+        };
+        leads.zip(text.lines()).flat_map(lay_out).collect()
+    }
+
     /// Untrusted text, word-wrapped, with `lead` before its first row and spaces before the rest.
     pub fn paragraph(&self, lead: Line<'static>, scope: &str, text: &str) -> Lines {
         let blank = Line::from(" ".repeat(text::line_width(&lead)));

@@ -8,6 +8,7 @@ use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 under_each_backend! {
     git_commits_in_a_linked_worktree_a_subfolder_and_a_submodule,
     cargo_fetches_and_builds,
+    go_and_uv_can_write_their_caches,
     #[ignore = "needs npm"]
     npm_installs,
     #[ignore = "needs Debian's python3-venv and python3-pytest"]
@@ -34,6 +35,16 @@ fn prepared(script: &str) -> Rig {
     let rig = Rig::new([]);
     rig.outside(script);
     rig
+}
+
+/// Only where the caches lie is tried. The programs are stand-ins.
+fn go_and_uv_can_write_their_caches(backend: &str) {
+    let rig = || {
+        let rig = prepared("mkdir bin; touch bin/go bin/uv; chmod +x bin/*");
+        let path = format!("{}/bin:{}", rig.workspace.display(), rig.env["PATH"].display());
+        rig.with_env("PATH", path)
+    };
+    works(backend, rig, &[], &["touch ~/.cache/go-build/a ~/go/pkg/mod/a ~/.cache/uv/a"]);
 }
 
 fn git_commits_in_a_linked_worktree_a_subfolder_and_a_submodule(backend: &str) {

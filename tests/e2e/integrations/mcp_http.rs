@@ -63,6 +63,12 @@ fn server(request: &Request) -> Reply {
 }
 
 /// Gives `deliver` the address that a browser would be sent back to, and the command's input.
+fn way_back(opened: &Url, code: &str) -> Url {
+    let asked: HashMap<_, _> = opened.query_pairs().collect();
+    let answer = [("code", code), ("state", &asked["state"])];
+    Url::parse_with_params(&asked["redirect_uri"], answer).unwrap()
+}
+
 fn sign_in(
     rig: &Rig,
     code: &str,
@@ -71,12 +77,7 @@ fn sign_in(
     let mut child = rig.command(&["mcp", "login", "far"]).stdin(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     let opened = Url::parse(&lines.find(|line| line.starts_with("http")).unwrap()).unwrap();
-    let asked: HashMap<_, _> = opened.query_pairs().collect();
-    let back = Url::parse_with_params(
-        &asked["redirect_uri"],
-        [("code", code), ("state", &asked["state"])],
-    );
-    deliver(back.unwrap(), child.stdin.as_mut().unwrap());
+    deliver(way_back(&opened, code), child.stdin.as_mut().unwrap());
     let (said, ended) = (lines.collect::<String>(), child.wait_with_output().unwrap());
     (ended.status.code(), said + &String::from_utf8_lossy(&ended.stderr))
 }
@@ -128,4 +129,16 @@ fn a_browser_on_this_machine_needs_no_paste() {
         assert_has(page, "go back to dsh");
     });
     assert_eq!(status, Some(0), "{said}");
+}
+
+#[test]
+fn on_the_screen_the_address_to_open_is_one_line_and_the_answer_can_be_pasted() {
+    let (rig, site) = (Rig::new([]), Model::site(server));
+    rig.run(&["mcp", "add", "far", &format!("{}/mcp", site.origin())]).succeeded();
+    let mut tui = rig.open();
+    let text = tui.keys("/mcp far<enter>").wait_for("far ADDRESS").text();
+    let opened = Url::parse(text.lines().find(|line| line.starts_with("http")).unwrap()).unwrap();
+    assert!(opened.as_str().len() > 80);
+    let back = way_back(&opened, "right");
+    tui.paste(&format!("/mcp far {back}")).keys("<enter>").wait_for("far: ready");
 }

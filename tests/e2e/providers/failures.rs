@@ -107,6 +107,16 @@ fn pings_and_empty_deltas_hide_neither_a_late_start_nor_a_stall() {
 }
 
 #[test]
+fn a_server_that_sends_not_even_a_status_meets_the_limit_on_the_first_token() {
+    let (rig, silent) = (Rig::new([]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    route(
+        &rig,
+        &format!("baseURL: 'http://{}', firstTokenTimeoutMs: 200", silent.local_addr().unwrap()),
+    );
+    ask(&rig).failed(1, &["TIMEOUT", "firstTokenTimeoutMs"]);
+}
+
+#[test]
 fn the_idle_limit_does_not_apply_before_the_first_token() {
     let rig = Rig::new([Reply::stream().delta(json!({"role": "assistant"})).stalls()]);
     let limits = "firstTokenTimeoutMs: 200, streamIdleTimeoutMs: 1";

@@ -153,7 +153,7 @@ fn plain_is_labelled_lines_and_numbered_choices() {
 fn nothing_is_written_while_idle() {
     /// Long enough for a clock on the screen to tick.
     const WATCH: Duration = Duration::from_millis(1100);
-    let rigs = ["", "tui: {fullscreen: true}", "", ""].map(|settings| {
+    let rigs = ["", "tui: {fullscreen: true}", "", "", "tui: {plain: true}"].map(|settings| {
         let rig = Rig::new([Reply::text("Done."), escalated(":")]);
         rig.settings(settings);
         rig

@@ -60,7 +60,7 @@ impl Entry {
                     Tone::Error => ("error", "error", glyphs.failed, "Error:"),
                 };
                 let mark = if canvas.plain { format!("{word} ") } else { format!("  {glyph} ") };
-                canvas.paragraph(canvas.styled(mark_scope, mark), scope, text)
+                canvas.notice(canvas.styled(mark_scope, mark), scope, text)
             }
         }
     }
