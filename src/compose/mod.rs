@@ -13,6 +13,8 @@ mod dump;
 mod entry;
 mod expression;
 mod loader;
+#[cfg(test)]
+mod manual;
 mod outline;
 pub mod package;
 mod profile;
@@ -25,6 +27,8 @@ mod resolve;
 mod settings;
 mod shipped;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod trial;
 pub mod upstream;
 mod watch;

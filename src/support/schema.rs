@@ -13,6 +13,19 @@ pub fn violations(schema: &Value, value: &Value, path: &str) -> Vec<String> {
     check(schema, schema, value, path, &Cell::new(MOST_REFERENCES))
 }
 
+/// Sees through references and through "or null", in a schema that a type of ours gave.
+pub fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
+    match (referred(root, schema), schema["anyOf"].as_array().map(Vec::as_slice)) {
+        (Some(target), _) => resolve(root, target),
+        (None, Some([only, null])) if null["type"] == "null" => resolve(root, only),
+        _ => schema,
+    }
+}
+
+fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+}
+
 fn check(
     root: &Value,
     schema: &Value,
@@ -22,9 +35,8 @@ fn check(
 ) -> Vec<String> {
     let violations =
         |schema: &Value, value: &Value, path: &str| check(root, schema, value, path, left);
-    let referred = schema["$ref"].as_str().and_then(|it| root.pointer(it.strip_prefix('#')?));
     // A schema may refer to itself without end.
-    if let Some(referred) = referred.filter(|_| left.get() > 0) {
+    if let Some(referred) = referred(root, schema).filter(|_| left.get() > 0) {
         let before = left.replace(left.get() - 1);
         let found = violations(referred, value, path);
         if left.get() > 0 {

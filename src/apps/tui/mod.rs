@@ -22,6 +22,8 @@ mod transcript;
 mod ui;
 
 pub use self::features::PLUGINS as FEATURES;
+#[cfg(test)]
+pub use self::ui::Ui;
 use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<shell::Tui>()];

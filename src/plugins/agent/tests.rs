@@ -22,26 +22,10 @@ struct Echo(Mutex<Vec<Request>>);
 
 #[async_trait]
 impl Adapter for Echo {
-    fn models(&self) -> Vec<ModelInfo> {
-        Vec::new()
-    }
-
-    fn efforts(&self, _: &str) -> Vec<Effort> {
-        Vec::new()
-    }
-
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
         let ModelChoice { provider, model, reasoning_effort } = choice.clone();
         let config = CallConfig { provider, model, max_tokens: None, reasoning_effort };
         Ok(Route { config, wire: Value::Null, context_window: 1000 })
-    }
-
-    async fn check_credentials(&self) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    fn retry_policy(&self) -> RetryPolicy {
-        RetryPolicy::default()
     }
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {

@@ -8,6 +8,8 @@ mod completions;
 mod converse;
 mod default_model;
 mod discovery;
+#[cfg(test)]
+mod example;
 mod fallback;
 mod gemini;
 mod markup;
@@ -17,6 +19,8 @@ mod protocol;
 mod responses;
 mod retry;
 mod routes;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::sync::Arc;
@@ -42,6 +46,8 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<routes::ProvidersPlugin>(),
     Definition::of::<markup::MarkupPlugin>(),
     Definition::of::<retry::RetryPlugin>(),
+    #[cfg(test)]
+    Definition::of::<example::Echo>(),
     Definition::of::<fallback::Fallback>(),
 ];
 

@@ -180,10 +180,6 @@ impl Adapter for Player {
         Ok(Route { config, wire, context_window })
     }
 
-    async fn check_credentials(&self) -> Result<(), Failure> {
-        Ok(())
-    }
-
     /// A recording would fail in the same way again.
     fn retry_policy(&self) -> RetryPolicy {
         RetryPolicy { max_retries: 0, ..RetryPolicy::default() }

@@ -3,6 +3,8 @@
 mod ask_user;
 mod bash;
 mod bash_persistent;
+#[cfg(test)]
+mod example;
 mod files;
 mod flavor;
 mod search;
@@ -15,6 +17,8 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<ask_user::AskUserQuestion>(),
     Definition::of::<bash::Bash>(),
     Definition::of::<bash_persistent::PersistentBash>(),
+    #[cfg(test)]
+    Definition::of::<example::Count>(),
     Definition::of::<files::FileTools>(),
     Definition::of::<files::Editor>(),
     Definition::of::<search::SearchTools>(),

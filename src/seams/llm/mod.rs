@@ -24,18 +24,26 @@ use crate::support::spelling::closest;
 /// One provider's route to its models.
 #[async_trait]
 pub trait Adapter: Send + Sync {
-    fn models(&self) -> Vec<ModelInfo>;
+    fn models(&self) -> Vec<ModelInfo> {
+        Vec::new()
+    }
 
     /// Empty for a model that does not reason. The id need not be listed.
-    fn efforts(&self, model: &str) -> Vec<Effort>;
+    fn efforts(&self, _model: &str) -> Vec<Effort> {
+        Vec::new()
+    }
 
     /// Fills in defaults, without I/O.
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure>;
 
     /// Whether there is a usable key, if the route needs one. Sends nothing.
-    async fn check_credentials(&self) -> Result<(), Failure>;
+    async fn check_credentials(&self) -> Result<(), Failure> {
+        Ok(())
+    }
 
-    fn retry_policy(&self) -> RetryPolicy;
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::default()
+    }
 
     fn price(&self, _model: &str) -> Option<Price> {
         None

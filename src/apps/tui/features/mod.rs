@@ -13,6 +13,8 @@ mod copy;
 mod cost;
 mod detach;
 mod editing;
+#[cfg(test)]
+mod example;
 mod files;
 mod history;
 mod jobs;
@@ -57,6 +59,8 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<cost::CostDisplay>(),
     Definition::of::<detach::Detach>(),
     Definition::of::<editing::Editing>(),
+    #[cfg(test)]
+    Definition::of::<example::Folder>(),
     Definition::of::<files::FileMentions>(),
     Definition::of::<history::PromptHistory>(),
     Definition::of::<jobs::JobList>(),

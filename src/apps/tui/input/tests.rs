@@ -1,6 +1,7 @@
 //! Bytes as terminals send them, and the inputs that they stand for.
 
 use super::*;
+use crate::support::fuzz::each_seed;
 use crate::support::key::ParseKeyError;
 
 /// Pushes each read at its time in milliseconds, and then lets every deadline pass.
@@ -163,14 +164,38 @@ fn several_lines_in_one_read_are_a_paste() {
 }
 
 #[test]
-fn noise_leaves_the_decoder_working() {
-    let mut random = fastrand::Rng::with_seed(1);
+fn fuzz_noise_leaves_the_decoder_working() {
     let alphabet = b"\x1b\x1b\x1b[[O]P_<;:0129~uM$\r\x07\\a\xe4\xbd\xff";
-    for _ in 0..2000 {
+    each_seed(2000, |random| {
         let noise: Vec<u8> = (0..24).map(|_| *random.choice(alphabet).unwrap()).collect();
         let (first, second) = noise.split_at(random.usize(..24));
         assert!(timed(&[(0, first), (1, second), (5000, b"z")]).ends_with(&keys("z")));
-    }
+    });
+}
+
+#[test]
+fn fuzz_a_run_of_keys_is_the_same_wherever_the_reads_end() {
+    let sent = [
+        ("a", "a"),
+        ("你", "你"),
+        ("\x1b[A", "up"),
+        ("\x1bOP", "f1"),
+        ("\x1b[1;5C", "ctrl+right"),
+        ("\x1b[13;2u", "shift+enter"),
+        ("\x1b[27;3;13~", "alt+enter"),
+        ("\x1bb", "alt+b"),
+        ("\x03", "ctrl+c"),
+        // A terminal's answers are no keys.
+        ("\x1b[?62;22c", ""),
+        ("\x1b]11;rgb:0/0/0\x07", ""),
+    ];
+    each_seed(500, |random| {
+        let run: Vec<_> = (0..8).filter_map(|_| random.choice(sent)).collect();
+        let bytes = String::from_iter(run.iter().map(|(bytes, _)| *bytes));
+        let reads: Vec<_> = (0..).zip(bytes.as_bytes().chunks(random.usize(1..12))).collect();
+        let expected: Vec<_> = run.iter().flat_map(|(_, name)| keys(name)).collect();
+        assert_eq!(timed(&reads), expected, "{bytes:?}");
+    });
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::judge::{Book, Case, Finding};
@@ -15,6 +16,7 @@ use super::propose::Proposer;
 use super::rule::{Lists, Rule};
 use crate::seams::sandbox::SandboxMode::DangerFullAccess;
 use crate::seams::tools::{Dialect, Script};
+use crate::support::fuzz::seeds;
 
 fn book(rules: Value) -> Book {
     let lists: Lists = serde_json::from_value(rules).unwrap();
@@ -178,23 +180,28 @@ fn allowing() -> Book {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: seeds(256).count() as u32,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn deny_wins_at_any_depth(script in around(select(&["bad", "b'a'd x", "x=1 \"bad\""][..]))) {
+    fn fuzz_deny_wins_at_any_depth(script in around(select(&["bad", "b'a'd x", "x=1 \"bad\""][..]))) {
         prop_assert_eq!(verdict(&denying(), &script), "deny");
         prop_assert!(!allowing().widens(&case(&script), DangerFullAccess));
     }
 
     #[test]
-    fn allowed_parts_make_an_allowed_whole(script in around(select(&["good", "good bad"][..]))) {
+    fn fuzz_allowed_parts_make_an_allowed_whole(script in around(select(&["good", "good bad"][..]))) {
         prop_assert_eq!(verdict(&denying(), &script), "pass");
         prop_assert!(allowing().widens(&case(&script), DangerFullAccess));
         prop_assert!(!runs_bad(&script));
     }
 
     #[test]
-    fn bash_runs_nothing_that_the_rules_missed(scripts in prop::collection::vec(soup(), 8)) {
+    fn fuzz_bash_runs_nothing_that_the_rules_missed(scripts in prop::collection::vec(soup(), 8)) {
         for script in scripts {
             let passes = verdict(&denying(), &script) == "pass";
             if passes || allowing().widens(&case(&script), DangerFullAccess) {

@@ -13,10 +13,10 @@ use super::bridge::Answered;
 use super::scene::{Callback, Role, Stage};
 use crate::kernel::{Context, Next};
 use crate::seams::llm::{
-    Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route, StreamRequest,
+    Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, Route, StreamRequest,
 };
 use crate::seams::scripts::Thrown;
-use crate::session::{CallConfig, Effort, Failure, ModelChoice, Request, ToolCall, Usage};
+use crate::session::{CallConfig, Failure, ModelChoice, Request, ToolCall, Usage};
 
 const DEFAULT_WINDOW: u64 = 128_000;
 
@@ -56,24 +56,12 @@ impl Adapter for ScriptAdapter {
         self.models.clone()
     }
 
-    fn efforts(&self, _: &str) -> Vec<Effort> {
-        Vec::new()
-    }
-
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
         let ModelChoice { provider, model, reasoning_effort } = choice.clone();
         let listed = self.models.iter().find(|it| it.id == model);
         let context_window = listed.map_or(DEFAULT_WINDOW, |it| it.context_window);
         let config = CallConfig { provider, model, max_tokens: None, reasoning_effort };
         Ok(Route { config, wire: Value::Null, context_window })
-    }
-
-    async fn check_credentials(&self) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    fn retry_policy(&self) -> RetryPolicy {
-        RetryPolicy::default()
     }
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {

@@ -211,3 +211,32 @@ fn adapt(kind: &str, data: &mut Value) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::{EndReason, repairs};
+    use crate::support::fuzz::{each_seed, spoilt_log};
+
+    #[test]
+    fn fuzz_what_is_imported_of_a_spoilt_log_opens_as_it_was_folded() {
+        let mut whole = 0;
+        each_seed(400, |rng| {
+            let mut lines = spoilt_log(rng).into_iter();
+            let mut header = lines.next().unwrap();
+            header.get_mut("version").into_iter().for_each(|it| *it = rng.u64(..=NEWEST).into());
+            let Ok(mut log) = Converted::start(header, Path::new("/")) else { return };
+            whole += usize::from(lines.try_for_each(|line| log.add(line)).is_ok());
+            log.withdraw_grants().unwrap();
+            let mut history = History::default();
+            for event in &log.events {
+                let stored = serde_json::from_str(&serde_json::to_string(event).unwrap());
+                history.apply(&stored.unwrap()).unwrap();
+            }
+            let open = repairs(&history, EndReason::Interrupted);
+            assert_eq!(open.len(), repairs(&log.history, EndReason::Interrupted).len());
+            assert_eq!(history.tokens(), log.history.tokens());
+        });
+        assert!(whole > 40, "{whole}");
+    }
+}

@@ -4,6 +4,7 @@ use anyhow::anyhow;
 use serde_json::Value;
 
 use crate::seams::settings::Section;
+use crate::support::schema::resolve;
 use crate::support::yaml::Node;
 
 pub struct Setting {
@@ -92,9 +93,9 @@ impl<'a> Walk<'a> {
     ) {
         let about = schema["description"].as_str().unwrap_or(about).replace('\n', " ");
         let default = schema.get("default").unwrap_or(default);
-        let schema = self.resolve(schema);
+        let schema = resolve(self.root, schema);
         let below = |key: &String| [path.clone(), vec![key.clone()]].concat();
-        let entry = self.resolve(&schema["additionalProperties"]);
+        let entry = resolve(self.root, &schema["additionalProperties"]);
         if let Some(properties) = schema["properties"].as_object() {
             for (key, schema) in properties {
                 self.visit(below(key), schema, &value[key], &default[key], &about);
@@ -109,17 +110,6 @@ impl<'a> Walk<'a> {
             let (value, default) = (set(value), set(default));
             let kind = kind_of(schema, default.is_some());
             self.settings.push(Setting { path, about, kind, value, default });
-        }
-    }
-
-    /// Sees through references and through "or null".
-    fn resolve(&self, schema: &'a Value) -> &'a Value {
-        let target =
-            schema["$ref"].as_str().and_then(|it| self.root.pointer(it.strip_prefix('#')?));
-        match (target, schema["anyOf"].as_array().map(Vec::as_slice)) {
-            (Some(target), _) => self.resolve(target),
-            (None, Some([only, null])) if null["type"] == "null" => self.resolve(only),
-            _ => schema,
         }
     }
 }

@@ -15,7 +15,9 @@ use crate::apps::tui::command::Keymap;
 use crate::apps::tui::render::highlight::Highlighter;
 use crate::apps::tui::render::text;
 use crate::apps::tui::render::theme::{Look, Theme};
+use crate::apps::tui::transcript::Transcript;
 use crate::session::{CallId, Event, History, Message, Millis, Role};
+use crate::support::fuzz::{each_seed, spoilt_log};
 
 #[derive(Default)]
 struct Log {
@@ -197,6 +199,25 @@ fn no_size_makes_it_panic_or_lets_a_control_through() {
             assert!(width < 40 || screen.lines().all(|row| text::width(row) <= width), "{screen}");
         }
     }
+}
+
+#[test]
+fn fuzz_what_the_history_takes_of_a_spoilt_log_can_be_shown() {
+    each_seed(150, |rng| {
+        let (mut log, mut transcript) = (Log::default(), Transcript::default());
+        let lines = spoilt_log(rng).into_iter().skip(1);
+        let events = lines.map_while(|it| serde_json::from_str::<Arc<Event>>(&it.to_string()).ok());
+        for event in events.take_while(|event| log.history.apply(event).is_ok()) {
+            transcript.apply(&event);
+            log.trajectory.apply(event);
+        }
+        let mut browser = Browser::default();
+        let places = log.browse(&mut browser).len();
+        for place in (0..places).filter(|_| rng.u8(..8) == 0) {
+            browser.go_to(place);
+            assert!(!screen(&log, &mut browser, 80, 30).contains('\x1b'));
+        }
+    });
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::*;
 use crate::apps::tui::render::sketch;
 use crate::apps::tui::render::text::line_width;
 use crate::apps::tui::render::theme::{Colors, GlyphSet, Look};
+use crate::support::fuzz::seeds;
 
 static THEME: LazyLock<Theme> = LazyLock::new(|| Theme::fallback(Look::default()));
 static HIGHLIGHTER: LazyLock<Highlighter> = LazyLock::new(|| Highlighter::new(|| ()).waiting());
@@ -145,8 +146,8 @@ fn deep_nesting_still_shows_the_text() {
 }
 
 #[test]
-fn streaming_gives_the_same_lines_however_the_text_is_cut() {
-    for seed in 0..240 {
+fn fuzz_streaming_gives_the_same_lines_however_the_text_is_cut() {
+    for seed in seeds(240) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (text, width) = (document(&mut rng, BLOCKS), rng.usize(0..90));
         let (got, expected) = (streamed(&text, seed, || width).0, rendered(&text, width));
@@ -160,11 +161,11 @@ fn streaming_gives_the_same_lines_however_the_text_is_cut() {
 }
 
 #[test]
-fn resizing_in_mid_stream_loses_and_doubles_nothing() {
+fn fuzz_resizing_in_mid_stream_loses_and_doubles_nothing() {
     // A table's words come in another order at another width.
     let blocks: Vec<&str> = BLOCKS.iter().copied().filter(|block| *block != TABLE).collect();
     let words = |lines: &[Line]| strings(lines).concat().replace([' ', '│', '─'], "");
-    for seed in 0..120 {
+    for seed in seeds(120) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let text = document(&mut rng, &blocks);
         let (got, _) = streamed(&text, seed, || rng.usize(0..90));
@@ -173,7 +174,7 @@ fn resizing_in_mid_stream_loses_and_doubles_nothing() {
 }
 
 #[test]
-fn a_soup_of_marks_streams_without_a_panic_or_a_control() {
+fn fuzz_a_soup_of_marks_streams_without_a_panic_or_a_control() {
     let parts = [
         "\n",
         "\n",
@@ -207,7 +208,7 @@ fn a_soup_of_marks_streams_without_a_panic_or_a_control() {
         "more words ",
         "你好",
     ];
-    for seed in 0..400 {
+    for seed in seeds(400) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let text: String = (0..40).filter_map(|_| rng.choice(parts)).collect();
         let (lines, _) = streamed(&text, seed, || rng.usize(0..30));

@@ -1,0 +1,33 @@
+//! Holds the manual to the code: its reference is generated, and its examples are run.
+
+mod examples;
+mod fields;
+mod reference;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Composition, Plan, Profile, Recipe};
+use crate::kernel::Context;
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::trust::{Stance, Terms, Trust};
+
+const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
+
+/// The interface's rows, with `home` as the workspace too.
+fn plan(home: &Path) -> (Plan, Launch) {
+    let recipe = Recipe {
+        profile: Profile::open(home, "tui").unwrap(),
+        workspace: home.into(),
+        patches: Vec::new(),
+        trust: Trust::open(home, Terms { stance: Stance::Closed, notices: None }).into(),
+        safe: false,
+    };
+    (recipe.plan().unwrap(), Launch { home: home.into(), cwd: home.into(), ..Launch::default() })
+}
+
+async fn mount(home: &Path) -> Context {
+    let (root, (plan, launch)) = (Context::root(), plan(home));
+    Composition::mount(&root, launch, Arc::<Notices>::default(), plan).await.unwrap();
+    root
+}
