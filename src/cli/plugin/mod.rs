@@ -141,6 +141,7 @@ async fn add(
     if let Ok(earlier) = shelf.find(&candidate.name)
         && earlier.shelf == shelf.label()
     {
+        earlier.check_replaceable(&candidate)?;
         checker.revoke(&earlier)?;
         shelf.remove(&earlier)?;
     }

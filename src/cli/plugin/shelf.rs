@@ -17,6 +17,8 @@ use crate::support::file;
 use crate::support::spelling::guess_or;
 
 const EVERY_PROFILE: &str = "all";
+/// An empty file in each plugin that was fetched, and so can be had again.
+pub const FETCHED: &str = ".dsh-fetched";
 
 pub struct Shelf {
     home: PathBuf,
@@ -53,6 +55,22 @@ impl Installed {
     /// The name of its folder, and the id of its row: `@me/tools` is `me-tools`.
     pub fn id(&self) -> String {
         self.name.trim_start_matches('@').replace('/', "-")
+    }
+
+    /// Only a link or a fetched copy gives way. Anything else may be the only copy of some work.
+    pub fn check_replaceable(&self, candidate: &Self) -> anyhow::Result<()> {
+        let Self { name, path, .. } = self;
+        let Some(real) = path.canonicalize().ok().filter(|_| !path.is_symlink()) else {
+            return Ok(());
+        };
+        let place = path.display();
+        ensure!(!candidate.path.starts_with(real), "it is installed already, as {place}");
+        ensure!(
+            path.join(FETCHED).exists(),
+            "{place} has that name, and may be your own work; move it away, or delete it with \
+            `dsh plugin remove {name}`"
+        );
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::fetch;
 use super::npm::{self, Registry};
-use super::shelf::Installed;
+use super::shelf::{FETCHED, Installed};
 use crate::compose::package::{self, MANIFEST, Package, STAND_IN};
 use crate::compose::{Composition, upstream};
 use crate::support::{path, yaml};
@@ -107,6 +107,7 @@ impl Source {
             }
             _ => ensure!(package.name.is_some(), "it has no package.json with a `name`"),
         }
+        fs::write(staged.join(FETCHED), "")?;
         named(candidate)
     }
 

@@ -45,6 +45,17 @@ fn a_folder_or_a_script_is_linked_and_outlives_its_removal() {
 }
 
 #[test]
+fn adding_never_deletes_a_plugin_that_was_written_in_place() {
+    let rig = Rig::new([]);
+    plugin(&rig, &["new", "mine"]);
+    plugin(&rig, &["new", "./mine"]);
+    rig.home_file("plugins/mine/notes.txt", "my work");
+    rig.run(&["plugin", "add", "~/.dsh/plugins/mine"]).failed(1, &["installed already"]);
+    rig.run(&["plugin", "add", "./mine"]).failed(1, &["`dsh plugin remove mine`"]);
+    assert_eq!(rig.read(rig.home.join("plugins/mine/notes.txt")), "my work");
+}
+
+#[test]
 fn a_bundle_goes_in_its_profile_as_upstream_puts_it() {
     let rig = Rig::new([]);
     let manifest = json!({ "name": "@me/kit", "main": "lib/index.js", "dsh": { "bundle": { "patch": "./p.yml" } } });
