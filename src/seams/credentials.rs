@@ -26,6 +26,12 @@ impl Service for dyn Credentials {
     const NAME: &str = "credentials";
 }
 
+/// For a route that names no key. The prefix keeps it from being a well-known provider's.
+pub fn key_name_for(route: &str) -> String {
+    let words = route.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("ROUTE_{words}_API_KEY")
+}
+
 /// Has no `Display` and no `Serialize`, so that it cannot leak by accident.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);

@@ -8,7 +8,7 @@ use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{Command, Invocation};
-use crate::seams::credentials::{Credentials, Secret};
+use crate::seams::credentials::{Credentials, Secret, key_name_for};
 use crate::seams::launch::Exit;
 use crate::seams::llm::{DefaultModel, Key, Llm};
 use crate::seams::settings::{Change, Settings};
@@ -38,7 +38,7 @@ impl Command for Login {
                 bail!("{id} takes its key from {source}; to store one, give the route `apiKeyEnv`")
             }
             Key { needed: true, .. } => bail!("set {id}'s `apiKeyEnv` to a name, such as MY_KEY"),
-            _ => (name_for(&id), true),
+            _ => (key_name_for(&id), true),
         };
         let key = read_key(&format!("Key for {id} (not shown): ")).await?;
         with.need::<dyn Credentials>()?.store(&name, key).await?;
@@ -53,12 +53,6 @@ impl Command for Login {
         with.print(printable(&told).as_bytes()).await?;
         Ok(Exit::Success)
     }
-}
-
-/// With a prefix, so that it is never the name of a well-known provider's key.
-fn name_for(route: &str) -> String {
-    let words = route.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    format!("ROUTE_{words}_API_KEY")
 }
 
 async fn read_key(prompt: &str) -> anyhow::Result<Secret> {

@@ -48,6 +48,19 @@ fn a_refused_key_can_be_mended_and_a_server_needs_no_list() {
 }
 
 #[test]
+fn a_routes_key_never_takes_the_place_of_a_known_providers() {
+    let rig = Rig::new([listing()]);
+    let route =
+        json!({"api": "openai-completions", "baseURL": rig.model.url, "models": [{"id": "a"}]});
+    let mut tui = rig.settings(&format!("    gemini: {route}")).open();
+    tui.keys("/provider<enter>").shows("Any endpoint").keys("gemini<enter>").shows("▸ API key");
+    tui.keys("sk-own<enter>").shows("large").keys("large<enter>").shows("Model: gemini/large");
+    let keys = rig.read(rig.home.join(".credentials.yaml"));
+    assert_has(&keys, "ROUTE_GEMINI_API_KEY");
+    assert_eq!(keys.matches("GEMINI_API_KEY").count(), 1);
+}
+
+#[test]
 fn a_fetch_that_hangs_can_be_given_up() {
     let rig = newcomer([Reply::stream().stalls()]);
     let mut tui = rig.tui(&[], 80, 24);

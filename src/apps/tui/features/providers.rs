@@ -13,7 +13,7 @@ use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Started, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::credentials::{Credentials, Secret};
+use crate::seams::credentials::{Credentials, Secret, key_name_for};
 use crate::seams::launch::Launch;
 use crate::seams::llm::{DefaultModel, Discovery, Found, KnownProvider, Llm};
 use crate::seams::settings::{Change, Settings};
@@ -278,8 +278,7 @@ impl Providers {
             route.id = name_for(&route.base_url);
         }
         if route.key_name.is_empty() && !key.is_empty() {
-            route.key_name =
-                format!("{}_API_KEY", slug(&route.id).to_uppercase().replace('-', "_"));
+            route.key_name = key_name_for(&route.id);
         }
         self.store(screen, &route.key_name, key).await?;
 
