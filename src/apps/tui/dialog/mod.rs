@@ -2,6 +2,7 @@
 
 mod form;
 mod guard;
+mod intro;
 mod layers;
 mod lookup;
 mod pager;

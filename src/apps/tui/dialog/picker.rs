@@ -1,5 +1,6 @@
 //! A list to choose from: by number if it is short, and by typing if it is long.
 
+use super::intro::Intro;
 use super::{Dialog, Focus, Panel, Reaction, Stroke};
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Nav;
@@ -24,7 +25,7 @@ pub struct Picker<T> {
     pub(super) query: Option<Editor>,
     pub(super) several: bool,
     pub(super) focus: Focus,
-    pub(super) intro: Option<View<()>>,
+    pub(super) intro: Intro,
     pub(super) preview: Option<View<T>>,
     pub(super) closing: &'static str,
     pub(super) placed: Placed,
@@ -99,7 +100,7 @@ impl<T> Picker<T> {
             query: None,
             several: false,
             focus: Focus::Dialog,
-            intro: None,
+            intro: Intro::new(|_| Vec::new()),
             preview: None,
             closing: "close",
             placed: Placed::default(),
@@ -136,9 +137,9 @@ impl<T> Picker<T> {
         Self { closing, ..self }
     }
 
-    /// Rows above the list. They scroll if there are too many.
+    /// Rows above the list. They scroll if there are too many. `view` is not run for each frame.
     pub fn intro(self, view: impl Fn(&Canvas) -> Lines + Send + 'static) -> Self {
-        Self { intro: Some(Box::new(move |(), canvas| view(canvas))), ..self }
+        Self { intro: Intro::new(view), ..self }
     }
 
     /// Rows below the list, about the selected item.

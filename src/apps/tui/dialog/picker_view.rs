@@ -19,7 +19,7 @@ impl<T> Picker<T> {
         let (inner, readable) = (canvas.narrowed(4), canvas.readable());
         let query = self.query_row(&readable);
         let room = canvas.height.saturating_sub(1 + query.rows.len()).max(1);
-        let intro = self.intro.as_ref().map(|view| view(&(), &inner)).unwrap_or_default();
+        self.intro.lay_out(&inner);
         let mut preview = match (&self.preview, self.chosen()) {
             (Some(view), Some(item)) => view(&item.value, &inner.readable()),
             _ => Vec::new(),
@@ -27,9 +27,9 @@ impl<T> Picker<T> {
 
         // By the whole list and not by the matches, so that typing does not make it jump.
         let wanted = self.items.len().clamp(1, if canvas.plain { usize::MAX } else { MOST_ROWS });
-        let extras = intro.len() + preview.len();
+        let extras = self.intro.rows().len() + preview.len();
         let rows = wanted.min(room - if extras == 0 { 0 } else { (extras + 1).min(room / 2) });
-        let intro = self.window_on_intro(intro, &Canvas { height: room - rows, ..inner });
+        let intro = self.window_on_intro(&Canvas { height: room - rows, ..inner });
         preview.truncate((room - rows - intro.len()).saturating_sub(1).min(MOST_PREVIEW_ROWS));
 
         let mut frame = Frame::from(vec![self.heading(rows, &readable)]);
@@ -65,11 +65,11 @@ impl<T> Picker<T> {
     }
 
     /// The intro and a blank row, in `canvas.height` rows. What does not fit is counted.
-    fn window_on_intro(&mut self, mut intro: Lines, canvas: &Canvas) -> Lines {
+    fn window_on_intro(&mut self, canvas: &Canvas) -> Lines {
+        let intro = self.intro.rows();
         self.placed.intro_page = None;
         if intro.len() < canvas.height {
-            intro.extend((!intro.is_empty()).then(Line::default));
-            return intro;
+            return intro.iter().cloned().chain((!intro.is_empty()).then(Line::default)).collect();
         }
         let Some(page @ 1..) = canvas.height.checked_sub(1) else { return Vec::new() };
         let top = self.placed.intro_top.min(intro.len() - page);
@@ -78,7 +78,7 @@ impl<T> Picker<T> {
         let key = canvas.keymap.key_to(if last < all { Nav::PageDown } else { Nav::PageUp });
         let key = key.map(|key| format!(" ({key} for the rest)")).unwrap_or_default();
         let place = canvas.styled("warning", format!("lines {first}-{last} of {all}{key}"));
-        intro.drain(top..last).chain([place]).collect()
+        intro[top..last].iter().cloned().chain([place]).collect()
     }
 
     fn list(&mut self, canvas: &Canvas, rows: usize) -> Lines {

@@ -61,6 +61,11 @@ impl Highlighter {
         self.config(language).is_ok()
     }
 
+    /// How many grammars are ready. Code that was left plain may have colours once this goes up.
+    pub fn edition(&self) -> usize {
+        self.shared.slots.iter().filter(|slot| slot.config.get().is_some()).count()
+    }
+
     /// One styled line for each of `lines`, which must be clean text. They may stop in mid-code.
     pub fn highlight(
         &self,
