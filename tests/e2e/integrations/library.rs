@@ -112,3 +112,12 @@ fn a_deeper_file_joins_once_when_its_folder_is_entered() {
     );
     assert_lacks(rig.model.last().raw, "Use uv.");
 }
+
+#[test]
+fn a_command_of_the_users_comes_before_a_synonym_for_one_of_ours() {
+    let rig = Rig::calling([]);
+    let mut tui = rig.file(".claude/commands/clear.md", "Empty the build folder").open();
+    tui.turn("/clear", "Done.");
+    assert_has(rig.model.last().told(), "Empty the build folder");
+    assert_eq!(tui.keys("/exit<enter>").finish(), Some(0));
+}

@@ -68,13 +68,18 @@ fn slashed(keymap: &Keymap) -> Vec<(&Slash, &Bound)> {
     all
 }
 
-fn meant(name: &str) -> &str {
+/// A command that really has the name comes before a synonym.
+fn meant<'a>(name: &'a str, all: &[(&Slash, &Bound)]) -> &'a str {
+    if all.iter().any(|(slash, _)| slash.name == name) {
+        return name;
+    }
     SYNONYMS.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours)
 }
 
 fn complete(ui: &Ui, word: &str) -> Option<Menu> {
-    let (typed, keymap) = (meant(slash_name(word)?), ui.keymap());
+    let (typed, keymap) = (slash_name(word)?, ui.keymap());
     let all = slashed(&keymap);
+    let typed = meant(typed, &all);
     let mut found = fuzzy::rank(typed, all.iter().map(|(slash, _)| &*slash.name));
     found.sort_by_key(|it| all[it.index].0.name != typed);
     let suggest = |found: fuzzy::Match| {
@@ -97,8 +102,9 @@ fn complete(ui: &Ui, word: &str) -> Option<Menu> {
 async fn run_slash(ui: Arc<Ui>, submitted: Arc<Submitted>) -> Option<()> {
     let Submitted { screen, text } = &*submitted;
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let (name, keymap) = (meant(slash_name(word)?), ui.keymap());
+    let (name, keymap) = (slash_name(word)?, ui.keymap());
     let all = slashed(&keymap);
+    let name = meant(name, &all);
     match all.iter().find(|(slash, _)| slash.name == name) {
         Some((_, bound)) => screen.spawn(bound.command.start(screen, rest.trim())),
         None => screen.with(|state| {
