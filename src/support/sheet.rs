@@ -130,10 +130,18 @@ impl Sheet {
         self.text(key)?.to_lowercase().parse().ok()
     }
 
-    /// A YAML list, or words with commas between them.
+    /// A YAML list, or words with commas between them. `Bash(git * main)` is one word.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
-        let text = self.text(key)?;
-        let words = text.split([',', '[', ']', ' ']).filter(|word| !word.is_empty());
+        let (text, mut depth) = (self.text(key)?, 0_usize);
+        let separates = |c: char| {
+            match c {
+                '(' => depth += 1,
+                ')' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth == 0 && ",[] ".contains(c)
+        };
+        let words = text.split(separates).filter(|word| !word.is_empty());
         Some(words.map(str::to_owned).collect())
     }
 
@@ -173,5 +181,14 @@ mod tests {
         }
         let bare = Sheet::parse("file".into(), "a.md".into(), "# Tidy up\nAll of it");
         assert_eq!([&bare.name, &bare.about(99)], ["file", "Tidy up"]);
+    }
+
+    #[test]
+    fn a_list_is_not_split_inside_parentheses() {
+        for tools in ["Bash(git * main, *) Read", "[\"Bash(git * main, *)\", Read]"] {
+            let sheet =
+                Sheet::parse("a".into(), "a.md".into(), &format!("---\ntools: {tools}\n---"));
+            assert_eq!(sheet.list("tools").unwrap(), ["Bash(git * main, *)", "Read"]);
+        }
     }
 }
