@@ -35,6 +35,7 @@ pub fn gather(cwd: &Path, names: &[impl AsRef<Path>], most: u64) -> Vec<Page> {
 pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
     let mut seen = Vec::from_iter(path.canonicalize().ok());
     let (mut pages, mut done) = (Vec::from_iter(page(path, within, most)), 0);
+    let top = within.canonicalize().unwrap_or_else(|_| within.to_owned());
     while let Some((path, text)) = pages.get(done) {
         let folder = path.parent().unwrap_or(within).to_owned();
         for name in text.as_deref().map(imports).unwrap_or_default() {
@@ -43,7 +44,9 @@ pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
             // A cloned project must not get the user's keys sent, unseen, as instructions.
             let is_private =
                 |part: &OsStr| part == ".git" || part.to_string_lossy().starts_with(".env");
-            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !real.iter().any(is_private) {
+            let below = real.strip_prefix(&top).unwrap_or(&real);
+            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !below.iter().any(is_private)
+            {
                 seen.push(real.clone());
                 pages.extend(page(real, within, most));
             }

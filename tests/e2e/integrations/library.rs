@@ -98,6 +98,17 @@ fn imports_are_followed_within_the_project_and_a_circle_ends() {
 }
 
 #[test]
+fn the_folders_above_a_project_do_not_make_its_imports_private() {
+    let rig = Rig::calling([]);
+    rig.file(".envs/app/AGENTS.md", "@style.md @.env.local")
+        .file(".envs/app/style.md", "Tabs.")
+        .file(".envs/app/.env.local", "A=unwanted");
+    rig.run(&["run", "--cwd", ".envs/app", "go"]).succeeded();
+    assert_has(rig.model.last().told(), "Tabs.");
+    assert_lacks(rig.model.last().raw, "unwanted");
+}
+
+#[test]
 fn a_deeper_file_joins_once_when_its_folder_is_entered() {
     let read = |path| Reply::call("read", json!({ "file_path": path }));
     let rig = Rig::calling(["top.txt", "web/ui/a.txt", "web/ui/a.txt"].map(read));
