@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::canvas::{Canvas, Kit, Lines};
 use super::command::Keymap;
@@ -93,6 +93,8 @@ struct Shared {
     changes: Arc<Changes>,
     /// Keeps what is asked of the agent in the order that the user asked it.
     errands: tokio::sync::Mutex<()>,
+    /// How many calls of [`Screen::see_through`] are under way.
+    unfinished: watch::Sender<usize>,
 }
 
 /// Tells the loop that there is something to paint.
@@ -106,7 +108,8 @@ pub struct Changes {
 impl Screen {
     pub fn new(ctx: &Context, state: State, changes: Arc<Changes>) -> Self {
         let (state, errands) = (Mutex::new(state), tokio::sync::Mutex::default());
-        Self(Arc::new(Shared { ctx: ctx.clone(), state, changes, errands }))
+        let unfinished = watch::Sender::new(0);
+        Self(Arc::new(Shared { ctx: ctx.clone(), state, changes, errands, unfinished }))
     }
 
     pub fn ctx(&self) -> &Context {
@@ -209,11 +212,19 @@ impl Screen {
 
     /// Like [`Self::wait`], for work that must not be left half done. Giving up only frees the keys.
     pub async fn see_through<T>(&self, heading: &str, work: impl Future<Output = T>) -> T {
+        self.0.unfinished.send_modify(|count| *count += 1);
+        let _finished = OnDrop(|| self.0.unfinished.send_modify(|count| *count -= 1));
         let mut work = pin!(work);
         match self.wait(heading, &mut work).await {
             Some(value) => value,
             None => work.await,
         }
+    }
+
+    /// Returns once no work is being seen through.
+    pub async fn seen_through(&self) {
+        // The sender is ours, so it cannot have gone.
+        let _ = self.0.unfinished.subscribe().wait_for(|count| *count == 0).await;
     }
 
     /// Opens `dialog`, and gives its answer unless the user closes it. Dropping this closes it.

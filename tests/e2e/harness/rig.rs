@@ -133,6 +133,13 @@ sandbox: {{tempRoots: [], backend: {backend}}}
         self.file(self.home.join(path), content)
     }
 
+    /// Holds up any saving of settings until it is dropped, as another dsh would.
+    pub fn lock_settings(&self) -> fs::File {
+        let lock = fs::File::create(self.home.join(".edit.lock")).unwrap();
+        lock.lock().unwrap();
+        lock
+    }
+
     /// Reads a file of the workspace.
     #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {

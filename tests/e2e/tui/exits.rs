@@ -1,6 +1,7 @@
 //! The terminal is handed back as it was found, however that comes about.
 
 use std::process::Command;
+use std::time::Duration;
 
 use alacritty_terminal::term::TermMode;
 use rustix::process::Signal;
@@ -108,4 +109,18 @@ fn a_command_of_the_users_is_not_left_as_running() {
     let mut tui = rig.settings(ONE_PROCESS).open();
     tui.keys(&format!("!{ENDLESS}<enter>")).shows("step 2").signal(Signal::TERM).finish();
     assert_has(tui.text(), "interrupted");
+}
+
+#[test]
+fn after_a_save_that_was_still_under_way() {
+    let rig = Rig::new([]);
+    let (mut tui, lock) = (rig.open(), rig.lock_settings());
+    // An Esc that came sooner would count as typed ahead.
+    let pause = Duration::from_millis(500);
+    tui.keys("/model mock/mock-2<enter>").shows("Saving").watch(pause).keys("<esc>").idle();
+    tui.keys("<ctrl+d>").watch(pause);
+    drop(lock);
+    assert_eq!(tui.finish(), Some(0));
+    assert!(!rig.saved_settings().contains("model: mock-1"));
+    assert_restored(&tui);
 }

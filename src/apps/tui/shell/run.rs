@@ -27,6 +27,10 @@ use crate::session::TurnStart;
 
 /// The least time between frames of streamed text. Keys are echoed at once.
 const FRAME: Duration = Duration::from_millis(40);
+/// How long quitting waits for work that must not be left half done.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The same after a signal, which leaves only a few seconds for all of closing.
+const HASTE: Duration = Duration::from_secs(2);
 
 /// How things stand with the terminal behind the port.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,6 +89,7 @@ impl<'a> Loop<'a> {
             self.settle();
             self.dispatch();
             if let Some(exit) = self.exit {
+                self.finish_work(&stop).await;
                 self.close().await;
                 return exit;
             }
@@ -257,6 +262,29 @@ impl<'a> Loop<'a> {
         }
         let chord = self.dispatcher.pending();
         self.due = self.display.paint(self.tui, &mut state, chord, &mut self.port, self.painted);
+    }
+
+    /// Keeps the flows going for as long as [`Screen::see_through`] needs them.
+    async fn finish_work(&mut self, stop: &CancellationToken) {
+        let screen = self.screen.clone();
+        if screen.seen_through().now_or_never().is_some() {
+            return;
+        }
+        screen.lock().flash("Finishing before it quits");
+        if self.can_paint() {
+            self.paint();
+        }
+        let working = async {
+            while let Some(ended) = self.flows.next().await {
+                self.on_flow_end(ended);
+            }
+        };
+        tokio::select! {
+            () = screen.seen_through() => {}
+            () = working => {}
+            () = tokio::time::sleep(PATIENCE) => {}
+            () = stop.cancelled().then(|()| tokio::time::sleep(HASTE)) => {}
+        }
     }
 
     /// Ends the turn, prints what is left, and hands the terminal back.
