@@ -121,6 +121,19 @@ fn what_a_server_said_reaches_the_notify_command_as_text() {
 }
 
 #[test]
+fn an_editor_that_was_asked_for_as_the_link_fell_does_not_keep_the_keys() {
+    let rig = Rig::calling([]).with_env("EDITOR", "true");
+    let mut first = rig.open();
+    first.turn("hi", "Done.");
+    let lock = rig.lock_settings();
+    first.keys("/model mock/mock-2<enter>").shows("Saving").keys("<ctrl+g>").hang_up().finish();
+    host_with(&rig, "attached", json!(false));
+    drop(lock);
+    wait_for("the save", || !rig.saved_settings().contains("model: mock-1"));
+    open(&rig, &["attach"]).idle().keys("still heard").drafts("still heard");
+}
+
+#[test]
 fn a_host_with_nothing_to_keep_goes_with_its_terminal() {
     let rig = Rig::new([]);
     open(&rig, &[]).hang_up().finish();

@@ -233,6 +233,10 @@ impl<'a> Loop<'a> {
             }
             Request::Title(text) => paint::title(&mut out, self.title.insert(text)),
             Request::Bell => paint::bell(&mut out),
+            // No answer would come, and keys wait for one.
+            Request::Edit(_, asker) if self.link != Link::Up => {
+                drop(asker.send(Err("the terminal went away before the editor opened".to_owned())));
+            }
             Request::Edit(text, asker) => {
                 self.display.leave(&mut self.port);
                 self.editing = Some(asker);
