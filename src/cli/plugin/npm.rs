@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use reqwest::header::ACCEPT;
-use reqwest::{StatusCode, Url};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Proxy, StatusCode, Url};
 use ring::digest::{SHA512, digest};
 use serde::Deserialize;
 
@@ -15,6 +17,7 @@ use super::{fetch, range};
 use crate::compose::package::Package;
 use crate::plugins::script::imports;
 use crate::seams::launch::Environment;
+use crate::seams::proxy::Proxies;
 use crate::support::{file, http};
 
 const PUBLIC: &str = "https://registry.npmjs.org";
@@ -26,6 +29,9 @@ const MOST_DEPENDENCIES: usize = 200;
 pub struct Registry {
     /// `registry`, and `@scope:registry`.
     urls: HashMap<String, String>,
+    proxies: Arc<Proxies>,
+    /// Made for the first download, since linking a folder needs none.
+    client: OnceLock<Client>,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +68,7 @@ impl Registry {
         let variable = ["npm_config_registry", "NPM_CONFIG_REGISTRY"].map(|it| env.in_process(it));
         let chosen = chosen.or_else(|| variable.into_iter().flatten().next().map(str::to_owned));
         urls.extend(chosen.map(|url| ("registry".to_owned(), url)));
-        Ok(Self { urls })
+        Ok(Self { urls, proxies: Arc::new(Proxies::new(env)), client: OnceLock::new() })
     }
 
     /// Unpacks the newest version that is `wanted`, which is a version, a range or a tag.
@@ -125,8 +131,8 @@ impl Registry {
         let unreachable = |error: reqwest::Error| {
             anyhow::Error::new(error.without_url()).context(format!("cannot get {place}"))
         };
-        let client = http::builder(url.scheme() == "https").read_timeout(SILENCE).build()?;
-        let request = client.get(url).header(ACCEPT, ABBREVIATED);
+        self.proxies.choose(&url)?;
+        let request = self.client()?.get(url).header(ACCEPT, ABBREVIATED);
         let mut response = request.send().await.map_err(unreachable)?;
         match response.status() {
             StatusCode::NOT_FOUND => {
@@ -140,6 +146,25 @@ impl Registry {
             ensure!(bytes.len() <= MOST_BYTES, "{place} is over 128 MiB");
         }
         Ok(bytes)
+    }
+
+    /// It follows redirects, so any address may lead to https, or to another proxy.
+    fn client(&self) -> reqwest::Result<&Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let build = |secure| {
+            let (chooser, checker) = (self.proxies.clone(), self.proxies.clone());
+            let proxy = Proxy::custom(move |url| chooser.choose(url).ok().flatten());
+            let redirects = Policy::custom(move |hop| match checker.choose(hop.url()) {
+                Ok(_) => Policy::default().redirect(hop),
+                Err(unusable) => hop.error(unusable),
+            });
+            http::builder(secure).proxy(proxy).redirect(redirects).read_timeout(SILENCE).build()
+        };
+        // A machine with no root certificates can still use a plain registry.
+        let client = build(true).or_else(|_| build(false))?;
+        Ok(self.client.get_or_init(|| client))
     }
 }
 

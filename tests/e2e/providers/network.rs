@@ -148,6 +148,18 @@ fn a_redirect_is_followed_only_within_its_origin() {
 }
 
 #[test]
+fn a_plain_registry_is_reached_through_the_proxy_and_may_redirect_to_https() {
+    let server = Private::start(Api::ALL[0]);
+    let moved = Reply::status(307, "").header("location", &format!("https://{}/", server.address));
+    let (rig, proxy) = (server.trusted_by(Rig::new([])), Model::start([moved]));
+    rig.home_file(".env", format!("http_proxy={}\n", proxy.origin()));
+    // Only an answer that has arrived can be found not to be a package.
+    rig.run(&["plugin", "add", "probe", "--registry", "http://registry.invalid"])
+        .failed(1, &["is not a package"]);
+    assert_eq!(proxy.last().path, "http://registry.invalid/probe");
+}
+
+#[test]
 fn steps_share_connections() {
     let steps = (0..10).map(|_| Reply::call("glob", json!({"pattern": "*"})));
     let rig = Rig::new(steps.chain([Reply::text("Done.")]));
