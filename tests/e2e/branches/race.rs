@@ -95,6 +95,14 @@ fn a_way_that_hangs_can_be_stopped_and_the_race_discarded() {
 }
 
 #[test]
+fn a_provider_that_has_only_a_key_is_offered() {
+    let rig = project([]).with_env("ANTHROPIC_API_KEY", "unused");
+    let mut tui = rig.open();
+    tui.keys("/race do it<enter>").picks("Add another model").shows("type to search");
+    tui.keys("anthropic/").shows("anthropic/claude");
+}
+
+#[test]
 fn the_workspaces_rules_hold_in_each_way() {
     let rig = project([]);
     let rules = json!({"workspaces": {rig.workspace.to_str().unwrap(): {

@@ -92,7 +92,8 @@ impl Chooser {
     async fn vary(&self, screen: &Screen, way: Way, part: Part) -> Option<anyhow::Result<Way>> {
         Some(match part {
             Part::Model => {
-                let name = screen.ask(self.models(screen)).await?.value;
+                let models = screen.wait("Listing the models", self.models(screen)).await?;
+                let name = screen.ask(models).await?.value;
                 let checking = async {
                     let model = self.default.named(&name, &way.model)?;
                     self.llm.adapter(screen.ctx(), &model.provider)?.check_credentials().await?;
@@ -114,9 +115,9 @@ impl Chooser {
         })
     }
 
-    fn models(&self, screen: &Screen) -> Picker<String> {
+    async fn models(&self, screen: &Screen) -> Picker<String> {
         let item = |name: &str| Item::new(name.to_owned(), name);
-        let adapters = self.llm.adapters.all(screen.ctx());
+        let adapters = self.llm.ready(screen.ctx()).await;
         let names = adapters.iter().flat_map(|(provider, adapter)| {
             adapter.models().into_iter().map(move |model| format!("{provider}/{}", model.id))
         });
