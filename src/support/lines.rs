@@ -11,6 +11,7 @@ use super::file::without_bom;
 
 /// Room for a few images.
 const MOST_BYTES: usize = 64 << 20;
+/// In a row.
 const MOST_JUNK: usize = 10_000;
 
 /// The lines that are not blank.
@@ -31,7 +32,10 @@ pub fn messages(input: impl AsyncRead + Send) -> impl Stream<Item = io::Result<V
     let mut junk = 0;
     read(input).filter_map(move |line| {
         std::future::ready(match line.map(|line| serde_json::from_str(&line)) {
-            Ok(Ok(message @ Value::Object(_))) => Some(Ok(message)),
+            Ok(Ok(message @ Value::Object(_))) => {
+                junk = 0;
+                Some(Ok(message))
+            }
             Ok(_) => {
                 junk += 1;
                 (junk > MOST_JUNK)
@@ -51,4 +55,17 @@ pub fn sink(output: impl AsyncWrite + Send + Unpin) -> impl Sink<String, Error =
     futures::sink::unfold(output, async |mut output, line| {
         write(&mut output, line).await.map(|()| output)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_an_unbroken_run_of_junk_is_an_error() {
+        let junk = "log\n".repeat(MOST_JUNK);
+        let text = format!("{junk}{{}}\n{junk}{{}}\n{junk}log\n");
+        let heard: Vec<_> = messages(text.as_bytes()).map(|it| it.is_ok()).collect().await;
+        assert_eq!(heard, [true, true, false]);
+    }
 }
