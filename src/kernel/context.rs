@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::effect::{EffectId, Effects};
 use super::event::Listeners;
@@ -90,12 +91,19 @@ impl Context {
 
     /// Runs `task` until it ends or the plugin unloads.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let task = tokio::spawn(task);
-        self.defer(async move {
+        let ((tell, told), effects) = (oneshot::channel(), Arc::downgrade(&self.effects));
+        let task = tokio::spawn(async move {
+            task.await;
+            // Or a row that lives long would keep a disposer for each task that it ever ran.
+            if let (Ok(id), Some(effects)) = (told.await, effects.upgrade()) {
+                effects.forget(id);
+            }
+        });
+        let _ = tell.send(self.effects.push(Box::pin(async move {
             task.abort();
             // Only the wait matters: once it is over, the task's captures are dropped.
             let _ = task.await;
-        });
+        })));
     }
 
     /// The id of the row that this context belongs to.

@@ -52,6 +52,11 @@ impl Effects {
         }
     }
 
+    #[cfg(test)]
+    pub fn count(&self) -> usize {
+        self.0.lock().disposers.len()
+    }
+
     fn pop(&self) -> Option<Disposer> {
         let mut stack = self.0.lock();
         stack.closed = true;

@@ -358,3 +358,14 @@ async fn a_restart_takes_dependents_with_it() {
     let expected = ["kettle off", "tap undid second", "tap undid first", "kettle got soft"];
     assert_eq!(journal.take(), expected);
 }
+
+#[tokio::test]
+async fn a_task_that_has_ended_leaves_no_disposer() {
+    let ctx = Context::root();
+    let (end, ended) = tokio::sync::oneshot::channel();
+    ctx.spawn(std::future::pending());
+    ctx.spawn(async move { end.send(()).unwrap() });
+    assert_eq!(ctx.effects.count(), 2);
+    ended.await.unwrap();
+    assert_eq!(ctx.effects.count(), 1);
+}
