@@ -66,10 +66,6 @@ impl App for Headless {
             return Ok(Exit::Failure);
         };
         let (flags, has_task) = (&self.launch.flags, !task.trim().is_empty());
-        if flags.pick_session {
-            self.notices.post("--resume needs a session's id here; or use --continue");
-            return Ok(Exit::Usage);
-        }
         // Before the agent opens, since `--json` prints what is logged as it does.
         let updates = self.subscribe();
         let opened = self.open(has_task).await;

@@ -76,7 +76,12 @@ impl Show {
                 Voice::Call { .. } | Voice::Result { .. } => (&text, RESULT_LINES),
                 Voice::User | Voice::Assistant | Voice::Trouble => (&text, usize::MAX),
             };
-            writeln!(out, "\n{} (step {step}, seq {})", one_line(&voice.to_string()), event.seq)?;
+            writeln!(
+                out,
+                "\n{} (step {step}, seq {})",
+                visible_line(&voice.to_string()),
+                event.seq
+            )?;
             // What a tool was asked to do must not be hidden by a control in it.
             let is_call = matches!(voice, Voice::Call { .. });
             let text = if is_call { visible(text) } else { printable(text) };
@@ -90,19 +95,18 @@ impl Show {
     }
 }
 
-fn one_line(text: &str) -> String {
+fn visible_line(text: &str) -> String {
     visible(text).replace('\n', " ")
 }
 
 fn write_heading(out: &mut impl Write, header: &Header, title: Option<String>) -> io::Result<()> {
     let facts = [("Title", title.unwrap_or_default())].into_iter().chain(header.facts());
     for (name, value) in facts.filter(|(_, value)| !value.is_empty()) {
-        writeln!(out, "{name:8} {}", one_line(&value))?;
+        writeln!(out, "{name:8} {}", visible_line(&value))?;
     }
     Ok(())
 }
 
-/// What the header says, for people.
 /// JSON may hold characters that act on a terminal, so only a pipe or a file gets the bare bytes.
 fn write_body(out: &mut impl Write, body: &[u8]) -> io::Result<()> {
     match io::stdout().is_terminal() {
