@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::signals::Signals;
 use crate::apps::commands::Parsed;
 use crate::compose::{Composition, Plan};
-use crate::kernel::{Context, Service};
+use crate::kernel::Context;
 use crate::plugins::terminal::host::Berth;
 use crate::seams::launch::{App, Exit, Launch, Notices};
 
@@ -48,10 +48,7 @@ async fn start(
     if let Some(command) = command {
         return command.run(root, stop).await;
     }
-    let app = root.get::<dyn App>();
-    app.ok_or_else(|| anyhow!("cannot start: {}", root.why_missing(<dyn App>::NAME)))?
-        .run(stop)
-        .await
+    root.need::<dyn App>().map_err(|why| anyhow!("cannot start: {why}"))?.run(stop).await
 }
 
 /// The app and the disposers run as tasks, so that signals are heard even if one of them blocks.

@@ -87,6 +87,11 @@ impl Context {
         self.get_as(S::NAME)
     }
 
+    /// Like [`Self::get`], with the reason why no row provides it.
+    pub fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
+        self.get().ok_or_else(|| anyhow::Error::msg(self.why_missing(S::NAME)))
+    }
+
     pub fn get_as<S: ?Sized + 'static>(&self, name: &str) -> Option<Arc<S>> {
         self.lookup(name)?.value.downcast_ref().cloned()
     }

@@ -26,8 +26,7 @@ impl Service for dyn Attachments {
 
 /// For an image that came in a protocol's message.
 pub async fn add_base64(ctx: &Context, data: &str) -> anyhow::Result<Image> {
-    let store =
-        ctx.get::<dyn Attachments>().with_context(|| ctx.why_missing(<dyn Attachments>::NAME))?;
+    let store = ctx.need::<dyn Attachments>()?;
     let bytes = BASE64_STANDARD.decode(data.trim()).context("an image's data is not base64")?;
     store.add_image(bytes.into(), None).await
 }

@@ -15,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::updates::Narrator;
 use super::{Acp, failed, invalid, options};
-use crate::kernel::Service;
 use crate::seams::agent::{Agent, Streamed};
 use crate::seams::commands::Commands;
 use crate::seams::launch::Launch;
@@ -155,8 +154,7 @@ impl Acp {
         client: ConnectionTo<Client>,
     ) -> Arc<Session> {
         for (name, spec) in servers.into_iter().filter_map(spec_of) {
-            let hub =
-                self.ctx.get::<dyn Mcp>().with_context(|| self.ctx.why_missing(<dyn Mcp>::NAME));
+            let hub = self.ctx.need::<dyn Mcp>();
             if let Err(error) = hub.and_then(|hub| hub.add(agent.ctx(), &name, spec)) {
                 self.notices.post(format!("MCP server `{name}` is left out: {error:#}"));
             }
@@ -168,7 +166,7 @@ impl Acp {
     }
 
     fn store(&self) -> anyhow::Result<Arc<dyn SessionStore>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(<dyn SessionStore>::NAME))
+        self.ctx.need()
     }
 
     pub(super) async fn list(

@@ -50,7 +50,7 @@ pub struct Invocation {
 impl Invocation {
     /// A service, or the reason why no row provides it.
     pub fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+        self.ctx.need()
     }
 
     /// Writes to standard output as it is. Pass the error on: a closed pipe ends a command quietly.

@@ -89,7 +89,7 @@ impl Replay {
     }
 
     fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+        self.ctx.need()
     }
 
     /// The copy, and whether it has the files from before the session's first write.

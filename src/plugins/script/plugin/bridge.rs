@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock, Weak};
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -102,7 +102,7 @@ impl Bridge {
     }
 
     pub fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+        self.ctx.need()
     }
 
     pub fn warn(&self, text: &str) {

@@ -13,7 +13,7 @@ pub use self::race::Races;
 use crate::apps::tui::command::{Command, Reach};
 use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::ui::Ui;
-use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::agent::{Agent, Agents};
 use crate::seams::checkpoints::{Checkpoints, Timeline};
 use crate::seams::launch::Launch;
@@ -79,8 +79,7 @@ impl Branches {
 
     /// The chat can be forked without them, so they are not injected.
     fn checkpoints(&self) -> anyhow::Result<Arc<dyn Checkpoints>> {
-        let missing = || anyhow::anyhow!(self.ctx.why_missing(<dyn Checkpoints>::NAME));
-        self.ctx.get().ok_or_else(missing)
+        self.ctx.need()
     }
 
     async fn timeline(&self, agent: &Arc<Agent>) -> Timeline {

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::fold::Trajectory;
 use crate::apps::tui::screen::Screen;
-use crate::kernel::{Context, Service};
+use crate::kernel::Context;
 use crate::seams::agent::Agent;
 use crate::seams::sessions::{Flow, Logged, SessionStore};
 use crate::session::{Event, SessionId, TurnStart};
@@ -17,9 +17,7 @@ use crate::session::{Event, SessionId, TurnStart};
 pub fn read(agent: &Agent) -> anyhow::Result<Trajectory> {
     let (ctx, session, mut trajectory) = (agent.ctx(), agent.session(), Trajectory::default());
     if session.latest::<TurnStart>().is_some() {
-        let store = ctx.get::<dyn SessionStore>().with_context(|| {
-            format!("the session is not stored: {}", ctx.why_missing(<dyn SessionStore>::NAME))
-        })?;
+        let store = ctx.need::<dyn SessionStore>().context("the session is not stored")?;
         session.checkpoint()?;
         store.read(session.id(), &mut |event| {
             trajectory.apply(Arc::new(event));
