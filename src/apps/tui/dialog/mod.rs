@@ -8,6 +8,7 @@ mod lookup;
 mod pager;
 mod picker;
 mod picker_view;
+mod search;
 mod waiting;
 
 use std::time::Instant;
@@ -19,6 +20,7 @@ pub use self::layers::{Layers, Taken};
 pub use self::lookup::{Found, Lookup, Searcher};
 pub use self::pager::Pager;
 pub use self::picker::{Item, Picker};
+pub use self::search::{Search, Typed};
 pub use self::waiting::Waiting;
 use super::canvas::Canvas;
 use super::command::Nav;
@@ -76,6 +78,9 @@ pub struct Panel {
     /// What its keys do, for the footer.
     pub hints: Vec<(Nav, &'static str)>,
 }
+
+/// How far one notch of the wheel scrolls.
+pub const WHEEL_ROWS: usize = 3;
 
 pub enum Stroke {
     /// A key, with what the keymap makes of it.

@@ -2,13 +2,11 @@
 
 use ratatui::text::Line;
 
-use super::{Dialog, Panel, Placement, Reaction, Stroke};
+use super::{Dialog, Panel, Placement, Reaction, Search, Stroke, Typed, WHEEL_ROWS};
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Nav;
-use crate::apps::tui::composer::Editor;
-use crate::apps::tui::draft::field;
 use crate::apps::tui::paint::Frame;
-use crate::apps::tui::render::text::{self, concat};
+use crate::apps::tui::render::text;
 use crate::apps::tui::screen::State;
 
 pub struct Pager {
@@ -17,9 +15,7 @@ pub struct Pager {
     /// The first line on show. Past the end it means the last page.
     top: usize,
     page: usize,
-    /// While the user types a search: the field, and where the view was before.
-    typing: Option<(Editor, usize)>,
-    needle: String,
+    search: Search,
     /// The lines that hold the needle, and which of them the user is at.
     matches: Vec<usize>,
     at: usize,
@@ -27,8 +23,8 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(title: &'static str, lines: Lines) -> Self {
-        let (top, page, typing, needle, matches, at) = Default::default();
-        Self { title, lines, top, page, typing, needle, matches, at }
+        let (top, page, search, matches, at) = Default::default();
+        Self { title, lines, top, page, search, matches, at }
     }
 
     pub fn at_end(self) -> Self {
@@ -36,11 +32,8 @@ impl Pager {
     }
 
     /// Goes to the first match from line `from` on, or else to the last before it.
-    fn search(&mut self, needle: &str, from: usize) {
-        self.needle = needle.to_lowercase();
-        let holds = |line: &Line| {
-            !needle.is_empty() && line.to_string().to_lowercase().contains(&self.needle)
-        };
+    fn find(&mut self, from: usize) {
+        let holds = |line: &Line| self.search.is_in(&line.to_string());
         self.matches = (0..self.lines.len()).filter(|index| holds(&self.lines[*index])).collect();
         self.top = from;
         let next = self.matches.partition_point(|line| *line < from);
@@ -65,7 +58,7 @@ impl Pager {
             Nav::PageDown | Nav::Toggle => self.top = self.top.saturating_add(self.page),
             Nav::First => self.top = 0,
             Nav::Last => self.top = usize::MAX,
-            Nav::Search => self.typing = Some((Editor::single_line(), self.top)),
+            Nav::Search => self.search.begin(self.top),
             Nav::NextMatch => self.go_to_match(self.at + 1),
             Nav::PreviousMatch => {
                 self.go_to_match((self.at + self.matches.len()).saturating_sub(1))
@@ -79,13 +72,9 @@ impl Pager {
         let mut line = self.lines[index].clone();
         if self.matches.binary_search(&index).is_ok() {
             let plain = line.to_string();
-            let lower: Vec<char> = plain.chars().filter_map(|c| c.to_lowercase().next()).collect();
-            let needle: Vec<char> = self.needle.chars().collect();
-            let starts = (0..lower.len()).filter(|at| lower[*at..].starts_with(&needle));
-            let positions: Vec<_> = starts.flat_map(|at| at..at + needle.len()).collect();
             let scope =
                 if self.matches.get(self.at) == Some(&index) { "ui.selected" } else { "ui.item" };
-            line = canvas.matched(scope, &plain, &positions);
+            line = canvas.matched(scope, &plain, &self.search.positions(&plain));
         }
         text::fold(line, canvas.width)
     }
@@ -105,22 +94,14 @@ impl Dialog for Pager {
     type Answer = ();
 
     fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
-        let Some((field, from)) = &mut self.typing else {
-            let lines = if matches!(stroke, Stroke::Wheel(_)) { 3 } else { 1 };
-            return stroke.nav().map_or(Reaction::Pass, |nav| self.navigate(nav, lines));
-        };
-        let from = *from;
-        match stroke.nav_while_typing() {
-            Some(Nav::Accept) => self.typing = None,
-            Some(Nav::Close) => {
-                self.search("", from);
-                self.typing = None;
+        match self.search.input(stroke) {
+            None => {
+                let lines = if matches!(stroke, Stroke::Wheel(_)) { WHEEL_ROWS } else { 1 };
+                return stroke.nav().map_or(Reaction::Pass, |nav| self.navigate(nav, lines));
             }
-            _ if stroke.apply_to(field) => {
-                let needle = field.text();
-                self.search(&needle, from);
-            }
-            _ => return Reaction::Pass,
+            Some(Typed::Changed { from }) => self.find(from),
+            Some(Typed::Kept) => {}
+            Some(Typed::Unused) => return Reaction::Pass,
         }
         Reaction::Stay
     }
@@ -136,33 +117,23 @@ impl Dialog for Pager {
         self.page = (end - self.top).saturating_sub(1).max(1);
         rows.resize(if canvas.plain { rows.len() } else { height }, Line::default());
 
-        let found = match (self.needle.is_empty(), self.matches.len()) {
+        let found = match (self.search.is_empty(), self.matches.len()) {
             (true, _) => String::new(),
             (false, 0) => "no match".to_owned(),
             (false, count) => format!("match {} of {count}", self.at + 1),
         };
         let place = format!("lines {}-{end} of {} ", (self.top + 1).min(end), self.lines.len());
         let place = canvas.dotted([canvas.styled("accent", found), canvas.styled("muted", place)]);
-        let mut foot = match &mut self.typing {
-            Some((editor, _)) => {
-                field(editor.layout(canvas.width / 2, 1), canvas.styled("accent", " /"), canvas)
-            }
-            None => vec![concat([" ".into(), canvas.styled("ui.title", self.title)])].into(),
-        };
-        foot.rows = foot.rows.into_iter().map(|row| canvas.spread(row, place.clone())).collect();
         let mut frame = Frame::from(rows);
         frame.stack(Vec::from_iter((!canvas.plain).then(|| canvas.rule())));
-        frame.stack(foot);
-        let hints = match self.typing {
-            Some(_) => vec![(Nav::Accept, "keep"), (Nav::Close, "cancel")],
-            None => vec![
-                (Nav::Search, "search"),
-                (Nav::NextMatch, "next"),
-                (Nav::PageUp, "page"),
-                (Nav::First, "top"),
-                (Nav::Close, "close"),
-            ],
-        };
+        frame.stack(self.search.foot(self.title, &place, canvas));
+        let hints = self.search.hints(&[
+            (Nav::Search, "search"),
+            (Nav::NextMatch, "next"),
+            (Nav::PageUp, "page"),
+            (Nav::First, "top"),
+            (Nav::Close, "close"),
+        ]);
         Panel { frame, hints }
     }
 

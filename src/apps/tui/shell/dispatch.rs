@@ -4,12 +4,10 @@
 use std::time::Instant;
 
 use crate::apps::tui::command::{Keymap, Nav, Reach};
-use crate::apps::tui::dialog::{Layers, Reaction, Stroke, Taken};
+use crate::apps::tui::dialog::{Layers, Reaction, Stroke, Taken, WHEEL_ROWS};
 use crate::apps::tui::input::{Input, Key, Mouse, MouseKind};
 use crate::apps::tui::pane::{Arrangement, Panes, Side};
 use crate::apps::tui::screen::{Flow, Screen, State};
-
-const WHEEL_ROWS: usize = 3;
 
 /// Where the last paint put things, for the mouse.
 #[derive(Clone, Copy, Default)]

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 pub use self::background::Background;
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::pane::Pane;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::theme::Theme;
@@ -21,7 +21,6 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::changes::{self, Changed, Changes, FileChange, Report};
 use crate::session::SessionId;
 
-const WHEEL_ROWS: usize = 3;
 /// Nobody reads more of one file's diff, and the next file would wait while it was laid out.
 const MOST_LINES: usize = 20_000;
 

@@ -10,7 +10,7 @@ use super::scrollback::Scrollback;
 use super::{TerminalPanes, pane_id};
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::paint::Frame;
 use crate::apps::tui::pane::{Pane, Side};
 use crate::apps::tui::render::text::{self, one_line};
@@ -19,8 +19,6 @@ use crate::seams::sandbox::SandboxMode;
 use crate::seams::subprocess::Exit;
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Input, Owner, Page, Pty, Row, Status};
-
-pub const WHEEL_ROWS: usize = 3;
 
 pub struct TerminalPane {
     feature: Arc<TerminalPanes>,

@@ -5,14 +5,11 @@ use std::ops::RangeInclusive;
 use ratatui::style::Modifier;
 use ratatui::text::Line;
 
-use super::pane::{WHEEL_ROWS, folded, line_of};
+use super::pane::{folded, line_of};
 use crate::apps::tui::canvas::{Canvas, Lines, pad};
 use crate::apps::tui::command::Nav;
-use crate::apps::tui::composer::Editor;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
-use crate::apps::tui::draft::field;
+use crate::apps::tui::dialog::{Panel, Reaction, Search, Stroke, Typed, WHEEL_ROWS};
 use crate::apps::tui::paint::Frame;
-use crate::apps::tui::render::text::concat;
 use crate::seams::terminals::{self, Page, Row};
 
 pub struct Scrollback {
@@ -24,9 +21,7 @@ pub struct Scrollback {
     /// The first row on show, and how many there are.
     top: usize,
     page: usize,
-    /// While the user types a search: the field, and where they were before.
-    typing: Option<(Editor, usize)>,
-    needle: String,
+    search: Search,
     /// The first row of each line that holds the needle.
     matches: Vec<usize>,
 }
@@ -34,8 +29,8 @@ pub struct Scrollback {
 impl Scrollback {
     pub fn new(page: &Page) -> Self {
         let rows = page.rows[..page.used().len().max(1)].to_vec();
-        let (anchor, top, page, typing, needle, matches) = Default::default();
-        Self { at: rows.len() - 1, rows, anchor, top, page, typing, needle, matches }
+        let (anchor, top, page, search, matches) = Default::default();
+        Self { at: rows.len() - 1, rows, anchor, top, page, search, matches }
     }
 
     pub fn toggle_selection(&mut self) {
@@ -57,10 +52,8 @@ impl Scrollback {
     }
 
     /// Goes to the last match up to row `from`, or else to the first after it.
-    fn search(&mut self, needle: &str, from: usize) {
-        self.needle = needle.to_lowercase();
-        let holds = |line: &str| !needle.is_empty() && line.to_lowercase().contains(&self.needle);
-        let lines = terminals::lines(&self.rows).filter(|(_, line)| holds(line));
+    fn find(&mut self, from: usize) {
+        let lines = terminals::lines(&self.rows).filter(|(_, line)| self.search.is_in(line));
         self.matches = lines.map(|(row, _)| row).collect();
         let above = self.matches.iter().rfind(|row| **row <= from);
         self.at = above.or(self.matches.first()).copied().unwrap_or(from);
@@ -84,7 +77,10 @@ impl Scrollback {
             Nav::PreviousMatch => {
                 matches().find(|row| *row > at).or(matches().next()).unwrap_or(at)
             }
-            Nav::Search => self.typing.insert((Editor::single_line(), at)).1,
+            Nav::Search => {
+                self.search.begin(at);
+                at
+            }
             Nav::Accept | Nav::Toggle | Nav::Advance | Nav::Retreat => return Reaction::Pass,
         };
         self.at = to.min(self.rows.len() - 1);
@@ -103,34 +99,19 @@ impl Scrollback {
     }
 
     pub fn input(&mut self, stroke: &Stroke) -> Reaction<()> {
-        let Some((field, from)) = &mut self.typing else {
-            return match stroke {
-                Stroke::Wheel(nav) => self.roll(*nav),
-                _ => stroke.nav().map_or(Reaction::Pass, |nav| self.navigate(nav)),
-            };
-        };
-        let from = *from;
-        match stroke.nav_while_typing() {
-            Some(Nav::Accept) => self.typing = None,
-            Some(Nav::Close) => {
-                self.search("", from);
-                self.typing = None;
-            }
-            _ if stroke.apply_to(field) => {
-                let needle = field.text();
-                self.search(&needle, from);
-            }
-            _ => return Reaction::Pass,
+        match (self.search.input(stroke), stroke) {
+            (None, Stroke::Wheel(nav)) => return self.roll(*nav),
+            (None, _) => return stroke.nav().map_or(Reaction::Pass, |nav| self.navigate(nav)),
+            (Some(Typed::Changed { from }), _) => self.find(from),
+            (Some(Typed::Kept), _) => {}
+            (Some(Typed::Unused), _) => return Reaction::Pass,
         }
         Reaction::Stay
     }
 
     fn rows_of(&self, index: usize, selected: bool, canvas: &Canvas) -> Lines {
         let plain = self.rows[index].text();
-        let lower: Vec<char> = plain.chars().filter_map(|c| c.to_lowercase().next()).collect();
-        let needle: Vec<char> = self.needle.chars().collect();
-        let starts = (0..lower.len()).filter(|at| lower[*at..].starts_with(&needle));
-        let found: Vec<_> = starts.flat_map(|at| at..at + needle.len()).collect();
+        let found = self.search.positions(&plain);
         if !selected && found.is_empty() {
             return folded(line_of(&self.rows[index], canvas), canvas);
         }
@@ -160,7 +141,7 @@ impl Scrollback {
         (self.top, self.page) = (top, end - top);
 
         let found = match (self.matches.binary_search(&self.at), self.matches.len()) {
-            _ if self.needle.is_empty() => String::new(),
+            _ if self.search.is_empty() => String::new(),
             (_, 0) => "no match".to_owned(),
             (Ok(index), count) => format!("match {} of {count}", count - index),
             (Err(_), count) => format!("{count} found"),
@@ -168,19 +149,13 @@ impl Scrollback {
         let place = format!("row {} of {} ", self.at + 1, self.rows.len());
         let place = canvas.dotted([canvas.styled("accent", found), canvas.styled("muted", place)]);
         let title = if self.anchor.is_some() { "Selecting" } else { "Scrollback" };
-        let mut foot = match &mut self.typing {
-            Some((editor, _)) => {
-                field(editor.layout(canvas.width / 2, 1), canvas.styled("accent", " /"), canvas)
-            }
-            None => vec![concat([" ".into(), canvas.styled("ui.title", title)])].into(),
-        };
-        foot.rows = foot.rows.into_iter().map(|row| canvas.spread(row, place.clone())).collect();
         let mut frame = Frame::from(rows);
-        frame.stack(foot);
-        let hints = match self.typing {
-            Some(_) => vec![(Nav::Accept, "keep"), (Nav::Close, "cancel")],
-            None => vec![(Nav::Close, "back"), (Nav::Search, "search"), (Nav::NextMatch, "older")],
-        };
+        frame.stack(self.search.foot(title, &place, canvas));
+        let hints = self.search.hints(&[
+            (Nav::Close, "back"),
+            (Nav::Search, "search"),
+            (Nav::NextMatch, "older"),
+        ]);
         Panel { frame, hints }
     }
 }

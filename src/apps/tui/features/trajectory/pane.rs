@@ -9,12 +9,10 @@ use super::view;
 use crate::apps::tui::canvas::Canvas;
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::composer::Editor;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::pane::Pane;
 use crate::apps::tui::screen::{Screen, State};
 use crate::session::Seq;
-
-const WHEEL_ROWS: usize = 3;
 
 pub struct TrajectoryPane {
     screen: Screen,

@@ -9,7 +9,7 @@ use super::Race;
 use super::lane::{Lane, Progress, Work};
 use crate::apps::tui::canvas::{Canvas, Kit, Lines, clock, indent, pad};
 use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::features::changes::Background;
 use crate::apps::tui::pane::Pane;
 use crate::apps::tui::render::text::{self, concat, one_line};
@@ -23,7 +23,6 @@ const LEAST_COLUMN: usize = 36;
 /// The bar between columns, with a space on each side.
 const GUTTER: usize = 3;
 const MOST_ANSWER_ROWS: usize = 6;
-const WHEEL_ROWS: usize = 3;
 
 pub struct RacePane {
     race: Arc<Race>,
