@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::agent::Agent;
 use crate::kernel::{self, Bail, Serial};
 use crate::session::{Block, Record, Seq};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 /// Asks for a compaction, whatever the size of the context. Dropping the dispatch cancels it.
 #[derive(Serialize)]

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::kernel::{Context, Service};
 use crate::support::path::ConfigPath;
-use crate::support::text::{counted, shell_word};
+use crate::support::words::{counted, shell_word};
 
 #[async_trait]
 pub trait Mcp: Send + Sync {

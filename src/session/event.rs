@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::support::text::local_time;
+use crate::support::words::local_time;
 
 /// Numbered after the upstream format whose envelope and messages it shares.
 pub const FORMAT_VERSION: u32 = 3;

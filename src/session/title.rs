@@ -6,7 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::event::{Event, Record};
 use super::message::Source;
 use super::records::UserMessage;
-use crate::support::text::printable;
+use crate::support::text::one_line;
 
 /// In graphemes.
 const LONGEST: usize = 80;
@@ -24,8 +24,7 @@ impl Titled {
     /// The start of `text` on one line, if it says anything.
     pub fn new(text: &str) -> Option<Self> {
         let text = text.trim_start();
-        let start = printable(&text[..text.floor_char_boundary(LONGEST * 16)]);
-        let mut title = start.split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut title = one_line(&text[..text.floor_char_boundary(LONGEST * 16)]);
         if let Some((end, _)) = title.grapheme_indices(true).nth(LONGEST) {
             title = format!("{}…", title[..end].trim_end());
         }

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::processes;
-use super::text::printable;
+use super::text::one_line;
 
 const COMPLAINT_BYTES: usize = 16 << 10;
 /// A pipe stays open for as long as anything that the program left in the background.
@@ -70,10 +70,9 @@ impl Child {
     pub async fn fate(&mut self) -> Option<String> {
         let status = timeout(DRAINING, self.wait()).await.ok()?.ok()?;
         let complaint = self.complaint().await;
-        let words = printable(
+        let words = one_line(
             &complaint[complaint.ceil_char_boundary(complaint.len().saturating_sub(400))..],
         );
-        let words = Vec::from_iter(words.split_whitespace()).join(" ");
         Some(if words.is_empty() {
             format!("it ended ({status})")
         } else {

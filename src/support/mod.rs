@@ -15,4 +15,5 @@ pub mod spelling;
 pub mod table;
 pub mod text;
 pub mod walk;
+pub mod words;
 pub mod yaml;

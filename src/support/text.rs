@@ -1,4 +1,4 @@
-//! Makes text from a model, a tool or a file name safe to write to a terminal.
+//! Makes text from a model, a tool or a file name safe to show, and cuts it to fit.
 
 use std::borrow::Cow;
 
@@ -29,6 +29,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         }
     }
     shown.into()
+}
+
+/// Untrusted text as one line, with each run of whitespace made a single space.
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Whether `c` acts on the terminal, reorders text or takes no room.
@@ -103,12 +108,6 @@ impl vte::Perform for Row {
     }
 }
 
-/// From milliseconds since the Unix epoch.
-pub fn local_time(time: i64) -> String {
-    let Ok(time) = jiff::Timestamp::from_millisecond(time) else { return "?".to_owned() };
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
-}
-
 /// At most `most` bytes from the start, with an ellipsis if there was more.
 pub fn shortened(text: &str, most: usize) -> String {
     let (kept, rest) = text.split_at(text.floor_char_boundary(most));
@@ -127,18 +126,11 @@ pub fn join_lines<const N: usize>(parts: [&str; N]) -> String {
     text
 }
 
-/// `1 line`, `2 lines`
-pub fn counted(count: usize, [one, many]: [&str; 2]) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
-/// `text` as one word of a POSIX shell, quoted only if it has to be.
-pub fn shell_word(text: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_alphanumeric() || "-_./:=@%+,".contains(c);
-    match !text.is_empty() && text.chars().all(is_plain) {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")).into(),
-    }
+/// A Markdown block whose fence is longer than any that `text` could close it with.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}")
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use crate::session::{
     InnerCalled, InnerFinished, RequestContext, Source, Titled, ToolCalled, ToolFinished,
     UserMessage,
 };
-use crate::support::text::shortened;
+use crate::support::text::{fenced, shortened};
 
 const RESULT_BYTES: usize = 16_000;
 
@@ -208,9 +208,7 @@ pub fn content_of(body: &Body, cwd: &Path) -> Vec<ToolCallContent> {
             hunks.collect()
         }
         Body::Code { language, text } if language != "markdown" => {
-            let fence =
-                "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            vec![format!("{fence}{language}\n{text}\n{fence}").into()]
+            vec![fenced(language, text).into()]
         }
         Body::Code { text, .. } | Body::Output { text } => vec![text.clone().into()],
         Body::Checklist { .. } => Vec::new(),

@@ -13,7 +13,8 @@ use crate::session::{
     AssistantMessage, EndReason, Event, InnerCalled, SessionId, ToolCalled, ToolFinished, TurnEnd,
     TurnStart,
 };
-use crate::support::text::{counted, printable};
+use crate::support::text::printable;
+use crate::support::words::counted;
 
 #[derive(PartialEq)]
 pub enum Format {

@@ -61,7 +61,7 @@ impl Kit {
 }
 
 impl Canvas<'_> {
-    /// `text` must be clean: ours, or from [`text::one_line`].
+    /// `text` must be clean: ours, or from [`crate::support::text::one_line`].
     pub fn styled(&self, scope: &str, text: impl Into<String>) -> Line<'static> {
         Span::styled(text.into(), self.theme.style(scope)).into()
     }

@@ -19,6 +19,7 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
 use crate::seams::launch::Launch;
 use crate::session::Image;
+use crate::support::words::hex;
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
@@ -78,7 +79,7 @@ impl Store {
             (bytes, format)
         };
         let digest = digest(&SHA256, &bytes);
-        let digest: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex(digest.as_ref());
         let path = self.object(&digest);
         write(&path, &bytes).with_context(|| format!("{} cannot be written", path.display()))?;
         Ok(Image {

@@ -19,7 +19,8 @@ use crate::seams::tools::{
     Access, Execution, Front, Outcome, Output, Presentation, Tool, ToolError, Tools,
 };
 use crate::session::{Body, Card};
-use crate::support::text::{counted, join_lines};
+use crate::support::text::join_lines;
+use crate::support::words::counted;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<RunCode>()];
 

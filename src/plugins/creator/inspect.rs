@@ -16,7 +16,7 @@ use crate::kernel::{Context, NoConfig, Registered, RowStatus};
 use crate::seams::presets::Presets;
 use crate::seams::scripts::TYPINGS;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, Tools};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -13,7 +13,7 @@ use crate::seams::checkpoints::{Checkpoints, Goal, Kept};
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::Message;
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 pub struct Control;
 

@@ -12,7 +12,8 @@ use crate::kernel::{Context, Plugin};
 use crate::seams::tools::{
     Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools, parse, schema_of,
 };
-use crate::support::text::{counted, shortened};
+use crate::support::text::shortened;
+use crate::support::words::counted;
 
 const REPORT_BYTES: usize = 16_384;
 

@@ -21,7 +21,8 @@ use crate::seams::subagents::{Child, ChildStarted, Provider, Role, Subagents};
 use crate::seams::tools::{Filter, Guard, ToolError, Tools};
 use crate::seams::worktrees::{Worktree, Worktrees};
 use crate::session::{Header, History, Message, ModelChoice, TurnEnd};
-use crate::support::text::{counted, shortened};
+use crate::support::text::shortened;
+use crate::support::words::counted;
 
 /// How many of an agent's children stay open once they have finished.
 const KEPT: usize = 100;

@@ -18,7 +18,8 @@ use crate::kernel::{Context, Plugin, Service};
 use crate::seams::scripts::{Fault, Host, Limits, Program, Ran, Scripts, Thrown};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::Body;
-use crate::support::text::{counted, join_lines, shortened};
+use crate::support::text::{join_lines, shortened};
+use crate::support::words::counted;
 
 const FUNCTION: &str = "runAgent";
 const PRELUDE: &str = "{

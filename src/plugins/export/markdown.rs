@@ -30,11 +30,8 @@ fn escape_all_of(special: &str, text: &str) -> String {
     text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
-/// The fence is longer than any that the text could close it with.
 fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{text}\n{fence}\n")
+    crate::support::text::fenced(language, text) + "\n"
 }
 
 /// Each fence is written afresh and every other backtick is paired or escaped, so that no reader

@@ -16,7 +16,7 @@ use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work};
 use crate::seams::sessions::now;
 use crate::seams::tools::ToolError;
 use crate::session::{Message, SessionId};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 /// How many of an agent's jobs are remembered once they have ended.
 const KEPT: usize = 30;

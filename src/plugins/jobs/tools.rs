@@ -12,7 +12,8 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{Ending, Job, Jobs};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::{Body, Card};
-use crate::support::text::{counted, join_lines};
+use crate::support::text::join_lines;
+use crate::support::words::counted;
 
 const WAIT: Duration = Duration::from_secs(30);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

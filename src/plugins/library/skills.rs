@@ -14,7 +14,7 @@ use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, To
 use crate::session::Message;
 use crate::support::sheet::{Found, Sheet};
 use crate::support::spelling::guess_or;
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const ABOUT_CHARS: usize = 500;
 const PREFACE: &str = "Skills. When one fits the task, load it first: \

@@ -17,7 +17,8 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::fs::{Fs, Searched};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
-use crate::support::text::{counted, printable, shortened};
+use crate::support::text::{printable, shortened};
+use crate::support::words::counted;
 
 const MOST_PLACES: usize = 100;
 const HOVER_BYTES: usize = 8000;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::session::ToolSchema;
+use crate::support::words::hex;
 
 const MOST_PAGES: usize = 100;
 const MOST_ITEMS: usize = 2000;
@@ -120,7 +121,7 @@ pub fn public_name(server: &str, tool: &str) -> String {
 /// Twelve hex digits of SHA-256.
 pub fn digest(text: &str) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    digest.as_ref().iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+    hex(&digest.as_ref()[..6])
 }
 
 #[cfg(test)]

@@ -15,7 +15,8 @@ use crate::seams::attachments::add_base64;
 use crate::seams::tools::{Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError};
 use crate::session::{Body, ToolSchema};
 use crate::support::schema::violations;
-use crate::support::text::{counted, shortened};
+use crate::support::text::shortened;
+use crate::support::words::counted;
 
 pub struct Proxy {
     pub server: Arc<Server>,

@@ -16,7 +16,7 @@ use crate::seams::recall::{Among, Hit, Query, SessionSearch};
 use crate::seams::sessions::{Flow, SessionStore};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::{Seq, SessionId, Voice, passages};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const MOST_HITS: usize = 20;
 /// A read stops at the first event that ends past this.

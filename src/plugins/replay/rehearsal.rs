@@ -22,7 +22,7 @@ use crate::seams::sandbox::{ModeSet, SandboxMode};
 use crate::seams::sessions::{Deleted, Logged, SessionStore, Start};
 use crate::seams::worktrees::{Place, Worktree, Worktrees};
 use crate::session::{History, StepId};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
 const WAKING: Duration = Duration::from_secs(60);

@@ -21,7 +21,7 @@ use crate::seams::sessions::Logged;
 use crate::seams::shell::{Command, Place, Shell};
 use crate::seams::tools::Execution;
 use crate::session::{EndReason, Failure, FailureCode, Message, Record, Resumed, Source, TurnEnd};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const CHECK_OUTPUT_BYTES: usize = 8000;
 const GO_ON: &str = "Go on with the goal.";

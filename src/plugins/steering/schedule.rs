@@ -16,7 +16,8 @@ use crate::seams::host::Busy;
 use crate::seams::sessions::{Logged, now};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::{Message, Millis, Record};
-use crate::support::text::{counted, local_time, shortened};
+use crate::support::text::shortened;
+use crate::support::words::{counted, local_time};
 
 const MOST: usize = 20;
 /// The clock is looked at this often, since a timer does not count the time that a machine sleeps.

@@ -12,7 +12,7 @@ use crate::kernel::{Context, Plugin};
 use crate::seams::fs::{Fs, Search};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::language::Language;
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const MOST_FILES: usize = 400;
 

@@ -22,7 +22,7 @@ use crate::seams::subprocess::{Process, Secrets, Spec, Subprocess, Terminal, loc
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Info, Owner, Pty, Terminals};
 use crate::seams::tools::ToolError;
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 /// Until it is shown somewhere.
 const SIZE: Size = Size { columns: 120, rows: 40 };

@@ -9,7 +9,7 @@ mod search;
 mod todo;
 
 use crate::kernel::Definition;
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<ask_user::AskUserQuestion>(),

@@ -13,7 +13,7 @@ use crate::seams::cost::{Billed, Dollars, Rate, Used};
 use crate::seams::launch::Launch;
 use crate::seams::llm::{DefaultModel, Llm};
 use crate::session::{Failure, FailureCode};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

@@ -15,7 +15,8 @@ use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::Launch;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError};
 use crate::seams::web::{Searcher, Source, Web};
-use crate::support::text::{counted, printable, shortened};
+use crate::support::text::{one_line, shortened};
+use crate::support::words::counted;
 
 const USUAL: &str = "deepseek-official";
 const MOST_QUERIES: usize = 4;
@@ -111,9 +112,7 @@ impl Tool for WebSearch {
             call.step.cancel.run_until_cancelled(searching).await.ok_or_else(ToolError::aborted)?;
         let sources = merge(found.map_err(|_| overdue(self.0))??);
         let entry = |it: &Source| {
-            let line = |text: &str, most| {
-                shortened(&Vec::from_iter(printable(text).split_whitespace()).join(" "), most)
-            };
+            let line = |text: &str, most| shortened(&one_line(text), most);
             format!("{}\n{}\n{}", line(&it.title, 200), line(&it.url, 1000), line(&it.snippet, 600))
                 .trim()
                 .to_owned()

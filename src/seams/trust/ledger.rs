@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Claim, Key};
 use crate::support::file;
+use crate::support::words::hex;
 
 const NAME: &str = "trusted.json";
 
@@ -33,7 +34,7 @@ impl Digests {
     pub fn of(claim: &Claim) -> Self {
         let digest = |(path, text): (&PathBuf, &String)| {
             let sum = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-            let hex = sum.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+            let hex = hex(sum.as_ref());
             (spelled(claim.shorten(path)), hex)
         };
         Self(claim.files.iter().filter(|(_, text)| !text.is_empty()).map(digest).collect())

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::{Command, Invocation};
 use crate::seams::launch::Exit;
-use crate::support::text::{counted, printable};
+use crate::support::text::printable;
+use crate::support::words::counted;
 
 /// Check the configuration, the key, the model, the sandbox and the terminal
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use super::{Finding, Report, Status};
 use crate::apps::commands::Invocation;
 use crate::seams::llm::{Adapter, DefaultModel, Llm, Setup};
 use crate::session::{CallId, Effort, Failure, Message, ModelChoice, ToolSchema};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const SKIPPED: &str = "streaming, tool calls and reasoning were not tried";
 

@@ -10,7 +10,7 @@ use crate::seams::launch::{Exit, Notices};
 use crate::seams::sessions::{SessionStore, Stored};
 use crate::session::{Millis, Seq, SessionId};
 use crate::support::table::table;
-use crate::support::text::local_time;
+use crate::support::words::local_time;
 
 /// List this folder's sessions, the most recently used first
 #[derive(clap::Args)]

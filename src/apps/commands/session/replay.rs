@@ -11,7 +11,8 @@ use crate::seams::launch::{Exit, Notices};
 use crate::seams::replay::{Difference, Finding, Log, Replays, Terms};
 use crate::seams::sessions::Flow;
 use crate::session::StepId;
-use crate::support::text::{counted, visible};
+use crate::support::text::visible;
+use crate::support::words::counted;
 
 const MOST_DIFF_LINES: usize = 60;
 

@@ -14,7 +14,8 @@ use crate::session::{
     AssistantAttempt, AssistantMessage, Event, Header, Passage, Request, SessionId, StepEnd,
     StepStart, Voice, passages,
 };
-use crate::support::text::{counted, printable, visible};
+use crate::support::text::{printable, visible};
+use crate::support::words::counted;
 
 /// How many lines of a tool's result are shown without `--full`.
 const RESULT_LINES: usize = 12;

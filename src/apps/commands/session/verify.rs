@@ -9,7 +9,8 @@ use crate::seams::launch::Exit;
 use crate::seams::llm::Llm;
 use crate::seams::sessions::{Flow, SessionStore};
 use crate::session::{AssistantMessage, Event, History, Request, SessionId};
-use crate::support::text::{counted, visible};
+use crate::support::text::visible;
+use crate::support::words::counted;
 
 /// Read logs from scratch and rebuild every request in them. Status 1 if any is unsound
 #[derive(clap::Args)]

@@ -8,8 +8,9 @@ use crate::apps::tui::command::Nav;
 use crate::apps::tui::composer::{Edit, Editor};
 use crate::apps::tui::draft::field;
 use crate::apps::tui::paint::Frame;
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::screen::State;
+use crate::support::text::one_line;
 
 /// Its answer is each field's text, trimmed.
 pub struct Form<const N: usize> {

@@ -7,8 +7,8 @@ use crate::apps::tui::command::Nav;
 use crate::apps::tui::composer::Editor;
 use crate::apps::tui::config::Layout;
 use crate::apps::tui::fuzzy::{self, Match};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::State;
+use crate::support::text::one_line;
 
 type View<T> = Box<dyn Fn(&T, &Canvas) -> Lines + Send>;
 type FromTyped<T> = Box<dyn Fn(&str) -> Item<T> + Send>;

@@ -5,8 +5,9 @@ use std::time::Instant;
 use super::{Dialog, Panel, Reaction, Stroke};
 use crate::apps::tui::canvas::Canvas;
 use crate::apps::tui::command::Nav;
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::State;
+use crate::support::text::one_line;
 
 pub struct Waiting {
     heading: String,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use ratatui::text::Line;
 
 use crate::apps::tui::dialog::{Field, Form, Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::body_rows;
 use crate::apps::tui::ui::Ui;
@@ -15,6 +14,7 @@ use crate::seams::approval::{ApprovalRequest, Effect, Offer, Rules, Verdict};
 use crate::seams::launch::Notices;
 use crate::seams::sessions::now;
 use crate::session::Body;
+use crate::support::text::one_line;
 
 const REASON_ROWS: usize = 2;
 

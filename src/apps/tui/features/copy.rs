@@ -15,6 +15,7 @@ use crate::apps::tui::transcript::{Entry, Tone};
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::support::text::printable;
+use crate::support::words::counted;
 
 /// How many answers, from the newest back, are offered.
 const ANSWERS: usize = 30;
@@ -101,8 +102,5 @@ async fn choose(screen: &Screen, title: &str) -> Option<String> {
 }
 
 fn length(text: &str) -> String {
-    match text.lines().count() {
-        1 => "1 line".to_owned(),
-        lines => format!("{lines} lines"),
-    }
+    counted(text.lines().count(), ["line", "lines"])
 }

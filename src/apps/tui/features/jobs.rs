@@ -8,14 +8,15 @@ use ratatui::style::Style;
 use crate::apps::tui::canvas::{Canvas, Lines, clock};
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Pager, Picker};
-use crate::apps::tui::render::text::{self, one_line};
+use crate::apps::tui::render::text;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{Job, JobEnded, Jobs};
 use crate::seams::sessions::now;
-use crate::support::text::counted;
+use crate::support::text::one_line;
+use crate::support::words::counted;
 
 const PREVIEW_ROWS: usize = 8;
 const REFRESH: Duration = Duration::from_millis(500);

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -12,6 +11,7 @@ use crate::seams::sandbox::{ModeSet, SandboxMode};
 use crate::seams::sessions::Logged;
 use crate::seams::terminals::{Owner, Terminals};
 use crate::session::SessionId;
+use crate::support::text::one_line;
 
 pub struct Leftovers;
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::apps::tui::canvas::{Canvas, quantity};
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Ui};
@@ -17,6 +17,7 @@ use crate::kernel::{Context, Derived, NoConfig, Plugin};
 use crate::seams::llm::{DefaultModel, Llm, ModelSelected, Route};
 use crate::seams::settings::{Change, Settings};
 use crate::session::{Effort, Failure, ModelChoice};
+use crate::support::text::one_line;
 
 /// From this share of the window on, the figure is a warning.
 const NEARLY_FULL: u64 = 80;

@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use crate::apps::tui::canvas::quantity;
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Submitted, Ui};
@@ -18,6 +17,8 @@ use crate::seams::presets::{Preset, PresetSelected, Presets};
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::tools::Tools;
 use crate::session::estimate_tokens;
+use crate::support::text::one_line;
+use crate::support::words::counted;
 
 /// How long cycling must stay on a mode for that to be the choice.
 const REST: Duration = Duration::from_millis(700);
@@ -102,8 +103,8 @@ impl Modes {
         let (tools, prompt) = (self.tools.schemas(&scope), self.prompt.template(&scope));
         scope.close().await;
         let bytes = serde_json::to_vec(&tools).map_or(0, |json| json.len()) + prompt.len();
-        let plural = if tools.len() == 1 { "" } else { "s" };
-        format!("{} tool{plural}, ~{} tok", tools.len(), quantity(estimate_tokens(bytes)))
+        let tools = counted(tools.len(), ["tool", "tools"]);
+        format!("{tools}, ~{} tok", quantity(estimate_tokens(bytes)))
     }
 
     async fn jump(

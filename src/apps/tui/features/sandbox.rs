@@ -9,12 +9,13 @@ use ratatui::text::Line;
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::sandbox::{Enforcement, Finding, Level, Sandbox, SandboxMode, SandboxPolicy};
+use crate::support::text::one_line;
 
 #[derive(Clone)]
 pub struct SandboxSelector {

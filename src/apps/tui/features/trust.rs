@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::command::Command;
 use crate::apps::tui::dialog::{Item, Pager, Picker};
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::{Tone, body_rows};
 use crate::apps::tui::ui::{Started, Ui};
@@ -15,7 +15,7 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::Launch;
 use crate::seams::trust::{Answer, Held, Trust, TrustChanged};
 use crate::session::Body;
-use crate::support::text::visible;
+use crate::support::text::{one_line, visible};
 
 /// Files with more than this between them are shown in the pager only.
 const MOST_INLINE_BYTES: usize = 4000;

@@ -10,9 +10,10 @@ use crate::apps::tui::dialog::{Focus, Layers, Placement};
 use crate::apps::tui::input::Key;
 use crate::apps::tui::paint::Frame;
 use crate::apps::tui::pane::Side;
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::screen::State;
 use crate::apps::tui::ui::{Slot, Ui};
+use crate::support::text::one_line;
 
 const MOST_DRAFT_ROWS: usize = 12;
 /// Above and below the composer.

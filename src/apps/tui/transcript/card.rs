@@ -7,9 +7,9 @@ use super::Detail;
 use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::highlight::Language;
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
 use crate::session::{Body, CallId, Card, CheckItem, CheckState, Millis};
-use crate::support::text::visible;
+use crate::support::text::{one_line, visible};
 
 const BODY_INDENT: usize = 6;
 const NEST_INDENT: usize = 4;

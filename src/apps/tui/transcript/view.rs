@@ -5,7 +5,8 @@ use ratatui::text::Line;
 use super::{Entry, Passage, Tone, Transcript};
 use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
 use crate::apps::tui::render::markdown;
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
+use crate::support::text::one_line;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {

@@ -103,5 +103,5 @@ fn unescape(text: &str, is_special: fn(char) -> bool) -> String {
 
 /// As one would type them.
 pub fn spell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    Vec::from_iter(words.into_iter().map(crate::support::text::shell_word)).join(" ")
+    Vec::from_iter(words.into_iter().map(crate::support::words::shell_word)).join(" ")
 }

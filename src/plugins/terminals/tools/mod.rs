@@ -17,7 +17,8 @@ use crate::seams::subprocess;
 use crate::seams::terminals::{Owner, Pty, Status, Terminals, text};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::{Body, Card};
-use crate::support::text::{counted, join_lines};
+use crate::support::text::join_lines;
+use crate::support::words::counted;
 
 const QUIET: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(30);

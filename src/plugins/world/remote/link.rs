@@ -9,7 +9,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
-use crate::support::text::{printable, shell_word};
+use crate::support::text::{one_line, printable};
+use crate::support::words::shell_word;
 
 const SCRIPT: &str = include_str!("far.sh");
 const MARK: &str = "dsh-far:";
@@ -75,7 +76,7 @@ pub fn blame(error: io::Error, complaint: &[u8]) -> io::Error {
 }
 
 fn in_words(complaint: &[u8]) -> String {
-    Vec::from_iter(printable(&String::from_utf8_lossy(complaint)).split_whitespace()).join(" ")
+    one_line(&String::from_utf8_lossy(complaint))
 }
 
 /// Keeps the end, where the reason is.

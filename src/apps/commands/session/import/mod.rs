@@ -12,7 +12,8 @@ use super::in_store;
 use crate::apps::commands::Invocation;
 use crate::seams::launch::{Exit, Notices};
 use crate::seams::sessions::SessionStore;
-use crate::support::text::{counted, visible};
+use crate::support::text::visible;
+use crate::support::words::counted;
 
 /// Copy in DeepSeek Harness's logs, or exported ones. Ids are kept, and the originals left alone
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use crate::apps::tui::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::sessions::Logged;
 use crate::seams::subagents::{self, Child, ChildFinished, Progressed, Subagents};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const PANE: &str = "agents";
 

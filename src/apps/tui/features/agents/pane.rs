@@ -8,10 +8,11 @@ use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
 use crate::apps::tui::pane::Pane;
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::State;
 use crate::seams::subagents::{self, Child, Progress, Subagents};
-use crate::support::text::{counted, shortened};
+use crate::support::text::{one_line, shortened};
+use crate::support::words::counted;
 
 /// More than a pane can show.
 const ANSWER_BYTES: usize = 4000;

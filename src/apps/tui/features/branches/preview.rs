@@ -11,7 +11,8 @@ use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
 use crate::seams::changes::{self, FileChange, Kind};
 use crate::seams::checkpoints::{Goal, Kept, Plan};
-use crate::support::text::{counted, visible};
+use crate::support::text::visible;
+use crate::support::words::counted;
 
 pub const FILES: [&str; 2] = ["file", "files"];
 const MOST_NAMES: usize = 200;

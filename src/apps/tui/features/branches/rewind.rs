@@ -10,7 +10,7 @@ use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::seams::checkpoints::{Cause, Goal, Move, Outcome, Timeline};
 use crate::session::Seq;
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const MOST_NAMED: usize = 20;
 

@@ -9,14 +9,14 @@ use super::preview::{FILES, Preview};
 use super::race::Entered;
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::seams::agent::Agent;
 use crate::seams::checkpoints::{Goal, Move, Outcome, Timeline};
 use crate::seams::sessions::{Flow, Fork, SessionStore, Start, Stored, now};
 use crate::session::{AssistantMessage, Header, SessionId, TurnStart, prompt_in};
-use crate::support::text::counted;
+use crate::support::text::one_line;
+use crate::support::words::counted;
 
 /// A branch is told from its start, so that a long one costs no more than another.
 const MOST_EVENTS: u64 = 200;

@@ -13,7 +13,6 @@ use self::pane::{OfferedPane, styled};
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::{Chord, Command, Slash};
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Started, Ui};
@@ -21,6 +20,7 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::agent::Agent;
 use crate::seams::commands::{self, Choice, Commands, Display, Invocation, Shown, User};
 use crate::seams::launch::Notices;
+use crate::support::text::one_line;
 
 const PANES: &str = "offered.";
 const STATUS_COLUMNS: usize = 40;

@@ -8,12 +8,12 @@ use crate::apps::tui::canvas::{Canvas, indent};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
 use crate::apps::tui::pane::Pane;
-use crate::apps::tui::render::text::{self, concat, expand_tabs, one_line};
+use crate::apps::tui::render::text::{self, concat, expand_tabs};
 use crate::apps::tui::screen::State;
 use crate::kernel::Context;
 use crate::seams::agent::Agent;
 use crate::seams::commands::{Display, Span, View};
-use crate::support::text::printable;
+use crate::support::text::{one_line, printable};
 
 /// More of a row than this could not be read, and would only slow each frame.
 const MOST_ROW_BYTES: usize = 4096;

@@ -6,12 +6,13 @@ use tokio::sync::watch;
 
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::dialog::{Found, Item, Lookup, Picker, Searcher};
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::seams::recall::{Among, Query, SessionSearch};
 use crate::seams::sessions::{Flow, SessionStore, Stored, now};
 use crate::session::{Millis, Passage, SessionId, Voice, passages};
+use crate::support::text::one_line;
 
 /// A preview comes from the start of a log, so that a huge one costs no more than another.
 const PREVIEW_EVENTS: u64 = 80;

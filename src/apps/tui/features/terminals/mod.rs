@@ -17,7 +17,8 @@ use crate::apps::tui::screen::{Request, Screen, State};
 use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::terminals::{self, Owner, Pty, Terminals};
-use crate::support::text::counted;
+use crate::support::text::fenced;
+use crate::support::words::counted;
 
 /// What the ids of the panes start with.
 const PANES: &str = "terminal:";
@@ -190,10 +191,8 @@ impl TerminalPanes {
     fn quote(self: &Arc<Self>, state: &mut State) {
         let screen = || self.in_front(state).map(|pty| terminals::text(pty.screen().used()));
         let Some(text) = self.take_selection(state).or_else(screen) else { return };
-        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
         let start = if state.draft.editor.is_empty() { "" } else { "\n" };
-        state.draft.editor.paste(&format!("{start}{fence}\n{text}\n{fence}\n"));
+        state.draft.editor.paste(&format!("{start}{}\n", fenced("", &text)));
         state.panes.set_focus(Side::Chat);
     }
 

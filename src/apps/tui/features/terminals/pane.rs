@@ -13,12 +13,13 @@ use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::paint::Frame;
 use crate::apps::tui::pane::{Pane, Side};
-use crate::apps::tui::render::text::{self, one_line};
+use crate::apps::tui::render::text;
 use crate::apps::tui::screen::State;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::subprocess::Exit;
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Input, Owner, Page, Pty, Row, Status};
+use crate::support::text::one_line;
 
 pub struct TerminalPane {
     feature: Arc<TerminalPanes>,

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{PANES, TerminalPanes};
 use crate::apps::tui::pane::Side;
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::State;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Attention, Slot, Ui};
 use crate::kernel::Context;
 use crate::seams::terminals::{Attended, Audience, Changed, Owner, Pty, Status};
-use crate::support::text::counted;
+use crate::support::text::one_line;
+use crate::support::words::counted;
 
 pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyhow::Result<()> {
     let (this, shown, was_asking) = (feature.clone(), ui.clone(), AtomicBool::new(false));

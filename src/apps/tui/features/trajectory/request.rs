@@ -11,9 +11,10 @@ use super::fold::{Row, Trajectory, origin, spell};
 use super::view::detail::exact;
 use crate::apps::tui::canvas::{Canvas, Lines, quantity};
 use crate::apps::tui::render::diff;
-use crate::apps::tui::render::text::{self, one_line};
+use crate::apps::tui::render::text;
 use crate::session::{Event, History, Message, Request, Seq};
-use crate::support::text::{counted, visible};
+use crate::support::text::{one_line, visible};
+use crate::support::words::counted;
 
 /// After this the diff is still right, only no longer the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(500);

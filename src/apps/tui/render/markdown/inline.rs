@@ -8,9 +8,8 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::apps::tui::render::text::flow::Cell;
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::render::theme::Theme;
-use crate::support::text::printable;
+use crate::support::text::{one_line, printable};
 
 /// A mark that has found no partner within this many bytes is taken to be plain text.
 const LONGEST_SPAN: usize = 1024;

@@ -17,9 +17,8 @@ use ratatui::text::Line;
 use self::layout::{Canvas, Resume};
 pub use self::stream::{Progress, Stream};
 use super::highlight::Highlighter;
-use super::text::one_line;
 use super::theme::Theme;
-use crate::support::text::printable;
+use crate::support::text::{one_line, printable};
 
 /// A whole document. Code whose grammar is not ready is plain.
 pub fn render(

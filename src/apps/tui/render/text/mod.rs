@@ -116,11 +116,6 @@ pub fn fold(line: impl Into<Line<'static>>, width: usize) -> Vec<Line<'static>> 
     rows
 }
 
-/// Untrusted text as one line, with each run of whitespace made a single space.
-pub fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 /// Untrusted text as lines in one style. A final newline adds no line.
 pub fn lines(text: &str, style: Style) -> Vec<Line<'static>> {
     printable(text).lines().map(|line| Span::styled(expand_tabs(line), style).into()).collect()

@@ -4,6 +4,7 @@ use ratatui::style::Stylize;
 
 use super::*;
 use crate::apps::tui::render::theme::{GlyphSet, Look};
+use crate::support::text::one_line;
 
 fn strings(lines: Vec<Line>) -> Vec<String> {
     lines.iter().map(Line::to_string).collect()

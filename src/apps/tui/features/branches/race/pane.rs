@@ -12,11 +12,12 @@ use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::features::changes::Background;
 use crate::apps::tui::pane::Pane;
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::screen::{Screen, State};
 use crate::session::EndReason;
-use crate::support::text::counted;
+use crate::support::text::one_line;
+use crate::support::words::counted;
 
 /// A narrower diff cannot be read.
 const LEAST_COLUMN: usize = 36;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::super::points::{Kind, Point};
 use crate::apps::tui::canvas::Canvas;
 use crate::apps::tui::dialog::{Field, Form, Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::Screen;
 use crate::seams::llm::{DefaultModel, Llm};
 use crate::seams::presets::Presets;
 use crate::session::ModelChoice;
+use crate::support::text::one_line;
 
 const MOST_WAYS: usize = 6;
 

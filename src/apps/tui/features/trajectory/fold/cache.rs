@@ -1,8 +1,8 @@
 //! What kept a provider from reusing the start of the request before.
 
 use crate::apps::tui::canvas::{clock, quantity};
-use crate::apps::tui::render::text::one_line;
 use crate::session::{Millis, RequestHeader, Usage};
+use crate::support::text::one_line;
 
 /// Providers cache nothing much shorter than this, so a miss says nothing.
 const CACHED_FROM: u64 = 2048;

@@ -12,7 +12,7 @@ use super::words::{gist, message_gist, origin, spell};
 use crate::session::{
     AssistantMessage, Event, Message, Millis, RequestHeader, Role, estimate_tokens,
 };
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 /// A reply that only makes calls has a row in the list if their arguments take this many.
 const NOTABLE_TOKENS: u64 = 200;

@@ -27,7 +27,7 @@ use crate::session::{
     RequestHeader, Resumed, Seq, StepEnd, StepStart, SystemMessage, ToolFinished, TurnEnd,
     TurnStart, UserMessage,
 };
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const BOOKKEEPING: [&str; 6] = [
     "agent/inbox/spliced",

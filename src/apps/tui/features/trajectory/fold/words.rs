@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::row::{Health, Row};
-use crate::apps::tui::render::text::one_line;
 use crate::session::{Block, Event, Message, Role, Source};
+use crate::support::text::one_line;
 
 /// More than any row can show.
 const GIST_BYTES: usize = 300;

@@ -7,8 +7,9 @@ use ratatui::text::Line;
 use super::super::fold::{Health, Kind, Row, Step, Tally, Trajectory, prompt_tokens};
 use super::bars::{self, took};
 use crate::apps::tui::canvas::{Canvas, Lines, quantity};
-use crate::apps::tui::render::text::{self, one_line};
-use crate::support::text::{counted, visible};
+use crate::apps::tui::render::text;
+use crate::support::text::{one_line, visible};
+use crate::support::words::counted;
 
 /// Owns its words, so that they can be laid out with the fold unlocked.
 pub struct Detail {

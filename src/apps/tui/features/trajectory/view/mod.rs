@@ -14,7 +14,8 @@ use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::composer::Editor;
 use crate::apps::tui::draft::field;
 use crate::apps::tui::paint::Frame;
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
+use crate::support::text::one_line;
 
 /// In fewer rows than this the legends are left out, and in half as many the selected row too.
 const TALL: usize = 16;

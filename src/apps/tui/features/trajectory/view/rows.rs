@@ -6,8 +6,9 @@ use regex::Regex;
 use super::super::fold::{Health, Kind, Row, Step, Trajectory, Turn, Verdict, prompt_tokens};
 use super::bars::{self, took};
 use crate::apps::tui::canvas::{Canvas, pad, quantity};
-use crate::apps::tui::render::text::{self, concat, one_line};
+use crate::apps::tui::render::text::{self, concat};
 use crate::session::Millis;
+use crate::support::text::one_line;
 
 const WIDEST_ORIGIN: usize = 12;
 /// From this width on, there is room for how each call ended and for each step's bar.
