@@ -40,26 +40,25 @@ impl Outline {
     /// The profile's bundles and the built-in presets.
     pub fn defaults(profile: &Profile) -> Result<Self, Fault> {
         let (nothing, stamps) = (Sources::default(), &mut Stamps::default());
-        Self::of_bundles(profile, false, &mut Reader::new(Disk::Own, &nothing, stamps))
+        Self::default().with_bundles(profile, &mut Reader::new(Disk::Own, &nothing, stamps))
     }
 
-    pub(super) fn of_bundles(
+    pub(super) fn with_bundles(
+        mut self,
         profile: &Profile,
-        safe: bool,
         reader: &mut Reader,
     ) -> Result<Self, Fault> {
-        let mut outline = Self { safe, ..Self::default() };
         let mut installed = Vec::new();
         for bundle in profile.bundles(reader)? {
             let short = upstream::short_name(&bundle);
             match shipped::read(&format!("bundles/{}.yml", upstream::counterpart(&bundle)))? {
-                Some(layer) => outline.apply(&layer)?,
-                None if safe => {}
+                Some(layer) => self.apply(&layer)?,
+                None if self.safe => {}
                 None if short != bundle
                     && upstream::has(short)
                     && !profile.has_stand_in(&bundle) =>
                 {
-                    outline.remarks.foreign(short);
+                    self.remarks.foreign(short);
                 }
                 None => installed.push(bundle),
             }
@@ -71,17 +70,17 @@ impl Outline {
             let read = |file| shipped::read(&format!("presets/{id}/{file}"));
             if let Some(rows) = read(PRESET_ROWS)? {
                 let about = read(PRESET_ABOUT)?;
-                let preset = Entry::preset(id, None, rows, about, &mut outline.remarks)?;
-                outline.entries.push(preset.extending(&outline.entries)?);
+                let preset = Entry::preset(id, None, rows, about, &mut self.remarks)?;
+                self.entries.push(preset.extending(&self.entries)?);
             }
         }
         // After the presets, where the rows of the tools are.
         for bundle in installed {
-            outline.attempt("bundle", &profile.package(&bundle), |outline| {
+            self.attempt("bundle", &profile.package(&bundle), |outline| {
                 outline.apply(&profile.installed(&bundle, reader)?)
             });
         }
-        Ok(outline)
+        Ok(self)
     }
 
     pub fn notices(&self) -> impl Iterator<Item = String> {

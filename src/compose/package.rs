@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::entry::{self, Entry};
 use super::outline::Outline;
 use super::sources::{self, Listed, Reader};
 use crate::support::file::{self, Fault};
+use crate::support::yaml::Node;
 
 /// In the home, a profile or a project. Whatever is in it is loaded.
 pub const PLUGINS: &str = "plugins";
@@ -44,19 +44,22 @@ impl Package {
     /// A script, or a folder without a manifest, says nothing of itself.
     pub fn at(path: &Path) -> Result<Self, Fault> {
         let manifest = path.join(MANIFEST);
-        file::read_plain(&manifest)?.map_or_else(|| Ok(Self::default()), |it| parse(&manifest, &it))
+        file::read_plain(&manifest)?
+            .map_or_else(|| Ok(Self::default()), |it| file::parse_json(&manifest, &it))
     }
 
     pub fn is_bundle(&self) -> bool {
         self.dsh.bundle.is_some()
     }
-}
 
-pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fault> {
-    serde_json::from_str(file::without_bom(text)).map_err(|error| {
-        let message = format!("invalid JSON: {error}; check the commas, quotes and brackets");
-        Fault::new(path, Some(error.line()), message)
-    })
+    /// The patch of the bundle that lies in `folder`.
+    pub(super) fn patch(&self, folder: &Path, reader: &mut Reader) -> Result<Node, Fault> {
+        let layer = self.dsh.bundle.as_ref().map(|it| reader.yaml(&folder.join(&it.patch)));
+        layer.transpose()?.flatten().ok_or_else(|| {
+            let message = "`dsh.bundle.patch` must name a patch file in this package";
+            Fault::new(&folder.join(MANIFEST), None, message)
+        })
+    }
 }
 
 pub fn is_script(path: &Path) -> bool {
@@ -96,20 +99,17 @@ impl Outline {
         let manifest = path.join(MANIFEST);
         let text = reader.text(&manifest)?;
         let package: Package =
-            text.map_or_else(|| Ok(Package::default()), |it| parse(&manifest, &it))?;
-        self.packages.insert(package.name.unwrap_or_else(|| id.to_owned()), path.to_owned());
-        let Some(Bundle { patch }) = package.dsh.bundle else {
-            if entry::ids(&self.entries).contains(&id) {
-                let message = format!("there is already a row `{id}`; give this another name");
-                return Err(Fault::new(path, None, message));
-            }
-            self.entries.push(Entry::implied(id, path)?);
-            return Ok(());
-        };
-        let layer = reader.yaml(&path.join(patch))?.ok_or_else(|| {
-            Fault::new(&manifest, None, "`dsh.bundle.patch` must name a patch file in this package")
-        })?;
-        self.apply(&layer)
+            text.map_or_else(|| Ok(Package::default()), |it| file::parse_json(&manifest, &it))?;
+        self.packages.insert(package.name.as_deref().unwrap_or(id).to_owned(), path.to_owned());
+        if package.is_bundle() {
+            return self.apply(&package.patch(path, reader)?);
+        }
+        if entry::ids(&self.entries).contains(&id) {
+            let message = format!("there is already a row `{id}`; give this another name");
+            return Err(Fault::new(path, None, message));
+        }
+        self.entries.push(Entry::implied(id, path)?);
+        Ok(())
     }
 
     /// A plugin that some row names is loaded where that row says, and not by itself as well.

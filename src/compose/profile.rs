@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::package::{self, MANIFEST};
+use super::package::{self, MANIFEST, Package};
 use super::sources::{self, Reader};
 use super::{shipped, upstream};
 use crate::support::file::{self, Fault};
@@ -86,7 +86,7 @@ impl Profile {
         let own = file::read(&path)?;
         let text = own.as_deref().or(built_in(&self.name)).unwrap_or_default();
         let (mut bundles, mut manifest) =
-            (bundles_in(&path, text)?, package::parse::<Value>(&path, text)?);
+            (bundles_in(&path, text)?, file::parse_json::<Value>(&path, text)?);
         let mut dependencies = manifest["dependencies"].as_object().cloned().unwrap_or_default();
         edit(&mut bundles, &mut dependencies);
         manifest["dsh"]["profile"]["bundles"] = bundles.into();
@@ -137,11 +137,7 @@ impl Profile {
             );
             Fault::new(&self.dir.join(MANIFEST), None, message)
         })?;
-        let patch = manifest_field(&manifest, &text, "/dsh/bundle/patch")?;
-        let layer = patch.as_str().map(|patch| reader.yaml(&package.join(patch))).transpose()?;
-        layer.flatten().ok_or_else(|| {
-            Fault::new(&manifest, None, "`dsh.bundle.patch` must name a patch file in this package")
-        })
+        file::parse_json::<Package>(&manifest, &text)?.patch(&package, reader)
     }
 }
 
@@ -150,7 +146,8 @@ fn is_screen(bundle: &str) -> bool {
 }
 
 fn bundles_in(manifest: &Path, text: &str) -> Result<Vec<String>, Fault> {
-    serde_json::from_value(manifest_field(manifest, text, "/dsh/profile/bundles")?).map_err(|_| {
+    let whole: Value = file::parse_json(manifest, text)?;
+    serde_json::from_value(whole["dsh"]["profile"]["bundles"].clone()).map_err(|_| {
         let line = text.lines().position(|line| line.contains("\"bundles\"")).map(|at| at + 1);
         let message = "`dsh.profile.bundles` must list package names, \
                        such as [\"@deepseek-ai/dsh-base\", \"@deepseek-ai/dsh-tui\"]";
@@ -160,9 +157,4 @@ fn bundles_in(manifest: &Path, text: &str) -> Result<Vec<String>, Fault> {
 
 fn built_in(name: &str) -> Option<&'static str> {
     shipped::text(&format!("{name}/{MANIFEST}"))
-}
-
-fn manifest_field(path: &Path, text: &str, pointer: &str) -> Result<Value, Fault> {
-    let manifest: Value = package::parse(path, text)?;
-    Ok(manifest.pointer(pointer).cloned().unwrap_or_default())
 }

@@ -45,7 +45,8 @@ impl Recipe {
         stamps: &mut Stamps,
     ) -> Result<Outline, Fault> {
         let (home, reader) = (self.home(), &mut Reader::new(Disk::Own, kept, stamps));
-        let mut outline = Outline::of_bundles(&self.profile, self.safe, reader)?;
+        let empty = Outline { safe: self.safe, ..Outline::default() };
+        let mut outline = empty.with_bundles(&self.profile, reader)?;
         if !self.safe {
             outline.add_presets(home, reader);
             outline.add_plugins(&self.profile.dir, reader);

@@ -89,7 +89,7 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_start() {
         "latin.js:1: this is not UTF-8",
         "tools.ts: there is already a row `tools`",
         "empty: there is no script, index or main module",
-        "json/package.json:1: invalid JSON",
+        "json/package.json:1: this is not JSON",
         "bundle/p.yml:2: expected an entry",
         "cordis.patch.yml:1: there is no script",
     ] {
