@@ -12,7 +12,7 @@ use tokio::sync::{Notify, oneshot, watch};
 use super::canvas::{Canvas, Kit, Lines};
 use super::command::Keymap;
 use super::config::Layout;
-use super::dialog::{Dialog, Layers, Waiting};
+use super::dialog::{Dialog, Layers, Pager, Waiting};
 use super::draft::Draft;
 use super::pane::{Panes, Side};
 use super::render::highlight::Highlighter;
@@ -162,6 +162,19 @@ impl Screen {
         let mut kit = Kit::of(&self.lock(), keymap);
         kit.highlighter = kit.highlighter.waiting();
         Ok(tokio::task::spawn_blocking(move || view(&kit.canvas(usize::MAX))).await?)
+    }
+
+    /// Lays `view` out, unless the user gives up first, and shows it in the pager.
+    pub async fn page(
+        &self,
+        keymap: Keymap,
+        title: &'static str,
+        view: impl FnOnce(&Canvas) -> Lines + Send + 'static,
+    ) -> anyhow::Result<()> {
+        if let Some(lines) = self.wait("Laying it out", self.lay_out(keymap, view)).await {
+            self.ask(Pager::new(title, lines?)).await;
+        }
+        Ok(())
     }
 
     /// Does something to the agent. That writes to its log, so it happens on another thread.

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 
 use crate::apps::tui::canvas::{Canvas, Lines, pad};
 use crate::apps::tui::command::{Action, Bound, Chord, Command, Keymap, Slash};
-use crate::apps::tui::dialog::{Item, Pager, Picker};
+use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::draft::{Menu, Suggestion};
 use crate::apps::tui::fuzzy;
 use crate::apps::tui::render::text::{self, concat};
@@ -139,12 +139,7 @@ async fn palette(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
-    if let Some(lines) =
-        screen.wait("Listing the keys", screen.lay_out(ui.keymap(), key_list)).await
-    {
-        screen.ask(Pager::new("Keys", lines?)).await;
-    }
-    Ok(())
+    screen.page(ui.keymap(), "Keys", key_list).await
 }
 
 fn key_list(canvas: &Canvas) -> Lines {

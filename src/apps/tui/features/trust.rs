@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Pager, Picker};
+use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::{Tone, body_rows};
@@ -120,8 +120,9 @@ impl TrustDialog {
                 Some(Choice::Answer(answer)) => break Some(answer),
                 Some(Choice::Read) => {
                     let held = held.clone();
-                    let lines = screen.lay_out(self.ui.keymap(), move |it| contents(&held, it));
-                    screen.ask(Pager::new("Untrusted files", lines.await?)).await;
+                    screen
+                        .page(self.ui.keymap(), "Untrusted files", move |it| contents(&held, it))
+                        .await?;
                 }
                 None => break None,
             }

@@ -9,9 +9,9 @@ use super::fold::{Kind, Row, Trajectory};
 use super::pane::TrajectoryPane;
 use super::request::{Asked, json};
 use super::view::detail::Detail;
-use crate::apps::tui::canvas::{Canvas, Lines};
+use crate::apps::tui::canvas::Canvas;
 use crate::apps::tui::command::{Command, TRAJECTORY};
-use crate::apps::tui::dialog::{Item, Pager, Picker};
+use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::screen::{Request, Screen, State};
 use crate::apps::tui::ui::Ui;
 use crate::seams::llm::Llm;
@@ -67,18 +67,6 @@ fn selected<T>(screen: &Screen, take: impl FnOnce(&Row, &Trajectory) -> T) -> Op
     pane.with(|trajectory, browser| Some(take(browser.selected(trajectory)?, trajectory)))?
 }
 
-async fn page(
-    ui: &Ui,
-    screen: &Screen,
-    title: &'static str,
-    view: impl FnOnce(&Canvas) -> Lines + Send + 'static,
-) -> anyhow::Result<()> {
-    if let Some(lines) = screen.wait("Laying it out", screen.lay_out(ui.keymap(), view)).await {
-        screen.ask(Pager::new(title, lines?)).await;
-    }
-    Ok(())
-}
-
 async fn open(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
     let Some(detail) = selected(&screen, |row, all| Detail::of(row, all, usize::MAX)) else {
         return Ok(());
@@ -86,7 +74,7 @@ async fn open(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
     let view = move |canvas: &Canvas| {
         [vec![canvas.styled("ui.title", &detail.title)], detail.body(canvas)].concat()
     };
-    page(&ui, &screen, "Event", view).await
+    screen.page(ui.keymap(), "Event", view).await
 }
 
 async fn raw(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
@@ -98,7 +86,7 @@ async fn raw(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
         let lines = events.iter().flatten().filter_map(|event| serde_json::to_string(event).ok());
         lines.flat_map(|line| json(&line, canvas)).collect()
     };
-    page(&ui, &screen, "Logged event", view).await
+    screen.page(ui.keymap(), "Logged event", view).await
 }
 
 async fn copy((): (), screen: Screen, _: Seq) -> anyhow::Result<()> {
@@ -128,7 +116,7 @@ async fn show_request((ui, form): (Arc<Ui>, Form), screen: Screen, _: Seq) -> an
         lay_out(canvas)
             .unwrap_or_else(|it| canvas.paragraph(" ".into(), "error", &format!("{it:#}")))
     };
-    page(&ui, &screen, "Request", view).await
+    screen.page(ui.keymap(), "Request", view).await
 }
 
 async fn choose_origins((): (), screen: Screen, _: String) -> anyhow::Result<()> {
