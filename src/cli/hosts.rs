@@ -74,7 +74,7 @@ pub fn relay(client: Client) -> anyhow::Result<u8> {
         }
     };
     let _ = write!(io::stderr(), "{}", printable(&errors));
-    orphan.inspect(|session| report(format!("to go on: dsh --resume {session:.13}")));
+    orphan.inspect(|session| report(format!("to go on: dsh --resume {}", session.short())));
     Ok(status)
 }
 
@@ -117,7 +117,7 @@ fn listing(hosts: &[&Status]) -> String {
             host.id.clone(),
             host.pid.to_string(),
             if host.attached { "attached" } else { "detached" }.to_owned(),
-            host.session.as_ref().map_or("-".to_owned(), |id| format!("{id:.13}")),
+            host.session.as_ref().map_or("-".to_owned(), |id| id.short()),
             host.cwd.display().to_string(),
             if host.busy.is_empty() { "-".to_owned() } else { host.busy.join(", ") },
         ]

@@ -162,10 +162,7 @@ impl Open {
             let facts = [
                 ("gen_ai.provider.name", provider.into()),
                 ("gen_ai.request.model", model.into()),
-                (
-                    "gen_ai.usage.input_tokens",
-                    (usage.context_tokens() - usage.output_tokens).into(),
-                ),
+                ("gen_ai.usage.input_tokens", usage.prompt_tokens().into()),
                 ("gen_ai.usage.output_tokens", usage.output_tokens.into()),
             ];
             self.spans

@@ -22,6 +22,13 @@ pub type Millis = i64;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionId(pub String);
 
+impl SessionId {
+    /// Enough of it to resume by.
+    pub fn short(&self) -> String {
+        format!("{:.13}", self.0)
+    }
+}
+
 impl fmt::Display for SessionId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -60,6 +67,10 @@ impl Header {
             parent_session: None,
             seed_length: None,
         }
+    }
+
+    pub fn is_subagent(&self) -> bool {
+        self.delegation_depth > 0
     }
 
     /// For people.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::card::Card;
 use super::event::Record;
-use super::message::{Block, CallId};
+use super::message::{Block, CallId, text_of};
 
 /// Written before the tool's body runs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,10 +42,6 @@ impl Record for InnerFinished {
 
 impl InnerFinished {
     pub fn text(&self) -> String {
-        let texts = self.content.iter().filter_map(|block| match block {
-            Block::Text { text } => Some(text.as_str()),
-            _ => None,
-        });
-        texts.collect()
+        text_of(&self.content)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::event::{Event, SurfaceOp};
+use super::event::Event;
 use super::inner::{InnerCalled, InnerFinished};
 use super::message::Source;
 use super::records::{
@@ -68,8 +68,7 @@ pub fn passages(event: &Event) -> Vec<Passage> {
         let arguments = if arguments.trim().is_empty() { "{}".to_owned() } else { arguments };
         vec![(Voice::Call { name, title }, arguments)]
     } else if let Some(ToolFinished { message, meta, .. }) = event.read() {
-        let is_first = !matches!(event.surface_op, Some(SurfaceOp::Replace(_)));
-        let result = message.result().filter(|_| is_first).into_iter();
+        let result = message.result().filter(|_| !event.replaces()).into_iter();
         result.map(|it| (Voice::Result { failed: it.is_error || meta.failed }, it.text())).collect()
     } else if let Some(InnerCalled { name, title, arguments, .. }) = event.read() {
         vec![(Voice::Call { name, title }, arguments.to_string())]

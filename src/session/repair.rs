@@ -4,12 +4,22 @@ use super::history::History;
 use super::records::{EndReason, StepEnd, ToolFinished, TurnEnd};
 
 const OUTCOME_UNKNOWN: &str = "TOOL_OUTCOME_UNKNOWN";
-const NOT_STARTED: &str = "TOOL_NOT_STARTED";
 
 impl ToolFinished {
+    pub const NOT_STARTED: &str = "TOOL_NOT_STARTED";
+    pub const NOT_DISPATCHED: &str = "ABORTED_BEFORE_DISPATCH";
+
+    /// Whether its call got as far as being logged.
+    pub fn has_begun(&self) -> bool {
+        let unbegun = [Self::NOT_STARTED, Self::NOT_DISPATCHED];
+        self.error.as_ref().is_none_or(|it| !unbegun.contains(&&*it.code))
+    }
+
     /// Whether it was made up for a call that never ended, perhaps days later.
     pub fn is_repair(&self) -> bool {
-        self.error.as_ref().is_some_and(|it| [OUTCOME_UNKNOWN, NOT_STARTED].contains(&&*it.code))
+        self.error
+            .as_ref()
+            .is_some_and(|it| [OUTCOME_UNKNOWN, Self::NOT_STARTED].contains(&&*it.code))
     }
 }
 
@@ -30,7 +40,7 @@ pub fn repairs(history: &History, reason: EndReason) -> Vec<Repair> {
                 "the call was interrupted and its outcome is unknown; check before repeating it",
             )
         } else {
-            (NOT_STARTED, "the call was interrupted before it started")
+            (ToolFinished::NOT_STARTED, "the call was interrupted before it started")
         };
         Repair::Answer(Box::new(ToolFinished::error(call.at, call.id.clone(), code, text)))
     });

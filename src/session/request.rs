@@ -124,10 +124,15 @@ impl Usage {
         }
     }
 
+    /// The whole request, cached or not.
+    pub fn prompt_tokens(&self) -> u64 {
+        let cached = [self.cache_read_tokens, self.cache_write_tokens].into_iter().flatten();
+        cached.fold(self.input_tokens, u64::saturating_add)
+    }
+
     /// How much of the context window the request and its reply fill.
     pub fn context_tokens(&self) -> u64 {
-        let cached = [self.cache_read_tokens, self.cache_write_tokens].into_iter().flatten();
-        cached.chain([self.output_tokens]).fold(self.input_tokens, u64::saturating_add)
+        self.prompt_tokens().saturating_add(self.output_tokens)
     }
 }
 

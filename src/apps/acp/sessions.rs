@@ -181,7 +181,7 @@ impl Acp {
             .context("that is not a cursor of ours")?;
         let listing = tokio::task::spawn_blocking(move || {
             let mut all = store.list(cwd.as_deref())?;
-            all.retain(|stored| stored.header.delegation_depth == 0);
+            all.retain(|stored| !stored.header.is_subagent());
             let page = all.iter().skip(first).take(PAGE).map(|stored| {
                 let used = jiff::Timestamp::from_millisecond(stored.used_at)
                     .ok()

@@ -97,17 +97,12 @@ impl Narrator {
             ));
         } else if let Some(InnerCalled { sub_call_id, name, arguments, title, .. }) = event.read() {
             updates.push(self.call(sub_call_id, &name, &title, arguments));
-        } else if let Some(ToolFinished { message, meta, error, .. }) = event.read() {
+        } else if let Some(finished) = event.read::<ToolFinished>() {
             // The client never heard of a call that did not begin.
-            let has_begun = error.is_none_or(|it| {
-                !["ABORTED_BEFORE_DISPATCH", "TOOL_NOT_STARTED"].contains(&&*it.code)
-            });
-            let result = message.result().filter(|_| has_begun);
-            updates.extend(
-                result
-                    .into_iter()
-                    .flat_map(|it| self.result(&it.tool_call_id, &it.text(), it.is_error, &meta)),
-            );
+            let result = finished.message.result().filter(|_| finished.has_begun());
+            updates.extend(result.into_iter().flat_map(|it| {
+                self.result(&it.tool_call_id, &it.text(), it.is_error, &finished.meta)
+            }));
         } else if let Some(inner) = event.read::<InnerFinished>() {
             updates.extend(self.result(
                 &inner.call.sub_call_id,

@@ -112,7 +112,7 @@ fn resume(store: &dyn SessionStore, id: SessionId) -> anyhow::Result<(Reopened, 
 /// Blocks. One with no reply is not passed over: it may be a first turn that was killed.
 fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Result<SessionId> {
     let mut ids = (store.list(Some(cwd))?.into_iter())
-        .filter(|stored| stored.header.delegation_depth == 0)
+        .filter(|stored| !stored.header.is_subagent())
         .map(|stored| stored.header.id);
     let latest = ids.next().with_context(|| {
         format!("{} has no session to continue; leave out --continue", cwd.display())

@@ -59,7 +59,7 @@ impl Plugin for ModelTitles {
 impl ModelTitles {
     async fn after_turn(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
         let agent = &stopping.0.agent;
-        let is_wanted = agent.session().header().delegation_depth == 0
+        let is_wanted = !agent.session().header().is_subagent()
             && agent.session().latest::<Titled>().is_none()
             && self.model.set_for(Purpose::Title).is_some();
         if is_wanted && self.tried.lock().insert(agent.session().id().clone()) {

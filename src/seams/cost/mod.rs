@@ -148,9 +148,8 @@ impl Tally {
     pub fn add(&mut self, event: &session::Event) {
         if let Some(AssistantMessage { usage, .. }) = event.read() {
             let usage = usage.unwrap_or_default();
-            let input = usage.context_tokens() - usage.output_tokens;
             self.steps += 1;
-            self.input = self.input.saturating_add(input);
+            self.input = self.input.saturating_add(usage.prompt_tokens());
             self.cached = self.cached.saturating_add(usage.cache_read_tokens.unwrap_or(0));
             self.output = self.output.saturating_add(usage.output_tokens);
         } else if let Some(Cost { at, usd, .. }) = event.read() {

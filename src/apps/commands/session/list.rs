@@ -54,7 +54,7 @@ impl Listed {
         let title = self.title.as_deref().unwrap_or("(no prompt)");
         let relation = if self.delegation_depth > 0 { "subagent" } else { "fork" };
         match &self.parent_session {
-            Some(parent) => format!("{title} ({relation} of {:.13})", parent.0),
+            Some(parent) => format!("{title} ({relation} of {})", parent.short()),
             None => title.to_owned(),
         }
     }

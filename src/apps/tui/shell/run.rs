@@ -308,7 +308,7 @@ impl<'a> Loop<'a> {
             if agent.session().latest::<TurnStart>().is_some() {
                 state.tell(
                     Tone::Info,
-                    format!("To go on: dsh --resume {:.13}", agent.session().id()),
+                    format!("To go on: dsh --resume {}", agent.session().id().short()),
                 );
             }
             self.display.finish(self.tui, &mut state, &mut self.port);

@@ -104,8 +104,7 @@ pub fn find(bridge: &Bridge, id: &str) -> anyhow::Result<Arc<Agent>> {
 
 /// The one that the script was called for, or else the newest that is nobody's helper.
 pub fn current(bridge: &Bridge, stage: &Stage) -> anyhow::Result<Arc<Agent>> {
-    let leads =
-        |it: &Arc<Agent>| it.session().header().delegation_depth == 0 && !is_own(bridge, it);
+    let leads = |it: &Arc<Agent>| !it.session().header().is_subagent() && !is_own(bridge, it);
     let agent = stage.agent.clone().or_else(|| visible(bridge).into_iter().rfind(leads));
     agent.context("no session is open yet; do this in a tool, a command or a listener")
 }

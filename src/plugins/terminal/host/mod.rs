@@ -173,7 +173,7 @@ impl LiveHost {
 
     async fn follow_agent(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         let session = created.agent.session();
-        if session.header().delegation_depth > 0 {
+        if session.header().is_subagent() {
             return Ok(());
         }
         let own = session.id().clone();

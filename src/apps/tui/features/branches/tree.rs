@@ -139,7 +139,7 @@ fn items(
     ascii: bool,
 ) -> anyhow::Result<Vec<Item<Branch>>> {
     let mut all = store.list(None)?;
-    all.retain(|it| it.header.delegation_depth == 0);
+    all.retain(|it| !it.header.is_subagent());
     all.sort_by_key(|it| it.header.created_at);
     let item = |(lead, stored): (String, &Stored)| {
         let lead = if ascii {

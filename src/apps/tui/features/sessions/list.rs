@@ -34,7 +34,7 @@ pub async fn choose(
     let (agent, reader) = (screen.agent(), store.clone());
     let listing = tokio::task::spawn_blocking(move || {
         let mut stored = reader.list(Some(agent.local_cwd()))?;
-        stored.retain(|it| it.id() != agent.session().id() && it.header.delegation_depth == 0);
+        stored.retain(|it| it.id() != agent.session().id() && !it.header.is_subagent());
         let first = stored.iter().enumerate().take(FIRST).map(|(at, it)| item(&*reader, at, it));
         anyhow::Ok((Vec::from_iter(first), stored))
     });

@@ -59,7 +59,7 @@ impl Watch {
 
     pub fn judge(&mut self, usage: Option<Usage>, asked: Millis, answered: Millis) -> Verdict {
         let (usage, causes) = (usage.unwrap_or_default(), std::mem::take(&mut self.causes));
-        let last = self.last.replace((prompt_tokens(&usage), answered));
+        let last = self.last.replace((usage.prompt_tokens(), answered));
         self.has_hit |= usage.cache_read_tokens > Some(0);
         let Some((expected, then)) = last else { return Verdict::Unknown };
         let missed = usage.cache_read_tokens.is_some_and(|read| read < expected / 2);
@@ -71,10 +71,6 @@ impl Watch {
             Verdict::Held
         }
     }
-}
-
-pub fn prompt_tokens(usage: &Usage) -> u64 {
-    usage.context_tokens().saturating_sub(usage.output_tokens)
 }
 
 /// The differences that a cache minds. The limit on the reply is not one.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub use self::cache::{Verdict, prompt_tokens};
+pub use self::cache::Verdict;
 pub use self::ledger::Ledger;
 pub use self::row::{Health, Kind, Origin, Row, Step, Turn};
 pub use self::tally::{Phase, Tally};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
 
-use super::super::fold::{Health, Kind, Row, Step, Tally, Trajectory, prompt_tokens};
+use super::super::fold::{Health, Kind, Row, Step, Tally, Trajectory};
 use super::bars::{self, took};
 use crate::apps::tui::canvas::{Canvas, Lines, quantity};
 use crate::apps::tui::render::text;
@@ -50,7 +50,7 @@ impl Detail {
             };
             format!(
                 "{} tokens in{}{}; {} out{}{}",
-                quantity(prompt_tokens(&usage)),
+                quantity(usage.prompt_tokens()),
                 part(usage.cache_read_tokens, "from the cache"),
                 part(usage.cache_write_tokens, "written to it"),
                 quantity(usage.output_tokens),

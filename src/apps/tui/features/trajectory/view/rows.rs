@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 use regex::Regex;
 
-use super::super::fold::{Health, Kind, Row, Step, Trajectory, Turn, Verdict, prompt_tokens};
+use super::super::fold::{Health, Kind, Row, Step, Trajectory, Turn, Verdict};
 use super::bars::{self, took};
 use crate::apps::tui::canvas::{Canvas, pad, quantity};
 use crate::apps::tui::render::text::{self, concat};
@@ -62,7 +62,7 @@ impl<'a> Columns<'a> {
     fn step(&self, step: &Step, selected: bool, canvas: &Canvas) -> Line<'static> {
         let name = format!("step {}", step.at.step);
         let hit = step.usage.and_then(|usage| {
-            let percent = usage.cache_read_tokens? as f64 / prompt_tokens(&usage).max(1) as f64;
+            let percent = usage.cache_read_tokens? as f64 / usage.prompt_tokens().max(1) as f64;
             Some(canvas.styled("muted", format!("cache {:.0}%", (percent * 100.0).floor())))
         });
         let cache = match step.cache {
