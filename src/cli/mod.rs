@@ -6,9 +6,9 @@ mod hosts;
 mod plugin;
 mod signals;
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -23,6 +23,7 @@ use crate::plugins::terminal;
 use crate::plugins::terminal::host::{self, Berth, Role};
 use crate::seams::launch::{Exit, Launch, Notices};
 use crate::seams::trust::{Stance, Terms, Trust};
+use crate::support::file::create_folder;
 use crate::support::text::printable;
 
 /// Why no app is run.
@@ -188,7 +189,7 @@ fn start_log(home: &Path) -> anyhow::Result<()> {
     let level: LevelFilter = (level.to_string_lossy().trim().parse().ok())
         .context("DSH_LOG is ignored; set it to error, warn, info, debug or trace")?;
     let path = home.join("dsh.log");
-    let file = (DirBuilder::new().recursive(true).mode(0o700).create(home))
+    let file = create_folder(home)
         .and_then(|()| File::options().create(true).append(true).mode(0o600).open(&path))
         .with_context(|| format!("cannot write {}", path.display()))?;
     tracing_subscriber::fmt().with_max_level(level).with_writer(file).init();

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
+use super::file::without_bom;
 use super::path::expand;
 
 /// A file's text, or why it is not to be had.
@@ -91,5 +92,5 @@ fn read(path: &Path, within: &Path, most: u64) -> io::Result<String> {
         return Err(io::Error::other("it is UTF-16 or binary; save it as UTF-8"));
     }
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(without_bom(&text).trim().to_owned())
 }

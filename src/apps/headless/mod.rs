@@ -22,6 +22,7 @@ use crate::seams::llm::Chunk;
 use crate::seams::run::{RunEnded, RunStarting};
 use crate::seams::sessions::Logged;
 use crate::session::{Event, History, Message, SessionId, TurnStart};
+use crate::support::file::without_bom;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
 
@@ -115,7 +116,7 @@ impl Headless {
         }
         let mut bytes = Vec::new();
         tokio::io::stdin().read_to_end(&mut bytes).await.context("cannot read the task")?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end().to_owned())
+        Ok(without_bom(&String::from_utf8_lossy(&bytes)).trim_end().to_owned())
     }
 
     fn mention_unread_input(&self) {

@@ -20,7 +20,7 @@ use super::render::theme::{Look, Theme};
 use super::transcript::{Entry, Tone, Transcript};
 use super::ui::{Attention, Quitting, Submitted};
 use crate::kernel::Context;
-use crate::seams::agent::{Agent, Queue, Status};
+use crate::seams::agent::{Agent, Queue};
 use crate::seams::terminal::Size;
 use crate::session::Message;
 
@@ -208,7 +208,7 @@ impl Screen {
             return Ok(());
         }
         self.act(move |agent| {
-            let idle = *agent.status().borrow() == Status::Idle;
+            let idle = agent.is_idle();
             agent.send(if idle { Queue::NextTurn } else { queue }, Message::user(text));
         })
         .await

@@ -90,7 +90,7 @@ impl Shelf {
     /// A folder from which a plugin can be moved into place in one step.
     pub fn workroom(&self) -> anyhow::Result<TempDir> {
         let make = || {
-            drop(file::lock(&self.home)?);
+            file::create_folder(&self.home)?;
             tempfile::Builder::new().prefix(".adding-").tempdir_in(&self.home)
         };
         make().with_context(|| format!("cannot write in {}", self.home.display()))

@@ -1,8 +1,7 @@
 //! Keeps images under `$DSH_HOME/attachments/v1`, each once, with the smaller copies that were sent.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +18,7 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
 use crate::seams::launch::Launch;
 use crate::session::Image;
+use crate::support::file::create_folder;
 use crate::support::words::hex;
 
 #[derive(Clone)]
@@ -100,7 +100,7 @@ impl Store {
 /// Whole or not at all, and on disk before any log refers to it.
 fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    create_folder(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(content)?;
     draft.as_file().sync_all()?;

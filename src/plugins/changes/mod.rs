@@ -23,7 +23,7 @@ use uuid::Uuid;
 use self::git::Git;
 use self::trail::{Cover, Trail};
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::seams::agent::{Agent, Created, Prepare, Status, Step, Streamed, TurnStopping};
+use crate::seams::agent::{Agent, Created, Prepare, Step, Streamed, TurnStopping};
 use crate::seams::changes::{Changed, Changes, Report};
 use crate::seams::checkpoints::{
     Cause, Checkpoint, Checkpoints, Goal, Move, Moved, Plan, Timeline,
@@ -237,7 +237,7 @@ impl Changes for GitChanges {
 #[async_trait]
 impl Checkpoints for GitChanges {
     async fn timeline(&self, agent: &Arc<Agent>) -> anyhow::Result<Timeline> {
-        let (trail, idle) = (self.trail(agent), *agent.status().borrow() == Status::Idle);
+        let (trail, idle) = (self.trail(agent), agent.is_idle());
         let reading = async move {
             if idle && trail.is_writing() {
                 trail.end_writing(Seq::MAX).await;

@@ -10,7 +10,7 @@ use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
 use super::run::{Job, Outcome};
 use super::summary::Summariser;
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::{Agent, Created, Recovery, RequestFailed, Routed, Status};
+use crate::seams::agent::{Agent, Created, Recovery, RequestFailed, Routed};
 use crate::seams::compaction::{Compact, Compacted, CompactionEnd, CompactionStart, Trigger};
 use crate::seams::llm::{DefaultModel, Llm, Purpose, Route};
 use crate::session::{CallConfig, FailureCode, History, RequestContext, SessionId, StepId};
@@ -184,7 +184,7 @@ impl Compaction {
         let watch = self.watch(agent);
         let lock = watch.tries.try_lock().ok();
         // With the lock held, a turn that starts now cannot get as far as its first request.
-        let Some(_lock) = lock.filter(|_| *agent.status().borrow() == Status::Idle) else {
+        let Some(_lock) = lock.filter(|_| agent.is_idle()) else {
             *watch.asked.lock() = Some(focus.clone());
             return Ok(Compacted::Later);
         };

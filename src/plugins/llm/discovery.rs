@@ -13,6 +13,7 @@ use crate::seams::cost::{Price, Rate};
 use crate::seams::credentials::Secret;
 use crate::seams::llm::{Discovery, Found, KnownProvider};
 use crate::session::{Failure, FailureCode};
+use crate::support::file::without_bom;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -66,7 +67,7 @@ pub async fn fetch(endpoint: Endpoint, base: &BaseUrl) -> Result<Vec<Found>, Fai
 }
 
 fn read(body: &str) -> Option<Vec<Found>> {
-    let body: Value = serde_json::from_str(body.trim_start_matches('\u{feff}')).ok()?;
+    let body: Value = serde_json::from_str(without_bom(body)).ok()?;
     let list = [&body["data"], &body["models"], &body].into_iter().find_map(Value::as_array)?;
     let found = list.iter().filter_map(|model| {
         let id = [&model["id"], &model["name"], model].into_iter().find_map(Value::as_str)?;

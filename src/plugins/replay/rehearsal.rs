@@ -14,7 +14,7 @@ use super::cues::Cues;
 use super::player::Player;
 use super::recording::Recording;
 use crate::kernel::Service;
-use crate::seams::agent::{Agent, Agents, Created, Status};
+use crate::seams::agent::{Agent, Agents, Created};
 use crate::seams::llm::{Llm, ModelSelected};
 use crate::seams::machine::Elsewhere;
 use crate::seams::replay::{Difference, Finding, Log, Terms};
@@ -171,7 +171,7 @@ async fn play(agent: &Arc<Agent>, cues: &Cues, ignored: Vec<Regex>, finding: &mu
             let next = tokio::time::timeout(WAKING, events.recv()).await.ok().flatten();
             let heard = match next {
                 Some(event) => comparison.hear(&event),
-                None if *agent.status().borrow() == Status::Running => continue,
+                None if !agent.is_idle() => continue,
                 None => Err(never_began(take.at)),
             };
             match heard {

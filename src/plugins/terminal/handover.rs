@@ -6,6 +6,8 @@ use std::{env, fs, mem, ptr};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::support::file::without_bom;
+
 /// The user's editor, as a shell command.
 pub fn editor() -> String {
     let named = |name| env::var(name).ok().filter(|command| !command.trim().is_empty());
@@ -35,8 +37,7 @@ pub fn edit(editor: &str, text: &str) -> Result<String> {
 
     // Read by path, since many editors save by replacing the file.
     let saved = fs::read(file.path()).context("cannot read what the editor saved")?;
-    let saved =
-        String::from_utf8_lossy(&saved).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let saved = without_bom(&String::from_utf8_lossy(&saved)).replace("\r\n", "\n");
     // Editors end the last line whether or not the user did.
     Ok(saved.strip_suffix('\n').filter(|_| !text.ends_with('\n')).unwrap_or(&saved).to_owned())
 }

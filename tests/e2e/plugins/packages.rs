@@ -89,5 +89,5 @@ fn a_package_that_is_not_what_it_should_be_leaves_nothing_behind() {
     add("named.tgz").failed(1, &["cannot be a plugin's name"]);
     let mut left: Vec<_> = rig.home.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
     left.sort();
-    assert_eq!(left, [".edit.lock", "settings.yaml"]);
+    assert_eq!(left, ["settings.yaml"]);
 }

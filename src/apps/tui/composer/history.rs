@@ -1,14 +1,15 @@
 //! Earlier prompts: a file that processes share, and the walk through them with Up and Down.
 
 use std::collections::HashSet;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::text;
+use crate::support::file::{create_folder, without_bom};
 
 /// How much of the file's end is read.
 const TAIL: u64 = 2 << 20;
@@ -27,8 +28,7 @@ pub fn load(path: &Path) -> Vec<String> {
         Vec::new()
     });
     // The line that the tail cuts in two fails to parse, as any damaged one does.
-    String::from_utf8_lossy(&tail)
-        .trim_start_matches('\u{feff}')
+    without_bom(&String::from_utf8_lossy(&tail))
         .lines()
         .filter_map(|line| serde_json::from_str::<Line>(line).ok())
         .map(|line| text::clean(&line.text))
@@ -49,7 +49,7 @@ pub fn append(path: &Path, text: &str) -> io::Result<()> {
         return Ok(());
     }
     if let Some(folder) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        create_folder(folder)?;
     }
     let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
     let mut last = [b'\n'];

@@ -5,11 +5,12 @@ use std::ops::Range;
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use super::folds;
+use crate::support::file::without_bom;
 
 /// Makes outside text fit for a draft: every line ending becomes LF, and control characters
 /// other than LF and tab go, as does anything that could pass for a fold.
 pub fn clean(text: &str) -> String {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = without_bom(text).replace("\r\n", "\n");
     text.chars()
         .filter_map(|c| match c {
             '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),

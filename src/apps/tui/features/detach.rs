@@ -11,7 +11,6 @@ use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::screen::{Request, Screen};
 use crate::apps::tui::ui::{Abandoned, Attention, Quitting, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::Status;
 use crate::seams::host::{Busy, Host, News};
 use crate::seams::launch::Launch;
 use crate::session::TurnStart;
@@ -86,7 +85,7 @@ impl Detach {
 
     fn on_busy(&self, busy: &Busy) {
         let agent = self.ui.screen().map(Screen::agent);
-        if agent.is_some_and(|agent| *agent.status().borrow() == Status::Running) {
+        if agent.is_some_and(|agent| !agent.is_idle()) {
             busy.with(match self.questions.load(Relaxed) {
                 0 => "a turn",
                 _ => "a turn that needs your answer",

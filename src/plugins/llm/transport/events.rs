@@ -5,6 +5,7 @@ use std::mem::take;
 use serde::de::IgnoredAny;
 
 use crate::session::{Failure, FailureCode};
+use crate::support::file::without_bom;
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
 const MAX_STRAY_BYTES: usize = 4 << 10;
@@ -74,7 +75,7 @@ impl Splitter {
     fn end_line(&mut self) -> Option<ServerEvent> {
         let bytes = take(&mut self.line);
         let line = String::from_utf8_lossy(&bytes);
-        let line = line.trim_start_matches('\u{feff}').trim();
+        let line = without_bom(&line).trim();
         if self.bare {
             return self.add(line);
         }

@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use crate::session::{Failure, FailureCode};
+use crate::support::file::without_bom;
 
 const OVERFLOW: [&str; 14] = [
     "context length",
@@ -42,7 +43,7 @@ const AUTH: [&str; 3] = ["authentication", "invalid api key", "unauthorized"];
 
 /// `status` is absent for an error inside a stream, which may carry one of its own.
 pub fn refusal(status: Option<u16>, body: &str) -> Failure {
-    let body = body.trim_start_matches('\u{feff}').trim();
+    let body = without_bom(body).trim();
     let json = serde_json::from_str(body).unwrap_or(Value::Null);
     let json = json.get(0).unwrap_or(&json);
     let error = json.get("error").filter(|error| error.is_object()).unwrap_or(json);

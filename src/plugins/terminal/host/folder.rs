@@ -1,10 +1,12 @@
 //! Where this machine's hosts keep their files: `$DSH_HOME/hosts/MACHINE/ID.*`.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use crate::support::file::create_folder;
 
 /// The longest path that every system takes for a socket.
 pub const SOCKET_PATH: usize = 103;
@@ -30,7 +32,7 @@ impl Folder {
     }
 
     pub(super) fn create(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        create_folder(&self.0)?;
         fs::set_permissions(&self.0, Permissions::from_mode(0o700))
     }
 
