@@ -68,12 +68,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn state(&self) -> State {
-        match self.ended.as_ref().map(|(_, reason)| reason) {
-            None => State::Running,
-            Some(EndReason::Completed) => State::Done,
-            Some(EndReason::Aborted { .. }) => State::Stopped,
-            Some(_) => State::Failed,
-        }
+        State::of(self.ended.as_ref().map(|(_, reason)| reason))
     }
 }
 
@@ -84,6 +79,18 @@ pub enum State {
     Done,
     Stopped,
     Failed,
+}
+
+impl State {
+    /// Of an agent whose turn ended for that reason, or has not ended.
+    pub fn of(ended: Option<&EndReason>) -> Self {
+        match ended {
+            None => Self::Running,
+            Some(EndReason::Completed) => Self::Done,
+            Some(EndReason::Aborted { .. }) => Self::Stopped,
+            Some(_) => Self::Failed,
+        }
+    }
 }
 
 impl std::fmt::Display for State {

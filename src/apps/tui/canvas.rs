@@ -109,9 +109,16 @@ impl Canvas<'_> {
         self.styled("ui.rule", self.theme.glyphs.rule.repeat(self.width))
     }
 
+    /// How long something took, or has taken so far if the view may tick.
+    pub fn elapsed(&self, began: Millis, ended: Option<Millis>) -> String {
+        let end = ended.or((!self.plain).then_some(self.now));
+        end.map(|end| clock(end - began)).unwrap_or_default()
+    }
+
     /// `… 14 more lines (ctrl+o)`
-    pub fn more(&self, count: usize, noun: &str, command: &str) -> Line<'static> {
-        let key = self.keymap.key_of(command).map(|key| format!(" ({key})")).unwrap_or_default();
+    pub fn more(&self, count: usize, noun: &str, command: Option<&str>) -> Line<'static> {
+        let key = command.and_then(|command| self.keymap.key_of(command));
+        let key = key.map(|key| format!(" ({key})")).unwrap_or_default();
         let plural = if count == 1 { "" } else { "s" };
         self.styled("muted", format!("{} {count} {noun}{plural}{key}", self.theme.glyphs.ellipsis))
     }
@@ -154,6 +161,16 @@ pub fn clock(millis: Millis) -> String {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// `just now`, `5m ago`, `3d ago`
+pub fn age(millis: Millis) -> String {
+    match millis / 60_000 {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
     }
 }
 

@@ -3,6 +3,7 @@
 //! `shell` owns the terminal and names no feature. Each of `features` is a row that adds commands,
 //! dialogs and footer items through [`ui::Ui`]. The rest are parts that know neither.
 
+mod background;
 mod canvas;
 mod command;
 mod composer;
@@ -12,6 +13,7 @@ mod draft;
 mod features;
 mod fuzzy;
 mod input;
+mod opening;
 mod paint;
 mod pane;
 mod render;

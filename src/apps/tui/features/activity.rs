@@ -73,6 +73,6 @@ fn queued(state: &State, canvas: &Canvas) -> Lines {
         canvas.readable().spread(left, canvas.styled("ui.hint", undo.unwrap_or_default()))
     };
     let more =
-        (earlier > 0).then(|| concat(["  ".into(), canvas.more(earlier, "more message", "")]));
+        (earlier > 0).then(|| concat(["  ".into(), canvas.more(earlier, "more message", None)]));
     more.into_iter().chain(waiting.iter().enumerate().skip(earlier).map(row)).collect()
 }

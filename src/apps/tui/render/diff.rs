@@ -70,6 +70,29 @@ pub fn render(
     lines
 }
 
+/// The first `most` lines of `unified`, and a note of how many more there are.
+pub fn shortened(unified: &str, most: usize) -> String {
+    let mut lines = unified.split_inclusive('\n');
+    let mut start: String = lines.by_ref().take(most).collect();
+    if let more @ 1.. = lines.count() {
+        start += &format!("\\ {more} more lines\n");
+    }
+    start
+}
+
+/// `+3 -1`
+pub fn counts(added: u64, removed: u64, theme: &Theme) -> Line<'static> {
+    Line::from(vec![
+        Span::styled(format!("+{added}"), theme.style("diff.added")),
+        Span::styled(format!(" -{removed}"), theme.style("diff.removed")),
+    ])
+}
+
+/// A path on one line, with nothing hidden in it.
+pub fn name(path: &str) -> String {
+    visible(path).replace('\n', "\\n").replace('\t', "\\t")
+}
+
 fn parse(unified: &str) -> Vec<Vec<Row>> {
     let mut hunks = Vec::new();
     let mut hunk = Vec::new();

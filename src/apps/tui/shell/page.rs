@@ -53,7 +53,7 @@ impl Page {
         let mut rows: Lines = settled.chain(live).take(canvas.height).collect();
         rows.resize(canvas.height, Line::default());
         if let (1.., Some(last)) = (state.scroll, rows.last_mut()) {
-            let more = canvas.more(state.scroll + 1, "more line", "transcript.down");
+            let more = canvas.more(state.scroll + 1, "more line", Some("transcript.down"));
             *last = text::concat(["  ".into(), more]);
         }
         rows

@@ -127,7 +127,7 @@ impl ToolCard {
         });
         let shown: Vec<_> = shown.map(|(_, card)| card.view(canvas, detail)).collect();
         let hidden = self.inner.len() - shown.len();
-        let more = (hidden > 0).then(|| canvas.more(hidden, "more call", "transcript.pager"));
+        let more = (hidden > 0).then(|| canvas.more(hidden, "more call", Some("transcript.pager")));
         [indent(more, 2), shown.concat()].concat()
     }
 
@@ -162,7 +162,8 @@ impl ToolCard {
         let Some(End { told, card, .. }) = &self.end else {
             return tail(&self.output, 4, canvas).1;
         };
-        let more = |count| (count > 0).then(|| canvas.more(count, "more line", "transcript.pager"));
+        let more =
+            |count| (count > 0).then(|| canvas.more(count, "more line", Some("transcript.pager")));
         let (mut rows, most) = match (told, &card.body) {
             // The rest is advice for the model, which the note gives in the user's terms.
             (Err(error), _) if !self.note.is_empty() => {

@@ -30,7 +30,7 @@ impl Printer {
         }
         let first = transcript.opening.max(transcript.dropped).max(self.from);
         if self.next < first {
-            let skipped = canvas.more(first - self.next, "earlier item", "transcript.pager");
+            let skipped = canvas.more(first - self.next, "earlier item", Some("transcript.pager"));
             progress.finished.extend(indent(["".into(), skipped], 2));
             (self.next, self.answer) = (first, None);
         }

@@ -78,7 +78,7 @@ fn prompt(text: &str, canvas: &Canvas, detail: Detail) -> Lines {
     let mut rows = canvas.paragraph(lead, "user", start);
     if rows.len() > LONGEST_PROMPT {
         let unseen = rows.split_off(LONGEST_PROMPT / 2).len() + text[start.len()..].lines().count();
-        rows.extend(indent([canvas.more(unseen, "more line", "transcript.pager")], 2));
+        rows.extend(indent([canvas.more(unseen, "more line", Some("transcript.pager"))], 2));
     }
     rows
 }

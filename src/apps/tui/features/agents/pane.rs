@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
+use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
 use crate::apps::tui::pane::Pane;
@@ -129,11 +129,7 @@ fn row(child: &Child, depth: usize, is_chosen: bool, canvas: &Canvas) -> Line<'s
         canvas.styled("muted", format!("{} ", child.id)),
         canvas.styled(name, one_line(&child.title)),
     ]);
-    let time = match &progress.ended {
-        Some((end, _)) => clock(end - progress.began),
-        None if canvas.plain => String::new(),
-        None => clock(canvas.now - progress.began),
-    };
+    let time = canvas.elapsed(progress.began, progress.ended.as_ref().map(|(end, _)| *end));
     let cost = progress.tally.total().map(|total| format!(" {total}")).unwrap_or_default();
     canvas.spread(
         left,

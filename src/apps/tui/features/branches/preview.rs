@@ -6,12 +6,11 @@ use ratatui::text::Line;
 use super::Branches;
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::diff;
+use crate::apps::tui::render::diff::{self, name};
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
-use crate::seams::changes::{self, FileChange, Kind};
+use crate::seams::changes::{FileChange, Kind};
 use crate::seams::checkpoints::{Goal, Kept, Plan};
-use crate::support::text::visible;
 use crate::support::words::counted;
 
 pub const FILES: [&str; 2] = ["file", "files"];
@@ -97,12 +96,7 @@ pub async fn fetch(files: &[FileChange]) -> Diffs {
         for patch in patches {
             text += &patch.unified().await.unwrap_or_else(|error| format!("\\ {error:#}\n"));
         }
-        let mut lines = text.split_inclusive('\n');
-        let mut start: String = lines.by_ref().take(MOST_DIFF_LINES).collect();
-        if let more @ 1.. = lines.count() {
-            start += &format!("\\ {more} more lines\n");
-        }
-        (path.clone(), start)
+        (path.clone(), diff::shortened(&text, MOST_DIFF_LINES))
     };
     stream::iter(0..files.len().min(MOST_DIFFS)).map(one).buffered(4).collect().await
 }
@@ -117,14 +111,9 @@ pub fn diff_rows(diffs: &Diffs, canvas: &Canvas) -> Lines {
     diffs.iter().flat_map(one).collect()
 }
 
-pub fn counts(lines: changes::Lines, canvas: &Canvas) -> Line<'static> {
-    let added = canvas.styled("diff.added", format!("+{}", lines.added));
-    concat([added, canvas.styled("diff.removed", format!(" -{}", lines.removed))])
-}
-
 fn capped(rows: impl ExactSizeIterator<Item = Line<'static>>, canvas: &Canvas) -> Lines {
     let more = rows.len().checked_sub(MOST_NAMES).filter(|more| *more > 0);
-    rows.take(MOST_NAMES).chain(more.map(|more| canvas.more(more, "more file", ""))).collect()
+    rows.take(MOST_NAMES).chain(more.map(|more| canvas.more(more, "more file", None))).collect()
 }
 
 fn file_row(file: &FileChange, canvas: &Canvas) -> Line<'static> {
@@ -135,7 +124,10 @@ fn file_row(file: &FileChange, canvas: &Canvas) -> Line<'static> {
         Kind::Renamed { from } => ("rename", "muted", name(&format!("{from} -> {}", file.path))),
     };
     let left = concat([canvas.styled(scope, format!("{word:<8}")), path.into()]);
-    canvas.spread(left, file.lines.map(|lines| counts(lines, canvas)).unwrap_or_default())
+    canvas.spread(
+        left,
+        file.lines.map(|it| diff::counts(it.added, it.removed, canvas.theme)).unwrap_or_default(),
+    )
 }
 
 fn kept_row(path: &str, why: Kept, canvas: &Canvas) -> Line<'static> {
@@ -146,8 +138,4 @@ fn kept_row(path: &str, why: Kept, canvas: &Canvas) -> Line<'static> {
     };
     let left = concat([canvas.styled(scope, "keep    "), name(path).into()]);
     canvas.spread(left, canvas.styled(scope, why))
-}
-
-fn name(path: &str) -> String {
-    visible(path).replace('\n', "\\n").replace('\t', "\\t")
 }

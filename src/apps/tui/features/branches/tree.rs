@@ -3,29 +3,26 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::super::sessions::age;
 use super::Branches;
 use super::preview::{FILES, Preview};
 use super::race::Entered;
-use crate::apps::tui::canvas::{Canvas, Lines};
+use crate::apps::tui::canvas::{Canvas, age};
 use crate::apps::tui::dialog::{Item, Picker};
+use crate::apps::tui::opening::Opening;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::seams::agent::Agent;
 use crate::seams::checkpoints::{Goal, Move, Outcome, Timeline};
 use crate::seams::sessions::{Flow, Fork, SessionStore, Start, Stored, now};
-use crate::session::{AssistantMessage, Header, SessionId, TurnStart, prompt_in};
-use crate::support::text::one_line;
+use crate::session::{Header, SessionId, TurnStart};
 use crate::support::words::counted;
 
 /// A branch is told from its start, so that a long one costs no more than another.
 const MOST_EVENTS: u64 = 200;
-const MOST_SAID: usize = 6;
 
 struct Branch {
     header: Header,
-    /// Whether the user said it, and what.
-    said: Vec<(bool, String)>,
+    opening: Opening,
 }
 
 impl Branches {
@@ -41,6 +38,8 @@ impl Branches {
             screen.tell(Tone::Info, "This session has no other branch. /fork starts one.");
             return Ok(());
         }
+        let opening =
+            |branch: &Branch, canvas: &Canvas| branch.opening.rows(&branch.header.id, canvas);
         match screen.ask(Picker::new("Branches", items).preview(opening)).await {
             Some(picked) if picked.value.header.id != *agent.session().id() => {
                 self.move_to(&screen, &agent, picked.value.header).await
@@ -183,31 +182,18 @@ fn family<'a>(all: &'a [Stored], own: &SessionId) -> Vec<(String, &'a Stored)> {
 
 /// A branch, what to call it, and its first turn of its own.
 fn describe(store: &dyn SessionStore, header: &Header) -> (Branch, String, Option<u32>) {
-    let (first, mut said, mut way, mut turn) =
-        (header.seed_length.unwrap_or(0), Vec::new(), None, None);
+    let (first, mut opening, mut way, mut turn) =
+        (header.seed_length.unwrap_or(0), Opening::default(), None, None);
     let read = store.read_from(&header.id, first, &mut |event| {
         turn = turn.or(event.read().map(|TurnStart { turn }| turn));
         way = way.take().or(event.read().map(|Entered { way }| format!("Race: {way}")));
-        let answer = || Some((false, event.read::<AssistantMessage>()?.message.text()));
-        if let Some((by_user, text)) = prompt_in(&event).map(|text| (true, text)).or_else(answer) {
-            let text = one_line(&text[..text.floor_char_boundary(400)]);
-            said.extend((!text.is_empty()).then_some((by_user, text)));
-        }
-        let enough = said.len() >= MOST_SAID || event.seq >= first + MOST_EVENTS;
+        opening.hear(&event);
+        let enough = opening.is_full() || event.seq >= first + MOST_EVENTS;
         if enough { Flow::Break(()) } else { Flow::Continue(()) }
     });
     let silence = if read.is_ok() { "(nothing said yet)" } else { "(damaged)" };
-    let name = way.unwrap_or_else(|| said.first().map_or(silence, |(_, text)| text).to_owned());
-    (Branch { header: header.clone(), said }, name, turn)
-}
-
-fn opening(branch: &Branch, canvas: &Canvas) -> Lines {
-    let row = |(by_user, text): &(bool, String)| match by_user {
-        true => format!("{} {text}", canvas.theme.glyphs.prompt).into(),
-        false => canvas.styled("muted", format!("  {text}")),
-    };
-    let id = canvas.styled("muted", one_line(&branch.header.id.0));
-    branch.said.iter().map(row).chain([id]).map(|line| canvas.clip(line)).collect()
+    let name = way.unwrap_or_else(|| opening.first().unwrap_or(silence).to_owned());
+    (Branch { header: header.clone(), opening }, name, turn)
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! The Changes pane: the files that this session changed, and the diff of the chosen one.
 
-mod background;
 mod view;
 
 use std::sync::Arc;
@@ -8,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-pub use self::background::Background;
+use crate::apps::tui::background::Background;
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
@@ -22,7 +21,8 @@ use crate::seams::changes::{self, Changed, Changes, FileChange, Report};
 use crate::session::SessionId;
 
 /// Nobody reads more of one file's diff, and the next file would wait while it was laid out.
-const MOST_LINES: usize = 20_000;
+/// The first hunk's header is one more.
+const MOST_LINES: usize = 1 + 20_000;
 
 pub struct ChangesPane {
     changes: Arc<dyn Changes>,
@@ -191,18 +191,16 @@ impl ChangesPane {
             let fetch = |index: usize| patches[index].unified();
             let unified: String = stream::iter(0..patches.len()).then(fetch).try_collect().await?;
             let Layout { path, width, theme, .. } = layout;
-            let render =
-                move || diff::render(&path, &shortened(unified), width, &theme, &highlighter);
+            let render = move || {
+                diff::render(
+                    &path,
+                    &diff::shortened(&unified, MOST_LINES),
+                    width,
+                    &theme,
+                    &highlighter,
+                )
+            };
             Ok(tokio::task::spawn_blocking(render).await?)
         });
     }
-}
-
-fn shortened(mut unified: String) -> String {
-    let end = unified.match_indices('\n').nth(MOST_LINES).map(|(at, _)| at + 1);
-    if let Some(end) = end.filter(|end| *end < unified.len()) {
-        let remark = format!("\\ {} more lines\n", unified[end..].lines().count());
-        unified.replace_range(end.., &remark);
-    }
-    unified
 }

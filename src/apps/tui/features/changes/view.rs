@@ -7,9 +7,9 @@ use super::{ChangesPane, Focus, Listing};
 use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::Panel;
+use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
 use crate::seams::changes::{self, FileChange, Kind};
-use crate::support::text::visible;
 
 /// The pointer and the widest word for a kind of change, with their spaces.
 const LEAD: usize = 12;
@@ -144,13 +144,12 @@ fn counts(lines: Option<changes::Lines>, canvas: &Canvas) -> Line<'static> {
     let Some(changes::Lines { added, removed }) = lines else {
         return canvas.styled("muted", "no diff");
     };
-    let added = canvas.styled("diff.added", format!("+{added}"));
-    concat([added, canvas.styled("diff.removed", format!(" -{removed}"))])
+    diff::counts(added, removed, canvas.theme)
 }
 
 /// A path with nothing hidden in it. One that is too long loses its start, which says least.
 fn name(path: &str, room: usize, canvas: &Canvas) -> String {
-    let name = visible(path).replace('\n', "\\n").replace('\t', "\\t");
+    let name = diff::name(path);
     if canvas.plain || text::width(&name) <= room {
         return name;
     }

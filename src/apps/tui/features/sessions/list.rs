@@ -4,19 +4,18 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::apps::tui::canvas::{Canvas, Lines};
+use crate::apps::tui::canvas::{Canvas, Lines, age};
 use crate::apps::tui::dialog::{Found, Item, Lookup, Picker, Searcher};
+use crate::apps::tui::opening::Opening;
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::seams::recall::{Among, Query, SessionSearch};
 use crate::seams::sessions::{Flow, SessionStore, Stored, now};
-use crate::session::{Millis, Passage, SessionId, Voice, passages};
-use crate::support::text::one_line;
+use crate::session::SessionId;
 
 /// A preview comes from the start of a log, so that a huge one costs no more than another.
 const PREVIEW_EVENTS: u64 = 80;
-const PREVIEW_MESSAGES: usize = 6;
 const MOST_HITS: usize = 100;
 /// The list opens once this many have been read, and the older ones follow.
 const FIRST: usize = 50;
@@ -24,7 +23,7 @@ const FIRST: usize = 50;
 struct Summary {
     place: usize,
     id: SessionId,
-    opening: Vec<Passage>,
+    opening: Opening,
 }
 
 pub async fn choose(
@@ -96,15 +95,10 @@ async fn search(
 }
 
 fn item(store: &dyn SessionStore, place: usize, stored: &Stored) -> Item<Summary> {
-    let (id, mut opening) = (stored.id().clone(), Vec::new());
+    let (id, mut opening) = (stored.id().clone(), Opening::default());
     let read = store.read(&id, &mut |event| {
-        for Passage { voice, text } in passages(&event) {
-            if matches!(voice, Voice::User | Voice::Assistant) {
-                let text = one_line(&text[..text.floor_char_boundary(400)]);
-                opening.push(Passage { voice, text });
-            }
-        }
-        let enough = opening.len() >= PREVIEW_MESSAGES || event.seq >= PREVIEW_EVENTS;
+        opening.hear(&event);
+        let enough = opening.is_full() || event.seq >= PREVIEW_EVENTS;
         if enough { Flow::Break(()) } else { Flow::Continue(()) }
     });
     let title = store.title(&id).unwrap_or_else(|| "(no prompt)".to_owned());
@@ -114,26 +108,9 @@ fn item(store: &dyn SessionStore, place: usize, stored: &Stored) -> Item<Summary
 }
 
 fn preview(summary: &Summary, found: &Found, canvas: &Canvas) -> Lines {
-    let row = |Passage { voice, text }: &Passage| match voice {
-        Voice::User => concat([
-            canvas.styled("accent", format!("{} ", canvas.theme.glyphs.prompt)),
-            text.clone().into(),
-        ]),
-        _ => canvas.styled("muted", format!("  {text}")),
-    };
     let hit = found.items.iter().find(|(place, _)| *place == summary.place);
     let hit =
         hit.map(|(_, text)| concat([canvas.styled("accent", "match: "), text.clone().into()]));
-    let id = canvas.styled("muted", one_line(&summary.id.0));
-    let rows = hit.into_iter().chain(summary.opening.iter().map(row)).chain([id]);
-    rows.map(|line| canvas.clip(line)).collect()
-}
-
-pub fn age(millis: Millis) -> String {
-    match millis / 60_000 {
-        ..1 => "just now".to_owned(),
-        minutes @ ..60 => format!("{minutes}m ago"),
-        minutes @ ..2880 => format!("{}h ago", minutes / 60),
-        minutes => format!("{}d ago", minutes / 1440),
-    }
+    let hit = hit.map(|line| canvas.clip(line));
+    hit.into_iter().chain(summary.opening.rows(&summary.id, canvas)).collect()
 }

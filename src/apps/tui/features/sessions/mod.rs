@@ -4,7 +4,6 @@ mod list;
 
 use std::sync::Arc;
 
-pub use self::list::age;
 use crate::apps::tui::command::Command;
 use crate::apps::tui::screen::Screen;
 use crate::apps::tui::switch::carry_over;

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use super::super::preview::{FILES, counts, diff_rows};
+use super::super::preview::{FILES, diff_rows};
 use super::Race;
 use super::lane::{Lane, Progress, Work};
-use crate::apps::tui::canvas::{Canvas, Kit, Lines, clock, indent, pad};
+use crate::apps::tui::background::Background;
+use crate::apps::tui::canvas::{Canvas, Kit, Lines, indent, pad};
 use crate::apps::tui::command::Nav;
 use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
-use crate::apps::tui::features::changes::Background;
 use crate::apps::tui::pane::Pane;
+use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::screen::{Screen, State};
-use crate::session::EndReason;
+use crate::seams::subagents;
 use crate::support::text::one_line;
 use crate::support::words::counted;
 
@@ -181,22 +182,22 @@ impl Pane for RacePane {
 
 /// How it stands, what it changed, how long it took and what it cost.
 fn figures(progress: &Progress, canvas: &Canvas) -> [Line<'static>; 4] {
-    let (scope, word) = match progress.ended.as_ref().map(|(_, reason)| reason) {
-        None => ("accent", "running"),
-        Some(EndReason::Completed) => ("success", "done"),
-        Some(EndReason::Aborted { .. }) => ("warning", "stopped"),
-        Some(_) => ("error", "failed"),
+    let state = subagents::State::of(progress.ended.as_ref().map(|(_, reason)| reason));
+    let scope = match state {
+        subagents::State::Running => "accent",
+        subagents::State::Done => "success",
+        subagents::State::Stopped => "warning",
+        subagents::State::Failed => "error",
     };
     let Work { files, lines, .. } = *progress.work;
-    let time = match &progress.ended {
-        Some((end, _)) => clock(end - progress.began),
-        None if canvas.plain => String::new(),
-        None => clock(canvas.now - progress.began),
-    };
+    let time = canvas.elapsed(progress.began, progress.ended.as_ref().map(|(end, _)| *end));
     let cost = progress.tally.total().map_or("cost not reported".to_owned(), |it| it.to_string());
     [
-        canvas.styled(scope, word),
-        concat([format!("{} ", counted(files, FILES)).into(), counts(lines, canvas)]),
+        canvas.styled(scope, state.to_string()),
+        concat([
+            format!("{} ", counted(files, FILES)).into(),
+            diff::counts(lines.added, lines.removed, canvas.theme),
+        ]),
         canvas.styled("muted", time),
         canvas.styled("muted", if progress.tally.steps == 0 { String::new() } else { cost }),
     ]
@@ -208,11 +209,11 @@ fn work_rows(work: &Work, canvas: &Canvas) -> Lines {
     let whole = (answer.len() > MOST_ANSWER_ROWS && work.files > 0).then(|| answer.clone());
     if let Some(whole) = &whole {
         answer.truncate(MOST_ANSWER_ROWS - 1);
-        answer.push(canvas.more(whole.len() - answer.len(), "more line", ""));
+        answer.push(canvas.more(whole.len() - answer.len(), "more line", None));
     }
     answer.extend(diff_rows(&work.diffs, canvas));
     let unshown = work.files.saturating_sub(work.diffs.len());
-    answer.extend((unshown > 0).then(|| canvas.more(unshown, "more file", "")));
+    answer.extend((unshown > 0).then(|| canvas.more(unshown, "more file", None)));
     answer.extend(whole.into_iter().flat_map(|whole| [Line::default()].into_iter().chain(whole)));
     answer
 }

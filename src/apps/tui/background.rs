@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
 
-use crate::apps::tui::screen::Screen;
+use super::screen::Screen;
 
 /// A value, or the reason that there is none, and what it was made for.
 type Made<K, T> = (K, Result<T, String>);
