@@ -1,6 +1,7 @@
 //! One mounted row, and its life from pending to disposed.
 
 use std::any::Any;
+use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -24,6 +25,19 @@ pub enum State {
     Failed,
     Unloading,
     Disposed,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pending => "pending",
+            Self::Loading => "loading",
+            Self::Active => "active",
+            Self::Failed => "failed",
+            Self::Unloading => "unloading",
+            Self::Disposed => "disposed",
+        })
+    }
 }
 
 type Follower = Box<dyn Fn(&Value) -> Result<(), ConfigError> + Send>;

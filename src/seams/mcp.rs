@@ -86,7 +86,7 @@ impl fmt::Display for Status {
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    /// `stdio` or `http`. Unset, it follows from `command` or `url`.
+    /// `sse` is refused. Otherwise `command` or `url` decides, whatever this says.
     #[serde(rename = "type", alias = "transport")]
     pub transport: Option<String>,
     pub command: Option<String>,

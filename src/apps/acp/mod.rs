@@ -131,10 +131,10 @@ impl Acp {
             }
             ClientRequest::NewSessionRequest(it) => opening(self.create(it, client).await),
             ClientRequest::LoadSessionRequest(it) => {
-                opening(self.reopen(&it.session_id, it.mcp_servers, client, true).await)
+                opening(self.load(&it.session_id, it.mcp_servers, client).await)
             }
             ClientRequest::ResumeSessionRequest(it) => {
-                opening(self.reopen(&it.session_id, it.mcp_servers, client, false).await)
+                opening(self.reopen(&it.session_id, it.mcp_servers, client).await)
             }
             other => (self.answer(other).await, None),
         };

@@ -131,17 +131,23 @@ impl Acp {
         id: &SessionId,
         servers: Vec<McpServer>,
         client: ConnectionTo<Client>,
-        replays: bool,
     ) -> Result<Arc<Session>, Error> {
-        let session = match self.session(id) {
-            Ok(open) => open,
-            Err(_) => self.adopt(
-                self.agents.open(Start::Resume(id.to_string())).await.map_err(invalid)?,
-                servers,
-                client,
-            ),
-        };
-        if replays && session.agent.session().latest::<TurnStart>().is_some() {
+        if let Ok(open) = self.session(id) {
+            return Ok(open);
+        }
+        let agent = self.agents.open(Start::Resume(id.to_string())).await.map_err(invalid)?;
+        Ok(self.adopt(agent, servers, client))
+    }
+
+    /// Reopens a session, and tells the client all that has happened in it.
+    pub(super) async fn load(
+        &self,
+        id: &SessionId,
+        servers: Vec<McpServer>,
+        client: ConnectionTo<Client>,
+    ) -> Result<Arc<Session>, Error> {
+        let session = self.reopen(id, servers, client).await?;
+        if session.agent.session().latest::<TurnStart>().is_some() {
             session.replay(self.store().map_err(failed)?).await.map_err(failed)?;
         }
         Ok(session)

@@ -34,6 +34,12 @@ pub struct Prompt {
     content_blocks: Vec<Value>,
 }
 
+#[derive(PartialEq)]
+enum IfMissing {
+    Create,
+    Fail,
+}
+
 impl Terms {
     fn choice(&self) -> ModelChoice {
         ModelChoice {
@@ -73,15 +79,17 @@ impl Sdk {
             });
         }
         ensure!(!content.is_empty(), "`contentBlocks` is empty");
-        let (agent, message) =
-            (self.agent(session_id, true).await?, Message::new(Role::User, content, Source::User));
+        let (agent, message) = (
+            self.agent(session_id, IfMissing::Create).await?,
+            Message::new(Role::User, content, Source::User),
+        );
         let (receipt, _order) = (json!({ "messageId": message.id }), self.order.lock());
         agent.send(Queue::NextTurn, message);
         Ok(receipt)
     }
 
     pub(super) async fn resume(&self, Which { session_id }: Which) -> anyhow::Result<Value> {
-        self.agent(session_id, false).await.map(|_| json!({}))
+        self.agent(session_id, IfMissing::Fail).await.map(|_| json!({}))
     }
 
     /// A folder that has gone gives way to the workspace.
@@ -90,7 +98,7 @@ impl Sdk {
         Which { session_id }: Which,
         wanted: Option<PathBuf>,
     ) -> anyhow::Result<Value> {
-        let agent = self.agent(session_id, true).await?;
+        let agent = self.agent(session_id, IfMissing::Create).await?;
         let is_there = |folder: &PathBuf| agent.machine().is_some() || folder.is_dir();
         let mut cwd = Some(agent.here()).filter(is_there).unwrap_or_else(|| agent.cwd().to_owned());
         if let Some(path) = wanted {
@@ -105,7 +113,7 @@ impl Sdk {
     }
 
     /// The open one, or else the stored one, or else a new one by that id.
-    async fn agent(&self, id: SessionId, may_create: bool) -> anyhow::Result<Arc<Agent>> {
+    async fn agent(&self, id: SessionId, if_missing: IfMissing) -> anyhow::Result<Arc<Agent>> {
         if let Some(open) = self.sessions.lock().get(&id) {
             return Ok(open.clone());
         }
@@ -120,7 +128,7 @@ impl Sdk {
         {
             Start::Resume(id.0.clone())
         } else {
-            ensure!(may_create, "there is no session {id}");
+            ensure!(if_missing == IfMissing::Create, "there is no session {id}");
             let delegation_depth = self
                 .launch
                 .env

@@ -53,8 +53,7 @@ impl Config {
         if layout == Layout::Plain {
             return Look { colors: Colors::None, glyphs: GlyphSet::Ascii };
         }
-        let no_color = facts.no_color.then_some("1");
-        let colors = || Colors::detect(Some(&facts.term), Some(&facts.color_term), no_color);
+        let colors = || Colors::detect(facts);
         let glyphs = if facts.utf8 { GlyphSet::Unicode } else { GlyphSet::Ascii };
         Look { colors: self.colors.unwrap_or_else(colors), glyphs: self.glyphs.unwrap_or(glyphs) }
     }

@@ -151,8 +151,7 @@ impl Query {
 
 fn fiber(RowStatus { id, plugin, state, problem }: RowStatus) -> String {
     let name = if plugin.name == id { String::new() } else { format!(" ({})", plugin.name) };
-    let (state, problem) =
-        (format!("{state:?}").to_lowercase(), problem.map(|it| format!(": {it}")));
+    let (state, problem) = (state.to_string(), problem.map(|it| format!(": {it}")));
     format!("{id}{name}: {state}{}", problem.unwrap_or_default())
 }
 

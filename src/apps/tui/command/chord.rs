@@ -8,6 +8,13 @@ use crate::apps::tui::input::Key;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chord(pub Vec<Key>);
 
+impl Chord {
+    /// Whether one is the other or its start, so that both cannot be bound.
+    pub fn clashes(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0) || other.0.starts_with(&self.0)
+    }
+}
+
 impl FromStr for Chord {
     type Err = anyhow::Error;
 

@@ -38,9 +38,7 @@ impl Keymap {
             let loses = |it: &&mut Bound| {
                 !conditional && it.navigates() == in_dialogs && !chosen.contains_key(&it.command.id)
             };
-            let clashes = |old: &Chord| {
-                keys.iter().any(|new| old.0.starts_with(&new.0) || new.0.starts_with(&old.0))
-            };
+            let clashes = |old: &Chord| keys.iter().any(|new| new.clashes(old));
             table.iter_mut().filter(loses).for_each(|it| it.keys.retain(|old| !clashes(old)));
             table[target].keys.clone_from(keys);
         }

@@ -118,7 +118,7 @@ fn list(loader: &dyn Loader, screen: &Screen) -> Picker<Listed> {
         let state = match (row.state, &row.problem) {
             (None, _) => "disabled".to_owned(),
             (Some(State::Active), Some(_)) => "outdated".to_owned(),
-            (Some(state), _) => format!("{state:?}").to_lowercase(),
+            (Some(state), _) => state.to_string(),
         };
         Item::new(row.clone(), &row.id).detail(&row.about).aside(&state)
     };

@@ -55,11 +55,7 @@ fn facts(agent: &Agent, usage: Option<Usage>) -> Vec<(&'static str, String)> {
         )
     });
     let sandbox = ctx.get::<dyn SandboxPolicy>().map(|policy| {
-        format!(
-            "{}, network {}",
-            policy.mode(agent).title(),
-            serde_json::json!(policy.network(agent).network).as_str().unwrap_or_default()
-        )
+        format!("{}, network {}", policy.mode(agent).title(), policy.network(agent).network)
     });
     let filled = usage.zip(session.latest::<RequestContext>());
     let more = [

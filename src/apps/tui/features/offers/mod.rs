@@ -120,8 +120,7 @@ fn free_chord<'a>(
     let first = chord.0[0];
     let is_typing = first.modifiers == KeyModifiers::NONE && matches!(first.code, KeyCode::Char(_));
     anyhow::ensure!(!is_typing, "it is needed for typing");
-    let clashes = |old: &Chord| old.0.starts_with(&chord.0) || chord.0.starts_with(&old.0);
-    match taken.find(|command| command.keys.iter().any(clashes)) {
+    match taken.find(|command| command.keys.iter().any(|old| chord.clashes(old))) {
         Some(command) => anyhow::bail!("{} has it", command.id),
         None => Ok(chord),
     }

@@ -4,6 +4,8 @@ use ratatui::style::{Color, Modifier, Style};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::seams::terminal::Facts;
+
 /// How many colours the terminal shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -21,13 +23,11 @@ pub enum Colors {
 const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
 
 impl Colors {
-    /// Judges by the values of `TERM`, `COLORTERM` and `NO_COLOR`.
-    pub fn detect(term: Option<&str>, colorterm: Option<&str>, no_color: Option<&str>) -> Self {
-        let term = term.unwrap_or_default();
+    pub fn detect(Facts { term, color_term, no_color, .. }: &Facts) -> Self {
         let has = |marks: &[&str]| marks.iter().any(|mark| term.contains(mark));
-        if no_color.is_some_and(|value| !value.is_empty()) || term == "dumb" {
+        if *no_color || term == "dumb" {
             Self::None
-        } else if matches!(colorterm, Some("truecolor" | "24bit"))
+        } else if matches!(color_term.as_str(), "truecolor" | "24bit")
             // SSH passes `TERM` on but not `COLORTERM`.
             || has(&["direct", "kitty", "ghostty", "alacritty", "wezterm", "foot"])
         {

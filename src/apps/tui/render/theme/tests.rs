@@ -3,6 +3,7 @@
 use ratatui::style::Color;
 
 use super::*;
+use crate::seams::terminal::Facts;
 
 fn look(colors: Colors) -> Look {
     Look { colors, ..Look::default() }
@@ -91,10 +92,17 @@ fn colours_degrade_to_their_nearest() {
 
 #[test]
 fn the_environment_says_how_many_colours_there_are() {
-    let xterm = Some("xterm-256color");
-    assert_eq!(Colors::detect(xterm, Some("truecolor"), Some("1")), Colors::None);
-    assert_eq!(Colors::detect(xterm, Some("truecolor"), Some("")), Colors::True);
-    assert_eq!(Colors::detect(xterm, None, None), Colors::Ansi256);
-    assert_eq!(Colors::detect(Some("linux"), None, None), Colors::Ansi16);
-    assert_eq!(Colors::detect(Some("dumb"), None, None), Colors::None);
+    for (term, color_term, no_color, colors) in [
+        ("xterm-256color", "truecolor", true, Colors::None),
+        ("xterm-256color", "truecolor", false, Colors::True),
+        ("xterm-256color", "", false, Colors::Ansi256),
+        ("linux", "", false, Colors::Ansi16),
+        ("dumb", "", false, Colors::None),
+    ] {
+        let (term, color_term) = (term.to_owned(), color_term.to_owned());
+        assert_eq!(
+            Colors::detect(&Facts { term, color_term, no_color, ..Facts::default() }),
+            colors
+        );
+    }
 }
