@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
-use crate::seams::commands::{Commands, Display};
+use crate::seams::commands::Commands;
+use crate::seams::display::Display;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Offered>()];
 

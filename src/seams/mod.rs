@@ -9,6 +9,7 @@ pub mod commands;
 pub mod compaction;
 pub mod cost;
 pub mod credentials;
+pub mod display;
 pub mod export;
 pub mod fs;
 pub mod goal;

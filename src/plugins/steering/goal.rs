@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::seams::agent::{Agent, Created, GuardStep, PreStep, Step, TurnStopping};
-use crate::seams::commands::Shown;
 use crate::seams::cost::{Dollars, Rate, Total};
+use crate::seams::display::Shown;
 use crate::seams::goal::{Goal, Phase};
 use crate::seams::launch::Launch;
 use crate::seams::plan::PlanMode;

@@ -11,7 +11,8 @@ use tokio::sync::Notify;
 
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::agent::{Agent, Created, PerAgent};
-use crate::seams::commands::{Command, Commands, Handler, Invocation, Shown};
+use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::display::Shown;
 use crate::seams::host::Busy;
 use crate::seams::sessions::{Logged, now};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};

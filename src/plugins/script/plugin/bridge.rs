@@ -19,7 +19,7 @@ use crate::kernel::{Context, Service};
 use crate::plugins::script::engine::{Handle, Owner, Port, Request};
 use crate::plugins::script::{Engine, permits};
 use crate::seams::agent::Agent;
-use crate::seams::commands::View;
+use crate::seams::display::View;
 use crate::seams::scripts::{Fault, Permissions, ScriptError, Thrown};
 
 /// They are kept outside the script's own memory, so they need a bound of their own.

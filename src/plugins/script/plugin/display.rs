@@ -10,9 +10,8 @@ use serde_json::json;
 use super::bridge::{Answered, Bridge};
 use super::scene::{Callback, Role, Stage};
 use crate::kernel::Context;
-use crate::seams::commands::{
-    Choice, Command, Commands, Display, Handler, Invocation, Shown, Span, View,
-};
+use crate::seams::commands::{Choice, Command, Commands, Handler, Invocation};
+use crate::seams::display::{Display, Shown, Span, View};
 
 #[derive(Deserialize)]
 pub struct CommandSpec {

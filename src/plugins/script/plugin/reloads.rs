@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::kernel::{Context, Definition, Row, State, Tree};
 use crate::plugins::script::Engine;
-use crate::seams::commands::{Commands, Display};
+use crate::seams::commands::Commands;
+use crate::seams::display::Display;
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::llm::Llm;
 use crate::seams::prompt::SystemPrompt;

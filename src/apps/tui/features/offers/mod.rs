@@ -18,7 +18,8 @@ use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Started, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::agent::Agent;
-use crate::seams::commands::{self, Choice, Commands, Display, Invocation, Shown, User};
+use crate::seams::commands::{self, Choice, Commands, Invocation, User};
+use crate::seams::display::{Display, Shown};
 use crate::seams::launch::Notices;
 use crate::support::text::one_line;
 

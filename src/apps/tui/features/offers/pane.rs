@@ -12,7 +12,7 @@ use crate::apps::tui::render::text::{self, concat, expand_tabs};
 use crate::apps::tui::screen::State;
 use crate::kernel::Context;
 use crate::seams::agent::Agent;
-use crate::seams::commands::{Display, Span, View};
+use crate::seams::display::{Display, Span, View};
 use crate::support::text::{one_line, printable};
 
 /// More of a row than this could not be read, and would only slow each frame.
