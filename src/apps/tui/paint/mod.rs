@@ -3,21 +3,21 @@
 //! A painter does no I/O: it appends to a buffer, and remembers what the terminal shows once all
 //! of that has been written. So an app that falls behind skips a call to `paint`, never its bytes.
 
-mod canvas;
-mod flow;
 mod pen;
 mod plain;
 mod row;
 mod screen;
+mod scrolling;
+mod surface;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ratatui::layout::Position;
 use ratatui::text::Line;
 
-pub use self::flow::Flow;
 pub use self::plain::Plain;
 pub use self::screen::Screen;
+pub use self::scrolling::Scrolling;
 use crate::seams::terminal::Size;
 use crate::support::text::printable;
 

@@ -1,34 +1,34 @@
 //! The painter for the alternate screen.
 
-use super::canvas::{Canvas, Visibility};
 use super::row::{Row, Ruler};
+use super::surface::{Surface, Visibility};
 use super::{Extent, Frame};
 use crate::seams::terminal::Size;
 
 pub struct Screen {
     extent: Extent,
-    canvas: Option<Canvas>,
+    surface: Option<Surface>,
     ruler: Ruler,
 }
 
 impl Screen {
     pub fn new(size: Size) -> Self {
-        Self { extent: size.into(), canvas: None, ruler: Ruler::default() }
+        Self { extent: size.into(), surface: None, ruler: Ruler::default() }
     }
 
     /// Shows `frame` from the top left corner.
     pub fn paint(&mut self, out: &mut Vec<u8>, frame: &Frame) {
         let start = out.len();
         let Extent { columns, rows } = self.extent;
-        let canvas = self.canvas.get_or_insert_with(|| {
+        let surface = self.surface.get_or_insert_with(|| {
             out.extend(b"\x1b[H");
-            let mut canvas = Canvas::begin(out, columns, 0);
-            canvas.is_grid = true;
-            canvas
+            let mut surface = Surface::begin(out, columns, 0);
+            surface.is_grid = true;
+            surface
         });
         let mut target = self.ruler.measure(&frame.rows[..frame.rows.len().min(rows)], columns);
         target.resize(rows, Row::default());
-        canvas.update(out, target);
+        surface.update(out, target);
         // A glyph that the terminal draws wider than we think must not wrap: moves are relative,
         // so every later frame would be a row out.
         if !out[start..].is_ascii() {
@@ -36,9 +36,9 @@ impl Screen {
             out.extend(b"\x1b[?7h");
         }
         if let Some(at) = frame.cursor {
-            canvas.go(out, usize::from(at.x).min(columns - 1), usize::from(at.y).min(rows - 1));
+            surface.go(out, usize::from(at.x).min(columns - 1), usize::from(at.y).min(rows - 1));
         }
-        canvas.present(out, start, frame.cursor.map_or(Visibility::Hidden, |_| Visibility::Shown));
+        surface.present(out, start, frame.cursor.map_or(Visibility::Hidden, |_| Visibility::Shown));
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -47,6 +47,6 @@ impl Screen {
 
     /// Forgets what is shown, so that the next paint draws all of it.
     pub fn reset(&mut self) {
-        self.canvas = None;
+        self.surface = None;
     }
 }

@@ -12,14 +12,14 @@ use crate::apps::tui::canvas::Kit;
 use crate::apps::tui::config::Layout;
 use crate::apps::tui::dialog::Placement;
 use crate::apps::tui::input::Key;
-use crate::apps::tui::paint::{self, Flow, Frame};
+use crate::apps::tui::paint::{self, Frame, Scrolling};
 use crate::apps::tui::render::markdown::Progress;
 use crate::apps::tui::screen::State;
 use crate::apps::tui::transcript::Printer;
 use crate::seams::terminal::{Modes, Port, Size};
 
 pub struct Display {
-    flow: Flow,
+    flow: Scrolling,
     speech: Speech,
     alternate: paint::Screen,
     /// The main screen's place in the transcript. It waits while the alternate screen is up.
@@ -33,7 +33,7 @@ pub struct Display {
 impl Display {
     pub fn new(port: &Port) -> Self {
         Self {
-            flow: Flow::new(port.size(), port.facts().overflow),
+            flow: Scrolling::new(port.size(), port.facts().overflow),
             speech: Speech::new(port.size()),
             alternate: paint::Screen::new(port.size()),
             printer: Printer::default(),

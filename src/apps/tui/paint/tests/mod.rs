@@ -13,14 +13,14 @@ use super::*;
 use crate::seams::terminal::Overflow;
 
 struct Rig {
-    flow: Flow,
+    flow: Scrolling,
     terminal: Emulator,
 }
 
 impl Rig {
     fn new(columns: u16, rows: u16, overflow: Overflow) -> Self {
         let size = Size { columns, rows };
-        Self { flow: Flow::new(size, overflow), terminal: Emulator::new(size, overflow) }
+        Self { flow: Scrolling::new(size, overflow), terminal: Emulator::new(size, overflow) }
     }
 
     fn paint(&mut self, finished: &[Line], live: &Frame) -> String {

@@ -5,7 +5,7 @@
 
 use ratatui::text::Line;
 
-use super::layout::Canvas;
+use super::layout::Styling;
 use crate::apps::tui::render::highlight::{Language, Unclosed};
 
 const BATCH: usize = 8;
@@ -28,7 +28,7 @@ pub fn paint(
     first: usize,
     whole: usize,
     language: Option<Language>,
-    Canvas { theme, highlighter, .. }: Canvas,
+    Styling { theme, highlighter, .. }: Styling,
 ) -> Painted {
     let plain = || lines[first..].iter().cloned().map(Line::raw).collect();
     let Some(language) = language else {

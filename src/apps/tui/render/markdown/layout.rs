@@ -22,7 +22,7 @@ const GUTTER: &str = "  ";
 const LONGEST_TITLE: usize = 80;
 
 #[derive(Clone, Copy)]
-pub struct Canvas<'a> {
+pub struct Styling<'a> {
     pub width: usize,
     pub theme: &'a Theme,
     pub highlighter: &'a Highlighter,
@@ -87,7 +87,7 @@ struct Leaf {
 struct Layout<'a> {
     source: &'a str,
     events: Peekable<OffsetIter<'a>>,
-    canvas: Canvas<'a>,
+    styling: Styling<'a>,
     resume: Resume,
     containers: Vec<Container>,
     quotes: usize,
@@ -98,11 +98,11 @@ struct Layout<'a> {
     page: Page,
 }
 
-pub fn lay_out(source: &str, resume: Resume, canvas: Canvas) -> Page {
+pub fn lay_out(source: &str, resume: Resume, styling: Styling) -> Page {
     let mut layout = Layout {
         source,
         events: parser(source).into_offset_iter().peekable(),
-        canvas,
+        styling,
         resume,
         containers: Vec::new(),
         quotes: 0,
@@ -151,7 +151,7 @@ impl<'a> Layout<'a> {
             Event::Start(Tag::Table(alignments)) => self.table(alignments, range.start),
             Event::Rule => {
                 let leaf = self.leaf(range.start);
-                let rule = self.canvas.theme.glyphs.rule.repeat(leaf.room);
+                let rule = self.styling.theme.glyphs.rule.repeat(leaf.room);
                 self.whole(&leaf, [Span::styled(rule, self.style("markup.rule")).into()]);
             }
             Event::Start(Tag::BlockQuote(_)) => {
@@ -181,14 +181,14 @@ impl<'a> Layout<'a> {
         if self.containers.len() == 1 {
             self.open(at, number);
         }
-        let bullet = self.canvas.theme.glyphs.bullet;
+        let bullet = self.styling.theme.glyphs.bullet;
         let marker = number.map_or_else(|| format!("{bullet} "), |number| format!("{number}. "));
         self.containers
             .push(Container::Item { indent: text::width(&marker), marker: Some(marker) });
     }
 
     fn paragraph(&mut self, start: usize) {
-        let glyphs = self.canvas.theme.glyphs;
+        let glyphs = self.styling.theme.glyphs;
         let task = self.events.next_if(|(event, _)| matches!(event, Event::TaskListMarker(_)));
         if let Some((Event::TaskListMarker(done), _)) = task
             && let Some(Container::Item { marker: Some(marker), indent }) =
@@ -215,7 +215,7 @@ impl<'a> Layout<'a> {
         let mut start = gap.start;
         for line in text.split_inclusive('\n') {
             if !line.trim().is_empty() {
-                let mut inline = Inline::new(self.source, self.canvas.theme, self.style("muted"));
+                let mut inline = Inline::new(self.source, self.styling.theme, self.style("muted"));
                 inline.take(Event::Text(line.into()), start..start + line.len());
                 self.prose(start, &inline);
             }
@@ -224,7 +224,7 @@ impl<'a> Layout<'a> {
     }
 
     fn inline(&mut self, style: Style) -> Inline<'a> {
-        let mut inline = Inline::new(self.source, self.canvas.theme, style);
+        let mut inline = Inline::new(self.source, self.styling.theme, style);
         while let Some((event, range)) = self.events.next_if(|(event, _)| Inline::accepts(event)) {
             inline.take(event, range);
         }
@@ -275,7 +275,7 @@ impl<'a> Layout<'a> {
         }
         let leaf = self.leaf(start);
         if leaf.at >= self.resume.from {
-            self.whole(&leaf, table.lines(leaf.room, self.canvas.theme));
+            self.whole(&leaf, table.lines(leaf.room, self.styling.theme));
         }
     }
 
@@ -303,7 +303,7 @@ impl<'a> Layout<'a> {
         let first = places.partition_point(|&at| at < self.resume.from).min(lines.len());
         let language = tag.as_deref().and_then(Language::from_tag);
         let painted =
-            code::paint(lines, first, places.len().saturating_sub(1), language, self.canvas);
+            code::paint(lines, first, places.len().saturating_sub(1), language, self.styling);
         for (line, &at) in painted.lines.into_iter().zip(&places[first..]) {
             self.row(at, line);
         }
@@ -323,7 +323,7 @@ impl<'a> Layout<'a> {
     /// Starts a block: sets it off from the last, and gives it the markers that are waiting.
     fn leaf(&mut self, start: usize) -> Leaf {
         let at = line_start(self.source, start);
-        let Canvas { width, theme, .. } = self.canvas;
+        let Styling { width, theme, .. } = self.styling;
         let (mut first, mut rest) = (Vec::new(), Vec::new());
         // When deep nesting would crowd out the text, the outermost levels are left out.
         let mut indented = 0;
@@ -387,6 +387,6 @@ impl<'a> Layout<'a> {
     }
 
     fn style(&self, scope: &str) -> Style {
-        self.canvas.theme.style(scope)
+        self.styling.theme.style(scope)
     }
 }

@@ -14,7 +14,7 @@ mod tests;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use ratatui::text::Line;
 
-use self::layout::{Canvas, Resume};
+use self::layout::{Resume, Styling};
 pub use self::stream::{Progress, Stream};
 use super::highlight::Highlighter;
 use super::theme::Theme;
@@ -27,8 +27,8 @@ pub fn render(
     theme: &Theme,
     highlighter: &Highlighter,
 ) -> Vec<Line<'static>> {
-    let canvas = Canvas { width, theme, highlighter };
-    let page = layout::lay_out(&printable(text), Resume::default(), canvas);
+    let styling = Styling { width, theme, highlighter };
+    let page = layout::lay_out(&printable(text), Resume::default(), styling);
     page.rows.into_iter().map(|row| row.line).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::layout::{Canvas, Page, Resume, lay_out};
+use super::layout::{Page, Resume, Styling, lay_out};
 use super::line_start;
 use crate::apps::tui::render::highlight::Highlighter;
 use crate::apps::tui::render::theme::Theme;
@@ -46,7 +46,7 @@ impl Stream {
         let line = line_start(&self.source, self.source.len());
         let hidden = line >= self.resume.from && is_undecided(&self.source[line..]);
         let shown = if hidden { &self.source[..line] } else { &self.source };
-        let mut page = lay_out(shown, self.resume, Canvas { width, theme, highlighter });
+        let mut page = lay_out(shown, self.resume, Styling { width, theme, highlighter });
 
         let settled = page.settled.min(page.awaits_grammar.unwrap_or(usize::MAX));
         let count = page.rows.iter().take_while(|row| row.at < settled).count();
@@ -73,7 +73,7 @@ impl Stream {
     ) -> Vec<Line<'static>> {
         self.apply_controls();
         let Self { source, resume, .. } = std::mem::take(self);
-        let page = lay_out(&source, resume, Canvas { width, theme, highlighter });
+        let page = lay_out(&source, resume, Styling { width, theme, highlighter });
         page.rows.into_iter().map(|row| row.line).collect()
     }
 

@@ -6,12 +6,12 @@ use std::mem;
 
 use ratatui::text::Line;
 
-use super::canvas::{Canvas, Visibility};
 use super::row::{Row, Ruler};
+use super::surface::{Surface, Visibility};
 use super::{Extent, Frame};
 use crate::seams::terminal::{Overflow, Size};
 
-pub struct Flow {
+pub struct Scrolling {
     extent: Extent,
     overflow: Overflow,
     area: Area,
@@ -25,12 +25,12 @@ pub struct Flow {
 enum Area {
     #[default]
     Absent,
-    Drawn(Canvas),
+    Drawn(Surface),
     /// Drawn for another size, and since rearranged by the terminal.
-    Resized(Canvas),
+    Resized(Surface),
 }
 
-impl Flow {
+impl Scrolling {
     pub fn new(size: Size, overflow: Overflow) -> Self {
         Self {
             extent: size.into(),
@@ -44,35 +44,35 @@ impl Flow {
     /// Prints `finished` once and for all, and shows `live` under it.
     pub fn paint(&mut self, out: &mut Vec<u8>, finished: &[Line], live: &Frame) {
         let start = out.len();
-        let mut canvas =
-            self.take_canvas(out).unwrap_or_else(|| Canvas::begin(out, self.extent.columns, 0));
+        let mut surface =
+            self.take_surface(out).unwrap_or_else(|| Surface::begin(out, self.extent.columns, 0));
         let finished = self.unprinted(finished);
         let (rows, cursor) = self.window(live);
 
         // Rows that finish as they stand cost nothing, and make room for the others.
-        let above_cursor = &canvas.rows()[..canvas.position().1];
+        let above_cursor = &surface.rows()[..surface.position().1];
         let settled = finished
             .iter()
             .zip(above_cursor)
             .take_while(|(new, old)| new == old && self.fits(new))
             .count();
-        canvas.release(settled);
-        let top = self.draw(out, &mut canvas, &finished[settled..], rows);
+        surface.release(settled);
+        let top = self.draw(out, &mut surface, &finished[settled..], rows);
 
         // A hidden cursor waits on the first row, which any resize then leaves easy to find.
         let (x, y) = cursor.unwrap_or_default();
-        canvas.go(out, x, top + y);
-        canvas.release(top);
-        canvas.present(out, start, cursor.map_or(Visibility::Hidden, |_| Visibility::Shown));
-        self.area = Area::Drawn(canvas);
+        surface.go(out, x, top + y);
+        surface.release(top);
+        surface.present(out, start, cursor.map_or(Visibility::Hidden, |_| Visibility::Shown));
+        self.area = Area::Drawn(surface);
     }
 
     /// Takes note of a new size. The next paint draws the live area anew.
     pub fn resize(&mut self, size: Size) {
         if mem::replace(&mut self.extent, size.into()) != self.extent
-            && let Area::Drawn(canvas) | Area::Resized(canvas) = mem::take(&mut self.area)
+            && let Area::Drawn(surface) | Area::Resized(surface) = mem::take(&mut self.area)
         {
-            self.area = Area::Resized(canvas);
+            self.area = Area::Resized(surface);
         }
     }
 
@@ -85,17 +85,17 @@ impl Flow {
 
     /// Erases the live area and leaves the cursor where it began. The next paint starts there.
     pub fn leave(&mut self, out: &mut Vec<u8>) {
-        if let Some(canvas) = self.take_canvas(out) {
-            canvas.end(out);
+        if let Some(surface) = self.take_surface(out) {
+            surface.end(out);
         }
         self.reset();
     }
 
-    /// Draws both kinds of row, and returns where on the canvas the live ones start.
+    /// Draws both kinds of row, and returns where on the surface the live ones start.
     fn draw(
         &self,
         out: &mut Vec<u8>,
-        canvas: &mut Canvas,
+        surface: &mut Surface,
         finished: &[Row],
         live: Vec<Row>,
     ) -> usize {
@@ -106,8 +106,8 @@ impl Flow {
                 || row.glyphs().all(|glyph| glyph.width == 1 && glyph.legacy_width() == 1)
         };
         if top + live.len() > rows || !finished.iter().all(is_predictable) {
-            canvas.print(out, finished);
-            canvas.update(out, live);
+            surface.print(out, finished);
+            surface.update(out, live);
             return 0;
         }
 
@@ -122,9 +122,9 @@ impl Flow {
             }
         }
         target.extend(live);
-        canvas.update(out, target);
+        surface.update(out, target);
         for (y, row) in long {
-            canvas.spill(out, y, row);
+            surface.spill(out, y, row);
         }
         top
     }
@@ -171,17 +171,17 @@ impl Flow {
         )
     }
 
-    fn take_canvas(&mut self, out: &mut Vec<u8>) -> Option<Canvas> {
+    fn take_surface(&mut self, out: &mut Vec<u8>) -> Option<Surface> {
         match mem::take(&mut self.area) {
             Area::Absent => None,
-            Area::Drawn(canvas) => Some(canvas),
-            Area::Resized(canvas) => Some(self.recover(out, &canvas)),
+            Area::Drawn(surface) => Some(surface),
+            Area::Resized(surface) => Some(self.recover(out, &surface)),
         }
     }
 
     /// Finds what is left of a live area after a resize, and erases it. Terminals keep the cursor
     /// on its cell and on the screen, so the way up from it can be worked out.
-    fn recover(&mut self, out: &mut Vec<u8>, old: &Canvas) -> Canvas {
+    fn recover(&mut self, out: &mut Vec<u8>, old: &Surface) -> Surface {
         let wrap = match self.overflow {
             Overflow::Reflow => self.extent.columns,
             Overflow::Clip => usize::MAX,
@@ -197,6 +197,6 @@ impl Flow {
             above = rest;
         }
         self.stranded.extend(above.iter().cloned());
-        Canvas::begin(out, self.extent.columns, rise)
+        Surface::begin(out, self.extent.columns, rise)
     }
 }

@@ -22,7 +22,7 @@ const ERASE_RIGHT: &[u8] = b"\x1b[K";
 const ERASE_BELOW: &[u8] = b"\x1b[J";
 
 #[derive(Default)]
-pub struct Canvas {
+pub struct Surface {
     columns: usize,
     rows: Vec<Row>,
     /// How far below the first row the screen is known to go without scrolling.
@@ -49,13 +49,13 @@ struct Anchor {
     new: usize,
 }
 
-impl Canvas {
-    /// Starts a blank canvas `rise` rows above the cursor, assuming nothing about the terminal.
+impl Surface {
+    /// Starts a blank surface `rise` rows above the cursor, assuming nothing about the terminal.
     pub fn begin(out: &mut Vec<u8>, columns: usize, rise: usize) -> Self {
-        let mut canvas = Self { columns, y: rise, ..Self::default() };
+        let mut surface = Self { columns, y: rise, ..Self::default() };
         out.extend(b"\x1b[m");
-        canvas.erase_from(out, 0);
-        canvas
+        surface.erase_from(out, 0);
+        surface
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -88,7 +88,7 @@ impl Canvas {
         self.depth = self.depth.max(self.y);
     }
 
-    /// Replaces the canvas with `rows`, of any number and width, and starts a blank one under them.
+    /// Replaces the surface with `rows`, of any number and width, and starts a blank one under them.
     pub fn print(&mut self, out: &mut Vec<u8>, rows: &[Row]) {
         self.erase_from(out, 0);
         for row in rows {
