@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
+use super::file::without_bom;
 use super::path::expand;
 
 /// A file's text, or why it is not to be had.
@@ -35,6 +36,7 @@ pub fn gather(cwd: &Path, names: &[impl AsRef<Path>], most: u64) -> Vec<Page> {
 pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
     let mut seen = Vec::from_iter(path.canonicalize().ok());
     let (mut pages, mut done) = (Vec::from_iter(page(path, within, most)), 0);
+    let top = within.canonicalize().unwrap_or_else(|_| within.to_owned());
     while let Some((path, text)) = pages.get(done) {
         let folder = path.parent().unwrap_or(within).to_owned();
         for name in text.as_deref().map(imports).unwrap_or_default() {
@@ -43,7 +45,9 @@ pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
             // A cloned project must not get the user's keys sent, unseen, as instructions.
             let is_private =
                 |part: &OsStr| part == ".git" || part.to_string_lossy().starts_with(".env");
-            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !real.iter().any(is_private) {
+            let below = real.strip_prefix(&top).unwrap_or(&real);
+            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !below.iter().any(is_private)
+            {
                 seen.push(real.clone());
                 pages.extend(page(real, within, most));
             }
@@ -88,5 +92,5 @@ fn read(path: &Path, within: &Path, most: u64) -> io::Result<String> {
         return Err(io::Error::other("it is UTF-16 or binary; save it as UTF-8"));
     }
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(without_bom(&text).trim().to_owned())
 }

@@ -15,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::updates::Narrator;
 use super::{Acp, failed, invalid, options};
-use crate::kernel::Service;
 use crate::seams::agent::{Agent, Streamed};
 use crate::seams::commands::Commands;
 use crate::seams::launch::Launch;
@@ -132,17 +131,23 @@ impl Acp {
         id: &SessionId,
         servers: Vec<McpServer>,
         client: ConnectionTo<Client>,
-        replays: bool,
     ) -> Result<Arc<Session>, Error> {
-        let session = match self.session(id) {
-            Ok(open) => open,
-            Err(_) => self.adopt(
-                self.agents.open(Start::Resume(id.to_string())).await.map_err(invalid)?,
-                servers,
-                client,
-            ),
-        };
-        if replays && session.agent.session().latest::<TurnStart>().is_some() {
+        if let Ok(open) = self.session(id) {
+            return Ok(open);
+        }
+        let agent = self.agents.open(Start::Resume(id.to_string())).await.map_err(invalid)?;
+        Ok(self.adopt(agent, servers, client))
+    }
+
+    /// Reopens a session, and tells the client all that has happened in it.
+    pub(super) async fn load(
+        &self,
+        id: &SessionId,
+        servers: Vec<McpServer>,
+        client: ConnectionTo<Client>,
+    ) -> Result<Arc<Session>, Error> {
+        let session = self.reopen(id, servers, client).await?;
+        if session.agent.session().latest::<TurnStart>().is_some() {
             session.replay(self.store().map_err(failed)?).await.map_err(failed)?;
         }
         Ok(session)
@@ -155,8 +160,7 @@ impl Acp {
         client: ConnectionTo<Client>,
     ) -> Arc<Session> {
         for (name, spec) in servers.into_iter().filter_map(spec_of) {
-            let hub =
-                self.ctx.get::<dyn Mcp>().with_context(|| self.ctx.why_missing(<dyn Mcp>::NAME));
+            let hub = self.ctx.need::<dyn Mcp>();
             if let Err(error) = hub.and_then(|hub| hub.add(agent.ctx(), &name, spec)) {
                 self.notices.post(format!("MCP server `{name}` is left out: {error:#}"));
             }
@@ -168,7 +172,7 @@ impl Acp {
     }
 
     fn store(&self) -> anyhow::Result<Arc<dyn SessionStore>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(<dyn SessionStore>::NAME))
+        self.ctx.need()
     }
 
     pub(super) async fn list(
@@ -183,7 +187,7 @@ impl Acp {
             .context("that is not a cursor of ours")?;
         let listing = tokio::task::spawn_blocking(move || {
             let mut all = store.list(cwd.as_deref())?;
-            all.retain(|stored| stored.header.delegation_depth == 0);
+            all.retain(|stored| !stored.header.is_subagent());
             let page = all.iter().skip(first).take(PAGE).map(|stored| {
                 let used = jiff::Timestamp::from_millisecond(stored.used_at)
                     .ok()

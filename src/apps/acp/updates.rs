@@ -17,7 +17,7 @@ use crate::session::{
     InnerCalled, InnerFinished, RequestContext, Source, Titled, ToolCalled, ToolFinished,
     UserMessage,
 };
-use crate::support::text::shortened;
+use crate::support::text::{fenced, shortened};
 
 const RESULT_BYTES: usize = 16_000;
 
@@ -97,17 +97,12 @@ impl Narrator {
             ));
         } else if let Some(InnerCalled { sub_call_id, name, arguments, title, .. }) = event.read() {
             updates.push(self.call(sub_call_id, &name, &title, arguments));
-        } else if let Some(ToolFinished { message, meta, error, .. }) = event.read() {
+        } else if let Some(finished) = event.read::<ToolFinished>() {
             // The client never heard of a call that did not begin.
-            let has_begun = error.is_none_or(|it| {
-                !["ABORTED_BEFORE_DISPATCH", "TOOL_NOT_STARTED"].contains(&&*it.code)
-            });
-            let result = message.result().filter(|_| has_begun);
-            updates.extend(
-                result
-                    .into_iter()
-                    .flat_map(|it| self.result(&it.tool_call_id, &it.text(), it.is_error, &meta)),
-            );
+            let result = finished.message.result().filter(|_| finished.has_begun());
+            updates.extend(result.into_iter().flat_map(|it| {
+                self.result(&it.tool_call_id, &it.text(), it.is_error, &finished.meta)
+            }));
         } else if let Some(inner) = event.read::<InnerFinished>() {
             updates.extend(self.result(
                 &inner.call.sub_call_id,
@@ -208,9 +203,7 @@ pub fn content_of(body: &Body, cwd: &Path) -> Vec<ToolCallContent> {
             hunks.collect()
         }
         Body::Code { language, text } if language != "markdown" => {
-            let fence =
-                "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            vec![format!("{fence}{language}\n{text}\n{fence}").into()]
+            vec![fenced(language, text).into()]
         }
         Body::Code { text, .. } | Body::Output { text } => vec![text.clone().into()],
         Body::Checklist { .. } => Vec::new(),

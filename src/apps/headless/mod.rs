@@ -16,12 +16,14 @@ use tokio_util::sync::CancellationToken;
 use self::report::{Format, Report};
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::seams::agent::{Agent, AgentLoop, Agents, Streamed};
-use crate::seams::commands::{self, Shown};
+use crate::seams::commands;
+use crate::seams::display::Shown;
 use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::seams::llm::Chunk;
 use crate::seams::run::{RunEnded, RunStarting};
 use crate::seams::sessions::Logged;
 use crate::session::{Event, History, Message, SessionId, TurnStart};
+use crate::support::file::without_bom;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
 
@@ -66,10 +68,6 @@ impl App for Headless {
             return Ok(Exit::Failure);
         };
         let (flags, has_task) = (&self.launch.flags, !task.trim().is_empty());
-        if flags.pick_session {
-            self.notices.post("--resume needs a session's id here; or use --continue");
-            return Ok(Exit::Usage);
-        }
         // Before the agent opens, since `--json` prints what is logged as it does.
         let updates = self.subscribe();
         let opened = self.open(has_task).await;
@@ -119,7 +117,7 @@ impl Headless {
         }
         let mut bytes = Vec::new();
         tokio::io::stdin().read_to_end(&mut bytes).await.context("cannot read the task")?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end().to_owned())
+        Ok(without_bom(&String::from_utf8_lossy(&bytes)).trim_end().to_owned())
     }
 
     fn mention_unread_input(&self) {

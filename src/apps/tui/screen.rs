@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::canvas::{Canvas, Kit, Lines};
 use super::command::Keymap;
 use super::config::Layout;
-use super::dialog::{Dialog, Layers, Waiting};
+use super::dialog::{Dialog, Layers, Pager, Waiting};
 use super::draft::Draft;
 use super::pane::{Panes, Side};
 use super::render::highlight::Highlighter;
@@ -20,7 +20,7 @@ use super::render::theme::{Look, Theme};
 use super::transcript::{Entry, Tone, Transcript};
 use super::ui::{Attention, Quitting, Submitted};
 use crate::kernel::Context;
-use crate::seams::agent::{Agent, Queue, Status};
+use crate::seams::agent::{Agent, Queue};
 use crate::seams::terminal::Size;
 use crate::session::Message;
 
@@ -93,6 +93,8 @@ struct Shared {
     changes: Arc<Changes>,
     /// Keeps what is asked of the agent in the order that the user asked it.
     errands: tokio::sync::Mutex<()>,
+    /// How many calls of [`Screen::see_through`] are under way.
+    unfinished: watch::Sender<usize>,
 }
 
 /// Tells the loop that there is something to paint.
@@ -106,7 +108,8 @@ pub struct Changes {
 impl Screen {
     pub fn new(ctx: &Context, state: State, changes: Arc<Changes>) -> Self {
         let (state, errands) = (Mutex::new(state), tokio::sync::Mutex::default());
-        Self(Arc::new(Shared { ctx: ctx.clone(), state, changes, errands }))
+        let unfinished = watch::Sender::new(0);
+        Self(Arc::new(Shared { ctx: ctx.clone(), state, changes, errands, unfinished }))
     }
 
     pub fn ctx(&self) -> &Context {
@@ -161,6 +164,19 @@ impl Screen {
         Ok(tokio::task::spawn_blocking(move || view(&kit.canvas(usize::MAX))).await?)
     }
 
+    /// Lays `view` out, unless the user gives up first, and shows it in the pager.
+    pub async fn page(
+        &self,
+        keymap: Keymap,
+        title: &'static str,
+        view: impl FnOnce(&Canvas) -> Lines + Send + 'static,
+    ) -> anyhow::Result<()> {
+        if let Some(lines) = self.wait("Laying it out", self.lay_out(keymap, view)).await {
+            self.ask(Pager::new(title, lines?)).await;
+        }
+        Ok(())
+    }
+
     /// Does something to the agent. That writes to its log, so it happens on another thread.
     pub async fn act<T: Send + 'static>(
         &self,
@@ -192,7 +208,7 @@ impl Screen {
             return Ok(());
         }
         self.act(move |agent| {
-            let idle = *agent.status().borrow() == Status::Idle;
+            let idle = agent.is_idle();
             agent.send(if idle { Queue::NextTurn } else { queue }, Message::user(text));
         })
         .await
@@ -209,11 +225,19 @@ impl Screen {
 
     /// Like [`Self::wait`], for work that must not be left half done. Giving up only frees the keys.
     pub async fn see_through<T>(&self, heading: &str, work: impl Future<Output = T>) -> T {
+        self.0.unfinished.send_modify(|count| *count += 1);
+        let _finished = OnDrop(|| self.0.unfinished.send_modify(|count| *count -= 1));
         let mut work = pin!(work);
         match self.wait(heading, &mut work).await {
             Some(value) => value,
             None => work.await,
         }
+    }
+
+    /// Returns once no work is being seen through.
+    pub async fn seen_through(&self) {
+        // The sender is ours, so it cannot have gone.
+        let _ = self.0.unfinished.subscribe().wait_for(|count| *count == 0).await;
     }
 
     /// Opens `dialog`, and gives its answer unless the user closes it. Dropping this closes it.

@@ -1,8 +1,7 @@
 //! Keeps images under `$DSH_HOME/attachments/v1`, each once, with the smaller copies that were sent.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +18,8 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
 use crate::seams::launch::Launch;
 use crate::session::Image;
+use crate::support::file::create_folder;
+use crate::support::words::hex;
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
@@ -78,7 +79,7 @@ impl Store {
             (bytes, format)
         };
         let digest = digest(&SHA256, &bytes);
-        let digest: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex(digest.as_ref());
         let path = self.object(&digest);
         write(&path, &bytes).with_context(|| format!("{} cannot be written", path.display()))?;
         Ok(Image {
@@ -99,7 +100,7 @@ impl Store {
 /// Whole or not at all, and on disk before any log refers to it.
 fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    create_folder(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(content)?;
     draft.as_file().sync_all()?;

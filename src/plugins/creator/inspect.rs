@@ -16,7 +16,7 @@ use crate::kernel::{Context, NoConfig, Registered, RowStatus};
 use crate::seams::presets::Presets;
 use crate::seams::scripts::TYPINGS;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, Tools};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -151,8 +151,7 @@ impl Query {
 
 fn fiber(RowStatus { id, plugin, state, problem }: RowStatus) -> String {
     let name = if plugin.name == id { String::new() } else { format!(" ({})", plugin.name) };
-    let (state, problem) =
-        (format!("{state:?}").to_lowercase(), problem.map(|it| format!(": {it}")));
+    let (state, problem) = (state.to_string(), problem.map(|it| format!(": {it}")));
     format!("{id}{name}: {state}{}", problem.unwrap_or_default())
 }
 

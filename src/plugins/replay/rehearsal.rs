@@ -14,7 +14,7 @@ use super::cues::Cues;
 use super::player::Player;
 use super::recording::Recording;
 use crate::kernel::Service;
-use crate::seams::agent::{Agent, Agents, Created, Status};
+use crate::seams::agent::{Agent, Agents, Created};
 use crate::seams::llm::{Llm, ModelSelected};
 use crate::seams::machine::Elsewhere;
 use crate::seams::replay::{Difference, Finding, Log, Terms};
@@ -22,7 +22,7 @@ use crate::seams::sandbox::{ModeSet, SandboxMode};
 use crate::seams::sessions::{Deleted, Logged, SessionStore, Start};
 use crate::seams::worktrees::{Place, Worktree, Worktrees};
 use crate::session::{History, StepId};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
 const WAKING: Duration = Duration::from_secs(60);
@@ -89,7 +89,7 @@ impl Replay {
     }
 
     fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+        self.ctx.need()
     }
 
     /// The copy, and whether it has the files from before the session's first write.
@@ -171,7 +171,7 @@ async fn play(agent: &Arc<Agent>, cues: &Cues, ignored: Vec<Regex>, finding: &mu
             let next = tokio::time::timeout(WAKING, events.recv()).await.ok().flatten();
             let heard = match next {
                 Some(event) => comparison.hear(&event),
-                None if *agent.status().borrow() == Status::Running => continue,
+                None if !agent.is_idle() => continue,
                 None => Err(never_began(take.at)),
             };
             match heard {

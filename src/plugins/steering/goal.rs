@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::seams::agent::{Agent, Created, GuardStep, PreStep, Step, TurnStopping};
-use crate::seams::commands::Shown;
 use crate::seams::cost::{Dollars, Rate, Total};
+use crate::seams::display::Shown;
 use crate::seams::goal::{Goal, Phase};
 use crate::seams::launch::Launch;
 use crate::seams::plan::PlanMode;
@@ -21,7 +21,7 @@ use crate::seams::sessions::Logged;
 use crate::seams::shell::{Command, Place, Shell};
 use crate::seams::tools::Execution;
 use crate::session::{EndReason, Failure, FailureCode, Message, Record, Resumed, Source, TurnEnd};
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const CHECK_OUTPUT_BYTES: usize = 8000;
 const GO_ON: &str = "Go on with the goal.";

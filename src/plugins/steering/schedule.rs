@@ -11,12 +11,14 @@ use tokio::sync::Notify;
 
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::agent::{Agent, Created, PerAgent};
-use crate::seams::commands::{Command, Commands, Handler, Invocation, Shown};
+use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::display::Shown;
 use crate::seams::host::Busy;
 use crate::seams::sessions::{Logged, now};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::session::{Message, Millis, Record};
-use crate::support::text::{counted, local_time, shortened};
+use crate::support::text::shortened;
+use crate::support::words::{counted, local_time};
 
 const MOST: usize = 20;
 /// The clock is looked at this often, since a timer does not count the time that a machine sleeps.

@@ -10,7 +10,7 @@ use crate::seams::launch::{Exit, Notices};
 use crate::seams::sessions::{SessionStore, Stored};
 use crate::session::{Millis, Seq, SessionId};
 use crate::support::table::table;
-use crate::support::text::local_time;
+use crate::support::words::local_time;
 
 /// List this folder's sessions, the most recently used first
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ impl Listed {
         let title = self.title.as_deref().unwrap_or("(no prompt)");
         let relation = if self.delegation_depth > 0 { "subagent" } else { "fork" };
         match &self.parent_session {
-            Some(parent) => format!("{title} ({relation} of {:.13})", parent.0),
+            Some(parent) => format!("{title} ({relation} of {})", parent.short()),
             None => title.to_owned(),
         }
     }

@@ -2,11 +2,13 @@
 
 mod form;
 mod guard;
+mod intro;
 mod layers;
 mod lookup;
 mod pager;
 mod picker;
 mod picker_view;
+mod search;
 mod waiting;
 
 use std::time::Instant;
@@ -18,6 +20,7 @@ pub use self::layers::{Layers, Taken};
 pub use self::lookup::{Found, Lookup, Searcher};
 pub use self::pager::Pager;
 pub use self::picker::{Item, Picker};
+pub use self::search::{Search, Typed};
 pub use self::waiting::Waiting;
 use super::canvas::Canvas;
 use super::command::Nav;
@@ -75,6 +78,9 @@ pub struct Panel {
     /// What its keys do, for the footer.
     pub hints: Vec<(Nav, &'static str)>,
 }
+
+/// How far one notch of the wheel scrolls.
+pub const WHEEL_ROWS: usize = 3;
 
 pub enum Stroke {
     /// A key, with what the keymap makes of it.

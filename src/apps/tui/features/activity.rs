@@ -5,12 +5,13 @@ use std::sync::Arc;
 use ratatui::text::Line;
 
 use crate::apps::tui::canvas::{Canvas, Lines, clock};
-use crate::apps::tui::render::text::{concat, one_line};
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::screen::State;
 use crate::apps::tui::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::agent::Queue;
 use crate::session::CheckState;
+use crate::support::text::one_line;
 
 const MOST_QUEUED: usize = 4;
 
@@ -72,6 +73,6 @@ fn queued(state: &State, canvas: &Canvas) -> Lines {
         canvas.readable().spread(left, canvas.styled("ui.hint", undo.unwrap_or_default()))
     };
     let more =
-        (earlier > 0).then(|| concat(["  ".into(), canvas.more(earlier, "more message", "")]));
+        (earlier > 0).then(|| concat(["  ".into(), canvas.more(earlier, "more message", None)]));
     more.into_iter().chain(waiting.iter().enumerate().skip(earlier).map(row)).collect()
 }

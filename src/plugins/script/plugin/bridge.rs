@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock, Weak};
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -19,7 +19,7 @@ use crate::kernel::{Context, Service};
 use crate::plugins::script::engine::{Handle, Owner, Port, Request};
 use crate::plugins::script::{Engine, permits};
 use crate::seams::agent::Agent;
-use crate::seams::commands::View;
+use crate::seams::display::View;
 use crate::seams::scripts::{Fault, Permissions, ScriptError, Thrown};
 
 /// They are kept outside the script's own memory, so they need a bound of their own.
@@ -102,7 +102,7 @@ impl Bridge {
     }
 
     pub fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
-        self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
+        self.ctx.need()
     }
 
     pub fn warn(&self, text: &str) {

@@ -13,14 +13,15 @@ use self::pane::{OfferedPane, styled};
 use crate::apps::tui::canvas::{Canvas, Lines};
 use crate::apps::tui::command::{Chord, Command, Slash};
 use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::render::text::one_line;
 use crate::apps::tui::screen::{Screen, State};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::ui::{Slot, Started, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::agent::Agent;
-use crate::seams::commands::{self, Choice, Commands, Display, Invocation, Shown, User};
+use crate::seams::commands::{self, Choice, Commands, Invocation, User};
+use crate::seams::display::{Display, Shown};
 use crate::seams::launch::Notices;
+use crate::support::text::one_line;
 
 const PANES: &str = "offered.";
 const STATUS_COLUMNS: usize = 40;
@@ -120,8 +121,7 @@ fn free_chord<'a>(
     let first = chord.0[0];
     let is_typing = first.modifiers == KeyModifiers::NONE && matches!(first.code, KeyCode::Char(_));
     anyhow::ensure!(!is_typing, "it is needed for typing");
-    let clashes = |old: &Chord| old.0.starts_with(&chord.0) || chord.0.starts_with(&old.0);
-    match taken.find(|command| command.keys.iter().any(clashes)) {
+    match taken.find(|command| command.keys.iter().any(|old| chord.clashes(old))) {
         Some(command) => anyhow::bail!("{} has it", command.id),
         None => Ok(chord),
     }

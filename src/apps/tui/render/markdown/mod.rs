@@ -14,12 +14,11 @@ mod tests;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use ratatui::text::Line;
 
-use self::layout::{Canvas, Resume};
+use self::layout::{Resume, Styling};
 pub use self::stream::{Progress, Stream};
 use super::highlight::Highlighter;
-use super::text::one_line;
 use super::theme::Theme;
-use crate::support::text::printable;
+use crate::support::text::{one_line, printable};
 
 /// A whole document. Code whose grammar is not ready is plain.
 pub fn render(
@@ -28,8 +27,8 @@ pub fn render(
     theme: &Theme,
     highlighter: &Highlighter,
 ) -> Vec<Line<'static>> {
-    let canvas = Canvas { width, theme, highlighter };
-    let page = layout::lay_out(&printable(text), Resume::default(), canvas);
+    let styling = Styling { width, theme, highlighter };
+    let page = layout::lay_out(&printable(text), Resume::default(), styling);
     page.rows.into_iter().map(|row| row.line).collect()
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub use self::cache::{Verdict, prompt_tokens};
+pub use self::cache::Verdict;
 pub use self::ledger::Ledger;
 pub use self::row::{Health, Kind, Origin, Row, Step, Turn};
 pub use self::tally::{Phase, Tally};
@@ -27,7 +27,7 @@ use crate::session::{
     RequestHeader, Resumed, Seq, StepEnd, StepStart, SystemMessage, ToolFinished, TurnEnd,
     TurnStart, UserMessage,
 };
-use crate::support::text::counted;
+use crate::support::words::counted;
 
 const BOOKKEEPING: [&str; 6] = [
     "agent/inbox/spliced",
