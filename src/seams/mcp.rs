@@ -86,7 +86,7 @@ impl fmt::Display for Status {
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    /// `stdio` or `http`. Unset, it follows from `command` or `url`.
+    /// `sse` is refused. Otherwise `command` or `url` decides, whatever this says.
     #[serde(rename = "type", alias = "transport")]
     pub transport: Option<String>,
     pub command: Option<String>,
@@ -107,10 +107,16 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// Where it is reached, unless it is run. Of `command` and `url`, the command counts.
+    pub fn address(&self) -> Option<&str> {
+        self.url.as_deref().filter(|_| self.command.is_none())
+    }
+
     /// Its address or its command line, as written.
     pub fn target(&self) -> String {
         let words = self.command.iter().chain(self.args.iter().map(|word| &word.0));
-        self.url.clone().unwrap_or_else(|| Vec::from_iter(words.map(|it| shell_word(it))).join(" "))
+        let line = || Vec::from_iter(words.map(|it| shell_word(it))).join(" ");
+        self.address().map_or_else(line, str::to_owned)
     }
 }
 

@@ -121,7 +121,7 @@ async fn attempt(
 }
 
 pub fn address(server: &Server) -> anyhow::Result<Url> {
-    let Some(written) = &server.spec.url else {
+    let Some(written) = server.spec.address() else {
         bail!("it has no `url`, and needs that or a `command`")
     };
     let url = Url::parse(fill(written, &server.launch.env)?.trim()).ok();

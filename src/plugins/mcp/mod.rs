@@ -140,8 +140,14 @@ fn servers_in(path: &Path, text: &str) -> Result<IndexMap<String, Spec>, Fault> 
 }
 
 fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
-    let effect = |spec: Spec| {
-        format!("{} `{}`", if spec.url.is_some() { "connects to" } else { "runs" }, spec.target())
+    let effect = |spec: Spec| match spec.address() {
+        Some(address) => format!("connects to `{address}`"),
+        None if spec.env.is_empty() => format!("runs `{}`", spec.target()),
+        // A variable such as NODE_OPTIONS decides what runs as much as the command does.
+        None => {
+            let names = Vec::from_iter(spec.env.keys().map(String::as_str)).join(", ");
+            format!("runs `{}` with {names} set", spec.target())
+        }
     };
     Ok(servers_in(path, text)?.into_values().filter(|spec| !spec.disabled).map(effect).collect())
 }
@@ -163,5 +169,22 @@ impl Plugin for ClientRow {
 
     async fn apply(ctx: &Context, hub: Arc<dyn Mcp>, row: Self) -> anyhow::Result<()> {
         hub.add(ctx, &row.server_name, row.spec)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::effects;
+
+    #[test]
+    fn the_trust_prompt_names_what_would_run() {
+        let text = r#"{"mcpServers": {
+            "both": {"url": "https://a.test", "command": "touch", "args": ["x"], "env": {"A": 1}},
+            "far": {"url": "https://b.test"}
+        }}"#;
+        assert_eq!(
+            effects(".mcp.json".as_ref(), text).unwrap(),
+            ["runs `touch x` with A set", "connects to `https://b.test`"]
+        );
     }
 }

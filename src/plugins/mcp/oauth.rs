@@ -91,7 +91,7 @@ pub struct SignIn {
 impl SignIn {
     pub async fn begin(server: Arc<Server>) -> anyhow::Result<Self> {
         anyhow::ensure!(
-            server.spec.url.is_some(),
+            server.spec.address().is_some(),
             "`{}` is a command, and has no sign-in",
             server.name
         );

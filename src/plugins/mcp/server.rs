@@ -185,7 +185,7 @@ impl Server {
     async fn supervise(self: Arc<Self>, stop: CancellationToken) {
         let (policy, mut attempts) = (&self.spec.reconnect, 0);
         // A command that cannot start will do no better a second later.
-        let mut is_worth_retrying = self.spec.url.is_some();
+        let mut is_worth_retrying = self.spec.address().is_some();
         while !stop.is_cancelled() {
             let (mut child, since) = (None, Instant::now());
             self.state.send_modify(|state| state.is_asked_again = false);
