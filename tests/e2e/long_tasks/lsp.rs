@@ -102,3 +102,21 @@ fn a_server_that_hangs_crashes_or_floods_is_a_short_error_and_stalls_no_edit() {
         rig.leaves_no_process();
     }
 }
+
+/// A stand-in for each of the extensions, whose every hover says that extension.
+fn with_stand_ins<'a>(rig: &'a Rig, extensions: &[&str]) -> &'a Rig {
+    let mut servers = json!({});
+    for &it in extensions {
+        servers[it] =
+            json!({"command": "bash", "args": ["lsp.sh", it], "extensionToLanguage": {it: it}});
+    }
+    rig.file("lsp.sh", include_str!("../../fixtures/peers/lsp.sh"))
+        .settings(&format!("lsp-stdio: {{servers: {servers}}}"))
+}
+
+#[test]
+fn a_request_right_behind_a_large_file_is_not_lost() {
+    let rig = Rig::calling([ask("hover", "a.x", 1, 1)]);
+    rig.file("a.x", "word ".repeat(80_000));
+    assert_eq!(with_stand_ins(&rig, &["x"]).results(), ["x"]);
+}

@@ -35,9 +35,11 @@ use super::protocol::{
 };
 use crate::seams::sandbox::Enforcement;
 
-/// Input is dropped while this much lies unread, as from a program that asks its terminal
-/// questions and never reads the answers.
-const MAX_UNREAD: usize = 256 << 10;
+/// A terminal's input is dropped while this much lies unread, as from a program that asks its
+/// terminal questions and never reads the answers.
+const MAX_UNREAD_TYPED: usize = 256 << 10;
+/// A gap would corrupt what comes through a pipe, so a program this far behind is stopped instead.
+const MAX_UNREAD_PIPED: usize = 128 << 20;
 
 /// Never returns in a process that was started as a worker. It must be called while there is only
 /// one thread, since Landlock confines only its caller and what that starts.
@@ -209,10 +211,7 @@ impl Worker {
                 });
             }
             (Request::CloseTunnel, _) => self.tunnels.iter().for_each(|it| it.close(id)),
-            (Request::Input, Some(call)) if call.unread.load(Ordering::Relaxed) < MAX_UNREAD => {
-                call.unread.fetch_add(data.len(), Ordering::Relaxed);
-                drop(call.input.send(data));
-            }
+            (Request::Input, Some(call)) => self.pass_input(&call, data),
             // Either fails only if the program has gone.
             (Request::Resize { rows, cols }, _) => {
                 drop(self.controls.as_ref().map(|it| it.resize(rows, cols)))
@@ -224,6 +223,19 @@ impl Worker {
             (Request::Stop, Some(call)) => call.stop.cancel(),
             (Request::Input | Request::Ack | Request::Stop, _) => {}
         }
+    }
+
+    fn pass_input(&self, call: &Call, data: Bytes) {
+        let unread = call.unread.load(Ordering::Relaxed);
+        if self.controls.is_some() && unread >= MAX_UNREAD_TYPED {
+            return;
+        }
+        if unread >= MAX_UNREAD_PIPED {
+            call.fail(Code::Io.fault("it does not read its input, and was stopped"));
+            return call.stop.cancel();
+        }
+        call.unread.fetch_add(data.len(), Ordering::Relaxed);
+        drop(call.input.send(data));
     }
 
     fn begin(&mut self, id: u32) -> (Arc<Call>, mpsc::UnboundedReceiver<Bytes>) {
