@@ -75,6 +75,10 @@ struct ServerSpec {
 }
 
 impl ServerSpec {
+    fn command_line(&self) -> Vec<String> {
+        [&self.command].into_iter().chain(self.args.iter().map(|word| &word.0)).cloned().collect()
+    }
+
     fn language_of(&self, path: &Path) -> Option<&str> {
         let extension = path.extension()?.to_str()?;
         let is_it =
@@ -94,8 +98,8 @@ struct Servers {
     running: PerAgent<Mutex<Slots>>,
 }
 
-/// By command and workspace.
-type Slots = HashMap<(String, PathBuf), Arc<Slot>>;
+/// By command line and workspace. Several servers may have one launcher, such as `npx`.
+type Slots = HashMap<(Vec<String>, PathBuf), Arc<Slot>>;
 
 struct Slot {
     /// A process keeps the rights that it started with.
@@ -177,7 +181,7 @@ impl Servers {
             let (mut running, fresh) =
                 (running.lock(), || Arc::new(Slot { rights, client: OnceCell::new() }));
             let slot = running
-                .entry((first.command.clone(), within.workspace.clone()))
+                .entry((first.command_line(), within.workspace.clone()))
                 .or_insert_with(fresh);
             let has_failed = slot
                 .client

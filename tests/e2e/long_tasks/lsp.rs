@@ -120,3 +120,10 @@ fn a_request_right_behind_a_large_file_is_not_lost() {
     rig.file("a.x", "word ".repeat(80_000));
     assert_eq!(with_stand_ins(&rig, &["x"]).results(), ["x"]);
 }
+
+#[test]
+fn two_servers_with_one_launcher_each_get_their_own_files() {
+    let rig = Rig::calling([ask("hover", "a.x", 1, 1), ask("hover", "a.y", 1, 1)]);
+    rig.file("a.x", "text").file("a.y", "text");
+    assert_eq!(with_stand_ins(&rig, &["x", "y"]).results(), ["x", "y"]);
+}
