@@ -1,6 +1,6 @@
 //! One language server: its process, its framing, and requests to it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -39,8 +39,24 @@ pub struct Shared {
     waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     /// Why it is no more.
     pub end: watch::Sender<Option<String>>,
-    /// The newest for each path.
+    /// The paths that the server has been shown.
+    pub shown: Mutex<HashSet<String>>,
+    /// The newest for each of those. A server may speak of any number of others.
     pub published: watch::Sender<HashMap<String, Published>>,
+}
+
+impl Shared {
+    fn publish(&self, params: &Value) {
+        let path = path_of(&params["uri"]);
+        if !self.shown.lock().contains(&path) {
+            return;
+        }
+        let is_error = |it: &&Value| it["severity"].as_u64().is_none_or(|severity| severity == 1);
+        let all = params["diagnostics"].as_array().into_iter().flatten();
+        let errors = all.filter(is_error).take(MOST_DIAGNOSTICS).cloned().collect();
+        let list = Published { version: params["version"].as_u64(), errors };
+        self.published.send_modify(|all| drop(all.insert(path, list)));
+    }
 }
 
 #[derive(Clone)]
@@ -212,23 +228,7 @@ impl Pump {
                     .and_then(|id| self.shared.waiting.lock().remove(&id))
                     .map(|it| it.send(message)),
             ),
-            (Some("textDocument/publishDiagnostics"), _) => {
-                let is_error =
-                    |it: &&Value| it["severity"].as_u64().is_none_or(|severity| severity == 1);
-                let errors = params["diagnostics"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter(is_error)
-                    .take(MOST_DIAGNOSTICS);
-                let list = Published {
-                    version: params["version"].as_u64(),
-                    errors: errors.cloned().collect(),
-                };
-                self.shared
-                    .published
-                    .send_modify(|all| drop(all.insert(path_of(&params["uri"]), list)));
-            }
+            (Some("textDocument/publishDiagnostics"), _) => self.shared.publish(&params),
             (Some(_), Value::Null) => {}
             // A server may wait for any answer to what it asks, and is given no power.
             (Some(method), _) => {
@@ -266,5 +266,20 @@ fn next_message(input: &mut BytesMut) -> anyhow::Result<Option<Value>> {
     match serde_json::from_slice(&input.split_to(length))? {
         message @ Value::Object(_) => Ok(Some(message)),
         _ => bail!("it sent something that is no message"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn diagnostics_are_kept_only_for_files_that_were_shown() {
+        let shared = Shared::default();
+        shared.shown.lock().insert("/a b".to_owned());
+        for uri in ["file:///a%20b", "file:///other"] {
+            shared.publish(&json!({"uri": uri, "diagnostics": [{"message": "wrong"}]}));
+        }
+        assert_eq!(Vec::from_iter(shared.published.borrow().keys().cloned()), ["/a b"]);
     }
 }

@@ -31,6 +31,7 @@ impl Documents {
             client.shared.published.send_modify(|all| drop(all.remove(path)));
         }
         if before.is_none() {
+            client.shared.shown.lock().insert(path.to_owned());
             let language = client.spec.language_of(Path::new(path));
             client.notify("textDocument/didOpen", json!({"textDocument": {"uri": uri, "languageId": language, "version": version, "text": text}}));
         } else if !is_same {

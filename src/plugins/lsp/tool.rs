@@ -1,11 +1,11 @@
 //! `lsp`: asks a language server about the symbol at a place.
 
-use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -148,12 +148,17 @@ impl LspTool {
             .serial(Searched { agent: agent.clone(), files, root: asked.to_owned() })
             .await
             .unwrap_or_default();
-        let (mut texts, mut lines, here) = (HashMap::new(), Vec::new(), agent.here());
+        let (mut lines, here) = (Vec::new(), agent.here());
+        // Only one file is held at a time, since each may be large. Servers list places by file.
+        let mut held: Option<(&String, Bytes)> = None;
         for (path, line, character) in shown {
-            if !texts.contains_key(path) && !withheld.contains(&path.into()) {
-                texts.insert(path, self.fs.bytes(&call.step, path).await.unwrap_or_default());
+            if held.as_ref().is_none_or(|(its, _)| *its != path) {
+                held = None;
+                if !withheld.contains(&path.into()) {
+                    held = Some((path, self.fs.bytes(&call.step, path).await.unwrap_or_default()));
+                }
             }
-            let code = texts.get(path).and_then(|text| {
+            let code = held.as_ref().and_then(|(_, text)| {
                 text.split(|byte| *byte == b'\n').nth(usize::try_from(*line).ok()?)
             });
             let code = shortened(
