@@ -102,6 +102,13 @@ fn inner_calls_meet_the_guards_the_approvals_and_the_sandbox() {
 }
 
 #[test]
+fn the_sandboxs_note_is_on_the_card_of_an_inner_call() {
+    let rig = Rig::new([]);
+    rig.programs([r#"await tools.bash({ command: "echo x > ../outside.txt" });"#]);
+    assert_has(rig.logged("tool/ptc-dispatch")[0].to_string(), "The sandbox denied access");
+}
+
+#[test]
 fn errors_point_at_the_models_own_line() {
     let [thrown, failed, syntax] = Rig::new([]).programs([
         "type A = {\n  a: number\n};\nconsole.log('so far');\nconst a: A = null;\nreturn a.a;",

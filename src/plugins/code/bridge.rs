@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::RunCode;
 use crate::seams::agent::Step;
 use crate::seams::scripts::{Host, Thrown};
-use crate::seams::tools::{Execution, Outcome, Tool, ToolError, Tools};
-use crate::session::{Block, CallId, InnerCalled, InnerFinished, ToolCall};
+use crate::seams::tools::{Execution, Notes, Outcome, Tool, ToolError, Tools};
+use crate::session::{Block, CallId, Card, InnerCalled, InnerFinished, ToolCall};
 
 pub const FUNCTION: &str = "callTool";
 /// Every name is a method, so that a wrong one is answered with the right ones.
@@ -99,13 +99,19 @@ impl<'a> Bridge<'a> {
         };
         session.append(&started);
         let outcome = match session.checkpoint() {
-            Ok(()) => self.tools.execute(call).await,
+            Ok(()) => self.tools.execute(call.clone()).await,
             Err(failure) => Err(ToolError::new("LOG_WRITE", failure.message)),
         };
-        let (text, meta) = match &outcome {
+        let Notes { remark, images, .. } = std::mem::take(&mut *call.notes.lock());
+        let (text, card) = match &outcome {
             Ok(output) => (&output.text, output.card.clone()),
-            Err(error) => (&error.message, Default::default()),
+            Err(error) => (&error.message, Card::default()),
         };
+        let meta = Card { note: remark, ..card };
+        if outcome.is_ok() {
+            // A program cannot look at them, so they go to the model with its result.
+            self.outer.notes.lock().images.extend(images);
+        }
         let (kept, rest) = text.split_at(text.floor_char_boundary(LOGGED_BYTES));
         let text = match rest.len() {
             0 => kept.to_owned(),

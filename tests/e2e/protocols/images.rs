@@ -154,3 +154,14 @@ fn a_pasted_path_is_attached_and_shown_in_the_transcript() {
     rig.open().paste(&path).turn("", "Seen.").shows("[a.png, 8x4]");
     assert_eq!(sizes(api, &rig), [(8, 4)]);
 }
+
+#[test]
+fn an_image_that_a_program_reads_comes_with_its_result() {
+    let api = Api::ALL[0];
+    let code = r#"await tools.read_image({ file_path: "a.png" });"#;
+    let rig = api.rig([api.call("run_code", json!({"code": code})), api.text("Seen.")]);
+    api.route(&rig, SEEING);
+    rig.file("a.png", picture(5, 4, ImageFormat::Png));
+    rig.run(&["run", "--mode", "code", "look"]).succeeded();
+    assert_eq!(sizes(api, &rig), [(5, 4)]);
+}

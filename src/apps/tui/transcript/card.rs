@@ -113,7 +113,7 @@ impl ToolCard {
         [vec![self.heading(&canvas.readable())], nested, indent(body, BODY_INDENT)].concat()
     }
 
-    /// In brief, a long run of calls keeps its last few, and those that changed a file.
+    /// In brief, a long run of calls keeps its last few, and those with a change or a note.
     fn nested(&self, canvas: &Canvas, detail: Detail) -> Lines {
         if canvas.plain && self.is_running() {
             return Vec::new();
@@ -123,7 +123,8 @@ impl ToolCard {
             matches!(&card.end, Some(End { card: Card { body: Some(Body::Diff { .. }), .. }, .. }))
         };
         let shown = self.inner.iter().enumerate().filter(|(at, card)| {
-            matches!(detail, Detail::Full) || *at >= recent || !self.is_running() && is_edit(card)
+            let matters = is_edit(card) || !card.note.is_empty();
+            matches!(detail, Detail::Full) || *at >= recent || !self.is_running() && matters
         });
         let shown: Vec<_> = shown.map(|(_, card)| card.view(canvas, detail)).collect();
         let hidden = self.inner.len() - shown.len();
