@@ -21,15 +21,7 @@ pub async fn ask(workshop: Arc<Workshop>, event: PreExecute, next: Next<PreExecu
         Ok(own) => own,
         Err(error) => return Decision::Deny(failed(error)),
     };
-    match next.run(event).await {
-        Decision::Allow => Decision::Ask(own),
-        Decision::Ask(other) => Decision::Ask(Question {
-            reason: format!("{}\n{}", own.reason, other.reason),
-            grant_label: "this call".to_owned(),
-            grant_key: own.grant_key + &other.grant_key,
-        }),
-        denial @ Decision::Deny(_) => denial,
-    }
+    Decision::Ask(own).and(next.run(event).await)
 }
 
 /// With no sandbox the model could write the plugin into the home itself.

@@ -64,8 +64,9 @@ impl Decision {
             (denied @ Self::Deny(_), _) | (_, denied @ Self::Deny(_)) => denied,
             (Self::Ask(first), Self::Ask(second)) => Self::Ask(Question {
                 reason: format!("{}\n{}", first.reason, second.reason),
+                // Either label alone would promise more than the joint key covers.
+                grant_label: "this call".to_owned(),
                 grant_key: first.grant_key + &second.grant_key,
-                ..first
             }),
             (Self::Allow, only) | (only, Self::Allow) => only,
         }

@@ -85,6 +85,20 @@ fn hooks_deny_ask_replace_and_add_to_calls() {
 }
 
 #[test]
+fn when_two_plugins_ask_the_question_has_both_reasons() {
+    let rig = Rig::calling([Reply::bash("true")]);
+    for id in ["one", "two"] {
+        let body =
+            format!("ctx.on('tools/pre-execute', () => ({{ kind: 'ask', reason: '{id}?' }}))");
+        rig.applying(id, &[], json!({}), &body);
+    }
+    assert_each_has(&rig.results(), &["needs approval"]);
+    let reason = rig.logged("approval/asked")[0]["reason"].to_string();
+    assert_has(&reason, "plugin `one` asks: one?");
+    assert_has(&reason, "plugin `two` asks: two?");
+}
+
+#[test]
 fn a_listener_finishes_its_work_before_a_run_exits_and_disposers_run() {
     let body = "ctx.on('session/event', (_, { type }) => type === 'turn/end' && ctx.fs.writeText('ended', 'yes'))
         ctx.effect(() => () => console.warn('disposed'))

@@ -127,17 +127,8 @@ impl ApprovalRules {
             arguments.retain(|key, _| !matches!(key.as_str(), "description" | "justification"));
         });
         let grant_key = format!("rule {}", json!([call.name, arguments]));
-        match next.run(event).await {
-            Decision::Allow => {
-                Decision::Ask(Question { reason, grant_label: "this call".to_owned(), grant_key })
-            }
-            Decision::Ask(other) => Decision::Ask(Question {
-                reason: format!("{}\n{reason}", other.reason),
-                grant_label: "this call".to_owned(),
-                grant_key: other.grant_key + &grant_key,
-            }),
-            denied @ Decision::Deny(_) => denied,
-        }
+        let own = Question { reason, grant_label: "this call".to_owned(), grant_key };
+        next.run(event).await.and(Decision::Ask(own))
     }
 
     /// A command that was only too tangled to judge can be written another way.

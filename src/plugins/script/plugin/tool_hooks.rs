@@ -50,18 +50,12 @@ pub async fn pre_execute(hook: Callback, event: PreExecute, next: Next<PreExecut
         Ok(Some(Ruling::Deny { reason })) => return Decision::Deny(ToolError::new(DENIED, reason)),
         Err(error) => return Decision::Deny(hook.denial("a hook", &call, &error)),
     };
-    match rest.output().await {
-        Decision::Allow => Decision::Ask(Question {
-            reason: format!(
-                "plugin `{}` asks: {}",
-                hook.bridge.id,
-                reason.as_deref().unwrap_or("may this run?")
-            ),
-            grant_label: "this call".to_owned(),
-            grant_key: format!("{} {} {}", hook.bridge.id, call.name, call.arguments),
-        }),
-        stricter => stricter,
-    }
+    let reason = reason.as_deref().unwrap_or("may this run?");
+    rest.output().await.and(Decision::Ask(Question {
+        reason: format!("plugin `{}` asks: {reason}", hook.bridge.id),
+        grant_label: "this call".to_owned(),
+        grant_key: format!("{} {} {}", hook.bridge.id, call.name, call.arguments),
+    }))
 }
 
 pub async fn approval(
