@@ -1,11 +1,11 @@
 //! The running workers: one that lasts for each confinement, and one for each terminal.
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use indexmap::IndexMap;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
@@ -21,6 +21,8 @@ use crate::seams::tools::ToolError;
 use crate::session::SessionId;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
+/// How many lasting workers stay although idle: enough that agents at work do not oust each other's.
+const KEPT: usize = 16;
 
 pub struct Workers {
     starter: Arc<dyn Starter>,
@@ -36,10 +38,31 @@ impl Service for Workers {
 
 #[derive(Default)]
 struct Pool {
-    /// Sessions share a worker, unless it asks about hosts in the name of one.
-    serving: HashMap<(Setup, Option<SessionId>), Arc<Connection>>,
+    /// Sessions share a worker, unless it asks about hosts in the name of one. The least recently
+    /// used comes first.
+    serving: IndexMap<(Setup, Option<SessionId>), Arc<Connection>>,
     /// Replaced, and kept for the sake of what they started.
     retired: Vec<Arc<Connection>>,
+}
+
+impl Pool {
+    /// Ends the workers that are not wanted, unless something that they started still runs.
+    async fn trim(&mut self) {
+        for old in self.retired.clone() {
+            if is_spent(&old).await {
+                self.retired.retain(|it| !Arc::ptr_eq(it, &old));
+            }
+        }
+        let mut at = 0;
+        while self.serving.len() > KEPT && at < self.serving.len() {
+            // Whoever else holds it has a call in flight, or is about to make one.
+            if Arc::strong_count(&self.serving[at]) == 1 && is_spent(&self.serving[at]).await {
+                self.serving.shift_remove_index(at);
+            } else {
+                at += 1;
+            }
+        }
+    }
 }
 
 impl Workers {
@@ -52,6 +75,9 @@ impl Workers {
         let setup = self.terms.setup(within);
         let key = (setup.clone(), setup.has_proxy().then(|| within.session.clone()));
         let mut pool = self.pool.lock().await;
+        if let Some(known) = pool.serving.shift_remove(&key) {
+            pool.serving.insert(key.clone(), known);
+        }
         if let Some(open) = pool.serving.get(&key).filter(|connection| connection.is_open())
             && (setup.limits.is_none() || health(open).await.is_some_and(|it| !it.outdated))
         {
@@ -60,11 +86,7 @@ impl Workers {
         let connection = self.connect(&setup, within, Secrets::Withheld).await?;
         let replaced = pool.serving.insert(key, connection.clone());
         pool.retired.extend(replaced);
-        for old in pool.retired.clone() {
-            if health(&old).await.is_none_or(|it| it.idle) {
-                pool.retired.retain(|it| !Arc::ptr_eq(it, &old));
-            }
-        }
+        pool.trim().await;
         Ok(connection)
     }
 
@@ -105,6 +127,10 @@ impl Workers {
         }
         Ok(connection)
     }
+}
+
+async fn is_spent(worker: &Arc<Connection>) -> bool {
+    health(worker).await.is_none_or(|it| it.idle)
 }
 
 /// `None` if the worker has gone, or is given up on.

@@ -258,3 +258,29 @@ fn a_childs_edits_are_in_its_parents_checkpoints() {
         rig.logs().iter().map(|log| of_type(log, "checkpoint/moved")).collect();
     assert!(moves[0][0]["from"] != moves[0][0]["to"] && moves[1].is_empty(), "{moves:?}");
 }
+
+#[test]
+fn the_workers_of_finished_children_do_not_pile_up() {
+    let (batches, gates) = ([18, 6], [Gate::default(), Gate::default()]);
+    let rig = Rig::new([]);
+    for (count, gate) in batches.into_iter().zip(&gates) {
+        for _ in 0..count {
+            rig.model.script([spawn("child")]);
+            rig.model.script_for("child", [Reply::bash("true"), Reply::text("Ran.")]);
+        }
+        let look = Reply::stream().waits(gate).calls("list_agents", json!({}));
+        rig.model.script([look.finish("tool_calls")]);
+    }
+    rig.model.script([Reply::text("Done.")]);
+    // Under `ask`, each agent has a worker of its own.
+    let running = rig.spawn(&["run", "--network=ask", "lead"]);
+    // Three requests for each child, and one for each gate. Each gets a wait of its own.
+    let reach = |last: usize| (0..=last).for_each(|index| drop(rig.model.request(index)));
+    reach(18 * 3);
+    let before = rig.processes().len();
+    gates[0].open();
+    reach(24 * 3 + 1);
+    wait_for("idle workers to end", || rig.processes().len() <= before);
+    gates[1].open();
+    running.finish().succeeded();
+}
