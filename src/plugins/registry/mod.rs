@@ -138,7 +138,7 @@ impl Tools for ToolRegistry {
             Err(error) => Resolved::refused(name, call.arguments.as_str().into(), error),
         };
         let access = match &target {
-            Target::Run(tool) => tool.access(),
+            Target::Run(tool) => tool.access_for(&arguments),
             Target::Answer(_) => Access::Read,
         };
         let (step, call_id, notes) = (step.clone(), call.id.clone(), Default::default());

@@ -75,6 +75,11 @@ pub trait Tool: Send + Sync + 'static {
     /// What the call acts on, for its card.
     fn title(args: &Self::Args) -> String;
 
+    /// For a tool of which some calls need less than [`Self::ACCESS`].
+    fn access_of(_args: &Self::Args) -> Access {
+        Self::ACCESS
+    }
+
     /// The schema of its [`Output::value`](super::Output::value), if it gives one.
     fn returns() -> Option<Value> {
         None
@@ -98,7 +103,11 @@ pub trait Tool: Send + Sync + 'static {
 #[async_trait]
 pub trait AnyTool: Send + Sync {
     fn schema(&self) -> ToolSchema;
+    /// The most that any call needs.
     fn access(&self) -> Access;
+    fn access_for(&self, _arguments: &Value) -> Access {
+        self.access()
+    }
     fn exposure(&self) -> Exposure;
     fn returns(&self) -> Option<Value> {
         None
@@ -128,6 +137,10 @@ impl<T: Tool> AnyTool for T {
 
     fn access(&self) -> Access {
         T::ACCESS
+    }
+
+    fn access_for(&self, arguments: &Value) -> Access {
+        parse(arguments).map_or(T::ACCESS, |args| T::access_of(&args))
     }
 
     fn exposure(&self) -> Exposure {

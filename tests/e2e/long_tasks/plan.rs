@@ -49,3 +49,14 @@ fn a_plan_is_sent_back_then_edited_then_carried_out() {
     assert_has(rig.model.last().told(), "Plan mode is off.");
     assert_eq!(rig.read("a.txt"), "a");
 }
+
+#[test]
+fn minimals_editor_can_view_and_not_change() {
+    let rig = Rig::calling(["view", "create"].map(|command| {
+        Reply::call("str_replace_editor", json!({"command": command, "path": "a", "file_text": ""}))
+    }));
+    rig.file("a", "kept").run(&["run", "--mode", "minimal", "/plan fix it"]).succeeded();
+    let results = rig.model.last().tool_results();
+    assert_has(&results[0], "1: kept");
+    assert_has(&results[1], "nothing can be changed in plan mode");
+}

@@ -75,6 +75,10 @@ impl Tool for Editor {
         format!("{verb} {}", args.path)
     }
 
+    fn access_of(args: &Args) -> Access {
+        if matches!(args.command, Command::View) { Access::Read } else { Access::Write }
+    }
+
     async fn preview(&self, args: Args, call: &Execution) -> Option<Body> {
         match args.into_action().ok()? {
             (Action::View(_), _) => None,
