@@ -37,10 +37,9 @@ impl Proxies {
         let Some(proxy) = proxy.as_ref().filter(|_| !is_local(url) && !self.exempts(url)) else {
             return Ok(None);
         };
-        let scheme = if proxy.contains("://") { "" } else { "http://" };
-        match Url::parse(&format!("{scheme}{proxy}")) {
-            Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
-            _ => {
+        match parse(proxy) {
+            Some(proxy) => Ok(Some(proxy)),
+            None => {
                 let message = format!(
                     "the proxy in {}_proxy or all_proxy is not an http:// or https:// URL (SOCKS \
                     is not supported); change it, or add this host to no_proxy",
@@ -49,6 +48,11 @@ impl Proxies {
                 Err(Failure::new(FailureCode::InvalidConfig, message))
             }
         }
+    }
+
+    pub fn is_proxy(&self, host: &str) -> bool {
+        let mut proxies = self.http.iter().chain(&self.https).filter_map(|it| parse(it));
+        proxies.any(|proxy| proxy.host_str() == Some(host))
     }
 
     /// A client for that address alone. It follows no redirect, since its headers may hold keys.
@@ -74,6 +78,12 @@ impl Proxies {
         let uri = url.origin().ascii_serialization().parse();
         entries.contains(&"*") || uri.is_ok_and(|uri| matcher.intercept(&uri).is_none())
     }
+}
+
+fn parse(proxy: &str) -> Option<Url> {
+    let scheme = if proxy.contains("://") { "" } else { "http://" };
+    let proxy = Url::parse(&format!("{scheme}{proxy}")).ok();
+    proxy.filter(|proxy| matches!(proxy.scheme(), "http" | "https"))
 }
 
 fn is_local(url: &Url) -> bool {

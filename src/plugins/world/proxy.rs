@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 
 use super::connection::{Call, Connection};
 use super::protocol::{Reply, Request, TUNNEL_CHUNK, TunnelOp};
+use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::Egress;
 use crate::session::SessionId;
 
@@ -22,11 +23,16 @@ const MOST_AT_ONCE: usize = 256;
 const MAX_HEAD: usize = 64 << 10;
 
 /// Returns when the worker has gone.
-pub async fn serve(worker: Arc<Connection>, egress: Arc<dyn Egress>, session: SessionId) {
+pub async fn serve(
+    worker: Arc<Connection>,
+    egress: Arc<dyn Egress>,
+    proxies: Arc<Proxies>,
+    session: SessionId,
+) {
     let mut relays = JoinSet::new();
     while let Ok(tunnel) = Tunnel::accept(&worker).await {
-        let (egress, session) = (egress.clone(), session.clone());
-        relays.spawn(async move { attend(&tunnel, &*egress, &session).await });
+        let (egress, proxies, session) = (egress.clone(), proxies.clone(), session.clone());
+        relays.spawn(async move { attend(&tunnel, &*egress, &proxies, &session).await });
         while relays.try_join_next().is_some() {}
         if relays.len() >= MOST_AT_ONCE {
             relays.join_next().await;
@@ -34,14 +40,19 @@ pub async fn serve(worker: Arc<Connection>, egress: Arc<dyn Egress>, session: Se
     }
 }
 
-async fn attend(tunnel: &Tunnel, egress: &dyn Egress, session: &SessionId) -> io::Result<()> {
+async fn attend(
+    tunnel: &Tunnel,
+    egress: &dyn Egress,
+    proxies: &Proxies,
+    session: &SessionId,
+) -> io::Result<()> {
     let Some(wish) = Wish::read(tunnel).await? else {
         return tunnel.refuse("400 Bad Request", "this is the sandbox's HTTP proxy").await;
     };
     if let Err(denial) = egress.admit_process(session, &wish.host).await {
         return tunnel.refuse("403 Forbidden", &format!("sandbox: {denial}")).await;
     }
-    let mut server = match dial(&wish.host, wish.port).await {
+    let mut server = match dial(proxies, &wish.host, wish.port).await {
         Ok(server) => server,
         Err(error) => {
             return tunnel.refuse("502 Bad Gateway", &format!("{}: {error}", wish.host)).await;
@@ -123,21 +134,26 @@ impl Wish {
 }
 
 /// Goes through the user's own proxy, if there is one.
-async fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
+async fn dial(proxies: &Proxies, host: &str, port: u16) -> io::Result<TcpStream> {
     let literal = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
     let says_local = host == "localhost" || literal.is_some_and(is_local);
-    let uri = format!("https://{host}:{port}").parse().map_err(io::Error::other)?;
-    let Some(proxy) = Matcher::from_env().intercept(&uri).filter(|_| !says_local) else {
+    let target = format!("https://{host}:{port}");
+    let url = Url::parse(&target).map_err(io::Error::other)?;
+    let chosen = if says_local { None } else { proxies.choose(&url).map_err(io::Error::other)? };
+    let Some(chosen) = chosen else {
         let mut addresses: Vec<SocketAddr> = lookup_host(format!("{host}:{port}")).await?.collect();
         // Whoever owns an allowed name must not be able to point it at this machine.
         addresses.retain(|address| says_local || !is_local(address.ip()));
         return TcpStream::connect(&*addresses).await;
     };
-    if proxy.uri().scheme_str() != Some("http") {
+    // The matcher decodes a name and a password in the proxy's address, and makes their header.
+    let uri = target.parse().map_err(io::Error::other)?;
+    let proxy = Matcher::builder().all(chosen.to_string()).build().intercept(&uri);
+    let Some(proxy) = proxy.filter(|_| chosen.scheme() == "http") else {
         return Err(io::Error::other(
             "the proxy in https_proxy or all_proxy must be an http:// one",
         ));
-    }
+    };
     let (name, at) = (proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16().unwrap_or(80));
     let mut stream = TcpStream::connect(format!("{name}:{at}")).await?;
     let login = proxy.basic_auth().and_then(|value| value.to_str().ok());

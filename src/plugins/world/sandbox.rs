@@ -14,6 +14,7 @@ use super::workers::Workers;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::Created;
 use crate::seams::launch::{Launch, Notices};
+use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{
     Confinement, Egress, Enforcement, Network, Sandbox, SandboxMode, SandboxPolicy,
 };
@@ -83,7 +84,7 @@ impl Plugin for SandboxLocal {
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
         let (starter, policy, egress, launch) = services;
         let terms = Terms { config: ctx.live(config), own_home: launch.home.clone() };
-        let workers = Arc::new(Workers::new(starter, egress, terms));
+        let workers = Arc::new(Workers::new(starter, egress, Proxies::new(&launch.env), terms));
         ctx.provide(workers.clone())?;
         ctx.provide::<dyn Sandbox>(workers.clone())?;
         ctx.on_parallel((workers.clone(), policy), start_early);

@@ -15,6 +15,7 @@ use super::proxy;
 use super::sandbox::Terms;
 use super::starter::Starter;
 use crate::kernel::Service;
+use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{Confinement, Egress, Enforcement};
 use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
@@ -27,6 +28,7 @@ const KEPT: usize = 16;
 pub struct Workers {
     starter: Arc<dyn Starter>,
     egress: Arc<dyn Egress>,
+    proxies: Arc<Proxies>,
     terms: Terms,
     pool: Mutex<Pool>,
     lifetime: Lifetime,
@@ -66,8 +68,21 @@ impl Pool {
 }
 
 impl Workers {
-    pub fn new(starter: Arc<dyn Starter>, egress: Arc<dyn Egress>, terms: Terms) -> Self {
-        Self { starter, egress, terms, pool: Mutex::default(), lifetime: Lifetime::default() }
+    pub fn new(
+        starter: Arc<dyn Starter>,
+        egress: Arc<dyn Egress>,
+        proxies: Proxies,
+        terms: Terms,
+    ) -> Self {
+        let proxies = Arc::new(proxies);
+        Self {
+            starter,
+            egress,
+            proxies,
+            terms,
+            pool: Mutex::default(),
+            lifetime: Lifetime::default(),
+        }
     }
 
     /// The lasting worker for a confinement, started afresh if it has died or is out of date.
@@ -123,7 +138,12 @@ impl Workers {
         Terms::accept(setup, enforcement)?;
         if setup.has_proxy() {
             let (egress, session) = (self.egress.clone(), within.session.clone());
-            tokio::spawn(proxy::serve(connection.extension(), egress, session));
+            tokio::spawn(proxy::serve(
+                connection.extension(),
+                egress,
+                self.proxies.clone(),
+                session,
+            ));
         }
         Ok(connection)
     }

@@ -67,6 +67,16 @@ fn the_users_own_proxy_is_used_for_an_allowed_host() {
 }
 
 #[test]
+fn a_proxy_in_the_home_env_file_is_used_for_an_allowed_host() {
+    let proxy =
+        server("127.0.0.1", |head, _| format!("HTTP/1.1 200 OK\r\n\r\n{head}").into_bytes());
+    let rig = Rig::calling([through_proxy("CONNECT registry.test:443")]);
+    rig.home_file(".env", format!("https_proxy=http://{proxy}\n"));
+    let results = rig.settings("sandbox-policy: {allowedDomains: [registry.test]}").results();
+    assert_has(&results[0], "CONNECT registry.test:443");
+}
+
+#[test]
 fn the_user_is_asked_about_another_host_and_the_answer_lasts_as_long_as_it_says() {
     let address = server("127.0.0.2", hello);
     let rig = Rig::calling([(); 4].map(|()| get(&address)));

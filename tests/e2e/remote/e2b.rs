@@ -13,7 +13,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::{DSH, everything_follows, move_to};
-use crate::harness::{Reply, Rig, assert_has, wait_for};
+use crate::harness::{Model, Reply, Rig, assert_has, wait_for};
 
 const KEY: &str = "not-a-real-key-for-e2b";
 
@@ -208,4 +208,14 @@ fn a_missing_or_wrong_key_is_named() {
         StandIn::start(&rig, &rig.root.join("far"), key);
         assert_has(&rig.results()[0], advice);
     }
+}
+
+#[test]
+fn the_api_is_reached_through_a_proxy_in_the_home_env_file() {
+    let rig = Rig::calling([Reply::bash("true")]);
+    let proxy = Model::site(|_| Reply::status(403, json!({"message": "said the proxy"})));
+    let world = json!({"e2b": {"apiUrl": "http://e2b.invalid"}, "worker": DSH});
+    move_to(&rig, world, &rig.root.join("far"));
+    rig.home_file(".env", format!("E2B_API_KEY={KEY}\nhttp_proxy={}\n", proxy.origin()));
+    assert_has(&rig.results()[0], "said the proxy");
 }

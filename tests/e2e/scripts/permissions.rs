@@ -116,6 +116,16 @@ fn hosts_are_checked_at_each_redirect() {
 }
 
 #[test]
+fn fetch_uses_a_proxy_in_the_home_env_file() {
+    let (rig, proxy) = (Rig::new([]), Model::site(|it| Reply::status(200, &it.path)));
+    rig.home_file(".env", format!("http_proxy={}\n", proxy.origin()));
+    let fetch = "(await fetch('http://far.invalid/a')).text()";
+    let results = attempts(&rig, json!({"hosts": ["far.invalid"]}), &[fetch]);
+    assert_each_has(&results, &["http://far.invalid/a"]);
+    assert_eq!(proxy.requests().len(), 1);
+}
+
+#[test]
 fn a_plugin_that_asks_for_more_is_not_applied_and_a_grant_alone_gives_nothing() {
     let rig = Rig::calling([call("look")]);
     let look = "tool('look', () => process.env.MOCK_KEY)";

@@ -20,6 +20,7 @@ use crate::plugins::script::engine::{Handle, Owner, Port, Request};
 use crate::plugins::script::{Engine, permits};
 use crate::seams::agent::Agent;
 use crate::seams::commands::View;
+use crate::seams::proxy::Proxies;
 use crate::seams::scripts::{Fault, Permissions, ScriptError, Thrown};
 
 /// They are kept outside the script's own memory, so they need a bound of their own.
@@ -65,7 +66,7 @@ enum Registration {
 
 impl Bridge {
     pub fn new(ctx: &Context, engine: &Engine, handle: Handle, granted: Permissions) -> Self {
-        let (scenes, downloads, promised, views, opened) = Default::default();
+        let (scenes, promised, views, opened) = Default::default();
         let (parts, declared, variables, warnings) = Default::default();
         Self {
             ctx: ctx.clone(),
@@ -74,7 +75,7 @@ impl Bridge {
             handle,
             runtime: tokio::runtime::Handle::current(),
             scenes,
-            downloads,
+            downloads: fetch::Downloads::new(Proxies::new(&engine.launch.env)),
             promised,
             views,
             opened,

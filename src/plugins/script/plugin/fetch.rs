@@ -1,14 +1,13 @@
 //! `fetch`, to the hosts that the plugin was granted. Each hop of a redirect is checked.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, LOCATION};
-use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,8 +17,8 @@ use super::agents::interrupted;
 use super::bridge::Answered;
 use super::scene::Stage;
 use crate::plugins::script::permits;
+use crate::seams::proxy::Proxies;
 use crate::seams::scripts::{Permissions, Thrown};
-use crate::support::http;
 
 const MOST_REDIRECTS: usize = 5;
 const MOST_OPEN: usize = 256;
@@ -27,10 +26,11 @@ const MOST_TEXT_BYTES: usize = 32 << 20;
 /// For a connection, and then for each read from it.
 const SILENCE: Duration = Duration::from_secs(300);
 
-#[derive(Default)]
 pub struct Downloads {
-    /// For plain HTTP and for HTTPS, since loading root certificates is slow and may fail.
-    clients: [OnceLock<Client>; 2],
+    proxies: Proxies,
+    /// By scheme and proxy. Plain HTTP has its own, since loading root certificates is slow and may
+    /// fail.
+    clients: Mutex<HashMap<(String, Option<Url>), Client>>,
     open: Mutex<HashMap<u32, Arc<Download>>>,
 }
 
@@ -67,6 +67,10 @@ pub enum Portion {
 }
 
 impl Downloads {
+    pub fn new(proxies: Proxies) -> Self {
+        Self { proxies, clients: Mutex::default(), open: Mutex::default() }
+    }
+
     pub async fn start(&self, permissions: &Permissions, stage: &Stage, fetch: Fetch) -> Answered {
         if self.open.lock().len() >= MOST_OPEN {
             return Err(anyhow!("{MOST_OPEN} responses are open already; read them first").into());
@@ -121,15 +125,15 @@ impl Downloads {
         Err(anyhow!("{} redirects too often", fetch.url).into())
     }
 
-    fn client(&self, url: &Url) -> anyhow::Result<&Client> {
-        let secure = url.scheme() == "https";
-        let slot = &self.clients[usize::from(secure)];
-        if let Some(client) = slot.get() {
-            return Ok(client);
+    fn client(&self, url: &Url) -> anyhow::Result<Client> {
+        let way = (url.scheme().to_owned(), self.proxies.choose(url)?);
+        if let Some(client) = self.clients.lock().get(&way) {
+            return Ok(client.clone());
         }
-        let builder = http::builder(secure).redirect(Policy::none()).user_agent("dsh-plugin");
+        let builder = self.proxies.client_for(url)?.user_agent("dsh-plugin");
         let client = builder.connect_timeout(SILENCE).read_timeout(SILENCE).build()?;
-        Ok(slot.get_or_init(|| client))
+        self.clients.lock().insert(way, client.clone());
+        Ok(client)
     }
 
     pub async fn read(&self, stage: &Stage, (id, portion): (u32, Portion)) -> Answered {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use async_trait::async_trait;
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,8 +19,8 @@ use self::envd::Envd;
 use super::link::{Link, Transport};
 use crate::kernel::Context;
 use crate::seams::credentials::{Credentials, Secret};
-use crate::seams::launch::Notices;
-use crate::support::http;
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::proxy::Proxies;
 
 pub const WORKSPACE: &str = "/home/user/workspace";
 const REQUEST_LIMIT: Duration = Duration::from_secs(60);
@@ -122,7 +122,7 @@ impl E2b {
         let url = config.sandbox_url.clone();
         let url = url.unwrap_or_else(|| format!("https://{}-{id}.{domain}", envd::PORT));
         let envd =
-            Envd { client: api.client.clone(), url, id: id.clone(), token: envd_access_token };
+            Envd { client: self.client_for(&url)?, url, id: id.clone(), token: envd_access_token };
 
         let (stop, renewer) = (CancellationToken::new(), api.clone());
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
@@ -136,15 +136,22 @@ impl E2b {
         Ok(Rented { api, envd: Arc::new(envd), _renewing: stop.drop_guard() })
     }
 
+    fn client_for(&self, url: &str) -> anyhow::Result<Client> {
+        let launch = self.ctx.get::<Launch>().context("dsh is shutting down")?;
+        let url = Url::parse(url.trim()).with_context(|| format!("`{url}` is not an address"))?;
+        Ok(Proxies::new(&launch.env).client_for(&url)?.build()?)
+    }
+
     async fn api(&self) -> anyhow::Result<Api> {
         let Config { api_key_env: name, api_url, domain, timeout_ms, .. } = &self.config;
         let credentials = self.ctx.get::<dyn Credentials>().context("no row provides keys")?;
         let key = credentials.resolve(name).await.with_context(|| {
             format!("there is no API key; set {name}, or add it to .credentials.yaml")
         })?;
+        let url = api_url.clone().unwrap_or_else(|| format!("https://api.{domain}"));
         Ok(Api {
-            client: http::builder(true).redirect(reqwest::redirect::Policy::none()).build()?,
-            url: api_url.clone().unwrap_or_else(|| format!("https://api.{domain}")),
+            client: self.client_for(&url)?,
+            url,
             key,
             lease: Duration::from_secs(timeout_ms.div_ceil(1000).max(1)),
         })
