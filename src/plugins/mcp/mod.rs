@@ -4,6 +4,7 @@ mod command;
 mod link;
 mod listing;
 mod oauth;
+mod oauth_client;
 mod offer;
 mod server;
 mod tools;

@@ -13,12 +13,13 @@ use rmcp::transport::auth::{
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use super::link;
 use super::listing::digest;
 use super::server::Server;
+use super::{link, oauth_client};
 use crate::kernel::Service;
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::mcp::Login;
+use crate::seams::proxy::Proxies;
 
 const PATH: &str = "/callback";
 /// Browsers open connections that they never use.
@@ -46,9 +47,10 @@ impl Tokens {
         writing.await.map_err(|error| AuthError::InternalError(format!("{error:#}")))
     }
 
-    async fn manager(self, url: &Url) -> anyhow::Result<AuthorizationManager> {
+    async fn manager(self, server: &Server, url: &Url) -> anyhow::Result<AuthorizationManager> {
         crate::support::http::choose_cryptography();
         let mut manager = AuthorizationManager::new_allowing_private_addresses(url.clone()).await?;
+        manager.with_client(oauth_client::build(Proxies::new(&server.launch.env), url)?)?;
         manager.set_credential_store(self);
         Ok(manager)
     }
@@ -78,7 +80,7 @@ pub async fn signed_in(server: &Server, url: &Url) -> anyhow::Result<Option<Auth
     if tokens.load().await?.is_none() {
         return Ok(None);
     }
-    let mut manager = tokens.manager(url).await?;
+    let mut manager = tokens.manager(server, url).await?;
     Ok(manager.initialize_from_store().await?.then_some(manager))
 }
 
@@ -98,7 +100,7 @@ impl SignIn {
         let (url, oauth) = (link::address(&server)?, &server.spec.oauth);
         let tokens = Tokens::of(&server, &url)
             .with_context(|| server.ctx.why_missing(<dyn Credentials>::NAME))?;
-        let mut manager = tokens.manager(&url).await?;
+        let mut manager = tokens.manager(&server, &url).await?;
         manager.set_metadata(manager.resolve_metadata().await?.metadata);
         let listener = TcpListener::bind(("127.0.0.1", oauth.callback_port.unwrap_or(0))).await;
         let listener = listener.context("cannot listen for the browser")?;

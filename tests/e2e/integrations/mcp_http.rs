@@ -129,3 +129,13 @@ fn a_browser_on_this_machine_needs_no_paste() {
     });
     assert_eq!(status, Some(0), "{said}");
 }
+
+#[test]
+fn a_sign_in_on_loopback_goes_past_the_proxy() {
+    let (site, proxy) = (Model::site(server), Model::start([]));
+    let rig = Rig::new([]).with_env("http_proxy", proxy.origin());
+    rig.run(&["mcp", "add", "far", &format!("{}/mcp", site.origin())]).succeeded();
+    let (status, said) = sign_in(&rig, "right", |back, input| writeln!(input, "{back}").unwrap());
+    assert_eq!(status, Some(0), "{said}");
+    assert!(proxy.requests().is_empty());
+}
