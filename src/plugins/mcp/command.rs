@@ -1,6 +1,6 @@
 //! `/mcp`, and a command for each of a server's prompts.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
@@ -13,7 +13,7 @@ use super::listing::{Argument, Prompt, public_name};
 use super::oauth::SignIn;
 use super::server::Server;
 use super::tools::{Servers, words_of};
-use crate::kernel::Plugin;
+use crate::kernel::{Context, Plugin};
 use crate::seams::commands::{Command, Handler, Invocation};
 use crate::seams::mcp::{Login, Status};
 use crate::support::table::table;
@@ -25,7 +25,23 @@ pub fn overview(servers: Servers) -> Command {
 
 struct Overview {
     servers: Servers,
-    begun: Mutex<Option<Arc<SignIn>>>,
+    begun: Mutex<Option<Begun>>,
+}
+
+/// A sign-in holds its callback port, so it lasts only as long as the wait for the browser.
+struct Begun {
+    login: Weak<SignIn>,
+    waiting: Context,
+}
+
+impl Overview {
+    /// The port is free when this returns.
+    async fn end_sign_in(&self) {
+        let begun = self.begun.lock().take();
+        if let Some(begun) = begun {
+            begun.waiting.close().await;
+        }
+    }
 }
 
 #[async_trait]
@@ -47,23 +63,27 @@ impl Handler for Overview {
         if address.is_empty() {
             server.reconnect();
         } else {
-            let begun = self.begun.lock().clone();
+            let begun = self.begun.lock().as_ref().and_then(|it| it.login.upgrade());
             begun.with_context(|| format!("begin with /mcp {name}"))?.finish(address).await?;
+            self.end_sign_in().await;
         }
         let status = server.started().await;
         if status != Status::NeedsLogin {
             return Ok(Some(format!("{name}: {status}")));
         }
+        self.end_sign_in().await;
         let login = Arc::new(SignIn::begin(server.clone()).await?);
         let told = format!(
             "To sign in, open this:\n{}\nIf the browser ends at a page that does not load, \
             send its address as /mcp {name} ADDRESS",
             login.url()
         );
-        *self.begun.lock() = Some(login.clone());
-        agent.ctx().spawn(async move {
-            // The user sees the outcome in the server's status.
-            let _ = login.finish(&login.returned().await).await;
+        let waiting = agent.ctx().part();
+        *self.begun.lock() =
+            Some(Begun { login: Arc::downgrade(&login), waiting: waiting.clone() });
+        waiting.spawn(async move {
+            // The user sees the outcome in the server's status, and may try again.
+            while login.finish(&login.returned().await).await.is_err() {}
         });
         Ok(Some(told))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
 use reqwest::Url;
@@ -138,4 +138,17 @@ fn a_sign_in_on_loopback_goes_past_the_proxy() {
     let (status, said) = sign_in(&rig, "right", |back, input| writeln!(input, "{back}").unwrap());
     assert_eq!(status, Some(0), "{said}");
     assert!(proxy.requests().is_empty());
+}
+
+#[test]
+fn a_second_sign_in_gets_the_callback_port_of_the_first() {
+    let (rig, site) = (Rig::new([]), Model::site(server));
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let far = json!({"url": format!("{}/mcp", site.origin()), "oauth": {"callbackPort": port}});
+    let mut tui = rig.settings(&format!("mcp: {{servers: {{far: {far}}}}}")).open_at(120, 40);
+    tui.shows("mcp 0/1").keys("/mcp far<enter>").shows("To sign in").idle();
+    // A client registers only once it listens.
+    tui.keys("/mcp far<enter>").wait_until("a second registration", |_| {
+        site.requests().iter().filter(|it| it.path == "/register").count() == 2
+    });
 }
