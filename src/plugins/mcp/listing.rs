@@ -13,6 +13,8 @@ const MOST_PAGES: usize = 100;
 const MOST_ITEMS: usize = 2000;
 /// What every provider takes for a tool's name.
 const LONGEST_NAME: usize = 64;
+/// What is kept of a name that had to change.
+const BEFORE_DIGEST: usize = LONGEST_NAME - 13;
 
 #[derive(Default)]
 pub struct Listing {
@@ -109,12 +111,23 @@ impl RemoteTool {
 /// As upstream spells it, so that its users' rules and hooks go on matching.
 pub fn public_name(server: &str, tool: &str) -> String {
     let name = format!("mcp__{server}__{tool}");
-    let mut fit = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let mut fit = legal(&name);
     if fit != name || fit.len() > LONGEST_NAME {
-        fit.truncate(LONGEST_NAME - 13);
+        fit.truncate(BEFORE_DIGEST);
         fit = format!("{fit}_{}", digest(&format!("{server}\0{tool}")));
     }
     fit
+}
+
+/// What every public name of that server starts with.
+pub fn prefix(server: &str) -> String {
+    let mut prefix = legal(&format!("mcp__{server}__"));
+    prefix.truncate(BEFORE_DIGEST);
+    prefix
+}
+
+fn legal(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// Twelve hex digits of SHA-256.
@@ -125,7 +138,14 @@ pub fn digest(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::public_name;
+    use super::{prefix, public_name};
+
+    #[test]
+    fn a_tools_name_starts_with_its_servers_prefix() {
+        for server in ["s", "docs.rs", "my server", &"long".repeat(20)] {
+            assert!(public_name(server, "echo").starts_with(&prefix(server)), "{server}");
+        }
+    }
 
     #[test]
     fn a_name_that_had_to_change_stays_apart_from_its_lookalikes() {

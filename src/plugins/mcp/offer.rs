@@ -9,7 +9,7 @@ use futures::future::join_all;
 use tokio::sync::Mutex;
 use tokio::time::timeout_at;
 
-use super::listing::{Listing, public_name};
+use super::listing::{Listing, prefix};
 use super::server::{Lease, Server};
 use super::{Hub, command, tools};
 use crate::kernel::{Context, Next, Plugin};
@@ -124,9 +124,8 @@ impl Offers {
     async fn seek(self: &Arc<Self>, agent: &Arc<Agent>, names: &[&str]) -> Option<()> {
         names.iter().find(|name| name.starts_with("mcp__"))?;
         let servers = self.refresh(agent).await;
-        let is_meant = |server: &&Arc<Server>| {
-            names.iter().any(|it| it.starts_with(&public_name(&server.name, "")))
-        };
+        let is_meant =
+            |server: &&Arc<Server>| names.iter().any(|it| it.starts_with(&prefix(&server.name)));
         servers.iter().find(is_meant)?.started().await;
         self.show(&self.of(agent), None).await;
         Some(())
@@ -212,7 +211,8 @@ fn summary(servers: &[Arc<Server>]) -> Vec<Vec<Span>> {
 }
 
 fn describe(server: &Server) -> String {
-    let (listing, prefix) = (server.listing(), public_name(&server.name, ""));
+    // Only what the model can put back is left out, so a name that had to change is given whole.
+    let (listing, prefix) = (server.listing(), format!("mcp__{}__", server.name));
     let (mut names, mut unnamed) = (String::new(), 0);
     for name in listing.tools.iter().map(|tool| &tool.schema.name) {
         match names.len() < NAME_BYTES {
