@@ -1,5 +1,6 @@
 //! `/goal`
 
+use std::num::NonZeroU64;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, anyhow, ensure};
@@ -46,9 +47,10 @@ impl Handler for GoalCommand {
         &self,
         Invocation { agent, input, .. }: Invocation,
     ) -> anyhow::Result<Option<String>> {
-        let goals = &self.0;
+        let (goals, is_open) = (&self.0, goal_of(&agent).is_some_and(|goal| goal.is_open()));
         let goal = match (input.as_str(), input.strip_prefix("edit ")) {
             ("", _) => goal_of(&agent),
+            ("pause" | "resume", _) if !is_open => goal_of(&agent),
             ("pause", _) => goals.change(&agent, |goal| goal.phase = Phase::Paused),
             ("clear", _) => goals.change(&agent, |goal| goal.phase = Phase::Cleared),
             ("resume", _) => goals.resume(&agent).inspect(|_| Goals::set_going(&agent)),
@@ -92,10 +94,9 @@ fn read(agent: &Agent, words: &str, mut goal: Goal) -> anyhow::Result<Goal> {
             ("check", "") => anyhow::bail!("--check needs a command"),
             ("check", command) => goal.check = Some(command.to_owned()),
             ("max-rounds", count) => {
-                goal.max_rounds = count
-                    .parse()
-                    .ok()
-                    .with_context(|| format!("--max-rounds needs a number, not `{count}`"))?
+                let rounds = count.parse().map(NonZeroU64::get).ok();
+                goal.max_rounds = rounds
+                    .with_context(|| format!("--max-rounds needs a number from 1, not `{count}`"))?
             }
             (_, usd) => {
                 goal.until_usd = Some(Goals::allowing(

@@ -112,6 +112,16 @@ fn on_the_screen_escape_pauses_a_goal_and_a_detached_host_sees_it_through() {
 }
 
 #[test]
+fn a_complete_goal_is_neither_paused_nor_resumed() {
+    let rig = Rig::saying(["Done."]);
+    let mut tui = rig.open_at(100, 40);
+    tui.turn("/goal rest --check true", "The goal is complete");
+    tui.keys("/goal pause<enter>").shows("Check: true").keys("/goal resume<enter>");
+    tui.keys("/goal more --max-rounds 0<enter>").shows("needs a number from 1");
+    assert_eq!((phase(&rig), rig.model.requests().len()), ("complete".to_owned(), 1));
+}
+
+#[test]
 fn a_schedule_fires_in_a_detached_host_and_can_be_deleted() {
     let create = |arguments| Reply::call("schedule_create", arguments);
     let rig = Rig::calling([
