@@ -57,7 +57,7 @@ impl Redactor {
         }
         let named: Vec<_> = found.extract_if(.., |(name, _)| name.ends_with("Env")).collect();
         // The session's workspace need not be this folder. A line that does not parse gave no key.
-        let dotenv = file::read(&workspace.join(".env")).ok().flatten().unwrap_or_default();
+        let dotenv = file::read_plain(&workspace.join(".env")).ok().flatten().unwrap_or_default();
         let project: HashMap<_, _> =
             dotenvy::from_read_iter(file::without_bom(&dotenv).as_bytes()).flatten().collect();
         let variables = env.process.iter().chain(&env.files).chain(&project);

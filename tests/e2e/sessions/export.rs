@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 
@@ -60,4 +61,12 @@ fn an_export_in_jsonl_is_the_log_and_can_be_imported() {
         .session("import got.txt");
     assert_eq!(to.log(), from.log());
     assert_eq!(to.session(&format!("show {id} --request 2")), from.model.last().raw);
+}
+
+#[test]
+fn a_pipe_in_place_of_the_env_file_holds_up_no_export() {
+    let rig = Rig::calling([]);
+    let id = rig.file("other/file", "").start("go");
+    assert!(Command::new("mkfifo").arg(rig.workspace.join(".env")).status().unwrap().success());
+    assert_has(rig.session(&format!("export {id} --cwd other")), "Done.");
 }
