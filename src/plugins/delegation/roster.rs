@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, ensure};
+use anyhow::{Context as _, anyhow, ensure};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -131,77 +131,73 @@ impl Roster {
 
     /// It is at work when this returns, and the caller must see it through. Not cancel safe.
     pub async fn start(&self, parent: &Arc<Agent>, order: Order) -> Result<Arc<Member>, ToolError> {
-        let _opening = self.opening.lock().await;
         let most = order.max_depth.unwrap_or(u32::MAX).min(self.config.get().max_depth);
         if parent.session().header().delegation_depth >= most {
             let message = format!("subagents go only {most} deep; do this work yourself");
             return Err(ToolError::new("SUBAGENT_LIMIT", message));
         }
         self.admit()?;
-        let opened = self.open(parent, order).await;
-        opened.map_err(|error| {
-            ToolError::new("SUBAGENT_FAILED", format!("no subagent was started: {error:#}"))
-        })
+        let name = &order.provider;
+        let provider = self.subagents.providers.get(parent.ctx(), name).ok_or_else(|| {
+            not_started(anyhow!("no row provides `{name}`; enable `subagent-{name}`"))
+        })?;
+        let ctx = self.family(parent).ctx.part();
+        let starting = async {
+            // A copy may take minutes, for which no other subagent should wait.
+            let worktree = match order.in_worktree {
+                true => Some(worktree_for(parent, &ctx).await.map_err(not_started)?),
+                false => None,
+            };
+            let _opening = self.opening.lock().await;
+            self.admit()?;
+            self.open(parent, &ctx, order, provider, worktree).await.map_err(not_started)
+        };
+        let started = starting.await;
+        if started.is_err() {
+            ctx.close().await;
+        }
+        started
     }
 
-    async fn open(&self, parent: &Arc<Agent>, mut order: Order) -> anyhow::Result<Arc<Member>> {
+    async fn open(
+        &self,
+        parent: &Arc<Agent>,
+        ctx: &Context,
+        mut order: Order,
+        provider: Provider,
+        worktree: Option<Arc<dyn Worktree>>,
+    ) -> anyhow::Result<Arc<Member>> {
         // Delegating is no way to a tool that the parent was denied.
         order.filters.extend(self.as_member(parent).iter().flat_map(|it| it.filters.clone()));
-        let name = &order.provider;
-        let provider = self.subagents.providers.get(parent.ctx(), name);
-        let provider = provider
-            .with_context(|| format!("no row provides `{name}`; enable `subagent-{name}`"))?;
-        let family = self.family(parent);
-        let ctx = family.ctx.part();
-        let opening = async {
-            let worktree =
-                if order.in_worktree { Some(worktree_for(parent, &ctx).await?) } else { None };
-            let header = header_under(parent, &provider, worktree.as_deref());
-            let agent =
-                self.agents.open_under(Some(parent.clone()), Start::As(header.into())).await?;
-            let closing = agent.clone();
-            ctx.defer(async move { closing.close().await });
-            self.equip(&agent, parent, &order, worktree.as_deref())?;
-            let is_outside = matches!(provider, Provider::Outside(_));
-            match provider {
-                Provider::Outside(own) => agent.set_loop(own),
-                _ => agent.send(Queue::NextStep, Message::context(<Self as Plugin>::NAME, BRIEF)),
-            }
-            let form = order
-                .schema
-                .clone()
-                .map(|schema| Form::hand_to(&agent, schema, is_outside))
-                .transpose()?;
-            let (id, title) = (self.next_id(parent), shortened(order.title.trim(), 100));
-            agent.set_label(format!("{id} ({title})"));
-            let child = Arc::new(Child {
-                id,
-                title,
-                group: order.group.clone(),
-                agent,
-                progress: Mutex::default(),
-            });
-            self.subagents.children.add(&ctx, &child.id, child.clone())?;
-            let (ctx, parent, provider) = (ctx.clone(), parent.clone(), name.clone());
-            anyhow::Ok(Member {
-                child,
-                parent,
-                ctx,
-                provider,
-                is_outside,
-                filters: order.filters.clone(),
-                form,
-                worktree,
-                watched: Mutex::default(),
-            })
-        };
-        let member = match opening.await {
-            Ok(member) => Arc::new(member),
-            Err(error) => {
-                ctx.close().await;
-                return Err(error);
-            }
-        };
+        let (family, header) =
+            (self.family(parent), header_under(parent, &provider, worktree.as_deref()));
+        let agent = self.agents.open_under(Some(parent.clone()), Start::As(header.into())).await?;
+        let closing = agent.clone();
+        ctx.defer(async move { closing.close().await });
+        self.equip(&agent, parent, &order, worktree.as_deref())?;
+        let is_outside = matches!(provider, Provider::Outside(_));
+        match provider {
+            Provider::Outside(own) => agent.set_loop(own),
+            _ => agent.send(Queue::NextStep, Message::context(<Self as Plugin>::NAME, BRIEF)),
+        }
+        let form =
+            order.schema.map(|schema| Form::hand_to(&agent, schema, is_outside)).transpose()?;
+        let (id, title) = (self.next_id(parent), shortened(order.title.trim(), 100));
+        agent.set_label(format!("{id} ({title})"));
+        let child =
+            Arc::new(Child { id, title, group: order.group, agent, progress: Mutex::default() });
+        self.subagents.children.add(ctx, &child.id, child.clone())?;
+        let member = Arc::new(Member {
+            child,
+            parent: parent.clone(),
+            ctx: ctx.clone(),
+            provider: order.provider,
+            is_outside,
+            filters: order.filters,
+            form,
+            worktree,
+            watched: Mutex::default(),
+        });
         member.follow();
         member.tell(&order.prompt);
         let surplus = {
@@ -278,6 +274,10 @@ impl Roster {
         }
         Ok(())
     }
+}
+
+fn not_started(error: anyhow::Error) -> ToolError {
+    ToolError::new("SUBAGENT_FAILED", format!("no subagent was started: {error:#}"))
 }
 
 async fn worktree_for(parent: &Arc<Agent>, ctx: &Context) -> anyhow::Result<Arc<dyn Worktree>> {

@@ -1,5 +1,7 @@
 //! Subagents in this process.
 
+use std::os::unix::fs::PermissionsExt;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -246,6 +248,32 @@ fn work_in_a_worktree_stays_there_until_it_is_applied() {
         ["old", "Changed 1 file.", "new\n"]
     );
     assert!(!std::path::Path::new(rig.logs()[1][0]["cwd"].as_str().unwrap()).exists());
+}
+
+#[test]
+fn a_slow_worktree_holds_up_no_other_child() {
+    let both = Reply::stream()
+        .calls("subagent", json!({"prompt": "slow", "worktree": true}))
+        .calls("subagent", json!({"prompt": "quick"}));
+    let rig = Rig::calling([both.finish("tool_calls")]);
+    let (bin, released) = (rig.workspace.join("bin"), rig.workspace.join("released"));
+    let git = format!(
+        r#"#!/bin/sh
+        case "$*" in *"read-tree --reset -u"*) until [ -e {released:?} ]; do sleep 0.02; done; esac
+        PATH=${{PATH#*:}} exec git "$@""#
+    );
+    commit(rig.file("bin/git", git));
+    std::fs::set_permissions(bin.join("git"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+    let rig = rig.with_env("PATH", path);
+    rig.model
+        .script_for("slow", [Reply::text("Late.")])
+        .script_for("quick", [Reply::text("Soon.")]);
+    let running = rig.spawn(&["run", "lead"]);
+    rig.model.last_for("quick");
+    rig.file("released", "");
+    running.finish().succeeded();
+    assert_has(&rig.model.last().tool_results()[0], "Late.");
 }
 
 #[test]
