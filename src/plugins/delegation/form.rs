@@ -91,12 +91,8 @@ impl Form {
 #[async_trait]
 impl AnyTool for Form {
     fn schema(&self) -> ToolSchema {
-        let parameters = match self.is_wrapped() {
-            true => {
-                json!({"type": "object", "properties": {WRAPPER: self.schema}, "required": [WRAPPER]})
-            }
-            false => self.schema.clone(),
-        };
+        let schema = self.schema.clone();
+        let parameters = if self.is_wrapped() { wrapped(schema) } else { schema };
         ToolSchema {
             name: TOOL.to_owned(),
             description: "Give your final answer. This ends your turn.".to_owned(),
@@ -129,6 +125,18 @@ impl AnyTool for Form {
         call.agent().conclude_turn();
         Ok(Output::new("Recorded.", "recorded"))
     }
+}
+
+/// References start from the root, so what they point to stays there.
+fn wrapped(mut schema: Value) -> Value {
+    let mut wrapper = json!({"type": "object", "properties": {}, "required": [WRAPPER]});
+    for key in ["$defs", "definitions"] {
+        if let Some(definitions) = schema.as_object_mut().and_then(|it| it.shift_remove(key)) {
+            wrapper[key] = definitions;
+        }
+    }
+    wrapper["properties"][WRAPPER] = schema;
+    wrapper
 }
 
 pub struct OutputSchema {
@@ -170,5 +178,19 @@ impl OutputSchema {
             }
         }
         next.run(ended).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_references_of_a_wrapped_schema_still_resolve() {
+        let schema = wrapped(json!({
+            "type": "array", "items": {"$ref": "#/$defs/name"}, "$defs": {"name": {"type": "string"}},
+        }));
+        assert!(violations(&schema, &json!({"value": ["a"]}), "").is_empty());
+        assert_eq!(violations(&schema, &json!({"value": [1]}), "").len(), 1);
     }
 }
