@@ -16,7 +16,7 @@ use crate::session::{EndReason, Message, StepEnd};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Config {
-    /// How many read-only tool calls may run at once.
+    /// How many read-only tool calls may run at once. In a program or a script's loop it is 10.
     max_parallel_tool_calls: NonZeroUsize,
 }
 
