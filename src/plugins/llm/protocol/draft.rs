@@ -113,7 +113,10 @@ impl Draft {
     pub fn sign(&mut self, key: &str, signature: &str) {
         if !signature.is_empty() {
             let seal = &mut self.piece(Kind::Thought, key).seal;
-            *seal = json!({"signature": loose::text(&seal["signature"]).to_owned() + signature});
+            match seal.get_mut("signature") {
+                Some(Value::String(so_far)) => so_far.push_str(signature),
+                _ => *seal = json!({"signature": signature}),
+            }
         }
     }
 

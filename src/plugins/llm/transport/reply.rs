@@ -16,6 +16,9 @@ use crate::session::{Failure, FailureCode};
 
 /// How long a server gets to send what follows a whole reply: its usage, the end of its response.
 const GRACE: Duration = Duration::from_secs(2);
+/// Signatures and the like are kept without becoming chunks, so only this bounds them. A token
+/// takes some hundred bytes on the wire, and a reply may have some hundred thousand.
+const MAX_BYTES: usize = 512 << 20;
 
 /// A protocol's reading of one reply.
 pub trait Decoder: Send + 'static {
@@ -81,6 +84,7 @@ pub(super) struct Reply {
     limits: Limits,
     deadline: Instant,
     begun: bool,
+    received: usize,
     /// The last event, if it meant nothing to the decoder. It may say why the reply ended.
     ignored: String,
     base: BaseUrl,
@@ -103,6 +107,7 @@ impl Reply {
             limits,
             deadline,
             begun: false,
+            received: 0,
             ignored,
             base,
         }
@@ -124,6 +129,14 @@ impl Reply {
     async fn read(&mut self, mut body: Body) -> Result<(), Failure> {
         let cut_short = match timeout_at(self.deadline, body.next()).await {
             Ok(Some(Ok(bytes))) => {
+                self.received += bytes.len();
+                if self.received > MAX_BYTES {
+                    let message = "the server sent over 512 MiB for one reply, which was stopped";
+                    return Err(Failure::new(
+                        FailureCode::Other("REPLY_TOO_LONG".to_owned()),
+                        message,
+                    ));
+                }
                 let events = self.splitter.push(&bytes)?;
                 self.decode(events)?;
                 if self.decoder.progress() == Progress::Done {
@@ -193,5 +206,55 @@ impl Reply {
 
     fn too_slow(&self) -> Failure {
         if self.begun { self.limits.stalled() } else { self.limits.no_first_token() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes in anything, and yields nothing.
+    struct Silent;
+
+    impl Framing for Silent {
+        fn push(&mut self, _: &[u8]) -> Result<Vec<ServerEvent>, Failure> {
+            Ok(Vec::new())
+        }
+
+        fn finish(&mut self) -> Option<ServerEvent> {
+            None
+        }
+
+        fn stray(&self) -> &str {
+            ""
+        }
+    }
+
+    impl Decoder for Silent {
+        fn framing(&self) -> Box<dyn Framing> {
+            Box::new(Self)
+        }
+
+        fn event(&mut self, _: &ServerEvent) -> Result<Vec<Chunk>, Failure> {
+            Ok(Vec::new())
+        }
+
+        fn progress(&self) -> Progress {
+            Progress::Open
+        }
+
+        fn finish(&mut self) -> Option<Vec<Chunk>> {
+            None
+        }
+    }
+
+    #[tokio::test]
+    async fn a_flood_that_yields_no_chunk_is_stopped() {
+        let body = futures::stream::repeat(Ok(Bytes::from(vec![0; 1 << 20]))).boxed();
+        let (wait, base) = (Duration::from_mins(1), BaseUrl::parse("http://a.test").unwrap());
+        let limits = Limits { first_token: wait, idle: wait };
+        let reply = Reply::new(body, Box::new(Silent), limits, Instant::now() + wait, base);
+        let chunks: Vec<_> = reply.chunks().collect().await;
+        assert!(matches!(&chunks[..], [Err(it)] if it.code.to_string() == "REPLY_TOO_LONG"));
     }
 }
