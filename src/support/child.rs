@@ -6,6 +6,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context as _, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -17,6 +18,7 @@ use super::processes;
 use super::text::printable;
 
 const COMPLAINT_BYTES: usize = 16 << 10;
+const OUTPUT_BYTES: u64 = 1 << 20;
 /// A pipe stays open for as long as anything that the program left in the background.
 const DRAINING: Duration = Duration::from_millis(250);
 
@@ -32,6 +34,29 @@ pub fn without_secrets(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
     command
+}
+
+/// What a program prints, if it succeeds in time. It keeps the user's terminal, on which it may ask
+/// for a passphrase.
+pub async fn output(command: &mut Command, patience: Duration) -> anyhow::Result<String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let program = command.as_std().get_program().display().to_string();
+    let mut process =
+        command.spawn().map_err(|error| anyhow!("cannot run `{program}`: {error}"))?;
+    let (stdout, stderr) =
+        process.stdout.take().zip(process.stderr.take()).context("it has no pipes")?;
+    let run = async {
+        let (mut printed, mut complaint) = (Vec::new(), Tail::of(stderr, COMPLAINT_BYTES));
+        stdout.take(OUTPUT_BYTES).read_to_end(&mut printed).await?;
+        ensure!((printed.len() as u64) < OUTPUT_BYTES, "it printed 1 MiB or more");
+        let status = process.wait().await?;
+        if !status.success() {
+            let said = complaint.text().await;
+            bail!("{status}: {}", printable(said.lines().last().unwrap_or_default()));
+        }
+        Ok(String::from_utf8_lossy(&printed).into_owned())
+    };
+    timeout(patience, run).await.map_err(|_| anyhow!("no answer in {patience:?}"))?
 }
 
 /// Dropping it kills the program and all that it started.
@@ -147,5 +172,22 @@ impl Tail {
             let _ = timeout(DRAINING, &mut self.reading).await;
         }
         String::from_utf8_lossy(&self.kept.lock()).trim().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_helper_gives_its_output_or_its_last_words_and_cannot_flood() {
+        for (script, expected) in [
+            ("echo key", "key\n"),
+            ("echo one >&2; echo two >&2; exit 3", "exit status: 3: two"),
+            ("exec yes", "it printed 1 MiB or more"),
+        ] {
+            let ran = output(Command::new("sh").args(["-c", script]), Duration::from_mins(1)).await;
+            assert_eq!(ran.unwrap_or_else(|error| error.to_string()), expected);
+        }
     }
 }

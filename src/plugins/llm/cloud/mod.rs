@@ -8,7 +8,6 @@ mod google;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -20,8 +19,7 @@ pub use self::aws::Aws;
 pub use self::google::Google;
 use super::transport::{Endpoint, Http};
 use crate::session::{Failure, FailureCode};
-use crate::support::file;
-use crate::support::text::printable;
+use crate::support::{child, file};
 
 /// Both clouds serve an instance's credentials here.
 const METADATA_HOST: &str = "169.254.169.254";
@@ -108,18 +106,7 @@ fn refused(source: &str, failure: Failure) -> Failure {
 
 /// What a program prints. `advice` is for when it fails.
 async fn output(argv: &[&str], advice: &str) -> Result<String, Failure> {
-    let mut command = Command::new(argv[0]);
-    command.args(&argv[1..]).stdin(Stdio::null()).kill_on_drop(true);
-    let problem = match tokio::time::timeout(PROGRAM_TIMEOUT, command.output()).await {
-        Ok(Ok(output)) if output.status.success() => {
-            return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
-        }
-        Ok(Ok(output)) => {
-            let said = String::from_utf8_lossy(&output.stderr);
-            format!("{}: {}", output.status, printable(said.trim().lines().last().unwrap_or("")))
-        }
-        Ok(Err(error)) => format!("cannot run `{}`: {error}", argv[0]),
-        Err(_) => format!("no answer in {PROGRAM_TIMEOUT:?}"),
-    };
-    Err(invalid(format!("{advice} ({problem})")))
+    let printed = child::output(Command::new(argv[0]).args(&argv[1..]), PROGRAM_TIMEOUT).await;
+    let printed = printed.map_err(|problem| invalid(format!("{advice} ({problem})")))?;
+    Ok(printed.trim().to_owned())
 }

@@ -1,21 +1,19 @@
 //! A key that a command prints, such as a password manager's.
 
 use std::path::Path;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use crate::seams::credentials::Secret;
+use crate::support::child;
 
 /// Short, since what such a command prints is often a token that expires.
 const KEPT_FOR: Duration = Duration::from_mins(5);
 const PATIENCE: Duration = Duration::from_mins(1);
-const MOST_BYTES: u64 = 64 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -32,8 +30,7 @@ impl KeyCommand {
         if let Some((key, _)) = last.as_ref().filter(|(_, since)| since.elapsed() < KEPT_FOR) {
             return Ok(key.clone());
         }
-        let ran = tokio::time::timeout(PATIENCE, self.run(folder)).await;
-        let ran = ran.unwrap_or_else(|_| Err(anyhow::anyhow!("it did not end within a minute")));
+        let ran = self.run(folder).await;
         let key = ran.map_err(|problem| format!("`apiKeyCommand` gave no key: {problem}"))?;
         *last = Some((key.clone(), Instant::now()));
         Ok(key)
@@ -46,28 +43,12 @@ impl KeyCommand {
     }
 
     async fn run(&self, folder: &Path) -> anyhow::Result<Secret> {
-        let mut child = (Command::new("sh").args(["-c", &self.line]).current_dir(folder))
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        let (printed, complaint) =
-            tokio::try_join!(text_of(child.stdout.take()), text_of(child.stderr.take()))?;
-        let status = child.wait().await?;
-        let complaint = complaint.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-        anyhow::ensure!(status.success(), "{status}; {complaint}");
+        let mut command = Command::new("sh");
+        let printed =
+            child::output(command.args(["-c", &self.line]).current_dir(folder), PATIENCE).await?;
         // A password store may print notes under the password.
         let key = Secret::new(printed.trim_start().lines().next().unwrap_or_default());
         anyhow::ensure!(!key.expose().is_empty(), "it printed nothing");
         Ok(key)
     }
-}
-
-async fn text_of(pipe: Option<impl AsyncReadExt + Unpin>) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        pipe.take(MOST_BYTES).read_to_end(&mut bytes).await?;
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
