@@ -3,9 +3,10 @@
 //! The grammar is made for editors, and reads some odd scripts otherwise than bash does. Those
 //! are recognised here and called unclear, since a rule must never judge the wrong command.
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 use super::word::{Word, has_unescaped};
+use crate::support::language::Language;
 
 const MAX_DEPTH: usize = 100;
 
@@ -21,9 +22,8 @@ pub struct Syntax {
 
 impl Syntax {
     pub fn of(source: &str) -> Self {
-        let mut parser = Parser::new();
-        let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
-        let Some(tree) = language.ok().and_then(|()| parser.parse(source, None)) else {
+        let Some(tree) = Language::from_tag("bash").and_then(|it| it.parse(source.as_bytes()))
+        else {
             return Self { unclear: true, ..Self::default() };
         };
         let mut walk = Walk { source, found: Self::default(), seen: 0 };
