@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin, Service};
-use crate::seams::agent::Agent;
+use crate::seams::agent::{Agent, PerAgent};
 use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
 use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Denial, Egress, Network, SandboxPolicy, host_name};
@@ -18,7 +18,7 @@ use crate::session::SessionId;
 pub struct Gate {
     policy: Arc<dyn SandboxPolicy>,
     notices: Arc<Notices>,
-    sessions: Mutex<HashMap<SessionId, Visits>>,
+    visits: PerAgent<Mutex<Visits>>,
 }
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Plugin for Gate {
 
     async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let (policy, notices) = services;
-        let gate = Arc::new(Self { policy, notices, sessions: Mutex::default() });
+        let gate = Arc::new(Self { policy, notices, visits: PerAgent::new(ctx) });
         ctx.intercept(gate.clone(), Self::attend);
         Ok(ctx.provide::<dyn Egress>(gate)?)
     }
@@ -64,7 +64,7 @@ impl Egress for Gate {
         if let Some(running) = self.newest(session, |_| true) {
             return self.admit(&running.call, host).await;
         }
-        let agent = self.sessions.lock().get(session).and_then(|it| it.agent.upgrade());
+        let agent = self.visits.get(session).and_then(|it| it.lock().agent.upgrade());
         let agent = agent.ok_or_else(|| denied(host, "its session has closed"))?;
         self.decide(&agent, None, host).await
     }
@@ -76,8 +76,9 @@ impl Gate {
         let _ends = over.clone().drop_guard();
         let running = Arc::new(Running { call, over, answers: Default::default() });
         {
-            let (agent, mut sessions) = (running.call.agent(), self.sessions.lock());
-            let visits = sessions.entry(agent.session().id().clone()).or_default();
+            let agent = running.call.agent();
+            let visits = self.visits.of(agent);
+            let mut visits = visits.lock();
             visits.agent = Arc::downgrade(agent);
             visits.running.retain(|it| it.strong_count() > 0);
             visits.running.push(Arc::downgrade(&running));
@@ -86,8 +87,8 @@ impl Gate {
     }
 
     fn newest(&self, id: &SessionId, fits: impl Fn(&Execution) -> bool) -> Option<Arc<Running>> {
-        let sessions = self.sessions.lock();
-        let mut running = sessions.get(id)?.running.iter().rev().filter_map(Weak::upgrade);
+        let running = self.visits.get(id)?.lock().running.clone();
+        let mut running = running.iter().rev().filter_map(Weak::upgrade);
         running.find(|it| !it.over.is_cancelled() && fits(&it.call))
     }
 
@@ -99,9 +100,9 @@ impl Gate {
     ) -> Result<(), ToolError> {
         let host = host_name(host).ok_or_else(|| denied(host, "that is not a host's name"))?;
         let allowed = self.policy.network(agent);
-        let granted = |visits: &Visits| visits.granted.contains(&host);
+        let granted = |visits: Arc<Mutex<Visits>>| visits.lock().granted.contains(&host);
         let known = allowed.domains.iter().any(|domain| domain.covers(&host))
-            || self.sessions.lock().get(agent.session().id()).is_some_and(granted);
+            || self.visits.get(agent.session().id()).is_some_and(granted);
         let decision = match (allowed.network, running) {
             (Network::On, _) => Ok(()),
             (Network::Off, _) => Err(denied(&host, "the network is off")),
@@ -131,8 +132,7 @@ impl Gate {
         let answer = match verdict {
             Verdict::AllowedOnce => Ok(()),
             Verdict::AllowedForSession => {
-                let id = running.call.agent().session().id().clone();
-                self.sessions.lock().entry(id).or_default().granted.push(host.to_owned());
+                self.visits.of(running.call.agent()).lock().granted.push(host.to_owned());
                 Ok(())
             }
             Verdict::Rejected(Some(words)) => {

@@ -1,15 +1,13 @@
 //! Lets the model ask the user for a wider sandbox, one call at a time. No tool knows of it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::denial;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::Agent;
+use crate::seams::agent::{Agent, PerAgent};
 use crate::seams::approval::{NOBODY_TO_ASK, Question, Rules};
 use crate::seams::launch::Notices;
 use crate::seams::prompt::SystemPrompt;
@@ -18,7 +16,6 @@ use crate::seams::tools::{
     Access, Decision, Execute, Execution, Outcome, PostExecute, PreExecute, Target, ToolError,
     Tools,
 };
-use crate::session::SessionId;
 
 pub const PERMISSIONS: &str = "sandbox_permissions";
 pub const JUSTIFICATION: &str = "justification";
@@ -44,7 +41,7 @@ impl Plugin for Escalation {
         tools.extend(ctx, Access::Write, parameters)?;
         ctx.intercept(policy.clone(), ask);
         ctx.intercept((), widen);
-        ctx.intercept(Denied::default(), advise);
+        ctx.intercept(Denied::new(PerAgent::new(ctx)), advise);
         prompt.facts.add(ctx, "sandbox", Arc::new(move |agent: &Agent| fact(&*policy, agent)))?;
         Ok(())
     }
@@ -115,8 +112,8 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
     outcome
 }
 
-/// The sessions in which the sandbox has denied a call.
-type Denied = Arc<Mutex<HashSet<SessionId>>>;
+/// The agents to which the sandbox has denied a call.
+type Denied = Arc<PerAgent<()>>;
 
 /// A model that asked for more than it needed should not take the refusal for the end. One that
 /// was denied first should.
@@ -124,13 +121,13 @@ async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>)
     let agent = event.call.agent();
     let sandbox_asked = event.call.notes.lock().sandbox_asked;
     if event.call.notes.lock().denial.is_some() {
-        denied.lock().insert(agent.session().id().clone());
+        denied.of(agent);
     }
     if let Some(wanted) = sandbox_asked
         && let Err(error) = &mut event.outcome
         && error.code == NOBODY_TO_ASK
     {
-        error.message += &match denied.lock().contains(agent.session().id()) {
+        error.message += &match denied.get(agent.session().id()).is_some() {
             true => ". Do not try again: stop, and report what the sandbox denied".to_owned(),
             false => format!(". The sandbox may allow it as it is: try without {PERMISSIONS}"),
         };

@@ -2,21 +2,20 @@
 //! cost money or push the session out of a local server's cache. So one is sent only on demand, or
 //! when the settings name a model for titles; and then not before the turn is over.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::{Agent, TurnStopping};
+use crate::seams::agent::{Agent, PerAgent, TurnStopping};
 use crate::seams::launch::Notices;
 use crate::seams::llm::{Aside, DefaultModel, Llm, Purpose};
 use crate::seams::recall::Titles;
-use crate::session::{Effort, Message, Role, SessionId, Source, Titled};
+use crate::session::{Effort, Message, Role, Source, Titled};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Leaves room for a model that cannot be kept from thinking.
@@ -32,7 +31,7 @@ pub struct ModelTitles {
     llm: Arc<Llm>,
     model: Arc<dyn DefaultModel>,
     notices: Arc<Notices>,
-    tried: Mutex<HashSet<SessionId>>,
+    tried: PerAgent<AtomicBool>,
     unloading: CancellationToken,
 }
 
@@ -48,7 +47,7 @@ impl Plugin for ModelTitles {
         (llm, model, notices): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        let (tried, unloading) = (Mutex::default(), CancellationToken::new());
+        let (tried, unloading) = (PerAgent::new(ctx), CancellationToken::new());
         let this = Arc::new(Self { llm, model, notices, tried, unloading: unloading.clone() });
         ctx.defer(async move { unloading.cancel() });
         ctx.on_serial(this.clone(), Self::after_turn);
@@ -62,7 +61,7 @@ impl ModelTitles {
         let is_wanted = agent.session().header().delegation_depth == 0
             && agent.session().latest::<Titled>().is_none()
             && self.model.set_for(Purpose::Title).is_some();
-        if is_wanted && self.tried.lock().insert(agent.session().id().clone()) {
+        if is_wanted && !self.tried.of(agent).swap(true, Ordering::Relaxed) {
             let (titled, unloading) = (agent.clone(), self.unloading.clone());
             agent.ctx().spawn(async move {
                 unloading.run_until_cancelled(self.name(&titled)).await;

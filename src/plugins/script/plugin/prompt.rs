@@ -2,7 +2,6 @@
 //!
 //! The prompt is put together without waiting, so what a function gives is fetched before each step.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,9 +10,8 @@ use serde_json::json;
 
 use super::scene::{Callback, Stage};
 use crate::kernel::{Context, Next};
-use crate::seams::agent::{Agent, PreStep};
+use crate::seams::agent::{Agent, PerAgent, PreStep};
 use crate::seams::prompt::{Section, SystemPrompt};
-use crate::session::SessionId;
 
 #[derive(Deserialize)]
 pub struct SectionSpec {
@@ -42,13 +40,12 @@ pub fn section(ctx: &Context, callback: Callback, spec: SectionSpec) -> anyhow::
 
 pub fn variable(ctx: &Context, callback: Callback, name: &str) -> anyhow::Result<()> {
     let prompt = callback.bridge.need::<SystemPrompt>()?;
-    let latest = Arc::new(Mutex::new(HashMap::<SessionId, String>::new()));
+    let latest = Arc::new(PerAgent::<Mutex<String>>::new(ctx));
     let kept = latest.clone();
-    let keep =
-        move |agent: &Agent, text| drop(kept.lock().insert(agent.session().id().clone(), text));
-    refresh(ctx, callback, Arc::new(keep));
-    let value =
-        move |agent: &Agent| latest.lock().get(agent.session().id()).cloned().unwrap_or_default();
+    refresh(ctx, callback, Arc::new(move |agent, text| *kept.of(agent).lock() = text));
+    let value = move |agent: &Agent| {
+        latest.get(agent.session().id()).map(|text| text.lock().clone()).unwrap_or_default()
+    };
     Ok(prompt.variables.add(ctx, name, Arc::new(value))?)
 }
 
