@@ -10,10 +10,10 @@ use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
 use super::run::{Job, Outcome};
 use super::summary::Summariser;
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::{Agent, Created, Recovery, RequestFailed, Routed, Status};
+use crate::seams::agent::{Agent, Created, PerAgent, Recovery, RequestFailed, Routed, Status};
 use crate::seams::compaction::{Compact, Compacted, CompactionEnd, CompactionStart, Trigger};
 use crate::seams::llm::{DefaultModel, Llm, Purpose, Route};
-use crate::session::{CallConfig, FailureCode, History, RequestContext, SessionId, StepId};
+use crate::session::{CallConfig, FailureCode, History, RequestContext, StepId};
 
 /// How many times the reply's room is halved for one request.
 const MOST_LOWERINGS: u32 = 4;
@@ -24,7 +24,7 @@ pub struct Compaction {
     config: Config,
     /// By provider and model: what refusals have shown.
     limits: Mutex<HashMap<(String, String), Limit>>,
-    sessions: Mutex<HashMap<SessionId, Arc<Watch>>>,
+    watches: PerAgent<Watch>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,8 +73,8 @@ impl Plugin for Compaction {
         config: Config,
     ) -> anyhow::Result<()> {
         config.check()?;
-        let (limits, sessions) = Default::default();
-        let this = Arc::new(Self { llm, models, config, limits, sessions });
+        let (limits, watches) = (Mutex::default(), PerAgent::new(ctx));
+        let this = Arc::new(Self { llm, models, config, limits, watches });
         ctx.on_parallel((), close_bracket);
         ctx.intercept(this.clone(), Self::before_request);
         ctx.intercept(this.clone(), Self::after_refusal);
@@ -90,7 +90,7 @@ impl Compaction {
         let (agent, at) = (event.step.agent.clone(), event.step.at);
         let mut route = next.run(event).await;
         route.context_window = self.window(&route);
-        let watch = self.watch(&agent);
+        let watch = self.watches.of(&agent);
         let mut tries = watch.tries.lock().await;
         if tries.at != at {
             *tries = Tries { at, futile_in: tries.futile_in, ..Tries::default() };
@@ -147,7 +147,7 @@ impl Compaction {
         let measured = session.history(History::tokens);
         let size = said.input.map_or(measured, |input| input.max(measured));
 
-        let watch = self.watch(agent);
+        let watch = self.watches.of(agent);
         let mut tries = watch.tries.lock().await;
         let lower = model.max_tokens.unwrap_or(window) / 2;
         if said.counts_output
@@ -181,7 +181,7 @@ impl Compaction {
 
     async fn on_demand(self: &Arc<Self>, asked: &Compact) -> anyhow::Result<Compacted> {
         let Compact { agent, focus } = asked;
-        let watch = self.watch(agent);
+        let watch = self.watches.of(agent);
         let lock = watch.tries.try_lock().ok();
         // With the lock held, a turn that starts now cannot get as far as its first request.
         let Some(_lock) = lock.filter(|_| *agent.status().borrow() == Status::Idle) else {
@@ -231,16 +231,6 @@ impl Compaction {
 
     fn limit<T>(&self, model: &CallConfig, use_it: impl FnOnce(&mut Limit) -> T) -> T {
         use_it(self.limits.lock().entry((model.provider.clone(), model.model.clone())).or_default())
-    }
-
-    fn watch(self: &Arc<Self>, agent: &Agent) -> Arc<Watch> {
-        let id = agent.session().id();
-        let begin = || {
-            let (this, id) = (self.clone(), id.clone());
-            agent.ctx().defer(async move { drop(this.sessions.lock().remove(&id)) });
-            Arc::default()
-        };
-        self.sessions.lock().entry(id.clone()).or_insert_with(begin).clone()
     }
 }
 

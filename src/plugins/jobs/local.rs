@@ -1,6 +1,5 @@
 //! Keeps each agent's jobs, and tells it when one has ended.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -10,12 +9,12 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::{Agent, Queue};
+use crate::seams::agent::{Agent, PerAgent, Queue};
 use crate::seams::host::Busy;
 use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work};
 use crate::seams::sessions::now;
 use crate::seams::tools::ToolError;
-use crate::session::{Message, SessionId};
+use crate::session::Message;
 use crate::support::text::counted;
 
 /// How many of an agent's jobs are remembered once they have ended.
@@ -23,7 +22,7 @@ const KEPT: usize = 30;
 
 pub struct LocalJobs {
     config: Live<Config>,
-    agents: Arc<Mutex<HashMap<SessionId, Own>>>,
+    agents: Arc<PerAgent<Mutex<Own>>>,
     unloaded: CancellationToken,
 }
 
@@ -58,11 +57,11 @@ impl Plugin for LocalJobs {
     type Config = Config;
 
     async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
-        let (agents, unloaded) = Default::default();
+        let (agents, unloaded) = (Arc::new(PerAgent::new(ctx)), CancellationToken::new());
         let this = Arc::new(Self { config: ctx.live(config), agents, unloaded });
         let (agents, unloaded) = (this.agents.clone(), this.unloaded.clone());
         ctx.on(move |busy: &Busy| {
-            if let count @ 1.. = agents.lock().values().map(Own::running).sum() {
+            if let count @ 1.. = agents.all().iter().map(|own| own.lock().running()).sum() {
                 busy.with(counted(count, ["job", "jobs"]));
             }
         });
@@ -79,16 +78,11 @@ impl Own {
 
 impl LocalJobs {
     fn read<T: Default>(&self, agent: &Agent, read: impl FnOnce(&Own) -> T) -> T {
-        self.agents.lock().get(agent.session().id()).map(read).unwrap_or_default()
+        self.agents.get(agent.session().id()).map(|own| read(&own.lock())).unwrap_or_default()
     }
 
     fn change<T>(&self, agent: &Agent, change: impl FnOnce(&mut Own) -> T) -> T {
-        let session = agent.session().id().clone();
-        change(self.agents.lock().entry(session.clone()).or_insert_with(|| {
-            let agents = self.agents.clone();
-            agent.ctx().defer(async move { drop(agents.lock().remove(&session)) });
-            Own::default()
-        }))
+        change(&mut self.agents.of(agent).lock())
     }
 }
 
