@@ -32,7 +32,7 @@ use crate::seams::llm::Chunk;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::sessions::Logged;
 use crate::seams::subprocess::Subprocess;
-use crate::seams::tools::{Execute, Outcome, ToolError};
+use crate::seams::tools::{Execute, Outcome};
 use crate::seams::worktrees::{Worktree, Worktrees};
 use crate::session::{Message, Seq, SessionId, StepEnd, StepId, StepStart, TurnEnd};
 
@@ -166,8 +166,7 @@ impl GitChanges {
             let trail = trail.clone();
             async move { trail.begin_writing(step).await }
         });
-        let cover = call.step.cancel.run_until_cancelled(ready).await;
-        let cover = cover.ok_or_else(ToolError::aborted)?.unwrap_or(Cover::Log);
+        let cover = call.step.unless_cancelled(ready).await?.unwrap_or(Cover::Log);
         let outcome = next.run(event).await;
         let change = outcome.as_ref().ok().and_then(|it| logged::change(&it.card, agent.cwd()));
         trail.note_call(cover, change);

@@ -13,7 +13,7 @@ use super::workshop::{Package, Versions, Workshop};
 use crate::seams::agent::Agent;
 use crate::seams::loader::{Draft, DraftPreset};
 use crate::seams::scripts::Script;
-use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError};
+use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};
 
 /// Upstream's form is a function body that returns the plugin. It keeps its line numbers.
 const AROUND_A_BODY: [&str; 2] = [
@@ -77,8 +77,8 @@ impl Tool for Define {
     }
 
     async fn run(&self, definition: Definition, call: &Execution) -> Outcome {
-        let defining = call.step.cancel.run_until_cancelled(self.define(definition, call.agent()));
-        let package = defining.await.ok_or_else(ToolError::aborted)?.map_err(failed)?;
+        let defining = call.step.unless_cancelled(self.define(definition, call.agent()));
+        let package = defining.await?.map_err(failed)?;
         let (plugin, id) = (&package.draft.id, &package.id);
         let text = format!("Defined, not running. pluginId: {plugin}, packageId: {id}");
         let output = Output::new(text, format!("{plugin} {id}"));

@@ -80,11 +80,7 @@ impl Tool for LspTool {
     }
 
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
-        call.step
-            .cancel
-            .run_until_cancelled(self.ask(args, call))
-            .await
-            .ok_or_else(ToolError::aborted)?
+        call.step.unless_cancelled(self.ask(args, call)).await?
     }
 }
 

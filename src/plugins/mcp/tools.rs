@@ -62,7 +62,7 @@ impl AnyTool for Proxy {
         let mut params = CallToolRequestParams::new(self.tool.name.clone());
         params.arguments = call.arguments.as_object().cloned();
         let asking = self.server.ask(async |peer| peer.call_tool(params).await);
-        let result = json!(until_cancelled(call, asking).await?);
+        let result = json!(call.step.unless_cancelled(asking).await??);
         let mut text = spell(call, &result["content"]).await;
         let value = Some(&result["structuredContent"]).filter(|value| !value.is_null()).cloned();
         if text.is_empty() {
@@ -73,13 +73,6 @@ impl AnyTool for Proxy {
         }
         Ok(Output { value, ..Output::new(text, "").shown() })
     }
-}
-
-async fn until_cancelled<T>(
-    call: &Execution,
-    work: impl Future<Output = Result<T, ToolError>>,
-) -> Result<T, ToolError> {
-    call.step.cancel.run_until_cancelled(work).await.ok_or_else(ToolError::aborted)?
 }
 
 /// The text of some content. Its images go with the call's result.
@@ -158,7 +151,7 @@ impl Tool for List {
             Ok([pages(&peer, "resources/list", "resources").await?, templates.unwrap_or_default()]
                 .concat())
         });
-        let resources = until_cancelled(call, asking).await?;
+        let resources = call.step.unless_cancelled(asking).await??;
         let line = |kind, name: &str, about: &str| {
             format!(
                 "{kind} {name}: {}",
@@ -211,7 +204,7 @@ impl Tool for Read {
     async fn run(&self, args: ReadArgs, call: &Execution) -> Outcome {
         let params = ReadResourceRequestParams::new(args.uri);
         let asking = self.0.named(&args.server)?.ask(async |peer| peer.read_resource(params).await);
-        let result = json!(until_cancelled(call, asking).await?);
+        let result = json!(call.step.unless_cancelled(asking).await??);
         Ok(Output::new(spell(call, &result["contents"]).await, "").shown())
     }
 }

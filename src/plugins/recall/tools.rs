@@ -149,6 +149,6 @@ async fn reach(agent: &Agent, typed: String) -> anyhow::Result<(Arc<dyn SessionS
 }
 
 async fn outcome(call: &Execution, work: impl Future<Output = anyhow::Result<Output>>) -> Outcome {
-    let done = call.step.cancel.run_until_cancelled(work).await.ok_or_else(ToolError::aborted)?;
+    let done = call.step.unless_cancelled(work).await?;
     done.map_err(|error| ToolError::new("SESSION_QUERY_FAILED", format!("{error:#}")))
 }

@@ -191,13 +191,7 @@ impl Tool for Exit {
             return Err(ToolError::invalid_args("`plan` is empty"));
         }
         let asking = agent.ctx().serial(ReviewPlan { plan: plan.clone() });
-        let review = match call
-            .step
-            .cancel
-            .run_until_cancelled(asking)
-            .await
-            .ok_or_else(ToolError::aborted)?
-        {
+        let review = match call.step.unless_cancelled(asking).await? {
             Some(review) => review,
             None => ask_plainly(call, &plan).await?,
         };

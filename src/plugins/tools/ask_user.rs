@@ -48,7 +48,7 @@ impl Tool for AskUserQuestion {
             return Err(ToolError::invalid_args("give at least one question"));
         }
         let asking = call.agent().ctx().serial(AskUser { step: call.step.clone(), questions });
-        match call.step.cancel.run_until_cancelled(asking).await.ok_or_else(ToolError::aborted)? {
+        match call.step.unless_cancelled(asking).await? {
             Some(Reply::Answered(answers)) => {
                 let mut output = Output::new(json!({"answers": answers}).to_string(), "answered");
                 let lines: Vec<_> = answers.iter().map(in_words).collect();

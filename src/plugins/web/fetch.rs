@@ -199,10 +199,6 @@ impl Tool for WebFetch {
         let url = url.map_err(|error| {
             ToolError::invalid_args(format!("`url` is not an address: {error}"))
         })?;
-        call.step
-            .cancel
-            .run_until_cancelled(fetcher.fetch(call, url))
-            .await
-            .ok_or_else(ToolError::aborted)?
+        call.step.unless_cancelled(fetcher.fetch(call, url)).await?
     }
 }

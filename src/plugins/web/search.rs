@@ -107,8 +107,7 @@ impl Tool for WebSearch {
             self.0,
             try_join_all(queries.iter().map(|query| searcher.search(call, query))),
         );
-        let found =
-            call.step.cancel.run_until_cancelled(searching).await.ok_or_else(ToolError::aborted)?;
+        let found = call.step.unless_cancelled(searching).await?;
         let sources = merge(found.map_err(|_| overdue(self.0))??);
         let entry = |it: &Source| {
             let line = |text: &str, most| {

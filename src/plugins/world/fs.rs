@@ -59,7 +59,7 @@ impl Fs for FsSandbox {
             let worker = self.workers.shared(&self.policy.confinement(&step.agent)).await?;
             answer::<Stamp>(&mut worker.call(&request, Bytes::new())?).await
         };
-        match step.cancel.run_until_cancelled(load).await.ok_or_else(ToolError::aborted)?? {
+        match step.unless_cancelled(load).await?? {
             (Stamp { version: Some(_), .. }, content) => Ok(content),
             (Stamp { path, .. }, _) => {
                 Err(ToolError::new(Code::NotFound.name(), format!("{path} does not exist")))

@@ -20,6 +20,7 @@ use self::inbox::Inbox;
 pub use self::inbox::{InboxSpliced, Queue};
 use super::machine::Elsewhere;
 use super::sessions::{Session, Start};
+use super::tools::ToolError;
 use crate::kernel::{Context, Service};
 use crate::session::{EndReason, Message, Record, StepId, ToolCall, ToolSchema};
 
@@ -88,6 +89,13 @@ pub struct Step {
     pub at: StepId,
     #[serde(skip)]
     pub cancel: CancellationToken,
+}
+
+impl Step {
+    /// For a tool's work that is cancel safe.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, ToolError> {
+        self.cancel.run_until_cancelled(work).await.ok_or_else(ToolError::aborted)
+    }
 }
 
 impl Turn {

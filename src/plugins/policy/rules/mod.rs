@@ -89,11 +89,7 @@ impl ApprovalRules {
         let (book, agent) = (self.book(call.agent(), &call.name), call.agent());
         let case = if book.rules().any(|rule| rule.path.is_some()) {
             let resolving = Case::resolved(Parts::of(call), agent);
-            call.step
-                .cancel
-                .run_until_cancelled(resolving)
-                .await
-                .ok_or_else(ToolError::aborted)??
+            call.step.unless_cancelled(resolving).await??
         } else if book.rules().next().is_some() {
             Case::unresolved(Parts::of(call))
         } else {

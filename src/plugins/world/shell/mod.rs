@@ -115,8 +115,8 @@ impl Shell for ShellRow {
         let spec =
             self.spec(call, (self.interpreter.once)(command.script), command.workdir.as_deref());
         // Another machine may be slow to answer.
-        let spawning = call.step.cancel.run_until_cancelled(self.subprocess.spawn(&within, spec));
-        let mut process = spawning.await.ok_or_else(ToolError::aborted)??;
+        let mut process =
+            call.step.unless_cancelled(self.subprocess.spawn(&within, spec)).await??;
 
         let limits = Limits { inline: config.max_output_bytes, saved: config.max_spill_bytes };
         let (mut stdout, mut stderr) = (Capture::new(limits), Capture::new(limits));
