@@ -22,12 +22,18 @@ const OUTPUT_BYTES: u64 = 1 << 20;
 /// A pipe stays open for as long as anything that the program left in the background.
 const DRAINING: Duration = Duration::from_millis(250);
 
+/// Whether a variable or a setting is named like one that holds a secret.
+pub fn looks_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    // These hold the names of settings, and git refuses to run if one is missing.
+    !name.starts_with("GIT_CONFIG_KEY_")
+        && ["KEY", "SECRET", "TOKEN", "PASSWORD"].iter().any(|word| name.contains(word))
+}
+
 /// Whether a variable may go to a program that has not been trusted with secrets.
 pub fn is_inherited(name: &OsString) -> bool {
     let name = name.to_string_lossy().to_ascii_uppercase();
-    let secret = ["KEY", "SECRET", "TOKEN", "PASSWORD"].iter().any(|word| name.contains(word));
-    // These hold the names of settings, and git refuses to run if one is missing.
-    name.starts_with("GIT_CONFIG_KEY_") || !(secret || name.starts_with("DSH_"))
+    !looks_secret(&name) && !name.starts_with("DSH_")
 }
 
 pub fn without_secrets(program: &str) -> Command {

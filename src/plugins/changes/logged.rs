@@ -1,6 +1,6 @@
 //! The diffs that file tools log, which are all that is known where git was not watching.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,6 +11,7 @@ use crate::seams::changes::{FileChange, Kind, Lines, Patch};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::sessions::{Flow, SessionStore};
 use crate::session::{Body, Card, InnerFinished, Seq, ToolFinished};
+use crate::support::path::tidy;
 
 struct Unified(String);
 
@@ -77,12 +78,6 @@ fn counted(unified: &str) -> Lines {
 
 /// One name for a file, however the model spelled it.
 fn relative(path: &str, cwd: &Path) -> String {
-    let mut whole = PathBuf::new();
-    for part in cwd.join(path).components() {
-        match part {
-            Component::ParentDir => drop(whole.pop()),
-            part => whole.push(part),
-        }
-    }
+    let whole = tidy(&cwd.join(path));
     whole.strip_prefix(cwd).unwrap_or(&whole).display().to_string()
 }

@@ -13,7 +13,7 @@ use crate::seams::credentials::Credentials;
 use crate::seams::launch::Environment;
 use crate::seams::settings::Settings;
 use crate::session::Event;
-use crate::support::file;
+use crate::support::{child, file};
 
 const MARK: &str = "[redacted]";
 /// A shorter value, such as a local server's `none`, is an ordinary word too.
@@ -120,9 +120,7 @@ impl Redactor {
 }
 
 fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let words = ["KEY", "SECRET", "TOKEN", "PASSWORD", "AUTHORIZATION"];
-    words.iter().any(|word| name.contains(word)) && !name.starts_with("GIT_CONFIG_KEY_")
+    child::looks_secret(name) || name.to_ascii_uppercase().contains("AUTHORIZATION")
 }
 
 /// Visits each string with the name of the nearest field that holds it.

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::judge::{Case, Part};
 use super::parts::{Mention, Parts, Role};
-use super::pattern::{Anchors, tidy};
+use super::pattern::Anchors;
 use crate::seams::agent::Agent;
 use crate::seams::fs::{Fs, Resolved};
 use crate::seams::tools::ToolError;
+use crate::support::path::tidy;
 
 impl Case {
     /// Takes each path at its word, which will do while no rule names one.

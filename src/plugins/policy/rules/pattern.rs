@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
+use crate::support::path::tidy;
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Pattern {
@@ -55,18 +57,6 @@ impl Pattern {
             && rest.rsplit('/').next() == name.as_deref()
             && self.covers(path, anchors)
     }
-}
-
-/// Without `.` and `..`, as if there were no links.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(tidy.pop()),
-            other => tidy.push(other),
-        }
-    }
-    tidy
 }
 
 impl TryFrom<String> for Pattern {

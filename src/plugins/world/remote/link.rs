@@ -17,7 +17,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 /// The most that a login may print.
 const MAX_CHATTER: u64 = 1 << 20;
 /// The most that is kept of a link's standard error.
-const MAX_COMPLAINT: usize = 2000;
+pub const MAX_COMPLAINT: usize = 2000;
 
 #[async_trait]
 pub trait Transport: Send + Sync {

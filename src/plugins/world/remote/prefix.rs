@@ -6,17 +6,15 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::io::{AsyncReadExt, BufReader};
+use tokio::io::BufReader;
 use tokio::net::UnixStream;
-use tokio::process::{ChildStderr, Command};
-use tokio::sync::watch;
+use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::link::{Link, Transport, note_complaint};
+use super::link::{Link, MAX_COMPLAINT, Transport};
+use crate::support::child::Tail;
 
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
-/// A master connection that `ssh` leaves behind may hold standard error open.
-const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// The first value of an option wins, so these come after the user's own.
 const SSH_OPTIONS: [&str; 8] = [
@@ -73,21 +71,13 @@ impl Transport for Prefix {
         let mut child = command.spawn().map_err(|error| {
             io::Error::other(format!("cannot run `{}` here: {error}", self.program))
         })?;
-        let (heard, complaint) = watch::channel(Vec::new());
-        let listening = tokio::spawn(listen(child.stderr.take(), heard));
+        let complaint = child.stderr.take().map(|stderr| Tail::of(stderr, MAX_COMPLAINT));
         let ended = Box::pin(async move {
             // If it is stuck, dropping it kills it.
             let _ = timeout(EXIT_LIMIT, child.wait()).await;
-            let _ = timeout(LAST_WORDS, listening).await;
-            complaint.borrow().clone()
+            let Some(mut complaint) = complaint else { return Vec::new() };
+            complaint.text().await.into_bytes()
         });
         Ok(Link { stream: BufReader::new(ours), ended })
-    }
-}
-
-async fn listen(stderr: Option<ChildStderr>, heard: watch::Sender<Vec<u8>>) {
-    let (Some(mut stderr), mut buffer) = (stderr, [0; 1024]) else { return };
-    while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
-        heard.send_modify(|kept| note_complaint(kept, &buffer[..count]));
     }
 }
