@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::listing::{RemoteTool, pages};
 use super::server::Server;
 use crate::seams::attachments::add_base64;
-use crate::seams::tools::{Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError};
+use crate::seams::tools::{
+    Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError, check,
+};
 use crate::session::{Body, ToolSchema};
-use crate::support::schema::violations;
 use crate::support::text::{counted, shortened};
 
 pub struct Proxy {
@@ -41,13 +42,7 @@ impl AnyTool for Proxy {
     }
 
     fn title(&self, arguments: &Value) -> Result<String, ToolError> {
-        let problems = violations(&self.tool.schema.parameters, arguments, "");
-        if !problems.is_empty() {
-            return Err(ToolError::invalid_args(format!(
-                "invalid arguments: {}",
-                problems.join("; ")
-            )));
-        }
+        check(&self.tool.schema.parameters, arguments)?;
         let values = arguments.as_object().into_iter().flat_map(|arguments| arguments.values());
         let plain =
             values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));

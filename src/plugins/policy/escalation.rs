@@ -14,7 +14,7 @@ use crate::seams::prompt::SystemPrompt;
 use crate::seams::sandbox::{Network, NetworkSet, SandboxMode, SandboxPolicy};
 use crate::seams::tools::{
     Access, Decision, Execute, Execution, Outcome, PostExecute, PreExecute, Target, ToolError,
-    Tools,
+    Tools, text_mut,
 };
 
 pub const PERMISSIONS: &str = "sandbox_permissions";
@@ -100,10 +100,7 @@ async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
     let mut outcome = next.run(event).await;
     let mut notes = call.notes.lock();
     if let Some(denial) = notes.denial.clone() {
-        let text = match &mut outcome {
-            Ok(output) => &mut output.text,
-            Err(error) => &mut error.message,
-        };
+        let text = text_mut(&mut outcome);
         *text = format!("{}\n{}", text.trim_end(), denial::for_model(&denial, &call));
         let told = denial::for_user(&denial, call.access);
         notes.remark =

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::tools::{Outcome, PostExecute};
+use crate::seams::tools::{Outcome, PostExecute, text_mut};
 use crate::support::file;
 
 pub struct SpillPolicy;
@@ -41,10 +41,7 @@ async fn spill(limit: usize, event: PostExecute, next: Next<PostExecute>) -> Out
     // It pages by itself, and is how a spilled result is read.
     let exempt = event.call.name == "read" || event.call.is_from_program();
     let mut outcome = next.run(event).await;
-    let text = match &mut outcome {
-        Ok(output) => &mut output.text,
-        Err(error) => &mut error.message,
-    };
+    let text = text_mut(&mut outcome);
     if text.len() > limit && !exempt {
         let whereabouts = match save(text) {
             Ok(path) => format!("the full result is in {}", path.display()),

@@ -17,7 +17,7 @@ pub use self::aliases::aliases;
 pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
 pub use self::schema::parameters_of as schema_of;
-pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool, parse};
+pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool, check, parse};
 use super::agent::{Agent, Step};
 use super::sandbox::{Denial, SandboxMode};
 use crate::kernel::{Context, Service};
@@ -149,6 +149,14 @@ impl Execution {
 }
 
 pub type Outcome = Result<Output, ToolError>;
+
+/// What the model is told, however the call ended.
+pub fn text_mut(outcome: &mut Outcome) -> &mut String {
+    match outcome {
+        Ok(output) => &mut output.text,
+        Err(error) => &mut error.message,
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Output {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::schema::parameters_of;
 use super::{Execution, Outcome, ToolError};
 use crate::session::{Body, ToolSchema};
+use crate::support::schema::violations;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -171,4 +172,12 @@ impl<T: Tool> AnyTool for T {
 pub fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
     serde_path_to_error::deserialize(arguments)
         .map_err(|error| ToolError::invalid_args(format!("invalid arguments: {error}")))
+}
+
+/// For a tool whose parameters are a schema and not a type.
+pub fn check(parameters: &Value, arguments: &Value) -> Result<(), ToolError> {
+    match &violations(parameters, arguments, "")[..] {
+        [] => Ok(()),
+        wrong => Err(ToolError::invalid_args(format!("invalid arguments: {}", wrong.join("; ")))),
+    }
 }

@@ -12,7 +12,7 @@ use super::scene::{Callback, Stage};
 use crate::kernel::Context;
 use crate::seams::scripts::{Fault, ScriptError};
 use crate::seams::tools::{
-    Access, AnyTool, Execution, Exposure, Outcome, Output, ToolError, Tools,
+    Access, AnyTool, Execution, Exposure, Outcome, Output, ToolError, Tools, check,
 };
 use crate::session::{Body, ToolSchema};
 use crate::support::schema::violations;
@@ -88,13 +88,7 @@ impl AnyTool for ScriptTool {
 
     fn title(&self, arguments: &Value) -> Result<String, ToolError> {
         let parameters = &self.spec.schema.parameters;
-        let wrong = violations(parameters, arguments, "");
-        if !wrong.is_empty() {
-            return Err(ToolError::invalid_args(format!(
-                "invalid arguments: {}",
-                wrong.join("; ")
-            )));
-        }
+        check(parameters, arguments)?;
         let mut names = parameters["properties"].as_object().into_iter().flatten();
         let first = names.find_map(|(name, _)| arguments[name].as_str()).unwrap_or_default();
         Ok(first[..first.floor_char_boundary(200)].to_owned())

@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::Remote;
 use crate::kernel::Next;
-use crate::seams::tools::{Outcome, PostExecute};
+use crate::seams::tools::{Outcome, PostExecute, text_mut};
 use crate::support::file::OUTPUT_PREFIX;
 
 /// The result waits for the copy.
@@ -22,10 +22,7 @@ static SAVED: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub async fn carry(remote: Arc<Remote>, event: PostExecute, next: Next<PostExecute>) -> Outcome {
     let call = event.call.clone();
     let mut outcome = next.run(event).await;
-    let text = match &mut outcome {
-        Ok(output) => &mut output.text,
-        Err(error) => &mut error.message,
-    };
+    let text = text_mut(&mut outcome);
     let found = SAVED.iter().flat_map(|saved| saved.find_iter(text));
     for path in Vec::from_iter(found.map(|it| it.as_str().to_owned())) {
         if Path::new(&path).is_file() {
