@@ -9,7 +9,7 @@ use super::agent::Agent;
 use super::sandbox::SandboxMode;
 use super::tools::Execution;
 use crate::kernel::{Event, Service, Waterfall};
-use crate::session::{Body, Record};
+use crate::session::{Body, CallId, Record};
 
 /// The code of a call's error when its approval was [`Verdict::Unavailable`].
 pub const NOBODY_TO_ASK: &str = "APPROVAL_UNAVAILABLE";
@@ -116,4 +116,57 @@ pub struct PolicySet {
 
 impl Record for PolicySet {
     const TYPE: &str = "approval/policy";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Asked {
+    pub id: String,
+    pub tool_name: String,
+    pub call_id: CallId,
+    /// An imported log may have none.
+    #[serde(default)]
+    pub reason: String,
+}
+
+impl Record for Asked {
+    const TYPE: &str = "approval/asked";
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Decided {
+    pub id: String,
+    pub outcome: Outcome,
+}
+
+impl Record for Decided {
+    const TYPE: &str = "approval/decided";
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    AllowedOnce,
+    AllowedForSession,
+    Rejected,
+    Cancelled,
+    Unavailable,
+}
+
+impl From<&Verdict> for Outcome {
+    fn from(verdict: &Verdict) -> Self {
+        match verdict {
+            Verdict::AllowedOnce => Self::AllowedOnce,
+            Verdict::AllowedForSession => Self::AllowedForSession,
+            Verdict::Rejected(_) | Verdict::Forbidden => Self::Rejected,
+            Verdict::Cancelled => Self::Cancelled,
+            Verdict::Unavailable => Self::Unavailable,
+        }
+    }
+}
+
+impl Outcome {
+    pub fn is_allowed(&self) -> bool {
+        matches!(self, Self::AllowedOnce | Self::AllowedForSession)
+    }
 }

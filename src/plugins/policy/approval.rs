@@ -6,12 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::approval::{ApprovalRequest, Approvals, Policy, PolicySet, Verdict};
-use crate::session::{CallId, Record, SessionId};
+use crate::seams::approval::{
+    ApprovalRequest, Approvals, Asked, Decided, Outcome, Policy, PolicySet, Verdict,
+};
+use crate::session::SessionId;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -67,50 +69,5 @@ impl Approvals for UserApproval {
         }
         session.append(&Decided { id, outcome: Outcome::from(&verdict) });
         verdict
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Asked {
-    id: String,
-    tool_name: String,
-    call_id: CallId,
-    reason: String,
-}
-
-impl Record for Asked {
-    const TYPE: &str = "approval/asked";
-}
-
-#[derive(Serialize, Deserialize)]
-struct Decided {
-    id: String,
-    outcome: Outcome,
-}
-
-impl Record for Decided {
-    const TYPE: &str = "approval/decided";
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Outcome {
-    AllowedOnce,
-    AllowedForSession,
-    Rejected,
-    Cancelled,
-    Unavailable,
-}
-
-impl From<&Verdict> for Outcome {
-    fn from(verdict: &Verdict) -> Self {
-        match verdict {
-            Verdict::AllowedOnce => Self::AllowedOnce,
-            Verdict::AllowedForSession => Self::AllowedForSession,
-            Verdict::Rejected(_) | Verdict::Forbidden => Self::Rejected,
-            Verdict::Cancelled => Self::Cancelled,
-            Verdict::Unavailable => Self::Unavailable,
-        }
     }
 }

@@ -4,16 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
+use crate::seams::approval::{Asked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::compaction::CompactionSummary;
 use crate::seams::replay::Log;
 use crate::seams::worktrees::Place;
 use crate::session::{
     AssistantAttempt, AssistantMessage, Block, CallId, EndReason, Event, Failure, FailureCode,
-    HeaderChanged, Message, Record, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
+    HeaderChanged, Message, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
     ToolCalled, ToolFinished, TurnEnd, UserMessage,
 };
 
@@ -58,25 +59,6 @@ pub struct Call {
     pub result: Option<ToolFinished>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Asked {
-    call_id: CallId,
-}
-
-impl Record for Asked {
-    const TYPE: &str = "approval/asked";
-}
-
-#[derive(Serialize, Deserialize)]
-struct Decided {
-    outcome: String,
-}
-
-impl Record for Decided {
-    const TYPE: &str = "approval/decided";
-}
-
 impl Recording {
     pub fn new(log: Log) -> Self {
         let events = log.events.clone();
@@ -84,10 +66,10 @@ impl Recording {
         let (mut this, mut asked) = (Self { log, takes, calls, broken, summaries, timeline }, None);
         for event in events {
             this.timeline.apply(&event);
-            if let Some(Asked { call_id }) = event.read() {
+            if let Some(Asked { call_id, .. }) = event.read() {
                 asked = Some(call_id);
-            } else if let Some((Decided { outcome }, id)) = event.read().zip(asked.clone()) {
-                this.calls.entry(id).or_default().allowed = Some(outcome.starts_with("allowed"));
+            } else if let Some((Decided { outcome, .. }, id)) = event.read().zip(asked.clone()) {
+                this.calls.entry(id).or_default().allowed = Some(outcome.is_allowed());
             } else {
                 this.apply(&event);
             }
