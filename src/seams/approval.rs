@@ -13,6 +13,8 @@ use crate::session::{Body, CallId, Record};
 
 /// The code of a call's error when its approval was [`Verdict::Unavailable`].
 pub const NOBODY_TO_ASK: &str = "APPROVAL_UNAVAILABLE";
+/// The same when the user or the policy said no.
+pub const REJECTED: &str = "APPROVAL_REJECTED";
 
 #[async_trait]
 pub trait Approvals: Send + Sync {

@@ -9,6 +9,9 @@ use super::agent::{Agent, Step};
 use crate::kernel::{Context, Event, Registry, Service, Waterfall};
 use crate::session::ToolSchema;
 
+/// Starts the line that tells the model the date. A replay finds the line by it.
+pub const DATE_LABEL: &str = "Date:";
+
 #[derive(Default)]
 pub struct SystemPrompt {
     pub sections: Registry<Section>,

@@ -15,6 +15,8 @@ use crate::session::{Body, Card};
 use crate::support::text::join_lines;
 
 pub const NO_OUTPUT: &str = "(no output)";
+/// The summary of a command that the user stopped. A replay knows one by it.
+pub const INTERRUPTED: &str = "interrupted";
 
 /// The card is logged beside the result, so it keeps only the end.
 const CARD_BYTES: usize = 16_000;
@@ -128,7 +130,7 @@ impl Ran {
             End::TimedOut(after) => {
                 (format!("[timed out after {}ms]", after.as_millis()), "timed out".to_owned())
             }
-            End::Cancelled => ("[interrupted by the user]".to_owned(), "interrupted".to_owned()),
+            End::Cancelled => ("[interrupted by the user]".to_owned(), INTERRUPTED.to_owned()),
         };
         let printed = join_lines([&stdout, &stderr]);
         let shown =

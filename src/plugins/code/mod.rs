@@ -16,7 +16,7 @@ use self::bridge::Bridge;
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::seams::scripts::{Fault, Limits, Program, Ran, Scripts};
 use crate::seams::tools::{
-    Access, Execution, Front, Outcome, Output, Presentation, Tool, ToolError, Tools,
+    Access, Execution, Front, Outcome, Output, Presentation, RUN_CODE, Tool, ToolError, Tools,
 };
 use crate::session::{Body, Card};
 use crate::support::text::{counted, join_lines};
@@ -63,7 +63,7 @@ struct Args {
 
 #[async_trait]
 impl Tool for RunCode {
-    const NAME: &str = "run_code";
+    const NAME: &str = RUN_CODE;
     const DESCRIPTION: &str = "Run TypeScript, as the body of an async function. You see only \
         what it prints with console.log and what it returns, so do many things in one program \
         and print just what you need. There are no imports, and nothing is kept between runs. \

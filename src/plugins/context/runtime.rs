@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::{Agent, PreStep};
-use crate::seams::prompt::SystemPrompt;
+use crate::seams::prompt::{DATE_LABEL, SystemPrompt};
 use crate::session::Message;
 
 pub struct RuntimeContext;
@@ -20,8 +20,10 @@ impl Plugin for RuntimeContext {
         let today = |agent: &Agent| {
             let date = jiff::ZonedDateTime::now().date();
             match agent.machine() {
-                Some(machine) => format!("Date: {date}. Your tools run on a remote: {machine}."),
-                None => format!("Date: {date}. OS: {}.", std::env::consts::OS),
+                Some(machine) => {
+                    format!("{DATE_LABEL} {date}. Your tools run on a remote: {machine}.")
+                }
+                None => format!("{DATE_LABEL} {date}. OS: {}.", std::env::consts::OS),
             }
         };
         prompt.facts.add(ctx, "date", Arc::new(today))?;

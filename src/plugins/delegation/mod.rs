@@ -15,8 +15,8 @@ use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<roster::Roster>(),
-    Definition::of::<roster::InProcess<false>>(),
-    Definition::of::<roster::InProcess<true>>(),
+    Definition::of::<roster::Spawning>(),
+    Definition::of::<roster::Forking>(),
     Definition::of::<Outside<Acp>>(),
     Definition::of::<Outside<Sdk>>(),
     Definition::of::<Outside<Claude>>(),

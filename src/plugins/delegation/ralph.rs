@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::roster::{Order, Roster};
+use super::roster::{Order, Roster, SPAWN};
 use super::tool::relay_acts;
 use crate::kernel::{Context, Plugin};
 use crate::seams::tools::{
@@ -104,7 +104,7 @@ impl Ralph {
         let mut report = "(none: you are the first)".to_owned();
         for round in 1..=most {
             let order = Order {
-                provider: "spawn".to_owned(),
+                provider: SPAWN.to_owned(),
                 title: format!("round {round}"),
                 prompt: format!(
                     "{}\n\nThis is round {round} of at most {most}. Check the workspace, and take the work a step \

@@ -23,6 +23,10 @@ use crate::seams::worktrees::{Worktree, Worktrees};
 use crate::session::{Header, History, Message, ModelChoice, TurnEnd};
 use crate::support::text::{counted, shortened};
 
+/// The names of the providers that work in this process.
+pub const SPAWN: &str = "spawn";
+pub const FORK: &str = "fork";
+
 /// How many of an agent's children stay open once they have finished.
 const KEPT: usize = 100;
 const BRIEF: &str = "You are a subagent. Your last message is all that the agent who gave you \
@@ -308,11 +312,13 @@ fn header_under(parent: &Agent, provider: &Provider, worktree: Option<&dyn Workt
     }
 }
 
-pub struct InProcess<const FORK: bool>;
+pub struct InProcess<const FORKS: bool>;
+pub type Spawning = InProcess<false>;
+pub type Forking = InProcess<true>;
 
-impl<const FORK: bool> Plugin for InProcess<FORK> {
-    const NAME: &str = if FORK { "subagent-fork-in-process" } else { "subagent-spawn-in-process" };
-    const ABOUT: &str = if FORK {
+impl<const FORKS: bool> Plugin for InProcess<FORKS> {
+    const NAME: &str = if FORKS { "subagent-fork-in-process" } else { "subagent-spawn-in-process" };
+    const ABOUT: &str = if FORKS {
         "Subagents that start with their parent's history"
     } else {
         "Subagents that start afresh"
@@ -322,7 +328,7 @@ impl<const FORK: bool> Plugin for InProcess<FORK> {
 
     async fn apply(ctx: &Context, subagents: Arc<Subagents>, _: NoConfig) -> anyhow::Result<()> {
         let (name, provider) =
-            if FORK { ("fork", Provider::Fork) } else { ("spawn", Provider::Spawn) };
+            if FORKS { (FORK, Provider::Fork) } else { (SPAWN, Provider::Spawn) };
         Ok(subagents.providers.add(ctx, name, provider)?)
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::roles;
-use super::roster::{Order, Roster};
+use super::roster::{FORK, Order, Roster, SPAWN};
 use crate::kernel::{Context, Next, Plugin};
 use crate::seams::agent::{Agent, PreStep};
 use crate::seams::launch::{Launch, Notices};
@@ -112,7 +112,7 @@ impl Delegate {
     }
 
     fn provider(&self) -> &str {
-        self.config.provider.as_deref().unwrap_or("spawn")
+        self.config.provider.as_deref().unwrap_or(SPAWN)
     }
 
     async fn list_roles(
@@ -226,8 +226,8 @@ pub fn relay_acts(
 impl AnyTool for Delegate {
     fn schema(&self) -> ToolSchema {
         let who = match self.provider() {
-            "spawn" => "a subagent that has your tools and none of this conversation".to_owned(),
-            "fork" => "a subagent that has your tools and this conversation up to the last turn"
+            SPAWN => "a subagent that has your tools and none of this conversation".to_owned(),
+            FORK => "a subagent that has your tools and this conversation up to the last turn"
                 .to_owned(),
             other => format!("another program, {other}, which knows nothing of this conversation"),
         };
@@ -243,7 +243,7 @@ impl AnyTool for Delegate {
 
     /// Each of the subagent's calls is judged by its own access.
     fn access(&self) -> Access {
-        if matches!(self.provider(), "spawn" | "fork") { Access::Read } else { Access::Outsourced }
+        if matches!(self.provider(), SPAWN | FORK) { Access::Read } else { Access::Outsourced }
     }
 
     fn exposure(&self) -> Exposure {

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::roster::{Order, Roster};
+use super::roster::{Order, Roster, SPAWN};
 use super::tool::{choose_model, typed_model};
 use crate::kernel::{Context, Plugin, Service};
 use crate::seams::scripts::{Fault, Host, Limits, Program, Ran, Scripts, Thrown};
@@ -169,7 +169,7 @@ impl Host for Run<'_> {
             ));
         }
         let order = Order {
-            provider: "spawn".to_owned(),
+            provider: SPAWN.to_owned(),
             title: options
                 .label
                 .unwrap_or_else(|| prompt.lines().next().unwrap_or_default().to_owned()),

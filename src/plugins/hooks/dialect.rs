@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::seams::sandbox::{JUSTIFICATION, PERMISSIONS};
 use crate::seams::shell::NO_OUTPUT;
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, Output, aliases};
 
 /// A hook must not be able to ask for a wider sandbox in the model's name.
-const NEVER_CHANGED: [&str; 2] = ["sandbox_permissions", "justification"];
+const NEVER_CHANGED: [&str; 2] = [PERMISSIONS, JUSTIFICATION];
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,8 +1,7 @@
 //! What the model and the user are each told when the sandbox has denied a call something.
 
-use super::escalation::{JUSTIFICATION, PERMISSIONS};
 use crate::seams::plan::PlanMode;
-use crate::seams::sandbox::{Denial, SandboxMode};
+use crate::seams::sandbox::{Denial, JUSTIFICATION, PERMISSIONS, SandboxMode};
 use crate::seams::tools::{Access, Execution};
 
 pub fn for_model(denial: &Denial, call: &Execution) -> String {

@@ -1,4 +1,5 @@
-//! Lets the model ask the user for a wider sandbox, one call at a time. No tool knows of it.
+//! Lets the model ask the user for a wider sandbox, one call at a time. No tool declares the
+//! parameters for it.
 
 use std::sync::Arc;
 
@@ -11,14 +12,13 @@ use crate::seams::agent::{Agent, PerAgent};
 use crate::seams::approval::{NOBODY_TO_ASK, Question, Rules};
 use crate::seams::launch::Notices;
 use crate::seams::prompt::SystemPrompt;
-use crate::seams::sandbox::{Network, NetworkSet, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{
+    JUSTIFICATION, Network, NetworkSet, PERMISSIONS, SandboxMode, SandboxPolicy,
+};
 use crate::seams::tools::{
     Access, Decision, Execute, Execution, Outcome, PostExecute, PreExecute, Target, ToolError,
     Tools, text_mut,
 };
-
-pub const PERMISSIONS: &str = "sandbox_permissions";
-pub const JUSTIFICATION: &str = "justification";
 
 pub struct Escalation;
 

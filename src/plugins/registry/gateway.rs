@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::{Resolved, ToolRegistry, arguments};
 use crate::kernel::Context;
-use crate::seams::tools::{Output, Target, ToolError};
+use crate::seams::tools::{GATEWAY, Output, Target, ToolError};
 use crate::session::ToolSchema;
 
-pub const NAME: &str = "tool";
+pub const NAME: &str = GATEWAY;
 
 pub fn schema(listed: &[&str]) -> ToolSchema {
     ToolSchema {

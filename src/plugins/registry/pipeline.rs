@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use futures::FutureExt;
 
-use crate::seams::approval::{ApprovalRequest, Approvals, NOBODY_TO_ASK, Question, Rules, Verdict};
+use crate::seams::approval::{
+    ApprovalRequest, Approvals, NOBODY_TO_ASK, Question, REJECTED, Rules, Verdict,
+};
 use crate::seams::tools::{
     AnyTool, Decision, Execute, Execution, Guard, Outcome, PostExecute, PreExecute, Target,
     ToolError,
@@ -80,13 +82,13 @@ async fn ask(
         Verdict::AllowedOnce | Verdict::AllowedForSession => return Ok(()),
         Verdict::Cancelled => return Err(ToolError::aborted()),
         Verdict::Rejected(Some(words)) => {
-            ("APPROVAL_REJECTED", format!("the user rejected this call and said: {words}"))
+            (REJECTED, format!("the user rejected this call and said: {words}"))
         }
         Verdict::Rejected(None) => {
-            ("APPROVAL_REJECTED", "the user rejected this call; do not repeat it".to_owned())
+            (REJECTED, "the user rejected this call; do not repeat it".to_owned())
         }
         Verdict::Forbidden => (
-            "APPROVAL_REJECTED",
+            REJECTED,
             "the approval policy, `never`, rejected this call; do not repeat it".to_owned(),
         ),
         Verdict::Unavailable => (

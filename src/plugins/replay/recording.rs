@@ -10,7 +10,9 @@ use serde_json::Value;
 use crate::seams::approval::{Asked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::compaction::CompactionSummary;
+use crate::seams::prompt::DATE_LABEL;
 use crate::seams::replay::Log;
+use crate::seams::shell::INTERRUPTED;
 use crate::seams::worktrees::Place;
 use crate::session::{
     AssistantAttempt, AssistantMessage, Block, CallId, EndReason, Event, Failure, FailureCode,
@@ -117,7 +119,7 @@ impl Recording {
         let result = self.calls.get(id).and_then(|call| call.result.as_ref());
         result.is_some_and(|ToolFinished { at, error, meta, .. }| {
             let is_last = self.take(StepId { step: at.step + 1, ..*at }).is_none();
-            self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == "interrupted")
+            self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == INTERRUPTED)
         })
     }
 
@@ -134,7 +136,7 @@ impl Take {
             if message.is_from("runtime-context") {
                 let text = message.text();
                 self.standing.date =
-                    text.lines().find(|it| it.starts_with("Date:")).map(str::to_owned);
+                    text.lines().find(|it| it.starts_with(DATE_LABEL)).map(str::to_owned);
             }
             let is_input = match &message.source {
                 Source::Plugin { plugin } => plugin.starts_with("tui-"),

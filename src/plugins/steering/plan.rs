@@ -12,7 +12,7 @@ use crate::seams::agent::{Agent, Created, PerAgent, PreStep, Queue};
 use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
 use crate::seams::commands::{Command, Commands, Handler, Invocation};
 use crate::seams::plan::{PlanMode, Review, ReviewPlan};
-use crate::seams::sandbox::{Ceiling, SandboxMode};
+use crate::seams::sandbox::{Ceiling, PERMISSIONS, SandboxMode};
 use crate::seams::tools::{
     Access, Decision, Execution, Exposure, Guard, Outcome, Output, Revise, Target, Tool, ToolError,
     Tools,
@@ -114,8 +114,7 @@ impl Planning {
 fn objection(call: &Execution) -> Option<ToolError> {
     let is_command =
         matches!(&call.target, Target::Run(tool) if tool.script(&call.arguments).is_some());
-    let asks_for_more =
-        call.arguments["sandbox_permissions"].as_str().is_some_and(|it| !it.is_empty());
+    let asks_for_more = call.arguments[PERMISSIONS].as_str().is_some_and(|it| !it.is_empty());
     let would_change = match call.access {
         Access::Write => !is_command || asks_for_more,
         Access::Attached => true,

@@ -17,6 +17,10 @@ use super::tools::Execution;
 use crate::kernel::{Bail, Event, Service};
 use crate::session::{Record, SessionId};
 
+/// The parameters by which a call asks for a wider sandbox, and says why.
+pub const PERMISSIONS: &str = "sandbox_permissions";
+pub const JUSTIFICATION: &str = "justification";
+
 /// Ordered from narrow to wide.
 #[derive(
     Clone,

@@ -24,6 +24,11 @@ use crate::kernel::{Context, Service};
 use crate::session::{Body, CallId, Card, Image, ToolCall, ToolSchema};
 use crate::support::text::shortened;
 
+/// The tool through which the rarely used ones are reached.
+pub const GATEWAY: &str = "tool";
+/// The tool that runs a program, which calls the others.
+pub const RUN_CODE: &str = "run_code";
+
 const CARD_BYTES: usize = 4000;
 
 #[async_trait]

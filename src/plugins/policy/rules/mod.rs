@@ -28,9 +28,9 @@ use self::propose::Proposer;
 use self::rule::{Lists, Rule};
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::seams::agent::Agent;
-use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, Rules};
+use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, REJECTED, Rules};
 use crate::seams::fs::Searched;
-use crate::seams::sandbox::SandboxMode;
+use crate::seams::sandbox::{JUSTIFICATION, SandboxMode};
 use crate::seams::settings::{Change, Settings};
 use crate::seams::tools::{
     Access, Decision, Execution, Outcome, PostExecute, PreExecute, ToolError,
@@ -120,7 +120,7 @@ impl ApprovalRules {
         let mut arguments = call.arguments.clone();
         // Models word these afresh each time.
         arguments.as_object_mut().into_iter().for_each(|arguments| {
-            arguments.retain(|key, _| !matches!(key.as_str(), "description" | "justification"));
+            arguments.retain(|key, _| !matches!(key.as_str(), "description" | JUSTIFICATION));
         });
         let grant_key = format!("rule {}", json!([call.name, arguments]));
         let own = Question { reason, grant_label: "this call".to_owned(), grant_key };
@@ -130,7 +130,7 @@ impl ApprovalRules {
     /// A command that was only too tangled to judge can be written another way.
     async fn explain(self: Arc<Self>, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
         if let Err(error) = &mut event.outcome
-            && [NOBODY_TO_ASK, "APPROVAL_REJECTED"].contains(&error.code)
+            && [NOBODY_TO_ASK, REJECTED].contains(&error.code)
             && let Ok(Some((book, case))) = self.hear(&event.call).await
             && let Finding::Doubt(_) = book.judge(&case)
         {

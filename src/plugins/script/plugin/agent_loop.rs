@@ -14,13 +14,13 @@ use super::scene::{Callback, Role, Stage};
 use crate::kernel::Context;
 use crate::seams::agent::{AgentLoop, Step, Steps, Turn, TurnStopping};
 use crate::seams::scripts::Thrown;
-use crate::seams::tools::{Guard, ToolError};
+use crate::seams::tools::{GATEWAY, Guard, RUN_CODE, ToolError};
 use crate::session::{
     self, Aborter, EndReason, Failure, FailureCode, Message, ToolCall, ToolSchema,
 };
 
 /// The tools through which others are reached. Each call through one is checked by itself.
-const GATEWAYS: [&str; 2] = ["tool", "run_code"];
+const GATEWAYS: [&str; 2] = [GATEWAY, RUN_CODE];
 
 /// Locked while a step runs, so steps never overlap one another or the turn's end.
 pub struct Progress {
