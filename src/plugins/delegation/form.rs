@@ -30,13 +30,19 @@ pub struct Form {
     reminders: AtomicU32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answering {
+    ByTool,
+    /// For another program, which has none of our tools.
+    InText,
+}
+
 impl Form {
-    /// Another program has none of our tools, so it answers in text.
-    pub fn hand_to(agent: &Agent, schema: Value, is_outside: bool) -> anyhow::Result<Arc<Self>> {
+    pub fn hand_to(agent: &Agent, schema: Value, how: Answering) -> anyhow::Result<Arc<Self>> {
         ensure!(schema.is_object(), "a JSON Schema must be an object");
         let (ctx, this) =
             (agent.ctx(), Arc::new(Self { schema, filled: Mutex::default(), reminders: 0.into() }));
-        let told = if is_outside {
+        let told = if how == Answering::InText {
             format!("Answer with nothing but JSON that fits this schema: {}", this.schema)
         } else {
             ctx.get::<dyn Tools>()
@@ -165,7 +171,7 @@ impl OutputSchema {
             .with_context(|| format!("--output-schema: there is no file {}", path.display()))?;
         let schema: serde_json::Map<_, _> = file::parse_json(path, &text)?;
         ensure!(!schema.is_empty(), "--output-schema: {} is empty", path.display());
-        let form = Form::hand_to(&starting.agent, schema.into(), false)?;
+        let form = Form::hand_to(&starting.agent, schema.into(), Answering::ByTool)?;
         self.form.get_or_init(|| form);
         Ok(())
     }

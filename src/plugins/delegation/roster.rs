@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::form::Form;
+use super::form::{Answering, Form};
 use super::member::Member;
 use crate::kernel::{Context, Live, Next, NoConfig, Plugin, Service};
 use crate::seams::agent::{Agent, Agents, Cancelled, PerAgent, Queue};
@@ -184,8 +184,8 @@ impl Roster {
             Provider::Outside(own) => agent.set_loop(own),
             _ => agent.send(Queue::NextStep, Message::context(<Self as Plugin>::NAME, BRIEF)),
         }
-        let form =
-            order.schema.map(|schema| Form::hand_to(&agent, schema, is_outside)).transpose()?;
+        let how = if is_outside { Answering::InText } else { Answering::ByTool };
+        let form = order.schema.map(|schema| Form::hand_to(&agent, schema, how)).transpose()?;
         let (id, title) = (self.next_id(parent), shortened(order.title.trim(), 100));
         agent.set_label(format!("{id} ({title})"));
         let child =

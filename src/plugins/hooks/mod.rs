@@ -22,8 +22,8 @@ use crate::support::path::ConfigPath;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<Sources>(),
-    Definition::of::<Bridge<false>>(),
-    Definition::of::<Bridge<true>>(),
+    Definition::of::<ClaudeBridge>(),
+    Definition::of::<CodexBridge>(),
 ];
 
 const PROJECT_FILES: &[&str] =
@@ -153,6 +153,9 @@ struct Bridge<const CODEX: bool> {
     /// For a hook with no timeout of its own (600000).
     default_timeout_ms: Option<u64>,
 }
+
+type ClaudeBridge = Bridge<false>;
+type CodexBridge = Bridge<true>;
 
 impl<const CODEX: bool> Plugin for Bridge<CODEX> {
     const NAME: &str = if CODEX { "hooks-codex" } else { "hooks-claude-code" };

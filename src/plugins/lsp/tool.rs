@@ -63,7 +63,12 @@ enum Operation {
 
 impl Operation {
     fn word(self) -> &'static str {
-        ["definition", "references", "implementation", "hover"][self as usize]
+        match self {
+            Self::GoToDefinition => "definition",
+            Self::FindReferences => "references",
+            Self::GoToImplementation => "implementation",
+            Self::Hover => "hover",
+        }
     }
 }
 

@@ -47,10 +47,21 @@ pub struct Progress {
     pub copied: HashSet<CallId>,
 }
 
+/// What the copy of the workspace holds as a replay begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Files {
+    /// What was there before the session's first write.
+    FromStart,
+    AsNow,
+}
+
 impl Cues {
-    pub fn attach(self: &Arc<Self>, agent: &Agent, with_edits: bool) -> anyhow::Result<()> {
+    pub fn attach(self: &Arc<Self>, agent: &Agent, files: Files) -> anyhow::Result<()> {
         let ctx = agent.ctx();
-        self.progress.lock().edits.extend(self.edits().into_iter().filter(|_| with_edits));
+        self.progress
+            .lock()
+            .edits
+            .extend(self.edits().into_iter().filter(|_| files == Files::FromStart));
         let dated = self.recording.takes.first().is_some_and(|it| it.standing.date.is_some());
         if let Some(prompt) = ctx.get::<SystemPrompt>().filter(|_| dated) {
             let this = self.clone();

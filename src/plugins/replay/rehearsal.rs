@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::Replay;
 use super::compare::{Comparison, Mark};
-use super::cues::Cues;
+use super::cues::{Cues, Files};
 use super::player::Player;
 use super::recording::Recording;
 use crate::kernel::Service;
@@ -44,8 +44,7 @@ impl Replay {
             add --full-access if that is safe"
         );
         let (agents, mut finding) = (self.need::<dyn Agents>()?, Finding::default());
-        let (worktree, from_start) =
-            self.scratch(&*agents, &recording, &terms, &mut finding).await?;
+        let (worktree, files) = self.scratch(&*agents, &recording, &terms, &mut finding).await?;
         // Also if the caller gives up. Removing it twice does no harm.
         let removed = worktree.clone();
         self.ctx.defer(async move { removed.remove().await });
@@ -57,7 +56,7 @@ impl Replay {
         own.hold(&agent, &terms.folder);
         let playing = async {
             let cues = self.cast(&agent, &recording, &place, terms.full_access)?;
-            cues.attach(&agent, from_start)?;
+            cues.attach(&agent, files)?;
             play(&agent, &cues, terms.ignored, &mut finding).await;
             anyhow::Ok(cues.progress.lock().copied.len())
         };
@@ -92,14 +91,13 @@ impl Replay {
         self.ctx.get().with_context(|| self.ctx.why_missing(S::NAME))
     }
 
-    /// The copy, and whether it has the files from before the session's first write.
     async fn scratch(
         &self,
         agents: &dyn Agents,
         recording: &Recording,
         terms: &Terms,
         finding: &mut Finding,
-    ) -> anyhow::Result<(Arc<dyn Worktree>, bool)> {
+    ) -> anyhow::Result<(Arc<dyn Worktree>, Files)> {
         let worktrees = self.need::<dyn Worktrees>()?;
         // Nothing is said to it, so it leaves no log.
         let maker = agents.open(Start::New).await?;
@@ -109,12 +107,12 @@ impl Replay {
         let why = match recording.timeline.state_at(0) {
             None => "the log has no checkpoint".to_owned(),
             state => match create(state.cloned()).await {
-                Ok(worktree) => return Ok((worktree, true)),
+                Ok(worktree) => return Ok((worktree, Files::FromStart)),
                 Err(error) => format!("{error:#}"),
             },
         };
         finding.notes.push(format!("the files are copied as they are now: {why}"));
-        Ok((create(None).await.context("cannot copy the workspace")?, false))
+        Ok((create(None).await.context("cannot copy the workspace")?, Files::AsNow))
     }
 
     /// Puts the recording in the place of every provider, so that nothing reaches a real one.

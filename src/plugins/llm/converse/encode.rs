@@ -7,7 +7,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::plugins::llm::protocol::claude::{self, Reasoning};
-use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, Thinking, to_body};
+use crate::plugins::llm::protocol::{
+    Conversation, Outgoing, Part, Plan, Speaker, Thinking, to_body,
+};
 use crate::seams::attachments::Picture;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -125,8 +127,8 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     let marked_from = turns.len().saturating_sub(3);
     let messages = turns.into_iter().enumerate().map(|(at, turn)| {
         let blocks = turn.parts.into_iter().filter_map(|part| block(part, has_tools, wire));
-        let point = point().filter(|_| !turn.by_model && at >= marked_from);
-        let role = if turn.by_model { "assistant" } else { "user" };
+        let point = point().filter(|_| turn.speaker == Speaker::User && at >= marked_from);
+        let role = if turn.speaker == Speaker::Model { "assistant" } else { "user" };
         Entry { role, content: blocks.chain(point).collect() }
     });
     let cap = header.config.max_tokens;

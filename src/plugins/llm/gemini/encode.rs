@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, Thinking, Turn, to_body};
+use crate::plugins::llm::protocol::{
+    Conversation, Outgoing, Part, Plan, Speaker, Thinking, Turn, to_body,
+};
 use crate::seams::attachments::Picture;
 
 /// What Google asks for on a call that another model made, since it refuses one with nothing.
@@ -181,7 +183,7 @@ fn contents<'a>(
             }
         }
     }
-    let role = if turn.by_model { "model" } else { "user" };
+    let role = if turn.speaker == Speaker::Model { "model" } else { "user" };
     let lists = [responses, parts].into_iter().filter(|parts| !parts.is_empty());
     lists.map(move |parts| Content { role, parts })
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::plugins::llm::protocol::claude::{self, Reasoning};
-use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, loose, to_body};
+use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, Speaker, loose, to_body};
 use crate::seams::attachments::Picture;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -109,10 +109,10 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     // The last two of the user's turns: one finds what the request before stored, one stores more.
     let marked_from = turns.len().saturating_sub(3);
     let messages = turns.into_iter().enumerate().map(|(at, turn)| Entry {
-        role: if turn.by_model { "assistant" } else { "user" },
+        role: if turn.speaker == Speaker::Model { "assistant" } else { "user" },
         content: marked(
             turn.parts.into_iter().filter_map(|part| block(part, wire)),
-            mark.filter(|_| !turn.by_model && at >= marked_from),
+            mark.filter(|_| turn.speaker == Speaker::User && at >= marked_from),
         ),
     });
     let max_tokens = header.config.max_tokens.unwrap_or(claude::MAX_TOKENS);

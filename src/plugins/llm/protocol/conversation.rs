@@ -24,8 +24,14 @@ pub struct Conversation<'a> {
     pub turns: Vec<Turn<'a>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Speaker {
+    User,
+    Model,
+}
+
 pub struct Turn<'a> {
-    pub by_model: bool,
+    pub speaker: Speaker,
     pub parts: Vec<Part<'a>>,
 }
 
@@ -58,17 +64,17 @@ impl<'a> Conversation<'a> {
                 (Role::Assistant, _) => {
                     let api = &outgoing.request.header.wire["api"];
                     let state = outgoing.own_state(index).filter(|state| state["api"] == *api);
-                    this.add(true, reply(message, state));
+                    this.add(Speaker::Model, reply(message, state));
                 }
                 (_, Some(result)) => {
                     let answer = this.answer(result, outgoing);
-                    this.add(false, [Part::Result(answer)]);
+                    this.add(Speaker::User, [Part::Result(answer)]);
                 }
                 (_, None) => {
                     let (text, images) = content(&message.content, outgoing);
                     let text = (images.is_empty() || !text.trim().is_empty())
                         .then(|| Part::text(or_note(text, "(empty)")));
-                    this.add(false, images.into_iter().map(Part::Image).chain(text));
+                    this.add(Speaker::User, images.into_iter().map(Part::Image).chain(text));
                 }
             }
         }
@@ -80,20 +86,20 @@ impl<'a> Conversation<'a> {
         for mut turn in std::mem::take(&mut self.turns) {
             let results = turn.parts.iter().take_while(|it| matches!(it, Part::Result(_))).count();
             if (1..turn.parts.len()).contains(&results) {
-                self.add(false, turn.parts.drain(..results));
-                self.add(true, [Part::text(AFTER_RESULTS)]);
+                self.add(Speaker::User, turn.parts.drain(..results));
+                self.add(Speaker::Model, [Part::text(AFTER_RESULTS)]);
             }
             self.turns.push(turn);
         }
     }
 
-    fn add(&mut self, by_model: bool, parts: impl IntoIterator<Item = Part<'a>>) {
-        if by_model && self.turns.is_empty() {
-            self.add(false, [Part::text("(empty)")]);
+    fn add(&mut self, speaker: Speaker, parts: impl IntoIterator<Item = Part<'a>>) {
+        if speaker == Speaker::Model && self.turns.is_empty() {
+            self.add(Speaker::User, [Part::text("(empty)")]);
         }
-        match self.turns.last_mut().filter(|turn| turn.by_model == by_model) {
+        match self.turns.last_mut().filter(|turn| turn.speaker == speaker) {
             Some(turn) => turn.parts.extend(parts),
-            None => self.turns.push(Turn { by_model, parts: parts.into_iter().collect() }),
+            None => self.turns.push(Turn { speaker, parts: parts.into_iter().collect() }),
         }
     }
 

@@ -19,8 +19,8 @@ pub use self::compat::{
     BudgetField, CacheControlFormat, CacheRetention, Compat, MaxTokensField, Switches,
 };
 pub use self::conversation::{
-    AFTER_RESULTS, Conversation, Part, Turn, content, legal_arguments, legal_name, or_note,
-    short_id,
+    AFTER_RESULTS, Conversation, Part, Speaker, Turn, content, legal_arguments, legal_name,
+    or_note, short_id,
 };
 pub use self::draft::{Dialect, Draft, Kind, ParallelCalls, Piece, decoder};
 pub use self::outgoing::{Common, ImagePolicy, Outgoing, Refused, state_for};

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, Thinking, to_body};
+use crate::plugins::llm::protocol::{
+    Conversation, Outgoing, Part, Plan, Speaker, Thinking, to_body,
+};
 use crate::seams::attachments::Picture;
 
 /// A lower cap is refused.
@@ -122,7 +124,7 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
         strict: wire.strict_field.then_some(false),
     });
     let input = turns.into_iter().flat_map(|turn| {
-        turn.parts.into_iter().filter_map(move |part| item(part, turn.by_model, wire.replay))
+        turn.parts.into_iter().filter_map(move |part| item(part, turn.speaker, wire))
     });
     let cap = config.max_tokens.filter(|_| wire.cap);
     to_body(&Body {
@@ -138,17 +140,17 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     })
 }
 
-fn item(part: Part<'_>, by_model: bool, replay: bool) -> Option<Sealed<'_>> {
+fn item<'a>(part: Part<'a>, speaker: Speaker, wire: &Wire) -> Option<Sealed<'a>> {
     let from_user = |content| Item::Message { role: "user", content: vec![content] };
     let (item, seal) = match part {
-        Part::Text { text, seal } if by_model => {
+        Part::Text { text, seal } if speaker == Speaker::Model => {
             let content = vec![Content::OutputText { text, annotations: [] }];
             (Item::Message { role: "assistant", content }, seal.as_object())
         }
         Part::Text { text, .. } => (from_user(Content::InputText { text }), None),
         Part::Image(picture) => (from_user(image(picture)), None),
         Part::Thought { seal, .. } => {
-            (Item::Reasoning {}, Some(seal.as_object().filter(|_| replay)?))
+            (Item::Reasoning {}, Some(seal.as_object().filter(|_| wire.replay)?))
         }
         Part::Call { id, name, arguments, seal } => {
             (Item::FunctionCall { call_id: id, name, arguments: arguments.get() }, seal.as_object())
@@ -165,7 +167,7 @@ fn item(part: Part<'_>, by_model: bool, replay: bool) -> Option<Sealed<'_>> {
             (Item::FunctionCallOutput { call_id: answer.id, output }, None)
         }
     };
-    Some(Sealed { item, seal: seal.filter(|_| replay) })
+    Some(Sealed { item, seal: seal.filter(|_| wire.replay) })
 }
 
 fn image(picture: &Picture) -> Content<'_> {
