@@ -22,9 +22,6 @@ const MOST: usize = 20;
 /// The clock is looked at this often, since a timer does not count the time that a machine sleeps.
 const LONGEST_NAP: Duration = Duration::from_mins(1);
 
-/// A change reads the list and logs it again.
-static CHANGING: Mutex<()> = Mutex::new(());
-
 /// Each change logs all that are still to come.
 #[derive(Default, Serialize, Deserialize)]
 struct Schedules {
@@ -56,7 +53,10 @@ impl Schedules {
         agent: &Agent,
         change: impl FnOnce(&mut Self) -> Result<T, ToolError>,
     ) -> Result<T, ToolError> {
-        let (_changing, mut all) = (CHANGING.lock(), Self::of(agent));
+        // Without the alarms only tools change it, and those run one at a time.
+        let alarms = agent.ctx().get::<Alarms>();
+        let _changing = alarms.as_ref().map(|it| it.changing.lock());
+        let mut all = Self::of(agent);
         change(&mut all).inspect(|_| agent.session().append(&all))
     }
 
@@ -84,7 +84,11 @@ impl Schedules {
     }
 }
 
-pub struct Alarms(PerAgent<Arc<Agent>>);
+pub struct Alarms {
+    watched: PerAgent<Arc<Agent>>,
+    /// A change reads the list and logs it again.
+    changing: Mutex<()>,
+}
 
 impl Service for Alarms {
     const NAME: &str = "scheduler";
@@ -98,7 +102,7 @@ impl Plugin for Alarms {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, commands: Arc<Commands>, _: NoConfig) -> anyhow::Result<()> {
-        let this = Arc::new(Self(PerAgent::new(ctx)));
+        let this = Arc::new(Self { watched: PerAgent::new(ctx), changing: Mutex::default() });
         ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
             this.watch(&created.agent);
             Ok(())
@@ -107,7 +111,7 @@ impl Plugin for Alarms {
         let asked = this.clone();
         ctx.on(move |busy: &Busy| {
             if let count @ 1.. =
-                asked.0.all().iter().map(|agent| Schedules::of(agent).schedules.len()).sum()
+                asked.watched.all().iter().map(|agent| Schedules::of(agent).schedules.len()).sum()
             {
                 busy.with(counted(count, ["schedule", "schedules"]));
             }
@@ -124,7 +128,7 @@ impl Alarms {
         if agent.parent().is_some() || agent.project() != agent.local_cwd() {
             return;
         }
-        self.0.or_make(agent, |ctx| {
+        self.watched.or_make(agent, |ctx| {
             let changed = Arc::new(Notify::new());
             ctx.spawn(keep_time(agent.clone(), changed.clone()));
             ctx.on(move |logged: &Logged| {
