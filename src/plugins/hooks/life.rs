@@ -11,17 +11,16 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Sources;
-use super::dialect::{self, Dialect, Translated};
+use super::dialect::{self, Dialect};
 use super::file::{Hook, Moment};
+use super::payload::{Subject, payload, role_of};
 use super::run::{Said, run};
 use crate::kernel::{Context, Next, Plugin};
 use crate::seams::agent::{Agent, Created, PerAgent, PreStep, Queue, Step, TurnStopping};
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
-use crate::seams::llm::DefaultModel;
-use crate::seams::subagents::Role;
-use crate::seams::tools::{Decision, Execute, Execution, Outcome, Revise, ToolError};
+use crate::seams::tools::{Decision, Execute, Outcome, Revise, ToolError};
 use crate::seams::trust::TrustChanged;
-use crate::session::{AssistantMessage, History, Message, Record, Resumed, Source, TurnStart};
+use crate::session::{AssistantMessage, Message, Record, Resumed, Source};
 use crate::support::text::shortened;
 
 /// How often Stop hooks may send the agent back to work in one turn.
@@ -64,52 +63,6 @@ struct Kept {
     has_begun: AtomicBool,
     /// The turn, and how often its end has been blocked.
     stops: Mutex<(u32, u32)>,
-}
-
-/// What a moment is about, in one dialect.
-struct Subject {
-    names: Vec<String>,
-    fields: Value,
-}
-
-impl Subject {
-    fn named(name: Option<&str>, fields: &Value) -> Self {
-        Self { names: name.into_iter().map(str::to_owned).collect(), fields: fields.clone() }
-    }
-
-    fn of_call(dialect: Dialect, call: &Execution) -> Self {
-        let Translated { names, input } = dialect::translate(dialect, call);
-        Self {
-            fields: json!({"tool_name": names[0], "tool_input": input, "tool_use_id": call.call_id}),
-            names,
-        }
-    }
-
-    /// `None` if the outcome is for the other moment. To Claude Code a command that exits with an
-    /// error is a failure, and to Codex it is a result.
-    fn of_outcome(
-        dialect: Dialect,
-        call: &Execution,
-        outcome: &Outcome,
-        moment: Moment,
-    ) -> Option<Self> {
-        let outcome = match outcome {
-            Ok(output) if output.card.failed && dialect == Dialect::Claude => Err(&output.text),
-            outcome => outcome.as_ref().map_err(|error| &error.message),
-        };
-        if outcome.is_ok() != (moment == Moment::PostToolUse) {
-            return None;
-        }
-        let mut this = Self::of_call(dialect, call);
-        match outcome {
-            Ok(output) => {
-                let input = &this.fields["tool_input"];
-                this.fields["tool_response"] = dialect::response(dialect, call, input, output);
-            }
-            Err(message) => this.fields["error"] = json!(message),
-        }
-        Some(this)
-    }
 }
 
 pub(super) fn mount(ctx: &Context, sources: Arc<Sources>) {
@@ -344,30 +297,6 @@ async fn attend(sources: Arc<Sources>, hook: Arc<Hook>, agent: Arc<Agent>, paylo
         .chain(said.system_message.clone())
         .for_each(|it| sources.notices.post(it));
     said
-}
-
-fn payload(hook: &Hook, agent: &Arc<Agent>, mut fields: Value) -> Value {
-    fields["session_id"] = json!(agent.root().session().id());
-    // Our log is not in the format that a hook would expect to find there.
-    fields["transcript_path"] = "".into();
-    fields["cwd"] = agent.local_cwd().to_string_lossy().into();
-    fields["permission_mode"] = "default".into();
-    fields["hook_event_name"] = json!(hook.moment);
-    if let Some(role) = role_of(agent) {
-        (fields["agent_id"], fields["agent_type"]) = (json!(agent.session().id()), role.into());
-    }
-    if hook.origin.dialect == Dialect::Codex {
-        let chosen = || Some(agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent).model);
-        fields["model"] = hook.origin.model.clone().or_else(chosen).into();
-        fields["turn_id"] = agent.session().history(History::count::<TurnStart>).to_string().into();
-    }
-    fields
-}
-
-/// What kind of subagent it is, if it is one.
-fn role_of(agent: &Agent) -> Option<String> {
-    agent.parent()?;
-    Some(agent.session().latest::<Role>().map_or(Role::USUAL.to_owned(), |role| role.name))
 }
 
 fn context(text: String) -> Message {

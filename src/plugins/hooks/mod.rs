@@ -3,6 +3,7 @@
 mod dialect;
 mod file;
 mod life;
+mod payload;
 mod run;
 
 use std::path::{Path, PathBuf};

@@ -7,6 +7,7 @@ mod goal_tools;
 mod plan;
 mod repeats;
 mod schedule;
+mod schedule_tools;
 
 use crate::kernel::Definition;
 
@@ -18,5 +19,5 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<plan::Planning>(),
     Definition::of::<repeats::Repeats>(),
     Definition::of::<schedule::Alarms>(),
-    Definition::of::<schedule::ScheduleTools>(),
+    Definition::of::<schedule_tools::ScheduleTools>(),
 ];

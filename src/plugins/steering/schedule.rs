@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
@@ -14,19 +13,18 @@ use crate::seams::agent::{Agent, Created, PerAgent};
 use crate::seams::commands::{Command, Commands, Handler, Invocation, Shown};
 use crate::seams::host::Busy;
 use crate::seams::sessions::{Logged, now};
-use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
+use crate::seams::tools::ToolError;
 use crate::session::{Message, Millis, Record};
 use crate::support::text::{counted, local_time, shortened};
 
-const MOST: usize = 20;
 /// The clock is looked at this often, since a timer does not count the time that a machine sleeps.
 const LONGEST_NAP: Duration = Duration::from_mins(1);
 
 /// Each change logs all that are still to come.
 #[derive(Default, Serialize, Deserialize)]
-struct Schedules {
-    created: u64,
-    schedules: Vec<Schedule>,
+pub struct Schedules {
+    pub created: u64,
+    pub schedules: Vec<Schedule>,
 }
 
 impl Record for Schedules {
@@ -35,21 +33,21 @@ impl Record for Schedules {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Schedule {
-    id: String,
-    prompt: String,
-    due: Millis,
+pub struct Schedule {
+    pub id: String,
+    pub prompt: String,
+    pub due: Millis,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    every_seconds: Option<u32>,
+    pub every_seconds: Option<u32>,
 }
 
 impl Schedules {
-    fn of(agent: &Agent) -> Self {
+    pub fn of(agent: &Agent) -> Self {
         agent.session().latest().unwrap_or_default()
     }
 
     /// Nothing is logged on `Err`.
-    fn change<T>(
+    pub fn change<T>(
         agent: &Agent,
         change: impl FnOnce(&mut Self) -> Result<T, ToolError>,
     ) -> Result<T, ToolError> {
@@ -60,7 +58,7 @@ impl Schedules {
         change(&mut all).inspect(|_| agent.session().append(&all))
     }
 
-    fn delete(agent: &Agent, id: &str) -> Result<String, ToolError> {
+    pub fn delete(agent: &Agent, id: &str) -> Result<String, ToolError> {
         Self::change(agent, |all| {
             let gone = all.schedules.extract_if(.., |it| it.id == id.trim()).next();
             gone.map(|_| format!("Deleted {id}."))
@@ -68,7 +66,7 @@ impl Schedules {
         })
     }
 
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         let line = |it: &Schedule| {
             let every = it
                 .every_seconds
@@ -192,141 +190,5 @@ fn fire(agent: &Agent) {
     for text in fired.unwrap_or_default() {
         agent.ctx().emit(&Shown::Say(shortened(&text, 300)));
         agent.prompt(Message::context(<Alarms as Plugin>::NAME, text));
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ScheduleTools {
-    /// The shortest interval of a schedule that repeats, in seconds.
-    min_interval_seconds: u32,
-}
-
-impl Default for ScheduleTools {
-    fn default() -> Self {
-        Self { min_interval_seconds: 300 }
-    }
-}
-
-impl Plugin for ScheduleTools {
-    const NAME: &str = "tool-schedule";
-    const ABOUT: &str = "The schedule_create, schedule_list and schedule_delete tools";
-    type Inject = Arc<dyn Tools>;
-    type Config = Self;
-
-    async fn apply(ctx: &Context, tools: Arc<dyn Tools>, this: Self) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(this))?;
-        tools.add(ctx, Arc::new(List))?;
-        tools.add(ctx, Arc::new(Delete))
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct CreateArgs {
-    prompt: String,
-    /// Give exactly one of this and the next two
-    after_seconds: Option<u32>,
-    every_seconds: Option<u32>,
-    /// RFC 3339, with an offset: 2030-01-31T09:00:00+01:00
-    at: Option<String>,
-}
-
-#[async_trait]
-impl Tool for ScheduleTools {
-    const NAME: &str = "schedule_create";
-    const DESCRIPTION: &str = "Have a prompt sent to you later, once or repeatedly. It comes only while this session is open and idle.";
-    const ACCESS: Access = Access::Session;
-    const EXPOSURE: Exposure = Exposure::Listed;
-    type Args = CreateArgs;
-
-    fn title(args: &CreateArgs) -> String {
-        args.prompt.clone()
-    }
-
-    async fn run(&self, args: CreateArgs, call: &Execution) -> Outcome {
-        let (least, invalid) =
-            (self.min_interval_seconds.max(1), |why: &str| ToolError::invalid_args(why));
-        let due = match (args.after_seconds, args.every_seconds, args.at) {
-            _ if call.agent().parent().is_some() => {
-                return Err(invalid("a subagent cannot schedule anything"));
-            }
-            _ if call.agent().ctx().get::<Alarms>().is_none() => {
-                return Err(invalid("nothing would fire it here; schedules need the interface"));
-            }
-            (None, Some(every), None) if every < least => {
-                return Err(invalid(&format!("`every_seconds` must be at least {least}")));
-            }
-            (Some(seconds), None, None) | (None, Some(seconds), None) => {
-                now() + Millis::from(seconds) * 1000
-            }
-            (None, None, Some(at)) => {
-                let time = at
-                    .trim()
-                    .parse::<jiff::Timestamp>()
-                    .map_err(|error| invalid(&format!("`at` is not RFC 3339: {error}")))?;
-                Some(time.as_millisecond()).filter(|due| *due > now()).ok_or_else(|| {
-                    invalid(&format!("that is past; it is {}", jiff::Timestamp::now()))
-                })?
-            }
-            _ => return Err(invalid("give exactly one of after_seconds, every_seconds and at")),
-        };
-        Schedules::change(call.agent(), |all| {
-            if all.schedules.len() >= MOST {
-                return Err(invalid(&format!("there are {MOST} schedules already; delete one")));
-            }
-            all.created += 1;
-            let id = format!("schedule-{}", all.created);
-            let output = Output::new(format!("{id} is first due at {}.", local_time(due)), &id);
-            all.schedules.push(Schedule {
-                id,
-                prompt: args.prompt,
-                due,
-                every_seconds: args.every_seconds,
-            });
-            Ok(output)
-        })
-    }
-}
-
-struct List;
-
-#[async_trait]
-impl Tool for List {
-    const NAME: &str = "schedule_list";
-    const DESCRIPTION: &str = "List the schedules.";
-    const ACCESS: Access = Access::Session;
-    const EXPOSURE: Exposure = Exposure::Listed;
-    type Args = NoConfig;
-
-    fn title(_: &NoConfig) -> String {
-        String::new()
-    }
-
-    async fn run(&self, _: NoConfig, call: &Execution) -> Outcome {
-        Ok(Output::new(Schedules::of(call.agent()).describe(), "").shown())
-    }
-}
-
-struct Delete;
-
-#[derive(Deserialize, JsonSchema)]
-struct DeleteArgs {
-    id: String,
-}
-
-#[async_trait]
-impl Tool for Delete {
-    const NAME: &str = "schedule_delete";
-    const DESCRIPTION: &str = "Delete a schedule.";
-    const ACCESS: Access = Access::Session;
-    const EXPOSURE: Exposure = Exposure::Listed;
-    type Args = DeleteArgs;
-
-    fn title(args: &DeleteArgs) -> String {
-        args.id.clone()
-    }
-
-    async fn run(&self, args: DeleteArgs, call: &Execution) -> Outcome {
-        Ok(Output::new(Schedules::delete(call.agent(), &args.id)?, "deleted"))
     }
 }

@@ -1,16 +1,14 @@
-//! AWS's credential chain, in the order of its own tools, and Signature Version 4.
+//! AWS's credential chain, in the order of its own tools.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use aws_credential_types::Credentials;
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
-use aws_sigv4::sign::v4;
-use reqwest::{Method, Url};
+use reqwest::Method;
 use serde::Deserialize;
 
+use super::sigv4::SigV4;
 use super::{
     EXCHANGE_TIMEOUT, Lease, METADATA_HOST, METADATA_TIMEOUT, at, invalid, output, parse, read,
     read_named, refused, region, runs_on,
@@ -32,11 +30,11 @@ pub struct Aws {
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Keys {
-    access_key_id: String,
-    secret_access_key: String,
+pub struct Keys {
+    pub access_key_id: String,
+    pub secret_access_key: String,
     #[serde(alias = "Token")]
-    session_token: Option<String>,
+    pub session_token: Option<String>,
     expiration: Option<String>,
 }
 
@@ -235,7 +233,7 @@ async fn ask_instance(http: &Arc<Http>, url: &str) -> Result<Keys, Failure> {
 
 impl Keys {
     /// From the names that a profile uses.
-    fn named(get: impl Fn(&str) -> Option<String>) -> Result<Option<Self>, Failure> {
+    pub fn named(get: impl Fn(&str) -> Option<String>) -> Result<Option<Self>, Failure> {
         let Some(access_key_id) = get("aws_access_key_id") else { return Ok(None) };
         let secret_access_key = get("aws_secret_access_key").ok_or_else(|| {
             invalid("there is an AWS access key id, but no secret access key beside it")
@@ -259,69 +257,9 @@ fn section(text: &str, profile: &str) -> Vec<(String, String)> {
     settings
 }
 
-struct SigV4 {
-    keys: Keys,
-    service: &'static str,
-    region: String,
-}
-
-impl Signer for SigV4 {
-    /// A refusal of a signature quotes the request that the server saw, token and all.
-    fn secrets(&self) -> Vec<String> {
-        self.keys.session_token.iter().chain([&self.keys.secret_access_key]).cloned().collect()
-    }
-
-    fn sign(
-        &self,
-        url: &Url,
-        body: &[u8],
-        now: SystemTime,
-    ) -> anyhow::Result<Vec<(String, String)>> {
-        let Keys { access_key_id, secret_access_key, session_token, .. } = self.keys.clone();
-        let identity =
-            Credentials::new(access_key_id, secret_access_key, session_token, None, "dsh").into();
-        let parameters = v4::SigningParams::builder()
-            .identity(&identity)
-            .region(&self.region)
-            .name(self.service)
-            .time(now)
-            .settings(SigningSettings::default())
-            .build()?;
-        let request = SignableRequest::new(
-            "POST",
-            url.as_str(),
-            std::iter::empty(),
-            SignableBody::Bytes(body),
-        )?;
-        let (instructions, _) = sign(request, &parameters.into())?.into_parts();
-        Ok(instructions
-            .headers()
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// The expected value is botocore's for the same request.
-    #[test]
-    fn a_model_id_with_a_colon_is_signed_as_aws_signs_it() {
-        let keys = Keys::named(|name| Some(format!("test-{name}"))).unwrap().unwrap();
-        let signer = SigV4 { keys, service: "bedrock", region: "eu-west-1".to_owned() };
-        let url =
-            "https://bedrock-runtime.eu-west-1.amazonaws.com/model/a%2Fb-v1%3A0/converse-stream";
-        let time = SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000);
-        let headers: HashMap<_, _> =
-            signer.sign(&url.parse().unwrap(), b"{}", time).unwrap().into_iter().collect();
-        assert_eq!(
-            headers["authorization"],
-            "AWS4-HMAC-SHA256 Credential=test-aws_access_key_id/20231114/eu-west-1/bedrock/\
-            aws4_request, SignedHeaders=host;x-amz-date;x-amz-security-token, \
-            Signature=a97452cd366fc0cca4a582c36d46fb761d88aec6b7809bff1042b1ec0bf813f7"
-        );
-    }
 
     #[test]
     fn a_profile_is_read_as_people_save_it() {

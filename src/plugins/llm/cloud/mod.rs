@@ -5,6 +5,7 @@
 
 mod aws;
 mod google;
+mod sigv4;
 
 use std::collections::BTreeMap;
 use std::path::Path;
