@@ -16,7 +16,7 @@ use crate::seams::worktrees::{Place, Worktree};
 /// A whole checkout takes longer than a snapshot of what has changed.
 const PATIENCE: u64 = 15;
 
-struct Copy {
+struct Checkout {
     name: String,
     place: Place,
     /// Runs in the copy.
@@ -39,7 +39,7 @@ pub async fn create(mut git: Git, state: Option<Checkpoint>) -> anyhow::Result<A
     Ok(Arc::new(made?))
 }
 
-async fn check_out(git: &Git, name: &str, state: Option<Checkpoint>) -> anyhow::Result<Copy> {
+async fn check_out(git: &Git, name: &str, state: Option<Checkpoint>) -> anyhow::Result<Checkout> {
     let Checkpoint { tree, commit, branch } = match state {
         Some(state) => state,
         None => git.checkpoint().await?,
@@ -51,7 +51,7 @@ async fn check_out(git: &Git, name: &str, state: Option<Checkpoint>) -> anyhow::
     let [original, top, prefix] = lines.try_into().ok().context("git's answer cannot be read")?;
     let cwd: PathBuf = PathBuf::from(&top).join(prefix).components().collect();
     let inside = git.at(cwd.clone());
-    Ok(Copy {
+    Ok(Checkout {
         name: name.to_owned(),
         place: Place { original, top, cwd },
         start: inside.checkpoint().await?.tree,
@@ -61,7 +61,7 @@ async fn check_out(git: &Git, name: &str, state: Option<Checkpoint>) -> anyhow::
 }
 
 #[async_trait]
-impl Worktree for Copy {
+impl Worktree for Checkout {
     fn place(&self) -> &Place {
         &self.place
     }

@@ -27,7 +27,7 @@ impl Dialect for Events {
             "contentBlockDelta" => {
                 let (delta, thought) = (&event["delta"], &event["delta"]["reasoningContent"]);
                 draft.say(key, text(&delta["text"]));
-                draft.argue(key, text(&delta["toolUse"]["input"]));
+                draft.add_arguments(key, text(&delta["toolUse"]["input"]));
                 draft.think(key, text(&thought["text"]));
                 draft.sign(key, text(&thought["signature"]));
                 if let Some(data) = thought["redactedContent"].as_str() {

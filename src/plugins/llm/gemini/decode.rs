@@ -46,7 +46,7 @@ impl Events {
             Kind::Text => draft.say(key, text(&part["text"])),
             Kind::Call => {
                 let place = draft.call(key, text(&call["id"]), text(&call["name"]));
-                draft.argue_at(place, &loose::arguments(&call["args"]));
+                draft.add_arguments_at(place, &loose::arguments(&call["args"]));
             }
         }
         for (name, value) in [("signature", signature), ("id", text(&call["id"]))] {

@@ -20,7 +20,7 @@ impl Dialect for Events {
             "content_block_start" => open(&key, &event["content_block"], draft),
             "content_block_delta" => {
                 add(&key, delta, draft);
-                draft.argue(&key, text(&delta["partial_json"]));
+                draft.add_arguments(&key, text(&delta["partial_json"]));
             }
             "message_delta" => {
                 self.count(&event["usage"]);
@@ -74,7 +74,7 @@ fn open(key: &str, block: &Value, draft: &mut Draft) {
             let call = draft.call(key, text(&block["id"]), text(&block["name"]));
             // Arguments that are about to be streamed begin as an empty object.
             if block["input"] != json!({}) {
-                draft.argue_at(call, &loose::arguments(&block["input"]));
+                draft.add_arguments_at(call, &loose::arguments(&block["input"]));
             }
         }
         "redacted_thinking" => {

@@ -87,14 +87,14 @@ impl Draft {
     }
 
     /// Adds to the arguments of the call with that key, or else of the last call.
-    pub fn argue(&mut self, key: &str, arguments: &str) {
+    pub fn add_arguments(&mut self, key: &str, arguments: &str) {
         let last = || self.pieces.iter().rposition(|piece| piece.kind == Kind::Call);
         if let Some(place) = self.find_call(key, "").or_else(last) {
-            self.argue_at(place, arguments);
+            self.add_arguments_at(place, arguments);
         }
     }
 
-    pub fn argue_at(&mut self, place: usize, arguments: &str) {
+    pub fn add_arguments_at(&mut self, place: usize, arguments: &str) {
         if !arguments.is_empty() {
             self.pieces[place].bytes += arguments.len();
             let arguments = arguments.to_owned();

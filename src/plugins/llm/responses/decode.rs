@@ -21,7 +21,7 @@ impl Dialect for Events {
             "reasoning_summary_part.added" if count(&event["summary_index"]) > Some(0) => {
                 draft.think(key, "\n\n");
             }
-            "function_call_arguments.delta" => draft.argue(key, delta),
+            "function_call_arguments.delta" => draft.add_arguments(key, delta),
             "output_item.added" if item["type"] == "function_call" => {
                 draft.call(key, text(&item["call_id"]), text(&item["name"]));
             }
@@ -71,7 +71,7 @@ fn complete(key: &str, item: &Value, draft: &mut Draft) {
             let found = draft.find_call(key, id);
             let call = found.unwrap_or_else(|| draft.call(key, id, text(&item["name"])));
             if draft.pieces[call].bytes == 0 {
-                draft.argue_at(call, &loose::arguments(&item["arguments"]));
+                draft.add_arguments_at(call, &loose::arguments(&item["arguments"]));
             }
             draft.pieces[call].seal = seal(&["id"]);
         }

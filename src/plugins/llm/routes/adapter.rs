@@ -214,7 +214,9 @@ impl Adapter for Provider {
 
     async fn fetch_models(&self) -> Result<Vec<Found>, Failure> {
         let (endpoint, (_, base)) = (self.endpoint(Target::Models).await?, self.site()?);
-        discovery::fetch(endpoint, &base).or_else(|failure| self.name_key(failure).map(Err)).await
+        discovery::fetch(endpoint, &base)
+            .or_else(|failure| self.on_refused_key(failure).map(Err))
+            .await
     }
 
     async fn mend(&self, sent: &Request, refusal: &Failure) -> Option<String> {
@@ -238,7 +240,7 @@ impl Adapter for Provider {
         let body = self.protocols.encode(request).await?;
         let decoder = self.protocols.of(request)?.decoder(header)?;
         let chunks = endpoint.stream(body, decoder, self.config.limits());
-        let chunks = chunks.or_else(|failure| self.name_key(failure).map(Err)).await?;
+        let chunks = chunks.or_else(|failure| self.on_refused_key(failure).map(Err)).await?;
         self.accepted(model);
         Ok(chunks)
     }

@@ -78,7 +78,7 @@ impl Provider {
     }
 
     /// A key in the environment hides a saved one, so a refused key's source is worth telling.
-    pub(super) async fn name_key(&self, mut failure: Failure) -> Failure {
+    pub(super) async fn on_refused_key(&self, mut failure: Failure) -> Failure {
         if failure.code == FailureCode::Auth {
             self.config.api_key_command.iter().for_each(|command| command.forget());
             let key = self.describe_key().await;

@@ -1,4 +1,5 @@
-//! Replies that come from a script: as a model adapter, or as a listener on `llm/stream`.
+//! Replies that come from a script: as a model adapter, or as a listener on `llm/stream`. And a
+//! script's own questions to a model.
 
 use std::sync::Arc;
 
@@ -8,15 +9,18 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::agents::interrupted;
-use super::bridge::Answered;
+use super::agents::{Said, current, interrupted};
+use super::bridge::{Answered, Bridge};
 use super::scene::{Callback, Role, Stage};
 use crate::kernel::{Context, Next};
 use crate::seams::llm::{
-    Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route, StreamRequest,
+    Adapter, Aside, Chunk, Chunks, DefaultModel, FinishReason, Llm, ModelInfo, Purpose,
+    RetryPolicy, Route, StreamRequest,
 };
 use crate::seams::scripts::Thrown;
-use crate::session::{CallConfig, Effort, Failure, ModelChoice, Request, ToolCall, Usage};
+use crate::session::{
+    self, CallConfig, Effort, Failure, Message, ModelChoice, Request, ToolCall, Usage,
+};
 
 const DEFAULT_WINDOW: u64 = 128_000;
 
@@ -159,4 +163,38 @@ pub async fn pass_on(stage: &Stage) -> Answered {
             Err(thrown)
         }
     }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Asked {
+    messages: Vec<Said>,
+    system: Option<String>,
+    provider: Option<String>,
+    model: Option<String>,
+    max_tokens: Option<u64>,
+}
+
+pub async fn ask(bridge: &Bridge, stage: &Stage, asked: Asked) -> Answered {
+    let Asked { messages, system, provider, model, max_tokens } = asked;
+    let (agent, models) = (current(bridge, stage)?, bridge.need::<dyn DefaultModel>()?);
+    let usual = models.for_purpose(&agent, Purpose::Subagent);
+    let choice = match (provider, model) {
+        (Some(provider), Some(model)) => ModelChoice { provider, model, reasoning_effort: None },
+        (None, Some(model)) => models.named(&model, &usual)?,
+        (_, None) => usual,
+    };
+    let system = system.map(|text| Message { role: session::Role::System, ..Message::user(text) });
+    let messages = messages.into_iter().map(|said| match said {
+        Said::Whole(message) => message,
+        other => other.context(&bridge.id),
+    });
+    let messages = system.into_iter().chain(messages).map(Arc::new).collect();
+    let (llm, aside) =
+        (bridge.need::<Llm>()?, Aside { choice, messages, tools: Vec::new(), max_tokens });
+    let answer = stage.cancel.run_until_cancelled(llm.ask(&agent, Purpose::Subagent, aside)).await;
+    let answer = answer.ok_or_else(interrupted)?.map_err(|failure| {
+        Thrown::new("LlmError", failure.message).with("code", failure.code.to_string())
+    })?;
+    Ok(json!({ "text": answer.text, "usage": answer.usage, "reason": answer.finish }))
 }

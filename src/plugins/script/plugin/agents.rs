@@ -1,4 +1,4 @@
-//! What a script can do with agents and their sessions, and asking a model outside a turn.
+//! What a script can do with agents and their sessions.
 
 use std::sync::Arc;
 
@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use super::bridge::{Answered, Bridge};
 use super::scene::{Role, Stage};
 use crate::seams::agent::{Agent, Agents, Queue};
-use crate::seams::llm::{Aside, DefaultModel, Llm, Purpose};
 use crate::seams::scripts::Thrown;
 use crate::seams::sessions::{Flow, SessionStore, Start};
-use crate::session::{self, Block, Message, ModelChoice, Record};
+use crate::session::{self, Block, Message, Record};
 
 const MOST_OPENED: usize = 32;
 
@@ -195,40 +194,6 @@ pub async fn open(bridge: &Arc<Bridge>) -> Answered {
         }
     });
     Ok(json!(agent))
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Asked {
-    messages: Vec<Said>,
-    system: Option<String>,
-    provider: Option<String>,
-    model: Option<String>,
-    max_tokens: Option<u64>,
-}
-
-pub async fn ask(bridge: &Bridge, stage: &Stage, asked: Asked) -> Answered {
-    let Asked { messages, system, provider, model, max_tokens } = asked;
-    let (agent, models) = (current(bridge, stage)?, bridge.need::<dyn DefaultModel>()?);
-    let usual = models.for_purpose(&agent, Purpose::Subagent);
-    let choice = match (provider, model) {
-        (Some(provider), Some(model)) => ModelChoice { provider, model, reasoning_effort: None },
-        (None, Some(model)) => models.named(&model, &usual)?,
-        (_, None) => usual,
-    };
-    let system = system.map(|text| Message { role: session::Role::System, ..Message::user(text) });
-    let messages = messages.into_iter().map(|said| match said {
-        Said::Whole(message) => message,
-        other => other.context(&bridge.id),
-    });
-    let messages = system.into_iter().chain(messages).map(Arc::new).collect();
-    let (llm, aside) =
-        (bridge.need::<Llm>()?, Aside { choice, messages, tools: Vec::new(), max_tokens });
-    let answer = stage.cancel.run_until_cancelled(llm.ask(&agent, Purpose::Subagent, aside)).await;
-    let answer = answer.ok_or_else(interrupted)?.map_err(|failure| {
-        Thrown::new("LlmError", failure.message).with("code", failure.code.to_string())
-    })?;
-    Ok(json!({ "text": answer.text, "usage": answer.usage, "reason": answer.finish }))
 }
 
 pub fn interrupted() -> Thrown {

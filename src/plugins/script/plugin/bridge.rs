@@ -171,7 +171,7 @@ impl Bridge {
             "shell" => world::shell(&self, &stage, read(input)?).await,
             "fetch" => self.downloads.start(self.permissions(), &stage, read(input)?).await,
             "body" => self.downloads.read(&stage, read(input)?).await,
-            "ask" => agents::ask(&self, &stage, read(input)?).await,
+            "ask" => adapter::ask(&self, &stage, read(input)?).await,
             "open" => agents::open(&self).await,
             "agent" => agents::wait_on(&self, read(input)?).await,
             "choose" => display::choose(&stage, read(input)?).await,

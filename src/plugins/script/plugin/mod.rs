@@ -9,10 +9,10 @@ mod fetch;
 mod hooks;
 mod listeners;
 mod prompt;
-#[cfg(all(test, target_os = "linux"))]
-mod reloads;
 mod scene;
 mod services;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod tool_hooks;
 mod tools;
 mod world;

@@ -1,4 +1,5 @@
-//! The file tools: `read`, `write` and `edit`, and Minimal's one editor made of the same parts.
+//! The file tools: `read`, `read_image`, `write` and `edit`, and Minimal's one editor made of the
+//! same parts.
 
 mod change;
 mod editor;
@@ -17,7 +18,7 @@ pub struct FileTools;
 
 impl Plugin for FileTools {
     const NAME: &str = "tool-fs";
-    const ABOUT: &str = "The read, write and edit tools";
+    const ABOUT: &str = "The read, read_image, write and edit tools";
     type Inject = (Arc<dyn Tools>, Arc<dyn Fs>);
     type Config = NoConfig;
 
