@@ -87,7 +87,7 @@ struct Args {
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]
     add_dir: Vec<PathBuf>,
     /// Work in this folder
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = existing_folder)]
     cwd: Option<PathBuf>,
     /// With `run`: print the log's events, one to a line. With a listing: print an array
     #[arg(long, global = true)]

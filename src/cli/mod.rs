@@ -176,13 +176,9 @@ fn home() -> anyhow::Result<PathBuf> {
     std::path::absolute(dir).context("cannot resolve DSH_HOME; make it an absolute path")
 }
 
-fn workspace(chosen: Option<&Path>) -> Result<PathBuf, Stop> {
-    let Some(dir) = chosen else {
-        return Ok(env::current_dir().context("the current folder is gone; `cd` to another")?);
-    };
-    let found = fs::canonicalize(dir)
-        .and_then(|dir| if dir.is_dir() { Ok(dir) } else { Err(ErrorKind::NotADirectory.into()) });
-    found.map_err(|error| Stop::usage(format!("`--cwd {}`: {error}", dir.display())))
+fn workspace(chosen: Option<&Path>) -> anyhow::Result<PathBuf> {
+    let current = || env::current_dir().context("the current folder is gone; `cd` to another");
+    chosen.map_or_else(current, |dir| Ok(dir.to_owned()))
 }
 
 fn start_log(home: &Path) -> anyhow::Result<()> {

@@ -30,13 +30,19 @@ pub struct Form {
     reminders: AtomicU32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answering {
+    ByTool,
+    /// For another program, which has none of our tools.
+    InText,
+}
+
 impl Form {
-    /// Another program has none of our tools, so it answers in text.
-    pub fn hand_to(agent: &Agent, schema: Value, is_outside: bool) -> anyhow::Result<Arc<Self>> {
+    pub fn hand_to(agent: &Agent, schema: Value, how: Answering) -> anyhow::Result<Arc<Self>> {
         ensure!(schema.is_object(), "a JSON Schema must be an object");
         let (ctx, this) =
             (agent.ctx(), Arc::new(Self { schema, filled: Mutex::default(), reminders: 0.into() }));
-        let told = if is_outside {
+        let told = if how == Answering::InText {
             format!("Answer with nothing but JSON that fits this schema: {}", this.schema)
         } else {
             ctx.get::<dyn Tools>()
@@ -91,12 +97,8 @@ impl Form {
 #[async_trait]
 impl AnyTool for Form {
     fn schema(&self) -> ToolSchema {
-        let parameters = match self.is_wrapped() {
-            true => {
-                json!({"type": "object", "properties": {WRAPPER: self.schema}, "required": [WRAPPER]})
-            }
-            false => self.schema.clone(),
-        };
+        let schema = self.schema.clone();
+        let parameters = if self.is_wrapped() { wrapped(schema) } else { schema };
         ToolSchema {
             name: TOOL.to_owned(),
             description: "Give your final answer. This ends your turn.".to_owned(),
@@ -131,6 +133,18 @@ impl AnyTool for Form {
     }
 }
 
+/// References start from the root, so what they point to stays there.
+fn wrapped(mut schema: Value) -> Value {
+    let mut wrapper = json!({"type": "object", "properties": {}, "required": [WRAPPER]});
+    for key in ["$defs", "definitions"] {
+        if let Some(definitions) = schema.as_object_mut().and_then(|it| it.shift_remove(key)) {
+            wrapper[key] = definitions;
+        }
+    }
+    wrapper["properties"][WRAPPER] = schema;
+    wrapper
+}
+
 pub struct OutputSchema {
     launch: Arc<Launch>,
     form: OnceLock<Arc<Form>>,
@@ -157,7 +171,7 @@ impl OutputSchema {
             .with_context(|| format!("--output-schema: there is no file {}", path.display()))?;
         let schema: serde_json::Map<_, _> = file::parse_json(path, &text)?;
         ensure!(!schema.is_empty(), "--output-schema: {} is empty", path.display());
-        let form = Form::hand_to(&starting.agent, schema.into(), false)?;
+        let form = Form::hand_to(&starting.agent, schema.into(), Answering::ByTool)?;
         self.form.get_or_init(|| form);
         Ok(())
     }
@@ -170,5 +184,19 @@ impl OutputSchema {
             }
         }
         next.run(ended).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_references_of_a_wrapped_schema_still_resolve() {
+        let schema = wrapped(json!({
+            "type": "array", "items": {"$ref": "#/$defs/name"}, "$defs": {"name": {"type": "string"}},
+        }));
+        assert!(violations(&schema, &json!({"value": ["a"]}), "").is_empty());
+        assert_eq!(violations(&schema, &json!({"value": [1]}), "").len(), 1);
     }
 }

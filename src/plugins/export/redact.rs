@@ -13,7 +13,7 @@ use crate::seams::credentials::Credentials;
 use crate::seams::launch::Environment;
 use crate::seams::settings::Settings;
 use crate::session::Event;
-use crate::support::file;
+use crate::support::{child, file};
 
 const MARK: &str = "[redacted]";
 /// A shorter value, such as a local server's `none`, is an ordinary word too.
@@ -57,7 +57,7 @@ impl Redactor {
         }
         let named: Vec<_> = found.extract_if(.., |(name, _)| name.ends_with("Env")).collect();
         // The session's workspace need not be this folder. A line that does not parse gave no key.
-        let dotenv = file::read(&workspace.join(".env")).ok().flatten().unwrap_or_default();
+        let dotenv = file::read_plain(&workspace.join(".env")).ok().flatten().unwrap_or_default();
         let project: HashMap<_, _> =
             dotenvy::from_read_iter(file::without_bom(&dotenv).as_bytes()).flatten().collect();
         let variables = env.process.iter().chain(&env.files).chain(&project);
@@ -120,9 +120,7 @@ impl Redactor {
 }
 
 fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let words = ["KEY", "SECRET", "TOKEN", "PASSWORD", "AUTHORIZATION"];
-    words.iter().any(|word| name.contains(word)) && !name.starts_with("GIT_CONFIG_KEY_")
+    child::looks_secret(name) || name.to_ascii_uppercase().contains("AUTHORIZATION")
 }
 
 /// Visits each string with the name of the nearest field that holds it.

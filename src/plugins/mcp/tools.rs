@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::listing::{RemoteTool, pages};
 use super::server::Server;
 use crate::seams::attachments::add_base64;
-use crate::seams::tools::{Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError};
+use crate::seams::tools::{
+    Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError, check,
+};
 use crate::session::{Body, ToolSchema};
-use crate::support::schema::violations;
 use crate::support::text::shortened;
 use crate::support::words::counted;
 
@@ -42,13 +43,7 @@ impl AnyTool for Proxy {
     }
 
     fn title(&self, arguments: &Value) -> Result<String, ToolError> {
-        let problems = violations(&self.tool.schema.parameters, arguments, "");
-        if !problems.is_empty() {
-            return Err(ToolError::invalid_args(format!(
-                "invalid arguments: {}",
-                problems.join("; ")
-            )));
-        }
+        check(&self.tool.schema.parameters, arguments)?;
         let values = arguments.as_object().into_iter().flat_map(|arguments| arguments.values());
         let plain =
             values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
@@ -63,7 +58,7 @@ impl AnyTool for Proxy {
         let mut params = CallToolRequestParams::new(self.tool.name.clone());
         params.arguments = call.arguments.as_object().cloned();
         let asking = self.server.ask(async |peer| peer.call_tool(params).await);
-        let result = json!(until_cancelled(call, asking).await?);
+        let result = json!(call.step.unless_cancelled(asking).await??);
         let mut text = spell(call, &result["content"]).await;
         let value = Some(&result["structuredContent"]).filter(|value| !value.is_null()).cloned();
         if text.is_empty() {
@@ -74,13 +69,6 @@ impl AnyTool for Proxy {
         }
         Ok(Output { value, ..Output::new(text, "").shown() })
     }
-}
-
-async fn until_cancelled<T>(
-    call: &Execution,
-    work: impl Future<Output = Result<T, ToolError>>,
-) -> Result<T, ToolError> {
-    call.step.cancel.run_until_cancelled(work).await.ok_or_else(ToolError::aborted)?
 }
 
 /// The text of some content. Its images go with the call's result.
@@ -159,7 +147,7 @@ impl Tool for List {
             Ok([pages(&peer, "resources/list", "resources").await?, templates.unwrap_or_default()]
                 .concat())
         });
-        let resources = until_cancelled(call, asking).await?;
+        let resources = call.step.unless_cancelled(asking).await??;
         let line = |kind, name: &str, about: &str| {
             format!(
                 "{kind} {name}: {}",
@@ -212,7 +200,7 @@ impl Tool for Read {
     async fn run(&self, args: ReadArgs, call: &Execution) -> Outcome {
         let params = ReadResourceRequestParams::new(args.uri);
         let asking = self.0.named(&args.server)?.ask(async |peer| peer.read_resource(params).await);
-        let result = json!(until_cancelled(call, asking).await?);
+        let result = json!(call.step.unless_cancelled(asking).await??);
         Ok(Output::new(spell(call, &result["contents"]).await, "").shown())
     }
 }

@@ -4,16 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
+use crate::seams::approval::{Asked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::compaction::CompactionSummary;
+use crate::seams::prompt::DATE_LABEL;
 use crate::seams::replay::Log;
+use crate::seams::shell::INTERRUPTED;
 use crate::seams::worktrees::Place;
 use crate::session::{
     AssistantAttempt, AssistantMessage, Block, CallId, EndReason, Event, Failure, FailureCode,
-    HeaderChanged, Message, Record, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
+    HeaderChanged, Message, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
     ToolCalled, ToolFinished, TurnEnd, UserMessage,
 };
 
@@ -58,25 +61,6 @@ pub struct Call {
     pub result: Option<ToolFinished>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Asked {
-    call_id: CallId,
-}
-
-impl Record for Asked {
-    const TYPE: &str = "approval/asked";
-}
-
-#[derive(Serialize, Deserialize)]
-struct Decided {
-    outcome: String,
-}
-
-impl Record for Decided {
-    const TYPE: &str = "approval/decided";
-}
-
 impl Recording {
     pub fn new(log: Log) -> Self {
         let events = log.events.clone();
@@ -84,10 +68,10 @@ impl Recording {
         let (mut this, mut asked) = (Self { log, takes, calls, broken, summaries, timeline }, None);
         for event in events {
             this.timeline.apply(&event);
-            if let Some(Asked { call_id }) = event.read() {
+            if let Some(Asked { call_id, .. }) = event.read() {
                 asked = Some(call_id);
-            } else if let Some((Decided { outcome }, id)) = event.read().zip(asked.clone()) {
-                this.calls.entry(id).or_default().allowed = Some(outcome.starts_with("allowed"));
+            } else if let Some((Decided { outcome, .. }, id)) = event.read().zip(asked.clone()) {
+                this.calls.entry(id).or_default().allowed = Some(outcome.is_allowed());
             } else {
                 this.apply(&event);
             }
@@ -135,7 +119,7 @@ impl Recording {
         let result = self.calls.get(id).and_then(|call| call.result.as_ref());
         result.is_some_and(|ToolFinished { at, error, meta, .. }| {
             let is_last = self.take(StepId { step: at.step + 1, ..*at }).is_none();
-            self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == "interrupted")
+            self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == INTERRUPTED)
         })
     }
 
@@ -152,7 +136,7 @@ impl Take {
             if message.is_from("runtime-context") {
                 let text = message.text();
                 self.standing.date =
-                    text.lines().find(|it| it.starts_with("Date:")).map(str::to_owned);
+                    text.lines().find(|it| it.starts_with(DATE_LABEL)).map(str::to_owned);
             }
             let is_input = match &message.source {
                 Source::Plugin { plugin } => plugin.starts_with("tui-"),

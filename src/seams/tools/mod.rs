@@ -17,12 +17,17 @@ pub use self::aliases::aliases;
 pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
 pub use self::schema::parameters_of as schema_of;
-pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool, parse};
+pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool, check, parse};
 use super::agent::{Agent, Step};
 use super::sandbox::{Denial, SandboxMode};
 use crate::kernel::{Context, Service};
 use crate::session::{Body, CallId, Card, Image, ToolCall, ToolSchema};
 use crate::support::text::shortened;
+
+/// The tool through which the rarely used ones are reached.
+pub const GATEWAY: &str = "tool";
+/// The tool that runs a program, which calls the others.
+pub const RUN_CODE: &str = "run_code";
 
 const CARD_BYTES: usize = 4000;
 
@@ -149,6 +154,14 @@ impl Execution {
 }
 
 pub type Outcome = Result<Output, ToolError>;
+
+/// What the model is told, however the call ended.
+pub fn text_mut(outcome: &mut Outcome) -> &mut String {
+    match outcome {
+        Ok(output) => &mut output.text,
+        Err(error) => &mut error.message,
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Output {

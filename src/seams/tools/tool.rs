@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::schema::parameters_of;
 use super::{Execution, Outcome, ToolError};
 use crate::session::{Body, ToolSchema};
+use crate::support::schema::violations;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -75,6 +76,11 @@ pub trait Tool: Send + Sync + 'static {
     /// What the call acts on, for its card.
     fn title(args: &Self::Args) -> String;
 
+    /// For a tool of which some calls need less than [`Self::ACCESS`].
+    fn access_of(_args: &Self::Args) -> Access {
+        Self::ACCESS
+    }
+
     /// The schema of its [`Output::value`](super::Output::value), if it gives one.
     fn returns() -> Option<Value> {
         None
@@ -98,7 +104,11 @@ pub trait Tool: Send + Sync + 'static {
 #[async_trait]
 pub trait AnyTool: Send + Sync {
     fn schema(&self) -> ToolSchema;
+    /// The most that any call needs.
     fn access(&self) -> Access;
+    fn access_for(&self, _arguments: &Value) -> Access {
+        self.access()
+    }
     fn exposure(&self) -> Exposure;
     fn returns(&self) -> Option<Value> {
         None
@@ -130,6 +140,10 @@ impl<T: Tool> AnyTool for T {
         T::ACCESS
     }
 
+    fn access_for(&self, arguments: &Value) -> Access {
+        parse(arguments).map_or(T::ACCESS, |args| T::access_of(&args))
+    }
+
     fn exposure(&self) -> Exposure {
         T::EXPOSURE
     }
@@ -158,4 +172,12 @@ impl<T: Tool> AnyTool for T {
 pub fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
     serde_path_to_error::deserialize(arguments)
         .map_err(|error| ToolError::invalid_args(format!("invalid arguments: {error}")))
+}
+
+/// For a tool whose parameters are a schema and not a type.
+pub fn check(parameters: &Value, arguments: &Value) -> Result<(), ToolError> {
+    match &violations(parameters, arguments, "")[..] {
+        [] => Ok(()),
+        wrong => Err(ToolError::invalid_args(format!("invalid arguments: {}", wrong.join("; ")))),
+    }
 }

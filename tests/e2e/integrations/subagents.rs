@@ -1,5 +1,7 @@
 //! Subagents in this process.
 
+use std::os::unix::fs::PermissionsExt;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -249,6 +251,32 @@ fn work_in_a_worktree_stays_there_until_it_is_applied() {
 }
 
 #[test]
+fn a_slow_worktree_holds_up_no_other_child() {
+    let both = Reply::stream()
+        .calls("subagent", json!({"prompt": "slow", "worktree": true}))
+        .calls("subagent", json!({"prompt": "quick"}));
+    let rig = Rig::calling([both.finish("tool_calls")]);
+    let (bin, released) = (rig.workspace.join("bin"), rig.workspace.join("released"));
+    let git = format!(
+        r#"#!/bin/sh
+        case "$*" in *"read-tree --reset -u"*) until [ -e {released:?} ]; do sleep 0.02; done; esac
+        PATH=${{PATH#*:}} exec git "$@""#
+    );
+    commit(rig.file("bin/git", git));
+    std::fs::set_permissions(bin.join("git"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+    let rig = rig.with_env("PATH", path);
+    rig.model
+        .script_for("slow", [Reply::text("Late.")])
+        .script_for("quick", [Reply::text("Soon.")]);
+    let running = rig.spawn(&["run", "lead"]);
+    rig.model.last_for("quick");
+    rig.file("released", "");
+    running.finish().succeeded();
+    assert_has(&rig.model.last().tool_results()[0], "Late.");
+}
+
+#[test]
 fn a_childs_edits_are_in_its_parents_checkpoints() {
     let rig = Rig::calling([spawn("child")]);
     commit(rig.file("a.txt", "old\n"));
@@ -257,4 +285,30 @@ fn a_childs_edits_are_in_its_parents_checkpoints() {
     let moves: Vec<Vec<Value>> =
         rig.logs().iter().map(|log| of_type(log, "checkpoint/moved")).collect();
     assert!(moves[0][0]["from"] != moves[0][0]["to"] && moves[1].is_empty(), "{moves:?}");
+}
+
+#[test]
+fn the_workers_of_finished_children_do_not_pile_up() {
+    let (batches, gates) = ([18, 6], [Gate::default(), Gate::default()]);
+    let rig = Rig::new([]);
+    for (count, gate) in batches.into_iter().zip(&gates) {
+        for _ in 0..count {
+            rig.model.script([spawn("child")]);
+            rig.model.script_for("child", [Reply::bash("true"), Reply::text("Ran.")]);
+        }
+        let look = Reply::stream().waits(gate).calls("list_agents", json!({}));
+        rig.model.script([look.finish("tool_calls")]);
+    }
+    rig.model.script([Reply::text("Done.")]);
+    // Under `ask`, each agent has a worker of its own.
+    let running = rig.spawn(&["run", "--network=ask", "lead"]);
+    // Three requests for each child, and one for each gate. Each gets a wait of its own.
+    let reach = |last: usize| (0..=last).for_each(|index| drop(rig.model.request(index)));
+    reach(18 * 3);
+    let before = rig.processes().len();
+    gates[0].open();
+    reach(24 * 3 + 1);
+    wait_for("idle workers to end", || rig.processes().len() <= before);
+    gates[1].open();
+    running.finish().succeeded();
 }

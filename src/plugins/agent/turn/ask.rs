@@ -148,7 +148,7 @@ fn accept(step: &Step, reply: Reply) -> Result<Vec<ToolCall>, EndReason> {
         step.agent.session().append(&ToolFinished::error(
             step.at,
             call.id,
-            "TOOL_NOT_STARTED",
+            ToolFinished::NOT_STARTED,
             text,
         ));
     }

@@ -32,7 +32,7 @@ async fn run(tools: &dyn Tools, call: Arc<Execution>) -> Result<ToolFinished, Fa
     let (at, id) = (call.step.at, call.call_id.clone());
     if call.step.cancel.is_cancelled() {
         let text = "not run: the user interrupted the turn";
-        return Ok(ToolFinished::error(at, id, "ABORTED_BEFORE_DISPATCH", text));
+        return Ok(ToolFinished::error(at, id, ToolFinished::NOT_DISPATCHED, text));
     }
     let session = call.agent().session();
     session.append(&ToolCalled {

@@ -28,9 +28,9 @@ use self::propose::Proposer;
 use self::rule::{Lists, Rule};
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::seams::agent::Agent;
-use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, Rules};
+use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, REJECTED, Rules};
 use crate::seams::fs::Searched;
-use crate::seams::sandbox::SandboxMode;
+use crate::seams::sandbox::{JUSTIFICATION, SandboxMode};
 use crate::seams::settings::{Change, Settings};
 use crate::seams::tools::{
     Access, Decision, Execution, Outcome, PostExecute, PreExecute, ToolError,
@@ -89,11 +89,7 @@ impl ApprovalRules {
         let (book, agent) = (self.book(call.agent(), &call.name), call.agent());
         let case = if book.rules().any(|rule| rule.path.is_some()) {
             let resolving = Case::resolved(Parts::of(call), agent);
-            call.step
-                .cancel
-                .run_until_cancelled(resolving)
-                .await
-                .ok_or_else(ToolError::aborted)??
+            call.step.unless_cancelled(resolving).await??
         } else if book.rules().next().is_some() {
             Case::unresolved(Parts::of(call))
         } else {
@@ -124,26 +120,17 @@ impl ApprovalRules {
         let mut arguments = call.arguments.clone();
         // Models word these afresh each time.
         arguments.as_object_mut().into_iter().for_each(|arguments| {
-            arguments.retain(|key, _| !matches!(key.as_str(), "description" | "justification"));
+            arguments.retain(|key, _| !matches!(key.as_str(), "description" | JUSTIFICATION));
         });
         let grant_key = format!("rule {}", json!([call.name, arguments]));
-        match next.run(event).await {
-            Decision::Allow => {
-                Decision::Ask(Question { reason, grant_label: "this call".to_owned(), grant_key })
-            }
-            Decision::Ask(other) => Decision::Ask(Question {
-                reason: format!("{}\n{reason}", other.reason),
-                grant_label: "this call".to_owned(),
-                grant_key: other.grant_key + &grant_key,
-            }),
-            denied @ Decision::Deny(_) => denied,
-        }
+        let own = Question { reason, grant_label: "this call".to_owned(), grant_key };
+        next.run(event).await.and(Decision::Ask(own))
     }
 
     /// A command that was only too tangled to judge can be written another way.
     async fn explain(self: Arc<Self>, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
         if let Err(error) = &mut event.outcome
-            && [NOBODY_TO_ASK, "APPROVAL_REJECTED"].contains(&error.code)
+            && [NOBODY_TO_ASK, REJECTED].contains(&error.code)
             && let Ok(Some((book, case))) = self.hear(&event.call).await
             && let Finding::Doubt(_) = book.judge(&case)
         {
