@@ -1,31 +1,43 @@
 //! Finds theme files, follows `inherits`, and reads their palettes and styles.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::Theme;
-use crate::support::file::Fault;
-use crate::support::yaml::Node;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
-
-const KEYS: [&str; 3] = ["inherits", "palette", "styles"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ThemeError {
     #[error("there is no theme `{name}`; choose one of {}", known.join(", "))]
     Unknown { name: String, known: Vec<String> },
-    #[error(transparent)]
-    Fault(#[from] Fault),
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}:{line}: {problem}", path.display())]
+    Invalid { path: PathBuf, line: usize, problem: String },
+}
+
+/// A value is `None` where YAML took an unquoted `#rrggbb` for a comment.
+type Section = BTreeMap<String, Option<String>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "the keys `inherits`, `palette` and `styles`")]
+struct Spec {
+    inherits: Option<String>,
+    palette: Option<Section>,
+    styles: Option<Section>,
 }
 
 struct File {
     name: String,
-    top: Node,
+    path: PathBuf,
+    text: String,
+    spec: Spec,
 }
 
 /// A name that starts with `_` is a base for other themes, and is not listed.
@@ -44,15 +56,17 @@ pub fn names(user_dir: Option<&Path>) -> Vec<String> {
 /// Every style of a theme, its ancestors' included, in full colour.
 pub fn styles(name: &str, user_dir: Option<&Path>) -> Result<HashMap<String, Style>, ThemeError> {
     let files = lineage(name, user_dir)?;
-    let palette = merge(&files, "palette")?;
-    for (name, (value, node)) in &palette {
+    let palette = merge(&files, |spec| &spec.palette)?;
+    for (name, (value, file)) in &palette {
         color(name, &palette).ok_or_else(|| {
             let fix = "write \"#rrggbb\", an ANSI name such as red, or another name of the palette";
-            node.fault(format!("`{value}` is not a colour; {fix}"))
+            file.error("palette", name, format!("`{value}` is not a colour; {fix}"))
         })?;
     }
-    let styles = merge(&files, "styles")?.into_iter().map(|(scope, (words, node))| {
-        Ok((scope, style(&words, &palette).map_err(|problem| node.fault(problem))?))
+    let styles = merge(&files, |spec| &spec.styles)?.into_iter().map(|(scope, (words, file))| {
+        let style =
+            style(words, &palette).map_err(|problem| file.error("styles", scope, problem))?;
+        Ok((scope.to_owned(), style))
     });
     styles.collect()
 }
@@ -64,17 +78,16 @@ fn lineage(name: &str, user_dir: Option<&Path>) -> Result<Vec<File>, ThemeError>
     let mut files: Vec<File> = Vec::new();
     let mut dir = user_dir;
     loop {
-        let inherits = file.top.get("inherits");
-        let name = inherits.as_ref().and_then(text_of).unwrap_or_else(|| Theme::DEFAULT.to_owned());
+        let name = file.spec.inherits.as_deref().unwrap_or(Theme::DEFAULT);
         // Shipped themes build only on each other, and a user's may extend the one that it replaces.
-        if name == file.name || SHIPPED.contains(file.path()) {
+        if name == file.name || SHIPPED.contains(&file.path) {
             dir = None;
         }
-        let error = |problem: String| inherits.as_ref().unwrap_or(&file.top).fault(problem).into();
-        let parent = match File::find(&name, dir)? {
-            Some(parent) if parent.path() == file.path() => break,
-            Some(parent) if files.iter().all(|seen| seen.path() != parent.path()) => parent,
-            None if name != file.name => return Err(error(unknown(&name).to_string())),
+        let error = |problem| file.error("inherits", "inherits", problem);
+        let parent = match File::find(name, dir)? {
+            Some(parent) if parent.path == file.path => break,
+            Some(parent) if files.iter().all(|seen| seen.path != parent.path) => parent,
+            None if name != file.name => return Err(error(unknown(name).to_string())),
             _ => {
                 return Err(error(format!(
                     "inheriting `{name}` leads back to this theme; inherit another, such as `default`"
@@ -88,49 +101,58 @@ fn lineage(name: &str, user_dir: Option<&Path>) -> Result<Vec<File>, ThemeError>
 }
 
 impl File {
-    fn find(name: &str, user_dir: Option<&Path>) -> Result<Option<Self>, Fault> {
+    fn find(name: &str, user_dir: Option<&Path>) -> Result<Option<Self>, ThemeError> {
         let file_name = format!("{name}.yaml");
-        let own = user_dir.and_then(|dir| Node::read(&dir.join(&file_name)).transpose());
-        let shipped =
-            || Some(Node::parse(&file_name, SHIPPED.get_file(&file_name)?.contents_utf8()?));
-        let Some(top) = own.or_else(shipped).transpose()? else { return Ok(None) };
-        let keys = "`inherits`, `palette` and `styles`";
-        for (key, node) in top.entries(&format!("a theme is a map with the keys {keys}"))? {
-            if !KEYS.contains(&key) {
-                return Err(node.fault(format!("unknown field `{key}`, expected one of {keys}")));
+        if let Some(path) = user_dir.map(|dir| dir.join(&file_name)) {
+            match std::fs::read_to_string(&path) {
+                Ok(text) => return Self::parse(name, path, &text).map(Some),
+                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                Err(cause) => return Err(ThemeError::Unreadable { path, cause }),
             }
         }
-        Ok(Some(Self { name: name.into(), top }))
+        let shipped = SHIPPED.get_file(&file_name).and_then(|file| file.contents_utf8());
+        shipped.map(|text| Self::parse(name, file_name.into(), text)).transpose()
     }
 
-    fn path(&self) -> &Path {
-        self.top.file()
+    fn parse(name: &str, path: PathBuf, text: &str) -> Result<Self, ThemeError> {
+        let text = text.trim_start_matches('\u{feff}');
+        match serde_yaml::from_str::<Option<Spec>>(text) {
+            Ok(spec) => Ok(Self {
+                name: name.into(),
+                path,
+                text: text.into(),
+                spec: spec.unwrap_or_default(),
+            }),
+            Err(error) => {
+                let line = error.location().map_or(1, |at| at.line());
+                Err(ThemeError::Invalid { path, line, problem: error.to_string() })
+            }
+        }
+    }
+
+    /// An error at the line of `key` in `section`. The YAML parser keeps no places for values.
+    fn error(&self, section: &str, key: &str, problem: String) -> ThemeError {
+        let opens = |line: &str, key| {
+            line.split(':').next().is_some_and(|head| head.trim().trim_matches(['"', '\'']) == key)
+        };
+        let start = self.text.lines().position(|line| opens(line, section)).unwrap_or(0);
+        let below = self.text.lines().skip(start).position(|line| opens(line, key)).unwrap_or(0);
+        ThemeError::Invalid { path: self.path.clone(), line: start + below + 1, problem }
     }
 }
 
-/// `None` where YAML took an unquoted `#rrggbb` for a comment.
-fn text_of(node: &Node) -> Option<String> {
-    match node.value() {
-        Value::Null => None,
-        Value::String(text) => Some(text.trim().to_owned()),
-        other => Some(other.to_string()),
-    }
-}
+/// Values by key, each with the file that set it.
+type Merged<'a> = BTreeMap<&'a str, (&'a str, &'a File)>;
 
-/// Values by key, each with the place that set it.
-type Merged = BTreeMap<String, (String, Node)>;
-
-fn merge(files: &[File], section: &str) -> Result<Merged, Fault> {
+fn merge(files: &[File], pick: fn(&Spec) -> &Option<Section>) -> Result<Merged<'_>, ThemeError> {
     let mut merged = Merged::new();
-    for map in files.iter().rev().filter_map(|file| file.top.get(section)) {
-        for (key, node) in
-            map.entries(&format!("`{section}` is a map; write `name: value` below it"))?
-        {
-            let value = text_of(&node).ok_or_else(|| {
+    for file in files.iter().rev() {
+        for (key, value) in pick(&file.spec).iter().flatten() {
+            let value = value.as_deref().ok_or_else(|| {
                 let fix = "put a colour in quotes, as in \"#88c0d0\", since # starts a comment";
-                node.fault(format!("`{key}` has no value; {fix}"))
+                file.error(key, key, format!("`{key}` has no value; {fix}"))
             })?;
-            merged.insert(key.to_owned(), (value, node));
+            merged.insert(key, (value.trim(), file));
         }
     }
     Ok(merged)
@@ -166,7 +188,7 @@ fn style(words: &str, palette: &Merged) -> Result<Style, String> {
 
 /// Follows `word` through the palette, for no more steps than a chain without a loop can have.
 fn color(word: &str, palette: &Merged) -> Option<Color> {
-    let chain = std::iter::successors(Some(word), |word| Some(palette.get(*word)?.0.as_str()));
+    let chain = std::iter::successors(Some(word), |word| Some(palette.get(word)?.0));
     let color = chain.take(palette.len() + 1).last()?.parse().ok()?;
     // A numbered colour could not be fitted to a terminal with fewer.
     (!matches!(color, Color::Indexed(_))).then_some(color)
