@@ -89,13 +89,20 @@ pub struct Spec {
     /// `sse` is refused. Otherwise `command` or `url` decides, whatever this says.
     #[serde(rename = "type", alias = "transport")]
     pub transport: Option<String>,
+    /// The program to start, for a server on standard input and output.
     pub command: Option<String>,
+    /// Its arguments.
     pub args: Vec<Word>,
+    /// More variables for it.
     pub env: BTreeMap<String, Word>,
     pub cwd: Option<ConfigPath>,
+    /// The address, for a server on HTTP.
     pub url: Option<String>,
+    /// Sent with each request to it.
     pub headers: BTreeMap<String, Word>,
+    /// For a server that does not register clients by itself.
     pub oauth: OAuth,
+    /// Keep the entry, and do not connect.
     pub disabled: bool,
     /// How long it may take to start, in milliseconds (60000).
     pub startup_timeout_ms: Option<u64>,
@@ -103,6 +110,7 @@ pub struct Spec {
     pub tool_call_timeout_ms: Option<u64>,
     /// No session opens without it.
     pub fail_on_startup_error: bool,
+    /// What to do when the connection is lost.
     pub reconnect: Reconnect,
 }
 
@@ -124,16 +132,22 @@ impl Spec {
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OAuth {
+    /// The id that it knows dsh by.
     pub client_id: Option<String>,
+    /// The port on this machine that a sign-in returns to.
     pub callback_port: Option<u16>,
 }
 
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reconnect {
+    /// Whether to connect again by itself.
     pub enabled: bool,
+    /// The first wait, in milliseconds.
     pub initial_delay_ms: u64,
+    /// The longest wait.
     pub max_delay_ms: u64,
+    /// How many times in a row to try.
     pub max_attempts: u32,
 }
 

@@ -38,6 +38,7 @@ pub const PLUGINS: &[Definition] = &[Definition::of::<Acp>()];
 pub struct Config {
     /// With `model`, what new sessions use in place of the default.
     provider: Option<String>,
+    /// The model's id at that provider.
     model: Option<String>,
 }
 

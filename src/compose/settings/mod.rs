@@ -26,7 +26,7 @@ pub struct SettingsFile(Arc<Composition>);
 
 impl Plugin for SettingsFile {
     const NAME: &str = "settings-file";
-    const ABOUT: &str = "saves settings, and applies edits to them without a restart";
+    const ABOUT: &str = "Saves settings, and applies edits to them without a restart";
     const PROVIDES: &[&str] = &[<dyn Settings>::NAME];
 
     type Inject = Arc<Composition>;

@@ -62,14 +62,20 @@ impl Default for Config {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct ServerSpec {
+    /// The program to start.
     command: String,
+    /// Its arguments.
     #[serde(default)]
     args: Vec<Word>,
+    /// More variables for it.
     #[serde(default)]
     env: BTreeMap<String, Word>,
+    /// Its files, with their language ids: {.zig: zig}
     extension_to_language: BTreeMap<String, String>,
+    /// Passed to it as it starts.
     #[serde(default)]
     initialization_options: Value,
+    /// Given to it when it asks for its settings.
     #[serde(default)]
     configuration: Value,
 }

@@ -24,7 +24,9 @@ struct Written {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 struct Preset {
+    /// What commands and file tools may change.
     sandbox: SandboxMode,
+    /// Whether to ask about what needs approval, or reject it.
     approval: Policy,
 }
 

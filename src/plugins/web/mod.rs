@@ -34,7 +34,9 @@ const MOST_BYTES: usize = 5 << 20;
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct WebTools {
+    /// Whether the model has `web_search`.
     search: bool,
+    /// Whether it has `web_fetch`.
     fetch: bool,
     /// How long a search may take, in milliseconds.
     search_timeout_ms: u64,

@@ -35,6 +35,7 @@ pub trait Engine: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Provider<E> {
+    /// The service's address, if not the usual one.
     #[serde(rename = "baseURL")]
     base_url: Option<String>,
     /// The name of the key.
@@ -139,7 +140,9 @@ fn source(item: &Value, snippet: &Value) -> Option<Source> {
 pub struct DeepSeek {
     /// The model that searches (deepseek-v4-flash).
     model: Option<String>,
+    /// The longest answer, in tokens.
     max_tokens: Option<u64>,
+    /// How many searches it may make for one query.
     max_uses: Option<u64>,
 }
 
@@ -180,7 +183,9 @@ impl Engine for DeepSeek {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Exa {
+    /// Passed on as Exa's `type`.
     search_type: Option<String>,
+    /// How many results to ask for.
     num_results: Option<u64>,
 }
 

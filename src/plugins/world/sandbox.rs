@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use tokio::time::timeout;
 
 use super::protocol::{Backend, Limits, Reads, Setup};
 use super::starter::Starter;
 use super::workers::Workers;
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::Created;
+use crate::seams::agent::{Created, Status};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{
@@ -93,6 +95,8 @@ impl Plugin for SandboxLocal {
     }
 }
 
+const HEAD_START: Duration = Duration::from_millis(30);
+
 /// The worker starts while the first request is on its way. If it cannot, the user is told.
 async fn start_early(
     (workers, policy): (Arc<Workers>, Arc<dyn SandboxPolicy>),
@@ -100,6 +104,8 @@ async fn start_early(
 ) -> anyhow::Result<()> {
     let agent = created.agent.clone();
     created.agent.ctx().spawn(async move {
+        // With no turn to serve, it keeps out of the way of the first frame.
+        let _ = timeout(HEAD_START, agent.status().wait_for(|it| *it == Status::Running)).await;
         if let Err(error) = workers.shared(&policy.confinement(&agent)).await
             && let Some(notices) = agent.ctx().get::<Notices>()
         {

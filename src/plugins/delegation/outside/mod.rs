@@ -113,10 +113,12 @@ impl Errand {
 pub struct Outside<P> {
     /// What a `tool-subagent` row calls it.
     provider_name: Option<String>,
+    /// The program to start.
     command: Option<String>,
     /// They come first.
     #[serde(default)]
     args: Vec<Word>,
+    /// More variables for it.
     #[serde(default)]
     env: BTreeMap<String, Word>,
     cwd: Option<ConfigPath>,

@@ -21,15 +21,18 @@ pub struct Lists {
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a rule such as {command: git push} or {path: .env}")]
 pub struct Rule {
+    /// A tool's name, or a pattern of names.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub tool: Option<Pattern>,
+    /// The words that a command starts with.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub command: Option<Prefix>,
     /// No more words may follow those of `command`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
+    /// A file or folder, or a pattern of them.
     #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub path: Option<Pattern>,
