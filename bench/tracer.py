@@ -60,7 +60,9 @@ def main(original: str, trapped: str, notes: str, *arguments: str) -> int:
             if number == signal.SIGTRAP and not event:
                 with contextlib.suppress(OSError):  # it has been killed meanwhile
                     print(step_back(pid, code), file=reached)
-            libc.ptrace(CONTINUE, pid, 0, 0 if number in (signal.SIGTRAP, signal.SIGSTOP) else number)
+            libc.ptrace(
+                CONTINUE, pid, 0, 0 if number in (signal.SIGTRAP, signal.SIGSTOP) else number
+            )
     return result
 
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-const LOG: &str = include_str!("../../tests/fixtures/logs/format-3.jsonl");
+const LOG: &str = include_str!(
+    "../../tests/fixtures/releases/0.1.0/.dsh/trajectories/-home-me-shop/3afa9bed-835f-48d2-93b2-ef2d1435dd87.jsonl"
+);
 
 /// `usual` seeds, or `$DSH_TEST_LENGTH` times as many.
 pub fn seeds(usual: u64) -> Range<u64> {

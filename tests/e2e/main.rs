@@ -27,6 +27,7 @@ mod protocols;
 mod providers;
 mod pwsh;
 mod real_model;
+mod releases;
 mod remote;
 mod resume;
 mod rules;

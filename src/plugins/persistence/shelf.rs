@@ -117,3 +117,8 @@ pub fn claim(log: &Path, lock: io::Result<File>) -> anyhow::Result<File> {
         Err(TryLockError::Error(error)) => bail!("cannot lock {shown}: {error}"),
     }
 }
+
+/// Closing is not enough: a child that is being started holds a copy of the lock until it has.
+pub fn release(lock: &File) {
+    let _ = lock.unlock();
+}

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 
 use super::Tail;
-use crate::plugins::persistence::shelf::draft_for;
+use crate::plugins::persistence::shelf::{draft_for, release};
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header};
 
@@ -65,6 +65,12 @@ fn create_locked(path: &Path, lines: &[u8]) -> io::Result<File> {
     draft.as_file().try_lock()?;
     draft.as_file_mut().write_all(lines)?;
     Ok(draft.persist_noclobber(path)?)
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.file.as_deref().into_iter().for_each(release);
+    }
 }
 
 impl Sink for Writer {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use super::{Row, Sqlite, connect};
-use crate::plugins::persistence::shelf::draft_for;
+use crate::plugins::persistence::shelf::{draft_for, release};
 use crate::plugins::persistence::store::Format;
 use crate::seams::sessions::Sink;
 use crate::session::{Event, Header};
@@ -76,6 +76,12 @@ fn insert(database: &mut Connection, rows: &[Row]) -> rusqlite::Result<()> {
         insert.execute((seq, kind, time, data, surface_op))?;
     }
     batch.commit()
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.lock.iter().for_each(release);
+    }
 }
 
 impl Sink for Writer {

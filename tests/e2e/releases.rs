@@ -1,0 +1,74 @@
+//! What each release stored for a user who worked in /home/me/shop. The files are never changed.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+/// Copies a folder, with this rig's home and server in the place of those that its text names.
+fn restore(rig: &Rig, from: &Path, to: &Path) {
+    if from.is_dir() {
+        let names = fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name());
+        return names.for_each(|name| restore(rig, &from.join(&name), &to.join(name)));
+    }
+    match String::from_utf8(fs::read(from).unwrap()) {
+        Ok(text) => {
+            let text = text.replace("/home/me", rig.env["HOME"].to_str().unwrap());
+            rig.file(to, text.replace("http://127.0.0.1:18099/v1", &rig.model.url))
+        }
+        Err(binary) => rig.file(to, binary.as_bytes()),
+    };
+    // Git does not keep this.
+    fs::set_permissions(to, fs::Permissions::from_mode(0o600)).unwrap();
+}
+
+fn home_of(version: &str) -> Rig {
+    let mut rig = Rig::new([]);
+    let stored =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/releases").join(version);
+    restore(&rig, &stored, &rig.root.join("home"));
+    rig.workspace = rig.root.join("home/shop");
+    rig
+}
+
+#[test]
+fn the_log_of_0_1_0_is_whole_and_goes_on_with_its_key_plugin_and_trust() {
+    let rig = home_of("0.1.0");
+    assert_has(rig.session("verify 3afa"), ": ok");
+    assert_eq!(rig.session("show 3afa --request 2"), rig.read("../request-2.json"));
+    assert_has(rig.session("list --all"), "Quince notes");
+    assert_has(rig.session("search quince"), "3afa");
+
+    rig.model.script([Reply::call("peek", json!({})), Reply::text("Still here.")]);
+    let run = rig.run(&["run", "--mode", "standard", "--resume", "3afa", "again"]).succeeded();
+    assert_lacks(run.stderr, "trust");
+    let request = rig.model.last();
+    request.assert_sendable();
+    assert_has(request.told(), "The typo in notes.txt is fixed.");
+    assert_has(request.tool_results().last().unwrap(), "the price of a quince");
+    assert_eq!(request.headers["authorization"], "Bearer not-a-real-key");
+    // The server once refused this.
+    assert_lacks(&request.raw, "stream_options");
+}
+
+#[test]
+fn the_database_of_0_1_0_is_whole_and_goes_on() {
+    let rig = home_of("0.1.0");
+    rig.home_file("cordis.patch.yml", rig.read(rig.home.join("sqlite.yml")));
+    assert_has(rig.session("verify ac07"), ": ok");
+    let fork = rig.session("fork ac07 --here");
+    rig.model.script([Reply::text("A quince.")]);
+    rig.run(&["run", "--resume", fork.trim(), "another"]).succeeded();
+    assert_eq!(rig.model.last().tool_results(), ["medlar\n"]);
+}
+
+#[test]
+fn the_theme_and_the_history_of_0_1_0_are_used() {
+    let rig = home_of("0.1.0").with_env("COLORTERM", "truecolor");
+    let mut tui = rig.open();
+    tui.keys("<up><up><up>").shows("what does it say?");
+    assert_has(tui.raw(), "38;2;255;158;100");
+}
