@@ -79,7 +79,7 @@ fn whatever_is_read_gives_text_or_names_the_cause() {
         ("/dev/null", "is a device, pipe or socket"),
         ("~/note", "1: home"),
         ("Latin1 ", "did you mean \"latin1\"?"),
-        ("empty/x", "as if it were a folder"),
+        ("empty/inside", "as if it were a folder"),
         ("loop", "symbolic links"),
         ("a\0b", "NUL"),
     ];

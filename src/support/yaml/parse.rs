@@ -9,13 +9,20 @@ use serde_yaml::value::{Tag, TaggedValue};
 
 use super::SCRIPT;
 use super::outline::Outline;
-use crate::support::file::Fault;
+use crate::support::file::{Fault, line_at};
 
 /// Text copied from a web page brings these, and they look like spaces in every editor.
 const NO_BREAK: char = '\u{a0}';
 const HAS_NO_BREAK: &str = "this line has a no-break space (U+00A0); type a plain space instead";
 
+/// The parser refuses far fewer, but only after a time that grows with their square.
+const MOST_OPEN_BRACKETS: usize = 2000;
+
 pub fn parse(file: &Path, text: &str) -> Result<Value, Fault> {
+    if let Some(at) = too_deep_at(text) {
+        let message = "brackets are nested too deeply here; close them";
+        return Err(Fault::new(file, Some(line_at(text.as_bytes(), at)), message));
+    }
     let mut yaml = only_document(file, text)?;
     if text.contains(SCRIPT) {
         // The parser drops a `!!` tag that it does not know and keeps a `!` tag, so a second
@@ -25,6 +32,18 @@ pub fn parse(file: &Path, text: &str) -> Result<Value, Fault> {
     let mut path = Vec::new();
     to_json(yaml, &mut path).map_err(|message| {
         Fault::new(file, Outline::of(text).and_then(|outline| outline.line(&path)), message)
+    })
+}
+
+fn too_deep_at(text: &str) -> Option<usize> {
+    let mut open = 0_usize;
+    text.bytes().position(|byte| {
+        match byte {
+            b'[' | b'{' => open += 1,
+            b']' | b'}' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        open > MOST_OPEN_BRACKETS
     })
 }
 

@@ -7,19 +7,16 @@ use std::fs;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 
-use crate::harness::{Gate, Reply, Rig, assert_has};
+use crate::harness::{Gate, PATIENCE, Reply, Rig, assert_has};
 
 /// With the 15 MB of code that a release build maps, this makes 80 MB.
 const MOST_BYTES: u64 = 65_000_000;
 
-/// The most that a process has held, besides the files that it has mapped.
-fn peak(pid: Pid) -> Option<u64> {
+/// What a process holds, besides the files that it has mapped.
+fn held(pid: Pid) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let bytes = |name| {
-        let line = status.lines().find_map(|line| line.strip_prefix(name))?;
-        Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
-    };
-    Some(bytes("VmHWM:")? - bytes("RssFile:")?)
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+    Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }
 
 /// Plays `script` on the screen, with every process capped, until `end` shows.
@@ -31,15 +28,18 @@ fn endure(rig: &Rig, script: impl IntoIterator<Item = Reply>, end: &str) {
     let mut tui = rig.tui(&["go"], 100, 30);
     tui.wait_until("the first request", |_| !rig.model.requests().is_empty());
     for pid in rig.processes() {
+        // It counts stacks and room that is only reserved, and catches what polling would miss.
         let cap = Some(200_000_000);
         let _ = prlimit(Some(pid), Resource::Data, Rlimit { current: cap, maximum: cap });
     }
     gate.open();
-    let patience = crate::harness::PATIENCE * 3;
-    tui.wait_within(patience, end, |tui| tui.screen().contains(end));
-    let peaks: Vec<_> = rig.processes().into_iter().filter_map(peak).collect();
-    println!("peaks: {peaks:?}");
-    assert!(peaks.len() >= 3 && peaks.iter().sum::<u64>() < MOST_BYTES, "{peaks:?}");
+    let mut most = 0;
+    tui.wait_within(PATIENCE * 3, end, |tui| {
+        most = most.max(rig.processes().into_iter().filter_map(held).sum());
+        tui.screen().contains(end)
+    });
+    println!("{most} bytes at most");
+    assert!((1_000_000..MOST_BYTES).contains(&most), "{most} bytes");
 }
 
 #[test]
@@ -98,5 +98,5 @@ fn deep_nesting_is_refused_or_flattened() {
     assert_has(&rig.model.last().tool_results()[1], "recursion limit");
 
     rig.home_file("settings.yaml", format!("tools: {}", nested("[", "]")));
-    rig.run(&["run", "go"]).failed(1, &["settings.yaml:1", "recursion limit"]);
+    rig.run(&["run", "go"]).failed(1, &["settings.yaml:1", "nested too deeply"]);
 }
