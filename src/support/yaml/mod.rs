@@ -133,7 +133,8 @@ impl Node {
     }
 
     pub fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault::new(self.file(), self.line(), message)
+        let hidden = self.value().as_str().and_then(parse::blame_no_break);
+        Fault::new(self.file(), self.line(), hidden.map_or_else(|| message.into(), str::to_owned))
     }
 
     fn scripts(&self) -> Vec<Self> {

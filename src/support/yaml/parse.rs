@@ -35,6 +35,13 @@ pub fn parse(file: &Path, text: &str) -> Result<Value, Fault> {
     })
 }
 
+/// With one after its colon, what was meant as a map reads as text.
+pub fn blame_no_break(text: &str) -> Option<&'static str> {
+    let advice =
+        "a colon here is followed by a no-break space (U+00A0); type a plain space instead";
+    text.contains(&format!(":{NO_BREAK}")).then_some(advice)
+}
+
 fn too_deep_at(text: &str) -> Option<usize> {
     let mut open = 0_usize;
     text.bytes().position(|byte| {

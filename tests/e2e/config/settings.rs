@@ -37,7 +37,8 @@ fn a_file_from_another_editor_gives_the_same_request() {
 #[test]
 fn bad_settings_name_the_file_the_line_and_the_fix() {
     let rig = rig();
-    let cases: [(&[u8], _); 8] = [
+    let cases: [(&[u8], _); 9] = [
+        (b"tools:\n  mode:\xc2\xa0both\n", ":1: a colon here is followed by a no-break space"),
         (b"- a\n", ":1: expected a map of sections"),
         (b"tools:\n\tpin: []\n", ":2: this line is indented with a tab; YAML needs spaces"),
         (b"tools: {}\nllm: {}\ntools: {}\n", ":3: duplicate key `tools`"),

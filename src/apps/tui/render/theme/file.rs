@@ -9,6 +9,9 @@ use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
 use super::Theme;
+use crate::support::yaml::Node;
+
+const KEYS: &str = "expected the keys `inherits`, `palette` and `styles`";
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
 
@@ -124,8 +127,13 @@ impl File {
                 spec: spec.unwrap_or_default(),
             }),
             Err(error) => {
-                let line = error.location().map_or(1, |at| at.line());
-                Err(ThemeError::Invalid { path, line, problem: error.to_string() })
+                // The shared reader knows the usual slips. It is stricter, so it only explains.
+                let slip = Node::parse(&path, text).and_then(|top| top.entries(KEYS).map(drop));
+                let (line, problem) = match slip {
+                    Err(fault) => (fault.line, fault.message),
+                    Ok(()) => (error.location().map(|at| at.line()), error.to_string()),
+                };
+                Err(ThemeError::Invalid { path, line: line.unwrap_or(1), problem })
             }
         }
     }
