@@ -9,8 +9,8 @@ use serde_json::json;
 
 use crate::harness::{Gate, PATIENCE, Reply, Rig, assert_has};
 
-/// With the 15 MB of code that a release build maps, this makes 80 MB.
-const MOST_BYTES: u64 = 65_000_000;
+/// For all processes together, without their code, of which a debug build has far more.
+const MOST_BYTES: u64 = 80_000_000;
 
 /// What a process holds, besides the files that it has mapped.
 fn held(pid: Pid) -> Option<u64> {

@@ -157,7 +157,9 @@ impl Victim {
         );
         let names = |folder: &str| {
             let entries = fs::read_dir(rig.workspace.join(folder)).into_iter().flatten();
-            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+            // The draft of a write that was cut off stays, as docs/limits.md says.
+            names.filter(|name| !name.starts_with(".dsh-"))
         };
         for made in names("made").map(|name| format!("made/{name}")) {
             assert_eq!(rig.read(&made), body(&made, 150));
