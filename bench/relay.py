@@ -13,9 +13,12 @@ import sys
 import urllib.error
 import urllib.request
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# An agent may suit itself to the server, and should do here what it would do without the relay.
+PASSED_ON = ("content-type", "server")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.steps[attempt] += 1
         if self.server.steps[attempt] > endpoint.max_steps:
-            self._begin(400, "application/json")
+            self._begin(400, {"content-type": "application/json"})
             self.wfile.write(b'{"error": {"message": "the task has had all its steps"}}')
             return
         body.pop("max_completion_tokens", None)
@@ -67,11 +70,13 @@ class _Handler(BaseHTTPRequestHandler):
             print(f"cannot reach {endpoint.url}: {error}", file=sys.stderr)
             return self.server.give_up()
         with reply, contextlib.suppress(ConnectionError):  # agents hang up on replies
-            self._begin(reply.status, reply.headers["content-type"])
+            self._begin(reply.status, {name: reply.headers[name] for name in PASSED_ON})
             for line in reply:
                 self.wfile.write(line)
 
-    def _begin(self, status: int, kind: str) -> None:
+    def _begin(self, status: int, headers: Mapping[str, str | None]) -> None:
         self.send_response_only(status)
-        self.send_header("content-type", kind)
+        for name, value in headers.items():
+            if value:
+                self.send_header(name, value)
         self.end_headers()

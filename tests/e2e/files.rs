@@ -150,7 +150,7 @@ fn an_edit_of_an_unread_file_shows_it_unless_reading_is_denied() {
 fn a_file_that_is_looked_for_in_the_wrong_folder_is_pointed_to() {
     let rig = Rig::calling([read("[id].py"), edit("/elsewhere/[id].py", "a", "b")]);
     for result in rig.file("src/[id].py", "a").file("d.py", "a").results() {
-        assert_has(result, "did you mean src/[id].py?");
+        assert_has(result, r#"If you meant "src/[id].py", call "#);
     }
 }
 

@@ -113,15 +113,30 @@ impl Victim {
         thread::sleep(longest.mul_f64(self.rng.f64()));
         child.kill().unwrap();
         // As when a container is stopped, the worker may get no chance to tidy up either.
-        if self.rng.bool() {
+        let with_worker = self.rng.bool();
+        if with_worker {
             for pid in self.rig.processes() {
                 let _ = kill_process(pid, Signal::KILL);
             }
         }
         child.wait().unwrap();
         wait_for_no_process(&self.rig);
+        // A draft has a name only between being finished and being moved into place.
+        for draft in self.files().filter(|name| name.contains(".dsh-")) {
+            let is_whole = self.rig.read(&draft).ends_with("the end\n");
+            assert!(with_worker && (is_whole || cfg!(not(target_os = "linux"))), "{draft}");
+            println!("left behind: {draft}");
+            fs::remove_file(self.rig.workspace.join(draft)).unwrap();
+        }
         self.shown.extend(events.filter(Value::is_object));
         self.follow_newest();
+    }
+
+    fn files(&self) -> impl Iterator<Item = String> {
+        ["", "made/"].into_iter().flat_map(|folder| {
+            let entries = fs::read_dir(self.rig.workspace.join(folder)).into_iter().flatten();
+            entries.map(move |entry| format!("{folder}{}", entry.unwrap().file_name().display()))
+        })
     }
 
     fn follow_newest(&mut self) {
@@ -155,16 +170,9 @@ impl Victim {
             marks.lines().all(|mark| mark.starts_with("mark ") && seen.insert(mark)),
             "{marks}"
         );
-        let names = |folder: &str| {
-            let entries = fs::read_dir(rig.workspace.join(folder)).into_iter().flatten();
-            let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-            // The draft of a write that was cut off stays, as docs/limits.md says.
-            names.filter(|name| !name.starts_with(".dsh-"))
-        };
-        for made in names("made").map(|name| format!("made/{name}")) {
+        for made in self.files().filter(|name| !["big", "made", "ran"].contains(&&**name)) {
             assert_eq!(rig.read(&made), body(&made, 150));
         }
-        assert!(names("").all(|name| ["big", "made", "ran"].contains(&&*name)));
     }
 }
 

@@ -31,8 +31,9 @@ async fn namesakes(fs: &dyn Fs, call: &Execution, path: &str) -> Option<String> 
     let pattern = globset::escape(Path::new(path).file_name()?.to_str()?);
     let search = Search { pattern, path: None, include: None, limit: NAMESAKES, names_only: false };
     let found = timeout(SEARCH_TIME, fs.glob(call, search)).await.ok()?.ok()?.items;
-    (!found.is_empty())
-        .then(|| format!("{path} does not exist; did you mean {}?", found.join(" or ")))
+    let (tool, others) = (&call.name, found.iter().map(|it| format!("{it:?}")));
+    let others = others.reduce(|all, next| format!("{all} or {next}"))?;
+    Some(format!("there is no such file. If you meant {others}, call {tool} with that file_path"))
 }
 
 /// Through the pipeline, so that the rules and hooks on reading hold.

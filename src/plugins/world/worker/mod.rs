@@ -66,7 +66,8 @@ fn run(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<std::convert
     let confined = entering.finish(pty.as_ref().and_then(Pty::path), port);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(serve(input, output, confined, pty, proxy))?;
-    // Dropping the runtime would wait for file operations that nobody wants any more.
+    // Dropping the runtime would also wait for searches that nobody wants any more.
+    files::stop_writing();
     std::process::exit(0)
 }
 

@@ -1,6 +1,7 @@
 //! File operations. Each blocks, on a thread of its own that is as confined as the worker.
 
 mod bounds;
+mod draft;
 mod names;
 mod read;
 mod search;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use self::bounds::{may_read, may_write};
+pub use self::store::stop_writing;
 use super::confine::Plan;
 use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
 use crate::seams::fs::{Stamp, Version};

@@ -1,16 +1,22 @@
 //! Writes a file so that nothing about it changes but its content.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::Path;
+use std::time::Duration;
 
+use parking_lot::RwLock;
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
-use tempfile::NamedTempFile;
 
+use super::draft::Draft;
 use super::{explain, load, version};
 use crate::plugins::world::protocol::{Code, Fault};
 use crate::seams::fs::Version;
+
+/// Shared by the writes that are under way.
+static WRITING: RwLock<()> = RwLock::new(());
+const LAST_WRITE_TIME: Duration = Duration::from_secs(2);
 
 enum Failure {
     Stale,
@@ -26,6 +32,7 @@ impl From<io::Error> for Failure {
 
 /// `path` has no links left in it. With no version `expected`, it must not exist.
 pub fn store(path: &Path, content: &[u8], expected: Option<Version>) -> Result<(), Fault> {
+    let _writing = WRITING.read();
     let stored = match expected {
         Some(expected) => replace(path, content, expected),
         None => create(path, content),
@@ -40,14 +47,18 @@ pub fn store(path: &Path, content: &[u8], expected: Option<Version>) -> Result<(
     })
 }
 
+/// Lets the writes that have begun end, and holds back any other, so that the process can exit.
+pub fn stop_writing() {
+    std::mem::forget(WRITING.try_write_for(LAST_WRITE_TIME));
+}
+
 fn create(path: &Path, content: &[u8]) -> Result<(), Failure> {
     fs::create_dir_all(folder_of(path))?;
-    // The umask narrows this as it would for any new file.
-    let mut draft = draft_beside(path, 0o666)?;
-    draft.write_all(content)?;
-    draft.as_file().sync_all()?;
-    match draft.persist_noclobber(path) {
-        Ok(_) => Ok(()),
+    let mut draft = Draft::new(folder_of(path), 0o666)?;
+    draft.file.write_all(content)?;
+    draft.file.sync_all()?;
+    match draft.into_name()?.persist_noclobber(path) {
+        Ok(()) => Ok(()),
         Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Err(Failure::Stale),
         Err(failed) => Err(failed.error.into()),
     }
@@ -70,13 +81,13 @@ fn replace(path: &Path, content: &[u8], expected: Version) -> Result<(), Failure
     if metadata.nlink() == 1
         && let Ok(mut twin) = twin(path, &file, &metadata)
     {
-        twin.write_all(content)?;
+        twin.file.write_all(content)?;
         // Last, since writing clears the set-id bits.
-        twin.as_file().set_permissions(metadata.permissions())?;
+        twin.file.set_permissions(metadata.permissions())?;
         // Or a crash could leave the name on an empty file.
-        twin.as_file().sync_all()?;
+        twin.file.sync_all()?;
         unchanged()?;
-        if twin.persist(path).is_ok() {
+        if twin.into_name().is_ok_and(|name| name.persist(path).is_ok()) {
             return Ok(());
         }
     }
@@ -89,23 +100,17 @@ fn replace(path: &Path, content: &[u8], expected: Version) -> Result<(), Failure
 }
 
 /// An empty file with the owner and the extended attributes, ACLs among them, of `original`.
-fn twin(path: &Path, original: &File, metadata: &Metadata) -> io::Result<NamedTempFile> {
-    let twin = draft_beside(path, 0o600)?;
-    fchown(&twin, Some(metadata.uid()), Some(metadata.gid()))?;
+fn twin<'a>(path: &'a Path, original: &File, metadata: &Metadata) -> io::Result<Draft<'a>> {
+    let twin = Draft::new(folder_of(path), 0o600)?;
+    fchown(&twin.file, Some(metadata.uid()), Some(metadata.gid()))?;
     let (mut names, mut value) = (vec![0; 4096], vec![0; 4096]);
     // A file system that has no attributes says so with an error.
     let listed = flistxattr(original, &mut names[..]).unwrap_or(0);
     for name in names[..listed].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
         let length = fgetxattr(original, name, &mut value[..])?;
-        fsetxattr(&twin, name, &value[..length], XattrFlags::empty())?;
+        fsetxattr(&twin.file, name, &value[..length], XattrFlags::empty())?;
     }
     Ok(twin)
-}
-
-/// It is removed when dropped.
-fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".dsh-").permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(path))
 }
 
 fn folder_of(path: &Path) -> &Path {
