@@ -78,3 +78,28 @@ fn is_settled(entry: &Entry, canvas: &Canvas) -> bool {
     // Plain text has no colours to wait for, and would be read out twice.
     !entry.is_open() && (canvas.plain || language.is_none_or(|it| canvas.highlighter.prepare(it)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::apps::tui::command::Keymap;
+    use crate::apps::tui::render::highlight::Highlighter;
+    use crate::apps::tui::render::theme::{Look, Theme};
+
+    #[test]
+    fn a_long_transcript_lets_its_start_go_and_prints_each_entry_once() {
+        let (theme, highlighter) = (&Theme::fallback(Look::default()), &Highlighter::new(|| {}));
+        let keymap = &Keymap::default();
+        let canvas =
+            Canvas { width: 80, height: 24, theme, highlighter, keymap, plain: false, now: 0 };
+        let (mut transcript, mut printer) = (Transcript::default(), Printer::default());
+        for number in 0..Transcript::KEPT * 2 {
+            transcript.push(Entry::User(number.to_string()));
+            transcript.trim();
+            let Progress { finished, live } = printer.advance(&transcript, &canvas);
+            let printed: String = finished.iter().map(ToString::to_string).collect();
+            assert_eq!((printed.trim(), live.len()), (&*format!("› {number}"), 0));
+        }
+        assert_eq!(transcript.entries().count(), Transcript::KEPT);
+    }
+}
