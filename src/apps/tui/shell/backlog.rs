@@ -8,6 +8,8 @@ use crate::apps::tui::render::markdown::Progress;
 
 /// About what a change of style, or a new line, costs in bytes.
 const STYLING: usize = 8;
+/// With this many lines waiting, the rest are better left as text.
+const LONG: usize = 2_000;
 
 #[derive(Default)]
 pub struct Backlog {
@@ -19,6 +21,10 @@ pub struct Backlog {
 impl Backlog {
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.lines.len() >= LONG
     }
 
     /// As much as a frame of `budget` bytes can show. What is live waits for the lines above it.

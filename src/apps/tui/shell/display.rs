@@ -108,12 +108,15 @@ impl Display {
         let page = alternate_screen.then_some(&mut self.page);
         let (frame, map) = scene::compose(&tui.ui, state, Extras { chord, page, time }, &canvas);
         self.map = map;
-        let mut out = Vec::new();
+        let (mut out, mut more) = (Vec::new(), false);
         if alternate_screen {
             self.alternate.paint(&mut out, &frame);
         } else {
-            let progress = self.printer.advance(&state.transcript, &canvas);
-            let Progress { finished, live } = self.backlog.admit(progress, port.budget());
+            let full = self.backlog.is_long();
+            let progress = (!full).then(|| self.printer.advance(&state.transcript, &canvas));
+            let Progress { finished, live } =
+                self.backlog.admit(progress.unwrap_or_default(), port.budget());
+            more = full || self.printer.is_behind() || !self.backlog.is_empty();
             if plain {
                 self.flow.leave(&mut out);
                 self.speech.paint(&mut out, finished, live, frame, state);
@@ -131,7 +134,7 @@ impl Display {
         let ticking =
             !(plain || covered || asking) && (state.is_busy() || state.transcript.is_moving());
         let tick = ticking.then(|| time + Duration::from_millis(250));
-        let more = (!alternate_screen && !self.backlog.is_empty()).then_some(time);
+        let more = more.then_some(time);
         [more, tick, state.layers.deadline(), state.flash.as_ref().map(|(_, until)| *until)]
             .into_iter()
             .flatten()
@@ -143,8 +146,9 @@ impl Display {
         self.set_modes(Modes::default(), port);
         let mut kit = Kit::of(state, tui.ui.keymap());
         kit.highlighter = kit.highlighter.waiting();
-        let Progress { finished, live } = self.printer.advance(&state.transcript, &kit.canvas(1));
-        let (rest, mut out) = ([self.backlog.take(), finished, live].concat(), Vec::new());
+        let (mut rest, mut out) = (self.backlog.take(), Vec::new());
+        let live = self.printer.catch_up(&state.transcript, &kit.canvas(1), |it| rest.extend(it));
+        rest.extend(live);
         match state.layout {
             Layout::Plain => self.speech.paint(&mut out, rest, Vec::new(), Frame::default(), state),
             _ => self.flow.paint(&mut out, &rest, &Frame::default()),

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use ratatui::text::Line;
 
 use crate::apps::tui::canvas::{Canvas, Lines};
-use crate::apps::tui::render::markdown::Progress;
 use crate::apps::tui::render::text;
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::screen::State;
@@ -35,15 +34,17 @@ impl Page {
             *self =
                 Self { made_for, printer: Printer::recent(&state.transcript), ..Self::default() };
         }
-        let before = self.rows.len() + self.live;
-        let Progress { finished, live } = self.printer.advance(&state.transcript, canvas);
-        self.rows.extend(finished.into_iter().flat_map(|line| text::fold(line, canvas.width)));
+        let (before, mut gone) = (self.rows.len() + self.live, 0);
+        let live = self.printer.catch_up(&state.transcript, canvas, |finished| {
+            self.rows.extend(finished.into_iter().flat_map(|line| text::fold(line, canvas.width)));
+            gone += self.rows.drain(..self.rows.len().saturating_sub(SCROLLBACK)).count();
+        });
         self.live = live.len();
         if state.scroll > 0 && current {
             // A reader who has scrolled back stays where they are as more arrives.
-            state.scroll = (state.scroll + self.rows.len() + self.live).saturating_sub(before);
+            state.scroll =
+                (state.scroll + gone + self.rows.len() + self.live).saturating_sub(before);
         }
-        self.rows.drain(..self.rows.len().saturating_sub(SCROLLBACK));
 
         let above = (self.rows.len() + self.live).saturating_sub(canvas.height);
         state.scroll = state.scroll.min(above);

@@ -1,9 +1,12 @@
 //! A reader's place in a transcript. It hands out each line once, when it can no longer change.
 
 use super::{Detail, Entry, Passage, Transcript};
-use crate::apps::tui::canvas::{Canvas, indent};
+use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::render::markdown::{Progress, Stream};
 use crate::apps::tui::render::text;
+
+/// The bytes of an answer that are laid out at once. As lines, text takes several times its size.
+const SLICE: usize = 32 << 10;
 
 #[derive(Default)]
 pub struct Printer {
@@ -14,6 +17,7 @@ pub struct Printer {
     next: usize,
     /// That entry, if it is an answer, and how many of its bytes the stream has had.
     answer: Option<(Stream, usize)>,
+    behind: bool,
 }
 
 impl Printer {
@@ -22,9 +26,15 @@ impl Printer {
         Self { from: transcript.end().saturating_sub(200), ..Self::default() }
     }
 
+    /// Whether the last [`advance`](Self::advance) stopped short, so that another has more to give.
+    pub fn is_behind(&self) -> bool {
+        self.behind
+    }
+
     /// The cost is that of what is new and what is live, however long the transcript is.
     pub fn advance(&mut self, transcript: &Transcript, canvas: &Canvas) -> Progress {
-        let mut progress = Progress { finished: Vec::new(), live: Vec::new() };
+        let mut progress = Progress::default();
+        self.behind = false;
         if *self.edition.get_or_insert(transcript.edition) != transcript.edition {
             *self = Self { edition: Some(transcript.edition), ..Self::default() };
         }
@@ -44,6 +54,9 @@ impl Printer {
                     progress.finished.extend(lead_in);
                 }
                 self.stream(passage, canvas, &mut progress);
+                if self.behind {
+                    break;
+                }
             } else if leading && is_settled(current, canvas) {
                 progress.finished.extend([lead_in, current.view(canvas, Detail::Brief)].concat());
                 self.next += 1;
@@ -58,13 +71,33 @@ impl Printer {
         Progress { live: progress.live.into_iter().flat_map(fold).collect(), ..progress }
     }
 
+    /// Advances to the end. Each batch of finished lines goes to `take`; the live ones are returned.
+    pub fn catch_up(
+        &mut self,
+        transcript: &Transcript,
+        canvas: &Canvas,
+        mut take: impl FnMut(Lines),
+    ) -> Lines {
+        loop {
+            let Progress { finished, live } = self.advance(transcript, canvas);
+            take(finished);
+            if !self.behind {
+                return live;
+            }
+        }
+    }
+
     fn stream(&mut self, passage: &Passage, canvas: &Canvas, progress: &mut Progress) {
         let Canvas { width, theme, highlighter, .. } = *canvas;
         let (stream, fed) = self.answer.get_or_insert_default();
-        stream.push(&passage.text[*fed..]);
-        *fed = passage.text.len();
+        let end = passage.text.floor_char_boundary(*fed + SLICE);
+        stream.push(&passage.text[*fed..end]);
+        (*fed, self.behind) = (end, end < passage.text.len());
         let Progress { finished, live } = stream.advance(width, theme, highlighter);
         progress.finished.extend(finished);
+        if self.behind {
+            return;
+        }
         if passage.until.is_none() || stream.awaits_grammar() && !canvas.plain {
             return progress.live.extend(live);
         }
@@ -85,21 +118,41 @@ mod tests {
     use crate::apps::tui::command::Keymap;
     use crate::apps::tui::render::highlight::Highlighter;
     use crate::apps::tui::render::theme::{Look, Theme};
+    use crate::seams::llm::Chunk;
+
+    fn on_canvas(test: impl FnOnce(&Canvas)) {
+        let (theme, highlighter) = (&Theme::fallback(Look::default()), &Highlighter::new(|| {}));
+        let keymap = &Keymap::default();
+        test(&Canvas { width: 80, height: 24, theme, highlighter, keymap, plain: false, now: 0 });
+    }
 
     #[test]
     fn a_long_transcript_lets_its_start_go_and_prints_each_entry_once() {
-        let (theme, highlighter) = (&Theme::fallback(Look::default()), &Highlighter::new(|| {}));
-        let keymap = &Keymap::default();
-        let canvas =
-            Canvas { width: 80, height: 24, theme, highlighter, keymap, plain: false, now: 0 };
-        let (mut transcript, mut printer) = (Transcript::default(), Printer::default());
-        for number in 0..Transcript::KEPT * 2 {
-            transcript.push(Entry::User(number.to_string()));
-            transcript.trim();
-            let Progress { finished, live } = printer.advance(&transcript, &canvas);
-            let printed: String = finished.iter().map(ToString::to_string).collect();
-            assert_eq!((printed.trim(), live.len()), (&*format!("› {number}"), 0));
-        }
-        assert_eq!(transcript.entries().count(), Transcript::KEPT);
+        on_canvas(|canvas| {
+            let (mut transcript, mut printer) = (Transcript::default(), Printer::default());
+            for number in 0..Transcript::KEPT * 2 {
+                transcript.push(Entry::User(number.to_string()));
+                transcript.trim();
+                let Progress { finished, live } = printer.advance(&transcript, canvas);
+                let printed: String = finished.iter().map(ToString::to_string).collect();
+                assert_eq!((printed.trim(), live.len()), (&*format!("› {number}"), 0));
+            }
+            assert_eq!(transcript.entries().count(), Transcript::KEPT);
+        });
+    }
+
+    #[test]
+    fn a_huge_answer_comes_in_slices_and_whole() {
+        on_canvas(|canvas| {
+            let paragraphs: Vec<_> = (0..9_000).map(|number| format!("段落{number}")).collect();
+            let mut transcript = Transcript::default();
+            transcript.chunk(&Chunk::TextDelta { text: paragraphs.join("\n\n") }, 0);
+            transcript.close_passage(0);
+            let mut batches = Vec::new();
+            Printer::default().catch_up(&transcript, canvas, |lines| batches.push(lines));
+            assert_eq!(batches.len(), 4);
+            let printed = batches.iter().flatten().map(|line| line.to_string().trim().to_owned());
+            assert_eq!(printed.filter(|line| !line.is_empty()).collect::<Vec<_>>(), paragraphs);
+        });
     }
 }

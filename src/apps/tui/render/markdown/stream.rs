@@ -21,7 +21,7 @@ pub struct Stream {
     awaits_grammar: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Progress {
     /// Lines to print once. They follow those of the last call.
     pub finished: Vec<Line<'static>>,
