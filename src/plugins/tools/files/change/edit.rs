@@ -44,17 +44,14 @@ pub fn replace(
 ) -> Result<Changed, ToolError> {
     let (typed_old, typed_new) = (old, new);
     let (old, new) = (unix(old), unix(new));
+    let text = seen(file, Reading::Exact);
     if old.is_empty() {
-        return Err(ToolError::invalid_args(
-            "the text to replace is empty. To add text, replace a line beside it with that line \
-            and yours; to fill an empty file, write it whole",
-        ));
+        return Err(miss::empty(&text));
     }
     let only_endings = old == new;
     if typed_old == typed_new {
         return Err(ToolError::invalid_args("the old and the new text are the same"));
     }
-    let text = seen(file, Reading::Exact);
     let starts: Vec<_> = match which {
         Occurrences::All => text.match_indices(&old).map(|(start, _)| start).collect(),
         Occurrences::Only { otherwise } => match overlapping(&text, &old)

@@ -21,13 +21,22 @@ pub fn ambiguous(text: &str, starts: &[usize], otherwise: &str) -> ToolError {
     ToolError::new("FS_AMBIGUOUS_EDIT", message)
 }
 
+pub fn empty(text: &str) -> ToolError {
+    let help = match text.lines().find(|line| !line.trim().is_empty()).map(start_of) {
+        Some(first) => format!(
+            "To add text, replace a line beside it with that line and yours. \
+            The first line is:\n{first}"
+        ),
+        None => "To fill an empty file, write it whole".to_owned(),
+    };
+    ToolError::invalid_args(format!("the text to replace is empty. {help}"))
+}
+
 pub fn absent(text: &str, old: &str) -> ToolError {
     let (lines, wanted): (Vec<_>, Vec<_>) = (text.lines().collect(), old.lines().collect());
     let help = match by_same_lines(&lines, &wanted).or_else(|| by_a_like_line(&lines, &wanted)) {
         Some(first) => {
-            let numbered = lines.iter().zip(1..).skip(first).take(wanted.len().min(SHOWN_LINES));
-            let rows: String =
-                numbered.map(|(line, number)| format!("{number}: {}\n", start_of(line))).collect();
+            let rows = numbered(&lines, first, wanted.len());
             let near = lines.iter().skip(first).map(|line| line.trim());
             let advice = match near.take(wanted.len()).eq(wanted.iter().map(|line| line.trim())) {
                 true => {
@@ -37,6 +46,10 @@ pub fn absent(text: &str, old: &str) -> ToolError {
                 false => "Copy it exactly, without the line numbers",
             };
             format!("The nearest match is:\n{rows}{advice}")
+        }
+        None if lines.len() <= SHOWN_LINES => {
+            let rows = numbered(&lines, 0, lines.len());
+            format!("Its lines are:\n{rows}Copy the text from them, or write the file whole")
         }
         None => "Nothing in it is close. Read the file again, and copy the text exactly".to_owned(),
     };
@@ -63,6 +76,11 @@ fn by_a_like_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let scored = lines.iter().take(COMPARED_LINES).map(likeness).enumerate().rev();
     let (at, score) = scored.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
     (score > 0.3).then(|| at.saturating_sub(offset))
+}
+
+fn numbered(lines: &[&str], first: usize, count: usize) -> String {
+    let shown = lines.iter().zip(1..).skip(first).take(count.min(SHOWN_LINES));
+    shown.map(|(line, number)| format!("{number}: {}\n", start_of(line))).collect()
 }
 
 fn start_of(line: &str) -> &str {

@@ -94,11 +94,14 @@ fn a_miss_shows_the_nearest_lines() {
             "is:\n2:     let total = 1;\n3:     print(total);\n",
         ),
         ("3:     print(total);", "is:\n3:     print(total);\n"),
-        ("zzzz", "Nothing in it is close"),
+        ("zzzz", "are:\n1: fn main() {\n2: "),
+        ("", "The first line is:\nfn main() {"),
     ] {
         let error = replace(file, old, "x", ONE).unwrap_err();
         assert!(error.message.contains(shown), "{error}");
     }
+    let error = replace(file.repeat(20), "zzzz", "x", ONE).unwrap_err();
+    assert!(error.message.contains("Nothing in it is close"), "{error}");
 }
 
 #[test]
