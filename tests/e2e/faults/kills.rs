@@ -104,13 +104,14 @@ impl Victim {
         let lines = BufReader::new(child.stdout.take().unwrap()).split(b'\n');
         // The last line may be torn, and a fork prints an id.
         let mut events = lines.filter_map(|it| serde_json::from_slice::<Value>(&it.unwrap()).ok());
-        let mut longest = self.usual * 2;
+        let mut share = self.rng.f64();
         if !matches!(moment, Moment::Start | Moment::Fork) {
-            longest = self.usual / 6;
+            // Most kills come soon after the moment begins, and some only when it is over.
+            share = share.powi(3);
             let mut seen = events.by_ref().inspect(|event| self.shown.push(event.clone()));
             assert!(seen.any(|event| moment.begins_at(&event)), "dsh ended by itself");
         }
-        thread::sleep(longest.mul_f64(self.rng.f64()));
+        thread::sleep(self.usual.mul_f64(2.0 * share));
         child.kill().unwrap();
         // As when a container is stopped, the worker may get no chance to tidy up either.
         let with_worker = self.rng.bool();
