@@ -136,6 +136,10 @@ impl Record for CompactionEnd {
 }
 
 impl CompactionEnd {
+    pub fn shrank(&self) -> bool {
+        self.pruned > 0 || self.summarised > 0
+    }
+
     pub fn went_well(&self) -> bool {
         self.error.is_none() && !self.still_full
     }

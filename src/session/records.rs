@@ -15,6 +15,13 @@ pub struct StepId {
     pub step: u32,
 }
 
+impl StepId {
+    /// The one after it in its turn.
+    pub fn next(self) -> Self {
+        Self { step: self.step.wrapping_add(1), ..self }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct TurnStart {
     pub turn: u32,

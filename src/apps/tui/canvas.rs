@@ -61,6 +61,11 @@ impl Kit {
 }
 
 impl Canvas<'_> {
+    /// A log may hold any time at all.
+    pub fn since(&self, then: Millis) -> Millis {
+        self.now.saturating_sub(then)
+    }
+
     /// `text` must be clean: ours, or from [`crate::support::text::one_line`].
     pub fn styled(&self, scope: &str, text: impl Into<String>) -> Line<'static> {
         Span::styled(text.into(), self.theme.style(scope)).into()

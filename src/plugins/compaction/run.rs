@@ -61,7 +61,7 @@ impl Job<'_> {
         let Some(end) = &mut run.end else { return Outcome::Nothing };
         (end.error, end.still_full) = (error.clone(), still_full);
         match error {
-            Some(error) => Outcome::Failed { shrank: end.pruned + end.summarised > 0, error },
+            Some(error) => Outcome::Failed { shrank: end.shrank(), error },
             None if still_full => Outcome::StillFull,
             None => Outcome::Roomy,
         }

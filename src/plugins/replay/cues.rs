@@ -18,7 +18,7 @@ use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{ModeSet, NetworkSet, SandboxMode};
 use crate::seams::tools::{Decision, Guard, Outcome, Output, PostExecute, PreExecute, ToolError};
 use crate::seams::worktrees::Place;
-use crate::session::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source, StepId};
+use crate::session::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source};
 
 pub struct Cues {
     pub recording: Arc<Recording>,
@@ -194,7 +194,7 @@ impl Cues {
     ) -> Result<Chunks, Failure> {
         let (agent, at) = (event.step.agent.clone(), event.step.at);
         let chunks = next.run(event).await?;
-        if let Some(index) = self.recording.index_of(StepId { step: at.step + 1, ..at }) {
+        if let Some(index) = self.recording.index_of(at.next()) {
             self.feed(&agent, index).await;
         }
         Ok(chunks)

@@ -99,7 +99,7 @@ impl Player {
     }
 
     fn finish(&self, at: StepId) -> FinishReason {
-        let is_last = self.recording.take(StepId { step: at.step + 1, ..at }).is_none();
+        let is_last = self.recording.take(at.next()).is_none();
         let start = self.recording.take(at).filter(|_| is_last).map(|take| take.start as usize);
         let end = start
             .and_then(|start| self.recording.log.events[start..].iter().find_map(|it| it.read()));

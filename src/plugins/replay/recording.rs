@@ -118,7 +118,7 @@ impl Recording {
     pub fn was_stopped(&self, id: &CallId) -> bool {
         let result = self.calls.get(id).and_then(|call| call.result.as_ref());
         result.is_some_and(|ToolFinished { at, error, meta, .. }| {
-            let is_last = self.take(StepId { step: at.step + 1, ..*at }).is_none();
+            let is_last = self.take(at.next()).is_none();
             self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == INTERRUPTED)
         })
     }

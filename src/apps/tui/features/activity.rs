@@ -34,13 +34,14 @@ impl Plugin for Activity {
 fn wait(state: &State, canvas: &Canvas) -> Option<Line<'static>> {
     let turn = state.transcript.turn().filter(|_| !state.transcript.is_moving())?;
     let (doing, time) = match (turn.retry_at, &turn.writing) {
-        (Some(at), _) => {
-            ("waiting to retry".to_owned(), format!("in {}", clock(at - canvas.now + 999)))
-        }
+        (Some(at), _) => (
+            "waiting to retry".to_owned(),
+            format!("in {}", clock(at.saturating_sub(canvas.now - 999))),
+        ),
         (None, Some(tool)) => {
-            (format!("writing a call to {}", one_line(tool)), clock(canvas.now - turn.since))
+            (format!("writing a call to {}", one_line(tool)), clock(canvas.since(turn.since)))
         }
-        (None, None) => ("working".to_owned(), clock(canvas.now - turn.since)),
+        (None, None) => ("working".to_owned(), clock(canvas.since(turn.since))),
     };
     if canvas.plain {
         return Some(doing.into());

@@ -145,8 +145,8 @@ impl ToolCard {
         let name = canvas.styled("tool.name", name);
         let title = one_line(&self.title[..self.title.floor_char_boundary(2000)]);
         let (summary, time) = match &self.end {
-            None if canvas.plain || canvas.now - self.since < 1000 => Default::default(),
-            None => (String::new(), clock(canvas.now - self.since)),
+            None if canvas.plain || canvas.since(self.since) < 1000 => Default::default(),
+            None => (String::new(), clock(canvas.since(self.since))),
             Some(end) => {
                 (one_line(&end.card.summary), duration(end.time.saturating_sub(self.since)))
             }

@@ -318,7 +318,7 @@ impl Transcript {
     }
 
     fn add_compaction(&mut self, end: &CompactionEnd) {
-        if end.pruned + end.summarised > 0 {
+        if end.shrank() {
             let input_tokens = end.tokens_after;
             self.usage = Some(Usage { input_tokens, estimated: true, ..Usage::default() });
         }

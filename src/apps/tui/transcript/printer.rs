@@ -118,7 +118,9 @@ mod tests {
     use crate::apps::tui::command::Keymap;
     use crate::apps::tui::render::highlight::Highlighter;
     use crate::apps::tui::render::theme::{Look, Theme};
+    use crate::seams::compaction::CompactionEnd;
     use crate::seams::llm::Chunk;
+    use crate::session::Millis;
 
     fn on_canvas(test: impl FnOnce(&Canvas)) {
         let (theme, highlighter) = (&Theme::fallback(Look::default()), &Highlighter::new(|| {}));
@@ -138,6 +140,20 @@ mod tests {
                 assert_eq!((printed.trim(), live.len()), (&*format!("› {number}"), 0));
             }
             assert_eq!(transcript.entries().count(), Transcript::KEPT);
+        });
+    }
+
+    #[test]
+    fn a_log_with_absurd_counts_and_times_is_shown() {
+        on_canvas(|canvas| {
+            let mut transcript = Transcript::default();
+            transcript.chunk(&Chunk::ReasoningDelta { text: "Hm.".into() }, Millis::MIN);
+            transcript.close_passage(Millis::MAX);
+            let (pruned, summarised) = (usize::MAX, 1);
+            transcript.add_compaction(&CompactionEnd { pruned, summarised, ..Default::default() });
+            let Progress { finished, .. } = Printer::default().advance(&transcript, canvas);
+            let printed: String = finished.iter().map(ToString::to_string).collect();
+            assert!(printed.contains("thought") && printed.contains("compacted"), "{printed}");
         });
     }
 

@@ -91,8 +91,9 @@ fn reasoning(
     let glyphs = canvas.theme.glyphs;
     let (glyph, verb) =
         if until.is_some() { (glyphs.done, "thought") } else { (glyphs.running, "thinking") };
-    let took =
-        since.map(|since| until.unwrap_or(canvas.now) - since).filter(|millis| *millis >= 1000);
+    let took = since
+        .map(|since| until.unwrap_or(canvas.now).saturating_sub(since))
+        .filter(|millis| *millis >= 1000);
     let heading = |gist: &str| {
         let mark = if canvas.plain { "Reasoning:".to_owned() } else { format!("  {glyph} {verb}") };
         let left =

@@ -211,6 +211,9 @@ fn fuzz_what_the_history_takes_of_a_spoilt_log_can_be_shown() {
             transcript.apply(&event);
             log.trajectory.apply(event);
         }
+        let entries = Vec::from_iter(transcript.entries().cloned());
+        let rows = with_canvas(80, 30, |canvas| Transcript::unfold(&entries, canvas));
+        assert!(rows.iter().all(|row| !row.to_string().contains('\x1b')));
         let mut browser = Browser::default();
         let places = log.browse(&mut browser).len();
         for place in (0..places).filter(|_| rng.u8(..8) == 0) {
