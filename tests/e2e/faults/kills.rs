@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use fastrand::Rng;
-use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{STORES, length, wait_for_no_process};
@@ -116,9 +115,7 @@ impl Victim {
         // As when a container is stopped, the worker may get no chance to tidy up either.
         let with_worker = self.rng.bool();
         if with_worker {
-            for pid in self.rig.processes() {
-                let _ = kill_process(pid, Signal::KILL);
-            }
+            self.rig.kill_all();
         }
         child.wait().unwrap();
         wait_for_no_process(&self.rig);

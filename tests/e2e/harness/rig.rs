@@ -38,13 +38,20 @@ impl Cleanup {
         };
         fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(ours).collect()
     }
+
+    /// More than once, since one may have forked after it was listed.
+    fn kill_all(&self) {
+        for found in (0..5).map(|_| self.processes()).take_while(|found| !found.is_empty()) {
+            for pid in found {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
+    }
 }
 
 impl Drop for Cleanup {
     fn drop(&mut self) {
-        for pid in self.processes() {
-            let _ = kill_process(pid, Signal::KILL);
-        }
+        self.kill_all();
     }
 }
 
@@ -172,6 +179,10 @@ sandbox: {{tempRoots: [], backend: {backend}}}
     /// Whatever was started through this rig and still runs.
     pub fn processes(&self) -> Vec<Pid> {
         self.cleanup.processes()
+    }
+
+    pub fn kill_all(&self) {
+        self.cleanup.kill_all();
     }
 
     pub fn log_paths(&self) -> Vec<PathBuf> {
