@@ -64,11 +64,13 @@ impl Plan {
     }
 
     /// The rule that would hold at `path` if it had none of its own.
+    #[cfg(target_os = "linux")]
     pub fn around(&self, path: &Path) -> Access {
         path.parent().map_or(Access::Read, |parent| self.access(parent))
     }
 
     /// Parents come before their children.
+    #[cfg(target_os = "linux")]
     pub fn existing(&self) -> impl Iterator<Item = (&Path, Access)> {
         let rules = self.rules.iter().map(|(path, access)| (path.as_path(), *access));
         let opens = |access| matches!(access, Access::Read | Access::Write);
