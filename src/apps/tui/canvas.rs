@@ -207,6 +207,15 @@ pub fn quantity(count: u64) -> String {
     }
 }
 
+/// The built-in theme and keys, at time 0.
+#[cfg(test)]
+pub fn with_canvas<T>(width: usize, height: usize, draw: impl FnOnce(&Canvas) -> T) -> T {
+    let (theme, highlighter) =
+        (&Theme::fallback(super::render::theme::Look::default()), &Highlighter::new(|| {}));
+    let keymap = &Keymap::default();
+    draw(&Canvas { width, height, theme, highlighter, keymap, plain: false, now: 0 })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

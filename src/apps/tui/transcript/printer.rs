@@ -115,22 +115,14 @@ fn is_settled(entry: &Entry, canvas: &Canvas) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apps::tui::command::Keymap;
-    use crate::apps::tui::render::highlight::Highlighter;
-    use crate::apps::tui::render::theme::{Look, Theme};
+    use crate::apps::tui::canvas::with_canvas;
     use crate::seams::compaction::CompactionEnd;
     use crate::seams::llm::Chunk;
     use crate::session::Millis;
 
-    fn on_canvas(test: impl FnOnce(&Canvas)) {
-        let (theme, highlighter) = (&Theme::fallback(Look::default()), &Highlighter::new(|| {}));
-        let keymap = &Keymap::default();
-        test(&Canvas { width: 80, height: 24, theme, highlighter, keymap, plain: false, now: 0 });
-    }
-
     #[test]
     fn a_long_transcript_lets_its_start_go_and_prints_each_entry_once() {
-        on_canvas(|canvas| {
+        with_canvas(80, 24, |canvas| {
             let (mut transcript, mut printer) = (Transcript::default(), Printer::default());
             for number in 0..Transcript::KEPT * 2 {
                 transcript.push(Entry::User(number.to_string()));
@@ -145,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_log_with_absurd_counts_and_times_is_shown() {
-        on_canvas(|canvas| {
+        with_canvas(80, 24, |canvas| {
             let mut transcript = Transcript::default();
             transcript.chunk(&Chunk::ReasoningDelta { text: "Hm.".into() }, Millis::MIN);
             transcript.close_passage(Millis::MAX);
@@ -159,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_huge_answer_comes_in_slices_and_whole() {
-        on_canvas(|canvas| {
+        with_canvas(80, 24, |canvas| {
             let paragraphs: Vec<_> = (0..9_000).map(|number| format!("段落{number}")).collect();
             let mut transcript = Transcript::default();
             transcript.chunk(&Chunk::TextDelta { text: paragraphs.join("\n\n") }, 0);

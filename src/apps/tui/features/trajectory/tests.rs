@@ -10,11 +10,8 @@ use serde_json::{Value, json};
 use super::browser::{Browser, Way};
 use super::fold::{Kind, Row, Trajectory, Verdict};
 use super::view;
-use crate::apps::tui::canvas::Canvas;
-use crate::apps::tui::command::Keymap;
-use crate::apps::tui::render::highlight::Highlighter;
+use crate::apps::tui::canvas::with_canvas;
 use crate::apps::tui::render::text;
-use crate::apps::tui::render::theme::{Look, Theme};
 use crate::apps::tui::transcript::Transcript;
 use crate::session::{CallId, Event, History, Message, Millis, Role};
 use crate::support::fuzz::{each_seed, spoilt_log};
@@ -158,12 +155,6 @@ fn eventful() -> Log {
     log.header(&["bash", "edit"]);
     log.call("edit", "src/jitter.rs", 100);
     log
-}
-
-fn with_canvas<T>(width: usize, height: usize, draw: impl FnOnce(&Canvas) -> T) -> T {
-    let (theme, highlighter) = (&Theme::fallback(Look::default()), &Highlighter::new(|| {}));
-    let keymap = &Keymap::default();
-    draw(&Canvas { width, height, theme, highlighter, keymap, plain: false, now: 0 })
 }
 
 fn screen(log: &Log, browser: &mut Browser, width: usize, height: usize) -> String {
