@@ -13,6 +13,7 @@ pub mod display;
 pub mod export;
 pub mod fs;
 pub mod goal;
+pub mod helper_program;
 pub mod host;
 pub mod jobs;
 pub mod launch;

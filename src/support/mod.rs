@@ -1,13 +1,16 @@
 //! Helpers that know nothing about the rest of the program.
 
 pub mod child;
+pub mod content;
 pub mod file;
 #[cfg(test)]
 pub mod fuzz;
+pub mod glance;
 pub mod http;
 pub mod key;
 pub mod language;
 pub mod lines;
+pub mod marks;
 pub mod path;
 pub mod processes;
 pub mod project;

@@ -1,13 +1,17 @@
 //! Guesses what a mistyped name was meant to be.
 
+/// A name without its case and its separators, which people and models write either way.
+pub fn folded(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
+}
+
 /// The candidate that is a slip of the keys away from `typed`, if there is one.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let fold = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
-    let folded = fold(typed);
-    let allowed = (folded.len() / 4).clamp(1, 3);
+    let wanted = folded(typed);
+    let allowed = (wanted.len() / 4).clamp(1, 3);
     (candidates.into_iter())
         .filter(|&candidate| candidate != typed)
-        .map(|candidate| (strsim::osa_distance(&folded, &fold(candidate)), candidate))
+        .map(|candidate| (strsim::osa_distance(&wanted, &folded(candidate)), candidate))
         .filter(|&(distance, _)| distance <= allowed)
         .min()
         .map(|(_, candidate)| candidate)

@@ -10,7 +10,7 @@ fn program(code: &str) -> Reply {
 
 impl Rig {
     /// Runs each program in a step of its own, and returns what the model was told.
-    fn programs<const N: usize>(&self, codes: [&str; N]) -> [String; N] {
+    pub fn programs<const N: usize>(&self, codes: [&str; N]) -> [String; N] {
         self.model.script(codes.map(program).into_iter().chain([Reply::text("Done.")]));
         self.run(&["run", "--mode", "code", "do it"]).succeeded();
         self.model.last().tool_results().try_into().unwrap()
@@ -54,8 +54,68 @@ fn a_program_gets_whole_files_and_whole_lists() {
         const part = await tools.read({ file_path: "long.txt", limit: 1 });
         const { paths } = await tools.glob({ pattern: "*.md" });
         return [text.split("\n").length, truncated, part.truncated, paths.length];"#]);
-    assert_eq!(told, "[5000,false,true,150]");
+    assert_eq!(told, "[5001,false,true,150]");
     assert!(rig.read(rig.log_path()).len() < 100_000);
+}
+
+#[test]
+fn a_round_trip_changes_only_what_the_program_changed() {
+    let long_line = format!("{}old\n", "x".repeat(10_000));
+    let contents = ["old\n", "old", "old\n\n\n", "\u{feff}old\r\nb\nc\rd\r\n", &long_line];
+    let rig = Rig::new([]);
+    for (number, content) in contents.iter().enumerate() {
+        rig.file(format!("f{number}"), content);
+    }
+    rig.programs([r#"for (const file_path of (await tools.glob({ pattern: "f*" })).paths) {
+        const { text } = await tools.read({ file_path });
+        await tools.write({ file_path, content: text.replaceAll("old", "new") });
+    }"#]);
+    for (number, content) in contents.iter().enumerate() {
+        assert_eq!(rig.read(format!("f{number}")), content.replace("old", "new"));
+    }
+}
+
+#[test]
+fn what_a_program_cannot_have_whole_throws() {
+    let rig = Rig::new([]);
+    rig.file("latin1", b"caf\xe9\n").file("big", "0123456789\n".repeat(500_000));
+    rig.file("wide", "x".repeat(5 << 20)).file("line", "y".repeat(5000));
+    let [told] = rig.programs([r#"
+        const code = (call) => call.then(() => "whole", (error) => error.code);
+        const reads = ["latin1", "big", "wide"].map((file_path) => code(tools.read({ file_path })));
+        const { matches } = await tools.grep({ pattern: "y", path: "line" });
+        return [...await Promise.all(reads), await code(tools.grep({ pattern: "0", path: "big" })),
+            await code(tools.read({ file_path: "big", offset: 9, limit: 9 })), matches[0].line.length];"#]);
+    let too_large = "FS_TOO_LARGE";
+    assert_eq!(
+        told,
+        json!(["FS_NOT_TEXT", too_large, too_large, too_large, "whole", 5000]).to_string()
+    );
+}
+
+#[test]
+fn a_file_that_only_an_earlier_program_read_is_not_the_models_to_replace() {
+    let rig = Rig::new([]);
+    rig.file("counted", "one\ntwo\n").file("printed", "three\nfour\n");
+    let [_, refused, _] = rig.programs([
+        r#"await tools.read({ file_path: "counted" });
+        console.log((await tools.read({ file_path: "printed" })).text);"#,
+        r#"await tools.write({ file_path: "counted", content: "new" });"#,
+        r#"await tools.write({ file_path: "printed", content: "new" });"#,
+    ]);
+    assert_has(refused, "read it in this program first");
+    assert_eq!([rig.read("counted"), rig.read("printed")], ["one\ntwo\n", "new"]);
+}
+
+#[test]
+fn a_failed_program_names_the_call_and_what_was_done() {
+    let rig = Rig::new([]);
+    rig.file("done.py", "x = 1\n").file("missed.py", "other\n");
+    let [told] = rig.programs([r#"await tools.bash({ command: "touch made" });
+        for (const file_path of ["done.py", "missed.py"])
+            await tools.edit({ file_path, old_string: "x = 1", new_string: "x = 2" });"#]);
+    assert_has(&told, "The call that failed: edit missed.py");
+    assert_has(told, "Already done, and not undone:\n- bash touch made\n- edit done.py (+1 -1)");
 }
 
 #[test]
@@ -65,7 +125,7 @@ fn reads_overlap_and_anything_else_waits_its_turn() {
         const read = () => tools.read({ file_path: "a" }).then((file) => file.text);
         const write = () => tools.bash({ command: "echo new > a" }).then(() => "wrote");
         return await Promise.all([read(), read(), write(), read()]);"#]);
-    assert_eq!(told, r#"["old","old","wrote","new"]"#);
+    assert_eq!(told, r#"["old","old","wrote","new\n"]"#);
     let marks = rig.log().into_iter().filter_map(|event| match event["type"].as_str()? {
         "tool/ptc-dispatch-start" => Some('('),
         "tool/ptc-dispatch" => Some(')'),
@@ -81,7 +141,7 @@ fn inner_calls_meet_the_guards_the_approvals_and_the_sandbox() {
     let [told] = rig.file("a.txt", "old").programs([&format!(
         r#"const codes = [];
         const attempt = (call) => call.catch((e) => codes.push([e instanceof ToolCallError, e.toolName, e.code]));
-        await attempt(tools.edit({{ file_path: "a.txt", old_string: "old", new_string: "new" }}));
+        await attempt(tools.write({{ file_path: "a.txt", content: "new" }}));
         const command = "echo x > {}";
         codes.push((await tools.bash({{ command }})).exitCode);
         await attempt(tools.bash({{ command, sandbox_permissions: "danger-full-access", justification: "x" }}));
@@ -91,7 +151,7 @@ fn inner_calls_meet_the_guards_the_approvals_and_the_sandbox() {
         outside.display()
     )]);
     let expected = json!([
-        [true, "edit", "FS_NOT_OBSERVED"],
+        [true, "write", "FS_NOT_OBSERVED"],
         1,
         [true, "bash", "APPROVAL_UNAVAILABLE"],
         [true, "run_code", "INVALID_ARGS"],

@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use crate::harness::{Gate, Reply, Rig, assert_has};
 
-fn read(path: &str) -> Reply {
+pub fn read(path: &str) -> Reply {
     Reply::call("read", json!({"file_path": path}))
 }
 
-fn write(path: &str, content: &str) -> Reply {
+pub fn write(path: &str, content: &str) -> Reply {
     Reply::call("write", json!({"file_path": path, "content": content}))
 }
 
-fn edit(path: &str, old: &str, new: &str) -> Reply {
+pub fn edit(path: &str, old: &str, new: &str) -> Reply {
     Reply::call("edit", json!({"file_path": path, "old_string": old, "new_string": new}))
 }
 
@@ -38,29 +38,27 @@ fn the_schemas_stay_small() {
     let ours = ["bash", "read", "write", "edit", "glob", "grep"].map(|name| {
         tools.iter().find(|tool| tool["function"]["name"] == name).unwrap().to_string()
     });
-    assert!(ours.concat().len() <= 3500, "{} bytes: {}", ours.concat().len(), ours.concat());
+    assert!(ours.concat().len() <= 2800, "{} bytes: {}", ours.concat().len(), ours.concat());
     let can_ask = ours.each_ref().map(|schema| schema.contains("sandbox_permissions"));
-    assert_eq!(can_ask, [true, false, true, true, false, false]);
+    assert_eq!(can_ask, [true, false, false, false, false, false]);
 }
 
 #[test]
-fn a_file_is_read_in_numbered_pages() {
+fn a_file_is_read_in_pages_and_numbered_on_request() {
     let page = |offset, limit| {
-        Reply::call("read", json!({"file_path": "a", "offset": offset, "limit": limit}))
+        Reply::call(
+            "read",
+            json!({"file_path": "a", "offset": offset, "limit": limit, "line_numbers": true}),
+        )
     };
     let rig = Rig::calling([read("a"), page(2, 1), page(9, 1), read("wide")]);
     rig.file("a", "\u{feff}one\r\ntwo\r\nthree")
         .file("wide", format!("{}\n", "x".repeat(99)).repeat(999));
     let results = rig.results();
-    let whole = "1: one\n2: two\n3: three\n\n(End of file: 3 lines. It has CRLF line endings. \
-        It starts with a BOM.)";
-    assert_eq!(
-        results[0],
-        format!("<path>a</path>\n<type>file</type>\n<content>\n{whole}\n</content>")
-    );
-    assert_has(&results[1], "<content>\n2: two\n\n(Lines 2-2 of 3. Continue with offset=3. It has");
+    assert_eq!(results[0], "one\ntwo\nthree\n\n(It has CRLF line endings. It starts with a BOM.)");
+    assert!(results[1].starts_with("2: two\n\n(Lines 2-2 of 3. It has"), "{}", results[1]);
     assert_has(&results[2], "line 9 is past the end of a, which has 3 lines");
-    assert_has(&results[3], "(Lines 1-488 of 999. Continue with offset=489.)");
+    assert_has(&results[3], "(Lines 1-512 of 999. Continue with offset=513.)");
     assert_eq!(summaries(&rig)[..2], ["3 lines", "1 line"]);
 }
 
@@ -68,16 +66,16 @@ fn a_file_is_read_in_numbered_pages() {
 fn whatever_is_read_gives_text_or_names_the_cause() {
     let cases = [
         ("empty", "The file is empty"),
-        ("latin1", "1: caf\u{fffd}\n"),
+        ("latin1", "caf\u{fffd}\n"),
         ("utf16", "is UTF-16"),
         ("binary", "is a binary file of 4 bytes"),
-        ("line", "é… [line cut; it has 5000001 bytes]\n2: next"),
+        ("line", "é… [line cut; it has 5000001 bytes]\nnext"),
         ("huge", "of a huge file. Continue with offset=2001"),
-        ("folder", "<content>\n-a b\"你.txt\nsub/\n\n(2 entries.)"),
-        ("folder/-a b\"你.txt", "1: odd"),
+        ("folder", "-a b\"你.txt\nsub/\n\n(A folder of 2 entries.)"),
+        ("folder/-a b\"你.txt", "odd"),
         ("fifo", "is a device, pipe or socket"),
         ("/dev/null", "is a device, pipe or socket"),
-        ("~/note", "1: home"),
+        ("~/note", "home"),
         ("Latin1 ", "did you mean \"latin1\"?"),
         ("empty/inside", "as if it were a folder"),
         ("loop", "symbolic links"),
@@ -110,40 +108,6 @@ fn an_edit_keeps_every_other_byte_and_shows_a_diff() {
     let card =
         json!({"summary": "+1 -0", "body": {"kind": "diff", "path": "a", "unified": unified}});
     assert_eq!(rig.logged("tool/result")[1]["meta"], card);
-}
-
-#[test]
-fn a_file_is_changed_only_after_it_was_seen_in_this_run() {
-    let rig = Rig::calling([
-        write("old", "b"),
-        edit("old", "a", "b"),
-        edit("missing", "a", "b"),
-        write("deep/er/new", "a"),
-        edit("./deep/../deep/er/new", "a", "b"),
-        read("old"),
-    ]);
-    rig.file("old", "a").results();
-    rig.model.script([edit("old", "a", "b"), Reply::text("Done.")]);
-    rig.run(&["run", "--continue", "again"]).succeeded();
-    let unseen = "FS_NOT_OBSERVED";
-    assert_eq!(codes(&rig), [unseen, unseen, "FS_NOT_FOUND", "", "", "", unseen]);
-    assert_eq!([rig.read("old"), rig.read("deep/er/new")], ["a", "b"]);
-}
-
-#[test]
-fn an_edit_of_an_unread_file_shows_it_unless_reading_is_denied() {
-    let script = || [edit("notes", "guess", "b"), edit("notes", "hush", "b")];
-    let rig = Rig::calling(script());
-    assert_has(&rig.file("notes", "hush").results()[0], "1: hush");
-    assert_eq!(
-        (codes(&rig), rig.read("notes")),
-        (vec!["FS_NOT_OBSERVED".into(), "".into()], "b".into())
-    );
-
-    let rig = Rig::calling(script());
-    rig.file("notes", "hush").settings("approval-rules: {deny: [{tool: read}]}");
-    assert!(!rig.results().concat().contains("hush"));
-    assert_eq!(rig.read("notes"), "hush");
 }
 
 #[test]
@@ -237,5 +201,5 @@ fn an_edit_that_misses_only_by_its_indentation_is_told_so() {
         Reply::call("edit", edit),
     ]);
     let results = rig.file("a.py", "def f():\n    return 1\n").results();
-    assert_has(&results[1], "2:     return 1\nOnly your indentation is wrong");
+    assert_has(&results[1], "2:     return 1\nOnly your indentation differs");
 }

@@ -6,3 +6,4 @@
     includeRuntimeContext: false
 - { id: persistent-bash, name: tool-bash-persistent }
 - { id: str-replace-editor, name: tool-str-replace-editor }
+- { id: tool-apply-patch, name: tool-apply-patch }

@@ -102,6 +102,10 @@ impl Tools for NoTools {
         unreachable!("the model makes no call")
     }
 
+    async fn admit(&self, _: Arc<Execution>) -> Result<(), crate::seams::tools::ToolError> {
+        unreachable!("the model makes no call")
+    }
+
     async fn execute(&self, _: Arc<Execution>) -> Outcome {
         unreachable!("the model makes no call")
     }

@@ -8,9 +8,8 @@ use unicode_width::UnicodeWidthChar;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::{PreStep, Step};
 use crate::seams::attachments::{Attachments, file_name, is_image_name};
-use crate::seams::fs::{Fs, Searched};
+use crate::seams::fs::{Fs, is_withheld};
 use crate::seams::launch::Notices;
-use crate::seams::subprocess::locate;
 use crate::session::{Image, Message, Source};
 
 /// A message that names more is a pasted listing.
@@ -68,10 +67,7 @@ impl Mentions {
 
     /// Under the sandbox and the rules, since a message may quote what someone else wrote.
     async fn load(&self, step: &Step, path: &str) -> anyhow::Result<Image> {
-        let root = locate(&step.agent.here(), path);
-        let searched = Searched { agent: step.agent.clone(), files: vec![root.clone()], root };
-        let withheld = step.agent.ctx().serial(searched).await;
-        anyhow::ensure!(withheld.unwrap_or_default().is_empty(), "a rule keeps it from being read");
+        anyhow::ensure!(!is_withheld(&step.agent, path).await, "a rule keeps it from being read");
         self.store.add_image(self.fs.bytes(step, path).await?, file_name(path)).await
     }
 }

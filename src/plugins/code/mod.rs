@@ -1,6 +1,7 @@
 //! Code mode: the model writes one program, and the program calls the tools.
 
 mod bridge;
+mod journal;
 mod typings;
 
 use std::num::NonZeroU64;
@@ -99,25 +100,32 @@ impl Tool for RunCode {
         };
         let bridge = Bridge::new(&*self.tools, call);
         let ran = scripts.run(program, &bridge).await;
-        report(ran, bridge.calls())
+        report(ran, &bridge)
     }
 }
 
-fn report(Ran { printed, result }: Ran, calls: usize) -> Outcome {
+fn report(Ran { printed, result }: Ran, bridge: &Bridge) -> Outcome {
     let returned = match result {
         Ok(Value::Null) => String::new(),
         Ok(Value::String(text)) => text,
         Ok(value) => value.to_string(),
-        Err(error) if error.kind == Fault::Cancelled => return Err(ToolError::aborted()),
+        Err(error) if error.kind == Fault::Cancelled => {
+            let aborted = ToolError::aborted();
+            let message = join_lines([&aborted.message, &bridge.journal.changes()]);
+            return Err(ToolError { message, ..aborted });
+        }
         Err(error) => {
+            let error = error.to_string();
+            let culprit = bridge.journal.culprit(&error);
+            let changes = bridge.journal.changes();
             let heading = if printed.is_empty() { "" } else { "It had printed:" };
-            return Err(failure(join_lines([&error.to_string(), heading, &printed])));
+            return Err(failure(join_lines([&error, &culprit, &changes, heading, &printed])));
         }
     };
     let text = join_lines([&printed, &returned]);
     let shown = &text[text.ceil_char_boundary(text.len().saturating_sub(CARD_BYTES))..];
     let card = Card {
-        summary: counted(calls, ["call", "calls"]),
+        summary: counted(bridge.calls(), ["call", "calls"]),
         body: (!shown.is_empty()).then(|| Body::Output { text: shown.to_owned() }),
         ..Card::default()
     };

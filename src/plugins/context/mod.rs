@@ -1,5 +1,6 @@
 //! What the model is told besides the conversation.
 
+mod first_look;
 mod instructions;
 mod persona;
 mod runtime;
@@ -12,4 +13,5 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<persona::Persona>(),
     Definition::of::<runtime::RuntimeContext>(),
     Definition::of::<instructions::Instructions>(),
+    Definition::of::<first_look::FirstLook>(),
 ];

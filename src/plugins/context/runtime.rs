@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::agent::{Agent, PreStep};
-use crate::seams::prompt::{DATE_LABEL, SystemPrompt};
+use crate::seams::prompt::{DATE_LABEL, SystemPrompt, UNATTENDED};
+use crate::seams::run::RunStarting;
 use crate::session::Message;
 
 pub struct RuntimeContext;
@@ -35,9 +36,15 @@ impl Plugin for RuntimeContext {
             }
         };
         prompt.facts.add(ctx, "workspace", Arc::new(workspace))?;
+        ctx.on_parallel(prompt.clone(), note_unattended);
         ctx.intercept(prompt, state_facts);
         Ok(())
     }
+}
+
+async fn note_unattended(prompt: Arc<SystemPrompt>, run: Arc<RunStarting>) -> anyhow::Result<()> {
+    let fact = Arc::new(|_: &Agent| UNATTENDED.to_owned());
+    Ok(prompt.facts.add(run.agent.ctx(), "unattended", fact)?)
 }
 
 async fn state_facts(
@@ -48,7 +55,8 @@ async fn state_facts(
     let agent = &event.step.agent;
     let mut facts = prompt.facts.all(agent.ctx());
     facts.sort_keys();
-    let facts: Vec<_> = facts.values().map(|fact| fact(agent)).collect();
+    let facts: Vec<_> =
+        facts.values().map(|fact| fact(agent)).filter(|fact| !fact.is_empty()).collect();
     event.state(RuntimeContext::NAME, &format!("<context>\n{}\n</context>", facts.join("\n")));
     next.run(event).await
 }

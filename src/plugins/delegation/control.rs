@@ -36,7 +36,6 @@ impl Plugin for Control {
 
 #[derive(Deserialize, JsonSchema)]
 struct Which {
-    #[serde(alias = "subagent_id")]
     agent_id: String,
 }
 
@@ -58,7 +57,6 @@ struct SendMessage(Arc<Roster>);
 #[derive(Deserialize, JsonSchema)]
 struct Letter {
     /// One of your subagents, or `parent`
-    #[serde(alias = "subagent_id")]
     agent_id: String,
     message: String,
 }

@@ -18,7 +18,8 @@ use crate::seams::sessions::Logged;
 use crate::seams::subagents::ChildActed;
 use crate::seams::subagents::Role;
 use crate::seams::tools::{
-    self, Access, AnyTool, Execution, Exposure, Outcome, Output, Progress, ToolError, Tools,
+    self, Access, AnyTool, Execution, Exposure, Outcome, Output, Parameters, Progress, ToolError,
+    Tools,
 };
 use crate::session::{Body, Message, ModelChoice, ToolSchema};
 use crate::support::sheet::Found;
@@ -66,7 +67,6 @@ struct Args {
     /// Return at once. Its report comes as a message
     run_in_background: Option<bool>,
     /// One of the agent definitions, if you were told of any
-    #[serde(alias = "subagent_type")]
     agent: Option<String>,
     /// PROVIDER/MODEL, if not the usual one
     model: Option<String>,
@@ -224,6 +224,10 @@ pub fn relay_acts(
 
 #[async_trait]
 impl AnyTool for Delegate {
+    fn parameters(&self) -> Parameters {
+        Parameters::Closed { unsent: &[] }
+    }
+
     fn schema(&self) -> ToolSchema {
         let who = match self.provider() {
             SPAWN => "a subagent that has your tools and none of this conversation".to_owned(),

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::seams::sandbox::{JUSTIFICATION, PERMISSIONS};
 use crate::seams::shell::NO_OUTPUT;
 use crate::seams::subprocess::locate;
-use crate::seams::tools::{Execution, Output, aliases};
+use crate::seams::tools::{APPLY_PATCH, Execution, Output, aliases};
 
 /// A hook must not be able to ask for a wider sandbox in the model's name.
 const NEVER_CHANGED: [&str; 2] = [PERMISSIONS, JUSTIFICATION];
@@ -37,7 +37,7 @@ fn likeness(call: &Execution) -> (&str, &'static [(&'static str, &'static str)])
     match (&*call.name, call.arguments["command"].as_str()) {
         ("bash" | "pwsh", _) => (&call.name, &[("timeoutMs", "timeout")]),
         ("terminal_send", _) => ("bash", &[("text", "command")]),
-        ("grep", _) => ("grep", &[("include", "glob")]),
+        ("grep", _) => ("grep", &[("include", "glob"), ("ignore_case", "-i"), ("context", "-C")]),
         ("skill", _) => ("skill", &[("name", "skill")]),
         ("subagent" | "subagent_fork", _) => ("subagent", &[("agent", "subagent_type")]),
         ("str_replace_editor", Some("view")) => ("read", &[("path", "file_path")]),
@@ -47,9 +47,7 @@ fn likeness(call: &Execution) -> (&str, &'static [(&'static str, &'static str)])
         ("str_replace_editor", _) => {
             ("edit", &[("path", "file_path"), ("old_str", "old_string"), ("new_str", "new_string")])
         }
-        ("read" | "read_image" | "write" | "edit", _) if call.arguments.get("path").is_some() => {
-            (&call.name, &[("path", "file_path")])
-        }
+        (APPLY_PATCH, _) => (APPLY_PATCH, &[("patch", "command")]),
         (name, _) => (name, &[]),
     }
 }
@@ -68,6 +66,11 @@ pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
         }
     }
     let mut input = Value::from(given);
+    for field in ["old_string", "new_string"] {
+        if let Some(text) = of_all_edits(call, field) {
+            input[field] = text.into();
+        }
+    }
     if call.name == "terminal_send" {
         input["command"] = typed(&call.arguments).into();
     }
@@ -81,6 +84,13 @@ pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
     }
     names.push(call.name.clone());
     Translated { names, input }
+}
+
+/// A hook that checks the text of one edit must not be passed by a call that has several.
+fn of_all_edits(call: &Execution, field: &str) -> Option<String> {
+    let edits = call.arguments["edits"].as_array().filter(|edits| !edits.is_empty())?;
+    let texts: Vec<&str> = edits.iter().filter_map(|edit| edit[field].as_str()).collect();
+    (likeness(call).0 == "edit" && !texts.is_empty()).then(|| texts.join("\n"))
 }
 
 /// A command can be spelt in keys as well as in text.
@@ -100,6 +110,9 @@ pub fn revise(dialect: Dialect, call: &Execution, changes: Map<String, Value>) -
     let (like, renamed) = likeness(call);
     let mut arguments = call.arguments.as_object().filter(|_| !is_patch(dialect, like))?.clone();
     for (name, value) in changes.into_iter().filter(|(name, _)| !NEVER_CHANGED.contains(&&**name)) {
+        if of_all_edits(call, &name).is_some_and(|given| value == given) {
+            continue;
+        }
         arguments.insert(
             renamed.iter().find(|it| it.1 == name).map_or(name.clone(), |it| it.0.to_owned()),
             value,

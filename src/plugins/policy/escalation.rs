@@ -34,9 +34,9 @@ impl Plugin for Escalation {
             PERMISSIONS: {
                 "type": "string",
                 "enum": [SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess],
-                "description": "Leave out, unless a result told you to set it",
+                "description": "Only if a result says so",
             },
-            JUSTIFICATION: { "type": "string", "description": "Only with sandbox_permissions" },
+            JUSTIFICATION: { "type": "string" },
         });
         tools.extend(ctx, Access::Write, parameters)?;
         ctx.intercept(policy.clone(), ask);

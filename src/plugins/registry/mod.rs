@@ -2,7 +2,10 @@
 
 mod arguments;
 mod gateway;
+mod lookup;
 mod pipeline;
+mod shapes;
+mod synonyms;
 
 use std::sync::Arc;
 
@@ -13,15 +16,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::lookup::Resolved;
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::agent::Step;
 use crate::seams::launch::Launch;
 use crate::seams::tools::{
-    Access, AnyTool, Decision, Declared, Execution, Exposure, Filter, Front, Outcome, Presentation,
-    Revise, Sought, Target, ToolError, Tools,
+    Access, AnyTool, Decision, Declared, Execution, Exposure, Filter, Front, Notes, Outcome,
+    Parameters, Presentation, Revise, Sought, Target, ToolError, Tools, text_mut,
 };
 use crate::session::{ToolCall, ToolSchema};
-use crate::support::schema::violations;
+use crate::support::text::join_lines;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<ToolRegistry>()];
 
@@ -52,15 +56,28 @@ pub struct ToolRegistry {
 #[derive(Clone)]
 struct Entry {
     tool: Arc<dyn AnyTool>,
+    /// The tool's own, with the parameters that are taken but not sent.
     schema: Arc<ToolSchema>,
 }
 
-/// A call with the gateway seen through.
-struct Resolved {
-    name: String,
-    arguments: Value,
-    title: String,
-    target: Target,
+impl Entry {
+    fn new(tool: Arc<dyn AnyTool>) -> Self {
+        Self { schema: Arc::new(tool.schema()), tool }
+    }
+
+    fn signature(&self) -> String {
+        let mut schema = self.schema.clone();
+        self.leave_out_unsent(&mut schema);
+        arguments::signature(&schema.parameters)
+    }
+
+    fn leave_out_unsent(&self, schema: &mut Arc<ToolSchema>) {
+        if let Parameters::Closed { unsent: unsent @ [_, ..] } = self.tool.parameters()
+            && let Some(declared) = Arc::make_mut(schema).parameters["properties"].as_object_mut()
+        {
+            declared.retain(|name, _| !unsent.contains(&name.as_str()));
+        }
+    }
 }
 
 impl Plugin for ToolRegistry {
@@ -84,9 +101,10 @@ impl Plugin for ToolRegistry {
 #[async_trait]
 impl Tools for ToolRegistry {
     fn add(&self, ctx: &Context, tool: Arc<dyn AnyTool>) -> anyhow::Result<()> {
-        let schema = Arc::new(tool.schema());
-        ensure!(schema.name != gateway::NAME, "`{}` is the gateway's name", gateway::NAME);
-        Ok(self.tools.add(ctx, &schema.name.clone(), Entry { tool, schema })?)
+        let entry = Entry::new(tool);
+        let name = entry.schema.name.clone();
+        ensure!(name != gateway::NAME, "`{name}` is the gateway's name");
+        Ok(self.tools.add(ctx, &name, entry)?)
     }
 
     fn extend(&self, ctx: &Context, access: Access, properties: Value) -> anyhow::Result<()> {
@@ -104,6 +122,7 @@ impl Tools for ToolRegistry {
 
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
         let mut tools = self.seen(ctx);
+        tools.retain(|_, entry| self.is_sent(entry) || entry.tool.exposure() != Exposure::Hidden);
         tools.sort_keys();
         let (sent, listed): (Vec<_>, Vec<_>) = tools.values().partition(|it| self.is_sent(it));
         let mut schemas: Vec<_> = sent.iter().map(|entry| self.schema_of(ctx, entry)).collect();
@@ -132,36 +151,47 @@ impl Tools for ToolRegistry {
 
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution {
         let (ctx, name) = (step.agent.ctx(), call.name.trim());
-        let Resolved { name, arguments, title, target } = match arguments::parse(&call.arguments) {
+        let resolved = match arguments::parse(&call.arguments) {
             Ok(arguments) if name == gateway::NAME => self.through_gateway(ctx, arguments),
             Ok(arguments) => self.find(ctx, name, arguments),
             Err(error) => Resolved::refused(name, call.arguments.as_str().into(), error),
         };
+        let Resolved { name, arguments, title, target, about_arguments } = resolved;
         let access = match &target {
             Target::Run(tool) => tool.access_for(&arguments),
             Target::Answer(_) => Access::Read,
         };
-        let (step, call_id, notes) = (step.clone(), call.id.clone(), Default::default());
-        Execution { step, call_id, name, arguments, title, access, target, notes }
+        Execution {
+            step: step.clone(),
+            call_id: call.id.clone(),
+            name,
+            arguments,
+            title,
+            access,
+            target,
+            notes: Notes { about_arguments, ..Notes::default() }.into(),
+        }
+    }
+
+    async fn admit(&self, asked: Arc<Execution>) -> Result<(), ToolError> {
+        let (call, decision) = self.revised(asked).await;
+        match &call.target {
+            Target::Run(tool) => pipeline::admit(tool, &call, decision).await,
+            Target::Answer(_) => Ok(()),
+        }
     }
 
     async fn execute(&self, asked: Arc<Execution>) -> Outcome {
-        let (ctx, mut call) = (asked.agent().ctx(), asked.clone());
-        let is_unknown = matches!(&call.target, Target::Answer(Err(it)) if it.code == UNKNOWN);
-        if is_unknown && ctx.serial(Sought(call.clone())).await.is_some() {
-            call = self.again(&call, &call.arguments);
-        }
-        let revise = Revise { call: call.clone(), arguments: None, decision: Decision::Allow };
-        let Revise { arguments, decision, .. } = match call.target {
-            Target::Run(_) => ctx.waterfall(revise, async |revised| revised).await,
-            Target::Answer(_) => revise,
-        };
-        if let Some(arguments) = arguments {
-            call = self.again(&call, &arguments);
-            call.notes.lock().remark = format!("Run instead: {}", call.title);
-        }
-        let outcome = pipeline::run(call.clone(), decision).await;
+        let (call, decision) = self.revised(asked.clone()).await;
+        let mut outcome = pipeline::run(call.clone(), decision).await;
         let notes = std::mem::take(&mut *call.notes.lock());
+        if !notes.from_program {
+            let signatures = self.signatures_for(&call, &outcome);
+            let text = text_mut(&mut outcome);
+            for addition in notes.about_arguments.iter().chain(&signatures) {
+                *text = join_lines([text, &format!("[{addition}]")]);
+            }
+        }
         *asked.notes.lock() = notes;
         outcome
     }
@@ -176,12 +206,33 @@ impl ToolRegistry {
         tools
     }
 
+    /// The call as it will be judged and run, and what was decided about it on the way.
+    async fn revised(&self, mut call: Arc<Execution>) -> (Arc<Execution>, Decision) {
+        let ctx = call.agent().ctx().clone();
+        let is_unknown = matches!(&call.target, Target::Answer(Err(it)) if it.code == UNKNOWN);
+        if is_unknown && ctx.serial(Sought(call.clone())).await.is_some() {
+            call = self.again(&call, &call.arguments);
+        }
+        if let Target::Answer(_) = call.target {
+            return (call, Decision::Allow);
+        }
+        let revise = Revise { call: call.clone(), arguments: None, decision: Decision::Allow };
+        let revised = ctx.waterfall(revise, async |revised| revised).await;
+        if let Some(arguments) = revised.arguments {
+            call = self.again(&call, &arguments);
+            call.notes.lock().remark = format!("Run instead: {}", call.title);
+        }
+        (call, revised.decision)
+    }
+
     /// The same call, found afresh. It takes over the notes.
     fn again(&self, call: &Execution, arguments: &Value) -> Arc<Execution> {
         let (id, name) = (call.call_id.clone(), call.name.clone());
         let again =
             self.resolve(&call.step, &ToolCall { id, name, arguments: arguments.to_string() });
-        *again.notes.lock() = std::mem::take(&mut call.notes.lock());
+        let mut notes = std::mem::take(&mut *call.notes.lock());
+        notes.about_arguments.append(&mut again.notes.lock().about_arguments);
+        *again.notes.lock() = notes;
         Arc::new(again)
     }
 
@@ -197,8 +248,15 @@ impl ToolRegistry {
         config.pin.contains(name) || everyday && !config.unpin.contains(name)
     }
 
-    /// The tool's own schema with the parameters that other plugins add.
+    /// The schema that is sent.
     fn schema_of(&self, ctx: &Context, entry: &Entry) -> Arc<ToolSchema> {
+        let mut schema = self.accepted_by(ctx, entry);
+        entry.leave_out_unsent(&mut schema);
+        schema
+    }
+
+    /// The tool's own schema with the parameters that other plugins add.
+    fn accepted_by(&self, ctx: &Context, entry: &Entry) -> Arc<ToolSchema> {
         let mut schema = entry.schema.clone();
         let mut extensions = self.extensions.all(ctx);
         extensions.sort_keys();
@@ -212,55 +270,5 @@ impl ToolRegistry {
             }
         }
         schema
-    }
-
-    fn entry(&self, ctx: &Context, name: &str) -> Result<Entry, ToolError> {
-        let front = || {
-            let tool = self.front(ctx)?.0.tool;
-            Some(Entry { schema: Arc::new(tool.schema()), tool })
-                .filter(|it| it.schema.name == name)
-        };
-        let passes = |_: &Entry| self.filters.all(ctx).values().all(|passes| passes(name));
-        self.tools.get(ctx, name).filter(passes).or_else(front).ok_or_else(|| {
-            let mut names: Vec<_> = self.seen(ctx).into_keys().collect();
-            names.sort();
-            let message = format!("there is no tool `{name}`; the tools are: {}", names.join(", "));
-            ToolError::new(UNKNOWN, message)
-        })
-    }
-
-    fn find(&self, ctx: &Context, name: &str, mut arguments: Value) -> Resolved {
-        let entry = match self.entry(ctx, name) {
-            Ok(entry) => entry,
-            Err(error) => return Resolved::refused(name, arguments, error),
-        };
-        if !entry.tool.takes_null()
-            || !violations(&entry.schema.parameters, &arguments, "").is_empty()
-        {
-            arguments::coerce(&mut arguments, &entry.schema.parameters);
-        }
-        match entry.tool.title(&arguments) {
-            Ok(title) => Resolved {
-                name: name.to_owned(),
-                arguments,
-                title,
-                target: Target::Run(entry.tool),
-            },
-            Err(mut error) => {
-                // The model has never seen the schema of a listed tool.
-                error.message += &match self.is_sent(&entry) {
-                    true => format!(". `{name}` takes: {}", arguments::outline(&entry.schema)),
-                    false => format!("\n\n{}", gateway::describe(&self.schema_of(ctx, &entry))),
-                };
-                Resolved::refused(name, arguments, error)
-            }
-        }
-    }
-}
-
-impl Resolved {
-    fn refused(name: &str, arguments: Value, error: ToolError) -> Self {
-        let target = Target::Answer(Err(error));
-        Self { name: name.to_owned(), arguments, title: String::new(), target }
     }
 }

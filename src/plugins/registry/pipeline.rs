@@ -27,11 +27,12 @@ pub async fn run(call: Arc<Execution>, so_far: Decision) -> Outcome {
     ctx.waterfall(PostExecute { call, outcome }, async |event| event.outcome).await
 }
 
-async fn admit_and_run(
+/// `Ok` if the call may run.
+pub async fn admit(
     tool: &Arc<dyn AnyTool>,
     call: &Arc<Execution>,
     so_far: Decision,
-) -> Outcome {
+) -> Result<(), ToolError> {
     let ctx = call.agent().ctx();
     let decision = match so_far {
         Decision::Deny(_) => so_far,
@@ -42,9 +43,16 @@ async fn admit_and_run(
         Decision::Ask(question) => ask(&**tool, call, question).await?,
         Decision::Deny(error) => return Err(error),
     }
-    if let Some(denial) = ctx.bail(&Guard(call.clone())) {
-        return Err(denial);
-    }
+    ctx.bail(&Guard(call.clone())).map_or(Ok(()), Err)
+}
+
+async fn admit_and_run(
+    tool: &Arc<dyn AnyTool>,
+    call: &Arc<Execution>,
+    so_far: Decision,
+) -> Outcome {
+    admit(tool, call, so_far).await?;
+    let ctx = call.agent().ctx();
     let tool = tool.clone();
     let body = ctx.waterfall(Execute(call.clone()), |Execute(call)| async move {
         let panicked = || ToolError::new("TOOL_FAILED", "the tool crashed; try another way");

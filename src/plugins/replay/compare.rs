@@ -8,6 +8,7 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::recording::Recording;
+use crate::seams::prompt::FIRST_LOOK;
 use crate::seams::replay::Difference;
 use crate::seams::worktrees::Place;
 use crate::session::{
@@ -37,7 +38,10 @@ impl Marks {
     fn next(&mut self, event: &Arc<Event>) -> Option<Mark> {
         let mark = if let Some(AssistantMessage { message, .. }) = event.read() {
             self.reply = Some(message);
-            self.history.request().map(Mark::Request)
+            self.history.request().map(|mut request| {
+                request.messages.retain(|message| !message.is_from(FIRST_LOOK));
+                Mark::Request(request)
+            })
         } else if let Some(ToolFinished { message, .. }) = event.read() {
             let id = message.result().map(|result| &result.tool_call_id);
             let call = self.reply.iter().flat_map(Message::calls).find(|call| Some(&call.id) == id);

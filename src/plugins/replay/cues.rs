@@ -13,7 +13,7 @@ use crate::seams::checkpoints::{Cause, Checkpoints, Goal, Move, Span};
 use crate::seams::compaction::{Compact, CompactionStart, Trigger};
 use crate::seams::llm::{Chunks, ModelSelected, StreamRequest};
 use crate::seams::presets::PresetSelected;
-use crate::seams::prompt::SystemPrompt;
+use crate::seams::prompt::{SystemPrompt, UNATTENDED};
 use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{ModeSet, NetworkSet, SandboxMode};
 use crate::seams::tools::{Decision, Guard, Outcome, Output, PostExecute, PreExecute, ToolError};
@@ -41,6 +41,7 @@ pub struct Progress {
     /// The user's edits, each with the event by which it is due.
     edits: VecDeque<(Seq, Move)>,
     date: String,
+    is_unattended: bool,
     /// The model has put a question, which was dismissed.
     asked: bool,
     /// Not run again: they get their recorded results.
@@ -70,6 +71,15 @@ impl Cues {
                 "date",
                 Arc::new(move |_: &Agent| this.progress.lock().date.clone()),
             )?;
+            let this = self.clone();
+            let unattended = move |_: &Agent| {
+                if this.progress.lock().is_unattended {
+                    UNATTENDED.to_owned()
+                } else {
+                    String::new()
+                }
+            };
+            prompt.facts.add(ctx, "unattended-as-recorded", Arc::new(unattended))?;
         }
         ctx.on_parallel(self.clone(), Self::prepare);
         ctx.intercept(self.clone(), Self::requested);
@@ -174,6 +184,7 @@ impl Cues {
         let moves: Vec<_> = {
             let mut progress = self.progress.lock();
             progress.date = take.standing.date.clone().unwrap_or_default();
+            progress.is_unattended = take.standing.is_unattended;
             let due = progress.edits.iter().take_while(|(due, _)| *due <= take.start).count();
             progress.edits.drain(..due).map(|(_, edit)| edit).collect()
         };

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::seams::approval::{Asked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::compaction::CompactionSummary;
-use crate::seams::prompt::DATE_LABEL;
+use crate::seams::prompt::{DATE_LABEL, UNATTENDED};
 use crate::seams::replay::Log;
 use crate::seams::shell::INTERRUPTED;
 use crate::seams::worktrees::Place;
@@ -51,6 +51,8 @@ pub struct Standing {
     pub window: Option<u64>,
     /// The line that told the model the date.
     pub date: Option<String>,
+    /// The model was told that nobody could be asked.
+    pub is_unattended: bool,
 }
 
 #[derive(Default)]
@@ -137,6 +139,7 @@ impl Take {
                 let text = message.text();
                 self.standing.date =
                     text.lines().find(|it| it.starts_with(DATE_LABEL)).map(str::to_owned);
+                self.standing.is_unattended = text.contains(UNATTENDED);
             }
             let is_input = match &message.source {
                 Source::Plugin { plugin } => plugin.starts_with("tui-"),

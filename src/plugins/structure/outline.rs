@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::MOST_BYTES;
 use super::definitions::{self, Definition, EXTENSIONS};
 use crate::kernel::{Context, Plugin};
-use crate::seams::fs::{Fs, Search};
+use crate::seams::fs::{Fs, GrepOptions, Search};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::language::Language;
 use crate::support::words::counted;
@@ -66,13 +66,12 @@ impl Tool for Outline {
 
     async fn run(&self, Args { path }: Args, call: &Execution) -> Outcome {
         // A search keeps to the ignore files and the user's rules, as a plain listing would not.
-        let (pattern, include) = (r"\S".to_owned(), Some(format!("*.{{{EXTENSIONS}}}")));
+        let include = Some(format!("*.{{{EXTENSIONS}}}"));
         let search = Search {
-            pattern,
+            pattern: r"\S".to_owned(),
             path: Some(path.clone()),
-            include,
             limit: MOST_FILES,
-            names_only: true,
+            grep: GrepOptions { include, names_only: true, ..GrepOptions::default() },
         };
         let found = self.fs.grep(call, search).await?;
         let (mut files, mut top_level) = (Vec::new(), 0);

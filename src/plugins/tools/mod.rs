@@ -21,6 +21,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<example::Count>(),
     Definition::of::<files::FileTools>(),
     Definition::of::<files::Editor>(),
+    Definition::of::<files::ApplyPatch>(),
     Definition::of::<search::SearchTools>(),
     Definition::of::<todo::TodoWrite>(),
 ];

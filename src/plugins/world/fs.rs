@@ -14,11 +14,11 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::agent::{Agent, Step};
 use crate::seams::fs::{
     Found, Fs, Match, Observed, Opened, Page, Resolved, Search, Searched, Stamp, Window,
-    WriteIntent,
 };
 use crate::seams::sandbox::{Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, ToolError};
+use crate::support::glance::Glance;
 use crate::support::project;
 
 pub struct FsSandbox {
@@ -68,21 +68,22 @@ impl Fs for FsSandbox {
     }
 
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError> {
-        let (agent, load) =
-            (call.agent(), FileOp::Load { path: locate(&call.agent().here(), path) });
-        let (stamp, content): (Stamp, _) = self.query(call, load).await?;
-        let intent = WriteIntent { agent: agent.clone(), file: stamp.clone() };
-        match agent.ctx().bail(&intent).filter(|_| !call.notes.lock().from_plugin) {
-            Some(refusal) => Err(refusal),
-            None => Ok(Opened { path: path.to_owned(), stamp, content }),
-        }
+        let load = FileOp::Load { path: locate(&call.agent().here(), path) };
+        let (stamp, content) = self.query(call, load).await?;
+        Ok(Opened { path: path.to_owned(), stamp, content })
     }
 
-    async fn save(&self, call: &Execution, file: &Opened, content: Bytes) -> Result<(), ToolError> {
-        let (path, expected) = (locate(&call.agent().here(), &file.path), file.stamp.version);
-        let (stamp, _) = self.ask(call, FileOp::Store { path, expected }, content).await?;
-        observed(call, stamp);
-        Ok(())
+    async fn save(
+        &self,
+        call: &Execution,
+        file: &Opened,
+        content: Bytes,
+    ) -> Result<Stamp, ToolError> {
+        let path = locate(&call.agent().here(), &file.path);
+        let store = FileOp::Store { path, expected: file.stamp.version };
+        let (stamp, _): (Stamp, _) = self.ask(call, store, content).await?;
+        observed(call, stamp.clone());
+        Ok(stamp)
     }
 
     async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError> {
@@ -111,6 +112,11 @@ impl Fs for FsSandbox {
     ) -> Result<Vec<project::Page>, ToolError> {
         let (cwd, names) = (agent.cwd().to_owned(), names.iter().map(PathBuf::from).collect());
         let mut pending = self.begin(agent, FileOp::Gather { cwd, names, most }).await?;
+        Ok(answer(&mut pending).await?.0)
+    }
+
+    async fn glance(&self, agent: &Agent) -> Result<Glance, ToolError> {
+        let mut pending = self.begin(agent, FileOp::Glance { folder: agent.here() }).await?;
         Ok(answer(&mut pending).await?.0)
     }
 

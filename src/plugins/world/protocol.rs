@@ -85,6 +85,9 @@ pub enum FileOp {
         names: Vec<PathBuf>,
         most: u64,
     },
+    Glance {
+        folder: PathBuf,
+    },
     Resolve {
         paths: Vec<PathBuf>,
     },

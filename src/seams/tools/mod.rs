@@ -3,12 +3,14 @@
 mod aliases;
 mod events;
 mod front;
+mod inner;
 mod schema;
 mod tool;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
@@ -16,8 +18,9 @@ use serde_json::Value;
 pub use self::aliases::aliases;
 pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
+pub use self::inner::InnerCalls;
 pub use self::schema::parameters_of as schema_of;
-pub use self::tool::{Access, AnyTool, Dialect, Exposure, Script, Tool, check, parse};
+pub use self::tool::{Access, AnyTool, Dialect, Exposure, Parameters, Script, Tool, check, parse};
 use super::agent::{Agent, Step};
 use super::sandbox::{Denial, SandboxMode};
 use crate::kernel::{Context, Service};
@@ -28,6 +31,8 @@ use crate::support::text::shortened;
 pub const GATEWAY: &str = "tool";
 /// The tool that runs a program, which calls the others.
 pub const RUN_CODE: &str = "run_code";
+/// The tool that takes a patch as Codex writes them.
+pub const APPLY_PATCH: &str = "apply_patch";
 
 const CARD_BYTES: usize = 4000;
 
@@ -54,6 +59,9 @@ pub trait Tools: Send + Sync {
 
     /// Finds the tool and reads the arguments. What is wrong with either is the call's result.
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution;
+
+    /// Takes the call through guards and approval only. `Ok` if it could run.
+    async fn admit(&self, call: Arc<Execution>) -> Result<(), ToolError>;
 
     /// Takes the call through guards, approval and its body. Logging is left to the caller.
     async fn execute(&self, call: Arc<Execution>) -> Outcome;
@@ -105,6 +113,8 @@ pub struct Notes {
     pub remark: String,
     /// A program made the call, so its result does not have to fit the model's context.
     pub from_program: bool,
+    /// How arguments were taken otherwise than as written. The model reads it after the result.
+    pub about_arguments: IndexSet<String>,
 }
 
 impl Execution {

@@ -44,6 +44,20 @@ pub enum Exposure {
     Listed,
     /// It is reached in the same way, and its plugin tells the model of it in a message.
     Unlisted,
+    /// The model is never told of it. It is there for one that calls it out of habit.
+    Hidden,
+}
+
+/// What a tool's schema says about the arguments that it takes.
+#[derive(Clone, Copy)]
+pub enum Parameters {
+    /// It reads only the declared ones, so the registry may rename others and must report the rest.
+    Closed {
+        /// These are taken, but are left out of the schema that is sent.
+        unsent: &'static [&'static str],
+    },
+    /// It is given whatever the model wrote, and judges that itself.
+    Open,
 }
 
 /// Commands that a call gives to a shell.
@@ -69,6 +83,8 @@ pub trait Tool: Send + Sync + 'static {
     const DESCRIPTION: &'static str;
     const ACCESS: Access;
     const EXPOSURE: Exposure = Exposure::Everyday;
+    /// Parameters that are not worth their bytes in every request.
+    const UNSENT: &'static [&'static str] = &[];
 
     /// Field docs become the parameters' descriptions.
     type Args: DeserializeOwned + JsonSchema + Send;
@@ -110,6 +126,9 @@ pub trait AnyTool: Send + Sync {
         self.access()
     }
     fn exposure(&self) -> Exposure;
+    fn parameters(&self) -> Parameters {
+        Parameters::Open
+    }
     fn returns(&self) -> Option<Value> {
         None
     }
@@ -146,6 +165,10 @@ impl<T: Tool> AnyTool for T {
 
     fn exposure(&self) -> Exposure {
         T::EXPOSURE
+    }
+
+    fn parameters(&self) -> Parameters {
+        Parameters::Closed { unsent: T::UNSENT }
     }
 
     fn returns(&self) -> Option<Value> {

@@ -11,7 +11,7 @@ use super::bridge::{Answered, Bridge};
 use super::scene::{Role, Stage};
 use crate::plugins::script::permits;
 use crate::seams::agent::{Agent, Step};
-use crate::seams::fs::{Found, Fs, Opened, Page, Resolved, Search, Window};
+use crate::seams::fs::{Found, Fs, GrepOptions, Opened, Page, Resolved, Search, Window};
 use crate::seams::scripts::{Permissions, Thrown};
 use crate::seams::shell::{Command, End, Place, Shell};
 use crate::seams::subprocess::{Exit, locate};
@@ -100,7 +100,8 @@ impl<'a> Reach<'a> {
 
     async fn search(&self, Query { pattern, path, include }: Query) -> Result<Search, Thrown> {
         let path = Some(self.admit(path.as_deref().unwrap_or(".")).await?);
-        Ok(Search { pattern, path, include, limit: MOST_FOUND, names_only: false })
+        let grep = GrepOptions { include, ..GrepOptions::default() };
+        Ok(Search { pattern, path, limit: MOST_FOUND, grep })
     }
 
     async fn within<T: Serialize>(&self, found: Found<T>, path: fn(&T) -> &str) -> Answered {
@@ -147,10 +148,16 @@ pub async fn fs(bridge: &Bridge, stage: &Stage, op: FileOp) -> Answered {
         },
         FileOp::Write(path, text) => {
             let file = reach.open(call, &path).await?;
-            fs.save(call, &file, text.into()).await.map(Value::from).map_err(thrown)
+            fs.save(call, &file, text.into()).await.map(|_| Value::Null).map_err(thrown)
         }
         FileOp::List(path) => {
-            let window = Window { first: 1, lines: MOST_FOUND as u64, bytes: 1 << 20, width: 1 };
+            let window = Window {
+                first: 1,
+                lines: MOST_FOUND as u64,
+                bytes: 1 << 20,
+                width: 1,
+                verbatim: false,
+            };
             match fs.read(call, &reach.admit(&path).await?, window).await.map_err(thrown)? {
                 Page::Directory(names) => Ok(names.items.into()),
                 _ => Err(Thrown::new("Error", format!("{path} is not a folder"))),

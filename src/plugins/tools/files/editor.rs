@@ -6,8 +6,10 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Occurrences};
-use super::read::{self, PAGE};
+use super::change::{Change, Occurrences, Replacement};
+use super::edit::OneEdit;
+use super::page::{PAGE, Style, Viewer};
+use super::read;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::fs::{Fs, Window};
 use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
@@ -51,6 +53,8 @@ pub struct Args {
     insert_line: Option<usize>,
     /// [first, last] line; last may be -1
     view_range: Option<Vec<i64>>,
+    replace_all: Option<bool>,
+    edits: Option<Vec<OneEdit>>,
 }
 
 enum Action {
@@ -61,9 +65,10 @@ enum Action {
 #[async_trait]
 impl Tool for Editor {
     const NAME: &str = "str_replace_editor";
-    const DESCRIPTION: &str =
-        "View a file or folder, or create or change a file. View a file before you change it.";
+    const DESCRIPTION: &str = "View a file or folder, or create or change a file.";
     const ACCESS: Access = Access::Write;
+    /// They are for calls that come as `edit`.
+    const UNSENT: &[&str] = &["replace_all", "edits"];
     type Args = Args;
 
     fn title(args: &Args) -> String {
@@ -89,8 +94,10 @@ impl Tool for Editor {
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
         match args.into_action()? {
             (Action::View(window), path) => {
-                let page = self.0.read(call, &path, window).await?;
-                read::show(&path, page, window.first, |next| format!("view_range=[{next}, -1]"))
+                let style =
+                    Style { is_numbered: true, go_on: |next| format!("view_range=[{next}, -1]") };
+                let viewer = Viewer { fs: &*self.0, call, path: &path, window, style };
+                read::view(&viewer).await
             }
             (Action::Change(change), path) => change.make(&*self.0, call, &path).await,
         }
@@ -105,11 +112,23 @@ impl Args {
             Command::Create => {
                 Action::Change(Change::Whole(self.file_text.ok_or_else(|| needs("file_text"))?))
             }
-            Command::StrReplace => Action::Change(Change::Replace {
-                old: self.old_str.ok_or_else(|| needs("old_str"))?,
-                new: self.new_str.unwrap_or_default(),
-                which: Occurrences::Only { otherwise: "" },
-            }),
+            Command::StrReplace => {
+                let edits = self.edits.into_iter().flatten();
+                let mut replacements: Vec<_> = edits.map(OneEdit::into_replacement).collect();
+                if !replacements.is_empty() && (self.old_str.is_some() || self.new_str.is_some()) {
+                    return Err(ToolError::invalid_args("give either `edits` or `old_str`"));
+                }
+                if replacements.is_empty() {
+                    let which = match self.replace_all {
+                        Some(true) => Occurrences::All,
+                        _ => Occurrences::Only { otherwise: "" },
+                    };
+                    let old = self.old_str.ok_or_else(|| needs("old_str"))?;
+                    let new = self.new_str.unwrap_or_default();
+                    replacements.push(Replacement { old, new, which });
+                }
+                Action::Change(Change::Replace(replacements))
+            }
             Command::Insert => Action::Change(Change::Insert {
                 after: self.insert_line.ok_or_else(|| needs("insert_line"))?,
                 text: self.new_str.ok_or_else(|| needs("new_str"))?,

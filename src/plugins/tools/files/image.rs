@@ -15,7 +15,6 @@ pub struct ReadImage(pub Arc<dyn Fs>);
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     /// Relative to the workspace, like docs/screen.png
-    #[serde(alias = "path")]
     file_path: String,
 }
 

@@ -3,14 +3,21 @@
 
 mod advice;
 mod change;
+mod edit;
 mod editor;
 mod image;
+mod notebook;
+mod page;
+mod patch;
+mod pdf;
 mod read;
+mod verbatim;
 mod write;
 
 use std::sync::Arc;
 
 pub use self::editor::Editor;
+pub use self::patch::ApplyPatch;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::fs::Fs;
 use crate::seams::tools::Tools;
@@ -27,6 +34,6 @@ impl Plugin for FileTools {
         tools.add(ctx, Arc::new(read::Read(fs.clone())))?;
         tools.add(ctx, Arc::new(image::ReadImage(fs.clone())))?;
         tools.add(ctx, Arc::new(write::Write(fs.clone())))?;
-        tools.add(ctx, Arc::new(write::Edit(fs)))
+        tools.add(ctx, Arc::new(edit::Edit(fs)))
     }
 }

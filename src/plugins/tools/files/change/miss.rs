@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::seams::tools::ToolError;
+use crate::support::marks;
 
 const SHOWN_LINES: usize = 40;
 const SHOWN_CHARS: usize = 300;
@@ -22,7 +23,7 @@ pub fn ambiguous(text: &str, starts: &[usize], otherwise: &str) -> ToolError {
 }
 
 pub fn empty(text: &str) -> ToolError {
-    let help = match text.lines().find(|line| !line.trim().is_empty()).map(start_of) {
+    let help = match text.lines().find(|line| !line.trim().is_empty()).map(shown_of) {
         Some(first) => format!(
             "To add text, replace a line beside it with that line and yours. \
             The first line is:\n{first}"
@@ -38,18 +39,17 @@ pub fn absent(text: &str, old: &str) -> ToolError {
         Some(first) => {
             let rows = numbered(&lines, first, wanted.len());
             let near = lines.iter().skip(first).map(|line| line.trim());
-            let advice = match near.take(wanted.len()).eq(wanted.iter().map(|line| line.trim())) {
-                true => {
-                    "Only your indentation is wrong. Replace just the words that change, \
-                    within one line, with no spaces before them"
-                }
-                false => "Copy it exactly, without the line numbers",
+            let is_alike = near.take(wanted.len()).eq(wanted.iter().map(|line| line.trim()));
+            let advice = if is_alike {
+                "Only your indentation differs. Copy it exactly, without the line numbers"
+            } else {
+                "Copy it exactly, without the line numbers"
             };
             format!("The nearest match is:\n{rows}{advice}")
         }
         None if lines.len() <= SHOWN_LINES => {
             let rows = numbered(&lines, 0, lines.len());
-            format!("Its lines are:\n{rows}Copy the text from them, or write the file whole")
+            format!("Its lines are:\n{rows}Copy the text from them")
         }
         None => "Nothing in it is close. Read the file again, and copy the text exactly".to_owned(),
     };
@@ -80,7 +80,13 @@ fn by_a_like_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
 
 fn numbered(lines: &[&str], first: usize, count: usize) -> String {
     let shown = lines.iter().zip(1..).skip(first).take(count.min(SHOWN_LINES));
-    shown.map(|(line, number)| format!("{number}: {}\n", start_of(line))).collect()
+    shown.map(|(line, number)| format!("{number}: {}\n", shown_of(line))).collect()
+}
+
+fn shown_of(line: &str) -> String {
+    let start = start_of(line);
+    let mark = if start.len() < line.len() { marks::line_cut(line.len()) } else { String::new() };
+    format!("{start}{mark}")
 }
 
 fn start_of(line: &str) -> &str {

@@ -1,28 +1,49 @@
-//! A change to a file: worked out on its bytes, shown as a diff, and saved.
+//! A change to a file: worked out on its bytes, checked, saved, and shown as a diff.
 
+mod apply;
 mod atoms;
+mod checks;
 mod diff;
 mod edit;
 mod miss;
 mod splice;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
+use serde_json::json;
 
+use self::apply::Author;
 use self::diff::Diff;
-use crate::seams::fs::{Fs, Opened, Saved};
-use crate::seams::tools::{Execution, Outcome, Output, ToolError};
-use crate::session::{Body, Card};
+use super::notebook::{CellChange, is_notebook, is_notebook_name};
+use crate::seams::fs::{Fs, LineChanges, Opened, Saved, SeenFiles, Stamp};
+use crate::seams::tools::{Execution, Outcome, Output, ToolError, Tools};
+use crate::session::{Body, Card, ToolCall};
+use crate::support::content::why_not_text;
 
+const BOM: &str = "\u{feff}";
 const CARD_BYTES: usize = 16_000;
 /// Whoever is asked to approve a change should see all of it.
 const PREVIEW_BYTES: usize = 1 << 20;
 
 pub enum Change {
     Whole(String),
-    Replace { old: String, new: String, which: Occurrences },
-    Insert { after: usize, text: String },
+    /// Each is made on what the one before has left.
+    Replace(Vec<Replacement>),
+    Insert {
+        after: usize,
+        text: String,
+    },
+    Cell(CellChange),
+}
+
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
+    pub which: Occurrences,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +71,7 @@ impl Changed {
 impl Change {
     pub async fn preview(self, fs: &dyn Fs, call: &Execution, path: &str) -> Option<Body> {
         let file = fs.open(call, path).await.ok()?;
-        let (_, diff) = self.work_out(file.clone(), PREVIEW_BYTES).await.ok()?;
+        let (_, diff) = self.work_out(call, file.clone(), PREVIEW_BYTES).await.ok()?;
         // Where the write would land, which a link could otherwise hide.
         let real = std::path::Path::new(&file.stamp.path);
         let path = real.strip_prefix(call.agent().cwd()).unwrap_or(real).display().to_string();
@@ -59,67 +80,106 @@ impl Change {
 
     pub async fn make(self, fs: &dyn Fs, call: &Execution, path: &str) -> Outcome {
         let file = fs.open(call, path).await?;
-        let (Changed { content, remark }, diff) = self.work_out(file.clone(), CARD_BYTES).await?;
-        if file.exists() && file.content == content {
+        let seen = call.agent().ctx().get::<dyn SeenFiles>();
+        let is_whole = matches!(self, Self::Whole(_));
+        if file.exists() && !is_whole && seen.as_ref().is_some_and(|it| !it.knows(call, &file, &[]))
+        {
+            admit_as_a_read(call, path).await?;
+        }
+        let (changed, diff) = self.work_out(call, file.clone(), CARD_BYTES).await?;
+        if file.exists() && file.content == changed.content {
             return Ok(Output::new(format!("{path} already has that content."), "unchanged"));
         }
-        let after = Bytes::from(content);
-        fs.save(call, &file, after.clone()).await?;
-        let (agent, before) = (call.agent().clone(), file.content.clone());
-        let saved =
-            Saved { agent, path: file.stamp.path.clone(), before, after, remarks: Vec::new() };
-        let remarks = call.agent().ctx().waterfall(saved, async |saved| saved.remarks).await;
-        let remark = remarks.iter().fold(remark, |all, more| format!("{all}\n{more}"));
+        let lines = LineChanges { runs: diff.runs, is_whole };
+        if let Some(seen) = seen.as_ref().filter(|_| is_whole && file.exists()) {
+            seen.check_overwrite(call, &file, &lines).map_err(|error| explained(error, &file))?;
+        }
+        let after = Bytes::from(changed.content);
+        let stamp = fs.save(call, &file, after.clone()).await?;
+
         let summary = format!("+{} -{}", diff.added, diff.removed);
         let verb = if file.exists() { "Updated" } else { "Created" };
-        let text = format!("{verb} {path} ({summary}).{remark}");
+        let mut text = format!("{verb} {path} ({summary}).{}", changed.remark);
+        if let Some(seen) = seen {
+            text += &note_and_show(&*seen, call, &file, (&stamp, &after), &lines);
+        }
+        for remark in remarks_of_listeners(call, &file, after).await {
+            text += &format!("\n{remark}");
+        }
         let body = Some(Body::Diff { path: path.to_owned(), unified: diff.unified });
         Ok(Output { text, card: Card { summary, body, ..Card::default() }, ..Output::default() })
     }
 
-    async fn work_out(self, file: Opened, diff_bytes: usize) -> Result<(Changed, Diff), ToolError> {
-        if !file.exists() && !matches!(self, Self::Whole(_)) {
-            let message =
-                format!("{} does not exist; grep for the text to find its file", file.path);
-            return Err(ToolError::new("FS_NOT_FOUND", message));
-        }
+    async fn work_out(
+        self,
+        call: &Execution,
+        file: Opened,
+        diff_bytes: usize,
+    ) -> Result<(Changed, Diff), ToolError> {
+        let author = if call.is_from_program() { Author::Program } else { Author::Model };
         let work = tokio::task::spawn_blocking(move || {
-            let changed = self.apply(&file.content)?;
+            let changed = self.apply_to_file(&file, author)?;
             let diff = Diff::between(&file.content, &changed.content, diff_bytes);
             Ok((changed, diff))
         });
         work.await.map_err(|error| ToolError::new("TOOL_FAILED", error.to_string()))?
     }
-
-    fn apply(&self, before: &[u8]) -> Result<Changed, ToolError> {
-        let body = before.strip_prefix(BOM.as_bytes()).unwrap_or(before);
-        let bom = &before[..before.len() - body.len()];
-        // The model never sees a file's BOM, so one that it sends is the same one.
-        let text = |text| if bom.is_empty() { text } else { str::trim_start_matches(text, BOM) };
-        let mut changed = match self {
-            Self::Whole(new) => edit::rewrite(body, text(new))?,
-            Self::Replace { old, new, .. }
-                if !bom.is_empty()
-                    && old.strip_prefix(BOM) == Some(new)
-                    && body.starts_with(new.as_bytes()) =>
-            {
-                return Ok(Changed::converted(body.into()));
-            }
-            Self::Replace { old, new, which } => edit::replace(body, text(old), text(new), *which)?,
-            Self::Insert { after, text: new } => edit::insert(body, *after, text(new))?,
-        };
-        changed.content.splice(..0, bom.iter().copied());
-        Ok(match self {
-            // The file's conventions are kept, unless changing them is all that was asked for.
-            Self::Whole(new)
-                if changed.content == before
-                    && str::from_utf8(before).is_ok_and(|before| before != new) =>
-            {
-                Changed::converted(new.as_bytes().into())
-            }
-            _ => changed,
-        })
-    }
 }
 
-const BOM: &str = "\u{feff}";
+/// An edit shows lines of its file, hit or miss, so the rules and hooks on reading must allow it.
+async fn admit_as_a_read(call: &Execution, path: &str) -> Result<(), ToolError> {
+    let Some(tools) = call.agent().ctx().get::<dyn Tools>() else { return Ok(()) };
+    let arguments = json!({ "file_path": path }).to_string();
+    let read = ToolCall { id: call.call_id.clone(), name: "read".to_owned(), arguments };
+    tools.admit(Arc::new(tools.resolve(&call.step, &read))).await
+}
+
+/// Reading cannot show the lines of some files, so the usual advice would send the model in a circle.
+fn explained(error: ToolError, file: &Opened) -> ToolError {
+    let path = &file.path;
+    let problem = if is_notebook_name(path) && is_notebook(&file.content) {
+        "is a notebook, whose outputs and settings a write would lose; edit its cells".to_owned()
+    } else if let Some(problem) = why_not_text(&file.content, file.content.len() as u64) {
+        problem
+    } else {
+        return error;
+    };
+    let message = format!("{path} was not replaced. It {problem}. To discard it, delete it first");
+    ToolError { message, ..error }
+}
+
+/// Returns the lines round the change, if the model made it without knowing them.
+fn note_and_show(
+    seen: &dyn SeenFiles,
+    call: &Execution,
+    before: &Opened,
+    (stamp, after): (&Stamp, &[u8]),
+    lines: &LineChanges,
+) -> String {
+    let replaced: Vec<_> = lines.changed().map(|run| run.before.clone()).collect();
+    let can_show = before.exists()
+        && !lines.is_whole
+        && !call.is_from_program()
+        && !is_notebook_name(&before.path);
+    let must_show = can_show && !seen.knows(call, before, &replaced);
+    seen.note_change(call, &before.stamp, stamp, lines);
+    if !must_show {
+        return String::new();
+    }
+    let (text, excerpts) = surroundings::of(after, lines);
+    for excerpt in &excerpts {
+        seen.note_read(call, stamp, excerpt);
+    }
+    text
+}
+
+async fn remarks_of_listeners(call: &Execution, file: &Opened, after: Bytes) -> Vec<String> {
+    let saved = Saved {
+        agent: call.agent().clone(),
+        path: file.stamp.path.clone(),
+        before: file.content.clone(),
+        after,
+        remarks: Vec::new(),
+    };
+    call.agent().ctx().waterfall(saved, async |saved| saved.remarks).await
+}

@@ -12,7 +12,8 @@ fn replace(
     new: &str,
     which: Occurrences,
 ) -> Result<Vec<u8>, ToolError> {
-    let change = Change::Replace { old: old.to_owned(), new: new.to_owned(), which };
+    let change =
+        Change::Replace(vec![Replacement { old: old.to_owned(), new: new.to_owned(), which }]);
     change.apply(file.as_ref()).map(|changed| changed.content)
 }
 

@@ -22,8 +22,8 @@ pub use self::store::stop_writing;
 use super::confine::Plan;
 use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
 use crate::seams::fs::{Stamp, Version};
-use crate::support::project;
 use crate::support::spelling::closest;
+use crate::support::{glance, project};
 
 pub fn perform(
     op: FileOp,
@@ -51,6 +51,7 @@ pub fn perform(
             done(&stamp(&path, Some(version(data))))
         }
         FileOp::Gather { cwd, names, most } => done(&project::gather(&cwd, &names, most)),
+        FileOp::Glance { folder } => done(&glance::at(&folder)),
         FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
         FileOp::Glob { cwd, search } => {
             return with_place(search::glob(&cwd, &search, plan, stop)?);
@@ -136,6 +137,12 @@ fn open_warily(path: &Path) -> io::Result<File> {
 
 fn not_regular(path: &Path, problem: &str) -> Fault {
     Code::NotRegular.fault(format!("{} {problem}", path.display()))
+}
+
+/// For a caller that must have text byte for byte.
+fn not_utf8(path: &Path) -> Fault {
+    let problem = "is not UTF-8, so a string cannot hold it; use `iconv` or `base64` in bash";
+    Code::NotText.fault(format!("{} {problem}", path.display()))
 }
 
 fn explain(path: &Path, error: &io::Error) -> Fault {

@@ -8,9 +8,10 @@ use std::path::Path;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{explain, open_regular, resolve, stamp};
+use super::{explain, not_utf8, open_regular, resolve, stamp};
 use crate::plugins::world::protocol::{Code, Fault, MAX_DATA};
-use crate::seams::fs::{Found, Lines, Page, Version, Window};
+use crate::seams::fs::{Found, Lines, Page, Rest, Version, Window};
+use crate::support::content::why_not_text;
 
 const MAX_NAMES: usize = 500;
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -26,12 +27,21 @@ pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Pag
     let source = Source { file, hasher: changeable.then(DefaultHasher::new), stop };
     let mut reader = BufReader::with_capacity(64 << 10, source);
     let start = reader.fill_buf().map_err(failed)?;
-    check_text(path, size, start)?;
-    let (crlf, bom) = (start.windows(2).any(|pair| pair == b"\r\n"), start.starts_with(BOM));
-    reader.consume(if bom { BOM.len() } else { 0 });
-    let (lines, total) = take_lines(&mut reader, window).map_err(failed)?;
+    if let Some(problem) = why_not_text(start, size) {
+        return Err(Code::NotText.fault(format!("{} {problem}", path.display())));
+    }
+    let crlf = start.windows(2).any(|pair| pair == b"\r\n");
+    let bom = start.starts_with(BOM);
+    if bom && !window.verbatim {
+        reader.consume(BOM.len());
+    }
+    let rest = if changeable { Rest::Count } else { Rest::Leave };
+    let excerpt = window.take(&mut reader, rest).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => not_utf8(path),
+        _ => failed(error),
+    })?;
     let version = reader.into_inner().hasher.map(|hasher| Version(hasher.finish()));
-    Ok(Page::File(Lines { stamp: stamp(&resolve(path)?, version), lines, total, crlf, bom }))
+    Ok(Page::File(Lines { stamp: stamp(&resolve(path)?, version), excerpt, crlf, bom }))
 }
 
 struct Source<'a> {
@@ -52,66 +62,6 @@ impl Read for Source<'_> {
         }
         Ok(count)
     }
-}
-
-fn check_text(path: &Path, size: u64, start: &[u8]) -> Result<(), Fault> {
-    let problem = match start {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            "is UTF-16 text; see it with `iconv -f UTF-16 -t UTF-8` in bash".to_owned()
-        }
-        _ if start[..start.len().min(8192)].contains(&0) => {
-            format!("is a binary file of {size} bytes; inspect it with `file` or `od` in bash")
-        }
-        _ => return Ok(()),
-    };
-    Err(Code::NotText.fault(format!("{} {problem}", path.display())))
-}
-
-fn take_lines(
-    reader: &mut BufReader<Source>,
-    window: Window,
-) -> io::Result<(Vec<String>, Option<u64>)> {
-    let mut count = 0;
-    while count + 1 < window.first && reader.skip_until(b'\n')? > 0 {
-        count += 1;
-    }
-    let (mut lines, mut bytes) = (Vec::new(), 0);
-    while (lines.len() as u64) < window.lines
-        && let Some(line) = take_line(reader, window.width)?
-    {
-        count += 1;
-        // Its number will be shown with it.
-        bytes += line.len() + count.ilog10() as usize + 4;
-        if bytes > window.bytes && !lines.is_empty() {
-            break;
-        }
-        lines.push(line);
-    }
-    if reader.get_ref().hasher.is_none() && !reader.fill_buf()?.is_empty() {
-        return Ok((lines, None));
-    }
-    while reader.skip_until(b'\n')? > 0 {
-        count += 1;
-    }
-    Ok((lines, Some(count)))
-}
-
-fn take_line(reader: &mut impl BufRead, width: usize) -> io::Result<Option<String>> {
-    let mut bytes = Vec::new();
-    // Enough for `width` of the widest characters and one more, which shows that it is too long.
-    let mut length = reader.take(4 * (width as u64 + 1)).read_until(b'\n', &mut bytes)?;
-    if length == 0 {
-        return Ok(None);
-    }
-    match bytes.pop_if(|last| *last == b'\n') {
-        Some(_) => drop(bytes.pop_if(|last| *last == b'\r')),
-        None => length += reader.skip_until(b'\n')?,
-    }
-    let mut line = String::from_utf8_lossy(&bytes).into_owned();
-    if let Some((end, _)) = line.char_indices().nth(width) {
-        line.replace_range(end.., &format!("… [line cut; it has {length} bytes]"));
-    }
-    Ok(Some(line))
 }
 
 fn names(folder: &Path) -> io::Result<Found<String>> {

@@ -1,5 +1,8 @@
 //! Files in the execution world: reading, changing and searching them for a tool call.
 
+mod seen;
+mod window;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -7,9 +10,13 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub use self::seen::{LineChanges, LineRun, SeenFiles};
+pub use self::window::{Excerpt, Rest, Window};
 use super::agent::{Agent, Step};
+use super::subprocess::locate;
 use super::tools::{Execution, ToolError};
-use crate::kernel::{Bail, Emit, Event, Serial, Service, Waterfall};
+use crate::kernel::{Emit, Event, Serial, Service, Waterfall};
+use crate::support::glance::Glance;
 use crate::support::project;
 
 /// A path is relative to the agent's folder, absolute, or under `~`. An `Err` has an `FS_` or
@@ -23,11 +30,16 @@ pub trait Fs: Send + Sync {
     /// All of a file, of any kind. It is not [`Observed`].
     async fn bytes(&self, step: &Step, path: &str) -> Result<Bytes, ToolError>;
 
-    /// Loads a file, which need not exist, in order to change it. Asks [`WriteIntent`].
+    /// Loads a file, which need not exist, in order to change it.
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError>;
 
     /// Fails if the file is no longer as it was opened. Announces [`Observed`].
-    async fn save(&self, call: &Execution, file: &Opened, content: Bytes) -> Result<(), ToolError>;
+    async fn save(
+        &self,
+        call: &Execution,
+        file: &Opened,
+        content: Bytes,
+    ) -> Result<Stamp, ToolError>;
 
     /// Files that the ignore rules leave come first; within each group, the oldest.
     async fn glob(&self, call: &Execution, search: Search) -> Result<Found<String>, ToolError>;
@@ -43,6 +55,9 @@ pub trait Fs: Send + Sync {
         names: &[&str],
         most: u64,
     ) -> Result<Vec<project::Page>, ToolError>;
+
+    /// Of the folder where the agent's paths start.
+    async fn glance(&self, agent: &Agent) -> Result<Glance, ToolError>;
 
     /// One answer for each path, which is absolute or under `~` and need not exist.
     async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)
@@ -66,16 +81,6 @@ pub struct Stamp {
     pub version: Option<Version>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Window {
-    /// Counted from 1.
-    pub first: u64,
-    pub lines: u64,
-    pub bytes: usize,
-    /// Characters kept of each line.
-    pub width: usize,
-}
-
 #[derive(Serialize, Deserialize)]
 pub enum Page {
     File(Lines),
@@ -86,10 +91,7 @@ pub enum Page {
 #[derive(Serialize, Deserialize)]
 pub struct Lines {
     pub stamp: Stamp,
-    /// Without their endings. Bytes that are not UTF-8 have become U+FFFD.
-    pub lines: Vec<String>,
-    /// `None` if more follows, and the file is too large to count it.
-    pub total: Option<u64>,
+    pub excerpt: Excerpt,
     /// Lines near its start end in CRLF.
     pub crlf: bool,
     pub bom: bool,
@@ -109,16 +111,26 @@ impl Opened {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Search {
     pub pattern: String,
     pub path: Option<String>,
-    /// For `grep`: a glob that files must match.
-    pub include: Option<String>,
     pub limit: usize,
-    /// For `grep`: only the first match of each file.
-    #[serde(default)]
+    pub grep: GrepOptions,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GrepOptions {
+    /// Globs that files must match.
+    pub include: Option<String>,
+    pub ignore_case: bool,
+    /// Only the first match of each file.
     pub names_only: bool,
+    /// Lines of context, which count towards the limit.
+    pub before: usize,
+    pub after: usize,
+    /// Long lines are not cut, and one that is not UTF-8 is an error.
+    pub verbatim: bool,
 }
 
 /// Paths inside the agent's folder are relative to it.
@@ -137,6 +149,9 @@ pub struct Match {
     pub line: u64,
     /// Of a long line, the part around the match.
     pub text: String,
+    /// It does not match, and is only near a line that does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_context: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,6 +179,13 @@ impl Event for Searched {
 
 impl Serial for Searched {
     type Answer = Vec<PathBuf>;
+}
+
+/// Whether the user's rules keep the file's content from the model.
+pub async fn is_withheld(agent: &Arc<Agent>, path: &str) -> bool {
+    let root = locate(&agent.here(), path);
+    let searched = Searched { agent: agent.clone(), files: vec![root.clone()], root };
+    agent.ctx().serial(searched).await.is_some_and(|withheld| !withheld.is_empty())
 }
 
 /// The agent has seen a file, or has written it.
@@ -198,19 +220,4 @@ impl Event for Saved {
 
 impl Waterfall for Saved {
     type Output = Vec<String>;
-}
-
-/// The agent means to change a file. An answer refuses.
-#[derive(Serialize)]
-pub struct WriteIntent {
-    pub agent: Arc<Agent>,
-    pub file: Stamp,
-}
-
-impl Event for WriteIntent {
-    const NAME: &str = "fs/write-intent";
-}
-
-impl Bail for WriteIntent {
-    type Answer = ToolError;
 }

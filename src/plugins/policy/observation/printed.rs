@@ -1,0 +1,50 @@
+//! Finds out whether the model has seen a file by other means than `read`, such as `cat`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use crate::seams::agent::Agent;
+use crate::seams::fs::Opened;
+use crate::session::{History, Seq};
+
+/// No result is longer.
+const MOST_BYTES: usize = 256 << 10;
+
+/// Whether a result that the model has read, from event `since` on, holds all that the file has
+/// now. The call must name the file, or a short one would be found by chance.
+pub fn was_printed_whole(agent: &Agent, file: &Opened, since: Seq) -> bool {
+    let Some(name) = Path::new(&file.path).file_name().and_then(|name| name.to_str()) else {
+        return false;
+    };
+    if file.content.len() > MOST_BYTES {
+        return false;
+    }
+    let Ok(content) = str::from_utf8(&file.content) else { return false };
+    let lines = as_whole_lines(content);
+    agent.session().history(|history| is_in_a_result(history, name, &lines, since))
+}
+
+fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> bool {
+    let mut naming_calls = HashSet::new();
+    let mut is_found = false;
+    for (seq, message) in history.placed() {
+        // The model has read a result only once it has replied to it.
+        if is_found && message.calls().next().is_some() {
+            return true;
+        }
+        let calls = message.calls().filter(|call| call.arguments.contains(name));
+        naming_calls.extend(calls.map(|call| &call.id));
+        if let Some(result) = message.result()
+            && seq >= since
+            && naming_calls.contains(&result.tool_call_id)
+        {
+            is_found |= as_whole_lines(&result.text()).contains(lines);
+        }
+    }
+    false
+}
+
+/// With a newline at each end, so that only whole lines match.
+fn as_whole_lines(text: &str) -> String {
+    format!("\n{}\n", text.replace("\r\n", "\n").trim_end_matches('\n'))
+}

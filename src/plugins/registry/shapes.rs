@@ -1,0 +1,231 @@
+//! Arguments that other harnesses shape differently, where a new name is not enough.
+
+use std::sync::LazyLock;
+
+use ignore::types::TypesBuilder;
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use crate::seams::tools::APPLY_PATCH;
+use crate::support::spelling::folded;
+use crate::support::words::shell_word;
+
+pub const EDITOR: &str = "str_replace_editor";
+pub const PATCH_START: &str = "*** Begin Patch";
+
+/// A bare `timeout` is in seconds for some harnesses and milliseconds for others. Nobody means to
+/// stop a command within a second.
+const MOST_SECONDS: f64 = 999.0;
+
+/// `[cd FOLDER &&] apply_patch <<'EOF'`, the patch, `EOF`, and nothing else.
+static PATCH_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    let start = r#"\A\s*(?:cd\s+([\w./-]+)\s*&&\s*)?apply_?patch\s*<<-?\s*['"]?\w+['"]?\s*\n"#;
+    Regex::new(&format!(r"{start}(\*\*\* Begin Patch\n(?s:.*)\*\*\* End Patch)\s*\w+\s*\z"))
+        .expect("the pattern is valid")
+});
+
+type Arguments = Map<String, Value>;
+
+/// Modes have either the one editor or the three file tools. Makes a call of the kind that is
+/// missing into one of the other, and returns that tool's name.
+pub fn other_file_tool(missing: &str, arguments: &mut Arguments) -> Option<&'static str> {
+    if missing == EDITOR {
+        let tool = match arguments.get("command")?.as_str()? {
+            "view" => "read",
+            "create" => "write",
+            "str_replace" => "edit",
+            _ => return None,
+        };
+        arguments.shift_remove("command");
+        return Some(tool);
+    }
+    let command = match missing {
+        "read" => "view",
+        "write" => "create",
+        "edit" => "str_replace",
+        _ => return None,
+    };
+    arguments.insert("command".to_owned(), command.into());
+    Some(EDITOR)
+}
+
+/// Codex's models also send a patch as a shell command. Makes such a call one of `apply_patch`.
+pub fn patch_in_command(arguments: &mut Arguments) -> Option<&'static str> {
+    let command = arguments.get("command")?;
+    let (folder, patch) = match command.as_array().map(Vec::as_slice) {
+        Some([program, Value::String(patch)]) if program == APPLY_PATCH => (None, patch.clone()),
+        _ => {
+            let script = command_line(command).filter(|script| script.contains(PATCH_START))?;
+            let found = PATCH_COMMAND.captures(&script)?;
+            (found.get(1).map(|folder| folder.as_str().to_owned()), found[2].to_owned())
+        }
+    };
+    if let Some(folder) = folder {
+        let start = arguments.get("workdir").and_then(Value::as_str).unwrap_or_default();
+        let folder = std::path::Path::new(start).join(folder);
+        arguments.insert("workdir".to_owned(), folder.to_string_lossy().into());
+    }
+    arguments.shift_remove("command");
+    arguments.insert("patch".to_owned(), patch.into());
+    Some(APPLY_PATCH)
+}
+
+/// Runs after parameters have been renamed. Returns what the model should know of any guess.
+pub fn reshape(tool: &str, arguments: &mut Arguments, schema: &Value) -> Option<String> {
+    match tool {
+        "bash" => {
+            if let Some(command) = arguments.get("command").and_then(command_line) {
+                arguments.insert("command".to_owned(), command.into());
+            }
+        }
+        "read" => line_range(arguments),
+        EDITOR => view_range(arguments),
+        "edit" => single_edit(arguments),
+        "grep" => grep_options(arguments),
+        "ask_user_question" => question_ids(arguments),
+        _ => {}
+    }
+    timeout(arguments, schema)
+}
+
+/// Replaces the first argument of one of `names` by what `convert` makes of it, if anything. One that
+/// it cannot convert stays, and so is reported as unknown.
+fn convert(
+    arguments: &mut Arguments,
+    names: &[&str],
+    convert: impl FnOnce(&Value) -> Option<Value>,
+) {
+    let is_it = |key: &&String| names.iter().any(|name| folded(name) == folded(key));
+    let Some(key) = arguments.keys().find(is_it).cloned() else { return };
+    let Some(Value::Object(ours)) = convert(&arguments[&key]) else { return };
+    let contradicts =
+        |(name, value): (&String, &Value)| arguments.get(name).is_some_and(|it| it != value);
+    if !ours.iter().any(contradicts) {
+        arguments.shift_remove(&key);
+        arguments.extend(ours);
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+fn flag(value: &Value) -> Option<bool> {
+    value.as_bool().or_else(|| value.as_str()?.parse().ok())
+}
+
+/// A command, given as text or as a program and its arguments.
+fn command_line(command: &Value) -> Option<String> {
+    let Some(words) = command.as_array() else { return command.as_str().map(str::to_owned) };
+    let words: Vec<&str> = words.iter().map(Value::as_str).collect::<Option<_>>()?;
+    Some(match words[..] {
+        ["bash" | "/bin/bash" | "/usr/bin/bash", "-c" | "-lc", script] | [script] => {
+            script.to_owned()
+        }
+        _ => words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
+    })
+}
+
+fn timeout(arguments: &mut Arguments, schema: &Value) -> Option<String> {
+    let ours = ["timeoutMs", "timeout_ms"]
+        .into_iter()
+        .find(|it| schema["properties"].get(it).is_some())?;
+    let milliseconds = |count: f64| json!({ ours: count.round() as u64 });
+    convert(arguments, &["timeout_seconds", "timeout_sec", "timeout_secs", "timeout_s"], |value| {
+        Some(milliseconds(number(value)? * 1000.0))
+    });
+    let mut guess = None;
+    let is_unset = !arguments.contains_key(ours);
+    convert(arguments, &["timeout"], |value| {
+        let count = number(value)?;
+        if count > MOST_SECONDS {
+            return Some(milliseconds(count));
+        }
+        guess =
+            is_unset.then(|| format!("`timeout` was taken as {count} seconds; `{ours}` is exact"));
+        Some(milliseconds(count * 1000.0))
+    });
+    guess
+}
+
+/// From a first and a last line, where a negative last is the end of the file.
+fn offset_and_limit(first: f64, last: f64) -> Option<Value> {
+    if last < 0.0 {
+        return Some(json!({}));
+    }
+    let count = last - first.max(1.0) + 1.0;
+    (count >= 1.0).then(|| json!({ "limit": count as u64 }))
+}
+
+fn line_range(arguments: &mut Arguments) {
+    let first = arguments.get("offset").and_then(number).unwrap_or(1.0);
+    convert(arguments, &["end_line", "line_end", "to_line"], |last| {
+        offset_and_limit(first, number(last)?)
+    });
+    convert(arguments, &["view_range", "line_range"], |range| {
+        let first = number(range.get(0)?)?;
+        let mut ours = offset_and_limit(first, number(range.get(1)?)?)?;
+        ours["offset"] = (first as u64).into();
+        Some(ours)
+    });
+}
+
+fn view_range(arguments: &mut Arguments) {
+    if arguments.contains_key("view_range") {
+        return;
+    }
+    let mut take =
+        |names: [&str; 2]| names.iter().find_map(|name| number(&arguments.shift_remove(*name)?));
+    let first = take(["offset", "start_line"]);
+    let last = match take(["limit", "max_lines"]) {
+        Some(limit) => Some(first.unwrap_or(1.0).max(1.0) + limit - 1.0),
+        None => take(["end_line", "line_end"]),
+    };
+    if first.is_some() || last.is_some() {
+        let range = json!([first.unwrap_or(1.0) as i64, last.unwrap_or(-1.0) as i64]);
+        arguments.insert("view_range".to_owned(), range);
+    }
+}
+
+/// Hooks and plugins that know only the plain form then see it wherever it will do.
+fn single_edit(arguments: &mut Arguments) {
+    convert(arguments, &["edits"], |edits| match edits.as_array()?.as_slice() {
+        [only] => Some(only.clone()),
+        _ => None,
+    });
+    if let Some(Value::Number(cell)) = arguments.get("cell") {
+        let cell = cell.to_string();
+        arguments.insert("cell".to_owned(), cell.into());
+    }
+}
+
+fn grep_options(arguments: &mut Arguments) {
+    convert(arguments, &["case_sensitive"], |value| Some(json!({ "ignore_case": !flag(value)? })));
+    convert(arguments, &["output_mode"], |mode| match mode.as_str()? {
+        "content" => Some(json!({})),
+        "files_with_matches" => Some(json!({ "files_only": true })),
+        _ => None,
+    });
+    // Lines are always numbered.
+    convert(arguments, &["-n", "line_numbers"], |value| flag(value)?.then(|| json!({})));
+    convert(arguments, &["type"], |name| {
+        let types = TypesBuilder::new().add_defaults().definitions();
+        let definition = types.iter().find(|it| Some(it.name()) == name.as_str())?;
+        Some(json!({ "include": definition.globs().join(",") }))
+    });
+    let mut is_literal = false;
+    convert(arguments, &["literal", "fixed_strings", "-F"], |value| {
+        is_literal = flag(value)?;
+        Some(json!({}))
+    });
+    if is_literal && let Some(Value::String(pattern)) = arguments.get_mut("pattern") {
+        *pattern = regex::escape(pattern);
+    }
+}
+
+fn question_ids(arguments: &mut Arguments) {
+    let Some(Value::Array(questions)) = arguments.get_mut("questions") else { return };
+    for (question, number) in questions.iter_mut().filter_map(Value::as_object_mut).zip(1..) {
+        question.entry("id").or_insert_with(|| format!("q{number}").into());
+    }
+}

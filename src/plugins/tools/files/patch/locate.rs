@@ -1,0 +1,121 @@
+//! Finds where a patch's hunks belong, and makes of each an edit whose old text is unique.
+
+use std::ops::Range;
+
+use super::parse::{Hunk, HunkLine};
+use crate::support::file::without_bom;
+
+pub struct TextEdit {
+    pub old: String,
+    pub new: String,
+}
+
+/// The edit that a hunk spells by itself.
+pub fn as_written(hunk: &Hunk) -> TextEdit {
+    let old = old_lines(hunk);
+    TextEdit { old: old.join("\n"), new: new_lines(hunk, &old).join("\n") }
+}
+
+/// Each hunk goes in the first place that fits after the one before, as in Codex. The edits are to
+/// be made in order.
+pub fn edits(content: &str, hunks: &[Hunk]) -> Result<Vec<TextEdit>, String> {
+    let mut lines: Vec<&str> = without_bom(content).lines().collect();
+    let is_ended = content.is_empty() || content.ends_with('\n');
+    let mut edits = Vec::new();
+    let mut from = 0;
+    for (hunk, number) in hunks.iter().zip(1..) {
+        let place =
+            place_of(hunk, &lines, from).map_err(|problem| format!("hunk {number} {problem}"))?;
+        let new = new_lines(hunk, &lines[place.clone()]);
+        edits.push(unique_edit(&lines, place.clone(), &new, is_ended));
+        // Lines that are added at the end say nothing of where the next hunk is.
+        if !place.is_empty() || !hunk.anchors.is_empty() {
+            from = place.start + new.len();
+        }
+        lines.splice(place, new);
+    }
+    Ok(edits)
+}
+
+fn old_lines(hunk: &Hunk) -> Vec<&str> {
+    let old = hunk.lines.iter().filter_map(|line| match line {
+        HunkLine::Kept(text) | HunkLine::Removed(text) => Some(text.as_str()),
+        HunkLine::Added(_) => None,
+    });
+    old.collect()
+}
+
+/// The lines that stay are the file's own, which may differ from the hunk's in their spacing.
+fn new_lines<'a>(hunk: &'a Hunk, matched: &[&'a str]) -> Vec<&'a str> {
+    let mut matched = matched.iter();
+    let mut new = Vec::new();
+    for line in &hunk.lines {
+        match line {
+            HunkLine::Kept(_) => new.extend(matched.next()),
+            HunkLine::Removed(_) => drop(matched.next()),
+            HunkLine::Added(text) => new.push(text.as_str()),
+        }
+    }
+    new
+}
+
+fn place_of(hunk: &Hunk, lines: &[&str], mut from: usize) -> Result<Range<usize>, String> {
+    let old = old_lines(hunk);
+    for anchor in &hunk.anchors {
+        let rest = &lines[from..];
+        let whole = rest.iter().position(|line| line.trim() == anchor);
+        let found = whole.or_else(|| rest.iter().position(|line| line.trim().starts_with(anchor)));
+        from +=
+            found.ok_or_else(|| format!("is to follow `{anchor}`, and no such line is left"))? + 1;
+    }
+    if old.is_empty() {
+        let at = if hunk.anchors.is_empty() || hunk.is_at_end { lines.len() } else { from };
+        return Ok(at..at);
+    }
+    // A hunk may repeat its anchor as its first line.
+    if hunk.anchors.last().is_some_and(|anchor| old[0].trim() == anchor) {
+        from -= 1;
+    }
+    let last_start = lines.len().checked_sub(old.len());
+    let first_start = if hunk.is_at_end { last_start.unwrap_or(0).max(from) } else { from };
+    // Indentation must match, since in some languages another depth is another program.
+    let comparisons: [fn(&str) -> &str; 2] = [|line| line, str::trim_end];
+    for tidy in comparisons {
+        let fits = |start: &usize| {
+            old.iter().zip(&lines[*start..]).all(|(ours, theirs)| tidy(ours) == tidy(theirs))
+        };
+        if let Some(start) = last_start.and_then(|last| (first_start..=last).find(fits)) {
+            return Ok(start..start + old.len());
+        }
+    }
+    Err(match old.iter().find(|line| !lines.contains(line)) {
+        Some(line) => format!("has a line that the file does not:\n{line}\nCopy the lines exactly"),
+        None => "does not fit: the file has its lines, but not together after the hunk before"
+            .to_owned(),
+    })
+}
+
+/// Takes in more and more of the lines around, until the old text is nowhere else.
+fn unique_edit(lines: &[&str], place: Range<usize>, new: &[&str], is_ended: bool) -> TextEdit {
+    let text_of = |lines: &[&str], is_last: bool| {
+        let mut text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+        if is_last && !is_ended {
+            text.pop();
+        }
+        text
+    };
+    let whole = text_of(lines, true);
+    let mut margin = 0;
+    loop {
+        let start = place.start.saturating_sub(margin);
+        let end = (place.end + margin).min(lines.len());
+        let is_last = end == lines.len();
+        let old = text_of(&lines[start..end], is_last);
+        let is_unique = !old.is_empty() && whole.find(&old) == whole.rfind(&old);
+        if is_unique || (start == 0 && is_last) {
+            let new = [&lines[start..place.start], new, &lines[place.end..end]].concat();
+            return TextEdit { old, new: text_of(&new, is_last) };
+        }
+        margin = (margin * 2).max(1);
+    }
+}
