@@ -21,6 +21,14 @@ FAKE_KEY = "peerbench-not-a-real-key"
 
 
 @dataclass(frozen=True)
+class Setup:
+    url: str  # of the model server
+    home: Path
+    workspace: Path
+    window: int | None = None  # the model's context window in tokens; None leaves the default
+
+
+@dataclass(frozen=True)
 class Config:
     files: dict[str, str]  # path under HOME -> content
     env: dict[str, str]
@@ -29,7 +37,7 @@ class Config:
 @dataclass(frozen=True)
 class Agent:
     name: str
-    configure: Callable[[str, Path, Path], Config]  # (server URL, home, workspace)
+    configure: Callable[[Setup], Config]
     headless: tuple[str, ...]  # arguments that precede the task
     shell: ShellTool = ShellTool()
     has_tui: bool = True
@@ -54,22 +62,30 @@ class Agent:
         return json.loads(manifest.read_text())["version"] if manifest.exists() else None
 
 
-def _dsh(url: str, home: Path, workspace: Path) -> Config:
+def _model_entry(setup: Setup) -> dict[str, object]:
+    """The scripted model, as `dsh` and pi both list it."""
+    if setup.window:
+        return {"id": "mock-1", "contextWindow": setup.window}
+    return {"id": "mock-1"}
+
+
+def _dsh(setup: Setup) -> Config:
     settings = f"""\
 llm-pi-ai:
   providers:
     mock:
       apiKeyEnv: MOCK_KEY
       api: openai-completions
-      baseURL: "{url}/v1"
-      models: [{{id: mock-1}}]
+      baseURL: "{setup.url}/v1"
+      models: [{json.dumps(_model_entry(setup))}]
 agent-default-model: {{provider: mock, model: mock-1}}
 """
-    env = {"DSH_HOME": str(home / ".dsh"), "DSH_TELEMETRY_DISABLED": "1", "MOCK_KEY": FAKE_KEY}
+    dsh_home = str(setup.home / ".dsh")
+    env = {"DSH_HOME": dsh_home, "DSH_TELEMETRY_DISABLED": "1", "MOCK_KEY": FAKE_KEY}
     return Config({".dsh/settings.yaml": settings}, env)
 
 
-def _codex(url: str, home: Path, workspace: Path) -> Config:
+def _codex(setup: Setup) -> Config:
     config = f"""\
 model = "mock-1"
 model_provider = "mock"
@@ -84,22 +100,28 @@ features.daemon_updates = false
 
 [model_providers.mock]
 name = "mock"
-base_url = "{url}/v1"
+base_url = "{setup.url}/v1"
 env_key = "MOCK_KEY"
 wire_api = "responses"
 
-[projects."{workspace}"]
+[projects."{setup.workspace}"]
 trust_level = "trusted"
 """
+    if setup.window:
+        config = f"model_context_window = {setup.window}\n{config}"
     # No setting stops its TUI fetching announcements, so the scripted server refuses that request.
-    return Config({".codex/config.toml": config}, {"MOCK_KEY": FAKE_KEY, "HTTPS_PROXY": url})
+    return Config({".codex/config.toml": config}, {"MOCK_KEY": FAKE_KEY, "HTTPS_PROXY": setup.url})
 
 
-def _opencode(url: str, home: Path, workspace: Path) -> Config:
+def _opencode(setup: Setup) -> Config:
+    model: dict[str, object] = {"name": "mock-1"}
+    if setup.window:
+        # It takes both limits or neither. This output limit is the one that it sends by default.
+        model["limit"] = {"context": setup.window, "output": 32_000}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{url}/v1", "apiKey": FAKE_KEY},
-        "models": {"mock-1": {"name": "mock-1"}},
+        "options": {"baseURL": f"{setup.url}/v1", "apiKey": FAKE_KEY},
+        "models": {"mock-1": model},
     }
     config = {
         "provider": {"mock": provider},
@@ -114,12 +136,12 @@ def _opencode(url: str, home: Path, workspace: Path) -> Config:
     return Config({".config/opencode/opencode.json": json.dumps(config)}, env)
 
 
-def _pi(url: str, home: Path, workspace: Path) -> Config:
+def _pi(setup: Setup) -> Config:
     provider = {
-        "baseUrl": f"{url}/v1",
+        "baseUrl": f"{setup.url}/v1",
         "api": "openai-completions",
         "apiKey": FAKE_KEY,
-        "models": [{"id": "mock-1"}],
+        "models": [_model_entry(setup)],
     }
     settings = {"defaultProvider": "mock", "defaultModel": "mock-1"}
     files = {
@@ -129,20 +151,22 @@ def _pi(url: str, home: Path, workspace: Path) -> Config:
     return Config(files, {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"})
 
 
-def _claude(url: str, home: Path, workspace: Path) -> Config:
+def _claude(setup: Setup) -> Config:
     state = {
         "hasCompletedOnboarding": True,
-        "projects": {str(workspace): {"hasTrustDialogAccepted": True}},
+        "projects": {str(setup.workspace): {"hasTrustDialogAccepted": True}},
     }
     settings = {"permissions": {"allow": ["Bash"], "defaultMode": "default"}}
     env = {
-        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_BASE_URL": setup.url,
         "ANTHROPIC_AUTH_TOKEN": FAKE_KEY,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
         "DISABLE_AUTOUPDATER": "1",
         "DISABLE_TELEMETRY": "1",
     }
+    if setup.window:
+        env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = str(setup.window)
     files = {".claude.json": json.dumps(state), ".claude/settings.json": json.dumps(settings)}
     return Config(files, env)
 

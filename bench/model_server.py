@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import wire
 from wire import Json
@@ -99,7 +100,7 @@ class ModelServer(socketserver.ThreadingTCPServer):
         self.side: list[Exchange] = []
         self._lock = threading.Lock()
 
-    def __enter__(self) -> ModelServer:
+    def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
         return self
 

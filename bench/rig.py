@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import processes
-from agents import PEERS_DIR, Agent
+from agents import PEERS_DIR, Agent, Setup
 from model_server import Exchange, ModelServer, Step
 
 Figures = dict[str, float]
@@ -28,6 +28,15 @@ class Run:
     spawned: float
     exited: float
     steps: list[Exchange]
+
+
+@dataclass(frozen=True)
+class Exit:
+    spawned: float
+    exited: float
+    problem: str | None  # None if the agent exited in time with status 0
+    stdout: str
+    tail: str  # the end of its stdout and stderr, for a report
 
 
 class Rig:
@@ -67,8 +76,8 @@ class Rig:
             finally:
                 processes.stop_descendants()
 
-    def point_at(self, url: str) -> None:
-        config = self.agent.configure(url, self.home, self.workspace)
+    def point_at(self, url: str, window: int | None = None) -> None:
+        config = self.agent.configure(Setup(url, self.home, self.workspace, window))
         self.env = {
             "PATH": f"{PEERS_DIR / 'node/bin'}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.home),
@@ -81,16 +90,16 @@ class Rig:
             **config.env,
         }
         # Agents keep state in these files too, so the unchanged ones are left alone.
-        _write(self.home, dict(config.files.items() - self._configured.items()))
+        write_files(self.home, dict(config.files.items() - self._configured.items()))
         self._configured = config.files
 
     def renew_workspace(self, files: dict[str, str]) -> None:
         shutil.rmtree(self.workspace, ignore_errors=True)
         subprocess.run(["git", "init", "-qb", "main", self.workspace], env=self.env, check=True)
-        _write(self.workspace, files)
+        write_files(self.workspace, files)
 
-    def headless(self, server: ModelServer, task: str, timeout: float = 90) -> Run:
-        """Run one task to its end, and check that the script's last word was printed."""
+    def run_to_exit(self, task: str, timeout: float) -> Exit:
+        """Start the agent headless, and wait until it exits or `timeout` seconds have passed."""
         out, err = self.root / "stdout", self.root / "stderr"
         with out.open("w") as stdout, err.open("w") as stderr:
             argv = [str(self.agent.executable()), *self.agent.headless, task]
@@ -108,22 +117,31 @@ class Rig:
         finished = select.select([handle], [], [], timeout)[0]
         exited = time.perf_counter()
         os.close(handle)
+        problem = None
         if not finished:
             problem = f"still running after {timeout:.0f} s"
         elif child.wait():
             problem = f"exit status {child.returncode}"
+        printed = out.read_text(errors="replace")
+        tail = (printed + err.read_text(errors="replace"))[-600:].strip()
+        return Exit(spawned, exited, problem, printed, tail)
+
+    def headless(self, server: ModelServer, task: str, timeout: float = 90) -> Run:
+        """Run one task to its end, and check that the script's last word was printed."""
+        ended = self.run_to_exit(task, timeout)
+        if ended.problem:
+            problem = ended.problem
         elif len(server.steps) < len(server.script):
             problem = "stopped early"
-        elif server.script[-1].text.split()[-1] not in out.read_text(errors="replace"):
+        elif server.script[-1].text.split()[-1] not in ended.stdout:
             problem = "the reply was not printed"
         else:
-            return Run(spawned, exited, server.steps)
-        tail = (out.read_text(errors="replace") + err.read_text(errors="replace"))[-600:]
+            return Run(ended.spawned, ended.exited, server.steps)
         progress = f"{len(server.steps)}/{len(server.script)} steps, {len(server.side)} side"
-        raise Failed(f"{problem} ({progress}): {tail.strip()}")
+        raise Failed(f"{problem} ({progress}): {ended.tail}")
 
 
-def _write(root: Path, files: dict[str, str]) -> None:
+def write_files(root: Path, files: dict[str, str]) -> None:
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(content)

@@ -24,6 +24,8 @@ class Reply:
     model: str
     chunks: list[str]
     calls: tuple[ToolCall, ...] = ()
+    input_tokens: int = 1000  # agents decide when to compact by these two
+    output_tokens: int = 10
 
 
 def compact(value: object) -> str:
@@ -47,7 +49,8 @@ def chat_events(reply: Reply) -> Iterator[str]:
         function = {"name": call.name, "arguments": compact(call.arguments)}
         entry = {"index": index, "id": call.id, "type": "function", "function": function}
         yield chunk({"tool_calls": [entry]})
-    usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1010}
+    usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}
+    usage["total_tokens"] = sum(usage.values())
     yield chunk({}, "tool_calls" if reply.calls else "stop", usage=usage) + "data: [DONE]\n\n"
 
 
@@ -71,14 +74,15 @@ def responses_events(reply: Reply) -> Iterator[str]:
         yield _event("response.output_item.added", output_index=index, item=item)
         output.append({**item, "status": "completed", "arguments": compact(call.arguments)})
         yield _event("response.output_item.done", output_index=index, item=output[-1])
-    usage = {"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010}
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+    usage["total_tokens"] = sum(usage.values())
     response_done = {**response, "status": "completed", "output": output, "usage": usage}
     yield _event("response.completed", response=response_done)
 
 
 def messages_events(reply: Reply) -> Iterator[str]:
     message = {"id": f"msg_{reply.serial}", "type": "message", "role": "assistant"}
-    usage = {"input_tokens": 1000, "output_tokens": 10}
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
     yield _event(
         "message_start", message={**message, "model": reply.model, "content": [], "usage": usage}
     )
@@ -109,14 +113,21 @@ def history(body: Json) -> list[Json]:
     return items if isinstance(items, list) else [{"role": "user", "content": items}]
 
 
-def tool_schemas(body: Json) -> dict[str, Json]:
-    """Name to parameter schema, for every tool the request offers."""
-    found: dict[str, Json] = {}
+def tools(body: Json) -> list[Json]:
+    """The name, description and parameters of every tool the request offers."""
+    found = []
     for entry in body.get("tools") or []:
         for tool in entry.get("tools") or [entry.get("function", entry)]:  # namespaces nest
+            name = tool.get("name") or tool["type"]
+            description = tool.get("description", "")
             schema = tool.get("parameters") or tool.get("input_schema") or {}
-            found[tool.get("name") or tool["type"]] = schema
+            found.append({"name": name, "description": description, "parameters": schema})
     return found
+
+
+def tool_schemas(body: Json) -> dict[str, Json]:
+    """Name to parameter schema, for every tool the request offers."""
+    return {tool["name"]: tool["parameters"] for tool in tools(body)}
 
 
 def tool_result(body: Json, call_id: str) -> str | None:
@@ -125,13 +136,13 @@ def tool_result(body: Json, call_id: str) -> str | None:
         blocks = item["content"] if isinstance(item.get("content"), list) else []
         for part in (item, *blocks):
             if call_id in (part.get("tool_call_id"), part.get("tool_use_id")):
-                return _text(part.get("content"))
+                return text_of(part.get("content"))
             if part.get("call_id") == call_id and "output" in part:
-                return _text(part["output"])
+                return text_of(part["output"])
     return None
 
 
-def _text(content: str | list[Json] | None) -> str:
+def text_of(content: str | list[Json] | None) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(part.get("text", "") for part in content or [])
