@@ -107,9 +107,8 @@ class Adapter:
 
     def wait(self, command: str, result: str) -> Call | None:
         """The call that gets the end of a command, if `result` says that it did not end."""
-        if job := re.search(r"job_output\W+job_id\W+([\w-]+)|\bjob ([\w-]*\d+)\b", result):
-            job_id = job[1] or job[2]
-            return Call("job_output", {"job_id": job_id, "wait": True, "timeout_ms": LONG_WAIT_MS})
+        if job := re.search(r"\[running as job ([\w-]+)", result):
+            return Call("job_output", {"job_id": job[1], "wait": True, "timeout_ms": LONG_WAIT_MS})
         if "[timed out after" in result:
             return Call(self.shell_tool, {"command": command, "timeoutMs": LONG_WAIT_MS})
         return None

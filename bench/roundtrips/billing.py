@@ -22,6 +22,7 @@ _VARYING = [
     (r"\b20\d\d-\d\d-\d\d\b", "2027-01-01"),
     (r"\b\w{3} \w{3} \d\d 20\d\d\b", "Fri Jan 01 2027"),
     (r"(dsh-output-|pi-bash-|tool-output/tool_|tool-results/)[\w-]+", r"\g<1>4f9c2a7e1b"),
+    (r"(cc_version=\d+\.\d+\.\d+\.)\w+", r"\g<1>4f9"),
     (r"Chunk ID: \w+", "Chunk ID: 4f9c2a"),
     (r"Wall time: [\d.]+", "Wall time: 0.1000"),
     (r'(session ID |"session_id" string="false">)\d+', r"\g<1>12345"),

@@ -54,6 +54,11 @@ class Run:
 Intent = View | Search | Edit | Write | Run
 
 
+def shows(text: str, *facts: str) -> bool:
+    """Line by line, as a result may put a number or a path before each line of a file."""
+    return all(line in text for fact in facts for line in fact.splitlines())
+
+
 class Context:
     """What the model can see now: the text of the latest request, without the tools' schemas."""
 
@@ -61,8 +66,7 @@ class Context:
         self.text = ""
 
     def shows(self, *facts: str) -> bool:
-        """Line by line, as a result may put a number or a path before each line of a file."""
-        return all(line in self.text for fact in facts for line in fact.splitlines())
+        return shows(self.text, *facts)
 
     def require(self, *facts: str) -> None:
         for fact in facts:

@@ -67,7 +67,7 @@ class PolicyServer(ModelServer):
         if purpose is Purpose.STEP:
             reply = self._step(body, parts)
         else:
-            reply = self._task.summary if purpose is Purpose.SUMMARY else TITLE
+            reply = self._summary(parts) if purpose is Purpose.SUMMARY else TITLE
         chunks = [reply] if isinstance(reply, str) else []
         calls = [] if isinstance(reply, str) else reply
         sent = tuple(
@@ -89,15 +89,18 @@ class PolicyServer(ModelServer):
         can_summarise = bool(self._task.summary) and len(self.requests) > 2
         if self.shell.name not in wire.tool_schemas(body):
             return Purpose.SUMMARY if can_summarise else Purpose.TITLE
+        said = _said_last(parts)
         # The message that hands a summary back speaks of one too, and asks for none.
-        if not can_summarise or self.requests[-1].purpose is Purpose.SUMMARY:
-            return Purpose.STEP
-        for part in reversed(parts):
-            if part.speaker in (Speaker.TOOL, Speaker.MODEL):
-                break
-            if _ASKS_FOR_SUMMARY.search(str(part.content)):
-                return Purpose.SUMMARY
+        hands_back = self._task.summary.strip() in said
+        if can_summarise and _ASKS_FOR_SUMMARY.search(said) and not hands_back:
+            return Purpose.SUMMARY
         return Purpose.STEP
+
+    def _summary(self, parts: list[Part]) -> str:
+        """Claude Code asks for it between tags, and asks again if they are missing."""
+        if "</summary>" in _said_last(parts):
+            return f"<summary>\n{self._task.summary}</summary>"
+        return self._task.summary
 
     def _step(self, body: Json, parts: list[Part]) -> str | list[Call]:
         """An agent that asks again after the answer, as with a reminder, gets the same answer."""
@@ -116,3 +119,14 @@ class PolicyServer(ModelServer):
         except Failed as failure:
             self.failure = str(failure)
         return self._step(body, parts)
+
+
+def _said_last(parts: list[Part]) -> str:
+    """What was said in the user's name after the last reply and its results."""
+    texts = []
+    for part in parts:
+        if part.speaker is Speaker.USER:
+            texts.append(str(part.content))
+        elif part.speaker is not Speaker.SYSTEM:
+            texts.clear()
+    return "\n".join(texts)

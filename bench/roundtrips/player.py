@@ -8,9 +8,7 @@ from dataclasses import replace
 
 from rig import Failed
 from roundtrips.adapters import Adapter, Call
-from roundtrips.intents import Context, Edit, Intent, Run, Task, View, Write
-
-MOST_WAITS = 3
+from roundtrips.intents import Context, Edit, Intent, Run, Task, View, Write, shows
 
 
 class Player:
@@ -40,7 +38,7 @@ class Player:
         for index, intent in enumerate(intents):
             if isinstance(intent, Run):
                 results[index] = yield from self._wait(intent, results[index])
-        yield from self._read_and_retry(intents)
+        yield from self._retry_refused(intents, results)
         return results
 
     def _send(self, intents: list[Intent]) -> Generator[list[Call], list[str], list[str]]:
@@ -78,45 +76,43 @@ class Player:
             yield from self._send(views)
 
     def _wait(self, run: Run, result: str) -> Generator[list[Call], list[str], str]:
-        output = result
-        for _ in range(MOST_WAITS):
-            call = self._adapter.wait(run.command, result)
-            if call is None:
-                return output
-            self.recoveries.append("waited for a command that had not ended")
-            [result] = yield [call]
-            output += f"\n{result}"
-            if re.search(r"completed|exited", result):
-                return output
-        raise Failed(f"{run.command!r} did not end: {result[-300:]!r}")
+        """One wait is enough, as it allows longer than any task's command takes."""
+        call = self._adapter.wait(run.command, result)
+        if call is None:
+            return result
+        self.recoveries.append("waited for a command that had not ended")
+        [rest] = yield [call]
+        return f"{result}\n{rest}"
 
-    def _read_and_retry(self, intents: list[Intent]) -> Generator[list[Call], list[str], None]:
-        """The model knows what it wants to change, so the read and the retry share a reply."""
-        refused = self._not_landed(intents)
-        if not refused:
+    def _retry_refused(
+        self, intents: list[Intent], results: list[str]
+    ) -> Generator[list[Call], list[str], None]:
+        """The model knows what it wants to change, so a read and the retry share one reply."""
+        reads = []
+        retries = []
+        for intent, result in zip(intents, results, strict=True):
+            refused = self._not_landed(intent)
+            if refused is None:
+                continue
+            retries += self._adapter.calls_for(refused)
+            # A refusal that shows the file has done the reading.
+            if not shows(result, *self._facts_used(refused)):
+                lines = refused.lines if isinstance(refused, Edit) else None
+                reads.append(self._adapter.read(View(refused.path, lines)))
+        if not retries:
             return
-        self.recoveries.append("read a file after a refused change")
-        calls = []
-        for change in refused:
-            lines = change.lines if isinstance(change, Edit) else None
-            calls.append(self._adapter.read(View(change.path, lines)))
-        for change in refused:
-            calls += self._adapter.calls_for(change)
-        results = yield calls
-        if self._not_landed(intents):
+        self.recoveries.append("sent a refused change again")
+        results = yield [*reads, *retries]
+        if any(self._not_landed(intent) for intent in intents):
             raise Failed(f"a change was refused twice: {results[-1][-300:]!r}")
 
-    def _not_landed(self, intents: list[Intent]) -> list[Edit | Write]:
+    def _not_landed(self, intent: Intent) -> Edit | Write | None:
         """A model understands a refusal in any words. The file stands in for that here."""
-        changes: list[Edit | Write] = []
-        for intent in intents:
-            if not isinstance(intent, Edit | Write):
-                continue
-            file = self._adapter.workspace / intent.path
-            text = file.read_text() if file.exists() else ""
-            if isinstance(intent, Write):
-                if text != intent.content:
-                    changes.append(intent)
-            elif missing := [each for each in intent.replacements if each.new not in text]:
-                changes.append(replace(intent, replacements=missing))
-        return changes
+        if not isinstance(intent, Edit | Write):
+            return None
+        file = self._adapter.workspace / intent.path
+        text = file.read_text() if file.exists() else ""
+        if isinstance(intent, Write):
+            return None if text == intent.content else intent
+        missing = [each for each in intent.replacements if each.new not in text]
+        return replace(intent, replacements=missing) if missing else None

@@ -53,7 +53,7 @@ def edits_of_matches(result: str, line_pattern: str, old: str, new: str) -> list
     for row in result.splitlines():
         if named := re.search(r"shop/\w+\.py", row):
             path = named[0]
-        # Of the agents' searches, only opencode's puts a space before the text of the line.
+        # A hit is `Line 7: text`, `path:7:text` or `7:text`.
         if hit := re.search(rf"(?:Line (\d+): |(\d+):)({line_pattern})$", row):
             lines = around(int(hit[1] or hit[2]))
             edits[path] = Edit(path, [swap(hit[3], old, new)], lines)
