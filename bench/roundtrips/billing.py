@@ -82,7 +82,9 @@ class Bill:
 @lru_cache(maxsize=4096)
 def tokenize(text: str, root: Path) -> Tokens:
     """The tokens of `text`, as if the run in the folder `root` were like every other."""
-    text = text.replace(str(root), "/home/dev").replace(root.name, "dev")
+    text = text.replace(str(root), "/home/dev")
+    # Claude Code names a folder after the workspace's path, with dashes for other punctuation.
+    text = text.replace(root.name.replace("_", "-"), "dev")
     text = text.replace(str(PEERS_DIR), "/opt")
     for pattern, stand_in in _VARYING:
         text = re.sub(pattern, stand_in, text)

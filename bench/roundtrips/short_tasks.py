@@ -46,25 +46,22 @@ def python_check(code: str) -> str:
     return f"python3 -m unittest && python3 -c {shlex.quote(code)}"
 
 
-def edits_of_matches(result: str, line_pattern: str, old: str, new: str) -> list[Intent]:
-    """An edit for each matching line, whether its path is beside it or in a heading above it."""
-    edits = {}
-    path = ""
-    for row in result.splitlines():
-        if named := re.search(r"shop/\w+\.py", row):
-            path = named[0]
-        # A hit is `Line 7: text`, `path:7:text` or `7:text`.
-        if hit := re.search(rf"(?:Line (\d+): |(\d+):)({line_pattern})$", row):
-            lines = around(int(hit[1] or hit[2]))
-            edits[path] = Edit(path, [swap(hit[3], old, new)], lines)
-    if not edits:
-        raise Failed(f"the search showed no line to edit: {result[-300:]!r}")
-    return [edits[path] for path in sorted(edits)]
+def edit_each_hit(old: str, new: str) -> list[Intent]:
+    """Agents lay hits out differently, so these come from the repository.
+
+    The player still refuses an edit whose path or line the search did not show.
+    """
+    edits: list[Intent] = []
+    for path, text in sorted(SHOP.items()):
+        for number, line in enumerate(text.splitlines(), 1):
+            if old in line:
+                edits.append(Edit(path, [swap(line, old, new)], around(number)))
+    return edits
 
 
 def grep_and_edit(context: Context) -> Policy:
-    [matches] = yield [Search(r"log\.warn\(")]
-    yield edits_of_matches(matches, r" *log\.warn\(.*", "log.warn(", "log.warning(")
+    yield [Search(r"log\.warn\(")]
+    yield edit_each_hit("log.warn(", "log.warning(")
     return "Replaced `log.warn` with `log.warning` in inventory.py, mail.py and orders.py."
 
 
@@ -283,8 +280,8 @@ def cat_and_rewrite(context: Context) -> Policy:
 
 
 def slow_build(context: Context) -> Policy:
-    [matches] = yield [Search("^VERSION")]
-    yield edits_of_matches(matches, "VERSION = .*", "1.4.2", "1.5.0")
+    yield [Search("^VERSION")]
+    yield edit_each_hit("1.4.2", "1.5.0")
     [output] = yield [Run("sh build.sh")]
     return f"The version is 1.5.0, and the build is {find(r'Built (.+)', output)[1]}."
 
