@@ -49,17 +49,17 @@ fn glob_lists_the_oldest_first_and_the_ignored_last() {
 
 #[test]
 fn grep_groups_lines_by_file_and_obeys_ignore_rules() {
-    let all = ".ci/notes.md\nLine 1: needle\n\nsrc/a.rs\nLine 2: needle(1)\n\n\
-        src/deep/b.rs\nLine 1: caf\u{fffd} needle\nLine 3: needle";
+    let all = ".ci/notes.md\n1:needle\n\nsrc/a.rs\n2:needle(1)\n\n\
+        src/deep/b.rs\n1:caf\u{fffd} needle\n3:needle";
     let cases = [
         (json!({"pattern": "needle"}), all),
-        (json!({"pattern": "^needle$", "include": "*.rs"}), "src/deep/b.rs\nLine 3: needle"),
-        (json!({"pattern": "needle", "include": "!*.rs"}), ".ci/notes.md\nLine 1: needle"),
-        (json!({"pattern": "needle", "include": "!src/"}), ".ci/notes.md\nLine 1: needle"),
-        (json!({"pattern": "needle", "include": "!./src/**"}), ".ci/notes.md\nLine 1: needle"),
-        (json!({"pattern": "hay", "include": "*.rs,!deep"}), "src/a.rs\nLine 1: hay"),
-        (json!({"pattern": "(?i)HAY", "path": "src/a.rs"}), "src/a.rs\nLine 1: hay"),
-        (json!({"pattern": "needle", "path": "target"}), "target/built.rs\nLine 1: needle"),
+        (json!({"pattern": "^needle$", "include": "*.rs"}), "src/deep/b.rs\n3:needle"),
+        (json!({"pattern": "needle", "include": "!*.rs"}), ".ci/notes.md\n1:needle"),
+        (json!({"pattern": "needle", "include": "!src/"}), ".ci/notes.md\n1:needle"),
+        (json!({"pattern": "needle", "include": "!./src/**"}), ".ci/notes.md\n1:needle"),
+        (json!({"pattern": "hay", "include": "*.rs,!deep"}), "src/a.rs\n1:hay"),
+        (json!({"pattern": "(?i)HAY", "path": "src/a.rs"}), "src/a.rs\n1:hay"),
+        (json!({"pattern": "needle", "path": "target"}), "target/built.rs\n1:needle"),
         (json!({"pattern": "--files"}), "No matches found"),
     ];
     let rig = project("grep", cases.iter().map(|(arguments, _)| arguments.clone()));
@@ -127,7 +127,7 @@ fn a_capped_search_keeps_the_first_in_order_whichever_thread_found_them() {
 #[test]
 fn ignore_rules_above_the_repository_do_not_apply() {
     let rig = project("grep", [json!({"pattern": "hay", "include": "a.rs"})]);
-    assert_eq!(rig.file("../.gitignore", "*\n").results(), ["src/a.rs\nLine 1: hay"]);
+    assert_eq!(rig.file("../.gitignore", "*\n").results(), ["src/a.rs\n1:hay"]);
 }
 
 #[test]
@@ -141,6 +141,6 @@ fn a_search_does_not_come_up_empty_for_a_hidden_reason() {
     rig.file("log", "a\0\nneedle\n").file("b.ts", "needle").file("app/[id]/page.tsx", "needle");
     let results = rig.results();
     assert_has(&results[0], "log is binary and was not searched");
-    let both = "app/[id]/page.tsx\nLine 1: needle\n\nb.ts\nLine 1: needle";
+    let both = "app/[id]/page.tsx\n1:needle\n\nb.ts\n1:needle";
     assert_eq!(results[1..], [both, "app/[id]/page.tsx", "b.ts"]);
 }

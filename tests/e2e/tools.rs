@@ -27,7 +27,7 @@ fn the_gateway_describes_a_tool_or_runs_it_under_its_own_name() {
     let through = |arguments| Reply::call("tool", arguments);
     let rig = Rig::calling([
         through(json!({"name": "grep"})),
-        through(json!({"name": "grep", "arguments": {"regex": "x"}})),
+        through(json!({"name": "grep", "arguments": {"needle": "x"}})),
         through(json!({"name": "grep", "arguments": {"pattern": "needle"}})),
         through(json!({"name": "grep", "arguments": r#"{"pattern": "needle"}"#})),
         Reply::call("grep", json!({"pattern": "needle"})),

@@ -13,7 +13,7 @@ pub trait SeenFiles: Send + Sync {
     fn note_read(&self, call: &Execution, file: &Stamp, excerpt: &Excerpt);
 
     /// The call has changed the file, which is now `after`.
-    fn note_change(&self, call: &Execution, before: &Stamp, after: &Stamp, change: &LineChanges);
+    fn note_change(&self, call: &Execution, before: &Opened, after: &Stamp, change: &LineChanges);
 
     /// The calls that have read the file as it is now.
     fn readers(&self, call: &Execution, file: &Stamp) -> Vec<CallId>;

@@ -49,6 +49,13 @@ impl Observations {
         self.0.of(call.agent()).lock().get(&file.path).cloned()
     }
 
+    /// If the file has changed, what was printed before the agent last met it is out of date.
+    fn was_printed(&self, call: &Execution, file: &Opened) -> bool {
+        let outdated =
+            self.last_met(call, &file.stamp).filter(|seen| seen.version != file.stamp.version);
+        was_printed_whole(call.agent(), file, outdated.map_or(0, |seen| seen.met_at))
+    }
+
     /// What was known of any other version is forgotten first.
     fn update(&self, call: &Execution, file: &Stamp, change: impl FnOnce(&mut SeenFile)) {
         let now = call.agent().session().history(History::next_seq);
@@ -79,14 +86,14 @@ impl SeenFiles for Observations {
         });
     }
 
-    fn note_change(&self, call: &Execution, before: &Stamp, after: &Stamp, change: &LineChanges) {
-        let known = self.last_met(call, before).filter(|seen| seen.version == before.version);
+    fn note_change(&self, call: &Execution, before: &Opened, after: &Stamp, change: &LineChanges) {
+        let known = self.last_met(call, &before.stamp);
+        let known = known.filter(|seen| seen.version == before.stamp.version);
         let mut sightings = known.unwrap_or_default().sightings.after(change);
         // A program may have computed the content from text that the model never saw.
-        if change.is_whole
-            && !call.is_from_program()
-            && let Some(last) = change.runs.last()
-        {
+        let knows_all =
+            !call.is_from_program() && (change.is_whole || self.was_printed(call, before));
+        if knows_all && let Some(last) = change.runs.last() {
             sightings.add(1..last.after.end, Audience::Author);
         }
         self.update(call, after, |seen| seen.sightings = sightings);
@@ -98,14 +105,10 @@ impl SeenFiles for Observations {
     }
 
     fn knows(&self, call: &Execution, file: &Opened, lines: &[Range<u64>]) -> bool {
-        match self.last_met(call, &file.stamp) {
-            Some(seen) if seen.version == file.stamp.version => {
-                seen.sightings.missing(lines, |_| true).is_empty()
-                    || was_printed_whole(call.agent(), file, 0)
-            }
-            Some(outdated) => was_printed_whole(call.agent(), file, outdated.met_at),
-            None => was_printed_whole(call.agent(), file, 0),
-        }
+        let seen =
+            self.last_met(call, &file.stamp).filter(|seen| seen.version == file.stamp.version);
+        seen.is_some_and(|seen| seen.sightings.missing(lines, |_| true).is_empty())
+            || self.was_printed(call, file)
     }
 
     fn check_overwrite(
@@ -116,11 +119,11 @@ impl SeenFiles for Observations {
     ) -> Result<(), ToolError> {
         let path = &file.path;
         let seen = self.last_met(call, &file.stamp);
-        if let Some(outdated) = seen.as_ref().filter(|seen| seen.version != file.stamp.version) {
-            // Even a write that keeps every line could put back one that somebody has removed.
-            if was_printed_whole(call.agent(), file, outdated.met_at) {
-                return Ok(());
-            }
+        if self.was_printed(call, file) {
+            return Ok(());
+        }
+        // Even a write that keeps every line could put back one that somebody has removed.
+        if seen.as_ref().is_some_and(|seen| seen.version != file.stamp.version) {
             let message = format!(
                 "{path} has changed since you read it, so it was not replaced. \
                 Use an edit, or read it again first"
@@ -130,7 +133,7 @@ impl SeenFiles for Observations {
         let lost: Vec<_> = change.changed().map(|run| run.before.clone()).collect();
         let sightings = seen.unwrap_or_default().sightings;
         let unseen = sightings.missing(&lost, |audience| audience.includes(call));
-        if unseen.is_empty() || was_printed_whole(call.agent(), file, 0) {
+        if unseen.is_empty() {
             return Ok(());
         }
         let advice = if call.is_from_program() {

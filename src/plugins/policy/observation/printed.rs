@@ -10,8 +10,8 @@ use crate::session::{History, Seq};
 /// No result is longer.
 const MOST_BYTES: usize = 256 << 10;
 
-/// Whether a result that the model has read, from event `since` on, holds all that the file has
-/// now. The call must name the file, or a short one would be found by chance.
+/// Whether the model has read a result that holds all that the file has now, of a call that it made
+/// from event `since` on. The call must name the file, or a short one would be found by chance.
 pub fn was_printed_whole(agent: &Agent, file: &Opened, since: Seq) -> bool {
     let Some(name) = Path::new(&file.path).file_name().and_then(|name| name.to_str()) else {
         return false;
@@ -27,7 +27,7 @@ pub fn was_printed_whole(agent: &Agent, file: &Opened, since: Seq) -> bool {
 fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> bool {
     let mut naming_calls = HashSet::new();
     let mut is_found = false;
-    for (seq, message) in history.placed() {
+    for (_, message) in history.placed().filter(|(seq, _)| *seq >= since) {
         // The model has read a result only once it has replied to it.
         if is_found && message.calls().next().is_some() {
             return true;
@@ -35,7 +35,6 @@ fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> boo
         let calls = message.calls().filter(|call| call.arguments.contains(name));
         naming_calls.extend(calls.map(|call| &call.id));
         if let Some(result) = message.result()
-            && seq >= since
             && naming_calls.contains(&result.tool_call_id)
         {
             is_found |= as_whole_lines(&result.text()).contains(lines);

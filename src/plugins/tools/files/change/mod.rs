@@ -162,7 +162,7 @@ fn note_and_show(
         && !call.is_from_program()
         && !is_notebook_name(&before.path);
     let must_show = can_show && !seen.knows(call, before, &replaced);
-    seen.note_change(call, &before.stamp, stamp, lines);
+    seen.note_change(call, before, stamp, lines);
     if !must_show {
         return String::new();
     }
