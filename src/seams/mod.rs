@@ -37,6 +37,7 @@ pub mod subagents;
 pub mod subprocess;
 pub mod terminal;
 pub mod terminals;
+pub mod todos;
 pub mod tools;
 pub mod trust;
 pub mod web;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::kernel::{Context, Plugin};
+use crate::seams::todos::Todos;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools};
-use crate::session::{Body, CheckItem, CheckState, Record};
+use crate::session::{Body, CheckState};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -32,21 +33,6 @@ impl Plugin for TodoWrite {
 
     async fn apply(ctx: &Context, tools: Self::Inject, config: Self) -> anyhow::Result<()> {
         tools.add(ctx, Arc::new(config))
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Todos {
-    todos: Vec<CheckItem>,
-}
-
-impl Record for Todos {
-    const TYPE: &str = "todo/write";
-}
-
-impl Todos {
-    fn count(&self, status: CheckState) -> usize {
-        self.todos.iter().filter(|todo| todo.status == status).count()
     }
 }
 
