@@ -210,14 +210,14 @@ declare module '@deepseek-ai/cordis' {
   export interface ShellRequest { command: string | string[], workdir?: string, timeoutMs?: number }
 
   export interface Shell {
-    /** A list is a program and its arguments. Output is cut as the `bash` tool's is. */
+    /** A list is a program and its arguments. Output is cut as the `bash` tool's is, and is then `truncated`. */
     run(command: string | string[] | ShellRequest): Promise<{
       exitCode: number | null
       signal: string | null
       timedOut: boolean
       aborted: boolean
-      stdout: { text: string }
-      stderr: { text: string }
+      stdout: { text: string, truncated: boolean }
+      stderr: { text: string, truncated: boolean }
     }>
     resolve(request: ShellRequest): ShellRequest
   }

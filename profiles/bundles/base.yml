@@ -79,6 +79,7 @@
     - { id: command-goal, name: command-goal }
     - { id: schedule, name: schedule }
     - { id: repeat-tool-reminder, name: repeat-tool-reminder }
+    - { id: continue-cut-reply, name: continue-cut-reply }
     - { id: command-btw, name: command-btw }
 
     - { id: web, name: web }

@@ -1,6 +1,7 @@
 - insert:
     - { id: headless-runner, name: headless }
     - { id: output-schema, name: output-schema }
+    - { id: run-reminder, name: run-reminder }
 
 # The run is over when its turn is.
 - id: jobs

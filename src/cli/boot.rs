@@ -12,7 +12,7 @@ use crate::apps::commands::Parsed;
 use crate::compose::{Composition, Plan};
 use crate::kernel::Context;
 use crate::plugins::terminal::host::Berth;
-use crate::seams::launch::{App, Exit, Launch, Notices};
+use crate::seams::launch::{App, CleanExit, Exit, Launch, Notices};
 
 const GRACE: Duration = Duration::from_secs(5);
 /// Even a forced exit waits this long, so that the terminal is put back as it was.
@@ -48,7 +48,12 @@ async fn start(
     if let Some(command) = command {
         return command.run(root, stop).await;
     }
-    root.need::<dyn App>().map_err(|why| anyhow!("cannot start: {why}"))?.run(stop).await
+    let app = root.need::<dyn App>().map_err(|why| anyhow!("cannot start: {why}"))?;
+    let exit = app.run(stop.clone()).await?;
+    if !stop.is_cancelled() {
+        root.emit(&CleanExit);
+    }
+    Ok(exit)
 }
 
 /// The app and the disposers run as tasks, so that signals are heard even if one of them blocks.

@@ -11,23 +11,28 @@ use tokio_util::sync::CancellationToken;
 use super::agent::Agent;
 use super::sandbox::SandboxMode;
 use super::subprocess::Exit;
-use super::tools::ToolError;
+use super::tools::{ToolError, Tools};
 use crate::kernel::{Emit, Event, Service};
-use crate::session::{Millis, SessionId};
+use crate::session::{Message, Millis, SessionId};
+use crate::support::text::{one_line, shortened};
+
+/// The tool that reads a job, and waits for it.
+pub const JOB_OUTPUT: &str = "job_output";
 
 /// A job belongs to one agent, and ends with it.
 pub trait Jobs: Send + Sync {
     /// `Err` if the agent may have no more. Ask before starting anything.
     fn admit(&self, agent: &Agent) -> Result<(), ToolError>;
 
-    /// The model is told when it ends.
+    /// A notice is queued for the model when it ends. It is never refused, so that a command which
+    /// already runs can always go on as a job.
     fn start(&self, agent: &Arc<Agent>, work: Work) -> Arc<Job>;
 
     /// Oldest first, with the latest of those that have ended.
     fn list(&self, agent: &Agent) -> Vec<Arc<Job>>;
 
-    /// The model has read how the job ended, so it needs no notice.
-    fn acknowledge(&self, agent: &Agent, job: &Job);
+    /// Takes back the notice of the job's end, if that still waits for the model.
+    fn take_notice(&self, agent: &Agent, job: &Job) -> Option<Message>;
 
     /// Says that what the agent waits for could go on as a job, for as long as the result is kept.
     /// It is notified if the user wants that.
@@ -48,6 +53,12 @@ pub fn admitting(agent: &Agent) -> Result<Arc<dyn Jobs>, ToolError> {
     jobs.admit(agent).map(|()| jobs)
 }
 
+/// A mode or a subagent may have a shell without the tool that reads a job.
+pub fn can_read_jobs(agent: &Agent) -> bool {
+    let tools = agent.ctx().get::<dyn Tools>();
+    tools.is_some_and(|tools| tools.all(agent.ctx()).iter().any(|tool| tool.name == JOB_OUTPUT))
+}
+
 pub struct Work {
     /// What its id starts with.
     pub kind: &'static str,
@@ -66,6 +77,11 @@ pub trait Printed: Send + Sync {
     /// For the model: what is new since it last asked.
     fn take(&self) -> String;
 
+    /// The same for a program: byte for byte, or an error.
+    fn take_whole(&self) -> Result<String, ToolError> {
+        Ok(self.take())
+    }
+
     /// For the user: the end of it, read or not.
     fn recent(&self) -> String;
 }
@@ -77,6 +93,10 @@ pub struct Job {
     pub since: Millis,
     pub output: Arc<dyn Printed>,
     pub stop: CancellationToken,
+    /// Whether its end starts a turn, so that the model may stop and still hear of it.
+    pub wakes: bool,
+    /// Whether its agent has [`JOB_OUTPUT`].
+    pub is_readable: bool,
     /// How it ended, and when.
     pub end: watch::Receiver<Option<(Ending, Millis)>>,
 }
@@ -97,7 +117,24 @@ impl Job {
 
     /// What the model is told in place of a result.
     pub fn introduction(&self) -> String {
-        format!("[running as job {}: you will be told when it ends; see job_output]", self.id)
+        let mut text = format!("[running as job {}", self.id);
+        if self.wakes {
+            text += "; you will be told when it ends";
+        }
+        if let Some(call) = self.waiting_call() {
+            text += &format!("; to wait for it: {call}");
+        }
+        text + "]"
+    }
+
+    /// The call that returns the job's output as soon as it ends.
+    pub fn waiting_call(&self) -> Option<String> {
+        self.is_readable.then(|| format!(r#"{JOB_OUTPUT} {{"job_id":"{}","wait":true}}"#, self.id))
+    }
+
+    /// The start of its title, on one line.
+    pub fn brief(&self) -> String {
+        one_line(&shortened(&self.title, 200))
     }
 
     pub async fn ended(&self) {

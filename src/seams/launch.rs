@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::Serialize;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::cost::Dollars;
 use super::sandbox::{NetworkSet, SandboxMode};
 use super::sessions::Start;
-use crate::kernel::Service;
+use crate::kernel::{Emit, Event, Service};
 use crate::session::Effort;
 use crate::support::path::expand;
 use crate::support::text::printable;
@@ -180,6 +181,16 @@ pub trait App: Send + Sync {
 impl Service for dyn App {
     const NAME: &str = "app";
 }
+
+/// The app has ended by itself and not for a signal. The rows are about to unload.
+#[derive(Serialize)]
+pub struct CleanExit;
+
+impl Event for CleanExit {
+    const NAME: &str = "app/clean-exit";
+}
+
+impl Emit for CleanExit {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

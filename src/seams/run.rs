@@ -7,6 +7,11 @@ use serde::Serialize;
 use super::agent::Agent;
 use crate::kernel::{Event, Parallel, Waterfall};
 
+/// The source of the messages that hold a run's standard input.
+pub const PIPED_INPUT: &str = "piped-input";
+/// The source of the message that tells the model what it is leaving unfinished.
+pub const RUN_REMINDER: &str = "run-reminder";
+
 /// The agent is open, and is about to be given the task. With no task, a listener may give it work.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

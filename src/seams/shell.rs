@@ -1,5 +1,6 @@
 //! Shell commands, run for a tool call in the execution world.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,16 +8,21 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::agent::Queue;
 use super::jobs::{Job, Jobs};
 use super::subprocess::Exit;
-use super::tools::{Execution, Output, ToolError};
+use super::tools::{Execution, Outcome, Output, ToolError};
 use crate::kernel::Service;
-use crate::session::{Body, Card};
-use crate::support::text::join_lines;
+use crate::session::{Body, Card, Message};
+use crate::support::capture::{Capture, NotWhole};
+use crate::support::text::{join_lines, printable};
 
 pub const NO_OUTPUT: &str = "(no output)";
 /// The summary of a command that the user stopped. A replay knows one by it.
 pub const INTERRUPTED: &str = "interrupted";
+/// For the model, after a confined command that detached a process.
+pub const DETACHED_ENDS: &str =
+    "[sandbox: a detached process ends when dsh exits, unless it was started with full access]";
 
 /// The card is logged beside the result, so it keeps only the end.
 const CARD_BYTES: usize = 16_000;
@@ -46,7 +52,7 @@ impl Service for dyn Shell {
 
 #[async_trait]
 pub trait ShellSession: Send {
-    /// It is on a terminal, so all output is `stdout`. After an `Err` the next shell is a new one.
+    /// After an `Err` the next shell is a new one.
     async fn run(&mut self, call: &Execution, script: &str)
     -> Result<(Ran, Vec<Reset>), ToolError>;
 }
@@ -75,21 +81,40 @@ pub struct Command {
     /// The provider has a default and a ceiling.
     pub timeout: Option<Duration>,
     pub place: Place,
+    pub streams: Streams,
 }
 
 /// A job has no timeout.
 pub enum Place {
+    /// It is killed when its time is up.
     Foreground,
-    /// In the foreground, until the user makes a job of it.
+    /// In the foreground, until the user makes a job of it or the provider will wait no longer.
+    /// It is killed only by a timeout that was asked for and is within the ceiling.
     Movable(Arc<dyn Jobs>),
     Background(Arc<dyn Jobs>),
 }
 
-/// The texts are printable and bounded. Where one was cut it says so, and where the rest is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Streams {
+    /// As a terminal would show them, for the model or the user.
+    Interleaved,
+    /// For a program. Their order is then only roughly kept in [`Ran::output`].
+    Apart,
+}
+
 pub struct Ran {
-    pub stdout: String,
-    pub stderr: String,
+    /// Both streams, printable and bounded. Where it was cut it says so, and where the rest is.
+    pub output: String,
+    /// With [`Streams::Apart`], unless the command has become a job.
+    pub apart: Option<Apart>,
+    /// Whether it detached a process that the sandbox will not let outlive `dsh`.
+    pub detached_in_vain: bool,
     pub end: End,
+}
+
+pub struct Apart {
+    pub stdout: Capture,
+    pub stderr: Capture,
 }
 
 pub enum End {
@@ -98,29 +123,46 @@ pub enum End {
     Cancelled,
     /// It was started as a job.
     Background(Arc<Job>),
-    /// The user made a job of it.
-    Moved(Arc<Job>),
+    /// It began in the foreground, and goes on as a job.
+    Moved(Arc<Job>, MovedBy),
+}
+
+#[derive(Clone, Copy)]
+pub enum MovedBy {
+    User,
+    Timeout(Duration),
+}
+
+impl fmt::Display for MovedBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User => f.write_str("the user moved it to the background"),
+            Self::Timeout(after) => write!(f, "not finished after {}ms", after.as_millis()),
+        }
+    }
 }
 
 impl End {
     pub fn is_failure(&self) -> bool {
-        !matches!(self, Self::Exited(Exit::Code(0)) | Self::Background(_) | Self::Moved(_))
+        !matches!(self, Self::Exited(Exit::Code(0)) | Self::Background(_) | Self::Moved(..))
     }
 }
 
 impl Ran {
+    pub fn new(output: String, end: End) -> Self {
+        Self { output, apart: None, detached_in_vain: false, end }
+    }
+
     /// A command that fails is an ordinary result: what it printed is what the model needs.
     pub fn report(self) -> Output {
-        let Self { stdout, stderr, end } = self;
+        let Self { output, detached_in_vain, end, .. } = self;
         let failed = end.is_failure();
         let (marker, summary) = match end {
             End::Background(job) => {
                 return Output::new(job.introduction(), format!("job {}", job.id));
             }
-            End::Moved(job) => {
-                let marker =
-                    format!("[the user moved it to the background]\n{}", job.introduction());
-                (marker, format!("job {}", job.id))
+            End::Moved(job, by) => {
+                (format!("[{by}]\n{}", job.introduction()), format!("job {}", job.id))
             }
             End::Exited(Exit::Code(0)) => Default::default(),
             End::Exited(Exit::Code(code)) => {
@@ -132,40 +174,66 @@ impl Ran {
             }
             End::Cancelled => ("[interrupted by the user]".to_owned(), INTERRUPTED.to_owned()),
         };
-        let printed = join_lines([&stdout, &stderr]);
-        let shown =
-            &printed[printed.ceil_char_boundary(printed.len().saturating_sub(CARD_BYTES))..];
-        let body = (!shown.is_empty()).then(|| Body::Output { text: shown.to_owned() });
-        let heading = match (stdout.is_empty(), stderr.is_empty()) {
-            (true, true) => NO_OUTPUT,
-            (false, true) => "",
-            (_, false) => "[stderr]",
-        };
-        let text = join_lines([&stdout, heading, &stderr, &marker]);
+        let body = output_body(&output);
+        let printed = if output.is_empty() { NO_OUTPUT } else { &output };
+        let warning = if detached_in_vain { DETACHED_ENDS } else { "" };
         Output {
-            text,
+            text: join_lines([printed, warning, &marker]),
             card: Card { failed, summary, body, ..Card::default() },
             ..Output::default()
         }
     }
 
-    /// The report, with a [`RanValue`] if a program made the call.
-    pub fn report_to(self, call: &Execution) -> Output {
-        let value = call.value(|| RanValue {
-            exit_code: if let End::Exited(Exit::Code(code)) = self.end { Some(code) } else { None },
-            stdout: Stream { text: self.stdout.clone() },
-            stderr: Stream { text: self.stderr.clone() },
-            timed_out: matches!(self.end, End::TimedOut(_)),
-            job_id: match &self.end {
-                End::Background(job) | End::Moved(job) => Some(job.id.clone()),
-                _ => None,
-            },
-        });
-        Output { value, ..self.report() }
+    /// The report, with a [`RanValue`] if a program made the call. A program gets the whole output
+    /// of a command that has ended, or else an error.
+    pub fn report_to(mut self, call: &Execution) -> Outcome {
+        if !call.is_from_program() {
+            return Ok(self.report());
+        }
+        if self.detached_in_vain {
+            // The model does not see what a program is given.
+            call.agent().send(Queue::NextStep, Message::context("shell", DETACHED_ENDS));
+        }
+        let mut value =
+            RanValue { timed_out: matches!(self.end, End::TimedOut(_)), ..RanValue::default() };
+        match &self.end {
+            End::Exited(Exit::Code(code)) => value.exit_code = Some(*code),
+            End::Exited(Exit::Signal(_)) | End::TimedOut(_) => {}
+            End::Cancelled => return Err(ToolError::aborted()),
+            End::Background(job) => value.job_id = Some(job.id.clone()),
+            End::Moved(job, by) => {
+                let message = format!("{by}, so its output is not whole {}", job.introduction());
+                return Err(ToolError::new("STILL_RUNNING", message));
+            }
+        }
+        if let Some(Apart { stdout, stderr }) = self.apart.take() {
+            let ending = match &self.end {
+                End::Exited(exit) => exit.to_string(),
+                _ => "timed out".to_owned(),
+            };
+            let whole = |stream: Capture, name: &str| {
+                let subject = format!("the command ran ({ending}), but its {name}");
+                stream.into_whole().map_err(|why| not_whole(&subject, &why))
+            };
+            value.stdout.text = whole(stdout, "stdout")?;
+            value.stderr.text = whole(stderr, "stderr")?;
+        }
+        Ok(Output { value: call.value(|| value), ..self.report() })
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+/// The end of a command's output, for its card.
+pub fn output_body(output: &str) -> Option<Body> {
+    let shown = &output[output.ceil_char_boundary(output.len().saturating_sub(CARD_BYTES))..];
+    (!shown.is_empty()).then(|| Body::Output { text: printable(shown).into_owned() })
+}
+
+/// What a program gets in place of output that it cannot have byte for byte.
+pub fn not_whole(subject: &str, why: &NotWhole) -> ToolError {
+    ToolError::new("OUTPUT_NOT_WHOLE", format!("{subject} {why}"))
+}
+
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RanValue {
     exit_code: Option<i32>,
@@ -176,7 +244,7 @@ pub struct RanValue {
     job_id: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 struct Stream {
     text: String,
 }

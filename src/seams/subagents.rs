@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::agent::{Agent, AgentLoop};
 use super::cost::{Dollars, Tally};
 use crate::kernel::{Context, Emit, Event, Registry, Service};
-use crate::session::{EndReason, Millis, Record, SessionId};
+use crate::session::{EndReason, Millis, Record, SessionId, WholeText};
 
 /// Tells a `dsh` that another has started how far down it is.
 pub const DEPTH_VARIABLE: &str = "DSH_DELEGATION_DEPTH";
@@ -64,6 +64,7 @@ pub struct Progress {
     /// Its newest few calls, the last at the end.
     pub acts: Vec<String>,
     pub answer: String,
+    pub whole_text: WholeText,
 }
 
 impl Progress {

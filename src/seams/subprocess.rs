@@ -14,7 +14,8 @@ use super::terminal::Size;
 use super::tools::ToolError;
 use crate::kernel::Service;
 
-/// No process outlives this one, and only a user's own terminal inherits its secrets.
+/// Only a process that was detached on purpose, with full access, outlives this one. Only a user's
+/// own terminal inherits its secrets.
 #[async_trait]
 pub trait Subprocess: Send + Sync {
     /// `Err` means that the world cannot be reached or cannot be confined. A program that fails to
@@ -26,7 +27,7 @@ impl Service for dyn Subprocess {
     const NAME: &str = "subprocess";
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spec {
     pub program: String,
     pub args: Vec<String>,
@@ -39,6 +40,12 @@ pub struct Spec {
     /// Whether one without a terminal has a pipe for [`Process::write`], or no input.
     #[serde(default)]
     pub piped_input: bool,
+    /// Whether both streams share one pipe, which keeps their order. All output is then `Stdout`.
+    pub merged_output: bool,
+    /// Whether the user's editors, pagers and password prompts are turned off for it.
+    pub unattended: bool,
+    /// Whether all that it leaves running when it exits counts as detached on purpose.
+    pub detaches: bool,
     /// How long it gets between TERM and KILL.
     pub grace: Duration,
 }
@@ -97,6 +104,9 @@ pub trait Process: Send {
     /// To its terminal or pipe. Once a great deal lies unread there, whole writes are dropped.
     fn write(&self, input: Bytes);
 
+    /// Closes its pipe after what was written.
+    fn end_input(&self) {}
+
     fn resize(&self, size: Size);
 
     /// Goes to the process group in its terminal's foreground.
@@ -109,6 +119,11 @@ pub trait Process: Send {
     /// to guard it, as a list for the user to read.
     fn breaches(&self) -> Option<&str> {
         None
+    }
+
+    /// Once it has ended: whether it left a detached process running.
+    fn has_detached(&self) -> bool {
+        false
     }
 }
 

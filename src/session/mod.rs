@@ -1,5 +1,6 @@
 //! The vocabulary of the log and the folds over it. No I/O.
 
+mod answer;
 mod card;
 mod event;
 mod history;
@@ -14,6 +15,7 @@ mod size;
 mod tests;
 mod title;
 
+pub use answer::WholeText;
 pub use card::{Body, Card, CheckItem, CheckState};
 pub use event::{
     Event, FORMAT_VERSION, Header, Millis, Record, Replace, Seq, SessionId, SurfaceOp,

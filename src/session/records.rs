@@ -138,6 +138,9 @@ pub struct AssistantMessage {
     pub stream: Vec<Value>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
+    /// It ended at the output limit.
+    #[serde(default, rename = "cutOff", skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
 }
 
 impl Record for AssistantMessage {

@@ -36,6 +36,7 @@ impl Log {
             usage: None,
             stream: Vec::new(),
             interrupted: false,
+            cut_off: false,
         })
     }
 

@@ -6,12 +6,16 @@ use rustix::process::Pid;
 
 pub struct Entry {
     pub pid: Pid,
-    parent: Option<Pid>,
+    pub parent: Option<Pid>,
     pub group: Option<Pid>,
-    session: Option<Pid>,
+    pub session: Option<Pid>,
+    /// It has ended, and waits to be reaped.
+    pub is_zombie: bool,
+    /// As under `nohup`.
+    pub ignores_hangup: bool,
 }
 
-/// Every descendant of `root`.
+/// Every descendant of `root`, each after its parent.
 pub fn below(root: Pid) -> Vec<Entry> {
     let (mut rest, mut found, mut parents) = (table(), Vec::new(), vec![root]);
     while let Some(parent) = parents.pop() {
@@ -27,6 +31,12 @@ pub fn in_session(leader: Pid) -> impl Iterator<Item = Pid> {
     table().into_iter().filter(move |entry| entry.session == Some(leader)).map(|entry| entry.pid)
 }
 
+/// Its program and arguments, with spaces between them.
+pub fn command_line(pid: Pid) -> String {
+    let words = fs::read(format!("/proc/{}/cmdline", pid.as_raw_nonzero())).unwrap_or_default();
+    String::from_utf8_lossy(&words).replace('\0', " ").trim_end().to_owned()
+}
+
 /// Empty where there is no `/proc`.
 fn table() -> Vec<Entry> {
     let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -37,8 +47,18 @@ fn entry(pid: Pid) -> Option<Entry> {
     let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The name before the fields may itself hold spaces and parentheses.
-    let mut ids = stat.rsplit_once(") ")?.1.split(' ').skip(1).map(parse_pid);
-    Some(Entry { pid, parent: ids.next()?, group: ids.next()?, session: ids.next()? })
+    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    // The manual counts the fields from 1, and the name is the second.
+    let field = |number: usize| fields.get(number - 3).copied();
+    let ignored_signals: u64 = field(33).and_then(|mask| mask.parse().ok()).unwrap_or(0);
+    Some(Entry {
+        pid,
+        parent: parse_pid(field(4)?),
+        group: parse_pid(field(5)?),
+        session: parse_pid(field(6)?),
+        is_zombie: field(3)? == "Z",
+        ignores_hangup: ignored_signals & (1 << (libc::SIGHUP - 1)) != 0,
+    })
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {

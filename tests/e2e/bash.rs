@@ -44,13 +44,13 @@ fn a_result_has_both_streams_and_how_it_ended() {
     let expected = [
         "hi\n",
         "(no output)",
-        "out\n[stderr]\nerr\n[exit code: 3]",
+        "outerr\n[exit code: 3]",
         "(no output)\n[killed by signal: SIGSEGV]",
     ];
     assert_eq!(rig.results(), expected);
     let logged = rig.logged("tool/result");
     assert_eq!(logged[0]["meta"], json!({"body": {"kind": "output", "text": "hi\n"}}));
-    let body = json!({"kind": "output", "text": "out\nerr\n"});
+    let body = json!({"kind": "output", "text": "outerr\n"});
     assert_eq!(logged[2]["meta"], json!({"summary": "exit 3", "failed": true, "body": body}));
 }
 
@@ -64,7 +64,6 @@ fn odd_arguments_run_or_say_what_to_do() {
             json!({"command": "touch ran", "run_in_background": "later"}),
             json!({"command": " "}),
             json!({"command": "-x"}),
-            json!({"command": format!("echo {}", "x".repeat(3_000_000))}),
         ]
         .map(|arguments| Reply::call("bash", arguments)),
     );
@@ -76,7 +75,6 @@ fn odd_arguments_run_or_say_what_to_do() {
     assert!(!rig.workspace.join("ran").exists());
     assert_has(&results[4], "is empty");
     assert_has(&results[5], "-x: command not found");
-    assert_has(&results[6], "put it in a file");
 }
 
 #[test]
@@ -106,7 +104,7 @@ fn nothing_waits_for_a_person() {
         results(["cat", "read </dev/tty", "cat <<EOF\nopen", git, "ls -l /proc/self/fd/"]);
     assert_eq!(cat, "(no output)");
     assert_has(tty, "[exit code: 1]");
-    assert_has(heredoc, "open\n[stderr]");
+    assert_has(heredoc, "open\n");
     assert_has(commit, "empty commit message");
     assert_lacks(descriptors, "socket:");
 }
@@ -224,4 +222,59 @@ fn long_lines_and_binary_output_are_named_not_shown() {
     assert!(line.len() < 9000, "{line}");
     assert_has(line, "bytes omitted; the full output is in");
     assert_has(binary, "[binary output, 3000 bytes;");
+}
+
+#[test]
+fn stderr_keeps_its_place_in_stdout() {
+    let [result] = results(["for n in $(seq 500); do echo out $n; echo err $n >/dev/stderr; done"]);
+    assert_eq!(result, String::from_iter((1..=500).map(|n| format!("out {n}\nerr {n}\n"))));
+}
+
+#[test]
+fn a_denial_is_noted_after_a_success_unless_it_is_only_quoted() {
+    let rig = Rig::calling(
+        ["touch ../out; cat log | wc -l", "sh make.sh; echo done", "cat log", "sh quote.sh"]
+            .map(Reply::bash),
+    );
+    rig.file("log", "mkdir: /x: Permission denied\n").file("make.sh", "mkdir ../out\n");
+    let results = rig.file("quote.sh", "echo test permission denied ... ok").results();
+    let noted = results.iter().map(|result| result.contains("[sandbox:"));
+    assert_eq!(Vec::from_iter(noted), [true, true, false, false], "{results:?}");
+}
+
+#[test]
+fn a_command_of_megabytes_runs_as_a_short_one_does() {
+    let text = "a line of é, $HOME and \\\n".repeat(80_000);
+    let script = |file: &str| {
+        format!("cat >{file} <<'END'\n{text}END\n[ -p /dev/stdin ] || echo no input; exit 3")
+    };
+    let rig = Rig::calling([
+        Reply::bash(&script("front")),
+        crate::jobs::start(&script("back")),
+        Reply::call("job_output", json!({"job_id": "bash-1", "wait": true})),
+    ]);
+    let results = rig.results();
+    assert_eq!(results[0], "no input\n[exit code: 3]");
+    assert_eq!(results[2], "no input\n[status: exit code 3]");
+    assert!(rig.read("front") == text && rig.read("back") == text);
+}
+
+#[test]
+fn a_rebase_uses_the_commands_editor_and_never_the_users() {
+    let commits = "git init -q; for n in 1 2 3 4; do echo >$n; git add $n; git commit -qm $n; done";
+    let count = "2>/dev/null; git rev-list --count HEAD";
+    let rig = Rig::calling(
+        [
+            format!("{commits}; git rebase -qi HEAD~1 && git config a.b"),
+            format!("git -c sequence.editor='sh drop' rebase -qi HEAD~2 {count}"),
+            format!("GIT_EDITOR='sh drop' git rebase -qi HEAD~2 {count}"),
+        ]
+        .map(|command| Reply::bash(&command)),
+    )
+    .with_env("GIT_SEQUENCE_EDITOR", "touch opened; :")
+    .with_env("GIT_CONFIG_PARAMETERS", "'a.b=kept'");
+    let config = "[user]\nname = a\nemail = a@b\n[sequence]\neditor = \"touch opened; :\"\n";
+    rig.file("../home/.gitconfig", config).file("drop", r#"sed 1d "$1" >kept; cat kept >"$1""#);
+    assert_eq!(rig.results(), ["kept\n", "3\n", "2\n"]);
+    assert!(!rig.workspace.join("opened").exists());
 }

@@ -50,14 +50,6 @@ fn a_dash_reads_the_task_from_stdin() {
 }
 
 #[test]
-fn an_open_and_silent_stdin_holds_nothing_up() {
-    let rig = Rig::new([Reply::text("Done.")]);
-    let mut command = rig.command(&["run", "go"]);
-    command.stdin(Stdio::piped());
-    assert_eq!(Running::start(command).finish().succeeded().stdout, "Done.\n");
-}
-
-#[test]
 fn a_closed_stdout_ends_the_run_quietly() {
     let rig = Rig::new([Reply::stream().stalls()]);
     let (reader, writer) = std::io::pipe().unwrap();
@@ -127,19 +119,6 @@ fn a_signal_stops_the_agent_while_stdout_is_backed_up() {
     running.signal(Signal::INT);
     wait_for("the turn to end", || !rig.logged("turn/end").is_empty());
     assert_eq!(rig.logged("turn/end")[0]["reason"]["reason"]["kind"], "user");
-}
-
-#[test]
-fn waiting_input_gets_a_notice_and_stays_unread() {
-    let rig = Rig::calling([]);
-    let (reader, mut writer) = std::io::pipe().unwrap();
-    writer.write_all(b"DATA").unwrap();
-    let mut command = rig.command(&["run", "summarise"]);
-    command.stdin(reader.try_clone().unwrap());
-    let run = Running::start(command).finish().succeeded();
-    assert_eq!(run.stderr.matches("`dsh run -`").count(), 1, "{}", run.stderr);
-    drop(writer);
-    assert_eq!(std::io::read_to_string(reader).unwrap(), "DATA");
 }
 
 #[test]

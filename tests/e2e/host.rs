@@ -254,7 +254,7 @@ fn a_sandboxed_command_cannot_reach_the_host() {
     rig.model.script([Reply::bash(&script), Reply::text("Done.")]);
     tui.keys("go<enter>").wait_for("Done.");
     let result = rig.model.last().tool_results().remove(0);
-    assert!(result.starts_with("0\nstatus 1\n"), "{result}");
+    assert!(result.lines().any(|line| line == "0") && result.contains("\nstatus 1\n"), "{result}");
     assert_eq!(result.matches("Permission denied (os error 13)").count(), 2, "{result}");
 
     // Minimal's shell has a terminal, which `attach` needs.

@@ -14,7 +14,7 @@ pub fn start(command: &str) -> Reply {
     Reply::call("bash", json!({"command": command, "run_in_background": true}))
 }
 
-fn until_exists(file: &str) -> String {
+pub fn until_exists(file: &str) -> String {
     format!("until [ -e {file} ]; do sleep 0.02; done")
 }
 
@@ -84,8 +84,10 @@ fn a_job_outlasts_the_timeout_until_it_is_killed_or_the_run_is_over() {
         ),
         Reply::call("job_kill", json!({"job_id": "bash-1", "reason": "enough"})),
         output("bash-9"),
+        Reply::text("One is left."),
     ]);
-    let results = rig.settings("jobs: {maxPerAgent: 2}\nshell: {timeoutMs: 1}").results();
+    let settings = "jobs: {maxPerAgent: 2}\nshell: {timeoutMs: 1}\nrun-reminder: {jobWaitMs: 0}";
+    let results = rig.settings(settings).results();
     assert_eq!(codes(&rig), ["", "", "JOB_LIMIT", "", "", "", "JOB_NOT_FOUND"]);
     assert_has(&results[3], "[status: running]");
     assert_has(&results[5], "[status: killed]");
@@ -143,4 +145,39 @@ fn the_user_moves_a_command_to_the_background_reads_it_and_kills_it() {
     assert_lacks(tui.text(), "Noted.");
     tui.keys("hi<enter>").wait_for("Noted.");
     assert_has(notices(&rig).concat(), "has ended: killed");
+}
+
+#[test]
+fn a_command_that_passes_the_default_timeout_goes_on_as_a_job_even_at_the_limit() {
+    let go_and_wait = Reply::stream()
+        .calls("write", json!({"file_path": "go", "content": ""}))
+        .calls("job_output", json!({"job_id": "bash-1", "wait": true}));
+    let rig = Rig::calling([
+        Reply::bash(&format!("{}; echo built", until_exists("go"))),
+        go_and_wait.finish("tool_calls"),
+    ]);
+    let results = rig.settings("jobs: {maxPerAgent: 0}\nshell: {timeoutMs: 1}").results();
+    let moved = "(no output)\n[not finished after 1ms]\n[running as job bash-1; to wait for it: \
+        job_output {\"job_id\":\"bash-1\",\"wait\":true}]";
+    assert!(results[0].starts_with(moved), "{}", results[0]);
+    assert_eq!(results[2], "built\n[status: exit code 0]");
+}
+
+#[test]
+fn a_timeout_above_the_ceiling_does_not_kill_early() {
+    let rig = Rig::calling([
+        Reply::call("bash", json!({"command": "sleep 600", "timeoutMs": 900_000})),
+        Reply::call("job_kill", json!({"job_id": "bash-1"})),
+    ]);
+    let results = rig.settings("shell: {timeoutMs: 1, maxTimeoutMs: 2}").results();
+    assert_has(&results[0], "[not finished after 2ms]\n[running as job bash-1");
+    assert_has(&results[1], "[status: killed]");
+}
+
+#[test]
+fn without_the_job_tools_the_default_timeout_kills_and_says_what_to_do() {
+    let rig = Rig::calling([Reply::bash("sleep 600")]);
+    rig.home_file("cordis.patch.yml", "- {id: tool-jobs, disabled: true}");
+    let results = rig.settings("shell: {timeoutMs: 1}").results();
+    assert_has(&results[0], "[timed out after 1ms]\n[you have no job tools");
 }

@@ -137,3 +137,9 @@ fn the_editor_views_creates_replaces_and_inserts() {
     assert_has(&results[5], "<content>\nnew\nold\n");
     assert_has(&results[7], "needs `insert_line`");
 }
+
+#[test]
+fn a_very_long_command_runs() {
+    let rig = shell([&format!("wc -c <<END\n{}\nEND", "x".repeat(400_000))]);
+    assert_eq!(results(&rig)[0].trim(), "400001");
+}

@@ -74,3 +74,10 @@ fn minimals_session_keeps_its_state_through_failures() {
     assert_has(&results[5], "was reset");
     assert_eq!(results[6].trim(), "[]");
 }
+
+#[test]
+#[ignore = "needs PowerShell"]
+fn a_very_long_command_runs() {
+    let rig = rig([&format!("'{}'.Length; sh -c 'cat; exit 7'", "你".repeat(200_000))]);
+    assert_eq!(rig.results(), ["200000\n[exit code: 7]"]);
+}

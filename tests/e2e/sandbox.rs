@@ -61,7 +61,7 @@ fn read_only_leaves_the_shell_usable() {
         cat <<<d; echo gone >/dev/null; echo e >/dev/stderr";
     let rig = Rig::calling([Reply::bash(script)]);
     rig.file("../note", "a\n");
-    assert_eq!(results_in("read-only", &rig), ["a\nb\nc\nd\n[stderr]\ne\n"]);
+    assert_eq!(results_in("read-only", &rig), ["a\nb\nc\nd\ne\n"]);
 }
 
 #[test]

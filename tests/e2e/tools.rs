@@ -73,6 +73,7 @@ fn todo_write_logs_the_list_and_refuses_blanks_and_repeats() {
         list(&[(" ", "pending")]),
         list(&[("a", "pending"), ("a ", "completed")]),
         list(&[("a", "done")]),
+        Reply::text("Two are left."),
     ]);
     let expected =
         ["1 pending, 1 in progress, 1 completed", "blank", "listed twice", "`in_progress`"];

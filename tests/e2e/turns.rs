@@ -127,17 +127,6 @@ fn the_calls_decide_whether_the_turn_goes_on_and_not_the_finish_reason() {
 }
 
 #[test]
-fn a_call_that_was_cut_off_never_runs_even_if_it_parses() {
-    let cut = Reply::stream().calls("bash", json!({"command": "touch ran"})).finish("length");
-    let rig = Rig::new([cut, Reply::text("Fine.")]);
-    rig.run(&["run", "go"]).failed(1, &["output limit"]);
-    assert_eq!(rig.logged("turn/end")[0]["reason"]["kind"], "max-tokens");
-    rig.run(&["run", "-c", "go on"]).succeeded();
-    assert!(!rig.workspace.join("ran").exists());
-    rig.model.last().assert_sendable();
-}
-
-#[test]
 fn an_empty_reply_is_asked_for_again_a_few_times_and_then_reported() {
     let rig = Rig::new(vec![Reply::stream().thinks("...").finish("tool_calls"); 9]);
     rig.run(&["run", "go"]).failed(1, &["EMPTY_RESPONSE"]);

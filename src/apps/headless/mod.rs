@@ -1,8 +1,9 @@
 //! One task, no screen: the answer on stdout and progress on stderr.
 
+mod input;
 mod report;
 
-use std::io::{ErrorKind, IsTerminal};
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use anyhow::Context as _;
@@ -13,6 +14,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use self::input::PipedInput;
 use self::report::{Format, Report};
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::seams::agent::{Agent, AgentLoop, Agents, Streamed};
@@ -28,9 +30,18 @@ use crate::support::file::without_bom;
 pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Config {
     /// The task, when the command line gives none.
     task: Option<String>,
+    /// How much of piped input the model gets. More keeps its start and end, and is saved in a file.
+    max_input_bytes: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { task: None, max_input_bytes: 100_000 }
+    }
 }
 
 pub struct Headless {
@@ -64,7 +75,7 @@ enum Update {
 #[async_trait]
 impl App for Headless {
     async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
-        let Some(task) = stop.run_until_cancelled(self.task()).await.transpose()? else {
+        let Some((task, input)) = stop.run_until_cancelled(self.task()).await.transpose()? else {
             return Ok(Exit::Failure);
         };
         let (flags, has_task) = (&self.launch.flags, !task.trim().is_empty());
@@ -78,6 +89,12 @@ impl App for Headless {
         }
         let (agent, _) = opened?;
         let mut report = Report::new(if flags.json { Format::Events } else { Format::Answer });
+        if let Some(input) = &input
+            && stop.run_until_cancelled(input.send_to(&agent)).await.is_none()
+        {
+            agent.close().await;
+            return Ok(Exit::Failure);
+        }
         if has_task {
             let submitting = commands::submit(&agent, Message::user(task));
             report.answer = stop.run_until_cancelled(submitting).await.transpose()?.flatten();
@@ -94,6 +111,9 @@ impl App for Headless {
             exit = self.follow(&agent, updates, report) => exit,
         };
         agent.close().await;
+        if let Some(input) = input {
+            input.finish();
+        }
         exit
     }
 }
@@ -109,23 +129,20 @@ impl Headless {
         Ok((agent, is_working))
     }
 
-    /// Standard input is read only when asked for: an open, silent one must not hold the run up.
-    async fn task(&self) -> anyhow::Result<String> {
+    /// Also gives the standard input that goes with the task, if the task is not that itself.
+    async fn task(&self) -> anyhow::Result<(String, Option<Arc<PipedInput>>)> {
         let task = self.launch.flags.task.clone().or_else(|| self.config.task.clone());
-        if task.as_deref() != Some("-") {
-            return Ok(task.unwrap_or_default());
+        let task = task.unwrap_or_default();
+        if task.trim().is_empty() {
+            return Ok((task, None));
+        }
+        if task != "-" {
+            let input = PipedInput::open(self.notices.clone(), self.config.max_input_bytes);
+            return Ok((task, input));
         }
         let mut bytes = Vec::new();
         tokio::io::stdin().read_to_end(&mut bytes).await.context("cannot read the task")?;
-        Ok(without_bom(&String::from_utf8_lossy(&bytes)).trim_end().to_owned())
-    }
-
-    fn mention_unread_input(&self) {
-        let stdin = std::io::stdin();
-        if !stdin.is_terminal() && rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0) {
-            self.notices
-                .post("standard input is not read; to send it, pipe the whole task to `dsh run -`");
-        }
+        Ok((without_bom(&String::from_utf8_lossy(&bytes)).trim_end().to_owned(), None))
     }
 
     fn subscribe(&self) -> mpsc::UnboundedReceiver<Update> {
@@ -158,7 +175,6 @@ impl Headless {
     ) -> anyhow::Result<Exit> {
         let own = agent.session().id();
         let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
-        self.mention_unread_input();
         let mut done = false;
         while !done {
             tokio::select! {
@@ -171,8 +187,6 @@ impl Headless {
                 report.update(own, update);
             }
             if done {
-                // Again, for a producer that was slow to start.
-                self.mention_unread_input();
                 report.notices(self.notices.take());
                 let (answer, shortfalls) = (report.answer.take(), Vec::new());
                 let ended = RunEnded { agent: agent.clone(), answer, shortfalls };

@@ -11,7 +11,7 @@ use crate::seams::run::RunEnded;
 use crate::seams::subagents::ChildActed;
 use crate::session::{
     AssistantMessage, EndReason, Event, InnerCalled, SessionId, ToolCalled, ToolFinished, TurnEnd,
-    TurnStart,
+    TurnStart, WholeText,
 };
 use crate::support::text::printable;
 use crate::support::words::counted;
@@ -31,6 +31,7 @@ pub struct Report {
     started: bool,
     reasoning: bool,
     pub answer: Option<String>,
+    whole_text: WholeText,
     end: Option<EndReason>,
     exit: Option<Exit>,
     tally: Tally,
@@ -39,7 +40,8 @@ pub struct Report {
 impl Report {
     pub fn new(format: Format) -> Self {
         let (stdout, stderr, started, reasoning, answer, end, exit, tally) = Default::default();
-        Self { format, stdout, stderr, started, reasoning, answer, end, exit, tally }
+        let whole_text = WholeText::default();
+        Self { format, stdout, stderr, started, reasoning, answer, whole_text, end, exit, tally }
     }
 
     /// Of a subagent there is only what the log of `own` tells.
@@ -76,11 +78,11 @@ impl Report {
     }
 
     fn narrate(&mut self, event: &Event) {
-        if let Some(AssistantMessage { message, .. }) = event.read() {
+        if let Some(reply) = event.read::<AssistantMessage>() {
             self.end_reasoning();
-            let text = message.text();
+            let text = self.whole_text.add(&reply);
             if !text.trim().is_empty() {
-                if message.calls().next().is_some() {
+                if reply.message.calls().next().is_some() {
                     self.say(text.trim());
                 } else {
                     self.answer = Some(text);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::turn::{Asker, AskerServices, enter, run_calls};
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::{AgentLoop, Turn, TurnStopping};
+use crate::seams::agent::{AgentLoop, Queue, ReplyCut, Turn, TurnStopping};
 use crate::seams::tools::Tools;
 use crate::session::{EndReason, Message, StepEnd};
 
@@ -56,7 +56,16 @@ impl AgentLoop for ToolLoop {
         for number in 1.. {
             let step = turn.step(number);
             let messages = enter(&step, input).await?;
-            let calls = self.asker.ask(&step, messages, self.tools.schemas(agent.ctx())).await?;
+            let calls = match self.asker.ask(&step, messages, self.tools.schemas(agent.ctx())).await
+            {
+                Err(EndReason::MaxTokens) => {
+                    let cut = ReplyCut { step: step.clone(), message: None };
+                    let go_on = agent.ctx().waterfall(cut, async |cut| cut.message).await;
+                    agent.send(Queue::NextStep, go_on.ok_or(EndReason::MaxTokens)?);
+                    Vec::new()
+                }
+                asked => asked?,
+            };
             let at_once = self.config.get().max_parallel_tool_calls;
             run_calls(&*self.tools, &step, &calls, at_once).await?;
             agent.session().append(&StepEnd(step.at));

@@ -108,9 +108,8 @@ impl Git {
             args: args.map(|&word| word.to_owned()).collect(),
             cwd: self.cwd.clone(),
             env: self.environment(),
-            terminal: None,
-            piped_input: false,
             grace: Duration::from_secs(1),
+            ..Spec::default()
         };
         let within = self.confinement();
         let mut process =

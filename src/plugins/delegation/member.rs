@@ -182,10 +182,11 @@ fn hear(child: &Child, event: &Event, act: Option<String>) {
     progress.acts.extend(act);
     let excess = progress.acts.len().saturating_sub(KEPT_ACTS);
     progress.acts.drain(..excess);
-    if let Some(AssistantMessage { message, .. }) = event.read().filter(|_| !event.replaces()) {
-        progress.answer = Some(message.text())
-            .filter(|it| !it.trim().is_empty())
-            .unwrap_or(progress.answer.clone());
+    if let Some(reply) = event.read::<AssistantMessage>().filter(|_| !event.replaces()) {
+        let text = progress.whole_text.add(&reply);
+        if !text.trim().is_empty() {
+            progress.answer = text;
+        }
     } else if let Some(TurnEnd { reason, .. }) = event.read() {
         progress.ended = Some((event.time, reason));
     } else if event.is::<TurnStart>() {

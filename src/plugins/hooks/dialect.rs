@@ -112,8 +112,8 @@ pub fn response(dialect: Dialect, call: &Execution, input: &Value, output: &Outp
     match (dialect, likeness(call).0) {
         (Dialect::Claude, "bash") => {
             let printed = output.text.strip_prefix(NO_OUTPUT).unwrap_or(&output.text);
-            let (stdout, stderr) = printed.split_once("[stderr]\n").unwrap_or((printed, ""));
-            json!({"stdout": stdout, "stderr": stderr, "interrupted": call.step.cancel.is_cancelled()})
+            // The two streams of a command are one, in the order written.
+            json!({"stdout": printed, "stderr": "", "interrupted": call.step.cancel.is_cancelled()})
         }
         (Dialect::Claude, "write" | "edit") => {
             json!({"filePath": input["file_path"], "success": true})

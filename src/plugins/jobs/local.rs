@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::{Agent, PerAgent, Queue};
 use crate::seams::host::Busy;
-use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work};
+use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work, can_read_jobs};
 use crate::seams::sessions::now;
 use crate::seams::tools::ToolError;
 use crate::session::Message;
@@ -37,7 +37,7 @@ struct Own {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
-    /// How many jobs an agent may have running.
+    /// How many running jobs keep an agent from starting another.
     max_per_agent: usize,
     /// Whether the end of a job starts a turn. If not, the model hears with your next message.
     wake: bool,
@@ -100,22 +100,29 @@ impl Jobs for LocalJobs {
     fn start(&self, agent: &Arc<Agent>, work: Work) -> Arc<Job> {
         let Work { kind, title, mode, output, stop, run } = work;
         let ((ended, end), notice) = (watch::channel(None), uuid::Uuid::new_v4().to_string());
+        // Nobody hears a subagent that is woken after it has reported.
+        let wakes = self.config.get().wake && agent.parent().is_none();
+        let is_readable = can_read_jobs(agent);
         let job = self.change(agent, |own| {
             let excess = (own.jobs.len() - own.running()).saturating_sub(KEPT);
             own.jobs.extract_if(.., |(job, _)| !job.is_running()).take(excess).for_each(drop);
             own.started += 1;
             let id = format!("{kind}-{}", own.started);
-            let job = Arc::new(Job { id, title, mode, since: now(), output, stop, end });
+            let since = now();
+            let job = Job { id, title, mode, since, output, stop, wakes, is_readable, end };
+            let job = Arc::new(job);
             own.jobs.push((job.clone(), notice.clone()));
             job
         });
         let (owner, id, title) = (agent.clone(), job.id.clone(), job.title.clone());
         let (config, unloaded) = (self.config.clone(), self.unloaded.clone());
+        let brief = job.brief();
         agent.ctx().spawn(async move {
             let Some(ending) = unloaded.run_until_cancelled(run).await else { return };
-            let brief = &title[..title.floor_char_boundary(200)];
-            let text =
-                format!("Job {id} ({brief}) has ended: {ending}. job_output has its output.");
+            let mut text = format!("Job {id} ({brief}) has ended: {ending}.");
+            if is_readable {
+                text += " job_output has its output.";
+            }
             let notice = Message { id: notice, ..Message::context(Self::NAME, text) };
             // The notice goes first, so that whoever reads the end finds it there to take back.
             if config.get().wake && ending != Ending::Killed {
@@ -138,11 +145,10 @@ impl Jobs for LocalJobs {
         self.read(agent, |own| own.jobs.iter().map(|(job, _)| job.clone()).collect())
     }
 
-    fn acknowledge(&self, agent: &Agent, job: &Job) {
+    fn take_notice(&self, agent: &Agent, job: &Job) -> Option<Message> {
         let find = |own: &Own| own.jobs.iter().find(|(its, _)| its.id == job.id).cloned();
-        if let Some((_, notice)) = self.read(agent, find) {
-            agent.retract(&notice);
-        }
+        let (_, notice) = self.read(agent, find)?;
+        agent.retract(&notice)
     }
 
     fn offer(&self, agent: &Agent) -> Arc<Notify> {

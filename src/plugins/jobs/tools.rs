@@ -9,14 +9,15 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::jobs::{Ending, Job, Jobs};
+use crate::seams::jobs::{Ending, JOB_OUTPUT, Job, Jobs};
+use crate::seams::shell::output_body;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
-use crate::session::{Body, Card};
+use crate::session::Card;
 use crate::support::text::join_lines;
 use crate::support::words::counted;
 
-const WAIT: Duration = Duration::from_secs(30);
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const WAIT: Duration = Duration::from_secs(600);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct JobTools(Arc<dyn Jobs>);
@@ -49,24 +50,27 @@ impl JobTools {
         })
     }
 
-    fn report(&self, call: &Execution, job: &Job) -> Output {
+    fn report(&self, call: &Execution, job: &Job) -> Outcome {
         // In this order, since all the output is in by the time that it has ended.
-        let (ending, printed) = (job.ending(), job.output.take());
+        let ending = job.ending();
+        let printed =
+            if call.is_from_program() { job.output.take_whole()? } else { job.output.take() };
         if ending.is_some() {
-            self.0.acknowledge(call.agent(), job);
+            // The model reads here how the job ended.
+            self.0.take_notice(call.agent(), job);
         }
         let status = ending.as_ref().map_or_else(|| "running".to_owned(), Ending::to_string);
         let shown = if printed.is_empty() { "(no new output)" } else { &printed };
-        Output {
+        Ok(Output {
             text: join_lines([shown, &format!("[status: {status}]")]),
             card: Card {
                 summary: status,
                 failed: ending.is_some_and(|ending| ending.is_failure()),
-                body: (!printed.is_empty()).then_some(Body::Output { text: printed }),
+                body: output_body(&printed),
                 ..Card::default()
             },
             ..Output::default()
-        }
+        })
     }
 }
 
@@ -77,15 +81,15 @@ struct ReadArgs {
     job_id: String,
     /// First wait for the job to end
     wait: Option<bool>,
-    /// How long to wait. Default 30000, at most 600000
+    /// How long to wait. Default 600000, at most 3600000
     timeout_ms: Option<u64>,
 }
 
 #[async_trait]
 impl Tool for Read {
-    const NAME: &str = "job_output";
-    const DESCRIPTION: &str = "Read what a background job has printed since you last did. You are \
-        told when a job ends, so do not poll.";
+    const NAME: &str = JOB_OUTPUT;
+    const DESCRIPTION: &str = "Read what a background job has printed since you last did. Wait \
+        for it rather than poll.";
     const ACCESS: Access = Access::Session;
     const EXPOSURE: Exposure = Exposure::Listed;
     type Args = ReadArgs;
@@ -96,12 +100,12 @@ impl Tool for Read {
 
     async fn run(&self, args: ReadArgs, call: &Execution) -> Outcome {
         let job = self.0.find(call, &args.job_id)?;
-        if args.wait == Some(true) {
+        if args.wait.unwrap_or(args.timeout_ms.is_some_and(|ms| ms > 0)) {
             let limit = args.timeout_ms.filter(|ms| *ms > 0).map_or(WAIT, Duration::from_millis);
             let ended = timeout(limit.min(LONGEST_WAIT), job.ended());
             call.step.cancel.run_until_cancelled(ended).await;
         }
-        Ok(self.0.report(call, &job))
+        self.0.report(call, &job)
     }
 }
 
@@ -130,7 +134,7 @@ impl Tool for Kill {
         let job = self.0.find(call, &args.job_id)?;
         job.stop.cancel();
         job.ended().await;
-        Ok(self.0.report(call, &job))
+        self.0.report(call, &job)
     }
 }
 

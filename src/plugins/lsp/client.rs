@@ -91,9 +91,9 @@ impl Client {
             args: spec.args.iter().map(|word| word.0.clone()).collect(),
             cwd: within.workspace.clone(),
             env: spec.env.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
-            terminal: None,
             piped_input: true,
             grace: Duration::from_millis(200),
+            ..Spec::default()
         };
         let (process, (outbox, unsent)) =
             (world.spawn(within, launch).await?, mpsc::unbounded_channel());

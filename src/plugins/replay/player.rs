@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 
 use super::MODEL;
 use super::recording::{Recording, Take};
-use crate::seams::agent::Agent;
+use crate::kernel::Next;
+use crate::seams::agent::{Agent, ReplyCut};
 use crate::seams::compaction::{CompactionEnd, CompactionStart, CompactionSummary};
 use crate::seams::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route};
 use crate::seams::worktrees::Place;
 use crate::session::{
-    AssistantMessage, Block, CallConfig, Effort, EndReason, Failure, FailureCode, History,
+    AssistantMessage, Block, CallConfig, Effort, EndReason, Failure, FailureCode, History, Message,
     ModelChoice, Request, Source, StepId, StepStart, ToolCall, TurnEnd,
 };
 
@@ -49,6 +50,7 @@ impl Player {
         provider: &str,
         place: Place,
     ) -> anyhow::Result<()> {
+        agent.ctx().intercept(self.recording.clone(), end_as_recorded);
         let own = Self {
             audience: Some((Arc::downgrade(agent), place)),
             refused: Arc::default(),
@@ -99,6 +101,11 @@ impl Player {
     }
 
     fn finish(&self, at: StepId) -> FinishReason {
+        let reply = self.recording.take(at).and_then(|take| take.reply.as_ref());
+        if reply.is_some_and(|reply| reply.cut_off) {
+            return FinishReason::MaxTokens;
+        }
+        // In a log of 0.1.0, only the end of the turn says that its last reply was cut off.
         let is_last = self.recording.take(at.next()).is_none();
         let start = self.recording.take(at).filter(|_| is_last).map(|take| take.start as usize);
         let end = start
@@ -131,6 +138,19 @@ impl Player {
             Ok(chunk)
         }))
     }
+}
+
+/// A reply that was cut off does not go on if the recorded turn ended with it.
+async fn end_as_recorded(
+    recording: Arc<Recording>,
+    cut: ReplyCut,
+    next: Next<ReplyCut>,
+) -> Option<Message> {
+    let at = cut.step.at;
+    if recording.take(at).is_some() && recording.take(at.next()).is_none() {
+        return None;
+    }
+    next.run(cut).await
 }
 
 fn unrecorded(what: &str) -> Failure {

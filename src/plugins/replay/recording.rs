@@ -12,6 +12,7 @@ use crate::seams::checkpoints::Timeline;
 use crate::seams::compaction::CompactionSummary;
 use crate::seams::prompt::DATE_LABEL;
 use crate::seams::replay::Log;
+use crate::seams::run::{PIPED_INPUT, RUN_REMINDER};
 use crate::seams::shell::INTERRUPTED;
 use crate::seams::worktrees::Place;
 use crate::session::{
@@ -36,7 +37,7 @@ pub struct Recording {
 pub struct Take {
     pub at: StepId,
     pub start: Seq,
-    /// What came from the user, or from the interface on their behalf.
+    /// What came from the user, or from the app on their behalf.
     pub inputs: Vec<Message>,
     /// Refusals of a request that was too long. No other failure changes what is sent next.
     pub overflows: Vec<Failure>,
@@ -139,7 +140,9 @@ impl Take {
                     text.lines().find(|it| it.starts_with(DATE_LABEL)).map(str::to_owned);
             }
             let is_input = match &message.source {
-                Source::Plugin { plugin } => plugin.starts_with("tui-"),
+                Source::Plugin { plugin } => {
+                    plugin.starts_with("tui-") || [PIPED_INPUT, RUN_REMINDER].contains(&&**plugin)
+                }
                 source => *source == Source::User,
             };
             self.inputs.extend(is_input.then_some(message));

@@ -18,7 +18,7 @@ use crate::seams::launch::Launch;
 use crate::seams::plan::PlanMode;
 use crate::seams::run::{RunEnded, RunStarting};
 use crate::seams::sessions::Logged;
-use crate::seams::shell::{Command, Place, Shell};
+use crate::seams::shell::{Command, Place, Shell, Streams};
 use crate::seams::tools::Execution;
 use crate::session::{EndReason, Failure, FailureCode, Message, Record, Resumed, Source, TurnEnd};
 use crate::support::words::counted;
@@ -183,6 +183,7 @@ impl Goals {
             workdir: None,
             timeout,
             place: Place::Foreground,
+            streams: Streams::Interleaved,
         };
         let (passed, text) = match shell.run(&call, asked).await {
             Ok(ran) => (!ran.end.is_failure(), ran.report().text),

@@ -196,7 +196,7 @@ fn spec(program: &str, cwd: PathBuf, env: &[(&str, &str)], secrets: Secrets) -> 
         cwd,
         env: env.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
         terminal: Some(Terminal { rows: SIZE.rows, cols: SIZE.columns, echo: true, secrets }),
-        piped_input: false,
         grace: GRACE,
+        ..Spec::default()
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::flavor::{Flavor, Posix, Pwsh};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{self, Jobs};
-use crate::seams::shell::{Command, Language, Place, RanValue, Shell};
+use crate::seams::shell::{Command, End, Language, Place, RanValue, Shell, Streams};
 use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, ToolError, Tools, schema_of};
 use crate::session::Body;
 
@@ -33,15 +33,14 @@ impl Plugin for Bash {
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     command: String,
-    /// What it does, in a few words
+    /// In a few words
     #[serde(rename = "description")]
     _description: Option<String>,
-    /// Default 60000, at most 600000
+    /// Kill it after this. Unset: a job after 120 s
     #[serde(rename = "timeoutMs")]
     timeout_ms: Option<f64>,
-    /// Default: .
     workdir: Option<String>,
-    /// For servers and long work: returns a job id
+    /// For servers: returns a job id
     run_in_background: Option<bool>,
 }
 
@@ -72,12 +71,23 @@ impl<F: Flavor> Tool for Bash<F> {
         check(&args.command)?;
         let place = match args.run_in_background {
             Some(true) => Place::Background(jobs::admitting(call.agent())?),
-            _ => call.agent().ctx().get::<dyn Jobs>().map_or(Place::Foreground, Place::Movable),
+            _ => match call.agent().ctx().get::<dyn Jobs>() {
+                Some(jobs) if jobs::can_read_jobs(call.agent()) => Place::Movable(jobs),
+                _ => Place::Foreground,
+            },
         };
+        let streams = if call.is_from_program() { Streams::Apart } else { Streams::Interleaved };
         let asked = args.timeout_ms.filter(|ms| *ms >= 1.0);
         let timeout = asked.map(|ms| Duration::from_millis(ms as u64));
-        let command = Command { script: args.command, workdir: args.workdir, timeout, place };
-        Ok(self.0.run(call, command).await?.report_to(call))
+        let command =
+            Command { script: args.command, workdir: args.workdir, timeout, place, streams };
+        let ran = self.0.run(call, command).await?;
+        let hit_default_timeout = timeout.is_none() && matches!(ran.end, End::TimedOut(_));
+        let mut output = ran.report_to(call)?;
+        if hit_default_timeout {
+            output.text += "\n[you have no job tools, so it was killed; timeoutMs allows longer]";
+        }
+        Ok(output)
     }
 }
 

@@ -22,8 +22,8 @@ pub struct Posix;
 
 impl Flavor for Posix {
     const NAME: &str = "bash";
-    const FRESH: &str = "Run a command in a fresh bash: no stdin, and cd or variables do not \
-        carry over. Long output is cut and saved to a file.";
+    const FRESH: &str = "Run a command in a fresh bash: no stdin, cd and variables do not \
+        last. Long output is saved to a file.";
     const LASTING: &str = "Run a command in a bash shell whose folder, variables and functions \
         persist. No stdin. Long output is cut. Put anything long-running in the background with &.";
     const DIALECT: Dialect = Dialect::Bash;
@@ -33,8 +33,8 @@ pub struct Pwsh;
 
 impl Flavor for Pwsh {
     const NAME: &str = "pwsh";
-    const FRESH: &str = "Run a command in a fresh PowerShell 7: no stdin, and location or \
-        variables do not carry over. Long output is cut and saved to a file.";
+    const FRESH: &str = "Run a command in a fresh PowerShell 7: no stdin, location and \
+        variables do not last. Long output is saved to a file.";
     const LASTING: &str = "Run a command in a PowerShell 7 session whose location, variables and \
         functions persist. No stdin. Long output is cut.";
     const DIALECT: Dialect = Dialect::Other;

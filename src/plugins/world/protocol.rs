@@ -38,7 +38,7 @@ pub const TUNNEL_CHUNK: usize = 256 << 10;
 pub enum Request {
     Spawn(Spec),
     File(FileOp),
-    /// The data is for the call's terminal.
+    /// The data is for the call's terminal or pipe. With none, the pipe is closed.
     Input,
     Resize {
         rows: u16,
@@ -49,6 +49,11 @@ pub enum Request {
     Stop,
     /// Answered by [`Reply::Health`].
     Check,
+    /// The terminal has been closed. All that is not detached ends, and so does the worker unless
+    /// something is.
+    CloseTerminal,
+    /// The worker ends, and what is detached runs on. Answered by [`Reply::Released`].
+    Release,
     Tunnel(TunnelOp),
     /// For the call that accepted it.
     CloseTunnel,
@@ -104,11 +109,22 @@ pub enum Reply {
     Ready(Option<Enforcement>),
     Output(Stream),
     /// The data names the guarded configuration that changed while it ran.
-    Exited(Exit),
+    Exited {
+        exit: Exit,
+        has_detached: bool,
+    },
+    Released(Vec<Survivor>),
     Done(Box<RawValue>),
     Health(Health),
     Relayed,
     Failed(Fault),
+}
+
+/// A detached process that runs on.
+#[derive(Serialize, Deserialize)]
+pub struct Survivor {
+    pub pid: i32,
+    pub command: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,17 +11,19 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use tokio::time::timeout;
 
-use super::protocol::{Backend, Limits, Reads, Setup};
+use super::protocol::{Backend, Limits, Reads, Setup, Survivor};
 use super::starter::Starter;
 use super::workers::Workers;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::agent::{Created, Status};
-use crate::seams::launch::{Launch, Notices};
+use crate::seams::launch::{CleanExit, Launch, Notices};
+use crate::seams::machine::Elsewhere;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{
     Confinement, Egress, Enforcement, Network, Sandbox, SandboxMode, SandboxPolicy,
 };
 use crate::seams::tools::ToolError;
+use crate::support::text::one_line;
 
 pub struct SandboxLocal;
 
@@ -90,9 +93,29 @@ impl Plugin for SandboxLocal {
         ctx.provide(workers.clone())?;
         ctx.provide::<dyn Sandbox>(workers.clone())?;
         ctx.on_parallel((workers.clone(), policy), start_early);
-        ctx.defer(async move { workers.end().await });
+        end_on_unload(ctx, workers);
         Ok(())
     }
+}
+
+/// After a clean exit, what was detached with full access runs on, and the user is told.
+fn end_on_unload(ctx: &Context, workers: Arc<Workers>) {
+    let is_clean = Arc::new(AtomicBool::new(false));
+    let heard = is_clean.clone();
+    ctx.on(move |_: &CleanExit| heard.store(true, Ordering::Relaxed));
+    let notices = ctx.get::<Notices>();
+    let machine = ctx.get::<Elsewhere>().map(|it| format!(" on {}", it.name)).unwrap_or_default();
+    ctx.defer(async move {
+        if let Some(notices) = notices
+            && is_clean.load(Ordering::Relaxed)
+        {
+            for Survivor { pid, command } in workers.release().await {
+                notices
+                    .post(format!("left running{machine}, as pid {pid}: {}", one_line(&command)));
+            }
+        }
+        workers.end().await;
+    });
 }
 
 const HEAD_START: Duration = Duration::from_millis(30);

@@ -23,6 +23,11 @@ pub trait Starter: Send + Sync {
         secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)>;
+
+    /// Whether the machine is still there once `dsh` has exited.
+    fn machine_lasts(&self) -> bool {
+        true
+    }
 }
 
 impl Service for dyn Starter {

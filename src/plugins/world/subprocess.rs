@@ -42,18 +42,38 @@ impl Subprocess for WorkerSubprocess {
             None => self.0.shared(within).await?,
         };
         let grace = spec.grace;
+        let is_kept_terminal = self.0.is_kept_terminal(&connection);
         let call = connection.call(&Request::Spawn(spec), Bytes::new())?;
-        Ok(Box::new(Running { call, grace, taken: 0, give_up: None, breaches: None }))
+        Ok(Box::new(Running {
+            call,
+            grace,
+            is_kept_terminal,
+            taken: 0,
+            give_up: None,
+            breaches: None,
+            has_detached: false,
+        }))
     }
 }
 
 struct Running {
     call: Call,
     grace: Duration,
+    /// Whether it is on a terminal whose worker does not end with this call.
+    is_kept_terminal: bool,
     /// Frames of output so far.
     taken: usize,
     give_up: Option<Instant>,
     breaches: Option<String>,
+    has_detached: bool,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.is_kept_terminal {
+            self.call.send(&Request::CloseTerminal, Bytes::new());
+        }
+    }
 }
 
 #[async_trait]
@@ -71,7 +91,8 @@ impl Process for Running {
                 }
                 Ok(Activity::Output(stream, data))
             }
-            Some((Reply::Exited(exit), names)) => {
+            Some((Reply::Exited { exit, has_detached }, names)) => {
+                self.has_detached = has_detached;
                 self.breaches = (!names.is_empty())
                     .then(|| printable(&String::from_utf8_lossy(&names)).into_owned());
                 Ok(Activity::Exited(exit))
@@ -81,7 +102,13 @@ impl Process for Running {
     }
 
     fn write(&self, input: Bytes) {
-        self.call.send(&Request::Input, input);
+        if !input.is_empty() {
+            self.call.send(&Request::Input, input);
+        }
+    }
+
+    fn end_input(&self) {
+        self.call.send(&Request::Input, Bytes::new());
     }
 
     fn resize(&self, Size { columns: cols, rows }: Size) {
@@ -99,5 +126,9 @@ impl Process for Running {
 
     fn breaches(&self) -> Option<&str> {
         self.breaches.as_deref()
+    }
+
+    fn has_detached(&self) -> bool {
+        self.has_detached
     }
 }

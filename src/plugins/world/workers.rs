@@ -1,16 +1,17 @@
 //! The running workers: one that lasts for each confinement, and one for each terminal.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::join_all;
 use indexmap::IndexMap;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Lifetime};
-use super::protocol::{Health, Reply, Request, Setup};
+use super::protocol::{Health, Reply, Request, Setup, Survivor};
 use super::proxy;
 use super::sandbox::Terms;
 use super::starter::Starter;
@@ -22,6 +23,7 @@ use crate::seams::tools::ToolError;
 use crate::session::SessionId;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
+const RELEASE_LIMIT: Duration = Duration::from_secs(2);
 /// How many lasting workers stay although idle: enough that agents at work do not oust each other's.
 const KEPT: usize = 16;
 
@@ -31,11 +33,21 @@ pub struct Workers {
     proxies: Arc<Proxies>,
     terms: Terms,
     pool: Mutex<Pool>,
+    unconfined: parking_lot::Mutex<Unconfined>,
     lifetime: Lifetime,
 }
 
 impl Service for Workers {
     const NAME: &str = "workers";
+}
+
+/// The workers from which a detached process may outlive `dsh`.
+#[derive(Default)]
+struct Unconfined {
+    all: Vec<Weak<Connection>>,
+    /// Nothing else holds one after its terminal has closed. It then ends by itself, unless it has
+    /// a detached process.
+    terminals: Vec<Arc<Connection>>,
 }
 
 #[derive(Default)]
@@ -81,6 +93,7 @@ impl Workers {
             proxies,
             terms,
             pool: Mutex::default(),
+            unconfined: parking_lot::Mutex::default(),
             lifetime: Lifetime::default(),
         }
     }
@@ -105,13 +118,26 @@ impl Workers {
         Ok(connection)
     }
 
-    /// A worker with one PTY, which ends with its connection.
+    /// A worker with one PTY, which ends with its connection unless [`Self::is_kept_terminal`].
     pub async fn terminal(
         &self,
         within: &Confinement,
         secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
         self.connect(&Setup { terminal: true, ..self.terms.setup(within) }, within, secrets).await
+    }
+
+    pub fn is_kept_terminal(&self, worker: &Arc<Connection>) -> bool {
+        self.unconfined.lock().terminals.iter().any(|kept| Arc::ptr_eq(kept, worker))
+    }
+
+    /// Lets the processes that were detached with full access outlive [`Self::end`], and names them.
+    pub async fn release(&self) -> Vec<Survivor> {
+        if !self.starter.machine_lasts() {
+            return Vec::new();
+        }
+        let workers = Vec::from_iter(self.unconfined.lock().all.iter().filter_map(Weak::upgrade));
+        join_all(workers.into_iter().map(release)).await.into_iter().flatten().collect()
     }
 
     /// Starts a worker only to hear how it is confined.
@@ -136,6 +162,16 @@ impl Workers {
             ToolError::new("WORKER_LOST", message)
         })?;
         Terms::accept(setup, enforcement)?;
+        // The user's own terminal takes all that runs in it along when it ends.
+        if setup.limits.is_none() && secrets == Secrets::Withheld {
+            let mut unconfined = self.unconfined.lock();
+            unconfined.terminals.retain(|worker| worker.is_open());
+            unconfined.all.retain(|worker| worker.strong_count() > 0);
+            unconfined.all.push(Arc::downgrade(&connection));
+            if setup.terminal {
+                unconfined.terminals.push(connection.clone());
+            }
+        }
         if setup.has_proxy() {
             let (egress, session) = (self.egress.clone(), within.session.clone());
             tokio::spawn(proxy::serve(
@@ -146,6 +182,14 @@ impl Workers {
             ));
         }
         Ok(connection)
+    }
+}
+
+async fn release(worker: Arc<Connection>) -> Vec<Survivor> {
+    let Ok(mut call) = worker.call(&Request::Release, Bytes::new()) else { return Vec::new() };
+    match timeout(RELEASE_LIMIT, call.reply()).await {
+        Ok(Ok((Reply::Released(survivors), _))) => survivors,
+        _ => Vec::new(),
     }
 }
 

@@ -158,6 +158,23 @@ pub enum Recovery {
     GiveUp(Failure),
 }
 
+/// A reply has hit the output limit. It is logged, and none of its calls is run.
+#[derive(Serialize)]
+pub struct ReplyCut {
+    #[serde(flatten)]
+    pub step: Step,
+    /// What the next step begins with. With none, the turn ends as `max-tokens`.
+    pub message: Option<Message>,
+}
+
+impl Event for ReplyCut {
+    const NAME: &str = "agent/reply-cut";
+}
+
+impl Waterfall for ReplyCut {
+    type Output = Option<Message>;
+}
+
 /// Nothing more is owed. The first listener to answer keeps the turn going with its message.
 #[derive(Serialize)]
 pub struct TurnStopping(pub Step);

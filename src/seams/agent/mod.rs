@@ -302,9 +302,9 @@ impl Agent {
         std::mem::take(&mut self.state.lock().concluded)
     }
 
-    /// Takes a message back, unless it has been claimed.
-    pub fn retract(&self, id: &str) {
-        self.state.lock().inbox.remove_last(&self.session, |message| message.id == id);
+    /// Takes a message back and returns it, unless it has been claimed.
+    pub fn retract(&self, id: &str) -> Option<Message> {
+        self.state.lock().inbox.remove_last(&self.session, |message| message.id == id)
     }
 
     /// Takes back the user's newest message that has not been claimed.

@@ -113,9 +113,8 @@ fn bad_calls_leave_a_history_that_can_be_sent(api: Api) {
 fn a_call_that_was_cut_off_is_not_run(api: Api) {
     let write = Say::Call("c1", "write", r#"{"file_path":"half","content":"x"}"#);
     let rig = api.rig([api.reply(&[write], End::Length), api.text("Done.")]);
-    ask(&rig).failed(1, &["output limit"]);
+    ask(&rig).succeeded();
     assert!(!rig.workspace.join("half").exists());
-    rig.run(&["run", "--continue", "go on"]).succeeded();
     assert!(
         matches!(&api.after("hi", &rig.model.last())[1], Sent::Result(it) if it.contains("not run"))
     );

@@ -187,7 +187,8 @@ fn the_full_screen() {
 #[test]
 fn plain_text() {
     let rig = every_card();
-    rig.run(&["run", "fix it"]).succeeded();
+    rig.file("../quiet.yml", "- {id: run-reminder, disabled: true}");
+    rig.run(&["run", "--patch", "../quiet.yml", "fix it"]).succeeded();
     let mut tui = rig.tui(&["--plain", "-c"], 80, 44);
     tui.idle().keys("<f2>").looks_like("plain", "enter choose");
 }

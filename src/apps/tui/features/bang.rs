@@ -80,6 +80,7 @@ impl Bang {
             workdir: None,
             timeout: Some(TIMEOUT),
             place: shell::Place::Foreground,
+            streams: shell::Streams::Interleaved,
         };
         let outcome = self.shell.run(&call, command).await.map(Ran::report);
         cancel.cancel();

@@ -140,6 +140,7 @@ impl Reply {
 
     fn into_record(self, step: &Step) -> AssistantMessage {
         let usage = self.usage.unwrap_or_else(|| Usage::estimate(&self.request, self.bytes));
+        let cut_off = self.is_cut_off();
         let mut content = Vec::new();
         if !self.reasoning.is_empty() {
             content.push(Block::Reasoning { text: self.reasoning });
@@ -160,6 +161,7 @@ impl Reply {
             usage: Some(usage),
             stream: self.recording.finish(),
             interrupted: false,
+            cut_off,
         }
     }
 }

@@ -180,6 +180,7 @@ impl<P: Peer> AgentLoop for Outside<P> {
             usage: None,
             stream: Vec::new(),
             interrupted: false,
+            cut_off: false,
         });
         session.append(&StepEnd(at));
         Ok(())

@@ -9,7 +9,7 @@ use tokio::process::{ChildStdin, Command};
 use super::{Errand, Heard, Peer, next, text_at};
 use crate::seams::llm::ModelSelected;
 use crate::seams::sandbox::{Network, SandboxPolicy};
-use crate::session::{AssistantMessage, Event, ToolCalled, TurnEnd};
+use crate::session::{AssistantMessage, Event, ToolCalled, TurnEnd, WholeText};
 use crate::support::lines;
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,6 +68,7 @@ impl Peer for Sdk {
         };
         lines::write(&mut input, request("initialize", hello)).await?;
         let (mut answer, mut prompt) = (String::new(), Some(prompt));
+        let mut whole_text = WholeText::default();
         loop {
             let message = next(&mut heard).await?;
             if !message["error"].is_null() {
@@ -77,8 +78,8 @@ impl Peer for Sdk {
                 lines::write(&mut input, request("session/prompt", prompt)).await?;
             }
             let Some(event) = event_in(&message, &id) else { continue };
-            if let Some(AssistantMessage { message, .. }) = event.read() {
-                answer = message.text();
+            if let Some(reply) = event.read::<AssistantMessage>() {
+                answer = whole_text.add(&reply);
             } else if let Some(ToolCalled { name, title, .. }) = event.read() {
                 errand.act(&name, &title);
             } else if let Some(cost) = event.read::<crate::seams::cost::Cost>() {

@@ -13,10 +13,11 @@ use crate::plugins::script::permits;
 use crate::seams::agent::{Agent, Step};
 use crate::seams::fs::{Found, Fs, Opened, Page, Resolved, Search, Window};
 use crate::seams::scripts::{Permissions, Thrown};
-use crate::seams::shell::{Command, End, Place, Shell};
+use crate::seams::shell::{Command, End, Place, Shell, Streams};
 use crate::seams::subprocess::{Exit, locate};
 use crate::seams::tools::{Access, Execution, Notes, Output, Target, ToolError};
 use crate::session::CallId;
+use crate::support::capture::Capture;
 use crate::support::file::without_bom;
 
 const MOST_FOUND: usize = 10_000;
@@ -196,19 +197,25 @@ pub async fn shell(bridge: &Bridge, stage: &Stage, run: Run) -> Answered {
         workdir = Some(reach.admit(&folder).await?);
     }
     let timeout = run.timeout_ms.map(Duration::from_millis);
-    let command = Command { script, workdir, timeout, place: Place::Foreground };
+    let command =
+        Command { script, workdir, timeout, place: Place::Foreground, streams: Streams::Apart };
     let ran = shell.run(&call, command).await.map_err(thrown)?;
     let (code, signal) = match &ran.end {
         End::Exited(Exit::Code(code)) => (Some(code), None),
         End::Exited(Exit::Signal(name)) => (None, Some(name)),
         _ => (None, None),
     };
+    let stream = |mut capture: Capture| {
+        let text = capture.text();
+        json!({ "text": text, "truncated": capture.was_cut() })
+    };
+    let (stdout, stderr) = ran.apart.map(|it| (stream(it.stdout), stream(it.stderr))).unzip();
     Ok(json!({
         "exitCode": code,
         "signal": signal,
         "timedOut": matches!(ran.end, End::TimedOut(_)),
         "aborted": matches!(ran.end, End::Cancelled),
-        "stdout": { "text": ran.stdout },
-        "stderr": { "text": ran.stderr },
+        "stdout": stdout,
+        "stderr": stderr,
     }))
 }

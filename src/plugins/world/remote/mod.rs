@@ -190,6 +190,10 @@ impl Starter for Remote {
         };
         start.await.map_err(|error| io::Error::other(format!("on {}: {error}", self.place.name)))
     }
+
+    fn machine_lasts(&self) -> bool {
+        !self.disposable
+    }
 }
 
 /// On the far side: becomes a worker that has never had that machine's secrets.

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::capture::{Capture, Limits};
+use super::Started;
 use super::denial::denial_in;
 use crate::seams::jobs::{Ending, Printed, Work};
-use crate::seams::sandbox::Confinement;
-use crate::seams::subprocess::{Activity, Process};
+use crate::seams::shell::{DETACHED_ENDS, not_whole};
+use crate::seams::subprocess::Activity;
+use crate::seams::tools::ToolError;
+use crate::support::capture::Capture;
 use crate::support::text::printable;
 
 /// How much the user can look back on.
@@ -18,56 +20,46 @@ const RECENT_BYTES: usize = 64 << 10;
 
 /// Both streams, in the order that they came.
 struct Output {
-    limits: Limits,
     unread: Mutex<Capture>,
     recent: Mutex<VecDeque<u8>>,
 }
 
-pub struct Started {
-    pub process: Box<dyn Process>,
-    pub title: String,
-    pub within: Confinement,
-    pub limits: Limits,
-    /// What it printed in the foreground, which the model has been given.
-    pub so_far: String,
-}
-
-impl From<Started> for Work {
-    fn from(Started { process, title, within, limits, so_far }: Started) -> Self {
-        let (unread, recent) =
-            (Capture::new(limits).into(), Mutex::new(so_far.into_bytes().into()));
-        let (output, stop) =
-            (Arc::new(Output { limits, unread, recent }), CancellationToken::new());
-        let mode = within.mode;
-        let run = Box::pin(attend(process, within, output.clone(), stop.clone()));
-        Self { kind: "bash", title, mode, output, stop, run }
+impl Started {
+    /// The model has yet to get `unread`, and has been given `so_far`.
+    pub(super) fn into_work(self, unread: Capture, so_far: &str) -> Work {
+        let recent = Mutex::new(so_far.bytes().collect());
+        let output = Arc::new(Output { unread: Mutex::new(unread), recent });
+        let stop = CancellationToken::new();
+        let title = self.script.clone();
+        let mode = self.within.mode;
+        let run = Box::pin(attend(self, output.clone(), stop.clone()));
+        Work { kind: "bash", title, mode, output, stop, run }
     }
 }
 
-async fn attend(
-    mut process: Box<dyn Process>,
-    within: Confinement,
-    output: Arc<Output>,
-    stop: CancellationToken,
-) -> Ending {
+async fn attend(mut started: Started, output: Arc<Output>, stop: CancellationToken) -> Ending {
     let mut killed = false;
     let ending = loop {
         tokio::select! {
             biased;
             () = stop.cancelled(), if !killed => {
                 killed = true;
-                process.terminate();
+                started.process.terminate();
             }
-            activity = process.next() => match activity {
+            activity = started.process.next() => match activity {
                 Ok(Activity::Output(_, data)) => output.push(&data),
-                Ok(Activity::Exited(_)) if killed => return Ending::Killed,
+                Ok(Activity::Exited(_)) if killed => break Ending::Killed,
                 Ok(Activity::Exited(exit)) => break Ending::Exited(exit),
-                Err(error) => return Ending::Failed(error.message),
+                Err(error) => break Ending::Failed(error.message),
             },
         }
     };
+    output.unread.lock().close();
+    if started.has_detached_in_vain() {
+        output.push(format!("\n{DETACHED_ENDS}\n").as_bytes());
+    }
     if ending.is_failure()
-        && let Some(denial) = denial_in(&within, &output.recent())
+        && let Some(denial) = denial_in(&started.within, &output.recent())
     {
         let how = "If it is needed, start it again with a wider sandbox_permissions";
         output.push(format!("\n[sandbox: {denial}. {how}]\n").as_bytes());
@@ -87,8 +79,13 @@ impl Output {
 
 impl Printed for Output {
     fn take(&self) -> String {
-        let unread = std::mem::replace(&mut *self.unread.lock(), Capture::new(self.limits));
+        let unread = self.unread.lock().take();
         unread.finish()
+    }
+
+    fn take_whole(&self) -> Result<String, ToolError> {
+        let unread = self.unread.lock().take();
+        unread.into_whole().map_err(|why| not_whole("the job's new output", &why))
     }
 
     fn recent(&self) -> String {

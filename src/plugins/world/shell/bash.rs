@@ -23,6 +23,7 @@ const DRIVER: &str = concat!(
 const BASH: Interpreter = Interpreter {
     language: Language::Bash,
     once: words,
+    piped: || words(r#"eval -- "$(cat)" </dev/null"#.to_owned()),
     lasting: |mark| words(DRIVER.replace("MARK", mark)),
     env: &[],
 };

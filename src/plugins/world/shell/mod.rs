@@ -2,8 +2,8 @@
 
 mod background;
 mod bash;
-mod capture;
 mod denial;
+mod foreground;
 mod pwsh;
 mod session;
 mod watch;
@@ -15,38 +15,23 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::background::Started;
 pub use self::bash::BashSandbox;
-use self::capture::{Capture, Limits};
-use self::denial::note_denial;
+use self::foreground::Patience;
 pub use self::pwsh::PwshSandbox;
-use self::watch::Watch;
+use super::protocol::MAX_DATA;
 use crate::kernel::{Context, Live};
 use crate::seams::launch::Launch;
-use crate::seams::sandbox::SandboxPolicy;
-use crate::seams::shell::{Bounds, Command, End, Language, Place, Ran, Shell, ShellSession};
-use crate::seams::subprocess::{Activity, Spec, Stream, Subprocess, locate};
+use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
+use crate::seams::shell::{
+    Bounds, Command, End, Language, Place, Ran, Shell, ShellSession, Streams,
+};
+use crate::seams::subprocess::{Process, Spec, Subprocess, locate};
 use crate::seams::tools::{Execution, ToolError};
+use crate::support::capture::{Capture, Limits, MAX_LINE};
 use crate::support::path::ConfigPath;
-use crate::support::text::join_lines;
 
-/// Nothing may wait for a person: no pager, no editor, no prompt for a password.
-const UNATTENDED: [(&str, &str); 13] = [
-    ("DSH_SHELL", "1"),
-    ("NO_COLOR", "1"),
-    ("TERM", "dumb"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    // It keeps the message that git proposes, so a merge or rebase goes on; an empty one aborts.
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", ""),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-    ("DEBIAN_FRONTEND", "noninteractive"),
-];
+/// A longer script goes through a pipe, since Linux takes at most 128 KiB in one argument.
+const MAX_ARGUMENT: usize = 64 << 10;
 
 /// How one shell is started. Each function gives a program and its arguments.
 #[derive(Clone, Copy)]
@@ -54,6 +39,8 @@ struct Interpreter {
     language: Language,
     /// Runs a script.
     once: fn(String) -> Vec<String>,
+    /// Runs the script that it reads from its input, which the script's commands do not get.
+    piped: fn() -> Vec<String>,
     /// Runs the loop of a [`session`], given its mark.
     lasting: fn(&str) -> Vec<String>,
     env: &'static [(&'static str, &'static str)],
@@ -73,13 +60,13 @@ pub struct ShellRow {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
-    /// How long a command may run, unless the call says otherwise.
+    /// How long a command runs before it becomes a job, unless the call gives a timeout.
     timeout_ms: u32,
-    /// The longest that a call may ask for.
+    /// The longest that a call may wait for its command.
     max_timeout_ms: u32,
-    /// How much of each stream the model gets: half from its start and half from its end.
+    /// How much output the model gets: half from its start and half from its end.
     max_output_bytes: usize,
-    /// How much of a longer stream is saved in a file.
+    /// How much of a longer output is saved in a file.
     max_spill_bytes: u64,
     /// The time between TERM and KILL.
     grace_ms: u32,
@@ -90,7 +77,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            timeout_ms: 60_000,
+            timeout_ms: 120_000,
             max_timeout_ms: 600_000,
             max_output_bytes: 24_000,
             max_spill_bytes: 64 << 20,
@@ -107,66 +94,25 @@ impl Shell for ShellRow {
     }
 
     async fn run(&self, call: &Execution, command: Command) -> Result<Ran, ToolError> {
-        let (config, within) = (self.config.get(), self.policy.confinement_of(call));
-        let timeout = command.timeout.unwrap_or(millis(config.timeout_ms));
-        let timeout = timeout.min(millis(config.max_timeout_ms.max(config.timeout_ms)));
-        let title = command.script.clone();
-        let merges_streams = ["2>&1", "|&"].iter().any(|sign| title.contains(sign));
-        let spec =
-            self.spec(call, (self.interpreter.once)(command.script), command.workdir.as_deref());
-        // Another machine may be slow to answer.
-        let mut process =
-            call.step.unless_cancelled(self.subprocess.spawn(&within, spec)).await??;
-
-        let limits = Limits { inline: config.max_output_bytes, saved: config.max_spill_bytes };
-        let (mut stdout, mut stderr) = (Capture::new(limits), Capture::new(limits));
-        let job = |process, so_far| {
-            Started { process, title, within: within.clone(), limits, so_far }.into()
-        };
-        let offer = match command.place {
+        let config = self.config.get();
+        let started = self.start(call, &command).await?;
+        let jobs = match command.place {
             Place::Foreground => None,
-            Place::Movable(jobs) => Some((jobs.offer(call.agent()), jobs)),
+            Place::Movable(jobs) => Some(jobs),
             Place::Background(jobs) => {
-                let end = End::Background(jobs.start(call.agent(), job(process, String::new())));
-                return Ok(Ran { stdout: String::new(), stderr: String::new(), end });
+                let unread = Capture::new(started.limits);
+                let job = jobs.start(call.agent(), started.into_work(unread, ""));
+                return Ok(Ran::new(String::new(), End::Background(job)));
             }
         };
-        let moved = async || {
-            let Some((offer, jobs)) = &offer else { return std::future::pending().await };
-            offer.notified().await;
-            jobs
+        let ceiling = millis(config.max_timeout_ms.max(config.timeout_ms));
+        let wait = command.timeout.unwrap_or(millis(config.timeout_ms)).min(ceiling);
+        let patience = if jobs.is_none() || command.timeout == Some(wait) {
+            Patience::KillAfter(wait)
+        } else {
+            Patience::MoveAfter(wait)
         };
-        let mut watch = Watch::new(call, timeout);
-        let end = loop {
-            let activity = tokio::select! {
-                biased;
-                jobs = moved(), if !watch.has_stopped_it() => {
-                    let (stdout, stderr) = (stdout.finish(), stderr.finish());
-                    let job = jobs.start(call.agent(), job(process, join_lines([&stdout, &stderr])));
-                    return Ok(Ran { stdout, stderr, end: End::Moved(job) });
-                }
-                activity = watch.next(&mut *process) => activity?,
-            };
-            match activity {
-                Activity::Output(stream, data) => {
-                    watch.show(&data);
-                    if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(&data);
-                }
-                Activity::Exited(exit) => break watch.end(exit),
-            }
-        };
-        let ran = Ran { stdout: stdout.finish(), stderr: stderr.finish(), end };
-        if let Some(names) = process.breaches() {
-            call.notes.lock().remark = format!(
-                "Configuration that programs outside the sandbox obey has changed: {names}."
-            );
-        }
-        // A command that succeeds may well print such words, from a file or a log. But
-        // `2>&1 | tail` hides both the stream and the status of a failure.
-        let suspect = ran.end.is_failure() || merges_streams;
-        note_denial(call, &within, &ran.stderr);
-        note_denial(call, &within, if suspect { &ran.stdout } else { "" });
-        Ok(ran)
+        foreground::attend(call, started, command.streams, patience, jobs).await
     }
 
     fn session(&self, bounds: Bounds) -> Box<dyn ShellSession> {
@@ -185,23 +131,83 @@ impl ShellRow {
         Ok(ctx.provide::<dyn Shell>(Arc::new(row))?)
     }
 
+    async fn start(&self, call: &Execution, command: &Command) -> Result<Started, ToolError> {
+        let script = command.script.clone();
+        if script.len() > MAX_DATA {
+            let message = format!("the command is over {} MiB; split it", MAX_DATA >> 20);
+            return Err(ToolError::invalid_args(message));
+        }
+        let is_piped = script.len() > MAX_ARGUMENT;
+        let words = if is_piped {
+            (self.interpreter.piped)()
+        } else {
+            (self.interpreter.once)(script.clone())
+        };
+        let is_job = matches!(command.place, Place::Background(_));
+        let spec = Spec {
+            piped_input: is_piped,
+            merged_output: is_job || command.streams == Streams::Interleaved,
+            detaches: asks_to_detach(&script),
+            ..self.spec(call, words, command.workdir.as_deref())
+        };
+        let within = self.policy.confinement_of(call);
+        // Another machine may be slow to answer.
+        let process = call.step.unless_cancelled(self.subprocess.spawn(&within, spec)).await??;
+        if is_piped {
+            process.write(script.clone().into());
+            process.end_input();
+        }
+        let limits = self.limits(self.config.get().max_output_bytes);
+        Ok(Started { process, script, within, limits })
+    }
+
     fn spec(&self, call: &Execution, mut words: Vec<String>, workdir: Option<&str>) -> Spec {
         let (agent, config) = (call.agent(), self.config.get());
         let folders = config.cwd.as_deref().into_iter().chain(workdir.map(AsRef::as_ref));
         let cwd = folders.fold(agent.here(), |cwd, next| locate(&cwd, next));
         let home = self.launch.home.to_string_lossy();
-        let ours = [("DSH_HOME", &*home), ("DSH_SESSION_ID", &agent.session().id().0)];
-        let env = UNATTENDED.into_iter().chain(ours).chain(self.interpreter.env.iter().copied());
+        let session = &*agent.session().id().0;
+        let ours = [("DSH_SHELL", "1"), ("DSH_HOME", &*home), ("DSH_SESSION_ID", session)];
+        let env = ours.into_iter().chain(self.interpreter.env.iter().copied());
         Spec {
             program: words.remove(0),
             args: words,
             cwd,
             env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-            terminal: None,
-            piped_input: false,
+            unattended: true,
             grace: millis(config.grace_ms),
+            ..Spec::default()
         }
     }
+
+    fn limits(&self, inline: usize) -> Limits {
+        Limits { inline, line: MAX_LINE, saved: self.config.get().max_spill_bytes }
+    }
+}
+
+/// A command whose shell is running.
+struct Started {
+    process: Box<dyn Process>,
+    script: String,
+    within: Confinement,
+    limits: Limits,
+}
+
+impl Started {
+    /// Once it has ended: whether it detached a process that will not outlive `dsh`.
+    fn has_detached_in_vain(&self) -> bool {
+        self.process.has_detached() && self.within.mode != SandboxMode::DangerFullAccess
+    }
+}
+
+/// The process itself may show no sign of it: `disown` leaves none, and Node undoes `nohup`.
+fn asks_to_detach(script: &str) -> bool {
+    words_of(script).any(|word| matches!(word, "nohup" | "setsid" | "disown"))
+}
+
+/// Among them are the names of the programs that the script runs, without their folders.
+fn words_of(script: &str) -> impl Iterator<Item = &str> {
+    script.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
 }
 
 fn millis(count: u32) -> Duration {

@@ -31,19 +31,28 @@ while ($true) {
 }
 "#;
 
+/// Reads a script from descriptor 9 and runs it.
+const READER: &str = r#"
+$__dsh_handle = [Microsoft.Win32.SafeHandles.SafeFileHandle]::new(9, $false)
+$__dsh_text = [IO.StreamReader]::new([IO.FileStream]::new($__dsh_handle, 'Read')).ReadToEnd()
+. ([scriptblock]::Create($__dsh_text + 'EXIT'))
+"#;
+
 const PWSH: Interpreter = Interpreter {
     language: Language::PowerShell,
     once: |script| {
         ["pwsh"].into_iter().chain(FLAGS).map(str::to_owned).chain([script + EXIT]).collect()
     },
-    lasting: |mark| {
-        // Only a shell of the system can move the terminal to another descriptor.
-        let words =
-            ["sh", "-c", r#"exec pwsh "$@" 9<&0 </dev/null"#, "sh"].into_iter().chain(FLAGS);
-        words.map(str::to_owned).chain([DRIVER.replace("MARK", mark)]).collect()
-    },
+    piped: || with_input_moved(READER.replace("EXIT", EXIT)),
+    lasting: |mark| with_input_moved(DRIVER.replace("MARK", mark)),
     env: &[("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off")],
 };
+
+/// Runs `script` with its input on descriptor 9. Only a shell of the system can move it there.
+fn with_input_moved(script: String) -> Vec<String> {
+    let words = ["sh", "-c", r#"exec pwsh "$@" 9<&0 </dev/null"#, "sh"].into_iter().chain(FLAGS);
+    words.map(str::to_owned).chain([script]).collect()
+}
 
 pub struct PwshSandbox;
 

@@ -12,14 +12,15 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, interval_at};
 
-use super::capture::{Capture, Limits};
+use super::denial::note_denial;
 use super::watch::Watch;
-use super::{ShellRow, note_denial};
-use crate::seams::sandbox::Confinement;
+use super::{ShellRow, asks_to_detach};
+use crate::seams::sandbox::{Confinement, SandboxMode};
 use crate::seams::shell::{Bounds, End, Ran, Reset, ShellSession};
 use crate::seams::subprocess::{Activity, Exit, Process, Secrets, Spec, Terminal};
 use crate::seams::terminals::{Attended, Audience, Pty, Terminals};
 use crate::seams::tools::{Execution, ToolError};
+use crate::support::capture::Capture;
 
 const TERMINAL: Terminal =
     Terminal { rows: 50, cols: 200, echo: false, secrets: Secrets::Withheld };
@@ -74,21 +75,24 @@ impl ShellSession for Session {
             None => self.start(call, within).await?,
         };
 
-        let mut watch = Watch::new(call, self.bounds.timeout);
+        let mut watch = Watch::new(call, Some(self.bounds.timeout));
         let (end, lives) = match shell.evaluate(call, script, &mut watch).await? {
             Finish::Marked(status) => (End::Exited(Exit::Code(status)), true),
             Finish::Exited(exit) => (watch.end(exit), false),
         };
-        let stdout = std::mem::replace(&mut shell.output, self.capture()).finish();
+        let output = std::mem::replace(&mut shell.output, self.capture()).finish();
         if end.is_failure() {
-            note_denial(call, &shell.within, &stdout);
+            note_denial(call, &shell.within, &output);
         }
+        // The shell lives on, so only the command's words tell what it has left running.
+        let is_confined = shell.within.mode != SandboxMode::DangerFullAccess;
+        let detached_in_vain = lives && is_confined && asks_to_detach(script);
         if lives {
             self.idle = Some(Idle::new(shell));
         } else {
             resets.push(Reset::After);
         }
-        Ok((Ran { stdout, stderr: String::new(), end }, resets))
+        Ok((Ran { detached_in_vain, ..Ran::new(output, end) }, resets))
     }
 }
 
@@ -120,8 +124,7 @@ impl Session {
     }
 
     fn capture(&self) -> Capture {
-        let saved = self.row.config.get().max_spill_bytes;
-        Capture::new(Limits { inline: self.bounds.output_bytes, saved })
+        Capture::new(self.row.limits(self.bounds.output_bytes))
     }
 }
 

@@ -14,8 +14,8 @@ const SHOW_BYTES: usize = 4096;
 
 pub struct Watch<'a> {
     call: &'a Execution,
-    timeout: Duration,
-    deadline: Instant,
+    timeout: Option<Duration>,
+    began: Instant,
     /// Why the process was told to end.
     stopped: Option<End>,
     unshown: Vec<u8>,
@@ -23,20 +23,22 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(call: &'a Execution, timeout: Duration) -> Self {
-        let deadline = Instant::now() + timeout;
-        Self { call, timeout, deadline, stopped: None, unshown: Vec::new(), show_at: None }
+    pub fn new(call: &'a Execution, timeout: Option<Duration>) -> Self {
+        let began = Instant::now();
+        Self { call, timeout, began, stopped: None, unshown: Vec::new(), show_at: None }
     }
 
     /// Cancel safe.
     pub async fn next(&mut self, process: &mut dyn Process) -> Result<Activity, ToolError> {
         loop {
             let running = self.stopped.is_none();
+            let timeout = self.timeout.unwrap_or_default();
+            let can_time_out = running && self.timeout.is_some();
             let why = tokio::select! {
                 biased;
                 () = self.call.step.cancel.cancelled(), if running => End::Cancelled,
-                () = sleep_until(self.deadline), if running => End::TimedOut(self.timeout),
-                () = sleep_until(self.show_at.unwrap_or(self.deadline)), if self.show_at.is_some() => {
+                () = sleep_until(self.began + timeout), if can_time_out => End::TimedOut(timeout),
+                () = sleep_until(self.show_at.unwrap_or(self.began)), if self.show_at.is_some() => {
                     self.flush();
                     continue;
                 }

@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
-use crate::support::processes;
+use crate::support::processes::{self, Entry};
 
 /// What is left when `dsh` exits gets this long after each signal.
 const PARTING_GRACE: Duration = Duration::from_millis(200);
@@ -23,12 +23,19 @@ pub struct Children {
     /// The signals that ask a process to end, before KILL makes it.
     polite: &'static [Signal],
     awaited: Mutex<HashMap<Pid, oneshot::Sender<WaitStatus>>>,
+    /// The process groups that have been told to end, and have not yet.
+    ending: Mutex<HashSet<Pid>>,
     reaped: Notify,
 }
 
 impl Children {
     pub fn watch(polite: &'static [Signal]) -> io::Result<Arc<Self>> {
-        let children = Arc::new(Self { polite, awaited: Mutex::default(), reaped: Notify::new() });
+        let children = Arc::new(Self {
+            polite,
+            awaited: Mutex::default(),
+            ending: Mutex::default(),
+            reaped: Notify::new(),
+        });
         let mut ended = signal(SignalKind::child())?;
         let reaper = children.clone();
         tokio::spawn(async move {
@@ -57,17 +64,49 @@ impl Children {
                 let _ = kill_process_group(*group, signal);
             }
         };
+        self.ending.lock().extend(&groups);
         self.polite.iter().copied().for_each(send);
         send(Signal::CONT);
         let gone = || groups.iter().all(|group| test_kill_process_group(*group).is_err());
         if !self.until(grace, gone).await {
             send(Signal::KILL);
+            self.until(PARTING_GRACE, gone).await;
+        }
+        self.ending.lock().retain(|group| !groups.contains(group));
+    }
+
+    /// Whether `pid` is a process that was started for a call and still runs.
+    pub fn is_awaited(&self, pid: Pid) -> bool {
+        self.awaited.lock().contains_key(&pid)
+    }
+
+    pub fn is_ending(&self, group: Pid) -> bool {
+        self.ending.lock().contains(&group)
+    }
+
+    /// Like [`Self::end_all`], but for those that `spared` lists, which is asked before each round.
+    pub async fn end_all_but(&self, spared: impl Fn(&[Entry]) -> HashSet<Pid>) {
+        // The death of its parent must not make a process look as if it had been detached.
+        let mut condemned = HashSet::new();
+        for signals in self.rounds() {
+            let below = processes::below(getpid());
+            let spared = spared(&below);
+            condemned.extend(below.iter().map(|it| it.pid).filter(|pid| !spared.contains(pid)));
+            let is_left = |entry: &Entry| condemned.contains(&entry.pid) && !entry.is_zombie;
+            if !below.iter().any(is_left) {
+                return;
+            }
+            for entry in below.iter().filter(|entry| is_left(entry)) {
+                for &signal in signals {
+                    let _ = kill_process(entry.pid, signal);
+                }
+            }
+            self.until(PARTING_GRACE, || !processes::below(getpid()).iter().any(is_left)).await;
         }
     }
 
-    /// KILL is repeated for what forked while the table was being read.
     pub async fn end_all(&self) {
-        for signals in [self.polite, &[Signal::KILL], &[Signal::KILL], &[Signal::KILL]] {
+        for signals in self.rounds() {
             if !self.reap() {
                 return;
             }
@@ -82,6 +121,11 @@ impl Children {
             }
             self.until(PARTING_GRACE, || !self.reap()).await;
         }
+    }
+
+    /// KILL is repeated for what forked while the table was being read.
+    fn rounds(&self) -> [&'static [Signal]; 4] {
+        [self.polite, &[Signal::KILL], &[Signal::KILL], &[Signal::KILL]]
     }
 
     /// Whether `done` came true in time. It is asked again whenever a child ends.

@@ -2,10 +2,12 @@
 
 mod children;
 mod confine;
+mod detached;
 mod files;
 mod process;
 mod terminal;
 mod tunnel;
+mod unattended;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -28,12 +30,14 @@ use tokio_util::sync::CancellationToken;
 use self::children::Children;
 pub use self::confine::places::SECRETS;
 use self::confine::{Confined, Tripwire};
+use self::detached::Detached;
 use self::terminal::{Controls, Pty};
 use self::tunnel::Tunnels;
 use super::protocol::{
     self, Code, Frame, Health, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG,
 };
 use crate::seams::sandbox::Enforcement;
+use crate::seams::subprocess::Spec;
 
 /// A terminal's input is dropped while this much lies unread, as from a program that asks its
 /// terminal questions and never reads the answers.
@@ -56,6 +60,9 @@ pub fn serve_if_asked() {
 fn run(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<std::convert::Infallible> {
     // Leaves the user's terminal and its signals. This fails only if there is nothing to leave.
     let _ = rustix::process::setsid();
+    // If `dsh` itself runs under `nohup`, its commands must not all look detached.
+    // SAFETY: the default action is no handler, and there is only one thread.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
     let entering = confine::begin(setup, handover)?;
     confine::prepare()?;
     let (input, output) = take_stdio()?;
@@ -105,9 +112,14 @@ async fn serve(
     } else {
         &[Signal::TERM]
     })?;
+    let detached = Arc::new(Detached::new(children.clone()));
+    let finished = CancellationToken::new();
     let mut worker = Worker {
         outbox,
         children: children.clone(),
+        detached: detached.clone(),
+        finished: finished.clone(),
+        is_released: false,
         confined,
         tunnels: proxy.map(Tunnels::new).transpose()?,
         pty,
@@ -125,6 +137,11 @@ async fn serve(
         () = listen => {}
         _ = protocol::write_all(queued, output) => {}
         _ = terminated.recv() => {}
+        () = finished.cancelled() => {}
+    }
+    if worker.is_released && !detached.end_others().await.is_empty() {
+        detached.hand_over_pipes();
+        return Ok(());
     }
     children.end_all().await;
     plan.remove_forbidden();
@@ -134,6 +151,11 @@ async fn serve(
 struct Worker {
     outbox: Outbox,
     children: Arc<Children>,
+    detached: Arc<Detached>,
+    /// Fires when the worker has nothing left to do.
+    finished: CancellationToken,
+    /// Whether what is detached runs on when the worker ends.
+    is_released: bool,
     confined: Confined,
     tunnels: Option<Arc<Tunnels>>,
     pty: Option<Pty>,
@@ -168,20 +190,7 @@ impl Call {
 impl Worker {
     fn handle(&mut self, Frame { call: id, message, data }: Frame<Request>) {
         match (message, self.calls.get(&id).and_then(Weak::upgrade)) {
-            (Request::Spawn(spec), _) => {
-                let ((call, input), plan) = (self.begin(id), self.confined.plan.clone());
-                let tripwire = Tripwire::set(plan.clone());
-                match process::start(&spec, &mut self.pty, &self.children) {
-                    Ok(started) => drop(tokio::spawn(async move {
-                        let exit = started.attend(&call, input).await;
-                        plan.remove_forbidden();
-                        if let Some(exit) = exit {
-                            call.reply(&Reply::Exited(exit), tripwire.tripped().into());
-                        }
-                    })),
-                    Err(fault) => call.fail(fault),
-                }
-            }
+            (Request::Spawn(spec), _) => self.spawn(id, spec),
             (Request::File(op), _) => {
                 let ((call, _), plan) = (self.begin(id), self.confined.plan.clone());
                 tokio::task::spawn_blocking(move || {
@@ -198,6 +207,26 @@ impl Worker {
                 let idle = !self.children.reap();
                 let health = Health { outdated: self.confined.is_outdated(idle), idle };
                 self.begin(id).0.reply(&Reply::Health(health), Bytes::new());
+            }
+            (Request::CloseTerminal, _) => {
+                // The call is stopped next, which would end the detached processes too.
+                self.calls.clear();
+                let detached = self.detached.clone();
+                let finished = self.finished.clone();
+                tokio::spawn(async move {
+                    if detached.end_others().await.is_empty() {
+                        finished.cancel();
+                    }
+                });
+            }
+            (Request::Release, _) => {
+                // Nothing may escape a sandbox, whatever the other side asks for.
+                self.is_released = self.confined.enforcement.is_none();
+                let (call, _) = self.begin(id);
+                let detached = self.detached.clone();
+                tokio::spawn(async move {
+                    call.reply(&Reply::Released(detached.end_others().await), Bytes::new());
+                });
             }
             (Request::Tunnel(op), _) => {
                 let ((call, _), Some(tunnels)) = (self.begin(id), self.tunnels.clone()) else {
@@ -224,6 +253,32 @@ impl Worker {
             (Request::Stop, Some(call)) => call.stop.cancel(),
             (Request::Input | Request::Ack | Request::Stop, _) => {}
         }
+    }
+
+    fn spawn(&mut self, id: u32, spec: Spec) {
+        let (call, input) = self.begin(id);
+        let plan = self.confined.plan.clone();
+        let tripwire = Tripwire::set(plan.clone());
+        let started = match process::start(&spec, &mut self.pty, &self.children) {
+            Ok(started) => started,
+            Err(fault) => return call.fail(fault),
+        };
+        let pid = started.pid();
+        let detached = self.detached.clone();
+        if spec.terminal.is_some() {
+            detached.set_terminal_shell(pid);
+        }
+        tokio::spawn(async move {
+            let exit = started.attend(&call, input, &detached).await;
+            plan.remove_forbidden();
+            if spec.detaches && !call.stop.is_cancelled() {
+                detached.add_group(pid);
+            }
+            if let Some(exit) = exit {
+                let reply = Reply::Exited { exit, has_detached: detached.has_new() };
+                call.reply(&reply, tripwire.tripped().into());
+            }
+        });
     }
 
     fn pass_input(&self, call: &Call, data: Bytes) {

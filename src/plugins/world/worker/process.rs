@@ -21,7 +21,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Call;
 use super::children::Children;
+use super::detached::Detached;
 use super::terminal::Pty;
+use super::unattended::environment_of;
 use crate::plugins::world::protocol::{Code, Fault, MAX_OUTPUT, Reply, expand};
 use crate::seams::subprocess::{Exit, Spec, Stream};
 
@@ -69,27 +71,40 @@ pub fn start(
 
 /// Asks for nothing that `posix_spawn` cannot do, so that the worker is never forked.
 fn on_pipes(spec: &Spec, cwd: &Path) -> anyhow::Result<(u32, Vec<OwnedFd>, Option<OwnedFd>)> {
-    let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
     let mut command = Command::new(&spec.program);
-    command.args(&spec.args).current_dir(cwd).envs(spec.env.iter().cloned()).process_group(0);
-    command.stdin(if spec.piped_input { Stdio::piped() } else { Stdio::null() });
-    match command.stdout(their_stdout).stderr(their_stderr).spawn() {
-        Ok(child) => {
-            Ok((child.id(), vec![stdout.into(), stderr.into()], child.stdin.map(Into::into)))
-        }
-        Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
-            anyhow::bail!("the command is too long; put it in a file and run that")
-        }
-        Err(error) => Err(error.into()),
+    command.args(&spec.args).current_dir(cwd).process_group(0);
+    for (name, value) in environment_of(spec) {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
     }
+    command.stdin(if spec.piped_input { Stdio::piped() } else { Stdio::null() });
+    let (stdout, their_stdout) = io::pipe()?;
+    let mut ends = vec![stdout.into()];
+    if spec.merged_output {
+        command.stderr(their_stdout.try_clone()?);
+    } else {
+        let (stderr, their_stderr) = io::pipe()?;
+        command.stderr(their_stderr);
+        ends.push(stderr.into());
+    }
+    let child = command.stdout(their_stdout).spawn()?;
+    Ok((child.id(), ends, child.stdin.map(Into::into)))
 }
 
 impl Started {
+    /// It leads a process group of the same id.
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
     /// Returns once all of its output has been sent.
     pub async fn attend(
         mut self,
         call: &Call,
         input: mpsc::UnboundedReceiver<Bytes>,
+        detached: &Detached,
     ) -> Option<Exit> {
         let end = async {
             tokio::select! {
@@ -98,9 +113,17 @@ impl Started {
             }
             (&mut self.status).await
         };
+        let pipe = self.input.take();
+        let feed = async {
+            match pipe {
+                // It is closed when its input ends.
+                Some(pipe) => pipe.feed(call, input).await,
+                None => self.sources[0].feed(call, input).await,
+            }
+        };
         let relay = async {
             let output = join_all(self.sources.iter().map(|source| source.forward(call)));
-            join(output, self.input.as_ref().unwrap_or(&self.sources[0]).feed(call, input)).await;
+            join(output, feed).await;
             pending().await
         };
         let status = tokio::select! { status = end => status, never = relay => never };
@@ -113,14 +136,14 @@ impl Started {
             }
             if open {
                 // A background child must neither block nor die of SIGPIPE.
-                tokio::spawn(async move { while source.read().await.is_some() {} });
+                detached.discard_output(source);
             }
         }
         status.ok().map(exit_of)
     }
 }
 
-struct Source {
+pub struct Source {
     stream: Stream,
     fd: AsyncFd<OwnedFd>,
 }
@@ -130,6 +153,19 @@ impl Source {
         rustix::io::ioctl_fionbio(&fd, true)?;
         // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
         Ok(Self { stream, fd: unsafe { AsyncFd::register(fd) }? })
+    }
+
+    pub async fn read_to_end(&self) {
+        while self.read().await.is_some() {}
+    }
+
+    /// Starts a reader that outlives the worker, and ends when the last writer does.
+    pub fn hand_over(&self) -> io::Result<()> {
+        let pipe = self.fd.get_ref().try_clone()?;
+        rustix::io::ioctl_fionbio(&pipe, false)?;
+        let mut reader = Command::new("cat");
+        reader.current_dir("/").stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null());
+        reader.spawn().map(drop)
     }
 
     /// Cancel safe: what has been read has been sent.
@@ -167,8 +203,11 @@ impl Source {
         (data, true)
     }
 
+    /// Returns at the end of the input, which is an empty piece.
     async fn feed(&self, call: &Call, mut input: mpsc::UnboundedReceiver<Bytes>) {
-        while let Some(mut data) = input.recv().await {
+        while let Some(mut data) = input.recv().await
+            && !data.is_empty()
+        {
             call.unread.fetch_sub(data.len(), Ordering::Relaxed);
             while !data.is_empty() {
                 let write = |fd: &OwnedFd| Ok(rustix::io::write(fd, &data)?);

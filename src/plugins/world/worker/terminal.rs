@@ -11,6 +11,7 @@ use rustix::termios::{
     LocalModes, OptionalActions, Winsize, tcgetattr, tcgetpgrp, tcsetattr, tcsetwinsize,
 };
 
+use super::unattended::environment_of;
 use crate::seams::subprocess::{Signal, Spec, Terminal};
 
 pub struct Pty(PtyPair);
@@ -53,7 +54,12 @@ impl Pty {
         let mut command = CommandBuilder::new(&spec.program);
         command.args(&spec.args);
         command.cwd(cwd);
-        spec.env.iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in environment_of(spec) {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            }
+        }
         let pid = slave.spawn_command(command)?.process_id().context("the process has no id")?;
         Ok((pid, ours))
     }
