@@ -7,12 +7,20 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use serde::{Deserialize, Serialize};
 
-use super::file::without_bom;
+use super::file::{line_at, without_bom};
 use super::path::expand;
 
-/// A file's text, or why it is not to be had.
-pub type Page = (PathBuf, Result<String, String>);
+/// A text file that was found.
+#[derive(Serialize, Deserialize)]
+pub struct Page {
+    pub path: PathBuf,
+    /// `None` if the file cannot be used.
+    pub text: Option<String>,
+    /// What is wrong with the file, as a notice for the user. There may be text even so.
+    pub problem: Option<String>,
+}
 
 const MOST_IMPORTS: usize = 50;
 
@@ -37,7 +45,7 @@ pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
     let mut seen = Vec::from_iter(path.canonicalize().ok());
     let (mut pages, mut done) = (Vec::from_iter(page(path, within, most)), 0);
     let top = within.canonicalize().unwrap_or_else(|_| within.to_owned());
-    while let Some((path, text)) = pages.get(done) {
+    while let Some(Page { path, text, .. }) = pages.get(done) {
         let folder = path.parent().unwrap_or(within).to_owned();
         for name in text.as_deref().map(imports).unwrap_or_default() {
             let named = folder.join(expand(name.as_ref()));
@@ -75,11 +83,36 @@ fn imports(text: &str) -> Vec<String> {
 
 /// At most `most` bytes of a file that may link only into `within`. `None` if there is no file.
 pub fn page(path: PathBuf, within: &Path, most: u64) -> Option<Page> {
-    let text = path.is_file().then(|| read(&path, within, most))?;
-    Some((path, text.map_err(|error| error.to_string())))
+    if !path.is_file() {
+        return None;
+    }
+    let bytes = match read(&path, within, most) {
+        Ok(bytes) => bytes,
+        Err(error) => {
+            let problem = format!("{} is not loaded: {error}", path.display());
+            return Some(Page { path, text: None, problem: Some(problem) });
+        }
+    };
+    // It is still used: one stray byte should not cost the user all of their rules.
+    let problem = first_bad_line(&bytes, most).map(|line| {
+        format!(
+            "{} is not UTF-8, so the model cannot read some of it, first on line {line}; \
+            save it as UTF-8",
+            path.display()
+        )
+    });
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+    Some(Page { path, text: Some(without_bom(&text).trim().to_owned()), problem })
 }
 
-fn read(path: &Path, within: &Path, most: u64) -> io::Result<String> {
+fn first_bad_line(bytes: &[u8], most: u64) -> Option<usize> {
+    let error = str::from_utf8(bytes).err()?;
+    // Reading stops at `most`, which may be in the middle of a character.
+    let is_our_cut = error.error_len().is_none() && bytes.len() as u64 == most;
+    (!is_our_cut).then(|| line_at(bytes, error.valid_up_to()))
+}
+
+fn read(path: &Path, within: &Path, most: u64) -> io::Result<Vec<u8>> {
     let path = path.canonicalize()?;
     // A cloned project must not get one of the user's files sent, unseen, as instructions.
     if !path.starts_with(within.canonicalize()?) {
@@ -91,6 +124,18 @@ fn read(path: &Path, within: &Path, most: u64) -> io::Result<String> {
     if bytes.contains(&0) {
         return Err(io::Error::other("it is UTF-16 or binary; save it as UTF-8"));
     }
-    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-    Ok(without_bom(&text).trim().to_owned())
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_files_own_bad_bytes_count() {
+        let cut_short = &"a\né".as_bytes()[..3];
+        assert_eq!(first_bad_line(cut_short, 3), None);
+        assert_eq!(first_bad_line(cut_short, 99), Some(2));
+        assert_eq!(first_bad_line(b"\xe9 a", 3), Some(1));
+    }
 }

@@ -74,15 +74,11 @@ impl Found {
                 }
                 (None, Layout::Tree) => continue,
             };
-            match project::page(path, within, MOST_BYTES) {
-                Some((path, Ok(text))) => {
-                    let sheet = Sheet::parse([groups, &[stem]].concat().join(":"), path, &text);
-                    self.sheets.entry(sheet.name.clone()).or_insert(sheet);
-                }
-                Some((path, Err(why))) => {
-                    self.problems.push(format!("{} is not loaded: {why}", path.display()))
-                }
-                None => {}
+            let Some(page) = project::page(path, within, MOST_BYTES) else { continue };
+            self.problems.extend(page.problem);
+            if let Some(text) = page.text {
+                let sheet = Sheet::parse([groups, &[stem]].concat().join(":"), page.path, &text);
+                self.sheets.entry(sheet.name.clone()).or_insert(sheet);
             }
         }
     }

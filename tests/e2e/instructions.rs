@@ -1,5 +1,7 @@
 //! AGENTS.md and its kin.
 
+use serde_json::json;
+
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 
 #[test]
@@ -40,9 +42,39 @@ fn odd_files_are_passed_over_or_named_and_never_stop_the_run() {
     std::os::unix::fs::symlink("/dev/zero", rig.workspace.join("CLAUDE.local.md")).unwrap();
     let run = rig.run(&["run", "go"]).succeeded();
     assert_has(&run.stderr, "CLAUDE.md is not loaded: it is UTF-16 or binary; save it as UTF-8");
+    assert_has(&run.stderr, "AGENTS.local.md is not UTF-8");
     assert_has(&run.stderr, ".dsh/AGENTS.md is left out");
     assert_has(&rig.model.last().raw, " rules");
     assert_lacks(&rig.model.last().raw, "broadest");
+}
+
+#[test]
+fn each_kind_of_file_that_is_not_utf_8_is_named_with_its_line_and_the_cure() {
+    let paths = [
+        "AGENTS.md",
+        "docs/imported.md",
+        "web/CLAUDE.md",
+        ".agents/skills/ship/SKILL.md",
+        ".claude/commands/fix.md",
+        ".claude/agents/critic.md",
+    ];
+    let gbk = &b"Rules\n\xb2\xbb\xd2\xaa\n"[..];
+    let utf_16 = &b"\xff\xfeh\0i\0\r\0\n\0"[..];
+    for (bytes, problem) in [
+        (gbk, "is not UTF-8, so the model cannot read some of it, first on line 2"),
+        (utf_16, "is not loaded: it is UTF-16 or binary"),
+    ] {
+        let rig = Rig::calling([Reply::call("read", json!({"file_path": "web/a.txt"}))]);
+        rig.file("web/a.txt", "a").file("CLAUDE.md", "Café rules: @docs/imported.md");
+        for path in paths {
+            rig.file(path, bytes);
+        }
+        let stderr = rig.run(&["run", "go"]).succeeded().stderr;
+        for path in paths {
+            assert_has(&stderr, &format!("{path} {problem}; save it as UTF-8"));
+        }
+        assert_eq!(stderr.matches("save it as UTF-8").count(), paths.len(), "{stderr}");
+    }
 }
 
 #[test]

@@ -122,13 +122,13 @@ impl Instructions {
     /// Broadest first. A text that was already loaded is not loaded again.
     fn choose(&self, pages: Vec<Page>) -> Vec<(PathBuf, String)> {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
-        for (path, text) in pages {
-            match text {
-                Ok(text) if text.is_empty() || files.iter().any(|(_, seen)| *seen == text) => {}
-                Ok(text) => files.push((path, text)),
-                Err(error) => {
-                    self.notices.post(format!("{} is not loaded: {error}", path.display()))
-                }
+        for Page { path, text, problem } in pages {
+            if let Some(problem) = problem {
+                self.notices.post(problem);
+            }
+            let Some(text) = text else { continue };
+            if !text.is_empty() && !files.iter().any(|(_, seen)| *seen == text) {
+                files.push((path, text));
             }
         }
         let most = self.config.max_bytes;
