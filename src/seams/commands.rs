@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Queue};
 use crate::kernel::{Context, Event, Registry, Serial, Service};
-use crate::session::Message;
+use crate::session::{Message, Source};
+
+const EXPANSION_START: &str = "The user's /";
 
 #[derive(Default)]
 pub struct Commands(Registry<Arc<Command>>);
@@ -107,11 +109,16 @@ impl Invocation {
     pub fn expand(&self, plugin: &str, name: &str, meaning: &str) {
         let queue = if self.agent.is_idle() { Queue::NextTurn } else { Queue::NextStep };
         let text = format!(
-            "The user's /{name} stands for this:\n<command name={name:?}>\n{meaning}\n</command>"
+            "{EXPANSION_START}{name} stands for this:\n<command name={name:?}>\n{meaning}\n</command>"
         );
         self.agent.send(Queue::NextStep, Message::context(plugin, text));
         self.agent.send(queue, Message::user(format!("/{name} {}", self.input).trim_end()));
     }
+}
+
+/// Whether [`Invocation::expand`] wrote the message. It is then part of what the user asked for.
+pub fn is_expansion(message: &Message) -> bool {
+    matches!(message.source, Source::Plugin { .. }) && message.text().starts_with(EXPANSION_START)
 }
 
 struct Nobody;

@@ -1,12 +1,14 @@
 //! Making room in the context. Messages are replaced for the model, and none leaves the log.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
-use crate::kernel::{self, Bail, Serial};
-use crate::session::{Block, Record, Seq};
+use crate::kernel::{self, Bail, Emit, Serial};
+use crate::session::{Block, Record, Seq, text_of};
 use crate::support::words::counted;
 
 /// Asks for a compaction, whatever the size of the context. Dropping the dispatch cancels it.
@@ -45,6 +47,41 @@ impl kernel::Event for Shorten {
 
 impl Bail for Shorten {
     type Answer = String;
+}
+
+/// Asks each plugin for what the model must still know after a summary, whatever the summariser
+/// writes. It may come several times in one compaction, so a listener only reads its state.
+#[derive(Serialize)]
+pub struct CarryOver {
+    pub agent: Arc<Agent>,
+    /// The model's window, in tokens. A listener keeps its text to a small share of it.
+    pub window: usize,
+    /// The user's own words and commands, which are carried already.
+    pub prompts: Vec<String>,
+    #[serde(skip)]
+    sections: Mutex<BTreeMap<String, String>>,
+}
+
+impl kernel::Event for CarryOver {
+    const NAME: &str = "compaction/carry-over";
+}
+
+impl Emit for CarryOver {}
+
+impl CarryOver {
+    pub fn new(agent: &Arc<Agent>, window: usize, prompts: Vec<String>) -> Self {
+        Self { agent: agent.clone(), window, prompts, sections: Mutex::default() }
+    }
+
+    /// The text follows the summary word for word, and a tool result that it contains is never
+    /// pruned. Sections go in the order of their names, whichever plugin loaded first.
+    pub fn add(&self, name: &str, text: String) {
+        self.sections.lock().insert(name.to_owned(), text);
+    }
+
+    pub fn into_sections(self) -> Vec<String> {
+        self.sections.into_inner().into_values().collect()
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +134,19 @@ impl Record for CompactionPrune {
     const TYPE: &str = "compaction/prune";
 }
 
+/// A summary is asked for on the cached prefix. The request is the newest header, the messages up
+/// to the one that this event placed, and the instruction as the user's message.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CompactionAsk {
+    pub through_seq: Seq,
+    pub instruction: String,
+}
+
+impl Record for CompactionAsk {
+    const TYPE: &str = "compaction/ask";
+}
+
 /// Comes before the `user/message` that carries the summary to the model.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -107,9 +157,28 @@ pub struct CompactionSummary {
     pub shadowed: Shadowed,
     pub provider: String,
     pub model: String,
-    /// The user's last message, if it is among those replaced. It goes on in their own words.
+    /// The newest of `prompts`. Some logs have only this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
+    /// What the user said before this summary, oldest first. It goes on in their own words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prompts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub saved_output: Vec<SavedOutput>,
+}
+
+impl CompactionSummary {
+    pub fn text(&self) -> String {
+        text_of(&self.summary)
+    }
+}
+
+/// A file that holds the whole of a long result.
+#[derive(Serialize, Deserialize)]
+pub struct SavedOutput {
+    pub path: String,
+    /// The start of the call that printed it. It may be empty.
+    pub call: String,
 }
 
 impl Record for CompactionSummary {

@@ -207,7 +207,7 @@ impl Block {
     }
 }
 
-pub(super) fn text_of(blocks: &[Block]) -> String {
+pub fn text_of(blocks: &[Block]) -> String {
     let parts = blocks.iter().filter_map(|block| match block {
         Block::Text { text } => Some(text.as_str()),
         _ => None,

@@ -20,7 +20,7 @@ pub use event::{
 };
 pub use history::{FoldError, History};
 pub use inner::{InnerCalled, InnerFinished};
-pub use message::{Block, CallId, Image, Message, Role, Source, ToolCall, ToolResult};
+pub use message::{Block, CallId, Image, Message, Role, Source, ToolCall, ToolResult, text_of};
 pub use passage::{Passage, Voice, passages};
 pub use records::*;
 pub use repair::{Repair, repairs};

@@ -188,6 +188,13 @@ pub enum FailureCode {
     Other(String),
 }
 
+impl FailureCode {
+    /// The provider's filter stopped the reply.
+    pub fn content_filter() -> Self {
+        Self::Other("CONTENT_FILTER".to_owned())
+    }
+}
+
 impl fmt::Display for FailureCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

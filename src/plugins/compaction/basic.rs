@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::config::Config;
+use super::open_work;
 use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
 use super::run::{Job, Outcome};
 use super::summary::Summariser;
@@ -13,7 +14,7 @@ use crate::kernel::{Context, Next, Plugin};
 use crate::seams::agent::{Agent, Created, PerAgent, Recovery, RequestFailed, Routed};
 use crate::seams::compaction::{Compact, Compacted, CompactionEnd, CompactionStart, Trigger};
 use crate::seams::llm::{DefaultModel, Llm, Purpose, Route};
-use crate::session::{CallConfig, FailureCode, History, RequestContext, StepId};
+use crate::session::{CallConfig, FailureCode, History, ModelChoice, RequestContext, StepId};
 
 /// How many times the reply's room is halved for one request.
 const MOST_LOWERINGS: u32 = 4;
@@ -44,13 +45,20 @@ struct Watch {
 
 #[derive(Default)]
 struct Tries {
-    /// The turn in which compacting at the threshold did not help, and is not tried again.
-    futile_in: Option<u32>,
+    postponed: Option<Postponed>,
     /// The step that the rest are about.
     at: StepId,
     compactions: u32,
     lowerings: u32,
     output: Option<u64>,
+}
+
+/// Compacting at the threshold went badly, and trying at every step would only cost more.
+#[derive(Clone, Copy)]
+struct Postponed {
+    turn: u32,
+    /// Within that turn, it is tried again at this size.
+    until_tokens: u64,
 }
 
 /// A request that is about to be sent, or has been refused.
@@ -76,6 +84,7 @@ impl Plugin for Compaction {
         let (limits, watches) = (Mutex::default(), PerAgent::new(ctx));
         let this = Arc::new(Self { llm, models, config, limits, watches });
         ctx.on_parallel((), close_bracket);
+        ctx.on(open_work::carry_over);
         ctx.intercept(this.clone(), Self::before_request);
         ctx.intercept(this.clone(), Self::after_refusal);
         ctx.on_serial(this, |this: Arc<Self>, asked: Arc<Compact>| async move {
@@ -93,22 +102,28 @@ impl Compaction {
         let watch = self.watches.of(&agent);
         let mut tries = watch.tries.lock().await;
         if tries.at != at {
-            *tries = Tries { at, futile_in: tries.futile_in, ..Tries::default() };
+            let postponed = tries.postponed.filter(|postponed| postponed.turn == at.turn);
+            *tries = Tries { at, postponed, ..Tries::default() };
         }
 
         let (window, size) = (route.context_window, agent.session().history(History::tokens));
         let need = Need { agent: &agent, model: &route.config, window, size };
         let asked = watch.asked.lock().take();
+        let threshold = self.config.budget(&route.config, window).threshold;
+        let is_due = size >= threshold
+            && tries.postponed.is_none_or(|postponed| size >= postponed.until_tokens);
         if let Some(focus) = asked {
+            tries.postponed = None;
             self.compact(&need, Trigger::Manual, &focus).await;
-        } else if self.config.auto
-            && size >= self.config.budget(&route.config, window).threshold
-            && tries.futile_in != Some(at.turn)
-            && tries.compactions == 0
-            && let Outcome::StillFull | Outcome::Failed { .. } =
-                self.compact(&need, Trigger::Threshold, "").await
-        {
-            tries.futile_in = Some(at.turn);
+        } else if self.config.auto && is_due && tries.compactions == 0 {
+            tries.postponed = match self.compact(&need, Trigger::Threshold, "").await {
+                Outcome::StillFull | Outcome::Failed { .. } => {
+                    let size_now = agent.session().history(History::tokens);
+                    let until_tokens = size_now.saturating_add(window / 10);
+                    Some(Postponed { turn: at.turn, until_tokens })
+                }
+                Outcome::Nothing | Outcome::Roomy => None,
+            };
         }
 
         if self.limit(&route.config, |limit| limit.counts_output) {
@@ -166,6 +181,7 @@ impl Compaction {
             return Err("it does not fit even after compacting".to_owned());
         }
         tries.compactions += 1;
+        tries.postponed = None;
         // Whatever the figures say, the request was too large: the window is no larger than it.
         let size =
             if said.window.is_some() && said.input.is_none() { size.max(window) } else { size };
@@ -203,24 +219,29 @@ impl Compaction {
     async fn compact(&self, need: &Need<'_>, trigger: Trigger, focus: &str) -> Outcome {
         let Need { agent, model, window, size } = *need;
         let (budget, retries) = (self.config.budget(model, window), self.config.compaction_retries);
-        let summariser = self.summariser(agent, focus);
+        let summariser = self.summariser(agent, model, focus);
         Job { agent, trigger, budget, size, retries, summariser }.run().await
     }
 
     fn summariser<'a>(
         &'a self,
         agent: &'a Arc<Agent>,
+        model: &CallConfig,
         focus: &'a str,
     ) -> anyhow::Result<Summariser<'a>> {
-        let mut choice = self.models.for_purpose(agent, Purpose::Summary);
+        let mut choice = self.models.set_for(Purpose::Summary).unwrap_or_else(|| ModelChoice {
+            provider: model.provider.clone(),
+            model: model.model.clone(),
+            reasoning_effort: None,
+        });
         let set = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
         choice.provider = set(&self.config.summarization_provider).unwrap_or(choice.provider);
         choice.model = set(&self.config.summarization_model).unwrap_or(choice.model);
         let adapter = self.llm.adapter(agent.ctx(), &choice.provider)?;
         // Thinking would use up the room that the summary needs.
         choice.reasoning_effort = adapter.efforts(&choice.model).into_iter().min();
-        let (window, max_tokens) =
-            (self.window(&adapter.resolve(&choice)?), self.config.max_tokens);
+        let window = self.window(&adapter.resolve(&choice)?);
+        let max_tokens = self.config.longest_summary(window);
         Ok(Summariser { llm: &self.llm, agent, choice, window, max_tokens, focus })
     }
 

@@ -18,7 +18,7 @@ pub struct Config {
     /// The same in tokens. It wins over `retainRatio`.
     retain_tokens: Option<u64>,
     /// The longest summary, in tokens. It is never more than a quarter of the window.
-    pub max_tokens: u64,
+    max_tokens: u64,
     /// How many more summaries to write, keeping less, if the first leaves the context full.
     pub compaction_retries: u32,
     /// How many times one request that does not fit is compacted and sent again.
@@ -46,7 +46,7 @@ impl Default for Config {
         Self {
             auto: true,
             threshold_ratio: 0.8,
-            retain_ratio: 0.16,
+            retain_ratio: 0.04,
             retain_tokens: None,
             max_tokens: 8192,
             compaction_retries: 1,
@@ -64,6 +64,7 @@ pub struct Budget {
     pub window: u64,
     pub threshold: u64,
     pub retained: u64,
+    pub longest_summary: u64,
 }
 
 impl Config {
@@ -90,7 +91,12 @@ impl Config {
         let share = |ratio: f64| (window as f64 * ratio) as u64;
         let own = policy.and_then(|it| it.retain_tokens.or(it.retain_ratio.map(share)));
         let retained = own.or(self.retain_tokens).unwrap_or(share(retain));
-        Budget { window, threshold: share(threshold), retained }
+        let longest_summary = self.longest_summary(window);
+        Budget { window, threshold: share(threshold), retained, longest_summary }
+    }
+
+    pub fn longest_summary(&self, window: u64) -> u64 {
+        self.max_tokens.min(window / 4).max(1)
     }
 
     fn ratios(&self, policy: Option<&ModelPolicy>) -> (f64, f64) {

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::saved_output;
 use crate::kernel::{Context, Plugin};
 use crate::seams::compaction::Shorten;
 
@@ -41,13 +42,17 @@ impl Plugin for Pruner {
             together, or a result would not get shorter"
         );
         ctx.on_bail(move |Shorten { text }: &Shorten| {
-            (text.chars().count() > threshold_chars).then(|| ends(text, head_chars, tail_chars))
+            if text.chars().count() <= threshold_chars {
+                return None;
+            }
+            Some(ends(text, head_chars, tail_chars)).filter(|short| short.len() < text.len())
         });
         Ok(())
     }
 }
 
-/// The first `head` and the last `tail` characters, and a note of how many were between.
+/// The first `head` and the last `tail` characters, and a note of how many were between. The note
+/// repeats any path of saved output that would go with them.
 pub fn ends(text: &str, head: usize, tail: usize) -> String {
     let omitted = text.chars().count().saturating_sub(head.saturating_add(tail));
     if omitted == 0 {
@@ -55,7 +60,13 @@ pub fn ends(text: &str, head: usize, tail: usize) -> String {
     }
     let at = |chars| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
     let (start, end) = (&text[..at(head)], &text[at(head + omitted)..]);
-    format!("{start}\n[{omitted} characters left out to save room]\n{end}")
+    let mut note = format!("{omitted} characters left out to save room");
+    for path in saved_output::paths_in(text) {
+        if !start.contains(path) && !end.contains(path) {
+            note += &format!("; saved output is in {path}");
+        }
+    }
+    format!("{start}\n[{note}]\n{end}")
 }
 
 #[cfg(test)]
@@ -67,5 +78,11 @@ mod tests {
         assert_eq!(ends("你好世界!", 1, 2), "你\n[2 characters left out to save room]\n界!");
         assert_eq!(ends("abc", 1, 0), "a\n[2 characters left out to save room]\n");
         assert_eq!(ends("abc", 2, 1), "abc");
+    }
+
+    #[test]
+    fn a_path_of_saved_output_survives_also_when_the_cut_runs_through_it() {
+        let note = "[15 characters left out to save room; saved output is in /t/dsh-output-x1]";
+        assert_eq!(ends("a /t/dsh-output-x1 b", 4, 1), format!("a /t\n{note}\nb"));
     }
 }

@@ -5,21 +5,23 @@ use std::sync::Arc;
 use anyhow::ensure;
 use uuid::Uuid;
 
+use super::carried::Carried;
 use super::config::Budget;
 use super::plan::{Placed, Plan};
-use super::pruner::ends;
-use super::summary::{Summariser, carrier};
+use super::summary::{Summariser, Unusable};
 use crate::seams::agent::Agent;
 use crate::seams::compaction::{
     CompactionEnd, CompactionPrune, CompactionStart, CompactionSummary, Shadowed, Shorten, Trigger,
 };
 use crate::session::{
-    Block, History, Message, Replace, Source, StepStart, SurfaceOp, ToolFinished, ToolResult,
-    UserMessage,
+    Block, History, Message, Replace, StepStart, SurfaceOp, ToolFinished, ToolResult, UserMessage,
 };
 
 /// Fewer tokens than this make a summary no shorter than what it replaces.
 const WORTH_SUMMARISING: u64 = 100;
+
+const NO_SUMMARY: &str = "The latest part of the conversation could not be summarised, and is left \
+    out. Look at the workspace to see how far the work has come.";
 
 pub struct Job<'a> {
     pub agent: &'a Arc<Agent>,
@@ -69,7 +71,8 @@ impl Job<'_> {
 }
 
 impl Run<'_> {
-    /// The cheapest loss first: old results, old messages, new results, and then the rest.
+    /// Any change to an old message makes the provider read all that follows it afresh. So the old
+    /// messages are changed once, and by enough that the window takes long to fill again.
     async fn shrink(&mut self) -> anyhow::Result<()> {
         let mut retained = self.job.budget.retained;
         let asked = self.job.trigger == Trigger::Manual;
@@ -77,28 +80,55 @@ impl Run<'_> {
             // Someone who asks wants it smaller, however roomy the window.
             retained = retained.min(self.job.size / 10);
         }
-        self.prune(&self.plan(retained).old);
         let plan = self.plan(retained);
         // New results that fill the window by themselves will be cut anyway, and that may be enough.
-        if self.size_without(plan.old_tokens()) >= self.job.budget.threshold {
+        if self.is_full_without(plan.old_tokens()) {
             self.prune(&plan.recent);
         }
-        if asked || self.is_full() {
-            self.summarise(plan).await?;
+        let plan = self.plan(retained);
+        if !asked && !self.is_full() {
+            return Ok(());
+        }
+        if !asked && self.is_pruning_enough(&plan) {
+            self.prune(&plan.old);
+            return Ok(());
+        }
+
+        let summarised = self.summarise(plan).await;
+        if summarised.is_err() || self.is_full() {
+            self.prune(&self.plan(retained).old);
         }
         if self.is_full() {
             self.prune(&self.plan(retained).recent);
         }
+        if let Err(error) = summarised {
+            // The server refuses the conversation and the model will not summarise it. Without
+            // this, every later request of the session would fail in the same way.
+            let is_stuck = self.job.trigger == Trigger::Overflow && error.is::<Unusable>();
+            if is_stuck && self.is_full() && self.leave_out(self.plan(retained)).is_ok() {
+                anyhow::bail!("{error}, so the older messages are left out with no summary");
+            }
+            return Err(error);
+        }
+
         for left in (0..self.job.retries).rev() {
             // Where what must stay fills the window, another summary would only lose more.
             let plan = self.plan(retained / u64::from(self.job.retries) * u64::from(left));
-            if !self.is_full() || self.size_without(plan.old_tokens()) >= self.job.budget.threshold
-            {
+            if !self.is_full() || self.is_full_without(plan.old_tokens()) {
                 break;
             }
             self.summarise(plan).await?;
         }
         Ok(())
+    }
+
+    /// Whether the old messages are so nearly all long results that, pruned, they take no more
+    /// room than a summary may. That saves a request, and loses less.
+    fn is_pruning_enough(&self, plan: &Plan) -> bool {
+        let freed = tokens(&plan.old).saturating_sub(tokens(&self.as_pruned(&plan.old)));
+        let left = plan.old_tokens().saturating_sub(freed);
+        let is_as_short = left as f64 * self.scale <= self.job.budget.longest_summary as f64;
+        is_as_short && freed >= left && !self.is_full_without(freed)
     }
 
     fn size_without(&self, freed: u64) -> u64 {
@@ -107,7 +137,11 @@ impl Run<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.size_without(0) >= self.job.budget.threshold
+        self.is_full_without(0)
+    }
+
+    fn is_full_without(&self, freed: u64) -> bool {
+        self.size_without(freed) >= self.job.budget.threshold
     }
 
     fn plan(&self, retained: u64) -> Plan {
@@ -128,21 +162,44 @@ impl Run<'_> {
         })
     }
 
-    fn prune(&mut self, messages: &[Placed]) {
-        let (ctx, session) = (self.job.agent.ctx(), self.job.agent.session());
-        let at = session.latest::<StepStart>().map(|start| start.0).unwrap_or_default();
-        for placed @ (seq, long) in messages {
-            let Some(result) = long.result() else { continue };
-            let Some(text) = ctx.bail(&Shorten { text: result.text() }) else { continue };
-            self.bracket().pruned += 1;
+    fn carried(&self, leaving: &[Placed]) -> Carried {
+        Carried::gather(self.job.agent, leaving, self.job.budget.window)
+    }
+
+    /// The messages as pruning would leave them. Nothing is logged.
+    fn as_pruned(&self, messages: &[Placed]) -> Vec<Placed> {
+        let carried = self.carried(&[]);
+        let mut pruned = messages.to_vec();
+        for (_, message) in &mut pruned {
+            let Some(result) = message.result() else { continue };
+            let long = Shorten { text: result.text() };
+            let Some(text) = self.job.agent.ctx().bail(&long) else { continue };
+            if carried.protects(&long.text) {
+                continue;
+            }
             let others = result.content.iter().filter(|it| !matches!(it, Block::Text { .. }));
-            let content = [Block::text(text)].into_iter().chain(others.cloned()).collect();
-            let (tool_call_id, is_error) = (result.tool_call_id.clone(), result.is_error);
-            let result = Block::ToolResult(ToolResult { tool_call_id, content, is_error });
-            let message = Message::new(long.role, vec![result], long.source.clone());
+            let result = Block::ToolResult(ToolResult {
+                tool_call_id: result.tool_call_id.clone(),
+                content: [Block::text(text)].into_iter().chain(others.cloned()).collect(),
+                is_error: result.is_error,
+            });
+            *message = Arc::new(Message::new(message.role, vec![result], message.source.clone()));
+        }
+        pruned
+    }
+
+    fn prune(&mut self, messages: &[Placed]) {
+        let session = self.job.agent.session();
+        let at = session.latest::<StepStart>().map(|start| start.0).unwrap_or_default();
+        for (placed, (seq, short)) in messages.iter().zip(self.as_pruned(messages)) {
+            if Arc::ptr_eq(&placed.1, &short) {
+                continue;
+            }
+            self.bracket().pruned += 1;
             session.append(&CompactionPrune(shadowed(std::slice::from_ref(placed))));
+            let message = Arc::unwrap_or_clone(short);
             let short = ToolFinished { at, message, error: None, meta: Default::default() };
-            session.append_with(&short, SurfaceOp::replace(*seq));
+            session.append_with(&short, SurfaceOp::replace(seq));
         }
     }
 
@@ -151,32 +208,62 @@ impl Run<'_> {
             Trigger::Threshold => (self.job.budget.window as f64 / 20.0 / self.scale) as u64,
             _ => 0,
         };
-        let (Some(&(start_seq, _)), Some(&(end_seq, _))) = (plan.old.first(), plan.old.last())
-        else {
-            return Ok(());
-        };
-        if plan.old_tokens() < least.max(WORTH_SUMMARISING) {
+        let Some(&(last_old, _)) = plan.old.last() else { return Ok(()) };
+        let staying = self.carried(&plan.old).message("").tokens();
+        if plan.old_tokens().saturating_sub(staying) < least.max(WORTH_SUMMARISING) {
             return Ok(());
         }
-        let compaction_id = self.bracket().compaction_id.clone();
-        let session = self.job.agent.session();
-        session.checkpoint()?;
-        let summariser = self.job.summariser.as_ref().map_err(|it| anyhow::anyhow!("{it:#}"))?;
-        let summary = summariser.summarise(&plan.old).await?;
-        let task = self.task(&plan);
-        let message = carrier(&summary, task.as_deref());
+        self.bracket();
+        self.job.agent.session().checkpoint()?;
+        let summariser = self.summariser()?;
+        // After a refusal, the request that would be sent again may be the one that did not fit.
+        let from_cache = match self.job.trigger {
+            Trigger::Overflow => None,
+            _ => summariser.summarise_from_cache(last_old).await,
+        };
+        let summary = match from_cache {
+            Some(summary) => summary,
+            None => summariser.summarise_as_text(&self.as_pruned(&plan.old)).await?,
+        };
+        self.replace(plan, summary)
+    }
+
+    fn summariser(&self) -> anyhow::Result<&Summariser<'_>> {
+        self.job.summariser.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))
+    }
+
+    /// Replaces the old messages with only the summary before them, if there was one.
+    fn leave_out(&mut self, plan: Plan) -> anyhow::Result<()> {
+        let earlier = self.job.agent.session().latest::<CompactionSummary>();
+        let earlier = earlier.map(|record| record.text()).unwrap_or_default();
+        let summary = format!("{}\n\n{NO_SUMMARY}", earlier.trim_end_matches(NO_SUMMARY).trim());
+        self.replace(plan, summary.trim().to_owned())
+    }
+
+    fn replace(&mut self, plan: Plan, summary: String) -> anyhow::Result<()> {
+        // This is gathered now, since a job may have ended while the summary was written.
+        let carried = self.carried(&plan.old);
+        let message = carried.message(&summary);
         ensure!(
             message.tokens() < plan.old_tokens(),
             "the summary is no shorter than the messages"
         );
+        let (Some(&(start_seq, _)), Some(&(end_seq, _))) = (plan.old.first(), plan.old.last())
+        else {
+            return Ok(());
+        };
 
+        let choice = self.summariser()?.choice.clone();
+        let session = self.job.agent.session();
         session.append(&CompactionSummary {
-            compaction_id,
+            compaction_id: self.bracket().compaction_id.clone(),
             summary: vec![Block::text(summary)],
             shadowed: shadowed(&plan.old),
-            provider: summariser.choice.provider.clone(),
-            model: summariser.choice.model.clone(),
-            task,
+            provider: choice.provider,
+            model: choice.model,
+            task: carried.prompts.last().cloned(),
+            prompts: carried.prompts,
+            saved_output: carried.saved_output,
         });
         let span = SurfaceOp::Replace(Replace { start_seq, end_seq });
         session.append_with(&UserMessage(message), span);
@@ -189,17 +276,6 @@ impl Run<'_> {
         }
         self.bracket().summarised += plan.old.len();
         Ok(())
-    }
-
-    /// The user's last message, unless it is kept anyway. It may be in the last summary by now.
-    fn task(&self, plan: &Plan) -> Option<String> {
-        let typed = |(_, message): &&Placed| message.source == Source::User;
-        if plan.recent.iter().any(|it| typed(&it)) {
-            return None;
-        }
-        let chars = usize::try_from(self.job.budget.window / 8).unwrap_or(usize::MAX).min(8000);
-        let last = plan.old.iter().rfind(typed).map(|(_, it)| ends(&it.text(), chars, chars / 4));
-        last.or_else(|| self.job.agent.session().latest::<CompactionSummary>()?.task)
     }
 }
 
@@ -215,6 +291,10 @@ impl Drop for Run<'_> {
 fn shadowed(messages: &[Placed]) -> Shadowed {
     Shadowed {
         shadowed_seqs: messages.iter().map(|(seq, _)| *seq).collect(),
-        shadowed_token_count: messages.iter().map(|(_, message)| message.tokens()).sum(),
+        shadowed_token_count: tokens(messages),
     }
+}
+
+fn tokens(messages: &[Placed]) -> u64 {
+    messages.iter().map(|(_, message)| message.tokens()).sum()
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use async_trait::async_trait;
 use regex::{Captures, Regex};
 
+use super::loaded;
 use super::skills::text_of;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::commands::{Command, Commands, Handler, Invocation};
@@ -37,22 +38,37 @@ impl Plugin for Prompts {
 
     async fn apply(ctx: &Context, commands: Arc<Commands>, _: NoConfig) -> anyhow::Result<()> {
         BUILT_IN.into_iter().try_for_each(|(name, about, hint, text)| {
-            let template =
-                Template { source: "command", name: name.to_owned(), text: text.trim().to_owned() };
+            let template = Template {
+                kind: Kind::Prompt,
+                name: name.to_owned(),
+                text: text.trim().to_owned(),
+            };
             commands.add(ctx, Command::new(name, about, hint, Arc::new(template)))
         })
     }
 }
 
-pub fn of_sheet(sheet: &Sheet) -> Command {
-    let source = if sheet.path.ends_with("SKILL.md") { "skill" } else { "command" };
-    let template = Template { source, name: sheet.name.clone(), text: text_of(sheet) };
+pub fn of_skill(sheet: &Sheet) -> Command {
+    of_sheet(sheet, Kind::Skill)
+}
+
+pub fn of_prompt(sheet: &Sheet) -> Command {
+    of_sheet(sheet, Kind::Prompt)
+}
+
+fn of_sheet(sheet: &Sheet, kind: Kind) -> Command {
+    let template = Template { kind, name: sheet.name.clone(), text: text_of(sheet) };
     let hint = sheet.text("argument-hint").unwrap_or_default();
     Command::new(&sheet.name, &sheet.about(ABOUT_CHARS), &hint, Arc::new(template))
 }
 
+enum Kind {
+    Skill,
+    Prompt,
+}
+
 struct Template {
-    source: &'static str,
+    kind: Kind,
     name: String,
     text: String,
 }
@@ -60,7 +76,14 @@ struct Template {
 #[async_trait]
 impl Handler for Template {
     async fn run(&self, invocation: Invocation) -> anyhow::Result<Option<String>> {
-        invocation.expand(self.source, &self.name, &fill(&self.text, &invocation.input));
+        let source = match self.kind {
+            Kind::Skill => {
+                loaded::remember(&invocation.agent, &self.name);
+                "skill"
+            }
+            Kind::Prompt => "command",
+        };
+        invocation.expand(source, &self.name, &fill(&self.text, &invocation.input));
         Ok(None)
     }
 }

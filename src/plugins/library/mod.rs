@@ -1,6 +1,8 @@
 //! Instructions that are loaded when they are wanted: skills, and commands that stand for a prompt.
 
 mod commands;
+mod listing;
+mod loaded;
 mod skills;
 
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use serde::Deserialize;
 use crate::kernel::{Context, Definition, Live, Plugin, Service};
 use crate::seams::agent::{Agent, Created, PerAgent, Prepare};
 use crate::seams::commands::Commands;
+use crate::seams::compaction::CarryOver;
 use crate::seams::launch::{Launch, Notices};
 use crate::support::path::ConfigPath;
 use crate::support::project;
@@ -71,6 +74,8 @@ impl Plugin for Library {
         ctx.on_parallel(this.clone(), |this: Arc<Self>, prepare: Arc<Prepare>| async move {
             if prepare.0.at.step == 1 { this.refresh(&prepare.0.agent).await } else { Ok(()) }
         });
+        let library = this.clone();
+        ctx.on(move |event: &CarryOver| loaded::carry_over(event, &library.skills(&event.agent)));
         Ok(ctx.provide(this)?)
     }
 }
@@ -107,7 +112,12 @@ impl Library {
             .chain(others)
             .filter(|it| it.flag("user-invocable") != Some(false))
         {
-            if let Err(error) = self.commands.add(&ctx, commands::of_sheet(sheet)) {
+            let command = if skills.sheets.contains_key(&sheet.name) {
+                commands::of_skill(sheet)
+            } else {
+                commands::of_prompt(sheet)
+            };
+            if let Err(error) = self.commands.add(&ctx, command) {
                 self.notices.post(format!("{}: {error}", sheet.path.display()));
             }
         }

@@ -15,8 +15,8 @@ use crate::seams::compaction::{CompactionEnd, CompactionStart, CompactionSummary
 use crate::seams::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route};
 use crate::seams::worktrees::Place;
 use crate::session::{
-    AssistantMessage, Block, CallConfig, Effort, EndReason, Failure, FailureCode, History,
-    ModelChoice, Request, Source, StepId, StepStart, ToolCall, TurnEnd,
+    AssistantMessage, CallConfig, Effort, EndReason, Failure, FailureCode, History, ModelChoice,
+    Request, Source, StepId, StepStart, ToolCall, TurnEnd,
 };
 
 /// For a recording that names none.
@@ -113,13 +113,12 @@ impl Player {
     fn aside(&self, history: &History) -> Result<Chunks, Failure> {
         let compacting = history.count::<CompactionStart>() > history.count::<CompactionEnd>();
         let summary = self.recording.summaries.get(history.count::<CompactionSummary>() as usize);
-        let summary = summary.filter(|_| compacting).ok_or_else(|| unrecorded("this request"))?;
-        let texts = summary.iter().filter_map(|block| match block {
-            Block::Text { text } => Some(Chunk::TextDelta { text: text.clone() }),
-            _ => None,
-        });
+        let step = history.latest().and_then(|StepStart(at)| self.recording.take(at));
+        let failed = history.is_in_turn() && step.is_some_and(|take| take.summary_failed);
+        let summary = summary.filter(|_| compacting && !failed);
+        let text = summary.ok_or_else(|| unrecorded("this request"))?.clone();
         let finish = Chunk::Finish { reason: FinishReason::Stop, replay_state: None };
-        Ok(self.paced(texts.chain([finish]).collect()))
+        Ok(self.paced(vec![Chunk::TextDelta { text }, finish]))
     }
 
     fn paced(&self, chunks: Vec<Chunk>) -> Chunks {

@@ -9,13 +9,14 @@ use serde_json::Value;
 
 use crate::seams::approval::{Asked, Decided};
 use crate::seams::checkpoints::Timeline;
-use crate::seams::compaction::CompactionSummary;
+use crate::seams::commands::is_expansion;
+use crate::seams::compaction::{CompactionEnd, CompactionSummary};
 use crate::seams::prompt::DATE_LABEL;
 use crate::seams::replay::Log;
 use crate::seams::shell::INTERRUPTED;
 use crate::seams::worktrees::Place;
 use crate::session::{
-    AssistantAttempt, AssistantMessage, Block, CallId, EndReason, Event, Failure, FailureCode,
+    AssistantAttempt, AssistantMessage, CallId, EndReason, Event, Failure, FailureCode,
     HeaderChanged, Message, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
     ToolCalled, ToolFinished, TurnEnd, UserMessage,
 };
@@ -27,7 +28,7 @@ pub struct Recording {
     pub calls: HashMap<CallId, Call>,
     /// The turns that were stopped, or failed, or never ended.
     broken: HashSet<u32>,
-    pub summaries: Vec<Vec<Block>>,
+    pub summaries: Vec<String>,
     pub timeline: Timeline,
 }
 
@@ -40,6 +41,8 @@ pub struct Take {
     pub inputs: Vec<Message>,
     /// Refusals of a request that was too long. No other failure changes what is sent next.
     pub overflows: Vec<Failure>,
+    /// It was compacted with no summary, so a later step's must not be played here.
+    pub summary_failed: bool,
     pub reply: Option<AssistantMessage>,
     pub standing: Standing,
 }
@@ -95,8 +98,8 @@ impl Recording {
                 // A later one is the same, shortened by a compaction.
                 self.calls.entry(id).or_default().result.get_or_insert(finished);
             }
-        } else if let Some(CompactionSummary { summary, .. }) = event.read() {
-            self.summaries.push(summary);
+        } else if let Some(summary) = event.read::<CompactionSummary>() {
+            self.summaries.push(summary.text());
         } else if let Some(take) = self.takes.last_mut() {
             take.apply(event);
         }
@@ -139,7 +142,7 @@ impl Take {
                     text.lines().find(|it| it.starts_with(DATE_LABEL)).map(str::to_owned);
             }
             let is_input = match &message.source {
-                Source::Plugin { plugin } => plugin.starts_with("tui-"),
+                Source::Plugin { plugin } => plugin.starts_with("tui-") || is_expansion(&message),
                 source => *source == Source::User,
             };
             self.inputs.extend(is_input.then_some(message));
@@ -151,6 +154,11 @@ impl Take {
             let overflow =
                 failure(event).filter(|it| it.code == FailureCode::ContextWindowExceeded);
             self.overflows.extend(overflow);
+        } else if let Some(end) = event.read::<CompactionEnd>() {
+            // What follows the reply is a `/compact` between turns.
+            if self.reply.is_none() {
+                self.summary_failed = end.error.is_some() && end.summarised == 0;
+            }
         } else if let Some(reply) = event.read() {
             self.reply = Some(reply);
         }

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Adapter, Chunk, FinishReason, Llm};
-use crate::kernel::{Event, Serial};
+use crate::kernel::{Bail, Event, Serial};
 use crate::seams::agent::Agent;
 use crate::seams::cost::Used;
 use crate::session::{
@@ -58,6 +58,24 @@ pub struct Answer {
     pub text: String,
     pub usage: Option<Usage>,
     pub finish: FinishReason,
+    /// The model tried to call a tool. Nothing is run.
+    pub has_calls: bool,
+}
+
+/// Asks whether the text of an answer is really a tool call that the server failed to parse. A
+/// listener that answers says that it is.
+#[derive(Serialize)]
+pub struct CallAsText {
+    pub text: String,
+    pub tools: Vec<Arc<ToolSchema>>,
+}
+
+impl Event for CallAsText {
+    const NAME: &str = "llm/call-as-text";
+}
+
+impl Bail for CallAsText {
+    type Answer = ();
 }
 
 /// An aside failed. A listener that answers has it sent again.
@@ -95,7 +113,10 @@ impl Llm {
             let adapter = self.adapter(ctx, provider)?;
             let request = aside.request(&*adapter)?;
             let failure = match collect(&*adapter, &request).await {
-                Ok(answer) => {
+                Ok(mut answer) => {
+                    let doubt =
+                        CallAsText { text: answer.text.clone(), tools: aside.tools.clone() };
+                    answer.has_calls |= ctx.bail(&doubt).is_some();
                     if let Some(usage) = answer.usage {
                         let (agent, config) = (agent.clone(), request.header.config.clone());
                         ctx.emit(&Used { agent, at: None, purpose: Some(purpose), config, usage });
@@ -116,6 +137,7 @@ impl Llm {
 async fn collect(adapter: &dyn Adapter, request: &Request) -> Result<Answer, Failure> {
     let mut chunks = adapter.stream(request).await?;
     let (mut text, mut usage, mut finish, mut bytes) = (String::new(), None, None, 0);
+    let mut has_calls = false;
     while let Some(chunk) = chunks.try_next().await? {
         match chunk {
             Chunk::TextDelta { text: more } => {
@@ -124,13 +146,17 @@ async fn collect(adapter: &dyn Adapter, request: &Request) -> Result<Answer, Fai
             }
             Chunk::Usage { usage: reported } => usage = Some(reported),
             Chunk::Finish { reason, .. } => finish = Some(reason),
-            _ => bytes += 1,
+            Chunk::ToolCallDelta { .. } => {
+                has_calls = true;
+                bytes += 1;
+            }
+            Chunk::ReasoningDelta { .. } => bytes += 1,
         }
         if bytes > MAX_BYTES {
-            return Ok(Answer { text, usage, finish: FinishReason::MaxTokens });
+            return Ok(Answer { text, usage, finish: FinishReason::MaxTokens, has_calls });
         }
     }
     let finish =
         finish.ok_or_else(|| Failure::new(FailureCode::StreamClosed, "the reply broke off"));
-    Ok(Answer { text, usage, finish: finish? })
+    Ok(Answer { text, usage, finish: finish?, has_calls })
 }

@@ -11,7 +11,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::aside::{Aside, AsideFailed, Purpose};
+pub use self::aside::{Answer, Aside, AsideFailed, CallAsText, Purpose};
 pub use self::providers::{Discovery, Found, Key, KnownProvider, Setup, Standby};
 pub use self::retry::{RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
 use super::agent::{Agent, Step};

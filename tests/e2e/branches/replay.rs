@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{after, everything, exists, project, script};
+use crate::compaction::printing;
 use crate::harness::{Gate, Reply, Rig, Run, assert_has, assert_lacks};
 use crate::panes::changes::commit;
 use crate::tui::driver::{ENDLESS, asking, escalated};
@@ -129,6 +130,19 @@ fn a_compaction_is_played_with_its_recorded_summary() {
     tui.keys("/compact<enter>").wait_for("summarised").idle().turn("task 3", "Done 3.").quit();
     assert_has(&rig.model.last().raw, "It counted.");
     assert_has(replay(&rig, &[]).succeeded().stdout, "No difference in 4 requests");
+}
+
+#[test]
+fn a_skill_command_a_failed_summary_and_a_later_good_one_are_played_as_they_went() {
+    let mut script = vec![printing('A', 7000), printing('B', 7000), printing('C', 7000)];
+    script.extend([Reply::text(""), Reply::text(""), printing('D', 7000)]);
+    script.extend([Reply::text("It printed."), Reply::text("Done.")]);
+    let rig = Rig::new(script);
+    commit(rig.file(".agents/skills/ship.md", "Ship\nNever tag first."));
+    rig.settings("      defaultContextWindow: 7500").run(&["run", "/ship now"]).succeeded();
+    assert_eq!(rig.logged("compaction/end").len(), 2);
+    assert_has(&rig.model.last().raw, "It printed.");
+    assert_has(replay(&rig, &[]).succeeded().stdout, "No difference in 5 requests");
 }
 
 #[test]

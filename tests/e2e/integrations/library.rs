@@ -40,6 +40,43 @@ fn a_skill_is_listed_by_name_and_loaded_on_demand() {
 }
 
 #[test]
+fn skills_beyond_the_budget_are_counted_and_can_be_found_and_loaded() {
+    let call = |arguments| Reply::call("tool", json!({"name": "skill", "arguments": arguments}));
+    let rig = Rig::calling([json!({"query": "Topic499"}), json!({"name": "s499"})].map(call));
+    rig.settings("      defaultContextWindow: 32768");
+    for number in 0..500 {
+        let about = format!("Use this for topic{number} when the work must be careful. ").repeat(5);
+        let text = format!("---\ndescription: {about}\n---\nBody {number}");
+        rig.home_file(&format!("skills/s{number:03}/SKILL.md"), text);
+    }
+    rig.file(".agents/skills/zebra.md", skill("zebra", "", "Stripes"));
+    let stderr = rig.run(&["run", "go"]).succeeded().stderr;
+    assert_has(&stderr, "the list of 501 skills passes");
+    assert_has(&stderr, "tool-skill.maxListBytes");
+
+    let told = rig.model.request(0).told();
+    assert!(told.len() < 4000, "{} bytes", told.len());
+    assert_has(&told, "- zebra: About zebra");
+    assert_has(&told, &format!("{} more are not listed", 501 - told.matches("\n- ").count()));
+    let results = rig.model.last().tool_results();
+    assert_eq!(results[0].matches("\n- ").count(), 1);
+    assert_has(&results[0], "- s499: Use this for topic499");
+    assert_has(&results[1], "Body 499");
+}
+
+#[test]
+fn descriptions_are_shortened_before_any_skill_is_left_out() {
+    let rig = Rig::calling([]);
+    rig.settings("tool-skill: {maxListBytes: 400}");
+    for name in ["a", "b"] {
+        rig.file(format!(".agents/skills/{name}.md"), "x".repeat(450));
+    }
+    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "cut to 160 characters");
+    let about = "x".repeat(160);
+    assert_has(rig.model.last().told(), &format!("\n- a: {about}\n- b: {about}\n"));
+}
+
+#[test]
 fn skills_and_markdown_files_are_commands_on_the_screen_and_off_it() {
     let rig = Rig::saying(["One.", "Two.", "Three.", "Four."]);
     rig.file(".claude/commands/git/fix.md", "---\ndescription: Fix: an issue\nargument-hint: [id] [why]\n---\nFix $1 (all: $ARGUMENTS) after !`touch ran`")

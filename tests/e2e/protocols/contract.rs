@@ -30,6 +30,7 @@ contract! {
         a_call_left_open_by_a_kill_is_answered,
         passing_failures_are_retried_and_lasting_ones_are_named,
         an_overflow_lowers_the_cap_or_is_compacted,
+        a_summary_is_asked_for_with_the_options_of_the_last_request,
         a_finish_for_calls_with_none_ends_the_turn,
         pings_hide_neither_a_late_start_nor_a_stall,
         the_key_goes_only_to_its_own_server,
@@ -198,6 +199,34 @@ fn an_overflow_lowers_the_cap_or_is_compacted(api: Api) {
     assert_eq!(ask(&rig).succeeded().stdout, "Done.\n");
     let (_, sent) = api.history(&rig.model.last());
     assert!(sent.iter().all(|it| matches!(it, Sent::User(_))), "{sent:?}");
+    assert_has(rig.model.last().raw, "It was long.");
+}
+
+fn a_summary_is_asked_for_with_the_options_of_the_last_request(api: Api) {
+    let read = |id, arguments| {
+        api.reply(&[Say::Thought("Hm", "seal"), Say::Call(id, "read", arguments)], End::Uncounted)
+    };
+    let rig = api.rig([
+        read("c1", r#"{"file_path":"a"}"#),
+        read("c2", r#"{"file_path":"b"}"#),
+        api.text("It was long."),
+        api.text("Done."),
+    ]);
+    api.route(&rig, "defaultContextWindow: 6000, defaultMaxTokens: 20000, reasoning: high");
+    for name in ["a", "b"] {
+        rig.file(name, format!("{}\n", name.repeat(99)).repeat(72));
+    }
+    assert_eq!(ask(&rig).succeeded().stdout, "Done.\n");
+
+    let options = |index| {
+        let mut body = rig.model.request(index).body;
+        for conversation in ["messages", "input", "contents"] {
+            body.as_object_mut().unwrap().remove(conversation);
+        }
+        body
+    };
+    assert_has(rig.model.request(2).raw, "hand-over note");
+    assert_eq!(options(2), options(1));
     assert_has(rig.model.last().raw, "It was long.");
 }
 

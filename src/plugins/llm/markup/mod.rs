@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::llm::{Chunk, Chunks, FinishReason, StreamRequest};
+use crate::seams::llm::{CallAsText, Chunk, Chunks, FinishReason, StreamRequest};
 use crate::session::{Failure, FailureCode, ToolSchema};
 
 const BARS: [char; 3] = ['|', '｜', '‖'];
@@ -26,6 +26,9 @@ impl Plugin for MarkupPlugin {
 
     async fn apply(ctx: &Context, (): (), _: NoConfig) -> anyhow::Result<()> {
         ctx.intercept((), watch);
+        ctx.on_bail(|CallAsText { text, tools }: &CallAsText| {
+            is_stray_call(text, tools).then_some(())
+        });
         Ok(())
     }
 }

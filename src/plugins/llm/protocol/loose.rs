@@ -56,8 +56,7 @@ pub fn ending(reason: &str) -> Result<Option<FinishReason>, Failure> {
         | "image_safety"
         | "image_prohibited_content"
         | "model_armor" => {
-            let code = FailureCode::Other("CONTENT_FILTER".to_owned());
-            failed(code, "the provider's content filter stopped the reply")
+            failed(FailureCode::content_filter(), "the provider's content filter stopped the reply")
         }
         "model_context_window_exceeded" => {
             failed(FailureCode::ContextWindowExceeded, "the context window is full")

@@ -29,13 +29,15 @@ use crate::session::{
 };
 use crate::support::words::counted;
 
-const BOOKKEEPING: [&str; 6] = [
+const BOOKKEEPING: [&str; 8] = [
     "agent/inbox/spliced",
     "checkpoint/taken",
     "checkpoint/moved",
     "llm/retry-started",
+    "compaction/ask",
     "compaction/prune",
     "compaction/summary",
+    "skill/loaded",
 ];
 
 #[derive(Default)]

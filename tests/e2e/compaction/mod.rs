@@ -1,5 +1,9 @@
 //! Making room: at the threshold, on a refusal and on demand.
 
+mod cache;
+mod carried;
+mod unusable;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -17,11 +21,35 @@ pub fn refusing(message: &str) -> Reply {
 }
 
 pub fn is_for_a_summary(request: &Request) -> bool {
-    request.contents("system").concat().contains("hand-over note")
+    request.raw.contains("hand-over note")
+}
+
+/// A model that makes these replies in turn and then says that it is done. `summarise` answers each
+/// request for a summary.
+fn working(
+    window: u64,
+    replies: impl IntoIterator<Item = Reply>,
+    mut summarise: impl FnMut(&Request) -> Reply + Send + 'static,
+) -> Rig {
+    let mut replies = Vec::from_iter(replies).into_iter();
+    let mut rig = Rig::new([]);
+    rig.model = Model::site(move |request| {
+        if is_for_a_summary(request) {
+            return summarise(request);
+        }
+        replies.next().unwrap_or_else(|| uncounted(Reply::stream().says("Done.")))
+    });
+    rig.settings(&format!("      defaultContextWindow: {window}"));
+    rig
+}
+
+/// A summary that keeps nothing.
+fn forgetful(_: &Request) -> Reply {
+    Reply::text("Goal: go on.")
 }
 
 /// A call whose result is `bytes` of `letter`, in lines.
-fn printing(letter: char, bytes: usize) -> Reply {
+pub fn printing(letter: char, bytes: usize) -> Reply {
     let command = format!("head -c {bytes} /dev/zero | tr '\\0' {letter} | fold -w 200");
     uncounted(Reply::stream().calls("bash", json!({"command": command})))
 }
@@ -97,7 +125,7 @@ fn instructions_that_changed_on_the_way_outlive_the_summary() {
     let rig = with_window(7500, "", [Reply::text("Hello.")]);
     rig.file("AGENTS.md", "Use tabs.").run(&["run", "hi"]).succeeded();
     rig.model.script(filling());
-    rig.model.script(["One.", "Two.", "Done."].map(Reply::text));
+    rig.model.script(["Printed them.", "Done."].map(Reply::text));
     rig.file("AGENTS.md", "Use spaces.").run(&["run", "-c", "go"]).succeeded();
     let last = rig.model.last();
     for kept in ["<compacted-summary>", "Use spaces.", "Workspace:"] {
@@ -145,10 +173,10 @@ fn what_cannot_be_made_to_fit_fails_soon_and_says_why() {
 #[test]
 fn a_summary_that_fails_changes_nothing_and_is_not_tried_at_every_step() {
     let rig = with_window(7500, "", filling());
-    rig.model.script([Reply::text(" "), printing('D', 10), Reply::text("Done.")]);
+    rig.model.script([Reply::text(" "), Reply::text(" "), printing('D', 10), Reply::text("Done.")]);
     assert_has(rig.run(&["run", "go"]).succeeded().stderr, "not compacted: the model wrote no");
     assert_eq!(rig.model.last().tool_results().len(), 4);
-    assert_eq!(bracket(&rig), ["compaction/start", "compaction/end"]);
+    assert_eq!(bracket(&rig), ["compaction/start", "compaction/ask", "compaction/end"]);
 }
 
 #[test]
@@ -163,7 +191,7 @@ fn a_crash_or_a_cancel_in_the_middle_loses_nothing() {
 
         rig.settings("").run(&["run", "-c", "go on"]).succeeded();
         assert_eq!(rig.model.last().tool_results().concat().matches('C').count(), 8000);
-        assert_eq!(bracket(&rig), ["compaction/start", "compaction/end"]);
+        assert_eq!(bracket(&rig), ["compaction/start", "compaction/ask", "compaction/end"]);
         assert_has(rig.logged("compaction/end")[0]["error"].as_str().unwrap(), said);
     }
 }
