@@ -17,10 +17,8 @@ pub async fn output(agent: &Agent, program: &str, args: &[&str]) -> Option<Vec<u
         program: program.to_owned(),
         args: args.iter().map(|&arg| arg.to_owned()).collect(),
         cwd: agent.here(),
-        env: Vec::new(),
-        terminal: None,
-        piped_input: false,
         grace: Duration::from_millis(100),
+        ..Spec::default()
     };
     let mut process = subprocess.spawn(&confinement, spec).await.ok()?;
     let mut printed = Vec::new();

@@ -56,7 +56,7 @@ pub fn admitting(agent: &Agent) -> Result<Arc<dyn Jobs>, ToolError> {
 /// A mode or a subagent may have a shell without the tool that reads a job.
 pub fn can_read_jobs(agent: &Agent) -> bool {
     let tools = agent.ctx().get::<dyn Tools>();
-    tools.is_some_and(|tools| tools.all(agent.ctx()).iter().any(|tool| tool.name == JOB_OUTPUT))
+    tools.is_some_and(|tools| tools.has(agent.ctx(), JOB_OUTPUT))
 }
 
 pub struct Work {

@@ -12,7 +12,7 @@ use crate::session::ToolSchema;
 /// Starts the line that tells the model the date. A replay finds the line by it.
 pub const DATE_LABEL: &str = "Date:";
 /// The line that tells the model that it works alone. A replay says it where the recording did.
-pub const UNATTENDED: &str = "Nobody can be asked: decide for yourself, and finish the task.";
+pub const UNATTENDED: &str = "Nobody can be asked: decide, and finish the task.";
 /// The source of the messages about the state of the workspace. A replay runs in a copy, so it does
 /// not compare them.
 pub const FIRST_LOOK: &str = "first-look";

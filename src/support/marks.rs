@@ -8,6 +8,7 @@ use regex::bytes::Regex;
 const PATTERNS: &[&str] = &[
     r"\[line cut; it has [0-9]+ bytes\]",
     r"\[[0-9]+ bytes omitted[;\]]",
+    r"\[binary output, [0-9]+ bytes; ",
     r"\[long lines were cut; ",
     r"\[[0-9]+ characters left out to save room",
     r"\(Lines [0-9]+-[0-9]+ of (?:[0-9]+|a huge file)\.",

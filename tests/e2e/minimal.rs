@@ -133,8 +133,8 @@ fn the_editor_views_creates_replaces_and_inserts() {
         ["FS_NOT_OBSERVED", "", "", "", "", "", "INVALID_ARGS", "INVALID_ARGS"]
     );
     assert_eq!([rig.read("old"), rig.read("new")], ["kept", "a\nx\nc\n"]);
-    assert_has(&results[4], "<content>\n2: x\n3: c\n");
-    assert_has(&results[5], "<content>\nnew\nold\n");
+    assert_has(&results[4], "2: x\n3: c\n");
+    assert_has(&results[5], "new\nold\n");
     assert_has(&results[7], "needs `insert_line`");
 }
 

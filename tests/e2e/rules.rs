@@ -31,7 +31,7 @@ fn a_denied_path_holds_for_every_tool_and_through_links() {
     rig.settings("approval-rules: {deny: [{path: ./keys}], allow: [{tool: '*'}]}");
     let results = rig.results();
     results[..count].iter().for_each(|result| assert_has(result, "rules deny `./keys`"));
-    assert_eq!(results[count], "src/a.txt\nLine 1: hush is a word");
+    assert_eq!(results[count], "src/a.txt\n1:hush is a word");
     assert_eq!(rig.read("keys/prod.txt"), "hush 123\n");
 }
 
@@ -111,5 +111,5 @@ fn a_search_shows_a_folder_that_is_asked_about_only_once_the_user_has_agreed() {
     rig.file("notes/a.txt", "hush\n").file("notes/b.key", "hush\n");
     rig.settings("approval-rules: {ask: [{path: notes}], deny: [{tool: read, path: '*.key'}]}");
     rig.tui(&["go"], 80, 24).asks("A rule asks about `notes`").keys("1").wait_for("Done.");
-    assert_eq!(rig.model.last().tool_results(), ["No matches found", "notes/a.txt\nLine 1: hush"]);
+    assert_eq!(rig.model.last().tool_results(), ["No matches found", "notes/a.txt\n1:hush"]);
 }

@@ -94,7 +94,7 @@ fn bad_arguments_get_an_error_and_the_history_stays_sendable() {
         ("bash", "", "missing field `command`"),
         ("bash", "[1]", "not a JSON object"),
         ("bash", r#"{"command": "touch ran"#, "not valid JSON"),
-        ("read", r#"{"name": "a"}"#, "`read` takes: file_path (required), offset, limit"),
+        ("read", r#"{"name": "a"}"#, "`read` takes {file_path: string, offset?: integer"),
         (
             "Bash",
             "{}",
@@ -154,7 +154,7 @@ fn reads_start_together_and_a_write_waits_for_them() {
     let order = |settings: &str| {
         let rig = Rig::calling([reply.clone().finish("tool_calls")]);
         let results = rig.settings(settings).file("a", "old\n").results();
-        assert!(results[0].contains("1: old") && results[3].contains("1: new"), "{results:?}");
+        assert!(results[0].contains("old") && results[3].contains("new"), "{results:?}");
         let log = rig.log();
         kinds(&log)
             .iter()

@@ -94,6 +94,10 @@ impl Tools for NoTools {
         Vec::new()
     }
 
+    fn has(&self, _: &Context, _: &str) -> bool {
+        false
+    }
+
     fn all(&self, _: &Context) -> Vec<Arc<ToolSchema>> {
         Vec::new()
     }

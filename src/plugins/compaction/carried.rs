@@ -7,6 +7,7 @@ use super::{prompts, saved_output};
 use crate::seams::agent::Agent;
 use crate::seams::commands::is_expansion;
 use crate::seams::compaction::{CarryOver, CompactionSummary, SavedOutput};
+use crate::seams::run::PIPED_INPUT;
 use crate::session::{Message, Source};
 
 const OPENING: &str = "The earlier conversation was summarised to make room. Carry on from where \
@@ -36,7 +37,10 @@ impl Carried {
             saved = earlier.saved_output;
         }
         for (_, message) in leaving {
-            if message.source == Source::User || is_expansion(message) {
+            if message.source == Source::User
+                || is_expansion(message)
+                || message.is_from(PIPED_INPUT)
+            {
                 said.push(message.text());
             }
         }

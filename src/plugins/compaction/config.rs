@@ -45,7 +45,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             auto: true,
-            threshold_ratio: 0.8,
+            threshold_ratio: 0.85,
             retain_ratio: 0.04,
             retain_tokens: None,
             max_tokens: 8192,

@@ -52,7 +52,7 @@ fn fact(policy: &dyn SandboxPolicy, agent: &Agent) -> String {
     let (mode, NetworkSet { network, domains }) = (policy.mode(agent), policy.network(agent));
     let writable = match mode {
         SandboxMode::ReadOnly => "nothing can be written",
-        SandboxMode::WorkspaceWrite => "only the workspace and temp folders can be written",
+        SandboxMode::WorkspaceWrite => "writes only in the workspace and temp",
         SandboxMode::DangerFullAccess => "none",
     };
     let mut fact = format!("Sandbox: {mode} ({writable}).");

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Entry, ToolRegistry, UNKNOWN, arguments, gateway, shapes, synonyms};
 use crate::kernel::Context;
-use crate::seams::tools::{APPLY_PATCH, Exposure, Parameters, Target, ToolError};
+use crate::seams::tools::{APPLY_PATCH, Parameters, Target, ToolError};
 use crate::support::schema::violations;
 use crate::support::spelling::{closest, folded};
 
@@ -162,8 +162,7 @@ impl ToolRegistry {
     }
 
     pub(super) fn no_such_tool(&self, ctx: &Context, written: &str) -> ToolError {
-        let mut tools = self.seen(ctx);
-        tools.retain(|_, entry| entry.tool.exposure() != Exposure::Hidden);
+        let mut tools = self.offered(ctx);
         tools.sort_keys();
         let names = || tools.keys().map(String::as_str);
         let advice = match closest(written, names()).and_then(|name| tools.get(name)) {

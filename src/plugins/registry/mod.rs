@@ -121,8 +121,7 @@ impl Tools for ToolRegistry {
     }
 
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
-        let mut tools = self.seen(ctx);
-        tools.retain(|_, entry| self.is_sent(entry) || entry.tool.exposure() != Exposure::Hidden);
+        let mut tools = self.offered(ctx);
         tools.sort_keys();
         let (sent, listed): (Vec<_>, Vec<_>) = tools.values().partition(|it| self.is_sent(it));
         let mut schemas: Vec<_> = sent.iter().map(|entry| self.schema_of(ctx, entry)).collect();
@@ -145,8 +144,12 @@ impl Tools for ToolRegistry {
         schemas
     }
 
+    fn has(&self, ctx: &Context, name: &str) -> bool {
+        self.entry(ctx, name).is_some()
+    }
+
     fn all(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
-        self.seen(ctx).values().map(|entry| self.schema_of(ctx, entry)).collect()
+        self.offered(ctx).values().map(|entry| self.schema_of(ctx, entry)).collect()
     }
 
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution {
@@ -203,6 +206,13 @@ impl ToolRegistry {
         for passes in self.filters.all(ctx).values() {
             tools.retain(|name, _| passes(name));
         }
+        tools
+    }
+
+    /// Those that the model is told of.
+    fn offered(&self, ctx: &Context) -> IndexMap<String, Entry> {
+        let mut tools = self.seen(ctx);
+        tools.retain(|_, entry| entry.tool.exposure() != Exposure::Hidden || self.is_sent(entry));
         tools
     }
 

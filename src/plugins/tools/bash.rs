@@ -33,7 +33,6 @@ impl Plugin for Bash {
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     command: String,
-    /// In a few words
     #[serde(rename = "description")]
     _description: Option<String>,
     /// Kill it after this. Unset: a job after 120 s
@@ -49,6 +48,8 @@ impl<F: Flavor> Tool for Bash<F> {
     const NAME: &'static str = F::NAME;
     const DESCRIPTION: &'static str = F::FRESH;
     const ACCESS: Access = Access::Write;
+    /// A card shows the command itself, so words about it would be paid for and never read.
+    const UNSENT: &[&str] = &["description"];
     type Args = Args;
 
     fn title(args: &Args) -> String {

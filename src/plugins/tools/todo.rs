@@ -39,8 +39,7 @@ impl Plugin for TodoWrite {
 #[async_trait]
 impl Tool for TodoWrite {
     const NAME: &str = "todo_write";
-    const DESCRIPTION: &str =
-        "Replace your task list, which the user sees. Use it for work of three steps or more.";
+    const DESCRIPTION: &str = "Replace your task list, which the user sees. For long work only.";
     const ACCESS: Access = Access::Session;
     type Args = Todos;
 

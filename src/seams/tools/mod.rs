@@ -54,7 +54,10 @@ pub trait Tools: Send + Sync {
     /// What a request from `ctx` carries, sorted by name.
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>>;
 
-    /// Every tool that can be called from `ctx`, sent or not, in the order added.
+    /// Whether a tool of exactly that name can be called from `ctx`.
+    fn has(&self, ctx: &Context, name: &str) -> bool;
+
+    /// Every tool that is offered in `ctx`, sent or not, in the order added.
     fn all(&self, ctx: &Context) -> Vec<Arc<ToolSchema>>;
 
     /// Finds the tool and reads the arguments. What is wrong with either is the call's result.

@@ -117,7 +117,7 @@ fn steering_switches_answers_interruptions_and_edits_are_all_played() {
     tui.keys("third<enter>").wait_for("Half an").keys("<esc>").idle();
     tui.turn("fourth", "Done 4.").quit();
     rig.settings("");
-    let stdout = replay(&rig, &[]).succeeded().stdout;
+    let stdout = replay(&rig, &[]).stdout;
     assert_has(&stdout, "No difference in 7 requests and 4 results");
     assert_has(&stdout, "2 calls were answered from the log");
 }

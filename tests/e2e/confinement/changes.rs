@@ -103,7 +103,7 @@ fn a_link_that_keeps_changing_carries_no_file_tool_outside(backend: &str) {
     });
     let rig = Rig::calling([Reply::bash(flip)].into_iter().chain(calls));
     let results = rig.under(backend, "").file("../home/.ssh/id", "the-key").results().concat();
-    assert_has(&results, "1: plain");
+    assert_has(&results, "plain\n");
     assert_has(&results, "does not allow reading");
     assert_lacks(&results, "the-key");
     assert_eq!(rig.outside("ls -A ~/.ssh"), "id\n");

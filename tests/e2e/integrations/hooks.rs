@@ -33,7 +33,7 @@ fn a_hook_hears_what_the_tool_will_act_on_however_it_was_named() {
         Reply::call("write", json!({"path": "a", "content": "x"})),
         Reply::call(
             "terminal_send",
-            json!({"sessionId": "t", "text": "r", "keys": ["m", "space", "a"], "command": "ls"}),
+            json!({"sessionId": "t", "text": "r", "keys": ["m", "space", "a"]}),
         ),
     ];
     let rig = with_hooks(Rig::calling(calls), &[("PreToolUse", "*", "cat >>heard; exit 2")]);

@@ -35,7 +35,8 @@ fn a_child_reports_and_its_calls_and_cost_are_in_the_parents_log() {
     let run = rig.run(&["run", "--json", "lead"]).succeeded();
     assert_eq!(
         rig.model.last().tool_results(),
-        ["I made it.\n\n[from agent-1; send_message goes on with it]"]
+        ["I made it.\n\n[from agent-1; send_message goes on with it]\n\
+            [tool {name: \"send_message\", arguments: {agent_id: string, message: string}}]"]
     );
     let child = rig.model.last_for("child");
     assert_eq!((&child.body["model"], rig.read("made")), (&json!("mock-2"), "hi\n".to_owned()));

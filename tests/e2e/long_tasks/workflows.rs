@@ -7,7 +7,7 @@ use crate::harness::{Gate, Reply, Rig, assert_has};
 fn workflow(script: &str) -> Reply {
     Reply::call(
         "workflow",
-        json!({"script": script, "meta": {"name": "audit", "description": "x"}, "args": {"files": ["a", "b", "c"]}}),
+        json!({"script": script, "meta": {"name": "audit"}, "args": {"files": ["a", "b", "c"]}}),
     )
 }
 

@@ -49,7 +49,7 @@ fn everything_follows(arrange: impl FnOnce(&Rig, &Path)) -> Rig {
     assert_lacks(&results[0], "not-a-real-key");
     assert_has(&results[1], "far text");
     assert_eq!(rig.read(far.join("b.txt")).len(), 2_100_000);
-    assert_eq!(results[3], "a.txt\nLine 1: far text");
+    assert_eq!(results[3], "a.txt\n1:far text");
     assert_has(&results[5], "matched");
     assert_has(&results[6], "[sandbox:");
     assert!(!rig.root.join("outside").exists() && !rig.workspace.join("b.txt").exists());

@@ -97,7 +97,8 @@ fn missing(name: &str) -> ToolError {
 #[async_trait]
 impl Tool for Edit {
     const NAME: &str = "edit";
-    const DESCRIPTION: &str = "Replace exact text in a file; no read is needed first. old_string must be unique, unless replace_all.";
+    const DESCRIPTION: &str =
+        "Replace exact text in a file, read or not. old_string must be unique, unless replace_all.";
     const ACCESS: Access = Access::Write;
     /// A notebook tells of the first three when it is read, and a denial of the others.
     const UNSENT: &[&str] = &["cell", "cell_action", "cell_type", PERMISSIONS, JUSTIFICATION];

@@ -20,7 +20,6 @@ pub struct Args {
     file_path: String,
     /// First line, from 1
     offset: Option<u64>,
-    /// Lines
     limit: Option<u64>,
     line_numbers: Option<bool>,
 }
