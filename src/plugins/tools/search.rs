@@ -34,7 +34,7 @@ struct Glob(Arc<dyn Fs>);
 
 #[derive(Deserialize, JsonSchema)]
 struct GlobArgs {
-    /// Like src/**/*.rs, or *.rs at any depth
+    /// Like src/**/*.rs
     pattern: String,
     path: Option<String>,
     limit: Option<usize>,
@@ -86,7 +86,6 @@ struct GrepArgs {
     /// Like *.{ts,tsx}
     include: Option<String>,
     ignore_case: Option<bool>,
-    /// Lines round each match
     context: Option<usize>,
     files_only: Option<bool>,
     before: Option<usize>,

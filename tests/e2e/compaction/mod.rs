@@ -60,7 +60,7 @@ fn with_window(tokens: u64, extra: &str, script: impl IntoIterator<Item = Reply>
     rig
 }
 
-/// Three results that are too short to prune, and together pass 80% of 7,500 tokens.
+/// Three results that are too short to prune, and together pass 85% of 7,500 tokens.
 fn filling() -> [Reply; 3] {
     ['A', 'B', 'C'].map(|letter| printing(letter, 8000))
 }

@@ -23,7 +23,8 @@ impl Tool for ReadImage {
     const NAME: &str = "read_image";
     const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF file.";
     const ACCESS: Access = Access::Read;
-    const EXPOSURE: Exposure = Exposure::Listed;
+    /// `read` takes images too.
+    const EXPOSURE: Exposure = Exposure::Unlisted;
     type Args = Args;
 
     fn title(args: &Args) -> String {
