@@ -3,10 +3,11 @@
 mod apps;
 mod cli;
 mod compose;
+mod core;
 mod kernel;
+mod log;
 mod plugins;
 mod seams;
-mod session;
 mod support;
 
 fn main() -> std::process::ExitCode {

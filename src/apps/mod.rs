@@ -1,7 +1,6 @@
 //! Plugins that drive agents and show their logs.
 
 pub mod acp;
-pub mod commands;
 pub mod headless;
 pub mod sdk;
 pub mod tui;

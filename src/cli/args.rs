@@ -9,16 +9,16 @@ use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand, arg};
 
 use super::Stop;
-use super::hosts::Errand;
-use super::manual::Manual;
-use super::plugin::Plugins;
-use crate::apps::commands::{COMMANDS, Entry, Parsed};
+use crate::cli::commands::hosts::Errand;
+use crate::cli::commands::manual::Manual;
+use crate::cli::commands::plugin::Plugins;
+use crate::cli::commands::{COMMANDS, Entry, Parsed};
+use crate::core::session::Start;
+use crate::core::trust::Stance;
+use crate::log::Effort;
 use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::{NetworkSet, SandboxMode};
-use crate::seams::sessions::Start;
-use crate::seams::trust::Stance;
-use crate::session::Effort;
 
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";

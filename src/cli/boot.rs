@@ -8,10 +8,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::signals::Signals;
-use crate::apps::commands::Parsed;
+use crate::cli::commands::Parsed;
 use crate::compose::{Composition, Plan};
 use crate::kernel::Context;
-use crate::plugins::terminal::host::Berth;
+use crate::plugins::host::Berth;
 use crate::seams::launch::{App, CleanExit, Exit, Launch, Notices};
 
 const GRACE: Duration = Duration::from_secs(5);

@@ -2,9 +2,7 @@
 
 mod args;
 mod boot;
-mod hosts;
-mod manual;
-mod plugin;
+pub mod commands;
 mod signals;
 #[cfg(test)]
 mod tests;
@@ -21,11 +19,12 @@ use anyhow::Context as _;
 use tracing::level_filters::LevelFilter;
 
 use self::args::{Action, Line, Request};
+use self::commands::hosts;
 use crate::compose::{Outline, Profile, Recipe, dotenv};
-use crate::plugins::terminal;
-use crate::plugins::terminal::host::{self, Berth, Role};
+use crate::core::trust::{Stance, Terms, Trust};
+use crate::plugins::host::terminal;
+use crate::plugins::host::{self, Berth, Role};
 use crate::seams::launch::{Exit, Launch, Notices};
-use crate::seams::trust::{Stance, Terms, Trust};
 use crate::support::file::create_folder;
 use crate::support::text::printable;
 

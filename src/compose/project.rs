@@ -9,7 +9,7 @@ use super::outline::Outline;
 use super::recipe::Recipe;
 use super::settings;
 use super::sources::{Disk, Reader, Sources, Stamps};
-use crate::seams::trust::Claim;
+use crate::core::trust::Claim;
 use crate::support::file::Fault;
 
 pub const FOLDER: &str = ".dsh";

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::recipe::Recipe;
 use super::settings::Files;
 use super::sources::Sources;
-use crate::seams::trust::Claim;
+use crate::core::trust::Claim;
 
 pub struct Reach {
     home: PathBuf,

@@ -7,7 +7,7 @@ use super::outline::{Outline, PATCH};
 use super::profile::Profile;
 use super::project::{self, Project};
 use super::sources::{Disk, Reader, Sources, Stamps};
-use crate::seams::trust::Trust;
+use crate::core::trust::Trust;
 use crate::support::file::Fault;
 
 pub struct Recipe {

@@ -11,9 +11,9 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::composition::Composition;
+use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::sessions::Logged;
-use crate::session::{SessionId, TurnEnd, TurnStart};
+use crate::log::{SessionId, TurnEnd, TurnStart};
 
 /// Keeps the watcher's thread and its system calls out of start-up. No edit is missed meanwhile.
 const HEAD_START: Duration = Duration::from_millis(250);

@@ -15,14 +15,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
 
+use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Plugin};
-use crate::seams::launch::{Launch, Notices};
-use crate::seams::proxy::Proxies;
-use crate::seams::sessions::Logged;
-use crate::session::{
+use crate::log::{
     AssistantMessage, EndReason, Event, Millis, SessionId, Source, StepEnd, StepStart, ToolCalled,
     ToolFinished, TurnEnd, TurnStart,
 };
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::proxy::Proxies;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Traces>()];
 

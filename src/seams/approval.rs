@@ -5,11 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
 use super::sandbox::SandboxMode;
 use super::tools::Execution;
+use crate::core::agent::Agent;
 use crate::kernel::{Event, Service, Waterfall};
-use crate::session::{Body, CallId, Record};
+use crate::log::{Body, CallId, Record};
 
 /// The code of a call's error when its approval was [`Verdict::Unavailable`].
 pub const NOBODY_TO_ASK: &str = "APPROVAL_UNAVAILABLE";

@@ -8,12 +8,12 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{Context, Service};
-use crate::session::Image;
+use crate::log::Image;
 
 #[async_trait]
 pub trait Attachments: Send + Sync {
     /// `Err` says why the bytes are not a whole PNG, JPEG, WebP or GIF, or could not be stored.
-    /// The result goes in a [`Block::Image`](crate::session::Block::Image).
+    /// The result goes in a [`Block::Image`](crate::log::Block::Image).
     async fn add_image(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<Image>;
 
     /// The image within the limits, and the same bytes every time. It blocks.

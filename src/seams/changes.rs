@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::Serialize;
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::{Emit, Event, Service};
 
 #[async_trait]

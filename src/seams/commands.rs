@@ -7,9 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Agent, Queue};
+use crate::core::agent::{Agent, Queue};
 use crate::kernel::{Context, Event, Registry, Serial, Service};
-use crate::session::{Message, Source};
+use crate::log::{Message, Source};
 
 const EXPANSION_START: &str = "The user's /";
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::{self, Bail, Emit, Serial};
-use crate::session::{Block, Record, Seq, text_of};
+use crate::log::{Block, Record, Seq, text_of};
 use crate::support::words::counted;
 
 /// Asks for a compaction, whatever the size of the context. Dropping the dispatch cancels it.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Emit, Event, Registry, Service};
 
 #[derive(Default)]

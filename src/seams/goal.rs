@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::cost::Dollars;
-use crate::session::Record;
+use crate::log::Record;
 
 /// Each change logs the whole of it.
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::agent::Agent;
 use super::sandbox::SandboxPolicy;
 use super::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
+use crate::core::agent::Agent;
 
 const MOST_BYTES: usize = 16 << 20;
 

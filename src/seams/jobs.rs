@@ -8,12 +8,12 @@ use serde::Serialize;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::agent::Agent;
 use super::sandbox::SandboxMode;
 use super::subprocess::Exit;
 use super::tools::{ToolError, Tools};
+use crate::core::agent::Agent;
 use crate::kernel::{Emit, Event, Service};
-use crate::session::{Message, Millis, SessionId};
+use crate::log::{Message, Millis, SessionId};
 use crate::support::text::{one_line, shortened};
 
 /// The tool that reads a job, and waits for it.

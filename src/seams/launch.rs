@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::cost::Dollars;
 use super::sandbox::{NetworkSet, SandboxMode};
-use super::sessions::Start;
+use crate::core::session::Start;
 use crate::kernel::{Emit, Event, Service};
-use crate::session::Effort;
+use crate::log::Effort;
 use crate::support::path::expand;
 use crate::support::text::printable;
 

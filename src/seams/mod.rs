@@ -1,6 +1,5 @@
 //! One module to a capability: its trait, its types and its events.
 
-pub mod agent;
 pub mod approval;
 pub mod attachments;
 pub mod changes;
@@ -17,7 +16,6 @@ pub mod helper_program;
 pub mod host;
 pub mod jobs;
 pub mod launch;
-pub mod llm;
 pub mod loader;
 pub mod machine;
 pub mod mcp;
@@ -31,7 +29,6 @@ pub mod replay;
 pub mod run;
 pub mod sandbox;
 pub mod scripts;
-pub mod sessions;
 pub mod settings;
 pub mod shell;
 pub mod subagents;
@@ -40,6 +37,5 @@ pub mod terminal;
 pub mod terminals;
 pub mod todos;
 pub mod tools;
-pub mod trust;
 pub mod web;
 pub mod worktrees;

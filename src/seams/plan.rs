@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::{Event, Serial};
-use crate::session::Record;
+use crate::log::Record;
 
 /// Appending this turns plan mode on or off, from the next call on.
 #[derive(Serialize, Deserialize)]

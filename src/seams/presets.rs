@@ -5,9 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Row, Service};
-use crate::session::Record;
+use crate::log::Record;
 
 #[async_trait]
 pub trait Presets: Send + Sync {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::agent::{Agent, Step};
+use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, Event, Registry, Service, Waterfall};
-use crate::session::ToolSchema;
+use crate::log::ToolSchema;
 
 /// Starts the line that tells the model the date. A replay finds the line by it.
 pub const DATE_LABEL: &str = "Date:";

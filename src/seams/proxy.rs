@@ -7,7 +7,7 @@ use reqwest::redirect::Policy;
 use reqwest::{ClientBuilder, Proxy, Url};
 
 use super::launch::Environment;
-use crate::session::{Failure, FailureCode};
+use crate::log::{Failure, FailureCode};
 use crate::support::http;
 
 pub struct Proxies {

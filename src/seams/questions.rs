@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Step;
+use crate::core::agent::Step;
 use crate::kernel::{Event, Serial};
 
 /// An app that can ask listens for this. With no answer, nobody could be asked.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::Serialize;
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::Service;
-use crate::session::{Seq, SessionId, Titled};
+use crate::log::{Seq, SessionId, Titled};
 
 #[async_trait]
 pub trait SessionSearch: Send + Sync {

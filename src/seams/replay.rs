@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use regex::Regex;
 use serde::Serialize;
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::Service;
-use crate::session::{Event, FORMAT_VERSION, Header, History, SessionId, StepId};
+use crate::log::{Event, FORMAT_VERSION, Header, History, SessionId, StepId};
 use crate::support::file::{self, Fault};
 
 #[async_trait]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::agent::Agent;
+use crate::core::agent::Agent;
 use crate::kernel::{Event, Parallel, Waterfall};
 
 /// The source of the messages that hold a run's standard input.

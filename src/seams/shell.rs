@@ -8,12 +8,12 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::agent::Queue;
 use super::jobs::{Job, Jobs};
 use super::subprocess::Exit;
 use super::tools::{Execution, Outcome, Output, ToolError};
+use crate::core::agent::Queue;
 use crate::kernel::Service;
-use crate::session::{Body, Card, Message};
+use crate::log::{Body, Card, Message};
 use crate::support::capture::{Capture, NotWhole};
 use crate::support::text::{join_lines, printable};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Agent, AgentLoop};
 use super::cost::{Dollars, Tally};
+use crate::core::agent::{Agent, AgentLoop};
 use crate::kernel::{Context, Emit, Event, Registry, Service};
-use crate::session::{EndReason, Millis, Record, SessionId, WholeText};
+use crate::log::{EndReason, Millis, Record, SessionId, WholeText};
 
 /// Tells a `dsh` that another has started how far down it is.
 pub const DEPTH_VARIABLE: &str = "DSH_DELEGATION_DEPTH";

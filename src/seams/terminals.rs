@@ -10,13 +10,13 @@ use ratatui::style::Style;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::agent::Agent;
 use super::sandbox::SandboxMode;
 use super::subprocess::{Exit, Process, Signal};
 use super::terminal::Size;
 use super::tools::ToolError;
+use crate::core::agent::Agent;
 use crate::kernel::{Bail, Emit, Event, Service};
-use crate::session::SessionId;
+use crate::log::SessionId;
 use crate::support::key::Key;
 
 /// `Err` means that the world cannot be reached, or that there are too many terminals. A shell

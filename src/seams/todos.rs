@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::session::{CheckItem, CheckState, Record};
+use crate::log::{CheckItem, CheckState, Record};
 
 // These are also the arguments of `todo_write`, so a doc comment here would be sent to the model.
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::agent::Agent;
 use super::checkpoints::{Checkpoint, Outcome};
 use super::tools::{Guard, ToolError};
+use crate::core::agent::Agent;
 use crate::kernel::Service;
 
 #[async_trait]

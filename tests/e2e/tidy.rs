@@ -5,9 +5,21 @@ use std::path::{Path, PathBuf};
 
 use tree_sitter::{Node, Parser};
 
-/// Each may use only those after it.
-const LAYERS: [&str; 8] =
-    ["cli", "compose", "apps", "plugins", "seams", "session", "kernel", "support"];
+/// The folders of each layer. A layer may use only itself and those after it.
+const LAYERS: [&[&str]; 8] = [
+    &["cli"],
+    &["compose"],
+    &["apps"],
+    &["plugins"],
+    &["seams", "core"],
+    &["log"],
+    &["kernel"],
+    &["support"],
+];
+
+fn rank(path: &[&str]) -> Option<usize> {
+    LAYERS.iter().position(|layer| path.first().is_some_and(|folder| layer.contains(folder)))
+}
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -20,7 +32,6 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 /// Why the module `from` may not use `to`, if it may not.
 fn objection(from: &[&str], to: &[&str]) -> Option<&'static str> {
-    let rank = |path: &[&str]| LAYERS.iter().position(|layer| Some(layer) == path.first());
     match (from, to) {
         _ if rank(to)? < rank(from)? => Some("imports point down"),
         (["apps", ..], ["plugins", ..]) => Some("an app meets providers at a seam"),
@@ -32,7 +43,7 @@ fn objection(from: &[&str], to: &[&str]) -> Option<&'static str> {
         (["apps", "tui", part, ..], ["apps", "tui", "features", ..]) if *part != "features" => {
             Some("the interface names no feature")
         }
-        (["session", ..], ["kernel", ..]) => Some("the log's vocabulary needs no kernel"),
+        (["log", ..], ["kernel", ..]) => Some("the log's vocabulary needs no kernel"),
         _ => None,
     }
 }
@@ -95,7 +106,7 @@ fn imports_point_down_and_every_file_says_what_it_is_for() {
             fs::read_to_string(&path).unwrap(),
         );
         let layer = file.split('/').next().unwrap();
-        assert!(file == "main.rs" || LAYERS.contains(&layer), "{file} is in no layer");
+        assert!(file == "main.rs" || rank(&[layer]).is_some(), "{file} is in no layer");
         problems.extend(violations(file, &text));
         if !text.starts_with("//! ") {
             problems.push(format!("{file} does not start with a `//!` line"));
@@ -107,12 +118,14 @@ fn imports_point_down_and_every_file_says_what_it_is_for() {
 #[test]
 fn the_import_check_sees_every_spelling() {
     let cases = [
-        ("kernel/fiber.rs", "use crate::seams::agent::Agent;", 1),
+        ("kernel/fiber.rs", "use crate::core::agent::Agent;", 1),
+        ("core/agent/mod.rs", "use crate::seams::tools; use crate::plugins::agent;", 1),
+        ("log/history.rs", "use crate::kernel::Context;", 1),
         ("seams/llm.rs", "use crate::{kernel, plugins::{llm, world}};", 2),
         ("plugins/tools/bash.rs", "use super::super::world::Worker;", 1),
         ("plugins/tools/mod.rs", "mod tests { fn f() { super::super::world::start() } }", 1),
-        ("apps/tui/shell/run.rs", "fn f(_: crate::plugins::llm::Http) {}", 1),
-        ("apps/tui/shell/run.rs", "use crate::apps::tui::features::chat::*;", 1),
+        ("apps/tui/runtime/run.rs", "fn f(_: crate::plugins::llm::Http) {}", 1),
+        ("apps/tui/runtime/run.rs", "use crate::apps::tui::features::chat::*;", 1),
         ("plugins/tools/bash.rs", "use super::todo; use crate::seams::{fs, shell};", 0),
     ];
     for (file, text, count) in cases {

@@ -27,8 +27,8 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use self::sessions::Session;
+use crate::core::agent::{AgentLoop, Agents};
 use crate::kernel::{Context, Definition, Plugin, Service};
-use crate::seams::agent::{AgentLoop, Agents};
 use crate::seams::launch::{App, Exit, Notices};
 use crate::support::lines;
 

@@ -10,11 +10,11 @@ use clap::ValueEnum;
 use indexmap::IndexSet;
 use serde_json::json;
 
-use crate::seams::agent::Agent;
-use crate::seams::llm::{DefaultModel, Llm, ModelSelected};
+use crate::core::agent::Agent;
+use crate::core::llm::{DefaultModel, Llm, ModelSelected};
+use crate::log::{Event, ModelChoice};
 use crate::seams::presets::{PresetSelected, Presets};
 use crate::seams::sandbox::{ModeSet, SandboxMode, SandboxPolicy};
-use crate::session::{Event, ModelChoice};
 
 const MODEL: &str = "model";
 const EFFORT: &str = "reasoning_effort";

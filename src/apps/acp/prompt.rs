@@ -13,10 +13,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::sessions::Session;
 use super::{failed, invalid};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
+use crate::log::{EndReason, History, Message, TurnEnd};
 use crate::seams::attachments::add_base64;
 use crate::seams::commands;
-use crate::session::{EndReason, History, Message, TurnEnd};
 
 pub async fn answer(
     session: Arc<Session>,

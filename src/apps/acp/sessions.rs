@@ -15,13 +15,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::updates::Narrator;
 use super::{Acp, failed, invalid, options};
-use crate::seams::agent::{Agent, Streamed};
+use crate::core::agent::{Agent, Streamed};
+use crate::core::llm::ModelSelected;
+use crate::core::session::{Flow, Logged, SessionStore, Start};
+use crate::log::{ModelChoice, TurnStart};
 use crate::seams::commands::Commands;
 use crate::seams::launch::Launch;
-use crate::seams::llm::ModelSelected;
 use crate::seams::mcp::{Mcp, Spec, Word};
-use crate::seams::sessions::{Flow, Logged, SessionStore, Start};
-use crate::session::{ModelChoice, TurnStart};
 
 const PAGE: usize = 100;
 

@@ -9,14 +9,14 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::Value;
 
-use crate::seams::agent::Agent;
-use crate::seams::cost::Cost;
-use crate::seams::llm::Chunk;
-use crate::session::{
+use crate::core::agent::Agent;
+use crate::core::llm::Chunk;
+use crate::log::{
     AssistantAttempt, AssistantMessage, Body, CallId, Card, CheckItem, CheckState, Event,
     InnerCalled, InnerFinished, RequestContext, Source, Titled, ToolCalled, ToolFinished,
     UserMessage,
 };
+use crate::seams::cost::Cost;
 use crate::support::text::{fenced, shortened};
 
 const RESULT_BYTES: usize = 16_000;

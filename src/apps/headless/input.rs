@@ -12,11 +12,11 @@ use rustix::io::Errno;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::core::agent::{Agent, PreStep, Queue, TurnStopping};
 use crate::kernel::Next;
-use crate::seams::agent::{Agent, PreStep, Queue, TurnStopping};
+use crate::log::Message;
 use crate::seams::launch::Notices;
 use crate::seams::run::PIPED_INPUT;
-use crate::session::Message;
 use crate::support::capture::{Capture, Limits};
 use crate::support::file::without_bom;
 

@@ -16,15 +16,15 @@ use tokio_util::sync::CancellationToken;
 
 use self::input::PipedInput;
 use self::report::{Format, Report};
+use crate::core::agent::{Agent, AgentLoop, Agents, Streamed};
+use crate::core::llm::Chunk;
+use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Plugin, Service};
-use crate::seams::agent::{Agent, AgentLoop, Agents, Streamed};
+use crate::log::{Event, History, Message, SessionId, TurnStart};
 use crate::seams::commands;
 use crate::seams::display::Shown;
 use crate::seams::launch::{App, Exit, Launch, Notices};
-use crate::seams::llm::Chunk;
 use crate::seams::run::{RunEnded, RunStarting};
-use crate::seams::sessions::Logged;
-use crate::session::{Event, History, Message, SessionId, TurnStart};
 use crate::support::file::without_bom;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];

@@ -3,16 +3,16 @@
 use std::mem;
 
 use super::Update;
-use crate::seams::compaction::CompactionEnd;
-use crate::seams::cost::Tally;
-use crate::seams::launch::Exit;
-use crate::seams::llm::RetryScheduled;
-use crate::seams::run::RunEnded;
-use crate::seams::subagents::ChildActed;
-use crate::session::{
+use crate::core::llm::RetryScheduled;
+use crate::log::{
     AssistantMessage, EndReason, Event, InnerCalled, SessionId, ToolCalled, ToolFinished, TurnEnd,
     TurnStart, WholeText,
 };
+use crate::seams::compaction::CompactionEnd;
+use crate::seams::cost::Tally;
+use crate::seams::launch::Exit;
+use crate::seams::run::RunEnded;
+use crate::seams::subagents::ChildActed;
 use crate::support::text::printable;
 use crate::support::words::counted;
 

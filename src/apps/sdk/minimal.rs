@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 
+use crate::core::agent::Routed;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::Routed;
 use crate::seams::launch::Launch;
 use crate::seams::prompt::Assemble;
 use crate::seams::tools::Tools;

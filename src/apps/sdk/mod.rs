@@ -17,10 +17,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::core::agent::{Agent, AgentLoop, Agents};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
-use crate::seams::agent::{Agent, AgentLoop, Agents};
+use crate::log::{Effort, SessionId};
 use crate::seams::launch::{App, Exit, Launch, Notices};
-use crate::session::{Effort, SessionId};
 use crate::support::lines;
 
 pub const PLUGINS: &[Definition] =

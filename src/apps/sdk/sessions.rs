@@ -8,15 +8,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Sdk, Terms};
+use crate::core::agent::{Agent, Created, FolderEntered, Queue, Routed, Status};
+use crate::core::llm::{Llm, ModelSelected};
+use crate::core::session::{Logged, SessionStore, Start, now};
 use crate::kernel::Next;
-use crate::seams::agent::{Agent, Created, FolderEntered, Queue, Routed, Status};
-use crate::seams::attachments::add_base64;
-use crate::seams::llm::{Llm, ModelSelected};
-use crate::seams::sessions::{Logged, SessionStore, Start, now};
-use crate::seams::subagents::{ChildFinished, ChildStarted, DEPTH_VARIABLE};
-use crate::session::{
+use crate::log::{
     Block, Header, Message, ModelChoice, Role, SessionId, Source, TurnEnd, TurnStart,
 };
+use crate::seams::attachments::add_base64;
+use crate::seams::subagents::{ChildFinished, ChildStarted, DEPTH_VARIABLE};
 
 /// It becomes part of a file's name.
 const LONGEST_ID: usize = 80;

@@ -5,10 +5,10 @@ use std::fs;
 use super::{DOCS, mount, plan};
 use crate::apps::tui::Ui;
 use crate::compose::settings::Files;
-use crate::seams::agent::{Agents, Step};
-use crate::seams::sessions::Start;
+use crate::core::agent::{Agents, Step};
+use crate::core::session::Start;
+use crate::log::{Message, Role, ToolCall};
 use crate::seams::tools::Tools;
-use crate::session::{Message, Role, ToolCall};
 
 #[test]
 fn each_yaml_block_is_taken_without_a_remark() {

@@ -8,9 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Composition, Plan, Profile, Recipe};
+use crate::core::trust::{Stance, Terms, Trust};
 use crate::kernel::Context;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::trust::{Stance, Terms, Trust};
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 

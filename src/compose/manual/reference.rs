@@ -13,12 +13,12 @@ use super::{DOCS, mount};
 use crate::apps::tui::Ui;
 use crate::compose::entry::{Entry, Kind};
 use crate::compose::{Outline, Profile, catalog, shipped};
+use crate::core::agent::Agents;
+use crate::core::session::Start;
 use crate::kernel::Context;
-use crate::seams::agent::Agents;
+use crate::log::ToolSchema;
 use crate::seams::presets::{PresetSelected, Presets};
-use crate::seams::sessions::Start;
 use crate::seams::tools::Tools;
-use crate::session::ToolSchema;
 
 const AGAIN: &str = "DSH_TEST_UPDATE=1 cargo test reference";
 

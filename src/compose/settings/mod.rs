@@ -14,12 +14,12 @@ pub use self::files::{Files, sections_of};
 use super::composition::{Composition, Revision};
 use super::entry;
 use super::sources::Stamps;
+use crate::core::agent::Prepare;
+use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, NoConfig, Plugin, Row, Service};
-use crate::seams::agent::Prepare;
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::settings::{Change, Section, Settings};
 use crate::seams::tools::Guard;
-use crate::seams::trust::TrustChanged;
 use crate::support::file;
 
 pub struct SettingsFile(Arc<Composition>);

@@ -7,8 +7,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::compose::{Profile, Recipe};
+use crate::core::trust::{Stance, Terms, Trust};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::trust::{Stance, Terms, Trust};
 
 const CALLS: &[&str] = &["agent-loop", "maxParallelToolCalls"];
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::turn::{Asker, AskerServices, enter};
+use crate::core::agent::{AgentLoop, Turn};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::{AgentLoop, Turn};
-use crate::session::{EndReason, Message};
+use crate::log::{EndReason, Message};
 
 pub struct ChatLoop(Asker);
 

@@ -7,11 +7,11 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::core::agent::{Agent, AgentLoop, Agents, Created, Status, Turn};
+use crate::core::session::{Sessions, Start};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::{Agent, AgentLoop, Agents, Created, Status, Turn};
+use crate::log::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
 use crate::seams::launch::Notices;
-use crate::seams::sessions::{Sessions, Start};
-use crate::session::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
 
 pub struct AgentPlugin {
     ctx: Context,

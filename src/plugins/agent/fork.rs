@@ -2,8 +2,8 @@
 
 use anyhow::{Context as _, ensure};
 
-use crate::seams::sessions::{Flow, Fork, Reopened, SessionStore, now};
-use crate::session::Header;
+use crate::core::session::{Flow, Fork, Reopened, SessionStore, now};
+use crate::log::Header;
 
 /// Blocks. The copy is not stored before its first flush, and may end inside a turn.
 pub fn copy(store: &dyn SessionStore, fork: Fork) -> anyhow::Result<Reopened> {

@@ -7,13 +7,13 @@ use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 
 use super::fork;
-use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::launch::{Launch, Notices};
-use crate::seams::machine::Elsewhere;
-use crate::seams::sessions::{
+use crate::core::session::{
     Damaged, Flow, Fork, Reopened, Session, SessionStore, Sessions, Start, Unstored, now,
 };
-use crate::session::{Aborter, AssistantMessage, EndReason, Header, History, Resumed, SessionId};
+use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::log::{Aborter, AssistantMessage, EndReason, Header, History, Resumed, SessionId};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::machine::Elsewhere;
 
 pub struct SessionsPlugin {
     launch: Arc<Launch>,

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::turn::{Asker, AskerServices, enter, run_calls};
+use crate::core::agent::{Step, Steps};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::{Step, Steps};
+use crate::log::{EndReason, Message, StepEnd, ToolCall, ToolSchema};
 use crate::seams::tools::Tools;
-use crate::session::{EndReason, Message, StepEnd, ToolCall, ToolSchema};
 
 const READS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(10).expect("10 is not 0");
 

@@ -7,14 +7,14 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::core::agent::{Agent, Agents, ChooseModel, PreStep, Queue, Step, TurnStopping};
+use crate::core::llm::*;
+use crate::core::session::Start;
 use crate::kernel::{Context, Next, Row, Tree};
-use crate::seams::agent::{Agent, Agents, ChooseModel, PreStep, Queue, Step, TurnStopping};
+use crate::log::*;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::llm::*;
 use crate::seams::prompt::{Assemble, SystemPrompt};
-use crate::seams::sessions::Start;
 use crate::seams::tools::{Access, AnyTool, Execution, Outcome, Tools};
-use crate::session::*;
 
 /// Answers `ok` to everything, and keeps what it was sent.
 #[derive(Default)]

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::turn::{Asker, AskerServices, enter, run_calls};
+use crate::core::agent::{AgentLoop, Queue, ReplyCut, Turn, TurnStopping};
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::{AgentLoop, Queue, ReplyCut, Turn, TurnStopping};
+use crate::log::{EndReason, Message, StepEnd};
 use crate::seams::tools::Tools;
-use crate::session::{EndReason, Message, StepEnd};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

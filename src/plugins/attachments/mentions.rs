@@ -5,12 +5,12 @@ use std::sync::Arc;
 use reqwest::Url;
 use unicode_width::UnicodeWidthChar;
 
+use crate::core::agent::{PreStep, Step};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::{PreStep, Step};
+use crate::log::{Image, Message, Source};
 use crate::seams::attachments::{Attachments, file_name, is_image_name};
 use crate::seams::fs::{Fs, is_withheld};
 use crate::seams::launch::Notices;
-use crate::session::{Image, Message, Source};
 
 /// A message that names more is a pasted listing.
 const MAX_IMAGES: usize = 20;

@@ -15,9 +15,9 @@ use ring::digest::{SHA256, digest};
 
 use super::raster::{self, Decoded};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
+use crate::log::Image;
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
 use crate::seams::launch::Launch;
-use crate::session::Image;
 use crate::support::file::create_folder;
 use crate::support::words::hex;
 

@@ -10,11 +10,11 @@ use super::open_work;
 use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
 use super::run::{Job, Outcome};
 use super::summary::Summariser;
+use crate::core::agent::{Agent, Created, PerAgent, Recovery, RequestFailed, Routed};
+use crate::core::llm::{DefaultModel, Llm, Purpose, Route};
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::{Agent, Created, PerAgent, Recovery, RequestFailed, Routed};
+use crate::log::{CallConfig, FailureCode, History, ModelChoice, RequestContext, StepId};
 use crate::seams::compaction::{Compact, Compacted, CompactionEnd, CompactionStart, Trigger};
-use crate::seams::llm::{DefaultModel, Llm, Purpose, Route};
-use crate::session::{CallConfig, FailureCode, History, ModelChoice, RequestContext, StepId};
 
 /// How many times the reply's room is halved for one request.
 const MOST_LOWERINGS: u32 = 4;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::plan::Placed;
 use super::{prompts, saved_output};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
+use crate::log::{Message, Source};
 use crate::seams::commands::is_expansion;
 use crate::seams::compaction::{CarryOver, CompactionSummary, SavedOutput};
 use crate::seams::run::PIPED_INPUT;
-use crate::session::{Message, Source};
 
 const OPENING: &str = "The earlier conversation was summarised to make room. Carry on from where \
     it stopped, and read a file again when you need its exact text.";

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::session::CallConfig;
+use crate::log::CallConfig;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

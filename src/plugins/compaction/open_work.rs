@@ -1,10 +1,10 @@
 //! Carries the task list, running jobs and open terminals past a summary, each read from its seam.
 
+use crate::log::CheckState;
 use crate::seams::compaction::CarryOver;
 use crate::seams::jobs::Jobs;
 use crate::seams::terminals::{Owner, Terminals};
 use crate::seams::todos::Todos;
-use crate::session::CheckState;
 use crate::support::text::{one_line, shortened};
 
 const TITLE_BYTES: usize = 200;

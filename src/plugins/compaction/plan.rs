@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::session::{Message, Role, Seq, Source};
+use crate::log::{Message, Role, Seq, Source};
 
 pub type Placed = (Seq, Arc<Message>);
 
@@ -59,7 +59,7 @@ impl Plan {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::session::CallId;
+    use crate::log::CallId;
 
     /// A letter to a message, each of 10 tokens: system, instructions, user, assistant, result.
     fn split(history: &str, retained: u64) -> (String, String, usize) {

@@ -9,12 +9,12 @@ use super::carried::Carried;
 use super::config::Budget;
 use super::plan::{Placed, Plan};
 use super::summary::{Summariser, Unusable};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
+use crate::log::{
+    Block, History, Message, Replace, StepStart, SurfaceOp, ToolFinished, ToolResult, UserMessage,
+};
 use crate::seams::compaction::{
     CompactionEnd, CompactionPrune, CompactionStart, CompactionSummary, Shadowed, Shorten, Trigger,
-};
-use crate::session::{
-    Block, History, Message, Replace, StepStart, SurfaceOp, ToolFinished, ToolResult, UserMessage,
 };
 
 /// Fewer tokens than this make a summary no shorter than what it replaces.

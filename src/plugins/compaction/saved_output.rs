@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use regex::Regex;
 
 use super::plan::Placed;
+use crate::log::{Message, Role};
 use crate::seams::compaction::SavedOutput;
-use crate::session::{Message, Role};
 use crate::support::file::OUTPUT_PREFIX;
 use crate::support::text::{one_line, shortened};
 

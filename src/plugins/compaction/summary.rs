@@ -6,12 +6,12 @@ use anyhow::bail;
 
 use super::plan::Placed;
 use super::transcript::transcript;
-use crate::seams::agent::Agent;
-use crate::seams::compaction::CompactionAsk;
-use crate::seams::llm::{Answer, Aside, FinishReason, Llm, Purpose};
-use crate::session::{
+use crate::core::agent::Agent;
+use crate::core::llm::{Answer, Aside, FinishReason, Llm, Purpose};
+use crate::log::{
     Failure, FailureCode, History, Message, ModelChoice, RequestHeader, Role, Seq, estimate_tokens,
 };
+use crate::seams::compaction::CompactionAsk;
 
 const CACHED_BRIEF: &str = "\
 Stop work for a moment: the conversation above is about to be removed from your memory. Write the \

@@ -2,7 +2,7 @@
 
 use super::plan::Placed;
 use super::pruner::ends;
-use crate::session::{Role, Source};
+use crate::log::{Role, Source};
 
 /// Reasoning is left out, and no one message may crowd out the others.
 pub fn transcript(messages: &[Placed], most_bytes: usize) -> String {

@@ -8,10 +8,10 @@ use super::run::Run;
 use super::save::Save;
 use super::workshop::{Package, Workshop};
 use crate::kernel::Next;
+use crate::log::Body;
 use crate::seams::approval::Question;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Decision, Execution, PreExecute, Tool};
-use crate::session::Body;
 
 pub async fn ask(workshop: Arc<Workshop>, event: PreExecute, next: Next<PreExecute>) -> Decision {
     if !needs_consent(&event.0) {

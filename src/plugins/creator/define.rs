@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 
 use super::failed;
 use super::workshop::{Package, Versions, Workshop};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
 use crate::seams::loader::{Draft, DraftPreset};
 use crate::seams::scripts::Script;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};

@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use super::workshop::{Package, Workshop};
 use super::{consent, failed};
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Tree};
-use crate::seams::agent::Agent;
+use crate::log::Body;
 use crate::seams::presets::Presets;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, Tools};
-use crate::session::Body;
 
 pub struct Run(pub Arc<Workshop>);
 

@@ -13,12 +13,12 @@ use tokio::task::spawn_blocking;
 use super::run::way_to;
 use super::workshop::{Package, Workshop};
 use super::{consent, failed};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
+use crate::log::Body;
 use crate::seams::loader::{Draft, Saved};
 use crate::seams::scripts::Script;
 use crate::seams::settings::Settings;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};
-use crate::session::Body;
 use crate::support::file;
 
 pub struct Save(pub Arc<Workshop>);

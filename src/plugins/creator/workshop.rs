@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+use crate::core::agent::Agent;
 use crate::kernel::{Context, NoConfig, Plugin, Registry, Row, Service, Tree};
-use crate::seams::agent::Agent;
 use crate::seams::loader::{Draft, Loader};
 use crate::seams::scripts::{Permissions, Script, Scripts};
 

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::Document;
-use crate::session::Voice;
+use crate::log::Voice;
 
 const HEAD: &str = r#"<!DOCTYPE html>
 <html>

@@ -3,8 +3,8 @@
 use std::io::{BufWriter, Write};
 
 use super::redact::Redactor;
-use crate::seams::sessions::SessionStore;
-use crate::session::{Header, Passage, Voice, passages};
+use crate::core::session::SessionStore;
+use crate::log::{Header, Passage, Voice, passages};
 use crate::support::text::{printable, visible};
 
 /// A format for people. What it is given is redacted and printable, and still to be escaped.

@@ -2,7 +2,7 @@
 //! link, nor pass for the export's own headings.
 
 use super::Document;
-use crate::session::Voice;
+use crate::log::Voice;
 
 pub struct Markdown;
 

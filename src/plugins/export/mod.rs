@@ -16,13 +16,13 @@ use async_trait::async_trait;
 
 use self::job::{Document, Job};
 use self::redact::Redactor;
+use crate::core::session::SessionStore;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
+use crate::log::TurnStart;
 use crate::seams::commands::{Command, Commands, Handler, Invocation};
 use crate::seams::credentials::Credentials;
 use crate::seams::export::{Exports, Format};
 use crate::seams::launch::Launch;
-use crate::seams::sessions::SessionStore;
-use crate::session::TurnStart;
 use crate::support::path::expand;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Exporter>()];

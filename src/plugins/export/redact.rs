@@ -9,10 +9,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::kernel::Context;
+use crate::log::Event;
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::Environment;
 use crate::seams::settings::Settings;
-use crate::session::Event;
 use crate::support::{child, file};
 
 const MARK: &str = "[redacted]";

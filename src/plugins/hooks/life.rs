@@ -15,12 +15,12 @@ use super::dialect::{self, Dialect};
 use super::file::{Hook, Moment};
 use super::payload::{Subject, payload, role_of};
 use super::run::{Said, run};
+use crate::core::agent::{Agent, Created, PerAgent, PreStep, Queue, Step, TurnStopping};
+use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::{Agent, Created, PerAgent, PreStep, Queue, Step, TurnStopping};
+use crate::log::{AssistantMessage, Message, Record, Resumed, Source};
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
 use crate::seams::tools::{Decision, Execute, Outcome, Revise, ToolError};
-use crate::seams::trust::TrustChanged;
-use crate::session::{AssistantMessage, Message, Record, Resumed, Source};
 use crate::support::text::shortened;
 
 /// How often Stop hooks may send the agent back to work in one turn.

@@ -15,9 +15,9 @@ use serde::Deserialize;
 
 use self::dialect::Dialect;
 use self::file::{Hook, Origin};
+use crate::core::trust::{Trust, TrustedFiles};
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::trust::{Trust, TrustedFiles};
 use crate::support::file::{Fault, read_plain};
 use crate::support::path::ConfigPath;
 

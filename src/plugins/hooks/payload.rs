@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::dialect::{self, Dialect, Translated};
 use super::file::{Hook, Moment};
-use crate::seams::agent::Agent;
-use crate::seams::llm::DefaultModel;
+use crate::core::agent::Agent;
+use crate::core::llm::DefaultModel;
+use crate::log::{History, TurnStart};
 use crate::seams::subagents::Role;
 use crate::seams::tools::{Execution, Outcome};
-use crate::session::{History, TurnStart};
 
 /// What a moment is about, in one dialect.
 pub struct Subject {

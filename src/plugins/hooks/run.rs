@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::file::{Hook, Moment};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
 use crate::support::child::{Child, Tail};
 use crate::support::text::shortened;
 

@@ -8,13 +8,13 @@ use serde::Deserialize;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::core::agent::{Agent, PerAgent, Queue};
+use crate::core::session::now;
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::{Agent, PerAgent, Queue};
+use crate::log::Message;
 use crate::seams::host::Busy;
 use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work, can_read_jobs};
-use crate::seams::sessions::now;
 use crate::seams::tools::ToolError;
-use crate::session::Message;
 use crate::support::words::counted;
 
 /// How many of an agent's jobs are remembered once they have ended.

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Card;
 use crate::seams::jobs::{Ending, JOB_OUTPUT, Job, Jobs};
 use crate::seams::shell::output_body;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
-use crate::session::Card;
 use crate::support::text::join_lines;
 use crate::support::words::counted;
 

@@ -6,11 +6,11 @@ use anyhow::{Context as _, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::core::agent::{Agent, Created, Prepare};
+use crate::core::llm::{Adapter, DefaultModel, Llm, ModelSelected, Purpose};
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::seams::agent::{Agent, Created, Prepare};
+use crate::log::{Effort, FailureCode, ModelChoice};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::llm::{Adapter, DefaultModel, Llm, ModelSelected, Purpose};
-use crate::session::{Effort, FailureCode, ModelChoice};
 
 pub struct DefaultModelPlugin;
 

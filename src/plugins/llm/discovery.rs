@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::protocol::{Access, Protocols, Target};
 use super::routes::catalog;
 use super::transport::{BaseUrl, Endpoint};
+use crate::core::llm::{Discovery, Found, KnownProvider};
+use crate::log::{Failure, FailureCode};
 use crate::seams::cost::{Price, Rate};
 use crate::seams::credentials::Secret;
-use crate::seams::llm::{Discovery, Found, KnownProvider};
-use crate::session::{Failure, FailureCode};
 use crate::support::file::without_bom;
 
 const TIMEOUT: Duration = Duration::from_secs(15);

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use crate::core::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, Route};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, Route};
-use crate::session::{CallConfig, Failure, ModelChoice, Request};
+use crate::log::{CallConfig, Failure, ModelChoice, Request};
 
 pub struct Echo;
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::core::agent::{ChooseModel, Recovery, RequestFailed, Step};
+use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, Live, Next, Plugin};
-use crate::seams::agent::{ChooseModel, Recovery, RequestFailed, Step};
+use crate::log::{Failure, FailureCode, ModelChoice, Record, StepId};
 use crate::seams::launch::Notices;
-use crate::seams::llm::{DefaultModel, Llm};
-use crate::session::{Failure, FailureCode, ModelChoice, Record, StepId};
 
 /// A server that asks for a longer wait is not waited for.
 const PATIENCE_MS: u64 = 10_000;

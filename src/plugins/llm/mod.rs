@@ -28,9 +28,9 @@ use std::sync::Arc;
 use self::discovery::ModelList;
 use self::protocol::{Protocols, Row};
 use self::transport::Http;
+use crate::core::llm::{Discovery, Llm};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::launch::Launch;
-use crate::seams::llm::{Discovery, Llm};
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<LlmPlugin>(),

@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use uuid::Uuid;
 
+use crate::core::agent::{Recovery, RequestFailed};
+use crate::core::llm::{AsideFailed, Llm, RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::{Recovery, RequestFailed};
-use crate::seams::llm::{AsideFailed, Llm, RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
-use crate::session::Failure;
+use crate::log::Failure;
 
 /// The longest `Retry-After` that is waited for, unless `backoff.maxDelayMs` is longer.
 const PATIENCE_MS: u64 = 60_000;
@@ -111,7 +111,7 @@ fn come_back(mut failure: Failure, after_ms: u64) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::session::FailureCode;
+    use crate::log::FailureCode;
 
     fn failure(code: FailureCode, provider_retry_after_ms: Option<u64>) -> Failure {
         Failure { provider_retry_after_ms, ..Failure::new(code, "no") }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::protocol::Protocols;
 use super::transport::{Progress, ServerEvent};
-use crate::seams::llm::Chunk;
-use crate::session::{Failure, RequestHeader};
+use crate::core::llm::Chunk;
+use crate::log::{Failure, RequestHeader};
 use crate::support::fuzz::{each_seed, spoil_bytes, spoil_json};
 
 macro_rules! captured {

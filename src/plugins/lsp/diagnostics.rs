@@ -15,10 +15,10 @@ use tokio::sync::{mpsc, watch};
 use super::client::{Client, Published};
 use super::document::MOST_BYTES;
 use super::{Failed, Servers};
+use crate::core::agent::{Agent, PerAgent, PreStep, TurnStopping};
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::{Agent, PerAgent, PreStep, TurnStopping};
+use crate::log::Message;
 use crate::seams::fs::Saved;
-use crate::session::Message;
 use crate::support::text::{printable, shortened};
 
 const MOST_TOLD: usize = 20;

@@ -17,8 +17,8 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use self::client::Client;
+use crate::core::agent::{Agent, PerAgent};
 use crate::kernel::{Context, Definition, Live, Plugin, Service};
-use crate::seams::agent::{Agent, PerAgent};
 use crate::seams::mcp::Word;
 use crate::seams::sandbox::{Network, SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::Subprocess;

@@ -7,7 +7,7 @@ use rmcp::service::{Peer, RoleClient, ServiceError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::session::ToolSchema;
+use crate::log::ToolSchema;
 use crate::support::words::hex;
 
 const MOST_PAGES: usize = 100;

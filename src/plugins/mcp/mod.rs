@@ -22,11 +22,11 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::server::{Lease, Server};
+use crate::core::trust::{Trust, TrustedFiles};
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::mcp::{self, Mcp, Spec};
 use crate::seams::tools::Tools;
-use crate::seams::trust::{Trust, TrustedFiles};
 use crate::support::file::{Fault, parse_json};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Hub>(), Definition::of::<ClientRow>()];

@@ -12,16 +12,16 @@ use tokio::time::timeout_at;
 use super::listing::{Listing, prefix};
 use super::server::{Lease, Server};
 use super::{Hub, command, tools};
+use crate::core::agent::{Agent, Created, PerAgent, PreStep, Prepare};
+use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, Next, Plugin};
-use crate::seams::agent::{Agent, Created, PerAgent, PreStep, Prepare};
+use crate::log::Message;
 use crate::seams::approval::Question;
 use crate::seams::commands::{CommandSought, Commands};
 use crate::seams::display::{Display, Span, View};
 use crate::seams::mcp::Status;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Access, AnyTool, Decision, PreExecute, Sought, Tools};
-use crate::seams::trust::TrustChanged;
-use crate::session::Message;
 use crate::support::text::shortened;
 
 /// Of each server.

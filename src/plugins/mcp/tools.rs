@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use super::listing::{RemoteTool, pages};
 use super::server::Server;
+use crate::log::{Body, ToolSchema};
 use crate::seams::attachments::add_base64;
 use crate::seams::tools::{
     Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError, check,
 };
-use crate::session::{Body, ToolSchema};
 use crate::support::text::shortened;
 use crate::support::words::counted;
 

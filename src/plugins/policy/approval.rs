@@ -10,10 +10,10 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::kernel::{Context, Live, Plugin, Service};
+use crate::log::SessionId;
 use crate::seams::approval::{
     ApprovalRequest, Approvals, Asked, Decided, Outcome, Policy, PolicySet, Verdict,
 };
-use crate::session::SessionId;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::core::agent::{Agent, PerAgent};
 use crate::kernel::{Context, Next, NoConfig, Plugin, Service};
-use crate::seams::agent::{Agent, PerAgent};
+use crate::log::SessionId;
 use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
 use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Denial, Egress, Network, SandboxPolicy, host_name};
 use crate::seams::tools::{Execute, Execution, Outcome, Target, ToolError};
-use crate::session::SessionId;
 
 pub struct Gate {
     policy: Arc<dyn SandboxPolicy>,

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::denial;
+use crate::core::agent::{Agent, PerAgent};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::{Agent, PerAgent};
 use crate::seams::approval::{NOBODY_TO_ASK, Question, Rules};
 use crate::seams::launch::Notices;
 use crate::seams::prompt::SystemPrompt;

@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::core::agent::{Agent, Created};
 use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
-use crate::seams::agent::{Agent, Created};
 use crate::seams::approval::{Policy, PolicySet};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::{

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{Mutex, watch};
 
+use crate::core::agent::{Agent, Created, Prepare};
 use crate::kernel::{Context, Live, Plugin, Registry, Service, Tree};
-use crate::seams::agent::{Agent, Created, Prepare};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::presets::{Preset, PresetSelected, Presets};
 use crate::seams::settings::Settings;

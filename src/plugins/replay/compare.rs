@@ -8,13 +8,13 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::recording::Recording;
-use crate::seams::prompt::FIRST_LOOK;
-use crate::seams::replay::Difference;
-use crate::seams::worktrees::Place;
-use crate::session::{
+use crate::log::{
     AssistantMessage, Block, Event, History, Message, Request, RequestHeader, Role, Source, StepId,
     StepStart, SurfaceOp, ToolFinished, TurnEnd,
 };
+use crate::seams::prompt::FIRST_LOOK;
+use crate::seams::replay::Difference;
+use crate::seams::worktrees::Place;
 
 /// The random names of the files that hold long output.
 static SPILLED: LazyLock<Regex> =

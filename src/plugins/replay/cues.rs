@@ -6,19 +6,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::recording::{Recording, Take};
+use crate::core::agent::{Agent, Prepare, Queue};
+use crate::core::llm::{Chunks, ModelSelected, StreamRequest};
 use crate::kernel::Next;
-use crate::seams::agent::{Agent, Prepare, Queue};
+use crate::log::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source};
 use crate::seams::approval::{ApprovalRequest, PolicySet, Verdict};
 use crate::seams::checkpoints::{Cause, Checkpoints, Goal, Move, Span};
 use crate::seams::compaction::{Compact, CompactionStart, Trigger};
-use crate::seams::llm::{Chunks, ModelSelected, StreamRequest};
 use crate::seams::presets::PresetSelected;
 use crate::seams::prompt::{SystemPrompt, UNATTENDED};
 use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{ModeSet, NetworkSet, SandboxMode};
 use crate::seams::tools::{Decision, Guard, Outcome, Output, PostExecute, PreExecute, ToolError};
 use crate::seams::worktrees::Place;
-use crate::session::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source};
 
 pub struct Cues {
     pub recording: Arc<Recording>,

@@ -15,12 +15,12 @@ use serde::Deserialize;
 
 use self::player::Player;
 use self::recording::Recording;
+use crate::core::agent::{Agent, Created};
+use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, Definition, Plugin, Service};
-use crate::seams::agent::{Agent, Created};
+use crate::log::{Source, TurnStart};
 use crate::seams::launch::Launch;
-use crate::seams::llm::{DefaultModel, Llm};
 use crate::seams::replay::{Finding, Log, Playing, Replays, Terms};
-use crate::session::{Source, TurnStart};
 use crate::support::path::ConfigPath;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Replay>()];

@@ -10,15 +10,15 @@ use parking_lot::Mutex;
 
 use super::MODEL;
 use super::recording::{Recording, Take};
+use crate::core::agent::{Agent, ReplyCut};
+use crate::core::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route};
 use crate::kernel::Next;
-use crate::seams::agent::{Agent, ReplyCut};
-use crate::seams::compaction::{CompactionEnd, CompactionStart, CompactionSummary};
-use crate::seams::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route};
-use crate::seams::worktrees::Place;
-use crate::session::{
+use crate::log::{
     AssistantMessage, CallConfig, Effort, EndReason, Failure, FailureCode, History, Message,
     ModelChoice, Request, Source, StepId, StepStart, ToolCall, TurnEnd,
 };
+use crate::seams::compaction::{CompactionEnd, CompactionStart, CompactionSummary};
+use crate::seams::worktrees::Place;
 
 /// For a recording that names none.
 const WINDOW: u64 = 128_000;

@@ -7,6 +7,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::log::{
+    AssistantAttempt, AssistantMessage, CallId, EndReason, Event, Failure, FailureCode,
+    HeaderChanged, Message, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
+    ToolCalled, ToolFinished, TurnEnd, UserMessage,
+};
 use crate::seams::approval::{Asked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::commands::is_expansion;
@@ -16,11 +21,6 @@ use crate::seams::replay::Log;
 use crate::seams::run::{PIPED_INPUT, RUN_REMINDER};
 use crate::seams::shell::INTERRUPTED;
 use crate::seams::worktrees::Place;
-use crate::session::{
-    AssistantAttempt, AssistantMessage, CallId, EndReason, Event, Failure, FailureCode,
-    HeaderChanged, Message, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
-    ToolCalled, ToolFinished, TurnEnd, UserMessage,
-};
 
 pub struct Recording {
     pub log: Log,

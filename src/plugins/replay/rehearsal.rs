@@ -13,15 +13,15 @@ use super::compare::{Comparison, Mark};
 use super::cues::{Cues, Files};
 use super::player::Player;
 use super::recording::Recording;
+use crate::core::agent::{Agent, Agents, Created};
+use crate::core::llm::{Llm, ModelSelected};
+use crate::core::session::{Deleted, Logged, SessionStore, Start};
 use crate::kernel::Service;
-use crate::seams::agent::{Agent, Agents, Created};
-use crate::seams::llm::{Llm, ModelSelected};
+use crate::log::{History, StepId};
 use crate::seams::machine::Elsewhere;
 use crate::seams::replay::{Difference, Finding, Log, Terms};
 use crate::seams::sandbox::{ModeSet, SandboxMode};
-use crate::seams::sessions::{Deleted, Logged, SessionStore, Start};
 use crate::seams::worktrees::{Place, Worktree, Worktrees};
-use crate::session::{History, StepId};
 use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.

@@ -20,8 +20,8 @@ pub use self::engine::{Snapshot, Stored, resolve as imports};
 pub use self::expression::{Surroundings, evaluate};
 use self::grants::Grants;
 pub use self::plugin::{Code, Config};
+use crate::core::agent::{Agent, Created};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
-use crate::seams::agent::{Agent, Created};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::scripts::{
     Host, Manifest, Permissions, Program, Ran, Script, ScriptError, Scripts,

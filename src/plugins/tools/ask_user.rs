@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Body;
 use crate::seams::questions::{Answer, AskUser, Question, Reply};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
-use crate::session::Body;
 
 pub struct AskUserQuestion;
 

@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use super::flavor::{Flavor, Posix, Pwsh};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Body;
 use crate::seams::jobs::{self, Jobs};
 use crate::seams::shell::{Command, End, Language, Place, RanValue, Shell, Streams};
 use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, ToolError, Tools, schema_of};
-use crate::session::Body;
 
 pub struct Bash<F = Posix>(Arc<dyn Shell>, F);
 

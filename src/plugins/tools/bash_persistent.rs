@@ -10,9 +10,9 @@ use tokio::sync::Mutex;
 use super::bash::check;
 use super::flavor::{Flavor, Posix, Pwsh};
 use crate::kernel::{Context, Plugin};
+use crate::log::Body;
 use crate::seams::shell::{Bounds, Language, Reset, Shell, ShellSession};
 use crate::seams::tools::{Access, Execution, Outcome, Script, Tool, Tools};
-use crate::session::Body;
 use crate::support::text::join_lines;
 
 /// The row is mounted for each agent, so each has a shell of its own.

@@ -1,7 +1,7 @@
 //! The shell tools are named and described after the shell that serves them.
 
+use crate::log::Body;
 use crate::seams::tools::{Dialect, Script};
-use crate::session::Body;
 
 pub trait Flavor: Send + Sync + 'static {
     const NAME: &str;

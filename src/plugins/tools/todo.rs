@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kernel::{Context, Plugin};
+use crate::log::{Body, CheckState};
 use crate::seams::todos::Todos;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools};
-use crate::session::{Body, CheckState};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

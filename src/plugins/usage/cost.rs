@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::core::agent::Agent;
+use crate::core::llm::{Llm, Purpose};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::Agent;
+use crate::log::StepId;
 use crate::seams::cost::{Billed, Cost, Dollars, Used};
-use crate::seams::llm::{Llm, Purpose};
-use crate::session::StepId;
 
 pub struct UsageCost;
 

@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::core::agent::{GuardStep, Step};
+use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, Live, Plugin};
-use crate::seams::agent::{GuardStep, Step};
+use crate::log::{Failure, FailureCode};
 use crate::seams::cost::{Billed, Dollars, Rate, Used};
 use crate::seams::launch::Launch;
-use crate::seams::llm::{DefaultModel, Llm};
-use crate::session::{Failure, FailureCode};
 use crate::support::words::counted;
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::connection::Call;
 use super::protocol::{Code, FileOp, Reply, Request};
 use super::workers::Workers;
+use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::{Agent, Step};
 use crate::seams::fs::{
     Found, Fs, Match, Observed, Opened, Page, Resolved, Search, Searched, Stamp, Window,
 };

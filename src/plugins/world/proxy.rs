@@ -15,9 +15,9 @@ use tokio::task::JoinSet;
 
 use super::connection::{Call, Connection};
 use super::protocol::{Reply, Request, TUNNEL_CHUNK, TunnelOp};
+use crate::log::SessionId;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::Egress;
-use crate::session::SessionId;
 
 const MOST_AT_ONCE: usize = 256;
 const MAX_HEAD: usize = 64 << 10;

@@ -13,14 +13,14 @@ use tokio::time::timeout;
 use super::connection::{Connection, Lifetime};
 use super::protocol::{Health, Reply, Request, Setup, Survivor};
 use super::proxy;
-use super::sandbox::Terms;
+use super::sandbox::terms::Terms;
 use super::starter::Starter;
 use crate::kernel::Service;
+use crate::log::SessionId;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{Confinement, Egress, Enforcement};
 use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
-use crate::session::SessionId;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
 const RELEASE_LIMIT: Duration = Duration::from_secs(2);

@@ -10,10 +10,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 pub use self::timeline::{Span, Timeline};
-use super::agent::Agent;
 use super::changes::FileChange;
+use crate::core::agent::Agent;
 use crate::kernel::Service;
-use crate::session::{Record, Seq};
+use crate::log::{Record, Seq};
 
 /// Nothing here touches the user's git index or refs. Every method is cancel safe.
 #[async_trait]

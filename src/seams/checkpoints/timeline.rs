@@ -1,7 +1,7 @@
 //! The fold from a log to the changes that its session made to the files.
 
 use super::{Cause, Checkpoint, Move, Moved, TreeId};
-use crate::session::{Event, Seq};
+use crate::log::{Event, Seq};
 
 #[derive(Clone, Default)]
 pub struct Timeline {

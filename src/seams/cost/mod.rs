@@ -11,10 +11,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::price::{Price, Rate};
-use super::agent::Agent;
-use super::llm::{Llm, Purpose};
+use crate::core::agent::Agent;
+use crate::core::llm::{Llm, Purpose};
 use crate::kernel::{Emit, Event};
-use crate::session::{self, AssistantMessage, CallConfig, History, Record, StepId, Usage};
+use crate::log::{self, AssistantMessage, CallConfig, History, Record, StepId, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Dollars(pub f64);
@@ -145,7 +145,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, event: &session::Event) {
+    pub fn add(&mut self, event: &log::Event) {
         if let Some(AssistantMessage { usage, .. }) = event.read() {
             let usage = usage.unwrap_or_default();
             self.steps += 1;

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::seen::{LineChanges, LineRun, SeenFiles};
 pub use self::window::{Excerpt, Rest, Window};
-use super::agent::{Agent, Step};
 use super::subprocess::locate;
 use super::tools::{Execution, ToolError};
+use crate::core::agent::{Agent, Step};
 use crate::kernel::{Emit, Event, Serial, Service, Waterfall};
 use crate::support::glance::Glance;
 use crate::support::project;

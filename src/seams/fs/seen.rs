@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{Excerpt, Opened, Stamp};
 use crate::kernel::Service;
+use crate::log::CallId;
 use crate::seams::tools::{Execution, ToolError};
-use crate::session::CallId;
 
 /// The file tools report to it and ask it. Without a provider, any write is allowed.
 pub trait SeenFiles: Send + Sync {

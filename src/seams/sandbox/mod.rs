@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::network::*;
 pub use self::report::*;
-use super::agent::Agent;
 use super::tools::Execution;
+use crate::core::agent::Agent;
 use crate::kernel::{Bail, Event, Service};
-use crate::session::{Record, SessionId};
+use crate::log::{Record, SessionId};
 
 /// The parameters by which a call asks for a wider sandbox, and says why.
 pub const PERMISSIONS: &str = "sandbox_permissions";

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Execution, Outcome, ToolError};
 use crate::kernel::{Bail, Emit, Event, Serial, Waterfall};
+use crate::log::CallId;
 use crate::seams::approval::Question;
-use crate::session::CallId;
 
 /// A call names a tool that is not there. A listener that answers has added tools meanwhile.
 #[derive(Serialize)]

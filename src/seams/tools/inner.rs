@@ -7,8 +7,8 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{Execution, Outcome, ToolError, Tools};
-use crate::seams::agent::Step;
-use crate::session::{Block, CallId, Card, InnerCalled, InnerFinished, ToolCall};
+use crate::core::agent::Step;
+use crate::log::{Block, CallId, Card, InnerCalled, InnerFinished, ToolCall};
 
 /// Of each result. The model never sees it, so the log needs only enough for a person.
 const LOGGED_BYTES: usize = 16_000;

@@ -21,10 +21,10 @@ pub use self::front::{Declared, Front, Presentation};
 pub use self::inner::InnerCalls;
 pub use self::schema::parameters_of as schema_of;
 pub use self::tool::{Access, AnyTool, Dialect, Exposure, Parameters, Script, Tool, check, parse};
-use super::agent::{Agent, Step};
 use super::sandbox::{Denial, SandboxMode};
+use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, Service};
-use crate::session::{Body, CallId, Card, Image, ToolCall, ToolSchema};
+use crate::log::{Body, CallId, Card, Image, ToolCall, ToolSchema};
 use crate::support::text::shortened;
 
 /// The tool through which the rarely used ones are reached.

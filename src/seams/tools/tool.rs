@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::schema::parameters_of;
 use super::{Execution, Outcome, ToolError};
-use crate::session::{Body, ToolSchema};
+use crate::log::{Body, ToolSchema};
 use crate::support::schema::violations;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

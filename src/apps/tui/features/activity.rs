@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::canvas::{Canvas, Lines, clock};
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::State;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
+use crate::core::agent::Queue;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::Queue;
-use crate::session::CheckState;
+use crate::log::CheckState;
 use crate::support::text::one_line;
 
 const MOST_QUEUED: usize = 4;

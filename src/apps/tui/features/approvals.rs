@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::dialog::{Field, Form, Item, Picker};
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::body_rows;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
+use crate::core::agent::Agent;
+use crate::core::session::now;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::agent::Agent;
+use crate::log::Body;
 use crate::seams::approval::{ApprovalRequest, Effect, Offer, Rules, Verdict};
 use crate::seams::launch::Notices;
-use crate::seams::sessions::now;
-use crate::session::Body;
 use crate::support::text::one_line;
 
 const REASON_ROWS: usize = 2;

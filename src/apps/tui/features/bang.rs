@@ -7,18 +7,18 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Slot, Submitted, Ui};
 use crate::apps::tui::transcript::{Entry, ToolCard};
-use crate::apps::tui::ui::{Slot, Submitted, Ui};
+use crate::core::agent::{Queue, Step};
+use crate::core::session::now;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::{Queue, Step};
+use crate::log::{Message, StepId};
 use crate::seams::host::Busy;
 use crate::seams::sandbox::SandboxMode;
-use crate::seams::sessions::now;
 use crate::seams::shell::{self, Ran, Shell};
 use crate::seams::tools::Execution;
-use crate::session::{Message, StepId};
 
 /// The shell's own ceiling applies.
 const TIMEOUT: Duration = Duration::from_hours(24);

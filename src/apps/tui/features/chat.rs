@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::command::{Command, Reach};
-use crate::apps::tui::screen::{Request, Screen, State};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::command::{Command, Reach};
+use crate::apps::tui::state::screen::{Request, Screen, State};
+use crate::apps::tui::state::ui::Ui;
+use crate::core::agent::{Agent, Queue};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::{Agent, Queue};
-use crate::session::Message;
+use crate::log::Message;
 
 const AGAIN: &str = "Press it again to quit";
 

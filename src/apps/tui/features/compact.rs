@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use tokio_util::sync::CancellationToken;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::compaction::{Compact, Compacted};
 

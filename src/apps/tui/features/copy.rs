@@ -7,12 +7,12 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use ratatui::text::Line;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::markdown::code_blocks;
-use crate::apps::tui::screen::{Request, Screen};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::{Entry, Tone};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::support::text::printable;
 use crate::support::words::counted;

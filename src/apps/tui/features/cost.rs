@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::apps::tui::canvas::quantity;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::canvas::quantity;
+use crate::core::session::{Flow, SessionStore};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::{Event, RequestContext};
 use crate::seams::cost::{Cost, Tally, Total};
-use crate::seams::sessions::{Flow, SessionStore};
-use crate::session::{Event, RequestContext};
 use crate::support::table::table;
 
 pub struct CostDisplay;

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use anyhow::ensure;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::{Request, Screen};
-use crate::apps::tui::ui::{Abandoned, Attention, Quitting, Ui};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::ui::{Abandoned, Attention, Quitting, Ui};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::TurnStart;
 use crate::seams::host::{Busy, Host, News};
 use crate::seams::launch::Launch;
-use crate::session::TurnStart;
 
 pub struct Detach {
     ctx: Context,

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use tokio::sync::oneshot;
 
-use crate::apps::tui::command::{Action, Command, Nav};
 use crate::apps::tui::composer::{EDIT_COMMANDS, Edit, ViMode};
-use crate::apps::tui::screen::{Request, Screen};
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::state::command::{Action, Command, Nav};
+use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 
 /// Letters among them count only where no text is being typed, as in the pager.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::canvas::Canvas;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
-use crate::apps::tui::pane::Pane;
-use crate::apps::tui::screen::State;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::widgets::pane::Pane;
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct Folder;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ratatui::text::Line;
 use tokio::task::spawn_blocking;
 
-use crate::apps::tui::command::Command;
 use crate::apps::tui::composer::history;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::Screen;
-use crate::apps::tui::ui::{Closing, Started, Submitted, Ui};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Closing, Started, Submitted, Ui};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};
 

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use ratatui::style::Style;
 
-use crate::apps::tui::canvas::{Canvas, Lines, clock};
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Pager, Picker};
 use crate::apps::tui::render::text;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
+use crate::apps::tui::widgets::dialog::{Item, Pager, Picker};
+use crate::core::session::now;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::jobs::{Job, JobEnded, Jobs};
-use crate::seams::sessions::now;
 use crate::support::text::one_line;
 use crate::support::words::counted;
 

@@ -8,8 +8,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::apps::tui::command::Chord;
-use crate::apps::tui::ui::{Started, Ui};
+use crate::apps::tui::state::command::Chord;
+use crate::apps::tui::state::ui::{Started, Ui};
 use crate::kernel::{Context, Plugin};
 use crate::seams::launch::Notices;
 use crate::support::spelling::guess_or;

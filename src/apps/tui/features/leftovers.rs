@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::Screen;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::SessionId;
 use crate::seams::jobs::Jobs;
 use crate::seams::sandbox::{ModeSet, SandboxMode};
-use crate::seams::sessions::Logged;
 use crate::seams::terminals::{Owner, Terminals};
-use crate::session::SessionId;
 use crate::support::text::one_line;
 
 pub struct Leftovers;

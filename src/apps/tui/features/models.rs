@@ -6,17 +6,17 @@ use anyhow::{Context as _, ensure};
 use ratatui::text::Line;
 use serde_json::json;
 
-use crate::apps::tui::canvas::{Canvas, quantity};
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::canvas::{Canvas, quantity};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::llm::{DefaultModel, Llm, ModelSelected, Route};
 use crate::kernel::{Context, Derived, NoConfig, Plugin};
-use crate::seams::llm::{DefaultModel, Llm, ModelSelected, Route};
+use crate::log::{Effort, Failure, ModelChoice};
 use crate::seams::settings::{Change, Settings};
-use crate::session::{Effort, Failure, ModelChoice};
 use crate::support::text::one_line;
 
 /// From this share of the window on, the figure is a warning.

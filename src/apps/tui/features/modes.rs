@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::apps::tui::canvas::quantity;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Slot, Submitted, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Submitted, Ui};
+use crate::apps::tui::widgets::canvas::quantity;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::agent::Agent;
 use crate::kernel::{Context, NoConfig, Plugin, Tree};
-use crate::seams::agent::Agent;
+use crate::log::estimate_tokens;
 use crate::seams::presets::{Preset, PresetSelected, Presets};
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::tools::Tools;
-use crate::session::estimate_tokens;
 use crate::support::text::one_line;
 use crate::support::words::counted;
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use ratatui::text::Line;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::sandbox::{Network, NetworkSet, SandboxMode, SandboxPolicy};
 

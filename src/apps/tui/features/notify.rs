@@ -6,11 +6,11 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apps::tui::screen::{Request, Screen};
-use crate::apps::tui::ui::{Attention, Started, Ui};
+use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::ui::{Attention, Started, Ui};
+use crate::core::session::Logged;
 use crate::kernel::{Context, Plugin};
-use crate::seams::sessions::Logged;
-use crate::session::{EndReason, Millis, TurnEnd, TurnStart};
+use crate::log::{EndReason, Millis, TurnEnd, TurnStart};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

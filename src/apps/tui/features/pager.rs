@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::config::Layout;
-use crate::apps::tui::dialog::Pager;
-use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::config::Layout;
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Transcript;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::widgets::dialog::Pager;
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct TranscriptPager;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::command::{Command, Reach};
-use crate::apps::tui::pane::{Panes, Side};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::command::{Command, Reach};
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::pane::{Panes, Side};
 use crate::kernel::{Context, NoConfig, Plugin};
 
 /// In percent of the screen's width.

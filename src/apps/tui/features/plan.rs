@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-use crate::apps::tui::dialog::{Field, Form, Item, Picker};
 use crate::apps::tui::render::markdown;
-use crate::apps::tui::screen::{Request, Screen};
+use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::goal::{Goal, Phase};
 use crate::seams::plan::{PlanMode, Review, ReviewPlan};

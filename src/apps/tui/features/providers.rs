@@ -6,18 +6,18 @@ use ratatui::text::Line;
 use serde_json::{Value, json};
 
 use super::models::adopt;
-use crate::apps::tui::canvas::quantity;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Field, Form, Item, Picker};
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Started, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Started, Ui};
+use crate::apps::tui::widgets::canvas::quantity;
+use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
+use crate::core::llm::{DefaultModel, Discovery, Found, KnownProvider, Llm};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::{Failure, FailureCode, ModelChoice};
 use crate::seams::credentials::{Credentials, Secret, key_name_for};
 use crate::seams::launch::Launch;
-use crate::seams::llm::{DefaultModel, Discovery, Found, KnownProvider, Llm};
 use crate::seams::settings::{Change, Settings};
-use crate::session::{Failure, FailureCode, ModelChoice};
 
 const DEEPSEEK: &str = "deepseek-official";
 /// A longer list, such as a router's, is not copied into the settings.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::dialog::{Dialog, Field, Form, Item, Picker};
-use crate::apps::tui::screen::Screen;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::dialog::{Dialog, Field, Form, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::questions::{Answer, AskUser, Question, Reply};
 

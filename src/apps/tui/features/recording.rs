@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::{Slot, Started, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Started, Ui};
+use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::{SessionId, TurnEnd};
 use crate::seams::replay::{Playing, Replays};
-use crate::seams::sessions::Logged;
-use crate::session::{SessionId, TurnEnd};
 
 const LABEL: &str = "This is a recording. The model's replies are played back, whatever you type; \
     the tools and the screen are real. Press Enter to send each prompt.";

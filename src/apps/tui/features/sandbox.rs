@@ -6,13 +6,13 @@ use anyhow::anyhow;
 use clap::ValueEnum;
 use ratatui::text::Line;
 
-use crate::apps::tui::canvas::{Canvas, Lines};
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::sandbox::{Enforcement, Finding, Level, Sandbox, SandboxMode, SandboxPolicy};
 use crate::support::text::one_line;

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::canvas::quantity;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::widgets::canvas::quantity;
+use crate::core::agent::Agent;
+use crate::core::llm::DefaultModel;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::Agent;
+use crate::log::{RequestContext, Usage};
 use crate::seams::cost::Total;
 use crate::seams::goal::Goal;
 use crate::seams::host::Busy;
-use crate::seams::llm::DefaultModel;
 use crate::seams::plan::PlanMode;
 use crate::seams::presets::Presets;
 use crate::seams::sandbox::SandboxPolicy;
-use crate::session::{RequestContext, Usage};
 
 pub struct StatusCommand;
 

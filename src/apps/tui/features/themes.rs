@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 
-use crate::apps::tui::canvas::{Canvas, Lines};
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::theme::Theme;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::Launch;
 use crate::seams::settings::{Change, Settings};

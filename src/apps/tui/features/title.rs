@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Titled;
 use crate::seams::recall::Titles;
-use crate::session::Titled;
 
 pub struct Title;
 

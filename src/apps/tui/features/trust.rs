@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::canvas::{Canvas, Lines, indent};
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Started, Ui};
 use crate::apps::tui::transcript::{Tone, body_rows};
-use crate::apps::tui::ui::{Started, Ui};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::trust::{Answer, Held, Trust, TrustChanged};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Body;
 use crate::seams::launch::Launch;
-use crate::seams::trust::{Answer, Held, Trust, TrustChanged};
-use crate::session::Body;
 use crate::support::text::{one_line, visible};
 
 /// Files with more than this between them are shown in the pager only.

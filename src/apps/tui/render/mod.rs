@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod highlight;
 pub mod markdown;
+pub mod paint;
 pub mod text;
 pub mod theme;
 

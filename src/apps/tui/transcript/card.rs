@@ -4,11 +4,11 @@
 use ratatui::text::Line;
 
 use super::Detail;
-use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::highlight::Language;
 use crate::apps::tui::render::text::{self, concat};
-use crate::session::{Body, CallId, Card, CheckItem, CheckState, Millis};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock, indent};
+use crate::log::{Body, CallId, Card, CheckItem, CheckState, Millis};
 use crate::support::text::{one_line, visible};
 
 const BODY_INDENT: usize = 6;

@@ -10,14 +10,14 @@ use std::collections::VecDeque;
 pub use self::card::{ToolCard, body_rows};
 pub use self::printer::Printer;
 pub use self::view::Detail;
-use crate::seams::agent::{InboxSpliced, Queue};
-use crate::seams::compaction::{CompactionEnd, CompactionStart};
-use crate::seams::llm::{Chunk, RetryScheduled, RetryStarted};
-use crate::session::{
+use crate::core::agent::{InboxSpliced, Queue};
+use crate::core::llm::{Chunk, RetryScheduled, RetryStarted};
+use crate::log::{
     AssistantAttempt, AssistantMessage, Body, CallId, Card, CheckItem, EndReason, Event,
     InnerCalled, InnerFinished, Message, Millis, Source, StepStart, ToolCalled, ToolFinished,
     TurnEnd, TurnStart, Usage, UserMessage,
 };
+use crate::seams::compaction::{CompactionEnd, CompactionStart};
 
 #[derive(Clone)]
 pub enum Entry {

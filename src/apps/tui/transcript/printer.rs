@@ -1,9 +1,9 @@
 //! A reader's place in a transcript. It hands out each line once, when it can no longer change.
 
 use super::{Detail, Entry, Passage, Transcript};
-use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::render::markdown::{Progress, Stream};
 use crate::apps::tui::render::text;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 
 /// The bytes of an answer that are laid out at once. As lines, text takes several times its size.
 const SLICE: usize = 32 << 10;
@@ -115,10 +115,10 @@ fn is_settled(entry: &Entry, canvas: &Canvas) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apps::tui::canvas::with_canvas;
+    use crate::apps::tui::widgets::canvas::with_canvas;
+    use crate::core::llm::Chunk;
+    use crate::log::Millis;
     use crate::seams::compaction::CompactionEnd;
-    use crate::seams::llm::Chunk;
-    use crate::session::Millis;
 
     #[test]
     fn a_long_transcript_lets_its_start_go_and_prints_each_entry_once() {

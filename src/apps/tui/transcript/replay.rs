@@ -1,10 +1,10 @@
 //! Builds a transcript from a stored log, off the interface's thread.
 
 use super::{Entry, Tone, Transcript};
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
+use crate::core::session::{Flow, SessionStore};
+use crate::log::{History, Seq, TurnStart};
 use crate::seams::launch::Launch;
-use crate::seams::sessions::{Flow, SessionStore};
-use crate::session::{History, Seq, TurnStart};
 
 /// A resume decodes only so many events for the screen. The pager reads the rest when it is opened.
 const LAST_EVENTS: Seq = 5000;

@@ -3,9 +3,9 @@
 use ratatui::text::Line;
 
 use super::{Entry, Passage, Tone, Transcript};
-use crate::apps::tui::canvas::{Canvas, Lines, clock, indent};
 use crate::apps::tui::render::markdown;
 use crate::apps::tui::render::text::{self, concat};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock, indent};
 use crate::support::text::one_line;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

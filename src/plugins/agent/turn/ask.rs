@@ -6,15 +6,15 @@ use futures::StreamExt;
 
 use super::reply::Reply;
 use super::{ABORTED, plugin_failure};
-use crate::seams::agent::{ChooseModel, Recovery, RequestFailed, Routed, Step, Streamed};
-use crate::seams::llm::{DefaultModel, Llm, Route};
-use crate::seams::prompt::{Assemble, Assembly, SystemPrompt};
-use crate::seams::sessions::now;
-use crate::session::{
+use crate::core::agent::{ChooseModel, Recovery, RequestFailed, Routed, Step, Streamed};
+use crate::core::llm::{DefaultModel, Llm, Route};
+use crate::core::session::now;
+use crate::log::{
     EndReason, Failure, FailureCode, HeaderChanged, HeaderReason, History, Message, Request,
     RequestContext, RequestHeader, Role, SurfaceOp, SystemMessage, ToolCall, ToolFinished,
     ToolSchema, UserMessage,
 };
+use crate::seams::prompt::{Assemble, Assembly, SystemPrompt};
 
 pub type AskerServices = (Arc<Llm>, Arc<dyn DefaultModel>, Arc<SystemPrompt>);
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::ABORTED;
-use crate::seams::agent::Step;
+use crate::core::agent::Step;
+use crate::log::{EndReason, Failure, Message, ToolCall, ToolCalled, ToolFinished};
 use crate::seams::tools::{Execution, Tools};
-use crate::session::{EndReason, Failure, Message, ToolCall, ToolCalled, ToolFinished};
 
 /// Results are logged in the order of the calls, however they finish.
 pub async fn run_calls(

@@ -7,8 +7,8 @@ mod reply;
 
 pub use self::ask::{Asker, AskerServices};
 pub use self::calls::run_calls;
-use crate::seams::agent::{GuardStep, PreStep, Prepare, Step};
-use crate::session::{Aborter, EndReason, Failure, FailureCode, Message, StepStart};
+use crate::core::agent::{GuardStep, PreStep, Prepare, Step};
+use crate::log::{Aborter, EndReason, Failure, FailureCode, Message, StepStart};
 
 const ABORTED: EndReason = EndReason::Aborted { reason: Aborter::User };
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::seams::llm::Chunk;
-use crate::session::{Failure, Millis, ToolCall};
+use crate::core::llm::Chunk;
+use crate::log::{Failure, Millis, ToolCall};
 
 /// Later chunks are joined to the one before, since each costs many times its text.
 const MOST_TIMED: usize = 20_000;

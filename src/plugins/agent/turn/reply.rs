@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::recording::Recording;
-use crate::seams::agent::Step;
-use crate::seams::cost::Used;
-use crate::seams::llm::{Chunk, FinishReason};
-use crate::seams::sessions::now;
-use crate::session::{
+use crate::core::agent::Step;
+use crate::core::llm::{Chunk, FinishReason};
+use crate::core::session::now;
+use crate::log::{
     AssistantAttempt, AssistantMessage, Block, CallId, Failure, FailureCode, Message, Millis,
     Request, Role, Source, ToolCall, Usage,
 };
+use crate::seams::cost::Used;
 
 /// A million tokens, which is over twice what any model is allowed to write.
 const MAX_BYTES: usize = 4 << 20;

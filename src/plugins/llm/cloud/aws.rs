@@ -13,9 +13,9 @@ use super::{
     EXCHANGE_TIMEOUT, Lease, METADATA_HOST, METADATA_TIMEOUT, at, invalid, output, parse, read,
     read_named, refused, region, runs_on,
 };
+use crate::log::{Failure, FailureCode};
 use crate::plugins::llm::transport::{BaseUrl, Http, Signer, segment};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, FailureCode};
 
 const CONTAINER_HOST: &str = "169.254.170.2";
 /// For what a program gives with no end.

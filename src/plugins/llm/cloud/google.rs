@@ -18,10 +18,10 @@ use super::{
     EXCHANGE_TIMEOUT, Lease, METADATA_HOST, METADATA_TIMEOUT, at, invalid, output, parse, read,
     read_named, refused, runs_on,
 };
+use crate::log::{Failure, FailureCode};
 use crate::plugins::llm::transport::Http;
 use crate::seams::credentials::Secret;
 use crate::seams::launch::Launch;
-use crate::session::{Failure, FailureCode};
 
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";

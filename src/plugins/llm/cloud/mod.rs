@@ -19,7 +19,7 @@ use tokio::sync::Mutex;
 pub use self::aws::Aws;
 pub use self::google::Google;
 use super::transport::{Endpoint, Http};
-use crate::session::{Failure, FailureCode};
+use crate::log::{Failure, FailureCode};
 use crate::support::{child, file};
 
 /// Both clouds serve an instance's credentials here.

@@ -5,9 +5,9 @@ use std::mem::take;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::core::llm::Chunk;
+use crate::log::{CallId, ToolCall};
 use crate::plugins::llm::protocol::loose;
-use crate::seams::llm::Chunk;
-use crate::session::{CallId, ToolCall};
 
 #[derive(Default)]
 pub struct Calls(Vec<Call>);

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::calls::Calls;
 use super::seals::Seals;
 use super::wire::{ReasoningField, Wire};
+use crate::core::llm::{Chunk, FinishReason};
+use crate::log::{Failure, Usage};
 use crate::plugins::llm::protocol::ParallelCalls;
 use crate::plugins::llm::protocol::loose::{self, items};
 use crate::plugins::llm::transport::{Decoder, Progress, ServerEvent};
-use crate::seams::llm::{Chunk, FinishReason};
-use crate::session::{Failure, Usage};
 
 #[derive(Default)]
 pub struct ReplyDecoder {

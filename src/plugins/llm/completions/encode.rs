@@ -7,12 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::seals;
 use super::wire::{ReasoningField, Replay, Wire};
+use crate::log::{Block, CallId, Request, Role, Source};
 use crate::plugins::llm::protocol::{
     AFTER_RESULTS, MaxTokensField, Outgoing, content, legal_arguments, legal_name, or_note,
     short_id, to_body,
 };
 use crate::seams::attachments::Picture;
-use crate::session::{Block, CallId, Request, Role, Source};
 
 /// `messages` comes last, so that each body starts with all but the closing brackets of the last.
 #[derive(Serialize)]

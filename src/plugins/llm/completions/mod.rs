@@ -20,8 +20,8 @@ use self::encode::encode;
 use self::wire::Wire;
 use super::protocol::{Access, Compat, Outgoing, Plan, Protocol, Shipped, Sight, Target, wire_of};
 use super::transport::{Decoder, Endpoint};
+use crate::log::{Failure, RequestHeader};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, RequestHeader};
 
 pub const API: &str = "openai-completions";
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::core::llm::{Chunk, FinishReason};
+use crate::log::{Failure, Message, Request, ToolCall, Usage};
 use crate::plugins::llm::protocol::{CacheRetention, Switches};
 use crate::plugins::llm::transport::{Decoder, ServerEvent};
-use crate::seams::llm::{Chunk, FinishReason};
-use crate::session::{Failure, Message, Request, ToolCall, Usage};
 
 fn decode(events: impl IntoIterator<Item = Value>) -> Result<Vec<Chunk>, Failure> {
     let mut decoder = ReplyDecoder::default();

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::frames::Frames;
+use crate::log::{Failure, Usage};
 use crate::plugins::llm::protocol::loose::{count, text};
 use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
 use crate::plugins::llm::transport::{Framing, refusal};
-use crate::session::{Failure, Usage};
 
 pub struct Events;
 

@@ -3,8 +3,8 @@
 use aws_smithy_eventstream::frame::{DecodedFrame, MessageFrameDecoder};
 use bytes::BytesMut;
 
+use crate::log::{Failure, FailureCode};
 use crate::plugins::llm::transport::{Framing, ServerEvent, Splitter};
-use crate::session::{Failure, FailureCode};
 
 pub struct Frames {
     decoder: MessageFrameDecoder,

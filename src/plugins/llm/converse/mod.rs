@@ -15,8 +15,8 @@ use super::protocol::{
     self, Access, Outgoing, Plan, Protocol, Shipped, Sight, Target, claude, unlisted, wire_of,
 };
 use super::transport::{BaseUrl, Decoder, Endpoint, segment};
+use crate::log::{Failure, RequestHeader};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, RequestHeader};
 
 pub struct Converse(Aws);
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::log::{Failure, FailureCode, Usage};
 use crate::plugins::llm::protocol::loose::{self, count, items, text};
 use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
-use crate::session::{Failure, FailureCode, Usage};
 
 /// Parts have no index. Neighbours of one kind make one block, but a signed part stands alone.
 #[derive(Default)]

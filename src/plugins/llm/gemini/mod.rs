@@ -13,8 +13,8 @@ use self::encode::Wire;
 pub use self::vertex::Vertex;
 use super::protocol::{self, Access, Outgoing, Plan, Protocol, Shipped, Target, wire_of};
 use super::transport::{BaseUrl, Decoder, Endpoint, segment};
+use crate::log::{Failure, RequestHeader};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, RequestHeader};
 
 const KEY_HEADER: &str = "x-goog-api-key";
 

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{Gemini, KEY_HEADER, streaming};
+use crate::log::{Failure, FailureCode, RequestHeader};
 use crate::plugins::llm::cloud::{Google, region};
 use crate::plugins::llm::protocol::{Access, Outgoing, Plan, Protocol, Shipped, Target, unlisted};
 use crate::plugins::llm::transport::{BaseUrl, Decoder, Endpoint, segment};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, FailureCode, RequestHeader};
 
 pub struct Vertex {
     launch: Arc<Launch>,

@@ -10,9 +10,9 @@ use pulldown_cmark::{Event, Parser, Tag};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::core::llm::{CallAsText, Chunk, Chunks, FinishReason, StreamRequest};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::seams::llm::{CallAsText, Chunk, Chunks, FinishReason, StreamRequest};
-use crate::session::{Failure, FailureCode, ToolSchema};
+use crate::log::{Failure, FailureCode, ToolSchema};
 
 const BARS: [char; 3] = ['|', '｜', '‖'];
 

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::Change;
+use crate::log::{Failure, FailureCode, Request};
 use crate::plugins::llm::protocol::state_for;
-use crate::session::{Failure, FailureCode, Request};
 
 type Phrases = &'static [&'static str];
 

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 pub use self::clues::changes;
 pub use self::memory::Memory;
 use super::protocol::{Compat, Refused};
-use crate::session::{Failure, Record};
+use crate::log::{Failure, Record};
 
 /// One process may serve many sessions, and each header carries all of their marks.
 const MAX_MARKS: usize = 16;

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::*;
+use crate::log::{Message, Request};
 use crate::plugins::llm::transport::refusal;
-use crate::session::{Message, Request};
 
 fn request() -> Request {
     let config = json!({"provider": "p", "model": "m", "maxTokens": 32_000});

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::log::{Failure, Usage};
 use crate::plugins::llm::protocol::loose::{self, count, items, text};
 use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
-use crate::session::{Failure, Usage};
 
 #[derive(Default)]
 pub struct Events {

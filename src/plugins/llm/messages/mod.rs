@@ -13,8 +13,8 @@ use super::protocol::{
     self, Access, Compat, Outgoing, Plan, Protocol, Shipped, Sight, Target, claude, wire_of,
 };
 use super::transport::{BaseUrl, Decoder, Endpoint};
+use crate::log::{Failure, RequestHeader};
 use crate::seams::launch::Launch;
-use crate::session::{Failure, RequestHeader};
 
 const HOST: &str = "api.anthropic.com";
 

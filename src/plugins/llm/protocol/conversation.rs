@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 
 use super::loose;
 use super::outgoing::Outgoing;
+use crate::log::{Block, Message, Role, ToolCall, ToolResult};
 use crate::seams::attachments::Picture;
-use crate::session::{Block, Message, Role, ToolCall, ToolResult};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_ID_BYTES: usize = 64;

@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::loose;
+use crate::core::llm::{Chunk, FinishReason};
+use crate::log::{CallId, Failure, RequestHeader, ToolCall, Usage};
 use crate::plugins::llm::transport::{Decoder, Framing, Progress, ServerEvent, Splitter};
-use crate::seams::llm::{Chunk, FinishReason};
-use crate::session::{CallId, Failure, RequestHeader, ToolCall, Usage};
 
 /// One protocol's events.
 pub trait Dialect: Send + 'static {

@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 
+use crate::core::llm::FinishReason;
+use crate::log::{Failure, FailureCode};
 use crate::plugins::llm::transport::{ServerEvent, refusal};
-use crate::seams::llm::FinishReason;
-use crate::session::{Failure, FailureCode};
 
 /// Null for an event that is not JSON. One that reports an error is an `Err`.
 pub fn parse(ServerEvent { name, data }: &ServerEvent) -> Result<Value, Failure> {

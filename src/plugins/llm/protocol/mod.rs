@@ -27,8 +27,8 @@ pub use self::outgoing::{Common, ImagePolicy, Outgoing, Refused, state_for};
 pub use self::registry::{Protocols, Row, Shipped};
 pub use self::thinking::{TemplateValue, Thinking, ThinkingFormat, Var};
 use super::transport::{BaseUrl, Decoder, Endpoint, Http};
+use crate::log::{Failure, FailureCode, RequestHeader};
 use crate::seams::credentials::Secret;
-use crate::session::{Failure, FailureCode, RequestHeader};
 
 /// A wire format, and how its servers are addressed. It holds nothing of any one route.
 #[async_trait]

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::wire_of;
+use crate::log::{Failure, Image, Message, Request, Source};
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
-use crate::session::{Failure, Image, Message, Request, Source};
 
 const TEXT_ONLY: &str = "[image left out: this route takes only text]";
 const REFUSED: &str = "[image left out: the server refused it]";

@@ -4,12 +4,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Outgoing, Protocol};
+use crate::core::llm::Encoder;
 use crate::kernel::{Context, NoConfig, Plugin, Registry, Service};
+use crate::log::{Failure, FailureCode, Request};
 use crate::plugins::llm::transport::Http;
 use crate::seams::attachments::Attachments;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::llm::Encoder;
-use crate::session::{Failure, FailureCode, Request};
 
 /// The loaded protocols, and the connections that they share.
 pub struct Protocols {

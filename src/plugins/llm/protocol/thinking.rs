@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Number;
 
 use super::compat::Switches;
-use crate::session::Effort;
+use crate::log::Effort;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use crate::log::{Failure, FailureCode, Usage};
 use crate::plugins::llm::protocol::loose::{self, count, items, text};
 use crate::plugins::llm::protocol::{Dialect, Draft, Kind, Piece};
-use crate::session::{Failure, FailureCode, Usage};
 
 pub struct Events;
 

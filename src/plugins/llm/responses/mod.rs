@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use self::encode::Wire;
 use super::protocol::{self, Access, Outgoing, Plan, Protocol, Shipped, Target, wire_of};
 use super::transport::{BaseUrl, Decoder, Endpoint};
+use crate::log::{Failure, FailureCode, RequestHeader};
 use crate::seams::credentials::Secret;
 use crate::seams::launch::{Environment, Launch};
-use crate::session::{Failure, FailureCode, RequestHeader};
 
 pub struct Responses<H>(Arc<Launch>, PhantomData<H>);
 

@@ -11,7 +11,9 @@ use super::Services;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
+use crate::core::llm::{Adapter, Chunks, Found, Llm, ModelInfo, RetryPolicy, Route, Setup};
 use crate::kernel::Context;
+use crate::log::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request};
 use crate::plugins::llm::mend::Lessons;
 use crate::plugins::llm::protocol::{
     Access, Common, Compat, Plan, Protocol, Protocols, Switches, Target, ThinkingFormat, logged,
@@ -21,8 +23,6 @@ use crate::plugins::llm::{completions, discovery};
 use crate::seams::cost::Price;
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::Launch;
-use crate::seams::llm::{Adapter, Chunks, Found, Llm, ModelInfo, RetryPolicy, Route, Setup};
-use crate::session::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request};
 
 /// Whatever is wrong with a route fails its requests, and never the other routes.
 pub struct Provider {

@@ -11,12 +11,12 @@ use serde_json::Value;
 
 use super::key_command::KeyCommand;
 use super::levels::Offer;
+use crate::core::llm::RetryPolicy;
+use crate::log::Effort;
 use crate::plugins::llm::protocol::{CacheRetention, Compat, ImagePolicy, Sight, Switches};
 use crate::plugins::llm::transport::Limits;
 use crate::seams::attachments::ImageLimits;
 use crate::seams::cost::Price;
-use crate::seams::llm::RetryPolicy;
-use crate::session::Effort;
 
 const FIRST_TOKEN: Duration = Duration::from_mins(20);
 const IDLE: Duration = Duration::from_mins(5);

@@ -10,12 +10,12 @@ use super::Services;
 use super::adapter::Provider;
 use super::config::{Modality, ModelConfig, RouteConfig};
 use super::levels::Offer;
+use crate::core::llm::RetryPolicy;
 use crate::kernel::{Context, Plugin};
+use crate::log::Effort;
 use crate::plugins::llm::protocol::ThinkingFormat;
 use crate::seams::cost::Price;
 use crate::seams::launch::Environment;
-use crate::seams::llm::RetryPolicy;
-use crate::session::Effort;
 
 const ROUTE: &str = "deepseek-official";
 const BASE_URL: &str = "https://api.deepseek.com";

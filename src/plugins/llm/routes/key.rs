@@ -1,9 +1,9 @@
 //! Finds the key that a route sends.
 
 use super::adapter::Provider;
+use crate::core::llm::Key;
+use crate::log::{Failure, FailureCode};
 use crate::seams::credentials::Secret;
-use crate::seams::llm::Key;
-use crate::session::{Failure, FailureCode};
 
 const COMMAND: &str = "`apiKeyCommand`";
 const SIGN_IN: &str = "the stored sign-in";

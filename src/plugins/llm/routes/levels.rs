@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::log::Effort;
 use crate::plugins::llm::protocol::{Thinking, ThinkingFormat};
-use crate::session::Effort;
 
 /// Tokens that a thinking budget leaves for the answer.
 const ANSWER_ROOM: u64 = 1024;

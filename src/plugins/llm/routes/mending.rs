@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::adapter::Provider;
+use crate::core::agent::{Agent, Recovery, RequestFailed};
+use crate::core::llm::{Adapter, AsideFailed};
 use crate::kernel::{Context, Next};
+use crate::log::{CallConfig, Failure, History, ModelChoice, Request, RequestHeader};
 use crate::plugins::llm::mend::{self, Change, Lessons, Memory, Mended};
-use crate::seams::agent::{Agent, Recovery, RequestFailed};
-use crate::seams::llm::{Adapter, AsideFailed};
-use crate::session::{CallConfig, Failure, History, ModelChoice, Request, RequestHeader};
 
 /// More than the switches that one server has ever needed, and a bound on one that names a lower
 /// cap each time.

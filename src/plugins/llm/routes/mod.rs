@@ -23,10 +23,10 @@ use self::config::RouteConfig;
 pub use self::deepseek::DeepSeekPlugin;
 use self::standby::Catalogued;
 use super::protocol::Protocols;
+use crate::core::llm::Llm;
 use crate::kernel::{Context, Plugin};
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::Launch;
-use crate::seams::llm::Llm;
 
 type Services = (Arc<Llm>, Arc<Protocols>, Arc<dyn Credentials>, Arc<Launch>);
 

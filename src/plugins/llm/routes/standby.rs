@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::adapter::Provider;
 use super::config::RouteConfig;
 use super::{Services, catalog};
+use crate::core::llm::{Adapter, Standby};
 use crate::kernel::Context;
-use crate::seams::llm::{Adapter, Standby};
 
 pub struct Catalogued {
     ctx: Context,

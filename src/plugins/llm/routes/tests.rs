@@ -4,11 +4,11 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::core::llm::{Adapter, Encoder};
 use crate::kernel::Definition;
+use crate::log::{Failure, Message, ModelChoice, Request, RequestHeader, Role, ToolSchema};
 use crate::plugins::llm::transport::BaseUrl;
 use crate::seams::credentials::Secret;
-use crate::seams::llm::{Adapter, Encoder};
-use crate::session::{Failure, Message, ModelChoice, Request, RequestHeader, Role, ToolSchema};
 
 struct NoKeys;
 

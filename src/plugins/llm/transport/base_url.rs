@@ -4,7 +4,7 @@ use std::fmt;
 
 use reqwest::Url;
 
-use crate::session::{Failure, FailureCode};
+use crate::log::{Failure, FailureCode};
 
 /// Shown without its user, password and query, any of which may be a secret.
 #[derive(Clone)]

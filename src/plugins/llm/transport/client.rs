@@ -7,9 +7,9 @@ use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Proxy, StatusCode, Url};
 
 use super::refusal::root_cause;
+use crate::log::{Failure, FailureCode};
 use crate::seams::launch::Environment;
 use crate::seams::proxy::Proxies;
-use crate::session::{Failure, FailureCode};
 use crate::support::http;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

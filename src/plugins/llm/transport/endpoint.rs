@@ -15,9 +15,9 @@ use super::base_url::BaseUrl;
 use super::client::Http;
 use super::refusal::{is_page, refusal, retry_after_ms, root_cause};
 use super::reply::{Decoder, Limits, Reply};
+use crate::core::llm::Chunks;
+use crate::log::{Failure, FailureCode};
 use crate::seams::credentials::Secret;
-use crate::seams::llm::Chunks;
-use crate::session::{Failure, FailureCode};
 use crate::support::text::printable;
 
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;

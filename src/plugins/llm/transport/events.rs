@@ -4,7 +4,7 @@ use std::mem::take;
 
 use serde::de::IgnoredAny;
 
-use crate::session::{Failure, FailureCode};
+use crate::log::{Failure, FailureCode};
 use crate::support::file::without_bom;
 
 const MAX_EVENT_BYTES: usize = 16 << 20;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::session::{Failure, FailureCode};
+use crate::log::{Failure, FailureCode};
 use crate::support::file::without_bom;
 
 const OVERFLOW: [&str; 14] = [

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::base_url::BaseUrl;
 use super::events::{Framing, ServerEvent, Splitter};
 use super::refusal::{is_page, refusal};
-use crate::seams::llm::Chunk;
-use crate::session::{Failure, FailureCode};
+use crate::core::llm::Chunk;
+use crate::log::{Failure, FailureCode};
 
 /// How long a server gets to send what follows a whole reply: its usage, the end of its response.
 const GRACE: Duration = Duration::from_secs(2);

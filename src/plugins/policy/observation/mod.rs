@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 
 use self::printed::was_printed_whole;
 use self::sightings::{Audience, Sightings};
+use crate::core::agent::PerAgent;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
-use crate::seams::agent::PerAgent;
+use crate::log::{CallId, History, Seq};
 use crate::seams::fs::{Excerpt, LineChanges, Opened, SeenFiles, Stamp, Version};
 use crate::seams::tools::{Execution, ToolError};
-use crate::session::{CallId, History, Seq};
 
 const NAMED_RANGES: usize = 5;
 

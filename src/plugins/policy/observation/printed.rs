@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
+use crate::log::{History, Seq};
 use crate::seams::fs::Opened;
-use crate::session::{History, Seq};
 
 /// No result is longer.
 const MOST_BYTES: usize = 256 << 10;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use crate::log::StepId;
 use crate::seams::fs::LineChanges;
 use crate::seams::tools::Execution;
-use crate::session::StepId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Audience {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::judge::{Case, Part};
 use super::parts::{Mention, Parts, Role};
 use super::pattern::Anchors;
-use crate::seams::agent::Agent;
+use crate::core::agent::Agent;
 use crate::seams::fs::{Fs, Resolved};
 use crate::seams::tools::ToolError;
 use crate::support::path::tidy;

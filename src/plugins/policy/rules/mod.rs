@@ -26,8 +26,9 @@ use self::judge::{Book, Case, Finding};
 use self::parts::{Mention, Parts, Role};
 use self::propose::Proposer;
 use self::rule::{Lists, Rule};
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Live, Next, Plugin, Service};
-use crate::seams::agent::Agent;
+use crate::log::{CallId, Record};
 use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, REJECTED, Rules};
 use crate::seams::fs::Searched;
 use crate::seams::sandbox::{JUSTIFICATION, SandboxMode};
@@ -35,7 +36,6 @@ use crate::seams::settings::{Change, Settings};
 use crate::seams::tools::{
     Access, Decision, Execution, Outcome, PostExecute, PreExecute, ToolError,
 };
-use crate::session::{CallId, Record};
 use crate::support::path::expand;
 
 #[derive(Default, Deserialize, JsonSchema)]

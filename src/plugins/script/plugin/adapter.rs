@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use super::agents::{Said, current, interrupted};
 use super::bridge::{Answered, Bridge};
 use super::scene::{Callback, Role, Stage};
-use crate::kernel::{Context, Next};
-use crate::seams::llm::{
+use crate::core::llm::{
     Adapter, Aside, Chunk, Chunks, DefaultModel, FinishReason, Llm, ModelInfo, Purpose, Route,
     StreamRequest,
 };
+use crate::kernel::{Context, Next};
+use crate::log::{self, CallConfig, Failure, Message, ModelChoice, Request, ToolCall, Usage};
 use crate::seams::scripts::Thrown;
-use crate::session::{self, CallConfig, Failure, Message, ModelChoice, Request, ToolCall, Usage};
 
 const DEFAULT_WINDOW: u64 = 128_000;
 
@@ -170,7 +170,7 @@ pub async fn ask(bridge: &Bridge, stage: &Stage, asked: Asked) -> Answered {
         (None, Some(model)) => models.named(&model, &usual)?,
         (_, None) => usual,
     };
-    let system = system.map(|text| Message { role: session::Role::System, ..Message::user(text) });
+    let system = system.map(|text| Message { role: log::Role::System, ..Message::user(text) });
     let messages = messages.into_iter().map(|said| match said {
         Said::Whole(message) => message,
         other => other.context(&bridge.id),

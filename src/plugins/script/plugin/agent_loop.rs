@@ -11,13 +11,11 @@ use tokio::sync::Mutex;
 use super::agents::Said;
 use super::bridge::{Answered, Bridge};
 use super::scene::{Callback, Role, Stage};
+use crate::core::agent::{AgentLoop, Step, Steps, Turn, TurnStopping};
 use crate::kernel::Context;
-use crate::seams::agent::{AgentLoop, Step, Steps, Turn, TurnStopping};
+use crate::log::{self, Aborter, EndReason, Failure, FailureCode, Message, ToolCall, ToolSchema};
 use crate::seams::scripts::Thrown;
 use crate::seams::tools::{GATEWAY, Guard, RUN_CODE, ToolError};
-use crate::session::{
-    self, Aborter, EndReason, Failure, FailureCode, Message, ToolCall, ToolSchema,
-};
 
 /// The tools through which others are reached. Each call through one is checked by itself.
 const GATEWAYS: [&str; 2] = [GATEWAY, RUN_CODE];
@@ -119,7 +117,7 @@ async fn take(
 
 fn report(turn: &Turn, calls: &[ToolCall]) -> Value {
     turn.agent.session().history(|history| {
-        let reply = history.messages().rfind(|it| it.role == session::Role::Assistant);
+        let reply = history.messages().rfind(|it| it.role == log::Role::Assistant);
         let call = |call: &ToolCall| {
             let mut results = history.messages().rev().filter_map(|message| message.result());
             let result = results.find(|result| result.tool_call_id == call.id);

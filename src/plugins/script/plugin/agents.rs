@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::bridge::{Answered, Bridge};
 use super::scene::{Role, Stage};
-use crate::seams::agent::{Agent, Agents, Queue};
+use crate::core::agent::{Agent, Agents, Queue};
+use crate::core::session::{Flow, SessionStore, Start};
+use crate::log::{self, Block, Message, Record};
 use crate::seams::scripts::Thrown;
-use crate::seams::sessions::{Flow, SessionStore, Start};
-use crate::session::{self, Block, Message, Record};
 
 const MOST_OPENED: usize = 32;
 
@@ -61,7 +61,7 @@ impl Said {
     pub fn message(self, plugin: &str) -> Message {
         match self {
             Self::Whole(message) if message.result().is_none() && message.calls().count() == 0 => {
-                Message { role: session::Role::User, ..message }
+                Message { role: log::Role::User, ..message }
             }
             other => other.context(plugin),
         }

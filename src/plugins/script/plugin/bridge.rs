@@ -15,10 +15,10 @@ use super::scene::{Callback, Scenes, Stage};
 use super::{
     adapter, agent_loop, agents, display, fetch, listeners, prompt, services, tools, world,
 };
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Service};
 use crate::plugins::script::engine::{Handle, Owner, Port, Request};
 use crate::plugins::script::{Engine, permits};
-use crate::seams::agent::Agent;
 use crate::seams::display::View;
 use crate::seams::proxy::Proxies;
 use crate::seams::scripts::{Fault, Permissions, ScriptError, Thrown};

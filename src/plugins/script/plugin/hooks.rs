@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::agents::Said;
 use super::scene::{Callback, Stage, understood};
+use crate::core::agent::{ChooseModel, PreStep, Recovery, RequestFailed, TurnStopping};
 use crate::kernel::{Event, Next, Waterfall};
-use crate::seams::agent::{ChooseModel, PreStep, Recovery, RequestFailed, TurnStopping};
+use crate::log::{Message, ModelChoice, ToolSchema};
 use crate::seams::prompt::{Assemble, Assembly};
 use crate::seams::scripts::ScriptError;
-use crate::session::{Message, ModelChoice, ToolSchema};
 
 /// The listeners below a script's, and what is at the bottom.
 pub enum Rest<E: Waterfall> {

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::scene::{Callback, Stage};
 use super::{adapter, agents, hooks, services, tool_hooks};
+use crate::core::agent::{ChooseModel, Created, PreStep, RequestFailed, Streamed, TurnStopping};
+use crate::core::llm::StreamRequest;
+use crate::core::session::Logged;
 use crate::kernel::{Context, Event as _};
-use crate::seams::agent::{ChooseModel, Created, PreStep, RequestFailed, Streamed, TurnStopping};
 use crate::seams::approval::ApprovalRequest;
 use crate::seams::fs::Observed;
-use crate::seams::llm::StreamRequest;
 use crate::seams::prompt::Assemble;
-use crate::seams::sessions::Logged;
 use crate::seams::tools::{Execute, Guard, PostExecute, PreExecute, Progress};
 
 /// A name that starts with one of these is never a plugin's own.

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::scene::{Callback, Stage};
+use crate::core::agent::{Agent, PerAgent, PreStep};
 use crate::kernel::{Context, Next};
-use crate::seams::agent::{Agent, PerAgent, PreStep};
 use crate::seams::prompt::{Section, SystemPrompt};
 
 #[derive(Deserialize)]

@@ -13,13 +13,13 @@ use tokio_util::sync::CancellationToken;
 use super::adapter::Upstream;
 use super::agent_loop::Progress;
 use super::bridge::{Bridge, read};
+use crate::core::agent::{Agent, Step};
+use crate::log::{CallId, Failure, FailureCode, StepId};
 use crate::plugins::script::engine::{Handle, Owner};
-use crate::seams::agent::{Agent, Step};
 use crate::seams::commands::User;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::scripts::{Fault, ScriptError};
 use crate::seams::tools::Execution;
-use crate::session::{CallId, Failure, FailureCode, StepId};
 
 /// How long a script gets to answer its abort signal before it is left behind.
 const GRACE: Duration = Duration::from_millis(300);

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::core::llm::Llm;
 use crate::kernel::{Context, Definition, Row, State, Tree};
 use crate::plugins::script::Engine;
 use crate::seams::commands::Commands;
 use crate::seams::display::Display;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::llm::Llm;
 use crate::seams::prompt::SystemPrompt;
 
 const PLUGIN: &str = "

@@ -7,14 +7,14 @@ use super::agents::{Content, Said};
 use super::hooks::Rest;
 use super::scene::{Callback, Stage};
 use super::tools::output;
+use crate::core::agent::Queue;
 use crate::kernel::Next;
-use crate::seams::agent::Queue;
+use crate::log::Block;
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
 use crate::seams::scripts::ScriptError;
 use crate::seams::tools::{
     Decision, Execute, Execution, Outcome, Output, PostExecute, PreExecute, ToolError,
 };
-use crate::session::Block;
 
 const DENIED: &str = "TOOL_DENIED";
 

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use super::bridge::Bridge;
 use super::scene::{Callback, Stage};
 use crate::kernel::Context;
+use crate::log::{Body, ToolSchema};
 use crate::seams::scripts::{Fault, ScriptError};
 use crate::seams::tools::{
     Access, AnyTool, Execution, Exposure, Outcome, Output, ToolError, Tools, check,
 };
-use crate::session::{Body, ToolSchema};
 use crate::support::schema::violations;
 
 /// The card is logged beside the result.

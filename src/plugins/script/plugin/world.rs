@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use super::agents;
 use super::bridge::{Answered, Bridge};
 use super::scene::{Role, Stage};
+use crate::core::agent::{Agent, Step};
+use crate::log::CallId;
 use crate::plugins::script::permits;
-use crate::seams::agent::{Agent, Step};
 use crate::seams::fs::{Found, Fs, GrepOptions, Opened, Page, Resolved, Search, Window};
 use crate::seams::scripts::{Permissions, Thrown};
 use crate::seams::shell::{Command, End, Place, Shell, Streams};
 use crate::seams::subprocess::{Exit, locate};
 use crate::seams::tools::{Access, Execution, Notes, Output, Target, ToolError};
-use crate::session::CallId;
 use crate::support::capture::Capture;
 use crate::support::file::without_bom;
 

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use super::advice::advised;
 use super::change::{Change, Occurrences, Replacement};
 use super::notebook::{CellAction, CellChange, CellKind};
+use crate::log::Body;
 use crate::seams::fs::Fs;
 use crate::seams::sandbox::{JUSTIFICATION, PERMISSIONS};
 use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError};
-use crate::session::Body;
 
 pub struct Edit(pub Arc<dyn Fs>);
 

@@ -11,9 +11,9 @@ use super::edit::OneEdit;
 use super::page::{PAGE, Style, Viewer};
 use super::read;
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Body;
 use crate::seams::fs::{Fs, Window};
 use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
-use crate::session::Body;
 
 const VIEW_BYTES: usize = 16_000;
 

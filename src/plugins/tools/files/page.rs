@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
+use crate::log::CallId;
 use crate::plugins::tools::counted;
 use crate::seams::fs::{Excerpt, Found, Fs, Lines, Page, Rest, SeenFiles, Window};
 use crate::seams::tools::{Execution, Outcome, Output, ToolError};
-use crate::session::CallId;
 
 /// The most that one page holds.
 pub const PAGE: Window =

@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::Change;
+use crate::log::Body;
 use crate::seams::fs::Fs;
 use crate::seams::sandbox::{JUSTIFICATION, PERMISSIONS};
 use crate::seams::tools::{Access, Execution, Outcome, Tool};
-use crate::session::Body;
 
 pub struct Write(pub Arc<dyn Fs>);
 

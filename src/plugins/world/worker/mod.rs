@@ -1,7 +1,6 @@
 //! The worker: this binary again, confined once, serving calls on its standard input and output.
 
 mod children;
-mod confine;
 mod detached;
 mod files;
 mod process;
@@ -28,14 +27,14 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use self::children::Children;
-pub use self::confine::places::SECRETS;
-use self::confine::{Confined, Tripwire};
 use self::detached::Detached;
 use self::terminal::{Controls, Pty};
 use self::tunnel::Tunnels;
 use super::protocol::{
     self, Code, Frame, Health, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG,
 };
+pub use super::sandbox::places::SECRETS;
+use super::sandbox::{self, Confined, Tripwire};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Spec;
 
@@ -63,8 +62,8 @@ fn run(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<std::convert
     // If `dsh` itself runs under `nohup`, its commands must not all look detached.
     // SAFETY: the default action is no handler, and there is only one thread.
     unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
-    let entering = confine::begin(setup, handover)?;
-    confine::prepare()?;
+    let entering = sandbox::begin(setup, handover)?;
+    sandbox::prepare()?;
     let (input, output) = take_stdio()?;
     let pty = setup.terminal.then(Pty::open).transpose()?;
     // SAFETY: the runtime has yet to be made.

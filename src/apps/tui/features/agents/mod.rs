@@ -5,13 +5,13 @@ mod pane;
 use std::sync::Arc;
 
 use self::pane::AgentsPane;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::Pager;
-use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::{Slot, Ui};
 use crate::apps::tui::transcript::{Tone, Transcript};
-use crate::apps::tui::ui::{Slot, Ui};
+use crate::apps::tui::widgets::dialog::Pager;
+use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::sessions::Logged;
 use crate::seams::subagents::{self, Child, ChildFinished, Progressed, Subagents};
 use crate::support::words::counted;
 

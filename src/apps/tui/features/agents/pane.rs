@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::canvas::{Canvas, Lines, indent};
-use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
-use crate::apps::tui::pane::Pane;
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::State;
+use crate::apps::tui::state::command::Nav;
+use crate::apps::tui::state::screen::State;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::widgets::pane::Pane;
 use crate::seams::subagents::{self, Child, Progress, Subagents};
 use crate::support::text::{one_line, shortened};
 use crate::support::words::counted;

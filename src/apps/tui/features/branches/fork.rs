@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::Branches;
 use super::points::{Kind, Point, Wanted};
-use crate::apps::tui::screen::Screen;
-use crate::apps::tui::switch::carry_over;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::switch::carry_over;
 use crate::apps::tui::transcript::Tone;
+use crate::core::agent::{Agent, Queue};
+use crate::core::session::{Fork, Start};
 use crate::kernel::Plugin;
-use crate::seams::agent::{Agent, Queue};
+use crate::log::{Message, Seq};
 use crate::seams::checkpoints::{Move, Moved, Timeline};
-use crate::seams::sessions::{Fork, Start};
-use crate::session::{Message, Seq};
 
 const FILES_STAY: &str = "The user went back to this point of the conversation and left the files \
     as they were, so they hold later changes. Look at them again before you rely on them.";

@@ -10,15 +10,15 @@ mod tree;
 use std::sync::Arc;
 
 pub use self::race::Races;
-use crate::apps::tui::command::{Command, Reach};
-use crate::apps::tui::screen::{Screen, State};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::command::{Command, Reach};
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::Ui;
+use crate::core::agent::{Agent, Agents};
+use crate::core::session::SessionStore;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::{Agent, Agents};
+use crate::log::TurnStart;
 use crate::seams::checkpoints::{Checkpoints, Timeline};
 use crate::seams::launch::Launch;
-use crate::seams::sessions::SessionStore;
-use crate::session::TurnStart;
 
 const AGAIN: &str = "Press it again to rewind";
 

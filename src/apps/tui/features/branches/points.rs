@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::Branches;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::Screen;
-use crate::seams::agent::Agent;
-use crate::seams::checkpoints::{Cause, Moved};
-use crate::seams::sessions::Flow;
-use crate::session::{
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::agent::Agent;
+use crate::core::session::Flow;
+use crate::log::{
     AssistantMessage, Event, History, Seq, StepId, StepStart, ToolCalled, TurnStart, prompt_in,
 };
+use crate::seams::checkpoints::{Cause, Moved};
 
 /// The moment just before an event.
 #[derive(Clone)]

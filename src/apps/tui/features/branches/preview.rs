@@ -4,11 +4,11 @@ use futures::{StreamExt, stream};
 use ratatui::text::Line;
 
 use super::Branches;
-use crate::apps::tui::canvas::{Canvas, Lines};
-use crate::apps::tui::dialog::{Item, Picker};
 use crate::apps::tui::render::diff::{self, name};
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::seams::changes::{FileChange, Kind};
 use crate::seams::checkpoints::{Goal, Kept, Plan};
 use crate::support::words::counted;

@@ -5,11 +5,11 @@ use super::Branches;
 use super::fork::tell_model;
 use super::points::{Kind, Point, Wanted};
 use super::preview::{FILES, Preview};
-use crate::apps::tui::dialog::Item;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::dialog::Item;
+use crate::log::Seq;
 use crate::seams::checkpoints::{Cause, Goal, Move, Outcome, Timeline};
-use crate::session::Seq;
 use crate::support::words::counted;
 
 const MOST_NAMED: usize = 20;

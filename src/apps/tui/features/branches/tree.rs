@@ -6,15 +6,15 @@ use std::sync::Arc;
 use super::Branches;
 use super::preview::{FILES, Preview};
 use super::race::Entered;
-use crate::apps::tui::canvas::{Canvas, age};
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::opening::Opening;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::opening::Opening;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
-use crate::seams::agent::Agent;
+use crate::apps::tui::widgets::canvas::{Canvas, age};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::agent::Agent;
+use crate::core::session::{Flow, Fork, SessionStore, Start, Stored, now};
+use crate::log::{Header, SessionId, TurnStart};
 use crate::seams::checkpoints::{Goal, Move, Outcome, Timeline};
-use crate::seams::sessions::{Flow, Fork, SessionStore, Start, Stored, now};
-use crate::session::{Header, SessionId, TurnStart};
 use crate::support::words::counted;
 
 /// A branch is told from its start, so that a long one costs no more than another.

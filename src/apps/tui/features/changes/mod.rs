@@ -7,18 +7,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::apps::tui::background::Background;
-use crate::apps::tui::canvas::{Canvas, Lines};
-use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
-use crate::apps::tui::pane::Pane;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::theme::Theme;
-use crate::apps::tui::screen::{Screen, State};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::background::Background;
+use crate::apps::tui::state::command::Nav;
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
+use crate::apps::tui::widgets::pane::Pane;
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::SessionId;
 use crate::seams::changes::{self, Changed, Changes, FileChange, Report};
-use crate::session::SessionId;
 
 /// Nobody reads more of one file's diff, and the next file would wait while it was laid out.
 /// The first hunk's header is one more.

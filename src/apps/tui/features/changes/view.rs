@@ -4,11 +4,11 @@ use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{ChangesPane, Focus, Listing};
-use crate::apps::tui::canvas::{Canvas, Lines, indent};
-use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::Panel;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
+use crate::apps::tui::state::command::Nav;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
+use crate::apps::tui::widgets::dialog::Panel;
 use crate::seams::changes::{self, FileChange, Kind};
 
 /// The pointer and the widest word for a kind of change, with their spaces.

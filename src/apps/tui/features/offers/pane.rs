@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::canvas::{Canvas, indent};
-use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke};
-use crate::apps::tui::pane::Pane;
 use crate::apps::tui::render::text::{self, concat, expand_tabs};
-use crate::apps::tui::screen::State;
+use crate::apps::tui::state::command::Nav;
+use crate::apps::tui::state::screen::State;
+use crate::apps::tui::widgets::canvas::{Canvas, indent};
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::widgets::pane::Pane;
+use crate::core::agent::Agent;
 use crate::kernel::Context;
-use crate::seams::agent::Agent;
 use crate::seams::display::{Display, Span, View};
 use crate::support::text::{one_line, printable};
 

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::apps::tui::canvas::{Canvas, Lines, age};
-use crate::apps::tui::dialog::{Found, Item, Lookup, Picker, Searcher};
-use crate::apps::tui::opening::Opening;
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::opening::Opening;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, age};
+use crate::apps::tui::widgets::dialog::{Found, Item, Lookup, Picker, Searcher};
+use crate::core::session::{Flow, SessionStore, Stored, now};
+use crate::log::SessionId;
 use crate::seams::recall::{Among, Query, SessionSearch};
-use crate::seams::sessions::{Flow, SessionStore, Stored, now};
-use crate::session::SessionId;
 
 /// A preview comes from the start of a log, so that a huge one costs no more than another.
 const PREVIEW_EVENTS: u64 = 80;

@@ -4,15 +4,15 @@ mod list;
 
 use std::sync::Arc;
 
-use crate::apps::tui::command::Command;
-use crate::apps::tui::screen::Screen;
-use crate::apps::tui::switch::carry_over;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::switch::carry_over;
+use crate::apps::tui::state::ui::{Started, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Started, Ui};
+use crate::core::agent::Agents;
+use crate::core::session::{SessionStore, Start};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::agent::Agents;
 use crate::seams::launch::Launch;
-use crate::seams::sessions::{SessionStore, Start};
 
 pub struct SessionPicker {
     launch: Arc<Launch>,

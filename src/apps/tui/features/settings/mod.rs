@@ -10,11 +10,11 @@ use ratatui::text::Line;
 use serde_json::Value;
 
 use self::schema::{Kind, Setting, settings_of, spell};
-use crate::apps::tui::canvas::{Canvas, Lines};
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Field, Form, Item, Picker};
-use crate::apps::tui::screen::Screen;
-use crate::apps::tui::ui::{Attention, Ui};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Attention, Ui};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::settings::{Change, Settings};
 

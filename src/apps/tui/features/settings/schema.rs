@@ -142,7 +142,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::session::Effort;
+    use crate::log::Effort;
 
     #[derive(Default, Serialize, Deserialize, JsonSchema)]
     #[serde(default)]

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 use self::pane::{TerminalPane, title};
 use self::scrollback::Scrollback;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::pane::Side;
-use crate::apps::tui::screen::{Request, Screen, State};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::{Request, Screen, State};
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::apps::tui::widgets::pane::Side;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::terminals::{self, Owner, Pty, Terminals};
 use crate::support::text::fenced;

@@ -6,10 +6,10 @@ use ratatui::style::Modifier;
 use ratatui::text::Line;
 
 use super::pane::{folded, line_of};
-use crate::apps::tui::canvas::{Canvas, Lines, pad};
-use crate::apps::tui::command::Nav;
-use crate::apps::tui::dialog::{Panel, Reaction, Search, Stroke, Typed, WHEEL_ROWS};
-use crate::apps::tui::paint::Frame;
+use crate::apps::tui::render::paint::Frame;
+use crate::apps::tui::state::command::Nav;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Search, Stroke, Typed, WHEEL_ROWS};
 use crate::seams::terminals::{self, Page, Row};
 
 pub struct Scrollback {

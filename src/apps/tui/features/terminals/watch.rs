@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{PANES, TerminalPanes};
-use crate::apps::tui::pane::Side;
-use crate::apps::tui::screen::State;
+use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::ui::{Attention, Slot, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::{Attention, Slot, Ui};
+use crate::apps::tui::widgets::pane::Side;
 use crate::kernel::Context;
 use crate::seams::terminals::{Attended, Audience, Changed, Owner, Pty, Status};
 use crate::support::text::one_line;

@@ -9,13 +9,13 @@ use super::fold::{Kind, Row, Trajectory};
 use super::pane::TrajectoryPane;
 use super::request::{Asked, json};
 use super::view::detail::Detail;
-use crate::apps::tui::canvas::Canvas;
-use crate::apps::tui::command::{Command, TRAJECTORY};
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::{Request, Screen, State};
-use crate::apps::tui::ui::Ui;
-use crate::seams::llm::Llm;
-use crate::session::Seq;
+use crate::apps::tui::state::command::{Command, TRAJECTORY};
+use crate::apps::tui::state::screen::{Request, Screen, State};
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::llm::Llm;
+use crate::log::Seq;
 
 #[derive(Clone, Copy)]
 enum Form {

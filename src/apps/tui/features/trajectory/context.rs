@@ -7,11 +7,11 @@ use super::feed::{self, Tap};
 use super::fold::{Origin, Trajectory};
 use super::pane::TrajectoryPane;
 use super::view::bars;
-use crate::apps::tui::canvas::{Canvas, Lines, indent, quantity};
-use crate::apps::tui::command::TRAJECTORY;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::command::TRAJECTORY;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, quantity};
+use crate::apps::tui::widgets::dialog::{Item, Picker};
 
 /// How many of an origin's rows are named.
 const LARGEST: usize = 5;

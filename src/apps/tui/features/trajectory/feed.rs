@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::fold::Trajectory;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::screen::Screen;
+use crate::core::agent::Agent;
+use crate::core::session::{Flow, Logged, SessionStore};
 use crate::kernel::Context;
-use crate::seams::agent::Agent;
-use crate::seams::sessions::{Flow, Logged, SessionStore};
-use crate::session::{Event, SessionId, TurnStart};
+use crate::log::{Event, SessionId, TurnStart};
 
 /// Blocks. Before its first turn a session is not stored, and its fold is empty.
 pub fn read(agent: &Agent) -> anyhow::Result<Trajectory> {

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use self::feed::Tap;
 use self::pane::TrajectoryPane;
-use crate::apps::tui::command::{Command, TRAJECTORY};
-use crate::apps::tui::ui::Ui;
+use crate::apps::tui::state::command::{Command, TRAJECTORY};
+use crate::apps::tui::state::ui::Ui;
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct TrajectoryView;

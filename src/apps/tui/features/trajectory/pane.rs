@@ -6,13 +6,13 @@ use super::browser::{Browser, Way};
 use super::feed::{Feed, Tap};
 use super::fold::{Kind, Row, Trajectory};
 use super::view;
-use crate::apps::tui::canvas::Canvas;
-use crate::apps::tui::command::Nav;
 use crate::apps::tui::composer::Editor;
-use crate::apps::tui::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
-use crate::apps::tui::pane::Pane;
-use crate::apps::tui::screen::{Screen, State};
-use crate::session::Seq;
+use crate::apps::tui::state::command::Nav;
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
+use crate::apps::tui::widgets::pane::Pane;
+use crate::log::Seq;
 
 pub struct TrajectoryPane {
     screen: Screen,

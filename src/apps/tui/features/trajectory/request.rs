@@ -9,10 +9,10 @@ use similar::TextDiff;
 
 use super::fold::{Row, Trajectory, origin, spell};
 use super::view::detail::exact;
-use crate::apps::tui::canvas::{Canvas, Lines, quantity};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text;
-use crate::session::{Event, History, Message, Request, Seq};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, quantity};
+use crate::log::{Event, History, Message, Request, Seq};
 use crate::support::text::{one_line, visible};
 use crate::support::words::counted;
 

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::browser::{Browser, Way};
 use super::fold::{Kind, Row, Trajectory, Verdict};
 use super::view;
-use crate::apps::tui::canvas::with_canvas;
 use crate::apps::tui::render::text;
 use crate::apps::tui::transcript::Transcript;
-use crate::session::{CallId, Event, History, Message, Millis, Role};
+use crate::apps::tui::widgets::canvas::with_canvas;
+use crate::log::{CallId, Event, History, Message, Millis, Role};
 use crate::support::fuzz::{each_seed, spoilt_log};
 
 #[derive(Default)]

@@ -19,9 +19,9 @@ use serde_json::json;
 use self::apply::Author;
 use self::diff::Diff;
 use super::notebook::{CellChange, is_notebook, is_notebook_name};
+use crate::log::{Body, Card, ToolCall};
 use crate::seams::fs::{Fs, LineChanges, Opened, Saved, SeenFiles, Stamp};
 use crate::seams::tools::{Execution, Outcome, Output, ToolError, Tools};
-use crate::session::{Body, Card, ToolCall};
 use crate::support::content::why_not_text;
 
 const BOM: &str = "\u{feff}";

@@ -6,7 +6,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 use crate::plugins::world::protocol::{Code, Fault};
-use crate::plugins::world::worker::confine::{Access, Plan, real};
+use crate::plugins::world::sandbox::{Access, Plan, real};
 
 /// Returns where `path` leads if that is outside the workspace, and otherwise nothing.
 pub fn may_read(plan: &Plan, path: &Path) -> Result<Bytes, Fault> {

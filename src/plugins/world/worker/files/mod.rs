@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::bounds::{may_read, may_write};
 pub use self::store::stop_writing;
-use super::confine::Plan;
 use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
+use crate::plugins::world::sandbox::Plan;
 use crate::seams::fs::{Stamp, Version};
 use crate::support::spelling::closest;
 use crate::support::{glance, project};

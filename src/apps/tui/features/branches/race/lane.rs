@@ -10,18 +10,18 @@ use tokio::sync::Notify;
 use super::super::preview::{Diffs, fetch};
 use super::Races;
 use super::ways::Way;
-use crate::apps::tui::screen::Screen;
+use crate::apps::tui::state::screen::Screen;
+use crate::core::agent::{Agent, Queue};
+use crate::core::llm::ModelSelected;
+use crate::core::session::{Logged, now};
 use crate::kernel::Plugin;
-use crate::seams::agent::{Agent, Queue};
-use crate::seams::changes::{self, Changed};
-use crate::seams::cost::Tally;
-use crate::seams::llm::ModelSelected;
-use crate::seams::presets::PresetSelected;
-use crate::seams::sessions::{Logged, now};
-use crate::seams::worktrees::{Place, Worktree};
-use crate::session::{
+use crate::log::{
     AssistantMessage, EndReason, Event, Message, Millis, Record, ToolCalled, TurnEnd, TurnStart,
 };
+use crate::seams::changes::{self, Changed};
+use crate::seams::cost::Tally;
+use crate::seams::presets::PresetSelected;
+use crate::seams::worktrees::{Place, Worktree};
 
 /// Marks a session as a way in a race.
 #[derive(Serialize, Deserialize)]

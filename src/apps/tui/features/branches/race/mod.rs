@@ -19,19 +19,19 @@ use super::points::{Kind, Point, Wanted};
 use super::rewind::caveats;
 use super::tree::outcomes;
 use super::{Branches, Services};
-use crate::apps::tui::canvas::Canvas;
-use crate::apps::tui::command::Command;
-use crate::apps::tui::dialog::{Item, Picker};
-use crate::apps::tui::screen::{Screen, State};
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::ui::Slot;
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::ui::Slot;
+use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::{History, Seq};
 use crate::seams::checkpoints::{Cause, Goal, Move, Timeline};
 use crate::seams::host::Busy;
-use crate::seams::llm::{DefaultModel, Llm};
 use crate::seams::presets::Presets;
 use crate::seams::worktrees::Worktrees;
-use crate::session::{History, Seq};
 
 const PANE: &str = "race";
 

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::super::points::{Kind, Point};
-use crate::apps::tui::canvas::Canvas;
-use crate::apps::tui::dialog::{Field, Form, Item, Picker};
-use crate::apps::tui::screen::Screen;
-use crate::seams::llm::{DefaultModel, Llm};
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
+use crate::core::llm::{DefaultModel, Llm};
+use crate::log::ModelChoice;
 use crate::seams::presets::Presets;
-use crate::session::ModelChoice;
 use crate::support::text::one_line;
 
 const MOST_WAYS: usize = 6;

@@ -1,7 +1,7 @@
 //! What kept a provider from reusing the start of the request before.
 
-use crate::apps::tui::canvas::{clock, quantity};
-use crate::session::{Millis, RequestHeader, Usage};
+use crate::apps::tui::widgets::canvas::{clock, quantity};
+use crate::log::{Millis, RequestHeader, Usage};
 use crate::support::text::one_line;
 
 /// Providers cache nothing much shorter than this, so a miss says nothing.

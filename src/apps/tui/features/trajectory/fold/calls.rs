@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Trajectory;
 use super::row::{Health, Row};
 use super::words::{arguments, gist, spell, tool_origin};
-use crate::session::{CallId, Event, InnerCalled, InnerFinished, ToolCalled, ToolFinished};
+use crate::log::{CallId, Event, InnerCalled, InnerFinished, ToolCalled, ToolFinished};
 
 /// So many of the same call with the same result in one turn look like a loop.
 const LOOPS_FROM: u32 = 3;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 
 use super::row::{Origin, Row};
-use crate::session::{Event, Seq, SurfaceOp};
+use crate::log::{Event, Seq, SurfaceOp};
 
 #[derive(Default)]
 pub struct Ledger {

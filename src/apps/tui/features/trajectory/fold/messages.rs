@@ -9,9 +9,7 @@ use super::cache::header_changes;
 use super::row::{Health, Kind, Row};
 use super::tally::Phase;
 use super::words::{gist, message_gist, origin, spell};
-use crate::session::{
-    AssistantMessage, Event, Message, Millis, RequestHeader, Role, estimate_tokens,
-};
+use crate::log::{AssistantMessage, Event, Message, Millis, RequestHeader, Role, estimate_tokens};
 use crate::support::words::counted;
 
 /// A reply that only makes calls has a row in the list if their arguments take this many.

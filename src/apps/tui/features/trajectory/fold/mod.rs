@@ -18,15 +18,15 @@ pub use self::row::{Health, Kind, Origin, Row, Step, Turn};
 pub use self::tally::{Phase, Tally};
 use self::words::{describe, gist};
 pub use self::words::{origin, spell};
-use crate::seams::compaction::{CompactionEnd, CompactionStart};
-use crate::seams::cost::Cost;
-use crate::seams::llm::RetryScheduled;
-use crate::seams::subagents::{ChildActed, ChildFinished};
-use crate::session::{
+use crate::core::llm::RetryScheduled;
+use crate::log::{
     AssistantAttempt, AssistantMessage, EndReason, Event, HeaderChanged, Millis, RequestContext,
     RequestHeader, Resumed, Seq, StepEnd, StepStart, SystemMessage, ToolFinished, TurnEnd,
     TurnStart, UserMessage,
 };
+use crate::seams::compaction::{CompactionEnd, CompactionStart};
+use crate::seams::cost::Cost;
+use crate::seams::subagents::{ChildActed, ChildFinished};
 use crate::support::words::counted;
 
 const BOOKKEEPING: [&str; 8] = [

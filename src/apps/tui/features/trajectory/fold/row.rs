@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cache::Verdict;
 use super::tally::Tally;
-use crate::session::{Millis, Seq, StepId, Usage};
+use crate::log::{Millis, Seq, StepId, Usage};
 
 /// A short name for who or what a row came from.
 pub type Origin = Arc<str>;

@@ -1,7 +1,7 @@
 //! What a step, a turn or a session took in time and money.
 
+use crate::log::Millis;
 use crate::seams::cost::{Dollars, Total};
-use crate::session::Millis;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Phase {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::row::{Health, Row};
-use crate::session::{Block, Event, Message, Role, Source};
+use crate::log::{Block, Event, Message, Role, Source};
 use crate::support::text::one_line;
 
 /// More than any row can show.

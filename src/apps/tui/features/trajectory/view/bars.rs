@@ -3,9 +3,9 @@
 use ratatui::text::Line;
 
 use super::super::fold::{Ledger, Phase, Tally};
-use crate::apps::tui::canvas::{Canvas, clock, quantity};
 use crate::apps::tui::render::text::{self, concat};
-use crate::session::Millis;
+use crate::apps::tui::widgets::canvas::{Canvas, clock, quantity};
+use crate::log::Millis;
 
 /// A colour for each of the theme's shades.
 const SCOPES: [&str; 4] = ["accent", "success", "syntax.keyword", "ui.item"];

@@ -6,8 +6,8 @@ use ratatui::text::Line;
 
 use super::super::fold::{Health, Kind, Row, Step, Tally, Trajectory};
 use super::bars::{self, took};
-use crate::apps::tui::canvas::{Canvas, Lines, quantity};
 use crate::apps::tui::render::text;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, quantity};
 use crate::support::text::{one_line, visible};
 use crate::support::words::counted;
 

@@ -10,11 +10,11 @@ use self::detail::Detail;
 use self::rows::Columns;
 use super::browser::Browser;
 use super::fold::{Kind, Trajectory};
-use crate::apps::tui::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::composer::Editor;
-use crate::apps::tui::draft::field;
-use crate::apps::tui::paint::Frame;
+use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
+use crate::apps::tui::state::draft::field;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::support::text::one_line;
 
 /// In fewer rows than this the legends are left out, and in half as many the selected row too.

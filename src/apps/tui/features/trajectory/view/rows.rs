@@ -5,9 +5,9 @@ use regex::Regex;
 
 use super::super::fold::{Health, Kind, Row, Step, Trajectory, Turn, Verdict};
 use super::bars::{self, took};
-use crate::apps::tui::canvas::{Canvas, pad, quantity};
 use crate::apps::tui::render::text::{self, concat};
-use crate::session::Millis;
+use crate::apps::tui::widgets::canvas::{Canvas, pad, quantity};
+use crate::log::Millis;
 use crate::support::text::one_line;
 
 const WIDEST_ORIGIN: usize = 12;

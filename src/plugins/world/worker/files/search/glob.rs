@@ -11,7 +11,7 @@ use super::super::may_read;
 use super::pattern::Pattern;
 use super::walk::{Walk, is_folder};
 use super::{Firsts, Searched, found, shown};
-use crate::plugins::world::worker::confine::Plan;
+use crate::plugins::world::sandbox::Plan;
 use crate::seams::fs::Search;
 use crate::support::walk::builder;
 

@@ -15,7 +15,7 @@ use super::pattern::{Include, invalid};
 use super::walk::{Walk, Watched};
 use super::{Firsts, Searched, found, shown};
 use crate::plugins::world::protocol::Code;
-use crate::plugins::world::worker::confine::Plan;
+use crate::plugins::world::sandbox::Plan;
 use crate::seams::fs::{Match, Search};
 use crate::support::marks;
 use crate::support::walk::builder;

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::super::{explain, may_read};
 use crate::plugins::world::protocol::{Code, Fault, expand};
-use crate::plugins::world::worker::confine::{Plan, real};
+use crate::plugins::world::sandbox::{Plan, real};
 use crate::seams::fs::Search;
 use crate::seams::subprocess::locate;
 

@@ -1,0 +1,167 @@
+//! Puts the state on the terminal: in its own scrollback, or on the alternate screen.
+
+use std::time::{Duration, Instant};
+
+use super::Tui;
+use super::backlog::Backlog;
+use super::dispatch::Map;
+use super::page::Page;
+use super::scene::{self, Extras};
+use super::speech::Speech;
+use crate::apps::tui::input::Key;
+use crate::apps::tui::render::markdown::Progress;
+use crate::apps::tui::render::paint::{self, Frame, Scrolling};
+use crate::apps::tui::state::config::Layout;
+use crate::apps::tui::state::screen::State;
+use crate::apps::tui::transcript::Printer;
+use crate::apps::tui::widgets::canvas::Kit;
+use crate::apps::tui::widgets::dialog::Placement;
+use crate::seams::terminal::{Modes, Port, Size};
+
+pub struct Display {
+    flow: Scrolling,
+    speech: Speech,
+    alternate: paint::Screen,
+    /// The main screen's place in the transcript. It waits while the alternate screen is up.
+    printer: Printer,
+    backlog: Backlog,
+    page: Page,
+    modes: Modes,
+    map: Map,
+}
+
+impl Display {
+    pub fn new(port: &Port) -> Self {
+        Self {
+            flow: Scrolling::new(port.size(), port.facts().overflow),
+            speech: Speech::new(port.size()),
+            alternate: paint::Screen::new(port.size()),
+            printer: Printer::default(),
+            backlog: Backlog::default(),
+            page: Page::default(),
+            modes: Modes::default(),
+            map: Map::default(),
+        }
+    }
+
+    /// For a terminal that has seen none of the conversation so far.
+    pub fn joining(port: &Port, state: &State) -> Self {
+        Self { printer: Printer::recent(&state.transcript), ..Self::new(port) }
+    }
+
+    /// The next frame echoes a key, so nothing that can wait goes in it.
+    pub fn favour_echo(&mut self) {
+        self.backlog.typed = true;
+    }
+
+    pub fn map(&self) -> Map {
+        self.map
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.flow.resize(size);
+        self.speech.painter.resize(size);
+        self.alternate.resize(size);
+    }
+
+    /// Forgets what is on the terminal, after something else has written to it.
+    pub fn reset(&mut self) {
+        self.flow.reset();
+        self.speech.painter.reset();
+        self.alternate.reset();
+    }
+
+    /// Erases what is live. The next paint draws it anew.
+    pub fn leave(&mut self, port: &mut Port) {
+        let mut out = Vec::new();
+        self.flow.leave(&mut out);
+        self.speech.painter.leave(&mut out);
+        self.alternate.reset();
+        port.write(out);
+    }
+
+    /// Returns when the picture will next change by itself.
+    pub fn paint(
+        &mut self,
+        tui: &Tui,
+        state: &mut State,
+        chord: &[Key],
+        port: &mut Port,
+        time: Instant,
+    ) -> Option<Instant> {
+        state.layers.sweep();
+        state.panes.sweep();
+        state.flash.take_if(|(_, until)| *until <= time);
+        state.draft.update_menu(&tui.ctx, state.agent.local_cwd());
+        let plain = state.layout == Layout::Plain;
+        let covered = !plain && state.layers.placement() == Some(Placement::WholeScreen);
+        let paned = !plain && state.panes.is_open();
+        let alternate_screen = covered || paned || state.layout == Layout::Fullscreen;
+        self.set_modes(
+            Modes { alternate_screen, mouse: alternate_screen && tui.config.get().mouse },
+            port,
+        );
+
+        let (kit, rows) = (Kit::of(state, tui.ui.keymap()), usize::from(state.size.rows));
+        // The live area of the main screen has to stay shorter than the screen.
+        let canvas = kit.canvas(if alternate_screen { rows } else { rows.saturating_sub(1) });
+        let page = alternate_screen.then_some(&mut self.page);
+        let (frame, map) = scene::compose(&tui.ui, state, Extras { chord, page, time }, &canvas);
+        self.map = map;
+        let (mut out, mut more) = (Vec::new(), false);
+        if alternate_screen {
+            self.alternate.paint(&mut out, &frame);
+        } else {
+            let full = self.backlog.is_long();
+            let progress = (!full).then(|| self.printer.advance(&state.transcript, &canvas));
+            let Progress { finished, live } =
+                self.backlog.admit(progress.unwrap_or_default(), port.budget());
+            more = full || self.printer.is_behind() || !self.backlog.is_empty();
+            if plain {
+                self.flow.leave(&mut out);
+                self.speech.paint(&mut out, finished, live, frame, state);
+            } else {
+                self.speech.painter.leave(&mut out);
+                let mut live = Frame::from(live);
+                live.stack(frame);
+                self.flow.paint(&mut out, &finished, &live);
+            }
+        }
+        port.write(out);
+
+        // A turn that waits for the user is idle, perhaps for hours.
+        let asking = state.layers.placement() == Some(Placement::AboveComposer);
+        let ticking =
+            !(plain || covered || asking) && (state.is_busy() || state.transcript.is_moving());
+        let tick = ticking.then(|| time + Duration::from_millis(250));
+        let more = more.then_some(time);
+        [more, tick, state.layers.deadline(), state.flash.as_ref().map(|(_, until)| *until)]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Leaves the whole conversation in the terminal's scrollback, and nothing else.
+    pub fn finish(&mut self, tui: &Tui, state: &mut State, port: &mut Port) {
+        self.set_modes(Modes::default(), port);
+        let mut kit = Kit::of(state, tui.ui.keymap());
+        kit.highlighter = kit.highlighter.waiting();
+        let (mut rest, mut out) = (self.backlog.take(), Vec::new());
+        let live = self.printer.catch_up(&state.transcript, &kit.canvas(1), |it| rest.extend(it));
+        rest.extend(live);
+        match state.layout {
+            Layout::Plain => self.speech.paint(&mut out, rest, Vec::new(), Frame::default(), state),
+            _ => self.flow.paint(&mut out, &rest, &Frame::default()),
+        }
+        port.write(out);
+        self.leave(port);
+    }
+
+    fn set_modes(&mut self, modes: Modes, port: &mut Port) {
+        if modes != self.modes {
+            self.leave(port);
+            port.set_modes(modes);
+            self.modes = modes;
+        }
+    }
+}

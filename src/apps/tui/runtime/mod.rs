@@ -1,0 +1,157 @@
+//! The `tui` row: it takes the terminal, opens an agent and runs the screen until the user quits.
+
+mod backlog;
+mod dispatch;
+mod display;
+mod footer;
+mod page;
+mod run;
+mod scene;
+mod speech;
+mod typeahead;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use self::run::Loop;
+use super::render::highlight::Highlighter;
+use super::render::theme::Theme;
+use super::state::config::{Config, Layout};
+use super::state::screen::{Changes, Screen, State};
+use super::state::ui::Ui;
+use super::transcript::{Tone, Transcript};
+use crate::core::agent::{Agents, Streamed};
+use crate::core::session::{Logged, now};
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::seams::launch::{App, Exit, Launch, Notices};
+use crate::seams::terminal::{Facts, Terminal};
+use crate::seams::tools::Progress;
+
+pub struct Tui {
+    ctx: Context,
+    ui: Arc<Ui>,
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    terminal: Arc<dyn Terminal>,
+    agents: Arc<dyn Agents>,
+    config: Live<Config>,
+    /// Of the latest terminal.
+    facts: Mutex<Facts>,
+}
+
+impl Plugin for Tui {
+    const NAME: &str = "tui";
+    const ABOUT: &str = "The terminal interface";
+    const PROVIDES: &[&str] = &[<dyn App>::NAME, Ui::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>, Arc<dyn Terminal>, Arc<dyn Agents>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (launch, notices, terminal, agents) = services;
+        let (ui, config) = (Arc::new(Ui::new(ctx)), ctx.live(config));
+        ctx.provide(ui.clone())?;
+        let facts = Mutex::default();
+        let this = Self { ctx: ctx.clone(), ui, launch, notices, terminal, agents, config, facts };
+        Ok(ctx.provide::<dyn App>(Arc::new(this))?)
+    }
+}
+
+#[async_trait]
+impl App for Tui {
+    async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
+        let port = self.terminal.open().await?;
+        let agent = self.agents.open(self.launch.flags.start.clone()).await?;
+        let (facts, changes) = (port.facts().clone(), Arc::new(Changes::default()));
+        let layout = self.layout(&facts);
+        let look = self.config.get().look(&facts, layout);
+        let grammar_ready = changes.clone();
+        let state = State {
+            transcript: Transcript::of(&agent, &self.launch).await?,
+            agent,
+            draft: Default::default(),
+            layers: Default::default(),
+            panes: Default::default(),
+            size: port.size(),
+            layout,
+            look,
+            theme: Theme::fallback(look),
+            highlighter: Highlighter::new(move || grammar_ready.prompt.notify_one()),
+            scroll: 0,
+            flash: None,
+            requests: Vec::new(),
+        };
+        let screen = self.ui.open(Screen::new(&self.ctx, state, changes.clone())).clone();
+        self.adapt(&screen, facts).await;
+        self.follow_agent(&screen);
+        self.follow_settings(&screen);
+        Ok(Loop::new(&self, screen, changes, port).run(stop).await)
+    }
+}
+
+impl Tui {
+    fn layout(&self, facts: &Facts) -> Layout {
+        if self.launch.flags.plain { Layout::Plain } else { self.config.get().layout(facts) }
+    }
+
+    async fn adapt(&self, screen: &Screen, facts: Facts) {
+        *self.facts.lock() = facts;
+        self.configure(screen).await;
+    }
+
+    async fn configure(&self, screen: &Screen) {
+        let facts = self.facts.lock().clone();
+        let (config, layout) = (self.config.get(), self.layout(&facts));
+        let (name, look) = (config.theme.clone(), config.look(&facts, layout));
+        let folder = self.launch.home.join(Theme::FOLDER);
+        let theme = tokio::task::spawn_blocking(move || Theme::load(&name, &folder, look)).await;
+        screen.with(|state| {
+            match theme {
+                Ok(Ok(theme)) => state.theme = theme,
+                Ok(Err(error)) => state.tell(Tone::Warning, error.to_string()),
+                Err(_) => {}
+            }
+            (state.layout, state.look) = (layout, look);
+            state.draft.vi = config.vi.then(|| state.draft.vi.take().unwrap_or_default());
+        });
+    }
+
+    fn follow_settings(self: &Arc<Self>, screen: &Screen) {
+        let (this, mut config, followed) = (self.clone(), self.config.clone(), screen.clone());
+        screen.spawn(async move {
+            loop {
+                config.changed().await;
+                this.configure(&followed).await;
+            }
+        });
+    }
+
+    /// The transcript is kept up on the agent's own thread. The loop only paints it.
+    fn follow_agent(&self, screen: &Screen) {
+        let shown = screen.clone();
+        self.ctx.on(move |Logged { session, event }: &Logged| {
+            shown.with(|state| {
+                if session == state.agent.session().id() {
+                    state.transcript.apply(event);
+                    state.transcript.trim();
+                }
+            });
+        });
+        let shown = screen.clone();
+        self.ctx.on(move |Streamed { step, chunk }: &Streamed| {
+            shown.stream(|state| {
+                if Arc::ptr_eq(&step.agent, &state.agent) {
+                    state.transcript.chunk(chunk, now());
+                }
+            });
+        });
+        let shown = screen.clone();
+        self.ctx.on(move |Progress { call_id, text }: &Progress| {
+            shown.stream(|state| {
+                state.transcript.card(call_id).into_iter().for_each(|card| card.progress(text))
+            });
+        });
+    }
+}

@@ -1,0 +1,338 @@
+//! The loop: take input, poll flows, paint. It sleeps unless one of those is due.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::sync::oneshot;
+use tokio::task::coop::unconstrained;
+use tokio_util::sync::CancellationToken;
+
+use super::Tui;
+use super::dispatch::Dispatcher;
+use super::display::Display;
+use super::typeahead::Typeahead;
+use crate::apps::tui::input::{Decoder, Input};
+use crate::apps::tui::render::paint;
+use crate::apps::tui::state::screen::{Changes, Flow, Request, Screen};
+use crate::apps::tui::state::ui::{Abandoned, Attention, Closing, Started};
+use crate::apps::tui::transcript::Tone;
+use crate::core::agent::Queue;
+use crate::core::session::now;
+use crate::log::TurnStart;
+use crate::seams::host::Host;
+use crate::seams::launch::Exit;
+use crate::seams::terminal::{Port, TerminalEvent};
+
+/// The least time between frames of streamed text. Keys are echoed at once.
+const FRAME: Duration = Duration::from_millis(40);
+/// How long quitting waits for work that must not be left half done.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The same after a signal, which leaves only a few seconds for all of closing.
+const HASTE: Duration = Duration::from_secs(2);
+
+/// How things stand with the terminal behind the port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Up,
+    /// It is being handed back, and its client will then be sent away.
+    Parting,
+    Down,
+}
+
+pub struct Loop<'a> {
+    tui: &'a Tui,
+    screen: Screen,
+    changes: Arc<Changes>,
+    port: Port,
+    link: Link,
+    /// The window's, to give to the next terminal.
+    title: Option<String>,
+    decoder: Decoder,
+    typeahead: Typeahead,
+    dispatcher: Dispatcher,
+    display: Display,
+    flows: FuturesUnordered<Flow>,
+    editing: Option<oneshot::Sender<Result<String, String>>>,
+    /// When the screen next has to be painted.
+    due: Option<Instant>,
+    painted: Instant,
+    exit: Option<Exit>,
+}
+
+impl<'a> Loop<'a> {
+    pub fn new(tui: &'a Tui, screen: Screen, changes: Arc<Changes>, port: Port) -> Self {
+        let now = Instant::now();
+        Self {
+            tui,
+            screen,
+            changes,
+            display: Display::new(&port),
+            port,
+            link: Link::Up,
+            title: None,
+            decoder: Decoder::default(),
+            typeahead: Typeahead::default(),
+            dispatcher: Dispatcher::default(),
+            flows: FuturesUnordered::new(),
+            editing: None,
+            due: Some(now),
+            painted: now,
+            exit: None,
+        }
+    }
+
+    pub async fn run(mut self, stop: CancellationToken) -> Exit {
+        self.screen.spawn(start(self.screen.clone(), self.tui.launch.flags.task.clone()));
+        loop {
+            self.settle();
+            self.dispatch();
+            if let Some(exit) = self.exit {
+                self.finish_work(&stop).await;
+                self.close().await;
+                return exit;
+            }
+            // While the link is behind, frames are skipped and not queued.
+            if self.can_paint() && self.due.is_some_and(|due| due <= Instant::now()) {
+                self.paint();
+            }
+            let frame = self.due.filter(|_| self.can_paint());
+            let alarm = frame.into_iter().chain(self.decoder.deadline()).min();
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => self.exit = Some(Exit::Failure),
+                event = self.port.next(), if self.link != Link::Down => self.on_terminal(event),
+                port = self.tui.terminal.reopen(), if self.link == Link::Down => match port {
+                    Some(port) => self.move_to(port).await,
+                    None => self.exit = Some(Exit::Failure),
+                },
+                () = sleep_until(alarm) => {
+                    let inputs = self.decoder.tick(Instant::now());
+                    self.on_inputs(inputs);
+                }
+                Some(ended) = self.flows.next() => self.on_flow_end(ended),
+                () = self.tui.notices.posted() => self.paint_by(Instant::now()),
+                () = self.changes.prompt.notified() => self.paint_by(Instant::now()),
+                () = self.changes.gradual.notified(), if self.due.is_none_or(|due| due > self.painted + FRAME) => {
+                    self.paint_by(self.painted + FRAME);
+                }
+            }
+        }
+    }
+
+    fn can_paint(&self) -> bool {
+        self.link == Link::Up && self.port.is_drained()
+    }
+
+    /// Starts afresh on another terminal, of its own size and abilities.
+    async fn move_to(&mut self, port: Port) {
+        self.tui.adapt(&self.screen, port.facts().clone()).await;
+        self.display = self.screen.with(|state| {
+            state.size = port.size();
+            state.layers.rearm();
+            state.requests.extend(self.title.take().map(Request::Title));
+            Display::joining(&port, state)
+        });
+        (self.port, self.link) = (port, Link::Up);
+        (self.decoder, self.dispatcher) = Default::default();
+    }
+
+    fn detach(&mut self) {
+        if self.link == Link::Up {
+            self.display.finish(self.tui, &mut self.screen.lock(), &mut self.port);
+            self.port.release();
+            self.link = Link::Parting;
+        }
+    }
+
+    fn paint_by(&mut self, time: Instant) {
+        self.due = Some(self.due.map_or(time, |due| due.min(time)));
+    }
+
+    fn on_terminal(&mut self, event: TerminalEvent) {
+        match event {
+            TerminalEvent::Input(bytes) => {
+                let inputs = self.decoder.push(&bytes, Instant::now());
+                return self.on_inputs(inputs);
+            }
+            TerminalEvent::Drained if self.link == Link::Parting => {
+                self.tui.ctx.get::<dyn Host>().inspect(|host| host.detach());
+            }
+            TerminalEvent::Drained | TerminalEvent::Budget(_) => return,
+            TerminalEvent::Resized(size) => {
+                self.screen.lock().size = size;
+                self.display.resize(size);
+            }
+            TerminalEvent::Edited(text) => drop(self.editing.take().map(|asker| asker.send(text))),
+            TerminalEvent::Resumed => self.display.reset(),
+            TerminalEvent::Leaving => self.detach(),
+            TerminalEvent::Closed => {
+                self.link = Link::Down;
+                let lost = "the terminal went away while the editor was open".to_owned();
+                drop(self.editing.take().map(|asker| asker.send(Err(lost))));
+                self.tui.ctx.emit(&Abandoned { screen: self.screen.clone() });
+            }
+        }
+        self.paint_by(Instant::now());
+    }
+
+    fn on_inputs(&mut self, inputs: Vec<Input>) {
+        if !inputs.is_empty() {
+            self.tui.ctx.emit(&Attention::Given);
+            self.display.favour_echo();
+            self.typeahead.extend(inputs, Instant::now());
+        }
+    }
+
+    /// Each input waits for what the one before set off, so a burst does what slow typing would.
+    fn dispatch(&mut self) {
+        if self.typeahead.is_empty() {
+            return;
+        }
+        let keymap = self.tui.ui.keymap();
+        while self.editing.is_none() && !self.screen.is_acting() {
+            let waiting_since = self.screen.lock().layers.waiting_since();
+            let Some(input) = self.typeahead.next(waiting_since, &keymap) else { return };
+            let map = self.display.map();
+            self.flows.extend(self.dispatcher.dispatch(input, &self.screen, &keymap, map));
+            self.settle();
+            self.paint_by(Instant::now());
+        }
+    }
+
+    fn on_flow_end(&mut self, ended: anyhow::Result<()>) {
+        if let Err(error) = ended {
+            self.screen.lock().tell(Tone::Error, format!("{error:#}"));
+        }
+        self.paint_by(Instant::now());
+    }
+
+    /// Runs every flow as far as it can go without waiting, and does what they ask.
+    fn settle(&mut self) {
+        loop {
+            // A flow that merely yielded would let keys overtake the dialog that it is about to open.
+            while let Some(Some(ended)) = unconstrained(self.flows.next()).now_or_never() {
+                self.on_flow_end(ended);
+            }
+            let requests = std::mem::take(&mut self.screen.lock().requests);
+            if requests.is_empty() {
+                return;
+            }
+            requests.into_iter().for_each(|request| self.carry_out(request));
+        }
+    }
+
+    fn carry_out(&mut self, request: Request) {
+        let mut out = Vec::new();
+        match request {
+            Request::Run(flow) => self.flows.push(flow),
+            Request::Copy(text) => {
+                paint::copy(&mut out, &text);
+                self.port.fill_tmux_buffer(text);
+            }
+            Request::Title(text) => paint::title(&mut out, self.title.insert(text)),
+            Request::Bell => paint::bell(&mut out),
+            // No answer would come, and keys wait for one.
+            Request::Edit(_, asker) if self.link != Link::Up => {
+                drop(asker.send(Err("the terminal went away before the editor opened".to_owned())));
+            }
+            Request::Edit(text, asker) => {
+                self.display.leave(&mut self.port);
+                self.editing = Some(asker);
+                self.port.edit(text);
+            }
+            Request::Suspend => {
+                self.display.leave(&mut self.port);
+                self.port.suspend();
+            }
+            Request::Redraw => self.display.leave(&mut self.port),
+            Request::Detach => self.detach(),
+            Request::Quit => self.exit = Some(Exit::Success),
+        }
+        if self.link == Link::Up {
+            self.port.write(out);
+        }
+    }
+
+    fn paint(&mut self) {
+        // What was announced before now is in this frame.
+        let _ = self.changes.prompt.notified().now_or_never();
+        let _ = self.changes.gradual.notified().now_or_never();
+        self.painted = Instant::now();
+        let mut state = self.screen.lock();
+        for notice in self.tui.notices.take() {
+            state.tell(Tone::Warning, notice);
+        }
+        let chord = self.dispatcher.pending();
+        self.due = self.display.paint(self.tui, &mut state, chord, &mut self.port, self.painted);
+    }
+
+    /// Keeps the flows going for as long as [`Screen::see_through`] needs them.
+    async fn finish_work(&mut self, stop: &CancellationToken) {
+        let screen = self.screen.clone();
+        if screen.seen_through().now_or_never().is_some() {
+            return;
+        }
+        screen.lock().flash("Finishing before it quits");
+        if self.can_paint() {
+            self.paint();
+        }
+        let working = async {
+            while let Some(ended) = self.flows.next().await {
+                self.on_flow_end(ended);
+            }
+        };
+        tokio::select! {
+            () = screen.seen_through() => {}
+            () = working => {}
+            () = tokio::time::sleep(PATIENCE) => {}
+            () = stop.cancelled().then(|()| tokio::time::sleep(HASTE)) => {}
+        }
+    }
+
+    /// Ends the turn, prints what is left, and hands the terminal back.
+    async fn close(mut self) {
+        self.flows.clear();
+        let agent = self.screen.agent();
+        if let Err(error) = self.tui.ctx.parallel(Closing { screen: self.screen.clone() }).await {
+            self.screen.lock().tell(Tone::Warning, format!("{error:#}"));
+        }
+        agent.close().await;
+        if self.link != Link::Up {
+            return;
+        }
+        {
+            let mut state = self.screen.lock();
+            state.transcript.interrupt_cards(now());
+            if agent.session().latest::<TurnStart>().is_some() {
+                state.tell(
+                    Tone::Info,
+                    format!("To go on: dsh --resume {}", agent.session().id().short()),
+                );
+            }
+            self.display.finish(self.tui, &mut state, &mut self.port);
+        }
+        self.port.close().await;
+    }
+}
+
+async fn start(screen: Screen, prompt: Option<String>) -> anyhow::Result<()> {
+    let held_back = screen.ctx().serial(Started { screen: screen.clone() }).await.is_some();
+    match prompt.filter(|prompt| !prompt.trim().is_empty()) {
+        Some(prompt) if held_back => screen.with(|state| state.draft.restore(&prompt)),
+        Some(prompt) => {
+            screen.lock().draft.history.push(&prompt);
+            screen.submit(prompt, Queue::NextTurn).await?;
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+async fn sleep_until(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time.into()).await,
+        None => std::future::pending().await,
+    }
+}

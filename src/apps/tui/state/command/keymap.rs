@@ -1,0 +1,103 @@
+//! The commands with the keys that they have once the user's keymap is applied.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Action, Chord, Command, Nav};
+use crate::apps::tui::composer::Edit;
+use crate::apps::tui::input::Key;
+use crate::apps::tui::state::screen::State;
+
+/// Command id to the keys that replace its own.
+pub type Bindings = IndexMap<String, Vec<Chord>>;
+
+#[derive(Clone, Default)]
+pub struct Keymap(Arc<[Bound]>);
+
+#[derive(Clone)]
+pub struct Bound {
+    pub command: Arc<Command>,
+    pub keys: Vec<Chord>,
+}
+
+impl Keymap {
+    pub fn new<'a>(
+        commands: impl Iterator<Item = Arc<Command>>,
+        bindings: impl Iterator<Item = &'a Arc<Bindings>>,
+    ) -> Self {
+        let mut table: Vec<_> =
+            commands.map(|command| Bound { keys: command.keys.clone(), command }).collect();
+        let chosen: IndexMap<_, _> = bindings.flat_map(|bindings| bindings.iter()).collect();
+        for (id, keys) in &chosen {
+            let Some(target) = table.iter().position(|it| it.command.id == **id) else { continue };
+            let (in_dialogs, conditional) =
+                (table[target].navigates(), table[target].command.is_conditional());
+            // A key that the user gave away does not go on doing what it did. Dialogs have keys of
+            // their own, and a command that is only sometimes on can share.
+            let loses = |it: &&mut Bound| {
+                !conditional && it.navigates() == in_dialogs && !chosen.contains_key(&it.command.id)
+            };
+            let clashes = |old: &Chord| keys.iter().any(|new| new.clashes(old));
+            table.iter_mut().filter(loses).for_each(|it| it.keys.retain(|old| !clashes(old)));
+            table[target].keys.clone_from(keys);
+        }
+        Self(table.into())
+    }
+
+    pub fn all(&self) -> &[Bound] {
+        &self.0
+    }
+
+    /// The key to name when telling the user about a command.
+    pub fn key_of(&self, id: &str) -> Option<&Chord> {
+        self.0.iter().find(|it| it.command.id == id)?.keys.first()
+    }
+
+    pub fn key_to(&self, nav: Nav) -> Option<&Chord> {
+        let does = |it: &&Bound| matches!(it.command.action, Action::Navigate(its) if its == nav);
+        self.0.iter().find(does)?.keys.first()
+    }
+
+    pub fn nav(&self, keys: &[Key]) -> Option<Nav> {
+        self.bound_to(keys).find_map(|command| match command.action {
+            Action::Navigate(nav) => Some(nav),
+            _ => None,
+        })
+    }
+
+    pub fn edit(&self, keys: &[Key]) -> Option<Edit> {
+        self.bound_to(keys).find_map(|command| match command.action {
+            Action::Edit(edit) => Some(edit),
+            _ => None,
+        })
+    }
+
+    /// The command to run now. Of those that are on, the newest with a condition wins.
+    pub fn command(&self, keys: &[Key], state: &State) -> Option<&Arc<Command>> {
+        let runs =
+            |it: &&Arc<Command>| matches!(it.action, Action::Run(_)) && it.is_available(state);
+        self.bound_to(keys).filter(runs).max_by_key(|command| command.is_conditional())
+    }
+
+    /// The keys that can follow `keys`, and what each leads to.
+    pub fn after<'a>(&'a self, keys: &'a [Key]) -> impl Iterator<Item = (Chord, &'a Command)> {
+        self.0.iter().flat_map(move |bound| {
+            let rests = bound.keys.iter().filter_map(move |chord| chord.0.strip_prefix(keys));
+            rests
+                .filter(|rest| !rest.is_empty())
+                .map(|rest| (Chord(rest.to_vec()), &*bound.command))
+        })
+    }
+
+    fn bound_to(&self, keys: &[Key]) -> impl Iterator<Item = &Arc<Command>> {
+        let has = move |bound: &&Bound| bound.keys.iter().any(|chord| chord.0 == keys);
+        self.0.iter().filter(has).map(|bound| &bound.command)
+    }
+}
+
+impl Bound {
+    fn navigates(&self) -> bool {
+        matches!(self.command.action, Action::Navigate(_))
+    }
+}

@@ -1,0 +1,175 @@
+//! Commands: all that a key, the palette or a slash can do.
+
+mod chord;
+mod keymap;
+mod trajectory;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+pub use self::chord::Chord;
+pub use self::keymap::{Bindings, Bound, Keymap};
+pub use self::trajectory::TRAJECTORY;
+use super::screen::{Flow, Screen, State};
+use crate::apps::tui::composer::Edit;
+use crate::apps::tui::widgets::pane::Side;
+
+pub struct Command {
+    /// What a keymap calls it: `group.name`.
+    pub id: String,
+    pub about: String,
+    pub action: Action,
+    pub slash: Option<Slash>,
+    /// Its place and its word in the footer.
+    pub hint: Option<(u8, &'static str)>,
+    pub reach: Reach,
+    /// The id of the pane that it belongs to.
+    pub pane: Option<&'static str>,
+    pub keys: Vec<Chord>,
+    when: Option<Condition>,
+}
+
+type Condition = Box<dyn Fn(&State) -> bool + Send + Sync>;
+
+pub enum Action {
+    /// Heard by whichever text field has the caret.
+    Edit(Edit),
+    /// Heard by the dialog or the menu that is open.
+    Navigate(Nav),
+    /// Given the words that followed its slash name, if any.
+    Run(Box<dyn Fn(Screen, String) -> Flow + Send + Sync>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nav {
+    Previous,
+    Next,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+    Accept,
+    Close,
+    /// On to the next field, or take a completion.
+    Advance,
+    Retreat,
+    Toggle,
+    Search,
+    NextMatch,
+    PreviousMatch,
+}
+
+/// Where a command's keys work. Each takes in those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Draft,
+    #[default]
+    Panes,
+    Dialogs,
+    /// Even a pane that takes every key gives this one up.
+    Terminals,
+}
+
+impl Reach {
+    pub fn covers(self, place: Self) -> bool {
+        self >= place
+    }
+}
+
+pub struct Slash {
+    pub name: Cow<'static, str>,
+    /// What may follow the name: `[id]`.
+    pub arguments: Cow<'static, str>,
+}
+
+impl Command {
+    pub fn new(id: impl Into<String>, about: impl Into<String>, action: Action) -> Self {
+        let (slash, hint, reach, pane, keys, when) = Default::default();
+        let reach = if matches!(action, Action::Edit(_)) { Reach::Draft } else { reach };
+        Self { id: id.into(), about: about.into(), action, slash, hint, reach, pane, keys, when }
+    }
+
+    /// A command that changes the screen and is done.
+    pub fn instant(
+        id: &str,
+        about: &str,
+        change: impl Fn(&mut State) + Send + Sync + 'static,
+    ) -> Self {
+        Self::flow(id, about, Arc::new(change), |change, screen, _| async move {
+            screen.with(&*change);
+            Ok(())
+        })
+    }
+
+    /// A command that may wait, for dialogs or for I/O. Its error is shown to the user.
+    pub fn flow<S, F>(
+        id: impl Into<String>,
+        about: impl Into<String>,
+        state: S,
+        run: fn(S, Screen, String) -> F,
+    ) -> Self
+    where
+        S: Clone + Send + Sync + 'static,
+        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        let run = move |screen, words| run(state.clone(), screen, words).boxed();
+        Self::new(id, about, Action::Run(Box::new(run)))
+    }
+
+    /// Its default keys, best known first.
+    pub fn keys(mut self, keys: &[&str]) -> Self {
+        self.keys = keys.iter().map(|keys| keys.parse().expect("default keys are valid")).collect();
+        self
+    }
+
+    pub fn slash(mut self, name: &'static str, arguments: &'static str) -> Self {
+        self.slash = Some(Slash { name: name.into(), arguments: arguments.into() });
+        self
+    }
+
+    pub fn hint(mut self, place: u8, word: &'static str) -> Self {
+        self.hint = Some((place, word));
+        self
+    }
+
+    pub fn reach(mut self, reach: Reach) -> Self {
+        self.reach = reach;
+        self
+    }
+
+    /// While `holds`, it takes its keys from commands that have no condition. Otherwise it is off.
+    pub fn when(mut self, holds: impl Fn(&State) -> bool + Send + Sync + 'static) -> Self {
+        self.when = Some(Box::new(holds));
+        self
+    }
+
+    /// It is on only while that pane has the keys, and then hears its own before the pane does.
+    pub fn in_pane(mut self, id: &'static str) -> Self {
+        self.pane = Some(id);
+        self
+    }
+
+    fn is_conditional(&self) -> bool {
+        self.when.is_some() || self.pane.is_some()
+    }
+
+    /// A word for it: its slash name, or else the end of its id.
+    pub fn name(&self) -> &str {
+        let own = self.id.split_once('.').map_or(&*self.id, |(_, name)| name);
+        self.slash.as_ref().map_or(own, |slash| &slash.name)
+    }
+
+    pub fn is_available(&self, state: &State) -> bool {
+        let has_keys = |id| state.panes.focus() == Side::Pane && state.panes.front() == Some(id);
+        self.pane.is_none_or(has_keys) && self.when.as_ref().is_none_or(|holds| holds(state))
+    }
+
+    pub fn start(&self, screen: &Screen, words: &str) -> Flow {
+        match &self.action {
+            Action::Run(run) => run(screen.clone(), words.to_owned()),
+            Action::Edit(_) | Action::Navigate(_) => Box::pin(async { Ok(()) }),
+        }
+    }
+}

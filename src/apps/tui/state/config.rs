@@ -1,0 +1,60 @@
+//! The `tui` section of the settings.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::apps::tui::render::theme::{Colors, GlyphSet, Look, Theme};
+use crate::seams::terminal::Facts;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Config {
+    /// The colour theme. /theme previews each.
+    pub theme: String,
+    /// Vi keys in the composer.
+    pub vi: bool,
+    /// Keep to the full screen, for mosh and other terminals with no scrollback.
+    pub fullscreen: bool,
+    /// Scroll and click with the mouse on the full screen. Hold Shift to select text.
+    pub mouse: bool,
+    /// Linear, labelled text for screen readers, as with --plain.
+    pub plain: bool,
+    /// How many colours to use. Unset, it is judged from TERM, COLORTERM and NO_COLOR.
+    colors: Option<Colors>,
+    /// Which symbols to draw with. Unset, it is judged from the locale.
+    glyphs: Option<GlyphSet>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (vi, fullscreen, mouse, plain, colors, glyphs) = Default::default();
+        Self { theme: Theme::DEFAULT.to_owned(), vi, fullscreen, mouse, plain, colors, glyphs }
+    }
+}
+
+/// How the conversation is put on the terminal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Flow,
+    Fullscreen,
+    Plain,
+}
+
+impl Config {
+    pub fn layout(&self, facts: &Facts) -> Layout {
+        match self {
+            _ if self.plain || facts.term == "dumb" => Layout::Plain,
+            Self { fullscreen: true, .. } => Layout::Fullscreen,
+            _ => Layout::Flow,
+        }
+    }
+
+    pub fn look(&self, facts: &Facts, layout: Layout) -> Look {
+        if layout == Layout::Plain {
+            return Look { colors: Colors::None, glyphs: GlyphSet::Ascii };
+        }
+        let colors = || Colors::detect(facts);
+        let glyphs = if facts.utf8 { GlyphSet::Unicode } else { GlyphSet::Ascii };
+        Look { colors: self.colors.unwrap_or_else(colors), glyphs: self.glyphs.unwrap_or(glyphs) }
+    }
+}

@@ -1,0 +1,130 @@
+//! `dsh models`
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use super::{Command, Invocation};
+use crate::core::llm::{Adapter, DefaultModel, Found, Llm, Setup};
+use crate::seams::cost::Price;
+use crate::seams::launch::{Exit, Notices};
+use crate::support::table::table;
+
+/// List the models that you can use now, or those of one provider
+#[derive(clap::Args)]
+pub struct Models {
+    /// Any provider, with or without a key
+    provider: Option<String>,
+    /// Ask the provider's server; without a provider, the default one's
+    #[arg(long)]
+    fetch: bool,
+    /// List the providers instead
+    #[arg(long, conflicts_with_all = ["provider", "fetch"])]
+    providers: bool,
+}
+
+#[derive(Serialize)]
+struct Model {
+    provider: String,
+    #[serde(flatten)]
+    facts: Found,
+    default: bool,
+}
+
+#[derive(Serialize)]
+struct Provider {
+    id: String,
+    #[serde(flatten)]
+    setup: Setup,
+}
+
+#[async_trait]
+impl Command for Models {
+    const WORD: &str = "models";
+
+    async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
+        let llm = with.need::<Llm>()?;
+        if self.providers {
+            return providers(with, &llm).await;
+        }
+        let default = with.need::<dyn DefaultModel>()?.choice();
+        let routes = match self.provider.or(self.fetch.then(|| default.provider.clone())) {
+            Some(id) => [(id.clone(), llm.adapter(&with.ctx, &id)?)].into(),
+            None => llm.ready(&with.ctx).await,
+        };
+        let mut models = Vec::new();
+        for (provider, route) in routes {
+            let found = if self.fetch { fetched(&route).await? } else { listed(&route) };
+            models.extend(found.into_iter().map(|facts| Model {
+                default: (&provider, &facts.id) == (&default.provider, &default.model),
+                provider: provider.clone(),
+                facts,
+            }));
+        }
+        if with.launch.flags.json {
+            return print_json(with, &models).await;
+        }
+        let heading = ["MODEL", "WINDOW", "$/M IN", "CACHED", "OUT", ""];
+        with.print(table(heading, models.iter().map(row))).await?;
+        with.need::<Notices>()?.post(match (models.is_empty(), self.fetch) {
+            (true, false) => "no model is listed; --fetch asks the server, and any id can be sent",
+            (true, true) => "the server lists no model",
+            (false, _) => "choose with --model; `dsh models --providers` lists every provider",
+        });
+        Ok(Exit::Success)
+    }
+}
+
+fn listed(route: &Arc<dyn Adapter>) -> Vec<Found> {
+    let found = route.models().into_iter().map(|model| Found {
+        cost: route.price(&model.id),
+        context_window: Some(model.context_window),
+        id: model.id,
+    });
+    found.collect()
+}
+
+/// The server's word on a window counts first, and ours on a price, since that is what is logged.
+async fn fetched(route: &Arc<dyn Adapter>) -> anyhow::Result<Vec<Found>> {
+    let (mut found, known) = (route.fetch_models().await?, listed(route));
+    for model in &mut found {
+        let window = known.iter().find(|it| it.id == model.id).and_then(|it| it.context_window);
+        model.context_window = model.context_window.or(window);
+        model.cost = route.price(&model.id).or(model.cost.take());
+    }
+    Ok(found)
+}
+
+fn row(Model { provider, facts, default }: &Model) -> [String; 6] {
+    let or_dash = |figure: Option<String>| figure.unwrap_or_else(|| "-".to_owned());
+    let rate = |of: fn(&Price) -> f64| or_dash(facts.cost.as_ref().map(|it| of(it).to_string()));
+    [
+        format!("{provider}/{}", facts.id),
+        or_dash(facts.context_window.map(|tokens| tokens.to_string())),
+        rate(|price| price.input.0),
+        rate(|price| price.cache_read.unwrap_or(price.input).0),
+        rate(|price| price.output.0),
+        if *default { "default" } else { "" }.to_owned(),
+    ]
+}
+
+async fn providers(with: &Invocation, llm: &Llm) -> anyhow::Result<Exit> {
+    let mut providers = Vec::new();
+    for (id, route) in llm.adapters.all(&with.ctx).into_iter().chain(llm.on_standby(&with.ctx)) {
+        providers.push(Provider { id, setup: route.setup().await });
+    }
+    if with.launch.flags.json {
+        return print_json(with, &providers).await;
+    }
+    let row = |Provider { id, setup }| {
+        [id, setup.key.to_string(), setup.base_url.unwrap_or_else(|| "your own".to_owned())]
+    };
+    with.print(table(["PROVIDER", "KEY", "ADDRESS"], providers.into_iter().map(row))).await?;
+    Ok(Exit::Success)
+}
+
+async fn print_json(with: &Invocation, list: &(impl Serialize + Sync)) -> anyhow::Result<Exit> {
+    with.print(serde_json::to_string(list)? + "\n").await?;
+    Ok(Exit::Success)
+}

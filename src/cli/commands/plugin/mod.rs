@@ -1,0 +1,170 @@
+//! `dsh plugin`: makes, installs, lists, checks and removes plugins. It runs on the built-in rows
+//! alone, so that it works when a plugin is what keeps `dsh` from starting.
+
+mod check;
+mod fetch;
+mod npm;
+mod range;
+mod scaffold;
+mod shelf;
+mod source;
+
+use std::path::Path;
+
+use anyhow::Context as _;
+use async_trait::async_trait;
+
+use self::check::Checker;
+use self::shelf::{Installed, Shelf};
+use self::source::Source;
+use super::{Command, Invocation};
+use crate::seams::launch::Exit;
+use crate::support::table::table;
+use crate::support::text::printable;
+
+/// Make, add, list, check and remove plugins
+///
+/// With `--profile NAME` they belong to that profile. Without, they load in every profile.
+#[derive(clap::Args)]
+pub struct Plugins {
+    #[command(subcommand)]
+    verb: Verb,
+    #[arg(from_global)]
+    profile: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Write a small working plugin. A bare name is installed; a path is only made
+    New {
+        #[arg(value_name = "NAME|PATH")]
+        name: String,
+    },
+    /// Install or update plugins. No install script is run
+    #[command(alias = "install")]
+    Add {
+        /// A folder or a script, which is linked; a git URL; a .tgz; or an npm package
+        #[arg(required = true, value_name = "SOURCE")]
+        sources: Vec<String>,
+        /// The npm registry, in place of the one that the environment or ~/.npmrc names
+        #[arg(long, value_name = "URL")]
+        registry: Option<String>,
+    },
+    /// List the installed plugins
+    #[command(alias = "ls")]
+    List,
+    /// Uninstall plugins, and take back what they were granted
+    #[command(alias = "rm")]
+    Remove {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Import plugins without applying them, and say what they need. With no name: all installed
+    Check {
+        #[arg(value_name = "NAME|PATH")]
+        names: Vec<String>,
+    },
+    /// Grant a plugin the permissions that `check` shows, as /grant does in the terminal UI
+    Grant {
+        #[arg(value_name = "NAME|PATH")]
+        name: String,
+        /// Take them all back instead
+        #[arg(long)]
+        revoke: bool,
+    },
+}
+
+#[async_trait]
+impl Command for Plugins {
+    const WORD: &str = "plugin";
+    const STANDS_ALONE: bool = true;
+
+    async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
+        let shelf = Shelf::new(&with.launch.home, self.profile.as_deref());
+        let checker = Checker::new(with)?;
+        let say = async |text: String| with.print(&*printable(&text)).await;
+        match self.verb {
+            Verb::New { name } => say(scaffold::write(&name, &shelf)?).await?,
+            Verb::Add { sources, registry } => {
+                let registry = npm::Registry::new(&with.launch.env, registry)?;
+                for source in sources {
+                    let added = add(&source, &shelf, &registry, &checker).await;
+                    say(added.with_context(|| format!("cannot add {source}"))?).await?;
+                }
+            }
+            Verb::List => with.print(list(&shelf.list()?, with)?).await?,
+            Verb::Remove { names } => {
+                for name in names {
+                    let installed = shelf.find(&name)?;
+                    checker.revoke(&installed)?;
+                    shelf.remove(&installed)?;
+                    say(format!("Removed {}\n", installed.name)).await?;
+                }
+            }
+            Verb::Check { names } => {
+                let named = names.iter().map(|name| locate(name, &shelf));
+                let all = if names.is_empty() { shelf.list() } else { named.collect() };
+                let mut exit = Exit::Success;
+                for plugin in all? {
+                    let report = checker.check(&plugin).await.unwrap_or_else(|error| {
+                        exit = Exit::Failure;
+                        format!("{}: failed\n  {error:#}\n", plugin.name)
+                    });
+                    say(report).await?;
+                }
+                return Ok(exit);
+            }
+            Verb::Grant { name, revoke } => {
+                let plugin = locate(&name, &shelf)?;
+                checker.revoke(&plugin)?;
+                if !revoke {
+                    checker.grant(&plugin).await?;
+                }
+                say(checker.check(&plugin).await?).await?;
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+/// Nothing is installed, and nothing replaced, unless the plugin can be imported.
+async fn add(
+    source: &str,
+    shelf: &Shelf,
+    registry: &npm::Registry,
+    checker: &Checker,
+) -> anyhow::Result<String> {
+    let workroom = shelf.workroom()?;
+    let (source, staged) = (Source::parse(source)?, workroom.path().join("package"));
+    let candidate = source.fetch(&staged, registry, &checker.composition).await?;
+    checker.import(&candidate).await?;
+    if let Ok(earlier) = shelf.find(&candidate.name)
+        && earlier.shelf == shelf.label()
+    {
+        earlier.check_replaceable(&candidate)?;
+        checker.revoke(&earlier)?;
+        shelf.remove(&earlier)?;
+    }
+    let installed = shelf.install(&candidate, &source)?;
+    let (name, place) = (&installed.name, installed.path.display());
+    Ok(format!("Added {name} as {place}\n{}", checker.needs(&installed).await?))
+}
+
+/// An installed plugin by its name, or any plugin by its path.
+fn locate(name: &str, shelf: &Shelf) -> anyhow::Result<Installed> {
+    shelf.find(name).or_else(|error| match Path::new(name).canonicalize() {
+        Ok(path) => Ok(Installed::at(path, "")),
+        Err(_) => Err(error),
+    })
+}
+
+fn list(plugins: &[Installed], with: &Invocation) -> anyhow::Result<String> {
+    if with.launch.flags.json {
+        return Ok(serde_json::to_string(plugins)? + "\n");
+    }
+    let row = |it: &Installed| {
+        let real = it.path.canonicalize().unwrap_or_else(|_| it.path.clone());
+        [it.name.clone(), it.version.clone(), it.shelf.clone(), with.launch.abbreviate(&real)]
+    };
+    Ok(table(["NAME", "VERSION", "PROFILE", "PATH"], plugins.iter().map(row)))
+}

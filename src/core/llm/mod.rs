@@ -1,0 +1,243 @@
+//! Language models. A wire format stops at its adapter; everyone else sees requests and chunks.
+
+mod aside;
+mod providers;
+mod retry;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::aside::{Answer, Aside, AsideFailed, CallAsText, Purpose};
+pub use self::providers::{Discovery, Found, Key, KnownProvider, Setup, Standby};
+pub use self::retry::{RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
+use super::agent::{Agent, Step};
+use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
+use crate::log::{
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, ToolCall, Usage,
+};
+use crate::seams::cost::Price;
+use crate::support::spelling::closest;
+
+/// One provider's route to its models.
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    fn models(&self) -> Vec<ModelInfo> {
+        Vec::new()
+    }
+
+    /// Empty for a model that does not reason. The id need not be listed.
+    fn efforts(&self, _model: &str) -> Vec<Effort> {
+        Vec::new()
+    }
+
+    /// Fills in defaults, without I/O.
+    fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure>;
+
+    /// Whether there is a usable key, if the route needs one. Sends nothing.
+    async fn check_credentials(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::default()
+    }
+
+    fn price(&self, _model: &str) -> Option<Price> {
+        None
+    }
+
+    async fn setup(&self) -> Setup {
+        Setup::default()
+    }
+
+    /// Asks the server.
+    async fn fetch_models(&self) -> Result<Vec<Found>, Failure> {
+        Err(Failure::new(FailureCode::InvalidConfig, "this provider has no list to fetch"))
+    }
+
+    /// Learns from a refusal. Says what it changed, if the next request will differ for it.
+    async fn mend(&self, _sent: &Request, _refusal: &Failure) -> Option<String> {
+        None
+    }
+
+    /// The body sent must be a pure function of `request`. A stream that succeeds ends with
+    /// [`Chunk::Finish`]. Dropping the future or the stream cancels the request.
+    async fn stream(&self, request: &Request) -> Result<Chunks, Failure>;
+}
+
+pub type Chunks = BoxStream<'static, Result<Chunk, Failure>>;
+
+#[derive(Clone, Debug)]
+pub struct ModelInfo {
+    pub id: String,
+    pub name: String,
+    pub context_window: u64,
+}
+
+pub struct Route {
+    pub config: CallConfig,
+    /// Whatever else shapes the body. It is logged, and comes back in the request's header.
+    pub wire: Value,
+    pub context_window: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Chunk {
+    TextDelta {
+        text: String,
+    },
+    ReasoningDelta {
+        text: String,
+    },
+    /// `index` counts the reply's calls from 0. `arguments` adds to the call's; `id` and `name`
+    /// replace its own unless they are empty.
+    ToolCallDelta {
+        index: usize,
+        #[serde(flatten)]
+        call: ToolCall,
+    },
+    Usage {
+        usage: Usage,
+    },
+    Finish {
+        reason: FinishReason,
+        /// Stored with the message, for the adapter to read when it sends that back.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        replay_state: Option<Value>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum FinishReason {
+    /// The reply is whole. Whether it has calls is told by the calls alone.
+    Stop,
+    MaxTokens,
+}
+
+/// Wraps the call to the adapter. A listener may watch or change the reply, but not the request:
+/// that must stay what the log folds to.
+#[derive(Serialize)]
+pub struct StreamRequest {
+    #[serde(flatten)]
+    pub step: Step,
+    pub request: Request,
+}
+
+impl Event for StreamRequest {
+    const NAME: &str = "llm/stream";
+}
+
+impl Waterfall for StreamRequest {
+    type Output = Result<Chunks, Failure>;
+}
+
+/// The adapters, by provider id.
+#[derive(Default)]
+pub struct Llm {
+    pub adapters: Registry<Arc<dyn Adapter>>,
+    pub standby: Registry<Arc<dyn Standby>>,
+    pub encoders: Registry<Arc<dyn Encoder>>,
+}
+
+/// Writes the requests of one protocol. It needs no route, so a logged request outlives its own.
+pub trait Encoder: Send + Sync {
+    /// `None` if the request's `wire` is another protocol's.
+    fn body(&self, request: &Request) -> Option<Result<Vec<u8>, Failure>>;
+}
+
+impl Service for Llm {
+    const NAME: &str = "llm";
+}
+
+impl Llm {
+    pub fn adapter(&self, ctx: &Context, provider: &str) -> Result<Arc<dyn Adapter>, Failure> {
+        let standby = || self.standby.all(ctx).into_values();
+        let unnamed = || standby().find_map(|source| source.route(provider));
+        self.adapters.get(ctx, provider).or_else(unnamed).ok_or_else(|| {
+            let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
+            let failed = ctx.rows().into_iter().filter(|row| row.state == State::Failed);
+            let causes = failed.filter_map(|row| row.problem).collect::<Vec<_>>().join("; ");
+            if known.is_empty() {
+                let cause = if causes.is_empty() { "see `dsh --dump-config`" } else { &causes };
+                let message = format!("no provider is loaded: {cause}");
+                return Failure::new(FailureCode::NoAdapter, message);
+            }
+            let advice = match closest(provider, standby().flat_map(|source| source.names())) {
+                Some(guess) => format!("did you mean `{guess}`?"),
+                None => "add it under `llm-pi-ai.providers` in settings.yaml, or see \
+                    `dsh models --providers`"
+                    .to_owned(),
+            };
+            let message =
+                format!("no provider is named `{provider}` (there are: {known}); {advice}");
+            Failure::new(FailureCode::NoAdapter, message)
+        })
+    }
+
+    /// The exact bytes that are, or were, sent for a request. It may read attachments from disk.
+    pub fn body(&self, ctx: &Context, request: &Request) -> Result<Vec<u8>, Failure> {
+        let body = self.encoders.all(ctx).into_values().find_map(|it| it.body(request));
+        body.unwrap_or_else(|| {
+            let provider = &request.header.config.provider;
+            let message = format!("no loaded protocol wrote this request to `{provider}`");
+            Err(Failure::new(FailureCode::NoAdapter, message))
+        })
+    }
+
+    /// The only way to a model during a turn, and so the place that holds every loop and every
+    /// listener to the rule that what the model sees has been logged.
+    pub async fn stream(self: Arc<Self>, step: Step, request: Request) -> Result<Chunks, Failure> {
+        let ctx = step.agent.ctx().clone();
+        let send = |StreamRequest { step, request }| async move {
+            let session = step.agent.session();
+            if session.history(|history| history.request()).as_ref() != Some(&request) {
+                let message = "the request differs from the session log, so it was not sent; \
+                    a plugin changed it without logging the change";
+                return Err(Failure::new(FailureCode::RequestNotLogged, message));
+            }
+            session.checkpoint()?;
+            let adapter = self.adapter(step.agent.ctx(), &request.header.config.provider)?;
+            adapter.stream(&request).await
+        };
+        ctx.waterfall(StreamRequest { step, request }, send).await
+    }
+}
+
+/// The model of a session that has chosen none.
+pub trait DefaultModel: Send + Sync {
+    fn choice(&self) -> ModelChoice;
+
+    /// What `PROVIDER/MODEL` or a bare id stands for, with `current`'s effort if it offers that.
+    fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice>;
+
+    /// The model that the settings give to this kind of work, if any.
+    fn set_for(&self, _: Purpose) -> Option<ModelChoice> {
+        None
+    }
+
+    fn for_purpose(&self, agent: &Agent, purpose: Purpose) -> ModelChoice {
+        self.set_for(purpose).unwrap_or_else(|| self.choice_of(agent))
+    }
+
+    fn choice_of(&self, agent: &Agent) -> ModelChoice {
+        agent.session().latest::<ModelSelected>().map_or_else(|| self.choice(), |it| it.0)
+    }
+}
+
+impl Service for dyn DefaultModel {
+    const NAME: &str = "agentDefaultModel";
+}
+
+/// Appending this switches the model from the next request on.
+#[derive(Serialize, Deserialize)]
+pub struct ModelSelected(pub ModelChoice);
+
+impl Record for ModelSelected {
+    const TYPE: &str = "model/selection";
+}

@@ -1,0 +1,111 @@
+//! Which providers there are, and how each is set up.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Adapter, Llm};
+use crate::kernel::{Context, Service};
+use crate::log::Failure;
+use crate::seams::cost::Price;
+use crate::seams::credentials::Secret;
+
+/// Routes that need no settings. One is used only when it is asked for by name, so a key that
+/// happens to be in the environment sends nothing anywhere.
+pub trait Standby: Send + Sync {
+    fn names(&self) -> Vec<&'static str>;
+
+    fn route(&self, id: &str) -> Option<Arc<dyn Adapter>>;
+}
+
+impl Llm {
+    /// The routes of the settings, and then the others that have a key.
+    pub async fn ready(&self, ctx: &Context) -> IndexMap<String, Arc<dyn Adapter>> {
+        let mut ready = self.adapters.all(ctx);
+        for (name, route) in self.on_standby(ctx) {
+            if route.setup().await.key.source.is_some() {
+                ready.insert(name, route);
+            }
+        }
+        ready
+    }
+
+    pub fn on_standby(&self, ctx: &Context) -> IndexMap<String, Arc<dyn Adapter>> {
+        let routes_of = |source: Arc<dyn Standby>| {
+            let names = source.names().into_iter();
+            let unnamed = names.filter(|name| self.adapters.get(ctx, name).is_none());
+            unnamed.filter_map(move |name| Some((name.to_owned(), source.route(name)?)))
+        };
+        self.standby.all(ctx).into_values().flat_map(routes_of).collect()
+    }
+}
+
+/// What can be told of a route without giving a secret away.
+#[derive(Clone, Default, Serialize)]
+pub struct Setup {
+    pub api: String,
+    #[serde(rename = "baseURL")]
+    pub base_url: Option<String>,
+    pub key: Key,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Key {
+    /// The variable, and the name that it is stored under.
+    pub name: Option<String>,
+    /// Where it was found.
+    pub source: Option<&'static str>,
+    pub needed: bool,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.name, self.source) {
+            (Some(name), Some(source)) => write!(f, "{name}, from {source}"),
+            (None, Some(source)) => write!(f, "from {source}"),
+            (Some(name), None) if self.needed => write!(f, "needs {name}"),
+            (Some(name), None) => write!(f, "may use {name}"),
+            (None, None) if self.needed => f.write_str("`apiKeyEnv` is not a name"),
+            (None, None) => f.write_str("none"),
+        }
+    }
+}
+
+/// Asks an endpoint that is not configured yet which models it has.
+#[async_trait]
+pub trait Discovery: Send + Sync {
+    /// The values of a route's `api` that are loaded.
+    fn protocols(&self) -> Vec<String>;
+
+    /// The providers that need nothing but a key, by name.
+    fn known(&self) -> Vec<KnownProvider>;
+
+    async fn models(&self, at: &KnownProvider, key: Option<Secret>) -> Result<Vec<Found>, Failure>;
+}
+
+impl Service for dyn Discovery {
+    const NAME: &str = "modelDiscovery";
+}
+
+#[derive(Clone, Default)]
+pub struct KnownProvider {
+    pub id: String,
+    pub api: String,
+    pub base_url: String,
+    /// The name under which its key is looked up. Empty if it takes none.
+    pub key_name: String,
+}
+
+/// A model as its server lists it. It serialises as an entry of a route's `models`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Found {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Price>,
+}

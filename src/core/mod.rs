@@ -1,0 +1,7 @@
+//! The concrete things that plugins share. It is one layer with `seams`, and each may use the other.
+
+pub mod agent;
+pub mod answer_schema;
+pub mod llm;
+pub mod session;
+pub mod trust;

@@ -1,0 +1,220 @@
+//! Project trust. Files that came with a folder do nothing until the user has agreed to exactly
+//! what they say.
+//!
+//! A plugin reads the files that it would act on, puts them in a [`Claim`], and goes ahead only if
+//! [`Trust::admits`] it. It acts on the text that it claimed, never on a second reading, and it
+//! claims again on [`TrustChanged`].
+
+mod files;
+mod ledger;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+pub use self::files::TrustedFiles;
+use self::ledger::{Decision, Digests, Ledger};
+use crate::kernel::{Event, Parallel, Service};
+use crate::seams::launch::Notices;
+
+/// What one plugin would take from one folder.
+pub struct Claim {
+    /// Stands for these files from run to run, and follows "this folder's": `MCP servers`.
+    pub name: &'static str,
+    /// The workspace.
+    pub folder: PathBuf,
+    /// Each file's text, as [`crate::support::file::read_plain`] gives it.
+    pub files: BTreeMap<PathBuf, String>,
+    /// What would happen, a line to each: ``runs `npx server` ``.
+    pub effects: Vec<String>,
+}
+
+/// A claim's folder and name.
+type Key = (PathBuf, &'static str);
+
+impl Claim {
+    fn key(&self) -> Key {
+        (self.folder.clone(), self.name)
+    }
+
+    /// `path`, from the folder if it lies there.
+    pub fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.folder).unwrap_or(path)
+    }
+}
+
+/// A claim that was not admitted.
+pub struct Held {
+    pub claim: Claim,
+    /// The files that differ from what the user last trusted. `None` if they never have.
+    pub changed: Option<Vec<PathBuf>>,
+    digests: Digests,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    /// These very files, from now on.
+    Trust,
+    /// And whatever they are changed to before the process ends.
+    TrustWithEdits,
+    /// Not these files, and do not ask about them again.
+    Refuse,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stance {
+    Ask,
+    /// `--trust-project`: admit each claim as it is first made. Later changes may be the model's.
+    OnSight,
+    /// `--safe-mode`: admit nothing, and do not ask.
+    Closed,
+}
+
+pub struct Terms {
+    pub stance: Stance,
+    /// Told what is held, where no app can ask.
+    pub notices: Option<Arc<Notices>>,
+}
+
+pub struct Trust {
+    terms: Terms,
+    state: Mutex<State>,
+    wanted: Notify,
+}
+
+struct State {
+    ledger: Ledger,
+    first_seen: HashMap<Key, Digests>,
+    editable: HashSet<Key>,
+    held: IndexMap<Key, Arc<Held>>,
+    unasked: HashSet<Key>,
+}
+
+impl Service for Trust {
+    const NAME: &str = "trust";
+}
+
+impl Trust {
+    /// Reads the user's earlier answers now, before any model can have added to them.
+    pub fn open(home: &Path, terms: Terms) -> Self {
+        let (first_seen, editable, held, unasked) = Default::default();
+        let state = State { ledger: Ledger::read(home), first_seen, editable, held, unasked };
+        Self { terms, state: state.into(), wanted: Notify::new() }
+    }
+
+    /// Whether the claim's files may be acted on. If not, the user is asked or told.
+    ///
+    /// A claim without files is admitted. Make it all the same when the plugin loads, or
+    /// `--trust-project` would cover files that turn up later.
+    pub fn admits(&self, claim: Claim) -> bool {
+        if self.terms.stance == Stance::Closed {
+            return claim.files.is_empty();
+        }
+        let (key, digests) = (claim.key(), Digests::of(&claim));
+        let state = &mut *self.state.lock();
+        let as_first_seen =
+            *state.first_seen.entry(key.clone()).or_insert_with(|| digests.clone()) == digests;
+        let earlier = state.ledger.decision(&key);
+        let answer = earlier.filter(|it| it.files == digests).map(|it| it.trusted);
+        if claim.files.is_empty()
+            || earlier.is_none() && as_first_seen && digests.is_empty()
+            || answer == Some(true)
+            || self.terms.stance == Stance::OnSight && as_first_seen
+            || state.editable.contains(&key)
+        {
+            state.held.shift_remove(&key);
+            return true;
+        }
+        if state.held.get(&key).is_some_and(|held| held.digests == digests) {
+            return false;
+        }
+        if let Some(notices) = &self.terms.notices {
+            notices.post(why_held(&claim, as_first_seen));
+        }
+        if answer.is_none() {
+            state.unasked.insert(key.clone());
+            self.wanted.notify_one();
+        } else {
+            state.unasked.remove(&key);
+        }
+        let changed = earlier.filter(|it| it.trusted).map(|it| digests.unlike(&it.files));
+        state.held.insert(key, Arc::new(Held { claim, changed, digests }));
+        false
+    }
+
+    /// In safe mode even the user's own hooks and servers are left out.
+    pub fn is_closed(&self) -> bool {
+        self.terms.stance == Stance::Closed
+    }
+
+    pub fn held(&self) -> Vec<Arc<Held>> {
+        self.state.lock().held.values().cloned().collect()
+    }
+
+    /// The held claims that have not been put to the user. Each is given once.
+    pub fn take_unasked(&self) -> Vec<Arc<Held>> {
+        let State { held, unasked, .. } = &mut *self.state.lock();
+        held.iter().filter(|(key, _)| unasked.remove(*key)).map(|(_, it)| it.clone()).collect()
+    }
+
+    /// Returns when [`Self::take_unasked`] may have something.
+    pub async fn wanted(&self) {
+        self.wanted.notified().await;
+    }
+
+    /// The names of the claims in `folder` that the user has trusted.
+    pub fn trusted(&self, folder: &Path) -> Vec<String> {
+        self.state.lock().ledger.trusted(folder)
+    }
+
+    /// Blocks. The answer is to the files that the user was shown, whatever is on disk by now, and
+    /// it holds in this process even if it cannot be saved. Dispatch [`TrustChanged`] afterwards.
+    pub fn answer(&self, shown: &[Arc<Held>], answer: Answer) -> anyhow::Result<()> {
+        let decision = |held: &Arc<Held>| {
+            let trusted = answer != Answer::Refuse;
+            (held.claim.key(), Decision { trusted, files: held.digests.clone() })
+        };
+        let state = &mut *self.state.lock();
+        if answer == Answer::TrustWithEdits {
+            state.editable.extend(shown.iter().map(|held| held.claim.key()));
+        }
+        state.ledger.record(&Vec::from_iter(shown.iter().map(decision)))
+    }
+
+    /// Blocks. Forgets every answer about `folder`, from the next start on.
+    pub fn forget(&self, folder: &Path) -> anyhow::Result<()> {
+        self.state.lock().ledger.forget(folder)
+    }
+}
+
+fn why_held(claim: &Claim, as_first_seen: bool) -> String {
+    let files = claim.files.keys().map(|path| claim.shorten(path).to_string_lossy());
+    let (name, files) = (claim.name, Vec::from_iter(files).join(", "));
+    match as_first_seen {
+        true => format!(
+            "not using this folder's {name} ({files}), which you have not trusted as they are; \
+             read them, then pass --trust-project, or trust them in the terminal UI"
+        ),
+        false => format!(
+            "not applying a change to {files}, since the model could have made it; \
+             check it, then start dsh again"
+        ),
+    }
+}
+
+/// The user has answered. It is dispatched in the agent's scope, and their next prompt waits for it.
+#[derive(Serialize)]
+pub struct TrustChanged;
+
+impl Event for TrustChanged {
+    const NAME: &str = "trust/changed";
+}
+
+impl Parallel for TrustChanged {}

@@ -1,0 +1,83 @@
+//! The diffs that file tools log, which are all that is known where git was not watching.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::trail::Cover;
+use crate::core::agent::Agent;
+use crate::core::session::{Flow, SessionStore};
+use crate::log::{Body, Card, InnerFinished, Seq, ToolFinished};
+use crate::seams::changes::{FileChange, Kind, Lines, Patch};
+use crate::seams::checkpoints::Timeline;
+use crate::support::path::tidy;
+
+struct Unified(String);
+
+#[async_trait]
+impl Patch for Unified {
+    async fn unified(&self) -> anyhow::Result<String> {
+        Ok(self.0.clone())
+    }
+}
+
+/// The change that a card shows, if it shows one.
+pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
+    let Some(Body::Diff { path, unified }) = &card.body else { return None };
+    let from_nothing = unified.is_empty() || unified.starts_with("@@ -0,0 ");
+    Some(FileChange {
+        path: relative(path, cwd),
+        kind: if from_nothing { Kind::Added } else { Kind::Modified },
+        // The summary counts all of a diff that was cut short.
+        lines: Some(summarised(&card.summary).unwrap_or_else(|| counted(unified))),
+        patches: vec![Arc::new(Unified(unified.clone()))],
+    })
+}
+
+/// What the log held when this process took it up.
+#[derive(Default)]
+pub struct Earlier {
+    pub timeline: Timeline,
+    pub edits: Vec<(Cover, FileChange)>,
+}
+
+/// Reads the stored log up to the event `end`.
+pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
+    let store = agent.ctx().get::<dyn SessionStore>().filter(|_| end > 0);
+    let Some(store) = store else { return Ok(Earlier::default()) };
+    let read = move || {
+        let (mut timeline, mut edits) = (Timeline::default(), Vec::new());
+        store.read(agent.session().id(), &mut |event| {
+            if event.seq >= end {
+                return Flow::Break(());
+            }
+            timeline.apply(&event);
+            let card = event.read::<ToolFinished>().map(|it| it.meta);
+            let card = card.or_else(|| Some(event.read::<InnerFinished>()?.meta));
+            let change = card.and_then(|card| change(&card, agent.cwd()));
+            edits.extend(change.map(|change| (event.seq, change)));
+            Flow::Continue(())
+        })?;
+        let covered =
+            |(seq, edit)| (if timeline.covers(seq) { Cover::Git } else { Cover::Log }, edit);
+        Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
+    };
+    tokio::task::spawn_blocking(read).await?
+}
+
+fn summarised(summary: &str) -> Option<Lines> {
+    let (added, removed) = summary.strip_prefix('+')?.split_once(" -")?;
+    Some(Lines { added: added.parse().ok()?, removed: removed.parse().ok()? })
+}
+
+fn counted(unified: &str) -> Lines {
+    let count = |sign| unified.lines().filter(|line| line.starts_with(sign)).count() as u64;
+    Lines { added: count('+'), removed: count('-') }
+}
+
+/// One name for a file, however the model spelled it.
+fn relative(path: &str, cwd: &Path) -> String {
+    let whole = tidy(&cwd.join(path));
+    whole.strip_prefix(cwd).unwrap_or(&whole).display().to_string()
+}

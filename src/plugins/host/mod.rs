@@ -1,0 +1,228 @@
+//! The `host` row: a process that outlives its terminal, and takes each client's in turn.
+
+mod berth;
+mod client;
+mod config;
+mod door;
+mod folder;
+mod link;
+mod login;
+pub mod terminal;
+mod token;
+pub mod visit;
+mod wire;
+
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rustix::process::{Signal, getpid, kill_process};
+use serde::Deserialize;
+use tokio::io::BufReader;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::process::Command;
+use tokio::sync::{Mutex, mpsc, watch};
+use tokio::time::sleep;
+
+pub use self::berth::{Berth, Role, split};
+pub use self::client::{Client, Ending};
+use self::config::Config;
+pub use self::folder::Folder;
+use self::link::Seat;
+use self::wire::Parting;
+pub use self::wire::Status;
+use crate::core::agent::Created;
+use crate::core::session::Logged;
+use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
+use crate::log::{SessionId, TurnEnd, TurnStart};
+use crate::seams::host::{Busy, Host, News};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::terminal::{Port, Terminal};
+
+pub const PLUGINS: &[Definition] =
+    &[Definition::of::<terminal::Stdio>(), Definition::of::<HostPlugin>()];
+
+/// How often in its idle time a detached host looks for work.
+const IDLE_CHECKS: u32 = 30;
+
+/// Whether these rows are meant to run in a host. Its client stands in for the stdio row.
+pub fn is_wanted(rows: &[Row]) -> bool {
+    let row = |name| rows.iter().find(|row| row.plugin.name == name);
+    let enabled = |row: &Row| Config::deserialize(&row.config).unwrap_or_default().enabled;
+    row(self::terminal::Stdio::NAME).is_some() && row(HostPlugin::NAME).is_some_and(enabled)
+}
+
+pub struct HostPlugin;
+
+struct LiveHost {
+    ctx: Context,
+    berth: Arc<Berth>,
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    config: Live<Config>,
+    seat: watch::Sender<Option<Seat>>,
+    arrivals: mpsc::UnboundedSender<Port>,
+    ports: Mutex<mpsc::UnboundedReceiver<Port>>,
+    /// The user's session, once there is something in it to resume.
+    session: watch::Sender<Option<SessionId>>,
+}
+
+impl Plugin for HostPlugin {
+    const NAME: &str = "host";
+    const ABOUT: &str = "Keeps working when the terminal goes, for `dsh attach`";
+    const PROVIDES: &[&str] = &[<dyn Host>::NAME];
+    type Inject = (Arc<Launch>, Arc<Notices>);
+    type Config = Config;
+
+    async fn apply(
+        ctx: &Context,
+        (launch, notices): Self::Inject,
+        config: Config,
+    ) -> anyhow::Result<()> {
+        let Some(berth) = ctx.get::<Berth>() else { return Ok(()) };
+        let (listener, first) = (berth.listener.try_clone()?, berth.first.lock().take());
+        let (arrivals, ports) = mpsc::unbounded_channel();
+        let host = Arc::new(LiveHost {
+            ctx: ctx.clone(),
+            berth,
+            launch,
+            notices,
+            config: ctx.live(config),
+            seat: watch::Sender::default(),
+            arrivals,
+            ports: ports.into(),
+            session: watch::Sender::default(),
+        });
+        if let Some(first) = first {
+            first.set_nonblocking(true)?;
+            door::seat(&host, BufReader::new(UnixStream::from_std(first)?)).await?;
+        }
+        listener.set_nonblocking(true)?;
+        ctx.spawn(door::keep(host.clone(), UnixListener::from_std(listener)?));
+        ctx.spawn(host.clone().end_when_idle());
+        ctx.on_parallel(host.clone(), LiveHost::follow_agent);
+        let adviser = host.clone();
+        tokio::task::spawn_blocking(move || adviser.advise());
+        ctx.provide::<dyn Terminal>(host.clone())?;
+        Ok(ctx.provide::<dyn Host>(host)?)
+    }
+}
+
+#[async_trait]
+impl Terminal for LiveHost {
+    async fn open(&self) -> io::Result<Port> {
+        self.reopen().await.ok_or_else(|| io::ErrorKind::NotConnected.into())
+    }
+
+    async fn reopen(&self) -> Option<Port> {
+        self.ports.lock().await.recv().await
+    }
+}
+
+impl Host for LiveHost {
+    fn is_attached(&self) -> bool {
+        self.seat.borrow().is_some()
+    }
+
+    fn detach(&self) {
+        self.seat.send_replace(None).into_iter().for_each(|seat| seat.vacate(Parting::Detached));
+    }
+
+    fn notify(&self, news: News) {
+        let script = self.config.get().notify_command.clone();
+        if self.is_attached() || script.trim().is_empty() {
+            return;
+        }
+        let (event, message) = match news {
+            News::Question => ("question", "dsh needs an answer".to_owned()),
+            News::TurnEnded { trouble: None } => ("done", "dsh has finished".to_owned()),
+            News::TurnEnded { trouble: Some(why) } => ("failed", format!("dsh stopped: {why}")),
+        };
+        let session = self.session.borrow().clone().map(|id| id.0).unwrap_or_default();
+        let mut command = Command::new("sh");
+        command.args(["-c", &script]).current_dir(&self.launch.cwd).stderr(Stdio::null());
+        command.env("DSH_EVENT", event).env("DSH_MESSAGE", message.replace('\0', ""));
+        command.env("DSH_HOST", &self.berth.address.id).env("DSH_SESSION", session);
+        command.env("DSH_FOLDER", &self.launch.cwd).kill_on_drop(true);
+        let notices = self.notices.clone();
+        tokio::spawn(async move {
+            match command.status().await {
+                Ok(status) if status.success() => {}
+                Ok(status) => notices.post(format!("host.notifyCommand failed ({status})")),
+                Err(error) => notices.post(format!("cannot run host.notifyCommand: {error}")),
+            }
+        });
+    }
+}
+
+impl LiveHost {
+    fn status(&self) -> Status {
+        let session = self.session.borrow().clone();
+        Status {
+            id: self.berth.address.id.clone(),
+            pid: std::process::id(),
+            version: wire::VERSION.to_owned(),
+            cwd: self.launch.cwd.to_string_lossy().into_owned().into(),
+            session,
+            attached: self.is_attached(),
+            busy: Busy::ask(&self.ctx),
+        }
+    }
+
+    /// Boot answers the signal by ending the turn and unloading every row, within a time limit.
+    fn end(&self) {
+        let _ = kill_process(getpid(), Signal::TERM);
+    }
+
+    async fn follow_agent(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
+        let session = created.agent.session();
+        if session.header().is_subagent() {
+            return Ok(());
+        }
+        let own = session.id().clone();
+        self.session.send_replace(session.latest::<TurnStart>().map(|_| own.clone()));
+        created.agent.ctx().on(move |Logged { session, event }: &Logged| {
+            if *session == own && event.is::<TurnStart>() {
+                self.session.send_replace(Some(own.clone()));
+            } else if let Some(TurnEnd { reason, .. }) = event.read().filter(|_| *session == own) {
+                self.notify(News::TurnEnded { trouble: reason.trouble() });
+            }
+        });
+        Ok(())
+    }
+
+    async fn end_when_idle(self: Arc<Self>) {
+        let mut seat = self.seat.subscribe();
+        loop {
+            let limit = self.config.get().idle_limit().filter(|_| !self.is_attached());
+            let idle = async {
+                let Some(limit) = limit else { return std::future::pending().await };
+                let mut quiet = 0;
+                while quiet <= IDLE_CHECKS {
+                    sleep(limit / IDLE_CHECKS).await;
+                    quiet = if Busy::ask(&self.ctx).is_empty() { quiet + 1 } else { 0 };
+                }
+            };
+            tokio::select! {
+                _ = seat.changed() => {}
+                () = idle => return self.end(),
+            }
+        }
+    }
+
+    /// Blocks. Tells of this folder's detached hosts, and of a logind that would end this one.
+    fn advise(&self) {
+        let own = &self.berth.address;
+        let others = own.folder.addresses().into_iter().filter(|other| other.id != own.id);
+        for other in others.filter_map(visit::inspect).flat_map(|found| found.status) {
+            if !other.attached && other.cwd == self.launch.cwd {
+                let id = other.id;
+                let text = format!("This folder has a detached dsh. To go back: dsh attach {id}");
+                self.notices.post(text);
+            }
+        }
+        let user = self.launch.env.get("USER").unwrap_or_default();
+        login::logind_warning(own, user).into_iter().for_each(|text| self.notices.post(text));
+    }
+}

@@ -1,0 +1,100 @@
+//! What passes over a host's socket: lines of JSON.
+//!
+//! A visitor says [`Hello`] and gets a [`Welcome`]. Those two must stay readable by every version.
+//! A client then sends its [`Arrival`], and from there on the port's events, against [`Downward`].
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, Read, Write};
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+
+use crate::log::SessionId;
+use crate::seams::terminal::{Facts, Request, Size};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The most that is read from someone who has not shown the token.
+pub const GREETING: u64 = 1024;
+/// A draft from the editor or a long transcript is one message.
+pub const MESSAGE: u64 = 256 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Hello {
+    pub token: String,
+    pub version: String,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Status,
+    Attach,
+    /// The connection then stays open until the process has ended.
+    Kill,
+}
+
+/// `Err` is a refusal, in words for the user.
+pub type Welcome = Result<Status, String>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub id: String,
+    pub pid: u32,
+    pub version: String,
+    pub cwd: PathBuf,
+    /// None until something has been said in it.
+    pub session: Option<SessionId>,
+    pub attached: bool,
+    pub busy: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Arrival {
+    pub size: Size,
+    pub facts: Facts,
+    /// The variables that name sockets of the client's login.
+    pub sockets: Vec<(String, OsString)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Downward {
+    Request(Request),
+    /// The session to resume if the host is lost.
+    Holding(Option<SessionId>),
+    Parting(Parting),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Parting {
+    Detached,
+    Displaced,
+    Exited(u8),
+}
+
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
+    socket.write_all(&encode(message)?)
+}
+
+pub fn receive<T: DeserializeOwned>(socket: impl BufRead) -> io::Result<T> {
+    let mut line = Vec::new();
+    Read::take(socket, MESSAGE).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}
+
+pub async fn receive_up_to<T: DeserializeOwned>(
+    limit: u64,
+    socket: impl AsyncBufRead + Unpin,
+) -> io::Result<T> {
+    let mut line = Vec::new();
+    socket.take(limit).read_until(b'\n', &mut line).await?;
+    Ok(serde_json::from_slice(&line)?)
+}

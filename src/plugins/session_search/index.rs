@@ -1,0 +1,182 @@
+//! The FTS5 index. It holds nothing that the logs do not, and catches up with them when asked.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::ensure;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use tokio_util::sync::CancellationToken;
+
+use super::words::{self, MATCH};
+use crate::core::session::{Flow, SessionStore, Stored};
+use crate::log::{Event, SessionId, passages};
+use crate::seams::recall::{Among, Hit, Query};
+
+/// Another process may be indexing a huge log.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A passage and its text have the same rowid. What is deleted is wiped, since it may be a secret.
+const SCHEMA: &str = "
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, cwd TEXT, created_at INTEGER, used_at INTEGER, size INTEGER,
+        events INTEGER
+    );
+    CREATE TABLE passages (
+        id INTEGER PRIMARY KEY, session TEXT, seq INTEGER, source TEXT, weight INTEGER
+    );
+    CREATE INDEX by_session ON passages (session);
+    CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'unicode61 remove_diacritics 2');
+    INSERT INTO words (words, rank) VALUES ('secure-delete', 1);";
+
+const MATCHING: &str = "FROM words JOIN passages ON passages.id = words.rowid WHERE words MATCH ?";
+
+pub struct Index(Connection);
+
+/// A log as it was when it was indexed.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    created_at: i64,
+    used_at: i64,
+    size: i64,
+}
+
+impl Index {
+    pub fn open(path: &Path) -> rusqlite::Result<Self> {
+        let mut database = Connection::open(path)?;
+        database.busy_timeout(PATIENCE)?;
+        database.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;")?;
+        let setup = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if !setup.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? {
+            setup.execute_batch(SCHEMA)?;
+        }
+        setup.commit()?;
+        Ok(Self(database))
+    }
+
+    /// Forgets the sessions of a workspace, or of all, that are not among `stored`.
+    pub fn prune(&mut self, cwd: Option<&Path>, stored: &[Stored]) -> rusqlite::Result<()> {
+        let kept: HashSet<_> = stored.iter().map(|it| it.id().0.as_str()).collect();
+        let known: Vec<String> = (self.0)
+            .prepare("SELECT id FROM sessions WHERE ?1 IS NULL OR cwd = ?1")?
+            .query_map([cwd.map(|cwd| cwd.to_string_lossy())], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        known.iter().filter(|id| !kept.contains(id.as_str())).try_for_each(|id| self.forget(id))
+    }
+
+    pub fn forget(&mut self, id: &str) -> rusqlite::Result<()> {
+        let batch = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        remove(&batch, id)?;
+        batch.commit()
+    }
+
+    /// Adds what the log has gained. Returns why it could not be read to its end, if it could not.
+    pub fn catch_up(
+        &mut self,
+        store: &dyn SessionStore,
+        stored: &Stored,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<Option<anyhow::Error>> {
+        let (id, header) = (&stored.id().0, &stored.header);
+        let (used_at, size) = (stored.used_at, stored.size.cast_signed());
+        let now = Stamp { created_at: header.created_at, used_at, size };
+        if progress(&self.0, id)?.is_some_and(|(then, _)| then == now) {
+            return Ok(None);
+        }
+        let batch = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let has_grown = |then: Stamp| then.created_at == now.created_at && then.size < now.size;
+        let mut events = match progress(&batch, id)? {
+            Some((then, events)) if then == now || has_grown(then) => events,
+            _ => remove(&batch, id).map(|()| 0)?,
+        };
+        let mut added = Ok(());
+        let read = store.read_from(&header.id, events.cast_unsigned(), &mut |event| {
+            added = add(&batch, id, &event);
+            events += 1;
+            let stop = added.is_err() || cancel.is_cancelled();
+            if stop { Flow::Break(()) } else { Flow::Continue(()) }
+        });
+        added?;
+        ensure!(!cancel.is_cancelled(), "the search was given up");
+        // With no time of use, a log that was not read whole is read again, and complained of again.
+        let used_at = if read.is_ok() { used_at } else { 0 };
+        batch.execute(
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)",
+            (id, header.cwd.to_string_lossy(), now.created_at, used_at, size, events),
+        )?;
+        batch.commit()?;
+        Ok(read.err())
+    }
+
+    /// `stored` are the sessions to look in.
+    pub fn search(&mut self, query: &Query, stored: &[Stored]) -> rusqlite::Result<Vec<Hit>> {
+        let (terms, view) = (words::terms(&query.words), self.0.transaction()?);
+        let mut wanted: HashSet<_> = stored.iter().map(|it| it.id().0.as_str()).collect();
+        let mut holding = view.prepare(&format!("SELECT DISTINCT session {MATCHING}"))?;
+        for term in &terms {
+            let found = holding.query_map([term], |row| row.get(0))?;
+            let found: HashSet<String> = found.collect::<Result<_, _>>()?;
+            wanted.retain(|id| found.contains(*id));
+        }
+
+        let any = terms.join(" OR ");
+        let mut ranking = view.prepare(&format!(
+            "SELECT session, seq, source, passages.id {MATCHING} ORDER BY rank * weight, seq DESC"
+        ))?;
+        let mut excerpt = view.prepare(&format!(
+            "SELECT snippet(words, 0, '{MATCH}', '', '…', 64) FROM words \
+             WHERE words MATCH ? AND rowid = ?"
+        ))?;
+        let (mut rows, mut hits) = (ranking.query([&any])?, Vec::new());
+        while hits.len() < query.limit
+            && !wanted.is_empty()
+            && let Some(row) = rows.next()?
+        {
+            let (id, seq, source, rowid): (String, i64, String, i64) = row.try_into()?;
+            let found = match query.among {
+                Among::EventsOf(_) => wanted.contains(&*id),
+                Among::All | Among::Workspace(_) => wanted.remove(&*id),
+            };
+            if found {
+                let marked: String = excerpt.query_row((&any, rowid), |row| row.get(0))?;
+                let snippet = words::snippet(&marked);
+                hits.push(Hit { id: SessionId(id), seq: seq.cast_unsigned(), source, snippet });
+            }
+        }
+        Ok(hits)
+    }
+}
+
+/// How the log was, and how many of its events are in.
+fn progress(database: &Connection, id: &str) -> rusqlite::Result<Option<(Stamp, i64)>> {
+    let mut query = database
+        .prepare_cached("SELECT created_at, used_at, size, events FROM sessions WHERE id = ?")?;
+    let found = query.query_row([id], |row| {
+        let (created_at, used_at, size, events) = row.try_into()?;
+        Ok((Stamp { created_at, used_at, size }, events))
+    });
+    found.optional()
+}
+
+fn add(database: &Connection, id: &str, event: &Event) -> rusqlite::Result<()> {
+    for passage in passages(event) {
+        let Some((text, weight)) = words::indexed(&passage) else { continue };
+        let place = (id, event.seq.cast_signed(), passage.voice.to_string(), weight);
+        let rowid = database
+            .prepare_cached("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)")?
+            .insert(place)?;
+        let mut insert =
+            database.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?;
+        insert.execute((rowid, text))?;
+    }
+    Ok(())
+}
+
+fn remove(database: &Connection, id: &str) -> rusqlite::Result<()> {
+    let statements = [
+        "DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE session = ?)",
+        "DELETE FROM passages WHERE session = ?",
+        "DELETE FROM sessions WHERE id = ?",
+    ];
+    statements.iter().try_for_each(|sql| database.prepare_cached(sql)?.execute([id]).map(drop))
+}

@@ -1,0 +1,106 @@
+//! The one writer of a database. Each event is a transaction, and only `sync` waits for the disk.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use super::{Row, Sqlite, connect};
+use crate::core::session::Sink;
+use crate::log::{Event, Header};
+use crate::plugins::session_store::shelf::{draft_for, release};
+use crate::plugins::session_store::store::Format;
+
+const SCHEMA: &str = "
+    CREATE TABLE session (header TEXT NOT NULL);
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY, type TEXT NOT NULL, time INTEGER NOT NULL,
+        data TEXT NOT NULL, surface_op TEXT
+    );";
+
+/// A commit that waits for the disk takes all the earlier ones with it.
+const SYNC: &str = "PRAGMA synchronous = FULL; PRAGMA user_version = 1; PRAGMA synchronous = OFF;";
+
+pub struct Writer {
+    path: PathBuf,
+    /// `None` until the first flush of a new session.
+    database: Option<Arc<Mutex<Connection>>>,
+    lock: Option<File>,
+    /// What the database still lacks.
+    header: Option<Header>,
+    pending: Vec<Row>,
+}
+
+impl Writer {
+    pub fn create(path: PathBuf, header: &Header) -> Self {
+        Self { path, database: None, lock: None, header: Some(header.clone()), pending: Vec::new() }
+    }
+
+    pub fn resume(path: PathBuf, database: Connection, lock: File) -> Self {
+        let database = Some(Arc::new(Mutex::new(database)));
+        Self { path, database, lock: Some(lock), header: None, pending: Vec::new() }
+    }
+
+    fn write_pending(&mut self) -> anyhow::Result<()> {
+        if let Some(header) = &self.header {
+            let draft = draft_for(&self.path)?;
+            let mut database = connect(draft.path())?;
+            database.execute_batch(SCHEMA)?;
+            database.execute("INSERT INTO session VALUES (?)", [serde_json::to_string(header)?])?;
+            insert(&mut database, &self.pending)?;
+            drop(database);
+            self.lock = Some(Sqlite::lock(&self.path)?);
+            draft.persist_noclobber(&self.path)?;
+            (self.header, self.pending) = (None, Vec::new());
+        }
+        let database = match &self.database {
+            Some(database) => database,
+            None => self.database.insert(Arc::new(Mutex::new(connect(&self.path)?))),
+        };
+        if !self.pending.is_empty() {
+            insert(&mut database.lock(), &self.pending)?;
+            self.pending = Vec::new();
+        }
+        Ok(())
+    }
+}
+
+fn insert(database: &mut Connection, rows: &[Row]) -> rusqlite::Result<()> {
+    let batch = database.transaction()?;
+    for Row { seq, kind, time, data, surface_op } in rows {
+        let mut insert = batch.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
+        insert.execute((seq, kind, time, data, surface_op))?;
+    }
+    batch.commit()
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.lock.iter().for_each(release);
+    }
+}
+
+impl Sink for Writer {
+    fn append(&mut self, event: &Event) {
+        self.pending.push(event.into());
+        if self.database.is_some() {
+            // The next flush meets the same error, and has someone to tell.
+            let _ = self.write_pending();
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let written = self.write_pending();
+        written.map_err(|error| io::Error::other(format!("{}: {error}", self.path.display())))
+    }
+
+    fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
+        let database = self.database.clone();
+        let sync = move || database.map_or(Ok(()), |database| database.lock().execute_batch(SYNC));
+        Box::pin(async move { tokio::task::spawn_blocking(sync).await?.map_err(io::Error::other) })
+    }
+}

@@ -1,0 +1,236 @@
+//! The tools for subagents that have been started.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::member::Member;
+use super::roster::Roster;
+use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Message;
+use crate::seams::checkpoints::{Checkpoints, Goal, Kept};
+use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
+use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
+use crate::support::words::counted;
+
+pub struct Control;
+
+impl Plugin for Control {
+    const NAME: &str = "tool-subagent-control";
+    const ABOUT: &str = "The send_message, interrupt_agent and apply_agent tools";
+    type Inject = (Arc<dyn Tools>, Arc<Roster>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (tools, roster): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        tools.add(ctx, Arc::new(SendMessage(roster.clone())))?;
+        tools.add(ctx, Arc::new(Interrupt(roster.clone())))?;
+        tools.add(ctx, Arc::new(Apply(roster)))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Which {
+    agent_id: String,
+}
+
+fn find(roster: &Roster, call: &Execution, id: &str) -> Result<Arc<Member>, ToolError> {
+    let is_it = |it: &Arc<Member>| {
+        [&it.child.id, &it.child.agent.session().id().0].contains(&&id.trim().to_owned())
+    };
+    let unknown = || {
+        ToolError::new(
+            "SUBAGENT_NOT_FOUND",
+            format!("you have no subagent `{id}`; see list_agents"),
+        )
+    };
+    roster.members(call.agent()).into_iter().find(is_it).ok_or_else(unknown)
+}
+
+struct SendMessage(Arc<Roster>);
+
+#[derive(Deserialize, JsonSchema)]
+struct Letter {
+    /// One of your subagents, or `parent`
+    agent_id: String,
+    message: String,
+}
+
+#[async_trait]
+impl Tool for SendMessage {
+    const NAME: &str = "send_message";
+    const DESCRIPTION: &str = "Steer a subagent, or give one that has finished more to do. Its report comes as a message.";
+    const ACCESS: Access = Access::Session;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = Letter;
+
+    fn title(letter: &Letter) -> String {
+        format!("{}: {}", letter.agent_id, letter.message)
+    }
+
+    async fn run(&self, Letter { agent_id, message }: Letter, call: &Execution) -> Outcome {
+        if let Some(parent) = call
+            .agent()
+            .parent()
+            .filter(|it| ["parent", &it.session().id().0].contains(&agent_id.trim()))
+        {
+            let from = call.agent().label().unwrap_or_default();
+            parent.wake(Message::context(
+                <Roster as Plugin>::NAME,
+                format!("{from} says:\n{message}"),
+            ));
+            return Ok(Output::new("Sent.", "sent"));
+        }
+        let member = find(&self.0, call, &agent_id)?;
+        if member.is_outside {
+            return Err(ToolError::invalid_args(format!(
+                "{agent_id} is another program, which takes one task; start a new one"
+            )));
+        }
+        if !member.is_working() {
+            self.0.admit()?;
+        }
+        if member.tell(&message) {
+            member.report_later();
+        }
+        Ok(Output::new("Sent. Its report will come as a message.", "sent"))
+    }
+}
+
+struct Interrupt(Arc<Roster>);
+
+#[async_trait]
+impl Tool for Interrupt {
+    const NAME: &str = "interrupt_agent";
+    const DESCRIPTION: &str = "Stop what a subagent is doing.";
+    const ACCESS: Access = Access::Session;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = Which;
+
+    fn title(which: &Which) -> String {
+        which.agent_id.clone()
+    }
+
+    async fn run(&self, Which { agent_id }: Which, call: &Execution) -> Outcome {
+        let agent = find(&self.0, call, &agent_id)?.child.agent.clone();
+        agent.cancel();
+        agent.settled().await;
+        Ok(Output::new(format!("{agent_id} has stopped."), "stopped"))
+    }
+}
+
+struct Apply(Arc<Roster>);
+
+#[async_trait]
+impl Tool for Apply {
+    const NAME: &str = "apply_agent";
+    const DESCRIPTION: &str = "Merge what a subagent changed in its worktree into the workspace.";
+    const ACCESS: Access = Access::Write;
+    const EXPOSURE: Exposure = Exposure::Unlisted;
+    type Args = Which;
+
+    fn title(which: &Which) -> String {
+        which.agent_id.clone()
+    }
+
+    async fn run(&self, Which { agent_id }: Which, call: &Execution) -> Outcome {
+        let (member, agent) = (find(&self.0, call, &agent_id)?, call.agent());
+        let refuse =
+            |why: &str| ToolError::new("NOT_APPLIED", format!("nothing was applied: {why}"));
+        let worktree = member
+            .worktree
+            .as_ref()
+            .ok_or_else(|| refuse("it has no worktree, so its edits are here already"))?;
+        let checkpoints = agent
+            .ctx()
+            .get::<dyn Checkpoints>()
+            .ok_or_else(|| refuse("checkpoints are turned off"))?;
+        let policy = agent.ctx().get::<dyn SandboxPolicy>();
+        if policy.is_some_and(|policy| policy.confinement_of(call).mode == SandboxMode::ReadOnly) {
+            return Err(refuse("the sandbox is read-only"));
+        }
+        if member.is_working() {
+            return Err(refuse("it is still working"));
+        }
+        let merging = async {
+            let goal = Goal { moves: vec![worktree.changes().await?.change], exactly: None };
+            let plan = checkpoints.plan(agent, goal).await?;
+            checkpoints.restore(agent, plan.careful.change.clone(), None).await.map(|()| plan)
+        };
+        let plan = merging.await.map_err(|error| refuse(&format!("{error:#}")))?;
+        let summary = counted(plan.careful.files.len(), ["file", "files"]);
+        let left = Vec::from_iter(
+            plan.kept.iter().filter(|(_, why)| **why != Kept::Others).map(|(path, _)| &**path),
+        );
+        let mut text = format!("Changed {summary}.");
+        if !left.is_empty() {
+            text += &format!(
+                " These clash and are as they were; merge them by hand from {}: {}",
+                worktree.place().top,
+                left.join(", ")
+            );
+        }
+        Ok(Output::new(text, summary))
+    }
+}
+
+pub struct ListAgents(Arc<Roster>);
+
+impl Plugin for ListAgents {
+    const NAME: &str = "tool-subagent-control/list-agents";
+    const ABOUT: &str = "The list_agents tool";
+    type Inject = (Arc<dyn Tools>, Arc<Roster>);
+    type Config = NoConfig;
+
+    async fn apply(
+        ctx: &Context,
+        (tools, roster): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        tools.add(ctx, Arc::new(Self(roster)))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Listing {
+    scope: Option<Scope>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Scope {
+    Children,
+    Descendants,
+}
+
+#[async_trait]
+impl Tool for ListAgents {
+    const NAME: &str = "list_agents";
+    const DESCRIPTION: &str = "List your subagents, and how each is doing.";
+    const ACCESS: Access = Access::Session;
+    const EXPOSURE: Exposure = Exposure::Listed;
+    type Args = Listing;
+
+    fn title(_: &Listing) -> String {
+        String::new()
+    }
+
+    async fn run(&self, Listing { scope }: Listing, call: &Execution) -> Outcome {
+        let mut all = self.0.subagents.below(call.agent().ctx());
+        all.retain(|(depth, _)| *depth == 0 || scope == Some(Scope::Descendants));
+        let lines = all
+            .iter()
+            .map(|(_, it)| format!("{} ({}): {}", it.id, it.title, it.progress.lock().state()));
+        let text = if all.is_empty() {
+            "You have no subagents.".to_owned()
+        } else {
+            Vec::from_iter(lines).join("\n")
+        };
+        Ok(Output::new(text, counted(all.len(), ["agent", "agents"])))
+    }
+}

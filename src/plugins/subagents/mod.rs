@@ -1,0 +1,28 @@
+//! Handing work to other agents: one at a time, by a script, or round after round.
+
+mod control;
+mod member;
+mod outside;
+mod ralph;
+mod roles;
+mod roster;
+mod tool;
+mod workflow;
+
+use self::outside::{Acp, Claude, Codex, Outside, Sdk};
+use crate::kernel::Definition;
+
+pub const PLUGINS: &[Definition] = &[
+    Definition::of::<roster::Roster>(),
+    Definition::of::<roster::Spawning>(),
+    Definition::of::<roster::Forking>(),
+    Definition::of::<Outside<Acp>>(),
+    Definition::of::<Outside<Sdk>>(),
+    Definition::of::<Outside<Claude>>(),
+    Definition::of::<Outside<Codex>>(),
+    Definition::of::<tool::Delegate>(),
+    Definition::of::<control::Control>(),
+    Definition::of::<control::ListAgents>(),
+    Definition::of::<workflow::Workflow>(),
+    Definition::of::<ralph::Ralph>(),
+];

@@ -1,0 +1,98 @@
+//! Another `dsh`, ours or upstream's, by the SDK's protocol.
+
+use anyhow::bail;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::process::{ChildStdin, Command};
+
+use super::{Errand, Heard, Peer, next, text_at};
+use crate::core::llm::ModelSelected;
+use crate::log::{AssistantMessage, Event, ToolCalled, TurnEnd, WholeText};
+use crate::seams::sandbox::{Network, SandboxPolicy};
+use crate::support::lines;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Sdk {
+    /// Unset, as is the next, it is what a subagent in this process would have.
+    provider: Option<String>,
+    model: Option<String>,
+    max_tokens: Option<u64>,
+}
+
+impl Peer for Sdk {
+    const PROVIDER: &str = "dsh-sdk";
+    const PLUGIN: &str = "subagent-dsh-sdk";
+    const ABOUT: &str = "Subagents that are another dsh process";
+    const IF_MISSING: &str = "correct the row's `command`, or leave it out to use this dsh";
+
+    fn program() -> Option<String> {
+        std::env::current_exe().ok()?.into_os_string().into_string().ok()
+    }
+
+    fn prepare(&self, command: &mut Command, errand: &Errand) {
+        if !errand.is_usual {
+            return;
+        }
+        if command.as_std().get_args().all(|word| word != "--profile") {
+            command.args(["--profile", "sdk"]);
+        }
+        let policy = errand.agent.ctx().get::<dyn SandboxPolicy>();
+        if policy.is_some_and(|policy| policy.network(&errand.agent).network != Network::On) {
+            command.args(["--network", "off"]);
+        }
+        // It keeps them from its own commands, as we do.
+        errand.share(command, |_| true);
+    }
+
+    async fn talk(
+        &self,
+        errand: &Errand,
+        mut input: ChildStdin,
+        mut heard: Heard,
+    ) -> anyhow::Result<String> {
+        let (session, id) = (errand.agent.session(), uuid::Uuid::new_v4().to_string());
+        let usual =
+            session.latest().map(|ModelSelected(choice)| (choice.provider, choice.model)).unzip();
+        let mut hello = json!({
+            "cwd": errand.agent.local_cwd(),
+            "provider": self.provider.clone().or(usual.0),
+            "model": self.model.clone().or(usual.1),
+        });
+        self.max_tokens.inspect(|most| hello["maxTokens"] = (*most).into());
+        let prompt =
+            json!({"sessionId": id, "contentBlocks": [{"type": "text", "text": errand.task}]});
+        let request = |method, params| {
+            json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}).to_string()
+        };
+        lines::write(&mut input, request("initialize", hello)).await?;
+        let (mut answer, mut prompt) = (String::new(), Some(prompt));
+        let mut whole_text = WholeText::default();
+        loop {
+            let message = next(&mut heard).await?;
+            if !message["error"].is_null() {
+                bail!("{}", text_at(&message, "/error/message"));
+            }
+            if let Some(prompt) = prompt.take_if(|_| message["id"] == "initialize") {
+                lines::write(&mut input, request("session/prompt", prompt)).await?;
+            }
+            let Some(event) = event_in(&message, &id) else { continue };
+            if let Some(reply) = event.read::<AssistantMessage>() {
+                answer = whole_text.add(&reply);
+            } else if let Some(ToolCalled { name, title, .. }) = event.read() {
+                errand.act(&name, &title);
+            } else if let Some(cost) = event.read::<crate::seams::cost::Cost>() {
+                errand.bill(Some(cost.usd.0));
+            } else if let Some(TurnEnd { reason, .. }) = event.read() {
+                return reason.trouble().map_or(Ok(answer), |trouble| bail!("{trouble}"));
+            }
+        }
+    }
+}
+
+fn event_in(message: &Value, session: &str) -> Option<Event> {
+    let params = Some(&message["params"])
+        .filter(|it| message["method"] == "session.event" && it["sessionId"] == session)?;
+    serde_json::from_str(&params["event"].to_string()).ok()
+}
