@@ -5,14 +5,21 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::file;
-use super::text::printable;
+use super::text::{printable, visible};
 
 /// Where the lines of a command's output are cut.
 pub const MAX_LINE: usize = 4000;
 /// The most that [`Capture::into_whole`] gives.
 const MAX_WHOLE: u64 = 16 << 20;
+
+/// `grep` follows each of its colours with an erase to the end of the line.
+static COLOUR_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;:]*m(?:\x1b\[K)?").expect("the pattern is valid"));
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -89,6 +96,16 @@ impl Capture {
 
     /// Printable and bounded. Where it was cut it says so, and where the rest is.
     pub fn text(&mut self) -> String {
+        self.bounded_text(as_terminal_shows)
+    }
+
+    /// Like [`Self::text`], for a stream that was not meant for a terminal. Only its colours are
+    /// dropped: other controls, such as a carriage return, are spelled out.
+    pub fn text_as_data(&mut self) -> String {
+        self.bounded_text(with_controls_spelled_out)
+    }
+
+    fn bounded_text(&mut self, clean: fn(&[u8]) -> String) -> String {
         self.close();
         if is_binary(&self.kept) {
             let whereabouts = self.whereabouts();
@@ -166,7 +183,8 @@ impl Capture {
         Spill { file, path, len: 0 }.append(&self.kept, self.limits)
     }
 
-    fn whereabouts(&mut self) -> String {
+    /// Saves the stream if that has not been done, and says where it is.
+    pub fn whereabouts(&mut self) -> String {
         let spill = self.spill.take().unwrap_or_else(|| self.save());
         match self.spill.insert(spill) {
             Ok(Spill { path, len, .. }) if *len == self.total => {
@@ -194,7 +212,13 @@ fn is_binary(bytes: &[u8]) -> bool {
         && String::from_utf8_lossy(bytes).chars().filter(odd).count() * 5 > bytes.len()
 }
 
-fn clean(bytes: &[u8]) -> String {
+fn with_controls_spelled_out(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let uncoloured = COLOUR_CODE.replace_all(file::without_bom(&text), "");
+    visible(&uncoloured).into_owned()
+}
+
+fn as_terminal_shows(bytes: &[u8]) -> String {
     printable(&String::from_utf8_lossy(bytes).replace('\0', "\\0")).into_owned()
 }
 

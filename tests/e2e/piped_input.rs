@@ -103,3 +103,18 @@ fn what_comes_late_joins_the_turn() {
         assert_eq!(rig.logged("turn/start").len(), 1);
     }
 }
+
+#[test]
+fn input_that_a_compaction_could_cut_is_saved_too() {
+    let input = "a line\n".repeat(400);
+    let (_rig, message) = sent_from_file(input.as_bytes());
+    assert_has(&message, &input);
+    assert_eq!(fs::read_to_string(saved_path(&message)).unwrap(), input);
+    assert_lacks(sent_from_file(b"a line\n").1, "dsh-output");
+}
+
+#[test]
+fn carriage_returns_are_shown_and_overwrite_nothing() {
+    let (_rig, message) = sent_from_file(b"-a\n+a\x1b[41m\r\x1b[m\nfirst\rsecond\n");
+    assert_has(message, "<stdin>\n-a\n+a\\r\nfirst\\rsecond\n</stdin>");
+}

@@ -27,7 +27,7 @@ fn a_job_that_ends_during_the_wait_is_reported() {
     wait_for("the model to stop", || rig.logged("step/end").len() == 2);
     rig.file("go", "");
     let run = running.finish().succeeded();
-    assert_eq!(run.stdout, "Done.\n");
+    assert_eq!(run.stdout, "Waiting.\n\nDone.\n");
     assert_lacks(run.stderr, "killed");
     assert_has(last_message(&rig), "has ended: exit code 0");
     assert_lacks(&rig.model.last().tool_results()[0], "you will be told");
@@ -65,4 +65,46 @@ fn the_todos_of_an_earlier_run_bring_no_reminder() {
     assert_replays(&rig);
     rig.model.script([Reply::text("Four.")]);
     assert_eq!(rig.run(&["run", "-c", "two and two?"]).succeeded().stdout, "Four.\n");
+}
+
+#[test]
+fn the_answer_stands_if_the_model_only_replies_to_the_reminder() {
+    for (reply, printed) in [
+        ("ok", "It is 42.\n\nok\n"),
+        ("No test is needed. It is 42.", "No test is needed. It is 42.\n"),
+    ] {
+        let rig = Rig::new([todos(), Reply::text("It is 42."), Reply::text(reply)]);
+        assert_eq!(rig.run(&["run", "go"]).succeeded().stdout, printed);
+    }
+}
+
+#[test]
+fn an_answer_that_more_work_replaces_goes_to_stderr() {
+    let rig = Rig::calling([todos(), Reply::text("It is 42."), Reply::bash("true")]);
+    let run = rig.run(&["run", "go"]).succeeded();
+    assert_eq!(run.stdout, "Done.\n");
+    assert_has(run.stderr, "dsh: It is 42.\ndsh: bash");
+}
+
+#[test]
+fn nothing_is_added_to_an_answer_that_must_fit_a_schema() {
+    let rig = Rig::new([todos(), Reply::text(r#"{"n":1}"#), Reply::text(r#"{"n":2}"#)]);
+    rig.file("schema.json", r#"{"type":"object"}"#);
+    let run = rig.run(&["run", "--output-schema", "schema.json", "go"]).succeeded();
+    assert_eq!(run.stdout, "{\"n\":2}\n");
+}
+
+#[test]
+fn the_answer_is_printed_if_the_reminders_request_fails() {
+    let rig = Rig::new([todos(), Reply::text("It is 42."), Reply::status(401, "no")]);
+    assert_eq!(rig.run(&["run", "go"]).failed(1, &[]).stdout, "It is 42.\n");
+}
+
+#[test]
+fn with_no_step_left_there_is_no_reminder_and_jobs_are_still_named() {
+    let rig = Rig::calling([start("sleep 600"), todos()]);
+    rig.settings("run-reminder: {jobWaitMs: 0}");
+    let run = rig.run(&["run", "--max-steps", "3", "go"]).succeeded();
+    assert_eq!(run.stdout, "Done.\n");
+    assert_has(run.stderr, "job bash-1 was killed with the run");
 }

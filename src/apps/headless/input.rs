@@ -18,7 +18,6 @@ use crate::log::Message;
 use crate::seams::launch::Notices;
 use crate::seams::run::PIPED_INPUT;
 use crate::support::capture::{Capture, Limits};
-use crate::support::file::without_bom;
 
 const WAIT: Duration = Duration::from_secs(3);
 /// How often input that is still coming may keep the turn going, since it may never end.
@@ -27,6 +26,8 @@ const MAX_EXTRA_STEPS: u32 = 2;
 const MAX_BYTES: u64 = 64 << 20;
 /// Once the model has been sent its fill, each further part still shows this much.
 const MIN_PART_BYTES: usize = 2000;
+/// A longer part is saved too, since a compaction may cut it and it cannot be read again.
+const MAX_UNSAVED_BYTES: u64 = 2000;
 
 pub struct PipedInput {
     notices: Arc<Notices>,
@@ -120,20 +121,25 @@ impl PipedInput {
         let may_go_on = !self.ended.is_cancelled();
         let mut state = self.state.lock();
         let mut part = state.unsent.take();
-        let text = part.text();
-        let text = without_bom(&text).trim_end_matches('\n');
+        let text = part.text_as_data();
+        let text = text.trim_end_matches('\n');
         if text.trim().is_empty() {
             return None;
         }
+        let mut ending = String::new();
         if part.was_cut() {
             self.notices.post("standard input is long or binary, so the model gets it as a file");
+        } else if part.total() > MAX_UNSAVED_BYTES {
+            ending += &format!("\n[{}]", part.whereabouts());
+        }
+        if may_go_on {
+            ending += "\nMore may follow.";
         }
         state.room = state.room.saturating_sub(text.len());
         let limits = limits(state.room);
         state.unsent.set_limits(limits);
         let heading = if state.has_sent { "More of the" } else { "The" };
         state.has_sent = true;
-        let ending = if may_go_on { "\nMore may follow." } else { "" };
         let text =
             format!("{heading} input piped to this task:\n<stdin>\n{text}\n</stdin>{ending}");
         Some(Message::context(PIPED_INPUT, text))

@@ -88,7 +88,14 @@ impl App for Headless {
             return Ok(Exit::Usage);
         }
         let (agent, _) = opened?;
-        let mut report = Report::new(if flags.json { Format::Events } else { Format::Answer });
+        let format = if flags.json {
+            Format::Events
+        } else if flags.output_schema.is_some() {
+            Format::Structured
+        } else {
+            Format::Answer
+        };
+        let mut report = Report::new(format);
         if let Some(input) = &input
             && stop.run_until_cancelled(input.send_to(&agent)).await.is_none()
         {

@@ -6,12 +6,12 @@ use super::Update;
 use crate::core::llm::RetryScheduled;
 use crate::log::{
     AssistantMessage, EndReason, Event, InnerCalled, SessionId, ToolCalled, ToolFinished, TurnEnd,
-    TurnStart, WholeText,
+    TurnStart, UserMessage, WholeText,
 };
 use crate::seams::compaction::CompactionEnd;
 use crate::seams::cost::Tally;
 use crate::seams::launch::Exit;
-use crate::seams::run::RunEnded;
+use crate::seams::run::{RUN_REMINDER, RunEnded};
 use crate::seams::subagents::ChildActed;
 use crate::support::text::printable;
 use crate::support::words::counted;
@@ -19,6 +19,8 @@ use crate::support::words::counted;
 #[derive(PartialEq)]
 pub enum Format {
     Answer,
+    /// An answer that must fit a schema, so that nothing may be added to it.
+    Structured,
     /// The log's events, one JSON object to a line.
     Events,
 }
@@ -31,6 +33,8 @@ pub struct Report {
     started: bool,
     reasoning: bool,
     pub answer: Option<String>,
+    /// What the model had answered when it was reminded. It stands until the model makes a call.
+    answer_before_reminder: Option<String>,
     whole_text: WholeText,
     end: Option<EndReason>,
     exit: Option<Exit>,
@@ -39,9 +43,19 @@ pub struct Report {
 
 impl Report {
     pub fn new(format: Format) -> Self {
-        let (stdout, stderr, started, reasoning, answer, end, exit, tally) = Default::default();
-        let whole_text = WholeText::default();
-        Self { format, stdout, stderr, started, reasoning, answer, whole_text, end, exit, tally }
+        Self {
+            format,
+            stdout: String::new(),
+            stderr: String::new(),
+            started: false,
+            reasoning: false,
+            answer: None,
+            answer_before_reminder: None,
+            whole_text: WholeText::default(),
+            end: None,
+            exit: None,
+            tally: Tally::default(),
+        }
     }
 
     /// Of a subagent there is only what the log of `own` tells.
@@ -79,14 +93,10 @@ impl Report {
 
     fn narrate(&mut self, event: &Event) {
         if let Some(reply) = event.read::<AssistantMessage>() {
-            self.end_reasoning();
-            let text = self.whole_text.add(&reply);
-            if !text.trim().is_empty() {
-                if reply.message.calls().next().is_some() {
-                    self.say(text.trim());
-                } else {
-                    self.answer = Some(text);
-                }
+            self.take_reply(&reply);
+        } else if let Some(UserMessage(message)) = event.read() {
+            if message.is_from(RUN_REMINDER) {
+                self.answer_before_reminder = self.answer.clone();
             }
         } else if let Some(ToolCalled { name, title, .. }) = event.read() {
             self.say(format!("{name} {}", first_line(&title)).trim_end());
@@ -112,9 +122,35 @@ impl Report {
         }
     }
 
+    fn take_reply(&mut self, reply: &AssistantMessage) {
+        self.end_reasoning();
+        let text = self.whole_text.add(reply);
+        let has_calls = reply.message.calls().next().is_some();
+        if (has_calls || self.format == Format::Structured)
+            && let Some(replaced) = self.answer_before_reminder.take()
+        {
+            self.say(replaced.trim());
+        }
+        if text.trim().is_empty() {
+            return;
+        }
+        if has_calls {
+            self.say(text.trim());
+            return;
+        }
+        self.answer = match &self.answer_before_reminder {
+            Some(earlier) if !repeats(&text, earlier.trim()) => {
+                Some(format!("{}\n\n{text}", earlier.trim_end()))
+            }
+            _ => Some(text),
+        };
+    }
+
     pub fn finish(&mut self, RunEnded { answer, shortfalls, .. }: RunEnded) {
         self.end_reasoning();
-        if let (Format::Answer, Some(answer)) = (&self.format, &answer) {
+        if self.format != Format::Events
+            && let Some(answer) = &answer
+        {
             self.stdout.extend([printable(answer).trim_end_matches('\n'), "\n"]);
         }
         if let Some(total) = self.tally.total() {
@@ -150,6 +186,15 @@ impl Report {
             self.stderr.push('\n');
         }
     }
+}
+
+/// A single word, such as a number, may turn up by chance, so it counts only at the start of a line.
+fn repeats(later: &str, earlier: &str) -> bool {
+    if earlier.contains(char::is_whitespace) {
+        return later.contains(earlier);
+    }
+    let mut rests = later.lines().filter_map(|line| line.trim_start().strip_prefix(earlier));
+    rests.any(|rest| !rest.starts_with(char::is_alphanumeric))
 }
 
 fn first_line(text: &str) -> &str {

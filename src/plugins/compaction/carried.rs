@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::plan::Placed;
+use super::history_split::{Placed, placed, unfinished_reply};
 use super::{prompts, saved_output};
 use crate::core::agent::Agent;
 use crate::log::{Message, Source};
@@ -13,6 +13,11 @@ use crate::seams::run::PIPED_INPUT;
 const OPENING: &str = "The earlier conversation was summarised to make room. Carry on from where \
     it stopped, and read a file again when you need its exact text.";
 
+const GO_ON: &str = "Your last reply hit the output limit. Go on from its very last character, and \
+    repeat nothing. It ended:";
+/// How much of such a reply is kept when the whole of it has no room.
+const REPLY_END_BYTES: usize = 2000;
+
 pub struct Carried {
     pub prompts: Vec<String>,
     pub saved_output: Vec<SavedOutput>,
@@ -20,6 +25,8 @@ pub struct Carried {
     sections: Vec<String>,
     /// The user has spoken again in the messages that stay.
     has_newer_prompt: bool,
+    /// The end of a reply that the model must go on with, if that reply is leaving.
+    reply_end: Option<String>,
 }
 
 impl Carried {
@@ -58,7 +65,8 @@ impl Carried {
         });
         let has_newer_prompt =
             newest_prompt.is_some_and(|newest| leaving.iter().all(|(seq, _)| *seq != newest));
-        Self { prompts, saved_output, sections: event.into_sections(), has_newer_prompt }
+        let reply_end = end_of_unfinished_reply(agent, leaving, REPLY_END_BYTES.min(window / 8));
+        Self { prompts, saved_output, sections: event.into_sections(), has_newer_prompt, reply_end }
     }
 
     /// Whether a plugin would have this text, such as a skill's, outlive a summary whole.
@@ -75,6 +83,9 @@ impl Carried {
         parts.extend(self.sections.iter().cloned());
         parts.extend(self.saved_output_section());
         parts.extend(self.prompts_section());
+        if let Some(end) = &self.reply_end {
+            parts.push(format!("{GO_ON}\n{end}"));
+        }
         Message::context(super::SOURCE, parts.join("\n\n"))
     }
 
@@ -106,4 +117,13 @@ impl Carried {
             }
         }
     }
+}
+
+fn end_of_unfinished_reply(agent: &Agent, leaving: &[Placed], bytes: usize) -> Option<String> {
+    let all = agent.session().history(placed);
+    let (reply_seq, _) = all[unfinished_reply(&all)?];
+    let (_, reply) = leaving.iter().find(|(seq, _)| *seq == reply_seq)?;
+    let text = reply.text();
+    let start = text.ceil_char_boundary(text.len().saturating_sub(bytes));
+    Some(text[start..].to_owned())
 }

@@ -3,9 +3,9 @@
 mod basic;
 mod carried;
 mod config;
+mod history_split;
 mod open_work;
 mod overflow;
-mod plan;
 mod prompts;
 mod pruner;
 mod run;

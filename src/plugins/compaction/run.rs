@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::carried::Carried;
 use super::config::Budget;
-use super::plan::{Placed, Plan};
+use super::history_split::{HistorySplit, Placed, UnseenInput, placed};
 use super::summary::{Summariser, Unusable};
 use crate::core::agent::Agent;
 use crate::log::{
@@ -80,32 +80,32 @@ impl Run<'_> {
             // Someone who asks wants it smaller, however roomy the window.
             retained = retained.min(self.job.size / 10);
         }
-        let plan = self.plan(retained);
+        let split = self.split(retained);
         // New results that fill the window by themselves will be cut anyway, and that may be enough.
-        if self.is_full_without(plan.old_tokens()) {
-            self.prune(&plan.recent);
+        if self.is_full_without(split.old_tokens()) {
+            self.prune(&split.recent);
         }
-        let plan = self.plan(retained);
+        let split = self.split(retained);
         if !asked && !self.is_full() {
             return Ok(());
         }
-        if !asked && self.is_pruning_enough(&plan) {
-            self.prune(&plan.old);
+        if !asked && self.is_pruning_enough(&split) {
+            self.prune(&split.old);
             return Ok(());
         }
 
-        let summarised = self.summarise(plan).await;
+        let summarised = self.summarise(split).await;
         if summarised.is_err() || self.is_full() {
-            self.prune(&self.plan(retained).old);
+            self.prune(&self.split(retained).old);
         }
         if self.is_full() {
-            self.prune(&self.plan(retained).recent);
+            self.prune(&self.split(retained).recent);
         }
         if let Err(error) = summarised {
             // The server refuses the conversation and the model will not summarise it. Without
             // this, every later request of the session would fail in the same way.
             let is_stuck = self.job.trigger == Trigger::Overflow && error.is::<Unusable>();
-            if is_stuck && self.is_full() && self.leave_out(self.plan(retained)).is_ok() {
+            if is_stuck && self.is_full() && self.leave_out(self.split(retained)).is_ok() {
                 anyhow::bail!("{error}, so the older messages are left out with no summary");
             }
             return Err(error);
@@ -113,20 +113,23 @@ impl Run<'_> {
 
         for left in (0..self.job.retries).rev() {
             // Where what must stay fills the window, another summary would only lose more.
-            let plan = self.plan(retained / u64::from(self.job.retries) * u64::from(left));
-            if !self.is_full() || self.is_full_without(plan.old_tokens()) {
+            let retained = retained / u64::from(self.job.retries) * u64::from(left);
+            let fits_window = self.size_without(0) < self.job.budget.window;
+            let unseen_input = if fits_window { UnseenInput::Stays } else { UnseenInput::MayGo };
+            let split = self.split_with(retained, unseen_input);
+            if !self.is_full() || self.is_full_without(split.old_tokens()) {
                 break;
             }
-            self.summarise(plan).await?;
+            self.summarise(split).await?;
         }
         Ok(())
     }
 
     /// Whether the old messages are so nearly all long results that, pruned, they take no more
     /// room than a summary may. That saves a request, and loses less.
-    fn is_pruning_enough(&self, plan: &Plan) -> bool {
-        let freed = tokens(&plan.old).saturating_sub(tokens(&self.as_pruned(&plan.old)));
-        let left = plan.old_tokens().saturating_sub(freed);
+    fn is_pruning_enough(&self, split: &HistorySplit) -> bool {
+        let freed = tokens(&split.old).saturating_sub(tokens(&self.as_pruned(&split.old)));
+        let left = split.old_tokens().saturating_sub(freed);
         let is_as_short = left as f64 * self.scale <= self.job.budget.longest_summary as f64;
         is_as_short && freed >= left && !self.is_full_without(freed)
     }
@@ -144,11 +147,14 @@ impl Run<'_> {
         self.size_without(freed) >= self.job.budget.threshold
     }
 
-    fn plan(&self, retained: u64) -> Plan {
-        let copy =
-            |history: &History| history.placed().map(|(seq, it)| (seq, it.clone())).collect();
-        let (agent, retained) = (self.job.agent, retained as f64 / self.scale);
-        Plan::new(agent.session().history(copy), &agent.stating(), retained as u64)
+    fn split(&self, retained: u64) -> HistorySplit {
+        self.split_with(retained, UnseenInput::Stays)
+    }
+
+    fn split_with(&self, retained: u64, unseen_input: UnseenInput) -> HistorySplit {
+        let agent = self.job.agent;
+        let retained = (retained as f64 / self.scale) as u64;
+        HistorySplit::new(agent.session().history(placed), &agent.stating(), retained, unseen_input)
     }
 
     fn bracket(&mut self) -> &mut CompactionEnd {
@@ -191,26 +197,26 @@ impl Run<'_> {
     fn prune(&mut self, messages: &[Placed]) {
         let session = self.job.agent.session();
         let at = session.latest::<StepStart>().map(|start| start.0).unwrap_or_default();
-        for (placed, (seq, short)) in messages.iter().zip(self.as_pruned(messages)) {
-            if Arc::ptr_eq(&placed.1, &short) {
+        for (long, (seq, short)) in messages.iter().zip(self.as_pruned(messages)) {
+            if Arc::ptr_eq(&long.1, &short) {
                 continue;
             }
             self.bracket().pruned += 1;
-            session.append(&CompactionPrune(shadowed(std::slice::from_ref(placed))));
+            session.append(&CompactionPrune(shadowed(std::slice::from_ref(long))));
             let message = Arc::unwrap_or_clone(short);
             let short = ToolFinished { at, message, error: None, meta: Default::default() };
             session.append_with(&short, SurfaceOp::replace(seq));
         }
     }
 
-    async fn summarise(&mut self, plan: Plan) -> anyhow::Result<()> {
+    async fn summarise(&mut self, split: HistorySplit) -> anyhow::Result<()> {
         let least = match self.job.trigger {
             Trigger::Threshold => (self.job.budget.window as f64 / 20.0 / self.scale) as u64,
             _ => 0,
         };
-        let Some(&(last_old, _)) = plan.old.last() else { return Ok(()) };
-        let staying = self.carried(&plan.old).message("").tokens();
-        if plan.old_tokens().saturating_sub(staying) < least.max(WORTH_SUMMARISING) {
+        let Some(&(last_old, _)) = split.old.last() else { return Ok(()) };
+        let staying = self.carried(&split.old).message("").tokens();
+        if split.old_tokens().saturating_sub(staying) < least.max(WORTH_SUMMARISING) {
             return Ok(());
         }
         self.bracket();
@@ -219,13 +225,13 @@ impl Run<'_> {
         // After a refusal, the request that would be sent again may be the one that did not fit.
         let from_cache = match self.job.trigger {
             Trigger::Overflow => None,
-            _ => summariser.summarise_from_cache(last_old).await,
+            _ => summariser.summarise_from_cache(last_old).await?,
         };
         let summary = match from_cache {
             Some(summary) => summary,
-            None => summariser.summarise_as_text(&self.as_pruned(&plan.old)).await?,
+            None => summariser.summarise_as_text(&self.as_pruned(&split.old)).await?,
         };
-        self.replace(plan, summary)
+        self.replace(split, summary)
     }
 
     fn summariser(&self) -> anyhow::Result<&Summariser<'_>> {
@@ -233,22 +239,22 @@ impl Run<'_> {
     }
 
     /// Replaces the old messages with only the summary before them, if there was one.
-    fn leave_out(&mut self, plan: Plan) -> anyhow::Result<()> {
+    fn leave_out(&mut self, split: HistorySplit) -> anyhow::Result<()> {
         let earlier = self.job.agent.session().latest::<CompactionSummary>();
         let earlier = earlier.map(|record| record.text()).unwrap_or_default();
         let summary = format!("{}\n\n{NO_SUMMARY}", earlier.trim_end_matches(NO_SUMMARY).trim());
-        self.replace(plan, summary.trim().to_owned())
+        self.replace(split, summary.trim().to_owned())
     }
 
-    fn replace(&mut self, plan: Plan, summary: String) -> anyhow::Result<()> {
+    fn replace(&mut self, split: HistorySplit, summary: String) -> anyhow::Result<()> {
         // This is gathered now, since a job may have ended while the summary was written.
-        let carried = self.carried(&plan.old);
+        let carried = self.carried(&split.old);
         let message = carried.message(&summary);
         ensure!(
-            message.tokens() < plan.old_tokens(),
+            message.tokens() < split.old_tokens(),
             "the summary is no shorter than the messages"
         );
-        let (Some(&(start_seq, _)), Some(&(end_seq, _))) = (plan.old.first(), plan.old.last())
+        let (Some(&(start_seq, _)), Some(&(end_seq, _))) = (split.old.first(), split.old.last())
         else {
             return Ok(());
         };
@@ -258,7 +264,7 @@ impl Run<'_> {
         session.append(&CompactionSummary {
             compaction_id: self.bracket().compaction_id.clone(),
             summary: vec![Block::text(summary)],
-            shadowed: shadowed(&plan.old),
+            shadowed: shadowed(&split.old),
             provider: choice.provider,
             model: choice.model,
             task: carried.prompts.last().cloned(),
@@ -269,12 +275,12 @@ impl Run<'_> {
         session.append_with(&UserMessage(message), span);
         // Between turns there is no need: each plugin says its piece again when one starts.
         if session.history(History::is_in_turn) {
-            for message in plan.standing {
+            for message in split.standing {
                 let id = Uuid::new_v4().to_string();
                 session.append(&UserMessage(Message { id, ..Message::clone(&message) }));
             }
         }
-        self.bracket().summarised += plan.old.len();
+        self.bracket().summarised += split.old.len();
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::plan::Placed;
+use super::history_split::Placed;
 use crate::log::{Message, Role};
 use crate::seams::compaction::SavedOutput;
 use crate::support::file::OUTPUT_PREFIX;

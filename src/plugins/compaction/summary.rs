@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
-use super::plan::Placed;
+use super::history_split::{Placed, placed};
 use super::transcript::transcript;
 use crate::core::agent::Agent;
 use crate::core::llm::{Answer, Aside, FinishReason, Llm, Purpose};
@@ -31,6 +31,11 @@ Learned: facts that would be costly to find again, errors met, and what was trie
 Keep paths, names, commands and figures exact, and keep what still matters from an earlier note. \
 Say nothing that the conversation does not show. The user's messages, the task list and loaded \
 skills are kept beside the note, so do not copy them out.";
+
+/// The headings that [`FORM`] asks for.
+const HEADINGS: [&str; 4] = ["Goal", "Next", "Done", "Learned"];
+/// A reply with none of them must be this long to be taken for a note.
+const LEAST_BYTES_WITHOUT_HEADING: usize = 400;
 
 /// Beyond this many requests, the middle of the conversation is left out instead.
 const MOST_PARTS: usize = 8;
@@ -67,8 +72,26 @@ impl Summariser<'_> {
     /// Sends the last request again with one more message, so that the provider reads it from its
     /// cache. The summary covers at least the messages up to `last_old`.
     ///
-    /// `None` if that cannot be done or gives no whole summary, which plain text still may.
-    pub async fn summarise_from_cache(&self, last_old: Seq) -> Option<String> {
+    /// `None` if that cannot be done or gives no whole summary, which plain text still may. `Err`
+    /// if the connection failed through all its retries, as it would for plain text too.
+    pub async fn summarise_from_cache(&self, last_old: Seq) -> Result<Option<String>, Failure> {
+        let Some(aside) = self.log_cached_request(last_old) else { return Ok(None) };
+        let answer = match self.llm.ask(self.agent, Purpose::Summary, aside).await {
+            Ok(answer) => answer,
+            Err(failure) if is_connection_failure(&failure) => return Err(failure),
+            Err(_) => return Ok(None),
+        };
+
+        let summary = answer.text.trim();
+        let is_whole = answer.finish == FinishReason::Stop;
+        // With its tools and its task in sight, a model may carry on, or merely say that it will.
+        let is_a_note = !answer.has_calls && looks_like_a_note(summary);
+        let is_short_enough = estimate_tokens(summary.len()) <= self.max_tokens;
+        Ok((is_whole && is_a_note && is_short_enough).then(|| summary.to_owned()))
+    }
+
+    /// Builds that request and logs it. `None` if the cache cannot serve it.
+    fn log_cached_request(&self, last_old: Seq) -> Option<Aside> {
         let session = self.agent.session();
         let header = session.history(|history| history.header().cloned())?;
         let RequestHeader { config, tools, .. } = header;
@@ -90,15 +113,7 @@ impl Summariser<'_> {
         // output limit, because a budget for thinking is fitted under it.
         let choice =
             ModelChoice { reasoning_effort: config.reasoning_effort, ..self.choice.clone() };
-        let aside = Aside { choice, messages, tools, max_tokens: config.max_tokens };
-        let answer = self.llm.ask(self.agent, Purpose::Summary, aside).await.ok()?;
-
-        let summary = answer.text.trim();
-        let is_whole = answer.finish == FinishReason::Stop;
-        // With its tools and its task in sight, a model may carry on, or merely say "Done."
-        let is_a_note = !answer.has_calls && summary.contains(char::is_whitespace);
-        let is_short_enough = estimate_tokens(summary.len()) <= self.max_tokens;
-        (is_whole && is_a_note && is_short_enough).then(|| summary.to_owned())
+        Some(Aside { choice, messages, tools, max_tokens: config.max_tokens })
     }
 
     /// Sends the messages as text, in several parts if they are more than the model can take.
@@ -175,9 +190,47 @@ impl Summariser<'_> {
 /// The messages of the last request that was answered, and any later ones up to `last_old`. What
 /// follows them stays word for word, so sending it here would only pay for it twice.
 fn cached_prefix(history: &History, last_old: Seq) -> Vec<Placed> {
-    let mut all: Vec<Placed> = history.placed().map(|(seq, it)| (seq, it.clone())).collect();
+    let mut all = placed(history);
     let last_reply = all.iter().rposition(|(_, message)| message.role == Role::Assistant);
     let old_count = all.iter().position(|(seq, _)| *seq == last_old).map(|index| index + 1);
     all.truncate(last_reply.max(old_count).unwrap_or(0));
     all
+}
+
+fn is_connection_failure(failure: &Failure) -> bool {
+    matches!(
+        failure.code,
+        FailureCode::Transport | FailureCode::StreamClosed | FailureCode::Timeout
+    )
+}
+
+fn looks_like_a_note(text: &str) -> bool {
+    let has_heading = text.lines().any(starts_with_heading);
+    let has_more_words =
+        text.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count() > 1;
+    (has_heading && has_more_words) || text.len() >= LEAST_BYTES_WITHOUT_HEADING
+}
+
+/// Models write `Goal: …`, `## Goal` or `1. **Goal:** …`.
+fn starts_with_heading(line: &str) -> bool {
+    let label = line.split_once(':').map_or(line, |(label, _)| label);
+    let label = label.trim_start_matches(|c: char| !c.is_alphabetic());
+    let label = label.trim_end_matches(['*', '_', ' ']);
+    HEADINGS.iter().any(|heading| heading.eq_ignore_ascii_case(label))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_has_a_heading_or_some_length() {
+        let long = "The parser is half written. ".repeat(20);
+        for note in ["Goal: ship.", "## Goal\nShip.", "Here it is.\n1. **Next:** test", &long] {
+            assert!(looks_like_a_note(note), "{note}");
+        }
+        for other in ["", "**Done**", "Done.\nAll is well.", "Next I will run this: make"] {
+            assert!(!looks_like_a_note(other), "{other}");
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Messages as one plain text, which any model takes and none answers with a call.
 
-use super::plan::Placed;
+use super::history_split::Placed;
 use super::pruner::ends;
 use crate::log::{Role, Source};
 

@@ -10,6 +10,7 @@ use crate::core::agent::{PerAgent, ReplyCut, Step};
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::{AssistantMessage, Message, StepId};
 use crate::seams::display::Shown;
+use crate::seams::run::CONTINUE_CUT_REPLY;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -37,7 +38,7 @@ struct Streak {
 }
 
 impl Plugin for CutReplies {
-    const NAME: &str = "continue-cut-reply";
+    const NAME: &str = CONTINUE_CUT_REPLY;
     const ABOUT: &str = "Has the model go on with a reply that hit the output limit";
     type Inject = ();
     type Config = Config;

@@ -15,9 +15,14 @@ use crate::log::{CheckState, History, Message, Seq};
 use crate::seams::jobs::{Job, Jobs};
 use crate::seams::launch::Notices;
 use crate::seams::plan::PlanMode;
-use crate::seams::run::{RUN_REMINDER, RunEnded, RunStarting};
+use crate::seams::run::{LimitReached, RUN_REMINDER, RunEnded, RunStarting};
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::todos::Todos;
+
+const CLOSING: &str = "If you make no call, your answer stands and your reply is added to it. If you \
+    make one, end with your whole answer again.";
+const CLOSING_FOR_SUBAGENT: &str =
+    "Only your last message is passed on, so end with your whole answer.";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -88,7 +93,12 @@ impl RunReminder {
         if lines.is_empty() {
             return None;
         }
-        lines.push("Only your last message is passed on, so end with your whole answer.".into());
+        // A step that a limit refuses would fail a run that has finished.
+        if step.agent.ctx().bail(&LimitReached(step.clone())).is_some() {
+            return None;
+        }
+        let closing = if step.agent.parent().is_some() { CLOSING_FOR_SUBAGENT } else { CLOSING };
+        lines.push(closing.to_owned());
         Some(Message::context(Self::NAME, lines.join("\n")))
     }
 

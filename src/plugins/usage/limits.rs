@@ -13,6 +13,7 @@ use crate::kernel::{Context, Live, Plugin};
 use crate::log::{Failure, FailureCode};
 use crate::seams::cost::{Billed, Dollars, Rate, Used};
 use crate::seams::launch::Launch;
+use crate::seams::run::LimitReached;
 use crate::support::words::counted;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -55,6 +56,10 @@ impl Plugin for RunLimits {
         });
         let counter = this.clone();
         ctx.on(move |billed: &Billed| counter.spend(billed.usd));
+        let checker = this.clone();
+        ctx.on_bail(move |LimitReached(step): &LimitReached| {
+            checker.check(step, &checker.spent.lock()).is_err().then_some(())
+        });
         ctx.on_bail(move |GuardStep(step): &GuardStep| this.admit(step).err());
         Ok(())
     }
@@ -67,7 +72,15 @@ impl RunLimits {
     }
 
     fn admit(&self, step: &Step) -> Result<(), Failure> {
-        let (flags, config, mut spent) = (&self.launch.flags, self.config.get(), self.spent.lock());
+        let mut spent = self.spent.lock();
+        self.check(step, &spent)?;
+        spent.steps += 1;
+        Ok(())
+    }
+
+    fn check(&self, step: &Step, spent: &Spent) -> Result<(), Failure> {
+        let flags = &self.launch.flags;
+        let config = self.config.get();
         let stop = |code: &str, why| Err(Failure::new(FailureCode::Other(code.to_owned()), why));
         let go_on = "`--continue` goes on from here";
         if let Some(most) = flags.max_steps.or(config.max_steps)
@@ -92,7 +105,6 @@ impl RunLimits {
                 return stop("MAX_COST", why);
             }
         }
-        spent.steps += 1;
         Ok(())
     }
 }

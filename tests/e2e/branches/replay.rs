@@ -126,7 +126,7 @@ fn steering_switches_answers_interruptions_and_edits_are_all_played() {
 fn a_compaction_is_played_with_its_recorded_summary() {
     let rig = project([&["seq 2000"], &[]]);
     let mut tui = after(&rig, 2);
-    rig.model.script([Reply::text("It counted."), Reply::text("Done 3.")]);
+    rig.model.script([Reply::text("Done: It counted."), Reply::text("Done 3.")]);
     tui.keys("/compact<enter>").wait_for("summarised").idle().turn("task 3", "Done 3.").quit();
     assert_has(&rig.model.last().raw, "It counted.");
     assert_has(replay(&rig, &[]).succeeded().stdout, "No difference in 4 requests");
@@ -136,7 +136,7 @@ fn a_compaction_is_played_with_its_recorded_summary() {
 fn a_skill_command_a_failed_summary_and_a_later_good_one_are_played_as_they_went() {
     let mut script = vec![printing('A', 7000), printing('B', 7000), printing('C', 7000)];
     script.extend([Reply::text(""), Reply::text(""), printing('D', 7000)]);
-    script.extend([Reply::text("It printed."), Reply::text("Done.")]);
+    script.extend([Reply::text("Done: It printed."), Reply::text("Done.")]);
     let rig = Rig::new(script);
     commit(rig.file(".agents/skills/ship.md", "Ship\nNever tag first."));
     rig.settings("      defaultContextWindow: 7500").run(&["run", "/ship now"]).succeeded();

@@ -40,6 +40,7 @@ fn an_answer_that_is_no_summary_is_asked_for_again_as_plain_text() {
         Reply::text(call_as_text),
         Reply::text(""),
         Reply::text("Done."),
+        Reply::text("I'll continue with the next step now."),
         Reply::text(&"Let me see. ".repeat(700)),
         Reply::status(400, "{}"),
     ] {
@@ -51,4 +52,13 @@ fn an_answer_that_is_no_summary_is_asked_for_again_as_plain_text() {
         assert_has(rig.model.last().told(), "<compacted-summary>\nGoal: go on.\n");
         assert!(!rig.workspace.join("ran").exists());
     }
+}
+
+#[test]
+fn a_connection_that_keeps_breaking_is_not_tried_again_as_plain_text() {
+    let rig = working(7500, filling(), |_| Reply::stream().says("Goal: the").hangs_up());
+    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "not compacted");
+    let requests = rig.model.requests();
+    // The rig allows two retries.
+    assert_eq!(requests.iter().filter(|request| is_for_a_summary(request)).count(), 3);
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod carried;
+mod unseen;
 mod unusable;
 
 use rustix::process::Signal;
@@ -125,7 +126,7 @@ fn instructions_that_changed_on_the_way_outlive_the_summary() {
     let rig = with_window(7500, "", [Reply::text("Hello.")]);
     rig.file("AGENTS.md", "Use tabs.").run(&["run", "hi"]).succeeded();
     rig.model.script(filling());
-    rig.model.script(["Printed them.", "Done."].map(Reply::text));
+    rig.model.script(["Done: printed them.", "Done."].map(Reply::text));
     rig.file("AGENTS.md", "Use spaces.").run(&["run", "-c", "go"]).succeeded();
     let last = rig.model.last();
     for kept in ["<compacted-summary>", "Use spaces.", "Workspace:"] {
@@ -200,9 +201,9 @@ fn a_crash_or_a_cancel_in_the_middle_loses_nothing() {
 fn the_command_compacts_with_a_focus_when_idle_and_before_the_next_request_when_busy() {
     let long = || uncounted(Reply::stream().says(&format!("{}The end.", "word ".repeat(400))));
     let gate = Gate::default();
-    let rig = Rig::new([long(), Reply::text("Many words."), long()]);
+    let rig = Rig::new([long(), Reply::text("Done: Many words."), long()]);
     let held = Reply::stream().waits(&gate).calls("bash", json!({"command": "true"}));
-    rig.model.script([uncounted(held), Reply::text("More words."), Reply::text("Finished.")]);
+    rig.model.script([uncounted(held), Reply::text("Done: More words."), Reply::text("Finished.")]);
     let mut tui = rig.open();
     tui.keys("/compact<enter>").shows("too little to compact");
     tui.turn("talk", "The end.").keys("/compact the parser<enter>").shows("messages summarised");

@@ -191,7 +191,7 @@ fn an_overflow_lowers_the_cap_or_is_compacted(api: Api) {
     let rig = api.rig([
         api.reply(&read, End::Uncounted),
         api.refusal(400, too_long),
-        api.text("It was long."),
+        api.text("Learned: It was long."),
         api.text("Done."),
     ]);
     rig.file("long", format!("{}\n", "x".repeat(99)).repeat(60));
@@ -208,10 +208,10 @@ fn a_summary_is_asked_for_with_the_options_of_the_last_request(api: Api) {
     let rig = api.rig([
         read("c1", r#"{"file_path":"a"}"#),
         read("c2", r#"{"file_path":"b"}"#),
-        api.text("It was long."),
+        api.text("Learned: It was long."),
         api.text("Done."),
     ]);
-    api.route(&rig, "defaultContextWindow: 6000, defaultMaxTokens: 20000, reasoning: high");
+    api.route(&rig, "defaultContextWindow: 5000, defaultMaxTokens: 20000, reasoning: high");
     for name in ["a", "b"] {
         rig.file(name, format!("{}\n", name.repeat(99)).repeat(72));
     }

@@ -1,8 +1,6 @@
 //! The kernel does not say when it was the sandbox that refused, so this goes by a command's words.
 
-use std::collections::HashSet;
-
-use super::words_of;
+use super::commands::{SimpleCommand, commands_in};
 use crate::plugins::world::worker::SECRETS;
 use crate::seams::sandbox::{Confinement, Denial, Network, SandboxMode};
 use crate::seams::tools::Execution;
@@ -35,41 +33,78 @@ const NETWORK: [&str; 10] = [
     "couldn't connect to server",
 ];
 
-/// Words of commands that print what a file or a log holds.
-const QUOTING: [&str; 16] = [
-    "cat",
-    "head",
-    "tail",
-    "sed",
+/// Programs that only pass on text, or that put their own name before each of their errors.
+const QUOTING: [&str; 27] = [
     "awk",
-    "grep",
-    "rg",
-    "jq",
-    "nl",
+    "cat",
+    "cd",
+    "cut",
     "diff",
-    "log",
-    "logs",
-    "show",
-    "blame",
-    "journalctl",
     "dmesg",
+    "echo",
+    "find",
+    "grep",
+    "head",
+    "journalctl",
+    "jq",
+    "ls",
+    "nl",
+    "printf",
+    "pwd",
+    "rg",
+    "sed",
+    "set",
+    "sleep",
+    "sort",
+    "tac",
+    "tail",
+    "tr",
+    "true",
+    "uniq",
+    "wc",
 ];
+/// These programs do the same with one of these verbs.
+const WITH_VERBS: [&str; 4] = ["docker", "git", "kubectl", "podman"];
+const QUOTING_VERBS: [&str; 7] = ["blame", "diff", "grep", "log", "logs", "show", "status"];
 
-/// The lines in which a command that succeeded seems to speak of its own trouble, as it does in
-/// `mkdir /x; echo done`. Its streams are one, so these are told from quoted text by their form.
-pub fn complaints(script: &str, output: &str) -> String {
-    // `2>&1 | tail` hides the status of a failure, and `>&2` is how a script complains.
-    if ["2>&1", "|&", ">&2"].iter().any(|sign| script.contains(sign)) {
+/// For a command that succeeded, which may still have been refused, as in `mkdir /x; echo done`.
+pub fn note_denial_after_success(
+    call: &Execution,
+    within: &Confinement,
+    script: &str,
+    output: &str,
+) {
+    // Most scripts need not be parsed.
+    if denial_in(within, output).is_some() {
+        note_denial(call, within, &complaints(script, output));
+    }
+}
+
+/// The lines in which a script seems to speak of its own trouble. Its streams are one, so these are
+/// told from quoted text by their form and by the programs that could have written them.
+fn complaints(script: &str, output: &str) -> String {
+    let commands = commands_in(script);
+    let only_quotes = commands.iter().all(is_quoting);
+    // `>&2` is how a script complains, and `2>&1 | tail` hides the status of a failure.
+    let joins_streams = script.contains("2>&1") || script.contains("|&");
+    if script.contains(">&2") || (joins_streams && !only_quotes) {
         return output.to_owned();
     }
-    let words: HashSet<_> = words_of(script).collect();
-    let quotes = QUOTING.iter().any(|word| words.contains(word));
     let is_complaint = |line: &&str| {
         let Some((speaker, _)) = line.split_once(": ") else { return false };
-        let is_own_program = speaker == "bash" || words.contains(speaker);
-        (is_own_program || !quotes) && !script.contains(line.trim_end())
+        let speaker = speaker.rsplit('/').next().unwrap_or(speaker);
+        let is_own_program = speaker == "bash" || commands.iter().any(|it| it.program == speaker);
+        (is_own_program || !only_quotes) && !script.contains(line.trim_end())
     };
     output.split_inclusive('\n').filter(is_complaint).collect()
+}
+
+fn is_quoting(command: &SimpleCommand) -> bool {
+    if !WITH_VERBS.contains(&command.program) {
+        return QUOTING.contains(&command.program);
+    }
+    let verb = command.arguments.iter().find(|word| !word.starts_with('-'));
+    verb.is_some_and(|verb| QUOTING_VERBS.contains(verb))
 }
 
 pub fn note_denial(call: &Execution, within: &Confinement, output: &str) {
@@ -95,4 +130,25 @@ pub fn denial_in(within: &Confinement, output: &str) -> Option<Denial> {
 fn misses_a_secret(line: &str) -> bool {
     let mut folders = SECRETS.iter().filter_map(|place| place.strip_prefix("~/"));
     line.contains("no such file") && folders.any(|it| line.contains(&format!("{it}/")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_quoted_only_if_no_program_of_the_script_could_have_said_it() {
+        let python = "OSError: [Errno 30] Read-only file system: '/etc/zz'\n";
+        for (script, output, is_complaint) in [
+            ("python3 write.py; cat /etc/hostname", python, true),
+            ("python3 write.py; git log -1 2>/dev/null; true", python, true),
+            ("git commit -m log; git log", "error: a.lock: Permission denied\n", true),
+            ("make 2>&1 | tail", "Permission denied\n", true),
+            ("cat f 2>&1 | head", "cat: f: Permission denied\n", true),
+            ("cat f 2>&1", "x: Permission denied\n", false),
+            ("cd app && git --no-pager log | head", python, false),
+        ] {
+            assert_eq!(complaints(script, output) == output, is_complaint, "{script}");
+        }
+    }
 }

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::Started;
-use super::denial::{complaints, note_denial};
+use super::denial::{note_denial, note_denial_after_success};
 use super::watch::Watch;
 use crate::seams::jobs::Jobs;
 use crate::seams::shell::{Apart, End, MovedBy, Ran, Streams};
@@ -79,7 +79,7 @@ pub async fn attend(
     if end.is_failure() {
         note_denial(call, &started.within, &output);
     } else {
-        note_denial(call, &started.within, &complaints(&started.script, &output));
+        note_denial_after_success(call, &started.within, &started.script, &output);
     }
     Ok(Ran { output, apart, detached_in_vain: started.has_detached_in_vain(), end })
 }

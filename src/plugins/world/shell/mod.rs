@@ -2,6 +2,7 @@
 
 mod background;
 mod bash;
+mod commands;
 mod denial;
 mod foreground;
 mod pwsh;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::bash::BashSandbox;
+use self::commands::asks_to_detach;
 use self::foreground::Patience;
 pub use self::pwsh::PwshSandbox;
 use super::protocol::MAX_DATA;
@@ -198,16 +200,6 @@ impl Started {
     fn has_detached_in_vain(&self) -> bool {
         self.process.has_detached() && self.within.mode != SandboxMode::DangerFullAccess
     }
-}
-
-/// The process itself may show no sign of it: `disown` leaves none, and Node undoes `nohup`.
-fn asks_to_detach(script: &str) -> bool {
-    words_of(script).any(|word| matches!(word, "nohup" | "setsid" | "disown"))
-}
-
-/// Among them are the names of the programs that the script runs, without their folders.
-fn words_of(script: &str) -> impl Iterator<Item = &str> {
-    script.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
 }
 
 fn millis(count: u32) -> Duration {

@@ -66,8 +66,13 @@ impl Detached {
             return false;
         }
         let below = processes::below(getpid());
-        let roots = self.roots(&below);
-        let reported = &mut self.state.lock().reported;
+        let mut roots = self.roots(&below);
+        let mut state = self.state.lock();
+        roots.retain(|entry| {
+            let was_asked_for = entry.group.is_some_and(|group| state.asked.contains(&group));
+            was_asked_for || !is_passing(&processes::command_line(entry.pid))
+        });
+        let reported = &mut state.reported;
         let ids = |entry: &Entry| [Some(entry.pid), entry.group].into_iter().flatten();
         let has_new = roots.iter().any(|entry| !ids(entry).any(|id| reported.contains(&id)));
         *reported = roots.into_iter().flat_map(ids).collect();
@@ -131,5 +136,26 @@ impl Detached {
             }
         }
         members
+    }
+}
+
+/// After a commit or a fetch, git detaches its own housekeeping, which nobody asked for and which
+/// mostly ends at once. A process with no command line has ended already.
+fn is_passing(command_line: &str) -> bool {
+    let mut words = command_line.split_whitespace();
+    let Some(program) = words.next() else { return true };
+    let is_git = program.rsplit('/').next() == Some("git");
+    is_git && matches!(words.next(), Some("maintenance" | "gc")) && words.any(|it| it == "--auto")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gits_housekeeping_is_no_news_and_its_daemon_is() {
+        assert!(is_passing("/usr/lib/git-core/git maintenance run --auto --quiet --detach"));
+        assert!(is_passing("git gc --auto --quiet"));
+        assert!(!is_passing("git daemon --detach"));
     }
 }
