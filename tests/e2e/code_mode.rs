@@ -119,6 +119,16 @@ fn a_failed_program_names_the_call_and_what_was_done() {
 }
 
 #[test]
+fn a_command_that_ran_and_then_threw_is_among_what_was_done() {
+    let [ran, split] = Rig::new([]).programs([
+        r#"await tools.bash({ command: "touch made; printf '\\377'" });"#,
+        r#"await tools.write({ file_path: "half", content: "a😀".slice(0, 2) });"#,
+    ]);
+    assert_has(ran, "not undone:\n- bash touch made");
+    assert_has(split, "half of a character");
+}
+
+#[test]
 fn reads_overlap_and_anything_else_waits_its_turn() {
     let rig = Rig::new([]);
     let [told] = rig.file("a", "old").programs([r#"

@@ -47,7 +47,7 @@ fn a_notebook_reads_as_cells_and_an_edit_changes_only_a_source() {
         write("n.ipynb", "{}"),
     ]);
     let results = rig.file("n.ipynb", NOTEBOOK).results();
-    let cells = "[cell 1: markdown]\n# Café\n[cell 2: code]\nname = \"hi\"\nprint(name)\n\
+    let cells = "[cell 1: markdown, id intro]\n# Café\n[cell 2: code, id plot]\nname = \"hi\"\nprint(name)\n\
         [output]\nhi\n[output]\n[image/png]\n";
     assert!(results[0].ends_with(cells), "{}", results[0]);
     assert_eq!(results[1], "(Unchanged since you last read it.)");
@@ -63,8 +63,11 @@ fn cells_are_added_replaced_and_deleted() {
     };
     let rig = Rig::calling([
         change(json!({"cell_id": "intro", "edit_mode": "insert", "new_source": "import os\n1"})),
+        read("n.ipynb"),
         change(json!({"cell": 2, "cell_type": "markdown", "new_source": "Words"})),
         Reply::bash("cp n.ipynb three.json"),
+        change(json!({"cell": 2, "cell_action": "delete"})),
+        change(json!({"cell": 2, "cell_action": "delete"})),
         change(json!({"cell": 2, "cell_action": "delete"})),
         change(json!({"cell": 3, "cell_action": "delete"})),
     ]);
@@ -73,9 +76,20 @@ fn cells_are_added_replaced_and_deleted() {
     let added =
         json!({"cell_type": "markdown", "id": "added-1", "metadata": {}, "source": ["Words"]});
     assert_eq!(three["cells"][1], added);
-    assert_has(&results[1], "The cell had been:\nimport os\n1");
-    assert_has(&results[4], "there is no cell `3`; give a number from 1 to 2");
+    // A cell that the model has not seen under that number is shown, and not deleted.
+    assert_eq!(codes(&rig)[4..7], ["FS_NOT_OBSERVED", "", "FS_NOT_OBSERVED"]);
+    assert_has(&results[6], "[cell 2: code, id plot]\nname");
+    assert_has(&results[7], "there is no cell `3`; give a number from 1 to 2");
     assert_eq!(rig.read("n.ipynb"), NOTEBOOK);
+}
+
+#[test]
+fn a_notebook_that_has_lost_its_last_cell_is_not_unchanged() {
+    let rig = Rig::calling([read("n.ipynb"), Reply::bash("cp short n.i*"), read("n.ipynb")]);
+    let mut short: Value = serde_json::from_str(NOTEBOOK).unwrap();
+    short["cells"].as_array_mut().unwrap().pop();
+    let results = rig.file("n.ipynb", NOTEBOOK).file("short", short.to_string()).results();
+    assert!(results[2].ends_with("# Café\n"), "{}", results[2]);
 }
 
 #[test]
@@ -97,6 +111,12 @@ fn a_pdf_reads_as_text() {
         /Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj\n\
         4 0 obj <</Length 38>> stream\nBT /F 12 Tf 9 50 Td (Due in May) Tj ET\nendstream endobj\n\
         trailer <</Root 1 0 R>>\n%%EOF\n";
-    let rig = Rig::calling([read("-a b.PDF")]);
-    assert_eq!(rig.file("-a b.PDF", pdf).results(), ["[page 1]\nDue in May\n"]);
+    let rig = Rig::calling([
+        read("-a b.PDF"),
+        Reply::call("Read", json!({"file_path": "-a b.PDF", "pages": 2})),
+    ]);
+    assert_eq!(
+        rig.file("-a b.PDF", pdf).results(),
+        ["[page 1]\nDue in May\n", "(The last page is 1.)\n"]
+    );
 }

@@ -115,10 +115,13 @@ fn a_file_that_a_command_printed_whole_may_be_replaced() {
         write("part", "new"),
         write("empty", "new"),
         write("grown", "a\nb\nc\n"),
+        Reply::bash("cat -n numbered; cat > made <<E\nmine\nE"),
+        write("numbered", "new"),
+        write("made", "new"),
     ]);
     rig.file("whole", rows(1..=3)).file("part", rows(4..=6)).file("empty", "").file("grown", "b\n");
-    rig.results();
-    assert_eq!(codes(&rig), ["", "", UNSEEN, "", ""]);
+    rig.file("numbered", rows(7..=9)).results();
+    assert_eq!(codes(&rig), ["", "", UNSEEN, "", "", "", "", ""]);
 }
 
 #[test]
@@ -169,10 +172,11 @@ fn an_edit_never_leaves_two_encodings() {
         edit("latin1", "oui", "non"),
         edit("utf16", "a", "cd"),
         write("utf16", "cd"),
+        edits("latin1", &[("titre=Caf\u{fffd}\n", ""), ("non", "non Caf\u{fffd}")]),
     ]);
     let results = rig.file("latin1", latin1).file("utf16", utf16).results();
     let mixed = "FS_MIXED_ENCODING";
-    assert_eq!(codes(&rig), [mixed, "", mixed, "", "FS_NOT_TEXT", UNSEEN]);
+    assert_eq!(codes(&rig), [mixed, "", mixed, "", "FS_NOT_TEXT", UNSEEN, "FS_NOT_TEXT"]);
     assert_has(&results[0], "this file is not UTF-8, and `é`");
     assert_has(&results[5], "It is UTF-16 text");
     assert_eq!(fs::read(rig.workspace.join("latin1")).unwrap(), b"titre=Caf\xe9\nfin=non\n");

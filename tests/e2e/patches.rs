@@ -70,6 +70,8 @@ fn hunks_go_in_order_and_at_the_ends_of_a_file() {
         ("x\nx\nx\n", "-x\n+1\n@@\n-x\n+2\n", "1\n2\nx\n"),
         ("x\ny\nx\n", "-x\n+last\n*** End of File\n", "x\ny\nlast\n"),
         ("a\nb", "@@\n+c\n", "a\nb\nc"),
+        ("x\ny\nx\n\nz\n", "-x\n+X\n \n", "x\ny\nX\n\nz\n"),
+        ("a:\n 1\nb:\n 1\n", "@@ -3,2 +3,2 @@ b:\n- 1\n+ 2\n", "a:\n 1\nb:\n 2\n"),
         ("", "@@\n+only\n", "only\n"),
         ("a \n\nb\n", "@@ -1,3 +1,3 @@\n a\n\n-b\n", "a \n\n"),
     ];
@@ -107,4 +109,26 @@ fn a_patch_that_does_not_fit_changes_nothing_and_passes_no_guard() {
     assert_eq!(codes(&rig), expected);
     assert_has(&results[0], "in b, hunk 1 has a line that the file does not:\nabsent");
     assert_eq!([rig.read("a"), rig.read("b"), rig.read("secret")], ["1\n", "1\n", "hush\n"]);
+}
+
+#[test]
+fn deleting_and_moving_meet_the_rules_on_changing_files_and_are_checked_first() {
+    let rig = Rig::calling([
+        apply("*** Delete File: kept/a\n"),
+        apply("*** Update File: b\n*** Move to: kept/b\n"),
+        apply("*** Update File: b\n*** Move to: t\n*** Update File: c\n*** Move to: t\n"),
+        apply("*** Add File: new\n+1\n*** Delete File: absent\n"),
+        Reply::bash(&format!(
+            "apply_patch <<'EOF'\n{}\nEOF\ntouch new",
+            patch("*** Delete File: b\n")
+        )),
+        apply("*** Delete File: c\n*** Update File: b\n*** Move to: c\n"),
+    ]);
+    rig.file("kept/a", "a").file("b", "b").file("c", "c");
+    rig.settings("approval-rules: {deny: [{tool: edit, path: kept}]}").results();
+    let expected =
+        ["RULE_DENIED", "RULE_DENIED", "FS_NOT_OBSERVED", "FS_NOT_FOUND", "INVALID_ARGS", ""];
+    assert_eq!(codes(&rig), expected);
+    assert_eq!([rig.read("kept/a"), rig.read("c")], ["a", "b"]);
+    assert!(!rig.workspace.join("new").exists() && !rig.workspace.join("t").exists());
 }

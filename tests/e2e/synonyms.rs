@@ -42,6 +42,11 @@ fn other_names_and_shapes_run_and_are_logged_as_the_real_call() {
             json!(["grep", {"pattern": "a", "files_only": true, "include": "*.c"}])),
         (json!(["update_plan", {"plan": [{"step": "Go", "status": "completed"}]}]),
             json!(["todo_write", {"todos": [{"content": "Go", "status": "completed"}]}])),
+        (json!(["exec_command", {"cmd": "true", "shell": "/bin/bash", "sandbox_permissions": "use_default"}]),
+            json!(["bash", {"command": "true"}])),
+        (json!(["LS", {}]), json!(["read", {"file_path": "."}])),
+        (json!(["str_replace_editor", {"command": "insert", "path": "sub/b", "insert_line": 0, "new_str": "x"}]),
+            json!(["edit", {"file_path": "sub/b", "insert_line": 0, "new_string": "x"}])),
         (json!(["tool", {"name": "read", "file_path": "a", "arguments": {"limit": 1}}]),
             json!(["read", {"file_path": "a", "limit": 1}])),
     ];
@@ -67,8 +72,14 @@ fn minimal_takes_the_three_file_tools_as_its_editor() {
             json!({"file_path": "a", "old_string": "2", "new_string": "b", "replace_all": true}),
         ),
         Reply::call("Read", json!({"file_path": "a", "offset": 2, "limit": 1})),
+        Reply::call(
+            "bash",
+            json!({"command": "touch in", "cwd": "sub", "run_in_background": false}),
+        ),
+        Reply::bash("touch out"),
     ]);
-    rig.run(&["run", "--mode", "minimal", "go"]).succeeded();
+    rig.file("sub/b", "").run(&["run", "--mode", "minimal", "go"]).succeeded();
+    assert!(rig.workspace.join("sub/in").exists() && rig.workspace.join("out").exists());
     assert_eq!(rig.read("a"), "1\nb\nb\n");
     assert_has(&rig.model.last().tool_results()[2], "2: b\n\n(Lines 2-2 of 3.");
     assert_eq!(rig.model.last().tool_names(), ["bash", "str_replace_editor"]);

@@ -96,9 +96,9 @@ fn bad_arguments_get_an_error_and_the_history_stays_sendable() {
         ("bash", r#"{"command": "touch ran"#, "not valid JSON"),
         ("read", r#"{"name": "a"}"#, "`read` takes {file_path: string, offset?: integer"),
         (
-            "Bash",
+            "Teleport",
             "{}",
-            "there is no tool `Bash`; the tools are: apply_agent, ask_user_question, bash",
+            "there is no tool `Teleport`; the tools are: apply_agent, ask_user_question, bash",
         ),
         ("", "{}", "there is no tool"),
     ];

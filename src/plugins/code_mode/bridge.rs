@@ -16,7 +16,10 @@ pub const FUNCTION: &str = "callTool";
 /// Every name is a method, so that a wrong one is answered with the right ones.
 pub const PRELUDE: &str = "
     globalThis.ToolCallError = class ToolCallError extends Error {};
-    globalThis.tools = new Proxy({}, { get: (_, name) => (args = {}) => callTool(name, args) });";
+    globalThis.tools = new Proxy({}, { get: (_, name) => (args = {}) =>
+        Object.values(args ?? {}).some((value) => typeof value === 'string' && !value.isWellFormed())
+            ? Promise.reject(new TypeError('an argument has half of a character; it cannot be stored'))
+            : callTool(name, args) });";
 
 const READS_AT_ONCE: u32 = 10;
 /// Stops a loop that never ends but is never busy.

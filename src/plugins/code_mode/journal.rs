@@ -3,7 +3,7 @@
 
 use parking_lot::Mutex;
 
-use crate::seams::tools::{APPLY_PATCH, Execution, Outcome};
+use crate::seams::tools::{APPLY_PATCH, Execution, Outcome, ToolError};
 use crate::support::text::{one_line, shortened};
 
 const TITLE_BYTES: usize = 200;
@@ -33,6 +33,11 @@ impl Journal {
             }
             Ok(_) => {}
             Err(error) => {
+                if may_have_acted(call, error) {
+                    self.changes
+                        .lock()
+                        .push(format!("{described} (it failed, perhaps part of the way)"));
+                }
                 self.failures
                     .lock()
                     .push(FailedCall { call: described, message: error.message.clone() });
@@ -65,4 +70,14 @@ impl Journal {
         }
         text
     }
+}
+
+/// A file tool that fails has changed nothing, and nor has a call that was refused. A command may
+/// fail after it has run, and a patch after its first file.
+fn may_have_acted(call: &Execution, error: &ToolError) -> bool {
+    let was_refused = ["FS_", "APPROVAL_", "INVALID_ARGS", "PLAN_MODE"]
+        .iter()
+        .any(|start| error.code.starts_with(start))
+        || error.code.ends_with("_DENIED");
+    call.name == APPLY_PATCH || call.access.writes() && !was_refused
 }

@@ -78,6 +78,10 @@ pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
         input["file_path"] = locate(&call.agent().here(), path).to_string_lossy().into();
     }
     let mut names = Vec::from_iter(aliases(like).iter().map(|&name| name.to_owned()));
+    if like == "edit" && input["file_path"].as_str().is_some_and(|path| path.ends_with(".ipynb")) {
+        names.push("NotebookEdit".to_owned());
+        input["notebook_path"] = input["file_path"].clone();
+    }
     if is_patch(dialect, like) {
         names.splice(..0, ["apply_patch", "Edit", "Write"].map(str::to_owned));
         input = json!({ "command": patch(&input) });

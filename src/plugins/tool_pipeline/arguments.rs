@@ -52,8 +52,8 @@ pub fn coerce(arguments: &mut Value, schema: &Value) {
     }
 }
 
-/// Removes the arguments that the schema does not declare, at every depth, and returns their names.
-pub fn remove_unknown(arguments: &mut Value, schema: &Value) -> Vec<String> {
+/// Removes the arguments that the schema does not declare, at every depth, and returns them.
+pub fn remove_unknown(arguments: &mut Value, schema: &Value) -> Vec<(String, Value)> {
     let mut unknown = Vec::new();
     match arguments {
         Value::Array(items) => {
@@ -67,7 +67,7 @@ pub fn remove_unknown(arguments: &mut Value, schema: &Value) -> Vec<String> {
                 match declared.get(name) {
                     Some(its_schema) => unknown.extend(remove_unknown(value, its_schema)),
                     None if value.is_null() => {}
-                    None => unknown.push(name.clone()),
+                    None => unknown.push((name.clone(), value.take())),
                 }
                 declared.contains_key(name)
             });

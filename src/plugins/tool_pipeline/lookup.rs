@@ -99,9 +99,15 @@ impl ToolRegistry {
         if let Some((_, entry)) = tools.find(|(name, _)| folded(name) == folded(written)) {
             return Some(entry);
         }
-        let ours = synonyms::tool(written)?;
-        self.entry(ctx, ours)
-            .or_else(|| self.entry(ctx, shapes::other_file_tool(ours, arguments.as_object_mut()?)?))
+        let mut ours = synonyms::tool(written)?;
+        // Each mode lacks one of the two kinds of file tool, and `ls` is a step from either.
+        for _ in 0..3 {
+            if let Some(entry) = self.entry(ctx, ours) {
+                return Some(entry);
+            }
+            ours = shapes::other_file_tool(ours, arguments.as_object_mut()?)?;
+        }
+        None
     }
 
     /// Puts the arguments in the tool's own words. The call may turn out to be one of another tool.
@@ -115,7 +121,8 @@ impl ToolRegistry {
         synonyms::rename_parameters(arguments, &schema.parameters);
         if entry.schema.name == "bash"
             && let Some(patch_tool) = self.entry(ctx, APPLY_PATCH)
-            && arguments.as_object_mut().and_then(shapes::patch_in_command).is_some()
+            && let Some(given) = arguments.as_object_mut()
+            && shapes::patch_in_command(given)?
         {
             schema = self.accepted_by(ctx, &patch_tool);
             *entry = patch_tool;
@@ -129,13 +136,13 @@ impl ToolRegistry {
             notes.extend(shapes::reshape(name, given, parameters));
         }
         let can_do_harm = entry.tool.access_for(arguments).writes() || name == APPLY_PATCH;
-        for unknown in arguments::remove_unknown(arguments, parameters) {
+        for (unknown, value) in arguments::remove_unknown(arguments, parameters) {
             let declared = parameters["properties"].as_object().into_iter().flatten();
             let guess = closest(&unknown, declared.map(|(name, _)| name.as_str()));
             let guess =
                 guess.map(|guess| format!(" (did you mean `{guess}`?)")).unwrap_or_default();
             // It may have been `append` or `dry_run`, and then the call is not what was meant.
-            if can_do_harm && !INCIDENTAL.contains(&unknown.as_str()) {
+            if can_do_harm && value != false && !INCIDENTAL.contains(&unknown.as_str()) {
                 let message = format!("not run: there is no parameter `{unknown}`{guess}");
                 return Err(ToolError::invalid_args(message));
             }

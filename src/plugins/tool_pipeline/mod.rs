@@ -192,7 +192,10 @@ impl Tools for ToolRegistry {
             let signatures = self.signatures_for(&call, &outcome);
             let text = text_mut(&mut outcome);
             for addition in notes.about_arguments.iter().chain(&signatures) {
-                *text = join_lines([text, &format!("[{addition}]")]);
+                // A result that a replay has copied from its recording has them already.
+                if !text.contains(addition) {
+                    *text = join_lines([text, &format!("[{addition}]")]);
+                }
             }
         }
         *asked.notes.lock() = notes;

@@ -6,34 +6,45 @@ use ignore::types::TypesBuilder;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use crate::seams::tools::APPLY_PATCH;
+use crate::seams::sandbox::{PERMISSIONS, SandboxMode};
+use crate::seams::tools::{APPLY_PATCH, ToolError};
 use crate::support::spelling::folded;
 use crate::support::words::shell_word;
 
 pub const EDITOR: &str = "str_replace_editor";
+/// No mode has it, since `read` lists a folder.
+pub const LIST_FOLDER: &str = "ls";
 pub const PATCH_START: &str = "*** Begin Patch";
 
 /// A bare `timeout` is in seconds for some harnesses and milliseconds for others. Nobody means to
 /// stop a command within a second.
 const MOST_SECONDS: f64 = 999.0;
 
-/// `[cd FOLDER &&] apply_patch <<'EOF'`, the patch, `EOF`, and nothing else.
+/// `[cd FOLDER &&] apply_patch`, the patch in a here-document or in single quotes, and what follows.
 static PATCH_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-    let start = r#"\A\s*(?:cd\s+([\w./-]+)\s*&&\s*)?apply_?patch\s*<<-?\s*['"]?\w+['"]?\s*\n"#;
-    Regex::new(&format!(r"{start}(\*\*\* Begin Patch\n(?s:.*)\*\*\* End Patch)\s*\w+\s*\z"))
+    let program = r"\A\s*(?:cd\s+(?<folder>[\w./-]+)\s*&&\s*)?apply_?patch\s*";
+    let here_document = r#"<<-?\s*['"]?\w+['"]?(?<beside>.*)\n(?<patch>\*\*\* Begin Patch\n(?s:.*?)\n\*\*\* End Patch)\s*\w+"#;
+    let quoted = r"'(?<quoted>\*\*\* Begin Patch\n[^']*)'";
+    Regex::new(&format!(r"{program}(?:{here_document}|{quoted})(?<rest>(?s:.*))"))
         .expect("the pattern is valid")
 });
 
 type Arguments = Map<String, Value>;
 
-/// Modes have either the one editor or the three file tools. Makes a call of the kind that is
-/// missing into one of the other, and returns that tool's name.
+/// Modes have either the one editor or the three file tools. Makes a call of a file tool that is
+/// missing into one of another, and returns that tool's name.
 pub fn other_file_tool(missing: &str, arguments: &mut Arguments) -> Option<&'static str> {
+    if missing == LIST_FOLDER {
+        if arguments.values().all(Value::is_null) {
+            arguments.insert("path".to_owned(), ".".into());
+        }
+        return Some("read");
+    }
     if missing == EDITOR {
         let tool = match arguments.get("command")?.as_str()? {
             "view" => "read",
             "create" => "write",
-            "str_replace" => "edit",
+            "str_replace" | "insert" => "edit",
             _ => return None,
         };
         arguments.shift_remove("command");
@@ -49,15 +60,26 @@ pub fn other_file_tool(missing: &str, arguments: &mut Arguments) -> Option<&'sta
     Some(EDITOR)
 }
 
-/// Codex's models also send a patch as a shell command. Makes such a call one of `apply_patch`.
-pub fn patch_in_command(arguments: &mut Arguments) -> Option<&'static str> {
-    let command = arguments.get("command")?;
+/// Codex's models also send a patch as a shell command. Makes the arguments of such a call into
+/// those of `apply_patch`, and returns whether it was one.
+pub fn patch_in_command(arguments: &mut Arguments) -> Result<bool, ToolError> {
+    let Some(command) = arguments.get("command") else { return Ok(false) };
     let (folder, patch) = match command.as_array().map(Vec::as_slice) {
         Some([program, Value::String(patch)]) if program == APPLY_PATCH => (None, patch.clone()),
         _ => {
-            let script = command_line(command).filter(|script| script.contains(PATCH_START))?;
-            let found = PATCH_COMMAND.captures(&script)?;
-            (found.get(1).map(|folder| folder.as_str().to_owned()), found[2].to_owned())
+            let script = command_line(command).filter(|script| script.contains(PATCH_START));
+            let Some(found) = script.as_deref().and_then(|script| PATCH_COMMAND.captures(script))
+            else {
+                return Ok(false);
+            };
+            let part = |name| found.name(name).map(|part| part.as_str().to_owned());
+            if ["beside", "rest"].into_iter().filter_map(part).any(|more| !more.trim().is_empty()) {
+                // The shell has no such program, so the rest would run on files that are not patched.
+                let message = "not run: a patch must be a call by itself. Put the other commands \
+                    in a second call of the same reply";
+                return Err(ToolError::invalid_args(message));
+            }
+            (part("folder"), part("patch").or_else(|| part("quoted")).unwrap_or_default())
         }
     };
     if let Some(folder) = folder {
@@ -67,24 +89,25 @@ pub fn patch_in_command(arguments: &mut Arguments) -> Option<&'static str> {
     }
     arguments.shift_remove("command");
     arguments.insert("patch".to_owned(), patch.into());
-    Some(APPLY_PATCH)
+    Ok(true)
 }
 
 /// Runs after parameters have been renamed. Returns what the model should know of any guess.
 pub fn reshape(tool: &str, arguments: &mut Arguments, schema: &Value) -> Option<String> {
     match tool {
-        "bash" => {
-            if let Some(command) = arguments.get("command").and_then(command_line) {
-                arguments.insert("command".to_owned(), command.into());
-            }
+        "bash" => shell_command(arguments, schema),
+        "todo_write" => return cancelled_todos(arguments),
+        "read" => {
+            line_range(arguments);
+            number_as_text(arguments, "pages");
         }
-        "read" => line_range(arguments),
         EDITOR => view_range(arguments),
         "edit" => single_edit(arguments),
         "grep" => grep_options(arguments),
         "ask_user_question" => question_ids(arguments),
         _ => {}
     }
+    sandbox_request(arguments);
     timeout(arguments, schema)
 }
 
@@ -126,6 +149,41 @@ fn command_line(command: &Value) -> Option<String> {
     })
 }
 
+fn shell_command(arguments: &mut Arguments, schema: &Value) {
+    let Some(mut command) = arguments.get("command").and_then(command_line) else { return };
+    // A shell that lasts has no parameter for the folder, and must stay where it is.
+    if schema["properties"].get("workdir").is_none() {
+        convert(arguments, &["workdir", "cwd"], |folder| {
+            command = format!("(cd -- {} || exit\n{command}\n)", shell_word(folder.as_str()?));
+            Some(json!({}))
+        });
+    }
+    arguments.insert("command".to_owned(), command.into());
+    convert(arguments, &["shell"], |shell| shell.as_str()?.ends_with("bash").then(|| json!({})));
+}
+
+/// The other harnesses' ways to ask to run outside the sandbox. The user is asked as for ours.
+fn sandbox_request(arguments: &mut Arguments) {
+    let outside = json!(SandboxMode::DangerFullAccess);
+    match arguments.get(PERMISSIONS).and_then(Value::as_str) {
+        Some("use_default") => drop(arguments.shift_remove(PERMISSIONS)),
+        Some("require_escalated") => {
+            drop(arguments.insert(PERMISSIONS.to_owned(), outside.clone()))
+        }
+        _ => {}
+    }
+    convert(arguments, &["with_escalated_permissions", "dangerouslyDisableSandbox"], |wanted| {
+        Some(if flag(wanted)? { json!({ PERMISSIONS: outside }) } else { json!({}) })
+    });
+}
+
+fn cancelled_todos(arguments: &mut Arguments) -> Option<String> {
+    let todos = arguments.get_mut("todos")?.as_array_mut()?;
+    let before = todos.len();
+    todos.retain(|todo| todo["status"] != "cancelled");
+    (todos.len() < before).then(|| "the cancelled tasks were taken off the list".to_owned())
+}
+
 fn timeout(arguments: &mut Arguments, schema: &Value) -> Option<String> {
     let ours = ["timeoutMs", "timeout_ms"]
         .into_iter()
@@ -163,6 +221,8 @@ fn line_range(arguments: &mut Arguments) {
         offset_and_limit(first, number(last)?)
     });
     convert(arguments, &["view_range", "line_range"], |range| {
+        let quoted = range.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let range = quoted.as_ref().unwrap_or(range);
         let first = number(range.get(0)?)?;
         let mut ours = offset_and_limit(first, number(range.get(1)?)?)?;
         ours["offset"] = (first as u64).into();
@@ -193,9 +253,12 @@ fn single_edit(arguments: &mut Arguments) {
         [only] => Some(only.clone()),
         _ => None,
     });
-    if let Some(Value::Number(cell)) = arguments.get("cell") {
-        let cell = cell.to_string();
-        arguments.insert("cell".to_owned(), cell.into());
+    number_as_text(arguments, "cell");
+}
+
+fn number_as_text(arguments: &mut Arguments, name: &str) {
+    if let Some(value) = arguments.get_mut(name).filter(|value| value.is_number()) {
+        *value = value.to_string().into();
     }
 }
 

@@ -4,6 +4,7 @@
 
 use serde_json::{Map, Value};
 
+use super::shapes::LIST_FOLDER;
 use crate::support::spelling::folded;
 
 /// Ours, and then theirs.
@@ -14,8 +15,8 @@ const TOOLS: &[Synonyms] = &[
     ("bash", &["shell", "shell_command", "local_shell", "exec_command", "execute_bash",
         "execute_command", "run_command", "run_shell_command", "run_terminal_cmd", "container.exec"]),
     ("pwsh", &["powershell"]),
-    ("read", &["read_file", "view", "view_file", "ls", "list", "list_dir", "list_directory",
-        "notebook_read"]),
+    ("read", &["read_file", "view", "view_file", "notebook_read"]),
+    (LIST_FOLDER, &["list", "list_dir", "list_directory"]),
     ("read_image", &["view_image"]),
     ("write", &["write_file", "write_to_file", "create_file"]),
     ("edit", &["multi_edit", "edit_file", "str_replace", "search_replace", "replace",
@@ -46,7 +47,7 @@ const PARAMETERS: &[Synonyms] = &[
     ("content", &["contents", "file_text", "text", "step"]),
     ("file_text", &["content", "contents"]),
     ("old_string", &["old_str", "old_text", "old"]),
-    ("new_string", &["new_str", "new_text", "new", "new_source"]),
+    ("new_string", &["new_str", "new_text", "new", "new_source", "insert_text"]),
     ("old_str", &["old_string", "old_text"]),
     ("new_str", &["new_string", "new_text", "insert_text"]),
     ("cell", &["cell_id"]),

@@ -58,6 +58,8 @@ impl Plugin for PersistentBash {
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     command: String,
+    #[serde(rename = "description")]
+    _description: Option<String>,
 }
 
 #[async_trait]
@@ -65,6 +67,7 @@ impl<F: Flavor> Tool for PersistentBash<F> {
     const NAME: &'static str = F::NAME;
     const DESCRIPTION: &'static str = F::LASTING;
     const ACCESS: Access = Access::Attached;
+    const UNSENT: &[&str] = &["description"];
     type Args = Args;
 
     fn title(args: &Args) -> String {

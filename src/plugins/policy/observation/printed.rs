@@ -25,6 +25,8 @@ pub fn was_printed_whole(agent: &Agent, file: &Opened, since: Seq) -> bool {
 }
 
 fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> bool {
+    let json = serde_json::Value::from(lines).to_string();
+    let lines_in_json = &json[1..json.len() - 1];
     let mut naming_calls = HashSet::new();
     let mut is_found = false;
     for (_, message) in history.placed().filter(|(seq, _)| *seq >= since) {
@@ -32,12 +34,16 @@ fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> boo
         if is_found && message.calls().next().is_some() {
             return true;
         }
-        let calls = message.calls().filter(|call| call.arguments.contains(name));
-        naming_calls.extend(calls.map(|call| &call.id));
+        for call in message.calls().filter(|call| call.arguments.contains(name)) {
+            naming_calls.insert(&call.id);
+            // The model has written it itself, as in a here-document.
+            is_found |= call.arguments.contains(lines_in_json);
+        }
         if let Some(result) = message.result()
             && naming_calls.contains(&result.tool_call_id)
         {
-            is_found |= as_whole_lines(&result.text()).contains(lines);
+            let text = as_whole_lines(&result.text());
+            is_found |= text.contains(lines) || without_line_numbers(&text).contains(lines);
         }
     }
     false
@@ -46,4 +52,14 @@ fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> boo
 /// With a newline at each end, so that only whole lines match.
 fn as_whole_lines(text: &str) -> String {
     format!("\n{}\n", text.replace("\r\n", "\n").trim_end_matches('\n'))
+}
+
+/// As `cat -n` and `nl` put them in front.
+fn without_line_numbers(text: &str) -> String {
+    let is_number = |start: &str| start.trim().bytes().all(|byte| byte.is_ascii_digit());
+    let lines = text.split_inclusive('\n').map(|line| match line.split_once('\t') {
+        Some((start, rest)) if is_number(start) => rest,
+        _ => line,
+    });
+    lines.collect()
 }

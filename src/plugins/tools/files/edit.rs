@@ -27,6 +27,7 @@ pub struct Args {
     cell: Option<String>,
     cell_action: Option<CellAction>,
     cell_type: Option<CellKind>,
+    insert_line: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,7 +54,11 @@ impl Args {
         let edits = self.edits.unwrap_or_default();
         let names_a_cell = is_given(&self.cell) || self.cell_action.is_some();
         let change = if !edits.is_empty() {
-            if is_given(&self.old_string) || is_given(&self.new_string) || names_a_cell {
+            if is_given(&self.old_string)
+                || is_given(&self.new_string)
+                || names_a_cell
+                || self.insert_line.is_some()
+            {
                 let message = "give either `edits`, or one `old_string` and `new_string`";
                 return Err(ToolError::invalid_args(message));
             }
@@ -64,6 +69,11 @@ impl Args {
             Change::Replace(
                 edits.into_iter().map(with_default).map(OneEdit::into_replacement).collect(),
             )
+        } else if let Some(after) = self.insert_line {
+            if is_given(&self.old_string) || names_a_cell {
+                return Err(ToolError::invalid_args("give either `insert_line` or `old_string`"));
+            }
+            Change::Insert { after, text: self.new_string.ok_or_else(|| missing("new_string"))? }
         } else if names_a_cell {
             if is_given(&self.old_string) {
                 let message = "give either `cell`, to change all of it, or `old_string`";
@@ -100,8 +110,9 @@ impl Tool for Edit {
     const DESCRIPTION: &str =
         "Replace exact text in a file, read or not. old_string must be unique, unless replace_all.";
     const ACCESS: Access = Access::Write;
-    /// A notebook tells of the first three when it is read, and a denial of the others.
-    const UNSENT: &[&str] = &["cell", "cell_action", "cell_type", PERMISSIONS, JUSTIFICATION];
+    /// A notebook tells of those for cells when it is read, and a denial of the last two.
+    const UNSENT: &[&str] =
+        &["cell", "cell_action", "cell_type", "insert_line", PERMISSIONS, JUSTIFICATION];
     type Args = Args;
 
     fn title(args: &Args) -> String {

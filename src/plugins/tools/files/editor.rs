@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::change::{Change, Occurrences, Replacement};
 use super::edit::OneEdit;
 use super::page::{PAGE, Style, Viewer};
-use super::read;
+use super::{pdf, read};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Body;
 use crate::seams::fs::{Fs, Window};
@@ -97,7 +97,7 @@ impl Tool for Editor {
                 let style =
                     Style { is_numbered: true, go_on: |next| format!("view_range=[{next}, -1]") };
                 let viewer = Viewer { fs: &*self.0, call, path: &path, window, style };
-                read::view(&viewer).await
+                read::view(&viewer, &pdf::ALL_PAGES).await
             }
             (Action::Change(change), path) => change.make(&*self.0, call, &path).await,
         }

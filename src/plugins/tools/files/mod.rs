@@ -1,6 +1,7 @@
 //! The file tools: `read`, `read_image`, `write` and `edit`, and Minimal's one editor made of the
 //! same parts.
 
+mod admission;
 mod advice;
 mod change;
 mod edit;

@@ -41,7 +41,7 @@ impl Viewer<'_> {
         let readers = seen.readers(self.call, &file.stamp);
         seen.note_read(self.call, &file.stamp, &file.excerpt);
         let rows = rows(&file.excerpt, self.style.is_numbered);
-        if self.is_in_context(&rows, |id| readers.contains(id)) {
+        if self.is_in_context(&rows, &readers) {
             let position = self.position(&file.excerpt).map(|it| format!("\n({it})"));
             let text = format!("{UNCHANGED}{}", position.unwrap_or_default());
             return Ok(Output::new(text, "unchanged"));
@@ -53,40 +53,36 @@ impl Viewer<'_> {
     pub fn show_derived(&self, text: &str) -> Outcome {
         let excerpt = self.window.take(&mut text.as_bytes(), Rest::Count);
         let excerpt = excerpt.map_err(|error| ToolError::new("FS_IO_ERROR", error.to_string()))?;
-        let rows = rows(&excerpt, self.style.is_numbered);
-        let last_call = self.last_shown_in();
-        if self.is_in_context(&rows, |id| last_call.as_ref() == Some(id)) {
+        let output = self.word(&excerpt, &[])?;
+        if output.text.len() > UNCHANGED.len() && self.last_shown().as_ref() == Some(&output.text) {
             return Ok(Output::new(UNCHANGED, "unchanged"));
         }
-        self.word(&excerpt, &[])
+        Ok(output)
     }
 
-    /// The newest earlier call that names the path and did more than find it unchanged.
-    fn last_shown_in(&self) -> Option<CallId> {
+    /// The newest result in the context, of a call that names the path, that says more than "unchanged".
+    fn last_shown(&self) -> Option<String> {
         self.call.agent().session().history(|history| {
-            let mut answered = Vec::new();
-            for message in history.messages().rev() {
-                if let Some(result) = message.result().filter(|it| it.text() != UNCHANGED) {
-                    answered.push(&result.tool_call_id);
-                }
-                let naming = message.calls().filter(|call| call.arguments.contains(self.path));
-                if let Some(call) = naming.filter(|call| answered.contains(&&call.id)).last() {
-                    return Some(call.id.clone());
-                }
-            }
-            None
+            let calls = history.messages().flat_map(|message| message.calls());
+            let naming = calls.filter(|call| call.arguments.contains(self.path));
+            let ids: Vec<&CallId> = naming.map(|call| &call.id).collect();
+            let results = history.messages().rev().filter_map(|message| message.result());
+            let own = results.filter(|result| ids.contains(&&result.tool_call_id));
+            own.map(|result| result.text()).find(|text| text != UNCHANGED)
         })
     }
 
-    /// Whether the model still has these rows, in the result of a call that passes. Compaction may
+    /// Whether the model still has these rows, in the result of one of `readers`. Compaction may
     /// have shortened the result, or taken it away.
-    fn is_in_context(&self, rows: &str, is_source: impl Fn(&CallId) -> bool) -> bool {
-        if rows.len() <= UNCHANGED.len() || self.call.is_from_program() {
+    fn is_in_context(&self, rows: &str, readers: &[CallId]) -> bool {
+        if readers.is_empty() || rows.len() <= UNCHANGED.len() || self.call.is_from_program() {
             return false;
         }
         self.call.agent().session().history(|history| {
             let mut results = history.messages().filter_map(|message| message.result());
-            results.any(|result| is_source(&result.tool_call_id) && result.text().contains(rows))
+            results.any(|result| {
+                readers.contains(&result.tool_call_id) && result.text().contains(rows)
+            })
         })
     }
 

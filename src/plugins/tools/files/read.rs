@@ -22,6 +22,7 @@ pub struct Args {
     offset: Option<u64>,
     limit: Option<u64>,
     line_numbers: Option<bool>,
+    pages: Option<String>,
 }
 
 #[async_trait]
@@ -29,6 +30,7 @@ impl Tool for Read {
     const NAME: &str = "read";
     const DESCRIPTION: &str = "Read a file, image, notebook or PDF, or list a folder.";
     const ACCESS: Access = Access::Read;
+    const UNSENT: &[&str] = &["pages"];
     type Args = Args;
 
     fn title(args: &Args) -> String {
@@ -47,8 +49,12 @@ impl Tool for Read {
         }
         let first = args.offset.unwrap_or(1).max(1);
         let limit = args.limit.filter(|limit| *limit > 0);
+        let pages = match args.pages.filter(|pages| !pages.is_empty()) {
+            Some(pages) => pdf::parse_pages(&pages, path)?,
+            None => pdf::ALL_PAGES,
+        };
         let outcome = if call.is_from_program() {
-            verbatim::read(fs, call, path, first, limit).await
+            verbatim::read(fs, call, path, first, limit, &pages).await
         } else {
             let window =
                 Window { first, lines: limit.unwrap_or(PAGE.lines).min(PAGE.lines), ..PAGE };
@@ -56,7 +62,7 @@ impl Tool for Read {
                 is_numbered: args.line_numbers.unwrap_or(false),
                 go_on: |next| format!("offset={next}"),
             };
-            view(&Viewer { fs, call, path, window, style }).await
+            view(&Viewer { fs, call, path, window, style }, &pages).await
         };
         match outcome {
             Err(error) => Err(advised(error, fs, call, path).await),
@@ -66,11 +72,11 @@ impl Tool for Read {
 }
 
 /// Shows the model a file in the form that suits its kind.
-pub async fn view(viewer: &Viewer<'_>) -> Outcome {
+pub async fn view(viewer: &Viewer<'_>, pages: &pdf::Pages) -> Outcome {
     let page = match viewer.fs.read(viewer.call, viewer.path, viewer.window).await {
         Ok(page) => page,
         Err(error) => {
-            return match pdf::text_instead(&error, viewer.call, viewer.path).await {
+            return match pdf::text_instead(&error, viewer.call, viewer.path, pages).await {
                 Some(text) => viewer.show_derived(&text),
                 None => Err(error),
             };

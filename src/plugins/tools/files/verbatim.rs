@@ -33,6 +33,7 @@ pub async fn read(
     path: &str,
     first: u64,
     limit: Option<u64>,
+    pages: &pdf::Pages,
 ) -> Outcome {
     let lines = limit.unwrap_or(MOST_LINES).min(MOST_LINES);
     let window = Window { first, lines, bytes: MOST_BYTES, width: MOST_BYTES, verbatim: true };
@@ -51,7 +52,9 @@ pub async fn read(
             return Ok(Output { value: call.value(|| content), ..listing(&names) });
         }
         Err(error) => {
-            let Some(text) = pdf::text_instead(&error, call, path).await else { return Err(error) };
+            let Some(text) = pdf::text_instead(&error, call, path, pages).await else {
+                return Err(error);
+            };
             (window.take(&mut text.as_bytes(), Rest::Count).map_err(|_| error)?, None)
         }
     };

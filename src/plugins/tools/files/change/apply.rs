@@ -5,9 +5,6 @@ use crate::plugins::tools::files::notebook::{self, is_notebook, is_notebook_name
 use crate::seams::fs::Opened;
 use crate::seams::tools::ToolError;
 use crate::support::content::why_not_text;
-use crate::support::text::shortened;
-
-const QUOTED_BYTES: usize = 300;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Author {
@@ -64,16 +61,7 @@ impl Change {
                 let file = Split::of(before);
                 Ok(file.rejoin(edit::insert(file.body, *after, file.typed(text))?))
             }
-            Self::Cell(change) => {
-                let (content, gone) = notebook::change_cell(before, change)?;
-                // A number says nothing of what was there, so the model is shown what it hit.
-                let remark = if gone.is_empty() {
-                    String::new()
-                } else {
-                    format!(" The cell had been:\n{}", shortened(&gone, QUOTED_BYTES))
-                };
-                Ok(Changed { content, remark })
-            }
+            Self::Cell(change) => notebook::change_cell(before, change).map(plain),
         }
     }
 }

@@ -20,18 +20,21 @@ pub fn one_encoding(before: &[u8], after: &[u8]) -> Result<&'static str, ToolErr
     if str::from_utf8(before).is_ok() {
         return Ok("");
     }
+    let had = non_ascii_counts(before);
+    let mut gained = non_ascii_counts(after);
+    gained.retain(|character, count| had.get(character).is_none_or(|had| *count > *had));
+    if gained.contains_key(&char::REPLACEMENT_CHARACTER) {
+        let message = "nothing was changed: this file is not UTF-8, and the change would write \
+            \u{fffd} in place of a real character. Change only the text around it, or use bash";
+        return Err(ToolError::new("FS_NOT_TEXT", message));
+    }
     if str::from_utf8(after).is_ok() {
         return Ok(" The file was not UTF-8, and now is.");
     }
-    let had = non_ascii_counts(before);
-    let is_gained =
-        |(character, count): &(char, usize)| had.get(character).is_none_or(|had| count > had);
-    let Some((gained, _)) = non_ascii_counts(after).into_iter().filter(is_gained).min() else {
-        return Ok("");
-    };
+    let Some(character) = gained.into_keys().min() else { return Ok("") };
     let message = format!(
-        "nothing was changed: this file is not UTF-8, and `{gained}` would go in as UTF-8, leaving \
-        it in two encodings. Use ASCII or an escape, or make the change in bash through `iconv`"
+        "nothing was changed: this file is not UTF-8, and `{character}` would go in as UTF-8, \
+        leaving it in two encodings. Use ASCII or an escape, or make the change in bash through `iconv`"
     );
     Err(ToolError::new("FS_MIXED_ENCODING", message))
 }

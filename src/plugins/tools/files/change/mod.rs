@@ -11,17 +11,16 @@ mod surroundings;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use serde_json::json;
 
 use self::apply::Author;
 use self::diff::Diff;
-use super::notebook::{CellChange, is_notebook, is_notebook_name};
-use crate::log::{Body, Card, ToolCall};
+use super::admission::admit_as;
+use super::notebook::{CellChange, check_seen, is_notebook, is_notebook_name};
+use crate::log::{Body, Card};
 use crate::seams::fs::{Fs, LineChanges, Opened, Saved, SeenFiles, Stamp};
-use crate::seams::tools::{Execution, Outcome, Output, ToolError, Tools};
+use crate::seams::tools::{Execution, Outcome, Output, ToolError};
 use crate::support::content::why_not_text;
 
 const BOM: &str = "\u{feff}";
@@ -84,7 +83,13 @@ impl Change {
         let is_whole = matches!(self, Self::Whole(_));
         if file.exists() && !is_whole && seen.as_ref().is_some_and(|it| !it.knows(call, &file, &[]))
         {
-            admit_as_a_read(call, path).await?;
+            // An edit shows lines of its file, hit or miss, so reading it must be allowed too.
+            admit_as(call, "read", json!({ "file_path": path })).await?;
+        }
+        if let Self::Cell(change) = &self
+            && seen.is_some()
+        {
+            check_seen(call, &file.content, change)?;
         }
         let (changed, diff) = self.work_out(call, file.clone(), CARD_BYTES).await?;
         if file.exists() && file.content == changed.content {
@@ -124,14 +129,6 @@ impl Change {
         });
         work.await.map_err(|error| ToolError::new("TOOL_FAILED", error.to_string()))?
     }
-}
-
-/// An edit shows lines of its file, hit or miss, so the rules and hooks on reading must allow it.
-async fn admit_as_a_read(call: &Execution, path: &str) -> Result<(), ToolError> {
-    let Some(tools) = call.agent().ctx().get::<dyn Tools>() else { return Ok(()) };
-    let arguments = json!({ "file_path": path }).to_string();
-    let read = ToolCall { id: call.call_id.clone(), name: "read".to_owned(), arguments };
-    tools.admit(Arc::new(tools.resolve(&call.step, &read))).await
 }
 
 /// Reading cannot show the lines of some files, so the usual advice would send the model in a circle.

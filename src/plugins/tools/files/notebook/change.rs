@@ -74,12 +74,10 @@ pub fn change_sources(
     Ok(text.into_bytes())
 }
 
-/// Also returns the source that is gone.
-pub fn change_cell(content: &[u8], change: &CellChange) -> Result<(Vec<u8>, String), ToolError> {
+pub fn change_cell(content: &[u8], change: &CellChange) -> Result<Vec<u8>, ToolError> {
     let notebook = parse(content)?;
     let cells = &notebook.cells;
-    let by_id = cells.iter().position(|cell| cell.fields.id.as_ref() == Some(&change.cell));
-    let number = by_id.map(|index| index + 1).or(change.cell.parse().ok());
+    let number = notebook.number_of(&change.cell);
     let least = if change.action == CellAction::Insert { 0 } else { 1 };
     let Some(number) = number.filter(|number| (least..=cells.len()).contains(number)) else {
         let message = format!(
@@ -96,8 +94,7 @@ pub fn change_cell(content: &[u8], change: &CellChange) -> Result<(Vec<u8>, Stri
     };
     let mut text = notebook.text.to_owned();
     text.replace_range(span, &json);
-    let gone = if change.action == CellAction::Insert { "" } else { &cells[number - 1].source };
-    Ok((text.into_bytes(), gone.to_owned()))
+    Ok(text.into_bytes())
 }
 
 fn parse(content: &[u8]) -> Result<Notebook<'_>, ToolError> {

@@ -2,12 +2,14 @@
 
 mod change;
 mod render;
+mod seen;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 pub use self::change::{CellAction, CellChange, CellKind, change_cell, change_sources};
 pub use self::render::render;
+pub use self::seen::check_seen;
 use crate::support::file::without_bom;
 
 pub fn is_notebook_name(path: &str) -> bool {
@@ -62,6 +64,13 @@ impl MultilineText {
 }
 
 impl<'a> Notebook<'a> {
+    /// From 1. `name` is an id, a number, or Claude Code's `cell-N`, which counts from 0.
+    fn number_of(&self, name: &str) -> Option<usize> {
+        let by_id = self.cells.iter().position(|cell| cell.fields.id.as_deref() == Some(name));
+        let index = by_id.or_else(|| name.strip_prefix("cell-")?.parse().ok());
+        index.map(|index| index.saturating_add(1)).or_else(|| name.parse().ok())
+    }
+
     /// `None` if it is not a notebook of format 4, as with conflict markers in it.
     fn parse(content: &'a [u8]) -> Option<Self> {
         #[derive(Deserialize)]

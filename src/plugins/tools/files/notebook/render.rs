@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{MultilineText, Notebook};
+use super::{Cell, MultilineText, Notebook};
 use crate::support::text::printable;
 
 /// Of one output: half from its start, and half from its end.
 const OUTPUT_BYTES: usize = 2000;
 
-const HOW_TO_EDIT: &str = "(A notebook. An edit changes text within a cell. With `cell` in place \
+const HOW_TO_EDIT: &str = "(A notebook. An edit changes text within a cell. With `cell`, a number or an id, in place \
     of the old text it replaces that cell; add cell_action: \"delete\", or \"insert\" to add one \
     after it (0 is the top), and cell_type: \"code\" or \"markdown\".)\n";
 
@@ -30,13 +30,23 @@ pub fn render(content: &[u8]) -> Option<String> {
     let notebook = Notebook::parse(content)?;
     let mut text = HOW_TO_EDIT.to_owned();
     for (cell, number) in notebook.cells.iter().zip(1..) {
-        text += &format!("[cell {number}: {}]\n{}\n", cell.fields.cell_type, cell.source);
+        text += &cell_as_shown(cell, number);
         for output in &cell.fields.outputs {
             let gist = serde_json::from_str(output.get()).map(gist).unwrap_or_default();
             text += &format!("[output]\n{}\n", both_ends(printable(&gist).trim_end()));
         }
     }
     Some(text)
+}
+
+pub(super) fn cell_as_shown(cell: &Cell, number: usize) -> String {
+    format!("[cell {number}: {}{}\n", heading_end(cell), cell.source)
+}
+
+/// What follows the number in a cell's heading.
+pub(super) fn heading_end(cell: &Cell) -> String {
+    let id = cell.fields.id.as_ref().map(|id| format!(", id {id}")).unwrap_or_default();
+    format!("{}{id}]\n", cell.fields.cell_type)
 }
 
 fn gist(mut output: CellOutput) -> String {

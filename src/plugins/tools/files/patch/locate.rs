@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::parse::{Hunk, HunkLine};
+use super::parse::{Hint, Hunk, HunkLine};
 use crate::support::file::without_bom;
 
 pub struct TextEdit {
@@ -12,8 +12,9 @@ pub struct TextEdit {
 
 /// The edit that a hunk spells by itself.
 pub fn as_written(hunk: &Hunk) -> TextEdit {
-    let old = old_lines(hunk);
-    TextEdit { old: old.join("\n"), new: new_lines(hunk, &old).join("\n") }
+    let hunk = hunk.without_last_blank_lines();
+    let old = old_lines(&hunk);
+    TextEdit { old: old.join("\n"), new: new_lines(&hunk, &old).join("\n") }
 }
 
 /// Each hunk goes in the first place that fits after the one before, as in Codex. The edits are to
@@ -23,7 +24,9 @@ pub fn edits(content: &str, hunks: &[Hunk]) -> Result<Vec<TextEdit>, String> {
     let is_ended = content.is_empty() || content.ends_with('\n');
     let mut edits = Vec::new();
     let mut from = 0;
-    for (hunk, number) in hunks.iter().zip(1..) {
+    let trimmed: Vec<Hunk> = hunks.iter().map(Hunk::without_last_blank_lines).collect();
+    for ((whole, trimmed), number) in hunks.iter().zip(&trimmed).zip(1..) {
+        let hunk = if place_of(whole, &lines, from).is_ok() { whole } else { trimmed };
         let place =
             place_of(hunk, &lines, from).map_err(|problem| format!("hunk {number} {problem}"))?;
         let new = new_lines(hunk, &lines[place.clone()]);
@@ -84,7 +87,8 @@ fn place_of(hunk: &Hunk, lines: &[&str], mut from: usize) -> Result<Range<usize>
         let fits = |start: &usize| {
             old.iter().zip(&lines[*start..]).all(|(ours, theirs)| tidy(ours) == tidy(theirs))
         };
-        if let Some(start) = last_start.and_then(|last| (first_start..=last).find(fits)) {
+        let starts = last_start.into_iter().flat_map(|last| first_start..=last).filter(fits);
+        if let Some(start) = best_of(starts, hunk.hint.as_ref(), lines) {
             return Ok(start..start + old.len());
         }
     }
@@ -93,6 +97,21 @@ fn place_of(hunk: &Hunk, lines: &[&str], mut from: usize) -> Result<Range<usize>
         None => "does not fit: the file has its lines, but not together after the hunk before"
             .to_owned(),
     })
+}
+
+/// The first, or with a hint the one in the function that it names, or else the nearest to its line.
+fn best_of(
+    mut starts: impl Iterator<Item = usize>,
+    hint: Option<&Hint>,
+    lines: &[&str],
+) -> Option<usize> {
+    let Some(hint) = hint else { return starts.next() };
+    let starts: Vec<usize> = starts.collect();
+    let opens_it =
+        |line: &&str| !hint.function.is_empty() && line.trim().starts_with(&hint.function);
+    let function = lines.iter().position(opens_it).unwrap_or(0);
+    let distance = |start: &usize| (*start < function, (start + 1).abs_diff(hint.line));
+    starts.into_iter().min_by_key(distance)
 }
 
 /// Takes in more and more of the lines around, until the old text is nowhere else.

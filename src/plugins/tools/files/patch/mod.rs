@@ -1,27 +1,27 @@
 //! `apply_patch`, which models that were trained in Codex call unasked. It changes nothing itself:
 //! each file's part becomes an ordinary call, which rules, hooks and the log see as such.
 
+mod calls;
 mod locate;
 mod parse;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::parse::{FileChange, FilePatch, Hunk};
+use self::calls::Planner;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::plugins::tools::counted;
-use crate::seams::fs::{Fs, is_withheld};
+use crate::seams::fs::Fs;
 use crate::seams::sandbox::{JUSTIFICATION, PERMISSIONS};
-use crate::seams::subprocess::locate;
 use crate::seams::tools::{
     APPLY_PATCH, Access, Execution, Exposure, InnerCalls, Outcome, Output, Tool, ToolError, Tools,
 };
 use crate::support::text::join_lines;
-use crate::support::words::shell_word;
 
 pub struct ApplyPatch {
     tools: Arc<dyn Tools>,
@@ -48,14 +48,6 @@ pub struct Args {
     justification: Option<String>,
 }
 
-/// One of the calls that a patch amounts to.
-struct PatchCall {
-    tool: &'static str,
-    arguments: Value,
-    /// For a command, which prints nothing of what it did.
-    report: Option<String>,
-}
-
 #[async_trait]
 impl Tool for ApplyPatch {
     const NAME: &str = APPLY_PATCH;
@@ -73,13 +65,17 @@ impl Tool for ApplyPatch {
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
         let files = parse::parse(&args.patch).map_err(ToolError::invalid_args)?;
         // Every file is checked first, so that a patch which does not fit changes none.
-        let mut calls = Vec::new();
+        let workdir = Path::new(args.workdir.as_deref().unwrap_or_default());
+        let mut planner = Planner::new(&*self.fs, call, workdir);
         for file in &files {
-            calls.extend(self.calls_for(file, args.workdir.as_deref(), call).await?);
+            if let Err(error) = planner.add(file).await {
+                let message = format!("nothing was changed: {}", error.message);
+                return Err(ToolError { message, ..error });
+            }
         }
         let inner_calls = InnerCalls { tools: &*self.tools, outer: call };
         let mut done = String::new();
-        for (mut planned, number) in calls.into_iter().zip(1..) {
+        for (mut planned, number) in planner.calls.into_iter().zip(1..) {
             if let Some(mode) = &args.sandbox_permissions {
                 planned.arguments[PERMISSIONS] = json!(mode);
                 planned.arguments[JUSTIFICATION] = json!(args.justification);
@@ -98,94 +94,6 @@ impl Tool for ApplyPatch {
         }
         Ok(Output::new(done, counted(files.len(), ["file", "files"])))
     }
-}
-
-impl ApplyPatch {
-    async fn calls_for(
-        &self,
-        file: &FilePatch,
-        workdir: Option<&str>,
-        call: &Execution,
-    ) -> Result<Vec<PatchCall>, ToolError> {
-        let in_workdir =
-            |path: &str| locate(workdir.unwrap_or_default().as_ref(), path).display().to_string();
-        let path = in_workdir(&file.path);
-        let mut calls = Vec::new();
-        match &file.change {
-            FileChange::Add(content) => {
-                let arguments = json!({ "file_path": path, "content": content });
-                calls.push(PatchCall { tool: "write", arguments, report: None });
-            }
-            FileChange::Delete => {
-                let command = format!("rm -- {}", self.shell_path(&path, call).await?);
-                calls.push(command_call(&command, format!("Deleted {path}.")));
-            }
-            FileChange::Update { hunks, move_to } => {
-                let edits = self.edits_for(hunks, &path, call).await?;
-                if !edits.is_empty() {
-                    let arguments = json!({ "file_path": path, "edits": edits });
-                    calls.push(PatchCall { tool: "edit", arguments, report: None });
-                }
-                if let Some(target) =
-                    move_to.as_deref().map(in_workdir).filter(|target| *target != path)
-                {
-                    calls.push(self.move_call(&path, &target, call).await?);
-                }
-            }
-        }
-        Ok(calls)
-    }
-
-    async fn edits_for(
-        &self,
-        hunks: &[Hunk],
-        path: &str,
-        call: &Execution,
-    ) -> Result<Vec<Value>, ToolError> {
-        let edits = if is_withheld(call.agent(), path).await {
-            // Nothing may be learnt from it here. The edit meets the same rule, and is judged by it.
-            hunks.iter().map(locate::as_written).collect()
-        } else {
-            let content = self.fs.bytes(&call.step, path).await?;
-            locate::edits(&String::from_utf8_lossy(&content), hunks).map_err(|problem| {
-                let message = format!("nothing was changed: in {path}, {problem}");
-                ToolError::new("FS_EDIT_NOT_FOUND", message)
-            })?
-        };
-        let changing = edits.into_iter().filter(|edit| edit.old != edit.new);
-        Ok(changing.map(|edit| json!({ "old_string": edit.old, "new_string": edit.new })).collect())
-    }
-
-    async fn move_call(
-        &self,
-        from: &str,
-        to: &str,
-        call: &Execution,
-    ) -> Result<PatchCall, ToolError> {
-        if self.fs.open(call, to).await?.exists() {
-            let message =
-                format!("nothing was changed: moving {from} would replace {to}; delete that first");
-            return Err(ToolError::new("FS_NOT_OBSERVED", message));
-        }
-        let source = self.shell_path(from, call).await?;
-        let target = self.shell_path(to, call).await?;
-        let folder =
-            self.shell_path(to.rsplit_once('/').map_or(".", |(folder, _)| folder), call).await?;
-        let command = format!("mkdir -p -- {folder} && mv -n -- {source} {target}");
-        Ok(command_call(&command, format!("Moved {from} to {to}.")))
-    }
-
-    /// It is absolute, since a shell that lasts may be in another folder.
-    async fn shell_path(&self, path: &str, call: &Execution) -> Result<String, ToolError> {
-        let agent = call.agent();
-        let resolved = self.fs.resolve(agent, vec![locate(&agent.here(), path)]).await?;
-        let absolute = resolved.first().map(|it| it.written.to_string_lossy()).unwrap_or_default();
-        Ok(shell_word(&absolute).into_owned())
-    }
-}
-
-fn command_call(command: &str, report: String) -> PatchCall {
-    PatchCall { tool: "bash", arguments: json!({ "command": command }), report: Some(report) }
 }
 
 fn stopped(error: ToolError, at: &Execution, done: &str) -> ToolError {

@@ -18,14 +18,23 @@ pub enum FileChange {
     Update { hunks: Vec<Hunk>, move_to: Option<String> },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hunk {
     /// Lines that come before it, in order, such as those that open its class and its function.
     pub anchors: Vec<String>,
     pub lines: Vec<HunkLine>,
     pub is_at_end: bool,
+    pub hint: Option<Hint>,
 }
 
+/// The header of a unified diff's hunk, which models also write. It is often a little wrong.
+#[derive(Clone)]
+pub struct Hint {
+    pub line: usize,
+    pub function: String,
+}
+
+#[derive(Clone)]
 pub enum HunkLine {
     Kept(String),
     Removed(String),
@@ -88,7 +97,7 @@ fn update(lines: &mut Peekable<Lines>) -> Result<FileChange, String> {
             if !hunk.lines.is_empty() {
                 hunks.push(std::mem::take(&mut hunk));
             }
-            hunk.anchors.extend(anchor_of(anchor));
+            hunk.add_header(anchor.trim());
         } else if line.trim_end() == END_OF_FILE {
             hunk.is_at_end = true;
         } else {
@@ -96,16 +105,6 @@ fn update(lines: &mut Peekable<Lines>) -> Result<FileChange, String> {
         }
     }
     hunks.push(hunk);
-    for hunk in &mut hunks {
-        // Blank lines between sections read as context, which the file need not have.
-        let has_other_context = hunk.lines.iter().any(|line| matches!(line, HunkLine::Kept(text) | HunkLine::Removed(text) if !text.is_empty()));
-        while has_other_context
-            && hunk
-                .lines
-                .pop_if(|line| matches!(line, HunkLine::Kept(text) if text.is_empty()))
-                .is_some()
-        {}
-    }
     hunks.retain(|hunk| !hunk.lines.is_empty());
     if hunks.is_empty() && move_to.is_none() {
         return Err("an `*** Update File` section has no lines".to_owned());
@@ -113,11 +112,28 @@ fn update(lines: &mut Peekable<Lines>) -> Result<FileChange, String> {
     Ok(FileChange::Update { hunks, move_to })
 }
 
-/// Models also write the line numbers of a unified diff here, which name no line.
-fn anchor_of(after_marker: &str) -> Option<String> {
-    let text = after_marker.trim();
-    let is_numbers = text.starts_with('-') && text.contains("@@");
-    (!text.is_empty() && !is_numbers).then(|| text.to_owned())
+impl Hunk {
+    /// Takes what follows `@@`.
+    fn add_header(&mut self, text: &str) {
+        match text.strip_prefix('-').and_then(|rest| rest.split_once("@@")) {
+            Some((numbers, function)) => {
+                let line = numbers.split([',', ' ']).next().and_then(|first| first.parse().ok());
+                let function = function.trim().to_owned();
+                self.hint = line.map(|line| Hint { line, function });
+            }
+            None if text.is_empty() => {}
+            None => self.anchors.push(text.to_owned()),
+        }
+    }
+
+    /// Blank lines between sections read as context, which the file need not have.
+    pub fn without_last_blank_lines(&self) -> Self {
+        let mut hunk = self.clone();
+        let is_blank =
+            |line: &mut HunkLine| matches!(line, HunkLine::Kept(text) if text.is_empty());
+        while hunk.lines.pop_if(is_blank).is_some() {}
+        hunk
+    }
 }
 
 fn hunk_line(line: &str) -> Result<HunkLine, String> {
