@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::join_all;
 use indexmap::IndexMap;
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Lifetime};
@@ -32,8 +32,8 @@ pub struct Workers {
     egress: Arc<dyn Egress>,
     proxies: Arc<Proxies>,
     terms: Terms,
-    pool: Mutex<Pool>,
-    unconfined: parking_lot::Mutex<Unconfined>,
+    pool: Arc<Mutex<Pool>>,
+    unconfined: Mutex<Unconfined>,
     lifetime: Lifetime,
 }
 
@@ -50,31 +50,56 @@ struct Unconfined {
     terminals: Vec<Arc<Connection>>,
 }
 
+/// Sessions share a worker, unless it asks about hosts in the name of one.
+type Key = (Setup, Option<SessionId>);
+
+/// The place of one lasting worker. Its lock is held while that worker is checked or started, which
+/// may take long, and so holds up only the calls that need the same worker.
+type Slot = tokio::sync::Mutex<Option<Arc<Connection>>>;
+
+/// Its lock is never held across a wait.
 #[derive(Default)]
 struct Pool {
-    /// Sessions share a worker, unless it asks about hosts in the name of one. The least recently
-    /// used comes first.
-    serving: IndexMap<(Setup, Option<SessionId>), Arc<Connection>>,
+    /// The least recently used comes first.
+    serving: IndexMap<Key, Arc<Slot>>,
     /// Replaced, and kept for the sake of what they started.
     retired: Vec<Arc<Connection>>,
 }
 
 impl Pool {
-    /// Ends the workers that are not wanted, unless something that they started still runs.
-    async fn trim(&mut self) {
-        for old in self.retired.clone() {
-            if is_spent(&old).await {
-                self.retired.retain(|it| !Arc::ptr_eq(it, &old));
-            }
+    fn slot(&mut self, key: Key) -> Arc<Slot> {
+        let slot = self.serving.shift_remove(&key).unwrap_or_default();
+        self.serving.insert(key, slot.clone());
+        slot
+    }
+}
+
+/// Ends the workers that are not wanted, unless something that they started still runs.
+async fn trim(pool: Arc<Mutex<Pool>>) {
+    let retired = pool.lock().retired.clone();
+    for old in retired {
+        if is_spent(&old).await {
+            pool.lock().retired.retain(|other| !Arc::ptr_eq(other, &old));
         }
-        let mut at = 0;
-        while self.serving.len() > KEPT && at < self.serving.len() {
-            // Whoever else holds it has a call in flight, or is about to make one.
-            if Arc::strong_count(&self.serving[at]) == 1 && is_spent(&self.serving[at]).await {
-                self.serving.shift_remove_index(at);
-            } else {
-                at += 1;
-            }
+    }
+    let keys: Vec<Key> = pool.lock().serving.keys().cloned().collect();
+    for key in keys {
+        if pool.lock().serving.len() <= KEPT {
+            return;
+        }
+        let Some(slot) = pool.lock().serving.get(&key).cloned() else { continue };
+        let Ok(mut worker) = slot.try_lock() else { continue };
+        // Whoever else holds it has a call in flight, or is about to make one.
+        if let Some(worker) = &*worker
+            && (Arc::strong_count(worker) > 1 || !is_spent(worker).await)
+        {
+            continue;
+        }
+        *worker = None;
+        let mut pool = pool.lock();
+        // A caller that already has the slot will fill it, and it must then still be in the pool.
+        if Arc::strong_count(&slot) == 2 {
+            pool.serving.shift_remove(&key);
         }
     }
 }
@@ -92,8 +117,8 @@ impl Workers {
             egress,
             proxies,
             terms,
-            pool: Mutex::default(),
-            unconfined: parking_lot::Mutex::default(),
+            pool: Arc::default(),
+            unconfined: Mutex::default(),
             lifetime: Lifetime::default(),
         }
     }
@@ -102,19 +127,18 @@ impl Workers {
     pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
         let setup = self.terms.setup(within);
         let key = (setup.clone(), setup.has_proxy().then(|| within.session.clone()));
-        let mut pool = self.pool.lock().await;
-        if let Some(known) = pool.serving.shift_remove(&key) {
-            pool.serving.insert(key.clone(), known);
-        }
-        if let Some(open) = pool.serving.get(&key).filter(|connection| connection.is_open())
+        let slot = self.pool.lock().slot(key);
+        let mut worker = slot.lock().await;
+        if let Some(open) = worker.as_ref().filter(|connection| connection.is_open())
             && (setup.limits.is_none() || health(open).await.is_some_and(|it| !it.outdated))
         {
             return Ok(open.clone());
         }
         let connection = self.connect(&setup, within, Secrets::Withheld).await?;
-        let replaced = pool.serving.insert(key, connection.clone());
-        pool.retired.extend(replaced);
-        pool.trim().await;
+        let replaced = worker.replace(connection.clone());
+        self.pool.lock().retired.extend(replaced);
+        // It asks other workers, any of which may be stuck.
+        tokio::spawn(trim(self.pool.clone()));
         Ok(connection)
     }
 

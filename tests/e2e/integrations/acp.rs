@@ -217,3 +217,37 @@ fn bad_requests_and_a_failed_turn_are_errors_and_the_server_goes_on() {
     assert_has(acp.refused("session/prompt", prompt(&id, "go")), "-32603 INVALID_REQUEST");
     assert_eq!(acp.call("authenticate", json!({"methodId": "any"})), json!({}));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stuck_worker_holds_up_only_its_own_session() {
+    let turn = || [Reply::bash("true"), Reply::text("Done.")];
+    let rig =
+        Rig::new(turn().into_iter().chain(turn()).chain([Reply::bash("echo stuck")]).chain(turn()));
+    let mut acp = connect(&rig);
+    let [alpha, beta] = ["alpha", "beta"].map(|name| {
+        rig.file(format!("{name}/file"), "");
+        let opened =
+            acp.call("session/new", json!({"cwd": rig.workspace.join(name), "mcpServers": []}));
+        acp.call("session/prompt", prompt(&opened["sessionId"], "go"));
+        opened["sessionId"].clone()
+    });
+    let mut workers = rig.processes();
+    workers.retain(|pid| {
+        let line =
+            std::fs::read(format!("/proc/{}/cmdline", pid.as_raw_nonzero())).unwrap_or_default();
+        let line = String::from_utf8_lossy(&line);
+        line.contains("--world-worker") && line.contains("/alpha")
+    });
+    assert!(!workers.is_empty());
+    for worker in workers {
+        rustix::process::kill_process(worker, Signal::STOP).unwrap();
+    }
+    let count =
+        |kind: &str| rig.logs().concat().iter().filter(|event| event["type"] == kind).count();
+
+    acp.begin("session/prompt", prompt(&alpha, "again"));
+    wait_for("the call that gets stuck", || count("tool/call") == 3);
+    assert_eq!(acp.call("session/prompt", prompt(&beta, "again"))["stopReason"], "end_turn");
+    assert_eq!(count("tool/result"), 3, "the stuck call should still be waiting");
+}
