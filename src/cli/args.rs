@@ -13,6 +13,7 @@ use crate::cli::commands::hosts::Errand;
 use crate::cli::commands::manual::Manual;
 use crate::cli::commands::plugin::Plugins;
 use crate::cli::commands::{COMMANDS, Entry, Parsed};
+use crate::core::agent::AgentOptions;
 use crate::core::session::Start;
 use crate::core::trust::Stance;
 use crate::log::Effort;
@@ -254,18 +255,20 @@ impl Args {
                 None if self.latest => Start::Latest,
                 None => Start::New,
             },
-            model: self.model,
-            effort: self.effort,
+            agent: AgentOptions {
+                model: self.model,
+                effort: self.effort,
+                mode: self.mode,
+                sandbox: self.sandbox,
+                network: self.network,
+            },
             max_cost: self.max_cost,
             max_steps: self.max_steps,
             goal: self.goal || self.check.is_some() || self.max_rounds.is_some(),
             check: self.check,
             max_rounds: self.max_rounds,
             output_schema: self.output_schema,
-            sandbox: self.sandbox,
-            network: self.network,
             add_dirs: self.add_dir,
-            mode: self.mode,
             json: self.json,
             plain: self.plain,
         };

@@ -13,10 +13,9 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::cost::Dollars;
-use super::sandbox::{NetworkSet, SandboxMode};
+use crate::core::agent::AgentOptions;
 use crate::core::session::Start;
 use crate::kernel::{Emit, Event, Service};
-use crate::log::Effort;
 use crate::support::path::expand;
 use crate::support::text::printable;
 
@@ -66,14 +65,10 @@ pub struct Flags {
     pub start: Start,
     /// `--resume` with no id.
     pub pick_session: bool,
-    /// `PROVIDER/MODEL` as typed.
-    pub model: Option<String>,
-    pub effort: Option<Effort>,
-    pub sandbox: Option<SandboxMode>,
-    pub network: Option<NetworkSet>,
+    /// For the session that the command line names, and for new ones.
+    pub agent: AgentOptions,
     /// Canonical.
     pub add_dirs: Vec<PathBuf>,
-    pub mode: Option<String>,
     pub max_cost: Option<Dollars>,
     pub max_steps: Option<NonZeroU64>,
     /// The first message is a goal. A check or a number of rounds implies it.

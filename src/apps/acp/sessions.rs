@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::updates::Narrator;
 use super::{Acp, failed, invalid, options};
-use crate::core::agent::{Agent, Streamed};
+use crate::core::agent::{Agent, AgentOptions, Streamed};
 use crate::core::llm::ModelSelected;
 use crate::core::session::{Flow, Logged, SessionStore, Start};
 use crate::log::{ModelChoice, TurnStart};
@@ -112,8 +112,9 @@ impl Acp {
                 request.cwd.display()
             ))
         })?;
-        let agent = self.agents.open(Start::NewIn(folder)).await.map_err(failed)?;
-        let has_flag = self.ctx.get::<Launch>().is_some_and(|launch| launch.flags.model.is_some());
+        let options = self.ctx.need::<Launch>().map_err(failed)?.flags.agent.clone();
+        let has_flag = options.model.is_some();
+        let agent = self.agents.open(Start::NewIn(folder), options).await.map_err(failed)?;
         if let Some((provider, model)) =
             self.config.provider.clone().zip(self.config.model.clone()).filter(|_| !has_flag)
         {
@@ -135,7 +136,11 @@ impl Acp {
         if let Ok(open) = self.session(id) {
             return Ok(open);
         }
-        let agent = self.agents.open(Start::Resume(id.to_string())).await.map_err(invalid)?;
+        let agent = self
+            .agents
+            .open(Start::Resume(id.to_string()), AgentOptions::default())
+            .await
+            .map_err(invalid)?;
         Ok(self.adopt(agent, servers, client))
     }
 

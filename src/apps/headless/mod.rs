@@ -128,7 +128,10 @@ impl App for Headless {
 impl Headless {
     /// Also says whether a plugin has set the agent to work.
     async fn open(&self, has_task: bool) -> anyhow::Result<(Arc<Agent>, bool)> {
-        let agent = self.agents.open(self.launch.flags.start.clone()).await?;
+        let agent = self
+            .agents
+            .open(self.launch.flags.start.clone(), self.launch.flags.agent.clone())
+            .await?;
         let turns = || agent.session().history(History::count::<TurnStart>);
         let before = turns();
         agent.ctx().parallel(RunStarting { agent: agent.clone(), has_task }).await?;

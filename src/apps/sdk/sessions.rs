@@ -144,7 +144,7 @@ impl Sdk {
                 .into(),
             )
         };
-        let agent = self.agents.open(start).await?;
+        let agent = self.agents.open(start, self.launch.flags.agent.clone()).await?;
         agent.session().append(&ModelSelected(terms.choice()));
         if let Some(most) = terms.max_tokens {
             agent.ctx().intercept(

@@ -20,7 +20,7 @@ pub enum Errand {
     Kill(String),
 }
 
-pub fn run(errand: Errand, home: &Path, cwd: Option<&Path>) -> Result<u8, Stop> {
+pub(in crate::cli) fn run(errand: Errand, home: &Path, cwd: Option<&Path>) -> Result<u8, Stop> {
     let hosts = visit::survey(&Folder::of(home));
     match errand {
         Errand::Attach(id) => {

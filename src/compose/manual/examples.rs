@@ -5,7 +5,7 @@ use std::fs;
 use super::{DOCS, mount, plan};
 use crate::apps::tui::Ui;
 use crate::compose::settings::Files;
-use crate::core::agent::{Agents, Step};
+use crate::core::agent::{AgentOptions, Agents, Step};
 use crate::core::session::Start;
 use crate::log::{Message, Role, ToolCall};
 use crate::seams::tools::Tools;
@@ -62,7 +62,8 @@ async fn the_tool_the_provider_and_the_pane_are_shown_as_they_are_and_work() {
     let root = mount(home.path()).await;
     assert_eq!(root.get::<Ui>().unwrap().keymap().key_of("pane.folder").unwrap().to_string(), "f7");
 
-    let agent = root.get::<dyn Agents>().unwrap().open(Start::New).await.unwrap();
+    let agent =
+        root.get::<dyn Agents>().unwrap().open(Start::New, AgentOptions::default()).await.unwrap();
     agent.prompt(Message::user("hello"));
     agent.idle().await;
     let last = agent.session().history(|it| it.messages().next_back().cloned()).unwrap();

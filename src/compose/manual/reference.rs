@@ -13,7 +13,7 @@ use super::{DOCS, mount};
 use crate::apps::tui::Ui;
 use crate::compose::entry::{Entry, Kind};
 use crate::compose::{Outline, Profile, catalog, shipped};
-use crate::core::agent::Agents;
+use crate::core::agent::{AgentOptions, Agents};
 use crate::core::session::Start;
 use crate::kernel::Context;
 use crate::log::ToolSchema;
@@ -74,7 +74,8 @@ fn keys(ui: &Arc<Ui>) -> String {
 
 async fn tools(root: &Context) -> String {
     let (presets, tools) = (root.get::<dyn Presets>().unwrap(), root.get::<dyn Tools>().unwrap());
-    let agent = root.get::<dyn Agents>().unwrap().open(Start::New).await.unwrap();
+    let agent =
+        root.get::<dyn Agents>().unwrap().open(Start::New, AgentOptions::default()).await.unwrap();
     let mut page =
         "The tools as the model is told of them; [Tools](../tools.md) has their limits.\n\
         `*` marks a required parameter. Each tool stands under the first mode that has it.\n"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Agent, Step};
+use super::{Agent, AgentOptions, Step};
 use crate::core::llm::{Chunk, Route};
 use crate::kernel::{Bail, Emit, Event, Parallel, Serial, Waterfall};
 use crate::log::{Failure, Message, ModelChoice};
@@ -13,6 +13,8 @@ use crate::log::{Failure, Message, ModelChoice};
 #[derive(Serialize)]
 pub struct Created {
     pub agent: Arc<Agent>,
+    #[serde(skip)]
+    pub options: AgentOptions,
 }
 
 impl Event for Created {

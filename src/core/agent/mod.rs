@@ -3,6 +3,7 @@
 mod each;
 mod events;
 mod inbox;
+mod options;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ pub use self::each::PerAgent;
 pub use self::events::*;
 use self::inbox::Inbox;
 pub use self::inbox::{InboxSpliced, Queue};
+pub use self::options::AgentOptions;
 use crate::core::session::{Session, Start};
 use crate::kernel::{Context, Service};
 use crate::log::{EndReason, Message, Record, StepId, ToolCall, ToolSchema};
@@ -30,16 +32,10 @@ const MOST_WAKES: u32 = 3;
 #[async_trait]
 pub trait Agents: Send + Sync {
     /// The agent lives until [`Agent::close`], or until its provider unloads.
-    async fn open(&self, start: Start) -> anyhow::Result<Arc<Agent>> {
-        self.open_under(None, start).await
-    }
+    async fn open(&self, start: Start, options: AgentOptions) -> anyhow::Result<Arc<Agent>>;
 
-    /// With a parent, it starts in that agent's mode and is never less confined.
-    async fn open_under(
-        &self,
-        parent: Option<Arc<Agent>>,
-        start: Start,
-    ) -> anyhow::Result<Arc<Agent>>;
+    /// It starts in its parent's mode, and is never less confined.
+    async fn open_under(&self, parent: Arc<Agent>, start: Start) -> anyhow::Result<Arc<Agent>>;
 }
 
 impl Service for dyn Agents {

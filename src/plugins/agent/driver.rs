@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use crate::core::agent::{Agent, AgentLoop, Agents, Created, Status, Turn};
+use crate::core::agent::{Agent, AgentLoop, AgentOptions, Agents, Created, Status, Turn};
 use crate::core::session::{Sessions, Start};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
@@ -37,30 +37,40 @@ impl Plugin for AgentPlugin {
 
 #[async_trait]
 impl Agents for AgentPlugin {
-    async fn open_under(
+    async fn open(&self, start: Start, options: AgentOptions) -> anyhow::Result<Arc<Agent>> {
+        self.open_in_new_scope(None, start, options).await
+    }
+
+    async fn open_under(&self, parent: Arc<Agent>, start: Start) -> anyhow::Result<Arc<Agent>> {
+        self.open_in_new_scope(Some(parent), start, AgentOptions::default()).await
+    }
+}
+
+impl AgentPlugin {
+    async fn open_in_new_scope(
         &self,
         parent: Option<Arc<Agent>>,
         start: Start,
+        options: AgentOptions,
     ) -> anyhow::Result<Arc<Agent>> {
         let ctx = self.ctx.child();
-        let opened = self.open_in(&ctx, parent, start).await;
+        let opened = self.open_in(&ctx, parent, start, options).await;
         if opened.is_err() {
             ctx.close().await;
         }
         opened
     }
-}
 
-impl AgentPlugin {
     async fn open_in(
         &self,
         ctx: &Context,
         parent: Option<Arc<Agent>>,
         start: Start,
+        options: AgentOptions,
     ) -> anyhow::Result<Arc<Agent>> {
         let agent =
             Arc::new(Agent::new(ctx.clone(), self.sessions.open(ctx, start).await?).under(parent));
-        ctx.parallel(Created { agent: agent.clone() }).await?;
+        ctx.parallel(Created { agent: agent.clone(), options }).await?;
 
         let closing = CancellationToken::new();
         let driver = Driver {

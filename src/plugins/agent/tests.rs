@@ -7,7 +7,9 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::core::agent::{Agent, Agents, ChooseModel, PreStep, Queue, Step, TurnStopping};
+use crate::core::agent::{
+    Agent, AgentOptions, Agents, ChooseModel, PreStep, Queue, Step, TurnStopping,
+};
 use crate::core::llm::*;
 use crate::core::session::Start;
 use crate::kernel::{Context, Next, Row, Tree};
@@ -64,7 +66,8 @@ async fn turn(attach: impl FnOnce(&Context)) -> (EndReason, Vec<Request>) {
     Tree::new(&ctx).sync(&rows).await;
     attach(&ctx);
 
-    let agent: Arc<Agent> = ctx.get::<dyn Agents>().unwrap().open(Start::New).await.unwrap();
+    let agent: Arc<Agent> =
+        ctx.get::<dyn Agents>().unwrap().open(Start::New, AgentOptions::default()).await.unwrap();
     agent.send(Queue::NextTurn, Message::user("hello"));
     agent.idle().await;
     (agent.session().latest::<TurnEnd>().unwrap().reason, std::mem::take(&mut *echo.0.lock()))

@@ -10,7 +10,7 @@ use crate::core::agent::{Agent, Created, Prepare};
 use crate::core::llm::{Adapter, DefaultModel, Llm, ModelSelected, Purpose};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::log::{Effort, FailureCode, ModelChoice};
-use crate::seams::launch::{Launch, Notices};
+use crate::seams::launch::Notices;
 
 pub struct DefaultModelPlugin;
 
@@ -35,17 +35,17 @@ impl Plugin for DefaultModelPlugin {
     const NAME: &str = "agent-default-model";
     const ABOUT: &str = "The model that new sessions use";
     const PROVIDES: &[&str] = &[<dyn DefaultModel>::NAME];
-    type Inject = (Arc<Llm>, Arc<Launch>, Arc<Notices>);
+    type Inject = (Arc<Llm>, Arc<Notices>);
     type Config = Config;
 
     async fn apply(
         ctx: &Context,
-        (llm, launch, notices): Self::Inject,
+        (llm, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
         let chooser =
-            Arc::new(Chooser { ctx: ctx.clone(), llm, launch, notices, config: ctx.live(config) });
-        ctx.on_parallel(chooser.clone(), Chooser::apply_flags);
+            Arc::new(Chooser { ctx: ctx.clone(), llm, notices, config: ctx.live(config) });
+        ctx.on_parallel(chooser.clone(), Chooser::apply_options);
         ctx.on_parallel(chooser.clone(), |this: Arc<Chooser>, event: Arc<Prepare>| async move {
             this.rehome(&event.0.agent).await;
             Ok(())
@@ -58,7 +58,6 @@ impl Plugin for DefaultModelPlugin {
 struct Chooser {
     ctx: Context,
     llm: Arc<Llm>,
-    launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Live<Config>,
 }
@@ -96,22 +95,22 @@ impl DefaultModel for Chooser {
 }
 
 impl Chooser {
-    async fn apply_flags(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
-        let (agent, flags) = (&created.agent, &self.launch.flags);
+    async fn apply_options(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
+        let Created { agent, options } = &*created;
         if agent.parent().is_some() {
             return Ok(());
         }
-        if flags.model.is_none() {
+        if options.model.is_none() {
             self.rehome(agent).await;
         }
-        if flags.model.is_none() && flags.effort.is_none() {
+        if options.model.is_none() && options.effort.is_none() {
             return Ok(());
         }
         let mut choice = self.choice_of(agent);
-        if let Some(typed) = &flags.model {
+        if let Some(typed) = &options.model {
             choice = self.named(typed, &choice).context("--model")?;
         }
-        choice.reasoning_effort = flags.effort.or(choice.reasoning_effort);
+        choice.reasoning_effort = options.effort.or(choice.reasoning_effort);
         self.llm.adapter(agent.ctx(), &choice.provider)?.resolve(&choice)?;
         agent.session().append(&ModelSelected(choice));
         Ok(())

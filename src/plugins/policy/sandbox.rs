@@ -1,15 +1,18 @@
 //! Each session's sandbox mode and network: the last that its log records.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::anyhow;
 use clap::ValueEnum;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::core::agent::{Agent, Created};
 use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
+use crate::log::SessionId;
 use crate::seams::approval::{Policy, PolicySet};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::{
@@ -23,6 +26,8 @@ pub struct LoggedPolicy {
     launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Live<Config>,
+    /// The sessions that this process has opened. What the user has chosen in them since then stands.
+    opened: Mutex<HashSet<SessionId>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -88,7 +93,8 @@ impl Plugin for LoggedPolicy {
         (launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let policy = Arc::new(Self { launch, notices, config: ctx.live(config) });
+        let policy =
+            Arc::new(Self { launch, notices, config: ctx.live(config), opened: Mutex::default() });
         ctx.provide::<dyn SandboxPolicy>(policy.clone())?;
         ctx.on_parallel(policy, Self::created);
         Ok(())
@@ -103,16 +109,28 @@ impl LoggedPolicy {
             parent.session().latest::<PolicySet>().inspect(|policy| agent.session().append(policy));
             return Ok(());
         }
-        let chosen = match (self.launch.flags.sandbox, logged(agent)) {
-            (Some(flag), _) => Some(flag),
-            (None, Some(last)) => Some(self.resumed(last)?),
+        // The command line never widens a session that it does not name, but it does confine one
+        // that comes from an earlier process.
+        let is_first_opening = self.opened.lock().insert(agent.session().id().clone());
+        let limits = Some(&self.launch.flags.agent).filter(|_| is_first_opening);
+
+        let chosen = match (created.options.sandbox, logged(agent)) {
+            (Some(wanted), _) => Some(wanted),
+            (None, Some(last)) => {
+                let limit = limits.and_then(|limits| limits.sandbox);
+                Some(self.resumed(limit.map_or(last, |limit| limit.min(last)))?)
+            }
             (None, None) => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
         };
         self.switch(agent, chosen.unwrap_or_else(|| self.config.get().mode));
-        if let Some(flag) = &self.launch.flags.network
-            && agent.session().latest::<NetworkSet>().as_ref() != Some(flag)
+
+        let network_limit = limits.and_then(|limits| limits.network.as_ref()).filter(|limit| {
+            limit.network != Network::On && self.network(agent).network != Network::Off
+        });
+        if let Some(network) = created.options.network.as_ref().or(network_limit)
+            && agent.session().latest::<NetworkSet>().as_ref() != Some(network)
         {
-            agent.session().append(flag);
+            agent.session().append(network);
         }
         if self.mode(agent) == SandboxMode::DangerFullAccess
             && self.network(agent).network != Network::On

@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, watch};
 
 use crate::core::agent::{Agent, Created, Prepare};
 use crate::kernel::{Context, Live, Plugin, Registry, Service, Tree};
-use crate::seams::launch::{Launch, Notices};
+use crate::seams::launch::Notices;
 use crate::seams::presets::{Preset, PresetSelected, Presets};
 use crate::seams::settings::Settings;
 
@@ -38,7 +38,6 @@ pub struct AgentPresets {
     /// One in each agent's scope.
     mounts: Registry<Arc<Mount>>,
     added: watch::Sender<()>,
-    launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Live<Config>,
 }
@@ -47,17 +46,12 @@ impl Plugin for AgentPresets {
     const NAME: &str = "agent-presets";
     const ABOUT: &str = "Mounts a mode's rows in each agent, and switches between modes";
     const PROVIDES: &[&str] = &[<dyn Presets>::NAME];
-    type Inject = (Arc<Launch>, Arc<Notices>);
+    type Inject = Arc<Notices>;
     type Config = Config;
 
-    async fn apply(
-        ctx: &Context,
-        (launch, notices): Self::Inject,
-        config: Config,
-    ) -> anyhow::Result<()> {
+    async fn apply(ctx: &Context, notices: Self::Inject, config: Config) -> anyhow::Result<()> {
         let ((presets, mounts, added), config) = (Default::default(), ctx.live(config));
-        let this =
-            Arc::new(Self { ctx: ctx.clone(), presets, mounts, added, launch, notices, config });
+        let this = Arc::new(Self { ctx: ctx.clone(), presets, mounts, added, notices, config });
         ctx.on_parallel(this.clone(), Self::adopt);
         ctx.on_parallel(this.clone(), |this: Arc<Self>, prepare: Arc<Prepare>| async move {
             this.catch_up(&prepare.0.agent).await;
@@ -116,7 +110,7 @@ impl AgentPresets {
         // A flag that names no mode is a mistake. A log or a setting may come from elsewhere.
         let inherited =
             agent.parent().and_then(|parent| self.chosen(parent)).map(|it| it.id.clone());
-        let preset = match inherited.as_ref().or(self.launch.flags.mode.as_ref()) {
+        let preset = match inherited.as_ref().or(created.options.mode.as_ref()) {
             Some(id) => self.find(id)?,
             None => self.find(logged.as_ref().unwrap_or(&self.config.get().default)).or_else(
                 |error| {

@@ -52,7 +52,8 @@ impl Replay {
         let own = worktree.place().clone();
         let is_home = terms.folder == recording.log.header.cwd;
         let place = if is_home { own.clone() } else { recording.moved_to(&own.cwd) };
-        let agent = agents.open(Start::NewIn(own.cwd.clone())).await?;
+        let agent =
+            agents.open(Start::NewIn(own.cwd.clone()), self.launch.flags.agent.clone()).await?;
         own.hold(&agent, &terms.folder);
         let playing = async {
             let cues = self.cast(&agent, &recording, &place, terms.full_access)?;
@@ -100,7 +101,7 @@ impl Replay {
     ) -> anyhow::Result<(Arc<dyn Worktree>, Files)> {
         let worktrees = self.need::<dyn Worktrees>()?;
         // Nothing is said to it, so it leaves no log.
-        let maker = agents.open(Start::New).await?;
+        let maker = agents.open(Start::New, self.launch.flags.agent.clone()).await?;
         let elsewhere = self.ctx.get::<Elsewhere>();
         let folder = elsewhere.as_ref().map_or(&*terms.folder, |it| it.counterpart(&terms.folder));
         let create = |state| worktrees.create(&maker, folder, state);
@@ -143,7 +144,7 @@ impl Replay {
             place: place.clone(),
             full_access,
             is_foreign: Box::new(move |provider| !real.contains_key(provider)),
-            model_is_fixed: self.launch.flags.model.is_some(),
+            model_is_fixed: self.launch.flags.agent.model.is_some(),
             progress: Default::default(),
         }))
     }

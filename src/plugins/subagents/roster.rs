@@ -176,7 +176,7 @@ impl Roster {
         order.filters.extend(self.as_member(parent).iter().flat_map(|it| it.filters.clone()));
         let (family, header) =
             (self.family(parent), header_under(parent, &provider, worktree.as_deref()));
-        let agent = self.agents.open_under(Some(parent.clone()), Start::As(header.into())).await?;
+        let agent = self.agents.open_under(parent.clone(), Start::As(header.into())).await?;
         let closing = agent.clone();
         ctx.defer(async move { closing.close().await });
         self.equip(&agent, parent, &order, worktree.as_deref())?;

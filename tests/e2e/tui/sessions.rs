@@ -23,6 +23,29 @@ fn new_forgets_the_conversation_and_keeps_the_choices() {
 }
 
 #[test]
+fn flags_do_not_come_back_over_what_the_user_chose_in_a_session() {
+    let rig = Rig::saying(["First.", "Second."]);
+    let flags = ["--sandbox", "danger-full-access", "--model", "mock/mock-2", "--mode", "code"];
+    let mut tui = rig.tui(&flags, 100, 24);
+    tui.shows("Code").keys("<alt+2>/sandbox read-only<enter>").shows("Minimal · Read Only");
+    tui.keys("/model mock-1<enter>").wait_for("Model: mock/mock-1").idle().turn("one", "First.");
+    let first = rig.log_path().file_stem().unwrap().to_str().unwrap().to_owned();
+    tui.keys("/new<enter>").shows(" 0% ctx").keys(&format!("/sessions {first}<enter>"));
+    tui.shows("Resumed").turn("two", "Second.").shows("Minimal · Read Only");
+    assert_eq!(rig.model.last().body["model"], "mock-1");
+}
+
+#[test]
+fn a_narrow_flag_confines_an_older_session_that_is_opened_later() {
+    let rig = Rig::saying(["First."]);
+    rig.run(&["run", "--sandbox", "danger-full-access", "one"]).succeeded();
+    let first = rig.log_path().file_stem().unwrap().to_str().unwrap().to_owned();
+    let mut tui = rig.tui(&["--sandbox", "read-only"], 100, 24);
+    tui.shows("Standard").keys(&format!("/sessions {first}<enter>")).shows("Resumed").quit();
+    assert_eq!(rig.logged("sandbox/mode").last().unwrap()["mode"], "read-only");
+}
+
+#[test]
 fn continue_shows_and_extends_the_last_session() {
     let rig = with_past();
     rig.tui(&["-c"], 80, 24).shows("› pears").shows("Green.").idle().turn("more", "Again.");

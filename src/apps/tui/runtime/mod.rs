@@ -63,7 +63,10 @@ impl Plugin for Tui {
 impl App for Tui {
     async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
         let port = self.terminal.open().await?;
-        let agent = self.agents.open(self.launch.flags.start.clone()).await?;
+        let agent = self
+            .agents
+            .open(self.launch.flags.start.clone(), self.launch.flags.agent.clone())
+            .await?;
         let (facts, changes) = (port.facts().clone(), Arc::new(Changes::default()));
         let layout = self.layout(&facts);
         let look = self.config.get().look(&facts, layout);

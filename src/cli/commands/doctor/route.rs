@@ -44,7 +44,7 @@ pub async fn examine(report: &mut Report<'_>, offline: bool) -> anyhow::Result<(
 fn choose(with: &Invocation) -> anyhow::Result<(Arc<dyn Adapter>, ModelChoice)> {
     let models = with.need::<dyn DefaultModel>()?;
     let mut choice = models.choice();
-    if let Some(typed) = &with.launch.flags.model {
+    if let Some(typed) = &with.launch.flags.agent.model {
         choice = models.named(typed, &choice)?;
     }
     Ok((with.need::<Llm>()?.adapter(&with.ctx, &choice.provider)?, choice))

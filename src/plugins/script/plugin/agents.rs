@@ -11,6 +11,7 @@ use super::scene::{Role, Stage};
 use crate::core::agent::{Agent, Agents, Queue};
 use crate::core::session::{Flow, SessionStore, Start};
 use crate::log::{self, Block, Message, Record};
+use crate::seams::launch::Launch;
 use crate::seams::scripts::Thrown;
 
 const MOST_OPENED: usize = 32;
@@ -184,7 +185,8 @@ pub async fn open(bridge: &Arc<Bridge>) -> Answered {
     if bridge.opened.lock().len() >= MOST_OPENED {
         return Err(anyhow!("it has {MOST_OPENED} agents open already; close some").into());
     }
-    let agent = bridge.need::<dyn Agents>()?.open(Start::New).await?;
+    let options = bridge.need::<Launch>()?.flags.agent.clone();
+    let agent = bridge.need::<dyn Agents>()?.open(Start::New, options).await?;
     bridge.opened.lock().push(agent.clone());
     let opened = Arc::downgrade(&agent);
     bridge.ctx.defer(async move {

@@ -8,7 +8,7 @@ use super::points::{Kind, Point, Wanted};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::switch::carry_over;
 use crate::apps::tui::transcript::Tone;
-use crate::core::agent::{Agent, Queue};
+use crate::core::agent::{Agent, AgentOptions, Queue};
 use crate::core::session::{Fork, Start};
 use crate::kernel::Plugin;
 use crate::log::{Message, Seq};
@@ -62,7 +62,8 @@ impl Branches {
         tokio::task::spawn_blocking(move || flushed.session().checkpoint()).await??;
         let (id, through) = (parent.session().id().clone(), Some(length.saturating_sub(1)));
         let fork = Fork { id, through, cwd: Some(cwd.to_owned()) };
-        let (parent, fork) = (parent.clone(), self.agents.open(Start::Fork(fork)).await?);
+        let fork = self.agents.open(Start::Fork(fork), AgentOptions::default()).await?;
+        let parent = parent.clone();
         let settle = move || {
             carry_over(&parent, &fork);
             moves.iter().for_each(|moved| fork.session().append(moved));

@@ -11,7 +11,7 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, age};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
-use crate::core::agent::Agent;
+use crate::core::agent::{Agent, AgentOptions};
 use crate::core::session::{Flow, Fork, SessionStore, Start, Stored, now};
 use crate::log::{Header, SessionId, TurnStart};
 use crate::seams::checkpoints::{Goal, Move, Outcome, Timeline};
@@ -83,7 +83,10 @@ impl Branches {
                 Start::Fork(Fork { id: to.id, through: None, cwd: Some(agent.local_cwd().into()) })
             }
         };
-        let going = async { self.arrive(screen, self.agents.open(start).await?, files).await };
+        let going = async {
+            self.arrive(screen, self.agents.open(start, AgentOptions::default()).await?, files)
+                .await
+        };
         screen.see_through("Opening the branch", going).await
     }
 

@@ -9,7 +9,7 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::switch::carry_over;
 use crate::apps::tui::state::ui::{Started, Ui};
 use crate::apps::tui::transcript::Tone;
-use crate::core::agent::Agents;
+use crate::core::agent::{AgentOptions, Agents};
 use crate::core::session::{SessionStore, Start};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::Launch;
@@ -34,7 +34,8 @@ impl Plugin for SessionPicker {
         let this = Arc::new(Self { launch, agents, store });
         ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<Started>| async move {
             if this.launch.flags.pick_session
-                && let Err(error) = this.select(started.screen.clone(), String::new()).await
+                && let Err(error) =
+                    this.pick(&started.screen, this.launch.flags.agent.clone()).await
             {
                 started.screen.tell(Tone::Error, format!("{error:#}"));
                 return Some(());
@@ -59,29 +60,48 @@ impl SessionPicker {
     async fn start_new(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
         let before = screen.agent();
         let starting = async {
-            self.open(&screen, Start::New).await?;
+            self.open(&screen, Start::New, self.launch.flags.agent.clone()).await?;
             screen.act(move |agent| carry_over(&before, agent)).await
         };
         screen.see_through("Starting a session", starting).await
     }
 
     async fn select(self: Arc<Self>, screen: Screen, id: String) -> anyhow::Result<()> {
-        if !id.is_empty() {
-            return self.resume(&screen, id).await;
+        // The command line was about another session, so this one comes back as it was left.
+        let options = AgentOptions::default();
+        if id.is_empty() {
+            self.pick(&screen, options).await
+        } else {
+            self.resume(&screen, id, options).await
         }
-        match list::choose(&screen, self.store.clone()).await? {
-            Some(id) => self.resume(&screen, id.0).await,
+    }
+
+    async fn pick(&self, screen: &Screen, options: AgentOptions) -> anyhow::Result<()> {
+        match list::choose(screen, self.store.clone()).await? {
+            Some(id) => self.resume(screen, id.0, options).await,
             None => Ok(()),
         }
     }
 
-    async fn resume(&self, screen: &Screen, id: String) -> anyhow::Result<()> {
-        screen.see_through("Opening the session", self.open(screen, Start::Resume(id))).await
+    async fn resume(
+        &self,
+        screen: &Screen,
+        id: String,
+        options: AgentOptions,
+    ) -> anyhow::Result<()> {
+        screen
+            .see_through("Opening the session", self.open(screen, Start::Resume(id), options))
+            .await
     }
 
     /// The session on the screen is closed only once the other has opened.
-    async fn open(&self, screen: &Screen, start: Start) -> anyhow::Result<()> {
+    async fn open(
+        &self,
+        screen: &Screen,
+        start: Start,
+        options: AgentOptions,
+    ) -> anyhow::Result<()> {
         screen.ensure_idle()?;
-        screen.switch_to(self.agents.open(start).await?, &self.launch).await
+        screen.switch_to(self.agents.open(start, options).await?, &self.launch).await
     }
 }
