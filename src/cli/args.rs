@@ -9,12 +9,12 @@ use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand, arg};
 
 use super::Stop;
-use crate::cli::commands::hosts::Errand;
+use crate::cli::commands::hosts::HostCommand;
 use crate::cli::commands::manual::Manual;
 use crate::cli::commands::plugin::Plugins;
-use crate::cli::commands::{COMMANDS, Entry, Parsed};
+use crate::cli::commands::{COMMANDS, Parsed, SubcommandEntry};
 use crate::core::session::Start;
-use crate::core::trust::Stance;
+use crate::core::trust::TrustPolicy;
 use crate::log::Effort;
 use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
@@ -120,17 +120,17 @@ struct Args {
     dump_default_config: bool,
 }
 
-pub enum Line {
-    App(Box<Request>),
-    Hosts { errand: Errand, cwd: Option<PathBuf> },
+pub enum CommandLine {
+    App(Box<LaunchRequest>),
+    Hosts { host_command: HostCommand, cwd: Option<PathBuf> },
 }
 
-pub struct Request {
-    pub action: Action,
+pub struct LaunchRequest {
+    pub action: LaunchAction,
     pub profile: String,
     pub template: Option<String>,
     pub patches: Vec<PathBuf>,
-    pub stance: Stance,
+    pub trust_policy: TrustPolicy,
     pub cwd: Option<PathBuf>,
     pub flags: Flags,
     /// Runs in place of the profile's app.
@@ -138,7 +138,7 @@ pub struct Request {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum LaunchAction {
     /// Whatever app the profile has.
     Open,
     /// `dsh run`, which must not open a screen.
@@ -148,8 +148,8 @@ pub enum Action {
 }
 
 /// `dsh plugin` is not among the apps' commands, since it composes rows.
-fn commands() -> impl Iterator<Item = &'static Entry> {
-    const OWN: &[Entry] = &[Entry::of::<Plugins>()];
+fn commands() -> impl Iterator<Item = &'static SubcommandEntry> {
+    const OWN: &[SubcommandEntry] = &[SubcommandEntry::of::<Plugins>()];
     COMMANDS.iter().chain(OWN)
 }
 
@@ -175,7 +175,7 @@ fn is_command(word: &str) -> bool {
     Manual::has_subcommand(word) || commands().any(|entry| entry.word == word)
 }
 
-pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
+pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
     // Only the first word can be a command: `dsh run --json session notes` has a task.
     let word = first_word(line);
     let entry = commands().find(|entry| word.as_deref() == Some(entry.word));
@@ -191,14 +191,16 @@ pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
         if entry.stands_alone {
             (args.profile, args.safe_mode) = (None, true);
         }
-        return Ok(Line::App(Request { command, ..args.into_request(Action::Open)? }.into()));
+        return Ok(CommandLine::App(
+            LaunchRequest { command, ..args.into_request(LaunchAction::Open)? }.into(),
+        ));
     }
     let first = args.words.first().map(String::as_str);
     if let Some(stop) = first.and_then(not_a_prompt) {
         return Err(stop);
     }
-    if let Some(errand) = errand(&args)? {
-        return Ok(Line::Hosts { errand, cwd: args.cwd });
+    if let Some(host_command) = host_command(&args)? {
+        return Ok(CommandLine::Hosts { host_command, cwd: args.cwd });
     }
     // Upstream's `dsh --profile headless run the tests` has a task of three words.
     let said_headless = args.profile.as_deref() == Some("headless")
@@ -207,7 +209,9 @@ pub fn parse(line: &[OsString]) -> Result<Line, Stop> {
     if run {
         args.words.remove(0);
     }
-    Ok(Line::App(args.into_request(if run { Action::Run } else { Action::Open })?.into()))
+    Ok(CommandLine::App(
+        args.into_request(if run { LaunchAction::Run } else { LaunchAction::Open })?.into(),
+    ))
 }
 
 fn first_word(line: &[OsString]) -> Option<String> {
@@ -216,12 +220,12 @@ fn first_word(line: &[OsString]) -> Option<String> {
     lenient.try_get_matches_from(line).ok()?.remove_many("words")?.next()
 }
 
-fn errand(args: &Args) -> Result<Option<Errand>, Stop> {
+fn host_command(args: &Args) -> Result<Option<HostCommand>, Stop> {
     let Some((word, rest)) = args.words.split_first() else { return Ok(None) };
     let form = match (word.as_str(), rest) {
-        ("attach", [] | [_]) => return Ok(Some(Errand::Attach(rest.first().cloned()))),
-        ("ps", []) => return Ok(Some(Errand::List { json: args.json })),
-        ("kill", [id]) => return Ok(Some(Errand::Kill(id.clone()))),
+        ("attach", [] | [_]) => return Ok(Some(HostCommand::Attach(rest.first().cloned()))),
+        ("ps", []) => return Ok(Some(HostCommand::List { json: args.json })),
+        ("kill", [id]) => return Ok(Some(HostCommand::Kill(id.clone()))),
         ("attach", _) => "dsh attach [ID]",
         ("ps", _) => "dsh ps [--json]",
         ("kill", _) => "dsh kill ID",
@@ -231,8 +235,8 @@ fn errand(args: &Args) -> Result<Option<Errand>, Stop> {
 }
 
 impl Args {
-    fn into_request(self, action: Action) -> Result<Request, Stop> {
-        let default = if action == Action::Run { "headless" } else { "tui" };
+    fn into_request(self, action: LaunchAction) -> Result<LaunchRequest, Stop> {
+        let default = if action == LaunchAction::Run { "headless" } else { "tui" };
         let profile = self.profile.unwrap_or_else(|| default.to_owned());
         if matches!(&*profile, "web" | "desktop") {
             return Err(Stop::usage(NO_WEB));
@@ -242,8 +246,8 @@ impl Args {
             _ if (self.dump_config || self.dump_default_config) && !words.is_empty() => {
                 return Err(Stop::usage("a dump runs nothing; leave out the task"));
             }
-            _ if self.dump_config => Action::Dump,
-            _ if self.dump_default_config => Action::DumpDefaults,
+            _ if self.dump_config => LaunchAction::Dump,
+            _ if self.dump_default_config => LaunchAction::DumpDefaults,
             action => action,
         };
         let flags = Flags {
@@ -270,13 +274,22 @@ impl Args {
             plain: self.plain,
         };
         let (template, patches) = (self.from_default_profile, self.patch);
-        let stance = match (self.safe_mode, self.trust_project) {
-            (true, _) => Stance::Closed,
-            (false, true) => Stance::OnSight,
-            (false, false) => Stance::Ask,
+        let trust_policy = match (self.safe_mode, self.trust_project) {
+            (true, _) => TrustPolicy::Closed,
+            (false, true) => TrustPolicy::OnSight,
+            (false, false) => TrustPolicy::Ask,
         };
         let cwd = self.cwd;
-        Ok(Request { action, profile, template, patches, stance, cwd, flags, command: None })
+        Ok(LaunchRequest {
+            action,
+            profile,
+            template,
+            patches,
+            trust_policy,
+            cwd,
+            flags,
+            command: None,
+        })
     }
 }
 

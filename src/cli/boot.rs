@@ -9,9 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::signals::Signals;
 use crate::cli::commands::Parsed;
-use crate::compose::{Composition, Plan};
+use crate::compose::{ComposedOutline, Composition};
 use crate::kernel::Context;
-use crate::plugins::host::Berth;
+use crate::plugins::host::HostSocket;
 use crate::seams::launch::{App, CleanExit, Exit, Launch, Notices};
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -21,14 +21,14 @@ const LAST_CALL: Duration = Duration::from_millis(250);
 pub fn run(
     launch: Launch,
     notices: Arc<Notices>,
-    plan: Plan,
-    berth: Option<Arc<Berth>>,
+    plan: ComposedOutline,
+    host_socket: Option<Arc<HostSocket>>,
     command: Option<Parsed>,
 ) -> anyhow::Result<u8> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let (root, stop) = (Context::root(), CancellationToken::new());
-    berth.map(|berth| root.provide(berth)).transpose()?;
+    host_socket.map(|host_socket| root.provide(host_socket)).transpose()?;
     let app = start(root.clone(), launch, notices, plan, command, stop.clone());
     let status = runtime.block_on(supervise(app, root, stop));
     // A thread may be blocked for good, as one that reads a silent stdin is.
@@ -40,7 +40,7 @@ async fn start(
     root: Context,
     launch: Launch,
     notices: Arc<Notices>,
-    plan: Plan,
+    plan: ComposedOutline,
     command: Option<Parsed>,
     stop: CancellationToken,
 ) -> anyhow::Result<Exit> {

@@ -18,12 +18,12 @@ use std::{env, fmt};
 use anyhow::Context as _;
 use tracing::level_filters::LevelFilter;
 
-use self::args::{Action, Line, Request};
+use self::args::{CommandLine, LaunchAction, LaunchRequest};
 use self::commands::hosts;
 use crate::compose::{Outline, Profile, Recipe, dotenv};
-use crate::core::trust::{Stance, Terms, Trust};
+use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
 use crate::plugins::host::terminal;
-use crate::plugins::host::{self, Berth, Role};
+use crate::plugins::host::{self, HostSocket, ProcessRole};
 use crate::seams::launch::{Exit, Launch, Notices};
 use crate::support::file::create_folder;
 use crate::support::text::printable;
@@ -52,13 +52,15 @@ impl<E: Into<anyhow::Error>> From<E> for Stop {
 pub fn main() -> ExitCode {
     let notices = Arc::new(Notices::default());
     let line: Vec<_> = env::args_os().collect();
-    let mut berth = None;
+    let mut host_socket = None;
     let outcome = args::parse(&line).and_then(|line| match line {
-        Line::App(request) => serve(*request, &notices, &mut berth),
-        Line::Hosts { errand, cwd } => hosts::run(errand, &home()?, cwd.as_deref()),
+        CommandLine::App(request) => serve(*request, &notices, &mut host_socket),
+        CommandLine::Hosts { host_command, cwd } => {
+            hosts::run(host_command, &home()?, cwd.as_deref())
+        }
     });
     let status = conclude(outcome, &notices);
-    berth.inspect(|berth| berth.leave(status));
+    host_socket.inspect(|host_socket| host_socket.leave(status));
     ExitCode::from(status)
 }
 
@@ -85,11 +87,11 @@ fn conclude(outcome: Result<u8, Stop>, notices: &Notices) -> u8 {
     exit as u8
 }
 
-/// Fills in `berth` if this process becomes a host.
+/// Fills in `host_socket` if this process becomes a host.
 fn serve(
-    request: Request,
+    request: LaunchRequest,
     notices: &Arc<Notices>,
-    berth: &mut Option<Arc<Berth>>,
+    host_socket: &mut Option<Arc<HostSocket>>,
 ) -> Result<u8, Stop> {
     let home = home()?;
     if let Err(error) = start_log(&home) {
@@ -103,16 +105,20 @@ fn serve(
         Some(_) => profile.drop_screen(),
         None => check_fit(&request, &profile)?,
     }
-    if request.action == Action::DumpDefaults {
+    if request.action == LaunchAction::DumpDefaults {
         return Err(dump(&Outline::defaults(&profile)?, notices));
     }
     let (cwd, is_interactive) = (workspace(request.cwd.as_deref())?, profile.is_interactive());
-    let can_ask = is_interactive && request.action != Action::Dump;
-    let terms = Terms { stance: request.stance, notices: (!can_ask).then(|| notices.clone()) };
-    let (trust, safe) = (Arc::new(Trust::open(&home, terms)), request.stance == Stance::Closed);
+    let can_ask = is_interactive && request.action != LaunchAction::Dump;
+    let trust_options = TrustOptions {
+        trust_policy: request.trust_policy,
+        notices: (!can_ask).then(|| notices.clone()),
+    };
+    let (trust, safe) =
+        (Arc::new(Trust::open(&home, trust_options)), request.trust_policy == TrustPolicy::Closed);
     let plan =
         Recipe { profile, workspace: cwd.clone(), patches: request.patches, trust, safe }.plan()?;
-    if request.action == Action::Dump {
+    if request.action == LaunchAction::Dump {
         return Err(dump(&plan.outline, notices));
     }
     if safe && can_ask {
@@ -127,19 +133,19 @@ fn serve(
     {
         // SAFETY: no thread is started before boot.
         match unsafe { host::split(&launch.home) } {
-            Ok(Role::Host(own)) => *berth = Some(Arc::new(own)),
-            Ok(Role::Client(client)) => {
+            Ok(ProcessRole::Host(own)) => *host_socket = Some(Arc::new(own)),
+            Ok(ProcessRole::Client(client)) => {
                 // The host has them too, and shows them.
                 notices.take();
                 return Ok(hosts::relay(client)?);
             }
             Err(error) => notices.post(format!(
                 "this dsh will end with its terminal: cannot make a socket in {}: {error}",
-                host::Folder::of(&launch.home).path().display()
+                host::HostsFolder::of(&launch.home).path().display()
             )),
         }
     }
-    Ok(boot::run(launch, notices.clone(), plan, berth.clone(), request.command)?)
+    Ok(boot::run(launch, notices.clone(), plan, host_socket.clone(), request.command)?)
 }
 
 fn dump(outline: &Outline, notices: &Notices) -> Stop {
@@ -148,10 +154,10 @@ fn dump(outline: &Outline, notices: &Notices) -> Stop {
 }
 
 /// Refuses what the profile's app cannot do.
-fn check_fit(request: &Request, profile: &Profile) -> Result<(), Stop> {
-    let Request { action, flags, profile: name, .. } = request;
+fn check_fit(request: &LaunchRequest, profile: &Profile) -> Result<(), Stop> {
+    let LaunchRequest { action, flags, profile: name, .. } = request;
     Err(Stop::usage(match profile.is_interactive() {
-        true if *action == Action::Run => {
+        true if *action == LaunchAction::Run => {
             format!("profile `{name}` opens the terminal UI; leave out `run` or `--profile`")
         }
         true if flags.json => "`--json` is for `dsh run TASK`, not the terminal UI".to_owned(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use reqwest::Url;
 
-use super::entry::{Entry, Kind};
+use super::entry::{Entry, EntryKind};
 use super::outline::Outline;
 use super::package::is_script;
 use super::profile::Profile;
@@ -54,7 +54,7 @@ impl Finder<'_, '_> {
     fn visit(&mut self, entries: &mut [Entry]) {
         for entry in entries {
             self.visit(&mut entry.children);
-            if entry.kind == Kind::Plugin
+            if entry.kind == EntryKind::Plugin
                 && entry.script.is_none()
                 && catalog::find(&entry.name).is_none()
             {

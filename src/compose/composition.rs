@@ -5,10 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+use super::editable_files::EditableFiles;
 use super::outline::Outline;
-use super::reach::Reach;
-use super::recipe::{Plan, Recipe};
-use super::resolve::Resolved;
+use super::recipe::{ComposedOutline, Recipe};
+use super::resolve::ResolvedRows;
 use super::settings::Files;
 use super::sources::Stamps;
 use crate::core::agent::Agents;
@@ -31,7 +31,7 @@ pub struct Composition {
     pub(super) launch: Arc<Launch>,
     pub(super) notices: Arc<Notices>,
     pub(super) recipe: Recipe,
-    pub(super) reach: Reach,
+    pub(super) reach: EditableFiles,
     /// Of the files last read. Held while others are being read and applied.
     pub(super) seen: tokio::sync::Mutex<Stamps>,
     pub(super) root: Context,
@@ -43,7 +43,7 @@ pub struct Composition {
 pub(super) struct Revision {
     pub outline: Arc<Outline>,
     pub settings: Files,
-    pub resolved: Resolved,
+    pub resolved: ResolvedRows,
 }
 
 impl Service for Composition {
@@ -56,7 +56,7 @@ impl Composition {
         root: &Context,
         launch: Launch,
         notices: Arc<Notices>,
-        Plan { outline, recipe, mut stamps }: Plan,
+        ComposedOutline { outline, recipe, mut stamps }: ComposedOutline,
     ) -> anyhow::Result<()> {
         let settings = Files::read_noting(&launch.home, &mut stamps)?;
         let resolved = outline.resolve(&settings, &launch)?;
@@ -64,12 +64,12 @@ impl Composition {
         let composition = Arc::new(Self {
             launch: Arc::new(launch),
             notices,
-            reach: Reach::new(&recipe),
+            reach: EditableFiles::new(&recipe),
             recipe,
             seen: stamps.into(),
             root: root.clone(),
             in_use: revision.clone().into(),
-            tree: Tree::new(root).keeping(VITAL),
+            tree: Tree::new(root).with_vital_services(VITAL),
         });
         root.provide(composition.launch.clone())?;
         root.provide(composition.notices.clone())?;
@@ -107,10 +107,10 @@ impl Composition {
     }
 
     async fn apply(&self, revision: Arc<Revision>) {
-        self.notices.stand("remarks", revision.resolved.remarks.lines());
+        self.notices.post_current("remarks", revision.resolved.remarks.lines());
         self.tree.sync(&revision.resolved.rows).await;
         *self.in_use.lock() = revision;
-        self.notices.stand("rows", self.root.problems());
+        self.notices.post_current("rows", self.root.problems());
     }
 
     /// A change to the settings alone is not news.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::entry::Entry;
-use super::remarks::Remarks;
+use super::warnings::ComposeWarnings;
 use crate::kernel::{ConfigError, Definition};
 use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
@@ -25,7 +25,7 @@ pub fn checked(
     plugin: Definition,
     base: Value,
     layers: &[Node],
-    remarks: &mut Remarks,
+    remarks: &mut ComposeWarnings,
 ) -> Result<Value, Fault> {
     let mut config = merged(entry, base, layers)?;
     let blame = |path: &[String], message: String| {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::entry::{Entry, Kind};
+use super::entry::{Entry, EntryKind};
 use super::outline::Outline;
 use super::shipped;
 use crate::support::yaml::{self, Node};
@@ -37,7 +37,7 @@ fn to_value(entry: &Entry, is_shown: fn(&Node) -> bool) -> Value {
     for (key, node) in entry.fields.iter().filter(|(_, node)| is_shown(node)) {
         row[key] = node.value().clone();
     }
-    if entry.kind != Kind::Plugin {
+    if entry.kind != EntryKind::Plugin {
         row["group"] = true.into();
         row["config"] = entry.children.iter().map(|it| to_value(it, is_shown)).collect();
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::code::Named;
-use super::remarks::Remarks;
 use super::upstream;
+use super::warnings::ComposeWarnings;
 use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
@@ -19,7 +19,7 @@ pub struct Entry {
     pub id: String,
     /// The plugin, by its short name.
     pub name: String,
-    pub kind: Kind,
+    pub kind: EntryKind,
     pub origin: Node,
     /// `config`, `disabled`, `inject` and `isolate`. They are read only if the row is mounted.
     pub fields: IndexMap<String, Node>,
@@ -30,7 +30,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Kind {
+pub enum EntryKind {
     Plugin,
     /// Its children are mounted in its place.
     Group,
@@ -42,7 +42,7 @@ pub enum Kind {
 }
 
 impl Entry {
-    pub fn list(rows: &Node, remarks: &mut Remarks) -> Result<Vec<Self>, Fault> {
+    pub fn list(rows: &Node, remarks: &mut ComposeWarnings) -> Result<Vec<Self>, Fault> {
         let rows = rows.items("expected a list of rows; start each with `- `")?;
         rows.into_iter().map(|row| Self::read(row, remarks)).collect()
     }
@@ -52,7 +52,7 @@ impl Entry {
         Ok(Self {
             id: id.to_owned(),
             name: path.to_string_lossy().into_owned(),
-            kind: Kind::Plugin,
+            kind: EntryKind::Plugin,
             origin: Node::parse(path, "")?,
             fields: IndexMap::new(),
             children: Vec::new(),
@@ -62,7 +62,7 @@ impl Entry {
     }
 
     pub fn is_implied(&self) -> bool {
-        self.kind == Kind::Plugin && self.origin.value().is_null()
+        self.kind == EntryKind::Plugin && self.origin.value().is_null()
     }
 
     /// `about` is the preset's `preset.yml`.
@@ -71,7 +71,7 @@ impl Entry {
         dir: Option<PathBuf>,
         rows: Node,
         about: Option<Node>,
-        remarks: &mut Remarks,
+        remarks: &mut ComposeWarnings,
     ) -> Result<Self, Fault> {
         if let Some(about) = &about {
             about.entries("expected a map with `name`, `description` and `order`")?;
@@ -79,7 +79,7 @@ impl Entry {
         Ok(Self {
             id: format!("preset-{id}"),
             name: "preset".to_owned(),
-            kind: Kind::Preset { id: id.to_owned(), dir },
+            kind: EntryKind::Preset { id: id.to_owned(), dir },
             children: Self::list(&rows, remarks)?,
             origin: rows,
             fields: about.map(|about| ("config".to_owned(), about)).into_iter().collect(),
@@ -107,14 +107,18 @@ impl Entry {
         Ok(self)
     }
 
-    fn read(row: Node, remarks: &mut Remarks) -> Result<Self, Fault> {
+    fn read(row: Node, remarks: &mut ComposeWarnings) -> Result<Self, Fault> {
         row.entries(A_ROW)?;
         let name = name_in(&row)?
             .ok_or_else(|| row.fault("this row names no plugin; add `name: PLUGIN`"))?;
         let grouped = row.get("group").is_some_and(|group| group.value() == true);
         let mut entry = Self {
             id: id_in(&row)?.unwrap_or_else(|| name.clone()),
-            kind: if grouped || name == "cordis:group" { Kind::Group } else { Kind::Plugin },
+            kind: if grouped || name == "cordis:group" {
+                EntryKind::Group
+            } else {
+                EntryKind::Plugin
+            },
             name,
             origin: row.clone(),
             fields: IndexMap::new(),
@@ -127,7 +131,7 @@ impl Entry {
     }
 
     /// Replaces, whole, each field that `row` gives.
-    pub fn overwrite(&mut self, row: &Node, remarks: &mut Remarks) -> Result<(), Fault> {
+    pub fn overwrite(&mut self, row: &Node, remarks: &mut ComposeWarnings) -> Result<(), Fault> {
         for (key, node) in row.entries(A_ROW)? {
             match key {
                 "config" if self.takes_as_rows(&node) => {
@@ -153,9 +157,9 @@ impl Entry {
 
     fn takes_as_rows(&self, config: &Node) -> bool {
         match self.kind {
-            Kind::Plugin => false,
-            Kind::Group => true,
-            Kind::Preset { .. } => config.value().is_array(),
+            EntryKind::Plugin => false,
+            EntryKind::Group => true,
+            EntryKind::Preset { .. } => config.value().is_array(),
         }
     }
 }

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use super::composition::{Composition, VITAL};
 use super::{catalog, entry};
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
-use crate::seams::loader::{Draft, Loader, Saved};
-use crate::seams::settings::{Change, Settings};
+use crate::seams::loader::{Loader, Saved, UnsavedPlugin};
+use crate::seams::settings::{SettingChange, Settings};
 
 /// The settings under which each row's id has `true` or `false`.
 pub const SWITCHES: [&str; 2] = ["loader", "enabled"];
@@ -55,7 +55,7 @@ impl Loader for RowLoader {
         let is_written = entry::ids(&self.composition.in_use().outline.entries).contains(&id);
         ensure!(is_written, "row `{id}` is in no file, so there is nothing to save");
         ensure!(enabled || !self.is_vital(id), "dsh cannot run without row `{id}`");
-        let mut change = Change::set(&[SWITCHES[0], SWITCHES[1], id], enabled);
+        let mut change = SettingChange::set(&[SWITCHES[0], SWITCHES[1], id], enabled);
         // Undoing a switch hands the row back to its patches.
         if self.config.get().enabled.get(id) == Some(&!enabled) {
             change.value = None;
@@ -79,11 +79,11 @@ impl Loader for RowLoader {
         self.composition.in_use().outline.dump_preset(preset)
     }
 
-    fn row_of(&self, draft: &Draft) -> anyhow::Result<Row> {
+    fn row_of(&self, draft: &UnsavedPlugin) -> anyhow::Result<Row> {
         self.composition.try_draft(draft)
     }
 
-    fn files_of(&self, draft: &Draft) -> anyhow::Result<Saved> {
+    fn files_of(&self, draft: &UnsavedPlugin) -> anyhow::Result<Saved> {
         self.composition.files_of(draft)
     }
 }

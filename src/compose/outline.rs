@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::entry::{self, Entry, Kind};
+use super::entry::{self, Entry, EntryKind};
 use super::profile::Profile;
-use super::remarks::Remarks;
 use super::sources::{Disk, Reader, Sources, Stamps};
+use super::warnings::ComposeWarnings;
 use super::{shipped, upstream};
 use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
@@ -25,7 +25,7 @@ pub struct Outline {
     pub(super) entries: Vec<Entry>,
     /// The project's settings, by the id of the row that each configures.
     pub(super) sections: Vec<(String, Node)>,
-    pub(super) remarks: Remarks,
+    pub(super) remarks: ComposeWarnings,
     /// Where the packages in the plugins folders are, by name.
     pub(super) packages: IndexMap<String, PathBuf>,
     /// `--safe-mode`.
@@ -195,7 +195,7 @@ impl Outline {
             entry.overwrite(change, remarks)?;
             entry.patched_by.push(change.file().to_owned());
             match change.get("insert") {
-                Some(rows) if entry.kind == Kind::Plugin => remarks.note(rows.fault(format!(
+                Some(rows) if entry.kind == EntryKind::Plugin => remarks.note(rows.fault(format!(
                     "row `{id}` is not a group, so nothing is inserted; leave out the `id`"
                 ))),
                 Some(rows) => insert(&mut entry.children, Entry::list(&rows, remarks)?),
@@ -229,7 +229,7 @@ pub fn is_preset_id(id: &str) -> bool {
 }
 
 /// Remarks on a patch entry or settings section that is aimed at no row of `entries`.
-pub fn note_unknown_id(id: &str, place: &Node, entries: &[Entry], remarks: &mut Remarks) {
+pub fn note_unknown_id(id: &str, place: &Node, entries: &[Entry], remarks: &mut ComposeWarnings) {
     if is_in_a_bundle(id) {
         // The home's files serve every profile.
     } else if upstream::has(id) {

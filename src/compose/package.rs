@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::entry::{self, Entry};
 use super::outline::Outline;
-use super::sources::{self, Listed, Reader};
+use super::sources::{self, ListedPath, Reader};
 use crate::support::file::{self, Fault};
 use crate::support::yaml::Node;
 
@@ -67,7 +67,7 @@ pub fn is_script(path: &Path) -> bool {
 }
 
 /// The id of the row for an entry of a plugins folder. Typings and `_helpers` have none.
-fn id_of(Listed { path, is_folder }: &Listed) -> Option<&str> {
+fn id_of(ListedPath { path, is_folder }: &ListedPath) -> Option<&str> {
     let name = if *is_folder { path.file_name() } else { path.file_stem() }?.to_str()?;
     let is_aside = name.starts_with(['_', '.']) || name.ends_with(".d") || name == "node_modules";
     (!is_aside && (*is_folder || is_script(path))).then_some(name)

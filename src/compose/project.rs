@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::entry::{Entry, Kind};
+use super::entry::{Entry, EntryKind};
 use super::outline::Outline;
 use super::recipe::Recipe;
 use super::settings;
@@ -98,8 +98,8 @@ fn describe(entries: &[Entry], folder: &Path, effects: &mut IndexSet<String>) {
         let (id, is_new) = (&entry.id, entry.origin.file().starts_with(folder));
         let is_patched = entry.patched_by.iter().any(|file| file.starts_with(folder));
         effects.extend(match &entry.kind {
-            Kind::Preset { id, .. } if is_new => Some(format!("adds the mode {id}")),
-            Kind::Plugin if is_new => Some(match entry.main() {
+            EntryKind::Preset { id, .. } if is_new => Some(format!("adds the mode {id}")),
+            EntryKind::Plugin if is_new => Some(match entry.main() {
                 Some(main) => {
                     let short =
                         folder.parent().and_then(|workspace| main.strip_prefix(workspace).ok());

@@ -20,17 +20,17 @@ pub struct Recipe {
 }
 
 /// An outline, and what it takes to make it again.
-pub struct Plan {
+pub struct ComposedOutline {
     pub outline: Outline,
     pub(super) recipe: Recipe,
     pub(super) stamps: Stamps,
 }
 
 impl Recipe {
-    pub fn plan(self) -> Result<Plan, Fault> {
+    pub fn plan(self) -> Result<ComposedOutline, Fault> {
         let mut stamps = Stamps::default();
         let outline = self.outline(&Sources::default(), Project::IfTrusted(None), &mut stamps)?;
-        Ok(Plan { outline, recipe: self, stamps })
+        Ok(ComposedOutline { outline, recipe: self, stamps })
     }
 
     pub(super) fn home(&self) -> &Path {

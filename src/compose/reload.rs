@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::composition::{Composition, Revision};
+use super::editable_files::admits_edits;
 use super::outline::Outline;
 use super::project::Project;
-use super::reach::admits_edits;
-use super::resolve::Resolved;
+use super::resolve::ResolvedRows;
 use super::settings::{self, Files};
 use super::sources::{Sources, Stamps};
 use crate::support::file::Fault;
@@ -48,7 +48,7 @@ impl Composition {
             }
         };
         faults.extend(kept.iter().map(|it| format!("{it} (the earlier version stays in use)")));
-        self.notices.stand("edits", faults);
+        self.notices.post_current("edits", faults);
         Revision { outline, settings, resolved }
     }
 
@@ -56,7 +56,7 @@ impl Composition {
         &self,
         in_use: &Revision,
         stamps: &mut Stamps,
-    ) -> Result<(Files, Resolved), Fault> {
+    ) -> Result<(Files, ResolvedRows), Fault> {
         let settings = settings::trusted(self, Files::read_noting(&self.launch.home, stamps)?);
         let resolved = in_use.outline.resolve(&settings, &self.launch)?;
         Ok((settings, resolved))
@@ -69,7 +69,7 @@ impl Composition {
         settings: &Files,
         stamps: &mut Stamps,
         kept: &mut Vec<Fault>,
-    ) -> Result<(Outline, Resolved), Fault> {
+    ) -> Result<(Outline, ResolvedRows), Fault> {
         let (recipe, old) = (&self.recipe, &*in_use.outline);
         let pipes = old.own.only(|path| path.exists() && !path.is_file() && !path.is_dir());
         let mut new = recipe.outline(&pipes, Project::IfTrusted(old.project.as_ref()), stamps)?;

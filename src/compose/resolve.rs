@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::code::Named;
-use super::entry::{self, Entry, Kind};
+use super::entry::{self, Entry, EntryKind};
 use super::loader::SWITCHES;
 use super::outline::{self, Outline};
-use super::remarks::Remarks;
 use super::settings::Files;
+use super::warnings::ComposeWarnings;
 use super::{catalog, config, expression, upstream};
 use crate::kernel::{Definition, Row};
 use crate::plugins::script::{self, SCRIPT};
@@ -21,11 +21,11 @@ use crate::support::spelling::closest;
 use crate::support::yaml::Node;
 
 #[derive(Clone)]
-pub struct Resolved {
+pub struct ResolvedRows {
     pub rows: Vec<Row>,
     /// The ids of the rows that could be enabled.
     pub disabled: IndexSet<String>,
-    pub remarks: Remarks,
+    pub remarks: ComposeWarnings,
 }
 
 impl Outline {
@@ -34,7 +34,7 @@ impl Outline {
         Ok(self.resolve(&Files::read(&launch.home)?, launch)?.rows)
     }
 
-    pub(super) fn resolve(&self, settings: &Files, launch: &Launch) -> Result<Resolved, Fault> {
+    pub(super) fn resolve(&self, settings: &Files, launch: &Launch) -> Result<ResolvedRows, Fault> {
         let mut resolver = Resolver {
             outline: self,
             launch,
@@ -52,7 +52,7 @@ impl Outline {
                 outline::note_unknown_id(id, section, &self.entries, &mut remarks);
             }
         }
-        Ok(Resolved { rows, disabled, remarks })
+        Ok(ResolvedRows { rows, disabled, remarks })
     }
 }
 
@@ -62,7 +62,7 @@ struct Resolver<'a> {
     /// The user's settings, then the project's.
     sections: Vec<&'a (String, Node)>,
     disabled: IndexSet<String>,
-    remarks: Remarks,
+    remarks: ComposeWarnings,
 }
 
 impl Resolver<'_> {
@@ -74,7 +74,7 @@ impl Resolver<'_> {
     ) -> Result<(), Fault> {
         for entry in entries {
             match (self.add(entry, above, rows), &entry.kind) {
-                (Err(fault), Kind::Preset { dir: Some(dir), .. })
+                (Err(fault), EntryKind::Preset { dir: Some(dir), .. })
                     if fault.file.starts_with(dir) =>
                 {
                     self.remarks.leave_out("preset", vec![dir.clone()], fault);
@@ -91,18 +91,18 @@ impl Resolver<'_> {
         let plugin =
             entry.script.as_ref().map_or_else(|| catalog::find(&entry.name), |_| Some(SCRIPT));
         if matches!(disabled, Ok(true)) {
-            if plugin.is_some() || entry.kind == Kind::Group {
+            if plugin.is_some() || entry.kind == EntryKind::Group {
                 self.disabled.insert(entry.id.clone());
             }
             return Ok(());
         }
-        if plugin.is_none() && entry.kind != Kind::Group {
+        if plugin.is_none() && entry.kind != EntryKind::Group {
             self.note_lacking(entry);
             return Ok(());
         }
         disabled?;
         let wiring = above.with(entry)?;
-        let Some(plugin) = plugin.filter(|_| entry.kind != Kind::Group) else {
+        let Some(plugin) = plugin.filter(|_| entry.kind != EntryKind::Group) else {
             return self.flatten(&entry.children, &wiring, rows);
         };
         if let Some(Named { place, code: Err(fault) }) = &entry.script {
@@ -130,8 +130,8 @@ impl Resolver<'_> {
 
     fn row(&mut self, entry: &Entry, plugin: Definition, wiring: Wiring) -> Result<Row, Fault> {
         let base = match &entry.kind {
-            Kind::Preset { id, .. } => json!({ "id": id }),
-            Kind::Plugin | Kind::Group => json!({}),
+            EntryKind::Preset { id, .. } => json!({ "id": id }),
+            EntryKind::Plugin | EntryKind::Group => json!({}),
         };
         let own =
             entry.field("config").map(|it| expression::evaluated(it, self.launch)).transpose()?;

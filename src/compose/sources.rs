@@ -12,13 +12,13 @@ use crate::support::yaml::Node;
 pub struct Sources {
     /// `None` where a file was looked for and not found.
     files: BTreeMap<PathBuf, Result<Option<String>, Fault>>,
-    folders: BTreeMap<PathBuf, Vec<Listed>>,
+    folders: BTreeMap<PathBuf, Vec<ListedPath>>,
     /// The module that a name stood for, from a file or in a package.
     links: BTreeMap<(PathBuf, String), Option<PathBuf>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Listed {
+pub struct ListedPath {
     pub path: PathBuf,
     pub is_folder: bool,
 }
@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
     }
 
     /// What is in `folder`, by name, without what is hidden.
-    pub fn list(&mut self, folder: &Path) -> Vec<Listed> {
+    pub fn list(&mut self, folder: &Path) -> Vec<ListedPath> {
         self.stamps.note(folder);
         let read = || match (self.kept.folders.get(folder), self.disk) {
             (Some(kept), _) => kept.clone(),
@@ -169,11 +169,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub fn list(folder: &Path) -> Vec<Listed> {
+pub fn list(folder: &Path) -> Vec<ListedPath> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let shown = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
     let mut listed: Vec<_> =
-        shown.map(|it| Listed { is_folder: it.path().is_dir(), path: it.path() }).collect();
+        shown.map(|it| ListedPath { is_folder: it.path().is_dir(), path: it.path() }).collect();
     listed.sort();
     listed
 }

@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::code::Named;
 use super::composition::Composition;
-use super::entry::{self, Entry, Kind};
+use super::entry::{self, Entry, EntryKind};
 use super::outline::{Outline, PRESET_ABOUT, PRESET_ROWS, PRESETS, is_preset_id};
 use super::package::PLUGINS;
-use super::resolve::Resolved;
+use super::resolve::ResolvedRows;
 use super::sources::{Disk, Reader, Sources, Stamps};
 use super::{catalog, shipped};
 use crate::kernel::Row;
 use crate::plugins::script::{Code, Config, SCRIPT};
-use crate::seams::loader::{Draft, DraftPreset, Saved};
+use crate::seams::loader::{DraftPreset, Saved, UnsavedPlugin};
 use crate::support::yaml::{self, Node};
 
 /// A row that runs a script.
@@ -62,7 +62,7 @@ impl Composition {
         let entries = &self.in_use().outline.entries;
         let modes = entries
             .iter()
-            .filter(|it| matches!(&it.kind, Kind::Preset { id, .. } if id != "minimal"));
+            .filter(|it| matches!(&it.kind, EntryKind::Preset { id, .. } if id != "minimal"));
         let has_it = |among: &[Entry]| among.iter().any(|it| it.name == name);
         let is_of_modes = name.starts_with("tool-") || modes.clone().any(|it| has_it(&it.children));
         Ok(match is_of_modes && !has_it(entries) {
@@ -72,7 +72,7 @@ impl Composition {
     }
 
     /// The row that mounts a draft's plugin, or that offers its preset.
-    pub(super) fn try_draft(&self, draft: &Draft) -> anyhow::Result<Row> {
+    pub(super) fn try_draft(&self, draft: &UnsavedPlugin) -> anyhow::Result<Row> {
         let code = draft.plugin.clone().map(|source| Code::Text { source });
         let Some(preset) = &draft.preset else {
             let config = Config { code: code.context("it has no code")?, config: json!({}) };
@@ -87,14 +87,18 @@ impl Composition {
         let mut entry = Entry::preset(&draft.id, None, rows, Some(about), &mut outline.remarks)?;
         attach(&mut entry.children, code.as_ref());
         outline.entries.push(entry.extending(&in_use.outline.entries)?);
-        let Resolved { mut rows, remarks, .. } = outline.resolve(&in_use.settings, &self.launch)?;
+        let ResolvedRows { mut rows, remarks, .. } =
+            outline.resolve(&in_use.settings, &self.launch)?;
         let remarks: Vec<_> = remarks.lines().filter(|it| it.starts_with(PRESET_ROWS)).collect();
         ensure!(remarks.is_empty(), remarks.join("\n"));
         rows.pop().context("it is disabled")
     }
 
     /// Where a draft goes in the home.
-    pub(super) fn files_of(&self, Draft { id, plugin, preset }: &Draft) -> anyhow::Result<Saved> {
+    pub(super) fn files_of(
+        &self,
+        UnsavedPlugin { id, plugin, preset }: &UnsavedPlugin,
+    ) -> anyhow::Result<Saved> {
         ensure!(is_preset_id(id), "an id has only `a-z`, `0-9` and `-`");
         let (home, in_use) = (&self.launch.home, self.in_use());
         ensure!(!in_use.outline.safe, "in safe mode nothing that is saved would load");

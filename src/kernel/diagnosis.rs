@@ -6,13 +6,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::context::Context;
-use super::fiber::{Fiber, State};
+use super::fiber::{Fiber, FiberState};
 use super::plugin::Definition;
 
 pub struct RowStatus {
     pub id: String,
     pub plugin: Definition,
-    pub state: State,
+    pub state: FiberState,
     /// For a failed or pending row: the cause at the end of the chain that it waits on. For an
     /// active one: why it is not its newest version.
     pub problem: Option<String>,
@@ -30,7 +30,7 @@ impl Context {
         let fibers = self.visible_fibers();
         let status = |fiber: &Arc<Fiber>| {
             let (row, state) = (fiber.row(), fiber.state());
-            let problem = is_stuck(fiber).then(|| Trail::from(fiber, &fibers).to_string());
+            let problem = is_stuck(fiber).then(|| WaitChain::from(fiber, &fibers).to_string());
             let problem = problem.or_else(|| fiber.outdated());
             RowStatus { id: row.id.clone(), plugin: row.plugin, state, problem }
         };
@@ -42,10 +42,11 @@ impl Context {
         let (fibers, mut causes) = (self.visible_fibers(), IndexMap::<_, Vec<_>>::new());
         let own = || fibers.iter().filter(|it| it.parent.scope == self.scope);
         for fiber in own().filter(|it| is_stuck(it)) {
-            let Trail { waiting, cause } = Trail::from(fiber, &fibers);
+            let WaitChain { waiting, cause } = WaitChain::from(fiber, &fibers);
             causes.entry(cause).or_default().extend(waiting.into_iter().next());
         }
-        let stuck = causes.into_iter().map(|(cause, waiting)| Trail { waiting, cause }.to_string());
+        let stuck =
+            causes.into_iter().map(|(cause, waiting)| WaitChain { waiting, cause }.to_string());
         stuck.chain(own().filter_map(|fiber| fiber.outdated())).collect()
     }
 
@@ -53,7 +54,7 @@ impl Context {
     pub fn why_missing(&self, service: &str) -> String {
         let fibers = self.visible_fibers();
         match would_provide(service, self, &fibers) {
-            Some(fiber) => Trail::from(fiber, &fibers).to_string(),
+            Some(fiber) => WaitChain::from(fiber, &fibers).to_string(),
             None => format!("no enabled row provides `{service}`; see `dsh --dump-config`"),
         }
     }
@@ -65,7 +66,7 @@ impl Context {
 }
 
 fn is_stuck(fiber: &Fiber) -> bool {
-    matches!(fiber.state(), State::Pending | State::Failed)
+    matches!(fiber.state(), FiberState::Pending | FiberState::Failed)
 }
 
 fn would_provide<'a>(
@@ -80,12 +81,12 @@ fn would_provide<'a>(
 }
 
 /// The rows that a stuck one waits for in turn, and what is wrong at the end of that chain.
-struct Trail {
+struct WaitChain {
     waiting: Vec<String>,
     cause: String,
 }
 
-impl Trail {
+impl WaitChain {
     fn from(start: &Arc<Fiber>, fibers: &[Arc<Fiber>]) -> Self {
         let (mut fiber, mut waiting) = (start, Vec::<String>::new());
         let cause = loop {
@@ -117,7 +118,7 @@ impl Trail {
     }
 }
 
-impl fmt::Display for Trail {
+impl fmt::Display for WaitChain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.waiting.as_slice() {
             [] => f.write_str(&self.cause),

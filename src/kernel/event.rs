@@ -154,7 +154,7 @@ impl Context {
     }
 
     /// By event, each listener that would hear it if it were dispatched here.
-    pub fn hearing(&self) -> Vec<Registered> {
+    pub fn listeners_in_scope(&self) -> Vec<Registered> {
         let all = self.kernel.listeners.0.read();
         let near = all.values().flatten().filter(|it| self.scope.depth_in(&it.scope).is_some());
         let mut heard: Vec<_> =

@@ -17,7 +17,7 @@ use super::service::Realm;
 use super::tree::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum FiberState {
     /// An injected service is missing.
     Pending,
     Loading,
@@ -27,7 +27,7 @@ pub enum State {
     Disposed,
 }
 
-impl fmt::Display for State {
+impl fmt::Display for FiberState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Pending => "pending",
@@ -54,7 +54,7 @@ pub(super) struct Fiber {
 
 struct Inner {
     row: Arc<Row>,
-    state: State,
+    state: FiberState,
     failure: Option<String>,
     /// Why it runs an earlier version of its row than the one that was asked for.
     outdated: Option<String>,
@@ -81,7 +81,7 @@ impl Fiber {
             transition: tokio::sync::Mutex::default(),
             inner: Mutex::new(Inner {
                 row: Arc::new(row),
-                state: State::Pending,
+                state: FiberState::Pending,
                 failure: None,
                 outdated: None,
                 refused: None,
@@ -100,7 +100,7 @@ impl Fiber {
         self.inner.lock().row.clone()
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> FiberState {
         self.inner.lock().state
     }
 
@@ -123,7 +123,9 @@ impl Fiber {
         let Some(ctx) = loaded.filter(|_| self.row().differs_only_in_config(row)) else {
             return false;
         };
-        let Err(error) = (row.plugin.vet)(&ctx, &row.config).await else { return false };
+        let Err(error) = (row.plugin.validate_config)(&ctx, &row.config).await else {
+            return false;
+        };
         let mut inner = self.inner.lock();
         inner.outdated = Some(format!("row `{}` keeps its earlier version: {error:#}", row.id));
         inner.refused = Some(row.clone());
@@ -146,7 +148,7 @@ impl Fiber {
     }
 
     /// Waits for the load or unload that is under way.
-    pub async fn rested(&self) {
+    pub async fn wait_until_settled(&self) {
         drop(self.transition.lock().await);
     }
 
@@ -170,7 +172,7 @@ impl Fiber {
 
     /// Loads it if it is pending and can be. Says whether it tried.
     async fn try_load(self: &Arc<Self>) -> bool {
-        if self.state() != State::Pending {
+        if self.state() != FiberState::Pending {
             return false;
         }
         let _transition = self.transition.lock().await;
@@ -179,19 +181,19 @@ impl Fiber {
         let applying = AssertUnwindSafe((row.plugin.apply)(&ctx, &row.config));
         let failure = match applying.catch_unwind().await {
             Ok(Ok(())) => {
-                self.inner.lock().state = State::Active;
+                self.inner.lock().state = FiberState::Active;
                 tracing::debug!(row = row.id, "loaded");
                 return true;
             }
             Ok(Err(error)) if error.is::<Unmet>() => {
-                self.unwind(State::Pending).await;
+                self.unwind(FiberState::Pending).await;
                 self.inner.lock().providers.clear();
                 return true;
             }
             Ok(Err(error)) => format!("{error:#}"),
             Err(panic) => format!("it panicked: {}", panic_text(&*panic)),
         };
-        self.unwind(State::Failed).await;
+        self.unwind(FiberState::Failed).await;
         self.inner.lock().failure = Some(failure);
         true
     }
@@ -200,13 +202,13 @@ impl Fiber {
         // Under the list's lock, a provider that starts to unload either is seen as gone here or
         // finds this fiber among its dependents.
         let _fibers = self.parent.kernel.fibers.lock();
-        if self.state() != State::Pending {
+        if self.state() != FiberState::Pending {
             return None;
         }
         let providers = self.providers()?;
         let ctx = self.parent.for_fiber(self);
         let mut inner = self.inner.lock();
-        inner.state = State::Loading;
+        inner.state = FiberState::Loading;
         inner.providers = providers;
         inner.loaded = Some(ctx.clone());
         Some(ctx)
@@ -216,23 +218,23 @@ impl Fiber {
     fn unload(self: Arc<Self>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             let _transition = self.transition.lock().await;
-            if matches!(self.state(), State::Active | State::Failed) {
-                self.unload_to(State::Pending).await;
+            if matches!(self.state(), FiberState::Active | FiberState::Failed) {
+                self.unload_to(FiberState::Pending).await;
             }
         })
     }
 
     pub async fn dispose(self: Arc<Self>) {
         let _transition = self.transition.lock().await;
-        self.unload_to(State::Disposed).await;
+        self.unload_to(FiberState::Disposed).await;
         self.parent.kernel.fibers.lock().retain(|fiber| !Arc::ptr_eq(fiber, &self));
         if let Some(link) = self.link.get() {
             self.parent.effects.forget(*link);
         }
     }
 
-    async fn unload_to(self: &Arc<Self>, end: State) {
-        self.inner.lock().state = State::Unloading;
+    async fn unload_to(self: &Arc<Self>, end: FiberState) {
+        self.inner.lock().state = FiberState::Unloading;
         let dependents: Vec<_> = (self.parent.kernel.fibers.lock().iter())
             .filter(|fiber| fiber.depends_on(self))
             .cloned()
@@ -246,7 +248,7 @@ impl Fiber {
         inner.failure = None;
     }
 
-    async fn unwind(&self, end: State) {
+    async fn unwind(&self, end: FiberState) {
         let loaded = self.inner.lock().loaded.take();
         if let Some(ctx) = loaded {
             ctx.close().await;

@@ -20,7 +20,7 @@ mod tree;
 pub use context::Context;
 pub use diagnosis::{Registered, RowStatus};
 pub use event::{Bail, Emit, Event, Next, Parallel, Serial, Waterfall};
-pub use fiber::State;
+pub use fiber::FiberState;
 pub use plugin::{ConfigError, Definition, Live, NoConfig, Plugin};
 pub use registry::{Derived, Registry};
 pub use service::Service;

@@ -35,7 +35,10 @@ pub trait Plugin: 'static {
 
     /// Asked, in the running version's context, before that is unloaded for a new config. On `Err`
     /// it goes on running.
-    fn vet(_: &Context, _: Self::Config) -> impl Future<Output = anyhow::Result<()>> + Send {
+    fn validate_config(
+        _: &Context,
+        _: Self::Config,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send {
         async { Ok(()) }
     }
 }
@@ -65,7 +68,7 @@ pub struct Definition {
     pub(super) provides: &'static [&'static str],
     pub(super) inject: fn() -> Vec<&'static str>,
     pub(super) apply: Hook,
-    pub(super) vet: Hook,
+    pub(super) validate_config: Hook,
 }
 
 type Hook = for<'a> fn(&'a Context, &'a Value) -> BoxFuture<'a, anyhow::Result<()>>;
@@ -86,7 +89,9 @@ impl Definition {
                     P::apply(ctx, services, config).await
                 })
             },
-            vet: |ctx, config| Box::pin(async move { P::vet(ctx, parse(config)?.0).await }),
+            validate_config: |ctx, config| {
+                Box::pin(async move { P::validate_config(ctx, parse(config)?.0).await })
+            },
         }
     }
 }

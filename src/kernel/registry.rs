@@ -11,9 +11,9 @@ use super::scope::Scope;
 
 /// An entry is seen from its own scope and those below it, where the nearest of a name wins.
 /// It goes when the plugin that added it unloads.
-pub struct Registry<T>(Arc<RwLock<Vec<Entry<T>>>>);
+pub struct Registry<T>(Arc<RwLock<Vec<RegistryEntry<T>>>>);
 
-struct Entry<T> {
+struct RegistryEntry<T> {
     name: String,
     scope: Scope,
     row: String,
@@ -42,7 +42,7 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
                 return Err(DuplicateName { name, row: first.row.clone() });
             }
             let (name, scope) = (name.clone(), scope.clone());
-            entries.push(Entry { name, scope, row: ctx.row_id(), value });
+            entries.push(RegistryEntry { name, scope, row: ctx.row_id(), value });
         }
         ctx.kernel.edition.fetch_add(1, Ordering::Release);
         let (entries, kernel) = (self.0.clone(), ctx.kernel.clone());

@@ -4,16 +4,16 @@ use std::iter;
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
-pub struct Scope(Arc<Node>);
+pub struct Scope(Arc<ScopeNode>);
 
 #[derive(Default)]
-struct Node {
+struct ScopeNode {
     parent: Option<Scope>,
 }
 
 impl Scope {
     pub fn child(&self) -> Self {
-        Self(Arc::new(Node { parent: Some(self.clone()) }))
+        Self(Arc::new(ScopeNode { parent: Some(self.clone()) }))
     }
 
     /// How many levels `self` lies below `ancestor`, if it lies within it at all.

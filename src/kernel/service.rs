@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 
 use super::context::Context;
 use super::diagnosis::Registered;
-use super::fiber::{Fiber, State};
+use super::fiber::{Fiber, FiberState};
 use super::scope::Scope;
 
 /// Gives a type, usually a `dyn Trait`, the name by which rows inject and isolate it.
@@ -46,7 +46,7 @@ pub(super) struct Provided {
 impl Provided {
     /// A provider that is still loading may yet fail, so nobody may build on it.
     fn is_ready(&self) -> bool {
-        self.provider.upgrade().is_none_or(|fiber| fiber.state() == State::Active)
+        self.provider.upgrade().is_none_or(|fiber| fiber.state() == FiberState::Active)
     }
 }
 

@@ -133,7 +133,7 @@ fn kernel() -> (Context, Tree, Arc<Journal>) {
     (ctx.clone(), Tree::new(&ctx), journal)
 }
 
-fn states(ctx: &Context) -> Vec<State> {
+fn states(ctx: &Context) -> Vec<FiberState> {
     ctx.rows().iter().map(|row| row.state).collect()
 }
 
@@ -141,15 +141,15 @@ fn states(ctx: &Context) -> Vec<State> {
 async fn a_plugin_waits_for_its_service_goes_with_it_and_returns_with_it() {
     let (ctx, tree, journal) = kernel();
     tree.sync(&[kettle()]).await;
-    assert_eq!(states(&ctx), [State::Pending]);
+    assert_eq!(states(&ctx), [FiberState::Pending]);
 
     tree.sync(&[kettle(), tap("tap", json!({"label": "hard"}))]).await;
-    assert_eq!(states(&ctx), [State::Active, State::Active]);
+    assert_eq!(states(&ctx), [FiberState::Active, FiberState::Active]);
     assert_eq!(journal.take(), ["kettle got hard"]);
 
     tree.sync(&[kettle()]).await;
     assert_eq!(journal.take(), ["kettle off", "tap undid second", "tap undid first"]);
-    assert_eq!(states(&ctx), [State::Pending]);
+    assert_eq!(states(&ctx), [FiberState::Pending]);
     assert!(ctx.get::<Tea>().is_none());
 
     tree.sync(&[kettle(), tap("other", json!({"label": "soft"}))]).await;
@@ -179,7 +179,7 @@ async fn a_plugin_sees_itself_loading_and_unloading_and_is_gone_once_disposed() 
     let fiber = ctx.kernel.fibers.lock()[0].clone();
     tree.sync(&[]).await;
     assert_eq!(journal.take(), ["[Loading]", "[Unloading]"]);
-    assert_eq!((fiber.state(), states(&ctx)), (State::Disposed, vec![]));
+    assert_eq!((fiber.state(), states(&ctx)), (FiberState::Disposed, vec![]));
 }
 
 #[tokio::test]
@@ -193,7 +193,7 @@ async fn a_plugin_that_fails_or_panics_leaves_nothing_registered() {
         ctx.emit(&Ping(0));
         assert_eq!(journal.take(), ["tap undid second", "tap undid first"]);
         assert!(ctx.get::<Water>().is_none());
-        assert_eq!(states(&ctx), [State::Pending, State::Failed]);
+        assert_eq!(states(&ctx), [FiberState::Pending, FiberState::Failed]);
         assert_eq!(ctx.problems(), [format!("row `tap` failed: {cause} (left pending: kettle)")]);
     }
 }
@@ -342,7 +342,7 @@ async fn a_row_whose_new_version_fails_comes_back_as_it_was() {
 #[tokio::test]
 async fn what_a_vital_service_stands_on_is_not_unloaded() {
     let (ctx, tree, journal) = kernel();
-    let tree = tree.keeping(&[Tea::NAME]);
+    let tree = tree.with_vital_services(&[Tea::NAME]);
     tree.sync(&[tap("tap", json!({"label": "soft"})), kettle()]).await;
     tree.sync(&[tap("tap", json!({"label": "hard"}))]).await;
     assert_eq!(journal.take(), ["kettle got soft"]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::context::Context;
-use super::fiber::{Fiber, State};
+use super::fiber::{Fiber, FiberState};
 use super::plugin::Definition;
 
 #[derive(Clone, PartialEq)]
@@ -57,7 +57,7 @@ impl Tree {
     }
 
     /// [`Self::sync`] will unload no row that these services stand on.
-    pub fn keeping(self, vital: &'static [&'static str]) -> Self {
+    pub fn with_vital_services(self, vital: &'static [&'static str]) -> Self {
         Self { vital, ..self }
     }
 
@@ -67,7 +67,7 @@ impl Tree {
     /// as it was if its new version fails.
     pub async fn sync(&self, rows: &[Row]) {
         let mut fibers = self.fibers.lock().await;
-        let active = fibers.iter().filter(|fiber| fiber.state() == State::Active);
+        let active = fibers.iter().filter(|fiber| fiber.state() == FiberState::Active);
         let working: Vec<_> = active.map(|fiber| fiber.row()).collect();
         self.retire(&mut fibers, rows).await;
         for row in rows {
@@ -87,7 +87,7 @@ impl Tree {
         for index in (0..fibers.len()).rev() {
             let (fiber, id) = (&fibers[index], fibers[index].row().id.clone());
             let wanted = rows.iter().find(|row| row.id == id);
-            if fiber.state() != State::Failed && wanted.is_some_and(|row| fiber.absorb(row)) {
+            if fiber.state() != FiberState::Failed && wanted.is_some_and(|row| fiber.absorb(row)) {
                 fiber.set_outdated(None);
             } else if vital.contains(&id) {
                 let reason = format!("dsh stands on row `{id}`, so it changes at the next start");
@@ -124,8 +124,10 @@ impl Tree {
         loop {
             self.ctx.settle().await;
             // Another tree's `sync` may have picked one of ours up.
-            let Some(fiber) = fibers.iter().find(|it| it.state() == State::Loading) else { return };
-            fiber.rested().await;
+            let Some(fiber) = fibers.iter().find(|it| it.state() == FiberState::Loading) else {
+                return;
+            };
+            fiber.wait_until_settled().await;
         }
     }
 }

@@ -24,23 +24,23 @@ pub enum FoldError {
 #[derive(Clone, Default)]
 pub struct History {
     next_seq: Seq,
-    nodes: Vec<Node>,
+    nodes: Vec<HistoryNode>,
     header: Option<Arc<RequestHeader>>,
     /// The newest event of each type, which is all that most state needs, and their number.
     latest: HashMap<String, (Arc<Event>, u64)>,
     call_ids: HashSet<CallId>,
-    pub(super) open: Open,
+    pub(super) open: OpenWork,
 }
 
 #[derive(Clone)]
-struct Node {
+struct HistoryNode {
     seq: Seq,
     message: Arc<Message>,
 }
 
 /// What has begun and not ended.
 #[derive(Clone, Default)]
-pub(super) struct Open {
+pub(super) struct OpenWork {
     pub turn: Option<u32>,
     pub step: Option<StepId>,
     pub calls: Vec<OpenCall>,
@@ -110,7 +110,7 @@ impl History {
     }
 
     fn place(&mut self, event: &Event, message: Message) -> Result<(), FoldError> {
-        let node = Node { seq: event.seq, message: Arc::new(message) };
+        let node = HistoryNode { seq: event.seq, message: Arc::new(message) };
         let Some(SurfaceOp::Replace(span)) = event.surface_op else {
             self.nodes.push(node);
             return Ok(());

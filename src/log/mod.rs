@@ -23,7 +23,7 @@ pub use event::{
 pub use history::{FoldError, History};
 pub use inner::{InnerCalled, InnerFinished};
 pub use message::{Block, CallId, Image, Message, Role, Source, ToolCall, ToolResult, text_of};
-pub use passage::{Passage, Voice, passages};
+pub use passage::{Passage, PassageRole, passages};
 pub use records::*;
 pub use repair::{Repair, repairs};
 pub use request::{

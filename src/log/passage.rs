@@ -11,12 +11,12 @@ use super::records::{
 use super::title::Titled;
 
 pub struct Passage {
-    pub voice: Voice,
+    pub voice: PassageRole,
     pub text: String,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Voice {
+pub enum PassageRole {
     Title,
     System,
     /// Added by the plugin of that name.
@@ -36,7 +36,7 @@ pub enum Voice {
     Trouble,
 }
 
-impl fmt::Display for Voice {
+impl fmt::Display for PassageRole {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Context(plugin) => return write!(f, "context from {plugin}"),
@@ -57,29 +57,34 @@ impl fmt::Display for Voice {
 pub fn passages(event: &Event) -> Vec<Passage> {
     let said = if let Some(UserMessage(message)) = event.read() {
         let voice = match &message.source {
-            Source::User => Voice::User,
-            Source::Plugin { plugin } => Voice::Context(plugin.clone()),
-            _ => Voice::Context("a plugin".to_owned()),
+            Source::User => PassageRole::User,
+            Source::Plugin { plugin } => PassageRole::Context(plugin.clone()),
+            _ => PassageRole::Context("a plugin".to_owned()),
         };
         vec![(voice, message.text())]
     } else if let Some(AssistantMessage { message, .. }) = event.read() {
-        vec![(Voice::Reasoning, message.reasoning()), (Voice::Assistant, message.text())]
+        vec![
+            (PassageRole::Reasoning, message.reasoning()),
+            (PassageRole::Assistant, message.text()),
+        ]
     } else if let Some(ToolCalled { name, title, arguments, .. }) = event.read() {
         let arguments = if arguments.trim().is_empty() { "{}".to_owned() } else { arguments };
-        vec![(Voice::Call { name, title }, arguments)]
+        vec![(PassageRole::Call { name, title }, arguments)]
     } else if let Some(ToolFinished { message, meta, .. }) = event.read() {
         let result = message.result().filter(|_| !event.replaces()).into_iter();
-        result.map(|it| (Voice::Result { failed: it.is_error || meta.failed }, it.text())).collect()
+        result
+            .map(|it| (PassageRole::Result { failed: it.is_error || meta.failed }, it.text()))
+            .collect()
     } else if let Some(InnerCalled { name, title, arguments, .. }) = event.read() {
-        vec![(Voice::Call { name, title }, arguments.to_string())]
+        vec![(PassageRole::Call { name, title }, arguments.to_string())]
     } else if let Some(result) = event.read::<InnerFinished>() {
-        vec![(Voice::Result { failed: result.is_error || result.meta.failed }, result.text())]
+        vec![(PassageRole::Result { failed: result.is_error || result.meta.failed }, result.text())]
     } else if let Some(SystemMessage { message, .. }) = event.read() {
-        vec![(Voice::System, message.text())]
+        vec![(PassageRole::System, message.text())]
     } else if let Some(TurnEnd { reason, .. }) = event.read() {
-        vec![(Voice::Trouble, reason.trouble().unwrap_or_default())]
+        vec![(PassageRole::Trouble, reason.trouble().unwrap_or_default())]
     } else {
-        Vec::from_iter(event.read().map(|Titled { title }| (Voice::Title, title)))
+        Vec::from_iter(event.read().map(|Titled { title }| (PassageRole::Title, title)))
     };
     let spoken = said.into_iter().filter(|(_, text)| !text.trim().is_empty());
     spoken.map(|(voice, text)| Passage { voice, text }).collect()

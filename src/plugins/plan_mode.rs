@@ -11,9 +11,9 @@ use crate::core::agent::{Agent, Created, PerAgent, PreStep, Queue};
 use crate::kernel::{Context, Definition, Next, Plugin};
 use crate::log::{Body, Message};
 use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
-use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 use crate::seams::plan::{PlanMode, Review, ReviewPlan};
-use crate::seams::sandbox::{Ceiling, PERMISSIONS, SandboxMode};
+use crate::seams::sandbox::{PERMISSIONS, SandboxMode, SandboxModeLimit};
 use crate::seams::tools::{
     Access, Decision, Execution, Exposure, Guard, Outcome, Output, Revise, Target, Tool, ToolError,
     Tools,
@@ -66,21 +66,21 @@ impl Plugin for Planning {
             next.run(event).await
         });
         ctx.on_bail(|Guard(call): &Guard| objection(call));
-        let command = Command::new(
+        let command = PluginCommand::new(
             "plan",
             "Plan first, and change nothing until you agree",
             "[task|off]",
             this,
         );
-        commands.add(ctx, Command { keys: vec!["ctrl+x p".to_owned()], ..command })
+        commands.add(ctx, PluginCommand { keys: vec!["ctrl+x p".to_owned()], ..command })
     }
 }
 
 impl Planning {
     fn watch(&self, agent: &Arc<Agent>) {
-        self.watched.or_make(agent, |ctx| {
+        self.watched.get_or_insert_with(agent, |ctx| {
             let agent = agent.clone();
-            ctx.on_bail(move |_: &Ceiling| {
+            ctx.on_bail(move |_: &SandboxModeLimit| {
                 PlanMode::holds_for(&agent).then_some(SandboxMode::ReadOnly)
             });
         });
@@ -94,7 +94,7 @@ impl Planning {
         let agent = event.step.agent.clone();
         if !PlanMode::holds_for(&agent) {
             if agent.session().latest::<PlanMode>().is_some()
-                || agent.stating().contains(Self::NAME)
+                || agent.stateful_plugins().contains(Self::NAME)
             {
                 event.state(Self::NAME, "Plan mode is off.");
             }
@@ -102,7 +102,9 @@ impl Planning {
             event.state(Self::NAME, CHILDS_RULES);
         } else {
             // If another row has a tool of that name, that one serves.
-            self.equipped.or_make(&agent, |ctx| drop(self.tools.add(ctx, Arc::new(Exit))));
+            self.equipped.get_or_insert_with(&agent, |ctx| {
+                drop(self.tools.add(ctx, Arc::new(ExitPlanMode)))
+            });
             event.state(
                 Self::NAME,
                 format!("{RULES}\n{}", self.config.section.as_deref().unwrap_or_default()).trim(),
@@ -154,7 +156,7 @@ impl Handler for Planning {
     }
 }
 
-struct Exit;
+struct ExitPlanMode;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -163,7 +165,7 @@ struct Args {
 }
 
 #[async_trait]
-impl Tool for Exit {
+impl Tool for ExitPlanMode {
     const NAME: &str = "exit_plan_mode";
     const DESCRIPTION: &str = "Put your plan to the user. If they approve it, plan mode ends.";
     const ACCESS: Access = Access::Session;
@@ -226,8 +228,12 @@ async fn ask_plainly(call: &Execution, plan: &str) -> Result<Review, ToolError> 
         grant_key: format!("plan {plan}"),
     };
     let preview = Some(Body::Code { language: "markdown".to_owned(), text: plan.to_owned() });
-    let request =
-        ApprovalRequest { call: Arc::new(call.likeness()), question, preview, offers: Vec::new() };
+    let request = ApprovalRequest {
+        call: Arc::new(call.copy_for_approval()),
+        question,
+        preview,
+        offers: Vec::new(),
+    };
     let verdict = match call.agent().ctx().get::<dyn Approvals>() {
         Some(approvals) => approvals.request(request).await,
         None => Verdict::Unavailable,

@@ -6,10 +6,10 @@ use anyhow::ensure;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::core::llm::{Aside, DefaultModel, Llm, Purpose};
+use crate::core::llm::{DefaultModel, Llm, Purpose, SideRequest};
 use crate::kernel::{Context, Definition, NoConfig, Plugin};
 use crate::log::{History, Message, Record};
-use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<SideQuestion>()];
 
@@ -44,7 +44,8 @@ impl Plugin for SideQuestion {
         _: NoConfig,
     ) -> anyhow::Result<()> {
         let about = "Ask something without adding it to the history";
-        commands.add(ctx, Command::new("btw", about, "question", Arc::new(Self { llm, models })))
+        commands
+            .add(ctx, PluginCommand::new("btw", about, "question", Arc::new(Self { llm, models })))
     }
 }
 
@@ -67,8 +68,12 @@ impl Handler for SideQuestion {
             messages.truncate(last);
         }
         messages.push(Arc::new(Message::user(format!("{PREFACE}\n\n{input}"))));
-        let aside =
-            Aside { choice: self.models.choice_of(&agent), messages, tools, max_tokens: None };
+        let aside = SideRequest {
+            choice: self.models.choice_of(&agent),
+            messages,
+            tools,
+            max_tokens: None,
+        };
         let answer = self.llm.ask(&agent, Purpose::Question, aside).await?.text.trim().to_owned();
         ensure!(!answer.is_empty(), "the model would need its tools for that; ask it as a message");
         let told = format!("btw: {input}\n{answer}");

@@ -55,7 +55,7 @@ impl Plugin for Traces {
         if queue.is_none() && !tracing::enabled!(tracing::Level::INFO) {
             return Ok(());
         }
-        let turns = Mutex::new(HashMap::<SessionId, Open>::new());
+        let turns = Mutex::new(HashMap::<SessionId, OpenTrace>::new());
         ctx.on(move |Logged { session, event }: &Logged| {
             let mut turns = turns.lock();
             let ended = turns.entry(session.clone()).or_default().hear(session, event);
@@ -123,12 +123,12 @@ impl Traces {
 
 /// One turn, which is one trace.
 #[derive(Default)]
-struct Open {
+struct OpenTrace {
     /// `turn`, `step`, and each call by its id.
-    spans: HashMap<String, Span>,
+    spans: HashMap<String, TraceSpan>,
 }
 
-struct Span {
+struct TraceSpan {
     trace: u128,
     id: u64,
     parent: Option<u64>,
@@ -138,9 +138,9 @@ struct Span {
     failed: bool,
 }
 
-impl Open {
+impl OpenTrace {
     /// Returns the span that the event ends.
-    fn hear(&mut self, session: &SessionId, event: &Event) -> Option<Span> {
+    fn hear(&mut self, session: &SessionId, event: &Event) -> Option<TraceSpan> {
         if let Some(TurnStart { turn }) = event.read() {
             self.begin("turn", "", "turn", event, json!({"session.id": session, "dsh.turn": turn}));
         } else if let Some(StepStart(at)) = event.read() {
@@ -171,12 +171,12 @@ impl Open {
                 .extend(facts.map(|(key, value)| (key.to_owned(), value)));
         } else if let Some(ToolFinished { message, error, meta, .. }) = event.read() {
             let span = self.spans.remove(&format!("call {}", message.result()?.tool_call_id))?;
-            return Some(Span { failed: error.is_some() || meta.failed, ..span });
+            return Some(TraceSpan { failed: error.is_some() || meta.failed, ..span });
         } else if event.is::<StepEnd>() {
             return self.spans.remove("step");
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
             let span = std::mem::take(&mut self.spans).remove("turn")?;
-            return Some(Span { failed: matches!(reason, EndReason::Error { .. }), ..span });
+            return Some(TraceSpan { failed: matches!(reason, EndReason::Error { .. }), ..span });
         }
         None
     }
@@ -188,7 +188,7 @@ impl Open {
             .map_or((fastrand::u128(1..), None), |it| (it.trace, Some(it.id)));
         let (id, attributes) =
             (fastrand::u64(1..), attributes.as_object().cloned().unwrap_or_default());
-        let span = Span {
+        let span = TraceSpan {
             trace,
             id,
             parent,
@@ -201,7 +201,7 @@ impl Open {
     }
 }
 
-impl Span {
+impl TraceSpan {
     fn for_otlp(&self, end: Millis) -> Value {
         const INTERNAL: u8 = 1;
         const ERROR: u8 = 2;

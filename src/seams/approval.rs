@@ -33,10 +33,10 @@ pub trait Rules: Send + Sync {
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool;
 
     /// Rules that would spare the user the question that the call has raised.
-    async fn offers(&self, call: &Execution) -> Vec<Offer>;
+    async fn offers(&self, call: &Execution) -> Vec<RuleOffer>;
 
     /// They hold in the agent's workspace from now on.
-    async fn save(&self, agent: &Agent, offer: Offer) -> anyhow::Result<()>;
+    async fn save(&self, agent: &Agent, offer: RuleOffer) -> anyhow::Result<()>;
 }
 
 impl Service for dyn Rules {
@@ -44,7 +44,7 @@ impl Service for dyn Rules {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Offer {
+pub struct RuleOffer {
     pub effect: Effect,
     /// In the user's terms: `npm install ...`.
     pub covers: String,
@@ -76,7 +76,7 @@ pub struct ApprovalRequest {
     /// The exact command or diff.
     pub preview: Option<Body>,
     /// For [`Rules::save`].
-    pub offers: Vec<Offer>,
+    pub offers: Vec<RuleOffer>,
 }
 
 impl Event for ApprovalRequest {
@@ -122,7 +122,7 @@ impl Record for PolicySet {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Asked {
+pub struct ApprovalAsked {
     pub id: String,
     pub tool_name: String,
     pub call_id: CallId,
@@ -131,14 +131,14 @@ pub struct Asked {
     pub reason: String,
 }
 
-impl Record for Asked {
+impl Record for ApprovalAsked {
     const TYPE: &str = "approval/asked";
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Decided {
     pub id: String,
-    pub outcome: Outcome,
+    pub outcome: ApprovalOutcome,
 }
 
 impl Record for Decided {
@@ -147,7 +147,7 @@ impl Record for Decided {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum ApprovalOutcome {
     AllowedOnce,
     AllowedForSession,
     Rejected,
@@ -155,7 +155,7 @@ pub enum Outcome {
     Unavailable,
 }
 
-impl From<&Verdict> for Outcome {
+impl From<&Verdict> for ApprovalOutcome {
     fn from(verdict: &Verdict) -> Self {
         match verdict {
             Verdict::AllowedOnce => Self::AllowedOnce,
@@ -167,7 +167,7 @@ impl From<&Verdict> for Outcome {
     }
 }
 
-impl Outcome {
+impl ApprovalOutcome {
     pub fn is_allowed(&self) -> bool {
         matches!(self, Self::AllowedOnce | Self::AllowedForSession)
     }

@@ -12,14 +12,14 @@ use crate::kernel::{Emit, Event, Service};
 #[async_trait]
 pub trait Changes: Send + Sync {
     /// What it cannot find out is among the report's caveats, and is not an `Err`. Cancel safe.
-    async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<Report>;
+    async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<ChangeReport>;
 }
 
 impl Service for dyn Changes {
     const NAME: &str = "changes";
 }
 
-pub struct Report {
+pub struct ChangeReport {
     /// In order of path, each once.
     pub files: Vec<FileChange>,
     /// Sentences for the user on what is and is not covered.
@@ -30,15 +30,15 @@ pub struct Report {
 pub struct FileChange {
     /// Relative to the agent's folder if it is in there. Bytes that are not UTF-8 are spelled out.
     pub path: String,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     /// `None` if it is binary, or too large to compare.
-    pub lines: Option<Lines>,
+    pub lines: Option<LineCounts>,
     /// Oldest first.
     pub patches: Vec<Arc<dyn Patch>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ChangeKind {
     Added,
     Modified,
     Deleted,
@@ -46,12 +46,12 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Lines {
+pub struct LineCounts {
     pub added: u64,
     pub removed: u64,
 }
 
-impl Sum for Lines {
+impl Sum for LineCounts {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |sum, next| Self {
             added: sum.added.saturating_add(next.added),
@@ -69,12 +69,12 @@ pub trait Patch: Send + Sync {
 
 /// The agent's report may now be different.
 #[derive(Serialize)]
-pub struct Changed {
+pub struct ChangeReportUpdated {
     pub agent: Arc<Agent>,
 }
 
-impl Event for Changed {
+impl Event for ChangeReportUpdated {
     const NAME: &str = "changes/changed";
 }
 
-impl Emit for Changed {}
+impl Emit for ChangeReportUpdated {}

@@ -14,14 +14,14 @@ use crate::log::{Message, Source};
 const EXPANSION_START: &str = "The user's /";
 
 #[derive(Default)]
-pub struct Commands(Registry<Arc<Command>>);
+pub struct Commands(Registry<Arc<PluginCommand>>);
 
 impl Service for Commands {
     const NAME: &str = "commands";
 }
 
 impl Commands {
-    pub fn add(&self, ctx: &Context, command: Command) -> anyhow::Result<()> {
+    pub fn add(&self, ctx: &Context, command: PluginCommand) -> anyhow::Result<()> {
         let name = command.name.clone();
         anyhow::ensure!(
             !name.is_empty() && name.chars().all(in_command_name),
@@ -30,7 +30,7 @@ impl Commands {
         Ok(self.0.add(ctx, &name, Arc::new(command))?)
     }
 
-    pub fn all(&self, from: &Context) -> impl Iterator<Item = Arc<Command>> + use<> {
+    pub fn all(&self, from: &Context) -> impl Iterator<Item = Arc<PluginCommand>> + use<> {
         self.0.all(from).into_values()
     }
 }
@@ -42,28 +42,28 @@ pub async fn submit(agent: &Arc<Agent>, message: Message) -> anyhow::Result<Opti
     let find = |name: &str| agent.ctx().get::<Commands>()?.0.get(agent.ctx(), name);
     let name = word.strip_prefix('/');
     if let Some(name) = name.filter(|name| find(name).is_none()) {
-        agent.ctx().serial(CommandSought { agent: agent.clone(), name: name.to_owned() }).await;
+        agent.ctx().serial(UnknownCommand { agent: agent.clone(), name: name.to_owned() }).await;
     }
     let Some(command) = name.and_then(find) else {
         agent.send(Queue::NextTurn, message);
         return Ok(None);
     };
     let (agent, input) = (agent.clone(), input.trim().to_owned());
-    command.handler.run(Invocation { agent, input, user: Arc::new(Nobody) }).await
+    command.handler.run(Invocation { agent, input, user: Arc::new(NoUser) }).await
 }
 
 /// A message names a command that is not there. A listener that answers has added some meanwhile.
 #[derive(Serialize)]
-pub struct CommandSought {
+pub struct UnknownCommand {
     pub agent: Arc<Agent>,
     pub name: String,
 }
 
-impl Event for CommandSought {
+impl Event for UnknownCommand {
     const NAME: &str = "commands/sought";
 }
 
-impl Serial for CommandSought {
+impl Serial for UnknownCommand {
     type Answer = ();
 }
 
@@ -72,7 +72,7 @@ pub fn in_command_name(c: char) -> bool {
 }
 
 /// The app's own commands keep their names and keys.
-pub struct Command {
+pub struct PluginCommand {
     /// Without the slash. A keymap calls it `command.NAME`.
     pub name: String,
     pub about: String,
@@ -83,7 +83,7 @@ pub struct Command {
     pub handler: Arc<dyn Handler>,
 }
 
-impl Command {
+impl PluginCommand {
     pub fn new(name: &str, about: &str, hint: &str, handler: Arc<dyn Handler>) -> Self {
         let [name, about, hint] = [name, about, hint].map(str::to_owned);
         Self { name, about, hint, keys: Vec::new(), handler }
@@ -121,10 +121,10 @@ pub fn is_expansion(message: &Message) -> bool {
     matches!(message.source, Source::Plugin { .. }) && message.text().starts_with(EXPANSION_START)
 }
 
-struct Nobody;
+struct NoUser;
 
 #[async_trait]
-impl User for Nobody {
+impl User for NoUser {
     async fn choose(&self, _: Choice) -> Option<usize> {
         None
     }

@@ -10,7 +10,12 @@ use crate::kernel::Service;
 #[async_trait]
 pub trait Exports: Send + Sync {
     /// `id` may be the start of one. With no file, it goes to standard output.
-    async fn write(&self, id: String, format: Format, file: Option<PathBuf>) -> anyhow::Result<()>;
+    async fn write(
+        &self,
+        id: String,
+        format: ExportFormat,
+        file: Option<PathBuf>,
+    ) -> anyhow::Result<()>;
 }
 
 impl Service for dyn Exports {
@@ -18,7 +23,7 @@ impl Service for dyn Exports {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
+pub enum ExportFormat {
     #[value(alias = "md")]
     Markdown,
     Jsonl,
@@ -26,7 +31,7 @@ pub enum Format {
     Html,
 }
 
-impl Format {
+impl ExportFormat {
     pub fn of_file(path: &Path) -> Option<Self> {
         Self::from_str(path.extension()?.to_str()?, true).ok()
     }

@@ -13,14 +13,14 @@ pub trait Host: Send + Sync {
     fn detach(&self);
 
     /// Runs the user's notify command, unless a client is attached.
-    fn notify(&self, news: News);
+    fn notify(&self, news: HostNotification);
 }
 
 impl Service for dyn Host {
     const NAME: &str = "host";
 }
 
-pub enum News {
+pub enum HostNotification {
     /// Work waits for the user's answer.
     Question,
     TurnEnded {

@@ -46,7 +46,7 @@ impl Service for dyn Jobs {
 }
 
 /// The service, if it is mounted and has room for another of the agent's jobs.
-pub fn admitting(agent: &Agent) -> Result<Arc<dyn Jobs>, ToolError> {
+pub fn service_with_room(agent: &Agent) -> Result<Arc<dyn Jobs>, ToolError> {
     let jobs = agent.ctx().get::<dyn Jobs>().ok_or_else(|| {
         ToolError::invalid_args("nothing was run: jobs are turned off; leave out run_in_background")
     })?;
@@ -69,7 +69,7 @@ pub struct Work {
     /// Once this fires, `run` must soon return.
     pub stop: CancellationToken,
     /// Dropping it ends the work.
-    pub run: BoxFuture<'static, Ending>,
+    pub run: BoxFuture<'static, JobEnding>,
 }
 
 /// A job's output, printable and bounded.
@@ -98,7 +98,7 @@ pub struct Job {
     /// Whether its agent has [`JOB_OUTPUT`].
     pub is_readable: bool,
     /// How it ended, and when.
-    pub end: watch::Receiver<Option<(Ending, Millis)>>,
+    pub end: watch::Receiver<Option<(JobEnding, Millis)>>,
 }
 
 impl Job {
@@ -106,7 +106,7 @@ impl Job {
         self.end.borrow().is_none()
     }
 
-    pub fn ending(&self) -> Option<Ending> {
+    pub fn ending(&self) -> Option<JobEnding> {
         self.end.borrow().clone().map(|(ending, _)| ending)
     }
 
@@ -144,7 +144,7 @@ impl Job {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub enum Ending {
+pub enum JobEnding {
     Exited(Exit),
     /// Work that is not a process has come to its end, described in a few words.
     Done(String),
@@ -152,13 +152,13 @@ pub enum Ending {
     Failed(String),
 }
 
-impl Ending {
+impl JobEnding {
     pub fn is_failure(&self) -> bool {
         !matches!(self, Self::Exited(Exit::Code(0)) | Self::Done(_) | Self::Killed)
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for JobEnding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exited(exit) => exit.fmt(f),
@@ -175,7 +175,7 @@ pub struct JobEnded {
     pub session: SessionId,
     pub id: String,
     pub title: String,
-    pub ending: Ending,
+    pub ending: JobEnding,
 }
 
 impl Event for JobEnded {

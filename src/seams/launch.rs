@@ -120,7 +120,7 @@ impl Environment {
 #[derive(Default)]
 pub struct Notices {
     state: Mutex<(HashSet<String>, Vec<String>)>,
-    /// By topic, what was last passed to [`Self::stand`].
+    /// By topic, what was last passed to [`Self::post_current`].
     standing: Mutex<HashMap<&'static str, Vec<String>>>,
     posted: Notify,
 }
@@ -140,7 +140,7 @@ impl Notices {
     }
 
     /// Posts what is wrong at present. A problem that was mended is told again if it comes back.
-    pub fn stand(&self, topic: &'static str, problems: impl IntoIterator<Item = String>) {
+    pub fn post_current(&self, topic: &'static str, problems: impl IntoIterator<Item = String>) {
         let problems = Vec::from_iter(problems);
         let before = self.standing.lock().insert(topic, problems.clone());
         for mended in before.into_iter().flatten().filter(|it| !problems.contains(it)) {

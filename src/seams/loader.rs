@@ -25,15 +25,15 @@ pub trait Loader: Send + Sync {
     fn rows_of(&self, preset: &str) -> Option<String>;
 
     /// The row that would mount a draft's plugin, or offer its preset. Nothing of it is run.
-    fn row_of(&self, draft: &Draft) -> anyhow::Result<Row>;
+    fn row_of(&self, draft: &UnsavedPlugin) -> anyhow::Result<Row>;
 
     /// What to write for a draft to load at every start. Nothing is written.
-    fn files_of(&self, draft: &Draft) -> anyhow::Result<Saved>;
+    fn files_of(&self, draft: &UnsavedPlugin) -> anyhow::Result<Saved>;
 }
 
 /// A plugin, a preset, or a preset with a plugin of its own, that is in no file yet.
 #[derive(Clone)]
-pub struct Draft {
+pub struct UnsavedPlugin {
     pub id: String,
     /// One module of TypeScript.
     pub plugin: Option<String>,

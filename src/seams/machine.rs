@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::kernel::Service;
 
 /// Provided only then. The log, the keys and the settings stay here.
-pub struct Elsewhere {
+pub struct RemoteMachine {
     /// For people.
     pub name: String,
     /// The folder that `dsh` was started in.
@@ -14,11 +14,11 @@ pub struct Elsewhere {
     pub there: PathBuf,
 }
 
-impl Service for Elsewhere {
+impl Service for RemoteMachine {
     const NAME: &str = "elsewhere";
 }
 
-impl Elsewhere {
+impl RemoteMachine {
     /// Any other folder is taken to have the same path on both machines.
     pub fn counterpart<'a>(&'a self, folder: &'a Path) -> &'a Path {
         if folder == self.here { &self.there } else { folder }

@@ -34,7 +34,7 @@ pub trait Server: Send + Sync {
     fn spec(&self) -> &Spec;
 
     /// Once it is no longer starting.
-    async fn settled(&self) -> Status;
+    async fn settled(&self) -> McpStatus;
 
     async fn begin_login(&self) -> anyhow::Result<Box<dyn Login>>;
 }
@@ -54,14 +54,14 @@ pub trait Login: Send + Sync {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "status", rename_all = "kebab-case")]
-pub enum Status {
+pub enum McpStatus {
     Starting,
     Ready { tools: usize, prompts: usize },
     NeedsLogin,
     Failed { reason: String },
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for McpStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Starting => f.write_str("starting"),

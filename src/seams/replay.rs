@@ -17,7 +17,7 @@ use crate::support::file::{self, Fault};
 pub trait Replays: Send + Sync {
     /// Runs the log again in a scratch copy of its workspace, with real tools and no model, until
     /// something differs. `Err` means that it could not be run. No model is reachable afterwards.
-    async fn check(&self, log: Log, terms: Terms) -> anyhow::Result<Finding>;
+    async fn check(&self, log: Log, options: ReplayOptions) -> anyhow::Result<ReplayFinding>;
 
     /// `None` unless a recording stands in for the agent's model.
     fn playing(&self, agent: &Agent) -> Option<Playing>;
@@ -65,7 +65,7 @@ impl Log {
     }
 }
 
-pub struct Terms {
+pub struct ReplayOptions {
     /// The workspace to copy.
     pub folder: PathBuf,
     /// Text that may differ.
@@ -77,7 +77,7 @@ pub struct Terms {
 }
 
 #[derive(Default, Serialize)]
-pub struct Finding {
+pub struct ReplayFinding {
     /// How many were the same, as is the next.
     pub requests: usize,
     pub results: usize,

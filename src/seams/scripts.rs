@@ -1,7 +1,7 @@
 //! Running TypeScript and JavaScript: programs that end, and plugins that stay.
 //!
 //! A script has no files, processes or network of its own. A program has the functions that its
-//! [`Host`] lends it, and a plugin has what it declared and the user granted.
+//! [`ScriptHost`] lends it, and a plugin has what it declared and the user granted.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub const TYPINGS: &str = include_str!("../../assets/typings/dsh.d.ts");
 #[async_trait]
 pub trait Scripts: Send + Sync {
     /// Returns once the program has ended and every call that it made to `host` has returned.
-    async fn run(&self, program: Program, host: &dyn Host) -> Ran;
+    async fn run(&self, program: Program, host: &dyn ScriptHost) -> Ran;
 
     /// Imports a plugin and checks `config`, if given, against its schema. `apply` is not called.
     async fn check(&self, script: &Script, config: Option<&Value>)
@@ -49,12 +49,12 @@ pub struct Program {
     pub functions: Vec<String>,
     /// Plain JavaScript that runs first, and may put more on `globalThis`.
     pub prelude: String,
-    pub limits: Limits,
+    pub limits: ScriptLimits,
     pub cancel: CancellationToken,
 }
 
 #[async_trait]
-pub trait Host: Send + Sync {
+pub trait ScriptHost: Send + Sync {
     /// Calls are started in the order made, and overlap. `stop` fires when the program has failed
     /// or was cancelled; the call must then return soon.
     async fn call(
@@ -95,7 +95,7 @@ impl<E: Into<anyhow::Error>> From<E> for Thrown {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct ScriptLimits {
     /// The longest that it may compute without waiting for anything.
     pub busy: Duration,
     /// From start to end, waits included.
@@ -105,7 +105,7 @@ pub struct Limits {
     pub output_bytes: usize,
 }
 
-impl Default for Limits {
+impl Default for ScriptLimits {
     fn default() -> Self {
         Self {
             busy: Duration::from_secs(60),
@@ -125,15 +125,15 @@ pub struct Ran {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct ScriptError {
-    pub kind: Fault,
+    pub kind: ScriptFault,
     pub message: String,
     /// The `code` of what was thrown.
     pub code: Option<String>,
-    pub place: Option<Box<Place>>,
+    pub place: Option<Box<SourceLocation>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum ScriptFault {
     /// A syntax error, or something thrown and not caught.
     Exception,
     Timeout,
@@ -147,7 +147,7 @@ pub enum Fault {
 
 /// A line as its author wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct SourceLocation {
     /// `None` for a program, or a plugin that was given as text.
     pub file: Option<PathBuf>,
     pub line: usize,
@@ -155,7 +155,7 @@ pub struct Place {
 }
 
 impl ScriptError {
-    pub fn new(kind: Fault, message: impl Into<String>) -> Self {
+    pub fn new(kind: ScriptFault, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), code: None, place: None }
     }
 }
@@ -164,10 +164,12 @@ impl fmt::Display for ScriptError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         match self.place.as_deref() {
-            Some(Place { file: Some(file), line, text }) => {
+            Some(SourceLocation { file: Some(file), line, text }) => {
                 write!(f, "\n  at {}:{line}: {text}", file.display())
             }
-            Some(Place { file: None, line, text }) => write!(f, "\n  at line {line}: {text}"),
+            Some(SourceLocation { file: None, line, text }) => {
+                write!(f, "\n  at line {line}: {text}")
+            }
             None => Ok(()),
         }
     }

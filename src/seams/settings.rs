@@ -9,11 +9,11 @@ use crate::kernel::Service;
 #[async_trait]
 pub trait Settings: Send + Sync {
     /// Every enabled row that has something to configure, in the order composed.
-    fn sections(&self) -> Vec<Section>;
+    fn sections(&self) -> Vec<SettingsSection>;
 
     /// Checks the changes, saves them around the user's comments and applies them.
     /// On `Err` nothing has changed.
-    async fn save(&self, changes: Vec<Change>) -> anyhow::Result<()>;
+    async fn save(&self, changes: Vec<SettingChange>) -> anyhow::Result<()>;
 
     /// Applies edits made by hand, if there are any. Bad ones give a notice and change nothing.
     async fn refresh(&self);
@@ -24,7 +24,7 @@ impl Service for dyn Settings {
 }
 
 #[derive(Clone)]
-pub struct Section {
+pub struct SettingsSection {
     /// The row's id.
     pub id: String,
     pub about: &'static str,
@@ -33,14 +33,14 @@ pub struct Section {
     pub value: Value,
 }
 
-pub struct Change {
+pub struct SettingChange {
     /// The section's id, then keys.
     pub path: Vec<String>,
     /// `None` goes back to the default.
     pub value: Option<Value>,
 }
 
-impl Change {
+impl SettingChange {
     pub fn set(path: &[&str], value: impl Into<Value>) -> Self {
         Self { path: path.iter().map(|&key| key.to_owned()).collect(), value: Some(value.into()) }
     }

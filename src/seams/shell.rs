@@ -106,13 +106,13 @@ pub struct Ran {
     /// Both streams, printable and bounded. Where it was cut it says so, and where the rest is.
     pub output: String,
     /// With [`Streams::Apart`], unless the command has become a job.
-    pub apart: Option<Apart>,
+    pub apart: Option<SplitOutput>,
     /// Whether it detached a process that the sandbox will not let outlive `dsh`.
     pub detached_in_vain: bool,
     pub end: End,
 }
 
-pub struct Apart {
+pub struct SplitOutput {
     pub stdout: Capture,
     pub stderr: Capture,
 }
@@ -206,7 +206,7 @@ impl Ran {
                 return Err(ToolError::new("STILL_RUNNING", message));
             }
         }
-        if let Some(Apart { stdout, stderr }) = self.apart.take() {
+        if let Some(SplitOutput { stdout, stderr }) = self.apart.take() {
             let ending = match &self.end {
                 End::Exited(exit) => exit.to_string(),
                 _ => "timed out".to_owned(),

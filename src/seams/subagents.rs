@@ -15,7 +15,7 @@ pub const DEPTH_VARIABLE: &str = "DSH_DELEGATION_DEPTH";
 
 #[derive(Default)]
 pub struct Subagents {
-    pub providers: Registry<Provider>,
+    pub providers: Registry<SubagentProvider>,
     /// Each is in its parent's scope.
     pub children: Registry<Arc<Child>>,
 }
@@ -37,7 +37,7 @@ impl Subagents {
 }
 
 #[derive(Clone)]
-pub enum Provider {
+pub enum SubagentProvider {
     /// In this process, with no history.
     Spawn,
     /// In this process, with the parent's history up to its last finished turn.
@@ -53,11 +53,11 @@ pub struct Child {
     /// The workflow and the phase that it belongs to.
     pub group: Option<String>,
     pub agent: Arc<Agent>,
-    pub progress: Mutex<Progress>,
+    pub progress: Mutex<SubagentProgress>,
 }
 
 #[derive(Clone, Default)]
-pub struct Progress {
+pub struct SubagentProgress {
     pub began: Millis,
     pub ended: Option<(Millis, EndReason)>,
     pub tally: Tally,
@@ -67,22 +67,22 @@ pub struct Progress {
     pub whole_text: WholeText,
 }
 
-impl Progress {
-    pub fn state(&self) -> State {
-        State::of(self.ended.as_ref().map(|(_, reason)| reason))
+impl SubagentProgress {
+    pub fn state(&self) -> SubagentState {
+        SubagentState::of(self.ended.as_ref().map(|(_, reason)| reason))
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum SubagentState {
     Running,
     Done,
     Stopped,
     Failed,
 }
 
-impl State {
+impl SubagentState {
     /// Of an agent whose turn ended for that reason, or has not ended.
     pub fn of(ended: Option<&EndReason>) -> Self {
         match ended {
@@ -94,13 +94,13 @@ impl State {
     }
 }
 
-impl std::fmt::Display for State {
+impl std::fmt::Display for SubagentState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
 }
 
-/// Some child's [`Progress`] has changed.
+/// Some child's [`SubagentProgress`] has changed.
 #[derive(Serialize)]
 pub struct Progressed;
 
@@ -155,7 +155,7 @@ impl Record for ChildActed {
 pub struct ChildFinished {
     pub agent: String,
     pub child_session_id: SessionId,
-    pub outcome: State,
+    pub outcome: SubagentState,
     pub steps: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usd: Option<Dollars>,

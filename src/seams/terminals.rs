@@ -57,16 +57,16 @@ pub trait Pty: Send + Sync {
     fn info(&self) -> &Info;
 
     /// The screen, and the scrollback from the row numbered `first` on.
-    fn page(&self, first: u64) -> Page;
+    fn page(&self, first: u64) -> TerminalPage;
 
     /// The row that the cursor is on.
     fn prompt(&self) -> String;
 
     /// Marked as changed whenever the program prints.
-    fn status(&self) -> watch::Receiver<Status>;
+    fn status(&self) -> watch::Receiver<TerminalStatus>;
 
     /// Encoded as the program has asked for. It is never logged.
-    fn send(&self, input: Input);
+    fn send(&self, input: TerminalInput);
 
     /// Puts plain text on the screen, as if the program had printed it.
     fn print(&self, text: &str);
@@ -80,12 +80,12 @@ pub trait Pty: Send + Sync {
     /// Takes it off the list, and ends all that runs in it. [`Self::status`] soon reports the end.
     fn close(&self);
 
-    fn screen(&self) -> Page {
+    fn screen(&self) -> TerminalPage {
         self.page(u64::MAX)
     }
 
     fn is_running(&self) -> bool {
-        *self.status().borrow() == Status::Running
+        *self.status().borrow() == TerminalStatus::Running
     }
 }
 
@@ -114,14 +114,14 @@ impl Owner {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum TerminalStatus {
     Running,
     Exited(Exit),
     /// It never started, or the world was lost with it.
     Failed(String),
 }
 
-impl std::fmt::Display for Status {
+impl std::fmt::Display for TerminalStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Running => f.write_str("running"),
@@ -131,7 +131,7 @@ impl std::fmt::Display for Status {
     }
 }
 
-pub enum Input {
+pub enum TerminalInput {
     /// As if typed: a line break is Enter.
     Text(String),
     Key(Key),
@@ -139,8 +139,8 @@ pub enum Input {
 }
 
 /// Rows are numbered from the first that the terminal ever had, so a number outlasts scrolling.
-pub struct Page {
-    pub rows: Vec<Row>,
+pub struct TerminalPage {
+    pub rows: Vec<TerminalRow>,
     /// The number of `rows[0]`.
     pub first: u64,
     /// The index in `rows` at which the screen starts.
@@ -153,64 +153,64 @@ pub struct Page {
     pub alternate: bool,
 }
 
-impl Page {
+impl TerminalPage {
     /// The rows down to the last that shows anything.
-    pub fn used(&self) -> &[Row] {
+    pub fn used(&self) -> &[TerminalRow] {
         let blank = self.rows.iter().rev().take_while(|row| row.runs.is_empty()).count();
         &self.rows[..self.rows.len() - blank]
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Row {
+pub struct TerminalRow {
     /// Printable text, without the blanks at the end.
     pub runs: Vec<(Style, String)>,
     /// Its line goes on in the next row.
     pub wraps: bool,
 }
 
-impl Row {
+impl TerminalRow {
     pub fn text(&self) -> String {
         self.runs.iter().map(|(_, text)| text.as_str()).collect()
     }
 }
 
 /// The lines as the program printed them, each with the index of its first row.
-pub fn lines(rows: &[Row]) -> impl Iterator<Item = (usize, String)> {
+pub fn lines(rows: &[TerminalRow]) -> impl Iterator<Item = (usize, String)> {
     rows.chunk_by(|row, _| row.wraps).scan(0, |next, rows| {
         let start = std::mem::replace(next, *next + rows.len());
-        Some((start, rows.iter().map(Row::text).collect::<String>().trim_end().to_owned()))
+        Some((start, rows.iter().map(TerminalRow::text).collect::<String>().trim_end().to_owned()))
     })
 }
 
-pub fn text(rows: &[Row]) -> String {
+pub fn text(rows: &[TerminalRow]) -> String {
     lines(rows).map(|(_, line)| line).collect::<Vec<_>>().join("\n")
 }
 
 /// A terminal has opened, printed, ended or gone. Dispatched in the root scope, from a task of the
 /// terminal's own.
 #[derive(Serialize)]
-pub struct Changed {
+pub struct TerminalsChanged {
     pub id: String,
 }
 
-impl Event for Changed {
+impl Event for TerminalsChanged {
     const NAME: &str = "terminals/changed";
 }
 
-impl Emit for Changed {}
+impl Emit for TerminalsChanged {}
 
 /// Asks whether a person could type into a terminal. With no answer, nobody can.
 #[derive(Serialize)]
-pub struct Attended {
+pub struct IsTerminalAttended {
     pub id: String,
 }
 
-impl Event for Attended {
+impl Event for IsTerminalAttended {
     const NAME: &str = "terminals/attended";
 }
 
-impl Bail for Attended {
+impl Bail for IsTerminalAttended {
     type Answer = Audience;
 }
 

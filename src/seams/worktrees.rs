@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::checkpoints::{Checkpoint, Outcome};
+use super::checkpoints::{Checkpoint, RestoreOutcome};
 use super::tools::{Guard, ToolError};
 use crate::core::agent::Agent;
 use crate::kernel::Service;
@@ -28,17 +28,17 @@ impl Service for dyn Worktrees {
 
 #[async_trait]
 pub trait Worktree: Send + Sync {
-    fn place(&self) -> &Place;
+    fn place(&self) -> &WorktreePaths;
 
     /// All that has changed in it. The move can be a goal in the original, even after removal.
-    async fn changes(&self) -> anyhow::Result<Outcome>;
+    async fn changes(&self) -> anyhow::Result<RestoreOutcome>;
 
     /// Close the agents that work in it first.
     async fn remove(&self);
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct WorktreePaths {
     /// The top folder of the original's repository, and that of the copy.
     pub original: String,
     pub top: String,
@@ -46,7 +46,7 @@ pub struct Place {
     pub cwd: PathBuf,
 }
 
-impl Place {
+impl WorktreePaths {
     /// `text` with the original's paths made the copy's.
     pub fn inward(&self, text: &str) -> String {
         swap(text, &self.original, &self.top)

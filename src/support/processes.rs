@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Pid;
 
-pub struct Entry {
+pub struct ProcessEntry {
     pub pid: Pid,
     pub parent: Option<Pid>,
     pub group: Option<Pid>,
@@ -16,7 +16,7 @@ pub struct Entry {
 }
 
 /// Every descendant of `root`, each after its parent.
-pub fn below(root: Pid) -> Vec<Entry> {
+pub fn below(root: Pid) -> Vec<ProcessEntry> {
     let (mut rest, mut found, mut parents) = (table(), Vec::new(), vec![root]);
     while let Some(parent) = parents.pop() {
         for child in rest.extract_if(.., |entry| entry.parent == Some(parent)) {
@@ -38,12 +38,12 @@ pub fn command_line(pid: Pid) -> String {
 }
 
 /// Empty where there is no `/proc`.
-fn table() -> Vec<Entry> {
+fn table() -> Vec<ProcessEntry> {
     let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
     folders.filter_map(|folder| entry(parse_pid(folder.file_name().to_str()?)?)).collect()
 }
 
-fn entry(pid: Pid) -> Option<Entry> {
+fn entry(pid: Pid) -> Option<ProcessEntry> {
     let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The name before the fields may itself hold spaces and parentheses.
@@ -51,7 +51,7 @@ fn entry(pid: Pid) -> Option<Entry> {
     // The manual counts the fields from 1, and the name is the second.
     let field = |number: usize| fields.get(number - 3).copied();
     let ignored_signals: u64 = field(33).and_then(|mask| mask.parse().ok()).unwrap_or(0);
-    Some(Entry {
+    Some(ProcessEntry {
         pid,
         parent: parse_pid(field(4)?),
         group: parse_pid(field(5)?),

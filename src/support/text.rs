@@ -62,19 +62,19 @@ fn play(line: &str) -> Cow<'_, str> {
     if !line.contains(is_control) {
         return Cow::Borrowed(line);
     }
-    let mut row = Row::default();
+    let mut row = OverwrittenLine::default();
     vte::Parser::new().advance(&mut row, line.as_bytes());
     row.chars.into_iter().map(|c| c.unwrap_or(' ')).collect()
 }
 
 /// One endless row of a terminal. `None` is a place that was erased or skipped.
 #[derive(Default)]
-struct Row {
+struct OverwrittenLine {
     chars: Vec<Option<char>>,
     cursor: usize,
 }
 
-impl vte::Perform for Row {
+impl vte::Perform for OverwrittenLine {
     fn print(&mut self, c: char) {
         if is_control(c) {
             return;

@@ -26,7 +26,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use self::sessions::Session;
+use self::sessions::AcpSession;
 use crate::core::agent::{AgentLoop, Agents};
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::seams::launch::{App, Exit, Notices};
@@ -47,7 +47,7 @@ pub struct Acp {
     agents: Arc<dyn Agents>,
     notices: Arc<Notices>,
     config: Config,
-    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    sessions: Mutex<HashMap<String, Arc<AcpSession>>>,
 }
 
 impl Plugin for Acp {
@@ -108,7 +108,7 @@ impl App for Acp {
 }
 
 impl Acp {
-    fn session(&self, id: &SessionId) -> Result<Arc<Session>, Error> {
+    fn session(&self, id: &SessionId) -> Result<Arc<AcpSession>, Error> {
         let open = self.sessions.lock().get(&*id.0).cloned();
         open.ok_or_else(|| invalid(format!("session {id} is not open; load or resume it first")))
     }
@@ -122,7 +122,7 @@ impl Acp {
     ) -> Result<(), Error> {
         let (answer, opened) = match request {
             ClientRequest::PromptRequest(request) => {
-                match self.session(&request.session_id).and_then(Session::claim) {
+                match self.session(&request.session_id).and_then(AcpSession::claim) {
                     Ok((session, cancel)) => {
                         tokio::spawn(prompt::answer(session, request.prompt, cancel, responder));
                         return Ok(());
@@ -197,7 +197,9 @@ fn greeting() -> InitializeResponse {
     )
 }
 
-fn opening(opened: Result<Arc<Session>, Error>) -> (Result<Value, Error>, Option<Arc<Session>>) {
+fn opening(
+    opened: Result<Arc<AcpSession>, Error>,
+) -> (Result<Value, Error>, Option<Arc<AcpSession>>) {
     let described = opened.clone().map(|session| {
         let agent = &session.agent;
         json!({"sessionId": agent.session().id(), "configOptions": options::all(agent), "modes": options::modes(agent)})

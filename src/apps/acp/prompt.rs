@@ -11,7 +11,7 @@ use anyhow::{bail, ensure};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::sessions::Session;
+use super::sessions::AcpSession;
 use super::{failed, invalid};
 use crate::core::agent::Agent;
 use crate::log::{EndReason, History, Message, TurnEnd};
@@ -19,7 +19,7 @@ use crate::seams::attachments::add_base64;
 use crate::seams::commands;
 
 pub async fn answer(
-    session: Arc<Session>,
+    session: Arc<AcpSession>,
     prompt: Vec<ContentBlock>,
     cancel: CancellationToken,
     responder: Responder,
@@ -32,7 +32,7 @@ pub async fn answer(
 }
 
 async fn run(
-    session: &Session,
+    session: &AcpSession,
     prompt: Vec<ContentBlock>,
     cancel: &CancellationToken,
 ) -> Result<StopReason, Error> {

@@ -13,7 +13,7 @@ use anyhow::Context as _;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::updates::Narrator;
+use super::updates::UpdateTranslator;
 use super::{Acp, failed, invalid, options};
 use crate::core::agent::{Agent, Streamed};
 use crate::core::llm::ModelSelected;
@@ -25,14 +25,14 @@ use crate::seams::mcp::{Mcp, Spec, Word};
 
 const PAGE: usize = 100;
 
-pub struct Session {
+pub struct AcpSession {
     pub agent: Arc<Agent>,
     pub client: ConnectionTo<Client>,
     /// That of the prompt that is being answered.
     pub prompting: Mutex<Option<CancellationToken>>,
 }
 
-impl Session {
+impl AcpSession {
     pub fn id(&self) -> SessionId {
         self.agent.session().id().0.clone().into()
     }
@@ -76,7 +76,8 @@ impl Session {
     }
 
     fn follow(self: &Arc<Self>) {
-        let (ctx, narrator) = (self.agent.ctx(), Arc::new(Mutex::new(Narrator::live(&self.agent))));
+        let (ctx, narrator) =
+            (self.agent.ctx(), Arc::new(Mutex::new(UpdateTranslator::live(&self.agent))));
         let (this, streaming) = (self.clone(), narrator.clone());
         ctx.on(move |streamed: &Streamed| this.send(streaming.lock().chunk(&streamed.chunk)));
         let this = self.clone();
@@ -87,7 +88,7 @@ impl Session {
     }
 
     async fn replay(self: &Arc<Self>, store: Arc<dyn SessionStore>) -> anyhow::Result<()> {
-        let (this, mut narrator) = (self.clone(), Narrator::of_the_past(&self.agent));
+        let (this, mut narrator) = (self.clone(), UpdateTranslator::of_the_past(&self.agent));
         let replaying = tokio::task::spawn_blocking(move || {
             store.read(this.agent.session().id(), &mut |event| {
                 this.send(narrator.event(&event));
@@ -103,7 +104,7 @@ impl Acp {
         &self,
         request: NewSessionRequest,
         client: ConnectionTo<Client>,
-    ) -> Result<Arc<Session>, Error> {
+    ) -> Result<Arc<AcpSession>, Error> {
         let folder =
             request.cwd.canonicalize().ok().filter(|it| request.cwd.is_absolute() && it.is_dir());
         let folder = folder.ok_or_else(|| {
@@ -131,7 +132,7 @@ impl Acp {
         id: &SessionId,
         servers: Vec<McpServer>,
         client: ConnectionTo<Client>,
-    ) -> Result<Arc<Session>, Error> {
+    ) -> Result<Arc<AcpSession>, Error> {
         if let Ok(open) = self.session(id) {
             return Ok(open);
         }
@@ -145,7 +146,7 @@ impl Acp {
         id: &SessionId,
         servers: Vec<McpServer>,
         client: ConnectionTo<Client>,
-    ) -> Result<Arc<Session>, Error> {
+    ) -> Result<Arc<AcpSession>, Error> {
         let session = self.reopen(id, servers, client).await?;
         if session.agent.session().latest::<TurnStart>().is_some() {
             session.replay(self.store().map_err(failed)?).await.map_err(failed)?;
@@ -158,14 +159,14 @@ impl Acp {
         agent: Arc<Agent>,
         servers: Vec<McpServer>,
         client: ConnectionTo<Client>,
-    ) -> Arc<Session> {
+    ) -> Arc<AcpSession> {
         for (name, spec) in servers.into_iter().filter_map(spec_of) {
             let hub = self.ctx.need::<dyn Mcp>();
             if let Err(error) = hub.and_then(|hub| hub.add(agent.ctx(), &name, spec)) {
                 self.notices.post(format!("MCP server `{name}` is left out: {error:#}"));
             }
         }
-        let session = Arc::new(Session { agent, client, prompting: Mutex::default() });
+        let session = Arc::new(AcpSession { agent, client, prompting: Mutex::default() });
         session.follow();
         self.sessions.lock().insert(session.id().to_string(), session.clone());
         session

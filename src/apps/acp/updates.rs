@@ -21,7 +21,7 @@ use crate::support::text::{fenced, shortened};
 
 const RESULT_BYTES: usize = 16_000;
 
-pub struct Narrator {
+pub struct UpdateTranslator {
     cwd: PathBuf,
     /// The client has not seen the user's messages.
     is_replay: bool,
@@ -32,7 +32,7 @@ pub struct Narrator {
     usd: Option<f64>,
 }
 
-impl Narrator {
+impl UpdateTranslator {
     pub fn of_the_past(agent: &Agent) -> Self {
         Self {
             cwd: agent.cwd().to_owned(),

@@ -31,7 +31,7 @@ pub struct Sdk {
     agents: Arc<dyn Agents>,
     launch: Arc<Launch>,
     notices: Arc<Notices>,
-    terms: Mutex<Option<Terms>>,
+    options: Mutex<Option<Terms>>,
     sessions: Mutex<HashMap<SessionId, Arc<Agent>>>,
     outbox: Outbox,
     unsent: tokio::sync::Mutex<mpsc::UnboundedReceiver<String>>,
@@ -95,7 +95,7 @@ impl Plugin for Sdk {
         (agents, launch, notices, _): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        let ((sender, unsent), (terms, sessions, order)) =
+        let ((sender, unsent), (options, sessions, order)) =
             (mpsc::unbounded_channel(), Default::default());
         let (outbox, unsent) = (Outbox(sender), unsent.into());
         let this = Arc::new(Self {
@@ -103,7 +103,7 @@ impl Plugin for Sdk {
             agents,
             launch,
             notices,
-            terms,
+            options,
             sessions,
             outbox,
             unsent,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Sdk, Terms};
-use crate::core::agent::{Agent, Created, FolderEntered, Queue, Routed, Status};
+use crate::core::agent::{Agent, AgentStatus, Created, FolderEntered, Queue, Routed};
 use crate::core::llm::{Llm, ModelSelected};
 use crate::core::session::{Logged, SessionStore, Start, now};
 use crate::kernel::Next;
@@ -51,14 +51,15 @@ impl Terms {
 }
 
 impl Sdk {
-    pub(super) fn initialize(&self, mut terms: Terms) -> anyhow::Result<Value> {
-        let folder = self.launch.cwd.join(&terms.cwd).canonicalize().ok().filter(|it| it.is_dir());
-        terms.cwd =
-            folder.with_context(|| format!("there is no folder {}", terms.cwd.display()))?;
+    pub(super) fn initialize(&self, mut options: Terms) -> anyhow::Result<Value> {
+        let folder =
+            self.launch.cwd.join(&options.cwd).canonicalize().ok().filter(|it| it.is_dir());
+        options.cwd =
+            folder.with_context(|| format!("there is no folder {}", options.cwd.display()))?;
         if let Some(llm) = self.ctx.get::<Llm>() {
-            llm.adapter(&self.ctx, &terms.provider)?.resolve(&terms.choice())?;
+            llm.adapter(&self.ctx, &options.provider)?.resolve(&options.choice())?;
         }
-        *self.terms.lock() = Some(terms);
+        *self.options.lock() = Some(options);
         Ok(
             json!({"serverInfo": {"name": "deepseek-harness-sdk-runtime", "version": env!("CARGO_PKG_VERSION")}}),
         )
@@ -117,7 +118,7 @@ impl Sdk {
         if let Some(open) = self.sessions.lock().get(&id) {
             return Ok(open.clone());
         }
-        let terms = self.terms.lock().clone().context("call `initialize` first")?;
+        let options = self.options.lock().clone().context("call `initialize` first")?;
         ensure!(
             (1..=LONGEST_ID).contains(&id.0.len()) && id.0.trim() == id.0,
             "a session's id has 1 to {LONGEST_ID} bytes, and no space at either end"
@@ -139,14 +140,14 @@ impl Sdk {
                 Header {
                     id: id.clone(),
                     delegation_depth,
-                    ..Header::new(terms.cwd.clone(), now())
+                    ..Header::new(options.cwd.clone(), now())
                 }
                 .into(),
             )
         };
         let agent = self.agents.open(start).await?;
-        agent.session().append(&ModelSelected(terms.choice()));
-        if let Some(most) = terms.max_tokens {
+        agent.session().append(&ModelSelected(options.choice()));
+        if let Some(most) = options.max_tokens {
             agent.ctx().intercept(
                 most,
                 |most, mut routed: Routed, next: Next<Routed>| async move {
@@ -165,7 +166,7 @@ impl Sdk {
             if event.is::<TurnStart>() {
                 outbox.notify(
                     "session.status",
-                    json!({"sessionId": session, "status": Status::Running}),
+                    json!({"sessionId": session, "status": AgentStatus::Running}),
                 );
             }
             outbox.notify("session.event", json!({"sessionId": session, "event": event}));
@@ -195,7 +196,7 @@ impl Sdk {
                         if agent.is_idle() {
                             outbox.notify(
                                 "session.status",
-                                json!({"sessionId": agent.session().id(), "status": Status::Idle}),
+                                json!({"sessionId": agent.session().id(), "status": AgentStatus::Idle}),
                             );
                         }
                     }

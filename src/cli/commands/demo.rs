@@ -20,9 +20,9 @@ pub struct Demo {
 }
 
 /// Asks the demo to end if this process has to.
-struct Running(tokio::process::Child);
+struct DemoProcess(tokio::process::Child);
 
-impl Drop for Running {
+impl Drop for DemoProcess {
     fn drop(&mut self) {
         if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process(pid, Signal::TERM);
@@ -45,7 +45,7 @@ impl Command for Demo {
         let mut dsh = tokio::process::Command::new(std::env::current_exe()?);
         dsh.current_dir(scratch.path().join("project")).args(self.plain.then_some("--plain"));
         dsh.env("DSH_HOME", scratch.path().join("home")).env("TMPDIR", temp);
-        let mut running = Running(dsh.spawn().context("cannot start the demo")?);
+        let mut running = DemoProcess(dsh.spawn().context("cannot start the demo")?);
         if !running.0.wait().await?.success() {
             return Ok(Exit::Failure);
         }

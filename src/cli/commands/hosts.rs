@@ -7,36 +7,40 @@ use anyhow::{Context as _, bail};
 
 use crate::cli::signals::Signals;
 use crate::cli::{Stop, report};
+use crate::plugins::host::connect::{self, FoundHost};
 use crate::plugins::host::terminal;
-use crate::plugins::host::visit::{self, Found};
-use crate::plugins::host::{Client, Ending, Folder, Status};
+use crate::plugins::host::{Client, ClientEnding, HostStatus, HostsFolder};
 use crate::seams::launch::Exit;
 use crate::support::table::table;
 use crate::support::text::printable;
 
-pub enum Errand {
+pub enum HostCommand {
     Attach(Option<String>),
     List { json: bool },
     Kill(String),
 }
 
-pub fn run(errand: Errand, home: &Path, cwd: Option<&Path>) -> Result<u8, Stop> {
-    let hosts = visit::survey(&Folder::of(home));
-    match errand {
-        Errand::Attach(id) => {
+pub(in crate::cli) fn run(
+    host_command: HostCommand,
+    home: &Path,
+    cwd: Option<&Path>,
+) -> Result<u8, Stop> {
+    let hosts = connect::survey(&HostsFolder::of(home));
+    match host_command {
+        HostCommand::Attach(id) => {
             let host = match id {
                 Some(id) => named(&hosts, &id)?,
                 None => nearest(&hosts, &crate::cli::workspace(cwd)?)?,
             };
-            // Before the visit, which takes the screen from whoever has it.
-            let client = terminal::check().map(|()| visit::attach(&host.address))?;
+            // Before attaching, which takes the screen from whoever has it.
+            let client = terminal::check().map(|()| connect::attach(&host.address))?;
             Ok(relay(client?)?)
         }
-        Errand::Kill(id) => {
-            visit::kill(&named(&hosts, &id)?.address)?;
+        HostCommand::Kill(id) => {
+            connect::kill(&named(&hosts, &id)?.address)?;
             Ok(Exit::Success as u8)
         }
-        Errand::List { json } => {
+        HostCommand::List { json } => {
             let reached = hosts.iter().filter_map(|host| host.status.as_ref().map_err(report).ok());
             let reached: Vec<_> = reached.collect();
             let text =
@@ -58,18 +62,18 @@ pub fn relay(client: Client) -> anyhow::Result<u8> {
     // A thread may be blocked for good, on a stalled link or a stuck host.
     runtime.shutdown_background();
     let (status, errors, orphan) = match ending? {
-        Ending::Stopped(status) => return Ok(status),
-        Ending::TerminalLost => return Ok(Exit::Failure as u8),
-        Ending::Detached => {
+        ClientEnding::Stopped(status) => return Ok(status),
+        ClientEnding::TerminalLost => return Ok(Exit::Failure as u8),
+        ClientEnding::Detached => {
             report(format!("detached. To come back: dsh attach {id}"));
             return Ok(Exit::Success as u8);
         }
-        Ending::Displaced => {
+        ClientEnding::Displaced => {
             report(format!("another terminal has attached. To take it back: dsh attach {id}"));
             return Ok(Exit::Success as u8);
         }
-        Ending::Exited { status, errors, orphan } => (status, errors, orphan),
-        Ending::Crashed { errors, orphan } => {
+        ClientEnding::Exited { status, errors, orphan } => (status, errors, orphan),
+        ClientEnding::Crashed { errors, orphan } => {
             (Exit::Failure as u8, errors + "dsh: the host ended unexpectedly\n", orphan)
         }
     };
@@ -79,8 +83,8 @@ pub fn relay(client: Client) -> anyhow::Result<u8> {
 }
 
 /// By the start of its own id, or else of its session's.
-fn named<'a>(hosts: &'a [Found], prefix: &str) -> anyhow::Result<&'a Found> {
-    let holds = |host: &&Found| {
+fn named<'a>(hosts: &'a [FoundHost], prefix: &str) -> anyhow::Result<&'a FoundHost> {
+    let holds = |host: &&FoundHost| {
         let session = host.status.as_ref().ok().and_then(|status| status.session.as_ref());
         session.is_some_and(|id| id.0.starts_with(prefix))
     };
@@ -96,8 +100,8 @@ fn named<'a>(hosts: &'a [Found], prefix: &str) -> anyhow::Result<&'a Found> {
 }
 
 /// This folder's host before any other, and among those a detached one.
-fn nearest<'a>(hosts: &'a [Found], cwd: &Path) -> anyhow::Result<&'a Found> {
-    let fit = |host: &Found| host.status.as_ref().ok().map(|it| (it.cwd == cwd, !it.attached));
+fn nearest<'a>(hosts: &'a [FoundHost], cwd: &Path) -> anyhow::Result<&'a FoundHost> {
+    let fit = |host: &FoundHost| host.status.as_ref().ok().map(|it| (it.cwd == cwd, !it.attached));
     let best = hosts.iter().map(fit).max();
     let found: Vec<_> = hosts.iter().filter(|host| Some(fit(host)) == best).collect();
     match found[..] {
@@ -107,12 +111,12 @@ fn nearest<'a>(hosts: &'a [Found], cwd: &Path) -> anyhow::Result<&'a Found> {
     }
 }
 
-fn ids(hosts: &[&Found]) -> String {
+fn ids(hosts: &[&FoundHost]) -> String {
     Vec::from_iter(hosts.iter().map(|host| &*host.address.id)).join(" or ")
 }
 
-fn listing(hosts: &[&Status]) -> String {
-    let row = |host: &&Status| {
+fn listing(hosts: &[&HostStatus]) -> String {
+    let row = |host: &&HostStatus| {
         [
             host.id.clone(),
             host.pid.to_string(),

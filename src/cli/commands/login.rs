@@ -8,10 +8,10 @@ use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{Command, Invocation};
-use crate::core::llm::{DefaultModel, Key, Llm};
+use crate::core::llm::{DefaultModel, KeyStatus, Llm};
 use crate::seams::credentials::{Credentials, Secret, key_name_for};
 use crate::seams::launch::Exit;
-use crate::seams::settings::{Change, Settings};
+use crate::seams::settings::{SettingChange, Settings};
 use crate::support::file::without_bom;
 use crate::support::text::printable;
 
@@ -33,17 +33,20 @@ impl Command for Login {
         let id = self.provider.unwrap_or_else(|| default.clone());
         let route = with.need::<Llm>()?.adapter(&with.ctx, &id)?;
         let (name, is_new) = match route.setup().await.key {
-            Key { name: Some(name), .. } => (name, false),
-            Key { source: Some(source), .. } => {
+            KeyStatus { name: Some(name), .. } => (name, false),
+            KeyStatus { source: Some(source), .. } => {
                 bail!("{id} takes its key from {source}; to store one, give the route `apiKeyEnv`")
             }
-            Key { needed: true, .. } => bail!("set {id}'s `apiKeyEnv` to a name, such as MY_KEY"),
+            KeyStatus { needed: true, .. } => {
+                bail!("set {id}'s `apiKeyEnv` to a name, such as MY_KEY")
+            }
             _ => (key_name_for(&id), true),
         };
         let key = read_key(&format!("Key for {id} (not shown): ")).await?;
         with.need::<dyn Credentials>()?.store(&name, key).await?;
         if is_new {
-            let change = Change::set(&["llm-pi-ai", "providers", &id, "apiKeyEnv"], name.clone());
+            let change =
+                SettingChange::set(&["llm-pi-ai", "providers", &id, "apiKeyEnv"], name.clone());
             with.need::<dyn Settings>()?.save(vec![change]).await?;
         }
         let model = route.models().into_iter().next().map_or("MODEL".to_owned(), |it| it.id);

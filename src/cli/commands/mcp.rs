@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Command, Invocation};
 use crate::seams::launch::Exit;
-use crate::seams::mcp::{self, Status};
-use crate::seams::settings::{Change, Settings};
+use crate::seams::mcp::{self, McpStatus};
+use crate::seams::settings::{SettingChange, Settings};
 use crate::support::lines;
 use crate::support::table::table;
 use crate::support::text::printable;
@@ -18,11 +18,11 @@ use crate::support::text::printable;
 #[derive(clap::Args)]
 pub struct Mcp {
     #[command(subcommand)]
-    verb: Verb,
+    verb: McpVerb,
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+enum McpVerb {
     /// Save a server in your settings: `add NAME URL`, or `add NAME -- COMMAND...`
     Add(Add),
     /// Connect to each server, and say how that went
@@ -60,11 +60,11 @@ impl Command for Mcp {
 
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let told = match self.verb {
-            Verb::Add(add) => {
+            McpVerb::Add(add) => {
                 save(with, &add.name.clone(), Some(add.entry()?)).await?;
                 "Saved. To try it: dsh mcp list\n".to_owned()
             }
-            Verb::Remove { name } => {
+            McpVerb::Remove { name } => {
                 let sections = with.need::<dyn Settings>()?.sections();
                 ensure!(
                     sections
@@ -75,8 +75,8 @@ impl Command for Mcp {
                 save(with, &name, None).await?;
                 format!("Removed {name}.\n")
             }
-            Verb::List => return list(with).await,
-            Verb::Login { name } => login(with, &name).await?,
+            McpVerb::List => return list(with).await,
+            McpVerb::Login { name } => login(with, &name).await?,
         };
         with.print(printable(&told).as_bytes()).await?;
         Ok(Exit::Success)
@@ -112,7 +112,7 @@ impl Add {
 
 async fn save(with: &Invocation, name: &str, value: Option<Value>) -> anyhow::Result<()> {
     let path = [Mcp::WORD, "servers", name].map(str::to_owned).into();
-    with.need::<dyn Settings>()?.save(vec![Change { path, value }]).await
+    with.need::<dyn Settings>()?.save(vec![SettingChange { path, value }]).await
 }
 
 async fn list(with: &Invocation) -> anyhow::Result<Exit> {
@@ -160,7 +160,7 @@ async fn login(with: &Invocation, name: &str) -> anyhow::Result<String> {
     };
     login.finish(&address).await?;
     let status = server.settled().await;
-    ensure!(matches!(status, Status::Ready { .. }), "signed in, and yet `{name}` {status}");
+    ensure!(matches!(status, McpStatus::Ready { .. }), "signed in, and yet `{name}` {status}");
     Ok(format!("Signed in. {name}: {status}\n"))
 }
 

@@ -22,13 +22,13 @@ use tokio_util::sync::CancellationToken;
 use crate::kernel::{Context, Service};
 use crate::seams::launch::{Exit, Launch};
 
-pub const COMMANDS: &[Entry] = &[
-    Entry::of::<demo::Demo>(),
-    Entry::of::<doctor::Doctor>(),
-    Entry::of::<login::Login>(),
-    Entry::of::<mcp::Mcp>(),
-    Entry::of::<models::Models>(),
-    Entry::of::<session::Session>(),
+pub const COMMANDS: &[SubcommandEntry] = &[
+    SubcommandEntry::of::<demo::Demo>(),
+    SubcommandEntry::of::<doctor::Doctor>(),
+    SubcommandEntry::of::<login::Login>(),
+    SubcommandEntry::of::<mcp::Mcp>(),
+    SubcommandEntry::of::<models::Models>(),
+    SubcommandEntry::of::<session::SessionCommand>(),
 ];
 
 /// The type's doc comment is its help. `--cwd`, `--profile`, `--patch`, `--json` and `--model`
@@ -66,14 +66,14 @@ impl Invocation {
     }
 }
 
-pub struct Entry {
+pub struct SubcommandEntry {
     pub word: &'static str,
     pub stands_alone: bool,
     pub grammar: fn() -> clap::Command,
     pub parse: fn(&ArgMatches) -> Result<Parsed, clap::Error>,
 }
 
-impl Entry {
+impl SubcommandEntry {
     pub const fn of<C: Command>() -> Self {
         Self {
             word: C::WORD,

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 use super::{Command, Invocation};
-use crate::core::llm::{Adapter, DefaultModel, Found, Llm, Setup};
+use crate::core::llm::{Adapter, DefaultModel, DiscoveredModel, Llm, RouteSetup};
 use crate::seams::cost::Price;
 use crate::seams::launch::{Exit, Notices};
 use crate::support::table::table;
@@ -25,18 +25,18 @@ pub struct Models {
 }
 
 #[derive(Serialize)]
-struct Model {
+struct ListedModel {
     provider: String,
     #[serde(flatten)]
-    facts: Found,
+    facts: DiscoveredModel,
     default: bool,
 }
 
 #[derive(Serialize)]
-struct Provider {
+struct ListedProvider {
     id: String,
     #[serde(flatten)]
-    setup: Setup,
+    setup: RouteSetup,
 }
 
 #[async_trait]
@@ -56,7 +56,7 @@ impl Command for Models {
         let mut models = Vec::new();
         for (provider, route) in routes {
             let found = if self.fetch { fetched(&route).await? } else { listed(&route) };
-            models.extend(found.into_iter().map(|facts| Model {
+            models.extend(found.into_iter().map(|facts| ListedModel {
                 default: (&provider, &facts.id) == (&default.provider, &default.model),
                 provider: provider.clone(),
                 facts,
@@ -76,8 +76,8 @@ impl Command for Models {
     }
 }
 
-fn listed(route: &Arc<dyn Adapter>) -> Vec<Found> {
-    let found = route.models().into_iter().map(|model| Found {
+fn listed(route: &Arc<dyn Adapter>) -> Vec<DiscoveredModel> {
+    let found = route.models().into_iter().map(|model| DiscoveredModel {
         cost: route.price(&model.id),
         context_window: Some(model.context_window),
         id: model.id,
@@ -86,7 +86,7 @@ fn listed(route: &Arc<dyn Adapter>) -> Vec<Found> {
 }
 
 /// The server's word on a window counts first, and ours on a price, since that is what is logged.
-async fn fetched(route: &Arc<dyn Adapter>) -> anyhow::Result<Vec<Found>> {
+async fn fetched(route: &Arc<dyn Adapter>) -> anyhow::Result<Vec<DiscoveredModel>> {
     let (mut found, known) = (route.fetch_models().await?, listed(route));
     for model in &mut found {
         let window = known.iter().find(|it| it.id == model.id).and_then(|it| it.context_window);
@@ -96,7 +96,7 @@ async fn fetched(route: &Arc<dyn Adapter>) -> anyhow::Result<Vec<Found>> {
     Ok(found)
 }
 
-fn row(Model { provider, facts, default }: &Model) -> [String; 6] {
+fn row(ListedModel { provider, facts, default }: &ListedModel) -> [String; 6] {
     let or_dash = |figure: Option<String>| figure.unwrap_or_else(|| "-".to_owned());
     let rate = |of: fn(&Price) -> f64| or_dash(facts.cost.as_ref().map(|it| of(it).to_string()));
     [
@@ -112,12 +112,12 @@ fn row(Model { provider, facts, default }: &Model) -> [String; 6] {
 async fn providers(with: &Invocation, llm: &Llm) -> anyhow::Result<Exit> {
     let mut providers = Vec::new();
     for (id, route) in llm.adapters.all(&with.ctx).into_iter().chain(llm.on_standby(&with.ctx)) {
-        providers.push(Provider { id, setup: route.setup().await });
+        providers.push(ListedProvider { id, setup: route.setup().await });
     }
     if with.launch.flags.json {
         return print_json(with, &providers).await;
     }
-    let row = |Provider { id, setup }| {
+    let row = |ListedProvider { id, setup }| {
         [id, setup.key.to_string(), setup.base_url.unwrap_or_else(|| "your own".to_owned())]
     };
     with.print(table(["PROVIDER", "KEY", "ADDRESS"], providers.into_iter().map(row))).await?;

@@ -7,19 +7,19 @@ use crate::support::schema::resolve;
 
 /// The name, type, default and meaning of every field in a JSON Schema, at any depth.
 pub fn fields(schema: &Value, given: &Value) -> Vec<[String; 4]> {
-    let mut walk = Walk { root: schema, listed: Vec::new(), rows: Vec::new() };
+    let mut walk = FieldWalk { root: schema, listed: Vec::new(), rows: Vec::new() };
     walk.below("", schema, given);
     walk.rows
 }
 
-struct Walk<'a> {
+struct FieldWalk<'a> {
     root: &'a Value,
     /// The maps whose fields are in `rows`, and under what name.
     listed: Vec<(&'a Value, String)>,
     rows: Vec<[String; 4]>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> FieldWalk<'a> {
     fn below(&mut self, path: &str, schema: &'a Value, given: &Value) {
         let schema = resolve(self.root, schema);
         for (inner, suffix) in
@@ -57,8 +57,8 @@ impl<'a> Walk<'a> {
         let schema = resolve(self.root, schema);
         let list = |it: &'a Value| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice);
         let kinds: Vec<_> = match ["oneOf", "anyOf", "enum", "const"].map(|it| schema.get(it)) {
-            [Some(ways), ..] | [_, Some(ways), ..] => {
-                list(ways).iter().map(|it| self.kind(it)).collect()
+            [Some(alternatives), ..] | [_, Some(alternatives), ..] => {
+                list(alternatives).iter().map(|it| self.kind(it)).collect()
             }
             [.., Some(values), _] | [.., Some(values)] => {
                 let values = list(values).iter().filter(|it| !it.is_null());

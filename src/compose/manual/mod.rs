@@ -7,20 +7,21 @@ mod reference;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Composition, Plan, Profile, Recipe};
-use crate::core::trust::{Stance, Terms, Trust};
+use super::{ComposedOutline, Composition, Profile, Recipe};
+use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
 use crate::kernel::Context;
 use crate::seams::launch::{Launch, Notices};
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 
 /// The interface's rows, with `home` as the workspace too.
-fn plan(home: &Path) -> (Plan, Launch) {
+fn plan(home: &Path) -> (ComposedOutline, Launch) {
     let recipe = Recipe {
         profile: Profile::open(home, "tui").unwrap(),
         workspace: home.into(),
         patches: Vec::new(),
-        trust: Trust::open(home, Terms { stance: Stance::Closed, notices: None }).into(),
+        trust: Trust::open(home, TrustOptions { trust_policy: TrustPolicy::Closed, notices: None })
+            .into(),
         safe: false,
     };
     (recipe.plan().unwrap(), Launch { home: home.into(), cwd: home.into(), ..Launch::default() })

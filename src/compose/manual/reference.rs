@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::fields::fields;
 use super::{DOCS, mount};
 use crate::apps::tui::Ui;
-use crate::compose::entry::{Entry, Kind};
+use crate::compose::entry::{Entry, EntryKind};
 use crate::compose::{Outline, Profile, catalog, shipped};
 use crate::core::agent::Agents;
 use crate::core::session::Start;
@@ -119,7 +119,7 @@ fn shipped_rows(home: &Path) -> IndexMap<String, (String, Entry)> {
     for entry in profiles
         .flat_map(|it| Outline::defaults(&Profile::open(home, it).unwrap()).unwrap().entries)
     {
-        let own = if entry.kind == Kind::Plugin { vec![entry] } else { entry.children };
+        let own = if entry.kind == EntryKind::Plugin { vec![entry] } else { entry.children };
         for row in own {
             let file = row.origin.file();
             let place = match file.parent().unwrap() {

@@ -18,7 +18,7 @@ use crate::core::agent::Prepare;
 use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, NoConfig, Plugin, Row, Service};
 use crate::seams::sandbox::SandboxPolicy;
-use crate::seams::settings::{Change, Section, Settings};
+use crate::seams::settings::{SettingChange, Settings, SettingsSection};
 use crate::seams::tools::Guard;
 use crate::support::file;
 
@@ -60,13 +60,13 @@ impl Plugin for SettingsFile {
 
 #[async_trait]
 impl Settings for SettingsFile {
-    fn sections(&self) -> Vec<Section> {
+    fn sections(&self) -> Vec<SettingsSection> {
         let mut sections = IndexMap::new();
         collect_sections(&self.0.in_use().resolved.rows, &mut sections);
         sections.into_values().collect()
     }
 
-    async fn save(&self, changes: Vec<Change>) -> anyhow::Result<()> {
+    async fn save(&self, changes: Vec<SettingChange>) -> anyhow::Result<()> {
         self.0.update(move |composition, seen| write(composition, &changes, seen).map(Some)).await
     }
 
@@ -92,14 +92,14 @@ pub fn trusted(composition: &Composition, on_disk: Files) -> Files {
 /// Blocks. Nothing is written unless every row accepts the result.
 fn write(
     composition: &Composition,
-    changes: &[Change],
+    changes: &[SettingChange],
     seen: &mut Stamps,
 ) -> anyhow::Result<Revision> {
     let (home, outline) = (&composition.launch.home, composition.in_use().outline.clone());
     let _lock = file::lock(home).with_context(|| format!("cannot write in {}", home.display()))?;
     let before = Files::read_noting(home, seen)?;
     let (mut after, mut settings) = (before.clone(), trusted(composition, before.clone()));
-    for Change { path, value } in changes {
+    for SettingChange { path, value } in changes {
         let (id, keys) = path.split_first().context("a change must name a section")?;
         ensure!(entry::ids(&outline.entries).contains(&id.as_str()), "there is no row `{id}`");
         after = after.with(id, keys, value.as_ref())?;
@@ -122,13 +122,13 @@ fn write(
 }
 
 /// Rows that share an id across presets share a section, which shows the first of them.
-fn collect_sections(rows: &[Row], sections: &mut IndexMap<String, Section>) {
+fn collect_sections(rows: &[Row], sections: &mut IndexMap<String, SettingsSection>) {
     for row in rows {
         let schema = (row.plugin.schema)();
         let keys = schema.get("properties").and_then(|keys| keys.as_object());
         if keys.is_some_and(|keys| !keys.is_empty()) {
             let (id, about, value) = (row.id.clone(), row.plugin.about, row.config.clone());
-            sections.entry(id.clone()).or_insert(Section { id, about, schema, value });
+            sections.entry(id.clone()).or_insert(SettingsSection { id, about, schema, value });
         }
     }
     rows.iter().for_each(|row| collect_sections(&row.children, sections));

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::compose::{Profile, Recipe};
-use crate::core::trust::{Stance, Terms, Trust};
+use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
 use crate::seams::launch::{Launch, Notices};
 
 const CALLS: &[&str] = &["agent-loop", "maxParallelToolCalls"];
@@ -40,7 +40,11 @@ impl Home {
             profile: Profile::open(home, "headless").unwrap(),
             workspace: home.into(),
             patches: Vec::new(),
-            trust: Trust::open(home, Terms { stance: Stance::Ask, notices: None }).into(),
+            trust: Trust::open(
+                home,
+                TrustOptions { trust_policy: TrustPolicy::Ask, notices: None },
+            )
+            .into(),
             safe: false,
         };
         let launch = Launch { home: home.into(), cwd: home.into(), ..Launch::default() };
@@ -54,8 +58,8 @@ fn value(settings: &dyn Settings, path: &[&str]) -> serde_json::Value {
     settings.sections().into_iter().find(|it| it.id == path[0]).unwrap().value[path[1]].clone()
 }
 
-fn unset(path: &[&str]) -> Change {
-    Change { value: None, ..Change::set(path, ()) }
+fn unset(path: &[&str]) -> SettingChange {
+    SettingChange { value: None, ..SettingChange::set(path, ()) }
 }
 
 #[tokio::test]
@@ -64,9 +68,9 @@ async fn upstreams_sections_and_ours_are_saved_to_separate_files() {
     let (settings, _) = home.boot().await;
     let budget = &["agent-instructions", "maxBytes"];
     let changes = vec![
-        Change::set(CALLS, 3),
-        Change::set(budget, 9),
-        Change::set(&["bash-sandbox", "timeoutMs"], 5),
+        SettingChange::set(CALLS, 3),
+        SettingChange::set(budget, 9),
+        SettingChange::set(&["bash-sandbox", "timeoutMs"], 5),
     ];
     settings.save(changes).await.unwrap();
     assert_eq!(
@@ -83,7 +87,7 @@ async fn a_value_goes_where_it_wins_and_is_removed_everywhere() {
     let text = "# note\nagent-loop:\n  maxParallelToolCalls: 2\n";
     let home = Home::with(&[("settings.yaml", text), ("preferences.yaml", text)]);
     let (settings, _) = home.boot().await;
-    settings.save(vec![Change::set(CALLS, 3)]).await.unwrap();
+    settings.save(vec![SettingChange::set(CALLS, 3)]).await.unwrap();
     assert_eq!(home.read("settings.yaml"), text);
     assert_eq!(value(&*settings, CALLS), 3);
 
@@ -96,10 +100,11 @@ async fn a_value_goes_where_it_wins_and_is_removed_everywhere() {
 async fn one_bad_change_saves_none() {
     let home = Home::with(&[("settings.yaml", "# note\n")]);
     let (settings, _) = home.boot().await;
-    let good = || Change::set(&["agent-presets", "default"], "minimal");
-    let refused = settings.save(vec![good(), Change::set(CALLS, "many")]).await.unwrap_err();
+    let good = || SettingChange::set(&["agent-presets", "default"], "minimal");
+    let refused = settings.save(vec![good(), SettingChange::set(CALLS, "many")]).await.unwrap_err();
     assert!(refused.to_string().starts_with("`agent-loop.maxParallelToolCalls`: "), "{refused}");
-    let refused = settings.save(vec![good(), Change::set(&["nothing", "a"], 1)]).await.unwrap_err();
+    let refused =
+        settings.save(vec![good(), SettingChange::set(&["nothing", "a"], 1)]).await.unwrap_err();
     assert_eq!(refused.to_string(), "there is no row `nothing`");
     assert_eq!(home.read("settings.yaml"), "# note\n");
 }
@@ -109,7 +114,7 @@ async fn saving_writes_through_a_link_and_only_for_the_owner() {
     let home = Home::with(&[("dotfiles.yaml", "")]);
     let link = home.0.path().join("settings.yaml");
     symlink("dotfiles.yaml", &link).unwrap();
-    home.boot().await.0.save(vec![Change::set(CALLS, 3)]).await.unwrap();
+    home.boot().await.0.save(vec![SettingChange::set(CALLS, 3)]).await.unwrap();
     assert!(link.is_symlink());
     assert_eq!(home.read("dotfiles.yaml"), "agent-loop:\n  maxParallelToolCalls: 3\n");
     assert_eq!(link.metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -121,7 +126,7 @@ async fn writers_that_save_at_once_lose_nothing() {
     let (first, second) = (home.boot().await.0, home.boot().await.0);
     let save_many = async |settings: Arc<dyn Settings>, prefix: &str| {
         for index in 0..10 {
-            let change = Change::set(&["agent-loop", &format!("{prefix}{index}")], index);
+            let change = SettingChange::set(&["agent-loop", &format!("{prefix}{index}")], index);
             settings.save(vec![change]).await.unwrap();
         }
     };
@@ -135,12 +140,12 @@ async fn a_save_does_not_apply_an_edit_that_the_model_could_have_made() {
     let (root, notices) = home.mount().await;
     root.get::<Composition>().unwrap().reach.note_step(home.0.path());
     let settings = root.get::<dyn Settings>().unwrap();
-    settings.save(vec![Change::set(CALLS, 2)]).await.unwrap();
+    settings.save(vec![SettingChange::set(CALLS, 2)]).await.unwrap();
     settings.refresh().await;
     assert!(notices.take().is_empty());
 
     home.write("preferences.yaml", "sandbox-policy: { workspaceRoot: / }\n");
-    settings.save(vec![Change::set(CALLS, 3)]).await.unwrap();
+    settings.save(vec![SettingChange::set(CALLS, 3)]).await.unwrap();
     settings.refresh().await;
     assert_eq!(value(&*settings, CALLS), 3);
     assert!(value(&*settings, &["sandbox-policy", "workspaceRoot"]).is_null());
@@ -157,7 +162,7 @@ async fn a_bad_edit_by_hand_is_told_once_and_never_overwritten() {
     let [notice] = notices.take().try_into().unwrap();
     assert!(notice.contains("settings.yaml:2: this line is indented with a tab"), "{notice}");
     assert_eq!(value(&*settings, CALLS), 2);
-    assert!(settings.save(vec![Change::set(CALLS, 3)]).await.is_err());
+    assert!(settings.save(vec![SettingChange::set(CALLS, 3)]).await.is_err());
     assert!(home.read("settings.yaml").contains('\t'));
 
     home.write("settings.yaml", "agent-loop:\n  maxParallelToolCalls: 4\n");

@@ -75,7 +75,7 @@ impl PreStep {
     /// thing that `plugin` told it. Facts that change travel this way to keep the prefix stable.
     /// Compaction keeps the message word for word.
     pub fn state(&mut self, plugin: &str, text: &str) {
-        self.step.agent.state.lock().stating.insert(plugin.to_owned());
+        self.step.agent.state.lock().stateful_plugins.insert(plugin.to_owned());
         let known = self.step.agent.session().history(|history| {
             let last = history.messages().rfind(|message| message.is_from(plugin));
             last.is_some_and(|message| message.text() == text)

@@ -23,7 +23,7 @@ pub struct InboxSpliced {
     pub removed_count: usize,
     pub inserted: Vec<Message>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    outcome: Option<Outcome>,
+    outcome: Option<InboxOutcome>,
 }
 
 impl Record for InboxSpliced {
@@ -32,7 +32,7 @@ impl Record for InboxSpliced {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Outcome {
+enum InboxOutcome {
     Canceled,
 }
 
@@ -67,8 +67,10 @@ impl Inbox {
         let at = self.0.iter().rposition(|(_, message)| is_it(message))?;
         let (queue, message) = self.0.remove(at);
         let start = self.0[..at].iter().filter(|(its, _)| *its == queue).count();
-        session
-            .append(&InboxSpliced { outcome: Some(Outcome::Canceled), ..splice(queue, start, 1) });
+        session.append(&InboxSpliced {
+            outcome: Some(InboxOutcome::Canceled),
+            ..splice(queue, start, 1)
+        });
         Some(message)
     }
 

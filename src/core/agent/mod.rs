@@ -1,8 +1,8 @@
 //! An agent: a session, a scope of its own and an inbox. Every app drives it through this handle.
 
-mod each;
 mod events;
 mod inbox;
+mod per_agent;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -14,14 +14,14 @@ use serde::{Deserialize, Serialize, Serializer};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::each::PerAgent;
 pub use self::events::*;
 use self::inbox::Inbox;
 pub use self::inbox::{InboxSpliced, Queue};
+pub use self::per_agent::PerAgent;
 use crate::core::session::{Session, Start};
 use crate::kernel::{Context, Service};
 use crate::log::{EndReason, Message, Record, StepId, ToolCall, ToolSchema};
-use crate::seams::machine::Elsewhere;
+use crate::seams::machine::RemoteMachine;
 use crate::seams::tools::ToolError;
 
 /// How many turns [`Agent::wake`] may start between two messages from the user.
@@ -107,7 +107,7 @@ impl Turn {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum AgentStatus {
     Idle,
     Running,
 }
@@ -129,11 +129,11 @@ pub struct Agent {
     own_loop: OnceLock<Arc<dyn AgentLoop>>,
     /// How many [`Hold`]s there are.
     holds: watch::Sender<usize>,
-    elsewhere: Option<Arc<Elsewhere>>,
+    elsewhere: Option<Arc<RemoteMachine>>,
     project: OnceLock<PathBuf>,
     label: OnceLock<String>,
-    state: Mutex<State>,
-    status: watch::Sender<Status>,
+    state: Mutex<AgentState>,
+    status: watch::Sender<AgentStatus>,
 }
 
 /// Work that will yet bring its agent news. Drop it after that has been sent.
@@ -146,21 +146,21 @@ impl Drop for Hold {
 }
 
 #[derive(Default)]
-struct State {
+struct AgentState {
     inbox: Inbox,
     turn: CancellationToken,
     /// The ids of the messages that came by [`Agent::wake`] since the last turn began.
     alarms: Vec<String>,
     /// How many turns those have started since the user last spoke.
     wakes: u32,
-    stating: HashSet<String>,
+    stateful_plugins: HashSet<String>,
     concluded: bool,
     closing: bool,
 }
 
-impl State {
+impl AgentState {
     /// What else plugins add rides along with the next turn, and starts none.
-    fn owes_turn(&self) -> bool {
+    fn needs_turn(&self) -> bool {
         let alarmed = self.alarms.iter().any(|id| self.inbox.holds(id));
         self.inbox.has_prompt() || alarmed && self.wakes < MOST_WAKES && !self.closing
     }
@@ -179,7 +179,7 @@ impl Agent {
             project: OnceLock::new(),
             label: OnceLock::new(),
             state: Mutex::default(),
-            status: watch::Sender::new(Status::Idle),
+            status: watch::Sender::new(AgentStatus::Idle),
         }
     }
 
@@ -261,7 +261,7 @@ impl Agent {
         self.elsewhere.as_ref().map(|it| it.name.as_str())
     }
 
-    pub fn status(&self) -> watch::Receiver<Status> {
+    pub fn status(&self) -> watch::Receiver<AgentStatus> {
         self.status.subscribe()
     }
 
@@ -271,7 +271,7 @@ impl Agent {
         state.inbox.push(&self.session, queue, message);
         if state.inbox.has_prompt() {
             state.wakes = 0;
-            self.status.send_replace(Status::Running);
+            self.status.send_replace(AgentStatus::Running);
         }
     }
 
@@ -281,8 +281,8 @@ impl Agent {
         let mut state = self.state.lock();
         state.alarms.push(news.id.clone());
         state.inbox.push(&self.session, Queue::NextStep, news);
-        if state.owes_turn() {
-            self.status.send_replace(Status::Running);
+        if state.needs_turn() {
+            self.status.send_replace(AgentStatus::Running);
         }
     }
 
@@ -335,7 +335,7 @@ impl Agent {
     }
 
     pub fn is_idle(&self) -> bool {
-        *self.status.borrow() == Status::Idle
+        *self.status.borrow() == AgentStatus::Idle
     }
 
     /// Returns once it is idle and has no [`Hold`].
@@ -350,7 +350,7 @@ impl Agent {
     /// Returns once no turn runs and nothing waits.
     pub async fn idle(&self) {
         // The sender is a field of `self`, so the channel cannot close.
-        let _ = self.status().wait_for(|status| *status == Status::Idle).await;
+        let _ = self.status().wait_for(|status| *status == AgentStatus::Idle).await;
     }
 
     /// Ends any turn, unloads the agent's rows and lets go of the session.
@@ -362,8 +362,8 @@ impl Agent {
     }
 
     /// The plugins whose newest message must stay in the model's sight: see [`PreStep::state`].
-    pub fn stating(&self) -> HashSet<String> {
-        self.state.lock().stating.clone()
+    pub fn stateful_plugins(&self) -> HashSet<String> {
+        self.state.lock().stateful_plugins.clone()
     }
 
     /// For the loop: the messages sent since the last step.
@@ -374,8 +374,8 @@ impl Agent {
     /// For the driver: calls `begin` and claims a turn's input, or goes idle if nothing waits.
     pub fn claim_turn(&self, begin: impl FnOnce()) -> Option<(CancellationToken, Vec<Message>)> {
         let mut state = self.state.lock();
-        if !state.owes_turn() {
-            self.status.send_replace(Status::Idle);
+        if !state.needs_turn() {
+            self.status.send_replace(AgentStatus::Idle);
             return None;
         }
         state.wakes += u32::from(!state.inbox.has_prompt());

@@ -1,8 +1,8 @@
 //! Language models. A wire format stops at its adapter; everyone else sees requests and chunks.
 
-mod aside;
 mod providers;
 mod retry;
+mod side_request;
 
 use std::sync::Arc;
 
@@ -11,11 +11,13 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::aside::{Answer, Aside, AsideFailed, CallAsText, Purpose};
-pub use self::providers::{Discovery, Found, Key, KnownProvider, Setup, Standby};
+pub use self::providers::{
+    DiscoveredModel, Discovery, KeyStatus, KnownProvider, RouteSetup, Standby,
+};
 pub use self::retry::{RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
+pub use self::side_request::{AsideFailed, CallAsText, Purpose, SideReply, SideRequest};
 use super::agent::{Agent, Step};
-use crate::kernel::{Context, Event, Registry, Service, State, Waterfall};
+use crate::kernel::{Context, Event, FiberState, Registry, Service, Waterfall};
 use crate::log::{
     CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, ToolCall, Usage,
 };
@@ -50,12 +52,12 @@ pub trait Adapter: Send + Sync {
         None
     }
 
-    async fn setup(&self) -> Setup {
-        Setup::default()
+    async fn setup(&self) -> RouteSetup {
+        RouteSetup::default()
     }
 
     /// Asks the server.
-    async fn fetch_models(&self) -> Result<Vec<Found>, Failure> {
+    async fn fetch_models(&self) -> Result<Vec<DiscoveredModel>, Failure> {
         Err(Failure::new(FailureCode::InvalidConfig, "this provider has no list to fetch"))
     }
 
@@ -161,7 +163,7 @@ impl Llm {
         let unnamed = || standby().find_map(|source| source.route(provider));
         self.adapters.get(ctx, provider).or_else(unnamed).ok_or_else(|| {
             let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
-            let failed = ctx.rows().into_iter().filter(|row| row.state == State::Failed);
+            let failed = ctx.rows().into_iter().filter(|row| row.state == FiberState::Failed);
             let causes = failed.filter_map(|row| row.problem).collect::<Vec<_>>().join("; ");
             if known.is_empty() {
                 let cause = if causes.is_empty() { "see `dsh --dump-config`" } else { &causes };

@@ -45,15 +45,15 @@ impl Llm {
 
 /// What can be told of a route without giving a secret away.
 #[derive(Clone, Default, Serialize)]
-pub struct Setup {
+pub struct RouteSetup {
     pub api: String,
     #[serde(rename = "baseURL")]
     pub base_url: Option<String>,
-    pub key: Key,
+    pub key: KeyStatus,
 }
 
 #[derive(Clone, Default, Serialize)]
-pub struct Key {
+pub struct KeyStatus {
     /// The variable, and the name that it is stored under.
     pub name: Option<String>,
     /// Where it was found.
@@ -61,7 +61,7 @@ pub struct Key {
     pub needed: bool,
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for KeyStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.name, self.source) {
             (Some(name), Some(source)) => write!(f, "{name}, from {source}"),
@@ -83,7 +83,11 @@ pub trait Discovery: Send + Sync {
     /// The providers that need nothing but a key, by name.
     fn known(&self) -> Vec<KnownProvider>;
 
-    async fn models(&self, at: &KnownProvider, key: Option<Secret>) -> Result<Vec<Found>, Failure>;
+    async fn models(
+        &self,
+        at: &KnownProvider,
+        key: Option<Secret>,
+    ) -> Result<Vec<DiscoveredModel>, Failure>;
 }
 
 impl Service for dyn Discovery {
@@ -102,7 +106,7 @@ pub struct KnownProvider {
 /// A model as its server lists it. It serialises as an entry of a route's `models`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Found {
+pub struct DiscoveredModel {
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Key};
+use super::{Claim, ClaimKey};
 use crate::support::file;
 use crate::support::words::hex;
 
@@ -15,7 +15,7 @@ const NAME: &str = "trusted.json";
 /// By folder, then by claim.
 type Folders = BTreeMap<String, BTreeMap<String, Decision>>;
 
-pub struct Ledger {
+pub struct TrustLedger {
     home: PathBuf,
     folders: Folders,
 }
@@ -45,14 +45,14 @@ impl Digests {
     }
 
     /// The files that only one of the two has, or that they differ on.
-    pub fn unlike(&self, other: &Self) -> Vec<PathBuf> {
+    pub fn differing_files(&self, other: &Self) -> Vec<PathBuf> {
         let gone = other.0.keys().filter(|path| !self.0.contains_key(*path));
         let changed = self.0.keys().filter(|path| self.0.get(*path) != other.0.get(*path));
         changed.chain(gone).map(PathBuf::from).collect()
     }
 }
 
-impl Ledger {
+impl TrustLedger {
     /// A damaged file trusts nothing, so the user is asked again.
     pub fn read(home: &Path) -> Self {
         let text = file::read(&home.join(NAME)).ok().flatten().unwrap_or_default();
@@ -60,7 +60,7 @@ impl Ledger {
         Self { home: home.to_owned(), folders }
     }
 
-    pub fn decision(&self, (folder, name): &Key) -> Option<&Decision> {
+    pub fn decision(&self, (folder, name): &ClaimKey) -> Option<&Decision> {
         self.folders.get(&spelled(folder))?.get(*name)
     }
 
@@ -69,7 +69,7 @@ impl Ledger {
         decisions.filter(|(_, it)| it.trusted).map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn record(&mut self, decisions: &[(Key, Decision)]) -> anyhow::Result<()> {
+    pub fn record(&mut self, decisions: &[(ClaimKey, Decision)]) -> anyhow::Result<()> {
         let record = |folders: &mut Folders| {
             for ((folder, name), decision) in decisions {
                 let folder = folders.entry(spelled(folder)).or_default();

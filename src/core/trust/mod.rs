@@ -20,7 +20,7 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 pub use self::files::TrustedFiles;
-use self::ledger::{Decision, Digests, Ledger};
+use self::ledger::{Decision, Digests, TrustLedger};
 use crate::kernel::{Event, Parallel, Service};
 use crate::seams::launch::Notices;
 
@@ -37,10 +37,10 @@ pub struct Claim {
 }
 
 /// A claim's folder and name.
-type Key = (PathBuf, &'static str);
+type ClaimKey = (PathBuf, &'static str);
 
 impl Claim {
-    fn key(&self) -> Key {
+    fn key(&self) -> ClaimKey {
         (self.folder.clone(), self.name)
     }
 
@@ -59,7 +59,7 @@ pub struct Held {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Answer {
+pub enum TrustAnswer {
     /// These very files, from now on.
     Trust,
     /// And whatever they are changed to before the process ends.
@@ -69,7 +69,7 @@ pub enum Answer {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stance {
+pub enum TrustPolicy {
     Ask,
     /// `--trust-project`: admit each claim as it is first made. Later changes may be the model's.
     OnSight,
@@ -77,24 +77,24 @@ pub enum Stance {
     Closed,
 }
 
-pub struct Terms {
-    pub stance: Stance,
+pub struct TrustOptions {
+    pub trust_policy: TrustPolicy,
     /// Told what is held, where no app can ask.
     pub notices: Option<Arc<Notices>>,
 }
 
 pub struct Trust {
-    terms: Terms,
-    state: Mutex<State>,
+    options: TrustOptions,
+    state: Mutex<TrustState>,
     wanted: Notify,
 }
 
-struct State {
-    ledger: Ledger,
-    first_seen: HashMap<Key, Digests>,
-    editable: HashSet<Key>,
-    held: IndexMap<Key, Arc<Held>>,
-    unasked: HashSet<Key>,
+struct TrustState {
+    ledger: TrustLedger,
+    first_seen: HashMap<ClaimKey, Digests>,
+    editable: HashSet<ClaimKey>,
+    held: IndexMap<ClaimKey, Arc<Held>>,
+    unasked: HashSet<ClaimKey>,
 }
 
 impl Service for Trust {
@@ -103,10 +103,11 @@ impl Service for Trust {
 
 impl Trust {
     /// Reads the user's earlier answers now, before any model can have added to them.
-    pub fn open(home: &Path, terms: Terms) -> Self {
+    pub fn open(home: &Path, options: TrustOptions) -> Self {
         let (first_seen, editable, held, unasked) = Default::default();
-        let state = State { ledger: Ledger::read(home), first_seen, editable, held, unasked };
-        Self { terms, state: state.into(), wanted: Notify::new() }
+        let state =
+            TrustState { ledger: TrustLedger::read(home), first_seen, editable, held, unasked };
+        Self { options, state: state.into(), wanted: Notify::new() }
     }
 
     /// Whether the claim's files may be acted on. If not, the user is asked or told.
@@ -114,7 +115,7 @@ impl Trust {
     /// A claim without files is admitted. Make it all the same when the plugin loads, or
     /// `--trust-project` would cover files that turn up later.
     pub fn admits(&self, claim: Claim) -> bool {
-        if self.terms.stance == Stance::Closed {
+        if self.options.trust_policy == TrustPolicy::Closed {
             return claim.files.is_empty();
         }
         let (key, digests) = (claim.key(), Digests::of(&claim));
@@ -126,7 +127,7 @@ impl Trust {
         if claim.files.is_empty()
             || earlier.is_none() && as_first_seen && digests.is_empty()
             || answer == Some(true)
-            || self.terms.stance == Stance::OnSight && as_first_seen
+            || self.options.trust_policy == TrustPolicy::OnSight && as_first_seen
             || state.editable.contains(&key)
         {
             state.held.shift_remove(&key);
@@ -135,7 +136,7 @@ impl Trust {
         if state.held.get(&key).is_some_and(|held| held.digests == digests) {
             return false;
         }
-        if let Some(notices) = &self.terms.notices {
+        if let Some(notices) = &self.options.notices {
             notices.post(why_held(&claim, as_first_seen));
         }
         if answer.is_none() {
@@ -144,14 +145,14 @@ impl Trust {
         } else {
             state.unasked.remove(&key);
         }
-        let changed = earlier.filter(|it| it.trusted).map(|it| digests.unlike(&it.files));
+        let changed = earlier.filter(|it| it.trusted).map(|it| digests.differing_files(&it.files));
         state.held.insert(key, Arc::new(Held { claim, changed, digests }));
         false
     }
 
     /// In safe mode even the user's own hooks and servers are left out.
     pub fn is_closed(&self) -> bool {
-        self.terms.stance == Stance::Closed
+        self.options.trust_policy == TrustPolicy::Closed
     }
 
     pub fn held(&self) -> Vec<Arc<Held>> {
@@ -160,7 +161,7 @@ impl Trust {
 
     /// The held claims that have not been put to the user. Each is given once.
     pub fn take_unasked(&self) -> Vec<Arc<Held>> {
-        let State { held, unasked, .. } = &mut *self.state.lock();
+        let TrustState { held, unasked, .. } = &mut *self.state.lock();
         held.iter().filter(|(key, _)| unasked.remove(*key)).map(|(_, it)| it.clone()).collect()
     }
 
@@ -176,13 +177,13 @@ impl Trust {
 
     /// Blocks. The answer is to the files that the user was shown, whatever is on disk by now, and
     /// it holds in this process even if it cannot be saved. Dispatch [`TrustChanged`] afterwards.
-    pub fn answer(&self, shown: &[Arc<Held>], answer: Answer) -> anyhow::Result<()> {
+    pub fn answer(&self, shown: &[Arc<Held>], answer: TrustAnswer) -> anyhow::Result<()> {
         let decision = |held: &Arc<Held>| {
-            let trusted = answer != Answer::Refuse;
+            let trusted = answer != TrustAnswer::Refuse;
             (held.claim.key(), Decision { trusted, files: held.digests.clone() })
         };
         let state = &mut *self.state.lock();
-        if answer == Answer::TrustWithEdits {
+        if answer == TrustAnswer::TrustWithEdits {
             state.editable.extend(shown.iter().map(|held| held.claim.key()));
         }
         state.ledger.record(&Vec::from_iter(shown.iter().map(decision)))

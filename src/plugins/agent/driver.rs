@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use crate::core::agent::{Agent, AgentLoop, Agents, Created, Status, Turn};
+use crate::core::agent::{Agent, AgentLoop, AgentStatus, Agents, Created, Turn};
 use crate::core::session::{Sessions, Start};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
@@ -90,7 +90,7 @@ impl Driver {
     async fn run(self) {
         let (session, mut status) = (self.agent.session(), self.agent.status());
         loop {
-            let woken = status.wait_for(|status| *status == Status::Running);
+            let woken = status.wait_for(|status| *status == AgentStatus::Running);
             if self.closing.run_until_cancelled(woken).await.is_none() {
                 return;
             }

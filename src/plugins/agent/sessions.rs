@@ -13,7 +13,7 @@ use crate::core::session::{
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, AssistantMessage, EndReason, Header, History, Resumed, SessionId};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::machine::Elsewhere;
+use crate::seams::machine::RemoteMachine;
 
 pub struct SessionsPlugin {
     launch: Arc<Launch>,
@@ -50,8 +50,8 @@ impl Sessions for SessionsPlugin {
         })?;
         let (cwd, notices) = (self.launch.cwd.clone(), self.notices.clone());
         let (reopened, origin) = tokio::task::spawn_blocking(move || match start {
-            Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, Origin::Fork)),
-            Start::As(header) => Ok((fork::seed(&*store, *header)?, Origin::Fork)),
+            Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, HistoryOrigin::Fork)),
+            Start::As(header) => Ok((fork::seed(&*store, *header)?, HistoryOrigin::Fork)),
             Start::Resume(id) => resume(&*store, store.find(&id)?.header.id),
             _ => resume(&*store, latest(&*store, &cwd, &notices)?),
         })
@@ -60,26 +60,27 @@ impl Sessions for SessionsPlugin {
         let Header { id, cwd, .. } = &reopened.header;
         let workspace = cwd.display();
         // A fork may be for a worktree on the machine that the tools run on.
-        let is_remote = matches!(origin, Origin::Fork) && ctx.get::<Elsewhere>().is_some();
+        let is_remote =
+            matches!(origin, HistoryOrigin::Fork) && ctx.get::<RemoteMachine>().is_some();
         ensure!(
             is_remote || cwd.is_dir(),
             "the session's workspace, {workspace}, is gone; put the folder back, \
              or go on in another with `dsh session fork ID --here`"
         );
-        if let Origin::Salvage(damage) = &origin {
+        if let HistoryOrigin::Salvage(damage) = &origin {
             self.notices.post(format!(
                 "{damage}; it is left as it is, and session {id} goes on from just before there"
             ));
         }
-        if *cwd != self.launch.cwd && !matches!(origin, Origin::Fork) {
+        if *cwd != self.launch.cwd && !matches!(origin, HistoryOrigin::Fork) {
             self.notices.post(format!("this session works in {workspace}"));
         }
         let session = Session::new(ctx, reopened);
         session.end_turn(match origin {
-            Origin::Fork => EndReason::Aborted { reason: Aborter::User },
-            Origin::Own | Origin::Salvage(_) => EndReason::Interrupted,
+            HistoryOrigin::Fork => EndReason::Aborted { reason: Aborter::User },
+            HistoryOrigin::Own | HistoryOrigin::Salvage(_) => EndReason::Interrupted,
         });
-        let inherited = !matches!(origin, Origin::Own);
+        let inherited = !matches!(origin, HistoryOrigin::Own);
         session.append(&Resumed { inherited });
         if inherited {
             session.sync().await?;
@@ -89,7 +90,7 @@ impl Sessions for SessionsPlugin {
 }
 
 /// Where an opened session's past comes from.
-enum Origin {
+enum HistoryOrigin {
     Own,
     Fork,
     /// A fork of what comes before the damage, so that what follows it is not destroyed.
@@ -97,16 +98,16 @@ enum Origin {
 }
 
 /// Blocks.
-fn resume(store: &dyn SessionStore, id: SessionId) -> anyhow::Result<(Reopened, Origin)> {
+fn resume(store: &dyn SessionStore, id: SessionId) -> anyhow::Result<(Reopened, HistoryOrigin)> {
     let damage: Damaged = match store.reopen(&id) {
-        Ok(reopened) => return Ok((reopened, Origin::Own)),
+        Ok(reopened) => return Ok((reopened, HistoryOrigin::Own)),
         Err(error) => error.downcast()?,
     };
     let Some(last) = damage.sound.checked_sub(1) else {
         anyhow::bail!("{damage}; no event comes before it, so start a new session")
     };
     let copy = fork::copy(store, Fork { id, through: Some(last), cwd: None })?;
-    Ok((copy, Origin::Salvage(damage)))
+    Ok((copy, HistoryOrigin::Salvage(damage)))
 }
 
 /// Blocks. One with no reply is not passed over: it may be a first turn that was killed.

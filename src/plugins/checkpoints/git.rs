@@ -45,7 +45,7 @@ pub struct Git {
     pub closing: CancellationToken,
 }
 
-pub struct Output {
+pub struct GitOutput {
     pub bytes: Vec<u8>,
     /// There was more.
     pub cut: bool,
@@ -100,7 +100,7 @@ impl Git {
     }
 
     /// The script has ended by the time that this returns.
-    pub async fn run(&self, words: &[&str]) -> anyhow::Result<Output> {
+    pub async fn run(&self, words: &[&str]) -> anyhow::Result<GitOutput> {
         anyhow::ensure!(!self.closing.is_cancelled(), "the session has closed");
         let args = ["-c", SCRIPT, "dsh-checkpoints"].iter().chain(words);
         let spec = Spec {
@@ -135,7 +135,7 @@ impl Git {
             }
         };
         match (exit, spelled(&errors).lines().next_back()) {
-            (Exit::Code(0), _) => Ok(Output { cut: bytes.len() > MOST_OUTPUT, bytes }),
+            (Exit::Code(0), _) => Ok(GitOutput { cut: bytes.len() > MOST_OUTPUT, bytes }),
             _ if stopped => bail!("git took more than {limit:?}"),
             (_, Some(reason)) => bail!("{reason:.200}"),
             (_, None) => bail!("git failed"),

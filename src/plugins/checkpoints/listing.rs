@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context as _, bail};
 use async_trait::async_trait;
 
-use super::git::{Git, Output, spelled};
-use crate::seams::changes::{FileChange, Kind, Lines, Patch};
+use super::git::{Git, GitOutput, spelled};
+use crate::seams::changes::{ChangeKind, FileChange, LineCounts, Patch};
 use crate::seams::checkpoints::TreeId;
 
 impl Git {
@@ -14,13 +14,13 @@ impl Git {
         if from == to {
             return Ok(Vec::new());
         }
-        let Output { bytes, cut: false } = self.run(&["list", from, to]).await? else {
+        let GitOutput { bytes, cut: false } = self.run(&["list", from, to]).await? else {
             bail!("too many files have changed");
         };
         let listing = spelled(&bytes);
         let entries = parse(&listing).context("git's list of changes cannot be read")?;
         let git = Arc::new(self.clone());
-        let change = |Entry { path, kind, lines, modes, blobs }| {
+        let change = |ChangedPath { path, kind, lines, modes, blobs }| {
             let patch = Blobs {
                 git: git.clone(),
                 modes: modes.map(str::to_owned),
@@ -36,7 +36,7 @@ impl Git {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let Output { bytes, .. } = self.run(&[&["unseen"], paths].concat()).await?;
+        let GitOutput { bytes, .. } = self.run(&[&["unseen"], paths].concat()).await?;
         Ok(spelled(&bytes).split_terminator('\0').map(str::to_owned).collect())
     }
 }
@@ -61,7 +61,7 @@ impl Patch for Blobs {
         let Some([old, new]) = &self.ids else {
             return Ok(unified + "\\ Binary, or too large to compare\n");
         };
-        let Output { bytes, cut } = self.git.run(&["show", old, new]).await?;
+        let GitOutput { bytes, cut } = self.git.run(&["show", old, new]).await?;
         let text = spelled(&bytes);
         unified.push_str(text.find("\n@@").map_or("", |header| &text[header + 1..]));
         if cut {
@@ -71,35 +71,37 @@ impl Patch for Blobs {
     }
 }
 
-struct Entry<'a> {
+struct ChangedPath<'a> {
     path: &'a str,
-    kind: Kind,
-    lines: Option<Lines>,
+    kind: ChangeKind,
+    lines: Option<LineCounts>,
     modes: [&'a str; 2],
     blobs: [&'a str; 2],
 }
 
 /// Reads `diff-tree -z --raw --numstat`: a record for each file, and then the counts of each.
-fn parse(listing: &str) -> Option<Vec<Entry<'_>>> {
+fn parse(listing: &str) -> Option<Vec<ChangedPath<'_>>> {
     let mut fields = listing.split_terminator('\0').peekable();
     let mut entries = Vec::new();
     while let Some(record) = fields.next_if(|field| field.starts_with(':')) {
         let [old_mode, new_mode, old, new, status] =
             record[1..].split(' ').collect::<Vec<_>>().try_into().ok()?;
         let kind = match status.chars().next()? {
-            'A' => Kind::Added,
-            'D' => Kind::Deleted,
-            'R' => Kind::Renamed { from: fields.next()?.to_owned() },
-            _ => Kind::Modified,
+            'A' => ChangeKind::Added,
+            'D' => ChangeKind::Deleted,
+            'R' => ChangeKind::Renamed { from: fields.next()?.to_owned() },
+            _ => ChangeKind::Modified,
         };
         let (path, modes, blobs) = (fields.next()?, [old_mode, new_mode], [old, new]);
-        entries.push(Entry { path, kind, lines: None, modes, blobs });
+        entries.push(ChangedPath { path, kind, lines: None, modes, blobs });
     }
     for entry in &mut entries {
         let mut counts = fields.next()?.split('\t').map(|count| count.parse().ok());
-        entry.lines =
-            counts.next()?.zip(counts.next()?).map(|(added, removed)| Lines { added, removed });
-        if matches!(entry.kind, Kind::Renamed { .. }) {
+        entry.lines = counts
+            .next()?
+            .zip(counts.next()?)
+            .map(|(added, removed)| LineCounts { added, removed });
+        if matches!(entry.kind, ChangeKind::Renamed { .. }) {
             // The two names come again.
             fields.nth(1)?;
         }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::trail::Cover;
+use super::recorder::TrackedBy;
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{Body, Card, InnerFinished, Seq, ToolFinished};
-use crate::seams::changes::{FileChange, Kind, Lines, Patch};
+use crate::seams::changes::{ChangeKind, FileChange, LineCounts, Patch};
 use crate::seams::checkpoints::Timeline;
 use crate::support::path::tidy;
 
@@ -28,7 +28,7 @@ pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
     let from_nothing = unified.is_empty() || unified.starts_with("@@ -0,0 ");
     Some(FileChange {
         path: relative(path, cwd),
-        kind: if from_nothing { Kind::Added } else { Kind::Modified },
+        kind: if from_nothing { ChangeKind::Added } else { ChangeKind::Modified },
         // The summary counts all of a diff that was cut short.
         lines: Some(summarised(&card.summary).unwrap_or_else(|| counted(unified))),
         patches: vec![Arc::new(Unified(unified.clone()))],
@@ -39,7 +39,7 @@ pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
 #[derive(Default)]
 pub struct Earlier {
     pub timeline: Timeline,
-    pub edits: Vec<(Cover, FileChange)>,
+    pub edits: Vec<(TrackedBy, FileChange)>,
 }
 
 /// Reads the stored log up to the event `end`.
@@ -59,21 +59,22 @@ pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
             edits.extend(change.map(|change| (event.seq, change)));
             Flow::Continue(())
         })?;
-        let covered =
-            |(seq, edit)| (if timeline.covers(seq) { Cover::Git } else { Cover::Log }, edit);
+        let covered = |(seq, edit)| {
+            (if timeline.covers(seq) { TrackedBy::Git } else { TrackedBy::Log }, edit)
+        };
         Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
     };
     tokio::task::spawn_blocking(read).await?
 }
 
-fn summarised(summary: &str) -> Option<Lines> {
+fn summarised(summary: &str) -> Option<LineCounts> {
     let (added, removed) = summary.strip_prefix('+')?.split_once(" -")?;
-    Some(Lines { added: added.parse().ok()?, removed: removed.parse().ok()? })
+    Some(LineCounts { added: added.parse().ok()?, removed: removed.parse().ok()? })
 }
 
-fn counted(unified: &str) -> Lines {
+fn counted(unified: &str) -> LineCounts {
     let count = |sign| unified.lines().filter(|line| line.starts_with(sign)).count() as u64;
-    Lines { added: count('+'), removed: count('-') }
+    LineCounts { added: count('+'), removed: count('-') }
 }
 
 /// One name for a file, however the model spelled it.

@@ -3,9 +3,9 @@
 mod git;
 mod listing;
 mod logged;
+mod recorder;
 mod report;
 mod restore;
-mod trail;
 mod worktree;
 
 use std::collections::HashMap;
@@ -21,15 +21,15 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use self::git::Git;
-use self::trail::{Cover, Trail};
+use self::recorder::{CheckpointRecorder, TrackedBy};
 use crate::core::agent::{Agent, Created, Prepare, Step, Streamed, TurnStopping};
 use crate::core::llm::Chunk;
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
 use crate::log::{Message, Seq, SessionId, StepEnd, StepId, StepStart, TurnEnd};
-use crate::seams::changes::{Changed, Changes, Report};
+use crate::seams::changes::{ChangeReport, ChangeReportUpdated, Changes};
 use crate::seams::checkpoints::{
-    Cause, Checkpoint, Checkpoints, Goal, Move, Moved, Plan, Timeline,
+    Cause, Checkpoint, Checkpoints, Goal, Move, Moved, RestorePlan, Timeline,
 };
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::Subprocess;
@@ -86,7 +86,7 @@ struct GitChanges {
     subprocess: Arc<dyn Subprocess>,
     policy: Arc<dyn SandboxPolicy>,
     config: Live<Config>,
-    trails: Arc<Mutex<HashMap<SessionId, Arc<Trail>>>>,
+    recorders: Arc<Mutex<HashMap<SessionId, Arc<CheckpointRecorder>>>>,
 }
 
 impl Plugin for GitChanges {
@@ -99,24 +99,24 @@ impl Plugin for GitChanges {
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
         let ((subprocess, policy), config) = (services, ctx.live(config));
-        let this = Arc::new(Self { subprocess, policy, config, trails: Arc::default() });
-        let trails = this.trails.clone();
+        let this = Arc::new(Self { subprocess, policy, config, recorders: Arc::default() });
+        let recorders = this.recorders.clone();
         ctx.defer(async move {
-            let trails = std::mem::take(&mut *trails.lock());
-            join_all(trails.values().map(|trail| trail.close())).await;
+            let recorders = std::mem::take(&mut *recorders.lock());
+            join_all(recorders.values().map(|recorder| recorder.close())).await;
         });
         ctx.provide::<dyn Changes>(this.clone())?;
         ctx.provide::<dyn Checkpoints>(this.clone())?;
         ctx.provide::<dyn Worktrees>(this.clone())?;
         ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
-            this.trail(&created.agent);
+            this.recorder(&created.agent);
             Ok(())
         });
         ctx.on_parallel(this.clone(), Self::prepare);
         ctx.intercept(this.clone(), Self::execute);
         ctx.on_serial(this.clone(), Self::stopping);
-        let hearing = this.clone();
-        ctx.on(move |streamed: &Streamed| hearing.streamed(streamed));
+        let listeners_in_scope = this.clone();
+        ctx.on(move |streamed: &Streamed| listeners_in_scope.streamed(streamed));
         ctx.on(move |logged: &Logged| this.logged(logged));
         Ok(())
     }
@@ -146,9 +146,9 @@ impl GitChanges {
     }
 
     fn look_ahead(&self, agent: &Arc<Agent>, at: StepId) {
-        let trail = self.trail(agent);
-        if trail.git.config.every == Every::Step && agent.parent().is_none() {
-            tokio::spawn(async move { trail.look_ahead(at).await });
+        let recorder = self.recorder(agent);
+        if recorder.git.config.every == Every::Step && agent.parent().is_none() {
+            tokio::spawn(async move { recorder.look_ahead(at).await });
         }
     }
 
@@ -161,16 +161,16 @@ impl GitChanges {
         let agent = keeper(call.agent());
         let at = agent.session().latest().map_or(call.step.at, |StepStart(at)| at);
         let step = Step { at, ..call.step.clone() };
-        let trail = self.trail(agent);
+        let recorder = self.recorder(agent);
         let ready = tokio::spawn({
-            let trail = trail.clone();
-            async move { trail.begin_writing(step).await }
+            let recorder = recorder.clone();
+            async move { recorder.begin_writing(step).await }
         });
-        let cover = call.step.unless_cancelled(ready).await?.unwrap_or(Cover::Log);
+        let cover = call.step.unless_cancelled(ready).await?.unwrap_or(TrackedBy::Log);
         let outcome = next.run(event).await;
         let change = outcome.as_ref().ok().and_then(|it| logged::change(&it.card, agent.cwd()));
-        trail.note_call(cover, change);
-        agent.ctx().emit(&Changed { agent: agent.clone() });
+        recorder.note_call(cover, change);
+        agent.ctx().emit(&ChangeReportUpdated { agent: agent.clone() });
         outcome
     }
 
@@ -178,22 +178,23 @@ impl GitChanges {
     async fn stopping(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
         let (agent, keeper) = (&stopping.0.agent, keeper(&stopping.0.agent));
         let is_last = Arc::ptr_eq(agent, keeper) || keeper.is_idle();
-        let trail = Some(self.trail(keeper)).filter(|trail| is_last && trail.is_writing())?;
-        let ending = tokio::spawn(async move { trail.end_writing(Seq::MAX).await });
+        let recorder =
+            Some(self.recorder(keeper)).filter(|recorder| is_last && recorder.is_writing())?;
+        let ending = tokio::spawn(async move { recorder.end_writing(Seq::MAX).await });
         stopping.0.cancel.run_until_cancelled(ending).await;
         None
     }
 
     /// The snapshot after a write is taken while the next request is on its way.
     fn logged(&self, Logged { session, event }: &Logged) {
-        let Some(trail) = self.trails.lock().get(session).cloned() else { return };
+        let Some(recorder) = self.recorders.lock().get(session).cloned() else { return };
         if event.is::<Checkpoint>() || event.is::<Moved>() {
-            trail.note_event(event);
+            recorder.note_event(event);
         } else if event.is::<TurnEnd>()
-            || event.is::<StepEnd>() && trail.git.config.every == Every::Step
+            || event.is::<StepEnd>() && recorder.git.config.every == Every::Step
         {
             let seq = event.seq;
-            tokio::spawn(async move { trail.end_writing(seq).await });
+            tokio::spawn(async move { recorder.end_writing(seq).await });
         }
     }
 
@@ -210,45 +211,45 @@ impl GitChanges {
         }
     }
 
-    fn trail(&self, agent: &Arc<Agent>) -> Arc<Trail> {
+    fn recorder(&self, agent: &Arc<Agent>) -> Arc<CheckpointRecorder> {
         let id = agent.session().id();
         let start = || {
-            let trail = Arc::new(Trail::new(self.git(agent)));
-            let (trails, id, closed) = (self.trails.clone(), id.clone(), trail.clone());
+            let recorder = Arc::new(CheckpointRecorder::new(self.git(agent)));
+            let (recorders, id, closed) = (self.recorders.clone(), id.clone(), recorder.clone());
             agent.ctx().defer(async move {
                 closed.close().await;
-                trails.lock().remove(&id);
+                recorders.lock().remove(&id);
             });
-            trail
+            recorder
         };
-        self.trails.lock().entry(id.clone()).or_insert_with(start).clone()
+        self.recorders.lock().entry(id.clone()).or_insert_with(start).clone()
     }
 }
 
 #[async_trait]
 impl Changes for GitChanges {
-    async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<Report> {
-        let trail = self.trail(agent);
-        Ok(tokio::spawn(async move { trail.report().await }).await?)
+    async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<ChangeReport> {
+        let recorder = self.recorder(agent);
+        Ok(tokio::spawn(async move { recorder.report().await }).await?)
     }
 }
 
 #[async_trait]
 impl Checkpoints for GitChanges {
     async fn timeline(&self, agent: &Arc<Agent>) -> anyhow::Result<Timeline> {
-        let (trail, idle) = (self.trail(agent), agent.is_idle());
+        let (recorder, idle) = (self.recorder(agent), agent.is_idle());
         let reading = async move {
-            if idle && trail.is_writing() {
-                trail.end_writing(Seq::MAX).await;
+            if idle && recorder.is_writing() {
+                recorder.end_writing(Seq::MAX).await;
             }
-            trail.timeline().await
+            recorder.timeline().await
         };
         tokio::spawn(reading).await?
     }
 
-    async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<Plan> {
-        let trail = self.trail(agent);
-        tokio::spawn(async move { trail.plan(goal).await }).await?
+    async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<RestorePlan> {
+        let recorder = self.recorder(agent);
+        tokio::spawn(async move { recorder.plan(goal).await }).await?
     }
 
     async fn restore(
@@ -257,8 +258,8 @@ impl Checkpoints for GitChanges {
         change: Move,
         cause: Option<Cause>,
     ) -> anyhow::Result<()> {
-        let trail = self.trail(agent);
-        tokio::spawn(async move { trail.restore(change, cause).await }).await?
+        let recorder = self.recorder(agent);
+        tokio::spawn(async move { recorder.restore(change, cause).await }).await?
     }
 }
 

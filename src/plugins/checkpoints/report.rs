@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::git::Git;
-use super::trail::{Cover, Trail};
-use crate::seams::changes::{FileChange, Kind, Report};
+use super::recorder::{CheckpointRecorder, TrackedBy};
+use crate::seams::changes::{ChangeKind, ChangeReport, FileChange};
 use crate::seams::checkpoints::Move;
 
 /// The first `count` of a session's moves as one, which leaves out what happened between them.
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct NetChanges {
     count: usize,
     whole: Option<Move>,
 }
 
-impl Ledger {
+impl NetChanges {
     async fn add(&mut self, Move { from, to }: Move, git: &Git) -> anyhow::Result<()> {
         let from = match &self.whole {
             None => from,
@@ -29,14 +29,14 @@ impl Ledger {
     }
 }
 
-impl Trail {
-    pub async fn report(&self) -> Report {
+impl CheckpointRecorder {
+    pub async fn report(&self) -> ChangeReport {
         let (mut edits, mut caveats) = (Vec::new(), Vec::new());
         match self.earlier().await {
             Ok(earlier) => edits.clone_from(&earlier.edits),
             Err(error) => caveats.push(format!("Nothing from before the resume: {error:#}.")),
         }
-        if edits.iter().any(|(cover, _)| *cover == Cover::Log) {
+        if edits.iter().any(|(cover, _)| *cover == TrackedBy::Log) {
             caveats.push("From before the resume: edits by file tools only, one by one.".into());
         }
         let noted = self.noted.lock().clone();
@@ -58,13 +58,13 @@ impl Trail {
                 edits.into_iter().map(|(_, change)| change).collect()
             }
         };
-        Report { files: by_file(changes), caveats }
+        ChangeReport { files: by_file(changes), caveats }
     }
 
     /// The edits that git did not see, and then all that it did.
     async fn according_to_git(
         &self,
-        edits: &[(Cover, FileChange)],
+        edits: &[(TrackedBy, FileChange)],
     ) -> anyhow::Result<Vec<FileChange>> {
         let mut ledger = self.ledger.lock().await;
         let (moves, under_way) = self.moves_so_far().await?;
@@ -80,7 +80,7 @@ impl Trail {
             None => Vec::new(),
         };
         let mut unlisted: BTreeSet<_> = (edits.iter())
-            .filter_map(|(cover, edit)| (*cover == Cover::Git).then_some(edit.path.as_str()))
+            .filter_map(|(cover, edit)| (*cover == TrackedBy::Git).then_some(edit.path.as_str()))
             .collect();
         for file in &seen {
             unlisted.remove(file.path.as_str());
@@ -88,7 +88,7 @@ impl Trail {
         let unseen = self.unseen(&Vec::from_iter(unlisted)).await?;
         let missed = edits
             .iter()
-            .filter(|(cover, edit)| *cover == Cover::Log || unseen.contains(&edit.path));
+            .filter(|(cover, edit)| *cover == TrackedBy::Log || unseen.contains(&edit.path));
         Ok(missed.map(|(_, edit)| edit.clone()).chain(seen).collect())
     }
 }
@@ -98,14 +98,14 @@ fn by_file(changes: Vec<FileChange>) -> Vec<FileChange> {
     let mut files = BTreeMap::<String, FileChange>::new();
     for mut change in changes {
         let before = match &change.kind {
-            Kind::Renamed { from } => files.remove(from),
+            ChangeKind::Renamed { from } => files.remove(from),
             _ => None,
         };
         if let Some(older) = before.or_else(|| files.remove(&change.path)) {
             change.kind = match (older.kind, change.kind) {
-                (Kind::Added, Kind::Deleted) => continue,
-                (Kind::Added, _) => Kind::Added,
-                (_, Kind::Added) => Kind::Modified,
+                (ChangeKind::Added, ChangeKind::Deleted) => continue,
+                (ChangeKind::Added, _) => ChangeKind::Added,
+                (_, ChangeKind::Added) => ChangeKind::Modified,
                 (_, kind) => kind,
             };
             change.lines = [older.lines, change.lines].into_iter().sum();

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join5;
 
-use super::trail::Trail;
-use crate::seams::changes::{FileChange, Kind};
-use crate::seams::checkpoints::{Cause, Goal, Kept, Move, Outcome, Plan};
+use super::recorder::CheckpointRecorder;
+use crate::seams::changes::{ChangeKind, FileChange};
+use crate::seams::checkpoints::{Cause, Goal, Kept, Move, RestoreOutcome, RestorePlan};
 
-impl Trail {
-    pub async fn plan(&self, Goal { moves, exactly }: Goal) -> anyhow::Result<Plan> {
+impl CheckpointRecorder {
+    pub async fn plan(&self, Goal { moves, exactly }: Goal) -> anyhow::Result<RestorePlan> {
         let (git, _index) = self.borrow().await;
         let moves = Move::joined(moves);
         let mut words = vec!["plan", exactly.as_deref().unwrap_or_default()];
@@ -29,9 +29,9 @@ impl Trail {
         {
             kept.extend(files.into_iter().flat_map(paths).map(|path| (path, why)));
         }
-        let outcome = |to, files| Outcome { change: Move { from: now.clone(), to }, files };
+        let outcome = |to, files| RestoreOutcome { change: Move { from: now.clone(), to }, files };
         let thorough = (thorough != careful).then(|| outcome(thorough, all));
-        Ok(Plan { careful: outcome(careful, files), thorough, kept })
+        Ok(RestorePlan { careful: outcome(careful, files), thorough, kept })
     }
 
     pub async fn restore(&self, change: Move, cause: Option<Cause>) -> anyhow::Result<()> {
@@ -51,7 +51,7 @@ impl Trail {
 
 fn paths(FileChange { path, kind, .. }: FileChange) -> Vec<String> {
     match kind {
-        Kind::Renamed { from } => vec![from, path],
+        ChangeKind::Renamed { from } => vec![from, path],
         _ => vec![path],
     }
 }

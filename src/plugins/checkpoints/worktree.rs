@@ -10,15 +10,15 @@ use uuid::Uuid;
 
 use super::Config;
 use super::git::Git;
-use crate::seams::checkpoints::{Checkpoint, Move, Outcome, TreeId};
-use crate::seams::worktrees::{Place, Worktree};
+use crate::seams::checkpoints::{Checkpoint, Move, RestoreOutcome, TreeId};
+use crate::seams::worktrees::{Worktree, WorktreePaths};
 
 /// A whole checkout takes longer than a snapshot of what has changed.
 const PATIENCE: u64 = 15;
 
 struct Checkout {
     name: String,
-    place: Place,
+    place: WorktreePaths,
     /// Runs in the copy.
     git: Mutex<Git>,
     /// Runs in a folder that is still there once the copy has gone.
@@ -53,7 +53,7 @@ async fn check_out(git: &Git, name: &str, state: Option<Checkpoint>) -> anyhow::
     let inside = git.at(cwd.clone());
     Ok(Checkout {
         name: name.to_owned(),
-        place: Place { original, top, cwd },
+        place: WorktreePaths { original, top, cwd },
         start: inside.checkpoint().await?.tree,
         git: inside.into(),
         outside: git.clone(),
@@ -62,15 +62,15 @@ async fn check_out(git: &Git, name: &str, state: Option<Checkpoint>) -> anyhow::
 
 #[async_trait]
 impl Worktree for Checkout {
-    fn place(&self) -> &Place {
+    fn place(&self) -> &WorktreePaths {
         &self.place
     }
 
-    async fn changes(&self) -> anyhow::Result<Outcome> {
+    async fn changes(&self) -> anyhow::Result<RestoreOutcome> {
         let git = self.git.lock().await;
         let change = Move { from: self.start.clone(), to: git.checkpoint().await?.tree };
         git.run(&["hand_over"]).await?;
-        Ok(Outcome { files: git.list(&change.from, &change.to).await?, change })
+        Ok(RestoreOutcome { files: git.list(&change.from, &change.to).await?, change })
     }
 
     async fn remove(&self) {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::RunCode;
 use super::journal::Journal;
-use crate::seams::scripts::{Host, Thrown};
+use crate::seams::scripts::{ScriptHost, Thrown};
 use crate::seams::tools::{Execution, InnerCalls, Outcome, Tool, ToolError, Tools};
 
 pub const FUNCTION: &str = "callTool";
@@ -31,7 +31,7 @@ pub struct Bridge<'a> {
 }
 
 #[async_trait]
-impl Host for Bridge<'_> {
+impl ScriptHost for Bridge<'_> {
     async fn call(
         &self,
         _: &str,

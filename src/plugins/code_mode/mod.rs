@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::bridge::Bridge;
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::log::{Body, Card};
-use crate::seams::scripts::{Fault, Limits, Program, Ran, Scripts};
+use crate::seams::scripts::{Program, Ran, ScriptFault, ScriptLimits, Scripts};
 use crate::seams::tools::{
     Access, Execution, Front, Outcome, Output, Presentation, RUN_CODE, Tool, ToolError, Tools,
 };
@@ -91,10 +91,10 @@ impl Tool for RunCode {
             source: args.code,
             functions: vec![bridge::FUNCTION.to_owned()],
             prelude: bridge::PRELUDE.to_owned(),
-            limits: Limits {
+            limits: ScriptLimits {
                 busy: limit(self.config.busy_timeout_ms).unwrap_or(Duration::from_mins(1)),
                 wall: limit(self.config.timeout_ms).unwrap_or(Duration::from_hours(1)),
-                ..Limits::default()
+                ..ScriptLimits::default()
             },
             cancel: call.step.cancel.clone(),
         };
@@ -109,7 +109,7 @@ fn report(Ran { printed, result }: Ran, bridge: &Bridge) -> Outcome {
         Ok(Value::Null) => String::new(),
         Ok(Value::String(text)) => text,
         Ok(value) => value.to_string(),
-        Err(error) if error.kind == Fault::Cancelled => {
+        Err(error) if error.kind == ScriptFault::Cancelled => {
             let aborted = ToolError::aborted();
             let message = join_lines([&aborted.message, &bridge.journal.changes()]);
             return Err(ToolError { message, ..aborted });

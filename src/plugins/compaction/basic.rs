@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::config::Config;
 use super::open_work;
 use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
-use super::run::{Job, Outcome};
+use super::run::{CompactionJob, CompactionOutcome};
 use super::summary::Summariser;
 use crate::core::agent::{Agent, Created, PerAgent, Recovery, RequestFailed, Routed};
 use crate::core::llm::{DefaultModel, Llm, Purpose, Route};
@@ -25,7 +25,7 @@ pub struct Compaction {
     config: Config,
     /// By provider and model: what refusals have shown.
     limits: Mutex<HashMap<(String, String), Limit>>,
-    watches: PerAgent<Watch>,
+    watches: PerAgent<CompactionAttempts>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,7 +36,7 @@ struct Limit {
 }
 
 #[derive(Default)]
-struct Watch {
+struct CompactionAttempts {
     /// Held while the history is compacted, which the next request must wait for.
     tries: tokio::sync::Mutex<Tries>,
     /// The focus of a compaction that was asked for during a turn.
@@ -62,7 +62,7 @@ struct Postponed {
 }
 
 /// A request that is about to be sent, or has been refused.
-struct Need<'a> {
+struct PendingRequest<'a> {
     agent: &'a Arc<Agent>,
     model: &'a CallConfig,
     window: u64,
@@ -107,7 +107,7 @@ impl Compaction {
         }
 
         let (window, size) = (route.context_window, agent.session().history(History::tokens));
-        let need = Need { agent: &agent, model: &route.config, window, size };
+        let need = PendingRequest { agent: &agent, model: &route.config, window, size };
         let asked = watch.asked.lock().take();
         let threshold = self.config.budget(&route.config, window).threshold;
         let is_due = size >= threshold
@@ -117,12 +117,12 @@ impl Compaction {
             self.compact(&need, Trigger::Manual, &focus).await;
         } else if self.config.auto && is_due && tries.compactions == 0 {
             tries.postponed = match self.compact(&need, Trigger::Threshold, "").await {
-                Outcome::StillFull | Outcome::Failed { .. } => {
+                CompactionOutcome::StillFull | CompactionOutcome::Failed { .. } => {
                     let size_now = agent.session().history(History::tokens);
                     let until_tokens = size_now.saturating_add(window / 10);
                     Some(Postponed { turn: at.turn, until_tokens })
                 }
-                Outcome::Nothing | Outcome::Roomy => None,
+                CompactionOutcome::Nothing | CompactionOutcome::Roomy => None,
             };
         }
 
@@ -185,13 +185,17 @@ impl Compaction {
         // Whatever the figures say, the request was too large: the window is no larger than it.
         let size =
             if said.window.is_some() && said.input.is_none() { size.max(window) } else { size };
-        let need = Need { agent, model: &model, window: window.min(size), size };
+        let need = PendingRequest { agent, model: &model, window: window.min(size), size };
         match self.compact(&need, Trigger::Overflow, "").await {
-            Outcome::Roomy | Outcome::StillFull | Outcome::Failed { shrank: true, .. } => Ok(()),
-            Outcome::Failed { error, .. } => Err(format!("compacting failed: {error}")),
-            Outcome::Nothing => Err("nothing is left to compact, since the instructions, the \
+            CompactionOutcome::Roomy
+            | CompactionOutcome::StillFull
+            | CompactionOutcome::Failed { shrank: true, .. } => Ok(()),
+            CompactionOutcome::Failed { error, .. } => Err(format!("compacting failed: {error}")),
+            CompactionOutcome::Nothing => {
+                Err("nothing is left to compact, since the instructions, the \
                 tools and the last prompt are never summarised"
-                .to_owned()),
+                    .to_owned())
+            }
         }
     }
 
@@ -208,19 +212,25 @@ impl Compaction {
         let choice = self.models.choice_of(agent);
         let route = self.llm.adapter(agent.ctx(), &choice.provider)?.resolve(&choice)?;
         let size = agent.session().history(History::tokens);
-        let need = Need { agent, model: &route.config, window: self.window(&route), size };
-        if let Outcome::Nothing = self.compact(&need, Trigger::Manual, focus).await {
+        let need =
+            PendingRequest { agent, model: &route.config, window: self.window(&route), size };
+        if let CompactionOutcome::Nothing = self.compact(&need, Trigger::Manual, focus).await {
             return Ok(Compacted::TooShort);
         }
         agent.session().sync().await?;
         Ok(Compacted::Logged)
     }
 
-    async fn compact(&self, need: &Need<'_>, trigger: Trigger, focus: &str) -> Outcome {
-        let Need { agent, model, window, size } = *need;
+    async fn compact(
+        &self,
+        need: &PendingRequest<'_>,
+        trigger: Trigger,
+        focus: &str,
+    ) -> CompactionOutcome {
+        let PendingRequest { agent, model, window, size } = *need;
         let (budget, retries) = (self.config.budget(model, window), self.config.compaction_retries);
         let summariser = self.summariser(agent, model, focus);
-        Job { agent, trigger, budget, size, retries, summariser }.run().await
+        CompactionJob { agent, trigger, budget, size, retries, summariser }.run().await
     }
 
     fn summariser<'a>(

@@ -17,12 +17,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The newest message of each plugin in `stating` is a standing one. At most `retained` tokens
+    /// The newest message of each plugin in `stateful_plugins` is a standing one. At most `retained` tokens
     /// are recent, but for what the model has yet to see: a prompt, and unless none are to be
     /// retained, the results of its last calls.
-    pub fn new(mut all: Vec<Placed>, stating: &HashSet<String>, retained: u64) -> Self {
+    pub fn new(mut all: Vec<Placed>, stateful_plugins: &HashSet<String>, retained: u64) -> Self {
         let newest = |plugin: &String| all.iter().rfind(|(_, it)| it.is_from(plugin));
-        let standing: HashSet<Seq> = stating.iter().filter_map(newest).map(|it| it.0).collect();
+        let standing: HashSet<Seq> =
+            stateful_plugins.iter().filter_map(newest).map(|it| it.0).collect();
         let stays = |(seq, it): &&Placed| it.role == Role::System || standing.contains(seq);
         let start = all.iter().take_while(stays).count();
 

@@ -23,7 +23,7 @@ const WORTH_SUMMARISING: u64 = 100;
 const NO_SUMMARY: &str = "The latest part of the conversation could not be summarised, and is left \
     out. Look at the workspace to see how far the work has come.";
 
-pub struct Job<'a> {
+pub struct CompactionJob<'a> {
     pub agent: &'a Arc<Agent>,
     pub trigger: Trigger,
     pub budget: Budget,
@@ -33,7 +33,7 @@ pub struct Job<'a> {
     pub summariser: anyhow::Result<Summariser<'a>>,
 }
 
-pub enum Outcome {
+pub enum CompactionOutcome {
     /// Nothing could be made shorter, and nothing was logged.
     Nothing,
     Roomy,
@@ -45,32 +45,32 @@ pub enum Outcome {
 }
 
 /// Dropping it closes the bracket, so a cancel does too.
-struct Run<'a> {
-    job: Job<'a>,
+struct CompactionRun<'a> {
+    job: CompactionJob<'a>,
     /// The provider's tokens to one of our estimate's.
     scale: f64,
     /// From the first change on.
     end: Option<CompactionEnd>,
 }
 
-impl Job<'_> {
-    pub async fn run(self) -> Outcome {
+impl CompactionJob<'_> {
+    pub async fn run(self) -> CompactionOutcome {
         let estimate = self.agent.session().history(History::estimated_tokens);
         let scale = self.size as f64 / estimate.max(1) as f64;
-        let mut run = Run { job: self, scale, end: None };
+        let mut run = CompactionRun { job: self, scale, end: None };
         let error = run.shrink().await.err().map(|error| format!("{error:#}"));
         let still_full = run.is_full();
-        let Some(end) = &mut run.end else { return Outcome::Nothing };
+        let Some(end) = &mut run.end else { return CompactionOutcome::Nothing };
         (end.error, end.still_full) = (error.clone(), still_full);
         match error {
-            Some(error) => Outcome::Failed { shrank: end.shrank(), error },
-            None if still_full => Outcome::StillFull,
-            None => Outcome::Roomy,
+            Some(error) => CompactionOutcome::Failed { shrank: end.shrank(), error },
+            None if still_full => CompactionOutcome::StillFull,
+            None => CompactionOutcome::Roomy,
         }
     }
 }
 
-impl Run<'_> {
+impl CompactionRun<'_> {
     /// Any change to an old message makes the provider read all that follows it afresh. So the old
     /// messages are changed once, and by enough that the window takes long to fill again.
     async fn shrink(&mut self) -> anyhow::Result<()> {
@@ -148,11 +148,11 @@ impl Run<'_> {
         let copy =
             |history: &History| history.placed().map(|(seq, it)| (seq, it.clone())).collect();
         let (agent, retained) = (self.job.agent, retained as f64 / self.scale);
-        Plan::new(agent.session().history(copy), &agent.stating(), retained as u64)
+        Plan::new(agent.session().history(copy), &agent.stateful_plugins(), retained as u64)
     }
 
     fn bracket(&mut self) -> &mut CompactionEnd {
-        let Job { agent, trigger, size, .. } = self.job;
+        let CompactionJob { agent, trigger, size, .. } = self.job;
         self.end.get_or_insert_with(|| {
             let compaction_id = Uuid::new_v4().to_string();
             let start = CompactionStart { compaction_id: compaction_id.clone(), trigger };
@@ -279,7 +279,7 @@ impl Run<'_> {
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for CompactionRun<'_> {
     fn drop(&mut self) {
         if let Some(end) = self.end.take() {
             let tokens_after = self.size_without(0);

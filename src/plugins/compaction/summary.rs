@@ -7,7 +7,7 @@ use anyhow::bail;
 use super::plan::Placed;
 use super::transcript::transcript;
 use crate::core::agent::Agent;
-use crate::core::llm::{Answer, Aside, FinishReason, Llm, Purpose};
+use crate::core::llm::{FinishReason, Llm, Purpose, SideReply, SideRequest};
 use crate::log::{
     Failure, FailureCode, History, Message, ModelChoice, RequestHeader, Role, Seq, estimate_tokens,
 };
@@ -90,7 +90,7 @@ impl Summariser<'_> {
         // output limit, because a budget for thinking is fitted under it.
         let choice =
             ModelChoice { reasoning_effort: config.reasoning_effort, ..self.choice.clone() };
-        let aside = Aside { choice, messages, tools, max_tokens: config.max_tokens };
+        let aside = SideRequest { choice, messages, tools, max_tokens: config.max_tokens };
         let answer = self.llm.ask(self.agent, Purpose::Summary, aside).await.ok()?;
 
         let summary = answer.text.trim();
@@ -113,7 +113,7 @@ impl Summariser<'_> {
         while !rest.is_empty() {
             let (part, after) = rest.split_at(rest.floor_char_boundary(part_bytes));
             match self.ask_about(&summary, part, words).await {
-                Ok(Answer { finish: FinishReason::Stop, text, .. }) => {
+                Ok(SideReply { finish: FinishReason::Stop, text, .. }) => {
                     summary = text.trim().to_owned();
                     if summary.is_empty() {
                         bail!(Unusable::Empty);
@@ -141,7 +141,7 @@ impl Summariser<'_> {
         Ok(summary)
     }
 
-    async fn ask_about(&self, so_far: &str, part: &str, words: u64) -> Result<Answer, Failure> {
+    async fn ask_about(&self, so_far: &str, part: &str, words: u64) -> Result<SideReply, Failure> {
         let mut text = String::new();
         if !so_far.is_empty() {
             text += &format!("Your note on what came before, to bring up to date:\n{so_far}\n\n");
@@ -150,7 +150,7 @@ impl Summariser<'_> {
         text += &self.wishes(words);
         let brief = Message::context(super::SOURCE, format!("{PLAIN_BRIEF} {FORM}"));
         let brief = Message { role: Role::System, ..brief };
-        let aside = Aside {
+        let aside = SideRequest {
             choice: self.choice.clone(),
             messages: vec![Arc::new(brief), Arc::new(Message::user(text))],
             tools: Vec::new(),

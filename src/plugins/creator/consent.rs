@@ -3,21 +3,25 @@
 
 use std::sync::Arc;
 
+use super::draft_store::{DraftStore, Package};
 use super::failed;
-use super::run::Run;
+use super::run::RunDraft;
 use super::save::Save;
-use super::workshop::{Package, Workshop};
 use crate::kernel::Next;
 use crate::log::Body;
 use crate::seams::approval::Question;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Decision, Execution, PreExecute, Tool};
 
-pub async fn ask(workshop: Arc<Workshop>, event: PreExecute, next: Next<PreExecute>) -> Decision {
+pub async fn ask(
+    draft_store: Arc<DraftStore>,
+    event: PreExecute,
+    next: Next<PreExecute>,
+) -> Decision {
     if !needs_consent(&event.0) {
         return next.run(event).await;
     }
-    let own = match question(&workshop, &event.0) {
+    let own = match question(&draft_store, &event.0) {
         Ok(own) => own,
         Err(error) => return Decision::Deny(failed(error)),
     };
@@ -27,13 +31,13 @@ pub async fn ask(workshop: Arc<Workshop>, event: PreExecute, next: Next<PreExecu
 /// With no sandbox the model could write the plugin into the home itself.
 fn needs_consent(call: &Execution) -> bool {
     let mode = || call.agent().ctx().get::<dyn SandboxPolicy>().map(|it| it.mode(call.agent()));
-    [Run::NAME, Save::NAME].contains(&call.name.as_str())
+    [RunDraft::NAME, Save::NAME].contains(&call.name.as_str())
         && mode() != Some(SandboxMode::DangerFullAccess)
 }
 
-fn question(workshop: &Workshop, call: &Execution) -> anyhow::Result<Question> {
+fn question(draft_store: &DraftStore, call: &Execution) -> anyhow::Result<Question> {
     let text = |key: &str| call.arguments[key].as_str().unwrap_or_default();
-    let package = workshop.bench(call.agent()).package(text("pluginId"), text("packageId"))?;
+    let package = draft_store.bench(call.agent()).package(text("pluginId"), text("packageId"))?;
     let (plugin, may) = (&package.draft.id, package.permissions.lines());
     Ok(if call.name == Save::NAME {
         Question {

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
+use super::draft_store::{DraftStore, Package, Versions};
 use super::failed;
-use super::workshop::{Package, Versions, Workshop};
 use crate::core::agent::Agent;
-use crate::seams::loader::{Draft, DraftPreset};
+use crate::seams::loader::{DraftPreset, UnsavedPlugin};
 use crate::seams::scripts::Script;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};
 
@@ -23,7 +23,7 @@ const AROUND_A_BODY: [&str; 2] = [
     "\n})()\n",
 ];
 
-pub struct Define(pub Arc<Workshop>);
+pub struct Define(pub Arc<DraftStore>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Definition {
@@ -113,7 +113,7 @@ impl Define {
             None => Default::default(),
         };
         let (id, earlier) = self.identify(target, agent)?;
-        let (draft, loader) = (Draft { id, plugin, preset }, self.0.loader.clone());
+        let (draft, loader) = (UnsavedPlugin { id, plugin, preset }, self.0.loader.clone());
         let (row, draft) = spawn_blocking(move || (loader.row_of(&draft), draft)).await?;
         Ok(Package {
             id: format!("pkg-{}", earlier + 1),
@@ -148,7 +148,7 @@ fn as_module(code: String) -> String {
     if code.split(['\n', ';']).any(exports) { code } else { AROUND_A_BODY.join(&code) }
 }
 
-pub struct Review(pub Arc<Workshop>);
+pub struct DraftReview(pub Arc<DraftStore>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -159,7 +159,7 @@ pub struct Which {
 }
 
 #[async_trait]
-impl Tool for Review {
+impl Tool for DraftReview {
     const NAME: &str = "cordis_inspect_self";
     const DESCRIPTION: &str = "List what you have defined in this session, and what of it runs.";
     const ACCESS: Access = Access::Read;

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::draft_store::DraftStore;
 use super::failed;
-use super::workshop::Workshop;
 use crate::kernel::{Context, NoConfig, Registered, RowStatus};
 use crate::seams::presets::Presets;
 use crate::seams::scripts::TYPINGS;
@@ -40,10 +40,10 @@ tools: list, get. Your tools; get gives one's schema.
 presets: list, get. The modes; get gives one's rows as YAML.
 Pass `input: {name}` to get.";
 
-pub struct List;
+pub struct InspectList;
 
 #[async_trait]
-impl Tool for List {
+impl Tool for InspectList {
     const NAME: &str = "cordis_inspect_list";
     const DESCRIPTION: &str = "List what cordis_inspect_query can show.";
     const ACCESS: Access = Access::Read;
@@ -58,7 +58,7 @@ impl Tool for List {
     }
 }
 
-pub struct Query(pub Arc<Workshop>);
+pub struct Query(pub Arc<DraftStore>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Asked {
@@ -130,7 +130,7 @@ impl Query {
                 lines(ctx.rows(), fiber) + &lines(loader.disabled(), |id| format!("{id}: disabled"))
             }
             (Provider::Services, _) => by_name(ctx.services()),
-            (Provider::Events, _) => by_name(ctx.hearing()),
+            (Provider::Events, _) => by_name(ctx.listeners_in_scope()),
             (Provider::Tools, None) => {
                 lines(tools(), |it| format!("{}: {}", it.name, it.description))
             }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::workshop::{Package, Workshop};
+use super::draft_store::{DraftStore, Package};
 use super::{consent, failed};
 use crate::core::agent::Agent;
 use crate::kernel::{Context, Tree};
@@ -16,7 +16,7 @@ use crate::log::Body;
 use crate::seams::presets::Presets;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, Tools};
 
-pub struct Run(pub Arc<Workshop>);
+pub struct RunDraft(pub Arc<DraftStore>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +37,7 @@ enum Mode {
 }
 
 #[async_trait]
-impl Tool for Run {
+impl Tool for RunDraft {
     const NAME: &str = "cordis_run";
     const DESCRIPTION: &str = "Load a package until the session ends, if the user agrees. \
         A plugin's tools can be called from your next step. A mode is offered to the user.";
@@ -54,15 +54,15 @@ impl Tool for Run {
     }
 
     async fn run(&self, args: Launch, call: &Execution) -> Outcome {
-        let (workshop, agent) = (self.0.clone(), call.agent().clone());
+        let (draft_store, agent) = (self.0.clone(), call.agent().clone());
         // A task, so that a cancelled call cannot leave a row half loaded.
-        let text = tokio::spawn(async move { start(&workshop, &agent, args).await }).await;
+        let text = tokio::spawn(async move { start(&draft_store, &agent, args).await }).await;
         Ok(Output::new(text.map_err(failed)?.map_err(failed)?, "running"))
     }
 }
 
-async fn start(workshop: &Workshop, agent: &Agent, args: Launch) -> anyhow::Result<String> {
-    let (bench, id) = (workshop.bench(agent), &args.plugin_id);
+async fn start(draft_store: &DraftStore, agent: &Agent, args: Launch) -> anyhow::Result<String> {
+    let (bench, id) = (draft_store.bench(agent), &args.plugin_id);
     let (package, earlier) = (bench.package(id, &args.package_id)?, bench.versions(id)?.running);
     if let Some(earlier) = earlier.as_ref().filter(|_| args.mode == Mode::Run) {
         bail!("{id} is running {}; pass `mode: update` to replace it", earlier.id);
@@ -72,7 +72,7 @@ async fn start(workshop: &Workshop, agent: &Agent, args: Launch) -> anyhow::Resu
     let row = agent.ctx().rows().into_iter().find(|row| row.id == package.row.id);
     let outcome = match row.and_then(|row| row.problem) {
         Some(problem) => Err(problem),
-        None if package.draft.preset.is_some() => try_mode(workshop, agent, &package).await,
+        None if package.draft.preset.is_some() => try_mode(draft_store, agent, &package).await,
         None => {
             let mut added = tool_names(agent.ctx());
             added.retain(|name| !before.contains(name));
@@ -86,8 +86,12 @@ async fn start(workshop: &Workshop, agent: &Agent, args: Launch) -> anyhow::Resu
 }
 
 /// Mounts its rows where no agent is, to see whether they load and what they come to.
-async fn try_mode(workshop: &Workshop, agent: &Agent, package: &Package) -> Result<String, String> {
-    let scratch = workshop.scratch();
+async fn try_mode(
+    draft_store: &DraftStore,
+    agent: &Agent,
+    package: &Package,
+) -> Result<String, String> {
+    let scratch = draft_store.scratch();
     Tree::new(&scratch).sync(&package.row.children).await;
     let (problems, tools) = (scratch.problems(), tool_names(&scratch).join(", "));
     scratch.close().await;
@@ -119,7 +123,7 @@ pub struct Named {
     plugin_id: String,
 }
 
-pub struct Stop(pub Arc<Workshop>);
+pub struct Stop(pub Arc<DraftStore>);
 
 #[async_trait]
 impl Tool for Stop {
@@ -140,7 +144,7 @@ impl Tool for Stop {
     }
 }
 
-pub struct Undefine(pub Arc<Workshop>);
+pub struct Undefine(pub Arc<DraftStore>);
 
 #[async_trait]
 impl Tool for Undefine {

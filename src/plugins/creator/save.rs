@@ -10,18 +10,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
+use super::draft_store::{DraftStore, Package};
 use super::run::way_to;
-use super::workshop::{Package, Workshop};
 use super::{consent, failed};
 use crate::core::agent::Agent;
 use crate::log::Body;
-use crate::seams::loader::{Draft, Saved};
+use crate::seams::loader::{Saved, UnsavedPlugin};
 use crate::seams::scripts::Script;
 use crate::seams::settings::Settings;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};
 use crate::support::file;
 
-pub struct Save(pub Arc<Workshop>);
+pub struct Save(pub Arc<DraftStore>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -54,23 +54,23 @@ impl Tool for Save {
     }
 
     async fn run(&self, args: Saving, call: &Execution) -> Outcome {
-        let (workshop, agent) = (self.0.clone(), call.agent().clone());
+        let (draft_store, agent) = (self.0.clone(), call.agent().clone());
         // A task, so that a cancelled call cannot leave half of the files written.
-        let text = tokio::spawn(async move { save(&workshop, &agent, args).await }).await;
+        let text = tokio::spawn(async move { save(&draft_store, &agent, args).await }).await;
         Ok(Output::new(text.map_err(failed)?.map_err(failed)?, "saved"))
     }
 }
 
-fn destination(workshop: &Workshop, package: &Package, id: &str) -> anyhow::Result<Saved> {
-    workshop.loader.files_of(&Draft { id: id.to_owned(), ..package.draft.clone() })
+fn destination(draft_store: &DraftStore, package: &Package, id: &str) -> anyhow::Result<Saved> {
+    draft_store.loader.files_of(&UnsavedPlugin { id: id.to_owned(), ..package.draft.clone() })
 }
 
-async fn save(workshop: &Workshop, agent: &Agent, args: Saving) -> anyhow::Result<String> {
-    let bench = workshop.bench(agent);
+async fn save(draft_store: &DraftStore, agent: &Agent, args: Saving) -> anyhow::Result<String> {
+    let bench = draft_store.bench(agent);
     let package = bench.package(&args.plugin_id, &args.package_id)?;
-    let Saved { files, script, row } = destination(workshop, &package, &args.id)?;
+    let Saved { files, script, row } = destination(draft_store, &package, &args.id)?;
     let paths = Vec::from_iter(files.iter().map(|(path, _)| path.display().to_string())).join(", ");
-    let (scripts, permissions) = (workshop.scripts.clone(), package.permissions.clone());
+    let (scripts, permissions) = (draft_store.scripts.clone(), package.permissions.clone());
     let writing = spawn_blocking(move || {
         files.iter().try_for_each(|(path, text)| write(path, text))?;
         script.map_or(Ok(()), |path| scripts.grant(&Script::Path(path), &permissions))

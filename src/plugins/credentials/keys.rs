@@ -13,14 +13,14 @@ use crate::support::yaml::Node;
 const A_MAP: &str = "expected a map, with lines such as `DEEPSEEK_API_KEY: your-key`";
 
 #[derive(Default)]
-pub struct Keys {
+pub struct StoredKeys {
     /// By the name of the variable that each stands for.
     pub named: HashMap<String, Secret>,
     /// By the id of upstream's record.
     pub signed_in: HashMap<String, Secret>,
 }
 
-impl Keys {
+impl StoredKeys {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let Some(top) = Node::read(path)? else { return Ok(Self::default()) };
         if path.metadata().is_ok_and(|it| it.permissions().mode() & 0o077 != 0) {
@@ -103,10 +103,10 @@ pub fn store(path: &Path, name: &str, secret: &Secret) -> anyhow::Result<()> {
     let top = if is_flat(&top) {
         top.edited(&[name.to_owned()], Some(&value))?
     } else {
-        Keys::parse(&top)?;
+        StoredKeys::parse(&top)?;
         let top = top.edited(&["version".to_owned()], Some(&1.into()))?;
         top.edited(&["refs".to_owned(), name.to_owned()], Some(&value))?
     };
-    Keys::parse(&top)?;
+    StoredKeys::parse(&top)?;
     file::replace(path, top.text()).with_context(cannot_write)
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use self::keys::Keys;
+use self::keys::StoredKeys;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::{Launch, Notices};
@@ -23,7 +23,7 @@ struct Local {
     notices: Arc<Notices>,
     path: PathBuf,
     /// The last good keys, and the state of the file when it was last read.
-    cache: Mutex<(Stamp, Keys)>,
+    cache: Mutex<(Stamp, StoredKeys)>,
 }
 
 impl Plugin for Local {
@@ -40,17 +40,17 @@ impl Plugin for Local {
         _: NoConfig,
     ) -> anyhow::Result<()> {
         let path = launch.home.join(".credentials.yaml");
-        let cache = Mutex::new((Stamp::of(&path), Keys::read(&path)?));
+        let cache = Mutex::new((Stamp::of(&path), StoredKeys::read(&path)?));
         Ok(ctx.provide::<dyn Credentials>(Arc::new(Self { launch, notices, path, cache }))?)
     }
 }
 
 impl Local {
-    fn stored(&self, find: impl FnOnce(&Keys) -> Option<&Secret>) -> Option<Secret> {
+    fn stored(&self, find: impl FnOnce(&StoredKeys) -> Option<&Secret>) -> Option<Secret> {
         let (seen, keys) = &mut *self.cache.lock();
         let stamp = Stamp::of(&self.path);
         if std::mem::replace(seen, stamp) != stamp {
-            match Keys::read(&self.path) {
+            match StoredKeys::read(&self.path) {
                 Ok(fresh) => *keys = fresh,
                 Err(fault) => self.notices.post(format!("{fault} (the earlier keys stay in use)")),
             }

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::Document;
-use crate::log::Voice;
+use crate::log::PassageRole;
 
 const HEAD: &str = r#"<!DOCTYPE html>
 <html>
@@ -28,18 +28,18 @@ impl Document for Html {
         )
     }
 
-    fn passage(voice: &Voice, label: &str, text: &str) -> String {
+    fn passage(voice: &PassageRole, label: &str, text: &str) -> String {
         let (label, escaped) = (escape(label), escape(text));
         let class = match voice {
-            Voice::User => {
+            PassageRole::User => {
                 return format!("<section class=user><h2>{label}</h2><p>{escaped}</p></section>\n");
             }
-            Voice::Assistant => {
+            PassageRole::Assistant => {
                 return format!("<section><h2>{label}</h2>{}</section>\n", rendered(text));
             }
-            Voice::Trouble => return format!("<p class=failed>{label}: {escaped}</p>\n"),
-            Voice::Call { .. } => "call",
-            Voice::Result { failed: true } => "failed",
+            PassageRole::Trouble => return format!("<p class=failed>{label}: {escaped}</p>\n"),
+            PassageRole::Call { .. } => "call",
+            PassageRole::Result { failed: true } => "failed",
             _ => "aside",
         };
         format!(

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 
 use super::redact::Redactor;
 use crate::core::session::SessionStore;
-use crate::log::{Header, Passage, Voice, passages};
+use crate::log::{Header, Passage, PassageRole, passages};
 use crate::support::text::{printable, visible};
 
 /// A format for people. What it is given is redacted and printable, and still to be escaped.
@@ -14,17 +14,17 @@ pub trait Document {
     fn start(title: &str, facts: &[(&str, String)]) -> String;
 
     /// `label` is one line.
-    fn passage(voice: &Voice, label: &str, text: &str) -> String;
+    fn passage(voice: &PassageRole, label: &str, text: &str) -> String;
 }
 
-pub struct Job<'a> {
+pub struct ExportJob<'a> {
     pub store: &'a dyn SessionStore,
     pub header: Header,
     pub redactor: Redactor,
     pub out: BufWriter<Box<dyn Write>>,
 }
 
-impl Job<'_> {
+impl ExportJob<'_> {
     pub fn lines(&mut self) -> anyhow::Result<()> {
         writeln!(self.out, "{}", serde_json::to_string(&self.header)?)?;
         self.store.write_each(&self.header.id, &mut |event| {
@@ -47,8 +47,8 @@ impl Job<'_> {
         let written = self.store.write_each(&self.header.id, &mut |event| {
             for Passage { voice, text } in passages(event) {
                 let text = match voice {
-                    Voice::Title => continue,
-                    Voice::Call { .. } => self.redactor.text(&visible(&spelled_out(&text))),
+                    PassageRole::Title => continue,
+                    PassageRole::Call { .. } => self.redactor.text(&visible(&spelled_out(&text))),
                     _ => clean(&text),
                 };
                 let part = D::passage(&voice, &line(&label(&voice)), text.trim_end());
@@ -61,9 +61,11 @@ impl Job<'_> {
     }
 }
 
-fn label(voice: &Voice) -> String {
+fn label(voice: &PassageRole) -> String {
     match voice {
-        Voice::Call { name, title } => format!("{name} {}", title.lines().next().unwrap_or("")),
+        PassageRole::Call { name, title } => {
+            format!("{name} {}", title.lines().next().unwrap_or(""))
+        }
         _ => {
             let mut label = voice.to_string();
             label[..1].make_ascii_uppercase();

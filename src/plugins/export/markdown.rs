@@ -2,7 +2,7 @@
 //! link, nor pass for the export's own headings.
 
 use super::Document;
-use crate::log::Voice;
+use crate::log::PassageRole;
 
 pub struct Markdown;
 
@@ -12,11 +12,15 @@ impl Document for Markdown {
         format!("# {}\n\n{}", escape(title), String::from_iter(facts.iter().map(fact)))
     }
 
-    fn passage(voice: &Voice, label: &str, text: &str) -> String {
+    fn passage(voice: &PassageRole, label: &str, text: &str) -> String {
         let label = escape(label.trim());
         match voice {
-            Voice::User | Voice::Assistant => format!("\n## {label}\n\n{}", prose(text)),
-            Voice::Trouble => format!("\n**{label}:** {}\n", escape(&text.replace('\n', " "))),
+            PassageRole::User | PassageRole::Assistant => {
+                format!("\n## {label}\n\n{}", prose(text))
+            }
+            PassageRole::Trouble => {
+                format!("\n**{label}:** {}\n", escape(&text.replace('\n', " ")))
+            }
             _ => format!("\n**{label}**\n\n{}", fenced("", text)),
         }
     }
@@ -101,7 +105,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let text: String = (0..14).filter_map(|_| rng.choice(parts)).collect();
-            let page = [Voice::Assistant, Voice::Reasoning, Voice::Trouble]
+            let page = [PassageRole::Assistant, PassageRole::Reasoning, PassageRole::Trouble]
                 .map(|voice| Markdown::passage(&voice, &text.replace('\n', " "), &text))
                 .concat()
                 + "\nthe end";

@@ -14,14 +14,14 @@ use std::sync::Arc;
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 
-use self::job::{Document, Job};
+use self::job::{Document, ExportJob};
 use self::redact::Redactor;
 use crate::core::session::SessionStore;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::log::TurnStart;
-use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 use crate::seams::credentials::Credentials;
-use crate::seams::export::{Exports, Format};
+use crate::seams::export::{ExportFormat, Exports};
 use crate::seams::launch::Launch;
 use crate::support::path::expand;
 
@@ -48,7 +48,7 @@ impl Plugin for Exporter {
         let this = Arc::new(Self { ctx: ctx.clone(), launch });
         commands.add(
             ctx,
-            Command::new(
+            PluginCommand::new(
                 "export",
                 "Save the session as .md, .html or .jsonl",
                 "[file]",
@@ -61,7 +61,12 @@ impl Plugin for Exporter {
 
 #[async_trait]
 impl Exports for Exporter {
-    async fn write(&self, id: String, format: Format, file: Option<PathBuf>) -> anyhow::Result<()> {
+    async fn write(
+        &self,
+        id: String,
+        format: ExportFormat,
+        file: Option<PathBuf>,
+    ) -> anyhow::Result<()> {
         let Self { ctx, launch } = self.clone();
         let store = ctx
             .get::<dyn SessionStore>()
@@ -72,16 +77,16 @@ impl Exports for Exporter {
         let writing = tokio::task::spawn_blocking(move || {
             let header = store.find(&id)?.header;
             let redactor = Redactor::of(&ctx, &*keys, &launch.env, &header.cwd);
-            let mut job = Job {
+            let mut job = ExportJob {
                 store: &*store,
                 header,
                 redactor,
                 out: BufWriter::new(destination(file.as_deref())?),
             };
             let written = match format {
-                Format::Markdown => job.document::<markdown::Markdown>(),
-                Format::Html => job.document::<html::Html>(),
-                Format::Jsonl => job.lines(),
+                ExportFormat::Markdown => job.document::<markdown::Markdown>(),
+                ExportFormat::Html => job.document::<html::Html>(),
+                ExportFormat::Jsonl => job.lines(),
             };
             job.out.flush()?;
             written
@@ -110,7 +115,8 @@ impl Handler for Exporter {
         let path = agent.local_cwd().join(expand(name.as_ref()));
         let shown = self.launch.abbreviate(&path);
         ensure!(path.symlink_metadata().is_err(), "{shown} exists; give another name");
-        self.write(id, Format::of_file(&path).unwrap_or(Format::Markdown), Some(path)).await?;
+        self.write(id, ExportFormat::of_file(&path).unwrap_or(ExportFormat::Markdown), Some(path))
+            .await?;
         Ok(Some(format!("Saved in {shown}")))
     }
 }

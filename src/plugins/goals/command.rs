@@ -11,7 +11,7 @@ use super::goal::{Goals, goal_of};
 use crate::core::agent::{Agent, Queue};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Message;
-use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 use crate::seams::goal::{Goal, Phase};
 
 const USAGE: &str = "/goal OBJECTIVE [--check COMMAND] [--max-rounds N] [--max-cost USD], or edit with any of those, or pause, resume or clear";
@@ -31,7 +31,7 @@ impl Plugin for GoalCommand {
     ) -> anyhow::Result<()> {
         commands.add(
             ctx,
-            Command::new(
+            PluginCommand::new(
                 "goal",
                 "Keep working until something is done",
                 "[objective]",

@@ -33,7 +33,7 @@ pub struct Translated {
 }
 
 /// The tool that the call amounts to, and each parameter of ours that has another name there.
-fn likeness(call: &Execution) -> (&str, &'static [(&'static str, &'static str)]) {
+fn equivalent_tool(call: &Execution) -> (&str, &'static [(&'static str, &'static str)]) {
     match (&*call.name, call.arguments["command"].as_str()) {
         ("bash" | "pwsh", _) => (&call.name, &[("timeoutMs", "timeout")]),
         ("terminal_send", _) => ("bash", &[("text", "command")]),
@@ -57,7 +57,7 @@ fn is_patch(dialect: Dialect, like: &str) -> bool {
 }
 
 pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
-    let (like, renamed) = likeness(call);
+    let (like, renamed) = equivalent_tool(call);
     let mut given = call.arguments.as_object().cloned().unwrap_or_default();
     // What the tool will act on replaces anything that the model gave under the hook's name for it.
     for &(ours, theirs) in renamed {
@@ -90,7 +90,7 @@ pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
 fn of_all_edits(call: &Execution, field: &str) -> Option<String> {
     let edits = call.arguments["edits"].as_array().filter(|edits| !edits.is_empty())?;
     let texts: Vec<&str> = edits.iter().filter_map(|edit| edit[field].as_str()).collect();
-    (likeness(call).0 == "edit" && !texts.is_empty()).then(|| texts.join("\n"))
+    (equivalent_tool(call).0 == "edit" && !texts.is_empty()).then(|| texts.join("\n"))
 }
 
 /// A command can be spelt in keys as well as in text.
@@ -107,7 +107,7 @@ fn typed(arguments: &Value) -> String {
 
 /// The call's arguments with a hook's changes. A patch cannot be read back.
 pub fn revise(dialect: Dialect, call: &Execution, changes: Map<String, Value>) -> Option<Value> {
-    let (like, renamed) = likeness(call);
+    let (like, renamed) = equivalent_tool(call);
     let mut arguments = call.arguments.as_object().filter(|_| !is_patch(dialect, like))?.clone();
     for (name, value) in changes.into_iter().filter(|(name, _)| !NEVER_CHANGED.contains(&&**name)) {
         if of_all_edits(call, &name).is_some_and(|given| value == given) {
@@ -122,7 +122,7 @@ pub fn revise(dialect: Dialect, call: &Execution, changes: Map<String, Value>) -
 }
 
 pub fn response(dialect: Dialect, call: &Execution, input: &Value, output: &Output) -> Value {
-    match (dialect, likeness(call).0) {
+    match (dialect, equivalent_tool(call).0) {
         (Dialect::Claude, "bash") => {
             let printed = output.text.strip_prefix(NO_OUTPUT).unwrap_or(&output.text);
             // The two streams of a command are one, in the order written.

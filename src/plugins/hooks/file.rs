@@ -17,7 +17,7 @@ use crate::support::spelling::closest;
 const USUAL_TIMEOUT_MS: u64 = 600_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Moment {
+pub enum HookEvent {
     SessionStart,
     UserPromptSubmit,
     PreToolUse,
@@ -30,7 +30,7 @@ pub enum Moment {
     SessionEnd,
 }
 
-impl Moment {
+impl HookEvent {
     const ALL: [Self; 10] = [
         Self::SessionStart,
         Self::UserPromptSubmit,
@@ -45,14 +45,14 @@ impl Moment {
     ];
 }
 
-impl fmt::Display for Moment {
+impl fmt::Display for HookEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
 
 /// What the hooks of one file share.
-pub struct Origin {
+pub struct HookOrigin {
     pub dialect: Dialect,
     pub plugin_root: Option<PathBuf>,
     pub project_dir: Option<PathBuf>,
@@ -60,18 +60,18 @@ pub struct Origin {
     pub timeout_ms: Option<u64>,
 }
 
-impl Origin {
+impl HookOrigin {
     pub fn of(dialect: Dialect) -> Self {
         Self { dialect, plugin_root: None, project_dir: None, model: None, timeout_ms: None }
     }
 }
 
 pub struct Hook {
-    pub moment: Moment,
+    pub hook_event: HookEvent,
     /// `None` matches everything.
     matcher: Option<Regex>,
     pub handler: Handler,
-    pub origin: Arc<Origin>,
+    pub origin: Arc<HookOrigin>,
 }
 
 #[derive(Deserialize)]
@@ -103,7 +103,7 @@ pub struct Handler {
 pub fn parse(
     path: &Path,
     text: &str,
-    origin: Origin,
+    origin: HookOrigin,
 ) -> Result<(Vec<Arc<Hook>>, Vec<String>), Fault> {
     let top: IndexMap<String, Value> = parse_json(path, text)?;
     let (origin, mut hooks, mut skipped) = (Arc::new(origin), Vec::new(), Vec::new());
@@ -112,8 +112,8 @@ pub fn parse(
     }
     let nested = top.get("hooks").and_then(Value::as_object).into_iter().flatten();
     for (name, groups) in nested.chain(&top) {
-        let Some(moment) = Moment::ALL.into_iter().find(|it| it.to_string() == *name) else {
-            let known = Moment::ALL.map(|it| it.to_string());
+        let Some(hook_event) = HookEvent::ALL.into_iter().find(|it| it.to_string() == *name) else {
+            let known = HookEvent::ALL.map(|it| it.to_string());
             skipped.extend(
                 closest(name, known.iter().map(String::as_str)).map(|meant| {
                     format!("the hooks at `{name}` do not run; did you mean `{meant}`?")
@@ -137,7 +137,7 @@ pub fn parse(
                         skipped.push(format!("a hook at {name} has no `command`"))
                     }
                     None => hooks.push(Arc::new(Hook {
-                        moment,
+                        hook_event,
                         matcher: matcher.clone(),
                         handler,
                         origin: origin.clone(),
@@ -223,14 +223,14 @@ mod tests {
     #[test]
     fn a_misspelt_command_is_named_and_not_passed_over() {
         let text = r#"{"hooks": {"Stop": [{"hooks": [{"comand": "./guard"}]}]}}"#;
-        let (hooks, skipped) = parse("a".as_ref(), text, Origin::of(Dialect::Claude)).unwrap();
+        let (hooks, skipped) = parse("a".as_ref(), text, HookOrigin::of(Dialect::Claude)).unwrap();
         assert_eq!((hooks.len(), skipped), (0, vec!["a hook at Stop has no `command`".to_owned()]));
     }
 
     #[test]
     fn a_misspelt_moment_is_named_and_another_programs_is_not() {
         let text = r#"{"env": {}, "hooks": {"preToolUse": [], "PreCompact": []}}"#;
-        let (_, skipped) = parse("a".as_ref(), text, Origin::of(Dialect::Claude)).unwrap();
+        let (_, skipped) = parse("a".as_ref(), text, HookOrigin::of(Dialect::Claude)).unwrap();
         assert_eq!(skipped, ["the hooks at `preToolUse` do not run; did you mean `PreToolUse`?"]);
     }
 

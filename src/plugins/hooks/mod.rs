@@ -2,7 +2,7 @@
 
 mod dialect;
 mod file;
-mod life;
+mod hook_events;
 mod payload;
 mod run;
 
@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::dialect::Dialect;
-use self::file::{Hook, Origin};
+use self::file::{Hook, HookOrigin};
 use crate::core::trust::{Trust, TrustedFiles};
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::launch::{Launch, Notices};
@@ -82,12 +82,12 @@ impl Plugin for Sources {
                 (claude.join("settings.json"), Dialect::Claude),
                 (codex.join("hooks.json"), Dialect::Codex),
             ] {
-                let hooks = this.load(&path, read_plain(&path), Origin::of(dialect));
+                let hooks = this.load(&path, read_plain(&path), HookOrigin::of(dialect));
                 this.of_user.extend(hooks);
             }
         }
         let this = Arc::new(this);
-        life::mount(ctx, this.clone());
+        hook_events::mount(ctx, this.clone());
         Ok(ctx.provide(this)?)
     }
 }
@@ -105,7 +105,11 @@ impl Sources {
         let mut hooks = self.of_user.clone();
         if folder.join(".claude") != self.launch.claude_home() {
             for (path, text) in self.of_projects.read(folder, &self.trust, &self.notices) {
-                hooks.extend(self.load(&path, Ok(Some(text)), Origin::of(Dialect::of_file(&path))));
+                hooks.extend(self.load(
+                    &path,
+                    Ok(Some(text)),
+                    HookOrigin::of(Dialect::of_file(&path)),
+                ));
             }
         }
         hooks
@@ -116,7 +120,7 @@ impl Sources {
         &self,
         path: &Path,
         text: Result<Option<String>, Fault>,
-        origin: Origin,
+        origin: HookOrigin,
     ) -> Vec<Arc<Hook>> {
         match text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin)) {
             Ok((hooks, skipped)) => {
@@ -134,8 +138,8 @@ impl Sources {
 }
 
 fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
-    let (hooks, skipped) = file::parse(path, text, Origin::of(Dialect::of_file(path)))?;
-    let runs = hooks.iter().map(|hook| format!("runs `{}` at {}", hook.line(), hook.moment));
+    let (hooks, skipped) = file::parse(path, text, HookOrigin::of(Dialect::of_file(path)))?;
+    let runs = hooks.iter().map(|hook| format!("runs `{}` at {}", hook.line(), hook.hook_event));
     Ok(runs.chain(skipped).collect())
 }
 
@@ -169,7 +173,7 @@ impl<const CODEX: bool> Plugin for Bridge<CODEX> {
             Some(sources.launch.cwd.join(&*path?))
         };
         let Some(path) = place(row.config_path) else { return Ok(()) };
-        let origin = Origin {
+        let origin = HookOrigin {
             dialect: if CODEX { Dialect::Codex } else { Dialect::Claude },
             plugin_root: place(row.plugin_root),
             project_dir: place(row.project_dir),

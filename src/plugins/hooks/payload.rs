@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::{self, Dialect, Translated};
-use super::file::{Hook, Moment};
+use super::file::{Hook, HookEvent};
 use crate::core::agent::Agent;
 use crate::core::llm::DefaultModel;
 use crate::log::{History, TurnStart};
@@ -37,13 +37,13 @@ impl Subject {
         dialect: Dialect,
         call: &Execution,
         outcome: &Outcome,
-        moment: Moment,
+        hook_event: HookEvent,
     ) -> Option<Self> {
         let outcome = match outcome {
             Ok(output) if output.card.failed && dialect == Dialect::Claude => Err(&output.text),
             outcome => outcome.as_ref().map_err(|error| &error.message),
         };
-        if outcome.is_ok() != (moment == Moment::PostToolUse) {
+        if outcome.is_ok() != (hook_event == HookEvent::PostToolUse) {
             return None;
         }
         let mut this = Self::of_call(dialect, call);
@@ -64,7 +64,7 @@ pub fn payload(hook: &Hook, agent: &Arc<Agent>, mut fields: Value) -> Value {
     fields["transcript_path"] = "".into();
     fields["cwd"] = agent.local_cwd().to_string_lossy().into();
     fields["permission_mode"] = "default".into();
-    fields["hook_event_name"] = json!(hook.moment);
+    fields["hook_event_name"] = json!(hook.hook_event);
     if let Some(role) = role_of(agent) {
         (fields["agent_id"], fields["agent_type"]) = (json!(agent.session().id()), role.into());
     }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::file::{Hook, Moment};
+use super::file::{Hook, HookEvent};
 use crate::core::agent::Agent;
 use crate::support::child::{Child, Tail};
 use crate::support::text::shortened;
@@ -22,7 +22,7 @@ const BLOCKING_STATUS: i32 = 2;
 /// It is logged as it is.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Said {
+pub struct HookOutput {
     /// Each with the reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block: Option<String>,
@@ -46,7 +46,7 @@ pub async fn run(
     agent: &Agent,
     payload: &Value,
     limit: Duration,
-) -> anyhow::Result<Said> {
+) -> anyhow::Result<HookOutput> {
     let (mut child, mut input, output) =
         Child::spawn(&mut command(hook, agent)).context("it cannot start")?;
     let mut output = Tail::of(output, OUTPUT_BYTES);
@@ -64,10 +64,11 @@ pub async fn run(
     let (printed, complaint) = tokio::join!(output.text(), child.complaint());
     child.let_go();
     match status.code() {
-        Some(0) => Ok(read(hook.moment, &printed)),
-        Some(BLOCKING_STATUS) => {
-            Ok(Said { block: Some(or_unexplained(Some(&complaint))), ..Said::default() })
-        }
+        Some(0) => Ok(read(hook.hook_event, &printed)),
+        Some(BLOCKING_STATUS) => Ok(HookOutput {
+            block: Some(or_unexplained(Some(&complaint))),
+            ..HookOutput::default()
+        }),
         _ => bail!(
             "{status}; {}",
             shortened(complaint.lines().last().unwrap_or("it printed no error"), 300)
@@ -108,23 +109,26 @@ fn or_unexplained(reason: Option<&str>) -> String {
     )
 }
 
-fn read(moment: Moment, printed: &str) -> Said {
+fn read(hook_event: HookEvent, printed: &str) -> HookOutput {
     let told = |text: Option<&str>| {
         text.filter(|it| !it.trim().is_empty()).map(|it| shortened(it, TOLD_BYTES))
     };
     let Ok(said @ Value::Object(_)) = serde_json::from_str(printed) else {
         let is_heard = matches!(
-            moment,
-            Moment::SessionStart | Moment::UserPromptSubmit | Moment::SubagentStart
+            hook_event,
+            HookEvent::SessionStart | HookEvent::UserPromptSubmit | HookEvent::SubagentStart
         );
-        return Said { additional_context: told(is_heard.then_some(printed)), ..Said::default() };
+        return HookOutput {
+            additional_context: told(is_heard.then_some(printed)),
+            ..HookOutput::default()
+        };
     };
     // Older hooks have at the top what newer ones have inside.
     let field = |name: &str| said["hookSpecificOutput"].get(name).unwrap_or(&said[name]);
     let decision = field("permissionDecision").as_str().or(field("decision").as_str());
     let reason =
         || or_unexplained(field("permissionDecisionReason").as_str().or(field("reason").as_str()));
-    Said {
+    HookOutput {
         block: matches!(decision, Some("deny" | "block")).then(reason),
         ask: (decision == Some("ask")).then(reason),
         halt: (said["continue"] == false).then(|| or_unexplained(said["stopReason"].as_str())),

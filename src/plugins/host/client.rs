@@ -15,7 +15,7 @@ use super::login;
 use super::terminal::driver::{Driver, WindowSignals};
 use super::terminal::tty::{CloseOnDrop, Tty};
 use super::terminal::{own_facts, own_tty};
-use super::wire::{self, Arrival, Downward, Parting};
+use super::wire::{self, ClientInfo, DisconnectReason, HostMessage};
 use crate::log::SessionId;
 use crate::seams::terminal::{Request, TerminalEvent};
 
@@ -32,7 +32,7 @@ pub struct Client {
 }
 
 #[derive(Debug)]
-pub enum Ending {
+pub enum ClientEnding {
     Exited {
         status: u8,
         errors: String,
@@ -57,7 +57,7 @@ impl Client {
     }
 
     /// Relays until either side ends or `stop` gives an exit status, and restores the terminal.
-    pub async fn relay(self, stop: impl Future<Output = u8>) -> io::Result<Ending> {
+    pub async fn relay(self, stop: impl Future<Output = u8>) -> io::Result<ClientEnding> {
         let (tty, signals, facts) = (own_tty()?, WindowSignals::listen()?, own_facts());
         let _restore = CloseOnDrop(tty.clone());
         let upward = Mutex::new(self.socket.try_clone()?);
@@ -66,7 +66,7 @@ impl Client {
             let _ = wire::send(&*upward.lock(), &event);
         })?;
         driver.restore_on_panic();
-        let arrival = Arrival { size: tty.size(), facts, sockets: login::sockets() };
+        let arrival = ClientInfo { size: tty.size(), facts, sockets: login::sockets() };
         let _ = wire::send(&self.socket, &arrival);
 
         let ((stopped, running), (end, mut ended)) = (io::pipe()?, unbounded_channel());
@@ -75,7 +75,7 @@ impl Client {
             move || {
                 driver.forward_input(&stopped);
                 if !tty.is_closed() {
-                    let _ = end.send(Ending::TerminalLost);
+                    let _ = end.send(ClientEnding::TerminalLost);
                 }
             }
         })?;
@@ -87,15 +87,15 @@ impl Client {
         let status = tokio::select! {
             biased;
             status = stop => status,
-            ending = ended.recv() => return Ok(ending.unwrap_or(Ending::TerminalLost)),
+            ending = ended.recv() => return Ok(ending.unwrap_or(ClientEnding::TerminalLost)),
         };
         tokio::task::spawn_blocking(move || driver.tell(TerminalEvent::Leaving));
         let _ = timeout(TIDYING, ended.recv()).await;
-        Ok(Ending::Stopped(status))
+        Ok(ClientEnding::Stopped(status))
     }
 
     /// Blocks, carrying out the host's requests. Keys are read until `reading` is dropped.
-    fn follow(self, driver: &Driver, tty: &Tty, reading: impl Sized) -> Ending {
+    fn follow(self, driver: &Driver, tty: &Tty, reading: impl Sized) -> ClientEnding {
         let mut inbox = Inbox { socket: BufReader::new(self.socket), session: None, end: None };
         let (mut painted, mut handed_back) = (false, false);
         let served = driver.serve(iter::from_fn(|| {
@@ -109,7 +109,7 @@ impl Client {
         }));
         drop(reading);
         if served.is_err() {
-            return Ending::TerminalLost;
+            return ClientEnding::TerminalLost;
         }
         driver.tell(TerminalEvent::Drained);
         while inbox.request().is_some() {}
@@ -119,10 +119,12 @@ impl Client {
         let errors = String::from_utf8_lossy(&errors).into_owned();
         let orphan = inbox.session.filter(|_| !handed_back);
         match inbox.end.and_then(Result::ok) {
-            Some(Parting::Exited(status)) => Ending::Exited { status, errors, orphan },
-            Some(Parting::Detached) => Ending::Detached,
-            Some(Parting::Displaced) => Ending::Displaced,
-            None => Ending::Crashed { errors, orphan },
+            Some(DisconnectReason::Exited(status)) => {
+                ClientEnding::Exited { status, errors, orphan }
+            }
+            Some(DisconnectReason::Detached) => ClientEnding::Detached,
+            Some(DisconnectReason::Displaced) => ClientEnding::Displaced,
+            None => ClientEnding::Crashed { errors, orphan },
         }
     }
 }
@@ -130,7 +132,7 @@ impl Client {
 struct Inbox {
     socket: BufReader<UnixStream>,
     session: Option<SessionId>,
-    end: Option<io::Result<Parting>>,
+    end: Option<io::Result<DisconnectReason>>,
 }
 
 impl Inbox {
@@ -138,9 +140,11 @@ impl Inbox {
     fn request(&mut self) -> Option<Request> {
         while self.end.is_none() {
             match wire::receive(&mut self.socket) {
-                Ok(Downward::Request(request)) => return Some(request),
-                Ok(Downward::Holding(session)) => self.session = session,
-                Ok(Downward::Parting(parting)) => self.end = Some(Ok(parting)),
+                Ok(HostMessage::Request(request)) => return Some(request),
+                Ok(HostMessage::Holding(session)) => self.session = session,
+                Ok(HostMessage::Parting(disconnect_reason)) => {
+                    self.end = Some(Ok(disconnect_reason))
+                }
                 Err(error) => self.end = Some(Err(error)),
             }
         }

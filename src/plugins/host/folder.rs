@@ -12,16 +12,16 @@ use crate::support::file::create_folder;
 pub const SOCKET_PATH: usize = 103;
 
 #[derive(Clone)]
-pub struct Folder(PathBuf);
+pub struct HostsFolder(PathBuf);
 
 /// One host's files.
 #[derive(Clone)]
 pub struct Address {
     pub id: String,
-    pub folder: Folder,
+    pub folder: HostsFolder,
 }
 
-impl Folder {
+impl HostsFolder {
     /// A home may be shared over NFS, where another machine's socket would look stale.
     pub fn of(home: &Path) -> Self {
         Self(home.join("hosts").join(machine()))

@@ -9,15 +9,15 @@ use tokio::net::UnixStream;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 
-use super::wire::{self, Arrival, Downward, MESSAGE, Parting};
+use super::wire::{self, ClientInfo, DisconnectReason, HostMessage, MESSAGE};
 use super::{LiveHost, login};
 use crate::seams::terminal::{Peer, Port, Request, TerminalEvent};
 
 /// The attached client's place. Whoever takes it says why it must go.
-pub struct Seat(oneshot::Sender<Parting>);
+pub struct AttachedClient(oneshot::Sender<DisconnectReason>);
 
-impl Seat {
-    pub fn vacate(self, why: Parting) {
+impl AttachedClient {
+    pub fn vacate(self, why: DisconnectReason) {
         // The client may have left by itself.
         let _ = self.0.send(why);
     }
@@ -27,15 +27,18 @@ impl Seat {
 pub fn open(
     host: &Arc<LiveHost>,
     socket: BufReader<UnixStream>,
-    Arrival { size, facts, sockets }: Arrival,
+    ClientInfo { size, facts, sockets }: ClientInfo,
 ) -> io::Result<()> {
     let heir = socket.get_ref().as_fd().try_clone_to_owned()?;
-    login::adopt(&host.berth.address, &sockets);
+    login::adopt(&host.host_socket.address, &sockets);
     let ((port, peer), (seat, vacated)) = (Port::pair(size, facts), oneshot::channel());
     host.seat.send_modify(|place| {
-        *host.berth.heir.lock() = Some(heir.into());
+        *host.host_socket.heir.lock() = Some(heir.into());
         let _ = host.arrivals.send(port);
-        place.replace(Seat(seat)).into_iter().for_each(|old| old.vacate(Parting::Displaced));
+        place
+            .replace(AttachedClient(seat))
+            .into_iter()
+            .for_each(|old| old.vacate(DisconnectReason::Displaced));
     });
     tokio::spawn(relay(host.clone(), socket, peer, vacated));
     Ok(())
@@ -45,7 +48,7 @@ async fn relay(
     host: Arc<LiveHost>,
     socket: BufReader<UnixStream>,
     Peer { events, requests }: Peer,
-    mut vacated: oneshot::Receiver<Parting>,
+    mut vacated: oneshot::Receiver<DisconnectReason>,
 ) {
     let early = io::Cursor::new(socket.buffer().to_vec());
     let mut socket = socket.into_inner();
@@ -69,7 +72,7 @@ async fn relay(
     host.seat.send_if_modified(|place| {
         place.take_if(|seat| seat.0.is_closed());
         if place.is_none() {
-            *host.berth.heir.lock() = None;
+            *host.host_socket.heir.lock() = None;
         }
         place.is_none()
     });
@@ -84,19 +87,19 @@ async fn speak(
     host: &LiveHost,
     mut socket: impl AsyncWrite + Unpin,
     mut requests: UnboundedReceiver<Request>,
-    mut parted: oneshot::Receiver<Parting>,
+    mut parted: oneshot::Receiver<DisconnectReason>,
 ) -> io::Result<()> {
     let mut session = host.session.subscribe();
     session.mark_changed();
     loop {
         let message = tokio::select! {
             biased;
-            Ok(()) = session.changed() => Downward::Holding(session.borrow_and_update().clone()),
-            why = &mut parted => Downward::Parting(why.map_err(io::Error::other)?),
-            Some(request) = requests.recv() => Downward::Request(request),
+            Ok(()) = session.changed() => HostMessage::Holding(session.borrow_and_update().clone()),
+            why = &mut parted => HostMessage::Parting(why.map_err(io::Error::other)?),
+            Some(request) = requests.recv() => HostMessage::Request(request),
         };
         socket.write_all(&wire::encode(&message)?).await?;
-        if matches!(message, Downward::Parting(_)) {
+        if matches!(message, HostMessage::Parting(_)) {
             return Ok(());
         }
     }

@@ -1,15 +1,15 @@
 //! The `host` row: a process that outlives its terminal, and takes each client's in turn.
 
-mod berth;
+mod accept;
 mod client;
 mod config;
-mod door;
+pub mod connect;
 mod folder;
 mod link;
 mod login;
+mod socket;
 pub mod terminal;
 mod token;
-pub mod visit;
 mod wire;
 
 use std::io;
@@ -25,18 +25,18 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::sleep;
 
-pub use self::berth::{Berth, Role, split};
-pub use self::client::{Client, Ending};
+pub use self::client::{Client, ClientEnding};
 use self::config::Config;
-pub use self::folder::Folder;
-use self::link::Seat;
-use self::wire::Parting;
-pub use self::wire::Status;
+pub use self::folder::HostsFolder;
+use self::link::AttachedClient;
+pub use self::socket::{HostSocket, ProcessRole, split};
+use self::wire::DisconnectReason;
+pub use self::wire::HostStatus;
 use crate::core::agent::Created;
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
 use crate::log::{SessionId, TurnEnd, TurnStart};
-use crate::seams::host::{Busy, Host, News};
+use crate::seams::host::{Busy, Host, HostNotification};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::terminal::{Port, Terminal};
 
@@ -57,11 +57,11 @@ pub struct HostPlugin;
 
 struct LiveHost {
     ctx: Context,
-    berth: Arc<Berth>,
+    host_socket: Arc<HostSocket>,
     launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Live<Config>,
-    seat: watch::Sender<Option<Seat>>,
+    seat: watch::Sender<Option<AttachedClient>>,
     arrivals: mpsc::UnboundedSender<Port>,
     ports: Mutex<mpsc::UnboundedReceiver<Port>>,
     /// The user's session, once there is something in it to resume.
@@ -80,12 +80,13 @@ impl Plugin for HostPlugin {
         (launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let Some(berth) = ctx.get::<Berth>() else { return Ok(()) };
-        let (listener, first) = (berth.listener.try_clone()?, berth.first.lock().take());
+        let Some(host_socket) = ctx.get::<HostSocket>() else { return Ok(()) };
+        let (listener, first) =
+            (host_socket.listener.try_clone()?, host_socket.first.lock().take());
         let (arrivals, ports) = mpsc::unbounded_channel();
         let host = Arc::new(LiveHost {
             ctx: ctx.clone(),
-            berth,
+            host_socket,
             launch,
             notices,
             config: ctx.live(config),
@@ -96,10 +97,10 @@ impl Plugin for HostPlugin {
         });
         if let Some(first) = first {
             first.set_nonblocking(true)?;
-            door::seat(&host, BufReader::new(UnixStream::from_std(first)?)).await?;
+            accept::attach_client(&host, BufReader::new(UnixStream::from_std(first)?)).await?;
         }
         listener.set_nonblocking(true)?;
-        ctx.spawn(door::keep(host.clone(), UnixListener::from_std(listener)?));
+        ctx.spawn(accept::serve(host.clone(), UnixListener::from_std(listener)?));
         ctx.spawn(host.clone().end_when_idle());
         ctx.on_parallel(host.clone(), LiveHost::follow_agent);
         let adviser = host.clone();
@@ -126,24 +127,31 @@ impl Host for LiveHost {
     }
 
     fn detach(&self) {
-        self.seat.send_replace(None).into_iter().for_each(|seat| seat.vacate(Parting::Detached));
+        self.seat
+            .send_replace(None)
+            .into_iter()
+            .for_each(|seat| seat.vacate(DisconnectReason::Detached));
     }
 
-    fn notify(&self, news: News) {
+    fn notify(&self, news: HostNotification) {
         let script = self.config.get().notify_command.clone();
         if self.is_attached() || script.trim().is_empty() {
             return;
         }
         let (event, message) = match news {
-            News::Question => ("question", "dsh needs an answer".to_owned()),
-            News::TurnEnded { trouble: None } => ("done", "dsh has finished".to_owned()),
-            News::TurnEnded { trouble: Some(why) } => ("failed", format!("dsh stopped: {why}")),
+            HostNotification::Question => ("question", "dsh needs an answer".to_owned()),
+            HostNotification::TurnEnded { trouble: None } => {
+                ("done", "dsh has finished".to_owned())
+            }
+            HostNotification::TurnEnded { trouble: Some(why) } => {
+                ("failed", format!("dsh stopped: {why}"))
+            }
         };
         let session = self.session.borrow().clone().map(|id| id.0).unwrap_or_default();
         let mut command = Command::new("sh");
         command.args(["-c", &script]).current_dir(&self.launch.cwd).stderr(Stdio::null());
         command.env("DSH_EVENT", event).env("DSH_MESSAGE", message.replace('\0', ""));
-        command.env("DSH_HOST", &self.berth.address.id).env("DSH_SESSION", session);
+        command.env("DSH_HOST", &self.host_socket.address.id).env("DSH_SESSION", session);
         command.env("DSH_FOLDER", &self.launch.cwd).kill_on_drop(true);
         let notices = self.notices.clone();
         tokio::spawn(async move {
@@ -157,10 +165,10 @@ impl Host for LiveHost {
 }
 
 impl LiveHost {
-    fn status(&self) -> Status {
+    fn status(&self) -> HostStatus {
         let session = self.session.borrow().clone();
-        Status {
-            id: self.berth.address.id.clone(),
+        HostStatus {
+            id: self.host_socket.address.id.clone(),
             pid: std::process::id(),
             version: wire::VERSION.to_owned(),
             cwd: self.launch.cwd.to_string_lossy().into_owned().into(),
@@ -186,7 +194,7 @@ impl LiveHost {
             if *session == own && event.is::<TurnStart>() {
                 self.session.send_replace(Some(own.clone()));
             } else if let Some(TurnEnd { reason, .. }) = event.read().filter(|_| *session == own) {
-                self.notify(News::TurnEnded { trouble: reason.trouble() });
+                self.notify(HostNotification::TurnEnded { trouble: reason.trouble() });
             }
         });
         Ok(())
@@ -213,9 +221,9 @@ impl LiveHost {
 
     /// Blocks. Tells of this folder's detached hosts, and of a logind that would end this one.
     fn advise(&self) {
-        let own = &self.berth.address;
+        let own = &self.host_socket.address;
         let others = own.folder.addresses().into_iter().filter(|other| other.id != own.id);
-        for other in others.filter_map(visit::inspect).flat_map(|found| found.status) {
+        for other in others.filter_map(connect::inspect).flat_map(|found| found.status) {
             if !other.attached && other.cwd == self.launch.cwd {
                 let id = other.id;
                 let text = format!("This folder has a detached dsh. To go back: dsh attach {id}");

@@ -12,12 +12,12 @@ use uuid::Uuid;
 
 use super::folder::Address;
 
-pub struct Token {
+pub struct HostToken {
     secret: String,
     _file: File,
 }
 
-impl Token {
+impl HostToken {
     pub fn new(address: &Address) -> io::Result<Self> {
         let (secret, mut file) = (Uuid::new_v4().simple().to_string(), os::create(address)?);
         file.write_all(secret.as_bytes())?;

@@ -1,7 +1,7 @@
 //! What passes over a host's socket: lines of JSON.
 //!
 //! A visitor says [`Hello`] and gets a [`Welcome`]. Those two must stay readable by every version.
-//! A client then sends its [`Arrival`], and from there on the port's events, against [`Downward`].
+//! A client then sends its [`ClientInfo`], and from there on the port's events, against [`HostMessage`].
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, Read, Write};
@@ -37,10 +37,10 @@ pub enum Purpose {
 }
 
 /// `Err` is a refusal, in words for the user.
-pub type Welcome = Result<Status, String>;
+pub type Welcome = Result<HostStatus, String>;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Status {
+pub struct HostStatus {
     pub id: String,
     pub pid: u32,
     pub version: String,
@@ -52,7 +52,7 @@ pub struct Status {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Arrival {
+pub struct ClientInfo {
     pub size: Size,
     pub facts: Facts,
     /// The variables that name sockets of the client's login.
@@ -60,15 +60,15 @@ pub struct Arrival {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Downward {
+pub enum HostMessage {
     Request(Request),
     /// The session to resume if the host is lost.
     Holding(Option<SessionId>),
-    Parting(Parting),
+    Parting(DisconnectReason),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Parting {
+pub enum DisconnectReason {
     Detached,
     Displaced,
     Exited(u8),

@@ -13,7 +13,7 @@ use crate::core::session::now;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::log::Message;
 use crate::seams::host::Busy;
-use crate::seams::jobs::{Ending, Job, JobEnded, Jobs, Work, can_read_jobs};
+use crate::seams::jobs::{Job, JobEnded, JobEnding, Jobs, Work, can_read_jobs};
 use crate::seams::tools::ToolError;
 use crate::support::words::counted;
 
@@ -22,12 +22,12 @@ const KEPT: usize = 30;
 
 pub struct LocalJobs {
     config: Live<Config>,
-    agents: Arc<PerAgent<Mutex<Own>>>,
+    agents: Arc<PerAgent<Mutex<AgentJobs>>>,
     unloaded: CancellationToken,
 }
 
 #[derive(Default)]
-struct Own {
+struct AgentJobs {
     /// Each with the message id of its notice.
     jobs: Vec<(Arc<Job>, String)>,
     started: usize,
@@ -70,18 +70,18 @@ impl Plugin for LocalJobs {
     }
 }
 
-impl Own {
+impl AgentJobs {
     fn running(&self) -> usize {
         self.jobs.iter().filter(|(job, _)| job.is_running()).count()
     }
 }
 
 impl LocalJobs {
-    fn read<T: Default>(&self, agent: &Agent, read: impl FnOnce(&Own) -> T) -> T {
+    fn read<T: Default>(&self, agent: &Agent, read: impl FnOnce(&AgentJobs) -> T) -> T {
         self.agents.get(agent.session().id()).map(|own| read(&own.lock())).unwrap_or_default()
     }
 
-    fn change<T>(&self, agent: &Agent, change: impl FnOnce(&mut Own) -> T) -> T {
+    fn change<T>(&self, agent: &Agent, change: impl FnOnce(&mut AgentJobs) -> T) -> T {
         change(&mut self.agents.of(agent).lock())
     }
 }
@@ -89,7 +89,7 @@ impl LocalJobs {
 impl Jobs for LocalJobs {
     fn admit(&self, agent: &Agent) -> Result<(), ToolError> {
         let most = self.config.get().max_per_agent;
-        if self.read(agent, Own::running) < most {
+        if self.read(agent, AgentJobs::running) < most {
             return Ok(());
         }
         let most = counted(most, ["job", "jobs"]);
@@ -125,7 +125,7 @@ impl Jobs for LocalJobs {
             }
             let notice = Message { id: notice, ..Message::context(Self::NAME, text) };
             // The notice goes first, so that whoever reads the end finds it there to take back.
-            if config.get().wake && ending != Ending::Killed {
+            if config.get().wake && ending != JobEnding::Killed {
                 owner.wake(notice);
             } else {
                 owner.send(Queue::NextStep, notice);
@@ -146,7 +146,7 @@ impl Jobs for LocalJobs {
     }
 
     fn take_notice(&self, agent: &Agent, job: &Job) -> Option<Message> {
-        let find = |own: &Own| own.jobs.iter().find(|(its, _)| its.id == job.id).cloned();
+        let find = |own: &AgentJobs| own.jobs.iter().find(|(its, _)| its.id == job.id).cloned();
         let (_, notice) = self.read(agent, find)?;
         agent.retract(&notice)
     }

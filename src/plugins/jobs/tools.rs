@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Card;
-use crate::seams::jobs::{Ending, JOB_OUTPUT, Job, Jobs};
+use crate::seams::jobs::{JOB_OUTPUT, Job, JobEnding, Jobs};
 use crate::seams::shell::output_body;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::text::join_lines;
@@ -29,9 +29,9 @@ impl Plugin for JobTools {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, (tools, jobs): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(Read(Self(jobs.clone()))))?;
+        tools.add(ctx, Arc::new(ReadJob(Self(jobs.clone()))))?;
         tools.add(ctx, Arc::new(Kill(Self(jobs.clone()))))?;
-        tools.add(ctx, Arc::new(List(jobs)))
+        tools.add(ctx, Arc::new(ListJobs(jobs)))
     }
 }
 
@@ -59,7 +59,7 @@ impl JobTools {
             // The model reads here how the job ended.
             self.0.take_notice(call.agent(), job);
         }
-        let status = ending.as_ref().map_or_else(|| "running".to_owned(), Ending::to_string);
+        let status = ending.as_ref().map_or_else(|| "running".to_owned(), JobEnding::to_string);
         let shown = if printed.is_empty() { "(no new output)" } else { &printed };
         Ok(Output {
             text: join_lines([shown, &format!("[status: {status}]")]),
@@ -74,7 +74,7 @@ impl JobTools {
     }
 }
 
-struct Read(JobTools);
+struct ReadJob(JobTools);
 
 #[derive(Deserialize, JsonSchema)]
 struct ReadArgs {
@@ -86,7 +86,7 @@ struct ReadArgs {
 }
 
 #[async_trait]
-impl Tool for Read {
+impl Tool for ReadJob {
     const NAME: &str = JOB_OUTPUT;
     const DESCRIPTION: &str = "Read what a background job has printed since you last did. Wait \
         for it rather than poll.";
@@ -138,13 +138,13 @@ impl Tool for Kill {
     }
 }
 
-struct List(Arc<dyn Jobs>);
+struct ListJobs(Arc<dyn Jobs>);
 
 #[derive(Deserialize, JsonSchema)]
 struct NoArgs {}
 
 #[async_trait]
-impl Tool for List {
+impl Tool for ListJobs {
     const NAME: &str = "job_list";
     const DESCRIPTION: &str = "List your background jobs.";
     const ACCESS: Access = Access::Read;

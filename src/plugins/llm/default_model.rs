@@ -183,8 +183,9 @@ impl Chooser {
             [] => default,
             _ if listing.contains(&default) => default,
             _ => {
-                let ways: Vec<_> = listing.iter().map(|it| format!("{it}/{typed}")).collect();
-                bail!("several providers list `{typed}`; say {}", ways.join(" or "));
+                let alternatives: Vec<_> =
+                    listing.iter().map(|it| format!("{it}/{typed}")).collect();
+                bail!("several providers list `{typed}`; say {}", alternatives.join(" or "));
             }
         };
         self.llm.adapter(ctx, &provider)?;

@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::protocol::{Access, Protocols, Target};
+use super::protocol::{EndpointKind, Protocols, RouteAccess};
 use super::routes::catalog;
 use super::transport::{BaseUrl, Endpoint};
-use crate::core::llm::{Discovery, Found, KnownProvider};
+use crate::core::llm::{DiscoveredModel, Discovery, KnownProvider};
 use crate::log::{Failure, FailureCode};
 use crate::seams::cost::{Price, Rate};
 use crate::seams::credentials::Secret;
@@ -51,28 +51,32 @@ impl Discovery for ModelList {
         described.collect()
     }
 
-    async fn models(&self, at: &KnownProvider, key: Option<Secret>) -> Result<Vec<Found>, Failure> {
+    async fn models(
+        &self,
+        at: &KnownProvider,
+        key: Option<Secret>,
+    ) -> Result<Vec<DiscoveredModel>, Failure> {
         let protocol = self.0.get(&at.api)?;
         let base = protocol.base(Some(&at.base_url))?;
-        let access = Access { http: &self.0.http, base: &base, key: key.as_ref() };
-        fetch(protocol.endpoint(access, Target::Models).await?, &base).await
+        let access = RouteAccess { http: &self.0.http, base: &base, key: key.as_ref() };
+        fetch(protocol.endpoint(access, EndpointKind::Models).await?, &base).await
     }
 }
 
-pub async fn fetch(endpoint: Endpoint, base: &BaseUrl) -> Result<Vec<Found>, Failure> {
+pub async fn fetch(endpoint: Endpoint, base: &BaseUrl) -> Result<Vec<DiscoveredModel>, Failure> {
     read(&endpoint.get(TIMEOUT).await?).ok_or_else(|| {
         let message = format!("{base} did not answer with a list of models; {}", base.advice());
         Failure::new(FailureCode::MalformedResponse, message)
     })
 }
 
-fn read(body: &str) -> Option<Vec<Found>> {
+fn read(body: &str) -> Option<Vec<DiscoveredModel>> {
     let body: Value = serde_json::from_str(without_bom(body)).ok()?;
     let list = [&body["data"], &body["models"], &body].into_iter().find_map(Value::as_array)?;
     let found = list.iter().filter_map(|model| {
         let id = [&model["id"], &model["name"], model].into_iter().find_map(Value::as_str)?;
         let mut windows = WINDOWS.iter().filter_map(|path| model.pointer(path)?.as_u64());
-        Some(Found {
+        Some(DiscoveredModel {
             // Gemini gives the model's path.
             id: id
                 .strip_prefix("models/")
@@ -104,7 +108,7 @@ mod tests {
     use super::*;
 
     /// What was found, and the head of the request.
-    async fn discover(path: &str, body: &str) -> (Result<Vec<Found>, Failure>, String) {
+    async fn discover(path: &str, body: &str) -> (Result<Vec<DiscoveredModel>, Failure>, String) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}{path}", listener.local_addr().unwrap());
         let serve = async {
@@ -133,7 +137,7 @@ mod tests {
         let (found, head) = discover("/v1/chat/completions", body).await;
         let expected =
             [("vllm", Some(1)), ("llama", Some(2)), ("router", Some(3)), ("plain", None)];
-        let expected = expected.map(|(id, context_window)| Found {
+        let expected = expected.map(|(id, context_window)| DiscoveredModel {
             id: id.into(),
             context_window,
             cost: None,

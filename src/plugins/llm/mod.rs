@@ -26,7 +26,7 @@ mod transport;
 use std::sync::Arc;
 
 use self::discovery::ModelList;
-use self::protocol::{Protocols, Row};
+use self::protocol::{ProtocolPlugin, Protocols};
 use self::transport::Http;
 use crate::core::llm::{Discovery, Llm};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
@@ -34,13 +34,13 @@ use crate::seams::launch::Launch;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<LlmPlugin>(),
-    Definition::of::<Row<completions::Completions>>(),
-    Definition::of::<Row<responses::Responses<responses::OpenAi>>>(),
-    Definition::of::<Row<responses::Responses<responses::Azure>>>(),
-    Definition::of::<Row<messages::Messages>>(),
-    Definition::of::<Row<gemini::Gemini>>(),
-    Definition::of::<Row<gemini::Vertex>>(),
-    Definition::of::<Row<converse::Converse>>(),
+    Definition::of::<ProtocolPlugin<completions::Completions>>(),
+    Definition::of::<ProtocolPlugin<responses::Responses<responses::OpenAi>>>(),
+    Definition::of::<ProtocolPlugin<responses::Responses<responses::Azure>>>(),
+    Definition::of::<ProtocolPlugin<messages::Messages>>(),
+    Definition::of::<ProtocolPlugin<gemini::Gemini>>(),
+    Definition::of::<ProtocolPlugin<gemini::Vertex>>(),
+    Definition::of::<ProtocolPlugin<converse::Converse>>(),
     Definition::of::<default_model::DefaultModelPlugin>(),
     Definition::of::<routes::DeepSeekPlugin>(),
     Definition::of::<routes::ProvidersPlugin>(),

@@ -38,9 +38,9 @@ async fn recover(llm: Arc<Llm>, event: RequestFailed, next: Next<RequestFailed>)
     };
     let policy = adapter.retry_policy();
     let delay_ms = match plan(&policy, &failure, retry, fastrand::f64()) {
-        Plan::Wait(delay_ms) => delay_ms,
-        Plan::Stop => return Recovery::GiveUp(failure),
-        Plan::ComeBack(after_ms) => return Recovery::GiveUp(come_back(failure, after_ms)),
+        RetryDecision::Wait(delay_ms) => delay_ms,
+        RetryDecision::Stop => return Recovery::GiveUp(failure),
+        RetryDecision::ComeBack(after_ms) => return Recovery::GiveUp(come_back(failure, after_ms)),
     };
     let (session, at, retry_id) = (step.agent.session(), step.at, Uuid::new_v4().to_string());
     session.append(&RetryScheduled {
@@ -65,7 +65,8 @@ async fn recover(llm: Arc<Llm>, event: RequestFailed, next: Next<RequestFailed>)
 async fn recover_aside(llm: Arc<Llm>, event: Arc<AsideFailed>) -> Option<()> {
     let policy = llm.adapter(event.agent.ctx(), &event.provider).ok()?.retry_policy();
     let policy = RetryPolicy { mode: RetryMode::Normal, ..policy };
-    let Plan::Wait(delay_ms) = plan(&policy, &event.failure, event.attempts, fastrand::f64())
+    let RetryDecision::Wait(delay_ms) =
+        plan(&policy, &event.failure, event.attempts, fastrand::f64())
     else {
         return None;
     };
@@ -75,26 +76,28 @@ async fn recover_aside(llm: Arc<Llm>, event: Arc<AsideFailed>) -> Option<()> {
 
 /// Times are in milliseconds.
 #[derive(Debug, PartialEq)]
-enum Plan {
+enum RetryDecision {
     Wait(u64),
     ComeBack(u64),
     Stop,
 }
 
 /// `retry` counts from 1. `chance` lies between 0 and 1.
-fn plan(policy: &RetryPolicy, failure: &Failure, retry: u32, chance: f64) -> Plan {
+fn plan(policy: &RetryPolicy, failure: &Failure, retry: u32, chance: f64) -> RetryDecision {
     let backoff = &policy.backoff;
     let allowed = policy.mode == RetryMode::Always
         || (retry <= policy.max_retries && policy.retryable_codes.contains(&failure.code));
     match failure.provider_retry_after_ms {
-        Some(asked) if asked > PATIENCE_MS.max(backoff.max_delay_ms) => Plan::ComeBack(asked),
-        _ if !allowed => Plan::Stop,
-        Some(asked) if asked > 0 => Plan::Wait(asked),
+        Some(asked) if asked > PATIENCE_MS.max(backoff.max_delay_ms) => {
+            RetryDecision::ComeBack(asked)
+        }
+        _ if !allowed => RetryDecision::Stop,
+        Some(asked) if asked > 0 => RetryDecision::Wait(asked),
         _ => {
             let doubled = 2u64.saturating_pow(retry.saturating_sub(1));
             let delay = backoff.initial_delay_ms.saturating_mul(doubled).min(backoff.max_delay_ms);
             let jitter = 1.0 + backoff.jitter_ratio.clamp(0.0, 1.0) * (2.0 * chance - 1.0);
-            Plan::Wait(((delay as f64 * jitter).round() as u64).min(backoff.max_delay_ms))
+            RetryDecision::Wait(((delay as f64 * jitter).round() as u64).min(backoff.max_delay_ms))
         }
     }
 }
@@ -122,7 +125,7 @@ mod tests {
         let policy = RetryPolicy { max_retries: 6, ..RetryPolicy::default() };
         let server = failure(FailureCode::Server, None);
         let plans = [1, 2, 3, 6, 7].map(|retry| plan(&policy, &server, retry, 0.5));
-        use Plan::*;
+        use RetryDecision::*;
         assert_eq!(plans, [Wait(500), Wait(1000), Wait(2000), Wait(10_000), Stop]);
         assert_eq!(
             [0.0, 1.0].map(|chance| plan(&policy, &server, 1, chance)),
@@ -133,18 +136,18 @@ mod tests {
     #[test]
     fn only_always_retries_a_failure_that_is_not_listed() {
         let auth = failure(FailureCode::Auth, None);
-        assert_eq!(plan(&RetryPolicy::default(), &auth, 1, 0.5), Plan::Stop);
+        assert_eq!(plan(&RetryPolicy::default(), &auth, 1, 0.5), RetryDecision::Stop);
         let always = RetryPolicy { mode: RetryMode::Always, ..RetryPolicy::default() };
-        assert_eq!(plan(&always, &auth, u32::MAX, 0.5), Plan::Wait(10_000));
+        assert_eq!(plan(&always, &auth, u32::MAX, 0.5), RetryDecision::Wait(10_000));
     }
 
     #[test]
     fn the_servers_wait_wins_up_to_a_minute() {
         let asked =
             |ms| plan(&RetryPolicy::default(), &failure(FailureCode::RateLimit, Some(ms)), 1, 0.5);
-        assert_eq!(asked(60_000), Plan::Wait(60_000));
-        assert_eq!(asked(60_001), Plan::ComeBack(60_001));
-        assert_eq!(asked(0), Plan::Wait(500));
+        assert_eq!(asked(60_000), RetryDecision::Wait(60_000));
+        assert_eq!(asked(60_001), RetryDecision::ComeBack(60_001));
+        assert_eq!(asked(0), RetryDecision::Wait(500));
         let longest = come_back(failure(FailureCode::RateLimit, None), u64::MAX);
         assert!(longest.message.starts_with("no; the server asks for a wait of"));
     }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::protocol::Protocols;
-use super::transport::{Progress, ServerEvent};
+use super::transport::{ReplyProgress, ServerEvent};
 use crate::core::llm::Chunk;
 use crate::log::{Failure, RequestHeader};
 use crate::support::fuzz::{each_seed, spoil_bytes, spoil_json};
@@ -69,7 +69,7 @@ fn decode(
     }
     let mut chunks = Vec::new();
     for event in events.into_iter().chain(framing.finish()) {
-        if decoder.progress() != Progress::Done {
+        if decoder.progress() != ReplyProgress::Done {
             chunks.extend(decoder.event(&event)?);
         }
     }

@@ -29,13 +29,13 @@ pub struct Client {
     pub spec: ServerSpec,
     pub limit: Duration,
     pub documents: tokio::sync::Mutex<Documents>,
-    pub shared: Arc<Shared>,
+    pub shared: Arc<ClientShared>,
     outbox: mpsc::UnboundedSender<Value>,
     serial: AtomicU64,
 }
 
 #[derive(Default)]
-pub struct Shared {
+pub struct ClientShared {
     waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     /// Why it is no more.
     pub end: watch::Sender<Option<String>>,
@@ -45,7 +45,7 @@ pub struct Shared {
     pub published: watch::Sender<HashMap<String, Published>>,
 }
 
-impl Shared {
+impl ClientShared {
     fn publish(&self, params: &Value) {
         let path = path_of(&params["uri"]);
         if !self.shown.lock().contains(&path) {
@@ -97,7 +97,7 @@ impl Client {
         };
         let (process, (outbox, unsent)) =
             (world.spawn(within, launch).await?, mpsc::unbounded_channel());
-        let shared = Arc::<Shared>::default();
+        let shared = Arc::<ClientShared>::default();
         let pump =
             Pump { process, shared: shared.clone(), configuration: spec.configuration.clone() };
         tokio::spawn(pump.run(unsent));
@@ -167,7 +167,7 @@ impl Client {
 
 struct Pump {
     process: Box<dyn Process>,
-    shared: Arc<Shared>,
+    shared: Arc<ClientShared>,
     configuration: Value,
 }
 
@@ -275,7 +275,7 @@ mod tests {
 
     #[test]
     fn diagnostics_are_kept_only_for_files_that_were_shown() {
-        let shared = Shared::default();
+        let shared = ClientShared::default();
         shared.shown.lock().insert("/a b".to_owned());
         for uri in ["file:///a%20b", "file:///other"] {
             shared.publish(&json!({"uri": uri, "diagnostics": [{"message": "wrong"}]}));

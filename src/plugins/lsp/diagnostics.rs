@@ -39,10 +39,10 @@ impl Default for Config {
 pub(super) struct Diagnostics {
     servers: Arc<Servers>,
     config: Config,
-    each: PerAgent<Watch>,
+    each: PerAgent<DiagnosticsWatch>,
 }
 
-struct Watch {
+struct DiagnosticsWatch {
     edits: mpsc::UnboundedSender<(String, Bytes, Bytes)>,
     findings: Arc<Findings>,
 }
@@ -87,11 +87,11 @@ impl Diagnostics {
         let fits =
             before.len().max(after.len()) <= MOST_BYTES && Path::new(path).starts_with(agent.cwd());
         if fits && !self.servers.candidates(Path::new(path)).is_empty() {
-            let watch = self.each.or_make(agent, |ctx| {
+            let watch = self.each.get_or_insert_with(agent, |ctx| {
                 let ((edits, queue), findings) =
                     (mpsc::unbounded_channel(), Arc::<Findings>::default());
                 ctx.spawn(findings.clone().follow(self.servers.clone(), agent.clone(), queue));
-                Watch { edits, findings }
+                DiagnosticsWatch { edits, findings }
             });
             watch.findings.outstanding.send_modify(|count| *count += 1);
             drop(watch.edits.send((path.clone(), before.clone(), after.clone())));

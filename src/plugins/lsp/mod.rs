@@ -105,9 +105,9 @@ struct Servers {
 }
 
 /// By command line and workspace. Several servers may have one launcher, such as `npx`.
-type Slots = HashMap<(Vec<String>, PathBuf), Arc<Slot>>;
+type Slots = HashMap<(Vec<String>, PathBuf), Arc<ServerSlot>>;
 
-struct Slot {
+struct ServerSlot {
     /// A process keeps the rights that it started with.
     rights: (SandboxMode, Network),
     client: OnceCell<Result<Arc<Client>, ToolError>>,
@@ -185,7 +185,7 @@ impl Servers {
         let slot = {
             let (running, rights) = (self.running.of(agent.root()), (within.mode, within.network));
             let (mut running, fresh) =
-                (running.lock(), || Arc::new(Slot { rights, client: OnceCell::new() }));
+                (running.lock(), || Arc::new(ServerSlot { rights, client: OnceCell::new() }));
             let slot = running
                 .entry((first.command_line(), within.workspace.clone()))
                 .or_insert_with(fresh);

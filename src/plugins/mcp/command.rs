@@ -8,19 +8,24 @@ use parking_lot::Mutex;
 use rmcp::model::GetPromptRequestParams;
 use serde_json::{Map, json};
 
-use super::Hub;
+use super::McpHub;
 use super::listing::{Argument, Prompt, public_name};
 use super::oauth::SignIn;
 use super::server::Server;
 use super::tools::{Servers, words_of};
 use crate::kernel::{Context, Plugin};
-use crate::seams::commands::{Command, Handler, Invocation};
-use crate::seams::mcp::{Login, Status};
+use crate::seams::commands::{Handler, Invocation, PluginCommand};
+use crate::seams::mcp::{Login, McpStatus};
 use crate::support::table::table;
 
-pub fn overview(servers: Servers) -> Command {
+pub fn overview(servers: Servers) -> PluginCommand {
     let handler = Arc::new(Overview { servers, begun: Mutex::default() });
-    Command::new("mcp", "Show the MCP servers, or connect to one", "[name] [address]", handler)
+    PluginCommand::new(
+        "mcp",
+        "Show the MCP servers, or connect to one",
+        "[name] [address]",
+        handler,
+    )
 }
 
 struct Overview {
@@ -68,7 +73,7 @@ impl Handler for Overview {
             self.end_sign_in().await;
         }
         let status = server.started().await;
-        if status != Status::NeedsLogin {
+        if status != McpStatus::NeedsLogin {
             return Ok(Some(format!("{name}: {status}")));
         }
         self.end_sign_in().await;
@@ -89,10 +94,10 @@ impl Handler for Overview {
     }
 }
 
-pub fn of_prompt(server: &Arc<Server>, prompt: &Prompt) -> Command {
+pub fn of_prompt(server: &Arc<Server>, prompt: &Prompt) -> PluginCommand {
     let handler = Prompter { server: server.clone(), prompt: prompt.clone() };
     let about = prompt.description.as_deref().unwrap_or(&prompt.name);
-    Command::new(&handler.name(), about, &handler.hint(), Arc::new(handler))
+    PluginCommand::new(&handler.name(), about, &handler.hint(), Arc::new(handler))
 }
 
 struct Prompter {
@@ -141,7 +146,7 @@ impl Handler for Prompter {
         let result = json!(self.server.ask(async |peer| peer.get_prompt(params).await).await?);
         let texts =
             result["messages"].as_array().into_iter().flatten().map(|it| words_of(&it["content"]));
-        invocation.expand(Hub::NAME, &self.name(), &Vec::from_iter(texts).join("\n\n"));
+        invocation.expand(McpHub::NAME, &self.name(), &Vec::from_iter(texts).join("\n\n"));
         Ok(None)
     }
 }

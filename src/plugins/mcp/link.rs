@@ -24,12 +24,12 @@ use crate::seams::launch::Environment;
 use crate::seams::proxy::Proxies;
 use crate::support::child::{self, Child};
 
-type Connection = RunningService<RoleClient, Listener>;
+type Connection = RunningService<RoleClient, McpListener>;
 
 /// Says when a list has changed.
-pub struct Listener(Arc<Notify>);
+pub struct McpListener(Arc<Notify>);
 
-impl ClientHandler for Listener {
+impl ClientHandler for McpListener {
     fn get_info(&self) -> ClientConfig {
         let us = Implementation::new("dsh", env!("CARGO_PKG_VERSION"));
         ClientConfig::new(ClientCapabilities::default(), us)
@@ -69,7 +69,7 @@ async fn attempt(
     stale: &Arc<Notify>,
     mode: ClientLifecycleMode,
 ) -> anyhow::Result<Connection> {
-    let (spec, listener) = (&server.spec, Listener(stale.clone()));
+    let (spec, listener) = (&server.spec, McpListener(stale.clone()));
     let fill = |text: &str| fill(text, &server.launch.env);
     ensure!(
         spec.transport.as_deref() != Some("sse"),

@@ -18,7 +18,7 @@ const LONGEST_NAME: usize = 64;
 const BEFORE_DIGEST: usize = LONGEST_NAME - 13;
 
 #[derive(Default)]
-pub struct Listing {
+pub struct ServerListing {
     pub tools: Vec<RemoteTool>,
     pub prompts: Vec<Prompt>,
     pub has_resources: bool,
@@ -46,7 +46,7 @@ pub struct Argument {
     pub required: Option<bool>,
 }
 
-impl Listing {
+impl ServerListing {
     pub async fn fetch(server: &str, peer: &Peer<RoleClient>) -> Result<Self, ServiceError> {
         let Some(info) = peer.peer_info() else { return Ok(Self::default()) };
         let (offered, mut listing) = (&info.capabilities, Self::default());

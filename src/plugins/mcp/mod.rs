@@ -29,7 +29,7 @@ use crate::seams::mcp::{self, Mcp, Spec};
 use crate::seams::tools::Tools;
 use crate::support::file::{Fault, parse_json};
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Hub>(), Definition::of::<ClientRow>()];
+pub const PLUGINS: &[Definition] = &[Definition::of::<McpHub>(), Definition::of::<ClientRow>()];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -46,7 +46,7 @@ impl Default for Config {
     }
 }
 
-struct Hub {
+struct McpHub {
     ctx: Context,
     launch: Arc<Launch>,
     notices: Arc<Notices>,
@@ -60,7 +60,7 @@ struct Hub {
     unloading: CancellationToken,
 }
 
-impl Plugin for Hub {
+impl Plugin for McpHub {
     const NAME: &str = "mcp";
     const ABOUT: &str = "Connects to MCP servers, and offers their tools, resources and prompts";
     const PROVIDES: &[&str] = &[<dyn Mcp>::NAME];
@@ -87,7 +87,7 @@ impl Plugin for Hub {
 }
 
 #[async_trait]
-impl Mcp for Hub {
+impl Mcp for McpHub {
     fn add(&self, ctx: &Context, name: &str, spec: Spec) -> anyhow::Result<()> {
         self.added.add(ctx, name, spec)?;
         self.changed.send_replace(());
@@ -99,7 +99,7 @@ impl Mcp for Hub {
     }
 }
 
-impl Hub {
+impl McpHub {
     /// Of one name, a row's wins over the project's, and that over the one in the settings.
     async fn lease(&self, ctx: &Context, folder: &Path) -> Vec<Arc<Lease>> {
         if self.trust.is_closed() {

@@ -9,19 +9,19 @@ use futures::future::join_all;
 use tokio::sync::Mutex;
 use tokio::time::timeout_at;
 
-use super::listing::{Listing, prefix};
+use super::listing::{ServerListing, prefix};
 use super::server::{Lease, Server};
-use super::{Hub, command, tools};
+use super::{McpHub, command, tools};
 use crate::core::agent::{Agent, Created, PerAgent, PreStep, Prepare};
 use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::Message;
 use crate::seams::approval::Question;
-use crate::seams::commands::{CommandSought, Commands};
+use crate::seams::commands::{Commands, UnknownCommand};
 use crate::seams::display::{Display, Span, View};
-use crate::seams::mcp::Status;
+use crate::seams::mcp::McpStatus;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::tools::{Access, AnyTool, Decision, PreExecute, Sought, Tools};
+use crate::seams::tools::{Access, AnyTool, Decision, PreExecute, Tools, UnknownTool};
 use crate::support::text::shortened;
 
 /// Of each server.
@@ -31,12 +31,12 @@ const PREFACE: &str = "MCP servers. Call a tool through `tool`, by the name mcp_
     mcp_list {server, query} describes tools and resources, and mcp_read {server, uri} reads one.";
 
 pub struct Offers {
-    hub: Arc<Hub>,
+    hub: Arc<McpHub>,
     tools: Arc<dyn Tools>,
-    each: PerAgent<Offer>,
+    each: PerAgent<AgentMcpTools>,
 }
 
-struct Offer {
+struct AgentMcpTools {
     agent: Arc<Agent>,
     ctx: Context,
     mounted: Mutex<Mounted>,
@@ -44,13 +44,13 @@ struct Offer {
 
 #[derive(Default)]
 struct Mounted {
-    servers: Vec<(Arc<Lease>, Arc<Listing>)>,
+    servers: Vec<(Arc<Lease>, Arc<ServerListing>)>,
     /// What registers their tools and commands, and the item in the status line.
     shown: Option<(Context, Arc<View>)>,
 }
 
 impl Offers {
-    pub(super) fn mount(ctx: &Context, hub: Arc<Hub>, tools: Arc<dyn Tools>) {
+    pub(super) fn mount(ctx: &Context, hub: Arc<McpHub>, tools: Arc<dyn Tools>) {
         let this = Arc::new(Self { hub, tools, each: PerAgent::new(ctx) });
         ctx.on_parallel(this.clone(), Self::created);
         ctx.on_parallel(this.clone(), |this: Arc<Self>, _: Arc<TrustChanged>| async move {
@@ -59,19 +59,19 @@ impl Offers {
         });
         ctx.on_parallel(this.clone(), Self::prepare);
         ctx.intercept(this.clone(), Self::tell);
-        ctx.on_serial(this.clone(), |this: Arc<Self>, sought: Arc<Sought>| async move {
+        ctx.on_serial(this.clone(), |this: Arc<Self>, unknown: Arc<UnknownTool>| async move {
             // Asked for its description, a tool is named in the title.
-            let (call, names) = (&sought.0, [&*sought.0.name, &sought.0.title]);
+            let (call, names) = (&unknown.0, [&*unknown.0.name, &unknown.0.title]);
             call.step.cancel.run_until_cancelled(this.seek(call.agent(), &names)).await?
         });
-        ctx.on_serial(this.clone(), |this: Arc<Self>, sought: Arc<CommandSought>| async move {
-            this.seek(&sought.agent, &[&sought.name]).await
+        ctx.on_serial(this.clone(), |this: Arc<Self>, unknown: Arc<UnknownCommand>| async move {
+            this.seek(&unknown.agent, &[&unknown.name]).await
         });
         ctx.intercept((), ask_if_read_only);
     }
 
-    fn of(self: &Arc<Self>, agent: &Arc<Agent>) -> Arc<Offer> {
-        self.each.or_make(agent, |ctx| {
+    fn of(self: &Arc<Self>, agent: &Arc<Agent>) -> Arc<AgentMcpTools> {
+        self.each.get_or_insert_with(agent, |ctx| {
             let (this, followed, mut changed) =
                 (self.clone(), agent.clone(), self.hub.changed.subscribe());
             ctx.spawn(async move {
@@ -79,7 +79,7 @@ impl Offers {
                     this.refresh(&followed).await;
                 }
             });
-            Offer { agent: agent.clone(), ctx: ctx.clone(), mounted: Mutex::default() }
+            AgentMcpTools { agent: agent.clone(), ctx: ctx.clone(), mounted: Mutex::default() }
         })
     }
 
@@ -114,9 +114,9 @@ impl Offers {
         let servers = self.show(&self.of(&agent), None).await;
         if !servers.is_empty() {
             let lines: String = servers.iter().map(|server| describe(server)).collect();
-            event.state(Hub::NAME, &format!("{PREFACE}{lines}"));
-        } else if agent.stating().contains(Hub::NAME) {
-            event.state(Hub::NAME, "There are no MCP servers any more.");
+            event.state(McpHub::NAME, &format!("{PREFACE}{lines}"));
+        } else if agent.stateful_plugins().contains(McpHub::NAME) {
+            event.state(McpHub::NAME, "There are no MCP servers any more.");
         }
         next.run(event).await
     }
@@ -139,14 +139,18 @@ impl Offers {
     }
 
     /// Brings the registrations up to date with these servers, or else with those that it has.
-    async fn show(&self, offer: &Offer, leases: Option<Vec<Arc<Lease>>>) -> Vec<Arc<Server>> {
+    async fn show(
+        &self,
+        offer: &AgentMcpTools,
+        leases: Option<Vec<Arc<Lease>>>,
+    ) -> Vec<Arc<Server>> {
         let mut mounted = offer.mounted.lock().await;
         let leases =
             leases.unwrap_or_else(|| mounted.servers.iter().map(|it| it.0.clone()).collect());
         let servers = Vec::from_iter(leases.iter().map(|lease| lease.server.clone()));
         let listed =
             Vec::from_iter(leases.into_iter().map(|lease| (lease.clone(), lease.listing())));
-        let identity = |all: &[(Arc<Lease>, Arc<Listing>)]| {
+        let identity = |all: &[(Arc<Lease>, Arc<ServerListing>)]| {
             Vec::from_iter(all.iter().map(|(_, listing)| Arc::as_ptr(listing).addr()))
         };
         if identity(&listed) != identity(&mounted.servers) {
@@ -163,12 +167,14 @@ impl Offers {
     fn register(
         &self,
         ctx: Context,
-        listed: &[(Arc<Lease>, Arc<Listing>)],
+        listed: &[(Arc<Lease>, Arc<ServerListing>)],
     ) -> (Context, Arc<View>) {
         let servers =
             tools::Servers(listed.iter().map(|(lease, _)| lease.server.clone()).collect());
-        let mut offered: Vec<Arc<dyn AnyTool>> =
-            vec![Arc::new(tools::List(servers.clone())), Arc::new(tools::Read(servers.clone()))];
+        let mut offered: Vec<Arc<dyn AnyTool>> = vec![
+            Arc::new(tools::ListResources(servers.clone())),
+            Arc::new(tools::ReadResource(servers.clone())),
+        ];
         let mut commands = vec![command::overview(servers)];
         for (Lease { server, .. }, listing) in
             listed.iter().map(|(lease, listing)| (&**lease, listing))
@@ -186,7 +192,7 @@ impl Offers {
         }
         let item = Arc::new(View::new(&ctx, String::new()));
         added.extend(
-            ctx.get::<Display>().map(|it| Ok(it.status.add(&ctx, Hub::NAME, item.clone())?)),
+            ctx.get::<Display>().map(|it| Ok(it.status.add(&ctx, McpHub::NAME, item.clone())?)),
         );
         for error in added.into_iter().filter_map(Result::err) {
             self.hub.notices.post(format!("MCP: {error}"));
@@ -205,7 +211,7 @@ async fn require(servers: &[Arc<Server>]) -> anyhow::Result<()> {
 
 /// Nothing while all is well.
 fn summary(servers: &[Arc<Server>]) -> Vec<Vec<Span>> {
-    let ready = servers.iter().filter(|it| matches!(it.status(), Status::Ready { .. })).count();
+    let ready = servers.iter().filter(|it| matches!(it.status(), McpStatus::Ready { .. })).count();
     let style = if servers.iter().any(|it| it.trouble().is_some()) { "warning" } else { "muted" };
     let text = format!("mcp {ready}/{}", servers.len());
     Vec::from_iter((ready < servers.len()).then(|| vec![Span { text, style: style.to_owned() }]))
@@ -222,8 +228,8 @@ fn describe(server: &Server) -> String {
         }
     }
     let mut line = match server.status() {
-        Status::Starting if names.is_empty() => format!("\n- {} (still starting)", server.name),
-        Status::NeedsLogin | Status::Failed { .. } if names.is_empty() => {
+        McpStatus::Starting if names.is_empty() => format!("\n- {} (still starting)", server.name),
+        McpStatus::NeedsLogin | McpStatus::Failed { .. } if names.is_empty() => {
             format!("\n- {} (not available)", server.name)
         }
         _ => format!("\n- {}:{names}", server.name),

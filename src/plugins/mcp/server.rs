@@ -12,11 +12,11 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::listing::Listing;
-use super::{Hub, link, oauth};
+use super::listing::ServerListing;
+use super::{McpHub, link, oauth};
 use crate::kernel::Context;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::mcp::{self, Login, Spec, Status};
+use crate::seams::mcp::{self, Login, McpStatus, Spec};
 use crate::seams::tools::ToolError;
 use crate::support::child::Child;
 use crate::support::text::shortened;
@@ -29,7 +29,7 @@ const PARTING: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
 #[error("it did not answer within {} ms (its `startupTimeoutMs`)", .0.as_millis())]
-struct Late(Duration);
+struct TimedOut(Duration);
 
 /// The server stops when this is dropped.
 pub struct Lease {
@@ -53,25 +53,25 @@ pub struct Server {
     pub ctx: Context,
     pub launch: Arc<Launch>,
     notices: Arc<Notices>,
-    state: watch::Sender<State>,
+    state: watch::Sender<ServerState>,
     retry: Notify,
     changed: watch::Sender<()>,
 }
 
 #[derive(Clone)]
-struct State {
-    status: Status,
+struct ServerState {
+    status: McpStatus,
     /// It outlasts a connection, so that a call meanwhile finds its tool and brings the server back.
-    listing: Arc<Listing>,
+    listing: Arc<ServerListing>,
     peer: Option<Peer<RoleClient>>,
     /// Somebody waits for the next connection, so the end of this one is not their answer.
     is_asked_again: bool,
 }
 
 impl Server {
-    pub(super) fn start(hub: &Hub, name: String, spec: Spec, folder: PathBuf) -> Lease {
-        let state = State {
-            status: Status::Starting,
+    pub(super) fn start(hub: &McpHub, name: String, spec: Spec, folder: PathBuf) -> Lease {
+        let state = ServerState {
+            status: McpStatus::Starting,
             listing: Arc::default(),
             peer: None,
             is_asked_again: false,
@@ -98,24 +98,24 @@ impl Server {
         Lease { server, _stop: stop.drop_guard() }
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> McpStatus {
         self.state.borrow().status.clone()
     }
 
-    pub fn listing(&self) -> Arc<Listing> {
+    pub fn listing(&self) -> Arc<ServerListing> {
         self.state.borrow().listing.clone()
     }
 
-    pub async fn started(&self) -> Status {
+    pub async fn started(&self) -> McpStatus {
         // The sender is a field of `self`, so the channel cannot close.
-        let _ = self.state.subscribe().wait_for(|state| state.status != Status::Starting).await;
+        let _ = self.state.subscribe().wait_for(|state| state.status != McpStatus::Starting).await;
         self.status()
     }
 
     pub fn reconnect(&self) {
         let is_news = self.state.send_if_modified(|state| {
             let is_news =
-                std::mem::replace(&mut state.status, Status::Starting) != Status::Starting;
+                std::mem::replace(&mut state.status, McpStatus::Starting) != McpStatus::Starting;
             state.is_asked_again |= is_news;
             state.peer = None;
             is_news
@@ -131,14 +131,14 @@ impl Server {
         self.trouble_in(&self.status())
     }
 
-    fn trouble_in(&self, status: &Status) -> Option<String> {
+    fn trouble_in(&self, status: &McpStatus) -> Option<String> {
         let name = &self.name;
         match status {
-            Status::NeedsLogin => {
+            McpStatus::NeedsLogin => {
                 Some(format!("MCP server `{name}` needs a sign-in: dsh mcp login {name}"))
             }
-            Status::Failed { reason } => Some(format!("MCP server `{name}` failed: {reason}")),
-            Status::Starting | Status::Ready { .. } => None,
+            McpStatus::Failed { reason } => Some(format!("MCP server `{name}` failed: {reason}")),
+            McpStatus::Starting | McpStatus::Ready { .. } => None,
         }
     }
 
@@ -203,9 +203,9 @@ impl Server {
             let retries = policy.enabled
                 && is_worth_retrying
                 && attempts < policy.max_attempts
-                && status != Status::NeedsLogin;
+                && status != McpStatus::NeedsLogin;
             self.trouble_in(&status).into_iter().for_each(|trouble| self.notices.post(trouble));
-            self.set(|state| if state.is_asked_again { Status::Starting } else { status });
+            self.set(|state| if state.is_asked_again { McpStatus::Starting } else { status });
             let delay = policy.initial_delay_ms.saturating_mul(1 << attempts.min(20));
             attempts += 1;
             tokio::select! {
@@ -214,7 +214,7 @@ impl Server {
                 () = sleep(Duration::from_millis(delay.min(policy.max_delay_ms))), if retries => {}
             }
         }
-        self.set(|_| Status::Failed { reason: "it was stopped".to_owned() });
+        self.set(|_| McpStatus::Failed { reason: "it was stopped".to_owned() });
     }
 
     /// `Ok` means that a new connection was asked for.
@@ -222,16 +222,16 @@ impl Server {
         let limit = self.spec.startup_timeout_ms.unwrap_or(USUAL_TIMEOUT_MS);
         let (limit, stale) = (Duration::from_millis(limit), Arc::new(Notify::new()));
         let connecting = timeout(limit, link::connect(self, child, &stale));
-        let service = connecting.await.map_err(|_| Late(limit))??;
+        let service = connecting.await.map_err(|_| TimedOut(limit))??;
         let peer = service.peer().clone();
         let following = async {
             loop {
-                let listing = timeout(limit, Listing::fetch(&self.name, &peer))
+                let listing = timeout(limit, ServerListing::fetch(&self.name, &peer))
                     .await
-                    .map_err(|_| Late(limit))??;
+                    .map_err(|_| TimedOut(limit))??;
                 let status =
-                    Status::Ready { tools: listing.tools.len(), prompts: listing.prompts.len() };
-                self.state.send_replace(State {
+                    McpStatus::Ready { tools: listing.tools.len(), prompts: listing.prompts.len() };
+                self.state.send_replace(ServerState {
                     status,
                     listing: Arc::new(listing),
                     peer: Some(peer.clone()),
@@ -250,17 +250,17 @@ impl Server {
         }
     }
 
-    async fn explain(&self, error: anyhow::Error, child: Option<&mut Child>) -> Status {
+    async fn explain(&self, error: anyhow::Error, child: Option<&mut Child>) -> McpStatus {
         if link::wants_login(&error) {
-            return Status::NeedsLogin;
+            return McpStatus::NeedsLogin;
         }
         // If we gave up on it, it may have ended only because its pipes closed.
-        let child = child.filter(|_| !error.is::<Late>());
+        let child = child.filter(|_| !error.is::<TimedOut>());
         let fate = futures::future::OptionFuture::from(child.map(Child::fate)).await.flatten();
-        Status::Failed { reason: fate.unwrap_or_else(|| shortened(&link::cause(&error), 400)) }
+        McpStatus::Failed { reason: fate.unwrap_or_else(|| shortened(&link::cause(&error), 400)) }
     }
 
-    fn set(&self, status: impl FnOnce(&State) -> Status) {
+    fn set(&self, status: impl FnOnce(&ServerState) -> McpStatus) {
         self.state.send_modify(|state| (state.status, state.peer) = (status(state), None));
         self.changed.send_replace(());
     }
@@ -276,7 +276,7 @@ impl mcp::Server for Lease {
         &self.spec
     }
 
-    async fn settled(&self) -> Status {
+    async fn settled(&self) -> McpStatus {
         self.started().await
     }
 

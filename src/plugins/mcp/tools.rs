@@ -116,7 +116,7 @@ impl Servers {
     }
 }
 
-pub struct List(pub Servers);
+pub struct ListResources(pub Servers);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListArgs {
@@ -126,7 +126,7 @@ pub struct ListArgs {
 }
 
 #[async_trait]
-impl Tool for List {
+impl Tool for ListResources {
     const NAME: &str = "mcp_list";
     const DESCRIPTION: &str = "List an MCP server's tools and resources, with what each is for.";
     const ACCESS: Access = Access::Read;
@@ -177,7 +177,7 @@ impl Tool for List {
     }
 }
 
-pub struct Read(pub Servers);
+pub struct ReadResource(pub Servers);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadArgs {
@@ -186,7 +186,7 @@ pub struct ReadArgs {
 }
 
 #[async_trait]
-impl Tool for Read {
+impl Tool for ReadResource {
     const NAME: &str = "mcp_read";
     const DESCRIPTION: &str = "Read a resource of an MCP server.";
     const ACCESS: Access = Access::Read;

@@ -20,7 +20,7 @@ const LEAVES: &str = "function_item function_signature_item struct_item enum_ite
     annotation_type_declaration type_spec type_alias const_spec enum_specifier union_specifier type_definition alias_declaration \
     preproc_function_def";
 
-pub struct Definition {
+pub struct CodeDefinition {
     /// From 1, as is the next.
     pub first: usize,
     pub last: usize,
@@ -29,13 +29,18 @@ pub struct Definition {
 }
 
 /// Blocks.
-pub fn of(language: Language, text: &[u8]) -> Vec<Definition> {
+pub fn of(language: Language, text: &[u8]) -> Vec<CodeDefinition> {
     let mut found = Vec::new();
     language.parse(text).inspect(|tree| visit(tree.root_node(), text, (0, 0), &mut found));
     found
 }
 
-fn visit(parent: Node, text: &[u8], (depth, nesting): (usize, usize), found: &mut Vec<Definition>) {
+fn visit(
+    parent: Node,
+    text: &[u8],
+    (depth, nesting): (usize, usize),
+    found: &mut Vec<CodeDefinition>,
+) {
     for node in parent.named_children(&mut parent.walk()).filter(|_| nesting < MOST_NESTING) {
         let is_among = |kinds: &str| kinds.split_whitespace().any(|kind| kind == node.kind());
         // In C, `struct x` with no body only names a type.
@@ -52,7 +57,7 @@ fn visit(parent: Node, text: &[u8], (depth, nesting): (usize, usize), found: &mu
                 node.start_position().row + 1,
                 node.end_position().row + usize::from(node.end_position().column > 0),
             );
-            found.push(Definition {
+            found.push(CodeDefinition {
                 first,
                 last,
                 depth,

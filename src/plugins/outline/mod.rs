@@ -7,7 +7,7 @@ mod syntax;
 use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] =
-    &[Definition::of::<outline::Outline>(), Definition::of::<syntax::SyntaxNote>()];
+    &[Definition::of::<outline::CodeOutline>(), Definition::of::<syntax::SyntaxNote>()];
 
 /// Larger files are generated, and slow to parse.
 const MOST_BYTES: usize = 1 << 20;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::MOST_BYTES;
-use super::definitions::{self, Definition, EXTENSIONS};
+use super::definitions::{self, CodeDefinition, EXTENSIONS};
 use crate::kernel::{Context, Plugin};
 use crate::seams::fs::{Fs, GrepOptions, Search};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
@@ -29,12 +29,12 @@ impl Default for Config {
     }
 }
 
-pub struct Outline {
+pub struct CodeOutline {
     fs: Arc<dyn Fs>,
     config: Config,
 }
 
-impl Plugin for Outline {
+impl Plugin for CodeOutline {
     const NAME: &str = "tool-outline";
     const ABOUT: &str = "The outline tool";
     type Inject = (Arc<dyn Tools>, Arc<dyn Fs>);
@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 #[async_trait]
-impl Tool for Outline {
+impl Tool for CodeOutline {
     const NAME: &str = "outline";
     const DESCRIPTION: &str =
         "List the functions, types and classes in source files, with their lines and no bodies.";
@@ -114,8 +114,8 @@ impl Tool for Outline {
     }
 }
 
-impl Outline {
-    async fn read(&self, call: &Execution, name: &str) -> Result<Vec<Definition>, ToolError> {
+impl CodeOutline {
+    async fn read(&self, call: &Execution, name: &str) -> Result<Vec<CodeDefinition>, ToolError> {
         let text =
             self.fs.bytes(&call.step, name).await.ok().filter(|text| text.len() <= MOST_BYTES);
         if call.step.cancel.is_cancelled() {
@@ -134,8 +134,8 @@ impl Outline {
     }
 }
 
-fn render(name: &str, definitions: &[Definition], depth: usize) -> String {
-    let line = |it: &Definition| {
+fn render(name: &str, definitions: &[CodeDefinition], depth: usize) -> String {
+    let line = |it: &CodeDefinition| {
         let end = if it.last > it.first { format!("-{}", it.last) } else { String::new() };
         format!("{}{}{end} {}\n", "  ".repeat(it.depth + 1), it.first, it.heading)
     };

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::log::SessionId;
 use crate::seams::approval::{
-    ApprovalRequest, Approvals, Asked, Decided, Outcome, Policy, PolicySet, Verdict,
+    ApprovalAsked, ApprovalOutcome, ApprovalRequest, Approvals, Decided, Policy, PolicySet, Verdict,
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -47,7 +47,7 @@ impl Approvals for UserApproval {
         let call = request.call.clone();
         let (ctx, session) = (call.agent().ctx(), call.agent().session());
         let id = Uuid::new_v4().to_string();
-        session.append(&Asked {
+        session.append(&ApprovalAsked {
             id: id.clone(),
             tool_name: call.name.clone(),
             call_id: call.call_id.clone(),
@@ -67,7 +67,7 @@ impl Approvals for UserApproval {
         if verdict == Verdict::AllowedForSession {
             self.grants.lock().insert(grant);
         }
-        session.append(&Decided { id, outcome: Outcome::from(&verdict) });
+        session.append(&Decided { id, outcome: ApprovalOutcome::from(&verdict) });
         verdict
     }
 }

@@ -18,19 +18,19 @@ use crate::seams::tools::{Execute, Execution, Outcome, Target, ToolError};
 pub struct Gate {
     policy: Arc<dyn SandboxPolicy>,
     notices: Arc<Notices>,
-    visits: PerAgent<Mutex<Visits>>,
+    agent_egress: PerAgent<Mutex<AgentEgress>>,
 }
 
 #[derive(Default)]
-struct Visits {
+struct AgentEgress {
     agent: Weak<Agent>,
-    running: Vec<Weak<Running>>,
+    running: Vec<Weak<RunningCall>>,
     /// Allowed for the session, so that a job can reach them between calls.
     granted: Vec<String>,
 }
 
 /// A call whose body runs.
-struct Running {
+struct RunningCall {
     call: Arc<Execution>,
     over: CancellationToken,
     /// By host. It is locked while the user is asked, so many connections make one question.
@@ -46,7 +46,7 @@ impl Plugin for Gate {
 
     async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let (policy, notices) = services;
-        let gate = Arc::new(Self { policy, notices, visits: PerAgent::new(ctx) });
+        let gate = Arc::new(Self { policy, notices, agent_egress: PerAgent::new(ctx) });
         ctx.intercept(gate.clone(), Self::attend);
         Ok(ctx.provide::<dyn Egress>(gate)?)
     }
@@ -64,7 +64,7 @@ impl Egress for Gate {
         if let Some(running) = self.newest(session, |_| true) {
             return self.admit(&running.call, host).await;
         }
-        let agent = self.visits.get(session).and_then(|it| it.lock().agent.upgrade());
+        let agent = self.agent_egress.get(session).and_then(|it| it.lock().agent.upgrade());
         let agent = agent.ok_or_else(|| denied(host, "its session has closed"))?;
         self.decide(&agent, None, host).await
     }
@@ -74,20 +74,24 @@ impl Gate {
     async fn attend(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
         let (call, over) = (event.0.clone(), CancellationToken::new());
         let _ends = over.clone().drop_guard();
-        let running = Arc::new(Running { call, over, answers: Default::default() });
+        let running = Arc::new(RunningCall { call, over, answers: Default::default() });
         {
             let agent = running.call.agent();
-            let visits = self.visits.of(agent);
-            let mut visits = visits.lock();
-            visits.agent = Arc::downgrade(agent);
-            visits.running.retain(|it| it.strong_count() > 0);
-            visits.running.push(Arc::downgrade(&running));
+            let agent_egress = self.agent_egress.of(agent);
+            let mut agent_egress = agent_egress.lock();
+            agent_egress.agent = Arc::downgrade(agent);
+            agent_egress.running.retain(|it| it.strong_count() > 0);
+            agent_egress.running.push(Arc::downgrade(&running));
         }
         next.run(event).await
     }
 
-    fn newest(&self, id: &SessionId, fits: impl Fn(&Execution) -> bool) -> Option<Arc<Running>> {
-        let running = self.visits.get(id)?.lock().running.clone();
+    fn newest(
+        &self,
+        id: &SessionId,
+        fits: impl Fn(&Execution) -> bool,
+    ) -> Option<Arc<RunningCall>> {
+        let running = self.agent_egress.get(id)?.lock().running.clone();
         let mut running = running.iter().rev().filter_map(Weak::upgrade);
         running.find(|it| !it.over.is_cancelled() && fits(&it.call))
     }
@@ -95,14 +99,15 @@ impl Gate {
     async fn decide(
         &self,
         agent: &Agent,
-        running: Option<&Running>,
+        running: Option<&RunningCall>,
         host: &str,
     ) -> Result<(), ToolError> {
         let host = host_name(host).ok_or_else(|| denied(host, "that is not a host's name"))?;
         let allowed = self.policy.network(agent);
-        let granted = |visits: Arc<Mutex<Visits>>| visits.lock().granted.contains(&host);
+        let granted =
+            |agent_egress: Arc<Mutex<AgentEgress>>| agent_egress.lock().granted.contains(&host);
         let known = allowed.domains.iter().any(|domain| domain.covers(&host))
-            || self.visits.get(agent.session().id()).is_some_and(granted);
+            || self.agent_egress.get(agent.session().id()).is_some_and(granted);
         let decision = match (allowed.network, running) {
             (Network::On, _) => Ok(()),
             (Network::Off, _) => Err(denied(&host, "the network is off")),
@@ -119,7 +124,7 @@ impl Gate {
         decision
     }
 
-    async fn ask_once(&self, running: &Running, host: &str) -> Result<(), ToolError> {
+    async fn ask_once(&self, running: &RunningCall, host: &str) -> Result<(), ToolError> {
         let mut answers = running.answers.lock().await;
         if let Some(answer) = answers.get(host) {
             return answer.clone();
@@ -132,7 +137,7 @@ impl Gate {
         let answer = match verdict {
             Verdict::AllowedOnce => Ok(()),
             Verdict::AllowedForSession => {
-                self.visits.of(running.call.agent()).lock().granted.push(host.to_owned());
+                self.agent_egress.of(running.call.agent()).lock().granted.push(host.to_owned());
                 Ok(())
             }
             Verdict::Rejected(Some(words)) => {

@@ -13,7 +13,7 @@ use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
 use crate::seams::approval::{Policy, PolicySet};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::{
-    Ceiling, Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxPolicy,
+    Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxModeLimit, SandboxPolicy,
 };
 use crate::support::path::ConfigPath;
 
@@ -152,7 +152,7 @@ fn logged(agent: &Agent) -> Option<SandboxMode> {
 
 impl SandboxPolicy for LoggedPolicy {
     fn mode(&self, agent: &Agent) -> SandboxMode {
-        let ceiling = agent.ctx().bail(&Ceiling { session: agent.session().id().clone() });
+        let ceiling = agent.ctx().bail(&SandboxModeLimit { session: agent.session().id().clone() });
         let limits = ceiling.into_iter().chain(agent.parent().map(|parent| self.mode(parent)));
         limits.fold(self.chosen(agent), Ord::min)
     }

@@ -104,7 +104,7 @@ impl Presets for AgentPresets {
             && let Some(preset) = self.chosen(agent)
             && mount.change_to(preset).await
         {
-            self.notices.stand("mode", agent.ctx().problems());
+            self.notices.post_current("mode", agent.ctx().problems());
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::log::{AssistantMessage, Message, Source};
 use crate::seams::fs::Fs;
 use crate::seams::helper_program;
 use crate::seams::prompt::FIRST_LOOK;
-use crate::support::glance::{self, Glance};
+use crate::support::folder_summary::{self, FolderSummary};
 use crate::support::text::visible;
 
 /// Together they come to about 100 tokens.
@@ -89,7 +89,7 @@ impl FirstLook {
     }
 
     async fn look(&self, agent: &Arc<Agent>) -> Option<String> {
-        let Glance { names, repository } = glance_of(agent).await?;
+        let FolderSummary { names, repository } = glance_of(agent).await?;
         let mut lines = Vec::new();
         if !names.is_empty() {
             lines.push(format!("Top level: {}", listed(&names, NAMES_BYTES)));
@@ -134,12 +134,12 @@ impl FirstLook {
 }
 
 /// A folder on this machine does not wait for a worker.
-async fn glance_of(agent: &Agent) -> Option<Glance> {
+async fn glance_of(agent: &Agent) -> Option<FolderSummary> {
     if agent.machine().is_some() {
-        return agent.ctx().get::<dyn Fs>()?.glance(agent).await.ok();
+        return agent.ctx().get::<dyn Fs>()?.folder_summary(agent).await.ok();
     }
     let folder = agent.here();
-    tokio::task::spawn_blocking(move || glance::at(&folder)).await.ok()
+    tokio::task::spawn_blocking(move || folder_summary::at(&folder)).await.ok()
 }
 
 /// Git runs programs that the repository's configuration names, so it runs in the sandbox.

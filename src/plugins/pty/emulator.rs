@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 use ratatui::layout::Position;
 use ratatui::style::{Color, Modifier, Style};
 
-use super::keys::Modes;
+use super::keys::KeyModes;
 use crate::seams::terminal::Size;
-use crate::seams::terminals::{Page, Row};
+use crate::seams::terminals::{TerminalPage, TerminalRow};
 use crate::support::text::printable;
 
 /// More marks than this on one character are a flood, not a script.
@@ -25,7 +25,7 @@ pub struct Emulator {
     term: Term<Replies>,
     parser: Processor<Unbuffered>,
     replies: Replies,
-    place: Place,
+    place: EscapeState,
     /// How many rows have ever left the top of the screen.
     scrolled: u64,
     /// The length of the scrollback when those were last counted.
@@ -37,7 +37,7 @@ impl Emulator {
         let config = Config { scrolling_history: scrollback, ..Config::default() };
         let replies = Replies::default();
         let term = Term::new(config, &Extent(size), replies.clone());
-        let (parser, place) = (Processor::new(), Place::Text);
+        let (parser, place) = (Processor::new(), EscapeState::Text);
         Self { term, parser, replies, place, scrolled: 0, counted: 0 }
     }
 
@@ -64,21 +64,21 @@ impl Emulator {
         }
     }
 
-    pub fn modes(&self) -> Modes {
+    pub fn modes(&self) -> KeyModes {
         let mode = self.term.mode();
-        Modes {
+        KeyModes {
             application_cursor: mode.contains(TermMode::APP_CURSOR),
             bracketed_paste: mode.contains(TermMode::BRACKETED_PASTE),
         }
     }
 
-    pub fn page(&self, first: u64) -> Page {
+    pub fn page(&self, first: u64) -> TerminalPage {
         let scrollback = self.term.history_size();
         let top = self.scrolled.saturating_sub(first).min(scrollback as u64);
         let rows = (-(top as i32)..=self.term.bottommost_line().0).map(|line| self.row(Line(line)));
         let at = self.term.grid().cursor.point;
         let cursor = Position::new(at.column.0 as u16, at.line.0 as u16);
-        Page {
+        TerminalPage {
             rows: rows.collect(),
             first: self.scrolled - top,
             top: top as usize,
@@ -88,7 +88,7 @@ impl Emulator {
         }
     }
 
-    pub fn cursor_row(&self) -> Row {
+    pub fn cursor_row(&self) -> TerminalRow {
         self.row(self.term.grid().cursor.point.line)
     }
 
@@ -96,7 +96,7 @@ impl Emulator {
         self.term.mode().contains(TermMode::ALT_SCREEN)
     }
 
-    fn row(&self, line: Line) -> Row {
+    fn row(&self, line: Line) -> TerminalRow {
         let cells = &self.term.grid()[line][..];
         let wraps = cells.last().is_some_and(|cell| cell.flags.contains(Flags::WRAPLINE));
         let blanks = cells.iter().rev().take_while(|cell| !wraps && is_blank(cell)).count();
@@ -113,7 +113,7 @@ impl Emulator {
             text.extend(cell.zerowidth().unwrap_or_default().iter().take(MOST_MARKS));
         }
         runs.iter_mut().for_each(|(_, text)| *text = printable(text).into_owned());
-        Row { runs, wraps }
+        TerminalRow { runs, wraps }
     }
 
     /// The scrollback's length stops telling once it is full. But a view that is held one row
@@ -147,13 +147,13 @@ impl Emulator {
 /// Follows the output far enough to empty its operating system commands. Titles, links and the
 /// clipboard are not a program's to set here, and the parser would buffer one without limit.
 #[derive(Clone, Copy)]
-enum Place {
+enum EscapeState {
     Text,
     Escape,
     Command,
 }
 
-impl Place {
+impl EscapeState {
     fn keeps(&mut self, byte: u8) -> bool {
         *self = match (*self, byte) {
             (_, 0x1b) => Self::Escape,
@@ -291,7 +291,7 @@ mod tests {
 
     #[test]
     fn endless_commands_and_marks_are_not_kept() {
-        let mut place = Place::Text;
+        let mut place = EscapeState::Text;
         let kept = b"\x1b\n]0;title\x07]x".iter().copied().filter(|byte| place.keeps(*byte));
         assert_eq!(kept.collect::<Vec<_>>(), b"\x1b\n]\x07]x");
         let emulator = fed(&format!("e{}", "\u{301}".repeat(1000)));

@@ -2,22 +2,22 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 
-use crate::seams::terminals::Input;
+use crate::seams::terminals::TerminalInput;
 use crate::support::key::Key;
 
 /// What the program has asked for.
 #[derive(Clone, Copy, Default)]
-pub struct Modes {
+pub struct KeyModes {
     pub application_cursor: bool,
     pub bracketed_paste: bool,
 }
 
-pub fn encode(input: &Input, modes: Modes) -> String {
+pub fn encode(input: &TerminalInput, modes: KeyModes) -> String {
     let typed = |text: &str| text.replace("\r\n", "\r").replace('\n', "\r");
     match input {
-        Input::Text(text) => typed(text),
-        Input::Key(key) => encode_key(*key, modes).unwrap_or_default(),
-        Input::Paste(text) => {
+        TerminalInput::Text(text) => typed(text),
+        TerminalInput::Key(key) => encode_key(*key, modes).unwrap_or_default(),
+        TerminalInput::Paste(text) => {
             // A control in a paste could end it early, and have the rest taken as typed.
             let text = typed(text).replace(|c: char| c.is_control() && !"\r\t".contains(c), "");
             if modes.bracketed_paste { format!("\x1b[200~{text}\x1b[201~") } else { text }
@@ -25,7 +25,7 @@ pub fn encode(input: &Input, modes: Modes) -> String {
     }
 }
 
-fn encode_key(Key { code, modifiers }: Key, modes: Modes) -> Option<String> {
+fn encode_key(Key { code, modifiers }: Key, modes: KeyModes) -> Option<String> {
     let [shift, alt, control] = [KeyModifiers::SHIFT, KeyModifiers::ALT, KeyModifiers::CONTROL]
         .map(|modifier| modifiers.contains(modifier));
     let held = 1 + u8::from(shift) + 2 * u8::from(alt) + 4 * u8::from(control);
@@ -82,7 +82,7 @@ fn with_control(c: char) -> char {
 mod tests {
     use super::*;
 
-    const ALL: Modes = Modes { application_cursor: true, bracketed_paste: true };
+    const ALL: KeyModes = KeyModes { application_cursor: true, bracketed_paste: true };
 
     #[test]
     fn a_key_follows_the_programs_modes() {
@@ -91,8 +91,11 @@ mod tests {
             ("home", "\x1b[H", "\x1bOH"),
             ("ctrl+left", "\x1b[1;5D", "\x1b[1;5D"),
         ] {
-            let key = Input::Key(name.parse().unwrap());
-            assert_eq!([Modes::default(), ALL].map(|it| encode(&key, it)), [plain, in_application]);
+            let key = TerminalInput::Key(name.parse().unwrap());
+            assert_eq!(
+                [KeyModes::default(), ALL].map(|it| encode(&key, it)),
+                [plain, in_application]
+            );
         }
     }
 
@@ -113,14 +116,14 @@ mod tests {
             ("alt+delete", "\x1b[3;3~"),
             ("super+c", ""),
         ] {
-            assert_eq!(encode(&Input::Key(name.parse().unwrap()), ALL), bytes, "{name}");
+            assert_eq!(encode(&TerminalInput::Key(name.parse().unwrap()), ALL), bytes, "{name}");
         }
     }
 
     #[test]
     fn a_paste_cannot_end_itself() {
-        let paste = Input::Paste("a\r\n\x1b[201~b\n".to_owned());
+        let paste = TerminalInput::Paste("a\r\n\x1b[201~b\n".to_owned());
         assert_eq!(encode(&paste, ALL), "\x1b[200~a\r[201~b\r\x1b[201~");
-        assert_eq!(encode(&paste, Modes::default()), "a\r[201~b\r");
+        assert_eq!(encode(&paste, KeyModes::default()), "a\r[201~b\r");
     }
 }

@@ -13,7 +13,9 @@ use super::keys;
 use crate::kernel::Context;
 use crate::seams::subprocess::{Activity, Process, Signal};
 use crate::seams::terminal::Size;
-use crate::seams::terminals::{Changed, Info, Input, Owner, Page, Pty, Status};
+use crate::seams::terminals::{
+    Info, Owner, Pty, TerminalInput, TerminalPage, TerminalStatus, TerminalsChanged,
+};
 use crate::seams::tools::ToolError;
 use crate::support::text::visible;
 
@@ -25,7 +27,7 @@ const SMALLEST_FOR_AGENT: Size = Size { columns: 80, rows: 24 };
 pub struct LocalPty {
     info: Info,
     emulator: Mutex<Emulator>,
-    status: watch::Sender<Status>,
+    status: watch::Sender<TerminalStatus>,
     orders: mpsc::UnboundedSender<Order>,
     closed: CancellationToken,
 }
@@ -59,7 +61,7 @@ impl Pump {
         let pty = Arc::new(LocalPty {
             info,
             emulator: Mutex::new(emulator),
-            status: watch::Sender::new(Status::Running),
+            status: watch::Sender::new(TerminalStatus::Running),
             orders: sender,
             closed: CancellationToken::new(),
         });
@@ -75,7 +77,7 @@ impl Pump {
         let (relay, relayed) = mpsc::channel(1);
         self.relay = Some(relay);
         let running = Some(self.pty.closed.clone().drop_guard());
-        Box::new(Tap { pty: self.pty(), relayed, running })
+        Box::new(OutputTap { pty: self.pty(), relayed, running })
     }
 
     /// Returns once the terminal has been closed, and its process has gone.
@@ -83,7 +85,7 @@ impl Pump {
         self.announce();
         let end = match process.await {
             Ok(process) => self.attend(process).await,
-            Err(error) => Status::Failed(error.message),
+            Err(error) => TerminalStatus::Failed(error.message),
         };
         self.pty.status.send_replace(end);
         self.announce();
@@ -91,7 +93,7 @@ impl Pump {
     }
 
     /// Output is taken only as fast as it is emulated, so a flood waits in the program.
-    async fn attend(&mut self, mut process: Box<dyn Process>) -> Status {
+    async fn attend(&mut self, mut process: Box<dyn Process>) -> TerminalStatus {
         let mut closing = false;
         loop {
             let activity = tokio::select! {
@@ -117,8 +119,8 @@ impl Pump {
                     self.emulate(output, &*process);
                     None
                 }
-                Ok(Activity::Exited(exit)) => Some(Status::Exited(exit.clone())),
-                Err(error) => Some(Status::Failed(error.message.clone())),
+                Ok(Activity::Exited(exit)) => Some(TerminalStatus::Exited(exit.clone())),
+                Err(error) => Some(TerminalStatus::Failed(error.message.clone())),
             };
             if let Some(relay) = &self.relay {
                 // A tap that has gone has closed the terminal.
@@ -146,7 +148,7 @@ impl Pump {
     }
 
     fn announce(&self) {
-        self.ctx.emit(&Changed { id: self.pty.info.id.clone() });
+        self.ctx.emit(&TerminalsChanged { id: self.pty.info.id.clone() });
     }
 }
 
@@ -154,7 +156,7 @@ impl Drop for Pump {
     fn drop(&mut self) {
         self.pty.close();
         if self.pty.is_running() {
-            self.pty.status.send_replace(Status::Failed("it was shut down".to_owned()));
+            self.pty.status.send_replace(TerminalStatus::Failed("it was shut down".to_owned()));
         }
         self.announce();
     }
@@ -178,7 +180,7 @@ impl Pty for LocalPty {
         &self.info
     }
 
-    fn page(&self, first: u64) -> Page {
+    fn page(&self, first: u64) -> TerminalPage {
         self.emulator.lock().page(first)
     }
 
@@ -186,11 +188,11 @@ impl Pty for LocalPty {
         self.emulator.lock().cursor_row().text()
     }
 
-    fn status(&self) -> watch::Receiver<Status> {
+    fn status(&self) -> watch::Receiver<TerminalStatus> {
         self.status.subscribe()
     }
 
-    fn send(&self, input: Input) {
+    fn send(&self, input: TerminalInput) {
         let modes = self.emulator.lock().modes();
         self.order(Order::Write(keys::encode(&input, modes).into()));
     }
@@ -226,7 +228,7 @@ impl Pty for LocalPty {
     }
 }
 
-struct Tap {
+struct OutputTap {
     pty: Arc<LocalPty>,
     relayed: mpsc::Receiver<Relayed>,
     /// Closes the terminal, unless the process has ended: then its last screen stays.
@@ -234,7 +236,7 @@ struct Tap {
 }
 
 #[async_trait]
-impl Process for Tap {
+impl Process for OutputTap {
     async fn next(&mut self) -> Result<Activity, ToolError> {
         let gone = || Err(ToolError::new("TERMINAL_ENDED", "the shell's terminal was shut down"));
         let activity = self.relayed.recv().await.unwrap_or_else(gone);

@@ -8,7 +8,7 @@ use regex::Regex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::seams::terminals::{Page, Pty, Status, lines};
+use crate::seams::terminals::{Pty, TerminalPage, TerminalStatus, lines};
 
 /// The least time between two searches of a flood.
 const PACE: Duration = Duration::from_millis(20);
@@ -61,7 +61,7 @@ impl Wait {
     async fn matched(&self, pty: &dyn Pty, pattern: &Regex) -> Waited {
         let (mut status, mut first) = (pty.status(), self.known.first);
         loop {
-            let running = *status.borrow_and_update() == Status::Running;
+            let running = *status.borrow_and_update() == TerminalStatus::Running;
             let page = pty.page(first);
             if self.known.news(&page).any(|line| matches(pattern, &line)) {
                 return Waited::Matched;
@@ -84,7 +84,7 @@ fn matches(pattern: &Regex, line: &str) -> bool {
 
 async fn quiet(pty: &dyn Pty, pause: Duration) -> Waited {
     let mut status = pty.status();
-    while *status.borrow_and_update() == Status::Running {
+    while *status.borrow_and_update() == TerminalStatus::Running {
         if timeout(pause, status.changed()).await.is_err() {
             return Waited::Quiet;
         }
@@ -103,11 +103,11 @@ pub struct Known {
 
 impl Known {
     /// All that is on the screen counts.
-    pub fn nothing(screen: &Page) -> Self {
+    pub fn nothing(screen: &TerminalPage) -> Self {
         Self { first: screen.first, lines: HashMap::new(), typed: Vec::new() }
     }
 
-    pub fn before(screen: &Page, typed: &str) -> Self {
+    pub fn before(screen: &TerminalPage, typed: &str) -> Self {
         let numbered = |(index, line): (usize, String)| (screen.first + index as u64, line);
         // A full-screen program has no echo: what it shows of the text is its answer.
         let typed = typed.lines().map(str::trim).filter(|it| !it.is_empty() && !screen.alternate);
@@ -119,7 +119,7 @@ impl Known {
     }
 
     /// The lines that have changed, without the echo of what was typed.
-    fn news(&self, page: &Page) -> impl Iterator<Item = String> {
+    fn news(&self, page: &TerminalPage) -> impl Iterator<Item = String> {
         let mut echoes = self.typed.iter().peekable();
         let count = page.used().len();
         lines(page.used()).filter_map(move |(index, line)| {

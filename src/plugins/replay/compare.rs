@@ -14,7 +14,7 @@ use crate::log::{
 };
 use crate::seams::prompt::FIRST_LOOK;
 use crate::seams::replay::Difference;
-use crate::seams::worktrees::Place;
+use crate::seams::worktrees::WorktreePaths;
 
 /// The random names of the files that hold long output.
 static SPILLED: LazyLock<Regex> =
@@ -56,7 +56,7 @@ impl Marks {
 
 pub struct Comparison {
     recording: Arc<Recording>,
-    place: Place,
+    place: WorktreePaths,
     ignored: Vec<Regex>,
     recorded: Marks,
     replayed: Marks,
@@ -69,7 +69,7 @@ impl Comparison {
     pub fn new(
         recording: &Arc<Recording>,
         begun: History,
-        place: Place,
+        place: WorktreePaths,
         ignored: Vec<Regex>,
     ) -> Self {
         let (recorded, agreed) = Default::default();

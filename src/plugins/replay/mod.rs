@@ -1,10 +1,10 @@
 //! A model that plays a recorded log, and the check that a log still runs as it did.
 
+mod check;
 mod compare;
-mod cues;
 mod player;
 mod recording;
-mod rehearsal;
+mod user_actions;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::log::{Source, TurnStart};
 use crate::seams::launch::Launch;
-use crate::seams::replay::{Finding, Log, Playing, Replays, Terms};
+use crate::seams::replay::{Log, Playing, ReplayFinding, ReplayOptions, Replays};
 use crate::support::path::ConfigPath;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Replay>()];
@@ -81,16 +81,19 @@ impl Plugin for Replay {
 
 #[async_trait]
 impl Replays for Replay {
-    async fn check(&self, log: Log, terms: Terms) -> anyhow::Result<Finding> {
-        self.rehearse(Arc::new(Recording::new(log)), terms).await
+    async fn check(&self, log: Log, options: ReplayOptions) -> anyhow::Result<ReplayFinding> {
+        self.run_check(Arc::new(Recording::new(log)), options).await
     }
 
     fn playing(&self, agent: &Agent) -> Option<Playing> {
         let recording = self.recording.as_ref()?;
         self.ctx.get::<dyn DefaultModel>().filter(|it| it.choice_of(agent).provider == PROVIDER)?;
         let turn = agent.session().latest::<TurnStart>().map_or(0, |it| it.turn) + 1;
-        let inputs =
-            recording.takes.iter().filter(|it| it.at.turn == turn).flat_map(|it| &it.inputs);
+        let inputs = recording
+            .recorded_steps
+            .iter()
+            .filter(|it| it.at.turn == turn)
+            .flat_map(|it| &it.inputs);
         let mut prompts = inputs.filter(|message| message.source == Source::User);
         Some(prompts.next().map_or(Playing::Over, |prompt| Playing::Next(prompt.text())))
     }

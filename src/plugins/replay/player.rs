@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::MODEL;
-use super::recording::{Recording, Take};
+use super::recording::{RecordedStep, Recording};
 use crate::core::agent::{Agent, ReplyCut};
 use crate::core::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, RetryPolicy, Route};
 use crate::kernel::Next;
@@ -18,7 +18,7 @@ use crate::log::{
     ModelChoice, Request, Source, StepId, StepStart, ToolCall, TurnEnd,
 };
 use crate::seams::compaction::{CompactionEnd, CompactionStart, CompactionSummary};
-use crate::seams::worktrees::Place;
+use crate::seams::worktrees::WorktreePaths;
 
 /// For a recording that names none.
 const WINDOW: u64 = 128_000;
@@ -31,7 +31,7 @@ pub struct Player {
     /// The route that it stands in for, which still shapes the requests.
     pub real: Option<Arc<dyn Adapter>>,
     /// Whose steps it answers, and where they work.
-    pub audience: Option<(Weak<Agent>, Place)>,
+    pub audience: Option<(Weak<Agent>, WorktreePaths)>,
     /// A step, and how many of its recorded refusals have been played.
     pub refused: Arc<Mutex<(StepId, usize)>>,
 }
@@ -48,7 +48,7 @@ impl Player {
         llm: &Llm,
         agent: &Arc<Agent>,
         provider: &str,
-        place: Place,
+        place: WorktreePaths,
     ) -> anyhow::Result<()> {
         agent.ctx().intercept(self.recording.clone(), end_as_recorded);
         let own = Self {
@@ -59,25 +59,31 @@ impl Player {
         Ok(llm.adapters.add(agent.ctx(), provider, Arc::new(own))?)
     }
 
-    fn agent(&self) -> Option<(Arc<Agent>, &Place)> {
+    fn agent(&self) -> Option<(Arc<Agent>, &WorktreePaths)> {
         let (agent, place) = self.audience.as_ref()?;
         Some((agent.upgrade()?, place))
     }
 
     /// The step under way, or else the first.
-    fn take(&self) -> Option<&Take> {
+    fn current_step(&self) -> Option<&RecordedStep> {
         let at = self.agent().and_then(|(agent, _)| agent.session().latest::<StepStart>());
-        at.and_then(|StepStart(at)| self.recording.take(at)).or(self.recording.takes.first())
+        at.and_then(|StepStart(at)| self.recording.step_at(at))
+            .or(self.recording.recorded_steps.first())
     }
 
-    fn reply(&self, agent: Arc<Agent>, place: &Place, at: StepId) -> Result<Chunks, Failure> {
-        let take = self.recording.take(at);
+    fn reply(
+        &self,
+        agent: Arc<Agent>,
+        place: &WorktreePaths,
+        at: StepId,
+    ) -> Result<Chunks, Failure> {
+        let recorded = self.recording.step_at(at);
         let mut refused = self.refused.lock();
         *refused = (at, if refused.0 == at { refused.1 + 1 } else { 0 });
-        if let Some(refusal) = take.and_then(|take| take.overflows.get(refused.1)) {
+        if let Some(refusal) = recorded.and_then(|recorded| recorded.overflows.get(refused.1)) {
             return Err(refusal.clone());
         }
-        let reply = take.and_then(|take| take.reply.as_ref());
+        let reply = recorded.and_then(|recorded| recorded.reply.as_ref());
         let mut chunks = reply.map(|reply| spell(reply, place)).unwrap_or_default();
         match reply {
             Some(AssistantMessage { interrupted: false, message, .. }) => {
@@ -101,13 +107,14 @@ impl Player {
     }
 
     fn finish(&self, at: StepId) -> FinishReason {
-        let reply = self.recording.take(at).and_then(|take| take.reply.as_ref());
+        let reply = self.recording.step_at(at).and_then(|recorded| recorded.reply.as_ref());
         if reply.is_some_and(|reply| reply.cut_off) {
             return FinishReason::MaxTokens;
         }
         // In a log of 0.1.0, only the end of the turn says that its last reply was cut off.
-        let is_last = self.recording.take(at.next()).is_none();
-        let start = self.recording.take(at).filter(|_| is_last).map(|take| take.start as usize);
+        let is_last = self.recording.step_at(at.next()).is_none();
+        let start =
+            self.recording.step_at(at).filter(|_| is_last).map(|recorded| recorded.start as usize);
         let end = start
             .and_then(|start| self.recording.log.events[start..].iter().find_map(|it| it.read()));
         match end {
@@ -120,8 +127,8 @@ impl Player {
     fn aside(&self, history: &History) -> Result<Chunks, Failure> {
         let compacting = history.count::<CompactionStart>() > history.count::<CompactionEnd>();
         let summary = self.recording.summaries.get(history.count::<CompactionSummary>() as usize);
-        let step = history.latest().and_then(|StepStart(at)| self.recording.take(at));
-        let failed = history.is_in_turn() && step.is_some_and(|take| take.summary_failed);
+        let step = history.latest().and_then(|StepStart(at)| self.recording.step_at(at));
+        let failed = history.is_in_turn() && step.is_some_and(|recorded| recorded.summary_failed);
         let summary = summary.filter(|_| compacting && !failed);
         let text = summary.ok_or_else(|| unrecorded("this request"))?.clone();
         let finish = Chunk::Finish { reason: FinishReason::Stop, replay_state: None };
@@ -146,7 +153,7 @@ async fn end_as_recorded(
     next: Next<ReplyCut>,
 ) -> Option<Message> {
     let at = cut.step.at;
-    if recording.take(at).is_some() && recording.take(at.next()).is_none() {
+    if recording.step_at(at).is_some() && recording.step_at(at.next()).is_none() {
         return None;
     }
     next.run(cut).await
@@ -157,7 +164,7 @@ fn unrecorded(what: &str) -> Failure {
     Failure::new(FailureCode::Other("NOT_RECORDED".to_owned()), message)
 }
 
-fn spell(reply: &AssistantMessage, place: &Place) -> Vec<Chunk> {
+fn spell(reply: &AssistantMessage, place: &WorktreePaths) -> Vec<Chunk> {
     let words =
         |text: String| Vec::from_iter(place.inward(&text).split_inclusive(' ').map(str::to_owned));
     let message = &reply.message;
@@ -175,7 +182,8 @@ fn spell(reply: &AssistantMessage, place: &Place) -> Vec<Chunk> {
 #[async_trait]
 impl Adapter for Player {
     fn models(&self) -> Vec<ModelInfo> {
-        let context_window = self.take().and_then(|it| it.standing.window).unwrap_or(WINDOW);
+        let context_window =
+            self.current_step().and_then(|it| it.step_settings.window).unwrap_or(WINDOW);
         let own =
             || vec![ModelInfo { id: MODEL.to_owned(), name: MODEL.to_owned(), context_window }];
         self.real.as_ref().map_or_else(own, |real| real.models())
@@ -189,10 +197,12 @@ impl Adapter for Player {
         if let Some(real) = &self.real {
             return real.resolve(choice);
         }
-        let standing = self.take().map(|take| take.standing.clone()).unwrap_or_default();
-        let context_window = standing.window.unwrap_or(WINDOW);
+        let step_settings =
+            self.current_step().map(|recorded| recorded.step_settings.clone()).unwrap_or_default();
+        let context_window = step_settings.window.unwrap_or(WINDOW);
         let ModelChoice { provider, model, reasoning_effort } = choice.clone();
-        let (config, wire) = match standing.header.filter(|it| it.config.provider == provider) {
+        let (config, wire) = match step_settings.header.filter(|it| it.config.provider == provider)
+        {
             Some(recorded) => (recorded.config.clone(), recorded.wire.clone()),
             None => (CallConfig { provider, model, max_tokens: None, reasoning_effort }, ().into()),
         };

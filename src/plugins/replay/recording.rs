@@ -12,7 +12,7 @@ use crate::log::{
     HeaderChanged, Message, RequestContext, RequestHeader, Seq, Source, StepId, StepStart,
     ToolCalled, ToolFinished, TurnEnd, UserMessage,
 };
-use crate::seams::approval::{Asked, Decided};
+use crate::seams::approval::{ApprovalAsked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::commands::is_expansion;
 use crate::seams::compaction::{CompactionEnd, CompactionSummary};
@@ -20,13 +20,13 @@ use crate::seams::prompt::{DATE_LABEL, UNATTENDED};
 use crate::seams::replay::Log;
 use crate::seams::run::{PIPED_INPUT, RUN_REMINDER};
 use crate::seams::shell::INTERRUPTED;
-use crate::seams::worktrees::Place;
+use crate::seams::worktrees::WorktreePaths;
 
 pub struct Recording {
     pub log: Log,
     /// In order.
-    pub takes: Vec<Take>,
-    pub calls: HashMap<CallId, Call>,
+    pub recorded_steps: Vec<RecordedStep>,
+    pub calls: HashMap<CallId, RecordedCall>,
     /// The turns that were stopped, or failed, or never ended.
     broken: HashSet<u32>,
     pub summaries: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Recording {
 
 /// One step.
 #[derive(Default)]
-pub struct Take {
+pub struct RecordedStep {
     pub at: StepId,
     pub start: Seq,
     /// What came from the user, or from the app on their behalf.
@@ -45,12 +45,12 @@ pub struct Take {
     /// It was compacted with no summary, so a later step's must not be played here.
     pub summary_failed: bool,
     pub reply: Option<AssistantMessage>,
-    pub standing: Standing,
+    pub step_settings: StepSettings,
 }
 
 /// What holds from step to step until the log says otherwise.
 #[derive(Clone, Default)]
-pub struct Standing {
+pub struct StepSettings {
     pub header: Option<Arc<RequestHeader>>,
     pub window: Option<u64>,
     /// The line that told the model the date.
@@ -60,7 +60,7 @@ pub struct Standing {
 }
 
 #[derive(Default)]
-pub struct Call {
+pub struct RecordedCall {
     pub start: Seq,
     /// Whether the user agreed to it, if they were asked.
     pub allowed: Option<bool>,
@@ -70,11 +70,12 @@ pub struct Call {
 impl Recording {
     pub fn new(log: Log) -> Self {
         let events = log.events.clone();
-        let (takes, calls, broken, summaries, timeline) = Default::default();
-        let (mut this, mut asked) = (Self { log, takes, calls, broken, summaries, timeline }, None);
+        let (recorded_steps, calls, broken, summaries, timeline) = Default::default();
+        let (mut this, mut asked) =
+            (Self { log, recorded_steps, calls, broken, summaries, timeline }, None);
         for event in events {
             this.timeline.apply(&event);
-            if let Some(Asked { call_id, .. }) = event.read() {
+            if let Some(ApprovalAsked { call_id, .. }) = event.read() {
                 asked = Some(call_id);
             } else if let Some((Decided { outcome, .. }, id)) = event.read().zip(asked.clone()) {
                 this.calls.entry(id).or_default().allowed = Some(outcome.is_allowed());
@@ -87,8 +88,14 @@ impl Recording {
 
     fn apply(&mut self, event: &Event) {
         if let Some(StepStart(at)) = event.read() {
-            let standing = self.takes.last().map(|it| it.standing.clone()).unwrap_or_default();
-            self.takes.push(Take { at, start: event.seq, standing, ..Take::default() });
+            let step_settings =
+                self.recorded_steps.last().map(|it| it.step_settings.clone()).unwrap_or_default();
+            self.recorded_steps.push(RecordedStep {
+                at,
+                start: event.seq,
+                step_settings,
+                ..RecordedStep::default()
+            });
             self.broken.insert(at.turn);
         } else if let Some(TurnEnd { turn, reason: EndReason::Completed | EndReason::MaxTokens }) =
             event.read()
@@ -103,17 +110,19 @@ impl Recording {
             }
         } else if let Some(summary) = event.read::<CompactionSummary>() {
             self.summaries.push(summary.text());
-        } else if let Some(take) = self.takes.last_mut() {
-            take.apply(event);
+        } else if let Some(recorded) = self.recorded_steps.last_mut() {
+            recorded.apply(event);
         }
     }
 
     pub fn index_of(&self, at: StepId) -> Option<usize> {
-        self.takes.binary_search_by_key(&(at.turn, at.step), |it| (it.at.turn, it.at.step)).ok()
+        self.recorded_steps
+            .binary_search_by_key(&(at.turn, at.step), |it| (it.at.turn, it.at.step))
+            .ok()
     }
 
-    pub fn take(&self, at: StepId) -> Option<&Take> {
-        self.takes.get(self.index_of(at)?)
+    pub fn step_at(&self, at: StepId) -> Option<&RecordedStep> {
+        self.recorded_steps.get(self.index_of(at)?)
     }
 
     pub fn is_broken(&self, turn: u32) -> bool {
@@ -124,26 +133,26 @@ impl Recording {
     pub fn was_stopped(&self, id: &CallId) -> bool {
         let result = self.calls.get(id).and_then(|call| call.result.as_ref());
         result.is_some_and(|ToolFinished { at, error, meta, .. }| {
-            let is_last = self.take(at.next()).is_none();
+            let is_last = self.step_at(at.next()).is_none();
             self.is_broken(at.turn) && is_last && (error.is_some() || meta.summary == INTERRUPTED)
         })
     }
 
     /// Maps the recorded workspace's paths to another's.
-    pub fn moved_to(&self, cwd: &Path) -> Place {
+    pub fn moved_to(&self, cwd: &Path) -> WorktreePaths {
         let [original, top] = [&*self.log.header.cwd, cwd].map(|path| path.display().to_string());
-        Place { original, top, cwd: cwd.to_owned() }
+        WorktreePaths { original, top, cwd: cwd.to_owned() }
     }
 }
 
-impl Take {
+impl RecordedStep {
     fn apply(&mut self, event: &Event) {
         if let Some(UserMessage(message)) = event.read() {
             if message.is_from("runtime-context") {
                 let text = message.text();
-                self.standing.date =
+                self.step_settings.date =
                     text.lines().find(|it| it.starts_with(DATE_LABEL)).map(str::to_owned);
-                self.standing.is_unattended = text.contains(UNATTENDED);
+                self.step_settings.is_unattended = text.contains(UNATTENDED);
             }
             let is_input = match &message.source {
                 Source::Plugin { plugin } => {
@@ -155,9 +164,9 @@ impl Take {
             };
             self.inputs.extend(is_input.then_some(message));
         } else if let Some(HeaderChanged { header, .. }) = event.read() {
-            self.standing.header = Some(Arc::new(header));
+            self.step_settings.header = Some(Arc::new(header));
         } else if let Some(RequestContext { context_window, .. }) = event.read() {
-            self.standing.window = Some(context_window);
+            self.step_settings.window = Some(context_window);
         } else if event.is::<AssistantAttempt>() {
             let overflow =
                 failure(event).filter(|it| it.code == FailureCode::ContextWindowExceeded);

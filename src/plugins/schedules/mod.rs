@@ -14,7 +14,7 @@ use crate::core::agent::{Agent, Created, PerAgent};
 use crate::core::session::{Logged, now};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::log::{Message, Millis, Record};
-use crate::seams::commands::{Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 use crate::seams::display::Shown;
 use crate::seams::host::Busy;
 use crate::seams::tools::ToolError;
@@ -22,7 +22,7 @@ use crate::support::text::shortened;
 use crate::support::words::{counted, local_time};
 
 pub const PLUGINS: &[Definition] =
-    &[Definition::of::<Alarms>(), Definition::of::<tools::ScheduleTools>()];
+    &[Definition::of::<ScheduleTimers>(), Definition::of::<tools::ScheduleTools>()];
 
 /// The clock is looked at this often, since a timer does not count the time that a machine sleeps.
 const LONGEST_NAP: Duration = Duration::from_mins(1);
@@ -59,8 +59,8 @@ impl Schedules {
         change: impl FnOnce(&mut Self) -> Result<T, ToolError>,
     ) -> Result<T, ToolError> {
         // Without the alarms only tools change it, and those run one at a time.
-        let alarms = agent.ctx().get::<Alarms>();
-        let _changing = alarms.as_ref().map(|it| it.changing.lock());
+        let timers = agent.ctx().get::<ScheduleTimers>();
+        let _changing = timers.as_ref().map(|it| it.changing.lock());
         let mut all = Self::of(agent);
         change(&mut all).inspect(|_| agent.session().append(&all))
     }
@@ -89,17 +89,17 @@ impl Schedules {
     }
 }
 
-pub struct Alarms {
+pub struct ScheduleTimers {
     watched: PerAgent<Arc<Agent>>,
     /// A change reads the list and logs it again.
     changing: Mutex<()>,
 }
 
-impl Service for Alarms {
+impl Service for ScheduleTimers {
     const NAME: &str = "scheduler";
 }
 
-impl Plugin for Alarms {
+impl Plugin for ScheduleTimers {
     const NAME: &str = "schedule";
     const PROVIDES: &[&str] = &[<Self as Service>::NAME];
     const ABOUT: &str = "Sends scheduled prompts when they are due";
@@ -123,17 +123,17 @@ impl Plugin for Alarms {
         });
         commands.add(
             ctx,
-            Command::new("schedules", "List scheduled prompts, or delete one", "[id]", this),
+            PluginCommand::new("schedules", "List scheduled prompts, or delete one", "[id]", this),
         )
     }
 }
 
-impl Alarms {
+impl ScheduleTimers {
     fn watch(&self, agent: &Arc<Agent>) {
         if agent.parent().is_some() || agent.project() != agent.local_cwd() {
             return;
         }
-        self.watched.or_make(agent, |ctx| {
+        self.watched.get_or_insert_with(agent, |ctx| {
             let changed = Arc::new(Notify::new());
             ctx.spawn(keep_time(agent.clone(), changed.clone()));
             ctx.on(move |logged: &Logged| {
@@ -147,7 +147,7 @@ impl Alarms {
 }
 
 #[async_trait]
-impl Handler for Alarms {
+impl Handler for ScheduleTimers {
     async fn run(
         &self,
         Invocation { agent, input, .. }: Invocation,
@@ -196,6 +196,6 @@ fn fire(agent: &Agent) {
     });
     for text in fired.unwrap_or_default() {
         agent.ctx().emit(&Shown::Say(shortened(&text, 300)));
-        agent.prompt(Message::context(<Alarms as Plugin>::NAME, text));
+        agent.prompt(Message::context(<ScheduleTimers as Plugin>::NAME, text));
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Alarms, Schedule, Schedules};
+use super::{Schedule, ScheduleTimers, Schedules};
 use crate::core::session::now;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Millis;
@@ -36,7 +36,7 @@ impl Plugin for ScheduleTools {
 
     async fn apply(ctx: &Context, tools: Arc<dyn Tools>, this: Self) -> anyhow::Result<()> {
         tools.add(ctx, Arc::new(this))?;
-        tools.add(ctx, Arc::new(List))?;
+        tools.add(ctx, Arc::new(ListSchedules))?;
         tools.add(ctx, Arc::new(Delete))
     }
 }
@@ -70,7 +70,7 @@ impl Tool for ScheduleTools {
             _ if call.agent().parent().is_some() => {
                 return Err(invalid("a subagent cannot schedule anything"));
             }
-            _ if call.agent().ctx().get::<Alarms>().is_none() => {
+            _ if call.agent().ctx().get::<ScheduleTimers>().is_none() => {
                 return Err(invalid("nothing would fire it here; schedules need the interface"));
             }
             (None, Some(every), None) if every < least => {
@@ -108,10 +108,10 @@ impl Tool for ScheduleTools {
     }
 }
 
-struct List;
+struct ListSchedules;
 
 #[async_trait]
-impl Tool for List {
+impl Tool for ListSchedules {
     const NAME: &str = "schedule_list";
     const DESCRIPTION: &str = "List the schedules.";
     const ACCESS: Access = Access::Session;

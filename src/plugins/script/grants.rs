@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 
 use crate::kernel::Context;
-use crate::seams::commands::{Choice, Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Choice, Commands, Handler, Invocation, PluginCommand};
 use crate::seams::scripts::{Permissions, Script};
 use crate::support::file::{self, Fault, without_bom};
 
@@ -22,12 +22,12 @@ const FILE: &str = "plugin-grants.json";
 pub struct Grants {
     ctx: Context,
     home: PathBuf,
-    waiting: Mutex<Vec<Petition>>,
+    waiting: Mutex<Vec<GrantRequest>>,
 }
 
 /// A row that failed for want of a grant.
 #[derive(Clone)]
-pub struct Petition {
+pub struct GrantRequest {
     pub row: Context,
     pub script: Script,
     pub wanted: Permissions,
@@ -71,11 +71,11 @@ impl Grants {
     }
 
     /// `/grant` exists from the first petition on.
-    pub fn petition(self: &Arc<Self>, petition: Petition) {
+    pub fn grant_request(self: &Arc<Self>, grant_request: GrantRequest) {
         let mut waiting = self.waiting.lock();
-        waiting.retain(|it| it.row.failure().is_some() && it.script != petition.script);
-        waiting.push(petition);
-        let command = Command {
+        waiting.retain(|it| it.row.failure().is_some() && it.script != grant_request.script);
+        waiting.push(grant_request);
+        let command = PluginCommand {
             name: "grant".to_owned(),
             about: "Review what plugins ask for".to_owned(),
             hint: String::new(),
@@ -101,7 +101,7 @@ fn key(script: &Script) -> String {
 impl Handler for Grants {
     async fn run(&self, Invocation { user, .. }: Invocation) -> anyhow::Result<Option<String>> {
         let (waiting, mut outcomes) = (self.waiting.lock().clone(), Vec::new());
-        for Petition { row, script, wanted } in
+        for GrantRequest { row, script, wanted } in
             waiting.into_iter().filter(|it| it.row.failure().is_some())
         {
             let (id, origin) = (row.row_id(), key(&script));

@@ -24,7 +24,7 @@ use crate::core::agent::{Agent, Created};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::scripts::{
-    Host, Manifest, Permissions, Program, Ran, Script, ScriptError, Scripts,
+    Manifest, Permissions, Program, Ran, Script, ScriptError, ScriptHost, Scripts,
 };
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Engine>()];
@@ -74,7 +74,7 @@ impl Plugin for Engine {
 
 #[async_trait]
 impl Scripts for Engine {
-    async fn run(&self, program: Program, host: &dyn Host) -> Ran {
+    async fn run(&self, program: Program, host: &dyn ScriptHost) -> Ran {
         program::run(program, host).await
     }
 

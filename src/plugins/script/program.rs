@@ -9,17 +9,17 @@ use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::engine::{INLINE, Machine, Modules, Owner, Port, Request, Setup};
-use crate::seams::scripts::{Fault, Host, Program, Ran, ScriptError, Thrown};
+use super::engine::{EngineSetup, HostRequest, INLINE, Machine, Modules, Owner, Port};
+use crate::seams::scripts::{Program, Ran, ScriptError, ScriptFault, ScriptHost, Thrown};
 
-enum Heard {
+enum ProgramEvent {
     Line(String),
-    Call(Request),
+    Call(HostRequest),
     Trouble(ScriptError),
 }
 
 struct Relay {
-    heard: mpsc::UnboundedSender<Heard>,
+    heard: mpsc::UnboundedSender<ProgramEvent>,
     room: AtomicUsize,
     too_much: ScriptError,
 }
@@ -37,20 +37,22 @@ impl Port for Relay {
     fn now(self: Arc<Self>, _: Owner, _: &str, arguments: Value) -> Result<Value, Thrown> {
         let line = format!("{}\n", arguments["text"].as_str().unwrap_or_default());
         let spent = self.spend(line.len());
-        let _ = self.heard.send(spent.clone().map_or_else(Heard::Trouble, |()| Heard::Line(line)));
+        let _ = self
+            .heard
+            .send(spent.clone().map_or_else(ProgramEvent::Trouble, |()| ProgramEvent::Line(line)));
         Ok(spent.map(|()| Value::Null)?)
     }
 
-    fn later(self: Arc<Self>, request: Request) {
-        let _ = self.heard.send(Heard::Call(request));
+    fn later(self: Arc<Self>, request: HostRequest) {
+        let _ = self.heard.send(ProgramEvent::Call(request));
     }
 
     fn trouble(&self, error: ScriptError) {
-        let _ = self.heard.send(Heard::Trouble(error));
+        let _ = self.heard.send(ProgramEvent::Trouble(error));
     }
 }
 
-pub async fn run(program: Program, host: &dyn Host) -> Ran {
+pub async fn run(program: Program, host: &dyn ScriptHost) -> Ran {
     let mut printed = String::new();
     let result = serve(program, host, &mut printed).await;
     Ran { printed, result }
@@ -58,19 +60,19 @@ pub async fn run(program: Program, host: &dyn Host) -> Ran {
 
 async fn serve(
     Program { source, functions, prelude, limits, cancel }: Program,
-    host: &dyn Host,
+    host: &dyn ScriptHost,
     printed: &mut String,
 ) -> Result<Value, ScriptError> {
     let modules = Arc::new(Modules::function(&source));
-    let setup = Setup { entry: "dsh:program.ts", modules, limits, patience: Duration::ZERO };
+    let setup = EngineSetup { entry: "dsh:program.ts", modules, limits, patience: Duration::ZERO };
     let too_much = format!("it printed or returned more than {} bytes", limits.output_bytes);
-    let too_much = ScriptError::new(Fault::OutputLimit, too_much);
-    let (heard, mut hearing) = mpsc::unbounded_channel();
+    let too_much = ScriptError::new(ScriptFault::OutputLimit, too_much);
+    let (heard, mut listeners_in_scope) = mpsc::unbounded_channel();
     let room = limits.output_bytes.into();
     let (machine, relay) = Machine::start(setup, |_| Relay { heard, room, too_much })?;
 
     let stop = cancel.child_token();
-    let answer = async |Request { name, arguments, answer, .. }| {
+    let answer = async |HostRequest { name, arguments, answer, .. }| {
         let arguments = serde_json::from_value(arguments).unwrap_or_default();
         answer.send(match functions.contains(&name) {
             true => host.call(&name, arguments, &stop).await,
@@ -85,20 +87,20 @@ async fn serve(
         tokio::select! {
             biased;
             () = stop.cancelled() => {
-                break Err(ScriptError::new(Fault::Cancelled, "it was interrupted"));
+                break Err(ScriptError::new(ScriptFault::Cancelled, "it was interrupted"));
             }
             () = &mut overdue => {
                 let message = format!("it did not finish within {:?}", limits.wall);
-                break Err(ScriptError::new(Fault::Timeout, message));
+                break Err(ScriptError::new(ScriptFault::Timeout, message));
             }
             Some(()) = calls.next() => {}
-            Some(heard) = hearing.recv() => match heard {
-                Heard::Line(line) => {
+            Some(heard) = listeners_in_scope.recv() => match heard {
+                ProgramEvent::Line(line) => {
                     host.print(&line);
                     printed.push_str(&line);
                 }
-                Heard::Call(request) => calls.push(answer(request)),
-                Heard::Trouble(error) => break Err(error),
+                ProgramEvent::Call(request) => calls.push(answer(request)),
+                ProgramEvent::Trouble(error) => break Err(error),
             },
             result = &mut running => break result,
         }
@@ -107,11 +109,11 @@ async fn serve(
     stop.cancel();
     while calls.next().await.is_some() {}
     // What came just before its result may not have been polled yet.
-    while let Ok(heard) = hearing.try_recv() {
+    while let Ok(heard) = listeners_in_scope.try_recv() {
         match heard {
-            Heard::Line(line) => printed.push_str(&line),
-            Heard::Trouble(error) => result = result.and(Err(error)),
-            Heard::Call(_) => {}
+            ProgramEvent::Line(line) => printed.push_str(&line),
+            ProgramEvent::Trouble(error) => result = result.and(Err(error)),
+            ProgramEvent::Call(_) => {}
         }
     }
     let value = result?;

@@ -10,7 +10,9 @@ use tokio::sync::Barrier;
 use tokio_util::sync::CancellationToken;
 
 use super::{Surroundings, evaluate, program};
-use crate::seams::scripts::{Fault, Host, Limits, Program, Ran, ScriptError, Thrown};
+use crate::seams::scripts::{
+    Program, Ran, ScriptError, ScriptFault, ScriptHost, ScriptLimits, Thrown,
+};
 
 struct Lender {
     pair: Barrier,
@@ -18,7 +20,7 @@ struct Lender {
 }
 
 #[async_trait]
-impl Host for Lender {
+impl ScriptHost for Lender {
     async fn call(
         &self,
         function: &str,
@@ -41,7 +43,7 @@ impl Host for Lender {
     }
 }
 
-async fn run_within(source: &str, limits: Limits) -> Ran {
+async fn run_within(source: &str, limits: ScriptLimits) -> Ran {
     let host = Lender { pair: Barrier::new(2), cancel: CancellationToken::new() };
     let program = Program {
         source: source.to_owned(),
@@ -56,12 +58,15 @@ async fn run_within(source: &str, limits: Limits) -> Ran {
 }
 
 async fn run(source: &str) -> Ran {
-    run_within(source, Limits { memory_bytes: 16 << 20, output_bytes: 1000, ..Limits::default() })
-        .await
+    run_within(
+        source,
+        ScriptLimits { memory_bytes: 16 << 20, output_bytes: 1000, ..ScriptLimits::default() },
+    )
+    .await
 }
 
 #[track_caller]
-fn assert_fails(ran: Ran, kind: Fault, words: &str, line: Option<usize>) {
+fn assert_fails(ran: Ran, kind: ScriptFault, words: &str, line: Option<usize>) {
     let error: ScriptError = ran.result.unwrap_err();
     assert!(error.kind == kind && error.message.contains(words), "{:?}: {error}", error.kind);
     if line.is_some() {
@@ -91,7 +96,7 @@ async fn a_program_is_typescript_whose_calls_overlap() {
 async fn work_that_is_not_awaited_is_seen_through() {
     let ran = run("(async () => { await tools.echo(); console.log(await tools.echo(2)) })()").await;
     assert_eq!((&*ran.printed, ran.result.unwrap()), ("[2]\n", Value::Null));
-    assert_fails(run("\ntools.fail()").await, Fault::Exception, "Refusal: no", Some(2));
+    assert_fails(run("\ntools.fail()").await, ScriptFault::Exception, "Refusal: no", Some(2));
 }
 
 #[tokio::test]
@@ -112,37 +117,50 @@ async fn errors_point_at_the_authors_line() {
     for (source, words, line) in cases {
         let clean = format!("{types}{source}");
         for saved in [format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean] {
-            assert_fails(run(&saved).await, Fault::Exception, words, Some(line));
+            assert_fails(run(&saved).await, ScriptFault::Exception, words, Some(line));
         }
     }
-    assert_fails(run("throw { a: 1 }").await, Fault::Exception, r#"it threw {"a":1}"#, None);
+    assert_fails(run("throw { a: 1 }").await, ScriptFault::Exception, r#"it threw {"a":1}"#, None);
 }
 
 #[tokio::test]
 async fn what_would_never_end_is_ended() {
-    let brief = Limits { busy: Duration::from_millis(700), ..Limits::default() };
+    let brief = ScriptLimits { busy: Duration::from_millis(700), ..ScriptLimits::default() };
     let endless = [
         "\nwhile (true) Math.random()",
         "\nawait tools.echo()\nfor (;;) try { for (;;) {} } catch {}",
         "\n/^(a+)+$/.test('a'.repeat(99) + '!')",
     ];
     for source in endless {
-        assert_fails(run_within(source, brief).await, Fault::Timeout, "endless", Some(2));
+        assert_fails(run_within(source, brief).await, ScriptFault::Timeout, "endless", Some(2));
     }
-    assert_fails(run_within("for (;;) await null", brief).await, Fault::Timeout, "endless", None);
-    let short = Limits { wall: Duration::from_millis(50), ..Limits::default() };
-    assert_fails(run_within("await tools.hang()", short).await, Fault::Timeout, "within", None);
+    assert_fails(
+        run_within("for (;;) await null", brief).await,
+        ScriptFault::Timeout,
+        "endless",
+        None,
+    );
+    let short = ScriptLimits { wall: Duration::from_millis(50), ..ScriptLimits::default() };
+    assert_fails(
+        run_within("await tools.hang()", short).await,
+        ScriptFault::Timeout,
+        "within",
+        None,
+    );
 
     let cases = [
-        ("await new Promise(() => {})", Fault::Stalled),
-        ("await tools.echo(); await new Promise(it => { globalThis.kept = it })", Fault::Stalled),
-        ("const f = (): number => f() + 1; f()", Fault::Recursion),
-        ("const all = []; for (;;) all.push({ a: [all.length] })", Fault::Memory),
-        ("let text = 'x'; for (;;) text = (text + text).toUpperCase()", Fault::Memory),
-        ("for (;;) try { console.log('x') } catch {}", Fault::OutputLimit),
-        ("return 'x'.repeat(2000)", Fault::OutputLimit),
-        ("console.log('cancel me'); for (;;) {}", Fault::Cancelled),
-        ("const call = tools.hang(); console.log('cancel me'); await call", Fault::Cancelled),
+        ("await new Promise(() => {})", ScriptFault::Stalled),
+        (
+            "await tools.echo(); await new Promise(it => { globalThis.kept = it })",
+            ScriptFault::Stalled,
+        ),
+        ("const f = (): number => f() + 1; f()", ScriptFault::Recursion),
+        ("const all = []; for (;;) all.push({ a: [all.length] })", ScriptFault::Memory),
+        ("let text = 'x'; for (;;) text = (text + text).toUpperCase()", ScriptFault::Memory),
+        ("for (;;) try { console.log('x') } catch {}", ScriptFault::OutputLimit),
+        ("return 'x'.repeat(2000)", ScriptFault::OutputLimit),
+        ("console.log('cancel me'); for (;;) {}", ScriptFault::Cancelled),
+        ("const call = tools.hang(); console.log('cancel me'); await call", ScriptFault::Cancelled),
     ];
     for (source, kind) in cases {
         assert_fails(run(source).await, kind, "", None);
@@ -161,7 +179,10 @@ async fn memory_can_run_out_anywhere() {
     let source = "const all = []
         for (;;) all.push(await tools.echo({ text: `${all.length}`.repeat(999) }), new Map(), /a/, async () => {})";
     for kilobytes in (50..1500).step_by(29) {
-        let ran = run_within(source, Limits { memory_bytes: kilobytes << 10, ..Limits::default() });
+        let ran = run_within(
+            source,
+            ScriptLimits { memory_bytes: kilobytes << 10, ..ScriptLimits::default() },
+        );
         assert!(ran.await.result.is_err());
     }
 }

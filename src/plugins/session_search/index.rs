@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::words::{self, MATCH};
 use crate::core::session::{Flow, SessionStore, Stored};
 use crate::log::{Event, SessionId, passages};
-use crate::seams::recall::{Among, Hit, Query};
+use crate::seams::session_search::{SearchScope, SessionHit, SessionQuery};
 
 /// Another process may be indexing a huge log.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -35,7 +35,7 @@ pub struct Index(Connection);
 
 /// A log as it was when it was indexed.
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+struct IndexedStamp {
     created_at: i64,
     used_at: i64,
     size: i64,
@@ -79,12 +79,13 @@ impl Index {
     ) -> anyhow::Result<Option<anyhow::Error>> {
         let (id, header) = (&stored.id().0, &stored.header);
         let (used_at, size) = (stored.used_at, stored.size.cast_signed());
-        let now = Stamp { created_at: header.created_at, used_at, size };
+        let now = IndexedStamp { created_at: header.created_at, used_at, size };
         if progress(&self.0, id)?.is_some_and(|(then, _)| then == now) {
             return Ok(None);
         }
         let batch = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let has_grown = |then: Stamp| then.created_at == now.created_at && then.size < now.size;
+        let has_grown =
+            |then: IndexedStamp| then.created_at == now.created_at && then.size < now.size;
         let mut events = match progress(&batch, id)? {
             Some((then, events)) if then == now || has_grown(then) => events,
             _ => remove(&batch, id).map(|()| 0)?,
@@ -109,7 +110,11 @@ impl Index {
     }
 
     /// `stored` are the sessions to look in.
-    pub fn search(&mut self, query: &Query, stored: &[Stored]) -> rusqlite::Result<Vec<Hit>> {
+    pub fn search(
+        &mut self,
+        query: &SessionQuery,
+        stored: &[Stored],
+    ) -> rusqlite::Result<Vec<SessionHit>> {
         let (terms, view) = (words::terms(&query.words), self.0.transaction()?);
         let mut wanted: HashSet<_> = stored.iter().map(|it| it.id().0.as_str()).collect();
         let mut holding = view.prepare(&format!("SELECT DISTINCT session {MATCHING}"))?;
@@ -134,13 +139,18 @@ impl Index {
         {
             let (id, seq, source, rowid): (String, i64, String, i64) = row.try_into()?;
             let found = match query.among {
-                Among::EventsOf(_) => wanted.contains(&*id),
-                Among::All | Among::Workspace(_) => wanted.remove(&*id),
+                SearchScope::EventsOf(_) => wanted.contains(&*id),
+                SearchScope::All | SearchScope::Workspace(_) => wanted.remove(&*id),
             };
             if found {
                 let marked: String = excerpt.query_row((&any, rowid), |row| row.get(0))?;
                 let snippet = words::snippet(&marked);
-                hits.push(Hit { id: SessionId(id), seq: seq.cast_unsigned(), source, snippet });
+                hits.push(SessionHit {
+                    id: SessionId(id),
+                    seq: seq.cast_unsigned(),
+                    source,
+                    snippet,
+                });
             }
         }
         Ok(hits)
@@ -148,12 +158,12 @@ impl Index {
 }
 
 /// How the log was, and how many of its events are in.
-fn progress(database: &Connection, id: &str) -> rusqlite::Result<Option<(Stamp, i64)>> {
+fn progress(database: &Connection, id: &str) -> rusqlite::Result<Option<(IndexedStamp, i64)>> {
     let mut query = database
         .prepare_cached("SELECT created_at, used_at, size, events FROM sessions WHERE id = ?")?;
     let found = query.query_row([id], |row| {
         let (created_at, used_at, size, events) = row.try_into()?;
-        Ok((Stamp { created_at, used_at, size }, events))
+        Ok((IndexedStamp { created_at, used_at, size }, events))
     });
     found.optional()
 }

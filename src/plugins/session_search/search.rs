@@ -18,7 +18,7 @@ use super::words;
 use crate::core::session::{Deleted, SessionStore};
 use crate::kernel::{Context, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::recall::{Among, Hit, Query, SessionSearch};
+use crate::seams::session_search::{SearchScope, SessionHit, SessionQuery, SessionSearch};
 use crate::support::file;
 use crate::support::path::ConfigPath;
 
@@ -63,7 +63,7 @@ impl Plugin for SqliteSearch {
 
 #[async_trait]
 impl SessionSearch for SqliteSearch {
-    async fn search(&self, query: Query) -> anyhow::Result<Vec<Hit>> {
+    async fn search(&self, query: SessionQuery) -> anyhow::Result<Vec<SessionHit>> {
         ensure!(!words::terms(&query.words).is_empty(), "give a word or a number to search for");
         let (this, cancel) = (self.clone(), CancellationToken::new());
         let _stop_if_dropped = cancel.clone().drop_guard();
@@ -80,18 +80,18 @@ impl SqliteSearch {
     fn run(
         &self,
         index: &mut Index,
-        query: &Query,
+        query: &SessionQuery,
         cancel: &CancellationToken,
-    ) -> anyhow::Result<Vec<Hit>> {
+    ) -> anyhow::Result<Vec<SessionHit>> {
         let mut list = |cwd| -> anyhow::Result<_> {
             let stored = self.store.list(cwd)?;
             index.prune(cwd, &stored)?;
             Ok(stored)
         };
         let stored = match &query.among {
-            Among::All => list(None)?,
-            Among::Workspace(cwd) => list(Some(cwd))?,
-            Among::EventsOf(id) => vec![self.store.find(&id.0)?],
+            SearchScope::All => list(None)?,
+            SearchScope::Workspace(cwd) => list(Some(cwd))?,
+            SearchScope::EventsOf(id) => vec![self.store.find(&id.0)?],
         };
         for session in &stored {
             if let Some(trouble) = index.catch_up(&*self.store, session, cancel)? {

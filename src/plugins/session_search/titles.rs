@@ -11,11 +11,11 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::core::agent::{Agent, PerAgent, TurnStopping};
-use crate::core::llm::{Aside, DefaultModel, Llm, Purpose};
+use crate::core::llm::{DefaultModel, Llm, Purpose, SideRequest};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Effort, Message, Role, Source, Titled};
 use crate::seams::launch::Notices;
-use crate::seams::recall::Titles;
+use crate::seams::session_search::Titles;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Leaves room for a model that cannot be kept from thinking.
@@ -89,7 +89,8 @@ impl Titles for ModelTitles {
         let offered = self.llm.adapter(agent.ctx(), &choice.provider)?.efforts(&choice.model);
         choice.reasoning_effort = offered.into_iter().min().filter(|it| *it <= Effort::Low);
         let messages = vec![Arc::new(Message::user(opening + TASK))];
-        let aside = Aside { choice, messages, tools: Vec::new(), max_tokens: Some(MAX_TOKENS) };
+        let aside =
+            SideRequest { choice, messages, tools: Vec::new(), max_tokens: Some(MAX_TOKENS) };
         let asking = tokio::time::timeout(PATIENCE, self.llm.ask(agent, Purpose::Title, aside));
         let answer = asking.await.ok().context("the model took too long")??;
         title_in(&answer.text).context("the model's answer was empty")

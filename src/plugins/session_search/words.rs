@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::log::{Passage, Voice};
+use crate::log::{Passage, PassageRole};
 use crate::support::text::printable;
 
 /// Put around each character of a script that has no spaces, so that each is a token and any run of
@@ -19,12 +19,12 @@ const MOST_TERMS: usize = 32;
 pub fn indexed(Passage { voice, text }: &Passage) -> Option<(String, i64)> {
     let weight = match voice {
         // The same in every session, or an echo of a search.
-        Voice::System | Voice::Context(_) => return None,
-        Voice::Call { name, .. } if name == "session_search" => return None,
-        Voice::Call { .. } => return Some((spaced(&values_of(text)), 1)),
-        Voice::Title | Voice::User => 4,
-        Voice::Assistant => 2,
-        Voice::Reasoning | Voice::Result { .. } | Voice::Trouble => 1,
+        PassageRole::System | PassageRole::Context(_) => return None,
+        PassageRole::Call { name, .. } if name == "session_search" => return None,
+        PassageRole::Call { .. } => return Some((spaced(&values_of(text)), 1)),
+        PassageRole::Title | PassageRole::User => 4,
+        PassageRole::Assistant => 2,
+        PassageRole::Reasoning | PassageRole::Result { .. } | PassageRole::Trouble => 1,
     };
     Some((spaced(text), weight))
 }

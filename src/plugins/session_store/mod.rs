@@ -1,12 +1,12 @@
 //! Where session logs are stored.
 
+mod files;
 mod jsonl;
-mod label;
-mod shelf;
 mod sqlite;
 mod store;
 #[cfg(test)]
 mod tests;
+mod title_file;
 
 use crate::kernel::Definition;
 

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::label::{self, Labelled};
-use super::shelf::{Shelf, name_of};
+use super::files::{SessionFiles, name_of};
+use super::title_file::{self, Labelled};
 use crate::core::session::{Damaged, Flow, Folded, Reopened, SessionStore, Sink, Stored};
 use crate::kernel::{Context, Plugin, Service};
 use crate::log::{
@@ -27,7 +27,7 @@ use crate::support::path::ConfigPath;
 const OPENING: Seq = 80;
 
 /// One kind of file, open for reading.
-pub trait Format: Sized + 'static {
+pub trait LogFormat: Sized + 'static {
     const NAME: &str;
     const ABOUT: &str;
     const EXTENSION: &str;
@@ -74,12 +74,12 @@ fn default_root() -> ConfigPath {
 }
 
 pub struct Store<F> {
-    shelf: Shelf,
+    session_files: SessionFiles,
     notices: Arc<Notices>,
     format: PhantomData<fn() -> F>,
 }
 
-impl<F: Format> Plugin for Store<F> {
+impl<F: LogFormat> Plugin for Store<F> {
     const NAME: &str = F::NAME;
     const ABOUT: &str = F::ABOUT;
     const PROVIDES: &[&str] = &[<dyn SessionStore>::NAME];
@@ -96,9 +96,9 @@ impl<F: Format> Plugin for Store<F> {
     }
 }
 
-impl<F: Format> Store<F> {
+impl<F: LogFormat> Store<F> {
     pub fn new(root: PathBuf, notices: Arc<Notices>) -> Self {
-        Self { shelf: Shelf::new(root, F::EXTENSION), notices, format: PhantomData }
+        Self { session_files: SessionFiles::new(root, F::EXTENSION), notices, format: PhantomData }
     }
 
     fn describe(path: &Path) -> anyhow::Result<(Timestamp, Stored)> {
@@ -123,15 +123,15 @@ impl<F: Format> Store<F> {
     }
 }
 
-impl<F: Format> SessionStore for Store<F> {
+impl<F: LogFormat> SessionStore for Store<F> {
     fn create(&self, header: &Header) -> Box<dyn Sink> {
-        let path = self.shelf.place_for(header);
+        let path = self.session_files.place_for(header);
         Labelled::wrap(path.clone(), F::create(path, header))
     }
 
     fn adopt(&self, header: &Header, events: &[Arc<Event>]) -> anyhow::Result<()> {
         ensure!(!self.has(&header.id), "session {} is stored already", header.id);
-        let path = self.shelf.place_for(header);
+        let path = self.session_files.place_for(header);
         let folder = path.parent().context("the log has no folder")?;
         create_folder(folder)?;
         let drafts = tempfile::tempdir_in(folder)?;
@@ -146,21 +146,25 @@ impl<F: Format> SessionStore for Store<F> {
         file.set_modified(Timestamp::from_millisecond(used)?.try_into()?)?;
         file.sync_all()?;
         fs::rename(&draft, &path).with_context(|| format!("cannot write {}", path.display()))?;
-        events.iter().rev().find_map(|it| it.read()).inspect(|title| label::write(&path, title));
+        events
+            .iter()
+            .rev()
+            .find_map(|it| it.read())
+            .inspect(|title| title_file::write(&path, title));
         Ok(())
     }
 
     fn find(&self, prefix: &str) -> anyhow::Result<Stored> {
-        Ok(Self::describe(&self.shelf.find(prefix)?)?.1)
+        Ok(Self::describe(&self.session_files.find(prefix)?)?.1)
     }
 
     fn has(&self, id: &SessionId) -> bool {
-        self.shelf.locate(id).is_ok()
+        self.session_files.locate(id).is_ok()
     }
 
     fn list(&self, cwd: Option<&Path>) -> anyhow::Result<Vec<Stored>> {
         let mut found = Vec::new();
-        for path in self.shelf.logs(cwd) {
+        for path in self.session_files.logs(cwd) {
             match Self::describe(&path) {
                 Ok(session) => found.push(session),
                 Err(error) => self.notices.post(format!("skipped a session: {error:#}")),
@@ -172,11 +176,11 @@ impl<F: Format> SessionStore for Store<F> {
     }
 
     fn unreadable(&self) -> Vec<anyhow::Error> {
-        self.shelf.logs(None).iter().filter_map(|path| F::open(path).err()).collect()
+        self.session_files.logs(None).iter().filter_map(|path| F::open(path).err()).collect()
     }
 
     fn title(&self, id: &SessionId) -> Option<String> {
-        let mut title = label::read(&self.shelf.locate(id).ok()?);
+        let mut title = title_file::read(&self.session_files.locate(id).ok()?);
         if title.is_none() {
             // Damage before the first prompt leaves no title, and is told when the log is opened.
             let _ = self.read(id, &mut |event| {
@@ -189,13 +193,13 @@ impl<F: Format> SessionStore for Store<F> {
     }
 
     fn reopen(&self, id: &SessionId) -> anyhow::Result<Reopened> {
-        let path = self.shelf.locate(id)?;
+        let path = self.session_files.locate(id)?;
         let lock = F::lock(&path)?;
         let (header, mut log) = F::open(&path)?;
         let history = self.fold_open(&mut log, &mut |_, _| Flow::Continue(()))?;
         let sink = log.into_sink(lock)?;
-        if let Some(title) = history.latest().filter(|_| label::read(&path).is_none()) {
-            label::write(&path, &title);
+        if let Some(title) = history.latest().filter(|_| title_file::read(&path).is_none()) {
+            title_file::write(&path, &title);
         }
         Ok(Reopened { header, history, sink: Labelled::wrap(path, sink) })
     }
@@ -206,7 +210,7 @@ impl<F: Format> SessionStore for Store<F> {
         first: Seq,
         visit: &mut dyn FnMut(Event) -> Flow,
     ) -> anyhow::Result<()> {
-        let (_, mut log) = F::open(&self.shelf.locate(id)?)?;
+        let (_, mut log) = F::open(&self.session_files.locate(id)?)?;
         log.skip(first)?;
         let mut seq = first;
         while let Some(event) = next(&mut log, seq)?
@@ -218,22 +222,22 @@ impl<F: Format> SessionStore for Store<F> {
     }
 
     fn fold(&self, id: &SessionId, visit: &mut Folded) -> anyhow::Result<History> {
-        self.fold_open(&mut F::open(&self.shelf.locate(id)?)?.1, visit)
+        self.fold_open(&mut F::open(&self.session_files.locate(id)?)?.1, visit)
     }
 
     fn delete(&self, prefix: &str) -> anyhow::Result<SessionId> {
-        let path = self.shelf.find(prefix)?;
+        let path = self.session_files.find(prefix)?;
         let _lock = F::lock(&path)?;
         let id = F::open(&path).map_or_else(|_| SessionId(name_of(&path)), |(header, _)| header.id);
         fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
-        for companion in F::companions(&path).into_iter().chain([label::path(&path)]) {
+        for companion in F::companions(&path).into_iter().chain([title_file::path(&path)]) {
             let _ = fs::remove_file(companion);
         }
         Ok(id)
     }
 }
 
-fn next(log: &mut impl Format, expected: Seq) -> anyhow::Result<Option<Event>> {
+fn next(log: &mut impl LogFormat, expected: Seq) -> anyhow::Result<Option<Event>> {
     match log.next_event()?.transpose() {
         Ok(Some(Event { seq: found, .. })) if found != expected => {
             Err(damaged(log, expected, &FoldError::Gap { expected, found }))
@@ -243,7 +247,7 @@ fn next(log: &mut impl Format, expected: Seq) -> anyhow::Result<Option<Event>> {
     }
 }
 
-fn damaged(log: &impl Format, sound: Seq, cause: &dyn Display) -> anyhow::Error {
+fn damaged(log: &impl LogFormat, sound: Seq, cause: &dyn Display) -> anyhow::Error {
     Damaged { place: log.place(), cause: cause.to_string(), sound }.into()
 }
 

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::jsonl::Jsonl;
 use super::sqlite::Sqlite;
-use super::store::{Format, Store};
+use super::store::{LogFormat, Store};
 use crate::core::session::{Damaged, Flow, SessionStore, Sink};
 use crate::log::{Event, Header, Message, Seq, SessionId, SurfaceOp, Titled, UserMessage};
 use crate::seams::launch::Notices;
@@ -41,7 +41,7 @@ fn said(seq: Seq, text: &str) -> Event {
 }
 
 impl Bench {
-    fn of<F: Format>() -> Self {
+    fn of<F: LogFormat>() -> Self {
         let (root, notices) = (TempDir::new().unwrap(), Arc::<Notices>::default());
         let store = Box::new(Store::<F>::new(root.path().to_owned(), notices.clone()));
         Self { root, notices, store, extension: F::EXTENSION }

@@ -8,8 +8,8 @@ use regex::{Captures, Regex};
 use super::loaded;
 use super::skills::text_of;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::commands::{Command, Commands, Handler, Invocation};
-use crate::support::sheet::Sheet;
+use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
+use crate::support::markdown_file::MarkdownFile;
 
 const ABOUT_CHARS: usize = 100;
 /// Each with its name, what it is for, and what may follow the name.
@@ -39,36 +39,42 @@ impl Plugin for Prompts {
     async fn apply(ctx: &Context, commands: Arc<Commands>, _: NoConfig) -> anyhow::Result<()> {
         BUILT_IN.into_iter().try_for_each(|(name, about, hint, text)| {
             let template = Template {
-                kind: Kind::Prompt,
+                kind: CommandKind::Prompt,
                 name: name.to_owned(),
                 text: text.trim().to_owned(),
             };
-            commands.add(ctx, Command::new(name, about, hint, Arc::new(template)))
+            commands.add(ctx, PluginCommand::new(name, about, hint, Arc::new(template)))
         })
     }
 }
 
-pub fn of_skill(sheet: &Sheet) -> Command {
-    of_sheet(sheet, Kind::Skill)
+pub fn of_skill(markdown_file: &MarkdownFile) -> PluginCommand {
+    of_markdown_file(markdown_file, CommandKind::Skill)
 }
 
-pub fn of_prompt(sheet: &Sheet) -> Command {
-    of_sheet(sheet, Kind::Prompt)
+pub fn of_prompt(markdown_file: &MarkdownFile) -> PluginCommand {
+    of_markdown_file(markdown_file, CommandKind::Prompt)
 }
 
-fn of_sheet(sheet: &Sheet, kind: Kind) -> Command {
-    let template = Template { kind, name: sheet.name.clone(), text: text_of(sheet) };
-    let hint = sheet.text("argument-hint").unwrap_or_default();
-    Command::new(&sheet.name, &sheet.about(ABOUT_CHARS), &hint, Arc::new(template))
+fn of_markdown_file(markdown_file: &MarkdownFile, kind: CommandKind) -> PluginCommand {
+    let template =
+        Template { kind, name: markdown_file.name.clone(), text: text_of(markdown_file) };
+    let hint = markdown_file.text("argument-hint").unwrap_or_default();
+    PluginCommand::new(
+        &markdown_file.name,
+        &markdown_file.about(ABOUT_CHARS),
+        &hint,
+        Arc::new(template),
+    )
 }
 
-enum Kind {
+enum CommandKind {
     Skill,
     Prompt,
 }
 
 struct Template {
-    kind: Kind,
+    kind: CommandKind,
     name: String,
     text: String,
 }
@@ -77,11 +83,11 @@ struct Template {
 impl Handler for Template {
     async fn run(&self, invocation: Invocation) -> anyhow::Result<Option<String>> {
         let source = match self.kind {
-            Kind::Skill => {
+            CommandKind::Skill => {
                 loaded::remember(&invocation.agent, &self.name);
                 "skill"
             }
-            Kind::Prompt => "command",
+            CommandKind::Prompt => "command",
         };
         invocation.expand(source, &self.name, &fill(&self.text, &invocation.input));
         Ok(None)

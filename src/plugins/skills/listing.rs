@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::support::sheet::Sheet;
+use crate::support::markdown_file::MarkdownFile;
 
 /// The lengths of description that are tried, in characters. The last still says what a skill is for.
 const ABOUT_CHARS: [usize; 5] = [500, 350, 240, 160, 100];
@@ -11,7 +11,7 @@ const MOST_MATCHES: usize = 20;
 const PREFACE: &str = "Skills. When one fits the task, load it first: \
     tool {\"name\": \"skill\", \"arguments\": {\"name\": NAME}}";
 
-pub struct Listing {
+pub struct SkillListing {
     pub text: String,
     /// What had to go, for the user.
     pub loss: Option<String>,
@@ -24,14 +24,14 @@ pub fn default_budget(window: u64) -> usize {
 }
 
 /// Descriptions are shortened first. Then the last skills are left out, as the project's come first.
-pub fn within(skills: &[&Sheet], budget: usize) -> Listing {
+pub fn within(skills: &[&MarkdownFile], budget: usize) -> SkillListing {
     let mut lines = Vec::new();
     for (attempt, about_chars) in ABOUT_CHARS.into_iter().enumerate() {
         lines = skills.iter().map(|skill| line(skill, about_chars)).collect();
         if lines.iter().map(String::len).sum::<usize>() <= budget {
             let loss = format!("their descriptions are cut to {about_chars} characters");
             let text = format!("{PREFACE}{}", lines.concat());
-            return Listing { text, loss: (attempt > 0).then_some(loss) };
+            return SkillListing { text, loss: (attempt > 0).then_some(loss) };
         }
     }
     let mut bytes = 0;
@@ -47,11 +47,11 @@ pub fn within(skills: &[&Sheet], budget: usize) -> Listing {
         lines.len() - listed
     );
     let loss = format!("the model is told of {listed}, and must search for the rest");
-    Listing { text, loss: Some(loss) }
+    SkillListing { text, loss: Some(loss) }
 }
 
 /// The skills whose name or description has the most of the words. A word in the name counts double.
-pub fn search(skills: &[&Sheet], query: &str) -> String {
+pub fn search(skills: &[&MarkdownFile], query: &str) -> String {
     let query = query.to_lowercase();
     let words: Vec<_> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -82,6 +82,6 @@ pub fn search(skills: &[&Sheet], query: &str) -> String {
     text
 }
 
-fn line(skill: &Sheet, about_chars: usize) -> String {
+fn line(skill: &MarkdownFile, about_chars: usize) -> String {
     format!("\n- {}: {}", skill.name, skill.about(about_chars))
 }

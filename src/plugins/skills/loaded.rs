@@ -6,7 +6,7 @@ use super::skills::text_of;
 use crate::core::agent::Agent;
 use crate::log::Record;
 use crate::seams::compaction::CarryOver;
-use crate::support::sheet::Found;
+use crate::support::markdown_file::FoundFiles;
 
 #[derive(Default, Serialize, Deserialize)]
 struct SkillsLoaded {
@@ -26,13 +26,13 @@ pub fn remember(agent: &Agent, name: &str) {
 }
 
 /// The newest come whole while there is room. Of any other, the model is told where to read it.
-pub fn carry_over(event: &CarryOver, skills: &Found) {
+pub fn carry_over(event: &CarryOver, skills: &FoundFiles) {
     let loaded: SkillsLoaded = event.agent.session().latest().unwrap_or_default();
     // At four bytes to a token, this is a twelfth of the window.
     let mut room = event.window / 3;
     let mut entries = Vec::new();
     for name in loaded.names.iter().rev() {
-        let Some(skill) = skills.sheets.get(name) else { continue };
+        let Some(skill) = skills.markdown_files.get(name) else { continue };
         let text = text_of(skill);
         if event.prompts.iter().any(|prompt| prompt.contains(&text)) {
             continue;

@@ -16,9 +16,9 @@ use crate::kernel::{Context, Definition, Live, Plugin, Service};
 use crate::seams::commands::Commands;
 use crate::seams::compaction::CarryOver;
 use crate::seams::launch::{Launch, Notices};
+use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFolder};
 use crate::support::path::ConfigPath;
 use crate::support::project;
-use crate::support::sheet::{Folder, Found, Layout};
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<Library>(),
@@ -38,12 +38,12 @@ struct Library {
     notices: Arc<Notices>,
     commands: Arc<Commands>,
     config: Live<Config>,
-    each: PerAgent<Shelf>,
+    each: PerAgent<SkillLibrary>,
 }
 
-struct Shelf {
+struct SkillLibrary {
     ctx: Context,
-    skills: Mutex<Arc<Found>>,
+    skills: Mutex<Arc<FoundFiles>>,
     /// What registers its commands.
     offered: Mutex<Option<Context>>,
 }
@@ -81,10 +81,10 @@ impl Plugin for Library {
 }
 
 impl Library {
-    fn skills(&self, agent: &Agent) -> Arc<Found> {
+    fn skills(&self, agent: &Agent) -> Arc<FoundFiles> {
         self.each
             .get(agent.session().id())
-            .map(|shelf| shelf.skills.lock().clone())
+            .map(|library| library.skills.lock().clone())
             .unwrap_or_default()
     }
 
@@ -97,48 +97,55 @@ impl Library {
             .iter()
             .chain(&commands.problems)
             .for_each(|problem| self.notices.post(problem));
-        let shelf = self.each.or_make(agent, |ctx| Shelf {
+        let library = self.each.get_or_insert_with(agent, |ctx| SkillLibrary {
             ctx: ctx.clone(),
             skills: Mutex::default(),
             offered: Mutex::default(),
         });
-        let ctx = shelf.ctx.part();
-        let before = shelf.offered.lock().replace(ctx.clone());
+        let ctx = library.ctx.part();
+        let before = library.offered.lock().replace(ctx.clone());
         futures::future::OptionFuture::from(before.as_ref().map(Context::close)).await;
-        let others = commands.sheets.values().filter(|it| !skills.sheets.contains_key(&it.name));
-        for sheet in skills
-            .sheets
+        let others = commands
+            .markdown_files
+            .values()
+            .filter(|it| !skills.markdown_files.contains_key(&it.name));
+        for markdown_file in skills
+            .markdown_files
             .values()
             .chain(others)
             .filter(|it| it.flag("user-invocable") != Some(false))
         {
-            let command = if skills.sheets.contains_key(&sheet.name) {
-                commands::of_skill(sheet)
+            let command = if skills.markdown_files.contains_key(&markdown_file.name) {
+                commands::of_skill(markdown_file)
             } else {
-                commands::of_prompt(sheet)
+                commands::of_prompt(markdown_file)
             };
             if let Err(error) = self.commands.add(&ctx, command) {
-                self.notices.post(format!("{}: {error}", sheet.path.display()));
+                self.notices.post(format!("{}: {error}", markdown_file.path.display()));
             }
         }
-        *shelf.skills.lock() = Arc::new(skills);
+        *library.skills.lock() = Arc::new(skills);
         Ok(())
     }
 
     /// Blocks.
-    fn find(&self, root: &std::path::Path) -> (Found, Found) {
+    fn find(&self, root: &std::path::Path) -> (FoundFiles, FoundFiles) {
         let (launch, config) = (&self.launch, self.config.get());
         let shared = launch.home_of("DSH_AGENTS_HOME", ".agents");
-        let in_project =
-            |paths: &[&str]| Vec::from_iter(paths.iter().map(|it| Folder::of_project(root, it)));
+        let in_project = |paths: &[&str]| {
+            Vec::from_iter(paths.iter().map(|it| MarkdownFolder::of_project(root, it)))
+        };
 
         let mut skills = in_project(&[".dsh/skills", ".agents/skills", ".claude/skills"]);
         skills.extend(
-            config.custom_skill_dirs.iter().map(|folder| Folder::of_user(root.join(&**folder))),
+            config
+                .custom_skill_dirs
+                .iter()
+                .map(|folder| MarkdownFolder::of_user(root.join(&**folder))),
         );
         let homes = [&launch.home, &shared, &launch.claude_home(), &launch.codex_home()];
-        skills.extend(homes.map(|home| Folder::of_user(home.join("skills"))));
-        skills.extend(launch.env.in_process("DSH_BUNDLED_SKILL_DIR").map(Folder::of_user));
+        skills.extend(homes.map(|home| MarkdownFolder::of_user(home.join("skills"))));
+        skills.extend(launch.env.in_process("DSH_BUNDLED_SKILL_DIR").map(MarkdownFolder::of_user));
 
         let mut commands = in_project(&[".dsh/commands", ".claude/commands"]);
         let own = [
@@ -146,7 +153,10 @@ impl Library {
             launch.claude_home().join("commands"),
             launch.codex_home().join("prompts"),
         ];
-        commands.extend(own.map(Folder::of_user));
-        (Found::among(&skills, Layout::Skills), Found::among(&commands, Layout::Tree))
+        commands.extend(own.map(MarkdownFolder::of_user));
+        (
+            FoundFiles::among(&skills, FolderLayout::Skills),
+            FoundFiles::among(&commands, FolderLayout::Tree),
+        )
     }
 }

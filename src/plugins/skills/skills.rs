@@ -13,7 +13,7 @@ use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::Message;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
-use crate::support::sheet::{Found, Sheet};
+use crate::support::markdown_file::{FoundFiles, MarkdownFile};
 use crate::support::spelling::guess_or;
 use crate::support::words::counted;
 
@@ -54,7 +54,7 @@ impl SkillTool {
     ) -> Option<Vec<Message>> {
         let plugin = <Self as Plugin>::NAME;
         let agent = event.step.agent.clone();
-        let was_listed = agent.stating().contains(plugin);
+        let was_listed = agent.stateful_plugins().contains(plugin);
         // Skills are only found at the start of a turn.
         if event.step.at.step > 1 && was_listed {
             return next.run(event).await;
@@ -69,7 +69,7 @@ impl SkillTool {
         next.run(event).await
     }
 
-    fn list_within_budget(&self, agent: &Agent, skills: &[&Sheet]) -> String {
+    fn list_within_budget(&self, agent: &Agent, skills: &[&MarkdownFile]) -> String {
         let by_window = || listing::default_budget(window_of(agent).unwrap_or(0));
         let budget = self.config.max_list_bytes.unwrap_or_else(by_window);
         let listing = listing::within(skills, budget);
@@ -92,16 +92,16 @@ fn window_of(agent: &Agent) -> Option<u64> {
     Some(adapter.resolve(&choice).ok()?.context_window)
 }
 
-fn for_model(found: &Found) -> Vec<&Sheet> {
-    let skills = found.sheets.values();
+fn for_model(found: &FoundFiles) -> Vec<&MarkdownFile> {
+    let skills = found.markdown_files.values();
     skills.filter(|skill| skill.flag("disable-model-invocation") != Some(true)).collect()
 }
 
 /// Its text, with where to find the files that it names.
-pub fn text_of(sheet: &Sheet) -> String {
-    let folder = sheet.path.parent().unwrap_or(Path::new(".")).display().to_string();
-    let body = sheet.body.replace("${CLAUDE_SKILL_DIR}", &folder);
-    let mut text = match sheet.path.ends_with("SKILL.md") {
+pub fn text_of(markdown_file: &MarkdownFile) -> String {
+    let folder = markdown_file.path.parent().unwrap_or(Path::new(".")).display().to_string();
+    let body = markdown_file.body.replace("${CLAUDE_SKILL_DIR}", &folder);
+    let mut text = match markdown_file.path.ends_with("SKILL.md") {
         true => format!("(The files of this skill are in {folder})\n\n{body}"),
         false => body,
     };

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::member::Member;
-use super::roster::Roster;
+use super::manager::SubagentManager;
+use super::running::RunningSubagent;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Message;
 use crate::seams::checkpoints::{Checkpoints, Goal, Kept};
@@ -20,17 +20,17 @@ pub struct Control;
 impl Plugin for Control {
     const NAME: &str = "tool-subagent-control";
     const ABOUT: &str = "The send_message, interrupt_agent and apply_agent tools";
-    type Inject = (Arc<dyn Tools>, Arc<Roster>);
+    type Inject = (Arc<dyn Tools>, Arc<SubagentManager>);
     type Config = NoConfig;
 
     async fn apply(
         ctx: &Context,
-        (tools, roster): Self::Inject,
+        (tools, manager): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(SendMessage(roster.clone())))?;
-        tools.add(ctx, Arc::new(Interrupt(roster.clone())))?;
-        tools.add(ctx, Arc::new(Apply(roster)))
+        tools.add(ctx, Arc::new(SendMessage(manager.clone())))?;
+        tools.add(ctx, Arc::new(Interrupt(manager.clone())))?;
+        tools.add(ctx, Arc::new(Apply(manager)))
     }
 }
 
@@ -39,8 +39,12 @@ struct Which {
     agent_id: String,
 }
 
-fn find(roster: &Roster, call: &Execution, id: &str) -> Result<Arc<Member>, ToolError> {
-    let is_it = |it: &Arc<Member>| {
+fn find(
+    manager: &SubagentManager,
+    call: &Execution,
+    id: &str,
+) -> Result<Arc<RunningSubagent>, ToolError> {
+    let is_it = |it: &Arc<RunningSubagent>| {
         [&it.child.id, &it.child.agent.session().id().0].contains(&&id.trim().to_owned())
     };
     let unknown = || {
@@ -49,10 +53,10 @@ fn find(roster: &Roster, call: &Execution, id: &str) -> Result<Arc<Member>, Tool
             format!("you have no subagent `{id}`; see list_agents"),
         )
     };
-    roster.members(call.agent()).into_iter().find(is_it).ok_or_else(unknown)
+    manager.members(call.agent()).into_iter().find(is_it).ok_or_else(unknown)
 }
 
-struct SendMessage(Arc<Roster>);
+struct SendMessage(Arc<SubagentManager>);
 
 #[derive(Deserialize, JsonSchema)]
 struct Letter {
@@ -81,7 +85,7 @@ impl Tool for SendMessage {
         {
             let from = call.agent().label().unwrap_or_default();
             parent.wake(Message::context(
-                <Roster as Plugin>::NAME,
+                <SubagentManager as Plugin>::NAME,
                 format!("{from} says:\n{message}"),
             ));
             return Ok(Output::new("Sent.", "sent"));
@@ -102,7 +106,7 @@ impl Tool for SendMessage {
     }
 }
 
-struct Interrupt(Arc<Roster>);
+struct Interrupt(Arc<SubagentManager>);
 
 #[async_trait]
 impl Tool for Interrupt {
@@ -124,7 +128,7 @@ impl Tool for Interrupt {
     }
 }
 
-struct Apply(Arc<Roster>);
+struct Apply(Arc<SubagentManager>);
 
 #[async_trait]
 impl Tool for Apply {
@@ -179,20 +183,20 @@ impl Tool for Apply {
     }
 }
 
-pub struct ListAgents(Arc<Roster>);
+pub struct ListAgents(Arc<SubagentManager>);
 
 impl Plugin for ListAgents {
     const NAME: &str = "tool-subagent-control/list-agents";
     const ABOUT: &str = "The list_agents tool";
-    type Inject = (Arc<dyn Tools>, Arc<Roster>);
+    type Inject = (Arc<dyn Tools>, Arc<SubagentManager>);
     type Config = NoConfig;
 
     async fn apply(
         ctx: &Context,
-        (tools, roster): Self::Inject,
+        (tools, manager): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(Self(roster)))
+        tools.add(ctx, Arc::new(Self(manager)))
     }
 }
 

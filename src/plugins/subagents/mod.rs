@@ -1,11 +1,11 @@
 //! Handing work to other agents: one at a time, by a script, or round after round.
 
 mod control;
-mod member;
+mod manager;
 mod outside;
 mod ralph;
 mod roles;
-mod roster;
+mod running;
 mod tool;
 mod workflow;
 
@@ -13,9 +13,9 @@ use self::outside::{Acp, Claude, Codex, Outside, Sdk};
 use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
-    Definition::of::<roster::Roster>(),
-    Definition::of::<roster::Spawning>(),
-    Definition::of::<roster::Forking>(),
+    Definition::of::<manager::SubagentManager>(),
+    Definition::of::<manager::Spawning>(),
+    Definition::of::<manager::Forking>(),
     Definition::of::<Outside<Acp>>(),
     Definition::of::<Outside<Sdk>>(),
     Definition::of::<Outside<Claude>>(),

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::roster::{Order, Roster, SPAWN};
+use super::manager::{Order, SPAWN, SubagentManager};
 use super::tool::relay_acts;
 use crate::kernel::{Context, Plugin};
 use crate::seams::tools::{
@@ -31,22 +31,22 @@ impl Default for Config {
 }
 
 pub struct Ralph {
-    roster: Arc<Roster>,
+    manager: Arc<SubagentManager>,
     config: Config,
 }
 
 impl Plugin for Ralph {
     const NAME: &str = "tool-ralph";
     const ABOUT: &str = "The ralph tool";
-    type Inject = (Arc<dyn Tools>, Arc<Roster>);
+    type Inject = (Arc<dyn Tools>, Arc<SubagentManager>);
     type Config = Config;
 
     async fn apply(
         ctx: &Context,
-        (tools, roster): Self::Inject,
+        (tools, manager): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(Self { roster, config }))
+        tools.add(ctx, Arc::new(Self { manager, config }))
     }
 }
 
@@ -116,7 +116,7 @@ impl Ralph {
                 schema: Some(schema_of::<Handover>()),
                 ..Order::default()
             };
-            let member = self.roster.start(call.agent(), order).await?;
+            let member = self.manager.start(call.agent(), order).await?;
             let handover: Handover = parse(&member.report(&call.step.cancel).await?)?;
             report = shortened(&handover.report, REPORT_BYTES);
             match handover.status {

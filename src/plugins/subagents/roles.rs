@@ -3,23 +3,23 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::roster::Order;
+use super::manager::Order;
 use crate::seams::launch::Launch;
 use crate::seams::tools::{Filter, aliases};
+use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFile, MarkdownFolder};
 use crate::support::project;
-use crate::support::sheet::{Folder, Found, Layout, Sheet};
 
 /// Blocks.
-pub fn find(launch: &Launch, folder: &Path) -> Found {
-    let in_project =
-        [".dsh/agents", ".claude/agents"].map(|it| Folder::of_project(project::root(folder), it));
-    let own =
-        [&launch.home, &launch.claude_home()].map(|home| Folder::of_user(home.join("agents")));
-    Found::among(&Vec::from_iter(in_project.into_iter().chain(own)), Layout::Tree)
+pub fn find(launch: &Launch, folder: &Path) -> FoundFiles {
+    let in_project = [".dsh/agents", ".claude/agents"]
+        .map(|it| MarkdownFolder::of_project(project::root(folder), it));
+    let own = [&launch.home, &launch.claude_home()]
+        .map(|home| MarkdownFolder::of_user(home.join("agents")));
+    FoundFiles::among(&Vec::from_iter(in_project.into_iter().chain(own)), FolderLayout::Tree)
 }
 
 /// A definition needs no trust, so it can only take away. Returns the model that it names.
-pub fn apply(role: &Sheet, order: &mut Order) -> Option<String> {
+pub fn apply(role: &MarkdownFile, order: &mut Order) -> Option<String> {
     order.persona = Some(role.body.clone());
     order
         .filters

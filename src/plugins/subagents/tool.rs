@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::manager::{FORK, Order, SPAWN, SubagentManager};
 use super::roles;
-use super::roster::{FORK, Order, Roster, SPAWN};
 use crate::core::agent::{Agent, PreStep};
 use crate::core::llm::Llm;
 use crate::core::session::Logged;
@@ -22,7 +22,7 @@ use crate::seams::tools::{
     self, Access, AnyTool, Execution, Exposure, Outcome, Output, Parameters, Progress, ToolError,
     Tools,
 };
-use crate::support::sheet::Found;
+use crate::support::markdown_file::FoundFiles;
 use crate::support::spelling::guess_or;
 
 const USUAL_NAME: &str = "subagent";
@@ -83,22 +83,22 @@ impl Args {
 }
 
 pub struct Delegate {
-    roster: Arc<Roster>,
+    manager: Arc<SubagentManager>,
     launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Config,
-    roles: Mutex<Arc<Found>>,
+    roles: Mutex<Arc<FoundFiles>>,
 }
 
 impl Plugin for Delegate {
     const NAME: &str = "tool-subagent";
     const ABOUT: &str = "A tool that hands a task to a subagent";
-    type Inject = (Arc<dyn Tools>, Arc<Roster>, Arc<Launch>, Arc<Notices>);
+    type Inject = (Arc<dyn Tools>, Arc<SubagentManager>, Arc<Launch>, Arc<Notices>);
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let (tools, roster, launch, notices) = services;
-        let this = Arc::new(Self { roster, launch, notices, config, roles: Mutex::default() });
+        let (tools, manager, launch, notices) = services;
+        let this = Arc::new(Self { manager, launch, notices, config, roles: Mutex::default() });
         if this.name() == USUAL_NAME {
             ctx.intercept(this.clone(), Self::list_roles);
         }
@@ -127,7 +127,7 @@ impl Delegate {
         {
             found.problems.iter().for_each(|problem| self.notices.post(problem));
             let lines: String = found
-                .sheets
+                .markdown_files
                 .values()
                 .map(|it| format!("\n- {}: {}", it.name, it.about(ABOUT_CHARS)))
                 .collect();
@@ -167,15 +167,18 @@ impl Delegate {
             .and_then(|it| typed_model(it.provider.as_deref(), it.model.as_deref()));
         if let Some(name) = args.agent.filter(|name| !["", Role::USUAL].contains(&name.trim())) {
             let roles = self.roles.lock().clone();
-            let role = roles.sheets.get(name.trim()).ok_or_else(|| {
-                let advice =
-                    guess_or(&name, roles.sheets.keys().map(String::as_str), "leave out `agent`");
+            let role = roles.markdown_files.get(name.trim()).ok_or_else(|| {
+                let advice = guess_or(
+                    &name,
+                    roles.markdown_files.keys().map(String::as_str),
+                    "leave out `agent`",
+                );
                 ToolError::invalid_args(format!("there is no agent definition `{name}`; {advice}"))
             })?;
             order.role = Some(role.name.clone());
             model = roles::apply(role, &mut order).or(model);
         }
-        order.model = choose_model(&self.roster, parent, args.model.or(model))?;
+        order.model = choose_model(&self.manager, parent, args.model.or(model))?;
         Ok(order)
     }
 }
@@ -186,18 +189,19 @@ pub fn typed_model(provider: Option<&str>, model: Option<&str>) -> Option<String
 
 /// A key that merely lies in the environment does not make its provider the model's to choose.
 pub fn choose_model(
-    roster: &Roster,
+    manager: &SubagentManager,
     parent: &Agent,
     typed: Option<String>,
 ) -> Result<Option<ModelChoice>, ToolError> {
     let Some(typed) = typed.filter(|typed| !typed.trim().is_empty()) else { return Ok(None) };
-    let own = roster.models.choice_of(parent);
+    let own = manager.models.choice_of(parent);
     let refuse = |why| {
         ToolError::invalid_args(format!(
             "the model `{typed}` cannot be used: {why}; leave out `model`"
         ))
     };
-    let choice = roster.models.named(&typed, &own).map_err(|error| refuse(format!("{error:#}")))?;
+    let choice =
+        manager.models.named(&typed, &own).map_err(|error| refuse(format!("{error:#}")))?;
     let is_set_up = |llm: Arc<Llm>| llm.adapters.get(parent.ctx(), &choice.provider).is_some();
     match choice.provider == own.provider || parent.ctx().get().is_some_and(is_set_up) {
         true => Ok(Some(choice)),
@@ -268,7 +272,7 @@ impl AnyTool for Delegate {
             && args
                 .run_in_background
                 .unwrap_or(config.background_mode.as_deref() == Some("continuable"));
-        let member = self.roster.start(call.agent(), self.order(args, call.agent())?).await?;
+        let member = self.manager.start(call.agent(), self.order(args, call.agent())?).await?;
         let id = member.child.id.clone();
         if in_background && !call.step.cancel.is_cancelled() {
             member.report_later();

@@ -12,11 +12,11 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::roster::{Order, Roster, SPAWN};
+use super::manager::{Order, SPAWN, SubagentManager};
 use super::tool::{choose_model, typed_model};
 use crate::kernel::{Context, Plugin, Service};
 use crate::log::Body;
-use crate::seams::scripts::{Fault, Host, Limits, Program, Ran, Scripts, Thrown};
+use crate::seams::scripts::{Program, Ran, ScriptFault, ScriptHost, ScriptLimits, Scripts, Thrown};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::text::{join_lines, shortened};
 use crate::support::words::counted;
@@ -52,22 +52,22 @@ impl Default for Config {
 }
 
 pub struct Workflow {
-    roster: Arc<Roster>,
+    manager: Arc<SubagentManager>,
     config: Config,
 }
 
 impl Plugin for Workflow {
     const NAME: &str = "tool-workflow";
     const ABOUT: &str = "The workflow tool";
-    type Inject = (Arc<dyn Tools>, Arc<Roster>);
+    type Inject = (Arc<dyn Tools>, Arc<SubagentManager>);
     type Config = Config;
 
     async fn apply(
         ctx: &Context,
-        (tools, roster): Self::Inject,
+        (tools, manager): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        tools.add(ctx, Arc::new(Self { roster, config }))
+        tools.add(ctx, Arc::new(Self { manager, config }))
     }
 }
 
@@ -116,15 +116,15 @@ impl Tool for Workflow {
             source: args.script,
             functions: vec![FUNCTION.to_owned()],
             prelude: format!("globalThis.args = JSON.parse({}); {PRELUDE}", json!(given)),
-            limits: Limits { wall: Duration::from_hours(24), ..Limits::default() },
+            limits: ScriptLimits { wall: Duration::from_hours(24), ..ScriptLimits::default() },
             cancel: call.step.cancel.clone(),
         };
         let lanes = Semaphore::new(self.config.concurrency.get().into());
-        let run = Run { workflow: self, call, lanes, started: 0.into() };
+        let run = WorkflowRun { workflow: self, call, lanes, started: 0.into() };
         let Ran { printed, result } = scripts.run(program, &run).await;
         let (started, printed) = (run.started.into_inner(), shortened(&printed, RESULT_BYTES));
         let result = result.map_err(|error| match error.kind {
-            Fault::Cancelled => ToolError::aborted(),
+            ScriptFault::Cancelled => ToolError::aborted(),
             _ => failure(join_lines([&error.to_string(), &printed])),
         })?;
         let returned = result.as_str().map_or_else(|| result.to_string(), str::to_owned);
@@ -134,7 +134,7 @@ impl Tool for Workflow {
     }
 }
 
-struct Run<'a> {
+struct WorkflowRun<'a> {
     workflow: &'a Workflow,
     call: &'a Execution,
     lanes: Semaphore,
@@ -151,7 +151,7 @@ struct Options {
 }
 
 #[async_trait]
-impl Host for Run<'_> {
+impl ScriptHost for WorkflowRun<'_> {
     async fn call(
         &self,
         _: &str,
@@ -162,7 +162,7 @@ impl Host for Run<'_> {
             .map_err(|error| {
                 Thrown::new("TypeError", format!("agent() takes a prompt and options: {error}"))
             })?;
-        let (Workflow { roster, config }, parent) = (self.workflow, self.call.agent());
+        let (Workflow { manager, config }, parent) = (self.workflow, self.call.agent());
         if self.started.fetch_add(1, Ordering::Relaxed) >= config.max_agents {
             return Err(Thrown::new(
                 "RangeError",
@@ -180,7 +180,7 @@ impl Host for Run<'_> {
                     .join(": "),
             ),
             model: choose_model(
-                roster,
+                manager,
                 parent,
                 typed_model(options.provider.as_deref(), options.model.as_deref()),
             )?,
@@ -189,7 +189,7 @@ impl Host for Run<'_> {
         };
         let _lane =
             stop.run_until_cancelled(self.lanes.acquire()).await.ok_or_else(ToolError::aborted)?;
-        let member = roster.start(parent, order).await?;
+        let member = manager.start(parent, order).await?;
         let report = member.report(stop).await;
         let news = report
             .as_ref()

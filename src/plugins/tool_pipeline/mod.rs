@@ -23,7 +23,7 @@ use crate::log::{ToolCall, ToolSchema};
 use crate::seams::launch::Launch;
 use crate::seams::tools::{
     Access, AnyTool, Decision, Declared, Execution, Exposure, Filter, Front, Notes, Outcome,
-    Parameters, Presentation, Revise, Sought, Target, ToolError, Tools, text_mut,
+    Parameters, Presentation, Revise, Target, ToolError, Tools, UnknownTool, text_mut,
 };
 use crate::support::text::join_lines;
 
@@ -220,7 +220,7 @@ impl ToolRegistry {
     async fn revised(&self, mut call: Arc<Execution>) -> (Arc<Execution>, Decision) {
         let ctx = call.agent().ctx().clone();
         let is_unknown = matches!(&call.target, Target::Answer(Err(it)) if it.code == UNKNOWN);
-        if is_unknown && ctx.serial(Sought(call.clone())).await.is_some() {
+        if is_unknown && ctx.serial(UnknownTool(call.clone())).await.is_some() {
             call = self.again(&call, &call.arguments);
         }
         if let Target::Answer(_) = call.target {

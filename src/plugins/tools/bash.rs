@@ -71,7 +71,7 @@ impl<F: Flavor> Tool for Bash<F> {
     async fn run(&self, args: Args, call: &Execution) -> Outcome {
         check(&args.command)?;
         let place = match args.run_in_background {
-            Some(true) => Place::Background(jobs::admitting(call.agent())?),
+            Some(true) => Place::Background(jobs::service_with_room(call.agent())?),
             _ => match call.agent().ctx().get::<dyn Jobs>() {
                 Some(jobs) if jobs::can_read_jobs(call.agent()) => Place::Movable(jobs),
                 _ => Place::Foreground,

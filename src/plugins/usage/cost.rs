@@ -19,7 +19,7 @@ impl Plugin for UsageCost {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, llm: Arc<Llm>, _: NoConfig) -> anyhow::Result<()> {
-        let till = Arc::new(Till::default());
+        let till = Arc::new(CostLock::default());
         let billed = till.clone();
         ctx.on(move |Billed { agent, usd }: &Billed| {
             billed.charge(agent, None, Some(Purpose::Subagent), *usd)
@@ -35,9 +35,9 @@ impl Plugin for UsageCost {
 
 /// A title may arrive at the same moment as a step, and both add to one total.
 #[derive(Default)]
-struct Till(Mutex<()>);
+struct CostLock(Mutex<()>);
 
-impl Till {
+impl CostLock {
     /// What a subagent spends is also spent by each agent above it.
     fn charge(
         &self,

@@ -17,7 +17,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::protocol::{self, Frame, MAX_OUTPUT, Outbox, Queued, Reply, Request, WINDOW};
+use super::protocol::{
+    self, Frame, MAX_OUTPUT, Outbox, Queued, WINDOW, WorkerReply, WorkerRequest,
+};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::tools::ToolError;
 use crate::support::processes;
@@ -44,14 +46,14 @@ impl Lifetime {
 /// Dropping it ends the worker.
 pub struct Connection {
     outbox: Outbox,
-    calls: Arc<Mutex<Calls>>,
+    calls: Arc<Mutex<PendingCalls>>,
     closed: CancellationToken,
 }
 
 #[derive(Default)]
-struct Calls {
+struct PendingCalls {
     last: u32,
-    waiting: HashMap<u32, mpsc::Sender<Frame<Reply>>>,
+    waiting: HashMap<u32, mpsc::Sender<Frame<WorkerReply>>>,
 }
 
 impl Connection {
@@ -77,7 +79,7 @@ impl Connection {
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Self>, Option<Enforcement>)> {
         let (outbox, queued) = Outbox::new();
-        let (calls, closed) = (Arc::<Mutex<Calls>>::default(), lifetime.over.child_token());
+        let (calls, closed) = (Arc::<Mutex<PendingCalls>>::default(), lifetime.over.child_token());
         let connection = Arc::new(Self { outbox, calls: calls.clone(), closed: closed.clone() });
         let (ready, is_ready) = oneshot::channel();
         let running = lifetime.running.subscribe();
@@ -106,7 +108,11 @@ impl Connection {
         !self.closed.is_cancelled()
     }
 
-    pub fn call(self: Arc<Self>, request: &Request, data: Bytes) -> Result<Call, ToolError> {
+    pub fn call(
+        self: Arc<Self>,
+        request: &WorkerRequest,
+        data: Bytes,
+    ) -> Result<WorkerCall, ToolError> {
         // Beyond the window come only the last of two streams, and the end.
         let (sender, replies) = mpsc::channel(WINDOW + 3);
         let mut calls = self.calls.lock();
@@ -119,7 +125,7 @@ impl Connection {
             .map_err(|error| ToolError::invalid_args(format!("cannot pass this on: {error}")))?;
         calls.waiting.insert(id, sender);
         drop(calls);
-        Ok(Call { connection: self, id, replies })
+        Ok(WorkerCall { connection: self, id, replies })
     }
 }
 
@@ -130,26 +136,26 @@ impl Drop for Connection {
 }
 
 /// Dropping it stops whatever is still being done for it.
-pub struct Call {
+pub struct WorkerCall {
     connection: Arc<Connection>,
     id: u32,
-    replies: mpsc::Receiver<Frame<Reply>>,
+    replies: mpsc::Receiver<Frame<WorkerReply>>,
 }
 
-impl Call {
+impl WorkerCall {
     pub fn id(&self) -> u32 {
         self.id
     }
 
     /// Cancel safe.
-    pub async fn reply(&mut self) -> Result<(Reply, Bytes), ToolError> {
+    pub async fn reply(&mut self) -> Result<(WorkerReply, Bytes), ToolError> {
         match self.replies.recv().await.ok_or_else(lost)? {
-            Frame { message: Reply::Failed(fault), .. } => Err(fault.into()),
+            Frame { message: WorkerReply::Failed(fault), .. } => Err(fault.into()),
             Frame { message, data, .. } => Ok((message, data)),
         }
     }
 
-    pub fn send(&self, request: &Request, data: Bytes) {
+    pub fn send(&self, request: &WorkerRequest, data: Bytes) {
         if let Err(error) = self.connection.outbox.send(self.id, request, data) {
             tracing::warn!(%error, "not sent to the worker");
         }
@@ -162,10 +168,10 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for WorkerCall {
     fn drop(&mut self) {
         if self.connection.calls.lock().waiting.remove(&self.id).is_some() {
-            self.send(&Request::Stop, Bytes::new());
+            self.send(&WorkerRequest::Stop, Bytes::new());
         }
     }
 }
@@ -180,12 +186,12 @@ fn lost() -> ToolError {
 async fn converse(
     socket: BufReader<UnixStream>,
     queued: Queued,
-    calls: &Mutex<Calls>,
+    calls: &Mutex<PendingCalls>,
     ready: oneshot::Sender<Option<Enforcement>>,
 ) -> io::Result<()> {
     let (mut input, output) = tokio::io::split(socket);
     let listen = async {
-        let Reply::Ready(enforcement) = Frame::read(&mut input).await?.message else {
+        let WorkerReply::Ready(enforcement) = Frame::read(&mut input).await?.message else {
             return Err(io::Error::other("it did not begin by saying that it is ready"));
         };
         let _ = ready.send(enforcement);
@@ -200,14 +206,14 @@ async fn converse(
     }
 }
 
-impl Calls {
+impl PendingCalls {
     /// Never waits, so that one slow reader holds up no other call.
-    fn deliver(&mut self, frame: Frame<Reply>) -> io::Result<()> {
+    fn deliver(&mut self, frame: Frame<WorkerReply>) -> io::Result<()> {
         let waiting = match frame.message {
-            Reply::Output(_) if frame.data.len() > MAX_OUTPUT => {
+            WorkerReply::Output(_) if frame.data.len() > MAX_OUTPUT => {
                 return Err(io::Error::other("it sent too much output at once"));
             }
-            Reply::Output(_) => self.waiting.get(&frame.call).cloned(),
+            WorkerReply::Output(_) => self.waiting.get(&frame.call).cloned(),
             _ => self.waiting.remove(&frame.call),
         };
         match waiting.map(|call| call.try_send(frame)) {
@@ -237,14 +243,14 @@ mod tests {
     use super::*;
     use crate::seams::subprocess::Stream;
 
-    fn output(call: u32, len: usize) -> Frame<Reply> {
-        Frame { call, message: Reply::Output(Stream::Stdout), data: vec![0; len].into() }
+    fn output(call: u32, len: usize) -> Frame<WorkerReply> {
+        Frame { call, message: WorkerReply::Output(Stream::Stdout), data: vec![0; len].into() }
     }
 
     #[test]
     fn a_worker_cannot_make_its_output_pile_up() {
         let (sender, _replies) = mpsc::channel(1);
-        let mut calls = Calls { last: 1, waiting: HashMap::from([(1, sender)]) };
+        let mut calls = PendingCalls { last: 1, waiting: HashMap::from([(1, sender)]) };
         assert!(calls.deliver(output(1, MAX_OUTPUT + 1)).is_err());
         assert!(calls.deliver(output(1, 1)).is_ok());
         assert!(calls.deliver(output(2, 1)).is_ok(), "a call that was dropped is ignored");

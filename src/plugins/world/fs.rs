@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::connection::Call;
-use super::protocol::{Code, FileOp, Reply, Request};
+use super::connection::WorkerCall;
+use super::protocol::{FaultCode, FileOp, WorkerReply, WorkerRequest};
 use super::workers::Workers;
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
@@ -18,7 +18,7 @@ use crate::seams::fs::{
 use crate::seams::sandbox::{Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Execution, ToolError};
-use crate::support::glance::Glance;
+use crate::support::folder_summary::FolderSummary;
 use crate::support::project;
 
 pub struct FsSandbox {
@@ -55,14 +55,15 @@ impl Fs for FsSandbox {
 
     async fn bytes(&self, step: &Step, path: &str) -> Result<Bytes, ToolError> {
         let load = async {
-            let request = Request::File(FileOp::Load { path: locate(&step.agent.here(), path) });
+            let request =
+                WorkerRequest::File(FileOp::Load { path: locate(&step.agent.here(), path) });
             let worker = self.workers.shared(&self.policy.confinement(&step.agent)).await?;
             answer::<Stamp>(&mut worker.call(&request, Bytes::new())?).await
         };
         match step.unless_cancelled(load).await?? {
             (Stamp { version: Some(_), .. }, content) => Ok(content),
             (Stamp { path, .. }, _) => {
-                Err(ToolError::new(Code::NotFound.name(), format!("{path} does not exist")))
+                Err(ToolError::new(FaultCode::NotFound.name(), format!("{path} does not exist")))
             }
         }
     }
@@ -115,7 +116,7 @@ impl Fs for FsSandbox {
         Ok(answer(&mut pending).await?.0)
     }
 
-    async fn glance(&self, agent: &Agent) -> Result<Glance, ToolError> {
+    async fn folder_summary(&self, agent: &Agent) -> Result<FolderSummary, ToolError> {
         let mut pending = self.begin(agent, FileOp::Glance { folder: agent.here() }).await?;
         Ok(answer(&mut pending).await?.0)
     }
@@ -148,9 +149,9 @@ impl FsSandbox {
     }
 
     /// For what is done outside any call.
-    async fn begin(&self, agent: &Agent, op: FileOp) -> Result<Call, ToolError> {
+    async fn begin(&self, agent: &Agent, op: FileOp) -> Result<WorkerCall, ToolError> {
         let worker = self.workers.shared(&self.policy.confinement(agent)).await?;
-        worker.call(&Request::File(op), Bytes::new())
+        worker.call(&WorkerRequest::File(op), Bytes::new())
     }
 
     /// For what changes nothing, and so can be dropped at any point.
@@ -170,17 +171,20 @@ impl FsSandbox {
         data: Bytes,
     ) -> Result<(T, Bytes), ToolError> {
         let within = self.policy.confinement_of(call);
-        let mut pending = self.workers.shared(&within).await?.call(&Request::File(op), data)?;
+        let mut pending =
+            self.workers.shared(&within).await?.call(&WorkerRequest::File(op), data)?;
         answer(&mut pending).await.inspect_err(|error| {
-            if error.code == Code::Sandboxed.name() {
+            if error.code == FaultCode::Sandboxed.name() {
                 call.notes.lock().denial = Some(Denial::Files(within.mode));
             }
         })
     }
 }
 
-async fn answer<T: DeserializeOwned>(pending: &mut Call) -> Result<(T, Bytes), ToolError> {
-    let (Reply::Done(answer), data) = pending.reply().await? else { return Err(pending.hang_up()) };
+async fn answer<T: DeserializeOwned>(pending: &mut WorkerCall) -> Result<(T, Bytes), ToolError> {
+    let (WorkerReply::Done(answer), data) = pending.reply().await? else {
+        return Err(pending.hang_up());
+    };
     Ok((serde_json::from_str(answer.get()).map_err(|_| pending.hang_up())?, data))
 }
 

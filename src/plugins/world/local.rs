@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use tokio::process::Command;
 
 use super::connection::{Connection, Lifetime};
-use super::protocol::{Setup, WORKER_FLAG};
+use super::protocol::{WORKER_FLAG, WorkerSetup};
 use super::starter::Starter;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
@@ -20,7 +20,7 @@ pub struct Local;
 impl Starter for Local {
     async fn start(
         &self,
-        setup: &Setup,
+        setup: &WorkerSetup,
         secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {

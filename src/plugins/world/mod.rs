@@ -21,7 +21,7 @@ use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<starter::World>(),
-    Definition::of::<sandbox::terms::SandboxLocal>(),
+    Definition::of::<sandbox::requirements::SandboxLocal>(),
     Definition::of::<subprocess::WorkerSubprocess>(),
     Definition::of::<fs::FsSandbox>(),
     Definition::of::<shell::BashSandbox>(),

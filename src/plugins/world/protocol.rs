@@ -29,13 +29,13 @@ pub const MAX_MESSAGE: usize = 8 << 20;
 pub const MAX_DATA: usize = 32 << 20;
 /// The most data in one frame of output.
 pub const MAX_OUTPUT: usize = 1 << 20;
-/// How many frames of one call's output may be on their way. [`Request::Ack`] frees half.
+/// How many frames of one call's output may be on their way. [`WorkerRequest::Ack`] frees half.
 pub const WINDOW: usize = 16;
 /// The most data that a tunnel moves in one call.
 pub const TUNNEL_CHUNK: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
-pub enum Request {
+pub enum WorkerRequest {
     Spawn(Spec),
     File(FileOp),
     /// The data is for the call's terminal or pipe. With none, the pipe is closed.
@@ -47,12 +47,12 @@ pub enum Request {
     Signal(Signal),
     Ack,
     Stop,
-    /// Answered by [`Reply::Health`].
+    /// Answered by [`WorkerReply::Health`].
     Check,
     /// The terminal has been closed. All that is not detached ends, and so does the worker unless
     /// something is.
     CloseTerminal,
-    /// The worker ends, and what is detached runs on. Answered by [`Reply::Released`].
+    /// The worker ends, and what is detached runs on. Answered by [`WorkerReply::Released`].
     Release,
     Tunnel(TunnelOp),
     /// For the call that accepted it.
@@ -60,7 +60,7 @@ pub enum Request {
 }
 
 /// On a connection to the worker's proxy port, known by the call that accepted it. Each is answered
-/// by one [`Reply::Relayed`]. Empty data, either way, is the end of the stream.
+/// by one [`WorkerReply::Relayed`]. Empty data, either way, is the end of the stream.
 #[derive(Serialize, Deserialize)]
 pub enum TunnelOp {
     Accept,
@@ -68,7 +68,7 @@ pub enum TunnelOp {
     Send(u32),
 }
 
-/// Each is answered by one [`Reply::Done`], with what the fs seam returns for it. After a read or a
+/// Each is answered by one [`WorkerReply::Done`], with what the fs seam returns for it. After a read or a
 /// search outside the workspace, the answer's data is the path.
 #[derive(Serialize, Deserialize)]
 pub enum FileOp {
@@ -107,7 +107,7 @@ pub enum FileOp {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub enum WorkerReply {
     /// The first frame. `None` comes from a worker that was not asked to confine itself.
     Ready(Option<Enforcement>),
     Output(Stream),
@@ -116,16 +116,16 @@ pub enum Reply {
         exit: Exit,
         has_detached: bool,
     },
-    Released(Vec<Survivor>),
+    Released(Vec<DetachedProcess>),
     Done(Box<RawValue>),
     Health(Health),
     Relayed,
-    Failed(Fault),
+    Failed(WorkerFault),
 }
 
 /// A detached process that runs on.
 #[derive(Serialize, Deserialize)]
-pub struct Survivor {
+pub struct DetachedProcess {
     pub pid: i32,
     pub command: String,
 }
@@ -139,13 +139,13 @@ pub struct Health {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Fault {
-    pub code: Code,
+pub struct WorkerFault {
+    pub code: FaultCode,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Code {
+pub enum FaultCode {
     Spawn,
     NotFound,
     NotRegular,
@@ -159,7 +159,7 @@ pub enum Code {
     SearchTimeout,
 }
 
-impl Code {
+impl FaultCode {
     pub fn name(self) -> &'static str {
         match self {
             Self::Spawn => "SPAWN_FAILED",
@@ -176,13 +176,13 @@ impl Code {
         }
     }
 
-    pub fn fault(self, message: impl Into<String>) -> Fault {
-        Fault { code: self, message: message.into() }
+    pub fn fault(self, message: impl Into<String>) -> WorkerFault {
+        WorkerFault { code: self, message: message.into() }
     }
 }
 
-impl From<Fault> for ToolError {
-    fn from(Fault { code, message }: Fault) -> Self {
+impl From<WorkerFault> for ToolError {
+    fn from(WorkerFault { code, message }: WorkerFault) -> Self {
         Self::new(code.name(), message)
     }
 }

@@ -13,8 +13,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 
-use super::connection::{Call, Connection};
-use super::protocol::{Reply, Request, TUNNEL_CHUNK, TunnelOp};
+use super::connection::{Connection, WorkerCall};
+use super::protocol::{TUNNEL_CHUNK, TunnelOp, WorkerReply, WorkerRequest};
 use crate::log::SessionId;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::Egress;
@@ -46,7 +46,7 @@ async fn attend(
     proxies: &Proxies,
     session: &SessionId,
 ) -> io::Result<()> {
-    let Some(wish) = Wish::read(tunnel).await? else {
+    let Some(wish) = ProxyTarget::read(tunnel).await? else {
         return tunnel.refuse("400 Bad Request", "this is the sandbox's HTTP proxy").await;
     };
     if let Err(denial) = egress.admit_process(session, &wish.host).await {
@@ -87,7 +87,7 @@ async fn attend(
 
 /// Where a client wants to go.
 #[derive(Debug, PartialEq)]
-struct Wish {
+struct ProxyTarget {
     host: String,
     port: u16,
     is_connect: bool,
@@ -95,7 +95,7 @@ struct Wish {
     onward: Vec<u8>,
 }
 
-impl Wish {
+impl ProxyTarget {
     async fn read(tunnel: &Tunnel) -> io::Result<Option<Self>> {
         let mut seen = Vec::new();
         loop {
@@ -182,12 +182,12 @@ fn is_local(address: IpAddr) -> bool {
 struct Tunnel {
     worker: Arc<Connection>,
     /// The call that accepted it.
-    accepted: Call,
+    accepted: WorkerCall,
 }
 
 impl Tunnel {
     async fn accept(worker: &Arc<Connection>) -> io::Result<Self> {
-        let call = worker.clone().call(&Request::Tunnel(TunnelOp::Accept), Bytes::new());
+        let call = worker.clone().call(&WorkerRequest::Tunnel(TunnelOp::Accept), Bytes::new());
         let mut accepted = call.map_err(io::Error::other)?;
         accepted.reply().await.map_err(io::Error::other)?;
         Ok(Self { worker: worker.clone(), accepted })
@@ -209,9 +209,9 @@ impl Tunnel {
 
     async fn ask(&self, op: TunnelOp, data: Bytes) -> io::Result<Bytes> {
         let mut call =
-            self.worker.clone().call(&Request::Tunnel(op), data).map_err(io::Error::other)?;
+            self.worker.clone().call(&WorkerRequest::Tunnel(op), data).map_err(io::Error::other)?;
         match call.reply().await.map_err(io::Error::other)? {
-            (Reply::Relayed, data) => Ok(data),
+            (WorkerReply::Relayed, data) => Ok(data),
             _ => Err(io::Error::other(call.hang_up())),
         }
     }
@@ -219,7 +219,7 @@ impl Tunnel {
 
 impl Drop for Tunnel {
     fn drop(&mut self) {
-        self.accepted.send(&Request::CloseTunnel, Bytes::new());
+        self.accepted.send(&WorkerRequest::CloseTunnel, Bytes::new());
     }
 }
 
@@ -229,7 +229,8 @@ mod tests {
 
     #[test]
     fn the_host_that_is_judged_is_the_one_that_is_dialled() {
-        let place = |head| Wish::parse(head, b"").map(|it| format!("{}:{}", it.host, it.port));
+        let place =
+            |head| ProxyTarget::parse(head, b"").map(|it| format!("{}:{}", it.host, it.port));
         assert_eq!(place("CONNECT A.test:443 HTTP/1.1").unwrap(), "a.test:443");
         assert_eq!(place("CONNECT [::1]:80 HTTP/1.1").unwrap(), "[::1]:80");
         assert_eq!(
@@ -245,6 +246,6 @@ mod tests {
     fn a_plain_request_is_passed_on_as_the_last_of_its_connection() {
         let head = "PUT http://a.test/p?q HTTP/1.1\r\nHost: a.test\r\nProxy-Connection: Keep-Alive";
         let onward = "PUT /p?q HTTP/1.1\r\nConnection: close\r\nHost: a.test\r\n\r\nbody";
-        assert_eq!(Wish::parse(head, b"body").unwrap().onward, onward.as_bytes());
+        assert_eq!(ProxyTarget::parse(head, b"body").unwrap().onward, onward.as_bytes());
     }
 }

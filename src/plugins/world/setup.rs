@@ -8,16 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::seams::sandbox::Network;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Setup {
+pub struct WorkerSetup {
     /// The workspace, then the added folders.
     pub project: Vec<PathBuf>,
     /// With `None` the worker is not confined.
-    pub limits: Option<Limits>,
+    pub limits: Option<WorkerLimits>,
     /// Open a PTY before confinement, which would otherwise have to allow everyone's.
     pub terminal: bool,
 }
 
-impl Setup {
+impl WorkerSetup {
     pub fn has_proxy(&self) -> bool {
         self.limits.as_ref().is_some_and(|limits| limits.network == Network::Ask)
     }
@@ -25,7 +25,7 @@ impl Setup {
 
 /// All from `backend` on are the settings of the same names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Limits {
+pub struct WorkerLimits {
     /// Whether anything can be written.
     pub writes: bool,
     pub network: Network,

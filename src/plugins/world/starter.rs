@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::connection::{Connection, Lifetime};
 use super::local::Local;
-use super::protocol::Setup;
+use super::protocol::WorkerSetup;
 use super::remote::{Config, Remote};
 use crate::kernel::{Context, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
@@ -19,7 +19,7 @@ pub trait Starter: Send + Sync {
     /// Returns once the worker has said how it is confined. Judging that is up to the caller.
     async fn start(
         &self,
-        setup: &Setup,
+        setup: &WorkerSetup,
         secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)>;

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
-use super::connection::Call;
-use super::protocol::{Reply, Request, WINDOW};
+use super::connection::WorkerCall;
+use super::protocol::{WINDOW, WorkerReply, WorkerRequest};
 use super::workers::Workers;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::sandbox::Confinement;
@@ -43,8 +43,8 @@ impl Subprocess for WorkerSubprocess {
         };
         let grace = spec.grace;
         let is_kept_terminal = self.0.is_kept_terminal(&connection);
-        let call = connection.call(&Request::Spawn(spec), Bytes::new())?;
-        Ok(Box::new(Running {
+        let call = connection.call(&WorkerRequest::Spawn(spec), Bytes::new())?;
+        Ok(Box::new(RunningProcess {
             call,
             grace,
             is_kept_terminal,
@@ -56,8 +56,8 @@ impl Subprocess for WorkerSubprocess {
     }
 }
 
-struct Running {
-    call: Call,
+struct RunningProcess {
+    call: WorkerCall,
     grace: Duration,
     /// Whether it is on a terminal whose worker does not end with this call.
     is_kept_terminal: bool,
@@ -68,30 +68,30 @@ struct Running {
     has_detached: bool,
 }
 
-impl Drop for Running {
+impl Drop for RunningProcess {
     fn drop(&mut self) {
         if self.is_kept_terminal {
-            self.call.send(&Request::CloseTerminal, Bytes::new());
+            self.call.send(&WorkerRequest::CloseTerminal, Bytes::new());
         }
     }
 }
 
 #[async_trait]
-impl Process for Running {
+impl Process for RunningProcess {
     async fn next(&mut self) -> Result<Activity, ToolError> {
         let reply = match self.give_up {
             Some(deadline) => timeout_at(deadline, self.call.reply()).await.ok(),
             None => Some(self.call.reply().await),
         };
         match reply.transpose()? {
-            Some((Reply::Output(stream), data)) => {
+            Some((WorkerReply::Output(stream), data)) => {
                 self.taken += 1;
                 if self.taken.is_multiple_of(WINDOW / 2) {
-                    self.call.send(&Request::Ack, Bytes::new());
+                    self.call.send(&WorkerRequest::Ack, Bytes::new());
                 }
                 Ok(Activity::Output(stream, data))
             }
-            Some((Reply::Exited { exit, has_detached }, names)) => {
+            Some((WorkerReply::Exited { exit, has_detached }, names)) => {
                 self.has_detached = has_detached;
                 self.breaches = (!names.is_empty())
                     .then(|| printable(&String::from_utf8_lossy(&names)).into_owned());
@@ -103,25 +103,25 @@ impl Process for Running {
 
     fn write(&self, input: Bytes) {
         if !input.is_empty() {
-            self.call.send(&Request::Input, input);
+            self.call.send(&WorkerRequest::Input, input);
         }
     }
 
     fn end_input(&self) {
-        self.call.send(&Request::Input, Bytes::new());
+        self.call.send(&WorkerRequest::Input, Bytes::new());
     }
 
     fn resize(&self, Size { columns: cols, rows }: Size) {
-        self.call.send(&Request::Resize { rows, cols }, Bytes::new());
+        self.call.send(&WorkerRequest::Resize { rows, cols }, Bytes::new());
     }
 
     fn signal(&self, signal: Signal) {
-        self.call.send(&Request::Signal(signal), Bytes::new());
+        self.call.send(&WorkerRequest::Signal(signal), Bytes::new());
     }
 
     fn terminate(&mut self) {
         self.give_up.get_or_insert(Instant::now() + self.grace + PATIENCE);
-        self.call.send(&Request::Stop, Bytes::new());
+        self.call.send(&WorkerRequest::Stop, Bytes::new());
     }
 
     fn breaches(&self) -> Option<&str> {

@@ -11,9 +11,9 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Lifetime};
-use super::protocol::{Health, Reply, Request, Setup, Survivor};
+use super::protocol::{DetachedProcess, Health, WorkerReply, WorkerRequest, WorkerSetup};
 use super::proxy;
-use super::sandbox::terms::Terms;
+use super::sandbox::requirements::SandboxRequirements;
 use super::starter::Starter;
 use crate::kernel::Service;
 use crate::log::SessionId;
@@ -31,7 +31,7 @@ pub struct Workers {
     starter: Arc<dyn Starter>,
     egress: Arc<dyn Egress>,
     proxies: Arc<Proxies>,
-    terms: Terms,
+    requirements: SandboxRequirements,
     pool: Mutex<Pool>,
     unconfined: parking_lot::Mutex<Unconfined>,
     lifetime: Lifetime,
@@ -54,7 +54,7 @@ struct Unconfined {
 struct Pool {
     /// Sessions share a worker, unless it asks about hosts in the name of one. The least recently
     /// used comes first.
-    serving: IndexMap<(Setup, Option<SessionId>), Arc<Connection>>,
+    serving: IndexMap<(WorkerSetup, Option<SessionId>), Arc<Connection>>,
     /// Replaced, and kept for the sake of what they started.
     retired: Vec<Arc<Connection>>,
 }
@@ -84,14 +84,14 @@ impl Workers {
         starter: Arc<dyn Starter>,
         egress: Arc<dyn Egress>,
         proxies: Proxies,
-        terms: Terms,
+        requirements: SandboxRequirements,
     ) -> Self {
         let proxies = Arc::new(proxies);
         Self {
             starter,
             egress,
             proxies,
-            terms,
+            requirements,
             pool: Mutex::default(),
             unconfined: parking_lot::Mutex::default(),
             lifetime: Lifetime::default(),
@@ -100,7 +100,7 @@ impl Workers {
 
     /// The lasting worker for a confinement, started afresh if it has died or is out of date.
     pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
-        let setup = self.terms.setup(within);
+        let setup = self.requirements.setup(within);
         let key = (setup.clone(), setup.has_proxy().then(|| within.session.clone()));
         let mut pool = self.pool.lock().await;
         if let Some(known) = pool.serving.shift_remove(&key) {
@@ -124,7 +124,12 @@ impl Workers {
         within: &Confinement,
         secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
-        self.connect(&Setup { terminal: true, ..self.terms.setup(within) }, within, secrets).await
+        self.connect(
+            &WorkerSetup { terminal: true, ..self.requirements.setup(within) },
+            within,
+            secrets,
+        )
+        .await
     }
 
     pub fn is_kept_terminal(&self, worker: &Arc<Connection>) -> bool {
@@ -132,7 +137,7 @@ impl Workers {
     }
 
     /// Lets the processes that were detached with full access outlive [`Self::end`], and names them.
-    pub async fn release(&self) -> Vec<Survivor> {
+    pub async fn release(&self) -> Vec<DetachedProcess> {
         if !self.starter.machine_lasts() {
             return Vec::new();
         }
@@ -142,7 +147,11 @@ impl Workers {
 
     /// Starts a worker only to hear how it is confined.
     pub async fn trial(&self) -> io::Result<Option<Enforcement>> {
-        Ok(self.starter.start(&self.terms.trial(), Secrets::Withheld, &self.lifetime).await?.1)
+        Ok(self
+            .starter
+            .start(&self.requirements.trial(), Secrets::Withheld, &self.lifetime)
+            .await?
+            .1)
     }
 
     /// Returns once the workers, and all that they started, have gone.
@@ -152,7 +161,7 @@ impl Workers {
 
     async fn connect(
         &self,
-        setup: &Setup,
+        setup: &WorkerSetup,
         within: &Confinement,
         secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
@@ -161,7 +170,7 @@ impl Workers {
             let message = format!("cannot start the process that runs commands: {error}");
             ToolError::new("WORKER_LOST", message)
         })?;
-        Terms::accept(setup, enforcement)?;
+        SandboxRequirements::accept(setup, enforcement)?;
         // The user's own terminal takes all that runs in it along when it ends.
         if setup.limits.is_none() && secrets == Secrets::Withheld {
             let mut unconfined = self.unconfined.lock();
@@ -185,10 +194,12 @@ impl Workers {
     }
 }
 
-async fn release(worker: Arc<Connection>) -> Vec<Survivor> {
-    let Ok(mut call) = worker.call(&Request::Release, Bytes::new()) else { return Vec::new() };
+async fn release(worker: Arc<Connection>) -> Vec<DetachedProcess> {
+    let Ok(mut call) = worker.call(&WorkerRequest::Release, Bytes::new()) else {
+        return Vec::new();
+    };
     match timeout(RELEASE_LIMIT, call.reply()).await {
-        Ok(Ok((Reply::Released(survivors), _))) => survivors,
+        Ok(Ok((WorkerReply::Released(survivors), _))) => survivors,
         _ => Vec::new(),
     }
 }
@@ -199,8 +210,8 @@ async fn is_spent(worker: &Arc<Connection>) -> bool {
 
 /// `None` if the worker has gone, or is given up on.
 async fn health(worker: &Arc<Connection>) -> Option<Health> {
-    let mut call = worker.clone().call(&Request::Check, Bytes::new()).ok()?;
-    if let Ok(Ok((Reply::Health(health), _))) = timeout(CHECK_LIMIT, call.reply()).await {
+    let mut call = worker.clone().call(&WorkerRequest::Check, Bytes::new()).ok()?;
+    if let Ok(Ok((WorkerReply::Health(health), _))) = timeout(CHECK_LIMIT, call.reply()).await {
         return Some(health);
     }
     call.hang_up();

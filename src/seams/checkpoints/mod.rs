@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-pub use self::timeline::{Span, Timeline};
+pub use self::timeline::{CheckpointSpan, Timeline};
 use super::changes::FileChange;
 use crate::core::agent::Agent;
 use crate::kernel::Service;
@@ -22,7 +22,7 @@ pub trait Checkpoints: Send + Sync {
     async fn timeline(&self, agent: &Arc<Agent>) -> anyhow::Result<Timeline>;
 
     /// Changes no file.
-    async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<Plan>;
+    async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<RestorePlan>;
 
     /// Makes a planned change, and logs it if it has a cause. If a file that it concerns has
     /// changed since the plan, that is an `Err` and no file is touched.
@@ -139,17 +139,17 @@ pub struct Goal {
     pub exactly: Option<TreeId>,
 }
 
-pub struct Plan {
+pub struct RestorePlan {
     /// Loses no edit that is not in the goal's moves.
-    pub careful: Outcome,
+    pub careful: RestoreOutcome,
     /// Overwrites what the careful one keeps, if there is any such file and it can be.
-    pub thorough: Option<Outcome>,
+    pub thorough: Option<RestoreOutcome>,
     /// The files that the careful one leaves short of the goal.
     pub kept: BTreeMap<String, Kept>,
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub struct RestoreOutcome {
     pub change: Move,
     pub files: Vec<FileChange>,
 }

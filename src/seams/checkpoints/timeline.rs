@@ -6,29 +6,29 @@ use crate::log::{Event, Seq};
 #[derive(Clone, Default)]
 pub struct Timeline {
     /// Oldest first.
-    pub spans: Vec<Span>,
+    pub spans: Vec<CheckpointSpan>,
     /// Why this process has stopped taking checkpoints, if it has.
     pub lost: Option<String>,
 }
 
 #[derive(Clone)]
-pub struct Span {
+pub struct CheckpointSpan {
     pub before: Checkpoint,
     /// The events between which its writes began.
     pub first: Seq,
     pub last: Seq,
     /// Missing if the process died, or the snapshot failed.
-    pub end: Option<End>,
+    pub end: Option<SpanEnd>,
 }
 
 #[derive(Clone)]
-pub struct End {
+pub struct SpanEnd {
     tree: TreeId,
     logged_at: Seq,
     pub cause: Cause,
 }
 
-impl Span {
+impl CheckpointSpan {
     pub fn change(&self) -> Option<Move> {
         Some(Move { from: self.before.tree.clone(), to: self.end.as_ref()?.tree.clone() })
     }
@@ -38,29 +38,29 @@ impl Timeline {
     pub fn apply(&mut self, event: &Event) {
         let seq = event.seq;
         if let Some(before) = event.read() {
-            self.spans.push(Span { before, first: seq, last: seq, end: None });
+            self.spans.push(CheckpointSpan { before, first: seq, last: seq, end: None });
         } else if let Some(Moved { change: Move { from, to }, cause }) = event.read() {
-            let end = Some(End { tree: to, logged_at: seq, cause });
+            let end = Some(SpanEnd { tree: to, logged_at: seq, cause });
             let open =
                 self.spans.last_mut().filter(|it| it.end.is_none() && it.before.tree == from);
             match (open, cause) {
                 (Some(open), Cause::Tools { through }) => (open.last, open.end) = (through, end),
                 _ => {
                     let before = Checkpoint { tree: from, commit: None, branch: None };
-                    self.spans.push(Span { before, first: seq, last: seq, end });
+                    self.spans.push(CheckpointSpan { before, first: seq, last: seq, end });
                 }
             }
         }
     }
 
     /// The spans with a write that began at the event `seq` or later.
-    pub fn from(&self, seq: Seq) -> &[Span] {
+    pub fn from(&self, seq: Seq) -> &[CheckpointSpan] {
         let first = self.spans.iter().position(|span| span.last >= seq);
         &self.spans[first.unwrap_or(self.spans.len())..]
     }
 
     pub fn moves_from(&self, seq: Seq) -> Vec<Move> {
-        self.from(seq).iter().filter_map(Span::change).collect()
+        self.from(seq).iter().filter_map(CheckpointSpan::change).collect()
     }
 
     /// The files just before the event `seq`, or `None` if nothing has been written since.

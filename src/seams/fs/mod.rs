@@ -16,7 +16,7 @@ use super::subprocess::locate;
 use super::tools::{Execution, ToolError};
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Emit, Event, Serial, Service, Waterfall};
-use crate::support::glance::Glance;
+use crate::support::folder_summary::FolderSummary;
 use crate::support::project;
 
 /// A path is relative to the agent's folder, absolute, or under `~`. An `Err` has an `FS_` or
@@ -57,7 +57,7 @@ pub trait Fs: Send + Sync {
     ) -> Result<Vec<project::Page>, ToolError>;
 
     /// Of the folder where the agent's paths start.
-    async fn glance(&self, agent: &Agent) -> Result<Glance, ToolError>;
+    async fn folder_summary(&self, agent: &Agent) -> Result<FolderSummary, ToolError>;
 
     /// One answer for each path, which is absolute or under `~` and need not exist.
     async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)

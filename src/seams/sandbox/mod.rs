@@ -61,7 +61,7 @@ impl fmt::Display for SandboxMode {
 
 /// Which mode each session is in.
 pub trait SandboxPolicy: Send + Sync {
-    /// What holds: its own choice, within any [`Ceiling`] and its parent's mode.
+    /// What holds: its own choice, within any [`SandboxModeLimit`] and its parent's mode.
     fn mode(&self, agent: &Agent) -> SandboxMode;
 
     fn chosen(&self, agent: &Agent) -> SandboxMode;
@@ -97,15 +97,15 @@ pub trait SandboxPolicy: Send + Sync {
 
 /// Asks whether the agent is held, for now, to a narrower mode than it chose.
 #[derive(Serialize)]
-pub struct Ceiling {
+pub struct SandboxModeLimit {
     pub session: SessionId,
 }
 
-impl Event for Ceiling {
+impl Event for SandboxModeLimit {
     const NAME: &str = "sandbox/ceiling";
 }
 
-impl Bail for Ceiling {
+impl Bail for SandboxModeLimit {
     type Answer = SandboxMode;
 }
 

@@ -12,13 +12,13 @@ use crate::seams::approval::Question;
 
 /// A call names a tool that is not there. A listener that answers has added tools meanwhile.
 #[derive(Serialize)]
-pub struct Sought(pub Arc<Execution>);
+pub struct UnknownTool(pub Arc<Execution>);
 
-impl Event for Sought {
+impl Event for UnknownTool {
     const NAME: &str = "tools/sought";
 }
 
-impl Serial for Sought {
+impl Serial for UnknownTool {
     type Answer = ();
 }
 

@@ -136,7 +136,7 @@ impl Execution {
     }
 
     /// For a body that puts a question about its own call.
-    pub fn likeness(&self) -> Self {
+    pub fn copy_for_approval(&self) -> Self {
         let (call_id, arguments, access) =
             (self.call_id.clone(), self.arguments.clone(), self.access);
         Self {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 use tree_sitter::Node as Syntax;
 
-use super::outline::{Outline, content, is_map, parts};
+use super::outline::{YamlOutline, content, is_map, parts};
 use super::{Node, lookup, lookup_mut, remove, render};
 use crate::support::file::{self, Fault};
 
@@ -22,7 +22,7 @@ impl Node {
         }
         let body = file::without_bom(self.text());
         let bom = &self.text()[..self.text().len() - body.len()];
-        let mut draft = Draft {
+        let mut draft = YamlEditor {
             text: body.to_owned(),
             newline: if body.contains("\r\n") { "\r\n" } else { "\n" },
             wanted: &new,
@@ -55,7 +55,7 @@ fn put(target: &mut Value, path: &[String], value: &Value) {
     put(&mut target[key], rest, value);
 }
 
-struct Draft<'a> {
+struct YamlEditor<'a> {
     text: String,
     newline: &'static str,
     /// What the whole file should come to mean.
@@ -65,7 +65,7 @@ struct Draft<'a> {
 /// Text to put in place of a range.
 type Splice = (Range<usize>, String);
 
-impl Draft<'_> {
+impl YamlEditor<'_> {
     /// Maps are edited key by key, so that the comments inside them stay.
     fn reconcile(
         &mut self,
@@ -94,7 +94,7 @@ impl Draft<'_> {
 
     /// Follows `path` for as long as maps are written out, and puts right what is found there.
     fn splice(&self, path: &[String], old: Option<&Value>) -> Option<Splice> {
-        let outline = Outline::of(&self.text)?;
+        let outline = YamlOutline::of(&self.text)?;
         let Some(mut map) = outline.top() else {
             let entry = json!({ path.first()?: lookup(self.wanted, &path[..1])? });
             return Some(self.lines_after(self.text.len(), &entry, 0));

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::outline::Outline;
+use self::outline::YamlOutline;
 use super::file::{self, Fault};
 
 /// The only key of the map that stands for a `!!js` expression. Its value is the source.
@@ -129,7 +129,7 @@ impl Node {
     }
 
     pub fn line(&self) -> Option<usize> {
-        Outline::of(file::without_bom(&self.document.text))?.line(&self.path)
+        YamlOutline::of(file::without_bom(&self.document.text))?.line(&self.path)
     }
 
     pub fn fault(&self, message: impl Into<String>) -> Fault {

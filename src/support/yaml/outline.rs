@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use tree_sitter::{Node, Parser, Tree};
 
-pub struct Outline<'a> {
+pub struct YamlOutline<'a> {
     text: &'a str,
     tree: Tree,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> YamlOutline<'a> {
     pub fn of(text: &'a str) -> Option<Self> {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_yaml::LANGUAGE.into()).ok()?;

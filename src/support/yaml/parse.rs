@@ -8,7 +8,7 @@ use serde_yaml::Value as Yaml;
 use serde_yaml::value::{Tag, TaggedValue};
 
 use super::SCRIPT;
-use super::outline::Outline;
+use super::outline::YamlOutline;
 use crate::support::file::{Fault, line_at};
 
 /// Text copied from a web page brings these, and they look like spaces in every editor.
@@ -31,7 +31,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Value, Fault> {
     }
     let mut path = Vec::new();
     to_json(yaml, &mut path).map_err(|message| {
-        Fault::new(file, Outline::of(text).and_then(|outline| outline.line(&path)), message)
+        Fault::new(file, YamlOutline::of(text).and_then(|outline| outline.line(&path)), message)
     })
 }
 
@@ -61,7 +61,7 @@ fn only_document(file: &Path, text: &str) -> Result<Yaml, Fault> {
             Yaml::Null => {}
             yaml if only.is_null() => only = yaml,
             _ => {
-                let line = Outline::of(text).and_then(|outline| outline.second_document());
+                let line = YamlOutline::of(text).and_then(|outline| outline.second_document());
                 let message = "a second YAML document starts here; remove the `---` line";
                 return Err(Fault::new(file, line, message));
             }
@@ -76,7 +76,7 @@ fn explain(file: &Path, text: &str, error: &serde_yaml::Error) -> Fault {
     let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
     let indent = &written[..written.len() - written.trim_start().len()];
     if said.contains("duplicate entry") {
-        return match Outline::of(text).and_then(|outline| outline.duplicate_key()) {
+        return match YamlOutline::of(text).and_then(|outline| outline.duplicate_key()) {
             Some((key, line)) => {
                 let message = format!("duplicate key `{key}`; merge the two or remove one");
                 Fault::new(file, Some(line), message)

@@ -7,10 +7,10 @@ const BUDGET: usize = 16 << 20;
 
 /// Names the changes that are undone together.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Step(u64);
+pub struct UndoStep(u64);
 
 #[derive(Debug)]
-pub struct Change {
+pub struct TextChange {
     pub at: usize,
     pub removed: String,
     pub inserted: String,
@@ -19,29 +19,29 @@ pub struct Change {
     pub bytes: usize,
 }
 
-impl Change {
+impl TextChange {
     fn cost(&self) -> usize {
         self.bytes + size_of::<Self>()
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Journal {
+pub struct UndoJournal {
     /// Those before `applied` can be undone, and the rest redone.
-    changes: VecDeque<(Step, Change)>,
+    changes: VecDeque<(UndoStep, TextChange)>,
     applied: usize,
-    step: Step,
+    step: UndoStep,
     cost: usize,
 }
 
-impl Journal {
+impl UndoJournal {
     /// Starts the step to which the following changes belong.
-    pub fn begin(&mut self) -> Step {
+    pub fn begin(&mut self) -> UndoStep {
         self.step.0 += 1;
         self.step
     }
 
-    pub fn record(&mut self, change: Change) {
+    pub fn record(&mut self, change: TextChange) {
         self.cost -= self.changes.drain(self.applied..).map(|(_, old)| old.cost()).sum::<usize>();
         self.cost += change.cost();
         self.changes.push_back((self.step, change));
@@ -57,7 +57,7 @@ impl Journal {
     }
 
     /// Makes one step of `first` and all since.
-    pub fn merge_since(&mut self, first: Step) {
+    pub fn merge_since(&mut self, first: UndoStep) {
         let applied = self.changes.range_mut(..self.applied).rev();
         applied.take_while(|(step, _)| *step >= first).for_each(|(step, _)| *step = first);
     }

@@ -17,7 +17,7 @@ const UNSHOWABLE: &str = "\u{fffd}";
 
 /// The visible part of a draft. No row is wider than was asked or holds a control character.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
-pub struct Layout {
+pub struct ComposerLayout {
     pub rows: Vec<Vec<Segment>>,
     /// The column in cells, and the index into `rows`.
     pub caret: (usize, usize),
@@ -33,11 +33,11 @@ pub enum Segment {
     Fold(String),
 }
 
-pub fn masked((before, after): (&str, &str), width: usize, mark: char) -> Layout {
+pub fn masked((before, after): (&str, &str), width: usize, mark: char) -> ComposerLayout {
     let column = before.graphemes(true).take(width.saturating_sub(1)).count();
     let marks = column + after.graphemes(true).take(width - column).count();
     let row = vec![Segment::Text(mark.to_string().repeat(marks))];
-    Layout { rows: vec![row], caret: (column, 0), ..Layout::default() }
+    ComposerLayout { rows: vec![row], caret: (column, 0), ..ComposerLayout::default() }
 }
 
 /// A place for the caret, and what is drawn there.
@@ -57,11 +57,11 @@ enum Shape<'a> {
 }
 
 /// Never empty.
-type Row<'a> = Vec<Glyph<'a>>;
+type GlyphRow<'a> = Vec<Glyph<'a>>;
 
 /// Consecutive rows, one of which holds the caret.
 struct Window<'a> {
-    rows: VecDeque<Row<'a>>,
+    rows: VecDeque<GlyphRow<'a>>,
     caret_row: usize,
     caret_column: usize,
     /// The part of the draft that the rows cover, counting its end as one more byte.
@@ -76,7 +76,7 @@ pub struct Wrapper<'a> {
 
 impl<'a> Wrapper<'a> {
     /// Also returns where the first row starts, to be passed as `top` next time.
-    pub fn layout(&self, caret: usize, top: usize, max_rows: usize) -> (Layout, usize) {
+    pub fn layout(&self, caret: usize, top: usize, max_rows: usize) -> (ComposerLayout, usize) {
         let height = max_rows.max(1);
         let Window { rows, caret_row, caret_column, covered } = self.window(caret, height);
         let first = row_of(&rows, top)
@@ -84,7 +84,7 @@ impl<'a> Wrapper<'a> {
             .min(rows.len().saturating_sub(height));
         let shown: Vec<_> = rows.range(first..).take(max_rows).map(|row| self.draw(row)).collect();
         let below = self.draft.get(covered.end..).map_or(0, |rest| rest.split('\n').count());
-        let layout = Layout {
+        let layout = ComposerLayout {
             caret: (caret_column, caret_row - first),
             hidden_above: first + self.draft[..covered.start].lines().count(),
             hidden_below: rows.len() - first - shown.len() + below,
@@ -142,11 +142,11 @@ impl<'a> Wrapper<'a> {
         start..line.end + 1
     }
 
-    fn wrap(&self, block: Range<usize>) -> Vec<Row<'a>> {
+    fn wrap(&self, block: Range<usize>) -> Vec<GlyphRow<'a>> {
         let width = self.width.max(1);
         let source = &self.draft[block.start..block.end.min(self.draft.len())];
         let draft_end = (block.end > self.draft.len()).then_some((source.len(), "\n"));
-        let (mut rows, mut row) = (Vec::new(), Row::new());
+        let (mut rows, mut row) = (Vec::new(), GlyphRow::new());
         // `word` is the index of the first glyph that moves down if the row overflows.
         let (mut column, mut word) = (0, 0);
         for (offset, grapheme) in source.grapheme_indices(true).chain(draft_end) {
@@ -187,7 +187,7 @@ impl<'a> Wrapper<'a> {
         }
     }
 
-    fn draw(&self, row: &Row) -> Vec<Segment> {
+    fn draw(&self, row: &GlyphRow) -> Vec<Segment> {
         let mut segments = Vec::new();
         for glyph in row.iter().take(self.width) {
             let text = match glyph.shape {
@@ -208,6 +208,6 @@ impl<'a> Wrapper<'a> {
     }
 }
 
-fn row_of(rows: &VecDeque<Row>, at: usize) -> usize {
+fn row_of(rows: &VecDeque<GlyphRow>, at: usize) -> usize {
     rows.partition_point(|row| row[0].at <= at).saturating_sub(1)
 }

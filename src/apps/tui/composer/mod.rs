@@ -15,6 +15,6 @@ pub use edit::{EDIT_COMMANDS, Edit};
 pub use editor::Editor;
 pub use files::{FileIndex, PathMatch};
 pub use history::History;
-pub use layout::{Layout, Segment};
+pub use layout::{ComposerLayout, Segment};
 pub use mention::mention;
 pub use vi::{Vi, ViMode, ViOutcome};

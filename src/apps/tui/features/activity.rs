@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::screen::State;
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
 use crate::core::agent::Queue;
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -24,9 +24,9 @@ impl Plugin for Activity {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
-        ui.show(ctx, "wait", Slot::Dock(10), wait)?;
-        ui.show(ctx, "task", Slot::Dock(20), task)?;
-        ui.show(ctx, "queued", Slot::Dock(30), queued)
+        ui.show(ctx, "wait", WidgetSlot::Dock(10), wait)?;
+        ui.show(ctx, "task", WidgetSlot::Dock(20), task)?;
+        ui.show(ctx, "queued", WidgetSlot::Dock(30), queued)
     }
 }
 

@@ -7,12 +7,12 @@ use ratatui::text::Line;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::body_rows;
-use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
+use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::core::agent::Agent;
 use crate::core::session::now;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::log::Body;
-use crate::seams::approval::{ApprovalRequest, Effect, Offer, Rules, Verdict};
+use crate::seams::approval::{ApprovalRequest, Effect, RuleOffer, Rules, Verdict};
 use crate::seams::launch::Notices;
 use crate::support::text::one_line;
 
@@ -30,7 +30,7 @@ impl Plugin for ApprovalDialog {
         ctx.intercept(ui, |ui: Arc<Ui>, request, next: Next<ApprovalRequest>| async move {
             let Some(screen) = ui.screen() else { return next.run(request).await };
             let id = request.call.call_id.clone();
-            let verdict = screen.converse(ask(screen.clone(), request)).await;
+            let verdict = screen.run_dialogs(ask(screen.clone(), request)).await;
             screen.with(|state| state.transcript.card(&id).map(|card| card.restart_clock(now())));
             verdict.unwrap_or(Verdict::Cancelled)
         });
@@ -71,10 +71,10 @@ async fn ask(
         let overflow = why.split_off(why.len().min(REASON_ROWS));
         [why, body_rows(&exact, canvas), overflow].concat()
     });
-    match screen.interject(picker).await.map(|picked| picked.value) {
+    match screen.ask_unprompted(picker).await.map(|picked| picked.value) {
         Some((Verdict::Rejected(_), None)) => {
             let field = Field::new("", "").placeholder("what to do instead, or nothing");
-            let words = screen.ask(Form::new("Tell the model why", [field])).await;
+            let words = screen.ask(FormDialog::new("Tell the model why", [field])).await;
             Verdict::Rejected(words.map(|[words]| words).filter(|words| !words.is_empty()))
         }
         Some((verdict, Some(offer))) => {
@@ -86,7 +86,7 @@ async fn ask(
     }
 }
 
-async fn save(agent: &Agent, offer: Offer) {
+async fn save(agent: &Agent, offer: RuleOffer) {
     let Some((rules, notices)) = agent.ctx().get::<dyn Rules>().zip(agent.ctx().get::<Notices>())
     else {
         return;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::state::command::{Command, Reach};
-use crate::apps::tui::state::screen::{Request, Screen, State};
+use crate::apps::tui::state::command::{Command, KeyScope};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest, State};
 use crate::apps::tui::state::ui::Ui;
 use crate::core::agent::{Agent, Queue};
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -21,14 +21,15 @@ impl Plugin for Chat {
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
         let waiting = |state: &State| state.transcript.waiting().next().is_some();
-        let ask =
-            |request: fn() -> Request| move |state: &mut State| state.requests.push(request());
+        let ask = |request: fn() -> ScreenRequest| {
+            move |state: &mut State| state.requests.push(request())
+        };
         ui.add(
             ctx,
             [
                 Command::flow("chat.send", "Send the draft", Queue::NextTurn, send)
                     .keys(&["enter"])
-                    .reach(Reach::Draft)
+                    .reach(KeyScope::Draft)
                     .hint(11, "send"),
                 Command::flow(
                     "chat.steer",
@@ -37,7 +38,7 @@ impl Plugin for Chat {
                     send,
                 )
                 .keys(&["enter"])
-                .reach(Reach::Draft)
+                .reach(KeyScope::Draft)
                 .when(State::is_busy)
                 .hint(10, "steer"),
                 Command::flow(
@@ -47,7 +48,7 @@ impl Plugin for Chat {
                     send,
                 )
                 .keys(&["tab"])
-                .reach(Reach::Draft)
+                .reach(KeyScope::Draft)
                 .when(State::is_busy)
                 .hint(20, "queue"),
                 Command::flow("chat.interrupt", "Interrupt the turn", (), interrupt)
@@ -64,7 +65,7 @@ impl Plugin for Chat {
                     take_back,
                 )
                 .keys(&["up"])
-                .reach(Reach::Draft)
+                .reach(KeyScope::Draft)
                 .when(move |state| waiting(state) && state.draft.editor.is_empty()),
                 Command::flow(
                     "chat.clear",
@@ -75,15 +76,23 @@ impl Plugin for Chat {
                 .keys(&["ctrl+c"]),
                 Command::flow("app.quit", "Quit", (), quit)
                     .keys(&["ctrl+d"])
-                    .reach(Reach::Draft)
+                    .reach(KeyScope::Draft)
                     .when(|state| state.draft.editor.is_empty())
                     .slash("quit", ""),
-                Command::instant("app.suspend", "Suspend to the shell", ask(|| Request::Suspend))
-                    .keys(&["ctrl+z"])
-                    .reach(Reach::Dialogs),
-                Command::instant("app.redraw", "Draw the screen again", ask(|| Request::Redraw))
-                    .keys(&["ctrl+l"])
-                    .reach(Reach::Dialogs),
+                Command::instant(
+                    "app.suspend",
+                    "Suspend to the shell",
+                    ask(|| ScreenRequest::Suspend),
+                )
+                .keys(&["ctrl+z"])
+                .reach(KeyScope::Dialogs),
+                Command::instant(
+                    "app.redraw",
+                    "Draw the screen again",
+                    ask(|| ScreenRequest::Redraw),
+                )
+                .keys(&["ctrl+l"])
+                .reach(KeyScope::Dialogs),
             ],
         )
     }
@@ -99,13 +108,13 @@ async fn send(queue: Queue, screen: Screen, _: String) -> anyhow::Result<()> {
 
 /// What was waiting goes back to the draft, since it was written for a turn that is now over.
 async fn interrupt((): (), screen: Screen, _: String) -> anyhow::Result<()> {
-    let waiting = screen.act(Agent::cancel).await?;
+    let waiting = screen.with_agent(Agent::cancel).await?;
     screen.with(|state| waiting.iter().rev().for_each(|it| state.draft.restore(&it.text())));
     Ok(())
 }
 
 async fn take_back((): (), screen: Screen, _: String) -> anyhow::Result<()> {
-    if let Some(text) = screen.act(Agent::withdraw).await?.as_ref().map(Message::text) {
+    if let Some(text) = screen.with_agent(Agent::withdraw).await?.as_ref().map(Message::text) {
         screen.with(|state| state.draft.restore(&text));
     }
     Ok(())

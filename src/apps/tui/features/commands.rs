@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use ratatui::text::Line;
 
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::{Action, Bound, Chord, Command, Keymap, Slash};
-use crate::apps::tui::state::draft::{Menu, Suggestion};
+use crate::apps::tui::state::command::{Bound, Chord, Command, CommandAction, Keymap, Slash};
+use crate::apps::tui::state::composer::{Menu, Suggestion};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Complete, Submitted, Ui};
 use crate::apps::tui::transcript::Tone;
@@ -121,7 +121,7 @@ async fn palette(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
     let keymap = ui.keymap();
     let mut offered: Vec<_> = screen.with(|state| {
         let runs = |it: &&Bound| {
-            matches!(it.command.action, Action::Run(_)) && it.command.is_available(state)
+            matches!(it.command.action, CommandAction::Run(_)) && it.command.is_available(state)
         };
         keymap.all().iter().filter(runs).collect()
     });
@@ -159,14 +159,16 @@ fn key_list(canvas: &Canvas) -> Lines {
     let column = (canvas.width / 3).min(36);
     for bound in canvas.keymap.all() {
         let Command { id, about, .. } = &*bound.command;
-        let ways =
+        let bindings =
             [keys_of(bound), slash_of(&bound.command)].into_iter().filter(|it| !it.is_empty());
-        let ways = text::wrap(canvas.styled("ui.key", ways.collect::<Vec<_>>().join(", ")), column);
+        let bindings =
+            text::wrap(canvas.styled("ui.key", bindings.collect::<Vec<_>>().join(", ")), column);
         let about = concat([about.clone().into(), canvas.styled("muted", format!("  {id}"))]);
         let about = text::wrap(about, canvas.narrowed(column + 4).width);
         let cell = |rows: &Lines, at: usize| rows.get(at).cloned().unwrap_or_default();
-        let rows = (0..ways.len().max(about.len()))
-            .map(|at| concat(["  ".into(), pad(cell(&ways, at), column + 2), cell(&about, at)]));
+        let rows = (0..bindings.len().max(about.len())).map(|at| {
+            concat(["  ".into(), pad(cell(&bindings, at), column + 2), cell(&about, at)])
+        });
         groups.entry(id.split('.').next().unwrap_or(id)).or_default().extend(rows);
     }
     let mut lines = Vec::new();

@@ -9,9 +9,9 @@ use ratatui::text::Line;
 
 use crate::apps::tui::render::markdown::code_blocks;
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest};
 use crate::apps::tui::state::ui::Ui;
-use crate::apps::tui::transcript::{Entry, Tone};
+use crate::apps::tui::transcript::{Tone, TranscriptEntry};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::support::text::printable;
@@ -51,7 +51,7 @@ async fn copy((): (), screen: Screen, _: String) -> anyhow::Result<()> {
     let Some(text) = choose(&screen, "Copy").await else { return Ok(()) };
     let sent = format!("Sent {} to your terminal's clipboard.", length(&text));
     screen.tell(Tone::Info, format!("{sent} If it did not arrive, /save writes a file."));
-    screen.request(Request::Copy(text));
+    screen.request(ScreenRequest::Copy(text));
     Ok(())
 }
 
@@ -70,7 +70,7 @@ async fn save((): (), screen: Screen, _: String) -> anyhow::Result<()> {
 async fn choose(screen: &Screen, title: &str) -> Option<String> {
     let answers: Vec<_> = screen.with(|state| {
         let answers = state.transcript.entries().rev().filter_map(|entry| match entry {
-            Entry::Answer(passage) if !passage.retried => {
+            TranscriptEntry::Answer(passage) if !passage.retried => {
                 Some(printable(passage.text.trim()).into_owned())
             }
             _ => None,

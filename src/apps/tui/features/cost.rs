@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::quantity;
 use crate::core::session::{Flow, SessionStore};
@@ -24,7 +24,7 @@ impl Plugin for CostDisplay {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, (ui, store): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        ui.show(ctx, "cost", Slot::StatusRight(30), |state, canvas| {
+        ui.show(ctx, "cost", WidgetSlot::StatusRight(30), |state, canvas| {
             let total = state.agent.session().history(Total::of)?;
             Some(canvas.styled("muted", total.to_string()))
         })?;
@@ -51,7 +51,7 @@ impl Bill {
 }
 
 async fn show(store: Arc<dyn SessionStore>, screen: Screen, _: String) -> anyhow::Result<()> {
-    let read = screen.act(move |agent| {
+    let read = screen.with_agent(move |agent| {
         let (session, mut bill) = (agent.session(), Bill::default());
         if session.latest::<RequestContext>().is_some() {
             store.read(session.id(), &mut |event| {

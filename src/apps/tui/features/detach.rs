@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use anyhow::ensure;
 
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Request, Screen};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest};
 use crate::apps::tui::state::ui::{Abandoned, Attention, Quitting, Ui};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::TurnStart;
-use crate::seams::host::{Busy, Host, News};
+use crate::seams::host::{Busy, Host, HostNotification};
 use crate::seams::launch::Launch;
 
 pub struct Detach {
@@ -57,7 +57,7 @@ impl Detach {
             "this dsh runs in one process, so it cannot detach; see `host.enabled` in the settings"
         );
         self.wanted.store(true, Relaxed);
-        screen.request(Request::Detach);
+        screen.request(ScreenRequest::Detach);
         Ok(())
     }
 
@@ -65,8 +65,9 @@ impl Detach {
         let (screen, work) = (&quitting.screen, Busy::ask(&self.ctx));
         self.host().filter(|_| !work.is_empty())?;
         let choices = [
-            Item::new(Request::Detach, "Detach").detail("it goes on; `dsh attach` comes back"),
-            Item::new(Request::Quit, "Quit").detail("it is stopped"),
+            Item::new(ScreenRequest::Detach, "Detach")
+                .detail("it goes on; `dsh attach` comes back"),
+            Item::new(ScreenRequest::Quit, "Quit").detail("it is stopped"),
         ];
         let picker = Picker::new(&format!("Still busy with {}", work.join(", ")), choices);
         let finished = async {
@@ -97,7 +98,7 @@ impl Detach {
         match attention {
             Attention::Wanted => {
                 self.questions.fetch_add(1, Relaxed);
-                self.host().inspect(|host| host.notify(News::Question));
+                self.host().inspect(|host| host.notify(HostNotification::Question));
             }
             Attention::Released => {
                 let _ = self.questions.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
@@ -110,15 +111,15 @@ impl Detach {
         let Some(host) = self.host().filter(|host| !host.is_attached()) else { return };
         // A dead link is noticed late, so the question may have gone to a screen that nobody saw.
         if self.questions.load(Relaxed) > 0 {
-            host.notify(News::Question);
+            host.notify(HostNotification::Question);
         }
         let worth_keeping = self.wanted.load(Relaxed)
-            || screen.is_acting()
+            || screen.has_pending_action()
             || !Busy::ask(&self.ctx).is_empty()
             || screen.agent().session().latest::<TurnStart>().is_some()
             || !screen.lock().draft.editor.is_empty();
         if !worth_keeping {
-            screen.request(Request::Quit);
+            screen.request(ScreenRequest::Quit);
         }
     }
 }

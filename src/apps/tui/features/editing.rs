@@ -6,9 +6,9 @@ use anyhow::anyhow;
 use tokio::sync::oneshot;
 
 use crate::apps::tui::composer::{EDIT_COMMANDS, Edit, ViMode};
-use crate::apps::tui::state::command::{Action, Command, Nav};
-use crate::apps::tui::state::screen::{Request, Screen};
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::command::{Command, CommandAction, Nav};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::kernel::{Context, NoConfig, Plugin};
 
 /// Letters among them count only where no text is being typed, as in the pager.
@@ -40,7 +40,8 @@ impl Plugin for Editing {
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
         let edits = EDIT_COMMANDS.iter().map(|it| {
-            let command = Command::new(it.id, it.description, Action::Edit(it.edit)).keys(it.keys);
+            let command =
+                Command::new(it.id, it.description, CommandAction::Edit(it.edit)).keys(it.keys);
             if it.edit == Edit::Newline { command.hint(40, "new line") } else { command }
         });
         ui.add(ctx, edits)?;
@@ -48,10 +49,10 @@ impl Plugin for Editing {
             Command::flow("edit.external", "Edit the draft in $EDITOR", (), edit_outside);
         ui.add(ctx, [external.keys(&["ctrl+g", "ctrl+x e"]).slash("editor", "")])?;
         let navigation = DIALOG_KEYS.map(|(nav, id, about, keys)| {
-            Command::new(id, about, Action::Navigate(nav)).keys(keys)
+            Command::new(id, about, CommandAction::Navigate(nav)).keys(keys)
         });
         ui.add(ctx, navigation)?;
-        ui.show(ctx, "vi", Slot::StatusRight(10), |state, canvas| {
+        ui.show(ctx, "vi", WidgetSlot::StatusRight(10), |state, canvas| {
             state.draft.vi_mode().map(|mode| match mode {
                 ViMode::Insert => canvas.styled("muted", "INSERT"),
                 ViMode::Normal => canvas.styled("accent", "NORMAL"),
@@ -62,7 +63,8 @@ impl Plugin for Editing {
 
 async fn edit_outside((): (), screen: Screen, _: String) -> anyhow::Result<()> {
     let (sender, edited) = oneshot::channel();
-    screen.with(|state| state.requests.push(Request::Edit(state.draft.editor.text(), sender)));
+    screen
+        .with(|state| state.requests.push(ScreenRequest::Edit(state.draft.editor.text(), sender)));
     let text = edited.await?.map_err(|reason| anyhow!(reason))?;
     screen.with(|state| state.draft.show(text.trim_end()));
     Ok(())

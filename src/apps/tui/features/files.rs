@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::apps::tui::composer::{FileIndex, PathMatch, mention};
-use crate::apps::tui::state::draft::{Menu, Suggestion};
+use crate::apps::tui::state::composer::{Menu, Suggestion};
 use crate::apps::tui::state::ui::{Complete, Ui};
 use crate::kernel::{Context, NoConfig, Plugin};
 

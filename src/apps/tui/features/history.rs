@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use crate::apps::tui::composer::history;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Closing, Started, Submitted, Ui};
+use crate::apps::tui::state::ui::{Closing, Submitted, Ui, UiStarted};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};
@@ -41,7 +41,7 @@ impl Plugin for PromptHistory {
 }
 
 impl PromptHistory {
-    async fn load(self, started: Arc<Started>) -> Option<()> {
+    async fn load(self, started: Arc<UiStarted>) -> Option<()> {
         let entries = spawn_blocking(move || history::load(&self.file)).await.ok()?;
         started.screen.with(|state| state.draft.history.extend_older(entries));
         None

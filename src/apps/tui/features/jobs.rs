@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use crate::apps::tui::render::text;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
 use crate::apps::tui::widgets::dialog::{Item, Pager, Picker};
@@ -39,7 +39,7 @@ impl Plugin for JobList {
             }
         });
         let counted_jobs = jobs.clone();
-        ui.show(ctx, "jobs", Slot::StatusRight(12), move |state, canvas| {
+        ui.show(ctx, "jobs", WidgetSlot::StatusRight(12), move |state, canvas| {
             let count =
                 counted_jobs.list(&state.agent).iter().filter(|job| job.is_running()).count();
             (count > 0).then(|| canvas.styled("accent", counted(count, ["job", "jobs"])))
@@ -88,24 +88,26 @@ async fn list(jobs: Arc<dyn Jobs>, screen: Screen, _: String) -> anyhow::Result<
     let Some(job) = picked.map(|picked| picked.value) else { return Ok(()) };
     let chosen = match job.is_running() {
         true => {
-            let items =
-                [Item::new(Choice::Read, "Read its output"), Item::new(Choice::Kill, "Kill it")];
+            let items = [
+                Item::new(JobAction::Read, "Read its output"),
+                Item::new(JobAction::Kill, "Kill it"),
+            ];
             screen.ask(Picker::new(&job.id, items).note(&job.title)).await.map(|it| it.value)
         }
-        false => Some(Choice::Read),
+        false => Some(JobAction::Read),
     };
     match chosen {
-        Some(Choice::Read) => {
+        Some(JobAction::Read) => {
             let lines = text::lines(job.output.recent().trim_end(), Style::new());
             screen.ask(Pager::new("Job output", lines).at_end()).await;
         }
-        Some(Choice::Kill) => job.stop.cancel(),
+        Some(JobAction::Kill) => job.stop.cancel(),
         None => {}
     }
     Ok(())
 }
 
-enum Choice {
+enum JobAction {
     Read,
     Kill,
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::apps::tui::state::command::Chord;
-use crate::apps::tui::state::ui::{Started, Ui};
+use crate::apps::tui::state::ui::{Ui, UiStarted};
 use crate::kernel::{Context, Plugin};
 use crate::seams::launch::Notices;
 use crate::support::spelling::guess_or;
@@ -58,7 +58,7 @@ impl Plugin for UserKeymap {
         if this.ui.screen().is_some() {
             this.report_unknown();
         }
-        ctx.on_serial(this, |this: Self, _: Arc<Started>| async move {
+        ctx.on_serial(this, |this: Self, _: Arc<UiStarted>| async move {
             this.report_unknown();
             None
         });

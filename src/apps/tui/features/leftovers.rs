@@ -49,7 +49,7 @@ async fn offer(screen: Screen, session: SessionId, mode: SandboxMode) -> anyhow:
     let items = [Item::new(true, "Stop them"), Item::new(false, "Leave them running")];
     let picker = Picker::new("These still run under the wider sandbox", items)
         .intro(move |canvas| named.iter().map(|name| canvas.clip(name.clone())).collect());
-    if screen.interject(picker).await.is_some_and(|picked| picked.value) {
+    if screen.ask_unprompted(picker).await.is_some_and(|picked| picked.value) {
         jobs.iter().for_each(|job| job.stop.cancel());
         ptys.iter().for_each(|pty| pty.close());
     }

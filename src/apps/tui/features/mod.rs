@@ -3,7 +3,6 @@
 mod activity;
 mod agents;
 mod approvals;
-mod bang;
 mod branches;
 mod changes;
 mod chat;
@@ -35,6 +34,7 @@ mod recording;
 mod sandbox;
 mod sessions;
 mod settings;
+mod shell_command;
 mod status;
 mod terminals;
 mod themes;
@@ -48,7 +48,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<activity::Activity>(),
     Definition::of::<agents::AgentsView>(),
     Definition::of::<approvals::ApprovalDialog>(),
-    Definition::of::<bang::Bang>(),
+    Definition::of::<shell_command::Bang>(),
     Definition::of::<branches::Branches>(),
     Definition::of::<branches::Races>(),
     Definition::of::<changes::ChangesPane>(),
@@ -67,7 +67,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<keymap::UserKeymap>(),
     Definition::of::<leftovers::Leftovers>(),
     Definition::of::<models::Models>(),
-    Definition::of::<modes::Modes>(),
+    Definition::of::<modes::ModesPlugin>(),
     Definition::of::<notify::Notify>(),
     Definition::of::<offers::Offers>(),
     Definition::of::<pager::TranscriptPager>(),
@@ -76,7 +76,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<plugins::PluginList>(),
     Definition::of::<providers::Providers>(),
     Definition::of::<questions::QuestionDialog>(),
-    Definition::of::<recording::Recording>(),
+    Definition::of::<recording::RecordingPlugin>(),
     Definition::of::<sandbox::SandboxSelector>(),
     Definition::of::<network::NetworkSelector>(),
     Definition::of::<sessions::SessionPicker>(),

@@ -9,14 +9,14 @@ use serde_json::json;
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, quantity};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::core::llm::{DefaultModel, Llm, ModelSelected, Route};
 use crate::kernel::{Context, Derived, NoConfig, Plugin};
 use crate::log::{Effort, Failure, ModelChoice};
-use crate::seams::settings::{Change, Settings};
+use crate::seams::settings::{SettingChange, Settings};
 use crate::support::text::one_line;
 
 /// From this share of the window on, the figure is a warning.
@@ -71,10 +71,10 @@ impl Plugin for Models {
             ],
         )?;
         let named = this.clone();
-        ui.show(ctx, "model", Slot::StatusLeft(30), move |state, canvas| {
+        ui.show(ctx, "model", WidgetSlot::StatusLeft(30), move |state, canvas| {
             Some(named.name(state, canvas))
         })?;
-        ui.show(ctx, "context", Slot::StatusRight(20), move |state, canvas| {
+        ui.show(ctx, "context", WidgetSlot::StatusRight(20), move |state, canvas| {
             this.fill(state, canvas)
         })
     }
@@ -209,18 +209,21 @@ impl Models {
 pub async fn adopt(
     screen: &Screen,
     choice: ModelChoice,
-    mut changes: Vec<Change>,
+    mut changes: Vec<SettingChange>,
 ) -> anyhow::Result<()> {
     let effort = choice.reasoning_effort.map(|effort| format!(", effort {effort}"));
     let told = format!("Model: {}/{}{}", choice.provider, choice.model, effort.unwrap_or_default());
-    let key = |key, value| Change { value, ..Change::set(&["agent-default-model", key], ()) };
+    let key = |key, value| SettingChange {
+        value,
+        ..SettingChange::set(&["agent-default-model", key], ())
+    };
     changes.extend([
         key("provider", Some(json!(choice.provider))),
         key("model", Some(json!(choice.model))),
         key("reasoningEffort", choice.reasoning_effort.map(|effort| json!(effort))),
     ]);
     let saving = async {
-        screen.act(move |agent| agent.session().append(&ModelSelected(choice))).await?;
+        screen.with_agent(move |agent| agent.session().append(&ModelSelected(choice))).await?;
         screen.tell(Tone::Info, told);
         match screen.ctx().get::<dyn Settings>() {
             Some(settings) => settings.save(changes).await.context("the choice is not saved"),
@@ -228,5 +231,5 @@ pub async fn adopt(
         }
     };
     // The next prompt may need a route that these changes add.
-    screen.see_through("Saving", saving).await
+    screen.run_to_completion("Saving", saving).await
 }

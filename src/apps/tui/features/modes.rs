@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Slot, Submitted, Ui};
+use crate::apps::tui::state::ui::{Submitted, Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::quantity;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -23,7 +23,7 @@ use crate::support::words::counted;
 /// How long cycling must stay on a mode for that to be the choice.
 const REST: Duration = Duration::from_millis(700);
 
-pub struct Modes {
+pub struct ModesPlugin {
     ctx: Context,
     presets: Arc<dyn Presets>,
     tools: Arc<dyn Tools>,
@@ -32,7 +32,7 @@ pub struct Modes {
     cycling: Mutex<(Option<Arc<Preset>>, u64)>,
 }
 
-impl Plugin for Modes {
+impl Plugin for ModesPlugin {
     const NAME: &str = "tui-modes";
     const ABOUT: &str = "Switches between modes";
     type Inject = (Arc<Ui>, Arc<dyn Presets>, Arc<dyn Tools>, Arc<SystemPrompt>);
@@ -68,14 +68,14 @@ impl Plugin for Modes {
             this.come_to_rest(&submitted.screen).await.ok()?;
             None
         });
-        ui.show(ctx, "mode", Slot::StatusLeft(10), move |state, canvas| {
+        ui.show(ctx, "mode", WidgetSlot::StatusLeft(10), move |state, canvas| {
             this.shown(&state.agent)
                 .map(|preset| canvas.styled("ui.status", one_line(&preset.name)))
         })
     }
 }
 
-impl Modes {
+impl ModesPlugin {
     fn shown(&self, agent: &Agent) -> Option<Arc<Preset>> {
         self.cycling.lock().0.clone().or_else(|| self.presets.chosen(agent))
     }
@@ -88,7 +88,7 @@ impl Modes {
         for preset in self.presets.list() {
             let item = Item::new(preset.clone(), &preset.name).detail(&preset.description);
             let item = item.current(current.as_ref().is_some_and(|it| it.id == preset.id));
-            items.push(item.aside(&screen.see_through("Mode", self.weigh(&preset)).await));
+            items.push(item.aside(&screen.run_to_completion("Mode", self.weigh(&preset)).await));
         }
         match screen.ask(Picker::new("Mode", items).note("applies from the next step")).await {
             Some(picked) => self.switch(&screen, picked.value).await,
@@ -142,7 +142,7 @@ impl Modes {
 
     async fn switch(&self, screen: &Screen, preset: Arc<Preset>) -> anyhow::Result<()> {
         let (presets, chosen) = (self.presets.clone(), preset.clone());
-        let switching = screen.act(move |agent| {
+        let switching = screen.with_agent(move |agent| {
             let changed = presets.chosen(agent).is_none_or(|current| current.id != chosen.id);
             if changed {
                 agent.session().append(&PresetSelected { agent_preset: chosen.id.clone() });

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -27,7 +27,7 @@ impl Plugin for NetworkSelector {
         let select = Command::flow("choose.network", "Choose the network", this, Self::select);
         ui.add(ctx, [select.slash("network", "[hosts]")])?;
         // Only what the mode's name does not already say.
-        ui.show(ctx, "network", Slot::StatusLeft(21), move |state, canvas| {
+        ui.show(ctx, "network", WidgetSlot::StatusLeft(21), move |state, canvas| {
             match (policy.mode(&state.agent), policy.network(&state.agent).network) {
                 (SandboxMode::DangerFullAccess, _)
                 | (SandboxMode::ReadOnly, Network::Off)
@@ -61,7 +61,7 @@ impl NetworkSelector {
             typed => Some(typed.parse().map_err(|why: String| anyhow!(why))?),
         };
         let Some(chosen) = chosen else { return Ok(()) };
-        screen.act(move |agent| agent.session().append(&chosen)).await?;
+        screen.with_agent(move |agent| agent.session().append(&chosen)).await?;
         let now = self.0.network(&screen.agent());
         let mut told = format!("Network: {}", describe(now.network).0);
         if now.network == Network::Ask {

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apps::tui::state::screen::{Request, Screen};
-use crate::apps::tui::state::ui::{Attention, Started, Ui};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest};
+use crate::apps::tui::state::ui::{Attention, Ui, UiStarted};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Plugin};
 use crate::log::{EndReason, Millis, TurnEnd, TurnStart};
@@ -33,11 +33,11 @@ pub struct Notify {
     ui: Arc<Ui>,
     config: Config,
     turn_since: Mutex<Millis>,
-    news: Mutex<News>,
+    news: Mutex<PendingNotification>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum News {
+enum PendingNotification {
     None,
     Question,
     Done,
@@ -54,10 +54,10 @@ impl Plugin for Notify {
             ui,
             config,
             turn_since: Mutex::default(),
-            news: Mutex::new(News::None),
+            news: Mutex::new(PendingNotification::None),
         });
-        ctx.on_serial(this.clone(), |this: Arc<Self>, _: Arc<Started>| async move {
-            this.announce(News::None);
+        ctx.on_serial(this.clone(), |this: Arc<Self>, _: Arc<UiStarted>| async move {
+            this.announce(PendingNotification::None);
             None
         });
         let listener = this.clone();
@@ -71,8 +71,10 @@ impl Notify {
     fn on_attention(&self, attention: &Attention) {
         let news = *self.news.lock();
         match (attention, news) {
-            (Attention::Wanted, _) => self.announce(News::Question),
-            (Attention::Released, _) | (Attention::Given, News::Done) => self.announce(News::None),
+            (Attention::Wanted, _) => self.announce(PendingNotification::Question),
+            (Attention::Released, _) | (Attention::Given, PendingNotification::Done) => {
+                self.announce(PendingNotification::None)
+            }
             (Attention::Given, _) => {}
         }
     }
@@ -91,24 +93,24 @@ impl Notify {
             && event.time - *self.turn_since.lock()
                 >= Millis::from(self.config.long_turn_seconds) * 1000
         {
-            self.announce(News::Done);
+            self.announce(PendingNotification::Done);
         }
     }
 
-    fn announce(&self, news: News) {
+    fn announce(&self, news: PendingNotification) {
         let Some(screen) = self.ui.screen() else { return };
         *self.news.lock() = news;
         if self.config.title {
             let agent = screen.agent();
             let folder = agent.cwd().file_name().unwrap_or_default().to_string_lossy();
-            screen.request(Request::Title(match news {
-                News::None => format!("dsh: {folder}"),
-                News::Question => format!("(needs you) dsh: {folder}"),
-                News::Done => format!("(done) dsh: {folder}"),
+            screen.request(ScreenRequest::Title(match news {
+                PendingNotification::None => format!("dsh: {folder}"),
+                PendingNotification::Question => format!("(needs you) dsh: {folder}"),
+                PendingNotification::Done => format!("(done) dsh: {folder}"),
             }));
         }
-        if self.config.bell && news != News::None {
-            screen.request(Request::Bell);
+        if self.config.bell && news != PendingNotification::None {
+            screen.request(ScreenRequest::Bell);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::state::command::{Command, Reach};
+use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::pane::{Panes, Side};
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -34,7 +34,7 @@ impl Plugin for PaneKeys {
                     panes.set_focus(Side::Chat)
                 })
                 .when(|state| state.panes.focus() == Side::Pane)
-                .reach(Reach::Terminals)
+                .reach(KeyScope::Terminals)
                 .hint(34, "chat"),
                 command("pane.next", "Show the next pane", &["ctrl+x tab"], |panes| panes.turn(1)),
                 command(

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use crate::apps::tui::render::markdown;
-use crate::apps::tui::state::screen::{Request, Screen};
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
-use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
+use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::goal::{Goal, Phase};
 use crate::seams::plan::{PlanMode, Review, ReviewPlan};
@@ -22,10 +22,10 @@ impl Plugin for PlanView {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
-        ui.show(ctx, "plan", Slot::StatusLeft(15), |state, canvas| {
+        ui.show(ctx, "plan", WidgetSlot::StatusLeft(15), |state, canvas| {
             PlanMode::holds_for(&state.agent).then(|| canvas.styled("accent", "Plan"))
         })?;
-        ui.show(ctx, "goal", Slot::StatusRight(15), |state, canvas| {
+        ui.show(ctx, "goal", WidgetSlot::StatusRight(15), |state, canvas| {
             let goal = state.agent.session().latest::<Goal>()?;
             match goal.phase {
                 Phase::Active => Some(
@@ -38,13 +38,13 @@ impl Plugin for PlanView {
         })?;
         ctx.on_serial(ui, |ui: Arc<Ui>, asked: Arc<ReviewPlan>| async move {
             let screen = ui.screen()?;
-            screen.converse(review(screen.clone(), asked.plan.clone())).await
+            screen.run_dialogs(review(screen.clone(), asked.plan.clone())).await
         });
         Ok(())
     }
 }
 
-enum Choice {
+enum PlanReviewChoice {
     Approve,
     Edit,
     SendBack,
@@ -56,9 +56,10 @@ async fn review(screen: Screen, plan: String) -> Review {
     loop {
         let plan = review.plan.clone();
         let items = [
-            Item::new(Choice::Approve, "Approve").detail("leave plan mode and carry it out"),
-            Item::new(Choice::Edit, "Edit it").detail("in $EDITOR"),
-            Item::new(Choice::SendBack, "Send it back").detail("and say what to change"),
+            Item::new(PlanReviewChoice::Approve, "Approve")
+                .detail("leave plan mode and carry it out"),
+            Item::new(PlanReviewChoice::Edit, "Edit it").detail("in $EDITOR"),
+            Item::new(PlanReviewChoice::SendBack, "Send it back").detail("and say what to change"),
         ];
         let picker = Picker::new("Go ahead with this plan?", items).closing("keep planning").intro(
             move |canvas| {
@@ -66,25 +67,27 @@ async fn review(screen: Screen, plan: String) -> Review {
             },
         );
         let picked = if std::mem::take(&mut is_first) {
-            screen.interject(picker).await
+            screen.ask_unprompted(picker).await
         } else {
             screen.ask(picker).await
         };
         match picked.map(|picked| picked.value) {
-            Some(Choice::Approve) => return Review { is_approved: true, ..review },
-            Some(Choice::Edit) => {
+            Some(PlanReviewChoice::Approve) => return Review { is_approved: true, ..review },
+            Some(PlanReviewChoice::Edit) => {
                 let (sender, edited) = oneshot::channel();
-                screen.request(Request::Edit(review.plan.clone(), sender));
+                screen.request(ScreenRequest::Edit(review.plan.clone(), sender));
                 match edited.await {
                     Ok(Ok(text)) if !text.trim().is_empty() => review.plan = text,
                     Ok(Err(why)) => screen.tell(Tone::Warning, why),
                     _ => {}
                 }
             }
-            Some(Choice::SendBack) => {
+            Some(PlanReviewChoice::SendBack) => {
                 let field = Field::new("", "").placeholder("what to change");
-                let [remark] =
-                    screen.ask(Form::new("Send the plan back", [field])).await.unwrap_or_default();
+                let [remark] = screen
+                    .ask(FormDialog::new("Send the plan back", [field]))
+                    .await
+                    .unwrap_or_default();
                 return Review { remark, ..review };
             }
             None => return review,

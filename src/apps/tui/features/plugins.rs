@@ -10,23 +10,23 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
-use crate::kernel::{Context, NoConfig, Plugin, RowStatus, State};
+use crate::kernel::{Context, FiberState, NoConfig, Plugin, RowStatus};
 use crate::seams::loader::{Loader, Swapped};
 use crate::seams::presets::Presets;
 
 pub struct PluginList;
 
 #[derive(Clone)]
-struct Listed {
+struct ListedPlugin {
     id: String,
     /// `None` for a row that is disabled.
-    state: Option<State>,
+    state: Option<FiberState>,
     about: String,
     problem: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-enum Action {
+enum PluginAction {
     Reload,
     Enable,
     Disable,
@@ -59,15 +59,15 @@ async fn browse(loader: Arc<dyn Loader>, screen: Screen, _: String) -> anyhow::R
         let Some(picked) = screen.ask(picker).await else { return Ok(()) };
         (query, last) = (picked.query, picked.value.id.clone());
         let items = match picked.value.state {
-            None => vec![Item::new(Action::Enable, "Enable")],
+            None => vec![Item::new(PluginAction::Enable, "Enable")],
             Some(_) => vec![
-                Item::new(Action::Reload, "Reload"),
-                Item::new(Action::Disable, "Disable").detail("at later starts too"),
+                Item::new(PluginAction::Reload, "Reload"),
+                Item::new(PluginAction::Disable, "Disable").detail("at later starts too"),
             ],
         };
         if let Some(action) = screen.ask(Picker::new(&last, items).closing("back")).await {
             let acting = act(&*loader, &screen, &last, action.value);
-            match screen.see_through("Loading", acting).await {
+            match screen.run_to_completion("Loading", acting).await {
                 Ok(done) => screen.tell(Tone::Info, format!("{done}: {last}")),
                 Err(error) => screen.tell(Tone::Error, format!("{error:#}")),
             }
@@ -79,14 +79,14 @@ async fn act(
     loader: &dyn Loader,
     screen: &Screen,
     id: &str,
-    action: Action,
+    action: PluginAction,
 ) -> anyhow::Result<&'static str> {
     let agent = screen.agent();
     ensure!(!screen.lock().is_busy(), "a turn is running; let it end, or stop it first");
     let done = match action {
-        Action::Reload => loader.reload(agent.ctx(), id).await.map(|()| "Reloaded")?,
-        Action::Enable => loader.switch(id, true).await.map(|()| "Enabled")?,
-        Action::Disable => {
+        PluginAction::Reload => loader.reload(agent.ctx(), id).await.map(|()| "Reloaded")?,
+        PluginAction::Enable => loader.switch(id, true).await.map(|()| "Enabled")?,
+        PluginAction::Disable => {
             ensure!(id != PluginList::NAME, "this list could not enable itself again");
             loader.switch(id, false).await.map(|()| "Disabled")?
         }
@@ -99,25 +99,25 @@ async fn act(
 }
 
 /// What needs attention comes first.
-fn list(loader: &dyn Loader, screen: &Screen) -> Picker<Listed> {
-    let mounted = |RowStatus { id, plugin, state, problem }| Listed {
+fn list(loader: &dyn Loader, screen: &Screen) -> Picker<ListedPlugin> {
+    let mounted = |RowStatus { id, plugin, state, problem }| ListedPlugin {
         id,
         state: Some(state),
         about: plugin.about.to_owned(),
         problem,
     };
-    let disabled = |id| Listed { id, state: None, about: String::new(), problem: None };
+    let disabled = |id| ListedPlugin { id, state: None, about: String::new(), problem: None };
     let mut rows: Vec<_> = screen.agent().ctx().rows().into_iter().map(mounted).collect();
     let mut off = loader.disabled();
     off.retain(|id| rows.iter().all(|row| row.id != *id));
     rows.extend(off.into_iter().map(disabled));
-    rows.sort_by_key(|row| (row.problem.is_none(), row.state == Some(State::Active)));
-    let active = rows.iter().filter(|row| row.state == Some(State::Active)).count();
+    rows.sort_by_key(|row| (row.problem.is_none(), row.state == Some(FiberState::Active)));
+    let active = rows.iter().filter(|row| row.state == Some(FiberState::Active)).count();
     let note = format!("{active} active, {} not", rows.len() - active);
-    let item = |row: Listed| {
+    let item = |row: ListedPlugin| {
         let state = match (row.state, &row.problem) {
             (None, _) => "disabled".to_owned(),
-            (Some(State::Active), Some(_)) => "outdated".to_owned(),
+            (Some(FiberState::Active), Some(_)) => "outdated".to_owned(),
             (Some(state), _) => state.to_string(),
         };
         Item::new(row.clone(), &row.id).detail(&row.about).aside(&state)

@@ -8,16 +8,16 @@ use serde_json::{Value, json};
 use super::models::adopt;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Started, Ui};
+use crate::apps::tui::state::ui::{Ui, UiStarted};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::quantity;
-use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
-use crate::core::llm::{DefaultModel, Discovery, Found, KnownProvider, Llm};
+use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
+use crate::core::llm::{DefaultModel, DiscoveredModel, Discovery, KnownProvider, Llm};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::{Failure, FailureCode, ModelChoice};
 use crate::seams::credentials::{Credentials, Secret, key_name_for};
 use crate::seams::launch::Launch;
-use crate::seams::settings::{Change, Settings};
+use crate::seams::settings::{SettingChange, Settings};
 
 const DEEPSEEK: &str = "deepseek-official";
 /// A longer list, such as a router's, is not copied into the settings.
@@ -65,7 +65,7 @@ impl Plugin for Providers {
 
 impl Providers {
     /// Answers if there is still no model to send a prompt to.
-    async fn first_run(self: Arc<Self>, started: Arc<Started>) -> Option<()> {
+    async fn first_run(self: Arc<Self>, started: Arc<UiStarted>) -> Option<()> {
         let screen = &started.screen;
         let reason = self.lack(screen).await?;
         if let Err(error) = self.set_up(screen, &reason).await {
@@ -153,7 +153,7 @@ impl Providers {
             .unwrap_or("DEEPSEEK_API_KEY")
             .to_owned();
         let field = self.key_field(&name, "sk-...").await;
-        let form = Form::new("DeepSeek", [field]).intro(&self.where_keys_go());
+        let form = FormDialog::new("DeepSeek", [field]).intro(&self.where_keys_go());
         let Some([key]) = screen.ask(form).await else { return Ok(()) };
         self.store(screen, &name, &key).await?;
         let adapter = self.llm.adapter(screen.ctx(), DEEPSEEK)?;
@@ -211,13 +211,14 @@ impl Providers {
                 None => error.clear(),
             }
         };
-        let item = |model: &Found| {
+        let item = |model: &DiscoveredModel| {
             Item::new(model.clone(), &model.id)
                 .aside(&model.context_window.map(quantity).unwrap_or_default())
         };
         let title = if found.is_empty() { "Type the model's id" } else { "Model" };
         let picker = Picker::new(title, found.iter().map(item)).or_typed(move |id| {
-            item(&Found { id: id.to_owned(), ..Found::default() }).aside("as typed")
+            item(&DiscoveredModel { id: id.to_owned(), ..DiscoveredModel::default() })
+                .aside("as typed")
         });
         match screen.ask(picker).await {
             Some(picked) => self.save(screen, route, &key, picked.value, found).await,
@@ -225,7 +226,7 @@ impl Providers {
         }
     }
 
-    async fn form(&self, route: &KnownProvider, key: &str) -> Form<3> {
+    async fn form(&self, route: &KnownProvider, key: &str) -> FormDialog<3> {
         let protocols = self.discovery.protocols();
         let api = protocols.iter().find(|it| **it == route.api).or(protocols.first()).cloned();
         let key_field = match key {
@@ -239,7 +240,7 @@ impl Providers {
         ];
         let title = if route.id.is_empty() { "New endpoint" } else { &route.id };
 
-        Form::new(title, fields).intro(&self.where_keys_go())
+        FormDialog::new(title, fields).intro(&self.where_keys_go())
     }
 
     async fn key_field(&self, name: &str, otherwise: &str) -> Field {
@@ -263,7 +264,7 @@ impl Providers {
                 format!("{name} is set in the environment and wins over the saved key; unset it"),
             );
         }
-        screen.see_through("Saving", self.credentials.store(name, Secret::new(key))).await
+        screen.run_to_completion("Saving", self.credentials.store(name, Secret::new(key))).await
     }
 
     async fn save(
@@ -271,8 +272,8 @@ impl Providers {
         screen: &Screen,
         mut route: KnownProvider,
         key: &str,
-        chosen: Found,
-        mut found: Vec<Found>,
+        chosen: DiscoveredModel,
+        mut found: Vec<DiscoveredModel>,
     ) -> anyhow::Result<()> {
         if route.id.is_empty() {
             route.id = name_for(&route.base_url);
@@ -293,8 +294,9 @@ impl Providers {
                 models.push(json!(new));
             }
         }
-        let set =
-            |key, value: Value| Change::set(&["llm-pi-ai", "providers", &route.id, key], value);
+        let set = |key, value: Value| {
+            SettingChange::set(&["llm-pi-ai", "providers", &route.id, key], value)
+        };
         let mut changes = vec![set("api", json!(route.api)), set("baseURL", json!(route.base_url))];
         changes
             .extend((!route.key_name.is_empty()).then(|| set("apiKeyEnv", json!(route.key_name))));

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
-use crate::apps::tui::widgets::dialog::{Dialog, Field, Form, Item, Picker};
+use crate::apps::tui::widgets::dialog::{Dialog, Field, FormDialog, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::questions::{Answer, AskUser, Question, Reply};
 
@@ -21,7 +21,7 @@ impl Plugin for QuestionDialog {
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
         ctx.on_serial(ui, |ui: Arc<Ui>, asked: Arc<AskUser>| async move {
             let screen = ui.screen()?;
-            let answers = screen.converse(interview(screen.clone(), asked)).await?;
+            let answers = screen.run_dialogs(interview(screen.clone(), asked)).await?;
             Some(answers.map_or(Reply::Dismissed, Reply::Answered))
         });
         Ok(())
@@ -29,7 +29,7 @@ impl Plugin for QuestionDialog {
 }
 
 async fn interview(screen: Screen, asked: Arc<AskUser>) -> Option<Vec<Answer>> {
-    let (mut interview, mut answers) = (Interview { screen, begun: false }, Vec::new());
+    let (mut interview, mut answers) = (QuestionFlow { screen, begun: false }, Vec::new());
     for (index, question) in asked.questions.iter().enumerate() {
         let place = match asked.questions.len() {
             1 => String::new(),
@@ -41,17 +41,17 @@ async fn interview(screen: Screen, asked: Arc<AskUser>) -> Option<Vec<Answer>> {
     Some(answers)
 }
 
-struct Interview {
+struct QuestionFlow {
     screen: Screen,
     /// Once the user has turned to it, the keys are meant for it.
     begun: bool,
 }
 
-impl Interview {
+impl QuestionFlow {
     async fn show<D: Dialog>(&mut self, dialog: D) -> Option<D::Answer> {
         match std::mem::replace(&mut self.begun, true) {
             true => self.screen.ask(dialog).await,
-            false => self.screen.interject(dialog).await,
+            false => self.screen.ask_unprompted(dialog).await,
         }
     }
 
@@ -64,7 +64,8 @@ impl Interview {
         let mut custom = None;
         if chosen.contains(&None) {
             let field = Field::new("", "").placeholder("your answer");
-            let [text] = self.show(Form::new(title, [field]).intro(&question.question)).await?;
+            let [text] =
+                self.show(FormDialog::new(title, [field]).intro(&question.question)).await?;
             custom = Some(text).filter(|text| !text.is_empty());
         }
         Some(Answer {

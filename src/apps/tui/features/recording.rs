@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::{Slot, Started, Ui};
+use crate::apps::tui::state::ui::{Ui, UiStarted, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -15,9 +15,9 @@ const LABEL: &str = "This is a recording. The model's replies are played back, w
 const OVER: &str = "The recording is over. Try Esc Esc to rewind, Ctrl+T for the trajectory, or \
     Ctrl+X G for the changes. Ctrl+D quits.";
 
-pub struct Recording;
+pub struct RecordingPlugin;
 
-impl Plugin for Recording {
+impl Plugin for RecordingPlugin {
     const NAME: &str = "tui-recording";
     const ABOUT: &str = "Labels a recording, and offers its prompts";
     type Inject = (Arc<Ui>, Arc<dyn Replays>);
@@ -26,7 +26,7 @@ impl Plugin for Recording {
     async fn apply(ctx: &Context, (ui, replays): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         ctx.on_serial(
             replays.clone(),
-            |replays: Arc<dyn Replays>, started: Arc<Started>| async move {
+            |replays: Arc<dyn Replays>, started: Arc<UiStarted>| async move {
                 let playing = replays.playing(&started.screen.agent())?;
                 started.screen.tell(Tone::Warning, LABEL);
                 started.screen.with(|state| offer(playing, state));
@@ -39,7 +39,7 @@ impl Plugin for Recording {
                 screen.spawn(after_turn(screen.clone(), heard.clone(), session.clone()));
             }
         });
-        ui.show(ctx, "recording", Slot::StatusRight(u8::MAX), move |state, canvas| {
+        ui.show(ctx, "recording", WidgetSlot::StatusRight(u8::MAX), move |state, canvas| {
             replays.playing(&state.agent).map(|_| canvas.styled("warning", "RECORDING"))
         })
     }

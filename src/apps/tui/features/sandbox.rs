@@ -9,7 +9,7 @@ use ratatui::text::Line;
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -37,7 +37,7 @@ impl Plugin for SandboxSelector {
         let this = Self { policy: policy.clone(), sandbox };
         let select = Command::flow("choose.sandbox", "Choose the sandbox", this, Self::select);
         ui.add(ctx, [select.keys(&["f3", "ctrl+x s"]).slash("sandbox", "[mode]")])?;
-        ui.show(ctx, "sandbox", Slot::StatusLeft(20), move |state, canvas| {
+        ui.show(ctx, "sandbox", WidgetSlot::StatusLeft(20), move |state, canvas| {
             let mode = policy.mode(&state.agent);
             let scope = if mode == SandboxMode::DangerFullAccess { "warning" } else { "ui.status" };
             Some(canvas.styled(scope, describe(mode).0))
@@ -67,7 +67,7 @@ impl SandboxSelector {
         if mode == SandboxMode::DangerFullAccess && !confirm_full_access(&screen).await {
             return Ok(());
         }
-        screen.act(move |agent| self.policy.switch(agent, mode)).await?;
+        screen.with_agent(move |agent| self.policy.switch(agent, mode)).await?;
         screen.tell(Tone::Info, format!("Sandbox: {}", describe(mode).0));
         Ok(())
     }

@@ -35,7 +35,7 @@ impl Plugin for StatusCommand {
 
 async fn show((): (), screen: Screen, _: String) -> anyhow::Result<()> {
     let usage = screen.with(|state| state.transcript.usage());
-    let facts = screen.act(move |agent| facts(agent, usage)).await?;
+    let facts = screen.with_agent(move |agent| facts(agent, usage)).await?;
     screen.tell(
         Tone::Info,
         Vec::from_iter(facts.iter().map(|(name, value)| format!("{name:<9}{value}"))).join("\n"),

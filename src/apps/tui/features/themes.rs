@@ -14,7 +14,7 @@ use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::Launch;
-use crate::seams::settings::{Change, Settings};
+use crate::seams::settings::{SettingChange, Settings};
 
 const SAMPLE: &str = r#"@@ -40,4 +40,4 @@
  fn backoff(clock: &Clock, tries: u32) -> Duration {
@@ -72,8 +72,8 @@ impl Themes {
         let Some((name, theme)) = chosen else { return Ok(()) };
         let theme = theme.map_err(|error| anyhow!(error))?;
         screen.with(|state| state.theme = theme);
-        let saving = self.settings.save(vec![Change::set(&["tui", "theme"], name.as_str())]);
-        screen.see_through("Saving", saving).await?;
+        let saving = self.settings.save(vec![SettingChange::set(&["tui", "theme"], name.as_str())]);
+        screen.run_to_completion("Saving", saving).await?;
         screen.tell(Tone::Info, format!("Theme: {name}"));
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Titled;
-use crate::seams::recall::Titles;
+use crate::seams::session_search::Titles;
 
 pub struct Title;
 
@@ -40,7 +40,7 @@ impl Title {
             }
         };
         let told = format!("Title: {}", title.title);
-        screen.act(move |agent| agent.session().append(&title)).await?;
+        screen.with_agent(move |agent| agent.session().append(&title)).await?;
         screen.tell(Tone::Info, told);
         Ok(())
     }

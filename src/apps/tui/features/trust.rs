@@ -7,11 +7,11 @@ use ratatui::text::Line;
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Started, Ui};
+use crate::apps::tui::state::ui::{Ui, UiStarted};
 use crate::apps::tui::transcript::{Tone, body_rows};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
-use crate::core::trust::{Answer, Held, Trust, TrustChanged};
+use crate::core::trust::{Held, Trust, TrustAnswer, TrustChanged};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Body;
 use crate::seams::launch::Launch;
@@ -27,8 +27,8 @@ pub struct TrustDialog {
 }
 
 #[derive(Clone, Copy)]
-enum Choice {
-    Answer(Answer),
+enum TrustChoice {
+    Answer(TrustAnswer),
     Read,
 }
 
@@ -57,7 +57,7 @@ impl Plugin for TrustDialog {
 
 impl TrustDialog {
     /// The prompt from the command line waits for the answer.
-    async fn at_start((this, ctx): (Arc<Self>, Context), started: Arc<Started>) -> Option<()> {
+    async fn at_start((this, ctx): (Arc<Self>, Context), started: Arc<UiStarted>) -> Option<()> {
         let (screen, held) = (&started.screen, this.trust.held());
         if !this.clone().ask_about_news(screen.clone()).await && !held.is_empty() {
             tell(screen, &held, None);
@@ -70,7 +70,7 @@ impl TrustDialog {
         ctx.spawn(async move {
             loop {
                 self.trust.wanted().await;
-                screen.converse(self.clone().ask_about_news(screen.clone())).await;
+                screen.run_dialogs(self.clone().ask_about_news(screen.clone())).await;
             }
         });
     }
@@ -114,11 +114,11 @@ impl TrustDialog {
         let answer = loop {
             let picked = match std::mem::replace(&mut opener, Opener::User) {
                 Opener::User => screen.ask(self.picker(&held)).await,
-                Opener::Files => screen.interject(self.picker(&held)).await,
+                Opener::Files => screen.ask_unprompted(self.picker(&held)).await,
             };
             match picked.map(|picked| picked.value) {
-                Some(Choice::Answer(answer)) => break Some(answer),
-                Some(Choice::Read) => {
+                Some(TrustChoice::Answer(answer)) => break Some(answer),
+                Some(TrustChoice::Read) => {
                     let held = held.clone();
                     screen
                         .page(self.ui.keymap(), "Untrusted files", move |it| contents(&held, it))
@@ -134,16 +134,18 @@ impl TrustDialog {
             let saved = tokio::task::spawn_blocking(move || trust.answer(&held, answer)).await?;
             agent.ctx().parallel(TrustChanged).await.and(saved)
         });
-        screen.see_through("Loading", applying).await?
+        screen.run_to_completion("Loading", applying).await?
     }
 
-    fn picker(&self, held: &[Arc<Held>]) -> Picker<Choice> {
+    fn picker(&self, held: &[Arc<Held>]) -> Picker<TrustChoice> {
         let items = [
-            Item::new(Choice::Answer(Answer::Trust), "Trust").detail("until these files change"),
-            Item::new(Choice::Answer(Answer::TrustWithEdits), "Trust, with edits")
+            Item::new(TrustChoice::Answer(TrustAnswer::Trust), "Trust")
+                .detail("until these files change"),
+            Item::new(TrustChoice::Answer(TrustAnswer::TrustWithEdits), "Trust, with edits")
                 .detail("anyone's, the model's too, until dsh exits"),
-            Item::new(Choice::Read, "Read the files"),
-            Item::new(Choice::Answer(Answer::Refuse), "Do not trust").detail("and stop asking"),
+            Item::new(TrustChoice::Read, "Read the files"),
+            Item::new(TrustChoice::Answer(TrustAnswer::Refuse), "Do not trust")
+                .detail("and stop asking"),
         ];
         let folder = held.first().map(|it| self.launch.abbreviate(&it.claim.folder));
         let held = held.to_vec();
@@ -164,11 +166,11 @@ impl TrustDialog {
     }
 }
 
-fn tell(screen: &Screen, held: &[Arc<Held>], answer: Option<Answer>) {
+fn tell(screen: &Screen, held: &[Arc<Held>], answer: Option<TrustAnswer>) {
     let names = Vec::from_iter(held.iter().map(|it| it.claim.name)).join(", ");
     let (tone, outcome) = match answer {
-        None | Some(Answer::Refuse) => (Tone::Warning, "Held back until you /trust them"),
-        Some(Answer::Trust | Answer::TrustWithEdits) => (Tone::Info, "Trusted"),
+        None | Some(TrustAnswer::Refuse) => (Tone::Warning, "Held back until you /trust them"),
+        Some(TrustAnswer::Trust | TrustAnswer::TrustWithEdits) => (Tone::Info, "Trusted"),
     };
     screen.tell(tone, format!("{outcome}: this folder's {names}."));
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
 
-use self::scan::Token;
+use self::scan::InputToken;
 pub use crate::support::key::Key;
 
 /// How long an ESC waits to become Alt or a sequence: over a link's jitter, under what is noticed.
@@ -51,7 +51,7 @@ pub enum MouseKind {
 
 #[derive(Default)]
 pub struct Decoder {
-    state: State,
+    state: DecoderState,
     /// Bytes that make no whole token yet.
     pending: Vec<u8>,
     pasted: Vec<u8>,
@@ -59,7 +59,7 @@ pub struct Decoder {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum State {
+enum DecoderState {
     #[default]
     Keys,
     BracketedPaste,
@@ -72,8 +72,10 @@ impl Decoder {
     pub fn push(&mut self, bytes: &[u8], now: Instant) -> Vec<Input> {
         let mut inputs = self.tick(now);
         match self.state {
-            State::Keys if self.pending.is_empty() && is_burst(bytes) => self.state = State::Burst,
-            State::Burst if !is_text(bytes) => inputs.extend(self.end_paste()),
+            DecoderState::Keys if self.pending.is_empty() && is_burst(bytes) => {
+                self.state = DecoderState::Burst
+            }
+            DecoderState::Burst if !is_text(bytes) => inputs.extend(self.end_paste()),
             _ => {}
         }
 
@@ -102,19 +104,21 @@ impl Decoder {
         }
         let pending = mem::take(&mut self.pending);
         match self.state {
-            State::Keys => scan::typed(&pending).into_iter().map(Input::Key).collect(),
-            State::BracketedPaste | State::Burst => self.end_paste().into_iter().collect(),
+            DecoderState::Keys => scan::typed(&pending).into_iter().map(Input::Key).collect(),
+            DecoderState::BracketedPaste | DecoderState::Burst => {
+                self.end_paste().into_iter().collect()
+            }
         }
     }
 
     /// Consumes the start of `bytes` and returns how much, or `None` if it must wait for more.
     fn step(&mut self, bytes: &[u8], inputs: &mut Vec<Input>) -> Option<usize> {
-        if self.state == State::Keys {
+        if self.state == DecoderState::Keys {
             let (token, length) = scan::token(bytes)?;
             match token {
-                Token::Input(input) => inputs.push(input),
-                Token::PasteStart => self.state = State::BracketedPaste,
-                Token::Ignored => {}
+                InputToken::Input(input) => inputs.push(input),
+                InputToken::PasteStart => self.state = DecoderState::BracketedPaste,
+                InputToken::Ignored => {}
             }
             return Some(length);
         }
@@ -131,7 +135,7 @@ impl Decoder {
     }
 
     fn end_paste(&mut self) -> Option<Input> {
-        self.state = State::Keys;
+        self.state = DecoderState::Keys;
         let pasted = mem::take(&mut self.pasted);
         let text = String::from_utf8_lossy(&pasted).replace("\r\n", "\n").replace('\r', "\n");
         (!text.is_empty()).then_some(Input::Paste(text))
@@ -139,11 +143,11 @@ impl Decoder {
 
     fn patience(&self) -> Option<Duration> {
         match self.state {
-            State::Keys if self.pending.is_empty() => None,
-            State::Keys if !scan::typed(&self.pending).is_empty() => Some(ESCAPE_WAIT),
-            State::Keys => Some(REMAINDER_WAIT),
-            State::BracketedPaste => Some(PASTE_WAIT),
-            State::Burst => Some(BURST_WAIT),
+            DecoderState::Keys if self.pending.is_empty() => None,
+            DecoderState::Keys if !scan::typed(&self.pending).is_empty() => Some(ESCAPE_WAIT),
+            DecoderState::Keys => Some(REMAINDER_WAIT),
+            DecoderState::BracketedPaste => Some(PASTE_WAIT),
+            DecoderState::Burst => Some(BURST_WAIT),
         }
     }
 }

@@ -7,30 +7,30 @@ use super::{Input, Key, sequence};
 pub const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
 
-pub enum Token {
+pub enum InputToken {
     Input(Input),
     PasteStart,
     /// An answer to a query, a focus report, or something unknown or malformed.
     Ignored,
 }
 
-impl From<Option<Input>> for Token {
+impl From<Option<Input>> for InputToken {
     fn from(input: Option<Input>) -> Self {
         input.map_or(Self::Ignored, Self::Input)
     }
 }
 
-impl From<Key> for Token {
+impl From<Key> for InputToken {
     fn from(key: Key) -> Self {
         Self::Input(Input::Key(key))
     }
 }
 
 /// The first token of `bytes` and its length, or `None` if it takes more bytes to tell.
-pub fn token(bytes: &[u8]) -> Option<(Token, usize)> {
+pub fn token(bytes: &[u8]) -> Option<(InputToken, usize)> {
     match bytes {
         [ESC] | [ESC, b'[' | b'O' | b']' | b'P' | b'_'] | [ESC, b'[', b'['] => None,
-        [ESC, b'[', b'2', b'0', b'0', b'~', ..] => Some((Token::PasteStart, 6)),
+        [ESC, b'[', b'2', b'0', b'0', b'~', ..] => Some((InputToken::PasteStart, 6)),
         // The Linux console's F1 to F5.
         [ESC, b'[', b'[', letter @ b'A'..=b'E', ..] => {
             Some((Key::from(KeyCode::F(letter - b'@')).into(), 4))
@@ -47,10 +47,10 @@ pub fn token(bytes: &[u8]) -> Option<(Token, usize)> {
         }
         [ESC, b']', b'0'..=b'9', ..]
         | [ESC, b'P', b'0'..=b'9' | b'>' | b'!', ..]
-        | [ESC, b'_', b'G', ..] => Some((Token::Ignored, control_string(bytes)?)),
+        | [ESC, b'_', b'G', ..] => Some((InputToken::Ignored, control_string(bytes)?)),
         // rxvt and PuTTY send Alt with an arrow as ESC before the arrow's own sequence.
         [ESC, ESC, b'[' | b'O', ..] => match token(&bytes[1..])? {
-            (Token::Input(Input::Key(key)), length) => {
+            (InputToken::Input(Input::Key(key)), length) => {
                 Some((key.with(KeyModifiers::ALT).into(), length + 1))
             }
             _ => Some((Key::from(KeyCode::Esc).into(), 1)),
@@ -73,7 +73,7 @@ pub fn typed(unfinished: &[u8]) -> Vec<Key> {
     }
 }
 
-fn character(bytes: &[u8], modifiers: KeyModifiers) -> Option<(Token, usize)> {
+fn character(bytes: &[u8], modifiers: KeyModifiers) -> Option<(InputToken, usize)> {
     let head = &bytes[..bytes.len().min(4)];
     let chunk = head.utf8_chunks().next()?;
     match chunk.valid().chars().next() {
@@ -81,12 +81,15 @@ fn character(bytes: &[u8], modifiers: KeyModifiers) -> Option<(Token, usize)> {
             let key = sequence::character(character).map(|key| Input::Key(key.with(modifiers)));
             Some((key.into(), character.len_utf8()))
         }
-        None => Some((Token::Ignored, str::from_utf8(head).err()?.error_len()?)),
+        None => Some((InputToken::Ignored, str::from_utf8(head).err()?.error_len()?)),
     }
 }
 
 /// Scans what follows `ESC [` or `ESC O`.
-fn control_sequence(body: &[u8], decode: fn(&str, u8) -> Option<Input>) -> Option<(Token, usize)> {
+fn control_sequence(
+    body: &[u8],
+    decode: fn(&str, u8) -> Option<Input>,
+) -> Option<(InputToken, usize)> {
     let digits = body.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let end = match body.get(digits) {
         // rxvt ends shifted keys with `$`, which elsewhere is not a final byte.
@@ -96,7 +99,7 @@ fn control_sequence(body: &[u8], decode: fn(&str, u8) -> Option<Input>) -> Optio
     Some(match body[end] {
         last @ 0x20..0x7f => (decode(&String::from_utf8_lossy(&body[..end]), last).into(), end + 3),
         // The sequence was cut short, and this byte starts something else.
-        _ => (Token::Ignored, end + 2),
+        _ => (InputToken::Ignored, end + 2),
     })
 }
 

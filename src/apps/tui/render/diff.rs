@@ -18,7 +18,7 @@ const WORD_BUDGET: Duration = Duration::from_millis(200);
 const HIGHLIGHT_BUDGET: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum DiffRowKind {
     Context,
     Removed,
     Added,
@@ -26,8 +26,8 @@ enum Kind {
     Note,
 }
 
-struct Row {
-    kind: Kind,
+struct DiffRow {
+    kind: DiffRowKind,
     /// In the old file if removed, and otherwise in the new.
     number: Option<u64>,
     text: String,
@@ -93,7 +93,7 @@ pub fn name(path: &str) -> String {
     visible(path).replace('\n', "\\n").replace('\t', "\\t")
 }
 
-fn parse(unified: &str) -> Vec<Vec<Row>> {
+fn parse(unified: &str) -> Vec<Vec<DiffRow>> {
     let mut hunks = Vec::new();
     let mut hunk = Vec::new();
     let (mut old, mut new) = (None, None);
@@ -106,16 +106,16 @@ fn parse(unified: &str) -> Vec<Vec<Row>> {
             continue;
         }
         let (kind, number, text) = match line.split_at_checked(1) {
-            Some(("-", text)) => (Kind::Removed, count(&mut old), text),
-            Some(("+", text)) => (Kind::Added, count(&mut new), text),
+            Some(("-", text)) => (DiffRowKind::Removed, count(&mut old), text),
+            Some(("+", text)) => (DiffRowKind::Added, count(&mut new), text),
             Some((" ", text)) => {
                 count(&mut old);
-                (Kind::Context, count(&mut new), text)
+                (DiffRowKind::Context, count(&mut new), text)
             }
-            _ => (Kind::Note, None, line),
+            _ => (DiffRowKind::Note, None, line),
         };
         let text = text::expand_tabs(&visible(text));
-        hunk.push(Row { kind, number, line: Line::raw(text.clone()), text });
+        hunk.push(DiffRow { kind, number, line: Line::raw(text.clone()), text });
     }
     hunks.push(hunk);
     hunks.retain(|hunk| !hunk.is_empty());
@@ -130,10 +130,12 @@ fn header(line: &str) -> Option<(u64, u64)> {
 }
 
 /// Highlights the old and the new text apart, since together they are not a program.
-fn highlight(hunk: &mut [Row], language: Language, theme: &Theme, highlighter: &Highlighter) {
-    for side in [Kind::Removed, Kind::Added] {
-        let rows: Vec<&mut Row> =
-            hunk.iter_mut().filter(|row| row.kind == side || row.kind == Kind::Context).collect();
+fn highlight(hunk: &mut [DiffRow], language: Language, theme: &Theme, highlighter: &Highlighter) {
+    for side in [DiffRowKind::Removed, DiffRowKind::Added] {
+        let rows: Vec<&mut DiffRow> = hunk
+            .iter_mut()
+            .filter(|row| row.kind == side || row.kind == DiffRowKind::Context)
+            .collect();
         let source: Vec<&str> = rows.iter().map(|row| row.text.as_str()).collect();
         let Ok(lines) = highlighter.highlight(language, &source, theme) else { return };
         rows.into_iter().zip(lines).for_each(|(row, line)| row.line = line);
@@ -141,11 +143,11 @@ fn highlight(hunk: &mut [Row], language: Language, theme: &Theme, highlighter: &
 }
 
 /// Pairs each run of removed lines with the added lines after it, and marks what differs.
-fn mark_words(hunk: &mut [Row], deadline: Instant, theme: &Theme) {
-    for change in hunk.split_mut(|row| row.kind == Kind::Context) {
+fn mark_words(hunk: &mut [DiffRow], deadline: Instant, theme: &Theme) {
+    for change in hunk.split_mut(|row| row.kind == DiffRowKind::Context) {
         let (removed, added): (Vec<_>, Vec<_>) = (change.iter_mut())
-            .filter(|row| row.kind != Kind::Note)
-            .partition(|row| row.kind == Kind::Removed);
+            .filter(|row| row.kind != DiffRowKind::Note)
+            .partition(|row| row.kind == DiffRowKind::Removed);
         for (old, new) in removed.into_iter().zip(added).take_while(|_| Instant::now() < deadline) {
             if let Some([gone, come]) = changed_bytes(&old.text, &new.text, deadline) {
                 old.line = emphasise(&old.line, &gone, theme.style("diff.removed.word"));
@@ -194,12 +196,12 @@ fn emphasise(line: &Line, changed: &[bool], style: Style) -> Line<'static> {
     flow::join(&cells).into()
 }
 
-fn draw(row: Row, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'static>> {
+fn draw(row: DiffRow, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'static>> {
     let (sign, style) = match row.kind {
-        Kind::Context => (' ', Style::new()),
-        Kind::Removed => ('-', theme.style("diff.removed")),
-        Kind::Added => ('+', theme.style("diff.added")),
-        Kind::Note => (' ', theme.style("muted")),
+        DiffRowKind::Context => (' ', Style::new()),
+        DiffRowKind::Removed => ('-', theme.style("diff.removed")),
+        DiffRowKind::Added => ('+', theme.style("diff.added")),
+        DiffRowKind::Note => (' ', theme.style("muted")),
     };
     let gutter = |number: Option<u64>| {
         let number = number.map(|number| number.to_string()).unwrap_or_default();
@@ -222,10 +224,10 @@ fn draw(row: Row, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'stati
 mod tests {
     use super::*;
     use crate::apps::tui::render::sketch;
-    use crate::apps::tui::render::theme::Look;
+    use crate::apps::tui::render::theme::DrawingSupport;
 
     fn rendered(path: &str, unified: &str, width: usize) -> Vec<Line<'static>> {
-        let theme = Theme::fallback(Look::default());
+        let theme = Theme::fallback(DrawingSupport::default());
         render(path, unified, width, &theme, &Highlighter::new(|| ()).waiting())
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::render::markdown::Progress;
+use crate::apps::tui::render::markdown::StreamedRows;
 
 /// About what a change of style, or a new line, costs in bytes.
 const STYLING: usize = 8;
@@ -28,7 +28,11 @@ impl Backlog {
     }
 
     /// As much as a frame of `budget` bytes can show. What is live waits for the lines above it.
-    pub fn admit(&mut self, Progress { finished, live }: Progress, budget: usize) -> Progress {
+    pub fn admit(
+        &mut self,
+        StreamedRows { finished, live }: StreamedRows,
+        budget: usize,
+    ) -> StreamedRows {
         let echo_only = std::mem::take(&mut self.typed) && !self.is_empty();
         self.lines.extend(finished);
         let costs = self.lines.iter().scan(0, |total, line| {
@@ -38,7 +42,7 @@ impl Backlog {
         let fitting = costs.take_while(|total| *total <= budget).count();
         let count = if echo_only { 0 } else { fitting.max(1).min(self.lines.len()) };
         let finished = self.lines.drain(..count).collect();
-        Progress { finished, live: if self.is_empty() { live } else { Vec::new() } }
+        StreamedRows { finished, live: if self.is_empty() { live } else { Vec::new() } }
     }
 
     pub fn take(&mut self) -> Vec<Line<'static>> {
@@ -54,8 +58,8 @@ mod tests {
     fn every_line_comes_in_order_and_a_key_goes_first() {
         let (mut backlog, lines) = (Backlog::default(), ["a", "b", "c"].map(Line::from));
         let frame = |backlog: &mut Backlog, finished: &[Line<'static>], budget| {
-            let progress = Progress { finished: finished.to_vec(), live: vec!["live".into()] };
-            let Progress { finished, live } = backlog.admit(progress, budget);
+            let progress = StreamedRows { finished: finished.to_vec(), live: vec!["live".into()] };
+            let StreamedRows { finished, live } = backlog.admit(progress, budget);
             String::from_iter(finished.iter().chain(&live).map(Line::to_string))
         };
         assert_eq!(frame(&mut backlog, &lines, 0), "a");

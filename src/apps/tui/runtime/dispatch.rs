@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use crate::apps::tui::input::{Input, Key, Mouse, MouseKind};
-use crate::apps::tui::state::command::{Keymap, Nav, Reach};
+use crate::apps::tui::state::command::{KeyScope, Keymap, Nav};
 use crate::apps::tui::state::screen::{Flow, Screen, State};
 use crate::apps::tui::widgets::dialog::{Layers, Reaction, Stroke, Taken, WHEEL_ROWS};
 use crate::apps::tui::widgets::pane::{Arrangement, Panes, Side};
@@ -71,13 +71,13 @@ impl Dispatcher {
         if keymap.command(&keys, state).is_none() {
             state.flash = None;
         }
-        let start = |state: &State, within: Reach| {
+        let start = |state: &State, within: KeyScope| {
             let command = keymap.command(&keys, state).filter(|it| it.reach.covers(within));
             command.map(|command| command.start(screen, ""))
         };
         let (single, side) = (keys.len() == 1, state.keyboard());
         if single && state.panes.takes_every_key() && side == Side::Pane {
-            return start(state, Reach::Terminals).or_else(|| {
+            return start(state, KeyScope::Terminals).or_else(|| {
                 to_pane(&stroke, state);
                 None
             });
@@ -89,18 +89,18 @@ impl Dispatcher {
         if single && side == Side::Chat {
             match Layers::input(state, &stroke, Instant::now()) {
                 Taken::Yes => return None,
-                Taken::Refused => return start(state, Reach::Dialogs),
+                Taken::Refused => return start(state, KeyScope::Dialogs),
                 Taken::No => {}
             }
             // Several keys may come between frames, and each must meet the menu as it would be.
             state.draft.update_menu(screen.ctx(), state.agent.local_cwd());
             let menu_took =
-                stroke.nav_while_typing().is_some_and(|nav| state.draft.steer_menu(nav));
+                stroke.nav_while_typing().is_some_and(|nav| state.draft.navigate_menu(nav));
             if menu_took || state.draft.vi_key(key) {
                 return None;
             }
         }
-        let within = if side == Side::Pane { Reach::Panes } else { Reach::Draft };
+        let within = if side == Side::Pane { KeyScope::Panes } else { KeyScope::Draft };
         match (start(state, within), edit) {
             (Some(flow), _) => return Some(flow),
             (None, Some(edit)) if side == Side::Chat => state.draft.edit(edit),

@@ -5,27 +5,27 @@ use std::time::{Duration, Instant};
 use super::Tui;
 use super::backlog::Backlog;
 use super::dispatch::Map;
-use super::page::Page;
+use super::page::FullscreenPage;
+use super::plain_output::PlainOutput;
 use super::scene::{self, Extras};
-use super::speech::Speech;
 use crate::apps::tui::input::Key;
-use crate::apps::tui::render::markdown::Progress;
+use crate::apps::tui::render::markdown::StreamedRows;
 use crate::apps::tui::render::paint::{self, Frame, Scrolling};
 use crate::apps::tui::state::config::Layout;
 use crate::apps::tui::state::screen::State;
 use crate::apps::tui::transcript::Printer;
-use crate::apps::tui::widgets::canvas::Kit;
+use crate::apps::tui::widgets::canvas::CanvasResources;
 use crate::apps::tui::widgets::dialog::Placement;
 use crate::seams::terminal::{Modes, Port, Size};
 
 pub struct Display {
     flow: Scrolling,
-    speech: Speech,
-    alternate: paint::Screen,
+    plain_output: PlainOutput,
+    alternate: paint::FullscreenPainter,
     /// The main screen's place in the transcript. It waits while the alternate screen is up.
     printer: Printer,
     backlog: Backlog,
-    page: Page,
+    page: FullscreenPage,
     modes: Modes,
     map: Map,
 }
@@ -34,11 +34,11 @@ impl Display {
     pub fn new(port: &Port) -> Self {
         Self {
             flow: Scrolling::new(port.size(), port.facts().overflow),
-            speech: Speech::new(port.size()),
-            alternate: paint::Screen::new(port.size()),
+            plain_output: PlainOutput::new(port.size()),
+            alternate: paint::FullscreenPainter::new(port.size()),
             printer: Printer::default(),
             backlog: Backlog::default(),
-            page: Page::default(),
+            page: FullscreenPage::default(),
             modes: Modes::default(),
             map: Map::default(),
         }
@@ -60,14 +60,14 @@ impl Display {
 
     pub fn resize(&mut self, size: Size) {
         self.flow.resize(size);
-        self.speech.painter.resize(size);
+        self.plain_output.painter.resize(size);
         self.alternate.resize(size);
     }
 
     /// Forgets what is on the terminal, after something else has written to it.
     pub fn reset(&mut self) {
         self.flow.reset();
-        self.speech.painter.reset();
+        self.plain_output.painter.reset();
         self.alternate.reset();
     }
 
@@ -75,7 +75,7 @@ impl Display {
     pub fn leave(&mut self, port: &mut Port) {
         let mut out = Vec::new();
         self.flow.leave(&mut out);
-        self.speech.painter.leave(&mut out);
+        self.plain_output.painter.leave(&mut out);
         self.alternate.reset();
         port.write(out);
     }
@@ -102,7 +102,8 @@ impl Display {
             port,
         );
 
-        let (kit, rows) = (Kit::of(state, tui.ui.keymap()), usize::from(state.size.rows));
+        let (kit, rows) =
+            (CanvasResources::of(state, tui.ui.keymap()), usize::from(state.size.rows));
         // The live area of the main screen has to stay shorter than the screen.
         let canvas = kit.canvas(if alternate_screen { rows } else { rows.saturating_sub(1) });
         let page = alternate_screen.then_some(&mut self.page);
@@ -114,14 +115,14 @@ impl Display {
         } else {
             let full = self.backlog.is_long();
             let progress = (!full).then(|| self.printer.advance(&state.transcript, &canvas));
-            let Progress { finished, live } =
+            let StreamedRows { finished, live } =
                 self.backlog.admit(progress.unwrap_or_default(), port.budget());
             more = full || self.printer.is_behind() || !self.backlog.is_empty();
             if plain {
                 self.flow.leave(&mut out);
-                self.speech.paint(&mut out, finished, live, frame, state);
+                self.plain_output.paint(&mut out, finished, live, frame, state);
             } else {
-                self.speech.painter.leave(&mut out);
+                self.plain_output.painter.leave(&mut out);
                 let mut live = Frame::from(live);
                 live.stack(frame);
                 self.flow.paint(&mut out, &finished, &live);
@@ -144,13 +145,15 @@ impl Display {
     /// Leaves the whole conversation in the terminal's scrollback, and nothing else.
     pub fn finish(&mut self, tui: &Tui, state: &mut State, port: &mut Port) {
         self.set_modes(Modes::default(), port);
-        let mut kit = Kit::of(state, tui.ui.keymap());
+        let mut kit = CanvasResources::of(state, tui.ui.keymap());
         kit.highlighter = kit.highlighter.waiting();
         let (mut rest, mut out) = (self.backlog.take(), Vec::new());
         let live = self.printer.catch_up(&state.transcript, &kit.canvas(1), |it| rest.extend(it));
         rest.extend(live);
         match state.layout {
-            Layout::Plain => self.speech.paint(&mut out, rest, Vec::new(), Frame::default(), state),
+            Layout::Plain => {
+                self.plain_output.paint(&mut out, rest, Vec::new(), Frame::default(), state)
+            }
             _ => self.flow.paint(&mut out, &rest, &Frame::default()),
         }
         port.write(out);

@@ -7,9 +7,9 @@ use ratatui::text::Line;
 use crate::apps::tui::input::Key;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::{Chord, Command, Nav, Reach};
+use crate::apps::tui::state::command::{Chord, Command, KeyScope, Nav};
 use crate::apps::tui::state::screen::State;
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
 use crate::apps::tui::widgets::dialog::{Focus, Layers, Placement};
 use crate::apps::tui::widgets::pane::Side;
@@ -46,7 +46,7 @@ pub fn view(ui: &Ui, state: &mut State, canvas: &Canvas, now: Instant) -> Footer
 
     let (mut frame, mut hints) = (Frame::default(), None);
     if dialog.is_none() {
-        let docks = ui.draw(|slot| matches!(slot, Slot::Dock(_)), state, canvas);
+        let docks = ui.draw(|slot| matches!(slot, WidgetSlot::Dock(_)), state, canvas);
         let gap = (!docks.is_empty()).then(Line::default);
         frame.stack(gap.into_iter().chain(docks).collect::<Lines>());
     }
@@ -94,8 +94,8 @@ pub fn rule(canvas: &Canvas) -> Lines {
 }
 
 fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
-    let left = ui.draw(|slot| matches!(slot, Slot::StatusLeft(_)), state, canvas);
-    let mut right = ui.draw(|slot| matches!(slot, Slot::StatusRight(_)), state, canvas);
+    let left = ui.draw(|slot| matches!(slot, WidgetSlot::StatusLeft(_)), state, canvas);
+    let mut right = ui.draw(|slot| matches!(slot, WidgetSlot::StatusRight(_)), state, canvas);
     let left = concat([" ".into(), canvas.dotted(left)]);
     // All but the last item on the right give way before anything on the left is cut.
     let room = canvas.width.saturating_sub(text::line_width(&left) + 3);
@@ -111,22 +111,22 @@ pub type Hint = (String, &'static str);
 /// The hints of the commands that the keys can reach from where they are.
 pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
     let place = match state.keyboard() {
-        Side::Chat => Reach::Draft,
-        Side::Pane if state.panes.takes_every_key() => Reach::Terminals,
-        Side::Pane => Reach::Panes,
+        Side::Chat => KeyScope::Draft,
+        Side::Pane if state.panes.takes_every_key() => KeyScope::Terminals,
+        Side::Pane => KeyScope::Panes,
     };
     let mut hints: Vec<_> = (canvas.keymap.all().iter())
         .filter_map(|bound| Some((bound.command.hint?, bound.keys.first()?, &bound.command)))
         .filter(|(.., command)| command.reach.covers(place) && command.is_available(state))
         .collect();
-    if place == Reach::Panes {
+    if place == KeyScope::Panes {
         // The pane hears these first.
         hints.retain(|(_, key, it)| it.pane.is_some() || canvas.keymap.nav(&key.0).is_none());
     }
     hints.sort_by_key(|((place, _), ..)| *place);
     hints.dedup_by_key(|(_, key, _)| *key);
     // What works in every pane is the way out of one, so it goes last, where it always stays.
-    hints.sort_by_key(|(.., command)| command.reach == Reach::Terminals);
+    hints.sort_by_key(|(.., command)| command.reach == KeyScope::Terminals);
     hints.into_iter().map(|((_, word), key, _)| (key.to_string(), word)).collect()
 }
 

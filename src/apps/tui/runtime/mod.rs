@@ -5,9 +5,9 @@ mod dispatch;
 mod display;
 mod footer;
 mod page;
+mod plain_output;
 mod run;
 mod scene;
-mod speech;
 mod typeahead;
 
 use std::sync::Arc;

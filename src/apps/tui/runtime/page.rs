@@ -14,7 +14,7 @@ use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 const SCROLLBACK: usize = 10_000;
 
 #[derive(Default)]
-pub struct Page {
+pub struct FullscreenPage {
     /// The width, the theme and the transcript's edition that the rows were laid out for.
     made_for: Option<(usize, Theme, u64)>,
     printer: Printer,
@@ -22,7 +22,7 @@ pub struct Page {
     live: usize,
 }
 
-impl Page {
+impl FullscreenPage {
     /// Exactly `canvas.height` rows.
     pub fn view(&mut self, state: &mut State, canvas: &Canvas) -> Lines {
         let edition = state.transcript.edition();

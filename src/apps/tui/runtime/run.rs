@@ -15,8 +15,8 @@ use super::display::Display;
 use super::typeahead::Typeahead;
 use crate::apps::tui::input::{Decoder, Input};
 use crate::apps::tui::render::paint;
-use crate::apps::tui::state::screen::{Changes, Flow, Request, Screen};
-use crate::apps::tui::state::ui::{Abandoned, Attention, Closing, Started};
+use crate::apps::tui::state::screen::{Changes, Flow, Screen, ScreenRequest};
+use crate::apps::tui::state::ui::{Abandoned, Attention, Closing, UiStarted};
 use crate::apps::tui::transcript::Tone;
 use crate::core::agent::Queue;
 use crate::core::session::now;
@@ -131,7 +131,7 @@ impl<'a> Loop<'a> {
         self.display = self.screen.with(|state| {
             state.size = port.size();
             state.layers.rearm();
-            state.requests.extend(self.title.take().map(Request::Title));
+            state.requests.extend(self.title.take().map(ScreenRequest::Title));
             Display::joining(&port, state)
         });
         (self.port, self.link) = (port, Link::Up);
@@ -191,7 +191,7 @@ impl<'a> Loop<'a> {
             return;
         }
         let keymap = self.tui.ui.keymap();
-        while self.editing.is_none() && !self.screen.is_acting() {
+        while self.editing.is_none() && !self.screen.has_pending_action() {
             let waiting_since = self.screen.lock().layers.waiting_since();
             let Some(input) = self.typeahead.next(waiting_since, &keymap) else { return };
             let map = self.display.map();
@@ -223,32 +223,32 @@ impl<'a> Loop<'a> {
         }
     }
 
-    fn carry_out(&mut self, request: Request) {
+    fn carry_out(&mut self, request: ScreenRequest) {
         let mut out = Vec::new();
         match request {
-            Request::Run(flow) => self.flows.push(flow),
-            Request::Copy(text) => {
+            ScreenRequest::Run(flow) => self.flows.push(flow),
+            ScreenRequest::Copy(text) => {
                 paint::copy(&mut out, &text);
                 self.port.fill_tmux_buffer(text);
             }
-            Request::Title(text) => paint::title(&mut out, self.title.insert(text)),
-            Request::Bell => paint::bell(&mut out),
+            ScreenRequest::Title(text) => paint::title(&mut out, self.title.insert(text)),
+            ScreenRequest::Bell => paint::bell(&mut out),
             // No answer would come, and keys wait for one.
-            Request::Edit(_, asker) if self.link != Link::Up => {
+            ScreenRequest::Edit(_, asker) if self.link != Link::Up => {
                 drop(asker.send(Err("the terminal went away before the editor opened".to_owned())));
             }
-            Request::Edit(text, asker) => {
+            ScreenRequest::Edit(text, asker) => {
                 self.display.leave(&mut self.port);
                 self.editing = Some(asker);
                 self.port.edit(text);
             }
-            Request::Suspend => {
+            ScreenRequest::Suspend => {
                 self.display.leave(&mut self.port);
                 self.port.suspend();
             }
-            Request::Redraw => self.display.leave(&mut self.port),
-            Request::Detach => self.detach(),
-            Request::Quit => self.exit = Some(Exit::Success),
+            ScreenRequest::Redraw => self.display.leave(&mut self.port),
+            ScreenRequest::Detach => self.detach(),
+            ScreenRequest::Quit => self.exit = Some(Exit::Success),
         }
         if self.link == Link::Up {
             self.port.write(out);
@@ -268,10 +268,10 @@ impl<'a> Loop<'a> {
         self.due = self.display.paint(self.tui, &mut state, chord, &mut self.port, self.painted);
     }
 
-    /// Keeps the flows going for as long as [`Screen::see_through`] needs them.
+    /// Keeps the flows going for as long as [`Screen::run_to_completion`] needs them.
     async fn finish_work(&mut self, stop: &CancellationToken) {
         let screen = self.screen.clone();
-        if screen.seen_through().now_or_never().is_some() {
+        if screen.all_completed().now_or_never().is_some() {
             return;
         }
         screen.lock().flash("Finishing before it quits");
@@ -284,7 +284,7 @@ impl<'a> Loop<'a> {
             }
         };
         tokio::select! {
-            () = screen.seen_through() => {}
+            () = screen.all_completed() => {}
             () = working => {}
             () = tokio::time::sleep(PATIENCE) => {}
             () = stop.cancelled().then(|()| tokio::time::sleep(HASTE)) => {}
@@ -318,7 +318,7 @@ impl<'a> Loop<'a> {
 }
 
 async fn start(screen: Screen, prompt: Option<String>) -> anyhow::Result<()> {
-    let held_back = screen.ctx().serial(Started { screen: screen.clone() }).await.is_some();
+    let held_back = screen.ctx().serial(UiStarted { screen: screen.clone() }).await.is_some();
     match prompt.filter(|prompt| !prompt.trim().is_empty()) {
         Some(prompt) if held_back => screen.with(|state| state.draft.restore(&prompt)),
         Some(prompt) => {

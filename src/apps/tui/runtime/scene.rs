@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::dispatch::Map;
 use super::footer::{self, BAR_ROWS, Footer, Hint};
-use super::page::Page;
+use super::page::FullscreenPage;
 use crate::apps::tui::input::Key;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::state::screen::State;
@@ -17,7 +17,7 @@ pub struct Extras<'a> {
     /// The keys so far of an unfinished chord.
     pub chord: &'a [Key],
     /// With a page the frame fills the screen. Without, it goes under the terminal's scrollback.
-    pub page: Option<&'a mut Page>,
+    pub page: Option<&'a mut FullscreenPage>,
     pub time: Instant,
 }
 

@@ -6,12 +6,12 @@ use tokio::sync::oneshot::error::TryRecvError;
 use super::screen::Screen;
 
 /// A value, or the reason that there is none, and what it was made for.
-type Made<K, T> = (K, Result<T, String>);
+type KeyedResult<K, T> = (K, Result<T, String>);
 
 /// One piece of work runs at a time, so a burst of keys or resizes costs two at most.
 pub struct Background<K, T> {
     screen: Screen,
-    latest: Option<Made<K, T>>,
+    latest: Option<KeyedResult<K, T>>,
     running: Option<(K, oneshot::Receiver<Result<T, String>>)>,
 }
 
@@ -21,7 +21,7 @@ impl<K: PartialEq, T: Send + 'static> Background<K, T> {
     }
 
     /// The last to be finished, which may be for an older key.
-    pub fn latest(&self) -> Option<&Made<K, T>> {
+    pub fn latest(&self) -> Option<&KeyedResult<K, T>> {
         self.latest.as_ref()
     }
 

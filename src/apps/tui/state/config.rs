@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apps::tui::render::theme::{Colors, GlyphSet, Look, Theme};
+use crate::apps::tui::render::theme::{Colors, DrawingSupport, GlyphSet, Theme};
 use crate::seams::terminal::Facts;
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,12 +49,15 @@ impl Config {
         }
     }
 
-    pub fn look(&self, facts: &Facts, layout: Layout) -> Look {
+    pub fn look(&self, facts: &Facts, layout: Layout) -> DrawingSupport {
         if layout == Layout::Plain {
-            return Look { colors: Colors::None, glyphs: GlyphSet::Ascii };
+            return DrawingSupport { colors: Colors::None, glyphs: GlyphSet::Ascii };
         }
         let colors = || Colors::detect(facts);
         let glyphs = if facts.utf8 { GlyphSet::Unicode } else { GlyphSet::Ascii };
-        Look { colors: self.colors.unwrap_or_else(colors), glyphs: self.glyphs.unwrap_or(glyphs) }
+        DrawingSupport {
+            colors: self.colors.unwrap_or_else(colors),
+            glyphs: self.glyphs.unwrap_or(glyphs),
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 pub mod background;
 pub mod command;
+pub mod composer;
 pub mod config;
-pub mod draft;
-pub mod opening;
 pub mod screen;
+pub mod session_preview;
 pub mod switch;
 pub mod ui;

@@ -10,13 +10,13 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot, watch};
 
 use super::command::Keymap;
+use super::composer::ComposerState;
 use super::config::Layout;
-use super::draft::Draft;
 use super::ui::{Attention, Quitting, Submitted};
 use crate::apps::tui::render::highlight::Highlighter;
-use crate::apps::tui::render::theme::{Look, Theme};
-use crate::apps::tui::transcript::{Entry, Tone, Transcript};
-use crate::apps::tui::widgets::canvas::{Canvas, Kit, Lines};
+use crate::apps::tui::render::theme::{DrawingSupport, Theme};
+use crate::apps::tui::transcript::{Tone, Transcript, TranscriptEntry};
+use crate::apps::tui::widgets::canvas::{Canvas, CanvasResources, Lines};
 use crate::apps::tui::widgets::dialog::{Dialog, Layers, Pager, Waiting};
 use crate::apps::tui::widgets::pane::{Panes, Side};
 use crate::core::agent::{Agent, Queue};
@@ -33,23 +33,23 @@ const FLASH: Duration = Duration::from_secs(3);
 pub struct State {
     pub agent: Arc<Agent>,
     pub transcript: Transcript,
-    pub draft: Draft,
+    pub draft: ComposerState,
     pub layers: Layers,
     pub panes: Panes,
     pub size: Size,
     pub layout: Layout,
-    pub look: Look,
+    pub look: DrawingSupport,
     pub theme: Theme,
     pub highlighter: Highlighter,
     /// On the full screen, how many rows the view is held back from the end.
     pub scroll: usize,
     /// A few words that stand in for the hints until the given time.
     pub flash: Option<(String, Instant)>,
-    pub requests: Vec<Request>,
+    pub requests: Vec<ScreenRequest>,
 }
 
 /// What only the loop can do.
-pub enum Request {
+pub enum ScreenRequest {
     Run(Flow),
     Copy(String),
     Title(String),
@@ -66,7 +66,7 @@ pub enum Request {
 impl State {
     /// Adds a line to the transcript. The model does not see it.
     pub fn tell(&mut self, tone: Tone, text: impl Into<String>) {
-        self.transcript.push(Entry::Notice { tone, text: text.into() });
+        self.transcript.push(TranscriptEntry::Notice { tone, text: text.into() });
     }
 
     pub fn flash(&mut self, text: impl Into<String>) {
@@ -85,15 +85,15 @@ impl State {
 }
 
 #[derive(Clone)]
-pub struct Screen(Arc<Shared>);
+pub struct Screen(Arc<ScreenShared>);
 
-struct Shared {
+struct ScreenShared {
     ctx: Context,
     state: Mutex<State>,
     changes: Arc<Changes>,
     /// Keeps what is asked of the agent in the order that the user asked it.
-    errands: tokio::sync::Mutex<()>,
-    /// How many calls of [`Screen::see_through`] are under way.
+    action_lock: tokio::sync::Mutex<()>,
+    /// How many calls of [`Screen::run_to_completion`] are under way.
     unfinished: watch::Sender<usize>,
 }
 
@@ -107,9 +107,9 @@ pub struct Changes {
 
 impl Screen {
     pub fn new(ctx: &Context, state: State, changes: Arc<Changes>) -> Self {
-        let (state, errands) = (Mutex::new(state), tokio::sync::Mutex::default());
+        let (state, action_lock) = (Mutex::new(state), tokio::sync::Mutex::default());
         let unfinished = watch::Sender::new(0);
-        Self(Arc::new(Shared { ctx: ctx.clone(), state, changes, errands, unfinished }))
+        Self(Arc::new(ScreenShared { ctx: ctx.clone(), state, changes, action_lock, unfinished }))
     }
 
     pub fn ctx(&self) -> &Context {
@@ -145,12 +145,12 @@ impl Screen {
         self.with(|state| state.tell(tone, text));
     }
 
-    pub fn request(&self, request: Request) {
+    pub fn request(&self, request: ScreenRequest) {
         self.with(|state| state.requests.push(request));
     }
 
     pub fn spawn(&self, flow: impl Future<Output = anyhow::Result<()>> + Send + 'static) {
-        self.request(Request::Run(flow.boxed()));
+        self.request(ScreenRequest::Run(flow.boxed()));
     }
 
     /// Runs `view` once, at the screen's width, on a thread where it may take its time.
@@ -159,7 +159,7 @@ impl Screen {
         keymap: Keymap,
         view: impl FnOnce(&Canvas) -> Lines + Send + 'static,
     ) -> anyhow::Result<Lines> {
-        let mut kit = Kit::of(&self.lock(), keymap);
+        let mut kit = CanvasResources::of(&self.lock(), keymap);
         kit.highlighter = kit.highlighter.waiting();
         Ok(tokio::task::spawn_blocking(move || view(&kit.canvas(usize::MAX))).await?)
     }
@@ -178,25 +178,25 @@ impl Screen {
     }
 
     /// Does something to the agent. That writes to its log, so it happens on another thread.
-    pub async fn act<T: Send + 'static>(
+    pub async fn with_agent<T: Send + 'static>(
         &self,
-        errand: impl FnOnce(&Agent) -> T + Send + 'static,
+        action: impl FnOnce(&Agent) -> T + Send + 'static,
     ) -> anyhow::Result<T> {
         let agent = self.agent();
         let _repaint = OnDrop(|| self.repaint());
-        let _turn = self.0.errands.lock().await;
-        Ok(tokio::task::spawn_blocking(move || errand(&agent)).await?)
+        let _turn = self.0.action_lock.lock().await;
+        Ok(tokio::task::spawn_blocking(move || action(&agent)).await?)
     }
 
     /// Whether something that the user asked of the agent has yet to reach it.
-    pub fn is_acting(&self) -> bool {
-        self.0.errands.try_lock().is_err()
+    pub fn has_pending_action(&self) -> bool {
+        self.0.action_lock.try_lock().is_err()
     }
 
     /// Quits, unless a feature has a better idea.
     pub async fn quit(&self) {
         if self.ctx().serial(Quitting { screen: self.clone() }).await.is_none() {
-            self.request(Request::Quit);
+            self.request(ScreenRequest::Quit);
         }
     }
 
@@ -207,7 +207,7 @@ impl Screen {
         {
             return Ok(());
         }
-        self.act(move |agent| {
+        self.with_agent(move |agent| {
             let idle = agent.is_idle();
             agent.send(if idle { Queue::NextTurn } else { queue }, Message::user(text));
         })
@@ -224,7 +224,7 @@ impl Screen {
     }
 
     /// Like [`Self::wait`], for work that must not be left half done. Giving up only frees the keys.
-    pub async fn see_through<T>(&self, heading: &str, work: impl Future<Output = T>) -> T {
+    pub async fn run_to_completion<T>(&self, heading: &str, work: impl Future<Output = T>) -> T {
         self.0.unfinished.send_modify(|count| *count += 1);
         let _finished = OnDrop(|| self.0.unfinished.send_modify(|count| *count -= 1));
         let mut work = pin!(work);
@@ -234,8 +234,8 @@ impl Screen {
         }
     }
 
-    /// Returns once no work is being seen through.
-    pub async fn seen_through(&self) {
+    /// Returns once no call of [`Self::run_to_completion`] is under way.
+    pub async fn all_completed(&self) {
         // The sender is ours, so it cannot have gone.
         let _ = self.0.unfinished.subscribe().wait_for(|count| *count == 0).await;
     }
@@ -248,15 +248,15 @@ impl Screen {
 
     /// Like [`Self::ask`], for a dialog that the user did not call up. It waits behind any other,
     /// and keys that were meant for the draft go there.
-    pub async fn interject<D: Dialog>(&self, dialog: D) -> Option<D::Answer> {
-        let answer = self.with(|state| state.layers.interject(dialog));
+    pub async fn ask_unprompted<D: Dialog>(&self, dialog: D) -> Option<D::Answer> {
+        let answer = self.with(|state| state.layers.ask_unprompted(dialog));
         self.ctx().emit(&Attention::Wanted);
         let _release = OnDrop(|| self.ctx().emit(&Attention::Released));
         self.answer(answer).await
     }
 
     /// Runs a conversation of several dialogs as a flow, on behalf of some other task.
-    pub async fn converse<T: Send + 'static>(
+    pub async fn run_dialogs<T: Send + 'static>(
         &self,
         dialogs: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {

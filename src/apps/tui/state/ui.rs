@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use serde::Serialize;
 
 use super::command::{Bindings, Command, Keymap};
-use super::draft::Menu;
+use super::composer::Menu;
 use super::screen::{Screen, State};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::pane::{Pane, Side};
@@ -16,7 +16,7 @@ use crate::kernel::{Bail, Context, Derived, Emit, Event, Parallel, Registry, Ser
 pub struct Ui {
     ctx: Context,
     commands: Registry<Arc<Command>>,
-    suppliers: Registry<Supplier>,
+    suppliers: Registry<CommandSupplier>,
     bindings: Registry<Arc<Bindings>>,
     widgets: Registry<Widget>,
     screen: OnceLock<Screen>,
@@ -30,7 +30,7 @@ impl Service for Ui {
 
 /// Where a widget is drawn. The number orders it among its like.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slot {
+pub enum WidgetSlot {
     /// Rows just above the composer.
     Dock(u8),
     /// A few words in the status line.
@@ -40,12 +40,12 @@ pub enum Slot {
 
 #[derive(Clone)]
 struct Widget {
-    slot: Slot,
-    view: View,
+    slot: WidgetSlot,
+    view: WidgetView,
 }
 
-type Supplier = Arc<dyn Fn(&[Arc<Command>]) -> Vec<Command> + Send + Sync>;
-type View = Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>;
+type CommandSupplier = Arc<dyn Fn(&[Arc<Command>]) -> Vec<Command> + Send + Sync>;
+type WidgetView = Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>;
 
 impl Ui {
     pub fn new(ctx: &Context) -> Self {
@@ -64,7 +64,7 @@ impl Ui {
     }
 
     /// For commands that come and go by themselves. `supplier` is given the others. It runs
-    /// after any registry has changed and after [`Self::resupply`], perhaps with the screen locked.
+    /// after any registry has changed and after [`Self::refresh_commands`], perhaps with the screen locked.
     pub fn supply(
         &self,
         ctx: &Context,
@@ -73,7 +73,7 @@ impl Ui {
         Ok(self.suppliers.add(ctx, &ctx.row_id(), Arc::new(supplier))?)
     }
 
-    pub fn resupply(&self) {
+    pub fn refresh_commands(&self) {
         self.keymap.forget();
     }
 
@@ -123,7 +123,7 @@ impl Ui {
         &self,
         ctx: &Context,
         name: &str,
-        slot: Slot,
+        slot: WidgetSlot,
         view: impl Fn(&State, &Canvas) -> L + Send + Sync + 'static,
     ) -> anyhow::Result<()> {
         let view =
@@ -143,7 +143,7 @@ impl Ui {
     }
 
     /// What the widgets in the chosen slots show, in order.
-    pub fn draw(&self, chosen: fn(Slot) -> bool, state: &State, canvas: &Canvas) -> Lines {
+    pub fn draw(&self, chosen: fn(WidgetSlot) -> bool, state: &State, canvas: &Canvas) -> Lines {
         let widgets = self.widgets_in_order.get(&self.ctx, (), |()| {
             let mut widgets: Vec<_> = self.widgets.all(&self.ctx).into_values().collect();
             widgets.sort_by_key(|widget| widget.slot);
@@ -169,16 +169,16 @@ impl Ui {
 /// The screen is up. The prompt from the command line is sent once every listener has returned,
 /// unless one answers, and then it is left in the draft.
 #[derive(Serialize)]
-pub struct Started {
+pub struct UiStarted {
     #[serde(skip)]
     pub screen: Screen,
 }
 
-impl Event for Started {
+impl Event for UiStarted {
     const NAME: &str = "tui/started";
 }
 
-impl Serial for Started {
+impl Serial for UiStarted {
     type Answer = ();
 }
 

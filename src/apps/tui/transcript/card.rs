@@ -24,7 +24,7 @@ pub struct ToolCard {
     title: String,
     pub(super) since: Millis,
     output: String,
-    end: Option<End>,
+    end: Option<CallEnd>,
     /// The calls that it made, if it is a program.
     inner: Vec<Self>,
     /// The user ran it to see its output, so little of that is folded away.
@@ -33,7 +33,7 @@ pub struct ToolCard {
 }
 
 #[derive(Clone)]
-struct End {
+struct CallEnd {
     time: Millis,
     /// What the model was told, or the error.
     told: Result<String, String>,
@@ -79,7 +79,7 @@ impl ToolCard {
         for open in self.inner.iter_mut().filter(|inner| inner.is_running()) {
             open.finish(Err("interrupted".to_owned()), time);
         }
-        self.end = Some(End { time, told, card });
+        self.end = Some(CallEnd { time, told, card });
     }
 
     /// The grammar that it should wait for, since a printed line cannot be coloured later.
@@ -120,7 +120,10 @@ impl ToolCard {
         }
         let recent = self.inner.len().saturating_sub(RECENT_CALLS);
         let is_edit = |card: &Self| {
-            matches!(&card.end, Some(End { card: Card { body: Some(Body::Diff { .. }), .. }, .. }))
+            matches!(
+                &card.end,
+                Some(CallEnd { card: Card { body: Some(Body::Diff { .. }), .. }, .. })
+            )
         };
         let shown = self.inner.iter().enumerate().filter(|(at, card)| {
             let matters = is_edit(card) || !card.note.is_empty();
@@ -160,7 +163,7 @@ impl ToolCard {
     }
 
     fn brief_body(&self, canvas: &Canvas) -> Lines {
-        let Some(End { told, card, .. }) = &self.end else {
+        let Some(CallEnd { told, card, .. }) = &self.end else {
             return tail(&self.output, 4, canvas).1;
         };
         let more =

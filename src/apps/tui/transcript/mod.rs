@@ -20,7 +20,7 @@ use crate::log::{
 use crate::seams::compaction::{CompactionEnd, CompactionStart};
 
 #[derive(Clone)]
-pub enum Entry {
+pub enum TranscriptEntry {
     Banner { folder: String },
     User(String),
     Reasoning(Passage),
@@ -47,7 +47,7 @@ pub struct Passage {
     pub retried: bool,
 }
 
-impl Entry {
+impl TranscriptEntry {
     /// Whether it may still change.
     fn is_open(&self) -> bool {
         match self {
@@ -59,7 +59,7 @@ impl Entry {
 }
 
 /// The turn that is running.
-pub struct Turn {
+pub struct RunningTurn {
     pub since: Millis,
     /// When a failed request will be sent again.
     pub retry_at: Option<Millis>,
@@ -73,13 +73,13 @@ pub struct Turn {
 pub struct Transcript {
     /// Tells a printer that this is not the transcript that it was printing.
     edition: u64,
-    entries: VecDeque<Entry>,
+    entries: VecDeque<TranscriptEntry>,
     /// How many older entries were let go, with one for all that were never read. An entry's number
     /// counts them too.
     dropped: usize,
     /// The number of the first entry worth printing. The earlier ones are for the pager.
     opening: usize,
-    turn: Option<Turn>,
+    turn: Option<RunningTurn>,
     /// The reply under way has come as chunks, so its logged message is no news.
     streamed: bool,
     /// The number of the first entry of the reply that has streamed and is not logged as whole.
@@ -102,7 +102,7 @@ impl Transcript {
         self.edition
     }
 
-    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &TranscriptEntry> {
         self.entries.iter()
     }
 
@@ -110,13 +110,13 @@ impl Transcript {
         self.dropped == 0
     }
 
-    pub fn turn(&self) -> Option<&Turn> {
+    pub fn turn(&self) -> Option<&RunningTurn> {
         self.turn.as_ref()
     }
 
     /// Whether an entry is still growing.
     pub fn is_moving(&self) -> bool {
-        self.entries.iter().rev().take(64).any(Entry::is_open)
+        self.entries.iter().rev().take(64).any(TranscriptEntry::is_open)
     }
 
     pub fn is_streaming(&self) -> bool {
@@ -134,7 +134,7 @@ impl Transcript {
         users.map(|(queue, text)| (*queue, text.as_str()))
     }
 
-    pub fn push(&mut self, entry: Entry) {
+    pub fn push(&mut self, entry: TranscriptEntry) {
         self.entries.push_back(entry);
     }
 
@@ -147,7 +147,7 @@ impl Transcript {
 
     pub fn card(&mut self, id: &CallId) -> Option<&mut ToolCard> {
         self.entries.iter_mut().rev().find_map(|entry| match entry {
-            Entry::Tool(card) => card.find(id),
+            TranscriptEntry::Tool(card) => card.find(id),
             _ => None,
         })
     }
@@ -155,7 +155,7 @@ impl Transcript {
     /// For when nothing is left that could finish them.
     pub fn interrupt_cards(&mut self, now: Millis) {
         for entry in &mut self.entries {
-            if let Entry::Tool(card) = entry
+            if let TranscriptEntry::Tool(card) = entry
                 && card.is_running()
             {
                 card.finish(Err("interrupted".to_owned()), now);
@@ -174,8 +174,8 @@ impl Transcript {
             retried: false,
         };
         let entry = match (chunk, self.open_passage()) {
-            (Chunk::TextDelta { text }, Some(Entry::Answer(open)))
-            | (Chunk::ReasoningDelta { text }, Some(Entry::Reasoning(open))) => {
+            (Chunk::TextDelta { text }, Some(TranscriptEntry::Answer(open)))
+            | (Chunk::ReasoningDelta { text }, Some(TranscriptEntry::Reasoning(open))) => {
                 return open.text += text;
             }
             (Chunk::TextDelta { text } | Chunk::ReasoningDelta { text }, _)
@@ -183,8 +183,8 @@ impl Transcript {
             {
                 return;
             }
-            (Chunk::TextDelta { text }, _) => Entry::Answer(new(text)),
-            (Chunk::ReasoningDelta { text }, _) => Entry::Reasoning(new(text)),
+            (Chunk::TextDelta { text }, _) => TranscriptEntry::Answer(new(text)),
+            (Chunk::ReasoningDelta { text }, _) => TranscriptEntry::Reasoning(new(text)),
             (Chunk::ToolCallDelta { call, .. }, _) if !call.name.is_empty() => {
                 self.turn.iter_mut().for_each(|turn| turn.writing = Some(call.name.clone()));
                 return self.close_passage(now);
@@ -201,14 +201,18 @@ impl Transcript {
         }
         let time = event.time;
         if event.is::<TurnStart>() {
-            self.turn =
-                Some(Turn { since: time, retry_at: None, writing: None, checklist: Vec::new() });
+            self.turn = Some(RunningTurn {
+                since: time,
+                retry_at: None,
+                writing: None,
+                checklist: Vec::new(),
+            });
         } else if event.is::<StepStart>() || event.is::<AssistantAttempt>() {
             self.end_reply(time);
         } else if let Some(UserMessage(message)) = event.read() {
             if message.source == Source::User {
                 let images = message.images().map(|image| format!("\n[{image}]"));
-                self.push(Entry::User(message.text() + &images.collect::<String>()));
+                self.push(TranscriptEntry::User(message.text() + &images.collect::<String>()));
             }
         } else if let Some(AssistantMessage { message, usage, .. }) = event.read() {
             if !self.end_reply(time) {
@@ -217,7 +221,7 @@ impl Transcript {
             self.reply_from = None;
             self.usage = usage.or(self.usage);
         } else if let Some(ToolCalled { call_id, name, title, .. }) = event.read() {
-            self.push(Entry::Tool(Box::new(ToolCard::new(call_id, name, title, time))));
+            self.push(TranscriptEntry::Tool(Box::new(ToolCard::new(call_id, name, title, time))));
         } else if let Some(result) = event.read() {
             self.add_result(result, time);
         } else if let Some(InnerCalled { root_call_id, sub_call_id, name, title, .. }) =
@@ -234,7 +238,7 @@ impl Transcript {
         } else if event.is::<RetryStarted>() {
             self.turn.iter_mut().for_each(|turn| turn.retry_at = None);
         } else if let Some(start) = event.read::<CompactionStart>() {
-            self.push(Entry::Notice { tone: Tone::Info, text: start.news().to_owned() });
+            self.push(TranscriptEntry::Notice { tone: Tone::Info, text: start.news().to_owned() });
         } else if let Some(end) = event.read() {
             self.add_compaction(&end);
         } else if let Some(splice) = event.read() {
@@ -244,7 +248,8 @@ impl Transcript {
             (self.turn, self.reply_from) = (None, None);
             let tone =
                 if matches!(reason, EndReason::Error { .. }) { Tone::Error } else { Tone::Warning };
-            self.entries.extend(reason.trouble().map(|text| Entry::Notice { tone, text }));
+            self.entries
+                .extend(reason.trouble().map(|text| TranscriptEntry::Notice { tone, text }));
         }
     }
 
@@ -252,14 +257,17 @@ impl Transcript {
         self.dropped + self.entries.len()
     }
 
-    fn open_passage(&mut self) -> Option<&mut Entry> {
-        let is_passage =
-            |entry: &&mut Entry| matches!(entry, Entry::Answer(_) | Entry::Reasoning(_));
+    fn open_passage(&mut self) -> Option<&mut TranscriptEntry> {
+        let is_passage = |entry: &&mut TranscriptEntry| {
+            matches!(entry, TranscriptEntry::Answer(_) | TranscriptEntry::Reasoning(_))
+        };
         self.entries.iter_mut().rev().find(is_passage).filter(|entry| entry.is_open())
     }
 
     fn close_passage(&mut self, now: Millis) {
-        if let Some(Entry::Answer(passage) | Entry::Reasoning(passage)) = self.open_passage() {
+        if let Some(TranscriptEntry::Answer(passage) | TranscriptEntry::Reasoning(passage)) =
+            self.open_passage()
+        {
             passage.until = Some(now);
         }
     }
@@ -280,8 +288,8 @@ impl Transcript {
                 retried: false,
             })
         };
-        self.entries.extend(whole(message.reasoning()).map(Entry::Reasoning));
-        self.entries.extend(whole(message.text()).map(Entry::Answer));
+        self.entries.extend(whole(message.reasoning()).map(TranscriptEntry::Reasoning));
+        self.entries.extend(whole(message.text()).map(TranscriptEntry::Answer));
     }
 
     fn add_result(&mut self, finished: ToolFinished, time: Millis) {
@@ -306,7 +314,7 @@ impl Transcript {
     fn add_retry(&mut self, retry: &RetryScheduled, time: Millis) {
         let broken = self.reply_from.take().map_or(0, |from| self.end() - from);
         for entry in self.entries.iter_mut().rev().take(broken) {
-            if let Entry::Answer(passage) = entry {
+            if let TranscriptEntry::Answer(passage) = entry {
                 passage.retried = true;
             }
         }
@@ -314,7 +322,7 @@ impl Transcript {
         self.turn.iter_mut().for_each(|turn| turn.retry_at = Some(at));
         let limit = retry.max_retries.map(|most| format!(" of {most}")).unwrap_or_default();
         let text = format!("{} (retry {}{limit})", retry.failure, retry.retry);
-        self.push(Entry::Notice { tone: Tone::Warning, text });
+        self.push(TranscriptEntry::Notice { tone: Tone::Warning, text });
     }
 
     fn add_compaction(&mut self, end: &CompactionEnd) {
@@ -323,7 +331,7 @@ impl Transcript {
             self.usage = Some(Usage { input_tokens, estimated: true, ..Usage::default() });
         }
         let tone = if end.went_well() { Tone::Info } else { Tone::Warning };
-        self.push(Entry::Notice { tone, text: end.news() });
+        self.push(TranscriptEntry::Notice { tone, text: end.news() });
     }
 
     /// Plugins' messages hold their places as empty texts, since a splice counts them.

@@ -1,7 +1,7 @@
 //! A reader's place in a transcript. It hands out each line once, when it can no longer change.
 
-use super::{Detail, Entry, Passage, Transcript};
-use crate::apps::tui::render::markdown::{Progress, Stream};
+use super::{Detail, Passage, Transcript, TranscriptEntry};
+use crate::apps::tui::render::markdown::{MarkdownStream, StreamedRows};
 use crate::apps::tui::render::text;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 
@@ -16,7 +16,7 @@ pub struct Printer {
     /// The number of the first entry that is not wholly printed.
     next: usize,
     /// That entry, if it is an answer, and how many of its bytes the stream has had.
-    answer: Option<(Stream, usize)>,
+    answer: Option<(MarkdownStream, usize)>,
     behind: bool,
 }
 
@@ -32,8 +32,8 @@ impl Printer {
     }
 
     /// The cost is that of what is new and what is live, however long the transcript is.
-    pub fn advance(&mut self, transcript: &Transcript, canvas: &Canvas) -> Progress {
-        let mut progress = Progress::default();
+    pub fn advance(&mut self, transcript: &Transcript, canvas: &Canvas) -> StreamedRows {
+        let mut progress = StreamedRows::default();
         self.behind = false;
         if *self.edition.get_or_insert(transcript.edition) != transcript.edition {
             *self = Self { edition: Some(transcript.edition), ..Self::default() };
@@ -49,7 +49,7 @@ impl Printer {
             let Some(current) = entry(number) else { break };
             let lead_in = current.lead_in(number.checked_sub(1).and_then(entry), canvas);
             let leading = number == self.next;
-            if let (true, Entry::Answer(passage)) = (leading, current) {
+            if let (true, TranscriptEntry::Answer(passage)) = (leading, current) {
                 if self.answer.is_none() {
                     progress.finished.extend(lead_in);
                 }
@@ -68,7 +68,7 @@ impl Printer {
             return progress;
         }
         let fold = |line| text::fold(line, canvas.width);
-        Progress { live: progress.live.into_iter().flat_map(fold).collect(), ..progress }
+        StreamedRows { live: progress.live.into_iter().flat_map(fold).collect(), ..progress }
     }
 
     /// Advances to the end. Each batch of finished lines goes to `take`; the live ones are returned.
@@ -79,7 +79,7 @@ impl Printer {
         mut take: impl FnMut(Lines),
     ) -> Lines {
         loop {
-            let Progress { finished, live } = self.advance(transcript, canvas);
+            let StreamedRows { finished, live } = self.advance(transcript, canvas);
             take(finished);
             if !self.behind {
                 return live;
@@ -87,13 +87,13 @@ impl Printer {
         }
     }
 
-    fn stream(&mut self, passage: &Passage, canvas: &Canvas, progress: &mut Progress) {
+    fn stream(&mut self, passage: &Passage, canvas: &Canvas, progress: &mut StreamedRows) {
         let Canvas { width, theme, highlighter, .. } = *canvas;
         let (stream, fed) = self.answer.get_or_insert_default();
         let end = passage.text.floor_char_boundary(*fed + SLICE);
         stream.push(&passage.text[*fed..end]);
         (*fed, self.behind) = (end, end < passage.text.len());
-        let Progress { finished, live } = stream.advance(width, theme, highlighter);
+        let StreamedRows { finished, live } = stream.advance(width, theme, highlighter);
         progress.finished.extend(finished);
         if self.behind {
             return;
@@ -106,8 +106,8 @@ impl Printer {
     }
 }
 
-fn is_settled(entry: &Entry, canvas: &Canvas) -> bool {
-    let language = if let Entry::Tool(card) = entry { card.language() } else { None };
+fn is_settled(entry: &TranscriptEntry, canvas: &Canvas) -> bool {
+    let language = if let TranscriptEntry::Tool(card) = entry { card.language() } else { None };
     // Plain text has no colours to wait for, and would be read out twice.
     !entry.is_open() && (canvas.plain || language.is_none_or(|it| canvas.highlighter.prepare(it)))
 }
@@ -125,9 +125,9 @@ mod tests {
         with_canvas(80, 24, |canvas| {
             let (mut transcript, mut printer) = (Transcript::default(), Printer::default());
             for number in 0..Transcript::KEPT * 2 {
-                transcript.push(Entry::User(number.to_string()));
+                transcript.push(TranscriptEntry::User(number.to_string()));
                 transcript.trim();
-                let Progress { finished, live } = printer.advance(&transcript, canvas);
+                let StreamedRows { finished, live } = printer.advance(&transcript, canvas);
                 let printed: String = finished.iter().map(ToString::to_string).collect();
                 assert_eq!((printed.trim(), live.len()), (&*format!("› {number}"), 0));
             }
@@ -143,7 +143,7 @@ mod tests {
             transcript.close_passage(Millis::MAX);
             let (pruned, summarised) = (usize::MAX, 1);
             transcript.add_compaction(&CompactionEnd { pruned, summarised, ..Default::default() });
-            let Progress { finished, .. } = Printer::default().advance(&transcript, canvas);
+            let StreamedRows { finished, .. } = Printer::default().advance(&transcript, canvas);
             let printed: String = finished.iter().map(ToString::to_string).collect();
             assert!(printed.contains("thought") && printed.contains("compacted"), "{printed}");
         });

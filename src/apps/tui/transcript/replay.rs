@@ -1,6 +1,6 @@
 //! Builds a transcript from a stored log, off the interface's thread.
 
-use super::{Entry, Tone, Transcript};
+use super::{Tone, Transcript, TranscriptEntry};
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{History, Seq, TurnStart};
@@ -18,7 +18,7 @@ impl Transcript {
                 Some(machine) => format!("{machine}:{}", agent.cwd().display()),
                 None => launch.abbreviate(agent.cwd()),
             };
-            transcript.push(Entry::Banner { folder });
+            transcript.push(TranscriptEntry::Banner { folder });
             return Ok(transcript);
         }
         let first = agent.session().history(History::next_seq).saturating_sub(LAST_EVENTS);
@@ -27,12 +27,12 @@ impl Transcript {
         // What a dead process had queued will never be sent.
         transcript.waiting.clear();
         let text = format!("Resumed session {}", agent.session().id());
-        transcript.push(Entry::Notice { tone: Tone::Info, text });
+        transcript.push(TranscriptEntry::Notice { tone: Tone::Info, text });
         Ok(transcript)
     }
 
     /// Every entry that the log makes, however many there are.
-    pub async fn whole(agent: &Agent) -> anyhow::Result<Vec<Entry>> {
+    pub async fn whole(agent: &Agent) -> anyhow::Result<Vec<TranscriptEntry>> {
         Ok(Self::read(agent, 0, |_| {}).await?.entries.into())
     }
 

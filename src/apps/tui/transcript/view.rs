@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::{Entry, Passage, Tone, Transcript};
+use super::{Passage, Tone, Transcript, TranscriptEntry};
 use crate::apps::tui::render::markdown;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock, indent};
@@ -19,16 +19,16 @@ const LONGEST_PROMPT: usize = 24;
 
 impl Transcript {
     /// Everything, unfolded.
-    pub fn unfold(entries: &[Entry], canvas: &Canvas) -> Lines {
+    pub fn unfold(entries: &[TranscriptEntry], canvas: &Canvas) -> Lines {
         let before = [None].into_iter().chain(entries.iter().map(Some));
-        let shown = |(before, entry): (Option<&Entry>, &Entry)| {
+        let shown = |(before, entry): (Option<&TranscriptEntry>, &TranscriptEntry)| {
             [entry.lead_in(before, canvas), entry.view(canvas, Detail::Full)].concat()
         };
         before.zip(entries).flat_map(shown).collect()
     }
 }
 
-impl Entry {
+impl TranscriptEntry {
     /// What sets it off from the entry before.
     pub(super) fn lead_in(&self, before: Option<&Self>, canvas: &Canvas) -> Lines {
         let gap = match (before, self) {

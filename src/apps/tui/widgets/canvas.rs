@@ -27,7 +27,7 @@ pub struct Canvas<'a> {
 }
 
 /// What a canvas borrows, held apart from the state so that views can change that.
-pub struct Kit {
+pub struct CanvasResources {
     width: usize,
     theme: Theme,
     pub highlighter: Highlighter,
@@ -35,7 +35,7 @@ pub struct Kit {
     plain: bool,
 }
 
-impl Kit {
+impl CanvasResources {
     pub fn of(state: &State, keymap: Keymap) -> Self {
         Self {
             width: usize::from(state.size.columns).max(1),
@@ -211,7 +211,7 @@ pub fn quantity(count: u64) -> String {
 #[cfg(test)]
 pub fn with_canvas<T>(width: usize, height: usize, draw: impl FnOnce(&Canvas) -> T) -> T {
     let (theme, highlighter) = (
-        &Theme::fallback(crate::apps::tui::render::theme::Look::default()),
+        &Theme::fallback(crate::apps::tui::render::theme::DrawingSupport::default()),
         &Highlighter::new(|| {}),
     );
     let keymap = &Keymap::default();

@@ -1,10 +1,15 @@
 //! What a failed request says of its cause, and what to do about it.
 
-use super::{Finding, Status};
-use crate::core::llm::Setup;
+use super::{CheckResult, CheckStatus};
+use crate::core::llm::RouteSetup;
 use crate::log::{Failure, FailureCode, ModelChoice};
 
-pub fn explain(check: &'static str, failure: &Failure, at: &ModelChoice, setup: &Setup) -> Finding {
+pub fn explain(
+    check: &'static str,
+    failure: &Failure,
+    at: &ModelChoice,
+    setup: &RouteSetup,
+) -> CheckResult {
     use FailureCode::*;
     let (id, api) = (&at.provider, &setup.api);
     let list = format!("`dsh models {id} --fetch` lists the models");
@@ -46,7 +51,7 @@ pub fn explain(check: &'static str, failure: &Failure, at: &ModelChoice, setup: 
             ("wrong address or model", format!("check `baseURL` and `api`; {list}"))
         }
         // Our own failures name their next step.
-        _ => return Status::Fail.of(check, &failure.message),
+        _ => return CheckStatus::Fail.of(check, &failure.message),
     };
-    Status::Fail.of(check, format!("{cause}: {}", failure.message)).fix(fix)
+    CheckStatus::Fail.of(check, format!("{cause}: {}", failure.message)).fix(fix)
 }

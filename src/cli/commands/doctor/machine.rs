@@ -2,30 +2,31 @@
 
 use std::io::{self, IsTerminal};
 
-use super::{Finding, Status};
+use super::{CheckResult, CheckStatus};
 use crate::cli::commands::Invocation;
-use crate::kernel::State;
+use crate::kernel::FiberState;
 use crate::seams::launch::{Environment, Notices};
 use crate::seams::sandbox::{Enforcement, Level, Sandbox};
 use crate::seams::terminal::Facts;
 
-pub fn configuration(with: &Invocation) -> Vec<Finding> {
+pub fn configuration(with: &Invocation) -> Vec<CheckResult> {
     const CHECK: &str = "configuration";
     let (problems, home) = (with.ctx.problems(), with.launch.abbreviate(&with.launch.home));
     let mut remarks = with.ctx.get::<Notices>().map(|it| it.take()).unwrap_or_default();
     remarks.retain(|remark| !problems.contains(remark));
-    let mut findings: Vec<_> = (problems.iter().map(|it| Status::Fail.of(CHECK, it)))
-        .chain(remarks.iter().map(|it| Status::Warn.of(CHECK, it)))
+    let mut findings: Vec<_> = (problems.iter().map(|it| CheckStatus::Fail.of(CHECK, it)))
+        .chain(remarks.iter().map(|it| CheckStatus::Warn.of(CHECK, it)))
         .collect();
     if findings.is_empty() {
-        let rows = with.ctx.rows().iter().filter(|row| row.state == State::Active).count();
-        findings
-            .push(Status::Ok.of(CHECK, format!("{rows} rows load; the settings are in {home}")));
+        let rows = with.ctx.rows().iter().filter(|row| row.state == FiberState::Active).count();
+        findings.push(
+            CheckStatus::Ok.of(CHECK, format!("{rows} rows load; the settings are in {home}")),
+        );
     }
     findings
 }
 
-pub async fn sandbox(with: &Invocation) -> Vec<Finding> {
+pub async fn sandbox(with: &Invocation) -> Vec<CheckResult> {
     const CHECK: &str = "sandbox";
     let probed = match with.need::<dyn Sandbox>() {
         Ok(sandbox) => sandbox.probe().await,
@@ -35,21 +36,22 @@ pub async fn sandbox(with: &Invocation) -> Vec<Finding> {
         Enforcement::Enforced { backend, passed_over, findings } => {
             (backend, passed_over, findings)
         }
-        Enforcement::Unavailable { reason } => return vec![Status::Fail.of(CHECK, reason)],
+        Enforcement::Unavailable { reason } => return vec![CheckStatus::Fail.of(CHECK, reason)],
     };
     let is_whole = findings.iter().all(|it| it.level == Level::Full);
     let lines = findings
         .iter()
         .map(|it| format!("\n{:<11}{:<9}{}", it.property.name(), it.level.name(), it.reason));
-    let status = if is_whole { Status::Ok } else { Status::Warn };
+    let status = if is_whole { CheckStatus::Ok } else { CheckStatus::Warn };
     let finding = status.of(CHECK, backend + &lines.collect::<String>());
-    vec![Finding { fix: passed_over.filter(|_| !is_whole), ..finding }]
+    vec![CheckResult { fix: passed_over.filter(|_| !is_whole), ..finding }]
 }
 
-pub fn terminal(env: &Environment) -> Finding {
+pub fn terminal(env: &Environment) -> CheckResult {
     const CHECK: &str = "terminal";
     if !io::stdin().is_terminal() {
-        return Status::Skip.of(CHECK, "standard input is not a terminal; `dsh run` needs none");
+        return CheckStatus::Skip
+            .of(CHECK, "standard input is not a terminal; `dsh run` needs none");
     }
     let facts = Facts::gather(|name| env.in_process(name).map(str::to_owned));
     let size = rustix::termios::tcgetwinsize(io::stdin()).map(|it| (it.ws_col, it.ws_row));
@@ -60,7 +62,7 @@ pub fn terminal(env: &Environment) -> Finding {
         () if matches!(&*facts.term, "" | "dumb") => "set TERM, such as to xterm-256color",
         () if !facts.utf8 => "the locale is not UTF-8, so marks are drawn in ASCII; set LANG",
         () if columns < 40 || rows < 10 => "the window is small; enlarge it, or use --plain",
-        () => return Status::Ok.of(CHECK, detail),
+        () => return CheckStatus::Ok.of(CHECK, detail),
     };
-    Status::Warn.of(CHECK, detail).fix(fix)
+    CheckStatus::Warn.of(CHECK, detail).fix(fix)
 }

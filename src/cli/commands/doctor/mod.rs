@@ -26,7 +26,7 @@ impl Command for Doctor {
     const WORD: &str = "doctor";
 
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
-        let mut report = Report { with, findings: Vec::new() };
+        let mut report = DoctorReport { with, findings: Vec::new() };
         report.add(machine::configuration(with)).await?;
         route::examine(&mut report, self.offline).await?;
         report.add(machine::sandbox(with).await).await?;
@@ -37,7 +37,7 @@ impl Command for Doctor {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Status {
+enum CheckStatus {
     Ok,
     /// It works, with less than it might.
     Warn,
@@ -46,31 +46,31 @@ enum Status {
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct CheckResult {
     check: &'static str,
-    status: Status,
+    status: CheckStatus,
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     fix: Option<String>,
 }
 
-impl Status {
-    fn of(self, check: &'static str, detail: impl Into<String>) -> Finding {
-        Finding { check, status: self, detail: detail.into(), fix: None }
+impl CheckStatus {
+    fn of(self, check: &'static str, detail: impl Into<String>) -> CheckResult {
+        CheckResult { check, status: self, detail: detail.into(), fix: None }
     }
 }
 
-impl Finding {
+impl CheckResult {
     fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
 
     fn text(&self) -> String {
         let status = match self.status {
-            Status::Ok => "ok",
-            Status::Warn => "warn",
-            Status::Fail => "FAIL",
-            Status::Skip => "skip",
+            CheckStatus::Ok => "ok",
+            CheckStatus::Warn => "warn",
+            CheckStatus::Fail => "FAIL",
+            CheckStatus::Skip => "skip",
         };
         let fix = self.fix.iter().map(|fix| format!("\nFix: {fix}"));
         let words = self.detail.clone() + &fix.collect::<String>();
@@ -80,23 +80,23 @@ impl Finding {
 }
 
 /// Prints each finding as it is made, since a model may take minutes over the next.
-struct Report<'a> {
+struct DoctorReport<'a> {
     with: &'a Invocation,
-    findings: Vec<Finding>,
+    findings: Vec<CheckResult>,
 }
 
-impl Report<'_> {
-    async fn add(&mut self, findings: impl Into<Vec<Finding>>) -> anyhow::Result<()> {
+impl DoctorReport<'_> {
+    async fn add(&mut self, findings: impl Into<Vec<CheckResult>>) -> anyhow::Result<()> {
         let findings = findings.into();
         if !self.with.launch.flags.json {
-            self.with.print(findings.iter().map(Finding::text).collect::<String>()).await?;
+            self.with.print(findings.iter().map(CheckResult::text).collect::<String>()).await?;
         }
         self.findings.extend(findings);
         Ok(())
     }
 
     async fn conclude(self) -> anyhow::Result<Exit> {
-        let failed = self.findings.iter().filter(|it| it.status == Status::Fail).count();
+        let failed = self.findings.iter().filter(|it| it.status == CheckStatus::Fail).count();
         let last = match failed {
             _ if self.with.launch.flags.json => serde_json::to_string(&self.findings)? + "\n",
             0 => "\nNo problem found.\n".to_owned(),

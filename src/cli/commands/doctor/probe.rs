@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
 
-use crate::core::llm::{Adapter, Aside, Chunk, Chunks};
+use crate::core::llm::{Adapter, Chunk, Chunks, SideRequest};
 use crate::log::{
     Block, Failure, FailureCode, Message, ModelChoice, Role, Source, ToolCall, ToolSchema,
 };
@@ -39,7 +39,7 @@ impl Probe<'_> {
     pub async fn send(&self, messages: &[Message]) -> Result<Seen, Failure> {
         let mut system = Message::context("doctor", "You are being tested. Be brief.");
         system.role = Role::System;
-        let aside = Aside {
+        let aside = SideRequest {
             choice: self.choice.clone(),
             messages: [&system].into_iter().chain(messages).cloned().map(Arc::new).collect(),
             tools: self.tools.clone(),

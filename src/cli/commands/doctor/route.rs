@@ -6,31 +6,33 @@ use serde_json::{Value, json};
 
 use super::advice::explain;
 use super::probe::{Probe, Seen};
-use super::{Finding, Report, Status};
+use super::{CheckResult, CheckStatus, DoctorReport};
 use crate::cli::commands::Invocation;
-use crate::core::llm::{Adapter, DefaultModel, Llm, Setup};
+use crate::core::llm::{Adapter, DefaultModel, Llm, RouteSetup};
 use crate::log::{CallId, Effort, Failure, Message, ModelChoice, ToolSchema};
 use crate::support::words::counted;
 
 const SKIPPED: &str = "streaming, tool calls and reasoning were not tried";
 
-pub async fn examine(report: &mut Report<'_>, offline: bool) -> anyhow::Result<()> {
+pub async fn examine(report: &mut DoctorReport<'_>, offline: bool) -> anyhow::Result<()> {
     let (route, choice) = match choose(report.with) {
         Ok(chosen) => chosen,
-        Err(error) => return report.add([Status::Fail.of("model", format!("{error:#}"))]).await,
+        Err(error) => {
+            return report.add([CheckStatus::Fail.of("model", format!("{error:#}"))]).await;
+        }
     };
-    let patient = Patient { setup: route.setup().await, route, choice };
+    let patient = RouteUnderTest { setup: route.setup().await, route, choice };
     let findings = [patient.model(), patient.credentials(report.with).await];
-    let is_ready = findings.iter().all(|it| it.status != Status::Fail);
+    let is_ready = findings.iter().all(|it| it.status != CheckStatus::Fail);
     report.add(findings).await?;
     if offline || !is_ready {
-        return report.add([Status::Skip.of("endpoint", "nothing was sent")]).await;
+        return report.add([CheckStatus::Skip.of("endpoint", "nothing was sent")]).await;
     }
     let probe = patient.probe(patient.choice.reasoning_effort, Vec::new());
     let first = match probe.send(&[Message::user("Count from one to five, in words.")]).await {
         Ok(seen) => seen,
         Err(failure) => {
-            let skipped = Status::Skip.of("the rest", SKIPPED);
+            let skipped = CheckStatus::Skip.of("the rest", SKIPPED);
             return report.add([patient.explain("endpoint", &failure), skipped]).await;
         }
     };
@@ -50,38 +52,38 @@ fn choose(with: &Invocation) -> anyhow::Result<(Arc<dyn Adapter>, ModelChoice)> 
     Ok((with.need::<Llm>()?.adapter(&with.ctx, &choice.provider)?, choice))
 }
 
-struct Patient {
+struct RouteUnderTest {
     route: Arc<dyn Adapter>,
     choice: ModelChoice,
-    setup: Setup,
+    setup: RouteSetup,
 }
 
-impl Patient {
+impl RouteUnderTest {
     fn probe(&self, reasoning_effort: Option<Effort>, tools: Vec<Arc<ToolSchema>>) -> Probe<'_> {
         let choice = ModelChoice { reasoning_effort, ..self.choice.clone() };
         Probe { route: &*self.route, choice, tools }
     }
 
-    fn explain(&self, check: &'static str, failure: &Failure) -> Finding {
+    fn explain(&self, check: &'static str, failure: &Failure) -> CheckResult {
         explain(check, failure, &self.choice, &self.setup)
     }
 
-    fn model(&self) -> Finding {
-        let (ModelChoice { provider, model, .. }, Setup { api, base_url, .. }) =
+    fn model(&self) -> CheckResult {
+        let (ModelChoice { provider, model, .. }, RouteSetup { api, base_url, .. }) =
             (&self.choice, &self.setup);
         let at = base_url.as_deref().unwrap_or_default();
         match self.route.resolve(&self.choice) {
-            Ok(_) => Status::Ok.of("model", format!("{provider}/{model}, by {api} at {at}")),
+            Ok(_) => CheckStatus::Ok.of("model", format!("{provider}/{model}, by {api} at {at}")),
             Err(failure) => self.explain("model", &failure),
         }
     }
 
-    async fn credentials(&self, with: &Invocation) -> Finding {
+    async fn credentials(&self, with: &Invocation) -> CheckResult {
         const CHECK: &str = "credentials";
         let (key, launch) = (&self.setup.key, &with.launch);
         match (self.route.check_credentials().await, &key.name) {
-            (Ok(()), _) if key.source.is_some() => Status::Ok.of(CHECK, key.to_string()),
-            (Ok(()), _) => Status::Ok.of(CHECK, "no API key is sent"),
+            (Ok(()), _) if key.source.is_some() => CheckStatus::Ok.of(CHECK, key.to_string()),
+            (Ok(()), _) => CheckStatus::Ok.of(CHECK, "no API key is sent"),
             (Err(failure), Some(name)) if key.source.is_none() => {
                 let (home, folder) =
                     (launch.abbreviate(&launch.home), launch.abbreviate(&launch.cwd));
@@ -89,13 +91,13 @@ impl Patient {
                     "{name} is not in the environment, {home}/.credentials.yaml, {folder}/.env or \
                     {home}/.env"
                 );
-                Status::Fail.of(CHECK, detail).fix(failure.message)
+                CheckStatus::Fail.of(CHECK, detail).fix(failure.message)
             }
             (Err(failure), _) => self.explain(CHECK, &failure),
         }
     }
 
-    async fn tool_call(&self) -> Result<Finding, Failure> {
+    async fn tool_call(&self) -> Result<CheckResult, Failure> {
         const CHECK: &str = "tool call";
         let tool = ToolSchema {
             name: "read".to_owned(),
@@ -110,14 +112,18 @@ impl Patient {
         let asked = Message::user("Use the read tool on notes.txt, and tell me what it says.");
         let mut seen = probe.send(std::slice::from_ref(&asked)).await?;
         let Some(call) = &mut seen.call else {
-            return Ok(Status::Fail.of(CHECK, "the model answered in words, with no call").fix(
-                "choose a model that takes tools, and turn them on in the server: --jinja for \
+            return Ok(CheckStatus::Fail
+                .of(CHECK, "the model answered in words, with no call")
+                .fix(
+                    "choose a model that takes tools, and turn them on in the server: --jinja for \
                 llama.cpp; --enable-auto-tool-choice and --tool-call-parser for vLLM",
-            ));
+                ));
         };
         if !serde_json::from_str(&call.arguments).is_ok_and(|it: Value| it.is_object()) {
             let detail = "the call's arguments were not a JSON object";
-            return Ok(Status::Fail.of(CHECK, detail).fix("check the server's tool-call parser"));
+            return Ok(CheckStatus::Fail
+                .of(CHECK, detail)
+                .fix("check the server's tool-call parser"));
         }
         if call.id.0.trim().is_empty() {
             call.id = CallId("doctor001".to_owned());
@@ -129,12 +135,12 @@ impl Patient {
         Ok(passed(CHECK, "the model made a call and took its result".to_owned(), &mended))
     }
 
-    async fn reasoning(&self, first: &Seen) -> Result<Finding, Failure> {
+    async fn reasoning(&self, first: &Seen) -> Result<CheckResult, Failure> {
         const CHECK: &str = "reasoning";
         const FORMAT: &str = "set the route's `compat.thinkingFormat` to the server's dialect, \
             such as qwen-chat-template for llama.cpp and vLLM, deepseek, or openai";
         if first.text.contains("</think>") {
-            return Ok(Status::Warn
+            return Ok(CheckStatus::Warn
                 .of(CHECK, "it comes inside the answer, between <think> tags")
                 .fix(
                     "have the server split it off: --reasoning-format deepseek for llama.cpp, \
@@ -144,8 +150,10 @@ impl Patient {
         let offered = self.route.efforts(&self.choice.model);
         let Some(&on) = offered.iter().find(|level| **level >= Effort::Low) else {
             return Ok(match first.reasoning.is_empty() {
-                true => Status::Ok.of(CHECK, "none is set up, and none came"),
-                false => Status::Warn.of(CHECK, "it thinks, and has no effort to set").fix(FORMAT),
+                true => CheckStatus::Ok.of(CHECK, "none is set up, and none came"),
+                false => {
+                    CheckStatus::Warn.of(CHECK, "it thinks, and has no effort to set").fix(FORMAT)
+                }
             });
         };
         let question = [Message::user("What is 17 times 23? Give only the number.")];
@@ -153,14 +161,14 @@ impl Patient {
         if offered.contains(&Effort::Off) {
             let off = self.probe(Some(Effort::Off), Vec::new()).send(&question).await?;
             if !off.reasoning.trim().is_empty() {
-                return Ok(Status::Warn
+                return Ok(CheckStatus::Warn
                     .of(CHECK, "it thinks with the effort `off` too")
                     .fix(FORMAT));
             }
         }
         Ok(match seen.reasoning.is_empty() {
             false => passed(CHECK, format!("the effort `{on}` brought some"), &seen.mended),
-            true => Status::Warn
+            true => CheckStatus::Warn
                 .of(CHECK, format!("the effort `{on}` was taken, and brought none that is shown"))
                 .fix(format!(
                     "some models hide it, or skip it on an easy task; otherwise {FORMAT}"
@@ -169,24 +177,24 @@ impl Patient {
     }
 }
 
-fn passed(check: &'static str, detail: String, mended: &[String]) -> Finding {
+fn passed(check: &'static str, detail: String, mended: &[String]) -> CheckResult {
     let changes = mended.iter().map(|change| format!("\nonce dsh had set {change}"));
-    Status::Ok.of(check, detail + &changes.collect::<String>())
+    CheckStatus::Ok.of(check, detail + &changes.collect::<String>())
 }
 
-fn endpoint(seen: &Seen) -> Finding {
+fn endpoint(seen: &Seen) -> CheckResult {
     if seen.pieces == 0 {
-        return Status::Fail.of("endpoint", "the reply was empty").fix("check the model's id");
+        return CheckStatus::Fail.of("endpoint", "the reply was empty").fix("check the model's id");
     }
     let detail = format!("it began to answer after {:.1}s", seen.first_after.as_secs_f64());
     passed("endpoint", detail, &seen.mended)
 }
 
-fn streaming(seen: &Seen) -> Finding {
+fn streaming(seen: &Seen) -> CheckResult {
     let pieces = format!("the answer came in {}", counted(seen.pieces, ["piece", "pieces"]));
     match seen.has_usage {
-        true => Status::Ok.of("streaming", pieces + ", with its usage"),
-        false => Status::Warn.of(
+        true => CheckStatus::Ok.of("streaming", pieces + ", with its usage"),
+        false => CheckStatus::Warn.of(
             "streaming",
             pieces + ", with no usage, so tokens are estimated and cost is unknown",
         ),

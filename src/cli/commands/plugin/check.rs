@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 
-use super::shelf::Installed;
+use super::install_dir::Installed;
 use crate::cli::commands::Invocation;
 use crate::compose::{Composition, ScriptRow};
 use crate::kernel::Context;

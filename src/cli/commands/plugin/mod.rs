@@ -3,10 +3,10 @@
 
 mod check;
 mod fetch;
+mod install_dir;
 mod npm;
 mod range;
 mod scaffold;
-mod shelf;
 mod source;
 
 use std::path::Path;
@@ -15,8 +15,8 @@ use anyhow::Context as _;
 use async_trait::async_trait;
 
 use self::check::Checker;
-use self::shelf::{Installed, Shelf};
-use self::source::Source;
+use self::install_dir::{InstallDir, Installed};
+use self::source::PluginSource;
 use super::{Command, Invocation};
 use crate::seams::launch::Exit;
 use crate::support::table::table;
@@ -28,13 +28,13 @@ use crate::support::text::printable;
 #[derive(clap::Args)]
 pub struct Plugins {
     #[command(subcommand)]
-    verb: Verb,
+    verb: PluginVerb,
     #[arg(from_global)]
     profile: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+enum PluginVerb {
     /// Write a small working plugin. A bare name is installed; a path is only made
     New {
         #[arg(value_name = "NAME|PATH")]
@@ -80,30 +80,30 @@ impl Command for Plugins {
     const STANDS_ALONE: bool = true;
 
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
-        let shelf = Shelf::new(&with.launch.home, self.profile.as_deref());
+        let install_dir = InstallDir::new(&with.launch.home, self.profile.as_deref());
         let checker = Checker::new(with)?;
         let say = async |text: String| with.print(&*printable(&text)).await;
         match self.verb {
-            Verb::New { name } => say(scaffold::write(&name, &shelf)?).await?,
-            Verb::Add { sources, registry } => {
+            PluginVerb::New { name } => say(scaffold::write(&name, &install_dir)?).await?,
+            PluginVerb::Add { sources, registry } => {
                 let registry = npm::Registry::new(&with.launch.env, registry)?;
                 for source in sources {
-                    let added = add(&source, &shelf, &registry, &checker).await;
+                    let added = add(&source, &install_dir, &registry, &checker).await;
                     say(added.with_context(|| format!("cannot add {source}"))?).await?;
                 }
             }
-            Verb::List => with.print(list(&shelf.list()?, with)?).await?,
-            Verb::Remove { names } => {
+            PluginVerb::List => with.print(list(&install_dir.list()?, with)?).await?,
+            PluginVerb::Remove { names } => {
                 for name in names {
-                    let installed = shelf.find(&name)?;
+                    let installed = install_dir.find(&name)?;
                     checker.revoke(&installed)?;
-                    shelf.remove(&installed)?;
+                    install_dir.remove(&installed)?;
                     say(format!("Removed {}\n", installed.name)).await?;
                 }
             }
-            Verb::Check { names } => {
-                let named = names.iter().map(|name| locate(name, &shelf));
-                let all = if names.is_empty() { shelf.list() } else { named.collect() };
+            PluginVerb::Check { names } => {
+                let named = names.iter().map(|name| locate(name, &install_dir));
+                let all = if names.is_empty() { install_dir.list() } else { named.collect() };
                 let mut exit = Exit::Success;
                 for plugin in all? {
                     let report = checker.check(&plugin).await.unwrap_or_else(|error| {
@@ -114,8 +114,8 @@ impl Command for Plugins {
                 }
                 return Ok(exit);
             }
-            Verb::Grant { name, revoke } => {
-                let plugin = locate(&name, &shelf)?;
+            PluginVerb::Grant { name, revoke } => {
+                let plugin = locate(&name, &install_dir)?;
                 checker.revoke(&plugin)?;
                 if !revoke {
                     checker.grant(&plugin).await?;
@@ -130,29 +130,29 @@ impl Command for Plugins {
 /// Nothing is installed, and nothing replaced, unless the plugin can be imported.
 async fn add(
     source: &str,
-    shelf: &Shelf,
+    install_dir: &InstallDir,
     registry: &npm::Registry,
     checker: &Checker,
 ) -> anyhow::Result<String> {
-    let workroom = shelf.workroom()?;
-    let (source, staged) = (Source::parse(source)?, workroom.path().join("package"));
+    let staging_dir = install_dir.staging_dir()?;
+    let (source, staged) = (PluginSource::parse(source)?, staging_dir.path().join("package"));
     let candidate = source.fetch(&staged, registry, &checker.composition).await?;
     checker.import(&candidate).await?;
-    if let Ok(earlier) = shelf.find(&candidate.name)
-        && earlier.shelf == shelf.label()
+    if let Ok(earlier) = install_dir.find(&candidate.name)
+        && earlier.profile == install_dir.label()
     {
         earlier.check_replaceable(&candidate)?;
         checker.revoke(&earlier)?;
-        shelf.remove(&earlier)?;
+        install_dir.remove(&earlier)?;
     }
-    let installed = shelf.install(&candidate, &source)?;
+    let installed = install_dir.install(&candidate, &source)?;
     let (name, place) = (&installed.name, installed.path.display());
     Ok(format!("Added {name} as {place}\n{}", checker.needs(&installed).await?))
 }
 
 /// An installed plugin by its name, or any plugin by its path.
-fn locate(name: &str, shelf: &Shelf) -> anyhow::Result<Installed> {
-    shelf.find(name).or_else(|error| match Path::new(name).canonicalize() {
+fn locate(name: &str, install_dir: &InstallDir) -> anyhow::Result<Installed> {
+    install_dir.find(name).or_else(|error| match Path::new(name).canonicalize() {
         Ok(path) => Ok(Installed::at(path, "")),
         Err(_) => Err(error),
     })
@@ -164,7 +164,7 @@ fn list(plugins: &[Installed], with: &Invocation) -> anyhow::Result<String> {
     }
     let row = |it: &Installed| {
         let real = it.path.canonicalize().unwrap_or_else(|_| it.path.clone());
-        [it.name.clone(), it.version.clone(), it.shelf.clone(), with.launch.abbreviate(&real)]
+        [it.name.clone(), it.version.clone(), it.profile.clone(), with.launch.abbreviate(&real)]
     };
     Ok(table(["NAME", "VERSION", "PROFILE", "PATH"], plugins.iter().map(row)))
 }

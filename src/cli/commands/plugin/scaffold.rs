@@ -5,8 +5,8 @@ use std::fs;
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
+use super::install_dir::InstallDir;
 use super::npm::check_name;
-use super::shelf::Shelf;
 use crate::compose::package::MANIFEST;
 use crate::seams::scripts::TYPINGS;
 use crate::support::path;
@@ -16,9 +16,10 @@ const MAIN: &str = include_str!("../../../../assets/examples/starter.ts");
 const PLACEHOLDERS: [&str; 2] = ["'starter'", "starter_greet"];
 
 /// Gives what to tell the user.
-pub fn write(name: &str, shelf: &Shelf) -> anyhow::Result<String> {
+pub fn write(name: &str, install_dir: &InstallDir) -> anyhow::Result<String> {
     let is_path = name.contains('/');
-    let folder = if is_path { path::expand(name.as_ref()) } else { shelf.plugins().join(name) };
+    let folder =
+        if is_path { path::expand(name.as_ref()) } else { install_dir.plugins().join(name) };
     let own = if is_path {
         folder.file_name().unwrap_or_default().to_string_lossy()
     } else {
@@ -27,7 +28,7 @@ pub fn write(name: &str, shelf: &Shelf) -> anyhow::Result<String> {
     check_name(&own)?;
     ensure!(folder.symlink_metadata().is_err(), "{} already exists", folder.display());
     if !is_path {
-        shelf.open_profile()?;
+        install_dir.open_profile()?;
     }
     let ([plugin, tool], stem) = (PLACEHOLDERS, own.replace(['-', '.'], "_"));
     let main = MAIN.replace(tool, &format!("{stem}_greet")).replace(plugin, &format!("'{own}'"));

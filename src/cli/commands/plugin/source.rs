@@ -7,8 +7,8 @@ use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use super::fetch;
+use super::install_dir::{FETCHED, Installed};
 use super::npm::{self, Registry};
-use super::shelf::{FETCHED, Installed};
 use crate::compose::package::{self, MANIFEST, Package, STAND_IN};
 use crate::compose::{Composition, upstream};
 use crate::support::{path, yaml};
@@ -17,7 +17,7 @@ const GIT_PREFIXES: [&str; 7] =
     ["git+", "git@", "git://", "ssh://", "http://", "https://", "file://"];
 
 #[derive(Debug, PartialEq)]
-pub enum Source {
+pub enum PluginSource {
     /// A folder or a script. It is linked, so that edits to it apply.
     Local(PathBuf),
     Archive(PathBuf),
@@ -34,7 +34,7 @@ pub enum Source {
     },
 }
 
-impl Source {
+impl PluginSource {
     pub fn parse(text: &str) -> anyhow::Result<Self> {
         let text = text.trim();
         let is_archive = text.ends_with(".tgz") || text.ends_with(".tar.gz");
@@ -136,27 +136,35 @@ mod tests {
 
     #[test]
     fn each_spelling_is_told_apart() {
-        let git = |url: &str, revision: Option<&str>| Source::Git {
+        let git = |url: &str, revision: Option<&str>| PluginSource::Git {
             url: url.into(),
             revision: revision.map(Into::into),
         };
-        let npm =
-            |name: &str, wanted: &str| Source::Npm { name: name.into(), wanted: wanted.into() };
+        let npm = |name: &str, wanted: &str| PluginSource::Npm {
+            name: name.into(),
+            wanted: wanted.into(),
+        };
         let cases = [
             ("github:a/b#v1", git("https://github.com/a/b", Some("v1"))),
             ("git+ssh://git@example.com/a.git", git("ssh://git@example.com/a.git", None)),
             ("git@example.com:a/b.git", git("git@example.com:a/b.git", None)),
-            ("https://example.com/a.tgz", Source::ArchiveAt("https://example.com/a.tgz".into())),
+            (
+                "https://example.com/a.tgz",
+                PluginSource::ArchiveAt("https://example.com/a.tgz".into()),
+            ),
             (" src ", npm("src", "latest")),
             ("@me/tools@^1.2", npm("@me/tools", "^1.2")),
-            ("@deepseek-ai/dsh-schedule@0.1", Source::Upstream("@deepseek-ai/dsh-schedule".into())),
-            ("/", Source::Local("/".into())),
+            (
+                "@deepseek-ai/dsh-schedule@0.1",
+                PluginSource::Upstream("@deepseek-ai/dsh-schedule".into()),
+            ),
+            ("/", PluginSource::Local("/".into())),
         ];
         for (text, expected) in cases {
-            assert_eq!(Source::parse(text).unwrap(), expected, "{text}");
+            assert_eq!(PluginSource::parse(text).unwrap(), expected, "{text}");
         }
         for text in ["", "@me/..", "two words", "./no/such/folder", "@me/a/b"] {
-            assert!(Source::parse(text).is_err(), "{text}");
+            assert!(PluginSource::parse(text).is_err(), "{text}");
         }
     }
 }

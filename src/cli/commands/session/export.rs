@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cli::commands::Invocation;
-use crate::seams::export::{Exports, Format};
+use crate::seams::export::{ExportFormat, Exports};
 use crate::seams::launch::Exit;
 
 /// Write a session as Markdown, JSON lines or one HTML page, with keys redacted
@@ -13,7 +13,7 @@ pub struct Export {
     id: String,
     /// The default is what the file's name ends in, or else markdown
     #[arg(short, long, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<ExportFormat>,
     /// Write to this file and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -21,9 +21,10 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
-        let usual = if with.launch.flags.json { Format::Jsonl } else { Format::Markdown };
+        let usual =
+            if with.launch.flags.json { ExportFormat::Jsonl } else { ExportFormat::Markdown };
         let format =
-            self.format.or(self.output.as_deref().and_then(Format::of_file)).unwrap_or(usual);
+            self.format.or(self.output.as_deref().and_then(ExportFormat::of_file)).unwrap_or(usual);
         let file = self.output.filter(|path| path != Path::new("-"));
         with.need::<dyn Exports>()?.write(self.id, format, file).await.map(|()| Exit::Success)
     }

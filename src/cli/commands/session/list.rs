@@ -14,7 +14,7 @@ use crate::support::words::local_time;
 
 /// List this folder's sessions, the most recently used first
 #[derive(clap::Args)]
-pub struct List {
+pub struct ListCommand {
     /// Those of every folder
     #[arg(short, long)]
     all: bool,
@@ -23,7 +23,7 @@ pub struct List {
 /// A session as `--json` prints it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed {
+pub struct ListedSession {
     pub id: SessionId,
     pub title: Option<String>,
     pub cwd: PathBuf,
@@ -35,7 +35,7 @@ pub struct Listed {
     pub delegation_depth: u32,
 }
 
-impl Listed {
+impl ListedSession {
     pub fn new(store: &dyn SessionStore, Stored { header, used_at, size }: Stored) -> Self {
         Self {
             title: store.title(&header.id),
@@ -60,18 +60,23 @@ impl Listed {
     }
 }
 
-impl List {
+impl ListCommand {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let cwd = (!self.all).then(|| with.launch.cwd.clone());
         let sessions: Vec<_> = in_store(with, move |store| {
-            Ok(store.list(cwd.as_deref())?.into_iter().map(|it| Listed::new(store, it)).collect())
+            Ok(store
+                .list(cwd.as_deref())?
+                .into_iter()
+                .map(|it| ListedSession::new(store, it))
+                .collect())
         })
         .await?;
-        let row = |it: &Listed| [it.id.to_string(), local_time(it.used_at), it.title_and_parent()];
+        let row =
+            |it: &ListedSession| [it.id.to_string(), local_time(it.used_at), it.title_and_parent()];
         let text = if with.launch.flags.json {
             serde_json::to_string(&sessions)? + "\n"
         } else if self.all {
-            let with_folder = |it: &Listed| {
+            let with_folder = |it: &ListedSession| {
                 let [id, used, title] = row(it);
                 [id, used, with.launch.abbreviate(&it.cwd), title]
             };

@@ -18,40 +18,40 @@ use crate::seams::launch::Exit;
 
 /// List, search, show, export, fork, replay, import and delete sessions
 #[derive(clap::Args)]
-pub struct Session {
+pub struct SessionCommand {
     #[command(subcommand)]
-    verb: Verb,
+    verb: SessionVerb,
 }
 
 /// Each verb's help is the doc comment of its type.
 #[derive(clap::Subcommand)]
-enum Verb {
-    List(list::List),
+enum SessionVerb {
+    List(list::ListCommand),
     Show(show::Show),
-    Search(search::Search),
+    Search(search::SearchCommand),
     Export(export::Export),
     Fork(fork::Fork),
     Import(import::Import),
     Verify(verify::Verify),
-    Replay(replay::Replay),
+    Replay(replay::ReplayCommand),
     Delete(delete::Delete),
 }
 
 #[async_trait]
-impl Command for Session {
+impl Command for SessionCommand {
     const WORD: &str = "session";
 
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         match self.verb {
-            Verb::List(verb) => verb.run(with).await,
-            Verb::Show(verb) => verb.run(with).await,
-            Verb::Search(verb) => verb.run(with).await,
-            Verb::Export(verb) => verb.run(with).await,
-            Verb::Fork(verb) => verb.run(with).await,
-            Verb::Import(verb) => verb.run(with).await,
-            Verb::Verify(verb) => verb.run(with).await,
-            Verb::Replay(verb) => verb.run(with).await,
-            Verb::Delete(verb) => verb.run(with).await,
+            SessionVerb::List(verb) => verb.run(with).await,
+            SessionVerb::Show(verb) => verb.run(with).await,
+            SessionVerb::Search(verb) => verb.run(with).await,
+            SessionVerb::Export(verb) => verb.run(with).await,
+            SessionVerb::Fork(verb) => verb.run(with).await,
+            SessionVerb::Import(verb) => verb.run(with).await,
+            SessionVerb::Verify(verb) => verb.run(with).await,
+            SessionVerb::Replay(verb) => verb.run(with).await,
+            SessionVerb::Delete(verb) => verb.run(with).await,
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::cli::commands::Invocation;
 use crate::core::session::Flow;
 use crate::log::StepId;
 use crate::seams::launch::{Exit, Notices};
-use crate::seams::replay::{Difference, Finding, Log, Replays, Terms};
+use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions, Replays};
 use crate::support::text::visible;
 use crate::support::words::counted;
 
@@ -18,7 +18,7 @@ const MOST_DIFF_LINES: usize = 60;
 
 /// Run a session again in a scratch copy, with its recorded replies, and fail if anything differs
 #[derive(clap::Args)]
-pub struct Replay {
+pub struct ReplayCommand {
     /// An id, the start of one, or a log's .jsonl file
     id: String,
     /// Text that may differ, such as a time; may be repeated
@@ -35,7 +35,7 @@ pub struct Replay {
     keep: bool,
 }
 
-impl Replay {
+impl ReplayCommand {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let log = load(with, self.id).await?;
         let is_here = self.here || !log.header.cwd.is_dir();
@@ -45,8 +45,8 @@ impl Replay {
             with.need::<Notices>()?.post(format!("{gone} is gone, so this folder is copied"));
         }
         let (ignored, full_access, keep) = (self.ignore, self.full_access, self.keep);
-        let terms = Terms { folder, ignored, full_access, keep };
-        let finding = with.need::<dyn Replays>()?.check(log, terms).await?;
+        let options = ReplayOptions { folder, ignored, full_access, keep };
+        let finding = with.need::<dyn Replays>()?.check(log, options).await?;
         let json = || serde_json::to_string(&finding).map(|text| text + "\n");
         with.print(if with.launch.flags.json { json()? } else { report(&finding)? }).await?;
         Ok(if finding.difference.is_none() { Exit::Success } else { Exit::Failure })
@@ -68,7 +68,7 @@ async fn load(with: &Invocation, id: String) -> anyhow::Result<Log> {
     read.await
 }
 
-fn report(finding: &Finding) -> Result<String, std::fmt::Error> {
+fn report(finding: &ReplayFinding) -> Result<String, std::fmt::Error> {
     let (requests, results) = (
         counted(finding.requests, ["request", "requests"]),
         counted(finding.results, ["result", "results"]),

@@ -5,12 +5,12 @@ use serde::Serialize;
 use super::in_store;
 use crate::cli::commands::Invocation;
 use crate::seams::launch::{Exit, Notices};
-use crate::seams::recall::{Among, Hit, Query, SessionSearch};
+use crate::seams::session_search::{SearchScope, SessionHit, SessionQuery, SessionSearch};
 use crate::support::table::table;
 
 /// Search what was said and done in the sessions of every folder
 #[derive(clap::Args)]
-pub struct Search {
+pub struct SearchCommand {
     /// Each must occur in the session, as a word or the start of one. "A phrase" keeps its quotes
     #[arg(value_name = "WORD", required_unless_present = "rebuild")]
     words: Vec<String>,
@@ -29,13 +29,13 @@ pub struct Search {
 }
 
 #[derive(Serialize)]
-struct Found {
+struct TitledHit {
     #[serde(flatten)]
-    hit: Hit,
+    hit: SessionHit,
     title: Option<String>,
 }
 
-impl Search {
+impl SearchCommand {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let index = with.need::<dyn SessionSearch>()?;
         if self.rebuild {
@@ -46,14 +46,17 @@ impl Search {
             return Ok(Exit::Success);
         }
         let among = match self.within {
-            Some(id) => Among::EventsOf(in_store(with, move |it| it.find(&id)).await?.header.id),
-            None if self.here => Among::Workspace(with.launch.cwd.clone()),
-            None => Among::All,
+            Some(id) => {
+                SearchScope::EventsOf(in_store(with, move |it| it.find(&id)).await?.header.id)
+            }
+            None if self.here => SearchScope::Workspace(with.launch.cwd.clone()),
+            None => SearchScope::All,
         };
-        let hits =
-            index.search(Query { words: self.words.join(" "), among, limit: self.limit }).await?;
+        let hits = index
+            .search(SessionQuery { words: self.words.join(" "), among, limit: self.limit })
+            .await?;
         let found: Vec<_> = in_store(with, move |store| {
-            Ok(hits.into_iter().map(|hit| Found { title: store.title(&hit.id), hit }).collect())
+            Ok(hits.into_iter().map(|hit| TitledHit { title: store.title(&hit.id), hit }).collect())
         })
         .await?;
         if with.launch.flags.json {
@@ -61,7 +64,7 @@ impl Search {
         } else if found.is_empty() {
             with.need::<Notices>()?.post("no session has all of those words");
         } else {
-            let row = |Found { hit, .. }| [hit.id.0, hit.seq.to_string(), hit.snippet];
+            let row = |TitledHit { hit, .. }| [hit.id.0, hit.seq.to_string(), hit.snippet];
             with.print(table(["ID", "SEQ", "MATCH"], found.into_iter().map(row))).await?;
         }
         Ok(Exit::Success)

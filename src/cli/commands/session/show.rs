@@ -10,8 +10,8 @@ use crate::cli::commands::Invocation;
 use crate::core::llm::Llm;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{
-    AssistantAttempt, AssistantMessage, Event, Header, Passage, Request, SessionId, StepEnd,
-    StepStart, Voice, passages,
+    AssistantAttempt, AssistantMessage, Event, Header, Passage, PassageRole, Request, SessionId,
+    StepEnd, StepStart, passages,
 };
 use crate::seams::launch::Exit;
 use crate::support::text::{printable, visible};
@@ -72,10 +72,15 @@ impl Show {
         for Passage { voice, text } in passages(event) {
             let (text, most) = match &voice {
                 _ if self.full => (&text, usize::MAX),
-                Voice::Title | Voice::System | Voice::Context(_) | Voice::Reasoning => continue,
-                Voice::Call { title, .. } if !title.is_empty() => (title, RESULT_LINES),
-                Voice::Call { .. } | Voice::Result { .. } => (&text, RESULT_LINES),
-                Voice::User | Voice::Assistant | Voice::Trouble => (&text, usize::MAX),
+                PassageRole::Title
+                | PassageRole::System
+                | PassageRole::Context(_)
+                | PassageRole::Reasoning => continue,
+                PassageRole::Call { title, .. } if !title.is_empty() => (title, RESULT_LINES),
+                PassageRole::Call { .. } | PassageRole::Result { .. } => (&text, RESULT_LINES),
+                PassageRole::User | PassageRole::Assistant | PassageRole::Trouble => {
+                    (&text, usize::MAX)
+                }
             };
             writeln!(
                 out,
@@ -84,7 +89,7 @@ impl Show {
                 event.seq
             )?;
             // What a tool was asked to do must not be hidden by a control in it.
-            let is_call = matches!(voice, Voice::Call { .. });
+            let is_call = matches!(voice, PassageRole::Call { .. });
             let text = if is_call { visible(text) } else { printable(text) };
             let mut lines = text.trim_end().lines();
             lines.by_ref().take(most).try_for_each(|line| writeln!(out, "  {line}"))?;

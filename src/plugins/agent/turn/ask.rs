@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::reply::Reply;
+use super::reply::ReplyBuilder;
 use super::{ABORTED, plugin_failure};
 use crate::core::agent::{ChooseModel, Recovery, RequestFailed, Routed, Step, Streamed};
 use crate::core::llm::{DefaultModel, Llm, Route};
@@ -56,7 +56,7 @@ impl Asker {
             let fitting = ctx.waterfall(Routed { step: step.clone(), route }, async |it| it.route);
             let route = step.cancel.run_until_cancelled(fitting).await.ok_or(ABORTED)?;
             let request = self.log_header(step, route, tools.clone())?;
-            let mut reply = Reply::new(&request);
+            let mut reply = ReplyBuilder::new(&request);
             let receiving = self.receive(step, request, &mut reply);
             let failure = match step.cancel.run_until_cancelled(receiving).await {
                 Some(Ok(())) => return accept(step, reply),
@@ -109,7 +109,7 @@ impl Asker {
         &self,
         step: &Step,
         request: Request,
-        reply: &mut Reply,
+        reply: &mut ReplyBuilder,
     ) -> Result<(), Failure> {
         let mut chunks = self.llm.clone().stream(step.clone(), request).await?;
         while let Some(chunk) = chunks.next().await.transpose()? {
@@ -136,7 +136,7 @@ fn log_system_prompt(step: &Step, text: String) {
     session.append_with(&SystemMessage { at: step.at, message }, op);
 }
 
-fn accept(step: &Step, reply: Reply) -> Result<Vec<ToolCall>, EndReason> {
+fn accept(step: &Step, reply: ReplyBuilder) -> Result<Vec<ToolCall>, EndReason> {
     let cut_off = reply.is_cut_off();
     let calls = reply.log_whole(step);
     if !cut_off {

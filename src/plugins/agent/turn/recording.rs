@@ -9,36 +9,36 @@ use crate::log::{Failure, Millis, ToolCall};
 const MOST_TIMED: usize = 20_000;
 
 #[derive(Default)]
-pub struct Recording {
+pub struct StreamRecorder {
     done: Vec<Value>,
     chunks: usize,
-    run: Option<Run>,
+    run: Option<ChunkRun>,
     /// The blocks seen so far. A block's index is its place here.
-    blocks: Vec<Kind>,
+    blocks: Vec<ChunkKind>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum ChunkKind {
     Text,
     Reasoning,
     Call(usize),
 }
 
-struct Run {
-    kind: Kind,
+struct ChunkRun {
+    kind: ChunkKind,
     /// For a call: its first delta, which names it.
     call: ToolCall,
     times: Vec<Millis>,
     pieces: Vec<String>,
 }
 
-impl Recording {
+impl StreamRecorder {
     pub fn push(&mut self, chunk: &Chunk, time: Millis) {
         let (kind, piece, call) = match chunk {
-            Chunk::TextDelta { text } => (Kind::Text, text, None),
-            Chunk::ReasoningDelta { text } => (Kind::Reasoning, text, None),
+            Chunk::TextDelta { text } => (ChunkKind::Text, text, None),
+            Chunk::ReasoningDelta { text } => (ChunkKind::Reasoning, text, None),
             Chunk::ToolCallDelta { index, call } => {
-                (Kind::Call(*index), &call.arguments, Some(call))
+                (ChunkKind::Call(*index), &call.arguments, Some(call))
             }
             Chunk::Usage { .. } | Chunk::Finish { .. } => return self.single(json!(chunk), time),
         };
@@ -47,7 +47,7 @@ impl Recording {
         }
         let run = self.run.get_or_insert_with(|| {
             let call = call.cloned().unwrap_or_default();
-            Run { kind, call, times: Vec::new(), pieces: Vec::new() }
+            ChunkRun { kind, call, times: Vec::new(), pieces: Vec::new() }
         });
         self.chunks += 1;
         if let Some(last) = run.pieces.last_mut().filter(|_| self.chunks > MOST_TIMED) {
@@ -81,15 +81,15 @@ impl Recording {
     }
 
     fn end_run(&mut self) {
-        let Some(Run { kind, call, times, pieces }) = self.run.take() else { return };
+        let Some(ChunkRun { kind, call, times, pieces }) = self.run.take() else { return };
         let index = self.blocks.iter().position(|seen| *seen == kind).unwrap_or_else(|| {
             self.blocks.push(kind);
             self.blocks.len() - 1
         });
         let (mut run, field) = match kind {
-            Kind::Text => (json!({"type": "text-chunks"}), "texts"),
-            Kind::Reasoning => (json!({"type": "reasoning-chunks"}), "texts"),
-            Kind::Call(_) => {
+            ChunkKind::Text => (json!({"type": "text-chunks"}), "texts"),
+            ChunkKind::Reasoning => (json!({"type": "reasoning-chunks"}), "texts"),
+            ChunkKind::Call(_) => {
                 (json!({"type": "tool-call-chunks", "id": call.id, "name": call.name}), "args")
             }
         };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::recording::Recording;
+use super::recording::StreamRecorder;
 use crate::core::agent::Step;
 use crate::core::llm::{Chunk, FinishReason};
 use crate::core::session::now;
@@ -18,7 +18,7 @@ use crate::seams::cost::Used;
 const MAX_BYTES: usize = 4 << 20;
 const MAX_RUNS: usize = 10_000;
 
-pub struct Reply {
+pub struct ReplyBuilder {
     request: Request,
     reasoning: String,
     text: String,
@@ -27,10 +27,10 @@ pub struct Reply {
     usage: Option<Usage>,
     finish: Option<FinishReason>,
     replay_state: Option<Value>,
-    recording: Recording,
+    recording: StreamRecorder,
 }
 
-impl Reply {
+impl ReplyBuilder {
     pub fn new(request: &Request) -> Self {
         Self {
             request: request.clone(),
@@ -41,7 +41,7 @@ impl Reply {
             usage: None,
             finish: None,
             replay_state: None,
-            recording: Recording::default(),
+            recording: StreamRecorder::default(),
         }
     }
 

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 
 use self::driver::{Driver, WindowSignals};
 use self::tty::{CloseOnDrop, Tty};
-use super::Berth;
+use super::HostSocket;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::terminal::{Facts, Peer, Port, Terminal, TerminalEvent};
 
@@ -31,7 +31,7 @@ impl Plugin for Stdio {
 
     async fn apply(ctx: &Context, (): (), _: NoConfig) -> anyhow::Result<()> {
         // A host has left this terminal to its client.
-        if ctx.get::<Berth>().is_none() {
+        if ctx.get::<HostSocket>().is_none() {
             ctx.provide::<dyn Terminal>(Arc::new(Self))?;
         }
         Ok(())

@@ -47,8 +47,10 @@ pub struct Pace {
 impl Pace {
     /// Takes note of a write, and returns whether [`PROBE`] is to go with it.
     pub fn write(&mut self, size: usize, now: Instant) -> bool {
-        let rested = self.unanswered.is_empty() && self.asked.is_none_or(|at| now >= at + REST);
-        let asks = !self.is_silent(now) && (size >= TELLING || (rested && size <= WRAPPING));
+        let wait_until_settled =
+            self.unanswered.is_empty() && self.asked.is_none_or(|at| now >= at + REST);
+        let asks =
+            !self.is_silent(now) && (size >= TELLING || (wait_until_settled && size <= WRAPPING));
         self.written = Some((now, size));
         if asks {
             self.unanswered.push_back((now, size));

@@ -22,7 +22,7 @@ pub struct Tty {
     output: File,
     original: Termios,
     /// Locked for every write, so that a frame and a change of modes never interleave.
-    state: Mutex<State>,
+    state: Mutex<TtyState>,
     /// Locked while another program is meant to get the keys.
     keyboard: Mutex<()>,
 }
@@ -36,13 +36,13 @@ impl Drop for CloseOnDrop {
 }
 
 #[derive(Default)]
-struct State {
-    phase: Phase,
+struct TtyState {
+    phase: TtyPhase,
     modes: Modes,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Phase {
+enum TtyPhase {
     #[default]
     Released,
     Held,
@@ -119,7 +119,7 @@ impl Tty {
     /// Returns whether it did.
     pub fn reclaim(&self) -> bool {
         let mut state = self.state.lock();
-        let was_reset = state.phase == Phase::Held
+        let was_reset = state.phase == TtyPhase::Held
             && tcgetattr(&self.input).is_ok_and(|now| now.local_modes.contains(LocalModes::ICANON));
         if was_reset {
             self.release(&mut state);
@@ -131,7 +131,7 @@ impl Tty {
     pub fn interrupt(&self, print: impl FnOnce()) {
         let mut state = self.state.try_lock_for(PATIENCE);
         match &mut state {
-            Some(state) if state.phase == Phase::Held => {
+            Some(state) if state.phase == TtyPhase::Held => {
                 self.release(state);
                 let _ = self.send(b"\r\n");
             }
@@ -146,35 +146,35 @@ impl Tty {
         match self.state.try_lock_for(PATIENCE) {
             Some(mut state) => {
                 self.release(&mut state);
-                state.phase = Phase::Closed;
+                state.phase = TtyPhase::Closed;
             }
             None => self.leave_raw_mode(),
         }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.state.lock().phase == Phase::Closed
+        self.state.lock().phase == TtyPhase::Closed
     }
 
-    fn hold(&self, state: &mut State) -> io::Result<()> {
+    fn hold(&self, state: &mut TtyState) -> io::Result<()> {
         match state.phase {
-            Phase::Held => Ok(()),
-            Phase::Closed => Err(io::ErrorKind::NotConnected.into()),
-            Phase::Released => {
+            TtyPhase::Held => Ok(()),
+            TtyPhase::Closed => Err(io::ErrorKind::NotConnected.into()),
+            TtyPhase::Released => {
                 let mut raw = self.original.clone();
                 raw.make_raw();
                 // `Flush` would throw away what the user has typed ahead.
                 retry_on_intr(|| tcsetattr(&self.input, OptionalActions::Now, &raw))?;
-                state.phase = Phase::Held;
+                state.phase = TtyPhase::Held;
                 self.send(modes::enter(state.modes).as_bytes())
             }
         }
     }
 
     /// Ignores errors: a terminal that has gone needs no restoring.
-    fn release(&self, state: &mut State) {
-        if state.phase == Phase::Held {
-            state.phase = Phase::Released;
+    fn release(&self, state: &mut TtyState) {
+        if state.phase == TtyPhase::Held {
+            state.phase = TtyPhase::Released;
             let _ = self.send(modes::leave(state.modes).as_bytes());
             self.leave_raw_mode();
         }

@@ -38,7 +38,7 @@ pub struct Keys {
     expiration: Option<String>,
 }
 
-enum Source {
+enum AwsKeySource {
     Fixed(Keys),
     Process(String),
     Cli,
@@ -109,20 +109,22 @@ impl Aws {
         Ok(settings)
     }
 
-    fn source(&self) -> Result<Source, Failure> {
+    fn source(&self) -> Result<AwsKeySource, Failure> {
         let var = |name: &str| self.var(name).map(str::to_owned);
         if let Some(keys) = Keys::named(|name| var(&name.to_uppercase()))? {
-            return Ok(Source::Fixed(keys));
+            return Ok(AwsKeySource::Fixed(keys));
         }
         let profile = self.profile()?;
         let setting = |name: &str| profile.get(name).cloned();
         let web = |role: Option<String>, file: Option<String>| {
-            Some(Source::WebIdentity { role: role?, token_file: file? })
+            Some(AwsKeySource::WebIdentity { role: role?, token_file: file? })
         };
         let of_profile = web(setting("role_arn"), setting("web_identity_token_file"))
-            .or_else(|| FOR_THE_CLI.iter().find_map(|name| setting(name)).map(|_| Source::Cli))
-            .or(Keys::named(setting)?.map(Source::Fixed))
-            .or_else(|| setting("credential_process").map(Source::Process));
+            .or_else(|| {
+                FOR_THE_CLI.iter().find_map(|name| setting(name)).map(|_| AwsKeySource::Cli)
+            })
+            .or(Keys::named(setting)?.map(AwsKeySource::Fixed))
+            .or_else(|| setting("credential_process").map(AwsKeySource::Process));
         if let Some(name) = self.profile_name().filter(|_| profile.is_empty()) {
             return Err(invalid(format!(
                 "AWS_PROFILE is `{name}`, but ~/.aws has no such profile"
@@ -134,8 +136,8 @@ impl Aws {
         let container = container.or_else(|| var("AWS_CONTAINER_CREDENTIALS_FULL_URI"));
         let source = of_profile
             .or_else(|| web(var("AWS_ROLE_ARN"), var("AWS_WEB_IDENTITY_TOKEN_FILE")))
-            .or(container.map(Source::Container))
-            .or_else(|| self.instance().map(Source::Instance));
+            .or(container.map(AwsKeySource::Container))
+            .or_else(|| self.instance().map(AwsKeySource::Instance));
         source.ok_or_else(|| {
             let message = "no AWS credentials; export AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID \
                 and AWS_SECRET_ACCESS_KEY, or name a profile of ~/.aws in AWS_PROFILE";
@@ -155,26 +157,26 @@ impl Aws {
     async fn fetch(&self, http: &Arc<Http>) -> Result<(Keys, Option<SystemTime>), Failure> {
         let profile = self.profile_name().unwrap_or("default");
         let keys: Keys = match self.source()? {
-            Source::Fixed(keys) => return Ok((keys, None)),
-            Source::Process(line) => {
+            AwsKeySource::Fixed(keys) => return Ok((keys, None)),
+            AwsKeySource::Process(line) => {
                 let source = format!("the `credential_process` of AWS profile `{profile}`");
                 parse(&source, &output(&["sh", "-c", &line], &format!("{source} failed")).await?)?
             }
-            Source::Cli => {
+            AwsKeySource::Cli => {
                 let argv = ["aws", "configure", "export-credentials", "--format=process"];
                 let advice = format!(
                     "AWS profile `{profile}` needs the AWS CLI, signed in with `aws sso login` if it uses SSO"
                 );
                 parse("the AWS CLI's output", &output(&argv, &advice).await?)?
             }
-            Source::WebIdentity { role, token_file } => {
+            AwsKeySource::WebIdentity { role, token_file } => {
                 self.assume(http, &role, &token_file).await.map_err(|it| refused("STS", it))?
             }
-            Source::Container(url) => {
+            AwsKeySource::Container(url) => {
                 let fetched = self.ask_container(http, &url).await;
                 fetched.map_err(|it| refused("the container's agent", it))?
             }
-            Source::Instance(url) => {
+            AwsKeySource::Instance(url) => {
                 ask_instance(http, &url).await.map_err(|it| refused("the instance's role", it))?
             }
         };

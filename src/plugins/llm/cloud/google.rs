@@ -42,7 +42,7 @@ pub struct Grant {
     pub quota_project: Option<String>,
 }
 
-enum Source {
+enum GoogleTokenSource {
     File(File),
     Instance(String),
 }
@@ -94,36 +94,38 @@ impl Google {
         self.lease.get(self.fetch(http)).await
     }
 
-    fn source(&self) -> Result<Source, Failure> {
+    fn source(&self) -> Result<GoogleTokenSource, Failure> {
         let var = |name| self.launch.env.in_process(name).map(str::trim);
         let variable = "GOOGLE_APPLICATION_CREDENTIALS";
         if let Some(path) = var(variable) {
-            return parse(path, &read_named(variable, path)?).map(Source::File);
+            return parse(path, &read_named(variable, path)?).map(GoogleTokenSource::File);
         }
         let usual = || Some(PathBuf::from(var("HOME")?).join(".config/gcloud"));
         let folder = var("CLOUDSDK_CONFIG").map(PathBuf::from).or_else(usual);
         if let Some(path) = folder.map(|it| it.join("application_default_credentials.json"))
             && let Some(text) = read(&path)?
         {
-            return parse(&path.display().to_string(), &text).map(Source::File);
+            return parse(&path.display().to_string(), &text).map(GoogleTokenSource::File);
         }
         let may_ask = !var("NO_GCE_CHECK").is_some_and(|it| it.eq_ignore_ascii_case("true"));
         let host = var("GCE_METADATA_HOST").or_else(|| runs_on("google").then_some(METADATA_HOST));
-        host.filter(|_| may_ask).map(|host| Source::Instance(host.to_owned())).ok_or_else(|| {
-            let message = "no Google credentials; export GOOGLE_CLOUD_API_KEY or \
+        host.filter(|_| may_ask)
+            .map(|host| GoogleTokenSource::Instance(host.to_owned()))
+            .ok_or_else(|| {
+                let message = "no Google credentials; export GOOGLE_CLOUD_API_KEY or \
                 GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`";
-            Failure::new(FailureCode::MissingCredential, message)
-        })
+                Failure::new(FailureCode::MissingCredential, message)
+            })
     }
 
     async fn fetch(&self, http: &Arc<Http>) -> Result<(Grant, Option<SystemTime>), Failure> {
         let (token, project, quota_project) = match self.source()? {
-            Source::File(file) => {
+            GoogleTokenSource::File(file) => {
                 let token = file.token(http).await.map_err(|it| refused("Google's sign-in", it))?;
                 let quota = file.quota_project_id;
                 (token, file.project_id.or_else(|| quota.clone()), quota)
             }
-            Source::Instance(host) => {
+            GoogleTokenSource::Instance(host) => {
                 let get = async |path: &str| {
                     let url = format!("http://{host}/computeMetadata/v1/{path}");
                     let answer = at(http, &url, &[])?.header("metadata-flavor", "Google");

@@ -7,29 +7,29 @@ use serde_json::Value;
 
 use crate::core::llm::Chunk;
 use crate::log::{CallId, ToolCall};
-use crate::plugins::llm::protocol::loose;
+use crate::plugins::llm::protocol::lenient_json;
 
 #[derive(Default)]
-pub struct Calls(Vec<Call>);
+pub struct PartialCalls(Vec<PartialCall>);
 
 /// A call so far, or one delta. Whatever is blank was not given.
 #[derive(Default)]
-struct Call {
+struct PartialCall {
     index: Option<u64>,
     id: String,
     name: String,
     arguments: String,
 }
 
-impl Calls {
+impl PartialCalls {
     /// `None` if the delta adds nothing.
     pub fn push(&mut self, delta: &Value) -> Option<Chunk> {
-        let mut delta = Call::read(delta);
+        let mut delta = PartialCall::read(delta);
         if delta.id.is_empty() && delta.name.is_empty() && delta.arguments.is_empty() {
             return None;
         }
         let index = self.continued_by(&delta).unwrap_or_else(|| {
-            self.0.push(Call { index: delta.index, ..Call::default() });
+            self.0.push(PartialCall { index: delta.index, ..PartialCall::default() });
             self.0.len() - 1
         });
         let call = &mut self.0[index];
@@ -55,10 +55,10 @@ impl Calls {
         self.0.len().saturating_sub(1)
     }
 
-    fn continued_by(&self, delta: &Call) -> Option<usize> {
-        let same_id = |call: &Call| !delta.id.is_empty() && call.id == delta.id;
-        let same_index = |call: &Call| delta.index.is_none() || call.index == delta.index;
-        let last = |fits: &dyn Fn(&Call) -> bool| self.0.iter().rposition(fits);
+    fn continued_by(&self, delta: &PartialCall) -> Option<usize> {
+        let same_id = |call: &PartialCall| !delta.id.is_empty() && call.id == delta.id;
+        let same_index = |call: &PartialCall| delta.index.is_none() || call.index == delta.index;
+        let last = |fits: &dyn Fn(&PartialCall) -> bool| self.0.iter().rposition(fits);
         let position = last(&|call| same_id(call) && same_index(call))
             .or_else(|| last(&same_index))
             .or_else(|| last(&same_id))
@@ -82,10 +82,10 @@ impl Calls {
     }
 }
 
-impl Call {
+impl PartialCall {
     fn read(delta: &Value) -> Self {
         let function = delta.get("function").unwrap_or(delta);
-        let text = loose::arguments;
+        let text = lenient_json::arguments;
         Self {
             index: text(&delta["index"]).parse().ok(),
             id: text(&delta["id"]).trim().to_owned(),

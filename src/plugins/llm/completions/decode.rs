@@ -2,30 +2,30 @@
 
 use serde_json::{Value, json};
 
-use super::calls::Calls;
-use super::seals::Seals;
-use super::wire::{ReasoningField, Wire};
+use super::calls::PartialCalls;
+use super::signatures::ReplySignatures;
+use super::wire::{CompletionsWire, ReasoningField};
 use crate::core::llm::{Chunk, FinishReason};
 use crate::log::{Failure, Usage};
 use crate::plugins::llm::protocol::ParallelCalls;
-use crate::plugins::llm::protocol::loose::{self, items};
-use crate::plugins::llm::transport::{Decoder, Progress, ServerEvent};
+use crate::plugins::llm::protocol::lenient_json::{self, items};
+use crate::plugins::llm::transport::{Decoder, ReplyProgress, ServerEvent};
 
 #[derive(Default)]
 pub struct ReplyDecoder {
     finish_optional: bool,
     parallel_calls: ParallelCalls,
-    progress: Progress,
-    calls: Calls,
+    progress: ReplyProgress,
+    calls: PartialCalls,
     has_content: bool,
-    seals: Seals,
+    signatures: ReplySignatures,
     usage: Option<Usage>,
     cut_off: bool,
 }
 
 impl ReplyDecoder {
-    pub fn new(wire: &Wire) -> Self {
-        let Wire { finish_optional, parallel_tool_calls, .. } = *wire;
+    pub fn new(wire: &CompletionsWire) -> Self {
+        let CompletionsWire { finish_optional, parallel_tool_calls, .. } = *wire;
         Self {
             finish_optional,
             parallel_calls: ParallelCalls(parallel_tool_calls),
@@ -39,7 +39,7 @@ impl ReplyDecoder {
         let reasoning = (ReasoningField::ALL.into_iter())
             .find_map(|field| Some((field, filled(&delta[field.name()])?)));
         if let Some((field, text)) = reasoning {
-            self.seals.field.get_or_insert(field);
+            self.signatures.field.get_or_insert(field);
             chunks.push(Chunk::ReasoningDelta { text });
         }
         for part in items(&delta["content"]).iter().chain(items(&delta["refusal"])) {
@@ -51,9 +51,9 @@ impl ReplyDecoder {
         let calls = calls.into_iter().find(|calls| !calls.is_empty()).unwrap_or_default();
         for call in calls {
             chunks.extend(self.calls.push(call));
-            self.seals.add_to_call(self.calls.last(), &call["extra_content"]);
+            self.signatures.add_to_call(self.calls.last(), &call["extra_content"]);
         }
-        self.seals.add_details(&delta["reasoning_details"]);
+        self.signatures.add_details(&delta["reasoning_details"]);
         chunks
     }
 }
@@ -64,12 +64,12 @@ impl Decoder for ReplyDecoder {
     }
 
     fn event(&mut self, sent: &ServerEvent) -> Result<Vec<Chunk>, Failure> {
-        let event = loose::parse(sent)?;
+        let event = lenient_json::parse(sent)?;
         if sent.data == "[DONE]" {
-            self.progress = Progress::Done;
+            self.progress = ReplyProgress::Done;
         }
         let choice = &event["choices"][0];
-        loose::no_error(choice)?;
+        lenient_json::no_error(choice)?;
         let usages = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]];
         self.usage = usages.into_iter().find_map(usage).or(self.usage);
 
@@ -78,31 +78,32 @@ impl Decoder for ReplyDecoder {
         if choice["message"].is_object() && chunks.is_empty() && !self.has_content {
             chunks = self.delta(&choice["message"]);
             if choice["delta"].is_null() {
-                self.progress = Progress::Whole;
+                self.progress = ReplyProgress::Whole;
             }
         }
         self.has_content |= !chunks.is_empty();
-        if let Some(ending) = loose::ending(loose::text(&choice["finish_reason"]))? {
-            self.progress = Progress::Whole;
+        if let Some(ending) = lenient_json::ending(lenient_json::text(&choice["finish_reason"]))? {
+            self.progress = ReplyProgress::Whole;
             self.cut_off |= ending == FinishReason::MaxTokens;
         }
         if self.parallel_calls.cut(&mut chunks) {
-            (self.progress, self.cut_off) = (Progress::Done, false);
+            (self.progress, self.cut_off) = (ReplyProgress::Done, false);
         }
         Ok(chunks)
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> ReplyProgress {
         self.progress
     }
 
     fn finish(&mut self) -> Option<Vec<Chunk>> {
-        if self.progress == Progress::Open && !self.finish_optional {
+        if self.progress == ReplyProgress::Open && !self.finish_optional {
             return None;
         }
         let finish = Chunk::Finish {
             reason: if self.cut_off { FinishReason::MaxTokens } else { FinishReason::Stop },
-            replay_state: (self.seals != Seals::default()).then(|| json!(self.seals)),
+            replay_state: (self.signatures != ReplySignatures::default())
+                .then(|| json!(self.signatures)),
         };
         Some(self.usage.map(|usage| Chunk::Usage { usage }).into_iter().chain([finish]).collect())
     }

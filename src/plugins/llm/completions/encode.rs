@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::seals;
-use super::wire::{ReasoningField, Replay, Wire};
+use super::signatures;
+use super::wire::{CompletionsWire, ReasoningField, ReasoningReplay};
 use crate::log::{Block, CallId, Request, Role, Source};
 use crate::plugins::llm::protocol::{
     AFTER_RESULTS, MaxTokensField, Outgoing, content, legal_arguments, legal_name, or_note,
@@ -16,7 +16,7 @@ use crate::seams::attachments::Picture;
 
 /// `messages` comes last, so that each body starts with all but the closing brackets of the last.
 #[derive(Serialize)]
-struct Body<'a> {
+struct CompletionsBody<'a> {
     model: &'a str,
     stream: bool,
     #[serde(flatten)]
@@ -28,8 +28,8 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     parallel_tool_calls: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    messages: Vec<Entry<'a>>,
+    tools: Vec<CompletionsTool<'a>>,
+    messages: Vec<CompletionsMessage<'a>>,
 }
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ enum Cap {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
+struct CompletionsTool<'a> {
     function: Signature<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<&'a Value>,
@@ -57,9 +57,9 @@ struct Signature<'a> {
 }
 
 #[derive(Default, Serialize)]
-struct Entry<'a> {
+struct CompletionsMessage<'a> {
     role: &'static str,
-    content: Content<'a>,
+    content: CompletionsContent<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,7 +69,7 @@ struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_details: Option<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<Call<'a>>,
+    tool_calls: Vec<CompletionsCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,32 +78,32 @@ struct Entry<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Call<'a> {
+struct CompletionsCall<'a> {
     id: Cow<'a, str>,
-    function: Invocation<'a>,
+    function: CompletionsFunctionCall<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     extra_content: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
-struct Invocation<'a> {
+struct CompletionsFunctionCall<'a> {
     name: Cow<'a, str>,
     arguments: &'a str,
 }
 
 /// A plain string, unless it carries images or a cache mark.
 #[derive(Default)]
-struct Content<'a> {
+struct CompletionsContent<'a> {
     text: Cow<'a, str>,
     images: Vec<&'a Picture>,
     cache_control: Option<&'a Value>,
 }
 
-impl Serialize for Content<'_> {
+impl Serialize for CompletionsContent<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         #[serde(tag = "type", rename_all = "snake_case")]
-        enum Part<'a> {
+        enum CompletionsPart<'a> {
             Text {
                 text: &'a str,
                 #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,17 +117,20 @@ impl Serialize for Content<'_> {
         if images.is_empty() && cache_control.is_none() {
             return text.serialize(serializer);
         }
-        let images =
-            images.iter().map(|it| Part::ImageUrl { image_url: json!({"url": it.data_url()}) });
-        serializer.collect_seq(images.chain([Part::Text { text, cache_control: *cache_control }]))
+        let images = images
+            .iter()
+            .map(|it| CompletionsPart::ImageUrl { image_url: json!({"url": it.data_url()}) });
+        serializer.collect_seq(
+            images.chain([CompletionsPart::Text { text, cache_control: *cache_control }]),
+        )
     }
 }
 
-pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+pub fn encode(outgoing: &Outgoing<'_>, wire: &CompletionsWire) -> Vec<u8> {
     let request = outgoing.request;
     let config = &request.header.config;
     let first = request.messages.first();
-    let body = Body {
+    let body = CompletionsBody {
         model: &config.model,
         stream: true,
         fields: &wire.fields,
@@ -144,8 +147,8 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     to_body(&body)
 }
 
-fn tools<'a>(request: &'a Request, wire: &'a Wire) -> Vec<Tool<'a>> {
-    let tools = request.header.tools.iter().map(|tool| Tool {
+fn tools<'a>(request: &'a Request, wire: &'a CompletionsWire) -> Vec<CompletionsTool<'a>> {
+    let tools = request.header.tools.iter().map(|tool| CompletionsTool {
         function: Signature {
             name: &tool.name,
             description: &tool.description,
@@ -161,16 +164,19 @@ fn tools<'a>(request: &'a Request, wire: &'a Wire) -> Vec<Tool<'a>> {
     tools
 }
 
-fn entries<'a>(outgoing: &'a Outgoing<'_>, wire: &'a Wire) -> Vec<Entry<'a>> {
+fn entries<'a>(
+    outgoing: &'a Outgoing<'_>,
+    wire: &'a CompletionsWire,
+) -> Vec<CompletionsMessage<'a>> {
     let messages = &outgoing.request.messages;
-    let mut entries: Vec<Entry<'a>> = Vec::with_capacity(messages.len());
+    let mut entries: Vec<CompletionsMessage<'a>> = Vec::with_capacity(messages.len());
     // A result takes only text, so the images of a step's results follow them as the user's.
     let mut shown = Vec::new();
     for (index, message) in messages.iter().enumerate() {
         match (message.role, message.result()) {
             (Role::System, _) => {
                 let role = if wire.developer_role { "developer" } else { "system" };
-                entries.push(Entry::new(role, content(&message.content, outgoing).0));
+                entries.push(CompletionsMessage::new(role, content(&message.content, outgoing).0));
             }
             (Role::Assistant, _) => entries.push(assistant(outgoing, index, wire)),
             (Role::User, Some(result)) => {
@@ -197,40 +203,49 @@ fn entries<'a>(outgoing: &'a Outgoing<'_>, wire: &'a Wire) -> Vec<Entry<'a>> {
     entries
 }
 
-impl<'a> Entry<'a> {
+impl<'a> CompletionsMessage<'a> {
     fn new(role: &'static str, text: Cow<'a, str>) -> Self {
-        Self { role, content: Content { text, ..Content::default() }, ..Self::default() }
+        Self {
+            role,
+            content: CompletionsContent { text, ..CompletionsContent::default() },
+            ..Self::default()
+        }
     }
 
-    fn reply(text: Cow<'a, str>, wire: &Wire) -> Self {
-        let reasoning_content = (wire.replay == Replay::Always).then(Cow::default);
+    fn reply(text: Cow<'a, str>, wire: &CompletionsWire) -> Self {
+        let reasoning_content = (wire.replay == ReasoningReplay::Always).then(Cow::default);
         Self { reasoning_content, ..Self::new("assistant", text) }
     }
 }
 
 fn from_user<'a>(
-    entries: &mut Vec<Entry<'a>>,
+    entries: &mut Vec<CompletionsMessage<'a>>,
     (text, images): (Cow<'a, str>, Vec<&'a Picture>),
-    wire: &Wire,
+    wire: &CompletionsWire,
 ) {
     if wire.assistant_after_tool_result && entries.last().is_some_and(|last| last.role == "tool") {
-        entries.push(Entry::reply(AFTER_RESULTS.into(), wire));
+        entries.push(CompletionsMessage::reply(AFTER_RESULTS.into(), wire));
     }
-    let content = Content { text: or_note(text, "(empty)"), images, cache_control: None };
-    entries.push(Entry { role: "user", content, ..Entry::default() });
+    let content =
+        CompletionsContent { text: or_note(text, "(empty)"), images, cache_control: None };
+    entries.push(CompletionsMessage { role: "user", content, ..CompletionsMessage::default() });
 }
 
-fn assistant<'a>(outgoing: &'a Outgoing<'_>, index: usize, wire: &Wire) -> Entry<'a> {
+fn assistant<'a>(
+    outgoing: &'a Outgoing<'_>,
+    index: usize,
+    wire: &CompletionsWire,
+) -> CompletionsMessage<'a> {
     let (message, route) =
         (&outgoing.request.messages[index], &outgoing.request.header.config.provider);
-    let sealed = outgoing.own_state(index).filter(|_| wire.replay != Replay::Never);
-    let tool_calls = message.calls().enumerate().map(|(index, call)| Call {
+    let signed = outgoing.own_state(index).filter(|_| wire.replay != ReasoningReplay::Never);
+    let tool_calls = message.calls().enumerate().map(|(index, call)| CompletionsCall {
         id: call_id(&call.id, wire),
-        function: Invocation {
+        function: CompletionsFunctionCall {
             name: legal_name(&call.name),
             arguments: legal_arguments(&call.arguments),
         },
-        extra_content: sealed.and_then(|state| seals::of_call(state, index)),
+        extra_content: signed.and_then(|state| signatures::of_call(state, index)),
     });
     let tool_calls: Vec<_> = tool_calls.collect();
     let thoughts = message.content.iter().filter_map(|block| match block {
@@ -239,14 +254,18 @@ fn assistant<'a>(outgoing: &'a Outgoing<'_>, index: usize, wire: &Wire) -> Entry
     });
     let reasoning = thoughts.reduce(|all, part| all + part).unwrap_or_default();
     let mut text = content(&message.content, outgoing).0;
-    if wire.replay == Replay::AsText && !reasoning.is_empty() {
+    if wire.replay == ReasoningReplay::AsText && !reasoning.is_empty() {
         text = format!("{reasoning}\n\n{text}").trim_end().to_owned().into();
     }
     if tool_calls.is_empty() {
         text = or_note(text, "(no answer)");
     }
-    let reasoning_details = sealed.and_then(seals::details);
-    let mut entry = Entry { tool_calls, reasoning_details, ..Entry::reply(text, wire) };
+    let reasoning_details = signed.and_then(signatures::details);
+    let mut entry = CompletionsMessage {
+        tool_calls,
+        reasoning_details,
+        ..CompletionsMessage::reply(text, wire)
+    };
     let received = match &message.source {
         Source::Model { provider, replay_state: Some(state), .. } if provider == route => {
             ReasoningField::deserialize(state).ok()
@@ -254,9 +273,9 @@ fn assistant<'a>(outgoing: &'a Outgoing<'_>, index: usize, wire: &Wire) -> Entry
         _ => None,
     };
     let field = match wire.replay {
-        Replay::AsReceived => received,
-        Replay::Always => received.or(Some(ReasoningField::ReasoningContent)),
-        Replay::AsText | Replay::Never => None,
+        ReasoningReplay::AsReceived => received,
+        ReasoningReplay::Always => received.or(Some(ReasoningField::ReasoningContent)),
+        ReasoningReplay::AsText | ReasoningReplay::Never => None,
     };
     match field.filter(|_| !reasoning.is_empty()) {
         Some(ReasoningField::ReasoningContent) => entry.reasoning_content = Some(reasoning),
@@ -267,17 +286,22 @@ fn assistant<'a>(outgoing: &'a Outgoing<'_>, index: usize, wire: &Wire) -> Entry
     entry
 }
 
-fn call_id<'a>(id: &'a CallId, wire: &Wire) -> Cow<'a, str> {
+fn call_id<'a>(id: &'a CallId, wire: &CompletionsWire) -> Cow<'a, str> {
     if wire.short_ids { short_id(&id.0).into() } else { id.0.as_str().into() }
 }
 
-fn answer<'a>(id: &'a CallId, text: Cow<'a, str>, before: &[Entry<'a>], wire: &Wire) -> Entry<'a> {
+fn answer<'a>(
+    id: &'a CallId,
+    text: Cow<'a, str>,
+    before: &[CompletionsMessage<'a>],
+    wire: &CompletionsWire,
+) -> CompletionsMessage<'a> {
     let id = call_id(id, wire);
     let mut calls = before.iter().rev().flat_map(|entry| &entry.tool_calls);
     let call = if wire.tool_result_name { calls.find(|call| call.id == id) } else { None };
-    Entry {
+    CompletionsMessage {
         name: call.map(|call| call.function.name.clone()),
         tool_call_id: Some(id),
-        ..Entry::new("tool", or_note(text, "(no output)"))
+        ..CompletionsMessage::new("tool", or_note(text, "(no output)"))
     }
 }

@@ -4,7 +4,7 @@ mod calls;
 mod decode;
 mod detect;
 mod encode;
-mod seals;
+mod signatures;
 #[cfg(test)]
 mod tests;
 mod thinking;
@@ -17,8 +17,11 @@ use serde_json::{Value, json};
 
 use self::decode::ReplyDecoder;
 use self::encode::encode;
-use self::wire::Wire;
-use super::protocol::{Access, Compat, Outgoing, Plan, Protocol, Shipped, Sight, Target, wire_of};
+use self::wire::CompletionsWire;
+use super::protocol::{
+    Compat, EndpointKind, ImageSupport, ModelSettings, Outgoing, Protocol, RouteAccess, Shipped,
+    wire_of,
+};
 use super::transport::{Decoder, Endpoint};
 use crate::log::{Failure, RequestHeader};
 use crate::seams::launch::Launch;
@@ -44,12 +47,12 @@ impl Protocol for Completions {
     }
 
     /// Many of these servers drop an image in silence, and the model would answer as if it saw it.
-    fn sight(&self) -> Sight {
-        Sight { assumed: false, ..Sight::USUAL }
+    fn sight(&self) -> ImageSupport {
+        ImageSupport { assumed: false, ..ImageSupport::USUAL }
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
-        json!(Wire::new(plan))
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value {
+        json!(CompletionsWire::new(plan))
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure> {
@@ -60,10 +63,14 @@ impl Protocol for Completions {
         Ok(Box::new(ReplyDecoder::new(&wire_of(header)?)))
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure> {
         let path = match target {
-            Target::Reply { .. } => "chat/completions",
-            Target::Models => "models",
+            EndpointKind::Reply { .. } => "chat/completions",
+            EndpointKind::Models => "models",
         };
         access.at(path).bearer(access.key)
     }

@@ -143,7 +143,7 @@ fn sent(compat: Value, history: Value) -> Value {
     let request = Request { header: header.unwrap(), messages: messages.collect() };
     let compat = serde_json::from_value(compat).unwrap();
     let (switches, cache) = (Switches(&[&compat]), CacheRetention::Short);
-    let wire = Wire::new(&Plan { model: "m", switches, thinking: None, cache });
+    let wire = CompletionsWire::new(&ModelSettings { model: "m", switches, thinking: None, cache });
     let outgoing = Outgoing::new(&request, None).unwrap();
     serde_json::from_slice::<Value>(&encode(&outgoing, &wire)).unwrap()["messages"].take()
 }

@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::thinking;
-use crate::plugins::llm::protocol::{MaxTokensField, Plan, Switches, ThinkingFormat};
+use crate::plugins::llm::protocol::{MaxTokensField, ModelSettings, Switches, ThinkingFormat};
 
 /// Old logs hold this, so a new field's default must keep their bodies as they were.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Wire {
+pub struct CompletionsWire {
     /// Sent as they are, at the top of the body.
     pub(super) fields: Map<String, Value>,
     pub(super) max_tokens_field: MaxTokensField,
-    pub(super) replay: Replay,
+    pub(super) replay: ReasoningReplay,
     #[serde(skip_serializing_if = "Not::not")]
     pub(super) developer_role: bool,
     #[serde(skip_serializing_if = "Not::not")]
@@ -39,7 +39,7 @@ pub struct Wire {
 /// How earlier reasoning is sent back.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Replay {
+pub(super) enum ReasoningReplay {
     /// To the route that it came from, under the field that it came in.
     #[default]
     AsReceived,
@@ -49,8 +49,8 @@ pub(super) enum Replay {
     Never,
 }
 
-impl Wire {
-    pub fn new(plan: &Plan<'_>) -> Self {
+impl CompletionsWire {
+    pub fn new(plan: &ModelSettings<'_>) -> Self {
         let (switches, thinking, long) =
             (plan.switches, plan.thinking.as_ref(), plan.caches_long());
         let marks = switches.get(|it| &it.cache_control_format).is_some();
@@ -67,7 +67,7 @@ impl Wire {
                 .chain(thinking.into_iter().flat_map(|it| thinking::fields(it, switches)))
                 .collect(),
             max_tokens_field: switches.get(|it| &it.max_tokens_field).copied().unwrap_or_default(),
-            replay: Replay::of(switches),
+            replay: ReasoningReplay::of(switches),
             developer_role: thinking.is_some() && switches.is_on(|it| &it.supports_developer_role),
             strict_field: switches.is_on(|it| &it.supports_strict_mode),
             tool_result_name: switches.is_on(|it| &it.requires_tool_result_name),
@@ -85,7 +85,7 @@ impl Wire {
     }
 }
 
-impl Replay {
+impl ReasoningReplay {
     fn of(switches: Switches<'_>) -> Self {
         let required = switches.get(|it| &it.requires_reasoning_content_on_assistant_messages);
         let usual = ThinkingFormat::of(switches) == ThinkingFormat::Deepseek;

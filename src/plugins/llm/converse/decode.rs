@@ -4,41 +4,46 @@ use serde_json::{Value, json};
 
 use super::frames::Frames;
 use crate::log::{Failure, Usage};
-use crate::plugins::llm::protocol::loose::{count, text};
-use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
+use crate::plugins::llm::protocol::lenient_json::{count, text};
+use crate::plugins::llm::protocol::{EventReader, PartialReply, PieceKind};
 use crate::plugins::llm::transport::{Framing, refusal};
 
-pub struct Events;
+pub struct ConverseEvents;
 
-impl Dialect for Events {
+impl EventReader for ConverseEvents {
     fn framing(&self) -> Box<dyn Framing> {
         Box::new(Frames::default())
     }
 
-    fn read(&mut self, name: &str, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    fn read(
+        &mut self,
+        name: &str,
+        event: &Value,
+        partial: &mut PartialReply,
+    ) -> Result<(), Failure> {
         let key = &event["contentBlockIndex"].to_string();
         let failed = |status| Err(refusal(Some(status), &event.to_string()));
         match name {
             "contentBlockStart" => {
                 if let call @ Value::Object(_) = &event["start"]["toolUse"] {
-                    draft.call(key, text(&call["toolUseId"]), text(&call["name"]));
+                    partial.call(key, text(&call["toolUseId"]), text(&call["name"]));
                 }
             }
             "contentBlockDelta" => {
                 let (delta, thought) = (&event["delta"], &event["delta"]["reasoningContent"]);
-                draft.say(key, text(&delta["text"]));
-                draft.add_arguments(key, text(&delta["toolUse"]["input"]));
-                draft.think(key, text(&thought["text"]));
-                draft.sign(key, text(&thought["signature"]));
+                partial.say(key, text(&delta["text"]));
+                partial.add_arguments(key, text(&delta["toolUse"]["input"]));
+                partial.think(key, text(&thought["text"]));
+                partial.sign(key, text(&thought["signature"]));
                 if let Some(data) = thought["redactedContent"].as_str() {
-                    draft.piece(Kind::Thought, key).seal = json!({"redacted": data});
+                    partial.piece(PieceKind::Thought, key).signature = json!({"redacted": data});
                 }
             }
-            "messageStop" => draft.stop(event["stopReason"].as_str().unwrap_or("stop"))?,
+            "messageStop" => partial.stop(event["stopReason"].as_str().unwrap_or("stop"))?,
             "metadata" => {
-                draft.usage = usage(&event["usage"]);
-                if draft.is_whole() {
-                    draft.close();
+                partial.usage = usage(&event["usage"]);
+                if partial.is_whole() {
+                    partial.close();
                 }
             }
             "validationException" => return failed(400),

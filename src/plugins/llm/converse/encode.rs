@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 
 use crate::plugins::llm::protocol::claude::{self, Reasoning};
 use crate::plugins::llm::protocol::{
-    Conversation, Outgoing, Part, Plan, Speaker, Thinking, to_body,
+    Conversation, ModelSettings, Outgoing, Speaker, Thinking, TurnPart, to_body,
 };
 use crate::seams::attachments::Picture;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Wire {
+pub struct ConverseWire {
     /// For Claude.
     reasoning: Option<Reasoning>,
     /// For other makers' models.
@@ -24,9 +24,9 @@ pub struct Wire {
     results_apart: bool,
 }
 
-impl Wire {
+impl ConverseWire {
     /// An inference profile's ARN does not name its model, so switches can say what the id does not.
-    pub fn new(plan: &Plan<'_>) -> Self {
+    pub fn new(plan: &ModelSettings<'_>) -> Self {
         let switches = plan.switches;
         let is_claude = plan.model.contains("claude")
             || switches.get(|it| &it.force_adaptive_thinking).is_some();
@@ -49,7 +49,7 @@ impl Wire {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Body<'a> {
+struct ConverseBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     inference_config: Option<Value>,
     #[serde(skip_serializing_if = "Map::is_empty")]
@@ -57,18 +57,18 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_config: Option<ToolConfig<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Block<'a>>,
-    messages: Vec<Entry<'a>>,
+    system: Vec<ConverseBlock<'a>>,
+    messages: Vec<ConverseMessage<'a>>,
 }
 
 #[derive(Serialize)]
 struct ToolConfig<'a> {
-    tools: Vec<Tool<'a>>,
+    tools: Vec<ConverseTool<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Tool<'a> {
+enum ConverseTool<'a> {
     ToolSpec {
         name: &'a str,
         #[serde(skip_serializing_if = "str::is_empty")]
@@ -83,24 +83,24 @@ struct Schema<'a> {
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct ConverseMessage<'a> {
     role: &'static str,
-    content: Vec<Block<'a>>,
+    content: Vec<ConverseBlock<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Block<'a> {
+enum ConverseBlock<'a> {
     Text(Cow<'a, str>),
-    Image { format: &'a str, source: Source<'a> },
+    Image { format: &'a str, source: ConverseImageSource<'a> },
     ReasoningContent(Thought<'a>),
     ToolUse { tool_use_id: Cow<'a, str>, name: Cow<'a, str>, input: &'a RawValue },
-    ToolResult { tool_use_id: Cow<'a, str>, content: Vec<Block<'a>> },
+    ToolResult { tool_use_id: Cow<'a, str>, content: Vec<ConverseBlock<'a>> },
     CachePoint(&'a Value),
 }
 
 #[derive(Serialize)]
-struct Source<'a> {
+struct ConverseImageSource<'a> {
     bytes: &'a str,
 }
 
@@ -111,14 +111,14 @@ enum Thought<'a> {
     RedactedContent(&'a str),
 }
 
-pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+pub fn encode(outgoing: &Outgoing<'_>, wire: &ConverseWire) -> Vec<u8> {
     let (header, mut conversation) = (&outgoing.request.header, Conversation::new(outgoing));
     if wire.results_apart {
         conversation.keep_results_apart();
     }
     let (Conversation { system, turns }, has_tools) = (conversation, !header.tools.is_empty());
-    let point = || wire.cache_point.as_ref().map(Block::CachePoint);
-    let tools = header.tools.iter().map(|tool| Tool::ToolSpec {
+    let point = || wire.cache_point.as_ref().map(ConverseBlock::CachePoint);
+    let tools = header.tools.iter().map(|tool| ConverseTool::ToolSpec {
         name: &tool.name,
         description: &tool.description,
         input_schema: Schema { json: &tool.parameters },
@@ -129,52 +129,60 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
         let blocks = turn.parts.into_iter().filter_map(|part| block(part, has_tools, wire));
         let point = point().filter(|_| turn.speaker == Speaker::User && at >= marked_from);
         let role = if turn.speaker == Speaker::Model { "assistant" } else { "user" };
-        Entry { role, content: blocks.chain(point).collect() }
+        ConverseMessage { role, content: blocks.chain(point).collect() }
     });
     let cap = header.config.max_tokens;
     let reasoning =
         wire.reasoning.iter().flat_map(|it| it.fields(cap.unwrap_or(claude::MAX_TOKENS)));
     let effort = wire.reasoning_effort.iter().map(|it| ("reasoning_effort".to_owned(), json!(it)));
-    to_body(&Body {
+    to_body(&ConverseBody {
         inference_config: cap.map(|cap| json!({"maxTokens": cap})),
         additional_model_request_fields: reasoning.chain(effort).collect(),
         tool_config: has_tools.then(|| ToolConfig { tools: tools.collect() }),
         system: match system.trim().is_empty() {
             true => Vec::new(),
-            false => [Block::Text(system)].into_iter().chain(point()).collect(),
+            false => [ConverseBlock::Text(system)].into_iter().chain(point()).collect(),
         },
         messages: messages.collect(),
     })
 }
 
 /// Calls and results are refused in a request with no tools, so there they are told as text.
-fn block<'a>(part: Part<'a>, has_tools: bool, wire: &Wire) -> Option<Block<'a>> {
+fn block<'a>(
+    part: TurnPart<'a>,
+    has_tools: bool,
+    wire: &ConverseWire,
+) -> Option<ConverseBlock<'a>> {
     Some(match part {
-        Part::Text { text, .. } => Block::Text(text),
-        Part::Image(picture) => image(picture),
-        Part::Thought { .. } if !wire.replay => return None,
-        Part::Thought { text, seal } => Block::ReasoningContent(match seal["redacted"].as_str() {
-            Some(data) => Thought::RedactedContent(data),
-            None => Thought::ReasoningText { text, signature: seal["signature"].as_str()? },
-        }),
-        Part::Call { name, arguments, .. } if !has_tools => {
-            Block::Text(format!("[called {name} with {arguments}]").into())
+        TurnPart::Text { text, .. } => ConverseBlock::Text(text),
+        TurnPart::Image(picture) => image(picture),
+        TurnPart::Thought { .. } if !wire.replay => return None,
+        TurnPart::Thought { text, signature } => {
+            ConverseBlock::ReasoningContent(match signature["redacted"].as_str() {
+                Some(data) => Thought::RedactedContent(data),
+                None => {
+                    Thought::ReasoningText { text, signature: signature["signature"].as_str()? }
+                }
+            })
         }
-        Part::Call { id, name, arguments, .. } => {
-            Block::ToolUse { tool_use_id: id, name, input: arguments }
+        TurnPart::Call { name, arguments, .. } if !has_tools => {
+            ConverseBlock::Text(format!("[called {name} with {arguments}]").into())
         }
-        Part::Result(answer) if !has_tools => {
-            Block::Text(format!("[{} returned]\n{}", answer.name, answer.text).into())
+        TurnPart::Call { id, name, arguments, .. } => {
+            ConverseBlock::ToolUse { tool_use_id: id, name, input: arguments }
         }
-        Part::Result(answer) => {
+        TurnPart::Result(answer) if !has_tools => {
+            ConverseBlock::Text(format!("[{} returned]\n{}", answer.name, answer.text).into())
+        }
+        TurnPart::Result(answer) => {
             let images = answer.images.into_iter().map(image);
-            let content = [Block::Text(answer.text)].into_iter().chain(images).collect();
-            Block::ToolResult { tool_use_id: answer.id, content }
+            let content = [ConverseBlock::Text(answer.text)].into_iter().chain(images).collect();
+            ConverseBlock::ToolResult { tool_use_id: answer.id, content }
         }
     })
 }
 
-fn image(picture: &Picture) -> Block<'_> {
+fn image(picture: &Picture) -> ConverseBlock<'_> {
     let format = picture.media_type.trim_start_matches("image/");
-    Block::Image { format, source: Source { bytes: &picture.base64 } }
+    ConverseBlock::Image { format, source: ConverseImageSource { bytes: &picture.base64 } }
 }

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use self::encode::Wire;
+use self::encode::ConverseWire;
 use super::cloud::Aws;
 use super::protocol::{
-    self, Access, Outgoing, Plan, Protocol, Shipped, Sight, Target, claude, unlisted, wire_of,
+    self, EndpointKind, ImageSupport, ModelSettings, Outgoing, Protocol, RouteAccess, Shipped,
+    claude, unlisted, wire_of,
 };
 use super::transport::{BaseUrl, Decoder, Endpoint, segment};
 use crate::log::{Failure, RequestHeader};
@@ -43,12 +44,12 @@ impl Protocol for Converse {
         model.contains("claude").then_some(claude::MAX_TOKENS)
     }
 
-    fn sight(&self) -> Sight {
-        Sight { count: 20, ..claude::SIGHT }
+    fn sight(&self) -> ImageSupport {
+        ImageSupport { count: 20, ..claude::SIGHT }
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
-        json!(Wire::new(plan))
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value {
+        json!(ConverseWire::new(plan))
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure> {
@@ -56,15 +57,19 @@ impl Protocol for Converse {
     }
 
     fn decoder(&self, header: &RequestHeader) -> Result<Box<dyn Decoder>, Failure> {
-        Ok(protocol::decoder(header, decode::Events))
+        Ok(protocol::decoder(header, decode::ConverseEvents))
     }
 
     fn ambient(&self) -> Option<Result<(), Failure>> {
         Some(self.0.check())
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
-        let Target::Reply { model } = target else { return Err(unlisted("Bedrock")) };
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure> {
+        let EndpointKind::Reply { model } = target else { return Err(unlisted("Bedrock")) };
         let endpoint = access.at(&format!("model/{}/converse-stream", segment(model)));
         if access.key.is_some() {
             return endpoint.bearer(access.key);

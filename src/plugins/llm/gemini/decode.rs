@@ -3,55 +3,55 @@
 use serde_json::{Value, json};
 
 use crate::log::{Failure, FailureCode, Usage};
-use crate::plugins::llm::protocol::loose::{self, count, items, text};
-use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
+use crate::plugins::llm::protocol::lenient_json::{self, count, items, text};
+use crate::plugins::llm::protocol::{EventReader, PartialReply, PieceKind};
 
 /// Parts have no index. Neighbours of one kind make one block, but a signed part stands alone.
 #[derive(Default)]
-pub struct Events {
+pub struct GeminiEvents {
     block: u64,
     /// The kind of part that would go on with the block.
-    open: Option<Kind>,
+    open: Option<PieceKind>,
 }
 
-impl Dialect for Events {
-    fn read(&mut self, _: &str, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+impl EventReader for GeminiEvents {
+    fn read(&mut self, _: &str, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
             let message = format!("the provider's content filter blocked the prompt (`{reason}`)");
             return Err(Failure::new(FailureCode::Other("CONTENT_FILTER".to_owned()), message));
         }
         let candidate = &event["candidates"][0];
         for part in items(&candidate["content"]["parts"]) {
-            self.part(part, draft);
+            self.part(part, partial);
         }
-        draft.usage = usage(&event["usageMetadata"]).or(draft.usage);
-        draft.stop(text(&candidate["finishReason"]))
+        partial.usage = usage(&event["usageMetadata"]).or(partial.usage);
+        partial.stop(text(&candidate["finishReason"]))
     }
 }
 
-impl Events {
-    fn part(&mut self, part: &Value, draft: &mut Draft) {
+impl GeminiEvents {
+    fn part(&mut self, part: &Value, partial: &mut PartialReply) {
         let (call, signature) = (&part["functionCall"], text(&part["thoughtSignature"]));
         let kind = match part["thought"] == true {
-            _ if call.is_object() => Kind::Call,
-            true => Kind::Thought,
-            false => Kind::Text,
+            _ if call.is_object() => PieceKind::Call,
+            true => PieceKind::Thought,
+            false => PieceKind::Text,
         };
-        let runs_on = (kind != Kind::Call && signature.is_empty()).then_some(kind);
+        let runs_on = (kind != PieceKind::Call && signature.is_empty()).then_some(kind);
         self.block += u64::from(runs_on.is_none() || runs_on != self.open);
         self.open = runs_on;
         let key = &self.block.to_string();
         match kind {
-            Kind::Thought => draft.think(key, text(&part["text"])),
-            Kind::Text => draft.say(key, text(&part["text"])),
-            Kind::Call => {
-                let place = draft.call(key, text(&call["id"]), text(&call["name"]));
-                draft.add_arguments_at(place, &loose::arguments(&call["args"]));
+            PieceKind::Thought => partial.think(key, text(&part["text"])),
+            PieceKind::Text => partial.say(key, text(&part["text"])),
+            PieceKind::Call => {
+                let place = partial.call(key, text(&call["id"]), text(&call["name"]));
+                partial.add_arguments_at(place, &lenient_json::arguments(&call["args"]));
             }
         }
         for (name, value) in [("signature", signature), ("id", text(&call["id"]))] {
             if !value.is_empty() {
-                draft.piece(kind, key).seal[name] = json!(value);
+                partial.piece(kind, key).signature[name] = json!(value);
             }
         }
     }

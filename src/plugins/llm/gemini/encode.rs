@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::plugins::llm::protocol::{
-    Conversation, Outgoing, Part, Plan, Speaker, Thinking, Turn, to_body,
+    Conversation, ModelSettings, Outgoing, Speaker, SpeakerTurn, Thinking, TurnPart, to_body,
 };
 use crate::seams::attachments::Picture;
 
@@ -18,15 +18,15 @@ const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Wire {
+pub struct GeminiWire {
     thinking_config: Option<Value>,
     /// Each step's first call must have a signature.
     signed_calls: bool,
 }
 
-impl Wire {
+impl GeminiWire {
     /// From Gemini 3 on, a model takes a level in place of a budget, and checks signatures.
-    pub fn new(plan: &Plan<'_>) -> Self {
+    pub fn new(plan: &ModelSettings<'_>) -> Self {
         let is_old = ["gemini-1", "gemini-2", "gemma"].iter().any(|it| plan.model.contains(it));
         let by_level = plan.switches.get(|it| &it.force_adaptive_thinking).copied();
         let thinking_config = plan.thinking().map(|thinking| {
@@ -46,13 +46,13 @@ impl Wire {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Body<'a> {
+struct GeminiBody<'a> {
     generation_config: Generation<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<[Tools<'a>; 1]>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    system_instruction: Option<Content<'a>>,
-    contents: Vec<Content<'a>>,
+    system_instruction: Option<GeminiContent<'a>>,
+    contents: Vec<GeminiContent<'a>>,
 }
 
 #[derive(Serialize)]
@@ -80,7 +80,7 @@ struct Declaration<'a> {
 }
 
 #[derive(Serialize)]
-struct Content<'a> {
+struct GeminiContent<'a> {
     role: &'static str,
     parts: Vec<Signed<'a>>,
 }
@@ -127,7 +127,7 @@ enum Response<'a> {
     Error(Cow<'a, str>),
 }
 
-pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+pub fn encode(outgoing: &Outgoing<'_>, wire: &GeminiWire) -> Vec<u8> {
     let (header, Conversation { system, turns }) =
         (&outgoing.request.header, Conversation::new(outgoing));
     let declarations = header.tools.iter().map(|tool| Declaration {
@@ -137,45 +137,49 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     });
     let tools = Tools { function_declarations: declarations.collect() };
     let mut given_ids = HashMap::new();
-    to_body(&Body {
+    to_body(&GeminiBody {
         generation_config: Generation {
             max_output_tokens: header.config.max_tokens,
             thinking_config: wire.thinking_config.as_ref(),
         },
         tools: (!header.tools.is_empty()).then_some([tools]),
         system_instruction: (!system.trim().is_empty())
-            .then(|| Content { role: "user", parts: vec![plain(Data::Text(system))] }),
+            .then(|| GeminiContent { role: "user", parts: vec![plain(Data::Text(system))] }),
         contents: turns.into_iter().flat_map(|it| contents(it, &mut given_ids, wire)).collect(),
     })
 }
 
 /// Responses must be alone in their content, one for each call, so anything else follows them.
 fn contents<'a>(
-    turn: Turn<'a>,
+    turn: SpeakerTurn<'a>,
     given_ids: &mut HashMap<Cow<'a, str>, &'a str>,
-    wire: &Wire,
-) -> impl Iterator<Item = Content<'a>> + use<'a> {
+    wire: &GeminiWire,
+) -> impl Iterator<Item = GeminiContent<'a>> + use<'a> {
     let (mut responses, mut parts) = (Vec::new(), Vec::new());
     let mut stand_in = wire.signed_calls.then_some(NO_SIGNATURE);
-    let signed = |data, thought, seal: &'a Value| Signed {
+    let signed = |data, thought, signature: &'a Value| Signed {
         data,
         thought,
-        thought_signature: seal["signature"].as_str(),
+        thought_signature: signature["signature"].as_str(),
     };
     for part in turn.parts {
         match part {
-            Part::Text { text, seal } => parts.push(signed(Data::Text(text), false, seal)),
-            Part::Image(picture) => parts.push(image(picture)),
-            Part::Thought { seal: Value::Null, .. } => {}
-            Part::Thought { text, seal } => parts.push(signed(Data::Text(text.into()), true, seal)),
-            Part::Call { id, name, arguments, seal } => {
-                let given = seal["id"].as_str();
+            TurnPart::Text { text, signature } => {
+                parts.push(signed(Data::Text(text), false, signature))
+            }
+            TurnPart::Image(picture) => parts.push(image(picture)),
+            TurnPart::Thought { signature: Value::Null, .. } => {}
+            TurnPart::Thought { text, signature } => {
+                parts.push(signed(Data::Text(text.into()), true, signature))
+            }
+            TurnPart::Call { id, name, arguments, signature } => {
+                let given = signature["id"].as_str();
                 given_ids.extend(given.map(|given| (id, given)));
                 let data = Data::FunctionCall { id: given, name, args: arguments };
-                let thought_signature = seal["signature"].as_str().or(stand_in.take());
+                let thought_signature = signature["signature"].as_str().or(stand_in.take());
                 parts.push(Signed { thought_signature, ..plain(data) });
             }
-            Part::Result(answer) => {
+            TurnPart::Result(answer) => {
                 let response = if answer.is_error { Response::Error } else { Response::Output };
                 let (id, response) = (given_ids.remove(&answer.id), response(answer.text));
                 responses.push(plain(Data::FunctionResponse { id, name: answer.name, response }));
@@ -185,7 +189,7 @@ fn contents<'a>(
     }
     let role = if turn.speaker == Speaker::Model { "model" } else { "user" };
     let lists = [responses, parts].into_iter().filter(|parts| !parts.is_empty());
-    lists.map(move |parts| Content { role, parts })
+    lists.map(move |parts| GeminiContent { role, parts })
 }
 
 fn plain(data: Data<'_>) -> Signed<'_> {

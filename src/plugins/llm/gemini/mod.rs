@@ -9,9 +9,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use self::encode::Wire;
+use self::encode::GeminiWire;
 pub use self::vertex::Vertex;
-use super::protocol::{self, Access, Outgoing, Plan, Protocol, Shipped, Target, wire_of};
+use super::protocol::{
+    self, EndpointKind, ModelSettings, Outgoing, Protocol, RouteAccess, Shipped, wire_of,
+};
 use super::transport::{BaseUrl, Decoder, Endpoint, segment};
 use crate::log::{Failure, RequestHeader};
 use crate::seams::launch::Launch;
@@ -37,8 +39,8 @@ impl Protocol for Gemini {
         Ok(if base.path().is_empty() { base.with("/v1beta") } else { base })
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
-        json!(Wire::new(plan))
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value {
+        json!(GeminiWire::new(plan))
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure> {
@@ -46,20 +48,24 @@ impl Protocol for Gemini {
     }
 
     fn decoder(&self, header: &RequestHeader) -> Result<Box<dyn Decoder>, Failure> {
-        Ok(protocol::decoder(header, decode::Events::default()))
+        Ok(protocol::decoder(header, decode::GeminiEvents::default()))
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure> {
         let endpoint = match target {
-            Target::Reply { model } => streaming(access, "", model),
-            Target::Models => access.at("models").query("pageSize", "1000"),
+            EndpointKind::Reply { model } => streaming(access, "", model),
+            EndpointKind::Models => access.at("models").query("pageSize", "1000"),
         };
         endpoint.key(KEY_HEADER, access.key)
     }
 }
 
 /// `parent` is empty or ends in a slash.
-fn streaming(access: Access<'_>, parent: &str, model: &str) -> Endpoint {
+fn streaming(access: RouteAccess<'_>, parent: &str, model: &str) -> Endpoint {
     let model = segment(model.trim_start_matches("models/"));
     access.at(&format!("{parent}models/{model}:streamGenerateContent")).query("alt", "sse")
 }

@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::{Gemini, KEY_HEADER, streaming};
 use crate::log::{Failure, FailureCode, RequestHeader};
 use crate::plugins::llm::cloud::{Google, region};
-use crate::plugins::llm::protocol::{Access, Outgoing, Plan, Protocol, Shipped, Target, unlisted};
+use crate::plugins::llm::protocol::{
+    EndpointKind, ModelSettings, Outgoing, Protocol, RouteAccess, Shipped, unlisted,
+};
 use crate::plugins::llm::transport::{BaseUrl, Decoder, Endpoint, segment};
 use crate::seams::launch::Launch;
 
@@ -34,7 +36,7 @@ impl Vertex {
     }
 
     /// What lies between the base and `models/`. A key alone needs no project.
-    fn parent(&self, access: Access<'_>, project: Option<&str>) -> Result<String, Failure> {
+    fn parent(&self, access: RouteAccess<'_>, project: Option<&str>) -> Result<String, Failure> {
         let (env, path) = (&self.launch.env, access.base.path());
         let named = env.in_process("GOOGLE_CLOUD_PROJECT").or(env.in_process("GCLOUD_PROJECT"));
         let scope = match named.or(project) {
@@ -65,7 +67,7 @@ impl Protocol for Vertex {
         Ok(if base.path().is_empty() { base.with("/v1") } else { base })
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value {
         Gemini.wire(plan)
     }
 
@@ -81,8 +83,12 @@ impl Protocol for Vertex {
         Some(self.google.check())
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
-        let Target::Reply { model } = target else { return Err(unlisted("Vertex AI")) };
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure> {
+        let EndpointKind::Reply { model } = target else { return Err(unlisted("Vertex AI")) };
         if access.key.is_some() {
             return streaming(access, &self.parent(access, None)?, model)
                 .key(KEY_HEADER, access.key);

@@ -3,8 +3,8 @@
 //! A change is tried only if the server's words point to it, and kept only if it alters the body,
 //! which it cannot where the user has set the switch. Each is tried once, so mending ends.
 
-mod clues;
 mod memory;
+mod refusal_hints;
 #[cfg(test)]
 mod tests;
 
@@ -14,8 +14,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use self::clues::changes;
 pub use self::memory::Memory;
+pub use self::refusal_hints::changes;
 use super::protocol::{Compat, Refused};
 use crate::log::{Failure, Record};
 
@@ -24,7 +24,7 @@ const MAX_MARKS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Change {
+pub enum RequestFix {
     Switch {
         name: String,
         value: Value,
@@ -41,7 +41,7 @@ pub enum Change {
     },
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for RequestFix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Switch { name, value: Value::String(word) } => write!(f, "`{name}: {word}`"),
@@ -58,7 +58,7 @@ impl fmt::Display for Change {
 pub struct Mended {
     pub provider: String,
     pub model: String,
-    pub change: Change,
+    pub change: RequestFix,
     pub failure: Failure,
 }
 
@@ -68,31 +68,31 @@ impl Record for Mended {
 
 /// For one model on one route.
 #[derive(Clone, Default)]
-pub struct Lessons {
-    lasting: Lasting,
+pub struct LearnedFixes {
+    lasting: ServerFixes,
     /// `lasting` has changes that no request has yet been accepted with.
     unproven: bool,
     pub refused: Refused,
-    tried: HashSet<Change>,
+    tried: HashSet<RequestFix>,
 }
 
 /// What is true of the server, and not of one history.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Lasting {
+pub struct ServerFixes {
     #[serde(skip_serializing_if = "Map::is_empty")]
     compat: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u64>,
 }
 
-impl Lessons {
-    pub fn new(lasting: Lasting) -> Self {
+impl LearnedFixes {
+    pub fn new(lasting: ServerFixes) -> Self {
         Self { lasting, ..Self::default() }
     }
 
     /// `None` if the change has been tried.
-    pub fn with(&self, change: &Change) -> Option<Self> {
+    pub fn with(&self, change: &RequestFix) -> Option<Self> {
         let mut next = self.clone();
         next.tried.insert(change.clone()).then_some(())?;
         let mark = |marks: &mut Vec<String>, id| {
@@ -101,16 +101,18 @@ impl Lessons {
         };
         next.unproven |= change.lasts();
         match change.clone() {
-            Change::Switch { name, value } => drop(next.lasting.compat.insert(name, value)),
-            Change::Cap { tokens } => next.lasting.max_tokens = Some(tokens),
-            Change::NoImages { through } => mark(&mut next.refused.no_images_through, through),
-            Change::NoSeals { through } => mark(&mut next.refused.no_seals_through, through),
+            RequestFix::Switch { name, value } => drop(next.lasting.compat.insert(name, value)),
+            RequestFix::Cap { tokens } => next.lasting.max_tokens = Some(tokens),
+            RequestFix::NoImages { through } => mark(&mut next.refused.no_images_through, through),
+            RequestFix::NoSeals { through } => {
+                mark(&mut next.refused.no_signatures_through, through)
+            }
         }
         Some(next)
     }
 
     /// The server took a request. Returns what there is to remember, if that is new.
-    pub fn accepted(&mut self) -> Option<Lasting> {
+    pub fn accepted(&mut self) -> Option<ServerFixes> {
         std::mem::take(&mut self.unproven).then(|| self.lasting.clone())
     }
 
@@ -123,7 +125,7 @@ impl Lessons {
     }
 }
 
-impl Change {
+impl RequestFix {
     pub fn lasts(&self) -> bool {
         matches!(self, Self::Switch { .. } | Self::Cap { .. })
     }

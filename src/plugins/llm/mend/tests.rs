@@ -12,7 +12,7 @@ fn request() -> Request {
     Request { header, messages: vec![Message::user("Hi").into()] }
 }
 
-fn proposed(status: u16, error: &str) -> Vec<Change> {
+fn proposed(status: u16, error: &str) -> Vec<RequestFix> {
     let mut failure = refusal(Some(status), error);
     failure.message = format!("http://developer.test:4096/store answered {status}: {error}");
     changes(&request(), &failure)
@@ -49,9 +49,9 @@ fn a_refusal_that_names_a_field_points_to_its_switch() {
     for (error, switch) in cases {
         let change = proposed(400, error).swap_remove(0);
         assert_eq!(change.to_string(), format!("`{switch}`"), "{error}");
-        let lessons = Lessons::default().with(&change).unwrap();
-        assert!(Compat::deserialize(&lessons.lasting.compat).is_ok(), "{switch}");
-        assert!(lessons.with(&change).is_none());
+        let fixes = LearnedFixes::default().with(&change).unwrap();
+        assert!(Compat::deserialize(&fixes.lasting.compat).is_ok(), "{switch}");
+        assert!(fixes.with(&change).is_none());
     }
 }
 
@@ -77,6 +77,6 @@ fn a_cap_is_lowered_to_the_models_limit() {
         "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
         "maxOutputTokens value of 32000 but the range is from 1 (inclusive) to 8193 (exclusive)",
     ] {
-        assert_eq!(proposed(400, error), [Change::Cap { tokens: 8192 }], "{error}");
+        assert_eq!(proposed(400, error), [RequestFix::Cap { tokens: 8192 }], "{error}");
     }
 }

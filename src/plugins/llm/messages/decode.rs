@@ -3,39 +3,44 @@
 use serde_json::{Value, json};
 
 use crate::log::{Failure, Usage};
-use crate::plugins::llm::protocol::loose::{self, count, items, text};
-use crate::plugins::llm::protocol::{Dialect, Draft, Kind};
+use crate::plugins::llm::protocol::lenient_json::{self, count, items, text};
+use crate::plugins::llm::protocol::{EventReader, PartialReply, PieceKind};
 
 #[derive(Default)]
-pub struct Events {
+pub struct MessagesEvents {
     /// The input is counted at the start and the output at the end.
     usage: Usage,
 }
 
-impl Dialect for Events {
-    fn read(&mut self, name: &str, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+impl EventReader for MessagesEvents {
+    fn read(
+        &mut self,
+        name: &str,
+        event: &Value,
+        partial: &mut PartialReply,
+    ) -> Result<(), Failure> {
         let (key, delta) = (event["index"].to_string(), &event["delta"]);
         match event["type"].as_str().unwrap_or(name) {
             "message_start" => self.count(&event["message"]["usage"]),
-            "content_block_start" => open(&key, &event["content_block"], draft),
+            "content_block_start" => open(&key, &event["content_block"], partial),
             "content_block_delta" => {
-                add(&key, delta, draft);
-                draft.add_arguments(&key, text(&delta["partial_json"]));
+                add(&key, delta, partial);
+                partial.add_arguments(&key, text(&delta["partial_json"]));
             }
             "message_delta" => {
                 self.count(&event["usage"]);
-                draft.usage = Some(self.usage);
-                draft.stop(text(&delta["stop_reason"]))?;
+                partial.usage = Some(self.usage);
+                partial.stop(text(&delta["stop_reason"]))?;
             }
-            "message_stop" => draft.close(),
+            "message_stop" => partial.close(),
             // An answer that was not streamed.
             "message" => {
                 for (index, block) in items(&event["content"]).iter().enumerate() {
-                    open(&index.to_string(), block, draft);
+                    open(&index.to_string(), block, partial);
                 }
                 self.count(&event["usage"]);
-                draft.usage = Some(self.usage);
-                draft.stop(text(&event["stop_reason"]))?;
+                partial.usage = Some(self.usage);
+                partial.stop(text(&event["stop_reason"]))?;
             }
             _ => {}
         }
@@ -43,7 +48,7 @@ impl Dialect for Events {
     }
 }
 
-impl Events {
+impl MessagesEvents {
     /// Counts are running totals. Some gateways put zeros for those that they gave before.
     fn count(&mut self, counts: &Value) {
         let usage = &mut self.usage;
@@ -68,24 +73,24 @@ impl Events {
     }
 }
 
-fn open(key: &str, block: &Value, draft: &mut Draft) {
+fn open(key: &str, block: &Value, partial: &mut PartialReply) {
     match text(&block["type"]) {
         "tool_use" => {
-            let call = draft.call(key, text(&block["id"]), text(&block["name"]));
+            let call = partial.call(key, text(&block["id"]), text(&block["name"]));
             // Arguments that are about to be streamed begin as an empty object.
             if block["input"] != json!({}) {
-                draft.add_arguments_at(call, &loose::arguments(&block["input"]));
+                partial.add_arguments_at(call, &lenient_json::arguments(&block["input"]));
             }
         }
         "redacted_thinking" => {
-            draft.piece(Kind::Thought, key).seal = json!({"redacted": block["data"]});
+            partial.piece(PieceKind::Thought, key).signature = json!({"redacted": block["data"]});
         }
-        _ => add(key, block, draft),
+        _ => add(key, block, partial),
     }
 }
 
-fn add(key: &str, part: &Value, draft: &mut Draft) {
-    draft.say(key, text(&part["text"]));
-    draft.think(key, text(&part["thinking"]));
-    draft.sign(key, text(&part["signature"]));
+fn add(key: &str, part: &Value, partial: &mut PartialReply) {
+    partial.say(key, text(&part["text"]));
+    partial.think(key, text(&part["thinking"]));
+    partial.sign(key, text(&part["signature"]));
 }

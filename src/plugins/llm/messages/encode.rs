@@ -8,12 +8,14 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::plugins::llm::protocol::claude::{self, Reasoning};
-use crate::plugins::llm::protocol::{Conversation, Outgoing, Part, Plan, Speaker, loose, to_body};
+use crate::plugins::llm::protocol::{
+    Conversation, ModelSettings, Outgoing, Speaker, TurnPart, lenient_json, to_body,
+};
 use crate::seams::attachments::Picture;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Wire {
+pub struct MessagesWire {
     reasoning: Option<Reasoning>,
     cache_control: Option<Value>,
     mark_tools: bool,
@@ -22,8 +24,8 @@ pub struct Wire {
     replay_unsigned: bool,
 }
 
-impl Wire {
-    pub fn new(plan: &Plan<'_>) -> Self {
+impl MessagesWire {
+    pub fn new(plan: &ModelSettings<'_>) -> Self {
         let switches = plan.switches;
         Self {
             reasoning: Reasoning::of(plan),
@@ -40,17 +42,17 @@ impl Wire {
 }
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct MessagesBody<'a> {
     model: &'a str,
     stream: bool,
     max_tokens: u64,
     #[serde(flatten)]
     fields: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Marked<'a, Tool<'a>>>,
+    tools: Vec<Marked<'a, MessagesTool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Marked<'a, Block<'a>>>,
-    messages: Vec<Entry<'a>>,
+    system: Vec<Marked<'a, MessagesBlock<'a>>>,
+    messages: Vec<MessagesEntry<'a>>,
 }
 
 /// Something after which the prompt may be cached.
@@ -63,7 +65,7 @@ struct Marked<'a, T> {
 }
 
 #[derive(Serialize)]
-struct Tool<'a> {
+struct MessagesTool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a Value,
@@ -73,34 +75,34 @@ struct Tool<'a> {
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct MessagesEntry<'a> {
     role: &'static str,
-    content: Vec<Marked<'a, Block<'a>>>,
+    content: Vec<Marked<'a, MessagesBlock<'a>>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Block<'a> {
+enum MessagesBlock<'a> {
     Text { text: Cow<'a, str> },
-    Image { source: Source<'a> },
+    Image { source: MessagesImageSource<'a> },
     Thinking { thinking: &'a str, signature: &'a str },
     RedactedThinking { data: &'a str },
     ToolUse { id: Cow<'a, str>, name: Cow<'a, str>, input: &'a RawValue },
-    ToolResult { tool_use_id: Cow<'a, str>, is_error: bool, content: Vec<Block<'a>> },
+    ToolResult { tool_use_id: Cow<'a, str>, is_error: bool, content: Vec<MessagesBlock<'a>> },
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "base64")]
-struct Source<'a> {
+struct MessagesImageSource<'a> {
     media_type: &'a str,
     data: &'a str,
 }
 
-pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+pub fn encode(outgoing: &Outgoing<'_>, wire: &MessagesWire) -> Vec<u8> {
     let header = &outgoing.request.header;
     let (Conversation { system, turns }, mark) =
         (Conversation::new(outgoing), wire.cache_control.as_ref());
-    let tools = header.tools.iter().map(|tool| Tool {
+    let tools = header.tools.iter().map(|tool| MessagesTool {
         name: &tool.name,
         description: &tool.description,
         input_schema: &tool.parameters,
@@ -108,7 +110,7 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     });
     // The last two of the user's turns: one finds what the request before stored, one stores more.
     let marked_from = turns.len().saturating_sub(3);
-    let messages = turns.into_iter().enumerate().map(|(at, turn)| Entry {
+    let messages = turns.into_iter().enumerate().map(|(at, turn)| MessagesEntry {
         role: if turn.speaker == Speaker::Model { "assistant" } else { "user" },
         content: marked(
             turn.parts.into_iter().filter_map(|part| block(part, wire)),
@@ -116,13 +118,16 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
         ),
     });
     let max_tokens = header.config.max_tokens.unwrap_or(claude::MAX_TOKENS);
-    to_body(&Body {
+    to_body(&MessagesBody {
         model: &header.config.model,
         stream: true,
         max_tokens,
         fields: wire.reasoning.as_ref().map(|it| it.fields(max_tokens)).unwrap_or_default(),
         tools: marked(tools, mark.filter(|_| wire.mark_tools)),
-        system: marked((!system.trim().is_empty()).then_some(Block::Text { text: system }), mark),
+        system: marked(
+            (!system.trim().is_empty()).then_some(MessagesBlock::Text { text: system }),
+            mark,
+        ),
         messages: messages.collect(),
     })
 }
@@ -137,25 +142,33 @@ fn marked<T>(items: impl IntoIterator<Item = T>, mark: Option<&Value>) -> Vec<Ma
     items
 }
 
-fn block<'a>(part: Part<'a>, wire: &Wire) -> Option<Block<'a>> {
+fn block<'a>(part: TurnPart<'a>, wire: &MessagesWire) -> Option<MessagesBlock<'a>> {
     Some(match part {
-        Part::Text { text, .. } => Block::Text { text },
-        Part::Image(picture) => image(picture),
-        Part::Thought { .. } if !wire.replay => return None,
-        Part::Thought { seal: Value::Null, .. } if !wire.replay_unsigned => return None,
-        Part::Thought { text, seal } => match seal["redacted"].as_str() {
-            Some(data) => Block::RedactedThinking { data },
-            None => Block::Thinking { thinking: text, signature: loose::text(&seal["signature"]) },
+        TurnPart::Text { text, .. } => MessagesBlock::Text { text },
+        TurnPart::Image(picture) => image(picture),
+        TurnPart::Thought { .. } if !wire.replay => return None,
+        TurnPart::Thought { signature: Value::Null, .. } if !wire.replay_unsigned => return None,
+        TurnPart::Thought { text, signature } => match signature["redacted"].as_str() {
+            Some(data) => MessagesBlock::RedactedThinking { data },
+            None => MessagesBlock::Thinking {
+                thinking: text,
+                signature: lenient_json::text(&signature["signature"]),
+            },
         },
-        Part::Call { id, name, arguments, .. } => Block::ToolUse { id, name, input: arguments },
-        Part::Result(answer) => {
+        TurnPart::Call { id, name, arguments, .. } => {
+            MessagesBlock::ToolUse { id, name, input: arguments }
+        }
+        TurnPart::Result(answer) => {
             let images = answer.images.into_iter().map(image);
-            let content = [Block::Text { text: answer.text }].into_iter().chain(images).collect();
-            Block::ToolResult { tool_use_id: answer.id, is_error: answer.is_error, content }
+            let content =
+                [MessagesBlock::Text { text: answer.text }].into_iter().chain(images).collect();
+            MessagesBlock::ToolResult { tool_use_id: answer.id, is_error: answer.is_error, content }
         }
     })
 }
 
-fn image(picture: &Picture) -> Block<'_> {
-    Block::Image { source: Source { media_type: picture.media_type, data: &picture.base64 } }
+fn image(picture: &Picture) -> MessagesBlock<'_> {
+    MessagesBlock::Image {
+        source: MessagesImageSource { media_type: picture.media_type, data: &picture.base64 },
+    }
 }

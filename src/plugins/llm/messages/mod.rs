@@ -8,9 +8,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use self::encode::Wire;
+use self::encode::MessagesWire;
 use super::protocol::{
-    self, Access, Compat, Outgoing, Plan, Protocol, Shipped, Sight, Target, claude, wire_of,
+    self, Compat, EndpointKind, ImageSupport, ModelSettings, Outgoing, Protocol, RouteAccess,
+    Shipped, claude, wire_of,
 };
 use super::transport::{BaseUrl, Decoder, Endpoint};
 use crate::log::{Failure, RequestHeader};
@@ -47,12 +48,12 @@ impl Protocol for Messages {
         Some(claude::MAX_TOKENS)
     }
 
-    fn sight(&self) -> Sight {
+    fn sight(&self) -> ImageSupport {
         claude::SIGHT
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
-        json!(Wire::new(plan))
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value {
+        json!(MessagesWire::new(plan))
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure> {
@@ -60,13 +61,17 @@ impl Protocol for Messages {
     }
 
     fn decoder(&self, header: &RequestHeader) -> Result<Box<dyn Decoder>, Failure> {
-        Ok(protocol::decoder(header, decode::Events::default()))
+        Ok(protocol::decoder(header, decode::MessagesEvents::default()))
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure> {
         let endpoint = match target {
-            Target::Reply { .. } => access.at("messages"),
-            Target::Models => access.at("models").query("limit", "1000"),
+            EndpointKind::Reply { .. } => access.at("messages"),
+            EndpointKind::Models => access.at("models").query("limit", "1000"),
         };
         // Gateways differ on which of the two they read.
         let bearer = access.key.filter(|_| access.base.host() != HOST);

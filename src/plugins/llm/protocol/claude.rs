@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Plan, Sight, Thinking};
+use super::{ImageSupport, ModelSettings, Thinking};
 
 /// The highest cap that every model since Claude 3.7 takes.
 pub const MAX_TOKENS: u64 = 32_000;
 /// With more than 20 images in a request, none may have a side over 2000 pixels.
-pub const SIGHT: Sight = Sight { assumed: true, max_side: 2000, count: 100 };
+pub const SIGHT: ImageSupport = ImageSupport { assumed: true, max_side: 2000, count: 100 };
 /// Also the room that a budget leaves for the answer.
 const MIN_BUDGET: u64 = 1024;
 
@@ -21,7 +21,7 @@ pub enum Reasoning {
 }
 
 impl Reasoning {
-    pub fn of(plan: &Plan<'_>) -> Option<Self> {
+    pub fn of(plan: &ModelSettings<'_>) -> Option<Self> {
         let adaptive = plan.switches.get(|it| &it.force_adaptive_thinking).copied();
         Some(match plan.thinking()? {
             Thinking::Off { .. } => Self::Off,

@@ -7,7 +7,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::loose;
+use super::lenient_json;
 use super::outgoing::Outgoing;
 use crate::log::{Block, Message, Role, ToolCall, ToolResult};
 use crate::seams::attachments::Picture;
@@ -15,13 +15,13 @@ use crate::seams::attachments::Picture;
 const MAX_NAME_BYTES: usize = 64;
 const MAX_ID_BYTES: usize = 64;
 pub const AFTER_RESULTS: &str = "I have the results.";
-static NO_SEAL: Value = Value::Null;
+static NO_SIGNATURE: Value = Value::Null;
 
 pub struct Conversation<'a> {
     /// It may be empty.
     pub system: Cow<'a, str>,
     /// The user's comes first.
-    pub turns: Vec<Turn<'a>>,
+    pub turns: Vec<SpeakerTurn<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,21 +30,21 @@ pub enum Speaker {
     Model,
 }
 
-pub struct Turn<'a> {
+pub struct SpeakerTurn<'a> {
     pub speaker: Speaker,
-    pub parts: Vec<Part<'a>>,
+    pub parts: Vec<TurnPart<'a>>,
 }
 
-/// Thoughts and seals are here only for their maker. A part with no seal has null.
-pub enum Part<'a> {
-    Text { text: Cow<'a, str>, seal: &'a Value },
+/// Thoughts and signatures are here only for their maker. A part with no signature has null.
+pub enum TurnPart<'a> {
+    Text { text: Cow<'a, str>, signature: &'a Value },
     Image(&'a Picture),
-    Thought { text: &'a str, seal: &'a Value },
-    Call { id: Cow<'a, str>, name: Cow<'a, str>, arguments: &'a RawValue, seal: &'a Value },
-    Result(Answer<'a>),
+    Thought { text: &'a str, signature: &'a Value },
+    Call { id: Cow<'a, str>, name: Cow<'a, str>, arguments: &'a RawValue, signature: &'a Value },
+    Result(CallResult<'a>),
 }
 
-pub struct Answer<'a> {
+pub struct CallResult<'a> {
     pub id: Cow<'a, str>,
     /// The tool's.
     pub name: Cow<'a, str>,
@@ -68,13 +68,13 @@ impl<'a> Conversation<'a> {
                 }
                 (_, Some(result)) => {
                     let answer = this.answer(result, outgoing);
-                    this.add(Speaker::User, [Part::Result(answer)]);
+                    this.add(Speaker::User, [TurnPart::Result(answer)]);
                 }
                 (_, None) => {
                     let (text, images) = content(&message.content, outgoing);
                     let text = (images.is_empty() || !text.trim().is_empty())
-                        .then(|| Part::text(or_note(text, "(empty)")));
-                    this.add(Speaker::User, images.into_iter().map(Part::Image).chain(text));
+                        .then(|| TurnPart::text(or_note(text, "(empty)")));
+                    this.add(Speaker::User, images.into_iter().map(TurnPart::Image).chain(text));
                 }
             }
         }
@@ -84,68 +84,69 @@ impl<'a> Conversation<'a> {
     /// Gives results a turn of their own, apart from whatever the user adds.
     pub fn keep_results_apart(&mut self) {
         for mut turn in std::mem::take(&mut self.turns) {
-            let results = turn.parts.iter().take_while(|it| matches!(it, Part::Result(_))).count();
+            let results =
+                turn.parts.iter().take_while(|it| matches!(it, TurnPart::Result(_))).count();
             if (1..turn.parts.len()).contains(&results) {
                 self.add(Speaker::User, turn.parts.drain(..results));
-                self.add(Speaker::Model, [Part::text(AFTER_RESULTS)]);
+                self.add(Speaker::Model, [TurnPart::text(AFTER_RESULTS)]);
             }
             self.turns.push(turn);
         }
     }
 
-    fn add(&mut self, speaker: Speaker, parts: impl IntoIterator<Item = Part<'a>>) {
+    fn add(&mut self, speaker: Speaker, parts: impl IntoIterator<Item = TurnPart<'a>>) {
         if speaker == Speaker::Model && self.turns.is_empty() {
-            self.add(Speaker::User, [Part::text("(empty)")]);
+            self.add(Speaker::User, [TurnPart::text("(empty)")]);
         }
         match self.turns.last_mut().filter(|turn| turn.speaker == speaker) {
             Some(turn) => turn.parts.extend(parts),
-            None => self.turns.push(Turn { speaker, parts: parts.into_iter().collect() }),
+            None => self.turns.push(SpeakerTurn { speaker, parts: parts.into_iter().collect() }),
         }
     }
 
-    fn answer(&self, result: &'a ToolResult, outgoing: &'a Outgoing<'a>) -> Answer<'a> {
+    fn answer(&self, result: &'a ToolResult, outgoing: &'a Outgoing<'a>) -> CallResult<'a> {
         let id = legal_id(&result.tool_call_id.0);
         let mut before = self.turns.iter().rev().flat_map(|turn| &turn.parts);
         let name = before.find_map(|part| match part {
-            Part::Call { id: its, name, .. } if *its == id => Some(name.clone()),
+            TurnPart::Call { id: its, name, .. } if *its == id => Some(name.clone()),
             _ => None,
         });
         let (text, images) = content(&result.content, outgoing);
         let (name, text) = (name.unwrap_or_default(), or_note(text, "(no output)"));
-        Answer { id, name, is_error: result.is_error, text, images }
+        CallResult { id, name, is_error: result.is_error, text, images }
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> TurnPart<'a> {
     fn text(text: impl Into<Cow<'a, str>>) -> Self {
-        Self::Text { text: text.into(), seal: &NO_SEAL }
+        Self::Text { text: text.into(), signature: &NO_SIGNATURE }
     }
 
-    fn call(call: &'a ToolCall, seal: &'a Value) -> Self {
+    fn call(call: &'a ToolCall, signature: &'a Value) -> Self {
         let (id, name) = (legal_id(&call.id.0), legal_name(&call.name));
         let arguments = serde_json::from_str(legal_arguments(&call.arguments));
-        Self::Call { id, name, arguments: arguments.unwrap_or(RawValue::NULL), seal }
+        Self::Call { id, name, arguments: arguments.unwrap_or(RawValue::NULL), signature }
     }
 }
 
-fn reply<'a>(message: &'a Message, state: Option<&'a Value>) -> Vec<Part<'a>> {
+fn reply<'a>(message: &'a Message, state: Option<&'a Value>) -> Vec<TurnPart<'a>> {
     let mut parts = state.and_then(|it| laid_out(message, &it["layout"])).unwrap_or_else(|| {
         let texts = message.content.iter().filter_map(|block| match block {
-            Block::Text { text } => Some(Part::text(text)),
+            Block::Text { text } => Some(TurnPart::text(text)),
             _ => None,
         });
-        texts.chain(message.calls().map(|call| Part::call(call, &NO_SEAL))).collect()
+        texts.chain(message.calls().map(|call| TurnPart::call(call, &NO_SIGNATURE))).collect()
     });
     let is_blank = |text: &str| text.trim().is_empty();
-    parts.retain(|it| !matches!(it, Part::Text { text, seal } if is_blank(text) && seal.is_null()));
-    if parts.iter().all(|it| matches!(it, Part::Thought { .. })) {
-        parts = vec![Part::text("(no answer)")];
+    parts.retain(|it| !matches!(it, TurnPart::Text { text, signature } if is_blank(text) && signature.is_null()));
+    if parts.iter().all(|it| matches!(it, TurnPart::Thought { .. })) {
+        parts = vec![TurnPart::text("(no answer)")];
     }
     parts
 }
 
-/// `None` if the message is no longer what the layout describes, and so what its seals sign.
-fn laid_out<'a>(message: &'a Message, layout: &'a Value) -> Option<Vec<Part<'a>>> {
+/// `None` if the message is no longer what the layout describes, and so what its signatures sign.
+fn laid_out<'a>(message: &'a Message, layout: &'a Value) -> Option<Vec<TurnPart<'a>>> {
     let (mut thoughts, mut texts, mut calls) = ("", "", message.calls());
     for block in &message.content {
         match block {
@@ -155,16 +156,16 @@ fn laid_out<'a>(message: &'a Message, layout: &'a Value) -> Option<Vec<Part<'a>>
         }
     }
     let parts = layout.as_array()?.iter().map(|piece| {
-        let seal = &piece["seal"];
+        let signature = &piece["seal"];
         let take = |rest: &mut &'a str| {
             let (head, tail) = rest.split_at_checked(piece["bytes"].as_u64()? as usize)?;
             *rest = tail;
             Some(head)
         };
-        match loose::text(&piece["kind"]) {
-            "thought" => Some(Part::Thought { text: take(&mut thoughts)?, seal }),
-            "text" => Some(Part::Text { text: take(&mut texts)?.into(), seal }),
-            _ => Some(Part::call(calls.next()?, seal)),
+        match lenient_json::text(&piece["kind"]) {
+            "thought" => Some(TurnPart::Thought { text: take(&mut thoughts)?, signature }),
+            "text" => Some(TurnPart::Text { text: take(&mut texts)?.into(), signature }),
+            _ => Some(TurnPart::call(calls.next()?, signature)),
         }
     });
     let parts = parts.collect::<Option<Vec<_>>>()?;

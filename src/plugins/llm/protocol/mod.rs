@@ -3,9 +3,9 @@
 pub mod claude;
 mod compat;
 mod conversation;
-mod draft;
-pub mod loose;
+pub mod lenient_json;
 mod outgoing;
+mod partial_reply;
 mod registry;
 mod thinking;
 
@@ -19,12 +19,14 @@ pub use self::compat::{
     BudgetField, CacheControlFormat, CacheRetention, Compat, MaxTokensField, Switches,
 };
 pub use self::conversation::{
-    AFTER_RESULTS, Conversation, Part, Speaker, Turn, content, legal_arguments, legal_name,
-    or_note, short_id,
+    AFTER_RESULTS, Conversation, Speaker, SpeakerTurn, TurnPart, content, legal_arguments,
+    legal_name, or_note, short_id,
 };
-pub use self::draft::{Dialect, Draft, Kind, ParallelCalls, Piece, decoder};
 pub use self::outgoing::{Common, ImagePolicy, Outgoing, Refused, state_for};
-pub use self::registry::{Protocols, Row, Shipped};
+pub use self::partial_reply::{
+    EventReader, ParallelCalls, PartialReply, Piece, PieceKind, decoder,
+};
+pub use self::registry::{ProtocolPlugin, Protocols, Shipped};
 pub use self::thinking::{TemplateValue, Thinking, ThinkingFormat, Var};
 use super::transport::{BaseUrl, Decoder, Endpoint, Http};
 use crate::log::{Failure, FailureCode, RequestHeader};
@@ -49,13 +51,13 @@ pub trait Protocol: Send + Sync + 'static {
         None
     }
 
-    fn sight(&self) -> Sight {
-        Sight::USUAL
+    fn sight(&self) -> ImageSupport {
+        ImageSupport::USUAL
     }
 
     /// All that shapes a body besides the request itself, as a map. It is logged, so a new key's
     /// absence must leave old bodies as they were.
-    fn wire(&self, plan: &Plan<'_>) -> Value;
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value;
 
     /// A pure function of the request, whose header holds the wire.
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure>;
@@ -68,11 +70,15 @@ pub trait Protocol: Send + Sync + 'static {
         None
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure>;
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure>;
 }
 
 /// What a route has settled for one model.
-pub struct Plan<'a> {
+pub struct ModelSettings<'a> {
     pub model: &'a str,
     pub switches: Switches<'a>,
     /// With none, the server decides.
@@ -80,7 +86,7 @@ pub struct Plan<'a> {
     pub cache: CacheRetention,
 }
 
-impl Plan<'_> {
+impl ModelSettings<'_> {
     /// Unless the server refuses to be told.
     pub fn thinking(&self) -> Option<&Thinking> {
         self.thinking.as_ref().filter(|_| !self.switches.is_off(|it| &it.supports_reasoning_effort))
@@ -100,7 +106,7 @@ impl Plan<'_> {
 
 /// What a protocol's servers take in the way of images.
 #[derive(Clone, Copy)]
-pub struct Sight {
+pub struct ImageSupport {
     /// A model takes them unless its settings, or a refusal, say otherwise.
     pub assumed: bool,
     pub max_side: u32,
@@ -108,25 +114,25 @@ pub struct Sight {
     pub count: usize,
 }
 
-impl Sight {
+impl ImageSupport {
     pub const USUAL: Self = Self { assumed: true, max_side: 8000, count: 100 };
 }
 
 #[derive(Clone, Copy)]
-pub struct Access<'a> {
+pub struct RouteAccess<'a> {
     pub http: &'a Arc<Http>,
     pub base: &'a BaseUrl,
     pub key: Option<&'a Secret>,
 }
 
-impl Access<'_> {
+impl RouteAccess<'_> {
     pub fn at(&self, path: &str) -> Endpoint {
         Endpoint::new(self.http.clone(), self.base, path)
     }
 }
 
 #[derive(Clone, Copy)]
-pub enum Target<'a> {
+pub enum EndpointKind<'a> {
     Reply { model: &'a str },
     Models,
 }

@@ -1,4 +1,4 @@
-//! A request on its way out: which of its images are sent, and which seals go back.
+//! A request on its way out: which of its images are sent, and which signatures go back.
 
 use std::collections::HashMap;
 
@@ -42,16 +42,16 @@ pub struct ImagePolicy {
 pub struct Refused {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub no_images_through: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub no_seals_through: Vec<String>,
+    #[serde(rename = "noSealsThrough", skip_serializing_if = "Vec::is_empty")]
+    pub no_signatures_through: Vec<String>,
 }
 
 pub struct Outgoing<'a> {
     pub request: &'a Request,
     /// By address, since one image may be in the history twice and be sent once.
     pictures: HashMap<usize, Result<Picture, &'static str>>,
-    /// The first message whose seals may go back.
-    sealed_from: usize,
+    /// The first message whose signatures may go back.
+    signed_from: usize,
 }
 
 impl<'a> Outgoing<'a> {
@@ -79,7 +79,7 @@ impl<'a> Outgoing<'a> {
                 pictures.insert(address(image), picture.and_then(fits));
             }
         }
-        Ok(Self { request, pictures, sealed_from: after(&refused.no_seals_through) })
+        Ok(Self { request, pictures, signed_from: after(&refused.no_signatures_through) })
     }
 
     /// The image as it is sent, or the note that takes its place.
@@ -90,7 +90,7 @@ impl<'a> Outgoing<'a> {
 
     /// What was kept with the message at `index`, if this route and this model made it.
     pub fn own_state(&self, index: usize) -> Option<&'a Value> {
-        state_for(self.request, &self.request.messages[index]).filter(|_| index >= self.sealed_from)
+        state_for(self.request, &self.request.messages[index]).filter(|_| index >= self.signed_from)
     }
 }
 

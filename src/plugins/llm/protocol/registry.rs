@@ -92,7 +92,7 @@ impl Encoder for Protocols {
     }
 }
 
-/// What makes a protocol a [`Row`].
+/// What makes a protocol a [`ProtocolPlugin`].
 pub trait Shipped: Protocol {
     const API: &'static str;
     const ROW: &'static str;
@@ -101,9 +101,9 @@ pub trait Shipped: Protocol {
     fn new(launch: &Arc<Launch>) -> Self;
 }
 
-pub struct Row<P>(PhantomData<P>);
+pub struct ProtocolPlugin<P>(PhantomData<P>);
 
-impl<P: Shipped> Plugin for Row<P> {
+impl<P: Shipped> Plugin for ProtocolPlugin<P> {
     const NAME: &'static str = P::ROW;
     const ABOUT: &'static str = P::ABOUT;
     type Inject = (Arc<Protocols>, Arc<Launch>);

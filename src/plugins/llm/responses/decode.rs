@@ -3,102 +3,109 @@
 use serde_json::Value;
 
 use crate::log::{Failure, FailureCode, Usage};
-use crate::plugins::llm::protocol::loose::{self, count, items, text};
-use crate::plugins::llm::protocol::{Dialect, Draft, Kind, Piece};
+use crate::plugins::llm::protocol::lenient_json::{self, count, items, text};
+use crate::plugins::llm::protocol::{EventReader, PartialReply, Piece, PieceKind};
 
-pub struct Events;
+pub struct ResponsesEvents;
 
-impl Dialect for Events {
-    fn read(&mut self, name: &str, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+impl EventReader for ResponsesEvents {
+    fn read(
+        &mut self,
+        name: &str,
+        event: &Value,
+        partial: &mut PartialReply,
+    ) -> Result<(), Failure> {
         let (item, delta) = (&event["item"], text(&event["delta"]));
         // Some servers give no index, and some make up a new id for each event.
         let names = [&event["output_index"], &event["item_id"], &item["id"], &item["call_id"]];
         let key = names.into_iter().find(|it| !it.is_null()).map(Value::to_string);
         let key = &key.unwrap_or_default();
         match event["type"].as_str().unwrap_or(name).trim_start_matches("response.") {
-            "output_text.delta" | "refusal.delta" => draft.say(key, delta),
-            "reasoning_text.delta" | "reasoning_summary_text.delta" => draft.think(key, delta),
+            "output_text.delta" | "refusal.delta" => partial.say(key, delta),
+            "reasoning_text.delta" | "reasoning_summary_text.delta" => partial.think(key, delta),
             "reasoning_summary_part.added" if count(&event["summary_index"]) > Some(0) => {
-                draft.think(key, "\n\n");
+                partial.think(key, "\n\n");
             }
-            "function_call_arguments.delta" => draft.add_arguments(key, delta),
+            "function_call_arguments.delta" => partial.add_arguments(key, delta),
             "output_item.added" if item["type"] == "function_call" => {
-                draft.call(key, text(&item["call_id"]), text(&item["name"]));
+                partial.call(key, text(&item["call_id"]), text(&item["name"]));
             }
             "output_item.added" if item["type"] == "reasoning" => {
-                draft.piece(Kind::Thought, key);
+                partial.piece(PieceKind::Thought, key);
             }
-            "output_item.done" => complete(key, item, draft),
-            "completed" | "incomplete" | "failed" | "done" => end(&event["response"], draft)?,
+            "output_item.done" => complete(key, item, partial),
+            "completed" | "incomplete" | "failed" | "done" => end(&event["response"], partial)?,
             // An answer that was not streamed.
-            _ if event["object"] == "response" => end(event, draft)?,
+            _ if event["object"] == "response" => end(event, partial)?,
             _ => {}
         }
         Ok(())
     }
 }
 
-fn complete(key: &str, item: &Value, draft: &mut Draft) {
+fn complete(key: &str, item: &Value, partial: &mut PartialReply) {
     let words = |list: &str, between: &str| {
         let parts = items(&item[list]).iter();
         let parts = parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()));
         parts.collect::<Vec<_>>().join(between)
     };
-    let seal = |names: &[&str]| {
+    let signature = |names: &[&str]| {
         let given = names.iter().filter(|name| !item[name].is_null());
         Value::Object(given.map(|&name| (name.to_owned(), item[name].clone())).collect())
     };
     match text(&item["type"]) {
         "message" => {
-            if draft.piece(Kind::Text, key).bytes == 0 {
-                draft.say(key, &words("content", ""));
+            if partial.piece(PieceKind::Text, key).bytes == 0 {
+                partial.say(key, &words("content", ""));
             }
-            draft.piece(Kind::Text, key).seal = seal(&["id", "status", "phase"]);
+            partial.piece(PieceKind::Text, key).signature = signature(&["id", "status", "phase"]);
         }
         "reasoning" => {
             let content = words("content", "");
-            if draft.piece(Kind::Thought, key).bytes == 0 {
-                draft.think(key, &(words("summary", "\n\n") + &content));
+            if partial.piece(PieceKind::Thought, key).bytes == 0 {
+                partial.think(key, &(words("summary", "\n\n") + &content));
             }
             // An id alone names something that the server was told not to keep.
             if !content.is_empty() || !text(&item["encrypted_content"]).is_empty() {
                 let names = ["id", "summary", "content", "encrypted_content"];
-                draft.piece(Kind::Thought, key).seal = seal(&names);
+                partial.piece(PieceKind::Thought, key).signature = signature(&names);
             }
         }
         "function_call" => {
             let id = text(&item["call_id"]);
-            let found = draft.find_call(key, id);
-            let call = found.unwrap_or_else(|| draft.call(key, id, text(&item["name"])));
-            if draft.pieces[call].bytes == 0 {
-                draft.add_arguments_at(call, &loose::arguments(&item["arguments"]));
+            let found = partial.find_call(key, id);
+            let call = found.unwrap_or_else(|| partial.call(key, id, text(&item["name"])));
+            if partial.pieces[call].bytes == 0 {
+                partial.add_arguments_at(call, &lenient_json::arguments(&item["arguments"]));
             }
-            draft.pieces[call].seal = seal(&["id"]);
+            partial.pieces[call].signature = signature(&["id"]);
         }
         _ => {}
     }
 }
 
-fn end(response: &Value, draft: &mut Draft) -> Result<(), Failure> {
-    loose::no_error(response)?;
+fn end(response: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
+    lenient_json::no_error(response)?;
     if matches!(text(&response["status"]), "failed" | "cancelled") {
         return Err(Failure::new(FailureCode::Server, "the server gave up on the reply"));
     }
-    if draft.pieces.is_empty() {
+    if partial.pieces.is_empty() {
         for (index, item) in items(&response["output"]).iter().enumerate() {
-            complete(&index.to_string(), item, draft);
+            complete(&index.to_string(), item, partial);
         }
     }
     // An item with an id is refused without the reasoning that led to it.
-    if draft.pieces.iter().any(|it| it.kind == Kind::Thought && it.seal.is_null()) {
-        for Piece { seal, .. } in draft.pieces.iter_mut().filter(|it| it.kind != Kind::Thought) {
-            seal.as_object_mut().map(|seal| seal.shift_remove("id"));
+    if partial.pieces.iter().any(|it| it.kind == PieceKind::Thought && it.signature.is_null()) {
+        for Piece { signature, .. } in
+            partial.pieces.iter_mut().filter(|it| it.kind != PieceKind::Thought)
+        {
+            signature.as_object_mut().map(|signature| signature.shift_remove("id"));
         }
     }
-    draft.usage = usage(&response["usage"]);
+    partial.usage = usage(&response["usage"]);
     let unexplained = if response["status"] == "incomplete" { "length" } else { "stop" };
-    draft.stop(response["incomplete_details"]["reason"].as_str().unwrap_or(unexplained))?;
-    draft.close();
+    partial.stop(response["incomplete_details"]["reason"].as_str().unwrap_or(unexplained))?;
+    partial.close();
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::plugins::llm::protocol::{
-    Conversation, Outgoing, Part, Plan, Speaker, Thinking, to_body,
+    Conversation, ModelSettings, Outgoing, Speaker, Thinking, TurnPart, to_body,
 };
 use crate::seams::attachments::Picture;
 
@@ -15,7 +15,7 @@ const MIN_OUTPUT_TOKENS: u64 = 16;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Wire {
+pub struct ResponsesWire {
     /// Sent as they are, at the top of the body.
     fields: Map<String, Value>,
     cap: bool,
@@ -24,8 +24,8 @@ pub struct Wire {
     replay: bool,
 }
 
-impl Wire {
-    pub fn new(plan: &Plan<'_>) -> Self {
+impl ResponsesWire {
+    pub fn new(plan: &ModelSettings<'_>) -> Self {
         let (switches, thinking) = (plan.switches, plan.thinking());
         let replay = !switches.is_off(|it| &it.supports_reasoning_replay);
         let thinks = thinking.is_some_and(Thinking::is_on);
@@ -54,7 +54,7 @@ impl Wire {
 }
 
 #[derive(Serialize)]
-struct Body<'a> {
+struct ResponsesBody<'a> {
     model: &'a str,
     stream: bool,
     #[serde(flatten)]
@@ -64,15 +64,15 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<ResponsesTool<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
-    input: Vec<Sealed<'a>>,
+    input: Vec<SignedItem<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
+struct ResponsesTool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a Value,
@@ -83,41 +83,41 @@ struct Tool<'a> {
 
 /// An item, with the fields that its maker gave it and wants back.
 #[derive(Serialize)]
-struct Sealed<'a> {
+struct SignedItem<'a> {
     #[serde(flatten)]
     item: Item<'a>,
     #[serde(flatten)]
-    seal: Option<&'a Map<String, Value>>,
+    signature: Option<&'a Map<String, Value>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Item<'a> {
-    Message { role: &'static str, content: Vec<Content<'a>> },
+    Message { role: &'static str, content: Vec<ResponsesContent<'a>> },
     Reasoning {},
     FunctionCall { call_id: Cow<'a, str>, name: Cow<'a, str>, arguments: &'a str },
-    FunctionCallOutput { call_id: Cow<'a, str>, output: Output<'a> },
+    FunctionCallOutput { call_id: Cow<'a, str>, output: ResponsesOutput<'a> },
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+enum ResponsesOutput<'a> {
     Text(Cow<'a, str>),
-    Parts(Vec<Content<'a>>),
+    Parts(Vec<ResponsesContent<'a>>),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Content<'a> {
+enum ResponsesContent<'a> {
     InputText { text: Cow<'a, str> },
     InputImage { image_url: String, detail: &'static str },
     OutputText { text: Cow<'a, str>, annotations: [(); 0] },
 }
 
-pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
+pub fn encode(outgoing: &Outgoing<'_>, wire: &ResponsesWire) -> Vec<u8> {
     let (request, Conversation { system, turns }) = (outgoing.request, Conversation::new(outgoing));
     let config = &request.header.config;
-    let tools = request.header.tools.iter().map(|tool| Tool {
+    let tools = request.header.tools.iter().map(|tool| ResponsesTool {
         name: &tool.name,
         description: &tool.description,
         parameters: &tool.parameters,
@@ -127,7 +127,7 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
         turn.parts.into_iter().filter_map(move |part| item(part, turn.speaker, wire))
     });
     let cap = config.max_tokens.filter(|_| wire.cap);
-    to_body(&Body {
+    to_body(&ResponsesBody {
         model: &config.model,
         stream: true,
         fields: &wire.fields,
@@ -140,36 +140,37 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &Wire) -> Vec<u8> {
     })
 }
 
-fn item<'a>(part: Part<'a>, speaker: Speaker, wire: &Wire) -> Option<Sealed<'a>> {
+fn item<'a>(part: TurnPart<'a>, speaker: Speaker, wire: &ResponsesWire) -> Option<SignedItem<'a>> {
     let from_user = |content| Item::Message { role: "user", content: vec![content] };
-    let (item, seal) = match part {
-        Part::Text { text, seal } if speaker == Speaker::Model => {
-            let content = vec![Content::OutputText { text, annotations: [] }];
-            (Item::Message { role: "assistant", content }, seal.as_object())
+    let (item, signature) = match part {
+        TurnPart::Text { text, signature } if speaker == Speaker::Model => {
+            let content = vec![ResponsesContent::OutputText { text, annotations: [] }];
+            (Item::Message { role: "assistant", content }, signature.as_object())
         }
-        Part::Text { text, .. } => (from_user(Content::InputText { text }), None),
-        Part::Image(picture) => (from_user(image(picture)), None),
-        Part::Thought { seal, .. } => {
-            (Item::Reasoning {}, Some(seal.as_object().filter(|_| wire.replay)?))
+        TurnPart::Text { text, .. } => (from_user(ResponsesContent::InputText { text }), None),
+        TurnPart::Image(picture) => (from_user(image(picture)), None),
+        TurnPart::Thought { signature, .. } => {
+            (Item::Reasoning {}, Some(signature.as_object().filter(|_| wire.replay)?))
         }
-        Part::Call { id, name, arguments, seal } => {
-            (Item::FunctionCall { call_id: id, name, arguments: arguments.get() }, seal.as_object())
-        }
-        Part::Result(answer) => {
+        TurnPart::Call { id, name, arguments, signature } => (
+            Item::FunctionCall { call_id: id, name, arguments: arguments.get() },
+            signature.as_object(),
+        ),
+        TurnPart::Result(answer) => {
             let output = if answer.images.is_empty() {
-                Output::Text(answer.text)
+                ResponsesOutput::Text(answer.text)
             } else {
-                let text = [Content::InputText { text: answer.text }];
-                Output::Parts(
+                let text = [ResponsesContent::InputText { text: answer.text }];
+                ResponsesOutput::Parts(
                     text.into_iter().chain(answer.images.into_iter().map(image)).collect(),
                 )
             };
             (Item::FunctionCallOutput { call_id: answer.id, output }, None)
         }
     };
-    Some(Sealed { item, seal: seal.filter(|_| wire.replay) })
+    Some(SignedItem { item, signature: signature.filter(|_| wire.replay) })
 }
 
-fn image(picture: &Picture) -> Content<'_> {
-    Content::InputImage { image_url: picture.data_url(), detail: "auto" }
+fn image(picture: &Picture) -> ResponsesContent<'_> {
+    ResponsesContent::InputImage { image_url: picture.data_url(), detail: "auto" }
 }

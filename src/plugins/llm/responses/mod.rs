@@ -1,4 +1,4 @@
-//! OpenAI's Responses API, used without storing anything on the server, and Azure's door to it.
+//! OpenAI's Responses API, used without storing anything on the server, and Azure's endpoint for it.
 
 mod decode;
 mod encode;
@@ -9,8 +9,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use self::encode::Wire;
-use super::protocol::{self, Access, Outgoing, Plan, Protocol, Shipped, Target, wire_of};
+use self::encode::ResponsesWire;
+use super::protocol::{
+    self, EndpointKind, ModelSettings, Outgoing, Protocol, RouteAccess, Shipped, wire_of,
+};
 use super::transport::{BaseUrl, Decoder, Endpoint};
 use crate::log::{Failure, FailureCode, RequestHeader};
 use crate::seams::credentials::Secret;
@@ -19,7 +21,7 @@ use crate::seams::launch::{Environment, Launch};
 pub struct Responses<H>(Arc<Launch>, PhantomData<H>);
 
 /// Where the API is served, and how it takes a key.
-pub trait Host: Send + Sync + 'static {
+pub trait ResponsesHost: Send + Sync + 'static {
     const API: &'static str;
     const ROW: &'static str;
     const ABOUT: &'static str;
@@ -31,7 +33,7 @@ pub trait Host: Send + Sync + 'static {
 
 pub struct OpenAi;
 
-impl Host for OpenAi {
+impl ResponsesHost for OpenAi {
     const API: &str = "openai-responses";
     const ROW: &str = "llm-openai-responses";
     const ABOUT: &str = "The protocol of OpenAI's Responses API";
@@ -47,7 +49,7 @@ impl Host for OpenAi {
 
 pub struct Azure;
 
-impl Host for Azure {
+impl ResponsesHost for Azure {
     const API: &str = "azure-openai-responses";
     const ROW: &str = "llm-azure-openai-responses";
     const ABOUT: &str = "The protocol of the Responses API on Azure";
@@ -83,7 +85,7 @@ impl Host for Azure {
     }
 }
 
-impl<H: Host> Shipped for Responses<H> {
+impl<H: ResponsesHost> Shipped for Responses<H> {
     const API: &'static str = H::API;
     const ROW: &'static str = H::ROW;
     const ABOUT: &'static str = H::ABOUT;
@@ -94,13 +96,13 @@ impl<H: Host> Shipped for Responses<H> {
 }
 
 #[async_trait]
-impl<H: Host> Protocol for Responses<H> {
+impl<H: ResponsesHost> Protocol for Responses<H> {
     fn base(&self, typed: Option<&str>) -> Result<BaseUrl, Failure> {
         H::base(typed, &self.0.env)
     }
 
-    fn wire(&self, plan: &Plan<'_>) -> Value {
-        json!(Wire::new(plan))
+    fn wire(&self, plan: &ModelSettings<'_>) -> Value {
+        json!(ResponsesWire::new(plan))
     }
 
     fn encode(&self, outgoing: &Outgoing<'_>) -> Result<Vec<u8>, Failure> {
@@ -108,13 +110,17 @@ impl<H: Host> Protocol for Responses<H> {
     }
 
     fn decoder(&self, header: &RequestHeader) -> Result<Box<dyn Decoder>, Failure> {
-        Ok(protocol::decoder(header, decode::Events))
+        Ok(protocol::decoder(header, decode::ResponsesEvents))
     }
 
-    async fn endpoint(&self, access: Access<'_>, target: Target<'_>) -> Result<Endpoint, Failure> {
+    async fn endpoint(
+        &self,
+        access: RouteAccess<'_>,
+        target: EndpointKind<'_>,
+    ) -> Result<Endpoint, Failure> {
         let path = match target {
-            Target::Reply { .. } => "responses",
-            Target::Models => "models",
+            EndpointKind::Reply { .. } => "responses",
+            EndpointKind::Models => "models",
         };
         H::authorize(access.at(path), access.key)
     }

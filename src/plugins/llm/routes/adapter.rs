@@ -7,16 +7,19 @@ use async_trait::async_trait;
 use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 
-use super::Services;
+use super::RouteServices;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
-use crate::core::llm::{Adapter, Chunks, Found, Llm, ModelInfo, RetryPolicy, Route, Setup};
+use crate::core::llm::{
+    Adapter, Chunks, DiscoveredModel, Llm, ModelInfo, RetryPolicy, Route, RouteSetup,
+};
 use crate::kernel::Context;
 use crate::log::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request};
-use crate::plugins::llm::mend::Lessons;
+use crate::plugins::llm::mend::LearnedFixes;
 use crate::plugins::llm::protocol::{
-    Access, Common, Compat, Plan, Protocol, Protocols, Switches, Target, ThinkingFormat, logged,
+    Common, Compat, EndpointKind, ModelSettings, Protocol, Protocols, RouteAccess, Switches,
+    ThinkingFormat, logged,
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint};
 use crate::plugins::llm::{completions, discovery};
@@ -25,22 +28,22 @@ use crate::seams::credentials::Credentials;
 use crate::seams::launch::Launch;
 
 /// Whatever is wrong with a route fails its requests, and never the other routes.
-pub struct Provider {
+pub struct RouteAdapter {
     pub(super) id: String,
     pub(super) config: RouteConfig,
     known: OnceLock<Option<Known>>,
     /// By model.
-    pub(super) learned: Mutex<HashMap<String, Lessons>>,
+    pub(super) learned: Mutex<HashMap<String, LearnedFixes>>,
     pub(super) protocols: Arc<Protocols>,
     pub(super) credentials: Arc<dyn Credentials>,
     pub(super) launch: Arc<Launch>,
 }
 
-impl Provider {
+impl RouteAdapter {
     pub fn new(
         id: &str,
         config: RouteConfig,
-        (_, protocols, credentials, launch): Services,
+        (_, protocols, credentials, launch): RouteServices,
     ) -> Self {
         let (known, learned) = (OnceLock::new(), Mutex::default());
         Self { id: id.to_owned(), config, known, learned, protocols, credentials, launch }
@@ -85,10 +88,10 @@ impl Provider {
     }
 
     /// With the route's key and headers.
-    pub(super) async fn endpoint(&self, target: Target<'_>) -> Result<Endpoint, Failure> {
+    pub(super) async fn endpoint(&self, target: EndpointKind<'_>) -> Result<Endpoint, Failure> {
         let (protocol, base) = self.site()?;
         let (key, name) = self.key().await?.unzip();
-        let access = Access { http: &self.protocols.http, base: &base, key: key.as_ref() };
+        let access = RouteAccess { http: &self.protocols.http, base: &base, key: key.as_ref() };
         let endpoint = protocol.endpoint(access, target).await.map_err(|failure| match name {
             Some(name) => self.failure(failure.code, &format!("{name}: {}", failure.message)),
             None => self.named(failure),
@@ -118,7 +121,7 @@ impl Provider {
     pub(super) fn resolve_with(
         &self,
         choice: &ModelChoice,
-        lessons: &Lessons,
+        fixes: &LearnedFixes,
     ) -> Result<Route, Failure> {
         let (protocol, _) = self.site()?;
         let (route, id, unlisted) = (&self.config, choice.model.as_str(), ModelConfig::default());
@@ -128,7 +131,7 @@ impl Provider {
         }
         let model = route.model(id).unwrap_or(&unlisted);
         let set_cap = model.max_tokens.or(route.default_max_tokens).map(u64::from);
-        let max_tokens = lessons.cap(set_cap.or_else(|| protocol.max_tokens(id)));
+        let max_tokens = fixes.cap(set_cap.or_else(|| protocol.max_tokens(id)));
         let detected = self.detect(id);
         let offer = self.offer(model, detected.as_ref());
         let level = (choice.reasoning_effort)
@@ -140,14 +143,14 @@ impl Provider {
             let thinking = offer.thinking(level, &route.thinking_budgets, max_tokens);
             thinking.ok_or_else(|| self.unoffered(id, level, &offer))
         });
-        let (learned, detected) = (lessons.compat(), detected.unwrap_or_default());
+        let (learned, detected) = (fixes.compat(), detected.unwrap_or_default());
         let layers = [&model.compat, &route.compat, &learned, &model.catalogued, &detected];
         let (switches, cache) = (Switches(&layers), route.cache_retention);
-        let plan = Plan { model: id, switches, thinking: thinking.transpose()?, cache };
+        let plan = ModelSettings { model: id, switches, thinking: thinking.transpose()?, cache };
         let common = Common {
             images: route.images(model, switches, protocol.sight()),
             parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
-            refused: lessons.refused.clone(),
+            refused: fixes.refused.clone(),
         };
         Ok(Route {
             config: CallConfig {
@@ -176,7 +179,7 @@ impl Provider {
 }
 
 #[async_trait]
-impl Adapter for Provider {
+impl Adapter for RouteAdapter {
     fn models(&self) -> Vec<ModelInfo> {
         let models = self.config.listed().map(|(id, model)| ModelInfo {
             id: id.to_owned(),
@@ -192,14 +195,14 @@ impl Adapter for Provider {
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
-        self.resolve_with(choice, &self.lessons(&choice.model))
+        self.resolve_with(choice, &self.fixes(&choice.model))
     }
 
     async fn check_credentials(&self) -> Result<(), Failure> {
         let (protocol, _) = self.site()?;
         match (self.key().await?, protocol.ambient()) {
             (None, Some(found)) => found.map_err(|it| self.named(it)),
-            _ => self.endpoint(Target::Reply { model: "" }).await.map(drop),
+            _ => self.endpoint(EndpointKind::Reply { model: "" }).await.map(drop),
         }
     }
 
@@ -207,13 +210,13 @@ impl Adapter for Provider {
         self.config.model(model)?.cost.clone()
     }
 
-    async fn setup(&self) -> Setup {
+    async fn setup(&self) -> RouteSetup {
         let base_url = self.site().ok().map(|(_, base)| base.to_string());
-        Setup { api: self.api().to_owned(), base_url, key: self.describe_key().await }
+        RouteSetup { api: self.api().to_owned(), base_url, key: self.describe_key().await }
     }
 
-    async fn fetch_models(&self) -> Result<Vec<Found>, Failure> {
-        let (endpoint, (_, base)) = (self.endpoint(Target::Models).await?, self.site()?);
+    async fn fetch_models(&self) -> Result<Vec<DiscoveredModel>, Failure> {
+        let (endpoint, (_, base)) = (self.endpoint(EndpointKind::Models).await?, self.site()?);
         discovery::fetch(endpoint, &base)
             .or_else(|failure| self.on_refused_key(failure).map(Err))
             .await
@@ -229,7 +232,7 @@ impl Adapter for Provider {
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {
         let (header, model) = (&request.header, &request.header.config.model);
-        let endpoint = self.endpoint(Target::Reply { model }).await?;
+        let endpoint = self.endpoint(EndpointKind::Reply { model }).await?;
         if header.wire["images"].is_null() && request.has_images() {
             self.protocols.tell(format!(
                 "{}/{model} takes only text, so it gets a note in place of each image; if it can \

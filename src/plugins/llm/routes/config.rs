@@ -13,8 +13,8 @@ use super::key_command::KeyCommand;
 use super::levels::Offer;
 use crate::core::llm::RetryPolicy;
 use crate::log::Effort;
-use crate::plugins::llm::protocol::{CacheRetention, Compat, ImagePolicy, Sight, Switches};
-use crate::plugins::llm::transport::Limits;
+use crate::plugins::llm::protocol::{CacheRetention, Compat, ImagePolicy, ImageSupport, Switches};
+use crate::plugins::llm::transport::StreamTimeouts;
 use crate::seams::attachments::ImageLimits;
 use crate::seams::cost::Price;
 
@@ -176,7 +176,7 @@ impl RouteConfig {
         &self,
         model: &ModelConfig,
         switches: Switches<'_>,
-        sight: Sight,
+        sight: ImageSupport,
     ) -> Option<ImagePolicy> {
         let listed = [&model.input, &self.default_input].into_iter().find(|it| !it.is_empty());
         let listed = listed.map(|input| input.contains(&Modality::Image));
@@ -194,10 +194,10 @@ impl RouteConfig {
         })
     }
 
-    pub fn limits(&self) -> Limits {
+    pub fn limits(&self) -> StreamTimeouts {
         let duration = |ms: NonZeroU64| Duration::from_millis(ms.get());
         let idle = self.stream_idle_timeout_ms.map_or(IDLE, duration);
         let first_token = self.first_token_timeout_ms.or(self.timeout_ms);
-        Limits { first_token: first_token.map_or(FIRST_TOKEN.max(idle), duration), idle }
+        StreamTimeouts { first_token: first_token.map_or(FIRST_TOKEN.max(idle), duration), idle }
     }
 }

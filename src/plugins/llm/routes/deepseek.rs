@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Services;
-use super::adapter::Provider;
+use super::RouteServices;
+use super::adapter::RouteAdapter;
 use super::config::{Modality, ModelConfig, RouteConfig};
 use super::levels::Offer;
 use crate::core::llm::RetryPolicy;
@@ -34,13 +34,13 @@ pub struct DeepSeekPlugin;
 impl Plugin for DeepSeekPlugin {
     const NAME: &str = "llm-deepseek";
     const ABOUT: &str = "The route to DeepSeek's API";
-    type Inject = Services;
+    type Inject = RouteServices;
     type Config = Config;
 
-    async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
+    async fn apply(ctx: &Context, services: RouteServices, config: Config) -> anyhow::Result<()> {
         let (llm, .., launch) = &services;
         let route = config.into_route(&launch.env).with_catalogue("deepseek");
-        Provider::new(ROUTE, route, services.clone()).register(ctx, llm)
+        RouteAdapter::new(ROUTE, route, services.clone()).register(ctx, llm)
     }
 }
 

@@ -1,14 +1,14 @@
 //! Finds the key that a route sends.
 
-use super::adapter::Provider;
-use crate::core::llm::Key;
+use super::adapter::RouteAdapter;
+use crate::core::llm::KeyStatus;
 use crate::log::{Failure, FailureCode};
 use crate::seams::credentials::Secret;
 
 const COMMAND: &str = "`apiKeyCommand`";
 const SIGN_IN: &str = "the stored sign-in";
 
-impl Provider {
+impl RouteAdapter {
     /// The key, and what to call it.
     pub(super) async fn key(&self) -> Result<Option<(Secret, &str)>, Failure> {
         let missing = |problem: &str| self.failure(FailureCode::MissingCredential, problem);
@@ -58,7 +58,7 @@ impl Provider {
     }
 
     /// Runs no command, since one may ask for a passphrase.
-    pub(super) async fn describe_key(&self) -> Key {
+    pub(super) async fn describe_key(&self) -> KeyStatus {
         let name = self.key_name().filter(|name| is_variable_name(name)).map(str::to_owned);
         let source = match self.stored_key().await {
             _ if self.config.api_key_command.is_some() => Some(COMMAND),
@@ -74,7 +74,7 @@ impl Provider {
             None => None,
         };
         let name = name.filter(|_| !matches!(source, Some(COMMAND | SIGN_IN)));
-        Key { name, source, needed: self.needs_key() }
+        KeyStatus { name, source, needed: self.needs_key() }
     }
 
     /// A key in the environment hides a saved one, so a refused key's source is worth telling.

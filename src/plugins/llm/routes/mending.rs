@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::adapter::Provider;
+use super::adapter::RouteAdapter;
 use crate::core::agent::{Agent, Recovery, RequestFailed};
 use crate::core::llm::{Adapter, AsideFailed};
 use crate::kernel::{Context, Next};
 use crate::log::{CallConfig, Failure, History, ModelChoice, Request, RequestHeader};
-use crate::plugins::llm::mend::{self, Change, Lessons, Memory, Mended};
+use crate::plugins::llm::mend::{self, LearnedFixes, Memory, Mended, RequestFix};
 
 /// More than the switches that one server has ever needed, and a bound on one that names a lower
 /// cap each time.
 const MAX_ATTEMPTS: u32 = 12;
 
-impl Provider {
+impl RouteAdapter {
     /// The next attempt is resolved and logged afresh, so what is sent still follows from the log.
     pub(super) fn mend_in(self: &Arc<Self>, ctx: &Context) {
         ctx.intercept(
@@ -56,36 +56,36 @@ impl Provider {
     }
 
     /// Takes up the first change that the refusal points to and that alters the body.
-    pub(super) async fn learn(&self, sent: &Request, failure: &Failure) -> Option<Change> {
+    pub(super) async fn learn(&self, sent: &Request, failure: &Failure) -> Option<RequestFix> {
         let choice = choice_of(sent);
-        let body = async |lessons: &Lessons| {
-            let route = self.resolve_with(&choice, lessons).ok()?;
+        let body = async |fixes: &LearnedFixes| {
+            let route = self.resolve_with(&choice, fixes).ok()?;
             let tools = sent.header.tools.clone();
             let header = Arc::new(RequestHeader { config: route.config, tools, wire: route.wire });
             self.protocols.encode(&Request { header, messages: sent.messages.clone() }).await.ok()
         };
-        let known = self.lessons(&choice.model);
+        let known = self.fixes(&choice.model);
         for change in mend::changes(sent, failure) {
-            if let Some(lessons) = known.with(&change)
-                && body(&lessons).await != body(&known).await
+            if let Some(fixes) = known.with(&change)
+                && body(&fixes).await != body(&known).await
             {
-                self.learned.lock().insert(choice.model.clone(), lessons);
+                self.learned.lock().insert(choice.model.clone(), fixes);
                 return Some(change);
             }
         }
         None
     }
 
-    pub(super) fn lessons(&self, model: &str) -> Lessons {
+    pub(super) fn fixes(&self, model: &str) -> LearnedFixes {
         let recall = || self.memory().recall(&self.id, &self.server()?, model);
         let mut learned = self.learned.lock();
         let entry = learned.entry(model.to_owned());
-        entry.or_insert_with(|| Lessons::new(recall().unwrap_or_default())).clone()
+        entry.or_insert_with(|| LearnedFixes::new(recall().unwrap_or_default())).clone()
     }
 
     /// A guess that never worked is not worth keeping, so this waits for the server's consent.
     pub(super) fn accepted(&self, model: &str) {
-        let proven = self.learned.lock().get_mut(model).and_then(Lessons::accepted);
+        let proven = self.learned.lock().get_mut(model).and_then(LearnedFixes::accepted);
         let memory = self.memory();
         if let Some(lasting) = proven
             && let Some(server) = self.server()

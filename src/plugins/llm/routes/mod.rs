@@ -18,7 +18,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::adapter::Provider;
+use self::adapter::RouteAdapter;
 use self::config::RouteConfig;
 pub use self::deepseek::DeepSeekPlugin;
 use self::standby::Catalogued;
@@ -28,7 +28,7 @@ use crate::kernel::{Context, Plugin};
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::Launch;
 
-type Services = (Arc<Llm>, Arc<Protocols>, Arc<dyn Credentials>, Arc<Launch>);
+type RouteServices = (Arc<Llm>, Arc<Protocols>, Arc<dyn Credentials>, Arc<Launch>);
 
 pub struct ProvidersPlugin;
 
@@ -41,14 +41,14 @@ pub struct Config {
 impl Plugin for ProvidersPlugin {
     const NAME: &str = "llm-pi-ai";
     const ABOUT: &str = "Routes to hosted providers, gateways and local servers";
-    type Inject = Services;
+    type Inject = RouteServices;
     type Config = Config;
 
-    async fn apply(ctx: &Context, services: Services, config: Config) -> anyhow::Result<()> {
+    async fn apply(ctx: &Context, services: RouteServices, config: Config) -> anyhow::Result<()> {
         let (llm, ..) = &services;
         for (id, route) in config.providers.unwrap_or_default() {
             let route = route.unwrap_or_default().with_catalogue(&id);
-            Provider::new(&id, route, services.clone()).register(ctx, llm)?;
+            RouteAdapter::new(&id, route, services.clone()).register(ctx, llm)?;
         }
         Ok(llm.standby.add(ctx, &ctx.row_id(), Arc::new(Catalogued::new(ctx, services.clone())))?)
     }

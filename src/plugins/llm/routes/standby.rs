@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::adapter::Provider;
+use super::adapter::RouteAdapter;
 use super::config::RouteConfig;
-use super::{Services, catalog};
+use super::{RouteServices, catalog};
 use crate::core::llm::{Adapter, Standby};
 use crate::kernel::Context;
 
 pub struct Catalogued {
     ctx: Context,
-    services: Services,
-    made: Mutex<HashMap<&'static str, Arc<Provider>>>,
+    services: RouteServices,
+    made: Mutex<HashMap<&'static str, Arc<RouteAdapter>>>,
 }
 
 impl Catalogued {
-    pub fn new(ctx: &Context, services: Services) -> Self {
+    pub fn new(ctx: &Context, services: RouteServices) -> Self {
         Self { ctx: ctx.clone(), services, made: Mutex::default() }
     }
 }
@@ -33,7 +33,7 @@ impl Standby for Catalogued {
         let id = catalog::names().find(|name| *name == id)?;
         let make = || {
             let config = RouteConfig::default().with_catalogue(id);
-            Provider::new(id, config, self.services.clone()).start(&self.ctx)
+            RouteAdapter::new(id, config, self.services.clone()).start(&self.ctx)
         };
         Some(self.made.lock().entry(id).or_insert_with(make).clone())
     }

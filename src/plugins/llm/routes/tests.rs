@@ -32,13 +32,13 @@ fn map<T: serde::de::DeserializeOwned>(inside: &str) -> T {
     serde_json::from_value(serde_yaml::from_str(&format!("{{{inside}}}")).unwrap()).unwrap()
 }
 
-fn provider(id: &str, settings: &str) -> Provider {
-    let services: Services =
+fn provider(id: &str, settings: &str) -> RouteAdapter {
+    let services: RouteServices =
         (Arc::default(), Protocols::built_in(), Arc::new(NoKeys), Arc::default());
-    Provider::new(id, map::<RouteConfig>(settings).with_catalogue(id), services)
+    RouteAdapter::new(id, map::<RouteConfig>(settings).with_catalogue(id), services)
 }
 
-fn body(provider: &Provider, model: &str, effort: &str) -> Result<Value, Failure> {
+fn body(provider: &RouteAdapter, model: &str, effort: &str) -> Result<Value, Failure> {
     let (model, reasoning_effort) = (model.to_owned(), effort.parse().ok());
     let route = provider.resolve(&ModelChoice { provider: "p".into(), model, reasoning_effort })?;
     let tool = ToolSchema { name: "t".into(), description: "d".into(), parameters: json!({}) };

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::base_url::BaseUrl;
 use super::client::Http;
 use super::refusal::{is_page, refusal, retry_after_ms, root_cause};
-use super::reply::{Decoder, Limits, Reply};
+use super::reply::{Decoder, ReplyStream, StreamTimeouts};
 use crate::core::llm::Chunks;
 use crate::log::{Failure, FailureCode};
 use crate::seams::credentials::Secret;
@@ -158,7 +158,7 @@ impl Endpoint {
         self,
         body: Vec<u8>,
         mut decoder: Box<dyn Decoder>,
-        limits: Limits,
+        limits: StreamTimeouts,
     ) -> Result<Chunks, Failure> {
         let deadline = Instant::now() + limits.first_token;
         let mut request = self.request(Method::POST)?.header(CONTENT_TYPE, "application/json");
@@ -180,7 +180,7 @@ impl Endpoint {
         let server = response.headers().get(SERVER).and_then(|name| name.to_str().ok());
         decoder.served_by(server.unwrap_or_default());
         let bytes = response.bytes_stream().map_err(root_cause).boxed();
-        let reply = Reply::new(bytes, decoder, limits, deadline, self.base.clone());
+        let reply = ReplyStream::new(bytes, decoder, limits, deadline, self.base.clone());
         Ok(reply.chunks().map_err(move |failure| self.scrub(failure)).boxed())
     }
 

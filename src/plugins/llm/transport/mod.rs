@@ -14,4 +14,4 @@ pub use client::Http;
 pub use endpoint::{Endpoint, Signer};
 pub use events::{Framing, ServerEvent, Splitter};
 pub use refusal::refusal;
-pub use reply::{Decoder, Limits, Progress};
+pub use reply::{Decoder, ReplyProgress, StreamTimeouts};

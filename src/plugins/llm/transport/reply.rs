@@ -32,14 +32,14 @@ pub trait Decoder: Send + 'static {
     /// Yields only chunks that carry something, since each one restarts the idle limit.
     fn event(&mut self, event: &ServerEvent) -> Result<Vec<Chunk>, Failure>;
 
-    fn progress(&self) -> Progress;
+    fn progress(&self) -> ReplyProgress;
 
     /// The last chunks, or `None` if the reply may not end here.
     fn finish(&mut self) -> Option<Vec<Chunk>>;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Progress {
+pub enum ReplyProgress {
     #[default]
     Open,
     /// The model has stopped, and the server may have more to say.
@@ -48,12 +48,12 @@ pub enum Progress {
 }
 
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct StreamTimeouts {
     pub first_token: Duration,
     pub idle: Duration,
 }
 
-impl Limits {
+impl StreamTimeouts {
     pub(super) fn no_first_token(&self) -> Failure {
         let message = format!(
             "the model did not begin its reply within {:?}; if it needs longer, raise the route's \
@@ -73,15 +73,15 @@ impl Limits {
     }
 }
 
-type Body = BoxStream<'static, Result<Bytes, String>>;
+type ByteStream = BoxStream<'static, Result<Bytes, String>>;
 
-pub(super) struct Reply {
+pub(super) struct ReplyStream {
     /// `None` once nothing more is to be read.
-    body: Option<Body>,
+    body: Option<ByteStream>,
     splitter: Box<dyn Framing>,
     decoder: Box<dyn Decoder>,
     ready: VecDeque<Result<Chunk, Failure>>,
-    limits: Limits,
+    limits: StreamTimeouts,
     deadline: Instant,
     begun: bool,
     received: usize,
@@ -90,11 +90,11 @@ pub(super) struct Reply {
     base: BaseUrl,
 }
 
-impl Reply {
+impl ReplyStream {
     pub fn new(
-        body: Body,
+        body: ByteStream,
         decoder: Box<dyn Decoder>,
-        limits: Limits,
+        limits: StreamTimeouts,
         deadline: Instant,
         base: BaseUrl,
     ) -> Self {
@@ -126,7 +126,7 @@ impl Reply {
     }
 
     /// Puts `body` back if there is more to read.
-    async fn read(&mut self, mut body: Body) -> Result<(), Failure> {
+    async fn read(&mut self, mut body: ByteStream) -> Result<(), Failure> {
         let cut_short = match timeout_at(self.deadline, body.next()).await {
             Ok(Some(Ok(bytes))) => {
                 self.received += bytes.len();
@@ -139,7 +139,7 @@ impl Reply {
                 }
                 let events = self.splitter.push(&bytes)?;
                 self.decode(events)?;
-                if self.decoder.progress() == Progress::Done {
+                if self.decoder.progress() == ReplyProgress::Done {
                     // Only a response that was read to its end frees its connection for reuse.
                     tokio::spawn(timeout(GRACE, body.count()));
                     return self.finish();
@@ -161,7 +161,7 @@ impl Reply {
         let last = self.splitter.finish();
         self.decode(last)?;
         match cut_short {
-            Some(failure) if self.decoder.progress() == Progress::Open => Err(failure),
+            Some(failure) if self.decoder.progress() == ReplyProgress::Open => Err(failure),
             _ => self.finish(),
         }
     }
@@ -169,7 +169,7 @@ impl Reply {
     fn decode(&mut self, events: impl IntoIterator<Item = ServerEvent>) -> Result<(), Failure> {
         for event in events {
             let before = self.decoder.progress();
-            if before == Progress::Done {
+            if before == ReplyProgress::Done {
                 break;
             }
             let chunks = self.decoder.event(&event)?;
@@ -239,8 +239,8 @@ mod tests {
             Ok(Vec::new())
         }
 
-        fn progress(&self) -> Progress {
-            Progress::Open
+        fn progress(&self) -> ReplyProgress {
+            ReplyProgress::Open
         }
 
         fn finish(&mut self) -> Option<Vec<Chunk>> {
@@ -252,8 +252,8 @@ mod tests {
     async fn a_flood_that_yields_no_chunk_is_stopped() {
         let body = futures::stream::repeat(Ok(Bytes::from(vec![0; 1 << 20]))).boxed();
         let (wait, base) = (Duration::from_mins(1), BaseUrl::parse("http://a.test").unwrap());
-        let limits = Limits { first_token: wait, idle: wait };
-        let reply = Reply::new(body, Box::new(Silent), limits, Instant::now() + wait, base);
+        let limits = StreamTimeouts { first_token: wait, idle: wait };
+        let reply = ReplyStream::new(body, Box::new(Silent), limits, Instant::now() + wait, base);
         let chunks: Vec<_> = reply.chunks().collect().await;
         assert!(matches!(&chunks[..], [Err(it)] if it.code.to_string() == "REPLY_TOO_LONG"));
     }

@@ -1,6 +1,6 @@
 //! Approval rules: allow, ask and deny, by tool, path or command.
 
-mod case;
+mod call_facts;
 mod judge;
 mod parts;
 mod pattern;
@@ -22,17 +22,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::judge::{Book, Case, Finding};
-use self::parts::{Mention, Parts, Role};
+use self::judge::{CallFacts, RuleFinding, RuleSet};
+use self::parts::{Mention, PartRole, Parts};
 use self::propose::Proposer;
 use self::rule::{Lists, Rule};
 use crate::core::agent::Agent;
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::log::{CallId, Record};
-use crate::seams::approval::{Effect, NOBODY_TO_ASK, Offer, Question, REJECTED, Rules};
+use crate::seams::approval::{Effect, NOBODY_TO_ASK, Question, REJECTED, RuleOffer, Rules};
 use crate::seams::fs::Searched;
 use crate::seams::sandbox::{JUSTIFICATION, SandboxMode};
-use crate::seams::settings::{Change, Settings};
+use crate::seams::settings::{SettingChange, Settings};
 use crate::seams::tools::{
     Access, Decision, Execution, Outcome, PostExecute, PreExecute, ToolError,
 };
@@ -76,22 +76,22 @@ impl Plugin for ApprovalRules {
 }
 
 impl ApprovalRules {
-    fn book(&self, agent: &Agent, tool: &str) -> Book {
+    fn book(&self, agent: &Agent, tool: &str) -> RuleSet {
         let config = self.config.get();
         let is_here = |folder: &str| agent.project().starts_with(expand(Path::new(folder.trim())));
         let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
         let here = here.map(|(_, it)| [&it.allow[..], &it.ask, &it.deny]);
-        Book::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
+        RuleSet::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
     }
 
     /// `None` if no rule concerns the tool, in which case nothing is parsed.
-    async fn hear(&self, call: &Execution) -> Result<Option<(Book, Case)>, ToolError> {
+    async fn hear(&self, call: &Execution) -> Result<Option<(RuleSet, CallFacts)>, ToolError> {
         let (book, agent) = (self.book(call.agent(), &call.name), call.agent());
         let case = if book.rules().any(|rule| rule.path.is_some()) {
-            let resolving = Case::resolved(Parts::of(call), agent);
+            let resolving = CallFacts::resolved(Parts::of(call), agent);
             call.step.unless_cancelled(resolving).await??
         } else if book.rules().next().is_some() {
-            Case::unresolved(Parts::of(call))
+            CallFacts::unresolved(Parts::of(call))
         } else {
             return Ok(None);
         };
@@ -106,10 +106,12 @@ impl ApprovalRules {
             Err(error) => return Decision::Deny(error),
         };
         let reason = match book.judge(&case) {
-            Finding::Pass => return next.run(event).await,
-            Finding::Ask(rule) => format!("A rule asks about `{rule}`"),
-            Finding::Doubt(rule) => format!("It cannot be checked against the rule for `{rule}`"),
-            Finding::Deny(rule) => {
+            RuleFinding::Pass => return next.run(event).await,
+            RuleFinding::Ask(rule) => format!("A rule asks about `{rule}`"),
+            RuleFinding::Doubt(rule) => {
+                format!("It cannot be checked against the rule for `{rule}`")
+            }
+            RuleFinding::Deny(rule) => {
                 let message = format!(
                     "the user's rules deny `{rule}`. Do not look for a way round: go on without \
                     it, or tell them what you need"
@@ -132,7 +134,7 @@ impl ApprovalRules {
         if let Err(error) = &mut event.outcome
             && [NOBODY_TO_ASK, REJECTED].contains(&error.code)
             && let Ok(Some((book, case))) = self.hear(&event.call).await
-            && let Finding::Doubt(_) = book.judge(&case)
+            && let RuleFinding::Doubt(_) = book.judge(&case)
         {
             error.message += ". It needed approval because the user's rules could not tell what \
                 it runs; plain commands with literal words can be checked";
@@ -144,23 +146,23 @@ impl ApprovalRules {
     async fn withhold(self: Arc<Self>, searched: Arc<Searched>) -> Option<Vec<PathBuf>> {
         let Searched { agent, files, root } = &*searched;
         let books = ["grep", "read"].map(|tool| self.book(agent, tool));
-        books.iter().flat_map(Book::rules).find(|rule| rule.path.is_some())?;
+        books.iter().flat_map(RuleSet::rules).find(|rule| rule.path.is_some())?;
         let mention =
-            |path: &PathBuf| Mention { path: path.clone(), role: Role::Implied, wild: false };
+            |path: &PathBuf| Mention { path: path.clone(), role: PartRole::Implied, wild: false };
         let paths = [root].into_iter().chain(files).map(mention).collect();
-        let Ok(case) = Case::resolved(Parts { paths, ..Parts::default() }, agent).await else {
+        let Ok(case) = CallFacts::resolved(Parts { paths, ..Parts::default() }, agent).await else {
             return Some(files.clone());
         };
         let finding = |book, at: usize| {
-            Book::judge_part(book, &case.parts[at].0, Role::Implied, &case.anchors)
+            RuleSet::judge_part(book, &case.parts[at].0, PartRole::Implied, &case.anchors)
         };
         // The search has run, so if a rule asks about its root then the user has agreed.
-        let agreed = matches!(finding(&books[0], 0), Finding::Ask(_));
+        let agreed = matches!(finding(&books[0], 0), RuleFinding::Ask(_));
         let is_closed = |at| {
             books.iter().any(|book| match finding(book, at) {
-                Finding::Pass => false,
-                Finding::Ask(_) | Finding::Doubt(_) => !agreed,
-                Finding::Deny(_) => true,
+                RuleFinding::Pass => false,
+                RuleFinding::Ask(_) | RuleFinding::Doubt(_) => !agreed,
+                RuleFinding::Deny(_) => true,
             })
         };
         Some(
@@ -185,23 +187,27 @@ impl Rules for ApprovalRules {
         widens
     }
 
-    async fn offers(&self, call: &Execution) -> Vec<Offer> {
+    async fn offers(&self, call: &Execution) -> Vec<RuleOffer> {
         let (book, parts) = (self.book(call.agent(), &call.name), Parts::of(call));
         let changes_files = call.access == Access::Write && parts.commands.is_empty();
-        let Ok(case) = Case::resolved(parts, call.agent()).await else { return Vec::new() };
+        let Ok(case) = CallFacts::resolved(parts, call.agent()).await else { return Vec::new() };
         let wanted = call.notes.lock().sandbox_asked;
         let proposer =
             Proposer { book: &book, case: &case, tool: &call.name, changes_files, wanted };
         let offer = |(effect, rules): (_, Option<Vec<Rule>>)| {
             let rules = rules?;
             let covers = Vec::from_iter(rules.iter().map(Rule::to_string)).join(", ");
-            Some(Offer { effect, covers, rules: rules.iter().map(|rule| json!(rule)).collect() })
+            Some(RuleOffer {
+                effect,
+                covers,
+                rules: rules.iter().map(|rule| json!(rule)).collect(),
+            })
         };
         let proposals = [(Effect::Allow, proposer.allowing()), (Effect::Deny, proposer.denying())];
         proposals.into_iter().filter_map(offer).collect()
     }
 
-    async fn save(&self, agent: &Agent, offer: Offer) -> anyhow::Result<()> {
+    async fn save(&self, agent: &Agent, offer: RuleOffer) -> anyhow::Result<()> {
         let settings = agent.ctx().get::<dyn Settings>().context("the `settings` row is off")?;
         let _saving = self.saving.lock().await;
         let (config, folder) = (self.config.get(), agent.project().to_string_lossy());
@@ -211,7 +217,9 @@ impl Rules for ApprovalRules {
             Effect::Deny => ("deny", lists.deny),
         };
         let rules: Value = known.iter().map(|rule| json!(rule)).chain(offer.rules).collect();
-        settings.save(vec![Change::set(&[&self.row, "workspaces", &folder, key], rules)]).await
+        settings
+            .save(vec![SettingChange::set(&[&self.row, "workspaces", &folder, key], rules)])
+            .await
     }
 }
 

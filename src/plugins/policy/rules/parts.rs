@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::syntax::Syntax;
-use super::word::Word;
+use super::word::ShellWord;
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Dialect, Execution, Script, Target};
 
@@ -20,7 +20,7 @@ const MAX_NESTING: usize = 8;
 const MAX_FOLDERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum PartRole {
     /// The call does this, so it is allowed only if this is.
     Done,
     /// It may come of something else that the call does. Only rules that name it apply.
@@ -31,13 +31,13 @@ pub enum Role {
 pub struct Mention {
     /// Absolute, or starting with `~`.
     pub path: PathBuf,
-    pub role: Role,
+    pub role: PartRole,
     pub wild: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Parts {
-    pub commands: Vec<(Vec<Word>, Role)>,
+    pub commands: Vec<(Vec<ShellWord>, PartRole)>,
     pub paths: Vec<Mention>,
     /// It may run more than `commands`.
     pub unclear: bool,
@@ -56,7 +56,7 @@ impl Parts {
         let parameters = tool.schema().parameters;
         let takes_one = PATH_PARAMETERS.iter().any(|it| parameters["properties"].get(it).is_some());
         let named = PATH_PARAMETERS.iter().filter_map(|it| call.arguments[it].as_str());
-        let mention = |path| Mention { path: locate(cwd, path), role: Role::Done, wild: false };
+        let mention = |path| Mention { path: locate(cwd, path), role: PartRole::Done, wild: false };
         Self { paths: named.filter(|_| takes_one).map(mention).collect(), ..Self::default() }
     }
 
@@ -67,7 +67,7 @@ impl Parts {
             Dialect::Keystrokes => Syntax { unclear: true, ..Syntax::of(&script.text) },
         };
         let mut finder = Finder::default();
-        finder.script(syntax, Role::Done, 0);
+        finder.script(syntax, PartRole::Done, 0);
         finder.locate(locate(cwd, script.folder.as_deref().unwrap_or_default()))
     }
 }
@@ -75,37 +75,37 @@ impl Parts {
 #[derive(Default)]
 struct Finder {
     parts: Parts,
-    files: Vec<(Word, Role)>,
+    files: Vec<(ShellWord, PartRole)>,
 }
 
 impl Finder {
-    fn script(&mut self, syntax: Syntax, role: Role, depth: usize) {
+    fn script(&mut self, syntax: Syntax, role: PartRole, depth: usize) {
         self.parts.unclear |= syntax.unclear;
-        self.files.extend(syntax.read.into_iter().map(|word| (word, Role::Implied)));
+        self.files.extend(syntax.read.into_iter().map(|word| (word, PartRole::Implied)));
         self.files.extend(syntax.written.into_iter().map(|word| (word, role)));
         for words in syntax.commands {
-            self.files.extend(words.iter().map(|word| (word.clone(), Role::Implied)));
+            self.files.extend(words.iter().map(|word| (word.clone(), PartRole::Implied)));
             self.command(words, role, depth);
         }
     }
 
-    fn command(&mut self, words: Vec<Word>, role: Role, depth: usize) {
+    fn command(&mut self, words: Vec<ShellWord>, role: PartRole, depth: usize) {
         let Some((name, arguments)) = words.split_first() else { return };
         let depth = depth + 1;
         match name.program() {
             _ if depth > MAX_NESTING => self.parts.unclear = true,
             _ if is_assignment(name) => {
                 let rest = arguments.iter().skip_while(|word| is_assignment(word));
-                self.command(rest.cloned().collect(), Role::Implied, depth);
+                self.command(rest.cloned().collect(), PartRole::Implied, depth);
             }
             None | Some("alias") => self.parts.unclear = true,
-            Some("xargs") => self.wrapped(&[arguments, &[Word::Unknown]].concat(), depth),
+            Some("xargs") => self.wrapped(&[arguments, &[ShellWord::Unknown]].concat(), depth),
             Some(name) if WRAPPERS.contains(&name) => self.wrapped(arguments, depth),
             Some("find") => {
                 let runs =
-                    |word: &Word| matches!(word.literal(), Some("-exec" | "-execdir" | "-ok"));
+                    |word: &ShellWord| matches!(word.literal(), Some("-exec" | "-execdir" | "-ok"));
                 for inner in arguments.split(runs).skip(1) {
-                    self.command(inner.to_vec(), Role::Implied, depth);
+                    self.command(inner.to_vec(), PartRole::Implied, depth);
                 }
             }
             Some("eval") => self.evaluated(arguments, depth),
@@ -121,14 +121,14 @@ impl Finder {
 
     /// Each wrapper has options of its own, so any word may start the command, up to the first
     /// that can be nothing else.
-    fn wrapped(&mut self, arguments: &[Word], depth: usize) {
+    fn wrapped(&mut self, arguments: &[ShellWord], depth: usize) {
         let mut may_be_value = false;
         for (at, word) in arguments.iter().enumerate() {
             let text = word.literal().unwrap_or_default();
             if text.contains(' ') && !is_assignment(word) {
                 self.evaluated(&arguments[at..=at], depth);
             } else if !word.is_option() && !is_assignment(word) {
-                self.command(arguments[at..].to_vec(), Role::Implied, depth);
+                self.command(arguments[at..].to_vec(), PartRole::Implied, depth);
                 if !may_be_value && !text.starts_with(|c: char| c.is_ascii_digit() || c == '/') {
                     return;
                 }
@@ -137,9 +137,9 @@ impl Finder {
         }
     }
 
-    fn shell(&mut self, arguments: &[Word], depth: usize) {
+    fn shell(&mut self, arguments: &[ShellWord], depth: usize) {
         let has_flag = |flag| {
-            let options = arguments.iter().filter_map(Word::literal);
+            let options = arguments.iter().filter_map(ShellWord::literal);
             options
                 .filter(|it| it.starts_with('-') && !it.starts_with("--"))
                 .any(|it| it.contains(flag))
@@ -149,14 +149,15 @@ impl Finder {
             operands.iter().for_each(|word| self.evaluated(std::slice::from_ref(word), depth));
         } else {
             // With no file to run, it reads its commands from its input.
-            let is_file = |word: &&Word| word.literal().is_some_and(|it| !it.starts_with("/dev/"));
+            let is_file =
+                |word: &&ShellWord| word.literal().is_some_and(|it| !it.starts_with("/dev/"));
             self.parts.unclear |= has_flag('s') || !operands.first().is_some_and(is_file);
         }
     }
 
-    fn evaluated(&mut self, words: &[Word], depth: usize) {
-        match words.iter().map(Word::literal).collect::<Option<Vec<_>>>() {
-            Some(words) => self.script(Syntax::of(&words.join(" ")), Role::Implied, depth),
+    fn evaluated(&mut self, words: &[ShellWord], depth: usize) {
+        match words.iter().map(ShellWord::literal).collect::<Option<Vec<_>>>() {
+            Some(words) => self.script(Syntax::of(&words.join(" ")), PartRole::Implied, depth),
             None => self.parts.unclear = true,
         }
     }
@@ -167,7 +168,8 @@ impl Finder {
         let (mut folders, mut lost) = (vec![start.clone()], false);
         for (words, _) in &parts.commands {
             if matches!(words[0].literal(), Some("cd" | "pushd")) {
-                match words[1..].iter().find(|word| !word.is_option()).and_then(Word::literal) {
+                match words[1..].iter().find(|word| !word.is_option()).and_then(ShellWord::literal)
+                {
                     Some(next) if folders.len() < MAX_FOLDERS => {
                         folders.extend(Vec::from_iter(folders.iter().map(|it| locate(it, next))));
                     }
@@ -175,13 +177,13 @@ impl Finder {
                 }
             }
         }
-        parts.paths.push(Mention { path: start, role: Role::Implied, wild: false });
+        parts.paths.push(Mention { path: start, role: PartRole::Implied, wild: false });
         for (word, role) in files {
-            parts.writes_anywhere |= role == Role::Done && (lost || word.literal().is_none());
-            let wild = matches!(word, Word::Wildcard(_));
-            let (Word::Literal(text) | Word::Wildcard(text)) = &word else { continue };
+            parts.writes_anywhere |= role == PartRole::Done && (lost || word.literal().is_none());
+            let wild = matches!(word, ShellWord::Wildcard(_));
+            let (ShellWord::Literal(text) | ShellWord::Wildcard(text)) = &word else { continue };
             // As in `--env-file=.env`, `-d @.env` and `HEAD:.env`.
-            let value = text.rsplit_once(['=', '@', ':']).map(|(_, it)| (it, Role::Implied));
+            let value = text.rsplit_once(['=', '@', ':']).map(|(_, it)| (it, PartRole::Implied));
             for (name, role) in value.into_iter().chain([(text.as_str(), role)]) {
                 let mention = |folder: &PathBuf| Mention { path: locate(folder, name), role, wild };
                 parts.paths.extend(folders.iter().map(mention));
@@ -191,8 +193,8 @@ impl Finder {
     }
 }
 
-fn is_assignment(word: &Word) -> bool {
+fn is_assignment(word: &ShellWord) -> bool {
     let name = word.literal().and_then(|text| text.split_once('=')).map(|(name, _)| name);
-    *word == Word::Setting
+    *word == ShellWord::Setting
         || name.is_some_and(|name| !name.is_empty() && !name.contains(['/', '-', ' ']))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::syntax::Syntax;
-use super::word::{Word, spell};
+use super::word::{ShellWord, spell};
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(try_from = "String", into = "String")]
@@ -24,13 +24,13 @@ impl From<bool> for Fit {
 }
 
 impl Prefix {
-    pub fn of(words: &[Word]) -> Option<Self> {
-        let words: Option<Vec<_>> = words.iter().map(Word::literal).collect();
+    pub fn of(words: &[ShellWord]) -> Option<Self> {
+        let words: Option<Vec<_>> = words.iter().map(ShellWord::literal).collect();
         Self::try_from(spell(words?)).ok()
     }
 
-    pub fn words(&self) -> Vec<Word> {
-        self.0.iter().cloned().map(Word::Literal).collect()
+    pub fn words(&self) -> Vec<ShellWord> {
+        self.0.iter().cloned().map(ShellWord::Literal).collect()
     }
 
     pub fn word_count(&self) -> usize {
@@ -38,26 +38,27 @@ impl Prefix {
     }
 
     /// Word for word.
-    pub fn starts(&self, words: &[Word]) -> bool {
+    pub fn starts(&self, words: &[ShellWord]) -> bool {
         words.len() >= self.0.len()
             && self.0.iter().zip(words).all(|(ours, theirs)| theirs.literal() == Some(ours))
     }
 
     /// The program may be in any folder, and options may come anywhere and in any order.
-    pub fn describes(&self, words: &[Word]) -> Fit {
+    pub fn describes(&self, words: &[ShellWord]) -> Fit {
         let (ours, given) = (self.words(), &words[1..]);
         let names = ours[0].program().zip(words[0].program());
         if !names.is_some_and(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs)) {
             return Fit::No;
         }
         let (options, operands): (Vec<_>, Vec<_>) = ours[1..].iter().partition(|it| it.is_option());
-        let options = options.into_iter().filter_map(Word::literal).map(|it| has_option(given, it));
+        let options =
+            options.into_iter().filter_map(ShellWord::literal).map(|it| has_option(given, it));
         options.fold(has_operands(given, &operands), Fit::min)
     }
 }
 
-fn has_option(given: &[Word], option: &str) -> Fit {
-    let texts = || given.iter().filter_map(Word::literal);
+fn has_option(given: &[ShellWord], option: &str) -> Fit {
+    let texts = || given.iter().filter_map(ShellWord::literal);
     let letters = |text: &str| {
         text.strip_prefix('-')
             .filter(|it| !it.is_empty() && !it.starts_with('-'))
@@ -68,7 +69,7 @@ fn has_option(given: &[Word], option: &str) -> Fit {
         || letters(option).is_some_and(|wanted| wanted.chars().all(|it| flags.contains(it)))
     {
         Fit::Yes
-    } else if given.contains(&Word::Unknown) {
+    } else if given.contains(&ShellWord::Unknown) {
         Fit::Maybe
     } else {
         Fit::No
@@ -76,7 +77,7 @@ fn has_option(given: &[Word], option: &str) -> Fit {
 }
 
 /// Passes over options, and over what may be their values.
-fn has_operands(given: &[Word], mut wanted: &[&Word]) -> Fit {
+fn has_operands(given: &[ShellWord], mut wanted: &[&ShellWord]) -> Fit {
     let mut may_be_value = false;
     for word in given {
         match wanted {

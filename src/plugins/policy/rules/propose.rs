@@ -1,7 +1,7 @@
 //! The rules that would settle a question for good.
 
-use super::judge::{Book, Case, Finding, Part};
-use super::parts::Role;
+use super::judge::{CallFacts, CallPart, RuleFinding, RuleSet};
+use super::parts::PartRole;
 use super::pattern::Pattern;
 use super::prefix::Prefix;
 use super::rule::Rule;
@@ -16,8 +16,8 @@ const WITH_VERBS: [&str; 16] = [
 const RUNNERS: [&str; 6] = ["config", "dlx", "exec", "run", "tool", "x"];
 
 pub struct Proposer<'a> {
-    pub book: &'a Book,
-    pub case: &'a Case,
+    pub book: &'a RuleSet,
+    pub case: &'a CallFacts,
     pub tool: &'a str,
     /// The call would change the files that it names, so any tool may be trusted with them.
     pub changes_files: bool,
@@ -48,18 +48,18 @@ impl Proposer<'_> {
         Some(vec![self.drafts(part).into_iter().next()?])
     }
 
-    fn is_settled(&self, book: &Book, part: &Part, role: Role) -> bool {
+    fn is_settled(&self, book: &RuleSet, part: &CallPart, role: PartRole) -> bool {
         let anchors = &self.case.anchors;
-        let wanted = self.wanted.filter(|_| role == Role::Done);
-        matches!(book.judge_part(part, role, anchors), Finding::Pass)
+        let wanted = self.wanted.filter(|_| role == PartRole::Done);
+        matches!(book.judge_part(part, role, anchors), RuleFinding::Pass)
             && wanted.is_none_or(|mode| book.widens_part(part, mode, anchors))
     }
 
     /// Widest first.
-    fn drafts(&self, part: &Part) -> Vec<Rule> {
+    fn drafts(&self, part: &CallPart) -> Vec<Rule> {
         let tool = Pattern::try_from(globset::escape(self.tool)).ok();
         let drafts = match part {
-            Part::Command(words) => {
+            CallPart::Command(words) => {
                 let text = |at: usize| words.get(at).and_then(|word| word.literal());
                 let has_verb = text(0).is_some_and(|name| WITH_VERBS.contains(&name))
                     && text(1).is_some_and(|it| !it.starts_with('-') && !RUNNERS.contains(&it));
@@ -68,15 +68,15 @@ impl Proposer<'_> {
                 };
                 vec![has_verb.then(|| rule(&words[..2], false)).flatten(), rule(&words[..], true)]
             }
-            Part::File { real, .. } => {
+            CallPart::File { real, .. } => {
                 let path = Pattern::naming(real, &self.case.anchors);
                 let tool = tool.filter(|_| !self.changes_files);
                 vec![path.map(|path| Rule { tool, path: Some(path), ..Rule::default() })]
             }
-            Part::Other if self.case.parts.len() == 1 && self.wanted.is_none() => {
+            CallPart::Other if self.case.parts.len() == 1 && self.wanted.is_none() => {
                 vec![tool.map(|tool| Rule { tool: Some(tool), ..Rule::default() })]
             }
-            Part::Other | Part::Unclear => Vec::new(),
+            CallPart::Other | CallPart::Unclear => Vec::new(),
         };
         drafts.into_iter().flatten().collect()
     }

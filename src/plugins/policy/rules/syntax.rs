@@ -5,7 +5,7 @@
 
 use tree_sitter::Node;
 
-use super::word::{Word, has_unescaped};
+use super::word::{ShellWord, has_unescaped};
 use crate::support::language::Language;
 
 const MAX_DEPTH: usize = 100;
@@ -13,9 +13,9 @@ const MAX_DEPTH: usize = 100;
 #[derive(Debug, Default)]
 pub struct Syntax {
     /// Each with its assignments first. None is empty.
-    pub commands: Vec<Vec<Word>>,
-    pub read: Vec<Word>,
-    pub written: Vec<Word>,
+    pub commands: Vec<Vec<ShellWord>>,
+    pub read: Vec<ShellWord>,
+    pub written: Vec<ShellWord>,
     /// It may do more than the other fields say.
     pub unclear: bool,
 }
@@ -26,9 +26,9 @@ impl Syntax {
         else {
             return Self { unclear: true, ..Self::default() };
         };
-        let mut walk = Walk { source, found: Self::default(), seen: 0 };
-        walk.visit(tree.root_node(), Place::default());
-        walk.skip_to(source.len(), Place::default());
+        let mut walk = SyntaxWalk { source, found: Self::default(), seen: 0 };
+        walk.visit(tree.root_node(), SyntaxPosition::default());
+        walk.skip_to(source.len(), SyntaxPosition::default());
         walk.found.unclear |= tree.root_node().has_error();
         walk.found
     }
@@ -50,7 +50,7 @@ impl Syntax {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct SyntaxPosition {
     depth: usize,
     /// Here bash would end the command at a newline.
     in_command: bool,
@@ -58,19 +58,19 @@ struct Place {
     in_expansion: bool,
 }
 
-struct Walk<'a> {
+struct SyntaxWalk<'a> {
     source: &'a str,
     found: Syntax,
     /// Where the last token ended.
     seen: usize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> SyntaxWalk<'a> {
     fn text(&self, node: Node) -> &'a str {
         &self.source[node.byte_range()]
     }
 
-    fn visit(&mut self, node: Node, outer: Place) {
+    fn visit(&mut self, node: Node, outer: SyntaxPosition) {
         let (kind, text) = (node.kind(), self.text(node));
         if outer.depth > MAX_DEPTH {
             self.found.unclear = true;
@@ -85,7 +85,7 @@ impl<'a> Walk<'a> {
             self.seen = node.end_byte();
             return;
         }
-        let place = Place {
+        let place = SyntaxPosition {
             depth: outer.depth + 1,
             in_command: matches!(
                 kind,
@@ -125,7 +125,7 @@ impl<'a> Walk<'a> {
                 self.found.unclear |= text.contains('\\') || text.matches('`').count() != 2;
             }
             _ if kind == "for_statement" || is_expression(node, text) => {
-                self.found.commands.push(vec![Word::Setting]);
+                self.found.commands.push(vec![ShellWord::Setting]);
             }
             _ => {}
         }
@@ -134,24 +134,26 @@ impl<'a> Walk<'a> {
     fn command(&mut self, children: &[Node]) {
         let words = Vec::from_iter(children.iter().filter(|it| !it.kind().ends_with("_redirect")));
         let is_split = words.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte());
-        let word = |node: &&Node| match (Word::of(**node, self.source), node.kind()) {
-            (Word::Unknown | Word::Wildcard(_), "variable_assignment") => Word::Setting,
+        let word = |node: &&Node| match (ShellWord::of(**node, self.source), node.kind()) {
+            (ShellWord::Unknown | ShellWord::Wildcard(_), "variable_assignment") => {
+                ShellWord::Setting
+            }
             (word, _) => word,
         };
         let words = Vec::from_iter(words.iter().map(word));
         // Where the grammar takes a keyword for a program, it has lost its way.
         let keywords = ["!", "{", "}", "do", "then", "else", "elif", "if", "while", "until"];
-        let name = words.first().and_then(Word::literal);
+        let name = words.first().and_then(ShellWord::literal);
         self.found.unclear |= is_split || name.is_some_and(|name| keywords.contains(&name));
         self.found.commands.extend((!words.is_empty()).then_some(words));
     }
 
     /// Returns the command's own words, which the grammar puts here in `git >log push`.
-    fn redirection(&mut self, node: Node) -> Vec<Word> {
+    fn redirection(&mut self, node: Node) -> Vec<ShellWord> {
         let field = |name| {
             let nodes = Vec::from_iter(node.children_by_field_name(name, &mut node.walk()));
             let is_split = nodes.windows(2).any(|it| it[0].end_byte() == it[1].start_byte());
-            (Vec::from_iter(nodes.into_iter().map(|it| Word::of(it, self.source))), is_split)
+            (Vec::from_iter(nodes.into_iter().map(|it| ShellWord::of(it, self.source))), is_split)
         };
         let is_file = node.kind() == "file_redirect";
         let (mut words, is_split) = field(if is_file { "destination" } else { "argument" });
@@ -172,7 +174,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The grammar misses some substitutions in a body, and ends it at an indented delimiter.
-    fn here_document(&mut self, body: Node, place: Place) {
+    fn here_document(&mut self, body: Node, place: SyntaxPosition) {
         let siblings = std::iter::successors(body.prev_sibling(), Node::prev_sibling);
         let start = siblings.filter(|it| it.kind() == "heredoc_start").last();
         let delimiter = start.map_or("", |it| self.text(it));
@@ -187,13 +189,13 @@ impl<'a> Walk<'a> {
         for child in body.named_children(&mut body.walk()) {
             self.seen = child.start_byte();
             if child.kind() == "command_substitution" {
-                self.visit(child, Place { depth: place.depth + 1, ..place });
+                self.visit(child, SyntaxPosition { depth: place.depth + 1, ..place });
             }
         }
         self.seen = body.end_byte();
     }
 
-    fn hides_something(&self, token: Node, place: Place) -> bool {
+    fn hides_something(&self, token: Node, place: SyntaxPosition) -> bool {
         let text = self.text(token);
         let substitutes = has_unescaped(text, &["`", "$(", "<(", ">("]);
         match token.kind() {
@@ -212,7 +214,7 @@ impl<'a> Walk<'a> {
     }
 
     /// What lies between two tokens must be what bash, too, takes for blank.
-    fn skip_to(&mut self, start: usize, place: Place) {
+    fn skip_to(&mut self, start: usize, place: SyntaxPosition) {
         let Some(gap) = self.source.get(self.seen..start) else { return };
         let joined = gap.replace("\\\n", "");
         let is_blank = |c| c == ' ' || c == '\t' || c == '\n' && !place.in_command;

@@ -9,7 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::judge::{Book, Case, Finding};
+use super::judge::{CallFacts, RuleFinding, RuleSet};
 use super::parts::Parts;
 use super::pattern::{Anchors, Pattern};
 use super::propose::Proposer;
@@ -18,28 +18,28 @@ use crate::seams::sandbox::SandboxMode::DangerFullAccess;
 use crate::seams::tools::{Dialect, Script};
 use crate::support::fuzz::seeds;
 
-fn book(rules: Value) -> Book {
+fn book(rules: Value) -> RuleSet {
     let lists: Lists = serde_json::from_value(rules).unwrap();
-    Book::new([[&lists.allow[..], &lists.ask, &lists.deny]], "bash")
+    RuleSet::new([[&lists.allow[..], &lists.ask, &lists.deny]], "bash")
 }
 
-fn case(text: &str) -> Case {
+fn case(text: &str) -> CallFacts {
     let script = Script { text: text.to_owned(), folder: None, dialect: Dialect::Bash };
-    let mut case = Case::unresolved(Parts::of_script(&script, Path::new("/work")));
+    let mut case = CallFacts::unresolved(Parts::of_script(&script, Path::new("/work")));
     case.anchors.workspace = "/work".into();
     case
 }
 
-fn verdict(book: &Book, script: &str) -> &'static str {
+fn verdict(book: &RuleSet, script: &str) -> &'static str {
     match book.judge(&case(script)) {
-        Finding::Pass => "pass",
-        Finding::Ask(_) | Finding::Doubt(_) => "ask",
-        Finding::Deny(_) => "deny",
+        RuleFinding::Pass => "pass",
+        RuleFinding::Ask(_) | RuleFinding::Doubt(_) => "ask",
+        RuleFinding::Deny(_) => "deny",
     }
 }
 
 #[track_caller]
-fn check(book: &Book, expected: &str, scripts: &[&str]) {
+fn check(book: &RuleSet, expected: &str, scripts: &[&str]) {
     let wrong = Vec::from_iter(scripts.iter().filter(|it| verdict(book, it) != expected));
     assert!(wrong.is_empty(), "expected {expected}: {wrong:#?}");
 }
@@ -120,7 +120,7 @@ fn a_path_is_matched_as_in_gitignore() {
 #[test]
 fn what_is_proposed_is_narrow() {
     let proposed = |script| {
-        let (book, case, wanted) = (&Book::default(), &case(script), Some(DangerFullAccess));
+        let (book, case, wanted) = (&RuleSet::default(), &case(script), Some(DangerFullAccess));
         let rules = Proposer { book, case, tool: "bash", changes_files: false, wanted }.allowing();
         rules.map(|rules| Vec::from_iter(rules.iter().map(Rule::to_string)).join(", "))
     };
@@ -171,11 +171,11 @@ fn soup() -> impl Strategy<Value = String> {
         .prop_map(|pieces| format!("good {}", pieces.concat()))
 }
 
-fn denying() -> Book {
+fn denying() -> RuleSet {
     book(json!({"deny": [{"command": "bad"}], "allow": [{"command": "bad"}, {"tool": "bash"}]}))
 }
 
-fn allowing() -> Book {
+fn allowing() -> RuleSet {
     book(json!({"allow": [{"command": "good", "sandbox": "danger-full-access"}]}))
 }
 

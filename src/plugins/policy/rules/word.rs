@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Word {
+pub enum ShellWord {
     /// With its quotes and escapes removed.
     Literal(String),
     /// The shell puts the names of files in its place.
@@ -14,7 +14,7 @@ pub enum Word {
     Setting,
 }
 
-impl Word {
+impl ShellWord {
     pub fn of(node: Node, source: &str) -> Self {
         let text = &source[node.byte_range()];
         let inside = || text.get(1..text.len() - 1).unwrap_or_default();

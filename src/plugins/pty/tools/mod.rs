@@ -15,7 +15,7 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::{Body, Card};
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::subprocess;
-use crate::seams::terminals::{Owner, Pty, Status, Terminals, text};
+use crate::seams::terminals::{Owner, Pty, TerminalStatus, Terminals, text};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::text::join_lines;
 use crate::support::words::counted;
@@ -42,10 +42,10 @@ impl Plugin for TerminalTools {
         let this = Self { terminals, policy };
         tools.add(ctx, Arc::new(Open(this.clone())))?;
         tools.add(ctx, Arc::new(send::Type(this.clone())))?;
-        tools.add(ctx, Arc::new(Read(this.clone())))?;
+        tools.add(ctx, Arc::new(ReadTerminal(this.clone())))?;
         tools.add(ctx, Arc::new(Signal(this.clone())))?;
         tools.add(ctx, Arc::new(Close(this.clone())))?;
-        tools.add(ctx, Arc::new(List(this)))
+        tools.add(ctx, Arc::new(ListTerminals(this)))
     }
 }
 
@@ -124,13 +124,13 @@ fn report(pty: &dyn Pty, shown: String, waited: Option<Waited>, above: usize) ->
     let status = pty.status().borrow().clone();
     let waited = waited.filter(|it| *it != Waited::Ended).map(|it| it.to_string());
     let above = (above > 0).then(|| format!("{} above", counted(above, ["row", "rows"])));
-    let summary = waited.clone().filter(|_| status == Status::Running);
+    let summary = waited.clone().filter(|_| status == TerminalStatus::Running);
     let facts: Vec<_> = [Some(status.to_string()), waited, above].into_iter().flatten().collect();
     Output {
         text: join_lines([&shown, &format!("[{}: {}]", pty.info().id, facts.join("; "))]),
         card: Card {
             summary: summary.unwrap_or_else(|| status.to_string()),
-            failed: matches!(status, Status::Failed(_)),
+            failed: matches!(status, TerminalStatus::Failed(_)),
             body: (!shown.is_empty()).then_some(Body::Output { text: shown }),
             ..Card::default()
         },
@@ -179,9 +179,10 @@ impl Tool for Open {
         let pty = self.0.terminals.open(call.agent(), name, args.cwd.as_deref()).await?;
         // Its first output is its prompt.
         let mut status = pty.status();
-        let ready = status.wait_for(|it| *it != Status::Running || !pty.prompt().is_empty());
+        let ready =
+            status.wait_for(|it| *it != TerminalStatus::Running || !pty.prompt().is_empty());
         drop(call.step.cancel.run_until_cancelled(tokio::time::timeout(TIMEOUT, ready)).await);
-        if let Status::Failed(reason) = pty.status().borrow().clone() {
+        if let TerminalStatus::Failed(reason) = pty.status().borrow().clone() {
             pty.close();
             return Err(ToolError::new("SPAWN_FAILED", reason));
         }
@@ -190,7 +191,7 @@ impl Tool for Open {
     }
 }
 
-struct Read(TerminalTools);
+struct ReadTerminal(TerminalTools);
 
 #[derive(Deserialize, JsonSchema)]
 struct ReadArgs {
@@ -205,7 +206,7 @@ struct ReadArgs {
 }
 
 #[async_trait]
-impl Tool for Read {
+impl Tool for ReadTerminal {
     const NAME: &str = "terminal_read";
     const DESCRIPTION: &str = "Read a terminal's screen as a person would see it, or its \
         scrollback. It returns at once, unless wait_for or quiet_ms is given.";
@@ -282,18 +283,18 @@ impl Tool for Close {
     async fn run(&self, which: Which, call: &Execution) -> Outcome {
         let pty = self.0.find(call, &which)?;
         pty.close();
-        drop(pty.status().wait_for(|status| *status != Status::Running).await);
+        drop(pty.status().wait_for(|status| *status != TerminalStatus::Running).await);
         Ok(Output::new(format!("Closed {}.", pty.info().id), "closed"))
     }
 }
 
-struct List(TerminalTools);
+struct ListTerminals(TerminalTools);
 
 #[derive(Deserialize, JsonSchema)]
 struct NoArgs {}
 
 #[async_trait]
-impl Tool for List {
+impl Tool for ListTerminals {
     const NAME: &str = "terminal_list";
     const DESCRIPTION: &str = "List your terminals.";
     const ACCESS: Access = Access::Read;

@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use super::{LONGEST, QUIET, TIMEOUT, TerminalTools, Waiting, Which, report_screen};
 use crate::log::Body;
 use crate::plugins::pty::wait::{Known, Wait, Waited};
-use crate::seams::jobs::{self, Ending, Printed, Work};
+use crate::seams::jobs::{self, JobEnding, Printed, Work};
 use crate::seams::subprocess;
-use crate::seams::terminals::{Input, Pty, text};
+use crate::seams::terminals::{Pty, TerminalInput, text};
 use crate::seams::tools::{
     Access, Dialect, Execution, Exposure, Outcome, Output, Script, Tool, ToolError,
 };
@@ -80,7 +80,8 @@ impl Tool for Type {
         }
         let keys: Result<Vec<Key>, _> = args.keys.iter().map(|key| key.parse()).collect();
         let keys = keys.map_err(|error| ToolError::invalid_args(format!("in `keys`, {error}")))?;
-        let jobs = (args.run_in_background == Some(true)).then(|| jobs::admitting(call.agent()));
+        let jobs =
+            (args.run_in_background == Some(true)).then(|| jobs::service_with_room(call.agent()));
         let (jobs, known) = (jobs.transpose()?, Known::before(&pty.screen(), &args.text));
         let wait = match jobs {
             Some(_) => args.waiting.plan(QUIET_IN_BACKGROUND, LONGEST, known)?,
@@ -89,10 +90,10 @@ impl Tool for Type {
 
         // Text that ends its own line is not entered twice unless that was asked for.
         let submit = args.submit.unwrap_or(keys.is_empty() && !args.text.ends_with(['\n', '\r']));
-        pty.send(Input::Text(args.text));
-        keys.into_iter().for_each(|key| pty.send(Input::Key(key)));
+        pty.send(TerminalInput::Text(args.text));
+        keys.into_iter().for_each(|key| pty.send(TerminalInput::Key(key)));
         if submit {
-            pty.send(Input::Text("\n".to_owned()));
+            pty.send(TerminalInput::Text("\n".to_owned()));
         }
         let Some(jobs) = jobs else {
             return Ok(report_screen(&*pty, Some(wait.on(&*pty, &call.step.cancel).await)));
@@ -110,9 +111,9 @@ fn in_background(pty: Arc<dyn Pty>, wait: Wait, title: String) -> Work {
         match wait.on(&*pty, &stopped).await {
             Waited::Stopped => {
                 pty.signal(subprocess::Signal::Interrupt);
-                Ending::Killed
+                JobEnding::Killed
             }
-            waited => Ending::Done(waited.to_string()),
+            waited => JobEnding::Done(waited.to_string()),
         }
     });
     Work { kind: "pty-send", title, mode, output, stop, run }

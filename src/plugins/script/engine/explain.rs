@@ -2,17 +2,17 @@
 
 use rquickjs::{Coerced, Ctx, Value};
 
-use super::state::Shared;
-use crate::seams::scripts::{Fault, ScriptError};
+use super::state::EngineShared;
+use crate::seams::scripts::{ScriptError, ScriptFault};
 
 const MOST_MESSAGE_BYTES: usize = 16_000;
 
-impl Shared {
+impl EngineShared {
     pub fn caught(&self, ctx: &Ctx<'_>, error: rquickjs::Error) -> ScriptError {
         match error {
             rquickjs::Error::Exception => self.explain(&ctx.catch()),
             rquickjs::Error::Allocation => self.out_of_memory(),
-            other => ScriptError::new(Fault::Exception, other.to_string()),
+            other => ScriptError::new(ScriptFault::Exception, other.to_string()),
         }
     }
 
@@ -30,14 +30,18 @@ impl Shared {
                 self.out_of_memory()
             }
             (Some("RangeError"), Some("Maximum call stack size exceeded")) => ScriptError::new(
-                Fault::Recursion,
+                ScriptFault::Recursion,
                 "its calls nest too deeply; is a recursion endless?",
             ),
-            (None | Some("Error"), Some(message)) => ScriptError::new(Fault::Exception, message),
-            (Some(name), Some(message)) => {
-                ScriptError::new(Fault::Exception, format!("{name}: {message}"))
+            (None | Some("Error"), Some(message)) => {
+                ScriptError::new(ScriptFault::Exception, message)
             }
-            (_, None) => ScriptError::new(Fault::Exception, format!("it threw {}", shown(thrown))),
+            (Some(name), Some(message)) => {
+                ScriptError::new(ScriptFault::Exception, format!("{name}: {message}"))
+            }
+            (_, None) => {
+                ScriptError::new(ScriptFault::Exception, format!("it threw {}", shown(thrown)))
+            }
         });
         error.message.truncate(error.message.floor_char_boundary(MOST_MESSAGE_BYTES));
         error.code = field("code");
@@ -56,7 +60,7 @@ impl Shared {
 
     fn out_of_memory(&self) -> ScriptError {
         let most = self.setup.limits.memory_bytes >> 20;
-        ScriptError::new(Fault::Memory, format!("it ran out of memory; it may use {most} MB"))
+        ScriptError::new(ScriptFault::Memory, format!("it ran out of memory; it may use {most} MB"))
     }
 }
 

@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 pub use self::modules::{INLINE, Modules, Snapshot, Stored};
-use crate::seams::scripts::{Fault, Limits, ScriptError, Thrown};
+use crate::seams::scripts::{ScriptError, ScriptFault, ScriptLimits, Thrown};
 
 /// Names whoever made a call. What the script starts for that call, and all that follows from
 /// that, has the same owner.
@@ -30,44 +30,44 @@ pub trait Port: Send + Sync + 'static {
     fn now(self: Arc<Self>, owner: Owner, name: &str, arguments: Value) -> Result<Value, Thrown>;
 
     /// Must not block.
-    fn later(self: Arc<Self>, request: Request);
+    fn later(self: Arc<Self>, request: HostRequest);
 
     /// Something went wrong that is no call's result.
     fn trouble(&self, error: ScriptError);
 }
 
-pub struct Request {
+pub struct HostRequest {
     pub owner: Owner,
     pub name: String,
     pub arguments: Value,
-    pub answer: Answer,
+    pub answer: PendingAnswer,
 }
 
-pub struct Answer {
+pub struct PendingAnswer {
     op: u32,
-    inbox: mpsc::Sender<Message>,
+    inbox: mpsc::Sender<EngineMessage>,
 }
 
-impl Answer {
+impl PendingAnswer {
     pub fn send(self, outcome: Result<Value, Thrown>) {
         // A script that has ended wants no answer.
-        let _ = self.inbox.send(Message::Settle { op: self.op, outcome });
+        let _ = self.inbox.send(EngineMessage::Settle { op: self.op, outcome });
     }
 }
 
-type Reply = oneshot::Sender<Result<Value, ScriptError>>;
+type ReplySender = oneshot::Sender<Result<Value, ScriptError>>;
 
-enum Message {
-    Call { owner: Owner, name: &'static str, arguments: Value, reply: Option<Reply> },
+enum EngineMessage {
+    Call { owner: Owner, name: &'static str, arguments: Value, reply: Option<ReplySender> },
     Settle { op: u32, outcome: Result<Value, Thrown> },
     Close,
 }
 
-pub struct Setup {
+pub struct EngineSetup {
     /// The built-in module that sets up the handlers.
     pub entry: &'static str,
     pub modules: Arc<Modules>,
-    pub limits: Limits,
+    pub limits: ScriptLimits,
     /// How long calls may stay open while the script waits for nothing.
     pub patience: Duration,
 }
@@ -80,26 +80,26 @@ pub struct Machine {
 
 #[derive(Clone)]
 pub struct Handle {
-    inbox: mpsc::Sender<Message>,
+    inbox: mpsc::Sender<EngineMessage>,
     closed: CancellationToken,
 }
 
 impl Machine {
     pub fn start<P: Port>(
-        setup: Setup,
+        setup: EngineSetup,
         port: impl FnOnce(Handle) -> P,
     ) -> Result<(Self, Arc<P>), ScriptError> {
         let ((inbox, messages), (alive, ended)) = (mpsc::channel(), oneshot::channel());
         let handle = Handle { inbox, closed: CancellationToken::new() };
         let port = Arc::new(port(handle.clone()));
-        let shared = state::Shared::new(setup, handle.clone(), port.clone());
+        let shared = state::EngineShared::new(setup, handle.clone(), port.clone());
         let serve = move || {
             thread::serve(shared, messages);
             drop::<oneshot::Sender<()>>(alive);
         };
         let builder = std::thread::Builder::new().name("script".to_owned());
         builder.stack_size(thread::STACK_BYTES).spawn(serve).map_err(|error| {
-            ScriptError::new(Fault::Memory, format!("cannot start a thread for it: {error}"))
+            ScriptError::new(ScriptFault::Memory, format!("cannot start a thread for it: {error}"))
         })?;
         Ok((Self { handle, ended: Some(ended) }, port))
     }
@@ -133,19 +133,19 @@ impl Handle {
         arguments: Value,
     ) -> impl Future<Output = Result<Value, ScriptError>> + use<> {
         let (reply, result) = oneshot::channel();
-        let _ = self.inbox.send(Message::Call { owner, name, arguments, reply: Some(reply) });
-        let unloaded = || ScriptError::new(Fault::Cancelled, "the script was unloaded");
+        let _ = self.inbox.send(EngineMessage::Call { owner, name, arguments, reply: Some(reply) });
+        let unloaded = || ScriptError::new(ScriptFault::Cancelled, "the script was unloaded");
         async move { result.await.unwrap_or_else(|_| Err(unloaded())) }
     }
 
     /// A call whose result nobody waits for. Its failure goes to [`Port::trouble`].
     pub fn tell(&self, owner: Owner, name: &'static str, arguments: Value) {
-        let _ = self.inbox.send(Message::Call { owner, name, arguments, reply: None });
+        let _ = self.inbox.send(EngineMessage::Call { owner, name, arguments, reply: None });
     }
 
     pub fn close(&self) {
         self.closed.cancel();
-        let _ = self.inbox.send(Message::Close);
+        let _ = self.inbox.send(EngineMessage::Close);
     }
 
     pub fn closed(&self) -> &CancellationToken {

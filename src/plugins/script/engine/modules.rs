@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::resolve::{BUILT_IN, package_of, resolve};
 use super::strip::{Malformed, Stripped, strip};
-use crate::seams::scripts::Place;
+use crate::seams::scripts::SourceLocation;
 use crate::support::file::{self, without_bom};
 
 /// The name of the module that was given as text.
@@ -40,10 +40,10 @@ pub struct Modules {
     snapshot: Option<Snapshot>,
     /// What [`INLINE`] is compiled from, if that is more than its author wrote.
     wrapped: Option<String>,
-    sources: Mutex<IndexMap<String, Source>>,
+    sources: Mutex<IndexMap<String, ModuleSource>>,
 }
 
-struct Source {
+struct ModuleSource {
     text: String,
     stripped: Option<Stripped>,
 }
@@ -55,7 +55,7 @@ impl Modules {
     }
 
     pub fn inline(text: &str) -> Self {
-        let source = Source { text: without_bom(text).to_owned(), stripped: None };
+        let source = ModuleSource { text: without_bom(text).to_owned(), stripped: None };
         Self { sources: Mutex::new([(INLINE.to_owned(), source)].into()), ..Self::default() }
     }
 
@@ -70,7 +70,7 @@ impl Modules {
     }
 
     /// The innermost frame that is in the author's code.
-    pub(super) fn place(&self, stack: &str) -> Option<Place> {
+    pub(super) fn place(&self, stack: &str) -> Option<SourceLocation> {
         let sources = self.sources.lock();
         stack.lines().find_map(|frame| {
             sources.iter().find_map(|(name, source)| {
@@ -86,7 +86,11 @@ impl Modules {
                 let (index, text) = source.text.lines().enumerate().take(line).last()?;
                 let text = text.trim();
                 let text = text[..text.floor_char_boundary(MOST_QUOTED_BYTES)].to_owned();
-                Some(Place { file: (name != INLINE).then(|| name.into()), line: index + 1, text })
+                Some(SourceLocation {
+                    file: (name != INLINE).then(|| name.into()),
+                    line: index + 1,
+                    text,
+                })
             })
         })
     }
@@ -97,7 +101,7 @@ impl Modules {
         }
         let mut sources = self.sources.lock();
         let source = sources.entry(name.to_owned());
-        let source = source.or_insert(Source { text: String::new(), stripped: None });
+        let source = source.or_insert(ModuleSource { text: String::new(), stripped: None });
         if name != INLINE {
             source.text = without_bom(&self.text_of(name)?).to_owned();
         }

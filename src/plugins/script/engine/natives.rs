@@ -9,15 +9,15 @@ use rquickjs::runtime::RejectionTracker;
 use rquickjs::{Ctx, Function, Object};
 use serde_json::{Value, json};
 
-use super::state::{Shared, Unhandled};
-use super::{Answer, Request};
-use crate::seams::scripts::{Fault, ScriptError, Thrown};
+use super::state::{EngineShared, Unhandled};
+use super::{HostRequest, PendingAnswer};
+use crate::seams::scripts::{ScriptError, ScriptFault, Thrown};
 
 /// What is kept outside the script's own memory needs a bound of its own.
 const MOST_OPS: usize = 10_000;
 const MOST_UNHANDLED: usize = 100;
 
-pub fn install(ctx: &Ctx<'_>, shared: &Arc<Shared>) -> rquickjs::Result<()> {
+pub fn install(ctx: &Ctx<'_>, shared: &Arc<EngineShared>) -> rquickjs::Result<()> {
     let natives = Object::new(ctx.clone())?;
     let this = shared.clone();
     let now = move |name: String, arguments: String| encode(this.now(&name, &arguments));
@@ -39,7 +39,7 @@ pub fn install(ctx: &Ctx<'_>, shared: &Arc<Shared>) -> rquickjs::Result<()> {
     ctx.globals().set("dshNatives", natives)
 }
 
-impl Shared {
+impl EngineShared {
     fn now(&self, name: &str, arguments: &str) -> Result<Value, Thrown> {
         let (owner, arguments) = (self.state.lock().owner, serde_json::from_str(arguments)?);
         match name {
@@ -55,8 +55,8 @@ impl Shared {
         self.admit()?;
         let arguments = serde_json::from_str(arguments)?;
         let owner = self.state.lock().wait_for(op, None);
-        let answer = Answer { op, inbox: self.handle.inbox.clone() };
-        self.port.clone().later(Request { owner, name, arguments, answer });
+        let answer = PendingAnswer { op, inbox: self.handle.inbox.clone() };
+        self.port.clone().later(HostRequest { owner, name, arguments, answer });
         Ok(())
     }
 
@@ -91,7 +91,7 @@ pub fn encode(outcome: Result<Value, Thrown>) -> String {
 
 /// Lives inside the function that answers a call. If that is collected first, nothing ever will.
 struct Answerer {
-    shared: Arc<Shared>,
+    shared: Arc<EngineShared>,
     id: u64,
 }
 
@@ -110,13 +110,13 @@ impl Drop for Answerer {
 /// `reply(json)`, or `reply(undefined, thrown)`.
 pub fn reply<'js>(
     ctx: &Ctx<'js>,
-    shared: &Arc<Shared>,
+    shared: &Arc<EngineShared>,
     id: u64,
 ) -> rquickjs::Result<Function<'js>> {
     let answerer = Answerer { shared: shared.clone(), id };
     Function::new(ctx.clone(), move |json: Option<String>, thrown: rquickjs::Value<'js>| {
         let unreadable = |error| {
-            ScriptError::new(Fault::Exception, format!("its result cannot be read: {error}"))
+            ScriptError::new(ScriptFault::Exception, format!("its result cannot be read: {error}"))
         };
         answerer.end(Some(match json {
             Some(json) => serde_json::from_str(&json).map_err(unreadable),
@@ -125,7 +125,7 @@ pub fn reply<'js>(
     })
 }
 
-pub fn rejection_tracker(shared: Arc<Shared>) -> RejectionTracker {
+pub fn rejection_tracker(shared: Arc<EngineShared>) -> RejectionTracker {
     Box::new(move |_, promise, reason, handled| {
         let promise = BuildHasherDefault::<DefaultHasher>::default().hash_one(&promise);
         if handled {

@@ -7,27 +7,27 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Handle, Owner, Port, Reply, Setup};
-use crate::seams::scripts::{Fault, ScriptError};
+use super::{EngineSetup, Handle, Owner, Port, ReplySender};
+use crate::seams::scripts::{ScriptError, ScriptFault};
 
 /// How long a call that nobody waits for any more may compute, to tidy up.
 const GRACE: Duration = Duration::from_millis(250);
 
-pub struct Shared {
-    pub setup: Setup,
+pub struct EngineShared {
+    pub setup: EngineSetup,
     pub handle: Handle,
     pub port: Arc<dyn Port>,
     /// Never held while QuickJS runs or allocates, since its collector takes it too.
-    pub state: Mutex<State>,
+    pub state: Mutex<EngineState>,
 }
 
-pub struct State {
+pub struct EngineState {
     /// Of the stretch that runs.
     pub owner: Owner,
     pub began: Instant,
     /// Why that stretch was interrupted.
     pub stopped: Option<ScriptError>,
-    pub calls: HashMap<u64, Call>,
+    pub calls: HashMap<u64, PendingCall>,
     /// The calls that this stretch ended. `None` if nothing is left that could answer.
     pub ended: Vec<(u64, Option<Result<Value, ScriptError>>)>,
     pub ops: HashMap<u32, Op>,
@@ -36,9 +36,9 @@ pub struct State {
     pub unhandled: Vec<Unhandled>,
 }
 
-pub struct Call {
+pub struct PendingCall {
     pub owner: Owner,
-    pub reply: Option<Reply>,
+    pub reply: Option<ReplySender>,
 }
 
 /// Something that the script waits for: the port's answer, or a timer.
@@ -53,11 +53,11 @@ pub struct Unhandled {
     pub error: ScriptError,
 }
 
-impl Shared {
-    pub fn new(setup: Setup, handle: Handle, port: Arc<dyn Port>) -> Arc<Self> {
+impl EngineShared {
+    pub fn new(setup: EngineSetup, handle: Handle, port: Arc<dyn Port>) -> Arc<Self> {
         let (owner, stopped, calls, ended, ops, timers, unhandled) = Default::default();
         let began = Instant::now();
-        let state = State { owner, began, stopped, calls, ended, ops, timers, unhandled };
+        let state = EngineState { owner, began, stopped, calls, ended, ops, timers, unhandled };
         Arc::new(Self { setup, handle, port, state: Mutex::new(state) })
     }
 
@@ -66,18 +66,20 @@ impl Shared {
         let (mut state, most) = (self.state.lock(), self.setup.limits.busy);
         let busy = state.began.elapsed();
         if self.handle.closed.is_cancelled() || busy > GRACE && state.is_abandoned() {
-            state.stopped.get_or_insert(ScriptError::new(Fault::Cancelled, "it was interrupted"));
+            state
+                .stopped
+                .get_or_insert(ScriptError::new(ScriptFault::Cancelled, "it was interrupted"));
         } else if busy > most {
             // QuickJS knows the place of the last call that was made, and not that of a jump.
             let advice = "is a loop endless, at or after this line?";
             let message = format!("it computed for {most:?} without a pause; {advice}");
-            state.stopped.get_or_insert(ScriptError::new(Fault::Timeout, message));
+            state.stopped.get_or_insert(ScriptError::new(ScriptFault::Timeout, message));
         }
         state.stopped.is_some()
     }
 }
 
-impl State {
+impl EngineState {
     pub fn wait_for(&mut self, op: u32, due: Option<Instant>) -> Owner {
         self.ops.insert(op, Op { owner: self.owner, due });
         self.timers.extend(due.map(|due| (due, op)));
@@ -92,6 +94,6 @@ impl State {
 
     fn is_abandoned(&self) -> bool {
         let mut own = self.calls.values().filter(|call| call.owner == self.owner);
-        own.any(|call| call.reply.as_ref().is_some_and(Reply::is_closed))
+        own.any(|call| call.reply.as_ref().is_some_and(ReplySender::is_closed))
     }
 }

@@ -8,9 +8,9 @@ use rquickjs::{Context, Ctx, Function, Module, Object, Runtime};
 use serde_json::Value;
 
 use super::modules::Importer;
-use super::state::{Call, Shared};
-use super::{Message, Owner, Reply, natives};
-use crate::seams::scripts::{Fault, ScriptError, Thrown};
+use super::state::{EngineShared, PendingCall};
+use super::{EngineMessage, Owner, ReplySender, natives};
+use crate::seams::scripts::{ScriptError, ScriptFault, Thrown};
 
 /// Address space, of which only what is used costs memory. QuickJS may have a quarter.
 pub const STACK_BYTES: usize = 16 << 20;
@@ -21,24 +21,26 @@ const MOST_STOPPED_JOBS: u32 = 100;
 /// How often open calls are looked at, to see whether anything can still answer them.
 const SWEEP: Duration = Duration::from_secs(1);
 
-pub fn serve(shared: Arc<Shared>, messages: Receiver<Message>) {
+pub fn serve(shared: Arc<EngineShared>, messages: Receiver<EngineMessage>) {
     let served = match start(&shared) {
         Ok(context) => context.with(|ctx| Loop::enter(ctx, &shared)?.run(&messages)),
-        Err(error) => Err(ScriptError::new(Fault::Memory, format!("cannot start it: {error}"))),
+        Err(error) => {
+            Err(ScriptError::new(ScriptFault::Memory, format!("cannot start it: {error}")))
+        }
     };
     let Err(fatal) = served else { return };
     let open = std::mem::take(&mut shared.state.lock().calls);
     let later = messages.iter().map_while(|message| match message {
-        Message::Call { reply, .. } => Some(reply),
-        Message::Settle { .. } => Some(None),
-        Message::Close => None,
+        EngineMessage::Call { reply, .. } => Some(reply),
+        EngineMessage::Settle { .. } => Some(None),
+        EngineMessage::Close => None,
     });
     for reply in open.into_values().map(|call| call.reply).chain(later).flatten() {
         let _ = reply.send(Err(fatal.clone()));
     }
 }
 
-fn start(shared: &Arc<Shared>) -> rquickjs::Result<Context> {
+fn start(shared: &Arc<EngineShared>) -> rquickjs::Result<Context> {
     let runtime = Runtime::new()?;
     runtime.set_memory_limit(shared.setup.limits.memory_bytes);
     runtime.set_max_stack_size(STACK_BYTES / 4);
@@ -52,41 +54,50 @@ fn start(shared: &Arc<Shared>) -> rquickjs::Result<Context> {
 
 struct Loop<'a, 'js> {
     ctx: Ctx<'js>,
-    shared: &'a Arc<Shared>,
+    shared: &'a Arc<EngineShared>,
     receive: Function<'js>,
     settle: Function<'js>,
     calls_made: u64,
     timeouts: u32,
     /// When the last stretch ended.
-    rested: Instant,
+    wait_until_settled: Instant,
     swept: Instant,
 }
 
 impl<'a, 'js> Loop<'a, 'js> {
-    fn enter(ctx: Ctx<'js>, shared: &'a Arc<Shared>) -> Result<Self, ScriptError> {
+    fn enter(ctx: Ctx<'js>, shared: &'a Arc<EngineShared>) -> Result<Self, ScriptError> {
         let import = || {
             natives::install(&ctx, shared)?;
             let entry: Object = Module::import(&ctx, shared.setup.entry)?.finish()?;
             Ok((entry.get("receive")?, entry.get("settle")?))
         };
         let (receive, settle) = import().map_err(|error| shared.caught(&ctx, error))?;
-        let (rested, swept) = (Instant::now(), Instant::now());
-        Ok(Self { ctx, shared, receive, settle, calls_made: 0, timeouts: 0, rested, swept })
+        let (wait_until_settled, swept) = (Instant::now(), Instant::now());
+        Ok(Self {
+            ctx,
+            shared,
+            receive,
+            settle,
+            calls_made: 0,
+            timeouts: 0,
+            wait_until_settled,
+            swept,
+        })
     }
 
     /// `Err` if the script cannot go on.
-    fn run(mut self, messages: &Receiver<Message>) -> Result<(), ScriptError> {
+    fn run(mut self, messages: &Receiver<EngineMessage>) -> Result<(), ScriptError> {
         while !self.shared.handle.closed.is_cancelled() {
             let message = match self.next_alarm() {
                 Some(alarm) => messages.recv_timeout(alarm.duration_since(Instant::now())),
                 None => messages.recv().map_err(RecvTimeoutError::from),
             };
             match message {
-                Ok(Message::Call { owner, name, arguments, reply }) => {
+                Ok(EngineMessage::Call { owner, name, arguments, reply }) => {
                     self.call(owner, name, &arguments, reply)?;
                 }
-                Ok(Message::Settle { op, outcome }) => self.resume(op, outcome)?,
-                Ok(Message::Close) | Err(RecvTimeoutError::Disconnected) => break,
+                Ok(EngineMessage::Settle { op, outcome }) => self.resume(op, outcome)?,
+                Ok(EngineMessage::Close) | Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let timer = self.shared.state.lock().timers.first().copied();
@@ -110,7 +121,7 @@ impl<'a, 'js> Loop<'a, 'js> {
         owner: Owner,
         name: &str,
         arguments: &Value,
-        reply: Option<Reply>,
+        reply: Option<ReplySender>,
     ) -> Result<(), ScriptError> {
         self.calls_made += 1;
         let id = self.calls_made;
@@ -118,7 +129,7 @@ impl<'a, 'js> Loop<'a, 'js> {
         if state.calls.is_empty() {
             self.swept = Instant::now();
         }
-        state.calls.insert(id, Call { owner, reply });
+        state.calls.insert(id, PendingCall { owner, reply });
         drop(state);
         self.stretch(owner, |this| {
             let reply = natives::reply(&this.ctx, this.shared, id)?;
@@ -150,11 +161,11 @@ impl<'a, 'js> Loop<'a, 'js> {
             stopped_jobs += 1;
         }
         let fault = fault.or_else(|| shared.state.lock().stopped.take());
-        self.rested = Instant::now();
+        self.wait_until_settled = Instant::now();
         self.conclude(fault.as_ref());
 
         let Some(mut fault) = fault else { return Ok(()) };
-        self.timeouts += u32::from(fault.kind == Fault::Timeout);
+        self.timeouts += u32::from(fault.kind == ScriptFault::Timeout);
         if self.timeouts < MOST_TIMEOUTS && stopped_jobs < MOST_STOPPED_JOBS {
             return Ok(());
         }
@@ -167,12 +178,12 @@ impl<'a, 'js> Loop<'a, 'js> {
     /// and gives up on those that are kept but that nothing is going to touch.
     fn sweep(&mut self) {
         if self.swept.elapsed() >= SWEEP && !self.shared.state.lock().calls.is_empty() {
-            if self.rested >= self.swept {
+            if self.wait_until_settled >= self.swept {
                 self.ctx.run_gc();
             }
             self.swept = Instant::now();
         }
-        if self.rested.elapsed() >= self.shared.setup.patience {
+        if self.wait_until_settled.elapsed() >= self.shared.setup.patience {
             let state = &mut *self.shared.state.lock();
             if state.ops.is_empty() {
                 state.ended.extend(state.calls.keys().map(|id| (*id, None)));
@@ -189,7 +200,7 @@ impl<'a, 'js> Loop<'a, 'js> {
         state.ended.extend(owned.map(|(id, _)| (*id, None)));
         let (mut replies, mut troubles, mut blamed) = (Vec::new(), Vec::new(), false);
         for (id, result) in state.ended.drain(..) {
-            let Some(Call { reply, .. }) = state.calls.remove(&id) else { continue };
+            let Some(PendingCall { reply, .. }) = state.calls.remove(&id) else { continue };
             blamed |= result.is_none();
             match (reply, result.unwrap_or_else(|| Err(fault.cloned().unwrap_or_else(stalled)))) {
                 (Some(reply), result) => replies.push((reply, result)),
@@ -201,7 +212,7 @@ impl<'a, 'js> Loop<'a, 'js> {
         let is_open = |owner| state.calls.values().any(|call| call.owner == owner);
         troubles.extend(state.unhandled.extract_if(.., |it| !is_open(it.owner)).map(|it| it.error));
         drop(guard);
-        for error in troubles.into_iter().filter(|error| error.kind != Fault::Cancelled) {
+        for error in troubles.into_iter().filter(|error| error.kind != ScriptFault::Cancelled) {
             self.shared.port.trouble(error);
         }
         for (reply, result) in replies {
@@ -211,5 +222,5 @@ impl<'a, 'js> Loop<'a, 'js> {
 }
 
 fn stalled() -> ScriptError {
-    ScriptError::new(Fault::Stalled, "it waits for a promise that never settles")
+    ScriptError::new(ScriptFault::Stalled, "it waits for a promise that never settles")
 }

@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agents::{Said, current, interrupted};
-use super::bridge::{Answered, Bridge};
-use super::scene::{Callback, Role, Stage};
+use super::bridge::{CallResult, PluginBridge};
+use super::call_frame::{CallContext, Callback, CallbackRole};
 use crate::core::llm::{
-    Adapter, Aside, Chunk, Chunks, DefaultModel, FinishReason, Llm, ModelInfo, Purpose, Route,
-    StreamRequest,
+    Adapter, Chunk, Chunks, DefaultModel, FinishReason, Llm, ModelInfo, Purpose, Route,
+    SideRequest, StreamRequest,
 };
 use crate::kernel::{Context, Next};
 use crate::log::{self, CallConfig, Failure, Message, ModelChoice, Request, ToolCall, Usage};
@@ -67,7 +67,7 @@ impl Adapter for ScriptAdapter {
     }
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {
-        pull(&self.callback, Stage::default(), json!([request])).await
+        pull(&self.callback, CallContext::default(), json!([request])).await
     }
 }
 
@@ -97,23 +97,30 @@ impl From<Yielded> for Chunk {
     }
 }
 
-async fn pull(callback: &Callback, stage: Stage, arguments: Value) -> Result<Chunks, Failure> {
-    let scene = callback.enter(stage);
-    let started = scene.call::<Value>("start", arguments).await;
+async fn pull(
+    callback: &Callback,
+    call_context: CallContext,
+    arguments: Value,
+) -> Result<Chunks, Failure> {
+    let call_frame = callback.enter(call_context);
+    let started = call_frame.call::<Value>("start", arguments).await;
     started.map_err(|error| callback.failure("the reply", &error))?;
-    let chunks = stream::try_unfold((scene, callback.clone()), |(scene, callback)| async move {
-        let error = match scene.call::<Option<Yielded>>("pull", json!([])).await {
-            Ok(yielded) => return Ok(yielded.map(|it| (Chunk::from(it), (scene, callback)))),
-            Err(error) => error,
-        };
-        // The provider's own failure says more than the error that it became in the script.
-        if let Role::Stream(upstream) = &scene.stage.role
-            && let Ok(Upstream::Failed(failure)) = upstream.try_lock().as_deref()
-        {
-            return Err(failure.clone());
-        }
-        Err(callback.failure("the reply", &error))
-    });
+    let chunks =
+        stream::try_unfold((call_frame, callback.clone()), |(call_frame, callback)| async move {
+            let error = match call_frame.call::<Option<Yielded>>("pull", json!([])).await {
+                Ok(yielded) => {
+                    return Ok(yielded.map(|it| (Chunk::from(it), (call_frame, callback))));
+                }
+                Err(error) => error,
+            };
+            // The provider's own failure says more than the error that it became in the script.
+            if let CallbackRole::Stream(upstream) = &call_frame.call_context.role
+                && let Ok(Upstream::Failed(failure)) = upstream.try_lock().as_deref()
+            {
+                return Err(failure.clone());
+            }
+            Err(callback.failure("the reply", &error))
+        });
     Ok(chunks.boxed())
 }
 
@@ -128,19 +135,29 @@ pub async fn intercept(
     event: StreamRequest,
     next: Next<StreamRequest>,
 ) -> Result<Chunks, Failure> {
-    let (stage, arguments) = (Stage::during(&event.step), json!([event.request]));
+    let (call_context, arguments) = (CallContext::during(&event.step), json!([event.request]));
     // Nothing is sent until the script asks for the first chunk.
     let upstream = Upstream::Flowing(stream::once(next.run(event)).try_flatten().boxed());
-    pull(&hook, Stage { role: Role::Stream(upstream.into()), ..stage }, arguments).await
+    pull(
+        &hook,
+        CallContext { role: CallbackRole::Stream(upstream.into()), ..call_context },
+        arguments,
+    )
+    .await
 }
 
-pub async fn pass_on(stage: &Stage) -> Answered {
-    let Role::Stream(upstream) = &stage.role else {
+pub async fn pass_on(call_context: &CallContext) -> CallResult {
+    let CallbackRole::Stream(upstream) = &call_context.role else {
         return Err(anyhow!("the request is over").into());
     };
     let mut upstream = upstream.lock().await;
     let Upstream::Flowing(chunks) = &mut *upstream else { return Ok(Value::Null) };
-    match stage.cancel.run_until_cancelled(chunks.try_next()).await.ok_or_else(interrupted)? {
+    match call_context
+        .cancel
+        .run_until_cancelled(chunks.try_next())
+        .await
+        .ok_or_else(interrupted)?
+    {
         Ok(chunk) => Ok(json!(chunk)),
         Err(failure) => {
             let thrown = Thrown::new("LlmError", &failure.message);
@@ -161,9 +178,9 @@ pub struct Asked {
     max_tokens: Option<u64>,
 }
 
-pub async fn ask(bridge: &Bridge, stage: &Stage, asked: Asked) -> Answered {
+pub async fn ask(bridge: &PluginBridge, call_context: &CallContext, asked: Asked) -> CallResult {
     let Asked { messages, system, provider, model, max_tokens } = asked;
-    let (agent, models) = (current(bridge, stage)?, bridge.need::<dyn DefaultModel>()?);
+    let (agent, models) = (current(bridge, call_context)?, bridge.need::<dyn DefaultModel>()?);
     let usual = models.for_purpose(&agent, Purpose::Subagent);
     let choice = match (provider, model) {
         (Some(provider), Some(model)) => ModelChoice { provider, model, reasoning_effort: None },
@@ -177,8 +194,9 @@ pub async fn ask(bridge: &Bridge, stage: &Stage, asked: Asked) -> Answered {
     });
     let messages = system.into_iter().chain(messages).map(Arc::new).collect();
     let (llm, aside) =
-        (bridge.need::<Llm>()?, Aside { choice, messages, tools: Vec::new(), max_tokens });
-    let answer = stage.cancel.run_until_cancelled(llm.ask(&agent, Purpose::Subagent, aside)).await;
+        (bridge.need::<Llm>()?, SideRequest { choice, messages, tools: Vec::new(), max_tokens });
+    let answer =
+        call_context.cancel.run_until_cancelled(llm.ask(&agent, Purpose::Subagent, aside)).await;
     let answer = answer.ok_or_else(interrupted)?.map_err(|failure| {
         Thrown::new("LlmError", failure.message).with("code", failure.code.to_string())
     })?;

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::agents::Said;
-use super::bridge::{Answered, Bridge};
-use super::scene::{Callback, Role, Stage};
+use super::bridge::{CallResult, PluginBridge};
+use super::call_frame::{CallContext, Callback, CallbackRole};
 use crate::core::agent::{AgentLoop, Step, Steps, Turn, TurnStopping};
 use crate::kernel::Context;
 use crate::log::{self, Aborter, EndReason, Failure, FailureCode, Message, ToolCall, ToolSchema};
@@ -21,7 +21,7 @@ use crate::seams::tools::{GATEWAY, Guard, RUN_CODE, ToolError};
 const GATEWAYS: [&str; 2] = [GATEWAY, RUN_CODE];
 
 /// Locked while a step runs, so steps never overlap one another or the turn's end.
-pub struct Progress {
+pub struct TurnProgress {
     turn: Turn,
     steps: u32,
     /// What the next step begins with.
@@ -38,10 +38,13 @@ pub fn provide(ctx: &Context, callback: Callback) -> anyhow::Result<()> {
 impl AgentLoop for Callback {
     async fn run(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason> {
         let heard = json!([{ "agent": turn.agent, "number": turn.number, "input": input }]);
-        let progress = Progress { turn: turn.clone(), steps: 0, input, ended: None };
+        let progress = TurnProgress { turn: turn.clone(), steps: 0, input, ended: None };
         let progress = Arc::new(Mutex::new(progress));
-        let stage = Stage { role: Role::Loop(progress.clone()), ..Stage::during(&turn.step(1)) };
-        let ran = self.call::<Value>(stage, "run", heard).await;
+        let call_context = CallContext {
+            role: CallbackRole::Loop(progress.clone()),
+            ..CallContext::during(&turn.step(1))
+        };
+        let ran = self.call::<Value>(call_context, "run", heard).await;
         let ended = progress.lock().await.ended.replace(EndReason::Completed);
         match (ran, ended) {
             _ if turn.cancel.is_cancelled() => Err(EndReason::Aborted { reason: Aborter::User }),
@@ -65,14 +68,18 @@ pub enum Advance {
     Owed,
 }
 
-pub async fn advance(bridge: &Bridge, stage: &Stage, advance: Advance) -> Answered {
+pub async fn advance(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+    advance: Advance,
+) -> CallResult {
     let over = || Thrown::from(anyhow!("the turn is over"));
-    let Role::Loop(progress) = &stage.role else { return Err(over()) };
-    let Progress { turn, steps, input, ended } = &mut *progress.lock().await;
-    if ended.is_some() || stage.cancel.is_cancelled() {
+    let CallbackRole::Loop(progress) = &call_context.role else { return Err(over()) };
+    let TurnProgress { turn, steps, input, ended } = &mut *progress.lock().await;
+    if ended.is_some() || call_context.cancel.is_cancelled() {
         return Err(over());
     }
-    let step = |number| Step { cancel: stage.cancel.clone(), ..turn.step(number) };
+    let step = |number| Step { cancel: call_context.cancel.clone(), ..turn.step(number) };
     input.extend(turn.agent.claim_steering());
     let Advance::Step { say, tools } = advance else {
         if input.is_empty() {

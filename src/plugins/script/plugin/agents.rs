@@ -6,8 +6,8 @@ use anyhow::{Context as _, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::bridge::{Answered, Bridge};
-use super::scene::{Role, Stage};
+use super::bridge::{CallResult, PluginBridge};
+use super::call_frame::{CallContext, CallbackRole};
 use crate::core::agent::{Agent, Agents, Queue};
 use crate::core::session::{Flow, SessionStore, Start};
 use crate::log::{self, Block, Message, Record};
@@ -82,29 +82,29 @@ impl Record for Appended {
 }
 
 /// Those in its scope and those that it opened, oldest first.
-fn visible(bridge: &Bridge) -> Vec<Arc<Agent>> {
+fn visible(bridge: &PluginBridge) -> Vec<Arc<Agent>> {
     let mut agents = bridge.engine.agents.lock().clone();
     agents.retain(|agent| bridge.ctx.encloses(agent.ctx()) || is_own(bridge, agent));
     agents
 }
 
-fn is_own(bridge: &Bridge, agent: &Arc<Agent>) -> bool {
+fn is_own(bridge: &PluginBridge, agent: &Arc<Agent>) -> bool {
     bridge.opened.lock().iter().any(|it| Arc::ptr_eq(it, agent))
 }
 
-pub fn list(bridge: &Bridge) -> Value {
+pub fn list(bridge: &PluginBridge) -> Value {
     json!(visible(bridge))
 }
 
-pub fn find(bridge: &Bridge, id: &str) -> anyhow::Result<Arc<Agent>> {
+pub fn find(bridge: &PluginBridge, id: &str) -> anyhow::Result<Arc<Agent>> {
     let found = visible(bridge).into_iter().find(|agent| agent.session().id().0 == id);
     found.with_context(|| format!("agent {id} is not open"))
 }
 
 /// The one that the script was called for, or else the newest that is nobody's helper.
-pub fn current(bridge: &Bridge, stage: &Stage) -> anyhow::Result<Arc<Agent>> {
+pub fn current(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Arc<Agent>> {
     let leads = |it: &Arc<Agent>| !it.session().header().is_subagent() && !is_own(bridge, it);
-    let agent = stage.agent.clone().or_else(|| visible(bridge).into_iter().rfind(leads));
+    let agent = call_context.agent.clone().or_else(|| visible(bridge).into_iter().rfind(leads));
     agent.context("no session is open yet; do this in a tool, a command or a listener")
 }
 
@@ -121,12 +121,16 @@ pub enum Act {
     Append(String, Value),
 }
 
-pub fn act_on(bridge: &Bridge, stage: &Stage, (id, act): (String, Act)) -> Answered {
-    let known = stage.agent.clone().filter(|agent| agent.session().id().0 == id);
+pub fn act_on(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+    (id, act): (String, Act),
+) -> CallResult {
+    let known = call_context.agent.clone().filter(|agent| agent.session().id().0 == id);
     let agent = known.map_or_else(|| find(bridge, &id), Ok)?;
     let session = agent.session();
     // Otherwise it is news, which can start only a few turns in a row.
-    let is_prompt = matches!(stage.role, Role::Command(_)) || is_own(bridge, &agent);
+    let is_prompt = matches!(call_context.role, CallbackRole::Command(_)) || is_own(bridge, &agent);
     match act {
         Act::Header => return Ok(json!(session.header())),
         Act::Status => return Ok(json!(*agent.status().borrow())),
@@ -151,7 +155,7 @@ pub enum Wait {
     Events,
 }
 
-pub async fn wait_on(bridge: &Bridge, (id, wait): (String, Wait)) -> Answered {
+pub async fn wait_on(bridge: &PluginBridge, (id, wait): (String, Wait)) -> CallResult {
     let agent = find(bridge, &id)?;
     match wait {
         Wait::Idle => _ = bridge.handle.closed().run_until_cancelled(agent.idle()).await,
@@ -180,7 +184,7 @@ fn events(store: &dyn SessionStore, agent: &Agent) -> anyhow::Result<Value> {
     Ok(events.into())
 }
 
-pub async fn open(bridge: &Arc<Bridge>) -> Answered {
+pub async fn open(bridge: &Arc<PluginBridge>) -> CallResult {
     if bridge.opened.lock().len() >= MOST_OPENED {
         return Err(anyhow!("it has {MOST_OPENED} agents open already; close some").into());
     }

@@ -11,32 +11,32 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::scene::{Callback, Scenes, Stage};
+use super::call_frame::{CallContext, CallFrames, Callback};
 use super::{
     adapter, agent_loop, agents, display, fetch, listeners, prompt, services, tools, world,
 };
 use crate::core::agent::Agent;
 use crate::kernel::{Context, Service};
-use crate::plugins::script::engine::{Handle, Owner, Port, Request};
+use crate::plugins::script::engine::{Handle, HostRequest, Owner, Port};
 use crate::plugins::script::{Engine, permits};
 use crate::seams::display::View;
 use crate::seams::proxy::Proxies;
-use crate::seams::scripts::{Fault, Permissions, ScriptError, Thrown};
+use crate::seams::scripts::{Permissions, ScriptError, ScriptFault, Thrown};
 
 /// They are kept outside the script's own memory, so they need a bound of their own.
 const MOST_REGISTRATIONS: usize = 5000;
 const MOST_WARNINGS: usize = 50;
 
-pub struct Bridge {
+pub struct PluginBridge {
     pub ctx: Context,
     /// The id of its row.
     pub id: String,
     pub engine: Engine,
     pub handle: Handle,
     pub runtime: tokio::runtime::Handle,
-    pub scenes: Scenes,
+    pub call_frames: CallFrames,
     pub downloads: fetch::Downloads,
-    pub promised: services::Promised,
+    pub promised: services::PendingPromises,
     pub views: Mutex<HashMap<u32, Weak<View>>>,
     /// The agents that it opened itself.
     pub opened: Mutex<Vec<Arc<Agent>>>,
@@ -64,9 +64,9 @@ enum Registration {
     Loop(()),
 }
 
-impl Bridge {
+impl PluginBridge {
     pub fn new(ctx: &Context, engine: &Engine, handle: Handle, granted: Permissions) -> Self {
-        let (scenes, promised, views, opened) = Default::default();
+        let (call_frames, promised, views, opened) = Default::default();
         let (parts, declared, variables, warnings) = Default::default();
         Self {
             ctx: ctx.clone(),
@@ -74,7 +74,7 @@ impl Bridge {
             engine: engine.clone(),
             handle,
             runtime: tokio::runtime::Handle::current(),
-            scenes,
+            call_frames,
             downloads: fetch::Downloads::new(Proxies::new(&engine.launch.env)),
             promised,
             views,
@@ -114,7 +114,7 @@ impl Bridge {
     }
 
     pub fn report(&self, what: &str, error: &ScriptError) {
-        if error.kind != Fault::Cancelled {
+        if error.kind != ScriptFault::Cancelled {
             self.warn(&format!("{what} failed: {error}"));
         }
     }
@@ -165,18 +165,23 @@ impl Bridge {
         part.inspect(|part| self.runtime.block_on(part.close()));
     }
 
-    async fn serve(self: Arc<Self>, stage: Arc<Stage>, name: &str, input: Value) -> Answered {
+    async fn serve(
+        self: Arc<Self>,
+        call_context: Arc<CallContext>,
+        name: &str,
+        input: Value,
+    ) -> CallResult {
         match name {
-            "fs" => world::fs(&self, &stage, read(input)?).await,
-            "shell" => world::shell(&self, &stage, read(input)?).await,
-            "fetch" => self.downloads.start(self.permissions(), &stage, read(input)?).await,
-            "body" => self.downloads.read(&stage, read(input)?).await,
-            "ask" => adapter::ask(&self, &stage, read(input)?).await,
+            "fs" => world::fs(&self, &call_context, read(input)?).await,
+            "shell" => world::shell(&self, &call_context, read(input)?).await,
+            "fetch" => self.downloads.start(self.permissions(), &call_context, read(input)?).await,
+            "body" => self.downloads.read(&call_context, read(input)?).await,
+            "ask" => adapter::ask(&self, &call_context, read(input)?).await,
             "open" => agents::open(&self).await,
             "agent" => agents::wait_on(&self, read(input)?).await,
-            "choose" => display::choose(&stage, read(input)?).await,
-            "chunk" => adapter::pass_on(&stage).await,
-            "turn" => agent_loop::advance(&self, &stage, read(input)?).await,
+            "choose" => display::choose(&call_context, read(input)?).await,
+            "chunk" => adapter::pass_on(&call_context).await,
+            "turn" => agent_loop::advance(&self, &call_context, read(input)?).await,
             "settle" => services::settle(&self, read(input)?).await,
             "dispatch" => services::dispatch(&self, read(input)?).await,
             _ => Err(unknown(name)),
@@ -184,12 +189,13 @@ impl Bridge {
     }
 }
 
-pub type Answered = Result<Value, Thrown>;
+pub type CallResult = Result<Value, Thrown>;
 
-impl Port for Bridge {
-    fn now(self: Arc<Self>, owner: Owner, name: &str, input: Value) -> Answered {
+impl Port for PluginBridge {
+    fn now(self: Arc<Self>, owner: Owner, name: &str, input: Value) -> CallResult {
         let _runtime = self.runtime.enter();
-        let (stage, launch) = (|| self.scenes.stage(owner, &self.handle), &self.engine.launch);
+        let (call_context, launch) =
+            (|| self.call_frames.call_context(owner, &self.handle), &self.engine.launch);
         match name {
             "print" => self.print(&input),
             "env" => return self.variable(read(input)?),
@@ -203,21 +209,22 @@ impl Port for Bridge {
             "emit" => services::emit(&self, read(input)?),
             "show" => display::show(&self, read(input)?),
             "lookup" => return Ok(services::lookup(&self.ctx, &read::<String>(input)?)),
-            "service" => return services::call(&self, &stage(), read(input)?),
-            "tools" => return Ok(tools::schemas(&self, &stage())?),
+            "service" => return services::call(&self, &call_context(), read(input)?),
+            "tools" => return Ok(tools::schemas(&self, &call_context())?),
             "agents" => return Ok(agents::list(&self)),
-            "agent" => return agents::act_on(&self, &stage(), read(input)?),
+            "agent" => return agents::act_on(&self, &call_context(), read(input)?),
             _ => return Err(unknown(name)),
         }
         Ok(Value::Null)
     }
 
-    fn later(self: Arc<Self>, Request { owner, name, arguments, answer }: Request) {
+    fn later(self: Arc<Self>, HostRequest { owner, name, arguments, answer }: HostRequest) {
         if self.declared.get().is_none() {
             return answer.send(Err(too_early()));
         }
-        let (stage, runtime) = (self.scenes.stage(owner, &self.handle), self.runtime.clone());
-        runtime.spawn(async move { answer.send(self.serve(stage, &name, arguments).await) });
+        let (call_context, runtime) =
+            (self.call_frames.call_context(owner, &self.handle), self.runtime.clone());
+        runtime.spawn(async move { answer.send(self.serve(call_context, &name, arguments).await) });
     }
 
     fn trouble(&self, error: ScriptError) {

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::bridge::{Answered, Bridge};
-use super::scene::{Callback, Role, Stage};
+use super::bridge::{CallResult, PluginBridge};
+use super::call_frame::{CallContext, Callback, CallbackRole};
 use crate::kernel::Context;
-use crate::seams::commands::{Choice, Command, Commands, Handler, Invocation};
+use crate::seams::commands::{Choice, Commands, Handler, Invocation, PluginCommand};
 use crate::seams::display::{Display, Shown, Span, View};
 
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ pub struct CommandSpec {
 pub fn command(ctx: &Context, callback: Callback, spec: CommandSpec) -> anyhow::Result<()> {
     let CommandSpec { name, description: about, hint, keys } = spec;
     let commands = callback.bridge.need::<Commands>()?;
-    commands.add(ctx, Command { name, about, hint, keys, handler: Arc::new(callback) })
+    commands.add(ctx, PluginCommand { name, about, hint, keys, handler: Arc::new(callback) })
 }
 
 #[async_trait]
@@ -37,8 +37,12 @@ impl Handler for Callback {
             Error { text: String },
         }
         let Invocation { agent, input, user } = invocation;
-        let stage = Stage { role: Role::Command(user), ..Stage::of(Some(&agent)) };
-        match self.call(stage, "handle", json!([{ "agent": agent, "rawInput": input }])).await {
+        let call_context =
+            CallContext { role: CallbackRole::Command(user), ..CallContext::of(Some(&agent)) };
+        match self
+            .call(call_context, "handle", json!([{ "agent": agent, "rawInput": input }]))
+            .await
+        {
             Ok(Ending::Success { text }) => Ok(text),
             Ok(Ending::Error { text }) => Err(anyhow!(text)),
             Err(error) => Err(anyhow!(self.blame("the command", &error))),
@@ -46,10 +50,10 @@ impl Handler for Callback {
     }
 }
 
-pub async fn choose(stage: &Stage, choice: Choice) -> Answered {
-    let user = if let Role::Command(user) = &stage.role { Some(user) } else { None };
+pub async fn choose(call_context: &CallContext, choice: Choice) -> CallResult {
+    let user = if let CallbackRole::Command(user) = &call_context.role { Some(user) } else { None };
     let user = user.context("only a command that is still running can ask the user")?;
-    Ok(stage.cancel.run_until_cancelled(user.choose(choice)).await.flatten().into())
+    Ok(call_context.cancel.run_until_cancelled(user.choose(choice)).await.flatten().into())
 }
 
 pub fn status(ctx: &Context, Callback { bridge, id }: Callback, name: &str) -> anyhow::Result<()> {
@@ -69,7 +73,11 @@ pub fn pane(ctx: &Context, callback: Callback, spec: PaneSpec) -> anyhow::Result
     let (Callback { bridge, id }, mut view) = (callback.clone(), View::new(ctx, spec.title));
     if spec.keys {
         view.on_key = Some(Box::new(move |agent, key| {
-            callback.notify(Stage::of(Some(&agent)), "its pane", json!([key, { "agent": agent }]));
+            callback.notify(
+                CallContext::of(Some(&agent)),
+                "its pane",
+                json!([key, { "agent": agent }]),
+            );
         }));
     }
     let view = Arc::new(view);
@@ -85,7 +93,7 @@ pub enum Show {
     Say(String),
 }
 
-pub fn show(bridge: &Bridge, what: Show) {
+pub fn show(bridge: &PluginBridge, what: Show) {
     match what {
         Show::Rows(id, rows) => {
             let view = bridge.views.lock().get(&id).and_then(|view| view.upgrade());

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::agents::interrupted;
-use super::bridge::Answered;
-use super::scene::Stage;
+use super::bridge::CallResult;
+use super::call_frame::CallContext;
 use crate::plugins::script::permits;
 use crate::seams::proxy::Proxies;
 use crate::seams::scripts::{Permissions, Thrown};
@@ -41,8 +41,12 @@ struct Download {
 }
 
 impl Download {
-    async fn unless_ended(&self, stage: &Stage, work: impl Future<Output = Answered>) -> Answered {
-        let work = stage.cancel.run_until_cancelled(self.ended.run_until_cancelled(work));
+    async fn unless_ended(
+        &self,
+        call_context: &CallContext,
+        work: impl Future<Output = CallResult>,
+    ) -> CallResult {
+        let work = call_context.cancel.run_until_cancelled(self.ended.run_until_cancelled(work));
         work.await.flatten().ok_or_else(interrupted)?
     }
 }
@@ -71,7 +75,12 @@ impl Downloads {
         Self { proxies, clients: Mutex::default(), open: Mutex::default() }
     }
 
-    pub async fn start(&self, permissions: &Permissions, stage: &Stage, fetch: Fetch) -> Answered {
+    pub async fn start(
+        &self,
+        permissions: &Permissions,
+        call_context: &CallContext,
+        fetch: Fetch,
+    ) -> CallResult {
         if self.open.lock().len() >= MOST_OPEN {
             return Err(anyhow!("{MOST_OPEN} responses are open already; read them first").into());
         }
@@ -89,7 +98,7 @@ impl Downloads {
             let (status, reason) = (status.as_u16(), status.canonical_reason().unwrap_or_default());
             Ok(json!({ "status": status, "statusText": reason, "url": url, "headers": headers }))
         };
-        download.unless_ended(stage, sending).await
+        download.unless_ended(call_context, sending).await
     }
 
     async fn send(&self, permissions: &Permissions, fetch: Fetch) -> Result<Response, Thrown> {
@@ -126,17 +135,21 @@ impl Downloads {
     }
 
     fn client(&self, url: &Url) -> anyhow::Result<Client> {
-        let way = (url.scheme().to_owned(), self.proxies.choose(url)?);
-        if let Some(client) = self.clients.lock().get(&way) {
+        let client_key = (url.scheme().to_owned(), self.proxies.choose(url)?);
+        if let Some(client) = self.clients.lock().get(&client_key) {
             return Ok(client.clone());
         }
         let builder = self.proxies.client_for(url)?.user_agent("dsh-plugin");
         let client = builder.connect_timeout(SILENCE).read_timeout(SILENCE).build()?;
-        self.clients.lock().insert(way, client.clone());
+        self.clients.lock().insert(client_key, client.clone());
         Ok(client)
     }
 
-    pub async fn read(&self, stage: &Stage, (id, portion): (u32, Portion)) -> Answered {
+    pub async fn read(
+        &self,
+        call_context: &CallContext,
+        (id, portion): (u32, Portion),
+    ) -> CallResult {
         let download = self.open.lock().get(&id).cloned().context("the body has been read")?;
         let reading = async {
             let mut response = download.response.lock().await;
@@ -156,7 +169,7 @@ impl Downloads {
                 Portion::Text => String::from_utf8_lossy(&bytes).into(),
             })
         };
-        download.unless_ended(stage, reading).await
+        download.unless_ended(call_context, reading).await
     }
 
     pub fn end(&self, id: u32) {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::agents::Said;
-use super::scene::{Callback, Stage, understood};
+use super::call_frame::{CallContext, Callback, understood};
 use crate::core::agent::{ChooseModel, PreStep, Recovery, RequestFailed, TurnStopping};
 use crate::kernel::{Event, Next, Waterfall};
 use crate::log::{Message, ModelChoice, ToolSchema};
@@ -42,12 +42,12 @@ impl Callback {
     /// cut short nor run twice. The answer is `None` if the script passed on what `next()` gave it.
     pub async fn around<E: Waterfall, T: DeserializeOwned>(
         &self,
-        (stage, arguments): (Stage, Value),
+        (call_context, arguments): (CallContext, Value),
         (event, next): (E, Next<E>),
         shown: impl FnOnce(&E::Output) -> Value,
     ) -> (Result<Option<T>, ScriptError>, Rest<E>) {
-        let scene = self.enter(stage);
-        let output = match scene.call("enter", arguments).await {
+        let call_frame = self.enter(call_context);
+        let output = match call_frame.call("enter", arguments).await {
             Ok(Entered::Next) => next.run(event).await,
             Ok(Entered::Returned(answer)) => {
                 return (understood(answer), Rest::Skipped(event, next));
@@ -55,7 +55,7 @@ impl Callback {
             Err(error) => return (Err(error), Rest::Skipped(event, next)),
         };
         let shown = shown(&output);
-        let answer = scene.call::<Value>("resume", json!([shown])).await;
+        let answer = call_frame.call::<Value>("resume", json!([shown])).await;
         let answer = answer.and_then(|it| if it == shown { Ok(None) } else { understood(it) });
         (answer, Rest::Ran(output))
     }
@@ -79,7 +79,8 @@ enum Admission {
 
 /// One that fails blocks the turn: it may be there to keep something from the model.
 pub async fn pre_step(hook: Callback, event: PreStep, next: Next<PreStep>) -> Option<Vec<Message>> {
-    let (call, cancel) = ((Stage::during(&event.step), json!([event])), event.step.cancel.clone());
+    let (call, cancel) =
+        ((CallContext::during(&event.step), json!([event])), event.step.cancel.clone());
     let shown = |messages: &Option<Vec<Message>>| match messages {
         Some(messages) => json!({ "kind": "enter", "messages": messages }),
         None => json!({ "kind": "reject" }),
@@ -110,7 +111,7 @@ pub async fn assemble(hook: Callback, event: Assemble, next: Next<Assemble>) -> 
         system: String,
         tools: Vec<Arc<ToolSchema>>,
     }
-    let call = (Stage::during(&event.step), json!([event.assembly, event.step]));
+    let call = (CallContext::during(&event.step), json!([event.assembly, event.step]));
     let (answer, rest) = hook.around(call, (event, next), |it| json!(it)).await;
     match hook.or_reported::<Assemble, _>(answer) {
         Some(Assembled { system, tools }) => Assembly { system, tools },
@@ -123,7 +124,7 @@ pub async fn choose_model(
     event: ChooseModel,
     next: Next<ChooseModel>,
 ) -> ModelChoice {
-    let call = (Stage::during(&event.step), json!([event]));
+    let call = (CallContext::during(&event.step), json!([event]));
     let (answer, rest) = hook.around(call, (event, next), |it| json!(it)).await;
     match hook.or_reported::<ChooseModel, _>(answer) {
         Some(choice) => choice,
@@ -142,7 +143,8 @@ pub async fn request_failed(
         Retry,
         Fail,
     }
-    let (call, failure) = ((Stage::during(&event.step), json!([event])), event.failure.clone());
+    let (call, failure) =
+        ((CallContext::during(&event.step), json!([event])), event.failure.clone());
     let shown = |recovery: &Recovery| match recovery {
         Recovery::Retry => json!({ "kind": "retry" }),
         Recovery::GiveUp(_) => Value::Null,
@@ -156,7 +158,7 @@ pub async fn request_failed(
 }
 
 pub async fn turn_stopping(hook: Callback, event: Arc<TurnStopping>) -> Option<Message> {
-    let answer = hook.call(Stage::during(&event.0), "hear", json!([event])).await;
+    let answer = hook.call(CallContext::during(&event.0), "hear", json!([event])).await;
     let said: Said = hook.or_reported::<TurnStopping, _>(answer)?;
     Some(said.message(&hook.bridge.id))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::scene::{Callback, Stage};
+use super::call_frame::{CallContext, Callback};
 use super::{adapter, agents, hooks, services, tool_hooks};
 use crate::core::agent::{ChooseModel, Created, PreStep, RequestFailed, Streamed, TurnStopping};
 use crate::core::llm::StreamRequest;
@@ -36,23 +36,23 @@ pub fn register(ctx: &Context, callback: Callback, event: String) -> anyhow::Res
         "tools/result" => ctx.intercept(callback, tool_hooks::result),
         Created::NAME => {
             ctx.on_parallel(callback, |it: Callback, created: Arc<Created>| async move {
-                it.tell(Created::NAME, Stage::of(Some(&created.agent)), json!([created]));
+                it.tell(Created::NAME, CallContext::of(Some(&created.agent)), json!([created]));
                 Ok(())
             })
         }
         Streamed::NAME => ctx.on(move |it: &Streamed| {
-            callback.tell(&event, Stage::of(Some(&it.step.agent)), json!([it]));
+            callback.tell(&event, CallContext::of(Some(&it.step.agent)), json!([it]));
         }),
         Observed::NAME => ctx.on(move |it: &Observed| {
             let heard = json!([{ "agent": it.agent, "path": it.file.path }]);
-            callback.tell(&event, Stage::of(Some(&it.agent)), heard);
+            callback.tell(&event, CallContext::of(Some(&it.agent)), heard);
         }),
         Progress::NAME => {
-            ctx.on(move |it: &Progress| callback.tell(&event, Stage::default(), json!([it])));
+            ctx.on(move |it: &Progress| callback.tell(&event, CallContext::default(), json!([it])));
         }
         Logged::NAME => ctx.on(move |it: &Logged| {
             let agent = agents::find(&callback.bridge, &it.session.0).ok();
-            callback.tell(&event, Stage::of(agent.as_ref()), json!([it.session, it.event]));
+            callback.tell(&event, CallContext::of(agent.as_ref()), json!([it.session, it.event]));
         }),
         _ if OURS.iter().any(|prefix| event.starts_with(prefix)) => {
             callback.bridge.warn(&format!("it listens for `{event}`, which dsh never sends"));
@@ -63,7 +63,7 @@ pub fn register(ctx: &Context, callback: Callback, event: String) -> anyhow::Res
 }
 
 impl Callback {
-    pub fn tell(&self, event: &str, stage: Stage, arguments: Value) {
-        self.notify(stage, &format!("its `{event}` listener"), arguments);
+    pub fn tell(&self, event: &str, call_context: CallContext, arguments: Value) {
+        self.notify(call_context, &format!("its `{event}` listener"), arguments);
     }
 }

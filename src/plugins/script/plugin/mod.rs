@@ -4,12 +4,12 @@ mod adapter;
 mod agent_loop;
 mod agents;
 mod bridge;
+mod call_frame;
 mod display;
 mod fetch;
 mod hooks;
 mod listeners;
 mod prompt;
-mod scene;
 mod services;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
@@ -26,12 +26,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use self::bridge::Bridge;
-use super::engine::{INLINE, Machine, Modules, Setup, Snapshot};
-use super::grants::Petition;
+use self::bridge::PluginBridge;
+use super::engine::{EngineSetup, INLINE, Machine, Modules, Snapshot};
+use super::grants::GrantRequest;
 use super::{Engine, permits};
 use crate::kernel::{Context, Plugin};
-use crate::seams::scripts::{Fault, Limits, Manifest, Script, ScriptError};
+use crate::seams::scripts::{Manifest, Script, ScriptError, ScriptFault, ScriptLimits};
 
 const BUSY: Duration = Duration::from_secs(5);
 const MEMORY_BYTES: usize = 128 << 20;
@@ -77,7 +77,7 @@ impl Plugin for ScriptPlugin {
         Ok(applied.await.map(drop)?)
     }
 
-    async fn vet(ctx: &Context, config: Config) -> anyhow::Result<()> {
+    async fn validate_config(ctx: &Context, config: Config) -> anyhow::Result<()> {
         let engine = ctx.get::<Engine>().context("the script engine went away")?;
         Loaded::admit(&engine, ctx, config).await.map(drop)
     }
@@ -97,7 +97,7 @@ pub async fn check(
 
 struct Loaded {
     machine: Machine,
-    bridge: Arc<Bridge>,
+    bridge: Arc<PluginBridge>,
 }
 
 impl Loaded {
@@ -116,7 +116,7 @@ impl Loaded {
         let lacking = permits::beyond(&manifest.permissions, loaded.bridge.permissions());
         if !lacking.is_empty() {
             let wanted = manifest.permissions;
-            engine.grants.petition(Petition { row: ctx.clone(), script, wanted });
+            engine.grants.grant_request(GrantRequest { row: ctx.clone(), script, wanted });
             bail!("it asks to {}; review that with /grant", lacking.lines().join("; "));
         }
         Ok((loaded, manifest))
@@ -130,14 +130,18 @@ impl Loaded {
     ) -> Result<(Self, Manifest), ScriptError> {
         let (main, modules) = locate(script, snapshot);
         let granted = engine.grants.of(script).map_err(unfit)?;
-        let setup = Setup {
+        let setup = EngineSetup {
             entry: "dsh:plugin.ts",
             modules: Arc::new(modules),
-            limits: Limits { busy: BUSY, memory_bytes: MEMORY_BYTES, ..Limits::default() },
+            limits: ScriptLimits {
+                busy: BUSY,
+                memory_bytes: MEMORY_BYTES,
+                ..ScriptLimits::default()
+            },
             patience: PATIENCE,
         };
         let (machine, bridge) =
-            Machine::start(setup, |handle| Bridge::new(ctx, engine, handle, granted))?;
+            Machine::start(setup, |handle| PluginBridge::new(ctx, engine, handle, granted))?;
         let this = Self { machine, bridge };
         let declared = this.call("import", json!([main])).await?;
         let manifest = read_manifest(declared).context("its exports are wrong").map_err(unfit)?;
@@ -155,14 +159,14 @@ impl Loaded {
         async move {
             timeout(LOADING, handle.call(0, name, arguments)).await.unwrap_or_else(|_| {
                 let message = format!("its {name} did not finish within {LOADING:?}");
-                Err(ScriptError::new(Fault::Timeout, message))
+                Err(ScriptError::new(ScriptFault::Timeout, message))
             })
         }
     }
 
     /// Runs after all that it registered has been taken back, so no new call can begin.
     async fn unload(self) {
-        let _ = timeout(UNLOADING, self.bridge.scenes.emptied()).await;
+        let _ = timeout(UNLOADING, self.bridge.call_frames.emptied()).await;
         let disposing = self.machine.handle().call(0, "dispose", json!([]));
         match timeout(UNLOADING, disposing).await {
             Ok(Ok(_)) => {}
@@ -190,5 +194,5 @@ fn read_manifest(declared: Value) -> anyhow::Result<Manifest> {
 }
 
 fn unfit(error: anyhow::Error) -> ScriptError {
-    ScriptError::new(Fault::Exception, format!("{error:#}"))
+    ScriptError::new(ScriptFault::Exception, format!("{error:#}"))
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::scene::{Callback, Stage};
+use super::call_frame::{CallContext, Callback};
 use crate::core::agent::{Agent, PerAgent, PreStep};
 use crate::kernel::{Context, Next};
 use crate::seams::prompt::{Section, SystemPrompt};
@@ -51,7 +51,7 @@ pub fn variable(ctx: &Context, callback: Callback, name: &str) -> anyhow::Result
 
 fn refresh(ctx: &Context, callback: Callback, keep: Keep) {
     let fetch = |(callback, keep): (Callback, Keep), event: PreStep, next: Next<PreStep>| async move {
-        match callback.call(Stage::during(&event.step), "text", json!([event.step])).await {
+        match callback.call(CallContext::during(&event.step), "text", json!([event.step])).await {
             Ok(text) => keep(&event.step.agent, text),
             Err(error) => callback.bridge.report("its part of the system prompt", &error),
         }

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::bridge::{Answered, Bridge};
-use super::scene::{Callback, Stage};
+use super::bridge::{CallResult, PluginBridge};
+use super::call_frame::{CallContext, Callback};
 use crate::kernel::{Context, Emit, Event, Parallel, Serial};
-use crate::seams::scripts::{Fault, ScriptError, Thrown};
+use crate::seams::scripts::{ScriptError, ScriptFault, Thrown};
 
 /// Less than the caller may go without a pause, so that the error names the method.
 const RETURNING: Duration = Duration::from_secs(4);
@@ -30,7 +30,7 @@ pub fn lookup(ctx: &Context, name: &str) -> Value {
 }
 
 /// Calls whose method has returned a promise, by the caller's number for each.
-pub type Promised = Mutex<HashMap<u32, BoxFuture<'static, Answered>>>;
+pub type PendingPromises = Mutex<HashMap<u32, BoxFuture<'static, CallResult>>>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,18 +44,21 @@ enum Begun {
 /// Holds the caller's thread until the method returns, so that one which is not async stays so.
 /// With `null` for arguments, the member is read.
 pub fn call(
-    bridge: &Bridge,
-    stage: &Stage,
+    bridge: &PluginBridge,
+    call_context: &CallContext,
     (number, name, method, arguments): (u32, String, String, Value),
-) -> Answered {
+) -> CallResult {
     let service = bridge.ctx.get_as::<Callback>(&name);
     let callback = service.with_context(|| bridge.ctx.why_missing(&name))?;
-    let stage = Stage { cancel: stage.cancel.clone(), ..Stage::of(stage.agent.as_ref()) };
-    let scene = callback.enter(stage);
-    let calling = timeout(RETURNING, scene.call("call", json!([method, arguments])));
+    let call_context = CallContext {
+        cancel: call_context.cancel.clone(),
+        ..CallContext::of(call_context.agent.as_ref())
+    };
+    let call_frame = callback.enter(call_context);
+    let calling = timeout(RETURNING, call_frame.call("call", json!([method, arguments])));
     let begun = bridge.runtime.block_on(calling).unwrap_or_else(|_| {
         let message = format!("it did not return in {RETURNING:?}; does it call its caller?");
-        Err(ScriptError::new(Fault::Timeout, message))
+        Err(ScriptError::new(ScriptFault::Timeout, message))
     });
     let thrown = move |error: ScriptError| {
         let message = callback.blame(&format!("`{name}.{method}`"), &error);
@@ -63,13 +66,13 @@ pub fn call(
     };
     let begun = begun.map_err(&thrown)?;
     if matches!(begun, Begun::Promised) {
-        let settling = async move { scene.call("settle", json!([])).await.map_err(thrown) };
+        let settling = async move { call_frame.call("settle", json!([])).await.map_err(thrown) };
         bridge.promised.lock().insert(number, Box::pin(settling));
     }
     Ok(json!(begun))
 }
 
-pub async fn settle(bridge: &Bridge, number: u32) -> Answered {
+pub async fn settle(bridge: &PluginBridge, number: u32) -> CallResult {
     let settling = bridge.promised.lock().remove(&number);
     settling.context("there is no such call")?.await
 }
@@ -80,7 +83,7 @@ pub struct Custom {
     arguments: Value,
     /// The plugin that sent it, which has called its own listeners itself.
     #[serde(skip)]
-    origin: Option<Arc<Bridge>>,
+    origin: Option<Arc<PluginBridge>>,
 }
 
 impl Event for Custom {
@@ -92,16 +95,16 @@ impl Emit for Custom {}
 impl Parallel for Custom {}
 
 impl Serial for Custom {
-    type Answer = Answered;
+    type Answer = CallResult;
 }
 
 #[derive(Clone)]
-struct Listener {
+struct ScriptListener {
     callback: Callback,
     event: Arc<str>,
 }
 
-impl Listener {
+impl ScriptListener {
     fn hears(&self, custom: &Custom) -> bool {
         let is_own =
             custom.origin.as_ref().is_some_and(|it| Arc::ptr_eq(it, &self.callback.bridge));
@@ -112,17 +115,18 @@ impl Listener {
         if !self.hears(custom) {
             return Ok(Value::Null);
         }
-        let answer = self.callback.call(Stage::default(), "hear", custom.arguments.clone()).await;
+        let answer =
+            self.callback.call(CallContext::default(), "hear", custom.arguments.clone()).await;
         answer.map_err(|error| anyhow!(self.callback.blame("a listener", &error)))
     }
 }
 
 pub fn listen(ctx: &Context, callback: Callback, event: String) {
-    let listener = Listener { callback, event: event.into() };
-    ctx.on_parallel(listener.clone(), |it: Listener, custom: Arc<Custom>| async move {
+    let listener = ScriptListener { callback, event: event.into() };
+    ctx.on_parallel(listener.clone(), |it: ScriptListener, custom: Arc<Custom>| async move {
         it.answer(&custom).await.map(drop)
     });
-    ctx.on_serial(listener.clone(), |it: Listener, custom: Arc<Custom>| async move {
+    ctx.on_serial(listener.clone(), |it: ScriptListener, custom: Arc<Custom>| async move {
         match it.answer(&custom).await {
             Ok(Value::Null | Value::Bool(false)) => None,
             answer => Some(answer.map_err(Thrown::from)),
@@ -130,12 +134,12 @@ pub fn listen(ctx: &Context, callback: Callback, event: String) {
     });
     ctx.on(move |custom: &Custom| {
         if listener.hears(custom) {
-            listener.callback.tell(&custom.name, Stage::default(), custom.arguments.clone());
+            listener.callback.tell(&custom.name, CallContext::default(), custom.arguments.clone());
         }
     });
 }
 
-pub fn emit(bridge: &Arc<Bridge>, custom: Custom) {
+pub fn emit(bridge: &Arc<PluginBridge>, custom: Custom) {
     bridge.ctx.emit(&Custom { origin: Some(bridge.clone()), ..custom });
 }
 
@@ -146,7 +150,7 @@ pub enum Mode {
     Serial,
 }
 
-pub async fn dispatch(bridge: &Arc<Bridge>, (mode, custom): (Mode, Custom)) -> Answered {
+pub async fn dispatch(bridge: &Arc<PluginBridge>, (mode, custom): (Mode, Custom)) -> CallResult {
     let custom = Custom { origin: Some(bridge.clone()), ..custom };
     match mode {
         Mode::Parallel => Ok(bridge.ctx.parallel(custom).await?.into()),

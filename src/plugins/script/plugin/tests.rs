@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::core::llm::Llm;
-use crate::kernel::{Context, Definition, Row, State, Tree};
+use crate::kernel::{Context, Definition, FiberState, Row, Tree};
 use crate::plugins::script::Engine;
 use crate::seams::commands::Commands;
 use crate::seams::display::Display;
@@ -67,7 +67,11 @@ async fn a_thousand_reloads_leave_no_listener_task_thread_or_memory() {
         let config = json!({ "code": { "source": PLUGIN }, "config": { "version": version } });
         let script = Row { config, ..Row::new("script", Definition::of::<super::ScriptPlugin>()) };
         tree.sync(&[engine.clone(), script]).await;
-        assert!(ctx.rows().iter().all(|row| row.state == State::Active), "{:?}", ctx.problems());
+        assert!(
+            ctx.rows().iter().all(|row| row.state == FiberState::Active),
+            "{:?}",
+            ctx.problems()
+        );
         assert_eq!(prompt.template(&ctx), format!("version {version}"));
         assert!(held().0 > before.0);
         if version == 100 {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agents::{Content, Said};
+use super::call_frame::{CallContext, Callback};
 use super::hooks::Rest;
-use super::scene::{Callback, Stage};
 use super::tools::output;
 use crate::core::agent::Queue;
 use crate::kernel::Next;
@@ -42,7 +42,7 @@ pub async fn pre_execute(hook: Callback, event: PreExecute, next: Next<PreExecut
         Decision::Ask(question) => json!({ "kind": "ask", "reason": question.reason }),
         Decision::Deny(error) => json!({ "kind": "deny", "reason": error.message }),
     };
-    let heard = (Stage::during(&call.step), json!([call]));
+    let heard = (CallContext::during(&call.step), json!([call]));
     let (answer, rest) = hook.around(heard, (event, next), shown).await;
     let reason = match answer {
         Ok(None | Some(Ruling::Allow)) => return rest.output().await,
@@ -72,7 +72,7 @@ pub async fn approval(
         Verdict::Unavailable => json!("unavailable"),
         _ => json!("rejected"),
     };
-    let heard = (Stage::during(&call.step), asked);
+    let heard = (CallContext::during(&call.step), asked);
     match hook.around::<_, String>(heard, (event, next), shown).await {
         (Ok(None), rest) => rest.output().await,
         (Ok(Some(answer)), rest) if answer.starts_with("allowed") => {
@@ -89,7 +89,7 @@ pub async fn approval(
 
 pub async fn guard(hook: Callback, event: Execute, next: Next<Execute>) -> Outcome {
     let call = &event.0;
-    match hook.call(Stage::during(&call.step), "hear", json!([call])).await {
+    match hook.call(CallContext::during(&call.step), "hear", json!([call])).await {
         Ok(None) => next.run(event).await,
         Ok(Some::<String>(reason)) => Err(ToolError::new(DENIED, reason)),
         Err(error) => Err(hook.denial("the guard", call, &error)),
@@ -123,7 +123,7 @@ pub async fn execute(hook: Callback, event: Execute, next: Next<Execute>) -> Out
         content: Content,
     }
     let call = event.0.clone();
-    let heard = (Stage::during(&call.step), json!([call]));
+    let heard = (CallContext::during(&call.step), json!([call]));
     match hook.around(heard, (event, next), result_of).await {
         (Ok(None), rest) => rest.output().await,
         (Ok(Some(Replacement { is_error, content })), rest) => match rest {
@@ -154,7 +154,7 @@ enum Finding {
 
 pub async fn post_execute(hook: Callback, event: PostExecute, next: Next<PostExecute>) -> Outcome {
     let (call, before) = (event.call.clone(), result_of(&event.outcome));
-    let heard = (Stage::during(&call.step), json!([call, before]));
+    let heard = (CallContext::during(&call.step), json!([call, before]));
     let shown = |outcome: &Outcome| match result_of(outcome) {
         after if after == before => json!({ "kind": "accept" }),
         after => json!({ "kind": "accept", "content": after["content"] }),
@@ -195,6 +195,10 @@ fn withheld(hook: &Callback, call: &Execution, error: &ScriptError) -> ToolError
 pub async fn result(hook: Callback, event: PostExecute, next: Next<PostExecute>) -> Outcome {
     let call = event.call.clone();
     let outcome = next.run(event).await;
-    hook.tell("tools/result", Stage::of(Some(call.agent())), json!([call, result_of(&outcome)]));
+    hook.tell(
+        "tools/result",
+        CallContext::of(Some(call.agent())),
+        json!([call, result_of(&outcome)]),
+    );
     outcome
 }

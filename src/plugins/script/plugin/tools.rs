@@ -7,11 +7,11 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bridge::Bridge;
-use super::scene::{Callback, Stage};
+use super::bridge::PluginBridge;
+use super::call_frame::{CallContext, Callback};
 use crate::kernel::Context;
 use crate::log::{Body, ToolSchema};
-use crate::seams::scripts::{Fault, ScriptError};
+use crate::seams::scripts::{ScriptError, ScriptFault};
 use crate::seams::tools::{
     Access, AnyTool, Execution, Exposure, Outcome, Output, ToolError, Tools, check,
 };
@@ -57,8 +57,8 @@ pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result
     callback.bridge.need::<dyn Tools>()?.add(ctx, Arc::new(ScriptTool { callback, spec }))
 }
 
-pub fn schemas(bridge: &Bridge, stage: &Stage) -> anyhow::Result<Value> {
-    let scope = stage.agent.as_ref().map_or(&bridge.ctx, |agent| agent.ctx());
+pub fn schemas(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Value> {
+    let scope = call_context.agent.as_ref().map_or(&bridge.ctx, |agent| agent.ctx());
     Ok(json!(bridge.need::<dyn Tools>()?.schemas(scope)))
 }
 
@@ -100,7 +100,7 @@ impl AnyTool for ScriptTool {
     }
 
     async fn run(&self, call: &Execution) -> Outcome {
-        let running = self.callback.call(Stage::running(call), "execute", json!([call]));
+        let running = self.callback.call(CallContext::running(call), "execute", json!([call]));
         let limit = std::time::Duration::from_millis(self.spec.timeout_ms.unwrap_or(u64::MAX));
         let overdue = |_| ToolError::new("TOOL_TIMEOUT", format!("it did not finish in {limit:?}"));
         let returned = tokio::time::timeout(limit, running).await.map_err(overdue)?;
@@ -124,7 +124,7 @@ pub fn output(text: String) -> Output {
 pub fn failed(call: &Execution, error: &ScriptError) -> ToolError {
     match error.kind {
         _ if call.step.cancel.is_cancelled() => ToolError::aborted(),
-        Fault::Timeout => ToolError::new("TOOL_TIMEOUT", error.to_string()),
+        ScriptFault::Timeout => ToolError::new("TOOL_TIMEOUT", error.to_string()),
         _ => ToolError::new("TOOL_FAILED", error.to_string()),
     }
 }

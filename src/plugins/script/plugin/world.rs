@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::agents;
-use super::bridge::{Answered, Bridge};
-use super::scene::{Role, Stage};
+use super::bridge::{CallResult, PluginBridge};
+use super::call_frame::{CallContext, CallbackRole};
 use crate::core::agent::{Agent, Step};
 use crate::log::CallId;
 use crate::plugins::script::permits;
@@ -23,14 +23,14 @@ use crate::support::file::without_bom;
 const MOST_FOUND: usize = 10_000;
 
 /// The seams serve tool calls, so what a plugin does is dressed as one. No pipeline sees it.
-fn errand(bridge: &Bridge, stage: &Stage) -> anyhow::Result<Execution> {
-    let (call_id, sandbox) = match &stage.role {
-        Role::Tool { call_id, sandbox } => (call_id.clone(), *sandbox),
+fn execution_for(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Execution> {
+    let (call_id, sandbox) = match &call_context.role {
+        CallbackRole::Tool { call_id, sandbox } => (call_id.clone(), *sandbox),
         _ => (CallId::default(), None),
     };
-    let agent = agents::current(bridge, stage)?;
+    let agent = agents::current(bridge, call_context)?;
     Ok(Execution {
-        step: Step { agent, at: stage.at, cancel: stage.cancel.clone() },
+        step: Step { agent, at: call_context.at, cancel: call_context.cancel.clone() },
         call_id,
         name: bridge.id.clone(),
         arguments: Value::Null,
@@ -46,14 +46,14 @@ fn thrown(error: ToolError) -> Thrown {
 }
 
 /// The places that a plugin may touch in one way. Only the world knows where its links lead.
-struct Reach<'a> {
+struct PathAccess<'a> {
     fs: &'a dyn Fs,
     agent: &'a Agent,
     verb: &'static str,
     roots: Vec<PathBuf>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> PathAccess<'a> {
     async fn of(
         (fs, agent): (&'a dyn Fs, &'a Agent),
         verb: &'static str,
@@ -105,7 +105,7 @@ impl<'a> Reach<'a> {
         Ok(Search { pattern, path, limit: MOST_FOUND, grep })
     }
 
-    async fn within<T: Serialize>(&self, found: Found<T>, path: fn(&T) -> &str) -> Answered {
+    async fn within<T: Serialize>(&self, found: Found<T>, path: fn(&T) -> &str) -> CallResult {
         if found.more {
             let message = format!("there are more than {MOST_FOUND} matches; narrow the search");
             return Err(Thrown::new("RangeError", message));
@@ -133,12 +133,12 @@ pub struct Query {
     include: Option<String>,
 }
 
-pub async fn fs(bridge: &Bridge, stage: &Stage, op: FileOp) -> Answered {
-    let (fs, call) = (&*bridge.need::<dyn Fs>()?, &errand(bridge, stage)?);
+pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -> CallResult {
+    let (fs, call) = (&*bridge.need::<dyn Fs>()?, &execution_for(bridge, call_context)?);
     let (world, Permissions { read, write, .. }) = ((fs, &**call.agent()), bridge.permissions());
     let reach = match op {
-        FileOp::Write(..) => Reach::of(world, "write", &[write]).await?,
-        _ => Reach::of(world, "read", &[read, write]).await?,
+        FileOp::Write(..) => PathAccess::of(world, "write", &[write]).await?,
+        _ => PathAccess::of(world, "read", &[read, write]).await?,
     };
     match op {
         FileOp::Read(path) => match reach.open(call, &path).await? {
@@ -190,17 +190,17 @@ enum Line {
     Words(Vec<String>),
 }
 
-pub async fn shell(bridge: &Bridge, stage: &Stage, run: Run) -> Answered {
+pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) -> CallResult {
     let (shell, permissions) = (bridge.need::<dyn Shell>()?, bridge.permissions());
     let script = match run.command {
         Line::Text(text) => permits::script(permissions, &text, shell.language())?,
         Line::Words(words) => permits::command(permissions, &words, shell.language())?,
     };
-    let (call, mut workdir) = (errand(bridge, stage)?, None);
+    let (call, mut workdir) = (execution_for(bridge, call_context)?, None);
     if let Some(folder) = run.workdir {
         let (fs, workspace) = (bridge.need::<dyn Fs>()?, [".".to_owned()]);
         let folders = [&workspace[..], &permissions.read, &permissions.write];
-        let reach = Reach::of((&*fs, call.agent()), "read", &folders).await?;
+        let reach = PathAccess::of((&*fs, call.agent()), "read", &folders).await?;
         workdir = Some(reach.admit(&folder).await?);
     }
     let timeout = run.timeout_ms.map(Duration::from_millis);

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 
 use self::writer::Writer;
-use super::shelf::claim;
-use super::store::{Format, parse_header};
+use super::files::claim;
+use super::store::{LogFormat, parse_header};
 use crate::core::session::Sink;
 use crate::log::{Event, Header, Seq};
 
@@ -32,7 +32,7 @@ struct Tail {
     torn: bool,
 }
 
-impl Format for Jsonl {
+impl LogFormat for Jsonl {
     const NAME: &str = "session-persistence-jsonl";
     const ABOUT: &str = "Stores each session as an append-only file of JSON lines";
     const EXTENSION: &str = "jsonl";

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Tail;
 use crate::core::session::Sink;
 use crate::log::{Event, Header};
-use crate::plugins::session_store::shelf::{draft_for, release};
+use crate::plugins::session_store::files::{draft_for, release};
 
 pub struct Writer {
     path: PathBuf,

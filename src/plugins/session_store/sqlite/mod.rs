@@ -13,8 +13,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde_json::value::RawValue;
 
 use self::writer::Writer;
-use super::shelf::claim;
-use super::store::{Format, parse_header};
+use super::files::claim;
+use super::store::{LogFormat, parse_header};
 use crate::core::session::Sink;
 use crate::log::{Event, Header, Millis, Seq};
 
@@ -25,12 +25,12 @@ pub struct Sqlite {
     path: PathBuf,
     database: Connection,
     /// It ends at the first row that cannot be read.
-    page: VecDeque<Result<Row, String>>,
+    page: VecDeque<Result<EventRow, String>>,
     /// The `seq` after the last that was given out.
     next: i64,
 }
 
-struct Row {
+struct EventRow {
     seq: i64,
     kind: String,
     time: Millis,
@@ -38,7 +38,7 @@ struct Row {
     surface_op: Option<String>,
 }
 
-impl From<&Event> for Row {
+impl From<&Event> for EventRow {
     fn from(event: &Event) -> Self {
         Self {
             seq: event.seq.cast_signed(),
@@ -50,7 +50,7 @@ impl From<&Event> for Row {
     }
 }
 
-impl Row {
+impl EventRow {
     fn into_event(self) -> serde_json::Result<Event> {
         Ok(Event {
             kind: self.kind,
@@ -62,7 +62,7 @@ impl Row {
     }
 }
 
-impl Format for Sqlite {
+impl LogFormat for Sqlite {
     const NAME: &str = "session-persistence-sqlite";
     const ABOUT: &str = "Stores each session as a SQLite database";
     const EXTENSION: &str = "sqlite";
@@ -122,7 +122,7 @@ impl Sqlite {
         )?;
         let rows = query.query_map([self.next], |row| {
             let (seq, kind, time, data, surface_op) = row.try_into()?;
-            Ok(Row { seq, kind, time, data, surface_op })
+            Ok(EventRow { seq, kind, time, data, surface_op })
         })?;
         for row in rows.take(PAGE) {
             self.page.push_back(Ok(row?));

@@ -9,11 +9,11 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::{Row, Sqlite, connect};
+use super::{EventRow, Sqlite, connect};
 use crate::core::session::Sink;
 use crate::log::{Event, Header};
-use crate::plugins::session_store::shelf::{draft_for, release};
-use crate::plugins::session_store::store::Format;
+use crate::plugins::session_store::files::{draft_for, release};
+use crate::plugins::session_store::store::LogFormat;
 
 const SCHEMA: &str = "
     CREATE TABLE session (header TEXT NOT NULL);
@@ -32,7 +32,7 @@ pub struct Writer {
     lock: Option<File>,
     /// What the database still lacks.
     header: Option<Header>,
-    pending: Vec<Row>,
+    pending: Vec<EventRow>,
 }
 
 impl Writer {
@@ -69,9 +69,9 @@ impl Writer {
     }
 }
 
-fn insert(database: &mut Connection, rows: &[Row]) -> rusqlite::Result<()> {
+fn insert(database: &mut Connection, rows: &[EventRow]) -> rusqlite::Result<()> {
     let batch = database.transaction()?;
-    for Row { seq, kind, time, data, surface_op } in rows {
+    for EventRow { seq, kind, time, data, surface_op } in rows {
         let mut insert = batch.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
         insert.execute((seq, kind, time, data, surface_op))?;
     }

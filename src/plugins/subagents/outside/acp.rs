@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::{ChildStdin, Command};
 
-use super::{ANSWER_BYTES, Errand, Heard, Peer};
+use super::{ANSWER_BYTES, DelegatedTask, OutputStream, Peer};
 use crate::seams::sandbox::SandboxMode;
 use crate::support::lines;
 
@@ -36,7 +36,7 @@ enum Permission {
 }
 
 #[derive(Default)]
-struct Said {
+struct AcpReply {
     /// Since its last call.
     words: String,
     usd: Option<f64>,
@@ -54,18 +54,19 @@ impl Peer for Acp {
         None
     }
 
-    fn prepare(&self, _: &mut Command, _: &Errand) {}
+    fn prepare(&self, _: &mut Command, _: &DelegatedTask) {}
 
     async fn talk(
         &self,
-        errand: &Errand,
+        delegated: &DelegatedTask,
         input: ChildStdin,
-        heard: Heard,
+        heard: OutputStream,
     ) -> anyhow::Result<String> {
-        let allows = self.permission == Permission::Allow && errand.mode != SandboxMode::ReadOnly;
+        let allows =
+            self.permission == Permission::Allow && delegated.mode != SandboxMode::ReadOnly;
         let wanted =
             if allows { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
-        let said = Arc::new(Mutex::new(Said::default()));
+        let said = Arc::new(Mutex::new(AcpReply::default()));
         let troubled = said.clone();
         let heard = heard
             .map_ok(|it| it.to_string())
@@ -74,7 +75,7 @@ impl Peer for Acp {
             .v1()
             .on_receive_notification(
                 async |notification: SessionNotification, _| {
-                    hear(errand, &mut said.lock(), notification.update);
+                    hear(delegated, &mut said.lock(), notification.update);
                     Ok(())
                 },
                 on_receive_notification!(),
@@ -99,16 +100,16 @@ impl Peer for Acp {
                     .block_task()
                     .await?;
                 let session = agent
-                    .send_request(NewSessionRequest::new(errand.agent.local_cwd()))
+                    .send_request(NewSessionRequest::new(delegated.agent.local_cwd()))
                     .block_task()
                     .await?;
                 let prompt =
-                    PromptRequest::new(session.session_id, vec![errand.task.clone().into()]);
+                    PromptRequest::new(session.session_id, vec![delegated.task.clone().into()]);
                 agent.send_request(prompt).block_task().await
             });
         let outcome = talking.await;
-        let Said { words, usd, trouble } = std::mem::take(&mut *said.lock());
-        errand.bill(usd);
+        let AcpReply { words, usd, trouble } = std::mem::take(&mut *said.lock());
+        delegated.bill(usd);
         let reason =
             outcome.map_err(|error| anyhow!(trouble.unwrap_or(error.message)))?.stop_reason;
         ensure!(reason == StopReason::EndTurn, "it stopped early ({})", serde_json::json!(reason));
@@ -116,7 +117,7 @@ impl Peer for Acp {
     }
 }
 
-fn hear(errand: &Errand, said: &mut Said, update: SessionUpdate) {
+fn hear(delegated: &DelegatedTask, said: &mut AcpReply, update: SessionUpdate) {
     match update {
         SessionUpdate::AgentMessageChunk(ContentChunk {
             content: ContentBlock::Text(chunk),
@@ -126,7 +127,7 @@ fn hear(errand: &Errand, said: &mut Said, update: SessionUpdate) {
         }
         SessionUpdate::ToolCall(call) => {
             said.words.clear();
-            errand.act(&call.title, "");
+            delegated.act(&call.title, "");
         }
         SessionUpdate::UsageUpdate(usage) => {
             said.usd = usage.cost.filter(|it| it.currency == "USD").map(|it| it.amount)

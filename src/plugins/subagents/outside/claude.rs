@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::process::{ChildStdin, Command};
 
-use super::{Errand, Heard, Peer, feed, next, text_at};
+use super::{DelegatedTask, OutputStream, Peer, feed, next, text_at};
 use crate::seams::sandbox::SandboxMode;
 
 #[derive(Deserialize, JsonSchema)]
@@ -41,9 +41,9 @@ impl Peer for Claude {
         Some("claude".to_owned())
     }
 
-    fn prepare(&self, command: &mut Command, errand: &Errand) {
+    fn prepare(&self, command: &mut Command, delegated: &DelegatedTask) {
         let mode =
-            if errand.mode == SandboxMode::ReadOnly { Mode::Plan } else { self.permission_mode };
+            if delegated.mode == SandboxMode::ReadOnly { Mode::Plan } else { self.permission_mode };
         command.args([
             "--print",
             "--verbose",
@@ -54,22 +54,22 @@ impl Peer for Claude {
         command.args(["--disallowedTools", "AskUserQuestion,ExitPlanMode"]);
         command.args(["--permission-mode", json!(mode).as_str().unwrap_or_default()]);
         command.args(self.model.iter().flat_map(|model| ["--model", model]));
-        errand.share(command, |name| {
+        delegated.share(command, |name| {
             name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_CODE_")
         });
     }
 
     async fn talk(
         &self,
-        errand: &Errand,
+        delegated: &DelegatedTask,
         input: ChildStdin,
-        mut heard: Heard,
+        mut heard: OutputStream,
     ) -> anyhow::Result<String> {
-        feed(errand, input);
+        feed(delegated, input);
         loop {
             let message = next(&mut heard).await?;
             if message["type"] == "result" {
-                errand.bill(message["total_cost_usd"].as_f64());
+                delegated.bill(message["total_cost_usd"].as_f64());
                 let words =
                     message["result"].as_str().unwrap_or(text_at(&message, "/subtype")).to_owned();
                 ensure!(message["is_error"] != true, "{words}");
@@ -80,7 +80,7 @@ impl Peer for Claude {
                 let subject = ["command", "file_path", "pattern", "url"]
                     .iter()
                     .find_map(|it| call["input"][it].as_str());
-                errand.act(text_at(call, "/name"), subject.unwrap_or_default());
+                delegated.act(text_at(call, "/name"), subject.unwrap_or_default());
             }
         }
     }

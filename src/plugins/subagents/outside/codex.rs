@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::{ChildStdin, Command};
 
-use super::{Errand, Heard, Peer, feed, next, text_at};
+use super::{DelegatedTask, OutputStream, Peer, feed, next, text_at};
 use crate::seams::sandbox::SandboxMode;
 use crate::support::file::read_plain;
 
@@ -39,10 +39,10 @@ impl Peer for Codex {
         Some("codex".to_owned())
     }
 
-    fn prepare(&self, command: &mut Command, errand: &Errand) {
+    fn prepare(&self, command: &mut Command, delegated: &DelegatedTask) {
         command.args(["exec", "--json", "--ephemeral", "--skip-git-repo-check"]);
         command.arg(
-            match if errand.mode == SandboxMode::ReadOnly {
+            match if delegated.mode == SandboxMode::ReadOnly {
                 Mode::Plan
             } else {
                 self.permission_mode
@@ -57,23 +57,23 @@ impl Peer for Codex {
         );
         command.args(self.model.iter().flat_map(|model| ["--model", model])).arg("-");
         // Its settings name the key of any other provider, as `env_key`.
-        let settings = read_plain(&errand.launch.codex_home().join("config.toml"))
+        let settings = read_plain(&delegated.launch.codex_home().join("config.toml"))
             .ok()
             .flatten()
             .unwrap_or_default();
         let is_named = |name: &str| settings.split(['"', '\'']).any(|word| word == name);
-        errand.share(command, |name| {
+        delegated.share(command, |name| {
             name.starts_with("OPENAI_") || name.starts_with("CODEX_") || is_named(name)
         });
     }
 
     async fn talk(
         &self,
-        errand: &Errand,
+        delegated: &DelegatedTask,
         input: ChildStdin,
-        mut heard: Heard,
+        mut heard: OutputStream,
     ) -> anyhow::Result<String> {
-        feed(errand, input);
+        feed(delegated, input);
         let mut answer = String::new();
         loop {
             let event = next(&mut heard).await?;
@@ -82,10 +82,12 @@ impl Peer for Codex {
                 ("turn.completed", _) => return Ok(answer),
                 ("turn.failed", _) => bail!("{}", text("/error/message")),
                 ("item.completed", "agent_message") => text("/item/text").clone_into(&mut answer),
-                ("item.started", "command_execution") => errand.act("shell", text("/item/command")),
-                ("item.started", "mcp_tool_call") => errand.act(text("/item/tool"), ""),
+                ("item.started", "command_execution") => {
+                    delegated.act("shell", text("/item/command"))
+                }
+                ("item.started", "mcp_tool_call") => delegated.act(text("/item/tool"), ""),
                 ("item.completed", "file_change") => {
-                    errand.act("apply_patch", text("/item/changes/0/path"))
+                    delegated.act("apply_patch", text("/item/changes/0/path"))
                 }
                 _ => {}
             }

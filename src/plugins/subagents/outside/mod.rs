@@ -34,7 +34,7 @@ use crate::seams::cost::{Billed, Dollars};
 use crate::seams::launch::Launch;
 use crate::seams::mcp::Word;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::subagents::{DEPTH_VARIABLE, Provider, Subagents};
+use crate::seams::subagents::{DEPTH_VARIABLE, SubagentProvider, Subagents};
 use crate::support::child::{self, Child};
 use crate::support::lines;
 use crate::support::path::ConfigPath;
@@ -55,21 +55,21 @@ pub trait Peer: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     fn program() -> Option<String>;
 
     /// Adds arguments, and whatever secrets are the program's own.
-    fn prepare(&self, command: &mut Command, errand: &Errand);
+    fn prepare(&self, command: &mut Command, delegated: &DelegatedTask);
 
     /// Returns its last words.
     fn talk(
         &self,
-        errand: &Errand,
+        delegated: &DelegatedTask,
         input: ChildStdin,
-        heard: Heard,
+        heard: OutputStream,
     ) -> impl Future<Output = anyhow::Result<String>> + Send;
 }
 
 /// What it prints. Silence for too long is an error.
-pub type Heard = BoxStream<'static, io::Result<Value>>;
+pub type OutputStream = BoxStream<'static, io::Result<Value>>;
 
-pub struct Errand {
+pub struct DelegatedTask {
     agent: Arc<Agent>,
     launch: Arc<Launch>,
     task: String,
@@ -89,7 +89,7 @@ impl Record for OutsideActed {
     const TYPE: &str = "subagent/outside-call";
 }
 
-impl Errand {
+impl DelegatedTask {
     fn act(&self, name: &str, title: &str) {
         self.agent
             .session()
@@ -141,7 +141,7 @@ impl<P: Peer> Plugin for Outside<P> {
     async fn apply(ctx: &Context, subagents: Arc<Subagents>, this: Self) -> anyhow::Result<()> {
         ensure!(this.command.is_some() || P::program().is_some(), "give the agent's `command`");
         let name = this.provider_name.clone().unwrap_or_else(|| P::PROVIDER.to_owned());
-        Ok(subagents.providers.add(ctx, &name, Provider::Outside(Arc::new(this)))?)
+        Ok(subagents.providers.add(ctx, &name, SubagentProvider::Outside(Arc::new(this)))?)
     }
 }
 
@@ -199,12 +199,13 @@ impl<P: Peer> Outside<P> {
             .get::<dyn SandboxPolicy>()
             .map_or(SandboxMode::ReadOnly, |policy| policy.mode(&agent));
         let launch = ctx.get().context("dsh is closing")?;
-        let errand = Errand { agent, launch, task, mode, is_usual: self.command.is_none() };
-        let (mut child, input, output) = self.start(&errand)?;
+        let delegated =
+            DelegatedTask { agent, launch, task, mode, is_usual: self.command.is_none() };
+        let (mut child, input, output) = self.start(&delegated)?;
         let millis = |set: Option<u64>, usual| Duration::from_millis(set.unwrap_or(usual));
         let heard = listen(output, millis(self.idle_timeout_ms, 900_000));
         let outcome =
-            match turn.cancel.run_until_cancelled(self.peer.talk(&errand, input, heard)).await {
+            match turn.cancel.run_until_cancelled(self.peer.talk(&delegated, input, heard)).await {
                 Some(Err(error)) => Err(child
                     .fate()
                     .await
@@ -220,15 +221,16 @@ impl<P: Peer> Outside<P> {
         outcome
     }
 
-    fn start(&self, errand: &Errand) -> anyhow::Result<(Child, ChildStdin, ChildStdout)> {
+    fn start(&self, delegated: &DelegatedTask) -> anyhow::Result<(Child, ChildStdin, ChildStdout)> {
         let program = self.command.clone().or_else(P::program).unwrap_or_default();
-        let folder = errand.agent.local_cwd().join(self.cwd.as_deref().unwrap_or("".as_ref()));
+        let folder = delegated.agent.local_cwd().join(self.cwd.as_deref().unwrap_or("".as_ref()));
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         let mut command = child::without_secrets(&program);
         command.args(self.args.iter().map(|word| &word.0)).current_dir(folder);
-        self.peer.prepare(&mut command, errand);
-        command.env("DSH_PERMISSION_MODE", errand.mode.to_string());
-        command.env(DEPTH_VARIABLE, errand.agent.session().header().delegation_depth.to_string());
+        self.peer.prepare(&mut command, delegated);
+        command.env("DSH_PERMISSION_MODE", delegated.mode.to_string());
+        command
+            .env(DEPTH_VARIABLE, delegated.agent.session().header().delegation_depth.to_string());
         Child::spawn(command.envs(self.env.iter().map(|(name, value)| (name, &value.0)))).map_err(
             |error| match error.kind() {
                 ErrorKind::NotFound => {
@@ -240,8 +242,8 @@ impl<P: Peer> Outside<P> {
     }
 }
 
-fn listen(output: ChildStdout, patience: Duration) -> Heard {
-    let next = move |mut messages: Heard| async move {
+fn listen(output: ChildStdout, patience: Duration) -> OutputStream {
+    let next = move |mut messages: OutputStream| async move {
         let silent = || {
             io::Error::other(format!(
                 "it said nothing for {} ms (its `idleTimeoutMs`)",
@@ -257,13 +259,13 @@ fn listen(output: ChildStdout, patience: Duration) -> Heard {
 }
 
 /// Gives it the task and the end of its input, without waiting for it to read them.
-fn feed(errand: &Errand, mut input: ChildStdin) {
-    let task = errand.task.clone();
+fn feed(delegated: &DelegatedTask, mut input: ChildStdin) {
+    let task = delegated.task.clone();
     // One that does not read has its own reason, which its output gives.
     tokio::spawn(async move { drop(lines::write(&mut input, task).await) });
 }
 
-async fn next(heard: &mut Heard) -> anyhow::Result<Value> {
+async fn next(heard: &mut OutputStream) -> anyhow::Result<Value> {
     Ok(heard.next().await.context("it gave no answer")??)
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::{ChildStdin, Command};
 
-use super::{Errand, Heard, Peer, next, text_at};
+use super::{DelegatedTask, OutputStream, Peer, next, text_at};
 use crate::core::llm::ModelSelected;
 use crate::log::{AssistantMessage, Event, ToolCalled, TurnEnd, WholeText};
 use crate::seams::sandbox::{Network, SandboxPolicy};
@@ -31,38 +31,38 @@ impl Peer for Sdk {
         std::env::current_exe().ok()?.into_os_string().into_string().ok()
     }
 
-    fn prepare(&self, command: &mut Command, errand: &Errand) {
-        if !errand.is_usual {
+    fn prepare(&self, command: &mut Command, delegated: &DelegatedTask) {
+        if !delegated.is_usual {
             return;
         }
         if command.as_std().get_args().all(|word| word != "--profile") {
             command.args(["--profile", "sdk"]);
         }
-        let policy = errand.agent.ctx().get::<dyn SandboxPolicy>();
-        if policy.is_some_and(|policy| policy.network(&errand.agent).network != Network::On) {
+        let policy = delegated.agent.ctx().get::<dyn SandboxPolicy>();
+        if policy.is_some_and(|policy| policy.network(&delegated.agent).network != Network::On) {
             command.args(["--network", "off"]);
         }
         // It keeps them from its own commands, as we do.
-        errand.share(command, |_| true);
+        delegated.share(command, |_| true);
     }
 
     async fn talk(
         &self,
-        errand: &Errand,
+        delegated: &DelegatedTask,
         mut input: ChildStdin,
-        mut heard: Heard,
+        mut heard: OutputStream,
     ) -> anyhow::Result<String> {
-        let (session, id) = (errand.agent.session(), uuid::Uuid::new_v4().to_string());
+        let (session, id) = (delegated.agent.session(), uuid::Uuid::new_v4().to_string());
         let usual =
             session.latest().map(|ModelSelected(choice)| (choice.provider, choice.model)).unzip();
         let mut hello = json!({
-            "cwd": errand.agent.local_cwd(),
+            "cwd": delegated.agent.local_cwd(),
             "provider": self.provider.clone().or(usual.0),
             "model": self.model.clone().or(usual.1),
         });
         self.max_tokens.inspect(|most| hello["maxTokens"] = (*most).into());
         let prompt =
-            json!({"sessionId": id, "contentBlocks": [{"type": "text", "text": errand.task}]});
+            json!({"sessionId": id, "contentBlocks": [{"type": "text", "text": delegated.task}]});
         let request = |method, params| {
             json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}).to_string()
         };
@@ -81,9 +81,9 @@ impl Peer for Sdk {
             if let Some(reply) = event.read::<AssistantMessage>() {
                 answer = whole_text.add(&reply);
             } else if let Some(ToolCalled { name, title, .. }) = event.read() {
-                errand.act(&name, &title);
+                delegated.act(&name, &title);
             } else if let Some(cost) = event.read::<crate::seams::cost::Cost>() {
-                errand.bill(Some(cost.usd.0));
+                delegated.bill(Some(cost.usd.0));
             } else if let Some(TurnEnd { reason, .. }) = event.read() {
                 return reason.trouble().map_or(Ok(answer), |trouble| bail!("{trouble}"));
             }

@@ -47,13 +47,13 @@ pub struct Config(pub Option<Destination>);
 pub struct Destination {
     /// For people.
     pub name: String,
-    pub route: Route,
+    pub route: RemoteRoute,
     pub workspace: Option<PathBuf>,
     pub worker: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Route {
+pub enum RemoteRoute {
     Prefix(Prefix),
     E2b(e2b::Config),
 }
@@ -68,19 +68,21 @@ impl TryFrom<Written> for Config {
             Argument::Number(number) => number.to_string(),
         }));
         let named = |name: Option<String>, prefix: fn(&str, &[String]) -> Prefix| {
-            name.map(|name| (name.trim().to_owned(), Route::Prefix(prefix(name.trim(), &args))))
+            name.map(|name| {
+                (name.trim().to_owned(), RemoteRoute::Prefix(prefix(name.trim(), &args)))
+            })
         };
         let custom = prefix.map(|words| {
             let mut words = words.into_iter().chain(args.clone());
             let program = words.next().unwrap_or_default();
-            (program.clone(), Route::Prefix(Prefix { program, args: words.collect() }))
+            (program.clone(), RemoteRoute::Prefix(Prefix { program, args: words.collect() }))
         });
         let routes = [
             named(ssh, Prefix::ssh),
             named(docker, Prefix::docker),
             named(kubectl, Prefix::kubectl),
             custom,
-            e2b.map(|config| ("e2b".to_owned(), Route::E2b(config))),
+            e2b.map(|config| ("e2b".to_owned(), RemoteRoute::E2b(config))),
         ];
         let mut routes = routes.into_iter().flatten();
         let (name, route) = match (routes.next(), routes.next()) {
@@ -107,7 +109,7 @@ mod tests {
 
     fn command(yaml: &str) -> Result<String, String> {
         let Config(chosen) = serde_yaml::from_str(yaml).map_err(|error| error.to_string())?;
-        let Route::Prefix(Prefix { program, args }) = chosen.unwrap().route else { panic!() };
+        let RemoteRoute::Prefix(Prefix { program, args }) = chosen.unwrap().route else { panic!() };
         Ok(format!("{program} {}", args.join(" ")))
     }
 

@@ -20,16 +20,16 @@ use ring::digest::{SHA256, digest};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{OnceCell, oneshot};
 
-use self::config::Route;
+use self::config::RemoteRoute;
 pub use self::config::{Config, Destination};
 use self::link::{Link, Transport, blame};
 use super::connection::{Connection, Lifetime};
 use super::local::this_binary;
-use super::protocol::{SCRUB_FLAG, Setup, WORKER_FLAG};
+use super::protocol::{SCRUB_FLAG, WORKER_FLAG, WorkerSetup};
 use super::starter::Starter;
 use crate::kernel::Context;
 use crate::seams::launch::{Launch, Notices};
-use crate::seams::machine::Elsewhere;
+use crate::seams::machine::RemoteMachine;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
 use crate::support::child::is_inherited;
@@ -40,7 +40,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub struct Remote {
     transport: Box<dyn Transport>,
-    place: Arc<Elsewhere>,
+    place: Arc<RemoteMachine>,
     worker: Option<String>,
     /// The machine starts out empty, so the workspace is ours to make.
     disposable: bool,
@@ -61,15 +61,15 @@ impl Remote {
         notices: Arc<Notices>,
         Destination { name, route, workspace, worker }: Destination,
     ) -> anyhow::Result<Arc<Self>> {
-        let disposable = matches!(route, Route::E2b(_));
+        let disposable = matches!(route, RemoteRoute::E2b(_));
         let (transport, default): (Box<dyn Transport>, _) = match route {
-            Route::Prefix(prefix) => (Box::new(prefix), launch.cwd.as_path()),
-            Route::E2b(config) => {
+            RemoteRoute::Prefix(prefix) => (Box::new(prefix), launch.cwd.as_path()),
+            RemoteRoute::E2b(config) => {
                 (Box::new(e2b::E2b::new(ctx.clone(), config)), Path::new(e2b::WORKSPACE))
             }
         };
         let workspace = workspace.unwrap_or_else(|| default.to_owned());
-        let place = Arc::new(Elsewhere { name, here: launch.cwd.clone(), there: workspace });
+        let place = Arc::new(RemoteMachine { name, here: launch.cwd.clone(), there: workspace });
         ctx.provide(place.clone())?;
         let (build, launching, carried) = Default::default();
         let this = Arc::new(Self {
@@ -173,7 +173,7 @@ impl Remote {
 impl Starter for Remote {
     async fn start(
         &self,
-        setup: &Setup,
+        setup: &WorkerSetup,
         secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::plan::{Access, Plan};
+use super::plan::{PathRights, SandboxPlan};
 use crate::seams::sandbox::{Finding, Level, Network, Property};
 
 /// Never from the `PATH`, which may have a folder of the workspace in it.
@@ -17,13 +17,13 @@ pub fn program() -> Option<&'static str> {
 
 /// Whether it runs here at all, with no plan that could be at fault.
 pub fn works(program: &str, network: Network) -> bool {
-    let mut trial = command(program, &Plan::default(), network);
+    let mut trial = command(program, &SandboxPlan::default(), network);
     trial.args(["/bin/sh", "-c", ":"]).stdin(Stdio::null());
     trial.output().is_ok_and(|output| output.status.success())
 }
 
 /// It wants only the program to run.
-pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
+pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
     let mut bwrap = Command::new(program);
     bwrap.args(["--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent"]);
     if network != Network::On {
@@ -35,7 +35,11 @@ pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
         bwrap.arg("--unshare-user");
     }
     let root = Path::new("/");
-    bwrap.args([if plan.access(root) == Access::Write { "--bind" } else { "--ro-bind" }, "/", "/"]);
+    bwrap.args([
+        if plan.access(root) == PathRights::Write { "--bind" } else { "--ro-bind" },
+        "/",
+        "/",
+    ]);
     bwrap.args(["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]);
     // It changes nothing, but makes a version before 0.5 fail the trial and not only the plan.
     bwrap.args(["--chmod", "0755", "/dev"]);
@@ -43,8 +47,8 @@ pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
     let mut masks = vec![Path::new("/dev")];
     for (path, access) in mounts(plan).into_iter().filter(|(path, _)| *path != root) {
         match access {
-            Access::Write => bwrap.arg("--bind-try").arg(path),
-            Access::Read | Access::Guarded => bwrap.arg("--ro-bind-try").arg(path),
+            PathRights::Write => bwrap.arg("--bind-try").arg(path),
+            PathRights::Read | PathRights::Guarded => bwrap.arg("--ro-bind-try").arg(path),
             _ if path.is_dir() => {
                 masks.push(path);
                 bwrap.arg("--tmpfs")
@@ -60,13 +64,14 @@ pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
         bwrap.arg("--symlink").arg(target).arg(link);
     }
     for mask in masks {
-        let opens = |(path, access): (&Path, Access)| path.starts_with(mask) && !access.is_hidden();
+        let opens =
+            |(path, access): (&Path, PathRights)| path.starts_with(mask) && !access.is_hidden();
         let mode = match plan.access(mask) {
             // An empty folder would pass for the truth, so a secret one refuses to be read.
-            Access::Secret if plan.existing().any(opens) => "0111",
-            Access::Secret => "0000",
+            PathRights::Secret if plan.existing().any(opens) => "0111",
+            PathRights::Secret => "0000",
             // Or tmux complains of the mode, and not of being unable to write.
-            Access::Service => "0700",
+            PathRights::Service => "0700",
             _ => "0755",
         };
         bwrap.args(["--chmod", mode]).arg(mask);
@@ -80,11 +85,11 @@ pub fn command(program: &str, plan: &Plan, network: Network) -> Command {
 
 /// A mount moves with a folder above it that is renamed, and leaves its path free to be filled. So
 /// the writable folders above a rule are mounts too, which cannot be renamed.
-fn mounts(plan: &Plan) -> BTreeMap<&Path, Access> {
+fn mounts(plan: &SandboxPlan) -> BTreeMap<&Path, PathRights> {
     let mut mounts: BTreeMap<_, _> = plan.existing().collect();
     for (path, _) in plan.existing() {
-        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == Access::Write);
-        mounts.extend(above.map(|folder| (folder, Access::Write)));
+        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == PathRights::Write);
+        mounts.extend(above.map(|folder| (folder, PathRights::Write)));
     }
     mounts
 }

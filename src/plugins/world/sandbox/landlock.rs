@@ -12,7 +12,7 @@ use landlock::{
     RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
 };
 
-use super::plan::{Access, Plan};
+use super::plan::{PathRights, SandboxPlan};
 use crate::seams::sandbox::{Finding, Level, Property};
 
 /// Writing to these keeps nothing. `/dev/tty` is only ever a terminal that the worker made.
@@ -35,7 +35,7 @@ pub fn abi() -> anyhow::Result<ABI> {
 /// Holds this thread, and all that it starts, to the plan. With a `proxy`, TCP reaches only that
 /// port. Returns the folders in which a new entry would be unreadable.
 pub fn restrict(
-    plan: &Plan,
+    plan: &SandboxPlan,
     terminal: Option<PathBuf>,
     proxy: Option<u16>,
 ) -> anyhow::Result<BTreeSet<PathBuf>> {
@@ -47,12 +47,12 @@ pub fn restrict(
     if proxy.is_some() {
         ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
     }
-    let writable = plan.existing().filter(|it| it.1 == Access::Write).map(|it| it.0);
+    let writable = plan.existing().filter(|it| it.1 == PathRights::Write).map(|it| it.0);
     let devices = HARMLESS_DEVICES.map(PathBuf::from).into_iter().chain(terminal);
     // Among the devices are the user's terminals, and for root the disks.
-    let files = Cover::new(plan, &[Access::Secret, Access::Outside], &["/dev"]);
+    let files = PathCover::new(plan, &[PathRights::Secret, PathRights::Outside], &["/dev"]);
     // A right to list holds for all below, and `ls ~` has to work.
-    let folders = Cover::new(plan, &[Access::Outside], &[]);
+    let folders = PathCover::new(plan, &[PathRights::Outside], &[]);
     let ruleset = ruleset
         .create()?
         .add_rules(path_beneath_rules(
@@ -77,7 +77,7 @@ pub fn restrict(
 }
 
 /// What mounts cannot do: it closes sockets by who made them, and bubblewrap's own process.
-pub fn restrict_sockets(plan: &Plan) -> anyhow::Result<()> {
+pub fn restrict_sockets(plan: &SandboxPlan) -> anyhow::Result<()> {
     // A ruleset that says nothing of moving files between folders forbids it.
     let ruleset = Ruleset::default()
         .handle_access(AccessFs::Refer | AccessFs::ResolveUnix)?
@@ -97,20 +97,20 @@ fn enforce(ruleset: RulesetCreated) -> anyhow::Result<()> {
 
 /// The fewest paths that take in everything but what is closed.
 #[derive(Default)]
-struct Cover {
+struct PathCover {
     whole: Vec<PathBuf>,
     /// Folders that are open, but were taken entry by entry.
     split: BTreeSet<PathBuf>,
 }
 
-impl Cover {
-    fn new(plan: &Plan, kinds: &[Access], also: &[&str]) -> Self {
+impl PathCover {
+    fn new(plan: &SandboxPlan, kinds: &[PathRights], also: &[&str]) -> Self {
         // What lies in a writable folder could be renamed out of hiding, so it is not tried.
         let in_writable =
-            |path: &Path| path.ancestors().any(|it| plan.rules.get(it) == Some(&Access::Write));
+            |path: &Path| path.ancestors().any(|it| plan.rules.get(it) == Some(&PathRights::Write));
         let closed = plan.existing().filter(|it| kinds.contains(&it.1) && !in_writable(it.0));
         let closed: Vec<_> = closed.map(|it| it.0).chain(also.iter().map(Path::new)).collect();
-        let reopened = plan.existing().filter(|it| it.1 == Access::Read).map(|it| it.0);
+        let reopened = plan.existing().filter(|it| it.1 == PathRights::Read).map(|it| it.0);
         let mut cover = Self::default();
         reopened.chain([Path::new("/")]).for_each(|path| cover.take(path, &closed));
         cover

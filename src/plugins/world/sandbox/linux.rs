@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
 
-use super::plan::Plan;
+use super::plan::SandboxPlan;
 use super::seccomp::{self, Internet};
 use super::{Applied, bubblewrap, landlock};
 use crate::seams::sandbox::Network;
@@ -19,7 +19,7 @@ pub fn prepare() -> io::Result<()> {
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
-pub fn confine_wrapped(plan: &Plan, network: Network) -> anyhow::Result<Applied> {
+pub fn confine_wrapped(plan: &SandboxPlan, network: Network) -> anyhow::Result<Applied> {
     // The first version cannot allow moving files between folders.
     let abi = landlock::abi().ok().filter(|abi| *abi >= ABI::V2);
     if abi.is_some() {
@@ -34,7 +34,7 @@ pub fn confine_wrapped(plan: &Plan, network: Network) -> anyhow::Result<Applied>
 }
 
 pub fn confine_alone(
-    plan: &Plan,
+    plan: &SandboxPlan,
     network: Network,
     terminal: Option<PathBuf>,
     proxy: Option<u16>,

@@ -2,23 +2,23 @@
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;
-mod draft;
-#[cfg(not(target_os = "linux"))]
-mod elsewhere;
+mod config_monitor;
 mod git;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(not(target_os = "linux"))]
+mod non_linux;
 pub mod places;
 mod plan;
+mod plan_builder;
+pub mod requirements;
 #[cfg(any(test, not(target_os = "linux")))]
 #[cfg_attr(target_os = "linux", expect(dead_code, reason = "only its profile is tested here"))]
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
-pub mod terms;
-mod tripwire;
 mod watch;
 mod wrapper;
 
@@ -26,24 +26,24 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-#[cfg(not(target_os = "linux"))]
-use self::elsewhere as os;
+pub use self::config_monitor::ConfigMonitor;
 #[cfg(target_os = "linux")]
 use self::linux as os;
+#[cfg(not(target_os = "linux"))]
+use self::non_linux as os;
 pub use self::os::prepare;
-pub use self::plan::{Access, Plan, real};
-pub use self::tripwire::Tripwire;
-use self::watch::{By, Watch};
-use crate::plugins::world::protocol::{Backend, Limits, Setup};
+pub use self::plan::{PathRights, SandboxPlan, real};
+use self::watch::{CompareBy, PathWatch};
+use crate::plugins::world::protocol::{Backend, WorkerLimits, WorkerSetup};
 use crate::seams::sandbox::{Enforcement, Finding};
 
 /// A worker that has yet to restrict itself.
 pub struct Entering {
-    plan: Plan,
-    limits: Option<(Limits, Route)>,
+    plan: SandboxPlan,
+    limits: Option<(WorkerLimits, LaunchRoute)>,
 }
 
-enum Route {
+enum LaunchRoute {
     /// It already runs under bubblewrap or Seatbelt.
     Wrapped,
     /// With why it does not.
@@ -59,26 +59,26 @@ struct Applied {
 }
 
 pub struct Confined {
-    pub plan: Arc<Plan>,
+    pub plan: Arc<SandboxPlan>,
     /// `None` if none was asked for.
     pub enforcement: Option<Enforcement>,
-    rules: Watch,
-    split: Watch,
+    rules: PathWatch,
+    split: PathWatch,
 }
 
 /// Never returns if a wrapper works: the worker under it gets here with a `handover`.
-pub fn begin(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<Entering> {
+pub fn begin(setup: &WorkerSetup, handover: Option<OsString>) -> anyhow::Result<Entering> {
     let plan = match &handover {
         Some(handover) => wrapper::arrive(handover.as_encoded_bytes())?,
-        None => Plan::new(setup),
+        None => SandboxPlan::new(setup),
     };
     if setup.limits.is_some() {
         withhold_descriptors();
     }
     let limits = setup.limits.clone().map(|limits| {
         let route = match limits.backend {
-            _ if handover.is_some() => Route::Wrapped,
-            Backend::Landlock => Route::Alone(None),
+            _ if handover.is_some() => LaunchRoute::Wrapped,
+            Backend::Landlock => LaunchRoute::Alone(None),
             Backend::Auto | Backend::Bubblewrap => wrap(setup, &plan, &limits),
         };
         (limits, route)
@@ -97,7 +97,7 @@ fn withhold_descriptors() {
 }
 
 #[cfg(target_os = "linux")]
-fn wrap(setup: &Setup, plan: &Plan, limits: &Limits) -> Route {
+fn wrap(setup: &WorkerSetup, plan: &SandboxPlan, limits: &WorkerLimits) -> LaunchRoute {
     let why = match bubblewrap::program() {
         None => "bubblewrap is not installed".to_owned(),
         Some(program) => {
@@ -105,7 +105,7 @@ fn wrap(setup: &Setup, plan: &Plan, limits: &Limits) -> Route {
             let why = wrapper::run_under(command, setup, plan);
             // Or a command could win the weaker backend, by leaving something that cannot be mounted.
             if bubblewrap::works(program, limits.network) {
-                return Route::Refused(format!(
+                return LaunchRoute::Refused(format!(
                     "bubblewrap fails on this workspace ({why}); the setting \
                     `sandbox.backend: landlock` does without it"
                 ));
@@ -113,29 +113,36 @@ fn wrap(setup: &Setup, plan: &Plan, limits: &Limits) -> Route {
             format!("bubblewrap does not run ({why})")
         }
     };
-    if limits.backend == Backend::Auto { Route::Alone(Some(why)) } else { Route::Refused(why) }
+    if limits.backend == Backend::Auto {
+        LaunchRoute::Alone(Some(why))
+    } else {
+        LaunchRoute::Refused(why)
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn wrap(setup: &Setup, plan: &Plan, limits: &Limits) -> Route {
+fn wrap(setup: &WorkerSetup, plan: &SandboxPlan, limits: &WorkerLimits) -> LaunchRoute {
     let why = wrapper::run_under(seatbelt::command(plan, limits.network), setup, plan);
-    Route::Refused(format!("Seatbelt does not run ({why})"))
+    LaunchRoute::Refused(format!("Seatbelt does not run ({why})"))
 }
 
 impl Entering {
     /// `terminal` and `proxy` were opened for the worker's children, and stay within their reach.
     pub fn finish(self, terminal: Option<PathBuf>, proxy: Option<u16>) -> Confined {
         let Self { plan, limits } = self;
-        let (rules, mut split) = (Watch::new(plan.watched.clone(), By::Identity), Watch::default());
-        let enforcement = limits.map(|(Limits { network, .. }, route)| {
+        let (rules, mut split) =
+            (PathWatch::new(plan.watched.clone(), CompareBy::Identity), PathWatch::default());
+        let enforcement = limits.map(|(WorkerLimits { network, .. }, route)| {
             let (applied, passed_over) = match route {
-                Route::Wrapped => (os::confine_wrapped(&plan, network), None),
-                Route::Alone(why) => (os::confine_alone(&plan, network, terminal, proxy), why),
-                Route::Refused(reason) => return Enforcement::Unavailable { reason },
+                LaunchRoute::Wrapped => (os::confine_wrapped(&plan, network), None),
+                LaunchRoute::Alone(why) => {
+                    (os::confine_alone(&plan, network, terminal, proxy), why)
+                }
+                LaunchRoute::Refused(reason) => return Enforcement::Unavailable { reason },
             };
             match applied {
                 Ok(Applied { backend, findings, split: folders }) => {
-                    split = Watch::new(folders, By::Entries);
+                    split = PathWatch::new(folders, CompareBy::Entries);
                     Enforcement::Enforced { backend, passed_over, findings }
                 }
                 Err(error) => {

@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::draft::Draft;
-use crate::plugins::world::protocol::{Setup, expand};
+use super::plan_builder::SandboxPlanBuilder;
+use crate::plugins::world::protocol::{WorkerSetup, expand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Access {
+pub enum PathRights {
     Write,
     Read,
     /// Read-only, inside something writable.
@@ -23,7 +23,7 @@ pub enum Access {
     Outside,
 }
 
-impl Access {
+impl PathRights {
     pub fn is_hidden(self) -> bool {
         matches!(self, Self::Secret | Self::Service | Self::Outside)
     }
@@ -31,9 +31,9 @@ impl Access {
 
 /// No path in it goes through a link, unless it says so. A path need not exist.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Plan {
+pub struct SandboxPlan {
     /// The deepest holds. Where there is none, reading is allowed.
-    pub rules: BTreeMap<PathBuf, Access>,
+    pub rules: BTreeMap<PathBuf, PathRights>,
     /// The workspace and the added folders.
     pub project: Vec<PathBuf>,
     /// Where a socket that was made outside may be connected to.
@@ -48,32 +48,32 @@ pub struct Plan {
     pub controls: BTreeSet<PathBuf>,
 }
 
-impl Plan {
-    pub fn new(setup: &Setup) -> Self {
+impl SandboxPlan {
+    pub fn new(setup: &WorkerSetup) -> Self {
         let project = setup.project.iter().map(|folder| real(&expand(folder))).collect();
         let mut plan = Self { project, ..Self::default() };
         match &setup.limits {
-            Some(limits) => Draft::new(&mut plan, &setup.project, limits).complete(),
-            None => drop(plan.rules.insert("/".into(), Access::Write)),
+            Some(limits) => SandboxPlanBuilder::new(&mut plan, &setup.project, limits).complete(),
+            None => drop(plan.rules.insert("/".into(), PathRights::Write)),
         }
         plan
     }
 
-    pub fn access(&self, path: &Path) -> Access {
-        path.ancestors().find_map(|path| self.rules.get(path).copied()).unwrap_or(Access::Read)
+    pub fn access(&self, path: &Path) -> PathRights {
+        path.ancestors().find_map(|path| self.rules.get(path).copied()).unwrap_or(PathRights::Read)
     }
 
     /// The rule that would hold at `path` if it had none of its own.
     #[cfg(target_os = "linux")]
-    pub fn around(&self, path: &Path) -> Access {
-        path.parent().map_or(Access::Read, |parent| self.access(parent))
+    pub fn around(&self, path: &Path) -> PathRights {
+        path.parent().map_or(PathRights::Read, |parent| self.access(parent))
     }
 
     /// Parents come before their children.
     #[cfg(target_os = "linux")]
-    pub fn existing(&self) -> impl Iterator<Item = (&Path, Access)> {
+    pub fn existing(&self) -> impl Iterator<Item = (&Path, PathRights)> {
         let rules = self.rules.iter().map(|(path, access)| (path.as_path(), *access));
-        let opens = |access| matches!(access, Access::Read | Access::Write);
+        let opens = |access| matches!(access, PathRights::Read | PathRights::Write);
         rules.filter(move |(path, access)| path.exists() || !opens(*access) && is_barred(path))
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::plan::{Access, Plan};
+use super::plan::{PathRights, SandboxPlan};
 use crate::seams::sandbox::{Finding, Level, Network, Property};
 
 /// Of the rules that match, the last holds.
@@ -28,30 +28,30 @@ const LOOPBACK_ONLY: &str = r#"(deny network-outbound (remote ip "*:*"))
 "#;
 
 /// It wants only the program to run.
-pub fn command(plan: &Plan, network: Network) -> Command {
+pub fn command(plan: &SandboxPlan, network: Network) -> Command {
     let mut command = Command::new("/usr/bin/sandbox-exec");
     command.arg("-p").arg(profile(plan, network));
     command
 }
 
-fn profile(plan: &Plan, network: Network) -> String {
+fn profile(plan: &SandboxPlan, network: Network) -> String {
     let mut profile = BASE.to_owned();
     if network != Network::On {
         profile += LOOPBACK_ONLY;
     }
     for (path, &access) in &plan.rules {
         let rule = match access {
-            Access::Write => "allow file-read-data file-write*",
-            Access::Read => "allow file-read-data",
-            Access::Guarded => "deny file-write*",
-            Access::Secret | Access::Service | Access::Outside => {
+            PathRights::Write => "allow file-read-data file-write*",
+            PathRights::Read => "allow file-read-data",
+            PathRights::Guarded => "deny file-write*",
+            PathRights::Secret | PathRights::Service | PathRights::Outside => {
                 "deny file-read-data file-write* network-outbound"
             }
         };
         profile += &format!("({rule} (subpath {}))\n", quoted(path));
         // Rules go by path, so renaming a folder above one would carry a file out from under it.
-        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == Access::Write);
-        for folder in above.filter(|it| access != Access::Write && it.exists()) {
+        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == PathRights::Write);
+        for folder in above.filter(|it| access != PathRights::Write && it.exists()) {
             profile += &format!("(deny file-write-unlink (literal {}))\n", quoted(folder));
         }
     }
@@ -79,15 +79,21 @@ pub fn findings() -> Vec<Finding> {
 mod tests {
     use super::*;
 
-    fn rules(rules: &[(&str, Access)], network: Network) -> String {
+    fn rules(rules: &[(&str, PathRights)], network: Network) -> String {
         let rules = rules.iter().map(|(path, access)| (path.into(), *access)).collect();
-        profile(&Plan { rules, ..Plan::default() }, network).strip_prefix(BASE).unwrap().to_owned()
+        profile(&SandboxPlan { rules, ..SandboxPlan::default() }, network)
+            .strip_prefix(BASE)
+            .unwrap()
+            .to_owned()
     }
 
     #[test]
     fn a_deeper_rule_comes_later_and_the_folders_above_it_stay_put() {
-        let given =
-            [("/usr/bin/x", Access::Guarded), ("/usr", Access::Write), ("/k", Access::Secret)];
+        let given = [
+            ("/usr/bin/x", PathRights::Guarded),
+            ("/usr", PathRights::Write),
+            ("/k", PathRights::Secret),
+        ];
         let expected = r#"(deny file-read-data file-write* network-outbound (subpath "/k"))
 (allow file-read-data file-write* (subpath "/usr"))
 (deny file-write* (subpath "/usr/bin/x"))
@@ -101,7 +107,7 @@ mod tests {
     fn a_path_stays_a_string_and_only_on_opens_the_network() {
         let rule = r#"(allow file-read-data (subpath "/a\\\"))(allow default)"))"#;
         for network in [Network::Off, Network::Ask] {
-            let profile = rules(&[(r#"/a\"))(allow default)"#, Access::Read)], network);
+            let profile = rules(&[(r#"/a\"))(allow default)"#, PathRights::Read)], network);
             assert_eq!(profile, format!("{LOOPBACK_ONLY}{rule}\n"));
         }
     }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 #[derive(Default)]
-pub struct Watch(Vec<(PathBuf, By, Option<Mark>)>);
+pub struct PathWatch(Vec<(PathBuf, CompareBy, Option<Mark>)>);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum By {
+pub enum CompareBy {
     Identity,
     /// Also what a folder holds.
     Entries,
@@ -23,8 +23,8 @@ struct Mark {
     changed: Option<(i64, i64)>,
 }
 
-impl Watch {
-    pub fn new(paths: impl IntoIterator<Item = PathBuf>, by: By) -> Self {
+impl PathWatch {
+    pub fn new(paths: impl IntoIterator<Item = PathBuf>, by: CompareBy) -> Self {
         let look = |path: PathBuf| {
             let mark = path.metadata().ok().map(|found| Mark::of(&found, by));
             (path, by, mark)
@@ -43,12 +43,12 @@ impl Watch {
 }
 
 impl Mark {
-    fn of(found: &Metadata, by: By) -> Self {
+    fn of(found: &Metadata, by: CompareBy) -> Self {
         let changed = (found.ctime(), found.ctime_nsec());
         Self {
             inode: (found.dev(), found.ino()),
             born: found.created().ok(),
-            changed: (by == By::Entries || found.is_file()).then_some(changed),
+            changed: (by == CompareBy::Entries || found.is_file()).then_some(changed),
         }
     }
 }

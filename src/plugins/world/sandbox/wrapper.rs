@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
-use super::plan::Plan;
+use super::plan::SandboxPlan;
 use crate::plugins::world::local::this_binary;
-use crate::plugins::world::protocol::{Setup, WORKER_FLAG};
+use crate::plugins::world::protocol::{WORKER_FLAG, WorkerSetup};
 
 /// Not in any complaint. The inner worker writes it to standard error once it runs.
 const ARRIVED: u8 = 0;
@@ -23,11 +23,11 @@ struct Handover<P> {
 }
 
 /// Returns only if the inner worker never ran, with the reason.
-pub fn run_under(wrapper: Command, setup: &Setup, plan: &Plan) -> String {
+pub fn run_under(wrapper: Command, setup: &WorkerSetup, plan: &SandboxPlan) -> String {
     attempt(wrapper, setup, plan).unwrap_or_else(|error| error.to_string())
 }
 
-fn attempt(mut wrapper: Command, setup: &Setup, plan: &Plan) -> io::Result<String> {
+fn attempt(mut wrapper: Command, setup: &WorkerSetup, plan: &SandboxPlan) -> io::Result<String> {
     // By descriptor, since the file may be hidden inside, or replaced by an upgrade.
     let file = File::open(this_binary()?)?;
     fcntl_setfd(&file, FdFlags::empty())?;
@@ -52,7 +52,7 @@ fn attempt(mut wrapper: Command, setup: &Setup, plan: &Plan) -> io::Result<Strin
 }
 
 /// The inner worker's side. Afterwards it holds nothing that was opened outside but its streams.
-pub fn arrive(handover: &[u8]) -> anyhow::Result<Plan> {
+pub fn arrive(handover: &[u8]) -> anyhow::Result<SandboxPlan> {
     let Handover { plan, binary } = serde_json::from_slice(handover)?;
     // SAFETY: the outer worker left it open for this process, and nothing else here knows of it.
     drop(unsafe { OwnedFd::from_raw_fd(binary) });

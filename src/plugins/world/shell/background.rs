@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Started;
 use super::denial::denial_in;
-use crate::seams::jobs::{Ending, Printed, Work};
+use crate::seams::jobs::{JobEnding, Printed, Work};
 use crate::seams::shell::{DETACHED_ENDS, not_whole};
 use crate::seams::subprocess::Activity;
 use crate::seams::tools::ToolError;
@@ -37,7 +37,7 @@ impl Started {
     }
 }
 
-async fn attend(mut started: Started, output: Arc<Output>, stop: CancellationToken) -> Ending {
+async fn attend(mut started: Started, output: Arc<Output>, stop: CancellationToken) -> JobEnding {
     let mut killed = false;
     let ending = loop {
         tokio::select! {
@@ -48,9 +48,9 @@ async fn attend(mut started: Started, output: Arc<Output>, stop: CancellationTok
             }
             activity = started.process.next() => match activity {
                 Ok(Activity::Output(_, data)) => output.push(&data),
-                Ok(Activity::Exited(_)) if killed => break Ending::Killed,
-                Ok(Activity::Exited(exit)) => break Ending::Exited(exit),
-                Err(error) => break Ending::Failed(error.message),
+                Ok(Activity::Exited(_)) if killed => break JobEnding::Killed,
+                Ok(Activity::Exited(exit)) => break JobEnding::Exited(exit),
+                Err(error) => break JobEnding::Failed(error.message),
             },
         }
     };

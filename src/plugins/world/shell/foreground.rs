@@ -11,7 +11,7 @@ use super::Started;
 use super::denial::{complaints, note_denial};
 use super::watch::Watch;
 use crate::seams::jobs::Jobs;
-use crate::seams::shell::{Apart, End, MovedBy, Ran, Streams};
+use crate::seams::shell::{End, MovedBy, Ran, SplitOutput, Streams};
 use crate::seams::subprocess::{Activity, Stream};
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::capture::Capture;
@@ -34,7 +34,7 @@ pub async fn attend(
     let limits = started.limits;
     let mut output = Capture::new(limits);
     let mut apart = (streams == Streams::Apart)
-        .then(|| Apart { stdout: Capture::new(limits), stderr: Capture::new(limits) });
+        .then(|| SplitOutput { stdout: Capture::new(limits), stderr: Capture::new(limits) });
     let mut watch = match patience {
         Patience::KillAfter(timeout) => Watch::new(call, Some(timeout)),
         Patience::MoveAfter(_) => Watch::new(call, None),

@@ -18,7 +18,7 @@ use super::{ShellRow, asks_to_detach};
 use crate::seams::sandbox::{Confinement, SandboxMode};
 use crate::seams::shell::{Bounds, End, Ran, Reset, ShellSession};
 use crate::seams::subprocess::{Activity, Exit, Process, Secrets, Spec, Terminal};
-use crate::seams::terminals::{Attended, Audience, Pty, Terminals};
+use crate::seams::terminals::{Audience, IsTerminalAttended, Pty, Terminals};
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::capture::Capture;
 
@@ -173,7 +173,7 @@ impl Running {
     }
 
     fn audience(&self, call: &Execution) -> Option<Audience> {
-        call.agent().ctx().bail(&Attended { id: self.shared.as_ref()?.info().id.clone() })
+        call.agent().ctx().bail(&IsTerminalAttended { id: self.shared.as_ref()?.info().id.clone() })
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
-use crate::support::processes::{self, Entry};
+use crate::support::processes::{self, ProcessEntry};
 
 /// What is left when `dsh` exits gets this long after each signal.
 const PARTING_GRACE: Duration = Duration::from_millis(200);
@@ -85,14 +85,14 @@ impl Children {
     }
 
     /// Like [`Self::end_all`], but for those that `spared` lists, which is asked before each round.
-    pub async fn end_all_but(&self, spared: impl Fn(&[Entry]) -> HashSet<Pid>) {
+    pub async fn end_all_but(&self, spared: impl Fn(&[ProcessEntry]) -> HashSet<Pid>) {
         // The death of its parent must not make a process look as if it had been detached.
         let mut condemned = HashSet::new();
         for signals in self.rounds() {
             let below = processes::below(getpid());
             let spared = spared(&below);
             condemned.extend(below.iter().map(|it| it.pid).filter(|pid| !spared.contains(pid)));
-            let is_left = |entry: &Entry| condemned.contains(&entry.pid) && !entry.is_zombie;
+            let is_left = |entry: &ProcessEntry| condemned.contains(&entry.pid) && !entry.is_zombie;
             if !below.iter().any(is_left) {
                 return;
             }

@@ -11,20 +11,20 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, getpid, getsid, test_kill_process_group};
 
 use super::children::Children;
-use super::process::Source;
-use crate::plugins::world::protocol::Survivor;
-use crate::support::processes::{self, Entry};
+use super::process::OutputPipe;
+use crate::plugins::world::protocol::DetachedProcess;
+use crate::support::processes::{self, ProcessEntry};
 use crate::support::text::shortened;
 
 const NAME_BYTES: usize = 200;
 
 pub struct Detached {
     children: Arc<Children>,
-    state: Mutex<State>,
+    state: Mutex<DetachedState>,
 }
 
 #[derive(Default)]
-struct State {
+struct DetachedState {
     /// The shell on the worker's terminal, which leads the session of that terminal.
     terminal_shell: Option<Pid>,
     /// The process groups of commands that asked to detach what they left.
@@ -32,7 +32,7 @@ struct State {
     /// The ids and groups of the detached processes that a command's result has told of.
     reported: HashSet<Pid>,
     /// The pipes that are still open although their command has ended.
-    pipes: Vec<Weak<Source>>,
+    pipes: Vec<Weak<OutputPipe>>,
 }
 
 impl Detached {
@@ -45,7 +45,7 @@ impl Detached {
     }
 
     /// Reads a pipe for as long as anything writes to it.
-    pub fn discard_output(&self, pipe: Source) {
+    pub fn discard_output(&self, pipe: OutputPipe) {
         let pipe = Arc::new(pipe);
         let mut state = self.state.lock();
         state.pipes.retain(|pipe| pipe.strong_count() > 0);
@@ -68,19 +68,19 @@ impl Detached {
         let below = processes::below(getpid());
         let roots = self.roots(&below);
         let reported = &mut self.state.lock().reported;
-        let ids = |entry: &Entry| [Some(entry.pid), entry.group].into_iter().flatten();
+        let ids = |entry: &ProcessEntry| [Some(entry.pid), entry.group].into_iter().flatten();
         let has_new = roots.iter().any(|entry| !ids(entry).any(|id| reported.contains(&id)));
         *reported = roots.into_iter().flat_map(ids).collect();
         has_new
     }
 
     /// Ends every process but the detached ones, and names those.
-    pub async fn end_others(&self) -> Vec<Survivor> {
+    pub async fn end_others(&self) -> Vec<DetachedProcess> {
         if !self.children.reap() {
             return Vec::new();
         }
         self.children.end_all_but(|below| self.members(below)).await;
-        let survivor = |entry: &Entry| Survivor {
+        let survivor = |entry: &ProcessEntry| DetachedProcess {
             pid: entry.pid.as_raw_nonzero().get(),
             command: shortened(&processes::command_line(entry.pid), NAME_BYTES),
         };
@@ -97,15 +97,15 @@ impl Detached {
     }
 
     /// The detached processes whose parents are not.
-    fn roots<'a>(&self, below: &'a [Entry]) -> Vec<&'a Entry> {
+    fn roots<'a>(&self, below: &'a [ProcessEntry]) -> Vec<&'a ProcessEntry> {
         let members = self.members(below);
-        let is_root = |entry: &&Entry| {
+        let is_root = |entry: &&ProcessEntry| {
             members.contains(&entry.pid) && !entry.parent.is_some_and(|it| members.contains(&it))
         };
         below.iter().filter(is_root).collect()
     }
 
-    fn members(&self, below: &[Entry]) -> HashSet<Pid> {
+    fn members(&self, below: &[ProcessEntry]) -> HashSet<Pid> {
         let state = self.state.lock();
         let usual_session = state.terminal_shell.or(getsid(None).ok());
         let mut members = HashSet::new();

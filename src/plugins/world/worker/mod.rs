@@ -31,10 +31,11 @@ use self::detached::Detached;
 use self::terminal::{Controls, Pty};
 use self::tunnel::Tunnels;
 use super::protocol::{
-    self, Code, Frame, Health, Outbox, Reply, Request, Setup, WINDOW, WORKER_FLAG,
+    self, FaultCode, Frame, Health, Outbox, WINDOW, WORKER_FLAG, WorkerReply, WorkerRequest,
+    WorkerSetup,
 };
 pub use super::sandbox::places::SECRETS;
-use super::sandbox::{self, Confined, Tripwire};
+use super::sandbox::{self, ConfigMonitor, Confined};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Spec;
 
@@ -56,7 +57,10 @@ pub fn serve_if_asked() {
     }
 }
 
-fn run(setup: &Setup, handover: Option<OsString>) -> anyhow::Result<std::convert::Infallible> {
+fn run(
+    setup: &WorkerSetup,
+    handover: Option<OsString>,
+) -> anyhow::Result<std::convert::Infallible> {
     // Leaves the user's terminal and its signals. This fails only if there is nothing to leave.
     let _ = rustix::process::setsid();
     // If `dsh` itself runs under `nohup`, its commands must not all look detached.
@@ -102,7 +106,7 @@ async fn serve(
     let (outbox, queued) = Outbox::new();
     let (enforcement, plan) = (confined.enforcement.clone(), confined.plan.clone());
     let refuses = matches!(enforcement, Some(Enforcement::Unavailable { .. }));
-    outbox.send(0, &Reply::Ready(enforcement), Bytes::new())?;
+    outbox.send(0, &WorkerReply::Ready(enforcement), Bytes::new())?;
 
     let controls = pty.as_ref().map(Pty::controls).transpose()?;
     // An interactive shell ignores TERM, and saves its history on HUP.
@@ -159,11 +163,11 @@ struct Worker {
     tunnels: Option<Arc<Tunnels>>,
     pty: Option<Pty>,
     controls: Option<Controls>,
-    calls: HashMap<u32, Weak<Call>>,
+    calls: HashMap<u32, Weak<ServedCall>>,
 }
 
 /// One request being served.
-struct Call {
+struct ServedCall {
     id: u32,
     outbox: Outbox,
     /// One permit for each frame of output that may be sent.
@@ -174,40 +178,40 @@ struct Call {
     unread: AtomicUsize,
 }
 
-impl Call {
-    fn reply(&self, reply: &Reply, data: Bytes) {
+impl ServedCall {
+    fn reply(&self, reply: &WorkerReply, data: Bytes) {
         if let Err(error) = self.outbox.send(self.id, reply, data) {
-            self.fail(Code::Io.fault(format!("cannot send the result: {error}")));
+            self.fail(FaultCode::Io.fault(format!("cannot send the result: {error}")));
         }
     }
 
-    fn fail(&self, fault: protocol::Fault) {
-        self.reply(&Reply::Failed(fault), Bytes::new());
+    fn fail(&self, fault: protocol::WorkerFault) {
+        self.reply(&WorkerReply::Failed(fault), Bytes::new());
     }
 }
 
 impl Worker {
-    fn handle(&mut self, Frame { call: id, message, data }: Frame<Request>) {
+    fn handle(&mut self, Frame { call: id, message, data }: Frame<WorkerRequest>) {
         match (message, self.calls.get(&id).and_then(Weak::upgrade)) {
-            (Request::Spawn(spec), _) => self.spawn(id, spec),
-            (Request::File(op), _) => {
+            (WorkerRequest::Spawn(spec), _) => self.spawn(id, spec),
+            (WorkerRequest::File(op), _) => {
                 let ((call, _), plan) = (self.begin(id), self.confined.plan.clone());
                 tokio::task::spawn_blocking(move || {
                     let perform = || files::perform(op, &data, &plan, &call.stop);
                     let crashed =
-                        |_| Err(Code::Io.fault("the operation crashed; use bash instead"));
+                        |_| Err(FaultCode::Io.fault("the operation crashed; use bash instead"));
                     match catch_unwind(AssertUnwindSafe(perform)).unwrap_or_else(crashed) {
                         Ok((reply, data)) => call.reply(&reply, data),
                         Err(fault) => call.fail(fault),
                     }
                 });
             }
-            (Request::Check, _) => {
+            (WorkerRequest::Check, _) => {
                 let idle = !self.children.reap();
                 let health = Health { outdated: self.confined.is_outdated(idle), idle };
-                self.begin(id).0.reply(&Reply::Health(health), Bytes::new());
+                self.begin(id).0.reply(&WorkerReply::Health(health), Bytes::new());
             }
-            (Request::CloseTerminal, _) => {
+            (WorkerRequest::CloseTerminal, _) => {
                 // The call is stopped next, which would end the detached processes too.
                 self.calls.clear();
                 let detached = self.detached.clone();
@@ -218,46 +222,46 @@ impl Worker {
                     }
                 });
             }
-            (Request::Release, _) => {
+            (WorkerRequest::Release, _) => {
                 // Nothing may escape a sandbox, whatever the other side asks for.
                 self.is_released = self.confined.enforcement.is_none();
                 let (call, _) = self.begin(id);
                 let detached = self.detached.clone();
                 tokio::spawn(async move {
-                    call.reply(&Reply::Released(detached.end_others().await), Bytes::new());
+                    call.reply(&WorkerReply::Released(detached.end_others().await), Bytes::new());
                 });
             }
-            (Request::Tunnel(op), _) => {
+            (WorkerRequest::Tunnel(op), _) => {
                 let ((call, _), Some(tunnels)) = (self.begin(id), self.tunnels.clone()) else {
                     return;
                 };
                 tokio::spawn(async move {
                     match call.stop.run_until_cancelled(tunnels.perform(id, op, data)).await {
-                        Some(Ok(data)) => call.reply(&Reply::Relayed, data),
-                        Some(Err(error)) => call.fail(Code::Io.fault(error.to_string())),
+                        Some(Ok(data)) => call.reply(&WorkerReply::Relayed, data),
+                        Some(Err(error)) => call.fail(FaultCode::Io.fault(error.to_string())),
                         None => {}
                     }
                 });
             }
-            (Request::CloseTunnel, _) => self.tunnels.iter().for_each(|it| it.close(id)),
-            (Request::Input, Some(call)) => self.pass_input(&call, data),
+            (WorkerRequest::CloseTunnel, _) => self.tunnels.iter().for_each(|it| it.close(id)),
+            (WorkerRequest::Input, Some(call)) => self.pass_input(&call, data),
             // Either fails only if the program has gone.
-            (Request::Resize { rows, cols }, _) => {
+            (WorkerRequest::Resize { rows, cols }, _) => {
                 drop(self.controls.as_ref().map(|it| it.resize(rows, cols)))
             }
-            (Request::Signal(signal), _) => {
+            (WorkerRequest::Signal(signal), _) => {
                 drop(self.controls.as_ref().map(|it| it.signal(signal)))
             }
-            (Request::Ack, Some(call)) => call.window.add_permits(WINDOW / 2),
-            (Request::Stop, Some(call)) => call.stop.cancel(),
-            (Request::Input | Request::Ack | Request::Stop, _) => {}
+            (WorkerRequest::Ack, Some(call)) => call.window.add_permits(WINDOW / 2),
+            (WorkerRequest::Stop, Some(call)) => call.stop.cancel(),
+            (WorkerRequest::Input | WorkerRequest::Ack | WorkerRequest::Stop, _) => {}
         }
     }
 
     fn spawn(&mut self, id: u32, spec: Spec) {
         let (call, input) = self.begin(id);
         let plan = self.confined.plan.clone();
-        let tripwire = Tripwire::set(plan.clone());
+        let config_monitor = ConfigMonitor::set(plan.clone());
         let started = match process::start(&spec, &mut self.pty, &self.children) {
             Ok(started) => started,
             Err(fault) => return call.fail(fault),
@@ -274,30 +278,30 @@ impl Worker {
                 detached.add_group(pid);
             }
             if let Some(exit) = exit {
-                let reply = Reply::Exited { exit, has_detached: detached.has_new() };
-                call.reply(&reply, tripwire.tripped().into());
+                let reply = WorkerReply::Exited { exit, has_detached: detached.has_new() };
+                call.reply(&reply, config_monitor.tripped().into());
             }
         });
     }
 
-    fn pass_input(&self, call: &Call, data: Bytes) {
+    fn pass_input(&self, call: &ServedCall, data: Bytes) {
         let unread = call.unread.load(Ordering::Relaxed);
         if self.controls.is_some() && unread >= MAX_UNREAD_TYPED {
             return;
         }
         if unread >= MAX_UNREAD_PIPED {
-            call.fail(Code::Io.fault("it does not read its input, and was stopped"));
+            call.fail(FaultCode::Io.fault("it does not read its input, and was stopped"));
             return call.stop.cancel();
         }
         call.unread.fetch_add(data.len(), Ordering::Relaxed);
         drop(call.input.send(data));
     }
 
-    fn begin(&mut self, id: u32) -> (Arc<Call>, mpsc::UnboundedReceiver<Bytes>) {
+    fn begin(&mut self, id: u32) -> (Arc<ServedCall>, mpsc::UnboundedReceiver<Bytes>) {
         let (input, typed) = mpsc::unbounded_channel();
         let (window, stop) = (Semaphore::new(WINDOW), CancellationToken::new());
         let (outbox, unread) = (self.outbox.clone(), AtomicUsize::new(0));
-        let call = Arc::new(Call { id, outbox, window, stop, input, unread });
+        let call = Arc::new(ServedCall { id, outbox, window, stop, input, unread });
         self.calls.retain(|_, call| call.strong_count() > 0);
         self.calls.insert(id, Arc::downgrade(&call));
         (call, typed)

@@ -19,22 +19,22 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Call;
+use super::ServedCall;
 use super::children::Children;
 use super::detached::Detached;
 use super::terminal::Pty;
 use super::unattended::environment_of;
-use crate::plugins::world::protocol::{Code, Fault, MAX_OUTPUT, Reply, expand};
+use crate::plugins::world::protocol::{FaultCode, MAX_OUTPUT, WorkerFault, WorkerReply, expand};
 use crate::seams::subprocess::{Exit, Spec, Stream};
 
 const CHUNK: usize = 64 << 10;
 
-pub struct Started {
+pub struct StartedProcess {
     pid: Pid,
     status: oneshot::Receiver<WaitStatus>,
-    sources: Vec<Source>,
+    sources: Vec<OutputPipe>,
     /// Without it, input goes to the first source, which is then a terminal.
-    input: Option<Source>,
+    input: Option<OutputPipe>,
     grace: Duration,
     children: Arc<Children>,
 }
@@ -43,7 +43,7 @@ pub fn start(
     spec: &Spec,
     pty: &mut Option<Pty>,
     children: &Arc<Children>,
-) -> Result<Started, Fault> {
+) -> Result<StartedProcess, WorkerFault> {
     let mut attempt = || {
         let cwd = expand(&spec.cwd);
         ensure!(
@@ -59,14 +59,15 @@ pub fn start(
             None => on_pipes(spec, &cwd)?,
         };
         let pid = Pid::from_raw(id.cast_signed()).context("the process has no id")?;
-        let sources = [Stream::Stdout, Stream::Stderr].into_iter().zip(ends).map(Source::new);
+        let sources = [Stream::Stdout, Stream::Stderr].into_iter().zip(ends).map(OutputPipe::new);
         let sources = sources.collect::<io::Result<_>>()?;
-        let input = input.map(|pipe| Source::new((Stream::Stdout, pipe))).transpose()?;
+        let input = input.map(|pipe| OutputPipe::new((Stream::Stdout, pipe))).transpose()?;
         let (status, children) = (children.status_of(pid), children.clone());
-        Ok(Started { pid, status, sources, input, grace: spec.grace, children })
+        Ok(StartedProcess { pid, status, sources, input, grace: spec.grace, children })
     };
-    attempt()
-        .map_err(|error| Code::Spawn.fault(format!("cannot start {}: {error:#}", spec.program)))
+    attempt().map_err(|error| {
+        FaultCode::Spawn.fault(format!("cannot start {}: {error:#}", spec.program))
+    })
 }
 
 /// Asks for nothing that `posix_spawn` cannot do, so that the worker is never forked.
@@ -93,7 +94,7 @@ fn on_pipes(spec: &Spec, cwd: &Path) -> anyhow::Result<(u32, Vec<OwnedFd>, Optio
     Ok((child.id(), ends, child.stdin.map(Into::into)))
 }
 
-impl Started {
+impl StartedProcess {
     /// It leads a process group of the same id.
     pub fn pid(&self) -> Pid {
         self.pid
@@ -102,7 +103,7 @@ impl Started {
     /// Returns once all of its output has been sent.
     pub async fn attend(
         mut self,
-        call: &Call,
+        call: &ServedCall,
         input: mpsc::UnboundedReceiver<Bytes>,
         detached: &Detached,
     ) -> Option<Exit> {
@@ -132,7 +133,7 @@ impl Started {
         for source in self.sources {
             let (rest, open) = source.drain();
             if !rest.is_empty() {
-                call.reply(&Reply::Output(source.stream), rest.into());
+                call.reply(&WorkerReply::Output(source.stream), rest.into());
             }
             if open {
                 // A background child must neither block nor die of SIGPIPE.
@@ -143,12 +144,12 @@ impl Started {
     }
 }
 
-pub struct Source {
+pub struct OutputPipe {
     stream: Stream,
     fd: AsyncFd<OwnedFd>,
 }
 
-impl Source {
+impl OutputPipe {
     fn new((stream, fd): (Stream, OwnedFd)) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&fd, true)?;
         // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
@@ -169,12 +170,12 @@ impl Source {
     }
 
     /// Cancel safe: what has been read has been sent.
-    async fn forward(&self, call: &Call) {
+    async fn forward(&self, call: &ServedCall) {
         while let Ok(permit) = call.window.acquire().await
             && let Some(data) = self.read().await
         {
             permit.forget();
-            call.reply(&Reply::Output(self.stream), data.into());
+            call.reply(&WorkerReply::Output(self.stream), data.into());
         }
     }
 
@@ -204,7 +205,7 @@ impl Source {
     }
 
     /// Returns at the end of the input, which is an empty piece.
-    async fn feed(&self, call: &Call, mut input: mpsc::UnboundedReceiver<Bytes>) {
+    async fn feed(&self, call: &ServedCall, mut input: mpsc::UnboundedReceiver<Bytes>) {
         while let Some(mut data) = input.recv().await
             && !data.is_empty()
         {

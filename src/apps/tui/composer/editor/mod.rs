@@ -9,8 +9,8 @@ use crossterm::event::KeyCode;
 
 use super::edit::Edit;
 use super::folds::{self, Folds};
-use super::journal::{Change, Journal, Step};
-use super::layout::{self, Layout, Wrapper};
+use super::journal::{TextChange, UndoJournal, UndoStep};
+use super::layout::{self, ComposerLayout, Wrapper};
 use super::{mention, text};
 use crate::apps::tui::input::Key;
 
@@ -20,10 +20,10 @@ pub struct Editor {
     draft: String,
     /// Always on a grapheme boundary.
     caret: usize,
-    kind: Kind,
+    kind: EditorKind,
     folds: Folds,
-    journal: Journal,
-    run: Option<Run>,
+    journal: UndoJournal,
+    run: Option<LastAction>,
     pub(super) register: Register,
     /// The width of the last layout, which decides where Up and Down lead.
     width: Option<usize>,
@@ -32,7 +32,7 @@ pub struct Editor {
 }
 
 #[derive(Debug, Default, PartialEq)]
-enum Kind {
+enum EditorKind {
     #[default]
     Prompt,
     Field,
@@ -40,7 +40,7 @@ enum Kind {
 
 /// What the last action was, where the next may continue it.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Run {
+enum LastAction {
     Typing,
     Deleting,
     Killing,
@@ -65,7 +65,7 @@ pub struct Word<'a> {
 impl Editor {
     /// An editor that never folds, and that trims and joins the lines of a paste.
     pub fn single_line() -> Self {
-        Self { kind: Kind::Field, ..Self::default() }
+        Self { kind: EditorKind::Field, ..Self::default() }
     }
 
     /// The draft with its folds expanded.
@@ -123,13 +123,13 @@ impl Editor {
         if !c.is_whitespace() && before.ends_with(char::is_whitespace) {
             self.run = None;
         }
-        self.splice_in(Run::Typing, self.caret..self.caret, &typed);
+        self.splice_in(LastAction::Typing, self.caret..self.caret, &typed);
     }
 
     /// Inserts text as one step, folded if it is large.
     pub fn paste(&mut self, text: &str) {
         let mut pasted = self.admit(text);
-        if self.kind == Kind::Field {
+        if self.kind == EditorKind::Field {
             pasted = pasted.trim().to_owned();
         } else if folds::is_large(&pasted) {
             self.drop_unused_folds();
@@ -154,8 +154,8 @@ impl Editor {
             Edit::DraftEnd => self.go(draft.len()),
             Edit::Up => self.climb(-1),
             Edit::Down => self.climb(1),
-            Edit::DeleteBack => self.splice_in(Run::Deleting, previous..caret, ""),
-            Edit::DeleteForward => self.splice_in(Run::Deleting, caret..next, ""),
+            Edit::DeleteBack => self.splice_in(LastAction::Deleting, previous..caret, ""),
+            Edit::DeleteForward => self.splice_in(LastAction::Deleting, caret..next, ""),
             Edit::DeleteWordBack => self.kill(text::word_start(draft, caret, text::is_word)..caret),
             Edit::DeleteToSpace => {
                 self.kill(text::word_start(draft, caret, |c| !c.is_whitespace())..caret)
@@ -166,9 +166,9 @@ impl Editor {
             Edit::KillToLineStart => self.kill(line.start.min(previous)..caret),
             Edit::Yank => self.splice(caret..caret, &self.register.text.clone()),
             Edit::Transpose => self.transpose(line),
-            Edit::Newline => self.kind == Kind::Prompt && self.splice(caret..caret, "\n"),
-            Edit::Undo => self.travel(Journal::undo),
-            Edit::Redo => self.travel(Journal::redo),
+            Edit::Newline => self.kind == EditorKind::Prompt && self.splice(caret..caret, "\n"),
+            Edit::Undo => self.travel(UndoJournal::undo),
+            Edit::Redo => self.travel(UndoJournal::redo),
             Edit::Unfold => self.unfold(),
         }
     }
@@ -187,7 +187,7 @@ impl Editor {
     }
 
     /// Wraps the draft and scrolls as little as keeps the caret among `max_rows` rows.
-    pub fn layout(&mut self, width: usize, max_rows: usize) -> Layout {
+    pub fn layout(&mut self, width: usize, max_rows: usize) -> ComposerLayout {
         self.width = Some(width);
         let (layout, top) = self.wrapper().layout(self.caret, self.top, max_rows);
         self.top = top;
@@ -195,7 +195,7 @@ impl Editor {
     }
 
     /// One row that shows a one-cell `mark` for each grapheme of a secret.
-    pub fn masked_layout(&self, width: usize, mark: char) -> Layout {
+    pub fn masked_layout(&self, width: usize, mark: char) -> ComposerLayout {
         layout::masked(self.draft.split_at(self.caret), width, mark)
     }
 
@@ -217,12 +217,12 @@ impl Editor {
     }
 
     /// Marks the point from which [`Self::merge_steps`] will make one undo step.
-    pub(super) fn begin_step(&mut self) -> Step {
+    pub(super) fn begin_step(&mut self) -> UndoStep {
         self.run = None;
         self.journal.begin()
     }
 
-    pub(super) fn merge_steps(&mut self, first: Step) {
+    pub(super) fn merge_steps(&mut self, first: UndoStep) {
         self.journal.merge_since(first);
     }
 
@@ -233,7 +233,7 @@ impl Editor {
     }
 
     /// As [`Self::splice`], but shares the last step if that belongs to the same run.
-    fn splice_in(&mut self, run: Run, range: Range<usize>, inserted: &str) -> bool {
+    fn splice_in(&mut self, run: LastAction, range: Range<usize>, inserted: &str) -> bool {
         if self.run != Some(run) {
             self.begin_step();
         }
@@ -250,7 +250,7 @@ impl Editor {
         }
         let (at, removed) = (range.start, self.draft[range.clone()].to_owned());
         self.draft.replace_range(range, inserted);
-        self.journal.record(Change {
+        self.journal.record(TextChange {
             at,
             bytes: self.folds.expanded_len(&removed) + self.folds.expanded_len(inserted),
             removed,
@@ -264,8 +264,8 @@ impl Editor {
     fn admit(&self, text: &str) -> String {
         let text = text::clean(text);
         match self.kind {
-            Kind::Prompt => text,
-            Kind::Field => text.trim_matches('\n').replace(['\n', '\t'], " "),
+            EditorKind::Prompt => text,
+            EditorKind::Field => text.trim_matches('\n').replace(['\n', '\t'], " "),
         }
     }
 
@@ -277,14 +277,14 @@ impl Editor {
 
     fn climb(&mut self, rows: isize) -> bool {
         let goal = match self.run {
-            Some(Run::Climbing { goal_column }) => Some(goal_column),
+            Some(LastAction::Climbing { goal_column }) => Some(goal_column),
             _ => None,
         };
         let Some((to, goal_column)) = self.wrapper().climb(self.caret, rows, goal) else {
             return false;
         };
         self.caret = to;
-        self.run = Some(Run::Climbing { goal_column });
+        self.run = Some(LastAction::Climbing { goal_column });
         true
     }
 
@@ -292,12 +292,12 @@ impl Editor {
         if range.is_empty() {
             return false;
         }
-        if self.run != Some(Run::Killing) {
+        if self.run != Some(LastAction::Killing) {
             self.register = Register::default();
         }
         let side = if range.start < self.caret { 0 } else { self.register.text.len() };
         self.register.text.insert_str(side, &self.draft[range.clone()]);
-        self.splice_in(Run::Killing, range, "")
+        self.splice_in(LastAction::Killing, range, "")
     }
 
     /// Swaps the graphemes on either side of the caret, or the last two at the end of a line.
@@ -311,7 +311,7 @@ impl Editor {
         self.splice(start..end, &[&self.draft[middle..end], &self.draft[start..middle]].concat())
     }
 
-    fn travel(&mut self, through: fn(&mut Journal, &mut String) -> Option<usize>) -> bool {
+    fn travel(&mut self, through: fn(&mut UndoJournal, &mut String) -> Option<usize>) -> bool {
         let Some(caret) = through(&mut self.journal, &mut self.draft) else { return false };
         self.set_caret(caret);
         true

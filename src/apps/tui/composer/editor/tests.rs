@@ -16,7 +16,7 @@ pub fn shown(editor: &Editor) -> String {
     format!("{before}|{after}")
 }
 
-fn rows(layout: &Layout) -> Vec<String> {
+fn rows(layout: &ComposerLayout) -> Vec<String> {
     let text = |(Segment::Text(text) | Segment::Fold(text)): &Segment| text.clone();
     layout.rows.iter().map(|row| row.iter().map(text).collect()).collect()
 }

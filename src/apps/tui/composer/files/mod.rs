@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use nucleo_matcher::Config;
 use parking_lot::Mutex;
 
-use self::walk::Walk;
+use self::walk::FileWalk;
 use crate::apps::tui::widgets::fuzzy::Scorer;
 
 const MAX_MATCHES: usize = 50;
@@ -39,11 +39,11 @@ pub struct PathMatch {
 
 /// The paths under a folder, less those that its ignore rules hide. No method blocks.
 pub struct FileIndex {
-    requests: Sender<Message>,
+    requests: Sender<IndexMessage>,
     results: Arc<Mutex<Arc<Matches>>>,
 }
 
-enum Message {
+enum IndexMessage {
     Search(String),
     Refresh,
     Found(Vec<String>),
@@ -58,7 +58,7 @@ impl FileIndex {
         let results = Arc::new(Mutex::new(Arc::new(Matches { indexing: true, ..<_>::default() })));
         let (root, found, published) = (root.into(), requests.clone(), Arc::clone(&results));
         std::thread::spawn(move || {
-            Searcher::new(root, found).serve(&inbox, |matches| {
+            FileSearcher::new(root, found).serve(&inbox, |matches| {
                 if **published.lock() != matches {
                     *published.lock() = Arc::new(matches);
                     wake();
@@ -70,19 +70,19 @@ impl FileIndex {
 
     /// Supersedes any search that is still running.
     pub fn search(&self, query: &str) {
-        self.send(Message::Search(query.to_owned()));
+        self.send(IndexMessage::Search(query.to_owned()));
     }
 
     /// Walks again, unless a walk is under way. The old list answers until the new one is whole.
     pub fn refresh(&self) {
-        self.send(Message::Refresh);
+        self.send(IndexMessage::Refresh);
     }
 
     pub fn results(&self) -> Arc<Matches> {
         Arc::clone(&self.results.lock())
     }
 
-    fn send(&self, message: Message) {
+    fn send(&self, message: IndexMessage) {
         // If the thread has died, completion keeps its last results and typing goes on.
         self.requests.send(message).ok();
     }
@@ -90,34 +90,34 @@ impl FileIndex {
 
 impl Drop for FileIndex {
     fn drop(&mut self) {
-        self.send(Message::Stop);
+        self.send(IndexMessage::Stop);
     }
 }
 
-struct Searcher {
+struct FileSearcher {
     root: PathBuf,
-    found: Sender<Message>,
-    walk: Option<Walk>,
+    found: Sender<IndexMessage>,
+    walk: Option<FileWalk>,
     paths: Vec<String>,
     /// What a refresh has found so far.
     replacement: Option<Vec<String>>,
     query: String,
     scorer: Scorer,
     /// The best of the first `scanned` paths, in order.
-    best: Vec<Hit>,
+    best: Vec<FileHit>,
     scanned: usize,
 }
 
-struct Hit {
+struct FileHit {
     score: u32,
     depth: usize,
     index: usize,
 }
 
-impl Searcher {
-    fn new(root: PathBuf, found: Sender<Message>) -> Self {
+impl FileSearcher {
+    fn new(root: PathBuf, found: Sender<IndexMessage>) -> Self {
         Self {
-            walk: Some(Walk::start(root.clone(), found.clone())),
+            walk: Some(FileWalk::start(root.clone(), found.clone())),
             root,
             found,
             paths: Vec::new(),
@@ -129,18 +129,18 @@ impl Searcher {
         }
     }
 
-    fn serve(mut self, inbox: &Receiver<Message>, publish: impl Fn(Matches)) {
+    fn serve(mut self, inbox: &Receiver<IndexMessage>, publish: impl Fn(Matches)) {
         loop {
             let awaited = if self.is_idle() { inbox.recv().ok() } else { None };
             for message in awaited.into_iter().chain(inbox.try_iter()) {
                 match message {
-                    Message::Search(query) => self.search(query),
-                    Message::Refresh => self.refresh(),
-                    Message::Found(paths) => {
+                    IndexMessage::Search(query) => self.search(query),
+                    IndexMessage::Refresh => self.refresh(),
+                    IndexMessage::Found(paths) => {
                         self.replacement.as_mut().unwrap_or(&mut self.paths).extend(paths);
                     }
-                    Message::WalkEnded => self.end_walk(),
-                    Message::Stop => return,
+                    IndexMessage::WalkEnded => self.end_walk(),
+                    IndexMessage::Stop => return,
                 }
             }
             self.scan();
@@ -165,7 +165,7 @@ impl Searcher {
     fn refresh(&mut self) {
         if self.walk.is_none() {
             self.replacement = Some(Vec::new());
-            self.walk = Some(Walk::start(self.root.clone(), self.found.clone()));
+            self.walk = Some(FileWalk::start(self.root.clone(), self.found.clone()));
         }
     }
 
@@ -188,8 +188,8 @@ impl Searcher {
             *scanned += 1;
             let Some(score) = scorer.score(path) else { continue };
             let depth = path.trim_end_matches('/').bytes().filter(|&byte| byte == b'/').count();
-            let hit = Hit { score, depth, index };
-            let order = |hit: &Hit| (Reverse(hit.score), hit.depth, &paths[hit.index]);
+            let hit = FileHit { score, depth, index };
+            let order = |hit: &FileHit| (Reverse(hit.score), hit.depth, &paths[hit.index]);
             if best.get(MAX_MATCHES - 1).is_none_or(|worst| order(&hit) < order(worst)) {
                 best.insert(best.partition_point(|other| order(other) < order(&hit)), hit);
                 best.truncate(MAX_MATCHES);

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 
 use ignore::DirEntry;
 
-use super::Message;
+use super::IndexMessage;
 use crate::support::walk;
 
 const MAX_PATHS: usize = 300_000;
@@ -15,12 +15,12 @@ const BATCH: usize = 2048;
 const SHALLOW: usize = 2;
 
 /// Dropping this stops the walk.
-pub struct Walk {
+pub struct FileWalk {
     _alive: Arc<()>,
 }
 
-impl Walk {
-    pub fn start(root: PathBuf, found: Sender<Message>) -> Self {
+impl FileWalk {
+    pub fn start(root: PathBuf, found: Sender<IndexMessage>) -> Self {
         let alive = Arc::new(());
         let owner = Arc::downgrade(&alive);
         std::thread::spawn(move || {
@@ -34,9 +34,9 @@ impl Walk {
                 .peekable();
             while paths.peek().is_some() {
                 // A send fails only once the index is gone, and that ends the walk too.
-                found.send(Message::Found(paths.by_ref().take(BATCH).collect())).ok();
+                found.send(IndexMessage::Found(paths.by_ref().take(BATCH).collect())).ok();
             }
-            found.send(Message::WalkEnded).ok();
+            found.send(IndexMessage::WalkEnded).ok();
         });
         Self { _alive: alive }
     }

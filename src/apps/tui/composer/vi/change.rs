@@ -4,16 +4,16 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::super::editor::{Editor, Register};
 use super::super::text;
-use super::command::{Direction, Operator, Place};
-use super::motion::{self, Span};
+use super::command::{Direction, InsertPosition, Operator};
+use super::motion::{self, MotionSpan};
 
 /// A count multiplies text only up to this many bytes.
 const MAX_REPEATED: usize = 1 << 20;
 
-pub fn operate(editor: &mut Editor, operator: Operator, span: Span) -> Option<()> {
+pub fn operate(editor: &mut Editor, operator: Operator, span: MotionSpan) -> Option<()> {
     let (mut range, whole_lines) = match span {
-        Span::Characters(range) => (range, false),
-        Span::Lines(range) => (range, true),
+        MotionSpan::Characters(range) => (range, false),
+        MotionSpan::Lines(range) => (range, true),
     };
     if whole_lines || !range.is_empty() {
         editor.register = Register { text: editor.draft()[range.clone()].to_owned(), whole_lines };
@@ -42,19 +42,19 @@ pub fn operate(editor: &mut Editor, operator: Operator, span: Span) -> Option<()
 }
 
 /// Takes the caret to where typing starts.
-pub fn open(editor: &mut Editor, place: Place) {
+pub fn open(editor: &mut Editor, place: InsertPosition) {
     let (draft, caret) = (editor.draft(), editor.caret());
     let line = text::line(draft, caret);
     let at = match place {
-        Place::Before => caret,
-        Place::After => text::next(draft, caret).min(line.end),
-        Place::Indent => motion::indent(draft, caret),
-        Place::LineEnd => line.end,
-        Place::LineAbove => {
+        InsertPosition::Before => caret,
+        InsertPosition::After => text::next(draft, caret).min(line.end),
+        InsertPosition::Indent => motion::indent(draft, caret),
+        InsertPosition::LineEnd => line.end,
+        InsertPosition::LineAbove => {
             editor.splice(line.start..line.start, "\n");
             line.start
         }
-        Place::LineBelow => {
+        InsertPosition::LineBelow => {
             editor.splice(line.end..line.end, "\n");
             line.end + 1
         }
@@ -68,10 +68,10 @@ pub fn put(editor: &mut Editor, direction: Direction, count: usize) -> Option<()
         return None;
     }
     let place = match (whole_lines, direction) {
-        (true, Direction::Forward) => Place::LineBelow,
-        (true, Direction::Backward) => Place::LineAbove,
-        (false, Direction::Forward) => Place::After,
-        (false, Direction::Backward) => Place::Before,
+        (true, Direction::Forward) => InsertPosition::LineBelow,
+        (true, Direction::Backward) => InsertPosition::LineAbove,
+        (false, Direction::Forward) => InsertPosition::After,
+        (false, Direction::Backward) => InsertPosition::Before,
     };
     open(editor, place);
     let at = editor.caret();

@@ -6,16 +6,16 @@ use std::str::Chars;
 const MAX_COUNT: usize = 9999;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Command {
+pub struct ViCommand {
     pub count: Option<usize>,
-    pub action: Action,
+    pub action: ViAction,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Action {
+pub enum ViAction {
     Move(Motion),
-    Operate(Operator, Target),
-    Insert(Place),
+    Operate(Operator, OperatorTarget),
+    Insert(InsertPosition),
     Put(Direction),
     Replace(char),
     SwitchCase,
@@ -33,7 +33,7 @@ pub enum Operator {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Target {
+pub enum OperatorTarget {
     Motion(Motion),
     Lines,
     Inner(Object),
@@ -42,7 +42,7 @@ pub enum Target {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Object {
-    Word(Words),
+    Word(WordSeparators),
     Quotes(char),
     Brackets(Brackets),
 }
@@ -69,9 +69,9 @@ pub enum Motion {
     Right,
     Up,
     Down,
-    NextWord(Words),
-    PreviousWord(Words),
-    WordEnd(Words),
+    NextWord(WordSeparators),
+    PreviousWord(WordSeparators),
+    WordEnd(WordSeparators),
     LineStart,
     Indent,
     LineEnd,
@@ -85,7 +85,7 @@ pub enum Motion {
 
 /// What separates words.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Words {
+pub enum WordSeparators {
     Punctuation,
     Spaces,
 }
@@ -104,7 +104,7 @@ pub struct Find {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Place {
+pub enum InsertPosition {
     Before,
     After,
     Indent,
@@ -119,10 +119,10 @@ pub enum Unparsed {
     Unknown,
 }
 
-pub fn parse(keys: &str) -> Result<Command, Unparsed> {
-    let mut keys = Keys(keys.chars().peekable());
+pub fn parse(keys: &str) -> Result<ViCommand, Unparsed> {
+    let mut keys = KeyReader(keys.chars().peekable());
     let mut count = keys.count();
-    let over = |operator, motion| Action::Operate(operator, Target::Motion(motion));
+    let over = |operator, motion| ViAction::Operate(operator, OperatorTarget::Motion(motion));
     let action = match keys.next()? {
         key @ ('d' | 'c' | 'y') => {
             if let Some(second) = keys.count() {
@@ -133,37 +133,37 @@ pub fn parse(keys: &str) -> Result<Command, Unparsed> {
                 'c' => Operator::Change,
                 _ => Operator::Yank,
             };
-            Action::Operate(operator, keys.target(key)?)
+            ViAction::Operate(operator, keys.target(key)?)
         }
         'x' => over(Operator::Delete, Motion::Right),
         'X' => over(Operator::Delete, Motion::Left),
         'D' => over(Operator::Delete, Motion::LineEnd),
         's' => over(Operator::Change, Motion::Right),
         'C' => over(Operator::Change, Motion::LineEnd),
-        'S' => Action::Operate(Operator::Change, Target::Lines),
-        'Y' => Action::Operate(Operator::Yank, Target::Lines),
-        'i' => Action::Insert(Place::Before),
-        'a' => Action::Insert(Place::After),
-        'I' => Action::Insert(Place::Indent),
-        'A' => Action::Insert(Place::LineEnd),
-        'O' => Action::Insert(Place::LineAbove),
-        'o' => Action::Insert(Place::LineBelow),
-        'p' => Action::Put(Direction::Forward),
-        'P' => Action::Put(Direction::Backward),
-        'r' => Action::Replace(keys.next()?),
-        '~' => Action::SwitchCase,
-        'J' => Action::Join,
-        'u' => Action::Undo,
-        'U' => Action::Redo,
-        '.' => Action::Repeat,
-        key => Action::Move(keys.motion(key)?),
+        'S' => ViAction::Operate(Operator::Change, OperatorTarget::Lines),
+        'Y' => ViAction::Operate(Operator::Yank, OperatorTarget::Lines),
+        'i' => ViAction::Insert(InsertPosition::Before),
+        'a' => ViAction::Insert(InsertPosition::After),
+        'I' => ViAction::Insert(InsertPosition::Indent),
+        'A' => ViAction::Insert(InsertPosition::LineEnd),
+        'O' => ViAction::Insert(InsertPosition::LineAbove),
+        'o' => ViAction::Insert(InsertPosition::LineBelow),
+        'p' => ViAction::Put(Direction::Forward),
+        'P' => ViAction::Put(Direction::Backward),
+        'r' => ViAction::Replace(keys.next()?),
+        '~' => ViAction::SwitchCase,
+        'J' => ViAction::Join,
+        'u' => ViAction::Undo,
+        'U' => ViAction::Redo,
+        '.' => ViAction::Repeat,
+        key => ViAction::Move(keys.motion(key)?),
     };
-    Ok(Command { count, action })
+    Ok(ViCommand { count, action })
 }
 
-struct Keys<'a>(Peekable<Chars<'a>>);
+struct KeyReader<'a>(Peekable<Chars<'a>>);
 
-impl Keys<'_> {
+impl KeyReader<'_> {
     fn next(&mut self) -> Result<char, Unparsed> {
         self.0.next().ok_or(Unparsed::Incomplete)
     }
@@ -174,19 +174,19 @@ impl Keys<'_> {
         Some(digits.fold(0, |count, digit| (count * 10 + digit as usize).min(MAX_COUNT)))
     }
 
-    fn target(&mut self, operator: char) -> Result<Target, Unparsed> {
+    fn target(&mut self, operator: char) -> Result<OperatorTarget, Unparsed> {
         match self.next()? {
-            'i' => self.object().map(Target::Inner),
-            'a' => self.object().map(Target::Around),
-            key if key == operator => Ok(Target::Lines),
-            key => self.motion(key).map(Target::Motion),
+            'i' => self.object().map(OperatorTarget::Inner),
+            'a' => self.object().map(OperatorTarget::Around),
+            key if key == operator => Ok(OperatorTarget::Lines),
+            key => self.motion(key).map(OperatorTarget::Motion),
         }
     }
 
     fn object(&mut self) -> Result<Object, Unparsed> {
         let bracket = match self.next()? {
-            'w' => return Ok(Object::Word(Words::Punctuation)),
-            'W' => return Ok(Object::Word(Words::Spaces)),
+            'w' => return Ok(Object::Word(WordSeparators::Punctuation)),
+            'W' => return Ok(Object::Word(WordSeparators::Spaces)),
             quote @ ('"' | '\'' | '`') => return Ok(Object::Quotes(quote)),
             'b' => '(',
             'B' => '{',
@@ -197,9 +197,9 @@ impl Keys<'_> {
 
     fn motion(&mut self, key: char) -> Result<Motion, Unparsed> {
         let (words, direction) = if key.is_uppercase() {
-            (Words::Spaces, Direction::Backward)
+            (WordSeparators::Spaces, Direction::Backward)
         } else {
-            (Words::Punctuation, Direction::Forward)
+            (WordSeparators::Punctuation, Direction::Forward)
         };
         Ok(match key {
             'h' => Motion::Left,

@@ -9,11 +9,13 @@ mod tests;
 use crossterm::event::KeyCode;
 use unicode_segmentation::UnicodeSegmentation;
 
-use self::command::{Action, Command, Find, Motion, Operator, Place, Target, Unparsed};
+use self::command::{
+    Find, InsertPosition, Motion, Operator, OperatorTarget, Unparsed, ViAction, ViCommand,
+};
 use self::motion::Cursor;
 use super::edit::Edit;
 use super::editor::Editor;
-use super::journal::Step;
+use super::journal::UndoStep;
 use super::text;
 use crate::apps::tui::input::Key;
 
@@ -42,7 +44,7 @@ pub struct Vi {
     pending: String,
     insertion: Option<Insertion>,
     /// What `.` repeats, with the text typed as part of it.
-    last_change: Option<(Command, String)>,
+    last_change: Option<(ViCommand, String)>,
     last_find: Option<Find>,
     /// The column, in graphemes, that a series of `j` and `k` aims for.
     goal_column: Option<usize>,
@@ -52,8 +54,8 @@ pub struct Vi {
 /// completions and corrections count as well.
 #[derive(Debug)]
 struct Insertion {
-    command: Command,
-    step: Step,
+    command: ViCommand,
+    step: UndoStep,
     start: usize,
     /// The bytes that followed the caret.
     tail: usize,
@@ -118,64 +120,68 @@ impl Vi {
         let Ok(command) = parsed else { return ViOutcome::Handled };
         // The app may have recalled a prompt or run a chord since the last key.
         rest_on_character(editor);
-        if let Action::Move(Motion::Find(find))
-        | Action::Operate(_, Target::Motion(Motion::Find(find))) = command.action
+        if let ViAction::Move(Motion::Find(find))
+        | ViAction::Operate(_, OperatorTarget::Motion(Motion::Find(find))) = command.action
         {
             self.last_find = Some(find);
         }
         let goal_column = self.goal_column.take();
         let done = match command.action {
-            Action::Move(motion @ (Motion::Up | Motion::Down)) => {
+            ViAction::Move(motion @ (Motion::Up | Motion::Down)) => {
                 self.climb(editor, motion, command.count, goal_column)
             }
             _ => self.run(editor, command),
         };
         match (done, command.action) {
-            (None, Action::Move(Motion::Up)) => ViOutcome::HistoryOlder,
-            (None, Action::Move(Motion::Down)) => ViOutcome::HistoryNewer,
+            (None, ViAction::Move(Motion::Up)) => ViOutcome::HistoryOlder,
+            (None, ViAction::Move(Motion::Down)) => ViOutcome::HistoryNewer,
             _ => ViOutcome::Handled,
         }
     }
 
-    fn run(&mut self, editor: &mut Editor, command: Command) -> Option<()> {
-        let Command { count, action } = command;
+    fn run(&mut self, editor: &mut Editor, command: ViCommand) -> Option<()> {
+        let ViCommand { count, action } = command;
         let times = count.unwrap_or(1);
         let step = editor.begin_step();
         let cursor = self.cursor(editor);
         match action {
-            Action::Move(motion) => {
+            ViAction::Move(motion) => {
                 editor.set_caret(cursor.follow(motion, count)?);
                 self.goal_column = (motion == Motion::LineEnd).then_some(usize::MAX);
             }
-            Action::Operate(operator, target) => {
+            ViAction::Operate(operator, target) => {
                 let span = cursor.span(operator, target, count)?;
                 change::operate(editor, operator, span)?;
             }
-            Action::Insert(place) => change::open(editor, place),
-            Action::Put(direction) => change::put(editor, direction, times)?,
-            Action::Replace(with) => change::replace(editor, with, times)?,
-            Action::SwitchCase => {
+            ViAction::Insert(place) => change::open(editor, place),
+            ViAction::Put(direction) => change::put(editor, direction, times)?,
+            ViAction::Replace(with) => change::replace(editor, with, times)?,
+            ViAction::SwitchCase => {
                 let end = cursor.follow(Motion::Right, count)?;
                 change::switch_case(editor, end)?;
             }
-            Action::Join => change::join(editor, times)?,
-            Action::Undo => (0..times).try_for_each(|_| editor.apply(Edit::Undo).then_some(()))?,
-            Action::Redo => (0..times).try_for_each(|_| editor.apply(Edit::Redo).then_some(()))?,
-            Action::Repeat => self.repeat(editor, count)?,
+            ViAction::Join => change::join(editor, times)?,
+            ViAction::Undo => {
+                (0..times).try_for_each(|_| editor.apply(Edit::Undo).then_some(()))?
+            }
+            ViAction::Redo => {
+                (0..times).try_for_each(|_| editor.apply(Edit::Redo).then_some(()))?
+            }
+            ViAction::Repeat => self.repeat(editor, count)?,
         }
         editor.merge_steps(step);
         match action {
-            Action::Insert(_) | Action::Operate(Operator::Change, _) => {
+            ViAction::Insert(_) | ViAction::Operate(Operator::Change, _) => {
                 let start = editor.caret();
                 let tail = editor.draft().len() - start;
                 self.insertion = Some(Insertion { command, step, start, tail });
                 self.mode = ViMode::Insert;
             }
-            Action::Operate(Operator::Delete, _)
-            | Action::Put(_)
-            | Action::Replace(_)
-            | Action::SwitchCase
-            | Action::Join => self.last_change = Some((command, String::new())),
+            ViAction::Operate(Operator::Delete, _)
+            | ViAction::Put(_)
+            | ViAction::Replace(_)
+            | ViAction::SwitchCase
+            | ViAction::Join => self.last_change = Some((command, String::new())),
             _ => {}
         }
         Some(())
@@ -201,7 +207,7 @@ impl Vi {
 
     fn repeat(&mut self, editor: &mut Editor, count: Option<usize>) -> Option<()> {
         let (last, typed) = self.last_change.clone()?;
-        self.run(editor, Command { count: count.or(last.count), ..last })?;
+        self.run(editor, ViCommand { count: count.or(last.count), ..last })?;
         if self.mode == ViMode::Insert {
             editor.paste(&typed);
             self.leave_insert(editor);
@@ -215,8 +221,9 @@ impl Vi {
             let typed = draft.get(start..caret).filter(|_| draft.len() - caret == tail);
             let typed = typed.unwrap_or_default();
             let expanded = editor.folds().expand(typed);
-            if let Action::Insert(place) = command.action {
-                let on_own_line = matches!(place, Place::LineAbove | Place::LineBelow);
+            if let ViAction::Insert(place) = command.action {
+                let on_own_line =
+                    matches!(place, InsertPosition::LineAbove | InsertPosition::LineBelow);
                 let copy = [if on_own_line { "\n" } else { "" }, typed].concat();
                 let times = change::affordable(command.count.unwrap_or(1), expanded.len());
                 editor.splice(caret..caret, &copy.repeat(times - 1));

@@ -5,9 +5,11 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::super::{folds, text};
-use super::command::{Brackets, Direction, Find, Motion, Object, Operator, Target, Words};
+use super::command::{
+    Brackets, Direction, Find, Motion, Object, Operator, OperatorTarget, WordSeparators,
+};
 
-pub enum Span {
+pub enum MotionSpan {
     Characters(Range<usize>),
     /// Without the last line's newline.
     Lines(Range<usize>),
@@ -30,7 +32,7 @@ enum Class {
     Fold(char),
 }
 
-impl Words {
+impl WordSeparators {
     fn class(self, c: char) -> Class {
         match c {
             '\n' => Class::Newline,
@@ -71,29 +73,42 @@ impl Cursor<'_> {
             Motion::LastLine if count.is_none() => indent(draft, draft.len()),
             Motion::FirstLine | Motion::LastLine => indent(draft, self.to(0).end_of_lines(times)),
             Motion::Find(find) => self.find(find, times)?,
-            Motion::FindAgain(way) => self.find_again(way, times)?,
+            Motion::FindAgain(direction) => self.find_again(direction, times)?,
             Motion::MatchingBracket => self.matching_bracket()?,
         })
     }
 
-    pub fn span(self, operator: Operator, target: Target, count: Option<usize>) -> Option<Span> {
+    pub fn span(
+        self,
+        operator: Operator,
+        target: OperatorTarget,
+        count: Option<usize>,
+    ) -> Option<MotionSpan> {
         let times = count.unwrap_or(1);
         match target {
-            Target::Lines => Some(Span::Lines(self.line().start..self.end_of_lines(times))),
-            Target::Motion(Motion::NextWord(words)) => {
-                Some(Span::Characters(self.at..self.end_of_words(operator, words, times)))
+            OperatorTarget::Lines => {
+                Some(MotionSpan::Lines(self.line().start..self.end_of_lines(times)))
             }
-            Target::Motion(motion) => self.motion_span(motion, count),
-            Target::Inner(Object::Word(words)) => Some(Span::Characters(self.runs(words, times))),
-            Target::Around(Object::Word(words)) => {
-                Some(Span::Characters(self.around_words(words, times)))
+            OperatorTarget::Motion(Motion::NextWord(words)) => {
+                Some(MotionSpan::Characters(self.at..self.end_of_words(operator, words, times)))
             }
-            Target::Inner(Object::Quotes(quote)) => Some(self.inside(self.quoted(quote)?)),
-            Target::Around(Object::Quotes(quote)) => {
-                Some(Span::Characters(self.with_blanks(self.quoted(quote)?)))
+            OperatorTarget::Motion(motion) => self.motion_span(motion, count),
+            OperatorTarget::Inner(Object::Word(words)) => {
+                Some(MotionSpan::Characters(self.runs(words, times)))
             }
-            Target::Inner(Object::Brackets(pair)) => Some(self.inside(self.block(pair, times)?)),
-            Target::Around(Object::Brackets(pair)) => self.block(pair, times).map(Span::Characters),
+            OperatorTarget::Around(Object::Word(words)) => {
+                Some(MotionSpan::Characters(self.around_words(words, times)))
+            }
+            OperatorTarget::Inner(Object::Quotes(quote)) => Some(self.inside(self.quoted(quote)?)),
+            OperatorTarget::Around(Object::Quotes(quote)) => {
+                Some(MotionSpan::Characters(self.with_blanks(self.quoted(quote)?)))
+            }
+            OperatorTarget::Inner(Object::Brackets(pair)) => {
+                Some(self.inside(self.block(pair, times)?))
+            }
+            OperatorTarget::Around(Object::Brackets(pair)) => {
+                self.block(pair, times).map(MotionSpan::Characters)
+            }
         }
     }
 
@@ -111,53 +126,57 @@ impl Cursor<'_> {
         Self { at, ..self }
     }
 
-    fn motion_span(self, motion: Motion, count: Option<usize>) -> Option<Span> {
+    fn motion_span(self, motion: Motion, count: Option<usize>) -> Option<MotionSpan> {
         let to = self.follow(motion, count)?;
         let (start, end) = (self.at.min(to), self.at.max(to));
         let takes_last = match motion {
             Motion::Up | Motion::Down | Motion::FirstLine | Motion::LastLine => {
-                return Some(Span::Lines(self.to(start).line().start..self.to(end).line().end));
+                return Some(MotionSpan::Lines(
+                    self.to(start).line().start..self.to(end).line().end,
+                ));
             }
             Motion::WordEnd(_) | Motion::MatchingBracket => true,
             Motion::Find(find) => find.direction == Direction::Forward,
-            Motion::FindAgain(way) => self.last_find?.direction == way,
+            Motion::FindAgain(direction) => self.last_find?.direction == direction,
             _ => false,
         };
-        Some(Span::Characters(start..if takes_last { text::next(self.draft, end) } else { end }))
+        Some(MotionSpan::Characters(
+            start..if takes_last { text::next(self.draft, end) } else { end },
+        ))
     }
 
     /// The graphemes around the cursor that are of its class. Empty at the end of a line.
-    fn run(self, words: Words) -> Range<usize> {
+    fn run(self, words: WordSeparators) -> Range<usize> {
         let class = text::char_at(self.draft, self.at).map(|c| words.class(c));
         let alike = |c| c != '\n' && Some(words.class(c)) == class;
         text::skip_back(self.draft, self.at, alike)..text::skip_forward(self.draft, self.at, alike)
     }
 
-    fn runs(self, words: Words, count: usize) -> Range<usize> {
+    fn runs(self, words: WordSeparators, count: usize) -> Range<usize> {
         self.run(words).start..(0..count).fold(self.at, |at, _| self.to(at).run(words).end)
     }
 
     /// Passes any space, and then one word.
-    fn past_word(self, words: Words) -> usize {
+    fn past_word(self, words: WordSeparators) -> usize {
         self.to(text::skip_forward(self.draft, self.at, char::is_whitespace)).run(words).end
     }
 
-    fn next_word(self, words: Words) -> usize {
+    fn next_word(self, words: WordSeparators) -> usize {
         text::skip_forward(self.draft, self.run(words).end, char::is_whitespace)
     }
 
-    fn previous_word(self, words: Words) -> usize {
+    fn previous_word(self, words: WordSeparators) -> usize {
         let end = text::skip_back(self.draft, self.at, char::is_whitespace);
         self.to(text::previous(self.draft, end)).run(words).start
     }
 
-    fn word_end(self, words: Words) -> usize {
+    fn word_end(self, words: WordSeparators) -> usize {
         let end = self.to(text::next(self.draft, self.at)).past_word(words);
         text::previous(self.draft, end).max(self.at)
     }
 
     /// After an operator `w` stays on the last word's line, and `cw` spares the space after it.
-    fn end_of_words(self, operator: Operator, words: Words, count: usize) -> usize {
+    fn end_of_words(self, operator: Operator, words: WordSeparators, count: usize) -> usize {
         let last = self.to((1..count).fold(self.at, |at, _| self.to(at).next_word(words)));
         match operator {
             Operator::Change => last.run(words).end,
@@ -165,7 +184,7 @@ impl Cursor<'_> {
         }
     }
 
-    fn around_words(self, words: Words, count: usize) -> Range<usize> {
+    fn around_words(self, words: WordSeparators, count: usize) -> Range<usize> {
         let end = (0..count).fold(self.at, |at, _| self.to(at).past_word(words));
         let range = self.run(words).start..end;
         if self.draft[self.at..].starts_with(is_blank) { range } else { self.with_blanks(range) }
@@ -193,10 +212,10 @@ impl Cursor<'_> {
         Some(if find.stops_short { short_of(draft, hit) } else { hit })
     }
 
-    fn find_again(self, way: Direction, count: usize) -> Option<usize> {
+    fn find_again(self, wanted: Direction, count: usize) -> Option<usize> {
         let last = self.last_find?;
         let direction =
-            if last.direction == way { Direction::Forward } else { Direction::Backward };
+            if last.direction == wanted { Direction::Forward } else { Direction::Backward };
         let find = Find { direction, ..last };
         // A repeated `t` would otherwise stay stuck beside the character that it found.
         self.find(find, count).filter(|&to| to != self.at).or_else(|| self.find(find, count + 1))
@@ -248,12 +267,12 @@ impl Cursor<'_> {
     }
 
     /// What lies between two delimiters: whole lines, if each delimiter has a line to itself.
-    fn inside(self, outer: Range<usize>) -> Span {
+    fn inside(self, outer: Range<usize>) -> MotionSpan {
         let inner = outer.start + 1..outer.end - 1;
         let body = self.draft[inner.clone()].trim_end_matches(is_blank).strip_prefix('\n');
         match body.and_then(|body| body.strip_suffix('\n')) {
-            Some(lines) => Span::Lines(inner.start + 1..inner.start + 1 + lines.len()),
-            None => Span::Characters(inner),
+            Some(lines) => MotionSpan::Lines(inner.start + 1..inner.start + 1 + lines.len()),
+            None => MotionSpan::Characters(inner),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use self::pane::AgentsPane;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::{Slot, Ui};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::{Tone, Transcript};
 use crate::apps::tui::widgets::dialog::Pager;
 use crate::core::session::Logged;
@@ -49,9 +49,9 @@ impl Plugin for AgentsView {
             });
         });
         let all = subagents.clone();
-        ui.show(ctx, PANE, Slot::StatusRight(11), move |state, canvas| {
+        ui.show(ctx, PANE, WidgetSlot::StatusRight(11), move |state, canvas| {
             let is_running =
-                |child: &Child| child.progress.lock().state() == subagents::State::Running;
+                |child: &Child| child.progress.lock().state() == subagents::SubagentState::Running;
             let count =
                 all.below(state.agent.ctx()).iter().filter(|(_, child)| is_running(child)).count();
             (count > 0).then(|| canvas.styled("accent", counted(count, ["agent", "agents"])))
@@ -89,5 +89,5 @@ async fn read(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 
 async fn stop((): (), screen: Screen, _: String) -> anyhow::Result<()> {
     let Some(child) = screen.with(chosen) else { return Ok(()) };
-    screen.act(move |_| drop(child.agent.cancel())).await
+    screen.with_agent(move |_| drop(child.agent.cancel())).await
 }

@@ -10,7 +10,7 @@ use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
 use crate::apps::tui::widgets::pane::Pane;
-use crate::seams::subagents::{self, Child, Progress, Subagents};
+use crate::seams::subagents::{self, Child, SubagentProgress, Subagents};
 use crate::support::text::{one_line, shortened};
 use crate::support::words::counted;
 
@@ -116,10 +116,10 @@ impl Pane for AgentsPane {
 fn row(child: &Child, depth: usize, is_chosen: bool, canvas: &Canvas) -> Line<'static> {
     let (progress, glyphs) = (child.progress.lock(), canvas.theme.glyphs);
     let (scope, glyph) = match progress.state() {
-        subagents::State::Running => ("accent", glyphs.running),
-        subagents::State::Done => ("success", glyphs.done),
-        subagents::State::Stopped => ("warning", glyphs.failed),
-        subagents::State::Failed => ("error", glyphs.failed),
+        subagents::SubagentState::Running => ("accent", glyphs.running),
+        subagents::SubagentState::Done => ("success", glyphs.done),
+        subagents::SubagentState::Stopped => ("warning", glyphs.failed),
+        subagents::SubagentState::Failed => ("error", glyphs.failed),
     };
     let (pointer, name) =
         if is_chosen { (glyphs.pointer, "ui.selected") } else { (" ", "ui.item") };
@@ -141,7 +141,7 @@ fn row(child: &Child, depth: usize, is_chosen: bool, canvas: &Canvas) -> Line<'s
 }
 
 fn detail(child: &Child, room: usize, canvas: &Canvas) -> Lines {
-    let Progress { ended, tally, acts, answer, .. } = child.progress.lock().clone();
+    let SubagentProgress { ended, tally, acts, answer, .. } = child.progress.lock().clone();
     let id = &child.agent.session().id().0;
     let facts = [counted(tally.steps as usize, ["step", "steps"]), format!("session {id:.8}")];
     let mut lines =

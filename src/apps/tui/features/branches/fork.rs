@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Branches;
-use super::points::{Kind, Point, Wanted};
+use super::points::{Point, PointKind, PointPurpose};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::switch::carry_over;
 use crate::apps::tui::transcript::Tone;
@@ -20,7 +20,7 @@ const FILES_STAY: &str = "The user went back to this point of the conversation a
 impl Branches {
     pub(super) async fn fork(self, screen: Screen, event: Option<Seq>) -> anyhow::Result<()> {
         let agent = screen.agent();
-        let wanted = Wanted { title: "Fork before", also: Kind::Now, event };
+        let wanted = PointPurpose { title: "Fork before", also: PointKind::Now, event };
         let Some(point) = self.choose_point(&screen, &agent, wanted).await? else { return Ok(()) };
         let forking = async {
             let timeline = self.timeline(&agent).await;
@@ -30,7 +30,7 @@ impl Branches {
             screen.tell(Tone::Info, told);
             Ok(())
         };
-        screen.see_through("Forking", forking).await
+        screen.run_to_completion("Forking", forking).await
     }
 
     /// Puts a fork on the screen, with the prompt that it leaves out in the draft.
@@ -88,5 +88,7 @@ impl Branches {
 
 /// It goes with the next prompt.
 pub async fn tell_model(screen: &Screen, text: String) -> anyhow::Result<()> {
-    screen.act(|agent| agent.send(Queue::NextStep, Message::context(Branches::NAME, text))).await
+    screen
+        .with_agent(|agent| agent.send(Queue::NextStep, Message::context(Branches::NAME, text)))
+        .await
 }

@@ -10,7 +10,7 @@ mod tree;
 use std::sync::Arc;
 
 pub use self::race::Races;
-use crate::apps::tui::state::command::{Command, Reach};
+use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::screen::{Screen, State};
 use crate::apps::tui::state::ui::Ui;
 use crate::core::agent::{Agent, Agents};
@@ -22,7 +22,7 @@ use crate::seams::launch::Launch;
 
 const AGAIN: &str = "Press it again to rewind";
 
-type Services = (Arc<Ui>, Arc<Launch>, Arc<dyn Agents>, Arc<dyn SessionStore>);
+type BranchServices = (Arc<Ui>, Arc<Launch>, Arc<dyn Agents>, Arc<dyn SessionStore>);
 
 #[derive(Clone)]
 pub struct Branches {
@@ -36,10 +36,10 @@ pub struct Branches {
 impl Plugin for Branches {
     const NAME: &str = "tui-branches";
     const ABOUT: &str = "Rewinds, forks, and moves between branches";
-    type Inject = Services;
+    type Inject = BranchServices;
     type Config = NoConfig;
 
-    async fn apply(ctx: &Context, services: Services, _: NoConfig) -> anyhow::Result<()> {
+    async fn apply(ctx: &Context, services: BranchServices, _: NoConfig) -> anyhow::Result<()> {
         let this = Self::new(ctx, services);
         let rewind = |this: Self, screen, _| this.rewind(screen, None);
         let fork = |this: Self, screen, _| this.fork(screen, None);
@@ -54,7 +54,7 @@ impl Plugin for Branches {
                     .slash("rewind", ""),
                 Command::flow("branch.rewind-twice", "The same, if pressed twice", own(), twice)
                     .keys(&["esc"])
-                    .reach(Reach::Draft)
+                    .reach(KeyScope::Draft)
                     .when(has_past),
                 Command::flow("branch.fork", "Fork the chat at any step", own(), fork)
                     .slash("fork", ""),
@@ -73,7 +73,7 @@ impl Plugin for Branches {
 }
 
 impl Branches {
-    fn new(ctx: &Context, (ui, launch, agents, store): Services) -> Self {
+    fn new(ctx: &Context, (ui, launch, agents, store): BranchServices) -> Self {
         Self { ctx: ctx.clone(), ui, launch, agents, store }
     }
 

@@ -16,7 +16,7 @@ use crate::seams::checkpoints::{Cause, Moved};
 #[derive(Clone)]
 pub struct Point {
     pub seq: Seq,
-    pub kind: Kind,
+    pub kind: PointKind,
     /// What the user said there, which a fork leaves out.
     pub prompt: Option<String>,
     /// What the model did there.
@@ -24,7 +24,7 @@ pub struct Point {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum PointKind {
     /// A turn's first step stands for the turn.
     Step(StepId),
     /// The user had the files put back.
@@ -34,36 +34,36 @@ pub enum Kind {
 
 impl Point {
     pub fn now(agent: &Agent) -> Self {
-        Self::new(agent.session().history(History::next_seq), Kind::Now)
+        Self::new(agent.session().history(History::next_seq), PointKind::Now)
     }
 
-    fn new(seq: Seq, kind: Kind) -> Self {
+    fn new(seq: Seq, kind: PointKind) -> Self {
         Self { seq, kind, prompt: None, deed: String::new() }
     }
 
     /// It reads on from "to" or "from".
     pub fn place(&self) -> String {
         match self.kind {
-            Kind::Step(StepId { turn, step: 1 }) => format!("before turn {turn}"),
-            Kind::Step(StepId { turn, step }) => format!("before step {step} of turn {turn}"),
-            Kind::Rewind => "before that rewind".to_owned(),
-            Kind::Now => "here".to_owned(),
+            PointKind::Step(StepId { turn, step: 1 }) => format!("before turn {turn}"),
+            PointKind::Step(StepId { turn, step }) => format!("before step {step} of turn {turn}"),
+            PointKind::Rewind => "before that rewind".to_owned(),
+            PointKind::Now => "here".to_owned(),
         }
     }
 
     fn is_within_turn(&self) -> bool {
-        matches!(self.kind, Kind::Step(StepId { step: 2.., .. }))
+        matches!(self.kind, PointKind::Step(StepId { step: 2.., .. }))
     }
 
     fn item(&self, with_steps: bool) -> Item<Option<Self>> {
         let said = self.prompt.as_ref().unwrap_or(&self.deed);
         let (label, aside) = match self.kind {
-            Kind::Step(StepId { turn, step: 1 }) => (said.as_str(), format!("turn {turn}")),
-            Kind::Step(StepId { turn, step }) => {
+            PointKind::Step(StepId { turn, step: 1 }) => (said.as_str(), format!("turn {turn}")),
+            PointKind::Step(StepId { turn, step }) => {
                 (said.as_str(), format!("turn {turn}, step {step}"))
             }
-            Kind::Rewind => ("Undo the rewind of the files", String::new()),
-            Kind::Now => ("Here, with all of the chat", String::new()),
+            PointKind::Rewind => ("Undo the rewind of the files", String::new()),
+            PointKind::Now => ("Here, with all of the chat", String::new()),
         };
         let detail = if with_steps && self.prompt.is_some() { &self.deed } else { "" };
         let label = if label.trim().is_empty() { "(no reply)" } else { label };
@@ -72,13 +72,13 @@ impl Point {
 }
 
 fn gather(points: &mut Vec<Point>, event: &Event) {
-    let start = |at| Point::new(event.seq, Kind::Step(at));
+    let start = |at| Point::new(event.seq, PointKind::Step(at));
     if let Some(TurnStart { turn }) = event.read() {
         points.push(start(StepId { turn, step: 1 }));
     } else if let Some(StepStart(at)) = event.read() {
         points.extend((at.step > 1).then(|| start(at)));
     } else if let Some(Moved { cause: Cause::Rewind, .. }) = event.read() {
-        points.push(Point::new(event.seq, Kind::Rewind));
+        points.push(Point::new(event.seq, PointKind::Rewind));
     } else if let Some(point) = points.last_mut() {
         let start_of = |text: &str| text[..text.floor_char_boundary(200)].to_owned();
         if let Some(text) = prompt_in(event) {
@@ -100,10 +100,10 @@ fn gather(points: &mut Vec<Point>, event: &Event) {
 }
 
 /// What a point is wanted for.
-pub struct Wanted {
+pub struct PointPurpose {
     pub title: &'static str,
     /// The one besides steps that is offered.
-    pub also: Kind,
+    pub also: PointKind,
     /// An event that the user has picked already.
     pub event: Option<Seq>,
 }
@@ -113,7 +113,7 @@ impl Branches {
         &self,
         screen: &Screen,
         agent: &Arc<Agent>,
-        Wanted { title, also, event }: Wanted,
+        PointPurpose { title, also, event }: PointPurpose,
     ) -> anyhow::Result<Option<Point>> {
         screen.ensure_idle()?;
         let Some(points) = screen.wait("Reading the session", self.points(agent)).await else {
@@ -121,12 +121,12 @@ impl Branches {
         };
         let mut points = points?;
         if let Some(seq) = event {
-            points.retain(|point| point.kind != Kind::Rewind);
+            points.retain(|point| point.kind != PointKind::Rewind);
             let at = points.partition_point(|point| point.seq <= seq).saturating_sub(1);
             return Ok(points.get(at).cloned());
         }
-        points.retain(|point| point.kind != Kind::Rewind || also == Kind::Rewind);
-        points.extend((also == Kind::Now).then(|| Point::now(agent)));
+        points.retain(|point| point.kind != PointKind::Rewind || also == PointKind::Rewind);
+        points.extend((also == PointKind::Now).then(|| Point::now(agent)));
         anyhow::ensure!(!points.is_empty(), "nothing has happened in this session yet");
         for with_steps in [false, true] {
             let shown = points.iter().rev().filter(|it| with_steps || !it.is_within_turn());

@@ -9,8 +9,8 @@ use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
-use crate::seams::changes::{FileChange, Kind};
-use crate::seams::checkpoints::{Goal, Kept, Plan};
+use crate::seams::changes::{ChangeKind, FileChange};
+use crate::seams::checkpoints::{Goal, Kept, RestorePlan};
 use crate::support::words::counted;
 
 pub const FILES: [&str; 2] = ["file", "files"];
@@ -25,7 +25,7 @@ pub type Diffs = Vec<(String, String)>;
 
 pub struct Preview {
     /// `None` if there is nothing to do to the files, or no way to.
-    pub plan: Option<Plan>,
+    pub plan: Option<RestorePlan>,
     rows: Lines,
 }
 
@@ -118,10 +118,12 @@ fn capped(rows: impl ExactSizeIterator<Item = Line<'static>>, canvas: &Canvas) -
 
 fn file_row(file: &FileChange, canvas: &Canvas) -> Line<'static> {
     let (word, scope, path) = match &file.kind {
-        Kind::Added => ("create", "diff.added", name(&file.path)),
-        Kind::Modified => ("change", "muted", name(&file.path)),
-        Kind::Deleted => ("delete", "diff.removed", name(&file.path)),
-        Kind::Renamed { from } => ("rename", "muted", name(&format!("{from} -> {}", file.path))),
+        ChangeKind::Added => ("create", "diff.added", name(&file.path)),
+        ChangeKind::Modified => ("change", "muted", name(&file.path)),
+        ChangeKind::Deleted => ("delete", "diff.removed", name(&file.path)),
+        ChangeKind::Renamed { from } => {
+            ("rename", "muted", name(&format!("{from} -> {}", file.path)))
+        }
     };
     let left = concat([canvas.styled(scope, format!("{word:<8}")), path.into()]);
     canvas.spread(

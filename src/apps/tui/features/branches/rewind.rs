@@ -3,26 +3,26 @@
 
 use super::Branches;
 use super::fork::tell_model;
-use super::points::{Kind, Point, Wanted};
+use super::points::{Point, PointKind, PointPurpose};
 use super::preview::{FILES, Preview};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::Item;
 use crate::log::Seq;
-use crate::seams::checkpoints::{Cause, Goal, Move, Outcome, Timeline};
+use crate::seams::checkpoints::{Cause, Goal, Move, RestoreOutcome, Timeline};
 use crate::support::words::counted;
 
 const MOST_NAMED: usize = 20;
 
-struct Choice {
+struct RewindChoice {
     chat: bool,
-    files: Option<Outcome>,
+    files: Option<RestoreOutcome>,
 }
 
 impl Branches {
     pub(super) async fn rewind(self, screen: Screen, event: Option<Seq>) -> anyhow::Result<()> {
         let agent = screen.agent();
-        let wanted = Wanted { title: "Rewind to before", also: Kind::Rewind, event };
+        let wanted = PointPurpose { title: "Rewind to before", also: PointKind::Rewind, event };
         let Some(point) = self.choose_point(&screen, &agent, wanted).await? else { return Ok(()) };
         let reading = screen.wait("Comparing the files", self.timeline(&agent));
         let Some(timeline) = reading.await else { return Ok(()) };
@@ -40,7 +40,10 @@ impl Branches {
         let picker = preview.picker(&format!("Rewind to {}", point.place()), items);
         let Some(picked) = screen.ask(picker).await else { return Ok(()) };
         screen
-            .see_through("Rewinding", self.carry_out(&screen, &point, &timeline, picked.value))
+            .run_to_completion(
+                "Rewinding",
+                self.carry_out(&screen, &point, &timeline, picked.value),
+            )
             .await
     }
 
@@ -49,14 +52,14 @@ impl Branches {
         screen: &Screen,
         point: &Point,
         timeline: &Timeline,
-        Choice { chat, files }: Choice,
+        RewindChoice { chat, files }: RewindChoice,
     ) -> anyhow::Result<()> {
         screen.ensure_idle()?;
         if chat {
             self.go_back(screen, point, timeline).await?;
         }
         let place = point.place();
-        let Some(Outcome { change, files }) = files else {
+        let Some(RestoreOutcome { change, files }) = files else {
             let stay = self.leave_files(screen, point, timeline).await?;
             let told = format!("Rewound the chat to {place}.{stay} /branches goes back.");
             screen.tell(Tone::Info, told);
@@ -90,18 +93,18 @@ pub fn caveats(timeline: &Timeline, point: &Point) -> Vec<String> {
     caveats.into_iter().flatten().collect()
 }
 
-fn choices(preview: &Preview, point: &Point) -> Vec<Item<Choice>> {
-    let (plan, has_chat) = (preview.plan.as_ref(), point.kind != Kind::Rewind);
+fn choices(preview: &Preview, point: &Point) -> Vec<Item<RewindChoice>> {
+    let (plan, has_chat) = (preview.plan.as_ref(), point.kind != PointKind::Rewind);
     let careful = plan.map(|plan| &plan.careful).filter(|_| preview.changes_files());
     let thorough = plan.and_then(|plan| plan.thorough.as_ref());
     let contested = preview.contested().unwrap_or_default();
-    let with_files = |chat: bool, files: Option<&Outcome>, label: &str, detail: &str| {
+    let with_files = |chat: bool, files: Option<&RestoreOutcome>, label: &str, detail: &str| {
         let files = Some(files.filter(|_| has_chat || !chat)?.clone());
-        Some(Item::new(Choice { chat, files }, label).detail(detail))
+        Some(Item::new(RewindChoice { chat, files }, label).detail(detail))
     };
     let choices = [
         with_files(true, careful, "Chat and files", ""),
-        has_chat.then(|| Item::new(Choice { chat: true, files: None }, "Chat only")),
+        has_chat.then(|| Item::new(RewindChoice { chat: true, files: None }, "Chat only")),
         with_files(false, careful, "Files only", ""),
         with_files(true, thorough, "Chat and files, exactly", &contested),
         with_files(false, thorough, "Files only, exactly", &contested),

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use super::Branches;
 use super::preview::{FILES, Preview};
 use super::race::Entered;
-use crate::apps::tui::state::opening::Opening;
 use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::session_preview::SessionPreview;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, age};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, Fork, SessionStore, Start, Stored, now};
 use crate::log::{Header, SessionId, TurnStart};
-use crate::seams::checkpoints::{Goal, Move, Outcome, Timeline};
+use crate::seams::checkpoints::{Goal, Move, RestoreOutcome, Timeline};
 use crate::support::words::counted;
 
 /// A branch is told from its start, so that a long one costs no more than another.
@@ -22,7 +22,7 @@ const MOST_EVENTS: u64 = 200;
 
 struct Branch {
     header: Header,
-    opening: Opening,
+    opening: SessionPreview,
 }
 
 impl Branches {
@@ -84,7 +84,7 @@ impl Branches {
             }
         };
         let going = async { self.arrive(screen, self.agents.open(start).await?, files).await };
-        screen.see_through("Opening the branch", going).await
+        screen.run_to_completion("Opening the branch", going).await
     }
 
     /// Shows `branch`, whose own log accounts for `files`.
@@ -92,11 +92,11 @@ impl Branches {
         &self,
         screen: &Screen,
         branch: Arc<Agent>,
-        files: Option<Outcome>,
+        files: Option<RestoreOutcome>,
     ) -> anyhow::Result<()> {
         let restoring = async {
             screen.ensure_idle()?;
-            let Some(Outcome { change, files }) = files else { return Ok(None) };
+            let Some(RestoreOutcome { change, files }) = files else { return Ok(None) };
             self.checkpoints()?.restore(&screen.agent(), change, None).await?;
             anyhow::Ok(Some(format!(
                 "Changed {} to match this branch.",
@@ -117,7 +117,7 @@ impl Branches {
 }
 
 /// The ways to take a branch's chat: with its files, without, and with them whatever that costs.
-pub fn outcomes(preview: &Preview, with: &str, without: &str) -> Vec<Item<Option<Outcome>>> {
+pub fn outcomes(preview: &Preview, with: &str, without: &str) -> Vec<Item<Option<RestoreOutcome>>> {
     let plan = preview.plan.as_ref();
     let careful = plan.filter(|_| preview.changes_files()).map(|plan| plan.careful.clone());
     let thorough = plan.and_then(|plan| plan.thorough.clone()).zip(preview.contested());
@@ -182,17 +182,18 @@ fn family<'a>(all: &'a [Stored], own: &SessionId) -> Vec<(String, &'a Stored)> {
 
 /// A branch, what to call it, and its first turn of its own.
 fn describe(store: &dyn SessionStore, header: &Header) -> (Branch, String, Option<u32>) {
-    let (first, mut opening, mut way, mut turn) =
-        (header.seed_length.unwrap_or(0), Opening::default(), None, None);
+    let (first, mut opening, mut variant, mut turn) =
+        (header.seed_length.unwrap_or(0), SessionPreview::default(), None, None);
     let read = store.read_from(&header.id, first, &mut |event| {
         turn = turn.or(event.read().map(|TurnStart { turn }| turn));
-        way = way.take().or(event.read().map(|Entered { way }| format!("Race: {way}")));
+        variant =
+            variant.take().or(event.read().map(|Entered { variant }| format!("Race: {variant}")));
         opening.hear(&event);
         let enough = opening.is_full() || event.seq >= first + MOST_EVENTS;
         if enough { Flow::Break(()) } else { Flow::Continue(()) }
     });
     let silence = if read.is_ok() { "(nothing said yet)" } else { "(damaged)" };
-    let name = way.unwrap_or_else(|| opening.first().unwrap_or(silence).to_owned());
+    let name = variant.unwrap_or_else(|| opening.first().unwrap_or(silence).to_owned());
     (Branch { header: header.clone(), opening }, name, turn)
 }
 

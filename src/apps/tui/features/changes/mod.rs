@@ -18,7 +18,7 @@ use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::widgets::pane::Pane;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::SessionId;
-use crate::seams::changes::{self, Changed, Changes, FileChange, Report};
+use crate::seams::changes::{self, ChangeReport, ChangeReportUpdated, Changes, FileChange};
 
 /// Nobody reads more of one file's diff, and the next file would wait while it was laid out.
 /// The first hunk's header is one more.
@@ -28,8 +28,8 @@ pub struct ChangesPane {
     changes: Arc<dyn Changes>,
     /// Counts the times that the files may have changed.
     edition: Arc<AtomicU64>,
-    listing: Background<(SessionId, u64), Listing>,
-    diff: Background<Layout, Lines>,
+    listing: Background<(SessionId, u64), ChangeListing>,
+    diff: Background<DiffLayoutKey, Lines>,
     /// By path, so that it stays chosen as files come and go around it.
     chosen: Option<String>,
     focus: Focus,
@@ -47,21 +47,21 @@ enum Focus {
     Diff,
 }
 
-struct Listing {
-    report: Report,
-    total: changes::Lines,
+struct ChangeListing {
+    report: ChangeReport,
+    total: changes::LineCounts,
 }
 
 /// All that the rows of a diff depend on.
 #[derive(Clone)]
-struct Layout {
+struct DiffLayoutKey {
     listing: (SessionId, u64),
     path: String,
     width: usize,
     theme: Theme,
 }
 
-impl PartialEq for Layout {
+impl PartialEq for DiffLayoutKey {
     fn eq(&self, other: &Self) -> bool {
         (&self.listing, &self.path, self.width) == (&other.listing, &other.path, other.width)
             && self.theme.is(&other.theme)
@@ -77,7 +77,7 @@ impl Plugin for ChangesPane {
     async fn apply(ctx: &Context, (ui, changes): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let edition = Arc::new(AtomicU64::new(0));
         let (counted, shown) = (edition.clone(), ui.clone());
-        ctx.on(move |_: &Changed| {
+        ctx.on(move |_: &ChangeReportUpdated| {
             counted.fetch_add(1, Ordering::Relaxed);
             shown.screen().into_iter().for_each(Screen::repaint);
         });
@@ -169,7 +169,10 @@ impl ChangesPane {
         let (changes, agent) = (self.changes.clone(), state.agent.clone());
         self.listing.want(wanted, async move {
             let report = changes.report(&agent).await?;
-            Ok(Listing { total: report.files.iter().filter_map(|file| file.lines).sum(), report })
+            Ok(ChangeListing {
+                total: report.files.iter().filter_map(|file| file.lines).sum(),
+                report,
+            })
         });
         self.choose(self.place());
         if self.files().is_empty() {
@@ -185,12 +188,12 @@ impl ChangesPane {
         };
         let FileChange { path, patches, .. } = file.clone();
         let (width, theme) = (canvas.narrowed(1).width, canvas.theme.clone());
-        let layout = Layout { listing: listing.clone(), path, width, theme };
+        let layout = DiffLayoutKey { listing: listing.clone(), path, width, theme };
         let highlighter = canvas.highlighter.waiting();
         self.diff.want(layout.clone(), async move {
             let fetch = |index: usize| patches[index].unified();
             let unified: String = stream::iter(0..patches.len()).then(fetch).try_collect().await?;
-            let Layout { path, width, theme, .. } = layout;
+            let DiffLayoutKey { path, width, theme, .. } = layout;
             let render = move || {
                 diff::render(
                     &path,

@@ -3,13 +3,13 @@
 use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{ChangesPane, Focus, Listing};
+use super::{ChangeListing, ChangesPane, Focus};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::state::command::Nav;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::widgets::dialog::Panel;
-use crate::seams::changes::{self, FileChange, Kind};
+use crate::seams::changes::{self, ChangeKind, FileChange};
 
 /// The pointer and the widest word for a kind of change, with their spaces.
 const LEAD: usize = 12;
@@ -95,7 +95,11 @@ fn remark(scope: &str, text: &str, canvas: &Canvas) -> Lines {
     canvas.paragraph(" ".into(), scope, text)
 }
 
-fn summary(Listing { report, total }: &Listing, at: usize, canvas: &Canvas) -> Line<'static> {
+fn summary(
+    ChangeListing { report, total }: &ChangeListing,
+    at: usize,
+    canvas: &Canvas,
+) -> Line<'static> {
     let (title, place) = match report.files.len() {
         0 => return canvas.styled("ui.title", " No changes yet"),
         1 => (" 1 file changed".to_owned(), String::new()),
@@ -108,10 +112,10 @@ fn summary(Listing { report, total }: &Listing, at: usize, canvas: &Canvas) -> L
 
 fn file_row(file: &FileChange, chosen: bool, canvas: &Canvas) -> Line<'static> {
     let (word, scope) = match file.kind {
-        Kind::Added => ("added", "diff.added"),
-        Kind::Modified => ("modified", "muted"),
-        Kind::Deleted => ("deleted", "diff.removed"),
-        Kind::Renamed { .. } => ("renamed", "muted"),
+        ChangeKind::Added => ("added", "diff.added"),
+        ChangeKind::Modified => ("modified", "muted"),
+        ChangeKind::Deleted => ("deleted", "diff.removed"),
+        ChangeKind::Renamed { .. } => ("renamed", "muted"),
     };
     let (pointer, name_scope) =
         if chosen { (canvas.theme.glyphs.pointer, "ui.selected") } else { (" ", "ui.item") };
@@ -127,7 +131,7 @@ fn file_row(file: &FileChange, chosen: bool, canvas: &Canvas) -> Line<'static> {
 
 fn heading(file: &FileChange, place: &str, canvas: &Canvas) -> Line<'static> {
     let path = match &file.kind {
-        Kind::Renamed { from } => format!("{from} -> {}", file.path),
+        ChangeKind::Renamed { from } => format!("{from} -> {}", file.path),
         _ => file.path.clone(),
     };
     let name = name(&path, canvas.width.saturating_sub(place.len() + 4), canvas);
@@ -140,8 +144,8 @@ fn heading(file: &FileChange, place: &str, canvas: &Canvas) -> Line<'static> {
     concat([rule(1), name, rule(rest), canvas.styled("muted", place)])
 }
 
-fn counts(lines: Option<changes::Lines>, canvas: &Canvas) -> Line<'static> {
-    let Some(changes::Lines { added, removed }) = lines else {
+fn counts(lines: Option<changes::LineCounts>, canvas: &Canvas) -> Line<'static> {
+    let Some(changes::LineCounts { added, removed }) = lines else {
         return canvas.styled("muted", "no diff");
     };
     diff::counts(added, removed, canvas.theme)

@@ -12,7 +12,7 @@ use ratatui::text::Line;
 use self::pane::{OfferedPane, styled};
 use crate::apps::tui::state::command::{Chord, Command, Slash};
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::{Slot, Started, Ui};
+use crate::apps::tui::state::ui::{Ui, UiStarted, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -44,14 +44,14 @@ impl Plugin for Offers {
     async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let ((ui, commands, display, notices), agent) = (services, Mutex::default());
         let this = Arc::new(Self { ui: ui.clone(), commands, display, notices, agent });
-        ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<Started>| async move {
+        ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<UiStarted>| async move {
             this.follow(&started.screen.agent());
             None
         });
         let (supplier, drawer) = (this.clone(), this.clone());
         ui.supply(ctx, move |others| supplier.supply(others))?;
         let status = move |state: &State, canvas: &Canvas| drawer.status(state, canvas);
-        ui.show(ctx, "offered", Slot::StatusRight(13), status)?;
+        ui.show(ctx, "offered", WidgetSlot::StatusRight(13), status)?;
         ui.own_panes(ctx, PANES);
         ctx.on(move |shown: &Shown| this.show(shown));
         Ok(())
@@ -62,7 +62,7 @@ impl Offers {
     fn follow(&self, agent: &Arc<Agent>) {
         let agent = Arc::downgrade(agent);
         if !std::mem::replace(&mut *self.agent.lock(), agent.clone()).ptr_eq(&agent) {
-            self.ui.resupply();
+            self.ui.refresh_commands();
         }
     }
 
@@ -127,7 +127,11 @@ fn free_chord<'a>(
     }
 }
 
-async fn run(command: Arc<commands::Command>, screen: Screen, input: String) -> anyhow::Result<()> {
+async fn run(
+    command: Arc<commands::PluginCommand>,
+    screen: Screen,
+    input: String,
+) -> anyhow::Result<()> {
     let heading = format!("Running /{}", command.name);
     let invocation = Invocation { agent: screen.agent(), input, user: Arc::new(screen.clone()) };
     // On a task, since a handler may write to the log. It ends if this flow does.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::state::opening::Opening;
 use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::session_preview::SessionPreview;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, age};
-use crate::apps::tui::widgets::dialog::{Found, Item, Lookup, Picker, Searcher};
+use crate::apps::tui::widgets::dialog::{Item, Lookup, LookupResults, LookupSearcher, Picker};
 use crate::core::session::{Flow, SessionStore, Stored, now};
 use crate::log::SessionId;
-use crate::seams::recall::{Among, Query, SessionSearch};
+use crate::seams::session_search::{SearchScope, SessionQuery, SessionSearch};
 
 /// A preview comes from the start of a log, so that a huge one costs no more than another.
 const PREVIEW_EVENTS: u64 = 80;
@@ -23,7 +23,7 @@ const FIRST: usize = 50;
 struct Summary {
     place: usize,
     id: SessionId,
-    opening: Opening,
+    opening: SessionPreview,
 }
 
 pub async fn choose(
@@ -47,7 +47,7 @@ pub async fn choose(
     let hits = found.subscribe();
     let picker = Picker::new("Sessions", items)
         .preview(move |summary, canvas| preview(summary, &hits.borrow(), canvas));
-    let (lookup, Searcher { rest, typed, found }) = Lookup::new(picker, found);
+    let (lookup, LookupSearcher { rest, typed, found }) = Lookup::new(picker, found);
     let ids = Vec::from_iter(stored.iter().map(|it| it.id().clone()));
     if stored.len() > FIRST {
         let screen = screen.clone();
@@ -71,15 +71,18 @@ pub async fn choose(
 async fn search(
     screen: &Screen,
     mut typed: watch::Receiver<String>,
-    found: watch::Sender<Found>,
+    found: watch::Sender<LookupResults>,
     ids: &[SessionId],
 ) {
     let mut index = screen.ctx().get::<dyn SessionSearch>();
     while typed.changed().await.is_ok() {
         let (words, mut hits) = (typed.borrow_and_update().clone(), Vec::new());
         if let Some(search) = index.clone().filter(|_| words.contains(char::is_alphanumeric)) {
-            let among = Among::Workspace(screen.agent().local_cwd().to_owned());
-            match search.search(Query { words: words.clone(), among, limit: MOST_HITS }).await {
+            let among = SearchScope::Workspace(screen.agent().local_cwd().to_owned());
+            match search
+                .search(SessionQuery { words: words.clone(), among, limit: MOST_HITS })
+                .await
+            {
                 Ok(all) => hits = all,
                 Err(error) => {
                     screen.tell(Tone::Warning, format!("only titles are searched: {error:#}"));
@@ -89,13 +92,13 @@ async fn search(
         }
         let place = |id| ids.iter().position(|listed| *listed == id);
         let items = hits.into_iter().filter_map(|hit| Some((place(hit.id)?, hit.snippet)));
-        found.send_replace(Found { words, items: items.collect() });
+        found.send_replace(LookupResults { words, items: items.collect() });
         screen.repaint();
     }
 }
 
 fn item(store: &dyn SessionStore, place: usize, stored: &Stored) -> Item<Summary> {
-    let (id, mut opening) = (stored.id().clone(), Opening::default());
+    let (id, mut opening) = (stored.id().clone(), SessionPreview::default());
     let read = store.read(&id, &mut |event| {
         opening.hear(&event);
         let enough = opening.is_full() || event.seq >= PREVIEW_EVENTS;
@@ -107,7 +110,7 @@ fn item(store: &dyn SessionStore, place: usize, stored: &Stored) -> Item<Summary
     Item::new(Summary { place, id, opening }, &title).aside(&aside)
 }
 
-fn preview(summary: &Summary, found: &Found, canvas: &Canvas) -> Lines {
+fn preview(summary: &Summary, found: &LookupResults, canvas: &Canvas) -> Lines {
     let hit = found.items.iter().find(|(place, _)| *place == summary.place);
     let hit =
         hit.map(|(_, text)| concat([canvas.styled("accent", "match: "), text.clone().into()]));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::switch::carry_over;
-use crate::apps::tui::state::ui::{Started, Ui};
+use crate::apps::tui::state::ui::{Ui, UiStarted};
 use crate::apps::tui::transcript::Tone;
 use crate::core::agent::Agents;
 use crate::core::session::{SessionStore, Start};
@@ -32,7 +32,7 @@ impl Plugin for SessionPicker {
         _: NoConfig,
     ) -> anyhow::Result<()> {
         let this = Arc::new(Self { launch, agents, store });
-        ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<Started>| async move {
+        ctx.on_serial(this.clone(), |this: Arc<Self>, started: Arc<UiStarted>| async move {
             if this.launch.flags.pick_session
                 && let Err(error) = this.select(started.screen.clone(), String::new()).await
             {
@@ -60,9 +60,9 @@ impl SessionPicker {
         let before = screen.agent();
         let starting = async {
             self.open(&screen, Start::New).await?;
-            screen.act(move |agent| carry_over(&before, agent)).await
+            screen.with_agent(move |agent| carry_over(&before, agent)).await
         };
-        screen.see_through("Starting a session", starting).await
+        screen.run_to_completion("Starting a session", starting).await
     }
 
     async fn select(self: Arc<Self>, screen: Screen, id: String) -> anyhow::Result<()> {
@@ -76,7 +76,7 @@ impl SessionPicker {
     }
 
     async fn resume(&self, screen: &Screen, id: String) -> anyhow::Result<()> {
-        screen.see_through("Opening the session", self.open(screen, Start::Resume(id))).await
+        screen.run_to_completion("Opening the session", self.open(screen, Start::Resume(id))).await
     }
 
     /// The session on the screen is closed only once the other has opened.

@@ -9,14 +9,14 @@ use parking_lot::Mutex;
 use ratatui::text::Line;
 use serde_json::Value;
 
-use self::schema::{Kind, Setting, settings_of, spell};
+use self::schema::{Setting, SettingKind, settings_of, spell};
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Attention, Ui};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
-use crate::apps::tui::widgets::dialog::{Field, Form, Item, Picker};
+use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::seams::settings::{Change, Settings};
+use crate::seams::settings::{SettingChange, Settings};
 
 /// Edits made by hand are looked for when the user comes back, so that nothing polls.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -69,14 +69,14 @@ impl SettingsBrowser {
 
     async fn edit(&self, screen: &Screen, setting: &Setting) -> anyhow::Result<()> {
         let save = async |value| {
-            let saving = self.0.save(vec![Change { path: setting.path.clone(), value }]);
-            screen.see_through("Saving", saving).await
+            let saving = self.0.save(vec![SettingChange { path: setting.path.clone(), value }]);
+            screen.run_to_completion("Saving", saving).await
         };
         match &setting.kind {
-            Kind::Switch => {
+            SettingKind::Switch => {
                 save(Some((setting.effective() != Some(&Value::Bool(true))).into())).await
             }
-            Kind::OneOf(values) => {
+            SettingKind::OneOf(values) => {
                 let offered = values.iter().map(|it| {
                     Item::new(Some(it.clone()), &spell(it))
                         .current(setting.value.as_ref() == Some(it))
@@ -92,12 +92,13 @@ impl SettingsBrowser {
                     None => Ok(()),
                 }
             }
-            Kind::Text | Kind::Yaml => {
+            SettingKind::Text | SettingKind::Yaml => {
                 let (mut text, mut error) = (setting.editable(), String::new());
                 loop {
                     let field = Field::new("", &text).placeholder("empty for the default");
-                    let form =
-                        Form::new(&setting.name(), [field]).intro(&setting.about).error(&error);
+                    let form = FormDialog::new(&setting.name(), [field])
+                        .intro(&setting.about)
+                        .error(&error);
                     let Some([typed]) = screen.ask(form).await else { return Ok(()) };
                     let saved = match setting.parse(&typed) {
                         Ok(value) => save(value).await,

@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use serde_json::Value;
 
-use crate::seams::settings::Section;
+use crate::seams::settings::SettingsSection;
 use crate::support::schema::resolve;
 use crate::support::yaml::Node;
 
@@ -11,13 +11,13 @@ pub struct Setting {
     /// The section's id, then keys.
     pub path: Vec<String>,
     pub about: String,
-    pub kind: Kind,
+    pub kind: SettingKind,
     pub value: Option<Value>,
     pub default: Option<Value>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Kind {
+pub enum SettingKind {
     Switch,
     OneOf(Vec<Value>),
     Text,
@@ -56,7 +56,7 @@ impl Setting {
     pub fn parse(&self, typed: &str) -> anyhow::Result<Option<Value>> {
         Ok(match self.kind {
             _ if typed.is_empty() => None,
-            Kind::Text => {
+            SettingKind::Text => {
                 Some(serde_json::from_str(typed).unwrap_or_else(|_| typed.to_owned()).into())
             }
             _ => Some(
@@ -70,19 +70,19 @@ pub fn spell(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-pub fn settings_of(section: &Section) -> Vec<Setting> {
+pub fn settings_of(section: &SettingsSection) -> Vec<Setting> {
     let root = section.schema.as_value();
-    let mut walk = Walk { root, settings: Vec::new() };
+    let mut walk = SchemaWalk { root, settings: Vec::new() };
     walk.visit(vec![section.id.clone()], root, &section.value, &Value::Null, section.about);
     walk.settings
 }
 
-struct Walk<'a> {
+struct SchemaWalk<'a> {
     root: &'a Value,
     settings: Vec<Setting>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> SchemaWalk<'a> {
     fn visit(
         &mut self,
         path: Vec<String>,
@@ -114,7 +114,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn kind_of(schema: &Value, has_default: bool) -> Kind {
+fn kind_of(schema: &Value, has_default: bool) -> SettingKind {
     let is = |name: &str| schema["type"] == name || schema["type"][0] == name;
     let variants = schema["oneOf"].as_array().map_or(std::slice::from_ref(schema), Vec::as_slice);
     let values_of = |variant: &Value| match variant.get("const") {
@@ -124,12 +124,12 @@ fn kind_of(schema: &Value, has_default: bool) -> Kind {
     let values: Vec<_> =
         variants.iter().flat_map(values_of).filter(|value| !value.is_null()).collect();
     match () {
-        () if !values.is_empty() => Kind::OneOf(values),
-        () if is("boolean") && has_default => Kind::Switch,
+        () if !values.is_empty() => SettingKind::OneOf(values),
+        () if is("boolean") && has_default => SettingKind::Switch,
         // Unset is a third state, in which the plugin decides.
-        () if is("boolean") => Kind::OneOf(vec![true.into(), false.into()]),
-        () if is("string") => Kind::Text,
-        () => Kind::Yaml,
+        () if is("boolean") => SettingKind::OneOf(vec![true.into(), false.into()]),
+        () if is("string") => SettingKind::Text,
+        () => SettingKind::Yaml,
     }
 }
 
@@ -164,8 +164,12 @@ mod tests {
     #[test]
     fn each_leaf_of_a_schema_is_one_setting() {
         let value = json!({"routes": {"near": {"url": "http://a"}}});
-        let section =
-            Section { id: "row".into(), about: "", schema: schemars::schema_for!(Config), value };
+        let section = SettingsSection {
+            id: "row".into(),
+            about: "",
+            schema: schemars::schema_for!(Config),
+            value,
+        };
         let settings = settings_of(&section);
         let listed: Vec<_> = settings.iter().map(|it| (it.name(), it.shown())).collect();
         let expected = [
@@ -176,16 +180,16 @@ mod tests {
             ("row.routes.near.strict", "unset"),
         ];
         assert_eq!(listed, expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        assert_eq!(settings[0].kind, Kind::Switch);
+        assert_eq!(settings[0].kind, SettingKind::Switch);
         assert_eq!(
             settings[1].kind,
-            Kind::OneOf(
+            SettingKind::OneOf(
                 ["off", "minimal", "low", "medium", "high", "xhigh", "max"].map(Value::from).into()
             )
         );
         assert_eq!(settings[2].parse("[a, b]").unwrap(), Some(json!(["a", "b"])));
         assert_eq!(settings[3].about, "Where it is.");
         assert_eq!(settings[3].parse("123").unwrap(), Some(json!("123")));
-        assert_eq!(settings[4].kind, Kind::OneOf(vec![json!(true), json!(false)]));
+        assert_eq!(settings[4].kind, SettingKind::OneOf(vec![json!(true), json!(false)]));
     }
 }

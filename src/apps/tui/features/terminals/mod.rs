@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use self::pane::{TerminalPane, title};
 use self::scrollback::Scrollback;
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Request, Screen, State};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest, State};
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::apps::tui::widgets::pane::Side;
@@ -184,7 +184,7 @@ impl TerminalPanes {
         if let Some(text) = self.take_selection(state) {
             let lines = counted(text.split('\n').count(), ["line", "lines"]);
             state.flash(format!("Sent {lines} to your terminal's clipboard"));
-            state.requests.push(Request::Copy(text));
+            state.requests.push(ScreenRequest::Copy(text));
         }
     }
 

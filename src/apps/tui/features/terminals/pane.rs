@@ -18,7 +18,9 @@ use crate::apps::tui::widgets::pane::{Pane, Side};
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::subprocess::Exit;
 use crate::seams::terminal::Size;
-use crate::seams::terminals::{Input, Owner, Page, Pty, Row, Status};
+use crate::seams::terminals::{
+    Owner, Pty, TerminalInput, TerminalPage, TerminalRow, TerminalStatus,
+};
 use crate::support::text::one_line;
 
 pub struct TerminalPane {
@@ -69,7 +71,7 @@ impl TerminalPane {
     fn wheel(&self, nav: Nav) {
         if self.pty.screen().alternate {
             let key = if nav == Nav::Previous { KeyCode::Up } else { KeyCode::Down };
-            (0..WHEEL_ROWS).for_each(|_| self.pty.send(Input::Key(key.into())));
+            (0..WHEEL_ROWS).for_each(|_| self.pty.send(TerminalInput::Key(key.into())));
         } else if nav == Nav::Previous {
             *self.feature.reading.lock() =
                 Some((self.id.clone(), Scrollback::new(&self.pty.page(0))));
@@ -114,8 +116,8 @@ impl Pane for TerminalPane {
             _ if !self.pty.is_running() && stroke.nav_while_typing() == Some(Nav::Close) => {
                 return Reaction::Close;
             }
-            Stroke::Key { key, .. } => self.pty.send(Input::Key(*key)),
-            Stroke::Paste(text) => self.pty.send(Input::Paste(text.clone())),
+            Stroke::Key { key, .. } => self.pty.send(TerminalInput::Key(*key)),
+            Stroke::Paste(text) => self.pty.send(TerminalInput::Paste(text.clone())),
             Stroke::Wheel(nav) => self.wheel(*nav),
             Stroke::Click(_) => {}
         }
@@ -132,7 +134,7 @@ impl Pane for TerminalPane {
         self.pty.info().owner == Owner::User
             && matches!(
                 *self.pty.status().borrow(),
-                Status::Exited(Exit::Code(0)) | Status::Failed(_)
+                TerminalStatus::Exited(Exit::Code(0)) | TerminalStatus::Failed(_)
             )
     }
 }
@@ -143,7 +145,7 @@ impl Drop for TerminalPane {
     }
 }
 
-pub fn line_of(row: &Row, canvas: &Canvas) -> Line<'static> {
+pub fn line_of(row: &TerminalRow, canvas: &Canvas) -> Line<'static> {
     row.runs
         .iter()
         .map(|(style, text)| Span::styled(text.clone(), canvas.theme.fit(*style)))
@@ -156,7 +158,7 @@ pub fn folded(line: Line<'static>, canvas: &Canvas) -> Lines {
 }
 
 /// Of a screen that is larger than the pane, the part with the cursor.
-fn frame_of(screen: &Page, canvas: &Canvas) -> Frame {
+fn frame_of(screen: &TerminalPage, canvas: &Canvas) -> Frame {
     let shown = screen.used().len().max(screen.cursor.map_or(0, |at| usize::from(at.y) + 1));
     let mut frame = Frame::default();
     for (y, row) in screen.rows[..shown].iter().enumerate() {

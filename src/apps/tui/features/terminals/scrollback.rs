@@ -9,25 +9,25 @@ use super::pane::{folded, line_of};
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::state::command::Nav;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
-use crate::apps::tui::widgets::dialog::{Panel, Reaction, Search, Stroke, Typed, WHEEL_ROWS};
-use crate::seams::terminals::{self, Page, Row};
+use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, TextSearch, Typed, WHEEL_ROWS};
+use crate::seams::terminals::{self, TerminalPage, TerminalRow};
 
 pub struct Scrollback {
     /// Never empty.
-    rows: Vec<Row>,
+    rows: Vec<TerminalRow>,
     /// The row that the user is at, and the one where the selection began.
     at: usize,
     anchor: Option<usize>,
     /// The first row on show, and how many there are.
     top: usize,
     page: usize,
-    search: Search,
+    search: TextSearch,
     /// The first row of each line that holds the needle.
     matches: Vec<usize>,
 }
 
 impl Scrollback {
-    pub fn new(page: &Page) -> Self {
+    pub fn new(page: &TerminalPage) -> Self {
         let rows = page.rows[..page.used().len().max(1)].to_vec();
         let (anchor, top, page, search, matches) = Default::default();
         Self { at: rows.len() - 1, rows, anchor, top, page, search, matches }

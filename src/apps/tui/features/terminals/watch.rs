@@ -5,17 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{PANES, TerminalPanes};
 use crate::apps::tui::state::screen::State;
-use crate::apps::tui::state::ui::{Attention, Slot, Ui};
+use crate::apps::tui::state::ui::{Attention, Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::pane::Side;
 use crate::kernel::Context;
-use crate::seams::terminals::{Attended, Audience, Changed, Owner, Pty, Status};
+use crate::seams::terminals::{
+    Audience, IsTerminalAttended, Owner, Pty, TerminalStatus, TerminalsChanged,
+};
 use crate::support::text::one_line;
 use crate::support::words::counted;
 
 pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyhow::Result<()> {
     let (this, shown, was_asking) = (feature.clone(), ui.clone(), AtomicBool::new(false));
-    ctx.on(move |_: &Changed| {
+    ctx.on(move |_: &TerminalsChanged| {
         let Some(screen) = shown.screen() else { return };
         let mut asking = false;
         screen.stream(|state| {
@@ -27,13 +29,13 @@ pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyho
         }
     });
     let shown = ui.clone();
-    ctx.on_bail(move |Attended { id }: &Attended| {
+    ctx.on_bail(move |IsTerminalAttended { id }: &IsTerminalAttended| {
         let watching = shown.screen()?.lock().panes.front() == Some(&format!("{PANES}{id}"));
         Some(if watching { Audience::Watching } else { Audience::Nearby })
     });
 
     let this = feature.clone();
-    ui.show(ctx, "terminal-prompt", Slot::Dock(35), move |state, canvas| {
+    ui.show(ctx, "terminal-prompt", WidgetSlot::Dock(35), move |state, canvas| {
         let (_, prompt) = this.asking(state).filter(|_| state.keyboard() == Side::Chat)?;
         let key =
             canvas.keymap.key_of("terminal.open").map_or("/terminal".into(), ToString::to_string);
@@ -42,7 +44,7 @@ pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyho
         Some(canvas.readable().spread(asks, canvas.styled("ui.hint", format!("{key} to answer"))))
     })?;
     let this = feature.clone();
-    ui.show(ctx, "terminals", Slot::StatusRight(14), move |state, canvas| {
+    ui.show(ctx, "terminals", WidgetSlot::StatusRight(14), move |state, canvas| {
         let listed = this.listed(state).into_iter();
         let count = listed
             .filter(|it| it.is_running() && matches!(it.info().owner, Owner::Agent(_)))
@@ -64,7 +66,7 @@ impl TerminalPanes {
     fn clear_away(&self, state: &mut State) {
         let all = self.terminals.all().into_iter();
         for pty in all.filter(|pty| pty.info().owner == Owner::User && !pty.is_running()) {
-            if let Status::Failed(reason) = &*pty.status().borrow() {
+            if let TerminalStatus::Failed(reason) = &*pty.status().borrow() {
                 state.tell(Tone::Error, format!("{}: {reason}", pty.info().name));
             }
             pty.close();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 
-use super::fold::{Kind, Row, Trajectory};
+use super::fold::{RowKind, Trajectory, TrajectoryRow};
 use super::pane::TrajectoryPane;
-use super::request::{Asked, json};
+use super::request::{RequestSnapshot, json};
 use super::view::detail::Detail;
 use crate::apps::tui::state::command::{Command, TRAJECTORY};
-use crate::apps::tui::state::screen::{Request, Screen, State};
+use crate::apps::tui::state::screen::{Screen, ScreenRequest, State};
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -18,7 +18,7 @@ use crate::core::llm::Llm;
 use crate::log::Seq;
 
 #[derive(Clone, Copy)]
-enum Form {
+enum RequestFormat {
     Readable,
     Compared,
     Bytes,
@@ -34,34 +34,40 @@ pub fn commands(ui: &Arc<Ui>) -> impl Iterator<Item = Command> {
         Command::on_event("trajectory.raw", "Show the event as it is logged", ui.clone(), raw)
             .keys(&["o"])
             .hint(9, "raw"),
-        request("trajectory.request", "Read the step's request", Form::Readable)
+        request("trajectory.request", "Read the step's request", RequestFormat::Readable)
             .keys(&["r"])
             .hint(1, "request"),
-        request("trajectory.diff", "Compare the request with the one before", Form::Compared)
-            .keys(&["d"])
-            .hint(2, "diff"),
-        request("trajectory.bytes", "Show the body that was sent", Form::Bytes).keys(&["x"]),
+        request(
+            "trajectory.diff",
+            "Compare the request with the one before",
+            RequestFormat::Compared,
+        )
+        .keys(&["d"])
+        .hint(2, "diff"),
+        request("trajectory.bytes", "Show the body that was sent", RequestFormat::Bytes)
+            .keys(&["x"]),
         Command::on_event("trajectory.copy", "Copy the event's text", (), copy).keys(&["y"]),
         Command::flow("trajectory.sources", "Show only some sources", (), choose_origins)
             .keys(&["s"])
             .hint(3, "source"),
-        level("trajectory.timeline", "Show the timeline, or the events", Kind::Step)
+        level("trajectory.timeline", "Show the timeline, or the events", RowKind::Step)
             .keys(&["t"])
             .hint(8, "timeline"),
-        level("trajectory.all", "Show the bookkeeping too, or not", Kind::Bookkeeping).keys(&["a"]),
+        level("trajectory.all", "Show the bookkeeping too, or not", RowKind::Bookkeeping)
+            .keys(&["a"]),
     ];
     commands.into_iter().map(|command| command.in_pane(TRAJECTORY))
 }
 
-fn toggle(state: &mut State, kind: Kind) {
+fn toggle(state: &mut State, kind: RowKind) {
     if let Some(pane) = state.panes.front_as::<TrajectoryPane>() {
         pane.browser
-            .refilter(|it| it.down_to = if it.down_to == kind { Kind::Event } else { kind });
+            .refilter(|it| it.down_to = if it.down_to == kind { RowKind::Event } else { kind });
     }
 }
 
 /// Takes what is needed of the selected row, with the screen locked.
-fn selected<T>(screen: &Screen, take: impl FnOnce(&Row, &Trajectory) -> T) -> Option<T> {
+fn selected<T>(screen: &Screen, take: impl FnOnce(&TrajectoryRow, &Trajectory) -> T) -> Option<T> {
     let mut state = screen.lock();
     let pane = state.panes.front_as::<TrajectoryPane>()?;
     pane.with(|trajectory, browser| Some(take(browser.selected(trajectory)?, trajectory)))?
@@ -91,21 +97,26 @@ async fn raw(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
 
 async fn copy((): (), screen: Screen, _: Seq) -> anyhow::Result<()> {
     if let Some(detail) = selected(&screen, |row, all| Detail::of(row, all, usize::MAX)) {
-        screen.request(Request::Copy(detail.text()));
+        screen.request(ScreenRequest::Copy(detail.text()));
         screen.with(|state| state.flash("Sent to the terminal's clipboard"));
     }
     Ok(())
 }
 
-async fn show_request((ui, form): (Arc<Ui>, Form), screen: Screen, _: Seq) -> anyhow::Result<()> {
-    let asked = selected(&screen, Asked::of).flatten().context("no request has been made yet")?;
+async fn show_request(
+    (ui, form): (Arc<Ui>, RequestFormat),
+    screen: Screen,
+    _: Seq,
+) -> anyhow::Result<()> {
+    let asked =
+        selected(&screen, RequestSnapshot::of).flatten().context("no request has been made yet")?;
     let ctx = screen.agent().ctx().clone();
     let lay_out = move |canvas: &Canvas| {
         let (before, request) = asked.rebuild()?;
         anyhow::Ok(match form {
-            Form::Readable => asked.readable(&request, canvas),
-            Form::Compared => asked.compared(before.as_ref(), &request, canvas),
-            Form::Bytes => {
+            RequestFormat::Readable => asked.readable(&request, canvas),
+            RequestFormat::Compared => asked.compared(before.as_ref(), &request, canvas),
+            RequestFormat::Bytes => {
                 let body =
                     ctx.get::<Llm>().context("no protocol is loaded")?.body(&ctx, &request)?;
                 asked.bytes(&String::from_utf8_lossy(&body), canvas)

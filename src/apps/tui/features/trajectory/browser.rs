@@ -2,7 +2,7 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::fold::{Kind, Origin, Row, Trajectory};
+use super::fold::{RowKind, RowOrigin, Trajectory, TrajectoryRow};
 
 /// How much is looked through for one frame, in bytes of text.
 const BUDGET: usize = 4 << 20;
@@ -11,10 +11,10 @@ const ROW_BYTES: usize = 128;
 
 #[derive(Default)]
 pub struct Filter {
-    /// The least kind of row to show. [`Kind::Step`] is the timeline.
-    pub down_to: Kind,
+    /// The least kind of row to show. [`RowKind::Step`] is the timeline.
+    pub down_to: RowKind,
     /// Empty for all.
-    pub origins: Vec<Origin>,
+    pub origins: Vec<RowOrigin>,
     pub query: String,
 }
 
@@ -81,14 +81,15 @@ impl Browser {
         self.scanned == trajectory.rows.len()
     }
 
-    fn admits(&self, row: &Row) -> bool {
+    fn admits(&self, row: &TrajectoryRow) -> bool {
         let Filter { down_to, origins, .. } = &self.filter;
         if !self.filter.is_narrow() {
             return row.kind <= *down_to;
         }
         let texts = [&row.gist, &row.outcome, &row.input, &row.text];
-        let is_listed = if origins.is_empty() { row.kind == Kind::Event } else { row.is_listed() };
-        (is_listed || row.kind == Kind::Bookkeeping && *down_to == Kind::Bookkeeping)
+        let is_listed =
+            if origins.is_empty() { row.kind == RowKind::Event } else { row.is_listed() };
+        (is_listed || row.kind == RowKind::Bookkeeping && *down_to == RowKind::Bookkeeping)
             && (origins.is_empty() || origins.contains(&row.origin))
             && self.needle.as_ref().is_none_or(|it| texts.iter().any(|text| it.is_match(text)))
     }
@@ -103,7 +104,7 @@ impl Browser {
         self.cursor.map_or(self.shown.len(), up_to).saturating_sub(1)
     }
 
-    pub fn selected<'a>(&self, trajectory: &'a Trajectory) -> Option<&'a Row> {
+    pub fn selected<'a>(&self, trajectory: &'a Trajectory) -> Option<&'a TrajectoryRow> {
         trajectory.rows.get(*self.shown.get(self.place())?)
     }
 
@@ -113,11 +114,16 @@ impl Browser {
     }
 
     /// To the next row that `is_it`, round the end if need be. Says whether there is one.
-    pub fn seek(&mut self, trajectory: &Trajectory, way: Way, is_it: fn(&Row) -> bool) -> bool {
+    pub fn seek(
+        &mut self,
+        trajectory: &Trajectory,
+        direction: SeekDirection,
+        is_it: fn(&TrajectoryRow) -> bool,
+    ) -> bool {
         let (at, count) = (self.place(), self.shown.len());
-        let places = (1..=count).map(|steps| match way {
-            Way::On => (at + steps) % count,
-            Way::Back => (at + count - steps) % count,
+        let places = (1..=count).map(|steps| match direction {
+            SeekDirection::On => (at + steps) % count,
+            SeekDirection::Back => (at + count - steps) % count,
         });
         let found = places.into_iter().find(|place| is_it(&trajectory.rows[self.shown[*place]]));
         found.inspect(|place| self.go_to(*place)).is_some()
@@ -134,7 +140,7 @@ impl Browser {
 }
 
 #[derive(Clone, Copy)]
-pub enum Way {
+pub enum SeekDirection {
     On,
     Back,
 }

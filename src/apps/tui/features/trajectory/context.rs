@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::feed::{self, Tap};
-use super::fold::{Origin, Trajectory};
+use super::feed::{self, EventTap};
+use super::fold::{RowOrigin, Trajectory};
 use super::pane::TrajectoryPane;
 use super::view::bars;
 use crate::apps::tui::state::command::TRAJECTORY;
@@ -18,11 +18,11 @@ const LARGEST: usize = 5;
 const BAR_CELLS: usize = 20;
 
 struct Share {
-    origin: Origin,
+    origin: RowOrigin,
     largest: Vec<(u64, String)>,
 }
 
-pub async fn show(tap: Tap, screen: Screen, _: String) -> anyhow::Result<()> {
+pub async fn show(tap: EventTap, screen: Screen, _: String) -> anyhow::Result<()> {
     let (agent, glyphs) = screen.with(|state| (state.agent.clone(), state.theme.glyphs));
     let reading = tokio::task::spawn_blocking(move || {
         let trajectory = feed::read(&agent)?;
@@ -51,7 +51,7 @@ pub async fn show(tap: Tap, screen: Screen, _: String) -> anyhow::Result<()> {
 
 fn items(trajectory: &Trajectory, shades: [&str; 4]) -> Vec<Item<Share>> {
     let (ledger, whole) = (&trajectory.ledger, trajectory.ledger.estimate());
-    let item = |(rank, (origin, tokens)): (usize, (Origin, u64))| {
+    let item = |(rank, (origin, tokens)): (usize, (RowOrigin, u64))| {
         let rows = ledger.rows().map(|row| &trajectory.rows[row]).filter(|it| it.origin == origin);
         let mut rows: Vec<_> = rows.map(|row| (row.tokens.unwrap_or(0), &row.gist)).collect();
         rows.sort_by_key(|(tokens, _)| Reverse(*tokens));

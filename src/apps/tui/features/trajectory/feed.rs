@@ -29,11 +29,11 @@ pub fn read(agent: &Agent) -> anyhow::Result<Trajectory> {
 
 /// Where the events of the session on show go. With the pane closed it costs a lock.
 #[derive(Clone, Default)]
-pub struct Tap(Arc<Mutex<Option<Outlet>>>);
+pub struct EventTap(Arc<Mutex<Option<Outlet>>>);
 
 type Outlet = (SessionId, mpsc::UnboundedSender<Arc<Event>>);
 
-impl Tap {
+impl EventTap {
     pub fn new(ctx: &Context) -> Self {
         let tap = Self::default();
         let outlet = tap.0.clone();
@@ -56,7 +56,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(tap: &Tap, agent: &Arc<Agent>, screen: &Screen) -> Self {
+    pub fn start(tap: &EventTap, agent: &Arc<Agent>, screen: &Screen) -> Self {
         // Listening starts before reading, so that no event falls between the two.
         let (sender, events) = mpsc::unbounded_channel();
         *tap.0.lock() = Some((agent.session().id().clone(), sender));

@@ -13,7 +13,7 @@ mod view;
 
 use std::sync::Arc;
 
-use self::feed::Tap;
+use self::feed::EventTap;
 use self::pane::TrajectoryPane;
 use crate::apps::tui::state::command::{Command, TRAJECTORY};
 use crate::apps::tui::state::ui::Ui;
@@ -28,7 +28,7 @@ impl Plugin for TrajectoryView {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
-        let tap = Tap::new(ctx);
+        let tap = EventTap::new(ctx);
         let about = "Show what fills the context";
         let context = Command::flow("chat.context", about, tap.clone(), context::show);
         let make = move |screen: &_| TrajectoryPane::new(screen, &tap);

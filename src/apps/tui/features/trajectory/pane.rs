@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::browser::{Browser, Way};
-use super::feed::{Feed, Tap};
-use super::fold::{Kind, Row, Trajectory};
+use super::browser::{Browser, SeekDirection};
+use super::feed::{EventTap, Feed};
+use super::fold::{RowKind, Trajectory, TrajectoryRow};
 use super::view;
 use crate::apps::tui::composer::Editor;
 use crate::apps::tui::state::command::Nav;
@@ -16,7 +16,7 @@ use crate::log::Seq;
 
 pub struct TrajectoryPane {
     screen: Screen,
-    tap: Tap,
+    tap: EventTap,
     feed: Option<Feed>,
     pub browser: Browser,
     /// The search, while it is being typed.
@@ -26,7 +26,7 @@ pub struct TrajectoryPane {
 }
 
 impl TrajectoryPane {
-    pub fn new(screen: &Screen, tap: &Tap) -> Self {
+    pub fn new(screen: &Screen, tap: &EventTap) -> Self {
         let (feed, browser, typing, list_top) = Default::default();
         Self { screen: screen.clone(), tap: tap.clone(), feed, browser, typing, list_top }
     }
@@ -57,18 +57,28 @@ impl TrajectoryPane {
         self.with(|_, _| ());
         let (at, page) = (self.browser.place(), self.browser.in_sight.len().max(2) - 1);
         let is_searching = self.browser.needle().is_some();
-        let way = if matches!(nav, Nav::Advance | Nav::NextMatch) { Way::On } else { Way::Back };
-        let mut seek = |is_it: fn(&Row) -> bool, none: &str| {
-            if self.with(|trajectory, browser| browser.seek(trajectory, way, is_it)) != Some(true) {
+        let direction = if matches!(nav, Nav::Advance | Nav::NextMatch) {
+            SeekDirection::On
+        } else {
+            SeekDirection::Back
+        };
+        let mut seek = |is_it: fn(&TrajectoryRow) -> bool, none: &str| {
+            if self.with(|trajectory, browser| browser.seek(trajectory, direction, is_it))
+                != Some(true)
+            {
                 state.flash(none);
             }
         };
         match nav {
-            Nav::Advance | Nav::Retreat => seek(|row| row.kind == Kind::Turn, "There is no turn"),
-            Nav::NextMatch | Nav::PreviousMatch if is_searching => {
-                seek(|row| row.kind != Kind::Turn, "Nothing matches");
+            Nav::Advance | Nav::Retreat => {
+                seek(|row| row.kind == RowKind::Turn, "There is no turn")
             }
-            Nav::NextMatch | Nav::PreviousMatch => seek(Row::is_trouble, "Nothing here went wrong"),
+            Nav::NextMatch | Nav::PreviousMatch if is_searching => {
+                seek(|row| row.kind != RowKind::Turn, "Nothing matches");
+            }
+            Nav::NextMatch | Nav::PreviousMatch => {
+                seek(TrajectoryRow::is_trouble, "Nothing here went wrong")
+            }
             Nav::Previous => self.browser.go_to(at.saturating_sub(rows)),
             Nav::Next => self.browser.go_to(at + rows),
             Nav::PageUp => self.browser.go_to(at.saturating_sub(page)),

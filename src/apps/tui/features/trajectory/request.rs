@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::fold::{Row, Trajectory, origin, spell};
+use super::fold::{Trajectory, TrajectoryRow, origin, spell};
 use super::view::detail::exact;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text;
@@ -20,7 +20,7 @@ use crate::support::words::counted;
 const DIFF_TIME: Duration = Duration::from_millis(500);
 
 /// All that is needed of the fold, so that the rest can be done with it unlocked.
-pub struct Asked {
+pub struct RequestSnapshot {
     title: String,
     /// Counted over the session, as `dsh session show` does.
     number: usize,
@@ -31,9 +31,9 @@ pub struct Asked {
     notes: Vec<(&'static str, String)>,
 }
 
-impl Asked {
+impl RequestSnapshot {
     /// For the row's own step, or else the next, or else the last.
-    pub fn of(row: &Row, trajectory: &Trajectory) -> Option<Self> {
+    pub fn of(row: &TrajectoryRow, trajectory: &Trajectory) -> Option<Self> {
         let steps = &trajectory.steps;
         let earlier = || steps.partition_point(|step| trajectory.rows[step.row].seq < row.seq);
         let place = row.step.unwrap_or_else(earlier).min(steps.len().checked_sub(1)?);

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use super::browser::{Browser, Way};
-use super::fold::{Kind, Row, Trajectory, Verdict};
+use super::browser::{Browser, SeekDirection};
+use super::fold::{RowKind, Trajectory, TrajectoryRow, Verdict};
 use super::view;
 use crate::apps::tui::render::text;
 use crate::apps::tui::transcript::Transcript;
@@ -117,7 +117,7 @@ impl Log {
         self.log("usage/cost", json!({"usd": usd, "totalUsd": 0, "pricedSteps": 0}));
     }
 
-    fn browse(&self, browser: &mut Browser) -> Vec<&Row> {
+    fn browse(&self, browser: &mut Browser) -> Vec<&TrajectoryRow> {
         while !browser.catch_up(&self.trajectory) {}
         browser.shown.iter().map(|row| &self.trajectory.rows[*row]).collect()
     }
@@ -169,11 +169,11 @@ fn screen(log: &Log, browser: &mut Browser, width: usize, height: usize) -> Stri
 fn the_events_the_timeline_and_a_search() {
     let (log, mut browser) = (eventful(), Browser::default());
     log.browse(&mut browser);
-    assert!(browser.seek(&log.trajectory, Way::On, Row::is_trouble));
+    assert!(browser.seek(&log.trajectory, SeekDirection::On, TrajectoryRow::is_trouble));
     assert_snapshot!("wide", screen(&log, &mut browser, 88, 46));
-    assert!(browser.seek(&log.trajectory, Way::Back, Row::is_trouble));
+    assert!(browser.seek(&log.trajectory, SeekDirection::Back, TrajectoryRow::is_trouble));
     assert_snapshot!("narrow", screen(&log, &mut browser, 60, 24));
-    browser.refilter(|filter| filter.down_to = Kind::Step);
+    browser.refilter(|filter| filter.down_to = RowKind::Step);
     assert_snapshot!("timeline", screen(&log, &mut browser, 80, 18));
     browser.refilter(|filter| filter.query = "CLOCK".to_owned());
     assert_snapshot!("search", screen(&log, &mut browser, 80, 14));
@@ -280,7 +280,7 @@ fn a_search_finds_a_result_that_comes_later_and_a_loop_is_marked() {
     for found in 0..3 {
         let id = log.call("bash", "make", 0);
         assert_eq!(
-            log.browse(&mut browser).iter().filter(|it| it.kind == Kind::Event).count(),
+            log.browse(&mut browser).iter().filter(|it| it.kind == RowKind::Event).count(),
             found
         );
         log.result(&id, "make: not found", false);

@@ -23,21 +23,21 @@ pub struct NotReady;
 /// Clones share their compiled grammars.
 #[derive(Clone)]
 pub struct Highlighter {
-    shared: Arc<Shared>,
+    shared: Arc<HighlighterShared>,
     waits: bool,
 }
 
-struct Shared {
-    slots: [Slot; GRAMMARS.len()],
+struct HighlighterShared {
+    slots: [GrammarSlot; GRAMMARS.len()],
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
-struct Slot {
+struct GrammarSlot {
     requested: Once,
     config: OnceLock<HighlightConfiguration>,
 }
 
-impl Shared {
+impl HighlighterShared {
     fn compile(&self, language: Language) -> &HighlightConfiguration {
         self.slots[language.0].config.get_or_init(|| language.compile())
     }
@@ -46,9 +46,11 @@ impl Shared {
 impl Highlighter {
     /// Compiles nothing yet. `wake` is called from another thread as each grammar becomes ready.
     pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
-        let slots =
-            std::array::from_fn(|_| Slot { requested: Once::new(), config: OnceLock::new() });
-        Self { shared: Arc::new(Shared { slots, wake: Box::new(wake) }), waits: false }
+        let slots = std::array::from_fn(|_| GrammarSlot {
+            requested: Once::new(),
+            config: OnceLock::new(),
+        });
+        Self { shared: Arc::new(HighlighterShared { slots, wake: Box::new(wake) }), waits: false }
     }
 
     /// A clone that blocks until a grammar is ready, for work off the UI's thread.
@@ -149,10 +151,10 @@ fn paint(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apps::tui::render::theme::Look;
+    use crate::apps::tui::render::theme::DrawingSupport;
 
     fn assert_scope(tag: &str, code: &str, token: &str, scope: &str) {
-        let theme = Theme::fallback(Look::default());
+        let theme = Theme::fallback(DrawingSupport::default());
         let language = Language::from_tag(tag).unwrap();
         let source: Vec<&str> = code.lines().collect();
         let lines = Highlighter::new(|| ()).waiting().highlight(language, &source, &theme).unwrap();
@@ -193,7 +195,7 @@ mod tests {
 
     #[test]
     fn the_first_use_compiles_elsewhere_and_wakes_the_caller() {
-        let theme = Theme::fallback(Look::default());
+        let theme = Theme::fallback(DrawingSupport::default());
         let (sender, woken) = std::sync::mpsc::channel();
         let highlighter =
             Highlighter::new(move || sender.send(std::thread::current().id()).unwrap());

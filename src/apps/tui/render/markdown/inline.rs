@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::apps::tui::render::text::flow::Cell;
+use crate::apps::tui::render::text::flow::FlowCell;
 use crate::apps::tui::render::theme::Theme;
 use crate::support::text::{one_line, printable};
 
@@ -18,23 +18,23 @@ pub struct Inline<'a> {
     source: &'a str,
     theme: &'a Theme,
     base: Style,
-    runs: Vec<Run>,
-    open: Vec<Open<'a>>,
+    runs: Vec<InlineRun>,
+    open: Vec<OpenStyle<'a>>,
     /// Where the first event starts.
     start: Option<usize>,
     /// Where the first text starts that more source could still turn into markup.
     unsure: Option<usize>,
 }
 
-struct Run {
+struct InlineRun {
     text: String,
     style: Style,
     at: usize,
-    kind: Kind,
+    kind: RunKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum RunKind {
     /// The same bytes as the source, outside any markup.
     Bare,
     /// The same bytes as the source.
@@ -45,7 +45,7 @@ enum Kind {
     Unbreakable,
 }
 
-struct Open<'a> {
+struct OpenStyle<'a> {
     style: Style,
     /// A link's address and the first run of its text.
     link: Option<(CowStr<'a>, usize)>,
@@ -77,7 +77,7 @@ impl<'a> Inline<'a> {
             Event::End(_) => self.leave(range),
             Event::Code(code) => {
                 let style = self.style().patch(self.theme.style("markup.code"));
-                self.push(&code, style, range.start, Kind::Unbreakable);
+                self.push(&code, style, range.start, RunKind::Unbreakable);
             }
             Event::Text(text) => {
                 self.find_openers(range.clone());
@@ -85,12 +85,12 @@ impl<'a> Inline<'a> {
             }
             // The only way to break a line in a table cell.
             Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => {
-                self.push("\n", self.base, range.start, Kind::Decoded);
+                self.push("\n", self.base, range.start, RunKind::Decoded);
             }
             Event::Html(text) | Event::InlineHtml(text) => self.text(&text, range),
             // In a chat, a line break is meant as one.
             Event::SoftBreak | Event::HardBreak => {
-                self.push("\n", self.base, range.start, Kind::Decoded)
+                self.push("\n", self.base, range.start, RunKind::Decoded)
             }
             _ => {}
         }
@@ -105,21 +105,21 @@ impl<'a> Inline<'a> {
     }
 
     /// The cells whose source is at or after `from`, and the place of each in the source.
-    pub fn cells(&self, from: usize) -> (Vec<Cell<'_>>, Vec<usize>) {
+    pub fn cells(&self, from: usize) -> (Vec<FlowCell<'_>>, Vec<usize>) {
         let (mut cells, mut places) = (Vec::new(), Vec::new());
         for run in &self.runs {
-            let exact = matches!(run.kind, Kind::Bare | Kind::Marked);
-            let unbreakable = run.kind == Kind::Unbreakable;
+            let exact = matches!(run.kind, RunKind::Bare | RunKind::Marked);
+            let unbreakable = run.kind == RunKind::Unbreakable;
             for (index, text) in run.text.grapheme_indices(true) {
                 let at = if exact { run.at + index } else { run.at };
                 if at >= from {
-                    cells.push(Cell { unbreakable, ..Cell::new(text, run.style) });
+                    cells.push(FlowCell { unbreakable, ..FlowCell::new(text, run.style) });
                     places.push(at);
                 }
             }
         }
         while cells.pop_if(|cell| cell.text == "\n").is_some() {}
-        let is_word = |cell: &Cell| cell.width < 2 && !matches!(cell.text, " " | "\n");
+        let is_word = |cell: &FlowCell| cell.width < 2 && !matches!(cell.text, " " | "\n");
         for word in cells.chunk_by_mut(|a, b| is_word(a) && is_word(b)) {
             if word.windows(3).any(|three| three.iter().map(|cell| cell.text).eq([":", "/", "/"])) {
                 word.iter_mut().for_each(|cell| cell.unbreakable = true);
@@ -132,7 +132,7 @@ impl<'a> Inline<'a> {
     ///
     /// It ends at a letter outside any markup, so what is left still opens a paragraph.
     pub fn spent(&self, limit: usize) -> Option<Range<usize>> {
-        let mut bare = self.runs.iter().rev().filter(|run| run.kind == Kind::Bare);
+        let mut bare = self.runs.iter().rev().filter(|run| run.kind == RunKind::Bare);
         let end = bare.find_map(|run| {
             let shown = run.text.get(..limit.checked_sub(run.at)?).unwrap_or(&run.text);
             Some(run.at + shown.rfind(char::is_alphabetic)?)
@@ -153,33 +153,33 @@ impl<'a> Inline<'a> {
             Tag::Strikethrough => ("markup.strikethrough", None),
             _ => ("markup.italic", None),
         };
-        self.open.push(Open { style: self.style().patch(self.theme.style(scope)), link });
+        self.open.push(OpenStyle { style: self.style().patch(self.theme.style(scope)), link });
     }
 
     fn leave(&mut self, range: Range<usize>) {
-        let Some(Open { link: Some((url, first)), .. }) = self.open.pop() else { return };
+        let Some(OpenStyle { link: Some((url, first)), .. }) = self.open.pop() else { return };
         let url = one_line(&url);
         let label = self.runs[first..].iter().flat_map(|run| run.text.chars());
         if !url.is_empty() && !label.eq(url.chars()) {
             let at = self.source.floor_char_boundary(range.end - 1);
             let style = self.style().patch(self.theme.style("muted"));
-            self.push(" ", self.style(), at, Kind::Decoded);
-            self.push(&format!("({url})"), style, at, Kind::Unbreakable);
+            self.push(" ", self.style(), at, RunKind::Decoded);
+            self.push(&format!("({url})"), style, at, RunKind::Unbreakable);
         }
     }
 
     fn text(&mut self, text: &str, range: Range<usize>) {
         let kind = match (self.source[range.clone()] == *text, self.open.is_empty()) {
-            (true, true) => Kind::Bare,
-            (true, false) => Kind::Marked,
-            (false, _) => Kind::Decoded,
+            (true, true) => RunKind::Bare,
+            (true, false) => RunKind::Marked,
+            (false, _) => RunKind::Decoded,
         };
         self.push(text, self.style(), range.start, kind);
     }
 
-    fn push(&mut self, text: &str, style: Style, at: usize, kind: Kind) {
+    fn push(&mut self, text: &str, style: Style, at: usize, kind: RunKind) {
         // The source is clean, but an entity can stand for any character.
-        self.runs.push(Run { text: printable(text).replace('\t', " "), style, at, kind });
+        self.runs.push(InlineRun { text: printable(text).replace('\t', " "), style, at, kind });
     }
 
     /// Looks in plain text for a mark that may yet open a span, a link, a tag, an entity or a table.

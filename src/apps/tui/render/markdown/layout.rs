@@ -37,15 +37,15 @@ pub struct Resume {
     pub number: Option<u64>,
 }
 
-pub struct Row {
+pub struct MarkdownRow {
     pub line: Line<'static>,
     /// Where its source starts.
     pub at: usize,
 }
 
 #[derive(Default)]
-pub struct Page {
-    pub rows: Vec<Row>,
+pub struct MarkdownPage {
+    pub rows: Vec<MarkdownRow>,
     /// The rows that start before this are final.
     pub settled: usize,
     /// The first row of the first code block that has no grammar yet.
@@ -84,7 +84,7 @@ struct Leaf {
     room: usize,
 }
 
-struct Layout<'a> {
+struct MarkdownLayout<'a> {
     source: &'a str,
     events: Peekable<OffsetIter<'a>>,
     styling: Styling<'a>,
@@ -95,11 +95,11 @@ struct Layout<'a> {
     opened: Option<(usize, Option<u64>)>,
     /// Whether the next leaf is set off by a blank row, whatever the source has.
     set_off: bool,
-    page: Page,
+    page: MarkdownPage,
 }
 
-pub fn lay_out(source: &str, resume: Resume, styling: Styling) -> Page {
-    let mut layout = Layout {
+pub fn lay_out(source: &str, resume: Resume, styling: Styling) -> MarkdownPage {
+    let mut layout = MarkdownLayout {
         source,
         events: parser(source).into_offset_iter().peekable(),
         styling,
@@ -108,7 +108,7 @@ pub fn lay_out(source: &str, resume: Resume, styling: Styling) -> Page {
         quotes: 0,
         opened: None,
         set_off: false,
-        page: Page::default(),
+        page: MarkdownPage::default(),
     };
     let mut covered = 0;
     while let Some((_, range)) = layout.events.peek() {
@@ -124,7 +124,7 @@ pub fn lay_out(source: &str, resume: Resume, styling: Styling) -> Page {
     layout.page
 }
 
-impl<'a> Layout<'a> {
+impl<'a> MarkdownLayout<'a> {
     fn open(&mut self, at: usize, number: Option<u64>) {
         self.opened = Some((line_start(self.source, at), number));
         self.set_off |= self.containers.is_empty();
@@ -383,7 +383,7 @@ impl<'a> Layout<'a> {
     }
 
     fn row(&mut self, at: usize, line: Line<'static>) {
-        self.page.rows.push(Row { line, at });
+        self.page.rows.push(MarkdownRow { line, at });
     }
 
     fn style(&self, scope: &str) -> Style {

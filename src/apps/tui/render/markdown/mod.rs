@@ -15,7 +15,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use ratatui::text::Line;
 
 use self::layout::{Resume, Styling};
-pub use self::stream::{Progress, Stream};
+pub use self::stream::{MarkdownStream, StreamedRows};
 use super::highlight::Highlighter;
 use super::theme::Theme;
 use crate::support::text::{one_line, printable};

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::layout::{Page, Resume, Styling, lay_out};
+use super::layout::{MarkdownPage, Resume, Styling, lay_out};
 use super::line_start;
 use crate::apps::tui::render::highlight::Highlighter;
 use crate::apps::tui::render::theme::Theme;
@@ -13,7 +13,7 @@ const LONGEST_HIDDEN: usize = 400;
 
 /// A document that is still being written. It keeps only the source that still matters.
 #[derive(Default)]
-pub struct Stream {
+pub struct MarkdownStream {
     source: String,
     /// What follows `source`, from a control character on. The rest of its line decides its effect.
     raw: String,
@@ -22,14 +22,14 @@ pub struct Stream {
 }
 
 #[derive(Debug, Default)]
-pub struct Progress {
+pub struct StreamedRows {
     /// Lines to print once. They follow those of the last call.
     pub finished: Vec<Line<'static>>,
     /// The lines after those, which the next call replaces.
     pub live: Vec<Line<'static>>,
 }
 
-impl Stream {
+impl MarkdownStream {
     pub fn push(&mut self, chunk: &str) {
         for piece in chunk.split_inclusive('\n') {
             let control = piece.find(|c: char| c.is_control() && !matches!(c, '\n' | '\t'));
@@ -42,7 +42,12 @@ impl Stream {
         }
     }
 
-    pub fn advance(&mut self, width: usize, theme: &Theme, highlighter: &Highlighter) -> Progress {
+    pub fn advance(
+        &mut self,
+        width: usize,
+        theme: &Theme,
+        highlighter: &Highlighter,
+    ) -> StreamedRows {
         let line = line_start(&self.source, self.source.len());
         let hidden = line >= self.resume.from && is_undecided(&self.source[line..]);
         let shown = if hidden { &self.source[..line] } else { &self.source };
@@ -55,7 +60,7 @@ impl Stream {
         self.resume.from = self.resume.from.max(settled);
         self.awaits_grammar = page.awaits_grammar.is_some();
         self.forget(&page);
-        Progress { finished, live }
+        StreamedRows { finished, live }
     }
 
     /// Whether the last [`advance`](Self::advance) kept code live for want of its grammar.
@@ -90,7 +95,7 @@ impl Stream {
     }
 
     /// Drops the source that no later line depends on, so the cost of a chunk stays flat.
-    fn forget(&mut self, page: &Page) {
+    fn forget(&mut self, page: &MarkdownPage) {
         let restart = page.restarts.iter().rfind(|restart| restart.first_row < self.resume.from);
         let Some(restart) = restart else { return };
         if !page.spent.is_empty() && page.spent.end <= self.resume.from {

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use super::*;
 use crate::apps::tui::render::sketch;
 use crate::apps::tui::render::text::line_width;
-use crate::apps::tui::render::theme::{Colors, GlyphSet, Look};
+use crate::apps::tui::render::theme::{Colors, DrawingSupport, GlyphSet};
 use crate::support::fuzz::seeds;
 
-static THEME: LazyLock<Theme> = LazyLock::new(|| Theme::fallback(Look::default()));
+static THEME: LazyLock<Theme> = LazyLock::new(|| Theme::fallback(DrawingSupport::default()));
 static HIGHLIGHTER: LazyLock<Highlighter> = LazyLock::new(|| Highlighter::new(|| ()).waiting());
 
 const TABLE: &str = "\
@@ -59,13 +59,13 @@ fn streamed(
 ) -> (Vec<Line<'static>>, usize) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let largest = [1, 6, 30, 120][seed as usize % 4];
-    let (mut stream, mut lines, mut most_live) = (Stream::default(), Vec::new(), 0);
+    let (mut stream, mut lines, mut most_live) = (MarkdownStream::default(), Vec::new(), 0);
     let mut rest = text;
     while !rest.is_empty() {
         let (chunk, tail) = rest.split_at(rest.ceil_char_boundary(rng.usize(1..=largest)));
         rest = tail;
         stream.push(chunk);
-        let Progress { finished, live } = stream.advance(width(), &THEME, &HIGHLIGHTER);
+        let StreamedRows { finished, live } = stream.advance(width(), &THEME, &HIGHLIGHTER);
         lines.extend(finished);
         most_live = most_live.max(live.len());
     }
@@ -92,7 +92,7 @@ fn every_kind_of_block() {
 
 #[test]
 fn a_table_narrows_and_then_becomes_records() {
-    let theme = Theme::fallback(Look { colors: Colors::None, glyphs: GlyphSet::Ascii });
+    let theme = Theme::fallback(DrawingSupport { colors: Colors::None, glyphs: GlyphSet::Ascii });
     let tables = [80, 36, 24].map(|width| {
         let lines = render(TABLE, width, &theme, &HIGHLIGHTER);
         assert!(lines.iter().all(|line| line_width(line) <= width));
@@ -230,7 +230,7 @@ fn long_blocks_finish_as_they_go_and_are_forgotten() {
         assert_eq!(sketch(&lines), sketch(&rendered(&text, 60)));
         assert!(most_live <= 8, "{most_live} live lines in {text:.20}");
 
-        let mut stream = Stream::default();
+        let mut stream = MarkdownStream::default();
         for chunk in text.split_inclusive(['\n', '.', '。']) {
             stream.push(chunk);
             stream.advance(60, &THEME, &HIGHLIGHTER);
@@ -254,7 +254,7 @@ fn code_stays_live_until_its_grammar_is_ready() {
     let text = "```json\n[1]\n```\n\nAfter.\n\nThe end.";
     let (sender, woken) = std::sync::mpsc::channel();
     let highlighter = Highlighter::new(move || sender.send(()).unwrap());
-    let mut stream = Stream::default();
+    let mut stream = MarkdownStream::default();
     stream.push(text);
     let early = stream.advance(40, &THEME, &highlighter);
     assert!(stream.awaits_grammar());

@@ -16,7 +16,7 @@ use ratatui::layout::Position;
 use ratatui::text::Line;
 
 pub use self::plain::Plain;
-pub use self::screen::Screen;
+pub use self::screen::FullscreenPainter;
 pub use self::scrolling::Scrolling;
 use crate::seams::terminal::Size;
 use crate::support::text::printable;

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::row::Row;
+use super::row::MeasuredRow;
 use super::surface::Surface;
 use super::{Extent, Frame};
 use crate::seams::terminal::Size;
@@ -24,11 +24,11 @@ impl Plain {
         if !finished.is_empty() {
             surface.print(
                 out,
-                &Vec::from_iter(finished.iter().map(|line| Row::whole(&unstyled(line)))),
+                &Vec::from_iter(finished.iter().map(|line| MeasuredRow::whole(&unstyled(line)))),
             );
         }
         let input = live.cursor.and_then(|at| live.rows.get(usize::from(at.y)));
-        let input = input.map(|line| Row::clipped(&unstyled(line), self.columns));
+        let input = input.map(|line| MeasuredRow::clipped(&unstyled(line), self.columns));
         surface.update(out, vec![input.unwrap_or_default()]);
         surface.go(out, live.cursor.map_or(0, |at| usize::from(at.x).min(self.columns - 1)), 0);
     }

@@ -12,12 +12,12 @@ use super::pen::Pen;
 
 /// Never ends in a blank.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Row {
+pub struct MeasuredRow {
     text: Arc<str>,
-    cells: Arc<[Cell]>,
+    cells: Arc<[MeasuredCell]>,
 }
 
-impl Hash for Row {
+impl Hash for MeasuredRow {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.text.hash(state);
     }
@@ -25,13 +25,13 @@ impl Hash for Row {
 
 /// Measures frame after frame. Most lines of one were in the one before.
 #[derive(Default)]
-pub struct Ruler {
+pub struct RowMeasurer {
     columns: usize,
-    last: Vec<(Line<'static>, Row)>,
+    last: Vec<(Line<'static>, MeasuredRow)>,
 }
 
-impl Ruler {
-    pub fn measure(&mut self, lines: &[Line<'static>], columns: usize) -> Vec<Row> {
+impl RowMeasurer {
+    pub fn measure(&mut self, lines: &[Line<'static>], columns: usize) -> Vec<MeasuredRow> {
         let mut known = std::mem::take(&mut self.last);
         if std::mem::replace(&mut self.columns, columns) != columns {
             known.clear();
@@ -39,7 +39,7 @@ impl Ruler {
         self.last.extend(lines.iter().map(
             |line| match known.iter().position(|it| it.0 == *line) {
                 Some(at) => known.remove(at),
-                None => (line.clone(), Row::clipped(line, columns)),
+                None => (line.clone(), MeasuredRow::clipped(line, columns)),
             },
         ));
         self.last.iter().map(|(_, row)| row.clone()).collect()
@@ -47,7 +47,7 @@ impl Ruler {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Cell {
+struct MeasuredCell {
     bytes: Range<usize>,
     columns: Range<usize>,
     pen: Pen,
@@ -80,13 +80,13 @@ impl Glyph<'_> {
     }
 }
 
-impl Row {
+impl MeasuredRow {
     pub fn whole(line: &Line) -> Self {
         Self::clipped(line, usize::MAX)
     }
 
     pub fn clipped(line: &Line, columns: usize) -> Self {
-        let (mut whole, mut cells, mut width) = (String::new(), Vec::<Cell>::new(), 0);
+        let (mut whole, mut cells, mut width) = (String::new(), Vec::<MeasuredCell>::new(), 0);
         let graphemes = line.spans.iter().flat_map(|span| {
             let pen = Pen::from(line.style.patch(span.style));
             span.content
@@ -103,7 +103,7 @@ impl Row {
                 let bytes = whole.len()..whole.len() + text.len();
                 whole.push_str(text);
                 width = taken.end;
-                cells.push(Cell { bytes, columns: taken, pen });
+                cells.push(MeasuredCell { bytes, columns: taken, pen });
             }
         }
         let blanks = cells.iter().rev().take_while(|cell| cell.in_text(&whole).is_blank()).count();
@@ -154,7 +154,7 @@ impl Row {
     }
 }
 
-impl Cell {
+impl MeasuredCell {
     fn in_text<'a>(&self, text: &'a str) -> Glyph<'a> {
         Glyph {
             text: &text[self.bytes.clone()],

@@ -1,19 +1,19 @@
 //! The painter for the alternate screen.
 
-use super::row::{Row, Ruler};
+use super::row::{MeasuredRow, RowMeasurer};
 use super::surface::{Surface, Visibility};
 use super::{Extent, Frame};
 use crate::seams::terminal::Size;
 
-pub struct Screen {
+pub struct FullscreenPainter {
     extent: Extent,
     surface: Option<Surface>,
-    ruler: Ruler,
+    ruler: RowMeasurer,
 }
 
-impl Screen {
+impl FullscreenPainter {
     pub fn new(size: Size) -> Self {
-        Self { extent: size.into(), surface: None, ruler: Ruler::default() }
+        Self { extent: size.into(), surface: None, ruler: RowMeasurer::default() }
     }
 
     /// Shows `frame` from the top left corner.
@@ -27,7 +27,7 @@ impl Screen {
             surface
         });
         let mut target = self.ruler.measure(&frame.rows[..frame.rows.len().min(rows)], columns);
-        target.resize(rows, Row::default());
+        target.resize(rows, MeasuredRow::default());
         surface.update(out, target);
         // A glyph that the terminal draws wider than we think must not wrap: moves are relative,
         // so every later frame would be a row out.

@@ -6,7 +6,7 @@ use std::mem;
 
 use ratatui::text::Line;
 
-use super::row::{Row, Ruler};
+use super::row::{MeasuredRow, RowMeasurer};
 use super::surface::{Surface, Visibility};
 use super::{Extent, Frame};
 use crate::seams::terminal::{Overflow, Size};
@@ -15,10 +15,10 @@ pub struct Scrolling {
     extent: Extent,
     overflow: Overflow,
     area: Area,
-    ruler: Ruler,
+    ruler: RowMeasurer,
     /// Live rows that a shrinking window pushed into scrollback. They cannot be erased, so they
     /// are not drawn a second time.
-    stranded: VecDeque<Row>,
+    stranded: VecDeque<MeasuredRow>,
 }
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Scrolling {
             extent: size.into(),
             overflow,
             area: Area::Absent,
-            ruler: Ruler::default(),
+            ruler: RowMeasurer::default(),
             stranded: VecDeque::new(),
         }
     }
@@ -96,12 +96,12 @@ impl Scrolling {
         &self,
         out: &mut Vec<u8>,
         surface: &mut Surface,
-        finished: &[Row],
-        live: Vec<Row>,
+        finished: &[MeasuredRow],
+        live: Vec<MeasuredRow>,
     ) -> usize {
         let Extent { columns, rows } = self.extent;
         let top = finished.iter().map(|row| row.wrapped_height(columns)).sum();
-        let is_predictable = |row: &Row| {
+        let is_predictable = |row: &MeasuredRow| {
             self.fits(row)
                 || row.glyphs().all(|glyph| glyph.width == 1 && glyph.legacy_width() == 1)
         };
@@ -118,7 +118,7 @@ impl Scrolling {
                 target.push(row.clone());
             } else {
                 long.push((target.len(), row));
-                target.extend(repeat_n(Row::default(), row.wrapped_height(columns)));
+                target.extend(repeat_n(MeasuredRow::default(), row.wrapped_height(columns)));
             }
         }
         target.extend(live);
@@ -129,12 +129,12 @@ impl Scrolling {
         top
     }
 
-    fn fits(&self, row: &Row) -> bool {
+    fn fits(&self, row: &MeasuredRow) -> bool {
         row.widest() <= self.extent.columns
     }
 
-    fn unprinted(&mut self, finished: &[Line]) -> Vec<Row> {
-        let rows = finished.iter().map(Row::whole);
+    fn unprinted(&mut self, finished: &[Line]) -> Vec<MeasuredRow> {
+        let rows = finished.iter().map(MeasuredRow::whole);
         let rows: Vec<_> =
             rows.skip_while(|row| self.stranded.pop_front().as_ref() == Some(row)).collect();
         if !rows.is_empty() {
@@ -144,11 +144,11 @@ impl Scrolling {
     }
 
     /// The part of `live` to show, never empty, and the cursor's place in it.
-    fn window(&mut self, live: &Frame) -> (Vec<Row>, Option<(usize, usize)>) {
+    fn window(&mut self, live: &Frame) -> (Vec<MeasuredRow>, Option<(usize, usize)>) {
         let Extent { columns, rows } = self.extent;
-        let clip = |line| Row::clipped(line, columns);
+        let clip = |line| MeasuredRow::clipped(line, columns);
         let Some(last) = live.rows.len().checked_sub(1) else {
-            return (vec![Row::default()], live.cursor.map(|_| (0, 0)));
+            return (vec![MeasuredRow::default()], live.cursor.map(|_| (0, 0)));
         };
         let cursor =
             live.cursor.map(|at| (usize::from(at.x).min(columns - 1), usize::from(at.y).min(last)));

@@ -9,7 +9,7 @@ use std::mem;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::pen::Pen;
-use super::row::{Glyph, Row};
+use super::row::{Glyph, MeasuredRow};
 
 /// Moving rows pays when they hold at least this many cells.
 const WORTH_MOVING: usize = 12;
@@ -24,7 +24,7 @@ const ERASE_BELOW: &[u8] = b"\x1b[J";
 #[derive(Default)]
 pub struct Surface {
     columns: usize,
-    rows: Vec<Row>,
+    rows: Vec<MeasuredRow>,
     /// How far below the first row the screen is known to go without scrolling.
     depth: usize,
     y: usize,
@@ -58,7 +58,7 @@ impl Surface {
         surface
     }
 
-    pub fn rows(&self) -> &[Row] {
+    pub fn rows(&self) -> &[MeasuredRow] {
         &self.rows
     }
 
@@ -68,9 +68,9 @@ impl Surface {
     }
 
     /// Shows `target`: at least one row, and no more than the screen has.
-    pub fn update(&mut self, out: &mut Vec<u8>, target: Vec<Row>) {
+    pub fn update(&mut self, out: &mut Vec<u8>, target: Vec<MeasuredRow>) {
         self.align(out, &target);
-        self.rows.resize(target.len(), Row::default());
+        self.rows.resize(target.len(), MeasuredRow::default());
         let shown = mem::take(&mut self.rows);
         for (y, (old, new)) in
             shown.iter().zip(&target).enumerate().filter(|(_, (old, new))| old != new)
@@ -81,7 +81,7 @@ impl Surface {
     }
 
     /// Writes `row` over the blank rows from `y` on, and lets the terminal wrap it.
-    pub fn spill(&mut self, out: &mut Vec<u8>, y: usize, row: &Row) {
+    pub fn spill(&mut self, out: &mut Vec<u8>, y: usize, row: &MeasuredRow) {
         self.go(out, 0, y);
         row.glyphs().for_each(|glyph| self.put(out, glyph));
         self.y += row.wrapped_height(self.columns) - 1;
@@ -89,7 +89,7 @@ impl Surface {
     }
 
     /// Replaces the surface with `rows`, of any number and width, and starts a blank one under them.
-    pub fn print(&mut self, out: &mut Vec<u8>, rows: &[Row]) {
+    pub fn print(&mut self, out: &mut Vec<u8>, rows: &[MeasuredRow]) {
         self.erase_from(out, 0);
         for row in rows {
             self.spill(out, 0, row);
@@ -153,11 +153,12 @@ impl Surface {
     }
 
     /// Deletes and inserts lines, so that rows which only moved need no repainting.
-    fn align(&mut self, out: &mut Vec<u8>, target: &[Row]) {
+    fn align(&mut self, out: &mut Vec<u8>, target: &[MeasuredRow]) {
         let mut anchors = vec![Anchor::default()];
         for operation in capture_diff_slices(Algorithm::Myers, &self.rows, target) {
             if let DiffOp::Equal { old_index: old, new_index: new, len } = operation
-                && target[new..new + len].iter().map(Row::width).sum::<usize>() >= WORTH_MOVING
+                && target[new..new + len].iter().map(MeasuredRow::width).sum::<usize>()
+                    >= WORTH_MOVING
             {
                 anchors.push(Anchor { old, new });
             }
@@ -198,7 +199,7 @@ impl Surface {
         self.go(out, 0, y);
         self.lift_pen(out);
         control(out, count, 'L');
-        self.rows.splice(y..y, repeat_n(Row::default(), count));
+        self.rows.splice(y..y, repeat_n(MeasuredRow::default(), count));
     }
 
     fn erase_from(&mut self, out: &mut Vec<u8>, y: usize) {
@@ -213,7 +214,7 @@ impl Surface {
         self.rows.truncate(y);
     }
 
-    fn repaint(&mut self, out: &mut Vec<u8>, y: usize, old: &Row, new: &Row) {
+    fn repaint(&mut self, out: &mut Vec<u8>, y: usize, old: &MeasuredRow, new: &MeasuredRow) {
         // tmux reflows a row at the length that it had before an erase, unless all of it was erased.
         if old.width() > 2 * new.width() || old.is_disputed() || new.is_disputed() {
             self.go(out, 0, y);
@@ -241,7 +242,7 @@ impl Surface {
     }
 
     /// Draws a whole row from its first column, in a way that survives any opinion on its width.
-    fn draw(&mut self, out: &mut Vec<u8>, y: usize, row: &Row) {
+    fn draw(&mut self, out: &mut Vec<u8>, y: usize, row: &MeasuredRow) {
         let may_wrap = !self.is_grid && row.widest() > self.columns;
         if may_wrap {
             out.extend(b"\x1b[?7l");

@@ -12,7 +12,7 @@ const OPENERS: &str = "（「『【《〈";
 
 /// One styled grapheme.
 #[derive(Clone, Copy)]
-pub struct Cell<'a> {
+pub struct FlowCell<'a> {
     pub text: &'a str,
     pub width: usize,
     pub style: Style,
@@ -20,7 +20,7 @@ pub struct Cell<'a> {
     pub unbreakable: bool,
 }
 
-impl<'a> Cell<'a> {
+impl<'a> FlowCell<'a> {
     pub fn new(text: &'a str, style: Style) -> Self {
         Self { text, width: super::grapheme_width(text), style, unbreakable: false }
     }
@@ -45,16 +45,16 @@ impl<'a> Cell<'a> {
     }
 }
 
-pub fn cells<'a>(line: &'a Line) -> Vec<Cell<'a>> {
+pub fn cells<'a>(line: &'a Line) -> Vec<FlowCell<'a>> {
     let cells = line.spans.iter().flat_map(|span| {
         let style = line.style.patch(span.style);
-        span.content.graphemes(true).map(move |text| Cell::new(text, style))
+        span.content.graphemes(true).map(move |text| FlowCell::new(text, style))
     });
     cells.collect()
 }
 
 /// The fewest spans that draw `cells`.
-pub fn join(cells: &[Cell]) -> Vec<Span<'static>> {
+pub fn join(cells: &[FlowCell]) -> Vec<Span<'static>> {
     cells
         .chunk_by(|a, b| a.style == b.style)
         .map(|run| Span::styled(run.iter().map(|cell| cell.text).collect::<String>(), run[0].style))
@@ -62,7 +62,7 @@ pub fn join(cells: &[Cell]) -> Vec<Span<'static>> {
 }
 
 /// How many of the leading cells fit in `width`.
-pub fn fitting(cells: &[Cell], width: usize) -> usize {
+pub fn fitting(cells: &[FlowCell], width: usize) -> usize {
     let mut used = 0;
     let overflow = cells.iter().position(|cell| {
         used += cell.width;
@@ -74,7 +74,7 @@ pub fn fitting(cells: &[Cell], width: usize) -> usize {
 /// The cells of each row, less the spaces and newlines at the breaks. There is always one row.
 ///
 /// No row depends on those before it, so wrapping can resume from the start of any of them.
-pub fn rows(cells: &[Cell], width: usize) -> Vec<Range<usize>> {
+pub fn rows(cells: &[FlowCell], width: usize) -> Vec<Range<usize>> {
     let mut rows = Vec::new();
     let mut row = 0..0;
     let mut used = 0;

@@ -11,7 +11,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
-use self::flow::{Cell, cells, join};
+use self::flow::{FlowCell, cells, join};
 use super::theme::Theme;
 use crate::support::text::printable;
 
@@ -106,7 +106,7 @@ pub fn fold(line: impl Into<Line<'static>>, width: usize) -> Vec<Line<'static>> 
         return vec![line];
     }
     let cells = cells(&line);
-    let mut rest: &[Cell] = &cells;
+    let mut rest: &[FlowCell] = &cells;
     let mut rows = Vec::new();
     while !rest.is_empty() {
         let (row, tail) = rest.split_at(flow::fitting(rest, width).max(1));

@@ -3,7 +3,7 @@
 use ratatui::style::Stylize;
 
 use super::*;
-use crate::apps::tui::render::theme::{GlyphSet, Look};
+use crate::apps::tui::render::theme::{DrawingSupport, GlyphSet};
 use crate::support::text::one_line;
 
 fn strings(lines: Vec<Line>) -> Vec<String> {
@@ -12,17 +12,18 @@ fn strings(lines: Vec<Line>) -> Vec<String> {
 
 #[test]
 fn clipping_keeps_graphemes_whole() {
-    let theme = Theme::fallback(Look::default());
+    let theme = Theme::fallback(DrawingSupport::default());
     assert_eq!(clip("你好✅", 6, &theme).to_string(), "你好✅");
     assert_eq!(clip("你好✅", 4, &theme).to_string(), "你…");
     assert_eq!(clip("👩‍👩‍👧 family", 3, &theme).to_string(), "👩‍👩‍👧…");
-    let ascii = Theme::fallback(Look { glyphs: GlyphSet::Ascii, ..Look::default() });
+    let ascii =
+        Theme::fallback(DrawingSupport { glyphs: GlyphSet::Ascii, ..DrawingSupport::default() });
     assert_eq!(clip("abcdefgh", 6, &ascii).to_string(), "abc...");
 }
 
 #[test]
 fn spreading_clips_the_left_first() {
-    let theme = Theme::fallback(Look::default());
+    let theme = Theme::fallback(DrawingSupport::default());
     assert_eq!(spread("read", "2s", 10, &theme).to_string(), "read    2s");
     assert_eq!(spread("read src/a.rs", "2s", 10, &theme).to_string(), "read …  2s");
     assert_eq!(spread("read src/a.rs", "", 10, &theme).to_string(), "read src/…");
@@ -47,7 +48,8 @@ fn wrapping_keeps_styles() {
 
 #[test]
 fn every_width_works_and_loses_nothing() {
-    let theme = Theme::fallback(Look { glyphs: GlyphSet::Ascii, ..Look::default() });
+    let theme =
+        Theme::fallback(DrawingSupport { glyphs: GlyphSet::Ascii, ..DrawingSupport::default() });
     let text = "  你好✅ e\u{301}tude 👩‍👩‍👧 （很长）。 unbreakable";
     for width in 0..50 {
         assert!(line_width(&clip(text, width, &theme)) <= width);

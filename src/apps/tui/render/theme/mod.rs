@@ -18,12 +18,12 @@ pub use self::glyphs::{GlyphSet, Glyphs};
 
 /// What the terminal can draw.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Look {
+pub struct DrawingSupport {
     pub colors: Colors,
     pub glyphs: GlyphSet,
 }
 
-/// Styles by scope, already fitted to a [`Look`]. Clones share them.
+/// Styles by scope, already fitted to a [`DrawingSupport`]. Clones share them.
 #[derive(Clone, Debug)]
 pub struct Theme {
     styles: Arc<HashMap<String, Style>>,
@@ -49,16 +49,16 @@ impl Theme {
     }
 
     /// Loads `<user_dir>/<name>.yaml`, or else the shipped theme of that name.
-    pub fn load(name: &str, user_dir: &Path, look: Look) -> Result<Self, ThemeError> {
+    pub fn load(name: &str, user_dir: &Path, look: DrawingSupport) -> Result<Self, ThemeError> {
         Self::read(name, Some(user_dir), look)
     }
 
     /// The shipped default theme, whatever the user's files hold.
-    pub fn fallback(look: Look) -> Self {
+    pub fn fallback(look: DrawingSupport) -> Self {
         Self::read(Self::DEFAULT, None, look).expect("the shipped default theme is valid")
     }
 
-    fn read(name: &str, user_dir: Option<&Path>, look: Look) -> Result<Self, ThemeError> {
+    fn read(name: &str, user_dir: Option<&Path>, look: DrawingSupport) -> Result<Self, ThemeError> {
         let mut styles = file::styles(name, user_dir)?;
         styles.values_mut().for_each(|style| *style = look.colors.fit(*style));
         Ok(Self { styles: Arc::new(styles), colors: look.colors, glyphs: look.glyphs.glyphs() })

@@ -5,8 +5,8 @@ use ratatui::style::Color;
 use super::*;
 use crate::seams::terminal::Facts;
 
-fn look(colors: Colors) -> Look {
-    Look { colors, ..Look::default() }
+fn look(colors: Colors) -> DrawingSupport {
+    DrawingSupport { colors, ..DrawingSupport::default() }
 }
 
 /// Loads the first of these user themes.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Action, Chord, Command, Nav};
+use super::{Chord, Command, CommandAction, Nav};
 use crate::apps::tui::composer::Edit;
 use crate::apps::tui::input::Key;
 use crate::apps::tui::state::screen::State;
@@ -55,28 +55,30 @@ impl Keymap {
     }
 
     pub fn key_to(&self, nav: Nav) -> Option<&Chord> {
-        let does = |it: &&Bound| matches!(it.command.action, Action::Navigate(its) if its == nav);
+        let does =
+            |it: &&Bound| matches!(it.command.action, CommandAction::Navigate(its) if its == nav);
         self.0.iter().find(does)?.keys.first()
     }
 
     pub fn nav(&self, keys: &[Key]) -> Option<Nav> {
         self.bound_to(keys).find_map(|command| match command.action {
-            Action::Navigate(nav) => Some(nav),
+            CommandAction::Navigate(nav) => Some(nav),
             _ => None,
         })
     }
 
     pub fn edit(&self, keys: &[Key]) -> Option<Edit> {
         self.bound_to(keys).find_map(|command| match command.action {
-            Action::Edit(edit) => Some(edit),
+            CommandAction::Edit(edit) => Some(edit),
             _ => None,
         })
     }
 
     /// The command to run now. Of those that are on, the newest with a condition wins.
     pub fn command(&self, keys: &[Key], state: &State) -> Option<&Arc<Command>> {
-        let runs =
-            |it: &&Arc<Command>| matches!(it.action, Action::Run(_)) && it.is_available(state);
+        let runs = |it: &&Arc<Command>| {
+            matches!(it.action, CommandAction::Run(_)) && it.is_available(state)
+        };
         self.bound_to(keys).filter(runs).max_by_key(|command| command.is_conditional())
     }
 
@@ -98,6 +100,6 @@ impl Keymap {
 
 impl Bound {
     fn navigates(&self) -> bool {
-        matches!(self.command.action, Action::Navigate(_))
+        matches!(self.command.action, CommandAction::Navigate(_))
     }
 }

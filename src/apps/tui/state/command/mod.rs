@@ -20,11 +20,11 @@ pub struct Command {
     /// What a keymap calls it: `group.name`.
     pub id: String,
     pub about: String,
-    pub action: Action,
+    pub action: CommandAction,
     pub slash: Option<Slash>,
     /// Its place and its word in the footer.
     pub hint: Option<(u8, &'static str)>,
-    pub reach: Reach,
+    pub reach: KeyScope,
     /// The id of the pane that it belongs to.
     pub pane: Option<&'static str>,
     pub keys: Vec<Chord>,
@@ -33,7 +33,7 @@ pub struct Command {
 
 type Condition = Box<dyn Fn(&State) -> bool + Send + Sync>;
 
-pub enum Action {
+pub enum CommandAction {
     /// Heard by whichever text field has the caret.
     Edit(Edit),
     /// Heard by the dialog or the menu that is open.
@@ -63,7 +63,7 @@ pub enum Nav {
 
 /// Where a command's keys work. Each takes in those before it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum KeyScope {
     Draft,
     #[default]
     Panes,
@@ -72,7 +72,7 @@ pub enum Reach {
     Terminals,
 }
 
-impl Reach {
+impl KeyScope {
     pub fn covers(self, place: Self) -> bool {
         self >= place
     }
@@ -85,9 +85,9 @@ pub struct Slash {
 }
 
 impl Command {
-    pub fn new(id: impl Into<String>, about: impl Into<String>, action: Action) -> Self {
+    pub fn new(id: impl Into<String>, about: impl Into<String>, action: CommandAction) -> Self {
         let (slash, hint, reach, pane, keys, when) = Default::default();
-        let reach = if matches!(action, Action::Edit(_)) { Reach::Draft } else { reach };
+        let reach = if matches!(action, CommandAction::Edit(_)) { KeyScope::Draft } else { reach };
         Self { id: id.into(), about: about.into(), action, slash, hint, reach, pane, keys, when }
     }
 
@@ -115,7 +115,7 @@ impl Command {
         F: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         let run = move |screen, words| run(state.clone(), screen, words).boxed();
-        Self::new(id, about, Action::Run(Box::new(run)))
+        Self::new(id, about, CommandAction::Run(Box::new(run)))
     }
 
     /// Its default keys, best known first.
@@ -134,7 +134,7 @@ impl Command {
         self
     }
 
-    pub fn reach(mut self, reach: Reach) -> Self {
+    pub fn reach(mut self, reach: KeyScope) -> Self {
         self.reach = reach;
         self
     }
@@ -168,8 +168,8 @@ impl Command {
 
     pub fn start(&self, screen: &Screen, words: &str) -> Flow {
         match &self.action {
-            Action::Run(run) => run(screen.clone(), words.to_owned()),
-            Action::Edit(_) | Action::Navigate(_) => Box::pin(async { Ok(()) }),
+            CommandAction::Run(run) => run(screen.clone(), words.to_owned()),
+            CommandAction::Edit(_) | CommandAction::Navigate(_) => Box::pin(async { Ok(()) }),
         }
     }
 }

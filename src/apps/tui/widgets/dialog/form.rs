@@ -7,13 +7,13 @@ use crate::apps::tui::composer::{Edit, Editor};
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::draft::field;
+use crate::apps::tui::state::composer::field;
 use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, pad};
 use crate::support::text::one_line;
 
 /// Its answer is each field's text, trimmed.
-pub struct Form<const N: usize> {
+pub struct FormDialog<const N: usize> {
     title: String,
     intro: String,
     error: String,
@@ -26,10 +26,10 @@ pub struct Field {
     label: &'static str,
     placeholder: String,
     editor: Editor,
-    kind: Kind,
+    kind: FieldKind,
 }
 
-enum Kind {
+enum FieldKind {
     Text,
     Secret,
     /// Left and Right go through these.
@@ -40,7 +40,7 @@ impl Field {
     pub fn new(label: &'static str, value: &str) -> Self {
         let mut editor = Editor::single_line();
         editor.set_text(value);
-        Self { label, placeholder: String::new(), editor, kind: Kind::Text }
+        Self { label, placeholder: String::new(), editor, kind: FieldKind::Text }
     }
 
     pub fn placeholder(self, text: &str) -> Self {
@@ -48,15 +48,17 @@ impl Field {
     }
 
     pub fn secret(self) -> Self {
-        Self { kind: Kind::Secret, ..self }
+        Self { kind: FieldKind::Secret, ..self }
     }
 
     pub fn one_of(self, choices: Vec<String>) -> Self {
-        Self { kind: Kind::OneOf(choices), ..self }
+        Self { kind: FieldKind::OneOf(choices), ..self }
     }
 
     fn input(&mut self, stroke: &Stroke) -> bool {
-        let Kind::OneOf(choices) = &self.kind else { return stroke.apply_to(&mut self.editor) };
+        let FieldKind::OneOf(choices) = &self.kind else {
+            return stroke.apply_to(&mut self.editor);
+        };
         let step = match stroke {
             Stroke::Key { edit: Some(Edit::Right), .. } => 1,
             Stroke::Key { edit: Some(Edit::Left), .. } => choices.len().saturating_sub(1),
@@ -72,7 +74,7 @@ impl Field {
     fn view(&mut self, lead: Line<'static>, canvas: &Canvas) -> Frame {
         let room = canvas.narrowed(text::line_width(&lead) + 1);
         let layout = match self.kind {
-            Kind::Secret => self.editor.masked_layout(room.width, '*'),
+            FieldKind::Secret => self.editor.masked_layout(room.width, '*'),
             _ => self.editor.layout(room.width, 3),
         };
         let mut frame = field(layout, lead, canvas);
@@ -86,7 +88,7 @@ impl Field {
     }
 }
 
-impl<const N: usize> Form<N> {
+impl<const N: usize> FormDialog<N> {
     pub fn new(title: &str, fields: [Field; N]) -> Self {
         let (intro, error) = Default::default();
         Self { title: one_line(title), intro, error, fields, at: 0, focus: Focus::Dialog }
@@ -106,7 +108,7 @@ impl<const N: usize> Form<N> {
     }
 }
 
-impl<const N: usize> Dialog for Form<N> {
+impl<const N: usize> Dialog for FormDialog<N> {
     type Answer = [String; N];
 
     fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<[String; N]> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{Focus, Stroke, Taken};
 use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::draft::Draft;
+use crate::apps::tui::state::composer::ComposerState;
 
 /// Longer than the gap between keys, and than the time that it takes to notice and stop typing.
 const QUIET: Duration = Duration::from_millis(600);
@@ -28,7 +28,7 @@ impl Guard {
     }
 
     /// Called as the dialog is drawn.
-    pub fn focus(&mut self, draft: &Draft, now: Instant) -> Focus {
+    pub fn focus(&mut self, draft: &ComposerState, now: Instant) -> Focus {
         if matches!(self, Self::Unseen) {
             *self = Self::Waiting(now + QUIET);
         }
@@ -37,7 +37,12 @@ impl Guard {
     }
 
     /// `None` lets the stroke through to the dialog.
-    pub fn screen(&mut self, stroke: &Stroke, draft: &Draft, now: Instant) -> Option<Taken> {
+    pub fn screen(
+        &mut self,
+        stroke: &Stroke,
+        draft: &ComposerState,
+        now: Instant,
+    ) -> Option<Taken> {
         self.catch_up(draft, now);
         match (&*self, stroke.nav_while_typing()) {
             (Self::Focused, _) | (Self::Ready, Some(Nav::Close | Nav::PageUp | Nav::PageDown)) => {
@@ -65,7 +70,7 @@ impl Guard {
         Taken::No
     }
 
-    fn catch_up(&mut self, draft: &Draft, now: Instant) {
+    fn catch_up(&mut self, draft: &ComposerState, now: Instant) {
         if self.deadline().is_some_and(|until| until <= now) {
             *self = if draft.editor.is_empty() { Self::Focused } else { Self::Ready };
         }

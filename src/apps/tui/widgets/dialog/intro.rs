@@ -8,18 +8,18 @@ use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 pub struct Intro {
     view: Box<dyn Fn(&Canvas) -> Lines + Send>,
     rows: Lines,
-    made_for: Option<Layout>,
+    made_for: Option<IntroLayoutKey>,
 }
 
 /// All that the rows may depend on.
-struct Layout {
+struct IntroLayoutKey {
     width: usize,
     plain: bool,
     grammars: usize,
     theme: Theme,
 }
 
-impl PartialEq for Layout {
+impl PartialEq for IntroLayoutKey {
     fn eq(&self, other: &Self) -> bool {
         (self.width, self.plain, self.grammars) == (other.width, other.plain, other.grammars)
             && self.theme.is(&other.theme)
@@ -35,7 +35,7 @@ impl Intro {
         let Canvas { width, plain, theme, highlighter, .. } = *canvas;
         // Counted first, since a grammar may become ready while the view runs.
         let grammars = highlighter.edition();
-        let layout = Some(Layout { width, plain, grammars, theme: theme.clone() });
+        let layout = Some(IntroLayoutKey { width, plain, grammars, theme: theme.clone() });
         if self.made_for != layout {
             (self.rows, self.made_for) = ((self.view)(canvas), layout);
         }
@@ -54,7 +54,7 @@ mod tests {
 
     use super::*;
     use crate::apps::tui::render::highlight::{Highlighter, Language};
-    use crate::apps::tui::render::theme::Look;
+    use crate::apps::tui::render::theme::DrawingSupport;
     use crate::apps::tui::state::command::Keymap;
 
     #[test]
@@ -65,7 +65,7 @@ mod tests {
             counter.fetch_add(1, Ordering::Relaxed);
             Vec::new()
         });
-        let [theme, other] = [(); 2].map(|()| Theme::fallback(Look::default()));
+        let [theme, other] = [(); 2].map(|()| Theme::fallback(DrawingSupport::default()));
         let (highlighter, keymap) = (&Highlighter::new(|| ()), &Keymap::new(empty(), empty()));
         let mut runs_after = |width, theme| {
             intro.lay_out(&Canvas {

@@ -33,7 +33,7 @@ impl Layers {
         self.insert(self.0.len(), dialog, None)
     }
 
-    pub fn interject<D: Dialog>(&mut self, dialog: D) -> oneshot::Receiver<Option<D::Answer>> {
+    pub fn ask_unprompted<D: Dialog>(&mut self, dialog: D) -> oneshot::Receiver<Option<D::Answer>> {
         self.insert(0, dialog, Some(Guard::default()))
     }
 

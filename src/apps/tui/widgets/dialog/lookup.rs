@@ -10,29 +10,32 @@ use crate::apps::tui::widgets::canvas::Canvas;
 pub struct Lookup<T> {
     picker: Picker<T>,
     typed: watch::Sender<String>,
-    found: watch::Receiver<Found>,
+    found: watch::Receiver<LookupResults>,
     rest: oneshot::Receiver<Vec<Item<T>>>,
 }
 
 /// The searcher's end. It repaints the screen after sending.
-pub struct Searcher<T> {
+pub struct LookupSearcher<T> {
     /// For the items that the list did not wait for.
     pub rest: oneshot::Sender<Vec<Item<T>>>,
     pub typed: watch::Receiver<String>,
-    pub found: watch::Sender<Found>,
+    pub found: watch::Sender<LookupResults>,
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct LookupResults {
     pub words: String,
     /// The place of an item in the picker's list, and what was found in it. Best first.
     pub items: Vec<(usize, String)>,
 }
 
 impl<T> Lookup<T> {
-    pub fn new(picker: Picker<T>, found: watch::Sender<Found>) -> (Self, Searcher<T>) {
+    pub fn new(
+        picker: Picker<T>,
+        found: watch::Sender<LookupResults>,
+    ) -> (Self, LookupSearcher<T>) {
         let (typed, (sender, rest)) = (watch::Sender::default(), oneshot::channel());
-        let searcher = Searcher { rest: sender, typed: typed.subscribe(), found };
+        let searcher = LookupSearcher { rest: sender, typed: typed.subscribe(), found };
         (
             Self { picker: picker.searchable(), typed, found: searcher.found.subscribe(), rest },
             searcher,

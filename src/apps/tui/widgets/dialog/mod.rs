@@ -15,12 +15,12 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 
-pub use self::form::{Field, Form};
+pub use self::form::{Field, FormDialog};
 pub use self::layers::{Layers, Taken};
-pub use self::lookup::{Found, Lookup, Searcher};
+pub use self::lookup::{Lookup, LookupResults, LookupSearcher};
 pub use self::pager::Pager;
 pub use self::picker::{Item, Picker};
-pub use self::search::{Search, Typed};
+pub use self::search::{TextSearch, Typed};
 pub use self::waiting::Waiting;
 use super::canvas::Canvas;
 use crate::apps::tui::composer::{Edit, Editor};

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::{Dialog, Panel, Placement, Reaction, Search, Stroke, Typed, WHEEL_ROWS};
+use super::{Dialog, Panel, Placement, Reaction, Stroke, TextSearch, Typed, WHEEL_ROWS};
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text;
 use crate::apps::tui::state::command::Nav;
@@ -15,7 +15,7 @@ pub struct Pager {
     /// The first line on show. Past the end it means the last page.
     top: usize,
     page: usize,
-    search: Search,
+    search: TextSearch,
     /// The lines that hold the needle, and which of them the user is at.
     matches: Vec<usize>,
     at: usize,

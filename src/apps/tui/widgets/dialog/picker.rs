@@ -10,7 +10,7 @@ use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::fuzzy::{self, Match};
 use crate::support::text::one_line;
 
-type View<T> = Box<dyn Fn(&T, &Canvas) -> Lines + Send>;
+type ItemView<T> = Box<dyn Fn(&T, &Canvas) -> Lines + Send>;
 type FromTyped<T> = Box<dyn Fn(&str) -> Item<T> + Send>;
 type OnMove<T> = Box<dyn Fn(&T, &mut State) + Send>;
 
@@ -26,7 +26,7 @@ pub struct Picker<T> {
     pub(super) several: bool,
     pub(super) focus: Focus,
     pub(super) intro: Intro,
-    pub(super) preview: Option<View<T>>,
+    pub(super) preview: Option<ItemView<T>>,
     pub(super) closing: &'static str,
     pub(super) placed: Placed,
     on_move: Option<OnMove<T>>,

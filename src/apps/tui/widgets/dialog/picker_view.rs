@@ -6,7 +6,7 @@ use super::{Focus, Panel, Picker};
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::draft::field;
+use crate::apps::tui::state::composer::field;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, pad};
 
 const MOST_ROWS: usize = 10;

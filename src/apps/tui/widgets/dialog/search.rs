@@ -7,11 +7,11 @@ use crate::apps::tui::composer::Editor;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::draft::field;
+use crate::apps::tui::state::composer::field;
 use crate::apps::tui::widgets::canvas::Canvas;
 
 #[derive(Default)]
-pub struct Search {
+pub struct TextSearch {
     /// While the user types: the field, and where the view was before.
     typing: Option<(Editor, usize)>,
     /// In lower case.
@@ -28,7 +28,7 @@ pub enum Typed {
     Unused,
 }
 
-impl Search {
+impl TextSearch {
     pub fn begin(&mut self, from: usize) {
         self.typing = Some((Editor::single_line(), from));
     }

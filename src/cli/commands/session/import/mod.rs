@@ -57,7 +57,7 @@ impl Import {
 
 /// A session with no workspace of its own gets `here`.
 fn import(store: &dyn SessionStore, path: &Path, here: &Path) -> anyhow::Result<String> {
-    let (shown, mut lines) = (path.display(), source::Lines::open(path)?);
+    let (shown, mut lines) = (path.display(), source::LineReader::open(path)?);
     let mut log = (lines.next_value().and_then(|first| first.context("the file is empty")))
         .and_then(|header| Converted::start(header, here))
         .with_context(|| format!("{shown} is not imported"))?;

@@ -32,13 +32,13 @@ pub fn logs_under(path: &Path) -> Vec<PathBuf> {
     newest.into_values().map(|(_, log)| log).collect()
 }
 
-pub struct Lines {
+pub struct LineReader {
     input: Box<dyn BufRead>,
     /// Of the line last read.
     pub number: u64,
 }
 
-impl Lines {
+impl LineReader {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let open = || -> std::io::Result<Box<dyn BufRead>> {
             let mut input = BufReader::new(File::open(path)?);

@@ -59,10 +59,10 @@ impl Default for Config {
 pub struct E2b {
     ctx: Context,
     config: Config,
-    rented: Mutex<Option<Rented>>,
+    rented: Mutex<Option<E2bSandbox>>,
 }
 
-struct Rented {
+struct E2bSandbox {
     api: Api,
     envd: Arc<Envd>,
     _renewing: DropGuard,
@@ -85,7 +85,7 @@ impl Transport for E2b {
     }
 
     async fn release(&self) {
-        if let Some(Rented { api, envd, .. }) = self.rented.lock().await.take() {
+        if let Some(E2bSandbox { api, envd, .. }) = self.rented.lock().await.take() {
             let deleted = api.request(Method::DELETE, &format!("sandboxes/{}", envd.id)).send();
             // It ends by itself soon enough.
             deleted.await.inspect_err(|error| tracing::warn!(%error, "a sandbox is left")).ok();
@@ -100,7 +100,7 @@ impl E2b {
 
     async fn sandbox(&self) -> anyhow::Result<Arc<Envd>> {
         let mut rented = self.rented.lock().await;
-        if let Some(Rented { api, envd, .. }) = &*rented {
+        if let Some(E2bSandbox { api, envd, .. }) = &*rented {
             if api.renew(&envd.id).await? {
                 return Ok(envd.clone());
             }
@@ -113,7 +113,7 @@ impl E2b {
         Ok(rented.insert(self.rent().await?).envd.clone())
     }
 
-    async fn rent(&self) -> anyhow::Result<Rented> {
+    async fn rent(&self) -> anyhow::Result<E2bSandbox> {
         let (api, config) = (self.api().await?, &self.config);
         let wanted = json!({"templateID": config.template, "timeout": api.lease.as_secs()});
         let response = api.request(Method::POST, "v2/sandboxes").json(&wanted).send().await?;
@@ -133,7 +133,7 @@ impl E2b {
                 }
             }
         }));
-        Ok(Rented { api, envd: Arc::new(envd), _renewing: stop.drop_guard() })
+        Ok(E2bSandbox { api, envd: Arc::new(envd), _renewing: stop.drop_guard() })
     }
 
     fn client_for(&self, url: &str) -> anyhow::Result<Client> {

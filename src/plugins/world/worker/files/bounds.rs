@@ -5,11 +5,11 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use crate::plugins::world::protocol::{Code, Fault};
-use crate::plugins::world::sandbox::{Access, Plan, real};
+use crate::plugins::world::protocol::{FaultCode, WorkerFault};
+use crate::plugins::world::sandbox::{PathRights, SandboxPlan, real};
 
 /// Returns where `path` leads if that is outside the workspace, and otherwise nothing.
-pub fn may_read(plan: &Plan, path: &Path) -> Result<Bytes, Fault> {
+pub fn may_read(plan: &SandboxPlan, path: &Path) -> Result<Bytes, WorkerFault> {
     let path = real(path);
     match plan.access(&path) {
         access if access.is_hidden() => Err(refusal("reading", &path, access)),
@@ -19,19 +19,19 @@ pub fn may_read(plan: &Plan, path: &Path) -> Result<Bytes, Fault> {
 }
 
 /// `path` has no links left in it.
-pub fn may_write(plan: &Plan, path: &Path) -> Result<(), Fault> {
+pub fn may_write(plan: &SandboxPlan, path: &Path) -> Result<(), WorkerFault> {
     match plan.access(path) {
-        Access::Write => Ok(()),
+        PathRights::Write => Ok(()),
         access => Err(refusal("writing", path, access)),
     }
 }
 
-fn refusal(verb: &str, path: &Path, access: Access) -> Fault {
+fn refusal(verb: &str, path: &Path, access: PathRights) -> WorkerFault {
     let why = match access {
-        Access::Guarded => ": programs outside the sandbox take their orders from it",
-        Access::Secret => ": it may hold secrets",
-        Access::Outside => ": it is outside the workspace, the system and the toolchains",
-        Access::Read | Access::Write | Access::Service => "",
+        PathRights::Guarded => ": programs outside the sandbox take their orders from it",
+        PathRights::Secret => ": it may hold secrets",
+        PathRights::Outside => ": it is outside the workspace, the system and the toolchains",
+        PathRights::Read | PathRights::Write | PathRights::Service => "",
     };
-    Code::Sandboxed.fault(format!("the sandbox does not allow {verb} {}{why}", path.display()))
+    FaultCode::Sandboxed.fault(format!("the sandbox does not allow {verb} {}{why}", path.display()))
 }

@@ -1,10 +1,10 @@
 //! File operations. Each blocks, on a thread of its own that is as confined as the worker.
 
 mod bounds;
-mod draft;
 mod names;
 mod read;
 mod search;
+mod staged_file;
 mod store;
 
 use std::fs::{self, File};
@@ -19,18 +19,20 @@ use tokio_util::sync::CancellationToken;
 
 use self::bounds::{may_read, may_write};
 pub use self::store::stop_writing;
-use crate::plugins::world::protocol::{Code, Fault, FileOp, MAX_DATA, Reply, expand};
-use crate::plugins::world::sandbox::Plan;
+use crate::plugins::world::protocol::{
+    FaultCode, FileOp, MAX_DATA, WorkerFault, WorkerReply, expand,
+};
+use crate::plugins::world::sandbox::SandboxPlan;
 use crate::seams::fs::{Stamp, Version};
 use crate::support::spelling::closest;
-use crate::support::{glance, project};
+use crate::support::{folder_summary, project};
 
 pub fn perform(
     op: FileOp,
     data: &[u8],
-    plan: &Plan,
+    plan: &SandboxPlan,
     stop: &CancellationToken,
-) -> Result<(Reply, Bytes), Fault> {
+) -> Result<(WorkerReply, Bytes), WorkerFault> {
     let mut outside = Bytes::new();
     let reply = match op {
         FileOp::Read { path, window } => {
@@ -51,7 +53,7 @@ pub fn perform(
             done(&stamp(&path, Some(version(data))))
         }
         FileOp::Gather { cwd, names, most } => done(&project::gather(&cwd, &names, most)),
-        FileOp::Glance { folder } => done(&glance::at(&folder)),
+        FileOp::Glance { folder } => done(&folder_summary::at(&folder)),
         FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
         FileOp::Glob { cwd, search } => {
             return with_place(search::glob(&cwd, &search, plan, stop)?);
@@ -63,13 +65,15 @@ pub fn perform(
     Ok((reply?, outside))
 }
 
-fn with_place((answer, outside): (impl Serialize, Bytes)) -> Result<(Reply, Bytes), Fault> {
+fn with_place(
+    (answer, outside): (impl Serialize, Bytes),
+) -> Result<(WorkerReply, Bytes), WorkerFault> {
     Ok((done(&answer)?, outside))
 }
 
-fn done(answer: &impl Serialize) -> Result<Reply, Fault> {
+fn done(answer: &impl Serialize) -> Result<WorkerReply, WorkerFault> {
     let answer = serde_json::value::to_raw_value(answer);
-    answer.map(Reply::Done).map_err(|error| Code::Io.fault(error.to_string()))
+    answer.map(WorkerReply::Done).map_err(|error| FaultCode::Io.fault(error.to_string()))
 }
 
 fn stamp(path: &Path, version: Option<Version>) -> Stamp {
@@ -83,7 +87,7 @@ fn version(content: &[u8]) -> Version {
 }
 
 /// Where a write to `path` would land. Links are followed even to what does not exist yet.
-fn resolve(path: &Path) -> Result<PathBuf, Fault> {
+fn resolve(path: &Path) -> Result<PathBuf, WorkerFault> {
     fn follow(path: &Path) -> io::Result<PathBuf> {
         match (path.canonicalize(), path.parent(), path.components().next_back()) {
             // A loop of links is another error, so this ends.
@@ -105,7 +109,7 @@ fn resolve(path: &Path) -> Result<PathBuf, Fault> {
 }
 
 /// `None` if there is no such file.
-fn load(path: &Path) -> Result<Option<Vec<u8>>, Fault> {
+fn load(path: &Path) -> Result<Option<Vec<u8>>, WorkerFault> {
     if !path.try_exists().map_err(|error| explain(path, &error))? {
         return Ok(None);
     }
@@ -113,13 +117,15 @@ fn load(path: &Path) -> Result<Option<Vec<u8>>, Fault> {
     let mut file = open_regular(path)?.take(MAX_DATA as u64 + 1);
     if file.read_to_end(&mut content).map_err(|error| explain(path, &error))? > MAX_DATA {
         let (path, most) = (path.display(), MAX_DATA >> 20);
-        return Err(Code::TooLarge.fault(format!("{path} is over {most} MiB; change it with bash")));
+        return Err(
+            FaultCode::TooLarge.fault(format!("{path} is over {most} MiB; change it with bash"))
+        );
     }
     Ok(Some(content))
 }
 
 /// Opening a device can itself do something, so the kind is checked first.
-fn open_regular(path: &Path) -> Result<File, Fault> {
+fn open_regular(path: &Path) -> Result<File, WorkerFault> {
     let kind = fs::metadata(path).map_err(|error| explain(path, &error))?.file_type();
     if kind.is_dir() {
         return Err(not_regular(path, "is a folder; give the path of a file"));
@@ -135,30 +141,30 @@ fn open_warily(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
 
-fn not_regular(path: &Path, problem: &str) -> Fault {
-    Code::NotRegular.fault(format!("{} {problem}", path.display()))
+fn not_regular(path: &Path, problem: &str) -> WorkerFault {
+    FaultCode::NotRegular.fault(format!("{} {problem}", path.display()))
 }
 
 /// For a caller that must have text byte for byte.
-fn not_utf8(path: &Path) -> Fault {
+fn not_utf8(path: &Path) -> WorkerFault {
     let problem = "is not UTF-8, so a string cannot hold it; use `iconv` or `base64` in bash";
-    Code::NotText.fault(format!("{} {problem}", path.display()))
+    FaultCode::NotText.fault(format!("{} {problem}", path.display()))
 }
 
-fn explain(path: &Path, error: &io::Error) -> Fault {
+fn explain(path: &Path, error: &io::Error) -> WorkerFault {
     let shown = path.display();
     match error.kind() {
-        ErrorKind::NotFound => Code::NotFound.fault(match lookalike(path) {
+        ErrorKind::NotFound => FaultCode::NotFound.fault(match lookalike(path) {
             Some(name) => format!("{shown} does not exist; did you mean {name:?}?"),
             None => format!("{shown} does not exist; give a path relative to the workspace, or find it with glob"),
         }),
         ErrorKind::NotADirectory => {
-            Code::NotFound.fault(format!("{shown} goes through a file as if it were a folder"))
+            FaultCode::NotFound.fault(format!("{shown} goes through a file as if it were a folder"))
         }
         ErrorKind::PermissionDenied => {
-            Code::Denied.fault(format!("the permissions of {shown} or its folder forbid this"))
+            FaultCode::Denied.fault(format!("the permissions of {shown} or its folder forbid this"))
         }
-        _ => Code::Io.fault(format!("{shown}: {error}")),
+        _ => FaultCode::Io.fault(format!("{shown}: {error}")),
     }
 }
 

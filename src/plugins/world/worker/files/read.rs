@@ -9,14 +9,14 @@ use std::path::Path;
 use tokio_util::sync::CancellationToken;
 
 use super::{explain, not_utf8, open_regular, resolve, stamp};
-use crate::plugins::world::protocol::{Code, Fault, MAX_DATA};
+use crate::plugins::world::protocol::{FaultCode, MAX_DATA, WorkerFault};
 use crate::seams::fs::{Found, Lines, Page, Rest, Version, Window};
 use crate::support::content::why_not_text;
 
 const MAX_NAMES: usize = 500;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Page, Fault> {
+pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Page, WorkerFault> {
     let failed = |error| explain(path, &error);
     if path.is_dir() {
         return names(path).map(Page::Directory).map_err(failed);
@@ -24,11 +24,11 @@ pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Pag
     let file = open_regular(path)?;
     let size = file.metadata().map_err(failed)?.len();
     let changeable = size <= MAX_DATA as u64;
-    let source = Source { file, hasher: changeable.then(DefaultHasher::new), stop };
+    let source = HashingReader { file, hasher: changeable.then(DefaultHasher::new), stop };
     let mut reader = BufReader::with_capacity(64 << 10, source);
     let start = reader.fill_buf().map_err(failed)?;
     if let Some(problem) = why_not_text(start, size) {
-        return Err(Code::NotText.fault(format!("{} {problem}", path.display())));
+        return Err(FaultCode::NotText.fault(format!("{} {problem}", path.display())));
     }
     let crlf = start.windows(2).any(|pair| pair == b"\r\n");
     let bom = start.starts_with(BOM);
@@ -44,14 +44,14 @@ pub fn page(path: &Path, window: Window, stop: &CancellationToken) -> Result<Pag
     Ok(Page::File(Lines { stamp: stamp(&resolve(path)?, version), excerpt, crlf, bom }))
 }
 
-struct Source<'a> {
+struct HashingReader<'a> {
     file: File,
     /// Only a file that is small enough to change is hashed, and read to its end.
     hasher: Option<DefaultHasher>,
     stop: &'a CancellationToken,
 }
 
-impl Read for Source<'_> {
+impl Read for HashingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.stop.is_cancelled() {
             return Err(io::Error::other("stopped"));

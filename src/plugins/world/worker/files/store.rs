@@ -9,9 +9,9 @@ use std::time::Duration;
 use parking_lot::RwLock;
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 
-use super::draft::Draft;
+use super::staged_file::StagedFile;
 use super::{explain, load, version};
-use crate::plugins::world::protocol::{Code, Fault};
+use crate::plugins::world::protocol::{FaultCode, WorkerFault};
 use crate::seams::fs::Version;
 
 /// Shared by the writes that are under way.
@@ -21,7 +21,7 @@ const LAST_WRITE_TIME: Duration = Duration::from_secs(2);
 enum Failure {
     Stale,
     Io(io::Error),
-    Fault(Fault),
+    Fault(WorkerFault),
 }
 
 impl From<io::Error> for Failure {
@@ -31,7 +31,7 @@ impl From<io::Error> for Failure {
 }
 
 /// `path` has no links left in it. With no version `expected`, it must not exist.
-pub fn store(path: &Path, content: &[u8], expected: Option<Version>) -> Result<(), Fault> {
+pub fn store(path: &Path, content: &[u8], expected: Option<Version>) -> Result<(), WorkerFault> {
     let _writing = WRITING.read();
     let stored = match expected {
         Some(expected) => replace(path, content, expected),
@@ -39,7 +39,7 @@ pub fn store(path: &Path, content: &[u8], expected: Option<Version>) -> Result<(
     };
     let shown = path.display();
     stored.map_err(|failure| match failure {
-        Failure::Stale => Code::Stale.fault(format!(
+        Failure::Stale => FaultCode::Stale.fault(format!(
             "{shown} was changed by something else just now. Read it again, then redo your change"
         )),
         Failure::Io(error) => explain(path, &error),
@@ -54,10 +54,10 @@ pub fn stop_writing() {
 
 fn create(path: &Path, content: &[u8]) -> Result<(), Failure> {
     fs::create_dir_all(folder_of(path))?;
-    let mut draft = Draft::new(folder_of(path), 0o666)?;
-    draft.file.write_all(content)?;
-    draft.file.sync_all()?;
-    match draft.into_name()?.persist_noclobber(path) {
+    let mut staged = StagedFile::new(folder_of(path), 0o666)?;
+    staged.file.write_all(content)?;
+    staged.file.sync_all()?;
+    match staged.into_name()?.persist_noclobber(path) {
         Ok(()) => Ok(()),
         Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Err(Failure::Stale),
         Err(failed) => Err(failed.error.into()),
@@ -73,7 +73,7 @@ fn replace(path: &Path, content: &[u8], expected: Version) -> Result<(), Failure
     if fs::metadata(path)?.permissions().readonly() {
         let advice = "if it is meant to change, run `chmod u+w` on it first";
         let message = format!("{} is read-only; {advice}", path.display());
-        return Err(Failure::Fault(Code::Denied.fault(message)));
+        return Err(Failure::Fault(FaultCode::Denied.fault(message)));
     }
     // With `read`, opening does not wait even if a FIFO has taken the file's place.
     let file = File::options().read(true).write(true).open(path)?;
@@ -100,8 +100,8 @@ fn replace(path: &Path, content: &[u8], expected: Version) -> Result<(), Failure
 }
 
 /// An empty file with the owner and the extended attributes, ACLs among them, of `original`.
-fn twin<'a>(path: &'a Path, original: &File, metadata: &Metadata) -> io::Result<Draft<'a>> {
-    let twin = Draft::new(folder_of(path), 0o600)?;
+fn twin<'a>(path: &'a Path, original: &File, metadata: &Metadata) -> io::Result<StagedFile<'a>> {
+    let twin = StagedFile::new(folder_of(path), 0o600)?;
     fchown(&twin.file, Some(metadata.uid()), Some(metadata.gid()))?;
     let (mut names, mut value) = (vec![0; 4096], vec![0; 4096]);
     // A file system that has no attributes says so with an error.
@@ -127,7 +127,7 @@ mod tests {
         let path = folder.path().join("file");
         fs::write(&path, "mine").unwrap();
         for expected in [Some(version(b"ours")), None] {
-            assert_eq!(store(&path, b"new", expected).unwrap_err().code, Code::Stale);
+            assert_eq!(store(&path, b"new", expected).unwrap_err().code, FaultCode::Stale);
         }
         assert_eq!(fs::read(&path).unwrap(), b"mine");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);

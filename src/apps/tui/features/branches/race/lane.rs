@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use super::super::preview::{Diffs, fetch};
 use super::Races;
-use super::ways::Way;
+use super::variants::RaceVariant;
 use crate::apps::tui::state::screen::Screen;
 use crate::core::agent::{Agent, Queue};
 use crate::core::llm::ModelSelected;
@@ -18,15 +18,16 @@ use crate::kernel::Plugin;
 use crate::log::{
     AssistantMessage, EndReason, Event, Message, Millis, Record, ToolCalled, TurnEnd, TurnStart,
 };
-use crate::seams::changes::{self, Changed};
+use crate::seams::changes::{self, ChangeReportUpdated};
 use crate::seams::cost::Tally;
 use crate::seams::presets::PresetSelected;
-use crate::seams::worktrees::{Place, Worktree};
+use crate::seams::worktrees::{Worktree, WorktreePaths};
 
-/// Marks a session as a way in a race.
+/// Marks a session as one variant in a race.
 #[derive(Serialize, Deserialize)]
 pub struct Entered {
-    pub way: String,
+    #[serde(rename = "way")]
+    pub variant: String,
 }
 
 impl Record for Entered {
@@ -34,16 +35,16 @@ impl Record for Entered {
 }
 
 pub struct Lane {
-    pub way: Way,
+    pub variant: RaceVariant,
     pub agent: Arc<Agent>,
     pub worktree: Arc<dyn Worktree>,
-    pub progress: Mutex<Progress>,
+    pub progress: Mutex<LaneProgress>,
     /// Its files may have changed.
     stale: Notify,
 }
 
 #[derive(Default)]
-pub struct Progress {
+pub struct LaneProgress {
     pub began: Millis,
     pub ended: Option<(Millis, EndReason)>,
     pub tally: Tally,
@@ -59,11 +60,11 @@ pub struct Progress {
 pub struct Work {
     pub answer: String,
     pub files: usize,
-    pub lines: changes::Lines,
+    pub lines: changes::LineCounts,
     pub diffs: Diffs,
 }
 
-impl Progress {
+impl LaneProgress {
     fn hear(&mut self, event: &Event) {
         self.tally.add(event);
         if let Some(ToolCalled { name, title, .. }) = event.read() {
@@ -87,9 +88,9 @@ impl Progress {
 }
 
 impl Lane {
-    pub fn new(way: Way, agent: Arc<Agent>, worktree: Arc<dyn Worktree>) -> Arc<Self> {
-        let progress = Progress { began: now(), ..Progress::default() }.into();
-        Arc::new(Self { way, agent, worktree, progress, stale: Notify::new() })
+    pub fn new(variant: RaceVariant, agent: Arc<Agent>, worktree: Arc<dyn Worktree>) -> Arc<Self> {
+        let progress = LaneProgress { began: now(), ..LaneProgress::default() }.into();
+        Arc::new(Self { variant, agent, worktree, progress, stale: Notify::new() })
     }
 
     pub fn is_running(&self) -> bool {
@@ -107,19 +108,19 @@ impl Lane {
             shown.repaint();
         });
         let lane = self.clone();
-        ctx.on(move |_: &Changed| lane.stale.notify_one());
+        ctx.on(move |_: &ChangeReportUpdated| lane.stale.notify_one());
         ctx.spawn(self.clone().follow(screen.clone()));
         let lane = self.clone();
-        tokio::task::spawn_blocking(move || lane.set_off());
+        tokio::task::spawn_blocking(move || lane.start());
     }
 
-    fn set_off(&self) {
-        let (agent, Way { model, mode, prompt, .. }) = (&self.agent, &self.way);
+    fn start(&self) {
+        let (agent, RaceVariant { model, mode, prompt, .. }) = (&self.agent, &self.variant);
         self.progress.lock().began = now();
-        agent.session().append(&Entered { way: self.way.to_string() });
+        agent.session().append(&Entered { variant: self.variant.to_string() });
         agent.session().append(&ModelSelected(model.clone()));
         agent.session().append(&PresetSelected { agent_preset: mode.clone() });
-        let Place { original, top, .. } = self.worktree.place();
+        let WorktreePaths { original, top, .. } = self.worktree.place();
         let moved = format!(
             "You now work in {top}, a copy of {original} without the files that git ignores. \
             Use the new path wherever you used the old one."

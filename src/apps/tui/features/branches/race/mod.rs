@@ -2,7 +2,7 @@
 
 mod lane;
 mod pane;
-mod ways;
+mod variants;
 
 use std::sync::Arc;
 
@@ -14,14 +14,14 @@ use ratatui::text::Line;
 pub use self::lane::Entered;
 use self::lane::Lane;
 use self::pane::RacePane;
-use self::ways::{Chooser, Way};
-use super::points::{Kind, Point, Wanted};
+use self::variants::{Chooser, RaceVariant};
+use super::points::{Point, PointKind, PointPurpose};
 use super::rewind::caveats;
 use super::tree::outcomes;
-use super::{Branches, Services};
+use super::{BranchServices, Branches};
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::Slot;
+use crate::apps::tui::state::ui::WidgetSlot;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -61,7 +61,7 @@ impl Plugin for Races {
     const NAME: &str = "tui-race";
     const ABOUT: &str = "Races models, modes or prompts from one step, each in a worktree";
     type Inject =
-        (Services, Arc<dyn Worktrees>, (Arc<Llm>, Arc<dyn DefaultModel>, Arc<dyn Presets>));
+        (BranchServices, Arc<dyn Worktrees>, (Arc<Llm>, Arc<dyn DefaultModel>, Arc<dyn Presets>));
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
@@ -73,7 +73,9 @@ impl Plugin for Races {
         ctx.defer(async move { ending.end().await });
         ctx.on(move |busy: &Busy| asked.race().into_iter().for_each(|_| busy.with("a race")));
         ui.own_panes(ctx, PANE);
-        ui.show(ctx, "race", Slot::Dock(40), move |state, canvas| shown.reminder(state, canvas))?;
+        ui.show(ctx, "race", WidgetSlot::Dock(40), move |state, canvas| {
+            shown.reminder(state, canvas)
+        })?;
         let open = |this: Self, screen, prompt| this.open(screen, prompt, None);
         let here = |this: Self, screen, seq| this.open(screen, String::new(), Some(seq));
         ui.add(
@@ -116,7 +118,7 @@ impl Races {
         screen.ensure_idle()?;
         let agent = screen.agent();
         let point = if prompt.is_empty() {
-            let wanted = Wanted { title: "Race from before", also: Kind::Now, event };
+            let wanted = PointPurpose { title: "Race from before", also: PointKind::Now, event };
             let Some(point) = self.branches.choose_point(&screen, &agent, wanted).await? else {
                 return Ok(());
             };
@@ -126,15 +128,15 @@ impl Races {
             point.prompt = Some(prompt);
             point
         };
-        let Some(ways) = self.chooser.ask(&screen, &point).await else { return Ok(()) };
+        let Some(variants) = self.chooser.ask(&screen, &point).await else { return Ok(()) };
         let starting = async {
             let timeline = self.branches.timeline(&agent).await;
             caveats(&timeline, &point).into_iter().for_each(|it| screen.tell(Tone::Warning, it));
-            let race = self.start(&screen, &point, &timeline, ways).await?;
+            let race = self.start(&screen, &point, &timeline, variants).await?;
             show(race, &screen);
             Ok(())
         };
-        screen.see_through("Making worktrees", starting).await
+        screen.run_to_completion("Making worktrees", starting).await
     }
 
     async fn start(
@@ -142,10 +144,10 @@ impl Races {
         screen: &Screen,
         point: &Point,
         timeline: &Timeline,
-        ways: Vec<Way>,
+        variants: Vec<RaceVariant>,
     ) -> anyhow::Result<Arc<Race>> {
         let (parent, state) = (&screen.agent(), timeline.state_at(point.seq));
-        let prepare = |way: Way| async move {
+        let prepare = |variant: RaceVariant| async move {
             let worktree = self.worktrees.create(parent, parent.cwd(), state.cloned()).await?;
             // The worktree has none of the later changes, and the fork may lack the last one's end.
             let ends =
@@ -153,7 +155,7 @@ impl Races {
             match self.branches.open_fork(parent, point.seq, &worktree.place().cwd, ends).await {
                 Ok(agent) => {
                     worktree.place().hold(&agent, parent.project());
-                    Ok(Lane::new(way, agent, worktree))
+                    Ok(Lane::new(variant, agent, worktree))
                 }
                 Err(error) => {
                     worktree.remove().await;
@@ -162,7 +164,7 @@ impl Races {
             }
         };
         let (mut lanes, mut failure) = (Vec::new(), None);
-        for prepared in join_all(ways.into_iter().map(prepare)).await {
+        for prepared in join_all(variants.into_iter().map(prepare)).await {
             prepared.map_or_else(|error| failure = Some(error), |lane| lanes.push(lane));
         }
         if let Some(error) = failure {
@@ -213,7 +215,7 @@ impl Races {
             self.end().await;
             anyhow::Ok(())
         };
-        screen.see_through("Applying", applying).await.context("nothing was applied")
+        screen.run_to_completion("Applying", applying).await.context("nothing was applied")
     }
 
     async fn discard(self, screen: Screen, _: String) -> anyhow::Result<()> {
@@ -223,7 +225,7 @@ impl Races {
         ];
         if screen.ask(Picker::new("Discard the race?", items)).await.is_some_and(|it| it.value) {
             screen.with(|state| state.panes.close_if(|id| id == PANE));
-            screen.see_through("Removing worktrees", self.end()).await;
+            screen.run_to_completion("Removing worktrees", self.end()).await;
         }
         Ok(())
     }

@@ -6,14 +6,14 @@ use ratatui::text::Line;
 
 use super::super::preview::{FILES, diff_rows};
 use super::Race;
-use super::lane::{Lane, Progress, Work};
+use super::lane::{Lane, LaneProgress, Work};
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::state::background::Background;
 use crate::apps::tui::state::command::Nav;
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::widgets::canvas::{Canvas, Kit, Lines, indent, pad};
+use crate::apps::tui::widgets::canvas::{Canvas, CanvasResources, Lines, indent, pad};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::widgets::pane::Pane;
 use crate::seams::subagents;
@@ -28,20 +28,20 @@ const MOST_ANSWER_ROWS: usize = 6;
 
 pub struct RacePane {
     race: Arc<Race>,
-    columns: Vec<Background<Layout, Lines>>,
+    columns: Vec<Background<RaceLayoutKey, Lines>>,
     chosen: usize,
     /// The columns' first row on show.
     top: usize,
     page: usize,
 }
 
-struct Layout {
+struct RaceLayoutKey {
     edition: u64,
     width: usize,
     theme: Theme,
 }
 
-impl PartialEq for Layout {
+impl PartialEq for RaceLayoutKey {
     fn eq(&self, other: &Self) -> bool {
         (self.edition, self.width) == (other.edition, other.width) && self.theme.is(&other.theme)
     }
@@ -67,7 +67,7 @@ impl RacePane {
                 true => (canvas.theme.glyphs.pointer, "ui.selected"),
                 false => (" ", "ui.item"),
             };
-            let name = format!(" {pointer} {} {}", index + 1, one_line(&lane.way.to_string()));
+            let name = format!(" {pointer} {} {}", index + 1, one_line(&lane.variant.to_string()));
             let aligned = own.iter().enumerate().map(|(at, cell)| {
                 let gap = if canvas.plain { 0 } else { widest(at) - text::line_width(cell) };
                 concat([" ".repeat(gap + if at == 0 { 0 } else { 2 }).into(), cell.clone()])
@@ -85,9 +85,10 @@ impl RacePane {
         canvas: &Canvas,
     ) -> (Line<'static>, &[Line<'static>]) {
         let progress = self.race.lanes[index].progress.lock();
-        let (work, kit) = (progress.work.clone(), Kit::of(state, canvas.keymap.clone()));
+        let (work, kit) =
+            (progress.work.clone(), CanvasResources::of(state, canvas.keymap.clone()));
         let Canvas { width, theme, .. } = *canvas;
-        let layout = Layout { edition: progress.edition, width, theme: theme.clone() };
+        let layout = RaceLayoutKey { edition: progress.edition, width, theme: theme.clone() };
         self.columns[index].want(layout, async move {
             let mut kit = kit;
             kit.highlighter = kit.highlighter.waiting();
@@ -98,7 +99,7 @@ impl RacePane {
             None => progress.doing.clone(),
             // A narrow table has no room for its name.
             Some((_, reason)) => {
-                reason.trouble().unwrap_or_else(|| self.race.lanes[index].way.to_string())
+                reason.trouble().unwrap_or_else(|| self.race.lanes[index].variant.to_string())
             }
         };
         let scope = if index == self.chosen { "ui.selected" } else { "ui.title" };
@@ -181,13 +182,13 @@ impl Pane for RacePane {
 }
 
 /// How it stands, what it changed, how long it took and what it cost.
-fn figures(progress: &Progress, canvas: &Canvas) -> [Line<'static>; 4] {
-    let state = subagents::State::of(progress.ended.as_ref().map(|(_, reason)| reason));
+fn figures(progress: &LaneProgress, canvas: &Canvas) -> [Line<'static>; 4] {
+    let state = subagents::SubagentState::of(progress.ended.as_ref().map(|(_, reason)| reason));
     let scope = match state {
-        subagents::State::Running => "accent",
-        subagents::State::Done => "success",
-        subagents::State::Stopped => "warning",
-        subagents::State::Failed => "error",
+        subagents::SubagentState::Running => "accent",
+        subagents::SubagentState::Done => "success",
+        subagents::SubagentState::Stopped => "warning",
+        subagents::SubagentState::Failed => "error",
     };
     let Work { files, lines, .. } = *progress.work;
     let time = canvas.elapsed(progress.began, progress.ended.as_ref().map(|(end, _)| *end));

@@ -42,7 +42,7 @@ impl Verdict {
 
 /// Gathers the changes between one reply and the next.
 #[derive(Default)]
-pub struct Watch {
+pub struct CacheMissTracker {
     causes: Vec<String>,
     /// The size of the last request, and the time of its reply.
     last: Option<(u64, Millis)>,
@@ -50,7 +50,7 @@ pub struct Watch {
     has_hit: bool,
 }
 
-impl Watch {
+impl CacheMissTracker {
     pub fn note(&mut self, cause: String) {
         if !self.causes.contains(&cause) {
             self.causes.push(cause);

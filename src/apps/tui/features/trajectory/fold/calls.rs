@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use serde_json::Value;
 
 use super::Trajectory;
-use super::row::{Health, Row};
+use super::row::{Health, TrajectoryRow};
 use super::words::{arguments, gist, spell, tool_origin};
 use crate::log::{CallId, Event, InnerCalled, InnerFinished, ToolCalled, ToolFinished};
 
@@ -14,7 +14,7 @@ use crate::log::{CallId, Event, InnerCalled, InnerFinished, ToolCalled, ToolFini
 const LOOPS_FROM: u32 = 3;
 
 #[derive(Default)]
-pub struct Calls {
+pub struct CallTracker {
     /// The rows of those that run.
     open: HashMap<CallId, usize>,
     /// How often each call has had each result, by the hash of both.
@@ -29,7 +29,7 @@ impl Trajectory {
     pub(super) fn inner_call(&mut self, event: &Event, call: InnerCalled) {
         let parent = self.calls.open.get(&call.parent_call_id);
         let depth = parent.map_or(0, |parent| self.rows[*parent].depth) + 1;
-        let row = Row { depth, ..asking(&call.name, &call.title, call.arguments) };
+        let row = TrajectoryRow { depth, ..asking(&call.name, &call.title, call.arguments) };
         self.begin(event, call.sub_call_id, row);
     }
 
@@ -47,7 +47,8 @@ impl Trajectory {
         let ToolFinished { message, meta, error, .. } = result;
         let (text, tokens) = (spell(&message.content), Some(message.tokens()));
         if event.replaces() {
-            let mut row = Row { origin: "tool".into(), text, tokens, ..Row::default() };
+            let mut row =
+                TrajectoryRow { origin: "tool".into(), text, tokens, ..TrajectoryRow::default() };
             if let Some(long) = self.ledger.first_replaced(event).map(|long| &self.rows[long]) {
                 (row.origin, row.gist) = (long.origin.clone(), long.gist.clone());
                 row.outcome = format!("{} shortened", long.seq);
@@ -81,7 +82,7 @@ impl Trajectory {
         self.calls.repeats.clear();
     }
 
-    fn begin(&mut self, event: &Event, id: CallId, row: Row) {
+    fn begin(&mut self, event: &Event, id: CallId, row: TrajectoryRow) {
         let row = self.push(event, row);
         self.calls.open.insert(id, row);
     }
@@ -109,15 +110,24 @@ impl Trajectory {
         row.took = Some(event.time.saturating_sub(asked));
         if row.seq != event.seq {
             let gist = format!("result of {}", row.seq);
-            self.keep_books(event, Row { origin: "tool".into(), gist, ..Row::default() });
+            self.keep_books(
+                event,
+                TrajectoryRow { origin: "tool".into(), gist, ..TrajectoryRow::default() },
+            );
         }
         Some(at)
     }
 }
 
-fn asking(name: &str, title: &str, logged: Value) -> Row {
+fn asking(name: &str, title: &str, logged: Value) -> TrajectoryRow {
     let (input, values) = arguments(logged);
     let about = if title.is_empty() { values } else { gist(title) };
     let gist = gist(&format!("{name} {about}"));
-    Row { origin: tool_origin(name).into(), gist, input, health: Health::Running, ..Row::default() }
+    TrajectoryRow {
+        origin: tool_origin(name).into(),
+        gist,
+        input,
+        health: Health::Running,
+        ..TrajectoryRow::default()
+    }
 }

@@ -5,24 +5,24 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use super::row::{Origin, Row};
+use super::row::{RowOrigin, TrajectoryRow};
 use crate::log::{Event, Seq, SurfaceOp};
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct ContextLedger {
     /// The history's list of messages, with the rows of each.
     messages: Vec<(Seq, Range<usize>)>,
     /// The row of the header in force.
     header: Option<usize>,
-    tokens: IndexMap<Origin, u64>,
+    tokens: IndexMap<RowOrigin, u64>,
     /// What the provider last counted, and our estimate of the same.
     counted: Option<(u64, u64)>,
     pub window: Option<u64>,
 }
 
-impl Ledger {
+impl ContextLedger {
     /// Puts the rows at `own` in the context, in place of those that the event replaces.
-    pub fn place(&mut self, event: &Event, own: Range<usize>, rows: &mut [Row]) {
+    pub fn place(&mut self, event: &Event, own: Range<usize>, rows: &mut [TrajectoryRow]) {
         rows[own.clone()].iter().for_each(|row| self.enter(row));
         let end = self.messages.len();
         let span = self.span(event).unwrap_or(end..end);
@@ -44,7 +44,7 @@ impl Ledger {
         (first <= last).then_some(first..last + 1)
     }
 
-    pub fn place_header(&mut self, row: usize, rows: &mut [Row]) {
+    pub fn place_header(&mut self, row: usize, rows: &mut [TrajectoryRow]) {
         self.enter(&rows[row]);
         if let Some(old) = self.header.replace(row) {
             let by = rows[row].seq;
@@ -52,11 +52,11 @@ impl Ledger {
         }
     }
 
-    fn enter(&mut self, row: &Row) {
+    fn enter(&mut self, row: &TrajectoryRow) {
         *self.tokens.entry(row.origin.clone()).or_default() += row.tokens.unwrap_or(0);
     }
 
-    fn leave(&mut self, row: &mut Row, by: Seq) {
+    fn leave(&mut self, row: &mut TrajectoryRow, by: Seq) {
         row.replaced_by = Some(by);
         *self.tokens.entry(row.origin.clone()).or_default() -= row.tokens.unwrap_or(0);
     }
@@ -77,7 +77,7 @@ impl Ledger {
     }
 
     /// Largest first.
-    pub fn shares(&self) -> Vec<(Origin, u64)> {
+    pub fn shares(&self) -> Vec<(RowOrigin, u64)> {
         let shares = self.tokens.iter().filter(|(_, tokens)| **tokens > 0);
         let mut shares: Vec<_> = shares.map(|(origin, tokens)| (origin.clone(), *tokens)).collect();
         shares.sort_by_key(|(_, tokens)| Reverse(*tokens));

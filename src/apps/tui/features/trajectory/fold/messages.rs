@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 
 use super::Trajectory;
 use super::cache::header_changes;
-use super::row::{Health, Kind, Row};
-use super::tally::Phase;
+use super::row::{Health, RowKind, TrajectoryRow};
+use super::tally::StepPhase;
 use super::words::{gist, message_gist, origin, spell};
 use crate::log::{AssistantMessage, Event, Message, Millis, RequestHeader, Role, estimate_tokens};
 use crate::support::words::counted;
@@ -18,11 +18,11 @@ const NOTABLE_TOKENS: u64 = 200;
 /// The part of a reply's record that tells when its chunks came.
 #[derive(Default, Deserialize)]
 struct Recorded {
-    stream: Vec<Run>,
+    stream: Vec<LoggedChunkRun>,
 }
 
 #[derive(Deserialize)]
-struct Run {
+struct LoggedChunkRun {
     /// Only a run of deltas has it.
     time0: Option<Millis>,
     chunk: Option<Box<RawValue>>,
@@ -38,8 +38,10 @@ impl Trajectory {
             });
         }
         let (gist, tokens) = (message_gist(message, &text), Some(message.tokens()));
-        let at =
-            self.push(event, Row { origin: origin.into(), gist, text, tokens, ..Row::default() });
+        let at = self.push(
+            event,
+            TrajectoryRow { origin: origin.into(), gist, text, tokens, ..TrajectoryRow::default() },
+        );
         self.ledger.place(event, at..at + 1, &mut self.rows);
     }
 
@@ -56,12 +58,12 @@ impl Trajectory {
             cap.unwrap_or_default()
         );
         let listed = tools.iter().map(|tool| format!("\n{}: {}", tool.name, tool.description));
-        let row = Row {
+        let row = TrajectoryRow {
             origin: "tool list".into(),
             gist: gist(&if changes.is_empty() { whole.clone() } else { changes.join("; ") }),
             text: [whole].into_iter().chain(listed).collect(),
             tokens: Some(tools.iter().map(|tool| tool.tokens()).sum()),
-            ..Row::default()
+            ..TrajectoryRow::default()
         };
         let at = self.push(event, row);
         self.ledger.place_header(at, &mut self.rows);
@@ -73,26 +75,29 @@ impl Trajectory {
         let AssistantMessage { message, usage, interrupted, .. } = reply;
         let asked = self.clock;
         self.receive(event);
-        self.phase = Phase::Tools;
+        self.phase = StepPhase::Tools;
         self.tallies().for_each(|tally| tally.replies += 1);
 
         let (first, thoughts) = (self.rows.len(), message.reasoning());
         let thought = estimate_tokens(thoughts.len()).min(message.tokens());
         if !thoughts.is_empty() {
             let (origin, gist, tokens) = ("reasoning".into(), gist(&thoughts), Some(thought));
-            self.push(event, Row { origin, gist, text: thoughts, tokens, ..Row::default() });
+            self.push(
+                event,
+                TrajectoryRow { origin, gist, text: thoughts, tokens, ..TrajectoryRow::default() },
+            );
         }
         let calls: Vec<_> = message.calls().map(|call| call.name.as_str()).collect();
         let said = Some(gist(&message.text())).filter(|said| !said.is_empty() || calls.is_empty());
         let is_told_by_its_calls = said.is_none() && message.tokens() - thought < NOTABLE_TOKENS;
-        let row = Row {
-            kind: if is_told_by_its_calls { Kind::Bookkeeping } else { Kind::Event },
+        let row = TrajectoryRow {
+            kind: if is_told_by_its_calls { RowKind::Bookkeeping } else { RowKind::Event },
             origin: "model".into(),
             gist: said.unwrap_or_else(|| gist(&format!("calls {}", calls.join(", ")))),
             outcome: if interrupted { "interrupted".to_owned() } else { String::new() },
             text: spell(&message.content),
             tokens: Some(message.tokens() - thought),
-            ..Row::default()
+            ..TrajectoryRow::default()
         };
         let last = self.push(event, row);
         self.ledger.place(event, first..last + 1, &mut self.rows);
@@ -110,13 +115,22 @@ impl Trajectory {
     pub(super) fn attempt(&mut self, event: &Event) {
         let end = self.receive(event).stream.pop().and_then(|run| run.chunk);
         let end: Value = end.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default();
-        self.phase = Phase::Waiting;
+        self.phase = StepPhase::Waiting;
         let part =
             |key: &str| end["reason"]["failure"][key].as_str().unwrap_or_default().to_owned();
         let text = format!("{}: {}", part("code"), part("message"));
         let gist = gist(&text);
         let health = Health::Failed;
-        self.push(event, Row { origin: "model".into(), gist, text, health, ..Row::default() });
+        self.push(
+            event,
+            TrajectoryRow {
+                origin: "model".into(),
+                gist,
+                text,
+                health,
+                ..TrajectoryRow::default()
+            },
+        );
     }
 
     /// Splits the time of a request at its first token.
@@ -124,7 +138,7 @@ impl Trajectory {
         let recorded: Recorded = serde_json::from_str(event.data.get()).unwrap_or_default();
         let first = recorded.stream.iter().find_map(|run| run.time0);
         self.pass(first.map_or(event.time, |first| first.min(event.time)));
-        self.phase = Phase::Decoding;
+        self.phase = StepPhase::Decoding;
         self.pass(event.time);
         if let Some((step, header)) = self.step.zip(self.header.as_ref()) {
             let (step, config) = (&mut self.steps[step], &header.config);

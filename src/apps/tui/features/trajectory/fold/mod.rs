@@ -13,9 +13,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::cache::Verdict;
-pub use self::ledger::Ledger;
-pub use self::row::{Health, Kind, Origin, Row, Step, Turn};
-pub use self::tally::{Phase, Tally};
+pub use self::ledger::ContextLedger;
+pub use self::row::{Health, RowKind, RowOrigin, TrajectoryRow, TrajectoryStep, TrajectoryTurn};
+pub use self::tally::{StepPhase, Tally};
 use self::words::{describe, gist};
 pub use self::words::{origin, spell};
 use crate::core::llm::RetryScheduled;
@@ -44,21 +44,21 @@ const BOOKKEEPING: [&str; 8] = [
 pub struct Trajectory {
     pub events: Vec<Arc<Event>>,
     /// Only those from [`Self::settled`] on can still change their words.
-    pub rows: Vec<Row>,
-    pub turns: Vec<Turn>,
-    pub steps: Vec<Step>,
+    pub rows: Vec<TrajectoryRow>,
+    pub turns: Vec<TrajectoryTurn>,
+    pub steps: Vec<TrajectoryStep>,
     pub total: Tally,
-    pub ledger: Ledger,
+    pub ledger: ContextLedger,
     /// How many listed rows each has.
-    pub origins: IndexMap<Origin, usize>,
+    pub origins: IndexMap<RowOrigin, usize>,
     turn: Option<usize>,
     step: Option<usize>,
     header: Option<RequestHeader>,
-    calls: calls::Calls,
-    cache: cache::Watch,
+    calls: calls::CallTracker,
+    cache: cache::CacheMissTracker,
     /// The time up to here has been tallied.
     clock: Millis,
-    phase: Phase,
+    phase: StepPhase,
 }
 
 impl Trajectory {
@@ -81,17 +81,19 @@ impl Trajectory {
     fn fold(&mut self, event: &Event) {
         if let Some(TurnStart { turn: number }) = event.read() {
             (self.turn, self.clock, self.phase) =
-                (Some(self.turns.len()), event.time, Phase::Waiting);
-            let row = self.push(event, Row { kind: Kind::Turn, ..Row::default() });
-            self.turns.push(Turn { number, row, tally: Tally::default(), steps: 0 });
+                (Some(self.turns.len()), event.time, StepPhase::Waiting);
+            let row =
+                self.push(event, TrajectoryRow { kind: RowKind::Turn, ..TrajectoryRow::default() });
+            self.turns.push(TrajectoryTurn { number, row, tally: Tally::default(), steps: 0 });
             self.forget_repeats();
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
             self.end_turn(event, &reason);
         } else if let Some(StepStart(at)) = event.read() {
             self.pass(event.time);
-            (self.step, self.phase) = (Some(self.steps.len()), Phase::Waiting);
-            let row = self.push(event, Row { kind: Kind::Step, ..Row::default() });
-            self.steps.push(Step { at, row, ..Step::default() });
+            (self.step, self.phase) = (Some(self.steps.len()), StepPhase::Waiting);
+            let row =
+                self.push(event, TrajectoryRow { kind: RowKind::Step, ..TrajectoryRow::default() });
+            self.steps.push(TrajectoryStep { at, row, ..TrajectoryStep::default() });
             self.turn.iter().for_each(|turn| self.turns[*turn].steps += 1);
         } else if event.is::<StepEnd>() {
             // The step keeps the clock until the next begins, or the turn says how it ended.
@@ -109,7 +111,7 @@ impl Trajectory {
             self.result(event, result);
         } else {
             // What is logged while a reply streams must not take its time for waiting.
-            if self.phase != Phase::Waiting {
+            if self.phase != StepPhase::Waiting {
                 self.pass(event.time);
             }
             self.fold_the_rest(event);
@@ -136,13 +138,13 @@ impl Trajectory {
     }
 
     /// The row of an event that the model does not see.
-    fn remark(&mut self, event: &Event) -> Row {
+    fn remark(&mut self, event: &Event) -> TrajectoryRow {
         let mut row = describe(event);
         if let Some(RequestContext { context_window, .. }) = event.read() {
-            (self.ledger.window, row.kind) = (Some(context_window), Kind::Bookkeeping);
+            (self.ledger.window, row.kind) = (Some(context_window), RowKind::Bookkeeping);
         } else if let Some(cost) = event.read() {
             self.charge(&cost);
-            row.kind = Kind::Bookkeeping;
+            row.kind = RowKind::Bookkeeping;
         } else if let Some(RetryScheduled { retry, delay_ms, .. }) = event.read() {
             (row.origin, row.gist) = ("model".into(), format!("retry {retry} after {delay_ms} ms"));
             row.health = Health::Fine;
@@ -160,10 +162,10 @@ impl Trajectory {
         } else if let Some(Resumed { inherited }) = event.read() {
             row.gist = if inherited { "forked here" } else { "resumed here" }.to_owned();
         } else if BOOKKEEPING.contains(&&*event.kind) {
-            row.kind = Kind::Bookkeeping;
-        } else if self.phase != Phase::Waiting && event.kind.starts_with("approval/") {
+            row.kind = RowKind::Bookkeeping;
+        } else if self.phase != StepPhase::Waiting && event.kind.starts_with("approval/") {
             self.phase =
-                if event.kind == "approval/asked" { Phase::Approval } else { Phase::Tools };
+                if event.kind == "approval/asked" { StepPhase::Approval } else { StepPhase::Tools };
         }
         row
     }
@@ -177,7 +179,7 @@ impl Trajectory {
             Some(text) => {
                 let asked = matches!(reason, EndReason::Aborted { .. });
                 let health = if asked { Health::Odd } else { Health::Failed };
-                let row = Row { gist: gist(&text), text, health, ..describe(event) };
+                let row = TrajectoryRow { gist: gist(&text), text, health, ..describe(event) };
                 self.push(event, row);
             }
         }
@@ -209,15 +211,15 @@ impl Trajectory {
         [Some(&mut self.total), turn, step].into_iter().flatten()
     }
 
-    fn keep_books(&mut self, event: &Event, row: Row) {
-        self.push(event, Row { kind: Kind::Bookkeeping, ..row });
+    fn keep_books(&mut self, event: &Event, row: TrajectoryRow) {
+        self.push(event, TrajectoryRow { kind: RowKind::Bookkeeping, ..row });
     }
 
-    fn push(&mut self, event: &Event, row: Row) -> usize {
+    fn push(&mut self, event: &Event, row: TrajectoryRow) -> usize {
         if row.is_listed() {
             *self.origins.entry(row.origin.clone()).or_default() += 1;
         }
-        self.rows.push(Row { seq: event.seq, turn: self.turn, step: self.step, ..row });
+        self.rows.push(TrajectoryRow { seq: event.seq, turn: self.turn, step: self.step, ..row });
         self.rows.len() - 1
     }
 }

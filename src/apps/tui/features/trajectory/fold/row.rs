@@ -7,13 +7,13 @@ use super::tally::Tally;
 use crate::log::{Millis, Seq, StepId, Usage};
 
 /// A short name for who or what a row came from.
-pub type Origin = Arc<str>;
+pub type RowOrigin = Arc<str>;
 
 #[derive(Default)]
-pub struct Row {
+pub struct TrajectoryRow {
     pub seq: Seq,
-    pub kind: Kind,
-    pub origin: Origin,
+    pub kind: RowKind,
+    pub origin: RowOrigin,
     /// One clean line.
     pub gist: String,
     /// How it ended, in a few clean words.
@@ -37,7 +37,7 @@ pub struct Row {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum RowKind {
     Turn,
     Step,
     #[default]
@@ -56,10 +56,10 @@ pub enum Health {
     Failed,
 }
 
-impl Row {
+impl TrajectoryRow {
     /// Whether it is among the rows of its origin. All that the model sees is.
     pub fn is_listed(&self) -> bool {
-        self.kind == Kind::Event || self.tokens.is_some()
+        self.kind == RowKind::Event || self.tokens.is_some()
     }
 
     pub fn is_trouble(&self) -> bool {
@@ -67,7 +67,7 @@ impl Row {
     }
 }
 
-pub struct Turn {
+pub struct TrajectoryTurn {
     pub number: u32,
     pub row: usize,
     pub tally: Tally,
@@ -75,7 +75,7 @@ pub struct Turn {
 }
 
 #[derive(Default)]
-pub struct Step {
+pub struct TrajectoryStep {
     pub at: StepId,
     pub row: usize,
     pub tally: Tally,

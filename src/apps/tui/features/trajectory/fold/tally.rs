@@ -4,7 +4,7 @@ use crate::log::Millis;
 use crate::seams::cost::{Dollars, Total};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Phase {
+pub enum StepPhase {
     /// For the reply's first token. Retries and compaction count here.
     #[default]
     Waiting,
@@ -14,7 +14,7 @@ pub enum Phase {
     Approval,
 }
 
-impl Phase {
+impl StepPhase {
     pub const ALL: [Self; 4] = [Self::Waiting, Self::Decoding, Self::Tools, Self::Approval];
 
     pub fn word(self) -> &'static str {
@@ -24,7 +24,7 @@ impl Phase {
 
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
-    /// By [`Phase`].
+    /// By [`StepPhase`].
     pub millis: [Millis; 4],
     pub usd: Option<Dollars>,
     pub replies: u64,

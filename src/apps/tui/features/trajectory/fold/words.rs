@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::row::{Health, Row};
+use super::row::{Health, TrajectoryRow};
 use crate::log::{Block, Event, Message, Role, Source};
 use crate::support::text::one_line;
 
@@ -130,7 +130,7 @@ pub fn arguments(logged: Value) -> (String, String) {
 }
 
 /// Any event at all: `hook/result` is the `result` of a `hook`.
-pub fn describe(event: &Event) -> Row {
+pub fn describe(event: &Event) -> TrajectoryRow {
     let data: Value = serde_json::from_str(event.data.get()).unwrap_or_default();
     let (family, verb) = event.kind.split_once('/').unwrap_or((&event.kind, ""));
     let (text, values) = fields(&data);
@@ -139,11 +139,11 @@ pub fn describe(event: &Event) -> Row {
     let failed = refused
         || data["isError"] == true
         || ["error", "failure"].iter().any(|key| !data[key].is_null());
-    Row {
+    TrajectoryRow {
         origin: gist(family).into(),
         gist: gist(&format!("{verb} {values}")),
         text,
         health: if failed { Health::Failed } else { Health::Fine },
-        ..Row::default()
+        ..TrajectoryRow::default()
     }
 }

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::super::fold::{Ledger, Phase, Tally};
+use super::super::fold::{ContextLedger, StepPhase, Tally};
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::widgets::canvas::{Canvas, clock, quantity};
 use crate::log::Millis;
@@ -34,7 +34,7 @@ pub fn cells(part: u64, whole: u64, width: usize) -> usize {
 }
 
 /// `context ███▓▒········ 41k / 128k`
-pub fn context(ledger: &Ledger, canvas: &Canvas) -> Line<'static> {
+pub fn context(ledger: &ContextLedger, canvas: &Canvas) -> Line<'static> {
     let used = ledger.counted().unwrap_or_else(|| ledger.estimate());
     let about = if ledger.counted().is_some() { "" } else { "~" };
     let window = ledger.window.map(|window| format!(" / {}", quantity(window))).unwrap_or_default();
@@ -52,7 +52,7 @@ pub fn context(ledger: &Ledger, canvas: &Canvas) -> Line<'static> {
 }
 
 /// The largest origins, as far as there are shades and room for them.
-pub fn context_legend(ledger: &Ledger, canvas: &Canvas) -> Line<'static> {
+pub fn context_legend(ledger: &ContextLedger, canvas: &Canvas) -> Line<'static> {
     let mut shares = ledger.shares();
     if shares.len() > SCOPES.len() {
         let rest = shares.drain(SCOPES.len() - 1..).map(|(_, tokens)| tokens).sum();
@@ -72,7 +72,7 @@ pub fn time(tally: &Tally, longest: Millis, width: usize, canvas: &Canvas) -> Li
 }
 
 pub fn time_legend(tally: &Tally, canvas: &Canvas) -> Line<'static> {
-    let phases = Phase::ALL.into_iter().zip(PHASE_SHADES).zip(tally.millis);
+    let phases = StepPhase::ALL.into_iter().zip(PHASE_SHADES).zip(tally.millis);
     let spent = phases.filter(|(_, millis)| *millis > 0);
     legend(spent.map(|((it, shade), ms)| (shade, format!("{} {}", it.word(), took(ms)))), canvas)
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
 
-use super::super::fold::{Health, Kind, Row, Step, Tally, Trajectory};
+use super::super::fold::{Health, RowKind, Tally, Trajectory, TrajectoryRow, TrajectoryStep};
 use super::bars::{self, took};
 use crate::apps::tui::render::text;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, quantity};
@@ -22,17 +22,17 @@ pub struct Detail {
 
 impl Detail {
     /// With at most `most` bytes of each text.
-    pub fn of(row: &Row, trajectory: &Trajectory, most: usize) -> Self {
+    pub fn of(row: &TrajectoryRow, trajectory: &Trajectory, most: usize) -> Self {
         let turn = row.turn.map(|turn| &trajectory.turns[turn]);
         let step = row.step.map(|step| &trajectory.steps[step]);
         let mut detail = match (row.kind, turn, step) {
-            (Kind::Turn, Some(turn), _) => Self {
+            (RowKind::Turn, Some(turn), _) => Self {
                 title: format!("turn {}", turn.number),
                 facts: vec![counted(turn.steps, ["step", "steps"]), cost(&turn.tally)],
                 tally: Some(turn.tally),
                 texts: Vec::new(),
             },
-            (Kind::Step, _, Some(step)) => Self::of_step(step),
+            (RowKind::Step, _, Some(step)) => Self::of_step(step),
             _ => Self::of_event(row, trajectory, most),
         };
         let time =
@@ -43,7 +43,7 @@ impl Detail {
         detail
     }
 
-    fn of_step(step: &Step) -> Self {
+    fn of_step(step: &TrajectoryStep) -> Self {
         let usage = step.usage.map(|usage| {
             let part = |tokens: Option<u64>, what| {
                 tokens.map(|it| format!(", {} {what}", quantity(it))).unwrap_or_default()
@@ -74,7 +74,7 @@ impl Detail {
         }
     }
 
-    fn of_event(row: &Row, trajectory: &Trajectory, most: usize) -> Self {
+    fn of_event(row: &TrajectoryRow, trajectory: &Trajectory, most: usize) -> Self {
         let presence = match (row.tokens, row.replaced_by) {
             _ if row.health == Health::Running => "running".to_owned(),
             (_, Some(by)) => format!("out of context, replaced by {by}"),

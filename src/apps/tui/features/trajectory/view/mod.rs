@@ -9,11 +9,11 @@ use ratatui::text::Line;
 use self::detail::Detail;
 use self::rows::Columns;
 use super::browser::Browser;
-use super::fold::{Kind, Trajectory};
+use super::fold::{RowKind, Trajectory};
 use crate::apps::tui::composer::Editor;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::draft::field;
+use crate::apps::tui::state::composer::field;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::support::text::one_line;
 
@@ -93,8 +93,8 @@ fn status(browser: &Browser, typing: Option<&mut Editor>, canvas: &Canvas) -> Fr
     }
     let filter = browser.filter();
     let scope = match filter.down_to {
-        Kind::Turn | Kind::Step if !filter.is_narrow() => "timeline",
-        Kind::Bookkeeping => "every event",
+        RowKind::Turn | RowKind::Step if !filter.is_narrow() => "timeline",
+        RowKind::Bookkeeping => "every event",
         _ => "",
     };
     let origins = filter.origins.iter().map(|it| &**it).collect::<Vec<_>>().join(", ");

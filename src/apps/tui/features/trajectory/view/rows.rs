@@ -3,7 +3,9 @@
 use ratatui::text::Line;
 use regex::Regex;
 
-use super::super::fold::{Health, Kind, Row, Step, Trajectory, Turn, Verdict};
+use super::super::fold::{
+    Health, RowKind, Trajectory, TrajectoryRow, TrajectoryStep, TrajectoryTurn, Verdict,
+};
 use super::bars::{self, took};
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::widgets::canvas::{Canvas, pad, quantity};
@@ -27,14 +29,14 @@ pub struct Columns<'a> {
 impl<'a> Columns<'a> {
     pub fn new(
         trajectory: &'a Trajectory,
-        rows: &[&Row],
+        rows: &[&TrajectoryRow],
         needle: Option<&'a Regex>,
         canvas: &Canvas,
     ) -> Self {
-        let steps = rows.iter().filter(|row| row.kind == Kind::Step).filter_map(|row| row.step);
+        let steps = rows.iter().filter(|row| row.kind == RowKind::Step).filter_map(|row| row.step);
         let longest = steps.map(|step| trajectory.steps[step].tally.time()).max().unwrap_or(0);
         let widest = trajectory.origins.keys().map(|origin| text::width(origin)).max();
-        let is_timeline = rows.iter().all(|row| row.kind <= Kind::Step);
+        let is_timeline = rows.iter().all(|row| row.kind <= RowKind::Step);
         let bar = match canvas.width {
             _ if canvas.plain => 0,
             width if is_timeline => width.saturating_sub(44),
@@ -46,12 +48,14 @@ impl<'a> Columns<'a> {
         Self { trajectory, needle, seq, origin, bar, longest }
     }
 
-    pub fn line(&self, row: &Row, selected: bool, canvas: &Canvas) -> Line<'static> {
+    pub fn line(&self, row: &TrajectoryRow, selected: bool, canvas: &Canvas) -> Line<'static> {
         let pointer = if selected { canvas.theme.glyphs.pointer } else { " " };
         let inner = canvas.narrowed(2);
         let line = match (row.kind, row.turn, row.step) {
-            (Kind::Turn, Some(turn), _) => heading(&self.trajectory.turns[turn], selected, &inner),
-            (Kind::Step, _, Some(step)) => {
+            (RowKind::Turn, Some(turn), _) => {
+                heading(&self.trajectory.turns[turn], selected, &inner)
+            }
+            (RowKind::Step, _, Some(step)) => {
                 self.step(&self.trajectory.steps[step], selected, &inner)
             }
             _ => self.event(row, selected, &inner),
@@ -59,7 +63,7 @@ impl<'a> Columns<'a> {
         concat([canvas.styled("ui.selected", pointer), line])
     }
 
-    fn step(&self, step: &Step, selected: bool, canvas: &Canvas) -> Line<'static> {
+    fn step(&self, step: &TrajectoryStep, selected: bool, canvas: &Canvas) -> Line<'static> {
         let name = format!("step {}", step.at.step);
         let hit = step.usage.and_then(|usage| {
             let percent = usage.cache_read_tokens? as f64 / usage.prompt_tokens().max(1) as f64;
@@ -80,9 +84,9 @@ impl<'a> Columns<'a> {
         canvas.spread(left, concat([bar, canvas.styled("muted", figures)]))
     }
 
-    fn event(&self, row: &Row, selected: bool, canvas: &Canvas) -> Line<'static> {
+    fn event(&self, row: &TrajectoryRow, selected: bool, canvas: &Canvas) -> Line<'static> {
         let glyphs = canvas.theme.glyphs;
-        let is_quiet = row.replaced_by.is_some() || row.kind == Kind::Bookkeeping;
+        let is_quiet = row.replaced_by.is_some() || row.kind == RowKind::Bookkeeping;
         let scope = match &*row.origin {
             _ if selected => "ui.selected",
             _ if is_quiet => "muted",
@@ -129,7 +133,7 @@ impl<'a> Columns<'a> {
     }
 
     /// In a search, the words around the first match.
-    fn gist(&self, row: &Row, scope: &str, canvas: &Canvas) -> Line<'static> {
+    fn gist(&self, row: &TrajectoryRow, scope: &str, canvas: &Canvas) -> Line<'static> {
         let Some(needle) = self.needle else { return canvas.styled(scope, &row.gist) };
         let around = |text: &String| {
             let found = needle.find(text)?;
@@ -150,7 +154,7 @@ fn marked(text: &str, needle: &Regex, scope: &str, canvas: &Canvas) -> Line<'sta
     canvas.matched(scope, text, &found.collect::<Vec<_>>())
 }
 
-fn heading(turn: &Turn, selected: bool, canvas: &Canvas) -> Line<'static> {
+fn heading(turn: &TrajectoryTurn, selected: bool, canvas: &Canvas) -> Line<'static> {
     let scope = if selected { "ui.selected" } else { "ui.title" };
     let cost = turn.tally.cost().map(|cost| format!(" {cost}")).unwrap_or_default();
     let figures = canvas.styled("muted", format!("{}{cost}", took(turn.tally.time())));

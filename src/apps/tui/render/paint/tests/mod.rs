@@ -238,7 +238,8 @@ fn a_streamed_answer_costs_a_few_bytes_for_each_of_its_own() {
 #[test]
 fn scrolling_the_full_screen_moves_rows_and_does_not_repaint_them() {
     let (size, rows) = (Size { columns: 40, rows: 20 }, numbered("a line of the pager", 30));
-    let (mut screen, mut terminal) = (Screen::new(size), Emulator::new(size, Overflow::Clip));
+    let (mut screen, mut terminal) =
+        (FullscreenPainter::new(size), Emulator::new(size, Overflow::Clip));
     for (top, budget) in [(0, 600), (1, 80), (3, 100), (2, 80), (2, 0)] {
         let mut out = Vec::new();
         screen.paint(&mut out, &Frame { rows: rows[top..].to_vec(), cursor: None });
@@ -251,7 +252,8 @@ fn scrolling_the_full_screen_moves_rows_and_does_not_repaint_them() {
 #[test]
 fn the_full_screen_survives_a_terminal_that_measures_a_glyph_otherwise() {
     let size = Size { columns: 6, rows: 3 };
-    let (mut screen, mut terminal) = (Screen::new(size), Emulator::new(size, Overflow::Clip));
+    let (mut screen, mut terminal) =
+        (FullscreenPainter::new(size), Emulator::new(size, Overflow::Clip));
     for rows in [["ab߷cd߷", "߷x", "bottom"], ["top", " x", "bottle"]] {
         let mut out = Vec::new();
         screen.paint(&mut out, &Vec::from(rows.map(Line::from)).into());

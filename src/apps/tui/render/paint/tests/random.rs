@@ -96,7 +96,8 @@ fn the_full_screen_always_matches_its_frame_and_never_scrolls() {
     for seed in 0..120 {
         let random = &mut Rng::with_seed(seed);
         let size = Size { columns: random.u16(2..50), rows: random.u16(1..14) };
-        let (mut screen, mut terminal) = (Screen::new(size), Emulator::new(size, Overflow::Clip));
+        let (mut screen, mut terminal) =
+            (FullscreenPainter::new(size), Emulator::new(size, Overflow::Clip));
         let mut rows = Vec::new();
         for _ in 0..30 {
             mutate(random, &mut rows, size.columns, size.rows);

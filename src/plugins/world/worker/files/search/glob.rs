@@ -9,14 +9,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::super::may_read;
 use super::pattern::Pattern;
-use super::walk::{Walk, is_folder};
-use super::{Firsts, Searched, found, shown};
-use crate::plugins::world::sandbox::Plan;
+use super::walk::{SearchWalk, is_folder};
+use super::{FirstSorted, Searched, found, shown};
+use crate::plugins::world::sandbox::SandboxPlan;
 use crate::seams::fs::Search;
 use crate::support::walk::builder;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Listed {
+struct GlobMatch {
     is_ignored: bool,
     modified: Option<SystemTime>,
     path: PathBuf,
@@ -25,17 +25,17 @@ struct Listed {
 pub fn glob(
     cwd: &Path,
     search: &Search,
-    plan: &Plan,
+    plan: &SandboxPlan,
     stop: &CancellationToken,
 ) -> Searched<String> {
-    let mut walk = Walk::new(cwd, search, plan, stop)?;
+    let mut walk = SearchWalk::new(cwd, search, plan, stop)?;
     let pattern = &Pattern::new(&walk.root, &search.pattern)?;
     walk.root.clone_from(&pattern.base);
     let outside = may_read(plan, &walk.root)?;
-    let (listed, ignored_folders) = (Firsts::new(search.limit), &Mutex::new(Vec::new()));
+    let (listed, ignored_folders) = (FirstSorted::new(search.limit), &Mutex::new(Vec::new()));
     let list = &|file: DirEntry, is_ignored| {
         let modified = file.metadata().ok().and_then(|it| it.modified().ok());
-        listed.add(Listed { is_ignored, modified, path: file.into_path() });
+        listed.add(GlobMatch { is_ignored, modified, path: file.into_path() });
     };
     if walk.root.exists() {
         // The ignore rules are asked only about folders and matches, which are few.

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::super::{may_read, not_utf8, open_regular, open_warily};
 use super::pattern::{Include, invalid};
-use super::walk::{Walk, Watched};
-use super::{Firsts, Searched, found, shown};
-use crate::plugins::world::protocol::Code;
-use crate::plugins::world::sandbox::Plan;
+use super::walk::{SearchWalk, Watched};
+use super::{FirstSorted, Searched, found, shown};
+use crate::plugins::world::protocol::FaultCode;
+use crate::plugins::world::sandbox::SandboxPlan;
 use crate::seams::fs::{Match, Search};
 use crate::support::marks;
 use crate::support::walk::builder;
@@ -24,8 +24,13 @@ const MATCH_BYTES: usize = 2000;
 /// A file with a longer line is skipped.
 const LINE_LIMIT: usize = 32 << 20;
 
-pub fn grep(cwd: &Path, search: &Search, plan: &Plan, stop: &CancellationToken) -> Searched<Match> {
-    let walk = Walk::new(cwd, search, plan, stop)?;
+pub fn grep(
+    cwd: &Path,
+    search: &Search,
+    plan: &SandboxPlan,
+    stop: &CancellationToken,
+) -> Searched<Match> {
+    let walk = SearchWalk::new(cwd, search, plan, stop)?;
     let outside = may_read(plan, &walk.root)?;
     let one_file = !walk.root.is_dir();
     if one_file {
@@ -42,7 +47,7 @@ pub fn grep(cwd: &Path, search: &Search, plan: &Plan, stop: &CancellationToken) 
         .map_err(|error| {
             invalid(error, r"A match lies within one line; write \( \[ \{ for brackets")
         })?;
-    let rows = Firsts::<Row>::new(search.limit);
+    let rows = FirstSorted::<GrepLine>::new(search.limit);
     let met_binary = &AtomicBool::new(false);
     walk.run(&builder(&walk.root), || {
         let walk = &walk;
@@ -76,12 +81,12 @@ pub fn grep(cwd: &Path, search: &Search, plan: &Plan, stop: &CancellationToken) 
         if rows.is_empty() {
             let path = walk.root.display();
             let message = format!("{path} is binary and was not searched; use `grep -a` in bash");
-            return Err(Code::NotText.fault(message));
+            return Err(FaultCode::NotText.fault(message));
         }
         walk.skip();
     }
     let mut matches = Vec::new();
-    for Row { path, line, text, is_context } in rows {
+    for GrepLine { path, line, text, is_context } in rows {
         let text = text.ok_or_else(|| not_utf8(&path))?;
         matches.push(Match { path: shown(cwd, &path), line, text, is_context });
     }
@@ -90,7 +95,7 @@ pub fn grep(cwd: &Path, search: &Search, plan: &Plan, stop: &CancellationToken) 
 
 /// The order of the fields is the order of the result.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Row {
+struct GrepLine {
     path: PathBuf,
     line: u64,
     /// `None` if it is wanted verbatim and is not UTF-8.
@@ -103,14 +108,14 @@ struct FileSink<'a> {
     path: &'a Path,
     search: &'a Search,
     matcher: &'a RegexMatcher,
-    rows: &'a Firsts<Row>,
+    rows: &'a FirstSorted<GrepLine>,
     count: usize,
     /// Set when a NUL ends the search.
     met_binary: &'a AtomicBool,
 }
 
 impl FileSink<'_> {
-    fn row(&self, number: Option<u64>, bytes: &[u8]) -> Row {
+    fn row(&self, number: Option<u64>, bytes: &[u8]) -> GrepLine {
         let options = &self.search.grep;
         let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
         let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
@@ -121,7 +126,7 @@ impl FileSink<'_> {
         } else {
             Some(excerpt(self.matcher, bytes))
         };
-        Row {
+        GrepLine {
             path: self.path.to_owned(),
             line: number.unwrap_or_default(),
             text,
@@ -130,7 +135,7 @@ impl FileSink<'_> {
     }
 
     /// Returns whether to go on in this file.
-    fn add(&mut self, row: Row) -> bool {
+    fn add(&mut self, row: GrepLine) -> bool {
         self.rows.add(row);
         self.count += 1;
         self.count <= self.search.limit && !self.search.grep.names_only
@@ -145,7 +150,7 @@ impl Sink for FileSink<'_> {
     }
 
     fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
-        Ok(self.add(Row { is_context: true, ..self.row(line.line_number(), line.bytes()) }))
+        Ok(self.add(GrepLine { is_context: true, ..self.row(line.line_number(), line.bytes()) }))
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {

@@ -13,20 +13,20 @@ use parking_lot::RwLock;
 
 pub use self::glob::glob;
 pub use self::grep::grep;
-use crate::plugins::world::protocol::Fault;
+use crate::plugins::world::protocol::WorkerFault;
 use crate::seams::fs::Found;
 
 /// What was found, and the folder searched if it is outside the workspace.
-type Searched<T> = Result<(Found<T>, Bytes), Fault>;
+type Searched<T> = Result<(Found<T>, Bytes), WorkerFault>;
 
 /// The first in order of all that it is given, whichever thread came first. It keeps one over its
 /// limit, to tell that there are more.
-struct Firsts<T> {
+struct FirstSorted<T> {
     limit: usize,
     kept: RwLock<BTreeSet<T>>,
 }
 
-impl<T: Ord> Firsts<T> {
+impl<T: Ord> FirstSorted<T> {
     fn new(limit: usize) -> Self {
         Self { limit, kept: RwLock::default() }
     }

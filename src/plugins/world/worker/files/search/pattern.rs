@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::plugins::world::protocol::{Code, Fault, expand};
+use crate::plugins::world::protocol::{FaultCode, WorkerFault, expand};
 use crate::seams::subprocess::locate;
 
 /// Globs with commas between them.
@@ -15,7 +15,7 @@ pub struct Include {
 }
 
 impl Include {
-    pub fn new(root: &Path, list: &str) -> Result<Self, Fault> {
+    pub fn new(root: &Path, list: &str) -> Result<Self, WorkerFault> {
         let mut depth = 0;
         let globs = list.split(|c| {
             depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
@@ -44,7 +44,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(root: &Path, pattern: &str) -> Result<Self, Fault> {
+    pub fn new(root: &Path, pattern: &str) -> Result<Self, WorkerFault> {
         let (negated, pattern) =
             pattern.strip_prefix('!').map_or((false, pattern), |it| (true, it));
         // As in an ignore file, to leave out a folder is to leave out all that is in it.
@@ -90,6 +90,6 @@ impl Pattern {
     }
 }
 
-pub fn invalid(error: impl Display, advice: &str) -> Fault {
-    Code::InvalidPattern.fault(format!("the pattern is not valid: {error}\n{advice}"))
+pub fn invalid(error: impl Display, advice: &str) -> WorkerFault {
+    FaultCode::InvalidPattern.fault(format!("the pattern is not valid: {error}\n{advice}"))
 }

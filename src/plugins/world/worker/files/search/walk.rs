@@ -10,28 +10,28 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
 use super::super::{explain, may_read};
-use crate::plugins::world::protocol::{Code, Fault, expand};
-use crate::plugins::world::sandbox::{Plan, real};
+use crate::plugins::world::protocol::{FaultCode, WorkerFault, expand};
+use crate::plugins::world::sandbox::{SandboxPlan, real};
 use crate::seams::fs::Search;
 use crate::seams::subprocess::locate;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-pub struct Walk<'a> {
+pub struct SearchWalk<'a> {
     pub root: PathBuf,
-    plan: &'a Plan,
+    plan: &'a SandboxPlan,
     deadline: Instant,
     stop: &'a CancellationToken,
     skipped: AtomicUsize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> SearchWalk<'a> {
     pub fn new(
         cwd: &Path,
         search: &Search,
-        plan: &'a Plan,
+        plan: &'a SandboxPlan,
         stop: &'a CancellationToken,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, WorkerFault> {
         let root: PathBuf =
             expand(&locate(cwd, search.path.as_deref().unwrap_or_default())).components().collect();
         root.metadata().map_err(|error| {
@@ -58,7 +58,7 @@ impl<'a> Walk<'a> {
         &self,
         below_root: &WalkBuilder,
         visitor: impl Fn() -> V,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), WorkerFault> {
         // The walk follows no link below its root.
         let real_root = real(&self.root);
         let hides_any = self.plan.access(&real_root).is_hidden()
@@ -85,7 +85,7 @@ impl<'a> Walk<'a> {
         if self.is_over() {
             let seconds = TIME_LIMIT.as_secs();
             let message = format!("the search took over {seconds} s; give a narrower `path`");
-            return Err(Code::SearchTimeout.fault(message));
+            return Err(FaultCode::SearchTimeout.fault(message));
         }
         Ok(())
     }
@@ -96,7 +96,7 @@ pub fn is_folder(entry: &DirEntry) -> bool {
 }
 
 /// Ends the search of one huge file when the walk is over.
-pub struct Watched<'a>(pub File, pub &'a Walk<'a>);
+pub struct Watched<'a>(pub File, pub &'a SearchWalk<'a>);
 
 impl Read for Watched<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

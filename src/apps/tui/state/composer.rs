@@ -1,0 +1,219 @@
+//! The composer as the screen has it: the editor with its history, vi mode and completion menu.
+
+use std::path::Path;
+
+use ratatui::layout::Position;
+use ratatui::text::Line;
+
+use super::command::Nav;
+use super::ui::Complete;
+use crate::apps::tui::composer::{
+    ComposerLayout, Edit, Editor, History, Segment, Vi, ViMode, ViOutcome,
+};
+use crate::apps::tui::input::Key;
+use crate::apps::tui::render::paint::Frame;
+use crate::apps::tui::render::text::{self, concat};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
+use crate::kernel::Context;
+
+const PLACEHOLDER: &str = "Ask anything. / for commands, @ for files, ! for the shell";
+const MENU_ROWS: usize = 10;
+
+#[derive(Default)]
+pub struct ComposerState {
+    pub editor: Editor,
+    pub history: History,
+    pub vi: Option<Vi>,
+    menu: Option<Menu>,
+    selected: usize,
+    /// The menu stays away until the user types again.
+    menu_closed: bool,
+}
+
+/// What could stand in place of the word at the caret.
+#[derive(PartialEq)]
+pub struct Menu {
+    pub suggestions: Vec<Suggestion>,
+    /// Shown when there are no suggestions.
+    pub otherwise: String,
+}
+
+/// Its texts are clean.
+#[derive(PartialEq)]
+pub struct Suggestion {
+    pub label: String,
+    /// Which characters of the label match what was typed.
+    pub positions: Vec<usize>,
+    pub detail: String,
+    pub aside: String,
+    pub replacement: String,
+    /// Enter sends the draft as well.
+    pub sends: bool,
+}
+
+impl ComposerState {
+    /// Up and Down turn to the history where the text ends.
+    pub fn edit(&mut self, edit: Edit) {
+        match (edit, self.editor.apply(edit)) {
+            (Edit::Up, false) => self.recall_older(),
+            (Edit::Down, false) => self.recall_newer(),
+            (Edit::DeleteBack, true) => self.menu_closed = false,
+            _ => {}
+        }
+    }
+
+    pub fn type_key(&mut self, key: Key) {
+        self.menu_closed &= !self.editor.key(key);
+    }
+
+    /// Whether vi mode took the key.
+    pub fn vi_key(&mut self, key: Key) -> bool {
+        match self.vi.as_mut().map(|vi| vi.key(&mut self.editor, key)) {
+            None | Some(ViOutcome::Unhandled) => return false,
+            Some(ViOutcome::Handled) => {}
+            Some(ViOutcome::HistoryOlder) => self.recall_older(),
+            Some(ViOutcome::HistoryNewer) => self.recall_newer(),
+        }
+        true
+    }
+
+    pub fn vi_mode(&self) -> Option<ViMode> {
+        self.vi.as_ref().map(Vi::mode)
+    }
+
+    /// Empties the draft into the history, where Up finds it.
+    pub fn take(&mut self) -> String {
+        let text = self.editor.take();
+        self.history.push(&text);
+        self.vi.iter_mut().for_each(Vi::reset);
+        text
+    }
+
+    /// Empties the draft so that Up or undo brings it back.
+    pub fn clear(&mut self) {
+        self.history.push(&self.editor.text());
+        self.editor.clear();
+    }
+
+    /// Puts `text` back, ahead of whatever has been typed since.
+    pub fn restore(&mut self, text: &str) {
+        let typed = self.editor.text();
+        let gap = if typed.is_empty() { "" } else { "\n" };
+        self.show(&format!("{text}{gap}{typed}"));
+    }
+
+    /// Replaces the text without opening a menu on it.
+    pub fn show(&mut self, text: &str) {
+        self.editor.set_text(text);
+        self.menu_closed = true;
+    }
+
+    fn recall_older(&mut self) {
+        if let Some(text) = self.history.older(&self.editor.text()).map(str::to_owned) {
+            self.show(&text);
+        }
+    }
+
+    fn recall_newer(&mut self) {
+        if let Some(text) = self.history.newer().map(str::to_owned) {
+            self.show(&text);
+        }
+    }
+
+    pub fn update_menu(&mut self, ctx: &Context, cwd: &Path) {
+        let word = self.editor.word_before_caret();
+        let event = Complete {
+            first_word: (word.range.start == 0).then(|| word.text.to_owned()),
+            mention: self.editor.mention_before_caret().map(|word| word.text.to_owned()),
+            cwd: cwd.to_owned(),
+        };
+        let typing = !self.menu_closed && self.vi_mode() != Some(ViMode::Normal);
+        let menu = typing.then(|| ctx.bail(&event)).flatten();
+        if menu != self.menu {
+            (self.menu, self.selected) = (menu, 0);
+        }
+    }
+
+    /// Whether the menu used the key up.
+    pub fn navigate_menu(&mut self, nav: Nav) -> bool {
+        let Some(Menu { suggestions, .. }) = &self.menu else { return false };
+        let count = suggestions.len();
+        match (nav, suggestions.get(self.selected)) {
+            (Nav::Close, _) => self.menu_closed = true,
+            (Nav::Next, Some(_)) => self.selected = (self.selected + 1) % count,
+            (Nav::Previous, Some(_)) => self.selected = (self.selected + count - 1) % count,
+            (Nav::Advance | Nav::Accept, Some(chosen)) => {
+                let word = self.editor.mention_before_caret();
+                let range = word.unwrap_or_else(|| self.editor.word_before_caret()).range;
+                self.editor.replace(range, &chosen.replacement);
+                return !(nav == Nav::Accept && chosen.sends);
+            }
+            (Nav::Advance, None) => {}
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn view(&mut self, canvas: &Canvas) -> Frame {
+        let prompt = canvas.styled("accent", format!("{} ", canvas.theme.glyphs.prompt));
+        let layout = self.editor.layout(canvas.narrowed(2).width, canvas.height.max(1));
+        let folded = layout.rows.iter().flatten().any(|it| matches!(it, Segment::Fold(_)));
+        let mut frame = field(layout, prompt, canvas);
+        let aside = match canvas.keymap.key_of("edit.unfold") {
+            _ if canvas.plain => None,
+            _ if self.editor.is_empty() => Some(PLACEHOLDER.to_owned()),
+            Some(key) if folded => Some(format!("  {key} opens it")),
+            _ => None,
+        };
+        if let (Some(aside), Some(last)) = (aside, frame.rows.last_mut()) {
+            let room = canvas.narrowed(text::line_width(last));
+            *last = concat([last.clone(), room.clip(canvas.styled("ui.placeholder", aside))]);
+        }
+        frame
+    }
+
+    pub fn menu_view(&self, canvas: &Canvas) -> Option<Lines> {
+        let Menu { suggestions, otherwise } = self.menu.as_ref()?;
+        if suggestions.is_empty() {
+            return Some(vec![canvas.styled("muted", format!("  {otherwise}"))]);
+        }
+        let (canvas, rows) = (canvas.readable(), canvas.height.clamp(1, MENU_ROWS));
+        let first = (self.selected + 1).saturating_sub(rows);
+        let column = suggestions.iter().map(|it| text::width(&it.label)).max().unwrap_or(0) + 2;
+        let row = |(index, it): (usize, &Suggestion)| {
+            let (mark, scope) = match index == self.selected {
+                true => (canvas.theme.glyphs.pointer, "ui.selected"),
+                false => (" ", "ui.item"),
+            };
+            let mut label = canvas.matched(scope, &it.label, &it.positions);
+            if !it.detail.is_empty() {
+                label = concat([pad(label, column), canvas.styled("muted", &it.detail)]);
+            }
+            let left = concat([canvas.styled(scope, format!("{mark} ")), label]);
+            canvas.spread(left, canvas.styled("ui.key", &it.aside))
+        };
+        Some(suggestions.iter().enumerate().skip(first).take(rows).map(row).collect())
+    }
+}
+
+/// An editor's rows after `lead`, with the cursor at its caret.
+pub fn field(layout: ComposerLayout, lead: Line<'static>, canvas: &Canvas) -> Frame {
+    let indent = text::line_width(&lead);
+    let last = layout.rows.len().saturating_sub(1);
+    let row = |(index, segments): (usize, Vec<Segment>)| {
+        let cut = index == 0 && layout.hidden_above > 0 || index == last && layout.hidden_below > 0;
+        let lead = match index {
+            _ if cut => pad(canvas.styled("muted", canvas.theme.glyphs.bar), indent),
+            0 => lead.clone(),
+            _ => " ".repeat(indent).into(),
+        };
+        let parts = segments.into_iter().map(|segment| match segment {
+            Segment::Text(text) => text.into(),
+            Segment::Fold(label) => canvas.styled("ui.fold", label),
+        });
+        concat([lead].into_iter().chain(parts))
+    };
+    let cell = |at: usize| u16::try_from(at).unwrap_or(u16::MAX);
+    let cursor = Some(Position::new(cell(indent + layout.caret.0), cell(layout.caret.1)));
+    Frame { rows: layout.rows.into_iter().enumerate().map(row).collect(), cursor }
+}

@@ -1,0 +1,105 @@
+//! Splits the process into a host and its first client.
+
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::{env, io};
+
+use parking_lot::Mutex;
+
+use super::client::Client;
+use super::folder::{Address, HostsFolder};
+use super::login;
+use super::token::HostToken;
+use super::wire::{self, DisconnectReason, HostMessage};
+use crate::kernel::Service;
+
+/// What a host owns for as long as its process lives. Boot provides it, in a host only.
+pub struct HostSocket {
+    pub(super) address: Address,
+    pub(super) listener: UnixListener,
+    pub(super) token: HostToken,
+    /// The first client's connection, until the row takes it up.
+    pub(super) first: Mutex<Option<UnixStream>>,
+    /// Whom to tell the exit status, after every row has gone.
+    pub(super) heir: Mutex<Option<UnixStream>>,
+}
+
+impl Service for HostSocket {
+    const NAME: &str = "berth";
+}
+
+pub enum ProcessRole {
+    Host(HostSocket),
+    Client(Client),
+}
+
+/// Returns in both processes, or with `Err` in the one that there was.
+///
+/// Forking, and not starting afresh, keeps what has been read and parsed, pipes included.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub unsafe fn split(home: &Path) -> io::Result<ProcessRole> {
+    let folder = HostsFolder::of(home);
+    folder.create()?;
+    let address = Address { id: format!("{:06x}", fastrand::u32(..1 << 24)), folder };
+    // Under this name no visitor takes it for stale before it listens.
+    let listener = address.socket("new", UnixListener::bind)?;
+    // SAFETY: passed on to the caller.
+    unsafe { fork(address.clone(), listener) }.inspect_err(|_| address.clear())
+}
+
+/// # Safety
+///
+/// The process must have only one thread.
+unsafe fn fork(address: Address, listener: UnixListener) -> io::Result<ProcessRole> {
+    let (token, (near, far)) = (HostToken::new(&address)?, UnixStream::pair()?);
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    let errors = File::options().append(true).create(true).mode(0o600).open(address.file("err"))?;
+    let (heir, client) = (far.try_clone()?, Client::new(&address, near)?);
+    // SAFETY: with one thread, the child finds no lock held and nothing half done.
+    match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => drop(client),
+        _ => return Ok(ProcessRole::Client(client)),
+    }
+    let leave_terminal = || -> io::Result<()> {
+        rustix::stdio::dup2_stderr(&errors)?;
+        rustix::stdio::dup2_stdout(&null)?;
+        rustix::stdio::dup2_stdin(&null)?;
+        rustix::process::setsid()?;
+        // SAFETY: the descriptor is open. Clients see whoever last listened as their peer.
+        if unsafe { libc::listen(listener.as_raw_fd(), libc::SOMAXCONN) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        fs::rename(address.file("new"), address.file("sock"))
+    };
+    if let Err(error) = leave_terminal() {
+        eprintln!("dsh: cannot start a host: {error}; set `host: {{enabled: false}}`");
+        address.clear();
+        std::process::exit(1);
+    }
+    for (name, link) in login::stand_ins(&address) {
+        // SAFETY: there is no other thread to read the environment.
+        unsafe { env::set_var(name, link) };
+    }
+    let (first, heir) = (Mutex::new(Some(far)), Mutex::new(Some(heir)));
+    Ok(ProcessRole::Host(HostSocket { address, listener, token, first, heir }))
+}
+
+impl HostSocket {
+    /// The last thing that a host does. Its client repeats its standard error, and exits alike.
+    pub fn leave(&self, status: u8) {
+        self.address.clear();
+        if let Some(client) = &*self.heir.lock() {
+            // The client may have gone, or be stalled.
+            let _ = (client.set_nonblocking(true)).and_then(|()| {
+                wire::send(client, &HostMessage::Parting(DisconnectReason::Exited(status)))
+            });
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Asks the execution world what the paths of a call really are.
+
+use std::path::PathBuf;
+
+use super::judge::{CallFacts, CallPart};
+use super::parts::{Mention, PartRole, Parts};
+use super::pattern::Anchors;
+use crate::core::agent::Agent;
+use crate::seams::fs::{Fs, Resolved};
+use crate::seams::tools::ToolError;
+use crate::support::path::tidy;
+
+impl CallFacts {
+    /// Takes each path at its word, which will do while no rule names one.
+    pub fn unresolved(mut parts: Parts) -> Self {
+        let plain =
+            |Mention { path, role, .. }| (CallPart::File { real: path, aliases: vec![] }, role);
+        let files = std::mem::take(&mut parts.paths).into_iter().map(plain).collect();
+        Self::new(parts, files, Anchors::default())
+    }
+
+    pub async fn resolved(mut parts: Parts, agent: &Agent) -> Result<Self, ToolError> {
+        let fs = agent.ctx().get::<dyn Fs>().ok_or_else(|| {
+            ToolError::new("RULES_UNCHECKED", "the rules name paths, and no row resolves them")
+        })?;
+        let mentions = std::mem::take(&mut parts.paths);
+        let mut paths = vec![agent.cwd().to_owned(), PathBuf::from("~")];
+        paths.extend(mentions.iter().map(|mention| mention.path.clone()));
+        let mut resolved = fs.resolve(agent, paths).await?.into_iter();
+        let mut anchor = || resolved.next().map(|it| it.real).unwrap_or_default();
+        let anchors = Anchors { workspace: anchor(), home: anchor() };
+        let file = |(mention, Resolved { written, real, mut matches }): (Mention, _)| {
+            matches.retain(|_| mention.wild);
+            matches.push(tidy(&written));
+            (CallPart::File { real, aliases: matches }, mention.role)
+        };
+        Ok(Self::new(parts, mentions.into_iter().zip(resolved).map(file).collect(), anchors))
+    }
+
+    fn new(parts: Parts, files: Vec<(CallPart, PartRole)>, anchors: Anchors) -> Self {
+        let commands =
+            parts.commands.into_iter().map(|(words, role)| (CallPart::Command(words), role));
+        let mut all = Vec::from_iter(commands.chain(files));
+        all.extend(parts.unclear.then_some((CallPart::Unclear, PartRole::Done)));
+        if parts.writes_anywhere || !all.iter().any(|(_, role)| *role == PartRole::Done) {
+            all.push((CallPart::Other, PartRole::Done));
+        }
+        Self { parts: all, anchors }
+    }
+}

@@ -1,0 +1,29 @@
+//! Other systems, where a worker can do nothing to itself: Seatbelt holds it, or nothing runs.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::plan::SandboxPlan;
+use super::{Applied, seatbelt};
+use crate::seams::sandbox::Network;
+
+pub fn prepare() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn confine_wrapped(_: &SandboxPlan, _: Network) -> anyhow::Result<Applied> {
+    Ok(Applied {
+        backend: "Seatbelt".to_owned(),
+        findings: seatbelt::findings(),
+        split: Vec::new(),
+    })
+}
+
+pub fn confine_alone(
+    _: &SandboxPlan,
+    _: Network,
+    _terminal: Option<PathBuf>,
+    _proxy: Option<u16>,
+) -> anyhow::Result<Applied> {
+    anyhow::bail!("{} has no Landlock", std::env::consts::OS)
+}

@@ -1,0 +1,215 @@
+//! What a worker is held to in each mode, on whichever machine it runs.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use tokio::time::timeout;
+
+use crate::core::agent::{AgentStatus, Created};
+use crate::kernel::{Context, Live, Plugin, Service};
+use crate::plugins::world::protocol::{Backend, DetachedProcess, Reads, WorkerLimits, WorkerSetup};
+use crate::plugins::world::starter::Starter;
+use crate::plugins::world::workers::Workers;
+use crate::seams::launch::{CleanExit, Launch, Notices};
+use crate::seams::machine::RemoteMachine;
+use crate::seams::proxy::Proxies;
+use crate::seams::sandbox::{
+    Confinement, Egress, Enforcement, Network, Sandbox, SandboxMode, SandboxPolicy,
+};
+use crate::seams::tools::ToolError;
+use crate::support::text::one_line;
+
+pub struct SandboxLocal;
+
+/// `~` is left in its paths, for the worker's machine to fill in.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// On Linux, auto is bubblewrap where that runs, and otherwise landlock.
+    backend: Backend,
+    /// Folders that workspace-write opens besides the workspace and $TMPDIR.
+    temp_roots: Vec<PathBuf>,
+    /// Whether workspace-write opens the download caches of cargo, npm, pip, go and the like.
+    caches: bool,
+    /// What can be read: all but secrets, or only the workspace, the system and toolchains.
+    reads: Reads,
+    /// Paths that cannot be read, besides the well-known secret stores.
+    #[serde(deserialize_with = "literal")]
+    hidden: Vec<PathBuf>,
+    /// Paths that can be read although they would be hidden.
+    readable: Vec<PathBuf>,
+    /// Paths in the workspace that cannot be written, besides git's and agents' configuration.
+    #[serde(deserialize_with = "literal")]
+    protected: Vec<PathBuf>,
+    /// Unix sockets outside the workspace that commands may connect to, or folders of them.
+    sockets: Vec<PathBuf>,
+}
+
+/// A pattern would be taken for a name, and protect nothing.
+fn literal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    let paths = Vec::<PathBuf>::deserialize(deserializer)?;
+    match paths.iter().find(|path| path.to_string_lossy().contains('*')) {
+        None => Ok(paths),
+        Some(path) => Err(D::Error::custom(format!(
+            "`{}` is a pattern, and the sandbox takes only files and folders (`approval-rules` \
+            takes patterns)",
+            path.display()
+        ))),
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Auto,
+            temp_roots: vec!["/tmp".into(), "/dev/shm".into()],
+            caches: true,
+            reads: Reads::All,
+            hidden: Vec::new(),
+            readable: Vec::new(),
+            protected: Vec::new(),
+            sockets: Vec::new(),
+        }
+    }
+}
+
+impl Plugin for SandboxLocal {
+    const NAME: &str = "sandbox-local";
+    const ABOUT: &str = "Confines commands and file tools with bubblewrap, Landlock or Seatbelt";
+    const PROVIDES: &[&str] = &[<dyn Sandbox>::NAME, Workers::NAME];
+    type Inject = (Arc<dyn Starter>, Arc<dyn SandboxPolicy>, Arc<dyn Egress>, Arc<Launch>);
+    type Config = Config;
+
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (starter, policy, egress, launch) = services;
+        let requirements =
+            SandboxRequirements { config: ctx.live(config), own_home: launch.home.clone() };
+        let workers =
+            Arc::new(Workers::new(starter, egress, Proxies::new(&launch.env), requirements));
+        ctx.provide(workers.clone())?;
+        ctx.provide::<dyn Sandbox>(workers.clone())?;
+        ctx.on_parallel((workers.clone(), policy), start_early);
+        end_on_unload(ctx, workers);
+        Ok(())
+    }
+}
+
+/// After a clean exit, what was detached with full access runs on, and the user is told.
+fn end_on_unload(ctx: &Context, workers: Arc<Workers>) {
+    let is_clean = Arc::new(AtomicBool::new(false));
+    let heard = is_clean.clone();
+    ctx.on(move |_: &CleanExit| heard.store(true, Ordering::Relaxed));
+    let notices = ctx.get::<Notices>();
+    let machine =
+        ctx.get::<RemoteMachine>().map(|it| format!(" on {}", it.name)).unwrap_or_default();
+    ctx.defer(async move {
+        if let Some(notices) = notices
+            && is_clean.load(Ordering::Relaxed)
+        {
+            for DetachedProcess { pid, command } in workers.release().await {
+                notices
+                    .post(format!("left running{machine}, as pid {pid}: {}", one_line(&command)));
+            }
+        }
+        workers.end().await;
+    });
+}
+
+const HEAD_START: Duration = Duration::from_millis(30);
+
+/// The worker starts while the first request is on its way. If it cannot, the user is told.
+async fn start_early(
+    (workers, policy): (Arc<Workers>, Arc<dyn SandboxPolicy>),
+    created: Arc<Created>,
+) -> anyhow::Result<()> {
+    let agent = created.agent.clone();
+    created.agent.ctx().spawn(async move {
+        // With no turn to serve, it keeps out of the way of the first frame.
+        let _ =
+            timeout(HEAD_START, agent.status().wait_for(|it| *it == AgentStatus::Running)).await;
+        if let Err(error) = workers.shared(&policy.confinement(&agent)).await
+            && let Some(notices) = agent.ctx().get::<Notices>()
+        {
+            notices.post(error.message);
+        }
+    });
+    Ok(())
+}
+
+/// What is asked of a worker, and what must come back.
+pub struct SandboxRequirements {
+    config: Live<Config>,
+    own_home: PathBuf,
+}
+
+impl SandboxRequirements {
+    /// For a worker without a terminal.
+    pub fn setup(&self, within: &Confinement) -> WorkerSetup {
+        let project = [&within.workspace].into_iter().chain(&within.added).cloned().collect();
+        let limits = (within.mode != SandboxMode::DangerFullAccess)
+            .then(|| self.limits(within.mode, within.network));
+        WorkerSetup { project, limits, terminal: false }
+    }
+
+    /// The narrowest, which asks the most of a backend.
+    pub fn trial(&self) -> WorkerSetup {
+        let limits = Some(self.limits(SandboxMode::ReadOnly, Network::Off));
+        WorkerSetup { project: Vec::new(), limits, terminal: false }
+    }
+
+    /// Refuses a worker that is less confined than it was asked to be.
+    pub fn accept(setup: &WorkerSetup, enforcement: Option<Enforcement>) -> Result<(), ToolError> {
+        match (&setup.limits, enforcement) {
+            (None, _) | (Some(_), Some(Enforcement::Enforced { .. })) => Ok(()),
+            (Some(_), Some(Enforcement::Unavailable { reason })) => Err(unavailable(&reason)),
+            (Some(_), None) => Err(unavailable(NOT_CONFINED)),
+        }
+    }
+
+    fn limits(&self, mode: SandboxMode, network: Network) -> WorkerLimits {
+        let Config { backend, temp_roots, caches, reads, hidden, readable, protected, sockets } =
+            Config::clone(&self.config.get());
+        WorkerLimits {
+            writes: mode == SandboxMode::WorkspaceWrite,
+            own_home: self.own_home.clone(),
+            network,
+            backend,
+            temp_roots,
+            caches,
+            reads,
+            hidden,
+            readable,
+            protected,
+            sockets,
+        }
+    }
+}
+
+const NOT_CONFINED: &str = "the worker did not confine itself";
+
+#[async_trait]
+impl Sandbox for Workers {
+    async fn probe(&self) -> Enforcement {
+        match self.trial().await {
+            Ok(Some(enforcement)) => enforcement,
+            Ok(None) => Enforcement::Unavailable { reason: NOT_CONFINED.to_owned() },
+            Err(error) => Enforcement::Unavailable { reason: format!("no worker starts: {error}") },
+        }
+    }
+}
+
+fn unavailable(reason: &str) -> ToolError {
+    let message = format!(
+        "commands and file tools cannot run, because there is no sandbox here: {reason}. The \
+        choices are to install bubblewrap and allow it user namespaces, to use Linux 5.13 or later \
+        with Landlock enabled, or to go without a sandbox by starting dsh with --sandbox \
+        danger-full-access"
+    );
+    ToolError::new("SANDBOX_UNAVAILABLE", message)
+}
