@@ -30,17 +30,18 @@ pub struct HistorySplit {
 }
 
 impl HistorySplit {
-    /// The newest message of each plugin in `stating` is a standing one. At most `retained` tokens
+    /// The newest message of each plugin in `stateful_plugins` is a standing one. At most `retained` tokens
     /// are recent, but for what the model has yet to see: a prompt and piped input. Unless none are
     /// to be retained, so are the results of its last calls and a reply that it must go on with.
     pub fn new(
         mut all: Vec<Placed>,
-        stating: &HashSet<String>,
+        stateful_plugins: &HashSet<String>,
         retained: u64,
         unseen_input: UnseenInput,
     ) -> Self {
         let newest = |plugin: &String| all.iter().rfind(|(_, it)| it.is_from(plugin));
-        let standing: HashSet<Seq> = stating.iter().filter_map(newest).map(|it| it.0).collect();
+        let standing: HashSet<Seq> =
+            stateful_plugins.iter().filter_map(newest).map(|it| it.0).collect();
         let stays = |(seq, it): &&Placed| it.role == Role::System || standing.contains(seq);
         let start = all.iter().take_while(stays).count();
 

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Lifetime};
-use super::protocol::{Health, Reply, Request, Setup, Survivor};
+use super::protocol::{DetachedProcess, Health, WorkerReply, WorkerRequest, WorkerSetup};
 use super::proxy;
-use super::sandbox::terms::Terms;
+use super::sandbox::requirements::SandboxRequirements;
 use super::starter::Starter;
 use crate::kernel::Service;
 use crate::log::SessionId;
@@ -31,7 +31,7 @@ pub struct Workers {
     starter: Arc<dyn Starter>,
     egress: Arc<dyn Egress>,
     proxies: Arc<Proxies>,
-    terms: Terms,
+    requirements: SandboxRequirements,
     pool: Arc<Mutex<Pool>>,
     unconfined: Mutex<Unconfined>,
     lifetime: Lifetime,
@@ -51,7 +51,7 @@ struct Unconfined {
 }
 
 /// Sessions share a worker, unless it asks about hosts in the name of one.
-type Key = (Setup, Option<SessionId>);
+type Key = (WorkerSetup, Option<SessionId>);
 
 /// The place of one lasting worker. Its lock is held while that worker is checked or started, which
 /// may take long, and so holds up only the calls that need the same worker.
@@ -109,14 +109,14 @@ impl Workers {
         starter: Arc<dyn Starter>,
         egress: Arc<dyn Egress>,
         proxies: Proxies,
-        terms: Terms,
+        requirements: SandboxRequirements,
     ) -> Self {
         let proxies = Arc::new(proxies);
         Self {
             starter,
             egress,
             proxies,
-            terms,
+            requirements,
             pool: Arc::default(),
             unconfined: Mutex::default(),
             lifetime: Lifetime::default(),
@@ -125,7 +125,7 @@ impl Workers {
 
     /// The lasting worker for a confinement, started afresh if it has died or is out of date.
     pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
-        let setup = self.terms.setup(within);
+        let setup = self.requirements.setup(within);
         let key = (setup.clone(), setup.has_proxy().then(|| within.session.clone()));
         let slot = self.pool.lock().slot(key);
         let mut worker = slot.lock().await;
@@ -148,7 +148,12 @@ impl Workers {
         within: &Confinement,
         secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
-        self.connect(&Setup { terminal: true, ..self.terms.setup(within) }, within, secrets).await
+        self.connect(
+            &WorkerSetup { terminal: true, ..self.requirements.setup(within) },
+            within,
+            secrets,
+        )
+        .await
     }
 
     pub fn is_kept_terminal(&self, worker: &Arc<Connection>) -> bool {
@@ -156,7 +161,7 @@ impl Workers {
     }
 
     /// Lets the processes that were detached with full access outlive [`Self::end`], and names them.
-    pub async fn release(&self) -> Vec<Survivor> {
+    pub async fn release(&self) -> Vec<DetachedProcess> {
         if !self.starter.machine_lasts() {
             return Vec::new();
         }
@@ -166,7 +171,11 @@ impl Workers {
 
     /// Starts a worker only to hear how it is confined.
     pub async fn trial(&self) -> io::Result<Option<Enforcement>> {
-        Ok(self.starter.start(&self.terms.trial(), Secrets::Withheld, &self.lifetime).await?.1)
+        Ok(self
+            .starter
+            .start(&self.requirements.trial(), Secrets::Withheld, &self.lifetime)
+            .await?
+            .1)
     }
 
     /// Returns once the workers, and all that they started, have gone.
@@ -176,7 +185,7 @@ impl Workers {
 
     async fn connect(
         &self,
-        setup: &Setup,
+        setup: &WorkerSetup,
         within: &Confinement,
         secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
@@ -185,7 +194,7 @@ impl Workers {
             let message = format!("cannot start the process that runs commands: {error}");
             ToolError::new("WORKER_LOST", message)
         })?;
-        Terms::accept(setup, enforcement)?;
+        SandboxRequirements::accept(setup, enforcement)?;
         // The user's own terminal takes all that runs in it along when it ends.
         if setup.limits.is_none() && secrets == Secrets::Withheld {
             let mut unconfined = self.unconfined.lock();
@@ -209,10 +218,12 @@ impl Workers {
     }
 }
 
-async fn release(worker: Arc<Connection>) -> Vec<Survivor> {
-    let Ok(mut call) = worker.call(&Request::Release, Bytes::new()) else { return Vec::new() };
+async fn release(worker: Arc<Connection>) -> Vec<DetachedProcess> {
+    let Ok(mut call) = worker.call(&WorkerRequest::Release, Bytes::new()) else {
+        return Vec::new();
+    };
     match timeout(RELEASE_LIMIT, call.reply()).await {
-        Ok(Ok((Reply::Released(survivors), _))) => survivors,
+        Ok(Ok((WorkerReply::Released(survivors), _))) => survivors,
         _ => Vec::new(),
     }
 }
@@ -223,8 +234,8 @@ async fn is_spent(worker: &Arc<Connection>) -> bool {
 
 /// `None` if the worker has gone, or is given up on.
 async fn health(worker: &Arc<Connection>) -> Option<Health> {
-    let mut call = worker.clone().call(&Request::Check, Bytes::new()).ok()?;
-    if let Ok(Ok((Reply::Health(health), _))) = timeout(CHECK_LIMIT, call.reply()).await {
+    let mut call = worker.clone().call(&WorkerRequest::Check, Bytes::new()).ok()?;
+    if let Ok(Ok((WorkerReply::Health(health), _))) = timeout(CHECK_LIMIT, call.reply()).await {
         return Some(health);
     }
     call.hang_up();
