@@ -7,8 +7,9 @@ use std::{env, fs};
 const PACKING_GLIBC: (u32, u32) = (2, 36);
 
 fn main() -> std::io::Result<()> {
-    for folder in ["assets", "profiles", "themes"] {
-        println!("cargo::rerun-if-changed={folder}");
+    // Cargo follows each embedded file by itself, but would miss one that is added to a folder.
+    for path in ["assets/demo", "assets/models", "assets/hot-code.txt", "profiles", "themes"] {
+        println!("cargo::rerun-if-changed={path}");
     }
     // Unpacked, they are 1.5 MB that every process reads as it starts.
     if var("HOST") == var("TARGET") && glibc().is_some_and(|it| it >= PACKING_GLIBC) {

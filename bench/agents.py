@@ -80,6 +80,9 @@ llm-pi-ai:
       models: [{json.dumps(_model_entry(setup))}]
 agent-default-model: {{provider: mock, model: mock-1}}
 """
+    if setup.window:
+        # Tokens are being counted, and they must not depend on how soon a busy machine runs git.
+        settings += "first-look: {waitMs: 10000}\n"
     dsh_home = str(setup.home / ".dsh")
     env = {"DSH_HOME": dsh_home, "DSH_TELEMETRY_DISABLED": "1", "MOCK_KEY": FAKE_KEY}
     return Config({".dsh/settings.yaml": settings}, env)

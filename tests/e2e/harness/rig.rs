@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -157,6 +158,14 @@ sandbox: {{tempRoots: [], backend: {backend}}}
         let mut command = Command::new(env!("CARGO_BIN_EXE_dsh"));
         command.args(args).current_dir(&self.workspace).env_clear().envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Under `nohup` dsh would inherit an ignored SIGHUP, and rightly go on ignoring it.
+        let heed_hangup = || {
+            // SAFETY: it sets a default action, and so installs no handler.
+            unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(heed_hangup) };
         command
     }
 
