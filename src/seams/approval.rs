@@ -13,7 +13,7 @@ use crate::log::{Body, CallId, Record};
 
 /// The code of a call's error when its approval was [`Verdict::Unavailable`].
 pub const NOBODY_TO_ASK: &str = "APPROVAL_UNAVAILABLE";
-/// The same when the user or the policy said no.
+/// The code of a call's error when the user or the policy said no.
 pub const REJECTED: &str = "APPROVAL_REJECTED";
 
 #[async_trait]
@@ -35,7 +35,7 @@ pub trait Rules: Send + Sync {
     /// Rules that would spare the user the question that the call has raised.
     async fn offers(&self, call: &Execution) -> Vec<RuleOffer>;
 
-    /// They hold in the agent's workspace from now on.
+    /// Saves the offer's rules, which hold in the agent's workspace from now on.
     async fn save(&self, agent: &Agent, offer: RuleOffer) -> anyhow::Result<()>;
 }
 
@@ -93,7 +93,7 @@ pub enum Verdict {
     AllowedForSession,
     /// With what the user wants the model to know.
     Rejected(Option<String>),
-    /// By [`Policy::Never`].
+    /// [`Policy::Never`] refused it without asking.
     Forbidden,
     Cancelled,
     /// There is nobody to ask.

@@ -41,15 +41,19 @@ pub async fn submit(agent: &Arc<Agent>, message: Message) -> anyhow::Result<Opti
     let (word, input) = text.split_once(char::is_whitespace).unwrap_or((&text, ""));
     let find = |name: &str| agent.ctx().get::<Commands>()?.0.get(agent.ctx(), name);
     let name = word.strip_prefix('/');
-    if let Some(name) = name.filter(|name| find(name).is_none()) {
+    if let Some(name) = name
+        && find(name).is_none()
+    {
+        // A listener may add the command, so it is looked up again below.
         agent.ctx().serial(UnknownCommand { agent: agent.clone(), name: name.to_owned() }).await;
     }
     let Some(command) = name.and_then(find) else {
         agent.send(Queue::NextTurn, message);
         return Ok(None);
     };
-    let (agent, input) = (agent.clone(), input.trim().to_owned());
-    command.handler.run(Invocation { agent, input, user: Arc::new(NoUser) }).await
+    let invocation =
+        Invocation { agent: agent.clone(), input: input.trim().to_owned(), user: Arc::new(NoUser) };
+    command.handler.run(invocation).await
 }
 
 /// A message names a command that is not there. A listener that answers has added some meanwhile.
@@ -85,8 +89,13 @@ pub struct PluginCommand {
 
 impl PluginCommand {
     pub fn new(name: &str, about: &str, hint: &str, handler: Arc<dyn Handler>) -> Self {
-        let [name, about, hint] = [name, about, hint].map(str::to_owned);
-        Self { name, about, hint, keys: Vec::new(), handler }
+        Self {
+            name: name.to_owned(),
+            about: about.to_owned(),
+            hint: hint.to_owned(),
+            keys: Vec::new(),
+            handler,
+        }
     }
 }
 

@@ -95,7 +95,7 @@ pub enum Trigger {
     Unknown,
 }
 
-/// Opens the bracket. Each change within it is one event, so it can be cut off anywhere.
+/// Starts a compaction. Each change within it is one event, so it can be cut off anywhere.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CompactionStart {
@@ -220,7 +220,8 @@ impl CompactionEnd {
         ];
         let work = work.into_iter().filter(|(count, _)| *count > 0);
         let work = work.map(|(count, words)| counted(count, words)).collect::<Vec<_>>().join(", ");
-        let (before, after) = (self.tokens_before, self.tokens_after);
+        let before = self.tokens_before;
+        let after = self.tokens_after;
         let done = format!("compacted from {before} to about {after} tokens: {work}");
         match &self.error {
             Some(error) if work.is_empty() => format!("not compacted: {error}"),

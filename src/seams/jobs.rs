@@ -50,7 +50,8 @@ pub fn service_with_room(agent: &Agent) -> Result<Arc<dyn Jobs>, ToolError> {
     let jobs = agent.ctx().get::<dyn Jobs>().ok_or_else(|| {
         ToolError::invalid_args("nothing was run: jobs are turned off; leave out run_in_background")
     })?;
-    jobs.admit(agent).map(|()| jobs)
+    jobs.admit(agent)?;
+    Ok(jobs)
 }
 
 /// A mode or a subagent may have a shell without the tool that reads a job.
@@ -77,7 +78,7 @@ pub trait Printed: Send + Sync {
     /// For the model: what is new since it last asked.
     fn take(&self) -> String;
 
-    /// The same for a program: byte for byte, or an error.
+    /// Like [`Self::take`], but for a program, which gets the output byte for byte or an error.
     fn take_whole(&self) -> Result<String, ToolError> {
         Ok(self.take())
     }

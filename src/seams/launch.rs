@@ -114,10 +114,18 @@ impl Environment {
 /// app if none is running yet.
 #[derive(Default)]
 pub struct Notices {
-    state: Mutex<(HashSet<String>, Vec<String>)>,
+    state: Mutex<NoticeState>,
     /// By topic, what was last passed to [`Self::post_current`].
     standing: Mutex<HashMap<&'static str, Vec<String>>>,
     posted: Notify,
+}
+
+#[derive(Default)]
+struct NoticeState {
+    /// What has been posted already, and so is not posted again.
+    told: HashSet<String>,
+    /// What the app has yet to take.
+    waiting: Vec<String>,
 }
 
 impl Service for Notices {
@@ -127,9 +135,10 @@ impl Service for Notices {
 impl Notices {
     pub fn post(&self, text: impl Into<String>) {
         let text = text.into();
-        let (told, waiting) = &mut *self.state.lock();
-        if told.insert(text.clone()) {
-            waiting.push(text);
+        let mut state = self.state.lock();
+        let is_new = state.told.insert(text.clone());
+        if is_new {
+            state.waiting.push(text);
             self.posted.notify_one();
         }
     }
@@ -138,14 +147,19 @@ impl Notices {
     pub fn post_current(&self, topic: &'static str, problems: impl IntoIterator<Item = String>) {
         let problems = Vec::from_iter(problems);
         let before = self.standing.lock().insert(topic, problems.clone());
-        for mended in before.into_iter().flatten().filter(|it| !problems.contains(it)) {
-            self.state.lock().0.remove(&mended);
+        for earlier in before.unwrap_or_default() {
+            let is_mended = !problems.contains(&earlier);
+            if is_mended {
+                self.state.lock().told.remove(&earlier);
+            }
         }
-        problems.into_iter().for_each(|problem| self.post(problem));
+        for problem in problems {
+            self.post(problem);
+        }
     }
 
     pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.state.lock().1)
+        std::mem::take(&mut self.state.lock().waiting)
     }
 
     /// Returns when [`Self::take`] may have something.
@@ -157,8 +171,10 @@ impl Notices {
     pub async fn relay_to_stderr<T>(&self) -> T {
         loop {
             self.posted().await;
-            let text =
-                String::from_iter(self.take().iter().map(|it| format!("dsh: {}\n", printable(it))));
+            let mut text = String::new();
+            for notice in self.take() {
+                text += &format!("dsh: {}\n", printable(&notice));
+            }
             // Notices that nobody reads are no reason to stop.
             let _ = tokio::io::stderr().write_all(text.as_bytes()).await;
         }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::kernel::Service;
 
-/// Provided only then. The log, the keys and the settings stay here.
+/// This is provided only when commands run on another machine. The log, the keys and the settings
+/// stay on this one.
 pub struct RemoteMachine {
     /// For people.
     pub name: String,

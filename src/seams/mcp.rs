@@ -19,7 +19,7 @@ pub trait Mcp: Send + Sync {
     /// The agents in `ctx`'s scope and their subagents get the server. It starts with the first.
     fn add(&self, ctx: &Context, name: &str, spec: Spec) -> anyhow::Result<()>;
 
-    /// Those of an agent in `folder`. Each runs for as long as somebody keeps it.
+    /// The servers of an agent in `folder`. Each runs for as long as somebody keeps it.
     async fn servers(&self, ctx: &Context, folder: &Path) -> Vec<Arc<dyn Server>>;
 }
 
@@ -33,7 +33,7 @@ pub trait Server: Send + Sync {
 
     fn spec(&self) -> &Spec;
 
-    /// Once it is no longer starting.
+    /// Waits until the server is no longer starting, and returns its status.
     async fn settled(&self) -> McpStatus;
 
     async fn begin_login(&self) -> anyhow::Result<Box<dyn Login>>;
@@ -117,14 +117,20 @@ pub struct Spec {
 impl Spec {
     /// Where it is reached, unless it is run. Of `command` and `url`, the command counts.
     pub fn address(&self) -> Option<&str> {
-        self.url.as_deref().filter(|_| self.command.is_none())
+        if self.command.is_some() {
+            return None;
+        }
+        self.url.as_deref()
     }
 
     /// Its address or its command line, as written.
     pub fn target(&self) -> String {
+        if let Some(address) = self.address() {
+            return address.to_owned();
+        }
         let words = self.command.iter().chain(self.args.iter().map(|word| &word.0));
-        let line = || Vec::from_iter(words.map(|it| shell_word(it))).join(" ");
-        self.address().map_or_else(line, str::to_owned)
+        let quoted: Vec<_> = words.map(|word| shell_word(word)).collect();
+        quoted.join(" ")
     }
 }
 

@@ -54,15 +54,18 @@ impl SystemPrompt {
         if sections.iter().any(|(_, section)| section.complete) {
             sections.retain(|(_, section)| section.complete);
         }
-        // By name too, since the order in which rows load must not change the prompt.
-        sections.sort_by(|(a, left), (b, right)| (left.order, a).cmp(&(right.order, b)));
+        // Names break ties, since the order in which rows load must not change the prompt.
+        sections.sort_by(|(left_name, left), (right_name, right)| {
+            (left.order, left_name).cmp(&(right.order, right_name))
+        });
         let texts = sections.iter().map(|(_, section)| (section.text)().trim().to_owned());
         texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
     pub fn render(&self, agent: &Agent) -> anyhow::Result<String> {
         let template = self.template(agent.ctx());
-        let (mut text, mut rest) = (String::new(), template.as_str());
+        let mut text = String::new();
+        let mut rest = template.as_str();
         while let Some((before, after)) = rest.split_once("{{")
             && let Some((name, after)) = after.split_once("}}")
         {
@@ -73,7 +76,8 @@ impl SystemPrompt {
                     "the system prompt uses {{{{{name}}}}}, which is not one of: {known}"
                 );
             };
-            text.extend([before, &variable(agent)]);
+            text.push_str(before);
+            text.push_str(&variable(agent));
             rest = after;
         }
         Ok(text + rest)

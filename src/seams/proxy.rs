@@ -34,39 +34,41 @@ impl Proxies {
     /// A proxy that cannot be used is an error, since going around it may be forbidden.
     pub fn choose(&self, url: &Url) -> Result<Option<Url>, Failure> {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
-        let Some(proxy) = proxy.as_ref().filter(|_| !is_local(url) && !self.exempts(url)) else {
+        let Some(proxy) = proxy else { return Ok(None) };
+        let connects_directly = is_local(url) || self.exempts(url);
+        if connects_directly {
             return Ok(None);
-        };
-        match parse(proxy) {
-            Some(proxy) => Ok(Some(proxy)),
-            None => {
-                let message = format!(
-                    "the proxy in {}_proxy or all_proxy is not an http:// or https:// URL (SOCKS \
-                    is not supported); change it, or add this host to no_proxy",
-                    url.scheme()
-                );
-                Err(Failure::new(FailureCode::InvalidConfig, message))
-            }
         }
+        let Some(proxy) = parse(proxy) else {
+            let message = format!(
+                "the proxy in {}_proxy or all_proxy is not an http:// or https:// URL (SOCKS \
+                is not supported); change it, or add this host to no_proxy",
+                url.scheme()
+            );
+            return Err(Failure::new(FailureCode::InvalidConfig, message));
+        };
+        Ok(Some(proxy))
     }
 
     pub fn is_proxy(&self, host: &str) -> bool {
-        let mut proxies = self.http.iter().chain(&self.https).filter_map(|it| parse(it));
+        let mut proxies = self.http.iter().chain(&self.https).filter_map(|proxy| parse(proxy));
         proxies.any(|proxy| proxy.host_str() == Some(host))
     }
 
     /// A client for that address alone. It follows no redirect, since its headers may hold keys.
     pub fn client_for(&self, url: &Url) -> anyhow::Result<ClientBuilder> {
         let proxy = self.choose(url)?;
-        let secure = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
-        let builder = http::builder(secure).redirect(Policy::none());
+        let proxy_uses_tls = proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
+        let needs_tls = proxy_uses_tls || url.scheme() == "https";
+        let builder = http::builder(needs_tls).redirect(Policy::none());
         Ok(match proxy {
             Some(proxy) => builder.proxy(Proxy::all(proxy)?),
             None => builder.no_proxy(),
         })
     }
 
-    /// The matcher knows domains and networks. People also write ports, `*.` and spaces.
+    /// Whether `no_proxy` covers the URL. The matcher knows only domains and networks, so the ports,
+    /// `*.` and spaces that people also write are taken off first.
     fn exempts(&self, url: &Url) -> bool {
         let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
         let entries = self.exempt.split([',', ' ']).map(|entry| {
@@ -74,9 +76,13 @@ impl Proxies {
             entry.strip_prefix("*.").unwrap_or(entry)
         });
         let entries: Vec<_> = entries.filter(|entry| !entry.is_empty()).collect();
+        let exempts_every_host = entries.contains(&"*");
+        if exempts_every_host {
+            return true;
+        }
         let matcher = Matcher::builder().all("http://proxy").no(entries.join(",")).build();
         let uri = url.origin().ascii_serialization().parse();
-        entries.contains(&"*") || uri.is_ok_and(|uri| matcher.intercept(&uri).is_none())
+        uri.is_ok_and(|uri| matcher.intercept(&uri).is_none())
     }
 }
 

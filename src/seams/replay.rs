@@ -43,7 +43,7 @@ impl Log {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let text = file::read(path)?.with_context(|| format!("there is no {}", path.display()))?;
         let mut lines =
-            file::without_bom(&text).lines().zip(1..).filter(|it| !it.0.trim().is_empty());
+            file::without_bom(&text).lines().zip(1..).filter(|(text, _)| !text.trim().is_empty());
         let fault = |line, cause: String| Fault::new(path, Some(line), cause);
         let (first, line) = lines.next().unwrap_or(("", 1));
         let header: Header = serde_json::from_str(first)
@@ -78,8 +78,9 @@ pub struct ReplayOptions {
 
 #[derive(Default, Serialize)]
 pub struct ReplayFinding {
-    /// How many were the same, as is the next.
+    /// How many requests were the same as in the recording.
     pub requests: usize,
+    /// How many results were the same as in the recording.
     pub results: usize,
     pub difference: Option<Difference>,
     /// Sentences on how the replay departs from the original.

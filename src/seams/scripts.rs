@@ -198,7 +198,7 @@ pub struct Manifest {
 pub struct Permissions {
     /// Files and folders: absolute, under `~`, or relative to the workspace.
     pub read: Vec<String>,
-    /// The same. It may read these too.
+    /// Files and folders, written as for `read`. The plugin may read these too.
     pub write: Vec<String>,
     /// `api.example.com`, `*.example.com`, `localhost:8080` or `*`.
     pub hosts: Vec<String>,

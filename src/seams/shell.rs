@@ -57,7 +57,7 @@ pub trait ShellSession: Send {
     -> Result<(Ran, Vec<Reset>), ToolError>;
 }
 
-/// For each command of a session.
+/// The limits on each command of a session.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub timeout: Duration,
@@ -66,9 +66,9 @@ pub struct Bounds {
 
 /// A session lost its state.
 pub enum Reset {
-    /// Before the command, since a process cannot change its confinement.
+    /// The shell was replaced before the command, since a process cannot change its confinement.
     SandboxChanged,
-    /// Before the command: the shell had ended by itself.
+    /// The shell had ended by itself before the command.
     Ended,
     /// The command ended the shell, or had to be stopped with it.
     After,
@@ -164,7 +164,7 @@ impl Ran {
             End::Moved(job, by) => {
                 (format!("[{by}]\n{}", job.introduction()), format!("job {}", job.id))
             }
-            End::Exited(Exit::Code(0)) => Default::default(),
+            End::Exited(Exit::Code(0)) => (String::new(), String::new()),
             End::Exited(Exit::Code(code)) => {
                 (format!("[exit code: {code}]"), format!("exit {code}"))
             }
@@ -224,8 +224,12 @@ impl Ran {
 
 /// The end of a command's output, for its card.
 pub fn output_body(output: &str) -> Option<Body> {
-    let shown = &output[output.ceil_char_boundary(output.len().saturating_sub(CARD_BYTES))..];
-    (!shown.is_empty()).then(|| Body::Output { text: printable(shown).into_owned() })
+    let start = output.ceil_char_boundary(output.len().saturating_sub(CARD_BYTES));
+    let shown = &output[start..];
+    if shown.is_empty() {
+        return None;
+    }
+    Some(Body::Output { text: printable(shown).into_owned() })
 }
 
 /// What a program gets in place of output that it cannot have byte for byte.

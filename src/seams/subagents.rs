@@ -27,12 +27,15 @@ impl Service for Subagents {
 impl Subagents {
     /// Each child followed by its own, with how many agents are between it and `parent`.
     pub fn below(&self, parent: &Context) -> Vec<(usize, Arc<Child>)> {
-        let family = |child: Arc<Child>| {
-            let lower =
-                self.below(child.agent.ctx()).into_iter().map(|(depth, it)| (depth + 1, it));
-            [(0, child)].into_iter().chain(lower)
-        };
-        self.children.all(parent).into_values().flat_map(family).collect()
+        let mut descendants = Vec::new();
+        for child in self.children.all(parent).into_values() {
+            let lower = self.below(child.agent.ctx());
+            descendants.push((0, child));
+            for (depth, descendant) in lower {
+                descendants.push((depth + 1, descendant));
+            }
+        }
+        descendants
     }
 }
 
@@ -125,7 +128,8 @@ impl Record for Role {
     const TYPE: &str = "subagent/role";
 }
 
-/// It has been given a task. This and the next two are in the parent's log.
+/// A subagent has been given a task. This is in the parent's log, as are [`ChildActed`] and
+/// [`ChildFinished`].
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChildStarted {
@@ -139,7 +143,7 @@ impl Record for ChildStarted {
     const TYPE: &str = "subagent/started";
 }
 
-/// A call that it, or one below it, has made.
+/// A call that a subagent, or one below it, has made.
 #[derive(Serialize, Deserialize)]
 pub struct ChildActed {
     pub agent: String,

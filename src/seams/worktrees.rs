@@ -65,10 +65,15 @@ impl WorktreePaths {
         agent.ctx().on_bail(move |Guard(call): &Guard| {
             let Self { original, top, .. } = &place;
             let arguments = call.arguments.to_string().replace(top, "");
-            (call.access.writes() && place.inward(&arguments) != arguments).then(|| {
-                let message = format!("not run: you work in {top} now; use that for {original}");
-                ToolError::new("OUTSIDE_WORKTREE", message)
-            })
+            if !call.access.writes() {
+                return None;
+            }
+            let names_the_original = place.inward(&arguments) != arguments;
+            if !names_the_original {
+                return None;
+            }
+            let message = format!("not run: you work in {top} now; use that for {original}");
+            Some(ToolError::new("OUTSIDE_WORKTREE", message))
         });
     }
 }
@@ -76,14 +81,18 @@ impl WorktreePaths {
 /// Replaces a folder's path wherever it is not part of another's.
 fn swap(text: &str, old: &str, new: &str) -> String {
     let continues = |c: char| c.is_alphanumeric() || "-_".contains(c);
-    let (mut swapped, mut done) = (String::new(), 0);
+    let mut swapped = String::new();
+    let mut done = 0;
     for (at, _) in text.match_indices(old) {
-        let (before, after) = (&text[..at], &text[at + old.len()..]);
+        let before = &text[..at];
+        let after = &text[at + old.len()..];
         // In JSON, a path at the start of a line follows the letter of an escape.
         let escaped = before.ends_with("\\n") || before.ends_with("\\t");
-        let longer = after.strip_prefix('.').unwrap_or(after).starts_with(continues);
-        if !longer && (escaped || !before.ends_with(continues)) {
-            swapped.extend([&text[done..at], new]);
+        let starts_a_path = escaped || !before.ends_with(continues);
+        let name_goes_on = after.strip_prefix('.').unwrap_or(after).starts_with(continues);
+        if starts_a_path && !name_goes_on {
+            swapped.push_str(&text[done..at]);
+            swapped.push_str(new);
             done = at + old.len();
         }
     }

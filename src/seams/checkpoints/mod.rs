@@ -47,8 +47,9 @@ impl TryFrom<String> for TreeId {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> anyhow::Result<Self> {
-        let fits = matches!(text.len(), 40 | 64) && text.bytes().all(|it| it.is_ascii_hexdigit());
-        anyhow::ensure!(fits, "`{text:.80}` is not the name of a git object");
+        let has_digest_length = matches!(text.len(), 40 | 64);
+        let is_object_name = has_digest_length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        anyhow::ensure!(is_object_name, "`{text:.80}` is not the name of a git object");
         Ok(Self(text))
     }
 }
@@ -65,9 +66,10 @@ impl Deref for TreeId {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub tree: TreeId,
-    /// What was checked out, as is the next.
+    /// The commit that was checked out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<TreeId>,
+    /// The branch that was checked out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
 }
@@ -86,7 +88,11 @@ pub struct Move {
 impl Move {
     /// The moves that take these back.
     pub fn undoing(moves: &[Self]) -> Vec<Self> {
-        moves.iter().rev().map(|it| Self { from: it.to.clone(), to: it.from.clone() }).collect()
+        moves
+            .iter()
+            .rev()
+            .map(|done| Self { from: done.to.clone(), to: done.from.clone() })
+            .collect()
     }
 
     /// The way from the end of one session's moves to the end of another's.
@@ -95,12 +101,14 @@ impl Move {
         [&Self::undoing(&here[shared..]), &there[shared..]].concat()
     }
 
-    /// The same in as few as can be.
+    /// Joins each move to the one that it continues, and leaves out those that change nothing.
     pub fn joined(moves: Vec<Self>) -> Vec<Self> {
         let mut joined = Vec::<Self>::new();
         for Self { from, to } in moves {
             let from = joined.pop_if(|last| last.to == from).map_or(from, |last| last.from);
-            joined.extend((from != to).then_some(Self { from, to }));
+            if from != to {
+                joined.push(Self { from, to });
+            }
         }
         joined
     }

@@ -42,9 +42,12 @@ impl Timeline {
         } else if let Some(Moved { change: Move { from, to }, cause }) = event.read() {
             let end = Some(SpanEnd { tree: to, logged_at: seq, cause });
             let open =
-                self.spans.last_mut().filter(|it| it.end.is_none() && it.before.tree == from);
+                self.spans.last_mut().filter(|span| span.end.is_none() && span.before.tree == from);
             match (open, cause) {
-                (Some(open), Cause::Tools { through }) => (open.last, open.end) = (through, end),
+                (Some(open), Cause::Tools { through }) => {
+                    open.last = through;
+                    open.end = end;
+                }
                 _ => {
                     let before = Checkpoint { tree: from, commit: None, branch: None };
                     self.spans.push(CheckpointSpan { before, first: seq, last: seq, end });
@@ -82,10 +85,15 @@ impl Timeline {
     /// What a fork of the first `length` events must log to know of every change since.
     pub fn left_out(&self, length: Seq) -> impl Iterator<Item = Moved> {
         self.spans.iter().filter_map(move |span| {
-            span.end.as_ref().filter(|end| end.logged_at >= length)?;
-            let cause = match span.first < length {
-                true => Cause::Tools { through: span.last.min(length) },
-                false => Cause::Parent,
+            let is_in_the_fork = span.end.as_ref()?.logged_at < length;
+            if is_in_the_fork {
+                return None;
+            }
+            let began_before_the_fork = span.first < length;
+            let cause = if began_before_the_fork {
+                Cause::Tools { through: span.last.min(length) }
+            } else {
+                Cause::Parent
             };
             Some(Moved { change: span.change()?, cause })
         })

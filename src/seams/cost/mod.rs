@@ -36,7 +36,7 @@ impl FromStr for Dollars {
 
     fn from_str(typed: &str) -> Result<Self, Self::Err> {
         let amount = typed.trim().trim_start_matches('$').parse().ok();
-        let amount = amount.filter(|it: &f64| it.is_finite() && *it > 0.0);
+        let amount = amount.filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
         amount.map(Self).ok_or("expected US dollars, more than 0, such as 2.50")
     }
 }
@@ -101,8 +101,9 @@ pub struct Cost {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub purpose: Option<Purpose>,
     pub usd: Dollars,
-    /// Of the whole log so far, as is the next.
+    /// The cost of the whole log so far.
     pub total_usd: Dollars,
+    /// How many steps of the whole log so far have a price.
     pub priced_steps: u64,
 }
 

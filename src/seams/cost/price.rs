@@ -40,7 +40,10 @@ impl TryFrom<f64> for Rate {
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
         let is_price = number.is_finite() && number >= 0.0;
-        is_price.then_some(Self(number)).ok_or("expected a number of 0 or more, such as 0.3")
+        if !is_price {
+            return Err("expected a number of 0 or more, such as 0.3");
+        }
+        Ok(Self(number))
     }
 }
 
@@ -84,14 +87,16 @@ impl Price {
             output *= long.output.0;
         }
         let discount = self.off_peak.as_ref().filter(|off_peak| !off_peak.is_peak(when));
-        Dollars((input + output) * discount.map_or(1.0, |it| it.factor.0) / 1e6)
+        let factor = discount.map_or(1.0, |off_peak| off_peak.factor.0);
+        Dollars((input + output) * factor / 1e6)
     }
 }
 
 impl OffPeak {
     fn is_peak(&self, when: Timestamp) -> bool {
         let utc = Offset::UTC.to_datetime(when);
-        !matches!(utc.weekday(), Weekday::Saturday | Weekday::Sunday)
+        let is_weekend = matches!(utc.weekday(), Weekday::Saturday | Weekday::Sunday);
+        !is_weekend
             && self.peak_hours.iter().any(|&[from, until]| (from..until).contains(&utc.hour()))
     }
 }

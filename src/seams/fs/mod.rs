@@ -56,7 +56,7 @@ pub trait Fs: Send + Sync {
         most: u64,
     ) -> Result<Vec<project::Page>, ToolError>;
 
-    /// Of the folder where the agent's paths start.
+    /// Summarises the folder where the agent's paths start.
     async fn folder_summary(&self, agent: &Agent) -> Result<FolderSummary, ToolError>;
 
     /// One answer for each path, which is absolute or under `~` and need not exist.
@@ -147,7 +147,7 @@ pub struct Found<T> {
 pub struct Match {
     pub path: String,
     pub line: u64,
-    /// Of a long line, the part around the match.
+    /// The line, or the part around the match if the line is long.
     pub text: String,
     /// It does not match, and is only near a line that does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -61,7 +61,8 @@ impl fmt::Display for SandboxMode {
 
 /// Which mode each session is in.
 pub trait SandboxPolicy: Send + Sync {
-    /// What holds: its own choice, within any [`SandboxModeLimit`] and its parent's mode.
+    /// The mode in force: the agent's choice, narrowed by any [`SandboxModeLimit`] and by its
+    /// parent's mode.
     fn mode(&self, agent: &Agent) -> SandboxMode;
 
     fn chosen(&self, agent: &Agent) -> SandboxMode;
@@ -88,10 +89,11 @@ pub trait SandboxPolicy: Send + Sync {
         }
     }
 
-    /// The agent's own, unless the user agreed to a wider one for this call.
+    /// The agent's own confinement, unless the user agreed to a wider mode for this call.
     fn confinement_of(&self, call: &Execution) -> Confinement {
         let own = self.confinement(call.agent());
-        Confinement { mode: call.notes.lock().sandbox.unwrap_or(own.mode), ..own }
+        let granted_mode = call.notes.lock().sandbox;
+        Confinement { mode: granted_mode.unwrap_or(own.mode), ..own }
     }
 }
 
@@ -116,7 +118,7 @@ pub struct Confinement {
     pub workspace: PathBuf,
     pub added: Vec<PathBuf>,
     pub network: Network,
-    /// In whose name the user is asked about a host.
+    /// The session in whose name the user is asked about a host.
     pub session: SessionId,
 }
 

@@ -45,25 +45,28 @@ impl FromStr for NetworkSet {
     type Err = String;
 
     fn from_str(typed: &str) -> Result<Self, String> {
-        let switch = |network| Ok(Self { network, domains: Vec::new() });
-        match &*typed.trim().to_ascii_lowercase() {
-            "on" => switch(Network::On),
-            "off" => switch(Network::Off),
-            "ask" => switch(Network::Ask),
-            // A word such as `no` or `of` is far more likely a slip than a host.
-            word if !word.contains(['.', ',', ':']) && word != "localhost" => {
-                Err("give on, off, ask, or domains such as crates.io,*.github.com".to_owned())
-            }
-            list => {
-                let names = list.split([',', ' ']).filter(|name| !name.is_empty());
-                if let Some(word) = names.clone().find(|name| ["on", "off", "ask"].contains(name)) {
-                    return Err(format!("give `{word}` or domains, not both; domains mean ask"));
-                }
-                let domains = names.map(|name| name.to_owned().try_into());
-                Ok(Self { network: Network::Ask, domains: domains.collect::<Result<_, _>>()? })
-            }
+        let without_domains = |network| Ok(Self { network, domains: Vec::new() });
+        let typed = typed.trim().to_ascii_lowercase();
+        match typed.as_str() {
+            "on" => without_domains(Network::On),
+            "off" => without_domains(Network::Off),
+            "ask" => without_domains(Network::Ask),
+            list => Ok(Self { network: Network::Ask, domains: parse_domains(list)? }),
         }
     }
+}
+
+fn parse_domains(list: &str) -> Result<Vec<Domain>, String> {
+    // A word such as `no` or `of` is far more likely a slip than a host.
+    let looks_like_hosts = list.contains(['.', ',', ':']) || list == "localhost";
+    if !looks_like_hosts {
+        return Err("give on, off, ask, or domains such as crates.io,*.github.com".to_owned());
+    }
+    let names = list.split([',', ' ']).filter(|name| !name.is_empty());
+    if let Some(word) = names.clone().find(|name| ["on", "off", "ask"].contains(name)) {
+        return Err(format!("give `{word}` or domains, not both; domains mean ask"));
+    }
+    names.map(|name| Domain::try_from(name.to_owned())).collect()
 }
 
 /// A host, or with `*.` before it every host below it.
@@ -77,7 +80,10 @@ impl TryFrom<String> for Domain {
 
     fn try_from(written: String) -> Result<Self, String> {
         let written = written.trim();
-        let (star, name) = written.strip_prefix("*.").map_or(("", written), |name| ("*.", name));
+        let (star, name) = match written.strip_prefix("*.") {
+            Some(name) => ("*.", name),
+            None => ("", written),
+        };
         let host = host_name(name).ok_or_else(|| {
             format!("`{written}` is not a domain; write example.com or *.example.com, with no port")
         })?;
@@ -88,7 +94,11 @@ impl TryFrom<String> for Domain {
 impl Domain {
     /// `host` comes from [`host_name`].
     pub fn covers(&self, host: &str) -> bool {
-        self.0.strip_prefix('*').map_or(self.0 == host, |ending| host.ends_with(ending))
+        match self.0.strip_prefix('*') {
+            // The suffix keeps its dot, so `*.github.com` does not cover `notgithub.com`.
+            Some(dotted_suffix) => host.ends_with(dotted_suffix),
+            None => self.0 == host,
+        }
     }
 }
 
@@ -100,23 +110,32 @@ impl fmt::Display for Domain {
 
 /// The one spelling of a host: lower case, Punycode, and addresses in their usual form.
 pub fn host_name(written: &str) -> Option<String> {
-    let bracketed = written.starts_with('[') && written.ends_with(']');
-    if written.contains(['/', '\\', '@', '?', '#', '*']) || written.contains(':') && !bracketed {
+    let has_url_syntax = written.contains(['/', '\\', '@', '?', '#']);
+    let has_wildcard = written.contains('*');
+    // The colons of an IPv6 address are inside brackets. Any other colon starts a port.
+    let is_bracketed = written.starts_with('[') && written.ends_with(']');
+    let has_port = written.contains(':') && !is_bracketed;
+    if has_url_syntax || has_wildcard || has_port {
         return None;
     }
     let url = Url::parse(&format!("http://{written}")).ok()?;
     let host = url.host_str()?.trim_end_matches('.');
-    (!host.is_empty() && !host.starts_with('.')).then(|| host.to_owned())
+    let lacks_first_label = host.is_empty() || host.starts_with('.');
+    if lacks_first_label {
+        return None;
+    }
+    Some(host.to_owned())
 }
 
 /// Decides each connection, and asks the user where the network is [`Network::Ask`]. An `Err` says
 /// why not, in words for the model.
 #[async_trait]
 pub trait Egress: Send + Sync {
-    /// For a tool that connects from `dsh` itself. It asks again for the host of each redirect.
+    /// Decides for a tool that connects from `dsh` itself. The tool must ask again for the host of
+    /// each redirect.
     async fn admit(&self, call: &Execution, host: &str) -> Result<(), ToolError>;
 
-    /// For a confined process. The user can be asked only while a call of that session runs.
+    /// Decides for a confined process. The user can be asked only while a call of that session runs.
     async fn admit_process(&self, session: &SessionId, host: &str) -> Result<(), ToolError>;
 }
 

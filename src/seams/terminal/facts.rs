@@ -31,10 +31,11 @@ impl Facts {
         let get = |name: &str| variable(name).filter(|value| !value.is_empty());
         let term = get("TERM").unwrap_or_default();
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(get);
+        let has_reflowing_name = REFLOWING_TERMS.iter().any(|name| term.starts_with(name));
         // A real xterm inherits the marks of the terminal that it was started from.
-        let reflows = REFLOWING_TERMS.iter().any(|name| term.starts_with(name))
-            || (get("XTERM_VERSION").is_none()
-                && REFLOWING_MARKS.iter().any(|name| get(name).is_some()));
+        let is_real_xterm = || get("XTERM_VERSION").is_some();
+        let has_reflowing_mark = || REFLOWING_MARKS.iter().any(|name| get(name).is_some());
+        let reflows = has_reflowing_name || (!is_real_xterm() && has_reflowing_mark());
         // A multiplexer answers queries itself, and drops stale frames itself.
         let relayed = ["TMUX", "STY", "ZELLIJ"].into_iter().any(|name| get(name).is_some());
         Self {

@@ -20,7 +20,7 @@ const ALIASES: [(&str, &[&str]); 17] = [
     ("exit_plan_mode", &["ExitPlanMode"]),
 ];
 
-/// The present name comes first.
+/// Claude Code's names for one of our tools. The name that it uses today comes first.
 pub fn aliases(tool: &str) -> &'static [&'static str] {
     ALIASES.iter().find(|(ours, _)| *ours == tool).map_or(&[], |(_, theirs)| theirs)
 }

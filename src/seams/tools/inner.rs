@@ -10,7 +10,8 @@ use super::{Execution, Outcome, ToolError, Tools};
 use crate::core::agent::Step;
 use crate::log::{Block, CallId, Card, InnerCalled, InnerFinished, ToolCall};
 
-/// Of each result. The model never sees it, so the log needs only enough for a person.
+/// How much of each result is logged. The model never sees it, so the log needs only enough for a
+/// person.
 const LOGGED_BYTES: usize = 16_000;
 
 pub struct InnerCalls<'a> {
@@ -73,8 +74,9 @@ impl InnerCalls<'_> {
 
 fn for_the_log(text: &str) -> String {
     let (kept, rest) = text.split_at(text.floor_char_boundary(LOGGED_BYTES));
-    match rest.len() {
-        0 => kept.to_owned(),
-        more => format!("{kept}\n[the program was given {more} more bytes]"),
+    if rest.is_empty() {
+        return kept.to_owned();
     }
+    let more = rest.len();
+    format!("{kept}\n[the program was given {more} more bytes]")
 }

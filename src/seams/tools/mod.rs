@@ -48,7 +48,7 @@ pub trait Tools: Send + Sync {
     /// In `ctx`'s scope there are only the tools whose names pass.
     fn restrict(&self, ctx: &Context, passes: Filter) -> anyhow::Result<()>;
 
-    /// The nearest one counts.
+    /// Sets the tool through which the model reaches the others. The nearest scope's front counts.
     fn set_front(&self, ctx: &Context, front: Front) -> anyhow::Result<()>;
 
     /// What a request from `ctx` carries, sorted by name.
@@ -137,12 +137,10 @@ impl Execution {
 
     /// For a body that puts a question about its own call.
     pub fn copy_for_approval(&self) -> Self {
-        let (call_id, arguments, access) =
-            (self.call_id.clone(), self.arguments.clone(), self.access);
         Self {
-            call_id,
-            arguments,
-            access,
+            call_id: self.call_id.clone(),
+            arguments: self.arguments.clone(),
+            access: self.access,
             ..Self::of_command(self.step.clone(), &self.name, &self.title)
         }
     }
@@ -157,7 +155,10 @@ impl Execution {
 
     /// An [`Output::value`], which is made only if a program is there to read it.
     pub fn value<T: Serialize>(&self, make: impl FnOnce() -> T) -> Option<Value> {
-        self.is_from_program().then(|| serde_json::to_value(make()).ok())?
+        if !self.is_from_program() {
+            return None;
+        }
+        serde_json::to_value(make()).ok()
     }
 
     /// Shows output while the call runs. It is not logged.
@@ -193,7 +194,7 @@ impl Output {
         Self { text: text.into(), card, ..Self::default() }
     }
 
-    /// With the start of the text on its card.
+    /// Puts the start of the text on the card.
     pub fn shown(mut self) -> Self {
         self.card.body = Some(Body::Output { text: shortened(&self.text, CARD_BYTES) });
         self

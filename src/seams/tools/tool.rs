@@ -14,13 +14,13 @@ use crate::support::schema::violations;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
-    /// Changes nothing by itself, so it may run beside its like.
+    /// Changes nothing by itself, so several such calls may run at once.
     Read,
     /// May change files or run commands.
     Write,
-    /// The same, through a process that outlives the call and keeps the rights it started with.
+    /// May write through a process that outlives the call and keeps the rights it started with.
     Attached,
-    /// The same, by another agent's program, which may run beside its like.
+    /// May write through another agent's program. Several such calls may run at once.
     Outsourced,
     /// Touches only the session or the user.
     Session,
@@ -40,9 +40,9 @@ impl Access {
 pub enum Exposure {
     /// Its schema is in every request.
     Everyday,
-    /// Only its name is. It is reached through the gateway.
+    /// Only its name is in every request. It is reached through the gateway.
     Listed,
-    /// It is reached in the same way, and its plugin tells the model of it in a message.
+    /// It is reached through the gateway, and its plugin tells the model of it in a message.
     Unlisted,
     /// The model is never told of it. It is there for one that calls it out of habit.
     Hidden,
@@ -136,7 +136,7 @@ pub trait AnyTool: Send + Sync {
     fn takes_null(&self) -> bool {
         false
     }
-    /// Also the check that the arguments are valid.
+    /// What the call acts on. This is also the check that the arguments are valid.
     fn title(&self, arguments: &Value) -> Result<String, ToolError>;
     fn script(&self, _arguments: &Value) -> Option<Script> {
         None
@@ -199,8 +199,9 @@ pub fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
 
 /// For a tool whose parameters are a schema and not a type.
 pub fn check(parameters: &Value, arguments: &Value) -> Result<(), ToolError> {
-    match &violations(parameters, arguments, "")[..] {
-        [] => Ok(()),
-        wrong => Err(ToolError::invalid_args(format!("invalid arguments: {}", wrong.join("; ")))),
+    let problems = violations(parameters, arguments, "");
+    if problems.is_empty() {
+        return Ok(());
     }
+    Err(ToolError::invalid_args(format!("invalid arguments: {}", problems.join("; "))))
 }

@@ -35,11 +35,15 @@ impl Backlog {
     ) -> StreamedRows {
         let echo_only = std::mem::take(&mut self.typed) && !self.is_empty();
         self.lines.extend(finished);
-        let costs = self.lines.iter().scan(0, |total, line| {
-            *total += STYLING + line.iter().map(|it| it.content.len() + STYLING).sum::<usize>();
-            Some(*total)
-        });
-        let fitting = costs.take_while(|total| *total <= budget).count();
+        let mut bytes = 0;
+        let mut fitting = 0;
+        for line in &self.lines {
+            bytes += STYLING + line.iter().map(|span| span.content.len() + STYLING).sum::<usize>();
+            if bytes > budget {
+                break;
+            }
+            fitting += 1;
+        }
         let count = if echo_only { 0 } else { fitting.max(1).min(self.lines.len()) };
         let finished = self.lines.drain(..count).collect();
         StreamedRows { finished, live: if self.is_empty() { live } else { Vec::new() } }
@@ -56,7 +60,8 @@ mod tests {
 
     #[test]
     fn every_line_comes_in_order_and_a_key_goes_first() {
-        let (mut backlog, lines) = (Backlog::default(), ["a", "b", "c"].map(Line::from));
+        let mut backlog = Backlog::default();
+        let lines = ["a", "b", "c"].map(Line::from);
         let frame = |backlog: &mut Backlog, finished: &[Line<'static>], budget| {
             let progress = StreamedRows { finished: finished.to_vec(), live: vec!["live".into()] };
             let StreamedRows { finished, live } = backlog.admit(progress, budget);

@@ -66,24 +66,30 @@ impl Dispatcher {
     ) -> Option<Flow> {
         let mut keys = std::mem::take(&mut self.pending);
         keys.push(key);
-        let (nav, edit) = (keymap.nav(&keys), keymap.edit(&keys));
+        let nav = keymap.nav(&keys);
+        let edit = keymap.edit(&keys);
         let stroke = Stroke::Key { key, nav, edit };
         if keymap.command(&keys, state).is_none() {
             state.flash = None;
         }
         let start = |state: &State, within: KeyScope| {
-            let command = keymap.command(&keys, state).filter(|it| it.reach.covers(within));
+            let command =
+                keymap.command(&keys, state).filter(|command| command.reach.covers(within));
             command.map(|command| command.start(screen, ""))
         };
-        let (single, side) = (keys.len() == 1, state.keyboard());
+        let single = keys.len() == 1;
+        let side = state.keyboard();
         if single && state.panes.takes_every_key() && side == Side::Pane {
-            return start(state, KeyScope::Terminals).or_else(|| {
+            let flow = start(state, KeyScope::Terminals);
+            if flow.is_none() {
                 to_pane(&stroke, state);
-                None
-            });
+            }
+            return flow;
         }
-        let is_panes_own = keymap.command(&keys, state).is_some_and(|it| it.pane.is_some());
-        if single && side == Side::Pane && !is_panes_own && to_pane(&stroke, state) {
+        let is_pane_command =
+            keymap.command(&keys, state).is_some_and(|command| command.pane.is_some());
+        let pane_hears_first = single && side == Side::Pane && !is_pane_command;
+        if pane_hears_first && to_pane(&stroke, state) {
             return None;
         }
         if single && side == Side::Chat {
@@ -101,18 +107,24 @@ impl Dispatcher {
             }
         }
         let within = if side == Side::Pane { KeyScope::Panes } else { KeyScope::Draft };
-        match (start(state, within), edit) {
-            (Some(flow), _) => return Some(flow),
-            (None, Some(edit)) if side == Side::Chat => state.draft.edit(edit),
-            _ if keymap.after(&keys).next().is_some() => self.pending = keys,
-            _ if single && side == Side::Chat => state.draft.type_key(key),
-            _ => {}
+        if let Some(flow) = start(state, within) {
+            return Some(flow);
+        }
+        if let Some(edit) = edit
+            && side == Side::Chat
+        {
+            state.draft.edit(edit);
+        } else if keymap.after(&keys).next().is_some() {
+            // The keys start a longer chord, so they wait for the rest of it.
+            self.pending = keys;
+        } else if single && side == Side::Chat {
+            state.draft.type_key(key);
         }
         None
     }
 }
 
-/// Whether the front pane had a use for it.
+/// Gives the stroke to the front pane, and returns whether the pane had a use for it.
 fn to_pane(stroke: &Stroke, state: &mut State) -> bool {
     match Panes::lend(state, |pane, state| pane.input(stroke, state)) {
         None | Some(Reaction::Pass) => return false,

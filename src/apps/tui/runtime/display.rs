@@ -97,26 +97,28 @@ impl Display {
         let covered = !plain && state.layers.placement() == Some(Placement::WholeScreen);
         let paned = !plain && state.panes.is_open();
         let alternate_screen = covered || paned || state.layout == Layout::Fullscreen;
-        self.set_modes(
-            Modes { alternate_screen, mouse: alternate_screen && tui.config.get().mouse },
-            port,
-        );
+        let mouse = alternate_screen && tui.config.get().mouse;
+        self.set_modes(Modes { alternate_screen, mouse }, port);
 
-        let (kit, rows) =
-            (CanvasResources::of(state, tui.ui.keymap()), usize::from(state.size.rows));
+        let kit = CanvasResources::of(state, tui.ui.keymap());
+        let rows = usize::from(state.size.rows);
         // The live area of the main screen has to stay shorter than the screen.
         let canvas = kit.canvas(if alternate_screen { rows } else { rows.saturating_sub(1) });
         let page = alternate_screen.then_some(&mut self.page);
         let (frame, map) = scene::compose(&tui.ui, state, Extras { chord, page, time }, &canvas);
         self.map = map;
-        let (mut out, mut more) = (Vec::new(), false);
+        let mut out = Vec::new();
+        let mut more = false;
         if alternate_screen {
             self.alternate.paint(&mut out, &frame);
         } else {
             let full = self.backlog.is_long();
-            let progress = (!full).then(|| self.printer.advance(&state.transcript, &canvas));
-            let StreamedRows { finished, live } =
-                self.backlog.admit(progress.unwrap_or_default(), port.budget());
+            let progress = if full {
+                StreamedRows::default()
+            } else {
+                self.printer.advance(&state.transcript, &canvas)
+            };
+            let StreamedRows { finished, live } = self.backlog.admit(progress, port.budget());
             more = full || self.printer.is_behind() || !self.backlog.is_empty();
             if plain {
                 self.flow.leave(&mut out);
@@ -132,14 +134,13 @@ impl Display {
 
         // A turn that waits for the user is idle, perhaps for hours.
         let asking = state.layers.placement() == Some(Placement::AboveComposer);
-        let ticking =
-            !(plain || covered || asking) && (state.is_busy() || state.transcript.is_moving());
-        let tick = ticking.then(|| time + Duration::from_millis(250));
-        let more = more.then_some(time);
-        [more, tick, state.layers.deadline(), state.flash.as_ref().map(|(_, until)| *until)]
-            .into_iter()
-            .flatten()
-            .min()
+        let may_animate = !plain && !covered && !asking;
+        let ticking = may_animate && (state.is_busy() || state.transcript.is_moving());
+        let next_tick = ticking.then(|| time + Duration::from_millis(250));
+        let next_lines = more.then_some(time);
+        let dialog_deadline = state.layers.deadline();
+        let flash_end = state.flash.as_ref().map(|(_, until)| *until);
+        [next_lines, next_tick, dialog_deadline, flash_end].into_iter().flatten().min()
     }
 
     /// Leaves the whole conversation in the terminal's scrollback, and nothing else.
@@ -147,8 +148,10 @@ impl Display {
         self.set_modes(Modes::default(), port);
         let mut kit = CanvasResources::of(state, tui.ui.keymap());
         kit.highlighter = kit.highlighter.waiting();
-        let (mut rest, mut out) = (self.backlog.take(), Vec::new());
-        let live = self.printer.catch_up(&state.transcript, &kit.canvas(1), |it| rest.extend(it));
+        let mut rest = self.backlog.take();
+        let mut out = Vec::new();
+        let live =
+            self.printer.catch_up(&state.transcript, &kit.canvas(1), |lines| rest.extend(lines));
         rest.extend(live);
         match state.layout {
             Layout::Plain => {

@@ -25,7 +25,7 @@ pub struct Footer {
     pub frame: Frame,
     /// The row of `frame` at which the open dialog starts.
     pub dialog_top: usize,
-    /// Those of a dialog or a menu, if one is open.
+    /// The hints of a dialog or a menu, if one is open.
     pub hints: Option<Vec<Hint>>,
 }
 
@@ -44,7 +44,8 @@ pub fn view(ui: &Ui, state: &mut State, canvas: &Canvas, now: Instant) -> Footer
     let dialog = Layers::view(state, &sized(room), now);
     let menu = state.draft.menu_view(&sized(room)).filter(|_| dialog.is_none());
 
-    let (mut frame, mut hints) = (Frame::default(), None);
+    let mut frame = Frame::default();
+    let mut hints = None;
     if dialog.is_none() {
         let docks = ui.draw(|slot| matches!(slot, WidgetSlot::Dock(_)), state, canvas);
         let gap = (!docks.is_empty()).then(Line::default);
@@ -57,7 +58,8 @@ pub fn view(ui: &Ui, state: &mut State, canvas: &Canvas, now: Instant) -> Footer
         hints = Some(navigation(&panel.hints, canvas));
         frame.stack(panel.frame);
         frame.stack(rule(canvas));
-        if let (Some(draft), Focus::Dialog, false) = (&mut draft, focus, canvas.plain) {
+        let dialog_has_cursor = matches!(focus, Focus::Dialog) && !canvas.plain;
+        if dialog_has_cursor && let Some(draft) = &mut draft {
             draft.cursor = None;
         }
     }
@@ -88,9 +90,10 @@ pub fn bar(
     [status_line(ui, state, canvas), last]
 }
 
-/// Left out where every row is needed.
+/// A horizontal rule. It is left out in the plain layout, and where every row is needed.
 pub fn rule(canvas: &Canvas) -> Lines {
-    Vec::from_iter((!canvas.plain && canvas.height > RULES + 1).then(|| canvas.rule()))
+    let has_room = canvas.height > RULES + 1;
+    if has_room && !canvas.plain { vec![canvas.rule()] } else { Vec::new() }
 }
 
 fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
@@ -120,8 +123,10 @@ pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
         .filter(|(.., command)| command.reach.covers(place) && command.is_available(state))
         .collect();
     if place == KeyScope::Panes {
-        // The pane hears these first.
-        hints.retain(|(_, key, it)| it.pane.is_some() || canvas.keymap.nav(&key.0).is_none());
+        // The pane hears navigation keys first, so only its own commands can use them.
+        hints.retain(|(_, key, command)| {
+            command.pane.is_some() || canvas.keymap.nav(&key.0).is_none()
+        });
     }
     hints.sort_by_key(|((place, _), ..)| *place);
     hints.dedup_by_key(|(_, key, _)| *key);
@@ -173,12 +178,13 @@ pub fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
     };
     let widest = |cells: &Lines| cells.iter().map(text::line_width).max().unwrap_or(0) + 2;
     // Sentences that are cut short read alike, so a tight screen gets names instead.
-    let cells = Some(cells(|command| &command.about))
-        .filter(|cells| widest(cells) * needed <= canvas.width + 2)
-        .unwrap_or_else(|| cells(Command::name));
+    let sentences = cells(|command| &command.about);
+    let sentences_fit = widest(&sentences) * needed <= canvas.width + 2;
+    let cells = if sentences_fit { sentences } else { cells(Command::name) };
     let widest = widest(&cells);
     let columns = (canvas.readable().width / widest).max(needed);
-    let (rows, width) = (cells.len().div_ceil(columns), widest.min(canvas.width / columns));
+    let rows = cells.len().div_ceil(columns);
+    let width = widest.min(canvas.width / columns);
     let cell = |cell: &Line<'static>| pad(text::clip(cell.clone(), width, canvas.theme), width);
     let rows = (0..rows).map(|row| concat(cells.iter().skip(row).step_by(rows).map(cell)));
     rows.chain(rule(canvas)).collect()

@@ -38,7 +38,7 @@ pub struct Tui {
     terminal: Arc<dyn Terminal>,
     agents: Arc<dyn Agents>,
     config: Live<Config>,
-    /// Of the latest terminal.
+    /// What is known about the latest terminal.
     facts: Mutex<Facts>,
 }
 
@@ -51,7 +51,8 @@ impl Plugin for Tui {
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
         let (launch, notices, terminal, agents) = services;
-        let (ui, config) = (Arc::new(Ui::new(ctx)), ctx.live(config));
+        let ui = Arc::new(Ui::new(ctx));
+        let config = ctx.live(config);
         ctx.provide(ui.clone())?;
         let facts = Mutex::default();
         let this = Self { ctx: ctx.clone(), ui, launch, notices, terminal, agents, config, facts };
@@ -67,7 +68,8 @@ impl App for Tui {
             .agents
             .open(self.launch.flags.start.clone(), self.launch.flags.agent.clone())
             .await?;
-        let (facts, changes) = (port.facts().clone(), Arc::new(Changes::default()));
+        let facts = port.facts().clone();
+        let changes = Arc::new(Changes::default());
         let layout = self.layout(&facts);
         let look = self.config.get().look(&facts, layout);
         let grammar_ready = changes.clone();
@@ -106,8 +108,10 @@ impl Tui {
 
     async fn configure(&self, screen: &Screen) {
         let facts = self.facts.lock().clone();
-        let (config, layout) = (self.config.get(), self.layout(&facts));
-        let (name, look) = (config.theme.clone(), config.look(&facts, layout));
+        let config = self.config.get();
+        let layout = self.layout(&facts);
+        let name = config.theme.clone();
+        let look = config.look(&facts, layout);
         let folder = self.launch.home.join(Theme::FOLDER);
         let theme = tokio::task::spawn_blocking(move || Theme::load(&name, &folder, look)).await;
         screen.with(|state| {
@@ -116,13 +120,20 @@ impl Tui {
                 Ok(Err(error)) => state.tell(Tone::Warning, error.to_string()),
                 Err(_) => {}
             }
-            (state.layout, state.look) = (layout, look);
-            state.draft.vi = config.vi.then(|| state.draft.vi.take().unwrap_or_default());
+            state.layout = layout;
+            state.look = look;
+            if !config.vi {
+                state.draft.vi = None;
+            } else if state.draft.vi.is_none() {
+                state.draft.vi = Some(Default::default());
+            }
         });
     }
 
     fn follow_settings(self: &Arc<Self>, screen: &Screen) {
-        let (this, mut config, followed) = (self.clone(), self.config.clone(), screen.clone());
+        let this = self.clone();
+        let mut config = self.config.clone();
+        let followed = screen.clone();
         screen.spawn(async move {
             loop {
                 config.changed().await;
@@ -153,7 +164,9 @@ impl Tui {
         let shown = screen.clone();
         self.ctx.on(move |Progress { call_id, text }: &Progress| {
             shown.stream(|state| {
-                state.transcript.card(call_id).into_iter().for_each(|card| card.progress(text))
+                if let Some(card) = state.transcript.card(call_id) {
+                    card.progress(text);
+                }
             });
         });
     }

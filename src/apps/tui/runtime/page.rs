@@ -26,18 +26,21 @@ impl FullscreenPage {
     /// Exactly `canvas.height` rows.
     pub fn view(&mut self, state: &mut State, canvas: &Canvas) -> Lines {
         let edition = state.transcript.edition();
-        let current = self.made_for.as_ref().is_some_and(|(width, theme, its)| {
-            *width == canvas.width && theme.is(canvas.theme) && *its == edition
+        let current = self.made_for.as_ref().is_some_and(|(width, theme, laid_out_edition)| {
+            *width == canvas.width && theme.is(canvas.theme) && *laid_out_edition == edition
         });
         if !current {
             let made_for = Some((canvas.width, canvas.theme.clone(), edition));
             *self =
                 Self { made_for, printer: Printer::recent(&state.transcript), ..Self::default() };
         }
-        let (before, mut gone) = (self.rows.len() + self.live, 0);
+        let before = self.rows.len() + self.live;
+        let mut gone = 0;
         let live = self.printer.catch_up(&state.transcript, canvas, |finished| {
             self.rows.extend(finished.into_iter().flat_map(|line| text::fold(line, canvas.width)));
-            gone += self.rows.drain(..self.rows.len().saturating_sub(SCROLLBACK)).count();
+            let excess = self.rows.len().saturating_sub(SCROLLBACK);
+            self.rows.drain(..excess);
+            gone += excess;
         });
         self.live = live.len();
         if state.scroll > 0 && current {
@@ -53,7 +56,9 @@ impl FullscreenPage {
         let live = live.into_iter().skip(first.saturating_sub(self.rows.len()));
         let mut rows: Lines = settled.chain(live).take(canvas.height).collect();
         rows.resize(canvas.height, Line::default());
-        if let (1.., Some(last)) = (state.scroll, rows.last_mut()) {
+        if state.scroll > 0
+            && let Some(last) = rows.last_mut()
+        {
             let more = canvas.more(state.scroll + 1, "more line", Some("transcript.down"));
             *last = text::concat(["  ".into(), more]);
         }

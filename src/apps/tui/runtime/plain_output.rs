@@ -30,8 +30,14 @@ impl PlainOutput {
     ) {
         lines.retain(|line| {
             let words = words(line);
-            let heard = self.early.iter().position(|row| *row == words);
-            heard.map(|at| self.early.remove(at)).is_none()
+            match self.early.iter().position(|row| *row == words) {
+                // This row was printed before it was finished, so it is not printed again.
+                Some(index) => {
+                    self.early.remove(index);
+                    false
+                }
+                None => true,
+            }
         });
         let mut live: Vec<_> = live.iter().map(words).filter(|row| !row.is_empty()).collect();
         self.early.retain(|row| live.contains(row));

@@ -29,7 +29,7 @@ use crate::seams::terminal::{Port, TerminalEvent};
 const FRAME: Duration = Duration::from_millis(40);
 /// How long quitting waits for work that must not be left half done.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// The same after a signal, which leaves only a few seconds for all of closing.
+/// How long quitting waits after a signal, which leaves only a few seconds for all of closing.
 const HASTE: Duration = Duration::from_secs(2);
 
 /// How things stand with the terminal behind the port.
@@ -47,7 +47,7 @@ pub struct Loop<'a> {
     changes: Arc<Changes>,
     port: Port,
     link: Link,
-    /// The window's, to give to the next terminal.
+    /// The window's title, kept to give to the next terminal.
     title: Option<String>,
     decoder: Decoder,
     typeahead: Typeahead,
@@ -131,11 +131,15 @@ impl<'a> Loop<'a> {
         self.display = self.screen.with(|state| {
             state.size = port.size();
             state.layers.rearm();
-            state.requests.extend(self.title.take().map(ScreenRequest::Title));
+            if let Some(title) = self.title.take() {
+                state.requests.push(ScreenRequest::Title(title));
+            }
             Display::joining(&port, state)
         });
-        (self.port, self.link) = (port, Link::Up);
-        (self.decoder, self.dispatcher) = Default::default();
+        self.port = port;
+        self.link = Link::Up;
+        self.decoder = Decoder::default();
+        self.dispatcher = Dispatcher::default();
     }
 
     fn detach(&mut self) {
@@ -154,27 +158,37 @@ impl<'a> Loop<'a> {
         match event {
             TerminalEvent::Input(bytes) => {
                 let inputs = self.decoder.push(&bytes, Instant::now());
-                return self.on_inputs(inputs);
+                self.on_inputs(inputs);
+                return;
             }
             TerminalEvent::Drained if self.link == Link::Parting => {
-                self.tui.ctx.get::<dyn Host>().inspect(|host| host.detach());
+                if let Some(host) = self.tui.ctx.get::<dyn Host>() {
+                    host.detach();
+                }
             }
             TerminalEvent::Drained | TerminalEvent::Budget(_) => return,
             TerminalEvent::Resized(size) => {
                 self.screen.lock().size = size;
                 self.display.resize(size);
             }
-            TerminalEvent::Edited(text) => drop(self.editing.take().map(|asker| asker.send(text))),
+            TerminalEvent::Edited(text) => self.finish_editing(text),
             TerminalEvent::Resumed => self.display.reset(),
             TerminalEvent::Leaving => self.detach(),
             TerminalEvent::Closed => {
                 self.link = Link::Down;
                 let lost = "the terminal went away while the editor was open".to_owned();
-                drop(self.editing.take().map(|asker| asker.send(Err(lost))));
+                self.finish_editing(Err(lost));
                 self.tui.ctx.emit(&Abandoned { screen: self.screen.clone() });
             }
         }
         self.paint_by(Instant::now());
+    }
+
+    fn finish_editing(&mut self, result: Result<String, String>) {
+        if let Some(asker) = self.editing.take() {
+            // The flow that opened the editor may have gone, and then nobody needs the result.
+            let _ = asker.send(result);
+        }
     }
 
     fn on_inputs(&mut self, inputs: Vec<Input>) {
@@ -195,7 +209,9 @@ impl<'a> Loop<'a> {
             let waiting_since = self.screen.lock().layers.waiting_since();
             let Some(input) = self.typeahead.next(waiting_since, &keymap) else { return };
             let map = self.display.map();
-            self.flows.extend(self.dispatcher.dispatch(input, &self.screen, &keymap, map));
+            if let Some(flow) = self.dispatcher.dispatch(input, &self.screen, &keymap, map) {
+                self.flows.push(flow);
+            }
             self.settle();
             self.paint_by(Instant::now());
         }
@@ -219,7 +235,9 @@ impl<'a> Loop<'a> {
             if requests.is_empty() {
                 return;
             }
-            requests.into_iter().for_each(|request| self.carry_out(request));
+            for request in requests {
+                self.carry_out(request);
+            }
         }
     }
 
@@ -233,9 +251,10 @@ impl<'a> Loop<'a> {
             }
             ScreenRequest::Title(text) => paint::title(&mut out, self.title.insert(text)),
             ScreenRequest::Bell => paint::bell(&mut out),
-            // No answer would come, and keys wait for one.
+            // With no terminal the editor would never answer, and keys wait until it does.
             ScreenRequest::Edit(_, asker) if self.link != Link::Up => {
-                drop(asker.send(Err("the terminal went away before the editor opened".to_owned())));
+                let lost = "the terminal went away before the editor opened".to_owned();
+                let _ = asker.send(Err(lost));
             }
             ScreenRequest::Edit(text, asker) => {
                 self.display.leave(&mut self.port);

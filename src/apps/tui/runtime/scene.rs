@@ -44,9 +44,11 @@ pub fn compose(ui: &Ui, state: &mut State, extras: Extras, canvas: &Canvas) -> (
     let area = |side| arrangement.columns(side, canvas.width).map(|width| sized(width, height));
     let mut map = Map { arrangement, dialog_top: arrangement.tab_rows() };
 
-    let (mut chat, mut hints) = (Frame::default(), None);
+    let mut chat = Frame::default();
+    let mut hints = None;
     if let Some(canvas) = area(Side::Chat) {
-        let Footer { frame, dialog_top, hints: its } = footer::view(ui, state, &canvas, time);
+        let Footer { frame, dialog_top, hints: footer_hints } =
+            footer::view(ui, state, &canvas, time);
         let excess = frame.rows.len().saturating_sub(height);
         let fills = page.is_some();
         if let Some(page) = page {
@@ -61,13 +63,16 @@ pub fn compose(ui: &Ui, state: &mut State, extras: Extras, canvas: &Canvas) -> (
             chat.drop_top(excess);
             chat.fit(height);
         }
-        hints = its;
+        hints = footer_hints;
     }
     let (mut pane, pane_hints) =
         area(Side::Pane).and_then(|canvas| pane(state, &canvas)).unwrap_or_default();
     match keys {
         Side::Chat => pane.cursor = None,
-        Side::Pane => (chat.cursor, hints) = (None, Some(pane_hints)),
+        Side::Pane => {
+            chat.cursor = None;
+            hints = Some(pane_hints);
+        }
     }
     if !chord.is_empty() {
         hints = Some(vec![("any other key".to_owned(), "cancels")]);
@@ -76,8 +81,10 @@ pub fn compose(ui: &Ui, state: &mut State, extras: Extras, canvas: &Canvas) -> (
     let mut frame = Frame::default();
     if state.panes.is_open() {
         frame = state.panes.tabs(arrangement, keys, state.layers.placement().is_some(), canvas);
+        frame.stack(arrangement.join(chat, pane, canvas));
+    } else {
+        frame.stack(chat);
     }
-    frame.stack(if state.panes.is_open() { arrangement.join(chat, pane, canvas) } else { chat });
     frame.stack(which_key);
     frame.stack(footer::bar(ui, state, hints, canvas).to_vec());
     (frame, map)

@@ -28,9 +28,11 @@ impl Typeahead {
             let gives_up = |(input, time): &(Input, Instant)| {
                 let &Input::Key(key) = input else { return false };
                 let stroke = Stroke::Key { key, nav: keymap.nav(&[key]), edit: None };
-                stroke.nav_while_typing() == Some(Nav::Close) && *time >= since + REACTION
+                let is_close_key = stroke.nav_while_typing() == Some(Nav::Close);
+                is_close_key && *time >= since + REACTION
             };
-            self.0.drain(..self.0.iter().position(gives_up)?);
+            let giving_up_at = self.0.iter().position(gives_up)?;
+            self.0.drain(..giving_up_at);
         }
         self.0.pop_front().map(|(input, _)| input)
     }

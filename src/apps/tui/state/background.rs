@@ -31,19 +31,25 @@ impl<K: PartialEq, T: Send + 'static> Background<K, T> {
             let value = match result.try_recv() {
                 Ok(value) => value,
                 Err(TryRecvError::Closed) => Err("it crashed; please report this".to_owned()),
-                Err(TryRecvError::Empty) => return self.running = Some((key, result)),
+                Err(TryRecvError::Empty) => {
+                    self.running = Some((key, result));
+                    return;
+                }
             };
-            // Even freeing a large one takes time.
+            // Freeing a large value takes time, so the old one is dropped on another thread.
             let old = self.latest.replace((key, value)).map(|(_, old)| old);
             tokio::task::spawn_blocking(move || drop(old));
         }
         if self.latest.as_ref().is_some_and(|(made_for, _)| *made_for == key) {
             return;
         }
-        let ((sender, result), screen) = (oneshot::channel(), self.screen.clone());
+        let (sender, result) = oneshot::channel();
+        let screen = self.screen.clone();
         self.running = Some((key, result));
         tokio::spawn(async move {
-            drop(sender.send(work.await.map_err(|error| format!("{error:#}"))));
+            let value = work.await.map_err(|error| format!("{error:#}"));
+            // The view may have closed meanwhile, and then nobody needs the value.
+            let _ = sender.send(value);
             screen.repaint();
         });
     }

@@ -54,16 +54,20 @@ pub struct Suggestion {
 impl ComposerState {
     /// Up and Down turn to the history where the text ends.
     pub fn edit(&mut self, edit: Edit) {
-        match (edit, self.editor.apply(edit)) {
-            (Edit::Up, false) => self.recall_older(),
-            (Edit::Down, false) => self.recall_newer(),
-            (Edit::DeleteBack, true) => self.menu_closed = false,
+        let applied = self.editor.apply(edit);
+        match edit {
+            Edit::Up if !applied => self.recall_older(),
+            Edit::Down if !applied => self.recall_newer(),
+            Edit::DeleteBack if applied => self.menu_closed = false,
             _ => {}
         }
     }
 
     pub fn type_key(&mut self, key: Key) {
-        self.menu_closed &= !self.editor.key(key);
+        let typed = self.editor.key(key);
+        if typed {
+            self.menu_closed = false;
+        }
     }
 
     /// Whether vi mode took the key.
@@ -85,7 +89,9 @@ impl ComposerState {
     pub fn take(&mut self) -> String {
         let text = self.editor.take();
         self.history.push(&text);
-        self.vi.iter_mut().for_each(Vi::reset);
+        if let Some(vi) = &mut self.vi {
+            vi.reset();
+        }
         text
     }
 
@@ -128,9 +134,10 @@ impl ComposerState {
             cwd: cwd.to_owned(),
         };
         let typing = !self.menu_closed && self.vi_mode() != Some(ViMode::Normal);
-        let menu = typing.then(|| ctx.bail(&event)).flatten();
+        let menu = if typing { ctx.bail(&event) } else { None };
         if menu != self.menu {
-            (self.menu, self.selected) = (menu, 0);
+            self.menu = menu;
+            self.selected = 0;
         }
     }
 
@@ -146,7 +153,8 @@ impl ComposerState {
                 let word = self.editor.mention_before_caret();
                 let range = word.unwrap_or_else(|| self.editor.word_before_caret()).range;
                 self.editor.replace(range, &chosen.replacement);
-                return !(nav == Nav::Accept && chosen.sends);
+                let key_also_sends_draft = nav == Nav::Accept && chosen.sends;
+                return !key_also_sends_draft;
             }
             (Nav::Advance, None) => {}
             _ => return false,
@@ -157,15 +165,22 @@ impl ComposerState {
     pub fn view(&mut self, canvas: &Canvas) -> Frame {
         let prompt = canvas.styled("accent", format!("{} ", canvas.theme.glyphs.prompt));
         let layout = self.editor.layout(canvas.narrowed(2).width, canvas.height.max(1));
-        let folded = layout.rows.iter().flatten().any(|it| matches!(it, Segment::Fold(_)));
+        let folded =
+            layout.rows.iter().flatten().any(|segment| matches!(segment, Segment::Fold(_)));
         let mut frame = field(layout, prompt, canvas);
-        let aside = match canvas.keymap.key_of("edit.unfold") {
-            _ if canvas.plain => None,
-            _ if self.editor.is_empty() => Some(PLACEHOLDER.to_owned()),
-            Some(key) if folded => Some(format!("  {key} opens it")),
-            _ => None,
+        let unfold_key = canvas.keymap.key_of("edit.unfold");
+        let aside = if canvas.plain {
+            None
+        } else if self.editor.is_empty() {
+            Some(PLACEHOLDER.to_owned())
+        } else if folded {
+            unfold_key.map(|key| format!("  {key} opens it"))
+        } else {
+            None
         };
-        if let (Some(aside), Some(last)) = (aside, frame.rows.last_mut()) {
+        if let Some(aside) = aside
+            && let Some(last) = frame.rows.last_mut()
+        {
             let room = canvas.narrowed(text::line_width(last));
             *last = concat([last.clone(), room.clip(canvas.styled("ui.placeholder", aside))]);
         }
@@ -177,20 +192,21 @@ impl ComposerState {
         if suggestions.is_empty() {
             return Some(vec![canvas.styled("muted", format!("  {otherwise}"))]);
         }
-        let (canvas, rows) = (canvas.readable(), canvas.height.clamp(1, MENU_ROWS));
+        let rows = canvas.height.clamp(1, MENU_ROWS);
+        let canvas = canvas.readable();
         let first = (self.selected + 1).saturating_sub(rows);
-        let column = suggestions.iter().map(|it| text::width(&it.label)).max().unwrap_or(0) + 2;
-        let row = |(index, it): (usize, &Suggestion)| {
-            let (mark, scope) = match index == self.selected {
-                true => (canvas.theme.glyphs.pointer, "ui.selected"),
-                false => (" ", "ui.item"),
-            };
-            let mut label = canvas.matched(scope, &it.label, &it.positions);
-            if !it.detail.is_empty() {
-                label = concat([pad(label, column), canvas.styled("muted", &it.detail)]);
+        let label_widths = suggestions.iter().map(|suggestion| text::width(&suggestion.label));
+        let column = label_widths.max().unwrap_or(0) + 2;
+        let row = |(index, suggestion): (usize, &Suggestion)| {
+            let is_selected = index == self.selected;
+            let mark = if is_selected { canvas.theme.glyphs.pointer } else { " " };
+            let scope = if is_selected { "ui.selected" } else { "ui.item" };
+            let mut label = canvas.matched(scope, &suggestion.label, &suggestion.positions);
+            if !suggestion.detail.is_empty() {
+                label = concat([pad(label, column), canvas.styled("muted", &suggestion.detail)]);
             }
             let left = concat([canvas.styled(scope, format!("{mark} ")), label]);
-            canvas.spread(left, canvas.styled("ui.key", &it.aside))
+            canvas.spread(left, canvas.styled("ui.key", &suggestion.aside))
         };
         Some(suggestions.iter().enumerate().skip(first).take(rows).map(row).collect())
     }
@@ -201,11 +217,14 @@ pub fn field(layout: ComposerLayout, lead: Line<'static>, canvas: &Canvas) -> Fr
     let indent = text::line_width(&lead);
     let last = layout.rows.len().saturating_sub(1);
     let row = |(index, segments): (usize, Vec<Segment>)| {
-        let cut = index == 0 && layout.hidden_above > 0 || index == last && layout.hidden_below > 0;
-        let lead = match index {
-            _ if cut => pad(canvas.styled("muted", canvas.theme.glyphs.bar), indent),
-            0 => lead.clone(),
-            _ => " ".repeat(indent).into(),
+        let hides_rows_above = index == 0 && layout.hidden_above > 0;
+        let hides_rows_below = index == last && layout.hidden_below > 0;
+        let lead = if hides_rows_above || hides_rows_below {
+            pad(canvas.styled("muted", canvas.theme.glyphs.bar), indent)
+        } else if index == 0 {
+            lead.clone()
+        } else {
+            " ".repeat(indent).into()
         };
         let parts = segments.into_iter().map(|segment| match segment {
             Segment::Text(text) => text.into(),

@@ -27,8 +27,15 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let (vi, fullscreen, mouse, plain, colors, glyphs) = Default::default();
-        Self { theme: Theme::DEFAULT.to_owned(), vi, fullscreen, mouse, plain, colors, glyphs }
+        Self {
+            theme: Theme::DEFAULT.to_owned(),
+            vi: false,
+            fullscreen: false,
+            mouse: false,
+            plain: false,
+            colors: None,
+            glyphs: None,
+        }
     }
 }
 
@@ -42,10 +49,12 @@ pub enum Layout {
 
 impl Config {
     pub fn layout(&self, facts: &Facts) -> Layout {
-        match self {
-            _ if self.plain || facts.term == "dumb" => Layout::Plain,
-            Self { fullscreen: true, .. } => Layout::Fullscreen,
-            _ => Layout::Flow,
+        if self.plain || facts.term == "dumb" {
+            Layout::Plain
+        } else if self.fullscreen {
+            Layout::Fullscreen
+        } else {
+            Layout::Flow
         }
     }
 

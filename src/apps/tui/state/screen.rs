@@ -107,7 +107,8 @@ pub struct Changes {
 
 impl Screen {
     pub fn new(ctx: &Context, state: State, changes: Arc<Changes>) -> Self {
-        let (state, action_lock) = (Mutex::new(state), tokio::sync::Mutex::default());
+        let state = Mutex::new(state);
+        let action_lock = tokio::sync::Mutex::default();
         let unfinished = watch::Sender::new(0);
         Self(Arc::new(ScreenShared { ctx: ctx.clone(), state, changes, action_lock, unfinished }))
     }
@@ -203,13 +204,14 @@ impl Screen {
     /// Sends `text` as the user's, unless a feature claims it. With no turn running, it starts one.
     pub async fn submit(&self, text: String, queue: Queue) -> anyhow::Result<()> {
         self.with(|state| state.scroll = 0);
-        if self.ctx().serial(Submitted { screen: self.clone(), text: text.clone() }).await.is_some()
-        {
+        let submitted = Submitted { screen: self.clone(), text: text.clone() };
+        let is_claimed = self.ctx().serial(submitted).await.is_some();
+        if is_claimed {
             return Ok(());
         }
         self.with_agent(move |agent| {
-            let idle = agent.is_idle();
-            agent.send(if idle { Queue::NextTurn } else { queue }, Message::user(text));
+            let queue = if agent.is_idle() { Queue::NextTurn } else { queue };
+            agent.send(queue, Message::user(text));
         })
         .await
     }
@@ -263,7 +265,10 @@ impl Screen {
         let (mut sender, result) = oneshot::channel();
         self.spawn(async move {
             tokio::select! {
-                value = dialogs => drop(sender.send(value)),
+                value = dialogs => {
+                    // The task that asked may have gone, and then nobody needs the value.
+                    let _ = sender.send(value);
+                }
                 () = sender.closed() => {}
             }
             Ok(())

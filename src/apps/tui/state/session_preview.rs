@@ -19,7 +19,9 @@ impl SessionPreview {
         for Passage { voice, text } in passages(event) {
             if matches!(voice, PassageRole::User | PassageRole::Assistant) {
                 let text = one_line(&text[..text.floor_char_boundary(MOST_BYTES)]);
-                self.0.extend((!text.is_empty()).then_some(Passage { voice, text }));
+                if !text.is_empty() {
+                    self.0.push(Passage { voice, text });
+                }
             }
         }
     }

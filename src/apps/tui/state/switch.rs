@@ -36,9 +36,15 @@ impl Screen {
 
 /// A fresh start or a fork leaves conversation behind, but not the choices on the status line.
 pub fn carry_over(from: &Agent, to: &Agent) {
-    from.session().latest::<PresetSelected>().inspect(|mode| to.session().append(mode));
-    from.session().latest::<ModelSelected>().inspect(|model| to.session().append(model));
-    from.session().latest::<NetworkSet>().inspect(|network| to.session().append(network));
+    if let Some(mode) = from.session().latest::<PresetSelected>() {
+        to.session().append(&mode);
+    }
+    if let Some(model) = from.session().latest::<ModelSelected>() {
+        to.session().append(&model);
+    }
+    if let Some(network) = from.session().latest::<NetworkSet>() {
+        to.session().append(&network);
+    }
     if let Some(policy) = to.ctx().get::<dyn SandboxPolicy>() {
         policy.switch(to, policy.chosen(from));
     }

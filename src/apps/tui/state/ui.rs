@@ -49,9 +49,16 @@ type WidgetView = Arc<dyn Fn(&State, &Canvas) -> Lines + Send + Sync>;
 
 impl Ui {
     pub fn new(ctx: &Context) -> Self {
-        let (commands, suppliers, bindings, widgets, screen) = Default::default();
-        let (ctx, (keymap, widgets_in_order)) = (ctx.clone(), Default::default());
-        Self { ctx, commands, suppliers, bindings, widgets, screen, keymap, widgets_in_order }
+        Self {
+            ctx: ctx.clone(),
+            commands: Registry::default(),
+            suppliers: Registry::default(),
+            bindings: Registry::default(),
+            widgets: Registry::default(),
+            screen: OnceLock::new(),
+            keymap: Derived::default(),
+            widgets_in_order: Derived::default(),
+        }
     }
 
     pub fn add(
@@ -59,8 +66,11 @@ impl Ui {
         ctx: &Context,
         commands: impl IntoIterator<Item = Command>,
     ) -> anyhow::Result<()> {
-        let mut commands = commands.into_iter();
-        Ok(commands.try_for_each(|it| self.commands.add(ctx, &it.id.clone(), Arc::new(it)))?)
+        for command in commands {
+            let id = command.id.clone();
+            self.commands.add(ctx, &id, Arc::new(command))?;
+        }
+        Ok(())
     }
 
     /// For commands that come and go by themselves. `supplier` is given the others. It runs
@@ -92,11 +102,13 @@ impl Ui {
             about,
             (id, Arc::new(make)),
             |(id, make), screen, _| async move {
-                screen.with(|State { panes, .. }| match panes.front() {
-                    Some(front) if front == id && panes.focus() == Side::Pane => {
-                        panes.close_front()
+                screen.with(|State { panes, .. }| {
+                    let has_keys = panes.front() == Some(id) && panes.focus() == Side::Pane;
+                    if has_keys {
+                        panes.close_front();
+                    } else {
+                        panes.open(id, || make(&screen));
                     }
-                    _ => panes.open(id, || make(&screen)),
                 });
                 Ok(())
             },

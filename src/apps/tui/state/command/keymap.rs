@@ -30,16 +30,23 @@ impl Keymap {
             commands.map(|command| Bound { keys: command.keys.clone(), command }).collect();
         let chosen: IndexMap<_, _> = bindings.flat_map(|bindings| bindings.iter()).collect();
         for (id, keys) in &chosen {
-            let Some(target) = table.iter().position(|it| it.command.id == **id) else { continue };
-            let (in_dialogs, conditional) =
-                (table[target].navigates(), table[target].command.is_conditional());
+            let Some(target) = table.iter().position(|bound| bound.command.id == **id) else {
+                continue;
+            };
+            let in_dialogs = table[target].navigates();
+            let can_share_keys = table[target].command.is_conditional();
+            let clashes = |old: &Chord| keys.iter().any(|new| new.clashes(old));
             // A key that the user gave away does not go on doing what it did. Dialogs have keys of
             // their own, and a command that is only sometimes on can share.
-            let loses = |it: &&mut Bound| {
-                !conditional && it.navigates() == in_dialogs && !chosen.contains_key(&it.command.id)
-            };
-            let clashes = |old: &Chord| keys.iter().any(|new| new.clashes(old));
-            table.iter_mut().filter(loses).for_each(|it| it.keys.retain(|old| !clashes(old)));
+            if !can_share_keys {
+                for bound in &mut table {
+                    let competes_for_keys = bound.navigates() == in_dialogs;
+                    let is_rebound = chosen.contains_key(&bound.command.id);
+                    if competes_for_keys && !is_rebound {
+                        bound.keys.retain(|old| !clashes(old));
+                    }
+                }
+            }
             table[target].keys.clone_from(keys);
         }
         Self(table.into())
@@ -51,13 +58,15 @@ impl Keymap {
 
     /// The key to name when telling the user about a command.
     pub fn key_of(&self, id: &str) -> Option<&Chord> {
-        self.0.iter().find(|it| it.command.id == id)?.keys.first()
+        self.0.iter().find(|bound| bound.command.id == id)?.keys.first()
     }
 
     pub fn key_to(&self, nav: Nav) -> Option<&Chord> {
-        let does =
-            |it: &&Bound| matches!(it.command.action, CommandAction::Navigate(its) if its == nav);
-        self.0.iter().find(does)?.keys.first()
+        let performs_nav = |bound: &&Bound| match bound.command.action {
+            CommandAction::Navigate(action) => action == nav,
+            _ => false,
+        };
+        self.0.iter().find(performs_nav)?.keys.first()
     }
 
     pub fn nav(&self, keys: &[Key]) -> Option<Nav> {
@@ -76,8 +85,8 @@ impl Keymap {
 
     /// The command to run now. Of those that are on, the newest with a condition wins.
     pub fn command(&self, keys: &[Key], state: &State) -> Option<&Arc<Command>> {
-        let runs = |it: &&Arc<Command>| {
-            matches!(it.action, CommandAction::Run(_)) && it.is_available(state)
+        let runs = |command: &&Arc<Command>| {
+            matches!(command.action, CommandAction::Run(_)) && command.is_available(state)
         };
         self.bound_to(keys).filter(runs).max_by_key(|command| command.is_conditional())
     }

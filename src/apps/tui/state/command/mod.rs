@@ -86,9 +86,19 @@ pub struct Slash {
 
 impl Command {
     pub fn new(id: impl Into<String>, about: impl Into<String>, action: CommandAction) -> Self {
-        let (slash, hint, reach, pane, keys, when) = Default::default();
-        let reach = if matches!(action, CommandAction::Edit(_)) { KeyScope::Draft } else { reach };
-        Self { id: id.into(), about: about.into(), action, slash, hint, reach, pane, keys, when }
+        let is_edit = matches!(action, CommandAction::Edit(_));
+        let reach = if is_edit { KeyScope::Draft } else { KeyScope::default() };
+        Self {
+            id: id.into(),
+            about: about.into(),
+            action,
+            slash: None,
+            hint: None,
+            reach,
+            pane: None,
+            keys: Vec::new(),
+            when: None,
+        }
     }
 
     /// A command that changes the screen and is done.
