@@ -37,8 +37,8 @@ pub enum Answering {
 impl Form {
     pub fn hand_to(agent: &Agent, schema: Value, how: Answering) -> anyhow::Result<Arc<Self>> {
         ensure!(schema.is_object(), "a JSON Schema must be an object");
-        let (ctx, this) =
-            (agent.ctx(), Arc::new(Self { schema, filled: Mutex::default(), reminders: 0.into() }));
+        let ctx = agent.ctx();
+        let this = Arc::new(Self { schema, filled: Mutex::default(), reminders: 0.into() });
         let told = if how == Answering::InText {
             format!("Answer with nothing but JSON that fits this schema: {}", this.schema)
         } else {
@@ -82,12 +82,12 @@ impl Form {
     async fn remind(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
         let last = stopping.0.agent.session().latest::<AssistantMessage>()?.message.text();
         let problem = self.value(&last).err()?;
-        (self.reminders.fetch_add(1, Ordering::Relaxed) < MOST_REMINDERS).then(|| {
-            Message::context(
-                TOOL,
-                format!("You are not done: {problem}. Call {TOOL} with your answer."),
-            )
-        })
+        let reminders_sent = self.reminders.fetch_add(1, Ordering::Relaxed);
+        if reminders_sent >= MOST_REMINDERS {
+            return None;
+        }
+        let reminder = format!("You are not done: {problem}. Call {TOOL} with your answer.");
+        Some(Message::context(TOOL, reminder))
     }
 }
 

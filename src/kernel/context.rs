@@ -91,23 +91,29 @@ impl Context {
 
     /// Runs `task` until it ends or the plugin unloads.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let ((tell, told), effects) = (oneshot::channel(), Arc::downgrade(&self.effects));
+        let (id_sender, id_receiver) = oneshot::channel();
+        let effects = Arc::downgrade(&self.effects);
         let task = tokio::spawn(async move {
             task.await;
-            // Or a row that lives long would keep a disposer for each task that it ever ran.
-            if let (Ok(id), Some(effects)) = (told.await, effects.upgrade()) {
+            // A finished task removes its own disposer. Otherwise a long-lived row would keep one
+            // for each task that it ever ran.
+            if let (Ok(id), Some(effects)) = (id_receiver.await, effects.upgrade()) {
                 effects.forget(id);
             }
         });
-        let _ = tell.send(self.effects.push(Box::pin(async move {
+        let id = self.effects.push(Box::pin(async move {
             task.abort();
             // Only the wait matters: once it is over, the task's captures are dropped.
             let _ = task.await;
-        })));
+        }));
+        let _ = id_sender.send(id);
     }
 
     /// The id of the row that this context belongs to.
     pub fn row_id(&self) -> String {
-        self.fiber.upgrade().map_or_else(|| "dsh".to_owned(), |fiber| fiber.row().id.clone())
+        match self.fiber.upgrade() {
+            Some(fiber) => fiber.row().id.clone(),
+            None => "dsh".to_owned(),
+        }
     }
 }

@@ -29,9 +29,13 @@ impl Context {
     pub fn rows(&self) -> Vec<RowStatus> {
         let fibers = self.visible_fibers();
         let status = |fiber: &Arc<Fiber>| {
-            let (row, state) = (fiber.row(), fiber.state());
-            let problem = is_stuck(fiber).then(|| WaitChain::from(fiber, &fibers).to_string());
-            let problem = problem.or_else(|| fiber.outdated());
+            let row = fiber.row();
+            let state = fiber.state();
+            let problem = if is_stuck(fiber) {
+                Some(WaitChain::from(fiber, &fibers).to_string())
+            } else {
+                fiber.outdated()
+            };
             RowStatus { id: row.id.clone(), plugin: row.plugin, state, problem }
         };
         fibers.iter().map(status).collect()
@@ -39,9 +43,10 @@ impl Context {
 
     /// What keeps rows of this very scope from loading: each cause once, with the rows it holds up.
     pub fn problems(&self) -> Vec<String> {
-        let (fibers, mut causes) = (self.visible_fibers(), IndexMap::<_, Vec<_>>::new());
-        let own = || fibers.iter().filter(|it| it.parent.scope == self.scope);
-        for fiber in own().filter(|it| is_stuck(it)) {
+        let fibers = self.visible_fibers();
+        let mut causes = IndexMap::<_, Vec<_>>::new();
+        let own = || fibers.iter().filter(|fiber| fiber.parent.scope == self.scope);
+        for fiber in own().filter(|fiber| is_stuck(fiber)) {
             let WaitChain { waiting, cause } = WaitChain::from(fiber, &fibers);
             causes.entry(cause).or_default().extend(waiting.into_iter().next());
         }
@@ -88,12 +93,13 @@ struct WaitChain {
 
 impl WaitChain {
     fn from(start: &Arc<Fiber>, fibers: &[Arc<Fiber>]) -> Self {
-        let (mut fiber, mut waiting) = (start, Vec::<String>::new());
+        let mut fiber = start;
+        let mut waiting = Vec::<String>::new();
         let cause = loop {
             let id = fiber.row().id.clone();
             if let Some(first) = waiting.iter().position(|seen| *seen == id) {
                 let mut cycle = waiting.split_off(first);
-                // Wherever it was entered, one cycle reads the same.
+                // Start at the least id, so that a cycle reads the same wherever it was entered.
                 let least = (0..cycle.len()).min_by_key(|at| &cycle[*at]).unwrap_or(0);
                 cycle.rotate_left(least);
                 break format!("these rows form a cycle: {} -> {}", cycle.join(" -> "), cycle[0]);

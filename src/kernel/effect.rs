@@ -40,7 +40,8 @@ impl Effects {
     /// Drops the disposer of something that has already ended by itself.
     pub fn forget(&self, id: EffectId) {
         let forgotten = self.0.lock().disposers.remove(&id);
-        drop(forgotten); // outside the lock: it may own anything
+        // The disposer may own anything, so it is dropped only after the lock is released.
+        drop(forgotten);
     }
 
     /// Runs every disposer, newest first, each to its end. One that panics stops no other.

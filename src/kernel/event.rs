@@ -153,20 +153,33 @@ impl Context {
         next.run(event).await
     }
 
-    /// By event, each listener that would hear it if it were dispatched here.
+    /// Lists each listener that would hear an event dispatched here, sorted by the event's name.
     pub fn listeners_in_scope(&self) -> Vec<Registered> {
         let all = self.kernel.listeners.0.read();
-        let near = all.values().flatten().filter(|it| self.scope.depth_in(&it.scope).is_some());
-        let mut heard: Vec<_> =
-            near.map(|it| Registered { name: it.event.to_owned(), row: it.row.clone() }).collect();
+        let mut heard = Vec::new();
+        for listener in all.values().flatten() {
+            if self.scope.depth_in(&listener.scope).is_some() {
+                heard.push(Registered {
+                    name: listener.event.to_owned(),
+                    row: listener.row.clone(),
+                });
+            }
+        }
         heard.sort_by(|a, b| a.name.cmp(&b.name));
         heard
     }
 
     fn listen<E: Event, L: Send + Sync + 'static>(&self, call: L) {
-        let (kernel, key) = (self.kernel.clone(), TypeId::of::<L>());
-        let (id, row, scope) = (kernel.next_id(), self.row_id(), self.scope.clone());
-        let listener = Listener { id, event: E::NAME, row, scope, call: Box::new(call) };
+        let kernel = self.kernel.clone();
+        let key = TypeId::of::<L>();
+        let id = kernel.next_id();
+        let listener = Listener {
+            id,
+            event: E::NAME,
+            row: self.row_id(),
+            scope: self.scope.clone(),
+            call: Box::new(call),
+        };
         kernel.listeners.0.write().entry(key).or_default().push(listener);
         self.defer(async move {
             kernel.listeners.0.write().entry(key).or_default().retain(|it| it.id != id);
@@ -177,7 +190,9 @@ impl Context {
     fn listeners<E: Event, L: Clone + 'static>(&self) -> Vec<L> {
         tracing::trace!(event = E::NAME, "dispatch");
         let all = self.kernel.listeners.0.read();
-        (all.get(&TypeId::of::<L>()).into_iter().flatten())
+        let Some(listeners) = all.get(&TypeId::of::<L>()) else { return Vec::new() };
+        listeners
+            .iter()
             .filter(|listener| self.scope.depth_in(&listener.scope).is_some())
             .filter_map(|listener| listener.call.downcast_ref().cloned())
             .collect()

@@ -114,15 +114,17 @@ impl Fiber {
 
     pub fn set_outdated(&self, reason: Option<String>) {
         let mut inner = self.inner.lock();
-        (inner.outdated, inner.refused) = (reason, None);
+        inner.outdated = reason;
+        inner.refused = None;
     }
 
     /// Whether `row` has a config that the running plugin can tell will not load.
     pub async fn refuses(&self, row: &Row) -> bool {
         let loaded = self.inner.lock().loaded.clone();
-        let Some(ctx) = loaded.filter(|_| self.row().differs_only_in_config(row)) else {
+        let Some(ctx) = loaded else { return false };
+        if !self.row().differs_only_in_config(row) {
             return false;
-        };
+        }
         let Err(error) = (row.plugin.validate_config)(&ctx, &row.config).await else {
             return false;
         };
@@ -149,7 +151,7 @@ impl Fiber {
 
     /// Waits for the load or unload that is under way.
     pub async fn wait_until_settled(&self) {
-        drop(self.transition.lock().await);
+        let _transition = self.transition.lock().await;
     }
 
     pub fn follow_config(&self, follower: Follower) {
@@ -235,10 +237,10 @@ impl Fiber {
 
     async fn unload_to(self: &Arc<Self>, end: FiberState) {
         self.inner.lock().state = FiberState::Unloading;
-        let dependents: Vec<_> = (self.parent.kernel.fibers.lock().iter())
-            .filter(|fiber| fiber.depends_on(self))
-            .cloned()
-            .collect();
+        let dependents: Vec<_> = {
+            let fibers = self.parent.kernel.fibers.lock();
+            fibers.iter().filter(|fiber| fiber.depends_on(self)).cloned().collect()
+        };
         for dependent in dependents.into_iter().rev() {
             dependent.unload().await;
         }
@@ -259,7 +261,7 @@ impl Fiber {
     }
 
     fn depends_on(&self, provider: &Arc<Self>) -> bool {
-        self.inner.lock().providers.iter().any(|it| it.as_ptr() == Arc::as_ptr(provider))
+        self.inner.lock().providers.iter().any(|used| used.as_ptr() == Arc::as_ptr(provider))
     }
 }
 
@@ -287,12 +289,13 @@ impl Context {
     /// The ids of the rows that provide these services, and of all that those inject in turn.
     pub fn rows_behind(&self, services: &[&str]) -> Vec<String> {
         let provider = |name: &&str| Some(self.lookup(name)?.provider.clone());
-        let (mut open, mut ids) =
-            (Vec::from_iter(services.iter().filter_map(provider)), Vec::new());
-        while let Some(next) = open.pop() {
-            if let Some(fiber) = next.upgrade().filter(|fiber| !ids.contains(&fiber.row().id)) {
+        let mut to_visit: Vec<_> = services.iter().filter_map(provider).collect();
+        let mut ids = Vec::new();
+        while let Some(next) = to_visit.pop() {
+            let Some(fiber) = next.upgrade() else { continue };
+            if !ids.contains(&fiber.row().id) {
                 ids.push(fiber.row().id.clone());
-                open.extend(fiber.inner.lock().providers.clone());
+                to_visit.extend(fiber.inner.lock().providers.clone());
             }
         }
         ids
@@ -331,6 +334,8 @@ impl Context {
 }
 
 fn panic_text(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+    if let Some(text) = panic.downcast_ref::<String>() {
+        return text;
+    }
+    panic.downcast_ref::<&str>().copied().unwrap_or("no message")
 }

@@ -35,19 +35,26 @@ impl<T> Default for Registry<T> {
 
 impl<T: Clone + Send + Sync + 'static> Registry<T> {
     pub fn add(&self, ctx: &Context, name: &str, value: T) -> Result<(), DuplicateName> {
-        let (name, scope) = (name.to_owned(), ctx.scope.clone());
+        let name = name.to_owned();
+        let scope = ctx.scope.clone();
         {
             let mut entries = self.0.write();
-            if let Some(first) = entries.iter().find(|it| it.name == name && it.scope == scope) {
+            let duplicate = entries.iter().find(|entry| entry.name == name && entry.scope == scope);
+            if let Some(first) = duplicate {
                 return Err(DuplicateName { name, row: first.row.clone() });
             }
-            let (name, scope) = (name.clone(), scope.clone());
-            entries.push(RegistryEntry { name, scope, row: ctx.row_id(), value });
+            entries.push(RegistryEntry {
+                name: name.clone(),
+                scope: scope.clone(),
+                row: ctx.row_id(),
+                value,
+            });
         }
         ctx.kernel.edition.fetch_add(1, Ordering::Release);
-        let (entries, kernel) = (self.0.clone(), ctx.kernel.clone());
+        let entries = self.0.clone();
+        let kernel = ctx.kernel.clone();
         ctx.defer(async move {
-            entries.write().retain(|it| it.name != name || it.scope != scope);
+            entries.write().retain(|entry| entry.name != name || entry.scope != scope);
             kernel.edition.fetch_add(1, Ordering::Release);
         });
         Ok(())
@@ -87,7 +94,8 @@ impl<K: PartialEq, T: Clone> Derived<K, T> {
     pub fn get(&self, ctx: &Context, key: K, work_out: impl FnOnce(&K) -> T) -> T {
         let edition = ctx.kernel.edition.load(Ordering::Acquire);
         if let Some((made_in, made_for, value)) = &*self.0.lock()
-            && (*made_in, made_for) == (edition, &key)
+            && *made_in == edition
+            && *made_for == key
         {
             return value.clone();
         }

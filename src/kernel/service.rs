@@ -37,7 +37,7 @@ pub(super) struct Provided {
     name: String,
     realm: Option<Realm>,
     row: String,
-    /// Dangling for what the root context provides.
+    /// This points to no fiber if the root context provides the service.
     pub provider: Weak<Fiber>,
     /// An `Arc<S>`.
     value: Box<dyn Any + Send + Sync>,
@@ -71,9 +71,14 @@ impl Context {
         });
         {
             let mut all = self.kernel.services.0.write();
-            if let Some(first) = all.iter().find(|it| it.name == name && it.realm == entry.realm) {
-                let (first, second) = (first.row.clone(), entry.row.clone());
-                return Err(DuplicateService { service: name.to_owned(), first, second });
+            let duplicate =
+                all.iter().find(|other| other.name == name && other.realm == entry.realm);
+            if let Some(first) = duplicate {
+                return Err(DuplicateService {
+                    service: name.to_owned(),
+                    first: first.row.clone(),
+                    second: entry.row.clone(),
+                });
             }
             all.push(entry.clone());
         }
@@ -103,16 +108,25 @@ impl Context {
     /// The services that [`Self::get`] would find.
     pub fn services(&self) -> Vec<Registered> {
         let mut all = self.kernel.services.0.read().clone();
-        all.retain(|it| it.realm.as_ref() == self.realms.get(&it.name) && it.is_ready());
-        all.iter().map(|it| Registered { name: it.name.clone(), row: it.row.clone() }).collect()
+        all.retain(|service| {
+            let in_our_realm = service.realm.as_ref() == self.realms.get(&service.name);
+            in_our_realm && service.is_ready()
+        });
+        all.iter()
+            .map(|service| Registered { name: service.name.clone(), row: service.row.clone() })
+            .collect()
     }
 
     pub(super) fn lookup(&self, name: &str) -> Option<Arc<Provided>> {
         let realm = self.realms.get(name);
         let all = self.kernel.services.0.read();
-        let found = all.iter().find(|it| it.name == name && it.realm.as_ref() == realm).cloned();
+        let found = all
+            .iter()
+            .find(|service| service.name == name && service.realm.as_ref() == realm)
+            .cloned();
+        // `is_ready` takes the provider's lock, so this one is released first.
         drop(all);
-        found.filter(|it| it.is_ready())
+        found.filter(|service| service.is_ready())
     }
 }
 

@@ -128,7 +128,8 @@ fn kettle() -> Row {
 }
 
 fn kernel() -> (Context, Tree, Arc<Journal>) {
-    let (ctx, journal) = (Context::root(), Arc::new(Journal::default()));
+    let ctx = Context::root();
+    let journal = Arc::new(Journal::default());
     ctx.provide(journal.clone()).unwrap();
     (ctx.clone(), Tree::new(&ctx), journal)
 }
@@ -232,8 +233,8 @@ async fn an_isolated_service_is_seen_only_by_rows_with_its_label() {
     let (ctx, tree, journal) = kernel();
     let private =
         |row: Row| Row { isolate: [("water".to_owned(), "well".to_owned())].into(), ..row };
-    let (mains, well) =
-        (tap("mains", json!({"label": "mains"})), tap("well", json!({"label": "well"})));
+    let mains = tap("mains", json!({"label": "mains"}));
+    let well = tap("well", json!({"label": "well"}));
     tree.sync(&[mains, private(well), private(kettle())]).await;
     assert_eq!(journal.take(), ["kettle got well"]);
     assert_eq!(ctx.get::<Water>().unwrap().0, "mains");
@@ -242,7 +243,9 @@ async fn an_isolated_service_is_seen_only_by_rows_with_its_label() {
 #[tokio::test]
 async fn scopes_hear_what_is_below_them_and_the_nearest_name_wins() {
     let (root, _, journal) = kernel();
-    let (child, sibling, names) = (root.child(), root.child(), Registry::default());
+    let child = root.child();
+    let sibling = root.child();
+    let names = Registry::default();
     for (ctx, name) in [(&root, "root"), (&child, "child")] {
         let journal = journal.clone();
         ctx.on(move |Ping(n): &Ping| journal.note(format!("{name} {n}")));
@@ -263,7 +266,8 @@ async fn scopes_hear_what_is_below_them_and_the_nearest_name_wins() {
 #[tokio::test]
 async fn closing_a_scope_unloads_its_rows_and_stops_its_tasks() {
     let (root, _, journal) = kernel();
-    let (child, held) = (root.child(), Arc::new(()));
+    let child = root.child();
+    let held = Arc::new(());
     Tree::new(&child).sync(&[tap("tap", json!({}))]).await;
     let in_task = held.clone();
     child.spawn(async move {

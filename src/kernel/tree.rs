@@ -85,9 +85,12 @@ impl Tree {
     async fn retire(&self, fibers: &mut Vec<Arc<Fiber>>, rows: &[Row]) {
         let vital = self.ctx.rows_behind(self.vital);
         for index in (0..fibers.len()).rev() {
-            let (fiber, id) = (&fibers[index], fibers[index].row().id.clone());
+            let fiber = &fibers[index];
+            let id = fiber.row().id.clone();
             let wanted = rows.iter().find(|row| row.id == id);
-            if fiber.state() != FiberState::Failed && wanted.is_some_and(|row| fiber.absorb(row)) {
+            let has_failed = fiber.state() == FiberState::Failed;
+            let updated_in_place = !has_failed && wanted.is_some_and(|row| fiber.absorb(row));
+            if updated_in_place {
                 fiber.set_outdated(None);
             } else if vital.contains(&id) {
                 let reason = format!("dsh stands on row `{id}`, so it changes at the next start");
@@ -104,27 +107,29 @@ impl Tree {
 
     /// Puts each of `working` in place of a failed successor. Says whether there was any.
     async fn fall_back(&self, fibers: &mut [Arc<Fiber>], working: &[Arc<Row>]) -> bool {
-        let mut any = false;
+        let mut restored_any = false;
         for fiber in fibers {
             let failed = fiber.row();
             if let Some(failure) = fiber.failure()
-                && let Some(old) = working.iter().find(|it| it.id == failed.id && **it != failed)
+                && let Some(old) = working.iter().find(|row| row.id == failed.id && **row != failed)
             {
                 fiber.clone().dispose().await;
                 *fiber = Fiber::mount(&self.ctx, Row::clone(old));
-                let (id, kept) = (&old.id, "the earlier version stays in use");
+                let id = &old.id;
+                let kept = "the earlier version stays in use";
                 fiber.set_outdated(Some(format!("row `{id}` failed: {failure} ({kept})")));
-                any = true;
+                restored_any = true;
             }
         }
-        any
+        restored_any
     }
 
     async fn settle(&self, fibers: &[Arc<Fiber>]) {
         loop {
             self.ctx.settle().await;
-            // Another tree's `sync` may have picked one of ours up.
-            let Some(fiber) = fibers.iter().find(|it| it.state() == FiberState::Loading) else {
+            // Another tree's `sync` may still be loading one of this tree's fibers.
+            let loading = fibers.iter().find(|fiber| fiber.state() == FiberState::Loading);
+            let Some(fiber) = loading else {
                 return;
             };
             fiber.wait_until_settled().await;

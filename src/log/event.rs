@@ -73,14 +73,16 @@ impl Header {
         self.delegation_depth > 0
     }
 
-    /// For people.
+    /// Labels and values that describe the session to a person.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = vec![
             ("Session", self.id.to_string()),
             ("Folder", self.cwd.display().to_string()),
             ("Started", local_time(self.created_at)),
         ];
-        facts.extend(self.parent_session.as_ref().map(|parent| ("Parent", parent.to_string())));
+        if let Some(parent) = &self.parent_session {
+            facts.push(("Parent", parent.to_string()));
+        }
         facts
     }
 }
@@ -128,7 +130,10 @@ impl Event {
 
     /// The record, if the event is of that type and well formed.
     pub fn read<R: Record>(&self) -> Option<R> {
-        self.is::<R>().then(|| self.decode().ok())?
+        if !self.is::<R>() {
+            return None;
+        }
+        self.decode().ok()
     }
 
     pub(super) fn decode<R: Record>(&self) -> serde_json::Result<R> {

@@ -81,8 +81,13 @@ impl History {
         }
         self.next_seq += 1;
         match self.latest.get_mut(&event.kind) {
-            Some(seen) => *seen = (event.clone(), seen.1 + 1),
-            None => drop(self.latest.insert(event.kind.clone(), (event.clone(), 1))),
+            Some((newest, count)) => {
+                *newest = event.clone();
+                *count += 1;
+            }
+            None => {
+                self.latest.insert(event.kind.clone(), (event.clone(), 1));
+            }
         }
         Ok(())
     }
@@ -134,7 +139,7 @@ impl History {
         self.placed().map(|(_, message)| message)
     }
 
-    /// The same, each with the event that put it there.
+    /// The same messages as [`Self::messages`], each with the event that put it there.
     pub fn placed(&self) -> impl DoubleEndedIterator<Item = (Seq, &Arc<Message>)> {
         let seen = self.nodes.iter().filter(|node| !node.message.content.is_empty());
         seen.map(|node| (node.seq, &node.message))
@@ -161,7 +166,8 @@ impl History {
 
     /// The newest record of a type.
     pub fn latest<R: Record>(&self) -> Option<R> {
-        self.latest.get(R::TYPE)?.0.read()
+        let (event, _) = self.latest.get(R::TYPE)?;
+        event.read()
     }
 
     /// Where the newest record of a type is.

@@ -53,7 +53,7 @@ impl fmt::Display for PassageRole {
     }
 }
 
-/// None is blank. A result that was shortened later is given once, as it first was.
+/// Blank passages are left out. A result that was shortened later is given once, as it first was.
 pub fn passages(event: &Event) -> Vec<Passage> {
     let said = if let Some(UserMessage(message)) = event.read() {
         let voice = match &message.source {
@@ -71,10 +71,13 @@ pub fn passages(event: &Event) -> Vec<Passage> {
         let arguments = if arguments.trim().is_empty() { "{}".to_owned() } else { arguments };
         vec![(PassageRole::Call { name, title }, arguments)]
     } else if let Some(ToolFinished { message, meta, .. }) = event.read() {
-        let result = message.result().filter(|_| !event.replaces()).into_iter();
-        result
-            .map(|it| (PassageRole::Result { failed: it.is_error || meta.failed }, it.text()))
-            .collect()
+        match message.result() {
+            Some(result) if !event.replaces() => {
+                let failed = result.is_error || meta.failed;
+                vec![(PassageRole::Result { failed }, result.text())]
+            }
+            _ => Vec::new(),
+        }
     } else if let Some(InnerCalled { name, title, arguments, .. }) = event.read() {
         vec![(PassageRole::Call { name, title }, arguments.to_string())]
     } else if let Some(result) = event.read::<InnerFinished>() {
@@ -83,8 +86,10 @@ pub fn passages(event: &Event) -> Vec<Passage> {
         vec![(PassageRole::System, message.text())]
     } else if let Some(TurnEnd { reason, .. }) = event.read() {
         vec![(PassageRole::Trouble, reason.trouble().unwrap_or_default())]
+    } else if let Some(Titled { title }) = event.read() {
+        vec![(PassageRole::Title, title)]
     } else {
-        Vec::from_iter(event.read().map(|Titled { title }| (PassageRole::Title, title)))
+        Vec::new()
     };
     let spoken = said.into_iter().filter(|(_, text)| !text.trim().is_empty());
     spoken.map(|(voice, text)| Passage { voice, text }).collect()

@@ -11,15 +11,14 @@ impl ToolFinished {
 
     /// Whether its call got as far as being logged.
     pub fn has_begun(&self) -> bool {
-        let unbegun = [Self::NOT_STARTED, Self::NOT_DISPATCHED];
-        self.error.as_ref().is_none_or(|it| !unbegun.contains(&&*it.code))
+        let Some(error) = &self.error else { return true };
+        ![Self::NOT_STARTED, Self::NOT_DISPATCHED].contains(&error.code.as_str())
     }
 
     /// Whether it was made up for a call that never ended, perhaps days later.
     pub fn is_repair(&self) -> bool {
-        self.error
-            .as_ref()
-            .is_some_and(|it| [OUTCOME_UNKNOWN, Self::NOT_STARTED].contains(&&*it.code))
+        let Some(error) = &self.error else { return false };
+        [OUTCOME_UNKNOWN, Self::NOT_STARTED].contains(&error.code.as_str())
     }
 }
 

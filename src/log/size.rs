@@ -36,7 +36,9 @@ impl History {
     /// The size of the next request, from the length of its text alone.
     pub fn estimated_tokens(&self) -> u64 {
         let tools = self.header().into_iter().flat_map(|header| &header.tools);
-        tools.map(|tool| tool.tokens()).chain(self.messages().map(|it| it.tokens())).sum()
+        let tool_tokens: u64 = tools.map(|tool| tool.tokens()).sum();
+        let message_tokens: u64 = self.messages().map(|message| message.tokens()).sum();
+        tool_tokens + message_tokens
     }
 
     /// The size of the next request: what the provider counted for the last reply, while that still
@@ -48,10 +50,16 @@ impl History {
     fn counted_tokens(&self) -> Option<u64> {
         let (reply, _) = self.placed().rfind(|(_, message)| message.role == Role::Assistant)?;
         let mut messages = self.placed();
-        // One that stands before the reply and was logged after it has replaced what was counted.
-        let stands = messages.find(|(seq, _)| *seq >= reply)?.0 == reply;
-        let usage = self.latest::<AssistantMessage>().filter(|_| stands)?.usage?;
-        let counted = Some(usage.context_tokens()).filter(|tokens| *tokens > 0)?;
+        // A message that comes before the reply but was logged after it has replaced something that
+        // the provider counted, so the count no longer holds.
+        let (first_since_reply, _) = messages.find(|(seq, _)| *seq >= reply)?;
+        if first_since_reply != reply {
+            return None;
+        }
+        let counted = self.latest::<AssistantMessage>()?.usage?.context_tokens();
+        if counted == 0 {
+            return None;
+        }
         Some(messages.map(|(_, message)| message.tokens()).fold(counted, u64::saturating_add))
     }
 }

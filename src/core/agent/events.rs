@@ -78,11 +78,16 @@ impl PreStep {
     /// Compaction keeps the message word for word.
     pub fn state(&mut self, plugin: &str, text: &str) {
         self.step.agent.state.lock().stateful_plugins.insert(plugin.to_owned());
-        let known = self.step.agent.session().history(|history| {
+        let already_told = self.step.agent.session().history(|history| {
             let last = history.messages().rfind(|message| message.is_from(plugin));
             last.is_some_and(|message| message.text() == text)
         });
-        if !known && !self.messages.iter().any(|it| it.is_from(plugin) && it.text() == text) {
+        if already_told {
+            return;
+        }
+        let already_queued =
+            self.messages.iter().any(|message| message.is_from(plugin) && message.text() == text);
+        if !already_queued {
             self.messages.insert(0, Message::context(plugin, text));
         }
     }

@@ -62,11 +62,11 @@ impl Inbox {
     pub fn remove_last(
         &mut self,
         session: &Session,
-        is_it: impl Fn(&Message) -> bool,
+        is_wanted: impl Fn(&Message) -> bool,
     ) -> Option<Message> {
-        let at = self.0.iter().rposition(|(_, message)| is_it(message))?;
+        let at = self.0.iter().rposition(|(_, message)| is_wanted(message))?;
         let (queue, message) = self.0.remove(at);
-        let start = self.0[..at].iter().filter(|(its, _)| *its == queue).count();
+        let start = self.0[..at].iter().filter(|(queued_in, _)| *queued_in == queue).count();
         session.append(&InboxSpliced {
             outcome: Some(InboxOutcome::Canceled),
             ..splice(queue, start, 1)
@@ -76,7 +76,7 @@ impl Inbox {
 
     pub fn claim(&mut self, session: &Session, queue: Queue) -> Vec<Message> {
         let most = if queue == Queue::NextTurn { 1 } else { usize::MAX };
-        let claimed = self.0.extract_if(.., |(its, _)| *its == queue).take(most);
+        let claimed = self.0.extract_if(.., |(queued_in, _)| *queued_in == queue).take(most);
         let claimed: Vec<_> = claimed.map(|(_, message)| message).collect();
         if !claimed.is_empty() {
             session.append(&splice(queue, 0, claimed.len()));
@@ -85,7 +85,7 @@ impl Inbox {
     }
 
     fn len(&self, queue: Queue) -> usize {
-        self.0.iter().filter(|(its, _)| *its == queue).count()
+        self.0.iter().filter(|(queued_in, _)| *queued_in == queue).count()
     }
 }
 

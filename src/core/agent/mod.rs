@@ -155,10 +155,12 @@ struct AgentState {
 }
 
 impl AgentState {
-    /// What else plugins add rides along with the next turn, and starts none.
+    /// Only a prompt from the user or news from [`Agent::wake`] starts a turn. Other messages from
+    /// plugins wait for the next one.
     fn needs_turn(&self) -> bool {
-        let alarmed = self.alarms.iter().any(|id| self.inbox.holds(id));
-        self.inbox.has_prompt() || alarmed && self.wakes < MOST_WAKES && !self.closing
+        let has_news = self.alarms.iter().any(|id| self.inbox.holds(id));
+        let may_wake = self.wakes < MOST_WAKES && !self.closing;
+        self.inbox.has_prompt() || (has_news && may_wake)
     }
 }
 
@@ -180,7 +182,9 @@ impl Agent {
     }
 
     pub fn under(self, parent: Option<Arc<Self>>) -> Self {
-        parent.iter().for_each(|parent| self.set_project(parent.project()));
+        if let Some(parent) = &parent {
+            self.set_project(parent.project());
+        }
         Self { parent, ..self }
     }
 
@@ -219,12 +223,18 @@ impl Agent {
 
     /// Its folder in the execution world.
     pub fn cwd(&self) -> &Path {
-        self.elsewhere.as_ref().map_or(self.local_cwd(), |it| it.counterpart(self.local_cwd()))
+        match &self.elsewhere {
+            Some(machine) => machine.counterpart(self.local_cwd()),
+            None => self.local_cwd(),
+        }
     }
 
     /// Where its relative paths and its commands start.
     pub fn here(&self) -> PathBuf {
-        self.session.latest::<FolderEntered>().map_or_else(|| self.cwd().to_owned(), |it| it.cwd)
+        match self.session.latest::<FolderEntered>() {
+            Some(entered) => entered.cwd,
+            None => self.cwd().to_owned(),
+        }
     }
 
     /// The folder on this machine that its session belongs to.
@@ -254,7 +264,7 @@ impl Agent {
 
     /// The name of the machine that its tools run on, if not this one.
     pub fn machine(&self) -> Option<&str> {
-        self.elsewhere.as_ref().map(|it| it.name.as_str())
+        self.elsewhere.as_ref().map(|machine| machine.name.as_str())
     }
 
     pub fn status(&self) -> watch::Receiver<AgentStatus> {
@@ -313,8 +323,10 @@ impl Agent {
         let mut state = self.state.lock();
         state.turn.cancel();
         state.alarms.clear();
-        let mut waiting: Vec<_> =
-            std::iter::from_fn(|| state.inbox.withdraw(&self.session)).collect();
+        let mut waiting = Vec::new();
+        while let Some(message) = state.inbox.withdraw(&self.session) {
+            waiting.push(message);
+        }
         waiting.reverse();
         drop(state);
         self.ctx.emit(&Cancelled);
@@ -336,7 +348,7 @@ impl Agent {
 
     /// Returns once it is idle and has no [`Hold`].
     pub async fn settled(&self) {
-        // In this order, since news comes before its hold goes.
+        // The holds are checked first, because work sends its news before it drops its hold.
         while self.is_held() || !self.is_idle() {
             let _ = self.holds.subscribe().wait_for(|count| *count == 0).await;
             self.idle().await;
@@ -374,7 +386,9 @@ impl Agent {
             self.status.send_replace(AgentStatus::Idle);
             return None;
         }
-        state.wakes += u32::from(!state.inbox.has_prompt());
+        if !state.inbox.has_prompt() {
+            state.wakes += 1;
+        }
         state.alarms.clear();
         state.concluded = false;
         begin();

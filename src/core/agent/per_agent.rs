@@ -22,7 +22,7 @@ impl<T: Send + Sync + 'static> PerAgent<T> {
         let kept = Arc::new(Mutex::new(HashMap::<SessionId, PerAgentEntry<T>>::new()));
         let all = kept.clone();
         plugin.defer(async move {
-            let parts = Vec::from_iter(all.lock().values().map(|entry| entry.part.clone()));
+            let parts: Vec<_> = all.lock().values().map(|entry| entry.part.clone()).collect();
             futures::future::join_all(parts.iter().map(Context::close)).await;
         });
         Self(kept)
@@ -35,15 +35,18 @@ impl<T: Send + Sync + 'static> PerAgent<T> {
         self.get_or_insert_with(agent, |_| T::default())
     }
 
-    /// `make` gets a context in the agent's scope that ends with the entry. It must not come here.
+    /// `make` gets a context in the agent's scope that ends with the entry. It runs under this
+    /// map's lock, so it must not use the map.
     pub fn get_or_insert_with(&self, agent: &Agent, make: impl FnOnce(&Context) -> T) -> Arc<T> {
         let id = agent.session().id().clone();
         let mut kept = self.0.lock();
         let entry = kept.entry(id.clone()).or_insert_with(|| {
-            let (part, all) = (agent.ctx().part(), self.0.clone());
+            let part = agent.ctx().part();
+            let all = self.0.clone();
             part.defer(async move {
                 let gone = all.lock().remove(&id);
-                drop(gone); // outside the lock: it may own anything
+                // The entry may own anything, so it is dropped only after the lock is released.
+                drop(gone);
             });
             PerAgentEntry { value: Arc::new(make(&part)), part }
         });

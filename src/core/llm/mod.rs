@@ -159,32 +159,37 @@ impl Service for Llm {
 
 impl Llm {
     pub fn adapter(&self, ctx: &Context, provider: &str) -> Result<Arc<dyn Adapter>, Failure> {
-        let standby = || self.standby.all(ctx).into_values();
-        let unnamed = || standby().find_map(|source| source.route(provider));
-        self.adapters.get(ctx, provider).or_else(unnamed).ok_or_else(|| {
-            let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
-            let failed = ctx.rows().into_iter().filter(|row| row.state == FiberState::Failed);
-            let causes = failed.filter_map(|row| row.problem).collect::<Vec<_>>().join("; ");
-            if known.is_empty() {
-                let cause = if causes.is_empty() { "see `dsh --dump-config`" } else { &causes };
-                let message = format!("no provider is loaded: {cause}");
-                return Failure::new(FailureCode::NoAdapter, message);
-            }
-            let advice = match closest(provider, standby().flat_map(|source| source.names())) {
-                Some(guess) => format!("did you mean `{guess}`?"),
-                None => "add it under `llm-pi-ai.providers` in settings.yaml, or see \
+        if let Some(adapter) = self.adapters.get(ctx, provider) {
+            return Ok(adapter);
+        }
+        let on_standby =
+            self.standby.all(ctx).into_values().find_map(|source| source.route(provider));
+        on_standby.ok_or_else(|| self.no_such_provider(ctx, provider))
+    }
+
+    fn no_such_provider(&self, ctx: &Context, provider: &str) -> Failure {
+        let known = self.adapters.all(ctx).into_keys().collect::<Vec<_>>().join(", ");
+        let failed = ctx.rows().into_iter().filter(|row| row.state == FiberState::Failed);
+        let causes = failed.filter_map(|row| row.problem).collect::<Vec<_>>().join("; ");
+        if known.is_empty() {
+            let cause = if causes.is_empty() { "see `dsh --dump-config`" } else { &causes };
+            let message = format!("no provider is loaded: {cause}");
+            return Failure::new(FailureCode::NoAdapter, message);
+        }
+        let standby_names = self.standby.all(ctx).into_values().flat_map(|source| source.names());
+        let advice = match closest(provider, standby_names) {
+            Some(guess) => format!("did you mean `{guess}`?"),
+            None => "add it under `llm-pi-ai.providers` in settings.yaml, or see \
                     `dsh models --providers`"
-                    .to_owned(),
-            };
-            let message =
-                format!("no provider is named `{provider}` (there are: {known}); {advice}");
-            Failure::new(FailureCode::NoAdapter, message)
-        })
+                .to_owned(),
+        };
+        let message = format!("no provider is named `{provider}` (there are: {known}); {advice}");
+        Failure::new(FailureCode::NoAdapter, message)
     }
 
     /// The exact bytes that are, or were, sent for a request. It may read attachments from disk.
     pub fn body(&self, ctx: &Context, request: &Request) -> Result<Vec<u8>, Failure> {
-        let body = self.encoders.all(ctx).into_values().find_map(|it| it.body(request));
+        let body = self.encoders.all(ctx).into_values().find_map(|encoder| encoder.body(request));
         body.unwrap_or_else(|| {
             let provider = &request.header.config.provider;
             let message = format!("no loaded protocol wrote this request to `{provider}`");
@@ -198,7 +203,8 @@ impl Llm {
         let ctx = step.agent.ctx().clone();
         let send = |StreamRequest { step, request }| async move {
             let session = step.agent.session();
-            if session.history(|history| history.request()).as_ref() != Some(&request) {
+            let is_logged = session.history(|history| history.request()).as_ref() == Some(&request);
+            if !is_logged {
                 let message = "the request differs from the session log, so it was not sent; \
                     a plugin changed it without logging the change";
                 return Err(Failure::new(FailureCode::RequestNotLogged, message));
@@ -228,7 +234,10 @@ pub trait DefaultModel: Send + Sync {
     }
 
     fn choice_of(&self, agent: &Agent) -> ModelChoice {
-        agent.session().latest::<ModelSelected>().map_or_else(|| self.choice(), |it| it.0)
+        match agent.session().latest::<ModelSelected>() {
+            Some(ModelSelected(choice)) => choice,
+            None => self.choice(),
+        }
     }
 }
 

@@ -46,7 +46,10 @@ pub struct SideRequest {
 impl SideRequest {
     pub fn request(&self, adapter: &dyn Adapter) -> Result<Request, Failure> {
         let mut route = adapter.resolve(&self.choice)?;
-        route.config.max_tokens = route.config.max_tokens.into_iter().chain(self.max_tokens).min();
+        if let Some(cap) = self.max_tokens {
+            let route_cap = route.config.max_tokens.unwrap_or(cap);
+            route.config.max_tokens = Some(route_cap.min(cap));
+        }
         let header =
             RequestHeader { config: route.config, tools: self.tools.clone(), wire: route.wire };
         Ok(Request { header: Arc::new(header), messages: self.messages.clone() })
@@ -107,7 +110,8 @@ impl Llm {
         purpose: Purpose,
         aside: SideRequest,
     ) -> Result<SideReply, Failure> {
-        let (ctx, provider) = (agent.ctx(), &aside.choice.provider);
+        let ctx = agent.ctx();
+        let provider = &aside.choice.provider;
         let mut attempts = 0;
         loop {
             let adapter = self.adapter(ctx, provider)?;
@@ -118,7 +122,8 @@ impl Llm {
                         CallAsText { text: answer.text.clone(), tools: aside.tools.clone() };
                     answer.has_calls |= ctx.bail(&doubt).is_some();
                     if let Some(usage) = answer.usage {
-                        let (agent, config) = (agent.clone(), request.header.config.clone());
+                        let agent = agent.clone();
+                        let config = request.header.config.clone();
                         ctx.emit(&Used { agent, at: None, purpose: Some(purpose), config, usage });
                     }
                     return Ok(answer);
@@ -126,17 +131,27 @@ impl Llm {
                 Err(failure) => failure,
             };
             attempts += 1;
-            let (agent, provider) = (agent.clone(), provider.clone());
-            let failed =
-                AsideFailed { agent, provider, request, failure: failure.clone(), attempts };
-            ctx.serial(failed).await.ok_or(failure)?;
+            let failed = AsideFailed {
+                agent: agent.clone(),
+                provider: provider.clone(),
+                request,
+                failure: failure.clone(),
+                attempts,
+            };
+            let should_retry = ctx.serial(failed).await.is_some();
+            if !should_retry {
+                return Err(failure);
+            }
         }
     }
 }
 
 async fn collect(adapter: &dyn Adapter, request: &Request) -> Result<SideReply, Failure> {
     let mut chunks = adapter.stream(request).await?;
-    let (mut text, mut usage, mut finish, mut bytes) = (String::new(), None, None, 0);
+    let mut text = String::new();
+    let mut usage = None;
+    let mut finish = None;
+    let mut bytes = 0;
     let mut has_calls = false;
     while let Some(chunk) = chunks.try_next().await? {
         match chunk {
@@ -156,7 +171,8 @@ async fn collect(adapter: &dyn Adapter, request: &Request) -> Result<SideReply, 
             return Ok(SideReply { text, usage, finish: FinishReason::MaxTokens, has_calls });
         }
     }
-    let finish =
-        finish.ok_or_else(|| Failure::new(FailureCode::StreamClosed, "the reply broke off"));
-    Ok(SideReply { text, usage, finish: finish?, has_calls })
+    let Some(finish) = finish else {
+        return Err(Failure::new(FailureCode::StreamClosed, "the reply broke off"));
+    };
+    Ok(SideReply { text, usage, finish, has_calls })
 }

@@ -13,8 +13,8 @@ use serde::Serialize;
 pub use self::store::*;
 use crate::kernel::{self, Context, Emit, Service};
 use crate::log::{
-    EndReason, Event, Failure, FailureCode, Header, History, Millis, Record, Repair, Seq,
-    SessionId, SurfaceOp, repairs,
+    EndReason, Event, Failure, FailureCode, FoldError, Header, History, Millis, Record, Repair,
+    Seq, SessionId, SurfaceOp, repairs,
 };
 
 /// Which session to open.
@@ -81,8 +81,13 @@ pub fn now() -> Millis {
 
 impl Session {
     pub fn new(ctx: &Context, Reopened { header, history, sink }: Reopened) -> Self {
-        let (history, sink) = (Mutex::new(history), Mutex::new(sink));
-        Self { header, ctx: ctx.clone(), order: ReentrantMutex::new(()), history, sink }
+        Self {
+            header,
+            ctx: ctx.clone(),
+            order: ReentrantMutex::new(()),
+            history: Mutex::new(history),
+            sink: Mutex::new(sink),
+        }
     }
 
     pub fn id(&self) -> &SessionId {
@@ -116,13 +121,8 @@ impl Session {
     fn log<R: Record>(&self, record: &R, op: Option<SurfaceOp>) {
         let _order = self.order.lock();
         let mut history = self.history.lock();
-        let folded = Event::new(history.next_seq(), now(), record).map_err(Into::into).and_then(
-            |mut event| {
-                event.surface_op = op.or(event.surface_op);
-                let event = Arc::new(event);
-                history.apply(&event).map(|()| event)
-            },
-        );
+        let folded = fold_record(&mut history, record, op);
+        // Listeners may read the history, so its lock is released before they are called.
         drop(history);
         match folded {
             Ok(event) => {
@@ -155,6 +155,19 @@ impl Session {
         let syncing = self.sink.lock().sync();
         syncing.await.map_err(unwritable)
     }
+}
+
+/// Makes `record` the next event, and applies that to `history`.
+fn fold_record<R: Record>(
+    history: &mut History,
+    record: &R,
+    op: Option<SurfaceOp>,
+) -> Result<Arc<Event>, FoldError> {
+    let mut event = Event::new(history.next_seq(), now(), record)?;
+    event.surface_op = op.or(event.surface_op);
+    let event = Arc::new(event);
+    history.apply(&event)?;
+    Ok(event)
 }
 
 fn unwritable(error: io::Error) -> Failure {

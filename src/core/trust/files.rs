@@ -15,7 +15,7 @@ type Effects = fn(&Path, &str) -> Result<Vec<String>, Fault>;
 
 pub struct TrustedFiles {
     name: &'static str,
-    /// From the folder.
+    /// These are relative to the folder.
     paths: &'static [&'static str],
     effects: Effects,
     in_use: Mutex<HashMap<PathBuf, Texts>>,
@@ -26,16 +26,15 @@ impl TrustedFiles {
         Self { name, paths, effects, in_use: Mutex::default() }
     }
 
-    /// Blocks. Those on disk if they are trusted, and otherwise those that last were.
+    /// Blocks. Returns the files on disk if they are trusted, and otherwise the last trusted ones.
     pub fn read(&self, folder: &Path, trust: &Trust, notices: &Notices) -> Texts {
-        let (mut files, mut effects) = (Texts::new(), Vec::new());
-        for path in self.paths.iter().map(|path| folder.join(path)) {
-            let read = read_plain(&path).and_then(|text| {
-                text.map(|text| Ok(((self.effects)(&path, &text)?, text))).transpose()
-            });
-            match read {
-                Ok(Some((own, text))) if !own.is_empty() => {
-                    effects.extend(own);
+        let mut files = Texts::new();
+        let mut effects = Vec::new();
+        for path in self.paths {
+            let path = folder.join(path);
+            match self.read_with_effects(&path) {
+                Ok(Some((text, file_effects))) if !file_effects.is_empty() => {
+                    effects.extend(file_effects);
                     files.insert(path, text);
                 }
                 Ok(_) => {}
@@ -54,5 +53,12 @@ impl TrustedFiles {
             *in_use = files;
         }
         in_use.clone()
+    }
+
+    /// Returns the file's text and what it would do, or `None` if there is no such file.
+    fn read_with_effects(&self, path: &Path) -> Result<Option<(String, Vec<String>)>, Fault> {
+        let Some(text) = read_plain(path)? else { return Ok(None) };
+        let effects = (self.effects)(path, &text)?;
+        Ok(Some((text, effects)))
     }
 }

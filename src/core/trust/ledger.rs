@@ -12,7 +12,7 @@ use crate::support::words::hex;
 
 const NAME: &str = "trusted.json";
 
-/// By folder, then by claim.
+/// The decisions, keyed by folder and then by the claim's name.
 type Folders = BTreeMap<String, BTreeMap<String, Decision>>;
 
 pub struct TrustLedger {
@@ -26,18 +26,21 @@ pub struct Decision {
     pub files: Digests,
 }
 
-/// By path. An empty file counts as none.
+/// The SHA-256 of each file, keyed by its path. An empty file counts as no file.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Digests(BTreeMap<String, String>);
 
 impl Digests {
     pub fn of(claim: &Claim) -> Self {
-        let digest = |(path, text): (&PathBuf, &String)| {
+        let mut digests = BTreeMap::new();
+        for (path, text) in &claim.files {
+            if text.is_empty() {
+                continue;
+            }
             let sum = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-            let hex = hex(sum.as_ref());
-            (spelled(claim.shorten(path)), hex)
-        };
-        Self(claim.files.iter().filter(|(_, text)| !text.is_empty()).map(digest).collect())
+            digests.insert(spelled(claim.shorten(path)), hex(sum.as_ref()));
+        }
+        Self(digests)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,7 +69,8 @@ impl TrustLedger {
 
     pub fn trusted(&self, folder: &Path) -> Vec<String> {
         let decisions = self.folders.get(&spelled(folder)).into_iter().flatten();
-        decisions.filter(|(_, it)| it.trusted).map(|(name, _)| name.clone()).collect()
+        let trusted = decisions.filter(|(_, decision)| decision.trusted);
+        trusted.map(|(name, _)| name.clone()).collect()
     }
 
     pub fn record(&mut self, decisions: &[(ClaimKey, Decision)]) -> anyhow::Result<()> {
@@ -81,7 +85,9 @@ impl TrustLedger {
     }
 
     pub fn forget(&self, folder: &Path) -> anyhow::Result<()> {
-        self.save(|folders| drop(folders.remove(&spelled(folder))))
+        self.save(|folders| {
+            folders.remove(&spelled(folder));
+        })
     }
 
     /// Changes the file as it is now, since other processes write it too.

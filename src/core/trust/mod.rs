@@ -26,7 +26,8 @@ use crate::seams::launch::Notices;
 
 /// What one plugin would take from one folder.
 pub struct Claim {
-    /// Stands for these files from run to run, and follows "this folder's": `MCP servers`.
+    /// Identifies these files from run to run. It is shown after the words "this folder's", so it
+    /// reads like `MCP servers`.
     pub name: &'static str,
     /// The workspace.
     pub folder: PathBuf,
@@ -44,7 +45,7 @@ impl Claim {
         (self.folder.clone(), self.name)
     }
 
-    /// `path`, from the folder if it lies there.
+    /// Makes `path` relative to the folder, if it lies inside it.
     pub fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.folder).unwrap_or(path)
     }
@@ -60,11 +61,11 @@ pub struct Held {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TrustAnswer {
-    /// These very files, from now on.
+    /// Trust exactly these files from now on.
     Trust,
-    /// And whatever they are changed to before the process ends.
+    /// Trust these files, and also whatever they are changed to before the process ends.
     TrustWithEdits,
-    /// Not these files, and do not ask about them again.
+    /// Do not use these files, and do not ask about them again.
     Refuse,
 }
 
@@ -79,7 +80,7 @@ pub enum TrustPolicy {
 
 pub struct TrustOptions {
     pub trust_policy: TrustPolicy,
-    /// Told what is held, where no app can ask.
+    /// Where held claims are reported when the app has no way to ask the user.
     pub notices: Option<Arc<Notices>>,
 }
 
@@ -91,9 +92,12 @@ pub struct Trust {
 
 struct TrustState {
     ledger: TrustLedger,
+    /// Each claim's files as they were when this process first saw the claim.
     first_seen: HashMap<ClaimKey, Digests>,
+    /// The claims that the user answered with [`TrustAnswer::TrustWithEdits`].
     editable: HashSet<ClaimKey>,
     held: IndexMap<ClaimKey, Arc<Held>>,
+    /// The held claims that have yet to be put to the user.
     unasked: HashSet<ClaimKey>,
 }
 
@@ -104,9 +108,13 @@ impl Service for Trust {
 impl Trust {
     /// Reads the user's earlier answers now, before any model can have added to them.
     pub fn open(home: &Path, options: TrustOptions) -> Self {
-        let (first_seen, editable, held, unasked) = Default::default();
-        let state =
-            TrustState { ledger: TrustLedger::read(home), first_seen, editable, held, unasked };
+        let state = TrustState {
+            ledger: TrustLedger::read(home),
+            first_seen: HashMap::new(),
+            editable: HashSet::new(),
+            held: IndexMap::new(),
+            unasked: HashSet::new(),
+        };
         Self { options, state: state.into(), wanted: Notify::new() }
     }
 
@@ -118,34 +126,45 @@ impl Trust {
         if self.options.trust_policy == TrustPolicy::Closed {
             return claim.files.is_empty();
         }
-        let (key, digests) = (claim.key(), Digests::of(&claim));
+        let key = claim.key();
+        let digests = Digests::of(&claim);
         let state = &mut *self.state.lock();
-        let as_first_seen =
-            *state.first_seen.entry(key.clone()).or_insert_with(|| digests.clone()) == digests;
+        let first_seen = state.first_seen.entry(key.clone()).or_insert_with(|| digests.clone());
+        let as_first_seen = *first_seen == digests;
         let earlier = state.ledger.decision(&key);
-        let answer = earlier.filter(|it| it.files == digests).map(|it| it.trusted);
-        if claim.files.is_empty()
-            || earlier.is_none() && as_first_seen && digests.is_empty()
-            || answer == Some(true)
-            || self.options.trust_policy == TrustPolicy::OnSight && as_first_seen
-            || state.editable.contains(&key)
+        let decision_on_these_files = earlier.filter(|decision| decision.files == digests);
+
+        let has_no_files = claim.files.is_empty();
+        // Files that were emptied later do need an answer, since they may have held a guard.
+        let was_always_empty = earlier.is_none() && as_first_seen && digests.is_empty();
+        let trusted_by_user = decision_on_these_files.is_some_and(|decision| decision.trusted);
+        let trusted_by_flag = self.options.trust_policy == TrustPolicy::OnSight && as_first_seen;
+        let edits_are_trusted = state.editable.contains(&key);
+        if has_no_files
+            || was_always_empty
+            || trusted_by_user
+            || trusted_by_flag
+            || edits_are_trusted
         {
             state.held.shift_remove(&key);
             return true;
         }
-        if state.held.get(&key).is_some_and(|held| held.digests == digests) {
+
+        let already_held = state.held.get(&key).is_some_and(|held| held.digests == digests);
+        if already_held {
             return false;
         }
         if let Some(notices) = &self.options.notices {
             notices.post(why_held(&claim, as_first_seen));
         }
-        if answer.is_none() {
+        if decision_on_these_files.is_none() {
             state.unasked.insert(key.clone());
             self.wanted.notify_one();
         } else {
             state.unasked.remove(&key);
         }
-        let changed = earlier.filter(|it| it.trusted).map(|it| digests.differing_files(&it.files));
+        let last_trusted = earlier.filter(|decision| decision.trusted);
+        let changed = last_trusted.map(|decision| digests.differing_files(&decision.files));
         state.held.insert(key, Arc::new(Held { claim, changed, digests }));
         false
     }
@@ -162,7 +181,13 @@ impl Trust {
     /// The held claims that have not been put to the user. Each is given once.
     pub fn take_unasked(&self) -> Vec<Arc<Held>> {
         let TrustState { held, unasked, .. } = &mut *self.state.lock();
-        held.iter().filter(|(key, _)| unasked.remove(*key)).map(|(_, it)| it.clone()).collect()
+        let mut to_ask = Vec::new();
+        for (key, claim) in held.iter() {
+            if unasked.remove(key) {
+                to_ask.push(claim.clone());
+            }
+        }
+        to_ask
     }
 
     /// Returns when [`Self::take_unasked`] may have something.
@@ -186,7 +211,8 @@ impl Trust {
         if answer == TrustAnswer::TrustWithEdits {
             state.editable.extend(shown.iter().map(|held| held.claim.key()));
         }
-        state.ledger.record(&Vec::from_iter(shown.iter().map(decision)))
+        let decisions: Vec<_> = shown.iter().map(decision).collect();
+        state.ledger.record(&decisions)
     }
 
     /// Blocks. Forgets every answer about `folder`, from the next start on.
@@ -197,16 +223,18 @@ impl Trust {
 
 fn why_held(claim: &Claim, as_first_seen: bool) -> String {
     let files = claim.files.keys().map(|path| claim.shorten(path).to_string_lossy());
-    let (name, files) = (claim.name, Vec::from_iter(files).join(", "));
-    match as_first_seen {
-        true => format!(
+    let files = files.collect::<Vec<_>>().join(", ");
+    let name = claim.name;
+    if as_first_seen {
+        format!(
             "not using this folder's {name} ({files}), which you have not trusted as they are; \
              read them, then pass --trust-project, or trust them in the terminal UI"
-        ),
-        false => format!(
+        )
+    } else {
+        format!(
             "not applying a change to {files}, since the model could have made it; \
              check it, then start dsh again"
-        ),
+        )
     }
 }
 

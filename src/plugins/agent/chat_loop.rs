@@ -28,6 +28,7 @@ impl AgentLoop for ChatLoop {
     async fn run(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason> {
         let step = turn.step(1);
         let messages = enter(&step, input).await?;
-        self.0.ask(&step, messages, Vec::new()).await.map(drop)
+        self.0.ask(&step, messages, Vec::new()).await?;
+        Ok(())
     }
 }

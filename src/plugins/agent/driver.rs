@@ -68,8 +68,8 @@ impl AgentPlugin {
         start: Start,
         options: AgentOptions,
     ) -> anyhow::Result<Arc<Agent>> {
-        let agent =
-            Arc::new(Agent::new(ctx.clone(), self.sessions.open(ctx, start).await?).under(parent));
+        let session = self.sessions.open(ctx, start).await?;
+        let agent = Arc::new(Agent::new(ctx.clone(), session).under(parent));
         ctx.parallel(Created { agent: agent.clone(), options }).await?;
 
         let closing = CancellationToken::new();
@@ -80,7 +80,7 @@ impl AgentPlugin {
         };
         let task = tokio::spawn(driver.run());
         let closed = agent.clone();
-        // Awaited and not aborted, so that a running turn ends in the log.
+        // The task is awaited and not aborted, so that the end of a running turn is logged.
         ctx.defer(async move {
             closing.cancel();
             closed.cancel();
@@ -98,7 +98,8 @@ struct Driver {
 
 impl Driver {
     async fn run(self) {
-        let (session, mut status) = (self.agent.session(), self.agent.status());
+        let session = self.agent.session();
+        let mut status = self.agent.status();
         loop {
             let woken = status.wait_for(|status| *status == AgentStatus::Running);
             if self.closing.run_until_cancelled(woken).await.is_none() {
@@ -117,17 +118,20 @@ impl Driver {
     async fn turn(&self, turn: Turn, input: Vec<Message>) {
         let session = self.agent.session();
         let reason = match self.run_loop(&turn, input).await {
-            Ok(()) => session.checkpoint().map_or_else(EndReason::from, |()| EndReason::Completed),
+            Ok(()) => match session.checkpoint() {
+                Ok(()) => EndReason::Completed,
+                Err(failure) => EndReason::from(failure),
+            },
             Err(EndReason::Aborted { .. }) if self.closing.is_cancelled() => {
                 EndReason::Aborted { reason: Aborter::Disposed }
             }
             Err(reason) => reason,
         };
-        let told =
+        let already_reported =
             matches!(&reason, EndReason::Error { error } if error.code == FailureCode::LogWrite);
         session.end_turn(reason);
         if let Err(failure) = session.sync().await
-            && !told
+            && !already_reported
         {
             self.notices.post(failure.message);
         }
@@ -136,8 +140,9 @@ impl Driver {
     async fn run_loop(&self, turn: &Turn, input: Vec<Message>) -> Result<(), EndReason> {
         let ctx = self.agent.ctx();
         let broken = |message| EndReason::from(Failure::new(FailureCode::Plugin, message));
-        let agent_loop = (self.agent.agent_loop())
-            .ok_or_else(|| broken(ctx.why_missing(<dyn AgentLoop>::NAME)))?;
+        let Some(agent_loop) = self.agent.agent_loop() else {
+            return Err(broken(ctx.why_missing(<dyn AgentLoop>::NAME)));
+        };
         let ran = AssertUnwindSafe(agent_loop.run(turn, input)).catch_unwind().await;
         ran.unwrap_or_else(|_| Err(broken("a plugin panicked; please report this".to_owned())))
     }

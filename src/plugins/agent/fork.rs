@@ -19,7 +19,8 @@ pub fn copy(store: &dyn SessionStore, fork: Fork) -> anyhow::Result<Reopened> {
 /// Blocks. Copies as many of its parent's events as the header says, or else all.
 pub fn seed(store: &dyn SessionStore, header: Header) -> anyhow::Result<Reopened> {
     let parent = header.parent_session.as_ref().context("a fork needs a parent")?;
-    let (mut events, length) = (Vec::new(), header.seed_length);
+    let mut events = Vec::new();
+    let length = header.seed_length;
     let history = store.fold(parent, &mut |event, history| {
         events.push(event.clone());
         if Some(history.next_seq()) == length { Flow::Break(()) } else { Flow::Continue(()) }
@@ -31,6 +32,8 @@ pub fn seed(store: &dyn SessionStore, header: Header) -> anyhow::Result<Reopened
     );
     let header = Header { is_seeded: true, seed_length: Some(copied), ..header };
     let mut sink = store.create(&header);
-    events.iter().for_each(|event| sink.append(event));
+    for event in &events {
+        sink.append(event);
+    }
     Ok(Reopened { header, history, sink })
 }

@@ -48,7 +48,8 @@ impl Sessions for SessionsPlugin {
         let store = ctx.get::<dyn SessionStore>().with_context(|| {
             format!("cannot resume: {}", ctx.why_missing(<dyn SessionStore>::NAME))
         })?;
-        let (cwd, notices) = (self.launch.cwd.clone(), self.notices.clone());
+        let cwd = self.launch.cwd.clone();
+        let notices = self.notices.clone();
         let (reopened, origin) = tokio::task::spawn_blocking(move || match start {
             Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, HistoryOrigin::Fork)),
             Start::As(header) => Ok((fork::seed(&*store, *header)?, HistoryOrigin::Fork)),
@@ -59,9 +60,9 @@ impl Sessions for SessionsPlugin {
 
         let Header { id, cwd, .. } = &reopened.header;
         let workspace = cwd.display();
+        let is_fork = matches!(origin, HistoryOrigin::Fork);
         // A fork may be for a worktree on the machine that the tools run on.
-        let is_remote =
-            matches!(origin, HistoryOrigin::Fork) && ctx.get::<RemoteMachine>().is_some();
+        let is_remote = is_fork && ctx.get::<RemoteMachine>().is_some();
         ensure!(
             is_remote || cwd.is_dir(),
             "the session's workspace, {workspace}, is gone; put the folder back, \
@@ -72,7 +73,7 @@ impl Sessions for SessionsPlugin {
                 "{damage}; it is left as it is, and session {id} goes on from just before there"
             ));
         }
-        if *cwd != self.launch.cwd && !matches!(origin, HistoryOrigin::Fork) {
+        if *cwd != self.launch.cwd && !is_fork {
             self.notices.post(format!("this session works in {workspace}"));
         }
         let session = Session::new(ctx, reopened);
@@ -110,9 +111,12 @@ fn resume(store: &dyn SessionStore, id: SessionId) -> anyhow::Result<(Reopened, 
     Ok((copy, HistoryOrigin::Salvage(damage)))
 }
 
-/// Blocks. One with no reply is not passed over: it may be a first turn that was killed.
+/// Blocks. Finds the most recently used session. One with no reply is not passed over, because it
+/// may hold a first turn that was killed.
 fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Result<SessionId> {
-    let mut ids = (store.list(Some(cwd))?.into_iter())
+    let mut ids = store
+        .list(Some(cwd))?
+        .into_iter()
         .filter(|stored| !stored.header.is_subagent())
         .map(|stored| stored.header.id);
     let latest = ids.next().with_context(|| {

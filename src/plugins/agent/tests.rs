@@ -54,7 +54,9 @@ impl DefaultModel for Echo {
 
 /// Runs one turn with the listeners that `attach` adds. Gives its end and what the model got.
 async fn turn(attach: impl FnOnce(&Context)) -> (EndReason, Vec<Request>) {
-    let (ctx, echo, llm) = (Context::root(), Arc::new(Echo::default()), Arc::new(Llm::default()));
+    let ctx = Context::root();
+    let echo = Arc::new(Echo::default());
+    let llm = Arc::new(Llm::default());
     llm.adapters.add(&ctx, "echo", echo.clone()).unwrap();
     ctx.provide(llm).unwrap();
     ctx.provide::<dyn DefaultModel>(echo.clone()).unwrap();

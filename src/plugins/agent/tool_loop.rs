@@ -56,8 +56,8 @@ impl AgentLoop for ToolLoop {
         for number in 1.. {
             let step = turn.step(number);
             let messages = enter(&step, input).await?;
-            let calls = match self.asker.ask(&step, messages, self.tools.schemas(agent.ctx())).await
-            {
+            let schemas = self.tools.schemas(agent.ctx());
+            let calls = match self.asker.ask(&step, messages, schemas).await {
                 Err(EndReason::MaxTokens) => {
                     let cut = ReplyCut { step: step.clone(), message: None };
                     let go_on = agent.ctx().waterfall(cut, async |cut| cut.message).await;
@@ -71,7 +71,9 @@ impl AgentLoop for ToolLoop {
             agent.session().append(&StepEnd(step.at));
 
             input = agent.claim_steering();
-            if (agent.take_conclusion() || calls.is_empty()) && input.is_empty() {
+            let concluded_by_tool = agent.take_conclusion();
+            let model_is_done = concluded_by_tool || calls.is_empty();
+            if model_is_done && input.is_empty() {
                 match agent.ctx().serial(TurnStopping(step)).await {
                     Some(message) => input.push(message),
                     None => break,

@@ -45,7 +45,7 @@ pub fn coerce(arguments: &mut Value, schema: &Value) {
             }
         }
         if value.is_f64()
-            && let Some(Ok(whole)) = value.as_f64().map(|it| it.to_string().parse::<i64>())
+            && let Some(Ok(whole)) = value.as_f64().map(|float| float.to_string().parse::<i64>())
         {
             *value = whole.into();
         }
@@ -91,7 +91,8 @@ pub fn signature(schema: &Value) -> String {
     let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
     let mut fields = Vec::new();
     for (name, its_schema) in declared {
-        let optional = if required.iter().any(|it| it == name) { "" } else { "?" };
+        let is_required = required.iter().any(|field| field == name);
+        let optional = if is_required { "" } else { "?" };
         fields.push(format!("{name}{optional}: {}", signature(its_schema)));
     }
     format!("{{{}}}", fields.join(", "))

@@ -17,15 +17,12 @@ const ADVICE_BYTES: usize = 600;
 const MOST_SIGNATURES: usize = 3;
 
 pub fn schema(listed: &[&str]) -> ToolSchema {
+    let names =
+        if listed.is_empty() { "those that you are told of".to_owned() } else { listed.join(", ") };
     ToolSchema {
         name: NAME.to_owned(),
         description: format!(
-            "Call one of these other tools: {}. Leave out `arguments` to read its description.",
-            if listed.is_empty() {
-                "those that you are told of".to_owned()
-            } else {
-                listed.join(", ")
-            }
+            "Call one of these other tools: {names}. Leave out `arguments` to read its description."
         ),
         parameters: json!({
             "type": "object",
@@ -86,7 +83,7 @@ impl ToolRegistry {
     pub(super) fn signatures_for(&self, call: &Execution, outcome: &Outcome) -> Vec<String> {
         let text = match (outcome, &call.target) {
             (Err(error), _) if error.code == UNKNOWN => return Vec::new(),
-            // These only quote files.
+            // An everyday tool that reads gives no advice of its own: its result just quotes files.
             (Ok(_), Target::Run(tool))
                 if call.access == Access::Read && tool.exposure() == Exposure::Everyday =>
             {
@@ -95,7 +92,8 @@ impl ToolRegistry {
             (Ok(output), _) => &output.text,
             (Err(error), _) => &error.message,
         };
-        let advice = &text[text.ceil_char_boundary(text.len().saturating_sub(ADVICE_BYTES))..];
+        let advice_start = text.ceil_char_boundary(text.len().saturating_sub(ADVICE_BYTES));
+        let advice = &text[advice_start..];
         let ctx = call.agent().ctx();
         let mut forms = Vec::new();
         for name in names_in(advice).filter(|name| *name != call.name) {

@@ -78,10 +78,14 @@ impl ToolRegistry {
     /// The tool of exactly that name.
     pub(super) fn entry(&self, ctx: &Context, name: &str) -> Option<Entry> {
         let is_allowed = || self.filters.all(ctx).values().all(|passes| passes(name));
-        self.tools.get(ctx, name).filter(|_| is_allowed()).or_else(|| {
-            let front = Entry::new(self.front(ctx)?.0.tool);
-            (front.schema.name == name).then_some(front)
-        })
+        if let Some(entry) = self.tools.get(ctx, name)
+            && is_allowed()
+        {
+            return Some(entry);
+        }
+        let (front, _) = self.front(ctx)?;
+        let entry = Entry::new(front.tool);
+        (entry.schema.name == name).then_some(entry)
     }
 
     /// A tool's own name always wins over a synonym.
@@ -127,9 +131,10 @@ impl ToolRegistry {
             schema = self.accepted_by(ctx, &patch_tool);
             *entry = patch_tool;
         }
-        let (name, parameters) = (&schema.name, &schema.parameters);
+        let name = &schema.name;
+        let parameters = &schema.parameters;
         arguments::coerce(arguments, parameters);
-        // A list that came quoted has only now shown its items.
+        // Rename again, because `coerce` may have unquoted a list whose items need it too.
         synonyms::rename_parameters(arguments, parameters);
         let mut notes = IndexSet::new();
         if let Some(given) = arguments.as_object_mut() {
@@ -141,8 +146,11 @@ impl ToolRegistry {
             let guess = closest(&unknown, declared.map(|(name, _)| name.as_str()));
             let guess =
                 guess.map(|guess| format!(" (did you mean `{guess}`?)")).unwrap_or_default();
-            // It may have been `append` or `dry_run`, and then the call is not what was meant.
-            if can_do_harm && value != false && !INCIDENTAL.contains(&unknown.as_str()) {
+            let is_switched_off = value == false;
+            let is_incidental = INCIDENTAL.contains(&unknown.as_str());
+            // The unknown parameter may be one like `append` or `dry_run`. Without it, the call
+            // would do something other than what the model meant.
+            if can_do_harm && !is_switched_off && !is_incidental {
                 let message = format!("not run: there is no parameter `{unknown}`{guess}");
                 return Err(ToolError::invalid_args(message));
             }
@@ -160,11 +168,12 @@ impl ToolRegistry {
     ) -> Resolved {
         let name = &entry.schema.name;
         // The model has never seen the description of a tool that is not sent.
-        error.message += &if self.is_sent(entry) {
+        let usage = if self.is_sent(entry) {
             format!(". `{name}` takes {}", entry.signature())
         } else {
             format!("\n\n{}", gateway::describe(&self.schema_of(ctx, entry)))
         };
+        error.message += &usage;
         Resolved::refused(name, arguments, error)
     }
 

@@ -92,8 +92,14 @@ impl Plugin for ToolRegistry {
         let mode = serde_json::from_value(typed.to_lowercase().into())
             .ok()
             .with_context(|| format!("DSH_TOOLS_MODE is `{typed}`; use native, ptc or both"))?;
-        let (tools, extensions, fronts, filters) = Default::default();
-        let this = Self { tools, extensions, fronts, filters, mode, config: ctx.live(config) };
+        let this = Self {
+            tools: Registry::default(),
+            extensions: Registry::default(),
+            fronts: Registry::default(),
+            filters: Registry::default(),
+            mode,
+            config: ctx.live(config),
+        };
         Ok(ctx.provide::<dyn Tools>(Arc::new(this))?)
     }
 }
@@ -123,7 +129,8 @@ impl Tools for ToolRegistry {
     fn schemas(&self, ctx: &Context) -> Vec<Arc<ToolSchema>> {
         let mut tools = self.offered(ctx);
         tools.sort_keys();
-        let (sent, listed): (Vec<_>, Vec<_>) = tools.values().partition(|it| self.is_sent(it));
+        let (sent, listed): (Vec<_>, Vec<_>) =
+            tools.values().partition(|entry| self.is_sent(entry));
         let mut schemas: Vec<_> = sent.iter().map(|entry| self.schema_of(ctx, entry)).collect();
         if !listed.is_empty() {
             let named = listed.iter().filter(|entry| entry.tool.exposure() != Exposure::Unlisted);
@@ -132,12 +139,15 @@ impl Tools for ToolRegistry {
         }
         if let Some((front, mode)) = self.front(ctx) {
             let returns = |name: &str| tools.get(name)?.tool.returns();
-            let declared: Vec<_> = (schemas.iter())
+            let declared: Vec<_> = schemas
+                .iter()
                 .map(|schema| Declared { schema, returns: returns(&schema.name) })
                 .collect();
             let mut schema = front.tool.schema();
             schema.description += &(front.declare)(&declared);
-            schemas.retain(|_| mode == Presentation::Both);
+            if mode != Presentation::Both {
+                schemas.clear();
+            }
             schemas.push(Arc::new(schema));
         }
         schemas.sort_by(|a, b| a.name.cmp(&b.name));
@@ -153,7 +163,8 @@ impl Tools for ToolRegistry {
     }
 
     fn resolve(&self, step: &Step, call: &ToolCall) -> Execution {
-        let (ctx, name) = (step.agent.ctx(), call.name.trim());
+        let ctx = step.agent.ctx();
+        let name = call.name.trim();
         let resolved = match arguments::parse(&call.arguments) {
             Ok(arguments) if name == gateway::NAME => self.through_gateway(ctx, arguments),
             Ok(arguments) => self.find(ctx, name, arguments),
@@ -212,7 +223,7 @@ impl ToolRegistry {
         tools
     }
 
-    /// Those that the model is told of.
+    /// The tools that the model is told of.
     fn offered(&self, ctx: &Context) -> IndexMap<String, Entry> {
         let mut tools = self.seen(ctx);
         tools.retain(|_, entry| entry.tool.exposure() != Exposure::Hidden || self.is_sent(entry));
@@ -222,7 +233,8 @@ impl ToolRegistry {
     /// The call as it will be judged and run, and what was decided about it on the way.
     async fn revised(&self, mut call: Arc<Execution>) -> (Arc<Execution>, Decision) {
         let ctx = call.agent().ctx().clone();
-        let is_unknown = matches!(&call.target, Target::Answer(Err(it)) if it.code == UNKNOWN);
+        let is_unknown =
+            matches!(&call.target, Target::Answer(Err(error)) if error.code == UNKNOWN);
         if is_unknown && ctx.serial(UnknownTool(call.clone())).await.is_some() {
             call = self.again(&call, &call.arguments);
         }
@@ -240,9 +252,12 @@ impl ToolRegistry {
 
     /// The same call, found afresh. It takes over the notes.
     fn again(&self, call: &Execution, arguments: &Value) -> Arc<Execution> {
-        let (id, name) = (call.call_id.clone(), call.name.clone());
-        let again =
-            self.resolve(&call.step, &ToolCall { id, name, arguments: arguments.to_string() });
+        let tool_call = ToolCall {
+            id: call.call_id.clone(),
+            name: call.name.clone(),
+            arguments: arguments.to_string(),
+        };
+        let again = self.resolve(&call.step, &tool_call);
         let mut notes = std::mem::take(&mut *call.notes.lock());
         notes.about_arguments.append(&mut again.notes.lock().about_arguments);
         *again.notes.lock() = notes;
@@ -256,9 +271,12 @@ impl ToolRegistry {
     }
 
     fn is_sent(&self, entry: &Entry) -> bool {
-        let (config, name) = (self.config.get(), &entry.schema.name);
-        let everyday = entry.tool.exposure() == Exposure::Everyday;
-        config.pin.contains(name) || everyday && !config.unpin.contains(name)
+        let config = self.config.get();
+        let name = &entry.schema.name;
+        let is_everyday = entry.tool.exposure() == Exposure::Everyday;
+        let is_pinned = config.pin.contains(name);
+        let is_unpinned = config.unpin.contains(name);
+        is_pinned || (is_everyday && !is_unpinned)
     }
 
     /// The schema that is sent.

@@ -36,14 +36,22 @@ pub async fn admit(
     let ctx = call.agent().ctx();
     let decision = match so_far {
         Decision::Deny(_) => so_far,
-        _ => so_far.and(ctx.waterfall(PreExecute(call.clone()), async |_| Decision::Allow).await),
+        _ => {
+            let event = PreExecute(call.clone());
+            let from_listeners = ctx.waterfall(event, async |_| Decision::Allow).await;
+            so_far.and(from_listeners)
+        }
     };
     match decision {
         Decision::Allow => {}
         Decision::Ask(question) => ask(&**tool, call, question).await?,
         Decision::Deny(error) => return Err(error),
     }
-    ctx.bail(&Guard(call.clone())).map_or(Ok(()), Err)
+    // Guards come last, so that they can refuse even a call that the user approved.
+    match ctx.bail(&Guard(call.clone())) {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
+    }
 }
 
 async fn admit_and_run(
@@ -151,8 +159,11 @@ mod tests {
     fn staged() -> Context {
         let ctx = Context::root();
         ctx.intercept((), |(), _, _: Next<PreExecute>| async {
-            let (reason, grant_label, grant_key) = Default::default();
-            Decision::Ask(Question { reason, grant_label, grant_key })
+            Decision::Ask(Question {
+                reason: Default::default(),
+                grant_label: Default::default(),
+                grant_key: Default::default(),
+            })
         });
         ctx.intercept((), |(), event, next: Next<Execute>| async move {
             Ok(Output::new(format!("execute({})", next.run(event).await?.text), ""))
@@ -165,7 +176,8 @@ mod tests {
     }
 
     async fn call(ctx: &Context) -> String {
-        let (header, history) = (Header::new("/".into(), 0), History::default());
+        let header = Header::new("/".into(), 0);
+        let history = History::default();
         let session = Session::new(ctx, Reopened { header, history, sink: Box::new(Unstored) });
         let agent = Arc::new(Agent::new(ctx.clone(), session));
         let call = Execution {

@@ -73,7 +73,9 @@ pub fn patch_in_command(arguments: &mut Arguments) -> Result<bool, ToolError> {
                 return Ok(false);
             };
             let part = |name| found.name(name).map(|part| part.as_str().to_owned());
-            if ["beside", "rest"].into_iter().filter_map(part).any(|more| !more.trim().is_empty()) {
+            let has_other_commands =
+                ["beside", "rest"].into_iter().filter_map(part).any(|more| !more.trim().is_empty());
+            if has_other_commands {
                 // The shell has no such program, so the rest would run on files that are not patched.
                 let message = "not run: a patch must be a call by itself. Put the other commands \
                     in a second call of the same reply";
@@ -118,11 +120,11 @@ fn convert(
     names: &[&str],
     convert: impl FnOnce(&Value) -> Option<Value>,
 ) {
-    let is_it = |key: &&String| names.iter().any(|name| folded(name) == folded(key));
-    let Some(key) = arguments.keys().find(is_it).cloned() else { return };
+    let has_one_of_names = |key: &&String| names.iter().any(|name| folded(name) == folded(key));
+    let Some(key) = arguments.keys().find(has_one_of_names).cloned() else { return };
     let Some(Value::Object(ours)) = convert(&arguments[&key]) else { return };
     let contradicts =
-        |(name, value): (&String, &Value)| arguments.get(name).is_some_and(|it| it != value);
+        |(name, value): (&String, &Value)| arguments.get(name).is_some_and(|given| given != value);
     if !ours.iter().any(contradicts) {
         arguments.shift_remove(&key);
         arguments.extend(ours);
@@ -166,9 +168,11 @@ fn shell_command(arguments: &mut Arguments, schema: &Value) {
 fn sandbox_request(arguments: &mut Arguments) {
     let outside = json!(SandboxMode::DangerFullAccess);
     match arguments.get(PERMISSIONS).and_then(Value::as_str) {
-        Some("use_default") => drop(arguments.shift_remove(PERMISSIONS)),
+        Some("use_default") => {
+            arguments.shift_remove(PERMISSIONS);
+        }
         Some("require_escalated") => {
-            drop(arguments.insert(PERMISSIONS.to_owned(), outside.clone()))
+            arguments.insert(PERMISSIONS.to_owned(), outside.clone());
         }
         _ => {}
     }
@@ -187,7 +191,7 @@ fn cancelled_todos(arguments: &mut Arguments) -> Option<String> {
 fn timeout(arguments: &mut Arguments, schema: &Value) -> Option<String> {
     let ours = ["timeoutMs", "timeout_ms"]
         .into_iter()
-        .find(|it| schema["properties"].get(it).is_some())?;
+        .find(|name| schema["properties"].get(name).is_some())?;
     let milliseconds = |count: f64| json!({ ours: count.round() as u64 });
     convert(arguments, &["timeout_seconds", "timeout_sec", "timeout_secs", "timeout_s"], |value| {
         Some(milliseconds(number(value)? * 1000.0))
@@ -199,14 +203,15 @@ fn timeout(arguments: &mut Arguments, schema: &Value) -> Option<String> {
         if count > MOST_SECONDS {
             return Some(milliseconds(count));
         }
-        guess =
-            is_unset.then(|| format!("`timeout` was taken as {count} seconds; `{ours}` is exact"));
+        if is_unset {
+            guess = Some(format!("`timeout` was taken as {count} seconds; `{ours}` is exact"));
+        }
         Some(milliseconds(count * 1000.0))
     });
     guess
 }
 
-/// From a first and a last line, where a negative last is the end of the file.
+/// Works out the `limit` from a first and a last line. A negative last line is the end of the file.
 fn offset_and_limit(first: f64, last: f64) -> Option<Value> {
     if last < 0.0 {
         return Some(json!({}));
@@ -247,7 +252,7 @@ fn view_range(arguments: &mut Arguments) {
     }
 }
 
-/// Hooks and plugins that know only the plain form then see it wherever it will do.
+/// Turns a list of one edit into the plain form, since some hooks and plugins know only that form.
 fn single_edit(arguments: &mut Arguments) {
     convert(arguments, &["edits"], |edits| match edits.as_array()?.as_slice() {
         [only] => Some(only.clone()),
@@ -273,7 +278,7 @@ fn grep_options(arguments: &mut Arguments) {
     convert(arguments, &["-n", "line_numbers"], |value| flag(value)?.then(|| json!({})));
     convert(arguments, &["type"], |name| {
         let types = TypesBuilder::new().add_defaults().definitions();
-        let definition = types.iter().find(|it| Some(it.name()) == name.as_str())?;
+        let definition = types.iter().find(|file_type| Some(file_type.name()) == name.as_str())?;
         Some(json!({ "include": definition.globs().join(",") }))
     });
     let mut is_literal = false;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::shapes::LIST_FOLDER;
 use crate::support::spelling::folded;
 
-/// Ours, and then theirs.
+/// Our name for something, and then the names that other harnesses have for it.
 type Synonyms = (&'static str, &'static [&'static str]);
 
 #[rustfmt::skip]
@@ -72,10 +72,10 @@ const PARAMETERS: &[Synonyms] = &[
 /// Our name for what the model called, if the table has one.
 pub fn tool(written: &str) -> Option<&'static str> {
     let written = folded(written);
-    let is_it = |name: &&str| folded(name) == written;
+    let is_written = |name: &&str| folded(name) == written;
     TOOLS
         .iter()
-        .find(|(ours, theirs)| is_it(ours) || theirs.iter().any(is_it))
+        .find(|(ours, theirs)| is_written(ours) || theirs.iter().any(is_written))
         .map(|(ours, _)| *ours)
 }
 
@@ -109,12 +109,12 @@ pub fn rename_parameters(arguments: &mut Value, schema: &Value) {
 
 fn parameter<'a>(written: &str, declared: &'a Map<String, Value>) -> Option<&'a str> {
     // The case of a one-letter flag does matter: `-c` is not `-C`.
-    let is_it = |name: &str| {
+    let is_written = |name: &str| {
         if name.starts_with('-') { name == written } else { folded(name) == folded(written) }
     };
-    if let Some(ours) = declared.keys().find(|name| is_it(name)) {
+    if let Some(ours) = declared.keys().find(|name| is_written(name)) {
         return Some(ours);
     }
     let mut applicable = PARAMETERS.iter().filter(|(ours, _)| declared.contains_key(*ours));
-    applicable.find(|(_, theirs)| theirs.iter().any(|name| is_it(name))).map(|(ours, _)| *ours)
+    applicable.find(|(_, theirs)| theirs.iter().any(|name| is_written(name))).map(|(ours, _)| *ours)
 }

@@ -38,7 +38,8 @@ impl Asker {
         messages: Vec<Message>,
         tools: Vec<Arc<ToolSchema>>,
     ) -> Result<Vec<ToolCall>, EndReason> {
-        let (ctx, session) = (step.agent.ctx(), step.agent.session());
+        let ctx = step.agent.ctx();
+        let session = step.agent.session();
         let system = self.prompt.render(&step.agent).map_err(plugin_failure)?;
         let event = Assemble { step: step.clone(), assembly: Assembly { system, tools } };
         let Assembly { system, tools } = ctx.waterfall(event, async |event| event.assembly).await;
@@ -53,7 +54,8 @@ impl Asker {
                 ChooseModel { step: step.clone(), config: self.model.choice_of(&step.agent) };
             let choice = ctx.waterfall(event, async |event| event.config).await;
             let route = self.llm.adapter(ctx, &choice.provider)?.resolve(&choice)?;
-            let fitting = ctx.waterfall(Routed { step: step.clone(), route }, async |it| it.route);
+            let event = Routed { step: step.clone(), route };
+            let fitting = ctx.waterfall(event, async |event| event.route);
             let route = step.cancel.run_until_cancelled(fitting).await.ok_or(ABORTED)?;
             let request = self.log_header(step, route, tools.clone())?;
             let mut reply = ReplyBuilder::new(&request);
@@ -93,10 +95,13 @@ impl Asker {
             context_window: route.context_window,
         };
         let header = RequestHeader { config: route.config, tools, wire: route.wire };
-        match session.history(|history| history.header().map(|logged| *logged == header)) {
-            Some(true) => {}
-            Some(false) => session.append(&HeaderChanged { header, reason: HeaderReason::Change }),
-            None => session.append(&HeaderChanged { header, reason: HeaderReason::Initial }),
+        let reason = session.history(|history| match history.header() {
+            Some(logged) if *logged == header => None,
+            Some(_) => Some(HeaderReason::Change),
+            None => Some(HeaderReason::Initial),
+        });
+        if let Some(reason) = reason {
+            session.append(&HeaderChanged { header, reason });
         }
         if session.latest::<RequestContext>().as_ref() != Some(&context) {
             session.append(&context);

@@ -29,7 +29,8 @@ pub async fn run_calls(
 }
 
 async fn run(tools: &dyn Tools, call: Arc<Execution>) -> Result<ToolFinished, Failure> {
-    let (at, id) = (call.step.at, call.call_id.clone());
+    let at = call.step.at;
+    let id = call.call_id.clone();
     if call.step.cancel.is_cancelled() {
         let text = "not run: the user interrupted the turn";
         return Ok(ToolFinished::error(at, id, ToolFinished::NOT_DISPATCHED, text));

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::core::llm::Chunk;
 use crate::log::{Failure, Millis, ToolCall};
 
-/// Later chunks are joined to the one before, since each costs many times its text.
+/// How many chunks get a time of their own. Later ones are joined to the chunk before, because
+/// recording a chunk costs many times the size of its text.
 const MOST_TIMED: usize = 20_000;
 
 #[derive(Default)]
@@ -50,8 +51,11 @@ impl StreamRecorder {
             ChunkRun { kind, call, times: Vec::new(), pieces: Vec::new() }
         });
         self.chunks += 1;
-        if let Some(last) = run.pieces.last_mut().filter(|_| self.chunks > MOST_TIMED) {
-            return last.push_str(piece);
+        if self.chunks > MOST_TIMED
+            && let Some(last) = run.pieces.last_mut()
+        {
+            last.push_str(piece);
+            return;
         }
         run.times.push(time);
         run.pieces.push(piece.clone());
@@ -82,10 +86,13 @@ impl StreamRecorder {
 
     fn end_run(&mut self) {
         let Some(ChunkRun { kind, call, times, pieces }) = self.run.take() else { return };
-        let index = self.blocks.iter().position(|seen| *seen == kind).unwrap_or_else(|| {
-            self.blocks.push(kind);
-            self.blocks.len() - 1
-        });
+        let index = match self.blocks.iter().position(|seen| *seen == kind) {
+            Some(index) => index,
+            None => {
+                self.blocks.push(kind);
+                self.blocks.len() - 1
+            }
+        };
         let (mut run, field) = match kind {
             ChunkKind::Text => (json!({"type": "text-chunks"}), "texts"),
             ChunkKind::Reasoning => (json!({"type": "reasoning-chunks"}), "texts"),

@@ -114,7 +114,8 @@ impl ReplyBuilder {
     }
 
     fn log(self, step: &Step, mark: fn(AssistantMessage) -> AssistantMessage) {
-        let (agent, config) = (step.agent.clone(), self.request.header.config.clone());
+        let agent = step.agent.clone();
+        let config = self.request.header.config.clone();
         let record = mark(self.into_record(step));
         agent.session().append(&record);
         let usage = record.usage.unwrap_or_default();
@@ -131,7 +132,8 @@ impl ReplyBuilder {
         let mut seen = HashSet::new();
         for call in &mut self.calls {
             let taken = step.agent.session().history(|history| history.has_call(&call.id));
-            if taken || call.id.0.trim().is_empty() || !seen.insert(call.id.clone()) {
+            let is_blank = call.id.0.trim().is_empty();
+            if taken || is_blank || !seen.insert(call.id.clone()) {
                 // Nine letters and digits is the one form that every provider takes back.
                 call.id = CallId(std::iter::repeat_with(fastrand::alphanumeric).take(9).collect());
             }
