@@ -23,7 +23,7 @@ pub struct Config {
 }
 
 pub struct UserApproval {
-    /// In memory only: a resumed session asks afresh.
+    /// Grants are kept in memory only, so a resumed session asks afresh.
     grants: Mutex<HashSet<(SessionId, String)>>,
     config: Live<Config>,
 }
@@ -45,7 +45,8 @@ impl Plugin for UserApproval {
 impl Approvals for UserApproval {
     async fn request(&self, request: ApprovalRequest) -> Verdict {
         let call = request.call.clone();
-        let (ctx, session) = (call.agent().ctx(), call.agent().session());
+        let ctx = call.agent().ctx();
+        let session = call.agent().session();
         let id = Uuid::new_v4().to_string();
         session.append(&ApprovalAsked {
             id: id.clone(),
@@ -54,9 +55,10 @@ impl Approvals for UserApproval {
             reason: request.question.reason.clone(),
         });
         let grant = (session.id().clone(), request.question.grant_key.clone());
-        let policies =
-            [Some(self.config.get().policy), session.latest::<PolicySet>().map(|it| it.policy)];
-        let verdict = if policies.contains(&Some(Policy::Never)) {
+        let settings_forbid = self.config.get().policy == Policy::Never;
+        let session_forbids =
+            session.latest::<PolicySet>().is_some_and(|set| set.policy == Policy::Never);
+        let verdict = if settings_forbid || session_forbids {
             Verdict::Forbidden
         } else if self.grants.lock().contains(&grant) {
             Verdict::AllowedForSession

@@ -33,7 +33,8 @@ struct AgentEgress {
 struct RunningCall {
     call: Arc<Execution>,
     over: CancellationToken,
-    /// By host. It is locked while the user is asked, so many connections make one question.
+    /// The answers by host. It is locked while the user is asked, so that many connections make
+    /// one question.
     answers: tokio::sync::Mutex<HashMap<String, Result<(), ToolError>>>,
 }
 
@@ -56,7 +57,7 @@ impl Plugin for Gate {
 impl Egress for Gate {
     async fn admit(&self, call: &Execution, host: &str) -> Result<(), ToolError> {
         let agent = call.agent();
-        let running = self.newest(agent.session().id(), |it| it.call_id == call.call_id);
+        let running = self.newest(agent.session().id(), |other| other.call_id == call.call_id);
         self.decide(agent, running.as_deref(), host).await
     }
 
@@ -64,7 +65,7 @@ impl Egress for Gate {
         if let Some(running) = self.newest(session, |_| true) {
             return self.admit(&running.call, host).await;
         }
-        let agent = self.agent_egress.get(session).and_then(|it| it.lock().agent.upgrade());
+        let agent = self.agent_egress.get(session).and_then(|egress| egress.lock().agent.upgrade());
         let agent = agent.ok_or_else(|| denied(host, "its session has closed"))?;
         self.decide(&agent, None, host).await
     }
@@ -72,7 +73,8 @@ impl Egress for Gate {
 
 impl Gate {
     async fn attend(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
-        let (call, over) = (event.0.clone(), CancellationToken::new());
+        let call = event.0.clone();
+        let over = CancellationToken::new();
         let _ends = over.clone().drop_guard();
         let running = Arc::new(RunningCall { call, over, answers: Default::default() });
         {
@@ -93,7 +95,7 @@ impl Gate {
     ) -> Option<Arc<RunningCall>> {
         let running = self.agent_egress.get(id)?.lock().running.clone();
         let mut running = running.iter().rev().filter_map(Weak::upgrade);
-        running.find(|it| !it.over.is_cancelled() && fits(&it.call))
+        running.find(|candidate| !candidate.over.is_cancelled() && fits(&candidate.call))
     }
 
     async fn decide(
@@ -104,10 +106,8 @@ impl Gate {
     ) -> Result<(), ToolError> {
         let host = host_name(host).ok_or_else(|| denied(host, "that is not a host's name"))?;
         let allowed = self.policy.network(agent);
-        let granted =
-            |agent_egress: Arc<Mutex<AgentEgress>>| agent_egress.lock().granted.contains(&host);
-        let known = allowed.domains.iter().any(|domain| domain.covers(&host))
-            || self.agent_egress.get(agent.session().id()).is_some_and(granted);
+        let is_listed = allowed.domains.iter().any(|domain| domain.covers(&host));
+        let known = is_listed || self.is_granted(agent, &host);
         let decision = match (allowed.network, running) {
             (Network::On, _) => Ok(()),
             (Network::Off, _) => Err(denied(&host, "the network is off")),
@@ -124,12 +124,18 @@ impl Gate {
         decision
     }
 
+    /// Whether the user has allowed this host for the rest of the session.
+    fn is_granted(&self, agent: &Agent, host: &str) -> bool {
+        let Some(egress) = self.agent_egress.get(agent.session().id()) else { return false };
+        egress.lock().granted.iter().any(|granted| granted == host)
+    }
+
     async fn ask_once(&self, running: &RunningCall, host: &str) -> Result<(), ToolError> {
         let mut answers = running.answers.lock().await;
         if let Some(answer) = answers.get(host) {
             return answer.clone();
         }
-        // In case the call ends first.
+        // If the call ends before the user answers, this is the denial that it reports.
         let waiting = Denial::Host(denied(host, "the user had yet to answer").message);
         let earlier = running.call.notes.lock().denial.replace(waiting);
         let verdict = ask(&running.call, host).await;
@@ -161,9 +167,10 @@ impl Gate {
 const UNLISTED: &str = "it is not an allowed domain";
 
 async fn ask(call: &Arc<Execution>, host: &str) -> Verdict {
-    let (Some(approvals), Target::Run(tool)) =
-        (call.agent().ctx().get::<dyn Approvals>(), &call.target)
-    else {
+    let Some(approvals) = call.agent().ctx().get::<dyn Approvals>() else {
+        return Verdict::Unavailable;
+    };
+    let Target::Run(tool) = &call.target else {
         return Verdict::Unavailable;
     };
     let question = Question {
@@ -172,8 +179,9 @@ async fn ask(call: &Arc<Execution>, host: &str) -> Verdict {
         grant_key: format!("network {host}"),
     };
     let preview = tool.preview(call).await;
-    let (call, offers) = (call.clone(), Vec::new());
-    approvals.request(ApprovalRequest { call, question, preview, offers }).await
+    approvals
+        .request(ApprovalRequest { call: call.clone(), question, preview, offers: Vec::new() })
+        .await
 }
 
 fn denied(host: &str, why: &str) -> ToolError {

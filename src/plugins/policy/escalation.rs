@@ -49,7 +49,8 @@ impl Plugin for Escalation {
 
 /// How to ask for more is told with a denial. Told up front, small models ask every time.
 fn fact(policy: &dyn SandboxPolicy, agent: &Agent) -> String {
-    let (mode, NetworkSet { network, domains }) = (policy.mode(agent), policy.network(agent));
+    let mode = policy.mode(agent);
+    let NetworkSet { network, domains } = policy.network(agent);
     let writable = match mode {
         SandboxMode::ReadOnly => "nothing can be written",
         SandboxMode::WorkspaceWrite => "writes only in the workspace and temp",
@@ -59,9 +60,11 @@ fn fact(policy: &dyn SandboxPolicy, agent: &Agent) -> String {
     for folder in policy.added(agent) {
         fact += &format!(" Also in the workspace: {}.", folder.display());
     }
+    if mode == SandboxMode::DangerFullAccess {
+        return fact;
+    }
     let domains: String = domains.iter().map(|domain| format!("{domain}, ")).collect();
     match network {
-        _ if mode == SandboxMode::DangerFullAccess => fact,
         Network::On => fact,
         Network::Off => fact + " Network: off.",
         Network::Ask => format!("{fact} Network: {domains}hosts that the user agrees to."),
@@ -86,7 +89,8 @@ async fn ask(
         return next.run(event).await;
     }
     let decision = Decision::Ask(question(&call, wanted)).and(next.run(event).await);
-    call.notes.lock().sandbox_asked = matches!(decision, Decision::Ask(_)).then_some(wanted);
+    let will_ask_user = matches!(decision, Decision::Ask(_));
+    call.notes.lock().sandbox_asked = if will_ask_user { Some(wanted) } else { None };
     decision
 }
 
@@ -118,16 +122,20 @@ async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>)
     let agent = event.call.agent();
     let sandbox_asked = event.call.notes.lock().sandbox_asked;
     if event.call.notes.lock().denial.is_some() {
+        // Making the entry is what marks the agent as denied.
         denied.of(agent);
     }
     if let Some(wanted) = sandbox_asked
         && let Err(error) = &mut event.outcome
         && error.code == NOBODY_TO_ASK
     {
-        error.message += &match denied.get(agent.session().id()).is_some() {
-            true => ". Do not try again: stop, and report what the sandbox denied".to_owned(),
-            false => format!(". The sandbox may allow it as it is: try without {PERMISSIONS}"),
-        };
+        let was_denied = denied.get(agent.session().id()).is_some();
+        if was_denied {
+            error.message += ". Do not try again: stop, and report what the sandbox denied";
+        } else {
+            error.message +=
+                &format!(". The sandbox may allow it as it is: try without {PERMISSIONS}");
+        }
         if let Some(notices) = agent.ctx().get::<Notices>() {
             notices.post(format!(
                 "the model asked for a wider sandbox, and nobody can be asked here; to allow it, \
@@ -140,7 +148,8 @@ async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>)
 
 fn requested(call: &Execution) -> Result<Option<SandboxMode>, ToolError> {
     let value = &call.arguments[PERMISSIONS];
-    if call.access != Access::Write || value.is_null() || value == "" {
+    let is_left_out = value.is_null() || value == "";
+    if call.access != Access::Write || is_left_out {
         return Ok(None);
     }
     SandboxMode::deserialize(value).map(Some).map_err(|_| {
@@ -157,7 +166,10 @@ fn question(call: &Execution, wanted: SandboxMode) -> Question {
         Target::Run(tool) => tool.schema().parameters,
         Target::Answer(_) => Value::Null,
     };
-    let text = |name| parameters["properties"].get(name).and(call.arguments[name].as_str());
+    let text = |name: &str| {
+        let is_declared = parameters["properties"].get(name).is_some();
+        if is_declared { call.arguments[name].as_str() } else { None }
+    };
     let subject = match (text("file_path").or(text("path")), text("command")) {
         (Some(path), _) => Subject::File(path),
         (None, Some(command)) => Subject::Command { command, folder: text("workdir") },
@@ -207,7 +219,8 @@ mod tests {
 
     #[test]
     fn a_grant_covers_no_more_than_its_label_says() {
-        let (inside, outside) = (SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess);
+        let inside = SandboxMode::WorkspaceWrite;
+        let outside = SandboxMode::DangerFullAccess;
         let file = |tool, path, mode| Subject::File(path).grant(tool, mode).1;
         let command =
             |command, folder| Subject::Command { command, folder }.grant("bash", inside).1;

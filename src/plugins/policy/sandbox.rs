@@ -106,27 +106,37 @@ impl LoggedPolicy {
         let agent = &created.agent;
         if let Some(parent) = agent.parent() {
             self.switch(agent, self.chosen(parent));
-            parent.session().latest::<PolicySet>().inspect(|policy| agent.session().append(policy));
+            if let Some(policy) = parent.session().latest::<PolicySet>() {
+                agent.session().append(&policy);
+            }
             return Ok(());
         }
         // The command line never widens a session that it does not name, but it does confine one
         // that comes from an earlier process.
         let is_first_opening = self.opened.lock().insert(agent.session().id().clone());
-        let limits = Some(&self.launch.flags.agent).filter(|_| is_first_opening);
+        let limits = if is_first_opening { Some(&self.launch.flags.agent) } else { None };
 
         let chosen = match (created.options.sandbox, logged(agent)) {
             (Some(wanted), _) => Some(wanted),
             (None, Some(last)) => {
                 let limit = limits.and_then(|limits| limits.sandbox);
-                Some(self.resumed(limit.map_or(last, |limit| limit.min(last)))?)
+                let narrowed = limit.map_or(last, |limit| limit.min(last));
+                Some(self.resumed(narrowed)?)
             }
             (None, None) => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
         };
         self.switch(agent, chosen.unwrap_or_else(|| self.config.get().mode));
 
-        let network_limit = limits.and_then(|limits| limits.network.as_ref()).filter(|limit| {
-            limit.network != Network::On && self.network(agent).network != Network::Off
-        });
+        let mut network_limit = None;
+        if let Some(limits) = limits
+            && let Some(limit) = &limits.network
+        {
+            let is_restriction = limit.network != Network::On;
+            // A network that is off already must not be opened by a limit of `ask`.
+            if is_restriction && self.network(agent).network != Network::Off {
+                network_limit = Some(limit);
+            }
+        }
         if let Some(network) = created.options.network.as_ref().or(network_limit)
             && agent.session().latest::<NetworkSet>().as_ref() != Some(network)
         {
@@ -151,16 +161,14 @@ impl LoggedPolicy {
         Ok(mode)
     }
 
-    /// Never from a `.env` file: one that comes with a project must not open the sandbox.
+    /// The mode that the environment gives. It is never read from a `.env` file, because one that
+    /// comes with a project must not open the sandbox.
     fn variable(&self) -> anyhow::Result<Option<SandboxMode>> {
-        let parse = |value: &str| {
-            SandboxMode::from_str(value.trim(), true).map_err(|_| {
-                anyhow!(
-                    "{VARIABLE} is `{value}`; use read-only, workspace-write or danger-full-access"
-                )
-            })
-        };
-        self.launch.env.in_process(VARIABLE).map(parse).transpose()
+        let Some(value) = self.launch.env.in_process(VARIABLE) else { return Ok(None) };
+        let mode = SandboxMode::from_str(value.trim(), true).map_err(|_| {
+            anyhow!("{VARIABLE} is `{value}`; use read-only, workspace-write or danger-full-access")
+        })?;
+        Ok(Some(mode))
     }
 }
 
@@ -171,12 +179,19 @@ fn logged(agent: &Agent) -> Option<SandboxMode> {
 impl SandboxPolicy for LoggedPolicy {
     fn mode(&self, agent: &Agent) -> SandboxMode {
         let ceiling = agent.ctx().bail(&SandboxModeLimit { session: agent.session().id().clone() });
-        let limits = ceiling.into_iter().chain(agent.parent().map(|parent| self.mode(parent)));
-        limits.fold(self.chosen(agent), Ord::min)
+        let parent_mode = agent.parent().map(|parent| self.mode(parent));
+        let mut mode = self.chosen(agent);
+        if let Some(ceiling) = ceiling {
+            mode = mode.min(ceiling);
+        }
+        if let Some(parent_mode) = parent_mode {
+            mode = mode.min(parent_mode);
+        }
+        mode
     }
 
     fn chosen(&self, agent: &Agent) -> SandboxMode {
-        // Only an agent that was opened while this row was off has none.
+        // Only an agent that was opened while this row was off has no logged mode.
         logged(agent).unwrap_or(SandboxMode::ReadOnly)
     }
 
@@ -195,10 +210,10 @@ impl SandboxPolicy for LoggedPolicy {
 
     fn workspace(&self, agent: &Agent) -> PathBuf {
         let config = self.config.get();
-        config
-            .workspace_root
-            .as_deref()
-            .map_or_else(|| agent.cwd().to_owned(), |root| agent.cwd().join(root))
+        match config.workspace_root.as_deref() {
+            Some(root) => agent.cwd().join(root),
+            None => agent.cwd().to_owned(),
+        }
     }
 
     fn added(&self, agent: &Agent) -> Vec<PathBuf> {
@@ -211,7 +226,8 @@ impl SandboxPolicy for LoggedPolicy {
         if let Some(parent) = agent.parent() {
             return self.network(parent);
         }
-        let (config, chosen) = (self.config.get(), agent.session().latest::<NetworkSet>());
+        let config = self.config.get();
+        let chosen = agent.session().latest::<NetworkSet>();
         let default = match self.chosen(agent) {
             SandboxMode::ReadOnly => Network::Off,
             SandboxMode::WorkspaceWrite if !config.allowed_domains.is_empty() => Network::Ask,

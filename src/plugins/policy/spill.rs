@@ -38,7 +38,7 @@ impl Plugin for SpillPolicy {
 }
 
 async fn spill(limit: usize, event: PostExecute, next: Next<PostExecute>) -> Outcome {
-    // It pages by itself, and is how a spilled result is read.
+    // `read` is exempt because it pages by itself, and is how a spilled result is read.
     let exempt = event.call.name == "read" || event.call.is_from_program();
     let mut outcome = next.run(event).await;
     let text = text_mut(&mut outcome);

@@ -150,7 +150,7 @@ impl SeenFiles for Observations {
     }
 }
 
-/// `3, 10-20`
+/// Spells out ranges of lines, as in `3, 10-20`.
 fn in_words(ranges: &[Range<u64>]) -> String {
     let mut words = Vec::new();
     for range in ranges.iter().take(NAMED_RANGES) {

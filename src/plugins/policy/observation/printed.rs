@@ -7,7 +7,7 @@ use crate::core::agent::Agent;
 use crate::log::{History, Seq};
 use crate::seams::fs::Opened;
 
-/// No result is longer.
+/// No tool result is longer than this, so a larger file cannot have been printed whole.
 const MOST_BYTES: usize = 256 << 10;
 
 /// Whether the model has read a result that holds all that the file has now, of a call that it made
@@ -49,12 +49,12 @@ fn is_in_a_result(history: &History, name: &str, lines: &str, since: Seq) -> boo
     false
 }
 
-/// With a newline at each end, so that only whole lines match.
+/// Puts a newline at each end, so that only whole lines match.
 fn as_whole_lines(text: &str) -> String {
     format!("\n{}\n", text.replace("\r\n", "\n").trim_end_matches('\n'))
 }
 
-/// As `cat -n` and `nl` put them in front.
+/// Removes the numbers that `cat -n` and `nl` put in front of lines.
 fn without_line_numbers(text: &str) -> String {
     let is_number = |start: &str| start.trim().bytes().all(|byte| byte.is_ascii_digit());
     let lines = text.split_inclusive('\n').map(|line| match line.split_once('\t') {

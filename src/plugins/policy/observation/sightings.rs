@@ -87,7 +87,8 @@ impl Sightings {
             }
         }
         let is_program = |audience: Audience| matches!(audience, Audience::Program(_));
-        let last_program = self.0.iter().map(|(_, audience)| *audience).rfind(|it| is_program(*it));
+        let mut audiences = self.0.iter().map(|(_, audience)| *audience);
+        let last_program = audiences.rfind(|audience| is_program(*audience));
         for run in change.changed() {
             let replaced = std::slice::from_ref(&run.before);
             if self.missing(replaced, |audience| !is_program(audience)).is_empty() {

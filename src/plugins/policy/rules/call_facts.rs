@@ -30,7 +30,9 @@ impl CallFacts {
         let mut anchor = || resolved.next().map(|it| it.real).unwrap_or_default();
         let anchors = Anchors { workspace: anchor(), home: anchor() };
         let file = |(mention, Resolved { written, real, mut matches }): (Mention, _)| {
-            matches.retain(|_| mention.wild);
+            if !mention.wild {
+                matches.clear();
+            }
             matches.push(tidy(&written));
             (CallPart::File { real, aliases: matches }, mention.role)
         };
@@ -41,8 +43,12 @@ impl CallFacts {
         let commands =
             parts.commands.into_iter().map(|(words, role)| (CallPart::Command(words), role));
         let mut all = Vec::from_iter(commands.chain(files));
-        all.extend(parts.unclear.then_some((CallPart::Unclear, PartRole::Done)));
-        if parts.writes_anywhere || !all.iter().any(|(_, role)| *role == PartRole::Done) {
+        if parts.unclear {
+            all.push((CallPart::Unclear, PartRole::Done));
+        }
+        // Without a part that is done, "every part is allowed" would hold for any call.
+        let has_done_part = all.iter().any(|(_, role)| *role == PartRole::Done);
+        if parts.writes_anywhere || !has_done_part {
             all.push((CallPart::Other, PartRole::Done));
         }
         Self { parts: all, anchors }

@@ -50,11 +50,12 @@ impl RuleSet {
     pub fn new<'a>(lists: impl IntoIterator<Item = [&'a [Checked]; 3]>, tool: &str) -> Self {
         let mut book = Self::default();
         for [allow, ask, deny] in lists {
-            for (to, from) in
-                [(&mut book.allow, allow), (&mut book.ask, ask), (&mut book.deny, deny)]
-            {
-                to.extend(from.iter().map(|it| &it.0).filter(|it| it.is_for(tool)).cloned());
-            }
+            let for_tool = |list: &'a [Checked]| {
+                list.iter().map(|Checked(rule)| rule).filter(|rule| rule.is_for(tool)).cloned()
+            };
+            book.allow.extend(for_tool(allow));
+            book.ask.extend(for_tool(ask));
+            book.deny.extend(for_tool(deny));
         }
         book
     }
@@ -82,16 +83,25 @@ impl RuleSet {
         anchors: &Anchors,
     ) -> RuleFinding<'_> {
         let fits = |rule: &Rule, fit| restricts(rule, part, role, anchors) == fit;
-        let asks = |fit| {
-            self.ask.iter().find(|ask| {
-                fits(ask, fit) && !self.allow.iter().any(|it| overrules(it, ask, part, anchors))
-            })
-        };
+        let is_overruled =
+            |ask: &Rule| self.allow.iter().any(|allow| overrules(allow, ask, part, anchors));
+        let asks = |fit| self.ask.iter().find(|ask| fits(ask, fit) && !is_overruled(ask));
         let denies = |fit| self.deny.iter().find(|rule| fits(rule, fit));
-        (denies(Fit::Yes).map(RuleFinding::Deny))
-            .or_else(|| denies(Fit::Maybe).or_else(|| asks(Fit::Maybe)).map(RuleFinding::Doubt))
-            .or_else(|| asks(Fit::Yes).map(RuleFinding::Ask))
-            .unwrap_or(RuleFinding::Pass)
+
+        // The gravest finding is looked for first.
+        if let Some(rule) = denies(Fit::Yes) {
+            return RuleFinding::Deny(rule);
+        }
+        if let Some(rule) = denies(Fit::Maybe) {
+            return RuleFinding::Doubt(rule);
+        }
+        if let Some(rule) = asks(Fit::Maybe) {
+            return RuleFinding::Doubt(rule);
+        }
+        if let Some(rule) = asks(Fit::Yes) {
+            return RuleFinding::Ask(rule);
+        }
+        RuleFinding::Pass
     }
 
     /// Whether all that the call does is allowed in `mode`.
@@ -101,17 +111,22 @@ impl RuleSet {
     }
 
     pub fn widens_part(&self, part: &CallPart, mode: SandboxMode, anchors: &Anchors) -> bool {
-        self.allow.iter().any(|rule| rule.sandbox >= Some(mode) && allows(rule, part, anchors))
+        self.allow.iter().any(|rule| {
+            let grants_mode = rule.sandbox.is_some_and(|widest| widest >= mode);
+            grants_mode && allows(rule, part, anchors)
+        })
     }
 }
 
+/// Whether an `ask` or `deny` rule applies to a part. Such a rule is read widely.
 fn restricts(rule: &Rule, part: &CallPart, role: PartRole, anchors: &Anchors) -> Fit {
     match (&rule.command, &rule.path, part) {
         (None, None, _) => (role == PartRole::Done).into(),
         (.., CallPart::Unclear) => Fit::Maybe,
         (Some(prefix), _, CallPart::Command(words)) if rule.exact => {
             let known = words.iter().filter(|word| word.literal().is_some()).count();
-            prefix.describes(words).min((known <= prefix.word_count()).into())
+            let has_no_extra_words = known <= prefix.word_count();
+            prefix.describes(words).min(Fit::from(has_no_extra_words))
         }
         (Some(prefix), _, CallPart::Command(words)) => prefix.describes(words),
         (_, Some(pattern), CallPart::File { real, aliases }) => {
@@ -121,11 +136,13 @@ fn restricts(rule: &Rule, part: &CallPart, role: PartRole, anchors: &Anchors) ->
     }
 }
 
+/// Whether an `allow` rule applies to a part. Such a rule is read narrowly.
 fn allows(rule: &Rule, part: &CallPart, anchors: &Anchors) -> bool {
     match (&rule.command, &rule.path, part) {
         (None, None, _) => true,
         (Some(prefix), _, CallPart::Command(words)) => {
-            prefix.starts(words) && (!rule.exact || words.len() == prefix.word_count())
+            let length_fits = !rule.exact || words.len() == prefix.word_count();
+            prefix.starts(words) && length_fits
         }
         (_, Some(pattern), CallPart::File { real, .. }) => pattern.covers(real, anchors),
         _ => false,
@@ -134,14 +151,25 @@ fn allows(rule: &Rule, part: &CallPart, anchors: &Anchors) -> bool {
 
 /// An `allow` is an exception to an `ask` only if it is plainly the narrower of the two.
 fn overrules(allow: &Rule, ask: &Rule, part: &CallPart, anchors: &Anchors) -> bool {
-    let is_wild = |rule: &Rule| rule.tool.as_ref().is_none_or(|it| it.written.contains('*'));
-    let is_narrower = match (&allow.command, &allow.path, part) {
-        _ if ask.is_blanket() => !allow.is_blanket() || is_wild(ask) && !is_wild(allow),
-        (Some(ours), ..) => ask.command.as_ref().is_some_and(|theirs| {
-            theirs.describes(&ours.words()) == Fit::Yes && (allow.exact || ours != theirs)
-        }),
-        (_, Some(ours), CallPart::File { real, .. }) => ours.names(real, anchors),
+    is_narrower(allow, ask, part, anchors) && allows(allow, part, anchors)
+}
+
+fn is_narrower(allow: &Rule, ask: &Rule, part: &CallPart, anchors: &Anchors) -> bool {
+    if ask.is_blanket() {
+        let covers_many_tools =
+            |rule: &Rule| rule.tool.as_ref().is_none_or(|tool| tool.written.contains('*'));
+        let names_command_or_path = !allow.is_blanket();
+        let names_fewer_tools = covers_many_tools(ask) && !covers_many_tools(allow);
+        return names_command_or_path || names_fewer_tools;
+    }
+    if let Some(allowed) = &allow.command {
+        let Some(asked) = &ask.command else { return false };
+        let is_within_asked = asked.describes(&allowed.words()) == Fit::Yes;
+        let says_more = allow.exact || allowed != asked;
+        return is_within_asked && says_more;
+    }
+    match (&allow.path, part) {
+        (Some(allowed), CallPart::File { real, .. }) => allowed.names(real, anchors),
         _ => false,
-    };
-    is_narrower && allows(allow, part, anchors)
+    }
 }

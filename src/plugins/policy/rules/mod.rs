@@ -54,7 +54,7 @@ pub struct Config {
 pub struct ApprovalRules {
     row: String,
     config: Live<Config>,
-    /// A save reads a list and writes it back.
+    /// A save reads a list and writes it back, so two at once would lose a rule.
     saving: tokio::sync::Mutex<()>,
 }
 
@@ -66,7 +66,8 @@ impl Plugin for ApprovalRules {
     type Config = Config;
 
     async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
-        let (row, config) = (ctx.row_id(), ctx.live(config));
+        let row = ctx.row_id();
+        let config = ctx.live(config);
         let this = Arc::new(Self { row, config, saving: Default::default() });
         ctx.intercept(this.clone(), Self::admit);
         ctx.intercept(this.clone(), Self::explain);
@@ -80,13 +81,14 @@ impl ApprovalRules {
         let config = self.config.get();
         let is_here = |folder: &str| agent.project().starts_with(expand(Path::new(folder.trim())));
         let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
-        let here = here.map(|(_, it)| [&it.allow[..], &it.ask, &it.deny]);
+        let here = here.map(|(_, lists)| [&lists.allow[..], &lists.ask, &lists.deny]);
         RuleSet::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
     }
 
     /// `None` if no rule concerns the tool, in which case nothing is parsed.
     async fn hear(&self, call: &Execution) -> Result<Option<(RuleSet, CallFacts)>, ToolError> {
-        let (book, agent) = (self.book(call.agent(), &call.name), call.agent());
+        let agent = call.agent();
+        let book = self.book(agent, &call.name);
         let case = if book.rules().any(|rule| rule.path.is_some()) {
             let resolving = CallFacts::resolved(Parts::of(call), agent);
             call.step.unless_cancelled(resolving).await??
@@ -120,10 +122,10 @@ impl ApprovalRules {
             }
         };
         let mut arguments = call.arguments.clone();
-        // Models word these afresh each time.
-        arguments.as_object_mut().into_iter().for_each(|arguments| {
+        // Models word these afresh each time, so a grant that included them would never match.
+        if let Some(arguments) = arguments.as_object_mut() {
             arguments.retain(|key, _| !matches!(key.as_str(), "description" | JUSTIFICATION));
-        });
+        }
         let grant_key = format!("rule {}", json!([call.name, arguments]));
         let own = Question { reason, grant_label: "this call".to_owned(), grant_key };
         next.run(event).await.and(Decision::Ask(own))
@@ -146,11 +148,15 @@ impl ApprovalRules {
     async fn withhold(self: Arc<Self>, searched: Arc<Searched>) -> Option<Vec<PathBuf>> {
         let Searched { agent, files, root } = &*searched;
         let books = ["grep", "read"].map(|tool| self.book(agent, tool));
-        books.iter().flat_map(RuleSet::rules).find(|rule| rule.path.is_some())?;
+        let has_path_rule = books.iter().flat_map(RuleSet::rules).any(|rule| rule.path.is_some());
+        if !has_path_rule {
+            return None;
+        }
         let mention =
             |path: &PathBuf| Mention { path: path.clone(), role: PartRole::Implied, wild: false };
         let paths = [root].into_iter().chain(files).map(mention).collect();
         let Ok(case) = CallFacts::resolved(Parts { paths, ..Parts::default() }, agent).await else {
+            // The files cannot be checked against the rules, so all of them are withheld.
             return Some(files.clone());
         };
         let finding = |book, at: usize| {
@@ -165,14 +171,14 @@ impl ApprovalRules {
                 RuleFinding::Deny(_) => true,
             })
         };
-        Some(
-            files
-                .iter()
-                .zip(1..)
-                .filter(|(_, at)| is_closed(*at))
-                .map(|(it, _)| it.clone())
-                .collect(),
-        )
+        let mut withheld = Vec::new();
+        for (index, file) in files.iter().enumerate() {
+            // The first part is the root of the search, and the files follow it.
+            if is_closed(index + 1) {
+                withheld.push(file.clone());
+            }
+        }
+        Some(withheld)
     }
 }
 
@@ -188,7 +194,8 @@ impl Rules for ApprovalRules {
     }
 
     async fn offers(&self, call: &Execution) -> Vec<RuleOffer> {
-        let (book, parts) = (self.book(call.agent(), &call.name), Parts::of(call));
+        let book = self.book(call.agent(), &call.name);
+        let parts = Parts::of(call);
         let changes_files = call.access == Access::Write && parts.commands.is_empty();
         let Ok(case) = CallFacts::resolved(parts, call.agent()).await else { return Vec::new() };
         let wanted = call.notes.lock().sandbox_asked;
@@ -210,7 +217,8 @@ impl Rules for ApprovalRules {
     async fn save(&self, agent: &Agent, offer: RuleOffer) -> anyhow::Result<()> {
         let settings = agent.ctx().get::<dyn Settings>().context("the `settings` row is off")?;
         let _saving = self.saving.lock().await;
-        let (config, folder) = (self.config.get(), agent.project().to_string_lossy());
+        let config = self.config.get();
+        let folder = agent.project().to_string_lossy();
         let lists = config.workspaces.get(&*folder).cloned().unwrap_or_default();
         let (key, known) = match offer.effect {
             Effect::Allow => ("allow", lists.allow),

@@ -16,7 +16,7 @@ const WRAPPERS: [&str; 19] = [
 ];
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 const MAX_NESTING: usize = 8;
-/// Of those that a script changes to.
+/// How many of the folders that a script changes to are followed.
 const MAX_FOLDERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,10 +54,14 @@ impl Parts {
         }
         // An argument that the tool does not take says nothing about what the call does.
         let parameters = tool.schema().parameters;
-        let takes_one = PATH_PARAMETERS.iter().any(|it| parameters["properties"].get(it).is_some());
-        let named = PATH_PARAMETERS.iter().filter_map(|it| call.arguments[it].as_str());
+        let takes_path =
+            PATH_PARAMETERS.iter().any(|name| parameters["properties"].get(name).is_some());
+        if !takes_path {
+            return Self::default();
+        }
+        let named = PATH_PARAMETERS.iter().filter_map(|name| call.arguments[name].as_str());
         let mention = |path| Mention { path: locate(cwd, path), role: PartRole::Done, wild: false };
-        Self { paths: named.filter(|_| takes_one).map(mention).collect(), ..Self::default() }
+        Self { paths: named.map(mention).collect(), ..Self::default() }
     }
 
     pub fn of_script(script: &Script, cwd: &Path) -> Self {
@@ -92,12 +96,20 @@ impl Finder {
     fn command(&mut self, words: Vec<ShellWord>, role: PartRole, depth: usize) {
         let Some((name, arguments)) = words.split_first() else { return };
         let depth = depth + 1;
+        if depth > MAX_NESTING {
+            self.parts.unclear = true;
+        } else if is_assignment(name) {
+            let rest = arguments.iter().skip_while(|word| is_assignment(word));
+            self.command(rest.cloned().collect(), PartRole::Implied, depth);
+        } else {
+            self.inner_commands(name, arguments, depth);
+        }
+        self.parts.commands.push((words, role));
+    }
+
+    /// Finds the commands that a program such as `sudo` or `eval` would run in its turn.
+    fn inner_commands(&mut self, name: &ShellWord, arguments: &[ShellWord], depth: usize) {
         match name.program() {
-            _ if depth > MAX_NESTING => self.parts.unclear = true,
-            _ if is_assignment(name) => {
-                let rest = arguments.iter().skip_while(|word| is_assignment(word));
-                self.command(rest.cloned().collect(), PartRole::Implied, depth);
-            }
             None | Some("alias") => self.parts.unclear = true,
             Some("xargs") => self.wrapped(&[arguments, &[ShellWord::Unknown]].concat(), depth),
             Some(name) if WRAPPERS.contains(&name) => self.wrapped(arguments, depth),
@@ -116,7 +128,6 @@ impl Finder {
             Some(name) if SHELLS.contains(&name) => self.shell(arguments, depth),
             Some(_) => {}
         }
-        self.parts.commands.push((words, role));
     }
 
     /// Each wrapper has options of its own, so any word may start the command, up to the first
@@ -129,7 +140,8 @@ impl Finder {
                 self.evaluated(&arguments[at..=at], depth);
             } else if !word.is_option() && !is_assignment(word) {
                 self.command(arguments[at..].to_vec(), PartRole::Implied, depth);
-                if !may_be_value && !text.starts_with(|c: char| c.is_ascii_digit() || c == '/') {
+                let is_number_or_path = text.starts_with(|c: char| c.is_ascii_digit() || c == '/');
+                if !may_be_value && !is_number_or_path {
                     return;
                 }
             }
@@ -139,19 +151,20 @@ impl Finder {
 
     fn shell(&mut self, arguments: &[ShellWord], depth: usize) {
         let has_flag = |flag| {
-            let options = arguments.iter().filter_map(ShellWord::literal);
-            options
-                .filter(|it| it.starts_with('-') && !it.starts_with("--"))
-                .any(|it| it.contains(flag))
+            let is_short_option = |text: &str| text.starts_with('-') && !text.starts_with("--");
+            let mut texts = arguments.iter().filter_map(ShellWord::literal);
+            texts.any(|text| is_short_option(text) && text.contains(flag))
         };
         let operands = Vec::from_iter(arguments.iter().filter(|word| !word.is_option()));
         if has_flag('c') {
-            operands.iter().for_each(|word| self.evaluated(std::slice::from_ref(word), depth));
+            for word in operands {
+                self.evaluated(std::slice::from_ref(word), depth);
+            }
         } else {
             // With no file to run, it reads its commands from its input.
-            let is_file =
-                |word: &&ShellWord| word.literal().is_some_and(|it| !it.starts_with("/dev/"));
-            self.parts.unclear |= has_flag('s') || !operands.first().is_some_and(is_file);
+            let script = operands.first().and_then(|word| word.literal());
+            let runs_file = script.is_some_and(|path| !path.starts_with("/dev/"));
+            self.parts.unclear |= has_flag('s') || !runs_file;
         }
     }
 
@@ -165,29 +178,39 @@ impl Finder {
     /// A word may name a file from any folder that the script changes to.
     fn locate(self, start: PathBuf) -> Parts {
         let Self { mut parts, files } = self;
-        let (mut folders, mut lost) = (vec![start.clone()], false);
+        let mut folders = vec![start.clone()];
+        let mut is_folder_unknown = false;
         for (words, _) in &parts.commands {
-            if matches!(words[0].literal(), Some("cd" | "pushd")) {
-                match words[1..].iter().find(|word| !word.is_option()).and_then(ShellWord::literal)
-                {
-                    Some(next) if folders.len() < MAX_FOLDERS => {
-                        folders.extend(Vec::from_iter(folders.iter().map(|it| locate(it, next))));
-                    }
-                    _ => lost = true,
+            let changes_folder = matches!(words[0].literal(), Some("cd" | "pushd"));
+            if !changes_folder {
+                continue;
+            }
+            let operand = words[1..].iter().find(|word| !word.is_option());
+            match operand.and_then(ShellWord::literal) {
+                Some(next) if folders.len() < MAX_FOLDERS => {
+                    let reached: Vec<_> = folders.iter().map(|from| locate(from, next)).collect();
+                    folders.extend(reached);
                 }
+                _ => is_folder_unknown = true,
             }
         }
         parts.paths.push(Mention { path: start, role: PartRole::Implied, wild: false });
         for (word, role) in files {
-            parts.writes_anywhere |= role == PartRole::Done && (lost || word.literal().is_none());
+            let is_written = role == PartRole::Done;
+            let is_place_unknown = is_folder_unknown || word.literal().is_none();
+            parts.writes_anywhere |= is_written && is_place_unknown;
             let wild = matches!(word, ShellWord::Wildcard(_));
             let (ShellWord::Literal(text) | ShellWord::Wildcard(text)) = &word else { continue };
-            // As in `--env-file=.env`, `-d @.env` and `HEAD:.env`.
-            let value = text.rsplit_once(['=', '@', ':']).map(|(_, it)| (it, PartRole::Implied));
-            for (name, role) in value.into_iter().chain([(text.as_str(), role)]) {
-                let mention = |folder: &PathBuf| Mention { path: locate(folder, name), role, wild };
-                parts.paths.extend(folders.iter().map(mention));
+            let mut mention = |name: &str, role: PartRole| {
+                for folder in &folders {
+                    parts.paths.push(Mention { path: locate(folder, name), role, wild });
+                }
+            };
+            // The end of a word may name a file, as in `--env-file=.env`, `@.env` and `HEAD:.env`.
+            if let Some((_, value)) = text.rsplit_once(['=', '@', ':']) {
+                mention(value, PartRole::Implied);
             }
+            mention(text, role);
         }
         parts
     }

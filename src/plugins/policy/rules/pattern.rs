@@ -26,7 +26,7 @@ pub struct Anchors {
 impl Pattern {
     /// Matches that path alone, and what is below it.
     pub fn naming(path: &Path, anchors: &Anchors) -> Option<Self> {
-        let inside = path.strip_prefix(&anchors.workspace).map(|it| Path::new(".").join(it));
+        let inside = path.strip_prefix(&anchors.workspace).map(|rest| Path::new(".").join(rest));
         Self::try_from(globset::escape(inside.as_deref().unwrap_or(path).to_str()?)).ok()
     }
 
@@ -45,17 +45,17 @@ impl Pattern {
             Err(_) => anchors.workspace.join(base),
         };
         let inside = path.strip_prefix(tidy(&base));
-        inside.is_ok_and(|inside| inside.ancestors().any(|it| self.rest.is_match(it)))
+        inside.is_ok_and(|inside| inside.ancestors().any(|above| self.rest.is_match(above)))
     }
 
     /// Whether it spells out the place of this very file.
     pub fn names(&self, path: &Path, anchors: &Anchors) -> bool {
         let name = path.file_name().and_then(|it| it.to_str()).map(globset::escape);
         let rest = self.rest.glob().glob();
-        self.base.is_some()
-            && !rest.contains('*')
-            && rest.rsplit('/').next() == name.as_deref()
-            && self.covers(path, anchors)
+        let is_anchored = self.base.is_some();
+        let has_wildcard = rest.contains('*');
+        let ends_in_file_name = rest.rsplit('/').next() == name.as_deref();
+        is_anchored && !has_wildcard && ends_in_file_name && self.covers(path, anchors)
     }
 }
 
@@ -67,7 +67,10 @@ impl TryFrom<String> for Pattern {
         if text.is_empty() {
             return Err("it is empty; give a name or a pattern, or leave the key out".to_owned());
         }
-        let is_base = |it: &Component| !matches!(it, Component::Normal(name) if *name != "~");
+        let is_base = |part: &Component| match part {
+            Component::Normal(name) => *name == "~",
+            _ => true,
+        };
         let base: PathBuf = Path::new(text).components().take_while(is_base).collect();
         let rest: PathBuf = Path::new(text).components().skip_while(is_base).collect();
         let is_anchored = !base.as_os_str().is_empty() || rest.components().count() > 1;

@@ -37,7 +37,7 @@ impl Prefix {
         self.0.len()
     }
 
-    /// Word for word.
+    /// Whether the command starts with exactly these words.
     pub fn starts(&self, words: &[ShellWord]) -> bool {
         words.len() >= self.0.len()
             && self.0.iter().zip(words).all(|(ours, theirs)| theirs.literal() == Some(ours))
@@ -45,15 +45,19 @@ impl Prefix {
 
     /// The program may be in any folder, and options may come anywhere and in any order.
     pub fn describes(&self, words: &[ShellWord]) -> Fit {
-        let (ours, given) = (self.words(), &words[1..]);
+        let ours = self.words();
+        let given = &words[1..];
         let names = ours[0].program().zip(words[0].program());
-        if !names.is_some_and(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs)) {
+        let is_same_program = names.is_some_and(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs));
+        if !is_same_program {
             return Fit::No;
         }
         let (options, operands): (Vec<_>, Vec<_>) = ours[1..].iter().partition(|it| it.is_option());
-        let options =
-            options.into_iter().filter_map(ShellWord::literal).map(|it| has_option(given, it));
-        options.fold(has_operands(given, &operands), Fit::min)
+        let mut fit = has_operands(given, &operands);
+        for option in options.into_iter().filter_map(ShellWord::literal) {
+            fit = fit.min(has_option(given, option));
+        }
+        fit
     }
 }
 
@@ -61,13 +65,16 @@ fn has_option(given: &[ShellWord], option: &str) -> Fit {
     let texts = || given.iter().filter_map(ShellWord::literal);
     let letters = |text: &str| {
         text.strip_prefix('-')
-            .filter(|it| !it.is_empty() && !it.starts_with('-'))
+            .filter(|rest| !rest.is_empty() && !rest.starts_with('-'))
             .map(str::to_owned)
     };
     let flags: String = texts().filter_map(letters).collect();
-    if texts().any(|text| text == option || text.split('=').next() == Some(option))
-        || letters(option).is_some_and(|wanted| wanted.chars().all(|it| flags.contains(it)))
-    {
+    let is_spelled_out =
+        texts().any(|text| text == option || text.split('=').next() == Some(option));
+    // Short options may be bundled in any order, so `-rf` is found in `-f -r` too.
+    let is_among_flags =
+        letters(option).is_some_and(|wanted| wanted.chars().all(|flag| flags.contains(flag)));
+    if is_spelled_out || is_among_flags {
         Fit::Yes
     } else if given.contains(&ShellWord::Unknown) {
         Fit::Maybe
@@ -80,12 +87,14 @@ fn has_option(given: &[ShellWord], option: &str) -> Fit {
 fn has_operands(given: &[ShellWord], mut wanted: &[&ShellWord]) -> Fit {
     let mut may_be_value = false;
     for word in given {
-        match wanted {
-            [] => break,
-            [next, rest @ ..] if *next == word => wanted = rest,
-            _ if word.literal().is_none() => return Fit::Maybe,
-            _ if word.is_option() || may_be_value => {}
-            _ => return Fit::No,
+        let Some((next, rest)) = wanted.split_first() else { break };
+        let can_be_passed_over = word.is_option() || may_be_value;
+        if *next == word {
+            wanted = rest;
+        } else if word.literal().is_none() {
+            return Fit::Maybe;
+        } else if !can_be_passed_over {
+            return Fit::No;
         }
         may_be_value = word.is_option();
     }

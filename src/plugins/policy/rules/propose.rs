@@ -28,7 +28,8 @@ pub struct Proposer<'a> {
 impl Proposer<'_> {
     /// With these the call would not be asked about again. `None` if no narrow rule can do that.
     pub fn allowing(&self) -> Option<Vec<Rule>> {
-        let (mut book, known) = (self.book.clone(), self.book.allow.len());
+        let mut book = self.book.clone();
+        let known = self.book.allow.len();
         for (part, role) in &self.case.parts {
             let mut drafts = self.drafts(part).into_iter();
             let kept = book.allow.len();
@@ -37,40 +38,50 @@ impl Proposer<'_> {
                 book.allow.push(Rule { sandbox: self.wanted, ..drafts.next()? });
             }
         }
-        Some(book.allow.split_off(known)).filter(|rules| !rules.is_empty())
+        let added = book.allow.split_off(known);
+        if added.is_empty() { None } else { Some(added) }
     }
 
-    /// Only where one part is in question: `cd` must not be denied for the company that it kept.
+    /// A rule that denies the call. It is offered only if a single part is in question, so that a
+    /// harmless `cd` is not denied along with the command after it.
     pub fn denying(&self) -> Option<Vec<Rule>> {
         let open =
-            self.case.parts.iter().filter(|(it, role)| !self.is_settled(self.book, it, *role));
+            self.case.parts.iter().filter(|(part, role)| !self.is_settled(self.book, part, *role));
         let [(part, _)] = Vec::from_iter(open)[..] else { return None };
         Some(vec![self.drafts(part).into_iter().next()?])
     }
 
     fn is_settled(&self, book: &RuleSet, part: &CallPart, role: PartRole) -> bool {
         let anchors = &self.case.anchors;
-        let wanted = self.wanted.filter(|_| role == PartRole::Done);
-        matches!(book.judge_part(part, role, anchors), RuleFinding::Pass)
-            && wanted.is_none_or(|mode| book.widens_part(part, mode, anchors))
+        let passes = matches!(book.judge_part(part, role, anchors), RuleFinding::Pass);
+        if !passes {
+            return false;
+        }
+        match self.wanted {
+            Some(mode) if role == PartRole::Done => book.widens_part(part, mode, anchors),
+            _ => true,
+        }
     }
 
-    /// Widest first.
+    /// The rules that could name this part, with the widest first.
     fn drafts(&self, part: &CallPart) -> Vec<Rule> {
         let tool = Pattern::try_from(globset::escape(self.tool)).ok();
         let drafts = match part {
             CallPart::Command(words) => {
                 let text = |at: usize| words.get(at).and_then(|word| word.literal());
                 let has_verb = text(0).is_some_and(|name| WITH_VERBS.contains(&name))
-                    && text(1).is_some_and(|it| !it.starts_with('-') && !RUNNERS.contains(&it));
+                    && text(1)
+                        .is_some_and(|verb| !verb.starts_with('-') && !RUNNERS.contains(&verb));
                 let rule = |words, exact| {
                     Some(Rule { command: Some(Prefix::of(words)?), exact, ..Rule::default() })
                 };
-                vec![has_verb.then(|| rule(&words[..2], false)).flatten(), rule(&words[..], true)]
+                let by_verb = if has_verb { rule(&words[..2], false) } else { None };
+                let whole_command = rule(&words[..], true);
+                vec![by_verb, whole_command]
             }
             CallPart::File { real, .. } => {
                 let path = Pattern::naming(real, &self.case.anchors);
-                let tool = tool.filter(|_| !self.changes_files);
+                let tool = if self.changes_files { None } else { tool };
                 vec![path.map(|path| Rule { tool, path: Some(path), ..Rule::default() })]
             }
             CallPart::Other if self.case.parts.len() == 1 && self.wanted.is_none() => {

@@ -68,7 +68,9 @@ impl Rule {
     pub fn is_for(&self, tool: &str) -> bool {
         // What may not be read may not be looked at either.
         let also = if tool == "read_image" { "read" } else { tool };
-        self.tool.as_ref().is_none_or(|it| it.matches_name(tool) || it.matches_name(also))
+        self.tool
+            .as_ref()
+            .is_none_or(|pattern| pattern.matches_name(tool) || pattern.matches_name(also))
     }
 
     /// It names a tool and nothing more.
@@ -79,11 +81,17 @@ impl Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words = [
-            self.tool.as_ref().map(|tool| tool.written.clone()),
-            self.command.as_ref().map(|it| format!("{it}{}", if self.exact { "" } else { " ..." })),
-            self.path.as_ref().map(|path| path.written.clone()),
-        ];
-        f.write_str(&Vec::from_iter(words.into_iter().flatten()).join(" "))
+        let mut words = Vec::new();
+        if let Some(tool) = &self.tool {
+            words.push(tool.written.clone());
+        }
+        if let Some(command) = &self.command {
+            let more = if self.exact { "" } else { " ..." };
+            words.push(format!("{command}{more}"));
+        }
+        if let Some(path) = &self.path {
+            words.push(path.written.clone());
+        }
+        f.write_str(&words.join(" "))
     }
 }

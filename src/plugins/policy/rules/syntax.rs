@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Syntax {
-    /// Each with its assignments first. None is empty.
+    /// Each command has its assignments first, and none is empty.
     pub commands: Vec<Vec<ShellWord>>,
     pub read: Vec<ShellWord>,
     pub written: Vec<ShellWord>,
@@ -44,8 +44,11 @@ impl Syntax {
     pub fn simple(source: &str) -> Option<Vec<String>> {
         let Self { commands, read, written, unclear } = Self::of(source);
         let [words] = &commands[..] else { return None };
-        let words = words.iter().map(|word| word.literal().map(str::to_owned));
-        (read.is_empty() && written.is_empty() && !unclear).then(|| words.collect())?
+        let has_redirection = !read.is_empty() || !written.is_empty();
+        if has_redirection || unclear {
+            return None;
+        }
+        words.iter().map(|word| word.literal().map(str::to_owned)).collect()
     }
 }
 
@@ -71,7 +74,8 @@ impl<'a> SyntaxWalk<'a> {
     }
 
     fn visit(&mut self, node: Node, outer: SyntaxPosition) {
-        let (kind, text) = (node.kind(), self.text(node));
+        let kind = node.kind();
+        let text = self.text(node);
         if outer.depth > MAX_DEPTH {
             self.found.unclear = true;
             return;
@@ -144,23 +148,26 @@ impl<'a> SyntaxWalk<'a> {
         // Where the grammar takes a keyword for a program, it has lost its way.
         let keywords = ["!", "{", "}", "do", "then", "else", "elif", "if", "while", "until"];
         let name = words.first().and_then(ShellWord::literal);
-        self.found.unclear |= is_split || name.is_some_and(|name| keywords.contains(&name));
-        self.found.commands.extend((!words.is_empty()).then_some(words));
+        let starts_with_keyword = name.is_some_and(|name| keywords.contains(&name));
+        self.found.unclear |= is_split || starts_with_keyword;
+        if !words.is_empty() {
+            self.found.commands.push(words);
+        }
     }
 
     /// Returns the command's own words, which the grammar puts here in `git >log push`.
     fn redirection(&mut self, node: Node) -> Vec<ShellWord> {
-        let field = |name| {
-            let nodes = Vec::from_iter(node.children_by_field_name(name, &mut node.walk()));
-            let is_split = nodes.windows(2).any(|it| it[0].end_byte() == it[1].start_byte());
-            (Vec::from_iter(nodes.into_iter().map(|it| ShellWord::of(it, self.source))), is_split)
-        };
         let is_file = node.kind() == "file_redirect";
-        let (mut words, is_split) = field(if is_file { "destination" } else { "argument" });
+        let field = if is_file { "destination" } else { "argument" };
+        let nodes: Vec<_> = node.children_by_field_name(field, &mut node.walk()).collect();
+        let is_split = nodes.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte());
+        let mut words: Vec<_> =
+            nodes.into_iter().map(|word| ShellWord::of(word, self.source)).collect();
         self.found.unclear |= is_split;
         let operator = node.children(&mut node.walk()).find(|it| !it.is_named());
         let operator = operator.map_or("", |it| it.kind());
-        if is_file && !operator.ends_with('-') && !words.is_empty() {
+        let closes_descriptor = operator.ends_with('-');
+        if is_file && !closes_descriptor && !words.is_empty() {
             let target = words.remove(0);
             let name = target.literal().unwrap_or_default();
             let is_descriptor = operator.ends_with('&') && name.parse::<u8>().is_ok();
@@ -204,7 +211,7 @@ impl<'a> SyntaxWalk<'a> {
                 before.is_some_and(|c| !" \t\n;".contains(c))
             }
             "raw_string" => substitutes && place.in_expansion,
-            "ansi_c_string" => text.contains("\\'") || substitutes && place.in_expansion,
+            "ansi_c_string" => text.contains("\\'") || (substitutes && place.in_expansion),
             "string_content" => has_unescaped(text, &["`", "$("]) || text.starts_with("\\\n"),
             "word" => substitutes || has_unescaped(text, &[" ", "\t", "\n", ";", "'", "\"", "$"]),
             "``" => true,
@@ -217,8 +224,11 @@ impl<'a> SyntaxWalk<'a> {
     fn skip_to(&mut self, start: usize, place: SyntaxPosition) {
         let Some(gap) = self.source.get(self.seen..start) else { return };
         let joined = gap.replace("\\\n", "");
-        let is_blank = |c| c == ' ' || c == '\t' || c == '\n' && !place.in_command;
-        self.found.unclear |= !joined.chars().all(is_blank) || joined.is_empty() && !gap.is_empty();
+        let is_blank = |c| c == ' ' || c == '\t' || (c == '\n' && !place.in_command);
+        let has_skipped_text = !joined.chars().all(is_blank);
+        // Bash joins two tokens into one word if only a line continuation lies between them.
+        let is_only_continuation = joined.is_empty() && !gap.is_empty();
+        self.found.unclear |= has_skipped_text || is_only_continuation;
         self.seen = start;
     }
 }
@@ -231,7 +241,7 @@ fn is_expression(node: Node, text: &str) -> bool {
     match node.kind() {
         "arithmetic_expansion" | "c_style_for_statement" | "test_command" | "subscript" => true,
         "compound_statement" => text.starts_with("(("),
-        // More than `${NAME}`.
+        // A plain `${NAME}` has three children, so this one does more.
         "expansion" => node.child_count() > 3,
         _ => false,
     }

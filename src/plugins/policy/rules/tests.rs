@@ -120,7 +120,9 @@ fn a_path_is_matched_as_in_gitignore() {
 #[test]
 fn what_is_proposed_is_narrow() {
     let proposed = |script| {
-        let (book, case, wanted) = (&RuleSet::default(), &case(script), Some(DangerFullAccess));
+        let book = &RuleSet::default();
+        let case = &case(script);
+        let wanted = Some(DangerFullAccess);
         let rules = Proposer { book, case, tool: "bash", changes_files: false, wanted }.allowing();
         rules.map(|rules| Vec::from_iter(rules.iter().map(Rule::to_string)).join(", "))
     };

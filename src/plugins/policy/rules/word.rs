@@ -47,7 +47,7 @@ impl ShellWord {
         }
     }
 
-    /// `rm`, of `/bin/rm`.
+    /// The program's name without its folder: `rm` for `/bin/rm`.
     pub fn program(&self) -> Option<&str> {
         self.literal()?.rsplit('/').next()
     }
@@ -83,15 +83,18 @@ fn has_bare_brace(node: Node, source: &str) -> bool {
 /// Whether one of `signs` is in `text` with no backslash to disarm it.
 pub fn has_unescaped(text: &str, signs: &[&str]) -> bool {
     let mut escaped = false;
-    text.char_indices().any(|(at, c)| {
-        let found = !escaped && signs.iter().any(|sign| text[at..].starts_with(sign));
+    for (at, c) in text.char_indices() {
+        if !escaped && signs.iter().any(|sign| text[at..].starts_with(sign)) {
+            return true;
+        }
         escaped = !escaped && c == '\\';
-        found
-    })
+    }
+    false
 }
 
 fn unescape(text: &str, is_special: fn(char) -> bool) -> String {
-    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
+    let mut plain = String::new();
+    let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         match chars.next_if(|&next| c == '\\' && (next == '\n' || is_special(next))) {
             Some('\n') => {}
@@ -101,7 +104,7 @@ fn unescape(text: &str, is_special: fn(char) -> bool) -> String {
     plain
 }
 
-/// As one would type them.
+/// Joins and quotes words as one would type them.
 pub fn spell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     Vec::from_iter(words.into_iter().map(crate::support::words::shell_word)).join(" ")
 }

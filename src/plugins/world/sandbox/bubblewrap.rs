@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use super::plan::{PathRights, SandboxPlan};
 use crate::seams::sandbox::{Finding, Level, Network, Property};
 
-/// Never from the `PATH`, which may have a folder of the workspace in it.
+/// The `PATH` is never searched, because it may have a folder of the workspace in it.
 const PROGRAMS: [&str; 4] =
     ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
 
@@ -22,7 +22,7 @@ pub fn works(program: &str, network: Network) -> bool {
     trial.output().is_ok_and(|output| output.status.success())
 }
 
-/// It wants only the program to run.
+/// Builds the wrapper. The caller appends the program to run under it.
 pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
     let mut bwrap = Command::new(program);
     bwrap.args(["--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent"]);
@@ -35,31 +35,44 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
         bwrap.arg("--unshare-user");
     }
     let root = Path::new("/");
-    bwrap.args([
-        if plan.access(root) == PathRights::Write { "--bind" } else { "--ro-bind" },
-        "/",
-        "/",
-    ]);
+    let root_bind = if plan.access(root) == PathRights::Write { "--bind" } else { "--ro-bind" };
+    bwrap.args([root_bind, "/", "/"]);
     bwrap.args(["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]);
     // It changes nothing, but makes a version before 0.5 fail the trial and not only the plan.
     bwrap.args(["--chmod", "0755", "/dev"]);
 
     let mut masks = vec![Path::new("/dev")];
-    for (path, access) in mounts(plan).into_iter().filter(|(path, _)| *path != root) {
-        match access {
-            PathRights::Write => bwrap.arg("--bind-try").arg(path),
-            PathRights::Read | PathRights::Guarded => bwrap.arg("--ro-bind-try").arg(path),
-            _ if path.is_dir() => {
-                masks.push(path);
-                bwrap.arg("--tmpfs")
-            }
-            // A device on such a mount cannot be opened.
-            _ => bwrap.args(["--ro-bind", "/dev/null"]),
+    for (path, access) in mounts(plan) {
+        if path == root {
+            continue;
         }
-        .arg(path);
+        match access {
+            PathRights::Write => {
+                bwrap.arg("--bind-try").arg(path).arg(path);
+            }
+            PathRights::Read | PathRights::Guarded => {
+                bwrap.arg("--ro-bind-try").arg(path).arg(path);
+            }
+            PathRights::Secret | PathRights::Service | PathRights::Outside => {
+                if path.is_dir() {
+                    masks.push(path);
+                    bwrap.arg("--tmpfs").arg(path);
+                } else {
+                    // A device on such a mount cannot be opened, so reading the file fails.
+                    bwrap.args(["--ro-bind", "/dev/null"]).arg(path);
+                }
+            }
+        }
     }
-    let links = plan.links.iter().filter(|link| plan.around(link).is_hidden());
-    let links: BTreeMap<_, _> = links.filter_map(|it| Some((it, it.read_link().ok()?))).collect();
+    // A mask hides the links in its folder, so those that lead to an open path are made again.
+    let mut links = BTreeMap::new();
+    for link in &plan.links {
+        if plan.around(link).is_hidden()
+            && let Ok(target) = link.read_link()
+        {
+            links.insert(link, target);
+        }
+    }
     for (link, target) in links {
         bwrap.arg("--symlink").arg(target).arg(link);
     }
@@ -70,7 +83,7 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
             // An empty folder would pass for the truth, so a secret one refuses to be read.
             PathRights::Secret if plan.existing().any(opens) => "0111",
             PathRights::Secret => "0000",
-            // Or tmux complains of the mode, and not of being unable to write.
+            // With a wider mode, tmux complains of the mode and not of being unable to write.
             PathRights::Service => "0700",
             _ => "0755",
         };
@@ -88,7 +101,8 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
 fn mounts(plan: &SandboxPlan) -> BTreeMap<&Path, PathRights> {
     let mut mounts: BTreeMap<_, _> = plan.existing().collect();
     for (path, _) in plan.existing() {
-        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == PathRights::Write);
+        let above =
+            path.ancestors().skip(1).take_while(|folder| plan.access(folder) == PathRights::Write);
         mounts.extend(above.map(|folder| (folder, PathRights::Write)));
     }
     mounts
@@ -99,9 +113,10 @@ pub fn findings(holds_sockets: bool) -> Vec<Finding> {
         Property::Writes.is(Level::Full, "all else is mounted read-only"),
         Property::Reads.is(Level::Full, "secret stores are masked"),
         Property::Network.is(Level::Full, "unless on, only a loopback of its own"),
-        match holds_sockets {
-            true => Property::Sockets.is(Level::Full, "services outside are out of reach"),
-            false => Property::Sockets.is(Level::Partial, "only well-known ones are masked"),
+        if holds_sockets {
+            Property::Sockets.is(Level::Full, "services outside are out of reach")
+        } else {
+            Property::Sockets.is(Level::Partial, "only well-known ones are masked")
         },
         Property::Processes.is(Level::Full, "those outside cannot be seen"),
         Property::Config.is(Level::Partial, "read-only, but a missing one can be made"),

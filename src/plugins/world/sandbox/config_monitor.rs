@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::plan::SandboxPlan;
 use super::watch::{CompareBy, PathWatch};
 
-/// Of one folder, so that a command's start does not wait on a huge one.
+/// How many entries of one folder are watched, so that a huge one does not delay a command.
 const MOST_ENTRIES: usize = 200;
 
 pub struct ConfigMonitor {
@@ -32,7 +32,7 @@ impl ConfigMonitor {
         controls.retain(|control| changed.iter().any(|path| path.starts_with(control)));
         controls.dedup_by(|later, earlier| later.starts_with(earlier));
         let workspace = self.plan.project.first().map_or(Path::new(""), |it| it);
-        let names = controls.iter().map(|it| it.strip_prefix(workspace).unwrap_or(it));
+        let names = controls.iter().map(|path| path.strip_prefix(workspace).unwrap_or(path));
         Vec::from_iter(names.map(Path::to_string_lossy)).join(", ")
     }
 }

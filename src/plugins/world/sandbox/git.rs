@@ -21,53 +21,71 @@ pub struct Repository {
 
 impl Repository {
     pub fn holding(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|it| it.join(".git").exists())?.to_owned();
-        // One that keeps the user's dotfiles is not the repository of every folder below it.
-        if top != folder && real(&expand("~".as_ref())).starts_with(&top) {
+        let top = folder.ancestors().find(|above| above.join(".git").exists())?.to_owned();
+        // A repository that holds the home folder keeps the user's dotfiles. It is not the
+        // repository of every folder below it.
+        let holds_home = || real(&expand("~".as_ref())).starts_with(&top);
+        if top != folder && holds_home() {
             return None;
         }
         let entry = top.join(".git");
-        let own = match entry.is_dir() {
-            true => real(&entry),
-            false => real(&top.join(text(&entry)?.strip_prefix("gitdir:")?.trim())),
+        let own = if entry.is_dir() {
+            real(&entry)
+        } else {
+            let pointer = text(&entry)?;
+            real(&top.join(pointer.strip_prefix("gitdir:")?.trim()))
         };
         let leads_to = |path: Option<String>, to: &Path| {
             path.is_some_and(|path| real(&own.join(path.trim())) == to)
         };
-        let (common, agrees) = match own.parent() {
-            Some(list) if list.ends_with("worktrees") => {
-                (list.parent()?.to_owned(), leads_to(text(&own.join("gitdir")), &entry))
-            }
-            _ => (own.clone(), own == entry || leads_to(setting(&own, "worktree"), &top)),
-        };
+        // A command can write a `.git` that points anywhere, so the repository must point back.
+        let common;
+        let points_back;
+        if let Some(list) = own.parent()
+            && list.ends_with("worktrees")
+        {
+            common = list.parent()?.to_owned();
+            points_back = leads_to(text(&own.join("gitdir")), &entry);
+        } else {
+            common = own.clone();
+            points_back = own == entry || leads_to(setting(&own, "worktree"), &top);
+        }
         let is_repository = common.join("HEAD").is_file() && common.join("objects").is_dir();
-        let storage = (agrees && is_repository).then(|| common.clone());
+        let storage = (points_back && is_repository).then(|| common.clone());
         Some(Self { top, own, common, storage })
     }
 
     /// The paths to guard, and those that must stay missing.
     pub fn controls(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let mut guarded = ["commondir", "config.worktree"].map(|it| self.own.join(it)).to_vec();
-        let hooks = setting(&self.common, "hooksPath");
-        guarded.extend(hooks.map(|path| self.top.join(expand(path.as_ref()))));
+        if let Some(hooks) = setting(&self.common, "hooksPath") {
+            guarded.push(self.top.join(expand(hooks.as_ref())));
+        }
         if self.storage.is_some() {
             // Only what exists can be guarded. If this fails, so would a command.
             let _ = fs::create_dir(self.common.join("hooks"));
         }
         let mut folders = vec![self.common.clone()];
         submodules(&self.common.join("modules"), 8, &mut folders);
-        // It would send git elsewhere for its config and hooks.
+        // A new `commondir` file would send git elsewhere for its config and hooks.
         let redirects = folders.iter().map(|folder| folder.join("commondir"));
         let forbidden = redirects.filter(|path| !path.exists()).collect();
-        guarded.extend(folders.iter().flat_map(|it| [it.join("config"), it.join("hooks")]));
+        for folder in &folders {
+            guarded.push(folder.join("config"));
+            guarded.push(folder.join("hooks"));
+        }
         (guarded, forbidden)
     }
 }
 
-/// A submodule's name may have slashes in it.
+/// Finds the submodules' git folders. A name may have slashes in it, so they may lie deep.
 fn submodules(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|it| depth > 0 && it.file_type().is_ok_and(|it| it.is_dir())) {
+    for entry in entries {
+        let should_enter = depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir());
+        if !should_enter {
+            continue;
+        }
         let mut below = entry.path();
         if below.join("config").is_file() {
             found.push(below.clone());
@@ -85,9 +103,12 @@ fn setting(folder: &Path, key: &str) -> Option<String> {
     Some(value.trim().trim_matches('"').to_owned())
 }
 
-/// Never waits on a FIFO.
+/// Reads the start of a regular file. Anything else is refused, since a FIFO would block.
 fn text(path: &Path) -> Option<String> {
+    if !path.is_file() {
+        return None;
+    }
     let mut bytes = Vec::new();
-    File::open(path.is_file().then_some(path)?).ok()?.take(1 << 20).read_to_end(&mut bytes).ok()?;
+    File::open(path).ok()?.take(1 << 20).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -25,11 +25,14 @@ pub fn abi() -> anyhow::Result<ABI> {
     let version = unsafe {
         libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0_usize, VERSION)
     };
-    match io::Error::last_os_error().raw_os_error() {
-        _ if version > 0 => Ok(ABI::from(version as i32)),
-        Some(libc::EOPNOTSUPP) => bail!("Landlock is not in this kernel's `lsm=` list"),
-        _ => bail!("this kernel or container has no Landlock"),
+    let error_code = io::Error::last_os_error().raw_os_error();
+    if version > 0 {
+        return Ok(ABI::from(version as i32));
     }
+    if error_code == Some(libc::EOPNOTSUPP) {
+        bail!("Landlock is not in this kernel's `lsm=` list");
+    }
+    bail!("this kernel or container has no Landlock")
 }
 
 /// Holds this thread, and all that it starts, to the plan. With a `proxy`, TCP reaches only that
@@ -47,11 +50,11 @@ pub fn restrict(
     if proxy.is_some() {
         ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
     }
-    let writable = plan.existing().filter(|it| it.1 == PathRights::Write).map(|it| it.0);
+    let writable = existing_with(plan, PathRights::Write);
     let devices = HARMLESS_DEVICES.map(PathBuf::from).into_iter().chain(terminal);
-    // Among the devices are the user's terminals, and for root the disks.
+    // `/dev` is closed, because it holds the user's terminals and, for root, the disks.
     let files = PathCover::new(plan, &[PathRights::Secret, PathRights::Outside], &["/dev"]);
-    // A right to list holds for all below, and `ls ~` has to work.
+    // Secret folders can be listed: a right to list holds for all below, and `ls ~` has to work.
     let folders = PathCover::new(plan, &[PathRights::Outside], &[]);
     let ruleset = ruleset
         .create()?
@@ -76,7 +79,12 @@ pub fn restrict(
     Ok(files.split)
 }
 
-/// What mounts cannot do: it closes sockets by who made them, and bubblewrap's own process.
+/// The paths that exist and have a rule with exactly these rights.
+fn existing_with(plan: &SandboxPlan, wanted: PathRights) -> impl Iterator<Item = &Path> {
+    plan.existing().filter(move |(_, rights)| *rights == wanted).map(|(path, _)| path)
+}
+
+/// Does what mounts cannot: it closes sockets by who made them, and bubblewrap's own process.
 pub fn restrict_sockets(plan: &SandboxPlan) -> anyhow::Result<()> {
     // A ruleset that says nothing of moving files between folders forbids it.
     let ruleset = Ruleset::default()
@@ -106,23 +114,41 @@ struct PathCover {
 impl PathCover {
     fn new(plan: &SandboxPlan, kinds: &[PathRights], also: &[&str]) -> Self {
         // What lies in a writable folder could be renamed out of hiding, so it is not tried.
-        let in_writable =
-            |path: &Path| path.ancestors().any(|it| plan.rules.get(it) == Some(&PathRights::Write));
-        let closed = plan.existing().filter(|it| kinds.contains(&it.1) && !in_writable(it.0));
-        let closed: Vec<_> = closed.map(|it| it.0).chain(also.iter().map(Path::new)).collect();
-        let reopened = plan.existing().filter(|it| it.1 == PathRights::Read).map(|it| it.0);
+        let in_writable = |path: &Path| {
+            path.ancestors().any(|above| plan.rules.get(above) == Some(&PathRights::Write))
+        };
+        let mut closed = Vec::new();
+        for (path, rights) in plan.existing() {
+            if kinds.contains(&rights) && !in_writable(path) {
+                closed.push(path);
+            }
+        }
+        closed.extend(also.iter().map(Path::new));
+
         let mut cover = Self::default();
-        reopened.chain([Path::new("/")]).for_each(|path| cover.take(path, &closed));
+        for reopened in existing_with(plan, PathRights::Read) {
+            cover.take(reopened, &closed);
+        }
+        cover.take(Path::new("/"), &closed);
         cover
     }
 
     fn take(&mut self, path: &Path, closed: &[&Path]) {
-        if !closed.iter().any(|it| it.starts_with(path)) {
+        let holds_closed_path = closed.iter().any(|closed_path| closed_path.starts_with(path));
+        if !holds_closed_path {
             self.whole.push(path.to_owned());
-        } else if !closed.contains(&path) && self.split.insert(path.to_owned()) {
-            // A rule for a link would be one for wherever it leads.
-            let entries = fs::read_dir(path).into_iter().flatten().flatten();
-            for entry in entries.filter(|it| it.file_type().is_ok_and(|it| !it.is_symlink())) {
+            return;
+        }
+        if closed.contains(&path) {
+            return;
+        }
+        let is_first_visit = self.split.insert(path.to_owned());
+        if !is_first_visit {
+            return;
+        }
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            // Links are left out, since a rule for a link would open wherever it leads.
+            if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
                 self.take(&entry.path(), closed);
             }
         }
@@ -134,7 +160,8 @@ pub fn findings(abi: ABI) -> Vec<Finding> {
     use Property::*;
 
     let by_abi = |property: Property, steps: &[(ABI, Level, &str)]| {
-        let (_, level, reason) = steps.iter().rfind(|step| abi >= step.0).unwrap_or(&steps[0]);
+        let (_, level, reason) =
+            steps.iter().rfind(|(since, ..)| abi >= *since).unwrap_or(&steps[0]);
         property.is(*level, *reason)
     };
     vec![

@@ -20,7 +20,7 @@ pub fn prepare() -> io::Result<()> {
 }
 
 pub fn confine_wrapped(plan: &SandboxPlan, network: Network) -> anyhow::Result<Applied> {
-    // The first version cannot allow moving files between folders.
+    // Landlock's first version is not used, since it cannot allow moving files between folders.
     let abi = landlock::abi().ok().filter(|abi| *abi >= ABI::V2);
     if abi.is_some() {
         landlock::restrict_sockets(plan)?;
@@ -29,7 +29,8 @@ pub fn confine_wrapped(plan: &SandboxPlan, network: Network) -> anyhow::Result<A
         seccomp::restrict(Internet::Any)?;
     }
     drop_capabilities()?;
-    let findings = bubblewrap::findings(abi >= Some(ABI::V9));
+    let holds_sockets = abi >= Some(ABI::V9);
+    let findings = bubblewrap::findings(holds_sockets);
     Ok(Applied { backend: "bubblewrap".to_owned(), findings, split: Vec::new() })
 }
 

@@ -46,7 +46,7 @@ pub struct Entering {
 enum LaunchRoute {
     /// It already runs under bubblewrap or Seatbelt.
     Wrapped,
-    /// With why it does not.
+    /// It runs under no wrapper. If one was tried, this holds why it could not be used.
     Alone(Option<String>),
     Refused(String),
 }
@@ -60,7 +60,7 @@ struct Applied {
 
 pub struct Confined {
     pub plan: Arc<SandboxPlan>,
-    /// `None` if none was asked for.
+    /// It is `None` if no confinement was asked for.
     pub enforcement: Option<Enforcement>,
     rules: PathWatch,
     split: PathWatch,
@@ -76,23 +76,30 @@ pub fn begin(setup: &WorkerSetup, handover: Option<OsString>) -> anyhow::Result<
         withhold_descriptors();
     }
     let limits = setup.limits.clone().map(|limits| {
-        let route = match limits.backend {
-            _ if handover.is_some() => LaunchRoute::Wrapped,
-            Backend::Landlock => LaunchRoute::Alone(None),
-            Backend::Auto | Backend::Bubblewrap => wrap(setup, &plan, &limits),
+        let route = if handover.is_some() {
+            LaunchRoute::Wrapped
+        } else {
+            match limits.backend {
+                Backend::Landlock => LaunchRoute::Alone(None),
+                Backend::Auto | Backend::Bubblewrap => wrap(setup, &plan, &limits),
+            }
         };
         (limits, route)
     });
     Ok(Entering { plan, limits })
 }
 
-/// One that `dsh` inherited would lead a command outside, whatever the rules.
+/// Keeps open descriptors from commands. One that `dsh` inherited would lead a command outside the
+/// sandbox, whatever the rules.
 fn withhold_descriptors() {
     let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    for fd in open.filter_map(|it| it.file_name().to_str()?.parse().ok()).filter(|fd: &i32| *fd > 2)
-    {
-        // SAFETY: it only sets a flag.
-        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    let descriptors = open.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+    for fd in descriptors {
+        let is_beyond_standard_streams = fd > 2;
+        if is_beyond_standard_streams {
+            // SAFETY: it only sets a flag.
+            unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
     }
 }
 
@@ -103,7 +110,8 @@ fn wrap(setup: &WorkerSetup, plan: &SandboxPlan, limits: &WorkerLimits) -> Launc
         Some(program) => {
             let command = bubblewrap::command(program, plan, limits.network);
             let why = wrapper::run_under(command, setup, plan);
-            // Or a command could win the weaker backend, by leaving something that cannot be mounted.
+            // There is no fallback where bubblewrap itself works. Otherwise a command could win the
+            // weaker backend by leaving something that cannot be mounted.
             if bubblewrap::works(program, limits.network) {
                 return LaunchRoute::Refused(format!(
                     "bubblewrap fails on this workspace ({why}); the setting \
@@ -130,13 +138,15 @@ impl Entering {
     /// `terminal` and `proxy` were opened for the worker's children, and stay within their reach.
     pub fn finish(self, terminal: Option<PathBuf>, proxy: Option<u16>) -> Confined {
         let Self { plan, limits } = self;
-        let (rules, mut split) =
-            (PathWatch::new(plan.watched.clone(), CompareBy::Identity), PathWatch::default());
+        let rules = PathWatch::new(plan.watched.clone(), CompareBy::Identity);
+        let mut split = PathWatch::default();
         let enforcement = limits.map(|(WorkerLimits { network, .. }, route)| {
-            let (applied, passed_over) = match route {
-                LaunchRoute::Wrapped => (os::confine_wrapped(&plan, network), None),
+            let mut passed_over = None;
+            let applied = match route {
+                LaunchRoute::Wrapped => os::confine_wrapped(&plan, network),
                 LaunchRoute::Alone(why) => {
-                    (os::confine_alone(&plan, network, terminal, proxy), why)
+                    passed_over = why;
+                    os::confine_alone(&plan, network, terminal, proxy)
                 }
                 LaunchRoute::Refused(reason) => return Enforcement::Unavailable { reason },
             };
@@ -159,6 +169,6 @@ impl Confined {
     /// Whether a new worker should take the next call. It could not signal what this one started,
     /// so while any of that runs, a file that has merely become unreadable is no reason.
     pub fn is_outdated(&self, idle: bool) -> bool {
-        self.rules.has_changed() || idle && self.split.has_changed()
+        self.rules.has_changed() || (idle && self.split.has_changed())
     }
 }

@@ -58,13 +58,13 @@ pub const MIXED: &[(&str, &[&str])] = &[
     ("~/.m2/settings.xml", &["<password>"]),
 ];
 
-/// Under `$DSH_HOME`.
+/// The secrets of dsh itself, relative to `$DSH_HOME`.
 pub const OWN_SECRETS: &[&str] = &[".credentials.yaml", ".env", "hosts"];
 
 /// In the workspace: what an agent loads, and runs outside any sandbox.
 pub const AGENT_CONFIG: &[&str] = &[".dsh", ".agents", ".claude", ".codex", ".mcp.json"];
 
-/// The same of the user's own, for when a writable folder holds the home.
+/// The user's files that run outside any sandbox. They matter if a writable folder holds the home.
 pub const USER_CONFIG: &[&str] = &[
     "~/.gitconfig",
     "$XDG_CONFIG_HOME/git",
@@ -103,7 +103,7 @@ pub const SERVICES: &[&str] = &[
 pub const RESOLVERS: &[&str] = &["/run/nscd", "/run/systemd/resolve/io.systemd.Resolve"];
 pub const USER_DATABASES: &[&str] = &["/run/systemd/userdb", "/var/lib/sss/pipes/nss"];
 
-/// By the program that uses them. None holds configuration, or is in the `PATH`.
+/// Download caches, by the program that uses them. None holds configuration, or is in the `PATH`.
 pub const CACHES: &[(&str, &[&str])] = &[
     ("cargo", &["$CARGO_HOME/registry", "$CARGO_HOME/git"]),
     ("npm", &["$npm_config_cache", "$XDG_CACHE_HOME/node-gyp"]),
@@ -217,7 +217,7 @@ pub fn locate(place: &str) -> Option<PathBuf> {
     let (name, rest) = variable.split_once('/').unwrap_or((variable, ""));
     let set = env::var(name).ok().filter(|value| value.starts_with('/'));
     let base = match set {
-        // After its socket come a process and a session.
+        // `$TMUX` holds the socket, and then a process and a session, with commas between.
         Some(value) if name == "TMUX" => value.split(',').next()?.into(),
         Some(value) => value.into(),
         None => locate(DEFAULTS.iter().find(|(known, _)| *known == name)?.1)?,

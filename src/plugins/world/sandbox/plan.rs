@@ -32,7 +32,7 @@ impl PathRights {
 /// No path in it goes through a link, unless it says so. A path need not exist.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SandboxPlan {
-    /// The deepest holds. Where there is none, reading is allowed.
+    /// The deepest rule above a path holds. Where there is none, reading is allowed.
     pub rules: BTreeMap<PathBuf, PathRights>,
     /// The workspace and the added folders.
     pub project: Vec<PathBuf>,
@@ -40,11 +40,11 @@ pub struct SandboxPlan {
     pub sockets: Vec<PathBuf>,
     /// The links that lead to what has been opened.
     pub links: Vec<PathBuf>,
-    /// As written. The rules are out of date once one of them is another file.
+    /// These keep their links. The rules are out of date once one of them is another file.
     pub watched: Vec<PathBuf>,
-    /// Files that must stay missing, which no mount can see to.
+    /// Files that must stay missing. No mount can ensure that, so they are removed.
     pub forbidden: Vec<PathBuf>,
-    /// As written: git's and agents' configuration, where it lies in a writable folder.
+    /// Git's and agents' configuration, where it lies in a writable folder. These keep their links.
     pub controls: BTreeSet<PathBuf>,
 }
 
@@ -54,7 +54,9 @@ impl SandboxPlan {
         let mut plan = Self { project, ..Self::default() };
         match &setup.limits {
             Some(limits) => SandboxPlanBuilder::new(&mut plan, &setup.project, limits).complete(),
-            None => drop(plan.rules.insert("/".into(), PathRights::Write)),
+            None => {
+                plan.rules.insert("/".into(), PathRights::Write);
+            }
         }
         plan
     }
@@ -73,8 +75,11 @@ impl SandboxPlan {
     #[cfg(target_os = "linux")]
     pub fn existing(&self) -> impl Iterator<Item = (&Path, PathRights)> {
         let rules = self.rules.iter().map(|(path, access)| (path.as_path(), *access));
-        let opens = |access| matches!(access, PathRights::Read | PathRights::Write);
-        rules.filter(move |(path, access)| path.exists() || !opens(*access) && is_barred(path))
+        rules.filter(|(path, access)| {
+            // A rule that restricts is kept even where there is no telling if its path exists.
+            let restricts = !matches!(access, PathRights::Read | PathRights::Write);
+            path.exists() || (restricts && is_barred(path))
+        })
     }
 
     pub fn is_in_project(&self, path: &Path) -> bool {
@@ -82,8 +87,10 @@ impl SandboxPlan {
     }
 
     pub fn remove_forbidden(&self) {
-        // Nearly always there is none.
-        self.forbidden.iter().for_each(|path| drop(fs::remove_file(path)));
+        for path in &self.forbidden {
+            // This nearly always fails, because the file is missing as it should be.
+            let _ = fs::remove_file(path);
+        }
     }
 }
 
@@ -98,14 +105,16 @@ pub fn real(path: &Path) -> PathBuf {
 
 /// Where an absolute path leads, whether or not that exists, and the links on the way.
 pub fn trace(path: &Path) -> (PathBuf, Vec<PathBuf>) {
-    /// As many as the kernel follows.
+    /// The kernel follows this many links in one path.
     const MOST_LINKS: usize = 40;
 
     fn walk(path: &Path, at: &mut PathBuf, links: &mut Vec<PathBuf>) {
         for part in path.components() {
             match part {
                 Component::CurDir => {}
-                Component::ParentDir => drop(at.pop()),
+                Component::ParentDir => {
+                    at.pop();
+                }
                 part => at.push(part),
             }
             if links.len() < MOST_LINKS
@@ -117,7 +126,8 @@ pub fn trace(path: &Path) -> (PathBuf, Vec<PathBuf>) {
             }
         }
     }
-    let (mut at, mut links) = (PathBuf::from("/"), Vec::new());
+    let mut at = PathBuf::from("/");
+    let mut links = Vec::new();
     walk(path, &mut at, &mut links);
     (at, links)
 }

@@ -14,26 +14,34 @@ pub struct SandboxPlanBuilder<'a> {
     limits: &'a WorkerLimits,
     /// What Workspace Write opens, as written.
     roots: Vec<PathBuf>,
-    /// The same, without links. A command may have been there, whatever the mode is now.
+    /// The roots with links resolved. A command may have been there, whatever the mode is now.
     tainted: Vec<PathBuf>,
     repositories: Vec<Repository>,
 }
 
 impl<'a> SandboxPlanBuilder<'a> {
     pub fn new(plan: &'a mut SandboxPlan, project: &[PathBuf], limits: &'a WorkerLimits) -> Self {
-        let mut roots =
-            Vec::from_iter(project.iter().chain(&limits.temp_roots).map(|it| expand(it)));
+        let mut roots: Vec<_> =
+            project.iter().chain(&limits.temp_roots).map(|root| expand(root)).collect();
         roots.extend(places::locate("$TMPDIR"));
-        roots.extend(if limits.caches { caches(limits.writes) } else { Vec::new() });
+        if limits.caches {
+            roots.extend(caches(limits.writes));
+        }
         roots.retain(|root| root.is_absolute());
         let tainted = roots.iter().map(|root| real(root)).collect();
         let mut this = Self { plan, limits, roots, tainted, repositories: Vec::new() };
         this.plan.project =
-            project.iter().filter_map(|folder| Some(this.trusted(&expand(folder))?.0)).collect();
-        this.repositories.extend(this.plan.project.iter().filter_map(|it| Repository::holding(it)));
-        for storage in this.repositories.iter().filter_map(|it| it.storage.as_ref()) {
-            this.roots.push(storage.clone());
-            this.tainted.push(storage.clone());
+            project.iter().filter_map(|folder| this.trusted_path(&expand(folder))).collect();
+        for folder in &this.plan.project {
+            if let Some(repository) = Repository::holding(folder) {
+                this.repositories.push(repository);
+            }
+        }
+        for repository in &this.repositories {
+            if let Some(storage) = &repository.storage {
+                this.roots.push(storage.clone());
+                this.tainted.push(storage.clone());
+            }
         }
         this
     }
@@ -44,25 +52,31 @@ impl<'a> SandboxPlanBuilder<'a> {
         if limits.reads == Reads::Workspace {
             self.wall_in();
         }
+        let root_rights = if limits.writes { PathRights::Write } else { PathRights::Read };
         for root in std::mem::take(&mut self.roots) {
-            self.open(&root, if limits.writes { PathRights::Write } else { PathRights::Read });
+            self.open(&root, root_rights);
             self.plan.watched.push(root);
         }
         self.guard();
         let readable: Vec<_> = limits.readable.iter().map(|it| self.of_user(it)).collect();
         self.hide(PathRights::Secret, self.secrets(), &readable);
-        readable.iter().for_each(|path| self.open(path, PathRights::Read));
+        for path in &readable {
+            self.open(path, PathRights::Read);
+        }
         self.close_services();
     }
 
+    /// Closes all but the system, the roots and the toolchains to reading.
     fn wall_in(&mut self) {
         let is_system = |entry: &fs::DirEntry| {
             places::SYSTEM.iter().any(|name| entry.file_name() == *name)
                 || entry.file_type().is_ok_and(|kind| kind.is_symlink())
         };
-        let top = fs::read_dir("/").into_iter().flatten().flatten().filter(|it| !is_system(it));
-        let homes =
-            all(&["~", "/run/media"]).map(|it| real(&it)).filter(|it| it.parent().is_some());
+        let top =
+            fs::read_dir("/").into_iter().flatten().flatten().filter(|entry| !is_system(entry));
+        let homes = all(&["~", "/run/media"])
+            .map(|home| real(&home))
+            .filter(|home| home.parent().is_some());
         for path in top.map(|entry| entry.path()).chain(homes) {
             let opened = self.tainted.iter().any(|root| path.starts_with(root));
             if !opened && !self.plan.access(&path).is_hidden() {
@@ -83,20 +97,33 @@ impl<'a> SandboxPlanBuilder<'a> {
         let Some((path, links)) = self.trusted(path) else { return };
         self.plan.links.extend(links);
         let now = self.plan.access(&path);
-        if now.is_hidden() || access == PathRights::Write && now != PathRights::Write {
-            self.plan
-                .rules
-                .retain(|below, _| !(access == PathRights::Write && below.starts_with(&path)));
-            self.plan.rules.insert(path, access);
+        let adds_writing = access == PathRights::Write && now != PathRights::Write;
+        let widens = now.is_hidden() || adds_writing;
+        if !widens {
+            return;
         }
+        if access == PathRights::Write {
+            self.plan.rules.retain(|below, _| !below.starts_with(&path));
+        }
+        self.plan.rules.insert(path, access);
     }
 
+    /// Where a path leads and the links on the way, unless a command could have made one of them.
     fn trusted(&self, path: &Path) -> Option<(PathBuf, Vec<PathBuf>)> {
         let (path, links) = trace(path);
-        let suspect = |link: &PathBuf| self.tainted.iter().any(|root| link.starts_with(root));
-        (!links.iter().any(suspect)).then_some((path, links))
+        let is_suspect = |link: &PathBuf| self.tainted.iter().any(|root| link.starts_with(root));
+        if links.iter().any(is_suspect) {
+            return None;
+        }
+        Some((path, links))
     }
 
+    fn trusted_path(&self, path: &Path) -> Option<PathBuf> {
+        let (path, _links) = self.trusted(path)?;
+        Some(path)
+    }
+
+    /// Makes configuration that lies in a writable folder read-only.
     fn guard(&mut self) {
         if !self.limits.writes {
             return;
@@ -104,8 +131,12 @@ impl<'a> SandboxPlanBuilder<'a> {
         let mut guarded = Vec::from_iter(all(places::USER_CONFIG));
         for folder in &self.plan.project {
             guarded.extend(places::AGENT_CONFIG.iter().map(|name| folder.join(name)));
-            // A folder is written by every commit. Anything else there says where the folder is.
-            guarded.extend(Some(folder.join(".git")).filter(|git| !git.is_dir()));
+            // Every commit writes in a `.git` folder, so that stays open. Any other `.git` says
+            // where the repository is, and must not be redirected.
+            let git = folder.join(".git");
+            if !git.is_dir() {
+                guarded.push(git);
+            }
             guarded.extend([".git/config", ".git/hooks"].map(|name| folder.join(name)));
         }
         for repository in &self.repositories {
@@ -115,7 +146,8 @@ impl<'a> SandboxPlanBuilder<'a> {
         }
         guarded.retain(|path| self.plan.access(&real(path)) == PathRights::Write);
         self.plan.controls = guarded.iter().cloned().collect();
-        // These change too often, and for other reasons, for the user to be told.
+        // The next paths are guarded but are not among the controls: they change too often, and for
+        // other reasons, for the user to be told.
         let protected = self.limits.protected.iter().map(|path| self.of_user(path));
         let homes = [self.limits.own_home.clone(), expand("~/.dsh".as_ref())];
         for written in Vec::from_iter(homes.into_iter().chain(protected).chain(guarded)) {
@@ -133,11 +165,18 @@ impl<'a> SandboxPlanBuilder<'a> {
             secrets.extend(places::OWN_SECRETS.iter().map(|name| home.join(name)));
         }
         secrets.extend(self.limits.hidden.iter().map(|path| self.of_user(path)));
-        secrets.extend(places::MIXED.iter().filter_map(|(place, words)| {
-            let path = places::locate(place).filter(|path| path.is_file())?;
-            let text = String::from_utf8_lossy(&fs::read(&path).ok()?).into_owned();
-            words.iter().any(|word| text.contains(word)).then_some(path)
-        }));
+        for (place, words) in places::MIXED {
+            let Some(path) = places::locate(place) else { continue };
+            if !path.is_file() {
+                continue;
+            }
+            let Ok(bytes) = fs::read(&path) else { continue };
+            let text = String::from_utf8_lossy(&bytes);
+            let holds_secret = words.iter().any(|word| text.contains(word));
+            if holds_secret {
+                secrets.push(path);
+            }
+        }
         secrets
     }
 
@@ -146,40 +185,55 @@ impl<'a> SandboxPlanBuilder<'a> {
         let named = open.clone();
         let mut closed: Vec<_> = all(places::SERVICES).collect();
         open.extend(all(places::USER_DATABASES));
-        if self.limits.network == Network::On { &mut open } else { &mut closed }
-            .extend(all(places::RESOLVERS));
+        if self.limits.network == Network::On {
+            open.extend(all(places::RESOLVERS));
+        } else {
+            closed.extend(all(places::RESOLVERS));
+        }
         self.hide(PathRights::Service, closed, &open);
-        named.iter().for_each(|path| self.open(path, PathRights::Read));
-        let open = open.iter().chain(self.plan.project.iter().filter(|_| self.limits.writes));
-        self.plan.sockets = open.filter_map(|path| Some(self.trusted(path)?.0)).collect();
+        for path in &named {
+            self.open(path, PathRights::Read);
+        }
+        if self.limits.writes {
+            open.extend(self.plan.project.iter().cloned());
+        }
+        self.plan.sockets = open.iter().filter_map(|path| self.trusted_path(path)).collect();
         self.plan.watched.extend(self.plan.sockets.clone());
-        self.plan.watched.extend(places::MIXED.iter().filter_map(|it| places::locate(it.0)));
+        self.plan
+            .watched
+            .extend(places::MIXED.iter().filter_map(|(place, _)| places::locate(place)));
     }
 
     fn hide(&mut self, access: PathRights, paths: Vec<PathBuf>, except: &[PathBuf]) {
-        let except: Vec<_> = except.iter().filter_map(|it| Some(self.trusted(it)?.0)).collect();
+        let except: Vec<_> = except.iter().filter_map(|path| self.trusted_path(path)).collect();
         for written in paths {
             let path = real(&written);
-            // People link a file that they do not want kept to /dev/null.
-            if !except.contains(&path) && !path.starts_with("/dev/null") {
+            let is_excepted = except.contains(&path);
+            // People link a file that they do not want kept to /dev/null, which must stay usable.
+            let is_null_device = path.starts_with("/dev/null");
+            if !is_excepted && !is_null_device {
                 self.restrict(path, access);
                 self.plan.watched.push(written);
             }
         }
     }
 
-    /// Takes in all that is below `path`, but for the project's folders.
+    /// Restricts `path` and all that is below it, except for the project's folders.
     fn restrict(&mut self, path: PathBuf, access: PathRights) {
         let SandboxPlan { rules, project, .. } = &mut *self.plan;
         if project.contains(&path) {
             return;
         }
         // A command could close a folder to have what is in it passed over, and then reopen it.
-        let path = path.ancestors().find(|it| !is_barred(it)).unwrap_or(&path).to_owned();
-        let kept =
-            |below: &Path| project.iter().any(|it| below.starts_with(it) && it.starts_with(&path));
-        rules.retain(|below, rule| !below.starts_with(&path) || rule.is_hidden() || kept(below));
-        let inside: Vec<_> = project.iter().filter(|it| it.starts_with(&path)).cloned().collect();
+        let path = path.ancestors().find(|above| !is_barred(above)).unwrap_or(&path).to_owned();
+        let inside: Vec<_> =
+            project.iter().filter(|folder| folder.starts_with(&path)).cloned().collect();
+        rules.retain(|ruled, rights| {
+            let is_elsewhere = !ruled.starts_with(&path);
+            let is_in_spared_folder = inside.iter().any(|folder| ruled.starts_with(folder));
+            is_elsewhere || rights.is_hidden() || is_in_spared_folder
+        });
+        // Each project folder gets a rule of its own, so that it keeps the rights that it has now.
         for folder in inside {
             self.plan.rules.insert(folder.clone(), self.plan.access(&folder));
         }
@@ -196,7 +250,8 @@ impl<'a> SandboxPlanBuilder<'a> {
 
 /// Only what exists can be opened, so the caches of the programs that are installed are made.
 fn caches(create: bool) -> Vec<PathBuf> {
-    let (search_path, mut found) = (places::search_path(), Vec::new());
+    let search_path = places::search_path();
+    let mut found = Vec::new();
     for (program, folders) in places::CACHES {
         let installed = || search_path.iter().any(|folder| folder.join(program).exists());
         for folder in all(folders) {

@@ -106,8 +106,10 @@ fn end_on_unload(ctx: &Context, workers: Arc<Workers>) {
     let heard = is_clean.clone();
     ctx.on(move |_: &CleanExit| heard.store(true, Ordering::Relaxed));
     let notices = ctx.get::<Notices>();
-    let machine =
-        ctx.get::<RemoteMachine>().map(|it| format!(" on {}", it.name)).unwrap_or_default();
+    let machine = match ctx.get::<RemoteMachine>() {
+        Some(remote) => format!(" on {}", remote.name),
+        None => String::new(),
+    };
     ctx.defer(async move {
         if let Some(notices) = notices
             && is_clean.load(Ordering::Relaxed)
@@ -132,7 +134,8 @@ async fn start_early(
     created.agent.ctx().spawn(async move {
         // With no turn to serve, it keeps out of the way of the first frame.
         let _ =
-            timeout(HEAD_START, agent.status().wait_for(|it| *it == AgentStatus::Running)).await;
+            timeout(HEAD_START, agent.status().wait_for(|status| *status == AgentStatus::Running))
+                .await;
         if let Err(error) = workers.shared(&policy.confinement(&agent)).await
             && let Some(notices) = agent.ctx().get::<Notices>()
         {
@@ -149,15 +152,16 @@ pub struct SandboxRequirements {
 }
 
 impl SandboxRequirements {
-    /// For a worker without a terminal.
+    /// The setup of a worker that has no terminal.
     pub fn setup(&self, within: &Confinement) -> WorkerSetup {
         let project = [&within.workspace].into_iter().chain(&within.added).cloned().collect();
-        let limits = (within.mode != SandboxMode::DangerFullAccess)
-            .then(|| self.limits(within.mode, within.network));
+        let is_confined = within.mode != SandboxMode::DangerFullAccess;
+        let limits =
+            if is_confined { Some(self.limits(within.mode, within.network)) } else { None };
         WorkerSetup { project, limits, terminal: false }
     }
 
-    /// The narrowest, which asks the most of a backend.
+    /// The narrowest setup, which asks the most of a backend.
     pub fn trial(&self) -> WorkerSetup {
         let limits = Some(self.limits(SandboxMode::ReadOnly, Network::Off));
         WorkerSetup { project: Vec::new(), limits, terminal: false }

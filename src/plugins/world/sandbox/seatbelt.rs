@@ -27,7 +27,7 @@ const LOOPBACK_ONLY: &str = r#"(deny network-outbound (remote ip "*:*"))
 (deny network-outbound (literal "/private/var/run/mDNSResponder"))
 "#;
 
-/// It wants only the program to run.
+/// Builds the wrapper. The caller appends the program to run under it.
 pub fn command(plan: &SandboxPlan, network: Network) -> Command {
     let mut command = Command::new("/usr/bin/sandbox-exec");
     command.arg("-p").arg(profile(plan, network));
@@ -50,9 +50,11 @@ fn profile(plan: &SandboxPlan, network: Network) -> String {
         };
         profile += &format!("({rule} (subpath {}))\n", quoted(path));
         // Rules go by path, so renaming a folder above one would carry a file out from under it.
-        let above = path.ancestors().skip(1).take_while(|it| plan.access(it) == PathRights::Write);
-        for folder in above.filter(|it| access != PathRights::Write && it.exists()) {
-            profile += &format!("(deny file-write-unlink (literal {}))\n", quoted(folder));
+        let is_writable = |folder: &&Path| plan.access(folder) == PathRights::Write;
+        for folder in path.ancestors().skip(1).take_while(is_writable) {
+            if access != PathRights::Write && folder.exists() {
+                profile += &format!("(deny file-write-unlink (literal {}))\n", quoted(folder));
+            }
         }
     }
     profile

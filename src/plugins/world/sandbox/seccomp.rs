@@ -14,7 +14,7 @@ pub enum Internet {
     None,
     /// The only kind that Landlock can hold to a port.
     Tcp,
-    /// They lead nowhere in a namespace of the worker's own.
+    /// Every kind is allowed, since they lead nowhere in a namespace of the worker's own.
     Any,
 }
 
@@ -23,8 +23,9 @@ pub fn restrict(internet: Internet) -> anyhow::Result<()> {
         Internet::None => &[AF_UNIX, AF_NETLINK],
         _ => &[AF_UNIX, AF_NETLINK, AF_INET, AF_INET6],
     };
+    // Each rule describes a call to refuse. The arguments are `socket(family, type, protocol)`.
     let mut sockets = vec![rule(families.iter().map(|family| (0, Ne, *family)))?];
-    // A ring makes sockets without the call.
+    // io_uring is refused, because it can make sockets without calling `socket`.
     let mut refused = BTreeMap::from([(libc::SYS_io_uring_setup, Vec::new())]);
     if internet == Internet::Tcp {
         for family in [AF_INET, AF_INET6] {
@@ -33,16 +34,17 @@ pub fn restrict(internet: Internet) -> anyhow::Result<()> {
                 sockets.push(rule([(0, Eq, family), (1, MaskedEq(15), kind)])?);
             }
         }
-        // Fast Open connects without the call.
-        for (call, flags) in
+        // TCP Fast Open is refused, because it connects without calling `connect`.
+        for (call, flags_argument) in
             [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
         {
             let fast = libc::MSG_FASTOPEN;
-            refused.insert(call, vec![rule([(flags, MaskedEq(fast as u64), fast)])?]);
+            refused.insert(call, vec![rule([(flags_argument, MaskedEq(fast as u64), fast)])?]);
         }
     }
     refused.insert(libc::SYS_socket, sockets);
     if cfg!(target_arch = "x86_64") {
+        // The x32 ABI has the same calls under numbers with this bit set.
         const X32: i64 = 0x4000_0000;
         refused.extend(refused.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
     }

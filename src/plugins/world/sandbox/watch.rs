@@ -11,11 +11,11 @@ pub struct PathWatch(Vec<(PathBuf, CompareBy, Option<Mark>)>);
 #[derive(Clone, Copy, PartialEq)]
 pub enum CompareBy {
     Identity,
-    /// Also what a folder holds.
+    /// A change to what a folder holds counts too.
     Entries,
 }
 
-/// An inode's number is soon used again, so it is not enough.
+/// Identifies a file. An inode's number is soon used again, so times are compared as well.
 #[derive(PartialEq)]
 struct Mark {
     inode: (u64, u64),
@@ -37,8 +37,11 @@ impl PathWatch {
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &Path> {
-        let now = |path: &Path, by| path.metadata().ok().map(|it| Mark::of(&it, by));
-        self.0.iter().filter(move |(path, by, mark)| now(path, *by) != *mark).map(|it| &*it.0)
+        let now = |path: &Path, by| path.metadata().ok().map(|found| Mark::of(&found, by));
+        self.0
+            .iter()
+            .filter(move |(path, by, mark)| now(path, *by) != *mark)
+            .map(|(path, ..)| path.as_path())
     }
 }
 

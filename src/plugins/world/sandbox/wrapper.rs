@@ -12,7 +12,7 @@ use super::plan::SandboxPlan;
 use crate::plugins::world::local::this_binary;
 use crate::plugins::world::protocol::{WORKER_FLAG, WorkerSetup};
 
-/// Not in any complaint. The inner worker writes it to standard error once it runs.
+/// The inner worker writes this byte to standard error once it runs. No error message has it.
 const ARRIVED: u8 = 0;
 
 /// The inner worker's third argument.
@@ -28,14 +28,16 @@ pub fn run_under(wrapper: Command, setup: &WorkerSetup, plan: &SandboxPlan) -> S
 }
 
 fn attempt(mut wrapper: Command, setup: &WorkerSetup, plan: &SandboxPlan) -> io::Result<String> {
-    // By descriptor, since the file may be hidden inside, or replaced by an upgrade.
+    // The binary is passed by descriptor, since its path may be hidden inside the sandbox, or be
+    // replaced by an upgrade.
     let file = File::open(this_binary()?)?;
     fcntl_setfd(&file, FdFlags::empty())?;
     let binary = file.as_raw_fd();
-    match cfg!(target_os = "linux") {
-        true => wrapper.arg(format!("/proc/self/fd/{binary}")),
-        false => wrapper.arg(this_binary()?),
-    };
+    if cfg!(target_os = "linux") {
+        wrapper.arg(format!("/proc/self/fd/{binary}"));
+    } else {
+        wrapper.arg(this_binary()?);
+    }
     wrapper.arg(WORKER_FLAG).arg(serde_json::to_string(setup)?);
     wrapper.arg(serde_json::to_string(&Handover { plan, binary })?);
     let mut child = wrapper.stderr(Stdio::piped()).spawn()?;
@@ -44,7 +46,8 @@ fn attempt(mut wrapper: Command, setup: &WorkerSetup, plan: &SandboxPlan) -> io:
         BufReader::new(stderr).read_until(ARRIVED, &mut said)?;
     }
     let status = child.wait()?;
-    if said.last() == Some(&ARRIVED) {
+    let inner_worker_ran = said.last() == Some(&ARRIVED);
+    if inner_worker_ran {
         std::process::exit(status.code().unwrap_or(1));
     }
     let said = String::from_utf8_lossy(&said);
