@@ -156,19 +156,19 @@ fn dump(outline: &Outline, notices: &Notices) -> Stop {
 /// Refuses what the profile's app cannot do.
 fn check_fit(request: &LaunchRequest, profile: &Profile) -> Result<(), Stop> {
     let LaunchRequest { action, flags, profile: name, .. } = request;
-    Err(Stop::usage(match profile.is_interactive() {
-        true if *action == LaunchAction::Run => {
-            format!("profile `{name}` opens the terminal UI; leave out `run` or `--profile`")
-        }
-        true if flags.json => "`--json` is for `dsh run TASK`, not the terminal UI".to_owned(),
-        true if flags.output_schema.is_some() => {
-            "`--output-schema` is for `dsh run TASK`, not the terminal UI".to_owned()
-        }
-        false if flags.pick_session => {
-            "only the terminal UI can list sessions; use `--resume ID` or `--continue`".to_owned()
-        }
-        _ => return Ok(()),
-    }))
+    let interactive = profile.is_interactive();
+    let problem = if interactive && *action == LaunchAction::Run {
+        format!("profile `{name}` opens the terminal UI; leave out `run` or `--profile`")
+    } else if interactive && flags.json {
+        "`--json` is for `dsh run TASK`, not the terminal UI".to_owned()
+    } else if interactive && flags.output_schema.is_some() {
+        "`--output-schema` is for `dsh run TASK`, not the terminal UI".to_owned()
+    } else if !interactive && flags.pick_session {
+        "only the terminal UI can list sessions; use `--resume ID` or `--continue`".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Stop::usage(problem))
 }
 
 fn home() -> anyhow::Result<PathBuf> {

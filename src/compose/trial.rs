@@ -65,9 +65,10 @@ impl Composition {
             .filter(|it| matches!(&it.kind, EntryKind::Preset { id, .. } if id != "minimal"));
         let has_it = |among: &[Entry]| among.iter().any(|it| it.name == name);
         let is_of_modes = name.starts_with("tool-") || modes.clone().any(|it| has_it(&it.children));
-        Ok(match is_of_modes && !has_it(entries) {
-            true => modes.map(|mode| enable(&mode.children, Some(&mode.id))).collect(),
-            false => json!([enable(entries, None)]),
+        Ok(if is_of_modes && !has_it(entries) {
+            modes.map(|mode| enable(&mode.children, Some(&mode.id))).collect()
+        } else {
+            json!([enable(entries, None)])
         })
     }
 

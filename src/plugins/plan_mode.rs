@@ -198,9 +198,10 @@ impl Tool for ExitPlanMode {
             Some(review) => review,
             None => ask_plainly(call, &plan).await?,
         };
-        let mut text = match review.is_approved {
-            true => "The user approved the plan, and plan mode is off. Carry it out.".to_owned(),
-            false => "The user did not approve the plan. You are still in plan mode.".to_owned(),
+        let mut text = if review.is_approved {
+            "The user approved the plan, and plan mode is off. Carry it out.".to_owned()
+        } else {
+            "The user did not approve the plan. You are still in plan mode.".to_owned()
         };
         let is_edited = review.plan.trim() != plan.trim();
         text.extend((!review.remark.is_empty()).then(|| format!("\nThey said: {}", review.remark)));

@@ -174,9 +174,12 @@ impl Language {
     pub fn parse(self, text: &[u8]) -> Option<Tree> {
         let (mut parser, began) = (Parser::new(), Instant::now());
         parser.set_language(&(GRAMMARS[self.0].language)()).ok()?;
-        let mut patience = |_: &ParseState| match began.elapsed() < PARSE_TIME {
-            true => ControlFlow::Continue(()),
-            false => ControlFlow::Break(()),
+        let mut patience = |_: &ParseState| {
+            if began.elapsed() < PARSE_TIME {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
         let options = ParseOptions::new().progress_callback(&mut patience);
         parser.parse_with_options(

@@ -54,7 +54,9 @@ impl FoundFiles {
     /// Blocks. The first of a name wins.
     pub fn among(folders: &[MarkdownFolder], layout: FolderLayout) -> Self {
         let mut found = Self::default();
-        folders.iter().for_each(|folder| found.add(&folder.path, &folder.within, layout, &[]));
+        for folder in folders {
+            found.add(&folder.path, &folder.within, layout, &[]);
+        }
         found
     }
 

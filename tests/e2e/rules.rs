@@ -30,7 +30,9 @@ fn a_denied_path_holds_for_every_tool_and_through_links() {
     symlink("keys/prod.txt", rig.workspace.join("link")).unwrap();
     rig.settings("approval-rules: {deny: [{path: ./keys}], allow: [{tool: '*'}]}");
     let results = rig.results();
-    results[..count].iter().for_each(|result| assert_has(result, "rules deny `./keys`"));
+    for result in &results[..count] {
+        assert_has(result, "rules deny `./keys`");
+    }
     assert_eq!(results[count], "src/a.txt\n1:hush is a word");
     assert_eq!(rig.read("keys/prod.txt"), "hush 123\n");
 }

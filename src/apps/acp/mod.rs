@@ -87,7 +87,9 @@ impl App for Acp {
             )
             .on_receive_notification(
                 async |cancel: CancelNotification, _| {
-                    self.session(&cancel.session_id).iter().for_each(|session| session.cancel());
+                    if let Ok(session) = self.session(&cancel.session_id) {
+                        session.cancel();
+                    }
                     Ok(())
                 },
                 on_receive_notification!(),

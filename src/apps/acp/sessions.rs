@@ -56,7 +56,9 @@ impl AcpSession {
     }
 
     pub fn cancel(&self) {
-        self.prompting.lock().iter().for_each(CancellationToken::cancel);
+        if let Some(token) = self.prompting.lock().as_ref() {
+            token.cancel();
+        }
         self.agent.cancel();
     }
 

@@ -71,7 +71,9 @@ fn write_page(mut grammar: Command, out: &mut Vec<u8>) -> std::io::Result<()> {
     grammar.get_subcommands().for_each(|command| describe(command, &grammar, &mut rest));
     for (title, terms) in SECTIONS {
         rest.control("SH", [title]);
-        terms.iter().for_each(|(term, meaning)| define(term, meaning, &mut rest));
+        for (term, meaning) in terms {
+            define(term, meaning, &mut rest);
+        }
     }
     rest.to_writer(out)
 }

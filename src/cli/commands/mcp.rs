@@ -102,10 +102,9 @@ impl Add {
             ensure!(self.header.is_empty(), "--header is for an address; a command takes --env");
             json!({"command": first, "args": args, "env": Map::from_iter(self.env)})
         };
-        entry
-            .as_object_mut()
-            .into_iter()
-            .for_each(|it| it.retain(|_, value| *value != json!({}) && *value != json!([])));
+        if let Some(it) = entry.as_object_mut() {
+            it.retain(|_, value| *value != json!({}) && *value != json!([]));
+        }
         Ok(entry)
     }
 }

@@ -22,7 +22,9 @@ pub struct Files {
 impl Files {
     /// Stamps them first, so that no edit can fall between the two.
     pub fn read_noting(home: &Path, stamps: &mut Stamps) -> Result<Self, Fault> {
-        NAMES.iter().for_each(|name| stamps.renew(&home.join(name)));
+        for name in NAMES {
+            stamps.renew(&home.join(name));
+        }
         Self::read(home)
     }
 

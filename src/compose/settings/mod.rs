@@ -131,5 +131,7 @@ fn collect_sections(rows: &[Row], sections: &mut IndexMap<String, SettingsSectio
             sections.entry(id.clone()).or_insert(SettingsSection { id, about, schema, value });
         }
     }
-    rows.iter().for_each(|row| collect_sections(&row.children, sections));
+    for row in rows {
+        collect_sections(&row.children, sections);
+    }
 }

@@ -17,7 +17,9 @@ struct Home(TempDir);
 impl Home {
     fn with(files: &[(&str, &str)]) -> Self {
         let home = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| home.write(name, text));
+        for (name, text) in files {
+            home.write(name, text);
+        }
         home
     }
 

@@ -193,7 +193,9 @@ impl CheckpointRecorder {
 
     async fn logged(&self) -> anyhow::Result<Timeline> {
         let mut timeline = self.earlier().await?.timeline.clone();
-        self.noted.lock().events.iter().for_each(|event| timeline.apply(event));
+        for event in &self.noted.lock().events {
+            timeline.apply(event);
+        }
         Ok(timeline)
     }
 

@@ -157,7 +157,9 @@ fn fiber(RowStatus { id, plugin, state, problem }: RowStatus) -> String {
 
 fn by_name(registered: Vec<Registered>) -> String {
     let mut rows = IndexMap::<_, Vec<_>>::new();
-    registered.into_iter().for_each(|it| rows.entry(it.name).or_default().push(it.row));
+    for it in registered {
+        rows.entry(it.name).or_default().push(it.row);
+    }
     lines(rows, |(name, rows)| format!("{name}: {}", rows.join(", ")))
 }
 

@@ -95,12 +95,10 @@ async fn try_mode(
     Tree::new(&scratch).sync(&package.row.children).await;
     let (problems, tools) = (scratch.problems(), tool_names(&scratch).join(", "));
     scratch.close().await;
-    match problems.is_empty() {
-        true => Ok(format!(
-            "Its rows load, with the tools [{tools}]. {}",
-            way_to(&package.draft.id, agent)
-        )),
-        false => Err(problems.join("\n")),
+    if problems.is_empty() {
+        Ok(format!("Its rows load, with the tools [{tools}]. {}", way_to(&package.draft.id, agent)))
+    } else {
+        Err(problems.join("\n"))
     }
 }
 

@@ -127,8 +127,16 @@ fn is_secret(name: &str) -> bool {
 fn strings_in(name: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {
     match value {
         Value::String(text) => visit(name, text),
-        Value::Array(items) => items.iter().for_each(|item| strings_in(name, item, visit)),
-        Value::Object(fields) => fields.iter().for_each(|(name, it)| strings_in(name, it, visit)),
+        Value::Array(items) => {
+            for item in items {
+                strings_in(name, item, visit);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, it) in fields {
+                strings_in(name, it, visit);
+            }
+        }
         _ => {}
     }
 }

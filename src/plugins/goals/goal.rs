@@ -342,9 +342,10 @@ impl Goals {
     async fn run_ended(self: Arc<Self>, mut ended: RunEnded, next: Next<RunEnded>) -> RunEnded {
         let goal = goal_of(&ended.agent)
             .filter(|goal| goal.is_open() && self.pursued.load(Ordering::Relaxed));
-        let next_step = match PlanMode::holds_for(&ended.agent) {
-            true => "it waits in plan mode, which `dsh run --continue '/plan off'` leaves",
-            false => "`dsh run --continue` goes on with it",
+        let next_step = if PlanMode::holds_for(&ended.agent) {
+            "it waits in plan mode, which `dsh run --continue '/plan off'` leaves"
+        } else {
+            "`dsh run --continue` goes on with it"
         };
         ended.shortfalls.extend(goal.map(|_| format!("the goal was not reached; {next_step}")));
         next.run(ended).await

@@ -124,9 +124,9 @@ impl Sources {
     ) -> Vec<Arc<Hook>> {
         match text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin)) {
             Ok((hooks, skipped)) => {
-                skipped
-                    .into_iter()
-                    .for_each(|why| self.notices.post(format!("{}: {why}", path.display())));
+                for why in skipped {
+                    self.notices.post(format!("{}: {why}", path.display()));
+                }
                 hooks
             }
             Err(fault) => {

@@ -35,10 +35,9 @@ pub fn open(
     host.seat.send_modify(|place| {
         *host.host_socket.heir.lock() = Some(heir.into());
         let _ = host.arrivals.send(port);
-        place
-            .replace(AttachedClient(seat))
-            .into_iter()
-            .for_each(|old| old.vacate(DisconnectReason::Displaced));
+        if let Some(old) = place.replace(AttachedClient(seat)) {
+            old.vacate(DisconnectReason::Displaced);
+        }
     });
     tokio::spawn(relay(host.clone(), socket, peer, vacated));
     Ok(())

@@ -127,10 +127,9 @@ impl Host for LiveHost {
     }
 
     fn detach(&self) {
-        self.seat
-            .send_replace(None)
-            .into_iter()
-            .for_each(|seat| seat.vacate(DisconnectReason::Detached));
+        if let Some(seat) = self.seat.send_replace(None) {
+            seat.vacate(DisconnectReason::Detached);
+        }
     }
 
     fn notify(&self, news: HostNotification) {
@@ -231,6 +230,8 @@ impl LiveHost {
             }
         }
         let user = self.launch.env.get("USER").unwrap_or_default();
-        login::logind_warning(own, user).into_iter().for_each(|text| self.notices.post(text));
+        if let Some(text) = login::logind_warning(own, user) {
+            self.notices.post(text);
+        }
     }
 }

@@ -40,11 +40,10 @@ impl JobTools {
         let jobs = self.0.list(call.agent());
         jobs.iter().find(|job| job.id == id.trim()).cloned().ok_or_else(|| {
             let ids: Vec<_> = jobs.iter().map(|job| job.id.as_str()).collect();
-            let known = match ids.is_empty() {
-                true => {
-                    "you have none, and none outlasts the run of dsh that started it".to_owned()
-                }
-                false => format!("yours are: {}", ids.join(", ")),
+            let known = if ids.is_empty() {
+                "you have none, and none outlasts the run of dsh that started it".to_owned()
+            } else {
+                format!("yours are: {}", ids.join(", "))
             };
             ToolError::new("JOB_NOT_FOUND", format!("there is no job `{id}`; {known}"))
         })

@@ -105,10 +105,8 @@ fn fuzz_a_spoilt_reply_fails_or_has_one_end_and_no_gap_between_its_calls() {
     let mut whole = 0;
     each_seed(600, |rng| {
         let (api, reply) = rng.choice(&replies).unwrap();
-        let bytes = match rng.bool() {
-            true => spoil_bytes(rng, reply.as_bytes()),
-            false => spoil_events(rng, reply),
-        };
+        let bytes =
+            if rng.bool() { spoil_bytes(rng, reply.as_bytes()) } else { spoil_events(rng, reply) };
         let Ok(Some(chunks)) = decode(&protocols, api, &bytes, rng.usize(1..400)) else { return };
         let end = chunks.iter().position(|chunk| matches!(chunk, Chunk::Finish { .. }));
         assert_eq!(end, Some(chunks.len() - 1), "{api}");

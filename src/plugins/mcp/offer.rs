@@ -160,7 +160,9 @@ impl Offers {
             mounted.shown = (!listed.is_empty()).then(|| self.register(offer.ctx.part(), &listed));
             mounted.servers = listed;
         }
-        mounted.shown.iter().for_each(|(_, item)| item.set(summary(&servers)));
+        for (_, item) in &mounted.shown {
+            item.set(summary(&servers));
+        }
         servers
     }
 
@@ -222,9 +224,10 @@ fn describe(server: &Server) -> String {
     let (listing, prefix) = (server.listing(), format!("mcp__{}__", server.name));
     let (mut names, mut unnamed) = (String::new(), 0);
     for name in listing.tools.iter().map(|tool| &tool.schema.name) {
-        match names.len() < NAME_BYTES {
-            true => names.extend([" ", name.strip_prefix(&prefix).unwrap_or(name)]),
-            false => unnamed += 1,
+        if names.len() < NAME_BYTES {
+            names.extend([" ", name.strip_prefix(&prefix).unwrap_or(name)]);
+        } else {
+            unnamed += 1;
         }
     }
     let mut line = match server.status() {

@@ -204,7 +204,9 @@ impl Server {
                 && is_worth_retrying
                 && attempts < policy.max_attempts
                 && status != McpStatus::NeedsLogin;
-            self.trouble_in(&status).into_iter().for_each(|trouble| self.notices.post(trouble));
+            if let Some(trouble) = self.trouble_in(&status) {
+                self.notices.post(trouble);
+            }
             self.set(|state| if state.is_asked_again { McpStatus::Starting } else { status });
             let delay = policy.initial_delay_ms.saturating_mul(1 << attempts.min(20));
             attempts += 1;

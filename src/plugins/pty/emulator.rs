@@ -112,7 +112,9 @@ impl Emulator {
             text.push(if cell.c == '\t' { ' ' } else { cell.c });
             text.extend(cell.zerowidth().unwrap_or_default().iter().take(MOST_MARKS));
         }
-        runs.iter_mut().for_each(|(_, text)| *text = printable(text).into_owned());
+        for (_, text) in &mut runs {
+            *text = printable(text).into_owned();
+        }
         TerminalRow { runs, wraps }
     }
 

@@ -93,7 +93,11 @@ impl Plugin for LocalTerminals {
                 busy.with(counted(count, ["terminal", "terminals"]));
             }
         });
-        ctx.defer(async move { this.all().iter().for_each(|pty| pty.close()) });
+        ctx.defer(async move {
+            for pty in this.all() {
+                pty.close();
+            }
+        });
         Ok(())
     }
 }
@@ -160,7 +164,9 @@ impl Terminals for LocalTerminals {
         let tap = pump.tap();
         let pty = self.start(agent.ctx(), pump, ok(process));
         // Only now, so that a pane which shows this id always finds a terminal.
-        earlier.iter().for_each(|pty| pty.close());
+        for pty in &earlier {
+            pty.close();
+        }
         (pty, tap)
     }
 

@@ -142,7 +142,9 @@ impl UserActions {
         }
         // The last one starts the turn, so that the others are there by then.
         let Some((last, others)) = inputs.split_last() else { return };
-        others.iter().for_each(|message| agent.send(Queue::NextStep, message.clone()));
+        for message in others {
+            agent.send(Queue::NextStep, message.clone());
+        }
         match (at.step, &last.source) {
             (1, Source::Plugin { .. }) => agent.wake(last.clone()),
             _ => agent.send(Queue::NextStep, last.clone()),

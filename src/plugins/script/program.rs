@@ -74,9 +74,10 @@ async fn serve(
     let stop = cancel.child_token();
     let answer = async |HostRequest { name, arguments, answer, .. }| {
         let arguments = serde_json::from_value(arguments).unwrap_or_default();
-        answer.send(match functions.contains(&name) {
-            true => host.call(&name, arguments, &stop).await,
-            false => Err(Thrown::new("TypeError", format!("there is no function `{name}`"))),
+        answer.send(if functions.contains(&name) {
+            host.call(&name, arguments, &stop).await
+        } else {
+            Err(Thrown::new("TypeError", format!("there is no function `{name}`")))
         });
     };
     let mut calls = FuturesUnordered::new();

@@ -102,9 +102,12 @@ impl SqliteSearch {
     }
 
     async fn forget(self, deleted: Arc<Deleted>) -> anyhow::Result<()> {
-        spawn_blocking(move || match self.path.exists() {
-            true => self.with_index(|index| Ok(index.forget(&deleted.session.0)?)),
-            false => Ok(()),
+        spawn_blocking(move || {
+            if self.path.exists() {
+                self.with_index(|index| Ok(index.forget(&deleted.session.0)?))
+            } else {
+                Ok(())
+            }
         })
         .await?
     }

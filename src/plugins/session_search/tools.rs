@@ -78,9 +78,10 @@ async fn search(agent: &Agent, args: SearchArgs) -> anyhow::Result<Output> {
     let line = |SessionHit { id, seq, source, snippet }: &SessionHit| {
         format!("session_id {id}, seq {seq} ({source}): {snippet}\n")
     };
-    let text = match hits.is_empty() {
-        true => "No matches. Try fewer or other words.".to_owned(),
-        false => hits.iter().map(line).collect(),
+    let text = if hits.is_empty() {
+        "No matches. Try fewer or other words.".to_owned()
+    } else {
+        hits.iter().map(line).collect()
     };
     Ok(Output::new(text, counted(hits.len(), ["match", "matches"])))
 }

@@ -67,9 +67,12 @@ pub fn terms(typed: &str) -> Vec<String> {
     let parts = typed.split(['"', '“', '”']).zip([false, true].into_iter().cycle());
     // `c++` is indexed as `c`, and must not find every word that starts so.
     let star = |word: &str| if word.ends_with(char::is_alphanumeric) { "*" } else { "" };
-    let terms = parts.flat_map(|(part, quoted)| match quoted {
-        true => vec![(part, "")],
-        false => part.split_whitespace().map(|word| (word, star(word))).collect(),
+    let terms = parts.flat_map(|(part, quoted)| {
+        if quoted {
+            vec![(part, "")]
+        } else {
+            part.split_whitespace().map(|word| (word, star(word))).collect()
+        }
     });
     let terms = terms.filter(|(text, _)| text.contains(char::is_alphanumeric));
     terms.take(MOST_TERMS).map(|(text, star)| format!("\"{}\"{star}", spaced(text))).collect()

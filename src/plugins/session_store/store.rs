@@ -137,7 +137,9 @@ impl<F: LogFormat> SessionStore for Store<F> {
         let drafts = tempfile::tempdir_in(folder)?;
         let draft = drafts.path().join("draft");
         let mut sink = F::create(draft.clone(), header);
-        events.iter().for_each(|event| sink.append(event));
+        for event in events {
+            sink.append(event);
+        }
         sink.flush()?;
         drop(sink);
 

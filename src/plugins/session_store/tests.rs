@@ -109,7 +109,9 @@ fn events_come_back_byte_for_byte_whatever_their_type() {
             serde_json::from_str(unknown).unwrap(),
         ];
         let mut sink = bench.write("a", 0);
-        events.iter().for_each(|event| sink.append(event));
+        for event in &events {
+            sink.append(event);
+        }
         let text = |events: &[Event]| serde_json::to_string(events).unwrap();
         assert_eq!(text(&bench.events("a", 0).0), text(&events));
     });

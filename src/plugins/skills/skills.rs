@@ -101,9 +101,10 @@ fn for_model(found: &FoundFiles) -> Vec<&MarkdownFile> {
 pub fn text_of(markdown_file: &MarkdownFile) -> String {
     let folder = markdown_file.path.parent().unwrap_or(Path::new(".")).display().to_string();
     let body = markdown_file.body.replace("${CLAUDE_SKILL_DIR}", &folder);
-    let mut text = match markdown_file.path.ends_with("SKILL.md") {
-        true => format!("(The files of this skill are in {folder})\n\n{body}"),
-        false => body,
+    let mut text = if markdown_file.path.ends_with("SKILL.md") {
+        format!("(The files of this skill are in {folder})\n\n{body}")
+    } else {
+        body
     };
     // It needs no trust, so it must run nothing by itself.
     if text.contains("!`") {

@@ -153,9 +153,10 @@ impl SubagentManager {
         let ctx = self.family(parent).ctx.part();
         let starting = async {
             // A copy may take minutes, for which no other subagent should wait.
-            let worktree = match order.in_worktree {
-                true => Some(worktree_for(parent, &ctx).await.map_err(not_started)?),
-                false => None,
+            let worktree = if order.in_worktree {
+                Some(worktree_for(parent, &ctx).await.map_err(not_started)?)
+            } else {
+                None
             };
             let _opening = self.opening.lock().await;
             self.admit()?;
@@ -227,7 +228,9 @@ impl SubagentManager {
             let stopped = members.clone();
             ctx.on(move |_: &Cancelled| {
                 let members = stopped.lock().clone();
-                members.iter().for_each(|member| drop(member.child.agent.cancel()));
+                for member in &members {
+                    drop(member.child.agent.cancel());
+                }
             });
             Family { ctx: ctx.clone(), members }
         })

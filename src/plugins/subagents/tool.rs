@@ -125,7 +125,9 @@ impl Delegate {
             && let Ok(found) =
                 tokio::task::spawn_blocking(move || roles::find(&launch, &folder)).await
         {
-            found.problems.iter().for_each(|problem| self.notices.post(problem));
+            for problem in &found.problems {
+                self.notices.post(problem);
+            }
             let lines: String = found
                 .markdown_files
                 .values()
@@ -203,9 +205,10 @@ pub fn choose_model(
     let choice =
         manager.models.named(&typed, &own).map_err(|error| refuse(format!("{error:#}")))?;
     let is_set_up = |llm: Arc<Llm>| llm.adapters.get(parent.ctx(), &choice.provider).is_some();
-    match choice.provider == own.provider || parent.ctx().get().is_some_and(is_set_up) {
-        true => Ok(Some(choice)),
-        false => Err(refuse("its provider is not in the user's settings".to_owned())),
+    if choice.provider == own.provider || parent.ctx().get().is_some_and(is_set_up) {
+        Ok(Some(choice))
+    } else {
+        Err(refuse("its provider is not in the user's settings".to_owned()))
     }
 }
 

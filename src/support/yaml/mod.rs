@@ -180,7 +180,9 @@ fn step<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
 fn find_scripts(value: &Value) -> Vec<Vec<String>> {
     let below = |key: &dyn ToString, value| {
         let mut paths = find_scripts(value);
-        paths.iter_mut().for_each(|path| path.insert(0, key.to_string()));
+        for path in &mut paths {
+            path.insert(0, key.to_string());
+        }
         paths
     };
     match value {

@@ -153,7 +153,9 @@ impl Victim {
         let (rig, id) = (&self.rig, self.session.as_deref().unwrap());
         rig.run(&["run", "--resume", id, "stop"]).succeeded();
         rig.session("verify");
-        rig.model.requests().iter().for_each(Request::assert_sendable);
+        for request in rig.model.requests() {
+            request.assert_sendable();
+        }
 
         let log = rig.session(&format!("show {id} --json"));
         let log: Vec<Value> = log.lines().map(|it| serde_json::from_str(it).unwrap()).collect();

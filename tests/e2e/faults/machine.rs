@@ -58,7 +58,9 @@ fn a_full_workspace_keeps_its_files_and_the_model_is_told_why() {
         dsh run go; ls -A full; cat full/old",
     );
     assert_eq!(run.stdout, "Done.\nstatus 0\nfiller\nold\nkept\n", "{}", run.stderr);
-    rig.model.last().tool_results()[1..].iter().for_each(|it| assert_has(it, "No space left"));
+    for it in &rig.model.last().tool_results()[1..] {
+        assert_has(it, "No space left");
+    }
 }
 
 #[test]
@@ -160,5 +162,7 @@ fn processes_that_save_settings_at_once_all_succeed_and_lose_nothing() {
         running.finish().succeeded();
     }
     let saved = rig.read(rig.home.join("preferences.yaml"));
-    names.iter().for_each(|name| assert_has(&saved, name));
+    for name in &names {
+        assert_has(&saved, name);
+    }
 }

@@ -129,10 +129,12 @@ fn deepseeks_python_package() {
 /// A model that makes one call, and ends when it has had the result.
 fn working(api: Api, tool: &'static str, arguments: Value) -> Model {
     Model::site(move |request: &Request| {
-        match request.raw.contains("call_1") || !request.raw.contains(tool) {
-            _ if request.method != "POST" => Reply::status(404, "{}"),
-            true => api.reply(&[Say::Text("It is over.")], End::Stop),
-            false => api.reply(&[Say::Call("call_1", tool, &arguments.to_string())], End::Calls),
+        if request.method != "POST" {
+            Reply::status(404, "{}")
+        } else if request.raw.contains("call_1") || !request.raw.contains(tool) {
+            api.reply(&[Say::Text("It is over.")], End::Stop)
+        } else {
+            api.reply(&[Say::Call("call_1", tool, &arguments.to_string())], End::Calls)
         }
     })
 }

@@ -156,7 +156,9 @@ fn an_interrupt_ends_one_child_and_a_signal_ends_them_all() {
     let (running, began) = (rig.spawn(&["run", "lead"]), |name: &str| {
         wait_for(name, || rig.workspace.join(name).exists())
     });
-    ["first", "second"].into_iter().for_each(began);
+    for name in ["first", "second"] {
+        began(name);
+    }
     gate.open();
     began("third");
     running.signal(Signal::INT);

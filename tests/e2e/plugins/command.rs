@@ -92,7 +92,9 @@ fn a_repository_is_fetched_at_the_revision_asked_for() {
         assert!(git.output().unwrap().status.success(), "{words}");
     };
     rig.file("greeter/index.ts", tool("probe", "'tagged'"));
-    ["init", "add .", "commit -m one", "tag v1"].into_iter().for_each(git);
+    for command in ["init", "add .", "commit -m one", "tag v1"] {
+        git(command);
+    }
     rig.file("greeter/index.ts", tool("probe", "'newest'"));
     git("commit -am two");
     let url = format!("git+file://{}/greeter", rig.workspace.display());

@@ -42,28 +42,32 @@ impl Api {
         let system = match self {
             Self::Completions => {
                 request.assert_sendable();
-                list(&body["messages"])[1..].iter().for_each(|it| reader.completions(it));
+                for it in &list(&body["messages"])[1..] {
+                    reader.completions(it);
+                }
                 &body["messages"][0]["content"]
             }
             Self::Responses | Self::Azure => {
-                list(&body["input"]).iter().for_each(|it| reader.responses(it));
+                for it in list(&body["input"]) {
+                    reader.responses(it);
+                }
                 &body["instructions"]
             }
             Self::Messages | Self::Converse => {
                 for (index, message) in list(&body["messages"]).iter().enumerate() {
                     assert_eq!(message["role"], ["user", "assistant"][index % 2]);
                     assert!(!list(&message["content"]).is_empty());
-                    list(&message["content"])
-                        .iter()
-                        .for_each(|it| reader.block(index % 2 == 1, it));
+                    for it in list(&message["content"]) {
+                        reader.block(index % 2 == 1, it);
+                    }
                 }
                 &body["system"][0]["text"]
             }
             Self::Gemini | Self::Vertex => {
                 for content in list(&body["contents"]) {
-                    list(&content["parts"])
-                        .iter()
-                        .for_each(|it| reader.gemini(content["role"] == "model", it));
+                    for it in list(&content["parts"]) {
+                        reader.gemini(content["role"] == "model", it);
+                    }
                 }
                 &body["systemInstruction"]["parts"][0]["text"]
             }
@@ -110,10 +114,16 @@ impl Reader {
 
     fn completions(&mut self, message: &Value) {
         let (by_model, content) = (message["role"] == "assistant", &message["content"]);
-        list(&message["reasoning_details"]).iter().for_each(|it| self.sign(&it["signature"]));
+        for it in list(&message["reasoning_details"]) {
+            self.sign(&it["signature"]);
+        }
         match content {
             _ if message["role"] == "tool" => self.result(&message["tool_call_id"], content),
-            Value::Array(parts) => parts.iter().for_each(|it| self.part(by_model, it)),
+            Value::Array(parts) => {
+                for it in parts {
+                    self.part(by_model, it);
+                }
+            }
             _ if content == "" => {}
             _ => self.text(by_model, content),
         }
@@ -135,14 +145,18 @@ impl Reader {
             ("function_call", _) => self.call(&item["call_id"], &item["name"], &item["arguments"]),
             ("function_call_output", Value::Array(parts)) => {
                 self.result(&item["call_id"], &parts[0]["text"]);
-                parts[1..].iter().for_each(|it| self.part(false, it));
+                for it in &parts[1..] {
+                    self.part(false, it);
+                }
             }
             ("function_call_output", output) => self.result(&item["call_id"], output),
             // The server takes back an item of its own, even a blank one.
             _ if item["id"].is_string() && item["content"][0]["text"] == " \n" => {}
-            _ => list(&item["content"])
-                .iter()
-                .for_each(|it| self.part(item["role"] == "assistant", it)),
+            _ => {
+                for it in list(&item["content"]) {
+                    self.part(item["role"] == "assistant", it);
+                }
+            }
         }
     }
 
@@ -167,7 +181,9 @@ impl Reader {
                 &field(result, ["/tool_use_id", "/toolUseId"]),
                 &result["content"][0]["text"],
             );
-            list(&result["content"])[1..].iter().for_each(|it| self.block(false, it));
+            for it in &list(&result["content"])[1..] {
+                self.block(false, it);
+            }
         } else if let Some(thought) = either("thinking", "reasoningContent") {
             filled(&field(thought, ["/thinking", "/reasoningText/text"]));
             self.sign(&field(thought, ["/signature", "/reasoningText/signature"]));

@@ -58,7 +58,9 @@ fn images_reach_every_protocol_resized_and_outlive_their_files() {
         let expected = [(40, 20), (3, 2), (5, 4), (7, 6)];
         assert_eq!(sizes(api, &rig), expected, "{api:?}");
 
-        files.iter().for_each(|(name, _)| std::fs::remove_file(rig.workspace.join(name)).unwrap());
+        for (name, _) in &files {
+            std::fs::remove_file(rig.workspace.join(name)).unwrap();
+        }
         rig.run(&["run", "--continue", "again"]).succeeded();
         assert_eq!(sizes(api, &rig), expected, "{api:?}");
         assert_lacks(json!(rig.log()).to_string(), &STANDARD.encode(&files[3].1));

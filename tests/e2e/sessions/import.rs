@@ -131,7 +131,9 @@ fn each_format_is_imported_once_and_can_be_continued() {
         assert_eq!(request.messages()[1]["content"], "The summary.", "{version}");
         assert_eq!(request.tool_results(), ["310 g"]);
         assert_has(&request.raw, "It is 310 g. \u{fffd}");
-        ["Forgotten", "Old prompt"].iter().for_each(|gone| assert_lacks(&request.raw, gone));
+        for gone in ["Forgotten", "Old prompt"] {
+            assert_lacks(&request.raw, gone);
+        }
         rig.session("verify");
     }
 }

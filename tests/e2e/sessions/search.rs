@@ -92,6 +92,8 @@ fn the_model_searches_and_reads_only_its_own_workspace() {
         results[0].starts_with(&format!("session_id {ours}")) && results[0].lines().count() == 1
     );
     assert_has(&results[1], "assistant:\nThe port is 7431.");
-    results[2..].iter().for_each(|result| assert_has(result, "has no session"));
+    for result in &results[2..] {
+        assert_has(result, "has no session");
+    }
     assert_lacks(rig.model.last().raw, "port is 9999");
 }

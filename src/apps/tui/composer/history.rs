@@ -121,7 +121,9 @@ mod tests {
 
     fn history(entries: &[&str]) -> History {
         let mut history = History::default();
-        entries.iter().for_each(|text| history.push(text));
+        for text in entries {
+            history.push(text);
+        }
         history
     }
 

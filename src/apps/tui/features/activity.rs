@@ -62,9 +62,10 @@ fn task(state: &State, canvas: &Canvas) -> Option<Line<'static>> {
 fn queued(state: &State, canvas: &Canvas) -> Lines {
     let waiting: Vec<_> = state.transcript.waiting().collect();
     let earlier = waiting.len().saturating_sub(MOST_QUEUED);
-    let key = canvas.keymap.key_of(match state.draft.editor.is_empty() {
-        true => "chat.take-back-if-empty",
-        false => "chat.take-back",
+    let key = canvas.keymap.key_of(if state.draft.editor.is_empty() {
+        "chat.take-back-if-empty"
+    } else {
+        "chat.take-back"
     });
     let row = |(index, (queue, text)): (usize, &(Queue, &str))| {
         let when = if *queue == Queue::NextStep { "steer" } else { "queued" };

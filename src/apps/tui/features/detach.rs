@@ -77,7 +77,11 @@ impl Detach {
             }
         };
         tokio::select! {
-            picked = screen.ask(picker) => picked.into_iter().for_each(|it| screen.request(it.value)),
+            picked = screen.ask(picker) => {
+                if let Some(picked) = picked {
+                    screen.request(picked.value);
+                }
+            }
             // With nothing left to lose, there is nothing to ask.
             () = finished => return None,
         }

@@ -86,15 +86,12 @@ async fn list(jobs: Arc<dyn Jobs>, screen: Screen, _: String) -> anyhow::Result<
         never = refresh => never,
     };
     let Some(job) = picked.map(|picked| picked.value) else { return Ok(()) };
-    let chosen = match job.is_running() {
-        true => {
-            let items = [
-                Item::new(JobAction::Read, "Read its output"),
-                Item::new(JobAction::Kill, "Kill it"),
-            ];
-            screen.ask(Picker::new(&job.id, items).note(&job.title)).await.map(|it| it.value)
-        }
-        false => Some(JobAction::Read),
+    let chosen = if job.is_running() {
+        let items =
+            [Item::new(JobAction::Read, "Read its output"), Item::new(JobAction::Kill, "Kill it")];
+        screen.ask(Picker::new(&job.id, items).note(&job.title)).await.map(|it| it.value)
+    } else {
+        Some(JobAction::Read)
     };
     match chosen {
         Some(JobAction::Read) => {

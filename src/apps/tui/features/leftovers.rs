@@ -50,8 +50,12 @@ async fn offer(screen: Screen, session: SessionId, mode: SandboxMode) -> anyhow:
     let picker = Picker::new("These still run under the wider sandbox", items)
         .intro(move |canvas| named.iter().map(|name| canvas.clip(name.clone())).collect());
     if screen.ask_unprompted(picker).await.is_some_and(|picked| picked.value) {
-        jobs.iter().for_each(|job| job.stop.cancel());
-        ptys.iter().for_each(|pty| pty.close());
+        for job in &jobs {
+            job.stop.cancel();
+        }
+        for pty in &ptys {
+            pty.close();
+        }
     }
     Ok(())
 }

@@ -110,15 +110,14 @@ impl Models {
 
     async fn select(self: Arc<Self>, screen: Screen, typed: String) -> anyhow::Result<()> {
         let current = self.default.choice_of(&screen.agent());
-        let (name, asks) = match typed.is_empty() {
-            false => (typed, false),
-            true => {
-                match screen.ask(self.picker(&current).await).await.map(|picked| picked.value) {
-                    Some(Pick::Model(name)) => (name, true),
-                    Some(Pick::AddProvider) => return self.add_provider(&screen).await,
-                    None => return Ok(()),
-                }
+        let (name, asks) = if typed.is_empty() {
+            match screen.ask(self.picker(&current).await).await.map(|picked| picked.value) {
+                Some(Pick::Model(name)) => (name, true),
+                Some(Pick::AddProvider) => return self.add_provider(&screen).await,
+                None => return Ok(()),
             }
+        } else {
+            (typed, false)
         };
         let mut choice = self.default.named(&name, &current)?;
         if asks && self.efforts(&choice).len() > 1 {

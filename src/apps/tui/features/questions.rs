@@ -49,9 +49,10 @@ struct QuestionFlow {
 
 impl QuestionFlow {
     async fn show<D: Dialog>(&mut self, dialog: D) -> Option<D::Answer> {
-        match std::mem::replace(&mut self.begun, true) {
-            true => self.screen.ask(dialog).await,
-            false => self.screen.ask_unprompted(dialog).await,
+        if std::mem::replace(&mut self.begun, true) {
+            self.screen.ask(dialog).await
+        } else {
+            self.screen.ask_unprompted(dialog).await
         }
     }
 

@@ -56,7 +56,9 @@ impl Plugin for Bang {
         });
         let stopper = this.clone();
         let stop = Command::instant("chat.stop-command", "Stop your !command", move |_| {
-            stopper.running.lock().iter().for_each(CancellationToken::cancel);
+            for token in stopper.running.lock().iter() {
+                token.cancel();
+            }
         });
         let stop = stop.keys(&["esc", "ctrl+c"]).hint(29, "stop");
         ui.add(ctx, [stop.when(move |_| !this.running.lock().is_empty())])

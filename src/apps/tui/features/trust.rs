@@ -197,10 +197,12 @@ fn files(held: &[Arc<Held>], canvas: &Canvas) -> Vec<(Line<'static>, Body)> {
     for Held { claim, changed, .. } in held.iter().map(Arc::as_ref) {
         for (path, text) in &claim.files {
             let path = claim.shorten(path);
-            let mark = match changed.iter().flatten().any(|it| it == path) {
-                _ if text.is_empty() => "  empty or removed",
-                true => "  changed",
-                false => "",
+            let mark = if text.is_empty() {
+                "  empty or removed"
+            } else if changed.iter().flatten().any(|it| it == path) {
+                "  changed"
+            } else {
+                ""
             };
             let name = canvas.styled("ui.title", one_line(&visible(&path.to_string_lossy())));
             let language = path.extension().unwrap_or_default().to_string_lossy().into_owned();

@@ -55,7 +55,9 @@ pub fn render(
         }
     }
     let deadline = Instant::now() + WORD_BUDGET;
-    hunks.iter_mut().for_each(|hunk| mark_words(hunk, deadline, theme));
+    for hunk in &mut hunks {
+        mark_words(hunk, deadline, theme);
+    }
 
     let highest = hunks.iter().flatten().filter_map(|row| row.number).max();
     let digits = highest.map_or(0, |number| number.to_string().len());

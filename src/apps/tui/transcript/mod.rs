@@ -186,7 +186,9 @@ impl Transcript {
             (Chunk::TextDelta { text }, _) => TranscriptEntry::Answer(new(text)),
             (Chunk::ReasoningDelta { text }, _) => TranscriptEntry::Reasoning(new(text)),
             (Chunk::ToolCallDelta { call, .. }, _) if !call.name.is_empty() => {
-                self.turn.iter_mut().for_each(|turn| turn.writing = Some(call.name.clone()));
+                if let Some(turn) = &mut self.turn {
+                    turn.writing = Some(call.name.clone());
+                }
                 return self.close_passage(now);
             }
             _ => return,
@@ -236,7 +238,9 @@ impl Transcript {
         } else if let Some(retry) = event.read() {
             self.add_retry(&retry, time);
         } else if event.is::<RetryStarted>() {
-            self.turn.iter_mut().for_each(|turn| turn.retry_at = None);
+            if let Some(turn) = &mut self.turn {
+                turn.retry_at = None;
+            }
         } else if let Some(start) = event.read::<CompactionStart>() {
             self.push(TranscriptEntry::Notice { tone: Tone::Info, text: start.news().to_owned() });
         } else if let Some(end) = event.read() {
@@ -275,7 +279,9 @@ impl Transcript {
     /// Says whether the reply was shown as it streamed.
     fn end_reply(&mut self, now: Millis) -> bool {
         self.close_passage(now);
-        self.turn.iter_mut().for_each(|turn| turn.writing = None);
+        if let Some(turn) = &mut self.turn {
+            turn.writing = None;
+        }
         std::mem::take(&mut self.streamed)
     }
 
@@ -319,7 +325,9 @@ impl Transcript {
             }
         }
         let at = time.saturating_add_unsigned(retry.delay_ms);
-        self.turn.iter_mut().for_each(|turn| turn.retry_at = Some(at));
+        if let Some(turn) = &mut self.turn {
+            turn.retry_at = Some(at);
+        }
         let limit = retry.max_retries.map(|most| format!(" of {most}")).unwrap_or_default();
         let text = format!("{} (retry {}{limit})", retry.failure, retry.retry);
         self.push(TranscriptEntry::Notice { tone: Tone::Warning, text });

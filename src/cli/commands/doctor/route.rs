@@ -149,11 +149,10 @@ impl RouteUnderTest {
         }
         let offered = self.route.efforts(&self.choice.model);
         let Some(&on) = offered.iter().find(|level| **level >= Effort::Low) else {
-            return Ok(match first.reasoning.is_empty() {
-                true => CheckStatus::Ok.of(CHECK, "none is set up, and none came"),
-                false => {
-                    CheckStatus::Warn.of(CHECK, "it thinks, and has no effort to set").fix(FORMAT)
-                }
+            return Ok(if first.reasoning.is_empty() {
+                CheckStatus::Ok.of(CHECK, "none is set up, and none came")
+            } else {
+                CheckStatus::Warn.of(CHECK, "it thinks, and has no effort to set").fix(FORMAT)
             });
         };
         let question = [Message::user("What is 17 times 23? Give only the number.")];
@@ -166,13 +165,12 @@ impl RouteUnderTest {
                     .fix(FORMAT));
             }
         }
-        Ok(match seen.reasoning.is_empty() {
-            false => passed(CHECK, format!("the effort `{on}` brought some"), &seen.mended),
-            true => CheckStatus::Warn
+        Ok(if seen.reasoning.is_empty() {
+            CheckStatus::Warn
                 .of(CHECK, format!("the effort `{on}` was taken, and brought none that is shown"))
-                .fix(format!(
-                    "some models hide it, or skip it on an easy task; otherwise {FORMAT}"
-                )),
+                .fix(format!("some models hide it, or skip it on an easy task; otherwise {FORMAT}"))
+        } else {
+            passed(CHECK, format!("the effort `{on}` brought some"), &seen.mended)
         })
     }
 }
@@ -192,11 +190,12 @@ fn endpoint(seen: &Seen) -> CheckResult {
 
 fn streaming(seen: &Seen) -> CheckResult {
     let pieces = format!("the answer came in {}", counted(seen.pieces, ["piece", "pieces"]));
-    match seen.has_usage {
-        true => CheckStatus::Ok.of("streaming", pieces + ", with its usage"),
-        false => CheckStatus::Warn.of(
+    if seen.has_usage {
+        CheckStatus::Ok.of("streaming", pieces + ", with its usage")
+    } else {
+        CheckStatus::Warn.of(
             "streaming",
             pieces + ", with no usage, so tokens are estimated and cost is unknown",
-        ),
+        )
     }
 }

@@ -47,9 +47,10 @@ pub fn write(name: &str, install_dir: &InstallDir) -> anyhow::Result<String> {
     (fs::create_dir_all(&folder))
         .and_then(|()| files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text)))
         .with_context(|| format!("cannot write in {}", folder.display()))?;
-    let next = match is_path {
-        true => format!("Load it with `dsh plugin add {name}`."),
-        false => "It loads now, and again each time that you save it.".to_owned(),
+    let next = if is_path {
+        format!("Load it with `dsh plugin add {name}`.")
+    } else {
+        "It loads now, and again each time that you save it.".to_owned()
     };
     Ok(format!(
         "Wrote {}\nIt gives the model a tool, {stem}_greet. {next}\n",

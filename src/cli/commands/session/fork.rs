@@ -37,9 +37,10 @@ impl Fork {
         let start = Start::Fork(fork.await?);
         let session = with.need::<dyn Sessions>()?.open(&with.ctx, start).await?;
         let id = session.id();
-        let text = match with.launch.flags.json {
-            true => serde_json::json!({ "id": id }).to_string(),
-            false => id.to_string(),
+        let text = if with.launch.flags.json {
+            serde_json::json!({ "id": id }).to_string()
+        } else {
+            id.to_string()
         };
         with.print(text + "\n").await?;
         Ok(Exit::Success)

@@ -85,9 +85,10 @@ impl ListCommand {
             table(["ID", "USED", "TITLE"], sessions.iter().map(row))
         };
         if text.is_empty() {
-            with.need::<Notices>()?.post(match self.all {
-                true => "there are no sessions",
-                false => "this folder has no sessions; `--all` lists those of every folder",
+            with.need::<Notices>()?.post(if self.all {
+                "there are no sessions"
+            } else {
+                "this folder has no sessions; `--all` lists those of every folder"
             });
         }
         with.print(text).await?;

@@ -115,9 +115,10 @@ fn write_heading(out: &mut impl Write, header: &Header, title: Option<String>) -
 
 /// JSON may hold characters that act on a terminal, so only a pipe or a file gets the bare bytes.
 fn write_body(out: &mut impl Write, body: &[u8]) -> io::Result<()> {
-    match io::stdout().is_terminal() {
-        true => writeln!(out, "{}", visible(&String::from_utf8_lossy(body))),
-        false => out.write_all(body),
+    if io::stdout().is_terminal() {
+        writeln!(out, "{}", visible(&String::from_utf8_lossy(body)))
+    } else {
+        out.write_all(body)
     }
 }
 

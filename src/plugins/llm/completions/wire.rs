@@ -74,9 +74,12 @@ impl CompletionsWire {
             assistant_after_tool_result: switches
                 .is_on(|it| &it.requires_assistant_after_tool_result),
             cache_key: long,
-            cache_control: (marks && plan.caches()).then(|| match long {
-                true => json!({"type": "ephemeral", "ttl": "1h"}),
-                false => json!({"type": "ephemeral"}),
+            cache_control: (marks && plan.caches()).then(|| {
+                if long {
+                    json!({"type": "ephemeral", "ttl": "1h"})
+                } else {
+                    json!({"type": "ephemeral"})
+                }
             }),
             parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
             short_ids: switches.is_on(|it| &it.requires_short_call_ids),

@@ -37,9 +37,12 @@ impl ConverseWire {
         Self {
             reasoning: Reasoning::of(plan).filter(|_| is_claude),
             reasoning_effort: effort.filter(|_| !is_claude).map(str::to_owned),
-            cache_point: (takes_points && plan.caches()).then(|| match plan.caches_long() {
-                true => json!({"type": "default", "ttl": "1h"}),
-                false => json!({"type": "default"}),
+            cache_point: (takes_points && plan.caches()).then(|| {
+                if plan.caches_long() {
+                    json!({"type": "default", "ttl": "1h"})
+                } else {
+                    json!({"type": "default"})
+                }
             }),
             replay: !switches.is_off(|it| &it.supports_reasoning_replay),
             results_apart: switches.is_on(|it| &it.requires_assistant_after_tool_result),
@@ -139,9 +142,10 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &ConverseWire) -> Vec<u8> {
         inference_config: cap.map(|cap| json!({"maxTokens": cap})),
         additional_model_request_fields: reasoning.chain(effort).collect(),
         tool_config: has_tools.then(|| ToolConfig { tools: tools.collect() }),
-        system: match system.trim().is_empty() {
-            true => Vec::new(),
-            false => [ConverseBlock::Text(system)].into_iter().chain(point()).collect(),
+        system: if system.trim().is_empty() {
+            Vec::new()
+        } else {
+            [ConverseBlock::Text(system)].into_iter().chain(point()).collect()
         },
         messages: messages.collect(),
     })

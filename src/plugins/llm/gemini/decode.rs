@@ -32,10 +32,12 @@ impl EventReader for GeminiEvents {
 impl GeminiEvents {
     fn part(&mut self, part: &Value, partial: &mut PartialReply) {
         let (call, signature) = (&part["functionCall"], text(&part["thoughtSignature"]));
-        let kind = match part["thought"] == true {
-            _ if call.is_object() => PieceKind::Call,
-            true => PieceKind::Thought,
-            false => PieceKind::Text,
+        let kind = if call.is_object() {
+            PieceKind::Call
+        } else if part["thought"] == true {
+            PieceKind::Thought
+        } else {
+            PieceKind::Text
         };
         let runs_on = (kind != PieceKind::Call && signature.is_empty()).then_some(kind);
         self.block += u64::from(runs_on.is_none() || runs_on != self.open);

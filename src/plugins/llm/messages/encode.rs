@@ -29,9 +29,12 @@ impl MessagesWire {
         let switches = plan.switches;
         Self {
             reasoning: Reasoning::of(plan),
-            cache_control: plan.caches().then(|| match plan.caches_long() {
-                true => json!({"type": "ephemeral", "ttl": "1h"}),
-                false => json!({"type": "ephemeral"}),
+            cache_control: plan.caches().then(|| {
+                if plan.caches_long() {
+                    json!({"type": "ephemeral", "ttl": "1h"})
+                } else {
+                    json!({"type": "ephemeral"})
+                }
             }),
             mark_tools: !switches.is_off(|it| &it.supports_cache_control_on_tools),
             eager_input: switches.is_on(|it| &it.supports_eager_tool_input_streaming),

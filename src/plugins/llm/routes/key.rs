@@ -80,7 +80,9 @@ impl RouteAdapter {
     /// A key in the environment hides a saved one, so a refused key's source is worth telling.
     pub(super) async fn on_refused_key(&self, mut failure: Failure) -> Failure {
         if failure.code == FailureCode::Auth {
-            self.config.api_key_command.iter().for_each(|command| command.forget());
+            if let Some(command) = &self.config.api_key_command {
+                command.forget();
+            }
             let key = self.describe_key().await;
             if key.source.is_some() {
                 failure.message += &format!("; the key sent was {key}");

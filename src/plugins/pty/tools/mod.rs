@@ -66,9 +66,10 @@ impl TerminalTools {
         owned.iter().find(|pty| pty.info().id == wanted).or_else(by_name).cloned().ok_or_else(
             || {
                 let ids: Vec<_> = owned.iter().map(|pty| pty.info().id.as_str()).collect();
-                let next = match ids.is_empty() {
-                    true => "start one with terminal_open".to_owned(),
-                    false => format!("yours are: {}", ids.join(", ")),
+                let next = if ids.is_empty() {
+                    "start one with terminal_open".to_owned()
+                } else {
+                    format!("yours are: {}", ids.join(", "))
                 };
                 ToolError::new(
                     "TERMINAL_NOT_FOUND",

@@ -91,7 +91,9 @@ impl Tool for Type {
         // Text that ends its own line is not entered twice unless that was asked for.
         let submit = args.submit.unwrap_or(keys.is_empty() && !args.text.ends_with(['\n', '\r']));
         pty.send(TerminalInput::Text(args.text));
-        keys.into_iter().for_each(|key| pty.send(TerminalInput::Key(key)));
+        for key in keys {
+            pty.send(TerminalInput::Key(key));
+        }
         if submit {
             pty.send(TerminalInput::Text("\n".to_owned()));
         }

@@ -64,10 +64,11 @@ pub fn resolve(root: Option<&Path>, base: &str, name: &str) -> Result<String, St
     }
     let root = root.ok_or("only a plugin in a file can import other files and packages")?;
     let folder = Path::new(base).parent().unwrap_or(root);
-    let found = match name.starts_with(['.', '/']) {
-        true => module_at(&folder.join(name)).ok_or("there is no such module")?,
-        false => in_packages(root, folder, name)
-            .ok_or("it is neither built in nor in the plugin's own `node_modules`")?,
+    let found = if name.starts_with(['.', '/']) {
+        module_at(&folder.join(name)).ok_or("there is no such module")?
+    } else {
+        in_packages(root, folder, name)
+            .ok_or("it is neither built in nor in the plugin's own `node_modules`")?
     };
     let is_hidden = |inside: &Path| inside.iter().any(|it| it.as_encoded_bytes().starts_with(b"."));
     match found.strip_prefix(root) {

@@ -123,10 +123,12 @@ impl PluginBridge {
         if self.declared.get().is_none() {
             self.variables.lock().insert(name.clone());
         }
-        match self.permissions().env.contains(&name) {
-            true => Ok(self.engine.launch.env.get(&name).into()),
-            false if self.declared.get().is_none() => Ok(Value::Null),
-            false => Err(unseen(&name)),
+        if self.permissions().env.contains(&name) {
+            Ok(self.engine.launch.env.get(&name).into())
+        } else if self.declared.get().is_none() {
+            Ok(Value::Null)
+        } else {
+            Err(unseen(&name))
         }
     }
 

@@ -20,9 +20,10 @@ const DENIED: &str = "TOOL_DENIED";
 
 impl Callback {
     fn denial(&self, what: &str, call: &Execution, error: &ScriptError) -> ToolError {
-        match call.step.cancel.is_cancelled() {
-            true => ToolError::aborted(),
-            false => ToolError::new(DENIED, format!("denied, since {}", self.blame(what, error))),
+        if call.step.cancel.is_cancelled() {
+            ToolError::aborted()
+        } else {
+            ToolError::new(DENIED, format!("denied, since {}", self.blame(what, error)))
         }
     }
 }

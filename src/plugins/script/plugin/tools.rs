@@ -71,10 +71,12 @@ impl AnyTool for ScriptTool {
     /// By what the plugin is able to do, and not by what it says.
     fn access(&self) -> Access {
         let permissions = self.callback.bridge.permissions();
-        match permissions.write.is_empty() && permissions.commands.is_empty() {
-            true if self.spec.concurrent => Access::Read,
-            true => Access::Session,
-            false => Access::Write,
+        if !permissions.write.is_empty() || !permissions.commands.is_empty() {
+            Access::Write
+        } else if self.spec.concurrent {
+            Access::Read
+        } else {
+            Access::Session
         }
     }
 

@@ -69,7 +69,9 @@ fn create_locked(path: &Path, lines: &[u8]) -> io::Result<File> {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.file.as_deref().into_iter().for_each(release);
+        if let Some(file) = self.file.as_deref() {
+            release(file);
+        }
     }
 }
 

@@ -80,7 +80,9 @@ fn insert(database: &mut Connection, rows: &[EventRow]) -> rusqlite::Result<()> 
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.lock.iter().for_each(release);
+        if let Some(lock) = &self.lock {
+            release(lock);
+        }
     }
 }
 

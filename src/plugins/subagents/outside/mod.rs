@@ -151,7 +151,9 @@ impl<P: Peer> AgentLoop for Outside<P> {
         let (session, at) = (turn.agent.session(), turn.step(1).at);
         let task = Vec::from_iter(input.iter().map(Message::text)).join("\n\n");
         session.append(&StepStart(at));
-        input.into_iter().for_each(|message| session.append(&UserMessage(message)));
+        for message in input {
+            session.append(&UserMessage(message));
+        }
         session.checkpoint()?;
         let failure = |error| {
             Failure::new(

@@ -243,7 +243,11 @@ impl Worker {
                     }
                 });
             }
-            (WorkerRequest::CloseTunnel, _) => self.tunnels.iter().for_each(|it| it.close(id)),
+            (WorkerRequest::CloseTunnel, _) => {
+                if let Some(tunnels) = &self.tunnels {
+                    tunnels.close(id);
+                }
+            }
             (WorkerRequest::Input, Some(call)) => self.pass_input(&call, data),
             // Either fails only if the program has gone.
             (WorkerRequest::Resize { rows, cols }, _) => {

@@ -32,7 +32,9 @@ impl Plugin for AgentsView {
     ) -> anyhow::Result<()> {
         let shown = ui.clone();
         ctx.on(move |_: &Progressed| {
-            shown.screen().iter().for_each(|screen| screen.stream(|_| {}))
+            if let Some(screen) = shown.screen() {
+                screen.stream(|_| {});
+            }
         });
         let shown = ui.clone();
         ctx.on(move |Logged { session, event }: &Logged| {

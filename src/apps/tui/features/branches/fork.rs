@@ -46,7 +46,11 @@ impl Branches {
         let since = timeline.left_out(point.seq).collect();
         let fork = self.open_fork(&parent, point.seq, parent.local_cwd(), since).await?;
         screen.switch_to(fork, &self.launch).await?;
-        screen.with(|state| point.prompt.iter().for_each(|prompt| state.draft.restore(prompt)));
+        screen.with(|state| {
+            if let Some(prompt) = &point.prompt {
+                state.draft.restore(prompt);
+            }
+        });
         Ok(())
     }
 
@@ -66,7 +70,9 @@ impl Branches {
         let parent = parent.clone();
         let settle = move || {
             carry_over(&parent, &fork);
-            moves.iter().for_each(|moved| fork.session().append(moved));
+            for moved in &moves {
+                fork.session().append(moved);
+            }
             fork
         };
         Ok(tokio::task::spawn_blocking(settle).await?)

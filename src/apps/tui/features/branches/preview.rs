@@ -58,9 +58,10 @@ impl Branches {
     ) -> anyhow::Result<Option<Preview>> {
         let making = async {
             let planning = async { self.checkpoints()?.plan(&screen.agent(), goal.clone()).await };
-            let plan = match goal.moves.is_empty() && goal.exactly.is_none() {
-                true => Ok(None),
-                false => planning.await.map(Some),
+            let plan = if goal.moves.is_empty() && goal.exactly.is_none() {
+                Ok(None)
+            } else {
+                planning.await.map(Some)
             };
             let plan = plan.unwrap_or_else(|error| {
                 caveats.push(format!("The files cannot be changed: {error:#}."));

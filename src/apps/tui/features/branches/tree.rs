@@ -77,11 +77,10 @@ impl Branches {
             files = picked.value;
         }
         // One that ran in a race's worktree goes on here.
-        let start = match to.cwd == agent.local_cwd() {
-            true => Start::Resume(to.id.0),
-            false => {
-                Start::Fork(Fork { id: to.id, through: None, cwd: Some(agent.local_cwd().into()) })
-            }
+        let start = if to.cwd == agent.local_cwd() {
+            Start::Resume(to.id.0)
+        } else {
+            Start::Fork(Fork { id: to.id, through: None, cwd: Some(agent.local_cwd().into()) })
         };
         let going = async {
             self.arrive(screen, self.agents.open(start, AgentOptions::default()).await?, files)
@@ -114,7 +113,9 @@ impl Branches {
             }
         };
         screen.switch_to(branch, &self.launch).await?;
-        told.into_iter().for_each(|told| screen.tell(Tone::Info, told));
+        for notice in told {
+            screen.tell(Tone::Info, notice);
+        }
         Ok(())
     }
 }

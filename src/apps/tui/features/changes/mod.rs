@@ -11,7 +11,7 @@ use crate::apps::tui::render::diff;
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::state::background::Background;
 use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::screen::State;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
@@ -79,7 +79,9 @@ impl Plugin for ChangesPane {
         let (counted, shown) = (edition.clone(), ui.clone());
         ctx.on(move |_: &ChangeReportUpdated| {
             counted.fetch_add(1, Ordering::Relaxed);
-            shown.screen().into_iter().for_each(Screen::repaint);
+            if let Some(screen) = shown.screen() {
+                screen.repaint();
+            }
         });
         let open = ui.pane(ctx, "changes", "Show this session's changes", move |screen| Self {
             changes: changes.clone(),

@@ -171,7 +171,9 @@ impl TerminalPanes {
     }
 
     fn select(self: &Arc<Self>, _: &mut State) {
-        self.reading.lock().iter_mut().for_each(|(_, scrollback)| scrollback.toggle_selection());
+        if let Some((_, scrollback)) = self.reading.lock().as_mut() {
+            scrollback.toggle_selection();
+        }
     }
 
     /// Leaves the front pane's scrollback, with what was chosen in it.

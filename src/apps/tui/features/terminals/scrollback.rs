@@ -118,7 +118,9 @@ impl Scrollback {
         let mut rows = folded(canvas.matched("ui.item", &plain, &found), canvas);
         for row in rows.iter_mut().filter(|_| selected) {
             *row = pad(std::mem::take(row), canvas.width);
-            row.spans.iter_mut().for_each(|span| span.style.add_modifier |= Modifier::REVERSED);
+            for span in &mut row.spans {
+                span.style.add_modifier |= Modifier::REVERSED;
+            }
         }
         rows
     }

@@ -122,7 +122,9 @@ impl<'a> Inline<'a> {
         let is_word = |cell: &FlowCell| cell.width < 2 && !matches!(cell.text, " " | "\n");
         for word in cells.chunk_by_mut(|a, b| is_word(a) && is_word(b)) {
             if word.windows(3).any(|three| three.iter().map(|cell| cell.text).eq([":", "/", "/"])) {
-                word.iter_mut().for_each(|cell| cell.unbreakable = true);
+                for cell in word {
+                    cell.unbreakable = true;
+                }
             }
         }
         (cells, places)

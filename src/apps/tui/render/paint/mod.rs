@@ -49,7 +49,9 @@ impl Frame {
     pub fn drop_top(&mut self, count: usize) {
         let count = count.min(self.cursor.map_or(self.rows.len(), |at| at.y.into()));
         self.rows.drain(..count);
-        self.cursor.iter_mut().for_each(|at| at.y -= count as u16);
+        if let Some(at) = &mut self.cursor {
+            at.y -= count as u16;
+        }
     }
 }
 

@@ -229,7 +229,9 @@ impl Surface {
                 && skipped.len() <= SHORT_STEP
                 && skipped.iter().all(|glyph| self.suits(glyph))
             {
-                skipped.iter().for_each(|&glyph| self.put(out, glyph));
+                for &glyph in skipped {
+                    self.put(out, glyph);
+                }
             }
             self.go(out, glyph.column, y);
             self.put(out, glyph);

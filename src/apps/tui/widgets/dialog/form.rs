@@ -131,10 +131,13 @@ impl<const N: usize> Dialog for FormDialog<N> {
         let mut fields = Frame::default();
         for (index, field) in self.fields.iter_mut().enumerate() {
             let glyphs = canvas.theme.glyphs;
-            let (mark, scope) = match index == self.at && self.focus == Focus::Dialog {
-                true if column == 0 => (glyphs.prompt, "accent"),
-                true => (glyphs.pointer, "ui.selected"),
-                false => (" ", "ui.item"),
+            let focused = index == self.at && self.focus == Focus::Dialog;
+            let (mark, scope) = if focused && column == 0 {
+                (glyphs.prompt, "accent")
+            } else if focused {
+                (glyphs.pointer, "ui.selected")
+            } else {
+                (" ", "ui.item")
             };
             let lead = canvas.styled(scope, format!(" {mark} {}", field.label));
             let mut rows = field.view(pad(lead, if column == 0 { 3 } else { column + 5 }), canvas);

@@ -87,9 +87,12 @@ impl Layers {
         state.layers.sweep();
         let Some(mut top) = state.layers.0.pop() else { return Taken::No };
         let verdict = top.guard.as_mut().and_then(|guard| guard.screen(stroke, &state.draft, now));
-        let taken = verdict.unwrap_or_else(|| match top.dialog.input(stroke, state) {
-            true => Taken::Yes,
-            false => top.guard.as_mut().map_or(Taken::Refused, |guard| guard.give_to_draft(now)),
+        let taken = verdict.unwrap_or_else(|| {
+            if top.dialog.input(stroke, state) {
+                Taken::Yes
+            } else {
+                top.guard.as_mut().map_or(Taken::Refused, |guard| guard.give_to_draft(now))
+            }
         });
         state.layers.0.push(top);
         state.layers.sweep();

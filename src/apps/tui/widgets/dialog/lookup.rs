@@ -51,7 +51,9 @@ impl<T> Lookup<T> {
         let is_current = found.words == picker.typed();
         picker.note = if is_current { String::new() } else { "searching".to_owned() };
         if is_current {
-            found.items.iter().for_each(|(index, _)| picker.reveal(*index));
+            for (index, _) in &found.items {
+                picker.reveal(*index);
+            }
         }
     }
 }

@@ -187,7 +187,9 @@ impl<T> Picker<T> {
         self.items.truncate(self.listed);
         self.shown = fuzzy::rank(&query, self.items.iter().map(|item| item.label.as_str()));
         let mut found = vec![false; self.listed];
-        self.shown.iter().for_each(|it| found[it.index] = true);
+        for it in &self.shown {
+            found[it.index] = true;
+        }
         let lower = query.to_lowercase();
         let by_detail = |index: &usize| {
             let Item { detail, keywords, .. } = &self.items[*index];

@@ -134,12 +134,13 @@ impl<T> Picker<T> {
         let least = text::width(&item.detail).min(text::width(glyphs.ellipsis) + LEAST_DETAIL);
         // A detail that would break the column or say nothing is left out, unless it is read aloud.
         let crowded = text::line_width(&label) + 2 > column || taken + least > canvas.width;
-        let label = match item.detail.is_empty() || crowded && !canvas.plain {
-            true => label,
-            false => concat([
+        let label = if item.detail.is_empty() || crowded && !canvas.plain {
+            label
+        } else {
+            concat([
                 pad(concat([label, "  ".into()]), column),
                 canvas.styled("muted", &item.detail),
-            ]),
+            ])
         };
         canvas.spread(concat([lead, label]), aside)
     }

@@ -63,7 +63,9 @@ impl Arrangement {
         };
         let shift = u16::try_from(width + 1).unwrap_or(u16::MAX);
         let mut cursor = pane.cursor;
-        cursor.iter_mut().for_each(|at| at.x = at.x.saturating_add(shift));
+        if let Some(at) = &mut cursor {
+            at.x = at.x.saturating_add(shift);
+        }
         Frame {
             rows: chat.rows.into_iter().zip(pane.rows).map(row).collect(),
             cursor: cursor.or(chat.cursor),

@@ -92,7 +92,9 @@ impl Converted {
         if let Some(data) = line.get_mut("data").filter(|data| data.is_object()) {
             adapt(&kind, data);
             for pointer in REFERENCES {
-                data.pointer_mut(pointer).into_iter().for_each(|it| self.renumber(it));
+                if let Some(it) = data.pointer_mut(pointer) {
+                    self.renumber(it);
+                }
             }
         }
         if let Some(Value::Object(span)) = line.get_mut("surfaceOp") {
@@ -151,7 +153,9 @@ impl Converted {
 
     fn renumber(&self, reference: &mut Value) {
         if let Value::Array(references) = reference {
-            references.iter_mut().for_each(|it| self.renumber(it));
+            for it in references {
+                self.renumber(it);
+            }
         } else if let Some(&ours) = reference.as_u64().and_then(|seq| self.seqs.get(&seq)) {
             *reference = ours.into();
         }
@@ -224,7 +228,9 @@ mod tests {
         each_seed(400, |rng| {
             let mut lines = spoilt_log(rng).into_iter();
             let mut header = lines.next().unwrap();
-            header.get_mut("version").into_iter().for_each(|it| *it = rng.u64(..=NEWEST).into());
+            if let Some(it) = header.get_mut("version") {
+                *it = rng.u64(..=NEWEST).into();
+            }
             let Ok(mut log) = Converted::start(header, Path::new("/")) else { return };
             whole += usize::from(lines.try_for_each(|line| log.add(line)).is_ok());
             log.withdraw_grants().unwrap();

@@ -42,9 +42,10 @@ impl LineReader {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let open = || -> std::io::Result<Box<dyn BufRead>> {
             let mut input = BufReader::new(File::open(path)?);
-            Ok(match input.fill_buf()?.starts_with(&ZSTD) {
-                true => Box::new(BufReader::new(zstd::Decoder::with_buffer(input)?)),
-                false => Box::new(input),
+            Ok(if input.fill_buf()?.starts_with(&ZSTD) {
+                Box::new(BufReader::new(zstd::Decoder::with_buffer(input)?))
+            } else {
+                Box::new(input)
             })
         };
         let input = open().with_context(|| format!("cannot read {}", path.display()))?;

@@ -72,9 +72,10 @@ pub fn replace(
         content.extend(&file[copied..span.start]);
         copied = span.end;
         let matched = &file[span];
-        content.extend(match only_endings {
-            true => with_endings_of(typed_new, matched),
-            false => splice.apply(matched, style)?,
+        content.extend(if only_endings {
+            with_endings_of(typed_new, matched)
+        } else {
+            splice.apply(matched, style)?
         });
     }
     content.extend(&file[copied..]);

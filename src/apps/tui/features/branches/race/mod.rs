@@ -71,7 +71,11 @@ impl Plugin for Races {
         let (ui, own) = (&this.branches.ui, || this.clone());
         let (ending, asked, shown) = (own(), own(), own());
         ctx.defer(async move { ending.end().await });
-        ctx.on(move |busy: &Busy| asked.race().into_iter().for_each(|_| busy.with("a race")));
+        ctx.on(move |busy: &Busy| {
+            if asked.race().is_some() {
+                busy.with("a race");
+            }
+        });
         ui.own_panes(ctx, PANE);
         ui.show(ctx, "race", WidgetSlot::Dock(40), move |state, canvas| {
             shown.reminder(state, canvas)
@@ -131,7 +135,9 @@ impl Races {
         let Some(variants) = self.chooser.ask(&screen, &point).await else { return Ok(()) };
         let starting = async {
             let timeline = self.branches.timeline(&agent).await;
-            caveats(&timeline, &point).into_iter().for_each(|it| screen.tell(Tone::Warning, it));
+            for it in caveats(&timeline, &point) {
+                screen.tell(Tone::Warning, it);
+            }
             let race = self.start(&screen, &point, &timeline, variants).await?;
             show(race, &screen);
             Ok(())

@@ -63,9 +63,10 @@ impl RacePane {
         let widest =
             |at: usize| cells.iter().map(|row| text::line_width(&row[at])).max().unwrap_or(0);
         let row = |(index, (lane, own)): (usize, (&Arc<Lane>, &[Line<'static>; 4]))| {
-            let (pointer, scope) = match index == self.chosen {
-                true => (canvas.theme.glyphs.pointer, "ui.selected"),
-                false => (" ", "ui.item"),
+            let (pointer, scope) = if index == self.chosen {
+                (canvas.theme.glyphs.pointer, "ui.selected")
+            } else {
+                (" ", "ui.item")
             };
             let name = format!(" {pointer} {} {}", index + 1, one_line(&lane.variant.to_string()));
             let aligned = own.iter().enumerate().map(|(at, cell)| {

@@ -23,12 +23,16 @@ pub struct ContextLedger {
 impl ContextLedger {
     /// Puts the rows at `own` in the context, in place of those that the event replaces.
     pub fn place(&mut self, event: &Event, own: Range<usize>, rows: &mut [TrajectoryRow]) {
-        rows[own.clone()].iter().for_each(|row| self.enter(row));
+        for row in &rows[own.clone()] {
+            self.enter(row);
+        }
         let end = self.messages.len();
         let span = self.span(event).unwrap_or(end..end);
         let gone = self.messages.splice(span, [(event.seq, own)]).flat_map(|(_, rows)| rows);
         let gone: Vec<_> = gone.collect();
-        gone.iter().for_each(|row| self.leave(&mut rows[*row], event.seq));
+        for row in &gone {
+            self.leave(&mut rows[*row], event.seq);
+        }
         self.counted.take_if(|_| !gone.is_empty());
     }
 

@@ -67,7 +67,9 @@ impl Trajectory {
         };
         let at = self.push(event, row);
         self.ledger.place_header(at, &mut self.rows);
-        changes.into_iter().for_each(|change| self.cache.note(change));
+        for change in changes {
+            self.cache.note(change);
+        }
         self.header = Some(header);
     }
 

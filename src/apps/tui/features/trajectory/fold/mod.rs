@@ -94,11 +94,15 @@ impl Trajectory {
             let row =
                 self.push(event, TrajectoryRow { kind: RowKind::Step, ..TrajectoryRow::default() });
             self.steps.push(TrajectoryStep { at, row, ..TrajectoryStep::default() });
-            self.turn.iter().for_each(|turn| self.turns[*turn].steps += 1);
+            if let Some(turn) = &self.turn {
+                self.turns[*turn].steps += 1;
+            }
         } else if event.is::<StepEnd>() {
             // The step keeps the clock until the next begins, or the turn says how it ended.
             self.abandon_calls();
-            self.step.iter().for_each(|step| self.steps[*step].ended_at = Some(event.seq));
+            if let Some(step) = &self.step {
+                self.steps[*step].ended_at = Some(event.seq);
+            }
             self.keep_books(event, describe(event));
         } else if let Some(reply) = event.read::<AssistantMessage>() {
             self.reply(event, reply);

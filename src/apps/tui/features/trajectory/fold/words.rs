@@ -92,7 +92,11 @@ pub fn spell(blocks: &[Block]) -> String {
 fn leaves(value: &Value, path: &str, found: &mut Vec<(String, String)>) {
     let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, it)| leaves(it, &below(key), found)),
+        Value::Object(fields) => {
+            for (key, it) in fields {
+                leaves(it, &below(key), found);
+            }
+        }
         Value::Array(items) if items.iter().any(Value::is_object) => {
             (1..).zip(items).for_each(|(at, it)| leaves(it, &below(&at.to_string()), found));
         }
@@ -117,9 +121,9 @@ pub fn fields(value: &Value) -> (String, String) {
         !["turn", "step", "id"].contains(&name) && !name.ends_with("Id")
     });
     // A word speaks for itself, and a figure does not.
-    let brief = |(key, value): &(String, String)| match value.parse::<f64>().is_ok() {
-        false if value != "true" && value != "false" => gist(value),
-        _ => format!("{key}={value}"),
+    let brief = |(key, value): &(String, String)| {
+        let is_word = value.parse::<f64>().is_err() && value != "true" && value != "false";
+        if is_word { gist(value) } else { format!("{key}={value}") }
     };
     (lines, gist(&found.iter().take(12).map(brief).collect::<Vec<_>>().join(", ")))
 }

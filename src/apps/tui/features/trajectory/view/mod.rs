@@ -53,9 +53,10 @@ pub fn draw(
     if let Some(row) = browser.selected(trajectory).filter(|_| below > 0) {
         let inner = Canvas { height: below - 1, ..canvas.narrowed(2) };
         let detail = Detail::of(row, trajectory, inner.width * below * 4);
-        let place = match browser.is_following() {
-            true => "following".to_owned(),
-            false => format!("{}/{}", selected + 1, browser.shown.len()),
+        let place = if browser.is_following() {
+            "following".to_owned()
+        } else {
+            format!("{}/{}", selected + 1, browser.shown.len())
         };
         let title = canvas.styled("ui.title", &detail.title);
         let heading = ruled(title, canvas.styled("muted", place), &inner);

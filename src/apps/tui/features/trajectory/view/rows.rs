@@ -118,11 +118,10 @@ impl<'a> Columns<'a> {
         };
         let time = row.took.filter(|millis| canvas.width >= ROOMY || *millis >= 100);
         let time = time.map(took).unwrap_or_default();
-        let outcome = match canvas.width >= ROOMY {
-            true => {
-                text::clip(canvas.styled(mark_scope, &row.outcome), canvas.width / 4, canvas.theme)
-            }
-            false => Line::default(),
+        let outcome = if canvas.width >= ROOMY {
+            text::clip(canvas.styled(mark_scope, &row.outcome), canvas.width / 4, canvas.theme)
+        } else {
+            Line::default()
         };
         let figures = match (time.is_empty(), tokens.is_empty()) {
             (true, true) => String::new(),

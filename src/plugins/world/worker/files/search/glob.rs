@@ -70,10 +70,12 @@ pub fn glob(
         }
         walk.run(ignored.standard_filters(false), || {
             move |entry: DirEntry| {
-                match is_folder(&entry) {
-                    true if !pattern.reaches_into(entry.path()) => return WalkState::Skip,
-                    false if pattern.matches(entry.path()) => list(entry, true),
-                    _ => {}
+                if is_folder(&entry) {
+                    if !pattern.reaches_into(entry.path()) {
+                        return WalkState::Skip;
+                    }
+                } else if pattern.matches(entry.path()) {
+                    list(entry, true);
                 }
                 WalkState::Continue
             }

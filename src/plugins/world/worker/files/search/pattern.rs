@@ -83,9 +83,10 @@ impl Pattern {
     pub fn matches(&self, path: &Path) -> bool {
         let Ok(below) = path.strip_prefix(&self.base) else { return self.negated };
         let mut levels = below.ancestors().filter(|it| !it.as_os_str().is_empty());
-        match self.negated {
-            true => !levels.any(|level| self.rest.is_match(level)),
-            false => levels.next().is_some_and(|file| self.rest.is_match(file)),
+        if self.negated {
+            !levels.any(|level| self.rest.is_match(level))
+        } else {
+            levels.next().is_some_and(|file| self.rest.is_match(file))
         }
     }
 }
