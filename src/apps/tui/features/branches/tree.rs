@@ -113,7 +113,7 @@ impl Branches {
             }
         };
         screen.switch_to(branch, &self.launch).await?;
-        for notice in told {
+        if let Some(notice) = told {
             screen.tell(Tone::Info, notice);
         }
         Ok(())

@@ -60,7 +60,9 @@ impl Theme {
 
     fn read(name: &str, user_dir: Option<&Path>, look: DrawingSupport) -> Result<Self, ThemeError> {
         let mut styles = file::styles(name, user_dir)?;
-        styles.values_mut().for_each(|style| *style = look.colors.fit(*style));
+        for style in styles.values_mut() {
+            *style = look.colors.fit(*style);
+        }
         Ok(Self { styles: Arc::new(styles), colors: look.colors, glyphs: look.glyphs.glyphs() })
     }
 
