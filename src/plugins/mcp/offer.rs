@@ -160,7 +160,7 @@ impl Offers {
             mounted.shown = (!listed.is_empty()).then(|| self.register(offer.ctx.part(), &listed));
             mounted.servers = listed;
         }
-        for (_, item) in &mounted.shown {
+        if let Some((_, item)) = &mounted.shown {
             item.set(summary(&servers));
         }
         servers

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::emulator::Emulator;
-use super::pty::{LocalPty, Pump, Starting};
+use super::terminal::{LocalPty, Pump, Starting};
 use crate::core::agent::Agent;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::host::Busy;

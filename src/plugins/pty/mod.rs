@@ -3,7 +3,7 @@
 mod emulator;
 mod keys;
 mod local;
-mod pty;
+mod terminal;
 mod tools;
 mod wait;
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use regex::{Captures, Regex};
 
 use super::loaded;
-use super::skills::text_of;
+use super::tool::text_of;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 use crate::support::markdown_file::MarkdownFile;

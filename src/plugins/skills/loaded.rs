@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::skills::text_of;
+use super::tool::text_of;
 use crate::core::agent::Agent;
 use crate::log::Record;
 use crate::seams::compaction::CarryOver;

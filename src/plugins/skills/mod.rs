@@ -3,7 +3,7 @@
 mod commands;
 mod listing;
 mod loaded;
-mod skills;
+mod tool;
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use crate::support::project;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<Library>(),
-    Definition::of::<skills::SkillTool>(),
+    Definition::of::<tool::SkillTool>(),
     Definition::of::<commands::Prompts>(),
 ];
 
