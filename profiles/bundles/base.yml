@@ -91,3 +91,6 @@
     - { id: syntax-note, name: syntax-note }
     - { id: lsp-stdio, name: lsp-stdio }
     - { id: lsp-diagnostics, name: lsp-diagnostics }
+
+    # Rows unload from the last to the first, and a race needs those above to remove its worktrees.
+    - { id: race, name: race }

@@ -33,6 +33,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::presets::PLUGINS,
     plugins::prompt::PLUGINS,
     plugins::pty::PLUGINS,
+    plugins::race::PLUGINS,
     plugins::reminders::PLUGINS,
     plugins::replay::PLUGINS,
     plugins::schedules::PLUGINS,

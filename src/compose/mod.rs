@@ -20,6 +20,8 @@ mod outline;
 pub mod package;
 mod profile;
 mod project;
+#[cfg(test)]
+mod race_tests;
 mod recipe;
 mod reload;
 mod resolve;

@@ -23,6 +23,7 @@ pub mod policy;
 pub mod presets;
 pub mod prompt;
 pub mod pty;
+pub mod race;
 pub mod reminders;
 pub mod replay;
 pub mod schedules;

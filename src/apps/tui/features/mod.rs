@@ -50,7 +50,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<approvals::ApprovalDialog>(),
     Definition::of::<shell_command::Bang>(),
     Definition::of::<branches::Branches>(),
-    Definition::of::<branches::Races>(),
+    Definition::of::<branches::RaceUi>(),
     Definition::of::<changes::ChangesPane>(),
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),

@@ -7,10 +7,7 @@ use anyhow::ensure;
 use super::screen::Screen;
 use crate::apps::tui::transcript::Transcript;
 use crate::core::agent::Agent;
-use crate::core::llm::ModelSelected;
 use crate::seams::launch::Launch;
-use crate::seams::presets::PresetSelected;
-use crate::seams::sandbox::{NetworkSet, SandboxPolicy};
 
 impl Screen {
     pub fn ensure_idle(&self) -> anyhow::Result<()> {
@@ -31,21 +28,5 @@ impl Screen {
         };
         retired.close().await;
         opened
-    }
-}
-
-/// A fresh start or a fork leaves conversation behind, but not the choices on the status line.
-pub fn carry_over(from: &Agent, to: &Agent) {
-    if let Some(mode) = from.session().latest::<PresetSelected>() {
-        to.session().append(&mode);
-    }
-    if let Some(model) = from.session().latest::<ModelSelected>() {
-        to.session().append(&model);
-    }
-    if let Some(network) = from.session().latest::<NetworkSet>() {
-        to.session().append(&network);
-    }
-    if let Some(policy) = to.ctx().get::<dyn SandboxPolicy>() {
-        policy.switch(to, policy.chosen(from));
     }
 }

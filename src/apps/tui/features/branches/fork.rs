@@ -1,18 +1,14 @@
 //! Starts a branch: a new session with the chat up to a point. Its parent stays as it is.
 
-use std::path::Path;
-use std::sync::Arc;
-
 use super::Branches;
 use super::points::{Point, PointKind, PointPurpose};
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::switch::carry_over;
 use crate::apps::tui::transcript::Tone;
-use crate::core::agent::{Agent, AgentOptions, Queue};
-use crate::core::session::{Fork, Start};
+use crate::core::agent::Queue;
 use crate::kernel::Plugin;
 use crate::log::{Message, Seq};
-use crate::seams::checkpoints::{Move, Moved, Timeline};
+use crate::seams::checkpoints::{Move, Timeline};
+use crate::seams::fork::open_fork;
 
 const FILES_STAY: &str = "The user went back to this point of the conversation and left the files \
     as they were, so they hold later changes. Look at them again before you rely on them.";
@@ -44,7 +40,7 @@ impl Branches {
         let parent = screen.agent();
         // The files stay for now, so the fork has to know whose doing they are.
         let since = timeline.left_out(point.seq).collect();
-        let fork = self.open_fork(&parent, point.seq, parent.local_cwd(), since).await?;
+        let fork = open_fork(&*self.agents, &parent, point.seq, parent.local_cwd(), since).await?;
         screen.switch_to(fork, &self.launch).await?;
         screen.with(|state| {
             if let Some(prompt) = &point.prompt {
@@ -52,30 +48,6 @@ impl Branches {
             }
         });
         Ok(())
-    }
-
-    /// A fork with the first `length` events, which keeps the choices on the status line.
-    pub(super) async fn open_fork(
-        &self,
-        parent: &Arc<Agent>,
-        length: Seq,
-        cwd: &Path,
-        moves: Vec<Moved>,
-    ) -> anyhow::Result<Arc<Agent>> {
-        let flushed = parent.clone();
-        tokio::task::spawn_blocking(move || flushed.session().checkpoint()).await??;
-        let (id, through) = (parent.session().id().clone(), Some(length.saturating_sub(1)));
-        let fork = Fork { id, through, cwd: Some(cwd.to_owned()) };
-        let fork = self.agents.open(Start::Fork(fork), AgentOptions::default()).await?;
-        let parent = parent.clone();
-        let settle = move || {
-            carry_over(&parent, &fork);
-            for moved in &moves {
-                fork.session().append(moved);
-            }
-            fork
-        };
-        Ok(tokio::task::spawn_blocking(settle).await?)
     }
 
     /// Tells the model if the files are ahead of its chat, and returns the same for the user.

@@ -9,7 +9,7 @@ mod tree;
 
 use std::sync::Arc;
 
-pub use self::race::Races;
+pub use self::race::RaceUi;
 use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::screen::{Screen, State};
 use crate::apps::tui::state::ui::Ui;

@@ -10,7 +10,7 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::seams::changes::{ChangeKind, FileChange};
-use crate::seams::checkpoints::{Goal, Kept, RestorePlan};
+use crate::seams::checkpoints::{Goal, Kept, RestoreOutcome, RestorePlan};
 use crate::support::words::counted;
 
 pub const FILES: [&str; 2] = ["file", "files"];
@@ -89,6 +89,26 @@ impl Branches {
         };
         screen.wait("Comparing the files", making).await.transpose()
     }
+}
+
+/// The choices for taking a branch's chat: with its files, without them, and with them even where
+/// that overwrites the user's edits.
+pub fn outcomes(preview: &Preview, with: &str, without: &str) -> Vec<Item<Option<RestoreOutcome>>> {
+    let mut items = Vec::new();
+    if let Some(plan) = &preview.plan
+        && preview.changes_files()
+    {
+        items.push(Item::new(Some(plan.careful.clone()), with));
+    }
+    items.push(Item::new(None, without));
+    if let Some(plan) = &preview.plan
+        && let Some(thorough) = &plan.thorough
+        && let Some(cost) = preview.contested()
+    {
+        let label = format!("{with}, overwriting");
+        items.push(Item::new(Some(thorough.clone()), &label).detail(&cost));
+    }
+    items
 }
 
 pub async fn fetch(files: &[FileChange]) -> Diffs {

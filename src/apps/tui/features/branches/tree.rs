@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Branches;
-use super::preview::{FILES, Preview};
-use super::race::Entered;
+use super::preview::{FILES, outcomes};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::session_preview::SessionPreview;
 use crate::apps::tui::transcript::Tone;
@@ -15,6 +14,7 @@ use crate::core::agent::{Agent, AgentOptions};
 use crate::core::session::{Flow, Fork, SessionStore, Start, Stored, now};
 use crate::log::{Header, SessionId, TurnStart};
 use crate::seams::checkpoints::{Goal, Move, RestoreOutcome, Timeline};
+use crate::seams::race::RaceEntered;
 use crate::support::words::counted;
 
 /// A branch is told from its start, so that a long one costs no more than another.
@@ -89,8 +89,8 @@ impl Branches {
         screen.run_to_completion("Opening the branch", going).await
     }
 
-    /// Shows `branch`, whose own log accounts for `files`.
-    pub(super) async fn arrive(
+    /// Changes the files and shows `branch`, whose own log accounts for that change.
+    async fn arrive(
         &self,
         screen: &Screen,
         branch: Arc<Agent>,
@@ -98,41 +98,32 @@ impl Branches {
     ) -> anyhow::Result<()> {
         let restoring = async {
             screen.ensure_idle()?;
-            let Some(RestoreOutcome { change, files }) = files else { return Ok(None) };
-            self.checkpoints()?.restore(&screen.agent(), change, None).await?;
-            anyhow::Ok(Some(format!(
-                "Changed {} to match this branch.",
-                counted(files.len(), FILES)
-            )))
-        };
-        let told = match restoring.await {
-            Ok(told) => told,
-            Err(error) => {
-                branch.close().await;
-                return Err(error);
+            if let Some(files) = &files {
+                self.checkpoints()?.restore(&screen.agent(), files.change.clone(), None).await?;
             }
+            anyhow::Ok(())
         };
+        if let Err(error) = restoring.await {
+            branch.close().await;
+            return Err(error);
+        }
+        self.show_branch(screen, branch, files.as_ref()).await
+    }
+
+    /// Puts `branch` on the screen, and says how many files were changed for it.
+    pub(super) async fn show_branch(
+        &self,
+        screen: &Screen,
+        branch: Arc<Agent>,
+        changed: Option<&RestoreOutcome>,
+    ) -> anyhow::Result<()> {
         screen.switch_to(branch, &self.launch).await?;
-        if let Some(notice) = told {
-            screen.tell(Tone::Info, notice);
+        if let Some(changed) = changed {
+            let count = counted(changed.files.len(), FILES);
+            screen.tell(Tone::Info, format!("Changed {count} to match this branch."));
         }
         Ok(())
     }
-}
-
-/// The ways to take a branch's chat: with its files, without, and with them whatever that costs.
-pub fn outcomes(preview: &Preview, with: &str, without: &str) -> Vec<Item<Option<RestoreOutcome>>> {
-    let plan = preview.plan.as_ref();
-    let careful = plan.filter(|_| preview.changes_files()).map(|plan| plan.careful.clone());
-    let thorough = plan.and_then(|plan| plan.thorough.clone()).zip(preview.contested());
-    let items = [
-        careful.map(|files| Item::new(Some(files), with)),
-        Some(Item::new(None, without)),
-        thorough.map(|(files, cost)| {
-            Item::new(Some(files), &format!("{with}, overwriting")).detail(&cost)
-        }),
-    ];
-    items.into_iter().flatten().collect()
 }
 
 /// Blocks.
@@ -190,8 +181,9 @@ fn describe(store: &dyn SessionStore, header: &Header) -> (Branch, String, Optio
         (header.seed_length.unwrap_or(0), SessionPreview::default(), None, None);
     let read = store.read_from(&header.id, first, &mut |event| {
         turn = turn.or(event.read().map(|TurnStart { turn }| turn));
-        variant =
-            variant.take().or(event.read().map(|Entered { variant }| format!("Race: {variant}")));
+        variant = variant
+            .take()
+            .or(event.read().map(|RaceEntered { variant }| format!("Race: {variant}")));
         opening.hear(&event);
         let enough = opening.is_full() || event.seq >= first + MOST_EVENTS;
         if enough { Flow::Break(()) } else { Flow::Continue(()) }

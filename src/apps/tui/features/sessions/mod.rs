@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::switch::carry_over;
 use crate::apps::tui::state::ui::{Ui, UiStarted};
 use crate::apps::tui::transcript::Tone;
 use crate::core::agent::{AgentOptions, Agents};
 use crate::core::session::{SessionStore, Start};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::seams::fork::carry_over;
 use crate::seams::launch::Launch;
 
 pub struct SessionPicker {

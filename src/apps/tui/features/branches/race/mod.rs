@@ -1,23 +1,22 @@
-//! Goes on from one point in several ways at once, each in a worktree, and applies one of them.
+//! `/race`: the commands and dialogs with which the user starts a race and applies one of its ways.
 
-mod lane;
+mod column;
 mod pane;
 mod variants;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context as _, ensure};
-use futures::future::join_all;
+use anyhow::{Context as _, bail, ensure};
 use parking_lot::Mutex;
 use ratatui::text::Line;
+use tokio::sync::watch;
 
-pub use self::lane::Entered;
-use self::lane::Lane;
 use self::pane::RacePane;
-use self::variants::{Chooser, RaceVariant};
+use self::variants::VariantDialogs;
 use super::points::{Point, PointKind, PointPurpose};
+use super::preview::outcomes;
 use super::rewind::caveats;
-use super::tree::outcomes;
 use super::{BranchServices, Branches};
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::{Screen, State};
@@ -25,61 +24,62 @@ use crate::apps::tui::state::ui::WidgetSlot;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
-use crate::core::llm::{DefaultModel, Llm};
+use crate::core::llm::Llm;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::log::{History, Seq};
-use crate::seams::checkpoints::{Cause, Goal, Move, Timeline};
-use crate::seams::host::Busy;
+use crate::log::Seq;
+use crate::seams::checkpoints::RestoreOutcome;
 use crate::seams::presets::Presets;
+use crate::seams::race::{Race, RaceStatus, Races, Variant};
 use crate::seams::worktrees::Worktrees;
 
 const PANE: &str = "race";
+const ALREADY_OPEN: &str = "a race is open; apply one of its ways, or discard it, first";
 
 #[derive(Clone)]
-pub struct Races {
+pub struct RaceUi {
     branches: Branches,
-    worktrees: Arc<dyn Worktrees>,
-    chooser: Chooser,
-    /// There is one at a time. It lasts until a way is applied, or it is discarded.
-    current: Arc<Mutex<Option<Arc<Race>>>>,
+    races: Arc<dyn Races>,
+    dialogs: VariantDialogs,
+    /// The screen shows one race at a time, until a way is applied or the race is discarded.
+    current: Arc<Mutex<Option<ShownRace>>>,
 }
 
-struct Race {
+#[derive(Clone)]
+struct ShownRace {
+    race: Arc<dyn Race>,
+    /// Where it started, in words that follow "from".
     place: String,
-    /// What had been done to the files by the point at which it starts.
-    before: Vec<Move>,
-    lanes: Vec<Arc<Lane>>,
 }
 
-impl Race {
-    fn running(&self) -> usize {
-        self.lanes.iter().filter(|lane| lane.is_running()).count()
-    }
-}
-
-impl Plugin for Races {
+impl Plugin for RaceUi {
     const NAME: &str = "tui-race";
-    const ABOUT: &str = "Races models, modes or prompts from one step, each in a worktree";
-    type Inject =
-        (BranchServices, Arc<dyn Worktrees>, (Arc<Llm>, Arc<dyn DefaultModel>, Arc<dyn Presets>));
+    const ABOUT: &str = "The /race command and the Race pane";
+    // No race can start without worktrees, so the commands are not offered then.
+    type Inject = (BranchServices, Arc<dyn Races>, Arc<Llm>, Arc<dyn Presets>, Arc<dyn Worktrees>);
     type Config = NoConfig;
 
-    async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        let (services, worktrees, (llm, default, presets)) = services;
-        let (branches, chooser) = (Branches::new(ctx, services), Chooser { llm, default, presets });
-        let this = Self { branches, worktrees, chooser, current: Arc::default() };
-        let (ui, own) = (&this.branches.ui, || this.clone());
-        let (ending, asked, shown) = (own(), own(), own());
-        ctx.defer(async move { ending.end().await });
-        ctx.on(move |busy: &Busy| {
-            if asked.race().is_some() {
-                busy.with("a race");
-            }
+    async fn apply(
+        ctx: &Context,
+        (services, races, llm, presets, _): Self::Inject,
+        _: NoConfig,
+    ) -> anyhow::Result<()> {
+        let this = Self {
+            branches: Branches::new(ctx, services),
+            dialogs: VariantDialogs { races: races.clone(), llm, presets },
+            races,
+            current: Arc::default(),
+        };
+        ctx.defer({
+            let this = this.clone();
+            async move { this.end().await }
         });
+        let ui = &this.branches.ui;
         ui.own_panes(ctx, PANE);
-        ui.show(ctx, "race", WidgetSlot::Dock(40), move |state, canvas| {
-            shown.reminder(state, canvas)
+        ui.show(ctx, "race", WidgetSlot::Dock(40), {
+            let this = this.clone();
+            move |state, canvas| this.reminder(state, canvas)
         })?;
+        let own = || this.clone();
         let open = |this: Self, screen, prompt| this.open(screen, prompt, None);
         let here = |this: Self, screen, seq| this.open(screen, String::new(), Some(seq));
         ui.add(
@@ -94,7 +94,7 @@ impl Plugin for Races {
                     .keys(&["enter"])
                     .in_pane(PANE)
                     .hint(1, "apply"),
-                Command::instant("race.stop", "Stop the chosen way", stop)
+                Command::flow("race.stop", "Stop the chosen way", own(), Self::stop_chosen)
                     .keys(&["s"])
                     .in_pane(PANE)
                     .hint(2, "stop"),
@@ -107,16 +107,23 @@ impl Plugin for Races {
     }
 }
 
-impl Races {
-    fn race(&self) -> Option<Arc<Race>> {
+impl RaceUi {
+    fn current(&self) -> Option<ShownRace> {
         self.current.lock().clone()
     }
 
+    /// The race, and the index of the lane that its pane is on.
+    fn chosen_lane(&self, screen: &Screen) -> Option<(Arc<dyn Race>, usize)> {
+        let race = self.current()?.race;
+        let lane = screen.with(|state| Some(state.panes.front_as::<RacePane>()?.chosen()))?;
+        Some((race, lane))
+    }
+
     async fn open(self, screen: Screen, prompt: String, event: Option<Seq>) -> anyhow::Result<()> {
-        if let Some(race) = self.race() {
-            show(race, &screen);
-            let is_new = !prompt.is_empty() || event.is_some();
-            ensure!(!is_new, "a race is open; apply one of its ways, or discard it, first");
+        if let Some(shown) = self.current() {
+            open_pane(&screen, &shown);
+            let wants_another = !prompt.is_empty() || event.is_some();
+            ensure!(!wants_another, ALREADY_OPEN);
             return Ok(());
         }
         screen.ensure_idle()?;
@@ -132,96 +139,77 @@ impl Races {
             point.prompt = Some(prompt);
             point
         };
-        let Some(variants) = self.chooser.ask(&screen, &point).await else { return Ok(()) };
-        let starting = async {
-            let timeline = self.branches.timeline(&agent).await;
-            for it in caveats(&timeline, &point) {
-                screen.tell(Tone::Warning, it);
-            }
-            let race = self.start(&screen, &point, &timeline, variants).await?;
-            show(race, &screen);
-            Ok(())
-        };
-        screen.run_to_completion("Making worktrees", starting).await
+        let Some(variants) = self.dialogs.ask(&screen, &point).await? else { return Ok(()) };
+        screen.run_to_completion("Making worktrees", self.start(&screen, &point, variants)).await
     }
 
     async fn start(
         &self,
         screen: &Screen,
         point: &Point,
-        timeline: &Timeline,
-        variants: Vec<RaceVariant>,
-    ) -> anyhow::Result<Arc<Race>> {
-        let (parent, state) = (&screen.agent(), timeline.state_at(point.seq));
-        let prepare = |variant: RaceVariant| async move {
-            let worktree = self.worktrees.create(parent, parent.cwd(), state.cloned()).await?;
-            // The worktree has none of the later changes, and the fork may lack the last one's end.
-            let ends =
-                timeline.left_out(point.seq).filter(|it| it.cause != Cause::Parent).collect();
-            match self.branches.open_fork(parent, point.seq, &worktree.place().cwd, ends).await {
-                Ok(agent) => {
-                    worktree.place().hold(&agent, parent.project());
-                    Ok(Lane::new(variant, agent, worktree))
-                }
-                Err(error) => {
-                    worktree.remove().await;
-                    Err(error)
-                }
-            }
-        };
-        let (mut lanes, mut failure) = (Vec::new(), None);
-        for prepared in join_all(variants.into_iter().map(prepare)).await {
-            prepared.map_or_else(|error| failure = Some(error), |lane| lanes.push(lane));
+        variants: Vec<Variant>,
+    ) -> anyhow::Result<()> {
+        let agent = screen.agent();
+        let timeline = self.branches.timeline(&agent).await;
+        for caveat in caveats(&timeline, point) {
+            screen.tell(Tone::Warning, caveat);
         }
-        if let Some(error) = failure {
-            join_all(lanes.iter().map(|lane| lane.close())).await;
-            return Err(error.context("the race cannot start"));
+        let race = self.races.start(&agent, point.seq, variants).await?;
+        // The user may have given up waiting for the worktrees, and started another race.
+        if self.current().is_some() {
+            race.discard().await;
+            bail!(ALREADY_OPEN);
         }
-        let mut before = timeline.moves_from(0);
-        before.truncate(before.len() - timeline.moves_from(point.seq).len());
-        let race = Arc::new(Race { place: point.place(), before, lanes });
-        *self.current.lock() = Some(race.clone());
-        for (index, lane) in race.lanes.iter().enumerate() {
-            lane.agent.set_label(format!("Way {} of the race", index + 1));
-            lane.run(screen);
-        }
-        Ok(race)
+        let shown = ShownRace { race, place: point.place() };
+        *self.current.lock() = Some(shown.clone());
+        screen.spawn(repaint_until_over(screen.clone(), shown.race.status()));
+        open_pane(screen, &shown);
+        Ok(())
+    }
+
+    async fn stop_chosen(self, screen: Screen, _: String) -> anyhow::Result<()> {
+        let Some((race, lane)) = self.chosen_lane(&screen) else { return Ok(()) };
+        race.stop(lane).await
     }
 
     async fn apply_chosen(self, screen: Screen, _: String) -> anyhow::Result<()> {
-        let Some((race, (number, lane))) = self.race().zip(screen.with(chosen)) else {
-            return Ok(());
-        };
-        if lane.is_running() {
+        let Some((race, lane)) = self.chosen_lane(&screen) else { return Ok(()) };
+        let is_running = race.status().borrow().lanes[lane].is_running();
+        if is_running {
             screen.with(|state| state.flash("It is still running; stop it first"));
             return Ok(());
         }
         screen.ensure_idle()?;
         let agent = screen.agent();
-        let comparing = async {
-            let ours = self.branches.timeline(&agent).await.moves_from(0);
-            let mut moves = Move::between(&ours, &race.before);
-            moves.push(lane.worktree.changes().await?.change);
-            anyhow::Ok(Goal { moves, exactly: None })
+        let Some(goal) = screen.wait("Comparing the files", race.goal(lane, &agent)).await else {
+            return Ok(());
         };
-        let Some(goal) = screen.wait("Comparing the files", comparing).await else { return Ok(()) };
         let Some(mut preview) = self.branches.preview(&screen, goal?, Vec::new()).await? else {
             return Ok(());
         };
         let items = outcomes(&preview, "Its chat and files", "Its chat only");
-        let picker = preview.picker(&format!("Apply way {number}"), items).note("the race ends");
+        let title = format!("Apply way {}", lane + 1);
+        let picker = preview.picker(&title, items).note("the race ends");
         let Some(picked) = screen.ask(picker).await else { return Ok(()) };
-        let applying = async {
-            let length = lane.agent.session().history(History::next_seq);
-            let going_on =
-                self.branches.open_fork(&lane.agent, length, agent.local_cwd(), Vec::new());
-            self.branches.arrive(&screen, going_on.await?, picked.value).await?;
-            screen.with(|state| state.panes.close_if(|id| id == PANE));
-            screen.tell(Tone::Info, format!("Applied way {number}. /branches has the others."));
-            self.end().await;
-            anyhow::Ok(())
-        };
-        screen.run_to_completion("Applying", applying).await.context("nothing was applied")
+        let adopting = self.adopt(&screen, &*race, lane, picked.value);
+        screen.run_to_completion("Applying", adopting).await.context("nothing was applied")
+    }
+
+    async fn adopt(
+        &self,
+        screen: &Screen,
+        race: &dyn Race,
+        lane: usize,
+        files: Option<RestoreOutcome>,
+    ) -> anyhow::Result<()> {
+        screen.ensure_idle()?;
+        let change = files.as_ref().map(|files| files.change.clone());
+        let adopted = race.adopt(lane, &screen.agent(), change).await?;
+        self.branches.show_branch(screen, adopted, files.as_ref()).await?;
+        close_pane(screen);
+        screen.tell(Tone::Info, format!("Applied way {}. /branches has the others.", lane + 1));
+        self.end().await;
+        Ok(())
     }
 
     async fn discard(self, screen: Screen, _: String) -> anyhow::Result<()> {
@@ -229,40 +217,58 @@ impl Races {
             Item::new(true, "Discard it").detail("its worktrees go; /branches keeps each way"),
             Item::new(false, "Keep it"),
         ];
-        if screen.ask(Picker::new("Discard the race?", items)).await.is_some_and(|it| it.value) {
-            screen.with(|state| state.panes.close_if(|id| id == PANE));
+        let picked = screen.ask(Picker::new("Discard the race?", items)).await;
+        if picked.is_some_and(|picked| picked.value) {
+            close_pane(&screen);
             screen.run_to_completion("Removing worktrees", self.end()).await;
         }
         Ok(())
     }
 
     async fn end(&self) {
-        let Some(race) = self.current.lock().take() else { return };
-        join_all(race.lanes.iter().map(|lane| lane.close())).await;
+        let Some(shown) = self.current.lock().take() else { return };
+        shown.race.discard().await;
     }
 
+    /// The row above the composer, for while the pane is out of sight.
     fn reminder(&self, state: &State, canvas: &Canvas) -> Option<Line<'static>> {
-        let race = self.race().filter(|_| state.panes.front() != Some(PANE))?;
-        let (all, done) = (race.lanes.len(), race.lanes.len() - race.running());
-        Some(canvas.styled("muted", format!("  race: {done} of {all} finished (/race)")))
+        if state.panes.front() == Some(PANE) {
+            return None;
+        }
+        let status = self.current()?.race.status();
+        let progress = pane::progress(&status.borrow());
+        Some(canvas.styled("muted", format!("  race: {progress} (/race)")))
     }
 }
 
-/// Diffs side by side need the whole width.
-fn show(race: Arc<Race>, screen: &Screen) {
+fn open_pane(screen: &Screen, shown: &ShownRace) {
+    let pane = RacePane::new(shown.place.clone(), shown.race.status(), screen);
     screen.with(|state| {
-        state.panes.open(PANE, || RacePane::new(race, screen));
+        state.panes.open(PANE, || pane);
+        // Diffs side by side need the whole width.
         state.panes.zoom_in();
     });
 }
 
-/// The way that the pane is on, and its number.
-fn chosen(state: &mut State) -> Option<(usize, Arc<Lane>)> {
-    state.panes.front_as::<RacePane>()?.chosen()
+fn close_pane(screen: &Screen) {
+    screen.with(|state| state.panes.close_if(|id| id == PANE));
 }
 
-fn stop(state: &mut State) {
-    if let Some((_, lane)) = chosen(state) {
-        tokio::task::spawn_blocking(move || lane.agent.cancel());
+/// Repaints whenever the status changes, and each second while a lane's clock is running.
+async fn repaint_until_over(
+    screen: Screen,
+    mut changes: watch::Receiver<RaceStatus>,
+) -> anyhow::Result<()> {
+    loop {
+        let status = changes.borrow_and_update().clone();
+        screen.repaint();
+        if status.is_over {
+            return Ok(());
+        }
+        let is_running = status.finished() < status.lanes.len();
+        tokio::select! {
+            changed = changes.changed() => changed.context("the race has gone")?,
+            () = tokio::time::sleep(Duration::from_secs(1)), if is_running => {}
+        }
     }
 }

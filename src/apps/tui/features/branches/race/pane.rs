@@ -1,22 +1,19 @@
 //! The Race pane: a row of figures for each way, above their answers and diffs side by side.
 
-use std::sync::Arc;
-
 use ratatui::text::Line;
+use tokio::sync::watch;
 
-use super::super::preview::{FILES, diff_rows};
-use super::Race;
-use super::lane::{Lane, LaneProgress, Work};
+use super::super::preview::FILES;
+use super::column::LaneColumn;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::render::theme::Theme;
-use crate::apps::tui::state::background::Background;
 use crate::apps::tui::state::command::Nav;
 use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::widgets::canvas::{Canvas, CanvasResources, Lines, indent, pad};
+use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, pad};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::widgets::pane::Pane;
-use crate::seams::subagents;
+use crate::seams::race::{LaneStatus, RaceStatus};
+use crate::seams::subagents::SubagentState;
 use crate::support::text::one_line;
 use crate::support::words::counted;
 
@@ -24,92 +21,112 @@ use crate::support::words::counted;
 const LEAST_COLUMN: usize = 36;
 /// The bar between columns, with a space on each side.
 const GUTTER: usize = 3;
-const MOST_ANSWER_ROWS: usize = 6;
+/// How many figures the table has for each lane.
+const FIGURES: usize = 4;
 
 pub struct RacePane {
-    race: Arc<Race>,
-    columns: Vec<Background<RaceLayoutKey, Lines>>,
+    /// Where the race started, in words that follow "from".
+    place: String,
+    status: watch::Receiver<RaceStatus>,
+    columns: Vec<LaneColumn>,
     chosen: usize,
     /// The columns' first row on show.
     top: usize,
     page: usize,
 }
 
-struct RaceLayoutKey {
-    edition: u64,
-    width: usize,
-    theme: Theme,
-}
-
-impl PartialEq for RaceLayoutKey {
-    fn eq(&self, other: &Self) -> bool {
-        (self.edition, self.width) == (other.edition, other.width) && self.theme.is(&other.theme)
-    }
-}
-
 impl RacePane {
-    pub(super) fn new(race: Arc<Race>, screen: &Screen) -> Self {
-        let columns = race.lanes.iter().map(|_| Background::new(screen)).collect();
-        Self { race, columns, chosen: 0, top: 0, page: 1 }
+    pub fn new(place: String, status: watch::Receiver<RaceStatus>, screen: &Screen) -> Self {
+        let columns = status.borrow().lanes.iter().map(|_| LaneColumn::new(screen)).collect();
+        Self { place, status, columns, chosen: 0, top: 0, page: 1 }
     }
 
-    pub fn chosen(&self) -> Option<(usize, Arc<Lane>)> {
-        Some((self.chosen + 1, self.race.lanes.get(self.chosen)?.clone()))
+    /// The index of the lane that the pointer is on.
+    pub fn chosen(&self) -> usize {
+        self.chosen
     }
 
-    fn table(&self, canvas: &Canvas) -> Lines {
-        let cells: Vec<_> =
-            self.race.lanes.iter().map(|it| figures(&it.progress.lock(), canvas)).collect();
-        let widest =
-            |at: usize| cells.iter().map(|row| text::line_width(&row[at])).max().unwrap_or(0);
-        let row = |(index, (lane, own)): (usize, (&Arc<Lane>, &[Line<'static>; 4]))| {
-            let (pointer, scope) = if index == self.chosen {
-                (canvas.theme.glyphs.pointer, "ui.selected")
-            } else {
-                (" ", "ui.item")
-            };
-            let name = format!(" {pointer} {} {}", index + 1, one_line(&lane.variant.to_string()));
-            let aligned = own.iter().enumerate().map(|(at, cell)| {
-                let gap = if canvas.plain { 0 } else { widest(at) - text::line_width(cell) };
-                concat([" ".repeat(gap + if at == 0 { 0 } else { 2 }).into(), cell.clone()])
-            });
-            canvas.spread(canvas.styled(scope, name), concat(aligned))
-        };
-        self.race.lanes.iter().zip(&cells).enumerate().map(row).collect()
-    }
-
-    /// A way's heading, and then all of its rows.
-    fn column(
-        &mut self,
-        index: usize,
-        state: &State,
-        canvas: &Canvas,
-    ) -> (Line<'static>, &[Line<'static>]) {
-        let progress = self.race.lanes[index].progress.lock();
-        let (work, kit) =
-            (progress.work.clone(), CanvasResources::of(state, canvas.keymap.clone()));
-        let Canvas { width, theme, .. } = *canvas;
-        let layout = RaceLayoutKey { edition: progress.edition, width, theme: theme.clone() };
-        self.columns[index].want(layout, async move {
-            let mut kit = kit;
-            kit.highlighter = kit.highlighter.waiting();
-            let draw = move || work_rows(&work, &Canvas { width, ..kit.canvas(usize::MAX) });
-            Ok(tokio::task::spawn_blocking(draw).await?)
-        });
-        let news = match &progress.ended {
-            None => progress.doing.clone(),
-            // A narrow table has no room for its name.
-            Some((_, reason)) => {
-                reason.trouble().unwrap_or_else(|| self.race.lanes[index].variant.to_string())
+    fn table(&self, lanes: &[LaneStatus], canvas: &Canvas) -> Lines {
+        let all_figures: Vec<_> = lanes.iter().map(|lane| figures(lane, canvas)).collect();
+        let mut widths = [0; FIGURES];
+        for figures in &all_figures {
+            for (width, figure) in widths.iter_mut().zip(figures) {
+                *width = text::line_width(figure).max(*width);
             }
+        }
+        let mut rows = Vec::new();
+        for (index, figures) in all_figures.into_iter().enumerate() {
+            let is_chosen = index == self.chosen;
+            let pointer = if is_chosen { canvas.theme.glyphs.pointer } else { " " };
+            let scope = if is_chosen { "ui.selected" } else { "ui.item" };
+            let variant = one_line(&lanes[index].variant.to_string());
+            let name = canvas.styled(scope, format!(" {pointer} {} {variant}", index + 1));
+            let mut cells = Vec::new();
+            for (figure, width) in figures.into_iter().zip(widths) {
+                let gap = if cells.is_empty() { 0 } else { 2 };
+                let padding = if canvas.plain { 0 } else { width - text::line_width(&figure) };
+                cells.push(Line::from(" ".repeat(gap + padding)));
+                cells.push(figure);
+            }
+            rows.push(canvas.spread(name, concat(cells)));
+        }
+        rows
+    }
+
+    fn heading(&self, index: usize, lane: &LaneStatus, canvas: &Canvas) -> Line<'static> {
+        let news = match &lane.ended {
+            None => lane.newest_call.clone(),
+            // A narrow table has no room for the variant's name.
+            Some((_, reason)) => reason.trouble().unwrap_or_else(|| lane.variant.to_string()),
         };
         let scope = if index == self.chosen { "ui.selected" } else { "ui.title" };
-        let heading = concat([
+        concat([
             canvas.styled(scope, format!("Way {}  ", index + 1)),
             canvas.styled("muted", one_line(&news)),
-        ]);
-        let rows = self.columns[index].latest().and_then(|(_, rows)| rows.as_deref().ok());
-        (canvas.clip(heading), rows.unwrap_or_default())
+        ])
+    }
+
+    /// As many columns as fit, the chosen one among them. Each has a heading and `height` rows.
+    fn side_by_side(
+        &mut self,
+        lanes: &[LaneStatus],
+        height: usize,
+        state: &State,
+        canvas: &Canvas,
+    ) -> Lines {
+        let room = canvas.width.saturating_sub(2);
+        let fitting = if canvas.plain { 1 } else { (room + GUTTER) / (LEAST_COLUMN + GUTTER) };
+        let count = fitting.clamp(1, lanes.len());
+        let first = self.chosen.saturating_sub(count - 1);
+        let shown = first..first + count;
+        let width = ((room + GUTTER) / count).saturating_sub(GUTTER).max(1);
+        let column_canvas = Canvas { width, ..*canvas };
+
+        let mut longest = 0;
+        for index in shown.clone() {
+            self.columns[index].refresh(&lanes[index], state, &column_canvas);
+            longest = longest.max(self.columns[index].rows().len());
+        }
+        self.top = self.top.min(longest.saturating_sub(height));
+        self.page = height.saturating_sub(1).max(1);
+
+        let bar = canvas.styled("ui.rule", format!(" {} ", canvas.theme.glyphs.bar));
+        let mut rows = vec![Line::default(); height + 1];
+        for (position, index) in shown.enumerate() {
+            let heading = self.heading(index, &lanes[index], canvas);
+            let visible = self.columns[index].rows().iter().skip(self.top).cloned();
+            let mut cells = [heading].into_iter().chain(visible);
+            for row in &mut rows {
+                let cell = column_canvas.clip(cells.next().unwrap_or_default());
+                if position == 0 {
+                    *row = cell;
+                } else {
+                    let left = pad(std::mem::take(row), position * (width + GUTTER) - GUTTER);
+                    *row = concat([left, bar.clone(), cell]);
+                }
+            }
+        }
+        rows
     }
 }
 
@@ -119,47 +136,23 @@ impl Pane for RacePane {
     }
 
     fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
-        let (inner, all) = (canvas.narrowed(1), self.race.lanes.len());
-        let title = canvas.styled("ui.title", format!(" Race from {}", self.race.place));
-        let done = format!("{} of {all} finished", all - self.race.running());
-        let mut rows = vec![inner.spread(title, canvas.styled("muted", done))];
-        rows.extend(self.table(&inner));
-        rows.extend((!canvas.plain).then(|| canvas.rule()));
-
-        let room = canvas.width.saturating_sub(2);
-        let fitting = if canvas.plain { 1 } else { (room + GUTTER) / (LEAST_COLUMN + GUTTER) };
-        let count = fitting.clamp(1, all);
-        let first = self.chosen.saturating_sub(count - 1);
-        let width = ((room + GUTTER) / count).saturating_sub(GUTTER).max(1);
-        let (column, height) =
-            (Canvas { width, ..*canvas }, canvas.height.saturating_sub(rows.len() + 1));
-        let longest =
-            (first..first + count).map(|at| self.column(at, state, &column).1.len()).max();
-        self.top = self.top.min(longest.unwrap_or(0).saturating_sub(height));
-        self.page = height.saturating_sub(1).max(1);
-        let (top, mut body) = (self.top, vec![Line::default(); height + 1]);
-        for index in first..first + count {
-            let (heading, lines) = self.column(index, state, &column);
-            let mut cells = [heading].into_iter().chain(lines.iter().skip(top).cloned());
-            for row in &mut body {
-                let cell = column.clip(cells.next().unwrap_or_default());
-                let bar = || canvas.styled("ui.rule", format!(" {} ", canvas.theme.glyphs.bar));
-                *row = match index - first {
-                    0 => cell,
-                    before => {
-                        concat([pad(row.clone(), before * (width + GUTTER) - GUTTER), bar(), cell])
-                    }
-                };
-            }
+        let status = self.status.borrow().clone();
+        let inner = canvas.narrowed(1);
+        let title = canvas.styled("ui.title", format!(" Race from {}", self.place));
+        let mut rows = vec![inner.spread(title, canvas.styled("muted", progress(&status)))];
+        rows.extend(self.table(&status.lanes, &inner));
+        if !canvas.plain {
+            rows.push(canvas.rule());
         }
-        rows.extend(indent(body, 1));
+        let height = canvas.height.saturating_sub(rows.len() + 1);
+        rows.extend(indent(self.side_by_side(&status.lanes, height, state, canvas), 1));
         rows.truncate(canvas.height);
         let hints = vec![(Nav::Next, "way"), (Nav::PageDown, "scroll"), (Nav::Close, "close")];
         Panel { frame: rows.into(), hints }
     }
 
     fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
-        let all = self.race.lanes.len();
+        let all = self.columns.len();
         let number = stroke.typed().and_then(|c| c.to_digit(10)).map(|it| it as usize);
         match (stroke, stroke.nav(), number) {
             (&Stroke::Click(number), ..) | (_, _, Some(number)) if (1..=all).contains(&number) => {
@@ -182,40 +175,34 @@ impl Pane for RacePane {
     }
 }
 
-/// How it stands, what it changed, how long it took and what it cost.
-fn figures(progress: &LaneProgress, canvas: &Canvas) -> [Line<'static>; 4] {
-    let state = subagents::SubagentState::of(progress.ended.as_ref().map(|(_, reason)| reason));
+/// `1 of 2 finished`
+pub fn progress(status: &RaceStatus) -> String {
+    format!("{} of {} finished", status.finished(), status.lanes.len())
+}
+
+/// How the lane stands, what it changed, how long it took and what it cost.
+fn figures(lane: &LaneStatus, canvas: &Canvas) -> [Line<'static>; FIGURES] {
+    let state = SubagentState::of(lane.ended.as_ref().map(|(_, reason)| reason));
     let scope = match state {
-        subagents::SubagentState::Running => "accent",
-        subagents::SubagentState::Done => "success",
-        subagents::SubagentState::Stopped => "warning",
-        subagents::SubagentState::Failed => "error",
+        SubagentState::Running => "accent",
+        SubagentState::Done => "success",
+        SubagentState::Stopped => "warning",
+        SubagentState::Failed => "error",
     };
-    let Work { files, lines, .. } = *progress.work;
-    let time = canvas.elapsed(progress.began, progress.ended.as_ref().map(|(end, _)| *end));
-    let cost = progress.tally.total().map_or("cost not reported".to_owned(), |it| it.to_string());
+    let lines = lane.changes.lines;
+    let time = canvas.elapsed(lane.began, lane.ended.as_ref().map(|(end, _)| *end));
+    let cost = match lane.tally.total() {
+        _ if lane.tally.steps == 0 => String::new(),
+        Some(total) => total.to_string(),
+        None => "cost not reported".to_owned(),
+    };
     [
         canvas.styled(scope, state.to_string()),
         concat([
-            format!("{} ", counted(files, FILES)).into(),
+            format!("{} ", counted(lane.changes.files.len(), FILES)).into(),
             diff::counts(lines.added, lines.removed, canvas.theme),
         ]),
         canvas.styled("muted", time),
-        canvas.styled("muted", if progress.tally.steps == 0 { String::new() } else { cost }),
+        canvas.styled("muted", cost),
     ]
-}
-
-fn work_rows(work: &Work, canvas: &Canvas) -> Lines {
-    let mut answer = canvas.paragraph(Line::default(), "ui.item", work.answer.trim());
-    // A long answer must not push the diff out of sight, so it comes whole after that.
-    let whole = (answer.len() > MOST_ANSWER_ROWS && work.files > 0).then(|| answer.clone());
-    if let Some(whole) = &whole {
-        answer.truncate(MOST_ANSWER_ROWS - 1);
-        answer.push(canvas.more(whole.len() - answer.len(), "more line", None));
-    }
-    answer.extend(diff_rows(&work.diffs, canvas));
-    let unshown = work.files.saturating_sub(work.diffs.len());
-    answer.extend((unshown > 0).then(|| canvas.more(unshown, "more file", None)));
-    answer.extend(whole.into_iter().flat_map(|whole| [Line::default()].into_iter().chain(whole)));
-    answer
 }
