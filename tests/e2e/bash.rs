@@ -265,16 +265,22 @@ fn a_rebase_uses_the_commands_editor_and_never_the_users() {
     let count = "2>/dev/null; git rev-list --count HEAD";
     let rig = Rig::calling(
         [
-            format!("{commits}; git rebase -qi HEAD~1 && git config a.b"),
+            format!("{commits}; git rebase -qi HEAD~1 && echo rebased"),
             format!("git -c sequence.editor='sh drop' rebase -qi HEAD~2 {count}"),
             format!("GIT_EDITOR='sh drop' git rebase -qi HEAD~2 {count}"),
         ]
         .map(|command| Reply::bash(&command)),
     )
-    .with_env("GIT_SEQUENCE_EDITOR", "touch opened; :")
-    .with_env("GIT_CONFIG_PARAMETERS", "'a.b=kept'");
+    .with_env("GIT_SEQUENCE_EDITOR", "touch opened; :");
     let config = "[user]\nname = a\nemail = a@b\n[sequence]\neditor = \"touch opened; :\"\n";
     rig.file("../home/.gitconfig", config).file("drop", r#"sed 1d "$1" >kept; cat kept >"$1""#);
-    assert_eq!(rig.results(), ["kept\n", "3\n", "2\n"]);
+    assert_eq!(rig.results(), ["rebased\n", "3\n", "2\n"]);
     assert!(!rig.workspace.join("opened").exists());
+}
+
+#[test]
+fn git_options_in_the_environment_stay() {
+    let rig = Rig::calling([Reply::bash("git config a.b")])
+        .with_env("GIT_CONFIG_PARAMETERS", "'a.b=kept'");
+    assert_eq!(rig.results(), ["kept\n"]);
 }

@@ -3,12 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Gate, Reply, Rig, Running, assert_has, wait_for};
+use crate::harness::{Gate, Reply, Rig, Running, assert_has, set_hangup_action, wait_for};
 
 fn task_of(args: &[&str]) -> String {
     let rig = Rig::new([Reply::text("Done.")]);
@@ -122,14 +122,12 @@ fn a_dump_creates_no_home_and_a_log_does() {
 
 #[test]
 fn a_hangup_ends_the_run_unless_it_was_to_be_ignored() {
-    for (trap, status) in [("trap - HUP", 129), ("trap '' HUP", 0)] {
+    for (action, status) in [(libc::SIG_DFL, 129), (libc::SIG_IGN, 0)] {
         let gate = Gate::default();
         let rig = Rig::new([Reply::stream().waits(&gate).says("Done.").finish("stop")]);
-        let mut shell = Command::new("bash");
-        shell.args(["-c", &format!("{trap}; exec \"$0\" run go"), env!("CARGO_BIN_EXE_dsh")]);
-        shell.current_dir(&rig.workspace).env_clear().envs(&rig.env);
-        shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let running = Running::start(shell);
+        let mut command = rig.command(&["run", "go"]);
+        set_hangup_action(&mut command, action);
+        let running = Running::start(command);
         wait_for("the request", || !rig.model.requests().is_empty());
         running.signal(Signal::HUP);
         if status == 0 {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use model::{Model, Request};
 pub use reply::{Gate, Reply};
-pub use rig::Rig;
+pub use rig::{Rig, set_hangup_action};
 pub use rpc::Rpc;
 pub use run::{Run, Running};
 pub use sshd::{Speed, Sshd};

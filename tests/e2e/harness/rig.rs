@@ -159,13 +159,7 @@ sandbox: {{tempRoots: [], backend: {backend}}}
         command.args(args).current_dir(&self.workspace).env_clear().envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Under `nohup` dsh would inherit an ignored SIGHUP, and rightly go on ignoring it.
-        let heed_hangup = || {
-            // SAFETY: it sets a default action, and so installs no handler.
-            unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
-            Ok(())
-        };
-        // SAFETY: `signal` may be called between fork and exec.
-        unsafe { command.pre_exec(heed_hangup) };
+        set_hangup_action(&mut command, libc::SIG_DFL);
         command
     }
 
@@ -238,4 +232,15 @@ fn written_lines(log: PathBuf) -> Vec<Value> {
     let bytes = saved.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&saved);
     let whole = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
     whole.map(|line| serde_json::from_slice(line).unwrap()).collect()
+}
+
+/// Starts the command with SIGHUP at `SIG_DFL` or `SIG_IGN`, whatever the tests themselves inherited.
+pub fn set_hangup_action(command: &mut Command, action: libc::sighandler_t) {
+    let set = move || {
+        // SAFETY: neither action installs a handler.
+        unsafe { libc::signal(libc::SIGHUP, action) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe { command.pre_exec(set) };
 }
