@@ -3,20 +3,18 @@
 mod args;
 mod boot;
 pub mod commands;
+mod diagnostics;
 mod signals;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::{env, fmt};
 
 use anyhow::Context as _;
-use tracing::level_filters::LevelFilter;
 
 use self::args::{CommandLine, LaunchAction, LaunchRequest};
 use self::commands::hosts;
@@ -25,7 +23,6 @@ use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
 use crate::plugins::host::terminal;
 use crate::plugins::host::{self, HostSocket, ProcessRole};
 use crate::seams::launch::{Exit, Launch, Notices};
-use crate::support::file::create_folder;
 use crate::support::text::printable;
 
 /// Why no app is run.
@@ -94,9 +91,7 @@ fn serve(
     host_socket: &mut Option<Arc<HostSocket>>,
 ) -> Result<u8, Stop> {
     let home = home()?;
-    if let Err(error) = start_log(&home) {
-        notices.post(format!("{error:#}"));
-    }
+    diagnostics::start(&home, notices);
     if let Some(template) = &request.template {
         Profile::create(&home, &request.profile, template)?;
     }
@@ -184,20 +179,6 @@ fn home() -> anyhow::Result<PathBuf> {
 fn workspace(chosen: Option<&Path>) -> anyhow::Result<PathBuf> {
     let current = || env::current_dir().context("the current folder is gone; `cd` to another");
     chosen.map_or_else(current, |dir| Ok(dir.to_owned()))
-}
-
-fn start_log(home: &Path) -> anyhow::Result<()> {
-    let Some(level) = env::var_os("DSH_LOG").filter(|level| !level.is_empty()) else {
-        return Ok(());
-    };
-    let level: LevelFilter = (level.to_string_lossy().trim().parse().ok())
-        .context("DSH_LOG is ignored; set it to error, warn, info, debug or trace")?;
-    let path = home.join("dsh.log");
-    let file = create_folder(home)
-        .and_then(|()| File::options().create(true).append(true).mode(0o600).open(&path))
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    tracing_subscriber::fmt().with_max_level(level).with_writer(file).init();
-    Ok(())
 }
 
 fn answer(text: &str) -> Exit {

@@ -48,7 +48,7 @@ impl Effects {
     pub async fn unwind(&self) {
         while let Some(disposer) = self.pop() {
             if AssertUnwindSafe(disposer).catch_unwind().await.is_err() {
-                tracing::error!("a disposer panicked");
+                tracing::error!("a plugin panicked as it unloaded; please report this");
             }
         }
     }

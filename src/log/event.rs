@@ -128,12 +128,18 @@ impl Event {
         matches!(self.surface_op, Some(SurfaceOp::Replace(_)))
     }
 
-    /// The record, if the event is of that type and well formed.
+    /// The record, if the event is of that type. One that is malformed is passed over, and reported
+    /// as an error, which reaches the user as a notice.
     pub fn read<R: Record>(&self) -> Option<R> {
         if !self.is::<R>() {
             return None;
         }
-        self.decode().ok()
+        self.decode().inspect_err(|error| self.report_malformed(error)).ok()
+    }
+
+    fn report_malformed(&self, error: &serde_json::Error) {
+        let Self { kind, seq, .. } = self;
+        tracing::error!("event {seq} of the log, `{kind}`, cannot be read and is ignored: {error}");
     }
 
     pub(super) fn decode<R: Record>(&self) -> serde_json::Result<R> {

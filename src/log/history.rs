@@ -170,6 +170,12 @@ impl History {
         event.read()
     }
 
+    /// Like [`Self::latest`], for a limit that must not lapse because its event cannot be read.
+    pub fn latest_or<R: Record>(&self, if_unreadable: R) -> Option<R> {
+        let (event, _) = self.latest.get(R::TYPE)?;
+        Some(event.read().unwrap_or(if_unreadable))
+    }
+
     /// Where the newest record of a type is.
     pub fn latest_seq<R: Record>(&self) -> Option<Seq> {
         self.latest.get(R::TYPE).map(|(event, _)| event.seq)

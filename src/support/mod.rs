@@ -1,5 +1,6 @@
 //! Helpers that know nothing about the rest of the program.
 
+pub mod blocking;
 pub mod capture;
 pub mod child;
 pub mod content;
@@ -13,6 +14,7 @@ pub mod language;
 pub mod lines;
 pub mod markdown_file;
 pub mod marks;
+pub mod on_drop;
 pub mod path;
 pub mod processes;
 pub mod project;

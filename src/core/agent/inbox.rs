@@ -1,4 +1,5 @@
-//! Messages that wait for a step or for a turn. Every change is logged.
+//! Messages that wait for a step or for a turn. Every change is staged in the log, and the agent
+//! publishes it once its own lock is free.
 
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +52,7 @@ impl Inbox {
 
     pub fn push(&mut self, session: &Session, queue: Queue, message: Message) {
         let inserted = vec![message.clone()];
-        session.append(&InboxSpliced { inserted, ..splice(queue, self.len(queue), 0) });
+        session.stage(&InboxSpliced { inserted, ..splice(queue, self.len(queue), 0) });
         self.0.push((queue, message));
     }
 
@@ -67,7 +68,7 @@ impl Inbox {
         let at = self.0.iter().rposition(|(_, message)| is_wanted(message))?;
         let (queue, message) = self.0.remove(at);
         let start = self.0[..at].iter().filter(|(queued_in, _)| *queued_in == queue).count();
-        session.append(&InboxSpliced {
+        session.stage(&InboxSpliced {
             outcome: Some(InboxOutcome::Canceled),
             ..splice(queue, start, 1)
         });
@@ -79,7 +80,7 @@ impl Inbox {
         let claimed = self.0.extract_if(.., |(queued_in, _)| *queued_in == queue).take(most);
         let claimed: Vec<_> = claimed.map(|(_, message)| message).collect();
         if !claimed.is_empty() {
-            session.append(&splice(queue, 0, claimed.len()));
+            session.stage(&splice(queue, 0, claimed.len()));
         }
         claimed
     }

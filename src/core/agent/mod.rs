@@ -22,7 +22,7 @@ pub use self::options::AgentOptions;
 pub use self::per_agent::PerAgent;
 use crate::core::session::{Session, Start};
 use crate::kernel::{Context, Service};
-use crate::log::{EndReason, Message, Record, StepId, ToolCall, ToolSchema};
+use crate::log::{EndReason, History, Message, Record, StepId, ToolCall, ToolSchema, TurnStart};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::tools::ToolError;
 
@@ -271,25 +271,37 @@ impl Agent {
         self.status.subscribe()
     }
 
+    /// Listeners hear of what `change` logged after the lock is released, so they may use the agent.
+    fn change_state<T>(&self, change: impl FnOnce(&mut AgentState) -> T) -> T {
+        let before = self.session.history(History::next_seq);
+        let result = change(&mut self.state.lock());
+        if self.session.history(History::next_seq) != before {
+            self.session.publish();
+        }
+        result
+    }
+
     /// Queues a message. One from the user wakes the agent if it is idle.
     pub fn send(&self, queue: Queue, message: Message) {
-        let mut state = self.state.lock();
-        state.inbox.push(&self.session, queue, message);
-        if state.inbox.has_prompt() {
-            state.wakes = 0;
-            self.status.send_replace(AgentStatus::Running);
-        }
+        self.change_state(|state| {
+            state.inbox.push(&self.session, queue, message);
+            if state.inbox.has_prompt() {
+                state.wakes = 0;
+                self.status.send_replace(AgentStatus::Running);
+            }
+        });
     }
 
     /// Queues a plugin's news. It joins the running turn, or else starts one; but only a few times
     /// in a row, so that an agent cannot keep itself going with nobody there.
     pub fn wake(&self, news: Message) {
-        let mut state = self.state.lock();
-        state.alarms.push(news.id.clone());
-        state.inbox.push(&self.session, Queue::NextStep, news);
-        if state.needs_turn() {
-            self.status.send_replace(AgentStatus::Running);
-        }
+        self.change_state(|state| {
+            state.alarms.push(news.id.clone());
+            state.inbox.push(&self.session, Queue::NextStep, news);
+            if state.needs_turn() {
+                self.status.send_replace(AgentStatus::Running);
+            }
+        });
     }
 
     /// Like [`Self::wake`] with no limit, for work that has limits of its own.
@@ -310,25 +322,25 @@ impl Agent {
 
     /// Takes a message back and returns it, unless it has been claimed.
     pub fn retract(&self, id: &str) -> Option<Message> {
-        self.state.lock().inbox.remove_last(&self.session, |message| message.id == id)
+        self.change_state(|state| state.inbox.remove_last(&self.session, |it| it.id == id))
     }
 
     /// Takes back the user's newest message that has not been claimed.
     pub fn withdraw(&self) -> Option<Message> {
-        self.state.lock().inbox.withdraw(&self.session)
+        self.change_state(|state| state.inbox.withdraw(&self.session))
     }
 
     /// Stops the turn, and returns the user's messages that were waiting, oldest first.
     pub fn cancel(&self) -> Vec<Message> {
-        let mut state = self.state.lock();
-        state.turn.cancel();
-        state.alarms.clear();
         let mut waiting = Vec::new();
-        while let Some(message) = state.inbox.withdraw(&self.session) {
-            waiting.push(message);
-        }
+        self.change_state(|state| {
+            state.turn.cancel();
+            state.alarms.clear();
+            while let Some(message) = state.inbox.withdraw(&self.session) {
+                waiting.push(message);
+            }
+        });
         waiting.reverse();
-        drop(state);
         self.ctx.emit(&Cancelled);
         waiting
     }
@@ -376,26 +388,28 @@ impl Agent {
 
     /// For the loop: the messages sent since the last step.
     pub fn claim_steering(&self) -> Vec<Message> {
-        self.state.lock().inbox.claim(&self.session, Queue::NextStep)
+        self.change_state(|state| state.inbox.claim(&self.session, Queue::NextStep))
     }
 
-    /// For the driver: calls `begin` and claims a turn's input, or goes idle if nothing waits.
-    pub fn claim_turn(&self, begin: impl FnOnce()) -> Option<(CancellationToken, Vec<Message>)> {
-        let mut state = self.state.lock();
-        if !state.needs_turn() {
-            self.status.send_replace(AgentStatus::Idle);
-            return None;
-        }
-        if !state.inbox.has_prompt() {
-            state.wakes += 1;
-        }
-        state.alarms.clear();
-        state.concluded = false;
-        begin();
-        state.turn = CancellationToken::new();
-        let mut input = state.inbox.claim(&self.session, Queue::NextStep);
-        input.extend(state.inbox.claim(&self.session, Queue::NextTurn));
-        Some((state.turn.clone(), input))
+    /// For the driver: logs the start of that turn and claims its input, or goes idle if nothing
+    /// waits.
+    pub fn claim_turn(&self, number: u32) -> Option<(CancellationToken, Vec<Message>)> {
+        self.change_state(|state| {
+            if !state.needs_turn() {
+                self.status.send_replace(AgentStatus::Idle);
+                return None;
+            }
+            if !state.inbox.has_prompt() {
+                state.wakes += 1;
+            }
+            state.alarms.clear();
+            state.concluded = false;
+            self.session.stage(&TurnStart { turn: number });
+            state.turn = CancellationToken::new();
+            let mut input = state.inbox.claim(&self.session, Queue::NextStep);
+            input.extend(state.inbox.claim(&self.session, Queue::NextTurn));
+            Some((state.turn.clone(), input))
+        })
     }
 }
 

@@ -1,13 +1,17 @@
 //! A live session, and where sessions are stored.
 
 mod store;
+#[cfg(test)]
+mod tests;
 
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use parking_lot::{Mutex, ReentrantMutex};
+use parking_lot::{Mutex, MutexGuard, ReentrantMutex};
 use serde::Serialize;
 
 pub use self::store::*;
@@ -16,6 +20,7 @@ use crate::log::{
     EndReason, Event, Failure, FailureCode, FoldError, Header, History, Millis, Record, Repair,
     Seq, SessionId, SurfaceOp, repairs,
 };
+use crate::support::on_drop::OnDrop;
 
 /// Which session to open.
 #[derive(Clone, Debug, Default)]
@@ -53,7 +58,8 @@ impl Service for dyn Sessions {
     const NAME: &str = "sessions";
 }
 
-/// An event has been logged. Listeners hear a session's events in order.
+/// An event has been logged. Listeners hear a session's events in order, and may use the session
+/// and its agent.
 #[derive(Serialize)]
 pub struct Logged {
     pub session: SessionId,
@@ -69,10 +75,21 @@ impl Emit for Logged {}
 pub struct Session {
     header: Header,
     ctx: Context,
-    /// Spans an append and its announcement. Listeners may read the session meanwhile.
-    order: ReentrantMutex<()>,
-    history: Mutex<History>,
+    /// Nothing slow happens under this lock, so the screen may take it.
+    log: Mutex<Log>,
     sink: Mutex<Box<dyn Sink>>,
+    /// Held by the thread that is telling listeners. It is true while that thread is in one.
+    announcing: ReentrantMutex<Cell<bool>>,
+}
+
+struct Log {
+    history: History,
+    /// Events that are in the history and have yet to reach the sink.
+    unwritten: Vec<Arc<Event>>,
+    /// Events that are in the history and have yet to reach the listeners.
+    unannounced: VecDeque<Arc<Event>>,
+    /// Why a record was refused, until a checkpoint has reported it.
+    refusal: Option<Failure>,
 }
 
 pub fn now() -> Millis {
@@ -81,12 +98,14 @@ pub fn now() -> Millis {
 
 impl Session {
     pub fn new(ctx: &Context, Reopened { header, history, sink }: Reopened) -> Self {
+        let log =
+            Log { history, unwritten: Vec::new(), unannounced: VecDeque::new(), refusal: None };
         Self {
             header,
             ctx: ctx.clone(),
-            order: ReentrantMutex::new(()),
-            history: Mutex::new(history),
+            log: Mutex::new(log),
             sink: Mutex::new(sink),
+            announcing: ReentrantMutex::default(),
         }
     }
 
@@ -100,38 +119,80 @@ impl Session {
 
     /// Reads the fold. Do not append from inside `read`.
     pub fn history<T>(&self, read: impl FnOnce(&History) -> T) -> T {
-        read(&self.history.lock())
+        read(&self.log.lock().history)
     }
 
     /// The newest record of a type: the way to read state such as the sandbox mode.
     pub fn latest<R: Record>(&self) -> Option<R> {
-        self.history.lock().latest()
+        self.history(History::latest)
     }
 
-    /// Cannot fail: trouble with the disk shows at the next [`Self::checkpoint`].
+    /// Cannot fail: trouble with the record or the disk shows at the next [`Self::checkpoint`].
     pub fn append<R: Record>(&self, record: &R) {
-        self.log(record, None);
+        self.stage(record);
+        self.publish();
     }
 
     /// Appends a record that takes the place of an earlier message.
     pub fn append_with<R: Record>(&self, record: &R, op: SurfaceOp) {
-        self.log(record, Some(op));
+        self.fold(R::TYPE, Event::new(0, now(), record), Some(op));
+        self.publish();
     }
 
-    fn log<R: Record>(&self, record: &R, op: Option<SurfaceOp>) {
-        let _order = self.order.lock();
-        let mut history = self.history.lock();
-        let folded = fold_record(&mut history, record, op);
-        // Listeners may read the history, so its lock is released before they are called.
-        drop(history);
+    /// The first half of [`Self::append`], for a caller that holds a lock. The record takes its
+    /// place in the history, but nothing is written or announced until [`Self::publish`].
+    pub(super) fn stage<R: Record>(&self, record: &R) {
+        self.fold(R::TYPE, Event::new(0, now(), record), None);
+    }
+
+    /// Numbers the event and applies it to the history.
+    fn fold(&self, kind: &str, event: serde_json::Result<Event>, op: Option<SurfaceOp>) {
+        let mut log = self.log.lock();
+        let folded = event.map_err(FoldError::from).and_then(|mut event| {
+            event.seq = log.history.next_seq();
+            event.surface_op = op.or(event.surface_op);
+            let event = Arc::new(event);
+            log.history.apply(&event)?;
+            Ok(event)
+        });
         match folded {
             Ok(event) => {
-                self.sink.lock().append(&event);
-                self.ctx.emit(&Logged { session: self.id().clone(), event });
+                log.unwritten.push(event.clone());
+                log.unannounced.push_back(event);
             }
-            // A line that cannot be folded would make the whole log unreadable.
-            Err(error) => tracing::error!(kind = R::TYPE, %error, "event not logged"),
+            // A line that cannot be folded would make the whole log unreadable, so it is left out.
+            Err(error) => {
+                let message = format!("a plugin's `{kind}` event was not logged: {error}");
+                log.refusal.get_or_insert(Failure::new(FailureCode::Plugin, message));
+            }
         }
+    }
+
+    /// Writes the staged events, and then tells the listeners of them.
+    pub(super) fn publish(&self) {
+        let announcing = self.announcing.lock();
+        // What a listener appends is told once every listener has heard the event before it.
+        if announcing.replace(true) {
+            return;
+        }
+        let _done = OnDrop(|| announcing.set(false));
+        while let Some(event) = self.next_to_announce() {
+            drop(self.sink_with_all_events());
+            self.ctx.emit(&Logged { session: self.id().clone(), event });
+        }
+    }
+
+    fn next_to_announce(&self) -> Option<Arc<Event>> {
+        self.log.lock().unannounced.pop_front()
+    }
+
+    fn sink_with_all_events(&self) -> MutexGuard<'_, Box<dyn Sink>> {
+        let mut sink = self.sink.lock();
+        let unwritten = std::mem::take(&mut self.log.lock().unwritten);
+        for event in unwritten {
+            sink.append(&event);
+        }
+        sink
     }
 
     /// Answers open calls, and ends the open step and turn.
@@ -147,7 +208,11 @@ impl Session {
 
     /// Must succeed before each request and each tool body.
     pub fn checkpoint(&self) -> Result<(), Failure> {
-        self.sink.lock().flush().map_err(unwritable)
+        self.sink_with_all_events().flush().map_err(unwritable)?;
+        match self.log.lock().refusal.take() {
+            Some(refusal) => Err(refusal),
+            None => Ok(()),
+        }
     }
 
     pub async fn sync(&self) -> Result<(), Failure> {
@@ -157,20 +222,10 @@ impl Session {
     }
 }
 
-/// Makes `record` the next event, and applies that to `history`.
-fn fold_record<R: Record>(
-    history: &mut History,
-    record: &R,
-    op: Option<SurfaceOp>,
-) -> Result<Arc<Event>, FoldError> {
-    let mut event = Event::new(history.next_seq(), now(), record)?;
-    event.surface_op = op.or(event.surface_op);
-    let event = Arc::new(event);
-    history.apply(&event)?;
-    Ok(event)
-}
-
 fn unwritable(error: io::Error) -> Failure {
-    let advice = "free some space, or point DSH_HOME at a folder you can write";
+    let advice = match error.kind() {
+        io::ErrorKind::ResourceBusy => "end the query, and send the message again",
+        _ => "free some space, or point DSH_HOME at a folder you can write",
+    };
     Failure::new(FailureCode::LogWrite, format!("cannot write the session log: {error}; {advice}"))
 }

@@ -106,9 +106,7 @@ impl Driver {
                 return;
             }
             let mut number = session.latest::<TurnStart>().map_or(0, |start| start.turn) + 1;
-            while let Some((cancel, input)) =
-                self.agent.claim_turn(|| session.append(&TurnStart { turn: number }))
-            {
+            while let Some((cancel, input)) = self.agent.claim_turn(number) {
                 self.turn(Turn { agent: self.agent.clone(), number, cancel }, input).await;
                 number += 1;
             }

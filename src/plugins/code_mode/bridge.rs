@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::RunCode;
 use super::journal::Journal;
 use crate::seams::scripts::{ScriptHost, Thrown};
-use crate::seams::tools::{Execution, InnerCalls, Outcome, Tool, ToolError, Tools};
+use crate::seams::tools::{Caller, Execution, InnerCalls, Outcome, Tool, ToolError, Tools};
 
 pub const FUNCTION: &str = "callTool";
 /// Every name is a method, so that a wrong one is answered with the right ones.
@@ -58,7 +58,7 @@ impl ScriptHost for Bridge<'_> {
 impl<'a> Bridge<'a> {
     pub fn new(tools: &'a dyn Tools, outer: &'a Execution) -> Self {
         Self {
-            inner_calls: InnerCalls { tools, outer },
+            inner_calls: InnerCalls { tools, outer, caller: Caller::Program },
             journal: Journal::default(),
             calls: AtomicUsize::new(0),
             lanes: Semaphore::new(READS_AT_ONCE as _),
@@ -79,7 +79,6 @@ impl<'a> Bridge<'a> {
         if call.name == <RunCode as Tool>::NAME {
             return Err(ToolError::invalid_args("a program cannot run another; write a function"));
         }
-        call.notes.lock().from_program = true;
         let lanes = if call.access.overlaps() { 1 } else { READS_AT_ONCE };
         let _turn = self.lanes.acquire_many(lanes).await;
         if stop.is_cancelled() {

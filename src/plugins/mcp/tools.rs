@@ -88,7 +88,7 @@ async fn attach(call: &Execution, block: &Value) -> Option<String> {
     let data = block["data"].as_str().or(block["blob"].as_str())?;
     let image = add_base64(call.agent().ctx(), data).await.ok()?;
     let told = format!("[{image}]");
-    call.notes.lock().images.push(image);
+    call.scope.attach_image(image);
     Some(told)
 }
 

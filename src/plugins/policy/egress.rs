@@ -119,7 +119,7 @@ impl Gate {
             }
         };
         if let (Err(error), Some(running)) = (&decision, running) {
-            running.call.notes.lock().denial = Some(Denial::Host(error.message.clone()));
+            running.call.scope.replace_denial(Some(Denial::Host(error.message.clone())));
         }
         decision
     }
@@ -137,9 +137,9 @@ impl Gate {
         }
         // If the call ends before the user answers, this is the denial that it reports.
         let waiting = Denial::Host(denied(host, "the user had yet to answer").message);
-        let earlier = running.call.notes.lock().denial.replace(waiting);
+        let earlier = running.call.scope.replace_denial(Some(waiting));
         let verdict = ask(&running.call, host).await;
-        running.call.notes.lock().denial = earlier;
+        running.call.scope.replace_denial(earlier);
         let answer = match verdict {
             Verdict::AllowedOnce => Ok(()),
             Verdict::AllowedForSession => {

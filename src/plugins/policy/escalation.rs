@@ -85,30 +85,26 @@ async fn ask(
     if let Some(rules) = call.agent().ctx().get::<dyn Rules>()
         && rules.widen(&call, wanted).await
     {
-        call.notes.lock().sandbox_asked = Some(wanted);
+        call.scope.ask_for_sandbox(wanted);
         return next.run(event).await;
     }
     let decision = Decision::Ask(question(&call, wanted)).and(next.run(event).await);
     let will_ask_user = matches!(decision, Decision::Ask(_));
-    call.notes.lock().sandbox_asked = if will_ask_user { Some(wanted) } else { None };
+    if will_ask_user {
+        call.scope.ask_for_sandbox(wanted);
+    }
     decision
 }
 
 /// Only a call that was allowed gets here, so what was asked for has been agreed to.
 async fn widen((): (), event: Execute, next: Next<Execute>) -> Outcome {
     let call = event.0.clone();
-    {
-        let mut notes = call.notes.lock();
-        notes.sandbox = notes.sandbox_asked;
-    }
+    call.scope.grant_what_was_asked();
     let mut outcome = next.run(event).await;
-    let mut notes = call.notes.lock();
-    if let Some(denial) = notes.denial.clone() {
+    if let Some(denial) = call.scope.denial() {
         let text = text_mut(&mut outcome);
         *text = format!("{}\n{}", text.trim_end(), denial::for_model(&denial, &call));
-        let told = denial::for_user(&denial, call.access);
-        notes.remark =
-            if notes.remark.is_empty() { told } else { format!("{} {told}", notes.remark) };
+        call.scope.remark(denial::for_user(&denial, call.access));
     }
     outcome
 }
@@ -120,8 +116,8 @@ type Denied = Arc<PerAgent<()>>;
 /// was denied first should.
 async fn advise(denied: Denied, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
     let agent = event.call.agent();
-    let sandbox_asked = event.call.notes.lock().sandbox_asked;
-    if event.call.notes.lock().denial.is_some() {
+    let sandbox_asked = event.call.scope.sandbox_asked();
+    if event.call.scope.denial().is_some() {
         // Making the entry is what marks the agent as denied.
         denied.of(agent);
     }

@@ -172,8 +172,10 @@ impl LoggedPolicy {
     }
 }
 
+/// A mode that was logged and cannot be read may have been any, so it counts as the narrowest.
 fn logged(agent: &Agent) -> Option<SandboxMode> {
-    agent.session().latest::<ModeSet>().map(|set| set.mode)
+    let narrowest = ModeSet { mode: SandboxMode::ReadOnly };
+    agent.session().history(|history| history.latest_or(narrowest)).map(|set| set.mode)
 }
 
 impl SandboxPolicy for LoggedPolicy {
@@ -227,7 +229,8 @@ impl SandboxPolicy for LoggedPolicy {
             return self.network(parent);
         }
         let config = self.config.get();
-        let chosen = agent.session().latest::<NetworkSet>();
+        let closed = NetworkSet { network: Network::Off, domains: Vec::new() };
+        let chosen = agent.session().history(|history| history.latest_or(closed));
         let default = match self.chosen(agent) {
             SandboxMode::ReadOnly => Network::Off,
             SandboxMode::WorkspaceWrite if !config.allowed_domains.is_empty() => Network::Ask,

@@ -93,7 +93,7 @@ impl UserActions {
         });
         let this = self.clone();
         ctx.on_bail(move |Guard(call): &Guard| {
-            let unconfined = call.notes.lock().sandbox == Some(SandboxMode::DangerFullAccess);
+            let unconfined = call.scope.sandbox_granted() == Some(SandboxMode::DangerFullAccess);
             (unconfined && !this.full_access || this.recording.was_stopped(&call.call_id)).then(
                 || {
                     this.progress.lock().copied.insert(call.call_id.clone());
@@ -236,7 +236,7 @@ impl UserActions {
         let Some(allowed) = self.recording.calls.get(id).and_then(|call| call.allowed) else {
             return Verdict::Unavailable;
         };
-        let is_contained = match request.call.notes.lock().sandbox_asked {
+        let is_contained = match request.call.scope.sandbox_asked() {
             Some(mode) => mode < SandboxMode::DangerFullAccess,
             None => matches!(request.preview, Some(Body::Diff { .. })),
         };

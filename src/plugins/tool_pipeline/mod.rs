@@ -22,8 +22,8 @@ use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::log::{ToolCall, ToolSchema};
 use crate::seams::launch::Launch;
 use crate::seams::tools::{
-    Access, AnyTool, Decision, Declared, Execution, Exposure, Filter, Front, Notes, Outcome,
-    Parameters, Presentation, Revise, Target, ToolError, Tools, UnknownTool, text_mut,
+    Access, AnyTool, CallScope, Caller, Decision, Declared, Execution, Exposure, Filter, Front,
+    Outcome, Parameters, Presentation, Revise, Target, ToolError, Tools, UnknownTool, text_mut,
 };
 use crate::support::text::join_lines;
 
@@ -175,6 +175,8 @@ impl Tools for ToolRegistry {
             Target::Run(tool) => tool.access_for(&arguments),
             Target::Answer(_) => Access::Read,
         };
+        let scope = CallScope::default();
+        scope.add_argument_hints(about_arguments);
         Execution {
             step: step.clone(),
             call_id: call.id.clone(),
@@ -183,7 +185,8 @@ impl Tools for ToolRegistry {
             title,
             access,
             target,
-            notes: Notes { about_arguments, ..Notes::default() }.into(),
+            caller: Caller::Model,
+            scope: Arc::new(scope),
         }
     }
 
@@ -196,20 +199,18 @@ impl Tools for ToolRegistry {
     }
 
     async fn execute(&self, asked: Arc<Execution>) -> Outcome {
-        let (call, decision) = self.revised(asked.clone()).await;
+        let (call, decision) = self.revised(asked).await;
         let mut outcome = pipeline::run(call.clone(), decision).await;
-        let notes = std::mem::take(&mut *call.notes.lock());
-        if !notes.from_program {
+        if !call.is_from_program() {
             let signatures = self.signatures_for(&call, &outcome);
             let text = text_mut(&mut outcome);
-            for addition in notes.about_arguments.iter().chain(&signatures) {
+            for addition in call.scope.argument_hints().iter().chain(&signatures) {
                 // A result that a replay has copied from its recording has them already.
                 if !text.contains(addition) {
                     *text = join_lines([text, &format!("[{addition}]")]);
                 }
             }
         }
-        *asked.notes.lock() = notes;
         outcome
     }
 }
@@ -245,12 +246,12 @@ impl ToolRegistry {
         let revised = ctx.waterfall(revise, async |revised| revised).await;
         if let Some(arguments) = revised.arguments {
             call = self.again(&call, &arguments);
-            call.notes.lock().remark = format!("Run instead: {}", call.title);
+            call.scope.remark(format!("Run instead: {}", call.title));
         }
         (call, revised.decision)
     }
 
-    /// The same call, found afresh. It takes over the notes.
+    /// The same call, found afresh. It keeps its caller and its scope.
     fn again(&self, call: &Execution, arguments: &Value) -> Arc<Execution> {
         let tool_call = ToolCall {
             id: call.call_id.clone(),
@@ -258,10 +259,8 @@ impl ToolRegistry {
             arguments: arguments.to_string(),
         };
         let again = self.resolve(&call.step, &tool_call);
-        let mut notes = std::mem::take(&mut *call.notes.lock());
-        notes.about_arguments.append(&mut again.notes.lock().about_arguments);
-        *again.notes.lock() = notes;
-        Arc::new(again)
+        call.scope.add_argument_hints(again.scope.argument_hints());
+        Arc::new(Execution { caller: call.caller, scope: call.scope.clone(), ..again })
     }
 
     fn front(&self, ctx: &Context) -> Option<(Front, Presentation)> {

@@ -188,7 +188,8 @@ mod tests {
             title: String::new(),
             access: Access::Write,
             target: Target::Run(Arc::new(Body)),
-            notes: Mutex::default(),
+            caller: crate::seams::tools::Caller::Model,
+            scope: Arc::default(),
         };
         run(Arc::new(call), Decision::Allow).await.unwrap().text
     }

@@ -17,7 +17,7 @@ use crate::seams::fs::{
 };
 use crate::seams::sandbox::{Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
-use crate::seams::tools::{Execution, ToolError};
+use crate::seams::tools::{Caller, Execution, ToolError};
 use crate::support::folder_summary::FolderSummary;
 use crate::support::project;
 
@@ -143,7 +143,7 @@ impl FsSandbox {
         let (answer, outside) = self.query(call, op).await?;
         if !outside.is_empty() {
             let path = String::from_utf8_lossy(&outside[..outside.len().min(4096)]);
-            call.notes.lock().remark = format!("Outside the workspace: {path}");
+            call.scope.remark(format!("Outside the workspace: {path}"));
         }
         Ok(answer)
     }
@@ -175,7 +175,7 @@ impl FsSandbox {
             self.workers.shared(&within).await?.call(&WorkerRequest::File(op), data)?;
         answer(&mut pending).await.inspect_err(|error| {
             if error.code == FaultCode::Sandboxed.name() {
-                call.notes.lock().denial = Some(Denial::Files(within.mode));
+                call.scope.replace_denial(Some(Denial::Files(within.mode)));
             }
         })
     }
@@ -189,7 +189,7 @@ async fn answer<T: DeserializeOwned>(pending: &mut WorkerCall) -> Result<(T, Byt
 }
 
 fn observed(call: &Execution, file: Stamp) {
-    if !call.notes.lock().from_plugin {
+    if call.caller != Caller::Plugin {
         call.agent().ctx().emit(&Observed { agent: call.agent().clone(), file });
     }
 }

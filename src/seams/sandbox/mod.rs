@@ -92,7 +92,7 @@ pub trait SandboxPolicy: Send + Sync {
     /// The agent's own confinement, unless the user agreed to a wider mode for this call.
     fn confinement_of(&self, call: &Execution) -> Confinement {
         let own = self.confinement(call.agent());
-        let granted_mode = call.notes.lock().sandbox;
+        let granted_mode = call.scope.sandbox_granted();
         Confinement { mode: granted_mode.unwrap_or(own.mode), ..own }
     }
 }

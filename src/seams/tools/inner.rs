@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Execution, Outcome, ToolError, Tools};
+use super::{Caller, Execution, Outcome, ToolError, Tools};
 use crate::core::agent::Step;
 use crate::log::{Block, CallId, Card, InnerCalled, InnerFinished, ToolCall};
 
@@ -17,6 +17,8 @@ const LOGGED_BYTES: usize = 16_000;
 pub struct InnerCalls<'a> {
     pub tools: &'a dyn Tools,
     pub outer: &'a Execution,
+    /// Who reads the results.
+    pub caller: Caller,
 }
 
 impl InnerCalls<'_> {
@@ -31,7 +33,7 @@ impl InnerCalls<'_> {
         let id = CallId(format!("{}:code:{number}", self.outer.call_id));
         let step = Step { cancel: cancel.clone(), ..self.outer.step.clone() };
         let asked = ToolCall { id, name: name.to_owned(), arguments: arguments.to_string() };
-        Arc::new(self.tools.resolve(&step, &asked))
+        Arc::new(Execution { caller: self.caller, ..self.tools.resolve(&step, &asked) })
     }
 
     pub async fn run(&self, call: &Arc<Execution>) -> Outcome {
@@ -49,15 +51,13 @@ impl InnerCalls<'_> {
             Ok(()) => self.tools.execute(call.clone()).await,
             Err(failure) => Err(ToolError::new("LOG_WRITE", failure.message)),
         };
-        let notes = std::mem::take(&mut *call.notes.lock());
-        {
-            // The model sees only the outer result, so what is meant for it goes there.
-            let mut outer_notes = self.outer.notes.lock();
-            if outcome.is_ok() {
-                outer_notes.images.extend(notes.images);
+        // The model sees only the outer result, so what is meant for it goes there.
+        if outcome.is_ok() {
+            for image in call.scope.take_images() {
+                self.outer.scope.attach_image(image);
             }
-            outer_notes.about_arguments.extend(notes.about_arguments);
         }
+        self.outer.scope.add_argument_hints(call.scope.argument_hints());
         let (text, card) = match &outcome {
             Ok(output) => (&output.text, output.card.clone()),
             Err(error) => (&error.message, Card::default()),
@@ -66,7 +66,7 @@ impl InnerCalls<'_> {
             call: started,
             is_error: outcome.is_err(),
             content: vec![Block::text(for_the_log(text))],
-            meta: Card { note: notes.remark, ..card },
+            meta: Card { note: call.scope.remarks(), ..card },
         });
         outcome
     }

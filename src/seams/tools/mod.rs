@@ -5,13 +5,12 @@ mod events;
 mod front;
 mod inner;
 mod schema;
+mod scope;
 mod tool;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use indexmap::IndexSet;
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -20,11 +19,11 @@ pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
 pub use self::inner::InnerCalls;
 pub use self::schema::parameters_of as schema_of;
+pub use self::scope::{CallScope, Caller};
 pub use self::tool::{Access, AnyTool, Dialect, Exposure, Parameters, Script, Tool, check, parse};
-use super::sandbox::{Denial, SandboxMode};
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, Service};
-use crate::log::{Body, CallId, Card, Image, ToolCall, ToolSchema};
+use crate::log::{Body, CallId, Card, ToolCall, ToolSchema};
 use crate::support::text::shortened;
 
 /// The tool through which the rarely used ones are reached.
@@ -91,33 +90,16 @@ pub struct Execution {
     #[serde(skip)]
     pub target: Target,
     #[serde(skip)]
-    pub notes: Mutex<Notes>,
+    pub caller: Caller,
+    /// A call that is revised and resolved again keeps its scope.
+    #[serde(skip)]
+    pub scope: Arc<CallScope>,
 }
 
 pub enum Target {
     Run(Arc<dyn AnyTool>),
     /// No body runs: the call is malformed, or only asks for a tool's description.
     Answer(Outcome),
-}
-
-/// What the pipeline's stages leave for later ones.
-#[derive(Default)]
-pub struct Notes {
-    /// A plugin acts by itself, so the model neither sees the files nor must have seen them.
-    pub from_plugin: bool,
-    /// What the model is shown after the text of a result that is no error.
-    pub images: Vec<Image>,
-    /// A wider mode that the user is asked for.
-    pub sandbox_asked: Option<SandboxMode>,
-    /// A wider mode that the user agreed to, for this call only.
-    pub sandbox: Option<SandboxMode>,
-    pub denial: Option<Denial>,
-    /// Becomes the note on the call's card, however the call ends.
-    pub remark: String,
-    /// A program made the call, so its result does not have to fit the model's context.
-    pub from_program: bool,
-    /// How arguments were taken otherwise than as written. The model reads it after the result.
-    pub about_arguments: IndexSet<String>,
 }
 
 impl Execution {
@@ -131,7 +113,8 @@ impl Execution {
             title: script.to_owned(),
             access: Access::Write,
             target: Target::Answer(Ok(Output::default())),
-            notes: Mutex::default(),
+            caller: Caller::Model,
+            scope: Arc::default(),
         }
     }
 
@@ -150,7 +133,7 @@ impl Execution {
     }
 
     pub fn is_from_program(&self) -> bool {
-        self.notes.lock().from_program
+        self.caller == Caller::Program
     }
 
     /// An [`Output::value`], which is made only if a program is there to read it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ratatui::text::Line;
 
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
 use crate::core::agent::Queue;
@@ -62,7 +62,7 @@ fn task(state: &State, canvas: &Canvas) -> Option<Line<'static>> {
 fn queued(state: &State, canvas: &Canvas) -> Lines {
     let waiting: Vec<_> = state.transcript.waiting().collect();
     let earlier = waiting.len().saturating_sub(MOST_QUEUED);
-    let key = canvas.keymap.key_of(if state.draft.editor.is_empty() {
+    let key = canvas.keys.key_of(if state.draft.editor.is_empty() {
         "chat.take-back-if-empty"
     } else {
         "chat.take-back"

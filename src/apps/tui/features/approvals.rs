@@ -30,8 +30,12 @@ impl Plugin for ApprovalDialog {
         ctx.intercept(ui, |ui: Arc<Ui>, request, next: Next<ApprovalRequest>| async move {
             let Some(screen) = ui.screen() else { return next.run(request).await };
             let id = request.call.call_id.clone();
-            let verdict = screen.run_dialogs(ask(screen.clone(), request)).await;
-            screen.with(|state| state.transcript.card(&id).map(|card| card.restart_clock(now())));
+            let verdict = screen.run_dialogs(|screen| ask(screen, request)).await;
+            screen.post(move |state| {
+                if let Some(card) = state.transcript.card(&id) {
+                    card.restart_clock(now());
+                }
+            });
             verdict.unwrap_or(Verdict::Cancelled)
         });
         Ok(())

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::apps::tui::state::command::{Command, KeyScope};
-use crate::apps::tui::state::screen::{Screen, ScreenRequest, State};
+use crate::apps::tui::state::contents::{ScreenRequest, State};
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::core::agent::{Agent, Queue};
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -125,7 +126,7 @@ async fn clear((): (), screen: Screen, words: String) -> anyhow::Result<()> {
         screen.with(|state| state.draft.clear());
         return Ok(());
     }
-    if screen.lock().flash.take_if(|(text, _)| text == AGAIN).is_some() {
+    if screen.lock().flash.take_if(|flash| flash.text == AGAIN).is_some() {
         return quit((), screen, words).await;
     }
     screen.with(|state| state.flash(AGAIN));

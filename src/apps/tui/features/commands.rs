@@ -5,14 +5,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use ratatui::text::Line;
 
+use crate::apps::tui::input::Chord;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::{Bound, Chord, Command, CommandAction, Keymap, Slash};
-use crate::apps::tui::state::composer::{Menu, Suggestion};
+use crate::apps::tui::state::command::{Bound, Command, CommandAction, Keymap, Slash};
+use crate::apps::tui::state::events::Submitted;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Complete, Submitted, Ui};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::apps::tui::widgets::draft::{Complete, Menu, Suggestion};
 use crate::apps::tui::widgets::fuzzy;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::commands::in_command_name;
@@ -139,10 +141,11 @@ async fn palette(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
-    screen.page(ui.keymap(), "Keys", key_list).await
+    let keymap = ui.keymap();
+    screen.page(keymap.names(), "Keys", move |canvas| key_list(&keymap, canvas)).await
 }
 
-fn key_list(canvas: &Canvas) -> Lines {
+fn key_list(keymap: &Keymap, canvas: &Canvas) -> Lines {
     const GROUPS: [(&str, &str); 10] = [
         ("chat", "Conversation"),
         ("choose", "Choices"),
@@ -157,7 +160,7 @@ fn key_list(canvas: &Canvas) -> Lines {
     ];
     let mut groups: IndexMap<_, Lines> = GROUPS.iter().map(|(id, _)| (*id, Vec::new())).collect();
     let column = (canvas.width / 3).min(36);
-    for bound in canvas.keymap.all() {
+    for bound in keymap.all() {
         let Command { id, about, .. } = &*bound.command;
         let bindings =
             [keys_of(bound), slash_of(&bound.command)].into_iter().filter(|it| !it.is_empty());

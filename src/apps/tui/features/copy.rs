@@ -9,7 +9,8 @@ use ratatui::text::Line;
 
 use crate::apps::tui::render::markdown::code_blocks;
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Screen, ScreenRequest};
+use crate::apps::tui::state::contents::ScreenRequest;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::{Tone, TranscriptEntry};
 use crate::apps::tui::widgets::dialog::{Item, Picker};

@@ -6,9 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use anyhow::ensure;
 
+use crate::apps::tui::state::attention::Attention;
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Screen, ScreenRequest};
-use crate::apps::tui::state::ui::{Abandoned, Attention, Quitting, Ui};
+use crate::apps::tui::state::contents::ScreenRequest;
+use crate::apps::tui::state::events::{Abandoned, Quitting};
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::TurnStart;
@@ -89,7 +92,7 @@ impl Detach {
     }
 
     fn on_busy(&self, busy: &Busy) {
-        let agent = self.ui.screen().map(Screen::agent);
+        let agent = self.ui.screen().map(|screen| screen.agent());
         if agent.is_some_and(|agent| !agent.is_idle()) {
             busy.with(match self.questions.load(Relaxed) {
                 0 => "a turn",

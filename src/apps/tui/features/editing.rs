@@ -6,8 +6,10 @@ use anyhow::anyhow;
 use tokio::sync::oneshot;
 
 use crate::apps::tui::composer::{EDIT_COMMANDS, Edit, ViMode};
-use crate::apps::tui::state::command::{Command, CommandAction, Nav};
-use crate::apps::tui::state::screen::{Screen, ScreenRequest};
+use crate::apps::tui::input::Nav;
+use crate::apps::tui::state::command::{Command, CommandAction};
+use crate::apps::tui::state::contents::ScreenRequest;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::kernel::{Context, NoConfig, Plugin};
 

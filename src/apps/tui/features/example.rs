@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
 use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct Folder;
@@ -16,12 +16,12 @@ impl Pane for Folder {
         "Folder".to_owned()
     }
 
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
-        let rows = canvas.paragraph(" ".into(), "muted", &state.agent.cwd().to_string_lossy());
+    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
+        let rows = canvas.paragraph(" ".into(), "muted", &around.agent.cwd().to_string_lossy());
         Panel { frame: rows.into(), hints: Vec::new() }
     }
 
-    fn input(&mut self, _: &Stroke, _: &mut State) -> Reaction<()> {
+    fn input(&mut self, _: &Stroke, _: &mut Surroundings) -> Reaction<()> {
         Reaction::Pass
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::apps::tui::composer::{FileIndex, PathMatch, mention};
-use crate::apps::tui::state::composer::{Menu, Suggestion};
-use crate::apps::tui::state::ui::{Complete, Ui};
+use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::widgets::draft::{Complete, Menu, Suggestion};
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct FileMentions {

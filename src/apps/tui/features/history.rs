@@ -8,8 +8,9 @@ use tokio::task::spawn_blocking;
 
 use crate::apps::tui::composer::history;
 use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::events::{Closing, Submitted, UiStarted};
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Closing, Submitted, Ui, UiStarted};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};

@@ -8,6 +8,7 @@ use ratatui::style::Style;
 use crate::apps::tui::render::text;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::sender::ScreenSender;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
@@ -54,7 +55,7 @@ impl Plugin for JobList {
     }
 }
 
-fn announce(screen: &Screen, JobEnded { id, title, ending, .. }: &JobEnded) {
+fn announce(screen: &ScreenSender, JobEnded { id, title, ending, .. }: &JobEnded) {
     let tone = if ending.is_failure() { Tone::Warning } else { Tone::Info };
     let title = one_line(&title[..title.floor_char_boundary(100)]);
     screen.tell(tone, format!("Job {id} ended: {ending} ({title})"));

@@ -8,8 +8,9 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::apps::tui::state::command::Chord;
-use crate::apps::tui::state::ui::{Ui, UiStarted};
+use crate::apps::tui::input::Chord;
+use crate::apps::tui::state::events::UiStarted;
+use crate::apps::tui::state::ui::Ui;
 use crate::kernel::{Context, Plugin};
 use crate::seams::launch::Notices;
 use crate::support::spelling::guess_or;

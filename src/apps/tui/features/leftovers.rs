@@ -24,7 +24,8 @@ impl Plugin for Leftovers {
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
         ctx.on(move |Logged { session, event }: &Logged| {
             if let (Some(ModeSet { mode }), Some(screen)) = (event.read(), ui.screen()) {
-                screen.spawn(offer(screen.clone(), session.clone(), mode));
+                let session = session.clone();
+                screen.spawn(move |screen| offer(screen, session, mode));
             }
         });
         Ok(())

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, quantity};

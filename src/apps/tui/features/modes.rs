@@ -6,8 +6,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::events::Submitted;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Submitted, Ui, WidgetSlot};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::quantity;
 use crate::apps::tui::widgets::dialog::{Item, Picker};

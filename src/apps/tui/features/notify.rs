@@ -6,8 +6,11 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apps::tui::state::screen::{Screen, ScreenRequest};
-use crate::apps::tui::state::ui::{Attention, Ui, UiStarted};
+use crate::apps::tui::state::attention::Attention;
+use crate::apps::tui::state::contents::ScreenRequest;
+use crate::apps::tui::state::events::UiStarted;
+use crate::apps::tui::state::sender::ScreenSender;
+use crate::apps::tui::state::ui::Ui;
 use crate::core::session::Logged;
 use crate::kernel::{Context, Plugin};
 use crate::log::{EndReason, Millis, TurnEnd, TurnStart};
@@ -80,7 +83,7 @@ impl Notify {
     }
 
     fn on_event(&self, Logged { session, event }: &Logged) {
-        let is_shown = |screen: &Screen| screen.agent().session().id() == session;
+        let is_shown = |screen: &ScreenSender| screen.agent().session().id() == session;
         if !(event.is::<TurnStart>() || event.is::<TurnEnd>())
             || !self.ui.screen().is_some_and(is_shown)
         {

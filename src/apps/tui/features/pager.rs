@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::config::Layout;
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Transcript;
 use crate::apps::tui::widgets::dialog::Pager;
@@ -57,7 +58,9 @@ async fn open(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
             Some(entries) => entries,
             None => Transcript::whole(&screen.agent()).await?,
         };
-        screen.lay_out(ui.keymap(), move |canvas| Transcript::unfold(&entries, canvas)).await
+        screen
+            .lay_out(ui.keymap().names(), move |canvas| Transcript::unfold(&entries, canvas))
+            .await
     };
     if let Some(lines) = screen.wait("Laying out the transcript", lines).await {
         screen.ask(Pager::new("Transcript", lines?).at_end()).await;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use crate::apps::tui::render::markdown;
-use crate::apps::tui::state::screen::{Screen, ScreenRequest};
+use crate::apps::tui::state::contents::ScreenRequest;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
@@ -38,7 +39,7 @@ impl Plugin for PlanView {
         })?;
         ctx.on_serial(ui, |ui: Arc<Ui>, asked: Arc<ReviewPlan>| async move {
             let screen = ui.screen()?;
-            screen.run_dialogs(review(screen.clone(), asked.plan.clone())).await
+            screen.run_dialogs(move |screen| review(screen, asked.plan.clone())).await
         });
         Ok(())
     }

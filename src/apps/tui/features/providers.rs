@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::models::adopt;
 use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::events::UiStarted;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Ui, UiStarted};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::quantity;
 use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};

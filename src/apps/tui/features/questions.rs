@@ -21,7 +21,7 @@ impl Plugin for QuestionDialog {
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
         ctx.on_serial(ui, |ui: Arc<Ui>, asked: Arc<AskUser>| async move {
             let screen = ui.screen()?;
-            let answers = screen.run_dialogs(interview(screen.clone(), asked)).await?;
+            let answers = screen.run_dialogs(|screen| interview(screen, asked)).await?;
             Some(answers.map_or(Reply::Dismissed, Reply::Answered))
         });
         Ok(())

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::{Ui, UiStarted, WidgetSlot};
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::events::UiStarted;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -36,7 +38,9 @@ impl Plugin for RecordingPlugin {
         let (shown, heard) = (ui.clone(), replays.clone());
         ctx.on(move |Logged { session, event }: &Logged| {
             if let Some(screen) = shown.screen().filter(|_| event.is::<TurnEnd>()) {
-                screen.spawn(after_turn(screen.clone(), heard.clone(), session.clone()));
+                let replays = heard.clone();
+                let session = session.clone();
+                screen.spawn(|screen| after_turn(screen, replays, session));
             }
         });
         ui.show(ctx, "recording", WidgetSlot::StatusRight(u8::MAX), move |state, canvas| {

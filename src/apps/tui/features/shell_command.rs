@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::events::Submitted;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Submitted, Ui, WidgetSlot};
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::{ToolCard, TranscriptEntry};
 use crate::core::agent::{Queue, Step};
 use crate::core::session::now;
@@ -18,7 +19,7 @@ use crate::log::{Message, StepId};
 use crate::seams::host::Busy;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::shell::{self, Ran, Shell};
-use crate::seams::tools::Execution;
+use crate::seams::tools::{CallScope, Execution};
 
 /// The shell's own ceiling applies.
 const TIMEOUT: Duration = Duration::from_hours(24);
@@ -69,8 +70,8 @@ impl Bang {
     async fn run(self: Arc<Self>, screen: Screen, script: String) -> anyhow::Result<()> {
         let cancel = CancellationToken::new();
         let step = Step { agent: screen.agent(), at: StepId::default(), cancel: cancel.clone() };
-        let call = Execution::of_command(step, "!", &script);
-        call.notes.lock().sandbox = Some(SandboxMode::DangerFullAccess);
+        let scope = Arc::new(CallScope::with_grant(Some(SandboxMode::DangerFullAccess)));
+        let call = Execution { scope, ..Execution::of_command(step, "!", &script) };
         let id = call.call_id.clone();
         let mut card = ToolCard::new(id.clone(), "shell".to_owned(), script.clone(), now());
         card.generous = true;

@@ -87,9 +87,9 @@ impl Themes {
         };
         let picker =
             Picker::new("Theme", themes.into_iter().map(item)).searchable().preview(sample);
-        let picker = picker.on_move(|(_, theme), state| {
+        let picker = picker.on_move(|(_, theme), around| {
             if let Ok(theme) = theme {
-                state.theme = theme.clone();
+                *around.theme = theme.clone();
             }
         });
         let before = screen.lock().theme.clone();

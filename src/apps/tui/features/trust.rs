@@ -6,8 +6,10 @@ use ratatui::text::Line;
 
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::events::UiStarted;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Ui, UiStarted};
+use crate::apps::tui::state::sender::ScreenSender;
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::{Tone, body_rows};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -49,7 +51,9 @@ impl Plugin for TrustDialog {
         let (ui, trust, launch) = services;
         let this = Arc::new(Self { ui: ui.clone(), trust, launch });
         ctx.on_serial((this.clone(), ctx.clone()), Self::at_start);
-        ui.screen().inspect(|&screen| this.clone().keep_asking(ctx, screen.clone()));
+        if let Some(screen) = ui.screen() {
+            this.clone().keep_asking(ctx, screen.clone());
+        }
         let about = "Trust this folder's own files, or stop trusting them";
         ui.add(ctx, [Command::flow("choose.trust", about, this, Self::review).slash("trust", "")])
     }
@@ -62,15 +66,16 @@ impl TrustDialog {
         if !this.clone().ask_about_news(screen.clone()).await && !held.is_empty() {
             tell(screen, &held, None);
         }
-        this.keep_asking(&ctx, screen.clone());
+        this.keep_asking(&ctx, screen.sender());
         None
     }
 
-    fn keep_asking(self: Arc<Self>, ctx: &Context, screen: Screen) {
+    fn keep_asking(self: Arc<Self>, ctx: &Context, screen: ScreenSender) {
         ctx.spawn(async move {
             loop {
                 self.trust.wanted().await;
-                screen.run_dialogs(self.clone().ask_about_news(screen.clone())).await;
+                let this = self.clone();
+                screen.run_dialogs(|screen| this.ask_about_news(screen)).await;
             }
         });
     }
@@ -121,7 +126,9 @@ impl TrustDialog {
                 Some(TrustChoice::Read) => {
                     let held = held.clone();
                     screen
-                        .page(self.ui.keymap(), "Untrusted files", move |it| contents(&held, it))
+                        .page(self.ui.keymap().names(), "Untrusted files", move |it| {
+                            contents(&held, it)
+                        })
                         .await?;
                 }
                 None => break None,

@@ -3,6 +3,8 @@
 //! The decoder does no I/O and reads no clock. Its caller pushes each read, and calls
 //! [`Decoder::tick`] when [`Decoder::deadline`] comes.
 
+mod chord;
+mod names;
 mod scan;
 mod sequence;
 
@@ -11,6 +13,8 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
 
+pub use self::chord::Chord;
+pub use self::names::{KeyNames, Nav};
 use self::scan::InputToken;
 pub use crate::support::key::Key;
 

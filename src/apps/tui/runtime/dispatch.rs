@@ -3,11 +3,12 @@
 
 use std::time::Instant;
 
-use crate::apps::tui::input::{Input, Key, Mouse, MouseKind};
-use crate::apps::tui::state::command::{KeyScope, Keymap, Nav};
-use crate::apps::tui::state::screen::{Flow, Screen, State};
-use crate::apps::tui::widgets::dialog::{Layers, Reaction, Stroke, Taken, WHEEL_ROWS};
-use crate::apps::tui::widgets::pane::{Arrangement, Panes, Side};
+use crate::apps::tui::input::{Input, Key, Mouse, MouseKind, Nav};
+use crate::apps::tui::state::command::{KeyScope, Keymap};
+use crate::apps::tui::state::contents::{Flow, State};
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::widgets::dialog::{Reaction, Stroke, Taken, WHEEL_ROWS};
+use crate::apps::tui::widgets::pane::{Arrangement, Side};
 
 /// Where the last paint put things, for the mouse.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +47,7 @@ impl Dispatcher {
         self.pending.clear();
         if side == Side::Pane {
             to_pane(&stroke, state);
-        } else if Layers::input(state, &stroke, Instant::now()) == Taken::No {
+        } else if state.dialog_input(&stroke, Instant::now()) == Taken::No {
             match stroke {
                 Stroke::Paste(text) => state.draft.editor.paste(&text),
                 Stroke::Wheel(Nav::Previous) => state.scroll += WHEEL_ROWS,
@@ -93,7 +94,7 @@ impl Dispatcher {
             return None;
         }
         if single && side == Side::Chat {
-            match Layers::input(state, &stroke, Instant::now()) {
+            match state.dialog_input(&stroke, Instant::now()) {
                 Taken::Yes => return None,
                 Taken::Refused => return start(state, KeyScope::Dialogs),
                 Taken::No => {}
@@ -126,7 +127,7 @@ impl Dispatcher {
 
 /// Gives the stroke to the front pane, and returns whether the pane had a use for it.
 fn to_pane(stroke: &Stroke, state: &mut State) -> bool {
-    match Panes::lend(state, |pane, state| pane.input(stroke, state)) {
+    match state.pane_input(stroke) {
         None | Some(Reaction::Pass) => return false,
         Some(Reaction::Stay) => {}
         Some(Reaction::Answer(()) | Reaction::Close) => state.panes.close_front(),

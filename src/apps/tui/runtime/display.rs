@@ -12,9 +12,8 @@ use crate::apps::tui::input::Key;
 use crate::apps::tui::render::markdown::StreamedRows;
 use crate::apps::tui::render::paint::{self, Frame, Scrolling};
 use crate::apps::tui::state::config::Layout;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::contents::State;
 use crate::apps::tui::transcript::Printer;
-use crate::apps::tui::widgets::canvas::CanvasResources;
 use crate::apps::tui::widgets::dialog::Placement;
 use crate::seams::terminal::{Modes, Port, Size};
 
@@ -91,7 +90,7 @@ impl Display {
     ) -> Option<Instant> {
         state.layers.sweep();
         state.panes.sweep();
-        state.flash.take_if(|(_, until)| *until <= time);
+        state.flash.take_if(|flash| flash.until <= time);
         state.draft.update_menu(&tui.ctx, state.agent.local_cwd());
         let plain = state.layout == Layout::Plain;
         let covered = !plain && state.layers.placement() == Some(Placement::WholeScreen);
@@ -100,7 +99,7 @@ impl Display {
         let mouse = alternate_screen && tui.config.get().mouse;
         self.set_modes(Modes { alternate_screen, mouse }, port);
 
-        let kit = CanvasResources::of(state, tui.ui.keymap());
+        let kit = state.canvas_resources(tui.ui.keymap().names());
         let rows = usize::from(state.size.rows);
         // The live area of the main screen has to stay shorter than the screen.
         let canvas = kit.canvas(if alternate_screen { rows } else { rows.saturating_sub(1) });
@@ -139,14 +138,14 @@ impl Display {
         let next_tick = ticking.then(|| time + Duration::from_millis(250));
         let next_lines = more.then_some(time);
         let dialog_deadline = state.layers.deadline();
-        let flash_end = state.flash.as_ref().map(|(_, until)| *until);
+        let flash_end = state.flash.as_ref().map(|flash| flash.until);
         [next_lines, next_tick, dialog_deadline, flash_end].into_iter().flatten().min()
     }
 
     /// Leaves the whole conversation in the terminal's scrollback, and nothing else.
     pub fn finish(&mut self, tui: &Tui, state: &mut State, port: &mut Port) {
         self.set_modes(Modes::default(), port);
-        let mut kit = CanvasResources::of(state, tui.ui.keymap());
+        let mut kit = state.canvas_resources(tui.ui.keymap().names());
         kit.highlighter = kit.highlighter.waiting();
         let mut rest = self.backlog.take();
         let mut out = Vec::new();

@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::input::Key;
+use crate::apps::tui::input::{Chord, Key, Nav};
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::{Chord, Command, KeyScope, Nav};
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::command::{Command, KeyScope, Keymap};
+use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
-use crate::apps::tui::widgets::dialog::{Focus, Layers, Placement};
+use crate::apps::tui::widgets::dialog::{Focus, Placement};
 use crate::apps::tui::widgets::pane::Side;
 use crate::support::text::one_line;
 
@@ -41,7 +41,7 @@ pub fn view(ui: &Ui, state: &mut State, canvas: &Canvas, now: Instant) -> Footer
         Some(_) => None,
     };
     let room = room.saturating_sub(draft.as_ref().map_or(0, |draft| draft.rows.len() + 1));
-    let dialog = Layers::view(state, &sized(room), now);
+    let dialog = state.dialog_view(&sized(room), now);
     let menu = state.draft.menu_view(&sized(room)).filter(|_| dialog.is_none());
 
     let mut frame = Frame::default();
@@ -84,8 +84,8 @@ pub fn bar(
     canvas: &Canvas,
 ) -> [Line<'static>; BAR_ROWS] {
     let last = match &state.flash {
-        Some((text, _)) => canvas.clip(canvas.styled("accent", format!(" {}", one_line(text)))),
-        None => hint_line(hints.unwrap_or_else(|| commands(state, canvas)), canvas),
+        Some(flash) => canvas.clip(canvas.styled("accent", format!(" {}", one_line(&flash.text)))),
+        None => hint_line(hints.unwrap_or_else(|| commands(&ui.keymap(), state)), canvas),
     };
     [status_line(ui, state, canvas), last]
 }
@@ -112,21 +112,19 @@ fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
 pub type Hint = (String, &'static str);
 
 /// The hints of the commands that the keys can reach from where they are.
-pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
+pub fn commands(keymap: &Keymap, state: &State) -> Vec<Hint> {
     let place = match state.keyboard() {
         Side::Chat => KeyScope::Draft,
         Side::Pane if state.panes.takes_every_key() => KeyScope::Terminals,
         Side::Pane => KeyScope::Panes,
     };
-    let mut hints: Vec<_> = (canvas.keymap.all().iter())
+    let mut hints: Vec<_> = (keymap.all().iter())
         .filter_map(|bound| Some((bound.command.hint?, bound.keys.first()?, &bound.command)))
         .filter(|(.., command)| command.reach.covers(place) && command.is_available(state))
         .collect();
     if place == KeyScope::Panes {
         // The pane hears navigation keys first, so only its own commands can use them.
-        hints.retain(|(_, key, command)| {
-            command.pane.is_some() || canvas.keymap.nav(&key.0).is_none()
-        });
+        hints.retain(|(_, key, command)| command.pane.is_some() || keymap.nav(&key.0).is_none());
     }
     hints.sort_by_key(|((place, _), ..)| *place);
     hints.dedup_by_key(|(_, key, _)| *key);
@@ -136,7 +134,7 @@ pub fn commands(state: &State, canvas: &Canvas) -> Vec<Hint> {
 }
 
 pub fn navigation(hints: &[(Nav, &'static str)], canvas: &Canvas) -> Vec<Hint> {
-    let key = |nav| canvas.keymap.key_to(nav).map(Chord::to_string);
+    let key = |nav| canvas.keys.key_to(nav).map(Chord::to_string);
     let keys = |nav| match nav {
         Nav::Next => Some(format!("{}/{}", key(Nav::Previous)?, key(nav)?)),
         _ => key(nav),
@@ -159,11 +157,11 @@ pub fn hint_line(mut hints: Vec<Hint>, canvas: &Canvas) -> Line<'static> {
 }
 
 /// What can follow the keys pressed so far, in columns.
-pub fn which_key(chord: &[Key], state: &State, canvas: &Canvas) -> Lines {
+pub fn which_key(chord: &[Key], keymap: &Keymap, state: &State, canvas: &Canvas) -> Lines {
     if chord.is_empty() {
         return Vec::new();
     }
-    let options = canvas.keymap.after(chord).filter(|(_, command)| command.is_available(state));
+    let options = keymap.after(chord).filter(|(_, command)| command.is_available(state));
     let mut options: Vec<_> = options.collect();
     options.dedup_by(|(_, one), (_, other)| one.id == other.id);
     let needed = options.len().div_ceil((canvas.height * 2 / 3).max(1)).max(1);

@@ -20,7 +20,9 @@ use self::run::Loop;
 use super::render::highlight::Highlighter;
 use super::render::theme::Theme;
 use super::state::config::{Config, Layout};
-use super::state::screen::{Changes, Screen, State};
+use super::state::contents::State;
+use super::state::mailbox::Mailbox;
+use super::state::screen::Screen;
 use super::state::ui::Ui;
 use super::transcript::{Tone, Transcript};
 use crate::core::agent::{Agents, Streamed};
@@ -69,10 +71,10 @@ impl App for Tui {
             .open(self.launch.flags.start.clone(), self.launch.flags.agent.clone())
             .await?;
         let facts = port.facts().clone();
-        let changes = Arc::new(Changes::default());
+        let mailbox = Arc::new(Mailbox::default());
         let layout = self.layout(&facts);
         let look = self.config.get().look(&facts, layout);
-        let grammar_ready = changes.clone();
+        let grammar_ready = mailbox.clone();
         let state = State {
             transcript: Transcript::of(&agent, &self.launch).await?,
             agent,
@@ -83,16 +85,17 @@ impl App for Tui {
             layout,
             look,
             theme: Theme::fallback(look),
-            highlighter: Highlighter::new(move || grammar_ready.prompt.notify_one()),
+            highlighter: Highlighter::new(move || grammar_ready.repaint()),
             scroll: 0,
             flash: None,
             requests: Vec::new(),
         };
-        let screen = self.ui.open(Screen::new(&self.ctx, state, changes.clone())).clone();
+        let screen = Screen::new(&self.ctx, state, mailbox.clone());
+        self.ui.open(&screen);
         self.adapt(&screen, facts).await;
         self.follow_agent(&screen);
         self.follow_settings(&screen);
-        Ok(Loop::new(&self, screen, changes, port).run(stop).await)
+        Ok(Loop::new(&self, screen, mailbox, port).run(stop).await)
     }
 }
 
@@ -142,30 +145,37 @@ impl Tui {
         });
     }
 
-    /// The transcript is kept up on the agent's own thread. The loop only paints it.
+    /// Listeners run on the agents' threads, so each only sends on what it heard.
     fn follow_agent(&self, screen: &Screen) {
-        let shown = screen.clone();
+        let sender = screen.sender();
         self.ctx.on(move |Logged { session, event }: &Logged| {
-            shown.with(|state| {
-                if session == state.agent.session().id() {
-                    state.transcript.apply(event);
+            let session = session.clone();
+            let event = event.clone();
+            sender.post(move |state| {
+                if session == *state.agent.session().id() {
+                    state.transcript.apply(&event);
                     state.transcript.trim();
                 }
             });
         });
-        let shown = screen.clone();
+        let sender = screen.sender();
         self.ctx.on(move |Streamed { step, chunk }: &Streamed| {
-            shown.stream(|state| {
-                if Arc::ptr_eq(&step.agent, &state.agent) {
-                    state.transcript.chunk(chunk, now());
+            let agent = step.agent.clone();
+            let chunk = chunk.clone();
+            let time = now();
+            sender.stream(move |state| {
+                if Arc::ptr_eq(&agent, &state.agent) {
+                    state.transcript.chunk(&chunk, time);
                 }
             });
         });
-        let shown = screen.clone();
+        let sender = screen.sender();
         self.ctx.on(move |Progress { call_id, text }: &Progress| {
-            shown.stream(|state| {
-                if let Some(card) = state.transcript.card(call_id) {
-                    card.progress(text);
+            let call_id = call_id.clone();
+            let text = text.clone();
+            sender.stream(move |state| {
+                if let Some(card) = state.transcript.card(&call_id) {
+                    card.progress(&text);
                 }
             });
         });

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use crate::apps::tui::render::text;
 use crate::apps::tui::render::theme::Theme;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::contents::State;
 use crate::apps::tui::transcript::Printer;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 

@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 
 use crate::apps::tui::render::paint::{Frame, Plain};
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::contents::State;
 use crate::apps::tui::widgets::canvas::Lines;
 use crate::seams::terminal::Size;
 

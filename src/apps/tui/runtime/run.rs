@@ -15,9 +15,14 @@ use super::display::Display;
 use super::typeahead::Typeahead;
 use crate::apps::tui::input::{Decoder, Input};
 use crate::apps::tui::render::paint;
-use crate::apps::tui::state::screen::{Changes, Flow, Screen, ScreenRequest};
-use crate::apps::tui::state::ui::{Abandoned, Attention, Closing, UiStarted};
+use crate::apps::tui::state::attention::Attention;
+use crate::apps::tui::state::command::Keymap;
+use crate::apps::tui::state::contents::{Flow, ScreenRequest};
+use crate::apps::tui::state::events::{Abandoned, Closing, UiStarted};
+use crate::apps::tui::state::mailbox::Mailbox;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::pane::Side;
 use crate::core::agent::Queue;
 use crate::core::session::now;
 use crate::log::TurnStart;
@@ -27,6 +32,8 @@ use crate::seams::terminal::{Port, TerminalEvent};
 
 /// The least time between frames of streamed text. Keys are echoed at once.
 const FRAME: Duration = Duration::from_millis(40);
+/// How long typing waits for the action that an earlier key set off. Only a slow disk takes longer.
+const ACTION_GRACE: Duration = Duration::from_millis(100);
 /// How long quitting waits for work that must not be left half done.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long quitting waits after a signal, which leaves only a few seconds for all of closing.
@@ -44,7 +51,7 @@ enum Link {
 pub struct Loop<'a> {
     tui: &'a Tui,
     screen: Screen,
-    changes: Arc<Changes>,
+    mailbox: Arc<Mailbox>,
     port: Port,
     link: Link,
     /// The window's title, kept to give to the next terminal.
@@ -55,6 +62,8 @@ pub struct Loop<'a> {
     display: Display,
     flows: FuturesUnordered<Flow>,
     editing: Option<oneshot::Sender<Result<String, String>>>,
+    /// Since when keys have waited for an action on the agent.
+    held_since: Option<Instant>,
     /// When the screen next has to be painted.
     due: Option<Instant>,
     painted: Instant,
@@ -62,12 +71,12 @@ pub struct Loop<'a> {
 }
 
 impl<'a> Loop<'a> {
-    pub fn new(tui: &'a Tui, screen: Screen, changes: Arc<Changes>, port: Port) -> Self {
+    pub fn new(tui: &'a Tui, screen: Screen, mailbox: Arc<Mailbox>, port: Port) -> Self {
         let now = Instant::now();
         Self {
             tui,
             screen,
-            changes,
+            mailbox,
             display: Display::new(&port),
             port,
             link: Link::Up,
@@ -77,6 +86,7 @@ impl<'a> Loop<'a> {
             dispatcher: Dispatcher::default(),
             flows: FuturesUnordered::new(),
             editing: None,
+            held_since: None,
             due: Some(now),
             painted: now,
             exit: None,
@@ -87,6 +97,7 @@ impl<'a> Loop<'a> {
         self.screen.spawn(start(self.screen.clone(), self.tui.launch.flags.task.clone()));
         loop {
             self.settle();
+            let dispatched = Instant::now();
             self.dispatch();
             if let Some(exit) = self.exit {
                 self.finish_work(&stop).await;
@@ -98,7 +109,9 @@ impl<'a> Loop<'a> {
                 self.paint();
             }
             let frame = self.due.filter(|_| self.can_paint());
-            let alarm = frame.into_iter().chain(self.decoder.deadline()).min();
+            let grace_end = self.held_since.map(|since| since + ACTION_GRACE);
+            let grace_end = grace_end.filter(|end| *end > dispatched);
+            let alarm = [frame, self.decoder.deadline(), grace_end].into_iter().flatten().min();
             tokio::select! {
                 biased;
                 () = stop.cancelled() => self.exit = Some(Exit::Failure),
@@ -113,8 +126,8 @@ impl<'a> Loop<'a> {
                 }
                 Some(ended) = self.flows.next() => self.on_flow_end(ended),
                 () = self.tui.notices.posted() => self.paint_by(Instant::now()),
-                () = self.changes.prompt.notified() => self.paint_by(Instant::now()),
-                () = self.changes.gradual.notified(), if self.due.is_none_or(|due| due > self.painted + FRAME) => {
+                () = self.mailbox.prompt.notified() => self.paint_by(Instant::now()),
+                () = self.mailbox.gradual.notified(), if self.due.is_none_or(|due| due > self.painted + FRAME) => {
                     self.paint_by(self.painted + FRAME);
                 }
             }
@@ -201,11 +214,14 @@ impl<'a> Loop<'a> {
 
     /// Each input waits for what the one before set off, so a burst does what slow typing would.
     fn dispatch(&mut self) {
+        if !self.screen.has_pending_action() {
+            self.held_since = None;
+        }
         if self.typeahead.is_empty() {
             return;
         }
         let keymap = self.tui.ui.keymap();
-        while self.editing.is_none() && !self.screen.has_pending_action() {
+        while self.editing.is_none() && !self.must_hold_input(&keymap) {
             let waiting_since = self.screen.lock().layers.waiting_since();
             let Some(input) = self.typeahead.next(waiting_since, &keymap) else { return };
             let map = self.display.map();
@@ -215,6 +231,25 @@ impl<'a> Loop<'a> {
             self.settle();
             self.paint_by(Instant::now());
         }
+    }
+
+    /// A command waits for the action before it. So does text for the draft, but only briefly.
+    fn must_hold_input(&mut self, keymap: &Keymap) -> bool {
+        if !self.screen.has_pending_action() {
+            self.held_since = None;
+            return false;
+        }
+        let is_overdue = self.held_since.get_or_insert_with(Instant::now).elapsed() >= ACTION_GRACE;
+        let state = self.screen.lock();
+        let draft_has_keys = state.keyboard() == Side::Chat && state.layers.placement().is_none();
+        let only_edits = match self.typeahead.peek() {
+            Some(Input::Key(key)) => {
+                self.dispatcher.pending().is_empty() && keymap.command(&[*key], &state).is_none()
+            }
+            Some(Input::Paste(_)) => true,
+            Some(Input::Mouse(_)) | None => false,
+        };
+        !(is_overdue && draft_has_keys && only_edits)
     }
 
     fn on_flow_end(&mut self, ended: anyhow::Result<()>) {
@@ -276,8 +311,8 @@ impl<'a> Loop<'a> {
 
     fn paint(&mut self) {
         // What was announced before now is in this frame.
-        let _ = self.changes.prompt.notified().now_or_never();
-        let _ = self.changes.gradual.notified().now_or_never();
+        let _ = self.mailbox.prompt.notified().now_or_never();
+        let _ = self.mailbox.gradual.notified().now_or_never();
         self.painted = Instant::now();
         let mut state = self.screen.lock();
         for notice in self.tui.notices.take() {
@@ -285,6 +320,7 @@ impl<'a> Loop<'a> {
         }
         let chord = self.dispatcher.pending();
         self.due = self.display.paint(self.tui, &mut state, chord, &mut self.port, self.painted);
+        self.screen.publish_front_pane(state.panes.front());
     }
 
     /// Keeps the flows going for as long as [`Screen::run_to_completion`] needs them.

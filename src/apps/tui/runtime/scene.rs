@@ -7,11 +7,12 @@ use super::footer::{self, BAR_ROWS, Footer, Hint};
 use super::page::FullscreenPage;
 use crate::apps::tui::input::Key;
 use crate::apps::tui::render::paint::Frame;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::state::command::Keymap;
+use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::Canvas;
-use crate::apps::tui::widgets::dialog::{Layers, Panel, Placement};
-use crate::apps::tui::widgets::pane::{Panes, Side};
+use crate::apps::tui::widgets::dialog::{Panel, Placement};
+use crate::apps::tui::widgets::pane::Side;
 
 pub struct Extras<'a> {
     /// The keys so far of an unfinished chord.
@@ -30,15 +31,16 @@ pub fn compose(ui: &Ui, state: &mut State, extras: Extras, canvas: &Canvas) -> (
     };
     if state.layers.placement() == Some(Placement::WholeScreen)
         && let Some((Panel { mut frame, hints }, _)) =
-            Layers::view(state, &sized(canvas.width, canvas.height - 1), time)
+            state.dialog_view(&sized(canvas.width, canvas.height - 1), time)
     {
         frame.stack(vec![footer::hint_line(footer::navigation(&hints, canvas), canvas)]);
         return (frame, Map::default());
     }
 
+    let keymap = ui.keymap();
     let keys = state.keyboard();
     let arrangement = state.panes.arrange(keys, canvas);
-    let which_key = footer::which_key(chord, state, canvas);
+    let which_key = footer::which_key(chord, &keymap, state, canvas);
     let height =
         canvas.height.saturating_sub(arrangement.tab_rows() + which_key.len() + BAR_ROWS).max(1);
     let area = |side| arrangement.columns(side, canvas.width).map(|width| sized(width, height));
@@ -66,7 +68,7 @@ pub fn compose(ui: &Ui, state: &mut State, extras: Extras, canvas: &Canvas) -> (
         hints = footer_hints;
     }
     let (mut pane, pane_hints) =
-        area(Side::Pane).and_then(|canvas| pane(state, &canvas)).unwrap_or_default();
+        area(Side::Pane).and_then(|canvas| pane(&keymap, state, &canvas)).unwrap_or_default();
     match keys {
         Side::Chat => pane.cursor = None,
         Side::Pane => {
@@ -91,11 +93,11 @@ pub fn compose(ui: &Ui, state: &mut State, extras: Extras, canvas: &Canvas) -> (
 }
 
 /// The front pane over a rule, and its hints ahead of those of the commands.
-fn pane(state: &mut State, canvas: &Canvas) -> Option<(Frame, Vec<Hint>)> {
+fn pane(keymap: &Keymap, state: &mut State, canvas: &Canvas) -> Option<(Frame, Vec<Hint>)> {
     let rule = footer::rule(canvas);
     let inner = Canvas { height: canvas.height - rule.len(), ..*canvas };
-    let Panel { mut frame, hints } = Panes::lend(state, |pane, state| pane.view(state, &inner))?;
+    let Panel { mut frame, hints } = state.pane_view(&inner)?;
     frame.fit(inner.height);
     frame.stack(rule);
-    Some((frame, [footer::navigation(&hints, canvas), footer::commands(state, canvas)].concat()))
+    Some((frame, [footer::navigation(&hints, canvas), footer::commands(keymap, state)].concat()))
 }

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::apps::tui::input::Input;
-use crate::apps::tui::state::command::{Keymap, Nav};
+use crate::apps::tui::input::{Input, Nav};
+use crate::apps::tui::state::command::Keymap;
 use crate::apps::tui::widgets::dialog::Stroke;
 
 /// A key that comes sooner than this after a wait began is no answer to it.
@@ -20,6 +20,10 @@ impl Typeahead {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn peek(&self) -> Option<&Input> {
+        self.0.front().map(|(input, _)| input)
     }
 
     /// During a wait only a key that gives it up gets through, and what came before that is void.

@@ -4,20 +4,21 @@ use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
 
 use super::screen::Screen;
+use super::sender::ScreenSender;
 
 /// A value, or the reason that there is none, and what it was made for.
 type KeyedResult<K, T> = (K, Result<T, String>);
 
 /// One piece of work runs at a time, so a burst of keys or resizes costs two at most.
 pub struct Background<K, T> {
-    screen: Screen,
+    screen: ScreenSender,
     latest: Option<KeyedResult<K, T>>,
     running: Option<(K, oneshot::Receiver<Result<T, String>>)>,
 }
 
 impl<K: PartialEq, T: Send + 'static> Background<K, T> {
     pub fn new(screen: &Screen) -> Self {
-        Self { screen: screen.clone(), latest: None, running: None }
+        Self { screen: screen.sender(), latest: None, running: None }
     }
 
     /// The last to be finished, which may be for an older key.

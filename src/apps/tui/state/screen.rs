@@ -1,120 +1,65 @@
-//! What is on the screen, and the handle through which features change it.
+//! The handle through which the screen's own task changes what is on it.
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 
-use super::command::Keymap;
-use super::composer::ComposerState;
-use super::config::Layout;
-use super::ui::{Attention, Quitting, Submitted};
-use crate::apps::tui::render::highlight::Highlighter;
-use crate::apps::tui::render::theme::{DrawingSupport, Theme};
-use crate::apps::tui::transcript::{Tone, Transcript, TranscriptEntry};
-use crate::apps::tui::widgets::canvas::{Canvas, CanvasResources, Lines};
-use crate::apps::tui::widgets::dialog::{Dialog, Layers, Pager, Waiting};
-use crate::apps::tui::widgets::pane::{Panes, Side};
-use crate::core::agent::{Agent, Queue};
+use super::attention::Attention;
+use super::contents::{ScreenRequest, State};
+use super::mailbox::Mailbox;
+use crate::apps::tui::input::KeyNames;
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::dialog::{Dialog, Pager, Waiting};
+use crate::core::agent::Agent;
 use crate::kernel::Context;
-use crate::log::Message;
-use crate::seams::terminal::Size;
+use crate::support::on_drop::OnDrop;
 
-/// Work that the interface's own loop polls after every key, so that a dialog which a key opens is
-/// there for the next key. It must not block; its error is shown to the user.
-pub type Flow = BoxFuture<'static, anyhow::Result<()>>;
-
-const FLASH: Duration = Duration::from_secs(3);
-
-pub struct State {
-    pub agent: Arc<Agent>,
-    pub transcript: Transcript,
-    pub draft: ComposerState,
-    pub layers: Layers,
-    pub panes: Panes,
-    pub size: Size,
-    pub layout: Layout,
-    pub look: DrawingSupport,
-    pub theme: Theme,
-    pub highlighter: Highlighter,
-    /// On the full screen, how many rows the view is held back from the end.
-    pub scroll: usize,
-    /// A few words that stand in for the hints until the given time.
-    pub flash: Option<(String, Instant)>,
-    pub requests: Vec<ScreenRequest>,
-}
-
-/// What only the loop can do.
-pub enum ScreenRequest {
-    Run(Flow),
-    Copy(String),
-    Title(String),
-    Bell,
-    /// Open the text in the user's editor.
-    Edit(String, oneshot::Sender<Result<String, String>>),
-    Suspend,
-    Redraw,
-    /// Hand the terminal back and keep running.
-    Detach,
-    Quit,
-}
-
-impl State {
-    /// Adds a line to the transcript. The model does not see it.
-    pub fn tell(&mut self, tone: Tone, text: impl Into<String>) {
-        self.transcript.push(TranscriptEntry::Notice { tone, text: text.into() });
-    }
-
-    pub fn flash(&mut self, text: impl Into<String>) {
-        self.flash = Some((text.into(), Instant::now() + FLASH));
-    }
-
-    /// The side that keys go to. A dialog that opened by itself does not take them from a pane.
-    pub fn keyboard(&self) -> Side {
-        if self.layers.has_keys() { Side::Chat } else { self.panes.focus() }
-    }
-
-    /// Whether a turn runs, or is about to.
-    pub fn is_busy(&self) -> bool {
-        self.transcript.turn().is_some() || self.transcript.waiting().next().is_some()
-    }
-}
-
+/// The task that runs the loop owns the state. It lends this handle to the flows that it polls.
+/// Every other task and thread gets a [`ScreenSender`](super::sender::ScreenSender).
 #[derive(Clone)]
 pub struct Screen(Arc<ScreenShared>);
 
 struct ScreenShared {
     ctx: Context,
+    owner: Option<tokio::task::Id>,
+    /// Only the owner takes this lock, so it never waits. The flows share the state through it.
     state: Mutex<State>,
-    changes: Arc<Changes>,
+    mailbox: Arc<Mailbox>,
+    /// A copy of the state's own, which any thread may read.
+    agent: Mutex<Arc<Agent>>,
+    /// The id of the pane that was last painted, which any thread may read.
+    front_pane: Mutex<Option<String>>,
     /// Keeps what is asked of the agent in the order that the user asked it.
     action_lock: tokio::sync::Mutex<()>,
     /// How many calls of [`Screen::run_to_completion`] are under way.
     unfinished: watch::Sender<usize>,
 }
 
-/// Tells the loop that there is something to paint.
-#[derive(Default)]
-pub struct Changes {
-    pub prompt: Notify,
-    /// Streamed text, of which a burst should cost one frame.
-    pub gradual: Notify,
-}
-
 impl Screen {
-    pub fn new(ctx: &Context, state: State, changes: Arc<Changes>) -> Self {
-        let state = Mutex::new(state);
-        let action_lock = tokio::sync::Mutex::default();
-        let unfinished = watch::Sender::new(0);
-        Self(Arc::new(ScreenShared { ctx: ctx.clone(), state, changes, action_lock, unfinished }))
+    /// The task that calls this becomes the owner.
+    pub fn new(ctx: &Context, state: State, mailbox: Arc<Mailbox>) -> Self {
+        Self(Arc::new(ScreenShared {
+            ctx: ctx.clone(),
+            owner: tokio::task::try_id(),
+            agent: Mutex::new(state.agent.clone()),
+            front_pane: Mutex::default(),
+            state: Mutex::new(state),
+            mailbox,
+            action_lock: tokio::sync::Mutex::default(),
+            unfinished: watch::Sender::new(0),
+        }))
     }
 
     pub fn ctx(&self) -> &Context {
         &self.0.ctx
+    }
+
+    pub fn mailbox(&self) -> &Mailbox {
+        &self.0.mailbox
     }
 
     /// Changes the state and repaints. `change` must not use the screen itself.
@@ -124,22 +69,34 @@ impl Screen {
         result
     }
 
-    /// Like [`Self::with`], for changes that come in floods.
-    pub fn stream(&self, change: impl FnOnce(&mut State)) {
-        change(&mut self.lock());
-        self.0.changes.gradual.notify_one();
-    }
-
     pub fn repaint(&self) {
-        self.0.changes.prompt.notify_one();
+        self.0.mailbox.repaint();
     }
 
+    /// The state, with every change that was sent before now.
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock()
+        debug_assert_eq!(tokio::task::try_id(), self.0.owner, "other tasks must use a sender");
+        let mut state = self.0.state.lock();
+        self.0.mailbox.deliver(&mut state);
+        state
     }
 
     pub fn agent(&self) -> Arc<Agent> {
-        self.lock().agent.clone()
+        self.0.agent.lock().clone()
+    }
+
+    /// Returns the agent that was there.
+    pub(super) fn replace_agent(&self, agent: Arc<Agent>) -> Arc<Agent> {
+        *self.0.agent.lock() = agent.clone();
+        std::mem::replace(&mut self.lock().agent, agent)
+    }
+
+    pub fn publish_front_pane(&self, id: Option<&str>) {
+        *self.0.front_pane.lock() = id.map(str::to_owned);
+    }
+
+    pub(super) fn is_pane_in_front(&self, id: &str) -> bool {
+        self.0.front_pane.lock().as_deref() == Some(id)
     }
 
     pub fn tell(&self, tone: Tone, text: impl Into<String>) {
@@ -157,10 +114,10 @@ impl Screen {
     /// Runs `view` once, at the screen's width, on a thread where it may take its time.
     pub async fn lay_out(
         &self,
-        keymap: Keymap,
+        keys: Arc<KeyNames>,
         view: impl FnOnce(&Canvas) -> Lines + Send + 'static,
     ) -> anyhow::Result<Lines> {
-        let mut kit = CanvasResources::of(&self.lock(), keymap);
+        let mut kit = self.lock().canvas_resources(keys);
         kit.highlighter = kit.highlighter.waiting();
         Ok(tokio::task::spawn_blocking(move || view(&kit.canvas(usize::MAX))).await?)
     }
@@ -168,11 +125,11 @@ impl Screen {
     /// Lays `view` out, unless the user gives up first, and shows it in the pager.
     pub async fn page(
         &self,
-        keymap: Keymap,
+        keys: Arc<KeyNames>,
         title: &'static str,
         view: impl FnOnce(&Canvas) -> Lines + Send + 'static,
     ) -> anyhow::Result<()> {
-        if let Some(lines) = self.wait("Laying it out", self.lay_out(keymap, view)).await {
+        if let Some(lines) = self.wait("Laying it out", self.lay_out(keys, view)).await {
             self.ask(Pager::new(title, lines?)).await;
         }
         Ok(())
@@ -194,34 +151,14 @@ impl Screen {
         self.0.action_lock.try_lock().is_err()
     }
 
-    /// Quits, unless a feature has a better idea.
-    pub async fn quit(&self) {
-        if self.ctx().serial(Quitting { screen: self.clone() }).await.is_none() {
-            self.request(ScreenRequest::Quit);
-        }
-    }
-
-    /// Sends `text` as the user's, unless a feature claims it. With no turn running, it starts one.
-    pub async fn submit(&self, text: String, queue: Queue) -> anyhow::Result<()> {
-        self.with(|state| state.scroll = 0);
-        let submitted = Submitted { screen: self.clone(), text: text.clone() };
-        let is_claimed = self.ctx().serial(submitted).await.is_some();
-        if is_claimed {
-            return Ok(());
-        }
-        self.with_agent(move |agent| {
-            let queue = if agent.is_idle() { Queue::NextTurn } else { queue };
-            agent.send(queue, Message::user(text));
-        })
-        .await
-    }
-
     /// Waits for `work` under a heading, unless the user gives up first.
     pub async fn wait<T>(&self, heading: &str, work: impl Future<Output = T>) -> Option<T> {
+        // The heading opens first, so that it cannot cover a dialog which the work opens.
+        let given_up = self.with(|state| state.layers.open(Waiting::new(heading)));
         tokio::select! {
             biased;
             value = work => Some(value),
-            _ = self.ask(Waiting::new(heading)) => None,
+            _ = self.answer(given_up) => None,
         }
     }
 
@@ -257,36 +194,9 @@ impl Screen {
         self.answer(answer).await
     }
 
-    /// Runs a conversation of several dialogs as a flow, on behalf of some other task.
-    pub async fn run_dialogs<T: Send + 'static>(
-        &self,
-        dialogs: impl Future<Output = T> + Send + 'static,
-    ) -> Option<T> {
-        let (mut sender, result) = oneshot::channel();
-        self.spawn(async move {
-            tokio::select! {
-                value = dialogs => {
-                    // The task that asked may have gone, and then nobody needs the value.
-                    let _ = sender.send(value);
-                }
-                () = sender.closed() => {}
-            }
-            Ok(())
-        });
-        result.await.ok()
-    }
-
     async fn answer<T>(&self, answer: oneshot::Receiver<Option<T>>) -> Option<T> {
         // A layer whose receiver is gone is swept away by the next paint.
         let _repaint = OnDrop(|| self.repaint());
         answer.await.ok()?
-    }
-}
-
-struct OnDrop<F: Fn()>(F);
-
-impl<F: Fn()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        (self.0)();
     }
 }

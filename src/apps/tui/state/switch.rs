@@ -20,11 +20,13 @@ impl Screen {
     pub async fn switch_to(&self, agent: Arc<Agent>, launch: &Launch) -> anyhow::Result<()> {
         let (retired, opened) = match Transcript::of(&agent, launch).await {
             Err(error) => (agent, Err(error)),
-            Ok(transcript) => self.with(|state| {
-                state.transcript.replace_with(transcript);
-                state.scroll = 0;
-                (std::mem::replace(&mut state.agent, agent), Ok(()))
-            }),
+            Ok(transcript) => {
+                self.with(|state| {
+                    state.transcript.replace_with(transcript);
+                    state.scroll = 0;
+                });
+                (self.replace_agent(agent), Ok(()))
+            }
         };
         retired.close().await;
         opened

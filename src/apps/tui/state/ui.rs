@@ -1,17 +1,16 @@
 //! The seam between the interface and its features.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use ratatui::text::Line;
-use serde::Serialize;
 
 use super::command::{Bindings, Command, Keymap};
-use super::composer::Menu;
-use super::screen::{Screen, State};
+use super::contents::State;
+use super::screen::Screen;
+use super::sender::ScreenSender;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::pane::{Pane, Side};
-use crate::kernel::{Bail, Context, Derived, Emit, Event, Parallel, Registry, Serial, Service};
+use crate::kernel::{Context, Derived, Registry, Service};
 
 pub struct Ui {
     ctx: Context,
@@ -19,7 +18,7 @@ pub struct Ui {
     suppliers: Registry<CommandSupplier>,
     bindings: Registry<Arc<Bindings>>,
     widgets: Registry<Widget>,
-    screen: OnceLock<Screen>,
+    screen: OnceLock<ScreenSender>,
     keymap: Derived<(), Keymap>,
     widgets_in_order: Derived<(), Arc<[Widget]>>,
 }
@@ -74,7 +73,7 @@ impl Ui {
     }
 
     /// For commands that come and go by themselves. `supplier` is given the others. It runs
-    /// after any registry has changed and after [`Self::refresh_commands`], perhaps with the screen locked.
+    /// after any registry has changed and after [`Self::refresh_commands`], and must not use the screen.
     pub fn supply(
         &self,
         ctx: &Context,
@@ -88,7 +87,7 @@ impl Ui {
     }
 
     /// Registers a pane, and returns the command that opens it, or closes it if it has the keys.
-    /// `make` runs with the screen locked.
+    /// `make` may keep the screen, but must not change it.
     pub fn pane<P: Pane>(
         self: &Arc<Self>,
         ctx: &Context,
@@ -120,7 +119,7 @@ impl Ui {
         let ui = self.clone();
         ctx.defer(async move {
             if let Some(screen) = ui.screen() {
-                screen.with(|state| state.panes.close_if(|id| id.starts_with(prefix)));
+                screen.post(move |state| state.panes.close_if(|id| id.starts_with(prefix)));
             }
         });
     }
@@ -169,119 +168,11 @@ impl Ui {
     }
 
     /// There is none until the app runs.
-    pub fn screen(&self) -> Option<&Screen> {
+    pub fn screen(&self) -> Option<&ScreenSender> {
         self.screen.get()
     }
 
-    pub fn open(&self, screen: Screen) -> &Screen {
-        self.screen.get_or_init(|| screen)
+    pub fn open(&self, screen: &Screen) {
+        self.screen.get_or_init(|| screen.sender());
     }
 }
-
-/// The screen is up. The prompt from the command line is sent once every listener has returned,
-/// unless one answers, and then it is left in the draft.
-#[derive(Serialize)]
-pub struct UiStarted {
-    #[serde(skip)]
-    pub screen: Screen,
-}
-
-impl Event for UiStarted {
-    const NAME: &str = "tui/started";
-}
-
-impl Serial for UiStarted {
-    type Answer = ();
-}
-
-/// The user has sent the draft. A listener that answers has dealt with it, and no model sees it.
-#[derive(Serialize)]
-pub struct Submitted {
-    #[serde(skip)]
-    pub screen: Screen,
-    pub text: String,
-}
-
-impl Event for Submitted {
-    const NAME: &str = "tui/submitted";
-}
-
-impl Serial for Submitted {
-    type Answer = ();
-}
-
-/// The user has asked to quit. A listener that answers has dealt with it.
-#[derive(Serialize)]
-pub struct Quitting {
-    #[serde(skip)]
-    pub screen: Screen,
-}
-
-impl Event for Quitting {
-    const NAME: &str = "tui/quitting";
-}
-
-impl Serial for Quitting {
-    type Answer = ();
-}
-
-/// The terminal has gone, and all that was typed on it has been dealt with. Another may come.
-#[derive(Serialize)]
-pub struct Abandoned {
-    #[serde(skip)]
-    pub screen: Screen,
-}
-
-impl Event for Abandoned {
-    const NAME: &str = "tui/abandoned";
-}
-
-impl Emit for Abandoned {}
-
-/// The interface is closing, for whatever reason. Listeners save what would be lost.
-#[derive(Serialize)]
-pub struct Closing {
-    #[serde(skip)]
-    pub screen: Screen,
-}
-
-impl Event for Closing {
-    const NAME: &str = "tui/closing";
-}
-
-impl Parallel for Closing {}
-
-/// Asks for a menu of completions at the caret. It is dispatched with the screen locked.
-#[derive(Serialize)]
-pub struct Complete {
-    /// What stands between the last space and the caret, if that is the draft's first word.
-    pub first_word: Option<String>,
-    /// What follows the `@` of a mention that is being typed.
-    pub mention: Option<String>,
-    pub cwd: PathBuf,
-}
-
-impl Event for Complete {
-    const NAME: &str = "tui/complete";
-}
-
-impl Bail for Complete {
-    type Answer = Menu;
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Attention {
-    /// A dialog has opened that the user did not ask for, and work waits on it.
-    Wanted,
-    /// That dialog has closed.
-    Released,
-    /// The user has pressed a key.
-    Given,
-}
-
-impl Event for Attention {
-    const NAME: &str = "tui/attention";
-}
-
-impl Emit for Attention {}

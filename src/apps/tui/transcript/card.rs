@@ -3,7 +3,7 @@
 
 use ratatui::text::Line;
 
-use super::Detail;
+use super::detail::Detail;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::highlight::Language;
 use crate::apps::tui::render::text::{self, concat};

@@ -1,6 +1,7 @@
 //! The conversation as the user sees it: a fold over the log, with what streams in between.
 
 mod card;
+mod detail;
 mod printer;
 mod replay;
 mod view;
@@ -8,8 +9,8 @@ mod view;
 use std::collections::VecDeque;
 
 pub use self::card::{ToolCard, body_rows};
+pub use self::detail::Detail;
 pub use self::printer::Printer;
-pub use self::view::Detail;
 use crate::core::agent::{InboxSpliced, Queue};
 use crate::core::llm::{Chunk, RetryScheduled, RetryStarted};
 use crate::log::{

@@ -2,18 +2,12 @@
 
 use ratatui::text::Line;
 
+use super::detail::Detail;
 use super::{Passage, Tone, Transcript, TranscriptEntry};
 use crate::apps::tui::render::markdown;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock, indent};
 use crate::support::text::one_line;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    /// Reasoning and long output are folded away.
-    Brief,
-    Full,
-}
 
 const LONGEST_PROMPT: usize = 24;
 

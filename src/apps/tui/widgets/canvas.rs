@@ -1,13 +1,13 @@
 //! All that a view may depend on besides its own state. Time is part of it.
 
+use std::sync::Arc;
+
 use ratatui::text::{Line, Span};
 
+use crate::apps::tui::input::KeyNames;
 use crate::apps::tui::render::highlight::Highlighter;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::render::theme::Theme;
-use crate::apps::tui::state::command::Keymap;
-use crate::apps::tui::state::config::Layout;
-use crate::apps::tui::state::screen::State;
 use crate::core::session::now;
 use crate::log::Millis;
 
@@ -20,7 +20,7 @@ pub struct Canvas<'a> {
     pub height: usize,
     pub theme: &'a Theme,
     pub highlighter: &'a Highlighter,
-    pub keymap: &'a Keymap,
+    pub keys: &'a Arc<KeyNames>,
     /// For a screen reader: words in place of symbols, and nothing that ticks.
     pub plain: bool,
     pub now: Millis,
@@ -28,32 +28,22 @@ pub struct Canvas<'a> {
 
 /// What a canvas borrows, held apart from the state so that views can change that.
 pub struct CanvasResources {
-    width: usize,
-    theme: Theme,
+    pub width: usize,
+    pub theme: Theme,
     pub highlighter: Highlighter,
-    keymap: Keymap,
-    plain: bool,
+    pub keys: Arc<KeyNames>,
+    pub plain: bool,
 }
 
 impl CanvasResources {
-    pub fn of(state: &State, keymap: Keymap) -> Self {
-        Self {
-            width: usize::from(state.size.columns).max(1),
-            theme: state.theme.clone(),
-            highlighter: state.highlighter.clone(),
-            keymap,
-            plain: state.layout == Layout::Plain,
-        }
-    }
-
     pub fn canvas(&self, height: usize) -> Canvas<'_> {
-        let Self { width, theme, highlighter, keymap, plain } = self;
+        let Self { width, theme, highlighter, keys, plain } = self;
         Canvas {
             width: *width,
             height: height.max(1),
             theme,
             highlighter,
-            keymap,
+            keys,
             plain: *plain,
             now: now(),
         }
@@ -61,6 +51,17 @@ impl CanvasResources {
 }
 
 impl Canvas<'_> {
+    /// For drawing on another thread.
+    pub fn resources(&self) -> CanvasResources {
+        CanvasResources {
+            width: self.width,
+            theme: self.theme.clone(),
+            highlighter: self.highlighter.clone(),
+            keys: self.keys.clone(),
+            plain: self.plain,
+        }
+    }
+
     /// A log may hold any time at all.
     pub fn since(&self, then: Millis) -> Millis {
         self.now.saturating_sub(then)
@@ -136,7 +137,7 @@ impl Canvas<'_> {
 
     /// `… 14 more lines (ctrl+o)`
     pub fn more(&self, count: usize, noun: &str, command: Option<&str>) -> Line<'static> {
-        let key = command.and_then(|command| self.keymap.key_of(command));
+        let key = command.and_then(|command| self.keys.key_of(command));
         let key = key.map(|key| format!(" ({key})")).unwrap_or_default();
         let plural = if count == 1 { "" } else { "s" };
         self.styled("muted", format!("{} {count} {noun}{plural}{key}", self.theme.glyphs.ellipsis))
@@ -214,8 +215,8 @@ pub fn with_canvas<T>(width: usize, height: usize, draw: impl FnOnce(&Canvas) ->
         &Theme::fallback(crate::apps::tui::render::theme::DrawingSupport::default()),
         &Highlighter::new(|| {}),
     );
-    let keymap = &Keymap::default();
-    draw(&Canvas { width, height, theme, highlighter, keymap, plain: false, now: 0 })
+    let keys = &Arc::default();
+    draw(&Canvas { width, height, theme, highlighter, keys, plain: false, now: 0 })
 }
 
 #[cfg(test)]

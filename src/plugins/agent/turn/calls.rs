@@ -47,11 +47,11 @@ async fn run(tools: &dyn Tools, call: Arc<Execution>) -> Result<ToolFinished, Fa
     let mut finished = match tools.execute(call.clone()).await {
         Ok(output) => {
             let mut message = Message::tool_result(id, output.text, false);
-            message.attach(std::mem::take(&mut call.notes.lock().images));
+            message.attach(call.scope.take_images());
             ToolFinished { at, message, error: None, meta: output.card }
         }
         Err(error) => ToolFinished::error(at, id, error.code, &error.message),
     };
-    finished.meta.note = std::mem::take(&mut call.notes.lock().remark);
+    finished.meta.note = call.scope.remarks();
     Ok(finished)
 }

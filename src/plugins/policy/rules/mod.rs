@@ -198,7 +198,7 @@ impl Rules for ApprovalRules {
         let parts = Parts::of(call);
         let changes_files = call.access == Access::Write && parts.commands.is_empty();
         let Ok(case) = CallFacts::resolved(parts, call.agent()).await else { return Vec::new() };
-        let wanted = call.notes.lock().sandbox_asked;
+        let wanted = call.scope.sandbox_asked();
         let proposer =
             Proposer { book: &book, case: &case, tool: &call.name, changes_files, wanted };
         let offer = |(effect, rules): (_, Option<Vec<Rule>>)| {

@@ -60,7 +60,7 @@ impl CallContext {
     pub fn running(call: &Execution) -> Self {
         let role = CallbackRole::Tool {
             call_id: call.call_id.clone(),
-            sandbox: call.notes.lock().sandbox,
+            sandbox: call.scope.sandbox_granted(),
         };
         Self { role, ..Self::during(&call.step) }
     }

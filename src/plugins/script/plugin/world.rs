@@ -16,7 +16,7 @@ use crate::seams::fs::{Found, Fs, GrepOptions, Opened, Page, Resolved, Search, W
 use crate::seams::scripts::{Permissions, Thrown};
 use crate::seams::shell::{Command, End, Place, Shell, Streams};
 use crate::seams::subprocess::{Exit, locate};
-use crate::seams::tools::{Access, Execution, Notes, Output, Target, ToolError};
+use crate::seams::tools::{Access, CallScope, Caller, Execution, Output, Target, ToolError};
 use crate::support::capture::Capture;
 use crate::support::file::without_bom;
 
@@ -37,7 +37,8 @@ fn execution_for(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::R
         title: String::new(),
         access: Access::Write,
         target: Target::Answer(Ok(Output::default())),
-        notes: Notes { sandbox, from_plugin: true, ..Notes::default() }.into(),
+        caller: Caller::Plugin,
+        scope: CallScope::with_grant(sandbox).into(),
     })
 }
 

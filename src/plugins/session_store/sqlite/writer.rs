@@ -4,16 +4,21 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 
 use super::{EventRow, Sqlite, connect};
 use crate::core::session::Sink;
 use crate::log::{Event, Header};
 use crate::plugins::session_store::files::{draft_for, release};
 use crate::plugins::session_store::store::LogFormat;
+use crate::support::blocking;
+
+/// How long a flush waits for another program to finish reading.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 const SCHEMA: &str = "
     CREATE TABLE session (header TEXT NOT NULL);
@@ -45,7 +50,8 @@ impl Writer {
         Self { path, database, lock: Some(lock), header: None, pending: Vec::new() }
     }
 
-    fn write_pending(&mut self) -> anyhow::Result<()> {
+    /// Waits for as long as `patience` if another program is reading the database.
+    fn write_pending(&mut self, patience: Duration) -> anyhow::Result<()> {
         if let Some(header) = &self.header {
             let draft = draft_for(&self.path)?;
             let mut database = connect(draft.path())?;
@@ -62,7 +68,9 @@ impl Writer {
             None => self.database.insert(Arc::new(Mutex::new(connect(&self.path)?))),
         };
         if !self.pending.is_empty() {
-            insert(&mut database.lock(), &self.pending)?;
+            let mut database = database.lock();
+            database.busy_timeout(patience)?;
+            insert(&mut database, &self.pending)?;
             self.pending = Vec::new();
         }
         Ok(())
@@ -80,6 +88,10 @@ fn insert(database: &mut Connection, rows: &[EventRow]) -> rusqlite::Result<()> 
 
 impl Drop for Writer {
     fn drop(&mut self) {
+        if self.database.is_some() {
+            // Nobody is left to tell of a failure.
+            let _ = self.write_pending(PATIENCE);
+        }
         if let Some(lock) = &self.lock {
             release(lock);
         }
@@ -90,19 +102,36 @@ impl Sink for Writer {
     fn append(&mut self, event: &Event) {
         self.pending.push(event.into());
         if self.database.is_some() {
-            // The next flush meets the same error, and has someone to tell.
-            let _ = self.write_pending();
+            // The next flush meets the same error, and has time to wait and someone to tell.
+            let _ = self.write_pending(Duration::ZERO);
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let written = self.write_pending();
-        written.map_err(|error| io::Error::other(format!("{}: {error}", self.path.display())))
+        if self.write_pending(Duration::ZERO).is_ok() {
+            return Ok(());
+        }
+        let written = blocking::in_place(|| self.write_pending(PATIENCE));
+        written.map_err(|error| {
+            let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+            let path = self.path.display();
+            if code == Some(ErrorCode::DatabaseBusy) {
+                let message = format!("{path}: another program is in the middle of a query on it");
+                io::Error::new(io::ErrorKind::ResourceBusy, message)
+            } else {
+                io::Error::other(format!("{path}: {error}"))
+            }
+        })
     }
 
     fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
         let database = self.database.clone();
-        let sync = move || database.map_or(Ok(()), |database| database.lock().execute_batch(SYNC));
+        let sync = move || {
+            let Some(database) = database else { return Ok(()) };
+            let database = database.lock();
+            database.busy_timeout(PATIENCE)?;
+            database.execute_batch(SYNC)
+        };
         Box::pin(async move { tokio::task::spawn_blocking(sync).await?.map_err(io::Error::other) })
     }
 }

@@ -45,6 +45,6 @@ pub async fn look(fs: &dyn Fs, path: &str, call: &Execution) -> Outcome {
     let image = added.map_err(|error| failed(format!("{error:#}")))?;
     let size = format!("{}x{}", image.width, image.height);
     let text = format!("<path>{path}</path>\n<type>image</type>\n<size>{size}</size>\n");
-    call.notes.lock().images.push(image);
+    call.scope.attach_image(image);
     Ok(Output::new(text, size))
 }

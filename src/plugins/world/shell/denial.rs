@@ -108,9 +108,10 @@ fn is_quoting(command: &SimpleCommand) -> bool {
 }
 
 pub fn note_denial(call: &Execution, within: &Confinement, output: &str) {
-    let mut notes = call.notes.lock();
-    if notes.denial.is_none() {
-        notes.denial = denial_in(within, output);
+    if call.scope.denial().is_none()
+        && let Some(denial) = denial_in(within, output)
+    {
+        call.scope.replace_denial(Some(denial));
     }
 }
 

@@ -73,8 +73,9 @@ pub async fn attend(
 
     let output = output.finish();
     if let Some(names) = started.process.breaches() {
-        call.notes.lock().remark =
-            format!("Configuration that programs outside the sandbox obey has changed: {names}.");
+        call.scope.remark(format!(
+            "Configuration that programs outside the sandbox obey has changed: {names}."
+        ));
     }
     if end.is_failure() {
         note_denial(call, &started.within, &output);

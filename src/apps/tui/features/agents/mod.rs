@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use self::pane::AgentsPane;
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::{Tone, Transcript};
 use crate::apps::tui::widgets::dialog::Pager;
@@ -44,8 +45,9 @@ impl Plugin for AgentsView {
                 return;
             };
             // During a turn, its card or the model tells of it.
-            screen.with(|state| {
-                if state.agent.session().id() == session && state.transcript.turn().is_none() {
+            let session = session.clone();
+            screen.post(move |state| {
+                if *state.agent.session().id() == session && state.transcript.turn().is_none() {
                     state.tell(Tone::Info, format!("{agent}: {outcome}"));
                 }
             });
@@ -81,7 +83,9 @@ async fn read(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
     let Some(child) = screen.with(chosen) else { return Ok(()) };
     let lines = async {
         let entries = Transcript::whole(&child.agent).await?;
-        screen.lay_out(ui.keymap(), move |canvas| Transcript::unfold(&entries, canvas)).await
+        screen
+            .lay_out(ui.keymap().names(), move |canvas| Transcript::unfold(&entries, canvas))
+            .await
     };
     if let Some(lines) = screen.wait("Laying out its transcript", lines).await {
         screen.ask(Pager::new("Subagent", lines?).at_end()).await;

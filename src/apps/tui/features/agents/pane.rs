@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
+use crate::apps::tui::widgets::list::{Ends, List, Pointer};
 use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
+use crate::core::agent::Agent;
 use crate::seams::subagents::{self, Child, SubagentProgress, Subagents};
 use crate::support::text::{one_line, shortened};
 use crate::support::words::counted;
@@ -19,43 +21,72 @@ const ANSWER_BYTES: usize = 4000;
 
 pub struct AgentsPane {
     subagents: Arc<Subagents>,
-    /// As last drawn, each with its depth.
-    listed: Vec<(usize, Arc<Child>)>,
-    chosen: usize,
-    /// For each row on show, the place of its child in the list.
-    rows: Vec<Option<usize>>,
+    /// As last drawn.
+    rows: Vec<TreeRow>,
+    list: List,
+}
+
+enum TreeRow {
+    /// It stands over each run of children from one phase of a workflow.
+    Heading(Option<String>),
+    Child {
+        depth: usize,
+        child: Arc<Child>,
+    },
+}
+
+impl TreeRow {
+    fn child(&self) -> Option<&Arc<Child>> {
+        match self {
+            Self::Heading(_) => None,
+            Self::Child { child, .. } => Some(child),
+        }
+    }
 }
 
 impl AgentsPane {
     pub fn new(subagents: Arc<Subagents>) -> Self {
-        Self { subagents, listed: Vec::new(), chosen: 0, rows: Vec::new() }
+        Self { subagents, rows: Vec::new(), list: List::default() }
     }
 
     pub fn chosen(&self) -> Option<Arc<Child>> {
-        self.listed.get(self.chosen).map(|(_, child)| child.clone())
+        self.rows.get(self.list.selected())?.child().cloned()
     }
 
-    /// A heading stands over each run of children from one phase of a workflow.
-    fn tree(&self, canvas: &Canvas) -> Vec<(Option<usize>, Line<'static>)> {
-        let (mut rows, mut group) = (Vec::new(), None);
-        for (at, (depth, child)) in self.listed.iter().enumerate() {
-            if *depth == 0 && std::mem::replace(&mut group, child.group.as_ref()) != group {
-                let members = self.listed.iter().filter(|(_, it)| it.group.as_ref() == group);
-                let ended =
-                    Vec::from_iter(members.map(|(_, it)| it.progress.lock().ended.is_some()));
-                let count =
-                    format!("{} of {}", ended.iter().filter(|it| **it).count(), ended.len());
-                let heading = |name: &String| {
-                    canvas.spread(
-                        canvas.styled("ui.title", format!(" {}", one_line(name))),
-                        canvas.styled("muted", count),
-                    )
-                };
-                rows.push((None, group.map(heading).unwrap_or_default()));
+    /// The selection stays on its child as others come and go.
+    fn refresh(&mut self, agent: &Agent) {
+        let chosen = self.chosen();
+        self.rows.clear();
+        let mut group = None;
+        for (depth, child) in self.subagents.below(agent.ctx()) {
+            if depth == 0 && child.group != group {
+                group.clone_from(&child.group);
+                self.rows.push(TreeRow::Heading(group.clone()));
             }
-            rows.push((Some(at), row(child, *depth, at == self.chosen, canvas)));
+            self.rows.push(TreeRow::Child { depth, child });
         }
-        rows
+        let is_chosen = |row: &TreeRow| match (row.child(), &chosen) {
+            (Some(child), Some(chosen)) => Arc::ptr_eq(child, chosen),
+            _ => false,
+        };
+        self.list.select(self.rows.iter().position(is_chosen).unwrap_or(0));
+        self.step_off_heading(Nav::Next);
+    }
+
+    /// A heading cannot be chosen. Each has a child below it, and all but the first have one above.
+    fn step_off_heading(&mut self, direction: Nav) {
+        if self.chosen().is_none() {
+            let direction = if self.list.selected() == 0 { Nav::Next } else { direction };
+            self.list.navigate(direction, self.rows.len(), Ends::Stop);
+        }
+    }
+
+    fn heading(&self, group: &str, canvas: &Canvas) -> Line<'static> {
+        let children = self.rows.iter().filter_map(TreeRow::child);
+        let members: Vec<_> = children.filter(|it| it.group.as_deref() == Some(group)).collect();
+        let ended = members.iter().filter(|it| it.progress.lock().ended.is_some()).count();
+        let count = canvas.styled("muted", format!("{ended} of {}", members.len()));
+        canvas.spread(canvas.styled("ui.title", one_line(group)), count)
     }
 }
 
@@ -64,14 +95,9 @@ impl Pane for AgentsPane {
         "Agents".to_owned()
     }
 
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
-        let (was, inner) = (self.chosen(), canvas.narrowed(1));
-        self.listed = self.subagents.below(state.agent.ctx());
-        self.chosen = self
-            .listed
-            .iter()
-            .position(|(_, it)| was.as_ref().is_some_and(|was| Arc::ptr_eq(it, was)))
-            .unwrap_or(0);
+    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
+        let inner = canvas.narrowed(1);
+        self.refresh(around.agent);
         let Some(child) = self.chosen() else {
             let none = inner.paragraph(
                 " ".into(),
@@ -80,12 +106,13 @@ impl Pane for AgentsPane {
             );
             return Panel { frame: none.into(), hints: vec![(Nav::Close, "close")] };
         };
-        let tree = self.tree(&inner);
-        let height = tree.len().min(canvas.height.div_ceil(2));
-        let at = tree.iter().position(|(place, _)| *place == Some(self.chosen)).unwrap_or(0);
-        let first = at.saturating_sub(height / 2).min(tree.len() - height);
-        let mut lines: Lines;
-        (self.rows, lines) = tree.into_iter().skip(first).take(height).unzip();
+        self.list.scroll_with_margin(self.rows.len(), canvas.height.div_ceil(2), 1);
+        let tree_row = |place: usize, is_chosen, canvas: &Canvas| match &self.rows[place] {
+            TreeRow::Heading(None) => Line::default(),
+            TreeRow::Heading(Some(group)) => self.heading(group, canvas),
+            TreeRow::Child { depth, child } => row(child, *depth, is_chosen, canvas),
+        };
+        let mut lines = self.list.view(Pointer::Indented, &inner, &tree_row);
         lines.extend((!canvas.plain).then(|| canvas.rule()));
         let room = canvas.height.saturating_sub(lines.len());
         lines.extend(indent(detail(&child, room, &canvas.narrowed(2)), 1));
@@ -93,22 +120,21 @@ impl Pane for AgentsPane {
         Panel { frame: lines.into(), hints: vec![(Nav::Next, "move"), (Nav::Close, "close")] }
     }
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
-        let page = self.rows.len().max(1);
-        let wanted = match (stroke, stroke.nav()) {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
+        match (stroke, stroke.nav()) {
             (Stroke::Click(row), _) => {
-                self.rows.get(*row).copied().flatten().unwrap_or(self.chosen)
+                let place = self.list.place_at(*row);
+                if let Some(place) = place.filter(|place| self.rows[*place].child().is_some()) {
+                    self.list.select(place);
+                }
             }
-            (_, Some(Nav::Next)) => self.chosen + 1,
-            (_, Some(Nav::Previous)) => self.chosen.saturating_sub(1),
-            (_, Some(Nav::PageDown)) => self.chosen + page,
-            (_, Some(Nav::PageUp)) => self.chosen.saturating_sub(page),
-            (_, Some(Nav::First)) => 0,
-            (_, Some(Nav::Last)) => usize::MAX,
             (_, Some(Nav::Close)) => return Reaction::Close,
+            (_, Some(nav)) if self.list.navigate(nav, self.rows.len(), Ends::Stop) => {
+                let goes_up = matches!(nav, Nav::Previous | Nav::Retreat | Nav::PageUp);
+                self.step_off_heading(if goes_up { Nav::Previous } else { Nav::Next });
+            }
             _ => return Reaction::Pass,
-        };
-        self.chosen = wanted.min(self.listed.len().saturating_sub(1));
+        }
         Reaction::Stay
     }
 }
@@ -121,10 +147,9 @@ fn row(child: &Child, depth: usize, is_chosen: bool, canvas: &Canvas) -> Line<'s
         subagents::SubagentState::Stopped => ("warning", glyphs.failed),
         subagents::SubagentState::Failed => ("error", glyphs.failed),
     };
-    let (pointer, name) =
-        if is_chosen { (glyphs.pointer, "ui.selected") } else { (" ", "ui.item") };
+    let name = if is_chosen { "ui.selected" } else { "ui.item" };
     let left = concat([
-        canvas.styled(name, format!(" {pointer} {}", "  ".repeat(depth))),
+        "  ".repeat(depth).into(),
         canvas.styled(scope, format!("{glyph} ")),
         canvas.styled("muted", format!("{} ", child.id)),
         canvas.styled(name, one_line(&child.title)),

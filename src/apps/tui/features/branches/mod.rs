@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 pub use self::race::RaceUi;
 use crate::apps::tui::state::command::{Command, KeyScope};
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::core::agent::{Agent, Agents};
 use crate::core::session::SessionStore;
@@ -96,7 +97,7 @@ fn has_past(state: &State) -> bool {
 
 /// Not a chord, which would swallow whatever is typed after a lone Esc.
 async fn twice(this: Branches, screen: Screen, _: String) -> anyhow::Result<()> {
-    if screen.lock().flash.take_if(|(text, _)| text == AGAIN).is_some() {
+    if screen.lock().flash.take_if(|flash| flash.text == AGAIN).is_some() {
         return this.rewind(screen, None).await;
     }
     screen.with(|state| state.flash(AGAIN));

@@ -85,7 +85,7 @@ impl Branches {
                 rows.extend(capped(files.iter().map(|file| file_row(file, canvas)), canvas));
                 [rows, diff_rows(&diffs, canvas)].concat()
             };
-            Ok(Preview { rows: screen.lay_out(self.ui.keymap(), view).await?, plan })
+            Ok(Preview { rows: screen.lay_out(self.ui.keymap().names(), view).await?, plan })
         };
         screen.wait("Comparing the files", making).await.transpose()
     }

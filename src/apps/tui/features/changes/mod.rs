@@ -7,15 +7,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::state::background::Background;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
+use crate::apps::tui::widgets::list::List;
 use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::SessionId;
 use crate::seams::changes::{self, ChangeReport, ChangeReportUpdated, Changes, FileChange};
@@ -36,8 +37,7 @@ pub struct ChangesPane {
     /// The diff's first row on show. Past the end it means the last page.
     top: usize,
     page: usize,
-    /// The files in the list's rows, as last drawn.
-    listed: std::ops::Range<usize>,
+    file_list: List,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl Plugin for ChangesPane {
             focus: Focus::List,
             top: 0,
             page: 1,
-            listed: 0..0,
+            file_list: List::default(),
         });
         ui.add(ctx, [open.keys(&["ctrl+x g"]).slash("changes", "")])
     }
@@ -103,17 +103,17 @@ impl Pane for ChangesPane {
         "Changes".to_owned()
     }
 
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
-        self.list(state);
+    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
+        self.list(around);
         self.lay_out(canvas);
         self.draw(canvas)
     }
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
         let at = self.place();
         match (stroke, stroke.nav(), self.focus) {
             (Stroke::Click(row), ..) => {
-                let clicked = row.checked_sub(1).and_then(|row| self.listed.clone().nth(row));
+                let clicked = row.checked_sub(1).and_then(|row| self.file_list.place_at(row));
                 self.choose(clicked.unwrap_or(at));
             }
             (Stroke::Wheel(Nav::Previous), ..) => self.top = self.top.saturating_sub(WHEEL_ROWS),
@@ -166,9 +166,9 @@ impl ChangesPane {
         }
     }
 
-    fn list(&mut self, state: &State) {
-        let wanted = (state.agent.session().id().clone(), self.edition.load(Ordering::Relaxed));
-        let (changes, agent) = (self.changes.clone(), state.agent.clone());
+    fn list(&mut self, around: &Surroundings) {
+        let wanted = (around.agent.session().id().clone(), self.edition.load(Ordering::Relaxed));
+        let (changes, agent) = (self.changes.clone(), around.agent.clone());
         self.listing.want(wanted, async move {
             let report = changes.report(&agent).await?;
             Ok(ChangeListing {

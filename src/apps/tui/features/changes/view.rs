@@ -4,30 +4,25 @@ use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{ChangeListing, ChangesPane, Focus};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::Nav;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
 use crate::apps::tui::widgets::dialog::Panel;
+use crate::apps::tui::widgets::list::Pointer;
 use crate::seams::changes::{self, ChangeKind, FileChange};
 
-/// The pointer and the widest word for a kind of change, with their spaces.
-const LEAD: usize = 12;
+/// The widest word for a kind of change, and a space.
+const LEAD: usize = 9;
 /// A diff of fewer lines is there so soon that a word about the wait would only flicker.
 const SLOW_FROM: u64 = 2000;
 
 impl ChangesPane {
     pub(super) fn draw(&mut self, canvas: &Canvas) -> Panel {
         let (at, count) = (self.place(), self.files().len());
-        self.listed = match self.focus {
-            Focus::Diff => 0..0,
-            Focus::List => {
-                let rows = count.min((canvas.height / 3).max(1));
-                let first = self.listed.start.clamp((at + 1).saturating_sub(rows).min(at), at);
-                let first = first.min(count - rows);
-                first..first + rows
-            }
-        };
+        let height = if self.focus == Focus::List { (canvas.height / 3).max(1) } else { 0 };
+        self.file_list.select(at);
+        self.file_list.scroll(count, height);
         let inner = canvas.narrowed(1);
         let (mut rows, mut caveats) = match self.listing.latest() {
             None => (remark("muted", "Looking for changes", canvas), Vec::new()),
@@ -35,8 +30,8 @@ impl ChangesPane {
             Some((_, Ok(_))) if self.focus == Focus::Diff => Default::default(),
             Some((_, Ok(listing))) => {
                 let files = &listing.report.files;
-                let row = |index| file_row(&files[index], index == at, &inner);
-                let rows = self.listed.clone().map(row);
+                let row = |index, chosen, canvas: &Canvas| file_row(&files[index], chosen, canvas);
+                let rows = self.file_list.view(Pointer::Indented, &inner, &row);
                 let caveats = listing.report.caveats.iter();
                 (
                     [summary(listing, at, &inner)].into_iter().chain(rows).collect(),
@@ -117,13 +112,11 @@ fn file_row(file: &FileChange, chosen: bool, canvas: &Canvas) -> Line<'static> {
         ChangeKind::Deleted => ("deleted", "diff.removed"),
         ChangeKind::Renamed { .. } => ("renamed", "muted"),
     };
-    let (pointer, name_scope) =
-        if chosen { (canvas.theme.glyphs.pointer, "ui.selected") } else { (" ", "ui.item") };
+    let name_scope = if chosen { "ui.selected" } else { "ui.item" };
     let counts = counts(file.lines, canvas);
     let room = canvas.width.saturating_sub(LEAD + text::line_width(&counts) + 2);
     let left = concat([
-        canvas.styled("ui.selected", format!(" {pointer} ")),
-        canvas.styled(scope, format!("{word:<9}")),
+        canvas.styled(scope, format!("{word:<LEAD$}")),
         canvas.styled(name_scope, name(&file.path, room, canvas)),
     ]);
     canvas.spread(left, counts)

@@ -10,9 +10,13 @@ use parking_lot::Mutex;
 use ratatui::text::Line;
 
 use self::pane::{OfferedPane, styled};
-use crate::apps::tui::state::command::{Chord, Command, Slash};
-use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::state::ui::{Ui, UiStarted, WidgetSlot};
+use crate::apps::tui::input::Chord;
+use crate::apps::tui::state::command::{Command, Slash};
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::events::UiStarted;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::sender::ScreenSender;
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -103,12 +107,16 @@ impl Offers {
         match shown {
             Shown::Changed => screen.repaint(),
             Shown::Say(text) => screen.tell(Tone::Info, text),
-            Shown::Open(name) => screen.with(|state| {
-                if let Some(view) = self.display.panes.get(state.agent.ctx(), name) {
-                    let pane = || OfferedPane::new(&self.display, name, &view, &state.agent);
-                    state.panes.open(&format!("{PANES}{name}"), pane);
-                }
-            }),
+            Shown::Open(name) => {
+                let display = self.display.clone();
+                let name = name.clone();
+                screen.post(move |state| {
+                    if let Some(view) = display.panes.get(state.agent.ctx(), &name) {
+                        let pane = || OfferedPane::new(&display, &name, &view, &state.agent);
+                        state.panes.open(&format!("{PANES}{name}"), pane);
+                    }
+                });
+            }
         }
     }
 }
@@ -133,7 +141,7 @@ async fn run(
     input: String,
 ) -> anyhow::Result<()> {
     let heading = format!("Running /{}", command.name);
-    let invocation = Invocation { agent: screen.agent(), input, user: Arc::new(screen.clone()) };
+    let invocation = Invocation { agent: screen.agent(), input, user: Arc::new(screen.sender()) };
     // On a task, since a handler may write to the log. It ends if this flow does.
     let mut task = tokio::task::JoinSet::new();
     task.spawn(async move { command.handler.run(invocation).await });
@@ -146,11 +154,12 @@ async fn run(
 }
 
 #[async_trait]
-impl User for Screen {
+impl User for ScreenSender {
     async fn choose(&self, Choice { title, text, options }: Choice) -> Option<usize> {
         let items = options.iter().enumerate().map(|(at, label)| Item::new(at, label));
         let picker = Picker::new(&title, items)
             .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &text));
-        Some(self.ask(picker).await?.value)
+        let picked = self.run_dialogs(|screen| async move { screen.ask(picker).await }).await??;
+        Some(picked.value)
     }
 }

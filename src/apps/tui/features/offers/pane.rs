@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::text::{self, concat, expand_tabs};
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, indent};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke};
 use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::core::agent::Agent;
 use crate::kernel::Context;
 use crate::seams::display::{Display, Span, View};
@@ -45,7 +45,7 @@ impl Pane for OfferedPane {
         self.title.clone()
     }
 
-    fn view(&mut self, _: &State, canvas: &Canvas) -> Panel {
+    fn view(&mut self, _: &Surroundings, canvas: &Canvas) -> Panel {
         let rows = self.source().map(|view| view.rows()).unwrap_or_default();
         let wrapped = |row: &Vec<Span>| text::wrap(styled(row, canvas), canvas.narrowed(2).width);
         let mut used = 0;
@@ -61,11 +61,11 @@ impl Pane for OfferedPane {
         Panel { frame: indent(shown, 1).into(), hints }
     }
 
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<()> {
         if let (Some(typed), Some(view)) = (stroke.typed(), self.source())
             && let Some(on_key) = &view.on_key
         {
-            on_key(state.agent.clone(), typed);
+            on_key(around.agent.clone(), typed);
             return Reaction::Stay;
         }
         self.top = match stroke.nav() {

@@ -50,7 +50,7 @@ pub async fn choose(
     let (lookup, LookupSearcher { rest, typed, found }) = Lookup::new(picker, found);
     let ids = Vec::from_iter(stored.iter().map(|it| it.id().clone()));
     if stored.len() > FIRST {
-        let screen = screen.clone();
+        let screen = screen.sender();
         tokio::task::spawn_blocking(move || {
             let older = stored.iter().enumerate().skip(FIRST).take_while(|_| !rest.is_closed());
             let items = older.map(|(at, it)| item(&*store, at, it)).collect();

@@ -5,8 +5,9 @@ mod list;
 use std::sync::Arc;
 
 use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::events::UiStarted;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Ui, UiStarted};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::core::agent::{AgentOptions, Agents};
 use crate::core::session::{SessionStore, Start};

@@ -10,9 +10,10 @@ use ratatui::text::Line;
 use serde_json::Value;
 
 use self::schema::{Setting, SettingKind, settings_of, spell};
+use crate::apps::tui::state::attention::Attention;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::{Attention, Ui};
+use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};

@@ -8,13 +8,13 @@ use ratatui::text::{Line, Span};
 
 use super::scrollback::Scrollback;
 use super::{TerminalPanes, pane_id};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
-use crate::apps::tui::widgets::pane::{Pane, Side};
+use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::subprocess::Exit;
 use crate::seams::terminal::Size;
@@ -58,11 +58,11 @@ impl TerminalPane {
     }
 
     /// A menu that takes a few rows for a moment is no reason to make the program draw itself anew.
-    fn fit(&mut self, state: &State, canvas: &Canvas) {
+    fn fit(&mut self, around: &Surroundings, canvas: &Canvas) {
         let cells = |count: usize| u16::try_from(count).unwrap_or(u16::MAX);
         let size = Size { columns: cells(canvas.width), rows: cells(canvas.height) };
         let only_shorter = |it: Size| it.columns == size.columns && it.rows >= size.rows;
-        if state.keyboard() == Side::Pane || !self.fitted.is_some_and(only_shorter) {
+        if around.pane_has_keys || !self.fitted.is_some_and(only_shorter) {
             self.pty.fit(size);
             self.fitted = Some(size);
         }
@@ -84,14 +84,14 @@ impl Pane for TerminalPane {
         title(&*self.pty)
     }
 
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
+    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
         self.follow_successor();
         if let Some((_, scrollback)) =
             self.feature.reading.lock().as_mut().filter(|it| it.0 == self.id)
         {
             return scrollback.view(canvas);
         }
-        self.fit(state, canvas);
+        self.fit(around, canvas);
         let mut frame = frame_of(&self.pty.screen(), canvas);
         if self.pty.is_running() {
             return Panel { frame, hints: Vec::new() };
@@ -100,7 +100,7 @@ impl Pane for TerminalPane {
         Panel { frame, hints: vec![(Nav::Close, "close")] }
     }
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
         let mut reading = self.feature.reading.lock();
         if let Some((_, scrollback)) = reading.as_mut().filter(|it| it.0 == self.id) {
             return match scrollback.input(stroke) {

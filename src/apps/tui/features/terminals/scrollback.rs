@@ -6,8 +6,8 @@ use ratatui::style::Modifier;
 use ratatui::text::Line;
 
 use super::pane::{folded, line_of};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
-use crate::apps::tui::state::command::Nav;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, TextSearch, Typed, WHEEL_ROWS};
 use crate::seams::terminals::{self, TerminalPage, TerminalRow};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{PANES, TerminalPanes};
-use crate::apps::tui::state::screen::State;
-use crate::apps::tui::state::ui::{Attention, Ui, WidgetSlot};
+use crate::apps::tui::state::attention::Attention;
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::pane::Side;
 use crate::kernel::Context;
@@ -16,21 +17,26 @@ use crate::support::text::one_line;
 use crate::support::words::counted;
 
 pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyhow::Result<()> {
-    let (this, shown, was_asking) = (feature.clone(), ui.clone(), AtomicBool::new(false));
+    let this = feature.clone();
+    let shown = ui.clone();
+    let announcer = ctx.clone();
+    let was_asking = Arc::new(AtomicBool::new(false));
     ctx.on(move |_: &TerminalsChanged| {
         let Some(screen) = shown.screen() else { return };
-        let mut asking = false;
-        screen.stream(|state| {
+        let this = this.clone();
+        let ctx = announcer.clone();
+        let was_asking = was_asking.clone();
+        screen.stream(move |state| {
             this.clear_away(state);
-            asking = this.asking(state).is_some();
+            let asking = this.asking(state).is_some();
+            if was_asking.swap(asking, Ordering::Relaxed) != asking {
+                ctx.emit(if asking { &Attention::Wanted } else { &Attention::Released });
+            }
         });
-        if was_asking.swap(asking, Ordering::Relaxed) != asking {
-            screen.ctx().emit(if asking { &Attention::Wanted } else { &Attention::Released });
-        }
     });
     let shown = ui.clone();
     ctx.on_bail(move |IsTerminalAttended { id }: &IsTerminalAttended| {
-        let watching = shown.screen()?.lock().panes.front() == Some(&format!("{PANES}{id}"));
+        let watching = shown.screen()?.is_pane_in_front(&format!("{PANES}{id}"));
         Some(if watching { Audience::Watching } else { Audience::Nearby })
     });
 
@@ -38,7 +44,7 @@ pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyho
     ui.show(ctx, "terminal-prompt", WidgetSlot::Dock(35), move |state, canvas| {
         let (_, prompt) = this.asking(state).filter(|_| state.keyboard() == Side::Chat)?;
         let key =
-            canvas.keymap.key_of("terminal.open").map_or("/terminal".into(), ToString::to_string);
+            canvas.keys.key_of("terminal.open").map_or("/terminal".into(), ToString::to_string);
         let asks =
             canvas.styled("warning", format!("  The agent's terminal asks: {}", one_line(&prompt)));
         Some(canvas.readable().spread(asks, canvas.styled("ui.hint", format!("{key} to answer"))))

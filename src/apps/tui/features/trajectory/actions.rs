@@ -10,7 +10,8 @@ use super::pane::TrajectoryPane;
 use super::request::{RequestSnapshot, json};
 use super::view::detail::Detail;
 use crate::apps::tui::state::command::{Command, TRAJECTORY};
-use crate::apps::tui::state::screen::{Screen, ScreenRequest, State};
+use crate::apps::tui::state::contents::{ScreenRequest, State};
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
@@ -80,7 +81,7 @@ async fn open(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
     let view = move |canvas: &Canvas| {
         [vec![canvas.styled("ui.title", &detail.title)], detail.body(canvas)].concat()
     };
-    screen.page(ui.keymap(), "Event", view).await
+    screen.page(ui.keymap().names(), "Event", view).await
 }
 
 async fn raw(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
@@ -92,7 +93,7 @@ async fn raw(ui: Arc<Ui>, screen: Screen, _: Seq) -> anyhow::Result<()> {
         let lines = events.iter().flatten().filter_map(|event| serde_json::to_string(event).ok());
         lines.flat_map(|line| json(&line, canvas)).collect()
     };
-    screen.page(ui.keymap(), "Logged event", view).await
+    screen.page(ui.keymap().names(), "Logged event", view).await
 }
 
 async fn copy((): (), screen: Screen, _: Seq) -> anyhow::Result<()> {
@@ -127,7 +128,7 @@ async fn show_request(
         lay_out(canvas)
             .unwrap_or_else(|it| canvas.paragraph(" ".into(), "error", &format!("{it:#}")))
     };
-    screen.page(ui.keymap(), "Request", view).await
+    screen.page(ui.keymap().names(), "Request", view).await
 }
 
 async fn choose_origins((): (), screen: Screen, _: String) -> anyhow::Result<()> {

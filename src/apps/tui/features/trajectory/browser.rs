@@ -3,6 +3,7 @@
 use regex::{Regex, RegexBuilder};
 
 use super::fold::{RowKind, RowOrigin, Trajectory, TrajectoryRow};
+use crate::apps::tui::widgets::list::List;
 
 /// How much is looked through for one frame, in bytes of text.
 const BUDGET: usize = 4 << 20;
@@ -36,8 +37,8 @@ pub struct Browser {
     events: usize,
     /// The selected row, or the one after which to select. `None` follows the end.
     cursor: Option<usize>,
-    /// The places in `shown` that were last drawn.
-    pub in_sight: std::ops::Range<usize>,
+    /// Its places are those of `shown`.
+    pub list: List,
 }
 
 impl Browser {
@@ -131,11 +132,8 @@ impl Browser {
 
     /// Moves the window of `height` rows no more than the selection needs.
     pub fn scroll(&mut self, height: usize) {
-        let (at, margin) = (self.place(), (height / 4).min(2));
-        let first = self.in_sight.start.max((at + margin + 1).saturating_sub(height));
-        let first =
-            first.min(at.saturating_sub(margin)).min(self.shown.len().saturating_sub(height));
-        self.in_sight = first..self.shown.len().min(first + height);
+        self.list.select(self.place());
+        self.list.scroll_with_margin(self.shown.len(), height, (height / 4).min(2));
     }
 }
 

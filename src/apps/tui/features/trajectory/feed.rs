@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 
 use super::fold::Trajectory;
 use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::state::sender::ScreenSender;
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, Logged, SessionStore};
 use crate::kernel::Context;
@@ -61,7 +62,7 @@ impl Feed {
         let (sender, events) = mpsc::unbounded_channel();
         *tap.0.lock() = Some((agent.session().id().clone(), sender));
         let fed = Arc::<Mutex<Fed>>::default();
-        let task = tokio::spawn(follow(agent.clone(), events, fed.clone(), screen.clone()));
+        let task = tokio::spawn(follow(agent.clone(), events, fed.clone(), screen.sender()));
         Self { agent: agent.clone(), fed, task: task.abort_handle() }
     }
 }
@@ -81,7 +82,7 @@ async fn follow(
     agent: Arc<Agent>,
     mut events: mpsc::UnboundedReceiver<Arc<Event>>,
     fed: Arc<Mutex<Fed>>,
-    screen: Screen,
+    screen: ScreenSender,
 ) {
     let mut is_read = false;
     loop {

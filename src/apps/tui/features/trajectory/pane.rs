@@ -7,11 +7,12 @@ use super::feed::{EventTap, Feed};
 use super::fold::{RowKind, Trajectory, TrajectoryRow};
 use super::view;
 use crate::apps::tui::composer::Editor;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::input::Nav;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
 use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::log::Seq;
 
 pub struct TrajectoryPane {
@@ -53,9 +54,9 @@ impl TrajectoryPane {
         Some(())
     }
 
-    fn navigate(&mut self, nav: Nav, rows: usize, state: &mut State) -> Reaction<()> {
+    fn navigate(&mut self, nav: Nav, rows: usize, around: &mut Surroundings) -> Reaction<()> {
         self.with(|_, _| ());
-        let (at, page) = (self.browser.place(), self.browser.in_sight.len().max(2) - 1);
+        let (at, page) = (self.browser.place(), self.browser.list.in_sight().len().max(2) - 1);
         let is_searching = self.browser.needle().is_some();
         let direction = if matches!(nav, Nav::Advance | Nav::NextMatch) {
             SeekDirection::On
@@ -66,7 +67,7 @@ impl TrajectoryPane {
             if self.with(|trajectory, browser| browser.seek(trajectory, direction, is_it))
                 != Some(true)
             {
-                state.flash(none);
+                around.flash(none);
             }
         };
         match nav {
@@ -114,14 +115,14 @@ impl Pane for TrajectoryPane {
         "Trajectory".to_owned()
     }
 
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
-        let is_stale = |feed: &mut Feed| !Arc::ptr_eq(&feed.agent, &state.agent);
+    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
+        let is_stale = |feed: &mut Feed| !Arc::ptr_eq(&feed.agent, &around.agent);
         if self.feed.take_if(is_stale).is_some() {
             self.browser = Browser::default();
         }
         let hints = self.hints();
         let feed =
-            self.feed.get_or_insert_with(|| Feed::start(&self.tap, &state.agent, &self.screen));
+            self.feed.get_or_insert_with(|| Feed::start(&self.tap, &around.agent, &self.screen));
         let remark = |scope, text: &str| canvas.paragraph(" ".into(), scope, text).into();
         let frame = match &*feed.fed.lock() {
             None => remark("muted", "Reading the log"),
@@ -141,7 +142,7 @@ impl Pane for TrajectoryPane {
         Panel { frame, hints }
     }
 
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<()> {
         if self.type_query(stroke).is_some() {
             return Reaction::Stay;
         }
@@ -149,13 +150,13 @@ impl Pane for TrajectoryPane {
         match (stroke, nav) {
             (Stroke::Click(row), _) => {
                 let row = row.checked_sub(self.list_top);
-                if let Some(place) = row.and_then(|row| self.browser.in_sight.clone().nth(row)) {
+                if let Some(place) = row.and_then(|row| self.browser.list.place_at(row)) {
                     self.browser.go_to(place);
                 }
                 Reaction::Stay
             }
-            (Stroke::Wheel(nav), _) => self.navigate(*nav, WHEEL_ROWS, state),
-            (_, Some(nav)) => self.navigate(nav, 1, state),
+            (Stroke::Wheel(nav), _) => self.navigate(*nav, WHEEL_ROWS, around),
+            (_, Some(nav)) => self.navigate(nav, 1, around),
             (_, None) => Reaction::Pass,
         }
     }

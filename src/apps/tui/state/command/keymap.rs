@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Chord, Command, CommandAction, Nav};
+use super::{Command, CommandAction};
 use crate::apps::tui::composer::Edit;
-use crate::apps::tui::input::Key;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::input::{Chord, Key, KeyNames, Nav};
+use crate::apps::tui::state::contents::State;
 
 /// Command id to the keys that replace its own.
 pub type Bindings = IndexMap<String, Vec<Chord>>;
 
 #[derive(Clone, Default)]
-pub struct Keymap(Arc<[Bound]>);
+pub struct Keymap {
+    table: Arc<[Bound]>,
+    names: Arc<KeyNames>,
+}
 
 #[derive(Clone)]
 pub struct Bound {
@@ -49,24 +52,15 @@ impl Keymap {
             }
             table[target].keys.clone_from(keys);
         }
-        Self(table.into())
+        Self { names: Arc::new(names_in(&table)), table: table.into() }
     }
 
     pub fn all(&self) -> &[Bound] {
-        &self.0
+        &self.table
     }
 
-    /// The key to name when telling the user about a command.
-    pub fn key_of(&self, id: &str) -> Option<&Chord> {
-        self.0.iter().find(|bound| bound.command.id == id)?.keys.first()
-    }
-
-    pub fn key_to(&self, nav: Nav) -> Option<&Chord> {
-        let performs_nav = |bound: &&Bound| match bound.command.action {
-            CommandAction::Navigate(action) => action == nav,
-            _ => false,
-        };
-        self.0.iter().find(performs_nav)?.keys.first()
+    pub fn names(&self) -> Arc<KeyNames> {
+        self.names.clone()
     }
 
     pub fn nav(&self, keys: &[Key]) -> Option<Nav> {
@@ -93,7 +87,7 @@ impl Keymap {
 
     /// The keys that can follow `keys`, and what each leads to.
     pub fn after<'a>(&'a self, keys: &'a [Key]) -> impl Iterator<Item = (Chord, &'a Command)> {
-        self.0.iter().flat_map(move |bound| {
+        self.table.iter().flat_map(move |bound| {
             let rests = bound.keys.iter().filter_map(move |chord| chord.0.strip_prefix(keys));
             rests
                 .filter(|rest| !rest.is_empty())
@@ -103,8 +97,20 @@ impl Keymap {
 
     fn bound_to(&self, keys: &[Key]) -> impl Iterator<Item = &Arc<Command>> {
         let has = move |bound: &&Bound| bound.keys.iter().any(|chord| chord.0 == keys);
-        self.0.iter().filter(has).map(|bound| &bound.command)
+        self.table.iter().filter(has).map(|bound| &bound.command)
     }
+}
+
+fn names_in(table: &[Bound]) -> KeyNames {
+    let mut names = KeyNames::default();
+    for Bound { command, keys } in table {
+        let Some(key) = keys.first() else { continue };
+        names.commands.entry(command.id.clone()).or_insert_with(|| key.clone());
+        if let CommandAction::Navigate(nav) = command.action {
+            names.navigation.entry(nav).or_insert_with(|| key.clone());
+        }
+    }
+    names
 }
 
 impl Bound {

@@ -1,6 +1,5 @@
 //! Commands: all that a key, the palette or a slash can do.
 
-mod chord;
 mod keymap;
 mod trajectory;
 
@@ -9,11 +8,12 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 
-pub use self::chord::Chord;
 pub use self::keymap::{Bindings, Bound, Keymap};
 pub use self::trajectory::TRAJECTORY;
-use super::screen::{Flow, Screen, State};
+use super::contents::{Flow, State};
+use super::screen::Screen;
 use crate::apps::tui::composer::Edit;
+use crate::apps::tui::input::{Chord, Nav};
 use crate::apps::tui::widgets::pane::Side;
 
 pub struct Command {
@@ -40,25 +40,6 @@ pub enum CommandAction {
     Navigate(Nav),
     /// Given the words that followed its slash name, if any.
     Run(Box<dyn Fn(Screen, String) -> Flow + Send + Sync>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nav {
-    Previous,
-    Next,
-    PageUp,
-    PageDown,
-    First,
-    Last,
-    Accept,
-    Close,
-    /// On to the next field, or take a completion.
-    Advance,
-    Retreat,
-    Toggle,
-    Search,
-    NextMatch,
-    PreviousMatch,
 }
 
 /// Where a command's keys work. Each takes in those before it.

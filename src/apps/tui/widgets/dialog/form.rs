@@ -4,12 +4,13 @@ use ratatui::text::Line;
 
 use super::{Dialog, Focus, Panel, Reaction, Stroke};
 use crate::apps::tui::composer::{Edit, Editor};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::composer::field;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, pad};
+use crate::apps::tui::widgets::draft::field;
+use crate::apps::tui::widgets::list::{Ends, List};
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::support::text::one_line;
 
 /// Its answer is each field's text, trimmed.
@@ -18,7 +19,8 @@ pub struct FormDialog<const N: usize> {
     intro: String,
     error: String,
     fields: [Field; N],
-    at: usize,
+    /// Which field has the caret.
+    list: List,
     focus: Focus,
 }
 
@@ -91,15 +93,23 @@ impl Field {
 impl<const N: usize> FormDialog<N> {
     pub fn new(title: &str, fields: [Field; N]) -> Self {
         let (intro, error) = Default::default();
-        Self { title: one_line(title), intro, error, fields, at: 0, focus: Focus::Dialog }
+        Self {
+            title: one_line(title),
+            intro,
+            error,
+            fields,
+            list: List::default(),
+            focus: Focus::Dialog,
+        }
     }
 
     pub fn intro(self, intro: &str) -> Self {
         Self { intro: intro.to_owned(), ..self }
     }
 
-    pub fn starting_at(self, field: usize) -> Self {
-        Self { at: field % N, ..self }
+    pub fn starting_at(mut self, field: usize) -> Self {
+        self.list.select(field % N);
+        self
     }
 
     /// Why the last try was not accepted.
@@ -111,16 +121,18 @@ impl<const N: usize> FormDialog<N> {
 impl<const N: usize> Dialog for FormDialog<N> {
     type Answer = [String; N];
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<[String; N]> {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<[String; N]> {
         match stroke.nav_while_typing() {
             Some(Nav::Close) => return Reaction::Close,
-            Some(Nav::Accept) if self.at + 1 == N => {
+            Some(Nav::Accept) if self.list.selected() + 1 == N => {
                 let text = |field: &Field| field.editor.text().trim().to_owned();
                 return Reaction::Answer(self.fields.each_ref().map(text));
             }
-            Some(Nav::Accept | Nav::Advance | Nav::Next) => self.at = (self.at + 1) % N,
-            Some(Nav::Retreat | Nav::Previous) => self.at = (self.at + N - 1) % N,
-            _ if self.fields[self.at].input(stroke) => {}
+            Some(Nav::Accept) => self.list.select(self.list.selected() + 1),
+            Some(nav @ (Nav::Advance | Nav::Next | Nav::Retreat | Nav::Previous)) => {
+                self.list.navigate(nav, N, Ends::Wrap);
+            }
+            _ if self.fields[self.list.selected()].input(stroke) => {}
             _ => return Reaction::Pass,
         }
         Reaction::Stay
@@ -131,7 +143,7 @@ impl<const N: usize> Dialog for FormDialog<N> {
         let mut fields = Frame::default();
         for (index, field) in self.fields.iter_mut().enumerate() {
             let glyphs = canvas.theme.glyphs;
-            let focused = index == self.at && self.focus == Focus::Dialog;
+            let focused = index == self.list.selected() && self.focus == Focus::Dialog;
             let (mark, scope) = if focused && column == 0 {
                 (glyphs.prompt, "accent")
             } else if focused {
@@ -141,7 +153,7 @@ impl<const N: usize> Dialog for FormDialog<N> {
             };
             let lead = canvas.styled(scope, format!(" {mark} {}", field.label));
             let mut rows = field.view(pad(lead, if column == 0 { 3 } else { column + 5 }), canvas);
-            rows.cursor = rows.cursor.filter(|_| index == self.at);
+            rows.cursor = rows.cursor.filter(|_| index == self.list.selected());
             fields.stack(rows);
         }
 
@@ -162,7 +174,7 @@ impl<const N: usize> Dialog for FormDialog<N> {
         frame.stack(error);
         let onward = match self.focus {
             Focus::Draft => (Nav::Next, "to answer"),
-            Focus::Dialog if self.at + 1 == N => (Nav::Accept, "done"),
+            Focus::Dialog if self.list.selected() + 1 == N => (Nav::Accept, "done"),
             Focus::Dialog => (Nav::Accept, "next"),
         };
         Panel { frame, hints: vec![onward, (Nav::Close, "cancel")] }

@@ -6,8 +6,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Focus, Stroke, Taken};
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::composer::ComposerState;
+use crate::apps::tui::input::Nav;
+use crate::apps::tui::widgets::draft::ComposerState;
 
 /// Longer than the gap between keys, and than the time that it takes to notice and stop typing.
 const QUIET: Duration = Duration::from_millis(600);

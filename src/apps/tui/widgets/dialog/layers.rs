@@ -6,9 +6,9 @@ use tokio::sync::oneshot;
 
 use super::guard::Guard;
 use super::{Dialog, Focus, Panel, Placement, Reaction, Stroke};
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::Canvas;
-use crate::apps::tui::widgets::pane::Side;
+use crate::apps::tui::widgets::draft::ComposerState;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 
 #[derive(Default)]
 pub struct Layers(Vec<Layer>);
@@ -54,7 +54,9 @@ impl Layers {
 
     /// On another terminal, dialogs that opened by themselves have yet to be seen.
     pub fn rearm(&mut self) {
-        self.0.iter_mut().flat_map(|layer| &mut layer.guard).for_each(|it| *it = Guard::default());
+        for guard in self.0.iter_mut().filter_map(|layer| layer.guard.as_mut()) {
+            *guard = Guard::default();
+        }
     }
 
     /// Closes the dialogs whose answers nobody waits for.
@@ -83,40 +85,49 @@ impl Layers {
         self.0.last()?.guard.as_ref()?.deadline()
     }
 
-    pub fn input(state: &mut State, stroke: &Stroke, now: Instant) -> Taken {
-        state.layers.sweep();
-        let Some(mut top) = state.layers.0.pop() else { return Taken::No };
-        let verdict = top.guard.as_mut().and_then(|guard| guard.screen(stroke, &state.draft, now));
+    pub fn input(
+        &mut self,
+        stroke: &Stroke,
+        draft: &ComposerState,
+        around: &mut Surroundings,
+        now: Instant,
+    ) -> Taken {
+        self.sweep();
+        let Some(top) = self.0.last_mut() else { return Taken::No };
+        let verdict = top.guard.as_mut().and_then(|guard| guard.screen(stroke, draft, now));
         let taken = verdict.unwrap_or_else(|| {
-            if top.dialog.input(stroke, state) {
+            if top.dialog.input(stroke, around) {
                 Taken::Yes
             } else {
                 top.guard.as_mut().map_or(Taken::Refused, |guard| guard.give_to_draft(now))
             }
         });
-        state.layers.0.push(top);
-        state.layers.sweep();
+        self.sweep();
         taken
     }
 
     /// The top dialog, and whether it or the draft has the caret.
-    pub fn view(state: &mut State, canvas: &Canvas, now: Instant) -> Option<(Panel, Focus)> {
-        let elsewhere = state.keyboard() == Side::Pane;
-        let top = state.layers.0.last_mut()?;
-        if elsewhere {
+    pub fn view(
+        &mut self,
+        draft: &ComposerState,
+        around: &Surroundings,
+        canvas: &Canvas,
+        now: Instant,
+    ) -> Option<(Panel, Focus)> {
+        let top = self.0.last_mut()?;
+        if around.pane_has_keys {
             // Its wait begins when the user comes back to the chat.
             top.guard = Some(Guard::default());
             return Some((top.dialog.view(Focus::Draft, canvas), Focus::Draft));
         }
-        let focus =
-            top.guard.as_mut().map_or(Focus::Dialog, |guard| guard.focus(&state.draft, now));
+        let focus = top.guard.as_mut().map_or(Focus::Dialog, |guard| guard.focus(draft, now));
         Some((top.dialog.view(focus, canvas), focus))
     }
 }
 
 /// A dialog of any kind, with the way back to whoever asked.
 trait Answering: Send {
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> bool;
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> bool;
     fn view(&mut self, focus: Focus, canvas: &Canvas) -> Panel;
     fn placement(&self) -> Placement;
     fn waiting_since(&self) -> Option<Instant>;
@@ -124,8 +135,8 @@ trait Answering: Send {
 }
 
 impl<D: Dialog> Answering for (D, Option<oneshot::Sender<Option<D::Answer>>>) {
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> bool {
-        let answer = match self.0.input(stroke, state) {
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> bool {
+        let answer = match self.0.input(stroke, around) {
             Reaction::Stay => return true,
             Reaction::Pass => return false,
             Reaction::Answer(answer) => Some(answer),

@@ -4,8 +4,8 @@ use tokio::sync::{oneshot, watch};
 
 use super::picker::Picked;
 use super::{Dialog, Item, Panel, Picker, Reaction, Stroke};
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 
 pub struct Lookup<T> {
     picker: Picker<T>,
@@ -61,8 +61,8 @@ impl<T> Lookup<T> {
 impl<T: Send + 'static> Dialog for Lookup<T> {
     type Answer = Picked<T>;
 
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> Reaction<Picked<T>> {
-        let reaction = self.picker.input(stroke, state);
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<Picked<T>> {
+        let reaction = self.picker.input(stroke, around);
         let typed = self.picker.typed();
         if *self.typed.borrow() != typed {
             self.typed.send_replace(typed);

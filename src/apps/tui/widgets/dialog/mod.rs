@@ -24,15 +24,14 @@ pub use self::search::{TextSearch, Typed};
 pub use self::waiting::Waiting;
 use super::canvas::Canvas;
 use crate::apps::tui::composer::{Edit, Editor};
-use crate::apps::tui::input::Key;
+use crate::apps::tui::input::{Key, Nav};
 use crate::apps::tui::render::paint::Frame;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 
 pub trait Dialog: Send + 'static {
     type Answer: Send;
 
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> Reaction<Self::Answer>;
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<Self::Answer>;
 
     /// At most `canvas.height` rows.
     fn view(&mut self, canvas: &Canvas) -> Panel;

@@ -3,11 +3,11 @@
 use ratatui::text::Line;
 
 use super::{Dialog, Panel, Placement, Reaction, Stroke, TextSearch, Typed, WHEEL_ROWS};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
+use crate::apps::tui::widgets::surroundings::Surroundings;
 
 pub struct Pager {
     title: &'static str,
@@ -93,7 +93,7 @@ impl Pager {
 impl Dialog for Pager {
     type Answer = ();
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
         match self.search.input(stroke) {
             None => {
                 let lines = if matches!(stroke, Stroke::Wheel(_)) { WHEEL_ROWS } else { 1 };

@@ -3,16 +3,16 @@
 use super::intro::Intro;
 use super::{Dialog, Focus, Panel, Reaction, Stroke};
 use crate::apps::tui::composer::Editor;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::config::Layout;
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::fuzzy::{self, Match};
+use crate::apps::tui::widgets::list::{Ends, List};
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::support::text::one_line;
 
 type ItemView<T> = Box<dyn Fn(&T, &Canvas) -> Lines + Send>;
 type FromTyped<T> = Box<dyn Fn(&str) -> Item<T> + Send>;
-type OnMove<T> = Box<dyn Fn(&T, &mut State) + Send>;
+type OnMove<T> = Box<dyn Fn(&T, &mut Surroundings) + Send>;
 
 pub struct Picker<T> {
     pub(super) title: String,
@@ -20,8 +20,8 @@ pub struct Picker<T> {
     pub(super) items: Vec<Item<T>>,
     /// The items on show, best first.
     pub(super) shown: Vec<Match>,
-    /// An index into `shown`.
-    pub(super) selected: usize,
+    /// Its places are those of `shown`.
+    pub(super) list: List,
     pub(super) query: Option<Editor>,
     pub(super) several: bool,
     pub(super) focus: Focus,
@@ -38,9 +38,7 @@ pub struct Picker<T> {
 /// Where the last view put things.
 #[derive(Default)]
 pub(super) struct Placed {
-    pub first_item: usize,
     pub first_row: usize,
-    pub rows: usize,
     pub intro_top: usize,
     /// How far a page moves the intro, if that is too long to show whole.
     pub intro_page: Option<usize>,
@@ -92,11 +90,13 @@ impl<T> Picker<T> {
     /// Starts on the current item.
     pub fn new(title: &str, items: impl IntoIterator<Item = Item<T>>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
+        let mut list = List::default();
+        list.select(items.iter().position(|item| item.marked).unwrap_or(0));
         Self {
             title: one_line(title),
             note: String::new(),
             shown: (0..items.len()).map(|index| Match { index, positions: Vec::new() }).collect(),
-            selected: items.iter().position(|item| item.marked).unwrap_or(0),
+            list,
             query: None,
             several: false,
             focus: Focus::Dialog,
@@ -123,8 +123,9 @@ impl<T> Picker<T> {
     pub fn resumed(mut self, query: &str, is_it: impl Fn(&T) -> bool) -> Self {
         self.query.get_or_insert_with(Editor::single_line).set_text(query);
         self.filter();
-        self.selected =
-            self.shown.iter().position(|it| is_it(&self.items[it.index].value)).unwrap_or(0);
+        self.list.select(
+            self.shown.iter().position(|it| is_it(&self.items[it.index].value)).unwrap_or(0),
+        );
         self
     }
 
@@ -147,7 +148,7 @@ impl<T> Picker<T> {
         Self { preview: Some(Box::new(view)), ..self }
     }
 
-    pub fn on_move(self, react: impl Fn(&T, &mut State) + Send + 'static) -> Self {
+    pub fn on_move(self, react: impl Fn(&T, &mut Surroundings) + Send + 'static) -> Self {
         Self { on_move: Some(Box::new(react)), ..self }
     }
 
@@ -157,7 +158,7 @@ impl<T> Picker<T> {
     }
 
     pub(super) fn chosen(&self) -> Option<&Item<T>> {
-        self.items.get(self.shown.get(self.selected)?.index)
+        self.items.get(self.shown.get(self.list.selected())?.index)
     }
 
     pub(super) fn typed(&self) -> String {
@@ -173,12 +174,12 @@ impl<T> Picker<T> {
 
     /// Adds to the end of the list. The selection stays on its item.
     pub(super) fn extend(&mut self, items: Vec<Item<T>>) {
-        let chosen = self.shown.get(self.selected).map(|it| it.index);
+        let chosen = self.shown.get(self.list.selected()).map(|it| it.index);
         self.items.truncate(self.listed);
         self.items.extend(items);
         self.listed = self.items.len();
         self.filter();
-        self.selected = self.shown.iter().position(|it| Some(it.index) == chosen).unwrap_or(0);
+        self.list.select(self.shown.iter().position(|it| Some(it.index) == chosen).unwrap_or(0));
     }
 
     /// Matches in a label come before matches in a detail.
@@ -204,22 +205,17 @@ impl<T> Picker<T> {
             self.items.push(other(&query));
         }
         self.shown.extend(rest.into_iter().map(|index| Match { index, positions: Vec::new() }));
-        self.selected = 0;
+        self.list.select(0);
     }
 
     fn navigate(&mut self, nav: Nav) -> bool {
-        let (count, Placed { rows, intro_top, intro_page, .. }) =
-            (self.shown.len().max(1), &mut self.placed);
+        let Placed { intro_top, intro_page, .. } = &mut self.placed;
         match (nav, *intro_page) {
             (Nav::PageUp, Some(page)) => *intro_top = intro_top.saturating_sub(page),
             (Nav::PageDown, Some(page)) => *intro_top += page,
-            (Nav::PageUp, None) => self.selected = self.selected.saturating_sub(*rows),
-            (Nav::PageDown, None) => self.selected = (self.selected + *rows).min(count - 1),
-            (Nav::Next | Nav::Advance, _) => self.selected = (self.selected + 1) % count,
-            (Nav::Previous | Nav::Retreat, _) => {
-                self.selected = (self.selected + count - 1) % count
-            }
-            _ => return false,
+            // Home and End move the caret in the query.
+            (Nav::First | Nav::Last, _) => return false,
+            _ => return self.list.navigate(nav, self.shown.len(), Ends::Wrap),
         }
         true
     }
@@ -227,7 +223,7 @@ impl<T> Picker<T> {
     /// Ticks the item at `place` where several can be chosen, and otherwise answers with it.
     fn pick(&mut self, place: usize) -> Reaction<Picked<T>> {
         let Some(index) = self.shown.get(place).map(|it| it.index) else { return Reaction::Pass };
-        self.selected = place;
+        self.list.select(place);
         if self.several {
             self.items[index].marked ^= true;
             return Reaction::Stay;
@@ -259,34 +255,33 @@ pub struct Picked<T> {
 impl<T: Send + 'static> Dialog for Picker<T> {
     type Answer = Picked<T>;
 
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> Reaction<Picked<T>> {
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<Picked<T>> {
         let numbered = |number: usize| number.checked_sub(1);
         let digit =
             stroke.typed().and_then(|c| c.to_digit(10)).and_then(|it| numbered(it as usize));
         // A screen reader's user has heard a number for each item, however many there are.
-        let spoken =
-            self.typed().parse().ok().and_then(numbered).filter(|_| state.layout == Layout::Plain);
+        let spoken = self.typed().parse().ok().and_then(numbered).filter(|_| around.plain);
         match (stroke, stroke.nav_while_typing()) {
             (Stroke::Click(row), _) => {
-                let Placed { first_item, first_row, rows, .. } = self.placed;
-                let offset = row.checked_sub(first_row).filter(|offset| *offset < rows);
-                return offset.map_or(Reaction::Stay, |offset| self.pick(first_item + offset));
+                let row = row.checked_sub(self.placed.first_row);
+                let place = row.and_then(|row| self.list.place_at(row));
+                return place.map_or(Reaction::Stay, |place| self.pick(place));
             }
             (_, Some(Nav::Close)) => return Reaction::Close,
-            (_, Some(Nav::Accept)) => return self.accept(spoken.unwrap_or(self.selected)),
+            (_, Some(Nav::Accept)) => return self.accept(spoken.unwrap_or(self.list.selected())),
             (_, Some(nav)) if self.navigate(nav) => {}
             _ if self.query.as_mut().is_some_and(|query| stroke.apply_to(query)) => {
-                if state.layout != Layout::Plain || self.typed().parse::<usize>().is_err() {
+                if !around.plain || self.typed().parse::<usize>().is_err() {
                     self.filter();
                 }
             }
             _ if self.several && stroke.nav() == Some(Nav::Toggle) => {
-                return self.pick(self.selected);
+                return self.pick(self.list.selected());
             }
             _ => return digit.map_or(Reaction::Pass, |place| self.pick(place)),
         }
         if let (Some(react), Some(item)) = (&self.on_move, self.chosen()) {
-            react(&item.value, state);
+            react(&item.value, around);
         }
         Reaction::Stay
     }

@@ -3,11 +3,12 @@
 use ratatui::text::Line;
 
 use super::{Focus, Panel, Picker};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::composer::field;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, pad};
+use crate::apps::tui::widgets::draft::field;
+use crate::apps::tui::widgets::list::Pointer;
 
 const MOST_ROWS: usize = 10;
 const MOST_PREVIEW_ROWS: usize = 8;
@@ -35,7 +36,7 @@ impl<T> Picker<T> {
         let mut frame = Frame::from(vec![self.heading(rows, &readable)]);
         frame.stack(indent(intro, 3));
         frame.stack(query);
-        (self.placed.first_row, self.placed.rows) = (frame.rows.len(), rows);
+        self.placed.first_row = frame.rows.len();
         frame.stack(self.list(&readable, rows));
         if !preview.is_empty() {
             frame.stack(indent([Line::default()].into_iter().chain(preview), 3));
@@ -46,7 +47,8 @@ impl<T> Picker<T> {
     fn heading(&self, rows: usize, canvas: &Canvas) -> Line<'static> {
         let title = canvas.styled("ui.title", format!(" {}", self.title));
         let scrolls = !canvas.plain && self.shown.len() > rows;
-        let count = scrolls.then(|| format!("{} of {}", self.selected + 1, self.shown.len()));
+        let count =
+            scrolls.then(|| format!("{} of {}", self.list.selected() + 1, self.shown.len()));
         let note = [Some(self.note.clone()), count].into_iter().flatten();
         let note = canvas.dotted(note.map(|text| canvas.styled("muted", text)));
         let fits = text::line_width(&title) + text::line_width(&note) + 2 <= canvas.width;
@@ -75,22 +77,20 @@ impl<T> Picker<T> {
         let top = self.placed.intro_top.min(intro.len() - page);
         (self.placed.intro_top, self.placed.intro_page) = (top, Some(page));
         let (first, last, all) = (top + 1, top + page, intro.len());
-        let key = canvas.keymap.key_to(if last < all { Nav::PageDown } else { Nav::PageUp });
+        let key = canvas.keys.key_to(if last < all { Nav::PageDown } else { Nav::PageUp });
         let key = key.map(|key| format!(" ({key} for the rest)")).unwrap_or_default();
         let place = canvas.styled("warning", format!("lines {first}-{last} of {all}{key}"));
         intro[top..last].iter().cloned().chain([place]).collect()
     }
 
     fn list(&mut self, canvas: &Canvas, rows: usize) -> Lines {
-        let lowest = (self.selected + 1).saturating_sub(rows);
-        let first = self.placed.first_item.clamp(lowest, self.selected.max(lowest));
-        self.placed.first_item = first.min(self.shown.len().saturating_sub(rows));
-
+        self.list.scroll(self.shown.len(), rows);
         let detailed = self.items.iter().filter(|item| !item.detail.is_empty());
         let column = detailed.map(|item| text::width(&item.label)).max().unwrap_or(0);
         let column = column.min(canvas.width * 2 / 3) + 2;
-        let places = (self.placed.first_item..self.shown.len()).take(rows);
-        let mut lines: Lines = places.map(|place| self.row(place, column, canvas)).collect();
+        let pointer = if self.focus == Focus::Dialog { Pointer::Indented } else { Pointer::Hidden };
+        let row = |place, selected, canvas: &Canvas| self.row(place, selected, column, canvas);
+        let mut lines = self.list.view(pointer, canvas, &row);
         if lines.is_empty() && !self.items.is_empty() {
             lines.push(canvas.styled("muted", "   nothing matches"));
         }
@@ -100,12 +100,10 @@ impl<T> Picker<T> {
         lines
     }
 
-    fn row(&self, place: usize, column: usize, canvas: &Canvas) -> Line<'static> {
+    fn row(&self, place: usize, selected: bool, column: usize, canvas: &Canvas) -> Line<'static> {
         let (glyphs, found) = (canvas.theme.glyphs, &self.shown[place]);
         let item = &self.items[found.index];
-        let selected = place == self.selected && self.focus == Focus::Dialog;
         let scope = if selected { "ui.selected" } else { "ui.item" };
-        let pointer = if selected { glyphs.pointer } else { " " };
         let number = match place + 1 {
             number if canvas.plain || self.query.is_none() && number < 10 => format!("{number} "),
             _ if self.query.is_none() => "  ".to_owned(),
@@ -117,7 +115,6 @@ impl<T> Picker<T> {
             (false, _) => String::new(),
         };
         let lead = concat([
-            canvas.styled(scope, format!(" {pointer} ")),
             canvas.styled("muted", number),
             tick.into(),
             canvas.styled("muted", &item.lead),

@@ -4,11 +4,11 @@ use ratatui::text::Line;
 
 use super::Stroke;
 use crate::apps::tui::composer::Editor;
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::composer::field;
 use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::draft::field;
 
 #[derive(Default)]
 pub struct TextSearch {

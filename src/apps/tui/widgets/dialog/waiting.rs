@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use super::{Dialog, Panel, Reaction, Stroke};
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::text::concat;
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::State;
 use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::support::text::one_line;
 
 pub struct Waiting {
@@ -23,7 +23,7 @@ impl Waiting {
 impl Dialog for Waiting {
     type Answer = ();
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
         if stroke.nav_while_typing() == Some(Nav::Close) { Reaction::Close } else { Reaction::Pass }
     }
 

@@ -1,13 +1,14 @@
 //! Panes: views that stay open beside the chat, or as tabs on a narrow screen.
 
 mod layout;
+mod tabs;
 
 use std::any::Any;
 
 pub use self::layout::{Arrangement, Side};
 use super::canvas::Canvas;
 use super::dialog::{Panel, Reaction, Stroke};
-use crate::apps::tui::state::screen::State;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::log::Seq;
 
 pub trait Pane: Any + Send {
@@ -15,10 +16,10 @@ pub trait Pane: Any + Send {
     fn title(&self) -> String;
 
     /// It has all of the canvas. Its cursor shows while it has the keys.
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel;
+    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel;
 
     /// [`Reaction::Pass`] leaves a key to the commands; any ending closes the pane.
-    fn input(&mut self, stroke: &Stroke, state: &mut State) -> Reaction<()>;
+    fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<()>;
 
     /// While true, only a command that asks to can take a key from it.
     fn takes_every_key(&self) -> bool {
@@ -47,8 +48,7 @@ pub struct Panes {
 
 struct Tab {
     id: String,
-    /// Absent while it is lent out, so that it can be given the rest of the state.
-    pane: Option<Box<dyn Pane>>,
+    pane: Box<dyn Pane>,
 }
 
 impl Default for Panes {
@@ -61,7 +61,7 @@ impl Panes {
     /// Goes to the pane of that id, making it if it is not open.
     pub fn open<P: Pane>(&mut self, id: &str, make: impl FnOnce() -> P) {
         self.front = self.tabs.iter().position(|tab| tab.id == id).unwrap_or_else(|| {
-            self.tabs.push(Tab { id: id.to_owned(), pane: Some(Box::new(make())) });
+            self.tabs.push(Tab { id: id.to_owned(), pane: Box::new(make()) });
             self.tabs.len() - 1
         });
         self.focus = Side::Pane;
@@ -77,7 +77,7 @@ impl Panes {
     }
 
     pub fn sweep(&mut self) {
-        self.retain(|tab| !tab.pane.as_ref().is_some_and(|pane| pane.is_over()));
+        self.retain(|tab| !tab.pane.is_over());
     }
 
     pub fn is_open(&self) -> bool {
@@ -91,12 +91,12 @@ impl Panes {
 
     /// For a pane's own commands.
     pub fn front_as<P: Pane>(&mut self) -> Option<&mut P> {
-        let pane: &mut dyn Any = self.tabs.get_mut(self.front)?.pane.as_deref_mut()?;
+        let pane: &mut dyn Any = self.front_mut()?;
         pane.downcast_mut()
     }
 
     pub fn selected(&self) -> Option<Seq> {
-        self.tabs.get(self.front)?.pane.as_ref()?.selected()
+        self.tabs.get(self.front)?.pane.selected()
     }
 
     pub fn focus(&self) -> Side {
@@ -108,8 +108,8 @@ impl Panes {
     }
 
     pub fn takes_every_key(&self) -> bool {
-        let front = self.tabs.get(self.front).and_then(|tab| tab.pane.as_ref());
-        self.focus == Side::Pane && front.is_some_and(|pane| pane.takes_every_key())
+        let front = self.tabs.get(self.front);
+        self.focus == Side::Pane && front.is_some_and(|tab| tab.pane.takes_every_key())
     }
 
     /// Goes to the tab `steps` further on.
@@ -134,18 +134,8 @@ impl Panes {
         self.share = self.share.saturating_add_signed(percent).clamp(25, 80);
     }
 
-    /// Calls `use_it` with the front pane and the rest of the state.
-    pub fn lend<T>(
-        state: &mut State,
-        use_it: impl FnOnce(&mut dyn Pane, &mut State) -> T,
-    ) -> Option<T> {
-        let tab = state.panes.tabs.get_mut(state.panes.front)?;
-        let (id, mut pane) = (tab.id.clone(), tab.pane.take()?);
-        let result = use_it(&mut *pane, state);
-        if let Some(tab) = state.panes.tabs.iter_mut().find(|tab| tab.id == id) {
-            tab.pane = Some(pane);
-        }
-        Some(result)
+    pub fn front_mut(&mut self) -> Option<&mut dyn Pane> {
+        Some(&mut *self.tabs.get_mut(self.front)?.pane)
     }
 
     /// When the front pane goes, the keys go to the chat: they were not meant for its neighbour.

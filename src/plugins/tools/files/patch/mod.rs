@@ -73,7 +73,7 @@ impl Tool for ApplyPatch {
                 return Err(ToolError { message, ..error });
             }
         }
-        let inner_calls = InnerCalls { tools: &*self.tools, outer: call };
+        let inner_calls = InnerCalls { tools: &*self.tools, outer: call, caller: call.caller };
         let mut done = String::new();
         for (mut planned, number) in planner.calls.into_iter().zip(1..) {
             if let Some(mode) = &args.sandbox_permissions {
@@ -82,7 +82,6 @@ impl Tool for ApplyPatch {
             }
             let inner =
                 inner_calls.resolve(number, planned.tool, &planned.arguments, &call.step.cancel);
-            inner.notes.lock().from_program = call.is_from_program();
             let outcome = match inner_calls.run(&inner).await {
                 Ok(output) if output.card.failed => Err(ToolError::new("FS_IO_ERROR", output.text)),
                 outcome => outcome,

@@ -8,8 +8,8 @@ use tokio::sync::OnceCell;
 use super::super::preview::{Diffs, diff_rows, fetch};
 use crate::apps::tui::render::theme::Theme;
 use crate::apps::tui::state::background::Background;
-use crate::apps::tui::state::screen::{Screen, State};
-use crate::apps::tui::widgets::canvas::{Canvas, CanvasResources, Lines};
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::seams::race::{LaneChanges, LaneStatus};
 
 const MOST_ANSWER_ROWS: usize = 6;
@@ -58,7 +58,7 @@ impl LaneColumn {
     }
 
     /// Call it for every frame. It lays the rows out again if they are out of date.
-    pub fn refresh(&mut self, lane: &LaneStatus, state: &State, canvas: &Canvas) {
+    pub fn refresh(&mut self, lane: &LaneStatus, canvas: &Canvas) {
         if !Arc::ptr_eq(&self.diffs.changes, &lane.changes) {
             let changes = lane.changes.clone();
             self.diffs = Arc::new(LaneDiffs { changes, fetched: OnceCell::new() });
@@ -73,12 +73,12 @@ impl LaneColumn {
         let answer = lane.answer.clone();
         let file_count = lane.changes.files.len();
         let diffs = self.diffs.clone();
-        let mut resources = CanvasResources::of(state, canvas.keymap.clone());
+        let mut resources = canvas.resources();
         self.rows.want(key, async move {
             let diffs = diffs.get().await;
             resources.highlighter = resources.highlighter.waiting();
             let draw = move || {
-                let canvas = Canvas { width, ..resources.canvas(usize::MAX) };
+                let canvas = resources.canvas(usize::MAX);
                 lay_out(&answer, &diffs, file_count, &canvas)
             };
             Ok(tokio::task::spawn_blocking(draw).await?)

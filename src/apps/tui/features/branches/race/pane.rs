@@ -1,17 +1,21 @@
 //! The Race pane: a row of figures for each way, above their answers and diffs side by side.
 
 use ratatui::text::Line;
+use ratatui::widgets::{Row, Table, Widget};
 use tokio::sync::watch;
 
 use super::super::preview::FILES;
 use super::column::LaneColumn;
+use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::command::Nav;
-use crate::apps::tui::state::screen::{Screen, State};
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::widgets::buffer;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, pad};
 use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
+use crate::apps::tui::widgets::list::{Ends, List, Pointer};
 use crate::apps::tui::widgets::pane::Pane;
+use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::seams::race::{LaneStatus, RaceStatus};
 use crate::seams::subagents::SubagentState;
 use crate::support::text::one_line;
@@ -29,7 +33,7 @@ pub struct RacePane {
     place: String,
     status: watch::Receiver<RaceStatus>,
     columns: Vec<LaneColumn>,
-    chosen: usize,
+    list: List,
     /// The columns' first row on show.
     top: usize,
     page: usize,
@@ -38,39 +42,24 @@ pub struct RacePane {
 impl RacePane {
     pub fn new(place: String, status: watch::Receiver<RaceStatus>, screen: &Screen) -> Self {
         let columns = status.borrow().lanes.iter().map(|_| LaneColumn::new(screen)).collect();
-        Self { place, status, columns, chosen: 0, top: 0, page: 1 }
+        Self { place, status, columns, list: List::default(), top: 0, page: 1 }
     }
 
     /// The index of the lane that the pointer is on.
     pub fn chosen(&self) -> usize {
-        self.chosen
+        self.list.selected()
     }
 
-    fn table(&self, lanes: &[LaneStatus], canvas: &Canvas) -> Lines {
-        let all_figures: Vec<_> = lanes.iter().map(|lane| figures(lane, canvas)).collect();
-        let mut widths = [0; FIGURES];
-        for figures in &all_figures {
-            for (width, figure) in widths.iter_mut().zip(figures) {
-                *width = text::line_width(figure).max(*width);
-            }
-        }
-        let mut rows = Vec::new();
-        for (index, figures) in all_figures.into_iter().enumerate() {
-            let is_chosen = index == self.chosen;
-            let pointer = if is_chosen { canvas.theme.glyphs.pointer } else { " " };
+    fn table(&mut self, lanes: &[LaneStatus], canvas: &Canvas) -> Lines {
+        self.list.scroll(lanes.len(), lanes.len());
+        let figures = aligned(lanes.iter().map(|lane| figures(lane, canvas)).collect(), canvas);
+        let row = |index: usize, is_chosen, canvas: &Canvas| {
             let scope = if is_chosen { "ui.selected" } else { "ui.item" };
             let variant = one_line(&lanes[index].variant.to_string());
-            let name = canvas.styled(scope, format!(" {pointer} {} {variant}", index + 1));
-            let mut cells = Vec::new();
-            for (figure, width) in figures.into_iter().zip(widths) {
-                let gap = if cells.is_empty() { 0 } else { 2 };
-                let padding = if canvas.plain { 0 } else { width - text::line_width(&figure) };
-                cells.push(Line::from(" ".repeat(gap + padding)));
-                cells.push(figure);
-            }
-            rows.push(canvas.spread(name, concat(cells)));
-        }
-        rows
+            let name = canvas.styled(scope, format!("{} {variant}", index + 1));
+            canvas.spread(name, figures[index].clone())
+        };
+        self.list.view(Pointer::Indented, canvas, &row)
     }
 
     fn heading(&self, index: usize, lane: &LaneStatus, canvas: &Canvas) -> Line<'static> {
@@ -79,7 +68,7 @@ impl RacePane {
             // A narrow table has no room for the variant's name.
             Some((_, reason)) => reason.trouble().unwrap_or_else(|| lane.variant.to_string()),
         };
-        let scope = if index == self.chosen { "ui.selected" } else { "ui.title" };
+        let scope = if index == self.list.selected() { "ui.selected" } else { "ui.title" };
         concat([
             canvas.styled(scope, format!("Way {}  ", index + 1)),
             canvas.styled("muted", one_line(&news)),
@@ -87,24 +76,18 @@ impl RacePane {
     }
 
     /// As many columns as fit, the chosen one among them. Each has a heading and `height` rows.
-    fn side_by_side(
-        &mut self,
-        lanes: &[LaneStatus],
-        height: usize,
-        state: &State,
-        canvas: &Canvas,
-    ) -> Lines {
+    fn side_by_side(&mut self, lanes: &[LaneStatus], height: usize, canvas: &Canvas) -> Lines {
         let room = canvas.width.saturating_sub(2);
         let fitting = if canvas.plain { 1 } else { (room + GUTTER) / (LEAST_COLUMN + GUTTER) };
         let count = fitting.clamp(1, lanes.len());
-        let first = self.chosen.saturating_sub(count - 1);
+        let first = self.list.selected().saturating_sub(count - 1);
         let shown = first..first + count;
         let width = ((room + GUTTER) / count).saturating_sub(GUTTER).max(1);
         let column_canvas = Canvas { width, ..*canvas };
 
         let mut longest = 0;
         for index in shown.clone() {
-            self.columns[index].refresh(&lanes[index], state, &column_canvas);
+            self.columns[index].refresh(&lanes[index], &column_canvas);
             longest = longest.max(self.columns[index].rows().len());
         }
         self.top = self.top.min(longest.saturating_sub(height));
@@ -135,7 +118,7 @@ impl Pane for RacePane {
         "Race".to_owned()
     }
 
-    fn view(&mut self, state: &State, canvas: &Canvas) -> Panel {
+    fn view(&mut self, _: &Surroundings, canvas: &Canvas) -> Panel {
         let status = self.status.borrow().clone();
         let inner = canvas.narrowed(1);
         let title = canvas.styled("ui.title", format!(" Race from {}", self.place));
@@ -145,24 +128,23 @@ impl Pane for RacePane {
             rows.push(canvas.rule());
         }
         let height = canvas.height.saturating_sub(rows.len() + 1);
-        rows.extend(indent(self.side_by_side(&status.lanes, height, state, canvas), 1));
+        rows.extend(indent(self.side_by_side(&status.lanes, height, canvas), 1));
         rows.truncate(canvas.height);
         let hints = vec![(Nav::Next, "way"), (Nav::PageDown, "scroll"), (Nav::Close, "close")];
         Panel { frame: rows.into(), hints }
     }
 
-    fn input(&mut self, stroke: &Stroke, _: &mut State) -> Reaction<()> {
+    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
         let all = self.columns.len();
         let number = stroke.typed().and_then(|c| c.to_digit(10)).map(|it| it as usize);
         match (stroke, stroke.nav(), number) {
             (&Stroke::Click(number), ..) | (_, _, Some(number)) if (1..=all).contains(&number) => {
-                self.chosen = number - 1;
+                self.list.select(number - 1);
             }
             (Stroke::Wheel(Nav::Previous), ..) => self.top = self.top.saturating_sub(WHEEL_ROWS),
             (Stroke::Wheel(_), ..) => self.top += WHEEL_ROWS,
-            (_, Some(Nav::Next | Nav::Advance), _) => self.chosen = (self.chosen + 1) % all,
-            (_, Some(Nav::Previous | Nav::Retreat), _) => {
-                self.chosen = (self.chosen + all - 1) % all
+            (_, Some(nav @ (Nav::Next | Nav::Advance | Nav::Previous | Nav::Retreat)), _) => {
+                self.list.navigate(nav, all, Ends::Wrap);
             }
             (_, Some(Nav::PageUp), _) => self.top = self.top.saturating_sub(self.page),
             (_, Some(Nav::PageDown | Nav::Toggle), _) => self.top += self.page,
@@ -173,6 +155,26 @@ impl Pane for RacePane {
         }
         Reaction::Stay
     }
+}
+
+/// A row for each lane, with its figures in columns that are flush right.
+fn aligned(lanes: Vec<[Line<'static>; FIGURES]>, canvas: &Canvas) -> Lines {
+    const GAP: usize = 2;
+    if canvas.plain {
+        let spaced = |figures: [Line<'static>; FIGURES]| {
+            concat(figures.into_iter().flat_map(|figure| [" ".repeat(GAP).into(), figure]).skip(1))
+        };
+        return lanes.into_iter().map(spaced).collect();
+    }
+    let widths: [usize; FIGURES] = std::array::from_fn(|column| {
+        lanes.iter().map(|figures| text::line_width(&figures[column])).max().unwrap_or(0)
+    });
+    let width = widths.iter().sum::<usize>() + GAP * (FIGURES - 1);
+    let height = lanes.len();
+    let rows = lanes.into_iter().map(|figures| Row::new(figures.map(Line::right_aligned)));
+    let table = Table::new(rows, widths.map(buffer::cells)).column_spacing(buffer::cells(GAP));
+    let rows = buffer::render(width, height, |area, buffer| table.render(area, buffer));
+    rows.into_iter().map(|row| pad(row, width)).collect()
 }
 
 /// `1 of 2 finished`

@@ -13,8 +13,9 @@ use super::fold::{RowKind, Trajectory};
 use crate::apps::tui::composer::Editor;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
-use crate::apps::tui::state::composer::field;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent};
+use crate::apps::tui::widgets::draft::field;
+use crate::apps::tui::widgets::list::Pointer;
 use crate::support::text::one_line;
 
 /// In fewer rows than this the legends are left out, and in half as many the selected row too.
@@ -38,13 +39,12 @@ pub fn draw(
     let below = if canvas.height < TALL / 2 { 0 } else { (room / 3).max(2) };
     browser.scroll((room - below).max(1));
 
-    let places = browser.in_sight.clone();
-    let rows: Vec<_> =
-        browser.shown[places.clone()].iter().map(|it| &trajectory.rows[*it]).collect();
+    let row_at = |place: usize| &trajectory.rows[browser.shown[place]];
+    let rows: Vec<_> = browser.list.in_sight().map(row_at).collect();
     let columns = Columns::new(trajectory, &rows, browser.needle(), canvas);
     let selected = browser.place();
-    let lines = places.zip(&rows).map(|(place, row)| columns.line(row, place == selected, canvas));
-    frame.stack(lines.collect::<Lines>());
+    let line = |place, selected, canvas: &Canvas| columns.line(row_at(place), selected, canvas);
+    frame.stack(browser.list.view(Pointer::Tight, canvas, &line));
     if rows.is_empty() {
         frame.stack(vec![canvas.styled("muted", " Nothing matches")]);
     }

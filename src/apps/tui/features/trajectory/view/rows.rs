@@ -49,9 +49,8 @@ impl<'a> Columns<'a> {
     }
 
     pub fn line(&self, row: &TrajectoryRow, selected: bool, canvas: &Canvas) -> Line<'static> {
-        let pointer = if selected { canvas.theme.glyphs.pointer } else { " " };
-        let inner = canvas.narrowed(2);
-        let line = match (row.kind, row.turn, row.step) {
+        let inner = canvas.narrowed(1);
+        match (row.kind, row.turn, row.step) {
             (RowKind::Turn, Some(turn), _) => {
                 heading(&self.trajectory.turns[turn], selected, &inner)
             }
@@ -59,8 +58,7 @@ impl<'a> Columns<'a> {
                 self.step(&self.trajectory.steps[step], selected, &inner)
             }
             _ => self.event(row, selected, &inner),
-        };
-        concat([canvas.styled("ui.selected", pointer), line])
+        }
     }
 
     fn step(&self, step: &TrajectoryStep, selected: bool, canvas: &Canvas) -> Line<'static> {

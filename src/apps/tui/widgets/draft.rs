@@ -1,20 +1,20 @@
 //! The composer as the screen has it: the editor with its history, vi mode and completion menu.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ratatui::layout::Position;
 use ratatui::text::Line;
+use serde::Serialize;
 
-use super::command::Nav;
-use super::ui::Complete;
+use super::list::{Ends, List, Pointer};
 use crate::apps::tui::composer::{
     ComposerLayout, Edit, Editor, History, Segment, Vi, ViMode, ViOutcome,
 };
-use crate::apps::tui::input::Key;
+use crate::apps::tui::input::{Key, Nav};
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
-use crate::kernel::Context;
+use crate::kernel::{Bail, Context, Event};
 
 const PLACEHOLDER: &str = "Ask anything. / for commands, @ for files, ! for the shell";
 const MENU_ROWS: usize = 10;
@@ -25,9 +25,28 @@ pub struct ComposerState {
     pub history: History,
     pub vi: Option<Vi>,
     menu: Option<Menu>,
-    selected: usize,
+    menu_list: List,
     /// The menu stays away until the user types again.
     menu_closed: bool,
+}
+
+/// Asks for a menu of completions at the caret. Listeners run on the screen's own task, and must not
+/// use the screen.
+#[derive(Serialize)]
+pub struct Complete {
+    /// What stands between the last space and the caret, if that is the draft's first word.
+    pub first_word: Option<String>,
+    /// What follows the `@` of a mention that is being typed.
+    pub mention: Option<String>,
+    pub cwd: PathBuf,
+}
+
+impl Event for Complete {
+    const NAME: &str = "tui/complete";
+}
+
+impl Bail for Complete {
+    type Answer = Menu;
 }
 
 /// What could stand in place of the word at the caret.
@@ -137,7 +156,7 @@ impl ComposerState {
         let menu = if typing { ctx.bail(&event) } else { None };
         if menu != self.menu {
             self.menu = menu;
-            self.selected = 0;
+            self.menu_list = List::default();
         }
     }
 
@@ -145,10 +164,11 @@ impl ComposerState {
     pub fn navigate_menu(&mut self, nav: Nav) -> bool {
         let Some(Menu { suggestions, .. }) = &self.menu else { return false };
         let count = suggestions.len();
-        match (nav, suggestions.get(self.selected)) {
+        match (nav, suggestions.get(self.menu_list.selected())) {
             (Nav::Close, _) => self.menu_closed = true,
-            (Nav::Next, Some(_)) => self.selected = (self.selected + 1) % count,
-            (Nav::Previous, Some(_)) => self.selected = (self.selected + count - 1) % count,
+            (Nav::Next | Nav::Previous, Some(_)) => {
+                self.menu_list.navigate(nav, count, Ends::Wrap);
+            }
             (Nav::Advance | Nav::Accept, Some(chosen)) => {
                 let word = self.editor.mention_before_caret();
                 let range = word.unwrap_or_else(|| self.editor.word_before_caret()).range;
@@ -168,7 +188,7 @@ impl ComposerState {
         let folded =
             layout.rows.iter().flatten().any(|segment| matches!(segment, Segment::Fold(_)));
         let mut frame = field(layout, prompt, canvas);
-        let unfold_key = canvas.keymap.key_of("edit.unfold");
+        let unfold_key = canvas.keys.key_of("edit.unfold");
         let aside = if canvas.plain {
             None
         } else if self.editor.is_empty() {
@@ -187,28 +207,24 @@ impl ComposerState {
         frame
     }
 
-    pub fn menu_view(&self, canvas: &Canvas) -> Option<Lines> {
+    pub fn menu_view(&mut self, canvas: &Canvas) -> Option<Lines> {
         let Menu { suggestions, otherwise } = self.menu.as_ref()?;
         if suggestions.is_empty() {
             return Some(vec![canvas.styled("muted", format!("  {otherwise}"))]);
         }
-        let rows = canvas.height.clamp(1, MENU_ROWS);
-        let canvas = canvas.readable();
-        let first = (self.selected + 1).saturating_sub(rows);
+        self.menu_list.scroll(suggestions.len(), canvas.height.clamp(1, MENU_ROWS));
         let label_widths = suggestions.iter().map(|suggestion| text::width(&suggestion.label));
         let column = label_widths.max().unwrap_or(0) + 2;
-        let row = |(index, suggestion): (usize, &Suggestion)| {
-            let is_selected = index == self.selected;
-            let mark = if is_selected { canvas.theme.glyphs.pointer } else { " " };
+        let row = |index: usize, is_selected: bool, canvas: &Canvas| {
+            let suggestion = &suggestions[index];
             let scope = if is_selected { "ui.selected" } else { "ui.item" };
             let mut label = canvas.matched(scope, &suggestion.label, &suggestion.positions);
             if !suggestion.detail.is_empty() {
                 label = concat([pad(label, column), canvas.styled("muted", &suggestion.detail)]);
             }
-            let left = concat([canvas.styled(scope, format!("{mark} ")), label]);
-            canvas.spread(left, canvas.styled("ui.key", &suggestion.aside))
+            canvas.spread(label, canvas.styled("ui.key", &suggestion.aside))
         };
-        Some(suggestions.iter().enumerate().skip(first).take(rows).map(row).collect())
+        Some(self.menu_list.view(Pointer::Flush, &canvas.readable(), &row))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::apps::tui::input::Key;
+use crate::support::key::Key;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chord(pub Vec<Key>);

@@ -1,0 +1,8 @@
+//! How much of an entry is shown.
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Reasoning and long output are folded away.
+    Brief,
+    Full,
+}
