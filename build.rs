@@ -1,23 +1,26 @@
 //! Tells cargo of the folders that are embedded, and the linker how to make the binary load lightly.
 
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
 /// The first glibc that can load packed relocations.
 const PACKING_GLIBC: (u32, u32) = (2, 36);
+const HOT_CODE: &str = "bench/hot-code.txt";
 
 fn main() -> std::io::Result<()> {
     // Cargo follows each embedded file by itself, but would miss one that is added to a folder.
-    for path in ["assets/demo", "assets/models", "assets/hot-code.txt", "profiles", "themes"] {
+    for path in ["assets/demo", "assets/models", "profiles", "themes"] {
         println!("cargo::rerun-if-changed={path}");
     }
     // Unpacked, they are 1.5 MB that every process reads as it starts.
     if var("HOST") == var("TARGET") && glibc().is_some_and(|it| it >= PACKING_GLIBC) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
-    if var("PROFILE") == "release" && has_usual_linker() {
+    if is_dist() && has_usual_linker() {
+        println!("cargo::rerun-if-changed={HOT_CODE}");
         let script = format!("{}/hot-code.ld", var("OUT_DIR"));
-        fs::write(&script, hot_code_first(&fs::read_to_string("assets/hot-code.txt")?))?;
+        fs::write(&script, hot_code_first(&fs::read_to_string(HOT_CODE)?))?;
         println!("cargo::rustc-link-arg-bins=-T{script}");
     }
     Ok(())
@@ -25,6 +28,11 @@ fn main() -> std::io::Result<()> {
 
 fn var(name: &str) -> String {
     env::var(name).unwrap_or_default()
+}
+
+/// Cargo gives the name of a custom profile only as a folder: `dist/build/dsh-HASH/out`.
+fn is_dist() -> bool {
+    Path::new(&var("OUT_DIR")).ancestors().nth(3).is_some_and(|folder| folder.ends_with("dist"))
 }
 
 fn glibc() -> Option<(u32, u32)> {

@@ -13,6 +13,7 @@ use crate::compose::{ComposedOutline, Composition};
 use crate::kernel::Context;
 use crate::plugins::host::HostSocket;
 use crate::seams::launch::{App, CleanExit, Exit, Launch, Notices};
+use crate::support::task;
 
 const GRACE: Duration = Duration::from_secs(5);
 /// Even a forced exit waits this long, so that the terminal is put back as it was.
@@ -65,9 +66,9 @@ async fn supervise(
     let mut signals = Signals::listen().context("cannot listen for signals")?;
     let close = || {
         let root = root.clone();
-        tokio::spawn(async move { root.close().await })
+        task::spawn(async move { root.close().await })
     };
-    let app = tokio::spawn(app);
+    let app = task::spawn(app);
     let running = app.abort_handle();
     let mut orderly = std::pin::pin!(async {
         let outcome = app.await;

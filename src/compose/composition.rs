@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::task::spawn_blocking;
 
 use super::editable_files::EditableFiles;
 use super::outline::Outline;
@@ -17,6 +16,7 @@ use crate::seams::launch::{App, Launch, Notices};
 use crate::seams::loader::{Loader, Swapped};
 use crate::seams::presets::Presets;
 use crate::seams::settings::Settings;
+use crate::support::task;
 
 /// Open agents hold on to these, or could not undo their loss. What they stand on stays loaded.
 pub const VITAL: &[&str] = &[
@@ -90,11 +90,11 @@ impl Composition {
         revise: impl FnOnce(&Self, &mut Stamps) -> anyhow::Result<Option<Revision>> + Send + 'static,
     ) -> anyhow::Result<()> {
         let this = self.clone();
-        let task = tokio::spawn(async move {
+        let task = task::spawn(async move {
             let mut seen = this.seen.lock().await;
             let (shared, mut stamps) = (this.clone(), seen.clone());
             let revising = move || revise(&shared, &mut stamps).map(|it| (it, stamps));
-            let (revision, stamps) = spawn_blocking(revising).await??;
+            let (revision, stamps) = task::spawn_blocking(revising).await??;
             if let Some(revision) = revision.map(Arc::new) {
                 let before = this.in_use();
                 this.apply(revision.clone()).await;

@@ -13,6 +13,7 @@ use super::{catalog, entry};
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
 use crate::seams::loader::{Loader, Saved, UnsavedPlugin};
 use crate::seams::settings::{SettingChange, Settings};
+use crate::support::task;
 
 /// The settings under which each row's id has `true` or `false`.
 pub const SWITCHES: [&str; 2] = ["loader", "enabled"];
@@ -68,7 +69,7 @@ impl Loader for RowLoader {
         self.composition.reconsider().await;
         let (from, id) = (from.clone(), id.to_owned());
         // A task, so that it is not left unloaded if the caller is cancelled.
-        Ok(tokio::spawn(async move { from.restart(&id).await }).await?)
+        Ok(task::spawn(async move { from.restart(&id).await }).await?)
     }
 
     fn built_in(&self) -> Vec<Definition> {

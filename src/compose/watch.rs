@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::{Notify, watch};
-use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::composition::Composition;
 use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::{SessionId, TurnEnd, TurnStart};
+use crate::support::task;
 
 /// Keeps the watcher's thread and its system calls out of start-up. No edit is missed meanwhile.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -54,7 +54,7 @@ async fn follow(
     loop {
         let (paths, touched) = (composition.seen.lock().await.paths(), Arc::new(Notify::new()));
         let (watched, signal) = (paths.clone(), touched.clone());
-        let _watcher = spawn_blocking(move || watch(&watched, signal)).await??;
+        let _watcher = task::spawn_blocking(move || watch(&watched, signal)).await??;
         let is_current = {
             let seen = composition.seen.lock().await;
             seen.hold() && seen.paths() == paths

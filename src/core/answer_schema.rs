@@ -14,15 +14,17 @@ use crate::log::{AssistantMessage, Body, Message, ToolSchema};
 use crate::seams::tools::{
     Access, AnyTool, Execution, Exposure, Outcome, Output, ToolError, Tools,
 };
-use crate::support::schema::violations;
+use crate::support::schema::Schema;
 
 pub const TOOL: &str = "structured_output";
 const MOST_REMINDERS: u32 = 2;
 /// A tool's arguments are an object, so any other answer goes in this field.
 const WRAPPER: &str = "value";
+const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
 pub struct Form {
     schema: Value,
+    validator: Schema,
     filled: Mutex<Option<Value>>,
     reminders: AtomicU32,
 }
@@ -38,7 +40,9 @@ impl Form {
     pub fn hand_to(agent: &Agent, schema: Value, how: Answering) -> anyhow::Result<Arc<Self>> {
         ensure!(schema.is_object(), "a JSON Schema must be an object");
         let ctx = agent.ctx();
-        let this = Arc::new(Self { schema, filled: Mutex::default(), reminders: 0.into() });
+        let validator = Schema::compile(&schema)?;
+        let this =
+            Arc::new(Self { schema, validator, filled: Mutex::default(), reminders: 0.into() });
         let told = if how == Answering::InText {
             format!("Answer with nothing but JSON that fits this schema: {}", this.schema)
         } else {
@@ -64,7 +68,7 @@ impl Form {
     }
 
     fn check(&self, value: Value) -> Result<Value, String> {
-        match &violations(&self.schema, &value, "answer")[..] {
+        match &self.validator.violations(&value, "answer")[..] {
             [] => Ok(value),
             problems => Err(format!("the answer does not fit the schema: {}", problems.join("; "))),
         }
@@ -130,16 +134,35 @@ impl AnyTool for Form {
     }
 }
 
-/// References start from the root, so what they point to stays there.
+/// Definitions stay at the root, where vendors look for them.
 fn wrapped(mut schema: Value) -> Value {
+    redirect_references(&mut schema);
     let mut wrapper = json!({"type": "object", "properties": {}, "required": [WRAPPER]});
-    for key in ["$defs", "definitions"] {
-        if let Some(definitions) = schema.as_object_mut().and_then(|it| it.shift_remove(key)) {
-            wrapper[key] = definitions;
+    for key in DEFINITIONS.into_iter().chain(["$schema"]) {
+        if let Some(moved) = schema.as_object_mut().and_then(|it| it.shift_remove(key)) {
+            wrapper[key] = moved;
         }
     }
     wrapper["properties"][WRAPPER] = schema;
     wrapper
+}
+
+/// Any other reference from the root must follow the schema to its new place.
+fn redirect_references(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(redirect_references),
+        Value::Object(members) => {
+            if let Some(Value::String(reference)) = members.get_mut("$ref")
+                && let Some(pointer) = reference.strip_prefix('#')
+                && (pointer.is_empty() || pointer.starts_with('/'))
+                && !DEFINITIONS.iter().any(|key| pointer.starts_with(&format!("/{key}/")))
+            {
+                *reference = format!("#/properties/{WRAPPER}{pointer}");
+            }
+            members.values_mut().for_each(redirect_references);
+        }
+        _ => {}
+    }
 }
 
 #[cfg(test)]
@@ -148,10 +171,13 @@ mod tests {
 
     #[test]
     fn the_references_of_a_wrapped_schema_still_resolve() {
-        let schema = wrapped(json!({
-            "type": "array", "items": {"$ref": "#/$defs/name"}, "$defs": {"name": {"type": "string"}},
-        }));
-        assert!(violations(&schema, &json!({"value": ["a"]}), "").is_empty());
-        assert_eq!(violations(&schema, &json!({"value": [1]}), "").len(), 1);
+        let schema = Schema::compile(&wrapped(json!({
+            "type": "array",
+            "items": {"anyOf": [{"$ref": "#/$defs/name"}, {"$ref": "#"}]},
+            "$defs": {"name": {"type": "string"}},
+        })))
+        .unwrap();
+        assert!(schema.violations(&json!({"value": ["a", ["b"]]}), "").is_empty());
+        assert_eq!(schema.violations(&json!({"value": [1]}), "").len(), 1);
     }
 }

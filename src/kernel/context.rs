@@ -12,6 +12,7 @@ use super::event::Listeners;
 use super::fiber::Fiber;
 use super::scope::Scope;
 use super::service::{Realm, Services};
+use crate::support::task;
 
 #[derive(Default)]
 pub(super) struct Kernel {
@@ -91,9 +92,13 @@ impl Context {
 
     /// Runs `task` until it ends or the plugin unloads.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_boxed(Box::pin(task));
+    }
+
+    fn spawn_boxed(&self, task: futures::future::BoxFuture<'static, ()>) {
         let (id_sender, id_receiver) = oneshot::channel();
         let effects = Arc::downgrade(&self.effects);
-        let task = tokio::spawn(async move {
+        let task = task::spawn(async move {
             task.await;
             // A finished task removes its own disposer. Otherwise a long-lived row would keep one
             // for each task that it ever ran.

@@ -7,6 +7,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
+use crate::support::task;
+
 /// A future that has not been polled yet. `Drop` cannot await, so disposers are these.
 pub type Disposer = BoxFuture<'static, ()>;
 
@@ -30,7 +32,7 @@ impl Effects {
         stack.pushed += 1;
         let id = EffectId(stack.pushed);
         if stack.closed {
-            tokio::spawn(disposer);
+            task::spawn(disposer);
         } else {
             stack.disposers.insert(id, disposer);
         }

@@ -170,16 +170,13 @@ impl Context {
     }
 
     fn listen<E: Event, L: Send + Sync + 'static>(&self, call: L) {
+        self.add_listener(TypeId::of::<L>(), E::NAME, Box::new(call));
+    }
+
+    fn add_listener(&self, key: TypeId, event: &'static str, call: Box<dyn Any + Send + Sync>) {
         let kernel = self.kernel.clone();
-        let key = TypeId::of::<L>();
         let id = kernel.next_id();
-        let listener = Listener {
-            id,
-            event: E::NAME,
-            row: self.row_id(),
-            scope: self.scope.clone(),
-            call: Box::new(call),
-        };
+        let listener = Listener { id, event, row: self.row_id(), scope: self.scope.clone(), call };
         kernel.listeners.0.write().entry(key).or_default().push(listener);
         self.defer(async move {
             kernel.listeners.0.write().entry(key).or_default().retain(|it| it.id != id);

@@ -78,8 +78,8 @@ impl Definition {
         Self {
             name: P::NAME,
             about: P::ABOUT,
-            schema: || schemars::schema_for!(P::Config),
-            check: |config| parse::<P::Config>(config).map(|(_, unknown)| unknown),
+            schema: schema_of::<P::Config>,
+            check: check::<P::Config>,
             provides: P::PROVIDES,
             inject: P::Inject::names,
             apply: |ctx, config| {
@@ -100,6 +100,15 @@ impl PartialEq for Definition {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
+}
+
+/// This and [`check`] depend on the config's type alone, so the many plugins with none share them.
+fn schema_of<C: JsonSchema>() -> Schema {
+    schemars::schema_for!(C)
+}
+
+fn check<C: DeserializeOwned>(config: &Value) -> Result<UnknownKeys, ConfigError> {
+    parse::<C>(config).map(|(_, unknown)| unknown)
 }
 
 fn parse<C: DeserializeOwned>(config: &Value) -> Result<(C, UnknownKeys), ConfigError> {

@@ -62,12 +62,20 @@ impl Context {
         name: &str,
         service: Arc<S>,
     ) -> Result<(), DuplicateService> {
+        self.add_service(name, Box::new(service))
+    }
+
+    fn add_service(
+        &self,
+        name: &str,
+        value: Box<dyn Any + Send + Sync>,
+    ) -> Result<(), DuplicateService> {
         let entry = Arc::new(Provided {
             name: name.to_owned(),
             realm: self.realms.get(name).cloned(),
             row: self.row_id(),
             provider: self.fiber.clone(),
-            value: Box::new(service),
+            value,
         });
         {
             let mut all = self.kernel.services.0.write();

@@ -38,7 +38,8 @@ impl OutputSchema {
             .with_context(|| format!("--output-schema: there is no file {}", path.display()))?;
         let schema: serde_json::Map<_, _> = file::parse_json(path, &text)?;
         ensure!(!schema.is_empty(), "--output-schema: {} is empty", path.display());
-        let form = Form::hand_to(&starting.agent, schema.into(), Answering::ByTool)?;
+        let form = Form::hand_to(&starting.agent, schema.into(), Answering::ByTool)
+            .with_context(|| format!("--output-schema: {}", path.display()))?;
         self.form.get_or_init(|| form);
         Ok(())
     }

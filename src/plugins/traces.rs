@@ -23,6 +23,7 @@ use crate::log::{
 };
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::proxy::Proxies;
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Traces>()];
 
@@ -97,7 +98,7 @@ impl Traces {
             .timeout(PATIENCE)
             .build()?;
         let (queue, mut spans) = mpsc::channel(QUEUE);
-        let sending = tokio::spawn(async move {
+        let sending = task::spawn(async move {
             let mut batch = Vec::new();
             while spans.recv_many(&mut batch, BATCH).await > 0 {
                 let body = json!({"resourceSpans": [{

@@ -3,8 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
-
 use super::checkpoints::Moved;
 use super::presets::PresetSelected;
 use super::sandbox::{NetworkSet, SandboxPolicy};
@@ -12,6 +10,7 @@ use crate::core::agent::{Agent, AgentOptions, Agents};
 use crate::core::llm::ModelSelected;
 use crate::core::session::{Fork, Start};
 use crate::log::Seq;
+use crate::support::task;
 
 /// Opens a fork in `cwd` with the first `length` events of `parent`. It then logs `moves`: the
 /// changes that its files show and that those events do not account for.
@@ -24,7 +23,7 @@ pub async fn open_fork(
 ) -> anyhow::Result<Arc<Agent>> {
     // A fork is read from the store, so all of the parent's log must be there.
     let flushed = parent.clone();
-    spawn_blocking(move || flushed.session().checkpoint()).await??;
+    task::spawn_blocking(move || flushed.session().checkpoint()).await??;
     let start = Start::Fork(Fork {
         id: parent.session().id().clone(),
         through: Some(length.saturating_sub(1)),
@@ -39,7 +38,7 @@ pub async fn open_fork(
         }
         fork
     };
-    Ok(spawn_blocking(settle).await?)
+    Ok(task::spawn_blocking(settle).await?)
 }
 
 /// A fresh start or a fork leaves conversation behind, but not the mode, the model, the network or

@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::processes;
 use super::text::{one_line, printable};
+use crate::support::task;
 
 const COMPLAINT_BYTES: usize = 16 << 10;
 const OUTPUT_BYTES: u64 = 1 << 20;
@@ -153,14 +153,14 @@ fn set_apart() -> io::Result<()> {
 /// The last bytes that came through a pipe.
 pub struct Tail {
     kept: Arc<Mutex<Vec<u8>>>,
-    reading: JoinHandle<()>,
+    reading: task::Task<()>,
 }
 
 impl Tail {
     pub fn of(mut pipe: impl AsyncRead + Send + Unpin + 'static, most: usize) -> Self {
         let kept = Arc::new(Mutex::new(Vec::new()));
         let filled = kept.clone();
-        let reading = tokio::spawn(async move {
+        let reading = task::spawn(async move {
             let mut chunk = vec![0; 8 << 10];
             while let Ok(count @ 1..) = pipe.read(&mut chunk).await {
                 let mut kept = filled.lock();

@@ -1,14 +1,15 @@
 //! Helpers that know nothing about the rest of the program.
 
-pub mod blocking;
 pub mod capture;
 pub mod child;
 pub mod content;
+pub mod diff;
 pub mod file;
 pub mod folder_summary;
 #[cfg(test)]
 pub mod fuzz;
 pub mod http;
+pub mod json_rpc;
 pub mod key;
 pub mod language;
 pub mod lines;
@@ -21,6 +22,7 @@ pub mod project;
 pub mod schema;
 pub mod spelling;
 pub mod table;
+pub mod task;
 pub mod text;
 pub mod walk;
 pub mod words;

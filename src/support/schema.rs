@@ -1,19 +1,80 @@
-//! Checks a value against the part of JSON Schema that tools are declared in.
+//! Checks a value against a JSON Schema, and says what is wrong in words that a model can act on.
 
-use std::cell::Cell;
-
-use regex::Regex;
+use jsonschema::error::{TypeKind, ValidationErrorKind};
+use jsonschema::paths::LocationSegment;
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-/// One inside another.
-const MOST_REFERENCES: usize = 128;
+/// More than these would only crowd the model's context.
+const MOST_VIOLATIONS: usize = 20;
 
-/// What is wrong with `value`, which is called `path`. Other keywords are not checked.
-pub fn violations(schema: &Value, value: &Value, path: &str) -> Vec<String> {
-    check(schema, schema, value, path, &Cell::new(MOST_REFERENCES))
+pub struct Schema(Validator);
+
+impl Schema {
+    /// The draft is the one that `$schema` names, or else 2020-12. No reference is fetched.
+    pub fn compile(schema: &Value) -> anyhow::Result<Self> {
+        let validator = jsonschema::options().offline().build(schema).map_err(|error| {
+            let place = error.instance_path();
+            let place = if place.is_empty() { String::new() } else { format!(" at {place}") };
+            anyhow::anyhow!("the JSON Schema is not valid{place}: {error}")
+        })?;
+        Ok(Self(validator))
+    }
+
+    /// What is wrong with `value`, which is called `name`. A tool's arguments have an empty name.
+    pub fn violations(&self, value: &Value, name: &str) -> Vec<String> {
+        let errors = self.0.iter_errors(value);
+        errors.flat_map(|error| describe(&error, name)).take(MOST_VIOLATIONS).collect()
+    }
 }
 
-/// Sees through references and through "or null", in a schema that a type of ours gave.
+/// For the schema of somebody else's tool. One that is not valid holds nothing back, since the tool
+/// may work all the same.
+pub fn violations(schema: &Value, value: &Value, name: &str) -> Vec<String> {
+    Schema::compile(schema).map(|schema| schema.violations(value, name)).unwrap_or_default()
+}
+
+fn describe(error: &ValidationError, name: &str) -> Vec<String> {
+    let mut path = name.to_owned();
+    for segment in error.instance_path() {
+        path = match segment {
+            LocationSegment::Property(key) => member(&path, &key),
+            LocationSegment::Index(index) => format!("{path}[{index}]"),
+        };
+    }
+    let subject = if path.is_empty() { "the arguments".to_owned() } else { format!("`{path}`") };
+    let sentence = match error.kind() {
+        ValidationErrorKind::Required { property } => {
+            format!("`{}` is missing", member(&path, property.as_str().unwrap_or_default()))
+        }
+        // Other plugins add parameters of their own to a tool's arguments.
+        ValidationErrorKind::AdditionalProperties { .. } if path.is_empty() => return Vec::new(),
+        ValidationErrorKind::AdditionalProperties { unexpected } => {
+            let refuse = |key: &String| format!("`{}` is not expected", member(&path, key));
+            return unexpected.iter().map(refuse).collect();
+        }
+        ValidationErrorKind::Type { kind } => {
+            let types: Vec<_> = match kind {
+                TypeKind::Single(only) => vec![only.to_string()],
+                TypeKind::Multiple(types) => types.iter().map(|it| it.to_string()).collect(),
+            };
+            format!("{subject} must be of type {}", types.join(" or "))
+        }
+        ValidationErrorKind::Enum { options } => format!("{subject} must be one of {options}"),
+        ValidationErrorKind::Constant { expected_value } => {
+            format!("{subject} must be {expected_value}")
+        }
+        // The library's own sentence would quote the value, which may be long.
+        _ => format!("{subject}: {}", error.masked_with("it")),
+    };
+    vec![sentence]
+}
+
+fn member(path: &str, key: &str) -> String {
+    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+}
+
+/// Follows references and leaves out "or null", in a schema that a type of ours gave.
 pub fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
     match (referred(root, schema), schema["anyOf"].as_array().map(Vec::as_slice)) {
         (Some(target), _) => resolve(root, target),
@@ -26,122 +87,56 @@ fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
 }
 
-fn check(
-    root: &Value,
-    schema: &Value,
-    value: &Value,
-    path: &str,
-    left: &Cell<usize>,
-) -> Vec<String> {
-    let violations =
-        |schema: &Value, value: &Value, path: &str| check(root, schema, value, path, left);
-    // A schema may refer to itself without end.
-    if let Some(referred) = referred(root, schema).filter(|_| left.get() > 0) {
-        let before = left.replace(left.get() - 1);
-        let found = violations(referred, value, path);
-        if left.get() > 0 {
-            left.set(before);
-        }
-        return found;
-    }
-    let list = |keyword: &str| schema[keyword].as_array();
-    let shown = if path.is_empty() { "the arguments".to_owned() } else { format!("`{path}`") };
-    let types = list("type").map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    let types: Vec<_> = types.iter().filter_map(Value::as_str).collect();
-    if !types.is_empty() && !types.iter().any(|name| is_a(value, name)) {
-        return vec![format!("{shown} must be of type {}", types.join(" or "))];
-    }
-    if list("enum").is_some_and(|allowed| !allowed.contains(value)) {
-        return vec![format!("{shown} must be one of {}", schema["enum"])];
-    }
-    if let Some(only) = schema.get("const").filter(|only| *only != value) {
-        return vec![format!("{shown} must be {only}")];
-    }
-    let fits = |form: &Value| violations(form, value, path).is_empty();
-    if list("oneOf").or(list("anyOf")).is_some_and(|forms| !forms.iter().any(fits)) {
-        return vec![format!("{shown} has none of the forms that are allowed")];
-    }
-
-    let mut found = Vec::from_iter(
-        out_of_bounds(schema, value).map(|rule| format!("{shown} must have {rule}")),
-    );
-    found
-        .extend(list("allOf").into_iter().flatten().flat_map(|form| violations(form, value, path)));
-    for (at, item) in value.as_array().into_iter().flatten().enumerate() {
-        found.extend(violations(&schema["items"], item, &format!("{path}[{at}]")));
-    }
-    let Some(members) = value.as_object() else { return found };
-    let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
-    let required = list("required").into_iter().flatten().filter_map(Value::as_str);
-    let missing = required.filter(|key| !members.contains_key(*key));
-    found.extend(missing.map(|key| format!("`{}` is missing", below(key))));
-    for (key, member) in members {
-        match schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]) {
-            // At the top, other plugins add parameters of their own.
-            Value::Bool(false) if path.is_empty() => {}
-            Value::Bool(false) => found.push(format!("`{}` is not expected", below(key))),
-            its => found.extend(violations(its, member, &below(key))),
-        }
-    }
-    found
-}
-
-fn out_of_bounds(schema: &Value, value: &Value) -> Option<String> {
-    let (size, least, most) = match value {
-        Value::Number(number) => (number.as_f64()?, "minimum", "maximum"),
-        Value::String(text) => (text.chars().count() as f64, "minLength", "maxLength"),
-        Value::Array(items) => (items.len() as f64, "minItems", "maxItems"),
-        _ => return None,
-    };
-    let pattern = schema["pattern"].as_str().and_then(|it| Regex::new(it).ok()).zip(value.as_str());
-    let broken = [
-        (least, schema[least].as_f64().is_some_and(|it| size < it)),
-        (most, schema[most].as_f64().is_some_and(|it| size > it)),
-        ("pattern", pattern.is_some_and(|(pattern, text)| !pattern.is_match(text))),
-    ];
-    broken
-        .into_iter()
-        .find(|(_, is_broken)| *is_broken)
-        .map(|(rule, _)| format!("{rule} {}", schema[rule]))
-}
-
-fn is_a(value: &Value, name: &str) -> bool {
-    match name {
-        "string" => value.is_string(),
-        "number" => value.is_number(),
-        "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
-        "boolean" => value.is_boolean(),
-        "null" => value.is_null(),
-        "array" => value.is_array(),
-        "object" => value.is_object(),
-        _ => true,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
-    use super::violations;
+    use super::*;
 
     #[test]
-    fn references_and_bounds_are_followed_and_a_circle_ends() {
+    fn each_keyword_tells_a_value_that_fits_from_one_that_does_not() {
+        let cases = [
+            (json!({"exclusiveMinimum": 0}), json!(1), json!(0)),
+            (json!({"multipleOf": 0.01}), json!(19.99), json!(0.015)),
+            (json!({"uniqueItems": true}), json!([1, 2]), json!([1, 1.0])),
+            (
+                json!({"prefixItems": [{"type": "integer"}], "items": false}),
+                json!([1]),
+                json!([1, 2]),
+            ),
+            (json!({"not": {"type": "string"}}), json!(1), json!("a")),
+            (json!({"oneOf": [{"minimum": 0}, {"maximum": 5}]}), json!(9), json!(3)),
+            (json!({"enum": [1]}), json!(1.0), json!(2)),
+            (json!({"pattern": "^(?!x)"}), json!("a"), json!("x")),
+            (
+                json!({"patternProperties": {"^x-": {}}, "additionalProperties": false}),
+                json!({"x-a": 1}),
+                json!({"a": 1}),
+            ),
+            (json!({"if": {"const": 1}, "then": false}), json!(2), json!(1)),
+        ];
+        for (schema, fits, breaks) in cases {
+            let compiled = Schema::compile(&schema).unwrap();
+            assert_eq!(compiled.violations(&fits, "it"), [""; 0], "{schema}");
+            assert_eq!(compiled.violations(&breaks, "it").len(), 1, "{schema}");
+        }
+    }
+
+    #[test]
+    fn a_violation_names_its_place() {
         let schema = json!({
-            "type": "array", "maxItems": 2, "items": {"$ref": "#/$defs/code"},
-            "$defs": {"code": {"type": "string", "pattern": "^[A-Z]+$"}},
+            "items": {"$ref": "#/$defs/user"},
+            "$defs": {"user": {"required": ["id"], "properties": {"name": {"type": "string"}}}},
         });
-        assert!(violations(&schema, &json!(["A", "BC"]), "it").is_empty());
-        let found = violations(&schema, &json!(["A", "b", 3]), "it");
-        assert_eq!(
-            found,
-            [
-                "`it` must have maxItems 2",
-                "`it[1]` must have pattern \"^[A-Z]+$\"",
-                "`it[2]` must be of type string"
-            ]
-        );
-        assert!(
-            violations(&json!({"allOf": [{"$ref": "#"}, {"$ref": "#"}]}), &json!(1), "").is_empty()
-        );
+        let mut found = violations(&schema, &json!([{"id": 1}, {"name": 3}]), "users");
+        found.sort();
+        assert_eq!(found, ["`users[1].id` is missing", "`users[1].name` must be of type string"]);
+    }
+
+    #[test]
+    fn a_schema_that_is_wrong_or_points_elsewhere_is_refused() {
+        for schema in [json!({"type": "text"}), json!({"$ref": "file:///etc/passwd"})] {
+            assert!(Schema::compile(&schema).is_err(), "{schema}");
+        }
     }
 }

@@ -127,3 +127,15 @@ fn narration_is_not_the_answer_of_a_failed_turn() {
     let rig = Rig::new([first.finish("tool_calls"), Reply::status(400, "prompt is too long")]);
     assert_eq!(rig.run(&["run", "go"]).failed(1, &["start a new session"]).stdout, "");
 }
+
+#[test]
+fn an_answer_is_held_to_every_keyword_of_the_output_schema() {
+    let rig = Rig::new(["[1,1]", "[1,1]", "[1,1]", "[1,2]"].map(Reply::text));
+    rig.file("schema.json", r#"{"type": "array", "uniqueItems": true}"#);
+    let run = || rig.run(&["run", "--output-schema", "schema.json", "go"]);
+    run().failed(1, &["non-unique"]);
+    assert_eq!(run().succeeded().stdout, "[1,2]\n");
+
+    rig.file("schema.json", r#"{"type": "list"}"#);
+    run().failed(1, &["schema.json", "not valid at /type"]);
+}

@@ -170,3 +170,14 @@ fn a_log_that_an_editor_gave_a_bom_is_resumed() {
     assert_eq!(rig.run(&["run", "-c", "go"]).succeeded().stderr, "");
     assert_eq!(rig.logged("turn/end").len(), 2);
 }
+
+#[test]
+fn a_sandbox_mode_that_cannot_be_read_is_reported_and_counts_as_read_only() {
+    let rig = Rig::new([Reply::text("One."), Reply::bash("touch made"), Reply::text("Two.")]);
+    rig.run(&["run", "first"]).succeeded();
+    let log = rig.read(rig.log_path());
+    rig.file(rig.log_path(), log.replace(r#""mode":"workspace-write""#, r#""mode":7"#));
+    let run = rig.run(&["run", "-c", "second"]).succeeded();
+    assert_has(run.stderr, "`sandbox/mode`, cannot be read");
+    assert!(!rig.workspace.join("made").exists());
+}

@@ -21,6 +21,14 @@ fn rank(path: &[&str]) -> Option<usize> {
     LAYERS.iter().position(|layer| path.first().is_some_and(|folder| layer.contains(folder)))
 }
 
+/// The parts of the interface, by the same rule.
+const TUI_PARTS: [&str; 8] =
+    ["features", "runtime", "state", "transcript", "widgets", "composer", "render", "input"];
+
+fn part_rank(part: &str) -> Option<usize> {
+    TUI_PARTS.iter().position(|it| *it == part)
+}
+
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let below = |path: PathBuf| if path.is_dir() { files(&path, extension) } else { vec![path] };
@@ -40,8 +48,10 @@ fn objection(from: &[&str], to: &[&str]) -> Option<&'static str> {
         {
             Some("families meet at a seam")
         }
-        (["apps", "tui", part, ..], ["apps", "tui", "features", ..]) if *part != "features" => {
-            Some("the interface names no feature")
+        (["apps", "tui", ours, ..], ["apps", "tui", theirs, ..])
+            if part_rank(theirs)? < part_rank(ours)? =>
+        {
+            Some("the interface's parts point down")
         }
         (["log", ..], ["kernel", ..]) => Some("the log's vocabulary needs no kernel"),
         _ => None,
@@ -126,6 +136,7 @@ fn the_import_check_sees_every_spelling() {
         ("plugins/tools/mod.rs", "mod tests { fn f() { super::super::world::start() } }", 1),
         ("apps/tui/runtime/run.rs", "fn f(_: crate::plugins::llm::Http) {}", 1),
         ("apps/tui/runtime/run.rs", "use crate::apps::tui::features::chat::*;", 1),
+        ("apps/tui/widgets/canvas.rs", "use crate::apps::tui::state::screen::Screen;", 1),
         ("plugins/tools/bash.rs", "use super::todo; use crate::seams::{fs, shell};", 0),
     ];
     for (file, text, count) in cases {
@@ -156,4 +167,21 @@ fn each_link_in_the_manual_leads_to_a_file_and_a_heading() {
         }
     }
     assert!(broken.is_empty(), "{}", broken.join("\n"));
+}
+
+#[test]
+fn the_architecture_page_has_a_line_for_each_family_and_no_other() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let page = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with("Families")).unwrap();
+    let mut listed: Vec<_> = (section.lines())
+        .filter_map(|line| line.strip_prefix("| `")?.split(['`', '/']).next())
+        .chain(["mod.rs"])
+        .collect();
+    let mut present: Vec<_> = (fs::read_dir(root.join("src/plugins")).unwrap())
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
+    listed.sort_unstable();
+    present.sort_unstable();
+    assert_eq!(listed, present);
 }

@@ -31,6 +31,7 @@ use crate::core::agent::{AgentLoop, Agents};
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::seams::launch::{App, Exit, Notices};
 use crate::support::lines;
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Acp>()];
 
@@ -126,7 +127,7 @@ impl Acp {
             ClientRequest::PromptRequest(request) => {
                 match self.session(&request.session_id).and_then(AcpSession::claim) {
                     Ok((session, cancel)) => {
-                        tokio::spawn(prompt::answer(session, request.prompt, cancel, responder));
+                        task::spawn(prompt::answer(session, request.prompt, cancel, responder));
                         return Ok(());
                     }
                     Err(error) => (Err(error), None),

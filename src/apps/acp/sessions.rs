@@ -22,6 +22,7 @@ use crate::log::{ModelChoice, TurnStart};
 use crate::seams::commands::Commands;
 use crate::seams::launch::Launch;
 use crate::seams::mcp::{Mcp, Spec, Word};
+use crate::support::task;
 
 const PAGE: usize = 100;
 
@@ -91,7 +92,7 @@ impl AcpSession {
 
     async fn replay(self: &Arc<Self>, store: Arc<dyn SessionStore>) -> anyhow::Result<()> {
         let (this, mut narrator) = (self.clone(), UpdateTranslator::of_the_past(&self.agent));
-        let replaying = tokio::task::spawn_blocking(move || {
+        let replaying = task::spawn_blocking(move || {
             store.read(this.agent.session().id(), &mut |event| {
                 this.send(narrator.event(&event));
                 Flow::Continue(())
@@ -193,7 +194,7 @@ impl Acp {
             .cursor
             .map_or(Ok(0), |it| it.parse::<usize>())
             .context("that is not a cursor of ours")?;
-        let listing = tokio::task::spawn_blocking(move || {
+        let listing = task::spawn_blocking(move || {
             let mut all = store.list(cwd.as_deref())?;
             all.retain(|stored| !stored.header.is_subagent());
             let page = all.iter().skip(first).take(PAGE).map(|stored| {

@@ -18,6 +18,7 @@ use crate::log::Message;
 use crate::seams::launch::Notices;
 use crate::seams::run::PIPED_INPUT;
 use crate::support::capture::{Capture, Limits};
+use crate::support::task;
 
 const WAIT: Duration = Duration::from_secs(3);
 /// How often input that is still coming may keep the turn going, since it may never end.
@@ -56,7 +57,7 @@ impl PipedInput {
         let ended = CancellationToken::new();
         let this = Arc::new(Self { notices, opened: Instant::now(), ended, state });
         let reader = this.clone();
-        tokio::task::spawn_blocking(move || {
+        task::spawn_blocking(move || {
             if let Err(error) = reader.read_to_end() {
                 reader.notices.post(format!("standard input was not read to its end: {error}"));
             }

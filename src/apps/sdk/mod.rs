@@ -11,8 +11,7 @@ use anyhow::Context as _;
 use async_trait::async_trait;
 use futures::StreamExt;
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +20,7 @@ use crate::core::agent::{Agent, AgentLoop, Agents};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::log::{Effort, SessionId};
 use crate::seams::launch::{App, Exit, Launch, Notices};
+use crate::support::json_rpc::{Malformed, Message, RpcError, read_params};
 use crate::support::lines;
 
 pub const PLUGINS: &[Definition] =
@@ -53,33 +53,18 @@ struct Terms {
 #[derive(Clone)]
 struct Outbox(mpsc::UnboundedSender<String>);
 
-#[derive(Serialize)]
-struct Refusal {
-    code: i32,
-    message: String,
-}
-
-impl From<anyhow::Error> for Refusal {
-    fn from(error: anyhow::Error) -> Self {
-        Self { code: -32603, message: format!("{error:#}") }
-    }
-}
-
 impl Outbox {
     fn notify(&self, method: &str, params: Value) {
-        self.send(json!({"jsonrpc": "2.0", "method": method, "params": params}));
+        self.send(Message::notification(method, params));
     }
 
-    fn answer(&self, id: &Value, outcome: Result<Value, Refusal>) {
-        self.send(match outcome {
-            Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err(error) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
-        });
+    fn answer(&self, id: Value, outcome: Result<Value, RpcError>) {
+        self.send(Message::Response { id, outcome });
     }
 
-    fn send(&self, message: Value) {
+    fn send(&self, message: Message) {
         // The receiver is a field of the app, which outlives every sender's use.
-        let _ = self.0.send(message.to_string());
+        let _ = self.0.send(message.encode());
     }
 }
 
@@ -149,62 +134,49 @@ impl Sdk {
         while let Some(line) =
             input.next().await.transpose().context("cannot read standard input")?
         {
-            let request = match serde_json::from_str::<Value>(&line) {
-                Ok(request) if request["method"].is_string() && request["id"].is_null() => continue,
-                Ok(request) => request,
-                Err(error) => {
-                    self.outbox.answer(
-                        &Value::Null,
-                        Err(Refusal { code: -32700, message: format!("not JSON: {error}") }),
-                    );
+            let (id, method, params) = match Message::parse(line.as_bytes()) {
+                Ok(Message::Request { id, method, params }) => (id, method, params),
+                Ok(Message::Notification { .. } | Message::Response { .. }) => continue,
+                Err(Malformed { id, error }) => {
+                    self.outbox.answer(id, Err(error));
                     continue;
                 }
             };
-            let (id, params) = (request["id"].clone(), &request["params"]);
-            match request["method"].as_str() {
-                Some("shutdown") => {
+            match method.as_str() {
+                "shutdown" => {
                     self.close_all().await;
-                    self.outbox.answer(&id, Ok(json!({})));
+                    self.outbox.answer(id, Ok(json!({})));
                     break;
                 }
-                Some("session/wait") => self.wait(id, params),
-                Some(method) => self.outbox.answer(&id, self.answer(method, params).await),
-                None => self.outbox.answer(
-                    &id,
-                    Err(Refusal { code: -32600, message: "a request needs a `method`".to_owned() }),
-                ),
+                "session/wait" => self.wait(id, &params),
+                method => self.outbox.answer(id, self.answer(method, &params).await),
             }
         }
         Ok(())
     }
 
-    async fn answer(&self, method: &str, params: &Value) -> Result<Value, Refusal> {
+    async fn answer(&self, method: &str, params: &Value) -> Result<Value, RpcError> {
         Ok(match method {
-            "initialize" => self.initialize(read(params)?)?,
-            "session/prompt" => self.prompt(read(params)?).await?,
-            "session/resume" => self.resume(read(params)?).await?,
-            "session/working-directory/get" => self.folder(read(params)?, None).await?,
+            "initialize" => self.initialize(read_params(params)?)?,
+            "session/prompt" => self.prompt(read_params(params)?).await?,
+            "session/resume" => self.resume(read_params(params)?).await?,
+            "session/working-directory/get" => self.folder(read_params(params)?, None).await?,
             "session/working-directory/set" => {
-                self.folder(read(params)?, Some(read(&params["path"])?)).await?
+                self.folder(read_params(params)?, Some(read_params(&params["path"])?)).await?
             }
-            _ => {
-                return Err(Refusal {
-                    code: -32601,
-                    message: format!("there is no method `{method}`"),
-                });
-            }
+            _ => return Err(RpcError::no_such_method(method)),
         })
     }
 
     fn wait(&self, id: Value, params: &Value) {
-        let open = read(params)
+        let open = read_params(params)
             .map(|sessions::Which { session_id }| self.sessions.lock().get(&session_id).cloned());
         let outbox = self.outbox.clone();
         self.ctx.spawn(async move {
             if let Ok(Some(agent)) = &open {
                 agent.settled().await;
             }
-            outbox.answer(&id, open.map(|_| json!({})));
+            outbox.answer(id, open.map(|_| json!({})));
         });
     }
 
@@ -212,9 +184,4 @@ impl Sdk {
         let sessions = std::mem::take(&mut *self.sessions.lock());
         futures::future::join_all(sessions.values().map(|agent| agent.close())).await;
     }
-}
-
-fn read<T: DeserializeOwned>(params: &Value) -> Result<T, Refusal> {
-    serde_path_to_error::deserialize(params)
-        .map_err(|error| Refusal { code: -32602, message: format!("invalid params: {error}") })
 }

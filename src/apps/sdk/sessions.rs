@@ -17,6 +17,7 @@ use crate::log::{
 };
 use crate::seams::attachments::add_base64;
 use crate::seams::subagents::{ChildFinished, ChildStarted, DEPTH_VARIABLE};
+use crate::support::task;
 
 /// It becomes part of a file's name.
 const LONGEST_ID: usize = 80;
@@ -124,8 +125,7 @@ impl Sdk {
             "a session's id has 1 to {LONGEST_ID} bytes, and no space at either end"
         );
         let (store, sought) = (self.ctx.get::<dyn SessionStore>(), id.clone());
-        let start = if tokio::task::spawn_blocking(move || store.is_some_and(|it| it.has(&sought)))
-            .await?
+        let start = if task::spawn_blocking(move || store.is_some_and(|it| it.has(&sought))).await?
         {
             Start::Resume(id.0.clone())
         } else {

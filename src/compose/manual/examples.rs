@@ -60,7 +60,10 @@ async fn the_tool_the_provider_and_the_pane_are_shown_as_they_are_and_work() {
 - {id: preset-standard, config: []}";
     fs::write(home.path().join("cordis.patch.yml"), patch).unwrap();
     let root = mount(home.path()).await;
-    assert_eq!(root.get::<Ui>().unwrap().keymap().key_of("pane.folder").unwrap().to_string(), "f7");
+    assert_eq!(
+        root.get::<Ui>().unwrap().keymap().names().key_of("pane.folder").unwrap().to_string(),
+        "f7"
+    );
 
     let agent =
         root.get::<dyn Agents>().unwrap().open(Start::New, AgentOptions::default()).await.unwrap();

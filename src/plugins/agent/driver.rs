@@ -12,6 +12,7 @@ use crate::core::session::{Sessions, Start};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
 use crate::seams::launch::Notices;
+use crate::support::task;
 
 pub struct AgentPlugin {
     ctx: Context,
@@ -78,7 +79,7 @@ impl AgentPlugin {
             notices: self.notices.clone(),
             closing: closing.clone(),
         };
-        let task = tokio::spawn(driver.run());
+        let task = task::spawn(driver.run());
         let closed = agent.clone();
         // The task is awaited and not aborted, so that the end of a running turn is logged.
         ctx.defer(async move {

@@ -14,6 +14,7 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, AssistantMessage, EndReason, Header, History, Resumed, SessionId};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::machine::RemoteMachine;
+use crate::support::task;
 
 pub struct SessionsPlugin {
     launch: Arc<Launch>,
@@ -50,7 +51,7 @@ impl Sessions for SessionsPlugin {
         })?;
         let cwd = self.launch.cwd.clone();
         let notices = self.notices.clone();
-        let (reopened, origin) = tokio::task::spawn_blocking(move || match start {
+        let (reopened, origin) = task::spawn_blocking(move || match start {
             Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, HistoryOrigin::Fork)),
             Start::As(header) => Ok((fork::seed(&*store, *header)?, HistoryOrigin::Fork)),
             Start::Resume(id) => resume(&*store, store.find(&id)?.header.id),

@@ -19,6 +19,7 @@ use crate::log::Image;
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
 use crate::seams::launch::Launch;
 use crate::support::file::create_folder;
+use crate::support::task;
 use crate::support::words::hex;
 
 #[derive(Clone)]
@@ -40,7 +41,7 @@ impl Plugin for Store {
 impl Attachments for Store {
     async fn add_image(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<Image> {
         let store = self.clone();
-        tokio::task::spawn_blocking(move || store.add(bytes, name)).await?
+        task::spawn_blocking(move || store.add(bytes, name)).await?
     }
 
     fn fitted(&self, image: &Image, limits: ImageLimits) -> anyhow::Result<Picture> {

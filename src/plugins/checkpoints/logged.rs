@@ -12,6 +12,7 @@ use crate::log::{Body, Card, InnerFinished, Seq, ToolFinished};
 use crate::seams::changes::{ChangeKind, FileChange, LineCounts, Patch};
 use crate::seams::checkpoints::Timeline;
 use crate::support::path::tidy;
+use crate::support::task;
 
 struct Unified(String);
 
@@ -64,7 +65,7 @@ pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
         };
         Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
     };
-    tokio::task::spawn_blocking(read).await?
+    task::spawn_blocking(read).await?
 }
 
 fn summarised(summary: &str) -> Option<LineCounts> {

@@ -35,6 +35,7 @@ use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::Subprocess;
 use crate::seams::tools::{Execute, Outcome};
 use crate::seams::worktrees::{Worktree, Worktrees};
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<GitChanges>()];
 
@@ -148,7 +149,7 @@ impl GitChanges {
     fn look_ahead(&self, agent: &Arc<Agent>, at: StepId) {
         let recorder = self.recorder(agent);
         if recorder.git.config.every == Every::Step && agent.parent().is_none() {
-            tokio::spawn(async move { recorder.look_ahead(at).await });
+            task::spawn(async move { recorder.look_ahead(at).await });
         }
     }
 
@@ -162,7 +163,7 @@ impl GitChanges {
         let at = agent.session().latest().map_or(call.step.at, |StepStart(at)| at);
         let step = Step { at, ..call.step.clone() };
         let recorder = self.recorder(agent);
-        let ready = tokio::spawn({
+        let ready = task::spawn({
             let recorder = recorder.clone();
             async move { recorder.begin_writing(step).await }
         });
@@ -180,7 +181,7 @@ impl GitChanges {
         let is_last = Arc::ptr_eq(agent, keeper) || keeper.is_idle();
         let recorder =
             Some(self.recorder(keeper)).filter(|recorder| is_last && recorder.is_writing())?;
-        let ending = tokio::spawn(async move { recorder.end_writing(Seq::MAX).await });
+        let ending = task::spawn(async move { recorder.end_writing(Seq::MAX).await });
         stopping.0.cancel.run_until_cancelled(ending).await;
         None
     }
@@ -194,7 +195,7 @@ impl GitChanges {
             || event.is::<StepEnd>() && recorder.git.config.every == Every::Step
         {
             let seq = event.seq;
-            tokio::spawn(async move { recorder.end_writing(seq).await });
+            task::spawn(async move { recorder.end_writing(seq).await });
         }
     }
 
@@ -230,7 +231,7 @@ impl GitChanges {
 impl Changes for GitChanges {
     async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<ChangeReport> {
         let recorder = self.recorder(agent);
-        Ok(tokio::spawn(async move { recorder.report().await }).await?)
+        Ok(task::spawn(async move { recorder.report().await }).await?)
     }
 }
 
@@ -244,12 +245,12 @@ impl Checkpoints for GitChanges {
             }
             recorder.timeline().await
         };
-        tokio::spawn(reading).await?
+        task::spawn(reading).await?
     }
 
     async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<RestorePlan> {
         let recorder = self.recorder(agent);
-        tokio::spawn(async move { recorder.plan(goal).await }).await?
+        task::spawn(async move { recorder.plan(goal).await }).await?
     }
 
     async fn restore(
@@ -259,7 +260,7 @@ impl Checkpoints for GitChanges {
         cause: Option<Cause>,
     ) -> anyhow::Result<()> {
         let recorder = self.recorder(agent);
-        tokio::spawn(async move { recorder.restore(change, cause).await }).await?
+        task::spawn(async move { recorder.restore(change, cause).await }).await?
     }
 }
 

@@ -6,7 +6,6 @@ use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::spawn_blocking;
 
 use super::draft_store::{DraftStore, Package, Versions};
 use super::failed;
@@ -14,6 +13,7 @@ use crate::core::agent::Agent;
 use crate::seams::loader::{DraftPreset, UnsavedPlugin};
 use crate::seams::scripts::Script;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};
+use crate::support::task;
 
 /// Upstream's form is a function body that returns the plugin. It keeps its line numbers.
 const AROUND_A_BODY: [&str; 2] = [
@@ -114,7 +114,7 @@ impl Define {
         };
         let (id, earlier) = self.identify(target, agent)?;
         let (draft, loader) = (UnsavedPlugin { id, plugin, preset }, self.0.loader.clone());
-        let (row, draft) = spawn_blocking(move || (loader.row_of(&draft), draft)).await?;
+        let (row, draft) = task::spawn_blocking(move || (loader.row_of(&draft), draft)).await?;
         Ok(Package {
             id: format!("pkg-{}", earlier + 1),
             name,

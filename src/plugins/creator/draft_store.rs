@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tokio::task::spawn_blocking;
 
 use crate::core::agent::Agent;
 use crate::kernel::{Context, NoConfig, Plugin, Registry, Row, Service, Tree};
 use crate::seams::loader::{Loader, UnsavedPlugin};
 use crate::seams::scripts::{Permissions, Script, Scripts};
+use crate::support::task;
 
 const BENCH: &str = "bench";
 
@@ -163,7 +163,7 @@ impl Bench {
 
     async fn grant(&self, script: Script, permissions: Permissions) -> anyhow::Result<()> {
         let scripts = self.scripts.clone();
-        spawn_blocking(move || scripts.grant(&script, &permissions)).await?
+        task::spawn_blocking(move || scripts.grant(&script, &permissions)).await?
     }
 
     async fn clear(self: Arc<Self>) {

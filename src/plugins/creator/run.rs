@@ -15,6 +15,7 @@ use crate::kernel::{Context, Tree};
 use crate::log::Body;
 use crate::seams::presets::Presets;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, Tools};
+use crate::support::task;
 
 pub struct RunDraft(pub Arc<DraftStore>);
 
@@ -56,7 +57,7 @@ impl Tool for RunDraft {
     async fn run(&self, args: Launch, call: &Execution) -> Outcome {
         let (draft_store, agent) = (self.0.clone(), call.agent().clone());
         // A task, so that a cancelled call cannot leave a row half loaded.
-        let text = tokio::spawn(async move { start(&draft_store, &agent, args).await }).await;
+        let text = task::spawn(async move { start(&draft_store, &agent, args).await }).await;
         Ok(Output::new(text.map_err(failed)?.map_err(failed)?, "running"))
     }
 }

@@ -8,7 +8,6 @@ use anyhow::{Context as _, bail};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::spawn_blocking;
 
 use super::draft_store::{DraftStore, Package};
 use super::run::way_to;
@@ -20,6 +19,7 @@ use crate::seams::scripts::Script;
 use crate::seams::settings::Settings;
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool};
 use crate::support::file;
+use crate::support::task;
 
 pub struct Save(pub Arc<DraftStore>);
 
@@ -56,7 +56,7 @@ impl Tool for Save {
     async fn run(&self, args: Saving, call: &Execution) -> Outcome {
         let (draft_store, agent) = (self.0.clone(), call.agent().clone());
         // A task, so that a cancelled call cannot leave half of the files written.
-        let text = tokio::spawn(async move { save(&draft_store, &agent, args).await }).await;
+        let text = task::spawn(async move { save(&draft_store, &agent, args).await }).await;
         Ok(Output::new(text.map_err(failed)?.map_err(failed)?, "saved"))
     }
 }
@@ -71,7 +71,7 @@ async fn save(draft_store: &DraftStore, agent: &Agent, args: Saving) -> anyhow::
     let Saved { files, script, row } = destination(draft_store, &package, &args.id)?;
     let paths = Vec::from_iter(files.iter().map(|(path, _)| path.display().to_string())).join(", ");
     let (scripts, permissions) = (draft_store.scripts.clone(), package.permissions.clone());
-    let writing = spawn_blocking(move || {
+    let writing = task::spawn_blocking(move || {
         files.iter().try_for_each(|(path, text)| write(path, text))?;
         script.map_or(Ok(()), |path| scripts.grant(&Script::Path(path), &permissions))
     });

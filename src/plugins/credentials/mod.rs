@@ -15,6 +15,7 @@ use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::{Launch, Notices};
 use crate::support::file::Stamp;
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Local>()];
 
@@ -90,7 +91,7 @@ impl Credentials for Local {
 
     async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()> {
         let (path, owned) = (self.path.clone(), name.to_owned());
-        tokio::task::spawn_blocking(move || keys::store(&path, &owned, &secret)).await??;
+        task::spawn_blocking(move || keys::store(&path, &owned, &secret)).await??;
         if self.launch.env.in_process(name).is_some() {
             self.notices.post(format!(
                 "{name} is set in the environment, which wins over the saved key; unset it"

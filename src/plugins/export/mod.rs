@@ -24,6 +24,7 @@ use crate::seams::credentials::Credentials;
 use crate::seams::export::{ExportFormat, Exports};
 use crate::seams::launch::Launch;
 use crate::support::path::expand;
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Exporter>()];
 
@@ -74,7 +75,7 @@ impl Exports for Exporter {
         let keys = ctx
             .get::<dyn Credentials>()
             .with_context(|| ctx.why_missing(<dyn Credentials>::NAME))?;
-        let writing = tokio::task::spawn_blocking(move || {
+        let writing = task::spawn_blocking(move || {
             let header = store.find(&id)?.header;
             let redactor = Redactor::of(&ctx, &*keys, &launch.env, &header.cwd);
             let mut job = ExportJob {

@@ -21,6 +21,7 @@ use crate::kernel::{Context, Next, Plugin};
 use crate::log::{AssistantMessage, Message, Record, Resumed, Source};
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
 use crate::seams::tools::{Decision, Execute, Outcome, Revise, ToolError};
+use crate::support::task;
 use crate::support::text::shortened;
 
 /// How often Stop hooks may send the agent back to work in one turn.
@@ -99,7 +100,7 @@ impl HookListeners {
 
     async fn refresh(self: &Arc<Self>, agent: &Arc<Agent>) {
         let (sources, folder) = (self.sources.clone(), agent.project().to_owned());
-        if let Ok(found) = tokio::task::spawn_blocking(move || sources.found_for(&folder)).await {
+        if let Ok(found) = task::spawn_blocking(move || sources.found_for(&folder)).await {
             *self.of(agent).found.lock() = found;
         }
     }

@@ -18,6 +18,7 @@ use super::terminal::{own_facts, own_tty};
 use super::wire::{self, ClientInfo, DisconnectReason, HostMessage};
 use crate::log::SessionId;
 use crate::seams::terminal::{Request, TerminalEvent};
+use crate::support::task;
 
 /// How long a client that was told to stop waits for the host to tidy the screen.
 const TIDYING: Duration = Duration::from_secs(2);
@@ -83,13 +84,13 @@ impl Client {
             let driver = driver.clone();
             move || drop(end.send(self.follow(&driver, &tty, running)))
         })?;
-        tokio::spawn(driver.clone().forward_signals(signals));
+        task::spawn(driver.clone().forward_signals(signals));
         let status = tokio::select! {
             biased;
             status = stop => status,
             ending = ended.recv() => return Ok(ending.unwrap_or(ClientEnding::TerminalLost)),
         };
-        tokio::task::spawn_blocking(move || driver.tell(TerminalEvent::Leaving));
+        task::spawn_blocking(move || driver.tell(TerminalEvent::Leaving));
         let _ = timeout(TIDYING, ended.recv()).await;
         Ok(ClientEnding::Stopped(status))
     }

@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::wire::{self, ClientInfo, DisconnectReason, HostMessage, MESSAGE};
 use super::{LiveHost, login};
 use crate::seams::terminal::{Peer, Port, Request, TerminalEvent};
+use crate::support::task;
 
 /// The attached client's place. Whoever takes it says why it must go.
 pub struct AttachedClient(oneshot::Sender<DisconnectReason>);
@@ -39,7 +40,7 @@ pub fn open(
             old.vacate(DisconnectReason::Displaced);
         }
     });
-    tokio::spawn(relay(host.clone(), socket, peer, vacated));
+    task::spawn(relay(host.clone(), socket, peer, vacated));
     Ok(())
 }
 

@@ -39,6 +39,7 @@ use crate::log::{SessionId, TurnEnd, TurnStart};
 use crate::seams::host::{Busy, Host, HostNotification};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::terminal::{Port, Terminal};
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] =
     &[Definition::of::<terminal::Stdio>(), Definition::of::<HostPlugin>()];
@@ -104,7 +105,7 @@ impl Plugin for HostPlugin {
         ctx.spawn(host.clone().end_when_idle());
         ctx.on_parallel(host.clone(), LiveHost::follow_agent);
         let adviser = host.clone();
-        tokio::task::spawn_blocking(move || adviser.advise());
+        task::spawn_blocking(move || adviser.advise());
         ctx.provide::<dyn Terminal>(host.clone())?;
         Ok(ctx.provide::<dyn Host>(host)?)
     }
@@ -153,7 +154,7 @@ impl Host for LiveHost {
         command.env("DSH_HOST", &self.host_socket.address.id).env("DSH_SESSION", session);
         command.env("DSH_FOLDER", &self.launch.cwd).kill_on_drop(true);
         let notices = self.notices.clone();
-        tokio::spawn(async move {
+        task::spawn(async move {
             match command.status().await {
                 Ok(status) if status.success() => {}
                 Ok(status) => notices.post(format!("host.notifyCommand failed ({status})")),

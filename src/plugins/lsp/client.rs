@@ -1,4 +1,4 @@
-//! One language server: its process, its framing, and requests to it.
+//! One language server: its process, and requests to it.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -6,22 +6,26 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context as _, bail, ensure};
-use bytes::{Buf, BytesMut};
+use bytes::BytesMut;
+use gen_lsp_types::{
+    ConfigurationParams, Diagnostic, DiagnosticSeverity, DidChangeConfigurationNotification,
+    DidChangeConfigurationParams, InitializedNotification, InitializedParams, Notification,
+    PublishDiagnosticsParams, Request,
+};
 use parking_lot::Mutex;
 use reqwest::Url;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::ServerSpec;
 use super::document::Documents;
+use super::{ServerSpec, framing};
 use crate::seams::sandbox::Confinement;
 use crate::seams::subprocess::{Activity, Process, Spec, Stream, Subprocess};
 use crate::seams::tools::ToolError;
+use crate::support::json_rpc::{Message, RpcError, read_params};
+use crate::support::task;
 use crate::support::text::{printable, shortened};
 
-const MOST_MESSAGE_BYTES: usize = 32 << 20;
-const MOST_HEADER_BYTES: usize = 8 << 10;
 const MOST_DIAGNOSTICS: usize = 200;
 
 /// Dropping it ends the server.
@@ -30,13 +34,13 @@ pub struct Client {
     pub limit: Duration,
     pub documents: tokio::sync::Mutex<Documents>,
     pub shared: Arc<ClientShared>,
-    outbox: mpsc::UnboundedSender<Value>,
+    outbox: mpsc::UnboundedSender<Message>,
     serial: AtomicU64,
 }
 
 #[derive(Default)]
 pub struct ClientShared {
-    waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
+    waiting: Mutex<HashMap<u64, oneshot::Sender<Result<Value, RpcError>>>>,
     /// Why it is no more.
     pub end: watch::Sender<Option<String>>,
     /// The paths that the server has been shown.
@@ -46,15 +50,15 @@ pub struct ClientShared {
 }
 
 impl ClientShared {
-    fn publish(&self, params: &Value) {
-        let path = path_of(&params["uri"]);
+    fn publish(&self, params: PublishDiagnosticsParams) {
+        let path = path_of(&params.uri);
         if !self.shown.lock().contains(&path) {
             return;
         }
-        let is_error = |it: &&Value| it["severity"].as_u64().is_none_or(|severity| severity == 1);
-        let all = params["diagnostics"].as_array().into_iter().flatten();
-        let errors = all.filter(is_error).take(MOST_DIAGNOSTICS).cloned().collect();
-        let list = Published { version: params["version"].as_u64(), errors };
+        let is_error =
+            |it: &Diagnostic| matches!(it.severity, None | Some(DiagnosticSeverity::Error));
+        let errors = params.diagnostics.into_iter().filter(is_error).take(MOST_DIAGNOSTICS);
+        let list = Published { version: params.version, errors: errors.collect() };
         self.published.send_modify(|all| drop(all.insert(path, list)));
     }
 }
@@ -62,21 +66,20 @@ impl ClientShared {
 #[derive(Clone)]
 pub struct Published {
     /// Of the text, if the server gave it.
-    pub version: Option<u64>,
-    pub errors: Vec<Value>,
+    pub version: Option<i32>,
+    pub errors: Vec<Diagnostic>,
 }
 
-pub fn uri_of(path: &Path) -> String {
-    Url::from_file_path(path).map(String::from).unwrap_or_default()
+pub fn uri_of(path: &Path) -> Url {
+    Url::from_file_path(Path::new("/").join(path)).expect("the path is absolute")
 }
 
-/// Servers differ in what they escape.
-pub fn path_of(uri: &Value) -> String {
-    let path = uri.as_str().and_then(|uri| Url::parse(uri).ok()?.to_file_path().ok());
-    path.map_or_else(
-        || uri.as_str().unwrap_or_default().to_owned(),
-        |path| path.to_string_lossy().into_owned(),
-    )
+/// Servers differ in what they escape, so addresses are compared as paths.
+pub fn path_of(uri: &Url) -> String {
+    match uri.to_file_path() {
+        Ok(path) => path.to_string_lossy().into_owned(),
+        Err(()) => uri.to_string(),
+    }
 }
 
 impl Client {
@@ -100,10 +103,11 @@ impl Client {
         let shared = Arc::<ClientShared>::default();
         let pump =
             Pump { process, shared: shared.clone(), configuration: spec.configuration.clone() };
-        tokio::spawn(pump.run(unsent));
+        task::spawn(pump.run(unsent));
         let this =
             Self { spec, limit, documents: Default::default(), shared, outbox, serial: 0.into() };
-        let root = uri_of(&within.workspace);
+        let root = String::from(uri_of(&within.workspace));
+        // The types for this message are most of the protocol, and would add much to the binary.
         let hello = json!({
             "processId": null,
             "clientInfo": {"name": "dsh"},
@@ -119,13 +123,13 @@ impl Client {
                 },
             },
         });
-        this.request("initialize", hello).await?;
-        this.notify("initialized", json!({}));
+        this.exchange("initialize", hello).await?;
+        this.notify::<InitializedNotification>(InitializedParams {});
         if !this.spec.configuration.is_null() {
-            this.notify(
-                "workspace/didChangeConfiguration",
-                json!({ "settings": this.spec.configuration }),
-            );
+            let settings = this.spec.configuration.clone();
+            this.notify::<DidChangeConfigurationNotification>(DidChangeConfigurationParams {
+                settings,
+            });
         }
         Ok(this)
     }
@@ -134,25 +138,34 @@ impl Client {
         self.shared.end.borrow().is_none()
     }
 
-    pub fn notify(&self, method: &str, params: Value) {
+    pub fn notify<N: Notification>(&self, params: N::Params) {
         // If it has gone, the next request says so.
-        let _ = self.outbox.send(json!({"jsonrpc": "2.0", "method": method, "params": params}));
+        let _ = self.outbox.send(Message::notification(&N::METHOD.to_string(), json!(params)));
+    }
+
+    pub async fn request<R: Request>(&self, params: R::Params) -> Result<R::Result, ToolError> {
+        let answer = self.exchange(&R::METHOD.to_string(), json!(params)).await?;
+        serde_json::from_value(answer)
+            .map_err(|error| self.failure(&format!("gave an answer that cannot be read: {error}")))
+    }
+
+    fn failure(&self, why: &str) -> ToolError {
+        ToolError::new("LSP_FAILED", format!("`{}` {why}", self.spec.command))
     }
 
     /// One that does not answer in time is given up, so that the next call starts another.
-    pub async fn request(&self, method: &str, params: Value) -> Result<Value, ToolError> {
-        let (id, (sender, answer)) =
-            (self.serial.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+    async fn exchange(&self, method: &str, params: Value) -> Result<Value, ToolError> {
+        let id = self.serial.fetch_add(1, Ordering::Relaxed);
+        let (sender, answer) = oneshot::channel();
         self.shared.waiting.lock().insert(id, sender);
-        let _ = self
-            .outbox
-            .send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        // If it has gone, `end` says why.
+        let _ = self.outbox.send(Message::request(id, method, params));
         let mut end = self.shared.end.subscribe();
         let why = tokio::select! {
             biased;
-            Ok(mut answer) = answer => match answer["error"]["message"].as_str() {
-                Some(refusal) => format!("refused: {}", shortened(refusal, 300)),
-                None => return Ok(answer["result"].take()),
+            Ok(outcome) = answer => match outcome {
+                Ok(result) => return Ok(result),
+                Err(refusal) => format!("refused: {}", shortened(&refusal.message, 300)),
             },
             Ok(why) = end.wait_for(Option::is_some) => why.clone().unwrap_or_default(),
             () = tokio::time::sleep(self.limit) => {
@@ -161,7 +174,7 @@ impl Client {
                 why
             }
         };
-        Err(ToolError::new("LSP_FAILED", format!("`{}` {why}", self.spec.command)))
+        Err(self.failure(&why))
     }
 }
 
@@ -172,7 +185,7 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, mut unsent: mpsc::UnboundedReceiver<Value>) {
+    async fn run(mut self, mut unsent: mpsc::UnboundedReceiver<Message>) {
         let (mut input, mut complaint, mut given_up) =
             (BytesMut::new(), String::new(), self.shared.end.subscribe());
         let why = loop {
@@ -181,7 +194,7 @@ impl Pump {
                 _ = given_up.changed() => return,
                 message = unsent.recv() => {
                     let Some(message) = message else { return };
-                    self.send(&message);
+                    self.process.write(framing::encode(message));
                     continue;
                 }
             };
@@ -208,64 +221,46 @@ impl Pump {
         self.shared.end.send_replace(Some(why));
     }
 
-    fn send(&self, message: &Value) {
-        let body = message.to_string();
-        self.process.write(format!("Content-Length: {}\r\n\r\n{body}", body.len()).into());
-    }
-
     fn drain(&self, input: &mut BytesMut) -> anyhow::Result<()> {
-        while let Some(message) = next_message(input)? {
+        while let Some(message) = framing::decode(input)? {
             self.hear(message);
         }
         Ok(())
     }
 
-    fn hear(&self, mut message: Value) {
-        let (id, params) = (message["id"].take(), message["params"].take());
-        match (message["method"].as_str(), &id) {
-            (None, _) => drop(
-                id.as_u64()
-                    .and_then(|id| self.shared.waiting.lock().remove(&id))
-                    .map(|it| it.send(message)),
-            ),
-            (Some("textDocument/publishDiagnostics"), _) => self.shared.publish(&params),
-            (Some(_), Value::Null) => {}
+    fn hear(&self, message: Message) {
+        match message {
+            Message::Response { id, outcome } => {
+                let asker = id.as_u64().and_then(|id| self.shared.waiting.lock().remove(&id));
+                if let Some(asker) = asker {
+                    // The call that asked may have been cancelled.
+                    let _ = asker.send(outcome);
+                }
+            }
+            Message::Notification { method, params } => {
+                if method == "textDocument/publishDiagnostics"
+                    && let Ok(params) = serde_json::from_value(params)
+                {
+                    self.shared.publish(params);
+                }
+            }
             // A server may wait for any answer to what it asks, and is given no power.
-            (Some(method), _) => {
-                let section = |item: &Value| {
-                    let keys =
-                        item["section"].as_str().into_iter().flat_map(|section| section.split('.'));
-                    keys.fold(&self.configuration, |value, key| &value[key]).clone()
+            Message::Request { id, method, params } => {
+                let outcome = match method.as_str() {
+                    "workspace/configuration" => read_params(&params).map(|it| self.sections(it)),
+                    _ => Ok(Value::Null),
                 };
-                let items =
-                    params["items"].as_array().filter(|_| method == "workspace/configuration");
-                let result = items.map(|items| Value::from_iter(items.iter().map(section)));
-                self.send(&json!({"jsonrpc": "2.0", "id": id, "result": result}));
+                self.process.write(framing::encode(Message::Response { id, outcome }));
             }
         }
     }
-}
 
-fn next_message(input: &mut BytesMut) -> anyhow::Result<Option<Value>> {
-    let Some(end) = input.windows(4).take(MOST_HEADER_BYTES).position(|it| it == b"\r\n\r\n")
-    else {
-        ensure!(input.len() < MOST_HEADER_BYTES, "it sent no header");
-        return Ok(None);
-    };
-    let header = String::from_utf8_lossy(&input[..end]).to_lowercase();
-    let length = header
-        .rsplit_once("content-length:")
-        .and_then(|(_, rest)| rest.lines().next()?.trim().parse::<usize>().ok());
-    let length = length
-        .filter(|length| *length <= MOST_MESSAGE_BYTES)
-        .context("it gave no length, or one over 32 MiB")?;
-    if input.len() < end + 4 + length {
-        return Ok(None);
-    }
-    input.advance(end + 4);
-    match serde_json::from_slice(&input.split_to(length))? {
-        message @ Value::Object(_) => Ok(Some(message)),
-        _ => bail!("it sent something that is no message"),
+    fn sections(&self, wanted: ConfigurationParams) -> Value {
+        let section = |name: Option<String>| {
+            let keys = name.iter().flat_map(|name| name.split('.'));
+            keys.fold(&self.configuration, |value, key| &value[key]).clone()
+        };
+        wanted.items.into_iter().map(|item| section(item.section)).collect()
     }
 }
 
@@ -278,7 +273,7 @@ mod tests {
         let shared = ClientShared::default();
         shared.shown.lock().insert("/a b".to_owned());
         for uri in ["file:///a%20b", "file:///other"] {
-            shared.publish(&json!({"uri": uri, "diagnostics": [{"message": "wrong"}]}));
+            shared.publish(read_params(&json!({"uri": uri, "diagnostics": []})).unwrap());
         }
         assert_eq!(Vec::from_iter(shared.published.borrow().keys().cloned()), ["/a b"]);
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use gen_lsp_types::Diagnostic;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 
 use super::client::{Client, Published};
@@ -125,16 +125,14 @@ impl Diagnostics {
                 continue;
             };
             let mut old = std::mem::replace(known, errors.iter().map(words_of).collect());
-            let is_new = |error: &&Value| {
+            let is_new = |error: &&Diagnostic| {
                 old.iter()
                     .position(|it| *it == words_of(error))
                     .map(|at| old.swap_remove(at))
                     .is_none()
             };
             let name = Path::new(path).strip_prefix(agent.cwd()).unwrap_or(path.as_ref()).display();
-            let line = |error: &Value| {
-                error["range"]["start"]["line"].as_u64().unwrap_or(0).saturating_add(1)
-            };
+            let line = |error: &Diagnostic| error.range.start.line.saturating_add(1);
             lines.extend(
                 errors
                     .iter()
@@ -189,9 +187,10 @@ impl Findings {
     }
 }
 
-fn words_of(error: &Value) -> String {
-    shortened(
-        &printable(error["message"].as_str().and_then(|it| it.lines().next()).unwrap_or_default()),
-        300,
-    )
+fn words_of(error: &Diagnostic) -> String {
+    let text = match &error.message {
+        gen_lsp_types::Message::String(text) => text,
+        gen_lsp_types::Message::MarkupContent(markup) => &markup.value,
+    };
+    shortened(&printable(text.lines().next().unwrap_or_default()), 300)
 }

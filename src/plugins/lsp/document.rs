@@ -2,8 +2,14 @@
 
 use std::path::Path;
 
+use gen_lsp_types::{
+    Diagnostic, DidChangeTextDocumentNotification, DidChangeTextDocumentParams,
+    DidCloseTextDocumentNotification, DidCloseTextDocumentParams, DidOpenTextDocumentNotification,
+    DidOpenTextDocumentParams, DidSaveTextDocumentNotification, DidSaveTextDocumentParams,
+    TextDocumentContentChangeWholeDocument, TextDocumentIdentifier, TextDocumentItem,
+    VersionedTextDocumentIdentifier,
+};
 use indexmap::IndexMap;
-use serde_json::{Value, json};
 
 use super::client::{Client, Published, uri_of};
 use crate::support::file::without_bom;
@@ -13,7 +19,7 @@ pub const MOST_BYTES: usize = 2 << 20;
 
 /// By path, with each one's version and text. The least recently used comes first.
 #[derive(Default)]
-pub struct Documents(IndexMap<String, (u64, String)>);
+pub struct Documents(IndexMap<String, (i32, String)>);
 
 impl Documents {
     pub fn paths(&self) -> Vec<String> {
@@ -21,22 +27,32 @@ impl Documents {
     }
 
     /// Returns the text's version.
-    pub fn show(&mut self, client: &Client, path: &str, content: &[u8]) -> u64 {
-        let (uri, text) =
-            (uri_of(path.as_ref()), without_bom(&String::from_utf8_lossy(content)).to_owned());
+    pub fn show(&mut self, client: &Client, path: &str, content: &[u8]) -> i32 {
+        let uri = uri_of(path.as_ref());
+        let text = without_bom(&String::from_utf8_lossy(content)).to_owned();
         let before = self.0.shift_remove(path);
         let is_same = before.as_ref().is_some_and(|(_, shown)| *shown == text);
-        let version = before.as_ref().map_or(0, |(version, _)| *version) + u64::from(!is_same);
+        let version = before.as_ref().map_or(0, |(version, _)| *version) + i32::from(!is_same);
         if !is_same {
             client.shared.published.send_modify(|all| drop(all.remove(path)));
         }
         if before.is_none() {
             client.shared.shown.lock().insert(path.to_owned());
-            let language = client.spec.language_of(Path::new(path));
-            client.notify("textDocument/didOpen", json!({"textDocument": {"uri": uri, "languageId": language, "version": version, "text": text}}));
+            let language = client.spec.language_of(Path::new(path)).unwrap_or("plaintext");
+            let language_id = language.to_owned().into();
+            let text_document = TextDocumentItem { uri, language_id, version, text: text.clone() };
+            client.notify::<DidOpenTextDocumentNotification>(DidOpenTextDocumentParams {
+                text_document,
+            });
         } else if !is_same {
-            client.notify("textDocument/didChange", json!({"textDocument": {"uri": uri, "version": version}, "contentChanges": [{"text": text}]}));
-            client.notify("textDocument/didSave", json!({"textDocument": {"uri": uri}}));
+            let document = TextDocumentIdentifier { uri };
+            let whole = TextDocumentContentChangeWholeDocument { text: text.clone() };
+            client.notify::<DidChangeTextDocumentNotification>(DidChangeTextDocumentParams {
+                text_document: VersionedTextDocumentIdentifier::new(version, document.clone()),
+                content_changes: vec![whole.into()],
+            });
+            let saved = DidSaveTextDocumentParams { text_document: document, text: None };
+            client.notify::<DidSaveTextDocumentNotification>(saved);
         }
         self.0.insert(path.to_owned(), (version, text));
         if let Some(oldest) = self.0.keys().next().filter(|_| self.0.len() > MOST_OPEN).cloned() {
@@ -47,16 +63,16 @@ impl Documents {
 
     pub fn close(&mut self, client: &Client, path: &str) {
         self.0.shift_remove(path);
-        client.notify(
-            "textDocument/didClose",
-            json!({"textDocument": {"uri": uri_of(path.as_ref())}}),
-        );
+        let text_document = TextDocumentIdentifier { uri: uri_of(path.as_ref()) };
+        client.notify::<DidCloseTextDocumentNotification>(DidCloseTextDocumentParams {
+            text_document,
+        });
     }
 }
 
 impl Client {
     /// The errors in that version of a file, once the server has given them.
-    pub async fn errors(&self, path: &str, version: u64) -> Option<Vec<Value>> {
+    pub async fn errors(&self, path: &str, version: i32) -> Option<Vec<Diagnostic>> {
         let (mut published, mut end) =
             (self.shared.published.subscribe(), self.shared.end.subscribe());
         let is_of_it = |it: &Published| it.version.is_none_or(|said| said >= version);

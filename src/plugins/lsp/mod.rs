@@ -3,6 +3,8 @@
 mod client;
 mod diagnostics;
 mod document;
+mod framing;
+mod queries;
 mod tool;
 
 use std::collections::{BTreeMap, HashMap};

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use gen_lsp_types::{Location, Position, TextDocumentIdentifier, TextDocumentPositionParams};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::client::{path_of, uri_of};
 use super::document::MOST_BYTES;
@@ -109,19 +109,19 @@ impl LspTool {
         }
         documents.show(&client, &path.to_string_lossy(), &content);
         drop(documents);
-        let params = json!({
-            "textDocument": {"uri": uri_of(&path)},
-            "position": {"line": args.line.get() - 1, "character": args.character.get() - 1},
-            "context": {"includeDeclaration": true},
-        });
-        let answer =
-            client.request(&format!("textDocument/{}", args.operation.word()), params).await?;
+        let at = TextDocumentPositionParams {
+            text_document: TextDocumentIdentifier { uri: uri_of(&path) },
+            position: Position { line: args.line.get() - 1, character: args.character.get() - 1 },
+        };
+        let listed = |places| self.places(call, &path, places);
         let (text, summary) = match args.operation {
-            Operation::Hover => (
-                shortened(printable(&hover_text(&answer["contents"])).trim(), HOVER_BYTES),
-                String::new(),
-            ),
-            _ => self.places(call, &path, &answer).await,
+            Operation::GoToDefinition => listed(client.definitions(at).await?).await,
+            Operation::FindReferences => listed(client.references(at).await?).await,
+            Operation::GoToImplementation => listed(client.implementations(at).await?).await,
+            Operation::Hover => {
+                let text = client.hover(at).await?;
+                (shortened(printable(&text).trim(), HOVER_BYTES), String::new())
+            }
         };
         let nothing = "The server knows nothing there. Check the line and the character; it may also still be indexing.";
         Ok(if text.is_empty() {
@@ -132,17 +132,11 @@ impl LspTool {
     }
 
     /// Each with its line of code, unless the sandbox or a rule keeps that from being read.
-    async fn places(&self, call: &Execution, asked: &Path, answer: &Value) -> (String, String) {
-        let all = answer.as_array().map_or(std::slice::from_ref(answer), Vec::as_slice);
-        let place = |it: &Value| {
-            let start = &it.get("targetSelectionRange").unwrap_or(&it["range"])["start"];
-            Some((
-                path_of(it.get("targetUri").unwrap_or(&it["uri"])),
-                start["line"].as_u64()?,
-                start["character"].as_u64()?,
-            ))
-        };
-        let (places, agent) = (Vec::from_iter(all.iter().filter_map(place)), call.agent());
+    async fn places(&self, call: &Execution, asked: &Path, all: Vec<Location>) -> (String, String) {
+        let agent = call.agent();
+        let place =
+            |it: &Location| (path_of(&it.uri), it.range.start.line, it.range.start.character);
+        let places: Vec<_> = all.iter().map(place).collect();
         let shown = &places[..places.len().min(MOST_PLACES)];
         let files = shown.iter().map(|(path, ..)| PathBuf::from(path)).collect();
         let withheld = agent
@@ -179,12 +173,5 @@ impl LspTool {
                 .then(|| format!("[and {} more]", places.len() - shown.len())),
         );
         (lines.join("\n"), counted(places.len(), ["place", "places"]))
-    }
-}
-
-fn hover_text(contents: &Value) -> String {
-    match contents {
-        Value::Array(parts) => Vec::from_iter(parts.iter().map(hover_text)).join("\n\n"),
-        _ => contents.as_str().or(contents["value"].as_str()).unwrap_or_default().to_owned(),
     }
 }

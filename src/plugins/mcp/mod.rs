@@ -28,6 +28,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::mcp::{self, Mcp, Spec};
 use crate::seams::tools::Tools;
 use crate::support::file::{Fault, parse_json};
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<McpHub>(), Definition::of::<ClientRow>()];
 
@@ -109,7 +110,7 @@ impl McpHub {
         let (files, trust, notices) =
             (self.files.clone(), self.trust.clone(), self.notices.clone());
         let project = folder.to_owned();
-        let read = tokio::task::spawn_blocking(move || files.read(&project, &trust, &notices));
+        let read = task::spawn_blocking(move || files.read(&project, &trust, &notices));
         for (path, text) in read.await.unwrap_or_default() {
             specs.extend(servers_in(&path, &text).unwrap_or_default());
         }

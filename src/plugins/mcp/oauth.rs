@@ -10,7 +10,7 @@ use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
     StoredCredentials,
 };
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 
 use super::listing::digest;
@@ -20,6 +20,7 @@ use crate::kernel::Service;
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::mcp::Login;
 use crate::seams::proxy::Proxies;
+use crate::support::http;
 
 const PATH: &str = "/callback";
 /// Browsers open connections that they never use.
@@ -48,7 +49,7 @@ impl Tokens {
     }
 
     async fn manager(self, server: &Server, url: &Url) -> anyhow::Result<AuthorizationManager> {
-        crate::support::http::choose_cryptography();
+        http::choose_cryptography();
         let mut manager = AuthorizationManager::new_allowing_private_addresses(url.clone()).await?;
         manager.with_client(oauth_client::build(Proxies::new(&server.launch.env), url)?)?;
         manager.set_credential_store(self);
@@ -114,10 +115,12 @@ impl SignIn {
     }
 
     async fn hear_browser(&self) -> Option<String> {
-        let (mut socket, mut line) = (self.listener.accept().await.ok()?.0, String::new());
-        let mut request = BufReader::new((&mut socket).take(64 << 10));
-        tokio::time::timeout(PATIENCE, request.read_line(&mut line)).await.ok()?.ok()?;
-        let query = line.split(' ').nth(1)?.strip_prefix(PATH)?;
+        let (mut socket, _) = self.listener.accept().await.ok()?;
+        let head = tokio::time::timeout(PATIENCE, http::read_head(&mut socket)).await.ok()?.ok()?;
+        let mut slots = http::header_slots();
+        let mut request = httparse::Request::new(&mut slots);
+        request.parse(&head).ok()?;
+        let query = request.path?.strip_prefix(PATH)?;
         let _ = socket.write_all(PAGE.as_bytes()).await;
         Some(format!("{}{query}", self.session.redirect_uri))
     }

@@ -19,6 +19,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::mcp::{self, Login, McpStatus, Spec};
 use crate::seams::tools::ToolError;
 use crate::support::child::Child;
+use crate::support::task;
 use crate::support::text::shortened;
 
 const USUAL_TIMEOUT_MS: u64 = 60_000;
@@ -89,7 +90,7 @@ impl Server {
             changed: hub.changed.clone(),
         });
         let (stop, unloading) = (hub.unloading.child_token(), hub.unloading.clone());
-        let task = tokio::spawn(server.clone().supervise(stop.clone()));
+        let task = task::spawn(server.clone().supervise(stop.clone()));
         // All are told at once, so that their partings overlap.
         hub.ctx.defer(async move {
             unloading.cancel();

@@ -6,6 +6,7 @@ use super::MOST_BYTES;
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::fs::Saved;
 use crate::support::language::Language;
+use crate::support::task;
 use crate::support::text::shortened;
 
 /// Their grammars refuse too much that is sound.
@@ -25,7 +26,7 @@ impl Plugin for SyntaxNote {
                 && !UNCHECKED.iter().any(|end| saved.path.ends_with(end));
             if let Some(language) = Language::from_path(&saved.path).filter(|_| is_checked) {
                 let (before, after) = (saved.before.clone(), saved.after.clone());
-                let noting = tokio::task::spawn_blocking(move || note(language, &before, &after));
+                let noting = task::spawn_blocking(move || note(language, &before, &after));
                 saved.remarks.extend(noting.await.ok().flatten());
             }
             next.run(saved).await

@@ -12,6 +12,7 @@ use crate::kernel::{Context, Plugin};
 use crate::seams::fs::{Fs, GrepOptions, Search};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::language::Language;
+use crate::support::task;
 use crate::support::words::counted;
 
 const MOST_FILES: usize = 400;
@@ -128,9 +129,7 @@ impl CodeOutline {
             Language::from_path(name)
         };
         let Some((language, text)) = language.zip(text) else { return Ok(Vec::new()) };
-        Ok(tokio::task::spawn_blocking(move || definitions::of(language, &text))
-            .await
-            .unwrap_or_default())
+        Ok(task::spawn_blocking(move || definitions::of(language, &text)).await.unwrap_or_default())
     }
 }
 

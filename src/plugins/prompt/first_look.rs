@@ -18,6 +18,7 @@ use crate::seams::fs::Fs;
 use crate::seams::helper_program;
 use crate::seams::prompt::FIRST_LOOK;
 use crate::support::folder_summary::{self, FolderSummary};
+use crate::support::task;
 use crate::support::text::visible;
 
 /// Together they come to about 100 tokens.
@@ -109,7 +110,7 @@ impl FirstLook {
     async fn status_within(&self, wait: Duration, agent: &Arc<Agent>) -> Option<String> {
         let (sender, mut status) = oneshot::channel();
         let agent = agent.clone();
-        tokio::spawn(self.unloaded.clone().run_until_cancelled_owned(async move {
+        task::spawn(self.unloaded.clone().run_until_cancelled_owned(async move {
             if let Ok(Some(line)) = timeout(GIT_TIME_LIMIT, git_status(&agent)).await {
                 let _ = sender.send(line);
             }
@@ -139,7 +140,7 @@ async fn glance_of(agent: &Agent) -> Option<FolderSummary> {
         return agent.ctx().get::<dyn Fs>()?.folder_summary(agent).await.ok();
     }
     let folder = agent.here();
-    tokio::task::spawn_blocking(move || folder_summary::at(&folder)).await.ok()
+    task::spawn_blocking(move || folder_summary::at(&folder)).await.ok()
 }
 
 /// Git runs programs that the repository's configuration names, so it runs in the sandbox.

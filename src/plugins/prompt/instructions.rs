@@ -14,6 +14,7 @@ use crate::log::{History, Message};
 use crate::seams::fs::{Fs, Observed};
 use crate::seams::launch::{Launch, Notices};
 use crate::support::project::{self, Page};
+use crate::support::task;
 
 const NAMES: [&str; 5] =
     ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"];
@@ -174,7 +175,7 @@ impl Instructions {
         };
         let remote = agent.machine().and_then(|_| agent.ctx().get::<dyn Fs>());
         let local = remote.is_none().then(|| (agent.cwd().to_owned(), names.clone()));
-        let reading = tokio::task::spawn_blocking(move || {
+        let reading = task::spawn_blocking(move || {
             // The first that there is, so that nobody's instructions come twice.
             let own = homes.into_iter().find(|path| path.is_file());
             let own =

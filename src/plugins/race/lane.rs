@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tokio::sync::{Notify, watch};
-use tokio::task::spawn_blocking;
 
 use crate::core::agent::{Agent, Agents, Queue};
 use crate::core::llm::ModelSelected;
@@ -18,6 +17,7 @@ use crate::seams::fork::open_fork;
 use crate::seams::presets::PresetSelected;
 use crate::seams::race::{LaneChanges, LaneStatus, RaceEntered, RaceStatus, Variant};
 use crate::seams::worktrees::{Worktree, WorktreePaths, Worktrees};
+use crate::support::task;
 
 /// The plugin that the log names as the source of what a lane is told.
 const SOURCE: &str = "race";
@@ -74,7 +74,7 @@ impl Lane {
         let agent = self.agent.clone();
         let variant = self.variant.clone();
         let place = self.worktree.place().clone();
-        if spawn_blocking(move || send_prompt(&agent, &variant, &place)).await.is_err() {
+        if task::spawn_blocking(move || send_prompt(&agent, &variant, &place)).await.is_err() {
             // A listener panicked, so no turn may ever come to end the lane.
             reporter.mark_stopped();
         }

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
-use tokio::task::spawn_blocking;
 
 use super::lane::{Lane, LaneReporter};
 use crate::core::agent::{Agent, Agents};
@@ -15,6 +14,7 @@ use crate::log::History;
 use crate::seams::checkpoints::{Checkpoints, Goal, Move};
 use crate::seams::fork::open_fork;
 use crate::seams::race::{Race, RaceStatus};
+use crate::support::task;
 
 /// The races that still have worktrees.
 #[derive(Default)]
@@ -112,7 +112,7 @@ impl Race for OpenRace {
     async fn stop(&self, index: usize) -> anyhow::Result<()> {
         let lane = self.lane(index)?;
         let agent = lane.agent.clone();
-        spawn_blocking(move || agent.cancel()).await?;
+        task::spawn_blocking(move || agent.cancel()).await?;
         lane.agent.idle().await;
         // A lane that is stopped before its turn begins logs no end of a turn.
         self.reporter(index).mark_stopped();

@@ -22,6 +22,7 @@ use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
 use crate::seams::sandbox::{ModeSet, SandboxMode};
 use crate::seams::worktrees::{Worktree, WorktreePaths, Worktrees};
+use crate::support::task;
 use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
@@ -78,9 +79,7 @@ impl Replay {
             (false, Some(store)) => {
                 drop(agent);
                 // One that differed before its first turn has no log.
-                if let Ok(session) =
-                    tokio::task::spawn_blocking(move || store.delete(&id.0)).await?
-                {
+                if let Ok(session) = task::spawn_blocking(move || store.delete(&id.0)).await? {
                     self.ctx.parallel(Deleted { session }).await?;
                 }
             }

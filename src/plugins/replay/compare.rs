@@ -5,7 +5,6 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::Serialize;
-use similar::TextDiff;
 
 use super::recording::Recording;
 use crate::log::{
@@ -15,6 +14,7 @@ use crate::log::{
 use crate::seams::prompt::FIRST_LOOK;
 use crate::seams::replay::Difference;
 use crate::seams::worktrees::WorktreePaths;
+use crate::support::diff::LineDiff;
 
 /// The random names of the files that hold long output.
 static SPILLED: LazyLock<Regex> =
@@ -157,11 +157,8 @@ impl Comparison {
         };
         let (old, new) = (masked(old), masked(&self.place.outward(new)));
         (old != new).then(|| {
-            let diff = TextDiff::from_lines(&old, &new)
-                .unified_diff()
-                .header("recorded", "replayed")
-                .to_string();
-            (what.to_owned(), diff)
+            let hunks = LineDiff::between(&old, &new, None).unified();
+            (what.to_owned(), format!("--- recorded\n+++ replayed\n{hunks}"))
         })
     }
 }

@@ -22,6 +22,7 @@ use crate::log::{Source, TurnStart};
 use crate::seams::launch::Launch;
 use crate::seams::replay::{Log, Playing, ReplayFinding, ReplayOptions, Replays};
 use crate::support::path::ConfigPath;
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Replay>()];
 
@@ -60,7 +61,7 @@ impl Plugin for Replay {
     ) -> anyhow::Result<()> {
         let mut recording = None;
         if let Some(path) = config.log.map(|path| launch.home.join(&*path)) {
-            let read = tokio::task::spawn_blocking(move || Log::read(&path).map(Recording::new));
+            let read = task::spawn_blocking(move || Log::read(&path).map(Recording::new));
             let read = recording.insert(Arc::new(read.await??));
             let player =
                 Player { pause: Duration::from_millis(config.word_ms), ..Player::new(read) };

@@ -16,6 +16,7 @@ use crate::kernel::Context;
 use crate::seams::commands::{Choice, Commands, Handler, Invocation, PluginCommand};
 use crate::seams::scripts::{Permissions, Script};
 use crate::support::file::{self, Fault, without_bom};
+use crate::support::task;
 
 const FILE: &str = "plugin-grants.json";
 
@@ -115,7 +116,7 @@ impl Handler for Grants {
             self.set(&script, &wanted)?;
             // On a task, since a load that is dropped halfway would leave the row loading.
             let restarting = row.clone();
-            tokio::spawn(async move { restarting.restart(&restarting.row_id()).await }).await?;
+            task::spawn(async move { restarting.restart(&restarting.row_id()).await }).await?;
             outcomes.push(match row.failure() {
                 None => format!("{id} has what it asked for"),
                 Some(failure) => format!("{id} failed: {failure}"),

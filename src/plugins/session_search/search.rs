@@ -10,7 +10,6 @@ use async_trait::async_trait;
 use rusqlite::ErrorCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::index::Index;
@@ -21,6 +20,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::session_search::{SearchScope, SessionHit, SessionQuery, SessionSearch};
 use crate::support::file;
 use crate::support::path::ConfigPath;
+use crate::support::task;
 
 /// The number is the layout's, so that two releases do not keep rebuilding each other's.
 const FILE: &str = "session-search-1.sqlite";
@@ -67,12 +67,13 @@ impl SessionSearch for SqliteSearch {
         ensure!(!words::terms(&query.words).is_empty(), "give a word or a number to search for");
         let (this, cancel) = (self.clone(), CancellationToken::new());
         let _stop_if_dropped = cancel.clone().drop_guard();
-        spawn_blocking(move || this.with_index(|index| this.run(index, &query, &cancel))).await?
+        task::spawn_blocking(move || this.with_index(|index| this.run(index, &query, &cancel)))
+            .await?
     }
 
     async fn reset(&self) -> anyhow::Result<()> {
         let this = self.clone();
-        spawn_blocking(move || this.remove()).await?
+        task::spawn_blocking(move || this.remove()).await?
     }
 }
 
@@ -102,7 +103,7 @@ impl SqliteSearch {
     }
 
     async fn forget(self, deleted: Arc<Deleted>) -> anyhow::Result<()> {
-        spawn_blocking(move || {
+        task::spawn_blocking(move || {
             if self.path.exists() {
                 self.with_index(|index| Ok(index.forget(&deleted.session.0)?))
             } else {

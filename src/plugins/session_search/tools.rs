@@ -8,7 +8,6 @@ use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::spawn_blocking;
 
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
@@ -16,6 +15,7 @@ use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::{PassageRole, Seq, SessionId, passages};
 use crate::seams::session_search::{SearchScope, SessionHit, SessionQuery, SessionSearch};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
+use crate::support::task;
 use crate::support::words::counted;
 
 const MOST_HITS: usize = 20;
@@ -116,7 +116,7 @@ impl Tool for ReadSession {
 
 async fn read(agent: &Agent, ReadArgs { session_id, seq }: ReadArgs) -> anyhow::Result<Output> {
     let (store, id) = reach(agent, session_id.unwrap_or_default()).await?;
-    spawn_blocking(move || {
+    task::spawn_blocking(move || {
         let (mut text, mut count) = (String::new(), 0);
         store.read_from(&id, seq, &mut |event| {
             if text.len() >= ENOUGH_BYTES {
@@ -142,7 +142,7 @@ async fn reach(agent: &Agent, typed: String) -> anyhow::Result<(Arc<dyn SessionS
         return Ok((store, agent.session().id().clone()));
     }
     let cwd = agent.local_cwd().to_owned();
-    spawn_blocking(move || {
+    task::spawn_blocking(move || {
         let found = store.find(&typed).ok().filter(|it| it.header.cwd == cwd);
         let found = found.with_context(|| format!("this workspace has no session `{typed}`"))?;
         Ok((store, found.header.id))

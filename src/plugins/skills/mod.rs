@@ -19,6 +19,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFolder};
 use crate::support::path::ConfigPath;
 use crate::support::project;
+use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<Library>(),
@@ -91,7 +92,7 @@ impl Library {
     async fn refresh(self: Arc<Self>, agent: &Agent) -> anyhow::Result<()> {
         let (this, project) = (self.clone(), agent.project().to_owned());
         let (skills, commands) =
-            tokio::task::spawn_blocking(move || this.find(project::root(&project))).await?;
+            task::spawn_blocking(move || this.find(project::root(&project))).await?;
         skills
             .problems
             .iter()

@@ -24,6 +24,7 @@ use crate::seams::tools::{
 };
 use crate::support::markdown_file::FoundFiles;
 use crate::support::spelling::guess_or;
+use crate::support::task;
 
 const USUAL_NAME: &str = "subagent";
 const ABOUT_CHARS: usize = 300;
@@ -122,8 +123,7 @@ impl Delegate {
     ) -> Option<Vec<Message>> {
         let (launch, folder) = (self.launch.clone(), event.step.agent.project().to_owned());
         if event.step.at.step == 1
-            && let Ok(found) =
-                tokio::task::spawn_blocking(move || roles::find(&launch, &folder)).await
+            && let Ok(found) = task::spawn_blocking(move || roles::find(&launch, &folder)).await
         {
             for problem in &found.problems {
                 self.notices.post(problem);

@@ -118,7 +118,6 @@ async fn ask(
 #[cfg(test)]
 mod tests {
     use async_trait::async_trait;
-    use parking_lot::Mutex;
     use serde_json::json;
 
     use super::*;

@@ -23,6 +23,7 @@ use super::protocol::{
 use crate::seams::sandbox::Enforcement;
 use crate::seams::tools::ToolError;
 use crate::support::processes;
+use crate::support::task;
 
 const START_LIMIT: Duration = Duration::from_secs(20);
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
@@ -83,7 +84,7 @@ impl Connection {
         let connection = Arc::new(Self { outbox, calls: calls.clone(), closed: closed.clone() });
         let (ready, is_ready) = oneshot::channel();
         let running = lifetime.running.subscribe();
-        tokio::spawn(async move {
+        task::spawn(async move {
             if let Some(Err(error)) =
                 closed.run_until_cancelled(converse(socket, queued, &calls, ready)).await
             {

@@ -7,6 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
+use httparse::{Request, Response, Status};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::Url;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -18,9 +19,9 @@ use super::protocol::{TUNNEL_CHUNK, TunnelOp, WorkerReply, WorkerRequest};
 use crate::log::SessionId;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::Egress;
+use crate::support::http::{MOST_HEAD_BYTES, header_slots, read_head};
 
 const MOST_AT_ONCE: usize = 256;
-const MAX_HEAD: usize = 64 << 10;
 
 /// Returns when the worker has gone.
 pub async fn serve(
@@ -101,35 +102,53 @@ impl ProxyTarget {
         loop {
             let data = tunnel.receive().await?;
             seen.extend_from_slice(&data);
-            if let Some(end) = seen.windows(4).position(|it| it == b"\r\n\r\n") {
-                return Ok(Self::parse(&String::from_utf8_lossy(&seen[..end]), &seen[end + 4..]));
-            }
-            if data.is_empty() || seen.len() > MAX_HEAD {
-                return Ok(None);
+            match Self::parse(&seen) {
+                Status::Complete(target) => return Ok(target),
+                Status::Partial if data.is_empty() || seen.len() > MOST_HEAD_BYTES => {
+                    return Ok(None);
+                }
+                Status::Partial => {}
             }
         }
     }
 
-    fn parse(head: &str, rest: &[u8]) -> Option<Self> {
-        let mut lines = head.split("\r\n");
-        let [method, target, version] = lines.next()?.split(' ').collect::<Vec<_>>()[..] else {
-            return None;
-        };
+    /// What is no request for a proxy is complete, and `None`.
+    fn parse(seen: &[u8]) -> Status<Option<Self>> {
+        let mut slots = header_slots();
+        let mut request = Request::new(&mut slots);
+        match request.parse(seen) {
+            Ok(Status::Complete(length)) => Status::Complete(Self::of(&request, &seen[length..])),
+            Ok(Status::Partial) => Status::Partial,
+            Err(_) => Status::Complete(None),
+        }
+    }
+
+    fn of(request: &Request, body: &[u8]) -> Option<Self> {
+        let method = request.method?;
+        let target = request.path?;
         let is_connect = method == "CONNECT";
         let target = if is_connect { format!("http://{target}") } else { target.to_owned() };
         let url = Url::parse(&target).ok().filter(|url| url.scheme() == "http")?;
-        let mut head = String::new();
+        let mut onward = Vec::new();
         if !is_connect {
+            let path = url.path();
             let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
+            onward
+                .extend(format!("{method} {path}{query} HTTP/1.{}\r\n", request.version?).bytes());
             // The client's next request may be for another host.
-            head = format!("{method} {}{query} {version}\r\nConnection: close\r\n", url.path());
-            let for_us = |line: &str| {
-                ["proxy-", "connection:"].iter().any(|it| line.to_ascii_lowercase().starts_with(it))
-            };
-            head.extend(lines.filter(|line| !for_us(line)).chain([""]).flat_map(|it| [it, "\r\n"]));
+            onward.extend(b"Connection: close\r\n");
+            for header in request.headers.iter() {
+                let name = header.name.to_ascii_lowercase();
+                let is_for_us = name == "connection" || name.starts_with("proxy-");
+                if !is_for_us {
+                    onward.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+                }
+            }
+            onward.extend(b"\r\n");
         }
-        let (host, port) = (url.host_str()?.to_owned(), url.port_or_known_default()?);
-        Some(Self { host, port, is_connect, onward: [head.as_bytes(), rest].concat() })
+        onward.extend(body);
+        let host = url.host_str()?.to_owned();
+        Some(Self { host, port: url.port_or_known_default()?, is_connect, onward })
     }
 }
 
@@ -160,12 +179,12 @@ async fn dial(proxies: &Proxies, host: &str, port: u16) -> io::Result<TcpStream>
     let login = login.map(|it| format!("Proxy-Authorization: {it}\r\n")).unwrap_or_default();
     let request = format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n{login}\r\n");
     stream.write_all(request.as_bytes()).await?;
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD {
-        head.push(stream.read_u8().await?);
-    }
-    match String::from_utf8_lossy(&head).split_whitespace().nth(1).unwrap_or_default() {
-        "200" => Ok(stream),
+    let head = read_head(&mut stream).await?;
+    let mut slots = header_slots();
+    let mut response = Response::new(&mut slots);
+    response.parse(&head).map_err(|error| io::Error::other(format!("your proxy sent {error}")))?;
+    match response.code.unwrap_or_default() {
+        200..300 => Ok(stream),
         status => Err(io::Error::other(format!("your proxy answered {status}"))),
     }
 }
@@ -229,15 +248,17 @@ mod tests {
 
     #[test]
     fn the_host_that_is_judged_is_the_one_that_is_dialled() {
-        let place =
-            |head| ProxyTarget::parse(head, b"").map(|it| format!("{}:{}", it.host, it.port));
+        let place = |head: &str| {
+            let target = ProxyTarget::parse(format!("{head}\r\n\r\n").as_bytes()).unwrap()?;
+            Some(format!("{}:{}", target.host, target.port))
+        };
         assert_eq!(place("CONNECT A.test:443 HTTP/1.1").unwrap(), "a.test:443");
         assert_eq!(place("CONNECT [::1]:80 HTTP/1.1").unwrap(), "[::1]:80");
         assert_eq!(
             place("GET http://a.test@b.test/ HTTP/1.1\r\nHost: a.test").unwrap(),
             "b.test:80"
         );
-        for head in ["", "GET / HTTP/1.1", "GET ftp://a.test/ HTTP/1.1", "CONNECT a:b HTTP/1.1"] {
+        for head in ["?", "GET / HTTP/1.1", "GET ftp://a.test/ HTTP/1.1", "CONNECT a:b HTTP/1.1"] {
             assert_eq!(place(head), None, "{head}");
         }
     }
@@ -246,6 +267,7 @@ mod tests {
     fn a_plain_request_is_passed_on_as_the_last_of_its_connection() {
         let head = "PUT http://a.test/p?q HTTP/1.1\r\nHost: a.test\r\nProxy-Connection: Keep-Alive";
         let onward = "PUT /p?q HTTP/1.1\r\nConnection: close\r\nHost: a.test\r\n\r\nbody";
-        assert_eq!(ProxyTarget::parse(head, b"body").unwrap().onward, onward.as_bytes());
+        let target = ProxyTarget::parse(format!("{head}\r\n\r\nbody").as_bytes()).unwrap();
+        assert_eq!(target.unwrap().onward, onward.as_bytes());
     }
 }

@@ -21,6 +21,7 @@ use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{Confinement, Egress, Enforcement};
 use crate::seams::subprocess::Secrets;
 use crate::seams::tools::ToolError;
+use crate::support::task;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
 const RELEASE_LIMIT: Duration = Duration::from_secs(2);
@@ -138,7 +139,7 @@ impl Workers {
         let replaced = worker.replace(connection.clone());
         self.pool.lock().retired.extend(replaced);
         // It asks other workers, any of which may be stuck.
-        tokio::spawn(trim(self.pool.clone()));
+        task::spawn(trim(self.pool.clone()));
         Ok(connection)
     }
 
@@ -207,7 +208,7 @@ impl Workers {
         }
         if setup.has_proxy() {
             let (egress, session) = (self.egress.clone(), within.session.clone());
-            tokio::spawn(proxy::serve(
+            task::spawn(proxy::serve(
                 connection.extension(),
                 egress,
                 self.proxies.clone(),

@@ -155,3 +155,21 @@ fn a_model_set_for_titles_is_asked_once_after_the_answer_and_holds_nothing_up() 
     wait_for("the title", || rig.run(&["session", "list"]).stdout.contains(" Fruit\n"));
     assert_eq!(rig.model.requests().len(), 4);
 }
+
+#[test]
+fn a_query_that_holds_the_sqlite_log_holds_up_no_key() {
+    let rig = Rig::saying(["First.", "Second."]);
+    rig.home_file("cordis.patch.yml", crate::sessions::SQLITE);
+    let mut tui = rig.open();
+    tui.turn("one", "First.");
+    let folder = std::fs::read_dir(rig.home.join("trajectories")).unwrap().next().unwrap().unwrap();
+    let mut files = std::fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path());
+    let log = files.find(|path| path.extension().is_some_and(|it| it == "sqlite")).unwrap();
+    let reader = rusqlite::Connection::open(log).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM events;").unwrap();
+
+    // The query is still open, so only a screen that waits for no write can show these.
+    tui.keys("two<enter>typed on").drafts("typed on");
+    tui.wait_for("end the query");
+    assert_eq!(rig.model.requests().len(), 1);
+}

@@ -4,6 +4,7 @@ mod edit;
 mod editor;
 mod files;
 mod folds;
+pub mod fuzzy;
 pub mod history;
 mod journal;
 mod layout;

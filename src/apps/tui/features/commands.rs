@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use ratatui::text::Line;
 
+use crate::apps::tui::composer::fuzzy;
 use crate::apps::tui::input::Chord;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::state::command::{Bound, Command, CommandAction, Keymap, Slash};
@@ -15,7 +16,6 @@ use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, pad};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::apps::tui::widgets::draft::{Complete, Menu, Suggestion};
-use crate::apps::tui::widgets::fuzzy;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::commands::in_command_name;
 use crate::support::spelling::guess_or;

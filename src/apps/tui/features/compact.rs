@@ -11,6 +11,7 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::compaction::{Compact, Compacted};
+use crate::support::task;
 
 pub struct CompactCommand;
 
@@ -34,7 +35,7 @@ async fn compact((): (), screen: Screen, focus: String) -> anyhow::Result<()> {
         .run_until_cancelled_owned(async move { ctx.serial(Compact { agent, focus }).await });
     let _cancel = cancel.drop_guard();
     // A task of its own, since it writes to the log.
-    let Some(done) = screen.wait("Compacting", tokio::spawn(work)).await else { return Ok(()) };
+    let Some(done) = screen.wait("Compacting", task::spawn(work)).await else { return Ok(()) };
     let absent = "no row compacts; enable `compaction-basic`";
     match done?.flatten().context(absent)?? {
         Compacted::Logged => {}

@@ -15,6 +15,7 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::{Tone, TranscriptEntry};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::support::task;
 use crate::support::text::printable;
 use crate::support::words::counted;
 
@@ -63,7 +64,7 @@ async fn save((): (), screen: Screen, _: String) -> anyhow::Result<()> {
         writeln!(file, "{text}")?;
         Ok(file.keep()?.1)
     };
-    let path = tokio::task::spawn_blocking(write).await?.context("cannot save it")?;
+    let path = task::spawn_blocking(write).await?.context("cannot save it")?;
     screen.tell(Tone::Info, format!("Saved as {}", path.display()));
     Ok(())
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ratatui::text::Line;
-use tokio::task::spawn_blocking;
 
 use crate::apps::tui::composer::history;
 use crate::apps::tui::state::command::Command;
@@ -14,6 +13,7 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};
+use crate::support::task;
 
 #[derive(Clone)]
 pub struct PromptHistory {
@@ -43,7 +43,7 @@ impl Plugin for PromptHistory {
 
 impl PromptHistory {
     async fn load(self, started: Arc<UiStarted>) -> Option<()> {
-        let entries = spawn_blocking(move || history::load(&self.file)).await.ok()?;
+        let entries = task::spawn_blocking(move || history::load(&self.file)).await.ok()?;
         started.screen.with(|state| state.draft.history.extend_older(entries));
         None
     }
@@ -51,13 +51,13 @@ impl PromptHistory {
     async fn save_draft(self, closing: Arc<Closing>) -> anyhow::Result<()> {
         let draft = closing.screen.lock().draft.editor.text();
         if !draft.trim().is_empty() {
-            spawn_blocking(move || history::append(&self.file, &draft)).await??;
+            task::spawn_blocking(move || history::append(&self.file, &draft)).await??;
         }
         Ok(())
     }
 
     async fn store(self, submitted: Arc<Submitted>) -> Option<()> {
-        spawn_blocking(move || {
+        task::spawn_blocking(move || {
             if let Err(error) = history::append(&self.file, &submitted.text) {
                 self.notices
                     .post(format!("cannot save prompts in {}: {error}", self.file.display()));

@@ -15,6 +15,7 @@ use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::Launch;
 use crate::seams::settings::{SettingChange, Settings};
+use crate::support::task;
 
 const SAMPLE: &str = r#"@@ -40,4 +40,4 @@
  fn backoff(clock: &Clock, tries: u32) -> Duration {
@@ -58,7 +59,7 @@ impl Themes {
         let (folder, look) = (self.launch.home.join(Theme::FOLDER), screen.lock().look);
         let names = (!typed.is_empty()).then(|| vec![typed]);
         let named = names.is_some();
-        let loading = tokio::task::spawn_blocking(move || {
+        let loading = task::spawn_blocking(move || {
             let load = |name: String| {
                 let theme = Theme::load(&name, &folder, look).map_err(|error| error.to_string());
                 (name, theme)

@@ -17,6 +17,7 @@ use crate::core::trust::{Held, Trust, TrustAnswer, TrustChanged};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Body;
 use crate::seams::launch::Launch;
+use crate::support::task;
 use crate::support::text::{one_line, visible};
 
 /// Files with more than this between them are shown in the pager only.
@@ -104,7 +105,7 @@ impl TrustDialog {
             [Item::new(false, "Keep it so"), Item::new(true, "Ask again at the next start")];
         let picker = Picker::new(&format!("You trust this folder's {}", trusted.join(", ")), items);
         if screen.ask(picker).await.is_some_and(|picked| picked.value) {
-            tokio::task::spawn_blocking(move || self.trust.forget(&folder)).await??;
+            task::spawn_blocking(move || self.trust.forget(&folder)).await??;
             screen.tell(Tone::Info, "What is loaded stays until dsh exits.");
         }
         Ok(())
@@ -137,8 +138,8 @@ impl TrustDialog {
         tell(screen, &held, answer);
         let Some(answer) = answer else { return Ok(()) };
         let (trust, agent) = (self.trust.clone(), screen.agent());
-        let applying = tokio::spawn(async move {
-            let saved = tokio::task::spawn_blocking(move || trust.answer(&held, answer)).await?;
+        let applying = task::spawn(async move {
+            let saved = task::spawn_blocking(move || trust.answer(&held, answer)).await?;
             agent.ctx().parallel(TrustChanged).await.and(saved)
         });
         screen.run_to_completion("Loading", applying).await?

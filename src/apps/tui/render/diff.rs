@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::highlight::{Highlighter, Language};
@@ -162,7 +162,7 @@ fn mark_words(hunk: &mut [DiffRow], deadline: Instant, theme: &Theme) {
 /// For each byte of each line, whether it changed. Lines with little in common have no answer.
 fn changed_bytes(old: &str, new: &str, deadline: Instant) -> Option<[Vec<bool>; 2]> {
     let (old, new) = (words(old), words(new));
-    let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
+    let ops = crate::support::diff::operations(&old, &new, Some(deadline));
     let mut changed = [Vec::new(), Vec::new()];
     let (mut same, mut all) = (0, 0);
     for (tag, old_range, new_range) in ops.iter().map(|op| op.as_tag_tuple()) {

@@ -31,6 +31,7 @@ use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::seams::terminal::{Facts, Terminal};
 use crate::seams::tools::Progress;
+use crate::support::task;
 
 pub struct Tui {
     ctx: Context,
@@ -116,7 +117,7 @@ impl Tui {
         let name = config.theme.clone();
         let look = config.look(&facts, layout);
         let folder = self.launch.home.join(Theme::FOLDER);
-        let theme = tokio::task::spawn_blocking(move || Theme::load(&name, &folder, look)).await;
+        let theme = task::spawn_blocking(move || Theme::load(&name, &folder, look)).await;
         screen.with(|state| {
             match theme {
                 Ok(Ok(theme)) => state.theme = theme,

@@ -5,6 +5,7 @@ use tokio::sync::oneshot::error::TryRecvError;
 
 use super::screen::Screen;
 use super::sender::ScreenSender;
+use crate::support::task;
 
 /// A value, or the reason that there is none, and what it was made for.
 type KeyedResult<K, T> = (K, Result<T, String>);
@@ -39,7 +40,7 @@ impl<K: PartialEq, T: Send + 'static> Background<K, T> {
             };
             // Freeing a large value takes time, so the old one is dropped on another thread.
             let old = self.latest.replace((key, value)).map(|(_, old)| old);
-            tokio::task::spawn_blocking(move || drop(old));
+            task::spawn_blocking(move || drop(old));
         }
         if self.latest.as_ref().is_some_and(|(made_for, _)| *made_for == key) {
             return;
@@ -47,7 +48,7 @@ impl<K: PartialEq, T: Send + 'static> Background<K, T> {
         let (sender, result) = oneshot::channel();
         let screen = self.screen.clone();
         self.running = Some((key, result));
-        tokio::spawn(async move {
+        task::spawn(async move {
             let value = work.await.map_err(|error| format!("{error:#}"));
             // The view may have closed meanwhile, and then nobody needs the value.
             let _ = sender.send(value);

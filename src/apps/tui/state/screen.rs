@@ -17,6 +17,7 @@ use crate::apps::tui::widgets::dialog::{Dialog, Pager, Waiting};
 use crate::core::agent::Agent;
 use crate::kernel::Context;
 use crate::support::on_drop::OnDrop;
+use crate::support::task;
 
 /// The task that runs the loop owns the state. It lends this handle to the flows that it polls.
 /// Every other task and thread gets a [`ScreenSender`](super::sender::ScreenSender).
@@ -119,7 +120,7 @@ impl Screen {
     ) -> anyhow::Result<Lines> {
         let mut kit = self.lock().canvas_resources(keys);
         kit.highlighter = kit.highlighter.waiting();
-        Ok(tokio::task::spawn_blocking(move || view(&kit.canvas(usize::MAX))).await?)
+        Ok(task::spawn_blocking(move || view(&kit.canvas(usize::MAX))).await?)
     }
 
     /// Lays `view` out, unless the user gives up first, and shows it in the pager.
@@ -143,7 +144,7 @@ impl Screen {
         let agent = self.agent();
         let _repaint = OnDrop(|| self.repaint());
         let _turn = self.0.action_lock.lock().await;
-        Ok(tokio::task::spawn_blocking(move || action(&agent)).await?)
+        Ok(task::spawn_blocking(move || action(&agent)).await?)
     }
 
     /// Whether something that the user asked of the agent has yet to reach it.

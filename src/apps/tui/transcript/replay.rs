@@ -5,6 +5,7 @@ use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{History, Seq, TurnStart};
 use crate::seams::launch::Launch;
+use crate::support::task;
 
 /// A resume decodes only so many events for the screen. The pager reads the rest when it is opened.
 const LAST_EVENTS: Seq = 5000;
@@ -48,6 +49,6 @@ impl Transcript {
             })?;
             Ok(transcript)
         };
-        tokio::task::spawn_blocking(read).await?
+        task::spawn_blocking(read).await?
     }
 }

@@ -4,7 +4,6 @@ pub mod buffer;
 pub mod canvas;
 pub mod dialog;
 pub mod draft;
-pub mod fuzzy;
 pub mod list;
 pub mod pane;
 pub mod surroundings;

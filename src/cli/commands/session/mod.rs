@@ -15,6 +15,7 @@ use async_trait::async_trait;
 use super::{Command, Invocation};
 use crate::core::session::SessionStore;
 use crate::seams::launch::Exit;
+use crate::support::task;
 
 /// List, search, show, export, fork, replay, import and delete sessions
 #[derive(clap::Args)]
@@ -62,5 +63,5 @@ async fn in_store<T: Send + 'static>(
     work: impl FnOnce(&dyn SessionStore) -> anyhow::Result<T> + Send + 'static,
 ) -> anyhow::Result<T> {
     let store = with.need::<dyn SessionStore>()?;
-    tokio::task::spawn_blocking(move || work(&*store)).await?
+    task::spawn_blocking(move || work(&*store)).await?
 }

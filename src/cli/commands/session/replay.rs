@@ -11,6 +11,7 @@ use crate::core::session::Flow;
 use crate::log::StepId;
 use crate::seams::launch::{Exit, Notices};
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions, Replays};
+use crate::support::task;
 use crate::support::text::visible;
 use crate::support::words::counted;
 
@@ -55,7 +56,7 @@ impl ReplayCommand {
 
 async fn load(with: &Invocation, id: String) -> anyhow::Result<Log> {
     if id.contains('/') || id.ends_with(".jsonl") {
-        return tokio::task::spawn_blocking(move || Log::read(&PathBuf::from(id))).await?;
+        return task::spawn_blocking(move || Log::read(&PathBuf::from(id))).await?;
     }
     let read = in_store(with, move |store| {
         let (header, mut events) = (store.find(&id)?.header, Vec::new());

@@ -15,6 +15,7 @@ use super::handover;
 use super::pace::{PROBE, Pace};
 use super::tty::Tty;
 use crate::seams::terminal::{Facts, Request, TerminalEvent};
+use crate::support::task;
 
 pub struct Driver {
     tty: Arc<Tty>,
@@ -142,7 +143,7 @@ impl Driver {
                 _ = signals.resized.recv() => self.tell(TerminalEvent::Resized(self.tty.size())),
                 _ = signals.continued.recv() => {
                     let tty = self.tty.clone();
-                    if let Ok(true) = tokio::task::spawn_blocking(move || tty.reclaim()).await {
+                    if let Ok(true) = task::spawn_blocking(move || tty.reclaim()).await {
                         self.resume();
                     }
                 }

@@ -18,6 +18,7 @@ use self::tty::{CloseOnDrop, Tty};
 use super::HostSocket;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::terminal::{Facts, Peer, Port, Terminal, TerminalEvent};
+use crate::support::task;
 
 /// The terminal on standard input and output.
 pub struct Stdio;
@@ -44,7 +45,7 @@ impl Terminal for Stdio {
         let (tty, signals) = (own_tty()?, WindowSignals::listen()?);
         let (port, driver) = connect(&tty, own_facts())?;
         driver.restore_on_panic();
-        tokio::spawn(driver.forward_signals(signals));
+        task::spawn(driver.forward_signals(signals));
         Ok(port)
     }
 }

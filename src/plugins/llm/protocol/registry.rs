@@ -10,6 +10,7 @@ use crate::log::{Failure, FailureCode, Request};
 use crate::plugins::llm::transport::Http;
 use crate::seams::attachments::Attachments;
 use crate::seams::launch::{Launch, Notices};
+use crate::support::task;
 
 /// The loaded protocols, and the connections that they share.
 pub struct Protocols {
@@ -46,7 +47,7 @@ impl Protocols {
             return self.write(request);
         }
         let (this, request) = (self.clone(), request.clone());
-        let written = tokio::task::spawn_blocking(move || this.write(&request)).await;
+        let written = task::spawn_blocking(move || this.write(&request)).await;
         written.map_err(|error| Failure::new(FailureCode::UnsupportedContent, error.to_string()))?
     }
 

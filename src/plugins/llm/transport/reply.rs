@@ -13,6 +13,7 @@ use super::events::{Framing, ServerEvent, Splitter};
 use super::refusal::{is_page, refusal};
 use crate::core::llm::Chunk;
 use crate::log::{Failure, FailureCode};
+use crate::support::task;
 
 /// How long a server gets to send what follows a whole reply: its usage, the end of its response.
 const GRACE: Duration = Duration::from_secs(2);
@@ -141,7 +142,7 @@ impl ReplyStream {
                 self.decode(events)?;
                 if self.decoder.progress() == ReplyProgress::Done {
                     // Only a response that was read to its end frees its connection for reuse.
-                    tokio::spawn(timeout(GRACE, body.count()));
+                    task::spawn(timeout(GRACE, body.count()));
                     return self.finish();
                 }
                 // A flood of pings is always ready, and so would never time out above.

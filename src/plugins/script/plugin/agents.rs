@@ -13,6 +13,7 @@ use crate::core::session::{Flow, SessionStore, Start};
 use crate::log::{self, Block, Message, Record};
 use crate::seams::launch::Launch;
 use crate::seams::scripts::Thrown;
+use crate::support::task;
 
 const MOST_OPENED: usize = 32;
 
@@ -169,7 +170,7 @@ pub async fn wait_on(bridge: &PluginBridge, (id, wait): (String, Wait)) -> CallR
         }
         Wait::Events => {
             let store = bridge.need::<dyn SessionStore>()?;
-            return Ok(tokio::task::spawn_blocking(move || events(&*store, &agent)).await??);
+            return Ok(task::spawn_blocking(move || events(&*store, &agent)).await??);
         }
     }
     Ok(Value::Null)

@@ -12,6 +12,7 @@ use super::Tail;
 use crate::core::session::Sink;
 use crate::log::{Event, Header};
 use crate::plugins::session_store::files::{draft_for, release};
+use crate::support::task;
 
 pub struct Writer {
     path: PathBuf,
@@ -93,6 +94,6 @@ impl Sink for Writer {
     fn sync(&self) -> BoxFuture<'static, io::Result<()>> {
         let file = self.file.clone();
         let sync = move || file.map_or(Ok(()), |file| file.sync_all());
-        Box::pin(async move { tokio::task::spawn_blocking(sync).await? })
+        Box::pin(async move { task::spawn_blocking(sync).await? })
     }
 }

@@ -15,7 +15,7 @@ use crate::core::session::Sink;
 use crate::log::{Event, Header};
 use crate::plugins::session_store::files::{draft_for, release};
 use crate::plugins::session_store::store::LogFormat;
-use crate::support::blocking;
+use crate::support::task;
 
 /// How long a flush waits for another program to finish reading.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -111,7 +111,7 @@ impl Sink for Writer {
         if self.write_pending(Duration::ZERO).is_ok() {
             return Ok(());
         }
-        let written = blocking::in_place(|| self.write_pending(PATIENCE));
+        let written = task::block_in_place(|| self.write_pending(PATIENCE));
         written.map_err(|error| {
             let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
             let path = self.path.display();
@@ -132,6 +132,6 @@ impl Sink for Writer {
             database.busy_timeout(PATIENCE)?;
             database.execute_batch(SYNC)
         };
-        Box::pin(async move { tokio::task::spawn_blocking(sync).await?.map_err(io::Error::other) })
+        Box::pin(async move { task::spawn_blocking(sync).await?.map_err(io::Error::other) })
     }
 }

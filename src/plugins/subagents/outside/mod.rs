@@ -38,6 +38,7 @@ use crate::seams::subagents::{DEPTH_VARIABLE, SubagentProvider, Subagents};
 use crate::support::child::{self, Child};
 use crate::support::lines;
 use crate::support::path::ConfigPath;
+use crate::support::task;
 use crate::support::text::shortened;
 
 const ANSWER_BYTES: usize = 1 << 20;
@@ -264,7 +265,7 @@ fn listen(output: ChildStdout, patience: Duration) -> OutputStream {
 fn feed(delegated: &DelegatedTask, mut input: ChildStdin) {
     let task = delegated.task.clone();
     // One that does not read has its own reason, which its output gives.
-    tokio::spawn(async move { drop(lines::write(&mut input, task).await) });
+    task::spawn(async move { drop(lines::write(&mut input, task).await) });
 }
 
 async fn next(heard: &mut OutputStream) -> anyhow::Result<Value> {

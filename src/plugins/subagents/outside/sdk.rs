@@ -6,17 +6,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::{ChildStdin, Command};
 
-use super::{DelegatedTask, OutputStream, Peer, next, text_at};
+use super::{DelegatedTask, OutputStream, Peer, next};
 use crate::core::llm::ModelSelected;
 use crate::log::{AssistantMessage, Event, ToolCalled, TurnEnd, WholeText};
 use crate::seams::sandbox::{Network, SandboxPolicy};
+use crate::support::json_rpc::Message;
 use crate::support::lines;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Sdk {
-    /// Unset, as is the next, it is what a subagent in this process would have.
+    /// By default, the provider that a subagent in this process would have.
     provider: Option<String>,
+    /// By default, the model that a subagent in this process would have.
     model: Option<String>,
     max_tokens: Option<u64>,
 }
@@ -63,21 +65,26 @@ impl Peer for Sdk {
         self.max_tokens.inspect(|most| hello["maxTokens"] = (*most).into());
         let prompt =
             json!({"sessionId": id, "contentBlocks": [{"type": "text", "text": delegated.task}]});
-        let request = |method, params| {
-            json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}).to_string()
-        };
+        let request = |method: &str, params| Message::request(method, method, params).encode();
         lines::write(&mut input, request("initialize", hello)).await?;
         let (mut answer, mut prompt) = (String::new(), Some(prompt));
         let mut whole_text = WholeText::default();
         loop {
-            let message = next(&mut heard).await?;
-            if !message["error"].is_null() {
-                bail!("{}", text_at(&message, "/error/message"));
-            }
-            if let Some(prompt) = prompt.take_if(|_| message["id"] == "initialize") {
-                lines::write(&mut input, request("session/prompt", prompt)).await?;
-            }
-            let Some(event) = event_in(&message, &id) else { continue };
+            let event = match Message::from_value(next(&mut heard).await?) {
+                Ok(Message::Response { outcome, .. }) => {
+                    outcome?;
+                    // The first answer is the one to `initialize`.
+                    if let Some(prompt) = prompt.take() {
+                        lines::write(&mut input, request("session/prompt", prompt)).await?;
+                    }
+                    continue;
+                }
+                Ok(Message::Notification { method, params }) if method == "session.event" => {
+                    event_in(&params, &id)
+                }
+                _ => None,
+            };
+            let Some(event) = event else { continue };
             if let Some(reply) = event.read::<AssistantMessage>() {
                 answer = whole_text.add(&reply);
             } else if let Some(ToolCalled { name, title, .. }) = event.read() {
@@ -91,8 +98,9 @@ impl Peer for Sdk {
     }
 }
 
-fn event_in(message: &Value, session: &str) -> Option<Event> {
-    let params = Some(&message["params"])
-        .filter(|it| message["method"] == "session.event" && it["sessionId"] == session)?;
+fn event_in(params: &Value, session: &str) -> Option<Event> {
+    if params["sessionId"] != session {
+        return None;
+    }
     serde_json::from_str(&params["event"].to_string()).ok()
 }

@@ -33,6 +33,7 @@ use crate::seams::machine::RemoteMachine;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Secrets;
 use crate::support::child::is_inherited;
+use crate::support::task;
 use crate::support::words::hex;
 
 /// As `--version` prints it.
@@ -162,7 +163,7 @@ impl Remote {
         }
         let hash = async || {
             let image = image().await?;
-            let hash = tokio::task::spawn_blocking(move || digest(&SHA256, &image)).await?;
+            let hash = task::spawn_blocking(move || digest(&SHA256, &image)).await?;
             io::Result::Ok(hex(&hash.as_ref()[..8]))
         };
         Ok(self.build.get_or_try_init(hash).await?)

@@ -9,7 +9,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, interval_at};
 
 use super::denial::note_denial;
@@ -21,6 +20,7 @@ use crate::seams::subprocess::{Activity, Exit, Process, Secrets, Spec, Terminal}
 use crate::seams::terminals::{Audience, IsTerminalAttended, Pty, Terminals};
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::capture::Capture;
+use crate::support::task;
 
 const TERMINAL: Terminal =
     Terminal { rows: 50, cols: 200, echo: false, secrets: Secrets::Withheld };
@@ -51,7 +51,7 @@ struct Running {
 /// Between commands a task takes the output, so that jobs never block. Dropping this ends the shell.
 struct Idle {
     wake: oneshot::Sender<()>,
-    task: JoinHandle<Option<Running>>,
+    task: task::Task<Option<Running>>,
 }
 
 #[async_trait]
@@ -180,7 +180,7 @@ impl Running {
 impl Idle {
     fn new(mut shell: Running) -> Self {
         let (wake, mut woken) = oneshot::channel();
-        let task = tokio::spawn(async move {
+        let task = task::spawn(async move {
             loop {
                 tokio::select! {
                     _ = &mut woken => return Some(shell),

@@ -15,6 +15,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
 use crate::support::processes::{self, ProcessEntry};
+use crate::support::task;
 
 /// What is left when `dsh` exits gets this long after each signal.
 const PARTING_GRACE: Duration = Duration::from_millis(200);
@@ -38,7 +39,7 @@ impl Children {
         });
         let mut ended = signal(SignalKind::child())?;
         let reaper = children.clone();
-        tokio::spawn(async move {
+        task::spawn(async move {
             while ended.recv().await.is_some() {
                 reaper.reap();
                 reaper.reaped.notify_waiters();

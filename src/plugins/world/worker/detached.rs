@@ -14,6 +14,7 @@ use super::children::Children;
 use super::process::OutputPipe;
 use crate::plugins::world::protocol::DetachedProcess;
 use crate::support::processes::{self, ProcessEntry};
+use crate::support::task;
 use crate::support::text::shortened;
 
 const NAME_BYTES: usize = 200;
@@ -50,7 +51,7 @@ impl Detached {
         let mut state = self.state.lock();
         state.pipes.retain(|pipe| pipe.strong_count() > 0);
         state.pipes.push(Arc::downgrade(&pipe));
-        tokio::spawn(async move { pipe.read_to_end().await });
+        task::spawn(async move { pipe.read_to_end().await });
     }
 
     /// Says that all that is left in the process group of a command was meant to be detached.

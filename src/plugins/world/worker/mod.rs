@@ -38,6 +38,7 @@ pub use super::sandbox::places::SECRETS;
 use super::sandbox::{self, ConfigMonitor, Confined};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Spec;
+use crate::support::task;
 
 /// A terminal's input is dropped while this much lies unread, as from a program that asks its
 /// terminal questions and never reads the answers.
@@ -196,7 +197,7 @@ impl Worker {
             (WorkerRequest::Spawn(spec), _) => self.spawn(id, spec),
             (WorkerRequest::File(op), _) => {
                 let ((call, _), plan) = (self.begin(id), self.confined.plan.clone());
-                tokio::task::spawn_blocking(move || {
+                task::spawn_blocking(move || {
                     let perform = || files::perform(op, &data, &plan, &call.stop);
                     let crashed =
                         |_| Err(FaultCode::Io.fault("the operation crashed; use bash instead"));
@@ -216,7 +217,7 @@ impl Worker {
                 self.calls.clear();
                 let detached = self.detached.clone();
                 let finished = self.finished.clone();
-                tokio::spawn(async move {
+                task::spawn(async move {
                     if detached.end_others().await.is_empty() {
                         finished.cancel();
                     }
@@ -227,7 +228,7 @@ impl Worker {
                 self.is_released = self.confined.enforcement.is_none();
                 let (call, _) = self.begin(id);
                 let detached = self.detached.clone();
-                tokio::spawn(async move {
+                task::spawn(async move {
                     call.reply(&WorkerReply::Released(detached.end_others().await), Bytes::new());
                 });
             }
@@ -235,7 +236,7 @@ impl Worker {
                 let ((call, _), Some(tunnels)) = (self.begin(id), self.tunnels.clone()) else {
                     return;
                 };
-                tokio::spawn(async move {
+                task::spawn(async move {
                     match call.stop.run_until_cancelled(tunnels.perform(id, op, data)).await {
                         Some(Ok(data)) => call.reply(&WorkerReply::Relayed, data),
                         Some(Err(error)) => call.fail(FaultCode::Io.fault(error.to_string())),
@@ -275,7 +276,7 @@ impl Worker {
         if spec.terminal.is_some() {
             detached.set_terminal_shell(pid);
         }
-        tokio::spawn(async move {
+        task::spawn(async move {
             let exit = started.attend(&call, input, &detached).await;
             plan.remove_forbidden();
             if spec.detaches && !call.stop.is_cancelled() {

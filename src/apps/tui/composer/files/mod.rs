@@ -13,7 +13,7 @@ use nucleo_matcher::Config;
 use parking_lot::Mutex;
 
 use self::walk::FileWalk;
-use crate::apps::tui::widgets::fuzzy::Scorer;
+use crate::apps::tui::composer::fuzzy::Scorer;
 
 const MAX_MATCHES: usize = 50;
 /// How many paths are scored between looks for a newer query.

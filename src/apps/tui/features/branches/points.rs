@@ -11,6 +11,7 @@ use crate::log::{
     AssistantMessage, Event, History, Seq, StepId, StepStart, ToolCalled, TurnStart, prompt_in,
 };
 use crate::seams::checkpoints::{Cause, Moved};
+use crate::support::task;
 
 /// The moment just before an event.
 #[derive(Clone)]
@@ -156,6 +157,6 @@ impl Branches {
             }
             Ok(points)
         };
-        tokio::task::spawn_blocking(read).await?
+        task::spawn_blocking(read).await?
     }
 }

@@ -15,6 +15,7 @@ use crate::core::session::{Flow, Fork, SessionStore, Start, Stored, now};
 use crate::log::{Header, SessionId, TurnStart};
 use crate::seams::checkpoints::{Goal, Move, RestoreOutcome, Timeline};
 use crate::seams::race::RaceEntered;
+use crate::support::task;
 use crate::support::words::counted;
 
 /// A branch is told from its start, so that a long one costs no more than another.
@@ -31,7 +32,7 @@ impl Branches {
         let (store, agent) = (self.store.clone(), screen.agent());
         let (own, ascii) =
             (agent.session().id().clone(), screen.lock().theme.glyphs.bar.is_ascii());
-        let listing = tokio::task::spawn_blocking(move || items(&*store, &own, ascii));
+        let listing = task::spawn_blocking(move || items(&*store, &own, ascii));
         let Some(items) = screen.wait("Reading branches", listing).await else { return Ok(()) };
         let items = items??;
         if items.len() < 2 {
@@ -50,7 +51,7 @@ impl Branches {
 
     async fn move_to(&self, screen: &Screen, agent: &Arc<Agent>, to: Header) -> anyhow::Result<()> {
         let (store, id) = (self.store.clone(), to.id.clone());
-        let theirs = tokio::task::spawn_blocking(move || {
+        let theirs = task::spawn_blocking(move || {
             let mut timeline = Timeline::default();
             // Of a damaged log, what comes before the damage is what will be opened.
             let _ = store.read(&id, &mut |event| {

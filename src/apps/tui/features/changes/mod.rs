@@ -20,6 +20,7 @@ use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::SessionId;
 use crate::seams::changes::{self, ChangeReport, ChangeReportUpdated, Changes, FileChange};
+use crate::support::task;
 
 /// Nobody reads more of one file's diff, and the next file would wait while it was laid out.
 /// The first hunk's header is one more.
@@ -205,7 +206,7 @@ impl ChangesPane {
                     &highlighter,
                 )
             };
-            Ok(tokio::task::spawn_blocking(render).await?)
+            Ok(task::spawn_blocking(render).await?)
         });
     }
 }

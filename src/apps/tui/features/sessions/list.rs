@@ -13,6 +13,7 @@ use crate::apps::tui::widgets::dialog::{Item, Lookup, LookupResults, LookupSearc
 use crate::core::session::{Flow, SessionStore, Stored, now};
 use crate::log::SessionId;
 use crate::seams::session_search::{SearchScope, SessionQuery, SessionSearch};
+use crate::support::task;
 
 /// A preview comes from the start of a log, so that a huge one costs no more than another.
 const PREVIEW_EVENTS: u64 = 80;
@@ -31,7 +32,7 @@ pub async fn choose(
     store: Arc<dyn SessionStore>,
 ) -> anyhow::Result<Option<SessionId>> {
     let (agent, reader) = (screen.agent(), store.clone());
-    let listing = tokio::task::spawn_blocking(move || {
+    let listing = task::spawn_blocking(move || {
         let mut stored = reader.list(Some(agent.local_cwd()))?;
         stored.retain(|it| it.id() != agent.session().id() && !it.header.is_subagent());
         let first = stored.iter().enumerate().take(FIRST).map(|(at, it)| item(&*reader, at, it));
@@ -51,7 +52,7 @@ pub async fn choose(
     let ids = Vec::from_iter(stored.iter().map(|it| it.id().clone()));
     if stored.len() > FIRST {
         let screen = screen.sender();
-        tokio::task::spawn_blocking(move || {
+        task::spawn_blocking(move || {
             let older = stored.iter().enumerate().skip(FIRST).take_while(|_| !rest.is_closed());
             let items = older.map(|(at, it)| item(&*store, at, it)).collect();
             drop(rest.send(items));

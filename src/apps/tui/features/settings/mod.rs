@@ -18,6 +18,7 @@ use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::settings::{SettingChange, Settings};
+use crate::support::task;
 
 /// Edits made by hand are looked for when the user comes back, so that nothing polls.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -38,7 +39,7 @@ impl Plugin for SettingsBrowser {
             if looked.elapsed() >= LOOK_AGAIN {
                 *looked = Instant::now();
                 let settings = watched.clone();
-                tokio::spawn(async move { settings.refresh().await });
+                task::spawn(async move { settings.refresh().await });
             }
         });
         let browse =

@@ -12,6 +12,7 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, indent, quantity};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
+use crate::support::task;
 
 /// How many of an origin's rows are named.
 const LARGEST: usize = 5;
@@ -24,7 +25,7 @@ struct Share {
 
 pub async fn show(tap: EventTap, screen: Screen, _: String) -> anyhow::Result<()> {
     let (agent, glyphs) = screen.with(|state| (state.agent.clone(), state.theme.glyphs));
-    let reading = tokio::task::spawn_blocking(move || {
+    let reading = task::spawn_blocking(move || {
         let trajectory = feed::read(&agent)?;
         let items = items(&trajectory, glyphs.shades);
         anyhow::Ok((items, Arc::new(trajectory.ledger)))

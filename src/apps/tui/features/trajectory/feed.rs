@@ -13,6 +13,7 @@ use crate::core::agent::Agent;
 use crate::core::session::{Flow, Logged, SessionStore};
 use crate::kernel::Context;
 use crate::log::{Event, SessionId, TurnStart};
+use crate::support::task;
 
 /// Blocks. Before its first turn a session is not stored, and its fold is empty.
 pub fn read(agent: &Agent) -> anyhow::Result<Trajectory> {
@@ -62,7 +63,7 @@ impl Feed {
         let (sender, events) = mpsc::unbounded_channel();
         *tap.0.lock() = Some((agent.session().id().clone(), sender));
         let fed = Arc::<Mutex<Fed>>::default();
-        let task = tokio::spawn(follow(agent.clone(), events, fed.clone(), screen.sender()));
+        let task = task::spawn(follow(agent.clone(), events, fed.clone(), screen.sender()));
         Self { agent: agent.clone(), fed, task: task.abort_handle() }
     }
 }
@@ -88,7 +89,7 @@ async fn follow(
     loop {
         if !is_read {
             let agent = agent.clone();
-            let read = tokio::task::spawn_blocking(move || read(&agent)).await;
+            let read = task::spawn_blocking(move || read(&agent)).await;
             let read = read.unwrap_or_else(|panic| Err(panic.into()));
             is_read = !read.as_ref().is_ok_and(|trajectory| trajectory.events.is_empty());
             *fed.lock() = Some(read.map_err(|error| format!("{error:#}")));

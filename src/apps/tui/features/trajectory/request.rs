@@ -1,11 +1,10 @@
 //! The request of a step, rebuilt from the events before it: to read, to compare, or byte for byte.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::fold::{Trajectory, TrajectoryRow, origin, spell};
 use super::view::detail::exact;
@@ -13,6 +12,7 @@ use crate::apps::tui::render::diff;
 use crate::apps::tui::render::text;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, quantity};
 use crate::log::{Event, History, Message, Request, Seq};
+use crate::support::diff::LineDiff;
 use crate::support::text::{one_line, visible};
 use crate::support::words::counted;
 
@@ -98,8 +98,7 @@ impl RequestSnapshot {
             let sections = request.into_iter().flat_map(sections);
             sections.map(|(title, body)| format!("{title}\n{body}\n")).collect::<String>()
         });
-        let changes = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new);
-        let unified = changes.unified_diff().missing_newline_hint(false).to_string();
+        let unified = LineDiff::between(&old, &new, Some(Instant::now() + DIFF_TIME)).unified();
         let rows = diff::render("", &unified, canvas.width, canvas.theme, canvas.highlighter);
         [self.heading(&title, &facts, canvas), rows].concat()
     }

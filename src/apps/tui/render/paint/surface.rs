@@ -6,10 +6,11 @@
 use std::iter::repeat_n;
 use std::mem;
 
-use similar::{Algorithm, DiffOp, capture_diff_slices};
+use similar::DiffOp;
 
 use super::pen::Pen;
 use super::row::{Glyph, MeasuredRow};
+use crate::support::diff;
 
 /// Moving rows pays when they hold at least this many cells.
 const WORTH_MOVING: usize = 12;
@@ -155,7 +156,7 @@ impl Surface {
     /// Deletes and inserts lines, so that rows which only moved need no repainting.
     fn align(&mut self, out: &mut Vec<u8>, target: &[MeasuredRow]) {
         let mut anchors = vec![Anchor::default()];
-        for operation in capture_diff_slices(Algorithm::Myers, &self.rows, target) {
+        for operation in diff::operations(&self.rows, target, None) {
             if let DiffOp::Equal { old_index: old, new_index: new, len } = operation
                 && target[new..new + len].iter().map(MeasuredRow::width).sum::<usize>()
                     >= WORTH_MOVING

@@ -48,14 +48,12 @@ impl Intro {
 
 #[cfg(test)]
 mod tests {
-    use std::iter::empty;
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
     use crate::apps::tui::render::highlight::{Highlighter, Language};
     use crate::apps::tui::render::theme::DrawingSupport;
-    use crate::apps::tui::state::command::Keymap;
 
     #[test]
     fn it_is_laid_out_again_only_for_a_new_width_theme_or_grammar() {
@@ -66,14 +64,15 @@ mod tests {
             Vec::new()
         });
         let [theme, other] = [(); 2].map(|()| Theme::fallback(DrawingSupport::default()));
-        let (highlighter, keymap) = (&Highlighter::new(|| ()), &Keymap::new(empty(), empty()));
+        let highlighter = &Highlighter::new(|| ());
+        let keys = &Arc::default();
         let mut runs_after = |width, theme| {
             intro.lay_out(&Canvas {
                 width,
                 height: 9,
                 theme,
                 highlighter,
-                keymap,
+                keys,
                 plain: false,
                 now: 0,
             });

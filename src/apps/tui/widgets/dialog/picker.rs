@@ -3,9 +3,9 @@
 use super::intro::Intro;
 use super::{Dialog, Focus, Panel, Reaction, Stroke};
 use crate::apps::tui::composer::Editor;
+use crate::apps::tui::composer::fuzzy::{self, Match};
 use crate::apps::tui::input::Nav;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
-use crate::apps::tui::widgets::fuzzy::{self, Match};
 use crate::apps::tui::widgets::list::{Ends, List};
 use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::support::text::one_line;

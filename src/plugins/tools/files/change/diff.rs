@@ -1,13 +1,14 @@
 //! A change as people read it.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::{DiffOp, DiffTag, TextDiff};
+use similar::{DiffOp, DiffTag};
 
 use super::BOM;
 use super::atoms::{Reading, seen};
 use crate::seams::fs::LineRun;
+use crate::support::diff::LineDiff;
 
 /// After this the diff is still right, only no longer the shortest.
 const TIME_LIMIT: Duration = Duration::from_millis(200);
@@ -23,27 +24,15 @@ impl Diff {
     pub fn between(before: &[u8], after: &[u8], max_bytes: usize) -> Self {
         let [before, after] = [before, after].map(|bytes| seen(bytes, Reading::Exact));
         let [before, after] = [&before, &after].map(|text| text.trim_start_matches(BOM));
-        // Only a newline ends a line, as in `read`, so that the numbers agree.
-        let [before, after] =
-            [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-        let diff = TextDiff::configure()
-            .timeout(TIME_LIMIT)
-            .newline_terminated(true)
-            .diff_slices(&before, &after);
-        let changes = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
-        let mut unified = diff.unified_diff().missing_newline_hint(false).to_string();
+        let diff = LineDiff::between(before, after, Some(Instant::now() + TIME_LIMIT));
+        let mut unified = diff.unified();
         if unified.len() > max_bytes {
             let fits = &unified[..unified.floor_char_boundary(max_bytes)];
             let end = fits.rfind('\n').map_or(0, |newline| newline + 1);
             let notice = format!("\\ {} more lines\n", unified[end..].lines().count());
             unified.replace_range(end.., &notice);
         }
-        Self {
-            added: changes().map(|op| op.new_range().len()).sum(),
-            removed: changes().map(|op| op.old_range().len()).sum(),
-            unified,
-            runs: runs(diff.ops()),
-        }
+        Self { added: diff.added(), removed: diff.removed(), unified, runs: runs(&diff.operations) }
     }
 }
 

@@ -22,6 +22,7 @@ use crate::log::{Body, Card};
 use crate::seams::fs::{Fs, LineChanges, Opened, Saved, SeenFiles, Stamp};
 use crate::seams::tools::{Execution, Outcome, Output, ToolError};
 use crate::support::content::why_not_text;
+use crate::support::task;
 
 const BOM: &str = "\u{feff}";
 const CARD_BYTES: usize = 16_000;
@@ -122,7 +123,7 @@ impl Change {
         diff_bytes: usize,
     ) -> Result<(Changed, Diff), ToolError> {
         let author = if call.is_from_program() { Author::Program } else { Author::Model };
-        let work = tokio::task::spawn_blocking(move || {
+        let work = task::spawn_blocking(move || {
             let changed = self.apply_to_file(&file, author)?;
             let diff = Diff::between(&file.content, &changed.content, diff_bytes);
             Ok((changed, diff))

@@ -7,10 +7,11 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
+use similar::{DiffOp, DiffTag};
 
 use super::atoms::{Atom, Reading, atoms};
 use crate::seams::tools::ToolError;
+use crate::support::diff;
 
 const DIFF_LIMIT: Duration = Duration::from_secs(1);
 
@@ -127,8 +128,7 @@ impl<'a> Splice<'a> {
         let (old, new) = (Side::new(self.old, self.reading), Side::new(self.new, self.reading));
         let deadline = Some(Instant::now() + DIFF_LIMIT);
         let mut plan = Vec::new();
-        let by_line =
-            capture_diff_slices_deadline(Algorithm::Myers, &old.lines, &new.lines, deadline);
+        let by_line = diff::operations(&old.lines, &new.lines, deadline);
         for (tag, old_lines, new_lines) in by_line.iter().map(DiffOp::as_tag_tuple) {
             let (from, to) = (old.atoms_of(old_lines), new.atoms_of(new_lines));
             if tag == DiffTag::Equal {
@@ -136,8 +136,7 @@ impl<'a> Splice<'a> {
                 continue;
             }
             let (old_keys, new_keys) = (old.keys(from.clone()), new.keys(to.clone()));
-            let by_atom =
-                capture_diff_slices_deadline(Algorithm::Myers, &old_keys, &new_keys, deadline);
+            let by_atom = diff::operations(&old_keys, &new_keys, deadline);
             for (tag, kept, added) in by_atom.iter().map(DiffOp::as_tag_tuple) {
                 match tag {
                     DiffTag::Equal => {

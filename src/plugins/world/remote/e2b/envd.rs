@@ -19,6 +19,7 @@ use tokio_util::io::StreamReader;
 
 use super::{REQUEST_LIMIT, accepted};
 use crate::plugins::world::remote::link::{Link, note_complaint};
+use crate::support::task;
 
 pub const PORT: u16 = 49983;
 const PING_SECONDS: u64 = 20;
@@ -53,7 +54,7 @@ impl Envd {
         let pid = pid.context("the sandbox started no process")?;
 
         let (ours, mut theirs) = UnixStream::pair()?;
-        let relay = tokio::spawn(async move {
+        let relay = task::spawn(async move {
             let (mut complaint, (input, output)) = (Vec::new(), theirs.split());
             let ended = tokio::select! {
                 ended = self.send(pid, input) => ended,

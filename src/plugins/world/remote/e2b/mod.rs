@@ -21,6 +21,7 @@ use crate::kernel::Context;
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::proxy::Proxies;
+use crate::support::task;
 
 pub const WORKSPACE: &str = "/home/user/workspace";
 const REQUEST_LIMIT: Duration = Duration::from_secs(60);
@@ -125,7 +126,7 @@ impl E2b {
             Envd { client: self.client_for(&url)?, url, id: id.clone(), token: envd_access_token };
 
         let (stop, renewer) = (CancellationToken::new(), api.clone());
-        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+        task::spawn(stop.clone().run_until_cancelled_owned(async move {
             loop {
                 tokio::time::sleep(renewer.lease / 3).await;
                 if let Err(error) = renewer.renew(&id).await {

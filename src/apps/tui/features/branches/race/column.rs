@@ -11,6 +11,7 @@ use crate::apps::tui::state::background::Background;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
 use crate::seams::race::{LaneChanges, LaneStatus};
+use crate::support::task;
 
 const MOST_ANSWER_ROWS: usize = 6;
 
@@ -81,7 +82,7 @@ impl LaneColumn {
                 let canvas = resources.canvas(usize::MAX);
                 lay_out(&answer, &diffs, file_count, &canvas)
             };
-            Ok(tokio::task::spawn_blocking(draw).await?)
+            Ok(task::spawn_blocking(draw).await?)
         });
     }
 

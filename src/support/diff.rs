@@ -1,0 +1,94 @@
+//! Differences between sequences, and between texts by line.
+
+use std::collections::HashMap;
+use std::fmt::Write as _;
+use std::hash::Hash;
+use std::time::Instant;
+
+use similar::udiff::UnifiedHunkHeader;
+use similar::{Algorithm, DiffOp, DiffTag};
+
+const CONTEXT_LINES: usize = 3;
+
+/// What turns `old` into `new`. After `deadline` it is still right, only no longer the shortest.
+pub fn operations<T: Hash + Eq>(old: &[T], new: &[T], deadline: Option<Instant>) -> Vec<DiffOp> {
+    // The algorithms are large, so they are compiled once, for numbers that stand for the items.
+    let mut numbers = HashMap::new();
+    let [old, new] = [old, new].map(|items| {
+        let number_of = |item| {
+            let next = numbers.len();
+            *numbers.entry(item).or_insert(next)
+        };
+        items.iter().map(number_of).collect::<Vec<_>>()
+    });
+    of_numbers(&old, &new, deadline)
+}
+
+fn of_numbers(old: &[usize], new: &[usize], deadline: Option<Instant>) -> Vec<DiffOp> {
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline)
+}
+
+/// Only a newline ends a line, as in `read`, so that the numbers agree.
+pub struct LineDiff<'a> {
+    old: Vec<&'a str>,
+    new: Vec<&'a str>,
+    pub operations: Vec<DiffOp>,
+}
+
+impl<'a> LineDiff<'a> {
+    pub fn between(old: &'a str, new: &'a str, deadline: Option<Instant>) -> Self {
+        let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        Self { operations: operations(&old, &new, deadline), old, new }
+    }
+
+    pub fn added(&self) -> usize {
+        self.changes().map(|change| change.new_range().len()).sum()
+    }
+
+    pub fn removed(&self) -> usize {
+        self.changes().map(|change| change.old_range().len()).sum()
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &DiffOp> {
+        self.operations.iter().filter(|operation| operation.tag() != DiffTag::Equal)
+    }
+
+    /// The hunks, with no file names. A missing last newline is not remarked on.
+    pub fn unified(&self) -> String {
+        let mut text = String::new();
+        for hunk in similar::group_diff_ops(self.operations.clone(), CONTEXT_LINES) {
+            // Writing to a string cannot fail.
+            let _ = writeln!(text, "{}", UnifiedHunkHeader::new(&hunk));
+            for (tag, old, new) in hunk.iter().map(DiffOp::as_tag_tuple) {
+                if tag == DiffTag::Equal {
+                    push_lines(&mut text, ' ', &self.old[old]);
+                } else {
+                    push_lines(&mut text, '-', &self.old[old]);
+                    push_lines(&mut text, '+', &self.new[new]);
+                }
+            }
+        }
+        text
+    }
+}
+
+fn push_lines(text: &mut String, sign: char, lines: &[&str]) {
+    for line in lines {
+        text.push(sign);
+        text.push_str(line.strip_suffix('\n').unwrap_or(line));
+        text.push('\n');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hunks_are_as_diff_writes_them() {
+        let diff = LineDiff::between("1\n2\n3\n4\n5\n6", "1\n2\n3\n4\nfive\n6", None);
+        assert_eq!(diff.unified(), "@@ -2,5 +2,5 @@\n 2\n 3\n 4\n-5\n+five\n 6\n");
+        assert_eq!([diff.added(), diff.removed()], [1, 1]);
+        assert_eq!(LineDiff::between("same\n", "same\n", None).unified(), "");
+    }
+}
