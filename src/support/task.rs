@@ -55,6 +55,10 @@ impl<T> Task<T> {
         self.task.abort();
     }
 
+    pub fn is_finished(&self) -> bool {
+        self.task.is_finished()
+    }
+
     pub fn abort_handle(&self) -> AbortHandle {
         self.task.abort_handle()
     }
