@@ -12,6 +12,6 @@ mod support;
 
 fn main() -> std::process::ExitCode {
     plugins::world::scrub_if_asked();
-    plugins::world::worker::serve_if_asked();
+    plugins::world::worker::serve_if_asked(plugins::checkpoints::SERVER);
     cli::main()
 }

@@ -60,6 +60,7 @@
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
     - { id: changes, name: changes-git }
+    - { id: retention, name: retention }
 
     - { id: mcp, name: mcp }
     - { id: hooks, name: hooks }

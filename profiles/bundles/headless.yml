@@ -7,7 +7,3 @@
 - id: jobs
   config: { wake: false }
 - { id: schedule, disabled: true }
-
-# Enough to replay or rewind a run, and no step but the first waits for a snapshot.
-- id: changes
-  config: { every: turn }

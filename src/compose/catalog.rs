@@ -36,6 +36,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::race::PLUGINS,
     plugins::reminders::PLUGINS,
     plugins::replay::PLUGINS,
+    plugins::retention::PLUGINS,
     plugins::schedules::PLUGINS,
     plugins::script::PLUGINS,
     plugins::session_search::PLUGINS,

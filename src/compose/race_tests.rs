@@ -1,9 +1,8 @@
 //! Whole races through the seam, on the rows of `dsh run`, which have no screen.
 //!
 //! The agents, the logs, the checkpoints and the worktrees are real. The model and its tool are
-//! scripted, and git runs without a worker, which only the real binary can be.
+//! scripted, and the store runs without a worker, which only the real binary can be.
 
-use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,14 +25,14 @@ use crate::kernel::Context;
 use crate::log::{
     CallConfig, EndReason, Failure, History, Message, ModelChoice, Request, Seq, ToolCall,
 };
-use crate::seams::checkpoints::Checkpoints;
+use crate::plugins::checkpoints::SERVER;
+use crate::seams::checkpoints::{Checkpoints, StoreWorker};
 use crate::seams::host::Busy;
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::race::{RaceEntered, Races, Variant};
-use crate::seams::sandbox::Confinement;
-use crate::seams::subprocess::{Activity, Exit, Process, Signal, Spec, Stream, Subprocess};
-use crate::seams::terminal::Size;
-use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools};
+use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, Tools};
+use crate::seams::worktrees::Removal;
+use crate::support::task;
 
 #[tokio::test]
 async fn a_lane_replaces_a_turn_with_no_screen_mounted() {
@@ -64,7 +63,7 @@ async fn a_lane_replaces_a_turn_with_no_screen_mounted() {
     let checkpoints = app.root.get::<dyn Checkpoints>().unwrap();
     let plan = checkpoints.plan(&app.agent, goal).await.unwrap();
     let adopted = race.adopt(1, &app.agent, Some(plan.careful.change)).await.unwrap();
-    race.discard().await;
+    race.close(Removal::EvenWithWork).await;
     assert_eq!(app.files(), ["blue"]);
     assert_eq!(adopted.cwd(), app.agent.cwd());
     assert_eq!(adopted.session().latest::<RaceEntered>().unwrap().variant, "blue, standard");
@@ -126,7 +125,7 @@ struct App {
     root: Context,
     races: Arc<dyn Races>,
     agent: Arc<Agent>,
-    /// Holds the checkpoints and the worktrees.
+    /// Holds the worktrees.
     scratch: PathBuf,
     _folder: TempDir,
 }
@@ -145,9 +144,11 @@ impl App {
         let mut patch = vec![
             json!({"id": "agent-default-model", "config": {"provider": "test", "model": "first"}}),
             json!({"id": "changes", "config": {"folder": scratch}}),
-            json!({"id": "subprocess", "disabled": true}),
             json!({"id": "preset-standard", "config": []}),
         ];
+        for row in NEED_A_WORKER {
+            patch.push(json!({"id": row, "disabled": true}));
+        }
         patch.extend_from_slice(patches);
         fs::write(home.join("cordis.patch.yml"), Value::from(patch).to_string()).unwrap();
         let trust_options = TrustOptions { trust_policy: TrustPolicy::Closed, notices: None };
@@ -160,7 +161,7 @@ impl App {
         };
 
         let root = Context::root();
-        root.provide::<dyn Subprocess>(Arc::new(DirectSubprocess { home: home.clone() })).unwrap();
+        root.provide::<dyn StoreWorker>(Arc::new(StoreInProcess)).unwrap();
         let launch = Launch { home, cwd: workspace, ..Launch::default() };
         let notices = Arc::new(Notices::default());
         Composition::mount(&root, launch, notices.clone(), recipe.plan().unwrap()).await.unwrap();
@@ -191,7 +192,7 @@ impl App {
     }
 
     fn worktrees(&self) -> usize {
-        names_in(&self.scratch).iter().filter(|name| name.starts_with("dsh-worktree-")).count()
+        names_in(&self.scratch).iter().filter(|name| name.starts_with("dsh-")).count()
     }
 }
 
@@ -199,6 +200,9 @@ fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
+
+const NEED_A_WORKER: [&str; 5] =
+    ["sandbox", "subprocess", "fs-sandbox", "bash-sandbox", "terminals"];
 
 /// The model that never answers.
 const SILENT: &str = "silent";
@@ -260,40 +264,11 @@ impl Tool for Sign {
     }
 }
 
-/// Runs each program to its end, as a child of the test.
-struct DirectSubprocess {
-    home: PathBuf,
-}
+struct StoreInProcess;
 
 #[async_trait]
-impl Subprocess for DirectSubprocess {
-    async fn spawn(&self, _: &Confinement, spec: Spec) -> Result<Box<dyn Process>, ToolError> {
-        let mut command = tokio::process::Command::new(spec.program);
-        command.args(spec.args).current_dir(spec.cwd).env("HOME", &self.home).envs(spec.env);
-        let output = command.kill_on_drop(true).output().await;
-        let output = output.map_err(|error| ToolError::new("SPAWN", error.to_string()))?;
-        Ok(Box::new(EndedProcess(VecDeque::from([
-            Activity::Output(Stream::Stdout, output.stdout.into()),
-            Activity::Output(Stream::Stderr, output.stderr.into()),
-            Activity::Exited(Exit::Code(output.status.code().unwrap())),
-        ]))))
+impl StoreWorker for StoreInProcess {
+    async fn ask(&self, request: Vec<u8>) -> anyhow::Result<Bytes> {
+        Ok(task::spawn_blocking(move || (SERVER.answer)(&request)).await??.into())
     }
-}
-
-/// Plays back what a program did. It has ended, so input and signals reach nobody.
-struct EndedProcess(VecDeque<Activity>);
-
-#[async_trait]
-impl Process for EndedProcess {
-    async fn next(&mut self) -> Result<Activity, ToolError> {
-        Ok(self.0.pop_front().expect("nothing follows the exit"))
-    }
-
-    fn write(&self, _: Bytes) {}
-
-    fn resize(&self, _: Size) {}
-
-    fn signal(&self, _: Signal) {}
-
-    fn terminate(&mut self) {}
 }

@@ -26,6 +26,7 @@ pub mod pty;
 pub mod race;
 pub mod reminders;
 pub mod replay;
+pub mod retention;
 pub mod schedules;
 pub mod script;
 pub mod session_search;

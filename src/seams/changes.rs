@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::core::agent::Agent;
 use crate::kernel::{Emit, Event, Service};
@@ -37,7 +37,19 @@ pub struct FileChange {
     pub patches: Vec<Arc<dyn Patch>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl FileChange {
+    /// For a preview: what would be done, and to what.
+    pub fn action(&self) -> (&'static str, String) {
+        match &self.kind {
+            ChangeKind::Added => ("create", self.path.clone()),
+            ChangeKind::Modified => ("change", self.path.clone()),
+            ChangeKind::Deleted => ("delete", self.path.clone()),
+            ChangeKind::Renamed { from } => ("rename", format!("{from} -> {}", self.path)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ChangeKind {
     Added,
     Modified,
@@ -45,7 +57,7 @@ pub enum ChangeKind {
     Renamed { from: String },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineCounts {
     pub added: u64,
     pub removed: u64,

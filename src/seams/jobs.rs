@@ -19,7 +19,7 @@ use crate::support::text::{one_line, shortened};
 /// The tool that reads a job, and waits for it.
 pub const JOB_OUTPUT: &str = "job_output";
 
-/// A job belongs to one agent, and ends with it.
+/// A job belongs to one agent, and ends with it unless it is handed over.
 pub trait Jobs: Send + Sync {
     /// `Err` if the agent may have no more. Ask before starting anything.
     fn admit(&self, agent: &Agent) -> Result<(), ToolError>;

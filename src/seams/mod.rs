@@ -27,6 +27,7 @@ pub mod proxy;
 pub mod questions;
 pub mod race;
 pub mod replay;
+pub mod retention;
 pub mod run;
 pub mod sandbox;
 pub mod scripts;

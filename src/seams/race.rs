@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::changes::{FileChange, LineCounts};
 use super::checkpoints::{Goal, Move};
 use super::cost::Tally;
+use super::worktrees::Removal;
 use crate::core::agent::Agent;
 use crate::kernel::Service;
 use crate::log::{EndReason, Millis, ModelChoice, Record, Seq};
@@ -43,7 +44,7 @@ impl Service for dyn Races {
     const NAME: &str = "races";
 }
 
-/// A race lasts until [`Self::discard`], or until its provider unloads. A method that takes a lane
+/// A race lasts until [`Self::close`], or until its provider unloads. A method that takes a lane
 /// returns an `Err` if there is no such lane, or if the race is over.
 #[async_trait]
 pub trait Race: Send + Sync {
@@ -59,7 +60,7 @@ pub trait Race: Send + Sync {
 
     /// Opens an agent that goes on with the lane's chat in the folder of `onto`, and makes the
     /// planned change to the files there, if one is given. Neither the lane nor `onto` may be
-    /// running. The race stays open, so call [`Self::discard`] once the new agent has taken over.
+    /// running. The race stays open, so call [`Self::close`] once the new agent has taken over.
     /// Not cancel safe.
     async fn adopt(
         &self,
@@ -69,7 +70,7 @@ pub trait Race: Send + Sync {
     ) -> anyhow::Result<Arc<Agent>>;
 
     /// Closes the lanes' agents and removes their worktrees. Their sessions stay in the store.
-    async fn discard(&self);
+    async fn close(&self, removal: Removal);
 }
 
 /// What one lane tries.

@@ -143,6 +143,17 @@ impl Record for ChildStarted {
     const TYPE: &str = "subagent/started";
 }
 
+/// The worktree that a subagent was given. Its work can be applied after a resume.
+#[derive(Serialize, Deserialize)]
+pub struct ChildWorktree {
+    pub agent: String,
+    pub worktree: String,
+}
+
+impl Record for ChildWorktree {
+    const TYPE: &str = "subagent/worktree";
+}
+
 /// A call that a subagent, or one below it, has made.
 #[derive(Serialize, Deserialize)]
 pub struct ChildActed {

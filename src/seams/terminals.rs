@@ -23,10 +23,10 @@ use crate::support::key::Key;
 /// that fails to start is a terminal that has ended.
 #[async_trait]
 pub trait Terminals: Send + Sync {
-    /// A shell in the agent's sandbox. It ends with the agent.
+    /// A shell in the agent's sandbox. It ends with the agent, unless it is handed over.
     async fn open(
         &self,
-        agent: &Agent,
+        agent: &Arc<Agent>,
         name: Option<String>,
         cwd: Option<&str>,
     ) -> Result<Arc<dyn Pty>, ToolError>;
@@ -55,6 +55,8 @@ impl Service for dyn Terminals {
 /// Nothing here waits for the program, so all of it may be called from the interface's thread.
 pub trait Pty: Send + Sync {
     fn info(&self) -> &Info;
+
+    fn owner(&self) -> Owner;
 
     /// The screen, and the scrollback from the row numbered `first` on.
     fn page(&self, first: u64) -> TerminalPage;
@@ -93,7 +95,6 @@ pub struct Info {
     pub id: String,
     /// For people. It is the id, unless one was given.
     pub name: String,
-    pub owner: Owner,
     /// What it is held to, for all of its life.
     pub mode: SandboxMode,
 }

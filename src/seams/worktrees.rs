@@ -1,25 +1,29 @@
-//! Scratch copies of a workspace, each a git work tree of its own, in the execution world.
+//! Copies of a workspace in the execution world: git worktrees, where there is a repository.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
-use super::checkpoints::{Checkpoint, RestoreOutcome};
+use super::checkpoints::{Checkpoint, Move, RestoreOutcome};
 use super::tools::{Guard, ToolError};
 use crate::core::agent::Agent;
 use crate::kernel::Service;
 
 #[async_trait]
 pub trait Worktrees: Send + Sync {
-    /// A copy of `folder` in that state, or as it is now, without what git ignores. It is made with
-    /// the rights of `maker`, and shares no index or refs with the original. Not cancel safe.
+    /// A copy of `folder` in that state, or as it is now, without what git ignores or the sandbox
+    /// hides from `maker`. It has no branch. Not cancel safe.
     async fn create(
         &self,
         maker: &Arc<Agent>,
         folder: &Path,
         state: Option<Checkpoint>,
     ) -> anyhow::Result<Arc<dyn Worktree>>;
+
+    /// A copy of the agent's folder that an earlier process made.
+    async fn reopen(&self, agent: &Arc<Agent>, name: &str) -> anyhow::Result<Arc<dyn Worktree>>;
 }
 
 impl Service for dyn Worktrees {
@@ -28,16 +32,29 @@ impl Service for dyn Worktrees {
 
 #[async_trait]
 pub trait Worktree: Send + Sync {
+    fn name(&self) -> &str;
+
     fn place(&self) -> &WorktreePaths;
 
-    /// All that has changed in it. The move can be a goal in the original, even after removal.
+    /// What has changed in it and was not yet applied. The move can be a goal in the original, even
+    /// after removal.
     async fn changes(&self) -> anyhow::Result<RestoreOutcome>;
 
-    /// Close the agents that work in it first.
-    async fn remove(&self);
+    /// All of that move, from [`Self::changes`], has been made in the original.
+    async fn mark_applied(&self, change: &Move) -> anyhow::Result<()>;
+
+    /// Close the agents that work in it first. Returns whether it has gone.
+    async fn remove(&self, removal: Removal) -> bool;
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Removal {
+    /// Nobody asked for it, so a worktree that holds work stays.
+    IfSpent,
+    EvenWithWork,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct WorktreePaths {
     /// The top folder of the original's repository, and that of the copy.
     pub original: String,

@@ -19,6 +19,7 @@ pub mod on_drop;
 pub mod path;
 pub mod processes;
 pub mod project;
+pub mod prompt_history;
 pub mod schema;
 pub mod spelling;
 pub mod table;

@@ -1,5 +1,6 @@
 //! Paths as people write them, with `~` for their home.
 
+use std::fs;
 use std::ops::Deref;
 use std::path::{Component, Path, PathBuf};
 
@@ -23,6 +24,40 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
+}
+
+/// Where an absolute path leads, whether or not that exists.
+pub fn real(path: &Path) -> PathBuf {
+    trace(path).0
+}
+
+/// Where an absolute path leads, whether or not that exists, and the links on the way.
+pub fn trace(path: &Path) -> (PathBuf, Vec<PathBuf>) {
+    /// The kernel follows this many links in one path.
+    const MOST_LINKS: usize = 40;
+
+    fn walk(path: &Path, at: &mut PathBuf, links: &mut Vec<PathBuf>) {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => {
+                    at.pop();
+                }
+                part => at.push(part),
+            }
+            if links.len() < MOST_LINKS
+                && let Ok(target) = fs::read_link(&at)
+            {
+                links.push(at.clone());
+                at.pop();
+                walk(&target, at, links);
+            }
+        }
+    }
+    let mut at = PathBuf::from("/");
+    let mut links = Vec::new();
+    walk(path, &mut at, &mut links);
+    (at, links)
 }
 
 /// A path, which may start with `~`.

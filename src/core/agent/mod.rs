@@ -1,6 +1,7 @@
 //! An agent: a session, a scope of its own and an inbox. Every app drives it through this handle.
 
 mod events;
+mod hand_over;
 mod inbox;
 mod options;
 mod per_agent;
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::events::*;
+pub use self::hand_over::{AgentWork, HandOver};
 use self::inbox::Inbox;
 pub use self::inbox::{InboxSpliced, Queue};
 pub use self::options::AgentOptions;

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use serde::Serialize;
 
-use crate::kernel::{self, Parallel, Service};
+use crate::kernel::Service;
 use crate::log::{Event, Header, History, Millis, Seq, SessionId};
 
 /// Every method but `create` blocks. One that meets a [`Damaged`] event has visited all before it.
@@ -23,6 +22,9 @@ pub trait SessionStore: Send + Sync {
 
     /// Whether a log has exactly this id, be it readable or not.
     fn has(&self, id: &SessionId) -> bool;
+
+    /// Whether some process, this one included, is the session's writer.
+    fn is_open(&self, id: &SessionId) -> bool;
 
     /// The sessions of a workspace or of all, most recently used first, from their headers alone.
     /// One that is damaged hides no other.
@@ -67,7 +69,7 @@ pub trait SessionStore: Send + Sync {
     fn fold(&self, id: &SessionId, visit: &mut Folded) -> anyhow::Result<History>;
 
     /// Takes a prefix as [`Self::find`] does, even of a log that cannot be read. Refuses a session
-    /// that has a writer. Its forks are whole without it. The caller announces [`Deleted`].
+    /// that has a writer. Its forks are whole without it. It deletes nothing but the log.
     fn delete(&self, prefix: &str) -> anyhow::Result<SessionId>;
 }
 
@@ -107,18 +109,6 @@ pub struct Damaged {
     /// How many events come before the damage.
     pub sound: Seq,
 }
-
-/// Whoever keeps something about the session elsewhere should drop it.
-#[derive(Serialize)]
-pub struct Deleted {
-    pub session: SessionId,
-}
-
-impl kernel::Event for Deleted {
-    const NAME: &str = "session/deleted";
-}
-
-impl Parallel for Deleted {}
 
 pub trait Sink: Send {
     /// Writes the event if it can, and otherwise keeps it for the next flush.

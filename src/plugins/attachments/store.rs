@@ -18,6 +18,7 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::Image;
 use crate::seams::attachments::{Attachments, ImageLimits, Picture};
 use crate::seams::launch::Launch;
+use crate::seams::retention::{Belonging, Deleted};
 use crate::support::file::create_folder;
 use crate::support::task;
 use crate::support::words::hex;
@@ -33,7 +34,11 @@ impl Plugin for Store {
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, launch: Arc<Launch>, _: NoConfig) -> anyhow::Result<()> {
-        Ok(ctx.provide::<dyn Attachments>(Arc::new(Self(launch.home.join("attachments/v1"))))?)
+        let this = Self(launch.home.join("attachments/v1"));
+        ctx.on_parallel(this.clone(), |this: Self, deleted: Arc<Deleted>| async move {
+            Ok(task::spawn_blocking(move || this.forget(&deleted)).await?)
+        });
+        Ok(ctx.provide::<dyn Attachments>(Arc::new(this))?)
     }
 }
 
@@ -91,6 +96,19 @@ impl Store {
             height: pixels.height(),
             name,
         })
+    }
+
+    fn forget(&self, deleted: &Deleted) {
+        let copies = fs::read_dir(self.0.join("fitted")).into_iter().flatten().flatten();
+        let copies: Vec<_> = copies.map(|copy| copy.path()).collect();
+        for belonging in &deleted.orphans {
+            let Belonging::Image(digest) = belonging else { continue };
+            let own = copies.iter().filter(|copy| copy.to_string_lossy().contains(digest));
+            for path in own.chain([&self.object(digest)]) {
+                // A log may name a digest that is no image's.
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 
     fn object(&self, digest: &str) -> PathBuf {

@@ -1,11 +1,10 @@
-//! The diffs that file tools log, which are all that is known where git was not watching.
+//! The diffs that file tools log, which are all that is known where there was no checkpoint.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::recorder::TrackedBy;
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{Body, Card, InnerFinished, Seq, ToolFinished};
@@ -13,6 +12,12 @@ use crate::seams::changes::{ChangeKind, FileChange, LineCounts, Patch};
 use crate::seams::checkpoints::Timeline;
 use crate::support::path::tidy;
 use crate::support::task;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TrackedBy {
+    Checkpoints,
+    Log,
+}
 
 struct Unified(String);
 
@@ -61,7 +66,7 @@ pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
             Flow::Continue(())
         })?;
         let covered = |(seq, edit)| {
-            (if timeline.covers(seq) { TrackedBy::Git } else { TrackedBy::Log }, edit)
+            (if timeline.covers(seq) { TrackedBy::Checkpoints } else { TrackedBy::Log }, edit)
         };
         Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
     };

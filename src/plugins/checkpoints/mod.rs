@@ -1,110 +1,82 @@
-//! Checkpoints as git trees: what a session changed, the way back, and scratch copies.
+//! Checkpoints: what a session changed, the way back, and copies to work in.
+//!
+//! [`store`] is the far side of the [`protocol`], and all the rest is this side.
 
-mod git;
-mod listing;
+mod client;
+mod config;
 mod logged;
+mod protocol;
 mod recorder;
 mod report;
-mod restore;
+mod retention;
+mod store;
 mod worktree;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::future::join_all;
-use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
-use self::git::Git;
-use self::recorder::{CheckpointRecorder, TrackedBy};
-use crate::core::agent::{Agent, Created, Prepare, Step, Streamed, TurnStopping};
-use crate::core::llm::Chunk;
+use self::client::Client;
+use self::config::{Config, Every};
+use self::logged::TrackedBy;
+use self::protocol::{Operation, Planned};
+use self::recorder::Recorder;
+pub use self::store::SERVER;
+use self::worktree::StoredWorktree;
+use crate::core::agent::{Agent, Created, PerAgent, Prepare, Step, TurnStopping};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::log::{Message, Seq, SessionId, StepEnd, StepId, StepStart, TurnEnd};
-use crate::seams::changes::{ChangeReport, ChangeReportUpdated, Changes};
+use crate::log::{Message, Seq, StepEnd, StepStart, TurnEnd};
+use crate::seams::approval::{ApprovalRequest, Verdict};
+use crate::seams::changes::{ChangeReport, Changes};
 use crate::seams::checkpoints::{
-    Cause, Checkpoint, Checkpoints, Goal, Move, Moved, RestorePlan, Timeline,
+    Checkpoint, CheckpointMissed, Checkpoints, Goal, Move, Moved, RestorePlan, StoreWorker,
+    Timeline,
 };
+use crate::seams::fs::{Fs, Saving};
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::machine::RemoteMachine;
+use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::subprocess::Subprocess;
 use crate::seams::tools::{Execute, Outcome};
 use crate::seams::worktrees::{Worktree, Worktrees};
+use crate::support::on_drop::OnDrop;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<GitChanges>()];
+pub const PLUGINS: &[Definition] = &[Definition::of::<CheckpointsPlugin>()];
 
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Config {
-    /// What lies between two checkpoints, if it writes: a step, a turn, or never anything.
-    every: Every,
-    /// Where checkpoints and worktrees go, if not in $TMPDIR. The sandbox must allow writes there.
-    folder: Option<String>,
-    /// For how many days checkpoints are kept.
-    keep_days: u32,
-    /// Files and folders that git ignores and a worktree needs, such as .env or node_modules.
-    copy_ignored: Vec<String>,
-    /// A larger file is listed when it changes. It has no diff, and is never rewound.
-    max_file_bytes: u64,
-    /// With more untracked or changed files than this, there are no checkpoints.
-    max_files: u32,
-    /// The same if together they have more bytes than this.
-    max_bytes: u64,
-    /// The same if a snapshot takes longer than this.
-    timeout_ms: u64,
-}
+/// The first request gets the machine to itself for this long.
+const HEAD_START: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Every {
-    Step,
-    Turn,
-    Never,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            every: Every::Step,
-            folder: None,
-            keep_days: 14,
-            copy_ignored: Vec::new(),
-            max_file_bytes: 2 << 20,
-            max_files: 10_000,
-            max_bytes: 128 << 20,
-            timeout_ms: 20_000,
-        }
-    }
-}
-
-struct GitChanges {
-    subprocess: Arc<dyn Subprocess>,
+struct CheckpointsPlugin {
+    client: Client,
     policy: Arc<dyn SandboxPolicy>,
+    notices: Arc<Notices>,
     config: Live<Config>,
-    recorders: Arc<Mutex<HashMap<SessionId, Arc<CheckpointRecorder>>>>,
+    recorders: PerAgent<Arc<Recorder>>,
 }
 
-impl Plugin for GitChanges {
+impl Plugin for CheckpointsPlugin {
     const NAME: &str = "changes-git";
-    const ABOUT: &str = "Takes checkpoints with git, and finds what a session changed";
+    const ABOUT: &str = "Takes checkpoints, restores them, and makes worktrees";
     const PROVIDES: &[&str] =
         &[<dyn Changes>::NAME, <dyn Checkpoints>::NAME, <dyn Worktrees>::NAME];
-    type Inject = (Arc<dyn Subprocess>, Arc<dyn SandboxPolicy>);
+    type Inject = (Arc<dyn StoreWorker>, Arc<dyn SandboxPolicy>, Arc<Launch>, Arc<Notices>);
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let ((subprocess, policy), config) = (services, ctx.live(config));
-        let this = Arc::new(Self { subprocess, policy, config, recorders: Arc::default() });
-        let recorders = this.recorders.clone();
-        ctx.defer(async move {
-            let recorders = std::mem::take(&mut *recorders.lock());
-            join_all(recorders.values().map(|recorder| recorder.close())).await;
+        let (worker, policy, launch, notices) = services;
+        let is_remote = ctx.get::<RemoteMachine>().is_some();
+        let home = if is_remote { "~/.dsh".into() } else { launch.home.clone() };
+        let this = Arc::new(Self {
+            client: Client { worker, home },
+            policy,
+            notices,
+            config: ctx.live(config),
+            recorders: PerAgent::new(ctx),
         });
         ctx.provide::<dyn Changes>(this.clone())?;
         ctx.provide::<dyn Checkpoints>(this.clone())?;
@@ -115,9 +87,12 @@ impl Plugin for GitChanges {
         });
         ctx.on_parallel(this.clone(), Self::prepare);
         ctx.intercept(this.clone(), Self::execute);
+        ctx.on_parallel(this.clone(), Self::saving);
+        ctx.intercept(this.clone(), Self::pause_for_approval);
+        ctx.on_serial(this.clone(), Self::pause_for_question);
         ctx.on_serial(this.clone(), Self::stopping);
-        let listeners_in_scope = this.clone();
-        ctx.on(move |streamed: &Streamed| listeners_in_scope.streamed(streamed));
+        ctx.on_parallel(this.clone(), Self::forget);
+        ctx.on_parallel(this.clone(), Self::sweep);
         ctx.on(move |logged: &Logged| this.logged(logged));
         Ok(())
     }
@@ -128,29 +103,18 @@ fn keeper(agent: &Arc<Agent>) -> &Arc<Agent> {
     agent.lineage().take_while(|above| above.cwd() == agent.cwd()).last().unwrap_or(agent)
 }
 
-// All work with git is a task of its own, so that a caller who gives up leaves none half done.
-impl GitChanges {
-    /// The first snapshot has the most to read, so it is taken while the request is on its way.
+// Each span begins and ends on a task of its own, so that a caller who gives up leaves none half done.
+impl CheckpointsPlugin {
     async fn prepare(self: Arc<Self>, prepare: Arc<Prepare>) -> anyhow::Result<()> {
-        if prepare.0.at.step == 1 {
-            // For no step in particular: the user may edit while the model thinks.
-            self.look_ahead(&prepare.0.agent, StepId { step: 0, ..prepare.0.at });
+        let agent = &prepare.0.agent;
+        if prepare.0.at.step == 1 && self.policy.mode(agent) != SandboxMode::ReadOnly {
+            let recorder = self.recorder(keeper(agent));
+            agent.ctx().spawn(async move {
+                tokio::time::sleep(HEAD_START).await;
+                recorder.warm_up().await;
+            });
         }
         Ok(())
-    }
-
-    /// The snapshot before a write is taken while the model spells out the call.
-    fn streamed(&self, Streamed { step, chunk }: &Streamed) {
-        if matches!(chunk, Chunk::ToolCallDelta { index: 0, call } if !call.name.is_empty()) {
-            self.look_ahead(&step.agent, step.at);
-        }
-    }
-
-    fn look_ahead(&self, agent: &Arc<Agent>, at: StepId) {
-        let recorder = self.recorder(agent);
-        if recorder.git.config.every == Every::Step && agent.parent().is_none() {
-            task::spawn(async move { recorder.look_ahead(at).await });
-        }
     }
 
     async fn execute(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
@@ -159,88 +123,117 @@ impl GitChanges {
         {
             return next.run(event).await;
         }
-        let agent = keeper(call.agent());
-        let at = agent.session().latest().map_or(call.step.at, |StepStart(at)| at);
-        let step = Step { at, ..call.step.clone() };
-        let recorder = self.recorder(agent);
-        let ready = task::spawn({
-            let recorder = recorder.clone();
-            async move { recorder.begin_writing(step).await }
-        });
-        let cover = call.step.unless_cancelled(ready).await?.unwrap_or(TrackedBy::Log);
+        let recorder = self.recorder(keeper(call.agent()));
+        let ready = begin_writing(&recorder, &call.step);
+        let tracker = call.step.unless_cancelled(ready).await?.unwrap_or(TrackedBy::Log);
+        recorder.running.fetch_add(1, Ordering::Relaxed);
+        let _ended = OnDrop(|| _ = recorder.running.fetch_sub(1, Ordering::Relaxed));
         let outcome = next.run(event).await;
-        let change = outcome.as_ref().ok().and_then(|it| logged::change(&it.card, agent.cwd()));
-        recorder.note_call(cover, change);
-        agent.ctx().emit(&ChangeReportUpdated { agent: agent.clone() });
+        if let Some(change) =
+            outcome.as_ref().ok().and_then(|it| logged::change(&it.card, recorder.agent.cwd()))
+        {
+            recorder.edits.lock().push((tracker, change));
+        }
+        recorder.announce_change();
         outcome
+    }
+
+    async fn saving(self: Arc<Self>, saving: Arc<Saving>) -> anyhow::Result<()> {
+        self.recorder(keeper(&saving.agent)).save(saving.path.clone()).await
+    }
+
+    /// What changes while the user is asked something is the user's doing.
+    async fn pause_for_approval(
+        self: Arc<Self>,
+        request: ApprovalRequest,
+        next: Next<ApprovalRequest>,
+    ) -> Verdict {
+        let step = request.call.step.clone();
+        let recorder = self.recorder(keeper(&step.agent));
+        end_writing(&recorder, &step).await;
+        let verdict = next.run(request).await;
+        // A command that asked for a host goes on, as does any that ran beside the question.
+        if recorder.running.load(Ordering::Relaxed) > 0 {
+            step.cancel.run_until_cancelled(begin_writing(&recorder, &step)).await;
+        }
+        verdict
+    }
+
+    async fn pause_for_question(self: Arc<Self>, asked: Arc<AskUser>) -> Option<Reply> {
+        end_writing(&self.recorder(keeper(&asked.step.agent)), &asked.step).await;
+        None
     }
 
     /// A turn that completes has its checkpoints logged before its end.
     async fn stopping(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
-        let (agent, keeper) = (&stopping.0.agent, keeper(&stopping.0.agent));
-        let is_last = Arc::ptr_eq(agent, keeper) || keeper.is_idle();
-        let recorder =
-            Some(self.recorder(keeper)).filter(|recorder| is_last && recorder.is_writing())?;
-        let ending = task::spawn(async move { recorder.end_writing(Seq::MAX).await });
-        stopping.0.cancel.run_until_cancelled(ending).await;
+        let step = &stopping.0;
+        let keeper = keeper(&step.agent);
+        if Arc::ptr_eq(&step.agent, keeper) || keeper.is_idle() {
+            end_writing(&self.recorder(keeper), step).await;
+        }
         None
     }
 
-    /// The snapshot after a write is taken while the next request is on its way.
+    /// The checkpoint after a write is taken while the next request is on its way.
     fn logged(&self, Logged { session, event }: &Logged) {
-        let Some(recorder) = self.recorders.lock().get(session).cloned() else { return };
-        if event.is::<Checkpoint>() || event.is::<Moved>() {
+        let Some(recorder) = self.recorders.get(session) else { return };
+        let ends_step = event.is::<StepEnd>() && recorder.every() == Every::Step;
+        if event.is::<Checkpoint>() || event.is::<CheckpointMissed>() {
             recorder.note_event(event);
-        } else if event.is::<TurnEnd>()
-            || event.is::<StepEnd>() && recorder.git.config.every == Every::Step
-        {
+        } else if event.is::<Moved>() {
+            recorder.note_event(event);
+            recorder.announce_change();
+        } else if (ends_step || event.is::<TurnEnd>()) && recorder.is_writing() {
             let seq = event.seq;
             task::spawn(async move { recorder.end_writing(seq).await });
         }
     }
 
-    fn git(&self, agent: &Arc<Agent>) -> Git {
-        Git {
-            subprocess: self.subprocess.clone(),
-            policy: self.policy.clone(),
-            agent: agent.clone(),
-            least: SandboxMode::ReadOnly,
-            cwd: agent.cwd().to_owned(),
-            config: self.config.get(),
-            id: Uuid::new_v4(),
-            closing: CancellationToken::new(),
-        }
-    }
-
-    fn recorder(&self, agent: &Arc<Agent>) -> Arc<CheckpointRecorder> {
-        let id = agent.session().id();
-        let start = || {
-            let recorder = Arc::new(CheckpointRecorder::new(self.git(agent)));
-            let (recorders, id, closed) = (self.recorders.clone(), id.clone(), recorder.clone());
-            agent.ctx().defer(async move {
-                closed.close().await;
-                recorders.lock().remove(&id);
+    fn recorder(&self, agent: &Arc<Agent>) -> Arc<Recorder> {
+        let recorder = self.recorders.get_or_insert_with(agent, |ctx| {
+            let recorder =
+                Arc::new(Recorder::new(agent.clone(), self.client.clone(), self.config.clone()));
+            let closing = recorder.clone();
+            ctx.defer(async move {
+                if closing.is_writing() {
+                    closing.end_writing(Seq::MAX).await;
+                }
             });
             recorder
-        };
-        self.recorders.lock().entry(id.clone()).or_insert_with(start).clone()
+        });
+        Arc::clone(&recorder)
+    }
+}
+
+/// `step` may be a subagent's, and the span belongs to the step that its keeper is in.
+fn begin_writing(recorder: &Arc<Recorder>, step: &Step) -> task::Task<TrackedBy> {
+    let at = recorder.agent.session().latest().map_or(step.at, |StepStart(at)| at);
+    let step = Step { at, ..step.clone() };
+    let recorder = recorder.clone();
+    task::spawn(async move { recorder.begin_writing(step).await })
+}
+
+async fn end_writing(recorder: &Arc<Recorder>, step: &Step) {
+    if recorder.is_writing() {
+        let recorder = recorder.clone();
+        let ending = task::spawn(async move { recorder.end_writing(Seq::MAX).await });
+        step.cancel.run_until_cancelled(ending).await;
     }
 }
 
 #[async_trait]
-impl Changes for GitChanges {
+impl Changes for CheckpointsPlugin {
     async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<ChangeReport> {
-        let recorder = self.recorder(agent);
-        Ok(task::spawn(async move { recorder.report().await }).await?)
+        Ok(self.recorder(agent).report().await)
     }
 }
 
 #[async_trait]
-impl Checkpoints for GitChanges {
+impl Checkpoints for CheckpointsPlugin {
     async fn timeline(&self, agent: &Arc<Agent>) -> anyhow::Result<Timeline> {
-        let (recorder, idle) = (self.recorder(agent), agent.is_idle());
+        let recorder = self.recorder(agent);
         let reading = async move {
-            if idle && recorder.is_writing() {
+            if recorder.agent.is_idle() {
                 recorder.end_writing(Seq::MAX).await;
             }
             recorder.timeline().await
@@ -249,29 +242,46 @@ impl Checkpoints for GitChanges {
     }
 
     async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<RestorePlan> {
-        let recorder = self.recorder(agent);
-        task::spawn(async move { recorder.plan(goal).await }).await?
+        let store = self.recorder(agent).store();
+        let Planned { careful, thorough, kept, repositories, caveats } =
+            store.ask(Operation::Plan(goal)).await?;
+        let thorough = thorough.map(|listed| store.outcome(listed));
+        Ok(RestorePlan { careful: store.outcome(careful), thorough, kept, repositories, caveats })
     }
 
-    async fn restore(
-        &self,
-        agent: &Arc<Agent>,
-        change: Move,
-        cause: Option<Cause>,
-    ) -> anyhow::Result<()> {
-        let recorder = self.recorder(agent);
-        task::spawn(async move { recorder.restore(change, cause).await }).await?
+    async fn restore(&self, agent: &Arc<Agent>, change: Move) -> anyhow::Result<Move> {
+        if change.is_empty() {
+            return Ok(change);
+        }
+        self.recorder(agent).store().ask(Operation::Restore(change)).await
     }
 }
 
 #[async_trait]
-impl Worktrees for GitChanges {
+impl Worktrees for CheckpointsPlugin {
     async fn create(
         &self,
         maker: &Arc<Agent>,
         folder: &Path,
         state: Option<Checkpoint>,
     ) -> anyhow::Result<Arc<dyn Worktree>> {
-        worktree::create(self.git(maker).writing().at(folder.to_owned()), state).await
+        let mut within = self.policy.confinement(maker);
+        within.workspace = folder.to_owned();
+        let mut restricted = Vec::new();
+        if let Some(fs) = maker.ctx().get::<dyn Fs>() {
+            restricted = fs.restricted(&within).await?;
+        }
+        let hidden = restricted.into_iter().filter(|it| it.is_hidden).map(|it| it.path).collect();
+        let copy_ignored = self.config.get().copy_ignored.clone();
+        let store = self.recorder(maker).store_of(folder);
+        let (name, place) =
+            store.ask(Operation::CreateWorktree { state, copy_ignored, hidden }).await?;
+        Ok(Arc::new(StoredWorktree { name, place, store }))
+    }
+
+    async fn reopen(&self, agent: &Arc<Agent>, name: &str) -> anyhow::Result<Arc<dyn Worktree>> {
+        let store = self.recorder(agent).store();
+        let place = store.ask(Operation::FindWorktree(name.to_owned())).await?;
+        Ok(Arc::new(StoredWorktree { name: name.to_owned(), place, store }))
     }
 }

@@ -1,95 +1,57 @@
 //! All that a session changed: its checkpoints' changes joined, and the edits that they missed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::git::Git;
-use super::recorder::{CheckpointRecorder, TrackedBy};
+use super::logged::TrackedBy;
+use super::protocol::{Listed, Operation};
+use super::recorder::Recorder;
 use crate::seams::changes::{ChangeKind, ChangeReport, FileChange};
-use crate::seams::checkpoints::Move;
 
-/// The first `count` of a session's moves as one, which leaves out what happened between them.
-#[derive(Clone, Default)]
-pub struct NetChanges {
-    count: usize,
-    whole: Option<Move>,
-}
-
-impl NetChanges {
-    async fn add(&mut self, Move { from, to }: Move, git: &Git) -> anyhow::Result<()> {
-        let from = match &self.whole {
-            None => from,
-            Some(whole) if whole.to == from => whole.from.clone(),
-            Some(whole) => {
-                let [base] = git.trees(&["overlay", &from, &whole.to, &whole.from]).await?;
-                base
-            }
-        };
-        *self = Self { count: self.count + 1, whole: Some(Move { from, to }) };
-        Ok(())
-    }
-}
-
-impl CheckpointRecorder {
+impl Recorder {
     pub async fn report(&self) -> ChangeReport {
-        let (mut edits, mut caveats) = (Vec::new(), Vec::new());
+        let mut edits = Vec::new();
+        let mut caveats = Vec::new();
         match self.earlier().await {
             Ok(earlier) => edits.clone_from(&earlier.edits),
             Err(error) => caveats.push(format!("Nothing from before the resume: {error:#}.")),
         }
-        if edits.iter().any(|(cover, _)| *cover == TrackedBy::Log) {
+        if edits.iter().any(|(tracker, _)| *tracker == TrackedBy::Log) {
             caveats.push("From before the resume: edits by file tools only, one by one.".into());
         }
-        let noted = self.noted.lock().clone();
-        edits.extend(noted.edits);
-        let changes = match self.according_to_git(&edits).await {
-            Ok(seen) => {
-                if self.ledger.lock().await.count > 0 || self.is_writing() {
-                    caveats.push("Covers commands too, except in files that git ignores.".into());
-                }
-                caveats.extend(noted.uncovered.then(|| {
-                    "Commands that you approved in read-only mode are not covered.".to_owned()
-                }));
-                seen
+        edits.extend(self.edits.lock().clone());
+        let mut checkpointed = Vec::new();
+        match self.according_to_checkpoints().await {
+            Ok(report) => {
+                edits.retain(|(tracker, _)| *tracker == TrackedBy::Log);
+                checkpointed = report.files;
+                caveats.extend(report.caveats);
             }
-            Err(error) => {
-                caveats.push(format!(
-                    "Edits by file tools only, one by one. Commands are not covered: {error:#}."
-                ));
-                edits.into_iter().map(|(_, change)| change).collect()
-            }
-        };
-        ChangeReport { files: by_file(changes), caveats }
+            Err(error) => caveats.push(format!(
+                "Edits by file tools only, one by one. Commands are not covered: {error:#}."
+            )),
+        }
+        let changes = edits.into_iter().map(|(_, change)| change).chain(checkpointed);
+        ChangeReport { files: by_file(changes.collect()), caveats }
     }
 
-    /// The edits that git did not see, and then all that it did.
-    async fn according_to_git(
-        &self,
-        edits: &[(TrackedBy, FileChange)],
-    ) -> anyhow::Result<Vec<FileChange>> {
-        let mut ledger = self.ledger.lock().await;
-        let (moves, under_way) = self.moves_so_far().await?;
-        for step in moves.into_iter().skip(ledger.count) {
-            ledger.add(step, &self.git).await?;
+    async fn according_to_checkpoints(&self) -> anyhow::Result<ChangeReport> {
+        let (timeline, under_way) = self.so_far().await?;
+        if let Some(reason) = timeline.unavailable {
+            anyhow::bail!("{reason}");
         }
-        let mut ledger = ledger.clone();
-        if let Some(step) = under_way {
-            ledger.add(step, &self.git).await?;
+        let mut moves = timeline.moves_from(0);
+        moves.extend(under_way);
+        let mut caveats = Vec::new();
+        if timeline.has_missed() {
+            caveats.push("A step had no checkpoint, so its commands are not covered.".to_owned());
         }
-        let seen = match &ledger.whole {
-            Some(Move { from, to }) => self.git.list(from, to).await?,
-            None => Vec::new(),
-        };
-        let mut unlisted: BTreeSet<_> = (edits.iter())
-            .filter_map(|(cover, edit)| (*cover == TrackedBy::Git).then_some(edit.path.as_str()))
-            .collect();
-        for file in &seen {
-            unlisted.remove(file.path.as_str());
+        if moves.is_empty() {
+            return Ok(ChangeReport { files: Vec::new(), caveats });
         }
-        let unseen = self.unseen(&Vec::from_iter(unlisted)).await?;
-        let missed = edits
-            .iter()
-            .filter(|(cover, edit)| *cover == TrackedBy::Log || unseen.contains(&edit.path));
-        Ok(missed.map(|(_, edit)| edit.clone()).chain(seen).collect())
+        let store = self.store();
+        let mut listed: Listed = store.ask(Operation::Summarise(moves)).await?;
+        caveats.append(&mut listed.caveats);
+        Ok(ChangeReport { files: store.outcome(listed).files, caveats })
     }
 }
 

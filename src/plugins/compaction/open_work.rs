@@ -49,7 +49,7 @@ fn terminals(event: &CarryOver) -> Vec<String> {
     let mut lines = Vec::new();
     for terminal in terminals.all() {
         let info = terminal.info();
-        if info.owner != owner || !terminal.is_running() {
+        if terminal.owner() != owner || !terminal.is_running() {
             continue;
         }
         if info.name == info.id {

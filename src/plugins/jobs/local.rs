@@ -8,10 +8,11 @@ use serde::Deserialize;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::core::agent::{Agent, PerAgent, Queue};
+use crate::core::agent::{Agent, AgentWork, HandOver, PerAgent, Queue};
 use crate::core::session::now;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::log::Message;
+use crate::seams::display::Shown;
 use crate::seams::host::Busy;
 use crate::seams::jobs::{Job, JobEnded, JobEnding, Jobs, Work, can_read_jobs};
 use crate::seams::tools::ToolError;
@@ -28,10 +29,16 @@ pub struct LocalJobs {
 
 #[derive(Default)]
 struct AgentJobs {
-    /// Each with the message id of its notice.
-    jobs: Vec<(Arc<Job>, String)>,
+    jobs: Vec<KeptJob>,
     started: usize,
     offer: Weak<Notify>,
+}
+
+struct KeptJob {
+    job: Arc<Job>,
+    /// The message id of the notice of its end.
+    notice: String,
+    work: Arc<AgentWork>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,6 +72,8 @@ impl Plugin for LocalJobs {
                 busy.with(counted(count, ["job", "jobs"]));
             }
         });
+        let listener = this.clone();
+        ctx.on(move |hand_over: &HandOver| listener.hand_over(hand_over));
         ctx.defer(async move { unloaded.cancel() });
         Ok(ctx.provide::<dyn Jobs>(this)?)
     }
@@ -72,11 +81,35 @@ impl Plugin for LocalJobs {
 
 impl AgentJobs {
     fn running(&self) -> usize {
-        self.jobs.iter().filter(|(job, _)| job.is_running()).count()
+        self.jobs.iter().filter(|it| it.job.is_running()).count()
     }
 }
 
 impl LocalJobs {
+    fn hand_over(&self, HandOver { from, to }: &HandOver) {
+        let (running, started): (Vec<_>, _) = self.change(from, |own| {
+            (own.jobs.extract_if(.., |it| it.job.is_running()).collect(), own.started)
+        });
+        if running.is_empty() {
+            return;
+        }
+        let mut names = Vec::new();
+        for KeptJob { job, work, .. } in &running {
+            work.hand_to(to);
+            names.push(format!("{} ({})", job.id, job.brief()));
+        }
+        self.change(to, |own| {
+            own.jobs.extend(running);
+            own.started = own.started.max(started);
+        });
+        let names = names.join(", ");
+        to.send(
+            Queue::NextStep,
+            Message::context(Self::NAME, format!("These jobs are running: {names}.")),
+        );
+        to.ctx().emit(&Shown::Say(format!("Still running: {names}. /jobs stops one.")));
+    }
+
     fn read<T: Default>(&self, agent: &Agent, read: impl FnOnce(&AgentJobs) -> T) -> T {
         self.agents.get(agent.session().id()).map(|own| read(&own.lock())).unwrap_or_default()
     }
@@ -103,22 +136,25 @@ impl Jobs for LocalJobs {
         // Nobody hears a subagent that is woken after it has reported.
         let wakes = self.config.get().wake && agent.parent().is_none();
         let is_readable = can_read_jobs(agent);
+        let work = AgentWork::new(agent);
         let job = self.change(agent, |own| {
             let excess = (own.jobs.len() - own.running()).saturating_sub(KEPT);
-            own.jobs.extract_if(.., |(job, _)| !job.is_running()).take(excess).for_each(drop);
+            own.jobs.extract_if(.., |it| !it.job.is_running()).take(excess).for_each(drop);
             own.started += 1;
             let id = format!("{kind}-{}", own.started);
             let since = now();
             let job = Job { id, title, mode, since, output, stop, wakes, is_readable, end };
             let job = Arc::new(job);
-            own.jobs.push((job.clone(), notice.clone()));
+            own.jobs.push(KeptJob { job: job.clone(), notice: notice.clone(), work: work.clone() });
             job
         });
-        let (owner, id, title) = (agent.clone(), job.id.clone(), job.title.clone());
+        let id = job.id.clone();
+        let title = job.title.clone();
         let (config, unloaded) = (self.config.clone(), self.unloaded.clone());
         let brief = job.brief();
-        agent.ctx().spawn(async move {
+        work.clone().start(async move {
             let Some(ending) = unloaded.run_until_cancelled(run).await else { return };
+            let owner = work.owner();
             let mut text = format!("Job {id} ({brief}) has ended: {ending}.");
             if is_readable {
                 text += " job_output has its output.";
@@ -142,12 +178,13 @@ impl Jobs for LocalJobs {
     }
 
     fn list(&self, agent: &Agent) -> Vec<Arc<Job>> {
-        self.read(agent, |own| own.jobs.iter().map(|(job, _)| job.clone()).collect())
+        self.read(agent, |own| own.jobs.iter().map(|it| it.job.clone()).collect())
     }
 
     fn take_notice(&self, agent: &Agent, job: &Job) -> Option<Message> {
-        let find = |own: &AgentJobs| own.jobs.iter().find(|(its, _)| its.id == job.id).cloned();
-        let (_, notice) = self.read(agent, find)?;
+        let find =
+            |own: &AgentJobs| Some(own.jobs.iter().find(|it| it.job.id == job.id)?.notice.clone());
+        let notice = self.read(agent, find)?;
         agent.retract(&notice)
     }
 

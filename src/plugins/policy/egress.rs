@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::core::agent::{Agent, PerAgent};
+use crate::core::agent::{Agent, HandOver, PerAgent};
 use crate::kernel::{Context, Next, NoConfig, Plugin, Service};
 use crate::log::SessionId;
 use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
@@ -19,6 +19,8 @@ pub struct Gate {
     policy: Arc<dyn SandboxPolicy>,
     notices: Arc<Notices>,
     agent_egress: PerAgent<Mutex<AgentEgress>>,
+    /// A job that was handed over still asks in the name of the session that started it.
+    heirs: Mutex<HashMap<SessionId, SessionId>>,
 }
 
 #[derive(Default)]
@@ -47,7 +49,14 @@ impl Plugin for Gate {
 
     async fn apply(ctx: &Context, services: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let (policy, notices) = services;
-        let gate = Arc::new(Self { policy, notices, agent_egress: PerAgent::new(ctx) });
+        let gate = Arc::new(Self {
+            policy,
+            notices,
+            agent_egress: PerAgent::new(ctx),
+            heirs: Mutex::default(),
+        });
+        let listener = gate.clone();
+        ctx.on(move |hand_over: &HandOver| listener.hand_over(hand_over));
         ctx.intercept(gate.clone(), Self::attend);
         Ok(ctx.provide::<dyn Egress>(gate)?)
     }
@@ -62,6 +71,8 @@ impl Egress for Gate {
     }
 
     async fn admit_process(&self, session: &SessionId, host: &str) -> Result<(), ToolError> {
+        let heir = self.heirs.lock().get(session).cloned();
+        let session = heir.as_ref().unwrap_or(session);
         if let Some(running) = self.newest(session, |_| true) {
             return self.admit(&running.call, host).await;
         }
@@ -72,6 +83,17 @@ impl Egress for Gate {
 }
 
 impl Gate {
+    fn hand_over(&self, HandOver { from, to }: &HandOver) {
+        self.agent_egress.of(to).lock().agent = Arc::downgrade(to);
+        let [from, to] = [from, to].map(|agent| agent.session().id());
+        let mut heirs = self.heirs.lock();
+        for heir in heirs.values_mut().filter(|heir| *heir == from) {
+            heir.clone_from(to);
+        }
+        heirs.remove(to);
+        heirs.insert(from.clone(), to.clone());
+    }
+
     async fn attend(self: Arc<Self>, event: Execute, next: Next<Execute>) -> Outcome {
         let call = event.0.clone();
         let over = CancellationToken::new();

@@ -13,8 +13,9 @@ use serde::Deserialize;
 
 use super::emulator::Emulator;
 use super::terminal::{LocalPty, Pump, Starting};
-use crate::core::agent::Agent;
+use crate::core::agent::{Agent, AgentWork, HandOver, Queue};
 use crate::kernel::{Context, Live, Plugin, Service};
+use crate::log::Message;
 use crate::seams::host::Busy;
 use crate::seams::launch::Launch;
 use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
@@ -47,6 +48,8 @@ pub struct LocalTerminals {
     launch: Arc<Launch>,
     config: Live<Config>,
     open: Mutex<Vec<Weak<LocalPty>>>,
+    /// Those that an agent drives, which can be handed over.
+    driven: Mutex<Vec<(Weak<LocalPty>, Weak<AgentWork>)>>,
     /// How many the agents have ever opened, and how many the user has.
     agents: AtomicUsize,
     users: AtomicUsize,
@@ -78,21 +81,31 @@ impl Plugin for LocalTerminals {
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
         let ((subprocess, policy, launch), config) = (services, ctx.live(config));
-        let (open, agents, users) = Default::default();
-        let this =
-            Self { ctx: ctx.clone(), subprocess, policy, launch, config, open, agents, users };
+        let (open, driven, agents, users) = Default::default();
+        let this = Self {
+            ctx: ctx.clone(),
+            subprocess,
+            policy,
+            launch,
+            config,
+            open,
+            driven,
+            agents,
+            users,
+        };
         let this = Arc::new(this);
         ctx.provide::<dyn Terminals>(this.clone())?;
         let asked = this.clone();
         ctx.on(move |busy: &Busy| {
             // A persistent shell is at work only during a turn.
-            let counts = |pty: &&Arc<dyn Pty>| {
-                pty.is_running() && !matches!(pty.info().owner, Owner::Shell(_))
-            };
+            let counts =
+                |pty: &&Arc<dyn Pty>| pty.is_running() && !matches!(pty.owner(), Owner::Shell(_));
             if let count @ 1.. = asked.all().iter().filter(counts).count() {
                 busy.with(counted(count, ["terminal", "terminals"]));
             }
         });
+        let listener = this.clone();
+        ctx.on(move |hand_over: &HandOver| listener.hand_over(hand_over));
         ctx.defer(async move {
             for pty in this.all() {
                 pty.close();
@@ -106,7 +119,7 @@ impl Plugin for LocalTerminals {
 impl Terminals for LocalTerminals {
     async fn open(
         &self,
-        agent: &Agent,
+        agent: &Arc<Agent>,
         name: Option<String>,
         cwd: Option<&str>,
     ) -> Result<Arc<dyn Pty>, ToolError> {
@@ -127,11 +140,15 @@ impl Terminals for LocalTerminals {
         let process = self.subprocess.spawn(&within, spec).await?;
         let id = format!("pty-{}", self.agents.fetch_add(1, Ordering::Relaxed) + 1);
         let name = name.unwrap_or_else(|| id.clone());
-        Ok(self.start(
-            agent.ctx(),
-            self.pump(Info { id, name, owner, mode: within.mode }),
-            ok(process),
-        ))
+        let pump = self.pump(Info { id, name, mode: within.mode }, owner);
+        let pty = pump.pty();
+        let work = AgentWork::new(agent);
+        work.start(pump.run(ok(process)));
+        self.open.lock().push(Arc::downgrade(&pty));
+        let mut driven = self.driven.lock();
+        driven.retain(|(pty, _)| pty.strong_count() > 0);
+        driven.push((Arc::downgrade(&pty), Arc::downgrade(&work)));
+        Ok(pty)
     }
 
     fn open_own(&self, beside: &Agent, name: String) -> Arc<dyn Pty> {
@@ -148,7 +165,7 @@ impl Terminals for LocalTerminals {
         let subprocess = self.subprocess.clone();
         let process = async move { subprocess.spawn(&within, spec).await };
         let id = format!("own-{}", self.users.fetch_add(1, Ordering::Relaxed) + 1);
-        self.start(&self.ctx, self.pump(Info { id, name, owner: Owner::User, mode }), process)
+        self.start(&self.ctx, self.pump(Info { id, name, mode }, Owner::User), process)
     }
 
     fn share(
@@ -160,7 +177,7 @@ impl Terminals for LocalTerminals {
         let session = agent.session().id();
         let (id, owner) = (format!("shell-{session}"), Owner::Shell(session.clone()));
         let earlier: Vec<_> = self.owned_by(&owner).collect();
-        let mut pump = self.pump(Info { id, name: "bash".to_owned(), owner, mode });
+        let mut pump = self.pump(Info { id, name: "bash".to_owned(), mode }, owner);
         let tap = pump.tap();
         let pty = self.start(agent.ctx(), pump, ok(process));
         // Only now, so that a pane which shows this id always finds a terminal.
@@ -178,12 +195,34 @@ impl Terminals for LocalTerminals {
 }
 
 impl LocalTerminals {
-    fn owned_by(&self, owner: &Owner) -> impl Iterator<Item = Arc<dyn Pty>> {
-        self.all().into_iter().filter(move |pty| pty.info().owner == *owner)
+    fn hand_over(&self, HandOver { from, to }: &HandOver) {
+        let driven = self.driven.lock().clone();
+        let mut names = Vec::new();
+        for (pty, work) in driven.iter().filter_map(|(pty, work)| pty.upgrade().zip(work.upgrade()))
+        {
+            if pty.owner().is(from) && pty.is_running() {
+                *pty.owner.lock() = Owner::Agent(to.session().id().clone());
+                work.hand_to(to);
+                names.push(pty.info().id.clone());
+            }
+        }
+        if !names.is_empty() {
+            let told = format!("These terminals of yours are open: {}.", names.join(", "));
+            to.send(Queue::NextStep, Message::context(Self::NAME, told));
+        }
     }
 
-    fn pump(&self, info: Info) -> Pump {
-        Pump::new(&self.ctx, info, Emulator::new(SIZE, self.config.get().scrollback_lines.into()))
+    fn owned_by(&self, owner: &Owner) -> impl Iterator<Item = Arc<dyn Pty>> {
+        self.all().into_iter().filter(move |pty| pty.owner() == *owner)
+    }
+
+    fn pump(&self, info: Info, owner: Owner) -> Pump {
+        Pump::new(
+            &self.ctx,
+            info,
+            owner,
+            Emulator::new(SIZE, self.config.get().scrollback_lines.into()),
+        )
     }
 
     /// The terminal ends with `scope`.

@@ -26,6 +26,7 @@ const SMALLEST_FOR_AGENT: Size = Size { columns: 80, rows: 24 };
 
 pub struct LocalPty {
     info: Info,
+    pub owner: Mutex<Owner>,
     emulator: Mutex<Emulator>,
     status: watch::Sender<TerminalStatus>,
     orders: mpsc::UnboundedSender<Order>,
@@ -56,10 +57,11 @@ pub struct Pump {
 }
 
 impl Pump {
-    pub fn new(ctx: &Context, info: Info, emulator: Emulator) -> Self {
+    pub fn new(ctx: &Context, info: Info, owner: Owner, emulator: Emulator) -> Self {
         let (sender, orders) = mpsc::unbounded_channel();
         let pty = Arc::new(LocalPty {
             info,
+            owner: Mutex::new(owner),
             emulator: Mutex::new(emulator),
             status: watch::Sender::new(TerminalStatus::Running),
             orders: sender,
@@ -180,6 +182,10 @@ impl Pty for LocalPty {
         &self.info
     }
 
+    fn owner(&self) -> Owner {
+        self.owner.lock().clone()
+    }
+
     fn page(&self, first: u64) -> TerminalPage {
         self.emulator.lock().page(first)
     }
@@ -205,7 +211,7 @@ impl Pty for LocalPty {
 
     fn fit(&self, size: Size) {
         let least =
-            if matches!(self.info.owner, Owner::Agent(_)) { SMALLEST_FOR_AGENT } else { SMALLEST };
+            if matches!(self.owner(), Owner::Agent(_)) { SMALLEST_FOR_AGENT } else { SMALLEST };
         let size =
             Size { columns: size.columns.max(least.columns), rows: size.rows.max(least.rows) };
         let mut emulator = self.emulator.lock();
@@ -214,7 +220,7 @@ impl Pty for LocalPty {
         }
         emulator.resize(size);
         // What the model gets from its shell must not depend on who is watching.
-        if !matches!(self.info.owner, Owner::Shell(_)) {
+        if !matches!(self.owner(), Owner::Shell(_)) {
             self.order(Order::Resize(size));
         }
     }

@@ -14,9 +14,10 @@ use crate::seams::changes::ChangeReportUpdated;
 use crate::seams::checkpoints::{Cause, Timeline};
 use crate::seams::cost::Tally;
 use crate::seams::fork::open_fork;
+use crate::seams::launch::Notices;
 use crate::seams::presets::PresetSelected;
 use crate::seams::race::{LaneChanges, LaneStatus, RaceEntered, RaceStatus, Variant};
-use crate::seams::worktrees::{Worktree, WorktreePaths, Worktrees};
+use crate::seams::worktrees::{Removal, Worktree, WorktreePaths, Worktrees};
 use crate::support::task;
 
 /// The plugin that the log names as the source of what a lane is told.
@@ -50,7 +51,7 @@ impl Lane {
                 Ok(Self { variant: Arc::new(variant), agent, worktree })
             }
             Err(error) => {
-                worktree.remove().await;
+                worktree.remove(Removal::EvenWithWork).await;
                 Err(error)
             }
         }
@@ -107,9 +108,18 @@ impl Lane {
         });
     }
 
-    pub async fn close(&self) {
+    pub async fn close(&self, removal: Removal) {
+        let notices = self.agent.ctx().get::<Notices>();
         self.agent.close().await;
-        self.worktree.remove().await;
+        if !self.worktree.remove(removal).await
+            && let Some(notices) = notices
+        {
+            let folder = &self.worktree.place().top;
+            let id = self.agent.session().id().short();
+            notices.post(format!(
+                "a way of the race left work in {folder}; `dsh --resume {id}` goes on with it"
+            ));
+        }
     }
 }
 

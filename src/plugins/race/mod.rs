@@ -19,7 +19,7 @@ use crate::seams::checkpoints::{Checkpoints, Timeline};
 use crate::seams::host::Busy;
 use crate::seams::presets::Presets;
 use crate::seams::race::{LEAST_VARIANTS, MOST_VARIANTS, Race, Races, Variant};
-use crate::seams::worktrees::Worktrees;
+use crate::seams::worktrees::{Removal, Worktrees};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<WorktreeRaces>()];
 
@@ -49,7 +49,7 @@ impl Plugin for WorktreeRaces {
         let open = Arc::new(OpenRaces::default());
         ctx.defer({
             let open = open.clone();
-            async move { open.discard_all().await }
+            async move { open.close_all().await }
         });
         ctx.on({
             let open = open.clone();
@@ -135,7 +135,7 @@ impl WorktreeRaces {
             }
         }
         if let Some(error) = failure {
-            join_all(lanes.iter().map(Lane::close)).await;
+            join_all(lanes.iter().map(|lane| lane.close(Removal::EvenWithWork))).await;
             return Err(error);
         }
         Ok(lanes)

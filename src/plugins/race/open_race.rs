@@ -14,6 +14,7 @@ use crate::log::History;
 use crate::seams::checkpoints::{Checkpoints, Goal, Move};
 use crate::seams::fork::open_fork;
 use crate::seams::race::{Race, RaceStatus};
+use crate::seams::worktrees::Removal;
 use crate::support::task;
 
 /// The races that still have worktrees.
@@ -43,14 +44,14 @@ impl OpenRaces {
         race
     }
 
-    /// Whether there is a race that has not been discarded.
+    /// Whether there is a race that has not been closed.
     pub fn any(&self) -> bool {
         self.0.lock().iter().any(|race| !race.status.borrow().is_over)
     }
 
-    pub async fn discard_all(&self) {
+    pub async fn close_all(&self) {
         let races = self.0.lock().clone();
-        join_all(races.iter().map(|race| race.discard())).await;
+        join_all(races.iter().map(|race| race.close(Removal::IfSpent))).await;
     }
 }
 
@@ -61,7 +62,7 @@ pub struct OpenRace {
     earlier_moves: Vec<Move>,
     lanes: Vec<Lane>,
     status: watch::Sender<RaceStatus>,
-    /// Makes a second `discard` wait for the first, so that quitting leaves no worktree behind.
+    /// Makes a second `close` wait for the first, so that quitting leaves no worktree behind.
     cleaned_up: OnceCell<()>,
     list: Weak<OpenRaces>,
 }
@@ -88,15 +89,15 @@ impl OpenRace {
     async fn change_files(&self, onto: &Arc<Agent>, files: Option<Move>) -> anyhow::Result<()> {
         ensure!(onto.is_idle(), "a turn is running; let it end, or stop it first");
         if let Some(change) = files {
-            // The lane's own log accounts for the change, so it needs no cause in this one.
-            self.checkpoints.restore(onto, change, None).await?;
+            // The lane's own log accounts for the change, so it is not logged in this one.
+            self.checkpoints.restore(onto, change).await?;
         }
         Ok(())
     }
 
-    async fn clean_up(&self) {
+    async fn clean_up(&self, removal: Removal) {
         self.status.send_modify(|status| status.is_over = true);
-        join_all(self.lanes.iter().map(Lane::close)).await;
+        join_all(self.lanes.iter().map(|lane| lane.close(removal))).await;
         if let Some(list) = self.list.upgrade() {
             list.0.lock().retain(|race| !std::ptr::eq(&**race, self));
         }
@@ -124,7 +125,7 @@ impl Race for OpenRace {
         let present_moves = self.checkpoints.timeline(onto).await?.moves_from(0);
         let mut moves = Move::between(&present_moves, &self.earlier_moves);
         moves.push(lane.worktree.changes().await?.change);
-        Ok(Goal { moves, exactly: None })
+        Ok(Goal::of(moves))
     }
 
     async fn adopt(
@@ -146,7 +147,7 @@ impl Race for OpenRace {
         Ok(adopted)
     }
 
-    async fn discard(&self) {
-        self.cleaned_up.get_or_init(|| self.clean_up()).await;
+    async fn close(&self, removal: Removal) {
+        self.cleaned_up.get_or_init(|| self.clean_up(removal)).await;
     }
 }

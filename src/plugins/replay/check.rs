@@ -15,14 +15,14 @@ use super::recording::Recording;
 use super::user_actions::{Files, UserActions};
 use crate::core::agent::{Agent, Agents, Created};
 use crate::core::llm::{Llm, ModelSelected};
-use crate::core::session::{Deleted, Logged, SessionStore, Start};
+use crate::core::session::{Logged, SessionStore, Start};
 use crate::kernel::Service;
 use crate::log::{History, StepId};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
+use crate::seams::retention::Retention;
 use crate::seams::sandbox::{ModeSet, SandboxMode};
-use crate::seams::worktrees::{Worktree, WorktreePaths, Worktrees};
-use crate::support::task;
+use crate::seams::worktrees::{Removal, Worktree, WorktreePaths, Worktrees};
 use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
@@ -48,7 +48,7 @@ impl Replay {
         let (worktree, files) = self.scratch(&*agents, &recording, &options, &mut finding).await?;
         // Also if the caller gives up. Removing it twice does no harm.
         let removed = worktree.clone();
-        self.ctx.defer(async move { removed.remove().await });
+        self.ctx.defer(async move { _ = removed.remove(Removal::EvenWithWork).await });
 
         let own = worktree.place().clone();
         let is_home = options.folder == recording.log.header.cwd;
@@ -64,7 +64,7 @@ impl Replay {
         };
         let copied = playing.await;
         agent.close().await;
-        worktree.remove().await;
+        worktree.remove(Removal::EvenWithWork).await;
         if let copied @ 1.. = copied? {
             let calls = counted(copied, ["call was", "calls were"]);
             finding.notes.push(format!(
@@ -73,16 +73,14 @@ impl Replay {
             ));
         }
         let id = agent.session().id().clone();
-        match (options.keep, self.ctx.get::<dyn SessionStore>()) {
-            (_, None) => {}
-            (true, _) => finding.kept = Some(id),
-            (false, Some(store)) => {
-                drop(agent);
+        if !options.keep {
+            drop(agent);
+            if let Some(retention) = self.ctx.get::<dyn Retention>() {
                 // One that differed before its first turn has no log.
-                if let Ok(session) = task::spawn_blocking(move || store.delete(&id.0)).await? {
-                    self.ctx.parallel(Deleted { session }).await?;
-                }
+                let _ = retention.delete(vec![id.0], Removal::EvenWithWork).await;
             }
+        } else if self.ctx.get::<dyn SessionStore>().is_some() {
+            finding.kept = Some(id);
         }
         Ok(finding)
     }

@@ -11,7 +11,7 @@ use crate::core::llm::{Chunks, ModelSelected, StreamRequest};
 use crate::kernel::Next;
 use crate::log::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source};
 use crate::seams::approval::{ApprovalRequest, PolicySet, Verdict};
-use crate::seams::checkpoints::{Cause, CheckpointSpan, Checkpoints, Goal, Move};
+use crate::seams::checkpoints::{Checkpoints, Goal, Move, OutsideChange};
 use crate::seams::compaction::{Compact, CompactionStart, Trigger};
 use crate::seams::presets::PresetSelected;
 use crate::seams::prompt::{SystemPrompt, UNATTENDED};
@@ -168,21 +168,14 @@ impl UserActions {
     /// What changed between the session's own writes. The log does not say when, so it is due as
     /// early as the turn in which it was found.
     fn edits(&self) -> Vec<(Seq, Move)> {
-        let (recorded_steps, spans) =
-            (&self.recording.recorded_steps, &self.recording.timeline.spans);
-        let gap = |[earlier, span]: &[CheckpointSpan; 2]| {
-            let from = earlier.change()?.to;
-            if span.end.as_ref().is_some_and(|end| !matches!(end.cause, Cause::Tools { .. })) {
-                return Some((span.first, Move { from, to: span.change()?.to }));
-            }
-            let turn =
-                recorded_steps.iter().rfind(|recorded| recorded.start <= span.first)?.at.turn;
-            let due = recorded_steps
-                .iter()
-                .find(|recorded| recorded.at.turn == turn && recorded.start > earlier.last)?;
-            Some((due.start, Move { from, to: span.before.tree.clone() }))
+        let steps = &self.recording.recorded_steps;
+        let with_due_event = |OutsideChange { change, found_at, after }| {
+            let Some(after) = after else { return Some((found_at, change)) };
+            let turn = steps.iter().rfind(|step| step.start <= found_at)?.at.turn;
+            let due = steps.iter().find(|step| step.at.turn == turn && step.start > after)?;
+            Some((due.start, change))
         };
-        spans.array_windows().filter_map(gap).filter(|(_, it)| it.from != it.to).collect()
+        self.recording.timeline.outside_changes().filter_map(with_due_event).collect()
     }
 
     async fn prepare(self: Arc<Self>, prepare: Arc<Prepare>) -> anyhow::Result<()> {
@@ -199,8 +192,8 @@ impl UserActions {
         if let Some(checkpoints) =
             agent.ctx().get::<dyn Checkpoints>().filter(|_| !moves.is_empty())
         {
-            let plan = checkpoints.plan(agent, Goal { moves, exactly: None }).await?;
-            checkpoints.restore(agent, plan.thorough.unwrap_or(plan.careful).change, None).await?;
+            let plan = checkpoints.plan(agent, Goal::of(moves)).await?;
+            checkpoints.restore(agent, plan.thorough.unwrap_or(plan.careful).change).await?;
         }
         Ok(())
     }

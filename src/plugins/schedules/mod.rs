@@ -1,5 +1,6 @@
 //! Prompts that come back later, in a session that is open by then.
 
+mod inheritance;
 mod tools;
 
 use std::sync::Arc;
@@ -109,9 +110,11 @@ impl Plugin for ScheduleTimers {
     async fn apply(ctx: &Context, commands: Arc<Commands>, _: NoConfig) -> anyhow::Result<()> {
         let this = Arc::new(Self { watched: PerAgent::new(ctx), changing: Mutex::default() });
         ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
+            inheritance::catch_up_with_parent(&created.agent).await?;
             this.watch(&created.agent);
             Ok(())
         });
+        ctx.on(inheritance::hand_over);
         ctx.provide(this.clone())?;
         let asked = this.clone();
         ctx.on(move |busy: &Busy| {

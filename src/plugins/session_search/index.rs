@@ -57,16 +57,17 @@ impl Index {
     /// Forgets the sessions of a workspace, or of all, that are not among `stored`.
     pub fn prune(&mut self, cwd: Option<&Path>, stored: &[Stored]) -> rusqlite::Result<()> {
         let kept: HashSet<_> = stored.iter().map(|it| it.id().0.as_str()).collect();
-        let known: Vec<String> = (self.0)
+        let mut known: Vec<String> = (self.0)
             .prepare("SELECT id FROM sessions WHERE ?1 IS NULL OR cwd = ?1")?
             .query_map([cwd.map(|cwd| cwd.to_string_lossy())], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
-        known.iter().filter(|id| !kept.contains(id.as_str())).try_for_each(|id| self.forget(id))
+        known.retain(|id| !kept.contains(id.as_str()));
+        if known.is_empty() { Ok(()) } else { self.forget(&known) }
     }
 
-    pub fn forget(&mut self, id: &str) -> rusqlite::Result<()> {
+    pub fn forget(&mut self, ids: &[String]) -> rusqlite::Result<()> {
         let batch = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        remove(&batch, id)?;
+        remove(&batch, ids)?;
         batch.commit()
     }
 
@@ -88,7 +89,7 @@ impl Index {
             |then: IndexedStamp| then.created_at == now.created_at && then.size < now.size;
         let mut events = match progress(&batch, id)? {
             Some((then, events)) if then == now || has_grown(then) => events,
-            _ => remove(&batch, id).map(|()| 0)?,
+            _ => remove(&batch, std::slice::from_ref(id)).map(|()| 0)?,
         };
         let mut added = Ok(());
         let read = store.read_from(&header.id, events.cast_unsigned(), &mut |event| {
@@ -182,11 +183,34 @@ fn add(database: &Connection, id: &str, event: &Event) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn remove(database: &Connection, id: &str) -> rusqlite::Result<()> {
-    let statements = [
-        "DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE session = ?)",
-        "DELETE FROM passages WHERE session = ?",
-        "DELETE FROM sessions WHERE id = ?",
-    ];
-    statements.iter().try_for_each(|sql| database.prepare_cached(sql)?.execute([id]).map(drop))
+/// Leaves no trace of their words, in whichever of three ways costs least.
+fn remove(database: &Connection, ids: &[String]) -> rusqlite::Result<()> {
+    /// Wiping a passage's words where they stand costs as much as copying this many passages' words.
+    const WIPING: i64 = 300;
+    const THEIRS: &str =
+        "SELECT id FROM passages WHERE session IN (SELECT value FROM json_each(?))";
+    let ids = serde_json::json!(ids).to_string();
+    let run = |sql: &str| database.prepare_cached(sql)?.execute([&ids]).map(drop);
+    let count = format!("SELECT count(*) FROM ({THEIRS})");
+    let going: i64 = database.prepare_cached(&count)?.query_row([&ids], |row| row.get(0))?;
+    if going > 0 {
+        let all: i64 = database.query_row("SELECT count(*) FROM passages", [], |row| row.get(0))?;
+        let delete = format!("DELETE FROM words WHERE rowid IN ({THEIRS})");
+        if going * WIPING < all {
+            run(&delete)?;
+        } else if going * 2 < all {
+            database
+                .execute_batch("INSERT INTO words (words, rank) VALUES ('secure-delete', 0)")?;
+            run(&delete)?;
+            database.execute_batch(
+                "INSERT INTO words (words) VALUES ('optimize');
+                 INSERT INTO words (words, rank) VALUES ('secure-delete', 1);",
+            )?;
+        } else {
+            run(&format!("DELETE FROM words_content WHERE id IN ({THEIRS})"))?;
+            database.execute_batch("INSERT INTO words (words) VALUES ('rebuild')")?;
+        }
+        run(&format!("DELETE FROM passages WHERE id IN ({THEIRS})"))?;
+    }
+    run("DELETE FROM sessions WHERE id IN (SELECT value FROM json_each(?))")
 }

@@ -14,9 +14,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::index::Index;
 use super::words;
-use crate::core::session::{Deleted, SessionStore};
+use crate::core::session::SessionStore;
 use crate::kernel::{Context, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
+use crate::seams::retention::Deleted;
 use crate::seams::session_search::{SearchScope, SessionHit, SessionQuery, SessionSearch};
 use crate::support::file;
 use crate::support::path::ConfigPath;
@@ -105,7 +106,8 @@ impl SqliteSearch {
     async fn forget(self, deleted: Arc<Deleted>) -> anyhow::Result<()> {
         task::spawn_blocking(move || {
             if self.path.exists() {
-                self.with_index(|index| Ok(index.forget(&deleted.session.0)?))
+                let ids: Vec<_> = deleted.sessions.iter().map(|id| id.0.clone()).collect();
+                self.with_index(|index| Ok(index.forget(&ids)?))
             } else {
                 Ok(())
             }

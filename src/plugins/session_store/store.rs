@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::files::{SessionFiles, name_of};
+use super::files::{SessionFiles, name_of, release};
 use super::title_file::{self, Labelled};
 use crate::core::session::{Damaged, Flow, Folded, Reopened, SessionStore, Sink, Stored};
 use crate::kernel::{Context, Plugin, Service};
@@ -162,6 +162,10 @@ impl<F: LogFormat> SessionStore for Store<F> {
 
     fn has(&self, id: &SessionId) -> bool {
         self.session_files.locate(id).is_ok()
+    }
+
+    fn is_open(&self, id: &SessionId) -> bool {
+        self.session_files.locate(id).is_ok_and(|path| F::lock(&path).inspect(release).is_err())
     }
 
     fn list(&self, cwd: Option<&Path>) -> anyhow::Result<Vec<Stored>> {

@@ -6,12 +6,11 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::apply::Apply;
 use super::manager::SubagentManager;
 use super::running::RunningSubagent;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Message;
-use crate::seams::checkpoints::{Checkpoints, Goal, Kept};
-use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 use crate::support::words::counted;
 
@@ -35,11 +34,11 @@ impl Plugin for Control {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Which {
-    agent_id: String,
+pub struct Which {
+    pub agent_id: String,
 }
 
-fn find(
+pub fn find(
     manager: &SubagentManager,
     call: &Execution,
     id: &str,
@@ -125,61 +124,6 @@ impl Tool for Interrupt {
         agent.cancel();
         agent.settled().await;
         Ok(Output::new(format!("{agent_id} has stopped."), "stopped"))
-    }
-}
-
-struct Apply(Arc<SubagentManager>);
-
-#[async_trait]
-impl Tool for Apply {
-    const NAME: &str = "apply_agent";
-    const DESCRIPTION: &str = "Merge what a subagent changed in its worktree into the workspace.";
-    const ACCESS: Access = Access::Write;
-    const EXPOSURE: Exposure = Exposure::Unlisted;
-    type Args = Which;
-
-    fn title(which: &Which) -> String {
-        which.agent_id.clone()
-    }
-
-    async fn run(&self, Which { agent_id }: Which, call: &Execution) -> Outcome {
-        let (member, agent) = (find(&self.0, call, &agent_id)?, call.agent());
-        let refuse =
-            |why: &str| ToolError::new("NOT_APPLIED", format!("nothing was applied: {why}"));
-        let worktree = member
-            .worktree
-            .as_ref()
-            .ok_or_else(|| refuse("it has no worktree, so its edits are here already"))?;
-        let checkpoints = agent
-            .ctx()
-            .get::<dyn Checkpoints>()
-            .ok_or_else(|| refuse("checkpoints are turned off"))?;
-        let policy = agent.ctx().get::<dyn SandboxPolicy>();
-        if policy.is_some_and(|policy| policy.confinement_of(call).mode == SandboxMode::ReadOnly) {
-            return Err(refuse("the sandbox is read-only"));
-        }
-        if member.is_working() {
-            return Err(refuse("it is still working"));
-        }
-        let merging = async {
-            let goal = Goal { moves: vec![worktree.changes().await?.change], exactly: None };
-            let plan = checkpoints.plan(agent, goal).await?;
-            checkpoints.restore(agent, plan.careful.change.clone(), None).await.map(|()| plan)
-        };
-        let plan = merging.await.map_err(|error| refuse(&format!("{error:#}")))?;
-        let summary = counted(plan.careful.files.len(), ["file", "files"]);
-        let left = Vec::from_iter(
-            plan.kept.iter().filter(|(_, why)| **why != Kept::Others).map(|(path, _)| &**path),
-        );
-        let mut text = format!("Changed {summary}.");
-        if !left.is_empty() {
-            text += &format!(
-                " These clash and are as they were; merge them by hand from {}: {}",
-                worktree.place().top,
-                left.join(", ")
-            );
-        }
-        Ok(Output::new(text, summary))
     }
 }
 

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::apply::remove_when_spent;
 use super::running::RunningSubagent;
 use crate::core::agent::{Agent, Agents, Cancelled, PerAgent, Queue};
 use crate::core::answer_schema::{Answering, Form};
@@ -18,7 +19,9 @@ use crate::log::{Header, History, Message, ModelChoice, TurnEnd};
 use crate::seams::host::Busy;
 use crate::seams::prompt::Assemble;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::subagents::{Child, ChildStarted, Role, SubagentProvider, Subagents};
+use crate::seams::subagents::{
+    Child, ChildStarted, ChildWorktree, Role, SubagentProvider, Subagents,
+};
 use crate::seams::tools::{Filter, Guard, ToolError, Tools};
 use crate::seams::worktrees::{Worktree, Worktrees};
 use crate::support::text::shortened;
@@ -194,6 +197,10 @@ impl SubagentManager {
         let form = order.schema.map(|schema| Form::hand_to(&agent, schema, how)).transpose()?;
         let (id, title) = (self.next_id(parent), shortened(order.title.trim(), 100));
         agent.set_label(format!("{id} ({title})"));
+        if let Some(worktree) = &worktree {
+            let worktree = worktree.name().to_owned();
+            parent.session().append(&ChildWorktree { agent: id.clone(), worktree });
+        }
         let child =
             Arc::new(Child { id, title, group: order.group, agent, progress: Mutex::default() });
         self.subagents.children.add(ctx, &child.id, child.clone())?;
@@ -301,8 +308,7 @@ async fn worktree_for(parent: &Arc<Agent>, ctx: &Context) -> anyhow::Result<Arc<
     let worktrees =
         ctx.get::<dyn Worktrees>().with_context(|| ctx.why_missing(<dyn Worktrees>::NAME))?;
     let worktree = worktrees.create(parent, parent.cwd(), None).await?;
-    let removed = worktree.clone();
-    ctx.defer(async move { removed.remove().await });
+    remove_when_spent(ctx, parent, worktree.clone());
     Ok(worktree)
 }
 

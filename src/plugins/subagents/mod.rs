@@ -1,5 +1,6 @@
 //! Handing work to other agents: one at a time, by a script, or round after round.
 
+mod apply;
 mod control;
 mod manager;
 mod outside;

@@ -13,9 +13,10 @@ use super::workers::Workers;
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::fs::{
-    Found, Fs, Match, Observed, Opened, Page, Resolved, Search, Searched, Stamp, Window,
+    Found, Fs, Match, Observed, Opened, Page, Resolved, Restricted, Saving, Search, Searched,
+    Stamp, Window,
 };
-use crate::seams::sandbox::{Denial, SandboxPolicy};
+use crate::seams::sandbox::{Confinement, Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Caller, Execution, ToolError};
 use crate::support::folder_summary::FolderSummary;
@@ -81,6 +82,10 @@ impl Fs for FsSandbox {
         content: Bytes,
     ) -> Result<Stamp, ToolError> {
         let path = locate(&call.agent().here(), &file.path);
+        let saving = Saving { agent: call.agent().clone(), path: path.clone() };
+        if let Err(error) = call.agent().ctx().parallel(saving).await {
+            call.scope.remark(format!("A rewind may not undo this: {error:#}."));
+        }
         let store = FileOp::Store { path, expected: file.stamp.version };
         let (stamp, _): (Stamp, _) = self.ask(call, store, content).await?;
         observed(call, stamp.clone());
@@ -130,6 +135,12 @@ impl Fs for FsSandbox {
         let mut pending = self.begin(agent, FileOp::Resolve { paths }).await?;
         let (resolved, _): (Vec<_>, _) = answer(&mut pending).await?;
         if resolved.len() == count { Ok(resolved) } else { Err(pending.hang_up()) }
+    }
+
+    async fn restricted(&self, within: &Confinement) -> Result<Vec<Restricted>, ToolError> {
+        let worker = self.workers.shared(within).await?;
+        let mut pending = worker.call(&WorkerRequest::File(FileOp::Restricted), Bytes::new())?;
+        Ok(answer(&mut pending).await?.0)
     }
 }
 

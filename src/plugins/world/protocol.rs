@@ -38,6 +38,9 @@ pub const TUNNEL_CHUNK: usize = 256 << 10;
 pub enum WorkerRequest {
     Spawn(Spec),
     File(FileOp),
+    /// For the store of checkpoints. The data is the request, and that of [`WorkerReply::Relayed`]
+    /// is the answer.
+    Store,
     /// The data is for the call's terminal or pipe. With none, the pipe is closed.
     Input,
     Resize {
@@ -96,6 +99,7 @@ pub enum FileOp {
     Resolve {
         paths: Vec<PathBuf>,
     },
+    Restricted,
     Glob {
         cwd: PathBuf,
         search: Search,

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use anyhow::Context as _;
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -17,6 +19,7 @@ use super::sandbox::requirements::SandboxRequirements;
 use super::starter::Starter;
 use crate::kernel::Service;
 use crate::log::SessionId;
+use crate::seams::checkpoints::StoreWorker;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{Confinement, Egress, Enforcement};
 use crate::seams::subprocess::Secrets;
@@ -35,6 +38,8 @@ pub struct Workers {
     requirements: SandboxRequirements,
     pool: Arc<Mutex<Pool>>,
     unconfined: Mutex<Unconfined>,
+    /// The worker that keeps the checkpoints.
+    store: Slot,
     lifetime: Lifetime,
 }
 
@@ -120,6 +125,7 @@ impl Workers {
             requirements,
             pool: Arc::default(),
             unconfined: Mutex::default(),
+            store: Slot::default(),
             lifetime: Lifetime::default(),
         }
     }
@@ -216,6 +222,33 @@ impl Workers {
             ));
         }
         Ok(connection)
+    }
+}
+
+#[async_trait]
+impl StoreWorker for Workers {
+    async fn ask(&self, request: Vec<u8>) -> anyhow::Result<Bytes> {
+        let mut slot = self.store.lock().await;
+        let worker = match slot.clone().filter(|worker| worker.is_open()) {
+            Some(worker) => worker,
+            None => {
+                let setup = WorkerSetup { project: Vec::new(), limits: None, terminal: false };
+                let started = self.starter.start(&setup, Secrets::Withheld, &self.lifetime).await;
+                let (worker, _) =
+                    started.context("cannot start the process that keeps checkpoints")?;
+                slot.insert(worker).clone()
+            }
+        };
+        drop(slot);
+        let mut call = worker.call(&WorkerRequest::Store, request.into())?;
+        match call.reply().await {
+            Ok((WorkerReply::Relayed, answer)) => Ok(answer),
+            Err(error) if error.code != "WORKER_LOST" => Err(error.into()),
+            _ => {
+                call.hang_up();
+                anyhow::bail!("the process that keeps checkpoints was lost")
+            }
+        }
     }
 }
 

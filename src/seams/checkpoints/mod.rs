@@ -1,21 +1,28 @@
 //! Checkpoints: the workspace's files before and after a session's writes, and the way between.
 
+mod records;
 mod timeline;
 
-use std::collections::BTreeMap;
-use std::ops::Deref;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub use self::timeline::{CheckpointSpan, Timeline};
+pub use self::records::{Cause, Checkpoint, CheckpointMissed, Move, Moved, TreeId};
+pub use self::timeline::{OutsideChange, Timeline};
 use super::changes::FileChange;
 use crate::core::agent::Agent;
 use crate::kernel::Service;
-use crate::log::{Record, Seq};
+use crate::log::Message;
 
-/// Nothing here touches the user's git index or refs. Every method is cancel safe.
+/// In `$DSH_HOME`. The sandbox hides it.
+pub const STORE_FOLDER: &str = "checkpoints";
+
+const MOST_NAMED: usize = 20;
+
+/// Every method is cancel safe.
 #[async_trait]
 pub trait Checkpoints: Send + Sync {
     /// What the agent's log says, once a checkpoint that is being taken is in it.
@@ -24,127 +31,53 @@ pub trait Checkpoints: Send + Sync {
     /// Changes no file.
     async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<RestorePlan>;
 
-    /// Makes a planned change, and logs it if it has a cause. If a file that it concerns has
-    /// changed since the plan, that is an `Err` and no file is touched.
-    async fn restore(
-        &self,
-        agent: &Arc<Agent>,
-        change: Move,
-        cause: Option<Cause>,
-    ) -> anyhow::Result<()>;
+    /// Makes a planned change with all of the user's rights, and returns the move for a log. On
+    /// `Err`, as when a file has changed since the plan, every file is as it was.
+    async fn restore(&self, agent: &Arc<Agent>, change: Move) -> anyhow::Result<Move>;
 }
 
 impl Service for dyn Checkpoints {
     const NAME: &str = "checkpoints";
 }
 
-/// A git object's name. It comes from logs and goes on command lines, so it is checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct TreeId(String);
-
-impl TryFrom<String> for TreeId {
-    type Error = anyhow::Error;
-
-    fn try_from(text: String) -> anyhow::Result<Self> {
-        let has_digest_length = matches!(text.len(), 40 | 64);
-        let is_object_name = has_digest_length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        anyhow::ensure!(is_object_name, "`{text:.80}` is not the name of a git object");
-        Ok(Self(text))
-    }
+/// Reaches the worker that keeps the checkpoints, on the machine that the tools run on. That worker
+/// runs no command, and is not confined.
+#[async_trait]
+pub trait StoreWorker: Send + Sync {
+    /// The request is served to its end, even if this is dropped.
+    async fn ask(&self, request: Vec<u8>) -> anyhow::Result<Bytes>;
 }
 
-impl Deref for TreeId {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
+impl Service for dyn StoreWorker {
+    const NAME: &str = "checkpointWorker";
 }
 
-/// The files at one moment. Logged just before a write.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub tree: TreeId,
-    /// The commit that was checked out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub commit: Option<TreeId>,
-    /// The branch that was checked out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub branch: Option<String>,
+/// What that worker runs. Both functions block.
+#[derive(Clone, Copy)]
+pub struct StoreServer {
+    pub answer: fn(&[u8]) -> anyhow::Result<Vec<u8>>,
+    /// Returns once the process can exit without leaving files half changed.
+    pub stop: fn(),
 }
 
-impl Record for Checkpoint {
-    const TYPE: &str = "checkpoint/taken";
-}
-
-/// The difference between two states of the files.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Move {
-    pub from: TreeId,
-    pub to: TreeId,
-}
-
-impl Move {
-    /// The moves that take these back.
-    pub fn undoing(moves: &[Self]) -> Vec<Self> {
-        moves
-            .iter()
-            .rev()
-            .map(|done| Self { from: done.to.clone(), to: done.from.clone() })
-            .collect()
-    }
-
-    /// The way from the end of one session's moves to the end of another's.
-    pub fn between(here: &[Self], there: &[Self]) -> Vec<Self> {
-        let shared = here.iter().zip(there).take_while(|(ours, theirs)| ours == theirs).count();
-        [&Self::undoing(&here[shared..]), &there[shared..]].concat()
-    }
-
-    /// Joins each move to the one that it continues, and leaves out those that change nothing.
-    pub fn joined(moves: Vec<Self>) -> Vec<Self> {
-        let mut joined = Vec::<Self>::new();
-        for Self { from, to } in moves {
-            let from = joined.pop_if(|last| last.to == from).map_or(from, |last| last.from);
-            if from != to {
-                joined.push(Self { from, to });
-            }
-        }
-        joined
-    }
-}
-
-/// dsh changed the files. What happened between one of these and the next was not its doing.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Moved {
-    #[serde(flatten)]
-    pub change: Move,
-    #[serde(flatten)]
-    pub cause: Cause,
-}
-
-impl Record for Moved {
-    const TYPE: &str = "checkpoint/moved";
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "cause", rename_all = "kebab-case")]
-pub enum Cause {
-    /// The calls since the last [`Checkpoint`], the last of which began by that event.
-    Tools {
-        through: Seq,
-    },
-    /// The parent's doing after the fork, which the files still show.
-    Parent,
-    Rewind,
-}
-
-#[derive(Clone)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Goal {
     /// Merged into the files as they are, in this order.
     pub moves: Vec<Move>,
     /// What a thorough change ends in. Without it, that only overwrites the files that clash.
-    pub exactly: Option<TreeId>,
+    pub exactly: Option<Checkpoint>,
+    /// Files and folders to leave as they are, named as a plan names them.
+    pub skip: BTreeSet<String>,
+    /// Files to change although another session may have made them what they are.
+    pub take: BTreeSet<String>,
+    /// Whether repositories change too. By default one does, unless that would only drop commits.
+    pub history: Option<bool>,
+}
+
+impl Goal {
+    pub fn of(moves: Vec<Move>) -> Self {
+        Self { moves, ..Self::default() }
+    }
 }
 
 pub struct RestorePlan {
@@ -154,20 +87,70 @@ pub struct RestorePlan {
     pub thorough: Option<RestoreOutcome>,
     /// The files that the careful one leaves short of the goal.
     pub kept: BTreeMap<String, Kept>,
+    pub repositories: Vec<RepositoryChange>,
+    /// Sentences for the user on what is not covered, or not known.
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone)]
 pub struct RestoreOutcome {
     pub change: Move,
+    /// What git keeps is not among them.
     pub files: Vec<FileChange>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl RestoreOutcome {
+    /// For a model whose chat goes on as if this had not happened.
+    pub fn news_for_model(&self, source: &str) -> Message {
+        let mut names: Vec<_> = self.files.iter().take(MOST_NAMED).map(|it| &*it.path).collect();
+        if self.files.len() > MOST_NAMED {
+            names.push("and more");
+        } else if names.is_empty() {
+            names.push("git's history");
+        }
+        let names = names.join(", ");
+        Message::context(source, format!("The user put files back to an earlier state: {names}."))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepositoryChange {
+    /// That of its git folder.
+    pub path: String,
+    /// What would happen to its refs, HEAD, index and stash, in a few words each.
+    pub effects: Vec<String>,
+    /// Whether the outcomes make this change.
+    pub is_included: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Kept {
     /// Somebody else's edits stay in it.
     Others,
     /// Those are in the way, so the file stays as it is.
     Clash,
-    /// No checkpoint has its content: it is too large, or was ignored.
+    /// Another session was writing at the same time.
+    OtherSession,
+    /// No checkpoint has its content.
     Unsaved,
+    Skipped,
+}
+
+impl Kept {
+    /// Whether the thorough outcome keeps the file too.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Unsaved | Self::Skipped)
+    }
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Others => "your edits stay",
+            Self::Clash => "left whole: your edits clash",
+            Self::OtherSession => "may be another session's",
+            Self::Unsaved => "no checkpoint has a copy",
+            Self::Skipped => "you left it out",
+        }
+    }
 }

@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::seen::{LineChanges, LineRun, SeenFiles};
 pub use self::window::{Excerpt, Rest, Window};
+use super::sandbox::Confinement;
 use super::subprocess::locate;
 use super::tools::{Execution, ToolError};
 use crate::core::agent::{Agent, Step};
-use crate::kernel::{Emit, Event, Serial, Service, Waterfall};
+use crate::kernel::{Emit, Event, Parallel, Serial, Service, Waterfall};
 use crate::support::folder_summary::FolderSummary;
 use crate::support::project;
 
@@ -33,7 +34,7 @@ pub trait Fs: Send + Sync {
     /// Loads a file, which need not exist, in order to change it.
     async fn open(&self, call: &Execution, path: &str) -> Result<Opened, ToolError>;
 
-    /// Fails if the file is no longer as it was opened. Announces [`Observed`].
+    /// Fails if the file is no longer as it was opened. Announces [`Saving`] and [`Observed`].
     async fn save(
         &self,
         call: &Execution,
@@ -62,11 +63,37 @@ pub trait Fs: Send + Sync {
     /// One answer for each path, which is absolute or under `~` and need not exist.
     async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)
     -> Result<Vec<Resolved>, ToolError>;
+
+    /// What the sandbox keeps from a command within the workspace itself.
+    async fn restricted(&self, within: &Confinement) -> Result<Vec<Restricted>, ToolError>;
 }
 
 impl Service for dyn Fs {
     const NAME: &str = "fs";
 }
+
+/// A file or a folder that cannot be written.
+#[derive(Serialize, Deserialize)]
+pub struct Restricted {
+    /// From the workspace.
+    pub path: PathBuf,
+    /// Whether it cannot be read either.
+    pub is_hidden: bool,
+}
+
+/// A file tool is about to change the file. It waits for the listeners.
+#[derive(Serialize)]
+pub struct Saving {
+    pub agent: Arc<Agent>,
+    /// Absolute, or under `~`.
+    pub path: PathBuf,
+}
+
+impl Event for Saving {
+    const NAME: &str = "fs/saving";
+}
+
+impl Parallel for Saving {}
 
 /// Stands for a file's content, so that even a change within one tick of the clock shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ mod editor;
 mod files;
 mod folds;
 pub mod fuzzy;
-pub mod history;
+mod history;
 mod journal;
 mod layout;
 mod mention;

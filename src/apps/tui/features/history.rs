@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
-use crate::apps::tui::composer::history;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::events::{Closing, Submitted, UiStarted};
 use crate::apps::tui::state::screen::Screen;
@@ -13,7 +12,7 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};
-use crate::support::task;
+use crate::support::{prompt_history, task};
 
 #[derive(Clone)]
 pub struct PromptHistory {
@@ -32,7 +31,7 @@ impl Plugin for PromptHistory {
         (ui, launch, notices): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        let this = Self { file: launch.home.join("history.jsonl").into(), notices };
+        let this = Self { file: launch.home.join(prompt_history::FILE).into(), notices };
         ctx.on_serial(this.clone(), Self::load);
         ctx.on_parallel(this.clone(), Self::save_draft);
         ctx.on_serial(this, Self::store);
@@ -43,7 +42,7 @@ impl Plugin for PromptHistory {
 
 impl PromptHistory {
     async fn load(self, started: Arc<UiStarted>) -> Option<()> {
-        let entries = task::spawn_blocking(move || history::load(&self.file)).await.ok()?;
+        let entries = task::spawn_blocking(move || prompt_history::load(&self.file)).await.ok()?;
         started.screen.with(|state| state.draft.history.extend_older(entries));
         None
     }
@@ -51,14 +50,17 @@ impl PromptHistory {
     async fn save_draft(self, closing: Arc<Closing>) -> anyhow::Result<()> {
         let draft = closing.screen.lock().draft.editor.text();
         if !draft.trim().is_empty() {
-            task::spawn_blocking(move || history::append(&self.file, &draft)).await??;
+            let session = closing.screen.agent().session().id().clone();
+            task::spawn_blocking(move || prompt_history::append(&self.file, &draft, &session.0))
+                .await??;
         }
         Ok(())
     }
 
     async fn store(self, submitted: Arc<Submitted>) -> Option<()> {
+        let session = submitted.screen.agent().session().id().clone();
         task::spawn_blocking(move || {
-            if let Err(error) = history::append(&self.file, &submitted.text) {
+            if let Err(error) = prompt_history::append(&self.file, &submitted.text, &session.0) {
                 self.notices
                     .post(format!("cannot save prompts in {}: {error}", self.file.display()));
             }

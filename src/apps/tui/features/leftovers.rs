@@ -39,7 +39,7 @@ async fn offer(screen: Screen, session: SessionId, mode: SandboxMode) -> anyhow:
     let mut ptys = ctx.get::<dyn Terminals>().map(|it| it.all()).unwrap_or_default();
     // A persistent shell is not among them: it starts afresh under the new mode by itself.
     let driven = |owner: &Owner| matches!(owner, Owner::Agent(id) if *id == session);
-    ptys.retain(|pty| driven(&pty.info().owner) && pty.info().mode > mode && pty.is_running());
+    ptys.retain(|pty| driven(&pty.owner()) && pty.info().mode > mode && pty.is_running());
     if *agent.session().id() != session || jobs.is_empty() && ptys.is_empty() {
         return Ok(());
     }

@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::screen::Screen;
 use crate::apps::tui::transcript::Transcript;
-use crate::core::agent::Agent;
+use crate::core::agent::{Agent, HandOver};
 use crate::seams::launch::Launch;
 
 impl Screen {
@@ -16,19 +16,24 @@ impl Screen {
         Ok(())
     }
 
-    /// Closes the agent that was on the screen, or else this one if its log cannot be read.
+    /// Closes the agent that was on the screen, or else this one if its log cannot be read. Jobs and
+    /// terminals go along.
     pub async fn switch_to(&self, agent: Arc<Agent>, launch: &Launch) -> anyhow::Result<()> {
-        let (retired, opened) = match Transcript::of(&agent, launch).await {
-            Err(error) => (agent, Err(error)),
-            Ok(transcript) => {
-                self.with(|state| {
-                    state.transcript.replace_with(transcript);
-                    state.scroll = 0;
-                });
-                (self.replace_agent(agent), Ok(()))
+        let transcript = match Transcript::of(&agent, launch).await {
+            Ok(transcript) => transcript,
+            Err(error) => {
+                agent.close().await;
+                return Err(error);
             }
         };
+        self.with(|state| {
+            state.transcript.replace_with(transcript);
+            state.scroll = 0;
+        });
+        let retired = self.replace_agent(agent.clone());
+        let hand_over = HandOver { from: retired.clone(), to: agent };
+        let handed = self.with_agent(move |agent| agent.ctx().emit(&hand_over)).await;
         retired.close().await;
-        opened
+        handed
     }
 }

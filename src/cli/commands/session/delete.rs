@@ -1,12 +1,12 @@
 //! `dsh session delete`
 
-use super::in_store;
 use crate::cli::commands::Invocation;
-use crate::core::session::Deleted;
 use crate::seams::launch::Exit;
+use crate::seams::retention::Retention;
+use crate::seams::worktrees::Removal;
 use crate::support::text::visible;
 
-/// Delete sessions for good. Their forks stay whole
+/// Delete sessions for good, with all that belongs to them. Their forks stay whole
 #[derive(clap::Args)]
 pub struct Delete {
     /// An id, or the start of one
@@ -16,11 +16,15 @@ pub struct Delete {
 
 impl Delete {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
-        for id in self.ids {
-            let id = in_store(with, move |store| store.delete(&id)).await?;
-            with.ctx.parallel(Deleted { session: id.clone() }).await?;
-            with.print(format!("deleted {}\n", visible(&id.0))).await?;
-        }
+        delete(with, self.ids, Removal::EvenWithWork).await?;
         Ok(Exit::Success)
     }
+}
+
+pub async fn delete(with: &Invocation, ids: Vec<String>, removal: Removal) -> anyhow::Result<()> {
+    let (deleted, outcome) = with.need::<dyn Retention>()?.delete(ids, removal).await;
+    for id in deleted {
+        with.print(format!("deleted {}\n", visible(&id.0))).await?;
+    }
+    outcome
 }

@@ -18,6 +18,9 @@ pub struct ListCommand {
     /// Those of every folder
     #[arg(short, long)]
     all: bool,
+    /// Subagents' sessions too. `--json` always has them
+    #[arg(long)]
+    subagents: bool,
 }
 
 /// A session as `--json` prints it.
@@ -63,10 +66,12 @@ impl ListedSession {
 impl ListCommand {
     pub async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let cwd = (!self.all).then(|| with.launch.cwd.clone());
+        let with_subagents = self.subagents || with.launch.flags.json;
         let sessions: Vec<_> = in_store(with, move |store| {
             Ok(store
                 .list(cwd.as_deref())?
                 .into_iter()
+                .filter(|it| with_subagents || !it.header.is_subagent())
                 .map(|it| ListedSession::new(store, it))
                 .collect())
         })

@@ -5,7 +5,9 @@ mod export;
 mod fork;
 mod import;
 mod list;
+mod prune;
 mod replay;
+mod rewind;
 mod search;
 mod show;
 mod verify;
@@ -17,7 +19,7 @@ use crate::core::session::SessionStore;
 use crate::seams::launch::Exit;
 use crate::support::task;
 
-/// List, search, show, export, fork, replay, import and delete sessions
+/// List, search, show, export, fork, replay, rewind, import and delete sessions
 #[derive(clap::Args)]
 pub struct SessionCommand {
     #[command(subcommand)]
@@ -35,7 +37,9 @@ enum SessionVerb {
     Import(import::Import),
     Verify(verify::Verify),
     Replay(replay::ReplayCommand),
+    Rewind(rewind::Rewind),
     Delete(delete::Delete),
+    Prune(prune::Prune),
 }
 
 #[async_trait]
@@ -52,7 +56,9 @@ impl Command for SessionCommand {
             SessionVerb::Import(verb) => verb.run(with).await,
             SessionVerb::Verify(verb) => verb.run(with).await,
             SessionVerb::Replay(verb) => verb.run(with).await,
+            SessionVerb::Rewind(verb) => verb.run(with).await,
             SessionVerb::Delete(verb) => verb.run(with).await,
+            SessionVerb::Prune(verb) => verb.run(with).await,
         }
     }
 }

@@ -53,7 +53,7 @@ impl TerminalTools {
     /// The only way to a terminal from here, so no tool reaches the user's or another agent's.
     fn owned(&self, call: &Execution) -> Vec<Arc<dyn Pty>> {
         let owner = Owner::Agent(call.agent().session().id().clone());
-        self.terminals.all().into_iter().filter(|pty| pty.info().owner == owner).collect()
+        self.terminals.all().into_iter().filter(|pty| pty.owner() == owner).collect()
     }
 
     fn find(

@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use crate::seams::checkpoints::STORE_FOLDER;
 use crate::support::path::expand;
 
 pub const SECRETS: &[&str] = &[
@@ -59,7 +60,7 @@ pub const MIXED: &[(&str, &[&str])] = &[
 ];
 
 /// The secrets of dsh itself, relative to `$DSH_HOME`.
-pub const OWN_SECRETS: &[&str] = &[".credentials.yaml", ".env", "hosts"];
+pub const OWN_SECRETS: &[&str] = &[".credentials.yaml", ".env", "hosts", STORE_FOLDER];
 
 /// In the workspace: what an agent loads, and runs outside any sandbox.
 pub const AGENT_CONFIG: &[&str] = &[".dsh", ".agents", ".claude", ".codex", ".mcp.json"];

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::plan_builder::SandboxPlanBuilder;
 use crate::plugins::world::protocol::{WorkerSetup, expand};
+use crate::seams::fs::Restricted;
+pub use crate::support::path::{real, trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PathRights {
@@ -86,6 +88,15 @@ impl SandboxPlan {
         self.project.iter().any(|folder| path.starts_with(folder))
     }
 
+    pub fn restricted_in_workspace(&self) -> Vec<Restricted> {
+        let restricted = |(path, rights): (&PathBuf, &PathRights)| {
+            let path = path.strip_prefix(self.project.first()?).ok()?.to_owned();
+            let is_hidden = rights.is_hidden();
+            (is_hidden || *rights == PathRights::Guarded).then_some(Restricted { path, is_hidden })
+        };
+        self.rules.iter().filter_map(restricted).collect()
+    }
+
     pub fn remove_forbidden(&self) {
         for path in &self.forbidden {
             // This nearly always fails, because the file is missing as it should be.
@@ -97,37 +108,4 @@ impl SandboxPlan {
 /// Whether a folder on the way is closed, so that there is no telling if it exists.
 pub fn is_barred(path: &Path) -> bool {
     path.try_exists().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-}
-
-pub fn real(path: &Path) -> PathBuf {
-    trace(path).0
-}
-
-/// Where an absolute path leads, whether or not that exists, and the links on the way.
-pub fn trace(path: &Path) -> (PathBuf, Vec<PathBuf>) {
-    /// The kernel follows this many links in one path.
-    const MOST_LINKS: usize = 40;
-
-    fn walk(path: &Path, at: &mut PathBuf, links: &mut Vec<PathBuf>) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => {
-                    at.pop();
-                }
-                part => at.push(part),
-            }
-            if links.len() < MOST_LINKS
-                && let Ok(target) = fs::read_link(&at)
-            {
-                links.push(at.clone());
-                at.pop();
-                walk(&target, at, links);
-            }
-        }
-    }
-    let mut at = PathBuf::from("/");
-    let mut links = Vec::new();
-    walk(path, &mut at, &mut links);
-    (at, links)
 }

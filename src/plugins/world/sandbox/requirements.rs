@@ -16,6 +16,7 @@ use crate::kernel::{Context, Live, Plugin, Service};
 use crate::plugins::world::protocol::{Backend, DetachedProcess, Reads, WorkerLimits, WorkerSetup};
 use crate::plugins::world::starter::Starter;
 use crate::plugins::world::workers::Workers;
+use crate::seams::checkpoints::StoreWorker;
 use crate::seams::launch::{CleanExit, Launch, Notices};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::proxy::Proxies;
@@ -82,7 +83,7 @@ impl Default for Config {
 impl Plugin for SandboxLocal {
     const NAME: &str = "sandbox-local";
     const ABOUT: &str = "Confines commands and file tools with bubblewrap, Landlock or Seatbelt";
-    const PROVIDES: &[&str] = &[<dyn Sandbox>::NAME, Workers::NAME];
+    const PROVIDES: &[&str] = &[<dyn Sandbox>::NAME, <dyn StoreWorker>::NAME, Workers::NAME];
     type Inject = (Arc<dyn Starter>, Arc<dyn SandboxPolicy>, Arc<dyn Egress>, Arc<Launch>);
     type Config = Config;
 
@@ -94,6 +95,7 @@ impl Plugin for SandboxLocal {
             Arc::new(Workers::new(starter, egress, Proxies::new(&launch.env), requirements));
         ctx.provide(workers.clone())?;
         ctx.provide::<dyn Sandbox>(workers.clone())?;
+        ctx.provide::<dyn StoreWorker>(workers.clone())?;
         ctx.on_parallel((workers.clone(), policy), start_early);
         end_on_unload(ctx, workers);
         Ok(())

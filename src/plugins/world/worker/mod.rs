@@ -36,6 +36,7 @@ use super::protocol::{
 };
 pub use super::sandbox::places::SECRETS;
 use super::sandbox::{self, ConfigMonitor, Confined};
+use crate::seams::checkpoints::StoreServer;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Spec;
 use crate::support::task;
@@ -48,11 +49,12 @@ const MAX_UNREAD_PIPED: usize = 128 << 20;
 
 /// Never returns in a process that was started as a worker. It must be called while there is only
 /// one thread, since Landlock confines only its caller and what that starts.
-pub fn serve_if_asked() {
+pub fn serve_if_asked(store: StoreServer) {
     let mut args = env::args_os().skip(1);
     if args.next().is_some_and(|flag| flag == WORKER_FLAG) {
         let setup = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes());
-        let Err(error) = setup.map_err(Into::into).and_then(|setup| run(&setup, args.next()));
+        let Err(error) =
+            setup.map_err(Into::into).and_then(|setup| run(&setup, args.next(), store));
         eprintln!("dsh {WORKER_FLAG}: {error:#}");
         std::process::exit(1);
     }
@@ -61,6 +63,7 @@ pub fn serve_if_asked() {
 fn run(
     setup: &WorkerSetup,
     handover: Option<OsString>,
+    store: StoreServer,
 ) -> anyhow::Result<std::convert::Infallible> {
     // Leaves the user's terminal and its signals. This fails only if there is nothing to leave.
     let _ = rustix::process::setsid();
@@ -76,9 +79,10 @@ fn run(
     let port = proxy.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     let confined = entering.finish(pty.as_ref().and_then(Pty::path), port);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(input, output, confined, pty, proxy))?;
+    runtime.block_on(serve(input, output, confined, pty, proxy, store))?;
     // Dropping the runtime would also wait for searches that nobody wants any more.
     files::stop_writing();
+    (store.stop)();
     std::process::exit(0)
 }
 
@@ -100,6 +104,7 @@ async fn serve(
     confined: Confined,
     pty: Option<Pty>,
     proxy: Option<TcpListener>,
+    store: StoreServer,
 ) -> anyhow::Result<()> {
     let mut input = BufReader::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
     let output = pipe::Sender::from_owned_fd_unchecked(output)?;
@@ -125,6 +130,7 @@ async fn serve(
         finished: finished.clone(),
         is_released: false,
         confined,
+        store,
         tunnels: proxy.map(Tunnels::new).transpose()?,
         pty,
         controls,
@@ -161,6 +167,7 @@ struct Worker {
     /// Whether what is detached runs on when the worker ends.
     is_released: bool,
     confined: Confined,
+    store: StoreServer,
     tunnels: Option<Arc<Tunnels>>,
     pty: Option<Pty>,
     controls: Option<Controls>,
@@ -204,6 +211,17 @@ impl Worker {
                     match catch_unwind(AssertUnwindSafe(perform)).unwrap_or_else(crashed) {
                         Ok((reply, data)) => call.reply(&reply, data),
                         Err(fault) => call.fail(fault),
+                    }
+                });
+            }
+            (WorkerRequest::Store, _) => {
+                let (call, _) = self.begin(id);
+                let answer = self.store.answer;
+                task::spawn_blocking(move || {
+                    let crashed = |_| Err(anyhow::anyhow!("it crashed; please report this"));
+                    match catch_unwind(AssertUnwindSafe(|| answer(&data))).unwrap_or_else(crashed) {
+                        Ok(answer) => call.reply(&WorkerReply::Relayed, answer.into()),
+                        Err(error) => call.fail(FaultCode::Io.fault(format!("{error:#}"))),
                     }
                 });
             }

@@ -7,7 +7,7 @@ use crate::apps::tui::transcript::Tone;
 use crate::core::agent::Queue;
 use crate::kernel::Plugin;
 use crate::log::{Message, Seq};
-use crate::seams::checkpoints::{Move, Timeline};
+use crate::seams::checkpoints::{Move, Moved, Timeline};
 use crate::seams::fork::open_fork;
 
 const FILES_STAY: &str = "The user went back to this point of the conversation and left the files \
@@ -20,7 +20,7 @@ impl Branches {
         let Some(point) = self.choose_point(&screen, &agent, wanted).await? else { return Ok(()) };
         let forking = async {
             let timeline = self.timeline(&agent).await;
-            self.go_back(&screen, &point, &timeline).await?;
+            self.go_back(&screen, &point, &timeline, None).await?;
             let stay = self.leave_files(&screen, &point, &timeline).await?;
             let told = format!("Forked from {}.{stay} /branches goes back.", point.place());
             screen.tell(Tone::Info, told);
@@ -29,17 +29,19 @@ impl Branches {
         screen.run_to_completion("Forking", forking).await
     }
 
-    /// Puts a fork on the screen, with the prompt that it leaves out in the draft.
+    /// Puts a fork on the screen, with the prompt that it leaves out in the draft. `rewind` is what
+    /// has just been done to the files for it.
     pub(super) async fn go_back(
         &self,
         screen: &Screen,
         point: &Point,
         timeline: &Timeline,
+        rewind: Option<Moved>,
     ) -> anyhow::Result<()> {
         screen.ensure_idle()?;
         let parent = screen.agent();
-        // The files stay for now, so the fork has to know whose doing they are.
-        let since = timeline.left_out(point.seq).collect();
+        // The fork has to know of every change to the files since its point.
+        let since = timeline.left_out(point.seq).chain(rewind).collect();
         let fork = open_fork(&*self.agents, &parent, point.seq, parent.local_cwd(), since).await?;
         screen.switch_to(fork, &self.launch).await?;
         screen.with(|state| {
@@ -57,17 +59,12 @@ impl Branches {
         point: &Point,
         timeline: &Timeline,
     ) -> anyhow::Result<&'static str> {
-        if Move::joined(timeline.moves_from(point.seq)).is_empty() {
+        if timeline.moves_from(point.seq).iter().all(Move::is_empty) {
             return Ok("");
         }
-        tell_model(screen, FILES_STAY.to_owned()).await?;
+        // It goes with the next prompt.
+        let news = Message::context(Branches::NAME, FILES_STAY);
+        screen.with_agent(|agent| agent.send(Queue::NextStep, news)).await?;
         Ok(" The files keep their later changes.")
     }
-}
-
-/// It goes with the next prompt.
-pub async fn tell_model(screen: &Screen, text: String) -> anyhow::Result<()> {
-    screen
-        .with_agent(|agent| agent.send(Queue::NextStep, Message::context(Branches::NAME, text)))
-        .await
 }

@@ -1,5 +1,6 @@
 //! Trying again: rewinding, forking, moving between the branches, and racing several at once.
 
+mod confirm;
 mod fork;
 mod points;
 mod preview;
@@ -85,8 +86,7 @@ impl Branches {
 
     async fn timeline(&self, agent: &Arc<Agent>) -> Timeline {
         let read = async { self.checkpoints()?.timeline(agent).await };
-        let lost = |error| Timeline { lost: Some(format!("{error:#}")), ..Timeline::default() };
-        read.await.unwrap_or_else(lost)
+        read.await.unwrap_or_else(|error| Timeline::unavailable(format!("{error:#}")))
     }
 }
 

@@ -8,10 +8,8 @@ use crate::apps::tui::render::diff::{self, name};
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
-use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::seams::changes::{ChangeKind, FileChange};
-use crate::seams::checkpoints::{Goal, Kept, RestoreOutcome, RestorePlan};
-use crate::support::words::counted;
+use crate::seams::checkpoints::{Goal, Kept, RepositoryChange, RestorePlan};
 
 pub const FILES: [&str; 2] = ["file", "files"];
 const MOST_NAMES: usize = 200;
@@ -26,26 +24,7 @@ pub type Diffs = Vec<(String, String)>;
 pub struct Preview {
     /// `None` if there is nothing to do to the files, or no way to.
     pub plan: Option<RestorePlan>,
-    rows: Lines,
-}
-
-impl Preview {
-    pub fn picker<T>(&mut self, title: &str, items: Vec<Item<T>>) -> Picker<T> {
-        let rows = std::mem::take(&mut self.rows);
-        let intro = move |canvas: &Canvas| rows.iter().map(|it| canvas.clip(it.clone())).collect();
-        Picker::new(title, items).intro(intro).closing("cancel")
-    }
-
-    /// What to call the files that only the thorough outcome changes.
-    pub fn contested(&self) -> Option<String> {
-        let plan = self.plan.as_ref().filter(|plan| plan.thorough.is_some())?;
-        let count = plan.kept.values().filter(|why| **why != Kept::Unsaved).count();
-        Some(format!("loses the edits kept in {}", counted(count, FILES)))
-    }
-
-    pub fn changes_files(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| !plan.careful.files.is_empty())
-    }
+    pub rows: Lines,
 }
 
 impl Branches {
@@ -53,7 +32,7 @@ impl Branches {
     pub(super) async fn preview(
         &self,
         screen: &Screen,
-        goal: Goal,
+        goal: &Goal,
         mut caveats: Vec<String>,
     ) -> anyhow::Result<Option<Preview>> {
         let making = async {
@@ -67,16 +46,30 @@ impl Branches {
                 caveats.push(format!("The files cannot be changed: {error:#}."));
                 None
             });
-            let files = plan.as_ref().map(|it| it.careful.files.clone()).unwrap_or_default();
-            let kept = plan.as_ref().map(|it| it.kept.clone()).unwrap_or_default();
+            let mut files = Vec::new();
+            let mut kept = std::collections::BTreeMap::new();
+            let mut repositories = Vec::new();
+            let mut remarks = Vec::new();
+            if let Some(plan) = &plan {
+                files.clone_from(&plan.careful.files);
+                kept = plan.kept.clone();
+                repositories.clone_from(&plan.repositories);
+                remarks.clone_from(&plan.caveats);
+            }
+            let changes_nothing = plan.as_ref().is_none_or(|plan| plan.careful.change.is_empty());
             let diffs = fetch(&files).await;
             let view = move |canvas: &Canvas| {
                 let canvas = &canvas.readable().narrowed(MARGIN);
                 let warn = |text: &String| canvas.paragraph(Line::default(), "warning", text);
                 let mut rows: Lines = caveats.iter().flat_map(warn).collect();
-                if files.is_empty() && rows.is_empty() {
-                    rows.push(canvas.styled("muted", "No file would change."));
+                if changes_nothing && rows.is_empty() {
+                    let covered = if remarks.is_empty() { "" } else { " in the checkpoints" };
+                    rows.push(canvas.styled("muted", format!("No file{covered} would change.")));
                 }
+                rows.extend(
+                    remarks.iter().flat_map(|it| canvas.paragraph(Line::default(), "muted", it)),
+                );
+                rows.extend(repositories.iter().flat_map(|it| repository_rows(it, canvas)));
                 // What is kept comes first: that is what one would not expect.
                 rows.extend(capped(
                     kept.iter().map(|(path, why)| kept_row(path, *why, canvas)),
@@ -89,26 +82,6 @@ impl Branches {
         };
         screen.wait("Comparing the files", making).await.transpose()
     }
-}
-
-/// The choices for taking a branch's chat: with its files, without them, and with them even where
-/// that overwrites the user's edits.
-pub fn outcomes(preview: &Preview, with: &str, without: &str) -> Vec<Item<Option<RestoreOutcome>>> {
-    let mut items = Vec::new();
-    if let Some(plan) = &preview.plan
-        && preview.changes_files()
-    {
-        items.push(Item::new(Some(plan.careful.clone()), with));
-    }
-    items.push(Item::new(None, without));
-    if let Some(plan) = &preview.plan
-        && let Some(thorough) = &plan.thorough
-        && let Some(cost) = preview.contested()
-    {
-        let label = format!("{with}, overwriting");
-        items.push(Item::new(Some(thorough.clone()), &label).detail(&cost));
-    }
-    items
 }
 
 pub async fn fetch(files: &[FileChange]) -> Diffs {
@@ -138,15 +111,13 @@ fn capped(rows: impl ExactSizeIterator<Item = Line<'static>>, canvas: &Canvas) -
 }
 
 fn file_row(file: &FileChange, canvas: &Canvas) -> Line<'static> {
-    let (word, scope, path) = match &file.kind {
-        ChangeKind::Added => ("create", "diff.added", name(&file.path)),
-        ChangeKind::Modified => ("change", "muted", name(&file.path)),
-        ChangeKind::Deleted => ("delete", "diff.removed", name(&file.path)),
-        ChangeKind::Renamed { from } => {
-            ("rename", "muted", name(&format!("{from} -> {}", file.path)))
-        }
+    let scope = match file.kind {
+        ChangeKind::Added => "diff.added",
+        ChangeKind::Deleted => "diff.removed",
+        ChangeKind::Modified | ChangeKind::Renamed { .. } => "muted",
     };
-    let left = concat([canvas.styled(scope, format!("{word:<8}")), path.into()]);
+    let (word, path) = file.action();
+    let left = concat([canvas.styled(scope, format!("{word:<8}")), name(&path).into()]);
     canvas.spread(
         left,
         file.lines.map(|it| diff::counts(it.added, it.removed, canvas.theme)).unwrap_or_default(),
@@ -154,11 +125,22 @@ fn file_row(file: &FileChange, canvas: &Canvas) -> Line<'static> {
 }
 
 fn kept_row(path: &str, why: Kept, canvas: &Canvas) -> Line<'static> {
-    let (scope, why) = match why {
-        Kept::Others => ("muted", "your edits stay"),
-        Kept::Clash => ("warning", "left whole: your edits clash"),
-        Kept::Unsaved => ("warning", "too large, or was ignored"),
-    };
+    let scope = if matches!(why, Kept::Others | Kept::Skipped) { "muted" } else { "warning" };
     let left = concat([canvas.styled(scope, "keep    "), name(path).into()]);
-    canvas.spread(left, canvas.styled(scope, why))
+    canvas.spread(left, canvas.styled(scope, why.reason()))
+}
+
+fn repository_rows(repository: &RepositoryChange, canvas: &Canvas) -> Lines {
+    let RepositoryChange { path, effects, is_included } = repository;
+    let effects = effects.join(", ");
+    if *is_included {
+        canvas.paragraph(
+            canvas.styled("accent", "git     "),
+            "ui.item",
+            &format!("{path}: {effects}"),
+        )
+    } else {
+        let text = format!("{path} stays as it is. If it went back too: {effects}");
+        canvas.paragraph(canvas.styled("warning", "keep    "), "ui.item", &text)
+    }
 }

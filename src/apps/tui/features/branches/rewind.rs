@@ -2,17 +2,17 @@
 //! and putting the files back is itself a change that can be rewound.
 
 use super::Branches;
-use super::fork::tell_model;
+use super::confirm::{PreviewQuestion, careful, thorough};
 use super::points::{Point, PointKind, PointPurpose};
-use super::preview::{FILES, Preview};
+use super::preview::FILES;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::Item;
+use crate::core::agent::{Agent, Queue};
+use crate::kernel::Plugin;
 use crate::log::Seq;
-use crate::seams::checkpoints::{Cause, Goal, Move, RestoreOutcome, Timeline};
+use crate::seams::checkpoints::{Cause, Moved, RestoreOutcome, RestorePlan, Timeline};
 use crate::support::words::counted;
-
-const MOST_NAMED: usize = 20;
 
 struct RewindChoice {
     chat: bool,
@@ -26,27 +26,19 @@ impl Branches {
         let Some(point) = self.choose_point(&screen, &agent, wanted).await? else { return Ok(()) };
         let reading = screen.wait("Comparing the files", self.timeline(&agent));
         let Some(timeline) = reading.await else { return Ok(()) };
-        let goal = Goal {
-            moves: Move::undoing(&timeline.moves_from(point.seq)),
-            exactly: timeline.state_at(point.seq).map(|state| state.tree.clone()),
-        };
-        let previewing = self.preview(&screen, goal, caveats(&timeline, &point));
-        let Some(mut preview) = previewing.await? else { return Ok(()) };
-        let items = choices(&preview, &point);
-        if items.is_empty() {
-            screen.tell(Tone::Info, "The files are as they were before that rewind.");
-            return Ok(());
-        }
-        let picker = preview.picker(&format!("Rewind to {}", point.place()), items);
-        let Some(picked) = screen.ask(picker).await else { return Ok(()) };
+        let title = format!("Rewind to {}", point.place());
+        let question =
+            PreviewQuestion { title: &title, note: "", choices: &|plan| choices(plan, &point) };
+        let goal = timeline.undoing_from(point.seq);
+        let asking =
+            self.ask_with_preview(&screen, goal, timeline.caveats_from(point.seq), question);
+        let Some(choice) = asking.await? else { return Ok(()) };
         screen
-            .run_to_completion(
-                "Rewinding",
-                self.carry_out(&screen, &point, &timeline, picked.value),
-            )
+            .run_to_completion("Rewinding", self.carry_out(&screen, &point, &timeline, choice))
             .await
     }
 
+    /// The files go first, so that a rewind which is refused leaves the chat as it was too.
     async fn carry_out(
         &self,
         screen: &Screen,
@@ -55,59 +47,63 @@ impl Branches {
         RewindChoice { chat, files }: RewindChoice,
     ) -> anyhow::Result<()> {
         screen.ensure_idle()?;
-        if chat {
-            self.go_back(screen, point, timeline).await?;
-        }
         let place = point.place();
-        let Some(RestoreOutcome { change, files }) = files else {
-            let stay = self.leave_files(screen, point, timeline).await?;
-            let told = format!("Rewound the chat to {place}.{stay} /branches goes back.");
-            screen.tell(Tone::Info, told);
+        let Some(outcome) = files else {
+            if chat {
+                self.go_back(screen, point, timeline, None).await?;
+                let stay = self.leave_files(screen, point, timeline).await?;
+                screen.tell(
+                    Tone::Info,
+                    format!("Rewound the chat to {place}.{stay} /branches goes back."),
+                );
+            }
             return Ok(());
         };
-        self.checkpoints()?.restore(&screen.agent(), change, Some(Cause::Rewind)).await?;
-        let count = counted(files.len(), FILES);
+        let change = self.checkpoints()?.restore(&screen.agent(), outcome.change.clone()).await?;
+        let rewind = Moved { change, cause: Cause::Rewind };
+        let count = counted(outcome.files.len(), FILES);
         if chat {
-            let told = format!("Rewound the chat and {count} to {place}. /branches goes back.");
-            screen.tell(Tone::Info, told);
-            return Ok(());
+            match self.go_back(screen, point, timeline, Some(rewind.clone())).await {
+                Ok(()) => {
+                    screen.tell(
+                        Tone::Info,
+                        format!("Rewound the chat and {count} to {place}. /branches goes back."),
+                    );
+                    return Ok(());
+                }
+                Err(error) => screen.tell(Tone::Error, format!("The chat stays: {error:#}")),
+            }
         }
+        let news = outcome.news_for_model(Self::NAME);
+        let log = move |agent: &Agent| {
+            agent.session().append(&rewind);
+            agent.send(Queue::NextStep, news);
+        };
+        screen.with_agent(log).await?;
         screen.tell(Tone::Info, format!("Rewound {count} to {place}. /rewind undoes that."));
-        let names: Vec<_> = files.iter().take(MOST_NAMED).map(|file| &*file.path).collect();
-        let rest = if files.len() > names.len() { ", and more" } else { "" };
-        let names = names.join(", ");
-        tell_model(screen, format!("The user put files back to an earlier state: {names}{rest}."))
-            .await
+        Ok(())
     }
 }
 
-pub fn caveats(timeline: &Timeline, point: &Point) -> Vec<String> {
-    let unended = timeline.from(point.seq).iter().any(|span| span.end.is_none());
-    let caveats = [
-        timeline.lost.as_ref().map(|why| format!("Checkpoints are not being taken: {why}.")),
-        (timeline.is_within_span(point.seq))
-            .then(|| "This turn has one checkpoint, so the files go back to its start.".to_owned()),
-        unended
-            .then(|| "A step has no closing checkpoint, so its edits count as yours.".to_owned()),
-    ];
-    caveats.into_iter().flatten().collect()
-}
-
-fn choices(preview: &Preview, point: &Point) -> Vec<Item<RewindChoice>> {
-    let (plan, has_chat) = (preview.plan.as_ref(), point.kind != PointKind::Rewind);
-    let careful = plan.map(|plan| &plan.careful).filter(|_| preview.changes_files());
-    let thorough = plan.and_then(|plan| plan.thorough.as_ref());
-    let contested = preview.contested().unwrap_or_default();
-    let with_files = |chat: bool, files: Option<&RestoreOutcome>, label: &str, detail: &str| {
-        let files = Some(files.filter(|_| has_chat || !chat)?.clone());
-        Some(Item::new(RewindChoice { chat, files }, label).detail(detail))
+fn choices(plan: Option<&RestorePlan>, point: &Point) -> Vec<Item<RewindChoice>> {
+    let has_chat = point.kind != PointKind::Rewind;
+    let item = |chat, files: Option<&RestoreOutcome>, label| {
+        Item::new(RewindChoice { chat, files: files.cloned() }, label)
     };
-    let choices = [
-        with_files(true, careful, "Chat and files", ""),
-        has_chat.then(|| Item::new(RewindChoice { chat: true, files: None }, "Chat only")),
-        with_files(false, careful, "Files only", ""),
-        with_files(true, thorough, "Chat and files, exactly", &contested),
-        with_files(false, thorough, "Files only, exactly", &contested),
-    ];
-    choices.into_iter().flatten().collect()
+    let mut items = Vec::new();
+    if has_chat {
+        items.extend(careful(plan).map(|files| item(true, Some(files), "Chat and files")));
+        items.push(item(true, None, "Chat only"));
+    }
+    items.extend(careful(plan).map(|files| item(false, Some(files), "Files only")));
+    if let Some((files, cost)) = thorough(plan) {
+        if has_chat {
+            items.push(item(true, Some(files), "Chat and files, exactly").detail(&cost));
+        }
+        items.push(item(false, Some(files), "Files only, exactly").detail(&cost));
+    }
+    if items.is_empty() {
+        items.push(item(false, None, "Leave them as they are"));
+    }
+    items
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Branches;
-use super::preview::{FILES, outcomes};
+use super::confirm::{PreviewQuestion, outcomes};
+use super::preview::FILES;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::session_preview::SessionPreview;
 use crate::apps::tui::transcript::Tone;
@@ -65,17 +66,19 @@ impl Branches {
             return Ok(());
         };
         let (ours, theirs) = (ours.moves_from(0), theirs?.moves_from(0));
-        let goal = Goal { moves: Move::joined(Move::between(&ours, &theirs)), exactly: None };
+        let goal = Goal::of(Move::between(&ours, &theirs));
         let mut files = None;
-        if !goal.moves.is_empty() {
-            let Some(mut preview) = self.preview(screen, goal, Vec::new()).await? else {
+        if !goal.moves.iter().all(Move::is_empty) {
+            let question = PreviewQuestion {
+                title: "Go to that branch",
+                note: "",
+                choices: &|plan| outcomes(plan, "Chat and files", "Chat only"),
+            };
+            let Some(chosen) = self.ask_with_preview(screen, goal, Vec::new(), question).await?
+            else {
                 return Ok(());
             };
-            let items = outcomes(&preview, "Chat and files", "Chat only");
-            let Some(picked) = screen.ask(preview.picker("Go to that branch", items)).await else {
-                return Ok(());
-            };
-            files = picked.value;
+            files = chosen;
         }
         // One that ran in a race's worktree goes on here.
         let start = if to.cwd == agent.local_cwd() {
@@ -100,7 +103,7 @@ impl Branches {
         let restoring = async {
             screen.ensure_idle()?;
             if let Some(files) = &files {
-                self.checkpoints()?.restore(&screen.agent(), files.change.clone(), None).await?;
+                self.checkpoints()?.restore(&screen.agent(), files.change.clone()).await?;
             }
             anyhow::Ok(())
         };

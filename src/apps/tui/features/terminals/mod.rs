@@ -108,7 +108,7 @@ impl TerminalPanes {
     /// The user's own, and those of the agent on the screen.
     fn listed(&self, state: &State) -> Vec<Arc<dyn Pty>> {
         let mut all = self.terminals.all();
-        all.retain(|pty| pty.info().owner == Owner::User || pty.info().owner.is(&state.agent));
+        all.retain(|pty| pty.owner() == Owner::User || pty.owner().is(&state.agent));
         all
     }
 
@@ -139,10 +139,10 @@ impl TerminalPanes {
     async fn open(self: Arc<Self>, screen: Screen, name: String) -> anyhow::Result<()> {
         screen.with(|state| {
             let mut own = self.terminals.all();
-            own.retain(|pty| pty.info().owner == Owner::User);
+            own.retain(|pty| pty.owner() == Owner::User);
             let found = match name.as_str() {
                 "" => (self.asking(state).map(|(pty, _)| pty))
-                    .or_else(|| self.in_front(state).filter(|pty| pty.info().owner == Owner::User))
+                    .or_else(|| self.in_front(state).filter(|pty| pty.owner() == Owner::User))
                     .or_else(|| own.pop()),
                 name => own.into_iter().find(|pty| pty.info().name == name),
             };
@@ -216,7 +216,7 @@ impl TerminalPanes {
 /// Answers with an index, which is past the end for a new terminal.
 fn picker(listed: Vec<Arc<dyn Pty>>) -> Picker<usize> {
     let item = |(index, pty): (usize, &Arc<dyn Pty>)| {
-        let mode = (pty.info().owner != Owner::User).then(|| pty.info().mode.to_string());
+        let mode = (pty.owner() != Owner::User).then(|| pty.info().mode.to_string());
         let status = pty.status().borrow().to_string();
         Item::new(index, &title(&**pty)).detail(&mode.unwrap_or_default()).aside(&status)
     };

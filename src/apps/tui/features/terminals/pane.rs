@@ -33,7 +33,7 @@ pub struct TerminalPane {
 pub fn title(pty: &dyn Pty) -> String {
     let info = pty.info();
     let name = one_line(&info.name[..info.name.floor_char_boundary(32)]);
-    let whose = if info.owner == Owner::User { "" } else { "Agent: " };
+    let whose = if pty.owner() == Owner::User { "" } else { "Agent: " };
     let note = match info.mode {
         _ if !pty.is_running() => " (ended)",
         SandboxMode::DangerFullAccess => " (not sandboxed)",
@@ -131,7 +131,7 @@ impl Pane for TerminalPane {
     /// An agent's terminal can end in the middle of a password, whose rest must not reach the chat.
     fn is_over(&self) -> bool {
         // A shell that exits with an error stays too, with its last words.
-        self.pty.info().owner == Owner::User
+        self.pty.owner() == Owner::User
             && matches!(
                 *self.pty.status().borrow(),
                 TerminalStatus::Exited(Exit::Code(0)) | TerminalStatus::Failed(_)

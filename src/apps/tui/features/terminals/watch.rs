@@ -52,9 +52,8 @@ pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyho
     let this = feature.clone();
     ui.show(ctx, "terminals", WidgetSlot::StatusRight(14), move |state, canvas| {
         let listed = this.listed(state).into_iter();
-        let count = listed
-            .filter(|it| it.is_running() && matches!(it.info().owner, Owner::Agent(_)))
-            .count();
+        let count =
+            listed.filter(|it| it.is_running() && matches!(it.owner(), Owner::Agent(_))).count();
         let words = counted(count, ["agent terminal", "agent terminals"]);
         (count > 0).then(|| canvas.styled("accent", words))
     })
@@ -64,14 +63,14 @@ impl TerminalPanes {
     /// One of the agent's terminals that seems to wait for a password, and its prompt.
     pub(super) fn asking(&self, state: &State) -> Option<(Arc<dyn Pty>, String)> {
         let listed = self.listed(state).into_iter();
-        let agents = listed.filter(|pty| pty.info().owner != Owner::User && pty.is_running());
+        let agents = listed.filter(|pty| pty.owner() != Owner::User && pty.is_running());
         agents.map(|pty| (pty.clone(), pty.prompt())).find(|(_, prompt)| is_for_secret(prompt))
     }
 
     /// The user's own terminals go when their shells do.
     fn clear_away(&self, state: &mut State) {
         let all = self.terminals.all().into_iter();
-        for pty in all.filter(|pty| pty.info().owner == Owner::User && !pty.is_running()) {
+        for pty in all.filter(|pty| pty.owner() == Owner::User && !pty.is_running()) {
             if let TerminalStatus::Failed(reason) = &*pty.status().borrow() {
                 state.tell(Tone::Error, format!("{}: {reason}", pty.info().name));
             }

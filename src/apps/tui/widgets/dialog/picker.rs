@@ -64,6 +64,11 @@ impl<T> Item<T> {
         Self { value, lead, label, detail, aside, keywords, marked }
     }
 
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Item<U> {
+        let Self { value, lead, label, detail, aside, keywords, marked } = self;
+        Item { value: change(value), lead, label, detail, aside, keywords, marked }
+    }
+
     /// `lead` must be clean.
     pub fn lead(self, lead: &str) -> Self {
         Self { lead: lead.to_owned(), ..self }
@@ -238,6 +243,7 @@ impl<T> Picker<T> {
             items.extract_if(.., |item| self.several && item.marked).map(|it| it.value);
         let (value, rest) = (ticked.next(), ticked.collect());
         Reaction::Answer(Picked {
+            is_ticked: value.is_some(),
             value: value.unwrap_or_else(|| items.swap_remove(index).value),
             rest,
             query,
@@ -247,6 +253,8 @@ impl<T> Picker<T> {
 
 pub struct Picked<T> {
     pub value: T,
+    /// With nothing ticked, `value` is the one that the pointer was on.
+    pub is_ticked: bool,
     /// The other ticked values, where several can be chosen.
     pub rest: Vec<T>,
     pub query: String,

@@ -14,9 +14,8 @@ use tokio::sync::watch;
 
 use self::pane::RacePane;
 use self::variants::VariantDialogs;
+use super::confirm::{PreviewQuestion, outcomes};
 use super::points::{Point, PointKind, PointPurpose};
-use super::preview::outcomes;
-use super::rewind::caveats;
 use super::{BranchServices, Branches};
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::contents::State;
@@ -31,6 +30,7 @@ use crate::log::Seq;
 use crate::seams::checkpoints::RestoreOutcome;
 use crate::seams::presets::Presets;
 use crate::seams::race::{Race, RaceStatus, Races, Variant};
+use crate::seams::worktrees::Removal;
 use crate::seams::worktrees::Worktrees;
 
 const PANE: &str = "race";
@@ -72,7 +72,7 @@ impl Plugin for RaceUi {
         };
         ctx.defer({
             let this = this.clone();
-            async move { this.end().await }
+            async move { this.end(Removal::IfSpent).await }
         });
         let ui = &this.branches.ui;
         ui.own_panes(ctx, PANE);
@@ -152,13 +152,13 @@ impl RaceUi {
     ) -> anyhow::Result<()> {
         let agent = screen.agent();
         let timeline = self.branches.timeline(&agent).await;
-        for caveat in caveats(&timeline, point) {
+        for caveat in timeline.caveats_from(point.seq) {
             screen.tell(Tone::Warning, caveat);
         }
         let race = self.races.start(&agent, point.seq, variants).await?;
         // The user may have given up waiting for the worktrees, and started another race.
         if self.current().is_some() {
-            race.discard().await;
+            race.close(Removal::EvenWithWork).await;
             bail!(ALREADY_OPEN);
         }
         let shown = ShownRace { race, place: point.place() };
@@ -185,14 +185,18 @@ impl RaceUi {
         let Some(goal) = screen.wait("Comparing the files", race.goal(lane, &agent)).await else {
             return Ok(());
         };
-        let Some(mut preview) = self.branches.preview(&screen, goal?, Vec::new()).await? else {
+        let title = format!("Apply way {}", lane + 1);
+        let question = PreviewQuestion {
+            title: &title,
+            note: "the race ends",
+            choices: &|plan| outcomes(plan, "Its chat and files", "Its chat only"),
+        };
+        let Some(files) =
+            self.branches.ask_with_preview(&screen, goal?, Vec::new(), question).await?
+        else {
             return Ok(());
         };
-        let items = outcomes(&preview, "Its chat and files", "Its chat only");
-        let title = format!("Apply way {}", lane + 1);
-        let picker = preview.picker(&title, items).note("the race ends");
-        let Some(picked) = screen.ask(picker).await else { return Ok(()) };
-        let adopting = self.adopt(&screen, &*race, lane, picked.value);
+        let adopting = self.adopt(&screen, &*race, lane, files);
         screen.run_to_completion("Applying", adopting).await.context("nothing was applied")
     }
 
@@ -209,7 +213,7 @@ impl RaceUi {
         self.branches.show_branch(screen, adopted, files.as_ref()).await?;
         close_pane(screen);
         screen.tell(Tone::Info, format!("Applied way {}. /branches has the others.", lane + 1));
-        self.end().await;
+        self.end(Removal::EvenWithWork).await;
         Ok(())
     }
 
@@ -221,14 +225,14 @@ impl RaceUi {
         let picked = screen.ask(Picker::new("Discard the race?", items)).await;
         if picked.is_some_and(|picked| picked.value) {
             close_pane(&screen);
-            screen.run_to_completion("Removing worktrees", self.end()).await;
+            screen.run_to_completion("Removing worktrees", self.end(Removal::EvenWithWork)).await;
         }
         Ok(())
     }
 
-    async fn end(&self) {
+    async fn end(&self, removal: Removal) {
         let Some(shown) = self.current.lock().take() else { return };
-        shown.race.discard().await;
+        shown.race.close(removal).await;
     }
 
     /// The row above the composer, for while the pane is out of sight.

@@ -1,0 +1,63 @@
+//! This side of the store's worker.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+
+use super::protocol::{Listed, ListedFile, Operation, Request, Task, Workspace};
+use crate::seams::changes::{FileChange, Patch};
+use crate::seams::checkpoints::{Move, RestoreOutcome, StoreWorker};
+
+#[derive(Clone)]
+pub struct Client {
+    pub worker: Arc<dyn StoreWorker>,
+    /// `$DSH_HOME` on the worker's machine.
+    pub home: PathBuf,
+}
+
+impl Client {
+    pub async fn ask<T: DeserializeOwned>(&self, task: Task) -> anyhow::Result<T> {
+        let request = serde_json::to_vec(&Request { home: self.home.clone(), task })?;
+        let answer = self.worker.ask(request).await?;
+        serde_json::from_slice(&answer).context("the checkpoints' worker is of another version")
+    }
+}
+
+#[derive(Clone)]
+pub struct WorkspaceClient {
+    pub client: Client,
+    pub workspace: Workspace,
+}
+
+impl WorkspaceClient {
+    pub async fn ask<T: DeserializeOwned>(&self, operation: Operation) -> anyhow::Result<T> {
+        self.client.ask(Task::In(Box::new(self.workspace.clone()), operation)).await
+    }
+
+    /// Gives each file the way to its diff.
+    pub fn outcome(&self, Listed { change, files, .. }: Listed) -> RestoreOutcome {
+        let source = Arc::new((self.clone(), change.clone()));
+        let with_patch = |file: ListedFile| {
+            let ListedFile { path, kind, lines } = file.clone();
+            let patch = StoredPatch { source: source.clone(), file };
+            FileChange { path, kind, lines, patches: vec![Arc::new(patch)] }
+        };
+        RestoreOutcome { change, files: files.into_iter().map(with_patch).collect() }
+    }
+}
+
+struct StoredPatch {
+    source: Arc<(WorkspaceClient, Move)>,
+    file: ListedFile,
+}
+
+#[async_trait]
+impl Patch for StoredPatch {
+    async fn unified(&self) -> anyhow::Result<String> {
+        let (client, change) = &*self.source;
+        client.ask(Operation::Patch { change: change.clone(), file: self.file.clone() }).await
+    }
+}

@@ -1,0 +1,125 @@
+//! What `dsh` asks of the worker that keeps the checkpoints, and what it answers. Both are JSON.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::log::SessionId;
+use crate::seams::changes::{ChangeKind, LineCounts};
+use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move, RepositoryChange, TreeId};
+use crate::seams::worktrees::Removal;
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    /// `$DSH_HOME` on the worker's machine. It may start with `~`.
+    pub home: PathBuf,
+    pub task: Task,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    In(Box<Workspace>, Operation),
+    /// Answered by the worktree's folder if it stays.
+    RemoveWorktree {
+        name: String,
+        removal: Removal,
+    },
+    /// Drops the sessions' checkpoints, but for those that an heir's log names too.
+    Forget {
+        sessions: Vec<SessionId>,
+        heirs: Vec<(SessionId, TreeId)>,
+    },
+    /// Drops what is beyond the bounds, unless one of the `open` sessions has it.
+    Collect {
+        open: Vec<SessionId>,
+        days: u32,
+        bytes: u64,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Workspace {
+    pub folder: PathBuf,
+    /// The folders that the user added to it.
+    pub added: Vec<PathBuf>,
+    /// What is stored stays for as long as this session does.
+    pub session: SessionId,
+    pub limits: Limits,
+    /// The `folder` setting.
+    pub custom_folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    pub max_file_bytes: u64,
+    pub max_files: u64,
+    pub max_bytes: u64,
+    pub timeout_ms: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Operation {
+    /// Reads the files, so that the next checkpoint has little left to read.
+    WarmUp,
+    /// Opens a span with a new checkpoint, or with one that was taken just now. Gives [`Begun`].
+    Begin(Option<Checkpoint>),
+    /// A file tool is about to change `path`. Gives the span's start, with that file in it.
+    Save { span: i64, from: TreeId, path: PathBuf },
+    /// Gives [`Ended`]. Without a span it only looks.
+    End { span: Option<i64>, from: TreeId },
+    /// All that the moves did, as [`Listed`].
+    Summarise(Vec<Move>),
+    /// Gives [`Planned`].
+    Plan(Goal),
+    /// Gives the hunks of one file of a [`Listed`].
+    Patch { change: Move, file: ListedFile },
+    /// Makes a planned change, and gives the move to log for it.
+    Restore(Move),
+    /// Gives the worktree's name and paths.
+    CreateWorktree { state: Option<Checkpoint>, copy_ignored: Vec<String>, hidden: Vec<PathBuf> },
+    /// Gives the paths of the worktree of that name.
+    FindWorktree(String),
+    /// What the worktree of that name has that was not yet applied, as [`Listed`].
+    WorktreeChanges(String),
+    /// The worktree's work up to that state is in the workspace.
+    WorktreeApplied(String, TreeId),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Begun {
+    pub checkpoint: Checkpoint,
+    pub span: i64,
+    /// Sentences on what the budget left out.
+    pub missed: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ended {
+    pub change: Move,
+    pub checkpoint: Checkpoint,
+    pub missed: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub change: Move,
+    pub files: Vec<ListedFile>,
+    pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ListedFile {
+    pub path: String,
+    pub kind: ChangeKind,
+    pub lines: Option<LineCounts>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    pub careful: Listed,
+    pub thorough: Option<Listed>,
+    pub kept: BTreeMap<String, Kept>,
+    pub repositories: Vec<RepositoryChange>,
+    pub caveats: Vec<String>,
+}

@@ -1,0 +1,131 @@
+//! The store of checkpoints. All of this runs in a worker of its own, on the machine that the tools
+//! run on, and blocks.
+
+mod cache;
+mod collect;
+mod compare;
+mod coverage;
+mod database;
+mod disk;
+mod git;
+mod git_folder;
+mod job;
+mod listing;
+mod merge;
+mod migration;
+mod objects;
+mod plan;
+mod repository;
+mod restore;
+mod scan;
+mod spans;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
+mod worktree;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use self::database::Store;
+use self::job::Job;
+use self::tree::Digest;
+use self::worktree::Record;
+use super::protocol::{Limits, Operation, Request, Task, Workspace};
+use crate::log::{Millis, SessionId};
+use crate::seams::checkpoints::{STORE_FOLDER as FOLDER, StoreServer};
+use crate::seams::worktrees::Removal;
+use crate::support::path::{expand, real};
+
+pub const SERVER: StoreServer = StoreServer { answer, stop: restore::stop_restoring };
+
+fn answer(request: &[u8]) -> anyhow::Result<Vec<u8>> {
+    let Request { home, task } = serde_json::from_slice(request)?;
+    let home = &real(&expand(&home));
+    match task {
+        Task::In(workspace, operation) => {
+            let folder = real(&expand(&workspace.folder));
+            Store::with(&store_of(home, &folder), |store| {
+                let job = Job { store, home, workspace: &workspace, folder };
+                job.recover()?;
+                job.perform(operation)
+            })
+        }
+        Task::RemoveWorktree { name, removal } => json(remove_worktree(home, &name, removal)?),
+        Task::Forget { sessions, heirs } => json(collect::forget(home, &sessions, &heirs)?),
+        Task::Collect { open, days, bytes } => json(collect::collect(home, &open, days, bytes)?),
+    }
+}
+
+fn json(answer: impl Serialize) -> anyhow::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&answer)?)
+}
+
+fn store_of(home: &Path, workspace: &Path) -> PathBuf {
+    if let Some(worktree) = Record::around(home, workspace) {
+        return worktree.store;
+    }
+    let name = workspace.file_name().unwrap_or_default().to_string_lossy();
+    let digest = Digest::of(workspace.as_os_str().as_bytes()).hex();
+    home.join(FOLDER).join(format!("{name:.40}-{digest:.16}"))
+}
+
+impl Job<'_> {
+    fn perform(&self, operation: Operation) -> anyhow::Result<Vec<u8>> {
+        match operation {
+            Operation::WarmUp => json(self.keep(&self.scan()?)?),
+            Operation::Begin(taken) => json(self.begin(taken)?),
+            Operation::Save { span, from, path } => json(self.save(span, from, &expand(&path))?),
+            Operation::End { span, from } => json(self.end(span, from)?),
+            Operation::Summarise(moves) => json(self.summarise(&moves)?),
+            Operation::Plan(goal) => json(self.plan(&goal)?),
+            Operation::Patch { change, file } => json(self.patch(&change, &file)?),
+            Operation::Restore(change) => json(self.restore(&change)?),
+            Operation::CreateWorktree { state, copy_ignored, hidden } => {
+                let record = self.create_worktree(state, &copy_ignored, &hidden)?;
+                json((record.name, record.paths))
+            }
+            Operation::FindWorktree(name) => json(Record::read(self.home, &name)?.paths),
+            Operation::WorktreeChanges(name) => {
+                json(self.worktree_changes(&Record::read(self.home, &name)?)?)
+            }
+            Operation::WorktreeApplied(name, state) => {
+                json(self.worktree_applied(Record::read(self.home, &name)?, &state)?)
+            }
+        }
+    }
+}
+
+/// Returns its folder if it stays.
+fn remove_worktree(home: &Path, name: &str, removal: Removal) -> anyhow::Result<Option<String>> {
+    if !worktree::exists(home, name) {
+        return Ok(None);
+    }
+    let record = Record::read(home, name)?;
+    let workspace = Workspace {
+        folder: record.paths.cwd.clone(),
+        added: Vec::new(),
+        session: SessionId(name.to_owned()),
+        limits: Limits {
+            max_file_bytes: 0,
+            max_files: u32::MAX.into(),
+            max_bytes: 0,
+            timeout_ms: 0,
+        },
+        custom_folder: None,
+    };
+    Store::with(&record.store, |store| {
+        let job = Job { store, home, workspace: &workspace, folder: workspace.folder.clone() };
+        // If there is no telling, it may hold work.
+        if removal == Removal::IfSpent && job.holds_work(&record).unwrap_or(true) {
+            return Ok(Some(record.paths.top.clone()));
+        }
+        record.remove(home)?;
+        store.unpin(name, Millis::MAX)?;
+        store.uncache_all(record.paths.top.as_ref())?;
+        Ok(None)
+    })
+}

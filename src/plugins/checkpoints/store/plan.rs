@@ -1,0 +1,294 @@
+//! Works out what the files would be with some moves made in them. It changes none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::compare::{Change, Changes, Lookup};
+use super::coverage;
+use super::disk::{self, Place};
+use super::job::Job;
+use super::listing::spell;
+use super::repository::{self, repository_of};
+use super::tree::{Kind, Node, Snapshot};
+use crate::plugins::checkpoints::protocol::Planned;
+use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move};
+use crate::support::words::counted;
+
+const MOST_DOUBTS_NAMED: usize = 6;
+
+pub struct Planner<'a> {
+    pub job: &'a Job<'a>,
+    pub goal: &'a Goal,
+    now: &'a Snapshot,
+    pub lookup: Lookup<'a>,
+    /// Each change is from what is there now. This one spares what others did.
+    pub careful: Changes,
+    /// This one overwrites it.
+    pub thorough: Changes,
+    pub kept: BTreeMap<PathBuf, Kept>,
+    pub git_roots: BTreeSet<PathBuf>,
+    left_out: BTreeMap<PathBuf, Kind>,
+    /// What changed during a long command, and so may be the user's doing.
+    doubtful: BTreeSet<PathBuf>,
+    /// Whether HEAD is no longer where it was at the point to go back to.
+    pub has_head_moved: bool,
+}
+
+impl Job<'_> {
+    pub fn plan(&self, goal: &Goal) -> anyhow::Result<Planned> {
+        let now = self.scan()?;
+        let present = self.checkpoint(&now)?;
+        let head_move = goal.exactly.as_ref().and_then(|then| describe_head_move(then, &present));
+        let mut planner = Planner {
+            job: self,
+            goal,
+            now: &now,
+            lookup: Lookup::new(self, &now),
+            careful: Changes::new(),
+            thorough: Changes::new(),
+            kept: BTreeMap::new(),
+            git_roots: now.git_roots.clone(),
+            left_out: now.left_out.clone(),
+            doubtful: BTreeSet::new(),
+            has_head_moved: head_move.is_some(),
+        };
+        for change in goal.moves.iter().filter(|change| change.from != change.to) {
+            planner.carry(change)?;
+        }
+        if let Some(state) = &goal.exactly {
+            planner.aim_at(&self.load(&state.tree)?)?;
+        }
+        planner.leave_out_skipped();
+        let repositories = planner.decide_repositories()?;
+        planner.make_feasible()?;
+
+        let base = Snapshot { git_roots: planner.git_roots.clone(), ..Snapshot::default() };
+        let mut careful = self.list(&base, &planner.careful)?;
+        // Nobody would want only git's scratch files back.
+        if careful.files.is_empty() && repositories.iter().all(|it| !it.is_included) {
+            careful = self.list(&base, &Changes::new())?;
+        }
+        let contested = planner.note_contested();
+        let thorough = contested.then(|| self.list(&base, &planner.thorough)).transpose()?;
+        let mut caveats = Vec::from_iter(head_move);
+        caveats.extend(planner.describe_doubts());
+        caveats.extend(coverage::sentences(planner.left_out.iter()));
+        let kept = planner.kept.iter().map(|(path, why)| (spell(path), *why)).collect();
+        Ok(Planned { careful, thorough, kept, repositories, caveats })
+    }
+}
+
+impl Planner<'_> {
+    fn carry(&mut self, step: &Move) -> anyhow::Result<()> {
+        let from = self.job.load(&step.from)?;
+        let to = self.job.load(&step.to)?;
+        let authorship = self.job.authorship(step, self.now)?;
+        self.git_roots.extend(to.git_roots.iter().cloned());
+        for (path, change) in self.job.changes(&from, &to)? {
+            let in_git = repository_of(&path, change, &self.git_roots).is_some();
+            // A copy's repository is shared with the original, which did not ask for this.
+            let is_shared = in_git && path.is_absolute() && to.folder != self.job.folder;
+            let is_folder = change.old.is_folder() || change.new.is_folder();
+            if is_shared || (in_git && self.is_same_index(&path, change.old, change.new)?) {
+                continue;
+            }
+            if change.old.is_left_out() || change.new.is_left_out() {
+                self.note_unsaved(&path, change);
+            } else if !is_folder
+                && authorship.may_be_another_sessions(&path)
+                && !self.goal.take.contains(&spell(&path))
+            {
+                self.kept.entry(path).or_insert(Kept::OtherSession);
+            } else {
+                if !is_folder && !in_git && authorship.may_be_the_users(&path) {
+                    self.doubtful.insert(path.clone());
+                }
+                self.merge(path, change, in_git)?;
+            }
+        }
+        self.left_out.extend(to.left_out);
+        Ok(())
+    }
+
+    fn note_unsaved(&mut self, path: &Path, Change { old, new }: Change) {
+        let is_a_loss = |node: Node| {
+            node.is_left_out() && !matches!(node.kind, Kind::Irrelevant | Kind::Rebuildable)
+        };
+        if is_a_loss(old) || is_a_loss(new) {
+            self.careful.remove(path);
+            self.kept.insert(path.to_owned(), Kept::Unsaved);
+        }
+    }
+
+    fn merge(&mut self, path: PathBuf, change: Change, in_git: bool) -> anyhow::Result<()> {
+        let present = self.lookup.present(&path)?;
+        if present.is_left_out() {
+            self.kept.insert(path, Kept::Unsaved);
+            return Ok(());
+        }
+        self.thorough.insert(path.clone(), Change { old: present, new: change.new });
+        if matches!(self.kept.get(&path), Some(Kept::Clash | Kept::Unsaved)) {
+            return Ok(());
+        }
+        let so_far = self.careful.get(&path).map_or(present, |planned| planned.new);
+        let merged = if in_git && self.is_same_index(&path, so_far, change.old)? {
+            Some(change.new)
+        } else {
+            self.job.store.merge(so_far, change)?
+        };
+        if let Some(new) = merged {
+            self.careful.insert(path, Change { old: present, new });
+        } else {
+            self.careful.remove(&path);
+            self.kept.insert(path, Kept::Clash);
+        }
+        Ok(())
+    }
+
+    /// Git rewrites its index whenever it looks at the files, with nothing staged or unstaged.
+    fn is_same_index(&self, path: &Path, one: Node, other: Node) -> anyhow::Result<bool> {
+        if !path.ends_with("index") || one.kind != Kind::File || other.kind != Kind::File {
+            return Ok(false);
+        }
+        let store = self.job.store;
+        Ok(repository::stages_the_same(&store.get(one.digest)?, &store.get(other.digest)?))
+    }
+
+    /// Makes the thorough outcome that state.
+    fn aim_at(&mut self, state: &Snapshot) -> anyhow::Result<()> {
+        // A copy lacks what git ignores, as does a checkpoint of 0.1.0, and that must not be deleted.
+        if state.folder != self.job.folder {
+            return Ok(());
+        }
+        let mut covered = Lookup::new(self.job, state);
+        for (path, change) in &mut self.thorough {
+            if let Some(node) = covered.get(path)? {
+                change.new = node.shallow();
+            }
+        }
+        for (path, change) in self.job.changes(self.now, state)? {
+            if !change.old.is_left_out() && !change.new.is_left_out() {
+                self.thorough.insert(path, change);
+            }
+        }
+        Ok(())
+    }
+
+    fn leave_out_skipped(&mut self) {
+        if self.goal.skip.is_empty() {
+            return;
+        }
+        let is_skipped =
+            |path: &Path| path.ancestors().any(|it| self.goal.skip.contains(&spell(it)));
+        self.thorough.retain(|path, _| !is_skipped(path));
+        for (path, change) in self.careful.extract_if(.., |path, _| is_skipped(path)) {
+            if change.old != change.new && (change.old.has_content() || change.new.has_content()) {
+                self.kept.insert(path, Kept::Skipped);
+            }
+        }
+    }
+
+    fn make_feasible(&mut self) -> anyhow::Result<()> {
+        let mut careful = std::mem::take(&mut self.careful);
+        for blocked in self.drop_impossible(&mut careful)? {
+            self.kept.insert(blocked, Kept::Clash);
+        }
+        let mut thorough = std::mem::take(&mut self.thorough);
+        self.drop_impossible(&mut thorough)?;
+        self.careful = careful;
+        self.thorough = thorough;
+        Ok(())
+    }
+
+    /// A folder goes only if all in it does, and a file comes only into a folder. Returns the files
+    /// that cannot come.
+    fn drop_impossible(&mut self, changes: &mut Changes) -> anyhow::Result<Vec<PathBuf>> {
+        changes.retain(|path, change| {
+            let is_root = path.as_os_str().is_empty() || self.now.roots.contains_key(path);
+            change.old != change.new && (change.new.is_folder() || !is_root)
+        });
+        let mut blocked = Vec::new();
+        for (path, change) in changes.clone().into_iter().rev() {
+            if change.old.is_folder() && !change.new.is_folder() && !self.ends_empty(&path, changes)
+            {
+                changes.remove(&path);
+                blocked.extend((!change.new.is_missing()).then_some(path));
+            }
+        }
+        for (path, change) in changes.clone() {
+            if !change.new.is_missing() && !self.provide_parents(&path, changes)? {
+                changes.remove(&path);
+                blocked.push(path);
+            }
+        }
+        Ok(blocked)
+    }
+
+    fn ends_empty(&self, folder: &Path, changes: &Changes) -> bool {
+        let opened = Place::of(&self.job.real(folder)).and_then(|place| place.open_folder());
+        let goes = |name| changes.get(&folder.join(name)).is_some_and(|it| it.new.is_missing());
+        let names = opened.and_then(|opened| disk::names_in(opened, changes.len()));
+        names.is_ok_and(|names| names.into_iter().all(goes))
+    }
+
+    /// Plans the folders above `path` that are missing. Returns `false` if a file is in the way.
+    fn provide_parents(&mut self, path: &Path, changes: &mut Changes) -> anyhow::Result<bool> {
+        let Some(parent) = path.parent() else { return Ok(true) };
+        let present = self.lookup.present(parent)?;
+        let planned = changes.get(parent).map_or(present, |change| change.new);
+        if !planned.is_missing() {
+            return Ok(planned.is_folder());
+        }
+        if !self.provide_parents(parent, changes)? {
+            return Ok(false);
+        }
+        if present.is_folder() {
+            changes.remove(parent);
+        } else {
+            changes.insert(parent.to_owned(), Change { old: present, new: Node::folder(0o755) });
+        }
+        Ok(true)
+    }
+
+    /// Adds the files in which the two outcomes differ to those that are kept, and says if any do.
+    fn note_contested(&mut self) -> bool {
+        let mut any = false;
+        for (path, change) in self.thorough.iter().chain(&self.careful) {
+            let differs = self.careful.get(path) != self.thorough.get(path);
+            if differs && repository_of(path, *change, &self.git_roots).is_none() {
+                any = true;
+                if change.old.has_content() || change.new.has_content() {
+                    self.kept.entry(path.clone()).or_insert(Kept::Others);
+                }
+            }
+        }
+        // What stays in a repository is told with the repository.
+        let as_folder = Change { old: Node::folder(0), new: Node::MISSING };
+        self.kept.retain(|path, _| repository_of(path, as_folder, &self.git_roots).is_none());
+        any
+    }
+
+    fn describe_doubts(&self) -> Option<String> {
+        let doubtful: Vec<_> =
+            self.doubtful.iter().filter(|it| self.careful.contains_key(*it)).collect();
+        let names: Vec<_> =
+            doubtful.iter().take(MOST_DOUBTS_NAMED).map(|path| spell(path)).collect();
+        let more = if doubtful.len() > names.len() { ", and more" } else { "" };
+        let count = counted(doubtful.len(), ["file", "files"]);
+        (!doubtful.is_empty()).then(|| {
+            format!("{count} changed while a command ran, so leave out any that you saved then: {}{more}.", names.join(", "))
+        })
+    }
+}
+
+fn describe_head_move(then: &Checkpoint, now: &Checkpoint) -> Option<String> {
+    let describe = |state: &Checkpoint| {
+        let commit = format!("{:.8}", &**state.commit.as_ref()?);
+        Some(match &state.branch {
+            Some(branch) => format!("{} at {commit}", branch.trim_start_matches("refs/heads/")),
+            None => commit,
+        })
+    };
+    let (then, now) = describe(then).zip(describe(now))?;
+    (then != now).then(|| format!("HEAD has moved since, from {then} to {now}."))
+}

@@ -1,0 +1,305 @@
+//! Copies of a workspace for races and subagents: a git worktree with no branch, or a plain copy
+//! where there is no repository. Their files come from a checkpoint, and so are exact.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context as _, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::compare::{Changes, Lookup};
+use super::disk::Place;
+use super::git;
+use super::git_folder::GitFolder;
+use super::job::Job;
+use super::scan::is_no_project;
+use super::tree::{Kind, Node, Snapshot};
+use crate::plugins::checkpoints::protocol::Listed;
+use crate::seams::checkpoints::{Checkpoint, TreeId};
+use crate::seams::worktrees::WorktreePaths;
+use crate::support::file;
+use crate::support::path::{expand, real};
+
+const FOLDER: &str = "worktrees";
+const PREFIX: &str = "dsh-";
+
+/// It lies in `$DSH_HOME/worktrees`, where no command can write.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub name: String,
+    pub paths: WorktreePaths,
+    /// The store of the original, which the copy shares so that its changes can be made there.
+    pub store: PathBuf,
+    /// The repository in which it is registered.
+    git_folder: Option<PathBuf>,
+    /// The copy of the workspace, and all of the copy, when its work was last applied.
+    start: TreeId,
+    whole_start: TreeId,
+}
+
+pub fn is_name(name: &str) -> bool {
+    name.strip_prefix(PREFIX)
+        .is_some_and(|id| id.len() == 12 && id.bytes().all(|it| it.is_ascii_hexdigit()))
+}
+
+fn record_path(home: &Path, name: &str) -> PathBuf {
+    home.join(FOLDER).join(format!("{name}.json"))
+}
+
+pub fn exists(home: &Path, name: &str) -> bool {
+    is_name(name) && record_path(home, name).exists()
+}
+
+impl Record {
+    pub fn read(home: &Path, name: &str) -> anyhow::Result<Self> {
+        ensure!(exists(home, name), "its worktree has been removed");
+        Ok(serde_json::from_slice(&fs::read(record_path(home, name))?)?)
+    }
+
+    /// That of the worktree which `folder` lies in.
+    pub fn around(home: &Path, folder: &Path) -> Option<Self> {
+        let record = folder.iter().rev().find_map(|part| Self::read(home, part.to_str()?).ok())?;
+        folder.starts_with(&record.paths.top).then_some(record)
+    }
+
+    fn write(&self, home: &Path) -> anyhow::Result<()> {
+        Ok(file::replace(&record_path(home, &self.name), &serde_json::to_string(self)?)?)
+    }
+
+    pub fn remove(&self, home: &Path) -> anyhow::Result<()> {
+        let holder = Path::new(&self.paths.top).parent().context("the record is damaged")?;
+        remove_copy(holder, &self.name, self.git_folder.as_deref())?;
+        Ok(fs::remove_file(record_path(home, &self.name))?)
+    }
+}
+
+fn remove_copy(holder: &Path, name: &str, git_folder: Option<&Path>) -> anyhow::Result<()> {
+    if holder.exists() && fs::remove_dir_all(holder).is_err() {
+        Command::new("chmod").args(["-R", "u+rwX"]).arg(holder).output()?;
+        fs::remove_dir_all(holder)
+            .with_context(|| format!("cannot remove {}", holder.display()))?;
+    }
+    if let Some(registered) = git_folder.map(|folder| folder.join("worktrees")) {
+        // The repository may have gone, and other worktrees may still be registered in it.
+        let _ = fs::remove_dir_all(registered.join(name));
+        let _ = fs::remove_dir(registered);
+    }
+    Ok(())
+}
+
+/// What is copied, and from where.
+struct Source<'a> {
+    top: &'a Path,
+    /// Paths from the top.
+    skipped: HashSet<PathBuf>,
+    has_repository: bool,
+}
+
+impl Job<'_> {
+    pub fn create_worktree(
+        &self,
+        state: Option<Checkpoint>,
+        copy_ignored: &[String],
+        hidden: &[PathBuf],
+    ) -> anyhow::Result<Record> {
+        let name = format!("{PREFIX}{:.12}", uuid::Uuid::new_v4().simple().to_string());
+        let usual = self.home.join(FOLDER);
+        file::create_folder(&usual)?;
+        let parent = self.workspace.custom_folder.as_deref().map_or(usual, expand);
+        let holder = real(&parent).join(&name);
+        let repository = GitFolder::holding(&self.folder).filter(|git| {
+            let is_ignored = git::run(&self.folder, &[&"check-ignore", &"-q", &"."]).is_ok();
+            !is_no_project(&git.top) && !is_ignored
+        });
+        file::create_folder(&holder)?;
+        let made = self.fill(&name, &holder, repository.as_ref(), state, copy_ignored, hidden);
+        if made.is_err() {
+            remove_copy(&holder, &name, repository.as_ref().map(|git| &*git.common))?;
+        }
+        made
+    }
+
+    fn fill(
+        &self,
+        name: &str,
+        holder: &Path,
+        repository: Option<&GitFolder>,
+        state: Option<Checkpoint>,
+        copy_ignored: &[String],
+        hidden: &[PathBuf],
+    ) -> anyhow::Result<Record> {
+        let top = repository.map_or(&*self.folder, |git| &git.top);
+        let prefix = self.folder.strip_prefix(top)?;
+        let copy = holder.join(top.file_name().unwrap_or("workspace".as_ref()));
+        let whole = self.scan_folder(top)?;
+        let own = match &state {
+            Some(state) => Lookup::new(self, &self.load(&state.tree)?).get("".as_ref())?,
+            None => Lookup::new(self, &whole).get(prefix)?,
+        };
+        let own = own.filter(|node| node.has_listing());
+        let own = own.context("no checkpoint covers the workspace, so it cannot be copied")?;
+
+        let mut skipped: HashSet<_> = hidden.iter().map(|path| prefix.join(path)).collect();
+        if repository.is_some() {
+            skipped.extend(ignored_in(top)?);
+            register(top, &holder.join(name), &copy, state.and_then(|state| state.commit))?;
+        }
+        let source = Source { top, skipped, has_repository: repository.is_some() };
+        let cwd: PathBuf = copy.join(prefix).components().collect();
+        fs::create_dir_all(&cwd)?;
+        self.copy_folder(own, prefix, &copy, &source)?;
+        if cwd != copy {
+            let skipped = source.skipped.into_iter().chain([prefix.to_owned()]).collect();
+            let rest = Source { skipped, ..source };
+            self.copy_folder(whole.roots[Path::new("")], "".as_ref(), &copy, &rest)?;
+        }
+        for path in copy_ignored.iter().map(|path| Path::new(path.trim().trim_end_matches('/'))) {
+            let stays_inside = path
+                .components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+            let is_hidden =
+                hidden.iter().any(|hidden| path.starts_with(hidden) || hidden.starts_with(path));
+            let (from, to) = (self.folder.join(path), cwd.join(path));
+            if stays_inside && !is_hidden && from.exists() && !to.exists() && real(&to) == to {
+                copy_from_disk(&from, &to)?;
+            }
+        }
+
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let record = Record {
+            name: name.to_owned(),
+            start: self.keep_for(name, &self.scan_copy(&cwd)?)?,
+            whole_start: self.keep_for(name, &self.scan_copy(&copy)?)?,
+            paths: WorktreePaths { original: text(top), top: text(&copy), cwd },
+            store: self.store.folder.clone(),
+            git_folder: repository.map(|git| git.common.clone()),
+        };
+        record.write(self.home)?;
+        Ok(record)
+    }
+
+    fn copy_folder(
+        &self,
+        folder: Node,
+        path: &Path,
+        copy: &Path,
+        source: &Source,
+    ) -> anyhow::Result<()> {
+        for (name, node) in self.store.listing(folder)? {
+            let path = path.join(&name);
+            let target = copy.join(&path);
+            if name == ".git" || source.skipped.contains(&path) {
+                continue;
+            }
+            match node.kind {
+                Kind::File | Kind::Link => self.write_node(node, &Place::of(&target)?, None)?,
+                Kind::Folder => {
+                    fs::create_dir_all(&target)?;
+                    self.copy_folder(node, &path, copy, source)?;
+                    fs::set_permissions(&target, fs::Permissions::from_mode(node.mode.into()))?;
+                }
+                // Git does not ignore it, so it is part of the project.
+                Kind::Rebuildable if source.has_repository => {
+                    copy_if_there(source, &path, &target)?
+                }
+                Kind::TooLarge | Kind::OverBudget | Kind::Unread => {
+                    copy_if_there(source, &path, &target)?
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whatever is made in a copy exists nowhere else, so no file in it is too large to keep.
+    fn scan_copy(&self, folder: &Path) -> anyhow::Result<Snapshot> {
+        let mut workspace = self.workspace.clone();
+        workspace.limits.max_file_bytes = u64::MAX;
+        workspace.limits.max_bytes = u64::MAX / 2;
+        workspace.limits.timeout_ms = u64::MAX;
+        Job { workspace: &workspace, folder: folder.to_owned(), ..*self }.scan_folder(folder)
+    }
+
+    fn work_since(&self, start: &TreeId, folder: &Path) -> anyhow::Result<(Snapshot, Changes)> {
+        let now = self.scan_copy(folder)?;
+        ensure!(now.roots.values().all(|root| root.is_folder()), "{} is gone", folder.display());
+        let mut changes = self.changes(&self.load(start)?, &now)?;
+        let is_chaff = |node: Node| matches!(node.kind, Kind::Irrelevant | Kind::Rebuildable);
+        changes.retain(|path, change| {
+            path != ".git" && !is_chaff(change.old) && !is_chaff(change.new)
+        });
+        Ok((now, changes))
+    }
+
+    /// The move ends in a snapshot that has all of the copy, for [`Self::worktree_applied`].
+    pub fn worktree_changes(&self, record: &Record) -> anyhow::Result<Listed> {
+        let (now, changes) = self.work_since(&record.start, &record.paths.cwd)?;
+        self.list(&now, &changes)
+    }
+
+    pub fn worktree_applied(&self, mut record: Record, state: &TreeId) -> anyhow::Result<()> {
+        let state = Snapshot { singles: Default::default(), ..self.load(state)? };
+        record.start = self.keep_for(&record.name, &state)?;
+        if record.paths.cwd == Path::new(&record.paths.top) {
+            record.whole_start = record.start.clone();
+        }
+        record.write(self.home)
+    }
+
+    /// Whether anything in it has not been applied.
+    pub fn holds_work(&self, record: &Record) -> anyhow::Result<bool> {
+        let WorktreePaths { top, cwd, .. } = &record.paths;
+        if !cwd.exists() {
+            return Ok(Path::new(top).exists());
+        }
+        let prefix = cwd.strip_prefix(top)?;
+        let (_, own) = self.work_since(&record.start, cwd)?;
+        let (_, whole) = self.work_since(&record.whole_start, top.as_ref())?;
+        Ok(!own.is_empty() || whole.keys().any(|path| !path.starts_with(prefix)))
+    }
+}
+
+fn ignored_in(top: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let listing = git::run(
+        top,
+        &[&"ls-files", &"-z", &"--others", &"--ignored", &"--exclude-standard", &"--directory"],
+    )?;
+    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    Ok(names.map(|name| Path::new(OsStr::from_bytes(name)).components().collect()).collect())
+}
+
+/// Git names a worktree after its first folder, so it is made as `named` and then moved.
+fn register(top: &Path, named: &Path, copy: &Path, commit: Option<TreeId>) -> anyhow::Result<()> {
+    let is_there =
+        |name: &&str| git::run(top, &[&"cat-file", &"-e", &format!("{name}^{{commit}}")]).is_ok();
+    let Some(commit) = commit.as_deref().into_iter().chain(["HEAD"]).find(is_there) else {
+        // A worktree needs a commit.
+        return git::run(top, &[&"init", &"-q", &"--template=", &copy]).map(drop);
+    };
+    git::run(top, &[&"worktree", &"add", &"-q", &"--detach", &"--no-checkout", &named, &commit])?;
+    git::run(top, &[&"worktree", &"move", &named, &copy])?;
+    git::run(copy, &[&"read-tree", &"HEAD"]).map(drop)
+}
+
+fn copy_if_there(source: &Source, path: &Path, target: &Path) -> anyhow::Result<()> {
+    let from = source.top.join(path);
+    let holds_skipped = source.skipped.iter().any(|skipped| skipped.starts_with(path));
+    if from.exists() && !holds_skipped && real(&from) == from {
+        copy_from_disk(&from, target)
+    } else {
+        Ok(())
+    }
+}
+
+fn copy_from_disk(from: &Path, to: &Path) -> anyhow::Result<()> {
+    to.parent().map(fs::create_dir_all).transpose()?;
+    let output =
+        Command::new("cp").arg("-pRP").args([from, to]).output().context("cannot run cp")?;
+    ensure!(output.status.success(), "{:.200}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
+}
