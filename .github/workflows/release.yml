@@ -24,10 +24,15 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal
-      - run: cargo +1.95 build --release --locked
+      - run: cargo +1.95 build --profile dist --locked
+        env:
+          CARGO_PROFILE_DIST_STRIP: "false"
+      - if: matrix.target == 'x86_64-unknown-linux-gnu'
+        run: bench/hot-code-check target/dist/dsh
+      - run: strip target/dist/dsh
       - name: See that the tag names this version
-        run: test "v$(target/release/dsh --version)" = "$GITHUB_REF_NAME"
-      - run: .ci/pack target/release/dsh "dsh-$GITHUB_REF_NAME-$TARGET"
+        run: test "v$(target/dist/dsh --version)" = "$GITHUB_REF_NAME"
+      - run: .ci/pack target/dist/dsh "dsh-$GITHUB_REF_NAME-$TARGET"
         env:
           TARGET: ${{ matrix.target }}
       - uses: actions/upload-artifact@v4

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sandbox::SandboxMode;
 use super::tools::Execution;
-use crate::core::agent::Agent;
-use crate::kernel::{Event, Service, Waterfall};
+use crate::core::agent::{Agent, Step};
+use crate::kernel::{Event, Parallel, Service, Waterfall};
 use crate::log::{Body, CallId, Record};
 
 /// The code of a call's error when its approval was [`Verdict::Unavailable`].
@@ -86,6 +86,20 @@ impl Event for ApprovalRequest {
 impl Waterfall for ApprovalRequest {
     type Output = Verdict;
 }
+
+/// Comes before an [`ApprovalRequest`] is put to anyone, and again after. The call waits for the
+/// listeners.
+#[derive(Serialize)]
+pub struct ApprovalWait {
+    pub step: Step,
+    pub is_over: bool,
+}
+
+impl Event for ApprovalWait {
+    const NAME: &str = "approval/wait";
+}
+
+impl Parallel for ApprovalWait {}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {

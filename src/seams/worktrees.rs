@@ -14,12 +14,13 @@ use crate::kernel::Service;
 #[async_trait]
 pub trait Worktrees: Send + Sync {
     /// A copy of `folder` in that state, or as it is now, without what git ignores or the sandbox
-    /// hides from `maker`. It has no branch. Not cancel safe.
+    /// hides from `maker`. Not cancel safe.
     async fn create(
         &self,
         maker: &Arc<Agent>,
         folder: &Path,
         state: Option<Checkpoint>,
+        refs: Refs,
     ) -> anyhow::Result<Arc<dyn Worktree>>;
 
     /// A copy of the agent's folder that an earlier process made.
@@ -45,6 +46,15 @@ pub trait Worktree: Send + Sync {
 
     /// Close the agents that work in it first. Returns whether it has gone.
     async fn remove(&self, removal: Removal) -> bool;
+}
+
+/// Whose branches and tags a worktree has.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Refs {
+    /// The original's, with none of them checked out.
+    Shared,
+    /// One branch of its own, named as the original's was. Nothing done there reaches the original.
+    Own,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

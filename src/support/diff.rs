@@ -55,16 +55,25 @@ impl<'a> LineDiff<'a> {
 
     /// The hunks, with no file names. A missing last newline is not remarked on.
     pub fn unified(&self) -> String {
+        self.hunks("\n")
+    }
+
+    /// The same, with the remark that `diff` makes after a line that has no newline.
+    pub fn unified_with_remarks(&self) -> String {
+        self.hunks("\n\\ No newline at end of file\n")
+    }
+
+    fn hunks(&self, missing_newline: &str) -> String {
         let mut text = String::new();
         for hunk in similar::group_diff_ops(self.operations.clone(), CONTEXT_LINES) {
             // Writing to a string cannot fail.
             let _ = writeln!(text, "{}", UnifiedHunkHeader::new(&hunk));
             for (tag, old, new) in hunk.iter().map(DiffOp::as_tag_tuple) {
                 if tag == DiffTag::Equal {
-                    push_lines(&mut text, ' ', &self.old[old]);
+                    push_lines(&mut text, ' ', &self.old[old], missing_newline);
                 } else {
-                    push_lines(&mut text, '-', &self.old[old]);
-                    push_lines(&mut text, '+', &self.new[new]);
+                    push_lines(&mut text, '-', &self.old[old], missing_newline);
+                    push_lines(&mut text, '+', &self.new[new], missing_newline);
                 }
             }
         }
@@ -72,11 +81,13 @@ impl<'a> LineDiff<'a> {
     }
 }
 
-fn push_lines(text: &mut String, sign: char, lines: &[&str]) {
+fn push_lines(text: &mut String, sign: char, lines: &[&str], missing_newline: &str) {
     for line in lines {
         text.push(sign);
-        text.push_str(line.strip_suffix('\n').unwrap_or(line));
-        text.push('\n');
+        text.push_str(line);
+        if !line.ends_with('\n') {
+            text.push_str(missing_newline);
+        }
     }
 }
 

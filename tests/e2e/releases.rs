@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -25,11 +25,13 @@ fn restore(rig: &Rig, from: &Path, to: &Path) {
     fs::set_permissions(to, fs::Permissions::from_mode(0o600)).unwrap();
 }
 
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/releases").join(name)
+}
+
 fn home_of(version: &str) -> Rig {
     let mut rig = Rig::new([]);
-    let stored =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/releases").join(version);
-    restore(&rig, &stored, &rig.root.join("home"));
+    restore(&rig, &fixture(version), &rig.root.join("home"));
     rig.workspace = rig.root.join("home/shop");
     rig
 }
@@ -71,4 +73,41 @@ fn the_theme_and_the_history_of_0_1_0_are_used() {
     let mut tui = rig.open();
     tui.keys("<up><up><up>").shows("what does it say?");
     assert_has(tui.raw(), "38;2;255;158;100");
+}
+
+/// The store is what 0.1.0 wrote for the same shop, before and after a typo was fixed, `new.txt`
+/// was made, and `bin/count` and `link` were deleted. The log is pointed at those two trees.
+#[test]
+fn the_checkpoints_of_0_1_0_are_rewound_and_outlive_their_folder_once_used() {
+    let rig = home_of("0.1.0");
+    let log =
+        rig.home.join("trajectories/-home-me-shop/3afa9bed-835f-48d2-93b2-ef2d1435dd87.jsonl");
+    let pointed = rig
+        .read(&log)
+        .replace(
+            "9bac92ad2563d4108b842a112a687a98bf096098",
+            "558d21bdd4678181413d5041a6cfa990278ca0dd",
+        )
+        .replace(
+            "453315a615e9d0feb303becd0f2fa7b7e53d1746",
+            "b15c02238986cde5ff8829184a0c27dc253a0247",
+        );
+    rig.file(log, pointed).file("new.txt", "made\n").file("mine.txt", "mine\n");
+    let rewind = ["session", "rewind", "3afa", "--turn", "1"];
+    rig.run(&rewind).failed(1, &["no longer in", "where 0.1.0 kept it"]);
+
+    let store =
+        rig.root.join(format!("tmp/dsh-checkpoints-{}", rustix::process::getuid().as_raw()));
+    restore(&rig, &fixture("0.1.0-checkpoints"), &store);
+    assert_has(rig.session("rewind 3afa --turn 1 --dry-run"), "It would rewind 4 files");
+    fs::remove_dir_all(store).unwrap();
+    rig.run(&rewind).succeeded();
+    assert_eq!(rig.read("link"), "teh price of a quince\n");
+    assert_eq!(
+        (rig.read("bin/count"), rig.read("mine.txt")),
+        ("echo count\n".into(), "mine\n".into())
+    );
+    let mode = |path| fs::metadata(rig.workspace.join(path)).unwrap().permissions().mode() & 0o777;
+    assert_eq!([mode("bin/count"), mode("notes.txt")], [0o755, 0o600]);
+    assert!(!rig.workspace.join("new.txt").exists());
 }

@@ -22,7 +22,7 @@ use async_trait::async_trait;
 use self::client::Client;
 use self::config::{Config, Every};
 use self::logged::TrackedBy;
-use self::protocol::{Operation, Planned};
+use self::protocol::{NewWorktree, Operation, Planned};
 use self::recorder::Recorder;
 pub use self::store::SERVER;
 use self::worktree::StoredWorktree;
@@ -30,7 +30,7 @@ use crate::core::agent::{Agent, Created, PerAgent, Prepare, Step, TurnStopping};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
 use crate::log::{Message, Seq, StepEnd, StepStart, TurnEnd};
-use crate::seams::approval::{ApprovalRequest, Verdict};
+use crate::seams::approval::ApprovalWait;
 use crate::seams::changes::{ChangeReport, Changes};
 use crate::seams::checkpoints::{
     Checkpoint, CheckpointMissed, Checkpoints, Goal, Move, Moved, RestorePlan, StoreWorker,
@@ -42,7 +42,7 @@ use crate::seams::machine::RemoteMachine;
 use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Execute, Outcome};
-use crate::seams::worktrees::{Worktree, Worktrees};
+use crate::seams::worktrees::{Refs, Worktree, Worktrees};
 use crate::support::on_drop::OnDrop;
 use crate::support::task;
 
@@ -88,7 +88,7 @@ impl Plugin for CheckpointsPlugin {
         ctx.on_parallel(this.clone(), Self::prepare);
         ctx.intercept(this.clone(), Self::execute);
         ctx.on_parallel(this.clone(), Self::saving);
-        ctx.intercept(this.clone(), Self::pause_for_approval);
+        ctx.on_parallel(this.clone(), Self::pause_for_approval);
         ctx.on_serial(this.clone(), Self::pause_for_question);
         ctx.on_serial(this.clone(), Self::stopping);
         ctx.on_parallel(this.clone(), Self::forget);
@@ -143,20 +143,16 @@ impl CheckpointsPlugin {
     }
 
     /// What changes while the user is asked something is the user's doing.
-    async fn pause_for_approval(
-        self: Arc<Self>,
-        request: ApprovalRequest,
-        next: Next<ApprovalRequest>,
-    ) -> Verdict {
-        let step = request.call.step.clone();
+    async fn pause_for_approval(self: Arc<Self>, wait: Arc<ApprovalWait>) -> anyhow::Result<()> {
+        let step = &wait.step;
         let recorder = self.recorder(keeper(&step.agent));
-        end_writing(&recorder, &step).await;
-        let verdict = next.run(request).await;
-        // A command that asked for a host goes on, as does any that ran beside the question.
-        if recorder.running.load(Ordering::Relaxed) > 0 {
-            step.cancel.run_until_cancelled(begin_writing(&recorder, &step)).await;
+        if !wait.is_over {
+            end_writing(&recorder, step).await;
+        } else if recorder.running.load(Ordering::Relaxed) > 0 {
+            // A command that asked for a host goes on, as does any that ran beside the question.
+            step.cancel.run_until_cancelled(begin_writing(&recorder, step)).await;
         }
-        verdict
+        Ok(())
     }
 
     async fn pause_for_question(self: Arc<Self>, asked: Arc<AskUser>) -> Option<Reply> {
@@ -264,6 +260,7 @@ impl Worktrees for CheckpointsPlugin {
         maker: &Arc<Agent>,
         folder: &Path,
         state: Option<Checkpoint>,
+        refs: Refs,
     ) -> anyhow::Result<Arc<dyn Worktree>> {
         let mut within = self.policy.confinement(maker);
         within.workspace = folder.to_owned();
@@ -274,14 +271,15 @@ impl Worktrees for CheckpointsPlugin {
         let hidden = restricted.into_iter().filter(|it| it.is_hidden).map(|it| it.path).collect();
         let copy_ignored = self.config.get().copy_ignored.clone();
         let store = self.recorder(maker).store_of(folder);
-        let (name, place) =
-            store.ask(Operation::CreateWorktree { state, copy_ignored, hidden }).await?;
-        Ok(Arc::new(StoredWorktree { name, place, store }))
+        let (name, place) = store
+            .ask(Operation::CreateWorktree(NewWorktree { state, refs, copy_ignored, hidden }))
+            .await?;
+        Ok(Arc::new(StoredWorktree::new(name, place, store)))
     }
 
     async fn reopen(&self, agent: &Arc<Agent>, name: &str) -> anyhow::Result<Arc<dyn Worktree>> {
         let store = self.recorder(agent).store();
         let place = store.ask(Operation::FindWorktree(name.to_owned())).await?;
-        Ok(Arc::new(StoredWorktree { name: name.to_owned(), place, store }))
+        Ok(Arc::new(StoredWorktree::new(name.to_owned(), place, store)))
     }
 }

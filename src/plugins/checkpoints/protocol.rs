@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::log::SessionId;
 use crate::seams::changes::{ChangeKind, LineCounts};
 use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move, RepositoryChange, TreeId};
-use crate::seams::worktrees::Removal;
+use crate::seams::worktrees::{Refs, Removal};
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -77,13 +77,22 @@ pub enum Operation {
     /// Makes a planned change, and gives the move to log for it.
     Restore(Move),
     /// Gives the worktree's name and paths.
-    CreateWorktree { state: Option<Checkpoint>, copy_ignored: Vec<String>, hidden: Vec<PathBuf> },
+    CreateWorktree(NewWorktree),
     /// Gives the paths of the worktree of that name.
     FindWorktree(String),
     /// What the worktree of that name has that was not yet applied, as [`Listed`].
     WorktreeChanges(String),
     /// The worktree's work up to that state is in the workspace.
     WorktreeApplied(String, TreeId),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NewWorktree {
+    /// Without it, the files are copied as they are now.
+    pub state: Option<Checkpoint>,
+    pub refs: Refs,
+    pub copy_ignored: Vec<String>,
+    pub hidden: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]

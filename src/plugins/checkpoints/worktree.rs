@@ -1,5 +1,7 @@
 //! A worktree, as the rest of `dsh` holds it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
 
 use super::client::WorkspaceClient;
@@ -8,10 +10,17 @@ use crate::seams::checkpoints::{Move, RestoreOutcome};
 use crate::seams::worktrees::{Removal, Worktree, WorktreePaths};
 
 pub struct StoredWorktree {
-    pub name: String,
-    pub place: WorktreePaths,
+    name: String,
+    place: WorktreePaths,
     /// That of the original.
-    pub store: WorkspaceClient,
+    store: WorkspaceClient,
+    has_gone: AtomicBool,
+}
+
+impl StoredWorktree {
+    pub fn new(name: String, place: WorktreePaths, store: WorkspaceClient) -> Self {
+        Self { name, place, store, has_gone: AtomicBool::new(false) }
+    }
 }
 
 #[async_trait]
@@ -34,9 +43,16 @@ impl Worktree for StoredWorktree {
     }
 
     async fn remove(&self, removal: Removal) -> bool {
+        if self.has_gone.load(Ordering::Relaxed) {
+            return true;
+        }
         let removing = Task::RemoveWorktree { name: self.name.clone(), removal };
         match self.store.client.ask::<Option<String>>(removing).await {
-            Ok(stays) => stays.is_none(),
+            Ok(Some(_)) => false,
+            Ok(None) => {
+                self.has_gone.store(true, Ordering::Relaxed);
+                true
+            }
             Err(error) => {
                 tracing::error!("the worktree {} is not removed: {error:#}", self.place.top);
                 false

@@ -12,7 +12,8 @@ use uuid::Uuid;
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::log::SessionId;
 use crate::seams::approval::{
-    ApprovalAsked, ApprovalOutcome, ApprovalRequest, Approvals, Decided, Policy, PolicySet, Verdict,
+    ApprovalAsked, ApprovalOutcome, ApprovalRequest, ApprovalWait, Approvals, Decided, Policy,
+    PolicySet, Verdict,
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -63,8 +64,14 @@ impl Approvals for UserApproval {
         } else if self.grants.lock().contains(&grant) {
             Verdict::AllowedForSession
         } else {
+            // A listener that fails must not decide the answer.
+            let announce =
+                |is_over| ctx.parallel(ApprovalWait { step: call.step.clone(), is_over });
+            let _ = announce(false).await;
             let asking = ctx.waterfall(request, async |_| Verdict::Unavailable);
-            call.step.cancel.run_until_cancelled(asking).await.unwrap_or(Verdict::Cancelled)
+            let answer = call.step.cancel.run_until_cancelled(asking).await;
+            let _ = announce(true).await;
+            answer.unwrap_or(Verdict::Cancelled)
         };
         if verdict == Verdict::AllowedForSession {
             self.grants.lock().insert(grant);

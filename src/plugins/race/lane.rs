@@ -17,7 +17,7 @@ use crate::seams::fork::open_fork;
 use crate::seams::launch::Notices;
 use crate::seams::presets::PresetSelected;
 use crate::seams::race::{LaneChanges, LaneStatus, RaceEntered, RaceStatus, Variant};
-use crate::seams::worktrees::{Removal, Worktree, WorktreePaths, Worktrees};
+use crate::seams::worktrees::{Refs, Removal, Worktree, WorktreePaths, Worktrees};
 use crate::support::task;
 
 /// The plugin that the log names as the source of what a lane is told.
@@ -41,7 +41,7 @@ impl Lane {
         variant: Variant,
     ) -> anyhow::Result<Self> {
         let files = timeline.state_at(from).cloned();
-        let worktree = worktrees.create(parent, parent.cwd(), files).await?;
+        let worktree = worktrees.create(parent, parent.cwd(), files, Refs::Shared).await?;
         // The fork may lack the end of the last change before it, and must log that. The worktree
         // has none of the parent's later changes, so those are left out.
         let moves = timeline.left_out(from).filter(|moved| moved.cause != Cause::Parent).collect();

@@ -22,7 +22,7 @@ use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
 use crate::seams::retention::Retention;
 use crate::seams::sandbox::{ModeSet, SandboxMode};
-use crate::seams::worktrees::{Removal, Worktree, WorktreePaths, Worktrees};
+use crate::seams::worktrees::{Refs, Removal, Worktree, WorktreePaths, Worktrees};
 use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
@@ -45,10 +45,12 @@ impl Replay {
             add --full-access if that is safe"
         );
         let (agents, mut finding) = (self.need::<dyn Agents>()?, ReplayFinding::default());
-        let (worktree, files) = self.scratch(&*agents, &recording, &options, &mut finding).await?;
+        // Nothing is said to it, so it leaves no log.
+        let maker = agents.open(Start::New, self.launch.flags.agent.clone()).await?;
+        let (worktree, files) = self.scratch(&maker, &recording, &options, &mut finding).await?;
         // Also if the caller gives up. Removing it twice does no harm.
         let removed = worktree.clone();
-        self.ctx.defer(async move { _ = removed.remove(Removal::EvenWithWork).await });
+        maker.ctx().defer(async move { _ = removed.remove(Removal::EvenWithWork).await });
 
         let own = worktree.place().clone();
         let is_home = options.folder == recording.log.header.cwd;
@@ -91,18 +93,16 @@ impl Replay {
 
     async fn scratch(
         &self,
-        agents: &dyn Agents,
+        maker: &Arc<Agent>,
         recording: &Recording,
         options: &ReplayOptions,
         finding: &mut ReplayFinding,
     ) -> anyhow::Result<(Arc<dyn Worktree>, Files)> {
         let worktrees = self.need::<dyn Worktrees>()?;
-        // Nothing is said to it, so it leaves no log.
-        let maker = agents.open(Start::New, self.launch.flags.agent.clone()).await?;
         let elsewhere = self.ctx.get::<RemoteMachine>();
         let folder =
             elsewhere.as_ref().map_or(&*options.folder, |it| it.counterpart(&options.folder));
-        let create = |state| worktrees.create(&maker, folder, state);
+        let create = |state| worktrees.create(maker, folder, state, Refs::Own);
         let why = match recording.timeline.state_at(0) {
             None => "the log has no checkpoint".to_owned(),
             state => match create(state.cloned()).await {

@@ -23,7 +23,7 @@ use crate::seams::subagents::{
     Child, ChildStarted, ChildWorktree, Role, SubagentProvider, Subagents,
 };
 use crate::seams::tools::{Filter, Guard, ToolError, Tools};
-use crate::seams::worktrees::{Worktree, Worktrees};
+use crate::seams::worktrees::{Refs, Worktree, Worktrees};
 use crate::support::text::shortened;
 use crate::support::words::counted;
 
@@ -307,7 +307,7 @@ async fn worktree_for(parent: &Arc<Agent>, ctx: &Context) -> anyhow::Result<Arc<
     );
     let worktrees =
         ctx.get::<dyn Worktrees>().with_context(|| ctx.why_missing(<dyn Worktrees>::NAME))?;
-    let worktree = worktrees.create(parent, parent.cwd(), None).await?;
+    let worktree = worktrees.create(parent, parent.cwd(), None, Refs::Shared).await?;
     remove_when_spent(ctx, parent, worktree.clone());
     Ok(worktree)
 }

@@ -15,6 +15,8 @@ pub struct WorkerSetup {
     pub limits: Option<WorkerLimits>,
     /// Open a PTY before confinement, which would otherwise have to allow everyone's.
     pub terminal: bool,
+    /// It serves the checkpoints, and runs no command.
+    pub store: bool,
 }
 
 impl WorkerSetup {

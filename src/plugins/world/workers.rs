@@ -232,7 +232,8 @@ impl StoreWorker for Workers {
         let worker = match slot.clone().filter(|worker| worker.is_open()) {
             Some(worker) => worker,
             None => {
-                let setup = WorkerSetup { project: Vec::new(), limits: None, terminal: false };
+                let setup =
+                    WorkerSetup { project: Vec::new(), limits: None, terminal: false, store: true };
                 let started = self.starter.start(&setup, Secrets::Withheld, &self.lifetime).await;
                 let (worker, _) =
                     started.context("cannot start the process that keeps checkpoints")?;

@@ -1,7 +1,11 @@
 //! Trying again: checkpoints, rewinds, forks, races and replays.
 
-mod bench;
+mod cut_off;
+mod disk_state;
+mod going_along;
+mod headless;
 mod race;
+mod random_wrecks;
 mod replay;
 mod rewind;
 mod tree;

@@ -10,8 +10,8 @@ use crate::panes::changes::contents;
 use crate::remote::{move_to, through};
 
 fn worktrees(rig: &Rig) -> usize {
-    let names = fs::read_dir(rig.root.join("tmp")).unwrap().map(|it| it.unwrap().file_name());
-    names.filter(|name| name.to_string_lossy().starts_with("dsh-worktree-")).count()
+    fs::read_dir(rig.home.join("worktrees"))
+        .map_or(0, |entries| entries.flatten().filter(|it| it.path().is_dir()).count())
 }
 
 /// Adds `mock-2` to the race that is being set up, and starts it. Each way runs one of the

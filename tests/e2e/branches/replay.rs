@@ -47,7 +47,7 @@ fn an_unchanged_composition_replays_the_same_and_leaves_no_trace() {
     );
     assert!(everything(&rig) == before);
     assert_eq!(rig.log_paths().len(), 1);
-    assert_eq!(fs::read_dir(rig.root.join("tmp")).unwrap().count(), 1, "only the checkpoints stay");
+    assert_eq!(fs::read_dir(rig.home.join("worktrees")).unwrap().count(), 0);
 }
 
 #[test]

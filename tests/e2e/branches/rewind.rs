@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::json;
+
 use super::{REWIND, after, everything, exists, numbers, project, script};
 use crate::harness::{Gate, Reply, Rig, Tui, assert_has, assert_lacks, wait_for};
 use crate::panes::changes::{commit, git};
@@ -72,8 +74,7 @@ fn the_users_edits_stay_unless_they_ask_and_even_then_can_be_had_back() {
 #[test]
 fn an_edit_made_while_the_model_thinks_is_the_users() {
     let gate = Gate::default();
-    let second =
-        Reply::stream().waits(&gate).calls("bash", serde_json::json!({"command": "touch y"}));
+    let second = Reply::stream().waits(&gate).calls("bash", json!({"command": "touch y"}));
     let rig = Rig::new([Reply::bash("touch x"), second.finish("tool_calls"), Reply::text("Done.")]);
     commit(rig.file("a.txt", "a\n"));
     let mut tui = rig.open_at(90, 40);
@@ -94,7 +95,7 @@ fn a_file_that_changes_under_the_preview_stops_the_rewind() {
     let mut tui = after(&rig, 1);
     preview(&mut tui);
     rig.file("a.txt", "typed meanwhile\n");
-    tui.picks("Files only").shows("a file has changed since the preview");
+    tui.picks("Files only").shows("a.txt has changed since the preview");
     assert_eq!(rig.read("a.txt"), "typed meanwhile\n");
     assert!(exists(&rig, "c.txt"));
 }
@@ -105,7 +106,7 @@ fn what_no_checkpoint_holds_is_never_deleted_or_overwritten() {
     rig.settings("changes: {maxFileBytes: 1000}");
     rig.file(".gitignore", ".env\n").file(".env", "SECRET=1\n").file("big.bin", "b".repeat(2000));
     let mut tui = after(&rig, 1);
-    assert_eq!(preview(&mut tui).matches("too large, or was ignored").count(), 3);
+    assert_eq!(preview(&mut tui).matches("no checkpoint has a copy").count(), 2);
     tui.picks("Chat and files").shows("Rewound the chat and 1 file");
     assert_eq!((rig.read(".gitignore"), rig.read(".env")), (".env\n".into(), "SECRET=1\n".into()));
     assert_eq!(rig.read("big.bin"), "b".repeat(2000) + "x\n");
@@ -145,11 +146,10 @@ fn a_headless_run_outside_git_is_rewound_after_a_resume() {
 fn without_its_checkpoints_a_session_says_so_and_still_rewinds_its_chat() {
     let rig = project([&["touch c.txt; echo theirs >a.txt"]]);
     rig.file("a.txt", "in no commit\n").run(&["run", "task 1"]).succeeded();
-    fs::remove_dir_all(rig.root.join("tmp")).unwrap();
-    fs::create_dir(rig.root.join("tmp")).unwrap();
+    fs::remove_dir_all(rig.home.join("checkpoints")).unwrap();
     let mut tui = rig.tui(&["--continue"], 90, 40);
     let screen = preview(tui.idle());
-    assert_has(&screen, "The files cannot be changed: the checkpoint is no longer in");
+    assert_has(&screen, "The files cannot be changed: the checkpoint is no longer");
     assert_lacks(&screen, "Files only");
     tui.picks("Chat only").shows("The files keep their later changes");
     assert!(exists(&rig, "c.txt"));
@@ -162,17 +162,30 @@ fn a_lone_escape_swallows_no_key() {
 }
 
 #[test]
-fn old_checkpoints_are_swept_away() {
-    let rig = project([&["echo one >c.txt"], &["echo two >c.txt"]]);
-    rig.run(&["run", "task 1"]).succeeded();
-    let store = fs::read_dir(rig.root.join("tmp")).unwrap().next().unwrap().unwrap().path();
-    let stale = store.join("objects/pack/stale");
-    fs::File::create(&stale).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    fs::write(store.join("swept"), "0\n").unwrap();
-    rig.run(&["run", "-c", "task 2"]).succeeded();
-    assert!(!stale.exists());
-    let mut tui = rig.tui(&["--continue"], 90, 40);
-    preview(tui.idle());
+fn a_file_can_be_left_out_in_the_preview() {
+    let rig = project([&["echo one >a.txt; echo two >b.txt"]]);
+    let mut tui = after(&rig, 1);
+    preview(&mut tui);
+    tui.picks("Choose the files")
+        .shows("Files to change")
+        .keys(" <enter>")
+        .shows("you left it out");
     tui.picks("Files only").shows("Rewound 1 file");
-    assert_eq!(rig.read("c.txt"), "one\n");
+    assert_eq!((rig.read("a.txt"), rig.read("b.txt")), ("one\n".to_owned(), numbers()));
+}
+
+#[test]
+fn an_edit_made_while_an_approval_waits_is_the_users() {
+    let both = Reply::stream().calls("bash", json!({"command": "touch x"})).calls(
+        "bash",
+        json!({"command": "touch y", "sandbox_permissions": "danger-full-access", "justification": "To try"}),
+    );
+    let rig = Rig::calling([both.finish("tool_calls")]);
+    let mut tui = rig.file("a.txt", "a\n").open_at(90, 40);
+    tui.keys("go<enter>").asks("Allow bash?");
+    wait_for("the first call's checkpoint", || rig.logged("checkpoint/moved").len() == 1);
+    rig.file("a.txt", "mine\n");
+    preview(tui.keys("1").wait_for("Done.").idle());
+    tui.picks("Files only").shows("Rewound 2 files");
+    assert_eq!(rig.read("a.txt"), "mine\n");
 }

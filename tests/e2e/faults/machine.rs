@@ -10,7 +10,7 @@ use super::{STORES, wait_for_no_process};
 use crate::harness::{Gate, Reply, Rig, Run, Running, assert_has, assert_lacks, wait_for};
 
 /// Runs a script that may mount things, and has `dsh` on its path.
-fn with_own_mounts(rig: &Rig, script: &str) -> Run {
+pub fn with_own_mounts(rig: &Rig, script: &str) -> Run {
     let mut command = Command::new("unshare");
     let script = format!("dsh() {{ \"$0\" \"$@\"; echo status $?; }}; {script}");
     command.args(["--map-root-user", "--mount", "sh", "-c", &script, env!("CARGO_BIN_EXE_dsh")]);

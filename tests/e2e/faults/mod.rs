@@ -4,6 +4,7 @@ mod floods;
 mod kills;
 mod machine;
 
+pub use self::machine::with_own_mounts;
 use crate::harness::{Rig, wait_for};
 use crate::sessions::SQLITE;
 

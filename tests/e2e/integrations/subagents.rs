@@ -254,6 +254,25 @@ fn work_in_a_worktree_stays_there_until_it_is_applied() {
 }
 
 #[test]
+fn work_that_was_not_applied_outlives_the_process_and_is_applied_whole_after_a_resume() {
+    let rig = Rig::calling([delegate("subagent", "child", json!({"worktree": true}))]);
+    commit(rig.file("a.txt", "old\n").file(".gitignore", "*.db\n"));
+    let work = "echo new >a.txt; echo rows >made.db; head -c 5000000 /dev/urandom >large.bin";
+    rig.model.script_for("child", [Reply::bash(work), Reply::text("Changed.")]);
+    assert_has(rig.run(&["run", "lead"]).succeeded().stderr, "was not applied, and stays in");
+
+    rig.model.script([
+        Reply::call("apply_agent", json!({"agent_id": "agent-1"})),
+        Reply::text("Applied."),
+    ]);
+    rig.run(&["run", "-c", "apply it"]).succeeded();
+    assert_eq!(rig.model.last().tool_results().last().unwrap(), "Changed 3 files.");
+    assert_eq!([rig.read("a.txt"), rig.read("made.db")], ["new\n", "rows\n"]);
+    assert_eq!(rig.workspace.join("large.bin").metadata().unwrap().len(), 5_000_000);
+    assert!(!std::path::Path::new(rig.logs()[1][0]["cwd"].as_str().unwrap()).exists());
+}
+
+#[test]
 fn a_slow_worktree_holds_up_no_other_child() {
     let both = Reply::stream()
         .calls("subagent", json!({"prompt": "slow", "worktree": true}))
@@ -262,7 +281,7 @@ fn a_slow_worktree_holds_up_no_other_child() {
     let (bin, released) = (rig.workspace.join("bin"), rig.workspace.join("released"));
     let git = format!(
         r#"#!/bin/sh
-        case "$*" in *"read-tree --reset -u"*) until [ -e {released:?} ]; do sleep 0.02; done; esac
+        case "$*" in *"read-tree HEAD"*) until [ -e {released:?} ]; do sleep 0.02; done; esac
         PATH=${{PATH#*:}} exec git "$@""#
     );
     commit(rig.file("bin/git", git));

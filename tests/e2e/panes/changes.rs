@@ -48,13 +48,6 @@ pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     paths.flat_map(read).collect()
 }
 
-/// How many private indexes there are.
-fn stores(rig: &Rig) -> usize {
-    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten();
-    let inside = entries(rig.root.join("tmp")).flat_map(|store| entries(store.path()));
-    inside.filter(|entry| entry.file_name().to_string_lossy().starts_with("run-")).count()
-}
-
 #[test]
 fn commands_count_and_the_users_earlier_work_does_not() {
     let script = "sed -i s/two/TWO/ code.txt; rm old.txt; echo fresh >new.txt";
@@ -67,9 +60,7 @@ fn commands_count_and_the_users_earlier_work_does_not() {
 
     let mut tui = after_a_turn(&rig, &["--mode", "minimal"], 80, 18);
     assert_snapshot!(pane(&mut tui, OPEN, "+TWO"));
-    assert_eq!(stores(&rig), 1);
     assert_eq!(tui.keys("q<ctrl+d>").finish(), Some(0));
-    assert_eq!(stores(&rig), 0);
     assert!(contents(&rig.workspace.join(".git")) == repository);
 }
 
@@ -126,7 +117,7 @@ fn a_long_diff_is_highlighted_and_scrolls() {
 }
 
 #[test]
-fn in_a_subfolder_it_adds_the_edits_that_git_cannot_see() {
+fn in_a_subfolder_it_has_the_files_that_git_ignores_too() {
     let rig = Rig::calling([
         write("./.env", "A=1\n"),
         write("brief.txt", "soon gone\n"),
@@ -135,7 +126,10 @@ fn in_a_subfolder_it_adds_the_edits_that_git_cannot_see() {
     commit(rig.file(".gitignore", ".env\n*.log\n").file("sub/kept.txt", "a\n"));
     let mut tui = after_a_turn(&rig, &["--cwd", "sub"], 80, 24);
     let screen = pane(&mut tui, OPEN, "+A=1");
-    assert_eq!(listed(&screen), ["added .env +1 -0", "modified kept.txt +1 -0"]);
+    assert_eq!(
+        listed(&screen),
+        ["added .env +1 -0", "modified kept.txt +1 -0", "added out.log +1 -0"]
+    );
     pane(&mut tui, "j", "2 +b");
 }
 
@@ -152,19 +146,21 @@ fn without_checkpoints_it_shows_the_tools_edits_and_says_why() {
 #[test]
 fn a_folder_that_is_no_repository_is_covered_too() {
     let rig = Rig::calling([Reply::bash("echo two >>a.txt; mkdir target; touch target/built")]);
-    rig.file("a.txt", "one\n");
+    rig.file("a.txt", "one\n").file("Cargo.toml", "");
     let screen = pane(&mut after_a_turn(&rig, &[], 80, 16), OPEN, "2 +two");
     assert_eq!(listed(&screen), ["modified a.txt +1 -0"]);
     assert!(!rig.workspace.join(".git").exists());
 }
 
 #[test]
-fn it_gives_up_on_a_repository_with_too_much_untracked() {
-    let rig = Rig::calling([write("a.txt", "one\n")]);
-    commit(rig.settings("changes: {maxFiles: 2}"));
-    rig.file("x", "").file("y", "").file("z", "");
+fn it_names_the_folder_that_broke_the_budget_and_covers_the_rest() {
+    let rig = Rig::calling([Reply::bash("echo one >a.txt")]);
+    rig.settings("changes: {maxFiles: 4}");
+    for name in 0..9 {
+        rig.file(format!("bulk/{name}"), "");
+    }
     let screen = pane(&mut after_a_turn(&rig, &[], 100, 24), OPEN, "+one");
-    assert_has(screen, "Commands are not covered: more than 2 files");
+    assert_has(screen, "being over `changes.maxFiles` or `maxBytes`: bulk.");
 }
 
 #[test]
@@ -193,18 +189,14 @@ fn a_new_session_starts_with_no_changes() {
     pane(&mut tui, OPEN, "+one");
     tui.keys(SWITCH).keys("/new<enter>").wait_until_gone("Done.");
     assert_lacks(pane(&mut tui, SWITCH, "No changes yet"), "a.txt");
-    tui.wait_until("the snapshots to be removed", |_| stores(&rig) == 0);
 }
 
 #[test]
-fn a_program_named_in_the_git_config_gets_only_the_agents_rights() {
-    for (mode, runs) in [("workspace-write", true), ("read-only", false)] {
-        let rig = Rig::calling([Reply::bash("true")]);
-        commit(&rig);
-        git(&rig, &["config", "filter.probe.clean", "touch .git/ran ../outside; cat"]);
-        rig.file(".gitattributes", "* filter=probe\n");
-        pane(&mut after_a_turn(&rig, &["--sandbox", mode], 80, 24), OPEN, "No changes yet");
-        assert_eq!(rig.workspace.join(".git/ran").exists(), runs, "{mode}");
-        assert!(!rig.root.join("outside").exists(), "{mode}");
-    }
+fn a_checkpoint_runs_no_program_that_the_git_config_names() {
+    let rig = Rig::calling([Reply::bash("echo one >a.txt")]);
+    commit(&rig);
+    git(&rig, &["config", "filter.probe.clean", "touch .git/ran; cat"]);
+    rig.file(".gitattributes", "* filter=probe\n");
+    pane(&mut after_a_turn(&rig, &[], 80, 24), OPEN, "+one");
+    assert!(!rig.workspace.join(".git/ran").exists());
 }

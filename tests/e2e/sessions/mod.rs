@@ -1,5 +1,6 @@
 //! `dsh session`, and the stores behind it.
 
+mod delete;
 mod export;
 mod import;
 mod search;
@@ -32,6 +33,12 @@ impl Rig {
     #[track_caller]
     fn start(&self, task: &str) -> String {
         self.run(&["run", task]).succeeded();
+        self.session_id()
+    }
+
+    /// That of the most recently used session.
+    #[track_caller]
+    pub fn session_id(&self) -> String {
         self.session_json("list")[0]["id"].as_str().unwrap().to_owned()
     }
 }

@@ -144,7 +144,7 @@ impl Job<'_> {
             old = find(from)?.old;
         }
         let mut text = remark(old, new).map(|it| format!("\\ {it}\n")).unwrap_or_default();
-        match self.with_diff(old, new, |diff| diff.unified())? {
+        match self.with_diff(old, new, |diff| diff.unified_with_remarks())? {
             Some(hunks) => text += &hunks,
             None => text += "\\ Binary, or too large to compare\n",
         }

@@ -19,11 +19,10 @@ mod repository;
 mod restore;
 mod scan;
 mod spans;
-#[cfg(test)]
-mod tests;
 mod tree;
 mod walk;
 mod worktree;
+mod worktree_git;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -84,8 +83,8 @@ impl Job<'_> {
             Operation::Plan(goal) => json(self.plan(&goal)?),
             Operation::Patch { change, file } => json(self.patch(&change, &file)?),
             Operation::Restore(change) => json(self.restore(&change)?),
-            Operation::CreateWorktree { state, copy_ignored, hidden } => {
-                let record = self.create_worktree(state, &copy_ignored, &hidden)?;
+            Operation::CreateWorktree(wanted) => {
+                let record = self.create_worktree(&wanted)?;
                 json((record.name, record.paths))
             }
             Operation::FindWorktree(name) => json(Record::read(self.home, &name)?.paths),

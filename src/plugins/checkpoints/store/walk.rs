@@ -162,7 +162,7 @@ impl Walk<'_> {
             if at.in_git && is_transient(&entry.name, at.path) {
                 entry.leave_out(Kind::Irrelevant);
             } else if !entry.node.is_folder() {
-                self.judge_file(&mut entry, before);
+                self.judge_file(&mut entry, before, at);
             } else if !at.in_git && is_rebuildable(&entry.name, builds_into_target) {
                 entry.leave_out(Kind::Rebuildable);
             } else if before.is_some_and(|old| old.stamp == self.verdict(entry.stamp)) {
@@ -177,11 +177,12 @@ impl Walk<'_> {
         Ok(Ok(Folder { entries, weight }))
     }
 
-    fn judge_file(&self, entry: &mut Entry, before: Option<CachedEntry>) {
+    fn judge_file(&self, entry: &mut Entry, before: Option<CachedEntry>, at: Position) {
         if entry.node.is_left_out() && entry.node.kind != Kind::Unread {
             return;
         }
-        if entry.stamp.size > self.limits.max_file_bytes && !entry.is_immutable {
+        // A repository that lacked its index or a pack would come back broken.
+        if entry.stamp.size > self.limits.max_file_bytes && !at.in_git {
             return entry.leave_out(Kind::TooLarge);
         }
         let Some(old) = before.filter(|old| old.node.has_content()) else { return };

@@ -2,9 +2,7 @@
 //! where there is no repository. Their files come from a checkpoint, and so are exact.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
@@ -14,14 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use super::compare::{Changes, Lookup};
 use super::disk::Place;
-use super::git;
 use super::git_folder::GitFolder;
 use super::job::Job;
 use super::scan::is_no_project;
 use super::tree::{Kind, Node, Snapshot};
-use crate::plugins::checkpoints::protocol::Listed;
-use crate::seams::checkpoints::{Checkpoint, TreeId};
-use crate::seams::worktrees::WorktreePaths;
+use super::{git, worktree_git};
+use crate::plugins::checkpoints::protocol::{Listed, NewWorktree};
+use crate::seams::checkpoints::TreeId;
+use crate::seams::worktrees::{Refs, WorktreePaths};
 use crate::support::file;
 use crate::support::path::{expand, real};
 
@@ -101,12 +99,7 @@ struct Source<'a> {
 }
 
 impl Job<'_> {
-    pub fn create_worktree(
-        &self,
-        state: Option<Checkpoint>,
-        copy_ignored: &[String],
-        hidden: &[PathBuf],
-    ) -> anyhow::Result<Record> {
+    pub fn create_worktree(&self, wanted: &NewWorktree) -> anyhow::Result<Record> {
         let name = format!("{PREFIX}{:.12}", uuid::Uuid::new_v4().simple().to_string());
         let usual = self.home.join(FOLDER);
         file::create_folder(&usual)?;
@@ -117,7 +110,7 @@ impl Job<'_> {
             !is_no_project(&git.top) && !is_ignored
         });
         file::create_folder(&holder)?;
-        let made = self.fill(&name, &holder, repository.as_ref(), state, copy_ignored, hidden);
+        let made = self.fill(&name, &holder, repository.as_ref(), wanted);
         if made.is_err() {
             remove_copy(&holder, &name, repository.as_ref().map(|git| &*git.common))?;
         }
@@ -129,15 +122,13 @@ impl Job<'_> {
         name: &str,
         holder: &Path,
         repository: Option<&GitFolder>,
-        state: Option<Checkpoint>,
-        copy_ignored: &[String],
-        hidden: &[PathBuf],
+        NewWorktree { state, refs, copy_ignored, hidden }: &NewWorktree,
     ) -> anyhow::Result<Record> {
         let top = repository.map_or(&*self.folder, |git| &git.top);
         let prefix = self.folder.strip_prefix(top)?;
         let copy = holder.join(top.file_name().unwrap_or("workspace".as_ref()));
         let whole = self.scan_folder(top)?;
-        let own = match &state {
+        let own = match state {
             Some(state) => Lookup::new(self, &self.load(&state.tree)?).get("".as_ref())?,
             None => Lookup::new(self, &whole).get(prefix)?,
         };
@@ -145,9 +136,14 @@ impl Job<'_> {
         let own = own.context("no checkpoint covers the workspace, so it cannot be copied")?;
 
         let mut skipped: HashSet<_> = hidden.iter().map(|path| prefix.join(path)).collect();
-        if repository.is_some() {
-            skipped.extend(ignored_in(top)?);
-            register(top, &holder.join(name), &copy, state.and_then(|state| state.commit))?;
+        if let Some(original) = repository {
+            skipped.extend(worktree_git::ignored_in(top)?);
+            match refs {
+                Refs::Shared => {
+                    worktree_git::link(original, &holder.join(name), &copy, state.as_ref())?
+                }
+                Refs::Own => worktree_git::borrow(original, &copy, state.as_ref())?,
+            }
         }
         let source = Source { top, skipped, has_repository: repository.is_some() };
         let cwd: PathBuf = copy.join(prefix).components().collect();
@@ -262,28 +258,6 @@ impl Job<'_> {
         let (_, whole) = self.work_since(&record.whole_start, top.as_ref())?;
         Ok(!own.is_empty() || whole.keys().any(|path| !path.starts_with(prefix)))
     }
-}
-
-fn ignored_in(top: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let listing = git::run(
-        top,
-        &[&"ls-files", &"-z", &"--others", &"--ignored", &"--exclude-standard", &"--directory"],
-    )?;
-    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    Ok(names.map(|name| Path::new(OsStr::from_bytes(name)).components().collect()).collect())
-}
-
-/// Git names a worktree after its first folder, so it is made as `named` and then moved.
-fn register(top: &Path, named: &Path, copy: &Path, commit: Option<TreeId>) -> anyhow::Result<()> {
-    let is_there =
-        |name: &&str| git::run(top, &[&"cat-file", &"-e", &format!("{name}^{{commit}}")]).is_ok();
-    let Some(commit) = commit.as_deref().into_iter().chain(["HEAD"]).find(is_there) else {
-        // A worktree needs a commit.
-        return git::run(top, &[&"init", &"-q", &"--template=", &copy]).map(drop);
-    };
-    git::run(top, &[&"worktree", &"add", &"-q", &"--detach", &"--no-checkout", &named, &commit])?;
-    git::run(top, &[&"worktree", &"move", &named, &copy])?;
-    git::run(copy, &[&"read-tree", &"HEAD"]).map(drop)
 }
 
 fn copy_if_there(source: &Source, path: &Path, target: &Path) -> anyhow::Result<()> {

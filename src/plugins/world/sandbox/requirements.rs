@@ -160,13 +160,13 @@ impl SandboxRequirements {
         let is_confined = within.mode != SandboxMode::DangerFullAccess;
         let limits =
             if is_confined { Some(self.limits(within.mode, within.network)) } else { None };
-        WorkerSetup { project, limits, terminal: false }
+        WorkerSetup { project, limits, terminal: false, store: false }
     }
 
     /// The narrowest setup, which asks the most of a backend.
     pub fn trial(&self) -> WorkerSetup {
         let limits = Some(self.limits(SandboxMode::ReadOnly, Network::Off));
-        WorkerSetup { project: Vec::new(), limits, terminal: false }
+        WorkerSetup { project: Vec::new(), limits, terminal: false, store: false }
     }
 
     /// Refuses a worker that is less confined than it was asked to be.

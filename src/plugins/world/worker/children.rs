@@ -30,22 +30,25 @@ pub struct Children {
 }
 
 impl Children {
-    pub fn watch(polite: &'static [Signal]) -> io::Result<Arc<Self>> {
-        let children = Arc::new(Self {
+    pub fn new(polite: &'static [Signal]) -> Arc<Self> {
+        Arc::new(Self {
             polite,
             awaited: Mutex::default(),
             ending: Mutex::default(),
             reaped: Notify::new(),
-        });
+        })
+    }
+
+    pub fn keep_reaping(self: &Arc<Self>) -> io::Result<()> {
         let mut ended = signal(SignalKind::child())?;
-        let reaper = children.clone();
+        let reaper = self.clone();
         task::spawn(async move {
             while ended.recv().await.is_some() {
                 reaper.reap();
                 reaper.reaped.notify_waiters();
             }
         });
-        Ok(children)
+        Ok(())
     }
 
     /// Call this with no `await` since the spawn, so that the child cannot have been reaped.

@@ -79,7 +79,7 @@ fn run(
     let port = proxy.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     let confined = entering.finish(pty.as_ref().and_then(Pty::path), port);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(input, output, confined, pty, proxy, store))?;
+    runtime.block_on(serve(input, output, confined, pty, proxy, setup.store.then_some(store)))?;
     // Dropping the runtime would also wait for searches that nobody wants any more.
     files::stop_writing();
     (store.stop)();
@@ -104,7 +104,7 @@ async fn serve(
     confined: Confined,
     pty: Option<Pty>,
     proxy: Option<TcpListener>,
-    store: StoreServer,
+    store: Option<StoreServer>,
 ) -> anyhow::Result<()> {
     let mut input = BufReader::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
     let output = pipe::Sender::from_owned_fd_unchecked(output)?;
@@ -116,11 +116,12 @@ async fn serve(
 
     let controls = pty.as_ref().map(Pty::controls).transpose()?;
     // An interactive shell ignores TERM, and saves its history on HUP.
-    let children = Children::watch(if pty.is_some() {
-        &[Signal::TERM, Signal::HUP]
-    } else {
-        &[Signal::TERM]
-    })?;
+    let children =
+        Children::new(if pty.is_some() { &[Signal::TERM, Signal::HUP] } else { &[Signal::TERM] });
+    // The store waits for its own children, whose statuses a reaper would take from it.
+    if store.is_none() {
+        children.keep_reaping()?;
+    }
     let detached = Arc::new(Detached::new(children.clone()));
     let finished = CancellationToken::new();
     let mut worker = Worker {
@@ -167,7 +168,7 @@ struct Worker {
     /// Whether what is detached runs on when the worker ends.
     is_released: bool,
     confined: Confined,
-    store: StoreServer,
+    store: Option<StoreServer>,
     tunnels: Option<Arc<Tunnels>>,
     pty: Option<Pty>,
     controls: Option<Controls>,
@@ -216,7 +217,9 @@ impl Worker {
             }
             (WorkerRequest::Store, _) => {
                 let (call, _) = self.begin(id);
-                let answer = self.store.answer;
+                let Some(StoreServer { answer, .. }) = self.store else {
+                    return call.fail(FaultCode::Io.fault("this worker keeps no checkpoints"));
+                };
                 task::spawn_blocking(move || {
                     let crashed = |_| Err(anyhow::anyhow!("it crashed; please report this"));
                     match catch_unwind(AssertUnwindSafe(|| answer(&data))).unwrap_or_else(crashed) {

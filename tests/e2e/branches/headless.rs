@@ -1,0 +1,103 @@
+//! `dsh session rewind`
+
+use serde_json::{Value, json};
+
+use super::disk_state::{assert_state, disk_state, shell};
+use super::{exists, numbers, project};
+use crate::harness::{Reply, Rig, assert_has, wait_for};
+use crate::jobs::until_exists;
+use crate::panes::changes::git;
+
+const AS_TEST: &str = "git -c user.name=Test -c user.email=test@example.com";
+
+fn commits(rig: &Rig) -> String {
+    shell(rig, &rig.workspace, "git log --format=%s")
+}
+
+#[test]
+fn a_dry_run_names_the_files_and_a_skipped_one_stays() {
+    let rig = project([&["rm a.txt; echo new >b.txt; touch c.txt"]]);
+    rig.run(&["run", "go"]).succeeded();
+    let id = rig.session_id();
+    let report = rig.session(&format!("rewind {id} --dry-run --skip ./b.txt --json"));
+    let report: Value = serde_json::from_str(&report).unwrap();
+    let paths: Vec<_> = report["files"].as_array().unwrap().iter().map(|it| &it["path"]).collect();
+    assert_eq!(paths, ["a.txt", "c.txt"]);
+    assert_eq!(
+        (&report["changed"], &report["kept"]),
+        (&json!(false), &json!({"b.txt": "skipped"}))
+    );
+    assert!(!exists(&rig, "a.txt"));
+
+    assert_has(rig.session(&format!("rewind {id} --skip b.txt")), "Rewound 2 files");
+    assert_eq!((rig.read("a.txt"), rig.read("b.txt")), (numbers(), "new\n".to_owned()));
+    rig.model.script([Reply::text("Noted.")]);
+    rig.run(&["run", "-c", "next"]).succeeded();
+    assert_has(rig.model.last().told(), "put files back to an earlier state: a.txt, c.txt");
+    rig.run(&["session", "rewind", &id, "--turn", "9"]).failed(1, &["its last is 2"]);
+}
+
+#[test]
+fn a_commit_stays_unless_it_is_asked_to_go_and_lost_history_comes_back_unasked() {
+    let commit = format!("echo new >a.txt; {AS_TEST} commit -qam agent");
+    let rig = project([&[&commit], &["git reset -q --hard HEAD~"]]);
+    let before = disk_state(&rig);
+    rig.run(&["run", "go"]).succeeded();
+    let id = rig.session_id();
+    let preview = rig.session(&format!("rewind {id} --dry-run"));
+    assert_has(&preview, "HEAD has moved since");
+    assert_has(&preview, "keep    .git (with `--git yes`");
+
+    rig.run(&["run", "-c", "again"]).succeeded();
+    assert_eq!(commits(&rig), "start\n");
+    rig.session(&format!("rewind {id}"));
+    assert_eq!((commits(&rig), rig.read("a.txt")), ("agent\nstart\n".into(), "new\n".into()));
+    rig.session(&format!("rewind {id} --turn 1 --git yes"));
+    assert_state(&rig, &before, "with git");
+}
+
+#[test]
+fn a_commit_of_the_users_since_is_not_lost() {
+    let commit = format!("echo new >a.txt; {AS_TEST} commit -qam agent");
+    let rig = project([&[&commit]]);
+    rig.run(&["run", "go"]).succeeded();
+    git(rig.file("b.txt", "mine\n"), &["commit", "-qam", "mine"]);
+    rig.session(&format!("rewind {}", rig.session_id()));
+    assert_eq!(commits(&rig), "mine\nagent\nstart\n");
+    assert_eq!((rig.read("a.txt"), rig.read("b.txt")), (numbers(), "mine\n".to_owned()));
+}
+
+#[test]
+fn what_another_session_wrote_during_a_long_command_stays() {
+    let slow = format!("echo slow >a.txt; sleep 1; {}", until_exists("theirs.txt"));
+    let rig = project([&[&slow]]);
+    let running = rig.spawn(&["run", "go"]);
+    wait_for("the command", || rig.read("a.txt") == "slow\n");
+    let id = rig.session_id();
+    let write = Reply::call("write", json!({"file_path": "theirs.txt", "content": "theirs\n"}));
+    rig.model.script_for("beside", [write, Reply::text("Written.")]);
+    rig.run(&["run", "beside"]).succeeded();
+    running.finish().succeeded();
+    assert_has(rig.session(&format!("rewind {id}")), "theirs.txt (may be another session's)");
+    assert_eq!((rig.read("a.txt"), rig.read("theirs.txt")), (numbers(), "theirs\n".to_owned()));
+}
+
+#[test]
+fn a_link_that_took_a_folders_place_is_not_followed() {
+    let rig = project([&["rm -r src; ln -s ../outside src"]]);
+    rig.file("src/a.txt", "inside\n").file("../outside/a.txt", "outside\n");
+    rig.run(&["run", "go"]).succeeded();
+    rig.session(&format!("rewind {}", rig.session_id()));
+    assert_eq!([rig.read("src/a.txt"), rig.read("../outside/a.txt")], ["inside\n", "outside\n"]);
+}
+
+#[test]
+fn a_command_can_neither_read_nor_write_the_store() {
+    let probe =
+        "cat $DSH_HOME/checkpoints/*/store.sqlite | wc -c; rm -rf $DSH_HOME/checkpoints a.txt";
+    let rig = project([&[probe]]);
+    rig.run(&["run", "go"]).succeeded();
+    assert!(rig.model.last().tool_results()[0].lines().any(|line| line == "0"));
+    rig.session(&format!("rewind {}", rig.session_id()));
+    assert_eq!(rig.read("a.txt"), numbers());
+}
