@@ -18,6 +18,7 @@ use crate::core::llm::{Llm, ModelSelected};
 use crate::core::session::{Logged, SessionStore, Start};
 use crate::kernel::Service;
 use crate::log::{History, StepId};
+use crate::seams::checkpoints::Checkpoint;
 use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
 use crate::seams::retention::Retention;
@@ -110,6 +111,17 @@ impl Replay {
                 Err(error) => format!("{error:#}"),
             },
         };
+        if let Some(start) = recording.timeline.state_at(0)
+            && let Some(commit) = &start.commit
+            && let Ok(worktree) =
+                create(Some(Checkpoint { tree: commit.clone(), ..start.clone() })).await
+        {
+            finding.notes.push(format!(
+                "the files are those of the commit {:.8}, without what was uncommitted: {why}",
+                &**commit
+            ));
+            return Ok((worktree, Files::AsNow));
+        }
         finding.notes.push(format!("the files are copied as they are now: {why}"));
         Ok((create(None).await.context("cannot copy the workspace")?, Files::AsNow))
     }

@@ -28,7 +28,7 @@ fn a_job_and_a_terminal_go_along_with_a_rewind_and_with_new() {
     let output = Reply::call("job_output", json!({"job_id": "bash-1", "wait": true}));
     rig.model.script([Reply::bash("touch go"), output, Reply::text("Four.")]);
     tui.turn("third", "Four.");
-    assert_has(rig.model.last().told(), "job-42");
+    assert_has(&rig.model.last().raw, "job-42");
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! Several ways from one point, each in its own worktree.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::json;
 
+use super::disk_state::{assert_state, disk_state};
 use super::{REWIND, after, everything, exists, numbers, project};
 use crate::harness::{Gate, Reply, Rig, Tui, assert_has};
-use crate::panes::changes::contents;
 use crate::remote::{move_to, through};
 
 fn worktrees(rig: &Rig) -> usize {
@@ -33,19 +34,19 @@ fn each_way_has_its_own_files_and_the_chosen_one_is_applied() {
     let rig = project([&["touch earlier"], &["echo wrong >a.txt"]]);
     rig.file("uncommitted.txt", "mine\n");
     let mut tui = after(&rig, 2);
-    let (before, repository) = (everything(&rig), contents(&rig.workspace.join(".git")));
+    let before = disk_state(&rig);
     tui.keys("/race<enter>").shows("Race from before").keys("<down><enter>");
     let commit = "git add -A; git -c user.name=T -c user.email=t@example.com commit -qm way";
     let winning = format!("cat uncommitted.txt earlier >>b.txt; head -n 1 a.txt >c.txt; {commit}");
     let winner = race(&rig, &mut tui, [&winning, "echo loser >b.txt"]);
     tui.shows("2 of 2 finished").shows("+mine").shows("+loser").shows("2 files +2 -0");
-    assert!(everything(&rig) == before);
+    assert_state(&rig, &before, "during the race");
     assert_eq!((rig.prompts(4), worktrees(&rig)), (vec!["task 1".into(), "task 2".into()], 2));
 
     tui.keys(&format!("{winner}<enter>")).picks("Its chat and files").shows("Applied way");
     assert_eq!(rig.read("a.txt"), numbers(), "the turn that it replaces is undone");
     assert_eq!((rig.read("b.txt"), rig.read("c.txt")), (numbers() + "mine\n", "1\n".into()));
-    assert!(contents(&rig.workspace.join(".git")) == repository);
+    assert_eq!(disk_state(&rig)[Path::new(".git")], before[Path::new(".git")]);
     tui.wait_until("the worktrees to go", |_| worktrees(&rig) == 0);
 
     rig.model.script([Reply::bash("pwd"), Reply::text("Here.")]);
@@ -63,7 +64,7 @@ fn each_way_has_its_own_files_and_the_chosen_one_is_applied() {
 }
 
 #[test]
-fn a_way_cannot_write_to_the_original_and_quitting_removes_the_worktrees() {
+fn a_way_cannot_write_to_the_original_and_quitting_keeps_only_worktrees_with_work() {
     let rig = project([]);
     let mut tui = rig.tui(&["--sandbox", "danger-full-access"], 120, 30);
     tui.idle().keys("/race do it<enter>");
@@ -75,7 +76,7 @@ fn a_way_cannot_write_to_the_original_and_quitting_removes_the_worktrees() {
     );
     assert!(!exists(&rig, "stray") && !exists(&rig, "fine"));
     tui.keys("q").shows("race: 2 of 2 finished").quit_though_busy();
-    assert_eq!(worktrees(&rig), 0);
+    assert_eq!(worktrees(&rig), 1);
 }
 
 #[test]

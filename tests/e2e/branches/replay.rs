@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{after, everything, exists, project, script};
 use crate::compaction::printing;
 use crate::harness::{Gate, Reply, Rig, Run, assert_has, assert_lacks};
-use crate::panes::changes::commit;
+use crate::panes::changes::{commit, git};
 use crate::tui::driver::{ENDLESS, asking, escalated};
 
 fn replay(rig: &Rig, more: &[&str]) -> Run {
@@ -168,7 +168,8 @@ fn nothing_runs_outside_the_sandbox_again_unless_asked_for() {
 fn a_log_file_replays_in_another_clone_with_no_settings() {
     let rig = project([&["echo more >>a.txt; cat a.txt; pwd"]]);
     rig.run(&["run", "go"]).succeeded();
-    let (log, other) = (rig.read(rig.log_path()), project([]));
+    let (log, other) = (rig.read(rig.log_path()), Rig::new([]));
+    git(&other, &["clone", "-q", rig.workspace.to_str().unwrap(), "."]);
     other.home_file("settings.yaml", "sandbox: {tempRoots: []}").file("a.txt", "changed since\n");
     let saved = |text: &str| {
         other.home_file("saved.jsonl", text);
@@ -179,9 +180,9 @@ fn a_log_file_replays_in_another_clone_with_no_settings() {
             other.home.join("saved.jsonl").to_str().unwrap(),
         ])
     };
-    assert_lacks(
+    assert_has(
         saved(&format!("\u{feff}{}\r\n", log.replace('\n', "\r\n"))).succeeded().stdout,
-        "Note",
+        "Note: the files are those of the commit",
     );
     saved(&log.replacen("\"seq\":3,", "\"seq\":3", 1)).failed(1, &["saved.jsonl:5", "damaged"]);
     saved(&log.replacen("\"version\":3", "\"version\":9", 1)).failed(1, &["format 3, not 9"]);

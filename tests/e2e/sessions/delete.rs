@@ -1,6 +1,6 @@
 //! What goes with a session, and the bounds on what sessions leave on the disk.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 

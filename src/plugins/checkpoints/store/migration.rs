@@ -1,4 +1,5 @@
 //! Converts a checkpoint of 0.1.0, which is a git tree in the temp folder, when it is first needed.
+//! A commit of the workspace is converted in the same way.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -80,9 +81,12 @@ impl Job<'_> {
             _ if objects.stand_ins.contains(id) => unsaved,
             TREE => {
                 let mut listing = Vec::new();
-                for (name, node) in
-                    self.convert_entries(&objects.read(id)?, id.len() / 2, objects, depth)?
-                {
+                for (name, node) in self.convert_entries(
+                    &objects.read(&format!("{id}^{{tree}}"))?,
+                    id.len() / 2,
+                    objects,
+                    depth,
+                )? {
                     encode_entry(&mut listing, &name, node);
                 }
                 Node { digest: self.store.put(&listing)?, ..Node::folder(0o755) }
