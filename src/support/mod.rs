@@ -20,6 +20,7 @@ pub mod path;
 pub mod processes;
 pub mod project;
 pub mod prompt_history;
+pub mod repository;
 pub mod schema;
 pub mod spelling;
 pub mod table;

@@ -57,6 +57,6 @@ impl Default for Config {
 impl Config {
     pub fn limits(&self) -> Limits {
         let Self { max_file_bytes, max_files, max_bytes, timeout_ms, .. } = *self;
-        Limits { max_file_bytes, max_files, max_bytes, timeout_ms }
+        Limits { max_file_bytes, max_files, max_bytes, timeout_ms, with_rebuildable: false }
     }
 }

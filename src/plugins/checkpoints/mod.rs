@@ -239,10 +239,17 @@ impl Checkpoints for CheckpointsPlugin {
 
     async fn plan(&self, agent: &Arc<Agent>, goal: Goal) -> anyhow::Result<RestorePlan> {
         let store = self.recorder(agent).store();
-        let Planned { careful, thorough, kept, repositories, caveats } =
+        let Planned { careful, thorough, kept, repositories, thorough_repositories, caveats } =
             store.ask(Operation::Plan(goal)).await?;
         let thorough = thorough.map(|listed| store.outcome(listed));
-        Ok(RestorePlan { careful: store.outcome(careful), thorough, kept, repositories, caveats })
+        Ok(RestorePlan {
+            careful: store.outcome(careful),
+            thorough,
+            kept,
+            repositories,
+            thorough_repositories,
+            caveats,
+        })
     }
 
     async fn restore(&self, agent: &Arc<Agent>, change: Move) -> anyhow::Result<Move> {

@@ -50,12 +50,14 @@ pub struct Workspace {
     pub custom_folder: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Limits {
     pub max_file_bytes: u64,
     pub max_files: u64,
     pub max_bytes: u64,
     pub timeout_ms: u64,
+    /// Whether folders that look as if they could be made again are covered all the same.
+    pub with_rebuildable: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -130,5 +132,6 @@ pub struct Planned {
     pub thorough: Option<Listed>,
     pub kept: BTreeMap<String, Kept>,
     pub repositories: Vec<RepositoryChange>,
+    pub thorough_repositories: Vec<RepositoryChange>,
     pub caveats: Vec<String>,
 }

@@ -115,9 +115,10 @@ impl Lane {
             && let Some(notices) = notices
         {
             let folder = &self.worktree.place().top;
-            let id = self.agent.session().id().short();
+            let header = self.agent.session().header();
+            let id = header.parent_session.as_ref().unwrap_or(&header.id).short();
             notices.post(format!(
-                "a way of the race left work in {folder}; `dsh --resume {id}` goes on with it"
+                "a way of the race left work in {folder}; to apply it, `dsh --resume {id}` and choose it in /branches"
             ));
         }
     }

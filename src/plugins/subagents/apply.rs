@@ -80,7 +80,7 @@ async fn apply(worktree: &dyn Worktree, call: &Execution) -> anyhow::Result<Outp
     let plan = checkpoints.plan(agent, Goal { skip, ..Goal::of(vec![work.clone()]) }).await?;
     checkpoints.restore(agent, plan.careful.change).await?;
 
-    let summary = counted(plan.careful.files.len(), ["file", "files"]);
+    let mut summary = counted(plan.careful.files.len(), ["file", "files"]);
     let mut text = format!("Changed {summary}.");
     let top = &worktree.place().top;
     let named = |reasons: &[Kept]| {
@@ -101,6 +101,8 @@ async fn apply(worktree: &dyn Worktree, call: &Execution) -> anyhow::Result<Outp
     if clashing.is_empty() && guarded.is_empty() {
         // If this fails the worktree only stays, as one that holds work does.
         let _ = worktree.mark_applied(&work).await;
+    } else {
+        summary += ", and some left out";
     }
     Ok(Output::new(text, summary))
 }

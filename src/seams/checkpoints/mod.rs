@@ -16,6 +16,7 @@ use super::changes::FileChange;
 use crate::core::agent::Agent;
 use crate::kernel::Service;
 use crate::log::Message;
+use crate::support::words::counted;
 
 /// In `$DSH_HOME`. The sandbox hides it.
 pub const STORE_FOLDER: &str = "checkpoints";
@@ -87,7 +88,9 @@ pub struct RestorePlan {
     pub thorough: Option<RestoreOutcome>,
     /// The files that the careful one leaves short of the goal.
     pub kept: BTreeMap<String, Kept>,
+    /// What the careful one does to them, and what the thorough one does.
     pub repositories: Vec<RepositoryChange>,
+    pub thorough_repositories: Vec<RepositoryChange>,
     /// Sentences for the user on what is not covered, or not known.
     pub caveats: Vec<String>,
 }
@@ -100,6 +103,15 @@ pub struct RestoreOutcome {
 }
 
 impl RestoreOutcome {
+    /// Such as "3 files".
+    pub fn summary(&self) -> String {
+        if self.files.is_empty() {
+            "git's history".to_owned()
+        } else {
+            counted(self.files.len(), ["file", "files"])
+        }
+    }
+
     /// For a model whose chat goes on as if this had not happened.
     pub fn news_for_model(&self, source: &str) -> Message {
         let mut names: Vec<_> = self.files.iter().take(MOST_NAMED).map(|it| &*it.path).collect();
@@ -113,7 +125,7 @@ impl RestoreOutcome {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RepositoryChange {
     /// That of its git folder.
@@ -135,6 +147,8 @@ pub enum Kept {
     OtherSession,
     /// No checkpoint has its content.
     Unsaved,
+    /// It was moved from where no checkpoint reaches, or made as such a file went.
+    LastCopy,
     Skipped,
 }
 
@@ -150,6 +164,7 @@ impl Kept {
             Self::Clash => "left whole: your edits clash",
             Self::OtherSession => "may be another session's",
             Self::Unsaved => "no checkpoint has a copy",
+            Self::LastCopy => "may be all that is left of an unsaved file",
             Self::Skipped => "you left it out",
         }
     }

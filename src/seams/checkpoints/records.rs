@@ -112,6 +112,8 @@ pub enum Cause {
     /// The parent's doing after the fork, which the files still show.
     Parent,
     Rewind,
+    /// The rewind that was logged just before this failed.
+    RolledBack,
 }
 
 /// A call was about to write, and no checkpoint could be taken.

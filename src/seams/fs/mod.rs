@@ -64,7 +64,7 @@ pub trait Fs: Send + Sync {
     async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)
     -> Result<Vec<Resolved>, ToolError>;
 
-    /// What the sandbox keeps from a command within the workspace itself.
+    /// What the sandbox hides from a command, or guards against it.
     async fn restricted(&self, within: &Confinement) -> Result<Vec<Restricted>, ToolError>;
 }
 
@@ -75,7 +75,7 @@ impl Service for dyn Fs {
 /// A file or a folder that cannot be written.
 #[derive(Serialize, Deserialize)]
 pub struct Restricted {
-    /// From the workspace.
+    /// From the workspace if it lies there, and otherwise absolute.
     pub path: PathBuf,
     /// Whether it cannot be read either.
     pub is_hidden: bool,

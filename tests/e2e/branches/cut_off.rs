@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::disk_state::{assert_state, disk_state};
-use super::script;
+use super::{exists, project, script};
 use crate::faults::with_own_mounts;
 use crate::harness::{Reply, Rig, assert_has, wait_for};
 
@@ -45,9 +45,23 @@ fn a_rewind_that_is_killed_ends_whole_or_not_begun() {
         rig.session(&format!("rewind {id} --dry-run"));
         let found = disk_state(&rig);
         assert!(found == before || found == wrecked, "half done after a kill at {phase}");
+        rig.session(&format!("rewind {id} --undo"));
+        assert_state(&rig, &wrecked, phase);
         rig.session(&format!("rewind {id}"));
         assert_state(&rig, &before, phase);
     }
+}
+
+#[test]
+fn a_step_that_is_killed_is_undone_with_its_repository_by_going_back_exactly() {
+    let rig = project([&["rm -rf ./* .[!.]*; touch wrecked; sleep 600"]]);
+    let before = disk_state(&rig);
+    let running = rig.spawn(&["run", "--sandbox", "danger-full-access", "go"]);
+    wait_for("the wreck", || exists(&rig, "wrecked"));
+    rig.kill_all();
+    running.finish();
+    assert_has(rig.session(&format!("rewind {} --exactly", rig.session_id())), "was cut off");
+    assert_state(&rig, &before, "after the rewind");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::disk_state::{assert_state, disk_state, shell};
 use super::{exists, numbers, project};
-use crate::harness::{Reply, Rig, assert_has, wait_for};
+use crate::harness::{Reply, Rig, assert_has, assert_lacks, wait_for};
 use crate::jobs::until_exists;
 use crate::panes::changes::git;
 
@@ -100,4 +100,94 @@ fn a_command_can_neither_read_nor_write_the_store() {
     assert!(rig.model.last().tool_results()[0].lines().any(|line| line == "0"));
     rig.session(&format!("rewind {}", rig.session_id()));
     assert_eq!(rig.read("a.txt"), numbers());
+}
+
+#[test]
+fn going_back_exactly_spares_the_users_branch_and_stash_unless_git_is_asked_for() {
+    let rig = project([&["echo new >a.txt; git add a.txt"]]);
+    rig.run(&["run", "go"]).succeeded();
+    let mine =
+        format!("git checkout -qb mine; {AS_TEST} commit -qm mine; echo x >b.txt; {AS_TEST} stash");
+    shell(&rig, &rig.workspace, &mine);
+    let id = rig.session_id();
+    assert_has(rig.session(&format!("rewind {id} --exactly --git yes --dry-run")), "mine goes");
+    rig.session(&format!("rewind {id} --exactly"));
+    assert_eq!((commits(&rig), rig.read("a.txt")), ("mine\nstart\n".to_owned(), numbers()));
+    assert_has(shell(&rig, &rig.workspace, "git stash list"), "stash@{0}");
+}
+
+#[test]
+fn what_may_be_the_last_form_of_a_file_stays() {
+    let rig = project([&["tail -c 500 big.db >big.small; rm big.db"], &["mv a.txt c.txt"]]);
+    rig.settings("changes: {maxFileBytes: 1000}").file("big.db", "x".repeat(2000));
+    rig.run(&["run", "go"]).succeeded();
+    let id = rig.session_id();
+    assert_has(rig.session(&format!("rewind {id}")), "big.small (may be all that is left");
+    rig.run(&["run", "-c", "again"]).succeeded();
+    rig.session(&format!("rewind {id} --skip a.txt"));
+    assert!(exists(&rig, "big.small") && exists(&rig, "c.txt"));
+}
+
+#[test]
+fn a_folder_that_comes_to_look_like_a_venv_is_still_put_back() {
+    let rig = project([&["rm src/*; touch src/pyvenv.cfg Cargo.toml; rm target/*"]]);
+    let before = disk_state(rig.file("src/m.py", "mine\n").file("target/list", "mine\n"));
+    rig.run(&["run", "go"]).succeeded();
+    rig.session(&format!("rewind {}", rig.session_id()));
+    assert_state(&rig, &before, "after the rewind");
+}
+
+#[test]
+fn work_in_another_worktree_of_the_repository_is_left_alone() {
+    let rig = project([&[&format!("touch begun; {}", until_exists("../amended"))]]);
+    git(&rig, &["worktree", "add", "-qb", "feature", "../beside"]);
+    let running = rig.spawn(&["run", "go"]);
+    wait_for("the command", || exists(&rig, "begun"));
+    let beside = rig.root.join("beside");
+    shell(
+        &rig,
+        &beside,
+        &format!("echo x >a.txt; {AS_TEST} commit -qam mine --amend; touch ../amended"),
+    );
+    running.finish().succeeded();
+    rig.session(&format!("rewind {}", rig.session_id()));
+    assert_eq!(shell(&rig, &beside, "git log --format=%s; git status --short"), "mine\n");
+}
+
+#[test]
+fn a_head_that_names_a_hidden_file_does_not_bring_it_into_the_log() {
+    let token = "ab".repeat(20);
+    for head in ["ref: $HOME/.ssh/token", "ref: refs/../../../home/.ssh/token", "ref: refs/link"] {
+        let point = format!("ln -s $HOME/.ssh/token .git/refs/link; echo \"{head}\" >.git/HEAD");
+        let rig = project([&[&point, "true"]]);
+        rig.file("../home/.ssh/token", &token).run(&["run", "go"]).succeeded();
+        assert_eq!(rig.logged("checkpoint/taken").len(), 2);
+        assert_lacks(rig.read(rig.log_path()), &token);
+    }
+}
+
+#[test]
+fn a_file_that_was_moved_from_where_no_checkpoint_reaches_stays() {
+    let rig = project([&["mv node_modules/pkg vendor; cp -p node_modules/other.js copy.js"]]);
+    rig.file("node_modules/pkg/i.js", "patched\n").file("node_modules/other.js", "other\n");
+    // The files must be older than the step by more than a tick of the clock.
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    rig.run(&["run", "go"]).succeeded();
+    assert_has(rig.session(&format!("rewind {}", rig.session_id())), "keep    vendor/i.js");
+    assert!(exists(&rig, "vendor/i.js") && !exists(&rig, "copy.js"));
+}
+
+#[test]
+fn after_the_users_own_git_commands_the_index_fits_head_and_a_lost_stash_is_named() {
+    let rig = project([&["git stash clear; git reset -q --hard HEAD~"]]);
+    git(rig.file("a.txt", "second\n"), &["commit", "-qam", "second"]);
+    git(rig.file("b.txt", "stashed\n"), &["stash", "-q"]);
+    let stash = shell(&rig, &rig.workspace, "git rev-parse --short=12 stash");
+    rig.run(&["run", "go"]).succeeded();
+    git(rig.file("b.txt", "mine\n"), &["stash", "-q"]);
+    git(rig.file("c.txt", "mine\n"), &["add", "c.txt"]);
+    let told = rig.session(&format!("rewind {}", rig.session_id()));
+    assert_has(told, &format!("It was at {}.", stash.trim()));
+    assert_eq!(shell(&rig, &rig.workspace, "git status --short"), "?? c.txt\n");
+    assert_eq!(commits(&rig), "second\nstart\n");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{after, everything, exists, project, script};
 use crate::compaction::printing;
-use crate::harness::{Gate, Reply, Rig, Run, assert_has, assert_lacks};
+use crate::harness::{Gate, Reply, Rig, Run, assert_has};
 use crate::panes::changes::{commit, git};
 use crate::tui::driver::{ENDLESS, asking, escalated};
 

@@ -273,6 +273,43 @@ fn work_that_was_not_applied_outlives_the_process_and_is_applied_whole_after_a_r
 }
 
 #[test]
+fn work_that_only_a_worktree_has_keeps_it_wherever_that_lies() {
+    let commit_and_leave = "echo x >new; git add new
+        git -c user.name=T -c user.email=t@example.com commit -qm work; git checkout -q HEAD~";
+    for work in ["echo new >fixtures/node_modules/x.js", commit_and_leave] {
+        let rig = Rig::calling([delegate("subagent", "child", json!({"worktree": true}))]);
+        commit(rig.file("fixtures/node_modules/x.js", "old\n"));
+        rig.model.script_for("child", [Reply::bash(work), Reply::text("Changed.")]);
+        assert_has(rig.run(&["run", "lead"]).succeeded().stderr, "was not applied, and stays in");
+    }
+}
+
+#[test]
+fn a_worktree_has_nothing_hidden_and_opens_no_repository_that_a_command_pointed_to() {
+    let mut rig = Rig::calling([delegate("subagent", "child", json!({"worktree": true}))]);
+    commit(rig.file("app/a.txt", "").file("secrets/key", "quince"));
+    let hidden = format!("sandbox: {{hidden: [{:?}], ", rig.workspace.join("secrets"));
+    rig.home_file("settings.yaml", rig.saved_settings().replace("sandbox: {", &hidden));
+    rig.model.script_for("child", [Reply::bash("ls ..; cat ../secrets/key"), Reply::text("Seen.")]);
+    rig.run(&["run", "--cwd", "app", "lead"]).succeeded();
+    let seen = rig.model.last_for("child").tool_results().remove(0);
+    assert!(seen.starts_with("app\n") && !seen.contains("quince"), "{seen}");
+
+    let other = rig.workspace.join(".git");
+    rig.workspace = rig.root.join("plain");
+    rig.file("a.txt", "").model.script([
+        Reply::bash(&format!("echo gitdir: {} >.git", other.display())),
+        delegate("subagent", "second", json!({"worktree": true})),
+        Reply::text("Done."),
+    ]);
+    let touch = Reply::bash(&format!("touch {}/by-child", other.display()));
+    rig.model.script_for("second", [touch, Reply::text("Tried.")]);
+    rig.run(&["run", "lead"]).succeeded();
+    assert_has(&rig.model.last().tool_results()[1], "Tried.");
+    assert!(!other.join("by-child").exists());
+}
+
+#[test]
 fn a_slow_worktree_holds_up_no_other_child() {
     let both = Reply::stream()
         .calls("subagent", json!({"prompt": "slow", "worktree": true}))

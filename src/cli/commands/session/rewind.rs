@@ -1,6 +1,8 @@
 //! `dsh session rewind`
 
+use std::collections::BTreeSet;
 use std::fmt::Write as _;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
@@ -12,11 +14,12 @@ use crate::core::agent::Agent;
 use crate::core::session::{Flow, Reopened, Session, SessionStore, Unstored};
 use crate::log::{EndReason, Seq, TurnStart, UserMessage};
 use crate::seams::changes::ChangeKind;
-use crate::seams::checkpoints::{Cause, Checkpoints, Goal, Moved, RestoreOutcome, RestorePlan};
+use crate::seams::checkpoints::{
+    Cause, Checkpoints, Goal, Move, Moved, RestoreOutcome, RestorePlan,
+};
 use crate::seams::launch::Exit;
 use crate::support::path::tidy;
 use crate::support::text::visible;
-use crate::support::words::counted;
 
 /// Put the files back to before a turn. Your own edits stay, and so does the chat
 #[derive(clap::Args)]
@@ -65,20 +68,34 @@ impl Rewind {
             let whole = tidy(&agent.cwd().join(path));
             whole.strip_prefix(agent.cwd()).unwrap_or(&whole).display().to_string()
         };
-        let skip = this.skip.iter().map(named).collect();
-        let goal = Goal { skip, history: this.git, ..timeline.undoing_from(point.seq) };
+        let skip: BTreeSet<_> = this.skip.iter().map(named).collect();
+        let goal =
+            Goal { skip: skip.clone(), history: this.git, ..timeline.undoing_from(point.seq) };
         let mut plan = checkpoints.plan(&agent, goal).await?;
         plan.caveats.splice(..0, timeline.caveats_from(point.seq));
         if let Some(thorough) = plan.thorough.take_if(|_| this.exactly) {
             plan.careful = thorough;
+            plan.repositories = std::mem::take(&mut plan.thorough_repositories);
             plan.kept.retain(|_, why| why.is_final());
+        }
+        for name in skip {
+            if !plan.kept.keys().any(|kept| Path::new(kept).starts_with(&name)) {
+                plan.caveats.push(format!("`--skip {name}` names nothing that would change."));
+            }
         }
         let outcome = &plan.careful;
         if !this.dry_run && !outcome.change.is_empty() {
-            let change = checkpoints.restore(&agent, outcome.change.clone()).await?;
+            let change = outcome.change.clone();
             let session = agent.session();
             session.end_turn(EndReason::Interrupted);
-            session.append(&Moved { change, cause: Cause::Rewind });
+            // It is logged first, so that it can be undone wherever a kill strikes.
+            session.append(&Moved { change: change.clone(), cause: Cause::Rewind });
+            session.sync().await?;
+            if let Err(error) = checkpoints.restore(&agent, change.clone()).await {
+                let change = Move::new(change.to, change.from);
+                session.append(&Moved { change, cause: Cause::RolledBack });
+                return Err(error);
+            }
             session.append(&UserMessage(outcome.news_for_model("session-rewind")));
             session.sync().await?;
         }
@@ -133,7 +150,7 @@ impl Rewind {
         rows.extend(
             files.iter().map(|file| file.action()).map(|(verb, name)| format!("{verb:<8}{name}")),
         );
-        let count = counted(files.len(), ["file", "files"]);
+        let count = plan.careful.summary();
         rows.push(if change.is_empty() {
             format!("There is nothing to change to go back to {}.", point.place)
         } else if self.dry_run {
@@ -142,7 +159,9 @@ impl Rewind {
             format!("Rewound {count} to {}. `--undo` takes that back.", point.place)
         });
         if plan.thorough.is_some() {
-            rows.push("`--exactly` would overwrite what is kept for others' sake.".to_owned());
+            rows.push(
+                "`--exactly` would go further, at the cost of what others have changed.".to_owned(),
+            );
         }
         let mut text = String::new();
         for row in rows {

@@ -24,8 +24,9 @@ pub fn forget(
     sessions: &[SessionId],
     heirs: &[(SessionId, TreeId)],
 ) -> anyhow::Result<()> {
+    let mut outcome = Ok(());
     for folder in stores(home) {
-        Store::with(&folder, |store| {
+        let forgotten = Store::with(&folder, |store| {
             for (heir, tree) in heirs {
                 let sql = "INSERT OR IGNORE INTO pins SELECT ?, snapshot, at FROM pins WHERE snapshot = ?";
                 let digest = Digest::named_by(tree).unwrap_or_default();
@@ -36,9 +37,11 @@ pub fn forget(
                 dropped += store.unpin(&session.0, Millis::MAX)?;
             }
             if dropped > 0 { store.sweep() } else { Ok(()) }
-        })?;
+        });
+        // One damaged store must not keep the checkpoints in the others.
+        outcome = outcome.and(forgotten);
     }
-    Ok(())
+    outcome
 }
 
 /// First what is older than `days` goes. Then, while the stores hold more than `bytes` together,

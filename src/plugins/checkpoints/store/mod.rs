@@ -108,12 +108,7 @@ fn remove_worktree(home: &Path, name: &str, removal: Removal) -> anyhow::Result<
         folder: record.paths.cwd.clone(),
         added: Vec::new(),
         session: SessionId(name.to_owned()),
-        limits: Limits {
-            max_file_bytes: 0,
-            max_files: u32::MAX.into(),
-            max_bytes: 0,
-            timeout_ms: 0,
-        },
+        limits: Limits { max_files: u32::MAX.into(), ..Limits::default() },
         custom_folder: None,
     };
     Store::with(&record.store, |store| {

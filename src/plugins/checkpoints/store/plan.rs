@@ -1,14 +1,15 @@
 //! Works out what the files would be with some moves made in them. It changes none.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::compare::{Change, Changes, Lookup};
 use super::coverage;
 use super::disk::{self, Place};
+use super::git_folder::GitFolder;
 use super::job::Job;
 use super::listing::spell;
-use super::repository::{self, repository_of};
+use super::repository::{self, Decisions, repository_of};
 use super::tree::{Kind, Node, Snapshot};
 use crate::plugins::checkpoints::protocol::Planned;
 use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move};
@@ -27,6 +28,7 @@ pub struct Planner<'a> {
     pub thorough: Changes,
     pub kept: BTreeMap<PathBuf, Kept>,
     pub git_roots: BTreeSet<PathBuf>,
+    other_worktrees: BTreeSet<PathBuf>,
     left_out: BTreeMap<PathBuf, Kind>,
     /// What changed during a long command, and so may be the user's doing.
     doubtful: BTreeSet<PathBuf>,
@@ -48,6 +50,9 @@ impl Job<'_> {
             thorough: Changes::new(),
             kept: BTreeMap::new(),
             git_roots: now.git_roots.clone(),
+            other_worktrees: (GitFolder::holding(&self.folder).iter())
+                .flat_map(GitFolder::other_worktrees_files)
+                .collect(),
             left_out: now.left_out.clone(),
             doubtful: BTreeSet::new(),
             has_head_moved: head_move.is_some(),
@@ -59,22 +64,34 @@ impl Job<'_> {
             planner.aim_at(&self.load(&state.tree)?)?;
         }
         planner.leave_out_skipped();
-        let repositories = planner.decide_repositories()?;
+        let git_clashes = planner.describe_git_clashes()?;
+        let Decisions { careful: repositories, thorough: thorough_repositories } =
+            planner.decide_repositories()?;
         planner.make_feasible()?;
 
-        let base = Snapshot { git_roots: planner.git_roots.clone(), ..Snapshot::default() };
+        let base = Snapshot { git_roots: planner.git_roots.clone(), ..now.clone() };
         let mut careful = self.list(&base, &planner.careful)?;
         // Nobody would want only git's scratch files back.
         if careful.files.is_empty() && repositories.iter().all(|it| !it.is_included) {
             careful = self.list(&base, &Changes::new())?;
         }
-        let contested = planner.note_contested();
+        let does_more_in_git =
+            thorough_repositories.iter().any(|it| it.is_included && !repositories.contains(it));
+        let contested = planner.note_contested() || does_more_in_git;
         let thorough = contested.then(|| self.list(&base, &planner.thorough)).transpose()?;
         let mut caveats = Vec::from_iter(head_move);
+        caveats.extend(git_clashes);
+        let is_in_subfolder =
+            GitFolder::holding(&self.folder).is_some_and(|git| git.top != self.folder);
+        if is_in_subfolder && !repositories.is_empty() {
+            caveats.push(
+                "Not in the checkpoints: the repository's files outside this folder.".to_owned(),
+            );
+        }
         caveats.extend(planner.describe_doubts());
         caveats.extend(coverage::sentences(planner.left_out.iter()));
         let kept = planner.kept.iter().map(|(path, why)| (spell(path), *why)).collect();
-        Ok(Planned { careful, thorough, kept, repositories, caveats })
+        Ok(Planned { careful, thorough, kept, repositories, thorough_repositories, caveats })
     }
 }
 
@@ -84,23 +101,39 @@ impl Planner<'_> {
         let to = self.job.load(&step.to)?;
         let authorship = self.job.authorship(step, self.now)?;
         self.git_roots.extend(to.git_roots.iter().cloned());
-        for (path, change) in self.job.changes(&from, &to)? {
+        let changes = self.job.changes(&from, &to)?;
+        let lost_unsaved = changes.values().any(|it| it.old.is_missing() && is_a_loss(it.new));
+        let comes_back: HashSet<_> = changes.values().map(|change| change.new.digest).collect();
+        for (path, change) in changes {
             let in_git = repository_of(&path, change, &self.git_roots).is_some();
             // A copy's repository is shared with the original, which did not ask for this.
             let is_shared = in_git && path.is_absolute() && to.folder != self.job.folder;
             let is_folder = change.old.is_folder() || change.new.is_folder();
-            if is_shared || (in_git && self.is_same_index(&path, change.old, change.new)?) {
+            if is_shared
+                || self.is_another_worktrees(&path, change)
+                || (in_git && self.is_same_index(&path, change.old, change.new)?)
+            {
                 continue;
             }
+            let deletes_content = !in_git
+                && change.old.has_content()
+                && change.new.is_missing()
+                && !comes_back.contains(&change.old.digest);
+            let is_last_copy = deletes_content
+                && (lost_unsaved
+                    || (authorship.was_moved_in(&self.job.real(&path))
+                        && self.lookup.present(&path)?.digest == change.old.digest));
+            let is_taken = |path: &Path| self.goal.take.contains(&spell(path));
             if change.old.is_left_out() || change.new.is_left_out() {
                 self.note_unsaved(&path, change);
-            } else if !is_folder
-                && authorship.may_be_another_sessions(&path)
-                && !self.goal.take.contains(&spell(&path))
-            {
+            } else if !is_folder && authorship.may_be_another_sessions(&path) && !is_taken(&path) {
                 self.kept.entry(path).or_insert(Kept::OtherSession);
+            } else if is_last_copy && !is_taken(&path) {
+                self.careful.remove(&path);
+                self.kept.insert(path, Kept::LastCopy);
             } else {
-                if !is_folder && !in_git && authorship.may_be_the_users(&path) {
+                let is_branch = || path.ancestors().any(|above| above.ends_with(".git/refs/heads"));
+                if !is_folder && (!in_git || is_branch()) && authorship.may_be_the_users(&path) {
                     self.doubtful.insert(path.clone());
                 }
                 self.merge(path, change, in_git)?;
@@ -110,10 +143,14 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Such a file only ever comes back: the user may be at work there.
+    fn is_another_worktrees(&self, path: &Path, change: Change) -> bool {
+        !self.other_worktrees.is_empty()
+            && !change.old.is_missing()
+            && self.other_worktrees.contains(&self.job.real(path))
+    }
+
     fn note_unsaved(&mut self, path: &Path, Change { old, new }: Change) {
-        let is_a_loss = |node: Node| {
-            node.is_left_out() && !matches!(node.kind, Kind::Irrelevant | Kind::Rebuildable)
-        };
         if is_a_loss(old) || is_a_loss(new) {
             self.careful.remove(path);
             self.kept.insert(path.to_owned(), Kept::Unsaved);
@@ -167,7 +204,8 @@ impl Planner<'_> {
             }
         }
         for (path, change) in self.job.changes(self.now, state)? {
-            if !change.old.is_left_out() && !change.new.is_left_out() {
+            let is_covered = !change.old.is_left_out() && !change.new.is_left_out();
+            if is_covered && !self.is_another_worktrees(&path, change) {
                 self.thorough.insert(path, change);
             }
         }
@@ -180,8 +218,16 @@ impl Planner<'_> {
         }
         let is_skipped =
             |path: &Path| path.ancestors().any(|it| self.goal.skip.contains(&spell(it)));
-        self.thorough.retain(|path, _| !is_skipped(path));
-        for (path, change) in self.careful.extract_if(.., |path, _| is_skipped(path)) {
+        // A renamed file whose old name is skipped keeps its new one, or it would have neither.
+        let not_made: HashSet<_> = (self.careful.iter().chain(&self.thorough))
+            .filter(|(path, change)| change.new.size > 0 && is_skipped(path))
+            .map(|(_, change)| change.new.digest)
+            .collect();
+        let stays = |path: &PathBuf, change: &mut Change| {
+            is_skipped(path) || (change.new.is_missing() && not_made.contains(&change.old.digest))
+        };
+        self.thorough.retain(|path, change| !stays(path, change));
+        for (path, change) in self.careful.extract_if(.., stays) {
             if change.old != change.new && (change.old.has_content() || change.new.has_content()) {
                 self.kept.insert(path, Kept::Skipped);
             }
@@ -281,6 +327,10 @@ impl Planner<'_> {
     }
 }
 
+fn is_a_loss(node: Node) -> bool {
+    node.is_left_out() && !matches!(node.kind, Kind::Irrelevant | Kind::Rebuildable)
+}
+
 fn describe_head_move(then: &Checkpoint, now: &Checkpoint) -> Option<String> {
     let describe = |state: &Checkpoint| {
         let commit = format!("{:.8}", &**state.commit.as_ref()?);
@@ -289,6 +339,8 @@ fn describe_head_move(then: &Checkpoint, now: &Checkpoint) -> Option<String> {
             None => commit,
         })
     };
+    // A worktree's copy of a branch is at the same commit, with no branch.
+    let is_same = then.commit == now.commit && (then.branch.is_none() || then.branch == now.branch);
     let (then, now) = describe(then).zip(describe(now))?;
-    (then != now).then(|| format!("HEAD has moved since, from {then} to {now}."))
+    (!is_same).then(|| format!("HEAD has moved since, from {then} to {now}."))
 }

@@ -57,6 +57,7 @@ struct Verdict {
     recovers: bool,
     /// With the change, commits are on no branch any more.
     drops_commits: bool,
+    drops_stash: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -65,20 +66,82 @@ enum Side {
     Planned,
 }
 
+/// What is to be done to the repositories, in the careful outcome and in the thorough one.
+pub struct Decisions {
+    pub careful: Vec<RepositoryChange>,
+    pub thorough: Vec<RepositoryChange>,
+}
+
 impl Planner<'_> {
     /// Takes out of both outcomes what is not to be done to a repository.
-    pub fn decide_repositories(&mut self) -> anyhow::Result<Vec<RepositoryChange>> {
+    pub fn decide_repositories(&mut self) -> anyhow::Result<Decisions> {
+        for repository in self.changed_repositories() {
+            self.spare_later_work(&repository);
+        }
+        let (careful, _) = self.decide(|verdict| verdict.recovers || !verdict.drops_commits)?;
+
+        // The user's own work in git is in the way of this outcome, so by default it goes further
+        // than the careful one only to bring back what is lost, and at the cost of nothing.
+        let careful_changes =
+            std::mem::replace(&mut self.careful, std::mem::take(&mut self.thorough));
+        let (mut thorough, included) = self
+            .decide(|verdict| verdict.recovers && !verdict.drops_commits && !verdict.drops_stash)?;
+        self.thorough = std::mem::replace(&mut self.careful, careful_changes);
+        for (path, change) in &self.careful {
+            if repository_of(path, *change, &self.git_roots)
+                .is_some_and(|it| !included.contains(&it))
+            {
+                self.thorough.insert(path.clone(), *change);
+            }
+        }
+        for row in careful.iter().filter(|row| row.is_included) {
+            if !included.iter().any(|repository| spell(repository) == row.path) {
+                thorough.retain(|other| other.path != row.path);
+                thorough.push(row.clone());
+            }
+        }
+        Ok(Decisions { careful, thorough })
+    }
+
+    /// Sentences on the refs that stay because they have been moved since, with where each was.
+    pub fn describe_git_clashes(&self) -> anyhow::Result<Vec<String>> {
+        let mut sentences = Vec::new();
+        for (path, _) in self.kept.iter().filter(|(_, why)| **why == Kept::Clash) {
+            if let Some(change) = self.thorough.get(path).filter(|change| change.new.has_content())
+                && let Some(repository) = repository_of(path, *change, &self.git_roots)
+                && let Some((_, name)) = split(path, &repository)
+                && (name.starts_with("refs/heads") || name == "refs/stash")
+            {
+                let id = self.job.store.get(change.new.digest)?;
+                sentences.push(format!(
+                    "{} in {} has moved since, so it stays unless you go back exactly, with git's \
+                    history. It was at {:.12}.",
+                    spell(name),
+                    spell(&repository),
+                    String::from_utf8_lossy(&id)
+                ));
+            }
+        }
+        sentences.truncate(MOST_EFFECTS);
+        Ok(sentences)
+    }
+
+    fn changed_repositories(&mut self) -> BTreeSet<PathBuf> {
         self.careful.retain(|_, change| change.old != change.new);
-        let repositories: BTreeSet<_> = (self.careful.iter())
-            .filter_map(|(path, change)| repository_of(path, *change, &self.git_roots))
-            .collect();
+        let changes = self.careful.iter();
+        changes.filter_map(|(path, change)| repository_of(path, *change, &self.git_roots)).collect()
+    }
+
+    /// Decides for the changes in `self.careful`. Also returns the repositories that are included.
+    fn decide(
+        &mut self,
+        by_default: fn(&Verdict) -> bool,
+    ) -> anyhow::Result<(Vec<RepositoryChange>, BTreeSet<PathBuf>)> {
         let mut told = Vec::new();
         let mut included = BTreeSet::new();
-        for repository in repositories {
-            self.spare_later_work(&repository);
+        for repository in self.changed_repositories() {
             let verdict = self.judge(&repository)?;
-            let is_included =
-                self.goal.history.unwrap_or(verdict.recovers || !verdict.drops_commits);
+            let is_included = self.goal.history.unwrap_or(by_default(&verdict));
             if !verdict.effects.is_empty() {
                 let mut effects = verdict.effects;
                 if effects.len() > MOST_EFFECTS {
@@ -91,20 +154,18 @@ impl Planner<'_> {
                 included.insert(repository);
             }
         }
-        for changes in [&mut self.careful, &mut self.thorough] {
-            let goes = |repository: &PathBuf| {
-                changes.get(repository).is_some_and(|change| change.new.is_missing())
-            };
-            let removed: BTreeSet<_> = included.iter().filter(|it| goes(it)).cloned().collect();
-            changes.retain(|path, change| match repository_of(path, *change, &self.git_roots) {
-                None => true,
-                Some(repository) if removed.contains(&repository) => true,
-                Some(repository) => {
-                    included.contains(&repository) && !must_stay(path, *change, &repository)
-                }
-            });
-        }
-        Ok(told)
+        let goes = |repository: &&PathBuf| {
+            self.careful.get(*repository).is_some_and(|change| change.new.is_missing())
+        };
+        let removed: BTreeSet<_> = included.iter().filter(goes).collect();
+        self.careful.retain(|path, change| match repository_of(path, *change, &self.git_roots) {
+            None => true,
+            Some(repository) if removed.contains(&repository) => true,
+            Some(repository) => {
+                included.contains(&repository) && !must_stay(path, *change, &repository)
+            }
+        });
+        Ok((told, included))
     }
 
     /// Where the user has committed or switched since, HEAD and the index stay with what they did.
@@ -119,7 +180,17 @@ impl Planner<'_> {
         let has_clash = clashing.map(|(path, _)| path).filter(inside).any(|path| is_ref(path));
         let moves_a_ref = self.careful.keys().filter(inside).any(|path| is_ref(path));
         let is_own = repository == ".git" || repository.is_absolute();
-        if !has_clash && !(is_own && self.has_head_moved && !moves_a_ref) {
+        let has_head_moved = is_own && self.has_head_moved;
+        let was_moved_by_others = has_clash || (has_head_moved && !moves_a_ref);
+        if !was_moved_by_others {
+            // An index that stayed behind as HEAD went back would undo commits at the next commit.
+            let index = repository.join("index");
+            if has_head_moved
+                && self.kept.get(&index) == Some(&Kept::Clash)
+                && let Some(change) = self.thorough.get(&index)
+            {
+                self.careful.insert(index, *change);
+            }
             return;
         }
         let would_go = self.careful.get(repository).is_some_and(|change| change.new.is_missing());
@@ -188,6 +259,7 @@ impl Planner<'_> {
         } else if stashes != stashes_then {
             verdict.effects.push("a stash goes".to_owned());
         }
+        verdict.drops_stash |= !ids(&stashes).is_subset(&ids(&stashes_then));
         if has("reftable") {
             verdict.drops_commits = true;
             verdict.effects.push("its refs change".to_owned());

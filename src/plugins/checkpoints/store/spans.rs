@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rusqlite::OptionalExtension;
 use rustix::process::{Pid, test_kill_process};
@@ -20,6 +23,8 @@ use crate::support::path::real;
 
 /// In a shorter span, nobody else is likely to have saved a file.
 const LONG: Millis = 1000;
+/// A file's times come from a coarser clock than ours, and can lag it by this much.
+const CLOCK_TICK: Millis = 20;
 
 /// Whose the changes within one span were.
 #[derive(Default)]
@@ -29,11 +34,20 @@ pub struct Authorship {
     /// What another session changed at the same time, or may have.
     others: HashSet<PathBuf>,
     is_long: bool,
+    began: Option<Millis>,
 }
 
 impl Authorship {
     pub fn may_be_another_sessions(&self, path: &Path) -> bool {
         self.others.contains(path) && !self.saved.contains(path)
+    }
+
+    /// Whether a file that appeared in the span is older than that, and so was moved there.
+    pub fn was_moved_in(&self, file: &Path) -> bool {
+        let (Some(began), Ok(file)) = (self.began, file.symlink_metadata()) else { return false };
+        let limit = UNIX_EPOCH + Duration::from_millis((began - CLOCK_TICK).unsigned_abs());
+        let is_older = |time: io::Result<SystemTime>| time.is_ok_and(|time| time < limit);
+        is_older(file.created()) && is_older(file.modified()) && file.nlink() == 1
     }
 
     /// Whether the user could have made the change while a command ran.
@@ -140,7 +154,12 @@ impl Job<'_> {
                 others.extend(self.changes(&before, &after)?.into_keys());
             }
         }
-        Ok(Authorship { saved: self.saved_in(span)?, others, is_long: length >= LONG })
+        Ok(Authorship {
+            saved: self.saved_in(span)?,
+            others,
+            is_long: length >= LONG,
+            began: Some(began),
+        })
     }
 
     fn spans_beside(

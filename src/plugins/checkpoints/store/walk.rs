@@ -20,6 +20,7 @@ use crate::plugins::checkpoints::protocol::Limits;
 
 /// Each level holds a descriptor and a frame of the stack.
 const MOST_DEPTH: usize = 128;
+const MOST_GIT_FILE_BYTES: u64 = 16 << 30;
 /// For this many nanoseconds, a folder that broke the budget is not walked again unless it changes.
 const VERDICT_LASTS: i64 = 600_000_000_000;
 
@@ -139,7 +140,10 @@ impl Walk<'_> {
         };
         let has =
             |name: &str| names.binary_search_by(|it| it.as_os_str().cmp(name.as_ref())).is_ok();
-        if at.depth > 0 && !at.in_git && (has("CACHEDIR.TAG") || has("pyvenv.cfg")) {
+        let covers_all = at.in_git || self.limits.with_rebuildable;
+        // A folder that was covered stays so, or a marker would hide the loss of what it held.
+        let is_new = at.depth > 0 && cached.is_empty();
+        if is_new && !covers_all && (has("CACHEDIR.TAG") || has("pyvenv.cfg")) {
             return Ok(Err(Kind::Rebuildable));
         }
         if names.len() > most {
@@ -153,6 +157,7 @@ impl Walk<'_> {
         for name in names {
             while cached.next_if(|old| old.name < name.as_os_str()).is_some() {}
             let before = cached.next_if(|old| old.name == name);
+            let was_covered = before.as_ref().is_some_and(|old| old.node.has_listing());
             let mut entry = match disk::stat_in(folder, &name) {
                 Ok(stat) => Entry::new(name, &stat),
                 Err(Errno::NOENT) => continue,
@@ -163,7 +168,8 @@ impl Walk<'_> {
                 entry.leave_out(Kind::Irrelevant);
             } else if !entry.node.is_folder() {
                 self.judge_file(&mut entry, before, at);
-            } else if !at.in_git && is_rebuildable(&entry.name, builds_into_target) {
+            } else if !covers_all && !was_covered && is_rebuildable(&entry.name, builds_into_target)
+            {
                 entry.leave_out(Kind::Rebuildable);
             } else if before.is_some_and(|old| old.stamp == self.verdict(entry.stamp)) {
                 self.leave_out_for_budget(&mut entry);
@@ -182,7 +188,8 @@ impl Walk<'_> {
             return;
         }
         // A repository that lacked its index or a pack would come back broken.
-        if entry.stamp.size > self.limits.max_file_bytes && !at.in_git {
+        let most = self.limits.max_file_bytes.max(if at.in_git { MOST_GIT_FILE_BYTES } else { 0 });
+        if entry.stamp.size > most {
             return entry.leave_out(Kind::TooLarge);
         }
         let Some(old) = before.filter(|old| old.node.has_content()) else { return };

@@ -135,7 +135,8 @@ impl Job<'_> {
         let own = own.filter(|node| node.has_listing());
         let own = own.context("no checkpoint covers the workspace, so it cannot be copied")?;
 
-        let mut skipped: HashSet<_> = hidden.iter().map(|path| prefix.join(path)).collect();
+        let from_top = |path| Some(self.folder.join(path).strip_prefix(top).ok()?.to_owned());
+        let mut skipped: HashSet<_> = hidden.iter().filter_map(from_top).collect();
         if let Some(original) = repository {
             skipped.extend(worktree_git::ignored_in(top)?);
             match refs {
@@ -145,6 +146,9 @@ impl Job<'_> {
                 Refs::Own => worktree_git::borrow(original, &copy, state.as_ref())?,
             }
         }
+        let copies_rebuildable = whole.left_out.iter().any(|(path, why)| {
+            *why == Kind::Rebuildable && !path.ancestors().any(|above| skipped.contains(above))
+        });
         let source = Source { top, skipped, has_repository: repository.is_some() };
         let cwd: PathBuf = copy.join(prefix).components().collect();
         fs::create_dir_all(&cwd)?;
@@ -153,6 +157,10 @@ impl Job<'_> {
             let skipped = source.skipped.into_iter().chain([prefix.to_owned()]).collect();
             let rest = Source { skipped, ..source };
             self.copy_folder(whole.roots[Path::new("")], "".as_ref(), &copy, &rest)?;
+        }
+        if copies_rebuildable && repository.is_some() {
+            // A folder that one walk has covered stays covered, so work in these is noticed.
+            self.scan_copy(&copy, true)?;
         }
         for path in copy_ignored.iter().map(|path| Path::new(path.trim().trim_end_matches('/'))) {
             let stays_inside = path
@@ -169,8 +177,8 @@ impl Job<'_> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let record = Record {
             name: name.to_owned(),
-            start: self.keep_for(name, &self.scan_copy(&cwd)?)?,
-            whole_start: self.keep_for(name, &self.scan_copy(&copy)?)?,
+            start: self.keep_for(name, &self.scan_copy(&cwd, false)?)?,
+            whole_start: self.keep_for(name, &self.scan_copy(&copy, false)?)?,
             paths: WorktreePaths { original: text(top), top: text(&copy), cwd },
             store: self.store.folder.clone(),
             git_folder: repository.map(|git| git.common.clone()),
@@ -213,16 +221,17 @@ impl Job<'_> {
     }
 
     /// Whatever is made in a copy exists nowhere else, so no file in it is too large to keep.
-    fn scan_copy(&self, folder: &Path) -> anyhow::Result<Snapshot> {
+    fn scan_copy(&self, folder: &Path, with_rebuildable: bool) -> anyhow::Result<Snapshot> {
         let mut workspace = self.workspace.clone();
         workspace.limits.max_file_bytes = u64::MAX;
         workspace.limits.max_bytes = u64::MAX / 2;
         workspace.limits.timeout_ms = u64::MAX;
+        workspace.limits.with_rebuildable = with_rebuildable;
         Job { workspace: &workspace, folder: folder.to_owned(), ..*self }.scan_folder(folder)
     }
 
     fn work_since(&self, start: &TreeId, folder: &Path) -> anyhow::Result<(Snapshot, Changes)> {
-        let now = self.scan_copy(folder)?;
+        let now = self.scan_copy(folder, false)?;
         ensure!(now.roots.values().all(|root| root.is_folder()), "{} is gone", folder.display());
         let mut changes = self.changes(&self.load(start)?, &now)?;
         let is_chaff = |node: Node| matches!(node.kind, Kind::Irrelevant | Kind::Rebuildable);
@@ -256,7 +265,8 @@ impl Job<'_> {
         let prefix = cwd.strip_prefix(top)?;
         let (_, own) = self.work_since(&record.start, cwd)?;
         let (_, whole) = self.work_since(&record.whole_start, top.as_ref())?;
-        Ok(!own.is_empty() || whole.keys().any(|path| !path.starts_with(prefix)))
+        let has_files = !own.is_empty() || whole.keys().any(|path| !path.starts_with(prefix));
+        Ok(has_files || worktree_git::has_stranded_commits(top.as_ref())?)
     }
 }
 

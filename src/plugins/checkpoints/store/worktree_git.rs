@@ -5,9 +5,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
+
 use super::git;
 use super::git_folder::GitFolder;
 use crate::seams::checkpoints::Checkpoint;
+use crate::support::path::real;
 
 pub fn ignored_in(top: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let listing = git::run(
@@ -30,9 +33,14 @@ pub fn link(
         // A worktree needs a commit.
         return borrow(original, copy, state);
     };
+    // Through a link, git would register it in a repository that a command has chosen.
+    let list = original.common.join("worktrees");
+    ensure!(real(&list) == list, "{} is a link", list.display());
     let top = &original.top;
     git::run(top, &[&"worktree", &"add", &"-q", &"--detach", &"--no-checkout", &named, &commit])?;
     git::run(top, &[&"worktree", &"move", &named, &copy])?;
+    let is_linked = GitFolder::holding(copy).is_some_and(|made| made.common == original.common);
+    ensure!(is_linked, "git linked the worktree to another repository");
     git::run(copy, &[&"read-tree", &"HEAD"]).map(drop)
 }
 
@@ -67,6 +75,17 @@ pub fn borrow(original: &GitFolder, copy: &Path, state: Option<&Checkpoint>) -> 
         git::run(copy, &[&"read-tree", &"HEAD"])?;
     }
     Ok(())
+}
+
+/// Whether the copy has commits that a checkout left behind, and that only its reflog still names.
+pub fn has_stranded_commits(copy: &Path) -> anyhow::Result<bool> {
+    let Some(repository) = GitFolder::holding(copy) else { return Ok(false) };
+    for commit in repository.commits_left() {
+        if !git::run(copy, &[&"rev-list", &"-1", &&*commit, &"--not", &"--all"])?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// That of the checkpoint if the repository has it, and otherwise the one that is checked out.

@@ -1,81 +1,31 @@
-//! Where a workspace's repository is, and which of its files make git run something.
-//!
-//! Git is not asked, since it would believe a `.git` that a command has written.
+//! Which of a repository's files make git run something.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::plan::real;
-use crate::plugins::world::protocol::expand;
+use crate::support::path::expand;
+use crate::support::repository::{Repository, setting};
 
-pub struct Repository {
-    pub top: PathBuf,
-    /// Holds `HEAD` and the index.
-    own: PathBuf,
-    /// Holds the objects, refs, hooks and config. It is `own` unless the worktree is a linked one.
-    common: PathBuf,
-    /// What a commit writes in, if the repository agrees that this worktree is its own.
-    pub storage: Option<PathBuf>,
-}
-
-impl Repository {
-    pub fn holding(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|above| above.join(".git").exists())?.to_owned();
-        // A repository that holds the home folder keeps the user's dotfiles. It is not the
-        // repository of every folder below it.
-        let holds_home = || real(&expand("~".as_ref())).starts_with(&top);
-        if top != folder && holds_home() {
-            return None;
-        }
-        let entry = top.join(".git");
-        let own = if entry.is_dir() {
-            real(&entry)
-        } else {
-            let pointer = text(&entry)?;
-            real(&top.join(pointer.strip_prefix("gitdir:")?.trim()))
-        };
-        let leads_to = |path: Option<String>, to: &Path| {
-            path.is_some_and(|path| real(&own.join(path.trim())) == to)
-        };
-        // A command can write a `.git` that points anywhere, so the repository must point back.
-        let common;
-        let points_back;
-        if let Some(list) = own.parent()
-            && list.ends_with("worktrees")
-        {
-            common = list.parent()?.to_owned();
-            points_back = leads_to(text(&own.join("gitdir")), &entry);
-        } else {
-            common = own.clone();
-            points_back = own == entry || leads_to(setting(&own, "worktree"), &top);
-        }
-        let is_repository = common.join("HEAD").is_file() && common.join("objects").is_dir();
-        let storage = (points_back && is_repository).then(|| common.clone());
-        Some(Self { top, own, common, storage })
+/// The paths to guard, and those that must stay missing.
+pub fn controls(repository: &Repository) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let mut guarded = ["commondir", "config.worktree"].map(|it| repository.own.join(it)).to_vec();
+    if let Some(hooks) = setting(&repository.common, "hooksPath") {
+        guarded.push(repository.top.join(expand(hooks.as_ref())));
     }
-
-    /// The paths to guard, and those that must stay missing.
-    pub fn controls(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
-        let mut guarded = ["commondir", "config.worktree"].map(|it| self.own.join(it)).to_vec();
-        if let Some(hooks) = setting(&self.common, "hooksPath") {
-            guarded.push(self.top.join(expand(hooks.as_ref())));
-        }
-        if self.storage.is_some() {
-            // Only what exists can be guarded. If this fails, so would a command.
-            let _ = fs::create_dir(self.common.join("hooks"));
-        }
-        let mut folders = vec![self.common.clone()];
-        submodules(&self.common.join("modules"), 8, &mut folders);
-        // A new `commondir` file would send git elsewhere for its config and hooks.
-        let redirects = folders.iter().map(|folder| folder.join("commondir"));
-        let forbidden = redirects.filter(|path| !path.exists()).collect();
-        for folder in &folders {
-            guarded.push(folder.join("config"));
-            guarded.push(folder.join("hooks"));
-        }
-        (guarded, forbidden)
+    if repository.storage.is_some() {
+        // Only what exists can be guarded. If this fails, so would a command.
+        let _ = fs::create_dir(repository.common.join("hooks"));
     }
+    let mut folders = vec![repository.common.clone()];
+    submodules(&repository.common.join("modules"), 8, &mut folders);
+    // A new `commondir` file would send git elsewhere for its config and hooks.
+    let redirects = folders.iter().map(|folder| folder.join("commondir"));
+    let forbidden = redirects.filter(|path| !path.exists()).collect();
+    for folder in &folders {
+        guarded.push(folder.join("config"));
+        guarded.push(folder.join("hooks"));
+    }
+    (guarded, forbidden)
 }
 
 /// Finds the submodules' git folders. A name may have slashes in it, so they may lie deep.
@@ -93,22 +43,4 @@ fn submodules(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
         }
         submodules(&below, depth - 1, found);
     }
-}
-
-/// The last value of a key that only `[core]` has, written as git itself writes it.
-fn setting(folder: &Path, key: &str) -> Option<String> {
-    let config = text(&folder.join("config"))?;
-    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
-    let (_, value) = pairs.rfind(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
-    Some(value.trim().trim_matches('"').to_owned())
-}
-
-/// Reads the start of a regular file. Anything else is refused, since a FIFO would block.
-fn text(path: &Path) -> Option<String> {
-    if !path.is_file() {
-        return None;
-    }
-    let mut bytes = Vec::new();
-    File::open(path).ok()?.take(1 << 20).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

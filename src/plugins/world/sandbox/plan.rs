@@ -88,9 +88,9 @@ impl SandboxPlan {
         self.project.iter().any(|folder| path.starts_with(folder))
     }
 
-    pub fn restricted_in_workspace(&self) -> Vec<Restricted> {
+    pub fn restricted(&self) -> Vec<Restricted> {
         let restricted = |(path, rights): (&PathBuf, &PathRights)| {
-            let path = path.strip_prefix(self.project.first()?).ok()?.to_owned();
+            let path = path.strip_prefix(self.project.first()?).unwrap_or(path).to_owned();
             let is_hidden = rights.is_hidden();
             (is_hidden || *rights == PathRights::Guarded).then_some(Restricted { path, is_hidden })
         };

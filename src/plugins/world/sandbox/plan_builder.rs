@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::git::Repository;
+use super::git;
 use super::places::{self, all};
 use super::plan::{PathRights, SandboxPlan, is_barred, real, trace};
 use crate::plugins::world::protocol::{Reads, WorkerLimits, expand};
 use crate::seams::sandbox::Network;
+use crate::support::repository::Repository;
 
 pub struct SandboxPlanBuilder<'a> {
     plan: &'a mut SandboxPlan,
@@ -140,7 +141,7 @@ impl<'a> SandboxPlanBuilder<'a> {
             guarded.extend([".git/config", ".git/hooks"].map(|name| folder.join(name)));
         }
         for repository in &self.repositories {
-            let (controls, forbidden) = repository.controls();
+            let (controls, forbidden) = git::controls(repository);
             guarded.extend(controls);
             self.plan.forbidden.extend(forbidden);
         }

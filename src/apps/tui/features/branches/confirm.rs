@@ -71,7 +71,7 @@ fn adjustments<T>(plan: &RestorePlan) -> Vec<Item<Answer<T>>> {
 }
 
 fn can_be_chosen(why: Kept) -> bool {
-    matches!(why, Kept::OtherSession | Kept::Skipped)
+    matches!(why, Kept::OtherSession | Kept::LastCopy | Kept::Skipped)
 }
 
 /// Each item has the paths that it stands for, which are two for a rename.
@@ -116,7 +116,15 @@ pub fn careful(plan: Option<&RestorePlan>) -> Option<&RestoreOutcome> {
 pub fn thorough(plan: Option<&RestorePlan>) -> Option<(&RestoreOutcome, String)> {
     let plan = plan?;
     let count = plan.kept.values().filter(|why| !why.is_final()).count();
-    Some((plan.thorough.as_ref()?, format!("loses the edits kept in {}", counted(count, FILES))))
+    let mut costs = Vec::from_iter(
+        (count > 0).then(|| format!("loses the edits kept in {}", counted(count, FILES))),
+    );
+    for repository in &plan.thorough_repositories {
+        if repository.is_included && !plan.repositories.contains(repository) {
+            costs.push(format!("{}: {}", repository.path, repository.effects.join(", ")));
+        }
+    }
+    Some((plan.thorough.as_ref()?, costs.join("; ")))
 }
 
 /// The choices for taking a branch's chat: with its files, without them, and with them even where

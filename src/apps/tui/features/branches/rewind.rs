@@ -4,7 +4,6 @@
 use super::Branches;
 use super::confirm::{PreviewQuestion, careful, thorough};
 use super::points::{Point, PointKind, PointPurpose};
-use super::preview::FILES;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::Item;
@@ -12,7 +11,6 @@ use crate::core::agent::{Agent, Queue};
 use crate::kernel::Plugin;
 use crate::log::Seq;
 use crate::seams::checkpoints::{Cause, Moved, RestoreOutcome, RestorePlan, Timeline};
-use crate::support::words::counted;
 
 struct RewindChoice {
     chat: bool,
@@ -61,7 +59,7 @@ impl Branches {
         };
         let change = self.checkpoints()?.restore(&screen.agent(), outcome.change.clone()).await?;
         let rewind = Moved { change, cause: Cause::Rewind };
-        let count = counted(outcome.files.len(), FILES);
+        let count = outcome.summary();
         if chat {
             match self.go_back(screen, point, timeline, Some(rewind.clone())).await {
                 Ok(()) => {

@@ -116,13 +116,13 @@ impl Pane for TrajectoryPane {
     }
 
     fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
-        let is_stale = |feed: &mut Feed| !Arc::ptr_eq(&feed.agent, &around.agent);
+        let is_stale = |feed: &mut Feed| !Arc::ptr_eq(&feed.agent, around.agent);
         if self.feed.take_if(is_stale).is_some() {
             self.browser = Browser::default();
         }
         let hints = self.hints();
         let feed =
-            self.feed.get_or_insert_with(|| Feed::start(&self.tap, &around.agent, &self.screen));
+            self.feed.get_or_insert_with(|| Feed::start(&self.tap, around.agent, &self.screen));
         let remark = |scope, text: &str| canvas.paragraph(" ".into(), scope, text).into();
         let frame = match &*feed.fed.lock() {
             None => remark("muted", "Reading the log"),

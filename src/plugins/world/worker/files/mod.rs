@@ -55,7 +55,7 @@ pub fn perform(
         FileOp::Gather { cwd, names, most } => done(&project::gather(&cwd, &names, most)),
         FileOp::Glance { folder } => done(&folder_summary::at(&folder)),
         FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
-        FileOp::Restricted => done(&plan.restricted_in_workspace()),
+        FileOp::Restricted => done(&plan.restricted()),
         FileOp::Glob { cwd, search } => {
             return with_place(search::glob(&cwd, &search, plan, stop)?);
         }

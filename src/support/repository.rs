@@ -1,0 +1,74 @@
+//! Where a folder's git repository is.
+//!
+//! Git is not asked, since it would believe a `.git` that a command has written.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::path::{expand, real};
+
+pub struct Repository {
+    pub top: PathBuf,
+    /// Holds `HEAD` and the index.
+    pub own: PathBuf,
+    /// Holds the objects, refs, hooks and config. It is `own` unless the worktree is a linked one.
+    pub common: PathBuf,
+    /// What a commit writes in, if the repository agrees that this worktree is its own.
+    pub storage: Option<PathBuf>,
+}
+
+impl Repository {
+    pub fn holding(folder: &Path) -> Option<Self> {
+        let top = folder.ancestors().find(|above| above.join(".git").exists())?.to_owned();
+        // A repository that holds the home folder keeps the user's dotfiles. It is not the
+        // repository of every folder below it.
+        let holds_home = || real(&expand("~".as_ref())).starts_with(&top);
+        if top != folder && holds_home() {
+            return None;
+        }
+        let entry = top.join(".git");
+        let own = if entry.is_dir() {
+            real(&entry)
+        } else {
+            let pointer = text(&entry)?;
+            real(&top.join(pointer.strip_prefix("gitdir:")?.trim()))
+        };
+        let leads_to = |path: Option<String>, to: &Path| {
+            path.is_some_and(|path| real(&own.join(path.trim())) == to)
+        };
+        // A command can write a `.git` that points anywhere, so the repository must point back.
+        let common;
+        let points_back;
+        if let Some(list) = own.parent()
+            && list.ends_with("worktrees")
+        {
+            common = list.parent()?.to_owned();
+            points_back = leads_to(text(&own.join("gitdir")), &entry);
+        } else {
+            common = own.clone();
+            points_back = own == entry || leads_to(setting(&own, "worktree"), &top);
+        }
+        let is_repository = common.join("HEAD").is_file() && common.join("objects").is_dir();
+        let storage = (points_back && is_repository).then(|| common.clone());
+        Some(Self { top, own, common, storage })
+    }
+}
+
+/// The last value of a key that only `[core]` has, written as git itself writes it.
+pub fn setting(folder: &Path, key: &str) -> Option<String> {
+    let config = text(&folder.join("config"))?;
+    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
+    let (_, value) = pairs.rfind(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
+    Some(value.trim().trim_matches('"').to_owned())
+}
+
+/// Reads the start of a regular file. Anything else is refused, since a FIFO would block.
+fn text(path: &Path) -> Option<String> {
+    if !path.is_file() {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(1 << 20).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
