@@ -201,8 +201,16 @@ fn names_in(folder: &Path) -> Vec<String> {
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
-const NEED_A_WORKER: [&str; 5] =
-    ["sandbox", "subprocess", "fs-sandbox", "bash-sandbox", "terminals"];
+const NEED_A_WORKER: &[&str] = &[
+    "sandbox",
+    "subprocess",
+    "fs-sandbox",
+    "bash-sandbox",
+    "terminals",
+    "attachment-mentions",
+    "lsp-stdio",
+    "lsp-diagnostics",
+];
 
 /// The model that never answers.
 const SILENT: &str = "silent";

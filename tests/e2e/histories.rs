@@ -127,7 +127,8 @@ compaction-basic: {{summarizationProvider: notes}}",
             let mut is_over = false;
             wait_for("the moment to stop it", || {
                 is_over = running.child.try_wait().unwrap().is_some();
-                let in_tool = || self.events().last().is_some_and(|it| it["data"]["title"] == SLOW);
+                let in_tool =
+                    || self.events().iter().skip(before).any(|it| it["data"]["title"] == SLOW);
                 let is_there = self.rig.model.requests().len() == scripted;
                 is_over || is_there && (matches!(end, End::InReply(_)) || in_tool())
             });

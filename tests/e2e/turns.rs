@@ -14,12 +14,17 @@ fn a_turn_is_logged_in_order_with_dense_numbers() {
     rig.results();
     let log = rig.log();
     let start = log.iter().position(|event| event["type"] == "turn/start").unwrap();
+    let mut logged = kinds(&log[start..]);
+    // It is taken while the next request is on its way, so it has no fixed place.
+    let moved = logged.iter().position(|kind| *kind == "checkpoint/moved").unwrap();
+    assert!(logged[..moved].contains(&"step/end") && logged[moved..].contains(&"turn/end"));
+    logged.remove(moved);
     #[rustfmt::skip]
-    assert_eq!(kinds(&log[start..]), [
+    assert_eq!(logged, [
         "turn/start", "agent/inbox/spliced",
         "step/start", "system/message", "user/message", "user/message", "request/header",
         "request/context", "assistant/message", "tool/call", "checkpoint/taken", "tool/result",
-        "step/end", "step/start", "assistant/message", "step/end", "checkpoint/moved", "turn/end",
+        "step/end", "step/start", "assistant/message", "step/end", "turn/end",
     ]);
     assert!(log.iter().enumerate().all(|(seq, event)| event["seq"] == seq));
     let text = std::fs::read_to_string(rig.log_path()).unwrap();
@@ -34,7 +39,9 @@ fn the_log_is_written_before_the_request_and_before_the_tool_body() {
         Rig::new([Reply::bash("tail -n 2 $DSH_HOME/trajectories/*/*"), Reply::stream().stalls()]);
     let _running = rig.spawn(&["run", "go"]);
     assert_has(&rig.model.request(1).tool_results()[0], r#""type":"tool/call""#);
-    assert_eq!(kinds(&rig.log()).last_chunk(), Some(&["tool/result", "step/end", "step/start"]));
+    let mut log = rig.log();
+    log.retain(|event| event["type"] != "checkpoint/moved");
+    assert_eq!(kinds(&log).last_chunk(), Some(&["tool/result", "step/end", "step/start"]));
 }
 
 #[test]

@@ -164,13 +164,16 @@ fn a_narrower_sandbox_shuts_the_agent_out_of_a_terminal_and_offers_to_stop_it() 
 }
 
 #[test]
-fn terminals_and_jobs_end_with_their_agent() {
+fn terminals_and_jobs_outlive_their_session_and_end_with_dsh() {
     let job = jobs::start("echo $$ >job; exec sleep 600");
     let rig = Rig::calling([open(), send("echo $$ >shell", r"^\$ $"), job]);
     let mut tui = rig.tui(&["go"], 120, 30);
     tui.wait_for("Done.").wait_until_gone("interrupt");
     let pids = ["shell", "job"].map(|file| pid_in(&rig, file));
-    tui.keys("/new<enter>").wait_until("both to end", |_| !pids.into_iter().any(is_running));
+    tui.keys("/new<enter>").wait_for("Still running: bash-1");
+    assert!(pids.into_iter().all(is_running));
+    tui.quit_though_busy();
+    wait_for("both to end", || !pids.into_iter().any(is_running));
 }
 
 #[test]
