@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import time
 from itertools import pairwise
-from pathlib import Path
 from statistics import median
 
 from headless_scenarios import LAST_STEP, TASK
@@ -19,7 +18,7 @@ STEPS = 40
 LARGE_FILES, LARGE_BYTES = 300, 2_500_000
 
 
-def _timed(rig: Rig, *argv: str | Path) -> tuple[float, str]:
+def _timed(rig: Rig, *argv: str) -> tuple[float, str]:
     start = time.perf_counter()
     printed = subprocess.check_output(argv, cwd=rig.workspace, env=rig.env, text=True)
     return (time.perf_counter() - start) * 1000, printed
@@ -56,7 +55,7 @@ def checkpoints(rig: Rig, count: int) -> Figures:
     # A pack is linked, and so takes no room of its own.
     stored = sum(it.st_size for it in map(os.stat, store.rglob("*")) if it.st_nlink == 1)
 
-    dsh = rig.agent.executable()
+    dsh = str(rig.agent.executable())
     session = json.loads(_timed(rig, dsh, "session", "list", "--json")[1])[0]["id"]
     previews = [_timed(rig, dsh, "session", "rewind", session, "--dry-run") for _ in range(3)]
     if f"would rewind {STEPS + 1} files" not in previews[0][1]:

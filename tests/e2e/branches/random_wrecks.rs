@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use fastrand::Rng;
 
 use super::disk_state::{DiskState, Entry, assert_state, disk_state, shell};
+use crate::faults::length;
 use crate::harness::{Reply, Rig};
 
 const SEEDS: u64 = 12;
@@ -152,8 +153,7 @@ fn check(seed: u64) {
 
 #[test]
 fn fuzz_any_wreck_is_undone_byte_for_byte_and_the_users_edits_stay() {
-    let times = std::env::var("DSH_TEST_LENGTH").map_or(1, |times| times.parse().unwrap());
-    for seed in 0..SEEDS * times {
+    for seed in 0..SEEDS * length() {
         check(seed);
     }
 }

@@ -12,7 +12,7 @@ use crate::sessions::SQLITE;
 const STORES: [&str; 2] = ["", SQLITE];
 
 /// How many times longer than usual the tests are to go on.
-fn length() -> u64 {
+pub fn length() -> u64 {
     std::env::var("DSH_TEST_LENGTH").map_or(1, |times| times.parse().unwrap())
 }
 

@@ -99,7 +99,8 @@ type Hunk<'a> = (Range<usize>, &'a [&'a [u8]]);
 
 fn hunks<'a>(base: &[&'a [u8]], other: &'a [&'a [u8]]) -> Vec<Hunk<'a>> {
     let mut hunks = Vec::new();
-    let (mut base_done, mut other_done) = (0, 0);
+    let mut base_done = 0;
+    let mut other_done = 0;
     let operations = diff::operations(base, other, Some(Instant::now() + DIFF_LIMIT));
     let same = operations.iter().filter(|operation| operation.tag() == DiffTag::Equal);
     let end = (base.len()..base.len(), other.len()..other.len());

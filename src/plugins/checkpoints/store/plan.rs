@@ -7,9 +7,10 @@ use super::compare::{Change, Changes, Lookup};
 use super::coverage;
 use super::disk::{self, Place};
 use super::git_folder::GitFolder;
+use super::git_index::stages_the_same;
 use super::job::Job;
 use super::listing::spell;
-use super::repository::{self, Decisions, repository_of};
+use super::repository::{Decisions, repository_of};
 use super::tree::{Kind, Node, Snapshot};
 use crate::plugins::checkpoints::protocol::Planned;
 use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move};
@@ -188,7 +189,7 @@ impl Planner<'_> {
             return Ok(false);
         }
         let store = self.job.store;
-        Ok(repository::stages_the_same(&store.get(one.digest)?, &store.get(other.digest)?))
+        Ok(stages_the_same(&store.get(one.digest)?, &store.get(other.digest)?))
     }
 
     /// Makes the thorough outcome that state.

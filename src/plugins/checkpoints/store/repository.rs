@@ -1,13 +1,13 @@
-//! What a plan would do to each `.git`, and whether it should unless the user says otherwise.
+//! Decides which changes to each `.git` a plan makes, unless the user says otherwise.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::compare::Change;
-use super::git_folder::packed_refs;
 use super::listing::spell;
 use super::plan::Planner;
 use super::tree::below;
+use super::verdict::Verdict;
 use crate::seams::checkpoints::{Kept, RepositoryChange};
 
 /// The names at the top of a git folder that matter here. A submodule's folder has them again.
@@ -23,9 +23,6 @@ const PARTS: [&str; 10] = [
     "config",
     "hooks",
 ];
-/// How the reflog words a change that only adds commits to a branch.
-const FORWARD: [&str; 7] =
-    ["commit:", "commit (initial)", "commit (merge)", "merge ", "pull:", "cherry-pick", "revert"];
 const MOST_EFFECTS: usize = 6;
 
 /// The git folder that `path` lies in. A `.git` that is a file only points to one, and is not it.
@@ -43,27 +40,11 @@ pub fn repository_of(
 }
 
 /// Splits a path into the git folder or submodule's folder that it belongs to, and the rest.
-fn split<'a>(path: &'a Path, repository: &Path) -> Option<(&'a Path, &'a Path)> {
+pub fn split<'a>(path: &'a Path, repository: &Path) -> Option<(&'a Path, &'a Path)> {
     let is_part = |above: &&Path| PARTS.iter().any(|part| above.ends_with(part));
     let inside = path.ancestors().take_while(|above| *above != repository);
     let folder = inside.filter(is_part).last()?.parent()?;
     Some((folder, path.strip_prefix(folder).ok()?))
-}
-
-#[derive(Default)]
-struct Verdict {
-    effects: Vec<String>,
-    /// Without the change, something stays lost.
-    recovers: bool,
-    /// With the change, commits are on no branch any more.
-    drops_commits: bool,
-    drops_stash: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Side {
-    Present,
-    Planned,
 }
 
 /// What is to be done to the repositories, in the careful outcome and in the thorough one.
@@ -202,156 +183,6 @@ impl Planner<'_> {
             !would_go && !rest.is_some_and(|rest| rest == "HEAD" || rest == "index")
         });
     }
-
-    fn judge(&mut self, repository: &Path) -> anyhow::Result<Verdict> {
-        let mut verdict = Verdict::default();
-        let mut changed = BTreeMap::<PathBuf, Vec<PathBuf>>::new();
-        for (path, change) in
-            self.careful.iter().filter(|(path, _)| below(path, repository).is_some())
-        {
-            let is_file = change.old.has_content() || change.new.has_content();
-            if let Some((folder, rest)) = split(path, repository).filter(|_| is_file) {
-                changed.entry(folder.to_owned()).or_default().push(rest.to_owned());
-            }
-        }
-        for (folder, paths) in changed {
-            let first = verdict.effects.len();
-            self.judge_folder(&folder, &paths, &mut verdict)?;
-            if let Some(module) = folder.file_name().filter(|_| folder != repository) {
-                for effect in &mut verdict.effects[first..] {
-                    *effect = format!("in {}, {effect}", module.display());
-                }
-            }
-        }
-        Ok(verdict)
-    }
-
-    fn judge_folder(
-        &mut self,
-        folder: &Path,
-        paths: &[PathBuf],
-        verdict: &mut Verdict,
-    ) -> anyhow::Result<()> {
-        let has = |part: &str| paths.iter().any(|path| path.starts_with(part));
-        let head = self.read(&folder.join("HEAD"), Side::Present)?;
-        let head_then = self.read(&folder.join("HEAD"), Side::Planned)?;
-        if head.is_empty() != head_then.is_empty() {
-            verdict.recovers |= head.is_empty();
-            let effect =
-                if head.is_empty() { "the repository comes back" } else { "the repository goes" };
-            verdict.effects.push(effect.to_owned());
-            return Ok(());
-        }
-        if head != head_then {
-            let place = head_then.trim().strip_prefix("ref: refs/heads/");
-            let place = place.map_or_else(|| format!("{head_then:.8}"), str::to_owned);
-            verdict.effects.push(format!("HEAD goes to {place}"));
-        }
-        self.judge_refs(folder, paths, verdict)?;
-        let stashes = self.read(&folder.join("logs/refs/stash"), Side::Present)?;
-        let stashes_then = self.read(&folder.join("logs/refs/stash"), Side::Planned)?;
-        let ids = |log: &str| -> BTreeSet<String> {
-            log.lines().filter_map(|line| Some(line.split(' ').nth(1)?.to_owned())).collect()
-        };
-        if !ids(&stashes_then).is_subset(&ids(&stashes)) {
-            verdict.recovers = true;
-            verdict.effects.push("a stash comes back".to_owned());
-        } else if stashes != stashes_then {
-            verdict.effects.push("a stash goes".to_owned());
-        }
-        verdict.drops_stash |= !ids(&stashes).is_subset(&ids(&stashes_then));
-        if has("reftable") {
-            verdict.drops_commits = true;
-            verdict.effects.push("its refs change".to_owned());
-        }
-        for (part, effect) in [
-            ("index", "what is staged changes"),
-            ("config", "its config changes"),
-            ("hooks", "its hooks change"),
-        ] {
-            if has(part) {
-                verdict.effects.push(effect.to_owned());
-            }
-        }
-        let comes_back = |path: &PathBuf| {
-            let is_object = path.starts_with("objects") || path.starts_with("lfs");
-            is_object && self.careful.get(&folder.join(path)).is_some_and(|it| it.new.has_content())
-        };
-        if paths.iter().any(comes_back) {
-            verdict.effects.push("deleted objects come back".to_owned());
-        }
-        Ok(())
-    }
-
-    fn judge_refs(
-        &mut self,
-        folder: &Path,
-        paths: &[PathBuf],
-        verdict: &mut Verdict,
-    ) -> anyhow::Result<()> {
-        let packed_now = self.read(&folder.join("packed-refs"), Side::Present)?;
-        let packed_then = self.read(&folder.join("packed-refs"), Side::Planned)?;
-        let packed =
-            [&packed_now, &packed_then].map(|text| packed_refs(text).collect::<BTreeMap<_, _>>());
-        let repacked = packed
-            .iter()
-            .flat_map(BTreeMap::keys)
-            .filter(|name| packed[0].get(*name) != packed[1].get(*name));
-        let loose =
-            paths.iter().filter_map(|path| path.to_str()).filter(|it| it.starts_with("refs/"));
-        let names: BTreeSet<&str> = loose.chain(repacked.copied()).collect();
-        for name in names {
-            if name == "refs/stash" || name.starts_with("refs/remotes/") {
-                continue;
-            }
-            let mut value = |side: Side| {
-                let loose = self.read(&folder.join(name), side)?.trim().to_owned();
-                let packed = packed[side as usize].get(name).map(|id| (*id).to_owned());
-                anyhow::Ok(if loose.is_empty() { packed } else { Some(loose) })
-            };
-            let short = name.trim_start_matches("refs/heads/").trim_start_matches("refs/");
-            match (value(Side::Present)?, value(Side::Planned)?) {
-                (now, then) if now == then => {}
-                (None, _) => {
-                    verdict.recovers = true;
-                    verdict.effects.push(format!("{short} comes back"));
-                }
-                (Some(_), then) => {
-                    let log = folder.join("logs").join(name);
-                    let log_now = self.read(&log, Side::Present)?;
-                    let since =
-                        log_now.strip_prefix(&self.read(&log, Side::Planned)?).unwrap_or_default();
-                    let messages: Vec<_> =
-                        since.lines().filter_map(|it| Some(it.split_once('\t')?.1)).collect();
-                    let is_forward =
-                        |message: &&str| FORWARD.iter().any(|start| message.starts_with(start));
-                    match then {
-                        Some(id) => {
-                            let only_grew = !messages.is_empty() && messages.iter().all(is_forward);
-                            verdict.drops_commits |= only_grew;
-                            verdict.recovers |= !only_grew;
-                            verdict.effects.push(format!("{short} goes to {id:.8}"));
-                        }
-                        None => {
-                            verdict.drops_commits |= messages.iter().any(is_forward);
-                            verdict.effects.push(format!("{short} goes"));
-                        }
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Empty if there is no such file.
-    fn read(&mut self, path: &Path, side: Side) -> anyhow::Result<String> {
-        let node = match (side, self.careful.get(path)) {
-            (Side::Planned, Some(change)) => change.new,
-            _ => self.lookup.present(path)?,
-        };
-        let bytes = if node.has_content() { self.job.store.get(node.digest)? } else { Vec::new() };
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    }
 }
 
 /// An object may be needed by what the user did since, and a remote's refs say what is true there.
@@ -361,43 +192,4 @@ fn must_stay(path: &Path, change: Change, repository: &Path) -> bool {
     let is_object = rest.starts_with("objects") || rest.starts_with("lfs");
     let is_remote = rest.starts_with("refs/remotes") || rest.starts_with("logs/refs/remotes");
     (is_object && change.new.is_missing()) || (is_remote && !change.old.is_missing())
-}
-
-/// Whether two of git's index files hold the same entries, whatever times they note for the files.
-pub fn stages_the_same(one: &[u8], other: &[u8]) -> bool {
-    // An index does not say whether its ids are SHA-1 or SHA-256.
-    [20, 32].into_iter().any(|id_length| {
-        let entries = staged(one, id_length);
-        entries.is_some() && entries == staged(other, id_length)
-    })
-}
-
-/// The mode, id, flags and name of each entry. The layout is that of gitformat-index(5).
-fn staged(mut index: &[u8], id_length: usize) -> Option<Vec<u8>> {
-    let header = index.split_off(..12)?;
-    let version = *header.strip_prefix(b"DIRC")?.get(3)?;
-    let mut entries = Vec::new();
-    for _ in 0..u32::from_be_bytes(header[8..].try_into().ok()?) {
-        let start = index.len();
-        let fixed = index.split_off(..40 + id_length + 2)?;
-        let has_more_flags = fixed[40 + id_length] & 0x40 != 0;
-        entries.extend(&fixed[24..28]);
-        entries.extend(&fixed[40..]);
-        if has_more_flags {
-            entries.extend(index.split_off(..2)?);
-        }
-        if version == 4 {
-            // A number, of seven bits to a byte, says how much of the last name is dropped.
-            entries.extend(index.split_off(..=index.iter().position(|byte| *byte < 0x80)?)?);
-        }
-        entries.extend(index.split_off(..=index.iter().position(|byte| *byte == 0)?)?);
-        if version != 4 {
-            let length = start - index.len();
-            let padding = index.split_off(..length.next_multiple_of(8) - length)?;
-            if padding.iter().any(|byte| *byte != 0) {
-                return None;
-            }
-        }
-    }
-    Some(entries)
 }

@@ -168,7 +168,8 @@ impl Job<'_> {
                 .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
             let is_hidden =
                 hidden.iter().any(|hidden| path.starts_with(hidden) || hidden.starts_with(path));
-            let (from, to) = (self.folder.join(path), cwd.join(path));
+            let from = self.folder.join(path);
+            let to = cwd.join(path);
             if stays_inside && !is_hidden && from.exists() && !to.exists() && real(&to) == to {
                 copy_from_disk(&from, &to)?;
             }
