@@ -3,12 +3,9 @@
 mod apps;
 mod cli;
 mod compose;
-mod core;
-mod kernel;
-mod log;
-mod plugins;
-mod seams;
-mod support;
+
+// With these, `crate::` reaches every layer from both halves of the program.
+use dsh::{core, kernel, log, plugins, seams, support};
 
 fn main() -> std::process::ExitCode {
     plugins::world::scrub_if_asked();

@@ -116,7 +116,8 @@ fn imports_point_down_and_every_file_says_what_it_is_for() {
             fs::read_to_string(&path).unwrap(),
         );
         let layer = file.split('/').next().unwrap();
-        assert!(file == "main.rs" || rank(&[layer]).is_some(), "{file} is in no layer");
+        let is_root = ["main.rs", "lib.rs"].contains(&file);
+        assert!(is_root || rank(&[layer]).is_some(), "{file} is in no layer");
         problems.extend(violations(file, &text));
         if !text.starts_with("//! ") {
             problems.push(format!("{file} does not start with a `//!` line"));
