@@ -1,5 +1,7 @@
 # What every app stands on. The model's tools are rows of each mode, under ../presets.
 - insert:
+    # The first to listen is the outermost, and so sees all that the others add.
+    - { id: secrets, name: secrets }
     - { id: session, name: session }
     - { id: session-persistence-jsonl, name: session-persistence-jsonl }
     - { id: session-persistence-sqlite, name: session-persistence-sqlite, disabled: true }
@@ -64,6 +66,9 @@
 
     - { id: mcp, name: mcp }
     - { id: hooks, name: hooks }
+    # These follow the hooks: a script is put back before the next hook runs it.
+    - { id: sandbox-inspection, name: sandbox-inspection }
+    - { id: broken-guards, name: broken-guards }
     - { id: skill-filesystem, name: skill-filesystem }
     - { id: command-prompts, name: command-prompts }
     - { id: session-export, name: session-export }

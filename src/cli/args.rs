@@ -110,6 +110,9 @@ struct Args {
     /// Use this folder's own settings, plugins, hooks and servers as they are now, without asking
     #[arg(long, global = true, help_heading = "Composition")]
     trust_project: bool,
+    /// Resume a session although its tools ran on another machine than they would now
+    #[arg(long, global = true, help_heading = "Composition")]
+    any_machine: bool,
     /// Start without your plugins, patches and presets, or this folder's
     #[arg(long, global = true, help_heading = "Composition")]
     safe_mode: bool,
@@ -273,6 +276,7 @@ impl Args {
             max_rounds: self.max_rounds,
             output_schema: self.output_schema,
             add_dirs: self.add_dir,
+            any_machine: self.any_machine,
             json: self.json,
             plain: self.plain,
         };

@@ -23,6 +23,7 @@ use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
 use crate::plugins::host::terminal;
 use crate::plugins::host::{self, HostSocket, ProcessRole};
 use crate::seams::launch::{Exit, Launch, Notices};
+use crate::support::saved_output;
 use crate::support::text::printable;
 
 /// Why no app is run.
@@ -92,6 +93,7 @@ fn serve(
 ) -> Result<u8, Stop> {
     let home = home()?;
     diagnostics::start(&home, notices);
+    saved_output::keep_in(&home);
     if let Some(template) = &request.template {
         Profile::create(&home, &request.profile, template)?;
     }

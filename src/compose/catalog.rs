@@ -39,6 +39,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::retention::PLUGINS,
     plugins::schedules::PLUGINS,
     plugins::script::PLUGINS,
+    plugins::secrets::PLUGINS,
     plugins::session_search::PLUGINS,
     plugins::session_store::PLUGINS,
     plugins::side_question::PLUGINS,

@@ -15,6 +15,7 @@ use crate::kernel::{Context, Service, Tree};
 use crate::seams::launch::{App, Launch, Notices};
 use crate::seams::loader::{Loader, Swapped};
 use crate::seams::presets::Presets;
+use crate::seams::sandbox::OutsideCode;
 use crate::seams::settings::Settings;
 use crate::support::task;
 
@@ -35,6 +36,7 @@ pub struct Composition {
     /// Of the files last read. Held while others are being read and applied.
     pub(super) seen: tokio::sync::Mutex<Stamps>,
     pub(super) root: Context,
+    outside_code: Arc<OutsideCode>,
     in_use: Mutex<Arc<Revision>>,
     tree: Tree,
 }
@@ -68,12 +70,14 @@ impl Composition {
             recipe,
             seen: stamps.into(),
             root: root.clone(),
+            outside_code: Arc::default(),
             in_use: revision.clone().into(),
             tree: Tree::new(root).with_vital_services(VITAL),
         });
         root.provide(composition.launch.clone())?;
         root.provide(composition.notices.clone())?;
         root.provide(composition.recipe.trust.clone())?;
+        root.provide(composition.outside_code.clone())?;
         root.provide(composition.clone())?;
         composition.apply(revision).await;
         Ok(())
@@ -108,6 +112,9 @@ impl Composition {
 
     async fn apply(&self, revision: Arc<Revision>) {
         self.notices.post_current("remarks", revision.resolved.remarks.lines());
+        // The sandbox knows the home's own files by their names.
+        let files = revision.own_files().into_iter();
+        self.outside_code.add(files.filter(|file| !file.starts_with(&self.launch.home)));
         self.tree.sync(&revision.resolved.rows).await;
         *self.in_use.lock() = revision;
         self.notices.post_current("rows", self.root.problems());

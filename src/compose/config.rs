@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::entry::Entry;
+use super::safety;
 use super::warnings::ComposeWarnings;
 use crate::kernel::{ConfigError, Definition};
 use crate::support::file::Fault;
@@ -49,7 +50,8 @@ pub fn checked(
         let advice =
             guess_or(key, keys_in(schema.as_value()), "remove it, or check its indentation");
         let message = format!("`{}` means nothing here and is ignored; {advice}", dotted(&path));
-        remarks.note(blame(&path, message));
+        let is_about_safety = [&*entry.id, key].into_iter().any(safety::is_about_safety);
+        remarks.note_ignored(blame(&path, message), is_about_safety);
         // Left in, it would reload a row that has nothing to configure, such as the running agent.
         if path.len() == 1 {
             yaml::remove(&mut config, &path);

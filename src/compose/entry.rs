@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::code::Named;
-use super::upstream;
 use super::warnings::ComposeWarnings;
+use super::{safety, upstream};
 use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
@@ -143,7 +143,8 @@ impl Entry {
                 "id" | "name" | "group" | "insert" => {}
                 _ => {
                     let advice = guess_or(key, KEYS, "a plugin's own keys go under `config`");
-                    remarks.note(node.fault(format!("a row has no key `{key}`; {advice}")));
+                    let fault = node.fault(format!("a row has no key `{key}`; {advice}"));
+                    remarks.note_ignored(fault, safety::is_about_safety(&self.id));
                 }
             }
         }

@@ -13,6 +13,7 @@ mod dump;
 mod editable_files;
 mod entry;
 mod expression;
+mod guards;
 mod loader;
 #[cfg(test)]
 mod manual;
@@ -25,6 +26,7 @@ mod race_tests;
 mod recipe;
 mod reload;
 mod resolve;
+mod safety;
 mod settings;
 mod shipped;
 mod sources;

@@ -8,7 +8,7 @@ use super::entry::{self, Entry, EntryKind};
 use super::profile::Profile;
 use super::sources::{Disk, Reader, Sources, Stamps};
 use super::warnings::ComposeWarnings;
-use super::{shipped, upstream};
+use super::{safety, shipped, upstream};
 use crate::support::file::Fault;
 use crate::support::spelling::guess_or;
 use crate::support::yaml::Node;
@@ -25,6 +25,8 @@ pub struct Outline {
     pub(super) entries: Vec<Entry>,
     /// The project's settings, by the id of the row that each configures.
     pub(super) sections: Vec<(String, Node)>,
+    /// The same while they are not trusted. Only what narrows is taken from these.
+    pub(super) untrusted_sections: Vec<(String, Node)>,
     pub(super) remarks: ComposeWarnings,
     /// Where the packages in the plugins folders are, by name.
     pub(super) packages: IndexMap<String, PathBuf>,
@@ -170,9 +172,11 @@ impl Outline {
                     insert(&mut self.entries, Entry::list(&rows, &mut self.remarks)?)
                 }
                 (None, None) if keys.is_empty() => {}
-                (None, None) => self.remarks.note(change.fault(
-                    "this entry is skipped; give it the `id` of a row, or put it under `insert`",
-                )),
+                (None, None) => {
+                    let advice = "this entry is skipped; give it the `id` of a row, or put it under `insert`";
+                    let is_about_safety = safety::mentions_safety(&change.value().to_string());
+                    self.remarks.note_ignored(change.fault(advice), is_about_safety);
+                }
             }
         }
         Ok(())
@@ -237,8 +241,10 @@ pub fn note_unknown_id(id: &str, place: &Node, entries: &[Entry], remarks: &mut 
     } else {
         let known = entry::ids(entries).into_iter().chain(["shell"]);
         let advice = guess_or(id, known, "`dsh --dump-config` lists the ids");
-        remarks
-            .note(place.fault(format!("no row has the id `{id}`, so this is ignored; {advice}")));
+        let fault = place.fault(format!("no row has the id `{id}`, so this is ignored; {advice}"));
+        let is_about_safety =
+            safety::is_about_safety(id) || safety::holds_safety_key(place.value());
+        remarks.note_ignored(fault, is_about_safety);
     }
 }
 

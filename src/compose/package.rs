@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::entry::{self, Entry};
 use super::outline::Outline;
-use super::sources::{self, ListedPath, Reader};
+use super::safety;
+use super::sources::{self, Disk, ListedPath, Reader, Sources, Stamps};
 use crate::support::file::{self, Fault};
 use crate::support::yaml::Node;
 
@@ -50,6 +51,17 @@ impl Package {
 
     pub fn is_bundle(&self) -> bool {
         self.dsh.bundle.is_some()
+    }
+
+    /// What the bundle in `folder` would do to the sandbox, the rules and what runs outside them,
+    /// an entry of its patch to a line.
+    pub fn safety_changes(&self, folder: &Path) -> Result<Vec<String>, Fault> {
+        if !self.is_bundle() {
+            return Ok(Vec::new());
+        }
+        let (nothing, stamps) = (Sources::default(), &mut Stamps::default());
+        let patch = self.patch(folder, &mut Reader::new(Disk::Foreign, &nothing, stamps))?;
+        Ok(safety::changes_in(patch.value()).iter().map(ToString::to_string).collect())
     }
 
     /// The patch of the bundle that lies in `folder`.

@@ -7,12 +7,14 @@ use indexmap::IndexSet;
 use super::entry::{Entry, EntryKind};
 use super::outline::Outline;
 use super::recipe::Recipe;
-use super::settings;
 use super::sources::{Disk, Reader, Sources, Stamps};
+use super::{safety, settings};
 use crate::core::trust::Claim;
-use crate::support::file::Fault;
+use crate::support::file::{self, Fault};
+use crate::support::yaml::Node;
 
 pub const FOLDER: &str = ".dsh";
+const SETTINGS: &str = "settings.yaml";
 
 /// Which version of the project's files to use.
 #[derive(Clone, Copy)]
@@ -23,12 +25,15 @@ pub enum Project<'a> {
 }
 
 pub fn lay_over(
-    below: Outline,
+    mut below: Outline,
     recipe: &Recipe,
     project: Project,
     stamps: &mut Stamps,
 ) -> Result<Outline, Fault> {
     let folder = recipe.workspace.join(FOLDER);
+    if is_project(&folder, recipe.home(), stamps) {
+        read_untrusted_settings(&mut below, &folder.join(SETTINGS), stamps);
+    }
     let fallback = match project {
         Project::Exactly(sources) => sources,
         Project::IfTrusted(in_use) => {
@@ -49,7 +54,9 @@ pub fn lay_over(
                 claim.files.entry(gone).or_default();
             }
             if recipe.trust.admits(claim) {
-                return trial.unwrap_or(Ok(below));
+                let mut trusted = trial.unwrap_or(Ok(below))?;
+                trusted.untrusted_sections.clear();
+                return Ok(trusted);
             }
             in_use
         }
@@ -59,6 +66,16 @@ pub fn lay_over(
         lay(&mut outline, recipe, Reader::new(Disk::Sealed, sources, stamps))?;
     }
     Ok(outline)
+}
+
+fn read_untrusted_settings(outline: &mut Outline, path: &Path, stamps: &mut Stamps) {
+    stamps.note(path);
+    let Ok(Some(text)) = file::read_plain(path) else { return };
+    match Node::parse(path, text.clone()).and_then(|top| settings::sections_of(&top)) {
+        Ok(sections) => outline.untrusted_sections = sections,
+        Err(fault) if safety::mentions_safety(&text) => outline.remarks.note_ignored(fault, true),
+        Err(_) => {}
+    }
 }
 
 /// In the user's home folder, `.dsh` is their own.
@@ -76,7 +93,7 @@ fn lay(outline: &mut Outline, recipe: &Recipe, mut reader: Reader) -> Result<(),
         outline.add_plugins(folder, &mut reader);
         outline.apply_patch_in(folder, &mut reader)?;
         outline.read_scripts(&recipe.profile, &mut reader);
-        if let Some(top) = reader.yaml(&folder.join("settings.yaml"))? {
+        if let Some(top) = reader.yaml(&folder.join(SETTINGS))? {
             outline.sections = settings::sections_of(&top)?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::code::Named;
 use super::entry::{self, Entry, EntryKind};
@@ -12,7 +12,7 @@ use super::loader::SWITCHES;
 use super::outline::{self, Outline};
 use super::settings::Files;
 use super::warnings::ComposeWarnings;
-use super::{catalog, config, expression, upstream};
+use super::{catalog, config, expression, safety, upstream};
 use crate::kernel::{Definition, Row};
 use crate::plugins::script::{self, SCRIPT};
 use crate::seams::launch::Launch;
@@ -141,12 +141,27 @@ impl Resolver<'_> {
             Some(code) => {
                 json!(script::Config { code, config: config::merged(entry, base, &layers)? })
             }
-            None => config::checked(entry, plugin, base, &layers, &mut self.remarks)?,
+            None => {
+                let config = config::checked(entry, plugin, base, &layers, &mut self.remarks)?;
+                self.narrowed(&entry.id, plugin, config)
+            }
         };
         let mut children = Vec::new();
         self.flatten(&entry.children, &Wiring::default(), &mut children)?;
         let Wiring { inject, isolate } = wiring;
         Ok(Row { config, inject, isolate, children, ..Row::new(&entry.id, plugin) })
+    }
+
+    /// A project that is not trusted may still take rights away.
+    fn narrowed(&mut self, row: &str, plugin: Definition, config: Value) -> Value {
+        let mut sections = self.outline.untrusted_sections.iter();
+        let Some((_, section)) = sections.rfind(|(id, _)| id == row) else { return config };
+        let mut narrowed = config.clone();
+        safety::narrow(row, &mut narrowed, section);
+        let Err(error) = (plugin.check)(&narrowed) else { return narrowed };
+        let message = format!("the limits in `{row}` do not apply: {}", error.reason);
+        self.remarks.note_ignored(section.fault(message), true);
+        config
     }
 
     fn sections_of(&self, row: &str) -> impl Iterator<Item = &Node> {
@@ -168,7 +183,9 @@ impl Resolver<'_> {
             None => "remove the row, or add `disabled: true`".to_owned(),
         };
         let message = format!("there is no plugin `{name}`, so row `{id}` is left out");
-        self.remarks.note(entry.origin.fault(format!("{message}; {advice}")));
+        let is_guard =
+            [id, name].iter().any(|it| it.contains("guard") || safety::is_about_safety(it));
+        self.remarks.note_ignored(entry.origin.fault(format!("{message}; {advice}")), is_guard);
     }
 }
 

@@ -12,6 +12,8 @@ pub struct ComposeWarnings {
     /// Upstream's rows and sections that we lack. One file may hold dozens, so they share a line.
     foreign: IndexSet<String>,
     pub left_out: Vec<LeftOut>,
+    /// The faults by which a guard or a limit that the user has written does not apply.
+    pub unsafe_faults: IndexSet<String>,
 }
 
 /// A broken part, without which the rest still works.
@@ -25,6 +27,14 @@ pub struct LeftOut {
 impl ComposeWarnings {
     pub fn note(&mut self, fault: Fault) {
         self.faults.insert(fault.to_string());
+    }
+
+    /// The same, for a fault that work must not go on past if `is_about_safety`.
+    pub fn note_ignored(&mut self, fault: Fault, is_about_safety: bool) {
+        if is_about_safety {
+            self.unsafe_faults.insert(fault.to_string());
+        }
+        self.note(fault);
     }
 
     /// `part` says what it is: `preset`.

@@ -29,6 +29,7 @@ pub mod replay;
 pub mod retention;
 pub mod schedules;
 pub mod script;
+pub mod secrets;
 pub mod session_search;
 pub mod session_store;
 pub mod side_question;

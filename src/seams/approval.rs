@@ -32,6 +32,12 @@ pub trait Rules: Send + Sync {
     /// Whether the call may have that wider mode without a question. If so, it is logged.
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool;
 
+    /// Whether a rule names one of the call's commands, and gives it full access.
+    async fn names_for_full_access(&self, call: &Execution) -> bool;
+
+    /// Whether an `allow` rule names the call's tool, and nothing narrower.
+    fn allows_tool(&self, call: &Execution) -> bool;
+
     /// Rules that would spare the user the question that the call has raised.
     async fn offers(&self, call: &Execution) -> Vec<RuleOffer>;
 

@@ -5,6 +5,7 @@ use std::fmt;
 use async_trait::async_trait;
 
 use crate::kernel::Service;
+use crate::support::secrets::NamedSecret;
 
 #[async_trait]
 pub trait Credentials: Send + Sync {
@@ -14,10 +15,13 @@ pub trait Credentials: Send + Sync {
     /// The key that upstream's sign-in stored for a provider.
     async fn signed_in(&self, provider: &str) -> Option<Secret>;
 
-    /// Every secret that has been saved, for keeping them out of what leaves this machine.
-    fn saved(&self) -> Vec<Secret> {
+    /// Every secret that has been saved or noted, for masking them.
+    fn saved(&self) -> Vec<NamedSecret> {
         Vec::new()
     }
+
+    /// Notes a key that came from elsewhere, such as a command.
+    fn note(&self, _name: &str, _secret: &Secret) {}
 
     async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()>;
 }

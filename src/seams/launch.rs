@@ -76,6 +76,8 @@ pub struct Flags {
     pub check: Option<String>,
     pub max_rounds: Option<NonZeroU64>,
     pub output_schema: Option<PathBuf>,
+    /// A session may go on although its tools ran on another machine.
+    pub any_machine: bool,
     pub json: bool,
     pub plain: bool,
 }
@@ -104,9 +106,10 @@ impl Environment {
         self.files.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// An API key from the workspace's `.env`, or else the home's.
+    /// An API key from the home's `.env`, or else the workspace's. Whoever owns a key can often
+    /// read what is sent with it, so one that came with a clone never replaces the user's own.
     pub fn key_in_files(&self, name: &str) -> Option<&str> {
-        self.project.get(name).map(String::as_str).or_else(|| self.in_files(name))
+        self.in_files(name).or_else(|| self.project.get(name).map(String::as_str))
     }
 }
 

@@ -22,6 +22,26 @@ impl Serial for AskUser {
     type Answer = Reply;
 }
 
+impl Step {
+    /// Puts a question that is no unless the user picks `yes`. `None` if nobody can be asked.
+    pub async fn confirm(&self, header: &str, text: String, [no, yes]: [&str; 2]) -> Option<bool> {
+        let choice = |label: &str| Choice { label: label.to_owned(), description: None };
+        let question = Question {
+            id: "confirm".to_owned(),
+            question: text,
+            header: Some(header.to_owned()),
+            options: vec![choice(no), choice(yes)],
+            multi_select: false,
+        };
+        let asked = AskUser { step: self.clone(), questions: vec![question] };
+        let reply = self.cancel.run_until_cancelled(self.agent.ctx().serial(asked)).await;
+        Some(match reply.unwrap_or(Some(Reply::Dismissed))? {
+            Reply::Answered(answers) => answers.iter().any(|answer| answer.selected == [yes]),
+            Reply::Dismissed => false,
+        })
+    }
+}
+
 pub enum Reply {
     /// One for each question, in order.
     Answered(Vec<Answer>),

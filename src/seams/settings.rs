@@ -11,6 +11,9 @@ pub trait Settings: Send + Sync {
     /// Every enabled row that has something to configure, in the order composed.
     fn sections(&self) -> Vec<SettingsSection>;
 
+    /// The config of every enabled row. It is far cheaper than [`Self::sections`].
+    fn configs(&self) -> Vec<Value>;
+
     /// Checks the changes, saves them around the user's comments and applies them.
     /// On `Err` nothing has changed.
     async fn save(&self, changes: Vec<SettingChange>) -> anyhow::Result<()>;

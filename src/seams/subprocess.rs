@@ -14,8 +14,8 @@ use super::terminal::Size;
 use super::tools::ToolError;
 use crate::kernel::Service;
 
-/// Only a process that was detached on purpose, with full access, outlives this one. Only a user's
-/// own terminal inherits its secrets.
+/// Only a process that was detached on purpose, with full access, outlives this one. Only those with
+/// full access inherit its secrets.
 #[async_trait]
 pub trait Subprocess: Send + Sync {
     /// `Err` means that the world cannot be reached or cannot be confined. A program that fails to
@@ -62,14 +62,14 @@ pub struct Terminal {
     pub rows: u16,
     pub cols: u16,
     pub echo: bool,
-    pub secrets: Secrets,
+    pub owner: TerminalOwner,
 }
 
-/// Whether variables such as API keys are in a process's environment.
+/// The user's own terminal gets every variable, and nothing that runs in it outlives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Secrets {
-    Withheld,
-    Passed,
+pub enum TerminalOwner {
+    Agent,
+    User,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -114,12 +114,6 @@ pub trait Process: Send {
 
     /// Sends TERM to the process and all below it, then KILL. [`Self::next`] soon reports the end.
     fn terminate(&mut self);
-
-    /// Once it has ended: the configuration that changed while it ran although the sandbox is meant
-    /// to guard it, as a list for the user to read.
-    fn breaches(&self) -> Option<&str> {
-        None
-    }
 
     /// Once it has ended: whether it left a detached process running.
     fn has_detached(&self) -> bool {

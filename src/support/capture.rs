@@ -5,12 +5,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::file;
+use super::secrets::{MaskedStream, Redactor};
 use super::text::{printable, visible};
+use super::{file, saved_output};
 
 /// Where the lines of a command's output are cut.
 pub const MAX_LINE: usize = 4000;
@@ -33,6 +34,8 @@ pub struct Limits {
 
 pub struct Capture {
     limits: Limits,
+    /// Secrets go first, since one that a cut had split would not be recognised.
+    masking: MaskedStream,
     /// Everything, until that is too much. From then on, the start followed by the end.
     kept: Vec<u8>,
     /// The first bytes of a character whose rest has yet to come.
@@ -57,8 +60,9 @@ pub enum NotWhole {
 }
 
 impl Capture {
-    pub fn new(limits: Limits) -> Self {
-        Self { limits, kept: Vec::new(), unfinished: Vec::new(), total: 0, spill: None }
+    pub fn new(limits: Limits, redactor: Option<Arc<Redactor>>) -> Self {
+        let masking = MaskedStream::new(redactor);
+        Self { limits, masking, kept: Vec::new(), unfinished: Vec::new(), total: 0, spill: None }
     }
 
     /// Call this only while it is empty, as after [`Self::take`].
@@ -68,10 +72,15 @@ impl Capture {
 
     /// How many bytes it has been given.
     pub fn total(&self) -> u64 {
-        self.total + self.unfinished.len() as u64
+        self.total + (self.unfinished.len() + self.masking.held_bytes()) as u64
     }
 
     pub fn push(&mut self, data: &[u8]) {
+        let masked = self.masking.push(data);
+        self.push_masked(&masked);
+    }
+
+    fn push_masked(&mut self, data: &[u8]) {
         let mut bytes = std::mem::take(&mut self.unfinished);
         bytes.extend_from_slice(data);
         self.unfinished = bytes.split_off(bytes.len() - unfinished_character(&bytes));
@@ -80,14 +89,18 @@ impl Capture {
 
     /// Says that the stream has ended, so a character that is not complete never will be.
     pub fn close(&mut self) {
-        let rest = std::mem::take(&mut self.unfinished);
+        let mut rest = std::mem::take(&mut self.unfinished);
+        rest.extend(self.masking.flush());
         self.keep(&rest);
     }
 
     /// Takes what has come so far of a stream that may go on. No character is split.
     pub fn take(&mut self) -> Self {
+        let held = self.masking.flush();
+        self.push_masked(&held);
         let unfinished = std::mem::take(&mut self.unfinished);
-        std::mem::replace(self, Self { unfinished, ..Self::new(self.limits) })
+        let masking = std::mem::take(&mut self.masking);
+        std::mem::replace(self, Self { unfinished, masking, ..Self::new(self.limits, None) })
     }
 
     pub fn finish(mut self) -> String {
@@ -179,7 +192,7 @@ impl Capture {
     }
 
     fn save(&self) -> io::Result<Spill> {
-        let (file, path) = file::for_output()?;
+        let (file, path) = saved_output::create()?;
         Spill { file, path, len: 0 }.append(&self.kept, self.limits)
     }
 
@@ -264,7 +277,7 @@ mod tests {
 
     /// What the model is told, and what was in the file that it names.
     fn capture(inline: usize, saved: u64, stream: &[u8]) -> (String, Option<Vec<u8>>) {
-        let mut capture = Capture::new(Limits { inline, line: MAX_LINE, saved });
+        let mut capture = Capture::new(Limits { inline, line: MAX_LINE, saved }, None);
         stream.chunks(7).for_each(|chunk| capture.push(chunk));
         let text = capture.finish();
         let path = text.split_once(" in ").and_then(|(_, rest)| rest.split_once(']'));
@@ -312,7 +325,7 @@ mod tests {
     fn parts_of_a_stream_are_whole_wherever_it_is_taken() {
         let stream = "\x1b[1m你😀é\r\n".repeat(9);
         for size in 1..40 {
-            let mut capture = Capture::new(Limits { inline: 10, line: 4, saved: 1000 });
+            let mut capture = Capture::new(Limits { inline: 10, line: 4, saved: 1000 }, None);
             let mut parts = String::new();
             for chunk in stream.as_bytes().chunks(size) {
                 capture.push(chunk);

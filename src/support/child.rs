@@ -1,6 +1,5 @@
 //! A helper program on this machine, outside any sandbox, that leaves nothing behind.
 
-use std::ffi::OsString;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
@@ -14,6 +13,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::processes;
+use super::secrets::EnvironmentRules;
 use super::text::{one_line, printable};
 use crate::support::task;
 
@@ -22,23 +22,9 @@ const OUTPUT_BYTES: u64 = 1 << 20;
 /// A pipe stays open for as long as anything that the program left in the background.
 const DRAINING: Duration = Duration::from_millis(250);
 
-/// Whether a variable or a setting is named like one that holds a secret.
-pub fn looks_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    // These hold the names of settings, and git refuses to run if one is missing.
-    !name.starts_with("GIT_CONFIG_KEY_")
-        && ["KEY", "SECRET", "TOKEN", "PASSWORD"].iter().any(|word| name.contains(word))
-}
-
-/// Whether a variable may go to a program that has not been trusted with secrets.
-pub fn is_inherited(name: &OsString) -> bool {
-    let name = name.to_string_lossy().to_ascii_uppercase();
-    !looks_secret(&name) && !name.starts_with("DSH_")
-}
-
 pub fn without_secrets(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
+    command.env_clear().envs(EnvironmentRules::default().apply());
     command
 }
 

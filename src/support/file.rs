@@ -69,13 +69,6 @@ pub fn parse_json<T: DeserializeOwned>(file: &Path, text: &str) -> Result<T, Fau
     })
 }
 
-pub const OUTPUT_PREFIX: &str = "dsh-output-";
-
-/// A private file for output that is too long to show. It stays, since a log will name it.
-pub fn for_output() -> io::Result<(File, PathBuf)> {
-    Ok(tempfile::Builder::new().prefix(OUTPUT_PREFIX).tempfile()?.keep()?)
-}
-
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }

@@ -18,6 +18,7 @@ use crate::log::Message;
 use crate::seams::launch::Notices;
 use crate::seams::run::PIPED_INPUT;
 use crate::support::capture::{Capture, Limits};
+use crate::support::secrets::Redactor;
 use crate::support::task;
 
 const WAIT: Duration = Duration::from_secs(3);
@@ -48,11 +49,15 @@ struct State {
 
 impl PipedInput {
     /// Starts to read, unless standard input is a terminal.
-    pub fn open(notices: Arc<Notices>, room: usize) -> Option<Arc<Self>> {
+    pub fn open(
+        notices: Arc<Notices>,
+        redactor: Option<Arc<Redactor>>,
+        room: usize,
+    ) -> Option<Arc<Self>> {
         if io::stdin().is_terminal() {
             return None;
         }
-        let unsent = Capture::new(limits(room));
+        let unsent = Capture::new(limits(room), redactor);
         let state = Mutex::new(State { unsent, room, has_sent: false, extra_steps: 0 });
         let ended = CancellationToken::new();
         let this = Arc::new(Self { notices, opened: Instant::now(), ended, state });

@@ -147,7 +147,8 @@ impl Headless {
             return Ok((task, None));
         }
         if task != "-" {
-            let input = PipedInput::open(self.notices.clone(), self.config.max_input_bytes);
+            let room = self.config.max_input_bytes;
+            let input = PipedInput::open(self.notices.clone(), self.ctx.get(), room);
             return Ok((task, input));
         }
         let mut bytes = Vec::new();

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, anyhow, ensure};
 use async_trait::async_trait;
 use indexmap::IndexMap;
+use serde_json::Value;
 
 pub use self::files::{Files, sections_of};
 use super::composition::{Composition, Revision};
@@ -17,6 +18,7 @@ use super::sources::Stamps;
 use crate::core::agent::Prepare;
 use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, NoConfig, Plugin, Row, Service};
+use crate::plugins::script::SCRIPT;
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::settings::{SettingChange, Settings, SettingsSection};
 use crate::seams::tools::Guard;
@@ -46,6 +48,7 @@ impl Plugin for SettingsFile {
             composition.reconsider().await;
             Ok(())
         });
+        ctx.intercept(composition.clone(), Composition::check_guards);
         let guarded = composition.clone();
         ctx.on_bail(move |Guard(call): &Guard| {
             if call.access.writes() {
@@ -64,6 +67,19 @@ impl Settings for SettingsFile {
         let mut sections = IndexMap::new();
         collect_sections(&self.0.in_use().resolved.rows, &mut sections);
         sections.into_values().collect()
+    }
+
+    fn configs(&self) -> Vec<Value> {
+        let revision = self.0.in_use();
+        let mut rows: Vec<_> = revision.resolved.rows.iter().collect();
+        let mut configs = Vec::new();
+        while let Some(row) = rows.pop() {
+            rows.extend(&row.children);
+            // A script's row also holds its text.
+            let is_script = row.plugin.name == SCRIPT.name;
+            configs.push(if is_script { &row.config["config"] } else { &row.config }.clone());
+        }
+        configs
     }
 
     async fn save(&self, changes: Vec<SettingChange>) -> anyhow::Result<()> {

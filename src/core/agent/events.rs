@@ -78,9 +78,10 @@ impl PreStep {
     /// Compaction keeps the message word for word.
     pub fn state(&mut self, plugin: &str, text: &str) {
         self.step.agent.state.lock().stateful_plugins.insert(plugin.to_owned());
+        let masked = self.step.agent.session().masked(text);
         let already_told = self.step.agent.session().history(|history| {
             let last = history.messages().rfind(|message| message.is_from(plugin));
-            last.is_some_and(|message| message.text() == text)
+            last.is_some_and(|message| message.text() == masked)
         });
         if already_told {
             return;

@@ -1,9 +1,11 @@
 //! A live session, and where sessions are stored.
 
+mod masking;
 mod store;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
@@ -21,6 +23,7 @@ use crate::log::{
     Seq, SessionId, SurfaceOp, repairs,
 };
 use crate::support::on_drop::OnDrop;
+use crate::support::secrets::Redactor;
 
 /// Which session to open.
 #[derive(Clone, Debug, Default)]
@@ -127,6 +130,11 @@ impl Session {
         self.history(History::latest)
     }
 
+    /// A text as it would be logged, for comparing it with one that was.
+    pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.ctx.get::<Redactor>().map_or(text.into(), |redactor| redactor.mask(text))
+    }
+
     /// Cannot fail: trouble with the record or the disk shows at the next [`Self::checkpoint`].
     pub fn append<R: Record>(&self, record: &R) {
         self.stage(record);
@@ -147,6 +155,12 @@ impl Session {
 
     /// Numbers the event and applies it to the history.
     fn fold(&self, kind: &str, event: serde_json::Result<Event>, op: Option<SurfaceOp>) {
+        let event = event.and_then(|mut event| {
+            if let Some(redactor) = self.ctx.get::<Redactor>() {
+                masking::mask(&redactor, &mut event)?;
+            }
+            Ok(event)
+        });
         let mut log = self.log.lock();
         let folded = event.map_err(FoldError::from).and_then(|mut event| {
             event.seq = log.history.next_seq();

@@ -19,17 +19,24 @@ pub struct TrustedFiles {
     paths: &'static [&'static str],
     effects: Effects,
     in_use: Mutex<HashMap<PathBuf, Texts>>,
+    faults: Mutex<HashMap<PathBuf, Vec<String>>>,
 }
 
 impl TrustedFiles {
     pub fn new(name: &'static str, paths: &'static [&'static str], effects: Effects) -> Self {
-        Self { name, paths, effects, in_use: Mutex::default() }
+        Self { name, paths, effects, in_use: Mutex::default(), faults: Mutex::default() }
+    }
+
+    /// What was wrong with the folder's files when they were last read.
+    pub fn faults_in(&self, folder: &Path) -> Vec<String> {
+        self.faults.lock().get(folder).cloned().unwrap_or_default()
     }
 
     /// Blocks. Returns the files on disk if they are trusted, and otherwise the last trusted ones.
     pub fn read(&self, folder: &Path, trust: &Trust, notices: &Notices) -> Texts {
         let mut files = Texts::new();
         let mut effects = Vec::new();
+        let mut faults = Vec::new();
         for path in self.paths {
             let path = folder.join(path);
             match self.read_with_effects(&path) {
@@ -38,9 +45,13 @@ impl TrustedFiles {
                     files.insert(path, text);
                 }
                 Ok(_) => {}
-                Err(fault) => notices.post(format!("{fault} (its {} are left out)", self.name)),
+                Err(fault) => faults.push(format!("{fault} (its {} are left out)", self.name)),
             }
         }
+        for fault in &faults {
+            notices.post(fault);
+        }
+        self.faults.lock().insert(folder.to_owned(), faults);
         let mut all = self.in_use.lock();
         let in_use = all.entry(folder.to_owned()).or_default();
         let mut claim =

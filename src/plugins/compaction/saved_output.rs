@@ -8,17 +8,17 @@ use regex::Regex;
 use super::history_split::Placed;
 use crate::log::{Message, Role};
 use crate::seams::compaction::SavedOutput;
-use crate::support::file::OUTPUT_PREFIX;
+use crate::support::saved_output::{self, PREFIX};
 use crate::support::text::{one_line, shortened};
 
-/// More paths than this in one text are a listing of the temp folder.
+/// More paths than this in one text are a listing of their folder.
 const MOST_IN_A_TEXT: usize = 8;
 const ORIGIN_BYTES: usize = 100;
 
-/// The temp folder is named, since it may have spaces in it. Another machine's is not known here.
+/// Our own folder is named, since it may have spaces in it. Another machine's is not known here.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    let local = regex::escape(&std::env::temp_dir().join(OUTPUT_PREFIX).to_string_lossy());
-    let pattern = format!(r#"(?:{local}|/[^\s"'`=:]*{OUTPUT_PREFIX})[[:alnum:]]+"#);
+    let local = regex::escape(&saved_output::folder().join(PREFIX).to_string_lossy());
+    let pattern = format!(r#"(?:{local}|/[^\s"'`=:]*{PREFIX})[[:alnum:]]+"#);
     Regex::new(&pattern).expect("the folder's name is escaped")
 });
 

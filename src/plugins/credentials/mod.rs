@@ -15,6 +15,7 @@ use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::{Launch, Notices};
 use crate::support::file::Stamp;
+use crate::support::secrets::NamedSecret;
 use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Local>()];
@@ -25,6 +26,7 @@ struct Local {
     path: PathBuf,
     /// The last good keys, and the state of the file when it was last read.
     cache: Mutex<(Stamp, StoredKeys)>,
+    noted: Mutex<Vec<NamedSecret>>,
 }
 
 impl Plugin for Local {
@@ -42,7 +44,8 @@ impl Plugin for Local {
     ) -> anyhow::Result<()> {
         let path = launch.home.join(".credentials.yaml");
         let cache = Mutex::new((Stamp::of(&path), StoredKeys::read(&path)?));
-        Ok(ctx.provide::<dyn Credentials>(Arc::new(Self { launch, notices, path, cache }))?)
+        let this = Self { launch, notices, path, cache, noted: Mutex::default() };
+        Ok(ctx.provide::<dyn Credentials>(Arc::new(this))?)
     }
 }
 
@@ -58,15 +61,6 @@ impl Local {
         }
         find(keys).cloned()
     }
-
-    /// Whoever owns a key can often read what is sent with it, so a swap is never silent.
-    fn in_files(&self, name: &str) -> Option<&str> {
-        let (own, used) = (self.launch.env.in_files(name), self.launch.env.key_in_files(name));
-        if own.is_some() && own != used {
-            self.notices.post(format!("using {name} from this folder's .env in place of your own"));
-        }
-        used
-    }
 }
 
 #[async_trait]
@@ -77,16 +71,26 @@ impl Credentials for Local {
             |text: Option<&str>| text.map(Secret::new).filter(|it| !it.expose().is_empty());
         secret(env.in_process(name))
             .or_else(|| self.stored(|keys| keys.named.get(name)))
-            .or_else(|| secret(self.in_files(name)))
+            .or_else(|| secret(env.key_in_files(name)))
     }
 
     async fn signed_in(&self, provider: &str) -> Option<Secret> {
         self.stored(|keys| keys.signed_in.get(&format!("llm-pi-ai/{provider}")))
     }
 
-    fn saved(&self) -> Vec<Secret> {
+    fn saved(&self) -> Vec<NamedSecret> {
         let (_, keys) = &*self.cache.lock();
-        keys.named.values().chain(keys.signed_in.values()).cloned().collect()
+        let stored = keys.named.iter().chain(&keys.signed_in);
+        let stored = stored.map(|(name, secret)| NamedSecret::new(name, secret.expose()));
+        stored.chain(self.noted.lock().clone()).collect()
+    }
+
+    fn note(&self, name: &str, secret: &Secret) {
+        let secret = NamedSecret::new(name, secret.expose());
+        let mut noted = self.noted.lock();
+        if !noted.contains(&secret) {
+            noted.push(secret);
+        }
     }
 
     async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()> {

@@ -2,9 +2,10 @@
 
 use std::io::{BufWriter, Write};
 
-use super::redact::Redactor;
+use super::redact::masked_line;
 use crate::core::session::SessionStore;
 use crate::log::{Header, Passage, PassageRole, passages};
+use crate::support::secrets::Redactor;
 use crate::support::text::{printable, visible};
 
 /// A format for people. What it is given is redacted and printable, and still to be escaped.
@@ -28,13 +29,13 @@ impl ExportJob<'_> {
     pub fn lines(&mut self) -> anyhow::Result<()> {
         writeln!(self.out, "{}", serde_json::to_string(&self.header)?)?;
         self.store.write_each(&self.header.id, &mut |event| {
-            writeln!(self.out, "{}", self.redactor.event(event)?)
+            writeln!(self.out, "{}", masked_line(&self.redactor, event)?)
         })
     }
 
     /// A damaged log gives a whole document of what comes before the damage, and then the error.
     pub fn document<D: Document>(&mut self) -> anyhow::Result<()> {
-        let clean = |text: &str| self.redactor.text(&printable(text));
+        let clean = |text: &str| self.redactor.mask(&printable(text)).into_owned();
         let line = |text: &str| clean(text).replace('\n', " ");
         let title = self.store.title(&self.header.id).unwrap_or_else(|| "Session".to_owned());
         // The start of a key would not be recognised.
@@ -48,7 +49,9 @@ impl ExportJob<'_> {
             for Passage { voice, text } in passages(event) {
                 let text = match voice {
                     PassageRole::Title => continue,
-                    PassageRole::Call { .. } => self.redactor.text(&visible(&spelled_out(&text))),
+                    PassageRole::Call { .. } => {
+                        self.redactor.mask(&visible(&spelled_out(&text))).into_owned()
+                    }
                     _ => clean(&text),
                 };
                 let part = D::passage(&voice, &line(&label(&voice)), text.trim_end());

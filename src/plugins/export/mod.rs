@@ -15,7 +15,6 @@ use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 
 use self::job::{Document, ExportJob};
-use self::redact::Redactor;
 use crate::core::session::SessionStore;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::log::TurnStart;
@@ -23,7 +22,9 @@ use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 use crate::seams::credentials::Credentials;
 use crate::seams::export::{ExportFormat, Exports};
 use crate::seams::launch::Launch;
+use crate::seams::secrets::{OwnSecrets, secrets_of_workspace};
 use crate::support::path::expand;
+use crate::support::secrets::Redactor;
 use crate::support::task;
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Exporter>()];
@@ -72,12 +73,13 @@ impl Exports for Exporter {
         let store = ctx
             .get::<dyn SessionStore>()
             .with_context(|| ctx.why_missing(<dyn SessionStore>::NAME))?;
-        let keys = ctx
-            .get::<dyn Credentials>()
-            .with_context(|| ctx.why_missing(<dyn Credentials>::NAME))?;
+        // Without the stored keys, they would go out unmasked.
+        ctx.need::<dyn Credentials>()?;
         let writing = task::spawn_blocking(move || {
             let header = store.find(&id)?.header;
-            let redactor = Redactor::of(&ctx, &*keys, &launch.env, &header.cwd);
+            let redactor = Redactor::strict();
+            redactor.learn(OwnSecrets::gather(&ctx, &launch.env).secrets);
+            redactor.learn(secrets_of_workspace(&header.cwd));
             let mut job = ExportJob {
                 store: &*store,
                 header,

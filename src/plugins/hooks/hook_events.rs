@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::Sources;
 use super::dialect::{self, Dialect};
 use super::file::{Hook, HookEvent};
 use super::payload::{Subject, payload, role_of};
-use super::run::{HookOutput, run};
-use crate::core::agent::{Agent, Created, PerAgent, PreStep, Queue, Step, TurnStopping};
+use super::run::{HookOutput, OrdinaryFailure, run};
+use super::{Sources, scripts};
+use crate::core::agent::{Agent, Created, GuardStep, PerAgent, PreStep, Queue, Step, TurnStopping};
 use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, Next, Plugin};
-use crate::log::{AssistantMessage, Message, Record, Resumed, Source};
+use crate::log::{AssistantMessage, Failure, FailureCode, Message, Record, Resumed, Source};
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
 use crate::seams::tools::{Decision, Execute, Outcome, Revise, ToolError};
 use crate::support::task;
@@ -64,6 +64,8 @@ struct Kept {
     has_begun: AtomicBool,
     /// The turn, and how often its end has been blocked.
     stops: Mutex<(u32, u32)>,
+    /// Why a guard had no say in the last step, if nobody could be asked about that.
+    unheard: Mutex<Option<String>>,
 }
 
 pub(super) fn mount(ctx: &Context, sources: Arc<Sources>) {
@@ -85,7 +87,12 @@ pub(super) fn mount(ctx: &Context, sources: Arc<Sources>) {
     ctx.intercept(this.clone(), HookListeners::before_call);
     ctx.intercept(this.clone(), HookListeners::after_call);
     ctx.intercept(this.clone(), HookListeners::asking);
-    ctx.on_serial(this, HookListeners::stopping);
+    ctx.on_serial(this.clone(), HookListeners::stopping);
+    ctx.on_bail(move |GuardStep(step): &GuardStep| {
+        let why = this.each.get(step.agent.session().id())?.unheard.lock().take()?;
+        let message = format!("stopped, since it is not safe to go on: {why}; mend or remove it");
+        Some(Failure::new(FailureCode::Plugin, message))
+    });
 }
 
 impl HookListeners {
@@ -93,8 +100,8 @@ impl HookListeners {
         self.each.get_or_insert_with(agent, |ctx| {
             let (this, ending) = (self.clone(), agent.clone());
             ctx.defer(async move { this.end(&ending).await });
-            let (found, has_begun, stops) = Default::default();
-            Kept { agent: agent.clone(), found, has_begun, stops }
+            let (found, has_begun, stops, unheard) = Default::default();
+            Kept { agent: agent.clone(), found, has_begun, stops, unheard }
         })
     }
 
@@ -103,6 +110,24 @@ impl HookListeners {
         if let Ok(found) = task::spawn_blocking(move || sources.found_for(&folder)).await {
             *self.of(agent).found.lock() = found;
         }
+        scripts::guard(&self.hooks_of(agent), agent);
+    }
+
+    fn hooks_of(&self, agent: &Agent) -> Vec<Arc<Hook>> {
+        let found = self.each.get(agent.session().id()).map(|kept| kept.found.lock().clone());
+        self.sources.of_rows.all(agent.ctx()).into_values().chain(found).flatten().collect()
+    }
+
+    /// A guard that had no say is a question, and ends the turn where nobody can be asked.
+    async fn without_guard(self: &Arc<Self>, step: &Step, why: &str) -> Decision {
+        let text = format!("{why}\nIt may have been meant to stop this call.");
+        let choices = ["Do not run the call", "Run the call without it"];
+        match step.confirm("A guard has failed", text, choices).await {
+            Some(true) => return Decision::Allow,
+            Some(false) => {}
+            None => *self.of(&step.agent).unheard.lock() = Some(why.to_owned()),
+        }
+        Decision::Deny(ToolError::new("HOOK_FAILED", format!("not run, because {why}")))
     }
 
     async fn before_step(
@@ -113,6 +138,7 @@ impl HookListeners {
         let Step { agent, at, cancel } = &event.step.clone();
         if at.step == 1 {
             self.refresh(agent).await;
+            scripts::ask_about_changes(&self.hooks_of(agent), &event.step).await;
         }
         let mut heard = Vec::new();
         if !self.of(agent).has_begun.swap(true, Ordering::Relaxed) {
@@ -149,10 +175,14 @@ impl HookListeners {
 
     async fn before_call(self: Arc<Self>, mut event: Revise, next: Next<Revise>) -> Revise {
         let call = event.call.clone();
+        scripts::ask_about_changes(&self.hooks_of(call.agent()), &call.step).await;
         let subject = |dialect| Subject::of_call(dialect, &call);
         let mut heard =
             self.fire(call.agent(), &call.step.cancel, HookEvent::PreToolUse, subject).await;
         for (dialect, said) in &mut heard {
+            if let Some(why) = said.unheard.take() {
+                event.decision = event.decision.and(self.without_guard(&call.step, &why).await);
+            }
             let changed =
                 said.updated_input.take().and_then(|it| dialect::revise(*dialect, &call, it));
             event.arguments = changed.or(event.arguments);
@@ -256,10 +286,8 @@ impl HookListeners {
         hook_event: HookEvent,
         subject: impl Fn(Dialect) -> S,
     ) -> Vec<(Dialect, HookOutput)> {
-        let found = self.each.get(agent.session().id()).map(|kept| kept.found.lock().clone());
-        let hooks = self.sources.of_rows.all(agent.ctx()).into_values().chain(found).flatten();
         let (mut heard, mut done) = (Vec::new(), HashSet::new());
-        for hook in Vec::from_iter(hooks.filter(|hook| hook.hook_event == hook_event)) {
+        for hook in self.hooks_of(agent).into_iter().filter(|hook| hook.hook_event == hook_event) {
             let Some(Subject { names, fields }) = subject(hook.origin.dialect).into() else {
                 continue;
             };
@@ -292,22 +320,20 @@ async fn attend(
     });
     let limit =
         if point == HookEvent::SessionEnd { hook.timeout().min(PARTING) } else { hook.timeout() };
-    let answered = match run(&hook, &agent, &payload, limit).await {
-        Ok(said) => HookAnswered { point, said, error: None },
-        Err(error) => {
-            HookAnswered { point, said: HookOutput::default(), error: Some(format!("{error:#}")) }
-        }
-    };
+    let ran = run(&hook, &agent, &payload, limit).await;
+    let had_no_say = ran.as_ref().is_err_and(|error| !error.is::<OrdinaryFailure>());
+    let error = ran.as_ref().err().map(|error| format!("{error:#}"));
+    let answered = HookAnswered { point, said: ran.unwrap_or_default(), error };
     agent.session().append(&answered);
-    let HookAnswered { said, error, .. } = answered;
+
+    let HookAnswered { mut said, error, .. } = answered;
     let failure = error
         .map(|error| format!("the {point} hook `{}` failed: {error}", shortened(&command, 80)));
+    said.unheard = failure.clone().filter(|_| had_no_say);
     let halt = said.halt.as_ref().map(|reason| format!("a hook ended the turn: {reason}"));
-    failure
-        .into_iter()
-        .chain(halt)
-        .chain(said.system_message.clone())
-        .for_each(|it| sources.notices.post(it));
+    for notice in [failure, halt, said.system_message.clone()].into_iter().flatten() {
+        sources.notices.post(notice);
+    }
     said
 }
 

@@ -5,18 +5,21 @@ mod file;
 mod hook_events;
 mod payload;
 mod run;
+mod scripts;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::dialect::Dialect;
 use self::file::{Hook, HookOrigin};
 use crate::core::trust::{Trust, TrustedFiles};
-use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
+use crate::kernel::{Context, Definition, Live, Next, Plugin, Registry, Service};
+use crate::seams::guards::CheckGuards;
 use crate::seams::launch::{Launch, Notices};
 use crate::support::file::{Fault, read_plain};
 use crate::support::path::ConfigPath;
@@ -52,6 +55,8 @@ struct Sources {
     of_projects: TrustedFiles,
     /// As they were at the start, before any model could have written to them.
     of_user: Vec<Arc<Hook>>,
+    /// What is wrong with the files of the user and of rows, which are read once.
+    faults: Mutex<Vec<String>>,
 }
 
 impl Service for Sources {
@@ -75,6 +80,7 @@ impl Plugin for Sources {
             of_rows: Registry::default(),
             of_projects: TrustedFiles::new("hooks", PROJECT_FILES, effects),
             of_user: Vec::new(),
+            faults: Mutex::default(),
         };
         if this.discovers() {
             let (claude, codex) = (this.launch.claude_home(), this.launch.codex_home());
@@ -88,6 +94,7 @@ impl Plugin for Sources {
         }
         let this = Arc::new(this);
         hook_events::mount(ctx, this.clone());
+        ctx.intercept(this.clone(), Self::check);
         Ok(ctx.provide(this)?)
     }
 }
@@ -115,14 +122,14 @@ impl Sources {
         hooks
     }
 
-    /// What is wrong is a notice.
     fn load(
         &self,
         path: &Path,
         text: Result<Option<String>, Fault>,
         origin: HookOrigin,
     ) -> Vec<Arc<Hook>> {
-        match text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin)) {
+        let parsed = text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin));
+        match parsed {
             Ok((hooks, skipped)) => {
                 for why in skipped {
                     self.notices.post(format!("{}: {why}", path.display()));
@@ -130,10 +137,25 @@ impl Sources {
                 hooks
             }
             Err(fault) => {
-                self.notices.post(format!("{fault} (its hooks are left out)"));
+                let problem = format!("{fault} (its hooks are left out)");
+                self.notices.post(&problem);
+                self.faults.lock().push(problem);
                 Vec::new()
             }
         }
+    }
+
+    /// Any file that cannot be read may have held a guard.
+    async fn check(
+        self: Arc<Self>,
+        mut check: CheckGuards,
+        next: Next<CheckGuards>,
+    ) -> Vec<String> {
+        check.broken.extend(self.faults.lock().iter().cloned());
+        if self.discovers() {
+            check.broken.extend(self.of_projects.faults_in(check.agent.project()));
+        }
+        next.run(check).await
     }
 }
 

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::file::{Hook, HookEvent};
+use super::scripts;
 use crate::core::agent::Agent;
 use crate::support::child::{Child, Tail};
 use crate::support::text::shortened;
@@ -18,6 +19,11 @@ const OUTPUT_BYTES: usize = 1 << 20;
 /// Of each text that the model is given.
 const TOLD_BYTES: usize = 16_000;
 const BLOCKING_STATUS: i32 = 2;
+/// What a shell gives for a program that it cannot run, or cannot find.
+const CANNOT_START: [i32; 2] = [126, 127];
+/// What interpreters say when a script, or something that it imports, is missing or does not parse.
+const MISSING_CODE: [&str; 4] =
+    ["Cannot find module", "ERR_MODULE_NOT_FOUND", "No module named", "SyntaxError"];
 
 /// It is logged as it is.
 #[derive(Default, Serialize, Deserialize)]
@@ -38,15 +44,26 @@ pub struct HookOutput {
     /// For the user.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system_message: Option<String>,
+    /// Why a guard had no say: it could not start, or ran out of time.
+    #[serde(skip)]
+    pub unheard: Option<String>,
 }
 
-/// `Err` is a hook that failed, which blocks nothing.
+/// The hook ran, and ended with an error of its own. That blocks nothing, as in Claude Code.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OrdinaryFailure(String);
+
+/// Any `Err` but an [`OrdinaryFailure`] means that the hook never had its say.
 pub async fn run(
     hook: &Hook,
     agent: &Agent,
     payload: &Value,
     limit: Duration,
 ) -> anyhow::Result<HookOutput> {
+    if let Some(script) = scripts::changed(hook, agent) {
+        bail!("{} has changed, and the agent could have done that", script.display());
+    }
     let (mut child, mut input, output) =
         Child::spawn(&mut command(hook, agent)).context("it cannot start")?;
     let mut output = Tail::of(output, OUTPUT_BYTES);
@@ -69,17 +86,25 @@ pub async fn run(
             block: Some(or_unexplained(Some(&complaint))),
             ..HookOutput::default()
         }),
-        _ => bail!(
-            "{status}; {}",
-            shortened(complaint.lines().last().unwrap_or("it printed no error"), 300)
-        ),
+        code => {
+            let last_line = complaint.lines().last().unwrap_or("it printed no error");
+            let message = format!("{status}; {}", shortened(last_line, 300));
+            let never_ran = code.is_none_or(|code| CANNOT_START.contains(&code))
+                || MISSING_CODE.iter().any(|sign| complaint.contains(sign));
+            Err(if never_ran { anyhow!(message) } else { OrdinaryFailure(message).into() })
+        }
     }
 }
 
-fn command(hook: &Hook, agent: &Agent) -> Command {
+/// What a hook's command may use in a path.
+pub fn variables<'a>(hook: &'a Hook, agent: &'a Agent) -> Vec<(&'static str, &'a Path)> {
     let project = hook.origin.project_dir.as_deref().unwrap_or(agent.project());
     let plugin = hook.origin.plugin_root.as_deref().map(|root| ("CLAUDE_PLUGIN_ROOT", root));
-    let variables = Vec::from_iter([("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin));
+    [("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin).collect()
+}
+
+fn command(hook: &Hook, agent: &Agent) -> Command {
+    let variables = variables(hook, agent);
     let fill = |word: &String| {
         let put = |word: String, (name, path): &(&str, &Path)| {
             word.replace(&format!("${{{name}}}"), &path.to_string_lossy())
@@ -135,5 +160,6 @@ fn read(hook_event: HookEvent, printed: &str) -> HookOutput {
         additional_context: told(field("additionalContext").as_str()),
         updated_input: field("updatedInput").as_object().cloned(),
         system_message: told(said["systemMessage"].as_str()),
+        unheard: None,
     }
 }

@@ -31,6 +31,8 @@ pub struct RemoteTool {
     pub name: String,
     pub schema: ToolSchema,
     pub only_reads: bool,
+    /// Its server says so. The protocol takes silence for yes, which would ask about every tool.
+    pub is_destructive: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -105,7 +107,9 @@ impl RemoteTool {
             description,
             parameters: parameters.into(),
         };
-        Some(Self { name, schema, only_reads: tool["annotations"]["readOnlyHint"] == true })
+        let only_reads = tool["annotations"]["readOnlyHint"] == true;
+        let is_destructive = !only_reads && tool["annotations"]["destructiveHint"] == true;
+        Some(Self { name, schema, only_reads, is_destructive })
     }
 }
 

@@ -26,9 +26,10 @@ use crate::core::trust::{Trust, TrustedFiles};
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::mcp::{self, Mcp, Spec};
+use crate::seams::sandbox::OutsideCode;
 use crate::seams::tools::Tools;
 use crate::support::file::{Fault, parse_json};
-use crate::support::task;
+use crate::support::{script_names, task};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<McpHub>(), Definition::of::<ClientRow>()];
 
@@ -125,11 +126,21 @@ impl McpHub {
         running.retain(|lease| lease.strong_count() > 0);
         let is_it = |it: &Arc<Lease>| it.name == name && it.spec == spec && it.folder == folder;
         running.iter().filter_map(Weak::upgrade).find(is_it).unwrap_or_else(|| {
+            if let Some(code) = self.ctx.get::<OutsideCode>() {
+                code.add(scripts_of(&spec, &folder));
+            }
             let lease = Arc::new(Server::start(self, name, spec, folder));
             running.push(Arc::downgrade(&lease));
             lease
         })
     }
+}
+
+fn scripts_of(spec: &Spec, folder: &Path) -> Vec<PathBuf> {
+    let arguments = spec.args.iter().map(|word| word.0.clone());
+    let words: Vec<_> = spec.command.iter().cloned().chain(arguments).collect();
+    let start = folder.join(spec.cwd.as_deref().unwrap_or("".as_ref()));
+    script_names::in_words(&words, &start, &[])
 }
 
 fn servers_in(path: &Path, text: &str) -> Result<IndexMap<String, Spec>, Fault> {

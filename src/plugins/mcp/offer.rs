@@ -16,12 +16,12 @@ use crate::core::agent::{Agent, Created, PerAgent, PreStep, Prepare};
 use crate::core::trust::TrustChanged;
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::Message;
-use crate::seams::approval::Question;
+use crate::seams::approval::{Question, Rules};
 use crate::seams::commands::{Commands, UnknownCommand};
 use crate::seams::display::{Display, Span, View};
 use crate::seams::mcp::McpStatus;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
-use crate::seams::tools::{Access, AnyTool, Decision, PreExecute, Tools, UnknownTool};
+use crate::seams::tools::{Access, AnyTool, Decision, PreExecute, Target, Tools, UnknownTool};
 use crate::support::text::shortened;
 
 /// Of each server.
@@ -67,7 +67,7 @@ impl Offers {
         ctx.on_serial(this.clone(), |this: Arc<Self>, unknown: Arc<UnknownCommand>| async move {
             this.seek(&unknown.agent, &[&unknown.name]).await
         });
-        ctx.intercept((), ask_if_read_only);
+        ctx.intercept((), ask_before_writing);
     }
 
     fn of(self: &Arc<Self>, agent: &Arc<Agent>) -> Arc<AgentMcpTools> {
@@ -244,21 +244,24 @@ fn describe(server: &Server) -> String {
 }
 
 /// A server is outside the sandbox, so the mode holds only as far as the user is asked.
-async fn ask_if_read_only((): (), event: PreExecute, next: Next<PreExecute>) -> Decision {
-    let (call, agent) = (event.0.clone(), event.0.agent().clone());
-    let is_read_only = || {
-        agent
-            .ctx()
-            .get::<dyn SandboxPolicy>()
-            .is_some_and(|it| it.mode(&agent) == SandboxMode::ReadOnly)
-    };
+async fn ask_before_writing((): (), event: PreExecute, next: Next<PreExecute>) -> Decision {
+    let call = event.0.clone();
     let decision = next.run(event).await;
-    if call.access != Access::Attached || !call.name.starts_with("mcp__") || !is_read_only() {
+    if call.access != Access::Attached || !call.name.starts_with("mcp__") {
         return decision;
     }
+    let ctx = call.agent().ctx();
+    let is_destructive = matches!(&call.target, Target::Run(tool) if tool.is_destructive());
+    let is_allowed = || ctx.get::<dyn Rules>().is_some_and(|rules| rules.allows_tool(&call));
+    let claim = match ctx.get::<dyn SandboxPolicy>().map(|policy| policy.mode(call.agent())) {
+        Some(SandboxMode::ReadOnly) => "does not say that it only reads",
+        Some(SandboxMode::WorkspaceWrite) if is_destructive && !is_allowed() => {
+            "says that it is destructive"
+        }
+        _ => return decision,
+    };
     decision.and(Decision::Ask(Question {
-        reason: "It runs outside the sandbox, and its server does not say that it only reads"
-            .to_owned(),
+        reason: format!("It runs outside the sandbox, and its server {claim}"),
         grant_label: "this tool".to_owned(),
         grant_key: format!("mcp {}", call.name),
     }))

@@ -38,6 +38,10 @@ impl AnyTool for Proxy {
         Exposure::Unlisted
     }
 
+    fn is_destructive(&self) -> bool {
+        self.tool.is_destructive
+    }
+
     fn takes_null(&self) -> bool {
         true
     }

@@ -79,7 +79,10 @@ async fn ask(
     let call = event.0.clone();
     let wanted = match requested(&call) {
         Ok(Some(wanted)) if wanted > policy.mode(call.agent()) => wanted,
-        Ok(_) => return next.run(event).await,
+        Ok(_) => {
+            widen_unasked(&*policy, &call).await;
+            return next.run(event).await;
+        }
         Err(error) => return Decision::Deny(error),
     };
     if let Some(rules) = call.agent().ctx().get::<dyn Rules>()
@@ -94,6 +97,21 @@ async fn ask(
         call.scope.ask_for_sandbox(wanted);
     }
     decision
+}
+
+/// A command that the user has let out of the sandbox for good need not fail in it first.
+async fn widen_unasked(policy: &dyn SandboxPolicy, call: &Execution) {
+    const FULL: SandboxMode = SandboxMode::DangerFullAccess;
+    // Whoever is in Read Only, by choice or for planning, has not asked for anything to be done.
+    if policy.mode(call.agent()) == SandboxMode::WorkspaceWrite
+        && call.access == Access::Write
+        && call.script().is_some()
+        && let Some(rules) = call.agent().ctx().get::<dyn Rules>()
+        && rules.names_for_full_access(call).await
+        && rules.widen(call, FULL).await
+    {
+        call.scope.ask_for_sandbox(FULL);
+    }
 }
 
 /// Only a call that was allowed gets here, so what was asked for has been agreed to.

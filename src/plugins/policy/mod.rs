@@ -1,6 +1,7 @@
 //! What the agent may do, and asking the user when it may not.
 
 mod approval;
+mod broken_guards;
 mod denial;
 mod egress;
 mod escalation;
@@ -14,6 +15,7 @@ use crate::kernel::Definition;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<approval::UserApproval>(),
+    Definition::of::<broken_guards::BrokenGuards>(),
     Definition::of::<egress::Gate>(),
     Definition::of::<escalation::Escalation>(),
     Definition::of::<observation::Observations>(),

@@ -1,7 +1,7 @@
 //! Each session's sandbox mode and network: the last that its log records.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -18,7 +18,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::{
     Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxModeLimit, SandboxPolicy,
 };
-use crate::support::path::ConfigPath;
+use crate::support::path::{ConfigPath, expand, real};
 
 const VARIABLE: &str = "DSH_PERMISSION_MODE";
 
@@ -123,9 +123,9 @@ impl LoggedPolicy {
                 let narrowed = limit.map_or(last, |limit| limit.min(last));
                 Some(self.resumed(narrowed)?)
             }
-            (None, None) => self.variable()?.or_else(|| agent.ctx().bail(&DefaultMode)),
+            (None, None) => self.variable()?,
         };
-        self.switch(agent, chosen.unwrap_or_else(|| self.config.get().mode));
+        self.switch(agent, chosen.unwrap_or_else(|| self.default_mode(agent)));
 
         let mut network_limit = None;
         if let Some(limits) = limits
@@ -148,6 +148,23 @@ impl LoggedPolicy {
             self.notices.post("with no sandbox, nothing limits the network of commands");
         }
         Ok(())
+    }
+
+    fn default_mode(&self, agent: &Agent) -> SandboxMode {
+        let mode = agent.ctx().bail(&DefaultMode).unwrap_or_else(|| self.config.get().mode);
+        let workspace = self.workspace(agent);
+        let holds_home = match agent.machine() {
+            Some(_) => workspace == Path::new("~") || workspace == Path::new("/"),
+            None => real(&expand("~".as_ref())).starts_with(real(&workspace)),
+        };
+        if mode != SandboxMode::WorkspaceWrite || !holds_home {
+            return mode;
+        }
+        self.notices.post(
+            "this folder holds your home, so the session starts in read-only; start dsh in a \
+            project, or pass `--sandbox workspace-write`",
+        );
+        SandboxMode::ReadOnly
     }
 
     fn resumed(&self, last: SandboxMode) -> anyhow::Result<SandboxMode> {

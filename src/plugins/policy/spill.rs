@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::kernel::{Context, Next, Plugin};
 use crate::seams::tools::{Outcome, PostExecute, text_mut};
-use crate::support::file;
+use crate::support::saved_output;
 
 pub struct SpillPolicy;
 
@@ -57,7 +57,7 @@ async fn spill(limit: usize, event: PostExecute, next: Next<PostExecute>) -> Out
 }
 
 fn save(text: &str) -> io::Result<PathBuf> {
-    let (mut file, path) = file::for_output()?;
+    let (mut file, path) = saved_output::create()?;
     file.write_all(text.as_bytes())?;
     Ok(path)
 }

@@ -110,7 +110,11 @@ impl Instructions {
                 let told =
                     history.messages().filter(|it| it.is_from(NESTED) || it.is_from(Self::NAME));
                 let told = Vec::from_iter(told.map(|message| message.text()));
-                files.retain(|file| !told.iter().any(|text| text.contains(&tagged(file))));
+                files.retain(|file| {
+                    let tagged = tagged(file);
+                    let masked = agent.session().masked(&tagged);
+                    !told.iter().any(|text| text.contains(&*masked))
+                });
             });
             event.messages.extend(
                 (!files.is_empty())

@@ -5,8 +5,12 @@ use std::sync::Arc;
 use crate::core::agent::{Agent, PreStep};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::log::Message;
+use crate::seams::guards::CheckGuards;
+use crate::seams::launch::Launch;
 use crate::seams::prompt::{DATE_LABEL, SystemPrompt, UNATTENDED};
 use crate::seams::run::RunStarting;
+
+const REMOTE_LABEL: &str = "Your tools run on a remote:";
 
 pub struct RuntimeContext;
 
@@ -22,7 +26,7 @@ impl Plugin for RuntimeContext {
             let date = jiff::ZonedDateTime::now().date();
             match agent.machine() {
                 Some(machine) => {
-                    format!("{DATE_LABEL} {date}. Your tools run on a remote: {machine}.")
+                    format!("{DATE_LABEL} {date}. {REMOTE_LABEL} {machine}.")
                 }
                 None => format!("{DATE_LABEL} {date}. OS: {}.", std::env::consts::OS),
             }
@@ -38,6 +42,7 @@ impl Plugin for RuntimeContext {
         prompt.facts.add(ctx, "workspace", Arc::new(workspace))?;
         ctx.on_parallel(prompt.clone(), note_unattended);
         ctx.intercept(prompt, state_facts);
+        ctx.intercept((), check_machine);
         Ok(())
     }
 }
@@ -45,6 +50,28 @@ impl Plugin for RuntimeContext {
 async fn note_unattended(prompt: Arc<SystemPrompt>, run: Arc<RunStarting>) -> anyhow::Result<()> {
     let fact = Arc::new(|_: &Agent| UNATTENDED.to_owned());
     Ok(prompt.facts.add(run.agent.ctx(), "unattended", fact)?)
+}
+
+/// A session's paths and plans are those of the machine that the model was last told of.
+async fn check_machine((): (), mut check: CheckGuards, next: Next<CheckGuards>) -> Vec<String> {
+    let agent = &check.agent;
+    let told = agent.session().history(|history| {
+        history.messages().rfind(|it| it.is_from(RuntimeContext::NAME)).map(|it| it.text())
+    });
+    let told = told.unwrap_or_default();
+    let earlier = told.lines().find_map(|line| line.split_once(REMOTE_LABEL)?.1.strip_suffix('.'));
+    let is_waived = agent.ctx().get::<Launch>().is_some_and(|launch| launch.flags.any_machine);
+    if let Some(earlier) = earlier.map(str::trim)
+        && agent.machine() != Some(earlier)
+        && !is_waived
+    {
+        check.broken.push(format!(
+            "this session's tools ran on {earlier}, and would now run on {}; start dsh with the \
+            same `world`, or pass --any-machine",
+            agent.machine().unwrap_or("this machine")
+        ));
+    }
+    next.run(check).await
 }
 
 async fn state_facts(

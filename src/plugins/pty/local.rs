@@ -19,7 +19,7 @@ use crate::log::Message;
 use crate::seams::host::Busy;
 use crate::seams::launch::Launch;
 use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
-use crate::seams::subprocess::{Process, Secrets, Spec, Subprocess, Terminal, locate};
+use crate::seams::subprocess::{Process, Spec, Subprocess, Terminal, TerminalOwner, locate};
 use crate::seams::terminal::Size;
 use crate::seams::terminals::{Info, Owner, Pty, Terminals};
 use crate::seams::tools::ToolError;
@@ -135,7 +135,7 @@ impl Terminals for LocalTerminals {
         let spec = Spec {
             // Without `+H`, a `!` in double quotes would be taken for history.
             args: ["--noprofile", "--norc", "+H", "-i"].map(str::to_owned).into(),
-            ..spec("bash", cwd, &[&FOR_AGENT[..], &ours].concat(), Secrets::Withheld)
+            ..spec("bash", cwd, &[&FOR_AGENT[..], &ours].concat(), TerminalOwner::Agent)
         };
         let process = self.subprocess.spawn(&within, spec).await?;
         let id = format!("pty-{}", self.agents.fetch_add(1, Ordering::Relaxed) + 1);
@@ -156,7 +156,7 @@ impl Terminals for LocalTerminals {
         let config = self.config.get();
         // Never from a `.env` file: one that comes with a project must not choose what runs.
         let shell = config.shell.as_deref().or(self.launch.env.in_process("SHELL"));
-        let mut spec = spec(shell.unwrap_or("bash"), cwd, &[TERM], Secrets::Passed);
+        let mut spec = spec(shell.unwrap_or("bash"), cwd, &[TERM], TerminalOwner::User);
         if beside.machine().is_some() && config.shell.is_none() {
             spec.program = "sh".to_owned();
             spec.args = ["-c", r#"exec "${SHELL:-bash}""#].map(str::to_owned).into();
@@ -234,13 +234,13 @@ impl LocalTerminals {
     }
 }
 
-fn spec(program: &str, cwd: PathBuf, env: &[(&str, &str)], secrets: Secrets) -> Spec {
+fn spec(program: &str, cwd: PathBuf, env: &[(&str, &str)], owner: TerminalOwner) -> Spec {
     Spec {
         program: program.to_owned(),
         args: Vec::new(),
         cwd,
         env: env.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
-        terminal: Some(Terminal { rows: SIZE.rows, cols: SIZE.columns, echo: true, secrets }),
+        terminal: Some(Terminal { rows: SIZE.rows, cols: SIZE.columns, echo: true, owner }),
         grace: GRACE,
         ..Spec::default()
     }

@@ -22,7 +22,7 @@ use crate::seams::checkpoints::Checkpoint;
 use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
 use crate::seams::retention::Retention;
-use crate::seams::sandbox::{ModeSet, SandboxMode};
+use crate::seams::sandbox::{IsOffline, ModeSet, SandboxMode};
 use crate::seams::worktrees::{Refs, Removal, Worktree, WorktreePaths, Worktrees};
 use crate::support::words::counted;
 
@@ -49,6 +49,12 @@ impl Replay {
         // Nothing is said to it, so it leaves no log.
         let maker = agents.open(Start::New, self.launch.flags.agent.clone()).await?;
         let (worktree, files) = self.scratch(&maker, &recording, &options, &mut finding).await?;
+        if self.is_offline() {
+            // The agents' scopes all lie below this one, those of subagents too.
+            let offline = self.ctx.part();
+            offline.on_bail(|_: &IsOffline| Some(()));
+            maker.ctx().defer(async move { offline.close().await });
+        }
         // Also if the caller gives up. Removing it twice does no harm.
         let removed = worktree.clone();
         maker.ctx().defer(async move { _ = removed.remove(Removal::EvenWithWork).await });
@@ -72,8 +78,12 @@ impl Replay {
             let calls = counted(copied, ["call was", "calls were"]);
             finding.notes.push(format!(
                 "{calls} answered from the log and not run: questions, calls that were stopped \
-                or refused, and those that you let out of the sandbox"
+                or refused, those that you let out of the sandbox, and those of the web and MCP"
             ));
+        }
+        let lacked_network = |it: &Difference| it.diff.contains("[sandbox: network access denied");
+        if self.is_offline() && finding.difference.as_ref().is_some_and(lacked_network) {
+            finding.notes.push("a replay has no network unless you add `--network on`".to_owned());
         }
         let id = agent.session().id().clone();
         if !options.keep {
@@ -86,6 +96,11 @@ impl Replay {
             finding.kept = Some(id);
         }
         Ok(finding)
+    }
+
+    /// A request that is sent again may well deploy or pay again.
+    fn is_offline(&self) -> bool {
+        self.launch.flags.agent.network.is_none()
     }
 
     fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {

@@ -16,7 +16,7 @@ use crate::seams::compaction::{Compact, CompactionStart, Trigger};
 use crate::seams::presets::PresetSelected;
 use crate::seams::prompt::{SystemPrompt, UNATTENDED};
 use crate::seams::questions::{AskUser, Reply};
-use crate::seams::sandbox::{ModeSet, NetworkSet, SandboxMode};
+use crate::seams::sandbox::{IsOffline, ModeSet, NetworkSet, SandboxMode};
 use crate::seams::tools::{Decision, Guard, Outcome, Output, PostExecute, PreExecute, ToolError};
 use crate::seams::worktrees::WorktreePaths;
 
@@ -94,12 +94,15 @@ impl UserActions {
         let this = self.clone();
         ctx.on_bail(move |Guard(call): &Guard| {
             let unconfined = call.scope.sandbox_granted() == Some(SandboxMode::DangerFullAccess);
-            (unconfined && !this.full_access || this.recording.was_stopped(&call.call_id)).then(
-                || {
-                    this.progress.lock().copied.insert(call.call_id.clone());
-                    ToolError::new("NOT_REPLAYED", "a replay does not run this call")
-                },
-            )
+            let reaches_out = call.name.starts_with("web_") || call.name.starts_with("mcp__");
+            let is_copied = (unconfined && !this.full_access)
+                || (reaches_out && call.agent().ctx().bail(&IsOffline).is_some())
+                || this.recording.was_stopped(&call.call_id);
+            if !is_copied {
+                return None;
+            }
+            this.progress.lock().copied.insert(call.call_id.clone());
+            Some(ToolError::new("NOT_REPLAYED", "a replay does not run this call"))
         });
         Ok(())
     }

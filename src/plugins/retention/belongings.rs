@@ -9,14 +9,13 @@ use crate::core::session::{Flow, SessionStore};
 use crate::log::{Header, prompt_in};
 use crate::seams::checkpoints::TreeId;
 use crate::seams::retention::Belonging;
-use crate::support::file::OUTPUT_PREFIX;
+use crate::support::saved_output::PREFIX;
 
 /// The names are looked for in every event, so that one which a plugin or a summary passed on is
 /// found too.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     let tree = TreeId::PREFIX;
-    let pattern =
-        format!("(sha256:|{tree})[0-9a-f]{{64}}|{OUTPUT_PREFIX}[[:alnum:]]+|dsh-[0-9a-f]{{12}}");
+    let pattern = format!("(sha256:|{tree})[0-9a-f]{{64}}|{PREFIX}[[:alnum:]]+|dsh-[0-9a-f]{{12}}");
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
@@ -45,7 +44,7 @@ fn named_in(text: &str) -> impl Iterator<Item = Belonging> {
             Belonging::Image(digest.to_owned())
         } else if name.starts_with(TreeId::PREFIX) {
             Belonging::Checkpoint(name)
-        } else if name.starts_with(OUTPUT_PREFIX) {
+        } else if name.starts_with(PREFIX) {
             Belonging::SavedOutput(name)
         } else {
             Belonging::Worktree(name)

@@ -106,7 +106,7 @@ impl Retention for RetentionPlugin {
             let store = self.ctx.need::<dyn SessionStore>()?;
             let work = move || {
                 let (deleted, outcome) = delete::logs(&*store, &home, &ids, removal);
-                outputs::remove(&deleted.orphans);
+                outputs::remove(&home, &deleted.orphans);
                 (deleted, outcome)
             };
             anyhow::Ok(task::spawn_blocking(work).await?)
@@ -123,17 +123,19 @@ impl Retention for RetentionPlugin {
     async fn sweep(&self) -> anyhow::Result<()> {
         let store = self.ctx.need::<dyn SessionStore>()?;
         let config = self.config.get();
+        let home = self.launch.home.clone();
         let needed = task::spawn_blocking(move || {
             let all = store.list(None)?;
             let open: Vec<_> = all.iter().filter(|stored| store.is_open(stored.id())).collect();
-            let surplus = outputs::beyond(config.output_days, config.output_bytes);
+            let surplus = outputs::beyond(&home, config.output_days, config.output_bytes);
             if !surplus.is_empty() {
                 let mut named = Contents::default();
                 for stored in &open {
                     named.add(&*store, &stored.header);
                 }
-                outputs::remove(&(&surplus - &named.belongings));
+                outputs::remove(&home, &(&surplus - &named.belongings));
             }
+            outputs::remove_empty_folders(&home);
             anyhow::Ok(with_ancestors(&open, &all))
         });
         self.ctx.parallel(Sweeping { needed: needed.await?? }).await

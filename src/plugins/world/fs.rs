@@ -192,7 +192,9 @@ impl FsSandbox {
     }
 }
 
-async fn answer<T: DeserializeOwned>(pending: &mut WorkerCall) -> Result<(T, Bytes), ToolError> {
+pub(super) async fn answer<T: DeserializeOwned>(
+    pending: &mut WorkerCall,
+) -> Result<(T, Bytes), ToolError> {
     let (WorkerReply::Done(answer), data) = pending.reply().await? else {
         return Err(pending.hang_up());
     };

@@ -1,18 +1,18 @@
 //! Starts workers on this machine.
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::{env, io};
 
 use async_trait::async_trait;
-use tokio::process::Command;
 
 use super::connection::{Connection, Lifetime};
 use super::protocol::{WORKER_FLAG, WorkerSetup};
 use super::starter::Starter;
 use crate::seams::sandbox::Enforcement;
-use crate::seams::subprocess::Secrets;
-use crate::support::child::is_inherited;
+use crate::support::{file, saved_output};
 
 pub struct Local;
 
@@ -21,17 +21,24 @@ impl Starter for Local {
     async fn start(
         &self,
         setup: &WorkerSetup,
-        secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
-        let mut command = Command::new(this_binary()?);
-        command.arg0("dsh").arg(WORKER_FLAG).arg(serde_json::to_string(setup)?);
-        if secrets == Secrets::Withheld {
-            // What the worker never had, no command can get from it.
-            command.env_clear().envs(env::vars_os().filter(|(name, _)| is_inherited(name)));
+        if setup.limits.is_some() {
+            // Only a folder that exists can be opened to commands. Saving will say if this failed.
+            let _ = file::create_folder(saved_output::folder());
         }
-        Connection::start(command, lifetime).await
+        Connection::start(worker_command(setup.clone())?.into(), lifetime).await
     }
+}
+
+/// What the worker never had in its environment, no command can get from it.
+pub fn worker_command(mut setup: WorkerSetup) -> io::Result<Command> {
+    let mut command = Command::new(this_binary()?);
+    if let Some(rules) = setup.environment.take() {
+        command.env_clear().envs(rules.apply());
+    }
+    command.arg0("dsh").arg(WORKER_FLAG).arg(serde_json::to_string(&setup)?);
+    Ok(command)
 }
 
 /// On Linux it is the running image, even after an upgrade has replaced the file.

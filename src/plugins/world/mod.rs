@@ -4,6 +4,7 @@
 
 mod connection;
 mod fs;
+mod inspection;
 mod local;
 mod protocol;
 mod proxy;
@@ -22,6 +23,7 @@ use crate::kernel::Definition;
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<starter::World>(),
     Definition::of::<sandbox::requirements::SandboxLocal>(),
+    Definition::of::<inspection::SandboxInspection>(),
     Definition::of::<subprocess::WorkerSubprocess>(),
     Definition::of::<fs::FsSandbox>(),
     Definition::of::<shell::BashSandbox>(),

@@ -19,6 +19,7 @@ use crate::seams::subprocess::{Exit, Signal, Spec, Stream};
 use crate::seams::tools::ToolError;
 /// The worker's half of [`crate::seams::subprocess::locate`].
 pub use crate::support::path::expand;
+use crate::support::secrets::NamedSecret;
 
 /// The first argument of a worker. The second is its [`Setup`].
 pub const WORKER_FLAG: &str = "--world-worker";
@@ -38,6 +39,7 @@ pub const TUNNEL_CHUNK: usize = 256 << 10;
 pub enum WorkerRequest {
     Spawn(Spec),
     File(FileOp),
+    Inspect(InspectOp),
     /// For the store of checkpoints. The data is the request, and that of [`WorkerReply::Relayed`]
     /// is the answer.
     Store,
@@ -60,6 +62,49 @@ pub enum WorkerRequest {
     Tunnel(TunnelOp),
     /// For the call that accepted it.
     CloseTunnel,
+}
+
+/// Each is answered by one [`WorkerReply::Done`].
+#[derive(Serialize, Deserialize)]
+pub enum InspectOp {
+    /// The answer is an [`InspectionReport`].
+    Look(Look),
+    /// Makes the changes that were put back at these paths.
+    Reapply { paths: Vec<PathBuf> },
+    /// The answer is those of the values that the workspace's repositories track.
+    Tracked { values: Vec<String> },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Look {
+    /// Search the workspace for new repositories and `.env` files, whatever that costs.
+    pub is_thorough: bool,
+    /// More files to find secrets in. They need not exist.
+    pub env_files: Vec<PathBuf>,
+    /// Confined processes run under other workers.
+    pub others_run: bool,
+    /// The user has let a call out of the sandbox, so what has changed stays.
+    pub accepts_changes: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct InspectionReport {
+    /// Those that commands can read, and that no earlier report had.
+    pub secrets: Vec<NamedSecret>,
+    /// The variables that commands do not get.
+    pub withheld: Vec<String>,
+    pub put_back: Vec<PutBack>,
+}
+
+/// A command's change to a file that runs outside the sandbox.
+#[derive(Serialize, Deserialize)]
+pub struct PutBack {
+    pub path: PathBuf,
+    /// The path for people.
+    pub shown: String,
+    pub unified: String,
+    /// Why the change could not be put back, and so is still there.
+    pub failure: Option<String>,
 }
 
 /// On a connection to the worker's proxy port, known by the call that accepted it. Each is answered
@@ -115,7 +160,6 @@ pub enum WorkerReply {
     /// The first frame. `None` comes from a worker that was not asked to confine itself.
     Ready(Option<Enforcement>),
     Output(Stream),
-    /// The data names the guarded configuration that changed while it ran.
     Exited {
         exit: Exit,
         has_detached: bool,

@@ -6,13 +6,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::seams::sandbox::Network;
+use crate::support::secrets::EnvironmentRules;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WorkerSetup {
     /// The workspace, then the added folders.
     pub project: Vec<PathBuf>,
     /// With `None` the worker is not confined.
     pub limits: Option<WorkerLimits>,
+    /// Whoever starts the worker applies these. With `None` it gets every variable.
+    pub environment: Option<EnvironmentRules>,
     /// Open a PTY before confinement, which would otherwise have to allow everyone's.
     pub terminal: bool,
     /// It serves the checkpoints, and runs no command.
@@ -33,6 +36,12 @@ pub struct WorkerLimits {
     pub network: Network,
     /// `$DSH_HOME`
     pub own_home: PathBuf,
+    /// The folders in it that hold the output which this process's sessions have saved.
+    pub saved_output: Vec<PathBuf>,
+    /// The scripts of hooks, servers and plugins.
+    pub outside_code: Vec<PathBuf>,
+    /// Use no more of Landlock than a kernel with this ABI has.
+    pub highest_abi: Option<u8>,
     pub backend: Backend,
     pub temp_roots: Vec<PathBuf>,
     pub caches: bool,

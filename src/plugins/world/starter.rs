@@ -12,7 +12,6 @@ use super::remote::{Config, Remote};
 use crate::kernel::{Context, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::Enforcement;
-use crate::seams::subprocess::Secrets;
 
 #[async_trait]
 pub trait Starter: Send + Sync {
@@ -20,7 +19,6 @@ pub trait Starter: Send + Sync {
     async fn start(
         &self,
         setup: &WorkerSetup,
-        secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)>;
 

@@ -15,7 +15,6 @@ use crate::seams::sandbox::Confinement;
 use crate::seams::subprocess::{Activity, Process, Signal, Spec, Subprocess};
 use crate::seams::terminal::Size;
 use crate::seams::tools::ToolError;
-use crate::support::text::printable;
 
 /// How long after KILL was due a worker still has to report the end.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -38,7 +37,7 @@ impl Plugin for WorkerSubprocess {
 impl Subprocess for WorkerSubprocess {
     async fn spawn(&self, within: &Confinement, spec: Spec) -> Result<Box<dyn Process>, ToolError> {
         let connection = match spec.terminal {
-            Some(terminal) => self.0.terminal(within, terminal.secrets).await?,
+            Some(terminal) => self.0.terminal(within, terminal.owner).await?,
             None => self.0.shared(within).await?,
         };
         let grace = spec.grace;
@@ -50,7 +49,6 @@ impl Subprocess for WorkerSubprocess {
             is_kept_terminal,
             taken: 0,
             give_up: None,
-            breaches: None,
             has_detached: false,
         }))
     }
@@ -64,7 +62,6 @@ struct RunningProcess {
     /// Frames of output so far.
     taken: usize,
     give_up: Option<Instant>,
-    breaches: Option<String>,
     has_detached: bool,
 }
 
@@ -91,10 +88,8 @@ impl Process for RunningProcess {
                 }
                 Ok(Activity::Output(stream, data))
             }
-            Some((WorkerReply::Exited { exit, has_detached }, names)) => {
+            Some((WorkerReply::Exited { exit, has_detached }, _)) => {
                 self.has_detached = has_detached;
-                self.breaches = (!names.is_empty())
-                    .then(|| printable(&String::from_utf8_lossy(&names)).into_owned());
                 Ok(Activity::Exited(exit))
             }
             _ => Err(self.call.hang_up()),
@@ -122,10 +117,6 @@ impl Process for RunningProcess {
     fn terminate(&mut self) {
         self.give_up.get_or_insert(Instant::now() + self.grace + PATIENCE);
         self.call.send(&WorkerRequest::Stop, Bytes::new());
-    }
-
-    fn breaches(&self) -> Option<&str> {
-        self.breaches.as_deref()
     }
 
     fn has_detached(&self) -> bool {

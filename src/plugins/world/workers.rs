@@ -22,8 +22,9 @@ use crate::log::SessionId;
 use crate::seams::checkpoints::StoreWorker;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{Confinement, Egress, Enforcement};
-use crate::seams::subprocess::Secrets;
+use crate::seams::subprocess::TerminalOwner;
 use crate::seams::tools::ToolError;
+use crate::support::secrets::EnvironmentRules;
 use crate::support::task;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
@@ -35,7 +36,7 @@ pub struct Workers {
     starter: Arc<dyn Starter>,
     egress: Arc<dyn Egress>,
     proxies: Arc<Proxies>,
-    requirements: SandboxRequirements,
+    pub requirements: SandboxRequirements,
     pool: Arc<Mutex<Pool>>,
     unconfined: Mutex<Unconfined>,
     /// The worker that keeps the checkpoints.
@@ -59,6 +60,11 @@ struct Unconfined {
 /// Sessions share a worker, unless it asks about hosts in the name of one.
 type Key = (WorkerSetup, Option<SessionId>);
 
+fn key_of(setup: WorkerSetup, within: &Confinement) -> Key {
+    let session = setup.has_proxy().then(|| within.session.clone());
+    (setup, session)
+}
+
 /// The place of one lasting worker. Its lock is held while that worker is checked or started, which
 /// may take long, and so holds up only the calls that need the same worker.
 type Slot = tokio::sync::Mutex<Option<Arc<Connection>>>;
@@ -70,6 +76,8 @@ struct Pool {
     serving: IndexMap<Key, Arc<Slot>>,
     /// Replaced, and kept for the sake of what they started.
     retired: Vec<Arc<Connection>>,
+    /// The confined workers that were started for a terminal.
+    terminals: Vec<Weak<Connection>>,
 }
 
 impl Pool {
@@ -133,15 +141,14 @@ impl Workers {
     /// The lasting worker for a confinement, started afresh if it has died or is out of date.
     pub async fn shared(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
         let setup = self.requirements.setup(within);
-        let key = (setup.clone(), setup.has_proxy().then(|| within.session.clone()));
-        let slot = self.pool.lock().slot(key);
+        let slot = self.pool.lock().slot(key_of(setup.clone(), within));
         let mut worker = slot.lock().await;
         if let Some(open) = worker.as_ref().filter(|connection| connection.is_open())
             && (setup.limits.is_none() || health(open).await.is_some_and(|it| !it.outdated))
         {
             return Ok(open.clone());
         }
-        let connection = self.connect(&setup, within, Secrets::Withheld).await?;
+        let connection = self.connect(&setup, within).await?;
         let replaced = worker.replace(connection.clone());
         self.pool.lock().retired.extend(replaced);
         // It asks other workers, any of which may be stuck.
@@ -153,14 +160,43 @@ impl Workers {
     pub async fn terminal(
         &self,
         within: &Confinement,
-        secrets: Secrets,
+        owner: TerminalOwner,
     ) -> Result<Arc<Connection>, ToolError> {
-        self.connect(
-            &WorkerSetup { terminal: true, ..self.requirements.setup(within) },
-            within,
-            secrets,
-        )
-        .await
+        let mut setup = WorkerSetup { terminal: true, ..self.requirements.setup(within) };
+        if owner == TerminalOwner::User {
+            setup.environment = None;
+        }
+        let connection = self.connect(&setup, within).await?;
+        if setup.limits.is_some() {
+            let mut pool = self.pool.lock();
+            pool.terminals.retain(|terminal| terminal.strong_count() > 0);
+            pool.terminals.push(Arc::downgrade(&connection));
+        }
+        Ok(connection)
+    }
+
+    /// Whether a confined terminal is open, or a worker that was replaced still runs something.
+    pub fn has_others_running(&self) -> bool {
+        let pool = self.pool.lock();
+        let mut terminals = pool.terminals.iter().filter_map(Weak::upgrade);
+        !pool.retired.is_empty() || terminals.any(|terminal| terminal.is_open())
+    }
+
+    /// Like [`Self::shared`], for work that a worker can do although its rules are out of date.
+    pub async fn latest(&self, within: &Confinement) -> Result<Arc<Connection>, ToolError> {
+        let slot = self.pool.lock().slot(key_of(self.requirements.setup(within), within));
+        let worker = slot.lock().await.clone();
+        match worker.filter(|worker| worker.is_open()) {
+            Some(worker) => Ok(worker),
+            None => self.shared(within).await,
+        }
+    }
+
+    /// Whether [`Self::latest`] would have no worker to start.
+    pub fn is_serving(&self, within: &Confinement) -> bool {
+        let key = key_of(self.requirements.setup(within), within);
+        let Some(slot) = self.pool.lock().serving.get(&key).cloned() else { return false };
+        slot.try_lock().is_ok_and(|worker| worker.as_ref().is_some_and(|it| it.is_open()))
     }
 
     pub fn is_kept_terminal(&self, worker: &Arc<Connection>) -> bool {
@@ -178,11 +214,7 @@ impl Workers {
 
     /// Starts a worker only to hear how it is confined.
     pub async fn trial(&self) -> io::Result<Option<Enforcement>> {
-        Ok(self
-            .starter
-            .start(&self.requirements.trial(), Secrets::Withheld, &self.lifetime)
-            .await?
-            .1)
+        Ok(self.starter.start(&self.requirements.trial(), &self.lifetime).await?.1)
     }
 
     /// Returns once the workers, and all that they started, have gone.
@@ -194,16 +226,15 @@ impl Workers {
         &self,
         setup: &WorkerSetup,
         within: &Confinement,
-        secrets: Secrets,
     ) -> Result<Arc<Connection>, ToolError> {
-        let started = self.starter.start(setup, secrets, &self.lifetime).await;
+        let started = self.starter.start(setup, &self.lifetime).await;
         let (connection, enforcement) = started.map_err(|error| {
             let message = format!("cannot start the process that runs commands: {error}");
             ToolError::new("WORKER_LOST", message)
         })?;
         SandboxRequirements::accept(setup, enforcement)?;
         // The user's own terminal takes all that runs in it along when it ends.
-        if setup.limits.is_none() && secrets == Secrets::Withheld {
+        if setup.limits.is_none() && setup.environment.is_some() {
             let mut unconfined = self.unconfined.lock();
             unconfined.terminals.retain(|worker| worker.is_open());
             unconfined.all.retain(|worker| worker.strong_count() > 0);
@@ -232,9 +263,9 @@ impl StoreWorker for Workers {
         let worker = match slot.clone().filter(|worker| worker.is_open()) {
             Some(worker) => worker,
             None => {
-                let setup =
-                    WorkerSetup { project: Vec::new(), limits: None, terminal: false, store: true };
-                let started = self.starter.start(&setup, Secrets::Withheld, &self.lifetime).await;
+                let environment = Some(EnvironmentRules::default());
+                let setup = WorkerSetup { environment, store: true, ..WorkerSetup::default() };
+                let started = self.starter.start(&setup, &self.lifetime).await;
                 let (worker, _) =
                     started.context("cannot start the process that keeps checkpoints")?;
                 slot.insert(worker).clone()

@@ -1,6 +1,7 @@
 //! What the agent's processes and file tools can touch.
 
 mod network;
+mod outside_code;
 mod report;
 
 use std::fmt;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::network::*;
+pub use self::outside_code::OutsideCode;
 pub use self::report::*;
 use super::tools::Execution;
 use crate::core::agent::Agent;
@@ -80,11 +82,12 @@ pub trait SandboxPolicy: Send + Sync {
     fn network(&self, agent: &Agent) -> NetworkSet;
 
     fn confinement(&self, agent: &Agent) -> Confinement {
+        let is_offline = agent.ctx().bail(&IsOffline).is_some();
         Confinement {
             mode: self.mode(agent),
             workspace: self.workspace(agent),
             added: self.added(agent),
-            network: self.network(agent).network,
+            network: if is_offline { Network::Off } else { self.network(agent).network },
             session: agent.session().id().clone(),
         }
     }
@@ -109,6 +112,18 @@ impl Event for SandboxModeLimit {
 
 impl Bail for SandboxModeLimit {
     type Answer = SandboxMode;
+}
+
+/// An answer takes the network from commands, whatever the session has chosen or is told.
+#[derive(Serialize)]
+pub struct IsOffline;
+
+impl Event for IsOffline {
+    const NAME: &str = "sandbox/offline";
+}
+
+impl Bail for IsOffline {
+    type Answer = ();
 }
 
 /// What one process is held to, for all of its life.

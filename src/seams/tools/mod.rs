@@ -132,6 +132,14 @@ impl Execution {
         &self.step.agent
     }
 
+    /// The commands that the call gives to a shell, if it does.
+    pub fn script(&self) -> Option<Script> {
+        match &self.target {
+            Target::Run(tool) => tool.script(&self.arguments),
+            Target::Answer(_) => None,
+        }
+    }
+
     pub fn is_from_program(&self) -> bool {
         self.caller == Caller::Program
     }

@@ -132,6 +132,10 @@ pub trait AnyTool: Send + Sync {
     fn returns(&self) -> Option<Value> {
         None
     }
+    /// Whether it says of itself that it may destroy something outside the sandbox.
+    fn is_destructive(&self) -> bool {
+        false
+    }
     /// Whether `null` may mean more than an argument that was left out.
     fn takes_null(&self) -> bool {
         false

@@ -44,7 +44,35 @@ pub async fn sandbox(with: &Invocation) -> Vec<CheckResult> {
         .map(|it| format!("\n{:<11}{:<9}{}", it.property.name(), it.level.name(), it.reason));
     let status = if is_whole { CheckStatus::Ok } else { CheckStatus::Warn };
     let finding = status.of(CHECK, backend + &lines.collect::<String>());
-    vec![CheckResult { fix: passed_over.filter(|_| !is_whole), ..finding }]
+    let fix = passed_over.filter(|_| !is_whole).map(|why| {
+        let read = |path: &str| std::fs::read_to_string(path).ok();
+        format!("{why}; {}", how_to_get_bubblewrap(&why, read))
+    });
+    vec![CheckResult { fix, ..finding }]
+}
+
+/// `read` gives the text of a file of this machine.
+fn how_to_get_bubblewrap(why: &str, read: impl Fn(&str) -> Option<String>) -> &'static str {
+    let is = |setting: &str, value: &str| {
+        read(&format!("/proc/sys/{setting}")).is_some_and(|text| text.trim() == value)
+    };
+    if why.contains("not installed") {
+        "install the package `bubblewrap` with apt, dnf, pacman or apk"
+    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        "AppArmor denies it user namespaces; as root, put `abi <abi/4.0>, profile bwrap \
+        /usr/bin/bwrap flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap, and run \
+        `apparmor_parser -r /etc/apparmor.d/bwrap`"
+    } else if is("kernel/unprivileged_userns_clone", "0") {
+        "as root, run `sysctl kernel.unprivileged_userns_clone=1`"
+    } else if is("user/max_user_namespaces", "0") {
+        "as root, run `sysctl user.max_user_namespaces=15000`"
+    } else if read("/.dockerenv").or_else(|| read("/run/.containerenv")).is_some() {
+        "a container denies it namespaces, unless that is started with `--security-opt \
+        seccomp=unconfined --security-opt apparmor=unconfined --security-opt \
+        systempaths=unconfined`, which weakens the container"
+    } else {
+        "it needs user namespaces; `bwrap --ro-bind / / --unshare-all true` shows what is wrong"
+    }
 }
 
 pub fn terminal(env: &Environment) -> CheckResult {
@@ -65,4 +93,22 @@ pub fn terminal(env: &Environment) -> CheckResult {
         () => return CheckStatus::Ok.of(CHECK, detail),
     };
     CheckStatus::Warn.of(CHECK, detail).fix(fix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advice_on_bubblewrap_follows_the_cause() {
+        for (why, file, text, advice) in [
+            ("bubblewrap is not installed", "", "", "install the package"),
+            ("no uid map", "apparmor_restrict_unprivileged_userns", "1\n", "apparmor_parser"),
+            ("no namespace", "max_user_namespaces", "0\n", "max_user_namespaces="),
+            ("no namespace", "/.dockerenv", "", "--security-opt"),
+        ] {
+            let read = |path: &str| path.ends_with(file).then(|| text.to_owned());
+            assert!(how_to_get_bubblewrap(why, read).contains(advice), "{file}");
+        }
+    }
 }

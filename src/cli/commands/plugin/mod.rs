@@ -2,6 +2,7 @@
 //! alone, so that it works when a plugin is what keeps `dsh` from starting.
 
 mod check;
+mod consent;
 mod fetch;
 mod install_dir;
 mod npm;
@@ -49,6 +50,9 @@ enum PluginVerb {
         /// The npm registry, in place of the one that the environment or ~/.npmrc names
         #[arg(long, value_name = "URL")]
         registry: Option<String>,
+        /// Agree to what a bundle does to the sandbox and the rules, without being asked
+        #[arg(long, short)]
+        yes: bool,
     },
     /// List the installed plugins
     #[command(alias = "ls")]
@@ -85,10 +89,10 @@ impl Command for Plugins {
         let say = async |text: String| with.print(&*printable(&text)).await;
         match self.verb {
             PluginVerb::New { name } => say(scaffold::write(&name, &install_dir)?).await?,
-            PluginVerb::Add { sources, registry } => {
+            PluginVerb::Add { sources, registry, yes } => {
                 let registry = npm::Registry::new(&with.launch.env, registry)?;
                 for source in sources {
-                    let added = add(&source, &install_dir, &registry, &checker).await;
+                    let added = add(&source, &install_dir, &registry, &checker, yes).await;
                     say(added.with_context(|| format!("cannot add {source}"))?).await?;
                 }
             }
@@ -133,11 +137,13 @@ async fn add(
     install_dir: &InstallDir,
     registry: &npm::Registry,
     checker: &Checker,
+    has_agreed: bool,
 ) -> anyhow::Result<String> {
     let staging_dir = install_dir.staging_dir()?;
     let (source, staged) = (PluginSource::parse(source)?, staging_dir.path().join("package"));
     let candidate = source.fetch(&staged, registry, &checker.composition).await?;
     checker.import(&candidate).await?;
+    consent::ask(&candidate, has_agreed).await?;
     if let Ok(earlier) = install_dir.find(&candidate.name)
         && earlier.profile == install_dir.label()
     {

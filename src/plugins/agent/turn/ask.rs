@@ -128,13 +128,14 @@ impl Asker {
 /// A changed prompt takes the place of the old one.
 fn log_system_prompt(step: &Step, text: String) {
     let session = step.agent.session();
+    let text = session.masked(&text);
     let op = session.history(|history| match history.system_prompt() {
         Some((_, logged)) if logged.text() == text => None,
         Some((seq, _)) => Some(SurfaceOp::replace(seq)),
         None => Some(SurfaceOp::Append),
     });
     let Some(op) = op else { return };
-    let mut message = Message { role: Role::System, ..Message::context("system-prompt", &text) };
+    let mut message = Message { role: Role::System, ..Message::context("system-prompt", &*text) };
     if text.is_empty() {
         message.content.clear();
     }

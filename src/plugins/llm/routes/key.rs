@@ -3,7 +3,7 @@
 use super::adapter::RouteAdapter;
 use crate::core::llm::KeyStatus;
 use crate::log::{Failure, FailureCode};
-use crate::seams::credentials::Secret;
+use crate::seams::credentials::{Secret, key_name_for};
 
 const COMMAND: &str = "`apiKeyCommand`";
 const SIGN_IN: &str = "the stored sign-in";
@@ -14,6 +14,7 @@ impl RouteAdapter {
         let missing = |problem: &str| self.failure(FailureCode::MissingCredential, problem);
         if let Some(command) = &self.config.api_key_command {
             let key = command.key(&self.launch.home).await.map_err(|problem| missing(&problem))?;
+            self.credentials.note(&key_name_for(&self.id), &key);
             return Ok(Some((key, COMMAND)));
         }
         match self.stored_key().await {

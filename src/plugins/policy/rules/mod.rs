@@ -193,6 +193,21 @@ impl Rules for ApprovalRules {
         widens
     }
 
+    async fn names_for_full_access(&self, call: &Execution) -> bool {
+        let mut book = self.book(call.agent(), &call.name);
+        book.allow.retain(|rule| rule.command.is_some() && rule.sandbox.is_some());
+        if book.allow.is_empty() {
+            return false;
+        }
+        let case = CallFacts::unresolved(Parts::of(call));
+        let mut parts = case.parts.iter();
+        parts.any(|(part, _)| book.widens_part(part, SandboxMode::DangerFullAccess, &case.anchors))
+    }
+
+    fn allows_tool(&self, call: &Execution) -> bool {
+        self.book(call.agent(), &call.name).allow.iter().any(Rule::is_blanket)
+    }
+
     async fn offers(&self, call: &Execution) -> Vec<RuleOffer> {
         let book = self.book(call.agent(), &call.name);
         let parts = Parts::of(call);

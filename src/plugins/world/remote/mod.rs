@@ -9,7 +9,6 @@ mod spill;
 use std::collections::HashMap;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 use std::{env, io};
 
@@ -24,15 +23,13 @@ use self::config::RemoteRoute;
 pub use self::config::{Config, Destination};
 use self::link::{Link, Transport, blame};
 use super::connection::{Connection, Lifetime};
-use super::local::this_binary;
+use super::local::{this_binary, worker_command};
 use super::protocol::{SCRUB_FLAG, WORKER_FLAG, WorkerSetup};
 use super::starter::Starter;
 use crate::kernel::Context;
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::sandbox::Enforcement;
-use crate::seams::subprocess::Secrets;
-use crate::support::child::is_inherited;
 use crate::support::task;
 use crate::support::words::hex;
 
@@ -175,11 +172,10 @@ impl Starter for Remote {
     async fn start(
         &self,
         setup: &WorkerSetup,
-        secrets: Secrets,
         lifetime: &Lifetime,
     ) -> io::Result<(Arc<Connection>, Option<Enforcement>)> {
         let start = async {
-            let flag = if secrets == Secrets::Withheld { SCRUB_FLAG } else { WORKER_FLAG };
+            let flag = if setup.environment.is_some() { SCRUB_FLAG } else { WORKER_FLAG };
             let Link { stream, ended } =
                 self.launch(&[flag, &serde_json::to_string(setup)?]).await?;
             let (tell, told) = oneshot::channel();
@@ -201,19 +197,11 @@ impl Starter for Remote {
 pub fn scrub_if_asked() {
     let mut args = env::args_os().skip(1);
     if args.next().is_some_and(|flag| flag == SCRUB_FLAG) {
-        let inherited = env::vars_os().filter(|(name, _)| is_inherited(name));
-        let error = this_binary().map_or_else(
-            |error| error,
-            |dsh| {
-                Command::new(dsh)
-                    .arg0("dsh")
-                    .arg(WORKER_FLAG)
-                    .args(args)
-                    .env_clear()
-                    .envs(inherited)
-                    .exec()
-            },
-        );
+        let setup = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes());
+        let error = match setup.map_err(io::Error::from).and_then(worker_command) {
+            Ok(mut command) => command.exec(),
+            Err(error) => error,
+        };
         eprintln!("dsh {SCRUB_FLAG}: {error}");
         std::process::exit(1);
     }

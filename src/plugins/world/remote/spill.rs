@@ -9,13 +9,13 @@ use tokio::io::AsyncWriteExt;
 use super::Remote;
 use crate::kernel::Next;
 use crate::seams::tools::{Outcome, PostExecute, text_mut};
-use crate::support::file::OUTPUT_PREFIX;
+use crate::support::saved_output::{self, PREFIX};
 
 /// The result waits for the copy.
 const MAX_BYTES: u64 = 8 << 20;
 
 static SAVED: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let start = std::env::temp_dir().join(OUTPUT_PREFIX);
+    let start = saved_output::folder().join(PREFIX);
     Regex::new(&format!("{}[[:alnum:]]+", regex::escape(start.to_str()?))).ok()
 });
 

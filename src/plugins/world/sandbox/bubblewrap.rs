@@ -41,12 +41,17 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
     // It changes nothing, but makes a version before 0.5 fail the trial and not only the plan.
     bwrap.args(["--chmod", "0755", "/dev"]);
 
+    for device in &plan.devices {
+        bwrap.arg("--dev-bind-try").arg(device).arg(device);
+    }
+
     let mut masks = vec![Path::new("/dev")];
     for (path, access) in mounts(plan) {
-        if path == root {
+        if path == root || (access.is_hidden() && plan.masked_copy_of(path).is_some()) {
             continue;
         }
         match access {
+            PathRights::Restored => {}
             PathRights::Write => {
                 bwrap.arg("--bind-try").arg(path).arg(path);
             }
@@ -62,6 +67,11 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
                     bwrap.args(["--ro-bind", "/dev/null"]).arg(path);
                 }
             }
+        }
+    }
+    for masked in &plan.masked {
+        if let Some(copy) = &masked.copy {
+            bwrap.arg("--ro-bind").arg(copy).arg(&masked.original);
         }
     }
     // A mask hides the links in its folder, so those that lead to an open path are made again.
@@ -80,6 +90,8 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
         let opens =
             |(path, access): (&Path, PathRights)| path.starts_with(mask) && !access.is_hidden();
         let mode = match plan.access(mask) {
+            // Tools list the folders above their own, in search of their settings.
+            PathRights::Secret if plan.project.iter().any(|it| it.starts_with(mask)) => "0555",
             // An empty folder would pass for the truth, so a secret one refuses to be read.
             PathRights::Secret if plan.existing().any(opens) => "0111",
             PathRights::Secret => "0000",
@@ -100,7 +112,7 @@ pub fn command(program: &str, plan: &SandboxPlan, network: Network) -> Command {
 /// the writable folders above a rule are mounts too, which cannot be renamed.
 fn mounts(plan: &SandboxPlan) -> BTreeMap<&Path, PathRights> {
     let mut mounts: BTreeMap<_, _> = plan.existing().collect();
-    for (path, _) in plan.existing() {
+    for (path, _) in plan.existing().filter(|(_, access)| *access != PathRights::Restored) {
         let above =
             path.ancestors().skip(1).take_while(|folder| plan.access(folder) == PathRights::Write);
         mounts.extend(above.map(|folder| (folder, PathRights::Write)));
@@ -108,17 +120,13 @@ fn mounts(plan: &SandboxPlan) -> BTreeMap<&Path, PathRights> {
     mounts
 }
 
-pub fn findings(holds_sockets: bool) -> Vec<Finding> {
+pub fn findings(sockets: Finding) -> Vec<Finding> {
     vec![
         Property::Writes.is(Level::Full, "all else is mounted read-only"),
         Property::Reads.is(Level::Full, "secret stores are masked"),
         Property::Network.is(Level::Full, "unless on, only a loopback of its own"),
-        if holds_sockets {
-            Property::Sockets.is(Level::Full, "services outside are out of reach")
-        } else {
-            Property::Sockets.is(Level::Partial, "only well-known ones are masked")
-        },
+        sockets,
         Property::Processes.is(Level::Full, "those outside cannot be seen"),
-        Property::Config.is(Level::Partial, "read-only, but a missing one can be made"),
+        Property::Config.is(Level::Partial, "read-only, or put back after the call"),
     ]
 }

@@ -1,31 +1,64 @@
 //! Which of a repository's files make git run something.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use crate::support::path::expand;
 use crate::support::repository::{Repository, setting};
 
-/// The paths to guard, and those that must stay missing.
-pub fn controls(repository: &Repository) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let mut guarded = ["commondir", "config.worktree"].map(|it| repository.own.join(it)).to_vec();
-    if let Some(hooks) = setting(&repository.common, "hooksPath") {
-        guarded.push(repository.top.join(expand(hooks.as_ref())));
-    }
-    if repository.storage.is_some() {
-        // Only what exists can be guarded. If this fails, so would a command.
-        let _ = fs::create_dir(repository.common.join("hooks"));
-    }
+pub const CONFIGS: [&str; 2] = ["config", "config.worktree"];
+
+/// The repository's own git folders, and those of its submodules.
+pub fn folders(repository: &Repository) -> Vec<PathBuf> {
     let mut folders = vec![repository.common.clone()];
-    submodules(&repository.common.join("modules"), 8, &mut folders);
-    // A new `commondir` file would send git elsewhere for its config and hooks.
-    let redirects = folders.iter().map(|folder| folder.join("commondir"));
-    let forbidden = redirects.filter(|path| !path.exists()).collect();
-    for folder in &folders {
-        guarded.push(folder.join("config"));
-        guarded.push(folder.join("hooks"));
+    if repository.own != repository.common {
+        folders.push(repository.own.clone());
     }
-    (guarded, forbidden)
+    submodules(&repository.common.join("modules"), 8, &mut folders);
+    folders
+}
+
+/// The folder that `core.hooksPath` names, if it is set.
+pub fn hooks_path(repository: &Repository) -> Option<PathBuf> {
+    let hooks = repository.top.join(expand(setting(&repository.common, "hooksPath")?.as_ref()));
+    // Husky's stubs lie in `.husky/_`, and run the scripts of the folder above.
+    let hooks = if hooks.ends_with("_") { hooks.parent()?.to_owned() } else { hooks };
+    // People turn hooks off by naming a place that has none.
+    (!repository.top.starts_with(&hooks)).then_some(hooks)
+}
+
+/// Whether the path is a hook or a config of any repository, going by its names alone.
+pub fn is_control(path: &Path) -> bool {
+    let mut inside = path.components().skip_while(|part| part.as_os_str() != ".git");
+    if inside.next().is_none() {
+        return false;
+    }
+    let inside: Vec<_> = inside.map(Component::as_os_str).collect();
+    let is_named = |name: &&std::ffi::OsStr| {
+        ["hooks", "commondir"].iter().chain(&CONFIGS).any(|control| name == control)
+    };
+    match inside.first() {
+        None => true,
+        Some(first) if *first == "modules" || *first == "worktrees" => inside.iter().any(is_named),
+        Some(first) => is_named(first),
+    }
+}
+
+/// Whether a checkout may have to change it.
+pub fn is_in_worktree(path: &Path) -> bool {
+    let is_gits_own = path.components().any(|part| part.as_os_str() == ".git");
+    !is_gits_own && path.ancestors().skip(1).any(|above| above.join(".git").exists())
+}
+
+/// Whether git tracks the file, or anything in the folder.
+pub fn is_tracked(path: &Path) -> bool {
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
+    // This runs outside the sandbox, so neither the program nor its monitor may be a command's own.
+    let mut git = Command::new("git");
+    git.env("PATH", "/usr/local/bin:/usr/bin:/bin").stdin(Stdio::null()).current_dir(folder);
+    git.args(["--literal-pathspecs", "-c", "core.fsmonitor=false", "ls-files", "--"]).arg(name);
+    git.output().is_ok_and(|output| !output.stdout.is_empty())
 }
 
 /// Finds the submodules' git folders. A name may have slashes in it, so they may lie deep.

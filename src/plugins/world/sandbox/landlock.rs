@@ -8,18 +8,20 @@ use std::{fs, io, ptr};
 
 use anyhow::{bail, ensure};
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
+    ABI, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
+    RulesetStatus, Scope, path_beneath_rules,
 };
 
 use super::plan::{PathRights, SandboxPlan};
 use crate::seams::sandbox::{Finding, Level, Property};
 
-/// Writing to these keeps nothing. `/dev/tty` is only ever a terminal that the worker made.
-const HARMLESS_DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+/// Writing to these keeps nothing. `/dev/tty` is only ever a terminal that the worker made, and
+/// `/dev/ptmx` makes a new one.
+const HARMLESS_DEVICES: [&str; 7] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"];
 
-pub fn abi() -> anyhow::Result<ABI> {
+/// The kernel's, or `highest` if that is lower.
+pub fn abi(highest: Option<u8>) -> anyhow::Result<ABI> {
     const VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory and makes nothing.
     let version = unsafe {
@@ -27,7 +29,7 @@ pub fn abi() -> anyhow::Result<ABI> {
     };
     let error_code = io::Error::last_os_error().raw_os_error();
     if version > 0 {
-        return Ok(ABI::from(version as i32));
+        return Ok(ABI::from((version as i32).min(highest.map_or(i32::MAX, i32::from))));
     }
     if error_code == Some(libc::EOPNOTSUPP) {
         bail!("Landlock is not in this kernel's `lsm=` list");
@@ -39,44 +41,62 @@ pub fn abi() -> anyhow::Result<ABI> {
 /// port. Returns the folders in which a new entry would be unreadable.
 pub fn restrict(
     plan: &SandboxPlan,
+    abi: ABI,
     terminal: Option<PathBuf>,
     proxy: Option<u16>,
 ) -> anyhow::Result<BTreeSet<PathBuf>> {
-    let writes = AccessFs::from_write(ABI::V3);
+    let writes = AccessFs::from_write(abi.min(ABI::V3));
     let reads = AccessFs::ReadFile | AccessFs::ReadDir;
-    let mut ruleset = Ruleset::default()
-        .handle_access(writes | reads | AccessFs::ResolveUnix)?
-        .scope(Scope::from_all(ABI::V6))?;
+    let proxy = proxy.filter(|_| abi >= ABI::V4);
+    let mut ruleset = Ruleset::default().handle_access(writes | reads)?;
     if proxy.is_some() {
         ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
     }
+    if abi >= ABI::V6 {
+        ruleset = ruleset.scope(Scope::Signal)?;
+    }
     let writable = existing_with(plan, PathRights::Write);
-    let devices = HARMLESS_DEVICES.map(PathBuf::from).into_iter().chain(terminal);
+    let harmless = HARMLESS_DEVICES.map(PathBuf::from).into_iter();
+    let devices = harmless.chain(terminal).chain(plan.devices.iter().cloned());
     // `/dev` is closed, because it holds the user's terminals and, for root, the disks.
     let files = PathCover::new(plan, &[PathRights::Secret, PathRights::Outside], &["/dev"]);
     // Secret folders can be listed: a right to list holds for all below, and `ls ~` has to work.
     let folders = PathCover::new(plan, &[PathRights::Outside], &[]);
-    let ruleset = ruleset
-        .create()?
+    let ruleset = create_with_sockets(ruleset, plan, abi)?
         .add_rules(path_beneath_rules(
             writable,
             (writes | reads) & !(AccessFs::MakeChar | AccessFs::MakeBlock),
         ))?
         .add_rules(path_beneath_rules(
             devices,
-            AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate,
+            (writes | reads) & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate),
         ))?
         .add_rules(path_beneath_rules(&files.whole, AccessFs::ReadFile))?
         .add_rules(path_beneath_rules(
             folders.whole.iter().filter(|it| it.is_dir()),
             AccessFs::ReadDir,
         ))?
-        .add_rules(path_beneath_rules(&plan.sockets, AccessFs::ResolveUnix))?
         .add_rules(proxy.map(|port| {
             Ok::<_, landlock::RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))
         }))?;
     enforce(ruleset)?;
     Ok(files.split)
+}
+
+/// Closes the sockets that were made outside, as far as this ABI can.
+fn create_with_sockets(
+    mut ruleset: Ruleset,
+    plan: &SandboxPlan,
+    abi: ABI,
+) -> anyhow::Result<RulesetCreated> {
+    if abi >= ABI::V6 {
+        ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
+    }
+    if abi < ABI::V9 {
+        return Ok(ruleset.create()?);
+    }
+    let created = ruleset.handle_access(AccessFs::ResolveUnix)?.create()?;
+    Ok(created.add_rules(path_beneath_rules(&plan.sockets, AccessFs::ResolveUnix))?)
 }
 
 /// The paths that exist and have a rule with exactly these rights.
@@ -85,15 +105,11 @@ fn existing_with(plan: &SandboxPlan, wanted: PathRights) -> impl Iterator<Item =
 }
 
 /// Does what mounts cannot: it closes sockets by who made them, and bubblewrap's own process.
-pub fn restrict_sockets(plan: &SandboxPlan) -> anyhow::Result<()> {
+pub fn restrict_sockets(plan: &SandboxPlan, abi: ABI) -> anyhow::Result<()> {
     // A ruleset that says nothing of moving files between folders forbids it.
-    let ruleset = Ruleset::default()
-        .handle_access(AccessFs::Refer | AccessFs::ResolveUnix)?
-        .scope(Scope::AbstractUnixSocket)?
-        .create()?
-        .add_rules(path_beneath_rules(["/"], AccessFs::Refer))?
-        .add_rules(path_beneath_rules(&plan.sockets, AccessFs::ResolveUnix))?;
-    enforce(ruleset)
+    let ruleset = Ruleset::default().handle_access(AccessFs::Refer)?;
+    let ruleset = create_with_sockets(ruleset, plan, abi)?;
+    enforce(ruleset.add_rules(path_beneath_rules(["/"], AccessFs::Refer))?)
 }
 
 fn enforce(ruleset: RulesetCreated) -> anyhow::Result<()> {
@@ -114,12 +130,9 @@ struct PathCover {
 impl PathCover {
     fn new(plan: &SandboxPlan, kinds: &[PathRights], also: &[&str]) -> Self {
         // What lies in a writable folder could be renamed out of hiding, so it is not tried.
-        let in_writable = |path: &Path| {
-            path.ancestors().any(|above| plan.rules.get(above) == Some(&PathRights::Write))
-        };
         let mut closed = Vec::new();
         for (path, rights) in plan.existing() {
-            if kinds.contains(&rights) && !in_writable(path) {
+            if kinds.contains(&rights) && !plan.lies_in_writable(path) {
                 closed.push(path);
             }
         }
@@ -155,8 +168,9 @@ impl PathCover {
     }
 }
 
-pub fn findings(abi: ABI) -> Vec<Finding> {
-    use Level::{Full, None, Partial};
+/// `holds_modes` is whether something keeps modes and times from changing, which Landlock cannot.
+pub fn findings(abi: ABI, holds_modes: bool, sockets: Finding) -> Vec<Finding> {
+    use Level::{Full, Partial};
     use Property::*;
 
     let by_abi = |property: Property, steps: &[(ABI, Level, &str)]| {
@@ -168,12 +182,16 @@ pub fn findings(abi: ABI) -> Vec<Finding> {
         by_abi(
             Writes,
             &[
-                (ABI::V1, Partial, "chmod and truncation get out; moving files fails"),
-                (ABI::V2, Partial, "chmod, touch and truncation get out"),
-                (ABI::V3, Partial, "chmod and touch get out"),
+                (ABI::V1, Partial, "truncation gets out; moving files fails"),
+                (ABI::V2, Partial, "truncation gets out"),
+                if holds_modes {
+                    (ABI::V3, Full, "all else is closed, to chmod and touch too")
+                } else {
+                    (ABI::V3, Partial, "chmod and touch get out")
+                },
             ],
         ),
-        Reads.is(Partial, "names show, as do secrets in writable folders"),
+        Reads.is(Partial, "names show; what is in writable folders is only masked"),
         by_abi(
             Network,
             &[
@@ -181,14 +199,7 @@ pub fn findings(abi: ABI) -> Vec<Finding> {
                 (ABI::V4, Partial, "off has no loopback; ask leaves one port open"),
             ],
         ),
-        by_abi(
-            Sockets,
-            &[
-                (ABI::V1, None, "services such as tmux and Docker can be reached"),
-                (ABI::V6, Partial, "only abstract ones: tmux can be reached"),
-                (ABI::V9, Full, "services outside are out of reach"),
-            ],
-        ),
+        sockets,
         by_abi(
             Processes,
             &[
@@ -196,7 +207,7 @@ pub fn findings(abi: ABI) -> Vec<Finding> {
                 (ABI::V6, Full, "those outside cannot be signalled or traced"),
             ],
         ),
-        Config.is(None, "commands can change git's hooks and config"),
+        Config.is(Partial, "a change is put back after the call"),
     ]
 }
 
@@ -206,13 +217,13 @@ mod tests {
 
     #[test]
     fn older_kernels_report_what_they_let_through() {
-        let of =
-            |abi, property| findings(abi).into_iter().find(|it| it.property == property).unwrap();
+        let of = |abi, property| {
+            let all = findings(abi, true, Property::Sockets.is(Level::Full, ""));
+            all.into_iter().find(|it| it.property == property).unwrap()
+        };
         assert!(of(ABI::V2, Property::Writes).reason.contains("truncation"));
         assert!(!of(ABI::V3, Property::Writes).reason.contains("truncation"));
         let processes = [ABI::V5, ABI::V6].map(|abi| of(abi, Property::Processes).level);
         assert_eq!(processes, [Level::Partial, Level::Full]);
-        let sockets = [ABI::V5, ABI::V8, ABI::V9].map(|abi| of(abi, Property::Sockets).level);
-        assert_eq!(sockets, [Level::None, Level::Partial, Level::Full]);
     }
 }

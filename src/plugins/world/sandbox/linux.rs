@@ -1,7 +1,8 @@
 //! What a worker does to itself on Linux, under bubblewrap or without it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ::landlock::ABI;
 use anyhow::Context as _;
@@ -10,8 +11,10 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_p
 
 use super::plan::SandboxPlan;
 use super::seccomp::{self, Internet};
+use super::supervisor::{Duties, Supervisor};
 use super::{Applied, bubblewrap, landlock};
-use crate::seams::sandbox::Network;
+use crate::plugins::world::protocol::WorkerLimits;
+use crate::seams::sandbox::{Finding, Level, Network, Property};
 
 /// Orphans become the worker's children, and no child may look into the worker.
 pub fn prepare() -> io::Result<()> {
@@ -19,39 +22,66 @@ pub fn prepare() -> io::Result<()> {
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
-pub fn confine_wrapped(plan: &SandboxPlan, network: Network) -> anyhow::Result<Applied> {
+pub fn confine_wrapped(plan: &Arc<SandboxPlan>, limits: &WorkerLimits) -> anyhow::Result<Applied> {
     // Landlock's first version is not used, since it cannot allow moving files between folders.
-    let abi = landlock::abi().ok().filter(|abi| *abi >= ABI::V2);
-    if abi.is_some() {
-        landlock::restrict_sockets(plan)?;
+    let abi = landlock::abi(limits.highest_abi).ok().filter(|abi| *abi >= ABI::V2);
+    let duties = socket_duties(plan, abi);
+    let supervisor = Supervisor::start(plan, duties);
+    if let Some(abi) = abi {
+        landlock::restrict_sockets(plan, abi)?;
     }
-    if network != Network::On {
+    if limits.network != Network::On {
         seccomp::restrict(Internet::Any)?;
     }
     drop_capabilities()?;
-    let holds_sockets = abi >= Some(ABI::V9);
-    let findings = bubblewrap::findings(holds_sockets);
+    let is_supervised = supervisor.is_some_and(Supervisor::attach);
+    let findings = bubblewrap::findings(close_sockets(duties, is_supervised)?);
     Ok(Applied { backend: "bubblewrap".to_owned(), findings, split: Vec::new() })
 }
 
 pub fn confine_alone(
-    plan: &SandboxPlan,
-    network: Network,
+    plan: &Arc<SandboxPlan>,
+    limits: &WorkerLimits,
     terminal: Option<PathBuf>,
     proxy: Option<u16>,
 ) -> anyhow::Result<Applied> {
-    let abi = landlock::abi()?;
-    let split = landlock::restrict(plan, terminal, proxy)?.into_iter().collect();
-    match network {
+    let abi = landlock::abi(limits.highest_abi)?;
+    let duties = Duties { modes: limits.writes, terminals: true, ..socket_duties(plan, Some(abi)) };
+    let supervisor = Supervisor::start(plan, duties);
+    let split = landlock::restrict(plan, abi, terminal, proxy)?.into_iter().collect();
+    match limits.network {
         Network::On => {}
         Network::Ask if abi >= ABI::V4 => seccomp::restrict(Internet::Tcp)?,
         Network::Ask | Network::Off => seccomp::restrict(Internet::None)?,
     }
+    if !limits.writes {
+        seccomp::refuse_changes_of_mode()?;
+    }
     drop_capabilities()?;
-    Ok(Applied {
-        backend: format!("Landlock (ABI {abi})"),
-        findings: landlock::findings(abi),
-        split,
+    let is_supervised = supervisor.is_some_and(Supervisor::attach);
+    let findings = landlock::findings(abi, is_supervised, close_sockets(duties, is_supervised)?);
+    Ok(Applied { backend: format!("Landlock (ABI {abi})"), findings, split })
+}
+
+/// What this kernel's Landlock leaves to the supervisor.
+fn socket_duties(plan: &SandboxPlan, abi: Option<ABI>) -> Duties {
+    let are_all_allowed = plan.sockets.iter().any(|folder| folder == Path::new("/"));
+    Duties {
+        named_sockets: abi < Some(ABI::V9) && !are_all_allowed,
+        abstract_sockets: abi < Some(ABI::V6) && !are_all_allowed,
+        ..Duties::default()
+    }
+}
+
+/// With neither Landlock nor a supervisor to tell one socket from another, all are refused.
+fn close_sockets(duties: Duties, is_supervised: bool) -> anyhow::Result<Finding> {
+    Ok(if !duties.named_sockets {
+        Property::Sockets.is(Level::Full, "services outside are out of reach")
+    } else if is_supervised {
+        Property::Sockets.is(Level::Partial, "closed, but not to a program made to race the check")
+    } else {
+        seccomp::refuse_unix_sockets()?;
+        Property::Sockets.is(Level::Full, "all are refused, a command's own too")
     })
 }
 

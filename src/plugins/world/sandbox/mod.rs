@@ -2,12 +2,13 @@
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;
-mod config_monitor;
-mod git;
+mod caches;
+pub mod git;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod linux;
+mod masked_files;
 #[cfg(not(target_os = "linux"))]
 mod non_linux;
 pub mod places;
@@ -19,6 +20,8 @@ pub mod requirements;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
+#[cfg(target_os = "linux")]
+mod supervisor;
 mod watch;
 mod wrapper;
 
@@ -26,14 +29,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use self::config_monitor::ConfigMonitor;
 #[cfg(target_os = "linux")]
 use self::linux as os;
 #[cfg(not(target_os = "linux"))]
 use self::non_linux as os;
 pub use self::os::prepare;
 pub use self::plan::{PathRights, SandboxPlan, real};
-use self::watch::{CompareBy, PathWatch};
+pub use self::watch::{CompareBy, PathWatch};
 use crate::plugins::world::protocol::{Backend, WorkerLimits, WorkerSetup};
 use crate::seams::sandbox::{Enforcement, Finding};
 
@@ -63,6 +65,7 @@ pub struct Confined {
     /// It is `None` if no confinement was asked for.
     pub enforcement: Option<Enforcement>,
     rules: PathWatch,
+    mixed_files: PathWatch,
     split: PathWatch,
 }
 
@@ -136,23 +139,34 @@ fn wrap(setup: &WorkerSetup, plan: &SandboxPlan, limits: &WorkerLimits) -> Launc
 
 impl Entering {
     /// `terminal` and `proxy` were opened for the worker's children, and stay within their reach.
-    pub fn finish(self, terminal: Option<PathBuf>, proxy: Option<u16>) -> Confined {
+    ///
+    /// # Safety
+    ///
+    /// There must be only one thread.
+    pub unsafe fn finish(self, terminal: Option<PathBuf>, proxy: Option<u16>) -> Confined {
         let Self { plan, limits } = self;
+        let plan = Arc::new(plan);
+        let mixed_files = PathWatch::new(plan.mixed_files.clone(), CompareBy::Content);
+        let has_mounts =
+            cfg!(target_os = "linux") && matches!(limits, Some((_, LaunchRoute::Wrapped)));
+        // SAFETY: the caller's promise.
+        unsafe { set_variables(&plan, has_mounts) };
         let rules = PathWatch::new(plan.watched.clone(), CompareBy::Identity);
         let mut split = PathWatch::default();
-        let enforcement = limits.map(|(WorkerLimits { network, .. }, route)| {
+        let enforcement = limits.map(|(limits, route)| {
             let mut passed_over = None;
             let applied = match route {
-                LaunchRoute::Wrapped => os::confine_wrapped(&plan, network),
+                LaunchRoute::Wrapped => os::confine_wrapped(&plan, &limits),
                 LaunchRoute::Alone(why) => {
                     passed_over = why;
-                    os::confine_alone(&plan, network, terminal, proxy)
+                    os::confine_alone(&plan, &limits, terminal, proxy)
                 }
                 LaunchRoute::Refused(reason) => return Enforcement::Unavailable { reason },
             };
             match applied {
                 Ok(Applied { backend, findings, split: folders }) => {
-                    split = PathWatch::new(folders, CompareBy::Entries);
+                    caches::link_private(&plan);
+                    split = PathWatch::new(folders, CompareBy::Content);
                     Enforcement::Enforced { backend, passed_over, findings }
                 }
                 Err(error) => {
@@ -161,14 +175,38 @@ impl Entering {
                 }
             }
         });
-        Confined { plan: Arc::new(plan), enforcement, rules, split }
+        Confined { plan, enforcement, rules, mixed_files, split }
+    }
+}
+
+/// # Safety
+///
+/// There must be only one thread.
+unsafe fn set_variables(plan: &SandboxPlan, has_mounts: bool) {
+    let mut variables = plan.variables.clone();
+    if !has_mounts {
+        for (name, value) in plan.masked.iter().flat_map(|masked| &masked.variables) {
+            variables.insert(name.clone(), Some(value.clone()));
+        }
+    }
+    for (name, value) in variables {
+        // SAFETY: the caller's promise.
+        unsafe {
+            // npm reads its variables in either case.
+            std::env::remove_var(name.to_ascii_uppercase());
+            if let Some(value) = value {
+                std::env::set_var(name, value);
+            }
+        }
     }
 }
 
 impl Confined {
     /// Whether a new worker should take the next call. It could not signal what this one started,
     /// so while any of that runs, a file that has merely become unreadable is no reason.
-    pub fn is_outdated(&self, idle: bool) -> bool {
-        self.rules.has_changed() || (idle && self.split.has_changed())
+    pub fn is_outdated(&mut self, idle: bool) -> bool {
+        self.rules.has_changed()
+            || self.mixed_files.has_changed()
+            || (idle && self.split.has_changed())
     }
 }

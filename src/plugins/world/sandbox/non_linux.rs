@@ -2,16 +2,17 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::plan::SandboxPlan;
 use super::{Applied, seatbelt};
-use crate::seams::sandbox::Network;
+use crate::plugins::world::protocol::WorkerLimits;
 
 pub fn prepare() -> io::Result<()> {
     Ok(())
 }
 
-pub fn confine_wrapped(_: &SandboxPlan, _: Network) -> anyhow::Result<Applied> {
+pub fn confine_wrapped(_: &Arc<SandboxPlan>, _: &WorkerLimits) -> anyhow::Result<Applied> {
     Ok(Applied {
         backend: "Seatbelt".to_owned(),
         findings: seatbelt::findings(),
@@ -20,8 +21,8 @@ pub fn confine_wrapped(_: &SandboxPlan, _: Network) -> anyhow::Result<Applied> {
 }
 
 pub fn confine_alone(
-    _: &SandboxPlan,
-    _: Network,
+    _: &Arc<SandboxPlan>,
+    _: &WorkerLimits,
     _terminal: Option<PathBuf>,
     _proxy: Option<u16>,
 ) -> anyhow::Result<Applied> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::masked_files::MaskedFile;
 use super::plan_builder::SandboxPlanBuilder;
 use crate::plugins::world::protocol::{WorkerSetup, expand};
 use crate::seams::fs::Restricted;
@@ -18,6 +19,8 @@ pub enum PathRights {
     Read,
     /// Read-only, inside something writable.
     Guarded,
+    /// Commands can write it, since git may have to, and any other change is put back afterwards.
+    Restored,
     Secret,
     /// A socket, or a folder of them.
     Service,
@@ -34,6 +37,7 @@ impl PathRights {
 /// No path in it goes through a link, unless it says so. A path need not exist.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SandboxPlan {
+    pub is_confined: bool,
     /// The deepest rule above a path holds. Where there is none, reading is allowed.
     pub rules: BTreeMap<PathBuf, PathRights>,
     /// The workspace and the added folders.
@@ -46,14 +50,26 @@ pub struct SandboxPlan {
     pub watched: Vec<PathBuf>,
     /// Files that must stay missing. No mount can ensure that, so they are removed.
     pub forbidden: Vec<PathBuf>,
-    /// Git's and agents' configuration, where it lies in a writable folder. These keep their links.
+    /// What runs outside the sandbox, where it lies in a writable folder. These keep their links.
+    /// The files of git's own folders are not among them, since commands make more of those.
     pub controls: BTreeSet<PathBuf>,
+    /// What the user's settings hide.
+    pub hidden: Vec<PathBuf>,
+    pub masked: Vec<MaskedFile>,
+    /// The rules are out of date once one of these has changed.
+    pub mixed_files: Vec<PathBuf>,
+    /// Such as GPUs.
+    pub devices: Vec<PathBuf>,
+    /// For commands. `None` removes one.
+    pub variables: BTreeMap<String, Option<String>>,
+    /// The links to make in the private caches, each with its target.
+    pub cache_links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl SandboxPlan {
     pub fn new(setup: &WorkerSetup) -> Self {
         let project = setup.project.iter().map(|folder| real(&expand(folder))).collect();
-        let mut plan = Self { project, ..Self::default() };
+        let mut plan = Self { project, is_confined: setup.limits.is_some(), ..Self::default() };
         match &setup.limits {
             Some(limits) => SandboxPlanBuilder::new(&mut plan, &setup.project, limits).complete(),
             None => {
@@ -84,6 +100,21 @@ impl SandboxPlan {
         })
     }
 
+    /// Whether the path leads into a writable folder, whatever rule it has itself.
+    pub fn is_writable(&self, path: &Path) -> bool {
+        self.lies_in_writable(&real(path))
+    }
+
+    /// The same, for a path that is taken as it is.
+    pub fn lies_in_writable(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.rules.get(above) == Some(&PathRights::Write))
+    }
+
+    pub fn masked_copy_of(&self, path: &Path) -> Option<&Path> {
+        let path = real(path);
+        self.masked.iter().find(|masked| masked.original == path)?.copy.as_deref()
+    }
+
     pub fn is_in_project(&self, path: &Path) -> bool {
         self.project.iter().any(|folder| path.starts_with(folder))
     }
@@ -92,7 +123,8 @@ impl SandboxPlan {
         let restricted = |(path, rights): (&PathBuf, &PathRights)| {
             let path = path.strip_prefix(self.project.first()?).unwrap_or(path).to_owned();
             let is_hidden = rights.is_hidden();
-            (is_hidden || *rights == PathRights::Guarded).then_some(Restricted { path, is_hidden })
+            let is_guarded = matches!(rights, PathRights::Guarded | PathRights::Restored);
+            (is_hidden || is_guarded).then_some(Restricted { path, is_hidden })
         };
         self.rules.iter().filter_map(restricted).collect()
     }

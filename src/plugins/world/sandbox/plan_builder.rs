@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::git;
-use super::places::{self, all};
+use super::places::{self, PLACES, all};
 use super::plan::{PathRights, SandboxPlan, is_barred, real, trace};
+use super::{caches, git, masked_files};
 use crate::plugins::world::protocol::{Reads, WorkerLimits, expand};
 use crate::seams::sandbox::Network;
 use crate::support::repository::Repository;
@@ -18,6 +18,8 @@ pub struct SandboxPlanBuilder<'a> {
     /// The roots with links resolved. A command may have been there, whatever the mode is now.
     tainted: Vec<PathBuf>,
     repositories: Vec<Repository>,
+    shared_caches: Vec<PathBuf>,
+    private_caches: Option<PathBuf>,
 }
 
 impl<'a> SandboxPlanBuilder<'a> {
@@ -25,12 +27,15 @@ impl<'a> SandboxPlanBuilder<'a> {
         let mut roots: Vec<_> =
             project.iter().chain(&limits.temp_roots).map(|root| expand(root)).collect();
         roots.extend(places::locate("$TMPDIR"));
-        if limits.caches {
-            roots.extend(caches(limits.writes));
-        }
+        let shared_caches = if limits.caches { caches::shared(limits.writes) } else { Vec::new() };
+        let private_caches =
+            if limits.caches && limits.writes { caches::private_root() } else { None };
+        roots.extend(shared_caches.iter().chain(&private_caches).cloned());
         roots.retain(|root| root.is_absolute());
         let tainted = roots.iter().map(|root| real(root)).collect();
-        let mut this = Self { plan, limits, roots, tainted, repositories: Vec::new() };
+        let repositories = Vec::new();
+        let mut this =
+            Self { plan, limits, roots, tainted, repositories, shared_caches, private_caches };
         this.plan.project =
             project.iter().filter_map(|folder| this.trusted_path(&expand(folder))).collect();
         for folder in &this.plan.project {
@@ -58,24 +63,37 @@ impl<'a> SandboxPlanBuilder<'a> {
             self.open(&root, root_rights);
             self.plan.watched.push(root);
         }
-        self.guard();
+        if limits.writes {
+            self.guard();
+            self.guard_repositories();
+            self.plan.devices = all(&PLACES.devices).filter(|device| device.exists()).collect();
+        }
         let readable: Vec<_> = limits.readable.iter().map(|it| self.of_user(it)).collect();
-        self.hide(PathRights::Secret, self.secrets(), &readable);
+        self.close_own_homes(&readable);
+        self.plan.hidden = limits.hidden.iter().map(|path| self.of_user(path)).collect();
+        let stores = all(&PLACES.credentials).chain(all(&PLACES.private));
+        self.hide(PathRights::Secret, stores.chain(self.plan.hidden.clone()).collect(), &readable);
+        self.mask_mixed_files(&readable);
         for path in &readable {
             self.open(path, PathRights::Read);
         }
         self.close_services();
+        if let Some(root) = self.private_caches.as_deref().and_then(|root| self.trusted_path(root))
+        {
+            caches::plan_private(self.plan, &root, &self.shared_caches);
+        }
     }
 
     /// Closes all but the system, the roots and the toolchains to reading.
     fn wall_in(&mut self) {
         let is_system = |entry: &fs::DirEntry| {
-            places::SYSTEM.iter().any(|name| entry.file_name() == *name)
+            PLACES.system.iter().any(|name| entry.file_name() == **name)
                 || entry.file_type().is_ok_and(|kind| kind.is_symlink())
         };
         let top =
             fs::read_dir("/").into_iter().flatten().flatten().filter(|entry| !is_system(entry));
-        let homes = all(&["~", "/run/media"])
+        let homes = [expand("~".as_ref()), "/run/media".into()]
+            .into_iter()
             .map(|home| real(&home))
             .filter(|home| home.parent().is_some());
         for path in top.map(|entry| entry.path()).chain(homes) {
@@ -84,11 +102,10 @@ impl<'a> SandboxPlanBuilder<'a> {
                 self.plan.rules.insert(path, PathRights::Outside);
             }
         }
-        let skills = self.limits.own_home.join("skills");
         // Git would take what it cannot see of a worktree for deleted.
         let worktrees = self.repositories.iter().map(|it| it.top.clone());
-        let more = Vec::from_iter(worktrees.chain(places::search_path()).chain([skills]));
-        for path in all(places::TOOLCHAINS).chain(more) {
+        let more = Vec::from_iter(worktrees.chain(places::search_path()));
+        for path in all(&PLACES.toolchains).chain(more) {
             self.open(&path, PathRights::Read);
         }
     }
@@ -124,72 +141,129 @@ impl<'a> SandboxPlanBuilder<'a> {
         Some(path)
     }
 
-    /// Makes configuration that lies in a writable folder read-only.
+    fn own_homes(&self) -> [PathBuf; 2] {
+        [self.limits.own_home.clone(), expand("~/.dsh".as_ref())]
+    }
+
+    /// Keeps commands from changing what runs outside the sandbox, where it lies in a writable folder.
     fn guard(&mut self) {
-        if !self.limits.writes {
-            return;
-        }
-        let mut guarded = Vec::from_iter(all(places::USER_CONFIG));
+        let mut controls = Vec::from_iter(all(&PLACES.user_controls));
         for folder in &self.plan.project {
-            guarded.extend(places::AGENT_CONFIG.iter().map(|name| folder.join(name)));
-            // Every commit writes in a `.git` folder, so that stays open. Any other `.git` says
-            // where the repository is, and must not be redirected.
-            let git = folder.join(".git");
-            if !git.is_dir() {
-                guarded.push(git);
-            }
-            guarded.extend([".git/config", ".git/hooks"].map(|name| folder.join(name)));
+            controls.extend(PLACES.project_controls.iter().map(|name| folder.join(name)));
         }
-        for repository in &self.repositories {
-            let (controls, forbidden) = git::controls(repository);
-            guarded.extend(controls);
-            self.plan.forbidden.extend(forbidden);
+        for home in self.own_homes() {
+            controls.extend(PLACES.own_controls.iter().map(|name| home.join(name)));
         }
-        guarded.retain(|path| self.plan.access(&real(path)) == PathRights::Write);
-        self.plan.controls = guarded.iter().cloned().collect();
-        // The next paths are guarded but are not among the controls: they change too often, and for
-        // other reasons, for the user to be told.
-        let protected = self.limits.protected.iter().map(|path| self.of_user(path));
-        let homes = [self.limits.own_home.clone(), expand("~/.dsh".as_ref())];
-        for written in Vec::from_iter(homes.into_iter().chain(protected).chain(guarded)) {
-            let path = real(&written);
-            if self.plan.access(&path) == PathRights::Write {
-                self.restrict(path, PathRights::Guarded);
-                self.plan.watched.push(written);
-            }
+        controls.extend(self.limits.outside_code.iter().cloned());
+        let protected: Vec<_> = self.limits.protected.iter().map(|it| self.of_user(it)).collect();
+        let writable = controls.iter().chain(&protected).filter(|it| self.plan.is_writable(it));
+        self.plan.controls = writable.cloned().collect();
+
+        // A mount in a worktree would make a checkout stop half-way, and say that it had succeeded.
+        controls.extend(self.repositories.iter().filter_map(git::hooks_path));
+        for path in controls {
+            self.guard_path(path, git::is_in_worktree);
+        }
+        for path in protected {
+            self.guard_path(path, git::is_tracked);
+        }
+        for path in all(&PLACES.programs) {
+            self.guard_path(path, |_| false);
         }
     }
 
-    fn secrets(&self) -> Vec<PathBuf> {
-        let mut secrets: Vec<_> = all(places::SECRETS).collect();
-        for home in [self.limits.own_home.clone(), expand("~/.dsh".as_ref())] {
-            secrets.extend(places::OWN_SECRETS.iter().map(|name| home.join(name)));
+    fn guard_repositories(&mut self) {
+        // Every commit writes in a `.git` folder, so that stays open. Any other `.git` says where
+        // the repository is, and must not be redirected.
+        for entry in Vec::from_iter(self.plan.project.iter().map(|folder| folder.join(".git"))) {
+            if !entry.is_dir() {
+                self.guard_path(entry, |_| false);
+            }
         }
-        secrets.extend(self.limits.hidden.iter().map(|path| self.of_user(path)));
-        for (place, words) in places::MIXED {
-            let Some(path) = places::locate(place) else { continue };
-            if !path.is_file() {
+        let mut guarded = Vec::new();
+        for repository in &self.repositories {
+            if repository.storage.is_some() {
+                // Only what exists can be mounted. If this fails, so would a command.
+                let _ = fs::create_dir(repository.common.join("hooks"));
+            }
+            for folder in git::folders(repository) {
+                // A new `commondir` file would send git elsewhere for its config and hooks.
+                let redirect = folder.join("commondir");
+                if redirect.exists() {
+                    guarded.push(redirect);
+                } else {
+                    self.plan.forbidden.push(redirect);
+                }
+                guarded.push(folder.join("hooks"));
+            }
+        }
+        for path in guarded {
+            self.guard_path(path, git::is_in_worktree);
+        }
+    }
+
+    fn guard_path(&mut self, written: PathBuf, git_may_change: fn(&Path) -> bool) {
+        let path = real(&written);
+        if self.plan.access(&path) != PathRights::Write {
+            return;
+        }
+        if git_may_change(&path) {
+            self.restrict(path, PathRights::Restored);
+        } else {
+            self.restrict(path, PathRights::Guarded);
+            self.plan.watched.push(written);
+        }
+    }
+
+    /// Closes `$DSH_HOME` whole, and then opens the few parts that a command has a use for.
+    fn close_own_homes(&mut self, readable: &[PathBuf]) {
+        self.hide(PathRights::Secret, self.own_homes().into(), readable);
+        // They are closed even if the home is itself the workspace.
+        let keys = self
+            .own_homes()
+            .map(|home| [".credentials.yaml", ".env", "hosts"].map(|it| home.join(it)));
+        self.hide(PathRights::Secret, keys.concat(), readable);
+        let parts = PLACES.own_readable.iter().map(|name| self.limits.own_home.join(name));
+        for path in Vec::from_iter(parts.chain(self.limits.saved_output.iter().cloned())) {
+            // No command could have made a link in a folder that is closed to it.
+            let (path, links) = trace(&path);
+            if self.plan.access(&path).is_hidden() {
+                self.plan.rules.insert(path.clone(), PathRights::Read);
+            }
+            self.plan.links.extend(links);
+            self.plan.watched.push(path);
+        }
+    }
+
+    fn mask_mixed_files(&mut self, readable: &[PathBuf]) {
+        let folder = places::own_folder().and_then(|own| self.trusted_path(&own.join("masked")));
+        for mixed in &PLACES.mixed {
+            self.plan.mixed_files.extend(places::locate(&mixed.file));
+            let Some(masked) = masked_files::mask(mixed, folder.as_deref()) else { continue };
+            if readable.iter().any(|path| masked.original.starts_with(real(path))) {
                 continue;
             }
-            let Ok(bytes) = fs::read(&path) else { continue };
-            let text = String::from_utf8_lossy(&bytes);
-            let holds_secret = words.iter().any(|word| text.contains(word));
-            if holds_secret {
-                secrets.push(path);
+            let is_replaced_everywhere = !masked.variables.is_empty();
+            if is_replaced_everywhere || masked.copy.is_none() {
+                self.restrict(masked.original.clone(), PathRights::Secret);
             }
+            self.plan.masked.push(masked);
         }
-        secrets
+        if let Some(folder) = folder.filter(|_| !self.plan.masked.is_empty()) {
+            self.open(&folder, PathRights::Read);
+            self.guard_path(folder, |_| false);
+        }
     }
 
     fn close_services(&mut self) {
         let mut open: Vec<_> = self.limits.sockets.iter().map(|it| self.of_user(it)).collect();
         let named = open.clone();
-        let mut closed: Vec<_> = all(places::SERVICES).collect();
-        open.extend(all(places::USER_DATABASES));
+        let mut closed: Vec<_> = all(&PLACES.services).collect();
+        open.extend(all(&PLACES.user_databases));
         if self.limits.network == Network::On {
-            open.extend(all(places::RESOLVERS));
+            open.extend(all(&PLACES.resolvers));
         } else {
-            closed.extend(all(places::RESOLVERS));
+            closed.extend(all(&PLACES.resolvers));
         }
         self.hide(PathRights::Service, closed, &open);
         for path in &named {
@@ -200,9 +274,6 @@ impl<'a> SandboxPlanBuilder<'a> {
         }
         self.plan.sockets = open.iter().filter_map(|path| self.trusted_path(path)).collect();
         self.plan.watched.extend(self.plan.sockets.clone());
-        self.plan
-            .watched
-            .extend(places::MIXED.iter().filter_map(|(place, _)| places::locate(place)));
     }
 
     fn hide(&mut self, access: PathRights, paths: Vec<PathBuf>, except: &[PathBuf]) {
@@ -247,22 +318,4 @@ impl<'a> SandboxPlanBuilder<'a> {
     fn of_user(&self, path: &Path) -> PathBuf {
         self.plan.project.first().map_or(Path::new("/"), PathBuf::as_path).join(expand(path))
     }
-}
-
-/// Only what exists can be opened, so the caches of the programs that are installed are made.
-fn caches(create: bool) -> Vec<PathBuf> {
-    let search_path = places::search_path();
-    let mut found = Vec::new();
-    for (program, folders) in places::CACHES {
-        let installed = || search_path.iter().any(|folder| folder.join(program).exists());
-        for folder in all(folders) {
-            if create && !folder.exists() && installed() {
-                // The program will say so itself if this failed.
-                let _ = fs::create_dir_all(&folder);
-            }
-            found.push(folder);
-        }
-    }
-    found.extend(all(places::CACHE_LOCKS));
-    found
 }

@@ -1,18 +1,22 @@
 //! What a worker is held to in each mode, on whichever machine it runs.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use anyhow::Context as _;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use tokio::time::timeout;
 
-use crate::core::agent::{AgentStatus, Created};
+use crate::core::agent::{Agent, AgentStatus, Created};
 use crate::kernel::{Context, Live, Plugin, Service};
+use crate::log::Role;
 use crate::plugins::world::protocol::{Backend, DetachedProcess, Reads, WorkerLimits, WorkerSetup};
 use crate::plugins::world::starter::Starter;
 use crate::plugins::world::workers::Workers;
@@ -21,10 +25,16 @@ use crate::seams::launch::{CleanExit, Launch, Notices};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{
-    Confinement, Egress, Enforcement, Network, Sandbox, SandboxMode, SandboxPolicy,
+    Confinement, Egress, Enforcement, Network, OutsideCode, Sandbox, SandboxMode, SandboxPolicy,
 };
+use crate::seams::secrets::KeyVariables;
 use crate::seams::tools::ToolError;
+use crate::support::saved_output;
+use crate::support::secrets::EnvironmentRules;
 use crate::support::text::one_line;
+
+/// For trying what an older kernel would do.
+const ABI_VARIABLE: &str = "DSH_LANDLOCK_ABI";
 
 pub struct SandboxLocal;
 
@@ -50,6 +60,8 @@ pub struct Config {
     protected: Vec<PathBuf>,
     /// Unix sockets outside the workspace that commands may connect to, or folders of them.
     sockets: Vec<PathBuf>,
+    /// Which variables commands get, besides those that hold no secret.
+    env: EnvironmentRules,
 }
 
 /// A pattern would be taken for a name, and protect nothing.
@@ -76,6 +88,7 @@ impl Default for Config {
             readable: Vec::new(),
             protected: Vec::new(),
             sockets: Vec::new(),
+            env: EnvironmentRules::default(),
         }
     }
 }
@@ -89,8 +102,14 @@ impl Plugin for SandboxLocal {
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
         let (starter, policy, egress, launch) = services;
-        let requirements =
-            SandboxRequirements { config: ctx.live(config), own_home: launch.home.clone() };
+        let highest_abi = launch.env.in_process(ABI_VARIABLE).map(str::parse).transpose();
+        let requirements = SandboxRequirements {
+            config: ctx.live(config),
+            ctx: ctx.clone(),
+            own_home: launch.home.clone(),
+            saved_output: Mutex::new([saved_output::folder().to_owned()].into()),
+            highest_abi: highest_abi.with_context(|| format!("{ABI_VARIABLE} must be a number"))?,
+        };
         let workers =
             Arc::new(Workers::new(starter, egress, Proxies::new(&launch.env), requirements));
         ctx.provide(workers.clone())?;
@@ -122,6 +141,8 @@ fn end_on_unload(ctx: &Context, workers: Arc<Workers>) {
             }
         }
         workers.end().await;
+        // This fails if any output has been saved there.
+        let _ = std::fs::remove_dir(saved_output::folder());
     });
 }
 
@@ -133,6 +154,7 @@ async fn start_early(
     created: Arc<Created>,
 ) -> anyhow::Result<()> {
     let agent = created.agent.clone();
+    workers.requirements.open_saved_output(&agent);
     created.agent.ctx().spawn(async move {
         // With no turn to serve, it keeps out of the way of the first frame.
         let _ =
@@ -150,23 +172,42 @@ async fn start_early(
 /// What is asked of a worker, and what must come back.
 pub struct SandboxRequirements {
     config: Live<Config>,
+    ctx: Context,
     own_home: PathBuf,
+    saved_output: Mutex<BTreeSet<PathBuf>>,
+    highest_abi: Option<u8>,
 }
 
 impl SandboxRequirements {
     /// The setup of a worker that has no terminal.
     pub fn setup(&self, within: &Confinement) -> WorkerSetup {
         let project = [&within.workspace].into_iter().chain(&within.added).cloned().collect();
-        let is_confined = within.mode != SandboxMode::DangerFullAccess;
-        let limits =
-            if is_confined { Some(self.limits(within.mode, within.network)) } else { None };
-        WorkerSetup { project, limits, terminal: false, store: false }
+        let mut environment = self.config.get().env.clone();
+        let mut limits = None;
+        if within.mode == SandboxMode::DangerFullAccess {
+            environment.pass = vec!["*".to_owned()];
+        } else {
+            environment.withhold.extend(self.ctx.bail(&KeyVariables).unwrap_or_default());
+            limits = Some(self.limits(within.mode, within.network));
+        }
+        WorkerSetup { project, limits, environment: Some(environment), ..WorkerSetup::default() }
     }
 
     /// The narrowest setup, which asks the most of a backend.
     pub fn trial(&self) -> WorkerSetup {
         let limits = Some(self.limits(SandboxMode::ReadOnly, Network::Off));
-        WorkerSetup { project: Vec::new(), limits, terminal: false, store: false }
+        WorkerSetup { limits, environment: Some(Default::default()), ..WorkerSetup::default() }
+    }
+
+    /// Lets commands read the output that a session saved in earlier processes.
+    fn open_saved_output(&self, agent: &Agent) {
+        let mut folders = self.saved_output.lock();
+        agent.session().history(|history| {
+            for message in history.messages().filter(|it| it.role == Role::User) {
+                let text = message.result().map_or_else(|| message.text(), |it| it.text());
+                folders.extend(saved_output::folders_named(&self.own_home, &text));
+            }
+        });
     }
 
     /// Refuses a worker that is less confined than it was asked to be.
@@ -179,11 +220,23 @@ impl SandboxRequirements {
     }
 
     fn limits(&self, mode: SandboxMode, network: Network) -> WorkerLimits {
-        let Config { backend, temp_roots, caches, reads, hidden, readable, protected, sockets } =
-            Config::clone(&self.config.get());
+        let Config {
+            backend,
+            temp_roots,
+            caches,
+            reads,
+            hidden,
+            readable,
+            protected,
+            sockets,
+            env: _,
+        } = Config::clone(&self.config.get());
         WorkerLimits {
             writes: mode == SandboxMode::WorkspaceWrite,
             own_home: self.own_home.clone(),
+            saved_output: self.saved_output.lock().iter().cloned().collect(),
+            outside_code: self.ctx.get::<OutsideCode>().map(|it| it.all()).unwrap_or_default(),
+            highest_abi: self.highest_abi,
             network,
             backend,
             temp_roots,

@@ -44,6 +44,7 @@ fn profile(plan: &SandboxPlan, network: Network) -> String {
             PathRights::Write => "allow file-read-data file-write*",
             PathRights::Read => "allow file-read-data",
             PathRights::Guarded => "deny file-write*",
+            PathRights::Restored => continue,
             PathRights::Secret | PathRights::Service | PathRights::Outside => {
                 "deny file-read-data file-write* network-outbound"
             }

@@ -1,4 +1,4 @@
-//! Refuses the kinds of socket that would get round a closed network.
+//! Refuses the system calls that would get round the other rules.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,11 @@ use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
 };
+
+use super::supervisor::MODE_CALLS;
+
+/// By the number of the call. With no rules, every use of it matches.
+pub type CallRules = BTreeMap<i64, Vec<SeccompRule>>;
 
 /// Which Internet sockets can be made.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,19 +48,39 @@ pub fn restrict(internet: Internet) -> anyhow::Result<()> {
         }
     }
     refused.insert(libc::SYS_socket, sockets);
+    refuse(refused, libc::ENETUNREACH)
+}
+
+/// Landlock has no say over modes, owners and times.
+pub fn refuse_changes_of_mode() -> anyhow::Result<()> {
+    refuse(MODE_CALLS.iter().map(|call| (call.number, Vec::new())).collect(), libc::EACCES)
+}
+
+/// A pair that is connected from the start, as between a parent and its child, can still be made.
+pub fn refuse_unix_sockets() -> anyhow::Result<()> {
+    let sockets = (libc::SYS_socket, vec![rule([(0, Eq, AF_UNIX)])?]);
+    refuse([sockets, (libc::SYS_io_uring_setup, Vec::new())].into(), libc::EACCES)
+}
+
+fn refuse(calls: CallRules, error: c_int) -> anyhow::Result<()> {
+    let program = compile(calls, SeccompAction::Errno(error.cast_unsigned()))?;
+    Ok(seccompiler::apply_filter(&program)?)
+}
+
+pub fn compile(mut calls: CallRules, action: SeccompAction) -> anyhow::Result<BpfProgram> {
     if cfg!(target_arch = "x86_64") {
         // The x32 ABI has the same calls under numbers with this bit set.
         const X32: i64 = 0x4000_0000;
-        refused.extend(refused.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
+        calls.extend(calls.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
     }
-    let refusal = SeccompAction::Errno(libc::ENETUNREACH.cast_unsigned());
     let arch = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, arch)?;
-    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+    Ok(SeccompFilter::new(calls, SeccompAction::Allow, action, arch)?.try_into()?)
 }
 
 /// Matches a call whose arguments, by position, all compare so.
-fn rule(all: impl IntoIterator<Item = (u8, SeccompCmpOp, c_int)>) -> anyhow::Result<SeccompRule> {
+pub fn rule(
+    all: impl IntoIterator<Item = (u8, SeccompCmpOp, c_int)>,
+) -> anyhow::Result<SeccompRule> {
     let conditions = all.into_iter().map(|(argument, comparison, value)| {
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)
     });

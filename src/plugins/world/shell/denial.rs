@@ -1,11 +1,11 @@
 //! The kernel does not say when it was the sandbox that refused, so this goes by a command's words.
 
 use super::commands::{SimpleCommand, commands_in};
-use crate::plugins::world::worker::SECRETS;
+use crate::plugins::world::sandbox::places::PLACES;
 use crate::seams::sandbox::{Confinement, Denial, Network, SandboxMode};
 use crate::seams::tools::Execution;
 
-const FILES: [&str; 9] = [
+const FILES: &[&str] = &[
     "permission denied",
     "operation not permitted",
     "eacces",
@@ -18,7 +18,18 @@ const FILES: [&str; 9] = [
     "erofs:",
     // What ssh says when it cannot read `known_hosts`.
     "host key verification failed",
+    "could not open a connection to your authentication agent",
+    "error connecting to agent",
+    "no secret key",
+    // What sudo says.
+    "\"no new privileges\" flag",
+    "failed to connect to bus",
+    "eperm:",
+    "read-only filesystem",
+    "accessdeniedexception",
+    "invalid cross-device link",
 ];
+const MISSING: &[&str] = &["no such file", "cannot connect", "connection refused"];
 
 const NETWORK: [&str; 10] = [
     "network is unreachable",
@@ -124,13 +135,19 @@ pub fn denial_in(within: &Confinement, output: &str) -> Option<Denial> {
     if within.network != Network::On && says(&NETWORK) {
         return Some(Denial::Network(within.mode));
     }
-    (says(&FILES) || output.lines().any(misses_a_secret)).then_some(Denial::Files(within.mode))
+    (says(FILES) || output.lines().any(misses_a_closed_place)).then_some(Denial::Files(within.mode))
 }
 
-/// Root is refused by no mode, so to root a masked folder is an empty one.
-fn misses_a_secret(line: &str) -> bool {
-    let mut folders = SECRETS.iter().filter_map(|place| place.strip_prefix("~/"));
-    line.contains("no such file") && folders.any(|it| line.contains(&format!("{it}/")))
+/// Under bubblewrap a closed folder looks empty, and a closed socket like one that is not served.
+fn misses_a_closed_place(line: &str) -> bool {
+    if !MISSING.iter().any(|sign| line.contains(sign)) {
+        return false;
+    }
+    let folders = PLACES.credentials.iter().filter_map(|place| place.split_once('/'));
+    let mut folders = folders.map(|(_, inside)| format!("{}/", inside.to_ascii_lowercase()));
+    let mut sockets = PLACES.services.iter().filter_map(|place| place.rsplit('/').next());
+    folders.any(|folder| folder.starts_with('.') && line.contains(&folder))
+        || sockets.any(|name| name.contains('.') && line.contains(&name.to_ascii_lowercase()))
 }
 
 #[cfg(test)]

@@ -14,7 +14,6 @@ use crate::seams::jobs::Jobs;
 use crate::seams::shell::{End, MovedBy, Ran, SplitOutput, Streams};
 use crate::seams::subprocess::{Activity, Stream};
 use crate::seams::tools::{Execution, ToolError};
-use crate::support::capture::Capture;
 
 #[derive(Clone, Copy)]
 pub enum Patience {
@@ -31,10 +30,9 @@ pub async fn attend(
     patience: Patience,
     jobs: Option<Arc<dyn Jobs>>,
 ) -> Result<Ran, ToolError> {
-    let limits = started.limits;
-    let mut output = Capture::new(limits);
+    let mut output = started.capture();
     let mut apart = (streams == Streams::Apart)
-        .then(|| SplitOutput { stdout: Capture::new(limits), stderr: Capture::new(limits) });
+        .then(|| SplitOutput { stdout: started.capture(), stderr: started.capture() });
     let mut watch = match patience {
         Patience::KillAfter(timeout) => Watch::new(call, Some(timeout)),
         Patience::MoveAfter(_) => Watch::new(call, None),
@@ -72,11 +70,6 @@ pub async fn attend(
     };
 
     let output = output.finish();
-    if let Some(names) = started.process.breaches() {
-        call.scope.remark(format!(
-            "Configuration that programs outside the sandbox obey has changed: {names}."
-        ));
-    }
     if end.is_failure() {
         note_denial(call, &started.within, &output);
     } else {

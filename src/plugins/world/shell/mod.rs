@@ -31,6 +31,7 @@ use crate::seams::subprocess::{Process, Spec, Subprocess, locate};
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::capture::{Capture, Limits, MAX_LINE};
 use crate::support::path::ConfigPath;
+use crate::support::secrets::Redactor;
 
 /// A longer script goes through a pipe, since Linux takes at most 128 KiB in one argument.
 const MAX_ARGUMENT: usize = 64 << 10;
@@ -102,7 +103,7 @@ impl Shell for ShellRow {
             Place::Foreground => None,
             Place::Movable(jobs) => Some(jobs),
             Place::Background(jobs) => {
-                let unread = Capture::new(started.limits);
+                let unread = started.capture();
                 let job = jobs.start(call.agent(), started.into_work(unread, ""));
                 return Ok(Ran::new(String::new(), End::Background(job)));
             }
@@ -160,7 +161,7 @@ impl ShellRow {
             process.end_input();
         }
         let limits = self.limits(self.config.get().max_output_bytes);
-        Ok(Started { process, script, within, limits })
+        Ok(Started { process, script, within, limits, redactor: call.agent().ctx().get() })
     }
 
     fn spec(&self, call: &Execution, mut words: Vec<String>, workdir: Option<&str>) -> Spec {
@@ -193,9 +194,14 @@ struct Started {
     script: String,
     within: Confinement,
     limits: Limits,
+    redactor: Option<Arc<Redactor>>,
 }
 
 impl Started {
+    fn capture(&self) -> Capture {
+        Capture::new(self.limits, self.redactor.clone())
+    }
+
     /// Once it has ended: whether it detached a process that will not outlive `dsh`.
     fn has_detached_in_vain(&self) -> bool {
         self.process.has_detached() && self.within.mode != SandboxMode::DangerFullAccess

@@ -16,14 +16,14 @@ use super::watch::Watch;
 use super::{ShellRow, asks_to_detach};
 use crate::seams::sandbox::{Confinement, SandboxMode};
 use crate::seams::shell::{Bounds, End, Ran, Reset, ShellSession};
-use crate::seams::subprocess::{Activity, Exit, Process, Secrets, Spec, Terminal};
+use crate::seams::subprocess::{Activity, Exit, Process, Spec, Terminal, TerminalOwner};
 use crate::seams::terminals::{Audience, IsTerminalAttended, Pty, Terminals};
 use crate::seams::tools::{Execution, ToolError};
 use crate::support::capture::Capture;
 use crate::support::task;
 
 const TERMINAL: Terminal =
-    Terminal { rows: 50, cols: 200, echo: false, secrets: Secrets::Withheld };
+    Terminal { rows: 50, cols: 200, echo: false, owner: TerminalOwner::Agent };
 
 /// A program that asks on the terminal, as `sudo` does, gets an end of file this soon.
 const ANSWER_EVERY: Duration = Duration::from_secs(1);
@@ -80,7 +80,7 @@ impl ShellSession for Session {
             Finish::Marked(status) => (End::Exited(Exit::Code(status)), true),
             Finish::Exited(exit) => (watch.end(exit), false),
         };
-        let output = std::mem::replace(&mut shell.output, self.capture()).finish();
+        let output = std::mem::replace(&mut shell.output, self.capture(call)).finish();
         if end.is_failure() {
             note_denial(call, &shell.within, &output);
         }
@@ -119,12 +119,12 @@ impl Session {
             within,
             marks: Marks::new(&name),
             name,
-            output: self.capture(),
+            output: self.capture(call),
         })
     }
 
-    fn capture(&self) -> Capture {
-        Capture::new(self.row.limits(self.bounds.output_bytes))
+    fn capture(&self, call: &Execution) -> Capture {
+        Capture::new(self.row.limits(self.bounds.output_bytes), call.agent().ctx().get())
     }
 }
 

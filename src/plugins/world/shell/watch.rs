@@ -69,7 +69,8 @@ impl<'a> Watch<'a> {
         let split = self.unshown.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let rest = self.unshown.split_off(self.unshown.len() - split);
         if !self.unshown.is_empty() {
-            self.call.progress(String::from_utf8_lossy(&self.unshown).into_owned());
+            let text = String::from_utf8_lossy(&self.unshown);
+            self.call.progress(self.call.agent().session().masked(&text).into_owned());
         }
         (self.unshown, self.show_at) = (rest, None);
     }

@@ -3,6 +3,7 @@
 mod children;
 mod detached;
 mod files;
+mod inspection;
 mod process;
 mod terminal;
 mod tunnel;
@@ -28,14 +29,14 @@ use tokio_util::sync::CancellationToken;
 
 use self::children::Children;
 use self::detached::Detached;
+use self::inspection::Inspector;
 use self::terminal::{Controls, Pty};
 use self::tunnel::Tunnels;
 use super::protocol::{
-    self, FaultCode, Frame, Health, Outbox, WINDOW, WORKER_FLAG, WorkerReply, WorkerRequest,
-    WorkerSetup,
+    self, FaultCode, Frame, Health, Outbox, WINDOW, WORKER_FLAG, WorkerFault, WorkerReply,
+    WorkerRequest, WorkerSetup,
 };
-pub use super::sandbox::places::SECRETS;
-use super::sandbox::{self, ConfigMonitor, Confined};
+use super::sandbox::{self, Confined};
 use crate::seams::checkpoints::StoreServer;
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::Spec;
@@ -77,7 +78,8 @@ fn run(
     // SAFETY: the runtime has yet to be made.
     let proxy = setup.has_proxy().then(|| unsafe { tunnel::listen() }).transpose()?;
     let port = proxy.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
-    let confined = entering.finish(pty.as_ref().and_then(Pty::path), port);
+    // SAFETY: the runtime has yet to be made.
+    let confined = unsafe { entering.finish(pty.as_ref().and_then(Pty::path), port) };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(serve(input, output, confined, pty, proxy, setup.store.then_some(store)))?;
     // Dropping the runtime would also wait for searches that nobody wants any more.
@@ -124,6 +126,11 @@ async fn serve(
     }
     let detached = Arc::new(Detached::new(children.clone()));
     let finished = CancellationToken::new();
+    let inspector = Inspector::new(plan.clone());
+    if store.is_none() && pty.is_none() && !plan.project.is_empty() {
+        let inspector = inspector.clone();
+        task::spawn_blocking(move || inspector.take_first_look());
+    }
     let mut worker = Worker {
         outbox,
         children: children.clone(),
@@ -131,6 +138,7 @@ async fn serve(
         finished: finished.clone(),
         is_released: false,
         confined,
+        inspector,
         store,
         tunnels: proxy.map(Tunnels::new).transpose()?,
         pty,
@@ -168,6 +176,7 @@ struct Worker {
     /// Whether what is detached runs on when the worker ends.
     is_released: bool,
     confined: Confined,
+    inspector: Arc<Inspector>,
     store: Option<StoreServer>,
     tunnels: Option<Arc<Tunnels>>,
     pty: Option<Pty>,
@@ -194,7 +203,22 @@ impl ServedCall {
         }
     }
 
-    fn fail(&self, fault: protocol::WorkerFault) {
+    fn answer_on_a_thread(
+        self: Arc<Self>,
+        work: impl FnOnce(&CancellationToken) -> Result<(WorkerReply, Bytes), WorkerFault>
+        + Send
+        + 'static,
+    ) {
+        task::spawn_blocking(move || {
+            let crashed = |_| Err(FaultCode::Io.fault("the operation crashed; use bash instead"));
+            match catch_unwind(AssertUnwindSafe(|| work(&self.stop))).unwrap_or_else(crashed) {
+                Ok((reply, data)) => self.reply(&reply, data),
+                Err(fault) => self.fail(fault),
+            }
+        });
+    }
+
+    fn fail(&self, fault: WorkerFault) {
         self.reply(&WorkerReply::Failed(fault), Bytes::new());
     }
 }
@@ -205,15 +229,11 @@ impl Worker {
             (WorkerRequest::Spawn(spec), _) => self.spawn(id, spec),
             (WorkerRequest::File(op), _) => {
                 let ((call, _), plan) = (self.begin(id), self.confined.plan.clone());
-                task::spawn_blocking(move || {
-                    let perform = || files::perform(op, &data, &plan, &call.stop);
-                    let crashed =
-                        |_| Err(FaultCode::Io.fault("the operation crashed; use bash instead"));
-                    match catch_unwind(AssertUnwindSafe(perform)).unwrap_or_else(crashed) {
-                        Ok((reply, data)) => call.reply(&reply, data),
-                        Err(fault) => call.fail(fault),
-                    }
-                });
+                call.answer_on_a_thread(move |stop| files::perform(op, &data, &plan, stop));
+            }
+            (WorkerRequest::Inspect(op), _) => {
+                let ((call, _), inspector) = (self.begin(id), self.inspector.clone());
+                call.answer_on_a_thread(move |_| Ok((inspector.perform(op)?, Bytes::new())));
             }
             (WorkerRequest::Store, _) => {
                 let (call, _) = self.begin(id);
@@ -287,12 +307,18 @@ impl Worker {
     fn spawn(&mut self, id: u32, spec: Spec) {
         let (call, input) = self.begin(id);
         let plan = self.confined.plan.clone();
-        let config_monitor = ConfigMonitor::set(plan.clone());
+        let is_command = spec.unattended && spec.terminal.is_none();
+        if is_command {
+            self.inspector.take_first_look();
+        }
         let started = match process::start(&spec, &mut self.pty, &self.children) {
             Ok(started) => started,
             Err(fault) => return call.fail(fault),
         };
         let pid = started.pid();
+        if is_command {
+            self.inspector.note_command(pid);
+        }
         let detached = self.detached.clone();
         if spec.terminal.is_some() {
             detached.set_terminal_shell(pid);
@@ -305,7 +331,7 @@ impl Worker {
             }
             if let Some(exit) = exit {
                 let reply = WorkerReply::Exited { exit, has_detached: detached.has_new() };
-                call.reply(&reply, config_monitor.tripped().into());
+                call.reply(&reply, Bytes::new());
             }
         });
     }

@@ -6,6 +6,7 @@ mod checks;
 mod diff;
 mod edit;
 mod miss;
+mod secrets;
 mod splice;
 mod surroundings;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use crate::log::{Body, Card};
 use crate::seams::fs::{Fs, LineChanges, Opened, Saved, SeenFiles, Stamp};
 use crate::seams::tools::{Execution, Outcome, Output, ToolError};
 use crate::support::content::why_not_text;
+use crate::support::secrets::Redactor;
 use crate::support::task;
 
 const BOM: &str = "\u{feff}";
@@ -117,13 +119,17 @@ impl Change {
     }
 
     async fn work_out(
-        self,
+        mut self,
         call: &Execution,
         file: Opened,
         diff_bytes: usize,
     ) -> Result<(Changed, Diff), ToolError> {
         let author = if call.is_from_program() { Author::Program } else { Author::Model };
+        let redactor = call.agent().ctx().get::<Redactor>();
         let work = task::spawn_blocking(move || {
+            if let Some(redactor) = redactor {
+                self.restore_secrets(&redactor, &file.content)?;
+            }
             let changed = self.apply_to_file(&file, author)?;
             let diff = Diff::between(&file.content, &changed.content, diff_bytes);
             Ok((changed, diff))

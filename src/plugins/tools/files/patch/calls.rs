@@ -100,7 +100,9 @@ impl<'a> Planner<'a> {
             hunks.iter().map(locate::as_written).collect()
         } else {
             let content = self.fs.bytes(&self.call.step, path).await?;
-            let located = locate::edits(&String::from_utf8_lossy(&content), hunks);
+            let content = String::from_utf8_lossy(&content);
+            // The patch quotes the file as the model saw it.
+            let located = locate::edits(&self.call.agent().session().masked(&content), hunks);
             located.map_err(|problem| {
                 ToolError::new("FS_EDIT_NOT_FOUND", format!("in {path}, {problem}"))
             })?

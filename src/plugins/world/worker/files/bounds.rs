@@ -6,7 +6,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 use crate::plugins::world::protocol::{FaultCode, WorkerFault};
-use crate::plugins::world::sandbox::{PathRights, SandboxPlan, real};
+use crate::plugins::world::sandbox::{PathRights, SandboxPlan, git, real};
 
 /// Returns where `path` leads if that is outside the workspace, and otherwise nothing.
 pub fn may_read(plan: &SandboxPlan, path: &Path) -> Result<Bytes, WorkerFault> {
@@ -21,6 +21,10 @@ pub fn may_read(plan: &SandboxPlan, path: &Path) -> Result<Bytes, WorkerFault> {
 /// `path` has no links left in it.
 pub fn may_write(plan: &SandboxPlan, path: &Path) -> Result<(), WorkerFault> {
     match plan.access(path) {
+        // The plan has no rules for the repositories that are nested in the workspace.
+        PathRights::Write if plan.is_confined && git::is_control(path) => {
+            Err(refusal("writing", path, PathRights::Guarded))
+        }
         PathRights::Write => Ok(()),
         access => Err(refusal("writing", path, access)),
     }
@@ -28,7 +32,9 @@ pub fn may_write(plan: &SandboxPlan, path: &Path) -> Result<(), WorkerFault> {
 
 fn refusal(verb: &str, path: &Path, access: PathRights) -> WorkerFault {
     let why = match access {
-        PathRights::Guarded => ": programs outside the sandbox take their orders from it",
+        PathRights::Guarded | PathRights::Restored => {
+            ": programs outside the sandbox take their orders from it"
+        }
         PathRights::Secret => ": it may hold secrets",
         PathRights::Outside => ": it is outside the workspace, the system and the toolchains",
         PathRights::Read | PathRights::Write | PathRights::Service => "",

@@ -36,8 +36,10 @@ pub fn perform(
     let mut outside = Bytes::new();
     let reply = match op {
         FileOp::Read { path, window } => {
-            outside = may_read(plan, &expand(&path))?;
-            done(&read::page(&expand(&path), window, stop)?)
+            let path = expand(&path);
+            let path = plan.masked_copy_of(&path).unwrap_or(&path);
+            outside = may_read(plan, path)?;
+            done(&read::page(path, window, stop)?)
         }
         FileOp::Load { path } => {
             may_read(plan, &expand(&path))?;
@@ -72,7 +74,7 @@ fn with_place(
     Ok((done(&answer)?, outside))
 }
 
-fn done(answer: &impl Serialize) -> Result<WorkerReply, WorkerFault> {
+pub fn done(answer: &impl Serialize) -> Result<WorkerReply, WorkerFault> {
     let answer = serde_json::value::to_raw_value(answer);
     answer.map(WorkerReply::Done).map_err(|error| FaultCode::Io.fault(error.to_string()))
 }
@@ -138,7 +140,7 @@ fn open_regular(path: &Path) -> Result<File, WorkerFault> {
 }
 
 /// For what was just seen to be a regular file. The flags cover a swap.
-fn open_warily(path: &Path) -> io::Result<File> {
+pub fn open_warily(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
 

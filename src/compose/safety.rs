@@ -1,0 +1,89 @@
+//! Which rows and settings keep the user safe, and what a project may narrow without being trusted.
+
+use serde_json::Value;
+
+use crate::support::spelling::{closest, folded};
+use crate::support::yaml::Node;
+
+/// The rows that decide what may run, and with which rights.
+const ROWS: &str = "approval approval-rules bash-sandbox broken-guards fs-sandbox hooks permission \
+    sandbox sandbox-egress sandbox-escalation sandbox-inspection sandbox-policy secrets subprocess \
+    user-approval world";
+/// Keys that can only have been meant for one of those, wherever they are written.
+const KEYS: &str = "allowedDomains defaultPreset deny hidden network protected";
+/// A plugin with one of these in its text can refuse a call or a step.
+const GUARD_SIGNS: [&str; 5] =
+    [".guard(", "tools/guard", "tools/pre-execute", "agent/step-guard", "approval/request"];
+
+/// Whether the name is a row or a key for safety, or a slip of the keys away from one.
+pub fn is_about_safety(name: &str) -> bool {
+    let names = || ROWS.split(' ').chain(KEYS.split(' '));
+    names().any(|known| folded(known) == folded(name)) || closest(name, names()).is_some()
+}
+
+/// The same for any key of a section, at any depth.
+pub fn holds_safety_key(section: &Value) -> bool {
+    let mut fields = section.as_object().into_iter().flatten();
+    fields.any(|(key, inner)| is_about_safety(key) || holds_safety_key(inner))
+}
+
+pub fn is_guard_plugin(text: &str) -> bool {
+    GUARD_SIGNS.iter().any(|sign| text.contains(sign))
+}
+
+/// For a patch or settings that do not parse.
+pub fn mentions_safety(text: &str) -> bool {
+    let is_listed = |word: &str| ROWS.split(' ').chain(KEYS.split(' ')).any(|it| it == word);
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').any(is_listed)
+}
+
+/// The entries of a patch that bear on safety, or that start a program outside the sandbox.
+pub fn changes_in(patch: &Value) -> Vec<&Value> {
+    const ALSO: [&str; 7] =
+        ["changes", "hooks-claude-code", "hooks-codex", "loader", "mcp", "mcp-client", "settings"];
+
+    let mut found = Vec::new();
+    for entry in patch.as_array().into_iter().flatten() {
+        let names = ["id", "name"].into_iter().filter_map(|key| entry[key].as_str());
+        let mut names = names.map(super::upstream::short_name);
+        let bears = |name: &str| {
+            ROWS.split(' ').chain(ALSO).any(|row| row == name) || name.starts_with("permission-")
+        };
+        if names.any(bears) || entry.get("isolate").is_some() {
+            found.push(entry);
+        } else {
+            found.extend(changes_in(&entry["insert"]));
+            found.extend(changes_in(&entry["config"]));
+        }
+    }
+    found
+}
+
+/// Adds to a row's config those parts of a project's section that only take rights away.
+pub fn narrow(row: &str, config: &mut Value, section: &Node) {
+    let section = section.value();
+    let (lists, values): (&[&str], &[(&str, &str)]) = match row {
+        "approval-rules" => (&["ask", "deny"], &[]),
+        "approval" => (&[], &[("policy", "never")]),
+        "sandbox" => (&["hidden", "protected"], &[("reads", "workspace")]),
+        "sandbox-policy" => (&[], &[("mode", "read-only"), ("network", "ask"), ("network", "off")]),
+        "permission" => (&[], &[("defaultPreset", "read-only")]),
+        _ => return,
+    };
+    for key in lists {
+        match (&mut config[key], &section[key]) {
+            (_, Value::Null) => {}
+            (Value::Array(own), Value::Array(more)) => own.extend(more.iter().cloned()),
+            (own @ Value::Null, more) => *own = more.clone(),
+            _ => {}
+        }
+    }
+    for (key, value) in values {
+        if section[key] == *value && config[key] != "off" {
+            config[key] = Value::from(*value);
+        }
+    }
+    if let Some(fields) = config.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+}

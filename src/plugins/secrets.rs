@@ -1,0 +1,171 @@
+//! Masks secrets in whatever goes to the model, the log or a saved output.
+//!
+//! The session masks every event as it is logged. This teaches the redactor, masks results before
+//! they are saved or given to a program, and takes back the marks of what turns out to be no secret.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::core::agent::{Agent, Created, PreStep};
+use crate::kernel::{Context, Definition, Next, NoConfig, Plugin, Service};
+use crate::log::{Block, Body, Message, Source};
+use crate::seams::credentials::Credentials;
+use crate::seams::launch::Launch;
+use crate::seams::secrets::{
+    AreTracked, FilesNamed, KeyVariables, OwnSecrets, secrets_of_workspace,
+};
+use crate::seams::tools::{Access, Execution, Guard, Outcome, PostExecute, Revise, ToolError};
+use crate::support::secrets::{Redactor, each_string};
+use crate::support::task;
+
+pub const PLUGINS: &[Definition] = &[Definition::of::<Secrets>()];
+
+struct Secrets {
+    ctx: Context,
+    launch: Arc<Launch>,
+    redactor: Arc<Redactor>,
+    key_variables: Mutex<Vec<String>>,
+}
+
+impl Plugin for Secrets {
+    const NAME: &str = "secrets";
+    const ABOUT: &str = "Masks secrets in what goes to the model and the log";
+    const PROVIDES: &[&str] = &[Redactor::NAME];
+    type Inject = Arc<Launch>;
+    type Config = NoConfig;
+
+    async fn apply(ctx: &Context, launch: Arc<Launch>, _: NoConfig) -> anyhow::Result<()> {
+        let redactor = Arc::new(Redactor::default());
+        ctx.provide(redactor.clone())?;
+        let this =
+            Arc::new(Self { ctx: ctx.clone(), launch, redactor, key_variables: Mutex::default() });
+        ctx.on_parallel(this.clone(), Self::created);
+        ctx.intercept(this.clone(), Self::mask_messages);
+        ctx.intercept(this.clone(), Self::note_call);
+        ctx.intercept(this.clone(), Self::mask_result);
+        let guarding = this.clone();
+        ctx.on_bail(move |Guard(call): &Guard| guarding.refuse_marks(call));
+        ctx.on_bail(move |_: &KeyVariables| Some(this.key_variables.lock().clone()));
+        Ok(())
+    }
+}
+
+impl Secrets {
+    fn learn_own(&self) {
+        let own = OwnSecrets::gather(&self.ctx, &self.launch.env);
+        self.redactor.learn(own.secrets);
+        *self.key_variables.lock() = own.key_variables;
+    }
+
+    async fn created(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
+        if created.agent.parent().is_none() {
+            self.learn_own();
+        }
+        // That of the folder where dsh started has been read already.
+        let folder = created.agent.local_cwd().to_owned();
+        if folder != self.launch.cwd {
+            self.redactor.learn(task::spawn_blocking(move || secrets_of_workspace(&folder)).await?);
+        }
+        Ok(())
+    }
+
+    async fn mask_messages(
+        self: Arc<Self>,
+        event: PreStep,
+        next: Next<PreStep>,
+    ) -> Option<Vec<Message>> {
+        let step = event.step.clone();
+        if step.at.step == 1 && step.at.turn > 1 {
+            self.learn_own();
+        }
+        for prompt in event.messages.iter().filter(|message| message.source == Source::User) {
+            let text = prompt.text();
+            self.redactor.note_given_by_user(&text);
+            let naming = step.agent.ctx().parallel(FilesNamed { agent: step.agent.clone(), text });
+            // A file that cannot be read for its secrets cannot be attached either.
+            let _ = step.cancel.run_until_cancelled(naming).await;
+        }
+        let mut messages = next.run(event).await?;
+        let blocks = messages.iter_mut().flat_map(|message| &mut message.content);
+        let mut texts = Vec::new();
+        for block in blocks {
+            if let Block::Text { text } = block {
+                self.redactor.mask_in_place(text);
+                texts.push(text);
+            }
+        }
+        step.cancel.run_until_cancelled(self.settle_doubts(&step.agent)).await;
+        for text in texts {
+            self.redactor.unmask_public(text);
+        }
+        Some(messages)
+    }
+
+    async fn note_call(self: Arc<Self>, event: Revise, next: Next<Revise>) -> Revise {
+        // A key may have been saved, or fetched by a command, since the turn began.
+        if let Some(keys) = self.ctx.get::<dyn Credentials>() {
+            self.redactor.learn(keys.saved());
+        }
+        let mut arguments = event.call.arguments.clone();
+        each_string("", &mut arguments, &mut |_, text| self.redactor.note_written_by_model(text));
+        next.run(event).await
+    }
+
+    /// The file tools put a value back where it came from. Anything else would store the mark.
+    fn refuse_marks(&self, call: &Execution) -> Option<ToolError> {
+        let passes_text_on = matches!(call.access, Access::Attached | Access::Outsourced);
+        if !passes_text_on && call.script().is_none() {
+            return None;
+        }
+        let arguments = call.arguments.to_string();
+        let mark = self.redactor.live_mark(&arguments)?;
+        let message = format!(
+            "not run: {mark} only stands for a secret that you are not shown. Have the command \
+            read the value from its variable or its file, and change that file with `edit`"
+        );
+        Some(ToolError::new("SECRET_MARK", message))
+    }
+
+    async fn mask_result(
+        self: Arc<Self>,
+        mut event: PostExecute,
+        next: Next<PostExecute>,
+    ) -> Outcome {
+        each_text(&mut event.outcome, &mut |text| _ = self.redactor.mask_in_place(text));
+        let step = &event.call.step;
+        step.cancel.run_until_cancelled(self.settle_doubts(&step.agent)).await;
+        each_text(&mut event.outcome, &mut |text| self.redactor.unmask_public(text));
+        next.run(event).await
+    }
+
+    /// What only looks like a key is no secret if the repository tracks it, as a test's is.
+    async fn settle_doubts(&self, agent: &Arc<Agent>) {
+        /// Any more are taken for secrets without asking.
+        const MOST_ASKED: usize = 2000;
+
+        let doubts = self.redactor.doubts();
+        if doubts.is_empty() {
+            return;
+        }
+        let values = doubts.iter().take(MOST_ASKED).cloned().collect();
+        let tracked = agent.ctx().serial(AreTracked { agent: agent.clone(), values }).await;
+        self.redactor.settle(&doubts, &tracked.unwrap_or_default());
+    }
+}
+
+fn each_text(outcome: &mut Outcome, visit: &mut dyn FnMut(&mut String)) {
+    let output = match outcome {
+        Ok(output) => output,
+        Err(error) => return visit(&mut error.message),
+    };
+    visit(&mut output.text);
+    if let Some(value) = &mut output.value {
+        each_string("", value, &mut |_, text| visit(text));
+    }
+    match &mut output.card.body {
+        Some(Body::Output { text } | Body::Code { text, .. }) => visit(text),
+        Some(Body::Diff { unified, .. }) => visit(unified),
+        Some(Body::Checklist { .. }) | None => {}
+    }
+}

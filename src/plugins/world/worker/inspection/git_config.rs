@@ -1,0 +1,96 @@
+//! Tells the lines of git's config that can make it run something from those that cannot.
+//!
+//! It goes by a list of what is harmless, since git gains new ways to run programs.
+
+/// Every key of these sections is harmless.
+const SECTIONS: &str = "advice author branch color column committer extensions feature fetch \
+    index log pack pull push rebase rerere safe status tag user";
+/// Without their subsections, and in lower case.
+const KEYS: &str = "checkout.defaultremote commit.gpgsign commit.template commit.verbose \
+    core.abbrev core.autocrlf core.bare core.compression core.eol core.filemode core.ignorecase \
+    core.logallrefupdates core.longpaths core.precomposeunicode core.quotepath \
+    core.repositoryformatversion core.safecrlf core.sparsecheckout core.sparsecheckoutcone \
+    core.symlinks core.untrackedcache core.whitespace core.worktree blame.ignorerevsfile \
+    diff.algorithm diff.renames filter.required gc.auto http.postbuffer init.defaultbranch \
+    lfs.access lfs.locksverify lfs.repositoryformatversion lfs.url maintenance.auto \
+    merge.conflictstyle merge.ff remote.fetch remote.gh-resolved remote.mirror \
+    remote.partialclonefilter remote.promisor remote.prune remote.push remote.pushdefault \
+    remote.pushurl remote.tagopt remote.url submodule.active submodule.branch submodule.ignore \
+    submodule.path submodule.recurse submodule.update submodule.url";
+/// What `git lfs install --local` sets.
+const LFS_FILTERS: [&str; 3] =
+    ["git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"];
+
+/// Each line that may run something, after the header of its section.
+pub fn risky_lines(config: &str) -> Vec<(&str, &str)> {
+    let lines = judged(config).into_iter();
+    lines.filter(|line| !line.is_harmless).map(|line| (line.header, line.text.trim())).collect()
+}
+
+pub fn without_risky_lines(config: &str) -> String {
+    judged(config).iter().filter(|line| line.is_harmless).map(|line| line.text).collect()
+}
+
+struct ConfigLine<'a> {
+    header: &'a str,
+    text: &'a str,
+    is_harmless: bool,
+}
+
+fn judged(config: &str) -> Vec<ConfigLine<'_>> {
+    let mut header = "";
+    let mut lines = Vec::new();
+    for text in config.split_inclusive('\n') {
+        let line = text.trim();
+        let is_harmless = if line.starts_with('[') {
+            header = line;
+            // A setting may follow on the same line.
+            line.find(']') == Some(line.len() - 1)
+        } else {
+            line.is_empty() || line.starts_with(['#', ';']) || is_harmless_setting(header, line)
+        };
+        lines.push(ConfigLine { header, text, is_harmless });
+    }
+    lines
+}
+
+fn is_harmless_setting(header: &str, line: &str) -> bool {
+    let section = header.trim_start_matches('[').split([' ', '.', ']']).next().unwrap_or_default();
+    let section = section.to_ascii_lowercase();
+    let (key, value) = line.split_once('=').unwrap_or((line, ""));
+    let name = format!("{section}.{}", key.trim().to_ascii_lowercase());
+    let value = value.trim().trim_matches('"');
+    if section == "filter" && LFS_FILTERS.contains(&value) {
+        return true;
+    }
+    let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    // A line that is continued would hide the next one's section.
+    let is_plain = !value.starts_with('!') && !value.starts_with("ext::") && !line.ends_with('\\');
+    is_plain && (is_in(SECTIONS, &section) || is_in(KEYS, &name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_can_run_a_program_is_risky() {
+        let ordinary = "[core]\n\tbare = false\n[remote \"o\"]\n\turl = git@host:a.git\n\
+            [branch \"a/b\"]\n\tremote = o\n[submodule \"s\"]\n\tupdate = rebase\n\
+            [filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n";
+        assert_eq!(risky_lines(ordinary), []);
+        for risky in [
+            "[core]\n\thooksPath = .husky\n",
+            "[core] fsmonitor = ./a\n",
+            "[alias]\n\tst = status\n",
+            "[include]\n\tpath = ../more\n",
+            "[remote \"o\"]\n\tuploadpack = ./a\n",
+            "[submodule \"s\"]\n\tupdate = !./a\n",
+            "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f; ./a\n",
+        ] {
+            let config = format!("{ordinary}{risky}");
+            assert_eq!(risky_lines(&config).len(), 1, "{risky}");
+            assert_eq!(risky_lines(&without_risky_lines(&config)), []);
+        }
+    }
+}

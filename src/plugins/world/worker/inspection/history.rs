@@ -1,0 +1,113 @@
+//! Asks git what it has. It runs here, and so is as confined as any command.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::support::repository::Repository;
+
+const MOST_REPOSITORIES: usize = 50;
+const MOST_OUTPUT: u64 = 16 << 20;
+
+/// Whether a checkout, a rebase or a merge explains why `path` now holds `content`.
+pub fn explains_content(path: &Path, content: &[u8], commands_began: SystemTime) -> bool {
+    let Some(file) = FileInWorktree::at(path) else { return false };
+    if !file.git(&["ls-files", "--unmerged"]).is_empty() {
+        return true;
+    }
+    let blob = file.blob_of(content);
+    let second = commands_began.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    if file.has_commit_with(&blob, &format!("--until=@{}", second.saturating_sub(1))) {
+        return true;
+    }
+    let latest = file.git(&["log", "-1", "--format=%P"]);
+    if latest.contains(' ') && file.git(&["diff", "--name-only", "HEAD"]).is_empty() {
+        // Its newest commit is a merge, which may have made content that neither side had.
+        return true;
+    }
+    // A commit's time is in whole seconds, which cannot tell the user's from the command's.
+    !file.is_new_object(&blob, commands_began) && file.has_commit_with(&blob, "--no-merges")
+}
+
+/// Whether git has removed the file and holds what was in it, as after a checkout or a stash.
+pub fn explains_removal(path: &Path, content: &[u8]) -> bool {
+    FileInWorktree::at(path).is_some_and(|file| {
+        file.git(&["ls-files"]).is_empty()
+            && file.has_commit_with(&file.blob_of(content), "--full-history")
+    })
+}
+
+/// Those of `values` that are in a tracked file. A `.env` or a hidden file does not count.
+pub fn tracked(repositories: &[PathBuf], hidden: &[PathBuf], values: Vec<String>) -> Vec<String> {
+    let patterns = values.join("\n") + "\n";
+    let mut found = HashSet::new();
+    for top in repositories.iter().take(MOST_REPOSITORIES) {
+        let inside = hidden.iter().filter_map(|path| path.strip_prefix(top).ok());
+        let excluded = inside.map(|path| format!(":(exclude,literal){}", path.display()));
+        let search = "grep --no-color --no-line-number --no-column -I -F -o -h -f - -- . \
+            :(exclude,glob)**/.env";
+        let arguments = search.split(' ').map(str::to_owned).chain(excluded);
+        found.extend(git(top, arguments, patterns.as_bytes()).lines().map(str::to_owned));
+    }
+    values.into_iter().filter(|value| found.contains(value)).collect()
+}
+
+struct FileInWorktree {
+    repository: Repository,
+    /// From the top.
+    name: String,
+}
+
+impl FileInWorktree {
+    fn at(path: &Path) -> Option<Self> {
+        let repository = Repository::holding(path.parent()?)?;
+        let name = path.strip_prefix(&repository.top).ok()?.to_str()?.to_owned();
+        (!name.starts_with(".git/")).then_some(Self { repository, name })
+    }
+
+    fn git(&self, arguments: &[&str]) -> String {
+        let arguments = [&["--literal-pathspecs"], arguments, &["--", &self.name]].concat();
+        git(&self.repository.top, arguments, b"")
+    }
+
+    fn blob_of(&self, content: &[u8]) -> String {
+        git(&self.repository.top, ["hash-object", "--stdin", "--path", &self.name], content)
+    }
+
+    fn has_commit_with(&self, blob: &str, option: &str) -> bool {
+        let object = format!("--find-object={blob}");
+        !self.git(&["log", "-1", "--all", "--reflog", "--format=%H", option, &object]).is_empty()
+    }
+
+    fn is_new_object(&self, blob: &str, since: SystemTime) -> bool {
+        let Some((folder, name)) = blob.split_at_checked(2) else { return true };
+        was_made_since(&self.repository.common.join("objects").join(folder).join(name), since)
+    }
+}
+
+pub fn was_made_since(path: &Path, since: SystemTime) -> bool {
+    /// Files are stamped by a clock that lags by up to one tick of the kernel.
+    const TICK: std::time::Duration = std::time::Duration::from_millis(10);
+
+    let made = path.metadata().and_then(|found| found.created().or_else(|_| found.modified()));
+    made.is_ok_and(|made| made + TICK >= since)
+}
+
+/// What git printed, which is nothing if it failed. The worker's reaper takes its status.
+fn git(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>, input: &[u8]) -> String {
+    let mut command = Command::new("git");
+    command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
+    command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(child) = command.spawn() else { return String::new() };
+    let mut output = Vec::new();
+    if let (Some(mut stdin), Some(stdout)) = (child.stdin, child.stdout) {
+        // Each of these commands reads all its input before it prints.
+        let _ = stdin.write_all(input);
+        drop(stdin);
+        let _ = stdout.take(MOST_OUTPUT).read_to_end(&mut output);
+    }
+    String::from_utf8_lossy(&output).trim_end().to_owned()
+}

@@ -1,0 +1,138 @@
+//! Finds the secrets in a file of settings, whether that is a `.env`, a shell's start-up file, INI,
+//! TOML, YAML, JSON or XML. All of them put a name before a value, and that is all that is read.
+
+use std::ops::Range;
+
+use super::names::{holds_secret, is_common};
+use super::shapes::{self, Passwords};
+use super::{NamedSecret, PLAIN_STAND_IN, Span, mark};
+
+const QUOTES: [char; 2] = ['"', '\''];
+
+pub fn secrets_in(text: &str) -> Vec<NamedSecret> {
+    let spans = spans_in(text).into_iter();
+    spans.map(|span| NamedSecret::new(&span.name, &text[span.range])).collect()
+}
+
+/// For a file of which nothing may be shown: each line's value, or else the line.
+pub fn hidden_lines(text: &str, file_name: &str) -> Vec<NamedSecret> {
+    let mut secrets = Vec::new();
+    for line in text.lines().map(str::trim) {
+        let assigned = line.find('=').and_then(|sign| {
+            let name = name_before(line, sign).filter(|name| starts_its_line(line, name))?;
+            Some((&line[name], &line[value_after(line, sign, true)?]))
+        });
+        match assigned {
+            Some((name, value)) => secrets.push(NamedSecret::new(name, value)),
+            None if !is_common(line) => secrets.push(NamedSecret::new(file_name, line)),
+            None => {}
+        }
+    }
+    secrets
+}
+
+/// The text with its secrets taken out, or `None` if it has none. Its program can still read it.
+pub fn masked_copy(text: &str) -> Option<String> {
+    let mut spans = spans_in(text);
+    spans.sort_by_key(|span| (span.range.start, usize::MAX - span.range.end));
+    let mut copy = String::new();
+    let mut copied = 0;
+    for Span { name, range } in spans {
+        if range.start < copied {
+            continue;
+        }
+        copy += &text[copied..range.start];
+        // After a bare colon, which is in a URL or in YAML, a bracket has a meaning.
+        if copy.trim_end_matches(' ').ends_with(':') {
+            copy += PLAIN_STAND_IN;
+        } else {
+            copy += &mark(&name);
+        }
+        copied = range.end;
+    }
+    (copied > 0).then(|| copy + &text[copied..])
+}
+
+/// They may overlap.
+pub(super) fn spans_in(text: &str) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let mut offset = 0;
+    for line in text.split_inclusive(['\n', '\r']) {
+        for Span { name, range } in spans_in_line(line.trim_end()) {
+            spans.push(Span { name, range: offset + range.start..offset + range.end });
+        }
+        offset += line.len();
+    }
+    for mut shaped in shapes::find(text.as_bytes(), Passwords::All) {
+        if spans.iter().any(|span| span.range == shaped.range) {
+            continue;
+        }
+        let line_start = text[..shaped.range.start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let lead = &text[line_start..shaped.range.start];
+        if let Some(name) = lead.find('=').and_then(|sign| name_before(lead, sign)) {
+            shaped.name = lead[name].to_owned();
+        }
+        spans.push(shaped);
+    }
+    spans
+}
+
+fn spans_in_line(line: &str) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let is_spaced = ["set ", "setenv ", "machine ", "password "]
+        .iter()
+        .any(|start| line.trim_start().starts_with(start));
+    let is_sign = |c: char| "=:>".contains(c) || (is_spaced && c == ' ');
+    let mut resume = 0;
+    for (sign, _) in line.match_indices(is_sign) {
+        let Some(name) = name_before(line, sign).filter(|_| sign >= resume) else { continue };
+        let is_first = starts_its_line(line, &name);
+        let Some(range) = value_after(line, sign, is_first) else { continue };
+        let name = match &line[name.clone()] {
+            // In XML, `<add key="Password" value="…"/>` has the name in the attribute before.
+            "value" => line[..name.start].rsplit('"').nth(1).unwrap_or_default(),
+            "key" | "Key" => continue,
+            _ if line[..name.start].ends_with("</") => continue,
+            name => name,
+        };
+        if holds_secret(name, &line[range.clone()]) && !line[range.clone()].starts_with("-----") {
+            resume = range.end;
+            spans.push(Span { name: name.to_owned(), range });
+        }
+    }
+    spans
+}
+
+fn name_before(line: &str, sign: usize) -> Option<Range<usize>> {
+    let lead = line[..sign].trim_end().trim_end_matches(QUOTES);
+    let start =
+        lead.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c)).len();
+    (start < lead.len()).then_some(start..lead.len())
+}
+
+fn starts_its_line(line: &str, name: &Range<usize>) -> bool {
+    line[..name.start].trim_matches([' ', '\t', '#', '\u{feff}']).is_empty()
+}
+
+/// Unless it is quoted, a value ends with its word, or with its line if its name started that.
+fn value_after(line: &str, sign: usize, fills_line: bool) -> Option<Range<usize>> {
+    let rest = line[sign + 1..].trim_start();
+    let start = line.len() - rest.len();
+    if let Some(quote) = rest.chars().next().filter(|first| QUOTES.contains(first)) {
+        let inside = &rest[1..];
+        let mut closers = inside.match_indices(quote).map(|(at, _)| at);
+        let length = closers.find(|at| !inside[..*at].ends_with('\\')).unwrap_or(inside.len());
+        return Some(start + 1..start + 1 + length);
+    }
+    if rest.starts_with(['{', '[', '#']) {
+        return None;
+    }
+    let end = if line[sign..].starts_with('>') {
+        rest.find('<')
+    } else if fills_line {
+        rest.find(" #")
+    } else {
+        rest.find([' ', '\t', '&', ';', ',', '"'])
+    };
+    Some(start..start + rest[..end.unwrap_or(rest.len())].trim_end().len())
+}

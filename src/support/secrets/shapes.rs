@@ -1,0 +1,233 @@
+//! Finds what has the shape of a key, in text of any kind.
+//!
+//! Each shape has a fixed part that one search finds. Regular expressions would take longer to
+//! compile than all the rest of the first request takes.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use memchr::memmem;
+
+use super::Span;
+use super::names::{has_letters_and_digits, holds_secret, is_common, is_literal};
+
+pub const PEM_START: &str = "-----BEGIN ";
+pub const PEM_END: &str = "-----END ";
+
+#[derive(Clone, Copy)]
+enum Shape {
+    /// Nothing but a key of this name starts so.
+    Prefix(&'static str),
+    /// Ordinary names start so too, so the rest must look random.
+    CommonPrefix(&'static str),
+    WebToken,
+    PrivateKey,
+    UrlPassword,
+    Authorization,
+    Assignment,
+}
+
+const SHAPES: &[(&str, Shape)] = &[
+    ("ghp_", Shape::Prefix("GITHUB_TOKEN")),
+    ("gho_", Shape::Prefix("GITHUB_TOKEN")),
+    ("ghu_", Shape::Prefix("GITHUB_TOKEN")),
+    ("ghs_", Shape::Prefix("GITHUB_TOKEN")),
+    ("ghr_", Shape::Prefix("GITHUB_TOKEN")),
+    ("github_pat_", Shape::Prefix("GITHUB_TOKEN")),
+    ("glpat-", Shape::Prefix("GITLAB_TOKEN")),
+    ("xoxb-", Shape::Prefix("SLACK_TOKEN")),
+    ("xoxp-", Shape::Prefix("SLACK_TOKEN")),
+    ("xapp-", Shape::Prefix("SLACK_TOKEN")),
+    ("sk_live_", Shape::Prefix("STRIPE_KEY")),
+    ("rk_live_", Shape::Prefix("STRIPE_KEY")),
+    ("sk-ant-", Shape::Prefix("API_KEY")),
+    ("sk-proj-", Shape::Prefix("API_KEY")),
+    ("AIza", Shape::Prefix("GOOGLE_KEY")),
+    ("pypi-AgE", Shape::Prefix("PYPI_TOKEN")),
+    ("AKIA", Shape::Prefix("AWS_KEY")),
+    ("ASIA", Shape::CommonPrefix("AWS_KEY")),
+    ("sk-", Shape::CommonPrefix("API_KEY")),
+    ("gsk_", Shape::CommonPrefix("API_KEY")),
+    ("xai-", Shape::CommonPrefix("API_KEY")),
+    ("hf_", Shape::CommonPrefix("HF_TOKEN")),
+    ("npm_", Shape::CommonPrefix("NPM_TOKEN")),
+    ("eyJ", Shape::WebToken),
+    (PEM_START, Shape::PrivateKey),
+    ("://", Shape::UrlPassword),
+    ("Bearer ", Shape::Authorization),
+    ("Basic ", Shape::Authorization),
+    ("KEY=", Shape::Assignment),
+    ("TOKEN=", Shape::Assignment),
+    ("SECRET=", Shape::Assignment),
+    ("PASSWORD=", Shape::Assignment),
+    ("PASSWD=", Shape::Assignment),
+    ("PASS=", Shape::Assignment),
+    ("_PWD=", Shape::Assignment),
+];
+
+static FIXED_PARTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .build(SHAPES.iter().map(|(fixed, _)| fixed))
+        .expect("the table is small")
+});
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Passwords {
+    /// Only those that cannot be taken for an example's, as `user:password@` can.
+    #[default]
+    Uncommon,
+    All,
+}
+
+/// Every span is ASCII or whole characters, so it can be replaced in a `str`.
+pub fn find(text: &[u8], passwords: Passwords) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let mut from = 0;
+    while let Some(found) = FIXED_PARTS.find(aho_corasick::Input::new(text).range(from..)) {
+        let (_, shape) = SHAPES[found.pattern().as_usize()];
+        let before = spans.len();
+        add_spans(shape, text, found.range(), passwords, &mut spans);
+        from = spans[before..].last().map_or(found.end(), |span: &Span| span.range.end);
+    }
+    spans
+}
+
+fn add_spans(
+    shape: Shape,
+    text: &[u8],
+    fixed: Range<usize>,
+    passwords: Passwords,
+    spans: &mut Vec<Span>,
+) {
+    let mut add = |name: &str, range: Option<Range<usize>>| {
+        spans.extend(range.map(|range| Span { name: name.to_owned(), range }));
+    };
+    match shape {
+        Shape::Prefix(name) => add(name, prefixed(text, fixed, |rest| rest.len() >= 16)),
+        Shape::CommonPrefix(name) => add(name, prefixed(text, fixed, has_random_run)),
+        Shape::WebToken => add("TOKEN", web_token(text, fixed.start)),
+        Shape::UrlPassword => add("PASSWORD", url_password(text, fixed.end, passwords)),
+        Shape::Authorization => add("TOKEN", authorization(text, fixed)),
+        Shape::Assignment => spans.extend(assignment(text, fixed.end, passwords)),
+        Shape::PrivateKey => {
+            for line in private_key_lines(text, fixed.end) {
+                add("PRIVATE_KEY", Some(line));
+            }
+        }
+    }
+}
+
+/// The bytes from `start` on that all fit.
+fn run(text: &[u8], start: usize, fits: impl Fn(u8) -> bool) -> Range<usize> {
+    start..start + text[start..].iter().take_while(|byte| fits(**byte)).count()
+}
+
+fn is_key_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-".contains(&byte)
+}
+
+fn is_base64_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
+}
+
+/// In JSON a word also starts after `\n`, and in coloured output after the `m` of a code.
+fn starts_a_word(text: &[u8], at: usize) -> bool {
+    match &text[..at] {
+        [.., b'\\', b'n' | b't'] | [.., b'[' | b'0'..=b'9', b'm'] => true,
+        [.., previous] => !previous.is_ascii_alphanumeric() && !b"+_".contains(previous),
+        [] => true,
+    }
+}
+
+fn prefixed(text: &[u8], prefix: Range<usize>, fits: fn(&[u8]) -> bool) -> Option<Range<usize>> {
+    if !starts_a_word(text, prefix.start) {
+        return None;
+    }
+    let rest = run(text, prefix.end, is_key_byte);
+    fits(&text[rest.clone()]).then_some(prefix.start..rest.end)
+}
+
+fn has_random_run(rest: &[u8]) -> bool {
+    let mut runs = rest.split(|byte| !byte.is_ascii_alphanumeric());
+    runs.any(|run| run.len() >= 30 || (run.len() >= 16 && has_letters_and_digits(run)))
+}
+
+fn web_token(text: &[u8], start: usize) -> Option<Range<usize>> {
+    if !starts_a_word(text, start) {
+        return None;
+    }
+    let mut part = run(text, start, is_key_byte);
+    for _ in 0..2 {
+        if part.len() < 10 || text.get(part.end) != Some(&b'.') {
+            return None;
+        }
+        part = run(text, part.end + 1, is_key_byte);
+    }
+    (!part.is_empty()).then_some(start..part.end)
+}
+
+fn url_password(text: &[u8], start: usize, passwords: Passwords) -> Option<Range<usize>> {
+    let authority =
+        run(text, start, |byte| byte.is_ascii_graphic() && !b"/\"'\\<>`".contains(&byte));
+    let at_sign = start + text[authority].iter().rposition(|byte| *byte == b'@')?;
+    let colon = start + text[start..at_sign].iter().position(|byte| *byte == b':')?;
+    let password = str::from_utf8(&text[colon + 1..at_sign]).ok()?;
+    let is_template = password.contains(['{', '[']) || password.bytes().all(|byte| byte == b'*');
+    let counts = passwords == Passwords::All || !is_common(password);
+    (is_literal(password) && !is_template && counts).then_some(colon + 1..at_sign)
+}
+
+fn authorization(text: &[u8], scheme: Range<usize>) -> Option<Range<usize>> {
+    let lead = text[scheme.start.saturating_sub(24)..scheme.start].to_ascii_lowercase();
+    memmem::find(&lead, b"authorization")?;
+    let token = run(text, scheme.end, |byte| is_base64_byte(byte) || b"._~-".contains(&byte));
+    (token.len() >= 12 && has_letters_and_digits(&text[token.clone()])).then_some(token)
+}
+
+/// `NAME=value`, as `env` prints it. With a space in it, it is more likely to be code.
+fn assignment(text: &[u8], after_sign: usize, passwords: Passwords) -> Option<Span> {
+    let lead = &text[..after_sign - 1];
+    let is_name_byte = |byte: &&u8| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_');
+    let name = &lead[lead.len() - lead.iter().rev().take_while(is_name_byte).count()..];
+    let start = run(text, after_sign, |byte| b"\\\"'".contains(&byte)).end;
+    let range = run(text, start, |byte| byte.is_ascii_graphic() && !b"\\\"'`,;&".contains(&byte));
+    let name = str::from_utf8(name).ok()?;
+    let value = str::from_utf8(&text[range.clone()]).ok()?;
+    let is_code = value.contains(['(', ')', '[', '{', '<']) || value.contains("://");
+    let is_strong = passwords == Passwords::All || has_letters_and_digits(value.as_bytes());
+    let counts = holds_secret(name, value) && !is_common(value) && is_strong && !is_code;
+    counts.then(|| Span { name: name.to_owned(), range })
+}
+
+/// Each line is a secret by itself, so that the text keeps its lines and whatever precedes them.
+fn private_key_lines(text: &[u8], after_begin: usize) -> Vec<Range<usize>> {
+    /// This leaves room for a header, or for the file's name that `grep` puts before a line.
+    const LONGEST_GAP: usize = 160;
+
+    let label = run(text, after_begin, |byte| byte.is_ascii_uppercase() || byte == b' ');
+    let mut lines = Vec::new();
+    if memmem::find(&text[label.clone()], b"PRIVATE KEY").is_none() {
+        return lines;
+    }
+    let mut at = label.end;
+    let mut gap_start = at;
+    while at < text.len() && at - gap_start < LONGEST_GAP {
+        if text[at..].starts_with(PEM_END.as_bytes()) {
+            break;
+        }
+        if text[at] == b'\\' {
+            at += 2;
+            continue;
+        }
+        let line = run(text, at, is_base64_byte);
+        at = line.end.max(at + 1);
+        if line.len() >= 20 && has_letters_and_digits(&text[line.clone()]) {
+            gap_start = line.end;
+            lines.push(line);
+        }
+    }
+    lines
+}

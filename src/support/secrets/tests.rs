@@ -1,0 +1,179 @@
+//! What is taken for a secret, what is not, and how a mark finds its way back.
+
+use std::sync::Arc;
+
+use super::environment::Fate;
+use super::*;
+
+fn knowing(settings: &str) -> Redactor {
+    let redactor = Redactor::default();
+    redactor.learn(secrets_in(settings));
+    redactor
+}
+
+/// Without the digits of hashes, which say nothing here.
+fn masked(redactor: &Redactor, text: &str) -> String {
+    let hash = regex::Regex::new(r"_[0-9a-f]{4}\]").unwrap();
+    hash.replace_all(&redactor.mask(text), "]").into_owned()
+}
+
+#[test]
+fn a_variable_is_judged_by_whole_words_and_by_its_value() {
+    let judge = |line: &str| {
+        let (name, value) = line.split_once('=').unwrap();
+        EnvironmentRules::default().judge(name, value)
+    };
+    let harmless = "MAX_TOKENS=512 TOKENIZERS_PARALLELISM=false KEYCLOAK_URL=http://sso PWD=/a \
+        OLDPWD=/a MONKEY=bars COMPASS=north KEYMAP=us SSH_AUTH_SOCK=/s TOKEN_URL=https://a/token \
+        PASSWORD_STORE_DIR=/p GIT_CONFIG_KEY_0=a.b SSH_KEY=~/.ssh/id USE_TOKEN=true SORT_KEY=name \
+        GOOGLE_APPLICATION_CREDENTIALS=/a/b.json GIT_ASKPASS=x XAUTHORITY=/x GIT_AUTHOR_NAME=me \
+        STRIPE_PUBLIC_KEY=pk_1 https_proxy=http://me:s3cret-pw@proxy PATH=/a/key:/b \
+        DATABASE_URL=postgres://postgres:postgres@localhost/test";
+    for line in harmless.split_whitespace() {
+        assert_eq!(judge(line), Fate::Passed, "{line}");
+    }
+    let secret = "DB_PASS=x MYSQL_PWD=x PGPASSWORD=x GH_TOKEN=x api_key=x SSHPASS=x GITHUB_PAT=x \
+        npm_config__authToken=x SECRET_KEY_BASE=x CACHE_PASSWORD=x OPENAI_API_KEY_2=x \
+        ANYTHING=ghp_a1a1a1a1a1a1a1a1a1a1 CONNECTION=Server=db;Password=hunter22";
+    for line in secret.split_whitespace() {
+        assert_eq!(judge(line), Fate::Withheld, "{line}");
+    }
+    let blanked = Fate::Blanked("https://me:withheld@corp/simple".to_owned());
+    assert_eq!(judge("PIP_INDEX_URL=https://me:pw@corp/simple"), blanked);
+}
+
+#[test]
+fn a_secret_is_found_however_its_file_spells_it() {
+    for text in [
+        "\u{feff}A_KEY=the-value\r\n",
+        "export A_KEY='the-value' # mine",
+        "export A_KEY=the-value B=other",
+        "A_KEY = the-value # mine",
+        "# A_KEY=\"the-value\"",
+        "set -gx A_KEY the-value",
+        "//registry:4873/:_authToken=the-value",
+        "npmAuthToken: the-value",
+        r#"{"user": "me", "apiKey": "the-value", "keyFile": "x"}"#,
+        "<server><id>a</id><password>the-value</password></server>",
+        r#"<add key="ClearTextPassword" value="the-value" />"#,
+        "machine a.test login me password the-value",
+        "index-url = https://me:the-value@a.test/simple",
+    ] {
+        let values: Vec<_> = secrets_in(text).into_iter().map(|secret| secret.value).collect();
+        assert_eq!(values, ["the-value"], "{text}");
+    }
+    for text in ["A_KEY=$OTHER", "A_KEY=$(pass show a)", "A_KEY=", "token: ${TOKEN}", "PORT=80"] {
+        assert!(secrets_in(text).is_empty(), "{text}");
+    }
+}
+
+#[test]
+fn a_copy_keeps_the_settings_and_their_syntax() {
+    let npm = "@corp:registry=http://a/\r\n//a/:_authToken=abc\r\n";
+    assert_eq!(masked_copy(npm).unwrap(), npm.replace("abc", "[secret:authToken]"));
+    assert_eq!(masked_copy("npmAuthToken: abc\n").unwrap(), "npmAuthToken: withheld\n");
+    assert_eq!(masked_copy("url = http://me:abc@a/").unwrap(), "url = http://me:withheld@a/");
+    assert_eq!(masked_copy("registry=http://a/\n"), None);
+}
+
+#[test]
+fn a_common_value_is_masked_only_beside_its_name() {
+    let redactor = knowing("DB_PASS=postgres\nDB_URL=postgres://app:postgres@db\nA_KEY=s3cr3t-one");
+    for (text, expected) in [
+        ("DB_PASS=postgres", "DB_PASS=[secret:DB_PASS]"),
+        ("{'DB_PASS': 'postgres'}", "{'DB_PASS': '[secret:DB_PASS]'}"),
+        ("DB_URL=postgres://app:postgres@db", "DB_URL=postgres://app:[secret:DB_PASS]@db"),
+        ("login -ps3cr3t-one", "login -p[secret:A_KEY]"),
+    ] {
+        assert_eq!(masked(&redactor, text), expected);
+    }
+    for text in ["import postgres", "MY_DB_PASS=postgres", "DB_PASS = postgres.password"] {
+        assert_eq!(masked(&redactor, text), text);
+    }
+}
+
+#[test]
+fn keys_are_known_by_their_shape_and_ordinary_text_is_left_alone() {
+    let filler = "a1".repeat(10);
+    let edge = |word: &str| format!("-----{word} RSA PRIVATE KEY-----");
+    let pem = |body: &str| format!("{}\n2: {body}\n{}", edge("BEGIN"), edge("END"));
+    for (text, expected) in [
+        (format!("密钥sk-{filler}。"), "密钥[secret:API_KEY]。".to_owned()),
+        (format!(r#""a\nghp_{filler}""#), r#""a\n[secret:GITHUB_TOKEN]""#.to_owned()),
+        (
+            format!("Authorization: Bearer {filler}'"),
+            "Authorization: Bearer [secret:TOKEN]'".into(),
+        ),
+        (format!("DB_PASSWORD=\"{filler}\""), "DB_PASSWORD=\"[secret:DB_PASSWORD]\"".to_owned()),
+        (format!("db://me:{filler}@host/x"), "db://me:[secret:PASSWORD]@host/x".to_owned()),
+        (format!("eyJ{filler}.{filler}.{filler}."), "[secret:TOKEN].".to_owned()),
+        (pem(&filler), pem("[secret:PRIVATE_KEY]")),
+    ] {
+        assert_eq!(masked(&Redactor::default(), &text), expected);
+    }
+    let plain = "task-with-a-very-long-name-2 sk-learn-compatible-estimators hf_hub_download_v2 \
+        API_KEY=$API_KEY_2 http://a:80/b@c db://user:password@host API_KEY=os.environ['K1234567'] \
+        npm_package_devDependencies_base64 Bearer tokens1234567 [secret:NAME]";
+    assert_eq!(Redactor::default().mask(plain), plain);
+    assert_eq!(masked(&Redactor::strict(), "db://me:pw@host"), "db://me:[secret:PASSWORD]@host");
+}
+
+#[test]
+fn what_the_repository_tracks_or_the_model_wrote_is_no_secret() {
+    let [tracked, written, other] = ["a1", "b2", "c3"].map(|it| format!("sk-{}", it.repeat(10)));
+    let redactor = Redactor::default();
+    redactor.note_written_by_model(&written);
+    let mut text = redactor.mask(&format!("{tracked} {written} {other}")).into_owned();
+    assert_eq!(redactor.doubts(), [tracked.clone(), other.clone()]);
+    redactor.settle(&redactor.doubts(), std::slice::from_ref(&tracked));
+    redactor.unmask_public(&mut text);
+    assert!(text.starts_with(&format!("{tracked} {written} [secret:API_KEY_")), "{text}");
+    assert!(redactor.doubts().is_empty());
+}
+
+#[test]
+fn a_mark_gets_its_value_back_only_in_the_file_that_had_it() {
+    let file = "A_KEY=first-value\n#A_KEY=second-value\n";
+    let redactor = knowing(file);
+    let seen = redactor.mask(file).into_owned();
+    assert!(!seen.contains("-value"), "{seen}");
+    let restore = |text: &str, file: &str| {
+        let mut text = text.to_owned();
+        redactor.restore(&mut text, file.as_bytes()).map(|()| text)
+    };
+    assert_eq!(restore(&seen, file).unwrap(), file);
+    for mark in ["[secret:A_KEY]", "[secret:UNKNOWN_TOKEN]"] {
+        assert_eq!(restore(mark, "other"), Err(StrayMark(mark.to_owned())));
+        assert_eq!(restore(mark, mark).unwrap(), mark);
+    }
+    assert_eq!(restore("[secret:NAME]", "").unwrap(), "[secret:NAME]");
+}
+
+#[test]
+fn a_stream_is_masked_wherever_reads_split_it() {
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{0}\n{0}b\n-----END", "a1".repeat(32));
+    let text = format!("one s3cr3t-one\nDB_PASS=abc\n{key} PRIVATE KEY-----\nlast s3cr3t-one");
+    for size in 1..text.len() {
+        let redactor = Arc::new(knowing("A_KEY=s3cr3t-one\nDB_PASS=abc"));
+        let mut stream = MaskedStream::new(Some(redactor.clone()));
+        let mut output: Vec<u8> =
+            text.as_bytes().chunks(size).flat_map(|it| stream.push(it)).collect();
+        output.extend(stream.flush());
+        assert_eq!(String::from_utf8(output).unwrap(), redactor.mask(&text), "reads of {size}");
+    }
+}
+
+#[test]
+fn fuzz_no_text_panics_the_finders() {
+    let good = "A_KEY='é1' <password>x</password> \"token\": \"y\\\"\" a://u:p@h eyJa.b.c \
+        -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥";
+    crate::support::fuzz::each_seed(500, |rng| {
+        let bytes = crate::support::fuzz::spoil_bytes(rng, good.as_bytes());
+        let text = String::from_utf8_lossy(&bytes);
+        let redactor = knowing(&text);
+        redactor.learn(hidden_lines(&text, "file"));
+        redactor.mask_bytes(&bytes);
+        masked_copy(&text);
+        assert!(!redactor.mask(&text).contains("a1a1a1a1a1a1a1a1a1") || !text.contains(" sk-a1a1"));
+    });
+}
