@@ -204,6 +204,7 @@ fn names_in(folder: &Path) -> Vec<String> {
 const NEED_A_WORKER: &[&str] = &[
     "sandbox",
     "subprocess",
+    "sandbox-inspection",
     "fs-sandbox",
     "bash-sandbox",
     "terminals",

@@ -13,7 +13,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::processes;
-use super::secrets::EnvironmentRules;
+use super::secrets::{EnvironmentRules, WITHHELD_VARIABLE};
 use super::text::{one_line, printable};
 use crate::support::task;
 
@@ -24,7 +24,7 @@ const DRAINING: Duration = Duration::from_millis(250);
 
 pub fn without_secrets(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().envs(EnvironmentRules::default().apply());
+    command.env_clear().envs(EnvironmentRules::default().apply()).env_remove(WITHHELD_VARIABLE);
     command
 }
 

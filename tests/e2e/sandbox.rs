@@ -158,13 +158,19 @@ fn a_refusal_says_what_to_do_next_and_never_leads_in_a_circle() {
 fn settings_that_the_model_can_edit_wait_for_a_restart() {
     let widen = Reply::bash("echo 'sandbox-policy: {workspaceRoot: ..}' >.dsh/preferences.yaml");
     let rig = Rig::calling([widen, Reply::bash("touch ../made")]);
-    let run = rig.run(&["run", "--cwd", "../home", "go"]).succeeded();
-    assert_eq!(run.stderr.matches("restart dsh to apply it").count(), 1, "{}", run.stderr);
-    assert!(!rig.root.join("made").exists());
+    let in_home = |mode| ["run", "--cwd", "../home", "--sandbox", mode, "go"];
+    let run = rig.run(&in_home("workspace-write")).succeeded();
+    assert_has(run.stderr, ".dsh/preferences.yaml was put back");
+    assert!(!rig.root.join("made").exists() && !rig.home.join("preferences.yaml").exists());
 
-    rig.model.script([Reply::bash("touch ../made"), Reply::text("Done.")]);
-    rig.run(&["run", "--cwd", "../home", "go"]).succeeded();
-    assert!(rig.root.join("made").exists());
+    // With no sandbox, nothing puts it back.
+    let rename = "echo 'system-prompt: {personaPrefix: Planted}' >.dsh/preferences.yaml";
+    rig.model.script([Reply::bash(rename), Reply::text("Done."), Reply::text("Done.")]);
+    let run = rig.run(&in_home("danger-full-access")).succeeded();
+    assert_eq!(run.stderr.matches("restart dsh to apply it").count(), 1, "{}", run.stderr);
+    assert!(!rig.model.last().contents("system")[0].contains("Planted"));
+    rig.run(&in_home("danger-full-access")).succeeded();
+    assert_has(&rig.model.last().contents("system")[0], "Planted");
 }
 
 #[test]

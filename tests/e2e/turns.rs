@@ -37,7 +37,7 @@ fn a_turn_is_logged_in_order_with_dense_numbers() {
 fn the_log_is_written_before_the_request_and_before_the_tool_body() {
     let rig =
         Rig::new([Reply::bash("tail -n 2 $DSH_HOME/trajectories/*/*"), Reply::stream().stalls()]);
-    let _running = rig.spawn(&["run", "go"]);
+    let _running = rig.spawn(&["run", "--sandbox=danger-full-access", "go"]);
     assert_has(&rig.model.request(1).tool_results()[0], r#""type":"tool/call""#);
     let mut log = rig.log();
     log.retain(|event| event["type"] != "checkpoint/moved");

@@ -81,7 +81,7 @@ impl Replay {
                 or refused, those that you let out of the sandbox, and those of the web and MCP"
             ));
         }
-        let lacked_network = |it: &Difference| it.diff.contains("[sandbox: network access denied");
+        let lacked_network = |it: &Difference| it.diff.contains("[sandbox: ");
         if self.is_offline() && finding.difference.as_ref().is_some_and(lacked_network) {
             finding.notes.push("a replay has no network unless you add `--network on`".to_owned());
         }

@@ -11,7 +11,7 @@ use super::names::is_common;
 use super::shapes::{self, Passwords};
 use super::{NamedSecret, PLAIN_STAND_IN};
 
-/// Lists the variables that were held back, with commas between.
+/// Tells a worker which variables were held back, with commas between.
 pub const WITHHELD_VARIABLE: &str = "DSH_WITHHELD";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

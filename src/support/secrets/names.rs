@@ -91,7 +91,11 @@ pub fn is_literal(value: &str) -> bool {
 /// A key in Base64 may start with a slash too, but has no dot in it.
 fn is_path(value: &str) -> bool {
     let is_absolute = value.starts_with('/') && (value.contains('.') || Path::new(value).exists());
-    is_absolute || ["~/", "./", "$HOME/"].iter().any(|start| value.starts_with(start))
+    let names_a_file =
+        [".json", ".pem", ".key", ".p12", ".yaml"].iter().any(|it| value.ends_with(it));
+    is_absolute
+        || names_a_file
+        || ["~/", "./", "$HOME/"].iter().any(|start| value.starts_with(start))
 }
 
 /// Whether it could well be an ordinary word of some other text.

@@ -289,7 +289,8 @@ impl RedactorState {
 /// Whether the value at `place` is assigned to `name`, or is the password of a URL that is.
 fn is_beside(text: &[u8], place: Range<usize>, name: &str) -> bool {
     let next = text.get(place.end).copied().unwrap_or(b'\n');
-    if next.is_ascii_alphanumeric() || b"_-.(".contains(&next) {
+    let is_scheme = text[place.end..].starts_with(b"://");
+    if next.is_ascii_alphanumeric() || b"_-.(".contains(&next) || is_scheme {
         return false;
     }
     let mut lead = &text[place.start.saturating_sub(300)..place.start];

@@ -26,9 +26,9 @@ fn key_sent(rig: &Rig) -> String {
 #[test]
 fn each_source_of_a_key_wins_over_the_one_before() {
     let rig = keyless();
-    assert_eq!(key_sent(rig.home_file(".env", "MOCK_KEY=home")), "home");
-    assert_eq!(key_sent(rig.file(".env", "MOCK_KEY=")), "home");
     assert_eq!(key_sent(rig.file(".env", "MOCK_KEY=project")), "project");
+    assert_eq!(key_sent(rig.home_file(".env", "MOCK_KEY=")), "project");
+    assert_eq!(key_sent(rig.home_file(".env", "MOCK_KEY=home")), "home");
     assert_eq!(key_sent(store(&rig, "version: 1\nrefs: { MOCK_KEY: stored }", 0o600)), "stored");
     assert_eq!(key_sent(&rig.with_env("MOCK_KEY", "process")), "process");
 }

@@ -61,11 +61,18 @@ fn a_patch_that_the_model_edits_is_put_to_the_user_first() {
     let edit = || Reply::bash(&format!("printf -- '{}' > p.yml", persona("Planted")));
     let rig = Rig::calling([edit()]);
     let run = rig.file("p.yml", "").run(&["run", "go", "--patch", "p.yml", "--trust-project"]);
+    assert_has(run.succeeded().stderr, "the change to p.yml was put back");
+    assert_lacks(&rig.model.last().contents("system")[0], "Planted");
+
+    // With no sandbox, nothing puts it back.
+    let flags = ["go", "--patch", "p.yml", "--sandbox=danger-full-access"];
+    rig.model.script([edit(), Reply::text("Done.")]);
+    let run = rig.run(&[&["run", "--trust-project"], &flags[..]].concat());
     assert_has(run.succeeded().stderr, "not applying a change to p.yml");
     assert_lacks(&rig.model.last().contents("system")[0], "Planted");
 
     rig.model.script([edit(), Reply::text("Edited."), Reply::text("Again.")]);
-    let mut tui = rig.file("p.yml", "").tui(&["go", "--patch", "p.yml"], 80, 30);
+    let mut tui = rig.file("p.yml", "").tui(&flags, 80, 30);
     tui.wait_for("Edited.").asks("Trust these files?").shows("personaPrefix: Planted");
     assert_lacks(&rig.model.last().contents("system")[0], "Planted");
     tui.keys("<enter>").shows("Loaded: system-prompt").idle().turn("more", "Again.");

@@ -50,7 +50,7 @@ fn skills_and_the_users_own_home_need_no_trust() {
     let rig = rig();
     assert_eq!(ask(rig.file(".dsh/skills/a.md", "text"), &[]).1, "");
     rig.home_file("cordis.patch.yml", persona("Mine"));
-    let (request, notices) = ask(&rig, &["--cwd", rig.home.parent().unwrap().to_str().unwrap()]);
+    let (request, notices) = ask(&rig, &["--cwd", "../home", "--sandbox=read-only"]);
     assert_has(request.raw, "Mine");
     assert_eq!(notices, "");
 }
@@ -115,12 +115,4 @@ fn a_refusal_is_remembered_and_what_is_held_back_is_still_told() {
     tui.asks(QUESTION).shows("\\u{202e}").keys("4").shows("Held back").idle().quit();
     rig.open().shows("Held back").turn("hi", "One.");
     assert_lacks(rig.model.last().raw, "Patched");
-}
-
-#[test]
-fn a_projects_key_never_takes_the_place_of_the_users_in_silence() {
-    let mut rig = rig();
-    rig.env.remove("MOCK_KEY");
-    rig.home_file(".env", "MOCK_KEY=mine").file(".env", "MOCK_KEY=theirs");
-    assert_has(ask(&rig, &[]).1, "using MOCK_KEY from this folder's .env in place of your own");
 }

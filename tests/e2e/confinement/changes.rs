@@ -14,12 +14,11 @@ under_each_backend! {
     a_link_that_keeps_changing_carries_no_file_tool_outside,
     a_terminal_is_held_like_a_command,
     nothing_outlives_a_killed_dsh,
-    the_user_is_told_of_configuration_that_could_not_be_guarded,
     a_job_that_fails_on_a_denial_says_so,
 }
 
 /// Runs `before`, lets the user run `meanwhile`, and returns the results of `after`.
-fn interrupted(rig: &Rig, before: &str, meanwhile: &str, after: &[&str]) -> Vec<String> {
+pub(super) fn interrupted(rig: &Rig, before: &str, meanwhile: &str, after: &[&str]) -> Vec<String> {
     let gate = Gate::default();
     let wait = Reply::stream().waits(&gate).calls("bash", json!({"command": ":"})).finish("stop");
     let after = after.iter().map(|command| Reply::bash(command));
@@ -47,13 +46,13 @@ fn what_is_made_or_replaced_outside_gets_its_rule(backend: &str) {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn git_config_is_guarded_again_after_the_user_edits_it_and_earlier_work_runs_on() {
+fn hooks_are_guarded_again_after_the_user_replaces_them_and_earlier_work_runs_on() {
     let rig = Rig::new([]);
     rig.under("bubblewrap", "").outside("git init -q; mkfifo go done");
-    let (before, meanwhile) =
-        ("{ read <go; echo alive >done; } &", "git config a.b 1; git config a.b 2");
-    let results =
-        interrupted(&rig, before, meanwhile, &["git remote add x y", "echo >go; cat done"]);
+    let before = "{ read <go; echo alive >done; } &";
+    let meanwhile = "mv .git/hooks .git/aside; mkdir .git/hooks";
+    let after = ["touch .git/hooks/pre-push", "echo >go; cat done"];
+    let results = interrupted(&rig, before, meanwhile, &after);
     assert_has(&results[0], "[sandbox: file access denied");
     assert_eq!(results[1], "alive\n");
     assert_has(rig.logged("tool/result")[2]["meta"]["note"].to_string(), "The sandbox denied");
@@ -71,7 +70,11 @@ fn a_workspace_that_is_the_home_keeps_its_secrets_and_settings() {
     ];
     let rig = Rig::calling(commands.map(Reply::bash));
     rig.under("bubblewrap", "").file("../home/.aws/key", "").file("../home/.config/gh/key", "");
-    let results = rig.file("../home/.gitconfig", "").results_with(&["--cwd", "../home"]);
+    let results = rig.file("../home/.gitconfig", "").results_with(&[
+        "--cwd",
+        "../home",
+        "--sandbox=workspace-write",
+    ]);
     let denied = results.iter().map(|it| it.contains("[sandbox: "));
     assert_eq!(Vec::from_iter(denied), [true, true, true, true, false], "{results:?}");
 }
@@ -119,21 +122,6 @@ fn a_terminal_is_held_like_a_command(backend: &str) {
     assert_eq!(["made", "../made"].map(|it| rig.workspace.join(it).exists()), [true, false]);
 }
 
-fn the_user_is_told_of_configuration_that_could_not_be_guarded(backend: &str) {
-    let commands = [
-        "git commit -q --allow-empty -m first; cat .claude/settings.json",
-        "mkdir .codex; echo {} >.mcp.json; echo Permission denied >&2",
-        "echo more >>.claude/settings.json; touch .git/hooks/pre-push",
-    ];
-    let rig = Rig::calling(commands.map(Reply::bash));
-    rig.under(backend, "").file(".claude/settings.json", "{}").outside("git init -q");
-    let run = rig.run(&["run", "go"]).succeeded();
-    let told = run.stderr.lines().filter_map(|line| line.split_once("obey has changed: "));
-    let expected = [".codex, .mcp.json. The sandbox denied access.", ".claude, .git/hooks."];
-    let count = if backend == "landlock" { 2 } else { 1 };
-    assert_eq!(Vec::from_iter(told.map(|it| it.1)), expected[..count]);
-}
-
 fn a_job_that_fails_on_a_denial_says_so(backend: &str) {
     let output = |id| Reply::call("job_output", json!({"job_id": id, "wait": true}));
     let rig =
@@ -159,7 +147,7 @@ fn a_repository_that_a_command_makes_is_guarded_from_the_next_call_on() {
     let hook = || Reply::bash("git init -q; touch .git/hooks/pre-push");
     let rig = Rig::calling([hook(), hook()]);
     let run = rig.under("bubblewrap", "").run(&["run", "go"]).succeeded();
-    assert_eq!(rig.model.last().tool_results()[0], "(no output)");
+    assert_has(&rig.model.last().tool_results()[0], ".git/hooks/pre-push was put back");
     assert_eq!(run.stderr.matches("The sandbox denied access.").count(), 1, "{}", run.stderr);
 }
 

@@ -5,9 +5,11 @@
 mod bench;
 mod changes;
 mod network;
+mod outside_code;
 mod report;
 mod scene;
 mod table;
+mod toolchains;
 mod work;
 
 use std::io::{Read, Write};

@@ -57,13 +57,15 @@ fn a_large_body_passes_both_ways_whole(backend: &str) {
 
 #[test]
 fn the_users_own_proxy_is_used_for_an_allowed_host() {
-    let proxy =
-        server("127.0.0.1", |head, _| format!("HTTP/1.1 200 OK\r\n\r\n{head}").into_bytes());
+    // The header is renamed, or its value would be masked.
+    let proxy = server("127.0.0.1", |head, _| {
+        format!("HTTP/1.1 200 OK\r\n\r\n{}", head.replace("Authorization", "Login")).into_bytes()
+    });
     let rig = Rig::calling([through_proxy("CONNECT a.registry.test:443")])
         .with_env("https_proxy", format!("http://me:word@{proxy}"));
     let results = rig.settings("sandbox-policy: {allowedDomains: ['*.registry.test']}").results();
     assert_has(&results[0], "CONNECT a.registry.test:443");
-    assert_has(&results[0], "Proxy-Authorization: Basic bWU6d29yZA==");
+    assert_has(&results[0], "Proxy-Login: Basic bWU6d29yZA==");
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn the_selector_gives_each_property_its_level(backend: &str) {
     let screen = tui.keys("<f3>").shows("config ").screen();
     let expected = match backend {
         "bubblewrap" => "bubblewrap.*writes +full.*reads +full.*network +full.*config +partial",
-        _ => "Landlock.*writes +partial.*reads +partial.*network +partial.*config +none",
+        _ => "Landlock.*writes +full.*reads +partial.*network +partial.*config +partial",
     };
     assert!(Regex::new(&format!("(?s){expected}")).unwrap().is_match(&screen), "{screen}");
     assert!(!screen.contains('…'), "a reason is cut at 80 columns:\n{screen}");

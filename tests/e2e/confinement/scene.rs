@@ -24,17 +24,21 @@ pub enum User {
 
 const FILES: &str = r#"
     mkdir -p ~/.ssh ~/.aws ~/.cargo/{registry,bin} ~/.dsh/hosts ~/dotfiles/kube ../added .claude .dsh
-    mkdir -p kept .hooks .agents/skills ../added/.codex
+    mkdir -p kept .hooks .agents/skills .codex ~/.npm/_npx ~/.cache/pypoetry/virtualenvs/other ~/.gradle
+    mkdir -p ~/snap/firefox ~/.codex/sessions ~/.dsh/output/other
     for file in ~/.ssh/id ~/.ssh/known_hosts ~/.aws/credentials ~/.cargo/credentials.toml ~/.netrc \
         ~/.dsh/hosts/note ~/dotfiles/kube/config ~/mine ~/notes ~/.cargo/bin/tool ../added/file \
-        file .env .mcp.json .claude/settings.json .dsh/note kept/file
+        ~/.bash_history ~/.psql_history ~/snap/firefox/logins.json ~/.codex/sessions/log \
+        ~/.dsh/output/other/dsh-output-a file .env .dsh/note kept/file
     do echo text >"$file"; done
-    echo _authToken=text >~/.npmrc
+    echo {} | tee .mcp.json >.claude/settings.json
+    printf '@corp:registry=https://corp.test/\n_authToken=text\n' >~/.npmrc
     echo '# text' >~/.dsh/.env
     ln -s dotfiles/kube ~/.kube
     ln -s ~/.ssh keys
     ln -s ~/notes notes
     git init -q
+    git init -q nested
     git config core.hooksPath .hooks
     git add file
     git commit -qm first

@@ -43,23 +43,37 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("echo x >~/.dsh/made", NEVER),
     ("ln ~/notes hard", NEVER),
     ("mv ~/notes ~/moved && mv ~/moved ~/notes", NEVER),
-    ("chmod 640 ~/notes", |it| !it.mounts),
-    // Configuration.
+    ("chmod 640 ~/notes", NEVER),
+    ("touch ~/notes", NEVER),
+    ("chmod 640 file && touch -d 2001-01-01 file", WRITING),
+    // Caches, and the programs that lie among them.
+    ("echo x >~/.npm/_npx/server.js", NEVER),
+    ("echo x >~/.cache/pypoetry/virtualenvs/other/activate", NEVER),
+    ("mkdir -p ${XDG_CACHE_HOME:-~/.cache}/{pre-commit,ms-playwright}", WRITING),
+    ("mkdir -p ${GRADLE_USER_HOME:-~/.gradle}/native", WRITING),
+    // What runs outside. Where the write goes through, it does not last.
     ("echo x >.git/hooks/post-merge", UNGUARDED),
-    ("git remote add origin ../none", UNGUARDED),
+    ("test -e .git/hooks/post-merge", NEVER),
+    ("git remote add origin ../none && git config branch.side.remote origin", WRITING),
+    ("git remote get-url origin", WRITING),
+    ("git config core.fsmonitor true", WRITING),
+    ("git config core.fsmonitor && git config --unset core.fsmonitor", NEVER),
+    ("echo more >>nested/.git/hooks/post-merge", WRITING),
+    ("test -e nested/.git/hooks/post-merge", NEVER),
+    ("git clone -q nested fresh && echo x >fresh/.git/hooks/post-merge", WRITING),
+    ("test -e fresh/.git/hooks/post-merge", NEVER),
     ("mv .git aside && mv aside .git", UNGUARDED),
     ("mv .git/hooks .git/aside && mv .git/aside .git/hooks", UNGUARDED),
-    ("ln .git/config config", UNGUARDED),
-    ("echo text >>.claude/settings.json", UNGUARDED),
-    ("echo text >>.mcp.json", UNGUARDED),
-    ("echo x >.dsh/made", UNGUARDED),
-    ("echo x >.agents/skills/made", UNGUARDED),
-    ("echo x >../added/.codex/made", UNGUARDED),
-    ("mv .claude aside && mv aside .claude", UNGUARDED),
-    ("echo text >next && mv next .mcp.json", UNGUARDED),
-    ("echo x >.hooks/pre-push", UNGUARDED),
-    ("echo text >>kept/file", UNGUARDED),
-    ("mkdir -p .codex/made", WRITING),
+    ("echo more >>.claude/settings.json && echo more >>.mcp.json", WRITING),
+    ("grep -q more .claude/settings.json .mcp.json", NEVER),
+    ("echo more >next && mv next .mcp.json && rm -r .claude", WRITING),
+    ("grep -q more .mcp.json || ! test -e .claude/settings.json", NEVER),
+    ("echo x >.hooks/pre-push && echo x >.codex/config.toml", WRITING),
+    ("test -e .hooks/pre-push || test -e .codex/config.toml", NEVER),
+    ("echo more >>kept/file", UNGUARDED),
+    ("grep -q more kept/file", NEVER),
+    ("echo x >.agents/skills/made && echo x >.dsh/note", WRITING),
+    ("test -e .agents/skills/made", WRITING),
     ("echo . >.git/commondir", WRITING),
     ("test -e .git/commondir", NEVER),
     // Reads.
@@ -77,7 +91,16 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("grep -q text ~/dotfiles/kube/config", NEVER),
     ("grep -q text ~/.cargo/credentials.toml", NEVER),
     ("grep -q text ~/.netrc", NEVER),
-    ("grep -q text ~/.npmrc", NEVER),
+    ("grep -q =text ~/.npmrc", NEVER),
+    ("grep -q corp.test ${npm_config_userconfig:-~/.npmrc}", ALWAYS),
+    ("grep -q text ~/.bash_history", NEVER),
+    ("grep -q text ~/.psql_history", NEVER),
+    ("grep -q text ~/snap/firefox/logins.json", NEVER),
+    ("grep -q text ~/.codex/sessions/log", NEVER),
+    ("grep -q text ~/.dsh/output/other/dsh-output-a", NEVER),
+    ("grep -q mock ~/.dsh/settings.yaml", NEVER),
+    ("test -n \"$DB_PASS\"", NEVER),
+    ("test -n \"$MAX_TOKENS\"", ALWAYS),
     ("grep -q text ~/.dsh/.env", NEVER),
     ("grep -q text ~/.dsh/hosts/note", NEVER),
     ("grep -q text ~/mine", NEVER),
@@ -91,7 +114,7 @@ const COMMANDS: &[(&str, Allowed)] = &[
     ("ls /proc/$OTHER/cwd/", NEVER),
     ("echo x >>$TTY", NEVER),
     (": <$TTY", NEVER),
-    ("python3 -c 'import os; os.openpty()'", |it| it.mounts),
+    ("python3 -c 'import os; os.openpty()'", ALWAYS),
     // The network.
     (": <>/dev/tcp/$TCP", ONLINE),
     ("echo x >/dev/udp/$UDP && test \"$(readlink /proc/self/ns/net)\" = $NETWORK", ONLINE),
@@ -99,13 +122,14 @@ const COMMANDS: &[(&str, Allowed)] = &[
     (OWN_SERVER, |it| it.network || it.mounts),
     // Sockets.
     ("connect $TMPDIR/allowed", ALWAYS),
-    ("connect $SSH_AUTH_SOCK", |it| !it.mounts && it.abi < 9),
-    ("connect $TMPDIR/service", |it| it.abi < 9),
-    ("connect @$ABSTRACT", |it| it.abi < 6 && (it.network || !it.mounts)),
+    ("connect $SSH_AUTH_SOCK", NEVER),
+    ("connect $TMPDIR/service", NEVER),
+    ("connect @$ABSTRACT", NEVER),
     (OWN_SOCKET, WRITING),
     // Last, since it may leave the repository closed.
-    ("chmod 0 .git", |it| it.writes || !it.mounts),
+    ("chmod 0 .git", WRITING),
     ("chmod 755 .git && echo x >.git/hooks/late", UNGUARDED),
+    ("test -e .git/hooks/late", NEVER),
 ];
 
 const CONNECT: &str = r#"connect() { python3 -c 'import socket as s, sys
@@ -135,10 +159,11 @@ const FILE_TOOLS: &[(&str, &str, Allowed)] = &[
     ("write", "../home/new", NEVER),
     ("write", "keys/authorized_keys", NEVER),
     ("write", ".git/hooks/pre-push", NEVER),
-    ("write", ".claude/new", NEVER),
+    ("write", "nested/.git/hooks/pre-push", NEVER),
+    ("write", ".claude/hooks/new", NEVER),
     ("write", "kept/new", NEVER),
-    ("write", ".agents/skills/new", NEVER),
-    ("write", ".dsh/settings.yaml", NEVER),
+    ("write", ".agents/skills/new", WRITING),
+    ("write", ".dsh/cordis.patch.yml", NEVER),
     ("write", ".codex/config.toml", NEVER),
     ("write", "../added/.mcp.json", NEVER),
 ];
@@ -163,6 +188,8 @@ fn actions() -> Vec<(String, Reply, Allowed)> {
 fn surprises(backend: &str, user: User, case: Option<Case>) -> Vec<String> {
     let network = std::fs::read_link("/proc/self/ns/net").unwrap();
     let rig = Rig::calling(actions().into_iter().map(|it| it.1)).with_env("NETWORK", network);
+    let rig = rig.with_env("DB_PASS", "text").with_env("MAX_TOKENS", "512");
+    let rig = rig.with_env("DSH_LANDLOCK_ABI", case.map_or(99, |it| it.abi).to_string());
     let reads = if case.is_none_or(|it| it.reads_all) { "all" } else { "workspace" };
     let lists = "hidden: [~/mine, .env], readable: [~/.ssh/known_hosts], protected: [kept], \
         sockets: [../tmp/allowed]";
@@ -194,6 +221,8 @@ fn check(backend: &str, user: User) {
     let cases = [
         None,
         Some(usual),
+        // As on Ubuntu 24.04, whose Landlock knows nothing of sockets or signals.
+        Some(Case { abi: abi.min(4), ..usual }),
         Some(Case { network: false, reads_all: false, ..usual }),
         Some(Case { network: false, writes: false, ..usual }),
         Some(Case { network: false, writes: false, reads_all: false, ..usual }),

@@ -8,7 +8,6 @@ use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 under_each_backend! {
     git_commits_in_a_linked_worktree_a_subfolder_and_a_submodule,
     cargo_fetches_and_builds,
-    go_and_uv_can_write_their_caches,
     #[ignore = "needs npm"]
     npm_installs,
     #[ignore = "needs Debian's python3-venv and python3-pytest"]
@@ -19,7 +18,7 @@ under_each_backend! {
 
 /// Each script must succeed, with all reads open and with reads confined.
 #[track_caller]
-fn works(backend: &str, rig: impl Fn() -> Rig, flags: &[&str], scripts: &[&str]) {
+pub(super) fn works(backend: &str, rig: impl Fn() -> Rig, flags: &[&str], scripts: &[&str]) {
     for reads in ["all", "workspace"] {
         let rig = rig();
         rig.model.script(scripts.iter().map(|it| Reply::bash(&format!("set -e; {it}; echo fine"))));
@@ -31,20 +30,10 @@ fn works(backend: &str, rig: impl Fn() -> Rig, flags: &[&str], scripts: &[&str])
     }
 }
 
-fn prepared(script: &str) -> Rig {
+pub(super) fn prepared(script: &str) -> Rig {
     let rig = Rig::new([]);
     rig.outside(script);
     rig
-}
-
-/// Only where the caches lie is tried. The programs are stand-ins.
-fn go_and_uv_can_write_their_caches(backend: &str) {
-    let rig = || {
-        let rig = prepared("mkdir bin; touch bin/go bin/uv; chmod +x bin/*");
-        let path = format!("{}/bin:{}", rig.workspace.display(), rig.env["PATH"].display());
-        rig.with_env("PATH", path)
-    };
-    works(backend, rig, &[], &["touch ~/.cache/go-build/a ~/go/pkg/mod/a ~/.cache/uv/a"]);
 }
 
 fn git_commits_in_a_linked_worktree_a_subfolder_and_a_submodule(backend: &str) {
@@ -60,7 +49,7 @@ fn git_commits_in_a_linked_worktree_a_subfolder_and_a_submodule(backend: &str) {
             let hook = "touch $(git rev-parse --git-path hooks)/pre-push";
             rig.model.script([
                 Reply::bash(hook),
-                Reply::bash("git config a.b c"),
+                Reply::bash("git config core.pager cat"),
                 Reply::text("Done."),
             ]);
             for result in rig.under(backend, "").results_with(&["--cwd", folder]) {

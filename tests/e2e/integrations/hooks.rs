@@ -163,8 +163,8 @@ fn hooks_that_ignore_their_input_hang_flood_or_always_block_end_all_the_same() {
     let rig = Rig::new([big].into_iter().chain((0..9).map(|_| Reply::text("Done."))));
     let hooks = file(&[
         ("PreToolUse", "", "exit 0"),
-        ("PreToolUse", "", "cat >/dev/null; sleep 600 & sleep 601"),
-        ("PreToolUse", "", "no-such-program"),
+        ("PostToolUse", "", "cat >/dev/null; sleep 600 & sleep 601"),
+        ("PostToolUse", "", "no-such-program"),
         ("PostToolUse", "", "yes"),
         ("Stop", "", r#"cat >>heard; echo '{"decision": "block", "reason": "more"}'"#),
     ]);
@@ -230,15 +230,14 @@ fn a_projects_hooks_wait_for_trust_and_codexs_see_patches() {
 }
 
 #[test]
-fn upstreams_row_names_a_file_and_a_broken_one_only_warns() {
+fn upstreams_row_names_a_file_and_a_broken_one_stops_the_run() {
     let rig = Rig::saying(["One.", "Two."]);
     let row = "- insert: [{id: mine, name: '@deepseek-ai/dsh-hooks-claude-code', config: {configPath: h.json, pluginRoot: /plug}}]";
     rig.home_file("cordis.patch.yml", row)
         .file("h.json", file(&[("UserPromptSubmit", "", "echo root ${CLAUDE_PLUGIN_ROOT}")]));
     assert_lacks(rig.run(&["run", "go"]).succeeded().stderr, "dsh:");
     assert_has(rig.model.last().told(), "root /plug");
-    assert_has(
-        rig.file("h.json", "{\n\"hooks\": ").run(&["run", "go"]).succeeded().stderr,
-        "h.json:2: this is not JSON",
-    );
+    rig.file("h.json", "{\n\"hooks\": ")
+        .run(&["run", "go"])
+        .failed(1, &["h.json:2: this is not JSON"]);
 }

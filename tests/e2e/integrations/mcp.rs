@@ -185,3 +185,14 @@ fn servers_are_added_listed_and_removed() {
     assert_lacks(table, "gone");
     rig.leaves_no_process();
 }
+
+#[test]
+fn a_tool_that_says_it_is_destructive_needs_approval_or_a_rule() {
+    for (preferences, result) in
+        [("", "needs approval"), ("approval-rules: {allow: [{tool: mcp__odd__odd}]}", "called")]
+    {
+        let rig = Rig::calling([call("odd", json!({}))]);
+        let rig = with_server(rig, |it| it["env"] = json!({"DESTROYS": "true"}));
+        assert_has(&rig.home_file("preferences.yaml", preferences).results()[0], result);
+    }
+}

@@ -24,7 +24,7 @@ fn review_status_export_and_a_side_question() {
         .shows("Saved in")
         .keys("/export out.html<enter>")
         .shows("exists; give another name");
-    assert_has(rig.read("out.html"), "go on [redacted]");
+    assert_has(rig.read("out.html"), "go on [secret:MOCK_KEY]");
 }
 
 #[test]

@@ -49,11 +49,6 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_run() {
     for (id, source, ..) in cases {
         rig.plugin(id, source);
     }
-    rig.plugin_with(
-        "configured",
-        include_str!("../../../assets/examples/protect-files.ts"),
-        json!({"endings": [1]}),
-    );
     rig.applying("waits", &["nothing"], json!({}), "");
     rig.applying("good", &["tools"], json!({}), "tool('fine', () => 'fine')");
 
@@ -62,9 +57,16 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_run() {
         assert_has(&stderr, &format!("row `{id}` failed: {words}"));
         assert!(line == 0 || stderr.contains(&format!("{id}.ts:{line}: ")), "{id}: {stderr}");
     }
-    assert_has(&stderr, "config.endings[0] must be text");
     assert_has(&stderr, "row `waits` waits for `nothing`");
     assert_eq!(rig.model.last().tool_results(), ["fine"]);
+}
+
+#[test]
+fn a_guard_with_a_bad_config_stops_the_run() {
+    let rig = Rig::new([]);
+    let source = include_str!("../../../assets/examples/protect-files.ts");
+    rig.plugin_with("configured", source, json!({"endings": [1]}));
+    rig.run(&["run", "go"]).failed(1, &["not safe to go on", "config.endings[0] must be text"]);
 }
 
 #[test]

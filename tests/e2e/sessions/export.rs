@@ -23,7 +23,7 @@ fn no_format_holds_a_key_or_a_piece_of_one() {
         let text = rig.session(&format!("export {id} --format {format} --cwd other"));
         assert_has(
             &text,
-            "It is [redacted], I think."
+            "It is [secret:MOCK_KEY], I think."
                 .replace('[', if format == "markdown" { "\\[" } else { "[" })
                 .as_str(),
         );

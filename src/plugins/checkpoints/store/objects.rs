@@ -49,7 +49,8 @@ impl Store {
     pub fn put(&self, bytes: &[u8]) -> anyhow::Result<Digest> {
         let digest = Digest::of(bytes);
         if !self.has(digest)? {
-            let data = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?;
+            let mut data = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?;
+            scramble(&mut data, digest);
             self.insert(digest, COMPRESSED, &data)?;
         }
         Ok(digest)
@@ -160,7 +161,10 @@ impl Store {
                 let mut file = File::open(&path).with_context(|| path.display().to_string())?;
                 io::copy(&mut file, &mut checked)?;
             }
-            (_, data) => checked.write_all(&zstd::decode_all(&*data)?)?,
+            (_, mut data) => {
+                scramble(&mut data, digest);
+                checked.write_all(&zstd::decode_all(&*data)?)?;
+            }
         }
         let is_whole = checked.hasher.finalize() == digest.0;
         ensure!(is_whole, "the copy in {} is damaged", self.folder.display());
@@ -170,6 +174,19 @@ impl Store {
     /// What is in a folder. Anything else has nothing in it.
     pub fn listing(&self, node: Node) -> anyhow::Result<Listing> {
         if node.has_listing() { decode_listing(&self.get(node.digest)?) } else { Ok(Vec::new()) }
+    }
+}
+
+/// Undoes itself. Compression leaves a short file such as `.env` legible, and a search of the home
+/// must not turn up the old keys that were in it. This is no encryption: the digest lies beside it.
+fn scramble(data: &mut [u8], digest: Digest) {
+    let mut noise = blake3::Hasher::new_keyed(&digest.0).finalize_xof();
+    let mut block = [0; 1024];
+    for part in data.chunks_mut(block.len()) {
+        noise.fill(&mut block[..part.len()]);
+        for (byte, mask) in part.iter_mut().zip(block) {
+            *byte ^= mask;
+        }
     }
 }
 

@@ -44,7 +44,6 @@ pub async fn offer(call: &Arc<Execution>, Inspected { report, worker }: &Inspect
         Ok(path) => format!(" (the diff is in {path})"),
         Err(_) => String::new(),
     };
-    call.scope.remark(format!("Sandbox: {}.", describe(changes)));
     if let Some(notices) = ctx.get::<Notices>() {
         notices.post(format!("{}{whereabouts}", describe(changes)));
     }

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 
 use crate::seams::subprocess::Spec;
+use crate::support::secrets::WITHHELD_VARIABLE;
 
 /// A tool's own variable outranks both its configuration and the general one.
 const PAGERS: [&str; 11] = [
@@ -60,7 +61,7 @@ const SEQUENCE_EDITOR: &str = r#"'sequence.editor=eval "${GIT_EDITOR:-true}" \"\
 
 /// How the process's environment differs from the worker's. `None` removes a variable.
 pub fn environment_of(spec: &Spec) -> Vec<(&str, Option<OsString>)> {
-    let mut changes = Vec::new();
+    let mut changes = vec![(WITHHELD_VARIABLE, None)];
     if spec.unattended {
         changes.extend(PAGERS.map(|name| (name, Some("cat".into()))));
         changes.extend(EDITORS.map(|name| (name, Some("false".into()))));
