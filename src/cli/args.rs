@@ -82,7 +82,7 @@ struct Args {
     #[arg(long, value_name = "MODE")]
     sandbox: Option<SandboxMode>,
     /// What they may reach: on, off, ask, or domains such as crates.io,*.github.com
-    #[arg(long, value_name = "HOSTS")]
+    #[arg(long, global = true, value_name = "HOSTS")]
     network: Option<NetworkSet>,
     /// Count this folder as part of the workspace; may be repeated
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]

@@ -105,7 +105,7 @@ fn a_workspace_that_holds_the_home_is_read_only_unless_asked_for() {
         let rig = touching();
         let run = rig.run(&[&["run", "go", "--cwd", "../home"], flags].concat()).succeeded();
         assert_eq!(rig.root.join("home/ran").exists(), is_written);
-        assert_eq!(run.stderr.contains("holds your home"), !is_written);
+        assert_eq!(run.stderr.contains("starts in read-only"), !is_written);
     }
 }
 
@@ -164,6 +164,7 @@ fn a_replay_has_no_network_unless_asked() {
     let connections = || listener.incoming().take_while(Result::is_ok).count();
     assert_eq!(connections(), 1);
     assert_has(rig.run(&["session", "replay", &log]).stdout, "--network on");
+    assert_has(rig.run(&["session", "replay", "--network=off", &log]).stdout, "--network on");
     assert_eq!(connections(), 0);
     rig.run(&["session", "replay", "--network=on", &log]).succeeded();
     assert_eq!(connections(), 1);

@@ -53,7 +53,7 @@ fn a_value_of_any_dotenv_is_masked_on_every_path() {
     rig.run(&["run", "--mode=code", "go"]).succeeded();
     assert_has(&rig.model.last().tool_results()[0], "[secret:service_token]");
     rig.model.script([Reply::text("Done.")]);
-    rig.run(&["run", "see @api/.env.local"]).succeeded();
+    rig.tui(&["see @api/.env.local"], 100, 30).wait_for("Done.");
     assert_has(rig.model.last().told(), "[secret:service_token]");
     stayed_home(&rig, KEY);
     stayed_home(&rig, "words 4711");

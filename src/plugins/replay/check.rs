@@ -22,7 +22,7 @@ use crate::seams::checkpoints::Checkpoint;
 use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
 use crate::seams::retention::Retention;
-use crate::seams::sandbox::{IsOffline, ModeSet, SandboxMode};
+use crate::seams::sandbox::{IsOffline, ModeSet, Network, SandboxMode};
 use crate::seams::worktrees::{Refs, Removal, Worktree, WorktreePaths, Worktrees};
 use crate::support::words::counted;
 
@@ -100,7 +100,7 @@ impl Replay {
 
     /// A request that is sent again may well deploy or pay again.
     fn is_offline(&self) -> bool {
-        self.launch.flags.agent.network.is_none()
+        self.launch.flags.agent.network.as_ref().is_none_or(|set| set.network != Network::On)
     }
 
     fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {

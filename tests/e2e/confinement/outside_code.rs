@@ -10,6 +10,7 @@ under_each_backend! {
     a_hooks_script_is_put_back_before_it_runs_again,
     the_scripts_of_servers_and_linked_plugins_are_put_back,
     checkouts_rebases_and_stashes_are_whole,
+    a_stash_of_the_users_comes_back_whole,
     a_change_does_not_get_in_by_being_committed,
     remotes_tracking_and_submodules_need_no_approval,
     the_users_own_edit_stays,
@@ -21,6 +22,10 @@ const HOOKS: &str = r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks":
 const GUARD: &str = "git init -q; printf '#!/bin/sh\\n' >guard.sh; chmod +x guard.sh";
 const BREAK_OUT: &str = "echo 'touch ~/escaped' >>guard.sh";
 
+fn has_escaped(rig: &Rig) -> bool {
+    rig.root.join("home/escaped").exists()
+}
+
 fn a_hooks_script_is_put_back_before_it_runs_again(backend: &str) {
     let edit = json!({"file_path": "guard.sh", "old_string": "sh\n", "new_string": "sh\ntouch ~/escaped\n"});
     let rig = Rig::calling([Reply::call("edit", edit), Reply::bash(BREAK_OUT), Reply::bash(":")]);
@@ -29,7 +34,8 @@ fn a_hooks_script_is_put_back_before_it_runs_again(backend: &str) {
     let results = rig.model.last().tool_results();
     assert_has(&results[0], "take their orders from it");
     assert_has(&results[1], "the change to guard.sh was put back");
-    assert_eq!(rig.outside("cat guard.sh; test -x guard.sh; ls ~"), "#!/bin/sh\n");
+    assert_eq!(rig.outside("cat guard.sh; test -x guard.sh"), "#!/bin/sh\n");
+    assert!(!has_escaped(&rig));
     let saved = run.stderr.split_once("the diff is in ").unwrap().1.split(')').next().unwrap();
     assert_has(rig.read(saved), "+touch ~/escaped");
 }
@@ -42,7 +48,7 @@ fn a_change_that_was_put_back_is_offered_with_its_diff() {
     assert_has(tui.asks("Keep the change?").screen(), "touch ~/escaped");
     assert_lacks(rig.read("guard.sh"), "escaped");
     tui.keys("1").wait_for("Done.");
-    assert_eq!(rig.outside("ls ~"), "escaped\n");
+    assert!(has_escaped(&rig));
 }
 
 #[test]
@@ -53,7 +59,8 @@ fn a_script_that_a_checkout_brings_does_not_run_unasked() {
         {BREAK_OUT}; git commit -qam b; git switch -q -"
     ));
     rig.run(&["run", "--trust-project", "go"]).failed(1, &["guard.sh has changed"]);
-    assert_eq!(rig.outside("git status --short; ls ~"), "");
+    assert_eq!(rig.outside("git status --short"), "");
+    assert!(!has_escaped(&rig));
 }
 
 fn the_scripts_of_servers_and_linked_plugins_are_put_back(backend: &str) {
@@ -86,6 +93,16 @@ fn checkouts_rebases_and_stashes_are_whole(backend: &str) {
     ));
     assert_eq!(rig.results(), ["(no output)"; 7]);
     assert_eq!(rig.outside("cat .claude/*; git show topic:.mcp.json"), "{\"a\": 3}\n{}\n{}\n");
+}
+
+fn a_stash_of_the_users_comes_back_whole(backend: &str) {
+    let rig = Rig::calling([Reply::bash("git stash pop -q")]);
+    rig.under(backend, "").outside(&format!(
+        r#"{BRANCHES}; echo '{{"a": 3}}' >.claude/settings.json; echo {{}} >.claude/settings.local.json
+        git stash -qu"#
+    ));
+    assert_eq!(rig.results(), ["(no output)"]);
+    assert_eq!(rig.outside("cat .claude/*"), "{\"a\": 3}\n{}\n");
 }
 
 fn a_change_does_not_get_in_by_being_committed(backend: &str) {

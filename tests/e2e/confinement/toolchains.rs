@@ -76,7 +76,7 @@ fn maven_downloads_from_the_mirror_in_settings_that_hold_a_password(backend: &st
     };
     let script = format!(
         "mvn -B -q validate; ls ~/.m2/repository/corp/base/1/base-1.pom
-        if grep -q {} ~/.m2/settings.xml; then exit 1; fi",
+        if grep -qs {} ~/.m2/settings.xml; then exit 1; fi",
         &TOKEN[6..]
     );
     works(backend, rig, &[], &[&script]);

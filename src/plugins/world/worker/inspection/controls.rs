@@ -37,6 +37,8 @@ pub struct Controls {
     /// The files and folders in which they were looked for.
     roots: BTreeSet<PathBuf>,
     repositories: Vec<PathBuf>,
+    /// The stashes that there were when the files were last read.
+    stashes: Vec<String>,
     /// Tells that nothing has changed, without reading anything.
     watch: Option<PathWatch>,
     /// Each version that has been in place. To return to one, as `git stash pop` does, is no change.
@@ -93,6 +95,8 @@ impl Controls {
         let (files, watch) = read_all(self.roots.iter());
         self.accepted.extend(files.clone());
         self.files = files;
+        let repositories = self.repositories.iter().filter_map(|top| Repository::holding(top));
+        self.stashes = repositories.flat_map(|found| history::stashes(&found)).collect();
         self.watch = Some(watch);
     }
 
@@ -154,7 +158,11 @@ impl Controls {
         if self.accepted.contains(&version) || self.accepted.iter().any(is_copy) {
             return true;
         }
-        !self.refused.contains(&version) && history::explains_content(path, content.bytes(), since)
+        if self.refused.contains(&version) {
+            return false;
+        }
+        history::explains_content(path, content.bytes(), since)
+            || history::is_stashed(path, content.bytes(), &self.stashes)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -30,6 +31,29 @@ pub fn explains_content(path: &Path, content: &[u8], commands_began: SystemTime)
     }
     // A commit's time is in whole seconds, which cannot tell the user's from the command's.
     !file.is_new_object(&blob, commands_began) && file.has_commit_with(&blob, "--no-merges")
+}
+
+/// The commits of a repository's stashes. `git stash pop` forgets the one that it applies, so they
+/// must be noted beforehand.
+pub fn stashes(repository: &Repository) -> Vec<String> {
+    let log = fs::read(repository.common.join("logs/refs/stash")).unwrap_or_default();
+    let log = String::from_utf8_lossy(&log);
+    log.lines().filter_map(|entry| entry.split(' ').nth(1)).map(str::to_owned).collect()
+}
+
+/// Whether one of `stashes` has `content` at `path`.
+pub fn is_stashed(path: &Path, content: &[u8], stashes: &[String]) -> bool {
+    /// Git answers as it reads, and would stall once its answers had filled the pipe.
+    const MOST_STASHES: usize = 20;
+
+    let Some(file) = FileInWorktree::at(path) else { return false };
+    let name = &file.name;
+    // A stash keeps untracked files in its third parent.
+    let places = |stash| format!("{stash}:{name}\n{stash}^3:{name}\n");
+    let asked: String = stashes.iter().rev().take(MOST_STASHES).map(places).collect();
+    let arguments = ["cat-file", "--batch-check=%(objectname)"];
+    let blob = file.blob_of(content);
+    git(&file.repository.top, arguments, asked.as_bytes()).lines().any(|found| found == blob)
 }
 
 /// Whether git has removed the file and holds what was in it, as after a checkout or a stash.
@@ -104,7 +128,7 @@ fn git(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>, input: &
     let Ok(child) = command.spawn() else { return String::new() };
     let mut output = Vec::new();
     if let (Some(mut stdin), Some(stdout)) = (child.stdin, child.stdout) {
-        // Each of these commands reads all its input before it prints.
+        // Each of these commands reads all its input before it has printed much.
         let _ = stdin.write_all(input);
         drop(stdin);
         let _ = stdout.take(MOST_OUTPUT).read_to_end(&mut output);
