@@ -152,15 +152,27 @@ impl Resolver<'_> {
         Ok(Row { config, inject, isolate, children, ..Row::new(&entry.id, plugin) })
     }
 
-    /// A project that is not trusted may still take rights away.
-    fn narrowed(&mut self, row: &str, plugin: Definition, config: Value) -> Value {
-        let mut sections = self.outline.untrusted_sections.iter();
-        let Some((_, section)) = sections.rfind(|(id, _)| id == row) else { return config };
-        let mut narrowed = config.clone();
-        safety::narrow(row, &mut narrowed, section);
-        let Err(error) = (plugin.check)(&narrowed) else { return narrowed };
-        let message = format!("the limits in `{row}` do not apply: {}", error.reason);
-        self.remarks.note_ignored(section.fault(message), true);
+    /// Every section's limits apply, even those of a project that is not trusted.
+    fn narrowed(&mut self, row: &str, plugin: Definition, mut config: Value) -> Value {
+        let trusted = self.sections.iter().map(|section| (*section, true));
+        let untrusted = self.outline.untrusted_sections.iter().map(|section| (section, false));
+        for ((id, section), is_trusted) in trusted.chain(untrusted) {
+            if id != row {
+                continue;
+            }
+            let mut narrowed = config.clone();
+            safety::add_limits(row, &mut narrowed, section);
+            if !is_trusted {
+                safety::narrow_modes(row, &mut narrowed, section);
+            }
+            match (plugin.check)(&narrowed) {
+                Ok(_) => config = narrowed,
+                Err(error) => {
+                    let message = format!("the limits in `{row}` do not apply: {}", error.reason);
+                    self.remarks.note_ignored(section.fault(message), true);
+                }
+            }
+        }
         config
     }
 

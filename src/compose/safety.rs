@@ -59,31 +59,40 @@ pub fn changes_in(patch: &Value) -> Vec<&Value> {
     found
 }
 
-/// Adds to a row's config those parts of a project's section that only take rights away.
-pub fn narrow(row: &str, config: &mut Value, section: &Node) {
-    let section = section.value();
-    let (lists, values): (&[&str], &[(&str, &str)]) = match row {
-        "approval-rules" => (&["ask", "deny"], &[]),
-        "approval" => (&[], &[("policy", "never")]),
-        "sandbox" => (&["hidden", "protected"], &[("reads", "workspace")]),
-        "sandbox-policy" => (&[], &[("mode", "read-only"), ("network", "ask"), ("network", "off")]),
-        "permission" => (&[], &[("defaultPreset", "read-only")]),
+/// Adds a section's lists of what is denied or closed to those in a row's config. Other lists
+/// replace one another, but a project's limits must not lift the user's.
+pub fn add_limits(row: &str, config: &mut Value, section: &Node) {
+    let lists: &[&str] = match row {
+        "approval-rules" => &["ask", "deny"],
+        "sandbox" => &["hidden", "protected"],
         _ => return,
     };
     for key in lists {
-        match (&mut config[key], &section[key]) {
-            (_, Value::Null) => {}
-            (Value::Array(own), Value::Array(more)) => own.extend(more.iter().cloned()),
+        let Some(more) = section.value().get(key).filter(|more| !more.is_null()) else { continue };
+        match (&mut config[key], more) {
+            (Value::Array(own), Value::Array(more)) => {
+                let missing: Vec<_> = more.iter().filter(|it| !own.contains(it)).cloned().collect();
+                own.extend(missing);
+            }
             (own @ Value::Null, more) => *own = more.clone(),
             _ => {}
         }
     }
+}
+
+/// Takes from a section those of its modes that only take rights away.
+pub fn narrow_modes(row: &str, config: &mut Value, section: &Node) {
+    let section = section.value();
+    let values: &[(&str, &str)] = match row {
+        "approval" => &[("policy", "never")],
+        "sandbox" => &[("reads", "workspace")],
+        "sandbox-policy" => &[("mode", "read-only"), ("network", "ask"), ("network", "off")],
+        "permission" => &[("defaultPreset", "read-only")],
+        _ => return,
+    };
     for (key, value) in values {
         if section[key] == *value && config[key] != "off" {
             config[key] = Value::from(*value);
         }
-    }
-    if let Some(fields) = config.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
     }
 }

@@ -100,6 +100,17 @@ sandbox-policy: {mode: danger-full-access, network: off}";
 }
 
 #[test]
+fn a_trusted_projects_limits_add_to_the_users() {
+    let rig = Rig::calling(["touch ran", "mkdir made"].map(Reply::bash));
+    rig.settings("approval-rules: {deny: [{command: mkdir}]}");
+    rig.file(".dsh/settings.yaml", "approval-rules: {deny: [{command: touch}]}");
+    rig.run(&["run", "--trust-project", "go"]).succeeded();
+    let results = rig.model.last().tool_results();
+    assert_has(&results[0], "rules deny `touch");
+    assert_has(&results[1], "rules deny `mkdir");
+}
+
+#[test]
 fn a_workspace_that_holds_the_home_is_read_only_unless_asked_for() {
     for (flags, is_written) in [(&[][..], false), (&["--sandbox=workspace-write"], true)] {
         let rig = touching();
