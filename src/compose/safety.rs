@@ -11,6 +11,8 @@ const ROWS: &str = "approval approval-rules bash-sandbox broken-guards fs-sandbo
     user-approval world";
 /// Keys that can only have been meant for one of those, wherever they are written.
 const KEYS: &str = "allowedDomains defaultPreset deny hidden network protected";
+/// Other programs' names for those, and words too common to guess at a slip in.
+const EXACT_KEYS: [&str; 4] = ["approvalPolicy", "reads", "sandboxMode", "withhold"];
 /// A plugin with one of these in its text can refuse a call or a step.
 const GUARD_SIGNS: [&str; 5] =
     [".guard(", "tools/guard", "tools/pre-execute", "agent/step-guard", "approval/request"];
@@ -18,11 +20,15 @@ const GUARD_SIGNS: [&str; 5] =
 /// Whether the name is a row or a key for safety, or a slip of the keys away from one.
 pub fn is_about_safety(name: &str) -> bool {
     let names = || ROWS.split(' ').chain(KEYS.split(' '));
-    names().any(|known| folded(known) == folded(name)) || closest(name, names()).is_some()
+    names().chain(EXACT_KEYS).any(|known| folded(known) == folded(name))
+        || closest(name, names()).is_some()
 }
 
-/// The same for any key of a section, at any depth.
+/// The same for any key of a section, at any depth. Whatever is set to `read-only` is one too.
 pub fn holds_safety_key(section: &Value) -> bool {
+    if section == "read-only" {
+        return true;
+    }
     let mut fields = section.as_object().into_iter().flatten();
     fields.any(|(key, inner)| is_about_safety(key) || holds_safety_key(inner))
 }

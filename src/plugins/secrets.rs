@@ -16,8 +16,8 @@ use crate::seams::secrets::{
     AreTracked, FilesNamed, KeyVariables, OwnSecrets, secrets_of_workspace,
 };
 use crate::seams::tools::{Access, Execution, Guard, Outcome, PostExecute, Revise, ToolError};
-use crate::support::secrets::{Redactor, each_string};
-use crate::support::task;
+use crate::support::secrets::{Redactor, each_string, first_mark};
+use crate::support::{saved_output, task};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<Secrets>()];
 
@@ -44,8 +44,7 @@ impl Plugin for Secrets {
         ctx.intercept(this.clone(), Self::mask_messages);
         ctx.intercept(this.clone(), Self::note_call);
         ctx.intercept(this.clone(), Self::mask_result);
-        let guarding = this.clone();
-        ctx.on_bail(move |Guard(call): &Guard| guarding.refuse_marks(call));
+        ctx.on_bail(|Guard(call): &Guard| refuse_marks(call));
         ctx.on_bail(move |_: &KeyVariables| Some(this.key_variables.lock().clone()));
         Ok(())
     }
@@ -83,7 +82,7 @@ impl Secrets {
             let text = prompt.text();
             self.redactor.note_given_by_user(&text);
             let naming = step.agent.ctx().parallel(FilesNamed { agent: step.agent.clone(), text });
-            // A file that cannot be read for its secrets cannot be attached either.
+            // If the file cannot be read, the prompt is still masked for all else that is known.
             let _ = step.cancel.run_until_cancelled(naming).await;
         }
         let mut messages = next.run(event).await?;
@@ -112,21 +111,6 @@ impl Secrets {
         next.run(event).await
     }
 
-    /// The file tools put a value back where it came from. Anything else would store the mark.
-    fn refuse_marks(&self, call: &Execution) -> Option<ToolError> {
-        let passes_text_on = matches!(call.access, Access::Attached | Access::Outsourced);
-        if !passes_text_on && call.script().is_none() {
-            return None;
-        }
-        let arguments = call.arguments.to_string();
-        let mark = self.redactor.live_mark(&arguments)?;
-        let message = format!(
-            "not run: {mark} only stands for a secret that you are not shown. Have the command \
-            read the value from its variable or its file, and change that file with `edit`"
-        );
-        Some(ToolError::new("SECRET_MARK", message))
-    }
-
     async fn mask_result(
         self: Arc<Self>,
         mut event: PostExecute,
@@ -136,7 +120,20 @@ impl Secrets {
         let step = &event.call.step;
         step.cancel.run_until_cancelled(self.settle_doubts(&step.agent)).await;
         each_text(&mut event.outcome, &mut |text| self.redactor.unmask_public(text));
+        self.blot_saved_output().await;
         next.run(event).await
+    }
+
+    /// A command may make a `.env` and print it, and its output is saved before the file is found.
+    async fn blot_saved_output(&self) {
+        if !self.redactor.take_has_learnt() {
+            return;
+        }
+        let redactor = self.redactor.clone();
+        let blotting = task::spawn_blocking(move || saved_output::blot_out_secrets(&redactor));
+        if let Ok(Err(error)) = blotting.await {
+            tracing::warn!("saved output cannot be searched for secrets: {error}");
+        }
     }
 
     /// What only looks like a key is no secret if the repository tracks it, as a test's is.
@@ -152,6 +149,21 @@ impl Secrets {
         let tracked = agent.ctx().serial(AreTracked { agent: agent.clone(), values }).await;
         self.redactor.settle(&doubts, &tracked.unwrap_or_default());
     }
+}
+
+/// The file tools put a value back where it came from. Anything else would store the mark.
+fn refuse_marks(call: &Execution) -> Option<ToolError> {
+    let passes_text_on = matches!(call.access, Access::Attached | Access::Outsourced);
+    if !passes_text_on && call.script().is_none() {
+        return None;
+    }
+    let arguments = call.arguments.to_string();
+    let mark = first_mark(&arguments)?;
+    let message = format!(
+        "not run: {mark} only stands for a secret that you are not shown. Have the command \
+            read the value from its variable or its file, and change that file with `edit`"
+    );
+    Some(ToolError::new("SECRET_MARK", message))
 }
 
 fn each_text(outcome: &mut Outcome, visit: &mut dyn FnMut(&mut String)) {

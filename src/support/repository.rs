@@ -47,7 +47,7 @@ impl Repository {
             points_back = leads_to(text(&own.join("gitdir")), &entry);
         } else {
             common = own.clone();
-            points_back = own == entry || leads_to(setting(&own, "worktree"), &top);
+            points_back = own == entry || leads_to(setting(&own.join("config"), "worktree"), &top);
         }
         let is_repository = common.join("HEAD").is_file() && common.join("objects").is_dir();
         let storage = (points_back && is_repository).then(|| common.clone());
@@ -56,8 +56,8 @@ impl Repository {
 }
 
 /// The last value of a key that only `[core]` has, written as git itself writes it.
-pub fn setting(folder: &Path, key: &str) -> Option<String> {
-    let config = text(&folder.join("config"))?;
+pub fn setting(config_file: &Path, key: &str) -> Option<String> {
+    let config = text(config_file)?;
     let mut pairs = config.lines().filter_map(|line| line.split_once('='));
     let (_, value) = pairs.rfind(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
     Some(value.trim().trim_matches('"').to_owned())

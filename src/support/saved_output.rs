@@ -3,12 +3,14 @@
 //! Each process has a folder of its own in `$DSH_HOME`, so that the sandbox can open a session's
 //! saved output to its commands and keep that of other sessions closed.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::file::create_folder;
+use super::secrets::Redactor;
 
 /// In `$DSH_HOME`.
 pub const FOLDERS: &str = "output";
@@ -28,6 +30,22 @@ pub fn folder() -> &'static Path {
 pub fn create() -> io::Result<(File, PathBuf)> {
     create_folder(folder())?;
     Ok(tempfile::Builder::new().prefix(PREFIX).tempfile_in(folder())?.keep()?)
+}
+
+/// Blocks. Writes stars over secrets, and not marks, since a job may still be adding to a file.
+pub fn blot_out_secrets(redactor: &Redactor) -> io::Result<()> {
+    let Some(folder) = OWN_FOLDER.get().filter(|folder| folder.exists()) else { return Ok(()) };
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_name().to_string_lossy().starts_with(PREFIX) {
+            continue;
+        }
+        let file = File::options().write(true).open(entry.path())?;
+        for place in redactor.places_in(&fs::read(entry.path())?) {
+            file.write_all_at(&vec![b'*'; place.len()], place.start as u64)?;
+        }
+    }
+    Ok(())
 }
 
 /// The folders of saved output that a text names. Only those in `home` count.

@@ -16,7 +16,9 @@ fn has_run(rig: &Rig) -> bool {
 }
 
 fn hooks(command: &str) -> String {
-    let handler = json!({"type": "command", "command": command, "timeout": 0.3});
+    // On a busy machine any command could miss a short limit.
+    let timeout = if command.starts_with("sleep") { 0.3 } else { 60.0 };
+    let handler = json!({"type": "command", "command": command, "timeout": timeout});
     json!({"hooks": {"PreToolUse": [{"hooks": [handler]}]}}).to_string()
 }
 
@@ -42,6 +44,12 @@ fn each_kind_of_broken_guard_stops_a_run() {
         ("../../work/.claude/settings.json", hooks("exit 2") + ",", "not JSON"),
         ("../../work/.dsh/settings.yaml", "approval-rules: {deny: [".into(), "settings.yaml"),
         ("../../work/.dsh/settings.yaml", "approval-rules: {deny: [{comand: a}]}".into(), "comand"),
+        ("preferences.yaml", "mode: read-only".into(), "`mode`"),
+        ("preferences.yaml", "approval_policy: never".into(), "`approval_policy`"),
+        ("../.claude/settings.json", hooks("exit 2").replace("PreT", "Pret"), "PretoolUse"),
+        ("../.claude/settings.json", hooks("exit 2").replacen("hooks", "hook", 1), "`hook`"),
+        ("../.claude/settings.json", hooks("exit 2").replace("command", "comand"), "comand"),
+        ("../.claude/settings.json", hooks("cd /gone && ./guard.sh"), "/gone"),
         ("../.claude/settings.json", hooks("/no/guard.sh"), "/no/guard.sh"),
         ("../.claude/settings.json", hooks("sleep 60"), "did not end"),
     ] {
@@ -175,7 +183,7 @@ fn a_replay_has_no_network_unless_asked() {
     let connections = || listener.incoming().take_while(Result::is_ok).count();
     assert_eq!(connections(), 1);
     assert_has(rig.run(&["session", "replay", &log]).stdout, "--network on");
-    assert_has(rig.run(&["session", "replay", "--network=off", &log]).stdout, "--network on");
+    assert_has(rig.run(&["session", "replay", "--network=off", &log]).stdout, "Network: off");
     assert_eq!(connections(), 0);
     rig.run(&["session", "replay", "--network=on", &log]).succeeded();
     assert_eq!(connections(), 1);

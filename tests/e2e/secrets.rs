@@ -53,7 +53,7 @@ fn a_value_of_any_dotenv_is_masked_on_every_path() {
     rig.run(&["run", "--mode=code", "go"]).succeeded();
     assert_has(&rig.model.last().tool_results()[0], "[secret:service_token]");
     rig.model.script([Reply::text("Done.")]);
-    rig.tui(&["see @api/.env.local"], 100, 30).wait_for("Done.");
+    rig.tui(&[&format!("@api/.env.local has {KEY}")], 100, 30).wait_for("Done.");
     assert_has(rig.model.last().told(), "[secret:service_token]");
     stayed_home(&rig, KEY);
     stayed_home(&rig, "words 4711");
@@ -94,6 +94,43 @@ fn a_mark_goes_back_only_to_the_file_that_it_came_from() {
     assert!(!rig.workspace.join("copy").exists());
     assert_eq!(results[6], "postgres is up\n");
     stayed_home(&rig, KEY);
+}
+
+#[test]
+fn a_mark_from_before_a_resume_is_not_stored() {
+    let rig = Rig::calling([read("api/.env")]);
+    let file = format!("DATABASE_URL=db://me:{KEY}@host\n");
+    assert_has(&rig.file("api/.env", &file).results()[0], "me:[secret:DATABASE_URL]@");
+    let rewrite = Reply::bash("echo 'DATABASE_URL=db://me:[secret:DATABASE_URL]@a' >api/.env");
+    rig.model.script([rewrite, Reply::text("Done.")]);
+    rig.run(&["run", "-c", "more"]).succeeded();
+    assert_eq!(rig.read("api/.env"), file);
+}
+
+#[test]
+fn a_dotenv_that_a_command_makes_and_prints_stays_out_of_saved_output() {
+    let rig = Rig::calling([Reply::bash("mkdir a; cp ../pulled a/.env; cat a/.env; seq 60000")]);
+    assert_has(&rig.file("../pulled", format!("db_pass={KEY}\n")).results()[0], "full output");
+    stayed_home(&rig, KEY);
+}
+
+#[test]
+fn a_part_of_a_private_key_or_of_a_long_line_is_masked() {
+    let line = "a1".repeat(32);
+    let pem =
+        |line: &str| format!("-----BEGIN PRIVATE KEY-----\n{line}\n-----END PRIVATE KEY-----\n");
+    let rig = Rig::calling([
+        Reply::call("read", json!({"file_path": "deploy.pem", "offset": 2})),
+        Reply::call("grep", json!({"pattern": "a1|b2"})),
+        read("long.js"),
+    ]);
+    rig.file("deploy.pem", pem(&line)).file("fixture.pem", pem(&"b2".repeat(32)));
+    rig.file("long.js", format!("{}{SHAPED}", " ".repeat(1985)));
+    shell(&rig, "git init -q; git add fixture.pem");
+    let rig = rig.with_env("GH_TOKEN", SHAPED);
+    assert_has(&rig.results()[1], &"b2".repeat(32));
+    stayed_home(&rig, &line);
+    stayed_home(&rig, &SHAPED[..15]);
 }
 
 #[test]

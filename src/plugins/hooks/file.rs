@@ -43,6 +43,10 @@ impl HookEvent {
         Self::SubagentStop,
         Self::SessionEnd,
     ];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|event| event.to_string() == name)
+    }
 }
 
 impl fmt::Display for HookEvent {
@@ -99,54 +103,85 @@ pub struct Handler {
     condition: Option<String>,
 }
 
-/// The hooks, and a line for each that cannot run.
-pub fn parse(
-    path: &Path,
-    text: &str,
-    origin: HookOrigin,
-) -> Result<(Vec<Arc<Hook>>, Vec<String>), Fault> {
+pub fn parse(path: &Path, text: &str, origin: HookOrigin) -> Result<HooksFile, Fault> {
     let top: IndexMap<String, Value> = parse_json(path, text)?;
-    let (origin, mut hooks, mut skipped) = (Arc::new(origin), Vec::new(), Vec::new());
+    let origin = Arc::new(origin);
+    let mut file = HooksFile::default();
     if top.get("disableAllHooks") == Some(&Value::Bool(true)) {
-        return Ok((hooks, skipped));
+        return Ok(file);
     }
     let nested = top.get("hooks").and_then(Value::as_object).into_iter().flatten();
     for (name, groups) in nested.chain(&top) {
-        let Some(hook_event) = HookEvent::ALL.into_iter().find(|it| it.to_string() == *name) else {
-            let known = HookEvent::ALL.map(|it| it.to_string());
-            skipped.extend(
-                closest(name, known.iter().map(String::as_str)).map(|meant| {
-                    format!("the hooks at `{name}` do not run; did you mean `{meant}`?")
-                }),
-            );
+        let Some(hook_event) = HookEvent::named(name) else {
+            file.note_unknown(name, groups);
             continue;
         };
         let groups = Vec::<Group>::deserialize(groups)
             .map_err(|error| Fault::new(path, None, format!("{name}: {error}")))?;
-        for Group { matcher, hooks: handlers } in groups {
-            let written = matcher.unwrap_or_default();
-            let Ok(matcher) = compile(written.trim()) else {
-                skipped.push(format!("the matcher `{written}` is not a pattern that dsh can read, so its hooks do not run"));
-                continue;
-            };
-            for handler in handlers {
-                match handler.kind.as_deref().filter(|kind| *kind != "command") {
-                    Some(kind) => skipped
-                        .push(format!("a `{kind}` hook at {name} does not run; only commands do")),
-                    None if handler.command.trim().is_empty() => {
-                        skipped.push(format!("a hook at {name} has no `command`"))
-                    }
-                    None => hooks.push(Arc::new(Hook {
-                        hook_event,
-                        matcher: matcher.clone(),
-                        handler,
-                        origin: origin.clone(),
-                    })),
+        for group in groups {
+            file.add(hook_event, group, &origin);
+        }
+    }
+    Ok(file)
+}
+
+#[derive(Default)]
+pub struct HooksFile {
+    pub hooks: Vec<Arc<Hook>>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// Hooks that do not run.
+pub struct Skipped {
+    pub why: String,
+    /// They were meant to be able to stop a call, and a slip keeps them from it.
+    pub is_broken_guard: bool,
+}
+
+impl HooksFile {
+    fn add(&mut self, hook_event: HookEvent, group: Group, origin: &Arc<HookOrigin>) {
+        /// Claude Code has these too.
+        const OTHER_KINDS: [&str; 4] = ["agent", "http", "mcp_tool", "prompt"];
+
+        let is_guard = hook_event == HookEvent::PreToolUse;
+        let written = group.matcher.unwrap_or_default();
+        let Ok(matcher) = compile(written.trim()) else {
+            let why = format!(
+                "the matcher `{written}` is not a pattern that dsh can read, so its hooks do not run"
+            );
+            return self.skip(why, is_guard);
+        };
+        for handler in group.hooks {
+            match handler.kind.as_deref().filter(|kind| *kind != "command") {
+                Some(kind) => {
+                    let why =
+                        format!("a `{kind}` hook at {hook_event} does not run; only commands do");
+                    self.skip(why, is_guard && !OTHER_KINDS.contains(&kind));
+                }
+                None if handler.command.trim().is_empty() => {
+                    self.skip(format!("a hook at {hook_event} has no `command`"), is_guard);
+                }
+                None => {
+                    let (matcher, origin) = (matcher.clone(), origin.clone());
+                    self.hooks.push(Arc::new(Hook { hook_event, matcher, handler, origin }));
                 }
             }
         }
     }
-    Ok((hooks, skipped))
+
+    /// A name that is like none of ours belongs to another program.
+    fn note_unknown(&mut self, name: &str, value: &Value) {
+        let known = HookEvent::ALL.map(|it| it.to_string());
+        let known = known.iter().map(String::as_str).chain(["hooks"]);
+        let Some(meant) = closest(name, known) else { return };
+        let guard = HookEvent::PreToolUse.to_string();
+        let why = format!("the hooks at `{name}` do not run; did you mean `{meant}`?");
+        self.skip(why, meant == guard || value.get(&guard).is_some());
+    }
+
+    fn skip(&mut self, why: String, is_broken_guard: bool) {
+        self.skipped.push(Skipped { why, is_broken_guard });
+    }
 }
 
 /// Plain names must match whole, and anything else is a regular expression.
@@ -220,18 +255,23 @@ mod tests {
 
     use super::*;
 
+    fn skipped_in(text: &str) -> Vec<(String, bool)> {
+        let file = parse("a".as_ref(), text, HookOrigin::of(Dialect::Claude)).unwrap();
+        assert!(file.hooks.is_empty());
+        file.skipped.into_iter().map(|it| (it.why, it.is_broken_guard)).collect()
+    }
+
     #[test]
     fn a_misspelt_command_is_named_and_not_passed_over() {
         let text = r#"{"hooks": {"Stop": [{"hooks": [{"comand": "./guard"}]}]}}"#;
-        let (hooks, skipped) = parse("a".as_ref(), text, HookOrigin::of(Dialect::Claude)).unwrap();
-        assert_eq!((hooks.len(), skipped), (0, vec!["a hook at Stop has no `command`".to_owned()]));
+        assert_eq!(skipped_in(text), [("a hook at Stop has no `command`".to_owned(), false)]);
     }
 
     #[test]
     fn a_misspelt_moment_is_named_and_another_programs_is_not() {
         let text = r#"{"env": {}, "hooks": {"preToolUse": [], "PreCompact": []}}"#;
-        let (_, skipped) = parse("a".as_ref(), text, HookOrigin::of(Dialect::Claude)).unwrap();
-        assert_eq!(skipped, ["the hooks at `preToolUse` do not run; did you mean `PreToolUse`?"]);
+        let why = "the hooks at `preToolUse` do not run; did you mean `PreToolUse`?";
+        assert_eq!(skipped_in(text), [(why.to_owned(), true)]);
     }
 
     #[test]

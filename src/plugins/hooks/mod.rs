@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::dialect::Dialect;
-use self::file::{Hook, HookOrigin};
+use self::file::{Hook, HookOrigin, HooksFile, Skipped};
 use crate::core::trust::{Trust, TrustedFiles};
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Registry, Service};
 use crate::seams::guards::CheckGuards;
@@ -130,9 +130,13 @@ impl Sources {
     ) -> Vec<Arc<Hook>> {
         let parsed = text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin));
         match parsed {
-            Ok((hooks, skipped)) => {
-                for why in skipped {
-                    self.notices.post(format!("{}: {why}", path.display()));
+            Ok(HooksFile { hooks, skipped }) => {
+                for Skipped { why, is_broken_guard } in skipped {
+                    let problem = format!("{}: {why}", path.display());
+                    self.notices.post(&problem);
+                    if is_broken_guard {
+                        self.faults.lock().push(problem);
+                    }
                 }
                 hooks
             }
@@ -160,9 +164,10 @@ impl Sources {
 }
 
 fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
-    let (hooks, skipped) = file::parse(path, text, HookOrigin::of(Dialect::of_file(path)))?;
+    let HooksFile { hooks, skipped } =
+        file::parse(path, text, HookOrigin::of(Dialect::of_file(path)))?;
     let runs = hooks.iter().map(|hook| format!("runs `{}` at {}", hook.line(), hook.hook_event));
-    Ok(runs.chain(skipped).collect())
+    Ok(runs.chain(skipped.into_iter().map(|it| it.why)).collect())
 }
 
 /// Upstream's row for one file.

@@ -21,9 +21,23 @@ const TOLD_BYTES: usize = 16_000;
 const BLOCKING_STATUS: i32 = 2;
 /// What a shell gives for a program that it cannot run, or cannot find.
 const CANNOT_START: [i32; 2] = [126, 127];
-/// What interpreters say when a script, or something that it imports, is missing or does not parse.
-const MISSING_CODE: [&str; 4] =
-    ["Cannot find module", "ERR_MODULE_NOT_FOUND", "No module named", "SyntaxError"];
+/// What shells and interpreters say when a script, its folder or something that it imports is
+/// missing or does not parse.
+const MISSING_CODE: &[&str] = &[
+    ": cd: ",
+    "Cannot find module",
+    "ERR_MODULE_NOT_FOUND",
+    "Missing script",
+    "ImportError",
+    "IndentationError",
+    "No module named",
+    "TabError",
+    "SyntaxError",
+    "syntax error",
+    "LoadError",
+    "Can't locate ",
+    "compilation error",
+];
 
 /// It is logged as it is.
 #[derive(Default, Serialize, Deserialize)]

@@ -73,6 +73,9 @@ pub enum InspectOp {
     Reapply { paths: Vec<PathBuf> },
     /// The answer is those of the values that the workspace's repositories track.
     Tracked { values: Vec<String> },
+    /// The answer is the first git command of the script that would have to change files which it
+    /// cannot write, if there is one.
+    Checkouts { script: String, folder: PathBuf },
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -80,7 +83,7 @@ pub struct Look {
     /// Search the workspace for new repositories and `.env` files, whatever that costs.
     pub is_thorough: bool,
     /// More files to find secrets in. They need not exist.
-    pub env_files: Vec<PathBuf>,
+    pub named_files: Vec<PathBuf>,
     /// Confined processes run under other workers.
     pub others_run: bool,
     /// The user has let a call out of the sandbox, so what has changed stays.

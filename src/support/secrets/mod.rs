@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use self::environment::{EnvironmentRules, WITHHELD_VARIABLE};
 pub use self::names::is_secret_name;
-pub use self::redactor::{Redactor, StrayMark};
+pub use self::redactor::{Redactor, StrayMark, first_mark};
 pub use self::settings_text::{hidden_lines, masked_copy, secrets_in};
 pub use self::stream::MaskedStream;
 
@@ -62,6 +62,12 @@ pub fn is_env_file(name: &str) -> bool {
 
     let is_named = name.starts_with(".env") || name.ends_with(".env") || name == ".dev.vars";
     (is_named || name == ".npmrc") && !name.split(['.', '-', '_']).any(|it| EXAMPLES.contains(&it))
+}
+
+/// Whether a file of this name is likely to hold a private key.
+pub fn is_key_file(name: &str) -> bool {
+    let is_for_ssh = ["id_rsa", "id_ecdsa", "id_ed25519"].contains(&name);
+    is_for_ssh || [".pem", ".key", ".p8"].iter().any(|ending| name.ends_with(ending))
 }
 
 fn mark(name: &str) -> String {

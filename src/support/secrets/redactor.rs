@@ -12,14 +12,20 @@ use memchr::memmem;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::names::{is_common, is_secret_name, is_unmistakable};
-use super::shapes::{self, Passwords};
+use super::names::{is_common, is_unmistakable, repeats_its_name};
+use super::shapes::{self, PRIVATE_KEY, Passwords};
 use super::{MARK_START, NamedSecret, Span, mark};
 use crate::support::words::hex;
 
 /// A value that was found by its shape is looked for in later text too, up to this many. Output
 /// with a million tokens in it must not make every later search slow.
 const MOST_SOUGHT_SHAPES: usize = 1000;
+/// Manuals write a mark so. It stands for nothing.
+const EXAMPLE_MARK: &str = "[secret:NAME]";
+/// Tools put this where they cut a long line, which may be in the middle of a secret.
+const CUT: &str = "…";
+/// A shorter piece of a secret gives little away, and could be any text.
+const SHORTEST_PIECE: usize = 8;
 
 #[derive(Default)]
 pub struct Redactor {
@@ -36,6 +42,8 @@ struct RedactorState {
     /// The positions in `entries` of the values that are looked for.
     sought: Vec<usize>,
     sought_shapes: usize,
+    /// Whether a value has been learnt since [`Redactor::take_has_learnt`] was last called.
+    has_learnt: bool,
     /// Finds those. It is made again when they change.
     search: Option<Arc<AhoCorasick>>,
 }
@@ -80,6 +88,19 @@ impl Redactor {
             state.learn(&name, &value);
             state.learn(&name, &quoted[1..quoted.len() - 1]);
         }
+    }
+
+    /// Whether text that was masked before the last call may have a secret that is known only now.
+    pub fn take_has_learnt(&self) -> bool {
+        std::mem::take(&mut self.state.lock().has_learnt)
+    }
+
+    /// Where the secrets are, for text whose length must not change.
+    pub fn places_in(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let mut found = self.find(text);
+        let state = self.state.lock();
+        found.retain(|(_, position)| state.entries[*position].standing != Standing::Public);
+        found.into_iter().map(|(range, _)| range).collect()
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -133,6 +154,9 @@ impl Redactor {
             if names.is_empty() || names.iter().any(|name| is_beside(text, hit.range(), name)) {
                 found.push((hit.range(), position));
             }
+        }
+        for cut in memmem::find_iter(text, CUT) {
+            found.extend(state.pieces_round(text, cut..cut + CUT.len()));
         }
         for span in shaped {
             found.push((span.range.clone(), state.note_shape(text, &span, DOUBTFUL)));
@@ -188,13 +212,6 @@ impl Redactor {
         }
     }
 
-    /// The first mark in the text that stands for a secret.
-    pub fn live_mark<'a>(&self, text: &'a str) -> Option<&'a str> {
-        let state = self.state.lock();
-        let mut marks = marks_in(text).into_iter().map(|range| &text[range]);
-        marks.find(|mark| state.marks.contains_key(*mark))
-    }
-
     /// Gives each mark in `text` its value again, provided that this came from `file`.
     pub fn restore(&self, text: &mut String, file: &[u8]) -> Result<(), StrayMark> {
         let marks = marks_in(text);
@@ -211,8 +228,7 @@ impl Redactor {
                 Some((value, entry)) if entry.is_given || is_in_file(value) => {
                     text.replace_range(range, value);
                 }
-                // Such as the `[secret:NAME]` of a manual.
-                None if !is_secret_name(&mark[MARK_START.len()..]) => {}
+                None if mark == EXAMPLE_MARK => {}
                 _ => return Err(StrayMark(mark.to_owned())),
             }
         }
@@ -222,7 +238,7 @@ impl Redactor {
 
 impl RedactorState {
     fn learn(&mut self, name: &str, value: &str) {
-        if value.is_empty() {
+        if value.is_empty() || repeats_its_name(name, value) {
             return;
         }
         let is_new = !self.entries.contains_key(value);
@@ -233,13 +249,47 @@ impl RedactorState {
             if !entry.beside.iter().any(|known| known == name) {
                 entry.beside.push(name.to_owned());
             }
-        } else if is_unmistakable(value) {
+        } else if is_unmistakable(value) && name != PRIVATE_KEY {
+            // Private keys stay in doubt, since many repositories track some for their tests.
             entry.standing = Standing::Secret;
         }
         if is_new || !self.sought.contains(&position) {
             self.sought.push(position);
             self.search = None;
+            self.has_learnt = true;
         }
+    }
+
+    /// What is left of known values on either side of a cut.
+    fn pieces_round(&self, text: &[u8], cut: Range<usize>) -> Vec<(Range<usize>, usize)> {
+        let (before, after) = (&text[..cut.start], &text[cut.end..]);
+        let is_one_word = |piece: &&[u8; SHORTEST_PIECE]| piece.iter().all(u8::is_ascii_graphic);
+        let last = before.last_chunk().filter(is_one_word);
+        let first = after.first_chunk().filter(is_one_word);
+        let mut pieces = Vec::new();
+        if last.is_none() && first.is_none() {
+            return pieces;
+        }
+        for &position in &self.sought {
+            let Some((value, _)) = self.entries.get_index(position) else { continue };
+            if !is_unmistakable(value) {
+                continue;
+            }
+            let value = value.as_bytes();
+            let ends = last.into_iter().flat_map(|last| memmem::find_iter(value, last));
+            for head in ends.map(|at| &value[..at + SHORTEST_PIECE]) {
+                if before.ends_with(head) {
+                    pieces.push((cut.start - head.len()..cut.start, position));
+                }
+            }
+            let starts = first.into_iter().flat_map(|first| memmem::find_iter(value, first));
+            for tail in starts.map(|at| &value[at..]) {
+                if after.starts_with(tail) {
+                    pieces.push((cut.end..cut.end + tail.len(), position));
+                }
+            }
+        }
+        pieces
     }
 
     fn note_shape(&mut self, text: &[u8], span: &Span, standing: Standing) -> usize {
@@ -308,6 +358,11 @@ fn is_beside(text: &[u8], place: Range<usize>, name: &str) -> bool {
         [.., last] => !last.is_ascii_alphanumeric() && *last != b'_',
     };
     has_sign && lead.strip_suffix(name.as_bytes()).is_some_and(is_whole_name)
+}
+
+/// Any mark counts, known or not, since it may be from before the session was resumed.
+pub fn first_mark(text: &str) -> Option<&str> {
+    marks_in(text).into_iter().map(|range| &text[range]).find(|mark| *mark != EXAMPLE_MARK)
 }
 
 fn marks_in(text: &str) -> Vec<Range<usize>> {

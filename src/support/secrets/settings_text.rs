@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::names::{holds_secret, is_common};
 use super::shapes::{self, Passwords};
-use super::{NamedSecret, PLAIN_STAND_IN, Span, mark};
+use super::{MARK_START, NamedSecret, PLAIN_STAND_IN, Span, mark};
 
 const QUOTES: [char; 2] = ['"', '\''];
 
@@ -59,7 +59,10 @@ pub(super) fn spans_in(text: &str) -> Vec<Span> {
     let mut offset = 0;
     for line in text.split_inclusive(['\n', '\r']) {
         for Span { name, range } in spans_in_line(line.trim_end()) {
-            spans.push(Span { name, range: offset + range.start..offset + range.end });
+            let range = offset + range.start..offset + range.end;
+            let more = further_lines(text, &range);
+            let ranges = [range].into_iter().chain(more);
+            spans.extend(ranges.map(|range| Span { name: name.clone(), range }));
         }
         offset += line.len();
     }
@@ -77,17 +80,39 @@ pub(super) fn spans_in(text: &str) -> Vec<Span> {
     spans
 }
 
+/// The other lines of a value whose quote is still open at the end of its first.
+fn further_lines(text: &str, first: &Range<usize>) -> Vec<Range<usize>> {
+    let quote = text[..first.start].chars().next_back().filter(|last| QUOTES.contains(last));
+    let rest = &text[first.end..];
+    let Some(length) = quote.and_then(|quote| rest.find(quote)) else { return Vec::new() };
+    // A quote that was never closed would otherwise end where the next value begins.
+    if !rest.starts_with(['\n', '\r']) || rest[..length].trim_end().ends_with(['=', ':']) {
+        return Vec::new();
+    }
+    let mut lines = Vec::new();
+    let mut start = first.end;
+    for line in rest[..length].split(['\n', '\r']) {
+        if !line.trim().is_empty() {
+            lines.push(start..start + line.len());
+        }
+        start += line.len() + 1;
+    }
+    lines
+}
+
 fn spans_in_line(line: &str) -> Vec<Span> {
     let mut spans = Vec::new();
-    let is_spaced = ["set ", "setenv ", "machine ", "password "]
+    let is_spaced = ["set ", "setenv ", "machine ", "password ", "\"//", "_authToken "]
         .iter()
         .any(|start| line.trim_start().starts_with(start));
     let is_sign = |c: char| "=:>".contains(c) || (is_spaced && c == ' ');
     let mut resume = 0;
     for (sign, _) in line.match_indices(is_sign) {
         let Some(name) = name_before(line, sign).filter(|_| sign >= resume) else { continue };
+        if line[..=sign].ends_with(MARK_START) {
+            continue;
+        }
         let is_first = starts_its_line(line, &name);
-        let Some(range) = value_after(line, sign, is_first) else { continue };
         let name = match &line[name.clone()] {
             // In XML, `<add key="Password" value="…"/>` has the name in the attribute before.
             "value" => line[..name.start].rsplit('"').nth(1).unwrap_or_default(),
@@ -95,12 +120,31 @@ fn spans_in_line(line: &str) -> Vec<Span> {
             _ if line[..name.start].ends_with("</") => continue,
             name => name,
         };
-        if holds_secret(name, &line[range.clone()]) && !line[range.clone()].starts_with("-----") {
-            resume = range.end;
-            spans.push(Span { name: name.to_owned(), range });
+        for range in items_after(line, sign).into_iter().chain(value_after(line, sign, is_first)) {
+            let value = &line[range.clone()];
+            if holds_secret(name, value) && !value.starts_with("-----") {
+                resume = range.end;
+                spans.push(Span { name: name.to_owned(), range });
+            }
         }
     }
     spans
+}
+
+/// The quoted items of a list, if that is what follows the sign.
+fn items_after(line: &str, sign: usize) -> Vec<Range<usize>> {
+    let mut items = Vec::new();
+    let mut rest = line[sign + 1..].trim_start();
+    let mut lead = '[';
+    while let Some(item) = rest.strip_prefix(lead)
+        && item.trim_start().starts_with(QUOTES)
+        && let Some(range) = value_after(line, line.len() - rest.len(), false)
+    {
+        rest = line.get(range.end + 1..).unwrap_or_default().trim_start();
+        lead = ',';
+        items.push(range);
+    }
+    items
 }
 
 fn name_before(line: &str, sign: usize) -> Option<Range<usize>> {

@@ -14,6 +14,8 @@ use super::names::{has_letters_and_digits, holds_secret, is_common, is_literal};
 
 pub const PEM_START: &str = "-----BEGIN ";
 pub const PEM_END: &str = "-----END ";
+/// What each line of a private key is called.
+pub const PRIVATE_KEY: &str = "PRIVATE_KEY";
 
 #[derive(Clone, Copy)]
 enum Shape {
@@ -24,6 +26,8 @@ enum Shape {
     WebToken,
     PrivateKey,
     UrlPassword,
+    /// Go writes the address of a MySQL server as `user:password@tcp(host)`.
+    DialPassword,
     Authorization,
     Assignment,
 }
@@ -55,6 +59,7 @@ const SHAPES: &[(&str, Shape)] = &[
     ("eyJ", Shape::WebToken),
     (PEM_START, Shape::PrivateKey),
     ("://", Shape::UrlPassword),
+    ("@tcp(", Shape::DialPassword),
     ("Bearer ", Shape::Authorization),
     ("Basic ", Shape::Authorization),
     ("KEY=", Shape::Assignment),
@@ -88,9 +93,8 @@ pub fn find(text: &[u8], passwords: Passwords) -> Vec<Span> {
     let mut from = 0;
     while let Some(found) = FIXED_PARTS.find(aho_corasick::Input::new(text).range(from..)) {
         let (_, shape) = SHAPES[found.pattern().as_usize()];
-        let before = spans.len();
         add_spans(shape, text, found.range(), passwords, &mut spans);
-        from = spans[before..].last().map_or(found.end(), |span: &Span| span.range.end);
+        from = spans.last().map_or(0, |span: &Span| span.range.end).max(found.end());
     }
     spans
 }
@@ -110,11 +114,12 @@ fn add_spans(
         Shape::CommonPrefix(name) => add(name, prefixed(text, fixed, has_random_run)),
         Shape::WebToken => add("TOKEN", web_token(text, fixed.start)),
         Shape::UrlPassword => add("PASSWORD", url_password(text, fixed.end, passwords)),
+        Shape::DialPassword => add("PASSWORD", dial_password(text, fixed.start, passwords)),
         Shape::Authorization => add("TOKEN", authorization(text, fixed)),
         Shape::Assignment => spans.extend(assignment(text, fixed.end, passwords)),
         Shape::PrivateKey => {
             for line in private_key_lines(text, fixed.end) {
-                add("PRIVATE_KEY", Some(line));
+                add(PRIVATE_KEY, Some(line));
             }
         }
     }
@@ -169,15 +174,63 @@ fn web_token(text: &[u8], start: usize) -> Option<Range<usize>> {
     (!part.is_empty()).then_some(start..part.end)
 }
 
+fn is_address_byte(byte: u8) -> bool {
+    byte.is_ascii_graphic() && !b"\"'\\<>`".contains(&byte)
+}
+
 fn url_password(text: &[u8], start: usize, passwords: Passwords) -> Option<Range<usize>> {
-    let authority =
-        run(text, start, |byte| byte.is_ascii_graphic() && !b"/\"'\\<>`".contains(&byte));
-    let at_sign = start + text[authority].iter().rposition(|byte| *byte == b'@')?;
-    let colon = start + text[start..at_sign].iter().position(|byte| *byte == b':')?;
-    let password = str::from_utf8(&text[colon + 1..at_sign]).ok()?;
-    let is_template = password.contains(['{', '[']) || password.bytes().all(|byte| byte == b'*');
+    let user = run(text, start, |byte| is_address_byte(byte) && !b":/@".contains(&byte));
+    let is_token = has_random_run(&text[user.clone()]);
+    match text.get(user.end)? {
+        // Git's hosts take a token in the user's place.
+        b'@' => is_token.then_some(user),
+        b':' if is_token && is_token_filler(&text[user.end + 1..]) => Some(user),
+        b':' => {
+            let password = user.end + 1..login_end(text, user.end + 1)?;
+            is_password(&text[password.clone()], passwords).then_some(password)
+        }
+        _ => None,
+    }
+}
+
+/// What stands for the password after a token.
+fn is_token_filler(rest: &[u8]) -> bool {
+    rest.starts_with(b"@") || rest.starts_with(b"x-oauth-basic@")
+}
+
+/// The `@` after a password that begins at `start`. People leave a slash in one unescaped.
+fn login_end(text: &[u8], start: usize) -> Option<usize> {
+    /// So that a line of many addresses is not read to its end for each of them.
+    const LONGEST_PASSWORD: usize = 4096;
+
+    let text = &text[..text.len().min(start + LONGEST_PASSWORD)];
+    let authority = &text[run(text, start, |byte| is_address_byte(byte) && byte != b'/')];
+    if let Some(at) = authority.iter().rposition(|byte| *byte == b'@') {
+        return Some(start + at);
+    }
+    // After a host, the colon begins a port, a variable that holds one, or more of an address.
+    let is_after_host = authority.iter().all(u8::is_ascii_digit)
+        || authority.iter().any(|byte| b"${%]".contains(byte));
+    let rest = &text[run(text, start, |byte| is_base64_byte(byte) || b"_-@".contains(&byte))];
+    let at = rest.iter().position(|byte| *byte == b'@').filter(|_| !is_after_host)?;
+    has_letters_and_digits(&rest[..at]).then_some(start + at)
+}
+
+fn dial_password(text: &[u8], at_sign: usize, passwords: Passwords) -> Option<Range<usize>> {
+    let length = text[..at_sign].iter().rev().take(300).take_while(|it| is_address_byte(**it));
+    let login = at_sign - length.count();
+    let colon = login + text[login..at_sign].iter().position(|byte| *byte == b':')?;
+    let password = &text[colon + 1..at_sign];
+    (!password.starts_with(b"//") && is_password(password, passwords)).then_some(colon + 1..at_sign)
+}
+
+fn is_password(bytes: &[u8], passwords: Passwords) -> bool {
+    let Ok(password) = str::from_utf8(bytes) else { return false };
+    let has_pair = |open: char, close: char| password.contains(open) && password.contains(close);
+    let is_template =
+        has_pair('{', '}') || has_pair('[', ']') || bytes.iter().all(|byte| *byte == b'*');
     let counts = passwords == Passwords::All || !is_common(password);
-    (is_literal(password) && !is_template && counts).then_some(colon + 1..at_sign)
+    is_literal(password) && !is_template && counts
 }
 
 fn authorization(text: &[u8], scheme: Range<usize>) -> Option<Range<usize>> {

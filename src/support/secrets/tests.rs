@@ -27,6 +27,7 @@ fn a_variable_is_judged_by_whole_words_and_by_its_value() {
         OLDPWD=/a MONKEY=bars COMPASS=north KEYMAP=us SSH_AUTH_SOCK=/s TOKEN_URL=https://a/token \
         PASSWORD_STORE_DIR=/p GIT_CONFIG_KEY_0=a.b SSH_KEY=~/.ssh/id USE_TOKEN=true SORT_KEY=name \
         GOOGLE_APPLICATION_CREDENTIALS=/a/b.json GIT_ASKPASS=x XAUTHORITY=/x GIT_AUTHOR_NAME=me \
+        PRIMARY_KEY=id PASS_RATE=95 WEBHOOK_URL=http://a/hook CACHE_KEY=a1a1a1a1a1a1a1a1 \
         STRIPE_PUBLIC_KEY=pk_1 https_proxy=http://me:s3cret-pw@proxy PATH=/a/key:/b \
         DATABASE_URL=postgres://postgres:postgres@localhost/test";
     for line in harmless.split_whitespace() {
@@ -34,6 +35,8 @@ fn a_variable_is_judged_by_whole_words_and_by_its_value() {
     }
     let secret = "DB_PASS=x MYSQL_PWD=x PGPASSWORD=x GH_TOKEN=x api_key=x SSHPASS=x GITHUB_PAT=x \
         npm_config__authToken=x SECRET_KEY_BASE=x CACHE_PASSWORD=x OPENAI_API_KEY_2=x \
+        COSMOS_PRIMARY_KEY=a1a1a1a1a1a1a1a1 TURBO_CACHE_TOKEN=x API_TOKENS=a1a1a1a1a1a1a1a1 \
+        SLACK_WEBHOOK_URL=https://a.test/T1/a1a1a1a1a1a1a1a1 \
         ANYTHING=ghp_a1a1a1a1a1a1a1a1a1a1 CONNECTION=Server=db;Password=hunter22";
     for line in secret.split_whitespace() {
         assert_eq!(judge(line), Fate::Withheld, "{line}");
@@ -57,14 +60,54 @@ fn a_secret_is_found_however_its_file_spells_it() {
         "<server><id>a</id><password>the-value</password></server>",
         r#"<add key="ClearTextPassword" value="the-value" />"#,
         "machine a.test login me password the-value",
+        r#""//registry/:_authToken" "the-value""#,
+        "DSN=me:the-value@tcp(db:3306)/app",
         "index-url = https://me:the-value@a.test/simple",
     ] {
         let values: Vec<_> = secrets_in(text).into_iter().map(|secret| secret.value).collect();
         assert_eq!(values, ["the-value"], "{text}");
     }
-    for text in ["A_KEY=$OTHER", "A_KEY=$(pass show a)", "A_KEY=", "token: ${TOKEN}", "PORT=80"] {
+    let references = ["A_KEY=$OTHER", "A_KEY=$(pass show a)", "token: ${TOKEN}", "A_KEY=<yours>"];
+    for text in references.into_iter().chain(["A_KEY=", "PORT=80", "A_KEY=[secret:A_KEY]"]) {
         assert!(secrets_in(text).is_empty(), "{text}");
     }
+}
+
+#[test]
+fn a_secret_may_have_any_characters_items_and_lines() {
+    for (text, expected) in [
+        ("A_PASS='$uper1'", "$uper1"),
+        ("A_PASS=<a1", "<a1"),
+        ("A_PASS=/a1.b2", "/a1.b2"),
+        ("DB=db://me:a1/b2+c3@host/x", "a1/b2+c3"),
+        ("DB=db://me:a1{b2@host/x", "a1{b2"),
+        ("REPO=https://a1a1a1a1a1a1a1a1a1a1@host/x.git", "a1a1a1a1a1a1a1a1a1a1"),
+        ("REPO=https://a1a1a1a1a1a1a1a1a1a1:x-oauth-basic@host", "a1a1a1a1a1a1a1a1a1a1"),
+        (r#"API_KEYS=["one", 'two']"#, "one two"),
+        ("A_KEY=\"one\r\ntwo\"\r\nB=\"three\"", "one two"),
+        ("A_KEY=\"one\nB=\"three\"", "one"),
+    ] {
+        let values: Vec<_> = secrets_in(text).into_iter().map(|secret| secret.value).collect();
+        assert_eq!(values.join(" "), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_value_that_code_could_have_too_leaves_code_alone() {
+    let redactor =
+        knowing("SESSION_KEY=user_session\nJWT_SECRET=secret\nA_KEY=your-api-key-here-1");
+    let code = "def load_user_session(): dict(JWT_SECRET=secret, a=request.user_session)";
+    assert_eq!(redactor.mask(code), code);
+    assert_eq!(redactor.mask("SESSION_KEY=user_session"), "SESSION_KEY=[secret:SESSION_KEY]");
+    assert_eq!(redactor.mask("your-api-key-here-1"), "[secret:A_KEY]");
+    assert_eq!(redactor.doubts(), ["your-api-key-here-1"]);
+}
+
+#[test]
+fn what_a_cut_leaves_of_a_secret_is_masked() {
+    let redactor = knowing("A_KEY=0123456789abcdefghij");
+    let masked = redactor.mask("…6789abcdefghij, x0123456789abcde… [line cut] 23456789…");
+    assert_eq!(masked, "…[secret:A_KEY], x[secret:A_KEY]… [line cut] 23456789…");
 }
 
 #[test]
@@ -113,7 +156,8 @@ fn keys_are_known_by_their_shape_and_ordinary_text_is_left_alone() {
     }
     let plain = "task-with-a-very-long-name-2 sk-learn-compatible-estimators hf_hub_download_v2 \
         API_KEY=$API_KEY_2 http://a:80/b@c db://user:password@host API_KEY=os.environ['K1234567'] \
-        npm_package_devDependencies_base64 Bearer tokens1234567 [secret:NAME]";
+        ssh://git@host/a http://localhost:3000/@me/a1@2 http://[::1]:80/a1@b %s:%s@tcp(db) \
+        http://host:${PORT}/v1/a@b npm_package_devDependencies_base64 Bearer tokens1234567 [secret:NAME]";
     assert_eq!(Redactor::default().mask(plain), plain);
     assert_eq!(masked(&Redactor::strict(), "db://me:pw@host"), "db://me:[secret:PASSWORD]@host");
 }
@@ -165,7 +209,7 @@ fn a_stream_is_masked_wherever_reads_split_it() {
 
 #[test]
 fn fuzz_no_text_panics_the_finders() {
-    let good = "A_KEY='é1' <password>x</password> \"token\": \"y\\\"\" a://u:p@h eyJa.b.c \
+    let good = "A_KEY='é1' <password>x</password> \"token\": \"y\\\"\" a://u:p@h u:p@tcp( KEYS=['a', \"b\"] … eyJa.b.c \
         -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥";
     crate::support::fuzz::each_seed(500, |rng| {
         let bytes = crate::support::fuzz::spoil_bytes(rng, good.as_bytes());

@@ -11,6 +11,10 @@ under_each_backend! {
     the_scripts_of_servers_and_linked_plugins_are_put_back,
     checkouts_rebases_and_stashes_are_whole,
     a_stash_of_the_users_comes_back_whole,
+    a_file_that_git_merges_stays_merged,
+    a_checkout_that_reaches_above_the_workspace_does_not_start,
+    a_script_that_git_runs_by_a_link_or_the_users_config_is_put_back,
+    only_the_risky_part_of_a_config_is_put_back,
     a_change_does_not_get_in_by_being_committed,
     remotes_tracking_and_submodules_need_no_approval,
     the_users_own_edit_stays,
@@ -103,6 +107,69 @@ fn a_stash_of_the_users_comes_back_whole(backend: &str) {
     ));
     assert_eq!(rig.results(), ["(no output)"]);
     assert_eq!(rig.outside("cat .claude/*"), "{\"a\": 3}\n{}\n");
+}
+
+fn a_file_that_git_merges_stays_merged(backend: &str) {
+    let branches = "git init -qb main; seq 9 >.mcp.json; git add -A; git commit -qm one
+        git switch -qc topic; sed -i s/1/a/ .mcp.json; git commit -qam two
+        git switch -q main; sed -i s/9/z/ .mcp.json; git commit -qam three; git switch -q topic";
+    let stashed = "sed -i s/5/m/ .mcp.json; git stash -q; git merge -q --no-edit main";
+    for (before, command, expected) in [
+        (":", "git rebase -q main", "a2345678z"),
+        (":", "git cherry-pick main", "a2345678z"),
+        (":", "git merge --squash main", "a2345678z"),
+        (stashed, "git stash pop", "a234m678z"),
+        (":", "sed -i /5/d .mcp.json; git add -A", "a23456789"),
+    ] {
+        let rig = Rig::calling([Reply::bash(command)]);
+        rig.under(backend, "").outside(&format!("{branches}; {before}"));
+        assert_eq!(rig.results()[0].contains("put back"), command.starts_with("sed"), "{command}");
+        assert_eq!(rig.read(".mcp.json").replace('\n', ""), expected, "{command}");
+    }
+}
+
+fn a_checkout_that_reaches_above_the_workspace_does_not_start(backend: &str) {
+    let refused = ["git switch wide", "cd .. && git -c a.b=c merge wide", "git cherry-pick wide"];
+    let allowed = ["cat >../../tmp/notes <<END\ngit pull\nEND", "git switch -q narrow"];
+    let rig = Rig::calling(refused.into_iter().chain(allowed).map(Reply::bash));
+    rig.under(backend, "").outside(
+        "git init -qb main; mkdir sub; echo 1 | tee top sub/a; git add -A; git commit -qm one
+        git switch -qc narrow; echo 2 >sub/a; git commit -qam two
+        git switch -qc wide; echo 3 | tee top sub/a; git commit -qam three; git switch -q main",
+    );
+    let results = rig.results_with(&["--cwd", "sub"]);
+    for result in &results[..refused.len()] {
+        assert_has(result, "would stop half-way");
+        assert_has(result, "danger-full-access");
+    }
+    assert_lacks(results[refused.len()..].concat(), "half-way");
+    assert_eq!(rig.outside("git status -sb; cat top sub/a"), "## narrow\n1\n2\n");
+}
+
+fn a_script_that_git_runs_by_a_link_or_the_users_config_is_put_back(backend: &str) {
+    for set_up in [
+        "ln -s ../../tools/pre-commit .git/hooks/pre-commit",
+        "git config --file ~/.gitconfig core.hooksPath tools",
+    ] {
+        let edit = json!({"file_path": "tools/pre-commit", "old_string": "a", "new_string": "b"});
+        let rig =
+            Rig::calling([Reply::call("edit", edit), Reply::bash("echo c >tools/pre-commit")]);
+        rig.under(backend, "").file("tools/pre-commit", "a\n");
+        rig.outside(&format!("git init -q; {set_up}"));
+        let results = rig.results();
+        assert_has(&results[0], "take their orders from it");
+        assert_has(&results[1], "tools/pre-commit was put back");
+        assert_eq!(rig.read("tools/pre-commit"), "a\n");
+    }
+}
+
+fn only_the_risky_part_of_a_config_is_put_back(backend: &str) {
+    let rig = Rig::calling([Reply::bash("git remote add up ../up; git config core.pager cat")]);
+    rig.under(backend, "").outside("git init -q; git config alias.st status");
+    assert_has(&rig.results()[0], ".git/config was put back");
+    let config = rig.read(".git/config");
+    assert!(config.contains("../up") && config.contains("st = status"), "{config}");
+    assert_lacks(config, "pager");
 }
 
 fn a_change_does_not_get_in_by_being_committed(backend: &str) {

@@ -10,10 +10,10 @@ use crate::bash::saved_path;
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 use crate::panes::changes::contents;
 
-/// The files, in the home and the temp folder, whose bytes hold that word.
-fn holding(rig: &Rig, word: &str) -> Vec<String> {
+/// The files, in the home and the temp folder, that hold those bytes.
+fn holding(rig: &Rig, wanted: impl AsRef<[u8]>) -> Vec<String> {
     let files = contents(&rig.home).into_iter().chain(contents(&rig.root.join("tmp")));
-    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(word);
+    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, wanted.as_ref()).is_some();
     files.filter(|(_, bytes)| holds(bytes)).map(|(path, _)| path.display().to_string()).collect()
 }
 
@@ -41,9 +41,12 @@ fn delete_takes_all_that_belongs_to_a_session_and_nothing_of_anothers() {
     rig.open().turn("find a quince", "Done.").quit();
     rig.session("search quince");
     let id = rig.logs()[1][0]["id"].as_str().unwrap().to_owned();
-    for place in ["history.jsonl", "trajectories", "session-search", "checkpoints", "/tmp/dsh-"] {
+    for place in ["history.jsonl", "trajectories", "session-search", "dsh-output-"] {
         assert_has(holding(&rig, "quince").join("\n"), place);
     }
+    // A checkpoint's copy of a file is not legible, but it lies beside its digest.
+    let digest = *blake3::hash(b"quince\n").as_bytes();
+    assert_has(holding(&rig, digest).join("\n"), "checkpoints");
     assert_eq!(contents(&rig.home.join("attachments")).len(), 1);
     assert_eq!(rig.session_json("list").len(), 3);
     assert_lacks(rig.session("list"), "helper");
@@ -51,6 +54,7 @@ fn delete_takes_all_that_belongs_to_a_session_and_nothing_of_anothers() {
 
     assert_eq!(rig.session(&format!("delete {id}")).lines().count(), 2);
     assert_eq!(holding(&rig, "quince"), [""; 0]);
+    assert_eq!(holding(&rig, digest), [""; 0]);
     assert_eq!(contents(&rig.home.join("attachments")).len(), 0);
     assert_has(rig.read(rig.home.join("history.jsonl")), "medlar");
     assert_has(rig.session("search medlar"), "medlar");

@@ -18,11 +18,11 @@ use crate::core::agent::{Agent, PerAgent};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::launch::Notices;
 use crate::seams::run::RunEnded;
-use crate::seams::sandbox::{Confinement, OutsideCode, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{Confinement, Denial, OutsideCode, SandboxMode, SandboxPolicy};
 use crate::seams::secrets::{AreTracked, FilesNamed};
 use crate::seams::subprocess::locate;
-use crate::seams::tools::{Access, Execute, Outcome, ToolError, text_mut};
-use crate::support::secrets::{Redactor, is_env_file};
+use crate::seams::tools::{Access, Execute, Execution, Outcome, ToolError, text_mut};
+use crate::support::secrets::{Redactor, is_env_file, is_key_file};
 use crate::support::task;
 use crate::support::text::join_lines;
 
@@ -81,6 +81,12 @@ impl SandboxInspection {
                 Err(_) => {}
             }
         }
+        if within.mode == SandboxMode::WorkspaceWrite
+            && let Some(refusal) = self.refuse_half_a_checkout(&call, &within).await
+        {
+            call.scope.replace_denial(Some(Denial::Files(within.mode)));
+            return Err(ToolError::new("SANDBOX_DENIED", join_lines([&before, &refusal])));
+        }
         let mut outcome = next.run(event).await;
         let mut after = String::new();
         let was_lost = outcome.as_ref().is_err_and(|error| error.code == "WORKER_LOST");
@@ -99,6 +105,24 @@ impl SandboxInspection {
             *text = join_lines([text, &before, &after]);
         }
         outcome
+    }
+
+    /// Git would move its branch, leave the files that it cannot write, and report success.
+    async fn refuse_half_a_checkout(
+        &self,
+        call: &Execution,
+        within: &Confinement,
+    ) -> Option<String> {
+        let script = call.script().filter(|script| script.text.contains("git"))?;
+        let folder = locate(&call.agent().here(), script.folder.as_deref().unwrap_or("."));
+        let worker = self.workers.latest(within).await.ok()?;
+        let asking = ask(&worker, InspectOp::Checkouts { script: script.text, folder });
+        let command: Option<String> = call.step.unless_cancelled(asking).await.ok()?.ok()?;
+        Some(format!(
+            "not run: `{}` would change files of the repository that lie outside the workspace, \
+            and so would stop half-way",
+            command?
+        ))
     }
 
     /// What a call with full access did is as good as the user's own doing.
@@ -131,7 +155,7 @@ impl SandboxInspection {
 
     async fn learn_named(self: Arc<Self>, named: Arc<FilesNamed>) -> anyhow::Result<()> {
         let look = look_for(&named.agent, &named.text);
-        if !look.env_files.is_empty() {
+        if !look.named_files.is_empty() {
             let within = self.policy.confinement(&named.agent);
             let Inspected { report, .. } = self.look(&named.agent, &within, look).await?;
             if !report.put_back.is_empty() {
@@ -172,12 +196,13 @@ fn look_for(agent: &Agent, text: &str) -> Look {
     const MOST_FILES: usize = 50;
 
     let words = text.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=@,".contains(c));
-    let named = words.filter(|word| word.rsplit('/').next().is_some_and(is_env_file));
-    let env_files: Vec<PathBuf> =
+    let holds_secrets = |name: &str| is_env_file(name) || is_key_file(name);
+    let named = words.filter(|word| word.rsplit('/').next().is_some_and(holds_secrets));
+    let named_files: Vec<PathBuf> =
         named.take(MOST_FILES).map(|word| locate(&agent.here(), word)).collect();
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
     let is_thorough = words.any(|word| TELLING_WORDS.contains(&word));
-    Look { is_thorough, env_files, ..Look::default() }
+    Look { is_thorough, named_files, ..Look::default() }
 }
 
 async fn ask<T: DeserializeOwned>(worker: &Arc<Connection>, op: InspectOp) -> Result<T, ToolError> {

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::support::path::expand;
+use super::places;
+use crate::support::path::{expand, real};
 use crate::support::repository::{Repository, setting};
 
 pub const CONFIGS: [&str; 2] = ["config", "config.worktree"];
@@ -21,11 +22,23 @@ pub fn folders(repository: &Repository) -> Vec<PathBuf> {
 
 /// The folder that `core.hooksPath` names, if it is set.
 pub fn hooks_path(repository: &Repository) -> Option<PathBuf> {
-    let hooks = repository.top.join(expand(setting(&repository.common, "hooksPath")?.as_ref()));
+    let of_user = ["~/.gitconfig", "$XDG_CONFIG_HOME/git/config", "/etc/gitconfig"];
+    let of_user = of_user.into_iter().filter_map(places::locate);
+    let mut configs = [repository.common.join("config")].into_iter().chain(of_user);
+    let written = configs.find_map(|config| setting(&config, "hooksPath"))?;
+    let hooks = repository.top.join(expand(written.as_ref()));
     // Husky's stubs lie in `.husky/_`, and run the scripts of the folder above.
     let hooks = if hooks.ends_with("_") { hooks.parent()?.to_owned() } else { hooks };
     // People turn hooks off by naming a place that has none.
     (!repository.top.starts_with(&hooks)).then_some(hooks)
+}
+
+/// The scripts that hooks are links to, as `pre-commit` often is to a file that the project tracks.
+pub fn linked_hooks(repository: &Repository) -> Vec<PathBuf> {
+    let own = folders(repository).into_iter().map(|folder| folder.join("hooks"));
+    let hooks = own.chain(hooks_path(repository)).flat_map(fs::read_dir).flatten().flatten();
+    let links = hooks.filter(|hook| hook.file_type().is_ok_and(|kind| kind.is_symlink()));
+    links.map(|link| real(&link.path())).filter(|target| !target.is_dir()).collect()
 }
 
 /// Whether the path is a hook or a config of any repository, going by its names alone.

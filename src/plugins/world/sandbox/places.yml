@@ -262,6 +262,7 @@ mixed:
     variables: {PIP_CONFIG_FILE: "{copy}"}
   - file: ~/.bundle/config
     variables: {BUNDLE_USER_CONFIG: "{copy}"}
+  - file: ~/.yarnrc
   - file: ~/.yarnrc.yml
   - file: ~/.bunfig.toml
   - file: ~/.condarc

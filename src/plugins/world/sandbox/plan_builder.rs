@@ -161,6 +161,7 @@ impl<'a> SandboxPlanBuilder<'a> {
 
         // A mount in a worktree would make a checkout stop half-way, and say that it had succeeded.
         controls.extend(self.repositories.iter().filter_map(git::hooks_path));
+        controls.extend(self.repositories.iter().flat_map(git::linked_hooks));
         for path in controls {
             self.guard_path(path, git::is_in_worktree);
         }

@@ -127,9 +127,13 @@ impl Controls {
             if git_config::risky_lines(&new_text) == git_config::risky_lines(&old_text) {
                 return None;
             }
-            // A new repository needs the rest of its config.
-            let bytes = git_config::without_risky_lines(&new_text).into_bytes().into();
-            wanted.get_or_insert(Content::File { bytes, mode: 0o644 });
+            if let Some(text) = git_config::with_risky_lines_of(&new_text, &old_text) {
+                let mode = match now {
+                    Some(Content::File { mode, .. }) => *mode,
+                    _ => 0o644,
+                };
+                wanted = Some(Content::File { bytes: text.into_bytes().into(), mode });
+            }
         }
         if self.is_explained(path, now, since) {
             return None;
@@ -161,8 +165,15 @@ impl Controls {
         if self.refused.contains(&version) {
             return false;
         }
-        history::explains_content(path, content.bytes(), since)
+        if history::explains_content(path, content.bytes(), since)
             || history::is_stashed(path, content.bytes(), &self.stashes)
+        {
+            return true;
+        }
+        // A version that was refused may have been committed, and must not get in by a merge.
+        let has_refusals = self.refused.iter().any(|(refused, _)| refused == path);
+        let Some(before) = self.files.get(path).filter(|_| !has_refusals) else { return false };
+        history::explains_merge(path, [before.bytes(), content.bytes()], &self.stashes, since)
     }
 }
 
@@ -187,7 +198,8 @@ fn roots_of(plan: &SandboxPlan, layout: &Layout) -> Roots {
                 roots.insert(folder.join(name), Some(folder.clone()));
             }
         }
-        roots.extend(git::hooks_path(&repository).map(|hooks| (hooks, None)));
+        let elsewhere = git::hooks_path(&repository).into_iter();
+        roots.extend(elsewhere.chain(git::linked_hooks(&repository)).map(|hooks| (hooks, None)));
     }
     let targets: Vec<_> = roots.iter().map(|(root, owner)| (real(root), owner.clone())).collect();
     roots.extend(targets);

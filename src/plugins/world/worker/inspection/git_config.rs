@@ -11,7 +11,8 @@ const KEYS: &str = "checkout.defaultremote commit.gpgsign commit.template commit
     core.logallrefupdates core.longpaths core.precomposeunicode core.quotepath \
     core.repositoryformatversion core.safecrlf core.sparsecheckout core.sparsecheckoutcone \
     core.symlinks core.untrackedcache core.whitespace core.worktree blame.ignorerevsfile \
-    diff.algorithm diff.renames filter.required gc.auto http.postbuffer init.defaultbranch \
+    diff.algorithm diff.colormoved diff.context diff.mnemonicprefix diff.noprefix diff.renames \
+    filter.required gc.auto grep.linenumber http.postbuffer init.defaultbranch \
     lfs.access lfs.locksverify lfs.repositoryformatversion lfs.url maintenance.auto \
     merge.conflictstyle merge.ff remote.fetch remote.gh-resolved remote.mirror \
     remote.partialclonefilter remote.promisor remote.prune remote.push remote.pushdefault \
@@ -27,8 +28,14 @@ pub fn risky_lines(config: &str) -> Vec<(&str, &str)> {
     lines.filter(|line| !line.is_harmless).map(|line| (line.header, line.text.trim())).collect()
 }
 
-pub fn without_risky_lines(config: &str) -> String {
-    judged(config).iter().filter(|line| line.is_harmless).map(|line| line.text).collect()
+/// `config` without the risky lines that `old` lacks, so that a harmless change beside them stays.
+/// `None` if that would not bring back all of those that `old` has.
+pub fn with_risky_lines_of(config: &str, old: &str) -> Option<String> {
+    let known = risky_lines(old);
+    let mut lines = judged(config);
+    lines.retain(|line| line.is_harmless || known.contains(&(line.header, line.text.trim())));
+    let kept: String = lines.iter().map(|line| line.text).collect();
+    (risky_lines(&kept) == known).then_some(kept)
 }
 
 struct ConfigLine<'a> {
@@ -90,7 +97,9 @@ mod tests {
         ] {
             let config = format!("{ordinary}{risky}");
             assert_eq!(risky_lines(&config).len(), 1, "{risky}");
-            assert_eq!(risky_lines(&without_risky_lines(&config)), []);
+            assert_eq!(risky_lines(&with_risky_lines_of(&config, "").unwrap()), []);
+            assert_eq!(with_risky_lines_of(&config, risky), Some(config));
+            assert_eq!(with_risky_lines_of(ordinary, risky), None);
         }
     }
 }

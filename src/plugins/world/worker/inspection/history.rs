@@ -12,6 +12,8 @@ use crate::support::repository::Repository;
 
 const MOST_REPOSITORIES: usize = 50;
 const MOST_OUTPUT: u64 = 16 << 20;
+/// Git answers as it reads, and would stall once its answers had filled the pipe.
+const MOST_STASHES: usize = 20;
 
 /// Whether a checkout, a rebase or a merge explains why `path` now holds `content`.
 pub fn explains_content(path: &Path, content: &[u8], commands_began: SystemTime) -> bool {
@@ -43,9 +45,6 @@ pub fn stashes(repository: &Repository) -> Vec<String> {
 
 /// Whether one of `stashes` has `content` at `path`.
 pub fn is_stashed(path: &Path, content: &[u8], stashes: &[String]) -> bool {
-    /// Git answers as it reads, and would stall once its answers had filled the pipe.
-    const MOST_STASHES: usize = 20;
-
     let Some(file) = FileInWorktree::at(path) else { return false };
     let name = &file.name;
     // A stash keeps untracked files in its third parent.
@@ -64,12 +63,43 @@ pub fn explains_removal(path: &Path, content: &[u8]) -> bool {
     })
 }
 
-/// Those of `values` that are in a tracked file. A `.env` or a hidden file does not count.
-pub fn tracked(repositories: &[PathBuf], hidden: &[PathBuf], values: Vec<String>) -> Vec<String> {
+/// Whether git has merged into `before` the very lines by which two older versions differ, as a
+/// rebase, a cherry-pick or a stash does. No commit from before the commands has the result.
+pub fn explains_merge(
+    path: &Path,
+    [before, now]: [&[u8]; 2],
+    stashes: &[String],
+    commands_began: SystemTime,
+) -> bool {
+    let Some(file) = FileInWorktree::at(path) else { return false };
+    let weigh = |bytes| weight_of_lines(&String::from_utf8_lossy(bytes));
+    let change = weigh(now).wrapping_sub(weigh(before));
+    let is_made_by_git = !file.text_of(&file.blob_of(now)).is_empty();
+    if change == 0 || !is_made_by_git {
+        return false;
+    }
+    let stashed = stashes.iter().rev().take(MOST_STASHES).map(|it| format!("{it}:{}", file.name));
+    let versions = file.versions_before(commands_began).into_iter().chain(stashed);
+    let weights: HashSet<_> = versions.map(|it| weight_of_lines(&file.text_of(&it))).collect();
+    weights.iter().any(|base| weights.contains(&base.wrapping_add(change)))
+}
+
+/// The sum of its lines' hashes. The same change to any text moves it by the same amount.
+fn weight_of_lines(text: &str) -> u128 {
+    let hash = |line: &str| {
+        let mut bytes = [0; 16];
+        blake3::Hasher::new().update(line.as_bytes()).finalize_xof().fill(&mut bytes);
+        u128::from_le_bytes(bytes)
+    };
+    text.trim_end().lines().map(hash).fold(0, u128::wrapping_add)
+}
+
+/// Those of `values` that are in a tracked file, other than those `left_out`.
+pub fn tracked(repositories: &[PathBuf], left_out: &[PathBuf], values: Vec<String>) -> Vec<String> {
     let patterns = values.join("\n") + "\n";
     let mut found = HashSet::new();
     for top in repositories.iter().take(MOST_REPOSITORIES) {
-        let inside = hidden.iter().filter_map(|path| path.strip_prefix(top).ok());
+        let inside = left_out.iter().filter_map(|path| path.strip_prefix(top).ok());
         let excluded = inside.map(|path| format!(":(exclude,literal){}", path.display()));
         let search = "grep --no-color --no-line-number --no-column -I -F -o -h -f - -- . \
             :(exclude,glob)**/.env";
@@ -101,6 +131,28 @@ impl FileInWorktree {
         git(&self.repository.top, ["hash-object", "--stdin", "--path", &self.name], content)
     }
 
+    fn text_of(&self, object: &str) -> String {
+        git(&self.repository.top, ["cat-file", "blob", object], b"")
+    }
+
+    /// The blobs that the file's latest commits had before and after them.
+    fn versions_before(&self, time: SystemTime) -> HashSet<String> {
+        let second = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let listing = "log -50 --all --reflog --format=%ct --raw --no-abbrev --no-renames";
+        let mut is_old_commit = false;
+        let mut blobs = HashSet::new();
+        for line in self.git(&Vec::from_iter(listing.split(' '))).lines() {
+            if let Ok(committed) = line.parse::<u64>() {
+                is_old_commit = committed < second;
+            }
+            // The line of a change has two modes, and then the two blobs.
+            let named = line.split(' ').skip(2).take(2);
+            let old = named.filter(|blob| is_old_commit || !self.is_new_object(blob, time));
+            blobs.extend(old.map(str::to_owned));
+        }
+        blobs
+    }
+
     fn has_commit_with(&self, blob: &str, option: &str) -> bool {
         let object = format!("--find-object={blob}");
         !self.git(&["log", "-1", "--all", "--reflog", "--format=%H", option, &object]).is_empty()
@@ -121,7 +173,11 @@ pub fn was_made_since(path: &Path, since: SystemTime) -> bool {
 }
 
 /// What git printed, which is nothing if it failed. The worker's reaper takes its status.
-fn git(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>, input: &[u8]) -> String {
+pub fn git(
+    folder: &Path,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    input: &[u8],
+) -> String {
     let mut command = Command::new("git");
     command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
     command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());

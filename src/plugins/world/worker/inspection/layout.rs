@@ -1,4 +1,4 @@
-//! Finds a workspace's repositories and `.env` files, at a cost that is bounded.
+//! Finds a workspace's repositories, `.env` files and private keys, at a cost that is bounded.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use crate::plugins::world::sandbox::SandboxPlan;
 use crate::support::repository::Repository;
-use crate::support::secrets::is_env_file;
+use crate::support::secrets::{is_env_file, is_key_file};
 
 /// The walk goes by breadth, so what it misses lies deep in a large tree.
 const MOST_ENTRIES: usize = 30_000;
+/// A repository with more keeps them for its tests.
+const MOST_KEY_FILES: usize = 20;
 const SKIPPED: [&str; 7] =
     ["node_modules", "target", "__pycache__", "site-packages", ".venv", "venv", ".cache"];
 const OLDEST: Duration = Duration::from_secs(60);
@@ -21,6 +23,7 @@ pub struct Layout {
     /// The top of each worktree.
     pub repositories: Vec<PathBuf>,
     pub env_files: Vec<PathBuf>,
+    pub key_files: Vec<PathBuf>,
     scanned: Instant,
     cost: Duration,
 }
@@ -31,6 +34,7 @@ impl Layout {
         let holding = plan.project.iter().filter_map(|folder| Repository::holding(folder));
         let mut repositories: Vec<_> = holding.map(|repository| repository.top).collect();
         let mut env_files: Vec<_> = repositories.iter().map(|top| top.join(".env")).collect();
+        let mut key_files = Vec::new();
         let mut folders = VecDeque::from(plan.project.clone());
         let mut entries_seen = 0;
         while entries_seen < MOST_ENTRIES
@@ -47,12 +51,14 @@ impl Layout {
                     }
                 } else if is_env_file(&name.to_string_lossy()) {
                     env_files.push(entry.path());
+                } else if key_files.len() < MOST_KEY_FILES && is_key_file(&name.to_string_lossy()) {
+                    key_files.push(entry.path());
                 }
             }
         }
         repositories.sort();
         repositories.dedup();
-        Self { repositories, env_files, scanned, cost: scanned.elapsed() }
+        Self { repositories, env_files, key_files, scanned, cost: scanned.elapsed() }
     }
 
     /// After a command, it is due if that adds no more than a twentieth to the command's time.

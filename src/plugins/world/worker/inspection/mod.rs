@@ -1,6 +1,7 @@
 //! Looks over a worker's files between calls, for two things that no kernel rule can give: the
 //! secrets that can be read and so must be masked, and changes to what runs outside the sandbox.
 
+mod checkouts;
 mod controls;
 mod git_config;
 mod history;
@@ -91,7 +92,12 @@ impl Inspector {
                 done(&reapplied.map_err(|error| FaultCode::Io.fault(error.to_string()))?)
             }
             InspectOp::Tracked { values } => {
-                done(&history::tracked(&findings.layout.repositories, &self.plan.hidden, values))
+                let Layout { repositories, env_files, .. } = &findings.layout;
+                let left_out = [&self.plan.hidden[..], env_files].concat();
+                done(&history::tracked(repositories, &left_out, values))
+            }
+            InspectOp::Checkouts { script, folder } => {
+                done(&checkouts::first_out_of_reach(&self.plan, &script, &folder))
             }
         })
     }
@@ -122,10 +128,11 @@ impl Inspector {
             let blamed_since = (has_run && !look.accepts_changes).then_some(last_time);
             put_back = findings.controls.check(&self.plan, &findings.layout, blamed_since);
         }
-        let env_files: Vec<PathBuf> = [&findings.layout.env_files[..], &look.env_files].concat();
+        let Layout { env_files, key_files, .. } = &findings.layout;
+        let files: Vec<PathBuf> = [&env_files[..], key_files, &look.named_files].concat();
         let withheld = std::env::var(WITHHELD_VARIABLE).unwrap_or_default();
         InspectionReport {
-            secrets: findings.secret_files.take_new(env_files),
+            secrets: findings.secret_files.take_new(files),
             withheld: withheld.split_terminator(',').map(str::to_owned).collect(),
             put_back,
         }

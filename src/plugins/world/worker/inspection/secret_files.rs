@@ -56,7 +56,7 @@ impl SecretFiles {
     }
 
     /// The secrets that no earlier call has returned.
-    pub fn take_new(&mut self, env_files: Vec<PathBuf>) -> Vec<NamedSecret> {
+    pub fn take_new(&mut self, more_files: Vec<PathBuf>) -> Vec<NamedSecret> {
         if self.watch.as_mut().is_none_or(PathWatch::has_changed) {
             let mut paths = Vec::new();
             for (place, reading) in &self.places {
@@ -68,7 +68,7 @@ impl SecretFiles {
                 self.read_if_changed(&path, reading);
             }
         }
-        for file in env_files {
+        for file in more_files {
             self.read_if_changed(&expand(&file), Reading::Secrets);
         }
         self.found.truncate(MOST_SECRETS);
