@@ -1,5 +1,7 @@
 //! Secrets reach neither the model, the log nor saved output, and files keep their real values.
 
+use std::ffi::OsStr;
+
 use serde_json::json;
 
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
@@ -21,14 +23,15 @@ fn shell(rig: &Rig, script: &str) {
     assert!(bash.status().unwrap().success());
 }
 
-/// Looks in every request, and in every file that dsh keeps.
+/// Looks in every request, and in every file that dsh keeps but those of what the user typed.
 #[track_caller]
 fn stayed_home(rig: &Rig, secret: &str) {
     for request in rig.model.requests() {
         assert_lacks(request.told(), secret);
     }
     let files = ignore::WalkBuilder::new(&rig.home).standard_filters(false).build().flatten();
-    for file in files.filter(|it| it.path().is_file() && it.file_name() != "settings.yaml") {
+    let is_typed = |name: &OsStr| name == "settings.yaml" || name == "history.jsonl";
+    for file in files.filter(|it| it.path().is_file() && !is_typed(it.file_name())) {
         let content = String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned();
         assert!(!content.contains(secret), "{} has it", file.path().display());
     }

@@ -15,7 +15,7 @@ pub fn first_out_of_reach(plan: &SandboxPlan, script: &str, folder: &Path) -> Op
     if plan.lies_in_writable(&top) {
         return None;
     }
-    let mut rest = RestOfWorktree { plan, top: &top, has_fetched: false };
+    let mut rest = RestOfWorktree { plan, top: &top, has_fetched: false, has_committed: false };
     let mut folder = folder.to_owned();
     for words in commands_in(script) {
         let words: Vec<_> = words.iter().map(String::as_str).collect();
@@ -84,6 +84,7 @@ struct RestOfWorktree<'a> {
     top: &'a Path,
     /// What a remote branch will hold after a fetch cannot be known beforehand.
     has_fetched: bool,
+    has_committed: bool,
 }
 
 impl RestOfWorktree<'_> {
@@ -98,12 +99,16 @@ impl RestOfWorktree<'_> {
                 self.has_fetched = true;
                 false
             }
+            "commit" => {
+                self.has_committed = true;
+                false
+            }
             "pull" | "am" | "bisect" => true,
             "stash" => match operands[..] {
                 ["pop" | "apply"] => self.differs(&["stash^", "stash"]),
                 ["pop" | "apply", stash] => self.differs(&[&format!("{stash}^"), stash]),
                 ["list" | "show" | "drop" | "clear" | "create", ..] => false,
-                _ => !command.has(&["--"]) && self.differs(&["HEAD"]),
+                _ => !command.has(&["--"]) && self.is_dirty(),
             },
             "cherry-pick" | "revert" => operands.iter().any(|commit| {
                 let parent = format!("{commit}^");
@@ -119,11 +124,16 @@ impl RestOfWorktree<'_> {
             "checkout" if command.has(&["--"]) => false,
             "reset" if !command.has(&["--hard", "--merge", "--keep"]) => false,
             "switch" | "checkout" | "reset" | "merge" | "rebase" => {
-                (is_forced && self.differs(&["HEAD"]))
+                (is_forced && self.is_dirty())
                     || operands.iter().any(|commit| self.differs_from_head(commit))
             }
             _ => false,
         }
+    }
+
+    /// What is staged now will be in a commit that the script makes first.
+    fn is_dirty(&self) -> bool {
+        self.differs(if self.has_committed { &[] } else { &["HEAD"] })
     }
 
     /// A branch that only the remote has goes by its short name too.
