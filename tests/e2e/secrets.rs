@@ -1,7 +1,5 @@
 //! Secrets reach neither the model, the log nor saved output, and files keep their real values.
 
-use std::ffi::OsStr;
-
 use serde_json::json;
 
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
@@ -23,15 +21,14 @@ fn shell(rig: &Rig, script: &str) {
     assert!(bash.status().unwrap().success());
 }
 
-/// Looks in every request, and in every file that dsh keeps but those of what the user typed.
+/// Looks in every request, and in every file that dsh keeps.
 #[track_caller]
 fn stayed_home(rig: &Rig, secret: &str) {
     for request in rig.model.requests() {
         assert_lacks(request.told(), secret);
     }
     let files = ignore::WalkBuilder::new(&rig.home).standard_filters(false).build().flatten();
-    let is_typed = |name: &OsStr| name == "settings.yaml" || name == "history.jsonl";
-    for file in files.filter(|it| it.path().is_file() && !is_typed(it.file_name())) {
+    for file in files.filter(|it| it.path().is_file() && it.file_name() != "settings.yaml") {
         let content = String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned();
         assert!(!content.contains(secret), "{} has it", file.path().display());
     }
@@ -55,11 +52,11 @@ fn a_value_of_any_dotenv_is_masked_on_every_path() {
     rig.model.script([Reply::call("run_code", json!({"code": program})), Reply::text("Done.")]);
     rig.run(&["run", "--mode=code", "go"]).succeeded();
     assert_has(&rig.model.last().tool_results()[0], "[secret:service_token]");
-    rig.model.script([Reply::text("Done.")]);
-    rig.tui(&[&format!("@api/.env.local has {KEY}")], 100, 30).wait_for("Done.");
-    assert_has(rig.model.last().told(), "[secret:service_token]");
     stayed_home(&rig, KEY);
     stayed_home(&rig, "words 4711");
+    rig.model.script([Reply::text("Done.")]);
+    rig.tui(&[&format!("@api/.env.local has {KEY}")], 100, 30).wait_for("Done.");
+    assert_has(rig.model.last().told(), "has [secret:service_token]");
 }
 
 #[test]

@@ -161,6 +161,12 @@ impl Redactor {
         for span in shaped {
             found.push((span.range.clone(), state.note_shape(text, &span, DOUBTFUL)));
         }
+        // Text is masked more than once on its way, and a mark's name may hold a known value.
+        let marks = if found.is_empty() { Vec::new() } else { marks_in(text) };
+        found.retain(|(range, _)| {
+            let next = marks.partition_point(|mark| mark.end <= range.start);
+            marks.get(next).is_none_or(|mark| range.start < mark.start)
+        });
         found.sort_by_key(|(range, _)| (range.start, usize::MAX - range.end));
         found
     }
@@ -203,7 +209,7 @@ impl Redactor {
     /// Takes back the marks of the values that have turned out to be no secrets.
     pub fn unmask_public(&self, text: &mut String) {
         let state = self.state.lock();
-        for range in marks_in(text).into_iter().rev() {
+        for range in marks_in(text.as_bytes()).into_iter().rev() {
             if let Some((value, entry)) = state.entry_of(&text[range.clone()])
                 && entry.standing == Standing::Public
             {
@@ -214,7 +220,7 @@ impl Redactor {
 
     /// Gives each mark in `text` its value again, provided that this came from `file`.
     pub fn restore(&self, text: &mut String, file: &[u8]) -> Result<(), StrayMark> {
-        let marks = marks_in(text);
+        let marks = marks_in(text.as_bytes());
         if !marks.is_empty() {
             // The model may have seen the file in an earlier process.
             self.find(file);
@@ -362,14 +368,18 @@ fn is_beside(text: &[u8], place: Range<usize>, name: &str) -> bool {
 
 /// Any mark counts, known or not, since it may be from before the session was resumed.
 pub fn first_mark(text: &str) -> Option<&str> {
-    marks_in(text).into_iter().map(|range| &text[range]).find(|mark| *mark != EXAMPLE_MARK)
+    marks_in(text.as_bytes())
+        .into_iter()
+        .map(|range| &text[range])
+        .find(|mark| *mark != EXAMPLE_MARK)
 }
 
-fn marks_in(text: &str) -> Vec<Range<usize>> {
+fn marks_in(text: &[u8]) -> Vec<Range<usize>> {
     let whole = |start: usize| {
-        let name = &text[start + MARK_START.len()..];
-        let rest = name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        rest.starts_with(']').then(|| start..text.len() - rest.len() + 1)
+        let name = start + MARK_START.len();
+        let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+        let end = name + text[name..].iter().take_while(is_in_name).count();
+        (text.get(end) == Some(&b']')).then_some(start..end + 1)
     };
-    memmem::find_iter(text.as_bytes(), MARK_START).filter_map(whole).collect()
+    memmem::find_iter(text, MARK_START).filter_map(whole).collect()
 }

@@ -42,8 +42,8 @@ pub fn masked_copy(text: &str) -> Option<String> {
             continue;
         }
         copy += &text[copied..range.start];
-        // After a bare colon, which is in a URL or in YAML, a bracket has a meaning.
-        if copy.trim_end_matches(' ').ends_with(':') {
+        // In a URL, and after a bare colon in YAML, a bracket has a meaning.
+        if copy.trim_end_matches(' ').ends_with(':') || copy.ends_with("://") {
             copy += PLAIN_STAND_IN;
         } else {
             copy += &mark(&name);

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use memchr::memmem;
 
-use super::Span;
 use super::names::{has_letters_and_digits, holds_secret, is_common, is_literal};
+use super::{MARK_START, Span};
 
 pub const PEM_START: &str = "-----BEGIN ";
 pub const PEM_END: &str = "-----END ";
@@ -179,6 +179,9 @@ fn is_address_byte(byte: u8) -> bool {
 }
 
 fn url_password(text: &[u8], start: usize, passwords: Passwords) -> Option<Range<usize>> {
+    if text[start..].starts_with(MARK_START.as_bytes()) {
+        return None;
+    }
     let user = run(text, start, |byte| is_address_byte(byte) && !b":/@".contains(&byte));
     let is_token = has_random_run(&text[user.clone()]);
     match text.get(user.end)? {

@@ -89,6 +89,9 @@ fn a_secret_may_have_any_characters_items_and_lines() {
     ] {
         let values: Vec<_> = secrets_in(text).into_iter().map(|secret| secret.value).collect();
         assert_eq!(values.join(" "), expected, "{text}");
+        let redactor = knowing(text);
+        let once = redactor.mask(text);
+        assert_eq!(redactor.mask(&once), once);
     }
 }
 
