@@ -162,7 +162,8 @@ impl HooksFile {
                     self.skip(format!("a hook at {hook_event} has no `command`"), is_guard);
                 }
                 None => {
-                    let (matcher, origin) = (matcher.clone(), origin.clone());
+                    let matcher = matcher.clone();
+                    let origin = origin.clone();
                     self.hooks.push(Arc::new(Hook { hook_event, matcher, handler, origin }));
                 }
             }

@@ -268,7 +268,8 @@ impl RedactorState {
 
     /// What is left of known values on either side of a cut.
     fn pieces_round(&self, text: &[u8], cut: Range<usize>) -> Vec<(Range<usize>, usize)> {
-        let (before, after) = (&text[..cut.start], &text[cut.end..]);
+        let before = &text[..cut.start];
+        let after = &text[cut.end..];
         let is_one_word = |piece: &&[u8; SHORTEST_PIECE]| piece.iter().all(u8::is_ascii_graphic);
         let last = before.last_chunk().filter(is_one_word);
         let first = after.first_chunk().filter(is_one_word);
