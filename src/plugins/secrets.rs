@@ -61,9 +61,9 @@ impl Secrets {
         if created.agent.parent().is_none() {
             self.learn_own();
         }
-        // That of the folder where dsh started has been read already.
         let folder = created.agent.local_cwd().to_owned();
-        if folder != self.launch.cwd {
+        let is_known = created.agent.parent().is_some() && folder == self.launch.cwd;
+        if !is_known {
             self.redactor.learn(task::spawn_blocking(move || secrets_of_workspace(&folder)).await?);
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! The redactor that every path to the model and the log shares, and how it comes to know secrets.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,9 @@ use super::settings::Settings;
 use crate::core::agent::Agent;
 use crate::kernel::{Bail, Context, Event, Parallel, Serial, Service};
 use crate::support::file;
-use crate::support::secrets::{NamedSecret, Redactor, each_string, secrets_in};
+use crate::support::secrets::{
+    FOLDERS_OF_OTHERS, NamedSecret, Redactor, each_string, is_env_file, secrets_in,
+};
 
 impl Service for Redactor {
     const NAME: &str = "redactor";
@@ -93,7 +96,30 @@ impl OwnSecrets {
     }
 }
 
-/// Blocks.
+/// Blocks. Those of the `.env` files near the top, which a first prompt or an instruction file may
+/// quote. The first request waits for this, so the search of the whole tree comes with the first call.
 pub fn secrets_of_workspace(folder: &Path) -> Vec<NamedSecret> {
-    secrets_in(&file::read_plain(&folder.join(".env")).ok().flatten().unwrap_or_default())
+    const MOST_FOLDERS: usize = 100;
+    const MOST_ENTRIES: usize = 1000;
+
+    let mut files = vec![folder.join(".env")];
+    let mut folders = VecDeque::from([folder.to_owned()]);
+    let mut entries_left = MOST_ENTRIES;
+    for _ in 0..MOST_FOLDERS {
+        let Some(next) = folders.pop_front().filter(|_| entries_left > 0) else { break };
+        for entry in next.read_dir().into_iter().flatten().flatten().take(entries_left) {
+            entries_left -= 1;
+            let name = entry.file_name();
+            let name = name.to_string_lossy();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if !name.starts_with('.') && !FOLDERS_OF_OTHERS.contains(&&*name) {
+                    folders.push_back(entry.path());
+                }
+            } else if is_env_file(&name) {
+                files.push(entry.path());
+            }
+        }
+    }
+    let texts = files.iter().filter_map(|path| file::read_plain(path).ok().flatten());
+    texts.flat_map(|text| secrets_in(&text)).collect()
 }

@@ -52,11 +52,13 @@ fn a_value_of_any_dotenv_is_masked_on_every_path() {
     rig.model.script([Reply::call("run_code", json!({"code": program})), Reply::text("Done.")]);
     rig.run(&["run", "--mode=code", "go"]).succeeded();
     assert_has(&rig.model.last().tool_results()[0], "[secret:service_token]");
-    stayed_home(&rig, KEY);
-    stayed_home(&rig, "words 4711");
     rig.model.script([Reply::text("Done.")]);
     rig.tui(&[&format!("@api/.env.local has {KEY}")], 100, 30).wait_for("Done.");
     assert_has(rig.model.last().told(), "has [secret:service_token]");
+    // The prompt history is there to give back what was typed.
+    std::fs::remove_file(rig.home.join("history.jsonl")).unwrap();
+    stayed_home(&rig, KEY);
+    stayed_home(&rig, "words 4711");
 }
 
 #[test]
@@ -71,6 +73,16 @@ fn instructions_prompts_and_piped_input_are_masked_and_told_once() {
     assert_has(&told, "piped [secret:DEPLOY_KEY]");
     stayed_home(&rig, KEY);
     stayed_home(&rig, SHAPED);
+}
+
+#[test]
+fn the_first_request_is_masked_for_a_dotenv_that_nothing_has_named() {
+    let rig = Rig::new([Reply::text("Done.")]);
+    rig.file("apps/web/.env.local", format!("A_TOKEN={KEY}\n"));
+    rig.file("AGENTS.md", format!("Deploy with {KEY}."));
+    rig.run(&["run", &format!("try {KEY}")]).succeeded();
+    assert_has(rig.model.last().told(), "try [secret:A_TOKEN]");
+    stayed_home(&rig, KEY);
 }
 
 #[test]

@@ -20,6 +20,9 @@ pub use self::redactor::{Redactor, StrayMark, first_mark};
 pub use self::settings_text::{hidden_lines, masked_copy, secrets_in};
 pub use self::stream::MaskedStream;
 
+/// These hold what was downloaded or built, and are not searched for a project's secrets.
+pub const FOLDERS_OF_OTHERS: [&str; 7] =
+    ["node_modules", "target", "__pycache__", "site-packages", ".venv", "venv", ".cache"];
 const MARK_START: &str = "[secret:";
 /// Stands for a secret where a mark's brackets would break the syntax, as in a URL.
 const PLAIN_STAND_IN: &str = "withheld";

@@ -7,14 +7,12 @@ use std::time::{Duration, Instant};
 
 use crate::plugins::world::sandbox::SandboxPlan;
 use crate::support::repository::Repository;
-use crate::support::secrets::{is_env_file, is_key_file};
+use crate::support::secrets::{FOLDERS_OF_OTHERS, is_env_file, is_key_file};
 
 /// The walk goes by breadth, so what it misses lies deep in a large tree.
 const MOST_ENTRIES: usize = 30_000;
 /// A repository with more keeps them for its tests.
 const MOST_KEY_FILES: usize = 20;
-const SKIPPED: [&str; 7] =
-    ["node_modules", "target", "__pycache__", "site-packages", ".venv", "venv", ".cache"];
 const OLDEST: Duration = Duration::from_secs(60);
 /// A command that ended sooner has made no repository unless its words say so.
 const SHORTEST_COMMAND: Duration = Duration::from_millis(20);
@@ -46,7 +44,7 @@ impl Layout {
                 if name == ".git" {
                     repositories.push(folder.clone());
                 } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    if !SKIPPED.iter().any(|skipped| name == *skipped) {
+                    if !FOLDERS_OF_OTHERS.iter().any(|skipped| name == *skipped) {
                         folders.push_back(entry.path());
                     }
                 } else if is_env_file(&name.to_string_lossy()) {
