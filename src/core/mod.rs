@@ -3,5 +3,6 @@
 pub mod agent;
 pub mod answer_schema;
 pub mod llm;
+pub mod other_agents;
 pub mod session;
 pub mod trust;

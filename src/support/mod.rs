@@ -30,5 +30,6 @@ pub mod table;
 pub mod task;
 pub mod text;
 pub mod walk;
+pub mod wildcard;
 pub mod words;
 pub mod yaml;
