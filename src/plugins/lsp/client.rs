@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::document::Documents;
+use super::readiness::Readiness;
 use super::{ServerSpec, framing};
 use crate::seams::sandbox::Confinement;
 use crate::seams::subprocess::{Activity, Process, Spec, Stream, Subprocess};
@@ -43,9 +44,10 @@ pub struct ClientShared {
     waiting: Mutex<HashMap<u64, oneshot::Sender<Result<Value, RpcError>>>>,
     /// Why it is no more.
     pub end: watch::Sender<Option<String>>,
-    /// The paths that the server has been shown.
+    pub readiness: watch::Sender<Readiness>,
+    /// The paths that are open in the server.
     pub shown: Mutex<HashSet<String>>,
-    /// The newest for each of those. A server may speak of any number of others.
+    /// The last word on each of those while it was open. A server may speak of any number of others.
     pub published: watch::Sender<HashMap<String, Published>>,
 }
 
@@ -116,6 +118,8 @@ impl Client {
             "initializationOptions": this.spec.initialization_options,
             "capabilities": {
                 "workspace": {"configuration": true},
+                "window": {"workDoneProgress": true},
+                "experimental": {"serverStatusNotification": true},
                 "textDocument": {
                     "synchronization": {"didSave": true},
                     "publishDiagnostics": {"versionSupport": true},
@@ -238,6 +242,7 @@ impl Pump {
                 }
             }
             Message::Notification { method, params } => {
+                self.shared.readiness.send_modify(|it| it.hear(&method, &params));
                 if method == "textDocument/publishDiagnostics"
                     && let Ok(params) = serde_json::from_value(params)
                 {

@@ -1,18 +1,18 @@
 //! Tells the model of the errors that its edits bring in. No edit waits for them.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use gen_lsp_types::Diagnostic;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{mpsc, watch};
 
-use super::client::{Client, Published};
+use super::client::Client;
 use super::document::MOST_BYTES;
 use super::{Failed, Servers};
 use crate::core::agent::{Agent, PerAgent, PreStep, TurnStopping};
@@ -20,13 +20,15 @@ use crate::kernel::{Context, Next, Plugin};
 use crate::log::Message;
 use crate::seams::fs::Saved;
 use crate::support::text::{printable, shortened};
+use crate::support::words::counted;
 
 const MOST_TOLD: usize = 20;
+const NAMES_BYTES: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
-    /// How long the end of a turn waits for a server's word on the last edits, in milliseconds.
+    /// How long the end of a turn waits for a server's word on each edit that is left, in milliseconds.
     wait_ms: u64,
 }
 
@@ -51,13 +53,40 @@ struct DiagnosticsWatch {
 struct Findings {
     /// How many edits the server has yet to speak on.
     outstanding: watch::Sender<usize>,
-    files: Mutex<HashMap<String, Edited>>,
+    files: Mutex<IndexMap<String, Edited>>,
 }
 
 struct Edited {
     client: Arc<Client>,
     /// The messages that are no news.
     known: Vec<String>,
+    /// Its text, until the model has been told what the server makes of it.
+    untold: Option<Bytes>,
+    /// The server has seen no edit since it last looked at this file.
+    is_current: bool,
+}
+
+impl Edited {
+    /// `None` if the server has yet to speak of the file.
+    fn errors(&self, path: &str) -> Option<Vec<Diagnostic>> {
+        Some(self.client.shared.published.borrow().get(path)?.errors.clone())
+    }
+
+    fn new_among<'a>(&self, errors: &'a [Diagnostic]) -> Vec<&'a Diagnostic> {
+        let mut old = self.known.clone();
+        let is_new = |error: &&Diagnostic| {
+            let words = words_of(error);
+            old.iter().position(|it| *it == words).map(|at| old.swap_remove(at)).is_none()
+        };
+        errors.iter().filter(is_new).collect()
+    }
+
+    /// A server follows only the files that are open, and a later edit may have mended this one.
+    fn needs_second_look(&self, path: &str) -> bool {
+        let is_closed = !self.client.shared.shown.lock().contains(path);
+        let has_news = || self.errors(path).is_some_and(|all| !self.new_among(&all).is_empty());
+        !self.is_current && self.untold.is_some() && is_closed && has_news()
+    }
 }
 
 impl Plugin for Diagnostics {
@@ -103,11 +132,12 @@ impl Diagnostics {
         let step = &stopping.0;
         let mut outstanding =
             self.each.get(step.agent.session().id())?.findings.outstanding.subscribe();
-        let waiting = tokio::time::timeout(
-            Duration::from_millis(self.config.wait_ms),
-            outstanding.wait_for(|count| *count == 0),
-        );
-        step.cancel.run_until_cancelled(waiting).await.map(drop)?;
+        let patience = Duration::from_millis(self.config.wait_ms);
+        // A server takes the edits one by one, so the wait goes on for as long as it gets on.
+        while *outstanding.borrow_and_update() > 0 {
+            let waiting = tokio::time::timeout(patience, outstanding.changed());
+            step.cancel.run_until_cancelled(waiting).await?.ok()?.ok()?;
+        }
         self.news(&step.agent)
     }
 
@@ -117,37 +147,35 @@ impl Diagnostics {
         if *findings.outstanding.borrow() > 0 {
             return None;
         }
-        let mut lines = Vec::new();
-        for (path, Edited { client, known }) in findings.files.lock().iter_mut() {
-            let Some(Published { errors, .. }) =
-                client.shared.published.borrow().get(path).cloned()
-            else {
-                continue;
-            };
-            let mut old = std::mem::replace(known, errors.iter().map(words_of).collect());
-            let is_new = |error: &&Diagnostic| {
-                old.iter()
-                    .position(|it| *it == words_of(error))
-                    .map(|at| old.swap_remove(at))
-                    .is_none()
-            };
-            let name = Path::new(path).strip_prefix(agent.cwd()).unwrap_or(path.as_ref()).display();
-            let line = |error: &Diagnostic| error.range.start.line.saturating_add(1);
-            lines.extend(
-                errors
-                    .iter()
-                    .filter(is_new)
-                    .map(|error| format!("\n{name}:{}: {}", line(error), words_of(error))),
-            );
+        let mut found = Vec::new();
+        for (path, edited) in findings.files.lock().iter_mut() {
+            let Some(errors) = edited.errors(path) else { continue };
+            let name = Path::new(path).strip_prefix(agent.cwd()).unwrap_or(path.as_ref());
+            for error in edited.new_among(&errors) {
+                let line = error.range.start.line.saturating_add(1);
+                found.push((name.display().to_string(), format!("{line}: {}", words_of(error))));
+            }
+            edited.known = errors.iter().map(words_of).collect();
+            edited.untold = None;
         }
-        lines.truncate(MOST_TOLD);
-        (!lines.is_empty()).then(|| {
-            Message::context(
-                Self::NAME,
-                format!("A language server finds new errors after your edits:{}", lines.concat()),
-            )
-        })
+        (!found.is_empty()).then(|| Message::context(Self::NAME, report(&found)))
     }
+}
+
+/// `found` has each error's file and words. Beyond the first few, only the files are named.
+fn report(found: &[(String, String)]) -> String {
+    let (told, rest) = found.split_at(found.len().min(MOST_TOLD));
+    let mut text = "A language server finds new errors after your edits:".to_owned();
+    for (file, words) in told {
+        text += &format!("\n{file}:{words}");
+    }
+    if !rest.is_empty() {
+        let mut files = Vec::from_iter(rest.iter().map(|(file, _)| file.as_str()));
+        files.dedup();
+        let count = counted(rest.len(), ["more error", "more errors"]);
+        text += &format!("\n[and {count}, in {}]", shortened(&files.join(", "), NAMES_BYTES));
+    }
+    text
 }
 
 impl Findings {
@@ -160,30 +188,47 @@ impl Findings {
         while let Some((path, before, after)) = edits.recv().await {
             if let Ok(client) = servers.client_for(&agent, Path::new(&path), Failed::LeaveIt).await
             {
-                self.examine(client, path, &before, &after).await;
+                self.examine(client, path, &before, after).await;
+            }
+            while edits.is_empty()
+                && let Some((client, path, text)) = self.take_second_look()
+            {
+                client.errors_in(&path, &text).await;
+                // Whoever waits sees that the server is getting on.
+                self.outstanding.send_modify(|_| {});
             }
             self.outstanding.send_modify(|count| *count -= 1);
         }
     }
 
     /// The first time, the server sees the file as it was, so that old errors can be told apart.
-    async fn examine(&self, client: Arc<Client>, path: String, before: &[u8], after: &[u8]) {
-        let errors_in = async |content| {
-            let version = client.documents.lock().await.show(&client, &path, content);
-            client.errors(&path, version).await
-        };
+    async fn examine(&self, client: Arc<Client>, path: String, before: &[u8], after: Bytes) {
         if !self.files.lock().get(&path).is_some_and(|it| Arc::ptr_eq(&it.client, &client)) {
-            let Some(old) =
-                (if before.is_empty() { Some(Vec::new()) } else { errors_in(before).await })
-            else {
-                return;
-            };
-            self.files.lock().insert(
-                path.clone(),
-                Edited { client: client.clone(), known: old.iter().map(words_of).collect() },
-            );
+            let mut known = Vec::new();
+            if before.is_empty() {
+                client.announce_new_file(&path);
+            } else {
+                let Some(old) = client.errors_in(&path, before).await else { return };
+                known.extend(old.iter().map(words_of));
+            }
+            let edited = Edited { client: client.clone(), known, untold: None, is_current: true };
+            self.files.lock().insert(path.clone(), edited);
         }
-        errors_in(after).await;
+        for (other, edited) in self.files.lock().iter_mut() {
+            edited.is_current = *other == path;
+            if edited.is_current {
+                edited.untold = Some(after.clone());
+            }
+        }
+        client.errors_in(&path, &after).await;
+    }
+
+    /// The next file to open again, with its text.
+    fn take_second_look(&self) -> Option<(Arc<Client>, String, Bytes)> {
+        let mut files = self.files.lock();
+        let (path, edited) = files.iter_mut().find(|(path, it)| it.needs_second_look(path))?;
+        edited.is_current = true;
+        Some((edited.client.clone(), path.clone(), edited.untold.clone()?))
     }
 }
 

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use gen_lsp_types::{
     Diagnostic, DidChangeTextDocumentNotification, DidChangeTextDocumentParams,
+    DidChangeWatchedFilesNotification, DidChangeWatchedFilesParams,
     DidCloseTextDocumentNotification, DidCloseTextDocumentParams, DidOpenTextDocumentNotification,
     DidOpenTextDocumentParams, DidSaveTextDocumentNotification, DidSaveTextDocumentParams,
-    TextDocumentContentChangeWholeDocument, TextDocumentIdentifier, TextDocumentItem,
-    VersionedTextDocumentIdentifier,
+    FileChangeType, FileEvent, TextDocumentContentChangeWholeDocument, TextDocumentIdentifier,
+    TextDocumentItem, VersionedTextDocumentIdentifier,
 };
 use indexmap::IndexMap;
 
@@ -17,22 +18,33 @@ use crate::support::file::without_bom;
 const MOST_OPEN: usize = 24;
 pub const MOST_BYTES: usize = 2 << 20;
 
-/// By path, with each one's version and text. The least recently used comes first.
 #[derive(Default)]
-pub struct Documents(IndexMap<String, (i32, String)>);
+pub struct Documents {
+    /// By path, with each one's version and text. The least recently used comes first.
+    open: IndexMap<String, (i32, String)>,
+    /// One count for all, so that word of a file from before it was closed is known to be old.
+    last_version: i32,
+}
 
 impl Documents {
     pub fn paths(&self) -> Vec<String> {
-        self.0.keys().cloned().collect()
+        self.open.keys().cloned().collect()
     }
 
     /// Returns the text's version.
     pub fn show(&mut self, client: &Client, path: &str, content: &[u8]) -> i32 {
         let uri = uri_of(path.as_ref());
         let text = without_bom(&String::from_utf8_lossy(content)).to_owned();
-        let before = self.0.shift_remove(path);
+        let before = self.open.shift_remove(path);
+        // First, so that the server has cleared that file before it speaks of this one.
+        if self.open.len() >= MOST_OPEN
+            && let Some(oldest) = self.open.keys().next().cloned()
+        {
+            self.close(client, &oldest);
+        }
         let is_same = before.as_ref().is_some_and(|(_, shown)| *shown == text);
-        let version = before.as_ref().map_or(0, |(version, _)| *version) + i32::from(!is_same);
+        self.last_version += i32::from(!is_same);
+        let version = before.as_ref().filter(|_| is_same).map_or(self.last_version, |it| it.0);
         if !is_same {
             client.shared.published.send_modify(|all| drop(all.remove(path)));
         }
@@ -54,15 +66,14 @@ impl Documents {
             let saved = DidSaveTextDocumentParams { text_document: document, text: None };
             client.notify::<DidSaveTextDocumentNotification>(saved);
         }
-        self.0.insert(path.to_owned(), (version, text));
-        if let Some(oldest) = self.0.keys().next().filter(|_| self.0.len() > MOST_OPEN).cloned() {
-            self.close(client, &oldest);
-        }
+        self.open.insert(path.to_owned(), (version, text));
         version
     }
 
     pub fn close(&mut self, client: &Client, path: &str) {
-        self.0.shift_remove(path);
+        self.open.shift_remove(path);
+        // Servers clear the errors of a file that is closed, though it has them still.
+        client.shared.shown.lock().remove(path);
         let text_document = TextDocumentIdentifier { uri: uri_of(path.as_ref()) };
         client.notify::<DidCloseTextDocumentNotification>(DidCloseTextDocumentParams {
             text_document,
@@ -71,8 +82,15 @@ impl Documents {
 }
 
 impl Client {
-    /// The errors in that version of a file, once the server has given them.
-    pub async fn errors(&self, path: &str, version: i32) -> Option<Vec<Diagnostic>> {
+    /// pyright watches no folder, and goes on finding an import of a new file unresolved until told.
+    pub fn announce_new_file(&self, path: &str) {
+        let changes = vec![FileEvent::new(uri_of(path.as_ref()), FileChangeType::Created)];
+        self.notify::<DidChangeWatchedFilesNotification>(DidChangeWatchedFilesParams { changes });
+    }
+
+    /// Shows the server a file, and returns its errors once the server has given them.
+    pub async fn errors_in(&self, path: &str, content: &[u8]) -> Option<Vec<Diagnostic>> {
+        let version = self.documents.lock().await.show(self, path, content);
         let (mut published, mut end) =
             (self.shared.published.subscribe(), self.shared.end.subscribe());
         let is_of_it = |it: &Published| it.version.is_none_or(|said| said >= version);

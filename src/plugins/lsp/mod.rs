@@ -5,6 +5,7 @@ mod diagnostics;
 mod document;
 mod framing;
 mod queries;
+mod readiness;
 mod tool;
 
 use std::collections::{BTreeMap, HashMap};
@@ -53,11 +54,13 @@ struct Config {
     discover: bool,
     /// How long a server may take to start or to answer, in milliseconds.
     timeout_ms: u64,
+    /// How long a question waits for a server that is still reading the project, in milliseconds.
+    ready_wait_ms: u64,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { servers: BTreeMap::new(), discover: true, timeout_ms: 30_000 }
+        Self { servers: BTreeMap::new(), discover: true, timeout_ms: 30_000, ready_wait_ms: 20_000 }
     }
 }
 

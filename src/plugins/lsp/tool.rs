@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -10,18 +11,21 @@ use gen_lsp_types::{Location, Position, TextDocumentIdentifier, TextDocumentPosi
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::client::{path_of, uri_of};
+use super::client::{Client, path_of, uri_of};
 use super::document::MOST_BYTES;
 use super::{Failed, Servers};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::fs::{Fs, Searched};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
-use crate::support::text::{printable, shortened};
+use crate::support::text::{join_lines, printable, shortened};
 use crate::support::words::counted;
 
 const MOST_PLACES: usize = 100;
 const HOVER_BYTES: usize = 8000;
+const NOTHING: &str = "The server knows nothing there. Check the line and the character.";
+const PARTIAL: &str = "[The server may still be reading the project, so this answer may be \
+    partial. Ask again later, or check with grep.]";
 
 pub(super) struct LspTool {
     servers: Arc<Servers>,
@@ -109,26 +113,49 @@ impl LspTool {
         }
         documents.show(&client, &path.to_string_lossy(), &content);
         drop(documents);
+        let query = || self.query(&client, &args, &path, call);
+        // One definition is as good from a server that has just started, but a list is not.
+        let is_list =
+            matches!(args.operation, Operation::FindReferences | Operation::GoToImplementation);
+        if !is_list && !client.is_ready() {
+            // Some refuse a question until they are ready.
+            let (text, summary) = query().await.unwrap_or_default();
+            if !text.is_empty() {
+                return Ok(Output::new(text, summary).shown());
+            }
+        }
+        let wait = Duration::from_millis(self.servers.config.get().ready_wait_ms);
+        let caveat = if client.wait_until_ready(wait).await { "" } else { PARTIAL };
+        let (text, summary) = query().await?;
+        Ok(if text.is_empty() {
+            Output::new(join_lines([NOTHING, caveat]), "none")
+        } else {
+            Output::new(join_lines([&text, caveat]), summary).shown()
+        })
+    }
+
+    /// The answer, which is empty if there is none, and its summary.
+    async fn query(
+        &self,
+        client: &Client,
+        args: &Args,
+        path: &Path,
+        call: &Execution,
+    ) -> Result<(String, String), ToolError> {
         let at = TextDocumentPositionParams {
-            text_document: TextDocumentIdentifier { uri: uri_of(&path) },
+            text_document: TextDocumentIdentifier { uri: uri_of(path) },
             position: Position { line: args.line.get() - 1, character: args.character.get() - 1 },
         };
-        let listed = |places| self.places(call, &path, places);
-        let (text, summary) = match args.operation {
-            Operation::GoToDefinition => listed(client.definitions(at).await?).await,
-            Operation::FindReferences => listed(client.references(at).await?).await,
-            Operation::GoToImplementation => listed(client.implementations(at).await?).await,
+        let places = match args.operation {
+            Operation::GoToDefinition => client.definitions(at).await?,
+            Operation::FindReferences => client.references(at).await?,
+            Operation::GoToImplementation => client.implementations(at).await?,
             Operation::Hover => {
                 let text = client.hover(at).await?;
-                (shortened(printable(&text).trim(), HOVER_BYTES), String::new())
+                return Ok((shortened(printable(&text).trim(), HOVER_BYTES), String::new()));
             }
         };
-        let nothing = "The server knows nothing there. Check the line and the character; it may also still be indexing.";
-        Ok(if text.is_empty() {
-            Output::new(nothing, "none")
-        } else {
-            Output::new(text, summary).shown()
-        })
+        Ok(self.places(call, path, places).await)
     }
 
     /// Each with its line of code, unless the sandbox or a rule keeps that from being read.

@@ -28,11 +28,11 @@ pub struct CodeDefinition {
     pub heading: String,
 }
 
-/// Blocks.
-pub fn of(language: Language, text: &[u8]) -> Vec<CodeDefinition> {
+/// Blocks. `None` if the text takes too long to parse.
+pub fn of(language: Language, text: &[u8]) -> Option<Vec<CodeDefinition>> {
     let mut found = Vec::new();
-    language.parse(text).inspect(|tree| visit(tree.root_node(), text, (0, 0), &mut found));
-    found
+    visit(language.parse(text)?.root_node(), text, (0, 0), &mut found);
+    Some(found)
 }
 
 fn visit(
@@ -148,7 +148,7 @@ mod tests {
             ),
         ];
         for (tag, code, expected) in cases {
-            let found = of(Language::from_tag(tag).unwrap(), code.as_bytes());
+            let found = of(Language::from_tag(tag).unwrap(), code.as_bytes()).unwrap();
             let lines = found.iter().map(|it| {
                 format!("{}-{} {}{}", it.first, it.last, ".".repeat(it.depth), it.heading)
             });

@@ -127,3 +127,41 @@ fn two_servers_with_one_launcher_each_get_their_own_files() {
     rig.file("a.x", "text").file("a.y", "text");
     assert_eq!(with_stand_ins(&rig, &["x", "y"]).results(), ["x", "y"]);
 }
+
+fn with_checker<'a>(rig: &'a Rig, args: &[&str]) -> &'a Rig {
+    let server = json!({"command": "bash", "args": args, "extensionToLanguage": {"x": "x"}});
+    let settings = format!(
+        "lsp-stdio: {{readyWaitMs: 100, servers: {{x: {server}}}}}\nlsp-diagnostics: {{waitMs: 50000}}"
+    );
+    rig.file("lsp.sh", include_str!("../../fixtures/peers/lsp-checker.sh")).settings(&settings)
+}
+
+/// What the model has been told by the end, after it wrote these files in one step.
+fn told_after_writing(contents: impl Iterator<Item = &'static str>) -> String {
+    let mut edits = Reply::stream();
+    for (n, content) in contents.enumerate() {
+        edits = edits.calls("write", json!({"file_path": format!("{n}.x"), "content": content}));
+    }
+    let rig = Rig::new([edits.finish("tool_calls"), Reply::text("Done."), Reply::text("I see.")]);
+    with_checker(&rig, &["lsp.sh"]).results();
+    rig.model.last().told()
+}
+
+#[test]
+fn a_file_that_had_to_be_closed_keeps_its_error_unless_a_later_edit_mended_it() {
+    let told = told_after_writing(["BAD", "NEEDS"].into_iter().chain(["ok"; 30]).chain(["GIVES"]));
+    assert_has(&told, "\n0.x:1: no such name");
+    assert_lacks(&told, "\n1.x:1");
+}
+
+#[test]
+fn beyond_twenty_errors_their_files_are_named() {
+    assert_has(told_after_writing(["BAD"; 22].into_iter()), "[and 2 more errors, in 20.x, 21.x]");
+}
+
+#[test]
+fn an_answer_from_a_server_that_is_still_indexing_is_said_to_be_partial() {
+    let rig = Rig::calling([ask("findReferences", "a.x", 1, 1)]);
+    let results = with_checker(rig.file("a.x", "ok"), &["lsp.sh", "indexing"]).results();
+    assert_has(&results[0], "may be partial");
+}

@@ -62,3 +62,12 @@ fn only_an_edit_that_breaks_the_syntax_gets_a_note() {
     assert_has(results.remove(1), "a syntax error, at or after line 2");
     assert_lacks(results.concat(), "syntax");
 }
+
+#[test]
+fn an_outline_that_is_out_of_time_gives_what_it_has() {
+    let rig = Rig::calling([outline(".")]);
+    rig.file("a.rs", "fn a() {}").file("b.rs", "fn b() {}");
+    let result = rig.settings("tool-outline: {timeoutMs: 0}").results().remove(0);
+    assert_eq!(result.matches("fn ").count(), 1, "{result}");
+    assert_has(result, "that is not all");
+}
