@@ -8,9 +8,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::kernel::{Context, Service};
+use crate::core::agent::Step;
+use crate::kernel::{Context, Event, Serial, Service};
+use crate::log::CallId;
 use crate::support::path::ConfigPath;
 use crate::support::words::{counted, shell_word};
 
@@ -52,6 +54,37 @@ pub trait Login: Send + Sync {
     async fn finish(&self, address: &str) -> anyhow::Result<()>;
 }
 
+/// A server wants a form filled in during a call. An app that can show a form whole listens for
+/// this. With no answer, the form is put as [questions](super::questions).
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Elicit {
+    #[serde(flatten)]
+    pub step: Step,
+    pub call_id: CallId,
+    pub server: String,
+    pub message: String,
+    /// A JSON Schema of one flat object.
+    pub schema: Value,
+    /// The form's defaults, a line to a field, if they leave nothing that must be filled in.
+    pub ready_answer: Option<String>,
+}
+
+impl Event for Elicit {
+    const NAME: &str = "mcp/elicit";
+}
+
+impl Serial for Elicit {
+    type Answer = Elicited;
+}
+
+pub enum Elicited {
+    /// A field that is not here gets its default.
+    Accepted(Map<String, Value>),
+    Declined,
+    Cancelled,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "status", rename_all = "kebab-case")]
 pub enum McpStatus {
@@ -86,7 +119,7 @@ impl fmt::Display for McpStatus {
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    /// `sse` is refused. Otherwise `command` or `url` decides, whatever this says.
+    /// With `sse`, the old transport is tried first. Otherwise `command` or `url` decides.
     #[serde(rename = "type", alias = "transport")]
     pub transport: Option<String>,
     /// The program to start, for a server on standard input and output.
@@ -100,13 +133,13 @@ pub struct Spec {
     pub url: Option<String>,
     /// Sent with each request to it.
     pub headers: BTreeMap<String, Word>,
-    /// For a server that does not register clients by itself.
+    /// How to sign in, where the usual way does not do.
     pub oauth: OAuth,
     /// Keep the entry, and do not connect.
     pub disabled: bool,
     /// How long it may take to start, in milliseconds (60000).
     pub startup_timeout_ms: Option<u64>,
-    /// How long a call may take, in milliseconds (60000).
+    /// How long a call may take with no word of progress, in milliseconds (60000).
     pub tool_call_timeout_ms: Option<u64>,
     /// No session opens without it.
     pub fail_on_startup_error: bool,
@@ -134,7 +167,7 @@ impl Spec {
     }
 }
 
-/// For a server that does not register clients by itself.
+/// How to sign in, where the usual way does not do.
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OAuth {
@@ -142,6 +175,62 @@ pub struct OAuth {
     pub client_id: Option<String>,
     /// The port on this machine that a sign-in returns to.
     pub callback_port: Option<u16>,
+    /// The secret of that client. Write it as ${NAME}.
+    pub client_secret: Option<String>,
+    /// The https address of a document about the client, for a server that takes one as its id.
+    pub client_metadata_url: Option<String>,
+    /// What to ask for, in place of what the server names.
+    pub scopes: Option<Scopes>,
+    /// `client_credentials` signs in as the client itself, with no browser.
+    pub grant: Grant,
+    /// A PEM file whose key signs for the client, in place of a secret, where no browser is used.
+    pub private_key_file: Option<ConfigPath>,
+    /// Signs in by your company's identity provider, with no browser.
+    pub identity_provider: Option<IdentityProvider>,
+}
+
+impl OAuth {
+    /// Whether tokens are got with no browser and no user.
+    pub fn is_unattended(&self) -> bool {
+        self.grant == Grant::ClientCredentials || self.identity_provider.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Grant {
+    #[default]
+    AuthorizationCode,
+    ClientCredentials,
+}
+
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected scopes: a list of them, or one text with spaces between")]
+pub enum Scopes {
+    Spaced(String),
+    Listed(Vec<String>),
+}
+
+impl Scopes {
+    pub fn names(&self) -> Vec<String> {
+        match self {
+            Self::Spaced(text) => text.split_whitespace().map(str::to_owned).collect(),
+            Self::Listed(names) => names.clone(),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IdentityProvider {
+    /// Its token endpoint.
+    pub token_url: String,
+    /// The id that it knows dsh by.
+    pub client_id: String,
+    /// The secret of that client, if it has one.
+    pub client_secret: Option<String>,
+    /// Your ID token from it. Write it as ${NAME}.
+    pub id_token: String,
 }
 
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ pub mod folder_summary;
 pub mod fuzz;
 pub mod http;
 pub mod json_rpc;
+pub mod jwt;
 pub mod key;
 pub mod language;
 pub mod lines;

@@ -47,7 +47,7 @@ struct Add {
     #[arg(short = 'H', long, value_name = "NAME: VALUE", value_parser = |it: &str| pair(it, ':'))]
     header: Vec<(String, Value)>,
     /// It follows from the target, and is taken so that other agents' instructions work
-    #[arg(short, long, value_parser = ["stdio", "http"])]
+    #[arg(short, long, value_parser = ["stdio", "http", "sse"])]
     transport: Option<String>,
     /// Taken for the same reason. A project's servers go in its .mcp.json
     #[arg(short, long, value_parser = ["user"])]
@@ -87,7 +87,7 @@ impl Add {
     fn entry(self) -> anyhow::Result<Value> {
         let (first, args) = self.target.split_first().context("give an address or a command")?;
         let is_address = first.starts_with("http://") || first.starts_with("https://");
-        let mut entry = if is_address || self.transport.as_deref() == Some("http") {
+        let mut entry = if is_address || self.transport.as_ref().is_some_and(|it| it != "stdio") {
             ensure!(
                 is_address && args.is_empty(),
                 "give one address, which starts with http:// or https://"
@@ -102,6 +102,9 @@ impl Add {
             ensure!(self.header.is_empty(), "--header is for an address; a command takes --env");
             json!({"command": first, "args": args, "env": Map::from_iter(self.env)})
         };
+        if self.transport.as_deref() == Some("sse") {
+            entry["type"] = "sse".into();
+        }
         if let Some(it) = entry.as_object_mut() {
             it.retain(|_, value| *value != json!({}) && *value != json!([]));
         }

@@ -156,7 +156,11 @@ impl CheckpointsPlugin {
     }
 
     async fn pause_for_question(self: Arc<Self>, asked: Arc<AskUser>) -> Option<Reply> {
-        end_writing(&self.recorder(keeper(&asked.step.agent)), &asked.step).await;
+        let recorder = self.recorder(keeper(&asked.step.agent));
+        // A call that asks in the middle of its work, as an MCP tool may, goes on writing afterwards.
+        if recorder.running.load(Ordering::Relaxed) == 0 {
+            end_writing(&recorder, &asked.step).await;
+        }
         None
     }
 

@@ -5,7 +5,6 @@ use std::sync::{Arc, Weak};
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rmcp::model::GetPromptRequestParams;
 use serde_json::{Map, json};
 
 use super::McpHub;
@@ -15,7 +14,7 @@ use super::server::Server;
 use super::tools::{Servers, words_of};
 use crate::kernel::{Context, Plugin};
 use crate::seams::commands::{Handler, Invocation, PluginCommand};
-use crate::seams::mcp::{Login, McpStatus};
+use crate::seams::mcp::Login;
 use crate::support::table::table;
 
 pub fn overview(servers: Servers) -> PluginCommand {
@@ -73,7 +72,7 @@ impl Handler for Overview {
             self.end_sign_in().await;
         }
         let status = server.started().await;
-        if status != McpStatus::NeedsLogin {
+        if !server.wants_sign_in() {
             return Ok(Some(format!("{name}: {status}")));
         }
         self.end_sign_in().await;
@@ -141,9 +140,8 @@ impl Handler for Prompter {
             arguments.extend((!word.is_empty()).then(|| (wanted.name.clone(), word.into())));
             rest = after.trim_start();
         }
-        let mut params = GetPromptRequestParams::new(self.prompt.name.clone());
-        params.arguments = Some(arguments);
-        let result = json!(self.server.ask(async |peer| peer.get_prompt(params).await).await?);
+        let params = json!({"name": self.prompt.name, "arguments": arguments});
+        let result = self.server.ask("prompts/get", params, None).await?;
         let texts =
             result["messages"].as_array().into_iter().flatten().map(|it| words_of(&it["content"]));
         invocation.expand(McpHub::NAME, &self.name(), &Vec::from_iter(texts).join("\n\n"));

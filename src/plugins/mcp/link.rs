@@ -1,49 +1,36 @@
 //! Opens a connection to a server, over its standard streams or HTTP.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
+use futures::future::BoxFuture;
 use regex::Regex;
 use reqwest::Url;
-use rmcp::ClientHandler;
-use rmcp::model::{
-    ClientCapabilities, ClientConfig, Implementation, ProtocolVersion, SubscriptionFilter,
-};
+use rmcp::model::{ProtocolVersion, SubscriptionFilter};
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, Peer,
-    RoleClient, RunningService,
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, RunningService,
+    ServiceError,
 };
 use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::auth::AuthClient;
+use rmcp::transport::auth::AuthError;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
-use super::oauth;
+use super::duplex::Duplex;
+use super::http::{Headers, HttpClient, HttpError};
+use super::listener::McpListener;
+use super::oauth::{Authorizer, Challenge};
 use super::server::Server;
 use crate::seams::launch::Environment;
 use crate::seams::proxy::Proxies;
 use crate::support::child::{self, Child};
 
+/// How long a server that may have the old transport gets to show that it has.
+const SSE_PROBE: Duration = Duration::from_secs(10);
+
 type Connection = RunningService<RoleClient, McpListener>;
-
-/// Says when a list has changed.
-pub struct McpListener(Arc<Notify>);
-
-impl ClientHandler for McpListener {
-    fn get_info(&self) -> ClientConfig {
-        let us = Implementation::new("dsh", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), us)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.notify_one();
-    }
-
-    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.notify_one();
-    }
-}
 
 /// The older handshake comes first, since some older servers die of the newer one.
 pub async fn connect(
@@ -69,12 +56,9 @@ async fn attempt(
     stale: &Arc<Notify>,
     mode: ClientLifecycleMode,
 ) -> anyhow::Result<Connection> {
-    let (spec, listener) = (&server.spec, McpListener(stale.clone()));
+    let spec = &server.spec;
+    let listener = || McpListener { stale: stale.clone(), requests: server.requests.clone() };
     let fill = |text: &str| fill(text, &server.launch.env);
-    ensure!(
-        spec.transport.as_deref() != Some("sse"),
-        "the old SSE transport is not supported; use the server's streamable HTTP address"
-    );
     if let Some(program) = &spec.command {
         let mut command = child::without_secrets(&fill(program)?);
         let folder = server.folder.join(spec.cwd.as_deref().unwrap_or("".as_ref()));
@@ -88,36 +72,69 @@ async fn attempt(
         let (started, input, output) = Child::spawn(command.current_dir(folder))
             .with_context(|| format!("cannot run `{program}`"))?;
         *child = Some(started);
-        return Ok(listener.serve_with_lifecycle((output, input), mode).await?);
+        return Ok(listener()
+            .serve_with_lifecycle(Duplex::over_pipes(input, output), mode)
+            .await?);
     }
     let url = address(server)?;
     let client = Proxies::new(&server.launch.env).client_for(&url)?.build()?;
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+    let mut headers = Headers::new();
     for (name, value) in &spec.headers {
         let unfit = || format!("the header `{name}` cannot be sent as it is written");
         let value = fill(&value.0)?;
-        config.custom_headers.insert(
+        headers.insert(
             name.trim().parse().with_context(unfit)?,
             value.trim().parse().with_context(unfit)?,
         );
     }
-    Ok(match oauth::signed_in(server, &url).await? {
-        Some(manager) => {
-            let transport = StreamableHttpClientTransport::with_client(
-                AuthClient::new(client, manager),
-                config,
-            );
-            listener.serve_with_lifecycle(transport, mode).await?
+    let http = HttpClient { client, authorizer: Arc::new(Authorizer::new(server, &url).await?) };
+    let streamable = async {
+        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            .custom_headers(headers.clone());
+        let transport = StreamableHttpClientTransport::with_client(http.clone(), config);
+        anyhow::Ok(listener().serve_with_lifecycle(transport, mode.clone()).await?)
+    };
+    let over_sse = async {
+        let transport = Duplex::over_sse(http.clone(), &url, headers.clone()).await?;
+        anyhow::Ok(listener().serve_with_lifecycle(transport, mode.clone()).await?)
+    };
+    // An entry's `type` is often missing, or older than its server, so it only says what comes first.
+    let attempts: [BoxFuture<'_, _>; 2] = if spec.transport.as_deref() == Some("sse") {
+        [Box::pin(over_sse), Box::pin(streamable)]
+    } else {
+        let probe = async { timeout(SSE_PROBE, over_sse).await? };
+        [Box::pin(streamable), Box::pin(probe)]
+    };
+    let [first, second] = attempts;
+    match first.await {
+        Err(error) if may_be_other_transport(&error) => second.await.map_err(|other| {
+            if Challenge::in_error(other.as_ref()).is_some() { other } else { error }
+        }),
+        outcome => outcome,
+    }
+}
+
+fn may_be_other_transport(error: &anyhow::Error) -> bool {
+    let status = match http_error(error) {
+        Some(HttpError::ServerDoesNotSupportSse) => return true,
+        Some(HttpError::Client(error)) => error.status().map(|status| status.as_u16()),
+        Some(HttpError::UnexpectedServerResponse(text)) => {
+            text.strip_prefix("HTTP ").and_then(|rest| rest.get(..3)?.parse().ok())
         }
-        None => {
-            listener
-                .serve_with_lifecycle(
-                    StreamableHttpClientTransport::with_client(client, config),
-                    mode,
-                )
-                .await?
-        }
-    })
+        _ => None,
+    };
+    matches!(status, Some(400 | 404 | 405 | 406))
+}
+
+/// The library wraps a transport's error in one of its own, or not at all.
+pub fn http_error(error: &anyhow::Error) -> Option<&HttpError> {
+    if let Some(ClientInitializeError::TransportError { error, .. }) = error.downcast_ref() {
+        return error.error.downcast_ref();
+    }
+    if let Some(ServiceError::TransportSend(error)) = error.downcast_ref() {
+        return error.error.downcast_ref();
+    }
+    error.downcast_ref()
 }
 
 pub fn address(server: &Server) -> anyhow::Result<Url> {
@@ -142,17 +159,14 @@ pub async fn subscribe<T>(peer: &Peer<RoleClient>, stale: &Notify) -> T {
     std::future::pending().await
 }
 
-pub fn wants_login(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(ClientInitializeError::is_authorization_required)
-}
-
 /// A transport's own message names Rust types, and the address with any key in it.
 pub fn cause(error: &anyhow::Error) -> String {
     static ADDRESS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r" for url \(\S*\)").expect("it is valid"));
-    let text = match error.downcast_ref() {
-        Some(ClientInitializeError::TransportError { error, .. }) => error.error.to_string(),
-        _ => format!("{error:#}"),
+    let text = match http_error(error) {
+        Some(HttpError::Auth(AuthError::AuthorizationFailed(why))) => why.clone(),
+        Some(error) => error.to_string(),
+        None => format!("{error:#}"),
     };
     ADDRESS
         .replace_all(&text, "")
@@ -160,7 +174,7 @@ pub fn cause(error: &anyhow::Error) -> String {
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`.
-fn fill(text: &str, env: &Environment) -> anyhow::Result<String> {
+pub fn fill(text: &str, env: &Environment) -> anyhow::Result<String> {
     let (mut filled, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${")
         && let Some((inside, after)) = after.split_once('}')

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use rmcp::model::ClientRequest;
 use rmcp::service::{Peer, RoleClient, ServiceError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::requests::request;
 use crate::log::ToolSchema;
 use crate::support::words::hex;
 
@@ -77,9 +77,7 @@ pub async fn pages(
 ) -> Result<Vec<Value>, ServiceError> {
     let (mut items, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
     while cursors.len() < MOST_PAGES && items.len() < MOST_ITEMS {
-        let request = ClientRequest::deserialize(json!({"method": method, "params": params}));
-        let page =
-            json!(peer.send_request(request.map_err(|_| ServiceError::UnexpectedResponse)?).await?);
+        let page = json!(peer.send_request(request(method, &params)?).await?);
         items.extend(page[field].as_array().into_iter().flatten().cloned());
         match page["nextCursor"]
             .as_str()

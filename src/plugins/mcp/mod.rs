@@ -1,11 +1,17 @@
 //! The MCP client: which servers there are, one connection to each, and their tools in each agent.
 
 mod command;
+mod duplex;
+mod elicitation;
+mod form;
+mod http;
 mod link;
+mod listener;
 mod listing;
 mod oauth;
-mod oauth_client;
 mod offer;
+mod repair;
+mod requests;
 mod server;
 mod tools;
 

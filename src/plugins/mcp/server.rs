@@ -3,17 +3,22 @@
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::anyhow;
 use async_trait::async_trait;
 use rmcp::service::{Peer, RoleClient, ServiceError};
+use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::listing::ServerListing;
-use super::{McpHub, link, oauth};
+use super::http::HttpError;
+use super::listing::{ServerListing, pages};
+use super::oauth::{Challenge, SignIn};
+use super::requests::{Asker, Requests};
+use super::{McpHub, link};
 use crate::kernel::Context;
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::mcp::{self, Login, McpStatus, Spec};
@@ -53,7 +58,10 @@ pub struct Server {
     pub began: Instant,
     pub ctx: Context,
     pub launch: Arc<Launch>,
+    pub requests: Arc<Requests>,
     notices: Arc<Notices>,
+    /// A request was refused for want of a sign-in, though others may be answered without.
+    was_refused: AtomicBool,
     state: watch::Sender<ServerState>,
     retry: Notify,
     changed: watch::Sender<()>,
@@ -77,7 +85,10 @@ impl Server {
             peer: None,
             is_asked_again: false,
         };
+        let limit = Duration::from_millis(spec.tool_call_timeout_ms.unwrap_or(USUAL_TIMEOUT_MS));
         let server = Arc::new(Self {
+            requests: Arc::new(Requests::new(&name, limit, hub.notices.clone())),
+            was_refused: AtomicBool::new(false),
             name,
             spec,
             folder,
@@ -127,6 +138,15 @@ impl Server {
         }
     }
 
+    pub fn wants_sign_in(&self) -> bool {
+        self.status() == McpStatus::NeedsLogin || self.was_refused.load(Ordering::Relaxed)
+    }
+
+    pub fn signed_in(&self) {
+        self.was_refused.store(false, Ordering::Relaxed);
+        self.reconnect();
+    }
+
     /// What to tell the user about a server that is not ready.
     pub fn trouble(&self) -> Option<String> {
         self.trouble_in(&self.status())
@@ -135,52 +155,116 @@ impl Server {
     fn trouble_in(&self, status: &McpStatus) -> Option<String> {
         let name = &self.name;
         match status {
-            McpStatus::NeedsLogin => {
-                Some(format!("MCP server `{name}` needs a sign-in: dsh mcp login {name}"))
-            }
+            McpStatus::NeedsLogin => Some(self.how_to_sign_in("")),
             McpStatus::Failed { reason } => Some(format!("MCP server `{name}` failed: {reason}")),
             McpStatus::Starting | McpStatus::Ready { .. } => None,
         }
     }
 
+    fn how_to_sign_in(&self, purpose: &str) -> String {
+        let name = &self.name;
+        let headers = if self.spec.headers.is_empty() { "" } else { " (or check its `headers`)" };
+        format!("MCP server `{name}` needs a sign-in{purpose}: dsh mcp login {name}{headers}")
+    }
+
     /// Makes one request, after connecting again if need be. Dropping this cancels it.
-    pub async fn ask<T, F>(
+    pub async fn ask(
         &self,
-        request: impl FnOnce(Peer<RoleClient>) -> F,
-    ) -> Result<T, ToolError>
-    where
-        F: Future<Output = Result<T, ServiceError>>,
-    {
+        method: &str,
+        params: Value,
+        asker: Option<&Arc<Asker>>,
+    ) -> Result<Value, ToolError> {
+        let peer = self.peer().await?;
+        match self.requests.send(&peer, method, params, asker).await {
+            Ok(result) => Ok(result),
+            Err(error) => Err(self.explain_request(error).await),
+        }
+    }
+
+    /// Its resources, and then its templates for more.
+    pub async fn resources(&self) -> Result<Vec<Value>, ToolError> {
+        let peer = self.peer().await?;
+        if !self.listing().has_resources {
+            return Ok(Vec::new());
+        }
+        let listing = async {
+            let mut all = pages(&peer, "resources/list", "resources").await?;
+            let templates = pages(&peer, "resources/templates/list", "resourceTemplates").await;
+            all.extend(templates.unwrap_or_default());
+            Ok(all)
+        };
+        let limit = self.requests.limit();
+        match timeout(limit, listing).await.unwrap_or(Err(ServiceError::Timeout { timeout: limit }))
+        {
+            Ok(all) => Ok(all),
+            Err(error) => Err(self.explain_request(error).await),
+        }
+    }
+
+    async fn peer(&self) -> Result<Peer<RoleClient>, ToolError> {
         if self.trouble().is_some() {
             self.reconnect();
         }
         self.started().await;
-        let (name, peer) = (&self.name, self.state.borrow().peer.clone());
-        let unavailable = |message| ToolError::new("MCP_UNAVAILABLE", message);
-        let gone = || {
-            format!("MCP server `{name}` went away before it answered; it is being started again")
-        };
-        let peer = peer.ok_or_else(|| unavailable(self.trouble().unwrap_or_else(gone)))?;
-        let limit = self.spec.tool_call_timeout_ms.unwrap_or(USUAL_TIMEOUT_MS);
-        match timeout(Duration::from_millis(limit), request(peer)).await {
-            Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(ServiceError::McpError(error))) => {
-                Err(ToolError::new("MCP_ERROR", error.message))
-            }
-            Ok(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
-                self.reconnect();
-                Err(unavailable(gone()))
-            }
-            Ok(Err(error)) => {
-                Err(ToolError::new("MCP_ERROR", format!("MCP server `{name}`: {error}")))
-            }
-            Err(_) => {
+        let peer = self.state.borrow().peer.clone();
+        peer.ok_or_else(|| match self.trouble() {
+            Some(trouble) => ToolError::new("MCP_UNAVAILABLE", trouble),
+            None => self.went_away(),
+        })
+    }
+
+    fn went_away(&self) -> ToolError {
+        let name = &self.name;
+        let message =
+            format!("MCP server `{name}` went away before it answered; it is being started again");
+        ToolError::new("MCP_UNAVAILABLE", message)
+    }
+
+    async fn explain_request(&self, error: ServiceError) -> ToolError {
+        let name = &self.name;
+        let error = match error {
+            ServiceError::McpError(error) => return ToolError::new("MCP_ERROR", error.message),
+            ServiceError::Timeout { timeout } => {
+                let limit = timeout.as_millis();
                 let message = format!(
                     "MCP server `{name}` did not answer within {limit} ms (its `toolCallTimeoutMs`)"
                 );
-                Err(ToolError::new("TOOL_TIMEOUT", message))
+                return ToolError::new("TOOL_TIMEOUT", message);
             }
+            other => anyhow::Error::new(other),
+        };
+        if let Some(scopes) = self.note_refusal(&error).await {
+            self.was_refused.store(true, Ordering::Relaxed);
+            let purpose = format!(" for {}", shortened(&scopes.join(" "), 200));
+            let advice = self.how_to_sign_in(if scopes.is_empty() { "" } else { &purpose });
+            self.notices.post(&advice);
+            return ToolError::new(
+                "MCP_UNAVAILABLE",
+                format!("{advice}. Only the user can do that."),
+            );
         }
+        let is_closed = matches!(error.downcast_ref(), Some(ServiceError::TransportClosed));
+        let unsent = link::http_error(&error);
+        // A session that the server has lost may show as any failure to send.
+        if is_closed || unsent.is_some() {
+            self.reconnect();
+        }
+        if is_closed || matches!(unsent, Some(HttpError::Io(_) | HttpError::Client(_))) {
+            return self.went_away();
+        }
+        let cause = shortened(&link::cause(&error), 400);
+        ToolError::new("MCP_ERROR", format!("MCP server `{name}`: {cause}"))
+    }
+
+    /// If a sign-in could mend the error, keeps what it will need, and returns the scopes asked for.
+    async fn note_refusal(&self, error: &anyhow::Error) -> Option<Vec<String>> {
+        let challenge = Challenge::in_error(error.as_ref())?;
+        if self.spec.oauth.is_unattended() {
+            return None;
+        }
+        let url = link::address(self).ok()?;
+        challenge.remember(&self.launch.home, &url).await;
+        Some(challenge.scopes(&url))
     }
 
     async fn supervise(self: Arc<Self>, stop: CancellationToken) {
@@ -254,7 +338,7 @@ impl Server {
     }
 
     async fn explain(&self, error: anyhow::Error, child: Option<&mut Child>) -> McpStatus {
-        if link::wants_login(&error) {
+        if self.note_refusal(&error).await.is_some() {
             return McpStatus::NeedsLogin;
         }
         // If we gave up on it, it may have ended only because its pipes closed.
@@ -284,6 +368,6 @@ impl mcp::Server for Lease {
     }
 
     async fn begin_login(&self) -> anyhow::Result<Box<dyn Login>> {
-        Ok(Box::new(oauth::SignIn::begin(self.server.clone()).await?))
+        Ok(Box::new(SignIn::begin(self.server.clone()).await?))
     }
 }

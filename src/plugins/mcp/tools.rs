@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use indexmap::IndexSet;
-use rmcp::model::{CallToolRequestParams, ReadResourceRequestParams};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listing::{RemoteTool, pages};
+use super::listing::RemoteTool;
+use super::requests::Asker;
 use super::server::Server;
 use crate::log::{Body, ToolSchema};
 use crate::seams::attachments::add_base64;
 use crate::seams::tools::{
     Access, AnyTool, Execution, Exposure, Outcome, Output, Tool, ToolError, check,
 };
-use crate::support::text::shortened;
+use crate::support::text::{join_lines, shortened};
 use crate::support::words::counted;
 
 pub struct Proxy {
@@ -59,15 +59,19 @@ impl AnyTool for Proxy {
     }
 
     async fn run(&self, call: &Execution) -> Outcome {
-        let mut params = CallToolRequestParams::new(self.tool.name.clone());
-        params.arguments = call.arguments.as_object().cloned();
-        let asking = self.server.ask(async |peer| peer.call_tool(params).await);
-        let result = json!(call.step.unless_cancelled(asking).await??);
-        let mut text = spell(call, &result["content"]).await;
+        let params = json!({"name": self.tool.name, "arguments": call.arguments.as_object()});
+        let asker = Asker::of(call);
+        let asking = self.server.ask("tools/call", params, Some(&asker));
+        let result = call.step.unless_cancelled(asking).await??;
         let value = Some(&result["structuredContent"]).filter(|value| !value.is_null()).cloned();
-        if text.is_empty() {
-            text = value.as_ref().map_or("(no output)".to_owned(), Value::to_string);
+        let mut text = spell(call, &result["content"]).await;
+        if let Some(value) = value.as_ref().filter(|it| !is_in_text(it, &result["content"])) {
+            text = join_lines([&text, &value.to_string()]);
         }
+        if text.is_empty() {
+            text = without_content(&result);
+        }
+        let text = join_lines([&text, &asker.remark.lock()]);
         if result["isError"] == true {
             return Err(ToolError::new("MCP_ERROR", text));
         }
@@ -75,10 +79,45 @@ impl AnyTool for Proxy {
     }
 }
 
+/// Most servers give their data twice, as the protocol advises, and the model needs it only once.
+fn is_in_text(data: &Value, content: &Value) -> bool {
+    let texts = Vec::from_iter(blocks_of(content).iter().filter_map(|it| it["text"].as_str()));
+    let parsed = |text: &&str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(*text));
+    let values = Vec::from_iter(texts.iter().map(parsed));
+    let is_given = |data: &Value| {
+        values.contains(data)
+            || data.as_str().is_some_and(|text| texts.contains(&text))
+            || data.as_array().is_some_and(|items| !items.is_empty() && *items == values)
+    };
+    // Libraries wrap what is not an object in one with a single key, such as `result`.
+    let wrapped = data.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
+    is_given(data) || wrapped.is_some_and(is_given)
+}
+
+/// A result that is not shaped as the protocol says is still the tool's answer.
+fn without_content(result: &Value) -> String {
+    let usual = ["content", "structuredContent", "isError", "resultType", "_meta"];
+    match result.as_object() {
+        Some(fields) if fields.keys().all(|key| usual.contains(&key.as_str())) => {
+            "(no output)".to_owned()
+        }
+        _ => result.to_string(),
+    }
+}
+
+/// Some servers give one block, or a bare text, in place of a list.
+fn blocks_of(content: &Value) -> &[Value] {
+    match content {
+        Value::Array(blocks) => blocks,
+        Value::Null => &[],
+        only => std::slice::from_ref(only),
+    }
+}
+
 /// The text of some content. Its images go with the call's result.
-async fn spell(call: &Execution, blocks: &Value) -> String {
+async fn spell(call: &Execution, content: &Value) -> String {
     let mut parts = Vec::new();
-    for block in blocks.as_array().into_iter().flatten() {
+    for block in blocks_of(content) {
         parts.push(match attach(call, block.get("resource").unwrap_or(block)).await {
             Some(told) => told,
             None => words_of(block),
@@ -99,9 +138,10 @@ async fn attach(call: &Execution, block: &Value) -> Option<String> {
 pub fn words_of(block: &Value) -> String {
     let block = block.get("resource").unwrap_or(block);
     let field = |name: &str| block[name].as_str();
-    match (field("text"), field("uri")) {
+    match (field("text").or(block.as_str()), field("uri")) {
         (Some(text), _) => text.to_owned(),
         (None, Some(uri)) if block["blob"].is_null() => format!("[resource {uri}]"),
+        (None, None) if field("data").or(field("blob")).is_none() => block.to_string(),
         (None, _) => format!("[{} data, not shown]", field("mimeType").unwrap_or("binary")),
     }
 }
@@ -143,15 +183,7 @@ impl Tool for ListResources {
 
     async fn run(&self, args: ListArgs, call: &Execution) -> Outcome {
         let server = self.0.named(&args.server)?;
-        let asking = server.ask(async |peer| {
-            if !server.listing().has_resources {
-                return Ok(Vec::new());
-            }
-            let templates = pages(&peer, "resources/templates/list", "resourceTemplates").await;
-            Ok([pages(&peer, "resources/list", "resources").await?, templates.unwrap_or_default()]
-                .concat())
-        });
-        let resources = call.step.unless_cancelled(asking).await??;
+        let resources = call.step.unless_cancelled(server.resources()).await??;
         let line = |kind, name: &str, about: &str| {
             format!(
                 "{kind} {name}: {}",
@@ -202,9 +234,10 @@ impl Tool for ReadResource {
     }
 
     async fn run(&self, args: ReadArgs, call: &Execution) -> Outcome {
-        let params = ReadResourceRequestParams::new(args.uri);
-        let asking = self.0.named(&args.server)?.ask(async |peer| peer.read_resource(params).await);
-        let result = json!(call.step.unless_cancelled(asking).await??);
+        let params = json!({"uri": args.uri});
+        let asker = Asker::of(call);
+        let asking = self.0.named(&args.server)?.ask("resources/read", params, Some(&asker));
+        let result = call.step.unless_cancelled(asking).await??;
         Ok(Output::new(spell(call, &result["contents"]).await, "").shown())
     }
 }

@@ -6,7 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
 use reqwest::Url;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Model, Reply, Request, Rig, assert_has, assert_lacks};
 
@@ -164,4 +164,90 @@ fn a_second_sign_in_gets_the_callback_port_of_the_first() {
     tui.keys("/mcp far<enter>").wait_until("a second registration", |_| {
         site.requests().iter().filter(|it| it.path == "/register").count() == 2
     });
+}
+
+/// It lists its tool to anyone, and gives a client a secret without which no token is refreshed.
+/// Its metadata is at an address that only its refusals name.
+fn guarding_only_calls(request: &Request) -> Reply {
+    let origin = format!("http://{}", request.headers["host"]);
+    let authorization = request.headers.get("authorization").map_or("", String::as_str);
+    let mut request = request.clone();
+    match &*request.path {
+        "/register" => {
+            let client = json!({"client_id": "us", "client_secret": "hush", "redirect_uris": []});
+            return Reply::status(201, client);
+        }
+        "/token" if authorization != "Basic dXM6aHVzaA==" => {
+            return Reply::status(401, json!({"error": "invalid_client"}));
+        }
+        "/odd.json" => request.path = "/oauth-protected-resource".to_owned(),
+        path if path.contains("oauth-protected-resource") => return Reply::status(404, ""),
+        _ if request.body["method"] != "tools/call" => {
+            request.headers.insert("authorization".to_owned(), "Bearer second-token".to_owned());
+        }
+        _ if authorization != "Bearer second-token" => {
+            let challenge = format!(r#"Bearer resource_metadata="{origin}/odd.json", scope="who""#);
+            return Reply::status(401, "").header("www-authenticate", &challenge);
+        }
+        _ => {}
+    }
+    server(&request)
+}
+
+#[test]
+fn a_refused_call_says_to_sign_in_and_the_same_session_then_gets_through() {
+    let who = || Reply::call("mcp__far__who", json!({}));
+    let rig = Rig::new([who(), Reply::text("One."), who(), Reply::text("Two.")]);
+    let site = Model::site(guarding_only_calls);
+    let address = format!("{}/mcp", site.origin());
+    rig.run(&["mcp", "add", "far", &address, "-H", "X-Team: blue"]).succeeded();
+    let mut tui = rig.open_at(200, 40);
+    tui.turn("go", "One.");
+    assert_has(&rig.model.last().tool_results()[0], "needs a sign-in for who: dsh mcp login far");
+
+    let (status, said) = sign_in(&rig, "right", |back, input| writeln!(input, "{back}").unwrap());
+    assert_eq!(status, Some(0), "{said}");
+    let registered = site.requests().into_iter().find(|it| it.path == "/register").unwrap();
+    assert_eq!(registered.body["scope"], "who");
+    tui.turn("again", "Two.");
+    assert_eq!(rig.model.last().tool_results()[1], "blue");
+}
+
+/// What the model is told of a call that the server answers so.
+fn result_of(answer: impl Fn(&Value) -> Reply + Send + 'static) -> String {
+    let site = Model::site(move |request| {
+        if request.body["method"] == "tools/call" {
+            return answer(&request.body["id"]);
+        }
+        let mut request = request.clone();
+        request.headers.insert("authorization".to_owned(), "Bearer second-token".to_owned());
+        server(&request)
+    });
+    let rig = Rig::calling([Reply::call("mcp__far__who", json!({}))]);
+    let far = json!({"url": format!("{}/mcp", site.origin()), "toolCallTimeoutMs": 600_000});
+    rig.settings(&format!("mcp: {{servers: {{far: {far}}}}}")).results().remove(0)
+}
+
+#[test]
+fn no_odd_answer_over_http_is_waited_out() {
+    let cut =
+        |id: &Value| format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":"a\ud83d"}}}}"#);
+    let event = |data: String| Reply::stream().raw(format!("data: {data}\n\n"));
+    assert_eq!(result_of(move |id| event(cut(id)).stalls()), "a\u{fffd}");
+    assert_has(result_of(move |id| event(cut(id).replace('}', "")).stalls()), "cannot be read");
+    assert_has(result_of(move |id| Reply::status(200, cut(id))), "Error: MCP server `far`");
+    assert_has(result_of(move |_| event("nonsense".to_owned())), "Error: ");
+    assert_has(result_of(|_| Reply::status(401, "")), "needs a sign-in: dsh mcp login far");
+    assert_has(result_of(|_| Reply::status(503, "")), "MCP server `far`: HTTP 503");
+}
+
+#[test]
+fn an_old_server_cannot_have_the_headers_sent_to_another_site() {
+    let other = Model::site(|_| Reply::status(202, ""));
+    let event = format!("event: endpoint\ndata: {}/messages\n\n", other.origin());
+    let site = Model::site(move |_| Reply::stream().raw(&event).stalls());
+    let rig = Rig::new([]);
+    rig.run(&["mcp", "add", "-t", "sse", "old", site.origin(), "-H", "X-Key: k"]).succeeded();
+    assert_has(rig.run(&["mcp", "list"]).stdout, "which is another site");
+    assert!(other.requests().is_empty());
 }

@@ -4,13 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reqwest::Method;
-use ring::rand::SystemRandom;
-use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -22,6 +16,7 @@ use crate::log::{Failure, FailureCode};
 use crate::plugins::llm::transport::Http;
 use crate::seams::credentials::Secret;
 use crate::seams::launch::Launch;
+use crate::support::jwt;
 
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
@@ -175,14 +170,8 @@ impl File {
 
 /// A signed JWT that is good for an hour.
 fn assert_identity(email: &str, pem: &str, audience: &str) -> Option<String> {
-    let key = PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes()).ok()?;
-    let key = RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok()?;
     let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
     let claims =
         json!({"iss": email, "scope": SCOPE, "aud": audience, "iat": now, "exp": now + 3600});
-    let parts = [json!({"alg": "RS256", "typ": "JWT"}), claims];
-    let message = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let mut signature = vec![0; key.public().modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature).ok()?;
-    Some(format!("{message}.{}", URL_SAFE_NO_PAD.encode(signature)))
+    jwt::sign(pem, &claims)
 }
