@@ -146,6 +146,12 @@ impl Notices {
         }
     }
 
+    /// For what has just happened, and needs telling each time that it does.
+    pub fn post_again(&self, text: String) {
+        self.state.lock().told.remove(&text);
+        self.post(text);
+    }
+
     /// Posts what is wrong at present. A problem that was mended is told again if it comes back.
     pub fn post_current(&self, topic: &'static str, problems: impl IntoIterator<Item = String>) {
         let problems = Vec::from_iter(problems);

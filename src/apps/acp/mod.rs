@@ -1,5 +1,9 @@
 //! `--profile acp`: an editor drives `dsh` by the Agent Client Protocol, on standard streams.
 
+mod commands;
+mod content;
+mod elicitation;
+mod notices;
 mod options;
 mod permission;
 mod prompt;
@@ -11,9 +15,10 @@ use std::sync::Arc;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, ClientRequest, Implementation, InitializeResponse,
-    McpCapabilities, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities, SessionId,
-    SessionListCapabilities, SessionResumeCapabilities,
+    AgentCapabilities, AuthMethod, AuthMethodTerminal, CancelNotification, ClientCapabilities,
+    ClientRequest, Implementation, InitializeResponse, McpCapabilities, PromptCapabilities,
+    SessionCapabilities, SessionCloseCapabilities, SessionId, SessionListCapabilities,
+    SessionResumeCapabilities,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
@@ -26,20 +31,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use self::notices::Undelivered;
 use self::sessions::AcpSession;
-use crate::core::agent::{AgentLoop, Agents};
+use crate::core::agent::{Agent, AgentLoop, Agents};
 use crate::kernel::{Context, Definition, Plugin, Service};
 use crate::seams::launch::{App, Exit, Notices};
 use crate::support::lines;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Acp>()];
+pub const PLUGINS: &[Definition] =
+    &[Definition::of::<Acp>(), Definition::of::<commands::EditorCommand>()];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
-    /// With `model`, what new sessions use in place of the default.
+    /// The provider of `model`.
     provider: Option<String>,
-    /// The model's id at that provider.
+    /// What new sessions use in place of the default: its id at that provider, or PROVIDER/MODEL.
     model: Option<String>,
 }
 
@@ -49,6 +56,24 @@ pub struct Acp {
     notices: Arc<Notices>,
     config: Config,
     sessions: Mutex<HashMap<String, Arc<AcpSession>>>,
+    abilities: Mutex<ClientAbilities>,
+    undelivered: Mutex<Undelivered>,
+}
+
+/// What the client said that it can do.
+#[derive(Clone, Copy, Default)]
+pub struct ClientAbilities {
+    shows_notices: bool,
+    shows_forms: bool,
+}
+
+impl ClientAbilities {
+    fn of(client: &ClientCapabilities) -> Self {
+        Self {
+            shows_notices: client.session.as_ref().is_some_and(|it| it.notices.is_some()),
+            shows_forms: client.elicitation.as_ref().is_some_and(|it| it.form.is_some()),
+        }
+    }
 }
 
 impl Plugin for Acp {
@@ -69,8 +94,11 @@ impl Plugin for Acp {
             notices,
             config,
             sessions: Mutex::default(),
+            abilities: Mutex::default(),
+            undelivered: Mutex::default(),
         });
         ctx.intercept(this.clone(), permission::ask);
+        ctx.on_serial(this.clone(), elicitation::ask);
         Ok(ctx.provide::<dyn App>(this)?)
     }
 }
@@ -102,7 +130,7 @@ impl App for Acp {
         let outcome = tokio::select! {
             outcome = serving => outcome,
             () = stop.cancelled() => Ok(()),
-            never = self.notices.relay_to_stderr() => never,
+            never = self.relay_notices() => never,
         };
         let sessions = std::mem::take(&mut *self.sessions.lock());
         futures::future::join_all(sessions.values().map(|session| session.agent.close())).await;
@@ -116,9 +144,14 @@ impl Acp {
         open.ok_or_else(|| invalid(format!("session {id} is not open; load or resume it first")))
     }
 
+    /// A subagent's questions are put in the session of the agent above it.
+    fn session_of(&self, agent: &Arc<Agent>) -> Option<Arc<AcpSession>> {
+        self.sessions.lock().get(&*agent.root().session().id().0).cloned()
+    }
+
     /// Nothing else is read until this returns, so a prompt goes on as a task.
     async fn receive(
-        &self,
+        self: &Arc<Self>,
         request: ClientRequest,
         responder: Responder,
         client: ConnectionTo<Client>,
@@ -127,7 +160,14 @@ impl Acp {
             ClientRequest::PromptRequest(request) => {
                 match self.session(&request.session_id).and_then(AcpSession::claim) {
                     Ok((session, cancel)) => {
-                        task::spawn(prompt::answer(session, request.prompt, cancel, responder));
+                        let blocks = request.prompt;
+                        task::spawn(prompt::answer(
+                            self.clone(),
+                            session,
+                            blocks,
+                            cancel,
+                            responder,
+                        ));
                         return Ok(());
                     }
                     Err(error) => (Err(error), None),
@@ -144,13 +184,19 @@ impl Acp {
         };
         responder.respond_with_result(answer)?;
         // The client must know the session's id first.
-        opened.inspect(|session| session.list_commands());
+        if let Some(session) = opened {
+            session.announce();
+            self.deliver_notices();
+        }
         Ok(())
     }
 
     async fn answer(&self, request: ClientRequest) -> Result<Value, Error> {
         Ok(match request {
-            ClientRequest::InitializeRequest(_) => json!(greeting()),
+            ClientRequest::InitializeRequest(request) => {
+                *self.abilities.lock() = ClientAbilities::of(&request.client_capabilities);
+                json!(greeting(&request.client_capabilities))
+            }
             ClientRequest::AuthenticateRequest(_) => json!({}),
             ClientRequest::ListSessionsRequest(request) => {
                 json!(self.list(request).await.map_err(failed)?)
@@ -185,7 +231,7 @@ impl Acp {
     }
 }
 
-fn greeting() -> InitializeResponse {
+fn greeting(client: &ClientCapabilities) -> InitializeResponse {
     let sessions = SessionCapabilities::new()
         .list(SessionListCapabilities::new())
         .resume(SessionResumeCapabilities::new())
@@ -193,11 +239,17 @@ fn greeting() -> InitializeResponse {
     let capabilities = AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
-        .mcp_capabilities(McpCapabilities::new().http(true))
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true))
         .session_capabilities(sessions);
-    InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities).agent_info(
-        Implementation::new("deepseek-harness-acp", env!("CARGO_PKG_VERSION")).title("dsh"),
-    )
+    // The client runs our own command line again, with these words after it.
+    let login = AuthMethodTerminal::new("login", "Store an API key").args(vec!["login".to_owned()]);
+    let methods = Vec::from_iter(client.auth.terminal.then(|| AuthMethod::Terminal(login)));
+    InitializeResponse::new(ProtocolVersion::V1)
+        .auth_methods(methods)
+        .agent_capabilities(capabilities)
+        .agent_info(
+            Implementation::new("deepseek-harness-acp", env!("CARGO_PKG_VERSION")).title("dsh"),
+        )
 }
 
 fn opening(

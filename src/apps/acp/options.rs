@@ -16,15 +16,21 @@ use crate::log::{Event, ModelChoice};
 use crate::seams::presets::{PresetSelected, Presets};
 use crate::seams::sandbox::{ModeSet, SandboxMode, SandboxPolicy};
 
-const MODEL: &str = "model";
-const EFFORT: &str = "reasoning_effort";
+pub const MODEL: &str = "model";
+pub const EFFORT: &str = "reasoning_effort";
 pub const MODE: &str = "mode";
-const SANDBOX: &str = "sandbox";
+pub const SANDBOX: &str = "sandbox";
 /// The effort of a session that has chosen none.
 const USUAL: &str = "default";
 
 pub fn all(agent: &Agent) -> Vec<SessionConfigOption> {
     [model(agent), effort(agent), mode(agent), sandbox(agent)].into_iter().flatten().collect()
+}
+
+/// Such as "Sandbox: read-only".
+pub fn describe(agent: &Agent, id: &str) -> Option<String> {
+    let option = all(agent).into_iter().find(|option| &*option.id.0 == id)?;
+    Some(format!("{}: {}", option.name, json!(option)["currentValue"].as_str()?))
 }
 
 pub fn change_in(event: &Event, agent: &Agent) -> Vec<SessionUpdate> {
@@ -42,6 +48,7 @@ pub fn set(agent: &Agent, option: &str, value: &str) -> anyhow::Result<()> {
         MODEL | EFFORT => {
             let models = ctx.get::<dyn DefaultModel>().with_context(absent)?;
             let now = models.choice_of(agent);
+            // Clients written for upstream give a model as the JSON text ["provider","model"].
             let choice = match (option, serde_json::from_str::<[String; 2]>(value)) {
                 (MODEL, pair) => {
                     models.named(&pair.map_or(value.to_owned(), |pair| pair.join("/")), &now)?
@@ -78,7 +85,7 @@ pub fn set(agent: &Agent, option: &str, value: &str) -> anyhow::Result<()> {
 fn model(agent: &Agent) -> Option<SessionConfigOption> {
     let (ctx, now) = (agent.ctx(), agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent));
     let llm = ctx.get::<Llm>()?;
-    let value = |provider: &str, model: &str| json!([provider, model]).to_string();
+    let value = |provider: &str, model: &str| format!("{provider}/{model}");
     let providers = IndexSet::<_>::from_iter(
         [now.provider.clone()].into_iter().chain(llm.adapters.all(ctx).into_keys()),
     );

@@ -17,7 +17,7 @@ const ALWAYS: &str = "allow-always";
 
 pub async fn ask(acp: Arc<Acp>, request: ApprovalRequest, next: Next<ApprovalRequest>) -> Verdict {
     let (call, agent) = (&request.call, request.call.agent());
-    let Ok(session) = acp.session(&agent.root().session().id().0.clone().into()) else {
+    let Some(session) = acp.session_of(agent) else {
         return next.run(request).await;
     };
     let mut content = vec![request.question.reason.clone().into()];

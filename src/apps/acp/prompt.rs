@@ -2,29 +2,32 @@
 
 use std::sync::Arc;
 
-use agent_client_protocol::Error;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
-    ContentBlock, ContentChunk, EmbeddedResourceResource, PromptResponse, SessionUpdate, StopReason,
+    ContentBlock, ContentChunk, PromptResponse, SessionUpdate, StopReason,
 };
-use anyhow::{bail, ensure};
+use agent_client_protocol::{Error, ErrorCode};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::commands::objection;
+use super::content::message_of;
 use super::sessions::AcpSession;
-use super::{failed, invalid};
-use crate::core::agent::Agent;
-use crate::log::{EndReason, History, Message, TurnEnd};
-use crate::seams::attachments::add_base64;
+use super::{Acp, failed, invalid};
+use crate::log::{EndReason, FailureCode, History, TurnEnd};
 use crate::seams::commands;
 
 pub async fn answer(
+    acp: Arc<Acp>,
     session: Arc<AcpSession>,
     prompt: Vec<ContentBlock>,
     cancel: CancellationToken,
     responder: Responder,
 ) {
+    acp.deliver_notices();
     let outcome = run(&session, prompt, &cancel).await;
+    // Such as why the turn was blocked. A client may stop listening once it has the answer.
+    acp.deliver_notices();
     *session.prompting.lock() = None;
     session.list_commands();
     // If the client has gone, the process is about to end.
@@ -38,9 +41,13 @@ async fn run(
 ) -> Result<StopReason, Error> {
     let agent = &session.agent;
     let turns = || agent.session().history(History::count::<TurnEnd>);
-    let (before, message) = (turns(), message_of(agent, prompt).await.map_err(invalid)?);
+    let before = turns();
+    let message = message_of(session, prompt).await.map_err(invalid)?;
     let working = async {
-        let told = commands::submit(agent, message).await.map_err(failed)?;
+        let told = match objection(agent, &message.text()).await {
+            Some(objection) => Some(objection),
+            None => commands::submit(agent, message).await.map_err(failed)?,
+        };
         session.send(told.map(|text| {
             SessionUpdate::AgentMessageChunk(ContentChunk::new((text + "\n\n").into()))
         }));
@@ -57,41 +64,17 @@ async fn run(
         Some(EndReason::MaxTokens) => Ok(StopReason::MaxTokens),
         Some(EndReason::Aborted { .. }) => Ok(StopReason::Cancelled),
         Some(EndReason::Blocked) => Ok(StopReason::Refusal),
+        Some(EndReason::Error { error }) if is_about_the_key(&error.code) => {
+            // Some clients go by these words as well as by the code.
+            Err(Error::new(ErrorCode::AUTH_REQUIRED, format!("Authentication required: {error}")))
+        }
         Some(reason) => Err(failed(reason.trouble().unwrap_or_default())),
     }
 }
 
-async fn message_of(agent: &Agent, prompt: Vec<ContentBlock>) -> anyhow::Result<Message> {
-    let (mut text, mut attached, mut images) = (String::new(), String::new(), Vec::new());
-    for block in prompt {
-        match block {
-            ContentBlock::Text(block) => text += &block.text,
-            ContentBlock::ResourceLink(link) => text += &place(&link.uri),
-            ContentBlock::Image(image) => images.push(add_base64(agent.ctx(), &image.data).await?),
-            ContentBlock::Resource(embedded) => match embedded.resource {
-                EmbeddedResourceResource::TextResourceContents(it) => {
-                    text += &place(&it.uri);
-                    attached +=
-                        &format!("\n\n<attached uri={:?}>\n{}\n</attached>", it.uri, it.text);
-                }
-                EmbeddedResourceResource::BlobResourceContents(it) => {
-                    images.push(add_base64(agent.ctx(), &it.blob).await?)
-                }
-                _ => bail!("that kind of resource cannot be read"),
-            },
-            _ => bail!("a prompt may hold text, images and resources"),
-        }
-    }
-    ensure!(!text.trim().is_empty() || !images.is_empty(), "the prompt is empty");
-    let mut message = Message::user(text + &attached);
-    message.attach(images);
-    Ok(message)
-}
-
-fn place(uri: &str) -> String {
-    let path = reqwest::Url::parse(uri)
-        .ok()
-        .filter(|url| url.scheme() == "file")
-        .and_then(|url| url.to_file_path().ok());
-    format!(" {} ", path.map_or_else(|| uri.to_owned(), |path| path.display().to_string()))
+fn is_about_the_key(code: &FailureCode) -> bool {
+    matches!(
+        code,
+        FailureCode::MissingCredential | FailureCode::InvalidCredential | FailureCode::Auth
+    )
 }

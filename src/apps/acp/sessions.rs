@@ -1,12 +1,14 @@
 //! Opens and lists sessions, and keeps the client up with each.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ListSessionsRequest,
-    ListSessionsResponse, McpServer, NewSessionRequest, SessionId, SessionInfo,
-    SessionNotification, SessionUpdate, UnstructuredCommandInput,
+    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, HttpHeader,
+    ListSessionsRequest, ListSessionsResponse, McpServer, NewSessionRequest, NoticeSeverity,
+    SessionId, SessionInfo, SessionNotification, SessionUpdate, UnstructuredCommandInput,
 };
 use agent_client_protocol::{Client, Error};
 use anyhow::Context as _;
@@ -14,12 +16,13 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::updates::UpdateTranslator;
-use super::{Acp, failed, invalid, options};
+use super::{Acp, ClientAbilities, failed, invalid, options};
 use crate::core::agent::{Agent, AgentOptions, Streamed};
 use crate::core::llm::ModelSelected;
 use crate::core::session::{Flow, Logged, SessionStore, Start};
 use crate::log::{ModelChoice, TurnStart};
 use crate::seams::commands::Commands;
+use crate::seams::compaction::CompactionEnd;
 use crate::seams::launch::Launch;
 use crate::seams::mcp::{Mcp, Spec, Word};
 use crate::support::task;
@@ -31,6 +34,11 @@ pub struct AcpSession {
     pub client: ConnectionTo<Client>,
     /// That of the prompt that is being answered.
     pub prompting: Mutex<Option<CancellationToken>>,
+    pub abilities: ClientAbilities,
+    /// The notices about held-back files that it has had.
+    pub told_of_files: Mutex<HashSet<String>>,
+    /// The client has been given its id.
+    is_announced: AtomicBool,
 }
 
 impl AcpSession {
@@ -63,6 +71,15 @@ impl AcpSession {
         self.agent.cancel();
     }
 
+    pub fn announce(&self) {
+        self.is_announced.store(true, Ordering::Relaxed);
+        self.list_commands();
+    }
+
+    pub fn is_announced(&self) -> bool {
+        self.is_announced.load(Ordering::Relaxed)
+    }
+
     pub fn list_commands(&self) {
         let ctx = self.agent.ctx();
         let commands =
@@ -87,6 +104,11 @@ impl AcpSession {
         ctx.on(move |Logged { event, .. }: &Logged| {
             this.send(narrator.lock().event(event));
             this.send(options::change_in(event, &this.agent));
+            if let Some(end) = event.read::<CompactionEnd>() {
+                let severity =
+                    if end.went_well() { NoticeSeverity::Info } else { NoticeSeverity::Warning };
+                this.notify(severity, &end.news());
+            }
         });
     }
 
@@ -116,8 +138,11 @@ impl Acp {
                 request.cwd.display()
             ))
         })?;
-        let options = self.ctx.need::<Launch>().map_err(failed)?.flags.agent.clone();
+        let mut options = self.ctx.need::<Launch>().map_err(failed)?.flags.agent.clone();
         let has_flag = options.model.is_some();
+        if !has_flag && self.config.provider.is_none() {
+            options.model.clone_from(&self.config.model);
+        }
         let agent = self.agents.open(Start::NewIn(folder), options).await.map_err(failed)?;
         if let Some((provider, model)) =
             self.config.provider.clone().zip(self.config.model.clone()).filter(|_| !has_flag)
@@ -174,7 +199,14 @@ impl Acp {
                 self.notices.post(format!("MCP server `{name}` is left out: {error:#}"));
             }
         }
-        let session = Arc::new(AcpSession { agent, client, prompting: Mutex::default() });
+        let session = Arc::new(AcpSession {
+            agent,
+            client,
+            prompting: Mutex::default(),
+            abilities: *self.abilities.lock(),
+            told_of_files: Mutex::default(),
+            is_announced: AtomicBool::new(false),
+        });
         session.follow();
         self.sessions.lock().insert(session.id().to_string(), session.clone());
         session
@@ -224,15 +256,15 @@ fn spec_of(server: McpServer) -> Option<(String, Spec)> {
                 it.env.into_iter().map(|variable| (variable.name, Word(variable.value))).collect();
             (it.name, Spec { command, args, env, ..Spec::default() })
         }
-        McpServer::Http(it) => {
-            let headers =
-                it.headers.into_iter().map(|header| (header.name, Word(header.value))).collect();
-            (it.name, Spec { url: Some(it.url), headers, ..Spec::default() })
-        }
-        // It fails to start, with the reason.
+        McpServer::Http(it) => (it.name, at_address(it.url, it.headers)),
         McpServer::Sse(it) => {
-            (it.name, Spec { transport: Some("sse".to_owned()), ..Spec::default() })
+            (it.name, Spec { transport: Some("sse".to_owned()), ..at_address(it.url, it.headers) })
         }
         _ => return None,
     })
+}
+
+fn at_address(url: String, headers: Vec<HttpHeader>) -> Spec {
+    let headers = headers.into_iter().map(|header| (header.name, Word(header.value))).collect();
+    Spec { url: Some(url), headers, ..Spec::default() }
 }

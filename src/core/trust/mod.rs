@@ -56,6 +56,8 @@ pub struct Held {
     pub claim: Claim,
     /// The files that differ from what the user last trusted. `None` if they never have.
     pub changed: Option<Vec<PathBuf>>,
+    /// What to tell a user who cannot be asked.
+    pub notice: String,
     digests: Digests,
 }
 
@@ -154,8 +156,9 @@ impl Trust {
         if already_held {
             return false;
         }
+        let notice = why_held(&claim, as_first_seen);
         if let Some(notices) = &self.options.notices {
-            notices.post(why_held(&claim, as_first_seen));
+            notices.post(&notice);
         }
         if decision_on_these_files.is_none() {
             state.unasked.insert(key.clone());
@@ -165,7 +168,7 @@ impl Trust {
         }
         let last_trusted = earlier.filter(|decision| decision.trusted);
         let changed = last_trusted.map(|decision| digests.differing_files(&decision.files));
-        state.held.insert(key, Arc::new(Held { claim, changed, digests }));
+        state.held.insert(key, Arc::new(Held { claim, changed, notice, digests }));
         false
     }
 

@@ -161,7 +161,7 @@ impl HookListeners {
             if let Some(reason) =
                 said.iter().find_map(|(_, it)| it.block.as_ref().or(it.halt.as_ref()))
             {
-                self.sources.notices.post(format!("a hook blocked the prompt: {reason}"));
+                self.sources.notices.post_again(format!("a hook blocked the prompt: {reason}"));
                 inform(agent, heard);
                 return None;
             }

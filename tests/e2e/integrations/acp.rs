@@ -8,27 +8,34 @@ use crate::harness::{Reply, Rig, Rpc, assert_has, wait_for};
 use crate::tui::driver::escalated;
 
 /// One transparent pixel.
-const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
+pub(super) const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
 
-fn connect(rig: &Rig) -> Rpc {
+pub(super) fn connect_as(rig: &Rig, capabilities: Value) -> Rpc {
     let mut acp = rig.serve(&["--profile", "acp"]);
-    let greeting = acp.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}}));
-    assert_eq!(greeting["agentCapabilities"]["loadSession"], true);
+    let hello = json!({"protocolVersion": 1, "clientCapabilities": capabilities});
+    assert_eq!(acp.call("initialize", hello)["agentCapabilities"]["loadSession"], true);
     acp
 }
 
-fn open(rig: &Rig) -> (Rpc, Value) {
+fn connect(rig: &Rig) -> Rpc {
+    connect_as(rig, json!({}))
+}
+
+pub(super) fn new_session(rig: &Rig, acp: &mut Rpc) -> Value {
+    acp.call("session/new", json!({"cwd": rig.workspace, "mcpServers": []}))["sessionId"].clone()
+}
+
+pub(super) fn open(rig: &Rig) -> (Rpc, Value) {
     let mut acp = connect(rig);
-    let id = acp.call("session/new", json!({"cwd": rig.workspace, "mcpServers": []}))["sessionId"]
-        .clone();
+    let id = new_session(rig, &mut acp);
     (acp, id)
 }
 
-fn prompt(id: &Value, text: &str) -> Value {
+pub(super) fn prompt(id: &Value, text: &str) -> Value {
     json!({"sessionId": id, "prompt": [{"type": "text", "text": text}]})
 }
 
-fn updates(acp: &Rpc, kind: &str) -> Vec<Value> {
+pub(super) fn updates(acp: &Rpc, kind: &str) -> Vec<Value> {
     acp.heard
         .iter()
         .map(|it| it["params"]["update"].clone())
@@ -36,7 +43,7 @@ fn updates(acp: &Rpc, kind: &str) -> Vec<Value> {
         .collect()
 }
 
-fn words(acp: &Rpc, kind: &str) -> Vec<String> {
+pub(super) fn words(acp: &Rpc, kind: &str) -> Vec<String> {
     updates(acp, kind).iter().map(|it| it["content"]["text"].as_str().unwrap().to_owned()).collect()
 }
 
@@ -94,10 +101,7 @@ fn options_change_the_model_the_mode_and_the_sandbox() {
             it["configOptions"].as_array().unwrap().iter().map(|it| it["currentValue"].clone()),
         )
     };
-    assert_eq!(
-        values(&created),
-        json!([r#"["mock","mock-1"]"#, "default", "standard", "workspace-write"])
-    );
+    assert_eq!(values(&created), json!(["mock/mock-1", "default", "standard", "workspace-write"]));
     let id = &created["sessionId"];
     let choice =
         |option: &str, value: &str| json!({"sessionId": id, "configId": option, "value": value});
@@ -106,7 +110,7 @@ fn options_change_the_model_the_mode_and_the_sandbox() {
         [("model", r#"["mock","mock-2"]"#), ("reasoning_effort", "high"), ("sandbox", "read-only")];
     let answers =
         chosen.map(|(option, value)| acp.call("session/set_config_option", choice(option, value)));
-    assert_eq!(values(&answers[2]), json!([chosen[0].1, "high", "minimal", "read-only"]));
+    assert_eq!(values(&answers[2]), json!(["mock/mock-2", "high", "minimal", "read-only"]));
     assert_has(
         acp.refused("session/set_config_option", choice("mode", "nope")),
         "-32602 there is no mode `nope`",

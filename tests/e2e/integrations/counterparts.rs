@@ -1,5 +1,9 @@
 //! The real programs on the other side. `.ci/run` installs them, and runs these with only loopback.
 
+mod acpx;
+mod mcp_conformance;
+mod pyright;
+
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -36,23 +40,39 @@ fn command(rig: &Rig, program: impl AsRef<std::ffi::OsStr>) -> Command {
     command
 }
 
+/// A program from npm that needs a newer Node than the system's.
+fn with_new_node(rig: &Rig, program: &str) -> Command {
+    let mut node = command(rig, installed().join("node/bin/node"));
+    node.arg(installed().join("node_modules/.bin").join(program));
+    node
+}
+
 fn found_by(command: Command) -> Value {
     serde_json::from_str(&Running::start(command).finish().succeeded().stdout).unwrap()
 }
 
 #[test]
 #[ignore = "needs @modelcontextprotocol/server-everything"]
-fn the_reference_mcp_server_over_both_transports() {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+fn the_reference_mcp_server_over_each_transport() {
     let host = with_peers(Rig::new([]));
-    let mut listening = command(&host, "mcp-server-everything");
-    listening.arg("streamableHttp").env("PORT", port.to_string());
-    let _server = Running::start(listening);
-    wait_for("the server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let listening = |transport: &str| {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut server = command(&host, "mcp-server-everything");
+        server.arg(transport).env("PORT", port.to_string());
+        let running = Running::start(server);
+        wait_for("the server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        (running, format!("http://127.0.0.1:{port}"))
+    };
+    let (_streamable, new) = listening("streamableHttp");
+    let (_sse, old) = listening("sse");
 
     for server in [
         json!({"command": "mcp-server-everything"}),
-        json!({"type": "http", "url": format!("http://127.0.0.1:{port}/mcp")}),
+        json!({"type": "http", "url": format!("{new}/mcp")}),
+        json!({"type": "sse", "url": format!("{old}/sse")}),
+        // The transport is found out where `type` is missing or wrong.
+        json!({"url": format!("{old}/sse")}),
+        json!({"type": "sse", "url": format!("{new}/mcp")}),
     ] {
         let rig = with_peers(Rig::calling([
             Reply::call("mcp__all__get-sum", json!({"a": 2, "b": "3"})),

@@ -1,10 +1,12 @@
 //! Fitting in with other programs: MCP, ACP, the SDK, hooks, skills and subagents.
 
 mod acp;
+mod acp_telling;
 mod counterparts;
 mod hooks;
 mod library;
 mod mcp;
+mod mcp_calls;
 mod mcp_http;
 mod outside;
 mod sdk;
