@@ -7,6 +7,7 @@ anthropic: { api: anthropic-messages, baseURL: "https://api.anthropic.com", apiK
 azure-openai-responses: { api: azure-openai-responses, apiKeyEnv: AZURE_OPENAI_API_KEY }
 baseten: { api: openai-completions, baseURL: "https://inference.baseten.co/v1", apiKeyEnv: BASETEN_API_KEY }
 cerebras: { api: openai-completions, baseURL: "https://api.cerebras.ai/v1", apiKeyEnv: CEREBRAS_API_KEY }
+chatgpt: { api: openai-chatgpt, baseURL: "https://api.openai.com/v1", modelsOf: openai }
 cloudflare-ai-gateway: { api: openai-completions, apiKeyEnv: CLOUDFLARE_API_KEY }
 cloudflare-workers-ai: { api: openai-completions, apiKeyEnv: CLOUDFLARE_API_KEY }
 deepinfra: { api: openai-completions, baseURL: "https://api.deepinfra.com/v1/openai", apiKeyEnv: DEEPINFRA_API_KEY }

@@ -34,6 +34,8 @@
       config: { provider: deepseek-official, model: deepseek-flash }
     - { id: llm-deepseek, name: llm-deepseek }
     - { id: llm-pi-ai, name: llm-pi-ai }
+    - { id: sign-in-chatgpt, name: sign-in-chatgpt }
+    - { id: sign-in-openrouter, name: sign-in-openrouter }
     - { id: llm-retry, name: llm-retry }
     - { id: llm-replay, name: llm-replay }
     - { id: llm-fallback, name: llm-fallback }

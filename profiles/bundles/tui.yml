@@ -44,5 +44,6 @@
     - { id: tui-settings, name: tui-settings }
     - { id: tui-themes, name: tui-themes }
     - { id: tui-providers, name: tui-providers }
+    - { id: tui-sign-in, name: tui-sign-in }
     - { id: tui-offers, name: tui-offers }
     - { id: tui-plugins, name: tui-plugins }

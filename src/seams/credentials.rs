@@ -1,8 +1,9 @@
-//! API keys. They are looked up for each request, and never enter the environment or the log.
+//! API keys and sign-ins. They are looked up for each request, and never enter the environment or the log.
 
 use std::fmt;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::kernel::Service;
 use crate::support::secrets::NamedSecret;
@@ -24,6 +25,26 @@ pub trait Credentials: Send + Sync {
     fn note(&self, _name: &str, _secret: &Secret) {}
 
     async fn store(&self, name: &str, secret: Secret) -> anyhow::Result<()>;
+
+    /// Removes a stored key, and says whether there was one.
+    async fn forget(&self, _name: &str) -> anyhow::Result<bool> {
+        Ok(false)
+    }
+
+    /// The same for the key that [`Self::signed_in`] gives.
+    async fn forget_signed_in(&self, _provider: &str) -> anyhow::Result<bool> {
+        Ok(false)
+    }
+
+    /// What an OAuth sign-in stored for a provider, as the file has it now. Its `access` and
+    /// `refresh` are secrets.
+    fn grant(&self, _provider: &str) -> Option<Value> {
+        None
+    }
+
+    async fn store_grant(&self, _provider: &str, _payload: Value) -> anyhow::Result<()> {
+        anyhow::bail!("the row that provides keys cannot store a sign-in")
+    }
 }
 
 impl Service for dyn Credentials {

@@ -126,7 +126,7 @@ fn an_editor_that_was_asked_for_as_the_link_fell_does_not_keep_the_keys() {
     let mut first = rig.open();
     first.turn("hi", "Done.");
     let lock = rig.lock_settings();
-    first.keys("/model mock/mock-2<enter>").shows("Saving").keys("<ctrl+g>").hang_up().finish();
+    first.keys("<f4>mock-2<enter>").shows("Saving").keys("<ctrl+g>").hang_up().finish();
     host_with(&rig, "attached", json!(false));
     drop(lock);
     wait_for("the save", || !rig.saved_settings().contains("model: mock-1"));

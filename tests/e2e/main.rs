@@ -46,6 +46,7 @@ mod scripts;
 mod search;
 mod secrets;
 mod sessions;
+mod sign_in;
 mod ssh;
 mod synonyms;
 mod terminals;

@@ -50,9 +50,8 @@ pub fn set(agent: &Agent, option: &str, value: &str) -> anyhow::Result<()> {
             let now = models.choice_of(agent);
             // Clients written for upstream give a model as the JSON text ["provider","model"].
             let choice = match (option, serde_json::from_str::<[String; 2]>(value)) {
-                (MODEL, pair) => {
-                    models.named(&pair.map_or(value.to_owned(), |pair| pair.join("/")), &now)?
-                }
+                (MODEL, Ok([provider, model])) => models.picked(&provider, &model, &now),
+                (MODEL, Err(_)) => models.named(value, &now)?,
                 _ if value == USUAL => ModelChoice { reasoning_effort: None, ..now },
                 _ => ModelChoice {
                     reasoning_effort: Some(value.parse().map_err(|error| anyhow!("{error}"))?),

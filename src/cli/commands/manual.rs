@@ -28,7 +28,7 @@ const SECTIONS: [(&str, &[(&str, &str)]); 3] = [
         "FILES",
         &[
             ("~/.dsh/settings.yaml", "Settings. F6 in the terminal UI lists them"),
-            ("~/.dsh/.credentials.yaml", "The keys that dsh login stores"),
+            ("~/.dsh/.credentials.yaml", "The keys and sign-ins that dsh login stores"),
             ("~/.dsh/trajectories", "The log of each session"),
             ("AGENTS.md", "A project's instructions for the model"),
         ],

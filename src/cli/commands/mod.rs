@@ -4,6 +4,7 @@ mod demo;
 mod doctor;
 pub mod hosts;
 mod login;
+mod logout;
 pub mod manual;
 mod mcp;
 mod models;
@@ -26,6 +27,7 @@ pub const COMMANDS: &[SubcommandEntry] = &[
     SubcommandEntry::of::<demo::Demo>(),
     SubcommandEntry::of::<doctor::Doctor>(),
     SubcommandEntry::of::<login::Login>(),
+    SubcommandEntry::of::<logout::Logout>(),
     SubcommandEntry::of::<mcp::Mcp>(),
     SubcommandEntry::of::<models::Models>(),
     SubcommandEntry::of::<session::SessionCommand>(),

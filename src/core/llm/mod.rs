@@ -3,6 +3,7 @@
 mod providers;
 mod retry;
 mod side_request;
+mod sign_in;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ pub use self::providers::{
 };
 pub use self::retry::{RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
 pub use self::side_request::{AsideFailed, CallAsText, Purpose, SideReply, SideRequest};
+pub use self::sign_in::{Account, SignIn, SignInAttempt};
 use super::agent::{Agent, Step};
 use crate::kernel::{Context, Event, FiberState, Registry, Service, Waterfall};
 use crate::log::{
@@ -23,6 +25,9 @@ use crate::log::{
 };
 use crate::seams::cost::Price;
 use crate::support::spelling::closest;
+
+/// The one route that is there without being named in the settings.
+pub const DEEPSEEK: &str = "deepseek-official";
 
 /// One provider's route to its models.
 #[async_trait]
@@ -54,6 +59,11 @@ pub trait Adapter: Send + Sync {
 
     async fn setup(&self) -> RouteSetup {
         RouteSetup::default()
+    }
+
+    /// For a route with a vendor's name: the origin that it reaches in place of the vendor's own.
+    fn redirected_to(&self) -> Option<String> {
+        None
     }
 
     /// Asks the server.
@@ -144,6 +154,7 @@ impl Waterfall for StreamRequest {
 pub struct Llm {
     pub adapters: Registry<Arc<dyn Adapter>>,
     pub standby: Registry<Arc<dyn Standby>>,
+    pub sign_ins: Registry<Arc<dyn SignIn>>,
     pub encoders: Registry<Arc<dyn Encoder>>,
 }
 
@@ -224,13 +235,25 @@ pub trait DefaultModel: Send + Sync {
     /// What `PROVIDER/MODEL` or a bare id stands for, with `current`'s effort if it offers that.
     fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice>;
 
-    /// The model that the settings give to this kind of work, if any.
-    fn set_for(&self, _: Purpose) -> Option<ModelChoice> {
-        None
+    /// The same for a pair from a list. Joined by a slash, it could be another route's id.
+    fn picked(&self, provider: &str, model: &str, current: &ModelChoice) -> ModelChoice {
+        ModelChoice { provider: provider.to_owned(), model: model.to_owned(), ..*current }
     }
 
-    fn for_purpose(&self, agent: &Agent, purpose: Purpose) -> ModelChoice {
-        self.set_for(purpose).unwrap_or_else(|| self.choice_of(agent))
+    /// The model that the settings give to this kind of work, if any. One that names nothing is an
+    /// error, so that the work goes to no other.
+    fn set_for(&self, _: Purpose) -> anyhow::Result<Option<ModelChoice>> {
+        Ok(None)
+    }
+
+    /// Fails if the session's own provider is gone, or now leads somewhere that the user has not
+    /// agreed to.
+    fn check_route(&self, _: &Agent) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn for_purpose(&self, agent: &Agent, purpose: Purpose) -> anyhow::Result<ModelChoice> {
+        Ok(self.set_for(purpose)?.unwrap_or_else(|| self.choice_of(agent)))
     }
 
     fn choice_of(&self, agent: &Agent) -> ModelChoice {

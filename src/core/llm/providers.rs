@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Adapter, Llm};
+use super::{Adapter, DefaultModel, Llm};
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Service};
 use crate::log::Failure;
 use crate::seams::cost::Price;
@@ -31,6 +32,27 @@ impl Llm {
             }
         }
         ready
+    }
+
+    /// The routes of the settings that list a model.
+    pub fn listing(&self, ctx: &Context, model: &str) -> Vec<String> {
+        let routes = self.adapters.all(ctx).into_keys();
+        routes.filter(|provider| self.lists(ctx, provider, model)).collect()
+    }
+
+    pub fn lists(&self, ctx: &Context, provider: &str, model: &str) -> bool {
+        let route = self.adapter(ctx, provider);
+        route.is_ok_and(|route| route.models().iter().any(|listed| listed.id == model))
+    }
+
+    /// For a request outside a step, which no guard of steps sees.
+    pub(super) fn check_own_route(&self, agent: &Agent, provider: &str) -> Result<(), Failure> {
+        match agent.ctx().get::<dyn DefaultModel>() {
+            Some(models) if models.choice_of(agent).provider == provider => {
+                models.check_route(agent)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn on_standby(&self, ctx: &Context) -> IndexMap<String, Arc<dyn Adapter>> {
@@ -59,6 +81,9 @@ pub struct KeyStatus {
     /// Where it was found.
     pub source: Option<&'static str>,
     pub needed: bool,
+    /// It takes a sign-in, and no key.
+    #[serde(rename = "signsIn")]
+    pub signs_in: bool,
 }
 
 impl fmt::Display for KeyStatus {
@@ -68,6 +93,7 @@ impl fmt::Display for KeyStatus {
             (None, Some(source)) => write!(f, "from {source}"),
             (Some(name), None) if self.needed => write!(f, "needs {name}"),
             (Some(name), None) => write!(f, "may use {name}"),
+            (None, None) if self.signs_in => f.write_str("needs a sign-in"),
             (None, None) if self.needed => f.write_str("`apiKeyEnv` is not a name"),
             (None, None) => f.write_str("none"),
         }

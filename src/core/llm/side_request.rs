@@ -112,6 +112,7 @@ impl Llm {
     ) -> Result<SideReply, Failure> {
         let ctx = agent.ctx();
         let provider = &aside.choice.provider;
+        self.check_own_route(agent, provider)?;
         let mut attempts = 0;
         loop {
             let adapter = self.adapter(ctx, provider)?;

@@ -239,7 +239,7 @@ impl Compaction {
         model: &CallConfig,
         focus: &'a str,
     ) -> anyhow::Result<Summariser<'a>> {
-        let mut choice = self.models.set_for(Purpose::Summary).unwrap_or_else(|| ModelChoice {
+        let mut choice = self.models.set_for(Purpose::Summary)?.unwrap_or_else(|| ModelChoice {
             provider: model.provider.clone(),
             model: model.model.clone(),
             reasoning_effort: None,

@@ -1,4 +1,4 @@
-//! Where API keys are kept: `$DSH_HOME/.credentials.yaml`.
+//! Where API keys and sign-ins are kept: `$DSH_HOME/.credentials.yaml`.
 
 mod keys;
 #[cfg(test)]
@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use self::keys::StoredKeys;
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
@@ -50,7 +51,7 @@ impl Plugin for Local {
 }
 
 impl Local {
-    fn stored(&self, find: impl FnOnce(&StoredKeys) -> Option<&Secret>) -> Option<Secret> {
+    fn stored<T: Clone>(&self, find: impl FnOnce(&StoredKeys) -> Option<&T>) -> Option<T> {
         let (seen, keys) = &mut *self.cache.lock();
         let stamp = Stamp::of(&self.path);
         if std::mem::replace(seen, stamp) != stamp {
@@ -75,14 +76,14 @@ impl Credentials for Local {
     }
 
     async fn signed_in(&self, provider: &str) -> Option<Secret> {
-        self.stored(|keys| keys.signed_in.get(&format!("llm-pi-ai/{provider}")))
+        self.stored(|keys| keys.signed_in.get(&record_id(provider)))
     }
 
     fn saved(&self) -> Vec<NamedSecret> {
         let (_, keys) = &*self.cache.lock();
         let stored = keys.named.iter().chain(&keys.signed_in);
         let stored = stored.map(|(name, secret)| NamedSecret::new(name, secret.expose()));
-        stored.chain(self.noted.lock().clone()).collect()
+        stored.chain(keys.tokens()).chain(self.noted.lock().clone()).collect()
     }
 
     fn note(&self, name: &str, secret: &Secret) {
@@ -103,4 +104,30 @@ impl Credentials for Local {
         }
         Ok(())
     }
+
+    async fn forget(&self, name: &str) -> anyhow::Result<bool> {
+        let path = self.path.clone();
+        let name = name.to_owned();
+        task::spawn_blocking(move || keys::remove_key(&path, &name)).await?
+    }
+
+    async fn forget_signed_in(&self, provider: &str) -> anyhow::Result<bool> {
+        let path = self.path.clone();
+        let id = record_id(provider);
+        task::spawn_blocking(move || keys::remove_signed_in(&path, &id)).await?
+    }
+
+    fn grant(&self, provider: &str) -> Option<Value> {
+        self.stored(|keys| keys.grants.get(&record_id(provider)))
+    }
+
+    async fn store_grant(&self, provider: &str, payload: Value) -> anyhow::Result<()> {
+        let path = self.path.clone();
+        let id = record_id(provider);
+        task::spawn_blocking(move || keys::store_grant(&path, &id, payload)).await?
+    }
+}
+
+fn record_id(provider: &str) -> String {
+    format!("llm-pi-ai/{provider}")
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, bail, ensure};
+use anyhow::{Context as _, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::core::agent::{Agent, Created, Prepare};
+use super::session_route;
+use crate::core::agent::{Agent, Created};
 use crate::core::llm::{Adapter, DefaultModel, Llm, ModelSelected, Purpose};
 use crate::kernel::{Context, Live, Plugin, Service};
-use crate::log::{Effort, FailureCode, ModelChoice};
-use crate::seams::launch::Notices;
+use crate::log::{Effort, Failure, FailureCode, ModelChoice};
+use crate::support::spelling::closest;
 
 pub struct DefaultModelPlugin;
 
@@ -35,21 +36,14 @@ impl Plugin for DefaultModelPlugin {
     const NAME: &str = "agent-default-model";
     const ABOUT: &str = "The model that new sessions use";
     const PROVIDES: &[&str] = &[<dyn DefaultModel>::NAME];
-    type Inject = (Arc<Llm>, Arc<Notices>);
+    type Inject = Arc<Llm>;
     type Config = Config;
 
-    async fn apply(
-        ctx: &Context,
-        (llm, notices): Self::Inject,
-        config: Config,
-    ) -> anyhow::Result<()> {
-        let chooser =
-            Arc::new(Chooser { ctx: ctx.clone(), llm, notices, config: ctx.live(config) });
+    async fn apply(ctx: &Context, llm: Arc<Llm>, config: Config) -> anyhow::Result<()> {
+        let config = ctx.live(config);
+        let chooser = Arc::new(Chooser { ctx: ctx.clone(), llm, config });
         ctx.on_parallel(chooser.clone(), Chooser::apply_options);
-        ctx.on_parallel(chooser.clone(), |this: Arc<Chooser>, event: Arc<Prepare>| async move {
-            this.rehome(&event.0.agent).await;
-            Ok(())
-        });
+        session_route::guard(ctx, chooser.clone());
         ctx.provide::<dyn DefaultModel>(chooser)?;
         Ok(())
     }
@@ -58,7 +52,6 @@ impl Plugin for DefaultModelPlugin {
 struct Chooser {
     ctx: Context,
     llm: Arc<Llm>,
-    notices: Arc<Notices>,
     config: Live<Config>,
 }
 
@@ -73,24 +66,47 @@ impl DefaultModel for Chooser {
     }
 
     fn named(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<ModelChoice> {
-        let (provider, model) = self.locate(&self.ctx, typed.trim())?;
-        Ok(self.without_unoffered_effort(ModelChoice { provider, model, ..*current }))
+        let (provider, model) = self.locate(typed.trim(), current)?;
+        Ok(self.picked(&provider, &model, current))
     }
 
-    fn set_for(&self, purpose: Purpose) -> Option<ModelChoice> {
+    fn picked(&self, provider: &str, model: &str, current: &ModelChoice) -> ModelChoice {
+        self.without_unoffered_effort(ModelChoice {
+            provider: provider.to_owned(),
+            model: model.to_owned(),
+            reasoning_effort: current.reasoning_effort,
+        })
+    }
+
+    fn set_for(&self, purpose: Purpose) -> anyhow::Result<Option<ModelChoice>> {
         let config = self.config.get();
         let (key, typed) = match purpose {
             Purpose::Subagent => ("subagent", &config.subagent),
             Purpose::Summary => ("summary", &config.summary),
             Purpose::Title => ("title", &config.title),
-            Purpose::Question => return None,
+            Purpose::Question => return Ok(None),
         };
-        let (provider, model) = (self.locate(&self.ctx, typed.as_ref()?.trim()))
-            .inspect_err(|error| {
-                self.notices.post(format!("`agent-default-model.{key}` is ignored: {error}"));
-            })
-            .ok()?;
-        Some(ModelChoice { provider, model, reasoning_effort: None })
+        let Some(typed) = typed.as_deref().map(str::trim).filter(|it| !it.is_empty()) else {
+            return Ok(None);
+        };
+        let (provider, model) = (self.locate(typed, &self.choice()))
+            .map_err(|error| anyhow!("`agent-default-model.{key}` names no model: {error}"))?;
+        Ok(Some(ModelChoice { provider, model, reasoning_effort: None }))
+    }
+
+    fn check_route(&self, agent: &Agent) -> Result<(), Failure> {
+        session_route::check(&self.llm, self, agent)
+    }
+
+    fn choice_of(&self, agent: &Agent) -> ModelChoice {
+        if let Some(ModelSelected(choice)) = agent.session().latest() {
+            return choice;
+        }
+        let default = self.choice();
+        match agent.session().history(|history| session_route::left_behind(history, &default)) {
+            Some(earlier) => self.without_unoffered_effort(earlier),
+            None => default,
+        }
     }
 }
 
@@ -100,15 +116,14 @@ impl Chooser {
         if agent.parent().is_some() {
             return Ok(());
         }
-        if options.model.is_none() {
-            self.rehome(agent).await;
-        }
         if options.model.is_none() && options.effort.is_none() {
             return Ok(());
         }
         let mut choice = self.choice_of(agent);
-        if let Some(typed) = &options.model {
-            choice = self.named(typed, &choice).context("--model")?;
+        match &options.model {
+            Some(typed) => choice = self.named(typed, &choice).context("--model")?,
+            // An effort alone is no agreement to go elsewhere.
+            None => self.check_route(agent)?,
         }
         choice.reasoning_effort = options.effort.or(choice.reasoning_effort);
         self.llm.adapter(agent.ctx(), &choice.provider)?.resolve(&choice)?;
@@ -116,79 +131,51 @@ impl Chooser {
         Ok(())
     }
 
-    /// Moves a session whose provider was renamed or removed: to the route that now lists its
-    /// model, or else to the default.
-    async fn rehome(&self, agent: &Agent) {
-        let (ctx, chosen) = (agent.ctx(), agent.session().latest());
-        let Some(ModelSelected(old)) = chosen else { return };
-        if self.llm.adapters.get(ctx, &old.provider).is_some() {
-            return;
-        }
-        let standby = self.llm.adapter(ctx, &old.provider).ok();
-        if let Some(route) = &standby
-            && route.check_credentials().await.is_ok()
-        {
-            return;
-        }
-        let default = self.choice();
-        let same_model = |provider: &String| {
-            self.without_unoffered_effort(ModelChoice { provider: provider.clone(), ..old.clone() })
-        };
-        let new = match &self.listing(ctx, &old.model)[..] {
-            several if default.model == old.model || several.contains(&default.provider) => {
-                same_model(&default.provider)
-            }
-            [only] => same_model(only),
-            // It may only be that this shell lacks the key, which the request will say.
-            _ if standby.is_some() => return,
-            _ => default,
-        };
-        if new.provider != old.provider && self.llm.adapter(ctx, &new.provider).is_ok() {
-            self.notices.post(format!(
-                "this session's provider `{}` is not in the settings, so it goes on with {}/{}",
-                old.provider, new.provider, new.model
-            ));
-            agent.session().append(&ModelSelected(new));
-        }
-    }
-
-    /// The providers that list a model.
-    fn listing(&self, ctx: &Context, id: &str) -> Vec<String> {
-        let routes = self.llm.adapters.all(ctx).into_iter();
-        let listing = routes.filter(|(_, route)| route.models().iter().any(|model| model.id == id));
-        listing.map(|(provider, _)| provider).collect()
-    }
-
     /// The provider and the model that `PROVIDER/MODEL` or a bare id stands for.
-    fn locate(&self, ctx: &Context, typed: &str) -> anyhow::Result<(String, String)> {
+    fn locate(&self, typed: &str, current: &ModelChoice) -> anyhow::Result<(String, String)> {
         ensure!(!typed.is_empty(), "give PROVIDER/MODEL or a model's id");
-        let routes = self.llm.adapters.all(ctx);
+        let ctx = &self.ctx;
         let (head, rest) = typed.split_once('/').unwrap_or((typed, ""));
-        if routes.contains_key(head) && !rest.is_empty() {
+        if !rest.is_empty() && self.llm.adapters.get(ctx, head).is_some() {
             return Ok((head.to_owned(), rest.to_owned()));
         }
-        let listing = self.listing(ctx, typed);
-        let default = self.choice().provider;
-        let provider = match &listing[..] {
-            [only] => only.clone(),
-            // Only now, so that a route of the user's keeps an id such as `openai/gpt-oss-20b`.
-            [] if !rest.is_empty() => {
-                self.llm.adapter(ctx, head)?;
-                return Ok((head.to_owned(), rest.to_owned()));
+        let listing = self.llm.listing(ctx, typed);
+        // Only now, so that a route of the user's keeps an id such as `openai/gpt-oss-20b`.
+        if !rest.is_empty() && listing.is_empty() {
+            self.llm.adapter(ctx, head)?;
+            return Ok((head.to_owned(), rest.to_owned()));
+        }
+        let default = self.choice();
+        let in_use = [current, &default].into_iter().find(|choice| {
+            let is_its_own =
+                choice.model == typed && self.llm.adapter(ctx, &choice.provider).is_ok();
+            is_its_own || self.llm.lists(ctx, &choice.provider, typed)
+        });
+        match (in_use, &listing[..]) {
+            (Some(ModelChoice { provider, .. }), _) | (None, [provider]) => {
+                Ok((provider.clone(), typed.to_owned()))
             }
-            [] if routes.contains_key(head) || typed.contains('/') => {
+            (None, []) if typed.contains('/') || self.llm.adapter(ctx, head).is_ok() => {
                 bail!("say {head}/MODEL; `dsh models {head}` lists them")
             }
-            [] => default,
-            _ if listing.contains(&default) => default,
-            _ => {
+            (None, []) => bail!("no route in use lists `{typed}`; {}", self.advice(typed, current)),
+            (None, several) => {
                 let alternatives: Vec<_> =
-                    listing.iter().map(|it| format!("{it}/{typed}")).collect();
-                bail!("several providers list `{typed}`; say {}", alternatives.join(" or "));
+                    several.iter().map(|provider| format!("{provider}/{typed}")).collect();
+                bail!("several providers list `{typed}`; say {}", alternatives.join(" or "))
             }
-        };
-        self.llm.adapter(ctx, &provider)?;
-        Ok((provider, typed.to_owned()))
+        }
+    }
+
+    /// What a bare id may have meant.
+    fn advice(&self, typed: &str, current: &ModelChoice) -> String {
+        let mut routes = self.llm.adapters.all(&self.ctx);
+        let own = self.llm.adapter(&self.ctx, &current.provider);
+        routes.extend(own.map(|route| (current.provider.clone(), route)));
+        let models: Vec<_> = routes.values().flat_map(|route| route.models()).collect();
+        let guess = closest(typed, models.iter().map(|model| model.id.as_str()));
+        let guess = guess.map(|id| format!("did you mean `{id}`? Otherwise ")).unwrap_or_default();
+        format!("{guess}name its provider too, as in {}/{typed}", current.provider)
     }
 
     /// An effort that was chosen for one model must not break the next.

@@ -73,8 +73,12 @@ pub async fn fetch(endpoint: Endpoint, base: &BaseUrl) -> Result<Vec<DiscoveredM
 fn read(body: &str) -> Option<Vec<DiscoveredModel>> {
     let body: Value = serde_json::from_str(without_bom(body)).ok()?;
     let list = [&body["data"], &body["models"], &body].into_iter().find_map(Value::as_array)?;
-    let found = list.iter().filter_map(|model| {
-        let id = [&model["id"], &model["name"], model].into_iter().find_map(Value::as_str)?;
+    // A ChatGPT plan's list has slugs, and models that are not for users to choose.
+    let shown =
+        list.iter().filter(|model| model["slug"].is_null() || model["visibility"] != "hide");
+    let found = shown.filter_map(|model| {
+        let names = [&model["id"], &model["slug"], &model["name"], model];
+        let id = names.into_iter().find_map(Value::as_str)?;
         let mut windows = WINDOWS.iter().filter_map(|path| model.pointer(path)?.as_u64());
         Some(DiscoveredModel {
             // Gemini gives the model's path.

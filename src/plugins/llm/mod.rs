@@ -19,6 +19,8 @@ mod protocol;
 mod responses;
 mod retry;
 mod routes;
+mod session_route;
+mod sign_in;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -44,6 +46,8 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<default_model::DefaultModelPlugin>(),
     Definition::of::<routes::DeepSeekPlugin>(),
     Definition::of::<routes::ProvidersPlugin>(),
+    Definition::of::<sign_in::chatgpt::ChatGpt>(),
+    Definition::of::<sign_in::openrouter::OpenRouter>(),
     Definition::of::<markup::MarkupPlugin>(),
     Definition::of::<retry::RetryPlugin>(),
     #[cfg(test)]

@@ -60,7 +60,7 @@ impl ModelTitles {
         let agent = &stopping.0.agent;
         let is_wanted = !agent.session().header().is_subagent()
             && agent.session().latest::<Titled>().is_none()
-            && self.model.set_for(Purpose::Title).is_some();
+            && !matches!(self.model.set_for(Purpose::Title), Ok(None));
         if is_wanted && !self.tried.of(agent).swap(true, Ordering::Relaxed) {
             let (titled, unloading) = (agent.clone(), self.unloading.clone());
             agent.ctx().spawn(async move {
@@ -85,7 +85,7 @@ impl Titles for ModelTitles {
     async fn suggest(&self, agent: &Arc<Agent>) -> anyhow::Result<Titled> {
         let opening = opening(agent);
         ensure!(!opening.is_empty(), "nothing has been said yet");
-        let mut choice = self.model.for_purpose(agent, Purpose::Title);
+        let mut choice = self.model.for_purpose(agent, Purpose::Title)?;
         let offered = self.llm.adapter(agent.ctx(), &choice.provider)?.efforts(&choice.model);
         choice.reasoning_effort = offered.into_iter().min().filter(|it| *it <= Effort::Low);
         let messages = vec![Arc::new(Message::user(opening + TASK))];

@@ -265,7 +265,7 @@ impl SubagentManager {
     ) -> anyhow::Result<()> {
         let ctx = agent.ctx();
         let usual = || self.models.for_purpose(parent, Purpose::Subagent);
-        agent.session().append(&ModelSelected(order.model.clone().unwrap_or_else(usual)));
+        agent.session().append(&ModelSelected(order.model.clone().map_or_else(usual, Ok)?));
         if let Some(name) = order.role.clone() {
             agent.session().append(&Role { name });
         }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::manager::{FORK, Order, SPAWN, SubagentManager};
 use super::roles;
 use crate::core::agent::{Agent, PreStep};
-use crate::core::llm::Llm;
+use crate::core::llm::{DEEPSEEK, Llm, Purpose};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::{Body, Message, ModelChoice, ToolSchema};
@@ -163,7 +163,8 @@ impl Delegate {
             max_depth: config.max_depth.as_u64().and_then(|depth| depth.try_into().ok()),
             ..Order::default()
         };
-        let mut model = config
+        let mut model = None;
+        let configured = config
             .agent_options
             .as_ref()
             .and_then(|it| typed_model(it.provider.as_deref(), it.model.as_deref()));
@@ -178,9 +179,15 @@ impl Delegate {
                 ToolError::invalid_args(format!("there is no agent definition `{name}`; {advice}"))
             })?;
             order.role = Some(role.name.clone());
-            model = roles::apply(role, &mut order).or(model);
+            model = roles::apply(role, &mut order);
         }
         order.model = choose_model(&self.manager, parent, args.model.or(model))?;
+        if let Some(typed) = configured.filter(|_| order.model.is_none()) {
+            let models = &self.manager.models;
+            let named = models.named(&typed, &models.choice_of(parent));
+            let refuse = |error| ToolError::new("NO_ADAPTER", format!("`agentOptions`: {error}"));
+            order.model = Some(named.map_err(refuse)?);
+        }
         Ok(order)
     }
 }
@@ -204,8 +211,14 @@ pub fn choose_model(
     };
     let choice =
         manager.models.named(&typed, &own).map_err(|error| refuse(format!("{error:#}")))?;
-    let is_set_up = |llm: Arc<Llm>| llm.adapters.get(parent.ctx(), &choice.provider).is_some();
-    if choice.provider == own.provider || parent.ctx().get().is_some_and(is_set_up) {
+    // DeepSeek's route is there whether or not the user has ever asked for it.
+    let is_set_up = |llm: Arc<Llm>| {
+        choice.provider != DEEPSEEK && llm.adapters.get(parent.ctx(), &choice.provider).is_some()
+    };
+    let for_subagents = manager.models.set_for(Purpose::Subagent).ok().flatten();
+    let mut in_use = [own, manager.models.choice()].into_iter().chain(for_subagents);
+    if in_use.any(|it| it.provider == choice.provider) || parent.ctx().get().is_some_and(is_set_up)
+    {
         Ok(Some(choice))
     } else {
         Err(refuse("its provider is not in the user's settings".to_owned()))

@@ -11,6 +11,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::overdue;
+use crate::core::agent::Agent;
+use crate::core::llm::{DEEPSEEK, DefaultModel, Llm};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::Launch;
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError};
@@ -18,7 +20,6 @@ use crate::seams::web::{Searcher, Source, Web};
 use crate::support::text::{one_line, shortened};
 use crate::support::words::counted;
 
-const USUAL: &str = "deepseek-official";
 const MOST_QUERIES: usize = 4;
 const MOST_SOURCES: usize = 8;
 
@@ -54,22 +55,39 @@ impl Plugin for Searches {
 }
 
 impl Searches {
-    fn chosen(&self, ctx: &Context) -> Result<Arc<dyn Searcher>, ToolError> {
-        let (config, all) = (self.config.get(), self.web.searchers.all(ctx));
+    fn chosen(&self, agent: &Agent) -> Result<Arc<dyn Searcher>, ToolError> {
+        let config = self.config.get();
+        let all = self.web.searchers.all(agent.ctx());
+        let known = Vec::from_iter(all.keys().map(String::as_str)).join(", ");
         let named = config
             .search_provider
             .as_deref()
             .or(self.launch.env.in_process("DSH_WEB_SEARCH_PROVIDER"));
         let preferred = || all.iter().find(|(_, it)| it.is_preferred()).map(|(name, _)| &**name);
-        let name = named.or_else(preferred).unwrap_or(USUAL).trim();
-        all.get(if name == "deepseek" { USUAL } else { name }).cloned().ok_or_else(|| {
-            let known = Vec::from_iter(all.keys().map(String::as_str)).join(", ");
-            ToolError::new(
-                "WEB_NO_PROVIDER",
-                format!("`web.searchProvider` is `{name}`, which is not one of: {known}"),
-            )
+        let own = || talks_to_deepseek(agent).then_some(DEEPSEEK);
+        let Some(name) = named.or_else(preferred).or_else(own).map(str::trim) else {
+            let message = format!(
+                "no search provider is chosen; the user can set `web.searchProvider` to one of: \
+                {known}"
+            );
+            return Err(ToolError::new("WEB_NO_PROVIDER", message));
+        };
+        all.get(if name == "deepseek" { DEEPSEEK } else { name }).cloned().ok_or_else(|| {
+            let message = format!("`web.searchProvider` is `{name}`, which is not one of: {known}");
+            ToolError::new("WEB_NO_PROVIDER", message)
         })
     }
+}
+
+/// A query is part of the conversation, so unasked it goes only to whoever has that already.
+fn talks_to_deepseek(agent: &Agent) -> bool {
+    let ctx = agent.ctx();
+    let Some((models, llm)) = ctx.get::<dyn DefaultModel>().zip(ctx.get::<Llm>()) else {
+        return false;
+    };
+    let provider = models.choice_of(agent).provider;
+    [DEEPSEEK, "deepseek"].contains(&provider.as_str())
+        && llm.adapter(ctx, &provider).is_ok_and(|route| route.redirected_to().is_none())
 }
 
 pub struct WebSearch(pub Duration);
@@ -103,7 +121,7 @@ impl Tool for WebSearch {
         let searches = ctx
             .get::<Searches>()
             .ok_or_else(|| ToolError::new("WEB_NO_PROVIDER", ctx.why_missing(Web::NAME)))?;
-        let searcher = searches.chosen(ctx)?;
+        let searcher = searches.chosen(call.agent())?;
         let searching = tokio::time::timeout(
             self.0,
             try_join_all(queries.iter().map(|query| searcher.search(call, query))),

@@ -155,5 +155,6 @@ fn each_search_provider_is_asked_in_its_own_way() {
         );
     }
     let rig = Rig::calling([Reply::call("web_search", json!({"queries": ["a"]}))]);
+    rig.settings("web: {searchProvider: deepseek}");
     assert_has(&rig.results()[0], "there is no key in DEEPSEEK_API_KEY");
 }

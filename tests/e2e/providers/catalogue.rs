@@ -41,10 +41,9 @@ fn a_key_in_the_environment_is_enough() {
 fn a_key_that_happens_to_be_there_takes_no_model_from_the_users_routes() {
     let rig = behind_proxy().with_env("OPENAI_API_KEY", "open-key");
     route(&rig, &format!("baseURL: '{}', models: [{{id: openai/gpt-oss-20b}}]", rig.model.url));
-    for (index, model) in ["gpt-5", "openai/gpt-oss-20b"].into_iter().enumerate() {
-        rig.run(&["run", "--model", model, "hi"]);
-        assert_eq!(rig.model.request(index).body["model"], model);
-    }
+    rig.run(&["run", "--model", "gpt-5", "hi"]).failed(1, &["own/gpt-5"]);
+    rig.run(&["run", "--model", "openai/gpt-oss-20b", "hi"]);
+    assert_eq!(rig.model.request(0).body["model"], "openai/gpt-oss-20b");
 }
 
 #[test]

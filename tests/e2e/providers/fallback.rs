@@ -37,22 +37,3 @@ fn a_fallback_that_names_nothing_is_told_and_the_retries_go_on() {
     rig.settings("llm-fallback: {model: nowhere/m}");
     assert_has(ask(&rig).succeeded().stderr, "`llm-fallback.model` is of no use");
 }
-
-#[test]
-fn a_session_follows_its_model_to_a_renamed_provider_or_else_takes_the_default() {
-    let rig = Rig::new([Reply::text("One."), Reply::text("Two."), Reply::text("Three.")]);
-    rig.run(&["run", "--model", "mock/mock-2", "hi"]).succeeded();
-    let rename = |from: &str, to: &str| {
-        let settings = rig.read(rig.home.join("settings.yaml"));
-        let settings = settings.replace(&format!("{from}:"), &format!("{to}:"));
-        rig.home_file("settings.yaml", settings.replace(&format!("{from},"), &format!("{to},")));
-    };
-    rename("mock", "work");
-    assert_has(rig.run(&["run", "-c", "more"]).succeeded().stderr, "goes on with work/mock-2");
-    rename("work", "home");
-    let settings = rig.read(rig.home.join("settings.yaml")).replace(", {id: mock-2}", "");
-    rig.home_file("settings.yaml", settings);
-    assert_has(rig.run(&["run", "-c", "more"]).succeeded().stderr, "goes on with home/mock-1");
-    assert_eq!(models_asked(&rig), ["mock-2", "mock-2", "mock-1"]);
-    assert_eq!(rig.model.last().contents("assistant"), ["One.", "Two."]);
-}

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod cost;
+mod destination;
 mod doctor;
 mod failures;
 mod fallback;

@@ -52,7 +52,7 @@ fn the_model_flag_takes_a_route_or_a_bare_id() {
     for (typed, path, model) in [
         ("mock/mock-2", "/v1", "mock-2"),
         ("mock/org/unlisted", "/v1", "org/unlisted"),
-        ("unlisted", "/v1", "unlisted"),
+        ("mock-2", "/v1", "mock-2"),
         ("org/big", "/v1/other", "org/big"),
     ] {
         rig.model.script([Reply::text("Hi.")]);

@@ -125,7 +125,7 @@ fn each_format_is_imported_once_and_can_be_continued() {
         );
         assert_has(rig.session("export a"), "Old prompt.");
 
-        rig.run(&["run", "-r", "a b", "sure?"]).succeeded();
+        rig.run(&["run", "-r", "a b", "--model", "mock-1", "sure?"]).succeeded();
         let request = rig.model.last();
         request.assert_sendable();
         assert_eq!(request.messages()[1]["content"], "The summary.", "{version}");

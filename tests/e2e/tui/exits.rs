@@ -117,7 +117,7 @@ fn after_a_save_that_was_still_under_way() {
     let (mut tui, lock) = (rig.open(), rig.lock_settings());
     // An Esc that came sooner would count as typed ahead.
     let pause = Duration::from_millis(500);
-    tui.keys("/model mock/mock-2<enter>").shows("Saving").watch(pause).keys("<esc>").idle();
+    tui.keys("<f4>mock-2<enter>").shows("Saving").watch(pause).keys("<esc>").idle();
     tui.keys("<ctrl+d>").watch(pause);
     drop(lock);
     assert_eq!(tui.finish(), Some(0));

@@ -10,6 +10,7 @@ mod commands;
 mod compact;
 mod copy;
 mod cost;
+mod default_model;
 mod detach;
 mod editing;
 #[cfg(test)]
@@ -35,6 +36,7 @@ mod sandbox;
 mod sessions;
 mod settings;
 mod shell_command;
+mod sign_in;
 mod status;
 mod terminals;
 mod themes;
@@ -75,6 +77,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<plan::PlanView>(),
     Definition::of::<plugins::PluginList>(),
     Definition::of::<providers::Providers>(),
+    Definition::of::<sign_in::SignIns>(),
     Definition::of::<questions::QuestionDialog>(),
     Definition::of::<recording::RecordingPlugin>(),
     Definition::of::<sandbox::SandboxSelector>(),

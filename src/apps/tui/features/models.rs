@@ -4,20 +4,18 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use ratatui::text::Line;
-use serde_json::json;
 
+use super::default_model::{AwaitedModel, Chosen, adopt};
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
-use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, quantity};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
-use crate::core::llm::{DefaultModel, Llm, ModelSelected, Route};
-use crate::kernel::{Context, Derived, NoConfig, Plugin};
+use crate::core::llm::{DefaultModel, Llm, Route};
+use crate::kernel::{Context, Derived, NoConfig, Plugin, Service};
 use crate::log::{Effort, Failure, ModelChoice};
-use crate::seams::settings::{SettingChange, Settings};
 use crate::support::text::one_line;
 
 /// From this share of the window on, the figure is a warning.
@@ -33,14 +31,19 @@ pub struct Models {
 }
 
 enum Pick {
+    Listed {
+        provider: String,
+        model: String,
+    },
     /// `PROVIDER/MODEL`, or a bare id.
-    Model(String),
+    Typed(String),
     AddProvider,
 }
 
 impl Plugin for Models {
     const NAME: &str = "tui-models";
     const ABOUT: &str = "Switches the model and its effort";
+    const PROVIDES: &[&str] = &[AwaitedModel::NAME];
     type Inject = (Arc<Ui>, Arc<Llm>, Arc<dyn DefaultModel>);
     type Config = NoConfig;
 
@@ -49,6 +52,7 @@ impl Plugin for Models {
         (ui, llm, default): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
+        AwaitedModel::provide(ctx)?;
         let this = Arc::new(Self {
             ctx: ctx.clone(),
             ui: ui.clone(),
@@ -111,27 +115,34 @@ impl Models {
 
     async fn select(self: Arc<Self>, screen: Screen, typed: String) -> anyhow::Result<()> {
         let current = self.default.choice_of(&screen.agent());
-        let (name, asks) = if typed.is_empty() {
-            match screen.ask(self.picker(&current).await).await.map(|picked| picked.value) {
-                Some(Pick::Model(name)) => (name, true),
-                Some(Pick::AddProvider) => return self.add_provider(&screen).await,
-                None => return Ok(()),
-            }
+        let asks = typed.is_empty();
+        let pick = if asks {
+            screen.ask(self.picker(&current).await).await.map(|picked| picked.value)
         } else {
-            (typed, false)
+            Some(Pick::Typed(typed))
         };
-        let mut choice = self.default.named(&name, &current)?;
+        let (mut choice, chosen) = match pick {
+            Some(Pick::Listed { provider, model }) => {
+                // The list also has the session's own model, which may have been typed.
+                let exists = self.llm.lists(&self.ctx, &provider, &model);
+                let chosen = if exists { Chosen::Picked } else { Chosen::Typed };
+                (self.default.picked(&provider, &model, &current), chosen)
+            }
+            Some(Pick::Typed(name)) => (self.default.named(&name, &current)?, Chosen::Typed),
+            Some(Pick::AddProvider) => return self.add_provider(&screen).await,
+            None => return Ok(()),
+        };
         if asks && self.efforts(&choice).len() > 1 {
             let Some(effort) = self.ask_effort(&screen, &choice).await else { return Ok(()) };
             choice.reasoning_effort = Some(effort);
         }
-        self.switch(&screen, choice).await
+        self.switch(&screen, choice, chosen).await
     }
 
     async fn picker(&self, current: &ModelChoice) -> Picker<Pick> {
         let item = |provider: &str, model: &str| {
-            let name = format!("{provider}/{model}");
-            Item::new(Pick::Model(name.clone()), &name)
+            let pick = Pick::Listed { provider: provider.to_owned(), model: model.to_owned() };
+            Item::new(pick, &format!("{provider}/{model}"))
                 .current(current.provider == provider && current.model == model)
         };
         let mut adapters = self.llm.ready(&self.ctx).await;
@@ -153,7 +164,7 @@ impl Models {
         items.push(Item::new(Pick::AddProvider, "Add a provider, or fetch its models"));
         Picker::new("Model", items)
             .note("also the default from now on")
-            .or_typed(|typed| Item::new(Pick::Model(typed.to_owned()), typed).aside("as typed"))
+            .or_typed(|typed| Item::new(Pick::Typed(typed.to_owned()), typed).aside("as typed"))
     }
 
     async fn add_provider(&self, screen: &Screen) -> anyhow::Result<()> {
@@ -178,7 +189,8 @@ impl Models {
         };
         match effort {
             Some(_) => {
-                self.switch(&screen, ModelChoice { reasoning_effort: effort, ..choice }).await
+                let choice = ModelChoice { reasoning_effort: effort, ..choice };
+                self.switch(&screen, choice, Chosen::Typed).await
             }
             None => Ok(()),
         }
@@ -198,38 +210,14 @@ impl Models {
         Some(screen.ask(picker.note(&choice.model)).await?.value)
     }
 
-    async fn switch(&self, screen: &Screen, choice: ModelChoice) -> anyhow::Result<()> {
+    async fn switch(
+        &self,
+        screen: &Screen,
+        choice: ModelChoice,
+        chosen: Chosen,
+    ) -> anyhow::Result<()> {
         self.route(&choice)?;
         self.llm.adapter(&self.ctx, &choice.provider)?.check_credentials().await?;
-        adopt(screen, choice, Vec::new()).await
+        adopt(screen, choice, chosen, Vec::new()).await
     }
-}
-
-/// Makes `choice` this session's model and the default, saving `changes` along with that.
-pub async fn adopt(
-    screen: &Screen,
-    choice: ModelChoice,
-    mut changes: Vec<SettingChange>,
-) -> anyhow::Result<()> {
-    let effort = choice.reasoning_effort.map(|effort| format!(", effort {effort}"));
-    let told = format!("Model: {}/{}{}", choice.provider, choice.model, effort.unwrap_or_default());
-    let key = |key, value| SettingChange {
-        value,
-        ..SettingChange::set(&["agent-default-model", key], ())
-    };
-    changes.extend([
-        key("provider", Some(json!(choice.provider))),
-        key("model", Some(json!(choice.model))),
-        key("reasoningEffort", choice.reasoning_effort.map(|effort| json!(effort))),
-    ]);
-    let saving = async {
-        screen.with_agent(move |agent| agent.session().append(&ModelSelected(choice))).await?;
-        screen.tell(Tone::Info, told);
-        match screen.ctx().get::<dyn Settings>() {
-            Some(settings) => settings.save(changes).await.context("the choice is not saved"),
-            None => Ok(()),
-        }
-    };
-    // The next prompt may need a route that these changes add.
-    screen.run_to_completion("Saving", saving).await
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ratatui::text::Line;
 use serde_json::{Value, json};
 
-use super::models::adopt;
+use super::default_model::{Chosen, adopt};
+use super::sign_in;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::events::UiStarted;
 use crate::apps::tui::state::screen::Screen;
@@ -13,14 +14,15 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::quantity;
 use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
-use crate::core::llm::{DefaultModel, DiscoveredModel, Discovery, KnownProvider, Llm};
+use crate::core::llm::{
+    DEEPSEEK, DefaultModel, DiscoveredModel, Discovery, KnownProvider, Llm, RouteSetup,
+};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::{Failure, FailureCode, ModelChoice};
 use crate::seams::credentials::{Credentials, Secret, key_name_for};
 use crate::seams::launch::Launch;
 use crate::seams::settings::{SettingChange, Settings};
 
-const DEEPSEEK: &str = "deepseek-official";
 /// A longer list, such as a router's, is not copied into the settings.
 const MOST_SAVED: usize = 30;
 const URL_FIELD: usize = 0;
@@ -37,6 +39,7 @@ pub struct Providers {
 
 enum Pick {
     DeepSeek,
+    SignIn(String),
     /// With no id, it is a new one.
     Route(KnownProvider),
 }
@@ -93,17 +96,18 @@ impl Providers {
 
     async fn set_up(&self, screen: &Screen, reason: &str) -> anyhow::Result<()> {
         let reason = reason.to_owned();
-        let picker = Picker::new("Provider", self.offers().await).searchable();
+        let picker = Picker::new("Provider", self.offers(screen.ctx()).await).searchable();
         let picker = picker
             .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &reason));
         match screen.ask(picker).await.map(|picked| picked.value) {
             Some(Pick::DeepSeek) => self.deepseek(screen).await,
+            Some(Pick::SignIn(provider)) => sign_in::sign_in(&self.llm, screen, &provider).await,
             Some(Pick::Route(route)) => self.route(screen, route).await,
             None => Ok(()),
         }
     }
 
-    async fn offers(&self) -> Vec<Item<Pick>> {
+    async fn offers(&self, ctx: &Context) -> Vec<Item<Pick>> {
         let mut known = self.discovery.known();
         let mut routes = Vec::new();
         for (id, saved) in self.setting("llm-pi-ai")["providers"].as_object().into_iter().flatten()
@@ -128,6 +132,19 @@ impl Providers {
             }
         }
         routes.extend(others);
+        let mut with_keys = Vec::new();
+        for (mut route, aside) in routes {
+            let setup = match self.llm.adapter(ctx, &route.id) {
+                Ok(adapter) => Some(adapter.setup().await),
+                Err(_) => None,
+            };
+            match setup {
+                Some(setup) if setup.key.signs_in => continue,
+                Some(setup) => follow_environment(&mut route, setup),
+                None => {}
+            }
+            with_keys.push((route, aside));
+        }
         let first = [
             Item::new(Pick::DeepSeek, "DeepSeek").detail("needs only an API key"),
             Item::new(Pick::Route(KnownProvider::default()), "Any endpoint")
@@ -136,7 +153,8 @@ impl Providers {
         let item = |(route, aside): (KnownProvider, &str)| {
             Item::new(Pick::Route(route.clone()), &route.id).detail(&route.base_url).aside(aside)
         };
-        first.into_iter().chain(routes.into_iter().map(item)).collect()
+        let sign_ins = sign_in::offers(&self.llm, ctx).into_iter().map(|it| it.map(Pick::SignIn));
+        first.into_iter().chain(sign_ins).chain(with_keys.into_iter().map(item)).collect()
     }
 
     fn setting(&self, id: &str) -> Value {
@@ -166,7 +184,7 @@ impl Providers {
             model: it.id,
             reasoning_effort: None,
         });
-        adopt(screen, choice, Vec::new()).await
+        adopt(screen, choice, Chosen::Picked, Vec::new()).await
     }
 
     async fn route(&self, screen: &Screen, mut route: KnownProvider) -> anyhow::Result<()> {
@@ -289,6 +307,7 @@ impl Providers {
             .cloned()
             .unwrap_or_default();
         let listed = models.len();
+        let how = if found.contains(&chosen) { Chosen::Picked } else { Chosen::Typed };
         found.truncate(if found.len() > MOST_SAVED { 0 } else { MOST_SAVED });
         for new in [chosen.clone()].into_iter().chain(found) {
             if models.iter().all(|model| model["id"] != new.id) {
@@ -302,12 +321,20 @@ impl Providers {
         changes
             .extend((!route.key_name.is_empty()).then(|| set("apiKeyEnv", json!(route.key_name))));
         changes.extend((models.len() > listed).then(|| set("models", models.into())));
-        adopt(
-            screen,
-            ModelChoice { provider: route.id.clone(), model: chosen.id, reasoning_effort: None },
-            changes,
-        )
-        .await
+        let choice =
+            ModelChoice { provider: route.id.clone(), model: chosen.id, reasoning_effort: None };
+        adopt(screen, choice, how, changes).await
+    }
+}
+
+/// A variable such as OPENAI_BASE_URL may have moved the route from where the lists have it.
+fn follow_environment(route: &mut KnownProvider, setup: RouteSetup) {
+    let origin = |url: &str| Some(reqwest::Url::parse(url.trim()).ok()?.origin());
+    let in_force = setup.base_url.unwrap_or_default();
+    if origin(&in_force) != origin(&route.base_url) {
+        route.base_url = in_force;
+        route.api = setup.api;
+        route.key_name = setup.key.name.unwrap_or_default();
     }
 }
 

@@ -68,7 +68,11 @@ impl Protocols {
     }
 
     fn add<P: Shipped>(&self, ctx: &Context, launch: &Arc<Launch>) -> anyhow::Result<()> {
-        Ok(self.by_api.add(ctx, P::API, Arc::new(P::new(launch)))?)
+        self.register(ctx, P::API, Arc::new(P::new(launch)))
+    }
+
+    pub fn register(&self, ctx: &Context, api: &str, it: Arc<dyn Protocol>) -> anyhow::Result<()> {
+        Ok(self.by_api.add(ctx, api, it)?)
     }
 
     #[cfg(test)]

@@ -207,12 +207,16 @@ impl Adapter for RouteAdapter {
     }
 
     fn price(&self, model: &str) -> Option<Price> {
-        self.config.model(model)?.cost.clone()
+        self.config.model(model)?.cost.clone().filter(|_| !self.is_chatgpt_plan())
     }
 
     async fn setup(&self) -> RouteSetup {
         let base_url = self.site().ok().map(|(_, base)| base.to_string());
         RouteSetup { api: self.api().to_owned(), base_url, key: self.describe_key().await }
+    }
+
+    fn redirected_to(&self) -> Option<String> {
+        self.origin_in_place_of_vendor()
     }
 
     async fn fetch_models(&self) -> Result<Vec<DiscoveredModel>, Failure> {

@@ -3,6 +3,7 @@
 use super::adapter::RouteAdapter;
 use crate::core::llm::KeyStatus;
 use crate::log::{Failure, FailureCode};
+use crate::plugins::llm::sign_in::chatgpt;
 use crate::seams::credentials::{Secret, key_name_for};
 
 const COMMAND: &str = "`apiKeyCommand`";
@@ -11,6 +12,10 @@ const SIGN_IN: &str = "the stored sign-in";
 impl RouteAdapter {
     /// The key, and what to call it.
     pub(super) async fn key(&self) -> Result<Option<(Secret, &str)>, Failure> {
+        if self.is_chatgpt_plan() {
+            // Its protocol has the token.
+            return self.check_openai_is_not_moved().map(|()| None);
+        }
         let missing = |problem: &str| self.failure(FailureCode::MissingCredential, problem);
         if let Some(command) = &self.config.api_key_command {
             let key = command.key(&self.launch.home).await.map_err(|problem| missing(&problem))?;
@@ -19,8 +24,16 @@ impl RouteAdapter {
         }
         match self.stored_key().await {
             None if self.needs_key() => Err(missing(&self.how_to_give_key())),
-            found => Ok(found),
+            None => Ok(None),
+            Some((key, name)) => {
+                self.check_workspace_key(name, &key)?;
+                Ok(Some((key, name)))
+            }
         }
+    }
+
+    pub(super) fn is_chatgpt_plan(&self) -> bool {
+        self.api() == chatgpt::API
     }
 
     async fn stored_key(&self) -> Option<(Secret, &str)> {
@@ -60,6 +73,10 @@ impl RouteAdapter {
 
     /// Runs no command, since one may ask for a passphrase.
     pub(super) async fn describe_key(&self) -> KeyStatus {
+        if self.is_chatgpt_plan() {
+            let source = chatgpt::is_signed_in(&*self.credentials).then_some(SIGN_IN);
+            return KeyStatus { name: None, source, needed: true, signs_in: true };
+        }
         let name = self.key_name().filter(|name| is_variable_name(name)).map(str::to_owned);
         let source = match self.stored_key().await {
             _ if self.config.api_key_command.is_some() => Some(COMMAND),
@@ -75,7 +92,7 @@ impl RouteAdapter {
             None => None,
         };
         let name = name.filter(|_| !matches!(source, Some(COMMAND | SIGN_IN)));
-        KeyStatus { name, source, needed: self.needs_key() }
+        KeyStatus { name, source, needed: self.needs_key(), signs_in: false }
     }
 
     /// A key in the environment hides a saved one, so a refused key's source is worth telling.

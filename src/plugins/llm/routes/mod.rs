@@ -1,6 +1,7 @@
 //! Routes: where a provider is, which key it takes, and what its models offer.
 
 mod adapter;
+mod address;
 pub mod catalog;
 mod config;
 mod deepseek;
@@ -47,7 +48,8 @@ impl Plugin for ProvidersPlugin {
     async fn apply(ctx: &Context, services: RouteServices, config: Config) -> anyhow::Result<()> {
         let (llm, ..) = &services;
         for (id, route) in config.providers.unwrap_or_default() {
-            let route = route.unwrap_or_default().with_catalogue(&id);
+            let route =
+                route.unwrap_or_default().with_environment(&id, &services).with_catalogue(&id);
             RouteAdapter::new(&id, route, services.clone()).register(ctx, llm)?;
         }
         Ok(llm.standby.add(ctx, &ctx.row_id(), Arc::new(Catalogued::new(ctx, services.clone())))?)

@@ -32,7 +32,8 @@ impl Standby for Catalogued {
     fn route(&self, id: &str) -> Option<Arc<dyn Adapter>> {
         let id = catalog::names().find(|name| *name == id)?;
         let make = || {
-            let config = RouteConfig::default().with_catalogue(id);
+            let config =
+                RouteConfig::default().with_environment(id, &self.services).with_catalogue(id);
             RouteAdapter::new(id, config, self.services.clone()).start(&self.ctx)
         };
         Some(self.made.lock().entry(id).or_insert_with(make).clone())

@@ -314,7 +314,8 @@ fn every_provider_in_the_catalogue_reads_and_no_key_travels_in_the_clear() {
         assert!(models.iter().all(|model| model.context_window.is_some()), "{id}");
         with_models += usize::from(!models.is_empty());
         let base = known.base_url.map(|url| BaseUrl::parse(&url).unwrap().to_string());
-        let start = if known.key.is_some() { "https://" } else { "http://localhost:" };
+        let has_secret = known.key.is_some() || id == "chatgpt";
+        let start = if has_secret { "https://" } else { "http://localhost:" };
         assert!(base.is_none_or(|base| base.starts_with(start)), "{id}");
     }
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/assets/models")).unwrap();

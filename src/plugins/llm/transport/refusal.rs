@@ -26,7 +26,7 @@ const OVERFLOW: [&str; 14] = [
 ];
 
 /// Waiting does not help with these. The bare word "quota" also turns up in per-minute limits.
-const QUOTA: [&str; 9] = [
+const QUOTA: [&str; 11] = [
     "insufficient quota",
     "insufficient balance",
     "insufficient credit",
@@ -36,6 +36,8 @@ const QUOTA: [&str; 9] = [
     "out of credits",
     "billing hard limit",
     "budget has been exceeded",
+    "sharing usage limit exceeded",
+    "individual usage limit exceeded",
 ];
 
 const RATE_LIMIT: [&str; 3] = ["rate limit", "too many requests", "per minute"];

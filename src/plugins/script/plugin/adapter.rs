@@ -181,7 +181,7 @@ pub struct Asked {
 pub async fn ask(bridge: &PluginBridge, call_context: &CallContext, asked: Asked) -> CallResult {
     let Asked { messages, system, provider, model, max_tokens } = asked;
     let (agent, models) = (current(bridge, call_context)?, bridge.need::<dyn DefaultModel>()?);
-    let usual = models.for_purpose(&agent, Purpose::Subagent);
+    let usual = models.for_purpose(&agent, Purpose::Subagent)?;
     let choice = match (provider, model) {
         (Some(provider), Some(model)) => ModelChoice { provider, model, reasoning_effort: None },
         (None, Some(model)) => models.named(&model, &usual)?,
