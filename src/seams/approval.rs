@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::sandbox::SandboxMode;
-use super::tools::Execution;
+use super::tools::{Execution, ToolError};
 use crate::core::agent::{Agent, Step};
+use crate::core::other_agents::RuleSpec;
 use crate::kernel::{Event, Parallel, Service, Waterfall};
 use crate::log::{Body, CallId, Record};
 
@@ -29,6 +30,12 @@ impl Service for dyn Approvals {
 /// What the user has decided beforehand.
 #[async_trait]
 pub trait Rules: Send + Sync {
+    /// Whether a rule with that subject would cover the call, or might. Its tool is not looked at.
+    async fn may_describe(&self, spec: RuleSpec, call: &Execution) -> bool;
+
+    /// For a call that is running, and is about to connect to `host`.
+    fn admit_host(&self, call: &Execution, host: &str) -> Result<(), ToolError>;
+
     /// Whether the call may have that wider mode without a question. If so, it is logged.
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool;
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::core::agent::Agent;
-use crate::kernel::{self, Bail, Emit, Serial};
+use crate::kernel::{self, Bail, Emit, Parallel, Serial};
 use crate::log::{Block, Record, Seq, text_of};
 use crate::support::words::counted;
 
@@ -34,6 +34,36 @@ pub enum Compacted {
     Later,
     TooShort,
 }
+
+/// A summary is about to be written. A listener that answers forbids it, and says why.
+#[derive(Serialize)]
+pub struct Summarising {
+    pub agent: Arc<Agent>,
+    pub trigger: Trigger,
+    /// What the user wants it to dwell on. It may be empty.
+    pub focus: String,
+}
+
+impl kernel::Event for Summarising {
+    const NAME: &str = "compaction/summarising";
+}
+
+impl Serial for Summarising {
+    type Answer = String;
+}
+
+/// A summary has replaced the older messages. The next request waits for the listeners.
+#[derive(Serialize)]
+pub struct Summarised {
+    pub agent: Arc<Agent>,
+    pub trigger: Trigger,
+}
+
+impl kernel::Event for Summarised {
+    const NAME: &str = "compaction/summarised";
+}
+
+impl Parallel for Summarised {}
 
 /// Asks for a shorter text to stand for a tool's result. With no answer, the result stays whole.
 #[derive(Serialize)]

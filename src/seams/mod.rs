@@ -8,6 +8,7 @@ pub mod commands;
 pub mod compaction;
 pub mod cost;
 pub mod credentials;
+pub mod definitions;
 pub mod display;
 pub mod export;
 pub mod fork;

@@ -97,19 +97,15 @@ impl MarkdownFile {
                 rest.iter().position(is_fence).map(|end| (&rest[..end], &rest[end + 1..]))
             })
             .unwrap_or((&[], &lines));
-        let head = match Node::parse(&path, head.join("\n")).map(|node| node.value().clone()) {
-            Ok(Value::Object(head)) => head,
-            // People write `description: Use when: ...`, which is not YAML, and other agents take it.
-            _ => (head.iter().filter_map(|line| line.split_once(':')))
-                .map(|(key, value)| {
-                    (key.trim_end().to_owned(), value.trim().trim_matches('"').into())
-                })
-                .collect(),
-        };
+        let head = yaml_fields(&path, head).unwrap_or_else(|| fields_one_by_one(&path, head));
         let mut markdown_file = Self { name, path, head, body: body.join("\n").trim().to_owned() };
         let named = markdown_file.text("name").unwrap_or_else(|| markdown_file.name.clone());
         markdown_file.name = Vec::from_iter(named.split_whitespace()).join("-");
         markdown_file
+    }
+
+    pub fn value(&self, key: &str) -> Option<&Value> {
+        self.head.get(key).filter(|value| !value.is_null())
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -154,6 +150,29 @@ impl MarkdownFile {
     }
 }
 
+fn yaml_fields(path: &Path, lines: &[&str]) -> Option<Map<String, Value>> {
+    Node::parse(path, lines.join("\n")).ok()?.value().as_object().cloned()
+}
+
+/// People write `description: Use when: ...`, which is not YAML, and other agents take it. The
+/// fields around such a line are still YAML.
+fn fields_one_by_one(path: &Path, lines: &[&str]) -> Map<String, Value> {
+    let mut fields = Map::new();
+    for field in
+        lines.chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t', '-', '#']))
+    {
+        let Some((key, value)) = field[0].split_once(':') else { continue };
+        let is_structured = field.len() > 1 || value.trim_start().starts_with('{');
+        match yaml_fields(path, field).filter(|_| is_structured) {
+            Some(parsed) => fields.extend(parsed),
+            None => {
+                drop(fields.insert(key.trim().to_owned(), value.trim().trim_matches('"').into()))
+            }
+        }
+    }
+    fields
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -164,6 +183,7 @@ mod tests {
             "name: Two words\ndescription: 'Use when: late'\ntools: [Read, Grep]\nhidden: True",
             "name: Two words\ndescription: >\n  Use when:\n  late\ntools:\n  - Read\n  - Grep\nhidden: true",
             "name : Two words \ndescription: Use when: late\ntools: Read, Grep\nhidden: true",
+            "name: Two words\ndescription: Use when: late\ntools:\n- Read\n\n- Grep\nhidden: true",
         ];
         for head in heads {
             let markdown_file = MarkdownFile::parse(

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::path::{expand, tidy};
+use super::project;
 
 /// These run a file or a program that a later word names.
 const RUNNERS: &str = ". bash bun bunx dash deno dotnet env exec fish go java node npx perl php \
@@ -21,8 +22,10 @@ const EXTENSIONS: &str = "bash cjs dll fish go jar js mjs mts php pl ps1 py rb s
 pub fn in_line(line: &str, folder: &Path, variables: &[(&str, &Path)]) -> Vec<PathBuf> {
     let mut folder = folder.to_owned();
     let mut scripts = Vec::new();
-    // Hooks that were written for Codex find their project so.
-    let line = line.replace("$(git rev-parse --show-toplevel)", ".");
+    // Hooks that were written for Codex find their project so, from any folder in it.
+    let line = line.replace("$(git rev-parse --show-toplevel)", "${GIT_TOP}");
+    let top = project::root(&folder).to_owned();
+    let variables = &[variables, &[("GIT_TOP", &top)]].concat()[..];
     let line = line.replace("$(pwd)", "$PWD").replace("`pwd`", "$PWD");
     for words in commands_in(&line) {
         let known = [variables, &[("PWD", &folder)]].concat();

@@ -94,7 +94,7 @@ pub fn from_arguments(arguments: &Value) -> Result<Vec<CodexRule>, String> {
 }
 
 pub fn parse(path: &Path, text: &str) -> Result<Vec<CodexRule>, Fault> {
-    let source = without_bom(text).replace("\r\n", "\n");
+    let source = without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
     let tree = Language::from_tag("python").and_then(|it| it.parse(source.as_bytes()));
     let tree = tree.ok_or_else(|| Fault::new(path, None, "this could not be parsed"))?;
     let mut program = Program {

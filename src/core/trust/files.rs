@@ -13,45 +13,19 @@ type Texts = BTreeMap<PathBuf, String>;
 /// What a file would do, a line to each. A file that would do nothing needs no trust.
 type Effects = fn(&Path, &str) -> Result<Vec<String>, Fault>;
 
-pub struct TrustedFiles {
+/// The version of one claim's files that is in use, in each folder.
+pub struct TrustedVersions {
     name: &'static str,
-    /// These are relative to the folder.
-    paths: &'static [&'static str],
-    effects: Effects,
     in_use: Mutex<HashMap<PathBuf, Texts>>,
-    faults: Mutex<HashMap<PathBuf, Vec<String>>>,
 }
 
-impl TrustedFiles {
-    pub fn new(name: &'static str, paths: &'static [&'static str], effects: Effects) -> Self {
-        Self { name, paths, effects, in_use: Mutex::default(), faults: Mutex::default() }
+impl TrustedVersions {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, in_use: Mutex::default() }
     }
 
-    /// What was wrong with the folder's files when they were last read.
-    pub fn faults_in(&self, folder: &Path) -> Vec<String> {
-        self.faults.lock().get(folder).cloned().unwrap_or_default()
-    }
-
-    /// Blocks. Returns the files on disk if they are trusted, and otherwise the last trusted ones.
-    pub fn read(&self, folder: &Path, trust: &Trust, notices: &Notices) -> Texts {
-        let mut files = Texts::new();
-        let mut effects = Vec::new();
-        let mut faults = Vec::new();
-        for path in self.paths {
-            let path = folder.join(path);
-            match self.read_with_effects(&path) {
-                Ok(Some((text, file_effects))) if !file_effects.is_empty() => {
-                    effects.extend(file_effects);
-                    files.insert(path, text);
-                }
-                Ok(_) => {}
-                Err(fault) => faults.push(format!("{fault} (its {} are left out)", self.name)),
-            }
-        }
-        for fault in &faults {
-            notices.post(fault);
-        }
-        self.faults.lock().insert(folder.to_owned(), faults);
+    /// Returns `files` if they are trusted, and otherwise the last ones that were.
+    pub fn admit(&self, folder: &Path, files: Texts, effects: Vec<String>, trust: &Trust) -> Texts {
         let mut all = self.in_use.lock();
         let in_use = all.entry(folder.to_owned()).or_default();
         let mut claim =
@@ -64,6 +38,40 @@ impl TrustedFiles {
             *in_use = files;
         }
         in_use.clone()
+    }
+}
+
+/// Files whose places in a folder are fixed.
+pub struct TrustedFiles {
+    versions: TrustedVersions,
+    /// These are relative to the folder.
+    paths: &'static [&'static str],
+    effects: Effects,
+}
+
+impl TrustedFiles {
+    pub fn new(name: &'static str, paths: &'static [&'static str], effects: Effects) -> Self {
+        Self { versions: TrustedVersions::new(name), paths, effects }
+    }
+
+    /// Blocks. Returns the files on disk if they are trusted, and otherwise the last trusted ones.
+    pub fn read(&self, folder: &Path, trust: &Trust, notices: &Notices) -> Texts {
+        let mut files = Texts::new();
+        let mut effects = Vec::new();
+        for path in self.paths {
+            let path = folder.join(path);
+            match self.read_with_effects(&path) {
+                Ok(Some((text, file_effects))) if !file_effects.is_empty() => {
+                    effects.extend(file_effects);
+                    files.insert(path, text);
+                }
+                Ok(_) => {}
+                Err(fault) => {
+                    notices.post(format!("{fault} (its {} are left out)", self.versions.name));
+                }
+            }
+        }
+        self.versions.admit(folder, files, effects, trust)
     }
 
     /// Returns the file's text and what it would do, or `None` if there is no such file.

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
 
-pub use self::files::TrustedFiles;
+pub use self::files::{TrustedFiles, TrustedVersions};
 use self::ledger::{Decision, Digests, TrustLedger};
 use crate::kernel::{Event, Parallel, Service};
 use crate::seams::launch::Notices;

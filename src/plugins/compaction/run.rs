@@ -14,7 +14,8 @@ use crate::log::{
     Block, History, Message, Replace, StepStart, SurfaceOp, ToolFinished, ToolResult, UserMessage,
 };
 use crate::seams::compaction::{
-    CompactionEnd, CompactionPrune, CompactionStart, CompactionSummary, Shadowed, Shorten, Trigger,
+    CompactionEnd, CompactionPrune, CompactionStart, CompactionSummary, Shadowed, Shorten,
+    Summarised, Summarising, Trigger,
 };
 
 /// Fewer tokens than this make a summary no shorter than what it replaces.
@@ -59,6 +60,11 @@ impl CompactionJob<'_> {
         let scale = self.size as f64 / estimate.max(1) as f64;
         let mut run = CompactionRun { job: self, scale, end: None };
         let error = run.shrink().await.err().map(|error| format!("{error:#}"));
+        if run.end.as_ref().is_some_and(|end| end.summarised > 0) {
+            let CompactionJob { agent, trigger, .. } = run.job;
+            // A listener that fails does not undo the summary.
+            let _ = agent.ctx().parallel(Summarised { agent: agent.clone(), trigger }).await;
+        }
         let still_full = run.is_full();
         let Some(end) = &mut run.end else { return CompactionOutcome::Nothing };
         (end.error, end.still_full) = (error.clone(), still_full);
@@ -224,9 +230,14 @@ impl CompactionRun<'_> {
         if split.old_tokens().saturating_sub(staying) < least.max(WORTH_SUMMARISING) {
             return Ok(());
         }
-        self.bracket();
+        let is_first = self.bracket().summarised == 0;
         self.job.agent.session().checkpoint()?;
         let summariser = self.summariser()?;
+        let CompactionJob { agent, trigger, .. } = self.job;
+        let asking = Summarising { agent: agent.clone(), trigger, focus: summariser.focus.into() };
+        if is_first && let Some(objection) = agent.ctx().serial(asking).await {
+            anyhow::bail!(objection);
+        }
         // After a refusal, the request that would be sent again may be the one that did not fit.
         let from_cache = match self.job.trigger {
             Trigger::Overflow => None,

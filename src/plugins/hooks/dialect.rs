@@ -1,7 +1,5 @@
 //! Our calls in the words that a hook was written for, and its changes in ours.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -20,12 +18,6 @@ pub enum Dialect {
     Codex,
 }
 
-impl Dialect {
-    pub fn of_file(path: &Path) -> Self {
-        if path.ends_with(".codex/hooks.json") { Self::Codex } else { Self::Claude }
-    }
-}
-
 pub struct Translated {
     /// All that a matcher may call it. The first is the one in the payload.
     pub names: Vec<String>,
@@ -38,6 +30,7 @@ fn equivalent_tool(call: &Execution) -> (&str, &'static [(&'static str, &'static
         ("bash" | "pwsh", _) => (&call.name, &[("timeoutMs", "timeout")]),
         ("terminal_send", _) => ("bash", &[("text", "command")]),
         ("grep", _) => ("grep", &[("include", "glob"), ("ignore_case", "-i"), ("context", "-C")]),
+        ("read_image", _) => ("read", &[]),
         ("skill", _) => ("skill", &[("name", "skill")]),
         ("subagent" | "subagent_fork", _) => ("subagent", &[("agent", "subagent_type")]),
         ("str_replace_editor", Some("view")) => ("read", &[("path", "file_path")]),
@@ -86,8 +79,26 @@ pub fn translate(dialect: Dialect, call: &Execution) -> Translated {
         names.splice(..0, ["apply_patch", "Edit", "Write"].map(str::to_owned));
         input = json!({ "command": patch(&input) });
     }
-    names.push(call.name.clone());
+    let in_codex: &[&str] = match like {
+        APPLY_PATCH => &[APPLY_PATCH, "Edit", "Write"],
+        "subagent" => &["spawn_agent"],
+        "todo_write" => &["update_plan"],
+        _ => &[],
+    };
+    if dialect == Dialect::Codex {
+        names.splice(..0, in_codex.iter().map(|&name| name.to_owned()));
+    }
+    names.extend([usual_name(&call.name), &call.name].map(str::to_owned));
     Translated { names, input }
+}
+
+/// The name without the twelve digits that we add to that of an MCP tool which had to be changed.
+pub fn usual_name(tool: &str) -> &str {
+    let is_digest = |end: &str| end.len() == 12 && end.bytes().all(|it| it.is_ascii_hexdigit());
+    match tool.rsplit_once('_') {
+        Some((start, end)) if tool.starts_with("mcp__") && is_digest(end) => start,
+        _ => tool,
+    }
 }
 
 /// A hook that checks the text of one edit must not be passed by a call that has several.
@@ -131,6 +142,9 @@ pub fn response(dialect: Dialect, call: &Execution, input: &Value, output: &Outp
             let printed = output.text.strip_prefix(NO_OUTPUT).unwrap_or(&output.text);
             // The two streams of a command are one, in the order written.
             json!({"stdout": printed, "stderr": "", "interrupted": call.step.cancel.is_cancelled()})
+        }
+        (Dialect::Claude, "read") => {
+            json!({"type": "text", "file": {"filePath": input["file_path"], "content": output.text}})
         }
         (Dialect::Claude, "write" | "edit") => {
             json!({"filePath": input["file_path"], "success": true})

@@ -1,37 +1,47 @@
-//! Runs the command hooks that were written for Claude Code and Codex.
+//! Runs the hooks that were written for Claude Code and Codex.
 
+mod definitions;
 mod dialect;
+mod discovery;
 mod file;
-mod hook_events;
+mod handlers;
+mod hook;
+mod listeners;
+mod matcher;
+mod moment;
+mod output;
 mod payload;
-mod run;
 mod scripts;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use parking_lot::Mutex;
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
+use self::definitions::Definitions;
 use self::dialect::Dialect;
-use self::file::{Hook, HookOrigin, HooksFile, Skipped};
-use crate::core::trust::{Trust, TrustedFiles};
+use self::discovery::{Discovery, Found};
+use self::file::HooksFile;
+use self::hook::{HookOrigin, PluginOrigin};
+use crate::core::trust::Trust;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Registry, Service};
-use crate::seams::guards::CheckGuards;
+use crate::seams::guards::{ListGuards, unreadable};
 use crate::seams::launch::{Launch, Notices};
-use crate::support::file::{Fault, read_plain};
+use crate::support::file::{parse_json, read_plain};
 use crate::support::path::ConfigPath;
+use crate::support::task;
+use crate::support::words::counted;
 
 pub const PLUGINS: &[Definition] = &[
     Definition::of::<Sources>(),
     Definition::of::<ClaudeBridge>(),
     Definition::of::<CodexBridge>(),
 ];
-
-const PROJECT_FILES: &[&str] =
-    &[".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -51,12 +61,9 @@ struct Sources {
     notices: Arc<Notices>,
     trust: Arc<Trust>,
     config: Live<Config>,
-    of_rows: Registry<Vec<Arc<Hook>>>,
-    of_projects: TrustedFiles,
-    /// As they were at the start, before any model could have written to them.
-    of_user: Vec<Arc<Hook>>,
-    /// What is wrong with the files of the user and of rows, which are read once.
-    faults: Mutex<Vec<String>>,
+    of_rows: Registry<Arc<Found>>,
+    discovery: Discovery,
+    definitions: Definitions,
 }
 
 impl Service for Sources {
@@ -72,29 +79,17 @@ impl Plugin for Sources {
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
         let (launch, notices, trust) = services;
-        let mut this = Self {
+        let this = Arc::new(Self {
+            discovery: Discovery::new(launch.clone(), trust.clone()),
+            definitions: Definitions::new(trust.clone()),
             launch,
             notices,
             trust,
             config: ctx.live(config),
             of_rows: Registry::default(),
-            of_projects: TrustedFiles::new("hooks", PROJECT_FILES, effects),
-            of_user: Vec::new(),
-            faults: Mutex::default(),
-        };
-        if this.discovers() {
-            let (claude, codex) = (this.launch.claude_home(), this.launch.codex_home());
-            for (path, dialect) in [
-                (claude.join("settings.json"), Dialect::Claude),
-                (codex.join("hooks.json"), Dialect::Codex),
-            ] {
-                let hooks = this.load(&path, read_plain(&path), HookOrigin::of(dialect));
-                this.of_user.extend(hooks);
-            }
-        }
-        let this = Arc::new(this);
-        hook_events::mount(ctx, this.clone());
-        ctx.intercept(this.clone(), Self::check);
+        });
+        listeners::mount(ctx, this.clone());
+        ctx.intercept(this.clone(), Self::list);
         Ok(ctx.provide(this)?)
     }
 }
@@ -104,70 +99,42 @@ impl Sources {
         self.config.get().discover && !self.trust.is_closed()
     }
 
-    /// Blocks.
-    fn found_for(&self, folder: &Path) -> Vec<Arc<Hook>> {
+    async fn find(self: &Arc<Self>, workspace: &Path) -> Found {
         if !self.discovers() {
-            return Vec::new();
+            return Found::default();
         }
-        let mut hooks = self.of_user.clone();
-        if folder.join(".claude") != self.launch.claude_home() {
-            for (path, text) in self.of_projects.read(folder, &self.trust, &self.notices) {
-                hooks.extend(self.load(
-                    &path,
-                    Ok(Some(text)),
-                    HookOrigin::of(Dialect::of_file(&path)),
-                ));
-            }
-        }
-        hooks
+        let this = self.clone();
+        let workspace = workspace.to_owned();
+        let found = task::spawn_blocking(move || this.discovery.find(&workspace)).await;
+        found.unwrap_or_else(|error| Found { faults: vec![error.to_string()], ..Found::default() })
     }
 
-    fn load(
-        &self,
-        path: &Path,
-        text: Result<Option<String>, Fault>,
-        origin: HookOrigin,
-    ) -> Vec<Arc<Hook>> {
-        let parsed = text.and_then(|text| file::parse(path, &text.unwrap_or_default(), origin));
-        match parsed {
-            Ok(HooksFile { hooks, skipped }) => {
-                for Skipped { why, is_broken_guard } in skipped {
-                    let problem = format!("{}: {why}", path.display());
-                    self.notices.post(&problem);
-                    if is_broken_guard {
-                        self.faults.lock().push(problem);
-                    }
-                }
-                hooks
-            }
-            Err(fault) => {
-                let problem = format!("{fault} (its hooks are left out)");
-                self.notices.post(&problem);
-                self.faults.lock().push(problem);
-                Vec::new()
-            }
+    fn report(&self, found: &Found) {
+        for problem in found.broken_guards().chain(found.unapplied()) {
+            self.notices.post(problem);
         }
     }
 
-    /// Any file that cannot be read may have held a guard.
-    async fn check(
-        self: Arc<Self>,
-        mut check: CheckGuards,
-        next: Next<CheckGuards>,
-    ) -> Vec<String> {
-        check.broken.extend(self.faults.lock().iter().cloned());
-        if self.discovers() {
-            check.broken.extend(self.of_projects.faults_in(check.agent.project()));
+    async fn list(self: Arc<Self>, mut list: ListGuards, next: Next<ListGuards>) -> ListGuards {
+        let found = self.find(&list.workspace).await;
+        for file in found.files.iter().filter(|file| !file.hooks.is_empty()) {
+            let moments: IndexSet<_> =
+                file.hooks.iter().map(|it| it.hook_event.to_string()).collect();
+            list.applied.push(format!(
+                "{}: {} at {}",
+                self.launch.abbreviate(&file.origin.path),
+                counted(file.hooks.len(), ["hook", "hooks"]),
+                Vec::from_iter(moments).join(", ")
+            ));
         }
-        next.run(check).await
+        for path in &found.held_back {
+            let name = self.launch.abbreviate(path);
+            list.unapplied.push(format!("{name}: what it says of hooks waits for your trust"));
+        }
+        list.unapplied.extend(found.unapplied());
+        list.broken.extend(found.broken_guards());
+        next.run(list).await
     }
-}
-
-fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
-    let HooksFile { hooks, skipped } =
-        file::parse(path, text, HookOrigin::of(Dialect::of_file(path)))?;
-    let runs = hooks.iter().map(|hook| format!("runs `{}` at {}", hook.line(), hook.hook_event));
-    Ok(runs.chain(skipped.into_iter().map(|it| it.why)).collect())
 }
 
 /// Upstream's row for one file.
@@ -201,15 +168,22 @@ impl<const CODEX: bool> Plugin for Bridge<CODEX> {
         };
         let Some(path) = place(row.config_path) else { return Ok(()) };
         let origin = HookOrigin {
-            dialect: if CODEX { Dialect::Codex } else { Dialect::Claude },
-            plugin_root: place(row.plugin_root),
+            plugin: place(row.plugin_root).map(|root| PluginOrigin { root, ..Default::default() }),
             project_dir: place(row.project_dir),
             model: row.model,
             timeout_ms: row.default_timeout_ms,
+            ..HookOrigin::new(if CODEX { Dialect::Codex } else { Dialect::Claude }, &path)
         };
         let text = read_plain(&path)
             .transpose()
             .with_context(|| format!("there is no file {}", path.display()))?;
-        Ok(sources.of_rows.add(ctx, &ctx.row_id(), sources.load(&path, text.map(Some), origin))?)
+        let mut found = Found::default();
+        match text.and_then(|text| parse_json(&path, &text)).map(Value::Object) {
+            Ok(top) if top["disableAllHooks"] == true => {}
+            Ok(top) => found.files.push(HooksFile::parse(&top, origin)),
+            Err(fault) => found.faults.push(unreadable(&fault)),
+        }
+        sources.report(&found);
+        Ok(sources.of_rows.add(ctx, &ctx.row_id(), Arc::new(found))?)
     }
 }

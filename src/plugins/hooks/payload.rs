@@ -5,37 +5,42 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::{self, Dialect, Translated};
-use super::file::{Hook, HookEvent};
+use super::hook::BoundHook;
+use super::moment::HookEvent;
 use crate::core::agent::Agent;
 use crate::core::llm::DefaultModel;
 use crate::log::{History, TurnStart};
+use crate::seams::plan::PlanMode;
+use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::subagents::Role;
 use crate::seams::tools::{Execution, Outcome};
 
 /// What a moment is about, in one dialect.
 pub struct Subject {
+    /// All that a matcher may call it. With none, there is nothing to match.
     pub names: Vec<String>,
     pub fields: Value,
+    pub call: Option<Arc<Execution>>,
 }
 
 impl Subject {
-    pub fn named(name: Option<&str>, fields: &Value) -> Self {
-        Self { names: name.into_iter().map(str::to_owned).collect(), fields: fields.clone() }
+    pub fn named(names: &[&str], fields: &Value) -> Self {
+        let names = names.iter().map(|&name| name.to_owned()).collect();
+        Self { names, fields: fields.clone(), call: None }
     }
 
-    pub fn of_call(dialect: Dialect, call: &Execution) -> Self {
+    pub fn of_call(dialect: Dialect, call: &Arc<Execution>) -> Self {
         let Translated { names, input } = dialect::translate(dialect, call);
-        Self {
-            fields: json!({"tool_name": names[0], "tool_input": input, "tool_use_id": call.call_id}),
-            names,
-        }
+        let fields =
+            json!({"tool_name": names[0], "tool_input": input, "tool_use_id": call.call_id});
+        Self { names, fields, call: Some(call.clone()) }
     }
 
     /// `None` if the outcome is for the other moment. To Claude Code a command that exits with an
     /// error is a failure, and to Codex it is a result.
     pub fn of_outcome(
         dialect: Dialect,
-        call: &Execution,
+        call: &Arc<Execution>,
         outcome: &Outcome,
         hook_event: HookEvent,
     ) -> Option<Self> {
@@ -58,22 +63,31 @@ impl Subject {
     }
 }
 
-pub fn payload(hook: &Hook, agent: &Arc<Agent>, mut fields: Value) -> Value {
+pub fn payload(BoundHook { hook, agent, .. }: &BoundHook, mut fields: Value) -> Value {
     fields["session_id"] = json!(agent.root().session().id());
-    // Our log is not in the format that a hook would expect to find there.
+    // A command that was written for Claude Code is given a file when it starts.
     fields["transcript_path"] = "".into();
     fields["cwd"] = agent.local_cwd().to_string_lossy().into();
-    fields["permission_mode"] = "default".into();
+    fields["permission_mode"] = permission_mode(agent).into();
     fields["hook_event_name"] = json!(hook.hook_event);
+    let chosen = || Some(agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent).model);
+    fields["model"] = hook.origin.model.clone().or_else(chosen).into();
     if let Some(role) = role_of(agent) {
-        (fields["agent_id"], fields["agent_type"]) = (json!(agent.session().id()), role.into());
+        fields["agent_id"] = json!(agent.session().id());
+        fields["agent_type"] = role.into();
     }
     if hook.origin.dialect == Dialect::Codex {
-        let chosen = || Some(agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent).model);
-        fields["model"] = hook.origin.model.clone().or_else(chosen).into();
         fields["turn_id"] = agent.session().history(History::count::<TurnStart>).to_string().into();
     }
     fields
+}
+
+fn permission_mode(agent: &Agent) -> &'static str {
+    match agent.ctx().get::<dyn SandboxPolicy>().map(|policy| policy.mode(agent)) {
+        _ if PlanMode::holds_for(agent) => "plan",
+        Some(SandboxMode::DangerFullAccess) => "bypassPermissions",
+        _ => "default",
+    }
 }
 
 /// What kind of subagent it is, if it is one.

@@ -4,33 +4,35 @@
 //! before the hook starts, and a checkout that brings another version.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::file::Hook;
-use super::run::variables;
-use crate::core::agent::{Agent, Step};
+use super::hook::{Action, BoundHook};
+use crate::core::agent::Step;
 use crate::seams::sandbox::{OutsideCode, SandboxMode, SandboxPolicy};
 use crate::support::script_names;
 
-fn scripts_of(hook: &Hook, agent: &Agent) -> Vec<PathBuf> {
-    let (folder, variables) = (agent.local_cwd(), variables(hook, agent));
-    let Some(arguments) = &hook.handler.args else {
-        return script_names::in_line(&hook.handler.command, folder, &variables);
+fn scripts_of(bound: &BoundHook) -> Vec<PathBuf> {
+    let Action::Command(action) = &bound.hook.handler.action else { return Vec::new() };
+    let folder = bound.folder();
+    let variables = bound.variables();
+    let variables = Vec::from_iter(variables.iter().map(|(name, value)| (&**name, &**value)));
+    let Some(arguments) = &action.args else {
+        return script_names::in_line(&action.command, folder, &variables);
     };
-    let words = [&hook.handler.command].into_iter().chain(arguments);
+    let words = [&action.command].into_iter().chain(arguments);
     let words: Vec<_> = words.map(|word| script_names::filled(word, &variables)).collect();
     script_names::in_words(&words, folder, &variables)
 }
 
 /// Has the sandbox guard them from now on.
-pub fn guard(hooks: &[Arc<Hook>], agent: &Agent) {
-    if let Some(code) = agent.ctx().get::<OutsideCode>() {
-        code.add(hooks.iter().flat_map(|hook| scripts_of(hook, agent)));
+pub fn guard(hooks: &[BoundHook]) {
+    if let Some(code) = hooks.first().and_then(|bound| bound.agent.ctx().get::<OutsideCode>()) {
+        code.add(hooks.iter().flat_map(scripts_of));
     }
 }
 
 /// The hook's first script that lies within the agent's reach, and has changed without the user's word.
-pub fn changed(hook: &Hook, agent: &Agent) -> Option<PathBuf> {
+pub fn changed(bound: &BoundHook) -> Option<PathBuf> {
+    let agent = &bound.agent;
     let code = agent.ctx().get::<OutsideCode>()?;
     let within = agent.ctx().get::<dyn SandboxPolicy>()?.confinement(agent);
     if within.mode == SandboxMode::DangerFullAccess {
@@ -39,11 +41,11 @@ pub fn changed(hook: &Hook, agent: &Agent) -> Option<PathBuf> {
     let is_in_reach = |script: &PathBuf| {
         within.added.iter().chain([&within.workspace]).any(|folder| script.starts_with(folder))
     };
-    scripts_of(hook, agent).into_iter().filter(is_in_reach).find(|script| code.has_changed(script))
+    scripts_of(bound).into_iter().filter(is_in_reach).find(|script| code.has_changed(script))
 }
 
-pub async fn ask_about_changes(hooks: &[Arc<Hook>], step: &Step) {
-    let Some(script) = hooks.iter().find_map(|hook| changed(hook, &step.agent)) else { return };
+pub async fn ask_about_changes(hooks: &[BoundHook], step: &Step) {
+    let Some(script) = hooks.iter().find_map(changed) else { return };
     let text = format!(
         "{} has changed. A hook runs it outside the sandbox, so check it if the change is not yours.",
         script.display()

@@ -28,6 +28,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::server::{Lease, Server};
+use crate::core::other_agents::servers;
 use crate::core::trust::{Trust, TrustedFiles};
 use crate::kernel::{Context, Definition, Live, Plugin, Registry, Service};
 use crate::seams::launch::{Launch, Notices};
@@ -113,14 +114,17 @@ impl McpHub {
         if self.trust.is_closed() {
             return Vec::new();
         }
-        let mut specs = IndexMap::<_, _>::from_iter(self.config.get().servers.clone());
+        let own = self.config.get().servers.clone();
         let (files, trust, notices) =
             (self.files.clone(), self.trust.clone(), self.notices.clone());
+        let launch = self.launch.clone();
         let project = folder.to_owned();
-        let read = task::spawn_blocking(move || files.read(&project, &trust, &notices));
-        for (path, text) in read.await.unwrap_or_default() {
-            specs.extend(servers_in(&path, &text).unwrap_or_default());
-        }
+        let read = task::spawn_blocking(move || {
+            let texts = files.read(&project, &trust, &notices);
+            let listed = texts.iter().flat_map(|(path, text)| servers_in(path, text)).flatten();
+            servers::left_on(own, listed.collect(), &launch, &project, &notices)
+        });
+        let mut specs = read.await.unwrap_or_default();
         specs.extend(self.added.all(ctx));
         specs.retain(|_, spec| !spec.disabled);
         specs.into_iter().map(|(name, spec)| self.start(name, spec, folder.to_owned())).collect()

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::core::agent::{Agent, PreStep};
@@ -36,9 +37,10 @@ impl Plugin for BrokenGuards {
 impl BrokenGuards {
     async fn find(&self, agent: &Arc<Agent>) -> Vec<String> {
         let check = CheckGuards { agent: agent.clone(), broken: Vec::new() };
-        let mut broken = agent.ctx().waterfall(check, async |check| check.broken).await;
-        broken.retain(|problem| !self.waived.lock().contains(problem));
-        broken
+        let broken = agent.ctx().waterfall(check, async |check| check.broken).await;
+        // Two plugins may have stumbled over one file.
+        let distinct = IndexSet::<String>::from_iter(broken).into_iter();
+        distinct.filter(|problem| !self.waived.lock().contains(problem)).collect()
     }
 
     async fn before_run(self: Arc<Self>, run: Arc<RunStarting>) -> anyhow::Result<()> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::core::agent::{Agent, HandOver, PerAgent};
 use crate::kernel::{Context, Next, NoConfig, Plugin, Service};
 use crate::log::SessionId;
-use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
+use crate::seams::approval::{ApprovalRequest, Approvals, Question, Rules, Verdict};
 use crate::seams::launch::Notices;
 use crate::seams::sandbox::{Denial, Egress, Network, SandboxPolicy, host_name};
 use crate::seams::tools::{Execute, Execution, Outcome, Target, ToolError};
@@ -66,6 +66,9 @@ impl Plugin for Gate {
 impl Egress for Gate {
     async fn admit(&self, call: &Execution, host: &str) -> Result<(), ToolError> {
         let agent = call.agent();
+        if let Some(rules) = agent.ctx().get::<dyn Rules>() {
+            rules.admit_host(call, &host_name(host).unwrap_or_default())?;
+        }
         let running = self.newest(agent.session().id(), |other| other.call_id == call.call_id);
         self.decide(agent, running.as_deref(), host).await
     }

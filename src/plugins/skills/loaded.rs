@@ -1,22 +1,10 @@
 //! Remembers which skills have been loaded, and gives them to the model again after a summary.
 
-use serde::{Deserialize, Serialize};
-
 use super::tool::text_of;
 use crate::core::agent::Agent;
-use crate::log::Record;
 use crate::seams::compaction::CarryOver;
+use crate::seams::definitions::SkillsLoaded;
 use crate::support::markdown_file::FoundFiles;
-
-#[derive(Default, Serialize, Deserialize)]
-struct SkillsLoaded {
-    /// All of the session's, the most recently loaded last.
-    names: Vec<String>,
-}
-
-impl Record for SkillsLoaded {
-    const TYPE: &str = "skill/loaded";
-}
 
 pub fn remember(agent: &Agent, name: &str) {
     let mut loaded: SkillsLoaded = agent.session().latest().unwrap_or_default();

@@ -15,6 +15,7 @@ use crate::core::agent::{Agent, Created, PerAgent, Prepare};
 use crate::kernel::{Context, Definition, Live, Plugin, Service};
 use crate::seams::commands::Commands;
 use crate::seams::compaction::CarryOver;
+use crate::seams::definitions::{DefinitionKind, DefinitionsFound};
 use crate::seams::launch::{Launch, Notices};
 use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFolder};
 use crate::support::path::ConfigPath;
@@ -89,7 +90,7 @@ impl Library {
             .unwrap_or_default()
     }
 
-    async fn refresh(self: Arc<Self>, agent: &Agent) -> anyhow::Result<()> {
+    async fn refresh(self: Arc<Self>, agent: &Arc<Agent>) -> anyhow::Result<()> {
         let (this, project) = (self.clone(), agent.project().to_owned());
         let (skills, commands) =
             task::spawn_blocking(move || this.find(project::root(&project))).await?;
@@ -98,6 +99,7 @@ impl Library {
             .iter()
             .chain(&commands.problems)
             .for_each(|problem| self.notices.post(problem));
+        DefinitionsFound::announce(agent, DefinitionKind::Skill, &[&skills, &commands]).await;
         let library = self.each.get_or_insert_with(agent, |ctx| SkillLibrary {
             ctx: ctx.clone(),
             skills: Mutex::default(),

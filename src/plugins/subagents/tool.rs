@@ -15,6 +15,7 @@ use crate::core::llm::{DEEPSEEK, Llm, Purpose};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::{Body, Message, ModelChoice, ToolSchema};
+use crate::seams::definitions::{DefinitionKind, DefinitionsFound};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::subagents::ChildActed;
 use crate::seams::subagents::Role;
@@ -128,6 +129,7 @@ impl Delegate {
             for problem in &found.problems {
                 self.notices.post(problem);
             }
+            DefinitionsFound::announce(&event.step.agent, DefinitionKind::Agent, &[&found]).await;
             let lines: String = found
                 .markdown_files
                 .values()

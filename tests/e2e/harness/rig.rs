@@ -74,6 +74,8 @@ impl Rig {
             // The machine that runs the tests may be in a cloud, with credentials of its own.
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
             ("NO_GCE_CHECK", "true".into()),
+            // It may also have an administrator's settings for Claude Code or Codex.
+            ("DSH_SYSTEM_CONFIG_DIR", root.join("etc").into()),
             ("MOCK_KEY", "not-a-real-key".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();

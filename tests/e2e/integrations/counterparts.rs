@@ -1,6 +1,7 @@
 //! The real programs on the other side. `.ci/run` installs them, and runs these with only loopback.
 
 mod acpx;
+mod guards;
 mod mcp_conformance;
 mod pyright;
 

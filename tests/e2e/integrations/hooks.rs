@@ -23,10 +23,6 @@ fn saying(output: Value) -> String {
     format!("echo '{}'", json!({ "hookSpecificOutput": output }))
 }
 
-fn payloads(rig: &Rig) -> Vec<Value> {
-    rig.read("heard").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 #[test]
 fn a_hook_hears_what_the_tool_will_act_on_however_it_was_named() {
     let calls = [
@@ -38,7 +34,7 @@ fn a_hook_hears_what_the_tool_will_act_on_however_it_was_named() {
     ];
     let rig = with_hooks(Rig::calling(calls), &[("PreToolUse", "*", "cat >>heard; exit 2")]);
     rig.results();
-    let heard = payloads(&rig);
+    let heard = rig.heard();
     assert_eq!(heard[0]["tool_input"]["file_path"], json!(rig.workspace.join("a")));
     assert_eq!(heard[1]["tool_input"]["command"], "rm a");
 }
@@ -48,7 +44,7 @@ fn a_command_that_fails_is_a_failure_to_claude_codes_hooks() {
     let hooks = ["PostToolUse", "PostToolUseFailure"].map(|moment| (moment, "Bash", "cat >>heard"));
     let rig = with_hooks(Rig::calling(["true", "exit 3"].map(Reply::bash)), &hooks);
     rig.results();
-    let [passed, failed] = &payloads(&rig)[..] else { panic!("{}", rig.read("heard")) };
+    let [passed, failed] = &rig.heard()[..] else { panic!("{}", rig.read("heard")) };
     assert_eq!(passed["tool_response"]["stdout"], "");
     assert_eq!(failed["hook_event_name"], "PostToolUseFailure");
     assert_has(failed["error"].as_str().unwrap(), "exit code: 3");
@@ -72,7 +68,7 @@ fn hooks_hear_the_names_and_fields_that_they_were_written_for() {
     ];
     let rig = with_hooks(Rig::calling(calls), &hooks);
     rig.results();
-    let heard = payloads(&rig);
+    let heard = rig.heard();
     let order = heard.iter().map(|it| {
         format!(
             "{}{}",
@@ -181,7 +177,7 @@ fn hooks_that_ignore_their_input_hang_flood_or_always_block_end_all_the_same() {
         assert_has(&run.stderr, words);
     }
     assert_eq!((rig.read("big.txt").len(), rig.model.requests().len()), (300_000, 10));
-    assert_eq!(payloads(&rig)[1]["stop_hook_active"], true);
+    assert_eq!(rig.heard()[1]["stop_hook_active"], true);
     rig.leaves_no_process();
 }
 
@@ -210,7 +206,7 @@ fn a_projects_hooks_wait_for_trust_and_codexs_see_patches() {
         ),
     );
     rig.run(&["run", "--trust-project", "go"]).succeeded();
-    let heard = &payloads(&rig)[0];
+    let heard = &rig.heard()[0];
     let patch = format!(
         "*** Begin Patch\n*** Add File: {}/a.txt\n+new\n*** End Patch",
         rig.workspace.display()
@@ -226,7 +222,7 @@ fn a_projects_hooks_wait_for_trust_and_codexs_see_patches() {
         rig.run(&["run", "go"]).succeeded().stderr,
         "not using this folder's hooks (.codex/hooks.json)",
     );
-    assert_eq!((payloads(&rig).len(), rig.read("a.txt")), (1, "new\n".to_owned()));
+    assert_eq!((rig.heard().len(), rig.read("a.txt")), (1, "new\n".to_owned()));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod acp;
 mod acp_telling;
 mod counterparts;
+mod guards;
 mod hooks;
 mod library;
 mod mcp;

@@ -1,6 +1,7 @@
 //! `dsh doctor`
 
 mod advice;
+mod guards;
 mod machine;
 mod probe;
 mod route;
@@ -28,6 +29,7 @@ impl Command for Doctor {
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let mut report = DoctorReport { with, findings: Vec::new() };
         report.add(machine::configuration(with)).await?;
+        report.add(guards::examine(with).await).await?;
         route::examine(&mut report, self.offline).await?;
         report.add(machine::sandbox(with).await).await?;
         report.add([machine::terminal(&with.launch.env)]).await?;

@@ -2,19 +2,23 @@
 
 use std::path::PathBuf;
 
-use super::judge::{CallFacts, CallPart};
+use reqwest::Url;
+
+use super::judge::{CallFacts, CallPart, WholeCall};
 use super::parts::{Mention, PartRole, Parts};
 use super::pattern::Anchors;
 use crate::core::agent::Agent;
 use crate::seams::fs::{Fs, Resolved};
-use crate::seams::tools::ToolError;
+use crate::seams::sandbox::host_name;
+use crate::seams::tools::{Execution, ToolError};
 use crate::support::path::tidy;
 
 impl CallFacts {
     /// Takes each path at its word, which will do while no rule names one.
     pub fn unresolved(mut parts: Parts) -> Self {
-        let plain =
-            |Mention { path, role, .. }| (CallPart::File { real: path, aliases: vec![] }, role);
+        let plain = |Mention { path, role, used, .. }| {
+            (CallPart::File { real: path, aliases: vec![], used }, role)
+        };
         let files = std::mem::take(&mut parts.paths).into_iter().map(plain).collect();
         Self::new(parts, files, Anchors::default())
     }
@@ -34,7 +38,7 @@ impl CallFacts {
                 matches.clear();
             }
             matches.push(tidy(&written));
-            (CallPart::File { real, aliases: matches }, mention.role)
+            (CallPart::File { real, aliases: matches, used: mention.used }, mention.role)
         };
         Ok(Self::new(parts, mentions.into_iter().zip(resolved).map(file).collect(), anchors))
     }
@@ -52,5 +56,19 @@ impl CallFacts {
             all.push((CallPart::Other, PartRole::Done));
         }
         Self { parts: all, anchors }
+    }
+}
+
+impl WholeCall {
+    pub fn of(call: &Execution) -> Self {
+        let url = call.arguments["url"].as_str().and_then(|written| {
+            let scheme = if written.contains("://") { "" } else { "https://" };
+            Url::parse(&format!("{scheme}{}", written.trim())).ok()
+        });
+        Self {
+            script: call.script().map(|script| script.text),
+            host: url.and_then(|url| host_name(url.host_str()?)),
+            arguments: call.arguments.clone(),
+        }
     }
 }

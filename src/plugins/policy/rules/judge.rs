@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::parts::PartRole;
 use super::pattern::Anchors;
 use super::prefix::Fit;
 use super::rule::{Checked, Rule};
 use super::word::ShellWord;
+use crate::core::other_agents::FileUse;
 use crate::seams::sandbox::SandboxMode;
 
 pub struct CallFacts {
@@ -21,11 +24,22 @@ pub enum CallPart {
         real: PathBuf,
         /// As it was written, and whatever it matches as a wildcard.
         aliases: Vec<PathBuf>,
+        used: FileUse,
     },
+    Whole(WholeCall),
     /// Commands that cannot be made out.
     Unclear,
     /// Something that only a rule for the whole tool can name.
     Other,
+}
+
+/// Only the rules of other programs look at a call as a whole.
+#[derive(Default)]
+pub struct WholeCall {
+    pub script: Option<String>,
+    /// The host that it connects to.
+    pub host: Option<String>,
+    pub arguments: Value,
 }
 
 /// The rules for one tool in one workspace.
@@ -60,6 +74,12 @@ impl RuleSet {
         book
     }
 
+    /// Adds those of `other`'s restrictions that are for the tool.
+    pub fn restrict(&mut self, other: &Self, tool: &str) {
+        self.ask.extend(other.ask.iter().filter(|rule| rule.is_for(tool)).cloned());
+        self.deny.extend(other.deny.iter().filter(|rule| rule.is_for(tool)).cloned());
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.allow.iter().chain(&self.ask).chain(&self.deny)
     }
@@ -83,8 +103,11 @@ impl RuleSet {
         anchors: &Anchors,
     ) -> RuleFinding<'_> {
         let fits = |rule: &Rule, fit| restricts(rule, part, role, anchors) == fit;
-        let is_overruled =
-            |ask: &Rule| self.allow.iter().any(|allow| overrules(allow, ask, part, anchors));
+        // In the other programs no `allow` is an exception to an `ask`.
+        let is_overruled = |ask: &Rule| {
+            ask.foreign.is_none()
+                && self.allow.iter().any(|allow| overrules(allow, ask, part, anchors))
+        };
         let asks = |fit| self.ask.iter().find(|ask| fits(ask, fit) && !is_overruled(ask));
         let denies = |fit| self.deny.iter().find(|rule| fits(rule, fit));
 
@@ -120,6 +143,9 @@ impl RuleSet {
 
 /// Whether an `ask` or `deny` rule applies to a part. Such a rule is read widely.
 fn restricts(rule: &Rule, part: &CallPart, role: PartRole, anchors: &Anchors) -> Fit {
+    if let Some(fit) = rule.foreign.as_ref().and_then(|terms| terms.fit(rule, part, anchors)) {
+        return fit;
+    }
     match (&rule.command, &rule.path, part) {
         (None, None, _) => (role == PartRole::Done).into(),
         (.., CallPart::Unclear) => Fit::Maybe,
@@ -129,7 +155,7 @@ fn restricts(rule: &Rule, part: &CallPart, role: PartRole, anchors: &Anchors) ->
             prefix.describes(words).min(Fit::from(has_no_extra_words))
         }
         (Some(prefix), _, CallPart::Command(words)) => prefix.describes(words),
-        (_, Some(pattern), CallPart::File { real, aliases }) => {
+        (_, Some(pattern), CallPart::File { real, aliases, .. }) => {
             aliases.iter().chain([real]).any(|path| pattern.covers(path, anchors)).into()
         }
         _ => Fit::No,

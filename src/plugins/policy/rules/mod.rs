@@ -1,6 +1,9 @@
 //! Approval rules: allow, ask and deny, by tool, path or command.
 
 mod call_facts;
+mod discovery;
+mod file_programs;
+mod foreign;
 mod judge;
 mod parts;
 mod pattern;
@@ -12,31 +15,39 @@ mod syntax;
 mod tests;
 mod word;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context as _;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::judge::{CallFacts, RuleFinding, RuleSet};
+use self::discovery::Discovered;
+use self::judge::{CallFacts, CallPart, RuleFinding, RuleSet, WholeCall};
 use self::parts::{Mention, PartRole, Parts};
+use self::pattern::Anchors;
 use self::propose::Proposer;
 use self::rule::{Lists, Rule};
-use crate::core::agent::Agent;
+use crate::core::agent::{Agent, Created, Prepare};
+use crate::core::other_agents::{FileUse, RuleSpec};
+use crate::core::trust::Trust;
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::log::{CallId, Record};
 use crate::seams::approval::{Effect, NOBODY_TO_ASK, Question, REJECTED, RuleOffer, Rules};
 use crate::seams::fs::Searched;
+use crate::seams::guards::{CheckGuards, ListGuards};
+use crate::seams::launch::{Launch, Notices};
 use crate::seams::sandbox::{JUSTIFICATION, SandboxMode};
 use crate::seams::settings::{SettingChange, Settings};
 use crate::seams::tools::{
     Access, Decision, Execution, Outcome, PostExecute, PreExecute, ToolError,
 };
 use crate::support::path::expand;
+use crate::support::task;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -49,11 +60,18 @@ pub struct Config {
     deny: Vec<rule::Checked>,
     /// More rules for single workspaces, by their path. The approval dialog saves here.
     workspaces: BTreeMap<String, Lists>,
+    /// Leave out what Claude Code's settings and Codex's rules deny or ask about.
+    #[serde(rename = "ignoreOtherAgents")]
+    ignore_other_agents: bool,
 }
 
 pub struct ApprovalRules {
     row: String,
     config: Live<Config>,
+    launch: Arc<Launch>,
+    notices: Arc<Notices>,
+    /// By workspace. They are read again whenever the user's own agent starts a turn.
+    discovered: Mutex<HashMap<PathBuf, Arc<Discovered>>>,
     /// A save reads a list and writes it back, so two at once would lose a rule.
     saving: tokio::sync::Mutex<()>,
 }
@@ -62,13 +80,31 @@ impl Plugin for ApprovalRules {
     const NAME: &str = "approval-rules";
     const ABOUT: &str = "Allows, asks about or denies calls by tool, path or command";
     const PROVIDES: &[&str] = &[<dyn Rules>::NAME];
-    type Inject = ();
+    type Inject = (Arc<Launch>, Arc<Notices>);
     type Config = Config;
 
-    async fn apply(ctx: &Context, (): (), config: Config) -> anyhow::Result<()> {
+    async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
+        let (launch, notices) = services;
         let row = ctx.row_id();
         let config = ctx.live(config);
-        let this = Arc::new(Self { row, config, saving: Default::default() });
+        let this = Arc::new(Self {
+            row,
+            config,
+            launch,
+            notices,
+            discovered: Mutex::default(),
+            saving: Default::default(),
+        });
+        ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
+            // One in a copy of the workspace has yet to be told whose copy that is.
+            if created.agent.parent().is_none() && created.agent.local_cwd() == this.launch.cwd {
+                this.discover(created.agent.project()).await?;
+            }
+            Ok(())
+        });
+        ctx.on_parallel(this.clone(), Self::prepare);
+        ctx.intercept(this.clone(), Self::check);
+        ctx.intercept(this.clone(), Self::list);
         ctx.intercept(this.clone(), Self::admit);
         ctx.intercept(this.clone(), Self::explain);
         ctx.on_serial(this.clone(), Self::withhold);
@@ -82,21 +118,78 @@ impl ApprovalRules {
         let is_here = |folder: &str| agent.project().starts_with(expand(Path::new(folder.trim())));
         let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
         let here = here.map(|(_, lists)| [&lists.allow[..], &lists.ask, &lists.deny]);
-        RuleSet::new(here.chain([[&config.allow[..], &config.ask, &config.deny]]), tool)
+        let everywhere = [&config.allow[..], &config.ask, &config.deny];
+        let mut book = RuleSet::new(here.chain([everywhere]), tool);
+        if let Some(discovered) = self.discovered_for(agent) {
+            book.restrict(&discovered.rules, tool);
+        }
+        book
+    }
+
+    fn discovered_for(&self, agent: &Agent) -> Option<Arc<Discovered>> {
+        let discovered = self.discovered.lock().get(agent.project()).cloned();
+        discovered.filter(|_| !self.config.get().ignore_other_agents)
+    }
+
+    async fn read_other_agents(&self, workspace: &Path) -> anyhow::Result<Discovered> {
+        if self.config.get().ignore_other_agents {
+            return Ok(Discovered::default());
+        }
+        let launch = self.launch.clone();
+        let workspace = workspace.to_owned();
+        Ok(task::spawn_blocking(move || Discovered::find(&launch, &workspace)).await?)
+    }
+
+    async fn discover(&self, workspace: &Path) -> anyhow::Result<()> {
+        let discovered = self.read_other_agents(workspace).await?;
+        for line in discovered.unapplied.iter().chain(&discovered.faults) {
+            self.notices.post(line);
+        }
+        self.discovered.lock().insert(workspace.to_owned(), Arc::new(discovered));
+        Ok(())
+    }
+
+    async fn prepare(self: Arc<Self>, prepare: Arc<Prepare>) -> anyhow::Result<()> {
+        let Prepare(step) = &*prepare;
+        let starts_users_turn = step.at.step == 1 && step.agent.parent().is_none();
+        if starts_users_turn || !self.discovered.lock().contains_key(step.agent.project()) {
+            self.discover(step.agent.project()).await?;
+        }
+        Ok(())
+    }
+
+    async fn check(
+        self: Arc<Self>,
+        mut check: CheckGuards,
+        next: Next<CheckGuards>,
+    ) -> Vec<String> {
+        // Safe mode is how the user gets in to mend such a file.
+        let is_safe_mode = check.agent.ctx().get::<Trust>().is_some_and(|trust| trust.is_closed());
+        if !is_safe_mode && let Some(discovered) = self.discovered_for(&check.agent) {
+            check.broken.extend(discovered.faults.iter().cloned());
+        }
+        next.run(check).await
+    }
+
+    async fn list(self: Arc<Self>, mut list: ListGuards, next: Next<ListGuards>) -> ListGuards {
+        match self.read_other_agents(&list.workspace).await {
+            Ok(discovered) => {
+                list.applied.extend(discovered.applied);
+                list.unapplied.extend(discovered.unapplied);
+                list.broken.extend(discovered.faults);
+            }
+            Err(error) => list.broken.push(error.to_string()),
+        }
+        next.run(list).await
     }
 
     /// `None` if no rule concerns the tool, in which case nothing is parsed.
     async fn hear(&self, call: &Execution) -> Result<Option<(RuleSet, CallFacts)>, ToolError> {
-        let agent = call.agent();
-        let book = self.book(agent, &call.name);
-        let case = if book.rules().any(|rule| rule.path.is_some()) {
-            let resolving = CallFacts::resolved(Parts::of(call), agent);
-            call.step.unless_cancelled(resolving).await??
-        } else if book.rules().next().is_some() {
-            CallFacts::unresolved(Parts::of(call))
-        } else {
+        let book = self.book(call.agent(), &call.name);
+        if book.rules().next().is_none() {
             return Ok(None);
-        };
+        }
+        let case = facts_for(&book, call).await?;
         Ok(Some((book, case)))
     }
 
@@ -109,17 +202,11 @@ impl ApprovalRules {
         };
         let reason = match book.judge(&case) {
             RuleFinding::Pass => return next.run(event).await,
-            RuleFinding::Ask(rule) => format!("A rule asks about `{rule}`"),
+            RuleFinding::Ask(rule) => format!("A rule asks about {}", rule.quoted()),
             RuleFinding::Doubt(rule) => {
-                format!("It cannot be checked against the rule for `{rule}`")
+                format!("It cannot be checked against the rule for {}", rule.quoted())
             }
-            RuleFinding::Deny(rule) => {
-                let message = format!(
-                    "the user's rules deny `{rule}`. Do not look for a way round: go on without \
-                    it, or tell them what you need"
-                );
-                return Decision::Deny(ToolError::new("RULE_DENIED", message));
-            }
+            RuleFinding::Deny(rule) => return Decision::Deny(denial(rule)),
         };
         let mut arguments = call.arguments.clone();
         // Models word these afresh each time, so a grant that included them would never match.
@@ -131,15 +218,23 @@ impl ApprovalRules {
         next.run(event).await.and(Decision::Ask(own))
     }
 
-    /// A command that was only too tangled to judge can be written another way.
+    /// A command that was only too tangled to judge can be written another way. And a user may not
+    /// expect another program's rule here, so it is named.
     async fn explain(self: Arc<Self>, mut event: PostExecute, next: Next<PostExecute>) -> Outcome {
         if let Err(error) = &mut event.outcome
             && [NOBODY_TO_ASK, REJECTED].contains(&error.code)
             && let Ok(Some((book, case))) = self.hear(&event.call).await
-            && let RuleFinding::Doubt(_) = book.judge(&case)
         {
-            error.message += ". It needed approval because the user's rules could not tell what \
-                it runs; plain commands with literal words can be checked";
+            let finding = book.judge(&case);
+            if let RuleFinding::Ask(rule) | RuleFinding::Doubt(rule) = finding
+                && rule.foreign.is_some()
+            {
+                error.message += &format!(". The rule is {}", rule.quoted());
+            }
+            if let RuleFinding::Doubt(_) = finding {
+                error.message += ". It needed approval because the user's rules could not tell \
+                    what it runs; plain commands with literal words can be checked";
+            }
         }
         next.run(event).await
     }
@@ -152,8 +247,12 @@ impl ApprovalRules {
         if !has_path_rule {
             return None;
         }
-        let mention =
-            |path: &PathBuf| Mention { path: path.clone(), role: PartRole::Implied, wild: false };
+        let mention = |path: &PathBuf| Mention {
+            path: path.clone(),
+            role: PartRole::Implied,
+            wild: false,
+            used: FileUse::READ,
+        };
         let paths = [root].into_iter().chain(files).map(mention).collect();
         let Ok(case) = CallFacts::resolved(Parts { paths, ..Parts::default() }, agent).await else {
             // The files cannot be checked against the rules, so all of them are withheld.
@@ -182,8 +281,55 @@ impl ApprovalRules {
     }
 }
 
+/// Works out no more about the call than these rules need.
+async fn facts_for(book: &RuleSet, call: &Execution) -> Result<CallFacts, ToolError> {
+    let mut case = if book.rules().any(|rule| rule.path.is_some()) {
+        let resolving = CallFacts::resolved(Parts::of(call), call.agent());
+        call.step.unless_cancelled(resolving).await??
+    } else {
+        CallFacts::unresolved(Parts::of(call))
+    };
+    if book.rules().flat_map(|rule| &rule.foreign).any(|terms| terms.is_about_whole_call()) {
+        case.parts.push((CallPart::Whole(WholeCall::of(call)), PartRole::Implied));
+    }
+    Ok(case)
+}
+
+fn denial(rule: &Rule) -> ToolError {
+    let message = format!(
+        "the user's rules deny {}. Do not look for a way round: go on without it, or tell them \
+        what you need",
+        rule.quoted()
+    );
+    ToolError::new("RULE_DENIED", message)
+}
+
 #[async_trait]
 impl Rules for ApprovalRules {
+    async fn may_describe(&self, spec: RuleSpec, call: &Execution) -> bool {
+        let Ok(rule) = Rule::foreign(RuleSpec { tool: None, ..spec }, String::new()) else {
+            return true;
+        };
+        let book = RuleSet { deny: vec![rule], ..RuleSet::default() };
+        let Ok(case) = facts_for(&book, call).await else { return true };
+        !matches!(book.judge(&case), RuleFinding::Pass)
+    }
+
+    fn admit_host(&self, call: &Execution, host: &str) -> Result<(), ToolError> {
+        let book = self.book(call.agent(), &call.name);
+        let part = CallPart::Whole(WholeCall { host: Some(host.to_owned()), ..Default::default() });
+        match book.judge_part(&part, PartRole::Implied, &Anchors::default()) {
+            RuleFinding::Deny(rule) => Err(denial(rule)),
+            // The user was asked about the host that the call names, and about no other.
+            RuleFinding::Ask(rule) if WholeCall::of(call).host.as_deref() != Some(host) => {
+                let rule = rule.quoted();
+                let message = format!("it leads on to {host}, which {rule} asks about; fetch that");
+                Err(ToolError::new("RULE_DENIED", message))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool {
         let heard = self.hear(call).await.ok().flatten();
         let widens = heard.is_some_and(|(book, case)| book.widens(&case, mode));

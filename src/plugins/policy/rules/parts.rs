@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use super::file_programs;
 use super::syntax::Syntax;
 use super::word::ShellWord;
+use crate::core::other_agents::FileUse;
 use crate::seams::subprocess::locate;
-use crate::seams::tools::{Dialect, Execution, Script, Target};
+use crate::seams::tools::{Access, Dialect, Execution, Script, Target};
 
 /// The parameters by which tools, whoever wrote them, name a file or folder.
 const PATH_PARAMETERS: [&str; 3] = ["file_path", "path", "cwd"];
 /// Programs whose arguments are another command.
-const WRAPPERS: [&str; 19] = [
+const WRAPPERS: [&str; 20] = [
     "builtin", "busybox", "chronic", "command", "coproc", "doas", "env", "exec", "flock", "ionice",
-    "nice", "nohup", "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
+    "nice", "noglob", "nohup", "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
 ];
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 const MAX_NESTING: usize = 8;
@@ -33,6 +35,7 @@ pub struct Mention {
     pub path: PathBuf,
     pub role: PartRole,
     pub wild: bool,
+    pub used: FileUse,
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +63,9 @@ impl Parts {
             return Self::default();
         }
         let named = PATH_PARAMETERS.iter().filter_map(|name| call.arguments[name].as_str());
-        let mention = |path| Mention { path: locate(cwd, path), role: PartRole::Done, wild: false };
+        let used = if call.access == Access::Read { FileUse::READ } else { FileUse::BOTH };
+        let mention =
+            |path| Mention { path: locate(cwd, path), role: PartRole::Done, wild: false, used };
         Self { paths: named.map(mention).collect(), ..Self::default() }
     }
 
@@ -79,18 +84,23 @@ impl Parts {
 #[derive(Default)]
 struct Finder {
     parts: Parts,
-    files: Vec<(ShellWord, PartRole)>,
+    files: Vec<(ShellWord, PartRole, FileUse)>,
 }
 
 impl Finder {
     fn script(&mut self, syntax: Syntax, role: PartRole, depth: usize) {
         self.parts.unclear |= syntax.unclear;
-        self.files.extend(syntax.read.into_iter().map(|word| (word, PartRole::Implied)));
-        self.files.extend(syntax.written.into_iter().map(|word| (word, role)));
+        self.files
+            .extend(syntax.read.into_iter().map(|word| (word, PartRole::Implied, FileUse::READ)));
+        self.files.extend(syntax.written.into_iter().map(|word| (word, role, FileUse::WRITE)));
         for words in syntax.commands {
-            self.files.extend(words.iter().map(|word| (word.clone(), PartRole::Implied)));
+            self.imply(&words, FileUse::default());
             self.command(words, role, depth);
         }
+    }
+
+    fn imply<'a>(&mut self, words: impl IntoIterator<Item = &'a ShellWord>, used: FileUse) {
+        self.files.extend(words.into_iter().map(|word| (word.clone(), PartRole::Implied, used)));
     }
 
     fn command(&mut self, words: Vec<ShellWord>, role: PartRole, depth: usize) {
@@ -104,6 +114,9 @@ impl Finder {
         } else {
             self.inner_commands(name, arguments, depth);
         }
+        if let Some((files, used)) = file_programs::files_of(&words) {
+            self.imply(files, used);
+        }
         self.parts.commands.push((words, role));
     }
 
@@ -111,7 +124,9 @@ impl Finder {
     fn inner_commands(&mut self, name: &ShellWord, arguments: &[ShellWord], depth: usize) {
         match name.program() {
             None | Some("alias") => self.parts.unclear = true,
-            Some("xargs") => self.wrapped(&[arguments, &[ShellWord::Unknown]].concat(), depth),
+            Some("xargs") => {
+                self.wrapped(&[arguments, &[ShellWord::Unknown(String::new())]].concat(), depth);
+            }
             Some(name) if WRAPPERS.contains(&name) => self.wrapped(arguments, depth),
             Some("find") => {
                 let runs =
@@ -194,8 +209,9 @@ impl Finder {
                 _ => is_folder_unknown = true,
             }
         }
-        parts.paths.push(Mention { path: start, role: PartRole::Implied, wild: false });
-        for (word, role) in files {
+        let used = FileUse::default();
+        parts.paths.push(Mention { path: start, role: PartRole::Implied, wild: false, used });
+        for (word, role, used) in files {
             let is_written = role == PartRole::Done;
             let is_place_unknown = is_folder_unknown || word.literal().is_none();
             parts.writes_anywhere |= is_written && is_place_unknown;
@@ -203,7 +219,7 @@ impl Finder {
             let (ShellWord::Literal(text) | ShellWord::Wildcard(text)) = &word else { continue };
             let mut mention = |name: &str, role: PartRole| {
                 for folder in &folders {
-                    parts.paths.push(Mention { path: locate(folder, name), role, wild });
+                    parts.paths.push(Mention { path: locate(folder, name), role, wild, used });
                 }
             };
             // The end of a word may name a file, as in `--env-file=.env`, `@.env` and `HEAD:.env`.

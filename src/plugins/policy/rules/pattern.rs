@@ -63,6 +63,23 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(written: String) -> Result<Self, String> {
+        Self::parse(&written, Case::Exact)
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Case {
+    Exact,
+    Any,
+}
+
+impl Pattern {
+    /// Claude Code's patterns do not tell capitals from small letters.
+    pub fn in_any_case(written: &str) -> Result<Self, String> {
+        Self::parse(written, Case::Any)
+    }
+
+    fn parse(written: &str, case: Case) -> Result<Self, String> {
         let text = written.trim();
         if text.is_empty() {
             return Err("it is empty; give a name or a pattern, or leave the key out".to_owned());
@@ -76,7 +93,10 @@ impl TryFrom<String> for Pattern {
         let is_anchored = !base.as_os_str().is_empty() || rest.components().count() > 1;
         let rest = rest.to_string_lossy();
         let glob = if rest.is_empty() { "**" } else { rest.trim_end_matches("/**") };
-        let glob = GlobBuilder::new(glob).literal_separator(true).build();
+        let glob = GlobBuilder::new(glob)
+            .literal_separator(true)
+            .case_insensitive(case == Case::Any)
+            .build();
         let rest = glob.map_err(|error| error.to_string())?.compile_matcher();
         Ok(Self { written: text.to_owned(), base: is_anchored.then_some(base), rest })
     }

@@ -29,6 +29,10 @@ impl Prefix {
         Self::try_from(spell(words?)).ok()
     }
 
+    pub fn of_words(words: Vec<String>) -> Option<Self> {
+        (!words.is_empty()).then_some(Self(words))
+    }
+
     pub fn words(&self) -> Vec<ShellWord> {
         self.0.iter().cloned().map(ShellWord::Literal).collect()
     }
@@ -76,7 +80,7 @@ fn has_option(given: &[ShellWord], option: &str) -> Fit {
         letters(option).is_some_and(|wanted| wanted.chars().all(|flag| flags.contains(flag)));
     if is_spelled_out || is_among_flags {
         Fit::Yes
-    } else if given.contains(&ShellWord::Unknown) {
+    } else if given.iter().any(|word| matches!(word, ShellWord::Unknown(_))) {
         Fit::Maybe
     } else {
         Fit::No

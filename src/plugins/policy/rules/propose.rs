@@ -87,7 +87,7 @@ impl Proposer<'_> {
             CallPart::Other if self.case.parts.len() == 1 && self.wanted.is_none() => {
                 vec![tool.map(|tool| Rule { tool: Some(tool), ..Rule::default() })]
             }
-            CallPart::Other | CallPart::Unclear => Vec::new(),
+            CallPart::Other | CallPart::Unclear | CallPart::Whole(_) => Vec::new(),
         };
         drafts.into_iter().flatten().collect()
     }

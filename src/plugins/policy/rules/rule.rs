@@ -1,10 +1,12 @@
 //! Rules as the user writes them.
 
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::foreign::ForeignTerms;
 use super::pattern::Pattern;
 use super::prefix::Prefix;
 use crate::seams::sandbox::SandboxMode;
@@ -39,6 +41,8 @@ pub struct Rule {
     /// The widest mode that an allowed call gets without a question.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<SandboxMode>,
+    #[serde(skip)]
+    pub foreign: Option<Arc<ForeignTerms>>,
 }
 
 fn given<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
@@ -68,9 +72,20 @@ impl Rule {
     pub fn is_for(&self, tool: &str) -> bool {
         // What may not be read may not be looked at either.
         let also = if tool == "read_image" { "read" } else { tool };
-        self.tool
-            .as_ref()
-            .is_none_or(|pattern| pattern.matches_name(tool) || pattern.matches_name(also))
+        let names_it = |pattern: &Pattern| pattern.matches_name(tool) || pattern.matches_name(also);
+        let is_left_out = self.foreign.as_ref().is_some_and(|terms| terms.leaves_out_tool(tool));
+        self.tool.as_ref().is_none_or(names_it) && !is_left_out
+    }
+
+    /// How it is named in a message.
+    pub fn quoted(&self) -> String {
+        match self.foreign.as_deref() {
+            None => format!("`{self}`"),
+            Some(ForeignTerms { label, justification: None, .. }) => label.clone(),
+            Some(ForeignTerms { label, justification: Some(why), .. }) => {
+                format!("{label} ({why})")
+            }
+        }
     }
 
     /// It names a tool and nothing more.

@@ -139,7 +139,7 @@ impl<'a> SyntaxWalk<'a> {
         let words = Vec::from_iter(children.iter().filter(|it| !it.kind().ends_with("_redirect")));
         let is_split = words.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte());
         let word = |node: &&Node| match (ShellWord::of(**node, self.source), node.kind()) {
-            (ShellWord::Unknown | ShellWord::Wildcard(_), "variable_assignment") => {
+            (ShellWord::Unknown(_) | ShellWord::Wildcard(_), "variable_assignment") => {
                 ShellWord::Setting
             }
             (word, _) => word,

@@ -8,20 +8,24 @@ pub enum ShellWord {
     Literal(String),
     /// The shell puts the names of files in its place.
     Wildcard(String),
-    /// It comes from a variable or a command, and may be any number of words.
-    Unknown,
+    /// It comes from a variable or a command, and may be any number of words. This is its source.
+    Unknown(String),
     /// It sets variables in a way that no rule can spell: `X=$(date)`, `((i++))`, a loop's head.
     Setting,
 }
 
 impl ShellWord {
     pub fn of(node: Node, source: &str) -> Self {
+        Self::known(node, source).unwrap_or_else(|| Self::Unknown(source[node.byte_range()].into()))
+    }
+
+    fn known(node: Node, source: &str) -> Option<Self> {
         let text = &source[node.byte_range()];
         let inside = || text.get(1..text.len() - 1).unwrap_or_default();
         let is_list = text.contains(',') || text.contains("..");
         let mut cursor = node.walk();
         let mut pieces = node.named_children(&mut cursor);
-        match node.kind() {
+        Some(match node.kind() {
             "word" | "number" | "variable_name" if node.child_count() == 0 => Self::unquoted(text),
             "=" | "+=" | "==" | "=~" | "export" | "declare" | "typeset" | "readonly" | "local"
             | "unset" | "unsetenv" => Self::Literal(text.to_owned()),
@@ -30,13 +34,21 @@ impl ShellWord {
                 Self::Literal(unescape(inside(), |c| "$`\"\\".contains(c)))
             }
             // `{a,b}` and `{a..c}` are several words.
-            "concatenation" if has_bare_brace(node, source) && is_list => Self::Unknown,
+            "concatenation" if has_bare_brace(node, source) && is_list => return None,
             "concatenation" | "command_name" | "variable_assignment" => {
                 let mut cursor = node.walk();
-                let pieces = node.children(&mut cursor).map(|piece| Self::of(piece, source));
-                pieces.reduce(Self::join).unwrap_or(Self::Unknown)
+                let mut pieces = node.children(&mut cursor).map(|piece| Self::known(piece, source));
+                let first = pieces.next()??;
+                pieces.try_fold(first, |word, piece| word.join(piece?))?
             }
-            _ => Self::Unknown,
+            _ => return None,
+        })
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Literal(text) | Self::Wildcard(text) | Self::Unknown(text) => text,
+            Self::Setting => "",
         }
     }
 
@@ -65,13 +77,13 @@ impl ShellWord {
         }
     }
 
-    fn join(self, next: Self) -> Self {
+    fn join(self, next: Self) -> Option<Self> {
         match (self, next) {
-            (Self::Literal(a), Self::Literal(b)) => Self::Literal(a + &b),
+            (Self::Literal(a), Self::Literal(b)) => Some(Self::Literal(a + &b)),
             (Self::Literal(a) | Self::Wildcard(a), Self::Literal(b) | Self::Wildcard(b)) => {
-                Self::Wildcard(a + &b)
+                Some(Self::Wildcard(a + &b))
             }
-            _ => Self::Unknown,
+            _ => None,
         }
     }
 }
