@@ -152,6 +152,12 @@ impl Notices {
         self.post(text);
     }
 
+    /// Someone new is listening, so whatever is posted again is told again.
+    pub fn forget_told(&self) {
+        let NoticeState { told, waiting } = &mut *self.state.lock();
+        told.retain(|text| waiting.contains(text));
+    }
+
     /// Posts what is wrong at present. A problem that was mended is told again if it comes back.
     pub fn post_current(&self, topic: &'static str, problems: impl IntoIterator<Item = String>) {
         let problems = Vec::from_iter(problems);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{ContentChunk, Notice, NoticeSeverity, SessionUpdate};
+use indexmap::IndexSet;
 use tokio::io::AsyncWriteExt;
 
 use super::Acp;
@@ -29,7 +30,7 @@ impl Acp {
         let mut undelivered = self.undelivered.lock();
         for notice in self.notices.take() {
             undelivered.to_stderr += &format!("dsh: {}\n", printable(&notice));
-            undelivered.to_client.push(notice);
+            undelivered.to_client.insert(notice);
         }
         let open = Vec::from_iter(self.sessions.lock().values().cloned());
         let is_prompting = |session: &&Arc<AcpSession>| session.prompting.lock().is_some();
@@ -54,6 +55,13 @@ impl Acp {
         }
     }
 
+    /// An editor keeps one process for many sessions, and each needs to hear what is still wrong.
+    pub(super) fn expect_new_session(&self) {
+        if std::mem::replace(&mut self.undelivered.lock().has_had_session, true) {
+            self.notices.forget_told();
+        }
+    }
+
     /// These are posted once for the process, and each session in that folder needs to hear of them.
     fn held_back_from(&self, session: &AcpSession) -> Vec<String> {
         let held = self.ctx.get::<Trust>().map(|trust| trust.held()).unwrap_or_default();
@@ -65,8 +73,9 @@ impl Acp {
 
 #[derive(Default)]
 pub struct Undelivered {
-    to_client: Vec<String>,
+    to_client: IndexSet<String>,
     to_stderr: String,
+    has_had_session: bool,
 }
 
 impl AcpSession {

@@ -14,7 +14,7 @@ use super::commands::objection;
 use super::content::message_of;
 use super::sessions::AcpSession;
 use super::{Acp, failed, invalid};
-use crate::log::{EndReason, FailureCode, History, TurnEnd};
+use crate::log::{EndReason, Failure, FailureCode, History, TurnEnd};
 use crate::seams::commands;
 
 pub async fn answer(
@@ -64,7 +64,7 @@ async fn run(
         Some(EndReason::MaxTokens) => Ok(StopReason::MaxTokens),
         Some(EndReason::Aborted { .. }) => Ok(StopReason::Cancelled),
         Some(EndReason::Blocked) => Ok(StopReason::Refusal),
-        Some(EndReason::Error { error }) if is_about_the_key(&error.code) => {
+        Some(EndReason::Error { error }) if is_about_the_key(&error) => {
             // Some clients go by these words as well as by the code.
             Err(Error::new(ErrorCode::AUTH_REQUIRED, format!("Authentication required: {error}")))
         }
@@ -72,9 +72,11 @@ async fn run(
     }
 }
 
-fn is_about_the_key(code: &FailureCode) -> bool {
-    matches!(
-        code,
-        FailureCode::MissingCredential | FailureCode::InvalidCredential | FailureCode::Auth
-    )
+fn is_about_the_key(failure: &Failure) -> bool {
+    match failure.code {
+        FailureCode::MissingCredential | FailureCode::InvalidCredential => true,
+        // A 403 refuses a key that is known, as for its region, and no sign-in mends that.
+        FailureCode::Auth => failure.status != Some(403),
+        _ => false,
+    }
 }

@@ -143,6 +143,7 @@ impl Acp {
         if !has_flag && self.config.provider.is_none() {
             options.model.clone_from(&self.config.model);
         }
+        self.expect_new_session();
         let agent = self.agents.open(Start::NewIn(folder), options).await.map_err(failed)?;
         if let Some((provider, model)) =
             self.config.provider.clone().zip(self.config.model.clone()).filter(|_| !has_flag)
@@ -165,6 +166,7 @@ impl Acp {
         if let Ok(open) = self.session(id) {
             return Ok(open);
         }
+        self.expect_new_session();
         let agent = self
             .agents
             .open(Start::Resume(id.to_string()), AgentOptions::default())

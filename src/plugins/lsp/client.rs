@@ -1,7 +1,7 @@
 //! One language server: its process, and requests to it.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -35,6 +35,8 @@ pub struct Client {
     pub limit: Duration,
     pub documents: tokio::sync::Mutex<Documents>,
     pub shared: Arc<ClientShared>,
+    /// The workspace's files of its languages, as they were last listed.
+    pub files_on_disk: Mutex<Option<HashSet<PathBuf>>>,
     outbox: mpsc::UnboundedSender<Message>,
     serial: AtomicU64,
 }
@@ -106,8 +108,15 @@ impl Client {
         let pump =
             Pump { process, shared: shared.clone(), configuration: spec.configuration.clone() };
         task::spawn(pump.run(unsent));
-        let this =
-            Self { spec, limit, documents: Default::default(), shared, outbox, serial: 0.into() };
+        let this = Self {
+            spec,
+            limit,
+            documents: Default::default(),
+            files_on_disk: Mutex::default(),
+            shared,
+            outbox,
+            serial: 0.into(),
+        };
         let root = String::from(uri_of(&within.workspace));
         // The types for this message are most of the protocol, and would add much to the binary.
         let hello = json!({

@@ -1,11 +1,11 @@
 //! Tells the model of the errors that its edits bring in. No edit waits for them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use gen_lsp_types::Diagnostic;
+use gen_lsp_types::{Diagnostic, FileChangeType};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -206,7 +206,7 @@ impl Findings {
         if !self.files.lock().get(&path).is_some_and(|it| Arc::ptr_eq(&it.client, &client)) {
             let mut known = Vec::new();
             if before.is_empty() {
-                client.announce_new_file(&path);
+                client.announce([&PathBuf::from(&path)], FileChangeType::Created);
             } else {
                 let Some(old) = client.errors_in(&path, before).await else { return };
                 known.extend(old.iter().map(words_of));

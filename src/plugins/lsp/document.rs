@@ -1,6 +1,6 @@
 //! Keeps a server's idea of the open files the same as what is on disk.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gen_lsp_types::{
     Diagnostic, DidChangeTextDocumentNotification, DidChangeTextDocumentParams,
@@ -27,6 +27,10 @@ pub struct Documents {
 }
 
 impl Documents {
+    pub fn has_shown_any(&self) -> bool {
+        self.last_version > 0
+    }
+
     pub fn paths(&self) -> Vec<String> {
         self.open.keys().cloned().collect()
     }
@@ -82,10 +86,14 @@ impl Documents {
 }
 
 impl Client {
-    /// pyright watches no folder, and goes on finding an import of a new file unresolved until told.
-    pub fn announce_new_file(&self, path: &str) {
-        let changes = vec![FileEvent::new(uri_of(path.as_ref()), FileChangeType::Created)];
-        self.notify::<DidChangeWatchedFilesNotification>(DidChangeWatchedFilesParams { changes });
+    /// pyright watches no folder, so it knows of a file that is not open only what it is told.
+    pub fn announce<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>, kind: FileChangeType) {
+        let change = |path: &PathBuf| FileEvent::new(uri_of(path), kind);
+        let changes = Vec::from_iter(paths.into_iter().map(change));
+        if !changes.is_empty() {
+            let params = DidChangeWatchedFilesParams { changes };
+            self.notify::<DidChangeWatchedFilesNotification>(params);
+        }
     }
 
     /// Shows the server a file, and returns its errors once the server has given them.

@@ -2,6 +2,7 @@
 
 mod client;
 mod diagnostics;
+mod disk;
 mod document;
 mod framing;
 mod queries;

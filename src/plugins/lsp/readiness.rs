@@ -21,6 +21,7 @@ pub struct Readiness {
     tasks: HashSet<String>,
     /// rust-analyzer says it outright.
     is_quiescent: Option<bool>,
+    was_waited_for: bool,
 }
 
 impl Readiness {
@@ -41,6 +42,12 @@ impl Readiness {
     fn is_ready(&self) -> bool {
         self.is_quiescent.unwrap_or(self.has_checked_a_file && self.tasks.is_empty())
     }
+
+    /// Some servers give none of the signs, and are waited for only once.
+    fn is_worth_waiting_for(&self) -> bool {
+        let is_at_work = !self.tasks.is_empty() || self.is_quiescent == Some(false);
+        !self.is_ready() && (is_at_work || !self.was_waited_for)
+    }
 }
 
 impl Client {
@@ -54,13 +61,13 @@ impl Client {
         let mut end = self.shared.end.subscribe();
         let waiting = async {
             tokio::select! {
-                _ = readiness.wait_for(Readiness::is_ready) => {}
+                _ = readiness.wait_for(|it| !it.is_worth_waiting_for()) => {}
                 _ = end.wait_for(Option::is_some) => {}
             }
         };
-        let is_in_time = timeout(limit, waiting).await.is_ok();
-        // Some servers check no files at all, and are waited for only once.
-        self.shared.readiness.send_modify(|it| it.has_checked_a_file = true);
-        is_in_time
+        // Whether it ran out shows in what the server has said by then.
+        let _ = timeout(limit, waiting).await;
+        self.shared.readiness.send_modify(|it| it.was_waited_for = true);
+        self.is_ready()
     }
 }

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::client::{Client, path_of, uri_of};
+use super::disk::{DiskCheck, symbol_at};
 use super::document::MOST_BYTES;
 use super::{Failed, Servers};
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -104,6 +105,7 @@ impl LspTool {
         let path = resolved.into_iter().next().map(|it| it.real).unwrap_or_default();
         let client = self.servers.client_for(agent, &path, Failed::TryAgain).await?;
         let mut documents = client.documents.lock().await;
+        let is_new_server = !documents.has_shown_any();
         // A command may have changed the others.
         for open in documents.paths() {
             match self.fs.bytes(&call.step, &open).await {
@@ -125,7 +127,14 @@ impl LspTool {
             }
         }
         let wait = Duration::from_millis(self.servers.config.get().ready_wait_ms);
-        let caveat = if client.wait_until_ready(wait).await { "" } else { PARTIAL };
+        let mut is_whole = true;
+        if is_list {
+            let symbol = symbol_at(&content, args.line.get() - 1, args.character.get() - 1);
+            let disk = DiskCheck { fs: &*self.fs, call, client: &client, is_new_server };
+            is_whole = disk.catch_up(&symbol, wait).await.unwrap_or(false);
+        }
+        is_whole &= client.wait_until_ready(wait).await;
+        let caveat = if is_whole { "" } else { PARTIAL };
         let (text, summary) = query().await?;
         Ok(if text.is_empty() {
             Output::new(join_lines([NOTHING, caveat]), "none")

@@ -7,10 +7,12 @@ use futures::future::{BoxFuture, ready};
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt};
 use reqwest::Url;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::RoleClient;
 use rmcp::transport::Transport;
-use rmcp::transport::streamable_http_client::StreamableHttpClient;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpPostResponse as PostResponse,
+};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
 
@@ -68,6 +70,9 @@ impl Duplex {
             let headers = headers.clone();
             let posting = async move {
                 match http.post_message(endpoint, message, None, None, headers).await {
+                    Ok(PostResponse::Json(JsonRpcMessage::Error(refusal), _)) => {
+                        Err(HttpError::UnexpectedServerResponse(refusal.error.message))
+                    }
                     // The answer comes as an event, so what a success holds does not matter.
                     Ok(_) | Err(HttpError::UnexpectedContentType(_)) => Ok(()),
                     Err(error) => Err(error),

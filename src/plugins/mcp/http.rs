@@ -13,10 +13,11 @@ use rmcp::transport::streamable_http_client::{
     AuthRequiredError, SseError, StreamableHttpClient, StreamableHttpError,
     StreamableHttpPostResponse as PostResponse,
 };
+use serde_json::Value;
 use sse_stream::Sse;
 
 use super::oauth::{Authorizer, Challenge};
-use super::repair;
+use super::{post, repair};
 
 /// One that another process has stored, and then one that is refreshed.
 const MOST_RENEWALS: usize = 2;
@@ -56,29 +57,31 @@ impl HttpClient {
 
 /// The library takes a 401 for a refusal only if it has `WWW-Authenticate`, which servers leave out.
 fn with_challenge(error: HttpError) -> HttpError {
-    let is_unauthorized = match &error {
-        HttpError::UnexpectedServerResponse(text) => text.starts_with("HTTP 401"),
-        HttpError::Client(error) => error.status() == Some(StatusCode::UNAUTHORIZED),
-        _ => false,
-    };
-    if is_unauthorized {
-        return HttpError::AuthRequired(AuthRequiredError::new(String::new()));
+    match error {
+        HttpError::Client(error) if error.status() == Some(StatusCode::UNAUTHORIZED) => {
+            HttpError::AuthRequired(AuthRequiredError::new(String::new()))
+        }
+        other => other,
     }
-    error
 }
 
 pub fn holds_message(event: &Sse) -> bool {
     matches!(event.event.as_deref(), None | Some("" | "message"))
 }
 
-fn repaired(events: Events) -> Events {
-    let repair_event = |mut event: Sse| {
+/// `asked` is the id of the request that the events answer, if they are not the server's own.
+pub fn repaired(events: Events, asked: Option<Value>) -> Events {
+    let repair_event = move |event: Result<Sse, SseError>| {
+        let mut event = event?;
         if holds_message(&event) {
-            event.data = event.data.as_deref().and_then(repair::message);
+            event.data = event.data.and_then(|data| match &asked {
+                Some(asked) => repair::answer_to(asked, &data),
+                None => repair::message(&data),
+            });
         }
-        event
+        Ok(event)
     };
-    events.map(move |event| event.map(repair_event)).boxed()
+    events.map(repair_event).boxed()
 }
 
 impl StreamableHttpClient for HttpClient {
@@ -93,20 +96,14 @@ impl StreamableHttpClient for HttpClient {
         headers: Headers,
     ) -> Result<PostResponse, HttpError> {
         let posting = self.authorized(|token| {
-            let uri = uri.clone();
-            let message = message.clone();
-            Box::pin(self.client.post_message(
-                uri,
-                message,
-                session.clone(),
-                token,
-                headers.clone(),
-            ))
+            let mut request =
+                self.client.post(&*uri).headers(headers.clone().into_iter().collect());
+            if let Some(token) = token {
+                request = request.bearer_auth(token);
+            }
+            Box::pin(post::post(request, &message, session.as_deref()))
         });
-        Ok(match posting.await? {
-            PostResponse::Sse(events, session) => PostResponse::Sse(repaired(events), session),
-            other => other,
-        })
+        posting.await
     }
 
     async fn get_stream(
@@ -122,7 +119,7 @@ impl StreamableHttpClient for HttpClient {
             let after = last_event.clone();
             Box::pin(self.client.get_stream(uri, session.clone(), after, token, headers.clone()))
         });
-        getting.await.map(repaired)
+        Ok(repaired(getting.await?, None))
     }
 
     async fn delete_session(

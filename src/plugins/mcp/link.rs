@@ -165,12 +165,22 @@ pub fn cause(error: &anyhow::Error) -> String {
         LazyLock::new(|| Regex::new(r" for url \(\S*\)").expect("it is valid"));
     let text = match http_error(error) {
         Some(HttpError::Auth(AuthError::AuthorizationFailed(why))) => why.clone(),
+        Some(HttpError::UnexpectedServerResponse(text)) => text.to_string(),
+        Some(HttpError::UnexpectedContentType(_)) => {
+            "it answered with something that is no message of the protocol".to_owned()
+        }
         Some(error) => error.to_string(),
         None => format!("{error:#}"),
     };
     ADDRESS
         .replace_all(&text, "")
         .replace("Client error: error sending request", "it cannot be reached")
+}
+
+/// The names that [`fill`] would look up.
+pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+    let insides = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    insides.map(|inside| inside.split_once(":-").map_or(inside, |(name, _)| name))
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`.

@@ -10,6 +10,7 @@ mod listener;
 mod listing;
 mod oauth;
 mod offer;
+mod post;
 mod repair;
 mod requests;
 mod server;
@@ -164,7 +165,7 @@ fn servers_in(path: &Path, text: &str) -> Result<IndexMap<String, Spec>, Fault> 
 
 fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
     let effect = |spec: Spec| match spec.address() {
-        Some(address) => format!("connects to `{address}`"),
+        Some(address) => format!("connects to `{address}`{}", what_it_is_given(&spec)),
         None if spec.env.is_empty() => format!("runs `{}`", spec.target()),
         // A variable such as NODE_OPTIONS decides what runs as much as the command does.
         None => {
@@ -173,6 +174,29 @@ fn effects(path: &Path, text: &str) -> Result<Vec<String>, Fault> {
         }
     };
     Ok(servers_in(path, text)?.into_values().filter(|spec| !spec.disabled).map(effect).collect())
+}
+
+/// The user's variables and files that an entry uses, and any second site that gets some.
+fn what_it_is_given(spec: &Spec) -> String {
+    let variables = |texts: &mut dyn Iterator<Item = &String>| {
+        let names = texts.flat_map(|text| link::variables_in(text));
+        Vec::from_iter(names.map(|name| format!("${name}"))).join(", ")
+    };
+    let oauth = &spec.oauth;
+    let headers = spec.headers.values().map(|value| &value.0);
+    let client = [&oauth.client_id, &oauth.client_secret, &oauth.client_metadata_url];
+    let sent = variables(&mut headers.chain(client.into_iter().flatten()));
+    let mut text = if sent.is_empty() { String::new() } else { format!(" with {sent}") };
+    if let Some(file) = &oauth.private_key_file {
+        text += &format!(", signs with the key in `{}`", file.display());
+    }
+    if let Some(provider) = &oauth.identity_provider {
+        let fields = [&provider.id_token, &provider.client_id].into_iter();
+        let sent = variables(&mut fields.chain(&provider.client_secret));
+        let sent = if sent.is_empty() { "a token" } else { &sent };
+        text += &format!(", and sends {sent} to `{}`", provider.token_url);
+    }
+    text
 }
 
 /// Upstream's row for one server.

@@ -100,6 +100,10 @@ impl Offers {
             let servers = self.refresh(&step.agent).await;
             let wait = Duration::from_millis(self.hub.config.get().startup_wait_ms);
             join_all(servers.iter().map(|it| timeout_at(it.began + wait, it.started()))).await;
+            // A server that failed for an earlier session is news to one that an editor opens later.
+            for trouble in servers.iter().filter_map(|server| server.trouble()) {
+                self.hub.notices.post(trouble);
+            }
             require(&servers).await
         };
         step.cancel.run_until_cancelled(waiting).await.unwrap_or(Ok(()))

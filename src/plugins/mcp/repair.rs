@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::support::file::without_bom;
 use crate::support::json_rpc::{Message, RpcError};
 
 /// JSON-RPC's code for text that cannot be parsed.
@@ -15,18 +16,33 @@ const PARSE_ERROR: i64 = -32700;
 
 /// `None` for what is no message, such as a banner or a line of a log.
 pub fn message(text: &str) -> Option<String> {
-    let text = text.trim();
+    decode(text, None).map(Message::encode)
+}
+
+/// For what came back from posting the request `asked`, and so needs no id to be its answer.
+pub fn answer_to(asked: &Value, text: &str) -> Option<String> {
+    let message = match decode(text, Some(asked))? {
+        Message::Response { id: Value::Null, outcome } => {
+            Message::Response { id: asked.clone(), outcome }
+        }
+        other => other,
+    };
+    Some(message.encode())
+}
+
+fn decode(text: &str, asked: Option<&Value>) -> Option<Message> {
+    let text = without_bom(text).trim();
     if !text.starts_with('{') && !text.ends_with('}') {
         return None;
     }
-    let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)));
-    let message = match parsed {
-        Ok(value) => read(value)?,
+    match serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text))) {
+        Ok(value) => read(value),
         Err(error) => after_stray_output(text).or_else(|| {
-            Some(unreadable(id_at_either_end(text)?, &format!("it is not JSON ({error})")))
-        })?,
-    };
-    Some(message.encode())
+            // A notification that is broken must not fail the call that it is about.
+            let id = asked.filter(|_| !text.contains("\"method\"")).cloned();
+            Some(unreadable(id_at_either_end(text).or(id)?, &format!("it is not JSON ({error})")))
+        }),
+    }
 }
 
 fn read(value: Value) -> Option<Message> {
@@ -64,7 +80,8 @@ fn readable(error: RpcError) -> RpcError {
 }
 
 fn unreadable(id: Value, why: &str) -> Message {
-    let message = format!("the server's answer cannot be read: {why}");
+    let message =
+        format!("the server's answer cannot be read, though the call may have taken effect: {why}");
     Message::Response { id, outcome: Err(RpcError { code: PARSE_ERROR, message }) }
 }
 

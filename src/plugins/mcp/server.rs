@@ -237,7 +237,7 @@ impl Server {
             self.was_refused.store(true, Ordering::Relaxed);
             let purpose = format!(" for {}", shortened(&scopes.join(" "), 200));
             let advice = self.how_to_sign_in(if scopes.is_empty() { "" } else { &purpose });
-            self.notices.post(&advice);
+            self.notices.post_again(advice.clone());
             return ToolError::new(
                 "MCP_UNAVAILABLE",
                 format!("{advice}. Only the user can do that."),

@@ -145,3 +145,23 @@ fn a_missing_key_is_an_authentication_error_that_the_offered_login_mends() {
     assert!(login.output().unwrap().status.success());
     assert_eq!(say(&mut acp, &session, "go").1, "Done.");
 }
+
+#[test]
+fn a_refusal_that_no_sign_in_mends_is_no_authentication_error() {
+    let refusal = |status| Reply::status(status, json!({"error": {"message": "no"}}));
+    let rig = Rig::new([refusal(403), refusal(401)]);
+    let (mut acp, session) = open(&rig);
+    assert_has(acp.refused("session/prompt", prompt(&session, "go")), "-32603");
+    assert_has(acp.refused("session/prompt", prompt(&session, "go")), "-32000");
+}
+
+#[test]
+fn a_later_session_hears_of_a_server_that_failed_before_it() {
+    let rig = Rig::saying(["One.", "Two.", "Three."]);
+    rig.settings("mcp: {startupWaitMs: 60000, servers: {gone: {command: no-such-program}}}");
+    let (mut acp, first) = open(&rig);
+    assert_eq!(say(&mut acp, &first, "go").1.matches("`gone` failed").count(), 1);
+    let second = new_session(&rig, &mut acp);
+    assert_eq!(say(&mut acp, &second, "go").1.matches("`gone` failed").count(), 1);
+    assert_eq!(say(&mut acp, &second, "go").1, "Three.");
+}

@@ -235,7 +235,17 @@ fn no_odd_answer_over_http_is_waited_out() {
     let event = |data: String| Reply::stream().raw(format!("data: {data}\n\n"));
     assert_eq!(result_of(move |id| event(cut(id)).stalls()), "a\u{fffd}");
     assert_has(result_of(move |id| event(cut(id).replace('}', "")).stalls()), "cannot be read");
-    assert_has(result_of(move |id| Reply::status(200, cut(id))), "Error: MCP server `far`");
+    assert_eq!(result_of(move |id| Reply::status(200, cut(id))), "a\u{fffd}");
+    assert_has(result_of(|_| Reply::status(200, "{\"result\":[")), "may have taken effect");
+    assert_has(result_of(|_| Reply::status(200, "<html>")), "no message of the protocol");
+    let boom = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"boom"}}"#;
+    assert_eq!(result_of(move |_| Reply::status(200, boom)), "Error: boom");
+    assert_eq!(result_of(move |_| Reply::status(500, boom)), "Error: boom");
+    assert_eq!(result_of(move |_| event(boom.to_owned()).stalls()), "Error: boom");
+    assert_has(
+        result_of(|_| Reply::stream().raw("data: ").repeats("x".repeat(1 << 16))),
+        "Error: ",
+    );
     assert_has(result_of(move |_| event("nonsense".to_owned())), "Error: ");
     assert_has(result_of(|_| Reply::status(401, "")), "needs a sign-in: dsh mcp login far");
     assert_has(result_of(|_| Reply::status(503, "")), "MCP server `far`: HTTP 503");
@@ -250,4 +260,16 @@ fn an_old_server_cannot_have_the_headers_sent_to_another_site() {
     rig.run(&["mcp", "add", "-t", "sse", "old", site.origin(), "-H", "X-Key: k"]).succeeded();
     assert_has(rig.run(&["mcp", "list"]).stdout, "which is another site");
     assert!(other.requests().is_empty());
+}
+
+#[test]
+fn the_trust_question_names_each_variable_and_file_and_who_gets_it() {
+    let provider = json!({"tokenUrl": "https://id.test", "clientId": "c", "idToken": "${ID}"});
+    let oauth =
+        json!({"clientSecret": "${S:-x}", "privateKeyFile": "k.pem", "identityProvider": provider});
+    let far = json!({"url": "https://far.test", "headers": {"A": "Bearer ${KEY}"}, "oauth": oauth});
+    let rig = Rig::new([]);
+    rig.file(".mcp.json", json!({"mcpServers": {"far": far}}).to_string())
+        .tui(&[], 200, 40)
+        .asks("with $KEY, $S, signs with the key in `k.pem`, and sends $ID to `https://id.test`");
 }

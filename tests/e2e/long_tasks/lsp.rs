@@ -161,7 +161,8 @@ fn beyond_twenty_errors_their_files_are_named() {
 
 #[test]
 fn an_answer_from_a_server_that_is_still_indexing_is_said_to_be_partial() {
-    let rig = Rig::calling([ask("findReferences", "a.x", 1, 1)]);
+    let rig = Rig::calling([(); 2].map(|()| ask("findReferences", "a.x", 1, 1)));
     let results = with_checker(rig.file("a.x", "ok"), &["lsp.sh", "indexing"]).results();
     assert_has(&results[0], "may be partial");
+    assert_has(&results[1], "may be partial");
 }

@@ -7,6 +7,7 @@ mod sign_in;
 mod stored;
 mod unattended;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use reqwest::Url;
@@ -28,6 +29,8 @@ use crate::seams::mcp::OAuth;
 struct Site {
     url: Url,
     settings: OAuth,
+    /// Where a relative path in the settings starts.
+    folder: PathBuf,
     launch: Arc<Launch>,
     keys: Option<Arc<dyn Credentials>>,
 }
@@ -37,6 +40,7 @@ impl Site {
         Self {
             url: url.clone(),
             settings: server.spec.oauth.clone(),
+            folder: server.folder.clone(),
             launch: server.launch.clone(),
             keys: server.ctx.get(),
         }

@@ -54,7 +54,7 @@ pub(super) async fn token(site: &Site, challenge: &Challenge) -> anyhow::Result<
     let mut request =
         client::build(Proxies::new(&site.launch.env), &site.url)?.post(endpoint.clone());
     if let Some(path) = &settings.private_key_file {
-        let pem = tokio::fs::read_to_string(site.launch.cwd.join(&**path)).await;
+        let pem = tokio::fs::read_to_string(site.folder.join(&**path)).await;
         let pem = pem.with_context(|| format!("cannot read {}", path.display()))?;
         let kind = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
         fields.push(("client_assertion_type", kind.to_owned()));
