@@ -89,7 +89,7 @@ pub async fn verify(
 /// Claude Code's names, such as `haiku`, name nothing here.
 fn choice_for(agent: &Agent, action: &ModelAction) -> anyhow::Result<ModelChoice> {
     let models = agent.ctx().get::<dyn DefaultModel>().context("no row provides a model")?;
-    let usual = models.for_purpose(agent, Purpose::Subagent);
+    let usual = models.for_purpose(agent, Purpose::Subagent)?;
     match action.model.as_deref().filter(|model| model.contains('/')) {
         Some(named) => models.named(named, &usual),
         None => Ok(usual),
