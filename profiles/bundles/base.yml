@@ -36,6 +36,8 @@
     - { id: llm-pi-ai, name: llm-pi-ai }
     - { id: sign-in-chatgpt, name: sign-in-chatgpt }
     - { id: sign-in-openrouter, name: sign-in-openrouter }
+    - { id: llm-advice, name: llm-advice }
+    - { id: llm-truncation, name: llm-truncation }
     - { id: llm-retry, name: llm-retry }
     - { id: llm-replay, name: llm-replay }
     - { id: llm-fallback, name: llm-fallback }

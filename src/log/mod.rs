@@ -14,6 +14,7 @@ mod size;
 #[cfg(test)]
 mod tests;
 mod title;
+mod window;
 
 pub use answer::WholeText;
 pub use card::{Body, Card, CheckItem, CheckState};
@@ -31,3 +32,4 @@ pub use request::{
     Usage, estimate_tokens,
 };
 pub use title::{Titled, prompt_in};
+pub use window::WindowSource;

@@ -7,6 +7,7 @@ use super::card::Card;
 use super::event::Record;
 use super::message::{CallId, Message};
 use super::request::{Failure, FailureCode, RequestHeader, Usage};
+use super::window::WindowSource;
 
 /// Both count from 1; steps start again in each turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -237,6 +238,8 @@ pub struct RequestContext {
     pub provider: String,
     pub model: String,
     pub context_window: u64,
+    #[serde(default, skip_serializing_if = "WindowSource::is_stated")]
+    pub window_source: WindowSource,
 }
 
 impl Record for RequestContext {

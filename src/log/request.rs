@@ -193,6 +193,11 @@ impl FailureCode {
     pub fn content_filter() -> Self {
         Self::Other("CONTENT_FILTER".to_owned())
     }
+
+    /// The server ended the reply for a reason that is not known to mean success.
+    pub fn incomplete() -> Self {
+        Self::Other("INCOMPLETE_RESPONSE".to_owned())
+    }
 }
 
 impl fmt::Display for FailureCode {

@@ -118,6 +118,8 @@ impl CarryOver {
 #[serde(rename_all = "lowercase")]
 pub enum Trigger {
     Threshold,
+    /// A longer request would cost at least twice as much for each token.
+    Price,
     Overflow,
     Manual,
     /// An imported log does not say.
@@ -142,6 +144,7 @@ impl CompactionStart {
     pub fn news(&self) -> &'static str {
         match self.trigger {
             Trigger::Threshold => "the context is nearly full; compacting",
+            Trigger::Price => "this model's price is about to rise with the context; compacting",
             Trigger::Overflow => "the request did not fit the model's window; compacting",
             Trigger::Manual | Trigger::Unknown => "compacting",
         }

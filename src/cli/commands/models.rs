@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 use super::{Command, Invocation};
-use crate::core::llm::{Adapter, DefaultModel, DiscoveredModel, Llm, RouteSetup};
+use crate::core::llm::{Adapter, DefaultModel, DiscoveredModel, Llm, Loading, RouteSetup};
+use crate::log::{ModelChoice, WindowSource};
 use crate::seams::cost::Price;
 use crate::seams::launch::{Exit, Notices};
 use crate::support::table::table;
@@ -29,6 +30,8 @@ struct ListedModel {
     provider: String,
     #[serde(flatten)]
     facts: DiscoveredModel,
+    #[serde(rename = "windowSource", skip_serializing_if = "WindowSource::is_stated")]
+    window_source: WindowSource,
     default: bool,
 }
 
@@ -55,8 +58,9 @@ impl Command for Models {
         };
         let mut models = Vec::new();
         for (provider, route) in routes {
-            let found = if self.fetch { fetched(&route).await? } else { listed(&route) };
-            models.extend(found.into_iter().map(|facts| ListedModel {
+            let found = if self.fetch { fetched(&provider, &route).await? } else { listed(&route) };
+            models.extend(found.into_iter().map(|(facts, window_source)| ListedModel {
+                window_source,
                 default: (&provider, &facts.id) == (&default.provider, &default.model),
                 provider: provider.clone(),
                 facts,
@@ -67,6 +71,9 @@ impl Command for Models {
         }
         let heading = ["MODEL", "WINDOW", "$/M IN", "CACHED", "OUT", ""];
         with.print(table(heading, models.iter().map(row))).await?;
+        if models.iter().any(|model| model.window_source == WindowSource::Guessed) {
+            with.need::<Notices>()?.post("a window with ? is a guess; set its `contextWindow`");
+        }
         with.need::<Notices>()?.post(match (models.is_empty(), self.fetch) {
             (true, false) => "no model is listed; --fetch asks the server, and any id can be sent",
             (true, true) => "the server lists no model",
@@ -76,32 +83,43 @@ impl Command for Models {
     }
 }
 
-fn listed(route: &Arc<dyn Adapter>) -> Vec<DiscoveredModel> {
-    let found = route.models().into_iter().map(|model| DiscoveredModel {
-        cost: route.price(&model.id),
-        context_window: Some(model.context_window),
-        id: model.id,
+fn listed(route: &Arc<dyn Adapter>) -> Vec<(DiscoveredModel, WindowSource)> {
+    let found = route.models().into_iter().map(|model| {
+        let source = route.window_source(&model.id);
+        let cost = route.price(&model.id);
+        (DiscoveredModel { cost, context_window: Some(model.context_window), id: model.id }, source)
     });
     found.collect()
 }
 
 /// The server's word on a window counts first, and ours on a price, since that is what is logged.
-async fn fetched(route: &Arc<dyn Adapter>) -> anyhow::Result<Vec<DiscoveredModel>> {
-    let (mut found, known) = (route.fetch_models().await?, listed(route));
-    for model in &mut found {
-        let window = known.iter().find(|it| it.id == model.id).and_then(|it| it.context_window);
-        model.context_window = model.context_window.or(window);
+async fn fetched(
+    provider: &str,
+    route: &Arc<dyn Adapter>,
+) -> anyhow::Result<Vec<(DiscoveredModel, WindowSource)>> {
+    let mut found = Vec::new();
+    for mut model in route.fetch_models().await? {
+        route.ask_window(&model.id, Loading::Forbidden).await;
+        let mut source = route.window_source(&model.id);
+        if model.context_window.is_some() && !source.is_served() {
+            source = WindowSource::Stated;
+        } else {
+            let provider = provider.to_owned();
+            let choice = ModelChoice { provider, model: model.id.clone(), reasoning_effort: None };
+            model.context_window = route.resolve(&choice).ok().map(|it| it.context_window);
+        }
         model.cost = route.price(&model.id).or(model.cost.take());
+        found.push((model, source));
     }
     Ok(found)
 }
 
-fn row(ListedModel { provider, facts, default }: &ListedModel) -> [String; 6] {
+fn row(ListedModel { provider, facts, window_source, default }: &ListedModel) -> [String; 6] {
     let or_dash = |figure: Option<String>| figure.unwrap_or_else(|| "-".to_owned());
     let rate = |of: fn(&Price) -> f64| or_dash(facts.cost.as_ref().map(|it| of(it).to_string()));
     [
         format!("{provider}/{}", facts.id),
-        or_dash(facts.context_window.map(|tokens| tokens.to_string())),
+        or_dash(facts.context_window.map(|tokens| format!("{tokens}{}", window_source.mark()))),
         rate(|price| price.input.0),
         rate(|price| price.cache_read.unwrap_or(price.input).0),
         rate(|price| price.output.0),

@@ -22,6 +22,7 @@ use super::agent::{Agent, Step};
 use crate::kernel::{Context, Event, FiberState, Registry, Service, Waterfall};
 use crate::log::{
     CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, ToolCall, Usage,
+    WindowSource,
 };
 use crate::seams::cost::Price;
 use crate::support::spelling::closest;
@@ -43,6 +44,15 @@ pub trait Adapter: Send + Sync {
 
     /// Fills in defaults, without I/O.
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure>;
+
+    /// Asks a local server what window it serves, for `resolve` to use. It comes before each
+    /// request, so it must cost nothing where there is no such server.
+    async fn ask_window(&self, _model: &str, _: Loading) {}
+
+    /// Where the window that `resolve` gives comes from.
+    fn window_source(&self, _model: &str) -> WindowSource {
+        WindowSource::Stated
+    }
 
     /// Whether there is a usable key, if the route needs one. Sends nothing.
     async fn check_credentials(&self) -> Result<(), Failure> {
@@ -81,6 +91,13 @@ pub trait Adapter: Send + Sync {
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure>;
 }
 
+/// Whether a server may be made to load a model in order to answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loading {
+    Allowed,
+    Forbidden,
+}
+
 pub type Chunks = BoxStream<'static, Result<Chunk, Failure>>;
 
 #[derive(Clone, Debug)]
@@ -106,6 +123,8 @@ pub enum Chunk {
     ReasoningDelta {
         text: String,
     },
+    /// The text so far has turned out to be reasoning, and the answer starts here.
+    TextWasReasoning,
     /// `index` counts the reply's calls from 0. `arguments` adds to the call's; `id` and `name`
     /// replace its own unless they are empty.
     ToolCallDelta {

@@ -8,14 +8,21 @@ use crate::log::{Failure, FailureCode, Record, StepId};
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RetryPolicy {
-    /// `normal` retries the listed codes; `always` retries any failure, without limit.
+    /// `normal` retries the listed codes; `always` retries all but a policy stop, without limit.
     pub mode: RetryMode,
-    /// How many times a failed request is sent again.
-    pub max_retries: u32,
+    /// How many times a failed request is sent again (5, and 12 after a rate limit).
+    pub max_retries: Option<u32>,
     /// The failures that `normal` retries.
     pub retryable_codes: Vec<FailureCode>,
     /// How long to wait when the server does not say.
     pub backoff: Backoff,
+}
+
+impl RetryPolicy {
+    pub fn most_retries(&self, code: &FailureCode) -> u32 {
+        // With the usual waits, twelve retries outlast a limit that is counted by the minute.
+        self.max_retries.unwrap_or(if *code == FailureCode::RateLimit { 12 } else { 5 })
+    }
 }
 
 impl Default for RetryPolicy {
@@ -23,7 +30,7 @@ impl Default for RetryPolicy {
         use FailureCode::*;
         Self {
             mode: RetryMode::Normal,
-            max_retries: 5,
+            max_retries: None,
             retryable_codes: vec![
                 EmptyResponse,
                 MalformedResponse,

@@ -160,6 +160,7 @@ async fn collect(adapter: &dyn Adapter, request: &Request) -> Result<SideReply, 
                 bytes += more.len();
                 text += &more;
             }
+            Chunk::TextWasReasoning => text.clear(),
             Chunk::Usage { usage: reported } => usage = Some(reported),
             Chunk::Finish { reason, .. } => finish = Some(reason),
             Chunk::ToolCallDelta { .. } => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::config::Config;
+use super::config::{Budget, Config};
 use super::open_work;
 use super::overflow::{LEAST_OUTPUT, Refusal, fit_output};
 use super::run::{CompactionJob, CompactionOutcome};
@@ -13,7 +13,7 @@ use super::summary::Summariser;
 use crate::core::agent::{Agent, Created, PerAgent, Recovery, RequestFailed, Routed};
 use crate::core::llm::{DefaultModel, Llm, Purpose, Route};
 use crate::kernel::{Context, Next, Plugin};
-use crate::log::{CallConfig, FailureCode, History, ModelChoice, RequestContext, StepId};
+use crate::log::{CallConfig, Failure, FailureCode, History, ModelChoice, RequestContext, StepId};
 use crate::seams::compaction::{Compact, Compacted, CompactionEnd, CompactionStart, Trigger};
 
 /// How many times the reply's room is halved for one request.
@@ -31,6 +31,8 @@ pub struct Compaction {
 #[derive(Clone, Copy, Default)]
 struct Limit {
     window: Option<u64>,
+    /// The route's own window, against which that was learned.
+    route_window: u64,
     /// The server wants room in the window for the longest reply allowed.
     counts_output: bool,
 }
@@ -109,17 +111,18 @@ impl Compaction {
         let (window, size) = (route.context_window, agent.session().history(History::tokens));
         let need = PendingRequest { agent: &agent, model: &route.config, window, size };
         let asked = watch.asked.lock().take();
-        let threshold = self.config.budget(&route.config, window).threshold;
-        let is_due = size >= threshold
+        let budget = self.budget(&agent, &route.config, window);
+        let trigger = if budget.usable < window { Trigger::Price } else { Trigger::Threshold };
+        let is_due = size >= budget.threshold
             && tries.postponed.is_none_or(|postponed| size >= postponed.until_tokens);
         if let Some(focus) = asked {
             tries.postponed = None;
             self.compact(&need, Trigger::Manual, &focus).await;
         } else if self.config.auto && is_due && tries.compactions == 0 {
-            tries.postponed = match self.compact(&need, Trigger::Threshold, "").await {
+            tries.postponed = match self.compact(&need, trigger, "").await {
                 CompactionOutcome::StillFull | CompactionOutcome::Failed { .. } => {
                     let size_now = agent.session().history(History::tokens);
-                    let until_tokens = size_now.saturating_add(window / 10);
+                    let until_tokens = size_now.saturating_add(budget.usable / 10);
                     Some(Postponed { turn: at.turn, until_tokens })
                 }
                 CompactionOutcome::Nothing | CompactionOutcome::Roomy => None,
@@ -139,16 +142,29 @@ impl Compaction {
         mut event: RequestFailed,
         next: Next<RequestFailed>,
     ) -> Recovery {
-        if event.failure.code == FailureCode::ContextWindowExceeded {
-            match self.make_room(&event.step.agent, Refusal::read(&event.failure.message)).await {
-                Ok(()) => return Recovery::Retry,
-                Err(why_not) => {
-                    let said = event.failure.message.trim_end_matches('.');
-                    event.failure.message = format!("{said}; {why_not}");
-                }
-            }
+        if event.failure.code != FailureCode::ContextWindowExceeded {
+            return next.run(event).await;
         }
+        let agent = event.step.agent.clone();
+        let sent = agent.session().history(History::request);
+        // Images make up most of a body that is too large, and the route can leave them out.
+        if event.failure.status == Some(413) && sent.is_some_and(|sent| sent.has_images()) {
+            let Recovery::GiveUp(failure) = next.run(event).await else { return Recovery::Retry };
+            return self.recover(&agent, failure).await;
+        }
+        let Recovery::GiveUp(failure) = self.recover(&agent, event.failure).await else {
+            return Recovery::Retry;
+        };
+        event.failure = failure;
         next.run(event).await
+    }
+
+    async fn recover(self: &Arc<Self>, agent: &Arc<Agent>, mut failure: Failure) -> Recovery {
+        let Err(why_not) = self.make_room(agent, Refusal::read(&failure.message)).await else {
+            return Recovery::Retry;
+        };
+        failure.message = format!("{}; {why_not}", failure.message.trim_end_matches('.'));
+        Recovery::GiveUp(failure)
     }
 
     async fn make_room(self: &Arc<Self>, agent: &Arc<Agent>, said: Refusal) -> Result<(), String> {
@@ -166,7 +182,7 @@ impl Compaction {
         let mut tries = watch.tries.lock().await;
         let lower = model.max_tokens.unwrap_or(window) / 2;
         if said.counts_output
-            && size < self.config.budget(&model, window).threshold
+            && size < self.config.budget(&model, window, None).threshold
             && lower >= LEAST_OUTPUT
             && tries.lowerings < MOST_LOWERINGS
         {
@@ -228,7 +244,8 @@ impl Compaction {
         focus: &str,
     ) -> CompactionOutcome {
         let PendingRequest { agent, model, window, size } = *need;
-        let (budget, retries) = (self.config.budget(model, window), self.config.compaction_retries);
+        let budget = self.budget(agent, model, window);
+        let retries = self.config.compaction_retries;
         let summariser = self.summariser(agent, model, focus);
         CompactionJob { agent, trigger, budget, size, retries, summariser }.run().await
     }
@@ -255,8 +272,21 @@ impl Compaction {
         Ok(Summariser { llm: &self.llm, agent, choice, window, max_tokens, focus })
     }
 
+    fn budget(&self, agent: &Agent, model: &CallConfig, window: u64) -> Budget {
+        let adapter = self.llm.adapter(agent.ctx(), &model.provider).ok();
+        let price = adapter.and_then(|adapter| adapter.price(&model.model));
+        self.config.budget(model, window, price.as_ref())
+    }
+
     fn window(&self, route: &Route) -> u64 {
-        let shown = self.limit(&route.config, |limit| limit.window);
+        let shown = self.limit(&route.config, |limit| {
+            // The settings have changed, or the server has been started with another window.
+            if limit.route_window != route.context_window {
+                limit.route_window = route.context_window;
+                limit.window = None;
+            }
+            limit.window
+        });
         shown.map_or(route.context_window, |shown| shown.min(route.context_window))
     }
 

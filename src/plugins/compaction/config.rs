@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::log::CallConfig;
+use crate::seams::cost::Price;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -13,6 +14,8 @@ pub struct Config {
     pub auto: bool,
     /// The share of the model's window at which to compact.
     threshold_ratio: f64,
+    /// Whether to stay below the size at which a model's price for input doubles.
+    before_price_doubles: bool,
     /// The share of the window that the newest messages keep, word for word.
     retain_ratio: f64,
     /// The same in tokens. It wins over `retainRatio`.
@@ -46,6 +49,7 @@ impl Default for Config {
         Self {
             auto: true,
             threshold_ratio: 0.85,
+            before_price_doubles: true,
             retain_ratio: 0.04,
             retain_tokens: None,
             max_tokens: 8192,
@@ -62,6 +66,8 @@ impl Default for Config {
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub window: u64,
+    /// The part of the window that is meant to be used, of which the others are shares.
+    pub usable: u64,
     pub threshold: u64,
     pub retained: u64,
     pub longest_summary: u64,
@@ -84,15 +90,18 @@ impl Config {
         Ok(())
     }
 
-    pub fn budget(&self, model: &CallConfig, window: u64) -> Budget {
+    pub fn budget(&self, model: &CallConfig, window: u64, price: Option<&Price>) -> Budget {
+        let long = price.and_then(|price| price.long.as_ref());
+        let long = long.filter(|long| self.before_price_doubles && long.input.0 >= 2.0);
+        let usable = long.map_or(window, |long| long.above.min(window));
         let is_it = |it: &&ModelPolicy| it.provider == model.provider && it.model == model.model;
         let policy = self.model_policies.iter().find(is_it);
         let (threshold, retain) = self.ratios(policy);
-        let share = |ratio: f64| (window as f64 * ratio) as u64;
+        let share = |ratio: f64| (usable as f64 * ratio) as u64;
         let own = policy.and_then(|it| it.retain_tokens.or(it.retain_ratio.map(share)));
         let retained = own.or(self.retain_tokens).unwrap_or(share(retain));
-        let longest_summary = self.longest_summary(window);
-        Budget { window, threshold: share(threshold), retained, longest_summary }
+        let longest_summary = self.longest_summary(usable);
+        Budget { window, usable, threshold: share(threshold), retained, longest_summary }
     }
 
     pub fn longest_summary(&self, window: u64) -> u64 {

@@ -6,15 +6,19 @@ use regex::Regex;
 pub const LEAST_OUTPUT: u64 = 256;
 
 const WINDOW: &str = concat!(
-    r"(?:context (?:length|size|window)|(?:model|prompt) length)(?: is| of)? \(?(\d{3,})",
-    r"|(?:\d (?:tokens )?>|exceeds limit of) (\d{3,})",
+    r"(?:context (?:length|size|window)|(?:model|prompt|allowed input) length)",
+    r"(?: is| of| of only)? \(?(\d{3,})",
+    r"|(?:\d (?:tokens )?>|limit(?: of| is)|token limit:|\(tpm\): limit|tokens allowed|must be <=) \(?(\d{3,})",
+    r"|should be \[1 ?(\d{3,})\]|(\d{3,}) maximum context length",
 );
 const INPUT: &str = concat!(
-    r"(\d+) (?:input tokens|in the messages|of text input)",
-    r"|(?:request \(|prompt \(|too long: |context limit: |resulted in )(\d+)",
+    r"(\d+) (?:input tokens|in the messages|of text input|`inputs` tokens)",
+    r"|(?:request \(|prompt \(|too long: |context limit: |resulted in |input \(|input length \(?",
+    r"|token count (?:of |\()|(?:prompt|request) (?:contains|has) |current length is )(\d+)",
 );
-const OUTPUT: [&str; 5] =
-    ["max_tokens", "max_new_tokens", "completion", "output tokens", "in the output"];
+/// Groq counts the reply's room against its limit on tokens per minute.
+const OUTPUT: [&str; 6] =
+    ["max_tokens", "max_new_tokens", "completion", "output tokens", "in the output", "(tpm)"];
 
 #[derive(Debug, PartialEq)]
 pub struct Refusal {
@@ -32,6 +36,9 @@ impl Refusal {
             let found = Regex::new(pattern).ok()?.captures(&message)?;
             found.iter().skip(1).flatten().next()?.as_str().parse().ok()
         };
+        if message.contains(" bytes") {
+            return Self { window: None, input: None, counts_output: false };
+        }
         let counts_output = OUTPUT.iter().any(|word| message.contains(word));
         Self { window: number(WINDOW), input: number(INPUT), counts_output }
     }
@@ -86,6 +93,30 @@ mod tests {
                 "Input prompt (35247 tokens) is too long and exceeds limit of 4096",
                 said(Some(4096), Some(35247), false),
             ),
+            (
+                "Input length 300000 exceeds the maximum allowed input length of 262144 tokens.",
+                said(Some(262_144), Some(300_000), false),
+            ),
+            (
+                "The input token count (1196265) exceeds the maximum number of tokens allowed \
+                (1048575)",
+                said(Some(1_048_575), Some(1_196_265), false),
+            ),
+            (
+                "Prompt contains 40000 tokens, too large for model with 32768 maximum context length",
+                said(Some(32768), Some(40000), false),
+            ),
+            ("Range of input length should be [1, 129024]", said(Some(129_024), None, false)),
+            (
+                "Your request exceeded model token limit: 262144 (requested: 270000)",
+                said(Some(262_144), None, false),
+            ),
+            (
+                "Request too large for model `m` on tokens per minute (TPM): Limit 12000, \
+                Requested 14137",
+                said(Some(12000), None, true),
+            ),
+            ("the request body is over the limit of 1048576 bytes", said(None, None, false)),
             ("Context size has been exceeded.", said(None, None, false)),
         ] {
             assert_eq!(Refusal::read(message), expected, "{message}");

@@ -180,7 +180,7 @@ impl CompactionRun<'_> {
     }
 
     fn carried(&self, leaving: &[Placed]) -> Carried {
-        Carried::gather(self.job.agent, leaving, self.job.budget.window)
+        Carried::gather(self.job.agent, leaving, self.job.budget.usable)
     }
 
     /// The messages as pruning would leave them. Nothing is logged.
@@ -222,7 +222,9 @@ impl CompactionRun<'_> {
 
     async fn summarise(&mut self, split: HistorySplit) -> anyhow::Result<()> {
         let least = match self.job.trigger {
-            Trigger::Threshold => (self.job.budget.window as f64 / 20.0 / self.scale) as u64,
+            Trigger::Threshold | Trigger::Price => {
+                (self.job.budget.usable as f64 / 20.0 / self.scale) as u64
+            }
             _ => 0,
         };
         let Some(&(last_old, _)) = split.old.last() else { return Ok(()) };

@@ -98,7 +98,7 @@ impl Fallback {
     fn is_due(&self, RequestFailed { step, provider, failure, attempts }: &RequestFailed) -> bool {
         use FailureCode::{RateLimit, Server, Timeout};
         let route = self.llm.adapter(step.agent.ctx(), provider);
-        let allowed = route.map_or(0, |route| route.retry_policy().max_retries);
+        let allowed = route.map_or(0, |route| route.retry_policy().most_retries(&failure.code));
         let waited_enough = *attempts > self.config.get().retries.min(allowed)
             || failure.provider_retry_after_ms > Some(PATIENCE_MS);
         matches!(failure.code, RateLimit | Server | Timeout)

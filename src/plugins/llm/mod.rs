@@ -3,6 +3,7 @@
 //! `routes` turns settings into adapters, `protocol` is the seam between a route and a wire format,
 //! and `transport` moves bytes and knows no protocol.
 
+mod advice;
 mod cloud;
 mod completions;
 mod converse;
@@ -19,11 +20,13 @@ mod protocol;
 mod responses;
 mod retry;
 mod routes;
+mod served_window;
 mod session_route;
 mod sign_in;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod truncation;
 
 use std::sync::Arc;
 
@@ -49,6 +52,8 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<sign_in::chatgpt::ChatGpt>(),
     Definition::of::<sign_in::openrouter::OpenRouter>(),
     Definition::of::<markup::MarkupPlugin>(),
+    Definition::of::<truncation::Truncation>(),
+    Definition::of::<advice::AdvicePlugin>(),
     Definition::of::<retry::RetryPlugin>(),
     #[cfg(test)]
     Definition::of::<example::Echo>(),

@@ -9,10 +9,11 @@ use uuid::Uuid;
 use crate::core::agent::{Recovery, RequestFailed};
 use crate::core::llm::{AsideFailed, Llm, RetryMode, RetryPolicy, RetryScheduled, RetryStarted};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::log::Failure;
+use crate::log::{Failure, FailureCode};
 
-/// The longest `Retry-After` that is waited for, unless `backoff.maxDelayMs` is longer.
-const PATIENCE_MS: u64 = 60_000;
+/// The longest wait that a server may ask for, unless `backoff.maxDelayMs` is longer. A limit by
+/// the minute can ask for a little over one.
+const PATIENCE_MS: u64 = 120_000;
 
 pub struct RetryPlugin;
 
@@ -36,7 +37,12 @@ async fn recover(llm: Arc<Llm>, event: RequestFailed, next: Next<RequestFailed>)
     let Ok(adapter) = llm.adapter(step.agent.ctx(), &provider) else {
         return Recovery::GiveUp(failure);
     };
-    let policy = adapter.retry_policy();
+    let mut policy = adapter.retry_policy();
+    // The attempts of a step are counted together, so a rate limit's higher number must last.
+    let earlier = step.agent.session().latest::<RetryScheduled>();
+    let earlier = earlier.filter(|it| it.at == step.at && it.provider == provider);
+    let own = Some(policy.most_retries(&failure.code));
+    policy.max_retries = own.max(earlier.and_then(|it| it.max_retries));
     let delay_ms = match plan(&policy, &failure, retry, fastrand::f64()) {
         RetryDecision::Wait(delay_ms) => delay_ms,
         RetryDecision::Stop => return Recovery::GiveUp(failure),
@@ -49,7 +55,7 @@ async fn recover(llm: Arc<Llm>, event: RequestFailed, next: Next<RequestFailed>)
         provider,
         mode: policy.mode,
         retry,
-        max_retries: (policy.mode == RetryMode::Normal).then_some(policy.max_retries),
+        max_retries: (policy.mode == RetryMode::Normal).then(|| policy.most_retries(&failure.code)),
         delay_ms,
         failure: failure.clone(),
     });
@@ -84,22 +90,32 @@ enum RetryDecision {
 
 /// `retry` counts from 1. `chance` lies between 0 and 1.
 fn plan(policy: &RetryPolicy, failure: &Failure, retry: u32, chance: f64) -> RetryDecision {
-    let backoff = &policy.backoff;
-    let allowed = policy.mode == RetryMode::Always
-        || (retry <= policy.max_retries && policy.retryable_codes.contains(&failure.code));
+    let code = &failure.code;
+    let allowed = match policy.mode {
+        // To ask again for what a provider's policy has stopped can count against the account.
+        RetryMode::Always => *code != FailureCode::content_filter(),
+        RetryMode::Normal => {
+            retry <= policy.most_retries(code) && policy.retryable_codes.contains(code)
+        }
+    };
+    let own_ms = backoff_ms(policy, retry, chance);
     match failure.provider_retry_after_ms {
-        Some(asked) if asked > PATIENCE_MS.max(backoff.max_delay_ms) => {
+        Some(asked) if asked > PATIENCE_MS.max(policy.backoff.max_delay_ms) => {
             RetryDecision::ComeBack(asked)
         }
         _ if !allowed => RetryDecision::Stop,
-        Some(asked) if asked > 0 => RetryDecision::Wait(asked),
-        _ => {
-            let doubled = 2u64.saturating_pow(retry.saturating_sub(1));
-            let delay = backoff.initial_delay_ms.saturating_mul(doubled).min(backoff.max_delay_ms);
-            let jitter = 1.0 + backoff.jitter_ratio.clamp(0.0, 1.0) * (2.0 * chance - 1.0);
-            RetryDecision::Wait(((delay as f64 * jitter).round() as u64).min(backoff.max_delay_ms))
-        }
+        Some(asked @ 1..) if retry == 1 => RetryDecision::Wait(asked),
+        // A short wait that proved too short must not use up the retries within the minute.
+        asked => RetryDecision::Wait(own_ms.max(asked.unwrap_or(0))),
     }
+}
+
+fn backoff_ms(policy: &RetryPolicy, retry: u32, chance: f64) -> u64 {
+    let backoff = &policy.backoff;
+    let doubled = 2u64.saturating_pow(retry.saturating_sub(1));
+    let delay = backoff.initial_delay_ms.saturating_mul(doubled).min(backoff.max_delay_ms);
+    let jitter = 1.0 + backoff.jitter_ratio.clamp(0.0, 1.0) * (2.0 * chance - 1.0);
+    ((delay as f64 * jitter).round() as u64).min(backoff.max_delay_ms)
 }
 
 fn come_back(mut failure: Failure, after_ms: u64) -> Failure {
@@ -114,7 +130,6 @@ fn come_back(mut failure: Failure, after_ms: u64) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::log::FailureCode;
 
     fn failure(code: FailureCode, provider_retry_after_ms: Option<u64>) -> Failure {
         Failure { provider_retry_after_ms, ..Failure::new(code, "no") }
@@ -122,7 +137,7 @@ mod tests {
 
     #[test]
     fn waits_double_up_to_a_ceiling_and_then_stop() {
-        let policy = RetryPolicy { max_retries: 6, ..RetryPolicy::default() };
+        let policy = RetryPolicy { max_retries: Some(6), ..RetryPolicy::default() };
         let server = failure(FailureCode::Server, None);
         let plans = [1, 2, 3, 6, 7].map(|retry| plan(&policy, &server, retry, 0.5));
         use RetryDecision::*;
@@ -142,11 +157,24 @@ mod tests {
     }
 
     #[test]
-    fn the_servers_wait_wins_up_to_a_minute() {
+    fn retries_outlast_a_limit_by_the_minute_whatever_wait_is_named() {
+        for asked in [None, Some(200)] {
+            let limited = failure(FailureCode::RateLimit, asked);
+            let plans = (1..).map(|retry| plan(&RetryPolicy::default(), &limited, retry, 0.0));
+            let waits = plans.map_while(|plan| match plan {
+                RetryDecision::Wait(ms) => Some(ms),
+                _ => None,
+            });
+            assert!((65_000..90_000).contains(&waits.sum::<u64>()));
+        }
+    }
+
+    #[test]
+    fn the_servers_wait_wins_up_to_two_minutes() {
         let asked =
             |ms| plan(&RetryPolicy::default(), &failure(FailureCode::RateLimit, Some(ms)), 1, 0.5);
-        assert_eq!(asked(60_000), RetryDecision::Wait(60_000));
-        assert_eq!(asked(60_001), RetryDecision::ComeBack(60_001));
+        assert_eq!(asked(120_000), RetryDecision::Wait(120_000));
+        assert_eq!(asked(120_001), RetryDecision::ComeBack(120_001));
         assert_eq!(asked(0), RetryDecision::Wait(500));
         let longest = come_back(failure(FailureCode::RateLimit, None), u64::MAX);
         assert!(longest.message.starts_with("no; the server asks for a wait of"));

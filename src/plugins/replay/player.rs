@@ -211,7 +211,7 @@ impl Adapter for Player {
 
     /// A recording would fail in the same way again.
     fn retry_policy(&self) -> RetryPolicy {
-        RetryPolicy { max_retries: 0, ..RetryPolicy::default() }
+        RetryPolicy { max_retries: Some(0), ..RetryPolicy::default() }
     }
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {

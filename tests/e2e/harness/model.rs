@@ -174,6 +174,10 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut input = BufReader::new(stream);
     while let Some(request) = read(&mut input)? {
         let mut locked = state.lock().unwrap();
+        if locked.site.is_none() && asks_for_window(&request) {
+            stream.write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")?;
+            continue;
+        }
         let exhausted = || Reply::status(400, json!({"error": {"message": "the script ran out"}}));
         let reply = locked.answer(&request).unwrap_or_else(exhausted);
         locked.requests.push(request);
@@ -198,6 +202,12 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         stream.write_all(b"0\r\n\r\n")?;
     }
     Ok(())
+}
+
+/// A route with no key is asked whether it is a local server, and a script is not one.
+fn asks_for_window(request: &Request) -> bool {
+    let path = request.path.split('?').next().unwrap_or_default();
+    ["/api/ps", "/props", "/api/v1/models", "/api/v0/models"].iter().any(|it| path.ends_with(it))
 }
 
 fn write_chunk(mut stream: &TcpStream, bytes: &[u8]) -> io::Result<()> {

@@ -105,6 +105,9 @@ impl Rig {
         let backend = std::env::var("DSH_TEST_BACKEND").unwrap_or_else(|_| "landlock".to_owned());
         // The language servers of the machine that runs the tests must not join in.
         let lsp = if extra.contains("lsp-stdio") { "" } else { "lsp-stdio: {discover: false}\n" };
+        // So that the window is not shown as a guess.
+        let is_set = extra.contains("      defaultContextWindow");
+        let window = if is_set { "" } else { "defaultContextWindow: 262144" };
         let text = format!(
             "agent-default-model: {{provider: mock, model: mock-1}}
 sandbox: {{tempRoots: [], backend: {backend}}}
@@ -112,7 +115,7 @@ sandbox: {{tempRoots: [], backend: {backend}}}
   providers:
     mock:
       apiKeyEnv: MOCK_KEY
-      api: openai-completions
+      {window}
       baseURL: {url}
       models: [{{id: mock-1}}, {{id: mock-2}}]
       retryPolicy: {{maxRetries: 2, backoff: {{initialDelayMs: 1, maxDelayMs: 1}}}}

@@ -32,6 +32,7 @@ contract! {
         an_overflow_lowers_the_cap_or_is_compacted,
         a_summary_is_asked_for_with_the_options_of_the_last_request,
         a_finish_for_calls_with_none_ends_the_turn,
+        markup_in_the_text_is_read_as_reasoning_and_calls,
         pings_hide_neither_a_late_start_nor_a_stall,
         the_key_goes_only_to_its_own_server,
     ]
@@ -233,6 +234,16 @@ fn a_finish_for_calls_with_none_ends_the_turn(api: Api) {
     let rig = api.rig([api.reply(&[Say::Text("Hi.")], End::Calls)]);
     assert_eq!(ask(&rig).succeeded().stdout, "Hi.\n");
     assert_eq!(rig.model.requests().len(), 1);
+}
+
+fn markup_in_the_text_is_read_as_reasoning_and_calls(api: Api) {
+    let call = "<think>Hm.</think><function=write><parameter=file_path>a</parameter>\
+        <parameter=content>b</parameter></function>";
+    let rig = api.rig([api.text(call), api.text("<think>So.</think>Done.")]);
+    let run = rig.run(&["run", "--model", &format!("{}/qwen", api.name()), "hi"]);
+    assert_eq!(run.succeeded().stdout, "Done.\n");
+    assert_eq!(rig.read("a"), "b");
+    assert!(!rig.model.last().raw.contains("<function="));
 }
 
 fn pings_hide_neither_a_late_start_nor_a_stall(api: Api) {

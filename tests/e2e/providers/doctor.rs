@@ -87,7 +87,7 @@ fn a_dialect_is_judged_by_whether_it_turns_thinking_on_and_off() {
         assert_eq!(rig.model.last().body["enable_thinking"], false);
     }
     let mut inline = healthy();
-    inline[0] = Reply::text("<think>Count.</think>One.");
+    inline[0] = Reply::text("Count.\n</think>\nOne.");
     assert_has(finding(&Rig::new(inline), "reasoning").1.to_string(), "--reasoning-parser");
 }
 

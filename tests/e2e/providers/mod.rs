@@ -4,11 +4,14 @@ mod catalogue;
 mod cost;
 mod destination;
 mod doctor;
+mod endings;
 mod failures;
 mod fallback;
+mod markup;
 mod network;
 mod routes;
 mod streams;
+mod windows;
 
 use serde_json::{Value, json};
 

@@ -15,11 +15,14 @@ use crate::apps::tui::widgets::canvas::{Canvas, quantity};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::core::llm::{DefaultModel, Llm, Route};
 use crate::kernel::{Context, Derived, NoConfig, Plugin, Service};
-use crate::log::{Effort, Failure, ModelChoice};
+use crate::log::{Effort, Failure, History, ModelChoice, RequestContext, Seq, WindowSource};
 use crate::support::text::one_line;
 
 /// From this share of the window on, the figure is a warning.
 const NEARLY_FULL: u64 = 80;
+
+/// The model, and the place of the newest `request/context`.
+type WindowKey = (ModelChoice, Option<Seq>);
 
 pub struct Models {
     ctx: Context,
@@ -28,6 +31,7 @@ pub struct Models {
     default: Arc<dyn DefaultModel>,
     /// The status line asks for it in every frame.
     shown: Derived<ModelChoice, Option<Arc<Route>>>,
+    window: Derived<WindowKey, Option<(u64, WindowSource)>>,
 }
 
 enum Pick {
@@ -59,6 +63,7 @@ impl Plugin for Models {
             llm,
             default,
             shown: Derived::default(),
+            window: Derived::default(),
         });
         ui.add(
             ctx,
@@ -105,12 +110,33 @@ impl Models {
     }
 
     fn fill(&self, state: &State, canvas: &Canvas) -> Option<Line<'static>> {
-        let window = self.shown(self.default.choice_of(&state.agent))?.context_window;
+        let (window, source) = self.window(state)?;
         let usage = state.transcript.usage().unwrap_or_default();
         let percent = usage.context_tokens().saturating_mul(100).div_ceil(window.max(1));
         let about = if usage.estimated { "~" } else { "" };
         let scope = if percent >= NEARLY_FULL { "warning" } else { "muted" };
-        Some(canvas.styled(scope, format!("{about}{percent}% ctx")))
+        Some(canvas.styled(scope, format!("{about}{percent}% ctx{}", source.mark())))
+    }
+
+    /// A request may have found out more than the settings say, by asking the server or by its refusal.
+    fn window(&self, state: &State) -> Option<(u64, WindowSource)> {
+        let session = state.agent.session();
+        let logged_at = session.history(History::latest_seq::<RequestContext>);
+        let key = (self.default.choice_of(&state.agent), logged_at);
+        self.window.get(&self.ctx, key, |(choice, _)| {
+            let adapter = self.llm.adapter(&self.ctx, &choice.provider).ok()?;
+            let own = adapter.resolve(choice).ok()?.context_window;
+            let logged = session.latest::<RequestContext>().filter(|logged| {
+                logged.provider == choice.provider
+                    && logged.model == choice.model
+                    && logged.window_source != WindowSource::Guessed
+                    && logged.context_window < own
+            });
+            Some(match logged {
+                Some(logged) => (logged.context_window, logged.window_source),
+                None => (own, adapter.window_source(&choice.model)),
+            })
+        })
     }
 
     async fn select(self: Arc<Self>, screen: Screen, typed: String) -> anyhow::Result<()> {
@@ -158,7 +184,9 @@ impl Models {
             }
             items.extend(models.iter().map(|model| {
                 let name = if model.name == model.id { "" } else { &model.name };
-                item(&provider, &model.id).detail(name).aside(&quantity(model.context_window))
+                let window =
+                    quantity(model.context_window) + adapter.window_source(&model.id).mark();
+                item(&provider, &model.id).detail(name).aside(&window)
             }));
         }
         items.push(Item::new(Pick::AddProvider, "Add a provider, or fetch its models"));

@@ -10,7 +10,7 @@ use crate::apps::tui::widgets::canvas::quantity;
 use crate::core::agent::Agent;
 use crate::core::llm::DefaultModel;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::log::{RequestContext, Usage};
+use crate::log::{RequestContext, Usage, WindowSource};
 use crate::seams::cost::Total;
 use crate::seams::goal::Goal;
 use crate::seams::host::Busy;
@@ -71,8 +71,12 @@ fn facts(agent: &Agent, usage: Option<Usage>) -> Vec<(&'static str, String)> {
         (
             "Context",
             filled.map(|(used, of)| {
+                let guess = match of.window_source {
+                    WindowSource::Guessed => " (a guess; set the model's `contextWindow`)",
+                    _ => "",
+                };
                 format!(
-                    "{} of {} tokens",
+                    "{} of {} tokens{guess}",
                     quantity(used.context_tokens()),
                     quantity(of.context_window)
                 )

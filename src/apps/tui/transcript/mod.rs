@@ -186,6 +186,7 @@ impl Transcript {
             }
             (Chunk::TextDelta { text }, _) => TranscriptEntry::Answer(new(text)),
             (Chunk::ReasoningDelta { text }, _) => TranscriptEntry::Reasoning(new(text)),
+            (Chunk::TextWasReasoning, _) => return self.close_passage(now),
             (Chunk::ToolCallDelta { call, .. }, _) if !call.name.is_empty() => {
                 if let Some(turn) = &mut self.turn {
                     turn.writing = Some(call.name.clone());

@@ -47,6 +47,12 @@ pub fn explain(
             "unusable reply",
             format!("check that `baseURL` speaks {api}, and that no proxy cuts streams short"),
         ),
+        code if *code == FailureCode::incomplete() => (
+            "unknown finish reason",
+            "if that is this server's word for success, set the route's \
+            `compat.supportsFinishReason` to false"
+                .to_owned(),
+        ),
         _ if failure.status == Some(404) => {
             ("wrong address or model", format!("check `baseURL` and `api`; {list}"))
         }

@@ -25,6 +25,8 @@ pub struct Probe<'a> {
 pub struct Seen {
     pub text: String,
     pub reasoning: String,
+    /// It came as text, and only a closing tag showed it to be reasoning.
+    pub has_late_reasoning: bool,
     /// The first that it made.
     pub call: Option<ToolCall>,
     pub pieces: usize,
@@ -64,6 +66,10 @@ impl Seen {
             match chunk {
                 Chunk::TextDelta { text } => self.text += &text,
                 Chunk::ReasoningDelta { text } => self.reasoning += &text,
+                Chunk::TextWasReasoning => {
+                    self.reasoning += &std::mem::take(&mut self.text);
+                    self.has_late_reasoning = true;
+                }
                 Chunk::ToolCallDelta { index: 0, call } => self.add_to_call(call),
                 Chunk::ToolCallDelta { .. } => {}
                 Chunk::Usage { .. } => {

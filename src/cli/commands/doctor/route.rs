@@ -8,8 +8,8 @@ use super::advice::explain;
 use super::probe::{Probe, Seen};
 use super::{CheckResult, CheckStatus, DoctorReport};
 use crate::cli::commands::Invocation;
-use crate::core::llm::{Adapter, DefaultModel, Llm, RouteSetup};
-use crate::log::{CallId, Effort, Failure, Message, ModelChoice, ToolSchema};
+use crate::core::llm::{Adapter, DefaultModel, Llm, Loading, RouteSetup};
+use crate::log::{CallId, Effort, Failure, Message, ModelChoice, ToolSchema, WindowSource};
 use crate::support::words::counted;
 
 const SKIPPED: &str = "streaming, tool calls and reasoning were not tried";
@@ -26,7 +26,8 @@ pub async fn examine(report: &mut DoctorReport<'_>, offline: bool) -> anyhow::Re
     let is_ready = findings.iter().all(|it| it.status != CheckStatus::Fail);
     report.add(findings).await?;
     if offline || !is_ready {
-        return report.add([CheckStatus::Skip.of("endpoint", "nothing was sent")]).await;
+        let skipped = CheckStatus::Skip.of("endpoint", "nothing was sent");
+        return report.add(Vec::from_iter(patient.window().into_iter().chain([skipped]))).await;
     }
     let probe = patient.probe(patient.choice.reasoning_effort, Vec::new());
     let first = match probe.send(&[Message::user("Count from one to five, in words.")]).await {
@@ -37,6 +38,9 @@ pub async fn examine(report: &mut DoctorReport<'_>, offline: bool) -> anyhow::Re
         }
     };
     report.add([endpoint(&first), streaming(&first)]).await?;
+    // A server that loads its models on demand knows the window only now.
+    patient.route.ask_window(&patient.choice.model, Loading::Allowed).await;
+    report.add(Vec::from_iter(patient.window())).await?;
     let tool_call = patient.tool_call().await;
     report.add([tool_call.unwrap_or_else(|it| patient.explain("tool call", &it))]).await?;
     let reasoning = patient.reasoning(&first).await;
@@ -76,6 +80,23 @@ impl RouteUnderTest {
             Ok(_) => CheckStatus::Ok.of("model", format!("{provider}/{model}, by {api} at {at}")),
             Err(failure) => self.explain("model", &failure),
         }
+    }
+
+    /// `None` if the model cannot be used, which its own check reports.
+    fn window(&self) -> Option<CheckResult> {
+        const CHECK: &str = "window";
+        let tokens = self.route.resolve(&self.choice).ok()?.context_window;
+        let source = self.route.window_source(&self.choice.model);
+        Some(match (source, source.how_to_raise()) {
+            (WindowSource::Guessed, _) => CheckStatus::Warn
+                .of(CHECK, format!("{tokens} tokens is a guess"))
+                .fix("set the model's `contextWindow`, so that compaction comes in time"),
+            (_, Some(advice)) if tokens < WindowSource::CRAMPED_TOKENS => CheckStatus::Warn
+                .of(CHECK, format!("the server serves {tokens} tokens, too few for most tasks"))
+                .fix(advice),
+            (_, Some(_)) => CheckStatus::Ok.of(CHECK, format!("the server serves {tokens} tokens")),
+            (_, None) => CheckStatus::Ok.of(CHECK, format!("{tokens} tokens")),
+        })
     }
 
     async fn credentials(&self, with: &Invocation) -> CheckResult {
@@ -139,9 +160,9 @@ impl RouteUnderTest {
         const CHECK: &str = "reasoning";
         const FORMAT: &str = "set the route's `compat.thinkingFormat` to the server's dialect, \
             such as qwen-chat-template for llama.cpp and vLLM, deepseek, or openai";
-        if first.text.contains("</think>") {
+        if first.has_late_reasoning {
             return Ok(CheckStatus::Warn
-                .of(CHECK, "it comes inside the answer, between <think> tags")
+                .of(CHECK, "it streams as the answer, until a </think> shows what it was")
                 .fix(
                     "have the server split it off: --reasoning-format deepseek for llama.cpp, \
                 --reasoning-parser for vLLM",

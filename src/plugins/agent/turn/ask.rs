@@ -7,12 +7,12 @@ use futures::StreamExt;
 use super::reply::ReplyBuilder;
 use super::{ABORTED, plugin_failure};
 use crate::core::agent::{ChooseModel, Recovery, RequestFailed, Routed, Step, Streamed};
-use crate::core::llm::{DefaultModel, Llm, Route};
+use crate::core::llm::{DefaultModel, Llm, Loading, Route};
 use crate::core::session::now;
 use crate::log::{
-    EndReason, Failure, FailureCode, HeaderChanged, HeaderReason, History, Message, Request,
-    RequestContext, RequestHeader, Role, SurfaceOp, SystemMessage, ToolCall, ToolFinished,
-    ToolSchema, UserMessage,
+    EndReason, Failure, FailureCode, HeaderChanged, HeaderReason, History, Message, ModelChoice,
+    Request, RequestContext, RequestHeader, Role, SurfaceOp, SystemMessage, ToolCall, ToolFinished,
+    ToolSchema, UserMessage, WindowSource,
 };
 use crate::seams::prompt::{Assemble, Assembly, SystemPrompt};
 
@@ -53,11 +53,9 @@ impl Asker {
             let event =
                 ChooseModel { step: step.clone(), config: self.model.choice_of(&step.agent) };
             let choice = ctx.waterfall(event, async |event| event.config).await;
-            let route = self.llm.adapter(ctx, &choice.provider)?.resolve(&choice)?;
-            let event = Routed { step: step.clone(), route };
-            let fitting = ctx.waterfall(event, async |event| event.route);
-            let route = step.cancel.run_until_cancelled(fitting).await.ok_or(ABORTED)?;
-            let request = self.log_header(step, route, tools.clone())?;
+            let routing = step.cancel.run_until_cancelled(self.route(step, &choice));
+            let (route, window_source) = routing.await.ok_or(ABORTED)??;
+            let request = self.log_header(step, route, window_source, tools.clone())?;
             let mut reply = ReplyBuilder::new(&request);
             let receiving = self.receive(step, request, &mut reply);
             let failure = match step.cancel.run_until_cancelled(receiving).await {
@@ -81,11 +79,33 @@ impl Asker {
         }
     }
 
+    /// The route of one attempt, once listeners have fitted it and the history together.
+    async fn route(
+        &self,
+        step: &Step,
+        choice: &ModelChoice,
+    ) -> Result<(Route, WindowSource), Failure> {
+        let ctx = step.agent.ctx();
+        let adapter = self.llm.adapter(ctx, &choice.provider)?;
+        adapter.ask_window(&choice.model, Loading::Allowed).await;
+        let route = adapter.resolve(choice)?;
+        let own_window = route.context_window;
+        let event = Routed { step: step.clone(), route };
+        let route = ctx.waterfall(event, async |event| event.route).await;
+        let source = if route.context_window == own_window {
+            adapter.window_source(&choice.model)
+        } else {
+            WindowSource::Stated
+        };
+        Ok((route, source))
+    }
+
     /// Brings the logged header up to date, and returns the request that the log now folds to.
     fn log_header(
         &self,
         step: &Step,
         route: Route,
+        window_source: WindowSource,
         tools: Vec<Arc<ToolSchema>>,
     ) -> Result<Request, Failure> {
         let session = step.agent.session();
@@ -93,6 +113,7 @@ impl Asker {
             provider: route.config.provider.clone(),
             model: route.config.model.clone(),
             context_window: route.context_window,
+            window_source,
         };
         let header = RequestHeader { config: route.config, tools, wire: route.wire };
         let reason = session.history(|history| match history.header() {

@@ -41,7 +41,9 @@ impl StreamRecorder {
             Chunk::ToolCallDelta { index, call } => {
                 (ChunkKind::Call(*index), &call.arguments, Some(call))
             }
-            Chunk::Usage { .. } | Chunk::Finish { .. } => return self.single(json!(chunk), time),
+            Chunk::TextWasReasoning | Chunk::Usage { .. } | Chunk::Finish { .. } => {
+                return self.single(json!(chunk), time);
+            }
         };
         if self.run.as_ref().is_some_and(|run| run.kind != kind) {
             self.end_run();

@@ -56,6 +56,7 @@ impl ReplyBuilder {
                 self.bytes += text.len();
                 self.reasoning += text;
             }
+            Chunk::TextWasReasoning => self.reasoning += &std::mem::take(&mut self.text),
             Chunk::ToolCallDelta { index, call } => {
                 self.bytes += call.id.0.len() + call.name.len() + call.arguments.len();
                 self.add_to_call(*index, call);

@@ -6,9 +6,10 @@ use super::calls::PartialCalls;
 use super::signatures::ReplySignatures;
 use super::wire::{CompletionsWire, ReasoningField};
 use crate::core::llm::{Chunk, FinishReason};
-use crate::log::{Failure, Usage};
+use crate::log::{Failure, FailureCode, Usage};
 use crate::plugins::llm::protocol::ParallelCalls;
-use crate::plugins::llm::protocol::lenient_json::{self, items};
+use crate::plugins::llm::protocol::ending::ending;
+use crate::plugins::llm::protocol::lenient_json::{self, items, text};
 use crate::plugins::llm::transport::{Decoder, ReplyProgress, ServerEvent};
 
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub struct ReplyDecoder {
     signatures: ReplySignatures,
     usage: Option<Usage>,
     cut_off: bool,
+    /// LiteLLM passes on why Claude refused in the event before the finish reason.
+    stop_details: Option<Value>,
 }
 
 impl ReplyDecoder {
@@ -33,8 +36,30 @@ impl ReplyDecoder {
         }
     }
 
+    fn ending(&self, choice: &Value) -> Result<Option<FinishReason>, Failure> {
+        let carrier = self.stop_details.as_ref().unwrap_or(choice);
+        // A gateway may put `stop` for a failure of the provider behind it, and pass on its word.
+        for holder in [choice, &choice["provider_specific_fields"]] {
+            if let Err(failure) = ending(text(&holder["native_finish_reason"]), carrier)
+                && failure.code != FailureCode::incomplete()
+            {
+                return Err(failure);
+            }
+        }
+        match ending(text(&choice["finish_reason"]), carrier) {
+            Err(failure) if self.finish_optional && failure.code == FailureCode::incomplete() => {
+                Ok(Some(FinishReason::Stop))
+            }
+            ending => ending,
+        }
+    }
+
     fn delta(&mut self, delta: &Value) -> Vec<Chunk> {
         let mut chunks = Vec::new();
+        let passed_on = &delta["provider_specific_fields"];
+        if passed_on["stop_details"].is_object() {
+            self.stop_details = Some(passed_on.clone());
+        }
         // Some servers send the same reasoning under two names.
         let reasoning = (ReasoningField::ALL.into_iter())
             .find_map(|field| Some((field, filled(&delta[field.name()])?)));
@@ -82,7 +107,7 @@ impl Decoder for ReplyDecoder {
             }
         }
         self.has_content |= !chunks.is_empty();
-        if let Some(ending) = lenient_json::ending(lenient_json::text(&choice["finish_reason"]))? {
+        if let Some(ending) = self.ending(choice)? {
             self.progress = ReplyProgress::Whole;
             self.cut_off |= ending == FinishReason::MaxTokens;
         }
@@ -126,10 +151,14 @@ fn usage(usage: &Value) -> Option<Usage> {
         "/prompt_cache_hit_tokens",
         "/prompt_tokens_details/cached_tokens",
         "/cached_tokens",
+        "/cache_read_input_tokens",
     ]);
-    let written = count(&["/prompt_tokens_details/cache_write_tokens"]);
+    let written =
+        count(&["/prompt_tokens_details/cache_write_tokens", "/cache_creation_input_tokens"]);
+    let cached = read.unwrap_or(0).saturating_add(written.unwrap_or(0));
     Some(Usage {
-        input_tokens: [read, written].into_iter().flatten().fold(prompt, u64::saturating_sub),
+        // A gateway that passes on Anthropic's counts leaves the cached tokens out of the prompt.
+        input_tokens: prompt.checked_sub(cached).unwrap_or(prompt),
         output_tokens: count(&["/completion_tokens", "/output_tokens"]).unwrap_or(0),
         cache_read_tokens: read,
         cache_write_tokens: written,

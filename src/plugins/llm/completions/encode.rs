@@ -281,6 +281,10 @@ fn assistant<'a>(
         Some(ReasoningField::ReasoningContent) => entry.reasoning_content = Some(reasoning),
         Some(ReasoningField::Reasoning) => entry.reasoning = Some(reasoning),
         Some(ReasoningField::ReasoningText) => entry.reasoning_text = Some(reasoning),
+        Some(ReasoningField::ThinkTags) => {
+            let answer = &entry.content.text;
+            entry.content.text = format!("<think>{reasoning}</think>\n\n{answer}").into();
+        }
         None => {}
     }
     entry

@@ -111,9 +111,12 @@ pub(super) enum ReasoningField {
     ReasoningContent,
     Reasoning,
     ReasoningText,
+    /// Between `<think>` tags in the content.
+    ThinkTags,
 }
 
 impl ReasoningField {
+    /// Those that hold nothing but reasoning.
     pub const ALL: [Self; 3] = [Self::ReasoningContent, Self::Reasoning, Self::ReasoningText];
 
     pub fn name(self) -> &'static str {
@@ -121,6 +124,7 @@ impl ReasoningField {
             Self::ReasoningContent => "reasoning_content",
             Self::Reasoning => "reasoning",
             Self::ReasoningText => "reasoning_text",
+            Self::ThinkTags => "content",
         }
     }
 }

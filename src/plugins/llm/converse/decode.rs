@@ -39,7 +39,7 @@ impl EventReader for ConverseEvents {
                     partial.piece(PieceKind::Thought, key).signature = json!({"redacted": data});
                 }
             }
-            "messageStop" => partial.stop(event["stopReason"].as_str().unwrap_or("stop"))?,
+            "messageStop" => partial.stop(event["stopReason"].as_str().unwrap_or("stop"), event)?,
             "metadata" => {
                 partial.usage = usage(&event["usage"]);
                 if partial.is_whole() {

@@ -4,7 +4,7 @@ use aws_smithy_eventstream::frame::{DecodedFrame, MessageFrameDecoder};
 use bytes::BytesMut;
 
 use crate::log::{Failure, FailureCode};
-use crate::plugins::llm::transport::{Framing, ServerEvent, Splitter};
+use crate::plugins::llm::transport::{Framing, ServerEvent, SplitCharacters, Splitter};
 
 pub struct Frames {
     decoder: MessageFrameDecoder,
@@ -12,12 +12,18 @@ pub struct Frames {
     /// A frame begins with its length, and so with a zero. Anything else is a proxy's words.
     is_binary: Option<bool>,
     text: Splitter,
+    characters: SplitCharacters,
 }
 
 impl Default for Frames {
     fn default() -> Self {
-        let (pending, is_binary, text) = Default::default();
-        Self { decoder: MessageFrameDecoder::new_with_size_limits(), pending, is_binary, text }
+        Self {
+            decoder: MessageFrameDecoder::new_with_size_limits(),
+            pending: BytesMut::new(),
+            is_binary: None,
+            text: Splitter::default(),
+            characters: SplitCharacters::default(),
+        }
     }
 }
 
@@ -40,7 +46,7 @@ impl Framing for Frames {
                 let header = frame.headers().iter().find(|it| it.name().as_str() == name)?;
                 Some(header.value().as_string().ok()?.as_str().to_owned())
             };
-            let payload = || String::from_utf8_lossy(frame.payload()).into_owned();
+            let payload = || self.characters.mend(frame.payload()).into_owned();
             let name = header(":event-type").or_else(|| header(":exception-type"));
             events.push(ServerEvent {
                 name: name.unwrap_or_else(|| "error".to_owned()),

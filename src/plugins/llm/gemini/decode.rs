@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::log::{Failure, FailureCode, Usage};
+use crate::plugins::llm::protocol::ending::explanation;
 use crate::plugins::llm::protocol::lenient_json::{self, count, items, text};
 use crate::plugins::llm::protocol::{EventReader, PartialReply, PieceKind};
 
@@ -16,16 +17,19 @@ pub struct GeminiEvents {
 
 impl EventReader for GeminiEvents {
     fn read(&mut self, _: &str, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
-        if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
-            let message = format!("the provider's content filter blocked the prompt (`{reason}`)");
-            return Err(Failure::new(FailureCode::Other("CONTENT_FILTER".to_owned()), message));
+        let feedback = &event["promptFeedback"];
+        if let Some(reason) = feedback["blockReason"].as_str() {
+            let why = explanation(feedback);
+            let message =
+                format!("the provider's content filter blocked the prompt (`{reason}`){why}");
+            return Err(Failure::new(FailureCode::content_filter(), message));
         }
         let candidate = &event["candidates"][0];
         for part in items(&candidate["content"]["parts"]) {
             self.part(part, partial);
         }
         partial.usage = usage(&event["usageMetadata"]).or(partial.usage);
-        partial.stop(text(&candidate["finishReason"]))
+        partial.stop(text(&candidate["finishReason"]), candidate)
     }
 }
 

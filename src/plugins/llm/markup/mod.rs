@@ -1,26 +1,33 @@
-//! A call that the server failed to parse arrives as text, and would pass for the final answer.
+//! An open model's markup that the server failed to parse. It arrives as text, and would pass for
+//! the final answer.
 
 #[cfg(test)]
 mod tests;
+mod think_tags;
+mod xml_calls;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use pulldown_cmark::{Event, Parser, Tag};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub use self::think_tags::read_think_tags;
 use crate::core::llm::{CallAsText, Chunk, Chunks, FinishReason, StreamRequest};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::log::{Failure, FailureCode, ToolSchema};
 
+/// Held text is not counted against the limit on a reply, so it needs a bound of its own.
+const MOST_HELD_BYTES: usize = 1 << 20;
 const BARS: [char; 3] = ['|', '｜', '‖'];
 
 pub struct MarkupPlugin;
 
 impl Plugin for MarkupPlugin {
     const NAME: &str = "llm-call-markup";
-    const ABOUT: &str = "Fails a reply whose tool call came as text, so that it is asked for again";
+    const ABOUT: &str = "Reads a tool call that came as text, or has it asked for again";
     type Inject = ();
     type Config = NoConfig;
 
@@ -34,25 +41,134 @@ impl Plugin for MarkupPlugin {
 }
 
 async fn watch((): (), event: StreamRequest, next: Next<StreamRequest>) -> Result<Chunks, Failure> {
-    let header = event.request.header.clone();
-    // `None` once there is a real call.
-    let mut answer = Some(String::new());
-    let watched = next.run(event).await?.map(move |chunk| {
-        match (&chunk, &mut answer) {
-            (Ok(Chunk::TextDelta { text }), Some(answer)) => *answer += text,
-            (Ok(Chunk::ToolCallDelta { .. }), _) => answer = None,
-            (Ok(Chunk::Finish { reason: FinishReason::Stop, .. }), Some(answer))
-                if is_stray_call(answer, &header.tools) =>
-            {
-                let message = "the model wrote a tool call as text, so nothing was run; if this \
-                    keeps happening, check the server's chat template and tool call parser";
-                return Err(Failure::new(FailureCode::MalformedResponse, message));
+    let header = &event.request.header;
+    let mut reader = CallsInText::new(header.tools.clone(), &header.config.model);
+    Ok(rewrite(next.run(event).await?, move |chunk| reader.push(chunk)))
+}
+
+struct CallsInText {
+    tools: Vec<Arc<ToolSchema>>,
+    answer: String,
+    /// How much of the answer has been passed on. The rest may turn out to be a call.
+    passed: usize,
+    has_real_call: bool,
+    /// From any other model, a call in Qwen's form is a quotation, and must not be run.
+    may_write_xml: bool,
+}
+
+impl CallsInText {
+    fn new(tools: Vec<Arc<ToolSchema>>, model: &str) -> Self {
+        let may_write_xml = !is_closed_model(model) && !model.to_lowercase().contains("deepseek");
+        Self { tools, answer: String::new(), passed: 0, has_real_call: false, may_write_xml }
+    }
+
+    fn push(&mut self, chunk: Chunk) -> Result<Vec<Chunk>, Failure> {
+        let mut chunks = Vec::new();
+        match &chunk {
+            _ if self.has_real_call => {}
+            Chunk::TextDelta { text } => {
+                self.answer += text;
+                return Ok(Vec::from_iter(self.pass_up_to(self.possible_call_at())));
             }
-            _ => {}
+            Chunk::Finish { reason: FinishReason::Stop, .. } => chunks = self.finish()?,
+            Chunk::Finish { .. } => chunks.extend(self.pass_up_to(self.answer.len())),
+            Chunk::ToolCallDelta { .. } => {
+                chunks.extend(self.pass_up_to(self.answer.len()));
+                self.has_real_call = true;
+            }
+            Chunk::TextWasReasoning => {
+                chunks.extend(self.pass_up_to(self.answer.len()));
+                self.answer.clear();
+                self.passed = 0;
+            }
+            Chunk::ReasoningDelta { .. } | Chunk::Usage { .. } => {}
         }
-        chunk
+        chunks.push(chunk);
+        Ok(chunks)
+    }
+
+    fn possible_call_at(&self) -> usize {
+        let held = &self.answer[self.passed..];
+        if !self.may_write_xml || held.len() > MOST_HELD_BYTES {
+            return self.answer.len();
+        }
+        let tags = held.match_indices('<').map(|(at, _)| self.passed + at);
+        let mut openings = tags.filter(|&at| {
+            xml_calls::OPENINGS.iter().any(|opening| self.answer[at..].starts_with(opening))
+        });
+        let opening = openings.find(|&at| !ends_in_code(&self.answer[..at]));
+        opening.unwrap_or_else(|| self.passed + partial_tag_at(held, &xml_calls::OPENINGS))
+    }
+
+    fn pass_up_to(&mut self, end: usize) -> Option<Chunk> {
+        let text = self.answer[self.passed..end].to_owned();
+        self.passed = end;
+        (!text.is_empty()).then_some(Chunk::TextDelta { text })
+    }
+
+    fn finish(&mut self) -> Result<Vec<Chunk>, Failure> {
+        let has_xml = self.may_write_xml && has_xml_call(&self.answer, &self.tools);
+        if !has_xml && !is_stray_call(&self.answer, &self.tools) {
+            return Ok(Vec::from_iter(self.pass_up_to(self.answer.len())));
+        }
+        let Some(calls) = xml_calls::parse(&self.answer[self.passed..], &self.tools) else {
+            let message = "the model wrote a tool call as text, so nothing was run; if this keeps \
+                happening, check the server's chat template and tool call parser";
+            return Err(Failure::new(FailureCode::MalformedResponse, message));
+        };
+        let calls = calls.into_iter().enumerate();
+        Ok(calls.map(|(index, call)| Chunk::ToolCallDelta { index, call }).collect())
+    }
+}
+
+/// Puts any number of chunks in the place of each one.
+fn rewrite(
+    chunks: Chunks,
+    mut replace: impl FnMut(Chunk) -> Result<Vec<Chunk>, Failure> + Send + 'static,
+) -> Chunks {
+    let replaced = chunks.flat_map(move |chunk| {
+        stream::iter(match chunk.and_then(&mut replace) {
+            Ok(chunks) => chunks.into_iter().map(Ok).collect(),
+            Err(failure) => vec![Err(failure)],
+        })
     });
-    Ok(watched.boxed())
+    replaced.boxed()
+}
+
+/// Where the end of `text` could be the start of one of the tags, or else its length.
+fn partial_tag_at(text: &str, tags: &[&str]) -> usize {
+    let last = text.rfind('<').filter(|&at| tags.iter().any(|tag| tag.starts_with(&text[at..])));
+    last.unwrap_or(text.len())
+}
+
+/// Markdown cannot be parsed before its end has come, but a span or fence that is open leaves an
+/// odd number of backticks.
+fn ends_in_code(text: &str) -> bool {
+    text.matches('`').count() % 2 == 1
+}
+
+/// The code and the block quotes of some Markdown.
+fn quoted_spans(text: &str) -> Vec<Range<usize>> {
+    let spans = Parser::new(text).into_offset_iter().filter_map(|(event, span)| {
+        let is_block = matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_)));
+        (is_block || matches!(event, Event::Code(_))).then_some(span)
+    });
+    spans.collect()
+}
+
+/// Only its maker serves such a model, so its own markup is never left in the text.
+fn is_closed_model(model: &str) -> bool {
+    let model = model.to_lowercase();
+    // Open models that were trained on a closed one's answers often carry its name.
+    let is_open = ["gpt-oss", "qwen", "distill"].iter().any(|name| model.contains(name));
+    !is_open && ["claude", "gpt-", "gemini", "grok"].iter().any(|name| model.contains(name))
+}
+
+fn has_xml_call(answer: &str, tools: &[Arc<ToolSchema>]) -> bool {
+    let tags = answer.match_indices('<').map(|(at, _)| at);
+    let calls: Vec<_> = tags.filter(|&at| xml_calls::begins(&answer[at..], tools)).collect();
+    let quoted = if calls.is_empty() { Vec::new() } else { quoted_spans(answer) };
+    calls.iter().any(|at| !quoted.iter().any(|span| span.contains(at)))
 }
 
 fn is_stray_call(answer: &str, tools: &[Arc<ToolSchema>]) -> bool {
@@ -64,12 +180,9 @@ fn is_stray_call(answer: &str, tools: &[Arc<ToolSchema>]) -> bool {
         }
     };
     let Some(first) = tags.find(|&at| starts_call(at)) else { return false };
-    let code = Parser::new(answer).into_offset_iter().filter_map(|(event, span)| {
-        matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))).then_some(span)
-    });
-    let code: Vec<_> = code.collect();
+    let quoted = quoted_spans(answer);
     let mut calls = [first].into_iter().chain(tags.filter(|&at| starts_call(at)));
-    calls.any(|at| !code.iter().any(|span| span.contains(&at)))
+    calls.any(|at| !quoted.iter().any(|span| span.contains(&at)))
 }
 
 /// `<｜DSML｜…>` or the older `<｜tool▁call…｜>`, opening or closing, with any kind or number of bars.

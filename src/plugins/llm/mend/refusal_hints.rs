@@ -95,7 +95,8 @@ pub fn changes(request: &Request, failure: &Failure) -> Vec<RequestFix> {
     let sent = request.header.config.max_tokens;
     let cap = sent.filter(|_| is_invalid && says(CAP)).and_then(|sent| ceiling(&error, sent));
     let newest_first = || request.messages.iter().rev();
-    let blames_image = is_invalid && (says(&["image"]) || failure.status == Some(413))
+    let blames_image = is_invalid && says(&["image"])
+        || failure.status == Some(413)
         || may_be_blind && says(NO_SIGHT);
     let blames_signature =
         is_invalid && says(&["signature", "thinking` block", "encrypted", "'reasoning' item"]);

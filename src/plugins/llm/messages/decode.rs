@@ -30,7 +30,7 @@ impl EventReader for MessagesEvents {
             "message_delta" => {
                 self.count(&event["usage"]);
                 partial.usage = Some(self.usage);
-                partial.stop(text(&delta["stop_reason"]))?;
+                partial.stop(text(&delta["stop_reason"]), delta)?;
             }
             "message_stop" => partial.close(),
             // An answer that was not streamed.
@@ -40,7 +40,7 @@ impl EventReader for MessagesEvents {
                 }
                 self.count(&event["usage"]);
                 partial.usage = Some(self.usage);
-                partial.stop(text(&event["stop_reason"]))?;
+                partial.stop(text(&event["stop_reason"]), event)?;
             }
             _ => {}
         }

@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 
-use crate::core::llm::FinishReason;
 use crate::log::{Failure, FailureCode};
 use crate::plugins::llm::transport::{ServerEvent, refusal};
 
@@ -31,50 +30,6 @@ pub fn no_error(carrier: &Value) -> Result<(), Failure> {
         || carrier["object"] == "error"
         || carrier["type"] == "error";
     if failed { Err(refusal(None, &carrier.to_string())) } else { Ok(()) }
-}
-
-/// What a finish reason means, in any protocol's words. `None` if it is a word for no reason.
-pub fn ending(reason: &str) -> Result<Option<FinishReason>, Failure> {
-    let failed =
-        |code, what: &str| Err(Failure::new(code, format!("{what} (finish reason `{reason}`)")));
-    match reason.to_ascii_lowercase().as_str() {
-        "" | "null" | "none" | "finish_reason_unspecified" => Ok(None),
-        "length" | "max_tokens" | "max_output_tokens" | "model_length" | "continuation" => {
-            Ok(Some(FinishReason::MaxTokens))
-        }
-        "content_filter"
-        | "content_filtered"
-        | "guardrail_intervened"
-        | "sensitive"
-        | "safety"
-        | "refusal"
-        | "recitation"
-        | "blocklist"
-        | "prohibited_content"
-        | "spii"
-        | "language"
-        | "image_safety"
-        | "image_prohibited_content"
-        | "model_armor" => {
-            failed(FailureCode::content_filter(), "the provider's content filter stopped the reply")
-        }
-        "model_context_window_exceeded" => {
-            failed(FailureCode::ContextWindowExceeded, "the context window is full")
-        }
-        "malformed_function_call"
-        | "malformed_model_output"
-        | "malformed_response"
-        | "malformed_tool_use"
-        | "unexpected_tool_call"
-        | "too_many_tool_calls"
-        | "schema_enforcement_failed" => {
-            failed(FailureCode::MalformedResponse, "the server could not read what the model wrote")
-        }
-        "error" | "network_error" | "insufficient_system_resource" | "abort" | "aborted" => {
-            failed(FailureCode::Server, "the server gave up on the reply")
-        }
-        _ => Ok(Some(FinishReason::Stop)),
-    }
 }
 
 /// A list, whether it came as one, as its only item or as null.

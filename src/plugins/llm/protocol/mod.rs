@@ -3,6 +3,7 @@
 pub mod claude;
 mod compat;
 mod conversation;
+pub mod ending;
 pub mod lenient_json;
 mod outgoing;
 mod partial_reply;

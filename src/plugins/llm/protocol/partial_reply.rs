@@ -9,6 +9,7 @@ use std::mem::take;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::ending::ending;
 use super::lenient_json;
 use crate::core::llm::{Chunk, FinishReason};
 use crate::log::{CallId, Failure, RequestHeader, ToolCall, Usage};
@@ -126,11 +127,11 @@ impl PartialReply {
         }
     }
 
-    /// The model has stopped, if `reason` is a reason.
-    pub fn stop(&mut self, reason: &str) -> Result<(), Failure> {
-        if let Some(ending) = lenient_json::ending(reason)? {
-            (self.progress, self.cut_off) =
-                (ReplyProgress::Whole, ending == FinishReason::MaxTokens);
+    /// The model has stopped, if `reason` is a reason. `carrier` is the object that held it.
+    pub fn stop(&mut self, reason: &str, carrier: &Value) -> Result<(), Failure> {
+        if let Some(ending) = ending(reason, carrier)? {
+            self.progress = ReplyProgress::Whole;
+            self.cut_off = ending == FinishReason::MaxTokens;
         }
         Ok(())
     }

@@ -20,7 +20,8 @@ impl EventReader for ResponsesEvents {
         let names = [&event["output_index"], &event["item_id"], &item["id"], &item["call_id"]];
         let key = names.into_iter().find(|it| !it.is_null()).map(Value::to_string);
         let key = &key.unwrap_or_default();
-        match event["type"].as_str().unwrap_or(name).trim_start_matches("response.") {
+        let kind = event["type"].as_str().unwrap_or(name).trim_start_matches("response.");
+        match kind {
             "output_text.delta" | "refusal.delta" => partial.say(key, delta),
             "reasoning_text.delta" | "reasoning_summary_text.delta" => partial.think(key, delta),
             "reasoning_summary_part.added" if count(&event["summary_index"]) > Some(0) => {
@@ -34,9 +35,11 @@ impl EventReader for ResponsesEvents {
                 partial.piece(PieceKind::Thought, key);
             }
             "output_item.done" => complete(key, item, partial),
-            "completed" | "incomplete" | "failed" | "done" => end(&event["response"], partial)?,
+            "completed" | "incomplete" | "failed" | "done" => {
+                end(&event["response"], kind, partial)?
+            }
             // An answer that was not streamed.
-            _ if event["object"] == "response" => end(event, partial)?,
+            _ if event["object"] == "response" => end(event, "completed", partial)?,
             _ => {}
         }
         Ok(())
@@ -84,9 +87,11 @@ fn complete(key: &str, item: &Value, partial: &mut PartialReply) {
     }
 }
 
-fn end(response: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
+/// `event` is the name of the event that ended the reply, for a server that gives no status.
+fn end(response: &Value, event: &str, partial: &mut PartialReply) -> Result<(), Failure> {
     lenient_json::no_error(response)?;
-    if matches!(text(&response["status"]), "failed" | "cancelled") {
+    let status = response["status"].as_str().unwrap_or(event);
+    if matches!(status, "failed" | "cancelled") {
         return Err(Failure::new(FailureCode::Server, "the server gave up on the reply"));
     }
     if partial.pieces.is_empty() {
@@ -103,8 +108,14 @@ fn end(response: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         }
     }
     partial.usage = usage(&response["usage"]);
-    let unexplained = if response["status"] == "incomplete" { "length" } else { "stop" };
-    partial.stop(response["incomplete_details"]["reason"].as_str().unwrap_or(unexplained))?;
+    let unexplained = match status {
+        "incomplete" => "length",
+        "done" | "" => "stop",
+        other => other,
+    };
+    let details = &response["incomplete_details"];
+    let reason = details["reason"].as_str().filter(|reason| !reason.is_empty());
+    partial.stop(reason.unwrap_or(unexplained), details)?;
     partial.close();
     Ok(())
 }

@@ -11,18 +11,19 @@ use super::RouteServices;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
 use super::levels::Offer;
+use super::window::ServedWindows;
 use crate::core::llm::{
-    Adapter, Chunks, DiscoveredModel, Llm, ModelInfo, RetryPolicy, Route, RouteSetup,
+    Adapter, Chunks, DiscoveredModel, Llm, Loading, ModelInfo, RetryPolicy, Route, RouteSetup,
 };
 use crate::kernel::Context;
-use crate::log::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request};
+use crate::log::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, WindowSource};
 use crate::plugins::llm::mend::LearnedFixes;
 use crate::plugins::llm::protocol::{
     Common, Compat, EndpointKind, ModelSettings, Protocol, Protocols, RouteAccess, Switches,
     ThinkingFormat, logged,
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint};
-use crate::plugins::llm::{completions, discovery};
+use crate::plugins::llm::{completions, discovery, markup};
 use crate::seams::cost::Price;
 use crate::seams::credentials::Credentials;
 use crate::seams::launch::Launch;
@@ -34,6 +35,7 @@ pub struct RouteAdapter {
     known: OnceLock<Option<Known>>,
     /// By model.
     pub(super) learned: Mutex<HashMap<String, LearnedFixes>>,
+    pub(super) served: ServedWindows,
     pub(super) protocols: Arc<Protocols>,
     pub(super) credentials: Arc<dyn Credentials>,
     pub(super) launch: Arc<Launch>,
@@ -46,7 +48,8 @@ impl RouteAdapter {
         (_, protocols, credentials, launch): RouteServices,
     ) -> Self {
         let (known, learned) = (OnceLock::new(), Mutex::default());
-        Self { id: id.to_owned(), config, known, learned, protocols, credentials, launch }
+        let served = ServedWindows::default();
+        Self { id: id.to_owned(), config, known, learned, served, protocols, credentials, launch }
     }
 
     pub fn register(self, ctx: &Context, llm: &Llm) -> anyhow::Result<()> {
@@ -160,7 +163,7 @@ impl RouteAdapter {
                 reasoning_effort: level,
             },
             wire: logged(self.api(), protocol.wire(&plan), &common),
-            context_window: route.context_window(model),
+            context_window: self.window(id, model).0,
         })
     }
 
@@ -184,7 +187,7 @@ impl Adapter for RouteAdapter {
         let models = self.config.listed().map(|(id, model)| ModelInfo {
             id: id.to_owned(),
             name: model.name.as_deref().unwrap_or(id).to_owned(),
-            context_window: self.config.context_window(model),
+            context_window: self.window(id, model).0,
         });
         models.collect()
     }
@@ -196,6 +199,14 @@ impl Adapter for RouteAdapter {
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
         self.resolve_with(choice, &self.fixes(&choice.model))
+    }
+
+    async fn ask_window(&self, model: &str, loading: Loading) {
+        self.refresh_window(model, loading).await;
+    }
+
+    fn window_source(&self, id: &str) -> WindowSource {
+        self.window(id, self.config.model(id).unwrap_or(&ModelConfig::default())).1
     }
 
     async fn check_credentials(&self) -> Result<(), Failure> {
@@ -249,6 +260,6 @@ impl Adapter for RouteAdapter {
         let chunks = endpoint.stream(body, decoder, self.config.limits());
         let chunks = chunks.or_else(|failure| self.on_refused_key(failure).map(Err)).await?;
         self.accepted(model);
-        Ok(chunks)
+        Ok(markup::read_think_tags(chunks, model))
     }
 }

@@ -12,6 +12,7 @@ mod mending;
 mod standby;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -9,6 +9,7 @@ use reqwest::header::{
     AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, SERVER,
 };
 use reqwest::{Method, RequestBuilder, Response, Url};
+use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::base_url::BaseUrl;
@@ -144,10 +145,19 @@ impl Endpoint {
         form: &[(&str, &str)],
         limit: Duration,
     ) -> Result<String, Failure> {
+        let request = self.request(method).map_err(|it| self.scrub(it))?;
+        self.document(if form.is_empty() { request } else { request.form(form) }, limit).await
+    }
+
+    pub async fn post(&self, body: &Value, limit: Duration) -> Result<String, Failure> {
+        let request = self.request(Method::POST).map_err(|it| self.scrub(it))?;
+        let request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
+        self.document(request, limit).await
+    }
+
+    async fn document(&self, request: RequestBuilder, limit: Duration) -> Result<String, Failure> {
         let fetch = async {
-            let request = self.request(method)?;
-            let response =
-                self.send(if form.is_empty() { request } else { request.form(form) }).await?;
+            let response = self.send(request).await?;
             text(response, MAX_DOCUMENT_BYTES).await.map_err(|error| self.unreachable(error))
         };
         let late = || Failure::new(FailureCode::Timeout, format!("{} did not answer", self.base));
@@ -204,7 +214,7 @@ impl Endpoint {
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         let mut failure = refusal(Some(status.as_u16()), &body);
         failure.provider_retry_after_ms =
-            retry_after_ms(&headers, SystemTime::now()).or(failure.provider_retry_after_ms);
+            retry_after_ms(&headers, SystemTime::now()).max(failure.provider_retry_after_ms);
         let target = headers.get(LOCATION).and_then(|to| self.url.join(to.to_str().ok()?).ok());
         let advice = match (status.as_u16(), target.and_then(|to| BaseUrl::parse(to.as_str()).ok()))
         {

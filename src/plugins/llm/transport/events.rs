@@ -4,6 +4,7 @@ use std::mem::take;
 
 use serde::de::IgnoredAny;
 
+use super::split_characters::SplitCharacters;
 use crate::log::{Failure, FailureCode};
 use crate::support::file::without_bom;
 
@@ -37,6 +38,7 @@ pub struct Splitter {
     /// The event began without `data:`, so it runs to the end of the response.
     bare: bool,
     stray: String,
+    characters: SplitCharacters,
 }
 
 impl Framing for Splitter {
@@ -74,7 +76,7 @@ impl Framing for Splitter {
 impl Splitter {
     fn end_line(&mut self) -> Option<ServerEvent> {
         let bytes = take(&mut self.line);
-        let line = String::from_utf8_lossy(&bytes);
+        let line = self.characters.mend(&bytes);
         let line = without_bom(&line).trim();
         if self.bare {
             return self.add(line);

@@ -4,8 +4,10 @@ mod base_url;
 mod client;
 mod endpoint;
 mod events;
+mod failure_code;
 mod refusal;
 mod reply;
+mod split_characters;
 #[cfg(test)]
 mod tests;
 
@@ -15,3 +17,4 @@ pub use endpoint::{Endpoint, Signer};
 pub use events::{Framing, ServerEvent, Splitter};
 pub use refusal::refusal;
 pub use reply::{Decoder, ReplyProgress, StreamTimeouts};
+pub use split_characters::SplitCharacters;

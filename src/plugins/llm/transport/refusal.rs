@@ -2,46 +2,19 @@
 
 use std::time::SystemTime;
 
+use regex::Regex;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::log::{Failure, FailureCode};
+use super::failure_code::classify;
+use crate::log::Failure;
 use crate::support::file::without_bom;
 
-const OVERFLOW: [&str; 14] = [
-    "context length",
-    "context window",
-    "context size",
-    "context limit",
-    "maximum model length",
-    "maximum prompt length",
-    "prompt is too long",
-    "prompt too long",
-    "input is too long",
-    "too long and exceeds limit",
-    "input token count",
-    "range of input length",
-    "exceeded model token limit",
-    "reduce the length of the",
-];
-
-/// Waiting does not help with these. The bare word "quota" also turns up in per-minute limits.
-const QUOTA: [&str; 11] = [
-    "insufficient quota",
-    "insufficient balance",
-    "insufficient credit",
-    "insufficient funds",
-    "exceeded your current quota",
-    "credit balance",
-    "out of credits",
-    "billing hard limit",
-    "budget has been exceeded",
-    "sharing usage limit exceeded",
-    "individual usage limit exceeded",
-];
-
-const RATE_LIMIT: [&str; 3] = ["rate limit", "too many requests", "per minute"];
-const AUTH: [&str; 3] = ["authentication", "invalid api key", "unauthorized"];
+/// As in "try again in 1m3.5s" or "retry after 20 seconds".
+const NAMED_WAIT: &str = concat!(
+    r"(?i)(?:try again|retry|retrying|wait|resets?) (?:in |after |for )?(?:about |~)?",
+    r"((?:\d+(?:\.\d+)? ?(?:ms|(?:milli)?seconds?|secs?|s|minutes?|mins?|m|hours?|h)[ ,]*)+)\b",
+);
 
 /// `status` is absent for an error inside a stream, which may carry one of its own.
 pub fn refusal(status: Option<u16>, body: &str) -> Failure {
@@ -56,12 +29,29 @@ pub fn refusal(status: Option<u16>, body: &str) -> Failure {
         None => body.to_owned(),
     };
     let clues = format!("{message} {} {}", error["type"], error["code"]);
-    let code = classify(status, &clues.to_lowercase().replace('_', " "));
+    let wait = retry_delay_ms(error).or_else(|| named_wait_ms(&message));
     Failure {
         status,
-        provider_retry_after_ms: retry_delay_ms(error),
-        ..Failure::new(code, message)
+        provider_retry_after_ms: wait,
+        ..Failure::new(classify(status, &clues), message)
     }
+}
+
+/// An error inside a stream has no headers, so its words are the only place for a wait.
+fn named_wait_ms(message: &str) -> Option<u64> {
+    let wait = Regex::new(NAMED_WAIT).ok()?.captures(message)?.get(1)?.as_str().to_lowercase();
+    let terms = Regex::new(r"([\d.]+) ?([a-z]+)").ok()?;
+    let mut total = 0.0;
+    for (_, [number, unit]) in terms.captures_iter(&wait).map(|term| term.extract()) {
+        let unit_ms = match unit {
+            "ms" | "millisecond" | "milliseconds" => 1.0,
+            _ if unit.starts_with('s') => 1000.0,
+            _ if unit.starts_with('m') => 60_000.0,
+            _ => 3_600_000.0,
+        };
+        total += number.parse::<f64>().ok()? * unit_ms;
+    }
+    Some(total.ceil() as u64)
 }
 
 /// Google says how long to wait in the body.
@@ -87,34 +77,12 @@ fn words(error: &Value) -> Option<String> {
         error,
     ];
     let said = places.into_iter().filter_map(Value::as_str).find(|text| !text.trim().is_empty())?;
-    // OpenRouter keeps the words of the provider behind it apart.
-    Some(match error["metadata"]["raw"].as_str() {
-        Some(raw) => format!("{said}: {raw}"),
+    // OpenRouter keeps the words of the provider behind it apart, and OpenAI those on a policy.
+    let more = [&error["metadata"]["raw"], &error["misalignment"]["detailed_explanation"]];
+    Some(match more.into_iter().find_map(Value::as_str) {
+        Some(more) => format!("{said}: {more}"),
         None => said.to_owned(),
     })
-}
-
-fn classify(status: Option<u16>, clues: &str) -> FailureCode {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| clues.contains(phrase));
-    match status {
-        Some(402) => FailureCode::Quota,
-        _ if says(&QUOTA) && !says(&["per minute", "retry in"]) => FailureCode::Quota,
-        Some(401 | 403) => FailureCode::Auth,
-        // Google answers a bad key with 400.
-        Some(400) if says(&["api key not valid", "api key expired"]) => FailureCode::Auth,
-        Some(429) => FailureCode::RateLimit,
-        _ if says(&OVERFLOW) => FailureCode::ContextWindowExceeded,
-        Some(408) => FailureCode::Timeout,
-        Some(400 | 413 | 422) => FailureCode::InvalidRequest,
-        Some(500..) => FailureCode::Server,
-        Some(other) => FailureCode::Other(format!("HTTP_{other}")),
-        None if says(&RATE_LIMIT) => FailureCode::RateLimit,
-        None if says(&AUTH) => FailureCode::Auth,
-        None if says(&["invalid request", "invalid image", "invalid prompt"]) => {
-            FailureCode::InvalidRequest
-        }
-        None => FailureCode::Server,
-    }
 }
 
 pub fn is_page(body: &str) -> bool {

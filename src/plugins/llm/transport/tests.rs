@@ -127,6 +127,19 @@ fn refusals_are_told_apart() {
         (400, "request (9071 tokens) exceeds the available context size (8192 tokens)", overflow),
         (500, "Context size has been exceeded.", overflow),
         (400, "prompt is too long: 9 tokens > 8 maximum", overflow),
+        (400, "Prompt exceeds max length", overflow),
+        (400, "Input length 9 exceeds the maximum allowed input length of 8 tokens.", overflow),
+        (400, "prompt token count of 9 exceeds the limit of 8", overflow),
+        (400, "decoded body exceeds 50331648 bytes", overflow),
+        (413, "failed to parse request", overflow),
+        (429, "Request too large for m on tokens per min (TPM): Limit 8, Requested 9", overflow),
+        (400, "Content Exists Risk", "CONTENT_FILTER"),
+        (400, "Input data may contain inappropriate content.", "CONTENT_FILTER"),
+        (403, "m requires moderation. Your input was flagged for violence", "CONTENT_FILTER"),
+        (403, "Your account has been disabled under our usage policies", "AUTH"),
+        (503, "The content filter is unavailable", "SERVER"),
+        (503, "Too many tokens, please wait before trying again.", "RATE_LIMIT"),
+        (429, "Usage limit reached for 5 hour", "QUOTA"),
         (400, "Unknown parameter", "INVALID_REQUEST"),
         (401, "Incorrect API key", "AUTH"),
         (402, "Insufficient Balance", "QUOTA"),
@@ -157,6 +170,45 @@ fn the_servers_words_are_found_in_any_envelope() {
         ("<!DOCTYPE html><title>502</title>", "SERVER: an HTML page titled \"502\""),
     ] {
         assert_eq!(refusal(None, body).to_string(), expected);
+    }
+}
+
+#[test]
+fn a_wait_is_read_from_the_words() {
+    for (message, expected) in [
+        ("Used 480000, Requested 90000. Please try again in 3.2s.", Some(3200)),
+        ("Please try again in 1m3.5s. Visit", Some(63_500)),
+        ("Please try again in 120ms", Some(120)),
+        ("Please retry after 60 seconds.", Some(60_000)),
+        ("Wait 2 minutes, 5 seconds", Some(125_000)),
+        ("The limit resets in 1h", Some(3_600_000)),
+        ("Retry in 2 months", None),
+        ("It took 30s; try again later", None),
+    ] {
+        assert_eq!(refusal(None, message).provider_retry_after_ms, expected, "{message}");
+    }
+}
+
+#[test]
+fn a_character_that_is_cut_between_events_is_joined() {
+    let cases: [(&[&[u8]], &str); 7] = [
+        (&[br"a\ud83d", b"", br"\uDE80b"], "a🚀b"),
+        (&[br"\ud83d", br"\ude80\ud83d", br"\ude80\ud83d\ude80"], "🚀🚀🚀"),
+        (&[b"a\xf0", b"\x9f", b"\x9a\x80b"], "a🚀b"),
+        (&[br"\ud83d a \ude80"], "\u{fffd} a \u{fffd}"),
+        (&[br"\ude80"], "\u{fffd}"),
+        (&[b"\x80"], "\u{fffd}"),
+        (&[br"\\ud83d", br"\\ude80"], r"\ud83d\ude80"),
+    ];
+    for (pieces, expected) in cases {
+        let mut characters = SplitCharacters::default();
+        let texts = pieces.iter().map(|&piece| {
+            let event = [br#"{"a":""#, piece, br#"","b":""#, piece, br#""}"#].concat();
+            let event: serde_json::Value = serde_json::from_str(&characters.mend(&event)).unwrap();
+            assert_eq!(event["a"], event["b"]);
+            event["a"].as_str().unwrap().to_owned()
+        });
+        assert_eq!(texts.collect::<String>(), expected);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Replies that come from a script: as a model adapter, or as a listener on `llm/stream`. And a
 //! script's own questions to a model.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -17,7 +18,9 @@ use crate::core::llm::{
     SideRequest, StreamRequest,
 };
 use crate::kernel::{Context, Next};
-use crate::log::{self, CallConfig, Failure, Message, ModelChoice, Request, ToolCall, Usage};
+use crate::log::{
+    self, CallConfig, Failure, Message, ModelChoice, Request, ToolCall, Usage, WindowSource,
+};
 use crate::seams::scripts::Thrown;
 
 const DEFAULT_WINDOW: u64 = 128_000;
@@ -39,6 +42,8 @@ struct Model {
 struct ScriptAdapter {
     callback: Callback,
     models: Vec<ModelInfo>,
+    /// The ids of those that name their window.
+    with_window: HashSet<String>,
 }
 
 pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result<()> {
@@ -47,15 +52,25 @@ pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result
         id,
         context_window: context_window.unwrap_or(DEFAULT_WINDOW),
     };
+    let with_window = spec.models.iter().filter(|model| model.context_window.is_some());
+    let with_window = with_window.map(|model| model.id.clone()).collect();
     let (llm, models) =
         (callback.bridge.need::<Llm>()?, spec.models.into_iter().map(info).collect());
-    Ok(llm.adapters.add(ctx, &spec.provider, Arc::new(ScriptAdapter { callback, models }))?)
+    Ok(llm.adapters.add(
+        ctx,
+        &spec.provider,
+        Arc::new(ScriptAdapter { callback, models, with_window }),
+    )?)
 }
 
 #[async_trait]
 impl Adapter for ScriptAdapter {
     fn models(&self) -> Vec<ModelInfo> {
         self.models.clone()
+    }
+
+    fn window_source(&self, model: &str) -> WindowSource {
+        if self.with_window.contains(model) { WindowSource::Stated } else { WindowSource::Guessed }
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 
 use super::row::{RowOrigin, TrajectoryRow};
-use crate::log::{Event, Seq, SurfaceOp};
+use crate::log::{Event, Seq, SurfaceOp, WindowSource};
 
 #[derive(Default)]
 pub struct ContextLedger {
@@ -18,6 +18,7 @@ pub struct ContextLedger {
     /// What the provider last counted, and our estimate of the same.
     counted: Option<(u64, u64)>,
     pub window: Option<u64>,
+    pub window_source: WindowSource,
 }
 
 impl ContextLedger {

@@ -144,7 +144,8 @@ impl Trajectory {
     /// The row of an event that the model does not see.
     fn remark(&mut self, event: &Event) -> TrajectoryRow {
         let mut row = describe(event);
-        if let Some(RequestContext { context_window, .. }) = event.read() {
+        if let Some(RequestContext { context_window, window_source, .. }) = event.read() {
+            self.ledger.window_source = window_source;
             (self.ledger.window, row.kind) = (Some(context_window), RowKind::Bookkeeping);
         } else if let Some(cost) = event.read() {
             self.charge(&cost);

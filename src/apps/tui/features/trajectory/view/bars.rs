@@ -37,7 +37,9 @@ pub fn cells(part: u64, whole: u64, width: usize) -> usize {
 pub fn context(ledger: &ContextLedger, canvas: &Canvas) -> Line<'static> {
     let used = ledger.counted().unwrap_or_else(|| ledger.estimate());
     let about = if ledger.counted().is_some() { "" } else { "~" };
-    let window = ledger.window.map(|window| format!(" / {}", quantity(window))).unwrap_or_default();
+    let mark = ledger.window_source.mark();
+    let window =
+        ledger.window.map(|window| format!(" / {}{mark}", quantity(window))).unwrap_or_default();
     let (label, figures) = ("context ", format!(" {about}{}{window}", quantity(used)));
     let width =
         if canvas.plain { 0 } else { canvas.width.saturating_sub(label.len() + figures.len()) };
