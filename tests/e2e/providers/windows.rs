@@ -146,14 +146,16 @@ fn a_prompt_that_cannot_fit_is_never_sent() {
 }
 
 #[test]
-fn a_count_that_falls_while_the_conversation_grows_shows_that_the_task_was_dropped() {
-    let misled = Reply::stream().calls("bash", json!({"command": "touch misled"}));
-    let replies = [wordy(2500), wordy(9000), counted(misled, 8000), saying("Done.", 7000)];
-    let mut replies = replies.into_iter();
-    let rig = ollama(16_000, move |_| replies.next().unwrap());
-    assert_eq!(ask(&rig).succeeded().stdout, "Done.\n");
-    assert_eq!(triggers(&rig), ["overflow"]);
-    assert!(!rig.workspace.join("misled").exists());
+fn a_count_that_falls_or_all_but_fills_the_window_shows_that_the_task_was_dropped() {
+    for count in [8000, 15_900] {
+        let misled = Reply::stream().calls("bash", json!({"command": "touch misled"}));
+        let replies = [wordy(2500), wordy(9000), counted(misled, count), saying("Done.", 7000)];
+        let mut replies = replies.into_iter();
+        let rig = ollama(16_000, move |_| replies.next().unwrap());
+        assert_eq!(ask(&rig).succeeded().stdout, "Done.\n");
+        assert_eq!(triggers(&rig), ["overflow"]);
+        assert!(!rig.workspace.join("misled").exists());
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use crate::core::agent::{PerAgent, Recovery, RequestFailed};
 use crate::core::llm::{Chunk, Chunks, StreamRequest};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
-use crate::log::{Block, Failure, FailureCode, Message, Request, RequestContext};
+use crate::log::{Block, Failure, FailureCode, Message, Request, RequestContext, WindowSource};
 
 /// No server has a window under 2,048 tokens, and none keeps less than half of its window. A lower
 /// count is a placeholder, or leaves out what was cached.
@@ -119,10 +119,10 @@ impl Truncation {
         let counted = Counted { request: request.clone(), words, tokens };
         let window = context.context_window;
         if context.window_source.is_served() {
-            if counted.is_cut_to(window, extended.map(|(last, _)| last)) {
+            if counted.is_cut_to(context, extended.map(|(last, _)| last)) {
                 let message = format!(
-                    "the server dropped part of the request to fit its context window of {window} \
-                    tokens"
+                    "the request fills the server's context window of {window} tokens, past which \
+                    it drops text"
                 );
                 return Err(Failure::new(FailureCode::ContextWindowExceeded, message));
             }
@@ -166,8 +166,11 @@ impl Counted {
 
     /// With a known window, a small loss can be told too: Ollama drops the oldest messages, and
     /// with them the task, as soon as one token is too many. This request extends `last`.
-    fn is_cut_to(&self, window: u64, last: Option<&Self>) -> bool {
-        let is_filled = (window.saturating_sub(1)..=window).contains(&self.tokens);
+    fn is_cut_to(&self, context: &RequestContext, last: Option<&Self>) -> bool {
+        let window = context.context_window;
+        // Ollama drops whole messages, so what is left stops a little short of the window.
+        let margin = if context.window_source == WindowSource::Ollama { window / 20 } else { 1 };
+        let is_filled = (window.saturating_sub(margin)..=window).contains(&self.tokens);
         let grown = last.map(|last| last.lasting_tokens().saturating_add(self.words - last.words));
         let least = self.words.max(grown.unwrap_or(0));
         // A request that is nowhere near the window was not cut, whatever the count.
