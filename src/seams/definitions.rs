@@ -27,6 +27,17 @@ pub struct HooksDefinition {
     pub hooks: Value,
 }
 
+impl HooksDefinition {
+    pub fn among(found: &[&FoundFiles]) -> Vec<Self> {
+        let with_hooks = |file: &MarkdownFile| {
+            let hooks = file.value("hooks")?.clone();
+            Some(Self { name: file.name.clone(), path: file.path.clone(), hooks })
+        };
+        let files = found.iter().flat_map(|found| found.markdown_files.values());
+        files.filter_map(with_hooks).collect()
+    }
+}
+
 /// The definitions of one kind have been read, and none of them can be used yet.
 #[derive(Serialize)]
 pub struct DefinitionsFound {
@@ -43,12 +54,7 @@ impl Parallel for DefinitionsFound {}
 
 impl DefinitionsFound {
     pub async fn announce(agent: &Arc<Agent>, kind: DefinitionKind, found: &[&FoundFiles]) {
-        let with_hooks = |file: &MarkdownFile| {
-            let hooks = file.value("hooks")?.clone();
-            Some(HooksDefinition { name: file.name.clone(), path: file.path.clone(), hooks })
-        };
-        let files = found.iter().flat_map(|found| found.markdown_files.values());
-        let with_hooks = files.filter_map(with_hooks).collect();
+        let with_hooks = HooksDefinition::among(found);
         if let Err(error) =
             agent.ctx().parallel(Self { agent: agent.clone(), kind, with_hooks }).await
         {

@@ -16,6 +16,9 @@ use super::file::HooksFile;
 use super::hook::{HookOrigin, PluginOrigin};
 use crate::core::trust::{Trust, TrustedVersions};
 use crate::seams::definitions::{DefinitionKind, HooksDefinition};
+use crate::seams::launch::Launch;
+use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFolder};
+use crate::support::project;
 
 pub struct Definitions {
     trust: Arc<Trust>,
@@ -99,6 +102,28 @@ impl Definitions {
         let known = self.known.lock();
         known.get(&(workspace.to_owned(), kind)).map(|it| it.in_use.clone()).unwrap_or_default()
     }
+}
+
+/// Blocks. The hooks in Claude Code's own folders of definitions, for a report that has no agent to
+/// find them. None of them is run, so they need no trust.
+pub fn survey(launch: &Launch, workspace: &Path) -> Vec<HooksFile> {
+    let root = project::root(workspace);
+    let mut files = Vec::new();
+    for (name, kind, layout) in [
+        ("skills", DefinitionKind::Skill, FolderLayout::Skills),
+        ("commands", DefinitionKind::Skill, FolderLayout::Tree),
+        ("agents", DefinitionKind::Agent, FolderLayout::Tree),
+    ] {
+        let in_project = format!(".claude/{name}");
+        let folders = [
+            MarkdownFolder::of_project(root, in_project.as_str()),
+            MarkdownFolder::of_user(launch.claude_home().join(name)),
+        ];
+        for definition in HooksDefinition::among(&[&FoundFiles::among(&folders, layout)]) {
+            files.push(parse(kind, &definition.path, &definition.hooks));
+        }
+    }
+    files
 }
 
 fn parse(kind: DefinitionKind, path: &Path, hooks: &Value) -> HooksFile {

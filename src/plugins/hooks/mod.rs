@@ -132,6 +132,15 @@ impl Sources {
             list.unapplied.push(format!("{name}: what it says of hooks waits for your trust"));
         }
         list.unapplied.extend(found.unapplied());
+        if self.discovers() {
+            let launch = self.launch.clone();
+            let workspace = list.workspace.clone();
+            let defined = task::spawn_blocking(move || definitions::survey(&launch, &workspace));
+            // A slip in one of these stops a run only once its definition is used.
+            for file in defined.await.unwrap_or_default() {
+                list.unapplied.extend(file.problems(true).chain(file.problems(false)));
+            }
+        }
         list.broken.extend(found.broken_guards());
         next.run(list).await
     }

@@ -102,10 +102,13 @@ fn what_is_not_applied_is_named_once_at_the_start_and_by_the_doctor() {
     settings["hooks"]["Stop"] = settings["hooks"]["FileChanged"].clone();
     settings["permissions"] = json!({"deny": ["Teleport", "Bash(rm *)"], "dney": []});
     settings["sandbox"] = json!({"filesystem": {"denyRead": ["~/notes"]}});
-    rig.claude_settings(settings);
+    let skill = format!("---\nhooks: {}\n---\nGo", hook("TaskCreated", "", "true")["hooks"]);
+    rig.claude_settings(settings).home_file("../.claude/skills/a/SKILL.md", skill);
     let told = rig.run(&["run", "go"]).succeeded().stderr;
     let report = rig.run(&["doctor", "--offline"]).stdout;
-    for words in ["FileChanged", "`Teleport`", "`dney`", "`sandbox.filesystem.denyRead`"] {
+    for words in
+        ["FileChanged", "TaskCreated", "`Teleport`", "`dney`", "`sandbox.filesystem.denyRead`"]
+    {
         assert_eq!([&told, &report].map(|text| text.matches(words).count()), [1, 1], "{words}");
     }
     assert_has(&report, "~/.claude/settings.json: 1 rule");
