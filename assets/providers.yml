@@ -17,7 +17,7 @@ google: { api: google-generative-ai, baseURL: "https://generativelanguage.google
 google-vertex: { api: google-vertex, apiKeyEnv: GOOGLE_CLOUD_API_KEY, keyOptional: true }
 groq: { api: openai-completions, baseURL: "https://api.groq.com/openai/v1", apiKeyEnv: GROQ_API_KEY }
 huggingface: { api: openai-completions, baseURL: "https://router.huggingface.co/v1", apiKeyEnv: HF_TOKEN }
-kimi-coding: { api: anthropic-messages, baseURL: "https://api.kimi.com/coding", apiKeyEnv: KIMI_API_KEY }
+kimi-coding: { api: openai-completions, baseURL: "https://api.kimi.com/coding/v1", apiKeyEnv: KIMI_API_KEY, apiElsewhere: anthropic-messages }
 llama-cpp: { api: openai-completions, baseURL: "http://localhost:8080/v1" }
 lm-studio: { api: openai-completions, baseURL: "http://localhost:1234/v1" }
 minimax: { api: anthropic-messages, baseURL: "https://api.minimax.io/anthropic", apiKeyEnv: MINIMAX_API_KEY }
@@ -42,5 +42,6 @@ xiaomi: { api: openai-completions, baseURL: "https://api.xiaomimimo.com/v1", api
 xiaomi-token-plan-ams: { api: openai-completions, baseURL: "https://token-plan-ams.xiaomimimo.com/v1", apiKeyEnv: XIAOMI_TOKEN_PLAN_AMS_API_KEY }
 xiaomi-token-plan-cn: { api: openai-completions, baseURL: "https://token-plan-cn.xiaomimimo.com/v1", apiKeyEnv: XIAOMI_TOKEN_PLAN_CN_API_KEY, modelsOf: xiaomi-token-plan-ams }
 xiaomi-token-plan-sgp: { api: openai-completions, baseURL: "https://token-plan-sgp.xiaomimimo.com/v1", apiKeyEnv: XIAOMI_TOKEN_PLAN_SGP_API_KEY, modelsOf: xiaomi-token-plan-ams }
-zai: { api: openai-completions, baseURL: "https://api.z.ai/api/coding/paas/v4", apiKeyEnv: ZAI_API_KEY }
+zai: { api: openai-completions, baseURL: "https://api.z.ai/api/coding/paas/v4", apiKeyEnv: ZAI_API_KEY, terms: "this is the GLM Coding Plan, a subscription for one person's coding, and Z.ai may restrict an account that breaks its terms (https://docs.z.ai/devpack/usage-policy); `zai-api` is paid by use" }
+zai-api: { api: openai-completions, baseURL: "https://api.z.ai/api/paas/v4", apiKeyEnv: ZAI_API_KEY }
 zai-coding-cn: { api: openai-completions, baseURL: "https://open.bigmodel.cn/api/coding/paas/v4", apiKeyEnv: ZAI_CODING_CN_API_KEY }

@@ -1,5 +1,6 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: Ling-3.1-flash, contextWindow: 1000000, reasoningEfforts: [off, high],
-    cost: { input: 0.3, output: 0.9, cacheRead: 0.06 } }
-- { id: Ling-3.0-flash, contextWindow: 262144, reasoningEfforts: [off, high],
-    cost: { input: 0.075, output: 0.224, cacheRead: 0.015 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"Ling-3.1-flash","contextWindow":1000000,"maxTokens":32768,"reasoningEfforts":["off","high"],"cost":{"input":0.3,"output":0.9,"cacheRead":0.06},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"Ling-3.0-flash","contextWindow":262144,"maxTokens":32768,"reasoningEfforts":["off","high"],"cost":{"input":0.075,"output":0.224,"cacheRead":0.015},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"Ling-3.0-flash-VL","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["off","high"],"cost":{"input":0.075,"output":0.224,"cacheRead":0.015},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"Ling-3.0-tiny","contextWindow":131072,"maxTokens":32768,"reasoningEfforts":["off","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"Ling-3.2-flash","contextWindow":1000000,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["off","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}

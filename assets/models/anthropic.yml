@@ -1,29 +1,19 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: claude-sonnet-5-5, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 2, output: 10, cacheRead: 0.1, cacheWrite: 2.5 } }
-- { id: claude-opus-5-5, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 4, output: 20, cacheRead: 0.2, cacheWrite: 5 } }
-- { id: claude-fable-5-2, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [minimal, low, medium, high, xhigh, max],
-    cost: { input: 8, output: 40, cacheRead: 0.2, cacheWrite: 10 } }
-- { id: claude-haiku-5-5, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, low, medium, high, xhigh, max],
-    cost: { input: 0.1, output: 0.5, cacheRead: 0.01, cacheWrite: 0.125, long: { above: 100000, input: 5, output: 5 } } }
-- { id: claude-fable-5-1, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [minimal, low, medium, high, xhigh, max],
-    cost: { input: 10, output: 50, cacheRead: 0.25, cacheWrite: 12.5 } }
-- { id: claude-fable-5, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [minimal, low, medium, high, xhigh, max],
-    cost: { input: 10, output: 50, cacheRead: 1, cacheWrite: 12.5 } }
-- { id: claude-sonnet-5, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, minimal, low, medium, high, xhigh, max],
-    cost: { input: 2, output: 10, cacheRead: 0.2, cacheWrite: 2.5 } }
-- { id: claude-opus-5, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, minimal, low, medium, high, xhigh, max],
-    cost: { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 } }
-- { id: claude-opus-4-8, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, minimal, low, medium, high, xhigh, max],
-    cost: { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 } }
-- { id: claude-opus-4-7, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, minimal, low, medium, high, xhigh, max],
-    cost: { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 } }
-- { id: claude-opus-4-6, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, minimal, low, medium, high, max],
-    cost: { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 } }
-- { id: claude-sonnet-4-6, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [off, minimal, low, medium, high, max],
-    cost: { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 } }
-- { id: claude-opus-4-5, contextWindow: 200000, maxTokens: 64000, input: [text, image],
-    cost: { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 } }
-- { id: claude-haiku-4-5, contextWindow: 200000, maxTokens: 64000, input: [text, image],
-    cost: { input: 1, output: 5, cacheRead: 0.1, cacheWrite: 1.25 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"claude-sonnet-5-5","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.1,"cacheWrite":2.5},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingBlockBinding":true}}
+- {"id":"claude-fable-5","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high","xhigh","max"],"cost":{"input":10.0,"output":50.0,"cacheRead":1.0,"cacheWrite":12.5},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"claude-fable-5-1","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high","xhigh","max"],"cost":{"input":10.0,"output":50.0,"cacheRead":0.25,"cacheWrite":12.5},"compat":{"forceAdaptiveThinking":true,"supportsThinkingBlockBinding":true}}
+- {"id":"claude-fable-5-2","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high","xhigh","max"],"cost":{"input":8.0,"output":40.0,"cacheRead":0.2,"cacheWrite":10.0},"compat":{"forceAdaptiveThinking":true,"supportsThinkingBlockBinding":true}}
+- {"id":"claude-haiku-4-5","contextWindow":200000,"maxTokens":64000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high"},"cost":{"input":1.0,"output":5.0,"cacheRead":0.1,"cacheWrite":1.25},"compat":{"supportsInterleavedThinking":true,"supportsThinkingOff":true}}
+- {"id":"claude-haiku-4-5-20251001","contextWindow":200000,"maxTokens":64000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high"},"cost":{"input":1.0,"output":5.0,"cacheRead":0.1,"cacheWrite":1.25},"compat":{"supportsInterleavedThinking":true,"supportsThinkingOff":true}}
+- {"id":"claude-haiku-5-5","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":0.1,"output":0.5,"cacheRead":0.01,"cacheWrite":0.125,"long":{"above":100000,"input":5.0,"output":5.0}},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingBlockBinding":true,"supportsThinkingOff":true}}
+- {"id":"claude-opus-4-5","contextWindow":200000,"maxTokens":64000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high"},"cost":{"input":5.0,"output":25.0,"cacheRead":0.5,"cacheWrite":6.25},"compat":{"supportsInterleavedThinking":true,"supportsThinkingOff":true}}
+- {"id":"claude-opus-4-5-20251101","contextWindow":200000,"maxTokens":64000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high"},"cost":{"input":5.0,"output":25.0,"cacheRead":0.5,"cacheWrite":6.25},"compat":{"supportsInterleavedThinking":true,"supportsThinkingOff":true}}
+- {"id":"claude-opus-4-6","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","max":"max"},"cost":{"input":5.0,"output":25.0,"cacheRead":0.5,"cacheWrite":6.25},"compat":{"forceAdaptiveThinking":true,"supportsThinkingOff":true}}
+- {"id":"claude-opus-4-7","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":5.0,"output":25.0,"cacheRead":0.5,"cacheWrite":6.25},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingOff":true}}
+- {"id":"claude-opus-4-8","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":5.0,"output":25.0,"cacheRead":0.5,"cacheWrite":6.25},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingOff":true}}
+- {"id":"claude-opus-5","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":5.0,"output":25.0,"cacheRead":0.5,"cacheWrite":6.25},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingBlockBinding":true,"supportsThinkingOff":true}}
+- {"id":"claude-opus-5-5","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":4.0,"output":20.0,"cacheRead":0.2,"cacheWrite":5.0},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingBlockBinding":true}}
+- {"id":"claude-opus-5-6","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":4.0,"output":20.0,"cacheRead":0.2,"cacheWrite":5.0},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingBlockBinding":true}}
+- {"id":"claude-sonnet-4-6","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","max":"max"},"cost":{"input":3.0,"output":15.0,"cacheRead":0.3,"cacheWrite":3.75},"compat":{"forceAdaptiveThinking":true,"supportsThinkingOff":true}}
+- {"id":"claude-sonnet-5","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":2.0,"output":10.0,"cacheRead":0.2,"cacheWrite":2.5},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingOff":true}}
+- {"id":"claude-sonnet-5-6","contextWindow":1000000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.1,"cacheWrite":2.5},"compat":{"forceAdaptiveThinking":true,"supportsTemperature":false,"supportsThinkingBlockBinding":true}}

@@ -1,5 +1,4 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: gpt-oss-120b, contextWindow: 131072, reasoningEfforts: [low, medium, high],
-    cost: { input: 0.35, output: 0.75, cacheRead: 0.35 } }
-- { id: qwen-3.8-27b, contextWindow: 131072, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high },
-    cost: { input: 0.99, output: 1.49, cacheRead: 0.99 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"gpt-oss-120b","contextWindow":131072,"maxTokens":40960,"reasoningEfforts":["low","medium","high"],"cost":{"input":0.35,"output":0.75,"cacheRead":0.35}}
+- {"id":"inkling-2-small","contextWindow":262144,"maxTokens":40960,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":0.19,"output":1.5,"cacheRead":0.19},"compat":{"supportsThinkingOff":true}}
+- {"id":"qwen-3.8-27b","contextWindow":131072,"maxTokens":40960,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high"},"cost":{"input":0.99,"output":1.49,"cacheRead":0.99},"compat":{"supportsThinkingOff":true}}

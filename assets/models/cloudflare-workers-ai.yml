@@ -1,7 +1,15 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: "@cf/deepseek-ai/deepseek-v4.1-flash-1017", contextWindow: 1048576, input: [text, image], reasoningEfforts: [off, high, max],
-    cost: { input: 0.3, output: 1.2, cacheRead: 0.006 } }
-- { id: "@cf/zai-org/glm-5.3", contextWindow: 1048576, reasoningEfforts: [low, high, max],
-    cost: { input: 1.4, output: 4.4, cacheRead: 0.26 } }
-- { id: "@cf/openai/gpt-oss-120b", contextWindow: 128000, reasoningEfforts: [low, medium, high],
-    cost: { input: 0.35, output: 0.75 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"@cf/deepseek-ai/deepseek-v4.1-flash-1017","contextWindow":1048576,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":["off","high","max"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.006},"compat":{"thinkingFormat":"deepseek","requiresReasoningContentOnAssistantMessages":true,"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"@cf/daily-co/phonellm-mini-alpha-2","contextWindow":262140,"maxTokens":262140,"reasoningEfforts":false,"cost":{"input":0.06,"output":0.24},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/deepseek-ai/deepseek-v4.1-flash-1214","contextWindow":1048576,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":["off","high","max"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.006},"compat":{"thinkingFormat":"deepseek","requiresReasoningContentOnAssistantMessages":true,"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"@cf/google/gemma-4-26b-a4b-it","contextWindow":256000,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.1,"output":0.3,"cacheRead":0.05},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/ibm-granite/granite-4.0-h-micro","contextWindow":131000,"maxTokens":131000,"reasoningEfforts":false,"cost":{"input":0.017,"output":0.112},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/meta/llama-3.3-70b-instruct-fp8-fast","contextWindow":24000,"maxTokens":24000,"reasoningEfforts":false,"cost":{"input":0.293,"output":2.253},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/meta/llama-4-scout-17b-16e-instruct","contextWindow":131000,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.27,"output":0.85},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/mistralai/mistral-small-3.1-24b-instruct","contextWindow":128000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.351,"output":0.555},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/openai/gpt-oss-120b","contextWindow":128000,"maxTokens":16384,"reasoningEfforts":["low","medium","high"],"cost":{"input":0.35,"output":0.75},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/openai/gpt-oss-20b","contextWindow":128000,"maxTokens":16384,"reasoningEfforts":["low","medium","high"],"cost":{"input":0.2,"output":0.3},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/qwen/qwen3.8-27b","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","medium","xhigh"],"cost":{"input":0.45,"output":3.2,"cacheRead":0.05},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/thinkingmachines/inkling-2-small","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","max":"max"},"cost":{"input":0.3,"output":1.0,"cacheRead":0.1},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"@cf/zai-org/glm-4.7-flash","contextWindow":131072,"maxTokens":131072,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.0605,"output":0.4},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"@cf/zai-org/glm-5.3","contextWindow":1048576,"maxTokens":1048576,"reasoningEfforts":["low","high","max"],"cost":{"input":1.4,"output":4.4,"cacheRead":0.26},"compat":{"supportsLongCacheRetention":false}}

@@ -1,17 +1,15 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: gemini-4-neon, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, medium, high, xhigh],
-    cost: { input: 3, output: 15, cacheRead: 0.15 } }
-- { id: gemini-4-argon, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, medium, high],
-    cost: { input: 4, output: 20, cacheRead: 0.2 } }
-- { id: gemini-4-carbon, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, medium, high],
-    cost: { input: 4, output: 20, cacheRead: 0.2 } }
-- { id: gemini-4-hydrogen, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, medium, high, xhigh],
-    cost: { input: 1.5, output: 7.5, cacheRead: 0.075 } }
-- { id: gemini-3.8-flash, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, medium, high],
-    cost: { input: 0.75, output: 3.75, cacheRead: 0.075 } }
-- { id: gemini-3.5-flash, contextWindow: 1048576, input: [text, image], reasoningEfforts: [minimal, low, medium, high],
-    cost: { input: 1.5, output: 9, cacheRead: 0.15 } }
-- { id: gemini-3.5-flash-lite, contextWindow: 1048576, input: [text, image], reasoningEfforts: [minimal, low, medium, high],
-    cost: { input: 0.3, output: 2.5, cacheRead: 0.03 } }
-- { id: gemini-3.1-pro-preview, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, medium, high],
-    cost: { input: 2, output: 12, cacheRead: 0.2 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"gemini-4-neon","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh"],"cost":{"input":3.0,"output":15.0,"cacheRead":0.15},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3-flash-preview","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.5,"output":3.0,"cacheRead":0.05},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.1-flash-lite","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.25,"output":1.5,"cacheRead":0.025},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.1-pro-preview","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":2.0,"output":12.0,"cacheRead":0.2},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.1-pro-preview-customtools","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":2.0,"output":12.0,"cacheRead":0.2},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.5-flash","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":1.5,"output":9.0,"cacheRead":0.15},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.5-flash-lite","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.3,"output":2.5,"cacheRead":0.03},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.6-flash","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":1.5,"output":7.5,"cacheRead":0.15},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.7-flash","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":1.5,"output":7.5,"cacheRead":0.15},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-3.8-flash","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":1.5,"output":7.5,"cacheRead":0.15},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-4-argon","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":4.0,"output":20.0,"cacheRead":0.2},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-4-carbon","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":4.0,"output":20.0,"cacheRead":0.2},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-4-hydrogen","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh"],"cost":{"input":1.5,"output":7.5,"cacheRead":0.075},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"gemini-robotics-er-2-preview","contextWindow":131072,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.2},"compat":{"forceAdaptiveThinking":true}}

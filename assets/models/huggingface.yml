@@ -1,9 +1,95 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: deepseek-ai/DeepSeek-V4.1-Flash, contextWindow: 1048576, input: [text, image], reasoningEfforts: { off: none, low: low, high: high, max: max },
-    cost: { input: 0.15, output: 0.2, cacheRead: 0.02 } }
-- { id: moonshotai/Kimi-K3, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max],
-    cost: { input: 0.45, output: 3.5, cacheRead: 0.3 } }
-- { id: zai-org/GLM-5.3, contextWindow: 1048576, reasoningEfforts: [low, high, max],
-    cost: { input: 0.0698, output: 1.32 } }
-- { id: openai/gpt-oss-120b, contextWindow: 131072, reasoningEfforts: [low, medium, high],
-    cost: { input: 0.03, output: 0.15, cacheRead: 0.015 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"deepseek-ai/DeepSeek-V4.1-Flash","contextWindow":1048576,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.15,"output":0.2,"cacheRead":0.02},"compat":{"supportsThinkingOff":true}}
+- {"id":"Amazon-FMR/Ergo","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":0.9,"output":2.7,"cacheRead":0.0297}}
+- {"id":"CohereLabs/c4ai-command-a-03-2025","contextWindow":256000,"maxTokens":8192,"reasoningEfforts":false,"cost":{"input":2.5,"output":10.0}}
+- {"id":"CohereLabs/c4ai-command-r-08-2024","contextWindow":128000,"maxTokens":4000,"reasoningEfforts":false,"cost":{"input":0.15,"output":0.6}}
+- {"id":"CohereLabs/c4ai-command-r-plus-08-2024","contextWindow":128000,"maxTokens":4000,"reasoningEfforts":false,"cost":{"input":2.5,"output":10.0}}
+- {"id":"CohereLabs/c4ai-command-r7b-12-2024","contextWindow":128000,"maxTokens":4000,"reasoningEfforts":false,"cost":{"input":0.0375,"output":0.15}}
+- {"id":"CohereLabs/command-a-plus-05-2026-bf16","contextWindow":192000,"maxTokens":64000,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.3,"output":1.5,"cacheRead":0.15}}
+- {"id":"LiquidAI/LFM2.5-24B-A2B","contextWindow":128000,"maxTokens":128000,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.05,"output":0.7,"cacheRead":0.025}}
+- {"id":"LiquidAI/LFM3-1.7B","contextWindow":262144,"maxTokens":8192,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.08,"output":0.2,"cacheRead":0.02}}
+- {"id":"MiniMaxAI/MiniMax-M2.5","contextWindow":65536,"maxTokens":65536,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.06}}
+- {"id":"MiniMaxAI/MiniMax-M2.7","contextWindow":196608,"maxTokens":131072,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.6,"output":1.8}}
+- {"id":"MiniMaxAI/MiniMax-M3","contextWindow":1048576,"maxTokens":524288,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.23,"output":0.96,"cacheRead":0.05}}
+- {"id":"MiniMaxAI/MiniMax-M3.1-Flash","contextWindow":1048576,"maxTokens":524288,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":0.0975,"output":0.39,"cacheRead":0.00975}}
+- {"id":"PrimeIntellect/INTELLECT-4","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["low","high","max"],"cost":{"input":0.1,"output":0.4,"cacheRead":0.01}}
+- {"id":"Qwen/Qwen2.5-72B-Instruct","contextWindow":32768,"maxTokens":8192,"reasoningEfforts":false,"cost":{"input":0.36,"output":0.4}}
+- {"id":"Qwen/Qwen3-14B","contextWindow":40960,"maxTokens":32768,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.12,"output":0.24}}
+- {"id":"Qwen/Qwen3-235B-A22B-Instruct-2507","contextWindow":262144,"maxTokens":16384,"reasoningEfforts":false,"cost":{"input":0.09,"output":0.55}}
+- {"id":"Qwen/Qwen3-30B-A3B","contextWindow":40960,"maxTokens":16384,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.12,"output":0.5}}
+- {"id":"Qwen/Qwen3-30B-A3B-Instruct-2507","contextWindow":262144,"maxTokens":16384,"reasoningEfforts":false,"cost":{"input":0.1,"output":0.3,"cacheRead":0.1}}
+- {"id":"Qwen/Qwen3-32B","contextWindow":40960,"maxTokens":16384,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.08,"output":0.28}}
+- {"id":"Qwen/Qwen3-Coder-30B-A3B-Instruct","contextWindow":262144,"maxTokens":65536,"reasoningEfforts":false,"cost":{"input":0.15,"output":0.6}}
+- {"id":"Qwen/Qwen3-Coder-480B-A35B-Instruct","contextWindow":262144,"maxTokens":65536,"reasoningEfforts":false,"cost":{"input":0.3,"output":1.0,"cacheRead":0.1}}
+- {"id":"Qwen/Qwen3-Coder-Next","contextWindow":262144,"maxTokens":65536,"reasoningEfforts":false,"cost":{"input":0.12,"output":0.8,"cacheRead":0.07}}
+- {"id":"Qwen/Qwen3-Next-80B-A3B-Instruct","contextWindow":262144,"maxTokens":32768,"reasoningEfforts":false,"cost":{"input":0.09,"output":1.1}}
+- {"id":"Qwen/Qwen3-VL-235B-A22B-Instruct","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.2,"output":0.88,"cacheRead":0.11}}
+- {"id":"Qwen/Qwen3-VL-30B-A3B-Instruct","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.15,"output":0.6}}
+- {"id":"Qwen/Qwen3-VL-8B-Instruct","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.25,"output":0.75,"cacheRead":0.12}}
+- {"id":"Qwen/Qwen3.5-27B","contextWindow":262144,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.26,"output":2.6}}
+- {"id":"Qwen/Qwen3.5-35B-A3B","contextWindow":262144,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.14,"output":1.0,"cacheRead":0.05}}
+- {"id":"Qwen/Qwen3.5-397B-A17B","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high"},"cost":{"input":0.45,"output":3.0,"cacheRead":0.22},"compat":{"supportsThinkingOff":true}}
+- {"id":"Qwen/Qwen3.5-9B","contextWindow":262144,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.073,"output":0.108,"cacheRead":0.066}}
+- {"id":"Qwen/Qwen3.6-27B","contextWindow":262144,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.32,"output":3.2}}
+- {"id":"Qwen/Qwen3.6-35B-A3B","contextWindow":262144,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.1,"output":0.89,"cacheRead":0.035}}
+- {"id":"Qwen/Qwen3.8-2.4T-A95B","contextWindow":1000000,"maxTokens":131072,"reasoningEfforts":["low","medium","xhigh"],"cost":{"input":2.0,"output":6.0,"cacheRead":0.25}}
+- {"id":"Qwen/Qwen3.8-27B","contextWindow":1000000,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","xhigh":"xhigh"},"cost":{"input":0.04,"output":1.35,"cacheRead":0.018},"compat":{"supportsThinkingOff":true}}
+- {"id":"Qwen/Qwen4-35B-A3B","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","high":"high","xhigh":"xhigh"},"cost":{"input":0.02,"output":0.15},"compat":{"supportsThinkingOff":true}}
+- {"id":"RadixArk/DaisyRose-27B","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","xhigh":"xhigh"},"cost":{"input":0.2,"output":2.5,"cacheRead":0.05},"compat":{"supportsThinkingOff":true}}
+- {"id":"RekaAI/reka-edge-2603","contextWindow":16384,"maxTokens":14745,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.1,"output":0.1}}
+- {"id":"XiaomiMiMo/MiMo-V2.6-Flash-MOPD","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":0.5,"output":1.0,"cacheRead":0.05},"compat":{"supportsThinkingOff":true}}
+- {"id":"XiaomiMiMo/MiMo-V2.6-Flash-RL","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":0.25,"output":0.8,"cacheRead":0.05},"compat":{"supportsThinkingOff":true}}
+- {"id":"XiaomiMiMo/MiMo-V2.6-Pro-RL","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":0.387,"output":0.783,"cacheRead":0.00324},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V3","contextWindow":163840,"maxTokens":8192,"reasoningEfforts":false,"cost":{"input":0.32,"output":0.89}}
+- {"id":"deepseek-ai/DeepSeek-V3.1","contextWindow":163840,"maxTokens":8192,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.25,"output":0.95,"cacheRead":0.13}}
+- {"id":"deepseek-ai/DeepSeek-V3.2","contextWindow":163840,"maxTokens":65536,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.26,"output":0.38,"cacheRead":0.13}}
+- {"id":"deepseek-ai/DeepSeek-V4-Flash","contextWindow":1048576,"maxTokens":384000,"reasoningEfforts":{"off":"none","high":"high","xhigh":"xhigh"},"cost":{"input":0.07,"output":0.14,"cacheRead":0.014},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V4-Flash-0731","contextWindow":1048576,"maxTokens":384000,"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.06,"output":0.18,"cacheRead":0.015},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V4-Flash-Vision-Exp","contextWindow":1048576,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.2156,"output":0.6468,"cacheRead":0.00686},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V4-Pro","contextWindow":1048576,"maxTokens":393216,"reasoningEfforts":{"off":"none","high":"high","xhigh":"xhigh"},"cost":{"input":0.82655,"output":1.544,"cacheRead":0.2},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V4-Pro-0813","contextWindow":1048576,"maxTokens":384000,"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.55,"output":2.0,"cacheRead":0.3},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V4.1-Flash-1017","contextWindow":1048576,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.051,"output":0.25,"cacheRead":0.0021},"compat":{"supportsThinkingOff":true}}
+- {"id":"deepseek-ai/DeepSeek-V4.1-Flash-1214","contextWindow":1048576,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.035,"output":0.22,"cacheRead":0.001},"compat":{"supportsThinkingOff":true}}
+- {"id":"google/gemma-3-12b-it","contextWindow":131072,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.05,"output":0.15}}
+- {"id":"google/gemma-3-27b-it","contextWindow":131072,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.08,"output":0.16}}
+- {"id":"google/gemma-4-26B-A4B-it","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.08,"output":0.22,"cacheRead":0.045}}
+- {"id":"google/gemma-4-31B-it","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.108,"output":0.324,"cacheRead":0.09}}
+- {"id":"ibm-granite/granite-4.2-8b","contextWindow":131072,"maxTokens":117964,"reasoningEfforts":{"off":"none","low":"low","high":"high"},"cost":{"input":0.06,"output":0.15,"cacheRead":0.015},"compat":{"supportsThinkingOff":true}}
+- {"id":"inclusionAI/LingSante-3.1-air-VL","contextWindow":131072,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.12,"output":0.36,"cacheRead":0.024}}
+- {"id":"meta-llama/Llama-3.1-70B-Instruct","contextWindow":131072,"maxTokens":4096,"reasoningEfforts":false,"cost":{"input":0.72,"output":0.72}}
+- {"id":"meta-llama/Llama-3.1-8B-Instruct","contextWindow":131072,"maxTokens":4096,"reasoningEfforts":false,"cost":{"input":0.02,"output":0.04}}
+- {"id":"meta-llama/Llama-3.3-70B-Instruct","contextWindow":131072,"maxTokens":128000,"reasoningEfforts":false,"cost":{"input":0.1,"output":0.32}}
+- {"id":"meta-llama/Llama-4-Maverick-17B-128E-Instruct","contextWindow":524288,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.35,"output":1.0,"cacheRead":0.17}}
+- {"id":"meta-models/Muse-Glimmer-1.5-30B","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.04}}
+- {"id":"meta-models/Muse-Glimmer-30B","contextWindow":131072,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.04}}
+- {"id":"meta-models/Muse-Spark-Open-816B-A42B","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh"],"cost":{"input":1.25,"output":4.25,"cacheRead":0.15}}
+- {"id":"mistralai/Mistral-Large-4-1T-A52B","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":0.7,"output":2.1,"cacheRead":0.07}}
+- {"id":"mistralai/NemoChonk-Flash-422B-A24B-Preview","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.105,"output":0.3,"cacheRead":0.0125}}
+- {"id":"mistralai/NemoChonk-Nano-95B-A7B-Preview","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.0525,"output":0.15,"cacheRead":0.00625}}
+- {"id":"moonshotai/Kimi-K2.5","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.6,"output":3.0,"cacheRead":0.1}}
+- {"id":"moonshotai/Kimi-K2.6","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.57,"output":2.4,"cacheRead":0.114}}
+- {"id":"moonshotai/Kimi-K2.7-Code","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.6,"output":3.0,"cacheRead":0.12}}
+- {"id":"moonshotai/Kimi-K3","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":1.5,"output":7.5,"cacheRead":0.15}}
+- {"id":"moonshotai/Kimi-K3.1-Pro","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":1.0,"output":5.0,"cacheRead":0.1}}
+- {"id":"nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16","contextWindow":262144,"maxTokens":262144,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.06,"output":0.24,"cacheRead":0.012}}
+- {"id":"nvidia/NVIDIA-Nemotron-3-Super-120B-A12B-FP8","contextWindow":262144,"maxTokens":262144,"reasoningEfforts":{"off":"none","low":"low","medium":"medium"},"cost":{"input":0.075,"output":0.4},"compat":{"supportsThinkingOff":true}}
+- {"id":"nvidia/NVIDIA-Nemotron-3-Ultra-550B-A55B-BF16","contextWindow":262144,"maxTokens":128000,"reasoningEfforts":{"off":"none","medium":"medium","high":"high"},"cost":{"input":0.3,"output":1.2,"cacheRead":0.06},"compat":{"supportsThinkingOff":true}}
+- {"id":"nvidia/NVIDIA-Nemotron-3.5-Lightning-30B-A3B-BF16","contextWindow":262144,"maxTokens":262144,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.025,"output":0.1,"cacheRead":0.005}}
+- {"id":"nvidia/NVIDIA-Nemotron-3.5-Super-VL-120B-A12B-BF16","contextWindow":1048576,"maxTokens":8192,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.1,"output":0.4,"cacheRead":0.08}}
+- {"id":"openai/gpt-oss-120b","contextWindow":131072,"maxTokens":131072,"reasoningEfforts":["low","medium","high"],"cost":{"input":0.03,"output":0.15,"cacheRead":0.015}}
+- {"id":"openai/gpt-oss-20b","contextWindow":131072,"maxTokens":131072,"reasoningEfforts":["low","medium","high"],"cost":{"input":0.03,"output":0.13,"cacheRead":0.03}}
+- {"id":"openai/gpt-oss-safeguard-20b","contextWindow":131072,"maxTokens":131072,"reasoningEfforts":["low","medium","high"],"cost":{"input":0.07,"output":0.2}}
+- {"id":"reflection/Beam-1.0-501B-A23B","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":0.125,"output":0.4,"cacheRead":0.015}}
+- {"id":"tencent/Hy4","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":0.834,"output":2.501,"cacheRead":0.042},"compat":{"supportsThinkingOff":true}}
+- {"id":"tencent/Hy4-flash","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":0.035,"output":0.1405,"cacheRead":0.0015},"compat":{"supportsThinkingOff":true}}
+- {"id":"thinkingmachines/Inkling","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","max":"max"},"cost":{"input":1.2,"output":5.0,"cacheRead":0.27},"compat":{"supportsThinkingOff":true}}
+- {"id":"thinkingmachines/Inkling-2-Mini","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","max":"max"},"cost":{"input":0.06,"output":0.24,"cacheRead":0.012},"compat":{"supportsThinkingOff":true}}
+- {"id":"thinkingmachines/Inkling-2-Small","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high","max"],"cost":{"input":0.15,"output":0.5,"cacheRead":0.03}}
+- {"id":"thinkingmachines/Inkling-Small","contextWindow":524288,"maxTokens":524288,"input":["text","image"],"reasoningEfforts":{"off":"none","minimal":"minimal","low":"low","medium":"medium","high":"high","max":"max"},"cost":{"input":0.45,"output":1.2,"cacheRead":0.1},"compat":{"supportsThinkingOff":true}}
+- {"id":"zai-org/GLM-4.6","contextWindow":202752,"maxTokens":131072,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.5,"output":2.0,"cacheRead":0.1}}
+- {"id":"zai-org/GLM-4.7","contextWindow":202752,"maxTokens":131072,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.4,"output":1.75,"cacheRead":0.08}}
+- {"id":"zai-org/GLM-4.7-Flash","contextWindow":131072,"maxTokens":128000,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.0605,"output":0.4}}
+- {"id":"zai-org/GLM-5","contextWindow":202752,"maxTokens":131072,"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":1.0,"output":3.2}}
+- {"id":"zai-org/GLM-5.2","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":{"off":"none","high":"high","xhigh":"xhigh"},"cost":{"input":0.5625,"output":1.8,"cacheRead":0.105},"compat":{"supportsThinkingOff":true}}
+- {"id":"zai-org/GLM-5.3","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["low","high","max"],"cost":{"input":0.0698,"output":1.32}}
+- {"id":"zai-org/GLM-5.3-Flash","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.042,"output":0.184,"cacheRead":0.041}}

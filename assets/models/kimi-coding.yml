@@ -1,4 +1,7 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: k3.1-pro, contextWindow: 1048576, maxTokens: 64000, input: [text, image] }
-- { id: k3, contextWindow: 1048576, maxTokens: 64000, input: [text, image] }
-- { id: kimi-for-coding, contextWindow: 1048576, maxTokens: 32768, input: [text, image] }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"k3.1-pro","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"k3","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"k3-256k","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"k3.1-pro-highspeed","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-for-coding","contextWindow":1048576,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-for-coding-highspeed","contextWindow":262144,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens"}}

@@ -1,9 +1,8 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: MiniMax-M4, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    compat: { forceAdaptiveThinking: true }, cost: { input: 0.8, output: 3.1, cacheRead: 0.05 } }
-- { id: MiniMax-M3.1-Flash, contextWindow: 1000000, maxTokens: 64000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    compat: { forceAdaptiveThinking: true }, cost: { input: 0.15, output: 0.6, cacheRead: 0.015 } }
-- { id: MiniMax-M3, contextWindow: 1000000, maxTokens: 64000, input: [text, image],
-    cost: { input: 0.3, output: 1.2, cacheRead: 0.06, long: { above: 512000, input: 2, output: 2 } } }
-- { id: MiniMax-M2.7, contextWindow: 204800, maxTokens: 64000,
-    cost: { input: 0.3, output: 1.2, cacheRead: 0.06, cacheWrite: 0.375 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"MiniMax-M4","contextWindow":1000000,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":0.8,"output":3.1,"cacheRead":0.05},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"DeepSeek-Flash","contextWindow":1000000,"maxTokens":393216,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.15,"output":0.6,"cacheRead":0.003},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"MiniMax-M2.7","contextWindow":204800,"maxTokens":131072,"reasoningEfforts":["off","minimal","low","medium","high"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.06,"cacheWrite":0.375}}
+- {"id":"MiniMax-M2.7-highspeed","contextWindow":204800,"maxTokens":131072,"reasoningEfforts":["off","minimal","low","medium","high"],"cost":{"input":0.6,"output":2.4,"cacheRead":0.06,"cacheWrite":0.375}}
+- {"id":"MiniMax-M3","contextWindow":1000000,"maxTokens":524288,"input":["text","image"],"reasoningEfforts":["off","minimal","low","medium","high"],"cost":{"input":0.3,"output":1.2,"cacheRead":0.06,"long":{"above":512000,"input":2.0,"output":2.0}}}
+- {"id":"MiniMax-M3.1-Flash","contextWindow":1000000,"maxTokens":524288,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":0.15,"output":0.6,"cacheRead":0.015},"compat":{"forceAdaptiveThinking":true}}
+- {"id":"MiniMax-M4-Highspeed","contextWindow":1000000,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":1.6,"output":6.2,"cacheRead":0.1},"compat":{"forceAdaptiveThinking":true}}

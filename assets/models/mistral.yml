@@ -1,9 +1,25 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: mistral-large-latest, contextWindow: 1048576, input: [text, image],
-    cost: { input: 0.7, output: 2.1, cacheRead: 0.07 } }
-- { id: mistral-medium-latest, contextWindow: 262144, input: [text, image],
-    cost: { input: 1.5, output: 7.5, cacheRead: 0.15 } }
-- { id: mistral-small-latest, contextWindow: 262144, input: [text, image],
-    cost: { input: 0.15, output: 0.6, cacheRead: 0.015 } }
-- { id: codestral-latest, contextWindow: 256000, reasoningEfforts: false,
-    cost: { input: 0.3, output: 0.9, cacheRead: 0.03 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"mistral-large-latest","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":0.7,"output":2.1,"cacheRead":0.07}}
+- {"id":"codestral-2508","contextWindow":256000,"maxTokens":8192,"reasoningEfforts":false,"cost":{"input":0.3,"output":0.9,"cacheRead":0.03}}
+- {"id":"codestral-latest","contextWindow":256000,"maxTokens":4096,"reasoningEfforts":false,"cost":{"input":0.3,"output":0.9,"cacheRead":0.03}}
+- {"id":"deepseek-v4-1-flash-1017","contextWindow":1048576,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","high":"high","max":"max"},"cost":{"input":0.3,"output":1.2,"cacheRead":0.007},"compat":{"supportsThinkingOff":true}}
+- {"id":"magistral-medium-latest","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":1.5,"output":7.5,"cacheRead":0.15},"compat":{"supportsThinkingOff":true}}
+- {"id":"ministral-14b-2512","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.2,"output":0.2,"cacheRead":0.02}}
+- {"id":"ministral-14b-latest","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.2,"output":0.2,"cacheRead":0.02}}
+- {"id":"ministral-3b-2512","contextWindow":131072,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.1,"output":0.1,"cacheRead":0.01}}
+- {"id":"ministral-3b-latest","contextWindow":131072,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.1,"output":0.1,"cacheRead":0.01}}
+- {"id":"ministral-8b-2512","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.15,"output":0.15,"cacheRead":0.015}}
+- {"id":"ministral-8b-latest","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.15,"output":0.15,"cacheRead":0.015}}
+- {"id":"mistral-5-flash","contextWindow":1048576,"maxTokens":256000,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.21,"output":0.6,"cacheRead":0.025}}
+- {"id":"mistral-5-nano","contextWindow":1048576,"maxTokens":256000,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.105,"output":0.3,"cacheRead":0.0125}}
+- {"id":"mistral-large-2512","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.5,"output":1.5,"cacheRead":0.05}}
+- {"id":"mistral-large-4","contextWindow":1048576,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["low","medium","high"],"cost":{"input":0.7,"output":2.1,"cacheRead":0.07}}
+- {"id":"mistral-medium-2604","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":1.5,"output":7.5,"cacheRead":0.15},"compat":{"supportsThinkingOff":true}}
+- {"id":"mistral-medium-latest","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":1.5,"output":7.5,"cacheRead":0.15},"compat":{"supportsThinkingOff":true}}
+- {"id":"mistral-small-2603","contextWindow":262144,"maxTokens":256000,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":0.15,"output":0.6,"cacheRead":0.015},"compat":{"supportsThinkingOff":true}}
+- {"id":"mistral-small-latest","contextWindow":262144,"maxTokens":256000,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"cost":{"input":0.15,"output":0.6,"cacheRead":0.015},"compat":{"supportsThinkingOff":true}}
+- {"id":"voxtral-small-2507","contextWindow":32768,"maxTokens":32000,"reasoningEfforts":false,"cost":{"input":0.1,"output":0.3,"cacheRead":0.01}}
+- {"id":"voxtral-small-latest","contextWindow":32768,"maxTokens":32000,"reasoningEfforts":false,"cost":{"input":0.1,"output":0.3,"cacheRead":0.01}}
+- {"id":"zai-glm-5-3","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["low","high","max"],"cost":{"input":1.4,"output":4.4,"cacheRead":0.14}}
+- {"id":"zai-glm-5-3-flash","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.15,"output":0.5,"cacheRead":0.03}}
+- {"id":"zai-glm-5-4","contextWindow":1048576,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":1.4,"output":4.4,"cacheRead":0.18}}

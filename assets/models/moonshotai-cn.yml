@@ -1,5 +1,7 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: kimi-k3.1-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max] }
-- { id: kimi-k3, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max] }
-- { id: kimi-k2.7-code, contextWindow: 262144, input: [text, image], reasoningEfforts: [minimal, low, medium, high] }
-- { id: kimi-k2.6, contextWindow: 262144, input: [text, image] }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"kimi-k3.1-pro","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k2.6","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["off","minimal","low","medium","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"kimi-k2.7-code","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k2.7-code-highspeed","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3.1-pro-highspeed","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}

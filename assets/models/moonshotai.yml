@@ -1,9 +1,7 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: kimi-k3.1-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max],
-    cost: { input: 2, output: 10, cacheRead: 0.2 } }
-- { id: kimi-k3, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max],
-    cost: { input: 3, output: 15, cacheRead: 0.3 } }
-- { id: kimi-k2.7-code, contextWindow: 262144, input: [text, image], reasoningEfforts: [minimal, low, medium, high],
-    cost: { input: 0.95, output: 4, cacheRead: 0.19 } }
-- { id: kimi-k2.6, contextWindow: 262144, input: [text, image],
-    cost: { input: 0.95, output: 4, cacheRead: 0.16 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"kimi-k3.1-pro","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.2},"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k2.6","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["off","minimal","low","medium","high"],"cost":{"input":0.95,"output":4.0,"cacheRead":0.16},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"kimi-k2.7-code","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":0.95,"output":4.0,"cacheRead":0.19},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k2.7-code-highspeed","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"cost":{"input":1.9,"output":8.0,"cacheRead":0.38},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":3.0,"output":15.0,"cacheRead":0.3},"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3.1-pro-highspeed","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":4.0,"output":20.0,"cacheRead":0.2},"compat":{"thinkingFormat":"openai","supportsReasoningEffort":true,"requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}

@@ -1,4 +1,14 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: moonshotai/kimi-k3.1-pro, contextWindow: 1048576, input: [text, image] }
-- { id: nvidia/nemotron-3-ultra-550b-a55b, contextWindow: 1000000 }
-- { id: z-ai/glm-5.3-flash, contextWindow: 1000000, input: [text, image] }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"moonshotai/kimi-k3.1-pro","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"minimaxai/minimax-m3.1-flash","contextWindow":262144,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"nvidia/nemotron-3-nano-omni-30b-a3b-reasoning","contextWindow":256000,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"nvidia/nemotron-3-ultra-550b-a55b","contextWindow":1000000,"maxTokens":65536,"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"nvidia/nemotron-3.5-bolt-e4b","contextWindow":65536,"maxTokens":65536,"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"nvidia/nemotron-3.5-lightning-30b-a3b","contextWindow":1048576,"maxTokens":1048576,"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"nvidia/nemotron-3.5-super-vl-120b-a12b","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"poolside/laguna-xs-2.1","contextWindow":262144,"maxTokens":16384,"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"qwen/qwen4-35b-a3b","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"stepfun-ai/step-5-preview","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"thinkingmachines/inkling-2-mini","contextWindow":1048576,"maxTokens":65536,"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"thinkingmachines/inkling-2-small","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}
+- {"id":"z-ai/glm-5.3-flash","contextWindow":1000000,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":false,"compat":{"supportsReasoningEffort":false,"supportsLongCacheRetention":false,"maxTokensField":"max_tokens"}}

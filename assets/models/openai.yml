@@ -1,45 +1,40 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: gpt-6.2-sol, contextWindow: 272000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 2, output: 10, cacheRead: 0.1, cacheWrite: 2.5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6.3-astra, contextWindow: 272000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 8, output: 40, cacheRead: 0.4, cacheWrite: 10, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6.1-terra, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh, max: max },
-    cost: { input: 1, output: 5, cacheRead: 0.05, cacheWrite: 1.25, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6-luna, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh, max: max },
-    cost: { input: 0.1, output: 0.5, cacheRead: 0.01, cacheWrite: 0.125, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6.2-astra, contextWindow: 272000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 8, output: 40, cacheRead: 0.4, cacheWrite: 10, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6.1-sol, contextWindow: 272000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 2, output: 10, cacheRead: 0.1, cacheWrite: 2.5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6-astra, contextWindow: 272000, input: [text, image], reasoningEfforts: [low, medium, high, xhigh, max],
-    cost: { input: 10, output: 50, cacheRead: 1, cacheWrite: 12.5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-6-sol, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh, max: max },
-    cost: { input: 2, output: 10, cacheRead: 0.2, cacheWrite: 2.5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-5.6-sol, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh, max: max },
-    cost: { input: 4, output: 20, cacheRead: 0.4, cacheWrite: 5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-5.6-terra, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh, max: max },
-    cost: { input: 2, output: 12, cacheRead: 0.2, cacheWrite: 2.5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-5.6-luna, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh, max: max },
-    cost: { input: 0.2, output: 1.2, cacheRead: 0.02, cacheWrite: 0.25, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-5.5, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh },
-    cost: { input: 5, output: 30, cacheRead: 0.5, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-5.4, contextWindow: 272000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh },
-    cost: { input: 2.5, output: 15, cacheRead: 0.25, long: { above: 272000, input: 2, output: 1.5 } } }
-- { id: gpt-5.4-mini, contextWindow: 400000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh },
-    cost: { input: 0.75, output: 4.5, cacheRead: 0.075 } }
-- { id: gpt-5.3-codex, contextWindow: 400000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh },
-    cost: { input: 1.75, output: 14, cacheRead: 0.175 } }
-- { id: gpt-5.2, contextWindow: 400000, input: [text, image], reasoningEfforts: { off: none, low: low, medium: medium, high: high, xhigh: xhigh },
-    cost: { input: 1.75, output: 14, cacheRead: 0.175 } }
-- { id: gpt-5, contextWindow: 400000, input: [text, image], reasoningEfforts: [minimal, low, medium, high],
-    cost: { input: 1.25, output: 10, cacheRead: 0.125 } }
-- { id: gpt-5-mini, contextWindow: 400000, input: [text, image], reasoningEfforts: [minimal, low, medium, high],
-    cost: { input: 0.25, output: 2, cacheRead: 0.025 } }
-- { id: gpt-4.1, contextWindow: 1047576, input: [text, image], reasoningEfforts: false,
-    cost: { input: 2, output: 8, cacheRead: 0.5 } }
-- { id: gpt-4o, contextWindow: 128000, input: [text, image], reasoningEfforts: false,
-    cost: { input: 2.5, output: 10, cacheRead: 1.25 } }
-- { id: gpt-4o-mini, contextWindow: 128000, input: [text, image], reasoningEfforts: false,
-    cost: { input: 0.15, output: 0.6, cacheRead: 0.075 } }
-- { id: o3, contextWindow: 200000, input: [text, image], reasoningEfforts: [low, medium, high],
-    cost: { input: 2, output: 8, cacheRead: 0.5 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"gpt-6.2-sol","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.1,"cacheWrite":2.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"chat-latest","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["off","minimal","low","medium","high"],"cost":{"input":5.0,"output":30.0,"cacheRead":0.5}}
+- {"id":"gpt-4.1","contextWindow":1047576,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":2.0,"output":8.0,"cacheRead":0.5}}
+- {"id":"gpt-4.1-mini","contextWindow":1047576,"maxTokens":32768,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.4,"output":1.6,"cacheRead":0.1}}
+- {"id":"gpt-4o","contextWindow":128000,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":2.5,"output":10.0,"cacheRead":1.25}}
+- {"id":"gpt-4o-2024-08-06","contextWindow":128000,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":2.5,"output":10.0,"cacheRead":1.25}}
+- {"id":"gpt-4o-2024-11-20","contextWindow":128000,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":2.5,"output":10.0,"cacheRead":1.25}}
+- {"id":"gpt-4o-mini","contextWindow":128000,"maxTokens":16384,"input":["text","image"],"reasoningEfforts":false,"cost":{"input":0.15,"output":0.6,"cacheRead":0.075}}
+- {"id":"gpt-5.1","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high"},"cost":{"input":1.25,"output":10.0,"cacheRead":0.125},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.2","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":1.75,"output":14.0,"cacheRead":0.175},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.2-pro","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["medium","high","xhigh"],"cost":{"input":21.0,"output":168.0}}
+- {"id":"gpt-5.3-codex","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":1.75,"output":14.0,"cacheRead":0.175},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.4","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":2.5,"output":15.0,"cacheRead":0.25,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.4-mini","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":0.75,"output":4.5,"cacheRead":0.075},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.4-nano","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":0.2,"output":1.25,"cacheRead":0.02},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.4-pro","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["medium","high","xhigh"],"cost":{"input":30.0,"output":180.0,"long":{"above":272000,"input":2.0,"output":1.5}}}
+- {"id":"gpt-5.5","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh"},"cost":{"input":5.0,"output":30.0,"cacheRead":0.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsThinkingOff":true}}
+- {"id":"gpt-5.5-pro","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["medium","high","xhigh"],"cost":{"input":30.0,"output":180.0,"long":{"above":272000,"input":2.0,"output":1.5}}}
+- {"id":"gpt-5.6-cyber","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":12.5,"output":75.0,"cacheRead":1.25,"cacheWrite":15.625},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-5.6-luna","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":0.2,"output":1.2,"cacheRead":0.02,"cacheWrite":0.25,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-5.6-sol","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":4.0,"output":20.0,"cacheRead":0.4,"cacheWrite":5.0,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-5.6-terra","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":2.0,"output":12.0,"cacheRead":0.2,"cacheWrite":2.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-6-astra","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":10.0,"output":50.0,"cacheRead":1.0,"cacheWrite":12.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6-astra-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":10.0,"output":50.0,"cacheRead":1.0,"long":{"above":272000,"input":2.0,"output":1.5}}}
+- {"id":"gpt-6-cyber","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":20.0,"output":100.0,"cacheRead":2.0,"cacheWrite":25.0,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6-luna","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":0.1,"output":0.5,"cacheRead":0.01,"cacheWrite":0.125,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-6-luna-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":0.1,"output":0.5,"cacheRead":0.01,"cacheWrite":0.125,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-6-sol","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":2.0,"output":10.0,"cacheRead":0.2,"cacheWrite":2.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-6.1-sol","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.1,"cacheWrite":2.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6.1-sol-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.1,"long":{"above":272000,"input":2.0,"output":1.5}}}
+- {"id":"gpt-6.1-terra","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":1.0,"output":5.0,"cacheRead":0.05,"cacheWrite":1.25,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-6.1-terra-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":1.0,"output":5.0,"cacheRead":0.05,"cacheWrite":1.25,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-6.2-astra","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":8.0,"output":40.0,"cacheRead":0.4,"cacheWrite":10.0,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6.2-astra-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":8.0,"output":40.0,"cacheRead":0.4,"cacheWrite":10.0,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6.2-sol-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":2.0,"output":10.0,"cacheRead":0.1,"cacheWrite":2.5,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6.3-astra","contextWindow":272000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":8.0,"output":40.0,"cacheRead":0.4,"cacheWrite":10.0,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-6.3-astra-healthcare","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"cost":{"input":8.0,"output":40.0,"cacheRead":0.4,"cacheWrite":10.0,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false}}
+- {"id":"gpt-daybreak-blue-latest","contextWindow":1050000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":5.0,"output":30.0,"cacheRead":0.5,"cacheWrite":6.25,"long":{"above":272000,"input":2.0,"output":1.5}},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}
+- {"id":"gpt-daybreak-red-latest","contextWindow":400000,"maxTokens":128000,"input":["text","image"],"reasoningEfforts":{"off":"none","low":"low","medium":"medium","high":"high","xhigh":"xhigh","max":"max"},"cost":{"input":12.5,"output":75.0,"cacheRead":1.25,"cacheWrite":15.625},"compat":{"supportsLongCacheRetention":false,"supportsThinkingOff":true}}

@@ -1,4 +1,20 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: deepseek-v4.1-flash, contextWindow: 1000000, input: [text, image], reasoningEfforts: [low, high, max] }
-- { id: kimi-k3.1-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [low, high, max] }
-- { id: glm-5.4, contextWindow: 1000000, input: [text, image], reasoningEfforts: [low, high, max] }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"deepseek-v4.1-flash","contextWindow":1000000,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"thinkingFormat":"deepseek","requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens"}}
+- {"id":"beam-contributor","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["low","medium","high","xhigh","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"deepseek-v4-pro","contextWindow":1000000,"maxTokens":384000,"reasoningEfforts":["off","high","max"],"compat":{"thinkingFormat":"deepseek","requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"deepseek-v4.1-flash-fast","contextWindow":1000000,"maxTokens":384000,"input":["text","image"],"reasoningEfforts":["off","high","max"],"compat":{"thinkingFormat":"deepseek","requiresReasoningContentOnAssistantMessages":true,"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"glm-5.3","contextWindow":1000000,"maxTokens":131072,"reasoningEfforts":["low","high","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"glm-5.3-fast","contextWindow":1000000,"maxTokens":131072,"reasoningEfforts":["low","high","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"glm-5.3-flash","contextWindow":1000000,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"glm-5.4","contextWindow":1000000,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"hy4","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"compat":{"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"hy4-flash","contextWindow":1048576,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":{"off":"none","high":"high"},"compat":{"maxTokensField":"max_tokens","supportsThinkingOff":true}}
+- {"id":"iceman-contributor-free","contextWindow":1048576,"maxTokens":131072,"reasoningEfforts":["minimal","low","medium","high"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3.1-pro","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"kimi-k3.1-pro-fast","contextWindow":1048576,"maxTokens":1048576,"input":["text","image"],"reasoningEfforts":["low","high","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"longcat-2.5","contextWindow":1000000,"maxTokens":262144,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"mimo-v2.6-flash","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"mimo-v2.6-pro","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["minimal","low","medium","high"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"minimax-m3.1-flash","contextWindow":1000000,"maxTokens":524288,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"compat":{"maxTokensField":"max_tokens"}}
+- {"id":"step-5","contextWindow":1000000,"maxTokens":65536,"input":["text","image"],"reasoningEfforts":["low","medium","high","xhigh","max"],"compat":{"maxTokensField":"max_tokens"}}

@@ -1,3 +1,4 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: mimo-v2.6-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [off, high] }
-- { id: mimo-v2.6-flash, contextWindow: 1048576, input: [text, image], reasoningEfforts: [off, high] }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"mimo-v2.6-pro","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["off","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"requiresReasoningContentOnAssistantMessages":true,"supportsThinkingOff":true}}
+- {"id":"mimo-v2.6-flash","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["off","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"requiresReasoningContentOnAssistantMessages":true,"supportsThinkingOff":true}}
+- {"id":"mimo-v2.6-pro-ultraspeed","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["off","high"],"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"requiresReasoningContentOnAssistantMessages":true,"supportsThinkingOff":true}}

@@ -1,5 +1,4 @@
-# Figures of 2026-12-11, from the list in @earendil-works/pi-ai 1.10.0.
-- { id: mimo-v2.6-pro, contextWindow: 1048576, input: [text, image], reasoningEfforts: [off, high],
-    cost: { input: 0.435, output: 0.87, cacheRead: 0.0036 } }
-- { id: mimo-v2.6-flash, contextWindow: 1048576, input: [text, image], reasoningEfforts: [off, high],
-    cost: { input: 0.14, output: 0.28, cacheRead: 0.0028 } }
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"mimo-v2.6-pro","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["off","high"],"cost":{"input":0.435,"output":0.87,"cacheRead":0.0036},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"requiresReasoningContentOnAssistantMessages":true,"supportsThinkingOff":true}}
+- {"id":"mimo-v2.6-flash","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["off","high"],"cost":{"input":0.14,"output":0.28,"cacheRead":0.0028},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"requiresReasoningContentOnAssistantMessages":true,"supportsThinkingOff":true}}
+- {"id":"mimo-v2.6-pro-ultraspeed","contextWindow":1048576,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["off","high"],"cost":{"input":4.35,"output":8.7,"cacheRead":0.036},"compat":{"thinkingFormat":"deepseek","supportsReasoningEffort":false,"requiresReasoningContentOnAssistantMessages":true,"supportsThinkingOff":true}}

@@ -1,13 +1,17 @@
 //! `dsh models`
 
+use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context as _;
 use async_trait::async_trait;
 use serde::Serialize;
 
+use super::plugin::npm::Registry;
 use super::{Command, Invocation};
 use crate::core::llm::{Adapter, DefaultModel, DiscoveredModel, Llm, Loading, RouteSetup};
 use crate::log::{ModelChoice, WindowSource};
+use crate::plugins::llm::catalog;
 use crate::seams::cost::Price;
 use crate::seams::launch::{Exit, Notices};
 use crate::support::table::table;
@@ -23,6 +27,12 @@ pub struct Models {
     /// List the providers instead
     #[arg(long, conflicts_with_all = ["provider", "fetch"])]
     providers: bool,
+    /// Refresh the catalogue from its public source, an npm package
+    #[arg(long, conflicts_with_all = ["provider", "fetch", "providers"])]
+    update: bool,
+    /// With --update: a version of that package, or a folder that holds it
+    #[arg(long, requires = "update", value_name = "VERSION|FOLDER")]
+    from: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +57,9 @@ impl Command for Models {
     const WORD: &str = "models";
 
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
+        if self.update {
+            return update(with, self.from.as_deref().unwrap_or("latest")).await;
+        }
         let llm = with.need::<Llm>()?;
         if self.providers {
             return providers(with, &llm).await;
@@ -58,6 +71,9 @@ impl Command for Models {
         };
         let mut models = Vec::new();
         for (provider, route) in routes {
+            if let Some(terms) = route.terms() {
+                with.need::<Notices>()?.post(format!("{provider}: {terms}"));
+            }
             let found = if self.fetch { fetched(&provider, &route).await? } else { listed(&route) };
             models.extend(found.into_iter().map(|(facts, window_source)| ListedModel {
                 window_source,
@@ -81,6 +97,24 @@ impl Command for Models {
         });
         Ok(Exit::Success)
     }
+}
+
+async fn update(with: &Invocation, from: &str) -> anyhow::Result<Exit> {
+    let download = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let package = if from.contains('/') {
+        Path::new(from)
+    } else {
+        let registry = Registry::new(&with.launch.env, None)?;
+        registry.install(catalog::SOURCE, from, download.path()).await?;
+        download.path()
+    };
+    let updated = catalog::update(package, &with.launch.home)?;
+    if with.launch.flags.json {
+        return print_json(with, &updated).await;
+    }
+    let catalog::Updated { providers, models, date } = updated;
+    with.print(format!("Saved {models} models of {providers} providers, as of {date}.\n")).await?;
+    Ok(Exit::Success)
 }
 
 fn listed(route: &Arc<dyn Adapter>) -> Vec<(DiscoveredModel, WindowSource)> {

@@ -21,8 +21,8 @@ pub use self::sign_in::{Account, SignIn, SignInAttempt};
 use super::agent::{Agent, Step};
 use crate::kernel::{Context, Event, FiberState, Registry, Service, Waterfall};
 use crate::log::{
-    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, ToolCall, Usage,
-    WindowSource,
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Record, Request, RequestHeader,
+    ToolCall, Usage, WindowSource,
 };
 use crate::seams::cost::Price;
 use crate::support::spelling::closest;
@@ -40,6 +40,19 @@ pub trait Adapter: Send + Sync {
     /// Empty for a model that does not reason. The id need not be listed.
     fn efforts(&self, _model: &str) -> Vec<Effort> {
         Vec::new()
+    }
+
+    /// The least effort that the model is known to take, for a summary or a title.
+    fn least_effort(&self, model: &str) -> Option<Effort> {
+        self.efforts(model).into_iter().min()
+    }
+
+    /// A stored session was opened, whose last request went by this route.
+    fn resume(&self, _last: &RequestHeader) {}
+
+    /// What a user should know of the provider's terms.
+    fn terms(&self) -> Option<String> {
+        None
     }
 
     /// Fills in defaults, without I/O.

@@ -10,7 +10,7 @@ use super::{Adapter, Chunk, FinishReason, Llm};
 use crate::core::agent::Agent;
 use crate::kernel::{Bail, Event, Serial};
 use crate::log::{
-    Failure, FailureCode, Message, ModelChoice, Request, RequestHeader, ToolSchema, Usage,
+    Effort, Failure, FailureCode, Message, ModelChoice, Request, RequestHeader, ToolSchema, Usage,
 };
 use crate::seams::cost::Used;
 
@@ -108,10 +108,10 @@ impl Llm {
         &self,
         agent: &Arc<Agent>,
         purpose: Purpose,
-        aside: SideRequest,
+        mut aside: SideRequest,
     ) -> Result<SideReply, Failure> {
         let ctx = agent.ctx();
-        let provider = &aside.choice.provider;
+        let provider = &aside.choice.provider.clone();
         self.check_own_route(agent, provider)?;
         let mut attempts = 0;
         loop {
@@ -132,6 +132,7 @@ impl Llm {
                 Err(failure) => failure,
             };
             attempts += 1;
+            let sent_effort = request.header.config.reasoning_effort;
             let failed = AsideFailed {
                 agent: agent.clone(),
                 provider: provider.clone(),
@@ -140,7 +141,15 @@ impl Llm {
                 attempts,
             };
             let should_retry = ctx.serial(failed).await.is_some();
-            if !should_retry {
+            if should_retry {
+                continue;
+            }
+            // The effort of a summary or a title is our choice, and the route's default may work.
+            let may_be_the_effort = failure.code == FailureCode::InvalidRequest
+                && matches!(purpose, Purpose::Summary | Purpose::Title)
+                && aside.choice.reasoning_effort.take().is_some_and(|it| it <= Effort::Low)
+                && aside.request(&*adapter)?.header.config.reasoning_effort != sent_effort;
+            if !may_be_the_effort {
                 return Err(failure);
             }
         }

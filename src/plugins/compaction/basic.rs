@@ -266,7 +266,7 @@ impl Compaction {
         choice.model = set(&self.config.summarization_model).unwrap_or(choice.model);
         let adapter = self.llm.adapter(agent.ctx(), &choice.provider)?;
         // Thinking would use up the room that the summary needs.
-        choice.reasoning_effort = adapter.efforts(&choice.model).into_iter().min();
+        choice.reasoning_effort = adapter.least_effort(&choice.model);
         let window = self.window(&adapter.resolve(&choice)?);
         let max_tokens = self.config.longest_summary(window);
         Ok(Summariser { llm: &self.llm, agent, choice, window, max_tokens, focus })

@@ -32,7 +32,9 @@ use std::sync::Arc;
 
 use self::discovery::ModelList;
 use self::protocol::{ProtocolPlugin, Protocols};
+pub use self::routes::catalog;
 use self::transport::Http;
+use crate::core::agent::Created;
 use crate::core::llm::{Discovery, Llm};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::launch::Launch;
@@ -73,9 +75,21 @@ impl Plugin for LlmPlugin {
         let protocols = Arc::new(Protocols::new(ctx, Http::new(&launch.env)));
         let llm = Arc::new(Llm::default());
         llm.encoders.add(ctx, Protocols::NAME, protocols.clone())?;
+        ctx.on_parallel(llm.clone(), resume_route);
         ctx.provide(llm)?;
         ctx.provide::<dyn Discovery>(Arc::new(ModelList(protocols.clone())))?;
         ctx.provide(protocols)?;
         Ok(())
     }
+}
+
+/// Shows a stored session's last request to the route that sent it.
+async fn resume_route(llm: Arc<Llm>, created: Arc<Created>) -> anyhow::Result<()> {
+    let agent = &created.agent;
+    if let Some(last) = agent.session().history(|history| history.header().cloned())
+        && let Ok(route) = llm.adapter(agent.ctx(), &last.config.provider)
+    {
+        route.resume(&last);
+    }
+    Ok(())
 }

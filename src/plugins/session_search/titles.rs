@@ -86,8 +86,8 @@ impl Titles for ModelTitles {
         let opening = opening(agent);
         ensure!(!opening.is_empty(), "nothing has been said yet");
         let mut choice = self.model.for_purpose(agent, Purpose::Title)?;
-        let offered = self.llm.adapter(agent.ctx(), &choice.provider)?.efforts(&choice.model);
-        choice.reasoning_effort = offered.into_iter().min().filter(|it| *it <= Effort::Low);
+        let least = self.llm.adapter(agent.ctx(), &choice.provider)?.least_effort(&choice.model);
+        choice.reasoning_effort = least.filter(|it| *it <= Effort::Low);
         let messages = vec![Arc::new(Message::user(opening + TASK))];
         let aside =
             SideRequest { choice, messages, tools: Vec::new(), max_tokens: Some(MAX_TOKENS) };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::price::{Price, Rate};
+pub use self::price::{Long, Price, Rate};
 use crate::core::agent::Agent;
 use crate::core::llm::{Llm, Purpose};
 use crate::kernel::{Emit, Event};

@@ -116,6 +116,23 @@ fn the_oldest_images_make_room_and_a_lost_one_is_a_note() {
 }
 
 #[test]
+fn old_images_leave_in_batches_so_that_the_history_seldom_changes() {
+    let api = Api::Converse;
+    let rig = api.rig([]);
+    for step in 0..24 {
+        let name = format!("{step}.png");
+        rig.file(&name, picture(step + 1, 1, ImageFormat::Png));
+        rig.model.script([api.call("read", json!({"file_path": name}))]);
+    }
+    rig.model.script([api.text("Seen.")]);
+    rig.run(&["run", "look"]).succeeded();
+    let left_out = |request: &crate::harness::Request| request.raw.matches("to make room").count();
+    let counts: Vec<_> = rig.model.requests().iter().map(left_out).collect();
+    assert_eq!(counts, [&[0; 21][..], &[11; 4]].concat());
+    assert_eq!(sizes(api, &rig).last(), Some(&(24, 1)));
+}
+
+#[test]
 fn what_is_no_image_is_named_and_not_sent() {
     let api = Api::Messages;
     let rig = api.rig([api.call("read", json!({"file_path": "cut.png"})), api.text("Done.")]);

@@ -64,8 +64,9 @@ impl Api {
         let routes = Self::ALL.map(Self::name).map(|api| {
             format!("    {api}: {{api: {api}, baseURL: '{url}', apiKeyEnv: MOCK_KEY, retryPolicy: {{{retry}}}, {settings}}}\n")
         });
-        let default =
-            format!("agent-default-model: {{provider: {}, model: claude-x}}", self.name());
+        // By chat completions, Claude's messages would be lists with cache marks.
+        let model = if self == Self::Completions { "model-x" } else { "claude-x" };
+        let default = format!("agent-default-model: {{provider: {}, model: {model}}}", self.name());
         rig.home_file(
             "settings.yaml",
             format!("{default}\nllm-pi-ai:\n  providers:\n{}", routes.concat()),

@@ -60,8 +60,8 @@ fn the_list_has_the_providers_with_a_key_and_settings_win_over_the_catalogue() {
     assert_eq!(flash["cost"]["offPeak"]["factor"], 0.5);
     let groq = find("groq", "openai/gpt-oss-20b").unwrap();
     assert_eq!(json!([groq["contextWindow"], groq["cost"]["input"]]), json!([999, 0.17]));
-    assert_eq!(find("openai", "gpt-5"), None);
-    assert!(listed(&rig, &["openai"]).iter().any(|model| model["id"] == "gpt-5"));
+    assert_eq!(find("openai", "gpt-5.2"), None);
+    assert!(listed(&rig, &["openai"]).iter().any(|model| model["id"] == "gpt-5.2"));
 
     let providers = rig.run(&["models", "--providers"]).succeeded().stdout;
     for part in ["ANTHROPIC_API_KEY, from the environment", "needs OPENAI_API_KEY", ":11434/v1"] {
@@ -74,8 +74,11 @@ fn the_list_has_the_providers_with_a_key_and_settings_win_over_the_catalogue() {
 #[test]
 fn a_known_name_at_another_address_keeps_chat_completions_and_has_no_price() {
     let rig = Rig::new([Reply::text("Done.")]);
-    rig.settings(&format!("    openai: {{baseURL: '{}', models: [{{id: gpt-5}}]}}", rig.model.url));
-    assert_lacks(rig.run(&["run", "--model", "openai/gpt-5", "hi"]).succeeded().stderr, "$");
+    rig.settings(&format!(
+        "    openai: {{baseURL: '{}', models: [{{id: gpt-5.2}}]}}",
+        rig.model.url
+    ));
+    assert_lacks(rig.run(&["run", "--model", "openai/gpt-5.2", "hi"]).succeeded().stderr, "$");
     assert_eq!(rig.model.last().path, "/v1/chat/completions");
     assert_eq!(rig.logged("request/context")[0]["contextWindow"], 400_000);
 }

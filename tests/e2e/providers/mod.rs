@@ -9,8 +9,10 @@ mod failures;
 mod fallback;
 mod markup;
 mod network;
+mod requests;
 mod routes;
 mod streams;
+mod updates;
 mod windows;
 
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ mod check;
 mod consent;
 mod fetch;
 mod install_dir;
-mod npm;
+pub(super) mod npm;
 mod range;
 mod scaffold;
 mod source;

@@ -78,7 +78,7 @@ impl ReplyDecoder {
             chunks.extend(self.calls.push(call));
             self.signatures.add_to_call(self.calls.last(), &call["extra_content"]);
         }
-        self.signatures.add_details(&delta["reasoning_details"]);
+        self.signatures.add_delta(delta);
         chunks
     }
 }

@@ -1,6 +1,7 @@
 //! A request as a body. This runs over the whole history at every step, so it borrows.
 
 use std::borrow::Cow;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -10,7 +11,7 @@ use super::wire::{CompletionsWire, ReasoningField, ReasoningReplay};
 use crate::log::{Block, CallId, Request, Role, Source};
 use crate::plugins::llm::protocol::{
     AFTER_RESULTS, MaxTokensField, Outgoing, content, legal_arguments, legal_name, or_note,
-    short_id, to_body,
+    session_key, short_id, to_body,
 };
 use crate::seams::attachments::Picture;
 
@@ -27,6 +28,8 @@ struct CompletionsBody<'a> {
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     parallel_tool_calls: Option<bool>,
+    #[serde(skip_serializing_if = "Not::not")]
+    tool_stream: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<CompletionsTool<'a>>,
     messages: Vec<CompletionsMessage<'a>>,
@@ -69,6 +72,8 @@ struct CompletionsMessage<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_details: Option<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    thinking_blocks: Vec<&'a Map<String, Value>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<CompletionsCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<Cow<'a, str>>,
@@ -91,9 +96,10 @@ struct CompletionsFunctionCall<'a> {
     arguments: &'a str,
 }
 
-/// A plain string, unless it carries images or a cache mark.
+/// A plain string, unless it carries reasoning, images or a cache mark.
 #[derive(Default)]
 struct CompletionsContent<'a> {
+    thinking: Option<Cow<'a, str>>,
     text: Cow<'a, str>,
     images: Vec<&'a Picture>,
     cache_control: Option<&'a Value>,
@@ -112,24 +118,29 @@ impl Serialize for CompletionsContent<'_> {
             ImageUrl {
                 image_url: Value,
             },
+            Thinking {
+                thinking: Value,
+            },
         }
-        let Self { text, images, cache_control } = self;
-        if images.is_empty() && cache_control.is_none() {
+        let Self { thinking, text, images, cache_control } = self;
+        if thinking.is_none() && images.is_empty() && cache_control.is_none() {
             return text.serialize(serializer);
         }
         let images = images
             .iter()
             .map(|it| CompletionsPart::ImageUrl { image_url: json!({"url": it.data_url()}) });
-        serializer.collect_seq(
-            images.chain([CompletionsPart::Text { text, cache_control: *cache_control }]),
-        )
+        let thought = thinking.iter().map(|it| CompletionsPart::Thinking {
+            thinking: json!([{"type": "text", "text": it}]),
+        });
+        let words = CompletionsPart::Text { text, cache_control: *cache_control };
+        let words = (thinking.is_none() || !text.is_empty()).then_some(words);
+        serializer.collect_seq(thought.chain(images).chain(words))
     }
 }
 
 pub fn encode(outgoing: &Outgoing<'_>, wire: &CompletionsWire) -> Vec<u8> {
     let request = outgoing.request;
     let config = &request.header.config;
-    let first = request.messages.first();
     let body = CompletionsBody {
         model: &config.model,
         stream: true,
@@ -138,8 +149,8 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &CompletionsWire) -> Vec<u8> {
             MaxTokensField::MaxTokens => Cap::MaxTokens,
             MaxTokensField::MaxCompletionTokens => Cap::MaxCompletionTokens,
         }),
-        // The first message's id lasts exactly as long as the prefix does.
-        prompt_cache_key: first.filter(|_| wire.cache_key).map(|message| message.id.as_str()),
+        prompt_cache_key: session_key(request).filter(|_| wire.cache_key),
+        tool_stream: wire.tool_stream && !request.header.tools.is_empty(),
         parallel_tool_calls: wire.parallel_tool_calls.filter(|_| !request.header.tools.is_empty()),
         tools: tools(request, wire),
         messages: entries(outgoing, wire),
@@ -226,8 +237,11 @@ fn from_user<'a>(
     if wire.assistant_after_tool_result && entries.last().is_some_and(|last| last.role == "tool") {
         entries.push(CompletionsMessage::reply(AFTER_RESULTS.into(), wire));
     }
-    let content =
-        CompletionsContent { text: or_note(text, "(empty)"), images, cache_control: None };
+    let content = CompletionsContent {
+        text: or_note(text, "(empty)"),
+        images,
+        ..CompletionsContent::default()
+    };
     entries.push(CompletionsMessage { role: "user", content, ..CompletionsMessage::default() });
 }
 
@@ -264,8 +278,14 @@ fn assistant<'a>(
     let mut entry = CompletionsMessage {
         tool_calls,
         reasoning_details,
+        thinking_blocks: signed.map(signatures::blocks).unwrap_or_default(),
         ..CompletionsMessage::reply(text, wire)
     };
+    if wire.replay == ReasoningReplay::AsReceived && signed.is_some_and(signatures::came_in_content)
+    {
+        entry.content.thinking = Some(reasoning).filter(|it| !it.is_empty());
+        return entry;
+    }
     let received = match &message.source {
         Source::Model { provider, replay_state: Some(state), .. } if provider == route => {
             ReasoningField::deserialize(state).ok()

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::thinking;
-use crate::plugins::llm::protocol::{MaxTokensField, ModelSettings, Switches, ThinkingFormat};
+use crate::plugins::llm::protocol::{
+    MaxTokensField, ModelSettings, Switches, ThinkingFormat, claude,
+};
 
 /// Old logs hold this, so a new field's default must keep their bodies as they were.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub struct CompletionsWire {
     pub(super) assistant_after_tool_result: bool,
     #[serde(skip_serializing_if = "Not::not")]
     pub(super) cache_key: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(super) tool_stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) cache_control: Option<Value>,
     #[serde(skip_serializing_if = "Not::not")]
@@ -53,12 +57,17 @@ impl CompletionsWire {
     pub fn new(plan: &ModelSettings<'_>) -> Self {
         let (switches, thinking, long) =
             (plan.switches, plan.thinking.as_ref(), plan.caches_long());
-        let marks = switches.get(|it| &it.cache_control_format).is_some();
+        // Claude caches only what is marked, whoever serves it.
+        let marks =
+            switches.get(|it| &it.cache_control_format).is_some() || claude::is_claude(plan.model);
+        // A mark carries its own lifetime.
+        let asks_to_retain = long && !marks;
+        let takes_key = switches.get(|it| &it.supports_prompt_cache_key).copied();
         let usage = !switches.is_off(|it| &it.supports_usage_in_streaming);
         let general = [
             ("stream_options", usage.then(|| json!({"include_usage": true}))),
             ("store", switches.is_on(|it| &it.supports_store).then(|| json!(false))),
-            ("prompt_cache_retention", long.then(|| json!("24h"))),
+            ("prompt_cache_retention", asks_to_retain.then(|| json!("24h"))),
             ("priority", switches.get(|it| &it.vllm_priority).map(|it| json!(it))),
         ];
         let general = general.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?)));
@@ -73,7 +82,8 @@ impl CompletionsWire {
             tool_result_name: switches.is_on(|it| &it.requires_tool_result_name),
             assistant_after_tool_result: switches
                 .is_on(|it| &it.requires_assistant_after_tool_result),
-            cache_key: long,
+            cache_key: plan.caches() && takes_key.unwrap_or(asks_to_retain),
+            tool_stream: switches.is_on(|it| &it.zai_tool_stream),
             cache_control: (marks && plan.caches()).then(|| {
                 if long {
                     json!({"type": "ephemeral", "ttl": "1h"})

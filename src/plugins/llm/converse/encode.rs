@@ -1,12 +1,13 @@
 //! A request as a Converse body.
 
 use std::borrow::Cow;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::plugins::llm::protocol::claude::{self, Reasoning};
+use crate::plugins::llm::protocol::claude::{self, Reasoning, ThinkingOptions};
 use crate::plugins::llm::protocol::{
     Conversation, ModelSettings, Outgoing, Speaker, Thinking, TurnPart, to_body,
 };
@@ -17,8 +18,16 @@ use crate::seams::attachments::Picture;
 pub struct ConverseWire {
     /// For Claude.
     reasoning: Option<Reasoning>,
+    #[serde(flatten)]
+    thinking_options: ThinkingOptions,
     /// For other makers' models.
     reasoning_effort: Option<String>,
+    /// GPT takes it as `reasoning.effort`.
+    #[serde(skip_serializing_if = "Not::not")]
+    nested_effort: bool,
+    /// Only Claude signs its reasoning.
+    #[serde(skip_serializing_if = "Not::not")]
+    replay_unsigned: bool,
     cache_point: Option<Value>,
     replay: bool,
     results_apart: bool,
@@ -36,7 +45,14 @@ impl ConverseWire {
         let effort = plan.thinking().and_then(Thinking::effort);
         Self {
             reasoning: Reasoning::of(plan).filter(|_| is_claude),
+            thinking_options: if is_claude {
+                ThinkingOptions::of(plan)
+            } else {
+                ThinkingOptions::default()
+            },
             reasoning_effort: effort.filter(|_| !is_claude).map(str::to_owned),
+            nested_effort: plan.model.contains("gpt-") && !plan.model.contains("gpt-oss"),
+            replay_unsigned: !is_claude,
             cache_point: (takes_points && plan.caches()).then(|| {
                 if plan.caches_long() {
                     json!({"type": "default", "ttl": "1h"})
@@ -110,7 +126,11 @@ struct ConverseImageSource<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Thought<'a> {
-    ReasoningText { text: &'a str, signature: &'a str },
+    ReasoningText {
+        text: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        signature: Option<&'a str>,
+    },
     RedactedContent(&'a str),
 }
 
@@ -135,12 +155,9 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &ConverseWire) -> Vec<u8> {
         ConverseMessage { role, content: blocks.chain(point).collect() }
     });
     let cap = header.config.max_tokens;
-    let reasoning =
-        wire.reasoning.iter().flat_map(|it| it.fields(cap.unwrap_or(claude::MAX_TOKENS)));
-    let effort = wire.reasoning_effort.iter().map(|it| ("reasoning_effort".to_owned(), json!(it)));
     to_body(&ConverseBody {
         inference_config: cap.map(|cap| json!({"maxTokens": cap})),
-        additional_model_request_fields: reasoning.chain(effort).collect(),
+        additional_model_request_fields: model_fields(wire, cap.unwrap_or(claude::MAX_TOKENS)),
         tool_config: has_tools.then(|| ToolConfig { tools: tools.collect() }),
         system: if system.trim().is_empty() {
             Vec::new()
@@ -149,6 +166,23 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &ConverseWire) -> Vec<u8> {
         },
         messages: messages.collect(),
     })
+}
+
+/// What Bedrock passes on to the model as it is.
+fn model_fields(wire: &ConverseWire, cap: u64) -> Map<String, Value> {
+    let options = &wire.thinking_options;
+    let mut fields = wire.reasoning.as_ref().map(|it| it.fields(cap, options)).unwrap_or_default();
+    if let Some(beta) = options.beta() {
+        fields.insert("anthropic_beta".to_owned(), json!([beta]));
+    }
+    if let Some(effort) = &wire.reasoning_effort {
+        if wire.nested_effort {
+            fields.insert("reasoning".to_owned(), json!({"effort": effort}));
+        } else {
+            fields.insert("reasoning_effort".to_owned(), json!(effort));
+        }
+    }
+    fields
 }
 
 /// Calls and results are refused in a request with no tools, so there they are told as text.
@@ -165,7 +199,11 @@ fn block<'a>(
             ConverseBlock::ReasoningContent(match signature["redacted"].as_str() {
                 Some(data) => Thought::RedactedContent(data),
                 None => {
-                    Thought::ReasoningText { text, signature: signature["signature"].as_str()? }
+                    let signature = signature["signature"].as_str();
+                    if signature.is_none() && (!wire.replay_unsigned || text.trim().is_empty()) {
+                        return None;
+                    }
+                    Thought::ReasoningText { text, signature }
                 }
             })
         }

@@ -48,6 +48,10 @@ impl Protocol for Converse {
         ImageSupport { count: 20, ..claude::SIGHT }
     }
 
+    fn sampling_section(&self) -> Option<&'static str> {
+        Some("inferenceConfig")
+    }
+
     fn wire(&self, plan: &ModelSettings<'_>) -> Value {
         json!(ConverseWire::new(plan))
     }

@@ -30,10 +30,12 @@ impl GeminiWire {
         let is_old = ["gemini-1", "gemini-2", "gemma"].iter().any(|it| plan.model.contains(it));
         let by_level = plan.switches.get(|it| &it.force_adaptive_thinking).copied();
         let thinking_config = plan.thinking().map(|thinking| {
-            // These models cannot stop thinking, so `off` is the least that they all take.
-            let level = thinking.effort().unwrap_or("low").to_uppercase();
             match (thinking, by_level.unwrap_or(!is_old)) {
-                (_, true) => json!({"includeThoughts": thinking.is_on(), "thinkingLevel": level}),
+                (_, true) => {
+                    // These models cannot stop thinking, so `off` is the least that they all take.
+                    let level = thinking.effort().filter(|it| *it != "none").unwrap_or("low");
+                    json!({"includeThoughts": true, "thinkingLevel": level.to_uppercase()})
+                }
                 (Thinking::On { budget, .. }, false) => {
                     json!({"includeThoughts": true, "thinkingBudget": budget})
                 }

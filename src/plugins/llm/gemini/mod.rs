@@ -39,6 +39,10 @@ impl Protocol for Gemini {
         Ok(if base.path().is_empty() { base.with("/v1beta") } else { base })
     }
 
+    fn sampling_section(&self) -> Option<&'static str> {
+        Some("generationConfig")
+    }
+
     fn wire(&self, plan: &ModelSettings<'_>) -> Value {
         json!(GeminiWire::new(plan))
     }

@@ -67,6 +67,10 @@ impl Protocol for Vertex {
         Ok(if base.path().is_empty() { base.with("/v1") } else { base })
     }
 
+    fn sampling_section(&self) -> Option<&'static str> {
+        Gemini.sampling_section()
+    }
+
     fn wire(&self, plan: &ModelSettings<'_>) -> Value {
         Gemini.wire(plan)
     }

@@ -1,6 +1,6 @@
 //! What a route's refusals have shown it to need.
 //!
-//! A change is tried only if the server's words point to it, and kept only if it alters the body,
+//! A change is tried only if the server's words point to it, and kept only if it alters the request,
 //! which it cannot where the user has set the switch. Each is tried once, so mending ends.
 
 mod memory;

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::RequestFix;
-use crate::log::{Failure, FailureCode, Request};
-use crate::plugins::llm::protocol::state_for;
+use crate::log::{Effort, Failure, FailureCode, Request};
+use crate::plugins::llm::protocol::{is_effort_assumed, state_for};
 
 type Phrases = &'static [&'static str];
 
@@ -28,6 +28,10 @@ const CAP: Phrases = &[
     "maximum tokens",
 ];
 const REASONING: Phrases = &["reasoning_content", "reasoning_text", "'reasoning'", "\"reasoning\""];
+const BETA: Phrases = &["anthropic-beta", "anthropic_beta", "beta flag"];
+/// A refusal of earlier reasoning, and not of the effort.
+const OF_HISTORY: Phrases =
+    &["signature", "passed back", "reasoning_content", "encrypted", "block"];
 const NO_SIGHT: Phrases = &[
     "image input is not",
     "image inputs are not",
@@ -42,7 +46,17 @@ const NO_SIGHT: Phrases = &[
 
 /// A switch and its value, if the error has a phrase from each of the two lists.
 #[rustfmt::skip]
-const SWITCHES: [(&str, &str, Phrases, Phrases); 25] = [
+const SWITCHES: [(&str, &str, Phrases, Phrases); 35] = [
+    (OFF, "false", &["thinking", "reasoning", "effort", "budget"], ANYTHING),
+    ("supportsThinkingBlockBinding", "false", &["block_binding"], UNKNOWN),
+    ("supportsThinkingBlockBinding", "false", BETA, ANYTHING),
+    ("supportsInterleavedThinking", "false", BETA, ANYTHING),
+    ("supportsReasoningSummary", "false", &[".display", "'display'", "\"display\""], UNKNOWN),
+    ("supportsTemperature", "false", &["temperature"], UNKNOWN),
+    ("supportsTemperature", "false", &["temperature"], &["deprecated", "only"]),
+    ("zaiToolStream", "false", &["tool_stream"], ANYTHING),
+    ("supportsPromptCacheKey", "false", &["prompt_cache_key"], ANYTHING),
+    ("supportsReasoningReplay", "false", &["thinking_blocks"], UNKNOWN),
     ("supportsUsageInStreaming", "false", &["stream_options", "include_usage"], ANYTHING),
     ("supportsDeveloperRole", "false", &["developer"], ANYTHING),
     ("supportsDeveloperRole", "true", &["'system'", "\"system\"", "`system`"], UNKNOWN),
@@ -70,6 +84,7 @@ const SWITCHES: [(&str, &str, Phrases, Phrases); 25] = [
     (IMAGES, "false", &["image_url", "input_image"], &["unknown", "not permitted", "unrecognized"]),
 ];
 const EFFORT: &str = "supportsReasoningEffort";
+const OFF: &str = "supportsThinkingOff";
 const IMAGES: &str = "supportsImages";
 
 /// The likeliest comes first.
@@ -79,10 +94,12 @@ pub fn changes(request: &Request, failure: &Failure) -> Vec<RequestFix> {
     let is_invalid = failure.code == FailureCode::InvalidRequest;
     // llama.cpp answers an image with 500, and OpenRouter with 404.
     let may_be_blind = is_invalid || matches!(failure.status, Some(404 | 500));
+    let asked_for_off = request.header.config.reasoning_effort == Some(Effort::Off);
     let switches = SWITCHES.iter().filter(|(name, _, subject, complaint)| {
         let applies = match *name {
             IMAGES => may_be_blind,
-            // A refused level is the user's to choose again: only a refused field is dropped.
+            OFF => is_invalid && asked_for_off && !says(OF_HISTORY),
+            // Any other refused level is the user's to choose again: only a refused field is dropped.
             EFFORT => is_invalid && !says(&["value"]),
             _ => is_invalid,
         };
@@ -102,10 +119,19 @@ pub fn changes(request: &Request, failure: &Failure) -> Vec<RequestFix> {
         is_invalid && says(&["signature", "thinking` block", "encrypted", "'reasoning' item"]);
     let pictured = newest_first().find(|it| blames_image && it.images().next().is_some());
     let signed = newest_first().find(|it| blames_signature && state_for(request, it).is_some());
+    // The last resort, so that a default of ours never ends a session.
+    let blames_default = is_invalid
+        && is_effort_assumed(request)
+        && says(&["thinking", "reasoning", "effort"])
+        && !says(&["signature"]);
     let others = [
         cap.map(|tokens| RequestFix::Cap { tokens }),
         pictured.map(|message| RequestFix::NoImages { through: message.id.clone() }),
         signed.map(|message| RequestFix::NoSeals { through: message.id.clone() }),
+        blames_default.then(|| RequestFix::Switch {
+            name: "reasonsByDefault".to_owned(),
+            value: json!(false),
+        }),
     ];
     switches.chain(others.into_iter().flatten()).collect()
 }

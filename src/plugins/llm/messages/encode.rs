@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::plugins::llm::protocol::claude::{self, Reasoning};
+use crate::plugins::llm::protocol::claude::{self, Reasoning, ThinkingOptions};
 use crate::plugins::llm::protocol::{
     Conversation, ModelSettings, Outgoing, Speaker, TurnPart, lenient_json, to_body,
 };
@@ -17,6 +17,8 @@ use crate::seams::attachments::Picture;
 #[serde(rename_all = "camelCase", default)]
 pub struct MessagesWire {
     reasoning: Option<Reasoning>,
+    #[serde(flatten)]
+    pub thinking_options: ThinkingOptions,
     cache_control: Option<Value>,
     mark_tools: bool,
     eager_input: bool,
@@ -29,6 +31,7 @@ impl MessagesWire {
         let switches = plan.switches;
         Self {
             reasoning: Reasoning::of(plan),
+            thinking_options: ThinkingOptions::of(plan),
             cache_control: plan.caches().then(|| {
                 if plan.caches_long() {
                     json!({"type": "ephemeral", "ttl": "1h"})
@@ -125,7 +128,11 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &MessagesWire) -> Vec<u8> {
         model: &header.config.model,
         stream: true,
         max_tokens,
-        fields: wire.reasoning.as_ref().map(|it| it.fields(max_tokens)).unwrap_or_default(),
+        fields: wire
+            .reasoning
+            .as_ref()
+            .map(|it| it.fields(max_tokens, &wire.thinking_options))
+            .unwrap_or_default(),
         tools: marked(tools, mark.filter(|_| wire.mark_tools)),
         system: marked(
             (!system.trim().is_empty()).then_some(MessagesBlock::Text { text: system }),

@@ -52,6 +52,11 @@ impl Protocol for Messages {
         claude::SIGHT
     }
 
+    fn headers(&self, header: &RequestHeader) -> Result<Vec<(String, String)>, Failure> {
+        let beta = wire_of::<MessagesWire>(header)?.thinking_options.beta();
+        Ok(beta.map(|it| (claude::BETA_HEADER.to_owned(), it.to_owned())).into_iter().collect())
+    }
+
     fn wire(&self, plan: &ModelSettings<'_>) -> Value {
         json!(MessagesWire::new(plan))
     }

@@ -1,4 +1,6 @@
-//! What Claude's models need, whether Anthropic or Bedrock serves them.
+//! What Claude's models need, whether Anthropic, Bedrock or a gateway serves them.
+
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -11,6 +13,50 @@ pub const MAX_TOKENS: u64 = 32_000;
 pub const SIGHT: ImageSupport = ImageSupport { assumed: true, max_side: 2000, count: 100 };
 /// Also the room that a budget leaves for the answer.
 const MIN_BUDGET: u64 = 1024;
+pub const BETA_HEADER: &str = "anthropic-beta";
+const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+const INTERLEAVED_BETA: &str = "interleaved-thinking-2025-05-14";
+
+/// What goes with thinking, where the server takes it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ThinkingOptions {
+    /// A signature covers all that came before its block, so a compaction voids the blocks that it
+    /// keeps. Unless it is told to drop them, the server refuses the request.
+    #[serde(skip_serializing_if = "Not::not")]
+    drop_voided: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    interleaved: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    no_display: bool,
+}
+
+impl ThinkingOptions {
+    pub fn of(plan: &ModelSettings<'_>) -> Self {
+        let switches = plan.switches;
+        // Bedrock in GovCloud refuses the newer fields.
+        let is_in_gov_cloud = plan.model.contains("us-gov");
+        let summary = switches.get(|it| &it.supports_reasoning_summary).copied();
+        match Reasoning::of(plan) {
+            Some(Reasoning::Effort(_)) => Self {
+                drop_voided: switches.is_on(|it| &it.supports_thinking_block_binding)
+                    && !is_in_gov_cloud,
+                no_display: !summary.unwrap_or(!is_in_gov_cloud),
+                ..Self::default()
+            },
+            Some(Reasoning::Budget(_)) => Self {
+                interleaved: switches.is_on(|it| &it.supports_interleaved_thinking),
+                ..Self::default()
+            },
+            Some(Reasoning::Off) | None => Self::default(),
+        }
+    }
+
+    /// The beta feature that the request must name.
+    pub fn beta(&self) -> Option<&'static str> {
+        self.drop_voided.then_some(BINDING_BETA).or(self.interleaved.then_some(INTERLEAVED_BETA))
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,10 +79,20 @@ impl Reasoning {
     }
 
     /// `cap` may be lower than when the route was resolved, as for a title.
-    pub fn fields(&self, cap: u64) -> Map<String, Value> {
+    pub fn fields(&self, cap: u64, options: &ThinkingOptions) -> Map<String, Value> {
         let room = cap.saturating_sub(MIN_BUDGET);
         let thinking = match self {
-            Self::Effort(_) => json!({"type": "adaptive", "display": "summarized"}),
+            Self::Effort(_) => {
+                let mut thinking = json!({"type": "adaptive"});
+                // Without it the thinking comes empty, and so do the words between calls.
+                if !options.no_display {
+                    thinking["display"] = json!("summarized");
+                }
+                if options.drop_voided {
+                    thinking["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
+                }
+                thinking
+            }
             Self::Budget(budget) if room >= MIN_BUDGET => {
                 json!({"type": "enabled", "budget_tokens": budget.clamp(&MIN_BUDGET, &room)})
             }
@@ -50,12 +106,29 @@ impl Reasoning {
     }
 }
 
+/// Gateways also serve it under its bare model names.
+pub fn is_claude(model: &str) -> bool {
+    let model = model.to_lowercase();
+    let is_bare_name = ["opus", "sonnet", "haiku", "fable"].iter().any(|it| model.starts_with(it));
+    (model.contains("claude") || is_bare_name) && !is_imitation(&model)
+}
+
+/// An open model that was tuned on another's answers carries that one's name too.
+pub fn is_imitation(model: &str) -> bool {
+    let model = model.to_lowercase();
+    ["distill", "gguf", "qwen"].iter().any(|it| model.contains(it))
+}
+
 /// From 4.6 on, Claude takes an effort in place of a budget.
-fn is_adaptive(model: &str) -> bool {
+pub fn is_adaptive(model: &str) -> bool {
+    is_at_least(model, [4, 6])
+}
+
+pub fn is_at_least(model: &str, version: [u8; 2]) -> bool {
     let Some((_, name)) = model.split_once("claude") else { return false };
     // A longer number is a date.
     let numbers = name.split(['-', '.', '@']).filter_map(|it| it.parse::<u8>().ok());
-    numbers.chain([0, 0]).take(2).ge([4, 6])
+    numbers.chain([0, 0]).take(2).ge(version)
 }
 
 #[cfg(test)]
@@ -80,7 +153,9 @@ mod tests {
 
     #[test]
     fn a_budget_stays_between_the_least_allowed_and_the_cap() {
-        let sent = |budget, cap| Reasoning::Budget(budget).fields(cap)["thinking"].clone();
+        let options = ThinkingOptions::default();
+        let sent =
+            |budget, cap| Reasoning::Budget(budget).fields(cap, &options)["thinking"].clone();
         assert_eq!(sent(7, 32_000)["budget_tokens"], 1024);
         assert_eq!(sent(16_384, 4096)["budget_tokens"], 3072);
         assert_eq!(sent(16_384, 64), json!({"type": "disabled"}));

@@ -62,7 +62,7 @@ pub struct Compat {
     pub requires_short_call_ids: Switch<bool>,
     /// Responses: send the output cap.
     pub supports_max_output_tokens: Switch<bool>,
-    /// Responses: ask for summaries of the reasoning.
+    /// Responses and Claude: ask for summaries of the reasoning.
     pub supports_reasoning_summary: Switch<bool>,
     /// Messages: have a call's arguments streamed as they are written.
     pub supports_eager_tool_input_streaming: Switch<bool>,
@@ -72,10 +72,26 @@ pub struct Compat {
     pub allow_empty_signature: Switch<bool>,
     /// Claude and Gemini: true sends a level of effort, and false a budget of tokens.
     pub force_adaptive_thinking: Switch<bool>,
+    /// Claude: have the server drop thinking that a changed history has voided, and not refuse it.
+    pub supports_thinking_block_binding: Switch<bool>,
+    /// Claude with a budget: let it think between calls too.
+    pub supports_interleaved_thinking: Switch<bool>,
+    /// True has summaries and titles ask for the effort `off`. False sends a low effort in its place.
+    pub supports_thinking_off: Switch<bool>,
+    /// False sends no effort to a model of the catalogue until one is chosen.
+    pub reasons_by_default: Switch<bool>,
+    /// Send `temperature`, if one is set.
+    pub supports_temperature: Switch<bool>,
+    /// Send an output cap even if the settings give none.
+    pub requires_max_tokens: Switch<bool>,
+    /// Chat completions: send `prompt_cache_key`.
+    pub supports_prompt_cache_key: Switch<bool>,
+    /// The header that carries the conversation's id. Empty sends none.
+    pub session_header: Switch<String>,
+    /// Send `tool_stream`, without which GLM holds a call's arguments back until they are whole.
+    pub zai_tool_stream: Switch<bool>,
 
-    // Neither a temperature nor a strict tool is ever sent.
-    #[schemars(skip)]
-    _supports_temperature: Switch<bool>,
+    // A strict tool is never sent.
     #[schemars(skip)]
     _supports_strict_tools: Switch<bool>,
 }

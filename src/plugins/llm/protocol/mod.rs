@@ -4,6 +4,8 @@ pub mod claude;
 mod compat;
 mod conversation;
 pub mod ending;
+pub mod extra_body;
+mod host;
 pub mod lenient_json;
 mod outgoing;
 mod partial_reply;
@@ -16,14 +18,15 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::compat::{
-    BudgetField, CacheControlFormat, CacheRetention, Compat, MaxTokensField, Switches,
-};
+pub use self::compat::{BudgetField, CacheRetention, Compat, MaxTokensField, Switches};
 pub use self::conversation::{
     AFTER_RESULTS, Conversation, Speaker, SpeakerTurn, TurnPart, content, legal_arguments,
     legal_name, or_note, short_id,
 };
-pub use self::outgoing::{Common, ImagePolicy, Outgoing, Refused, state_for};
+pub use self::host::Host;
+pub use self::outgoing::{
+    Common, ImagePolicy, Outgoing, Refused, is_effort_assumed, session_key, state_for,
+};
 pub use self::partial_reply::{
     EventReader, ParallelCalls, PartialReply, Piece, PieceKind, decoder,
 };
@@ -54,6 +57,16 @@ pub trait Protocol: Send + Sync + 'static {
 
     fn sight(&self) -> ImageSupport {
         ImageSupport::USUAL
+    }
+
+    /// The field of a body that holds `temperature`, if that is not at the top.
+    fn sampling_section(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The headers that a body with this wire needs.
+    fn headers(&self, _header: &RequestHeader) -> Result<Vec<(String, String)>, Failure> {
+        Ok(Vec::new())
     }
 
     /// All that shapes a body besides the request itself, as a map. It is logged, so a new key's

@@ -46,7 +46,7 @@ pub struct Piece {
     pub signature: Value,
     /// What the server's events call the block.
     #[serde(skip)]
-    key: String,
+    pub key: String,
     #[serde(skip)]
     call_id: String,
 }

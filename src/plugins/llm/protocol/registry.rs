@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Outgoing, Protocol};
+use super::{Common, Outgoing, Protocol, extra_body, session_key, wire_of};
 use crate::core::llm::Encoder;
 use crate::kernel::{Context, NoConfig, Plugin, Registry, Service};
 use crate::log::{Failure, FailureCode, Request};
@@ -56,6 +56,14 @@ impl Protocols {
         self.get(request.header.wire["api"].as_str().unwrap_or_default())
     }
 
+    /// The headers that go with a request's body. Like it, they follow from the log.
+    pub fn headers(&self, request: &Request) -> Result<Vec<(String, String)>, Failure> {
+        let mut headers = self.of(request)?.headers(&request.header)?;
+        let Common { session_header, .. } = wire_of(&request.header)?;
+        headers.extend(session_header.zip(session_key(request).map(str::to_owned)));
+        Ok(headers)
+    }
+
     pub fn tell(&self, notice: String) {
         if let Some(notices) = self.ctx.get::<Notices>() {
             notices.post(notice);
@@ -64,7 +72,16 @@ impl Protocols {
 
     fn write(&self, request: &Request) -> Result<Vec<u8>, Failure> {
         let store = self.ctx.get::<dyn Attachments>();
-        self.of(request)?.encode(&Outgoing::new(request, store.as_deref())?)
+        let body = self.of(request)?.encode(&Outgoing::new(request, store.as_deref())?)?;
+        let Some(extra) = request.header.wire["extraBody"].as_object() else { return Ok(body) };
+        let merged =
+            extra_body::apply(&String::from_utf8_lossy(&body), extra).map_err(|error| {
+                Failure::new(
+                    FailureCode::InvalidConfig,
+                    format!("`extraBody` cannot be sent: {error}"),
+                )
+            })?;
+        Ok(merged.get().as_bytes().to_vec())
     }
 
     fn add<P: Shipped>(&self, ctx: &Context, launch: &Arc<Launch>) -> anyhow::Result<()> {

@@ -29,6 +29,11 @@ impl ThinkingFormat {
         switches.get(|it| &it.thinking_format).copied().unwrap_or_default()
     }
 
+    /// Whether `off` is a switch of its own, and not a word that some models refuse.
+    pub fn has_switch(self) -> bool {
+        !matches!(self, Self::Openai | Self::Openrouter | Self::StringThinking)
+    }
+
     /// What a model offers when its settings list no levels.
     pub fn usual_levels(self) -> [Effort; 4] {
         match self {

@@ -99,6 +99,15 @@ fn end(response: &Value, event: &str, partial: &mut PartialReply) -> Result<(), 
             complete(&index.to_string(), item, partial);
         }
     }
+    // Azure gives the encrypted reasoning only here, in the whole response.
+    for (index, item) in items(&response["output"]).iter().enumerate() {
+        let key = index.to_string();
+        let is_unsigned =
+            |it: &Piece| it.kind == PieceKind::Thought && it.key == key && it.signature.is_null();
+        if item["type"] == "reasoning" && partial.pieces.iter().any(is_unsigned) {
+            complete(&key, item, partial);
+        }
+    }
     // An item with an id is refused without the reasoning that led to it.
     if partial.pieces.iter().any(|it| it.kind == PieceKind::Thought && it.signature.is_null()) {
         for Piece { signature, .. } in

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::plugins::llm::protocol::{
-    Conversation, ModelSettings, Outgoing, Speaker, Thinking, TurnPart, to_body,
+    Conversation, ModelSettings, Outgoing, Speaker, Thinking, TurnPart, session_key, to_body,
 };
 use crate::seams::attachments::Picture;
 
@@ -132,8 +132,7 @@ pub fn encode(outgoing: &Outgoing<'_>, wire: &ResponsesWire) -> Vec<u8> {
         stream: true,
         fields: &wire.fields,
         max_output_tokens: cap.map(|cap| cap.max(MIN_OUTPUT_TOKENS)),
-        // The first message's id lasts exactly as long as the prefix does.
-        prompt_cache_key: request.messages.first().filter(|_| wire.cache_key).map(|it| &*it.id),
+        prompt_cache_key: session_key(request).filter(|_| wire.cache_key),
         tools: tools.collect(),
         instructions: &system,
         input: input.collect(),

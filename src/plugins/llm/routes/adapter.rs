@@ -10,17 +10,18 @@ use parking_lot::Mutex;
 use super::RouteServices;
 use super::catalog::{self, Known};
 use super::config::{ModelConfig, RouteConfig};
-use super::levels::Offer;
+use super::plan::ModelPlan;
 use super::window::ServedWindows;
 use crate::core::llm::{
     Adapter, Chunks, DiscoveredModel, Llm, Loading, ModelInfo, RetryPolicy, Route, RouteSetup,
 };
 use crate::kernel::Context;
-use crate::log::{CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, WindowSource};
+use crate::log::{
+    CallConfig, Effort, Failure, FailureCode, ModelChoice, Request, RequestHeader, WindowSource,
+};
 use crate::plugins::llm::mend::LearnedFixes;
 use crate::plugins::llm::protocol::{
-    Common, Compat, EndpointKind, ModelSettings, Protocol, Protocols, RouteAccess, Switches,
-    ThinkingFormat, logged,
+    EndpointKind, Protocol, Protocols, RouteAccess, claude, logged,
 };
 use crate::plugins::llm::transport::{BaseUrl, Endpoint};
 use crate::plugins::llm::{completions, discovery, markup};
@@ -36,6 +37,8 @@ pub struct RouteAdapter {
     /// By model.
     pub(super) learned: Mutex<HashMap<String, LearnedFixes>>,
     pub(super) served: ServedWindows,
+    /// The models that have been asked for, by id.
+    pub(super) described: Mutex<HashMap<String, Arc<ModelConfig>>>,
     pub(super) protocols: Arc<Protocols>,
     pub(super) credentials: Arc<dyn Credentials>,
     pub(super) launch: Arc<Launch>,
@@ -47,9 +50,17 @@ impl RouteAdapter {
         config: RouteConfig,
         (_, protocols, credentials, launch): RouteServices,
     ) -> Self {
-        let (known, learned) = (OnceLock::new(), Mutex::default());
-        let served = ServedWindows::default();
-        Self { id: id.to_owned(), config, known, learned, served, protocols, credentials, launch }
+        Self {
+            id: id.to_owned(),
+            config,
+            known: OnceLock::new(),
+            learned: Mutex::default(),
+            described: Mutex::default(),
+            served: ServedWindows::default(),
+            protocols,
+            credentials,
+            launch,
+        }
     }
 
     pub fn register(self, ctx: &Context, llm: &Llm) -> anyhow::Result<()> {
@@ -102,23 +113,24 @@ impl RouteAdapter {
         endpoint.headers(&self.config.headers).map_err(|it| self.named(it))
     }
 
-    fn detect(&self, model: &str) -> Option<Compat> {
-        let (protocol, base) = self.site().ok()?;
-        protocol
-            .usual(&self.id, base.host(), model)
-            .or_else(|| self.known().map(|_| Compat::default()))
-    }
-
-    fn named_format(&self, model: &ModelConfig) -> Option<ThinkingFormat> {
-        model.compat.thinking_format.0.or(self.config.compat.thinking_format.0)
-    }
-
-    /// A well-known provider is taken to offer the usual levels, and refuses them itself if not.
-    fn offer(&self, model: &ModelConfig, detected: Option<&Compat>) -> Offer {
-        let listed = model.reasoning_efforts.as_ref().or(self.config.offer.as_ref());
-        let detected = detected.map(|compat| compat.thinking_format.0.unwrap_or_default());
-        let usual = || self.named_format(model).or(detected).map(Offer::usual);
-        listed.cloned().or_else(usual).unwrap_or_default()
+    /// Those that this request needs besides the route's own, which win. Betas add up.
+    pub(super) fn request_headers(
+        &self,
+        request: &Request,
+    ) -> Result<Vec<(String, String)>, Failure> {
+        let mut headers = Vec::new();
+        for (name, value) in self.protocols.headers(request)? {
+            let own =
+                self.config.headers.iter().find(|(it, _)| it.trim().eq_ignore_ascii_case(&name));
+            match own {
+                None => headers.push((name, value)),
+                Some((_, own)) if name == claude::BETA_HEADER => {
+                    headers.push((name, format!("{},{value}", own.trim())));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(headers)
     }
 
     pub(super) fn resolve_with(
@@ -126,49 +138,58 @@ impl RouteAdapter {
         choice: &ModelChoice,
         fixes: &LearnedFixes,
     ) -> Result<Route, Failure> {
-        let (protocol, _) = self.site()?;
-        let (route, id, unlisted) = (&self.config, choice.model.as_str(), ModelConfig::default());
+        let id = choice.model.as_str();
+        let plan = ModelPlan::new(self, id, fixes)?;
         if id.is_empty() {
             let problem = "no model is chosen; set `agent-default-model.model` or pass --model";
             return Err(self.failure(FailureCode::UnknownModel, problem));
         }
-        let model = route.model(id).unwrap_or(&unlisted);
-        let set_cap = model.max_tokens.or(route.default_max_tokens).map(u64::from);
-        let max_tokens = fixes.cap(set_cap.or_else(|| protocol.max_tokens(id)));
-        let detected = self.detect(id);
-        let offer = self.offer(model, detected.as_ref());
-        let level = (choice.reasoning_effort)
-            .or_else(|| route.reasoning.filter(|&level| offer.has(level)))
-            .or_else(|| self.named_format(model).and_then(|_| offer.middle()))
+        let level = match choice.reasoning_effort.or_else(|| plan.default_level()) {
+            Some(level) if plan.offer.has(level) => Some(plan.sent_as(level)),
             // A model that does not reason is off already.
-            .filter(|&level| level != Effort::Off || !offer.levels().is_empty());
-        let thinking = level.map(|level| {
-            let thinking = offer.thinking(level, &route.thinking_budgets, max_tokens);
-            thinking.ok_or_else(|| self.unoffered(id, level, &offer))
-        });
-        let (learned, detected) = (fixes.compat(), detected.unwrap_or_default());
-        let layers = [&model.compat, &route.compat, &learned, &model.catalogued, &detected];
-        let (switches, cache) = (Switches(&layers), route.cache_retention);
-        let plan = ModelSettings { model: id, switches, thinking: thinking.transpose()?, cache };
-        let common = Common {
-            images: route.images(model, switches, protocol.sight()),
-            parallel_tool_calls: switches.get(|it| &it.supports_parallel_tool_calls).copied(),
-            refused: fixes.refused.clone(),
+            Some(Effort::Off) if plan.offer.levels().is_empty() => None,
+            Some(level) => return Err(self.unoffered(id, level, &plan.efforts())),
+            None => None,
         };
+        let mut common = plan.common(level);
+        common.is_effort_assumed = level.is_some()
+            && choice.reasoning_effort.is_none()
+            && !plan.is_default_from_settings();
         Ok(Route {
             config: CallConfig {
                 provider: self.id.clone(),
                 model: id.to_owned(),
-                max_tokens,
+                max_tokens: plan.max_tokens,
                 reasoning_effort: level,
             },
-            wire: logged(self.api(), protocol.wire(&plan), &common),
-            context_window: self.window(id, model).0,
+            wire: logged(self.api(), plan.wire(level), &common),
+            context_window: self.window(id, &plan.model).0,
         })
     }
 
-    fn unoffered(&self, model: &str, level: Effort, offer: &Offer) -> Failure {
-        let levels: Vec<_> = offer.levels().iter().map(Effort::to_string).collect();
+    /// Says what was chosen and cannot be sent as it is. A notice is shown once.
+    fn tell_what_differs(&self, choice: &ModelChoice, fixes: &LearnedFixes, sent: Option<Effort>) {
+        let model = &choice.model;
+        let Ok(plan) = ModelPlan::new(self, model, fixes) else { return };
+        let tell = |words: &str| self.protocols.tell(format!("{}/{model} {words}", self.id));
+        match choice.reasoning_effort.zip(sent) {
+            Some((chosen, _)) if plan.drops_every_effort() => {
+                let is_gpt_by_chat = self.api() == completions::API && model.contains("gpt-");
+                let advice = if is_gpt_by_chat { "; try `api: openai-responses`" } else { "" };
+                tell(&format!("takes no effort on this route, so `{chosen}` is not sent{advice}"));
+            }
+            Some((chosen, sent)) if chosen != sent => {
+                tell(&format!("has no effort `{chosen}` of its own, so it gets `{sent}`"));
+            }
+            _ => {}
+        }
+        if self.config.temperature_of(&plan.model).is_some() && !plan.takes_temperature(sent) {
+            tell("takes no `temperature` at this effort, so none is sent");
+        }
+    }
+
+    fn unoffered(&self, model: &str, level: Effort, offered: &[Effort]) -> Failure {
+        let levels: Vec<_> = offered.iter().map(Effort::to_string).collect();
         let problem = if levels.is_empty() {
             format!(
                 "`{model}` is not set up to reason, so it has no effort `{level}`; give it \
@@ -184,21 +205,32 @@ impl RouteAdapter {
 #[async_trait]
 impl Adapter for RouteAdapter {
     fn models(&self) -> Vec<ModelInfo> {
-        let models = self.config.listed().map(|(id, model)| ModelInfo {
-            id: id.to_owned(),
-            name: model.name.as_deref().unwrap_or(id).to_owned(),
-            context_window: self.window(id, model).0,
-        });
-        models.collect()
+        self.listed_models()
     }
 
     fn efforts(&self, id: &str) -> Vec<Effort> {
-        let unlisted = ModelConfig::default();
-        self.offer(self.config.model(id).unwrap_or(&unlisted), self.detect(id).as_ref()).levels()
+        ModelPlan::new(self, id, &self.fixes(id)).map(|plan| plan.efforts()).unwrap_or_default()
+    }
+
+    fn least_effort(&self, id: &str) -> Option<Effort> {
+        let fixes = self.fixes(id);
+        let plan = ModelPlan::new(self, id, &fixes).ok()?;
+        plan.least_effort().map(|level| plan.sent_as(level))
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
-        self.resolve_with(choice, &self.fixes(&choice.model))
+        let fixes = self.fixes(&choice.model);
+        let route = self.resolve_with(choice, &fixes)?;
+        self.tell_what_differs(choice, &fixes, route.config.reasoning_effort);
+        Ok(route)
+    }
+
+    fn resume(&self, last: &RequestHeader) {
+        self.recall_refused(last);
+    }
+
+    fn terms(&self) -> Option<String> {
+        self.known()?.terms.clone()
     }
 
     async fn ask_window(&self, model: &str, loading: Loading) {
@@ -206,7 +238,7 @@ impl Adapter for RouteAdapter {
     }
 
     fn window_source(&self, id: &str) -> WindowSource {
-        self.window(id, self.config.model(id).unwrap_or(&ModelConfig::default())).1
+        self.window(id, &self.model(id)).1
     }
 
     async fn check_credentials(&self) -> Result<(), Failure> {
@@ -218,7 +250,7 @@ impl Adapter for RouteAdapter {
     }
 
     fn price(&self, model: &str) -> Option<Price> {
-        self.config.model(model)?.cost.clone().filter(|_| !self.is_chatgpt_plan())
+        self.model(model).cost.clone().filter(|_| !self.is_chatgpt_plan())
     }
 
     async fn setup(&self) -> RouteSetup {
@@ -247,7 +279,10 @@ impl Adapter for RouteAdapter {
 
     async fn stream(&self, request: &Request) -> Result<Chunks, Failure> {
         let (header, model) = (&request.header, &request.header.config.model);
-        let endpoint = self.endpoint(EndpointKind::Reply { model }).await?;
+        let mut endpoint = self.endpoint(EndpointKind::Reply { model }).await?;
+        for (name, value) in self.request_headers(request)? {
+            endpoint = endpoint.header(&name, &value);
+        }
         if header.wire["images"].is_null() && request.has_images() {
             self.protocols.tell(format!(
                 "{}/{model} takes only text, so it gets a note in place of each image; if it can \

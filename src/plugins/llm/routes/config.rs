@@ -9,10 +9,12 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::catalog::CatalogueLink;
 use super::key_command::KeyCommand;
 use super::levels::Offer;
 use crate::core::llm::RetryPolicy;
 use crate::log::Effort;
+use crate::plugins::llm::protocol::extra_body::ExtraBody;
 use crate::plugins::llm::protocol::{CacheRetention, Compat, ImagePolicy, ImageSupport, Switches};
 use crate::plugins::llm::transport::StreamTimeouts;
 use crate::seams::attachments::ImageLimits;
@@ -45,12 +47,16 @@ pub struct RouteConfig {
     pub model_overrides: BTreeMap<String, ModelConfig>,
     /// The context window of a model that gives none, in tokens (262144).
     pub default_context_window: Option<NonZeroU64>,
-    /// The output cap of a model that gives none. Unset, the server decides.
+    /// The output cap of a model that gives none. Unset, one is sent only where it is needed.
     pub default_max_tokens: Option<NonZeroU64>,
-    /// The effort of models that offer it, when none is chosen.
+    /// The effort when none is chosen. A model that lacks it gets the nearest.
     pub reasoning: Option<Effort>,
     /// Thinking tokens for each level, where the server takes a budget.
     pub thinking_budgets: BTreeMap<Effort, u64>,
+    /// The sampling temperature. Unset, the server decides.
+    pub temperature: Option<f64>,
+    /// Fields to merge into every request's body. A null removes one.
+    pub extra_body: ExtraBody,
     /// How long the provider is asked to keep the prompt cache.
     pub cache_retention: CacheRetention,
     /// How long a reply may take to begin, in milliseconds (20 minutes).
@@ -75,9 +81,9 @@ pub struct RouteConfig {
     /// The levels of a model that lists none, for a route that is made in code.
     #[serde(skip)]
     pub offer: Option<Offer>,
-    /// The catalogue's models that the route's own list leaves out.
+    /// For a route with the name of a provider in the catalogue.
     #[serde(skip)]
-    pub unlisted: Vec<ModelConfig>,
+    pub catalogue: Option<CatalogueLink>,
 
     // Only server-sent events are spoken.
     #[schemars(skip)]
@@ -86,7 +92,7 @@ pub struct RouteConfig {
     pub _websocket_connect_timeout_ms: Value,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ModelConfig {
     /// The id that the server knows.
@@ -99,6 +105,10 @@ pub struct ModelConfig {
     pub max_tokens: Option<NonZeroU64>,
     /// The levels offered, each with the word that the server takes for it; or `false`.
     pub reasoning_efforts: Option<Offer>,
+    /// The sampling temperature. It wins over the route's.
+    pub temperature: Option<f64>,
+    /// Fields to merge into the body, after the route's.
+    pub extra_body: ExtraBody,
     /// US dollars for a million tokens.
     pub cost: Option<Price>,
     /// Switches that win over the route's.
@@ -109,6 +119,12 @@ pub struct ModelConfig {
     /// The catalogue's switches. They are not the user's, so a route's or a mended one wins.
     #[serde(skip)]
     pub catalogued: Compat,
+    /// The most that the catalogue says it can write.
+    #[serde(skip)]
+    pub output_limit: Option<NonZeroU64>,
+    /// Its efforts are the user's, and not the catalogue's.
+    #[serde(skip)]
+    pub has_own_efforts: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -131,26 +147,20 @@ fn with_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ModelConfi
 }
 
 impl ModelConfig {
+    /// Takes from the catalogue what the settings leave out.
     pub fn fill_from(&mut self, entry: Self) {
-        let Self {
-            id: _,
-            name,
-            context_window,
-            max_tokens,
-            reasoning_efforts,
-            cost,
-            compat: _,
-            input,
-            catalogued,
-        } = entry;
-        self.catalogued = catalogued;
-        self.name = self.name.take().or(name);
-        self.context_window = self.context_window.or(context_window);
-        self.max_tokens = self.max_tokens.or(max_tokens);
-        self.reasoning_efforts = self.reasoning_efforts.take().or(reasoning_efforts);
-        self.cost = self.cost.take().or(cost);
+        self.catalogued = entry.catalogued;
+        self.output_limit = entry.output_limit;
+        self.context_window = self.context_window.or(entry.context_window);
+        self.cost = self.cost.take().or(entry.cost);
+        if self.has_own_efforts {
+            // The user knows of levels that the catalogue may not.
+            self.catalogued.supports_reasoning_effort = true.into();
+        } else {
+            self.reasoning_efforts = entry.reasoning_efforts;
+        }
         if self.input.is_empty() {
-            self.input = input;
+            self.input = entry.input;
         }
     }
 }
@@ -162,13 +172,12 @@ impl RouteConfig {
         models.chain(overrides)
     }
 
-    pub fn model(&self, id: &str) -> Option<&ModelConfig> {
-        let listed = self.listed().find(|(its, _)| *its == id).map(|(_, model)| model);
-        listed.or_else(|| self.unlisted.iter().find(|model| model.id == id))
-    }
-
     pub fn context_window(&self, model: &ModelConfig) -> u64 {
         model.context_window.or(self.default_context_window).map_or(CONTEXT_WINDOW, u64::from)
+    }
+
+    pub fn temperature_of(&self, model: &ModelConfig) -> Option<f64> {
+        model.temperature.or(self.temperature)
     }
 
     /// `None` for a model that takes only text.
@@ -191,6 +200,7 @@ impl RouteConfig {
             },
             total_bytes: or(self.max_request_image_bytes, 20 << 20),
             count: sight.count,
+            batches: true,
         })
     }
 

@@ -14,6 +14,7 @@ use crate::core::llm::RetryPolicy;
 use crate::kernel::{Context, Plugin};
 use crate::log::Effort;
 use crate::plugins::llm::protocol::ThinkingFormat;
+use crate::plugins::llm::protocol::extra_body::ExtraBody;
 use crate::seams::cost::Price;
 use crate::seams::launch::Environment;
 
@@ -60,6 +61,10 @@ pub struct Config {
     max_tokens: Option<NonZeroU64>,
     /// The context window of a model that gives none, in tokens (1000000).
     default_context_window: Option<NonZeroU64>,
+    /// The sampling temperature. Unset, the server decides.
+    temperature: Option<f64>,
+    /// Fields to merge into every request's body. A null removes one.
+    extra_body: ExtraBody,
     /// How long a reply may take to begin, in milliseconds (20 minutes).
     first_token_timeout_ms: Option<NonZeroU64>,
     /// How long a reply may stall once begun, in milliseconds (5 minutes).
@@ -112,6 +117,11 @@ struct Model {
     context_window: Option<NonZeroU64>,
     /// The output cap, in tokens.
     max_tokens: Option<NonZeroU64>,
+    /// The sampling temperature. It wins over the route's.
+    temperature: Option<f64>,
+    /// Fields to merge into the body, after the route's.
+    #[serde(default)]
+    extra_body: ExtraBody,
     /// US dollars for a million tokens.
     cost: Option<Price>,
     /// What it takes: `[text]` or `[text, image]`.
@@ -135,19 +145,17 @@ impl Config {
             name: Some(name.to_owned()),
             ..Model::default()
         });
-        let models = self.models.unwrap_or_else(|| builtin.into()).into_iter().map(|model| {
-            let Model {
-                id, name, context_window, max_tokens, cost, input_modalities: input, ..
-            } = model;
-            ModelConfig {
-                id,
-                name,
-                context_window,
-                max_tokens,
-                cost,
-                input,
-                ..ModelConfig::default()
-            }
+        let models = self.models.unwrap_or_else(|| builtin.into());
+        let models = models.into_iter().map(|model| ModelConfig {
+            id: model.id,
+            name: model.name,
+            context_window: model.context_window,
+            max_tokens: model.max_tokens,
+            temperature: model.temperature,
+            extra_body: model.extra_body,
+            cost: model.cost,
+            input: model.input_modalities,
+            ..ModelConfig::default()
         });
         // Never from a `.env` file: a cloned folder must not be able to redirect the key.
         let fallback = env.in_process("DEEPSEEK_BASE_URL").unwrap_or(BASE_URL);
@@ -159,6 +167,8 @@ impl Config {
             default_context_window: self.default_context_window.or(NonZeroU64::new(CONTEXT_WINDOW)),
             default_max_tokens: self.max_tokens.or(NonZeroU64::new(MAX_TOKENS)),
             reasoning: self.reasoning_effort,
+            temperature: self.temperature,
+            extra_body: self.extra_body,
             offer: (self.thinking == Some(ThinkingMode::Disabled))
                 .then(|| Offer::of([Effort::Off])),
             first_token_timeout_ms: self.first_token_timeout_ms,

@@ -52,7 +52,12 @@ impl Offer {
     }
 
     pub fn usual(format: ThinkingFormat) -> Self {
-        Self::of(format.usual_levels())
+        let mut offer = Self::of(format.usual_levels());
+        // With no word for `off`, this format would send nothing.
+        if format == ThinkingFormat::Openai {
+            offer.0.insert(Effort::Off, Some("none".to_owned()));
+        }
+        offer
     }
 
     pub fn levels(&self) -> Vec<Effort> {
@@ -63,10 +68,10 @@ impl Offer {
         self.0.contains_key(&level)
     }
 
-    /// The level for a model that thinks by default: `medium`, or the nearest, upwards first.
-    pub fn middle(&self) -> Option<Effort> {
-        let from_medium = self.0.range(Effort::Medium..).next();
-        from_medium.or_else(|| self.0.last_key_value()).map(|(level, _)| *level)
+    /// `wanted`, or the nearest level, upwards first.
+    pub fn nearest(&self, wanted: Effort) -> Option<Effort> {
+        let from_wanted = self.0.range(wanted..).next();
+        from_wanted.or_else(|| self.0.last_key_value()).map(|(level, _)| *level)
     }
 
     /// `None` if the level is not offered.

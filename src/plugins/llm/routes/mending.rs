@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
+
 use super::adapter::RouteAdapter;
 use crate::core::agent::{Agent, Recovery, RequestFailed};
 use crate::core::llm::{Adapter, AsideFailed};
 use crate::kernel::{Context, Next};
 use crate::log::{CallConfig, Failure, History, ModelChoice, Request, RequestHeader};
 use crate::plugins::llm::mend::{self, LearnedFixes, Memory, Mended, RequestFix};
+use crate::plugins::llm::protocol::{Refused, is_effort_assumed};
 
 /// More than the switches that one server has ever needed, and a bound on one that names a lower
 /// cap each time.
@@ -55,14 +58,18 @@ impl RouteAdapter {
         true
     }
 
-    /// Takes up the first change that the refusal points to and that alters the body.
+    /// Takes up the first change that the refusal points to and that alters what is sent.
     pub(super) async fn learn(&self, sent: &Request, failure: &Failure) -> Option<RequestFix> {
         let choice = choice_of(sent);
         let body = async |fixes: &LearnedFixes| {
             let route = self.resolve_with(&choice, fixes).ok()?;
             let tools = sent.header.tools.clone();
             let header = Arc::new(RequestHeader { config: route.config, tools, wire: route.wire });
-            self.protocols.encode(&Request { header, messages: sent.messages.clone() }).await.ok()
+            let request = Request { header, messages: sent.messages.clone() };
+            Some((
+                self.protocols.encode(&request).await.ok()?,
+                self.request_headers(&request).ok()?,
+            ))
         };
         let known = self.fixes(&choice.model);
         for change in mend::changes(sent, failure) {
@@ -81,6 +88,22 @@ impl RouteAdapter {
         let mut learned = self.learned.lock();
         let entry = learned.entry(model.to_owned());
         entry.or_insert_with(|| LearnedFixes::new(recall().unwrap_or_default())).clone()
+    }
+
+    /// Leaves out again what the last request of a stored session left out. Refused once more, the
+    /// session would lose the reasoning that came after it too.
+    pub(super) fn recall_refused(&self, last: &RequestHeader) {
+        let refused = Refused::deserialize(&last.wire).unwrap_or_default();
+        let images = refused.no_images_through.into_iter();
+        let signatures = refused.no_signatures_through.into_iter();
+        let changes = (images.map(|through| RequestFix::NoImages { through }))
+            .chain(signatures.map(|through| RequestFix::NoSeals { through }));
+        let model = &last.config.model;
+        for change in changes {
+            if let Some(fixes) = self.fixes(model).with(&change) {
+                self.learned.lock().insert(model.clone(), fixes);
+            }
+        }
     }
 
     /// A guess that never worked is not worth keeping, so this waits for the server's consent.
@@ -106,5 +129,6 @@ impl RouteAdapter {
 
 fn choice_of(sent: &Request) -> ModelChoice {
     let CallConfig { provider, model, reasoning_effort, .. } = sent.header.config.clone();
+    let reasoning_effort = reasoning_effort.filter(|_| !is_effort_assumed(sent));
     ModelChoice { provider, model, reasoning_effort }
 }

@@ -9,6 +9,11 @@ mod key;
 mod key_command;
 mod levels;
 mod mending;
+mod model;
+#[cfg(test)]
+mod parity;
+mod plan;
+mod session_header;
 mod standby;
 #[cfg(test)]
 mod tests;

@@ -32,20 +32,28 @@ fn map<T: serde::de::DeserializeOwned>(inside: &str) -> T {
     serde_json::from_value(serde_yaml::from_str(&format!("{{{inside}}}")).unwrap()).unwrap()
 }
 
-fn provider(id: &str, settings: &str) -> RouteAdapter {
+pub(super) fn provider(id: &str, settings: &str) -> RouteAdapter {
     let services: RouteServices =
         (Arc::default(), Protocols::built_in(), Arc::new(NoKeys), Arc::default());
     RouteAdapter::new(id, map::<RouteConfig>(settings).with_catalogue(id), services)
 }
 
-fn body(provider: &RouteAdapter, model: &str, effort: &str) -> Result<Value, Failure> {
+pub(super) fn request(
+    provider: &RouteAdapter,
+    model: &str,
+    effort: &str,
+) -> Result<Request, Failure> {
     let (model, reasoning_effort) = (model.to_owned(), effort.parse().ok());
     let route = provider.resolve(&ModelChoice { provider: "p".into(), model, reasoning_effort })?;
     let tool = ToolSchema { name: "t".into(), description: "d".into(), parameters: json!({}) };
     let header = RequestHeader { config: route.config, tools: vec![tool.into()], wire: route.wire };
     let system = Message { id: "first".into(), role: Role::System, ..Message::user("Be brief.") };
     let messages = [system, Message::user("Hi"), Message::user("Hello")].map(Arc::new).into();
-    let body = Protocols::built_in().body(&Request { header: header.into(), messages });
+    Ok(Request { header: header.into(), messages })
+}
+
+fn body(provider: &RouteAdapter, model: &str, effort: &str) -> Result<Value, Failure> {
+    let body = provider.protocols.body(&request(provider, model, effort)?);
     Ok(serde_json::from_slice(&body.unwrap()?).unwrap())
 }
 
@@ -82,7 +90,7 @@ fn every_dialect_switches_thinking_on_and_off() {
     let (filled, unfilled) = ("{a: 1, on: true, e: low, b: 2048, o: true}", "{a: 1, on: false}");
     #[rustfmt::skip]
     let dialects = [
-        ("openai", "R", ""),
+        ("openai", "R", "reasoning_effort: none"),
         ("deepseek", "thinking: {type: enabled}, R", "thinking: {type: disabled}"),
         ("zai", "thinking: {type: enabled, clear_thinking: false}, R", "thinking: {type: disabled}"),
         ("qwen", "enable_thinking: true, R", "enable_thinking: false"),
@@ -130,9 +138,10 @@ fn settings_shape_the_body() {
         ("cacheRetention: long, compat: {supportsLongCacheRetention: false}", "", ""),
         ("reasoning: high", "", ""),
         ("", "off", ""),
-        ("W", "", ""),
+        ("W", "", "reasoning_effort: high"),
         ("W", "max", "reasoning_effort: ultra"),
         ("W", "off", "reasoning_effort: nil"),
+        ("W, reasoning: xhigh", "", "reasoning_effort: ultra"),
         ("W, reasoning: high", "", "reasoning_effort: high"),
         ("W, compat: {thinkingFormat: openrouter}", "off", "reasoning: {effort: nil}"),
         ("W, compat: {supportsReasoningEffort: false, supportsDeveloperRole: true}", "high", "role: developer"),
@@ -175,18 +184,18 @@ fn cache_marks_go_on_the_prompt_the_tools_and_the_last_message() {
 #[test]
 fn known_providers_get_what_they_need_by_name_or_by_host() {
     let openai = "max_completion_tokens: 5, store: false, strict: false, role: developer, \
-        reasoning_effort: high";
+        reasoning_effort: high, prompt_cache_key: first";
     #[rustfmt::skip]
     let cases = [
         ("openai", "api: openai-completions", "m", openai),
         ("p", "baseURL: 'https://mine.openai.azure.com/openai/v1'", "m", openai),
         ("openai", "baseURL: 'http://a.test'", "m", "max_tokens: 5, reasoning_effort: high"),
         ("p", "baseURL: 'https://api.deepseek.com'", "m", "max_tokens: 5, thinking: {type: enabled}, reasoning_effort: high"),
-        ("zai", "", "m", "max_tokens: 5, thinking: {type: enabled, clear_thinking: false}"),
+        ("zai", "", "m", "max_tokens: 5, thinking: {type: enabled, clear_thinking: false}, reasoning_effort: high, tool_stream: true"),
         ("together", "", "m", "max_tokens: 5, reasoning: {enabled: true}"),
         ("together", "compat: {thinkingFormat: qwen}", "m", "max_tokens: 5, enable_thinking: true"),
-        ("xai", "api: openai-completions", "m", "max_completion_tokens: 5"),
-        ("moonshotai-cn", "", "m", "max_tokens: 5"),
+        ("xai", "api: openai-completions", "m", "max_completion_tokens: 5, reasoning_effort: high"),
+        ("moonshotai-cn", "", "m", "max_tokens: 5, reasoning_effort: high, prompt_cache_key: first"),
         ("openrouter", "", "qwen/m", "max_tokens: 5, reasoning: {effort: high}"),
         ("openrouter", "", "openai/m", "max_tokens: 5, reasoning: {effort: high}, role: developer"),
     ];
@@ -199,16 +208,19 @@ fn known_providers_get_what_they_need_by_name_or_by_host() {
 
 #[test]
 fn each_claude_in_the_catalogue_is_told_to_think_in_the_way_that_it_takes() {
-    let by_budget = ["claude-opus-4-5", "claude-haiku-4-5"];
+    let by_budget = regex::Regex::new(r"claude-3|-4$|-4[-.]([015]|2025)").unwrap();
     for id in ["anthropic", "amazon-bedrock", "vercel-ai-gateway"] {
         let provider = provider(id, "");
-        let models: Vec<_> =
-            provider.models().into_iter().filter(|model| model.id.contains("claude")).collect();
+        let models: Vec<_> = provider
+            .models()
+            .into_iter()
+            .filter(|model| model.id.contains("claude") && !provider.efforts(&model.id).is_empty())
+            .collect();
         assert!(!models.is_empty(), "{id}");
         for model in models {
             let body = body(&provider, &model.id, "high").unwrap();
             let fields = body.get("additionalModelRequestFields").unwrap_or(&body);
-            let expected = if by_budget.contains(&&*model.id) { "enabled" } else { "adaptive" };
+            let expected = if by_budget.is_match(&model.id) { "enabled" } else { "adaptive" };
             assert_eq!(fields["thinking"]["type"], expected, "{}", model.id);
         }
     }
@@ -239,6 +251,35 @@ fn the_catalogues_switches_and_inputs_hold_unless_the_settings_say_otherwise() {
         let route = provider(id, settings).resolve(&choice).unwrap();
         assert_eq!(route.wire["images"].is_object(), sees, "{model} {settings}");
     }
+}
+
+#[test]
+fn a_cap_is_sent_where_the_servers_own_is_small_and_leaves_room_in_the_window() {
+    for (id, settings, model, expected) in [
+        ("fireworks", "", "accounts/fireworks/models/glm-5p3", Some(64_000)),
+        ("fireworks", "", "unlisted", Some(32_000)),
+        ("fireworks", "defaultContextWindow: 12000", "unlisted", Some(3000)),
+        ("fireworks", "defaultMaxTokens: 99000", "unlisted", Some(99_000)),
+        ("fireworks", "compat: {requiresMaxTokens: false}", "unlisted", None),
+        ("anthropic", "", "claude-opus-9", Some(64_000)),
+        ("openrouter", "", "z-ai/glm-5.4", None),
+    ] {
+        let sent = request(&provider(id, settings), model, "").unwrap();
+        assert_eq!(sent.header.config.max_tokens, expected, "{id} {settings} {model}");
+    }
+}
+
+#[test]
+fn a_related_id_takes_the_traits_and_not_the_price() {
+    let bedrock = provider("amazon-bedrock", "");
+    let (listed, related) = ("us.anthropic.claude-opus-5-5", "xx.anthropic.claude-opus-5-9-v1:0");
+    assert_eq!(bedrock.efforts(related), bedrock.efforts(listed));
+    assert_eq!(bedrock.model(related).context_window, bedrock.model(listed).context_window);
+    assert_eq!((bedrock.price(listed).is_some(), bedrock.price(related)), (true, None));
+    assert!(provider("openai", "").price("o3").is_some(), "a retired model keeps its entry");
+    let gateway = provider("p", "baseURL: 'http://a.test'");
+    assert_eq!(gateway.model("Qwen3-14B-Claude-4.5-Opus").context_window, None);
+    assert_eq!(provider("ollama", "").model("claude-opus-5-5").context_window, None);
 }
 
 #[test]
@@ -279,6 +320,7 @@ fn slips_in_settings_are_refused_and_keys_for_other_protocols_are_not() {
         ("models: [{id: m, reasoningEfforts: {high: null}}]", "write `high: high`"),
         ("models: [{id: m, reasoningEfforts: [hard]}]", "such as {off: null, high: high}"),
         ("models: [{name: m}]", "needs an `id`"),
+        ("extraBody: {messages: []}", "`messages` is written by dsh"),
         ("streamIdleTimeoutMs: 0", "nonzero"),
     ] {
         let error = check(route).unwrap_err();
@@ -310,7 +352,10 @@ fn every_provider_in_the_catalogue_reads_and_no_key_travels_in_the_clear() {
     let mut with_models = 0;
     for id in catalog::names() {
         let known = catalog::find(id).unwrap();
-        let models = known.models(id);
+        let link = RouteConfig::default().with_catalogue(id).catalogue.unwrap();
+        let list = catalog::ModelList::built_in(&link.list);
+        let models: Vec<config::ModelConfig> = list.entries();
+        assert_eq!(models.len(), list.entries::<Value>().len(), "{id}");
         assert!(models.iter().all(|model| model.context_window.is_some()), "{id}");
         with_models += usize::from(!models.is_empty());
         let base = known.base_url.map(|url| BaseUrl::parse(&url).unwrap().to_string());

@@ -72,9 +72,11 @@ impl Endpoint {
         self
     }
 
-    /// One that is no secret. A value that HTTP forbids is left out.
-    pub fn header(mut self, name: &'static str, value: &str) -> Self {
-        if let Ok(value) = HeaderValue::try_from(value) {
+    /// One that is no secret. A name or a value that HTTP forbids is left out.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        if let Ok(name) = HeaderName::try_from(name)
+            && let Ok(value) = HeaderValue::try_from(value)
+        {
             self.headers.insert(name, value);
         }
         self

@@ -1,0 +1,4 @@
+# Figures of 2026-12-21T22:00:08Z, generated from @earendil-works/pi-ai (MIT licence).
+- {"id":"glm-5.4","contextWindow":1000000,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":1.4,"output":4.4,"cacheRead":0.26},"compat":{"thinkingFormat":"zai","supportsReasoningEffort":true,"maxTokensField":"max_tokens","zaiToolStream":true}}
+- {"id":"glm-5.3","contextWindow":1000000,"maxTokens":131072,"reasoningEfforts":["low","high","max"],"cost":{"input":1.4,"output":4.4,"cacheRead":0.26},"compat":{"thinkingFormat":"zai","supportsReasoningEffort":true,"maxTokensField":"max_tokens","zaiToolStream":true}}
+- {"id":"glm-5.3-flash","contextWindow":1000000,"maxTokens":131072,"input":["text","image"],"reasoningEfforts":["low","high","max"],"cost":{"input":0.15,"output":0.5,"cacheRead":0.03},"compat":{"thinkingFormat":"zai","supportsReasoningEffort":true,"maxTokensField":"max_tokens","zaiToolStream":true}}
