@@ -57,6 +57,7 @@
     - { id: approval-rules, name: approval-rules }
     - { id: subprocess, name: subprocess }
     - { id: fs-sandbox, name: fs-sandbox }
+    - { id: working-directory, name: working-directory }
     - { id: bash-sandbox, name: bash-sandbox }
     - { id: pwsh-sandbox, name: pwsh-sandbox, disabled: true }
     - { id: jobs, name: jobs-local }

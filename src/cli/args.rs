@@ -16,7 +16,7 @@ use crate::cli::commands::{COMMANDS, Parsed, SubcommandEntry};
 use crate::core::agent::AgentOptions;
 use crate::core::session::Start;
 use crate::core::trust::TrustPolicy;
-use crate::log::Effort;
+use crate::log::{Effort, SessionId};
 use crate::seams::cost::Dollars;
 use crate::seams::launch::Flags;
 use crate::seams::sandbox::{NetworkSet, SandboxMode};
@@ -51,6 +51,10 @@ struct Args {
     /// Resume a session; without an id, choose from a list
     #[arg(short, long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     resume: Option<Option<String>>,
+    /// Resume the session that has exactly this id
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(conflicts_with_all = ["latest", "resume"])]
+    session_id: Option<String>,
     /// The model to use
     #[arg(long, global = true, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
@@ -257,10 +261,11 @@ impl Args {
         let flags = Flags {
             task: (!words.is_empty()).then(|| words.join(" ")),
             pick_session: self.resume == Some(None),
-            start: match self.resume.flatten() {
-                Some(id) => Start::Resume(id),
-                None if self.latest => Start::Latest,
-                None => Start::New,
+            start: match (self.session_id, self.resume.flatten()) {
+                (Some(id), _) => Start::ResumeExactly(SessionId(id)),
+                (None, Some(id)) => Start::Resume(id),
+                (None, None) if self.latest => Start::Latest,
+                (None, None) => Start::New,
             },
             agent: AgentOptions {
                 model: self.model,

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::project;
 use super::yaml::Node;
+use super::{project, walk};
 
 const MOST_BYTES: u64 = 1 << 20;
+const SKILL: &str = "SKILL.md";
 const MOST_DEPTH: usize = 3;
 
 pub struct MarkdownFile {
@@ -22,7 +23,7 @@ pub struct MarkdownFile {
 /// How the files lie in a folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FolderLayout {
-    /// `NAME/SKILL.md` or `NAME.md`.
+    /// `NAME/SKILL.md` at any depth, or `NAME.md`.
     Skills,
     /// `NAME.md`, or `GROUP/NAME.md`, which is called `GROUP:NAME`.
     Tree,
@@ -32,15 +33,33 @@ pub struct MarkdownFolder {
     pub path: PathBuf,
     /// Where its files may link to.
     pub within: PathBuf,
+    /// Set if it is part of another program's plugin. `path` may then be a single file.
+    pub plugin: Option<PluginOrigin>,
+}
+
+#[derive(Clone)]
+pub struct PluginOrigin {
+    /// It goes before each file's name, with a colon.
+    pub name: String,
+    /// What its files write as `${NAME}`.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl MarkdownFolder {
     pub fn of_user(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), within: "/".into() }
+        Self { path: path.into(), within: "/".into(), plugin: None }
     }
 
-    pub fn of_project(root: &Path, path: &str) -> Self {
-        Self { path: root.join(path), within: root.to_owned() }
+    /// Those of `names` in each folder from `workspace` up to its repository's root. It blocks.
+    pub fn from_workspace_up(workspace: &Path, names: &[&str]) -> Vec<Self> {
+        let root = project::root(workspace);
+        let folders = workspace.ancestors().take_while(|folder| folder.starts_with(root));
+        let paths = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        paths.map(|path| Self::of_project(root, path)).collect()
+    }
+
+    pub fn of_project(root: &Path, path: impl AsRef<Path>) -> Self {
+        Self { path: root.join(path), within: root.to_owned(), plugin: None }
     }
 }
 
@@ -55,40 +74,91 @@ impl FoundFiles {
     pub fn among(folders: &[MarkdownFolder], layout: FolderLayout) -> Self {
         let mut found = Self::default();
         for folder in folders {
-            found.add(&folder.path, &folder.within, layout, &[]);
+            let is_one_skill = layout == FolderLayout::Skills && folder.path.join(SKILL).is_file();
+            if folder.plugin.is_some() && is_one_skill {
+                found.add_skill(folder, folder.path.join(SKILL));
+            } else if folder.plugin.is_some() && folder.path.is_file() {
+                let stem = folder.path.file_stem().unwrap_or_default().to_string_lossy();
+                found.add_file(folder, folder.path.clone(), stem.into_owned());
+            } else {
+                found.add(folder, &folder.path, layout, &[]);
+            }
         }
         found
     }
 
-    fn add(&mut self, folder: &Path, within: &Path, layout: FolderLayout, groups: &[&str]) {
+    fn add(
+        &mut self,
+        source: &MarkdownFolder,
+        folder: &Path,
+        layout: FolderLayout,
+        groups: &[&str],
+    ) {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut names = Vec::from_iter(entries.filter_map(|it| it.file_name().into_string().ok()));
         names.sort();
+        let mut collections = Vec::new();
         for name in names.iter().filter(|name| !name.starts_with('.')) {
             let path = folder.join(name);
-            let (stem, path) = match (name.strip_suffix(".md"), layout) {
-                (Some("README"), _) => continue,
-                (Some(stem), _) => (stem, path),
-                (None, FolderLayout::Skills) => (&**name, path.join("SKILL.md")),
-                (None, FolderLayout::Tree) if groups.len() < MOST_DEPTH => {
-                    self.add(&path, within, layout, &[groups, &[name]].concat());
-                    continue;
+            match (name.strip_suffix(".md"), layout) {
+                (Some("README"), _) => {}
+                (Some(stem), _) => {
+                    self.add_file(source, path, [groups, &[stem]].concat().join(":"))
                 }
-                (None, FolderLayout::Tree) => continue,
-            };
-            let Some(page) = project::page(path, within, MOST_BYTES) else { continue };
-            self.problems.extend(page.problem);
-            if let Some(text) = page.text {
-                let markdown_file =
-                    MarkdownFile::parse([groups, &[stem]].concat().join(":"), page.path, &text);
-                self.markdown_files.entry(markdown_file.name.clone()).or_insert(markdown_file);
+                (None, FolderLayout::Skills) if path.join(SKILL).is_file() => {
+                    self.add_skill(source, path.join(SKILL));
+                }
+                (None, FolderLayout::Skills) => collections.push(path),
+                (None, FolderLayout::Tree) if groups.len() < MOST_DEPTH => {
+                    self.add(source, &path, layout, &[groups, &[name]].concat());
+                }
+                (None, FolderLayout::Tree) => {}
             }
         }
+        // A collection is often a whole clone, in which other Markdown files are no skills.
+        for file in collections.iter().flat_map(|collection| walk::linked_files(collection)) {
+            if file.ends_with(SKILL) {
+                self.add_skill(source, file);
+            }
+        }
+    }
+
+    fn add_skill(&mut self, source: &MarkdownFolder, path: PathBuf) {
+        let name = path.parent().and_then(Path::file_name).unwrap_or_default();
+        let name = name.to_string_lossy().into_owned();
+        self.add_file(source, path, name);
+    }
+
+    fn add_file(&mut self, source: &MarkdownFolder, path: PathBuf, name: String) {
+        let Some(page) = project::page(path, &source.within, MOST_BYTES) else { return };
+        self.problems.extend(page.problem);
+        let Some(text) = page.text else { return };
+        let mut file = MarkdownFile::parse(name, page.path, &text);
+        if let Some(PluginOrigin { name, variables }) = &source.plugin {
+            let prefix = format!("{name}:");
+            if !file.name.starts_with(&prefix) {
+                file.name.insert_str(0, &prefix);
+            }
+            for (variable, value) in variables {
+                file.body = file.body.replace(&format!("${{{variable}}}"), value);
+            }
+        }
+        self.markdown_files.entry(file.name.clone()).or_insert(file);
+    }
+
+    /// A plugin's file may also be named without its plugin, if no other has that name.
+    pub fn named(&self, name: &str) -> Option<&MarkdownFile> {
+        let is_it =
+            |file: &&MarkdownFile| file.name.split_once(':').is_some_and(|(_, it)| it == name);
+        let mut of_plugins = self.markdown_files.values().filter(is_it);
+        self.markdown_files
+            .get(name)
+            .or_else(|| of_plugins.next().filter(|_| of_plugins.next().is_none()))
     }
 }
 
 impl MarkdownFile {
-    fn parse(name: String, path: PathBuf, text: &str) -> Self {
+    pub fn parse(name: String, path: PathBuf, text: &str) -> Self {
         let lines = Vec::from_iter(text.lines());
         let is_fence = |line: &&str| line.trim_end() == "---";
         let fenced = lines.split_first().filter(|(first, _)| is_fence(first));
@@ -123,6 +193,15 @@ impl MarkdownFile {
 
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.text(key)?.to_lowercase().parse().ok()
+    }
+
+    /// A string, or those of a YAML list.
+    pub fn strings(&self, key: &str) -> Vec<String> {
+        let items = match self.head.get(key) {
+            Some(Value::Array(items)) => items.as_slice(),
+            other => other.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
     /// A YAML list, or words with commas between them. `Bash(git * main)` is one word.

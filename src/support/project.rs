@@ -11,17 +11,32 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{line_at, without_bom};
 use super::path::expand;
+use super::walk;
 
 /// A text file that was found.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Page {
     pub path: PathBuf,
+    pub kind: PageKind,
     /// `None` if the file cannot be used.
     pub text: Option<String>,
     /// What is wrong with the file, as a notice for the user. There may be text even so.
     pub problem: Option<String>,
 }
 
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PageKind {
+    Plain,
+    /// It lies in a folder of rules. Its `paths` start in `base`.
+    Rule {
+        base: PathBuf,
+    },
+    /// It follows the page that named it.
+    Import,
+}
+
+/// The folder in which each Markdown file is an instruction file.
+pub const RULES: &str = ".claude/rules";
 const MOST_IMPORTS: usize = 50;
 
 /// The top of the repository that `cwd` is in, or else `cwd`.
@@ -34,10 +49,36 @@ pub fn gather(cwd: &Path, names: &[impl AsRef<Path>], most: u64) -> Vec<Page> {
     let root = root(cwd);
     let folders: Vec<_> = cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
     let paths = folders.iter().rev().flat_map(|folder| names.iter().map(|it| folder.join(it)));
-    IndexSet::<_>::from_iter(paths)
-        .into_iter()
-        .flat_map(|path| with_imports(path, root, most))
-        .collect()
+    let mut pages = Vec::new();
+    for path in IndexSet::<_>::from_iter(paths) {
+        match path.ancestors().nth(2).filter(|_| path.ends_with(RULES)) {
+            Some(base) => pages.extend(rules_in(&path, base, root, most)),
+            None => pages.extend(with_imports(overriding(path), root, most)),
+        }
+    }
+    pages
+}
+
+/// `AGENTS.override.md` takes the place of the `AGENTS.md` beside it, unless it is empty.
+pub fn overriding(path: PathBuf) -> PathBuf {
+    let other = path.with_file_name("AGENTS.override.md");
+    let has_text = || other.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    if path.ends_with("AGENTS.md") && has_text() { other } else { path }
+}
+
+/// The Markdown files at any depth of a folder of rules, with their imports.
+pub fn rules_in(folder: &Path, base: &Path, within: &Path, most: u64) -> Vec<Page> {
+    let mut pages = Vec::new();
+    for path in walk::linked_files(folder) {
+        if path.extension().is_some_and(|it| it == "md") {
+            let mut found = with_imports(path, within, most);
+            if let Some(rule) = found.first_mut() {
+                rule.kind = PageKind::Rule { base: base.to_owned() };
+            }
+            pages.extend(found);
+        }
+    }
+    pages
 }
 
 /// A file, and then those that it names as `@path`, and so on.
@@ -57,7 +98,9 @@ pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
             if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !below.iter().any(is_private)
             {
                 seen.push(real.clone());
-                pages.extend(page(real, within, most));
+                pages.extend(
+                    page(real, within, most).map(|it| Page { kind: PageKind::Import, ..it }),
+                );
             }
         }
         done += 1;
@@ -90,7 +133,7 @@ pub fn page(path: PathBuf, within: &Path, most: u64) -> Option<Page> {
         Ok(bytes) => bytes,
         Err(error) => {
             let problem = format!("{} is not loaded: {error}", path.display());
-            return Some(Page { path, text: None, problem: Some(problem) });
+            return Some(Page { path, kind: PageKind::Plain, text: None, problem: Some(problem) });
         }
     };
     // It is still used: one stray byte should not cost the user all of their rules.
@@ -102,7 +145,12 @@ pub fn page(path: PathBuf, within: &Path, most: u64) -> Option<Page> {
         )
     });
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-    Some(Page { path, text: Some(without_bom(&text).trim().to_owned()), problem })
+    Some(Page {
+        path,
+        kind: PageKind::Plain,
+        text: Some(without_bom(&text).trim().to_owned()),
+        problem,
+    })
 }
 
 fn first_bad_line(bytes: &[u8], most: u64) -> Option<usize> {

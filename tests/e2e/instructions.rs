@@ -92,3 +92,48 @@ fn only_the_homes_file_may_link_outside_the_project() {
     let sent = ["Outside", "Personal", "Inside"].map(|word| rig.model.last().raw.contains(word));
     assert_eq!(sent, [false, true, true]);
 }
+
+#[test]
+fn an_override_takes_the_place_of_the_agents_md_beside_it_unless_it_is_empty() {
+    let rig = Rig::calling([Reply::call("read", json!({"file_path": "web/a.txt"}))]);
+    rig.home_file("../.codex/AGENTS.md", "rule-old-home")
+        .home_file("../.codex/AGENTS.override.md", "rule-home")
+        .file("AGENTS.md", "rule-old-top")
+        .file("AGENTS.override.md", "rule-top")
+        .file("web/AGENTS.md", "rule-web")
+        .file("web/AGENTS.override.md", "")
+        .file("web/a.txt", "a")
+        .results();
+    assert_eq!(rules_sent(&rig, 1), ["rule-home", "rule-top", "rule-web"]);
+}
+
+#[test]
+fn a_rule_with_paths_comes_once_with_the_first_file_that_it_is_for() {
+    let paths = ["README.md", "lib/api/a.tsx", "lib/api/b.ts", "web/app/[id]/x.css", "go.mod"];
+    let rig = Rig::calling(paths.map(|path| Reply::call("read", json!({ "file_path": path }))));
+    for path in paths {
+        rig.file(path, "x");
+    }
+    let rule = |paths: &str, text: &str| format!("---\npaths: {paths}\n---\n{text}\n");
+    let saved_on_windows = rule("\n  - \"lib/**/*.{ts,tsx}\"", "rule-api\n\n@../../docs/more.md");
+    rig.file(".claude/rules/team/always.md", "---\ndescription: unsent\n---\nrule-always")
+        .file(".claude/rules/api.md", format!("\u{feff}{}", saved_on_windows.replace('\n', "\r\n")))
+        .file(".claude/rules/never.md", rule("[docs/**]", "rule-never"))
+        .file(".claude/rules/odd.md", rule("'a{'", "rule-odd"))
+        .file("docs/more.md", "rule-imported")
+        .file("web/.claude/rules/css.md", rule("./app/**", "rule-css"))
+        .home_file("../.claude/rules/go.md", rule("*.go, go.mod", "rule-go"));
+    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "odd.md is used for every file");
+    let mut expected = vec!["rule-odd", "rule-always"];
+    let added = [&[][..], &[], &["rule-api", "rule-imported"], &[], &["rule-css"], &["rule-go"]];
+    for (index, added) in added.into_iter().enumerate() {
+        expected.extend(added);
+        assert_eq!(rules_sent(&rig, index), expected, "{index}");
+    }
+    assert_lacks(rig.model.last().raw, "unsent");
+}
+
+fn rules_sent(rig: &Rig, request: usize) -> Vec<String> {
+    let told = rig.model.request(request).told();
+    told.lines().filter(|line| line.starts_with("rule-")).map(str::to_owned).collect()
+}

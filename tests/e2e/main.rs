@@ -54,3 +54,4 @@ mod tidy;
 mod tools;
 mod tui;
 mod turns;
+mod working_directory;

@@ -13,6 +13,7 @@
 - { id: tool-fs, name: tool-fs }
 - { id: tool-apply-patch, name: tool-apply-patch }
 - { id: tool-fs-search, name: tool-fs-search }
+- { id: tool-working-directory, name: tool-working-directory }
 - { id: tool-jobs, name: tool-jobs }
 - { id: tool-terminal, name: tool-terminal }
 - { id: tool-session-query, name: tool-session-query }

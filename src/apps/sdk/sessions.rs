@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Sdk, Terms};
-use crate::core::agent::{Agent, AgentStatus, Created, FolderEntered, Queue, Routed};
+use crate::core::agent::{Agent, AgentStatus, Created, Queue, Routed};
 use crate::core::llm::{Llm, ModelSelected};
 use crate::core::session::{Logged, SessionStore, Start, now};
 use crate::kernel::Next;
@@ -108,9 +108,7 @@ impl Sdk {
             ensure!(is_there(&cwd), "there is no folder {}", cwd.display());
             cwd = cwd.canonicalize().ok().filter(|_| agent.machine().is_none()).unwrap_or(cwd);
         }
-        if cwd != agent.here() {
-            agent.session().append(&FolderEntered { cwd: cwd.clone() });
-        }
+        agent.enter(cwd.clone());
         Ok(json!({ "cwd": cwd }))
     }
 

@@ -114,6 +114,9 @@ pub enum AgentStatus {
 #[derive(Serialize, Deserialize)]
 pub struct FolderEntered {
     pub cwd: PathBuf,
+    /// The workspace at the time. A fork may have another, such as a worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<PathBuf>,
 }
 
 impl Record for FolderEntered {
@@ -233,10 +236,33 @@ impl Agent {
 
     /// Where its relative paths and its commands start.
     pub fn here(&self) -> PathBuf {
-        match self.session.latest::<FolderEntered>() {
-            Some(entered) => entered.cwd,
-            None => self.cwd().to_owned(),
+        let Some(entered) = self.session.latest::<FolderEntered>() else {
+            return self.cwd().to_owned();
+        };
+        let Some(earlier) = entered.workspace.filter(|it| it != self.cwd()) else {
+            return entered.cwd;
+        };
+        // In a copy of the workspace, a relative path must not lead back into the original.
+        let below = entered.cwd.strip_prefix(earlier).unwrap_or(Path::new(""));
+        self.cwd().iter().chain(below).collect()
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.here() != self.cwd()
+    }
+
+    /// Changes [`Self::here`] to an absolute path in the execution world.
+    pub fn enter(&self, folder: PathBuf) {
+        if folder != self.here() {
+            let workspace = Some(self.cwd().to_owned());
+            self.session.append(&FolderEntered { cwd: folder, workspace });
         }
+    }
+
+    /// The `workdir` for a command of the user's, which starts in the workspace wherever the model
+    /// has gone.
+    pub fn users_workdir(&self) -> Option<String> {
+        self.has_moved().then(|| self.cwd().display().to_string())
     }
 
     /// The folder on this machine that its session belongs to.

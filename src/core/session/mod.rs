@@ -36,6 +36,8 @@ pub enum Start {
     Latest,
     /// By id, or by a prefix that only one id has.
     Resume(String),
+    /// By its whole id, so that a script cannot reach `job-10` by `job-1`.
+    ResumeExactly(SessionId),
     Fork(Fork),
     /// A new one with this header. It starts as a copy of its parent if it has a `seed_length`.
     As(Box<Header>),

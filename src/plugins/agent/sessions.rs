@@ -55,6 +55,13 @@ impl Sessions for SessionsPlugin {
             Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, HistoryOrigin::Fork)),
             Start::As(header) => Ok((fork::seed(&*store, *header)?, HistoryOrigin::Fork)),
             Start::Resume(id) => resume(&*store, store.find(&id)?.header.id),
+            Start::ResumeExactly(id) => {
+                ensure!(
+                    store.has(&id),
+                    "there is no session {id}; leave out --session-id to start one"
+                );
+                resume(&*store, id)
+            }
             _ => resume(&*store, latest(&*store, &cwd, &notices)?),
         })
         .await??;

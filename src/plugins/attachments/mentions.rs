@@ -11,6 +11,7 @@ use crate::log::{Image, Message, Source};
 use crate::seams::attachments::{Attachments, file_name, is_image_name};
 use crate::seams::fs::{Fs, is_withheld};
 use crate::seams::launch::Notices;
+use crate::seams::subprocess::locate;
 
 /// A message that names more is a pasted listing.
 const MAX_IMAGES: usize = 20;
@@ -65,8 +66,19 @@ impl Mentions {
         next.run(event).await
     }
 
-    /// Under the sandbox and the rules, since a message may quote what someone else wrote.
+    /// The interface completes paths from the workspace, wherever the agent has moved to.
     async fn load(&self, step: &Step, path: &str) -> anyhow::Result<Image> {
+        let in_workspace = locate(step.agent.cwd(), path);
+        if step.agent.has_moved()
+            && let Ok(image) = self.load_at(step, &in_workspace.to_string_lossy()).await
+        {
+            return Ok(image);
+        }
+        self.load_at(step, path).await
+    }
+
+    /// Under the sandbox and the rules, since a message may quote what someone else wrote.
+    async fn load_at(&self, step: &Step, path: &str) -> anyhow::Result<Image> {
         anyhow::ensure!(!is_withheld(&step.agent, path).await, "a rule keeps it from being read");
         self.store.add_image(self.fs.bytes(step, path).await?, file_name(path)).await
     }

@@ -180,7 +180,7 @@ impl Goals {
         let timeout = Some(Duration::from_millis(self.config.get().check_timeout_ms));
         let asked = Command {
             script: command.to_owned(),
-            workdir: None,
+            workdir: step.agent.users_workdir(),
             timeout,
             place: Place::Foreground,
             streams: Streams::Interleaved,

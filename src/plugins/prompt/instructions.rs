@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::path_rules::{self, PathRule};
 use crate::core::agent::{Agent, PreStep};
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::{History, Message};
@@ -16,10 +17,17 @@ use crate::seams::launch::{Launch, Notices};
 use crate::support::project::{self, Page};
 use crate::support::task;
 
-const NAMES: [&str; 5] =
-    ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"];
+/// A folder's rules come before its main files, so that they are the first to be left out.
+const NAMES: [&str; 6] = [
+    project::RULES,
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+    "AGENTS.local.md",
+    "CLAUDE.local.md",
+];
 const NESTED: &str = "nested-instructions";
-const NESTED_PREFACE: &str = "Also follow these, for the files in their folders.";
+const NESTED_PREFACE: &str = "Also follow these, for the files in their folders or of their kind.";
 const PREFACE: &str = "Follow these instruction files. Later ones take precedence.";
 const WITHDRAWN: &str = "The instruction files given earlier have been removed.";
 
@@ -40,8 +48,12 @@ pub struct Instructions {
     launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Config,
-    /// The folders below the agent's own in which it has touched a file since the last step.
-    entered: Mutex<BTreeSet<PathBuf>>,
+    /// The files that the agent has touched since the last step.
+    touched: Mutex<BTreeSet<PathBuf>>,
+    /// Those of the user's rules and the workspace's that have `paths`, as of the turn's start.
+    path_rules: Mutex<Vec<PathRule>>,
+    /// The folder that the agent was in at the last step, if it had moved.
+    last_folder: Mutex<Option<PathBuf>>,
 }
 
 impl Plugin for Instructions {
@@ -55,14 +67,18 @@ impl Plugin for Instructions {
         (launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let this = Arc::new(Self { launch, notices, config, entered: Mutex::default() });
+        let this = Arc::new(Self {
+            launch,
+            notices,
+            config,
+            touched: Mutex::default(),
+            path_rules: Mutex::default(),
+            last_folder: Mutex::default(),
+        });
         ctx.intercept(this.clone(), Self::add);
         ctx.intercept(this.clone(), Self::add_nested);
-        ctx.on(move |Observed { agent, file }: &Observed| {
-            let is_below =
-                |folder: &&Path| folder.starts_with(agent.cwd()) && *folder != agent.cwd();
-            let folders = Path::new(&file.path).ancestors().skip(1).take_while(is_below);
-            this.entered.lock().extend(folders.map(Path::to_owned));
+        ctx.on(move |Observed { file, .. }: &Observed| {
+            this.touched.lock().insert(file.path.clone().into());
         });
         Ok(())
     }
@@ -73,7 +89,10 @@ impl Instructions {
         let agent = event.step.agent.clone();
         if event.step.at.step == 1 {
             let files = match event.step.cancel.run_until_cancelled(self.find(&agent, None)).await {
-                Some(Ok(pages)) => self.choose(pages),
+                Some(Ok(mut pages)) => {
+                    *self.path_rules.lock() = path_rules::take_from(&mut pages);
+                    self.choose(pages)
+                }
                 // What the model was told before still stands.
                 unread => {
                     if let Some(Err(error)) = unread {
@@ -99,11 +118,10 @@ impl Instructions {
         mut event: PreStep,
         next: Next<PreStep>,
     ) -> Option<Vec<Message>> {
-        let (agent, entered) =
-            (event.step.agent.clone(), std::mem::take(&mut *self.entered.lock()));
-        if !entered.is_empty()
-            && let Some(Ok(pages)) =
-                event.step.cancel.run_until_cancelled(self.find(&agent, Some(entered))).await
+        let agent = event.step.agent.clone();
+        let finding = self.find_nested(&agent, event.step.at.step == 1);
+        if let Some(Ok(pages)) = event.step.cancel.run_until_cancelled(finding).await
+            && !pages.is_empty()
         {
             let mut files = self.choose(pages);
             agent.session().history(|history| {
@@ -124,10 +142,37 @@ impl Instructions {
         next.run(event).await
     }
 
+    /// What holds for the files that were touched, and for the folder that the agent has moved to.
+    async fn find_nested(&self, agent: &Agent, is_first_step: bool) -> anyhow::Result<Vec<Page>> {
+        let touched = std::mem::take(&mut *self.touched.lock());
+        let here = agent.has_moved().then(|| agent.here());
+        let last_folder = std::mem::replace(&mut *self.last_folder.lock(), here.clone());
+        let entered = here.filter(|here| is_first_step || last_folder.as_ref() != Some(here));
+
+        let is_below = |folder: &&Path| folder.starts_with(agent.cwd()) && *folder != agent.cwd();
+        let mut folders = BTreeSet::new();
+        for folder in touched.iter().filter_map(|file| file.parent()).chain(entered.as_deref()) {
+            folders.extend(folder.ancestors().take_while(is_below).map(Path::to_owned));
+        }
+        let mut nested = Vec::new();
+        if !folders.is_empty() {
+            nested = self.find(agent, Some(folders)).await?;
+        }
+        let nested_rules = path_rules::take_from(&mut nested);
+        let mut pages = Vec::new();
+        for rule in self.path_rules.lock().iter().chain(&nested_rules) {
+            if touched.iter().any(|file| rule.is_for(file)) {
+                pages.extend(rule.pages.iter().cloned());
+            }
+        }
+        pages.extend(nested);
+        Ok(pages)
+    }
+
     /// Broadest first. A text that was already loaded is not loaded again.
     fn choose(&self, pages: Vec<Page>) -> Vec<(PathBuf, String)> {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
-        for Page { path, text, problem } in pages {
+        for Page { path, text, problem, .. } in pages {
             if let Some(problem) = problem {
                 self.notices.post(problem);
             }
@@ -162,31 +207,26 @@ impl Instructions {
     ) -> anyhow::Result<Vec<Page>> {
         // Twice the limit, since CRLF shrinks, and a file that is over it must still seem so.
         let most = (self.config.max_bytes as u64).saturating_mul(2).saturating_add(8);
-        let launch = &self.launch;
-        let (homes, names) = match folders {
+        let launch = folders.is_none().then(|| self.launch.clone());
+        let names: Vec<String> = match folders {
             Some(folders) => {
                 let paths = folders.iter().flat_map(|folder| NAMES.map(|name| folder.join(name)));
-                (Vec::new(), paths.map(|path| path.to_string_lossy().into_owned()).collect())
+                paths.map(|path| path.to_string_lossy().into_owned()).collect()
             }
-            None => {
-                let homes =
-                    [(&launch.home, 0), (&launch.claude_home(), 1), (&launch.codex_home(), 0)];
-                (
-                    homes.map(|(home, name)| home.join(NAMES[name])).into(),
-                    Vec::from(NAMES.map(str::to_owned)),
-                )
-            }
+            None => NAMES.map(str::to_owned).into(),
         };
         let remote = agent.machine().and_then(|_| agent.ctx().get::<dyn Fs>());
-        let local = remote.is_none().then(|| (agent.cwd().to_owned(), names.clone()));
+        let local_names = remote.is_none().then(|| names.clone());
+        let workspace = agent.cwd().to_owned();
         let reading = task::spawn_blocking(move || {
-            // The first that there is, so that nobody's instructions come twice.
-            let own = homes.into_iter().find(|path| path.is_file());
-            let own =
-                own.into_iter().flat_map(|path| project::with_imports(path, Path::new("/"), most));
-            Vec::from_iter(
-                own.chain(local.iter().flat_map(|(cwd, names)| project::gather(cwd, names, most))),
-            )
+            let mut pages = Vec::new();
+            if let Some(launch) = launch {
+                pages = of_user(&launch, &workspace, most);
+            }
+            if let Some(names) = local_names {
+                pages.extend(project::gather(&workspace, &names, most));
+            }
+            pages
         });
         let mut pages = reading.await?;
         if let Some(fs) = remote {
@@ -196,6 +236,23 @@ impl Instructions {
         }
         Ok(pages)
     }
+}
+
+/// Blocks.
+fn of_user(launch: &Launch, workspace: &Path, most: u64) -> Vec<Page> {
+    let anywhere = Path::new("/");
+    let mut pages =
+        project::rules_in(&launch.claude_home().join("rules"), workspace, anywhere, most);
+    let files = [
+        launch.home.join("AGENTS.md"),
+        launch.claude_home().join("CLAUDE.md"),
+        launch.codex_home().join("AGENTS.md"),
+    ];
+    // The first that there is, so that nobody's instructions come twice.
+    if let Some(path) = files.into_iter().map(project::overriding).find(|path| path.is_file()) {
+        pages.extend(project::with_imports(path, anywhere, most));
+    }
+    pages
 }
 
 fn tagged((path, text): &(PathBuf, String)) -> String {

@@ -2,6 +2,7 @@
 
 mod first_look;
 mod instructions;
+mod path_rules;
 mod persona;
 mod runtime;
 mod system_prompt;

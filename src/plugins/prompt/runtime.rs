@@ -36,7 +36,11 @@ impl Plugin for RuntimeContext {
         let workspace = |agent: &Agent| match (agent.cwd(), agent.here()) {
             (top, here) if top == here => format!("Workspace: {}", top.display()),
             (top, here) => {
-                format!("Workspace: {}\nCurrent folder: {}", top.display(), here.display())
+                format!(
+                    "Workspace: {}\nCurrent folder, where commands and relative paths start: {}",
+                    top.display(),
+                    here.display()
+                )
             }
         };
         prompt.facts.add(ctx, "workspace", Arc::new(workspace))?;

@@ -55,8 +55,8 @@ impl SkillTool {
         let plugin = <Self as Plugin>::NAME;
         let agent = event.step.agent.clone();
         let was_listed = agent.stateful_plugins().contains(plugin);
-        // Skills are only found at the start of a turn.
-        if event.step.at.step > 1 && was_listed {
+        let is_news = self.library.take_news(&agent);
+        if !is_news && was_listed {
             return next.run(event).await;
         }
         let found = self.library.skills(&agent);
@@ -93,8 +93,11 @@ fn window_of(agent: &Agent) -> Option<u64> {
 }
 
 fn for_model(found: &FoundFiles) -> Vec<&MarkdownFile> {
-    let skills = found.markdown_files.values();
-    skills.filter(|skill| skill.flag("disable-model-invocation") != Some(true)).collect()
+    found.markdown_files.values().filter(|skill| is_for_model(skill)).collect()
+}
+
+fn is_for_model(skill: &MarkdownFile) -> bool {
+    skill.flag("disable-model-invocation") != Some(true)
 }
 
 /// Its text, with where to find the files that it names.
@@ -145,12 +148,12 @@ impl Tool for SkillTool {
             return Ok(Output::new(listing::search(&skills, &query), "searched"));
         };
         let name = name.trim().trim_start_matches('/');
-        let skill = skills.iter().find(|skill| skill.name == name).ok_or_else(|| {
+        let skill = found.named(name).filter(|skill| is_for_model(skill)).ok_or_else(|| {
             let names = skills.iter().map(|skill| skill.name.as_str());
             let advice = guess_or(name, names, "use one that was listed, or search with `query`");
             ToolError::new("SKILL_NOT_FOUND", format!("there is no skill `{name}`; {advice}"))
         })?;
-        loaded::remember(call.agent(), name);
+        loaded::remember(call.agent(), &skill.name);
         Ok(Output::new(text_of(skill), counted(skill.body.lines().count(), ["line", "lines"])))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::apply::remove_when_spent;
 use super::running::RunningSubagent;
-use crate::core::agent::{Agent, Agents, Cancelled, PerAgent, Queue};
+use crate::core::agent::{Agent, Agents, Cancelled, FolderEntered, PerAgent, Queue};
 use crate::core::answer_schema::{Answering, Form};
 use crate::core::llm::{DefaultModel, ModelSelected, Purpose};
 use crate::core::session::{Start, now};
@@ -266,6 +266,11 @@ impl SubagentManager {
         let ctx = agent.ctx();
         let usual = || self.models.for_purpose(parent, Purpose::Subagent);
         agent.session().append(&ModelSelected(order.model.clone().map_or_else(usual, Ok)?));
+        // The paths in its task are those of the folder that its parent is in.
+        if parent.session().latest::<FolderEntered>().is_some() {
+            let workspace = Some(parent.cwd().to_owned());
+            agent.session().append(&FolderEntered { cwd: parent.here(), workspace });
+        }
         if let Some(name) = order.role.clone() {
             agent.session().append(&Role { name });
         }

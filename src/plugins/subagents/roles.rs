@@ -7,15 +7,14 @@ use super::manager::Order;
 use crate::seams::launch::Launch;
 use crate::seams::tools::{Filter, aliases};
 use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFile, MarkdownFolder};
-use crate::support::project;
 
 /// Blocks.
 pub fn find(launch: &Launch, folder: &Path) -> FoundFiles {
-    let in_project = [".dsh/agents", ".claude/agents"]
-        .map(|it| MarkdownFolder::of_project(project::root(folder), it));
+    let mut folders = MarkdownFolder::from_workspace_up(folder, &[".dsh/agents", ".claude/agents"]);
     let own = [&launch.home, &launch.claude_home()]
         .map(|home| MarkdownFolder::of_user(home.join("agents")));
-    FoundFiles::among(&Vec::from_iter(in_project.into_iter().chain(own)), FolderLayout::Tree)
+    folders.extend(own);
+    FoundFiles::among(&folders, FolderLayout::Tree)
 }
 
 /// A definition needs no trust, so it can only take away. Returns the model that it names.

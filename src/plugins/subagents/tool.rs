@@ -172,7 +172,7 @@ impl Delegate {
             .and_then(|it| typed_model(it.provider.as_deref(), it.model.as_deref()));
         if let Some(name) = args.agent.filter(|name| !["", Role::USUAL].contains(&name.trim())) {
             let roles = self.roles.lock().clone();
-            let role = roles.markdown_files.get(name.trim()).ok_or_else(|| {
+            let role = roles.named(name.trim()).ok_or_else(|| {
                 let advice = guess_or(
                     &name,
                     roles.markdown_files.keys().map(String::as_str),

@@ -9,6 +9,7 @@ mod files;
 mod flavor;
 mod search;
 mod todo;
+mod working_directory;
 
 use crate::kernel::Definition;
 use crate::support::words::counted;
@@ -24,4 +25,6 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<files::ApplyPatch>(),
     Definition::of::<search::SearchTools>(),
     Definition::of::<todo::TodoWrite>(),
+    Definition::of::<working_directory::WorkingDirectory>(),
+    Definition::of::<working_directory::WorkingDirectoryTool>(),
 ];

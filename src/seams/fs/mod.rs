@@ -187,6 +187,7 @@ pub struct Resolved {
     pub written: PathBuf,
     /// With links resolved, as far as they can be.
     pub real: PathBuf,
+    pub is_folder: bool,
     /// What a shell would find for it as a wildcard, both as found and with links resolved.
     pub matches: Vec<PathBuf>,
 }

@@ -169,3 +169,31 @@ fn a_command_of_the_users_comes_before_a_synonym_for_one_of_ours() {
     assert_has(rig.model.last().told(), "Empty the build folder");
     assert_eq!(tui.keys("/exit<enter>").finish(), Some(0));
 }
+
+#[test]
+fn skills_are_found_in_collections_and_in_the_folders_that_the_agent_works_in() {
+    let read = |path| Reply::call("read", json!({ "file_path": path }));
+    let load = Reply::call("skill", json!({"name": "deep"}));
+    let rig = Rig::calling([read("node_modules/x/a.txt"), read("web/src/a.txt"), load]);
+    for (path, name) in [
+        ("../home/.agents/skills/pack/skills/one/SKILL.md", "one"),
+        ("../home/.agents/skills/pack/docs/notes.md", "unlisted"),
+        (".claude/skills/top/SKILL.md", "top"),
+        ("app/.agents/skills/near/SKILL.md", "near"),
+        ("app/web/.claude/skills/deep/SKILL.md", "deep"),
+        ("app/node_modules/x/.claude/skills/theirs/SKILL.md", "unlisted"),
+    ] {
+        rig.file(path, skill(name, "", "The text"));
+    }
+    std::os::unix::fs::symlink("..", rig.root.join("home/.agents/skills/pack/circle")).unwrap();
+    rig.file(".git/HEAD", "").file("app/web/src/a.txt", "").file("app/node_modules/x/a.txt", "");
+    rig.run(&["run", "--cwd", "app", "go"]).succeeded();
+    assert_has(
+        rig.model.request(0).told(),
+        "\n- near: About near\n- top: About top\n- one: About one",
+    );
+    assert_lacks(rig.model.request(1).told(), "About deep");
+    assert_has(rig.model.request(2).told(), "About deep");
+    assert_has(&rig.model.last().tool_results()[2], "The text");
+    assert_lacks(rig.model.last().told(), "About unlisted");
+}

@@ -80,7 +80,7 @@ impl Bang {
         self.running.lock().push(cancel.clone());
         let command = shell::Command {
             script: script.clone(),
-            workdir: None,
+            workdir: call.agent().users_workdir(),
             timeout: Some(TIMEOUT),
             place: shell::Place::Foreground,
             streams: shell::Streams::Interleaved,

@@ -33,7 +33,7 @@ impl CallFacts {
         let mut resolved = fs.resolve(agent, paths).await?.into_iter();
         let mut anchor = || resolved.next().map(|it| it.real).unwrap_or_default();
         let anchors = Anchors { workspace: anchor(), home: anchor() };
-        let file = |(mention, Resolved { written, real, mut matches }): (Mention, _)| {
+        let file = |(mention, Resolved { written, real, mut matches, .. }): (Mention, _)| {
             if !mention.wild {
                 matches.clear();
             }

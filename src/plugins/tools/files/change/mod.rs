@@ -75,9 +75,7 @@ impl Change {
         let file = fs.open(call, path).await.ok()?;
         let (_, diff) = self.work_out(call, file.clone(), PREVIEW_BYTES).await.ok()?;
         // Where the write would land, which a link could otherwise hide.
-        let real = std::path::Path::new(&file.stamp.path);
-        let path = real.strip_prefix(call.agent().cwd()).unwrap_or(real).display().to_string();
-        Some(Body::Diff { path, unified: diff.unified })
+        Some(Body::Diff { path: from_workspace(call, &file), unified: diff.unified })
     }
 
     pub async fn make(self, fs: &dyn Fs, call: &Execution, path: &str) -> Outcome {
@@ -114,7 +112,10 @@ impl Change {
         for remark in remarks_of_listeners(call, &file, after).await {
             text += &format!("\n{remark}");
         }
-        let body = Some(Body::Diff { path: path.to_owned(), unified: diff.unified });
+        // Those who read a card take its path from the workspace.
+        let path =
+            if call.agent().has_moved() { from_workspace(call, &file) } else { path.to_owned() };
+        let body = Some(Body::Diff { path, unified: diff.unified });
         Ok(Output { text, card: Card { summary, body, ..Card::default() }, ..Output::default() })
     }
 
@@ -175,6 +176,11 @@ fn note_and_show(
         seen.note_read(call, stamp, excerpt);
     }
     text
+}
+
+fn from_workspace(call: &Execution, file: &Opened) -> String {
+    let real = std::path::Path::new(&file.stamp.path);
+    real.strip_prefix(call.agent().cwd()).unwrap_or(real).display().to_string()
 }
 
 async fn remarks_of_listeners(call: &Execution, file: &Opened, after: Bytes) -> Vec<String> {

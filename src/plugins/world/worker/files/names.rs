@@ -17,7 +17,7 @@ pub fn of(path: &Path) -> Resolved {
     let found = wildcard(&written).into_iter().filter(|path| *path != written);
     let matches = found.flat_map(|path| [real(&path), path]);
     let matches = matches.filter(|path| path.to_str().is_some()).collect();
-    Resolved { real: real(&written), matches, written }
+    Resolved { real: real(&written), is_folder: written.is_dir(), matches, written }
 }
 
 fn wildcard(pattern: &Path) -> Vec<PathBuf> {
