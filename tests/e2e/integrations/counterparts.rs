@@ -24,12 +24,12 @@ fn installed() -> PathBuf {
     std::env::var_os("DSH_TEST_PEERS").expect("DSH_TEST_PEERS names where .ci/run put them").into()
 }
 
-fn with_peers(rig: Rig) -> Rig {
+pub fn with_peers(rig: Rig) -> Rig {
     let path = format!("{}/node_modules/.bin:{}", installed().display(), rig.env["PATH"].display());
     rig.with_env("PATH", path)
 }
 
-fn command(rig: &Rig, program: impl AsRef<std::ffi::OsStr>) -> Command {
+pub fn command(rig: &Rig, program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command
         .env_clear()

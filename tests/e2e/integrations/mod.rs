@@ -2,7 +2,7 @@
 
 mod acp;
 mod acp_telling;
-mod counterparts;
+pub mod counterparts;
 mod guards;
 mod hooks;
 mod library;

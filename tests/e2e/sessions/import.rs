@@ -170,3 +170,13 @@ fn a_log_does_not_bring_an_open_sandbox_with_it() {
     assert_eq!(rig.logged("sandbox/mode").last().unwrap()["mode"], "workspace-write");
     assert_eq!(rig.logged("sandbox/network").last().unwrap()["network"], "ask");
 }
+
+#[test]
+fn a_session_goes_on_in_the_folder_that_it_had_moved_to() {
+    let rig = Rig::calling([Reply::bash("cat a.txt")]);
+    let mut log = Log::new(&rig, "moved", 4);
+    log.add("working-directory/change", json!({"cwd": rig.workspace.join("sub")}));
+    rig.file("sub/a.txt", "deeper").file("log", log.compressed()).session("import log");
+    rig.run(&["run", "--session-id", "moved", "go"]).succeeded();
+    assert_eq!(rig.model.last().tool_results().last().unwrap(), "deeper");
+}

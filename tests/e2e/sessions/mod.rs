@@ -1,8 +1,10 @@
 //! `dsh session`, and the stores behind it.
 
+mod counterparts;
 mod delete;
 mod export;
 mod import;
+mod other_agents;
 mod search;
 mod speed;
 

@@ -11,25 +11,49 @@ use regex::bytes::{Captures, Regex};
 use serde_json::Value;
 
 const ZSTD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const TIME_BYTES: usize = "2027-01-02T05-27-37-".len();
 
-/// A file is taken whatever its name. Of `session.jsonl`, `session.v3.jsonl.zstd` and so on in one
-/// folder, only the highest is: the others are what migrations left behind.
+/// A file is taken whatever its name. In a folder, only the newest log of each session is: the
+/// others are what a migration or a rewind left behind.
 pub fn logs_under(path: &Path) -> Vec<PathBuf> {
     if path.is_file() {
         return vec![path.to_owned()];
     }
     let mut newest = BTreeMap::new();
-    let walk = ignore::WalkBuilder::new(path).standard_filters(false).follow_links(true).build();
-    for log in walk.flatten().map(ignore::DirEntry::into_path).filter(|it| it.is_file()) {
-        let name = log.file_name().unwrap_or_default().to_string_lossy();
-        let Some(stem) = name.trim_end_matches(".zstd").strip_suffix(".jsonl") else { continue };
+    for log in files_under(path) {
+        let Some(stem) = stem(&log) else { continue };
+        // Upstream has `session.jsonl`, `session.v3.jsonl.zstd` and so on.
         let version = stem.strip_prefix("session.v").and_then(|it| it.parse::<u32>().ok());
-        let session = log.with_file_name(if version.is_some() { "session" } else { stem });
-        let candidate = (version, log);
+        let mut session = log.with_file_name(if version.is_some() { "session" } else { stem });
+        let mut revision = String::new();
+        // Codex has `rollout-TIME-ID`, and `rollout-TIME-ID_REVISION`, which sort by age.
+        if let Some(ids) = stem.strip_prefix("rollout-").and_then(|it| it.get(TIME_BYTES..)) {
+            let (id, later) = ids.split_once('_').unwrap_or((ids, ""));
+            session = id.into();
+            revision = later.to_owned();
+        }
+        let candidate = (version, revision, log);
         let best = newest.entry(session).or_insert_with(|| candidate.clone());
         *best = candidate.max(best.clone());
     }
-    newest.into_values().map(|(_, log)| log).collect()
+    newest.into_values().map(|(_, _, log)| log).collect()
+}
+
+/// Without the logs of Claude Code's subagents, which lie in a folder beside their session's log.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let is_beside_log = |entry: &ignore::DirEntry| {
+        let session = entry.path().parent().unwrap_or(entry.path());
+        entry.file_name() == "subagents" && session.with_extension("jsonl").exists()
+    };
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false).follow_links(true).filter_entry(move |it| !is_beside_log(it));
+    walk.build().flatten().map(ignore::DirEntry::into_path).filter(|it| it.is_file()).collect()
+}
+
+/// The name of a log without its endings. `None` for any other file.
+pub fn stem(log: &Path) -> Option<&str> {
+    let name = log.file_name()?.to_str()?;
+    name.trim_end_matches(".zstd").trim_end_matches(".zst").strip_suffix(".jsonl")
 }
 
 pub struct LineReader {
@@ -50,6 +74,20 @@ impl LineReader {
         };
         let input = open().with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self { input, number: 0 })
+    }
+
+    /// The rest of the lines, and the numbers of those that are left out since they are not JSON.
+    pub fn sound_values(mut self) -> anyhow::Result<(Vec<Value>, Vec<u64>)> {
+        let mut values = Vec::new();
+        let mut damaged = Vec::new();
+        loop {
+            match self.next_value() {
+                Ok(Some(value)) => values.push(value),
+                Ok(None) => return Ok((values, damaged)),
+                Err(error) if error.is::<serde_json::Error>() => damaged.push(self.number),
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// A torn last line or frame is the end, and no error.

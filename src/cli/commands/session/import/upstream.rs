@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::draft::{DraftLog, title_of_call};
+use crate::core::agent::FolderEntered;
 use crate::log::{
-    Card, Effort, Event, FORMAT_VERSION, FoldError, Header, History, Message, Millis, Record,
-    Resumed, Role, Seq, SessionId, StepId, StepStart, SurfaceOp, SystemMessage,
+    Card, Effort, Event, FORMAT_VERSION, FoldError, Header, Message, Millis, Record, Resumed, Role,
+    Seq, SessionId, StepId, StepStart, SurfaceOp, SystemMessage,
 };
 use crate::seams::presets::PresetSelected;
 use crate::seams::sandbox::{ModeSet, Network, NetworkSet, SandboxMode};
@@ -35,11 +36,8 @@ struct TheirHeader {
     agent_preset: Option<String>,
 }
 
-/// Each event is folded as it is added, so what is here always opens.
 pub struct Converted {
-    pub header: Header,
-    pub events: Vec<Arc<Event>>,
-    history: History,
+    pub log: DraftLog,
     version: u64,
     their_seed_length: Option<Seq>,
     their_next: Seq,
@@ -62,14 +60,12 @@ impl Converted {
             parent_session: theirs.parent_session,
             ..Header::new(theirs.cwd.unwrap_or_else(|| here.to_owned()), theirs.created_at)
         };
-        let (events, history, seqs) = Default::default();
-        let their_seed_length = theirs.seed_length;
-        let mut log =
-            Self { header, events, history, version, their_seed_length, their_next: 0, seqs };
+        let mut log = DraftLog::new(header);
         if let Some(preset) = theirs.agent_preset {
-            log.insert(&PresetSelected { agent_preset: preset }, None)?;
+            log.append(&PresetSelected { agent_preset: preset })?;
         }
-        Ok(log)
+        let their_seed_length = theirs.seed_length;
+        Ok(Self { log, version, their_seed_length, their_next: 0, seqs: BTreeMap::new() })
     }
 
     pub fn add(&mut self, mut line: Value) -> anyhow::Result<()> {
@@ -89,6 +85,10 @@ impl Converted {
             self.lift_system_prompt(&kind, &mut line)?;
             line["type"] = kind.replace("tool/code-dispatch", "tool/ptc-dispatch").into();
         }
+        if kind == "working-directory/change" && line["data"].is_object() {
+            line["type"] = FolderEntered::TYPE.into();
+            line["data"]["workspace"] = json!(self.log.header.cwd.to_string_lossy());
+        }
         if let Some(data) = line.get_mut("data").filter(|data| data.is_object()) {
             adapt(&kind, data);
             for pointer in REFERENCES {
@@ -104,31 +104,32 @@ impl Converted {
                 span.insert(name.to_owned(), seq);
             }
         }
-        let seq = self.history.next_seq();
+        let seq = self.log.history.next_seq();
         line["seq"] = seq.into();
         let event: Event = serde_json::from_str(&line.to_string())?;
         match self.their_seed_length {
-            Some(length) if found < length => self.header.seed_length = Some(seq + 1),
+            Some(length) if found < length => self.log.header.seed_length = Some(seq + 1),
             None if event.read().is_some_and(|it: Resumed| it.inherited) => {
-                self.header.seed_length = Some(seq);
+                self.log.header.seed_length = Some(seq);
             }
             _ => {}
         }
         self.seqs.insert(found, seq);
-        self.push(event)
+        self.log.push(event)?;
+        Ok(())
     }
 
     /// A log can come from anyone, so it does not get to open the sandbox. Says whether it had.
     pub fn withdraw_grants(&mut self) -> anyhow::Result<bool> {
-        let mode = self.history.latest().map(|ModeSet { mode }| mode);
+        let mode = self.log.history.latest().map(|ModeSet { mode }| mode);
         let has_files = mode == Some(SandboxMode::DangerFullAccess);
         if has_files {
-            self.insert(&ModeSet { mode: SandboxMode::WorkspaceWrite }, None)?;
+            self.log.append(&ModeSet { mode: SandboxMode::WorkspaceWrite })?;
         }
         let is_open = |set: NetworkSet| set.network == Network::On || !set.domains.is_empty();
-        let has_network = self.history.latest().is_some_and(is_open);
+        let has_network = self.log.history.latest().is_some_and(is_open);
         if has_network {
-            self.insert(&NetworkSet { network: Network::Ask, domains: Vec::new() }, None)?;
+            self.log.append(&NetworkSet { network: Network::Ask, domains: Vec::new() })?;
         }
         Ok(has_files || has_network)
     }
@@ -139,7 +140,7 @@ impl Converted {
         let header = line.pointer_mut("/data/header").filter(|_| kind == "request/header");
         let text = header.and_then(|it| it.as_object_mut()?.remove("system"));
         let text = text.as_ref().and_then(Value::as_str);
-        let op = match self.history.system_prompt() {
+        let op = match self.log.history.system_prompt() {
             None if line.get("surfaceOp").is_some() || text.is_some() => SurfaceOp::Append,
             Some((seq, old)) if text.is_some_and(|it| it != old.text()) => SurfaceOp::replace(seq),
             _ => return Ok(()),
@@ -147,8 +148,9 @@ impl Converted {
         let mut message = Message::context("system-prompt", text.unwrap_or_default());
         message.role = Role::System;
         message.content.retain(|_| text.is_some());
-        let at = self.history.latest().map_or_else(StepId::default, |StepStart(at)| at);
-        self.insert(&SystemMessage { at, message }, Some(op))
+        let at = self.log.history.latest().map_or_else(StepId::default, |StepStart(at)| at);
+        self.log.place(&SystemMessage { at, message }, op)?;
+        Ok(())
     }
 
     fn renumber(&self, reference: &mut Value) {
@@ -160,22 +162,6 @@ impl Converted {
             *reference = ours.into();
         }
     }
-
-    fn insert<R: Record>(
-        &mut self,
-        record: &R,
-        surface_op: Option<SurfaceOp>,
-    ) -> anyhow::Result<()> {
-        let time = self.events.last().map_or(self.header.created_at, |event| event.time);
-        self.push(Event { surface_op, ..Event::new(self.history.next_seq(), time, record)? })
-    }
-
-    fn push(&mut self, event: Event) -> anyhow::Result<()> {
-        let event = Arc::new(event);
-        self.history.apply(&event)?;
-        self.events.push(event);
-        Ok(())
-    }
 }
 
 /// Changes what we could not read as it is. `data` is an object.
@@ -184,8 +170,7 @@ fn adapt(kind: &str, data: &mut Value) {
         "tool/call" if data.get("title").is_none() => {
             let arguments = data["arguments"].as_str().unwrap_or_default();
             let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
-            let subjects = ["command", "file_path", "pattern", "path", "query", "url"];
-            if let Some(title) = subjects.iter().find_map(|name| arguments[name].as_str()) {
+            if let Some(title) = title_of_call(&arguments) {
                 data["title"] = title.into();
             }
         }
@@ -219,7 +204,7 @@ fn adapt(kind: &str, data: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::log::{EndReason, repairs};
+    use crate::log::{EndReason, History, repairs};
     use crate::support::fuzz::{each_seed, spoilt_log};
 
     #[test]
@@ -234,6 +219,7 @@ mod tests {
             let Ok(mut log) = Converted::start(header, Path::new("/")) else { return };
             whole += usize::from(lines.try_for_each(|line| log.add(line)).is_ok());
             log.withdraw_grants().unwrap();
+            let log = log.log;
             let mut history = History::default();
             for event in &log.events {
                 let stored = serde_json::from_str(&serde_json::to_string(event).unwrap());
