@@ -43,6 +43,8 @@
     - { id: tui-notify, name: tui-notify }
     - { id: tui-settings, name: tui-settings }
     - { id: tui-themes, name: tui-themes }
+    # It comes first, since an imported route may be all that the first run lacks.
+    - { id: tui-import, name: tui-import }
     - { id: tui-providers, name: tui-providers }
     - { id: tui-sign-in, name: tui-sign-in }
     - { id: tui-offers, name: tui-offers }

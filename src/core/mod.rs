@@ -5,4 +5,5 @@ pub mod answer_schema;
 pub mod llm;
 pub mod other_agents;
 pub mod session;
+pub mod setup_import;
 pub mod trust;

@@ -14,6 +14,10 @@ pub trait Settings: Send + Sync {
     /// The config of every enabled row. It is far cheaper than [`Self::sections`].
     fn configs(&self) -> Vec<Value>;
 
+    /// What holds at a path as [`SettingChange`] has it, but for a project's settings. A list that
+    /// is saved must grow from this, or a project's items would become the user's. It may be `null`.
+    fn own(&self, path: &[String]) -> Value;
+
     /// Checks the changes, saves them around the user's comments and applies them.
     /// On `Err` nothing has changed.
     async fn save(&self, changes: Vec<SettingChange>) -> anyhow::Result<()>;

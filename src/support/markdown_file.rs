@@ -41,8 +41,19 @@ pub struct MarkdownFolder {
 pub struct PluginOrigin {
     /// It goes before each file's name, with a colon.
     pub name: String,
+    /// Claude Code calls a plugin's skill after its folder, whatever `name` it has.
+    pub names_skills_by_folder: bool,
     /// What its files write as `${NAME}`.
     pub variables: Vec<(&'static str, String)>,
+}
+
+impl PluginOrigin {
+    pub fn fill(&self, text: &str) -> String {
+        let fill = |text: String, (name, value): &(&str, String)| {
+            text.replace(&format!("${{{name}}}"), value)
+        };
+        self.variables.iter().fold(text.to_owned(), fill)
+    }
 }
 
 impl MarkdownFolder {
@@ -108,6 +119,10 @@ impl FoundFiles {
                 (None, FolderLayout::Skills) if path.join(SKILL).is_file() => {
                     self.add_skill(source, path.join(SKILL));
                 }
+                // Claude Code takes this for a plugin, whose skills have other names.
+                (None, FolderLayout::Skills)
+                    if folder.ends_with(".claude/skills")
+                        && path.join(".claude-plugin/plugin.json").exists() => {}
                 (None, FolderLayout::Skills) => collections.push(path),
                 (None, FolderLayout::Tree) if groups.len() < MOST_DEPTH => {
                     self.add(source, &path, layout, &[groups, &[name]].concat());
@@ -133,15 +148,16 @@ impl FoundFiles {
         let Some(page) = project::page(path, &source.within, MOST_BYTES) else { return };
         self.problems.extend(page.problem);
         let Some(text) = page.text else { return };
-        let mut file = MarkdownFile::parse(name, page.path, &text);
-        if let Some(PluginOrigin { name, variables }) = &source.plugin {
-            let prefix = format!("{name}:");
+        let mut file = MarkdownFile::parse(name.clone(), page.path, &text);
+        if let Some(plugin) = &source.plugin {
+            if plugin.names_skills_by_folder && file.path.ends_with(SKILL) {
+                file.name = name;
+            }
+            let prefix = format!("{}:", plugin.name);
             if !file.name.starts_with(&prefix) {
                 file.name.insert_str(0, &prefix);
             }
-            for (variable, value) in variables {
-                file.body = file.body.replace(&format!("${{{variable}}}"), value);
-            }
+            file.body = plugin.fill(&file.body);
         }
         self.markdown_files.entry(file.name.clone()).or_insert(file);
     }

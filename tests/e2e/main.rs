@@ -27,6 +27,7 @@ mod integrations;
 mod jobs;
 mod long_tasks;
 mod minimal;
+mod moving_in;
 mod panes;
 mod patches;
 mod piped_input;

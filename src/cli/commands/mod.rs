@@ -3,6 +3,7 @@
 mod demo;
 mod doctor;
 pub mod hosts;
+mod import;
 mod login;
 mod logout;
 pub mod manual;
@@ -26,6 +27,7 @@ use crate::seams::launch::{Exit, Launch};
 pub const COMMANDS: &[SubcommandEntry] = &[
     SubcommandEntry::of::<demo::Demo>(),
     SubcommandEntry::of::<doctor::Doctor>(),
+    SubcommandEntry::of::<import::Import>(),
     SubcommandEntry::of::<login::Login>(),
     SubcommandEntry::of::<logout::Logout>(),
     SubcommandEntry::of::<mcp::Mcp>(),

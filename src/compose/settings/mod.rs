@@ -23,6 +23,7 @@ use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::settings::{SettingChange, Settings, SettingsSection};
 use crate::seams::tools::Guard;
 use crate::support::file;
+use crate::support::yaml::{Node, lookup};
 
 pub struct SettingsFile(Arc<Composition>);
 
@@ -80,6 +81,23 @@ impl Settings for SettingsFile {
             configs.push(if is_script { &row.config["config"] } else { &row.config }.clone());
         }
         configs
+    }
+
+    fn own(&self, path: &[String]) -> Value {
+        let Some((id, keys)) = path.split_first() else { return Value::Null };
+        let revision = self.0.in_use();
+        let newest_in = |sections: &[(String, Node)]| {
+            let of_row = sections.iter().rev().filter(|(row, _)| row == id);
+            of_row.filter_map(|(_, section)| lookup(section.value(), keys)).next().cloned()
+        };
+        if let Some(value) = newest_in(revision.settings.sections()) {
+            return value;
+        }
+        if newest_in(&revision.outline.sections).is_some() {
+            return Value::Null;
+        }
+        let row = revision.resolved.rows.iter().find(|row| row.id == *id);
+        row.and_then(|row| lookup(&row.config, keys)).cloned().unwrap_or_default()
     }
 
     async fn save(&self, changes: Vec<SettingChange>) -> anyhow::Result<()> {

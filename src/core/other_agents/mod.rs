@@ -7,6 +7,7 @@ pub mod claude;
 pub mod claude_rule;
 pub mod codex;
 pub mod codex_rules;
+mod markdown;
 mod plugin;
 mod rule_spec;
 pub mod servers;
@@ -14,6 +15,7 @@ mod settings;
 
 use std::path::{Path, PathBuf};
 
+pub use self::markdown::PluginFolders;
 pub use self::plugin::EnabledPlugin;
 pub use self::rule_spec::{FileUse, RuleSpec, RuleSubject};
 pub use self::settings::{Location, Scope, Settings, SettingsFile};

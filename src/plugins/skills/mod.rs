@@ -15,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::core::agent::{Agent, Created, PerAgent, Prepare};
+use crate::core::other_agents::PluginFolders;
 use crate::kernel::{Context, Definition, Live, Plugin, Service};
 use crate::seams::commands::Commands;
 use crate::seams::compaction::CarryOver;
@@ -196,6 +197,7 @@ impl Library {
         let (launch, config) = (&self.launch, self.config.get());
         let shared = launch.home_of("DSH_AGENTS_HOME", ".agents");
         let root = project::root(workspace);
+        let of_plugins = PluginFolders::find(launch, workspace);
 
         let mut skills = MarkdownFolder::from_workspace_up(workspace, &PROJECT_FOLDERS);
         for folder in visited {
@@ -211,6 +213,7 @@ impl Library {
         );
         let homes = [&launch.home, &shared, &launch.claude_home(), &launch.codex_home()];
         skills.extend(homes.map(|home| MarkdownFolder::of_user(home.join("skills"))));
+        skills.extend(of_plugins.skills);
         skills.extend(launch.env.in_process("DSH_BUNDLED_SKILL_DIR").map(MarkdownFolder::of_user));
 
         let mut commands =
@@ -221,6 +224,7 @@ impl Library {
             launch.codex_home().join("prompts"),
         ];
         commands.extend(own.map(MarkdownFolder::of_user));
+        commands.extend(of_plugins.commands);
         (
             FoundFiles::among(&skills, FolderLayout::Skills),
             FoundFiles::among(&commands, FolderLayout::Tree),

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::manager::Order;
+use crate::core::other_agents::PluginFolders;
 use crate::seams::launch::Launch;
 use crate::seams::tools::{Filter, aliases};
 use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFile, MarkdownFolder};
@@ -14,6 +15,7 @@ pub fn find(launch: &Launch, folder: &Path) -> FoundFiles {
     let own = [&launch.home, &launch.claude_home()]
         .map(|home| MarkdownFolder::of_user(home.join("agents")));
     folders.extend(own);
+    folders.extend(PluginFolders::find(launch, folder).agents);
     FoundFiles::among(&folders, FolderLayout::Tree)
 }
 

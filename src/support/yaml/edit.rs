@@ -130,9 +130,20 @@ impl YamlEditor<'_> {
 
     /// A list that only grows keeps its lines.
     fn extend(&self, pair: Syntax<'_>, old: Option<&Value>, new: &Value) -> Option<Splice> {
-        let list = content(pair).filter(|list| list.kind() == "block_sequence")?;
+        let list = content(pair)?;
         let added = new.as_array()?.strip_prefix(old?.as_array()?.as_slice())?;
-        Some(self.lines_after(self.end_of(list), &added.into(), list.start_position().column))
+        match list.kind() {
+            "block_sequence" => Some(self.lines_after(
+                self.end_of(list),
+                &added.into(),
+                list.start_position().column,
+            )),
+            "flow_sequence" => {
+                let end = parts(list).pop()?.end_byte();
+                Some((end..end, added.iter().map(|item| format!(", {}", inline(item))).collect()))
+            }
+            _ => None,
+        }
     }
 
     fn remove(&self, pair: Syntax<'_>) -> Splice {

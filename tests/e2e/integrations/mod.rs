@@ -20,7 +20,7 @@ use crate::harness::{Reply, Rig, wait_for};
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/peers");
 
 /// As `.mcp.json` has it.
-fn odd_server() -> Value {
+pub fn odd_server() -> Value {
     json!({"command": "bash", "args": [format!("{PEERS}/mcp.sh")]})
 }
 

@@ -17,6 +17,7 @@ mod editing;
 mod example;
 mod files;
 mod history;
+mod import;
 mod jobs;
 mod keymap;
 mod leftovers;
@@ -65,6 +66,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<example::Folder>(),
     Definition::of::<files::FileMentions>(),
     Definition::of::<history::PromptHistory>(),
+    Definition::of::<import::ImportOffer>(),
     Definition::of::<jobs::JobList>(),
     Definition::of::<keymap::UserKeymap>(),
     Definition::of::<leftovers::Leftovers>(),
