@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::repository::Repository;
 use super::yaml::Node;
 use super::{project, walk};
 
@@ -63,7 +64,8 @@ impl MarkdownFolder {
 
     /// Those of `names` in each folder from `workspace` up to its repository's root. It blocks.
     pub fn from_workspace_up(workspace: &Path, names: &[&str]) -> Vec<Self> {
-        let root = project::root(workspace);
+        // Trust goes by this root too, so the hooks of what is found here need it.
+        let root = &Repository::holding(workspace).map_or(workspace.to_owned(), |it| it.top);
         let folders = workspace.ancestors().take_while(|folder| folder.starts_with(root));
         let paths = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
         paths.map(|path| Self::of_project(root, path)).collect()

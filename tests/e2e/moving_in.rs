@@ -261,3 +261,26 @@ fn enabled_plugins_skills_commands_and_agents_have_their_usual_names() {
         &format!("Run {}/kit/plan.sh", cache.display()),
     );
 }
+
+#[test]
+fn an_imported_allow_rule_does_not_lift_its_programs_own_ask() {
+    let rig = Rig::calling([Reply::bash("touch made")]);
+    let permissions = json!({"allow": ["Bash(touch made)"], "ask": ["Bash(touch:*)"]});
+    rig.home_file("../.claude/settings.json", json!({ "permissions": permissions }).to_string());
+    assert_has(rig.import(&["claude"]), "Added 1");
+    rig.results();
+    assert!(!rig.workspace.join("made").exists());
+}
+
+#[test]
+fn the_hooks_of_a_deeper_folders_skill_need_trust() {
+    let load = Reply::call("skill", json!({"name": "deep"}));
+    let read = Reply::call("read", json!({"file_path": "web/a.txt"}));
+    let rig = Rig::calling([read, load, Reply::bash("true")]);
+    let hooks =
+        json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]});
+    rig.file("web/a.txt", "")
+        .file("web/.claude/skills/deep/SKILL.md", format!("---\nhooks: {hooks}\n---\nThe text"));
+    assert_has(&rig.results()[1], "The text");
+    assert!(!rig.workspace.join("hooked").exists());
+}

@@ -111,3 +111,26 @@ fn a_session_id_must_be_whole() {
     assert_has(rig.model.last().told(), "first");
     assert_eq!(fs::read_to_string(rig.log_path()).unwrap().matches("turn/start").count(), 2);
 }
+
+#[test]
+fn a_hook_is_told_the_folder_and_still_runs_in_the_workspace() {
+    let rig = Rig::calling([cd("sub"), Reply::bash("true")]);
+    let handler = json!({"type": "command", "command": "cat > told.json"});
+    let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [handler]}]}});
+    rig.home_file("../.claude/settings.json", hooks.to_string()).file("sub/a.txt", "").results();
+    let told: serde_json::Value = serde_json::from_str(&rig.read("told.json")).unwrap();
+    assert_eq!(told["cwd"], json!(rig.workspace.join("sub")));
+}
+
+#[test]
+fn what_was_allowed_for_the_session_is_asked_again_in_another_folder() {
+    let touch = || Reply::bash("touch made");
+    let rig = Rig::calling([touch(), touch(), cd("sub"), touch()]);
+    let mut tui =
+        rig.settings("approval-rules: {ask: [{command: touch}]}").file("sub/a.txt", "").open();
+    tui.keys("go<enter>").asks("A rule asks").keys("2");
+    rig.model.request(3);
+    tui.asks("A rule asks");
+    assert!(rig.workspace.join("made").exists());
+    assert!(!rig.workspace.join("sub/made").exists());
+}

@@ -67,7 +67,10 @@ pub fn payload(BoundHook { hook, agent, .. }: &BoundHook, mut fields: Value) -> 
     fields["session_id"] = json!(agent.root().session().id());
     // A command that was written for Claude Code is given a file when it starts.
     fields["transcript_path"] = "".into();
-    fields["cwd"] = agent.local_cwd().to_string_lossy().into();
+    // A hook needs the folder that a command's relative paths start in, if that is on this machine.
+    let folder =
+        if agent.machine().is_some() { agent.local_cwd().to_owned() } else { agent.here() };
+    fields["cwd"] = folder.to_string_lossy().into();
     fields["permission_mode"] = permission_mode(agent).into();
     fields["hook_event_name"] = json!(hook.hook_event);
     let chosen = || Some(agent.ctx().get::<dyn DefaultModel>()?.choice_of(agent).model);

@@ -1,6 +1,7 @@
 //! Puts a question to whichever app can ask it, remembers grants, and logs the outcome.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -24,8 +25,9 @@ pub struct Config {
 }
 
 pub struct UserApproval {
-    /// Grants are kept in memory only, so a resumed session asks afresh.
-    grants: Mutex<HashSet<(SessionId, String)>>,
+    /// Grants are kept in memory only, so a resumed session asks afresh. Each holds in one folder,
+    /// since the same words do something else in another.
+    grants: Mutex<HashSet<(SessionId, PathBuf, String)>>,
     config: Live<Config>,
 }
 
@@ -55,7 +57,7 @@ impl Approvals for UserApproval {
             call_id: call.call_id.clone(),
             reason: request.question.reason.clone(),
         });
-        let grant = (session.id().clone(), request.question.grant_key.clone());
+        let grant = (session.id().clone(), call.agent().here(), request.question.grant_key.clone());
         let settings_forbid = self.config.get().policy == Policy::Never;
         let session_forbids =
             session.latest::<PolicySet>().is_some_and(|set| set.policy == Policy::Never);

@@ -62,10 +62,10 @@ fn claudes_last_branch_is_taken_with_its_parallel_calls_and_without_its_secrets(
         row(&rig, ["u2", "r2"], "user", json!("taken back")),
         row(&rig, ["a2", "u2"], "assistant", json!("taken back too")),
         row(&rig, ["u3", "r2"], "user", json!("try again")),
-        // The id is used again, and the program dies before the result.
+        // Both ids are used again, and the program dies before the result.
         row(
             &rig,
-            ["a3", "u3"],
+            ["a1.again", "u3"],
             "assistant",
             tool_use("t", "Bash", json!({"command": format!("db {secret}")})),
         ),
@@ -84,6 +84,7 @@ fn claudes_last_branch_is_taken_with_its_parallel_calls_and_without_its_secrets(
     let results = request.tool_results();
     assert_eq!(results[..2], ["DB_PASSWORD=[secret:DB_PASSWORD]", "Noted"]);
     assert_has(&results[2], "interrupted");
+    assert_eq!(request.contents("assistant").len(), 2);
     assert_has(request.told(), "try again\nafter the crash");
     assert_lacks(&request.raw, "taken back");
     assert_lacks(rig.read(rig.log_path()), secret);

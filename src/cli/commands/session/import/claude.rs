@@ -129,7 +129,13 @@ impl<'a> Reader<'a> {
         }
         let id = message["id"].as_str().unwrap_or(text(&row["uuid"]));
         let next_place = self.conversation.entries.len();
-        let place = *self.places.entry(id).or_insert(next_place);
+        // Some gateways give every reply the same id, but no reply goes on past a prompt.
+        let is_open = |place: &usize| {
+            let mut since = self.conversation.entries.iter().skip(*place);
+            !since.any(|it| matches!(it.kind, EntryKind::Prompt(_) | EntryKind::Summary { .. }))
+        };
+        let place = self.places.get(id).copied().filter(is_open).unwrap_or(next_place);
+        self.places.insert(id, place);
         if place == next_place {
             let model = text(&message["model"]).to_owned();
             self.add(row, EntryKind::Reply(Reply { model, ..Reply::default() }));
