@@ -45,6 +45,11 @@ pub struct CallConfig {
     pub reasoning_effort: Option<Effort>,
 }
 
+impl CallConfig {
+    /// A `provider` that starts so is another agent's program, and no route leads to it.
+    pub const IMPORTED: &str = "imported:";
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSchema {
     pub name: String,

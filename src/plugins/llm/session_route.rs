@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::core::agent::{Agent, ChooseModel, GuardStep};
 use crate::core::llm::{DefaultModel, Llm, ModelSelected};
 use crate::kernel::{Context, Next};
-use crate::log::{AssistantMessage, Failure, FailureCode, History, ModelChoice, Record};
+use crate::log::{
+    AssistantMessage, CallConfig, Failure, FailureCode, History, ModelChoice, Record,
+};
 
 /// A provider with a vendor's name is reached at another address. Without that address in the
 /// settings or the environment, the same name would lead to the vendor.
@@ -24,6 +26,9 @@ impl Record for Redirected {
 /// The model of a session that chose none, if the default has since moved to another provider.
 pub fn left_behind(history: &History, default: &ModelChoice) -> Option<ModelChoice> {
     let last = &history.header()?.config;
+    if last.provider.starts_with(CallConfig::IMPORTED) {
+        return None;
+    }
     let has_moved = last.provider != default.provider && history.count::<AssistantMessage>() > 0;
     has_moved.then(|| ModelChoice {
         provider: last.provider.clone(),

@@ -177,6 +177,6 @@ fn a_session_goes_on_in_the_folder_that_it_had_moved_to() {
     let mut log = Log::new(&rig, "moved", 4);
     log.add("working-directory/change", json!({"cwd": rig.workspace.join("sub")}));
     rig.file("sub/a.txt", "deeper").file("log", log.compressed()).session("import log");
-    rig.run(&["run", "--session-id", "moved", "go"]).succeeded();
+    rig.run(&["run", "--session-id", "moved", "--model", "mock-1", "go"]).succeeded();
     assert_eq!(rig.model.last().tool_results().last().unwrap(), "deeper");
 }

@@ -41,7 +41,7 @@ pub fn write(
     let created_at = entries.iter().find_map(|entry| entry.time).unwrap_or_else(now);
     let mut writer = Writer {
         log: DraftLog::new(Header { id, ..Header::new(workspace.clone(), created_at) }),
-        provider: program.to_lowercase().replace(' ', "-"),
+        provider: format!("{}{}", CallConfig::IMPORTED, program.to_lowercase().replace(' ', "-")),
         redactor,
         store_image,
         at: StepId::default(),
