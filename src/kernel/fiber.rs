@@ -125,7 +125,7 @@ impl Fiber {
         if !self.row().differs_only_in_config(row) {
             return false;
         }
-        let Err(error) = (row.plugin.validate_config)(&ctx, &row.config).await else {
+        let Err(error) = row.plugin.validate(&ctx, &row.config).await else {
             return false;
         };
         let mut inner = self.inner.lock();
@@ -180,7 +180,7 @@ impl Fiber {
         let _transition = self.transition.lock().await;
         let Some(ctx) = self.begin_loading() else { return false };
         let row = self.row();
-        let applying = AssertUnwindSafe((row.plugin.apply)(&ctx, &row.config));
+        let applying = AssertUnwindSafe(row.plugin.apply(&ctx, &row.config));
         let failure = match applying.catch_unwind().await {
             Ok(Ok(())) => {
                 self.inner.lock().state = FiberState::Active;

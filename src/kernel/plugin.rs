@@ -8,11 +8,11 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::Segment;
 use tokio::sync::watch;
 
 use super::context::Context;
 use super::service::Inject;
+use crate::support::json_value::{self, UnknownKeys};
 
 pub trait Plugin: 'static {
     /// What a row's `name` says: upstream's package name without `@deepseek-ai/dsh-`.
@@ -39,7 +39,7 @@ pub trait Plugin: 'static {
         _: &Context,
         _: Self::Config,
     ) -> impl Future<Output = anyhow::Result<()>> + Send {
-        async { Ok(()) }
+        std::future::ready(Ok(()))
     }
 }
 
@@ -55,9 +55,6 @@ pub struct ConfigError {
     pub reason: String,
 }
 
-/// The paths of keys that a plugin does not read.
-pub type UnknownKeys = Vec<Vec<String>>;
-
 #[derive(Clone, Copy)]
 pub struct Definition {
     pub name: &'static str,
@@ -67,11 +64,12 @@ pub struct Definition {
     pub check: fn(&Value) -> Result<UnknownKeys, ConfigError>,
     pub(super) provides: &'static [&'static str],
     pub(super) inject: fn() -> Vec<&'static str>,
-    pub(super) apply: Hook,
-    pub(super) validate_config: Hook,
+    apply: Hook,
+    validate_config: Hook,
 }
 
-type Hook = for<'a> fn(&'a Context, &'a Value) -> BoxFuture<'a, anyhow::Result<()>>;
+/// Reads a config, and gives the work that the plugin does with it.
+type Hook = for<'a> fn(&'a Context, &Value) -> anyhow::Result<BoxFuture<'a, anyhow::Result<()>>>;
 
 impl Definition {
     pub const fn of<P: Plugin>() -> Self {
@@ -83,16 +81,19 @@ impl Definition {
             provides: P::PROVIDES,
             inject: P::Inject::names,
             apply: |ctx, config| {
-                Box::pin(async move {
-                    let services = P::Inject::resolve(ctx).context("a service went away")?;
-                    let (config, _) = parse(config)?;
-                    P::apply(ctx, services, config).await
-                })
+                let services = P::Inject::resolve(ctx).context("a service went away")?;
+                Ok(Box::pin(P::apply(ctx, services, parse(config)?.0)))
             },
-            validate_config: |ctx, config| {
-                Box::pin(async move { P::validate_config(ctx, parse(config)?.0).await })
-            },
+            validate_config: |ctx, config| Ok(Box::pin(P::validate_config(ctx, parse(config)?.0))),
         }
+    }
+
+    pub(super) async fn apply(&self, ctx: &Context, config: &Value) -> anyhow::Result<()> {
+        (self.apply)(ctx, config)?.await
+    }
+
+    pub(super) async fn validate(&self, ctx: &Context, config: &Value) -> anyhow::Result<()> {
+        (self.validate_config)(ctx, config)?.await
     }
 }
 
@@ -114,35 +115,8 @@ fn check<C: DeserializeOwned>(config: &Value) -> Result<UnknownKeys, ConfigError
 fn parse<C: DeserializeOwned>(config: &Value) -> Result<(C, UnknownKeys), ConfigError> {
     let empty = Value::Object(serde_json::Map::new());
     let config = if config.is_null() { &empty } else { config };
-    let mut unknown = Vec::new();
-    let mut note = |path: serde_ignored::Path<'_>| unknown.push(keys_of(&path));
-    match serde_path_to_error::deserialize(serde_ignored::Deserializer::new(config, &mut note)) {
-        Ok(parsed) => Ok((parsed, unknown)),
-        Err(error) => Err(ConfigError {
-            path: error.path().iter().filter_map(key_of).collect(),
-            reason: error.into_inner().to_string(),
-        }),
-    }
-}
-
-fn key_of(segment: &Segment) -> Option<String> {
-    match segment {
-        Segment::Seq { index } => Some(index.to_string()),
-        Segment::Map { key } => Some(key.clone()),
-        Segment::Enum { .. } | Segment::Unknown => None,
-    }
-}
-
-fn keys_of(path: &serde_ignored::Path<'_>) -> Vec<String> {
-    use serde_ignored::Path;
-    match path {
-        Path::Root => Vec::new(),
-        Path::Seq { parent, index } => [keys_of(parent), vec![index.to_string()]].concat(),
-        Path::Map { parent, key } => [keys_of(parent), vec![key.clone()]].concat(),
-        Path::Some { parent }
-        | Path::NewtypeStruct { parent }
-        | Path::NewtypeVariant { parent } => keys_of(parent),
-    }
+    json_value::read_with_unknown_keys(config)
+        .map_err(|misfit| ConfigError { path: misfit.keys(), reason: misfit.reason })
 }
 
 /// A config that follows its row.

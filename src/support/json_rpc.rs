@@ -105,7 +105,7 @@ impl Message {
 }
 
 pub fn read_params<T: DeserializeOwned>(params: &Value) -> Result<T, RpcError> {
-    serde_path_to_error::deserialize(params)
+    super::json_value::read(params)
         .map_err(|error| RpcError { code: -32602, message: format!("invalid params: {error}") })
 }
 

@@ -11,6 +11,7 @@ pub mod fuzz;
 pub mod http;
 pub mod json_rpc;
 pub mod jwt;
+pub mod json_value;
 pub mod key;
 pub mod language;
 pub mod lines;

@@ -197,7 +197,7 @@ impl<T: Tool> AnyTool for T {
 }
 
 pub fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
-    serde_path_to_error::deserialize(arguments)
+    crate::support::json_value::read(arguments)
         .map_err(|error| ToolError::invalid_args(format!("invalid arguments: {error}")))
 }
 

@@ -22,6 +22,7 @@ use crate::plugins::script::{Engine, permits};
 use crate::seams::display::View;
 use crate::seams::proxy::Proxies;
 use crate::seams::scripts::{Permissions, ScriptError, ScriptFault, Thrown};
+use crate::support::json_value::{self, Segment};
 
 /// They are kept outside the script's own memory, so they need a bound of their own.
 const MOST_REGISTRATIONS: usize = 5000;
@@ -235,12 +236,11 @@ impl Port for PluginBridge {
 }
 
 pub fn read<T: DeserializeOwned>(input: Value) -> Result<T, Thrown> {
-    serde_path_to_error::deserialize(input).map_err(|error| {
+    json_value::read(&input).map_err(|mut misfit| {
         // The path starts with how our own JavaScript packed the value, which is no help.
-        let field = error.path().iter().next_back().map(ToString::to_string).unwrap_or_default();
-        let field =
-            if field.starts_with(char::is_alphabetic) { field + ": " } else { String::new() };
-        Thrown::new("TypeError", format!("{field}{}", error.inner()))
+        let field = misfit.path.pop().filter(|last| matches!(last, Segment::Key(_)));
+        misfit.path = Vec::from_iter(field);
+        Thrown::new("TypeError", misfit.to_string())
     })
 }
 

@@ -188,7 +188,7 @@ fn locate(script: &Script, snapshot: Option<Snapshot>) -> (String, Modules) {
 }
 
 fn read_manifest(declared: Value) -> anyhow::Result<Manifest> {
-    let manifest: Manifest = serde_path_to_error::deserialize(declared)?;
+    let manifest: Manifest = crate::support::json_value::read(&declared)?;
     permits::check(&manifest.permissions).context("permissions")?;
     Ok(manifest)
 }

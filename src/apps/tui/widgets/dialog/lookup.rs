@@ -47,12 +47,13 @@ impl<T> Lookup<T> {
         if let Ok(rest) = self.rest.try_recv() {
             self.picker.extend(rest);
         }
-        let (picker, found) = (&mut self.picker, self.found.borrow());
-        let is_current = found.words == picker.typed();
-        picker.note = if is_current { String::new() } else { "searching".to_owned() };
+        let choices = &mut self.picker.choices;
+        let found = self.found.borrow();
+        let is_current = found.words == choices.typed();
+        choices.note = if is_current { String::new() } else { "searching".to_owned() };
         if is_current {
             for (index, _) in &found.items {
-                picker.reveal(*index);
+                choices.reveal(*index);
             }
         }
     }
@@ -63,7 +64,7 @@ impl<T: Send + 'static> Dialog for Lookup<T> {
 
     fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<Picked<T>> {
         let reaction = self.picker.input(stroke, around);
-        let typed = self.picker.typed();
+        let typed = self.picker.choices.typed();
         if *self.typed.borrow() != typed {
             self.typed.send_replace(typed);
         }

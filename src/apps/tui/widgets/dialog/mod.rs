@@ -1,5 +1,6 @@
 //! Dialogs. A feature builds one, awaits its answer through the screen, and goes on.
 
+mod choices;
 mod form;
 mod guard;
 mod intro;

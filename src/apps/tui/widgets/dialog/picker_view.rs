@@ -2,7 +2,8 @@
 
 use ratatui::text::Line;
 
-use super::{Focus, Panel, Picker};
+use super::choices::Choices;
+use super::{Focus, Panel};
 use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::{self, concat};
@@ -15,16 +16,13 @@ const MOST_PREVIEW_ROWS: usize = 8;
 /// The fewest columns of a clipped detail that are worth showing.
 const LEAST_DETAIL: usize = 3;
 
-impl<T> Picker<T> {
-    pub(super) fn lay_out(&mut self, canvas: &Canvas) -> Panel {
-        let (inner, readable) = (canvas.narrowed(4), canvas.readable());
+impl Choices {
+    pub fn lay_out(&mut self, mut preview: Lines, canvas: &Canvas) -> Panel {
+        let inner = canvas.narrowed(4);
+        let readable = canvas.readable();
         let query = self.query_row(&readable);
         let room = canvas.height.saturating_sub(1 + query.rows.len()).max(1);
         self.intro.lay_out(&inner);
-        let mut preview = match (&self.preview, self.chosen()) {
-            (Some(view), Some(item)) => view(&item.value, &inner.readable()),
-            _ => Vec::new(),
-        };
 
         // By the whole list and not by the matches, so that typing does not make it jump.
         let wanted = self.items.len().clamp(1, if canvas.plain { usize::MAX } else { MOST_ROWS });
