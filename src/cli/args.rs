@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::error::ErrorKind;
-use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand, arg};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Id, Parser, Subcommand, arg};
 
 use super::Stop;
 use crate::cli::commands::hosts::HostCommand;
@@ -143,6 +144,8 @@ pub struct LaunchRequest {
     pub flags: Flags,
     /// Runs in place of the profile's app.
     pub command: Option<Parsed>,
+    /// It names a session and nothing else, so attaching to a host that has it would drop nothing.
+    pub only_resumes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -217,9 +220,15 @@ pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
     if run {
         args.words.remove(0);
     }
-    Ok(CommandLine::App(
-        args.into_request(if run { LaunchAction::Run } else { LaunchAction::Open })?.into(),
-    ))
+    let request = args.into_request(if run { LaunchAction::Run } else { LaunchAction::Open })?;
+    Ok(CommandLine::App(LaunchRequest { only_resumes: only_resumes(&matches), ..request }.into()))
+}
+
+fn only_resumes(matches: &ArgMatches) -> bool {
+    // `Args` is the group that clap makes of all the flags.
+    const NAMING_A_SESSION: [&str; 5] = ["latest", "resume", "session_id", "cwd", "Args"];
+    let is_typed = |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    matches.ids().map(Id::as_str).filter(is_typed).all(|id| NAMING_A_SESSION.contains(&id))
 }
 
 fn first_word(line: &[OsString]) -> Option<String> {
@@ -301,6 +310,7 @@ impl Args {
             cwd,
             flags,
             command: None,
+            only_resumes: false,
         })
     }
 }

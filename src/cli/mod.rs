@@ -19,6 +19,7 @@ use anyhow::Context as _;
 use self::args::{CommandLine, LaunchAction, LaunchRequest};
 use self::commands::hosts;
 use crate::compose::{Outline, Profile, Recipe, dotenv};
+use crate::core::session::InUse;
 use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
 use crate::plugins::host::terminal;
 use crate::plugins::host::{self, HostSocket, ProcessRole};
@@ -142,7 +143,14 @@ fn serve(
             )),
         }
     }
-    Ok(boot::run(launch, notices.clone(), plan, host_socket.clone(), request.command)?)
+    let outcome = boot::run(launch, notices.clone(), plan, host_socket.clone(), request.command);
+    if let Some(own) = host_socket.as_ref().filter(|_| request.only_resumes)
+        && let Some(in_use) = outcome.as_ref().err().and_then(|it| it.downcast_ref::<InUse>())
+        && own.pass_to_holder_of(&in_use.session)
+    {
+        return Ok(Exit::Success as u8);
+    }
+    Ok(outcome?)
 }
 
 fn dump(outline: &Outline, notices: &Notices) -> Stop {

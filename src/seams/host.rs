@@ -12,20 +12,14 @@ pub trait Host: Send + Sync {
     /// Sends the client away, which closes its port. The app should release the port first.
     fn detach(&self);
 
-    /// Runs the user's notify command, unless a client is attached.
-    fn notify(&self, news: HostNotification);
+    /// Work has begun to wait for the user's answer.
+    fn question_opened(&self);
+
+    fn question_closed(&self);
 }
 
 impl Service for dyn Host {
     const NAME: &str = "host";
-}
-
-pub enum HostNotification {
-    /// Work waits for the user's answer.
-    Question,
-    TurnEnded {
-        trouble: Option<String>,
-    },
 }
 
 /// Asks what would be lost if the process ended now. The answers are shown by `dsh ps`, turn

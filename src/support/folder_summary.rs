@@ -39,7 +39,7 @@ pub fn at(folder: &Path) -> FolderSummary {
     FolderSummary { names, repository: repository(folder) }
 }
 
-fn repository(folder: &Path) -> Option<Repository> {
+pub fn repository(folder: &Path) -> Option<Repository> {
     let git_folder = git_folder(project::root(folder))?;
     let head = first_line(&git_folder.join("HEAD"))?;
     // A repository that keeps its refs in a table has this placeholder in HEAD.

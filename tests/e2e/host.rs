@@ -220,12 +220,93 @@ fn a_second_dsh_points_to_the_detached_one() {
     let rig = Rig::new([Reply::text("Here.")]);
     detach(open(&rig, &["go"]).wait_for("Here."));
     let host = hosts(&rig).remove(0);
-    let mut resumed = rig.tui(&["-c"], 200, 24);
-    assert_eq!(resumed.finish(), Some(1));
-    let session = &host["session"].as_str().unwrap()[..13];
-    assert_has(resumed.text(), &format!("`dsh attach {session}`"));
     open(&rig, &[]).wait_for(&format!("dsh attach {}", host["id"].as_str().unwrap()));
-    open(&rig, &["attach", session]).wait_for("Here.");
+    open(&rig, &["attach", &host["session"].as_str().unwrap()[..13]]).wait_for("Here.");
+}
+
+#[test]
+fn resuming_a_live_session_attaches_unless_that_would_drop_a_prompt_or_a_flag() {
+    let rig = Rig::new([Reply::text("Here.")]);
+    detach(open(&rig, &["go"]).wait_for("Here."));
+    let host = hosts(&rig).remove(0);
+    let session = &host["session"].as_str().unwrap()[..13];
+    for args in [&["-c", "more"][..], &["-c", "--sandbox", "read-only"]] {
+        let mut refused = rig.tui(args, 300, 24);
+        assert_eq!(refused.finish(), Some(1));
+        assert_has(refused.text(), &format!("`dsh attach {session}`"));
+    }
+    for args in [&["-c"][..], &["-r", session]] {
+        let mut tui = open(&rig, args);
+        tui.wait_for("Here.");
+        assert_eq!(host_with(&rig, "attached", json!(true))["id"], host["id"]);
+        detach(&mut tui);
+    }
+}
+
+#[test]
+fn attach_takes_the_only_detached_host_from_any_folder() {
+    let rig = Rig::new([Reply::text("First."), Reply::text("Second.")]);
+    detach(open(&rig, &["one"]).wait_for("First."));
+    let mut second = open(&rig, &["two"]);
+    second.wait_for("Second.");
+    open(&rig, &["attach", "--cwd", rig.root.to_str().unwrap()]).wait_for("First.");
+}
+
+#[test]
+fn ps_names_the_task_and_follows_its_state() {
+    let gate = Gate::default();
+    let call = json!({"command": "true", "sandbox_permissions": "danger-full-access"});
+    let rig = Rig::new([
+        Reply::stream().waits(&gate).calls("bash", call).finish("tool_calls"),
+        Reply::text("Fixed."),
+        Reply::status(400, json!({"error": {"message": "refused"}})),
+    ]);
+    let git = std::process::Command::new("git")
+        .args(["init", "--quiet", "--initial-branch=retry"])
+        .current_dir(&rig.workspace)
+        .status();
+    assert!(git.unwrap().success());
+    let mut tui = open(&rig, &[]);
+    assert_eq!(host_with(&rig, "state", json!("idle"))["title"], Value::Null);
+    tui.keys("fix the flaky retry<enter>");
+    host_with(&rig, "state", json!("working"));
+    gate.open();
+    host_with(&rig, "state", json!("waiting"));
+    allow(&mut tui).wait_for("Fixed.");
+    let host = host_with(&rig, "state", json!("done"));
+    assert_eq!(host["title"], "fix the flaky retry");
+    assert_eq!(host["branch"], "retry");
+    assert_eq!(host["machine"], *rustix::system::uname().nodename().to_string_lossy());
+    assert_has(rig.run(&["ps"]).succeeded().stdout, "done   fix the flaky retry");
+    tui.keys("again<enter>");
+    host_with(&rig, "state", json!("failed"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_host_is_named_and_hides_no_other() {
+    let rig = Rig::new([]);
+    let _open = [open(&rig, &[]), open(&rig, &[])];
+    let all = hosts(&rig);
+    let pid = Pid::from_raw(all[0]["pid"].as_i64().unwrap() as i32).unwrap();
+    kill_process(pid, Signal::STOP).unwrap();
+    let stat = || fs::read_to_string(format!("/proc/{}/stat", all[0]["pid"])).unwrap();
+    wait_for("it to stop", || stat().contains(") T "));
+    let listed = rig.run(&["ps"]);
+    kill_process(pid, Signal::CONT).unwrap();
+    let listed = listed.failed(1, &["is stopped", &format!("kill -CONT {}", all[0]["pid"])]);
+    assert_has(listed.stdout, all[1]["id"].as_str().unwrap());
+}
+
+#[test]
+fn a_question_that_goes_unanswered_is_announced_even_while_attached() {
+    let rig = Rig::calling([escalation("true")]);
+    rig.settings("host: {notifyAfterSeconds: 0.05, notifyCommand: 'echo $DSH_EVENT >>../news'}");
+    let mut tui = open(&rig, &["go"]);
+    let news = || fs::read_to_string(rig.root.join("news")).unwrap_or_default();
+    wait_for("the news", || news().ends_with('\n'));
+    allow(&mut tui).wait_for("Done.");
+    assert_eq!(news(), "question\n");
 }
 
 #[test]

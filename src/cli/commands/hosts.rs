@@ -12,7 +12,9 @@ use crate::plugins::host::terminal;
 use crate::plugins::host::{Client, ClientEnding, HostStatus, HostsFolder};
 use crate::seams::launch::Exit;
 use crate::support::table::table;
-use crate::support::text::printable;
+use crate::support::text::{printable, shortened};
+
+const TITLE_LENGTH: usize = 40;
 
 pub enum HostCommand {
     Attach(Option<String>),
@@ -54,7 +56,7 @@ pub(in crate::cli) fn run(
 /// Gives this terminal to the host, and returns the exit status.
 pub fn relay(client: Client) -> anyhow::Result<u8> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let id = client.id.clone();
+    let id = client.address.id.clone();
     let ending = runtime.block_on(async {
         let mut signals = Signals::listen().context("cannot listen for signals")?;
         anyhow::Ok(client.relay(signals.next()).await?)
@@ -63,6 +65,7 @@ pub fn relay(client: Client) -> anyhow::Result<u8> {
     runtime.shutdown_background();
     let (status, errors, orphan) = match ending? {
         ClientEnding::Stopped(status) => return Ok(status),
+        ClientEnding::Moved(other) => return relay(connect::attach(&other)?),
         ClientEnding::TerminalLost => return Ok(Exit::Failure as u8),
         ClientEnding::Detached => {
             report(format!("detached. To come back: dsh attach {id}"));
@@ -99,14 +102,16 @@ fn named<'a>(hosts: &'a [FoundHost], prefix: &str) -> anyhow::Result<&'a FoundHo
     }
 }
 
-/// This folder's host before any other, and among those a detached one.
+/// This folder's host before any other, and then a detached one.
 fn nearest<'a>(hosts: &'a [FoundHost], cwd: &Path) -> anyhow::Result<&'a FoundHost> {
     let fit = |host: &FoundHost| host.status.as_ref().ok().map(|it| (it.cwd == cwd, !it.attached));
     let best = hosts.iter().map(fit).max();
     let found: Vec<_> = hosts.iter().filter(|host| Some(fit(host)) == best).collect();
     match found[..] {
         [] => bail!("no host is running; `dsh --continue` resumes this folder's last session"),
-        [only] if hosts.len() == 1 || fit(only).is_some_and(|(here, _)| here) => Ok(only),
+        [only] if hosts.len() == 1 || fit(only).is_some_and(|(here, free)| here || free) => {
+            Ok(only)
+        }
         _ => bail!("several hosts are running; see `dsh ps`, and name one: `dsh attach ID`"),
     }
 }
@@ -116,15 +121,19 @@ fn ids(hosts: &[&FoundHost]) -> String {
 }
 
 fn listing(hosts: &[&HostStatus]) -> String {
+    let or_dash = |text: Option<&str>| text.unwrap_or("-").to_owned();
     let row = |host: &&HostStatus| {
         [
             host.id.clone(),
             host.pid.to_string(),
-            if host.attached { "attached" } else { "detached" }.to_owned(),
-            host.session.as_ref().map_or("-".to_owned(), |id| id.short()),
+            or_dash(host.state.map(|state| state.word())),
+            or_dash(host.title.as_deref().map(|title| shortened(title, TITLE_LENGTH)).as_deref()),
             host.cwd.display().to_string(),
+            or_dash(host.branch.as_deref()),
+            if host.attached { "attached" } else { "detached" }.to_owned(),
             if host.busy.is_empty() { "-".to_owned() } else { host.busy.join(", ") },
         ]
     };
-    table(["ID", "PID", "STATE", "SESSION", "FOLDER", "BUSY WITH"], hosts.iter().map(row))
+    let heading = ["ID", "PID", "STATE", "TITLE", "FOLDER", "BRANCH", "TERMINAL", "BUSY WITH"];
+    table(heading, hosts.iter().map(row))
 }

@@ -1,7 +1,7 @@
 //! Where sessions are stored.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -108,6 +108,17 @@ pub struct Damaged {
     pub cause: String,
     /// How many events come before the damage.
     pub sound: Seq,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the session is in use by another dsh, which has locked {}; \
+     go to it with `dsh attach {session:.13}`, or quit that one first",
+    log.display()
+)]
+pub struct InUse {
+    pub session: String,
+    pub log: PathBuf,
 }
 
 pub trait Sink: Send {

@@ -36,8 +36,10 @@ async fn admit(host: Arc<LiveHost>, socket: UnixStream) -> anyhow::Result<()> {
     let mut socket = BufReader::new(socket);
     let hello: Hello = wire::receive_up_to(GREETING, &mut socket).await?;
     ensure!(host.host_socket.token.is(&hello.token), "a wrong token");
-    let welcome: Welcome =
-        refusal(&hello, &host.host_socket.address.id).map_or(Ok(host.status()), Err);
+    let welcome: Welcome = match refusal(&hello, &host.host_socket.address.id) {
+        Some(refusal) => Err(refusal),
+        None => Ok(host.status().await?),
+    };
     socket.write_all(&wire::encode(&welcome)?).await?;
     match hello.purpose {
         Purpose::Attach if welcome.is_ok() => attach_client(&host, socket).await?,

@@ -26,13 +26,12 @@ const TIDYING: Duration = Duration::from_secs(2);
 const PAST_THE_SCREEN: &[u8] = b"\r\n\x1b[J";
 
 pub struct Client {
-    pub id: String,
+    pub address: Address,
     socket: UnixStream,
     /// The host's standard error. It stays readable after the host has removed it.
     errors: File,
 }
 
-#[derive(Debug)]
 pub enum ClientEnding {
     Exited {
         status: u8,
@@ -47,6 +46,8 @@ pub enum ClientEnding {
     Detached,
     /// Another client has attached.
     Displaced,
+    /// The terminal is to be given to this host.
+    Moved(Address),
     TerminalLost,
     /// By a signal, which this status tells of.
     Stopped(u8),
@@ -54,7 +55,7 @@ pub enum ClientEnding {
 
 impl Client {
     pub(super) fn new(address: &Address, socket: UnixStream) -> io::Result<Self> {
-        Ok(Self { id: address.id.clone(), socket, errors: File::open(address.file("err"))? })
+        Ok(Self { address: address.clone(), socket, errors: File::open(address.file("err"))? })
     }
 
     /// Relays until either side ends or `stop` gives an exit status, and restores the terminal.
@@ -125,6 +126,9 @@ impl Client {
             }
             Some(DisconnectReason::Detached) => ClientEnding::Detached,
             Some(DisconnectReason::Displaced) => ClientEnding::Displaced,
+            Some(DisconnectReason::Moved(id)) => {
+                ClientEnding::Moved(Address { id, folder: self.address.folder })
+            }
             None => ClientEnding::Crashed { errors, orphan },
         }
     }

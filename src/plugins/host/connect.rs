@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
@@ -22,10 +23,17 @@ pub struct FoundHost {
 
 /// Every live host. What dead ones left behind is removed.
 pub fn survey(folder: &HostsFolder) -> Vec<FoundHost> {
-    folder.addresses().into_iter().filter_map(inspect).collect()
+    inspect_all(folder.addresses())
 }
 
-pub(super) fn inspect(address: Address) -> Option<FoundHost> {
+/// All are asked at once, so that those which are stuck cost one wait between them.
+pub(super) fn inspect_all(addresses: impl IntoIterator<Item = Address>) -> Vec<FoundHost> {
+    let ask = |address| thread::spawn(|| inspect(address));
+    let asking = Vec::from_iter(addresses.into_iter().map(ask));
+    asking.into_iter().filter_map(|asked| asked.join().ok()?).collect()
+}
+
+fn inspect(address: Address) -> Option<FoundHost> {
     let status = match connect(&address) {
         Err(error) if error.kind() == ErrorKind::NotFound => return None,
         Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
@@ -33,10 +41,29 @@ pub(super) fn inspect(address: Address) -> Option<FoundHost> {
             return None;
         }
         Err(error) => Err(anyhow!("cannot reach host {}: {error}", address.id)),
-        Ok(socket) => greet(&address, &socket, Purpose::Status),
+        Ok(socket) => match stopped_process(&socket) {
+            Some(pid) => {
+                Err(anyhow!("host {} is stopped; `kill -CONT {pid}` wakes it", address.id))
+            }
+            None => greet(&address, &socket, Purpose::Status),
+        },
     };
     // One that was just ending has taken its socket with it.
     (status.is_ok() || address.file("sock").exists()).then_some(FoundHost { address, status })
+}
+
+/// A stopped host would not answer, and Linux can say so without the wait.
+#[cfg(target_os = "linux")]
+fn stopped_process(socket: &UnixStream) -> Option<libc::pid_t> {
+    let pid = token::peer(socket).ok()?;
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let (_name, fields) = stat.rsplit_once(") ")?;
+    fields.starts_with('T').then_some(pid)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn stopped_process(_: &UnixStream) -> Option<libc::pid_t> {
+    None
 }
 
 pub fn attach(address: &Address) -> anyhow::Result<Client> {

@@ -83,9 +83,10 @@ fn machine() -> String {
     if cfg!(target_os = "macos") {
         return "local".to_owned();
     }
-    let mut name = [0_u8; 256];
-    // SAFETY: the buffer is as long as it is said to be.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
-    let name = name.into_iter().take_while(|byte| *byte != 0).map(char::from);
-    name.map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
+    let safe = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '-' };
+    host_name().bytes().map(safe).collect()
+}
+
+pub(super) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

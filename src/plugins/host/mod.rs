@@ -1,6 +1,7 @@
 //! The `host` row: a process that outlives its terminal, and takes each client's in turn.
 
 mod accept;
+mod call_back;
 mod client;
 mod config;
 pub mod connect;
@@ -8,23 +9,23 @@ mod folder;
 mod link;
 mod login;
 mod socket;
+mod status;
 pub mod terminal;
 mod token;
 mod wire;
 
 use std::io;
-use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use rustix::process::{Signal, getpid, kill_process};
 use serde::Deserialize;
 use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
-use tokio::process::Command;
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::sleep;
 
+use self::call_back::Questions;
 pub use self::client::{Client, ClientEnding};
 use self::config::Config;
 pub use self::folder::HostsFolder;
@@ -32,11 +33,10 @@ use self::link::AttachedClient;
 pub use self::socket::{HostSocket, ProcessRole, split};
 use self::wire::DisconnectReason;
 pub use self::wire::HostStatus;
-use crate::core::agent::Created;
-use crate::core::session::Logged;
+use crate::core::agent::Agent;
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
-use crate::log::{SessionId, TurnEnd, TurnStart};
-use crate::seams::host::{Busy, Host, HostNotification};
+use crate::log::SessionId;
+use crate::seams::host::{Busy, Host};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::terminal::{Port, Terminal};
 use crate::support::task;
@@ -67,6 +67,8 @@ struct LiveHost {
     ports: Mutex<mpsc::UnboundedReceiver<Port>>,
     /// The user's session, once there is something in it to resume.
     session: watch::Sender<Option<SessionId>>,
+    agent: parking_lot::Mutex<Weak<Agent>>,
+    questions: watch::Sender<Questions>,
 }
 
 impl Plugin for HostPlugin {
@@ -95,6 +97,8 @@ impl Plugin for HostPlugin {
             arrivals,
             ports: ports.into(),
             session: watch::Sender::default(),
+            agent: Default::default(),
+            questions: watch::Sender::default(),
         });
         if let Some(first) = first {
             first.set_nonblocking(true)?;
@@ -103,7 +107,8 @@ impl Plugin for HostPlugin {
         listener.set_nonblocking(true)?;
         ctx.spawn(accept::serve(host.clone(), UnixListener::from_std(listener)?));
         ctx.spawn(host.clone().end_when_idle());
-        ctx.on_parallel(host.clone(), LiveHost::follow_agent);
+        ctx.spawn(host.clone().announce_questions());
+        host.follow_agent();
         let adviser = host.clone();
         task::spawn_blocking(move || adviser.advise());
         ctx.provide::<dyn Terminal>(host.clone())?;
@@ -133,71 +138,22 @@ impl Host for LiveHost {
         }
     }
 
-    fn notify(&self, news: HostNotification) {
-        let script = self.config.get().notify_command.clone();
-        if self.is_attached() || script.trim().is_empty() {
-            return;
-        }
-        let (event, message) = match news {
-            HostNotification::Question => ("question", "dsh needs an answer".to_owned()),
-            HostNotification::TurnEnded { trouble: None } => {
-                ("done", "dsh has finished".to_owned())
-            }
-            HostNotification::TurnEnded { trouble: Some(why) } => {
-                ("failed", format!("dsh stopped: {why}"))
-            }
-        };
-        let session = self.session.borrow().clone().map(|id| id.0).unwrap_or_default();
-        let mut command = Command::new("sh");
-        command.args(["-c", &script]).current_dir(&self.launch.cwd).stderr(Stdio::null());
-        command.env("DSH_EVENT", event).env("DSH_MESSAGE", message.replace('\0', ""));
-        command.env("DSH_HOST", &self.host_socket.address.id).env("DSH_SESSION", session);
-        command.env("DSH_FOLDER", &self.launch.cwd).kill_on_drop(true);
-        let notices = self.notices.clone();
-        task::spawn(async move {
-            match command.status().await {
-                Ok(status) if status.success() => {}
-                Ok(status) => notices.post(format!("host.notifyCommand failed ({status})")),
-                Err(error) => notices.post(format!("cannot run host.notifyCommand: {error}")),
-            }
+    fn question_opened(&self) {
+        self.questions.send_modify(|questions| {
+            questions.open += 1;
+            questions.asked += 1;
         });
+    }
+
+    fn question_closed(&self) {
+        self.questions.send_modify(|questions| questions.open = questions.open.saturating_sub(1));
     }
 }
 
 impl LiveHost {
-    fn status(&self) -> HostStatus {
-        let session = self.session.borrow().clone();
-        HostStatus {
-            id: self.host_socket.address.id.clone(),
-            pid: std::process::id(),
-            version: wire::VERSION.to_owned(),
-            cwd: self.launch.cwd.to_string_lossy().into_owned().into(),
-            session,
-            attached: self.is_attached(),
-            busy: Busy::ask(&self.ctx),
-        }
-    }
-
     /// Boot answers the signal by ending the turn and unloading every row, within a time limit.
     fn end(&self) {
         let _ = kill_process(getpid(), Signal::TERM);
-    }
-
-    async fn follow_agent(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
-        let session = created.agent.session();
-        if session.header().is_subagent() {
-            return Ok(());
-        }
-        let own = session.id().clone();
-        self.session.send_replace(session.latest::<TurnStart>().map(|_| own.clone()));
-        created.agent.ctx().on(move |Logged { session, event }: &Logged| {
-            if *session == own && event.is::<TurnStart>() {
-                self.session.send_replace(Some(own.clone()));
-            } else if let Some(TurnEnd { reason, .. }) = event.read().filter(|_| *session == own) {
-                self.notify(HostNotification::TurnEnded { trouble: reason.trouble() });
-            }
-        });
-        Ok(())
     }
 
     async fn end_when_idle(self: Arc<Self>) {
@@ -223,7 +179,7 @@ impl LiveHost {
     fn advise(&self) {
         let own = &self.host_socket.address;
         let others = own.folder.addresses().into_iter().filter(|other| other.id != own.id);
-        for other in others.filter_map(connect::inspect).flat_map(|found| found.status) {
+        for other in connect::inspect_all(others).into_iter().flat_map(|found| found.status) {
             if !other.attached && other.cwd == self.launch.cwd {
                 let id = other.id;
                 let text = format!("This folder has a detached dsh. To go back: dsh attach {id}");

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 use super::client::Client;
 use super::folder::{Address, HostsFolder};
-use super::login;
 use super::token::HostToken;
 use super::wire::{self, DisconnectReason, HostMessage};
+use super::{connect, login};
 use crate::kernel::Service;
 
 /// What a host owns for as long as its process lives. Boot provides it, in a host only.
@@ -25,6 +25,8 @@ pub struct HostSocket {
     pub(super) first: Mutex<Option<UnixStream>>,
     /// Whom to tell the exit status, after every row has gone.
     pub(super) heir: Mutex<Option<UnixStream>>,
+    /// The host that the client is to go on with, once this one has ended.
+    successor: Mutex<Option<String>>,
 }
 
 impl Service for HostSocket {
@@ -88,18 +90,37 @@ unsafe fn fork(address: Address, listener: UnixListener) -> io::Result<ProcessRo
         unsafe { env::set_var(name, link) };
     }
     let (first, heir) = (Mutex::new(Some(far)), Mutex::new(Some(heir)));
-    Ok(ProcessRole::Host(HostSocket { address, listener, token, first, heir }))
+    Ok(ProcessRole::Host(HostSocket {
+        address,
+        listener,
+        token,
+        first,
+        heir,
+        successor: Mutex::default(),
+    }))
 }
 
 impl HostSocket {
+    /// Blocks. Passes the client on to the live host that has that session, if there is one.
+    pub fn pass_to_holder_of(&self, session: &str) -> bool {
+        let others = self.address.folder.addresses().into_iter();
+        let others = others.filter(|other| other.id != self.address.id);
+        let mut statuses = connect::inspect_all(others).into_iter().flat_map(|found| found.status);
+        let holder = statuses.find(|it| it.session.as_ref().is_some_and(|id| id.0 == session));
+        let Some(holder) = holder else { return false };
+        *self.successor.lock() = Some(holder.id);
+        true
+    }
+
     /// The last thing that a host does. Its client repeats its standard error, and exits alike.
     pub fn leave(&self, status: u8) {
         self.address.clear();
         if let Some(client) = &*self.heir.lock() {
+            let successor = self.successor.lock().take();
+            let why = successor.map_or(DisconnectReason::Exited(status), DisconnectReason::Moved);
             // The client may have gone, or be stalled.
-            let _ = (client.set_nonblocking(true)).and_then(|()| {
-                wire::send(client, &HostMessage::Parting(DisconnectReason::Exited(status)))
-            });
+            let _ = (client.set_nonblocking(true))
+                .and_then(|()| wire::send(client, &HostMessage::Parting(why)));
         }
     }
 }

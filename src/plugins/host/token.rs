@@ -10,6 +10,8 @@ use std::os::unix::net::UnixStream;
 
 use uuid::Uuid;
 
+#[cfg(target_os = "linux")]
+pub use self::os::peer;
 use super::folder::Address;
 
 pub struct HostToken {
@@ -60,7 +62,7 @@ mod os {
             .ok_or_else(|| io::ErrorKind::PermissionDenied.into())
     }
 
-    fn peer(socket: &UnixStream) -> io::Result<libc::pid_t> {
+    pub fn peer(socket: &UnixStream) -> io::Result<libc::pid_t> {
         let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
         let mut size = size_of_val(&peer) as libc::socklen_t;
         let (socket, place) = (socket.as_raw_fd(), (&raw mut peer).cast());

@@ -49,6 +49,35 @@ pub struct HostStatus {
     pub session: Option<SessionId>,
     pub attached: bool,
     pub busy: Vec<String>,
+    // A host that outlived an upgrade may say none of what follows.
+    pub title: Option<String>,
+    pub branch: Option<String>,
+    pub machine: Option<String>,
+    pub state: Option<TaskState>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskState {
+    Working,
+    /// For the user's answer.
+    Waiting,
+    Done,
+    Failed,
+    /// It has had no turn, or the last one was interrupted.
+    Idle,
+}
+
+impl TaskState {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Working => "working",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Idle => "idle",
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,11 +96,13 @@ pub enum HostMessage {
     Parting(DisconnectReason),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DisconnectReason {
     Detached,
     Displaced,
     Exited(u8),
+    /// The client is to go on with the host that has this id.
+    Moved(String),
 }
 
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -9,6 +9,7 @@ use anyhow::{Context as _, bail};
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
+use crate::core::session::InUse;
 use crate::log::{Header, SessionId};
 use crate::support::file::create_folder;
 
@@ -109,11 +110,9 @@ pub fn claim(log: &Path, lock: io::Result<File>) -> anyhow::Result<File> {
     let lock = lock.with_context(|| format!("cannot open {shown} for writing"))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => bail!(
-            "the session is in use by another dsh, which has locked {shown}; \
-             go to it with `dsh attach {:.13}`, or quit that one first",
-            name_of(log)
-        ),
+        Err(TryLockError::WouldBlock) => {
+            Err(InUse { session: name_of(log), log: log.to_owned() }.into())
+        }
         Err(TryLockError::Error(error)) => bail!("cannot lock {shown}: {error}"),
     }
 }

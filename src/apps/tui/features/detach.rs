@@ -15,7 +15,7 @@ use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::TurnStart;
-use crate::seams::host::{Busy, Host, HostNotification};
+use crate::seams::host::{Busy, Host};
 use crate::seams::launch::Launch;
 
 pub struct Detach {
@@ -105,20 +105,19 @@ impl Detach {
         match attention {
             Attention::Wanted => {
                 self.questions.fetch_add(1, Relaxed);
-                self.host().inspect(|host| host.notify(HostNotification::Question));
+                self.host().inspect(|host| host.question_opened());
             }
             Attention::Released => {
                 let _ = self.questions.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
+                self.host().inspect(|host| host.question_closed());
             }
             Attention::Given => {}
         }
     }
 
     fn on_abandoned(&self, screen: &Screen) {
-        let Some(host) = self.host().filter(|host| !host.is_attached()) else { return };
-        // A dead link is noticed late, so the question may have gone to a screen that nobody saw.
-        if self.questions.load(Relaxed) > 0 {
-            host.notify(HostNotification::Question);
+        if self.host().is_none_or(|host| host.is_attached()) {
+            return;
         }
         let worth_keeping = self.wanted.load(Relaxed)
             || screen.has_pending_action()
