@@ -5,7 +5,19 @@ mod cli;
 mod compose;
 
 // With these, `crate::` reaches every layer from both halves of the program.
-use dsh::{core, kernel, log, plugins, seams, support};
+use dsh::{core, kernel, log, seams, support};
+
+/// The larger half sets how much memory a build needs, so some families are compiled in this one.
+mod plugins {
+    pub use dsh::plugins::*;
+
+    pub mod creator;
+    pub mod hooks;
+    pub mod lsp;
+    pub mod mcp;
+    pub mod script;
+    pub mod subagents;
+}
 
 fn main() -> std::process::ExitCode {
     plugins::world::scrub_if_asked();

@@ -6,16 +6,12 @@ pub mod checkpoints;
 pub mod code_mode;
 pub mod commands;
 pub mod compaction;
-pub mod creator;
 pub mod credentials;
 pub mod export;
 pub mod goals;
-pub mod hooks;
 pub mod host;
 pub mod jobs;
 pub mod llm;
-pub mod lsp;
-pub mod mcp;
 pub mod outline;
 pub mod output_schema;
 pub mod plan_mode;
@@ -28,16 +24,28 @@ pub mod reminders;
 pub mod replay;
 pub mod retention;
 pub mod schedules;
-pub mod script;
 pub mod secrets;
 pub mod session_search;
 pub mod session_store;
 pub mod side_question;
 pub mod skills;
-pub mod subagents;
 pub mod tool_pipeline;
 pub mod tools;
 pub mod traces;
 pub mod usage;
 pub mod web;
 pub mod world;
+
+// These are compiled with the binary, and `main.rs` says why. Their unit tests are here with the rest.
+#[cfg(test)]
+pub mod creator;
+#[cfg(test)]
+pub mod hooks;
+#[cfg(test)]
+pub mod lsp;
+#[cfg(test)]
+pub mod mcp;
+#[cfg(test)]
+pub mod script;
+#[cfg(test)]
+pub mod subagents;
