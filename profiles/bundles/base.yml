@@ -31,7 +31,7 @@
     - { id: llm-bedrock-converse-stream, name: llm-bedrock-converse-stream }
     - id: agent-default-model
       name: agent-default-model
-      config: { provider: deepseek-official, model: deepseek-flash }
+      config: { model: deepseek-flash }
     - { id: llm-deepseek, name: llm-deepseek }
     - { id: llm-pi-ai, name: llm-pi-ai }
     - { id: sign-in-chatgpt, name: sign-in-chatgpt }

@@ -47,10 +47,7 @@ pub fn carry_over(from: &Agent, to: &Agent) {
     if let Some(mode) = from.session().latest::<PresetSelected>() {
         to.session().append(&mode);
     }
-    // Choosing the same model again would count as agreeing to a change of its address.
-    if let Some(model) = from.session().latest::<ModelSelected>()
-        && to.session().latest().is_none_or(|ModelSelected(inherited)| inherited != model.0)
-    {
+    if let Some(model) = from.session().latest::<ModelSelected>() {
         to.session().append(&model);
     }
     if let Some(network) = from.session().latest::<NetworkSet>() {

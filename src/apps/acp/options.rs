@@ -62,6 +62,9 @@ pub fn set(agent: &Agent, option: &str, value: &str) -> anyhow::Result<()> {
                 .with_context(absent)?
                 .adapter(ctx, &choice.provider)?
                 .resolve(&choice)?;
+            if option == MODEL {
+                models.agree_to_address(agent, &choice.provider);
+            }
             agent.session().append(&ModelSelected(choice));
         }
         MODE => {

@@ -84,6 +84,11 @@ pub trait Adapter: Send + Sync {
         RouteSetup::default()
     }
 
+    /// Whether the user listed this model, as opposed to the catalogue.
+    fn settings_list(&self, model: &str) -> bool {
+        self.models().iter().any(|listed| listed.id == model)
+    }
+
     /// For a route with a vendor's name: the origin that it reaches in place of the vendor's own.
     fn redirected_to(&self) -> Option<String> {
         None
@@ -219,6 +224,11 @@ impl Llm {
             let message = format!("no provider is loaded: {cause}");
             return Failure::new(FailureCode::NoAdapter, message);
         }
+        if provider.is_empty() {
+            let message = "`agent-default-model` does not say whose model it names, so nothing \
+                was sent; set its `provider`, or write its `model` as PROVIDER/MODEL";
+            return Failure::new(FailureCode::NoAdapter, message);
+        }
         let standby_names = self.standby.all(ctx).into_values().flat_map(|source| source.names());
         let advice = match closest(provider, standby_names) {
             Some(guess) => format!("did you mean `{guess}`?"),
@@ -262,6 +272,7 @@ impl Llm {
 
 /// The model of a session that has chosen none.
 pub trait DefaultModel: Send + Sync {
+    /// The provider is empty if the settings name a model and it cannot be told whose.
     fn choice(&self) -> ModelChoice;
 
     /// What `PROVIDER/MODEL` or a bare id stands for, with `current`'s effort if it offers that.
@@ -283,6 +294,10 @@ pub trait DefaultModel: Send + Sync {
     fn check_route(&self, _: &Agent) -> Result<(), Failure> {
         Ok(())
     }
+
+    /// Logs that the user chose `provider` at the address that it has now. Call it only for a model
+    /// that they named, and not for an effort or a copy of an earlier choice. It blocks.
+    fn agree_to_address(&self, _: &Agent, _provider: &str) {}
 
     fn for_purpose(&self, agent: &Agent, purpose: Purpose) -> anyhow::Result<ModelChoice> {
         Ok(self.set_for(purpose)?.unwrap_or_else(|| self.choice_of(agent)))

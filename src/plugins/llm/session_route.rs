@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::core::agent::{Agent, ChooseModel, GuardStep};
-use crate::core::llm::{DefaultModel, Llm, ModelSelected};
+use crate::core::llm::{DEEPSEEK, DefaultModel, Llm, ModelSelected};
 use crate::kernel::{Context, Next};
 use crate::log::{
     AssistantMessage, CallConfig, Failure, FailureCode, History, ModelChoice, Record,
@@ -13,10 +13,12 @@ use crate::log::{
 
 /// A provider with a vendor's name is reached at another address. Without that address in the
 /// settings or the environment, the same name would lead to the vendor.
-#[derive(PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Redirected {
     provider: String,
-    origin: String,
+    /// Absent once the user has agreed to the vendor's own address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
 }
 
 impl Record for Redirected {
@@ -29,7 +31,9 @@ pub fn left_behind(history: &History, default: &ModelChoice) -> Option<ModelChoi
     if last.provider.starts_with(CallConfig::IMPORTED) {
         return None;
     }
-    let has_moved = last.provider != default.provider && history.count::<AssistantMessage>() > 0;
+    // A newcomer's first prompt fails on the built-in default, and then they set a provider up.
+    let is_first_run = last.provider == DEEPSEEK && history.count::<AssistantMessage>() == 0;
+    let has_moved = last.provider != default.provider && !is_first_run;
     has_moved.then(|| ModelChoice {
         provider: last.provider.clone(),
         model: last.model.clone(),
@@ -53,7 +57,6 @@ pub fn guard(ctx: &Context, models: Arc<dyn DefaultModel>) {
 }
 
 pub fn check(llm: &Llm, models: &dyn DefaultModel, agent: &Agent) -> Result<(), Failure> {
-    let session = agent.session();
     let ModelChoice { provider, model, .. } = models.choice_of(agent);
     let Ok(route) = llm.adapter(agent.ctx(), &provider) else {
         // A default that names nothing is the settings' fault, which the request will say.
@@ -68,28 +71,31 @@ pub fn check(llm: &Llm, models: &dyn DefaultModel, agent: &Agent) -> Result<(), 
         );
         return Err(Failure::new(FailureCode::NoAdapter, message));
     };
-    let logged = session.history(redirected_since_choice).filter(|it| it.provider == provider);
-    match (route.redirected_to(), logged) {
-        (Some(origin), logged) => {
-            let now = Redirected { provider, origin };
-            if logged.as_ref() != Some(&now) {
-                session.append(&now);
-            }
-            Ok(())
-        }
-        (None, Some(Redirected { origin, .. })) => {
-            let message = format!(
-                "this session reached `{provider}` at {origin}, and now it would go to the vendor's \
-                own address, so nothing was sent; set that address again, or agree with /model or \
-                --model {provider}/{model}"
-            );
-            Err(Failure::new(FailureCode::InvalidConfig, message))
-        }
-        (None, None) => Ok(()),
+    let Some(earlier) = logged_origin(agent, &provider) else {
+        agree(llm, agent, &provider);
+        return Ok(());
+    };
+    let now = route.redirected_to();
+    if now.as_ref() == Some(&earlier) {
+        return Ok(());
+    }
+    let now = now.as_deref().unwrap_or("the vendor's own address");
+    let message = format!(
+        "this session reached `{provider}` at {earlier}, and now it would go to {now}, so nothing \
+        was sent; set the first address again, or agree with /model or --model {provider}/{model}"
+    );
+    Err(Failure::new(FailureCode::InvalidConfig, message))
+}
+
+/// Ties the session to the address that `provider` has now.
+pub fn agree(llm: &Llm, agent: &Agent, provider: &str) {
+    let Ok(route) = llm.adapter(agent.ctx(), provider) else { return };
+    let origin = route.redirected_to();
+    if origin != logged_origin(agent, provider) {
+        agent.session().append(&Redirected { provider: provider.to_owned(), origin });
     }
 }
 
-fn redirected_since_choice(history: &History) -> Option<Redirected> {
-    let is_newer = history.latest_seq::<Redirected>() > history.latest_seq::<ModelSelected>();
-    history.latest().filter(|_| is_newer)
+fn logged_origin(agent: &Agent, provider: &str) -> Option<String> {
+    agent.session().latest::<Redirected>().filter(|logged| logged.provider == provider)?.origin
 }

@@ -128,6 +128,25 @@ fn options_change_the_model_the_mode_and_the_sandbox() {
 }
 
 #[test]
+fn a_mistyped_model_is_refused_and_does_not_fall_to_the_default_provider() {
+    let rig = Rig::saying(["Hello."]);
+    let (mut acp, id) = open(&rig);
+    let choice = |model: &str| json!({"sessionId": id, "configId": "model", "value": model});
+    acp.call("session/set_config_option", choice("mock/mock-2"));
+    for (typed, advice) in [("mokc-1", "no route in use lists"), ("olama/qwen3", "`ollama`")] {
+        assert_has(acp.refused("session/set_config_option", choice(typed)), advice);
+    }
+    acp.call("session/prompt", prompt(&id, "go"));
+    assert_eq!(rig.model.last().body["model"], "mock-2");
+
+    let mut acp = rig.serve(&["--profile", "acp", "--model", "olama/qwen3"]);
+    acp.call("initialize", json!({"protocolVersion": 1}));
+    let request = json!({"cwd": rig.workspace, "mcpServers": []});
+    assert_has(acp.refused("session/new", request), "`ollama`");
+    assert_eq!(rig.model.requests().len(), 1);
+}
+
+#[test]
 fn the_client_is_asked_for_permission() {
     let rig = Rig::calling(["touch yes", "touch no"].map(escalated));
     let (mut acp, id) = open(&rig);

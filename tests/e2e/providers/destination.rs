@@ -124,6 +124,134 @@ fn a_session_at_a_gateway_does_not_go_to_the_vendor_of_the_same_name_unasked() {
 }
 
 #[test]
+fn a_session_that_had_no_answer_does_not_follow_the_default_either() {
+    let rig = Rig::new([error(400, "Refused")]).with_env("DEEPSEEK_API_KEY", "deep-key");
+    let (rig, vendors) = behind_a_proxy(rig);
+    ask(&rig).failed(1, &["Refused"]);
+    rig.home_file("settings.yaml", "");
+    rig.run(&["run", "-c", "again"]).failed(1, &["`mock` is not in the settings"]);
+    assert!(vendors.requests().is_empty());
+}
+
+#[test]
+fn a_first_prompt_that_failed_on_the_built_in_default_goes_on_with_the_provider_set_up() {
+    let (rig, _vendors) = behind_a_proxy(Rig::saying(["One."]));
+    rig.home_file("settings.yaml", "");
+    ask(&rig).failed(1, &["DEEPSEEK_API_KEY"]);
+    assert_has(rig.settings("").run(&["run", "-c", "again"]).succeeded().stdout, "One.");
+}
+
+#[test]
+fn a_default_model_without_its_provider_does_not_go_to_deepseek() {
+    let rig = Rig::saying(["One.", "Two.", "Three."]).with_env("DEEPSEEK_API_KEY", "deep-key");
+    let (rig, vendors) = behind_a_proxy(rig);
+    let with_default = |section| {
+        edit_settings(rig.settings(""), "provider: mock, model: mock-1", section);
+        ask(&rig)
+    };
+    for section in ["model: mock-2", "model: mock/mock-2", "provder: mock, model: mock-2"] {
+        with_default(section).succeeded();
+        assert_eq!(rig.model.last().body["model"], "mock-2");
+    }
+    for section in ["model: unlisted", "model: mokc/mock-2"] {
+        with_default(section).failed(1, &["does not say whose model"]);
+    }
+    assert!(vendors.requests().is_empty());
+}
+
+#[test]
+fn a_providers_name_wins_over_an_id_in_another_hosts_catalogue() {
+    let (rig, _vendors) = behind_a_proxy(Rig::new([]).with_env("OPENROUTER_API_KEY", "key"));
+    rig.settings("    openrouter: {}");
+    let doctor = |rig: &Rig, model| rig.run(&["doctor", "--offline", "--model", model]).stdout;
+    assert_has(doctor(&rig, "openai/gpt-6.2-sol"), "https://openrouter.ai");
+    let rig = rig.with_env("OPENAI_API_KEY", "key");
+    assert_has(doctor(&rig, "openai/gpt-6.2-sol"), "https://api.openai.com");
+    assert_has(doctor(&rig, "openrouter/openai/gpt-6.2-sol"), "https://openrouter.ai");
+    let ambiguous = rig.run(&["run", "--model", "openai/gpt-oss-20b", "hi"]);
+    ambiguous.failed(1, &["say openrouter/openai/gpt-oss-20b"]);
+    let url = rig.model.url.clone();
+    let rig = rig.with_env("OPENAI_BASE_URL", &url);
+    assert_has(doctor(&rig, "openai/gpt-6.2-sol"), rig.model.origin());
+    rig.settings("    openrouter: {models: [{id: openai/gpt-6.2-sol}]}");
+    assert_has(doctor(&rig, "openai/gpt-6.2-sol"), "https://openrouter.ai");
+}
+
+#[test]
+fn an_unlisted_model_for_a_kind_of_work_belongs_to_the_local_server_beside_it() {
+    let order = json!({"description": "d", "prompt": "p", "run_in_background": false});
+    // A local server is also asked what window it serves.
+    let server = Model::site(move |request| match request.body["model"].as_str() {
+        _ if !request.path.ends_with("/chat/completions") => Reply::status(404, ""),
+        Some("big") if request.tool_results().is_empty() => Reply::call("subagent", order.clone()),
+        _ => Reply::text("Done."),
+    });
+    let rig = Rig::new([]);
+    rig.settings(&format!("    vllm: {{baseURL: '{}', models: [{{id: big}}]}}", server.url));
+    edit_settings(&rig, "mock, model: mock-1", "vllm, model: big, subagent: 'qwen3:4b'");
+    ask(&rig).succeeded();
+    assert!(server.requests().iter().any(|request| request.body["model"] == "qwen3:4b"));
+}
+
+#[test]
+fn a_session_moves_to_another_gateway_only_when_the_model_is_chosen_again() {
+    let rig = Rig::saying(["One."]);
+    let other = Model::start([Reply::text("Two."), Reply::text("Three.")]);
+    rig.home_file(".env", format!("OPENAI_BASE_URL={}", rig.model.url));
+    rig.run(&["run", "--model", "openai/m", "private"]).succeeded();
+    rig.home_file(".env", format!("OPENAI_BASE_URL={}", other.url));
+    rig.run(&["run", "-c", "more"]).failed(1, &[rig.model.origin(), other.origin()]);
+    assert!(other.requests().is_empty());
+    rig.run(&["run", "-c", "--model", "openai/m", "more"]).succeeded();
+    assert_has(rig.run(&["run", "-c", "more"]).succeeded().stdout, "Three.");
+}
+
+#[test]
+fn a_choice_made_at_a_gateway_or_of_an_effort_is_no_agreement_to_the_vendors_address() {
+    let (rig, vendors) = behind_a_proxy(Rig::saying(["One."]).with_env("OPENAI_API_KEY", "key"));
+    rig.settings(
+        "    openai: {retryPolicy: {maxRetries: 0}, models: [{id: m, reasoningEfforts: [low]}]}",
+    );
+    rig.home_file(".env", format!("OPENAI_BASE_URL={}", rig.model.url));
+    let mut tui = rig.tui(&["--model", "openai/m"], 200, 24);
+    tui.shows("· m").turn("private", "One.");
+    tui.keys("/model openai/m<enter>").shows("Model: openai/m").idle().quit();
+    wait_for("the host to end", || rig.processes().is_empty());
+
+    rig.home_file(".env", "");
+    let mut tui = rig.tui(&["-c"], 200, 24);
+    tui.shows("One.").keys("/effort low<enter>").shows("effort low").idle();
+    tui.keys("more<enter>").shows("nothing was sent").idle();
+    assert!(vendors.requests().is_empty());
+    tui.keys("/model openai/n<enter>").shows("Model: openai/n").idle().keys("more<enter>");
+    wait_for("a request to the vendor", || !vendors.requests().is_empty());
+}
+
+#[test]
+fn a_gateway_with_a_token_of_its_own_never_gets_the_key_for_anthropic() {
+    for key in ["apiKeyEnv: ANTHROPIC_API_KEY", "apiKeyEnv: WORK", "apiKeyCommand: echo real-key"] {
+        let rig = Rig::new([error(402, "the gateway was reached")]);
+        rig.settings(&format!("    anthropic: {{{key}}}"));
+        let keys = "ANTHROPIC_API_KEY=real-key\nWORK=real-key\nANTHROPIC_AUTH_TOKEN=team";
+        rig.home_file(".env", format!("{keys}\nANTHROPIC_BASE_URL={}", rig.model.origin()));
+        rig.run(&["run", "--model", "anthropic/m", "hi"]).failed(1, &["the gateway was reached"]);
+        let headers = rig.model.last().headers;
+        assert_eq!(headers["authorization"], "Bearer team");
+        assert_lacks(format!("{headers:?}"), "real-key");
+    }
+}
+
+#[test]
+fn openais_regional_address_keeps_its_protocol() {
+    let rig = Rig::new([]).with_env("OPENAI_BASE_URL", "https://eu.api.openai.com/v1");
+    let (rig, vendors) = behind_a_proxy(rig);
+    let report = rig.run(&["doctor", "--offline", "--model", "openai/m"]).stdout;
+    assert_has(&report, "eu.api.openai.com");
+    assert_has(&report, "openai-responses");
+    assert!(vendors.requests().is_empty());
+}
+
+#[test]
 fn a_typed_model_becomes_the_default_only_once_it_has_answered() {
     let rig = Rig::new([error(404, "No such model"), Reply::text("Hello.")]);
     let mut tui = rig.settings("      compat: {thinkingFormat: deepseek}").open();

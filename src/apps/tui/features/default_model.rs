@@ -22,6 +22,8 @@ pub enum Chosen {
     Picked,
     /// It may be a slip of the keys.
     Typed,
+    /// Only its effort was chosen, which is no agreement to a new address.
+    EffortOnly,
 }
 
 /// The typed model that has yet to answer.
@@ -74,7 +76,8 @@ pub async fn adopt(
     chosen: Chosen,
     mut changes: Vec<SettingChange>,
 ) -> anyhow::Result<()> {
-    let default = screen.ctx().need::<dyn DefaultModel>()?.choice();
+    let models = screen.ctx().need::<dyn DefaultModel>()?;
+    let default = models.choice();
     let is_default = default.provider == choice.provider && default.model == choice.model;
     let exists = chosen == Chosen::Picked || is_default || has_answered(&screen.agent(), &choice);
     if exists {
@@ -87,10 +90,16 @@ pub async fn adopt(
     let effort = effort.unwrap_or_default();
     let later = if exists { "" } else { " (the default too, once it has answered)" };
     let told = format!("Model: {}/{}{effort}{later}", choice.provider, choice.model);
+    let provider = choice.provider.clone();
     let saving = async {
         screen.with_agent(move |agent| agent.session().append(&ModelSelected(choice))).await?;
         screen.tell(Tone::Info, told);
-        save(screen.ctx(), changes).await
+        let saved = save(screen.ctx(), changes).await;
+        // This comes last, since the changes may give the provider its address.
+        if chosen != Chosen::EffortOnly {
+            screen.with_agent(move |agent| models.agree_to_address(agent, &provider)).await?;
+        }
+        saved
     };
     // The next prompt may need a route that these changes add.
     screen.run_to_completion("Saving", saving).await

@@ -218,7 +218,7 @@ impl Models {
         match effort {
             Some(_) => {
                 let choice = ModelChoice { reasoning_effort: effort, ..choice };
-                self.switch(&screen, choice, Chosen::Typed).await
+                self.switch(&screen, choice, Chosen::EffortOnly).await
             }
             None => Ok(()),
         }

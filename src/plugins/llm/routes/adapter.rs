@@ -258,6 +258,10 @@ impl Adapter for RouteAdapter {
         RouteSetup { api: self.api().to_owned(), base_url, key: self.describe_key().await }
     }
 
+    fn settings_list(&self, model: &str) -> bool {
+        self.config.listed().any(|(id, _)| id == model)
+    }
+
     fn redirected_to(&self) -> Option<String> {
         self.origin_in_place_of_vendor()
     }

@@ -76,19 +76,32 @@ impl RouteConfig {
     /// Takes the address from the environment, unless the settings give one other than the vendor's.
     pub fn with_environment(mut self, id: &str, services: &RouteServices) -> Self {
         let (_, protocols, _, launch) = services;
-        let Some((name, url)) = redirection(id, &launch.env) else { return self };
-        if self.base_url.as_deref().is_some_and(|typed| !is_own_address(id, typed)) {
-            return self;
+        if let Some((name, url)) = redirection(id, &launch.env)
+            && self.base_url.as_deref().is_none_or(|typed| is_own_address(id, typed))
+        {
+            // The route then fails too, but it cannot say where its address came from.
+            if let Err(failure) = BaseUrl::parse(&url) {
+                protocols.tell(format!("{name}: {}", failure.message));
+            }
+            // The key in the settings was given for Anthropic's own address, whatever it is called.
+            if id == "anthropic" && launch.env.get(GATEWAY_TOKEN).is_some() {
+                self.api_key_env = Some(GATEWAY_TOKEN.to_owned());
+                self.api_key_command = None;
+            }
+            self.base_url = Some(url);
         }
-        // The route then fails too, but it cannot say where its address came from.
-        if let Err(failure) = BaseUrl::parse(&url) {
-            protocols.tell(format!("{name}: {}", failure.message));
+        let is_regional = id == "openai" && self.base_url.as_deref().is_some_and(is_openai_region);
+        if is_regional && self.api.is_none() {
+            self.api = catalog::find(id).map(|known| known.api);
         }
-        if id == "anthropic" && launch.env.get(GATEWAY_TOKEN).is_some() {
-            self.api_key_env.get_or_insert_with(|| GATEWAY_TOKEN.to_owned());
-        }
-        Self { base_url: Some(url), ..self }
+        self
     }
+}
+
+/// Unlike a gateway, an address such as `eu.api.openai.com` speaks OpenAI's newest protocol.
+fn is_openai_region(url: &str) -> bool {
+    let Ok(url) = Url::parse(url.trim()) else { return false };
+    url.host_str().is_some_and(|host| host.ends_with(".api.openai.com"))
 }
 
 impl RouteAdapter {
