@@ -119,7 +119,7 @@ async fn update(with: &Invocation, from: &str) -> anyhow::Result<Exit> {
 
 fn listed(route: &Arc<dyn Adapter>) -> Vec<(DiscoveredModel, WindowSource)> {
     let found = route.models().into_iter().map(|model| {
-        let source = route.window_source(&model.id);
+        let source = model.window_source;
         let cost = route.price(&model.id);
         (DiscoveredModel { cost, context_window: Some(model.context_window), id: model.id }, source)
     });

@@ -123,6 +123,7 @@ pub struct ModelInfo {
     pub id: String,
     pub name: String,
     pub context_window: u64,
+    pub window_source: WindowSource,
 }
 
 pub struct Route {

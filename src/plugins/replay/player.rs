@@ -15,7 +15,7 @@ use crate::core::llm::{Adapter, Chunk, Chunks, FinishReason, Llm, ModelInfo, Ret
 use crate::kernel::Next;
 use crate::log::{
     AssistantMessage, CallConfig, Effort, EndReason, Failure, FailureCode, History, Message,
-    ModelChoice, Request, Source, StepId, StepStart, ToolCall, TurnEnd,
+    ModelChoice, Request, Source, StepId, StepStart, ToolCall, TurnEnd, WindowSource,
 };
 use crate::seams::compaction::{CompactionEnd, CompactionStart, CompactionSummary};
 use crate::seams::worktrees::WorktreePaths;
@@ -184,8 +184,14 @@ impl Adapter for Player {
     fn models(&self) -> Vec<ModelInfo> {
         let context_window =
             self.current_step().and_then(|it| it.step_settings.window).unwrap_or(WINDOW);
-        let own =
-            || vec![ModelInfo { id: MODEL.to_owned(), name: MODEL.to_owned(), context_window }];
+        let own = || {
+            vec![ModelInfo {
+                id: MODEL.to_owned(),
+                name: MODEL.to_owned(),
+                context_window,
+                window_source: WindowSource::Stated,
+            }]
+        };
         self.real.as_ref().map_or_else(own, |real| real.models())
     }
 

@@ -238,6 +238,17 @@ fn a_guess_is_shown_as_one_until_the_server_tells() {
 }
 
 #[test]
+fn the_window_of_an_older_version_is_a_guess_for_a_newer_one() {
+    for (model, source) in [("claude-opus-5-5", Value::Null), ("claude-opus-99", json!("guessed"))]
+    {
+        let rig = local("own", "apiKeyEnv: MOCK_KEY", |_| Reply::text("Hi."));
+        rig.run(&["run", "--model", &format!("own/{model}"), "hi"]).succeeded();
+        assert_ne!(context(&rig)["contextWindow"], 262_144);
+        assert_eq!(context(&rig)["windowSource"], source);
+    }
+}
+
+#[test]
 fn a_body_that_is_too_large_is_compacted() {
     let refusal = Reply::status(413, "<html><title>Request Entity Too Large</title>");
     let rig = Rig::new([printing('A', 23_000), refusal, Reply::text("Done.")]);

@@ -184,8 +184,7 @@ impl Models {
             }
             items.extend(models.iter().map(|model| {
                 let name = if model.name == model.id { "" } else { &model.name };
-                let window =
-                    quantity(model.context_window) + adapter.window_source(&model.id).mark();
+                let window = quantity(model.context_window) + model.window_source.mark();
                 item(&provider, &model.id).detail(name).aside(&window)
             }));
         }

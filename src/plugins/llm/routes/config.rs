@@ -122,6 +122,9 @@ pub struct ModelConfig {
     /// The most that the catalogue says it can write.
     #[serde(skip)]
     pub output_limit: Option<NonZeroU64>,
+    /// Its window is that of an older version in the catalogue.
+    #[serde(skip)]
+    pub is_window_guessed: bool,
     /// Its efforts are the user's, and not the catalogue's.
     #[serde(skip)]
     pub has_own_efforts: bool,
@@ -151,6 +154,7 @@ impl ModelConfig {
     pub fn fill_from(&mut self, entry: Self) {
         self.catalogued = entry.catalogued;
         self.output_limit = entry.output_limit;
+        self.is_window_guessed = self.context_window.is_none() && entry.is_window_guessed;
         self.context_window = self.context_window.or(entry.context_window);
         self.cost = self.cost.take().or(entry.cost);
         if self.has_own_efforts {

@@ -9,6 +9,7 @@ use super::adapter::RouteAdapter;
 use super::catalog::{self, Kinship, Match, ModelList};
 use super::config::ModelConfig;
 use crate::core::llm::ModelInfo;
+use crate::log::WindowSource;
 
 /// As much of an entry as a list of models shows.
 #[derive(Deserialize)]
@@ -48,11 +49,12 @@ impl RouteAdapter {
                 name: id.clone(),
                 id,
                 context_window: config.default_context_window.unwrap_or(context_window).get(),
+                window_source: WindowSource::Stated,
             });
-        let own = config.listed().map(|(id, model)| ModelInfo {
-            id: id.to_owned(),
-            name: model.name.as_deref().unwrap_or(id).to_owned(),
-            context_window: self.window(id, &self.model(id)).0,
+        let own = config.listed().map(|(id, model)| {
+            let (context_window, window_source) = self.window(id, &self.model(id));
+            let name = model.name.as_deref().unwrap_or(id).to_owned();
+            ModelInfo { id: id.to_owned(), name, context_window, window_source }
         });
         catalogued.chain(own).collect()
     }
@@ -86,6 +88,8 @@ impl RouteAdapter {
         if self.api() == api {
             entry.catalogued = switches;
         }
+        entry.is_window_guessed =
+            kinship == Kinship::NewerVersion && entry.context_window.is_some();
         // Makers have taken `off` and budgets away from one version to the next.
         if kinship == Kinship::NewerVersion {
             entry.catalogued.supports_thinking_off.0 = None;

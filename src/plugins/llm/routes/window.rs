@@ -29,7 +29,8 @@ impl RouteAdapter {
     /// A user may set a smaller window than is served, but a larger one would lose text.
     pub(super) fn window(&self, id: &str, model: &ModelConfig) -> (u64, WindowSource) {
         let set = self.config.context_window(model);
-        let is_set = model.context_window.or(self.config.default_context_window).is_some();
+        let named = model.context_window.or(self.config.default_context_window);
+        let is_set = named.is_some() && !model.is_window_guessed;
         match self.served.0.lock().get(id).and_then(|told| told.window) {
             Some(served) if !is_set || served.tokens <= set => (served.tokens, served.source),
             _ if is_set => (set, WindowSource::Stated),

@@ -1,7 +1,6 @@
 //! Replies that come from a script: as a model adapter, or as a listener on `llm/stream`. And a
 //! script's own questions to a model.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -42,8 +41,6 @@ struct Model {
 struct ScriptAdapter {
     callback: Callback,
     models: Vec<ModelInfo>,
-    /// The ids of those that name their window.
-    with_window: HashSet<String>,
 }
 
 pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result<()> {
@@ -51,16 +48,11 @@ pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result
         name: name.unwrap_or_else(|| id.clone()),
         id,
         context_window: context_window.unwrap_or(DEFAULT_WINDOW),
+        window_source: context_window.map_or(WindowSource::Guessed, |_| WindowSource::Stated),
     };
-    let with_window = spec.models.iter().filter(|model| model.context_window.is_some());
-    let with_window = with_window.map(|model| model.id.clone()).collect();
     let (llm, models) =
         (callback.bridge.need::<Llm>()?, spec.models.into_iter().map(info).collect());
-    Ok(llm.adapters.add(
-        ctx,
-        &spec.provider,
-        Arc::new(ScriptAdapter { callback, models, with_window }),
-    )?)
+    Ok(llm.adapters.add(ctx, &spec.provider, Arc::new(ScriptAdapter { callback, models }))?)
 }
 
 #[async_trait]
@@ -70,7 +62,8 @@ impl Adapter for ScriptAdapter {
     }
 
     fn window_source(&self, model: &str) -> WindowSource {
-        if self.with_window.contains(model) { WindowSource::Stated } else { WindowSource::Guessed }
+        let listed = self.models.iter().find(|it| it.id == model);
+        listed.map_or(WindowSource::Guessed, |it| it.window_source)
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
