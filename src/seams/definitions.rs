@@ -25,13 +25,21 @@ pub struct HooksDefinition {
     pub name: String,
     pub path: PathBuf,
     pub hooks: Value,
+    /// Even if the file lies outside the project.
+    #[serde(skip)]
+    pub needs_trust: bool,
 }
 
 impl HooksDefinition {
     pub fn among(found: &[&FoundFiles]) -> Vec<Self> {
         let with_hooks = |file: &MarkdownFile| {
             let hooks = file.value("hooks")?.clone();
-            Some(Self { name: file.name.clone(), path: file.path.clone(), hooks })
+            Some(Self {
+                name: file.name.clone(),
+                path: file.path.clone(),
+                hooks,
+                needs_trust: file.hooks_need_trust,
+            })
         };
         let files = found.iter().flat_map(|found| found.markdown_files.values());
         files.filter_map(with_hooks).collect()

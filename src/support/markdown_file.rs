@@ -19,6 +19,8 @@ pub struct MarkdownFile {
     pub path: PathBuf,
     head: Map<String, Value>,
     pub body: String,
+    /// See [`PluginOrigin::hooks_need_trust`].
+    pub hooks_need_trust: bool,
 }
 
 /// How the files lie in a folder.
@@ -46,6 +48,8 @@ pub struct PluginOrigin {
     pub names_skills_by_folder: bool,
     /// What its files write as `${NAME}`.
     pub variables: Vec<(&'static str, String)>,
+    /// Only a project turns it on, or the user has not reviewed it, wherever its files lie.
+    pub hooks_need_trust: bool,
 }
 
 impl PluginOrigin {
@@ -160,6 +164,7 @@ impl FoundFiles {
                 file.name.insert_str(0, &prefix);
             }
             file.body = plugin.fill(&file.body);
+            file.hooks_need_trust = plugin.hooks_need_trust;
         }
         self.markdown_files.entry(file.name.clone()).or_insert(file);
     }
@@ -186,7 +191,13 @@ impl MarkdownFile {
             })
             .unwrap_or((&[], &lines));
         let head = yaml_fields(&path, head).unwrap_or_else(|| fields_one_by_one(&path, head));
-        let mut markdown_file = Self { name, path, head, body: body.join("\n").trim().to_owned() };
+        let mut markdown_file = Self {
+            name,
+            path,
+            head,
+            body: body.join("\n").trim().to_owned(),
+            hooks_need_trust: false,
+        };
         let named = markdown_file.text("name").unwrap_or_else(|| markdown_file.name.clone());
         markdown_file.name = Vec::from_iter(named.split_whitespace()).join("-");
         markdown_file

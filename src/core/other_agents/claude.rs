@@ -82,6 +82,8 @@ pub fn enabled_plugins(
     let plugin =
         |id: &str, root, scope| EnabledPlugin::new(id, root, scope, &folder, &[CLAUDE_MANIFEST]);
 
+    let without_project = settings.without_project();
+    let own_switches = switches(&without_project);
     let switches = switches(settings);
     let mut plugins = Vec::new();
     if !switches.is_empty() {
@@ -89,9 +91,10 @@ pub fn enabled_plugins(
         let marketplaces = read_json(&folder.join("known_marketplaces.json"));
         for (id, scope) in &switches {
             let Some(scope) = scope else { continue };
+            let scope = own_switches.get(id).copied().flatten().unwrap_or(*scope);
             let root = in_local_marketplace(id, &marketplaces)
                 .or_else(|| install_path(&installed["plugins"][id], workspace));
-            plugins.extend(root.filter(|it| it.is_dir()).map(|root| plugin(id, root, *scope)));
+            plugins.extend(root.filter(|it| it.is_dir()).map(|root| plugin(id, root, scope)));
         }
     }
 
@@ -101,8 +104,11 @@ pub fn enabled_plugins(
             let Some(name) = manifest["name"].as_str() else { continue };
             let id = format!("{name}@{AMONG_SKILLS}");
             let is_on_by_default = manifest["defaultEnabled"] != false;
-            let is_on = switches.get(id.as_str()).map_or(is_on_by_default, Option::is_some);
-            if is_on && plugins.iter().all(|earlier| earlier.id != id) {
+            let is_on = |switches: &IndexMap<&str, Option<Scope>>| {
+                switches.get(id.as_str()).map_or(is_on_by_default, Option::is_some)
+            };
+            if is_on(&switches) && plugins.iter().all(|earlier| earlier.id != id) {
+                let scope = if is_on(&own_switches) { scope } else { Scope::Project };
                 plugins.push(plugin(&id, root, scope));
             }
         }

@@ -58,26 +58,44 @@ fn in_each_layer(launch: &Launch, workspace: &Path, name: &str) -> Vec<Location>
 pub fn enabled_plugins(launch: &Launch, settings: &Settings) -> Vec<EnabledPlugin> {
     const MANIFESTS: [&str; 2] = [".codex-plugin/plugin.json", CLAUDE_MANIFEST];
 
-    if settings.strongest("/features/plugins").is_some_and(|is_on| *is_on == false) {
-        return Vec::new();
-    }
+    let without_project = settings.without_project();
+    let own = switched_on(&without_project);
+    let folder = launch.codex_home().join("plugins");
+    let installed = |id: &str| {
+        let (name, marketplace) = id.rsplit_once('@')?;
+        let root = newest_version(&folder.join("cache").join(marketplace).join(name))?;
+        let scope = own.get(id).copied().unwrap_or(Scope::Project);
+        let mut plugin = EnabledPlugin::new(id, root, scope, &folder, &MANIFESTS);
+        plugin.awaits_review = scope == Scope::User && !is_reviewed(id, &without_project);
+        Some(plugin)
+    };
+    switched_on(settings).into_keys().filter_map(installed).collect()
+}
+
+/// By id: the first scope that turns the plugin on for good.
+fn switched_on(settings: &Settings) -> IndexMap<&str, Scope> {
     let mut enabled = IndexMap::new();
+    if settings.strongest("/features/plugins").is_some_and(|is_on| *is_on == false) {
+        return enabled;
+    }
     for (file, listed) in settings.all("/plugins") {
         for (id, entry) in listed.as_object().into_iter().flatten() {
             if entry["enabled"] == false {
-                enabled.shift_remove(id);
+                enabled.shift_remove(id.as_str());
             } else {
-                enabled.entry(id).or_insert(file.location.scope);
+                enabled.entry(id.as_str()).or_insert(file.location.scope);
             }
         }
     }
-    let folder = launch.codex_home().join("plugins");
-    let installed = |(id, scope): (&String, Scope)| {
-        let (name, marketplace) = id.rsplit_once('@')?;
-        let root = newest_version(&folder.join("cache").join(marketplace).join(name))?;
-        Some(EnabledPlugin::new(id, root, scope, &folder, &MANIFESTS))
-    };
-    enabled.into_iter().filter_map(installed).collect()
+    enabled
+}
+
+fn is_reviewed(id: &str, settings: &Settings) -> bool {
+    let states = settings.all("/hooks/state").into_iter().filter_map(|(_, it)| it.as_object());
+    let start = format!("{id}:");
+    states
+        .flatten()
+        .any(|(key, state)| key.starts_with(&start) && state["trusted_hash"].is_string())
 }
 
 /// The version that is called `local` comes before any other.

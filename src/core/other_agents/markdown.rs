@@ -16,7 +16,7 @@ pub struct PluginFolders {
 }
 
 impl PluginFolders {
-    /// The files are only text, so it does not matter whose settings turn a plugin on.
+    /// A project may turn a plugin on with no trust, since its files are text. Their hooks wait.
     pub fn find(launch: &Launch, workspace: &Path) -> Self {
         let settings = claude::settings(launch, workspace);
         let mut plugins = claude::enabled_plugins(launch, workspace, &settings);
@@ -64,7 +64,12 @@ impl EnabledPlugin {
         let is_of_codex = self.manifest_path.ends_with(".codex-plugin/plugin.json");
         // The folder of a plugin that is one skill may be named after its version.
         let names_skills_by_folder = !is_of_codex && !self.root.join("SKILL.md").is_file();
-        PluginOrigin { name: self.name.clone(), names_skills_by_folder, variables }
+        PluginOrigin {
+            name: self.name.clone(),
+            names_skills_by_folder,
+            variables,
+            hooks_need_trust: self.hooks_need_trust(),
+        }
     }
 
     fn paths_or_usual(&self, key: &str) -> Vec<PathBuf> {

@@ -23,8 +23,11 @@ pub struct EnabledPlugin {
     pub manifest_path: PathBuf,
     /// `null` if there is none that parses.
     pub manifest: Value,
-    /// The scope of the file that turns it on, or of the folder that it was found in.
+    /// The scope of the file that turns it on, or of the folder that it was found in. It is
+    /// `Project` exactly if the plugin would be off without the project's files.
     pub scope: Scope,
+    /// Codex runs no hook of a plugin until its user has reviewed it.
+    pub awaits_review: bool,
 }
 
 impl EnabledPlugin {
@@ -43,7 +46,21 @@ impl EnabledPlugin {
         let name = manifest["name"].as_str().unwrap_or(listed_name).to_owned();
         let data_name = id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
         let data = plugins.join("data").join(data_name);
-        Self { id: id.to_owned(), name, root, data, manifest_path, manifest, scope }
+        Self {
+            id: id.to_owned(),
+            name,
+            root,
+            data,
+            manifest_path,
+            manifest,
+            scope,
+            awaits_review: false,
+        }
+    }
+
+    /// Whether its hooks, those in front matter too, wait for the user's trust.
+    pub fn hooks_need_trust(&self) -> bool {
+        self.scope == Scope::Project || self.awaits_review
     }
 
     /// The files or folders that the manifest names under a key such as `skills` or `hooks`.

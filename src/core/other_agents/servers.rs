@@ -23,12 +23,17 @@ pub fn left_on(
     workspace: &Path,
     notices: &Notices,
 ) -> IndexMap<String, Spec> {
-    let switches = LazyCell::new(|| ServerSwitches::read(launch, workspace));
+    // A project's files need no trust here, so they can only add a reason to be off.
+    let switches = LazyCell::new(|| {
+        let all = ServerSwitches::read(launch, workspace);
+        [all.without_project(), all]
+    });
     let own = of_settings.into_iter().map(|server| (server, ServerOrigin::OurSettings));
     let listed = of_mcp_json.into_iter().map(|server| (server, ServerOrigin::McpJson));
     let mut servers = IndexMap::new();
     for ((name, spec), origin) in own.chain(listed) {
-        match switches.why_off(&name, &spec, origin).filter(|_| !spec.disabled) {
+        let why_off = switches.iter().find_map(|it| it.why_off(&name, &spec, origin));
+        match why_off.filter(|_| !spec.disabled) {
             Some(why) => notices.post(format!("the MCP server `{name}` stays off, by {why}")),
             None => drop(servers.insert(name, spec)),
         }
@@ -56,7 +61,7 @@ struct ClaudeState {
     projects: HashMap<PathBuf, ProjectChoices>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ProjectChoices {
     disabled_mcp_servers: Vec<String>,
@@ -74,6 +79,15 @@ impl ServerSwitches {
             codex: codex::settings(launch, workspace),
             choices: folders.iter().filter_map(|folder| state.projects.remove(*folder)).collect(),
             state_file,
+        }
+    }
+
+    fn without_project(&self) -> Self {
+        Self {
+            claude: self.claude.without_project(),
+            codex: self.codex.without_project(),
+            state_file: self.state_file.clone(),
+            choices: self.choices.clone(),
         }
     }
 

@@ -81,6 +81,16 @@ impl Settings {
         settings
     }
 
+    pub fn only(&self, keeps: fn(Scope) -> bool) -> Self {
+        let files = self.files.iter().filter(|file| keeps(file.location.scope));
+        Self { files: files.cloned().collect(), faults: Vec::new() }
+    }
+
+    /// The files that no clone can have brought.
+    pub fn without_project(&self) -> Self {
+        self.only(|scope| scope != Scope::Project)
+    }
+
     /// Each file that has a value at this JSON pointer, with the strongest last.
     pub fn all<'a>(&'a self, pointer: &str) -> Vec<(&'a SettingsFile, &'a Value)> {
         self.files.iter().filter_map(|file| Some((file, file.value.pointer(pointer)?))).collect()

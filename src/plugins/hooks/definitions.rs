@@ -62,7 +62,9 @@ impl Definitions {
         }
         let mut claimed = BTreeMap::new();
         let mut effects = Vec::new();
-        for definition in found.iter().filter(|it| is_in_project(&it.path, workspace)) {
+        for definition in
+            found.iter().filter(|it| it.needs_trust || is_in_project(&it.path, workspace))
+        {
             let lines = parse(kind, &definition.path, &definition.hooks).effects();
             effects.extend(lines.iter().map(|line| format!("{}: {line}", definition.name)));
             // Only the hooks are claimed, so that an edit to the prose raises no question.
@@ -76,7 +78,7 @@ impl Definitions {
 
         let mut in_use = Vec::new();
         let mut problems = Vec::new();
-        for HooksDefinition { name, path, hooks } in &found {
+        for HooksDefinition { name, path, hooks, .. } in &found {
             let hooks = match trusted.get(path) {
                 Some(text) => serde_json::from_str(text).unwrap_or_default(),
                 None if claimed.contains_key(path) => continue,

@@ -218,7 +218,7 @@ impl<'a> Search<'a> {
         let launch = &*self.discovery.launch;
         let locations = claude::locations(launch, self.workspace);
         let settings = self.read_settings(Dialect::Claude, &locations);
-        let managed = only(&settings, |scope| scope == Scope::Managed);
+        let managed = settings.only(|scope| scope == Scope::Managed);
         let are_managed_off = is_true(managed.strongest("/disableAllHooks"));
         let are_off = is_true(settings.strongest("/disableAllHooks"))
             || is_true(managed.strongest("/allowManagedHooksOnly"));
@@ -228,7 +228,7 @@ impl<'a> Search<'a> {
             self.found.files.push(self.hooks_of(Dialect::Claude, file));
         }
         // A project has no say in what is put into a plugin's commands.
-        let users_own = only(&settings, |scope| scope != Scope::Project);
+        let users_own = settings.without_project();
         for mut plugin in claude::enabled_plugins(launch, self.workspace, &settings) {
             if managed.strongest("/enabledPlugins").is_some_and(|it| it[&plugin.id] == true) {
                 plugin.scope = Scope::Managed;
@@ -267,20 +267,13 @@ impl<'a> Search<'a> {
         for file in beside.iter().chain(&settings.files) {
             self.found.files.push(self.hooks_of(Dialect::Codex, file));
         }
-        let users_own = only(&settings, |scope| scope != Scope::Project);
+        let users_own = settings.without_project();
         let states = users_own.all("/hooks/state").into_iter().filter_map(|(_, it)| it.as_object());
         let states: IndexMap<&String, &Value> = states.flatten().collect();
-        for mut plugin in codex::enabled_plugins(launch, &settings) {
-            // Codex runs no hook of a plugin until its user has reviewed it. Here that is trust.
-            let is_reviewed = states.iter().any(|(key, state)| {
-                key.starts_with(&format!("{}:", plugin.id)) && state["trusted_hash"].is_string()
-            });
-            if !is_reviewed && plugin.scope == Scope::User {
-                plugin.scope = Scope::Project;
-            }
+        for plugin in codex::enabled_plugins(launch, &settings) {
             self.plugin(Dialect::Codex, &plugin, IndexMap::new());
         }
-        let managed = only(&settings, |scope| scope == Scope::Managed);
+        let managed = settings.only(|scope| scope == Scope::Managed);
         let is_managed_only = is_true(managed.strongest("/allow_managed_hooks_only"));
         for file in &mut self.found.files[first..] {
             file.hooks.retain(|hook| {
@@ -298,7 +291,8 @@ impl<'a> Search<'a> {
         options: IndexMap<String, String>,
     ) {
         let is_in_reach = is_in_project(&plugin.root, self.workspace);
-        let scope = if is_in_reach { Scope::Project } else { plugin.scope };
+        let scope =
+            if is_in_reach || plugin.hooks_need_trust() { Scope::Project } else { plugin.scope };
         let at =
             |path: &Path| Location { path: path.to_owned(), scope, folder: plugin.root.clone() };
         let origin = |path: &Path| HookOrigin {
@@ -335,11 +329,6 @@ impl<'a> Search<'a> {
             self.found.files.push(HooksFile::parse(&top, origin(&plugin.manifest_path)));
         }
     }
-}
-
-fn only(settings: &Settings, keeps: fn(Scope) -> bool) -> Settings {
-    let files = settings.files.iter().filter(|file| keeps(file.location.scope));
-    Settings { files: files.cloned().collect(), faults: Vec::new() }
 }
 
 fn is_true(value: Option<&Value>) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::dialect::Dialect;
 use super::hook::{Action, Handler, Hook, HookOrigin};
 use super::matcher::Matcher;
 use super::moment::HookEvent;
@@ -22,7 +23,7 @@ pub struct HooksFile {
     pub skipped: Vec<Skipped>,
 }
 
-/// Hooks that do not run.
+/// Hooks that do not run, or not whenever their own program would run them.
 pub struct Skipped {
     pub why: String,
     /// They were meant to be able to stop a call, and a slip keeps them from it.
@@ -50,6 +51,12 @@ impl HooksFile {
         if !absent.is_empty() {
             let names = absent.join(", ");
             file.skip(format!("the hooks at {names} do not run; dsh has no such moment"), false);
+        }
+        let awaits_questions = |hook: &Arc<Hook>| hook.hook_event == HookEvent::PermissionRequest;
+        if file.origin.dialect == Dialect::Claude && file.hooks.iter().any(awaits_questions) {
+            let why = "the hooks at PermissionRequest run only when dsh would ask, and it does not \
+                ask about a command in the sandbox; a hook at PreToolUse sees every call";
+            file.skip(why.to_owned(), false);
         }
         file
     }
@@ -132,7 +139,6 @@ fn handler_of(mut written: Value) -> Result<Handler, String> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::dialect::Dialect;
     use super::*;
 
     fn skipped_in(text: &str) -> Vec<(String, bool)> {

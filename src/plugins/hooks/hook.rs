@@ -52,6 +52,15 @@ impl HookOrigin {
             timeout_ms: None,
         }
     }
+
+    /// Where the user would look for it.
+    pub fn place(&self) -> String {
+        let path = self.path.display();
+        match self.plugin.as_ref().filter(|plugin| !plugin.id.is_empty()) {
+            Some(plugin) => format!("{path}, of the plugin {}", plugin.id),
+            None => path.to_string(),
+        }
+    }
 }
 
 pub struct Hook {

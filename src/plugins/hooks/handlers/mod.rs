@@ -67,7 +67,9 @@ pub async fn attend(bound: &BoundHook, payload: Value, notices: &Notices) -> Hoo
     let name = shortened(&one_line(&command), 80);
     let failure =
         error.or(idle_block).map(|why| format!("the {point} hook `{name}` failed: {why}"));
-    said.unheard = failure.clone().filter(|_| had_no_say);
+    if had_no_say && let Some(failure) = &failure {
+        said.unheard = Some(format!("{failure} (it is in {})", bound.hook.origin.place()));
+    }
     let halt = said.halt.as_ref().map(|reason| format!("a hook ended the turn: {reason}"));
     for notice in [failure, halt, said.system_message.clone()].into_iter().flatten() {
         notices.post(notice);

@@ -26,7 +26,11 @@ pub(super) fn mount(ctx: &Context, this: &Arc<HookListeners>) {
     let this = this.clone();
     ctx.on_bail(move |GuardStep(step): &GuardStep| {
         let why = this.with_state(&step.agent, |state| state.unheard.take())?;
-        let message = format!("stopped, since it is not safe to go on: {why}; mend or remove it");
+        let message = format!(
+            "stopped, since it is not safe to go on: {why}; mend or remove it, or \
+            leave out all that are found in Claude Code's and Codex's files with \
+            `hooks: {{discover: false}}` in the settings"
+        );
         Some(Failure::new(FailureCode::Plugin, message))
     });
 }

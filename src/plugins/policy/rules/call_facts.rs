@@ -55,7 +55,7 @@ impl CallFacts {
         if parts.writes_anywhere || !has_done_part {
             all.push((CallPart::Other, PartRole::Done));
         }
-        Self { parts: all, anchors }
+        Self { parts: all, anchors, script: parts.script }
     }
 }
 

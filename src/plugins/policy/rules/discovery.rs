@@ -36,7 +36,7 @@ const CLAUDE_LIMITS: [Limit; 9] = [
     ("sandbox.network.allowedDomains", None, "`--network`"),
     ("sandbox.network.deniedDomains", None, "`--network`"),
 ];
-const CODEX_LIMITS: [Limit; 7] = [
+const CODEX_LIMITS: [Limit; 11] = [
     ("allowed_approval_policies", None, "`permission.presets`"),
     ("allowed_sandbox_modes", None, "`permission.presets`"),
     ("approval_policy", Some("untrusted"), "`approval-rules`"),
@@ -44,6 +44,10 @@ const CODEX_LIMITS: [Limit; 7] = [
     ("permissions.filesystem.deny_read", None, "`sandbox.hidden`"),
     ("sandbox_mode", Some("read-only"), "`--sandbox read-only`"),
     ("sandbox_workspace_write.network_access", Some("false"), "`--network off`"),
+    ("shell_environment_policy.exclude", None, "`secrets`"),
+    ("shell_environment_policy.include_only", None, "`secrets`"),
+    ("shell_environment_policy.inherit", Some("core"), "`secrets`"),
+    ("shell_environment_policy.inherit", Some("none"), "`secrets`"),
 ];
 
 #[derive(Default)]
@@ -217,6 +221,12 @@ impl FileRules {
             if let Err(why) = self.codex_server(name, server) {
                 self.faults.push(format!("`mcp_servers.{name}`: {why}"));
             }
+        }
+        if file.value["web_search"] == "disabled" {
+            let tool = Some("web_search".to_owned());
+            let spec = RuleSpec { tool, subject: RuleSubject::EveryCall };
+            self.deny.extend(Rule::foreign(spec, self.label("web_search = \"disabled\"")));
+            self.count += 1;
         }
         self.note_limits(&file.value, &CODEX_LIMITS);
     }

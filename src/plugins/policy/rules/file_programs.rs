@@ -2,8 +2,11 @@
 //!
 //! Claude Code's rules for paths go by these, so that `Read(./build)` does not stop `cargo build`.
 
+use std::path::PathBuf;
+
 use super::word::ShellWord;
 use crate::core::other_agents::FileUse;
+use crate::seams::subprocess::locate;
 
 const READERS: &str = ". base64 bat cat cd cmp column comm cut diff du expand file fmt fold head \
     hexdump join less ls md5sum more nl od paste pr rev sha1sum sha256sum sha512sum sort source stat \
@@ -16,28 +19,84 @@ const PATTERN_OPTIONS: &str = "-e -f --expression --file --regexp";
 /// Options of those whose value is no file.
 const VALUE_OPTIONS: &str =
     "-A -B -C -e -g -m -t --exclude --exclude-dir --expression --glob --include --regexp";
+/// The options of git itself that take the next word.
+const GIT_VALUE_OPTIONS: &str = "-C -c --config-env --git-dir --namespace --work-tree";
+
+type Files = Vec<(ShellWord, FileUse)>;
 
 /// The words of a command that name files, if its program is known.
-pub fn files_of(words: &[ShellWord]) -> Option<(Vec<&ShellWord>, FileUse)> {
-    let (name, arguments) = words.split_first()?;
-    let program = name.program()?;
-    let operands = || Vec::from_iter(arguments.iter().filter(|word| !word.is_option()));
-    Some(match program {
-        "cp" | "mv" => (operands(), FileUse::BOTH),
-        "find" => (arguments.iter().take_while(|word| !word.is_option()).collect(), FileUse::READ),
-        "git" => match arguments.first()?.literal()? {
-            "grep" => (searched("grep", &arguments[1..]), FileUse::READ),
-            "blame" | "diff" | "show" => (operands().split_off(1), FileUse::READ),
-            _ => return None,
-        },
-        "sed" if arguments.iter().any(edits_in_place) => {
-            (searched(program, arguments), FileUse::BOTH)
+pub fn files_of(words: &[ShellWord]) -> Files {
+    let Some((name, arguments)) = words.split_first() else { return Files::new() };
+    let program = name.program().unwrap_or_default();
+    match program {
+        "cp" => transferred(arguments, FileUse::READ),
+        "mv" => transferred(arguments, FileUse::BOTH),
+        "find" => {
+            let starts = arguments.iter().take_while(|word| !word.is_option());
+            each(starts.collect(), FileUse::READ)
         }
-        _ if is_in(SEARCHERS, program) => (searched(program, arguments), FileUse::READ),
-        _ if is_in(READERS, program) => (operands(), FileUse::READ),
-        _ if is_in(WRITERS, program) => (operands(), FileUse::WRITE),
-        _ => return None,
-    })
+        "git" => read_by_git(arguments),
+        "sed" if has_option(arguments, 'i', "--in-place") => {
+            each(searched(program, arguments), FileUse::BOTH)
+        }
+        _ if is_in(SEARCHERS, program) => each(searched(program, arguments), FileUse::READ),
+        _ if is_in(READERS, program) => each(operands(arguments), FileUse::READ),
+        _ if is_in(WRITERS, program) => each(operands(arguments), FileUse::WRITE),
+        _ => Files::new(),
+    }
+}
+
+fn each(words: Vec<&ShellWord>, used: FileUse) -> Files {
+    words.into_iter().map(|word| (word.clone(), used)).collect()
+}
+
+fn operands(arguments: &[ShellWord]) -> Vec<&ShellWord> {
+    arguments.iter().filter(|word| !word.is_option()).collect()
+}
+
+/// The last operand is written, and the others are the sources.
+fn transferred(arguments: &[ShellWord], of_sources: FileUse) -> Files {
+    // With either of these, the last operand may not be the target.
+    if has_option(arguments, 't', "--target") || has_option(arguments, 'S', "--suffix") {
+        return each(operands(arguments), FileUse::BOTH);
+    }
+    let mut files = each(operands(arguments), of_sources);
+    // A lone operand, or a wildcard, may stand for sources too.
+    if let [_, .., (ShellWord::Literal(_), used)] = &mut files[..] {
+        *used = FileUse::WRITE;
+    } else if let Some((_, used)) = files.last_mut() {
+        *used = FileUse::BOTH;
+    }
+    files
+}
+
+fn read_by_git(arguments: &[ShellWord]) -> Files {
+    let mut folder = PathBuf::new();
+    let mut words = arguments.iter();
+    let subcommand = loop {
+        let Some(word) = words.next() else { return Files::new() };
+        if !word.is_option() {
+            break word.text();
+        }
+        if is_in(GIT_VALUE_OPTIONS, word.text()) {
+            let value = words.next().and_then(ShellWord::literal);
+            if let Some(next) = value.filter(|_| word.text() == "-C") {
+                folder = locate(&folder, next);
+            }
+        }
+    };
+    let named = match subcommand {
+        "grep" => searched("grep", words.as_slice()),
+        "blame" | "diff" | "show" => operands(words.as_slice()),
+        _ => Vec::new(),
+    };
+    let mut files = each(named, FileUse::READ);
+    for (word, _) in &mut files {
+        if let ShellWord::Literal(text) | ShellWord::Wildcard(text) = word {
+            *text = locate(&folder, text.as_str()).to_string_lossy().into_owned();
+        }
+    }
+    files
 }
 
 fn searched<'a>(program: &str, arguments: &'a [ShellWord]) -> Vec<&'a ShellWord> {
@@ -60,10 +119,11 @@ fn searched<'a>(program: &str, arguments: &'a [ShellWord]) -> Vec<&'a ShellWord>
     operands.into_iter().skip(usize::from(!has_pattern)).collect()
 }
 
-fn edits_in_place(word: &ShellWord) -> bool {
-    let text = word.literal().unwrap_or_default();
-    let is_short_option = text.starts_with('-') && !text.starts_with("--");
-    text.starts_with("--in-place") || (is_short_option && text.contains('i'))
+fn has_option(arguments: &[ShellWord], short: char, long: &str) -> bool {
+    arguments.iter().filter_map(ShellWord::literal).any(|text| {
+        let is_short_option = text.starts_with('-') && !text.starts_with("--");
+        text.starts_with(long) || (is_short_option && text.contains(short))
+    })
 }
 
 fn is_in(list: &str, word: &str) -> bool {

@@ -84,6 +84,30 @@ impl ForeignTerms {
         Some(fits.into())
     }
 
+    /// Whether the text of a script has what the rule is about, anywhere. The rule's own program
+    /// goes by the text alone, so its user expects no question about `$PY a.py`.
+    pub fn is_named_in(&self, script: &str) -> bool {
+        let script = plain(&script.replace("\\\n", "")).to_lowercase();
+        let has = |piece: &str| script.contains(&piece.to_lowercase());
+        match &self.subject {
+            RuleSubject::Command { words, .. } => {
+                let wanted = plain(&words.join(" ")).to_lowercase();
+                let is_given = |word: &str| {
+                    loose_words(&script).any(|it| it == word || it.rsplit('/').next() == Some(word))
+                };
+                loose_words(&wanted).all(is_given)
+            }
+            RuleSubject::CommandText(pattern) => plain(pattern).split(['*', ' ']).all(has),
+            RuleSubject::Path { pattern, .. } => {
+                let is_name = |piece: &&str| {
+                    piece.contains(char::is_alphanumeric) && !piece.contains(['[', ']', '{', '}'])
+                };
+                pattern.rsplit(['/', '*', '?']).find(is_name).is_none_or(|name| has(&plain(name)))
+            }
+            _ => true,
+        }
+    }
+
     /// As in `.gitignore`, nothing can be left out of a folder that is covered whole.
     fn covers(&self, pattern: &Pattern, path: &Path, anchors: &Anchors) -> bool {
         let is_left_out = |path: &Path| self.exceptions.iter().any(|it| it.covers(path, anchors));
@@ -125,12 +149,19 @@ fn spellings(words: &[ShellWord]) -> [String; 2] {
     [as_written, texts.join(" ")]
 }
 
-/// Quotes and the amount of white space make no difference. A final ` *` also stands for nothing.
+/// Whatever could be a word of a command, were the text read in some other way.
+fn loose_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| " ;&|()<>{},=$`".contains(c)).filter(|word| !word.is_empty())
+}
+
+/// Quotes and the amount of white space make no difference.
+fn plain(text: &str) -> String {
+    let unquoted = text.replace(['"', '\'', '\\'], "");
+    Vec::from_iter(unquoted.split_whitespace()).join(" ")
+}
+
+/// A final ` *` also stands for nothing.
 fn matches_command(pattern: &str, text: &str) -> bool {
-    let plain = |text: &str| {
-        let unquoted = text.replace(['"', '\'', '\\'], "");
-        Vec::from_iter(unquoted.split_whitespace()).join(" ")
-    };
     let pattern = plain(pattern);
     let text = plain(text);
     wildcard::matches(&pattern, &text)

@@ -12,9 +12,13 @@ use super::word::ShellWord;
 use crate::core::other_agents::FileUse;
 use crate::seams::sandbox::SandboxMode;
 
+#[derive(Default)]
 pub struct CallFacts {
     pub parts: Vec<(CallPart, PartRole)>,
     pub anchors: Anchors,
+    /// Another program's rule is in doubt only if this text names what the rule is about. With
+    /// `None`, every doubt stands.
+    pub script: Option<String>,
 }
 
 pub enum CallPart {
@@ -85,8 +89,7 @@ impl RuleSet {
     }
 
     pub fn judge(&self, case: &CallFacts) -> RuleFinding<'_> {
-        let findings =
-            case.parts.iter().map(|(part, role)| self.judge_part(part, *role, &case.anchors));
+        let findings = case.parts.iter().map(|(part, role)| self.judge_part(part, *role, case));
         let gravity = |finding: &RuleFinding| match finding {
             RuleFinding::Pass => 0,
             RuleFinding::Ask(_) => 1,
@@ -96,13 +99,16 @@ impl RuleSet {
         findings.max_by_key(gravity).unwrap_or(RuleFinding::Pass)
     }
 
-    pub fn judge_part(
-        &self,
-        part: &CallPart,
-        role: PartRole,
-        anchors: &Anchors,
-    ) -> RuleFinding<'_> {
-        let fits = |rule: &Rule, fit| restricts(rule, part, role, anchors) == fit;
+    pub fn judge_part(&self, part: &CallPart, role: PartRole, case: &CallFacts) -> RuleFinding<'_> {
+        let anchors = &case.anchors;
+        let is_far_fetched = |rule: &Rule| match (&rule.foreign, &case.script) {
+            (Some(terms), Some(script)) => !terms.is_named_in(script),
+            _ => false,
+        };
+        let fits = |rule: &Rule, fit: Fit| {
+            restricts(rule, part, role, anchors) == fit
+                && (fit == Fit::Yes || !is_far_fetched(rule))
+        };
         // In the other programs no `allow` is an exception to an `ask`.
         let is_overruled = |ask: &Rule| {
             ask.foreign.is_none()

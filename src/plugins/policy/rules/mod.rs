@@ -13,6 +13,7 @@ mod rule;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod word;
 
 use std::collections::{BTreeMap, HashMap};
@@ -29,7 +30,6 @@ use serde_json::{Value, json};
 use self::discovery::Discovered;
 use self::judge::{CallFacts, CallPart, RuleFinding, RuleSet, WholeCall};
 use self::parts::{Mention, PartRole, Parts};
-use self::pattern::Anchors;
 use self::propose::Proposer;
 use self::rule::{Lists, Rule};
 use crate::core::agent::{Agent, Created, Prepare};
@@ -259,7 +259,7 @@ impl ApprovalRules {
             return Some(files.clone());
         };
         let finding = |book, at: usize| {
-            RuleSet::judge_part(book, &case.parts[at].0, PartRole::Implied, &case.anchors)
+            RuleSet::judge_part(book, &case.parts[at].0, PartRole::Implied, &case)
         };
         // The search has run, so if a rule asks about its root then the user has agreed.
         let agreed = matches!(finding(&books[0], 0), RuleFinding::Ask(_));
@@ -311,14 +311,16 @@ impl Rules for ApprovalRules {
             return true;
         };
         let book = RuleSet { deny: vec![rule], ..RuleSet::default() };
-        let Ok(case) = facts_for(&book, call).await else { return true };
+        let Ok(mut case) = facts_for(&book, call).await else { return true };
+        // A hook can look for itself, so any doubt is reason enough to run it.
+        case.script = None;
         !matches!(book.judge(&case), RuleFinding::Pass)
     }
 
     fn admit_host(&self, call: &Execution, host: &str) -> Result<(), ToolError> {
         let book = self.book(call.agent(), &call.name);
         let part = CallPart::Whole(WholeCall { host: Some(host.to_owned()), ..Default::default() });
-        match book.judge_part(&part, PartRole::Implied, &Anchors::default()) {
+        match book.judge_part(&part, PartRole::Implied, &CallFacts::default()) {
             RuleFinding::Deny(rule) => Err(denial(rule)),
             // The user was asked about the host that the call names, and about no other.
             RuleFinding::Ask(rule) if WholeCall::of(call).host.as_deref() != Some(host) => {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::file_programs;
 use super::syntax::Syntax;
+use super::variables::Variables;
 use super::word::ShellWord;
 use crate::core::other_agents::FileUse;
 use crate::seams::subprocess::locate;
@@ -46,6 +47,8 @@ pub struct Parts {
     pub unclear: bool,
     /// It writes to a file whose name is not known.
     pub writes_anywhere: bool,
+    /// The text of the script, if it has one and all of it is known.
+    pub script: Option<String>,
 }
 
 impl Parts {
@@ -76,6 +79,9 @@ impl Parts {
             Dialect::Keystrokes => Syntax { unclear: true, ..Syntax::of(&script.text) },
         };
         let mut finder = Finder::default();
+        if !matches!(script.dialect, Dialect::Keystrokes) {
+            finder.parts.script = Some(script.text.clone());
+        }
         finder.script(syntax, PartRole::Done, 0);
         finder.locate(locate(cwd, script.folder.as_deref().unwrap_or_default()))
     }
@@ -85,17 +91,38 @@ impl Parts {
 struct Finder {
     parts: Parts,
     files: Vec<(ShellWord, PartRole, FileUse)>,
+    variables: Variables,
 }
 
 impl Finder {
     fn script(&mut self, syntax: Syntax, role: PartRole, depth: usize) {
         self.parts.unclear |= syntax.unclear;
-        self.files
-            .extend(syntax.read.into_iter().map(|word| (word, PartRole::Implied, FileUse::READ)));
-        self.files.extend(syntax.written.into_iter().map(|word| (word, role, FileUse::WRITE)));
+        self.imply(&syntax.read, FileUse::READ);
+        self.files.extend(syntax.written.iter().map(|word| (word.clone(), role, FileUse::WRITE)));
+        self.imply_expanded(&syntax.read, FileUse::READ);
+        self.imply_expanded(&syntax.written, FileUse::WRITE);
         for words in syntax.commands {
+            let expanded = self.variables.expand(&words);
+            // It is not known which command a redirection belongs to, so each value counts.
+            if self.variables.learn(&words) {
+                self.imply_expanded(&syntax.read, FileUse::READ);
+                self.imply_expanded(&syntax.written, FileUse::WRITE);
+            }
             self.imply(&words, FileUse::default());
             self.command(words, role, depth);
+            if let Some(expanded) = expanded {
+                self.imply(&expanded, FileUse::default());
+                self.command(expanded, PartRole::Implied, depth);
+            }
+        }
+    }
+
+    fn imply_expanded(&mut self, words: &[ShellWord], used: FileUse) {
+        for word in self.variables.expand(words).unwrap_or_default() {
+            let file = (word, PartRole::Implied, used);
+            if !words.contains(&file.0) && !self.files.contains(&file) {
+                self.files.push(file);
+            }
         }
     }
 
@@ -114,8 +141,8 @@ impl Finder {
         } else {
             self.inner_commands(name, arguments, depth);
         }
-        if let Some((files, used)) = file_programs::files_of(&words) {
-            self.imply(files, used);
+        for (file, used) in file_programs::files_of(&words) {
+            self.imply([&file], used);
         }
         self.parts.commands.push((words, role));
     }
@@ -127,6 +154,7 @@ impl Finder {
             Some("xargs") => {
                 self.wrapped(&[arguments, &[ShellWord::Unknown(String::new())]].concat(), depth);
             }
+            Some("command") if only_looks_up(arguments) => {}
             Some(name) if WRAPPERS.contains(&name) => self.wrapped(arguments, depth),
             Some("find") => {
                 let runs =
@@ -192,7 +220,7 @@ impl Finder {
 
     /// A word may name a file from any folder that the script changes to.
     fn locate(self, start: PathBuf) -> Parts {
-        let Self { mut parts, files } = self;
+        let Self { mut parts, files, .. } = self;
         let mut folders = vec![start.clone()];
         let mut is_folder_unknown = false;
         for (words, _) in &parts.commands {
@@ -232,8 +260,13 @@ impl Finder {
     }
 }
 
+/// `command -v` says where a program is, and does not run it.
+fn only_looks_up(arguments: &[ShellWord]) -> bool {
+    matches!(arguments.first().and_then(ShellWord::literal), Some("-v" | "-V" | "-pv" | "-pV"))
+}
+
 fn is_assignment(word: &ShellWord) -> bool {
     let name = word.literal().and_then(|text| text.split_once('=')).map(|(name, _)| name);
-    *word == ShellWord::Setting
+    matches!(word, ShellWord::Setting(_))
         || name.is_some_and(|name| !name.is_empty() && !name.contains(['/', '-', ' ']))
 }

@@ -53,7 +53,7 @@ impl Proposer<'_> {
 
     fn is_settled(&self, book: &RuleSet, part: &CallPart, role: PartRole) -> bool {
         let anchors = &self.case.anchors;
-        let passes = matches!(book.judge_part(part, role, anchors), RuleFinding::Pass);
+        let passes = matches!(book.judge_part(part, role, self.case), RuleFinding::Pass);
         if !passes {
             return false;
         }

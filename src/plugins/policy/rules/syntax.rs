@@ -80,6 +80,9 @@ impl<'a> SyntaxWalk<'a> {
             self.found.unclear = true;
             return;
         }
+        if kind == "heredoc_redirect" {
+            self.take_dash_before(node);
+        }
         self.skip_to(node.start_byte(), outer);
         if kind == "heredoc_body" {
             return self.here_document(node, outer);
@@ -129,7 +132,7 @@ impl<'a> SyntaxWalk<'a> {
                 self.found.unclear |= text.contains('\\') || text.matches('`').count() != 2;
             }
             _ if kind == "for_statement" || is_expression(node, text) => {
-                self.found.commands.push(vec![ShellWord::Setting]);
+                self.found.commands.push(vec![ShellWord::Setting(String::new())]);
             }
             _ => {}
         }
@@ -140,7 +143,7 @@ impl<'a> SyntaxWalk<'a> {
         let is_split = words.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte());
         let word = |node: &&Node| match (ShellWord::of(**node, self.source), node.kind()) {
             (ShellWord::Unknown(_) | ShellWord::Wildcard(_), "variable_assignment") => {
-                ShellWord::Setting
+                ShellWord::Setting(self.text(**node).to_owned())
             }
             (word, _) => word,
         };
@@ -178,6 +181,16 @@ impl<'a> SyntaxWalk<'a> {
             }
         }
         words
+    }
+
+    /// The grammar skips the `-` of `python3 - <<EOF`, which is the last word of the command.
+    fn take_dash_before(&mut self, redirect: Node) {
+        let gap = self.source.get(self.seen..redirect.start_byte()).unwrap_or_default();
+        let is_lone_dash = gap.starts_with(' ') && gap.trim_matches(' ') == "-";
+        if is_lone_dash && let Some(words) = self.found.commands.last_mut() {
+            words.push(ShellWord::Literal("-".to_owned()));
+            self.seen = redirect.start_byte();
+        }
     }
 
     /// The grammar misses some substitutions in a body, and ends it at an indented delimiter.

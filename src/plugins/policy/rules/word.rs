@@ -11,7 +11,8 @@ pub enum ShellWord {
     /// It comes from a variable or a command, and may be any number of words. This is its source.
     Unknown(String),
     /// It sets variables in a way that no rule can spell: `X=$(date)`, `((i++))`, a loop's head.
-    Setting,
+    /// This is its source, if it is an assignment.
+    Setting(String),
 }
 
 impl ShellWord {
@@ -48,7 +49,7 @@ impl ShellWord {
     pub fn text(&self) -> &str {
         match self {
             Self::Literal(text) | Self::Wildcard(text) | Self::Unknown(text) => text,
-            Self::Setting => "",
+            Self::Setting(_) => "",
         }
     }
 

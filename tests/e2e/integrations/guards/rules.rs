@@ -96,23 +96,100 @@ fn a_server_that_is_turned_off_there_does_not_start() {
 }
 
 #[test]
+fn a_project_cannot_turn_on_a_server_that_the_user_has_turned_off() {
+    let codex = |rest: &str| format!("[mcp_servers.x]\n{rest}");
+    let claude = |list| json!({ "allowedMcpServers": list }).to_string();
+    for (path, users, projects) in [
+        (".codex/config.toml", codex("enabled = false"), codex("enabled = true")),
+        (".codex/config.toml", codex("enabled = false"), codex("command = 'other'")),
+        (".claude/settings.json", claude(json!([])), claude(json!([{"serverName": "x"}]))),
+    ] {
+        let rig = Rig::saying(["Done."]);
+        rig.home_file(&format!("../{path}"), users).file(path, projects);
+        rig.settings("mcp: {startupWaitMs: 60000, servers: {x: {command: touch, args: [x]}}}");
+        assert_has(rig.run(&["run", "go"]).succeeded().stderr, "`x` stays off");
+        assert!(!rig.has_file("x"));
+    }
+}
+
+#[test]
+fn a_script_that_cannot_be_made_out_is_a_question_only_if_it_names_what_a_rule_is_about() {
+    const DENIED: &str = "the user's rules deny";
+    const ASKED: &str = "could not tell what it runs";
+    let table = [
+        ("e=echo; $e fine", "fine"),
+        (r#"d=$(mktemp -d ./a.XXXX); rm -r "$d" && echo fine"#, "fine"),
+        (r#"eval "$(echo echo fine)""#, "fine"),
+        (r#""$(which cat)" .env"#, ASKED),
+        (r#""$(which rm)" -r kept"#, ASKED),
+        ("for d in kept; do rm -r $d; done", ASKED),
+        ("d=kept; rm -r $d", DENIED),
+        (r#"export f="$(pwd)/.env"; bash -c "cat $f""#, DENIED),
+        ("cat ${HOME}/notes/$name", DENIED),
+        ("cd $HOME && cat notes/*", DENIED),
+        ("f=kept/a; echo >$f; f=b", DENIED),
+        ("git -C ~ -c a.b=c diff --no-index /dev/null notes/a", DENIED),
+        ("cp -t kept a", DENIED),
+        ("mv kept/a b", DENIED),
+        ("cp .env b", DENIED),
+        ("command rm -r kept", DENIED),
+    ];
+    let rig = Rig::calling(table.map(|(script, _)| Reply::bash(script)));
+    let deny = ["Read(./.env)", "Read(~/notes/**)", "Edit(./kept/a)", "Bash(rm -r kept)"];
+    rig.claude_settings(json!({"permissions": {"deny": deny}})).file("kept/a", "");
+    let results = rig.results();
+    assert_eq!(results.len(), table.len());
+    for ((script, expected), result) in table.iter().zip(results) {
+        assert!(result.contains(expected), "{script}: {result}");
+    }
+}
+
+#[test]
+fn our_own_rules_see_through_variables_and_a_dash_before_a_here_document() {
+    let scripts = ["cat $HOME/notes/a", "cat - <<'EOF'\nfine\nEOF", "bash - <<'EOF'\nls\nEOF"];
+    let rig = Rig::calling(scripts.map(Reply::bash));
+    let results = rig.settings("approval-rules: {deny: [{path: ~/notes}]}").results();
+    assert_has(&results[0], "the user's rules deny");
+    assert_has(&results[1], "fine");
+    assert_has(&results[2], "could not tell what it runs");
+}
+
+#[test]
+fn a_web_search_that_is_off_in_codex_is_denied() {
+    let site = Model::site(|_| Reply::status(200, "{}"));
+    let rig = Rig::calling([Reply::call("web_search", json!({"queries": ["a"]}))])
+        .with_env("SEARXNG_URL", site.origin());
+    rig.home_file("../.codex/config.toml", "web_search = 'disabled'");
+    assert_has(&rig.results()[0], "the user's rules deny `web_search = ");
+    assert!(site.requests().is_empty());
+}
+
+#[test]
 fn what_is_not_applied_is_named_once_at_the_start_and_by_the_doctor() {
     let rig = Rig::calling(["true", "true"].map(Reply::bash));
     let mut settings = hook("FileChanged", "", "true");
     settings["hooks"]["Stop"] = settings["hooks"]["FileChanged"].clone();
+    settings["hooks"]["PermissionRequest"] = settings["hooks"]["FileChanged"].clone();
+    rig.home_file("../.codex/config.toml", "[shell_environment_policy]\nexclude = ['A*']");
     settings["permissions"] = json!({"deny": ["Teleport", "Bash(rm *)"], "dney": []});
     settings["sandbox"] = json!({"filesystem": {"denyRead": ["~/notes"]}});
     let skill = format!("---\nhooks: {}\n---\nGo", hook("TaskCreated", "", "true")["hooks"]);
     rig.claude_settings(settings).home_file("../.claude/skills/a/SKILL.md", skill);
     let told = rig.run(&["run", "go"]).succeeded().stderr;
     let report = rig.run(&["doctor", "--offline"]).stdout;
-    for words in
-        ["FileChanged", "TaskCreated", "`Teleport`", "`dney`", "`sandbox.filesystem.denyRead`"]
-    {
+    for words in [
+        "FileChanged",
+        "TaskCreated",
+        "`Teleport`",
+        "`dney`",
+        "`sandbox.filesystem.denyRead`",
+        "only when dsh would ask",
+        "`shell_environment_policy.exclude`",
+    ] {
         assert_eq!([&told, &report].map(|text| text.matches(words).count()), [1, 1], "{words}");
     }
     assert_has(&report, "~/.claude/settings.json: 1 rule");
-    assert_has(&report, "~/.claude/settings.json: 1 hook at Stop");
+    assert_has(&report, "~/.claude/settings.json: 2 hooks at Stop, PermissionRequest");
 }
 
 #[test]

@@ -112,6 +112,7 @@ impl Setup {
         for path in ["secret.txt", "sub/secret.txt", "build/out.txt"] {
             rig.file(path, SECRET);
         }
+        rig.file(home.join("notes/a"), SECRET);
         for (path, text) in &self.files {
             rig.file(filled(&path.replace('~', "@HOME")), filled(text));
         }
@@ -164,6 +165,20 @@ pub fn claude_rules() -> Vec<Setup> {
         denying(&["Read(build/**)"]).running("cat build/out.txt"),
         denying(&["Read(secret.txt)"]).running("grep -n e secret.txt"),
         denying(&["Read(build/**)", "Read(!out.txt)"]).reading("build/out.txt"),
+        denying(&["Read(~/notes/**)"]).running("cat $HOME/notes/a"),
+        denying(&["Read(./secret.txt)"]).running(r#"cat "$PWD/secret.txt""#),
+        denying(&["Read(./secret.txt)"]).running("f=secret.txt; cat $f"),
+        denying(&["Edit(./made)"]).running(r#"echo a > "$PWD/made""#),
+        denying(&["Read(./secret.txt)"]).running("git -C . diff --no-index /dev/null secret.txt"),
+        denying(&["Read(./secret.txt)"])
+            .running("git --no-pager diff --no-index /dev/null secret.txt"),
+        denying(&["Read(./.env)"]).running("cat - <<'EOF' >made\n.env\nEOF").runs(),
+        denying(&["Read(./.env)"]).running(r#""$(which touch)" made"#).runs(),
+        denying(&["Read(./.env)"]).running(r#"bash -c "echo $HOME" && touch made"#).runs(),
+        denying(&["Bash(rm -r other)"]).running(r#"rm -r "$PWD/build" && touch made"#).runs(),
+        denying(&["Edit(./build/**)"]).running("cp build/out.txt made").runs(),
+        denying(&["Read(./made)"]).running("cp build/out.txt made").runs(),
+        denying(&["Bash(curl:*)"]).running("command -v curl; touch made").runs(),
         denying(&["Read(*.txt)", "Read(!secret.txt)"]).reading("secret.txt").runs(),
         denying(&["Read(./build/**)"]).running("echo build && rm -r build && touch made").runs(),
         denying(&["Read(./build/**)"]).running("grep -e build -e needle secret.txt").runs(),

@@ -57,6 +57,45 @@ fn a_plugin_that_a_project_turns_on_or_that_codex_has_not_reviewed_waits_for_tru
 }
 
 #[test]
+fn so_do_the_hooks_in_the_front_matter_of_such_a_plugin() {
+    let names = ["installed", "among-skills", "unreviewed", "own"];
+    let rig = Rig::new([]);
+    let home = rig.root.join("home");
+    let roots =
+        ["a", ".claude/skills/b", ".codex/plugins/cache/m/c/1", "d"].map(|it| home.join(it));
+    for (name, root) in names.iter().zip(&roots) {
+        rig.file(root.join(".claude-plugin/plugin.json"), json!({ "name": name }).to_string());
+        let skill = with_hooks_in_front("PostToolUse", &format!("touch {name}"));
+        rig.file(root.join("skills/s/SKILL.md"), skill);
+    }
+    let at = |index: usize| json!([{"installPath": roots[index]}]);
+    let installed = json!({"plugins": {"a@m": at(0), "d@m": at(3)}});
+    rig.home_file("../.claude/plugins/installed_plugins.json", installed.to_string());
+    rig.home_file("../.codex/config.toml", "[plugins.'c@m']");
+    let switches = |is_on: bool| json!({"enabledPlugins": {"a@m": is_on, "among-skills@skills-dir": is_on, "d@m": true}});
+    rig.claude_settings(switches(false)).file(".claude/settings.json", switches(true).to_string());
+    let run = |arguments: &[&str]| {
+        let load = |name| Reply::call("skill", json!({"name": format!("{name}:s")}));
+        rig.model.script(names.map(load));
+        rig.model.script([Reply::bash("true"), Reply::text("Done.")]);
+        rig.run(arguments).succeeded();
+        names.map(|name| rig.has_file(name))
+    };
+    assert_eq!(run(&["run", "go"]), [false, false, false, true]);
+    assert_eq!(run(&["run", "--trust-project", "go"]), [true; 4]);
+}
+
+#[test]
+fn a_guard_that_cannot_start_is_named_with_its_file_its_plugin_and_the_way_out() {
+    let rig = Rig::calling([Reply::bash("true")]);
+    let hooks = hook("PreToolUse", "*", "no-such-notifier").to_string();
+    rig.home_file("../.claude/skills/a/.claude-plugin/plugin.json", r#"{"name": "a"}"#);
+    rig.home_file("../.claude/skills/a/hooks/hooks.json", hooks);
+    let named = ["a/hooks/hooks.json, of the plugin a@skills-dir", "`hooks: {discover: false}`"];
+    rig.run(&["run", "go"]).failed(1, &named);
+}
+
+#[test]
 fn a_skills_hooks_need_trust_and_one_that_the_agent_writes_never_runs() {
     let rig = Rig::new([]);
     rig.file(".claude/skills/old/SKILL.md", with_hooks_in_front("PostToolUse", "touch old"));
