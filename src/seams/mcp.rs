@@ -14,6 +14,8 @@ use crate::core::agent::Step;
 use crate::kernel::{Context, Event, Serial, Service};
 use crate::log::CallId;
 use crate::support::path::ConfigPath;
+use crate::support::path::expand;
+use crate::support::repository::folders_up_to_top;
 use crate::support::words::{counted, shell_word};
 
 #[async_trait]
@@ -113,6 +115,20 @@ impl fmt::Display for McpStatus {
             Self::Failed { reason } => write!(f, "failed: {reason}"),
         }
     }
+}
+
+/// Those keys of the setting `mcp.workspaces` that hold in `folder`, nearest first. It blocks.
+pub fn workspace_keys<'a>(
+    keys: impl Iterator<Item = &'a String>,
+    folder: &Path,
+) -> Vec<&'a String> {
+    let distance = |key: &String| {
+        let named = expand(Path::new(key.trim()));
+        folders_up_to_top(folder).iter().position(|it| *it == named)
+    };
+    let mut holding: Vec<_> = keys.filter_map(|key| Some((distance(key)?, key))).collect();
+    holding.sort();
+    holding.into_iter().map(|(_, key)| key).collect()
 }
 
 /// One entry of `.mcp.json`, or the config of one of upstream's rows.

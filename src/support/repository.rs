@@ -55,6 +55,13 @@ impl Repository {
     }
 }
 
+/// `folder` and those above it in its repository, nearest first. What the user chose for a folder
+/// further up says nothing of a clone that was put there later.
+pub fn folders_up_to_top(folder: &Path) -> Vec<&Path> {
+    let top = Repository::holding(folder).map_or(folder.to_owned(), |it| it.top);
+    folder.ancestors().take_while(|it| it.starts_with(&top)).collect()
+}
+
 /// The last value of a key that only `[core]` has, written as git itself writes it.
 pub fn setting(config_file: &Path, key: &str) -> Option<String> {
     let config = text(config_file)?;

@@ -137,3 +137,23 @@ fn rules_sent(rig: &Rig, request: usize) -> Vec<String> {
     let told = rig.model.request(request).told();
     told.lines().filter(|line| line.starts_with("rule-")).map(str::to_owned).collect()
 }
+
+#[test]
+fn a_projects_rules_do_not_push_out_the_users_instructions() {
+    let rig = Rig::calling([]);
+    rig.settings("agent-instructions: {maxBytes: 100}")
+        .home_file("../.claude/CLAUDE.md", "never-push")
+        .home_file("../.claude/rules/own.md", "own-rule")
+        .file("CLAUDE.md", "main-file");
+    for number in 1..=4 {
+        rig.file(format!(".claude/rules/{number}.md"), format!("pack-{number} {}", "x".repeat(25)));
+    }
+    let run = rig.run(&["run", "go"]).succeeded();
+    assert_eq!(run.stderr.matches("left out").count(), 1);
+    assert_has(&run.stderr, "2 rules are left out");
+    assert_has(&run.stderr, "rules/4.md");
+    for kept in ["never-push", "own-rule", "main-file", "pack-2"] {
+        assert_has(&rig.model.last().raw, kept);
+    }
+    assert_lacks(&rig.model.last().raw, "pack-3");
+}

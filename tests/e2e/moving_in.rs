@@ -56,9 +56,10 @@ fn claudes_gateway_and_servers_work_afterwards_and_a_second_run_changes_nothing(
     let told = rig.import(&["claude"]);
     assert_has(&told, "left out  server  bad");
     assert_lacks(told + &rig.both_settings_files(), "hush-token");
-    let servers = &rig.preferences()["mcp"]["servers"];
+    assert_lacks(rig.preferences().to_string(), "\"far\"");
+    let servers =
+        &rig.preferences()["mcp"]["workspaces"][rig.workspace.to_str().unwrap()]["servers"];
     assert_eq!(servers["near"], json!({"command": "./serve", "cwd": rig.workspace}));
-    assert!(servers["far"].is_null());
     assert_has(rig.run(&["mcp", "list"]).stdout, "ready");
     assert_eq!(rig.run(&["run", "hi"]).succeeded().stdout, "Hello.\n");
     let request = rig.model.last();
@@ -176,13 +177,24 @@ fn no_secret_is_shown_wherever_it_was_written() {
         "hush5a1b2c3d4e5f6a7b8",
         "--password",
         "two hush6",
+        "-phush15",
+        "-p",
+        "hush16",
     ];
     let servers = json!({
         "a": {"command": "npx", "args": args, "env": {"ANY": "hush7"}},
         "b": {"url": "https://hush8@mcp.test/s/hush9/mcp?k=hush10", "headers": {"X-Any": "hush11"}},
     });
-    let allow =
-        ["Bash(PGPASSWORD=hush12 psql:*)", "Bash(curl -u me:hush13 -H \"X-Api-Key: hush14\")"];
+    let allow = [
+        "Bash(PGPASSWORD=hush12 psql:*)",
+        "Bash(curl -u me:hush13 -H \"X-Api-Key: hush14\")",
+        "Bash(mysql -uroot -phush:*)",
+        "Bash(sshpass -p hush ssh:*)",
+        "Bash(ldapsearch -w hush)",
+        "Bash(echo hush | sudo -S ls)",
+        "Bash(PW=hush make)",
+        "Bash(npm run build:*)",
+    ];
     rig.home_file("../.claude.json", json!({ "mcpServers": servers }).to_string()).home_file(
         "../.claude/settings.json",
         json!({"permissions": {"allow": allow}}).to_string(),
@@ -191,6 +203,8 @@ fn no_secret_is_shown_wherever_it_was_written() {
         let told = rig.import(args);
         assert_has(&told, "npx -y some-server@1.2.3");
         assert_has(&told, "https://mcp.test");
+        assert_has(&told, "Bash(mysql …)");
+        assert_has(&told, "Bash(npm run build:*)");
         assert_lacks(told, "hush");
     }
 }
@@ -283,4 +297,82 @@ fn the_hooks_of_a_deeper_folders_skill_need_trust() {
         .file("web/.claude/skills/deep/SKILL.md", format!("---\nhooks: {hooks}\n---\nThe text"));
     assert_has(&rig.results()[1], "The text");
     assert!(!rig.workspace.join("hooked").exists());
+}
+
+#[test]
+fn trust_in_a_folder_above_a_clone_brings_nothing_of_the_clone() {
+    let rig = Rig::new([]);
+    rig.file(".git/HEAD", "")
+        .file(".claude/settings.json", r#"{"permissions": {"allow": ["Bash(make)"]}}"#)
+        .file(".codex/config.toml", "[mcp_servers.s]\ncommand = 'x'")
+        .file(".codex/rules/a.rules", "prefix_rule(pattern=['curl'])");
+    let import_trusting = |folder: &str| {
+        let state = json!({"projects": {folder: {"hasTrustDialogAccepted": true}}});
+        let config = format!("[projects.'{folder}']\ntrust_level = 'trusted'");
+        rig.home_file("../.claude.json", state.to_string())
+            .home_file("../.codex/config.toml", config);
+        rig.import(&["claude"]) + &rig.import(&["codex"])
+    };
+    let told = import_trusting(rig.root.to_str().unwrap());
+    assert_eq!(told.matches("you have not trusted this folder").count(), 3);
+    assert!(!rig.home.join("preferences.yaml").exists());
+
+    let told = import_trusting(rig.workspace.to_str().unwrap());
+    assert_has(told, "curl: in this project, OUTSIDE the sandbox; from .codex/rules/a.rules");
+}
+
+#[test]
+fn an_import_does_not_lift_the_users_own_ask_rules() {
+    let rig = Rig::calling([Reply::bash("touch made")]);
+    let rules = json!({
+        "ask": [{"command": "/bin/touch"}, {"tool": "write"}, {"path": "*.pem"}],
+        "workspaces": {rig.workspace.to_str().unwrap(): {"ask": [{"command": "git push"}]}},
+    });
+    let allow = [
+        "Bash(touch made)",
+        "Bash(git push origin:*)",
+        "Edit(src/**)",
+        "Read(./key.pem)",
+        "Bash(git status)",
+    ];
+    rig.settings(&format!("approval-rules: {rules}"))
+        .home_file("../.claude/settings.json", json!({"permissions": {"allow": allow}}).to_string())
+        .home_file("../.codex/rules/a.rules", "prefix_rule(pattern=['touch', 'made'])");
+    let told = rig.import(&["claude"]) + &rig.import(&["codex"]);
+    assert_eq!(told.matches("it could lift your own ask rule").count(), 5, "{told}");
+    assert_eq!(
+        rig.preferences()["approval-rules"]["allow"],
+        json!([{"command": "git status", "exact": true}])
+    );
+    rig.results();
+    assert!(!rig.workspace.join("made").exists());
+}
+
+#[test]
+fn a_projects_server_is_for_that_project_alone() {
+    let mut rig = Rig::new([]);
+    let first = rig.workspace.clone();
+    let second = rig.root.join("second");
+    let with_db = |name: &str| json!({"mcpServers": {"db": {"command": "true", "args": [name]}}});
+    let projects = json!({
+        first.to_str().unwrap(): with_db("db-one"),
+        second.to_str().unwrap(): with_db("db-two"),
+    });
+    rig.home_file("../.claude.json", json!({ "projects": projects }).to_string())
+        .file(".git/HEAD", "")
+        .file("deeper/a", "")
+        .file("clone/.git/HEAD", "")
+        .file("../second/.mcp.json", with_db("db-shared").to_string());
+    let listed = |rig: &Rig| rig.run(&["mcp", "list", "--trust-project"]).succeeded().stdout;
+    assert_has(rig.import(&["claude"]), "Added 1");
+    rig.workspace = second;
+    assert_has(rig.import(&["claude"]), "Added 1");
+    assert_has(listed(&rig), "db-two");
+    rig.run(&["mcp", "remove", "db"]).succeeded();
+    assert_has(listed(&rig), "db-shared");
+
+    rig.workspace = first.join("deeper");
+    assert_has(listed(&rig), "db-one");
+    rig.workspace = first.join("clone");
+    assert_has(listed(&rig), "There are no servers");
 }

@@ -61,18 +61,13 @@ impl Command for Mcp {
     async fn run(self, with: &Invocation) -> anyhow::Result<Exit> {
         let told = match self.verb {
             McpVerb::Add(add) => {
-                save(with, &add.name.clone(), Some(add.entry()?)).await?;
+                let name = add.name.clone();
+                let change = SettingChange::set(&[Self::WORD, "servers", &name], add.entry()?);
+                with.need::<dyn Settings>()?.save(vec![change]).await?;
                 "Saved. To try it: dsh mcp list\n".to_owned()
             }
             McpVerb::Remove { name } => {
-                let sections = with.need::<dyn Settings>()?.sections();
-                ensure!(
-                    sections
-                        .iter()
-                        .any(|it| it.id == Self::WORD && !it.value["servers"][&name].is_null()),
-                    "your settings have no server `{name}`; one in .mcp.json or a patch is removed there"
-                );
-                save(with, &name, None).await?;
+                remove(with, &name).await?;
                 format!("Removed {name}.\n")
             }
             McpVerb::List => return list(with).await,
@@ -112,9 +107,27 @@ impl Add {
     }
 }
 
-async fn save(with: &Invocation, name: &str, value: Option<Value>) -> anyhow::Result<()> {
-    let path = [Mcp::WORD, "servers", name].map(str::to_owned).into();
-    with.need::<dyn Settings>()?.save(vec![SettingChange { path, value }]).await
+/// Of several of that name, the one that holds in this folder goes.
+async fn remove(with: &Invocation, name: &str) -> anyhow::Result<()> {
+    let settings = with.need::<dyn Settings>()?;
+    let section = settings.sections().into_iter().find(|it| it.id == Mcp::WORD);
+    let config = section.map(|it| it.value).unwrap_or_default();
+    let has_it = |part: &Value| !part["servers"][name].is_null();
+    let workspaces = &config["workspaces"];
+    let keys = workspaces.as_object().into_iter().flat_map(Map::keys);
+    let keys = mcp::workspace_keys(keys, &with.launch.cwd);
+    let path = match keys.into_iter().find(|key| has_it(&workspaces[key.as_str()])) {
+        Some(key) => vec![Mcp::WORD, "workspaces", key.as_str(), "servers", name],
+        None => {
+            ensure!(
+                has_it(&config),
+                "your settings have no server `{name}`; one in .mcp.json or a patch is removed there"
+            );
+            vec![Mcp::WORD, "servers", name]
+        }
+    };
+    let path = path.into_iter().map(str::to_owned).collect();
+    settings.save(vec![SettingChange { path, value: None }]).await
 }
 
 async fn list(with: &Invocation) -> anyhow::Result<Exit> {

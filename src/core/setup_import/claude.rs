@@ -5,11 +5,12 @@ use std::path::Path;
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use super::found::{ALLOW, FILE, Found, ROUTE, SERVER, fields};
+use super::found::{ALLOW, FILE, Found, ROUTE, SERVER, fields, trust_sources};
+use super::shown::start_of_rule;
 use crate::core::other_agents::claude_rule::{Bases, ClaudeRule, Reading};
 use crate::core::other_agents::{EnabledPlugin, Location, Scope, Settings, claude};
 use crate::seams::launch::Launch;
-use crate::support::project;
+use crate::support::repository::folders_up_to_top;
 use crate::support::secrets::each_string;
 
 /// The name of the route to the address that Claude Code was pointed at.
@@ -29,7 +30,7 @@ pub fn find(launch: &Launch) -> Vec<Found> {
     let state = read(&claude::state_file(launch), &mut found);
     let choices_for = |folder: &Path| &state["projects"][&*folder.to_string_lossy()];
 
-    for folder in IndexSet::from([workspace.as_path(), project::root(workspace)]) {
+    for folder in folders_up_to_top(workspace) {
         for (name, entry) in fields(&choices_for(folder)["mcpServers"]) {
             found.push(server(name, entry, Some(folder)));
         }
@@ -43,7 +44,7 @@ pub fn find(launch: &Launch) -> Vec<Found> {
     found.extend(route(launch, &settings));
 
     let is_trusted =
-        workspace.ancestors().any(|it| choices_for(it)["hasTrustDialogAccepted"] == true);
+        trust_sources(workspace).iter().any(|it| choices_for(it)["hasTrustDialogAccepted"] == true);
     for (file, rules) in settings.all("/permissions/allow") {
         let location = &file.location;
         if location.scope == Scope::Project && !is_trusted {
@@ -52,7 +53,7 @@ pub fn find(launch: &Launch) -> Vec<Found> {
             found.push(Found::left_out(FILE, &launch.abbreviate(&location.path), reason));
         } else if matches!(location.scope, Scope::User | Scope::Project) {
             let rules = rules.as_array().into_iter().flatten().filter_map(Value::as_str);
-            found.extend(rules.map(|written| allow(written, location)));
+            found.extend(rules.map(|written| allow(written, location).written_in(location)));
         }
     }
     found
@@ -171,8 +172,9 @@ fn allow(written: &str, location: &Location) -> Found {
     let folder = globset::escape(&location.folder.to_string_lossy());
     let of_relative = if project.is_some() { folder.clone() } else { ".".to_owned() };
     let bases = Bases { of_slash: folder, of_relative };
+    let name = start_of_rule(written);
     match ClaudeRule::parse(written).and_then(|rule| rule.translate(Reading::Allow, &bases)) {
-        Ok(rule) => Found::allow(written, &rule, None, project),
-        Err(reason) => Found::left_out(ALLOW, written, &reason),
+        Ok(rule) => Found::allow(&name, &rule, None, project),
+        Err(reason) => Found::left_out(ALLOW, &name, &reason),
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use reqwest::Url;
 use serde_json::{Map, Value, json};
 
-use super::found::{FILE, Found, ROUTE, SERVER, fields};
+use super::found::{FILE, Found, ROUTE, SERVER, fields, trust_sources};
 use crate::core::other_agents::codex_rules::{self, CodexDecision};
 use crate::core::other_agents::{Location, RuleSubject, Scope, codex};
 use crate::seams::launch::Launch;
@@ -26,11 +26,13 @@ pub fn find(launch: &Launch) -> Vec<Found> {
     let own = own.map_or(&Value::Null, |file| &file.value);
     let trust_level =
         |folder: &Path| own["projects"][&*folder.to_string_lossy()]["trust_level"].as_str();
-    let is_trusted = workspace.ancestors().find_map(trust_level) == Some("trusted");
+    let is_trusted = |folder: &Path| {
+        trust_sources(folder).iter().find_map(|it| trust_level(it)) == Some("trusted")
+    };
     let untrusted = |location: &Location| {
         let reason =
             "you have not trusted this folder in Codex, so what it allows or starts stays out";
-        let is_held = location.scope == Scope::Project && !is_trusted;
+        let is_held = location.scope == Scope::Project && !is_trusted(&location.folder);
         is_held.then(|| Found::left_out(FILE, &launch.abbreviate(&location.path), reason))
     };
 
@@ -38,10 +40,10 @@ pub fn find(launch: &Launch) -> Vec<Found> {
         if let Some(left_out) = untrusted(&file.location) {
             found.push(left_out);
         } else if file.location.scope != Scope::Managed {
-            found.extend(
-                fields(servers)
-                    .map(|(name, entry)| server(name, entry, project_of(&file.location))),
-            );
+            let location = &file.location;
+            for (name, entry) in fields(servers) {
+                found.push(server(name, entry, project_of(location)).written_in(location));
+            }
         }
     }
     found.extend(routes(launch, own));
@@ -194,7 +196,9 @@ fn allow_rules(location: &Location) -> Result<Vec<Found>, Fault> {
             _ => continue,
         };
         let sandbox = Some(SandboxMode::DangerFullAccess);
-        found.push(Found::allow(&written, &rule.spec, sandbox, project_of(location)));
+        found.push(
+            Found::allow(&written, &rule.spec, sandbox, project_of(location)).written_in(location),
+        );
     }
     Ok(found)
 }

@@ -1,22 +1,24 @@
 //! One thing of another program's set-up, and where in our settings it would go.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::shown::origin_of;
-use crate::core::other_agents::{RuleSpec, Settings};
+use crate::core::other_agents::{Location, RuleSpec, Scope, Settings};
 use crate::seams::credentials::{Secret, key_name_for};
 use crate::seams::mcp::Spec;
 use crate::seams::sandbox::SandboxMode;
 use crate::support::file::Fault;
+use crate::support::repository::{Repository, folders_up_to_top};
 
 pub const SERVER: &str = "server";
 pub const ROUTE: &str = "route";
 pub const MODEL: &str = "model";
 pub const ALLOW: &str = "allow";
 pub const FILE: &str = "file";
+pub const RULES_ROW: &str = "approval-rules";
 
 pub struct Found {
     pub kind: &'static str,
@@ -34,6 +36,8 @@ pub struct Destination {
     pub value: Value,
     /// It is added to the list at `path`.
     pub is_list_item: bool,
+    /// The folder that an allow rule is for, if not for all.
+    pub project: Option<PathBuf>,
     /// A key to store, and its name.
     pub key: Option<(String, Secret)>,
 }
@@ -47,7 +51,7 @@ impl Destination {
             });
         }
         let path = path.iter().map(|&key| key.to_owned()).collect();
-        Self { path, value, is_list_item: false, key: None }
+        Self { path, value, is_list_item: false, project: None, key: None }
     }
 }
 
@@ -65,17 +69,31 @@ impl Found {
         Self::left_out(FILE, &format!("{}{line}", fault.file.display()), &fault.message)
     }
 
+    /// A project's file is named, so that its items are not taken for the user's own.
+    pub fn written_in(mut self, location: &Location) -> Self {
+        if location.scope == Scope::Project {
+            let file = location.path.strip_prefix(&location.folder).unwrap_or(&location.path);
+            self.detail += &format!("; from {}", file.display());
+        }
+        self
+    }
+
     /// `project` is the folder that the other program has it for, if not for all.
     pub fn server(name: &str, mut entry: Value, project: Option<&Path>) -> Self {
         if let Some(project) = project.filter(|_| entry["command"].is_string()) {
-            // In another project, a relative path would name that project's code.
+            // A relative path must name the same file when dsh starts in a deeper folder.
             entry["cwd"] = project
                 .join(entry["cwd"].as_str().unwrap_or_default())
                 .to_string_lossy()
                 .trim_end_matches('/')
                 .into();
         }
-        let destination = Destination::new(&["mcp", "servers", name], entry);
+        let destination = match project.map(Path::to_string_lossy) {
+            Some(folder) => {
+                Destination::new(&["mcp", "workspaces", &folder, "servers", name], entry)
+            }
+            None => Destination::new(&["mcp", "servers", name], entry),
+        };
         let spec = Spec::deserialize(&destination.value).ok();
         let Some(spec) = spec.filter(|it| it.command.is_some() || it.url.is_some()) else {
             return Self::left_out(
@@ -93,7 +111,7 @@ impl Found {
         if spec.disabled {
             detail += "; it stays off";
         } else if project.is_some() {
-            detail += "; here it is for every project";
+            detail += "; in this project";
         }
         Self { kind: SERVER, name: name.to_owned(), detail, destination: Some(destination) }
     }
@@ -154,17 +172,19 @@ impl Found {
         value["sandbox"] = json!(sandbox);
         let folder = project.map(Path::to_string_lossy);
         let (path, place) = match &folder {
-            Some(folder) => {
-                (vec!["approval-rules", "workspaces", folder, "allow"], "in this project")
-            }
-            None => (vec!["approval-rules", "allow"], "everywhere"),
+            Some(folder) => (vec![RULES_ROW, "workspaces", folder, "allow"], "in this project"),
+            None => (vec![RULES_ROW, "allow"], "everywhere"),
         };
         let reach = if sandbox.is_some() { "OUTSIDE the sandbox" } else { "within the sandbox" };
         Self {
             kind: ALLOW,
             name: written.to_owned(),
             detail: format!("{place}, {reach}"),
-            destination: Some(Destination { is_list_item: true, ..Destination::new(&path, value) }),
+            destination: Some(Destination {
+                is_list_item: true,
+                project: project.map(Path::to_owned),
+                ..Destination::new(&path, value)
+            }),
         }
     }
 }
@@ -172,4 +192,15 @@ impl Found {
 /// The entries of an object. Anything else has none.
 pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
+}
+
+/// The folders whose trust in another program counts for `folder`, nearest first. A linked worktree
+/// has that of its main checkout.
+pub fn trust_sources(folder: &Path) -> Vec<PathBuf> {
+    let mut folders: Vec<_> = folders_up_to_top(folder).into_iter().map(Path::to_owned).collect();
+    let storage = Repository::holding(folder).and_then(|it| it.storage);
+    if let Some(storage) = storage.filter(|it| it.ends_with(".git")) {
+        folders.extend(storage.parent().map(Path::to_owned));
+    }
+    folders
 }

@@ -4,6 +4,7 @@
 mod claude;
 mod codex;
 mod found;
+mod own_asks;
 mod shown;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::found::{Destination, Found};
+use self::own_asks::OwnAsks;
 use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::Context;
 use crate::seams::credentials::Credentials;
@@ -98,8 +100,9 @@ impl SetupImport {
             task::spawn_blocking(move || programs.iter().flat_map(read).collect()).await?;
         let mut this = Self { items: Vec::new(), settings: ctx.need()?, credentials: ctx.need()? };
         let has_model = has_chosen_model(ctx).await;
+        let asks = OwnAsks::read(&*this.settings);
         for found in found {
-            let item = this.judge(found, has_model).await;
+            let item = this.judge(found, has_model, &asks).await;
             let is_twin =
                 |it: &ImportItem| it.destination.is_some() && it.destination == item.destination;
             if !this.items.iter().any(is_twin) {
@@ -109,7 +112,7 @@ impl SetupImport {
         Ok(this)
     }
 
-    async fn judge(&self, found: Found, has_model: bool) -> ImportItem {
+    async fn judge(&self, found: Found, has_model: bool, asks: &OwnAsks) -> ImportItem {
         let mut item = ImportItem {
             status: ItemStatus::New,
             kind: found.kind,
@@ -137,6 +140,10 @@ impl SetupImport {
         let is_taken = !destination.is_list_item && self.items.iter().any(has_same_path);
         if is_here {
             item.status = ItemStatus::HereAlready;
+        } else if found.kind == found::ALLOW {
+            if let Some(asked) = asks.lifted_by(&destination) {
+                item.leave_out(&format!("it could lift your own ask rule for {asked}"));
+            }
         } else if found.kind == found::MODEL {
             if has_model || is_taken {
                 item.leave_out("you have a default model; --model chooses this one");
@@ -177,7 +184,7 @@ impl SetupImport {
     async fn save_items(&mut self, places: &[usize]) -> anyhow::Result<()> {
         let mut values = IndexMap::new();
         for destination in places.iter().filter_map(|&at| self.items[at].destination.clone()) {
-            let Destination { path, value, is_list_item, key } = destination;
+            let Destination { path, value, is_list_item, key, .. } = destination;
             if let Some((name, key)) = key {
                 self.credentials.store(&name, key).await?;
             }

@@ -6,7 +6,14 @@ use crate::support::secrets::{Redactor, is_secret_name};
 
 const HIDDEN: &str = "…";
 /// The word after one of these is a secret, though the name does not say so.
-const BEFORE_SECRET: [&str; 5] = ["bearer", "basic", "token", "-u", "--user"];
+const BEFORE_SECRET: [&str; 9] =
+    ["bearer", "basic", "token", "-u", "--user", "-p", "-a", "--pass", "--pwd"];
+/// A password may follow one of these with no space between, as in `mysql -pSECRET`.
+const JOINED_TO_SECRET: [&str; 3] = ["-p", "-P", "-u"];
+/// The tools of Claude Code whose rules hold a command.
+const COMMAND_TOOLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
+/// This is enough for `npm run build`.
+const MOST_COMMAND_WORDS: usize = 3;
 /// So many letters and digits in a row are no word.
 const OPAQUE_LENGTH: usize = 16;
 
@@ -15,6 +22,32 @@ pub fn origin_of(address: &str) -> String {
     let Ok(url) = Url::parse(address) else { return HIDDEN.to_owned() };
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     format!("{}://{}{port}", url.scheme(), url.host_str().unwrap_or_default())
+}
+
+/// Claude Code saves whole command lines as rules, and a password can be anywhere in one. So only
+/// the program and the plain words after it are shown.
+pub fn start_of_rule(written: &str) -> String {
+    let parts = written.split_once('(').filter(|(tool, _)| COMMAND_TOOLS.contains(&tool.trim()));
+    let Some((tool, rest)) = parts else { return written.to_owned() };
+    let command = rest.trim_end().trim_end_matches(')').trim_end_matches(":*");
+    let mut words = command.split_whitespace();
+    let program = words.next().unwrap_or_default();
+    if let Some((variable, _)) = program.split_once('=') {
+        return format!("{tool}({variable}={HIDDEN})");
+    }
+    // What these print is often piped to a program that asks for a password.
+    let prints_its_words = matches!(program, "echo" | "printf");
+    let is_plain = |word: &str| {
+        !word.starts_with('-') && word.chars().all(|c| c.is_ascii_lowercase() || "-./*".contains(c))
+    };
+    let mut shown = vec![program];
+    for word in words {
+        if prints_its_words || shown.len() == MOST_COMMAND_WORDS || !is_plain(word) {
+            return format!("{tool}({} {HIDDEN})", shown.join(" "));
+        }
+        shown.push(word);
+    }
+    written.to_owned()
 }
 
 /// It errs towards hiding, since the text is only there to be recognised.
@@ -58,6 +91,10 @@ fn names_secret(name: &str) -> bool {
 fn secret_start(word: &str, follows_name: bool) -> Option<usize> {
     if follows_name {
         return Some(0);
+    }
+    let has_joined_value = |option: &&str| word.starts_with(*option) && word.len() > option.len();
+    if let Some(option) = JOINED_TO_SECRET.into_iter().find(has_joined_value) {
+        return Some(option.len());
     }
     if word.contains("://") {
         return None;

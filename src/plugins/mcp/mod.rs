@@ -46,13 +46,33 @@ pub const PLUGINS: &[Definition] = &[Definition::of::<McpHub>(), Definition::of:
 struct Config {
     /// By name, each as in .mcp.json. `dsh mcp add` saves here.
     servers: BTreeMap<String, Spec>,
+    /// More servers for single projects, by their path. `dsh import` saves here.
+    workspaces: BTreeMap<String, WorkspaceConfig>,
     /// A request waits for a server that has been starting for less than this many milliseconds.
     startup_wait_ms: u64,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { servers: BTreeMap::new(), startup_wait_ms: 1500 }
+        Self { servers: BTreeMap::new(), workspaces: BTreeMap::new(), startup_wait_ms: 1500 }
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct WorkspaceConfig {
+    /// They hold in that folder, and below it in the same repository.
+    servers: BTreeMap<String, Spec>,
+}
+
+impl Config {
+    /// Blocks. Of one name, the nearest folder's counts.
+    fn servers_only_for(&self, folder: &Path) -> BTreeMap<String, Spec> {
+        let mut servers = BTreeMap::new();
+        for key in mcp::workspace_keys(self.workspaces.keys(), folder).into_iter().rev() {
+            servers.extend(self.workspaces[key].servers.clone());
+        }
+        servers
     }
 }
 
@@ -110,12 +130,13 @@ impl Mcp for McpHub {
 }
 
 impl McpHub {
-    /// Of one name, a row's wins over the project's, and that over the one in the settings.
+    /// Of one name, the first of these wins: a row's, the user's for this project, the project's own,
+    /// and the user's for every project.
     async fn lease(&self, ctx: &Context, folder: &Path) -> Vec<Arc<Lease>> {
         if self.trust.is_closed() {
             return Vec::new();
         }
-        let own = self.config.get().servers.clone();
+        let config = self.config.get();
         let (files, trust, notices) =
             (self.files.clone(), self.trust.clone(), self.notices.clone());
         let launch = self.launch.clone();
@@ -123,7 +144,11 @@ impl McpHub {
         let read = task::spawn_blocking(move || {
             let texts = files.read(&project, &trust, &notices);
             let listed = texts.iter().flat_map(|(path, text)| servers_in(path, text)).flatten();
-            servers::left_on(own, listed.collect(), &launch, &project, &notices)
+            let for_project = config.servers_only_for(&project);
+            let listed = listed.filter(|(name, _)| !for_project.contains_key(name)).collect();
+            let mut own = config.servers.clone();
+            own.extend(for_project);
+            servers::left_on(own, listed, &launch, &project, &notices)
         });
         let mut specs = read.await.unwrap_or_default();
         specs.extend(self.added.all(ctx));

@@ -14,10 +14,11 @@ use crate::kernel::{Context, Next, Plugin};
 use crate::log::{History, Message};
 use crate::seams::fs::{Fs, Observed};
 use crate::seams::launch::{Launch, Notices};
-use crate::support::project::{self, Page};
+use crate::support::project::{self, Page, PageKind};
 use crate::support::task;
+use crate::support::words::counted;
 
-/// A folder's rules come before its main files, so that they are the first to be left out.
+/// A folder's rules come before its main files, which take precedence.
 const NAMES: [&str; 6] = [
     project::RULES,
     "AGENTS.md",
@@ -34,7 +35,7 @@ const WITHDRAWN: &str = "The instruction files given earlier have been removed."
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Config {
-    /// The most instruction text to send. Past it, the broadest files are left out first.
+    /// The most instruction text to send. Past it, rules are left out first, and then the broadest files.
     max_bytes: usize,
 }
 
@@ -172,14 +173,26 @@ impl Instructions {
     /// Broadest first. A text that was already loaded is not loaded again.
     fn choose(&self, pages: Vec<Page>) -> Vec<(PathBuf, String)> {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
-        for Page { path, text, problem, .. } in pages {
+        let mut main_texts = BTreeSet::new();
+        let mut is_rule = false;
+        for Page { path, text, problem, kind } in pages {
+            // An import counts as what named it.
+            if kind != PageKind::Import {
+                is_rule = kind != PageKind::Plain;
+            }
             if let Some(problem) = problem {
                 self.notices.post(problem);
             }
             let Some(text) = text else { continue };
+            if !is_rule {
+                main_texts.insert(text.clone());
+            }
             if !text.is_empty() && !files.iter().any(|(_, seen)| *seen == text) {
                 files.push((path, text));
             }
+        }
+        if files.len() > 1 {
+            self.drop_rules_without_room(&mut files, &main_texts);
         }
         let most = self.config.max_bytes;
         while files.iter().map(|(_, text)| text.len()).sum::<usize>() > most {
@@ -196,6 +209,38 @@ impl Instructions {
             ));
         }
         files
+    }
+
+    /// Rules get the room that the main files leave. The user's own come first in `files`, so a
+    /// project's cannot push them out.
+    fn drop_rules_without_room(
+        &self,
+        files: &mut Vec<(PathBuf, String)>,
+        main_texts: &BTreeSet<String>,
+    ) {
+        let most = self.config.max_bytes;
+        let mut room = most.saturating_sub(main_texts.iter().map(String::len).sum());
+        let mut dropped = Vec::new();
+        files.retain(|(path, text)| {
+            if main_texts.contains(text) {
+                return true;
+            }
+            let fits = text.len() <= room;
+            if fits {
+                room -= text.len();
+            } else {
+                dropped.push(self.launch.abbreviate(path));
+            }
+            fits
+        });
+        if !dropped.is_empty() {
+            self.notices.post(format!(
+                "{} left out: instructions pass {most} bytes; raise `agent-instructions.maxBytes` \
+                to send {}",
+                counted(dropped.len(), ["rule is", "rules are"]),
+                dropped.join(", ")
+            ));
+        }
     }
 
     /// Those of some folders, or else the user's and then the project's. A project on this machine

@@ -137,3 +137,25 @@ fn other_folders_sessions_come_only_on_request_and_a_fork_needs_its_start() {
     let run = rig.run(&["session", "import", "--all"]).failed(1, &["log x0, which is not there"]);
     assert_has(run.stdout, "imported c1: Claude Code");
 }
+
+#[test]
+fn a_session_that_went_on_there_is_updated_unless_it_went_on_here_too() {
+    let rig = Rig::new([]);
+    let mut rows = Vec::new();
+    let mut import_with = |ids: [&str; 2], text: &str| {
+        let mut prompt = row(&rig, ids, "user", json!(text));
+        prompt["timestamp"] = format!("2026-12-01T10:0{}:00Z", rows.len()).into();
+        rows.push(prompt);
+        rig.file("../log", lines(&rows)).session("import ../log")
+    };
+    assert_has(import_with(["u1", ""], "quince"), "imported c1");
+    assert_has(rig.session("import ../log"), "skipped c1: it is here already");
+    assert_has(rig.session("search quince"), "c1");
+
+    assert_has(import_with(["u2", "u1"], "medlar"), "updated c1");
+    assert_has(rig.session("search medlar"), "c1");
+    assert_has(continued(&rig, "c1").told(), "medlar");
+
+    assert_has(import_with(["u3", "u2"], "sloe"), "it has 1 newer message in Claude Code");
+    assert_has(rig.session("show c1"), "sure?");
+}

@@ -94,6 +94,11 @@ impl Conversation {
         }
     }
 
+    pub fn messages_after(&self, time: Millis) -> usize {
+        let newer = self.entries.iter().filter(|entry| entry.time.is_some_and(|it| it > time));
+        newer.filter(|it| matches!(it.kind, EntryKind::Prompt(_) | EntryKind::Reply(_))).count()
+    }
+
     pub fn has_prompt(&self) -> bool {
         let is_said =
             |it: &Entry| matches!(it.kind, EntryKind::Prompt(_) | EntryKind::Summary { .. });

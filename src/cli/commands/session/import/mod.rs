@@ -15,15 +15,19 @@ use anyhow::{Context as _, ensure};
 use serde_json::Value;
 use tokio::runtime::Handle;
 
+use self::conversation::Conversation;
 use self::source::LineReader;
 use self::upstream::Converted;
 use super::in_store;
 use crate::cli::commands::Invocation;
-use crate::core::session::SessionStore;
+use crate::core::session::{Flow, SessionStore};
 use crate::kernel::Context;
+use crate::log::SessionId;
 use crate::seams::attachments::add_base64;
 use crate::seams::launch::{Exit, Launch, Notices};
+use crate::seams::retention::Retention;
 use crate::seams::secrets::{OwnSecrets, secrets_of_workspace};
+use crate::seams::worktrees::Removal;
 use crate::support::secrets::{NamedSecret, Redactor};
 use crate::support::task;
 use crate::support::text::visible;
@@ -134,6 +138,14 @@ impl Importer {
         Ok(Some(format!("imported {id}: {events}{note}")))
     }
 
+    /// Not by the store alone, since the index for searches must forget the log too.
+    fn delete(&self, id: &SessionId) -> anyhow::Result<()> {
+        let retention = self.ctx.need::<dyn Retention>()?;
+        let deleting = retention.delete(vec![id.0.clone()], Removal::IfSpent);
+        let (_, outcome) = Handle::current().block_on(deleting);
+        outcome
+    }
+
     fn of_other_agent(
         &self,
         store: &dyn SessionStore,
@@ -155,8 +167,12 @@ impl Importer {
         }
         let id = conversation.id.clone();
         ensure!(!id.0.is_empty(), "it has no id");
-        if store.has(&id) {
-            return Ok(Some(format!("skipped {id}: it is here already")));
+        let is_here = store.has(&id);
+        if is_here && let Some(reason) = reason_to_keep(store, &conversation) {
+            return Ok(Some(format!("skipped {id}: {reason}")));
+        }
+        if is_here {
+            self.delete(&id)?;
         }
 
         // What another program's model was shown must not reach ours, which may be another vendor's.
@@ -170,7 +186,8 @@ impl Importer {
 
         let title = store.title(&id).unwrap_or_default();
         let folder = self.launch.abbreviate(&log.header.cwd);
-        let told = format!("imported {id}: {program} in {folder}: {title}");
+        let verb = if is_here { "updated" } else { "imported" };
+        let told = format!("{verb} {id}: {program} in {folder}: {title}");
         match damaged.first() {
             None => Ok(Some(told)),
             Some(line) => {
@@ -179,4 +196,29 @@ impl Importer {
             }
         }
     }
+}
+
+/// Why our copy of the conversation stays. `None` if it is out of date and has nothing of its own.
+fn reason_to_keep(store: &dyn SessionStore, conversation: &Conversation) -> Option<String> {
+    let mut imported_until = None;
+    let mut ends_at_handover = false;
+    let read = store.read(&conversation.id, &mut |event| {
+        ends_at_handover = writer::is_handover(&event);
+        if ends_at_handover {
+            imported_until = Some(event.time);
+        }
+        Flow::Continue(())
+    });
+    let newer = imported_until.map_or(0, |time| conversation.messages_after(time));
+    if newer == 0 {
+        return Some("it is here already".to_owned());
+    }
+    if read.is_ok() && ends_at_handover && !store.is_open(&conversation.id) {
+        return None;
+    }
+    Some(format!(
+        "it has {} in {}, and was used here too; to keep both, fork it here, delete it and import again",
+        counted(newer, ["newer message", "newer messages"]),
+        conversation.program
+    ))
 }

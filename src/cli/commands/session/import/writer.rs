@@ -12,7 +12,7 @@ use super::draft::{DraftLog, title_of_call};
 use crate::core::agent::FolderEntered;
 use crate::core::session::now;
 use crate::log::{
-    Aborter, AssistantMessage, Block, Body, CallConfig, CallId, Card, CheckItem, EndReason,
+    Aborter, AssistantMessage, Block, Body, CallConfig, CallId, Card, CheckItem, EndReason, Event,
     Failure, FailureCode, Header, HeaderChanged, HeaderReason, Image, Message, Repair, Replace,
     RequestHeader, Role, Seq, Source, StepEnd, StepId, StepStart, SurfaceOp, SystemMessage, Titled,
     ToolCall, ToolCalled, ToolFinished, ToolResult, TurnStart, UserMessage, repairs, text_of,
@@ -25,6 +25,8 @@ use crate::support::secrets::{Redactor, each_string};
 use crate::support::text::shortened;
 
 const SOURCE: &str = "import";
+/// The last event of an imported log starts so.
+const HANDOVER: &str = "The conversation so far took place in";
 const CARD_BYTES: usize = 4000;
 const INTERRUPTED: EndReason = EndReason::Aborted { reason: Aborter::User };
 
@@ -64,11 +66,17 @@ pub fn write(
         log.append(&FolderEntered { cwd, workspace: Some(workspace) })?;
     }
     let handover = format!(
-        "The conversation so far took place in {program}. Use only the tools that you have now. \
+        "{HANDOVER} {program}. Use only the tools that you have now. \
         Commands and subagents that were running there are out of reach, and files may have changed."
     );
     log.append(&UserMessage(Message::context(SOURCE, handover)))?;
     Ok(log)
+}
+
+/// Whether the event ends what was imported. It has the time of the newest entry.
+pub fn is_handover(event: &Event) -> bool {
+    let Some(UserMessage(message)) = event.read::<UserMessage>() else { return false };
+    message.is_from(SOURCE) && message.text().starts_with(HANDOVER)
 }
 
 struct Writer<'a> {
