@@ -376,3 +376,20 @@ fn a_projects_server_is_for_that_project_alone() {
     rig.workspace = first.join("clone");
     assert_has(listed(&rig), "There are no servers");
 }
+
+#[test]
+fn a_marketplace_describes_its_plugins_in_a_moved_folder_too() {
+    let rig = Rig::calling([]);
+    let moved = rig.root.join("moved");
+    let rig = rig.with_env("CLAUDE_CODE_PLUGIN_CACHE_DIR", moved.clone());
+    let installed = json!({"plugins": {"docs@m": [{"installPath": moved.join("docs")}]}});
+    let known = json!({"m": {"installLocation": moved}});
+    let marketplace = json!({"plugins": [{"name": "docs", "skills": ["./more/pdf"]}]});
+    rig.home_file("../.claude/settings.json", r#"{"enabledPlugins": {"docs@m": true}}"#)
+        .file(moved.join("installed_plugins.json"), installed.to_string())
+        .file(moved.join("known_marketplaces.json"), known.to_string())
+        .file(moved.join(".claude-plugin/marketplace.json"), marketplace.to_string())
+        .file(moved.join("docs/more/pdf/SKILL.md"), "Read PDFs");
+    rig.run(&["run", "go"]).succeeded();
+    assert_has(rig.model.last().told(), "- docs:pdf:");
+}

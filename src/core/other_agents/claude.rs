@@ -77,8 +77,7 @@ pub fn enabled_plugins(
     settings: &Settings,
 ) -> Vec<EnabledPlugin> {
     let home = launch.claude_home();
-    let moved = launch.env.in_process("CLAUDE_CODE_PLUGIN_CACHE_DIR").map(PathBuf::from);
-    let folder = moved.unwrap_or_else(|| home.join("plugins"));
+    let folder = plugins_folder(launch);
     let plugin =
         |id: &str, root, scope| EnabledPlugin::new(id, root, scope, &folder, &[CLAUDE_MANIFEST]);
 
@@ -116,6 +115,17 @@ pub fn enabled_plugins(
     plugins
 }
 
+pub(super) fn plugins_folder(launch: &Launch) -> PathBuf {
+    let moved = launch.env.in_process("CLAUDE_CODE_PLUGIN_CACHE_DIR").map(PathBuf::from);
+    moved.unwrap_or_else(|| launch.claude_home().join("plugins"))
+}
+
+/// What the marketplace in that folder says of a plugin.
+pub(super) fn catalogue_entry(marketplace: &Path, name: &str) -> Option<Value> {
+    let catalogue = read_json(&marketplace.join(".claude-plugin/marketplace.json"));
+    catalogue["plugins"].as_array()?.iter().find(|entry| entry["name"] == name).cloned()
+}
+
 /// By id: the first scope that turns the plugin on for good, or `None` if it ends up off.
 fn switches(settings: &Settings) -> IndexMap<&str, Option<Scope>> {
     let mut switches = IndexMap::<&str, Option<Scope>>::new();
@@ -134,8 +144,7 @@ fn in_local_marketplace(id: &str, marketplaces: &Value) -> Option<PathBuf> {
     let (name, marketplace) = id.rsplit_once('@')?;
     let source = &marketplaces[marketplace]["source"];
     let folder = Path::new(source["path"].as_str().filter(|_| source["source"] == "directory")?);
-    let catalogue = read_json(&folder.join(".claude-plugin/marketplace.json"));
-    let entry = catalogue["plugins"].as_array()?.iter().find(|entry| entry["name"] == name)?;
+    let entry = catalogue_entry(folder, name)?;
     let root: PathBuf = folder.join(entry["source"].as_str()?).components().collect();
     root.is_dir().then_some(root)
 }

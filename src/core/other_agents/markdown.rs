@@ -49,11 +49,9 @@ fn describe_from_marketplace(plugin: &mut EnabledPlugin, launch: &Launch) {
     if !plugin.manifest.is_null() {
         return;
     }
-    let known = read_json(&launch.claude_home().join("plugins/known_marketplaces.json"));
+    let known = read_json(&claude::plugins_folder(launch).join("known_marketplaces.json"));
     let Some(folder) = known[marketplace]["installLocation"].as_str() else { return };
-    let catalogue = read_json(&Path::new(folder).join(".claude-plugin/marketplace.json"));
-    let mut entries = catalogue["plugins"].as_array().into_iter().flatten();
-    plugin.manifest = entries.find(|entry| entry["name"] == name).cloned().unwrap_or_default();
+    plugin.manifest = claude::catalogue_entry(Path::new(folder), name).unwrap_or_default();
 }
 
 impl EnabledPlugin {
