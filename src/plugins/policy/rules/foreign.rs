@@ -99,10 +99,14 @@ impl ForeignTerms {
             }
             RuleSubject::CommandText(pattern) => plain(pattern).split(['*', ' ']).all(has),
             RuleSubject::Path { pattern, .. } => {
-                let is_name = |piece: &&str| {
-                    piece.contains(char::is_alphanumeric) && !piece.contains(['[', ']', '{', '}'])
-                };
-                pattern.rsplit(['/', '*', '?']).find(is_name).is_none_or(|name| has(&plain(name)))
+                let last = pattern.rsplit('/').find(|it| it.contains(char::is_alphanumeric));
+                let name = plain(last.unwrap_or_default()).to_lowercase();
+                if name.contains(['*', '?', '[', '{']) {
+                    return name.contains(['[', '{']) || name.split(['*', '?']).all(has);
+                }
+                // A whole name is looked for, since `os.environ` is not `.env`.
+                let names = script.replace(['/', ':', '@'], " ");
+                loose_words(&name).all(|word| loose_words(&names).any(|it| it == word))
             }
             _ => true,
         }

@@ -117,7 +117,7 @@ fn a_script_that_cannot_be_made_out_is_a_question_only_if_it_names_what_a_rule_i
     const DENIED: &str = "the user's rules deny";
     const ASKED: &str = "could not tell what it runs";
     let table = [
-        ("e=echo; $e fine", "fine"),
+        ("e=echo; $e fine os.environ", "fine"),
         (r#"d=$(mktemp -d ./a.XXXX); rm -r "$d" && echo fine"#, "fine"),
         (r#"eval "$(echo echo fine)""#, "fine"),
         (r#""$(which cat)" .env"#, ASKED),
