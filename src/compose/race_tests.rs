@@ -206,6 +206,7 @@ const NEED_A_WORKER: &[&str] = &[
     "subprocess",
     "sandbox-inspection",
     "fs-sandbox",
+    "working-directory",
     "bash-sandbox",
     "terminals",
     "attachment-mentions",

@@ -332,7 +332,7 @@ fn an_import_does_not_lift_the_users_own_ask_rules() {
         "Bash(touch made)",
         "Bash(git push origin:*)",
         "Edit(src/**)",
-        "Read(./key.pem)",
+        "Read(//srv/key.pem)",
         "Bash(git status)",
     ];
     rig.settings(&format!("approval-rules: {rules}"))
