@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::process::Stdio;
-use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
 use base64::Engine;
@@ -10,16 +9,12 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reqwest::Url;
 use ring::digest::{SHA256, digest};
 use ring::rand::{SecureRandom, SystemRandom};
-use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::process::Command;
 
 use crate::seams::launch::Launch;
-use crate::support::http;
+use crate::support::browser_return;
 use crate::support::text::{one_line, shortened};
-
-/// Browsers open connections that they never use.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Text that nobody can guess, and that needs no escaping in an address.
 pub fn random_text() -> anyhow::Result<String> {
@@ -69,41 +64,14 @@ impl Callback {
         self.address.as_str()
     }
 
-    /// Any page or program can reach the port, so only a request that belongs here ends the wait.
     pub async fn returned(&self) -> String {
-        loop {
-            if let Some(address) = self.hear().await {
-                return address;
-            }
-        }
-    }
-
-    async fn hear(&self) -> Option<String> {
-        let (mut socket, _) = self.listener.accept().await.ok()?;
-        let head = tokio::time::timeout(PATIENCE, http::read_head(&mut socket)).await.ok()?.ok()?;
-        let target = str::from_utf8(&head).ok()?.split(' ').nth(1)?;
-        let address = String::from(self.address.join(target).ok()?);
-        let belongs = self.parameters(&address).is_ok();
-        let (status, text) = if belongs {
-            ("200 OK", "You can close this page and go back to dsh.")
-        } else {
-            ("404 Not Found", "This is not the sign-in that dsh is waiting for.")
-        };
-        let page = format!(
-            "HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {}\r\n\
-            cache-control: no-store\r\nconnection: close\r\n\r\n{text}",
-            text.len()
-        );
-        let _ = socket.write_all(page.as_bytes()).await;
-        belongs.then_some(address)
+        let belongs = |address: &Url| self.parameters(address.as_str()).is_ok();
+        browser_return::heard(&self.listener, &self.address, &belongs).await.into()
     }
 
     /// The query of an address as people paste it, if it belongs to this sign-in.
     pub fn parameters(&self, pasted: &str) -> anyhow::Result<HashMap<String, String>> {
-        let joined: String = pasted.split_whitespace().collect();
-        let bare = joined.trim_matches(['"', '\'', '<', '>', '\u{feff}']);
-        // Some browsers hide the scheme.
-        let url = Url::parse(&format!("http://{}", bare.trim_start_matches("http://"))).ok();
+        let url = Url::parse(&browser_return::pasted(pasted)).ok();
         let url = url.filter(|url| url.path() == self.address.path()).with_context(|| {
             format!("that is not the address; the browser ends at one that starts {}", self.address)
         })?;

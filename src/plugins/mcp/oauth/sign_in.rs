@@ -1,15 +1,14 @@
 //! Signing in to a server with a browser.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use indexmap::IndexSet;
+use reqwest::Url;
 use rmcp::transport::auth::{
     AuthorizationManager, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession,
 };
-use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 
 use super::stored::{Registration, Stored};
@@ -19,18 +18,17 @@ use crate::plugins::mcp::link;
 use crate::plugins::mcp::server::Server;
 use crate::seams::credentials::Credentials;
 use crate::seams::mcp::Login;
-use crate::support::http;
+use crate::support::browser_return;
 
 const CLIENT_NAME: &str = "dsh";
 const PATH: &str = "/callback";
-/// Browsers open connections that they never use.
-const PATIENCE: Duration = Duration::from_secs(2);
-const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\nYou can go back to dsh.";
 
 pub struct SignIn {
     server: Arc<Server>,
     session: AuthorizationSession,
     listener: TcpListener,
+    /// Where the browser is sent back to.
+    back: Url,
     stored: Stored,
     /// Saved only with the tokens, so that a sign-in that is given up spoils no earlier one.
     registration: Registration,
@@ -58,24 +56,13 @@ impl SignIn {
         let listener = TcpListener::bind(("127.0.0.1", port)).await;
         let listener = listener.context("cannot listen for the browser")?;
         let back = format!("http://localhost:{}{PATH}", listener.local_addr()?.port());
-        let mut request = AuthorizationRequest::new(back).with_initial_scope_selection();
+        let mut request = AuthorizationRequest::new(back.clone()).with_initial_scope_selection();
         request.scopes = scopes_to_ask_for(&site, &manager, refusal.as_ref(), &stored).await;
         let mut registration = identify(&site, &mut manager, &metadata, &mut request).await?;
         registration.challenge = challenge;
         let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error);
         let session = session.context("cannot begin to sign in")?;
-        Ok(Self { server, session, listener, stored, registration })
-    }
-
-    async fn hear_browser(&self) -> Option<String> {
-        let (mut socket, _) = self.listener.accept().await.ok()?;
-        let head = tokio::time::timeout(PATIENCE, http::read_head(&mut socket)).await.ok()?.ok()?;
-        let mut slots = http::header_slots();
-        let mut request = httparse::Request::new(&mut slots);
-        request.parse(&head).ok()?;
-        let query = request.path?.strip_prefix(PATH)?;
-        let _ = socket.write_all(PAGE.as_bytes()).await;
-        Some(format!("{}{query}", self.session.redirect_uri))
+        Ok(Self { server, session, listener, back: back.parse()?, stored, registration })
     }
 }
 
@@ -137,18 +124,11 @@ impl Login for SignIn {
     }
 
     async fn returned(&self) -> String {
-        loop {
-            if let Some(address) = self.hear_browser().await {
-                return address;
-            }
-        }
+        browser_return::heard(&self.listener, &self.back, &|_| true).await.into()
     }
 
     async fn finish(&self, address: &str) -> anyhow::Result<()> {
-        let address = address.trim().trim_matches(['"', '\'', '<', '>']);
-        // Some browsers hide the scheme.
-        let scheme = if address.starts_with("localhost") { "http://" } else { "" };
-        let exchange = self.session.handle_callback_url(&format!("{scheme}{address}")).await;
+        let exchange = self.session.handle_callback_url(&browser_return::pasted(address)).await;
         exchange.context(
             "not signed in; the address must be the whole of the one that the browser ended at",
         )?;
