@@ -340,10 +340,8 @@ fn an_import_does_not_lift_the_users_own_ask_rules() {
         .home_file("../.codex/rules/a.rules", "prefix_rule(pattern=['touch', 'made'])");
     let told = rig.import(&["claude"]) + &rig.import(&["codex"]);
     assert_eq!(told.matches("it could lift your own ask rule").count(), 5, "{told}");
-    assert_eq!(
-        rig.preferences()["approval-rules"]["allow"],
-        json!([{"command": "git status", "exact": true}])
-    );
+    let saved: Value = serde_yaml::from_str(&rig.saved_settings()).unwrap();
+    assert_eq!(saved["approval-rules"]["allow"], json!([{"command": "git status", "exact": true}]));
     rig.results();
     assert!(!rig.workspace.join("made").exists());
 }

@@ -2,7 +2,7 @@
 //!
 //! Claude Code's rules for paths go by these, so that `Read(./build)` does not stop `cargo build`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::word::ShellWord;
 use crate::core::other_agents::FileUse;
@@ -56,18 +56,44 @@ fn operands(arguments: &[ShellWord]) -> Vec<&ShellWord> {
 
 /// The last operand is written, and the others are the sources.
 fn transferred(arguments: &[ShellWord], of_sources: FileUse) -> Files {
+    let named = operands(arguments);
     // With either of these, the last operand may not be the target.
     if has_option(arguments, 't', "--target") || has_option(arguments, 'S', "--suffix") {
-        return each(operands(arguments), FileUse::BOTH);
+        let mut files = each(named.clone(), FileUse::BOTH);
+        files.extend(landing_in(
+            target_option(arguments).or(named.first().map(|it| it.text())),
+            &named,
+        ));
+        return files;
     }
-    let mut files = each(operands(arguments), of_sources);
+    let mut files = each(named.clone(), of_sources);
     // A lone operand, or a wildcard, may stand for sources too.
     if let [_, .., (ShellWord::Literal(_), used)] = &mut files[..] {
         *used = FileUse::WRITE;
     } else if let Some((_, used)) = files.last_mut() {
         *used = FileUse::BOTH;
     }
+    if let Some((target, sources)) = named.split_last() {
+        files.extend(landing_in(target.literal(), sources));
+    }
     files
+}
+
+/// The folder that `-t FOLDER` or `--target-directory=FOLDER` names.
+fn target_option(arguments: &[ShellWord]) -> Option<&str> {
+    let joined = arguments.iter().find_map(|it| it.text().strip_prefix("--target-directory="));
+    let option = arguments.iter().position(|it| is_in("-t --target-directory", it.text()));
+    joined.or_else(|| arguments.get(option? + 1)?.literal())
+}
+
+/// Where the sources end up, if the target is a folder.
+fn landing_in(target: Option<&str>, sources: &[&ShellWord]) -> Files {
+    let landing = |source: &&ShellWord| {
+        let name = Path::new(source.literal()?).file_name()?;
+        let path = Path::new(target?).join(name).to_string_lossy().into_owned();
+        Some((ShellWord::Literal(path), FileUse::WRITE))
+    };
+    sources.iter().filter_map(landing).collect()
 }
 
 fn read_by_git(arguments: &[ShellWord]) -> Files {

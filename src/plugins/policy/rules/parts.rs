@@ -19,6 +19,8 @@ const WRAPPERS: [&str; 20] = [
 ];
 const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 const MAX_NESTING: usize = 8;
+/// Of all the loops in a script together.
+const MAX_ROUNDS: usize = 200;
 /// How many of the folders that a script changes to are followed.
 const MAX_FOLDERS: usize = 16;
 
@@ -92,6 +94,7 @@ struct Finder {
     parts: Parts,
     files: Vec<(ShellWord, PartRole, FileUse)>,
     variables: Variables,
+    rounds: usize,
 }
 
 impl Finder {
@@ -101,7 +104,7 @@ impl Finder {
         self.files.extend(syntax.written.iter().map(|word| (word.clone(), role, FileUse::WRITE)));
         self.imply_expanded(&syntax.read, FileUse::READ);
         self.imply_expanded(&syntax.written, FileUse::WRITE);
-        for words in syntax.commands {
+        for words in syntax.commands.iter().cloned() {
             let expanded = self.variables.expand(&words);
             // It is not known which command a redirection belongs to, so each value counts.
             if self.variables.learn(&words) {
@@ -114,6 +117,32 @@ impl Finder {
                 self.imply(&expanded, FileUse::default());
                 self.command(expanded, PartRole::Implied, depth);
             }
+        }
+        self.loop_rounds(&syntax, depth);
+    }
+
+    /// Reads the script again for each value of a loop's variable.
+    fn loop_rounds(&mut self, syntax: &Syntax, depth: usize) {
+        for (name, value) in &syntax.loop_values {
+            self.rounds += 1;
+            if self.rounds > MAX_ROUNDS {
+                self.parts.unclear = true;
+                return;
+            }
+            let round = self.variables.in_round(name, value);
+            let outside = std::mem::replace(&mut self.variables, round);
+            self.imply_expanded(&syntax.read, FileUse::READ);
+            self.imply_expanded(&syntax.written, FileUse::WRITE);
+            for words in &syntax.commands {
+                let expanded = self.variables.expand(words);
+                if let Some(expanded) =
+                    expanded.filter(|it| outside.expand(words).as_ref() != Some(it))
+                {
+                    self.imply(&expanded, FileUse::default());
+                    self.command(expanded, PartRole::Implied, depth);
+                }
+            }
+            self.variables = outside;
         }
     }
 

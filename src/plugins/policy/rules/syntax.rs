@@ -16,6 +16,8 @@ pub struct Syntax {
     pub commands: Vec<Vec<ShellWord>>,
     pub read: Vec<ShellWord>,
     pub written: Vec<ShellWord>,
+    /// The variable of each `for` loop, with each value that it takes.
+    pub loop_values: Vec<(String, ShellWord)>,
     /// It may do more than the other fields say.
     pub unclear: bool,
 }
@@ -42,7 +44,7 @@ impl Syntax {
 
     /// The words of `source`, if it is one command with nothing to expand.
     pub fn simple(source: &str) -> Option<Vec<String>> {
-        let Self { commands, read, written, unclear } = Self::of(source);
+        let Self { commands, read, written, unclear, .. } = Self::of(source);
         let [words] = &commands[..] else { return None };
         let has_redirection = !read.is_empty() || !written.is_empty();
         if has_redirection || unclear {
@@ -133,8 +135,17 @@ impl<'a> SyntaxWalk<'a> {
             }
             _ if kind == "for_statement" || is_expression(node, text) => {
                 self.found.commands.push(vec![ShellWord::Setting(String::new())]);
+                self.note_loop_values(node);
             }
             _ => {}
+        }
+    }
+
+    fn note_loop_values(&mut self, node: Node) {
+        let Some(variable) = node.child_by_field_name("variable") else { return };
+        for value in node.children_by_field_name("value", &mut node.walk()) {
+            let name = self.text(variable).to_owned();
+            self.found.loop_values.push((name, ShellWord::of(value, self.source)));
         }
     }
 

@@ -11,12 +11,18 @@ use super::word::ShellWord;
 const MAX_VALUE_BYTES: usize = 4096;
 const DECLARERS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];
 
-pub struct Variables(HashMap<String, String>);
+#[derive(Clone)]
+pub struct Variables {
+    values: HashMap<String, String>,
+    /// A loop has matched a wildcard already, so quotes do not make it plain text.
+    has_matches: bool,
+}
 
 impl Default for Variables {
     fn default() -> Self {
         let known = [("HOME", "~"), ("PWD", ".")];
-        Self(known.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+        let values = known.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        Self { values, has_matches: false }
     }
 }
 
@@ -33,7 +39,7 @@ impl Variables {
             };
             match text.split_once('=').filter(|(name, _)| name.chars().all(is_in_name)) {
                 Some((name, value)) => {
-                    self.0.insert(name.to_owned(), value.to_owned());
+                    self.values.insert(name.to_owned(), value.to_owned());
                     has_set = true;
                 }
                 None if declares => {}
@@ -41,6 +47,18 @@ impl Variables {
             }
         }
         has_set
+    }
+
+    /// The variables in the round of a loop in which `name` has that value.
+    pub fn in_round(&self, name: &str, value: &ShellWord) -> Self {
+        let text = match value {
+            ShellWord::Unknown(source) => self.filled(source),
+            other => other.text().to_owned(),
+        };
+        let mut round = self.clone();
+        round.has_matches |= text.contains(['*', '?', '[']);
+        round.values.insert(name.to_owned(), text);
+        round
     }
 
     /// `None` if the words have no variable that is known.
@@ -55,12 +73,14 @@ impl Variables {
     fn expand_word(&self, word: &ShellWord) -> Option<Vec<ShellWord>> {
         let ShellWord::Unknown(source) = word else { return None };
         let text = self.filled(source);
-        let is_unchanged = text == Self(HashMap::new()).filled(source);
+        let is_unchanged =
+            text == Self { values: HashMap::new(), has_matches: false }.filled(source);
         if is_unchanged || text.contains("$(") || text.contains('`') {
             return None;
         }
+        let can_match = self.has_matches || !source.ends_with('"');
         let word = |text: &str| {
-            if text.contains(['*', '?', '[']) && !source.ends_with('"') {
+            if text.contains(['*', '?', '[']) && can_match {
                 ShellWord::Wildcard(text.to_owned())
             } else {
                 ShellWord::Literal(text.to_owned())
@@ -104,7 +124,7 @@ impl Variables {
             Some(inside) => inside.split_once('}')?,
             None => text.split_at(text.find(|c| !is_in_name(c)).unwrap_or(text.len())),
         };
-        Some((self.0.get(name)?.as_str(), after))
+        Some((self.values.get(name)?.as_str(), after))
     }
 }
 
