@@ -45,7 +45,7 @@ class Prices:
 def default_prices() -> Prices:
     """The peak prices of the model that `dsh` uses when no setting names one."""
     bundle = (PROJECT / "profiles/bundles/base.yml").read_text()
-    default = re.search(r"provider: deepseek-official, model: ([\w.-]+)", bundle)
+    default = re.search(r"config: \{ model: ([\w.-]+) \}", bundle)
     for model in yaml.safe_load((PROJECT / "assets/models/deepseek.yml").read_text()):
         if default and model["id"] == default[1]:
             cost = model["cost"]

@@ -109,7 +109,7 @@ fn the_built_in_lists_are_what_the_pinned_source_gives() {
     for file in fs::read_dir(built_in).unwrap().map(Result::unwrap) {
         let text = fs::read_to_string(file.path()).unwrap();
         let made = fs::read_to_string(rig.home.join("models").join(file.file_name())).ok();
-        let expected = Some(text).filter(|text| !text.contains("# Kept by hand."));
+        let expected = Some(text).filter(|text| !text.contains("# Not generated."));
         assert!(made == expected, "{} differs; run .ci/catalogue", file.path().display());
     }
 }

@@ -272,7 +272,8 @@ fn a_cap_is_sent_where_the_servers_own_is_small_and_leaves_room_in_the_window() 
 #[test]
 fn a_related_id_takes_the_traits_and_not_the_price() {
     let bedrock = provider("amazon-bedrock", "");
-    let (listed, related) = ("us.anthropic.claude-opus-5-5", "xx.anthropic.claude-opus-5-9-v1:0");
+    let listed = "us.anthropic.claude-opus-5-5";
+    let related = "xx.anthropic.claude-opus-5-9-v1:0";
     assert_eq!(bedrock.efforts(related), bedrock.efforts(listed));
     assert_eq!(bedrock.model(related).context_window, bedrock.model(listed).context_window);
     assert_eq!((bedrock.price(listed).is_some(), bedrock.price(related)), (true, None));
