@@ -11,6 +11,7 @@ mod sessions;
 mod updates;
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 
 use agent_client_protocol::schema::ProtocolVersion;
@@ -25,6 +26,7 @@ use agent_client_protocol::{
     Client, Error, ErrorCode, Lines, on_receive_notification, on_receive_request,
 };
 use async_trait::async_trait;
+use futures::SinkExt;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -106,6 +108,17 @@ impl Plugin for Acp {
 #[async_trait]
 impl App for Acp {
     async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
+        // Updates follow some answers, so a client that leaves once it is answered can meet one.
+        let client_left = CancellationToken::new();
+        let output = lines::sink(tokio::io::stdout()).sink_map_err({
+            let client_left = client_left.clone();
+            move |error: io::Error| {
+                if error.kind() == io::ErrorKind::BrokenPipe {
+                    client_left.cancel();
+                }
+                error
+            }
+        });
         let serving = agent_client_protocol::Agent
             .v1()
             .on_receive_request(
@@ -123,12 +136,9 @@ impl App for Acp {
                 },
                 on_receive_notification!(),
             )
-            .connect_to(Lines::new(
-                lines::sink(tokio::io::stdout()),
-                lines::read(tokio::io::stdin()),
-            ));
+            .connect_to(Lines::new(output, lines::read(tokio::io::stdin())));
         let outcome = tokio::select! {
-            outcome = serving => outcome,
+            outcome = serving => if client_left.is_cancelled() { Ok(()) } else { outcome },
             () = stop.cancelled() => Ok(()),
             never = self.relay_notices() => never,
         };

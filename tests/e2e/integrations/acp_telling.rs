@@ -165,3 +165,20 @@ fn a_later_session_hears_of_a_server_that_failed_before_it() {
     assert_eq!(say(&mut acp, &second, "go").1.matches("`gone` failed").count(), 1);
     assert_eq!(say(&mut acp, &second, "go").1, "Three.");
 }
+
+#[test]
+fn an_editor_that_stops_reading_ends_it_cleanly() {
+    let rig = Rig::new([]);
+    let mut command = rig.command(&["--profile", "acp"]);
+    let mut acp = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    drop(acp.stdout.take());
+    let mut input = acp.stdin.take().unwrap();
+    let params = json!({"protocolVersion": 1});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params});
+    // Another test's child may hold the pipe for a moment, so it is asked until it has gone.
+    crate::harness::wait_for("dsh to end", || {
+        let _ = std::io::Write::write_all(&mut input, format!("{request}\n").as_bytes());
+        acp.try_wait().unwrap().is_some()
+    });
+    assert_eq!(acp.wait().unwrap().code(), Some(0));
+}
