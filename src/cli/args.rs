@@ -19,7 +19,7 @@ use crate::core::session::Start;
 use crate::core::trust::TrustPolicy;
 use crate::log::{Effort, SessionId};
 use crate::seams::cost::Dollars;
-use crate::seams::launch::Flags;
+use crate::seams::launch::{Flags, Opening};
 use crate::seams::sandbox::{NetworkSet, SandboxMode};
 
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
@@ -98,6 +98,12 @@ struct Args {
     /// With `run`: print the log's events, one to a line. With a listing: print an array
     #[arg(long, global = true)]
     json: bool,
+    /// Start the task with no terminal, and print its id
+    #[arg(long)]
+    detach: bool,
+    /// Run on that machine, and show it here: a host that ssh knows, or one in `host.machines`
+    #[arg(long, global = true, value_name = "HOST")]
+    ssh: Option<String>,
     /// Linear text with no animation, for screen readers and slow links
     #[arg(long)]
     plain: bool,
@@ -131,7 +137,15 @@ struct Args {
 
 pub enum CommandLine {
     App(Box<LaunchRequest>),
-    Hosts { host_command: HostCommand, cwd: Option<PathBuf> },
+    Hosts {
+        host_command: HostCommand,
+        cwd: Option<PathBuf>,
+    },
+    /// The arguments are for the dsh on that machine, which alone can tell whether they are right.
+    Far {
+        machine: String,
+        arguments: Vec<String>,
+    },
 }
 
 pub struct LaunchRequest {
@@ -187,6 +201,9 @@ fn is_command(word: &str) -> bool {
 }
 
 pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
+    if let Some(far) = for_another_machine(line)? {
+        return Ok(far);
+    }
     // Only the first word can be a command: `dsh run --json session notes` has a task.
     let word = first_word(line);
     let entry = commands().find(|entry| word.as_deref() == Some(entry.word));
@@ -220,8 +237,42 @@ pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
     if run {
         args.words.remove(0);
     }
-    let request = args.into_request(if run { LaunchAction::Run } else { LaunchAction::Open })?;
+    let mut request =
+        args.into_request(if run { LaunchAction::Run } else { LaunchAction::Open })?;
+    request.flags.inherited = inherited(&matches)?;
     Ok(CommandLine::App(LaunchRequest { only_resumes: only_resumes(&matches), ..request }.into()))
+}
+
+fn for_another_machine(line: &[OsString]) -> Result<Option<CommandLine>, Stop> {
+    let mut flags = line.iter().take_while(|word| *word != "--");
+    let is_flag =
+        |word: &OsString| word == "--ssh" || word.as_encoded_bytes().starts_with(b"--ssh=");
+    let Some(at) = flags.position(is_flag) else { return Ok(None) };
+    let words: Option<Vec<_>> = line.iter().map(|word| word.to_str().map(str::to_owned)).collect();
+    let mut words = words.ok_or_else(|| Stop::usage("with `--ssh`, arguments must be UTF-8"))?;
+    let machine = match words.remove(at).strip_prefix("--ssh=") {
+        Some(machine) => machine.to_owned(),
+        None if at < words.len() => words.remove(at),
+        None => return Err(Stop::usage("`--ssh` needs a host: dsh --ssh HOST")),
+    };
+    Ok(Some(CommandLine::Far { machine, arguments: words.into_iter().skip(1).collect() }))
+}
+
+/// The flags that say which rows there are or that hold the agent back. A task that is started
+/// from this one must not lose them.
+fn inherited(matches: &ArgMatches) -> Result<Vec<String>, Stop> {
+    let mut flags = Vec::new();
+    for id in ["profile", "network", "max_cost", "max_steps"] {
+        let values = matches.get_raw(id).into_iter().flatten();
+        flags.extend(values.map(|value| format!("--{}={}", id.replace('_', "-"), value.display())));
+    }
+    for patch in matches.get_many::<PathBuf>("patch").into_iter().flatten() {
+        flags.push(format!("--patch={}", std::path::absolute(patch)?.display()));
+    }
+    for id in ["safe_mode", "plain"].into_iter().filter(|id| matches.get_flag(id)) {
+        flags.push(format!("--{}", id.replace('_', "-")));
+    }
+    Ok(flags)
 }
 
 fn only_resumes(matches: &ArgMatches) -> bool {
@@ -293,6 +344,8 @@ impl Args {
             any_machine: self.any_machine,
             json: self.json,
             plain: self.plain,
+            opening: if self.detach { Opening::Detached } else { Opening::Terminal },
+            inherited: Vec::new(),
         };
         let (template, patches) = (self.from_default_profile, self.patch);
         let trust_policy = match (self.safe_mode, self.trust_project) {

@@ -4,26 +4,28 @@ mod args;
 mod boot;
 pub mod commands;
 mod diagnostics;
+mod far;
 mod signals;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::{env, fmt};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, anyhow};
 
 use self::args::{CommandLine, LaunchAction, LaunchRequest};
-use self::commands::hosts;
+use self::commands::hosts::{self, HostCommand};
 use crate::compose::{Outline, Profile, Recipe, dotenv};
 use crate::core::session::InUse;
 use crate::core::trust::{Trust, TrustOptions, TrustPolicy};
-use crate::plugins::host::terminal;
-use crate::plugins::host::{self, HostSocket, ProcessRole};
-use crate::seams::launch::{Exit, Launch, Notices};
+use crate::plugins::host::client::{FOR_BOARD, FOR_CLIENT, Launched};
+use crate::plugins::host::{self, HostSocket, HostsFolder, ProcessRole, terminal};
+use crate::seams::launch::{Exit, Launch, Notices, Opening};
 use crate::support::saved_output;
 use crate::support::text::printable;
 
@@ -49,18 +51,40 @@ impl<E: Into<anyhow::Error>> From<E> for Stop {
 }
 
 pub fn main() -> ExitCode {
+    // SAFETY: no thread has been started yet.
+    unsafe { host::far::serve_if_asked(|| Ok(HostsFolder::of(&home()?))) };
     let notices = Arc::new(Notices::default());
-    let line: Vec<_> = env::args_os().collect();
+    let mut line: Vec<_> = env::args_os().collect();
+    let for_client = take_opening(&mut line);
     let mut host_socket = None;
-    let outcome = args::parse(&line).and_then(|line| match line {
-        CommandLine::App(request) => serve(*request, &notices, &mut host_socket),
-        CommandLine::Hosts { host_command, cwd } => {
+    // Help and mistakes are for a terminal to show, so the client runs those lines again.
+    let parsed = args::parse(&line)
+        .map_err(|stop| for_client.map_or(stop, |_| Stop::Answer(Launched::NoScreen.line())));
+    let outcome = parsed.and_then(|line| match (line, for_client) {
+        (CommandLine::App(request), _) => serve(*request, for_client, &notices, &mut host_socket),
+        (CommandLine::Hosts { host_command, cwd }, None) => {
             hosts::run(host_command, &home()?, cwd.as_deref())
         }
+        (CommandLine::Hosts { host_command: HostCommand::Attach(id), cwd }, Some(_)) => {
+            Err(Stop::Answer(hosts::choose(id, &home()?, cwd.as_deref())?.line()))
+        }
+        (CommandLine::Far { machine, arguments }, None) => far::run(&machine, arguments),
+        (_, Some(_)) => Err(Stop::Answer(Launched::NoScreen.line())),
     });
     let status = conclude(outcome, &notices);
     host_socket.inspect(|host_socket| host_socket.leave(status));
     ExitCode::from(status)
+}
+
+/// Takes off the first argument, if it says that a client is starting this process.
+fn take_opening(line: &mut Vec<OsString>) -> Option<Opening> {
+    let opening = match line.get(1)?.to_str()? {
+        FOR_CLIENT => Opening::ForClient,
+        FOR_BOARD => Opening::ForBoard,
+        _ => return None,
+    };
+    line.remove(1);
+    Some(opening)
 }
 
 /// Says what is left to say, and gives the exit status.
@@ -88,7 +112,8 @@ fn conclude(outcome: Result<u8, Stop>, notices: &Notices) -> u8 {
 
 /// Fills in `host_socket` if this process becomes a host.
 fn serve(
-    request: LaunchRequest,
+    mut request: LaunchRequest,
+    for_client: Option<Opening>,
     notices: &Arc<Notices>,
     host_socket: &mut Option<Arc<HostSocket>>,
 ) -> Result<u8, Stop> {
@@ -99,6 +124,16 @@ fn serve(
         Profile::create(&home, &request.profile, template)?;
     }
     let mut profile = Profile::open(&home, &request.profile)?;
+    if let Some(opening) = for_client {
+        let opens_screen = profile.is_interactive()
+            && request.command.is_none()
+            && request.action == LaunchAction::Open
+            && request.flags.opening == Opening::Terminal;
+        if !opens_screen {
+            return Err(Stop::Answer(Launched::NoScreen.line()));
+        }
+        request.flags.opening = opening;
+    }
     match request.command {
         Some(_) => profile.drop_screen(),
         None => check_fit(&request, &profile)?,
@@ -107,7 +142,8 @@ fn serve(
         return Err(dump(&Outline::defaults(&profile)?, notices));
     }
     let (cwd, is_interactive) = (workspace(request.cwd.as_deref())?, profile.is_interactive());
-    let can_ask = is_interactive && request.action != LaunchAction::Dump;
+    let opening = request.flags.opening;
+    let can_ask = is_interactive && request.action != LaunchAction::Dump && opening.asks_at_start();
     let trust_options = TrustOptions {
         trust_policy: request.trust_policy,
         notices: (!can_ask).then(|| notices.clone()),
@@ -124,24 +160,36 @@ fn serve(
     }
     let env = dotenv::environment(&home, &cwd, notices)?;
     let launch = Launch { home, cwd, env, flags: request.flags };
+    let needs_host = is_interactive && opening != Opening::Terminal;
+    let may_have_host = needs_host || (is_interactive && terminal::check().is_ok());
     // With bad settings or no terminal there is no host, and boot reports them.
-    if is_interactive
-        && terminal::check().is_ok()
-        && plan.outline.rows(&launch).is_ok_and(|rows| host::is_wanted(&rows))
-    {
+    match may_have_host.then(|| plan.outline.rows(&launch).map(|rows| host::is_wanted(&rows))) {
         // SAFETY: no thread is started before boot.
-        match unsafe { host::split(&launch.home) } {
-            Ok(ProcessRole::Host(own)) => *host_socket = Some(Arc::new(own)),
-            Ok(ProcessRole::Client(client)) => {
+        Some(Ok(true)) => match unsafe { host::split(&launch.home, opening) } {
+            Ok(ProcessRole::Host(own)) => *host_socket = Some(own),
+            Ok(ProcessRole::Client(connection)) if needs_host => {
+                return hosts::announce(connection);
+            }
+            Ok(ProcessRole::Client(connection)) => {
                 // The host has them too, and shows them.
                 notices.take();
-                return Ok(hosts::relay(client)?);
+                return Ok(hosts::show_own(&launch.home, connection)?);
             }
-            Err(error) => notices.post(format!(
-                "this dsh will end with its terminal: cannot make a socket in {}: {error}",
-                host::HostsFolder::of(&launch.home).path().display()
-            )),
+            Err(error) => {
+                let folder = HostsFolder::of(&launch.home);
+                let cause = format!("cannot make a socket in {}: {error}", folder.path().display());
+                if needs_host {
+                    return Err(anyhow!(cause).into());
+                }
+                notices.post(format!("this dsh will end with its terminal: {cause}"));
+            }
+        },
+        Some(Ok(false)) if needs_host => {
+            return Err(
+                anyhow!("a task needs a host; turn `host.enabled` on in the settings").into()
+            );
         }
+        _ => {}
     }
     let outcome = boot::run(launch, notices.clone(), plan, host_socket.clone(), request.command);
     if let Some(own) = host_socket.as_ref().filter(|_| request.only_resumes)
@@ -168,6 +216,14 @@ fn check_fit(request: &LaunchRequest, profile: &Profile) -> Result<(), Stop> {
         "`--json` is for `dsh run TASK`, not the terminal UI".to_owned()
     } else if interactive && flags.output_schema.is_some() {
         "`--output-schema` is for `dsh run TASK`, not the terminal UI".to_owned()
+    } else if flags.opening == Opening::Detached && !interactive {
+        "`--detach` starts a task that can be attached to; leave out `run` or `--profile`"
+            .to_owned()
+    } else if flags.opening == Opening::Detached
+        && (flags.pick_session || flags.task.as_deref().is_none_or(|it| it.trim().is_empty()))
+    {
+        "`--detach` needs a prompt, and with `--resume` an id: dsh --detach \"fix the build\""
+            .to_owned()
     } else if !interactive && flags.pick_session {
         "only the terminal UI can list sessions; use `--resume ID` or `--continue`".to_owned()
     } else {

@@ -45,8 +45,16 @@ pub fn mentions_safety(text: &str) -> bool {
 
 /// The entries of a patch that bear on safety, or that start a program outside the sandbox.
 pub fn changes_in(patch: &Value) -> Vec<&Value> {
-    const ALSO: [&str; 7] =
-        ["changes", "hooks-claude-code", "hooks-codex", "loader", "mcp", "mcp-client", "settings"];
+    const ALSO: [&str; 8] = [
+        "changes",
+        "hooks-claude-code",
+        "hooks-codex",
+        "host",
+        "loader",
+        "mcp",
+        "mcp-client",
+        "settings",
+    ];
 
     let mut found = Vec::new();
     for entry in patch.as_array().into_iter().flatten() {

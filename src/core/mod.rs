@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod answer_schema;
+pub mod far_shell;
 pub mod llm;
 pub mod other_agents;
 pub mod session;

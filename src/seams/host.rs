@@ -12,6 +12,9 @@ pub trait Host: Send + Sync {
     /// Sends the client away, which closes its port. The app should release the port first.
     fn detach(&self);
 
+    /// The app has started. Whoever started the host with no terminal waits to hear that.
+    fn ready(&self);
+
     /// Work has begun to wait for the user's answer.
     fn question_opened(&self);
 

@@ -80,6 +80,30 @@ pub struct Flags {
     pub any_machine: bool,
     pub json: bool,
     pub plain: bool,
+    pub opening: Opening,
+    /// The flags that a task gets if it is started from this one.
+    pub inherited: Vec<String>,
+}
+
+/// Who is there when the interface starts.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Opening {
+    /// The user, at the terminal that it was started in.
+    #[default]
+    Terminal,
+    /// A client that is about to attach.
+    ForClient,
+    /// The same, but only to see the board.
+    ForBoard,
+    /// Nobody: `--detach`.
+    Detached,
+}
+
+impl Opening {
+    /// Whether it may open with questions, such as whether to trust the folder.
+    pub fn asks_at_start(self) -> bool {
+        matches!(self, Self::Terminal | Self::ForClient)
+    }
 }
 
 /// The process's variables over those of the `.env` files, which never enter the real environment.

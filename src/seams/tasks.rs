@@ -53,8 +53,8 @@ pub struct Board {
     pub machines: Vec<Machine>,
     /// How many of the other tasks wait for an answer.
     pub others_waiting: usize,
-    /// The terminal is on another machine, which tells this one nothing but that count. Of
-    /// [`Tasks`], it does `leave_for_board`, and the rest only for tasks of this machine.
+    /// The terminal is on another machine. That tells this one nothing of the others but the count,
+    /// and does what [`Tasks`] asks only for the tasks of this one.
     pub is_far: bool,
 }
 

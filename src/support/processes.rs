@@ -1,6 +1,7 @@
 //! The system's table of processes, for finding what a command left behind.
 
-use std::fs;
+use std::path::PathBuf;
+use std::{env, fs, io};
 
 use rustix::process::Pid;
 
@@ -13,6 +14,11 @@ pub struct ProcessEntry {
     pub is_zombie: bool,
     /// As under `nohup`.
     pub ignores_hangup: bool,
+}
+
+/// On Linux it is the running image, even after an upgrade has replaced the file.
+pub fn this_binary() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }
 
 /// Every descendant of `root`, each after its parent.

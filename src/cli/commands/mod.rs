@@ -11,6 +11,7 @@ mod mcp;
 mod models;
 pub mod plugin;
 mod session;
+mod wait;
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub const COMMANDS: &[SubcommandEntry] = &[
     SubcommandEntry::of::<mcp::Mcp>(),
     SubcommandEntry::of::<models::Models>(),
     SubcommandEntry::of::<session::SessionCommand>(),
+    SubcommandEntry::of::<wait::Wait>(),
 ];
 
 /// The type's doc comment is its help. `--cwd`, `--profile`, `--patch`, `--json` and `--model`

@@ -160,7 +160,7 @@ impl Trust {
         if let Some(notices) = &self.options.notices {
             notices.post(&notice);
         }
-        if decision_on_these_files.is_none() {
+        if decision_on_these_files.is_none() && self.options.notices.is_none() {
             state.unasked.insert(key.clone());
             self.wanted.notify_one();
         } else {

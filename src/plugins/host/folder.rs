@@ -5,11 +5,17 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::support::file::create_folder;
+use crate::log::SessionId;
+use crate::support::file::{self, create_folder};
 
 /// The longest path that every system takes for a socket.
 pub const SOCKET_PATH: usize = 103;
+
+/// Holds, under the id of each host that `--detach` started, the id of its session.
+const STARTED: &str = "started";
+const REMEMBERED_FOR: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone)]
 pub struct HostsFolder(PathBuf);
@@ -34,6 +40,20 @@ impl HostsFolder {
     pub(super) fn create(&self) -> io::Result<()> {
         create_folder(&self.0)?;
         fs::set_permissions(&self.0, Permissions::from_mode(0o700))
+    }
+
+    /// `id` may have come from another machine, so it must not lead out of the folder.
+    pub fn address(&self, id: &str) -> io::Result<Address> {
+        if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(io::Error::other("that is not the id of a host"));
+        }
+        Ok(Address { id: id.to_owned(), folder: self.clone() })
+    }
+
+    /// The session of a host that `--detach` started, even if the host has ended.
+    pub fn remembered(&self, id: &str) -> Option<SessionId> {
+        let address = self.address(id).ok()?;
+        fs::read_to_string(self.0.join(STARTED).join(address.id)).ok().map(SessionId)
     }
 
     /// Of every host that has a socket, live or not.
@@ -67,6 +87,19 @@ impl Address {
         }
         let folder = File::open(&self.folder.0)?;
         reach(format!("/proc/self/fd/{}/{}.{kind}", folder.as_raw_fd(), self.id).into())
+    }
+
+    pub(super) fn remember(&self, session: &SessionId) -> io::Result<()> {
+        let folder = self.folder.0.join(STARTED);
+        create_folder(&folder)?;
+        for entry in fs::read_dir(&folder)?.flatten() {
+            let age = entry.metadata().and_then(|it| it.modified()).map(|time| time.elapsed());
+            if matches!(age, Ok(Ok(age)) if age > REMEMBERED_FOR) {
+                // Someone else may be clearing it too.
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        file::replace(&folder.join(&self.id), &session.0)
     }
 
     pub(super) fn clear(&self) {

@@ -2,42 +2,49 @@
 
 mod accept;
 mod call_back;
-mod client;
+pub mod client;
 mod config;
 pub mod connect;
+pub mod far;
 mod folder;
-mod link;
 mod login;
+mod seat;
 mod socket;
 mod status;
+mod tasks;
 pub mod terminal;
 mod token;
+pub mod watch;
 mod wire;
 
 use std::io;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Arc, Weak};
 
+use anyhow::Context as _;
 use async_trait::async_trait;
 use rustix::process::{Signal, getpid, kill_process};
 use serde::Deserialize;
 use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::{Mutex, mpsc, watch};
+use tokio::sync::watch::Sender;
+use tokio::sync::{Mutex, mpsc};
 use tokio::time::sleep;
 
 use self::call_back::Questions;
-pub use self::client::{Client, ClientEnding};
 use self::config::Config;
-pub use self::folder::HostsFolder;
-use self::link::AttachedClient;
+pub use self::config::MachineConfig;
+pub use self::folder::{Address, HostsFolder};
+use self::seat::{AttachedClient, LastStay};
 pub use self::socket::{HostSocket, ProcessRole, split};
 use self::wire::DisconnectReason;
-pub use self::wire::HostStatus;
 use crate::core::agent::Agent;
+use crate::core::session::now;
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
 use crate::log::SessionId;
 use crate::seams::host::{Busy, Host};
-use crate::seams::launch::{Launch, Notices};
+use crate::seams::launch::{Launch, Notices, Opening};
+use crate::seams::tasks::{Board, Tasks};
 use crate::seams::terminal::{Port, Terminal};
 use crate::support::task;
 
@@ -54,6 +61,18 @@ pub fn is_wanted(rows: &[Row]) -> bool {
     row(self::terminal::Stdio::NAME).is_some() && row(HostPlugin::NAME).is_some_and(enabled)
 }
 
+/// The machine that the settings in these rows call `name`, or else the one that ssh does.
+pub fn machine_named(rows: &[Row], name: &str) -> anyhow::Result<MachineConfig> {
+    let row = rows.iter().find(|row| row.plugin.name == HostPlugin::NAME);
+    let config =
+        row.filter(|row| !row.config.is_null()).map(|row| Config::deserialize(&row.config));
+    let config = config.transpose().context("the `host` settings cannot be read")?;
+    match config.and_then(|mut config| config.machines.swap_remove(name)) {
+        Some(machine) => Ok(machine),
+        None => MachineConfig::ssh(name).map_err(anyhow::Error::msg),
+    }
+}
+
 pub struct HostPlugin;
 
 struct LiveHost {
@@ -62,19 +81,26 @@ struct LiveHost {
     launch: Arc<Launch>,
     notices: Arc<Notices>,
     config: Live<Config>,
-    seat: watch::Sender<Option<AttachedClient>>,
+    seat: Sender<Option<AttachedClient>>,
     arrivals: mpsc::UnboundedSender<Port>,
     ports: Mutex<mpsc::UnboundedReceiver<Port>>,
     /// The user's session, once there is something in it to resume.
-    session: watch::Sender<Option<SessionId>>,
+    session: Sender<Option<SessionId>>,
     agent: parking_lot::Mutex<Weak<Agent>>,
-    questions: watch::Sender<Questions>,
+    questions: Sender<Questions>,
+    /// Marked when the status may have changed.
+    status_changes: Sender<()>,
+    /// When the task last changed its state.
+    since: AtomicI64,
+    board: Sender<Arc<Board>>,
+    calls_made: AtomicU64,
+    last_stay: parking_lot::Mutex<Option<LastStay>>,
 }
 
 impl Plugin for HostPlugin {
     const NAME: &str = "host";
     const ABOUT: &str = "Keeps working when the terminal goes, for `dsh attach`";
-    const PROVIDES: &[&str] = &[<dyn Host>::NAME];
+    const PROVIDES: &[&str] = &[<dyn Host>::NAME, <dyn Tasks>::NAME];
     type Inject = (Arc<Launch>, Arc<Notices>);
     type Config = Config;
 
@@ -93,24 +119,33 @@ impl Plugin for HostPlugin {
             launch,
             notices,
             config: ctx.live(config),
-            seat: watch::Sender::default(),
+            seat: Sender::default(),
             arrivals,
             ports: ports.into(),
-            session: watch::Sender::default(),
+            session: Sender::default(),
             agent: Default::default(),
-            questions: watch::Sender::default(),
+            questions: Sender::default(),
+            status_changes: Sender::default(),
+            since: now().into(),
+            board: Sender::default(),
+            calls_made: AtomicU64::default(),
+            last_stay: Default::default(),
         });
         if let Some(first) = first {
             first.set_nonblocking(true)?;
             accept::attach_client(&host, BufReader::new(UnixStream::from_std(first)?)).await?;
+        } else if host.host_socket.starter.lock().is_some() {
+            seat::open_for_nobody(&host, host.launch.flags.opening != Opening::Detached);
         }
         listener.set_nonblocking(true)?;
         ctx.spawn(accept::serve(host.clone(), UnixListener::from_std(listener)?));
         ctx.spawn(host.clone().end_when_idle());
         ctx.spawn(host.clone().announce_questions());
+        ctx.spawn(host.clone().note_changes());
         host.follow_agent();
         let adviser = host.clone();
         task::spawn_blocking(move || adviser.advise());
+        ctx.provide::<dyn Tasks>(host.clone())?;
         ctx.provide::<dyn Terminal>(host.clone())?;
         Ok(ctx.provide::<dyn Host>(host)?)
     }
@@ -138,6 +173,10 @@ impl Host for LiveHost {
         }
     }
 
+    fn ready(&self) {
+        self.host_socket.announce();
+    }
+
     fn question_opened(&self) {
         self.questions.send_modify(|questions| {
             questions.open += 1;
@@ -152,7 +191,7 @@ impl Host for LiveHost {
 
 impl LiveHost {
     /// Boot answers the signal by ending the turn and unloading every row, within a time limit.
-    fn end(&self) {
+    fn stop(&self) {
         let _ = kill_process(getpid(), Signal::TERM);
     }
 
@@ -170,7 +209,7 @@ impl LiveHost {
             };
             tokio::select! {
                 _ = seat.changed() => {}
-                () = idle => return self.end(),
+                () = idle => return self.stop(),
             }
         }
     }
@@ -178,12 +217,20 @@ impl LiveHost {
     /// Blocks. Tells of this folder's detached hosts, and of a logind that would end this one.
     fn advise(&self) {
         let own = &self.host_socket.address;
-        let others = own.folder.addresses().into_iter().filter(|other| other.id != own.id);
-        for other in connect::inspect_all(others).into_iter().flat_map(|found| found.status) {
-            if !other.attached && other.cwd == self.launch.cwd {
-                let id = other.id;
-                let text = format!("This folder has a detached dsh. To go back: dsh attach {id}");
-                self.notices.post(text);
+        // A task that came from the board or a script has no need to be told of the others.
+        if self.launch.flags.opening == Opening::Terminal {
+            let others = own.folder.addresses().into_iter().filter(|other| other.id != own.id);
+            let others = connect::inspect_all(others).into_iter().flat_map(|found| found.status);
+            let detached = others.filter(|other| !other.attached && other.cwd == self.launch.cwd);
+            match &Vec::from_iter(detached.map(|other| other.id))[..] {
+                [] => {}
+                [id] => self
+                    .notices
+                    .post(format!("This folder has a detached dsh. To go back: dsh attach {id}")),
+                several => self.notices.post(format!(
+                    "This folder has {} detached tasks. The board lists them",
+                    several.len()
+                )),
             }
         }
         let user = self.launch.env.get("USER").unwrap_or_default();

@@ -5,16 +5,19 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::sync::Arc;
 use std::{env, io};
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
-use super::client::Client;
+use super::client::Connection;
 use super::folder::{Address, HostsFolder};
 use super::token::HostToken;
 use super::wire::{self, DisconnectReason, HostMessage};
 use super::{connect, login};
 use crate::kernel::Service;
+use crate::seams::launch::Opening;
 
 /// What a host owns for as long as its process lives. Boot provides it, in a host only.
 pub struct HostSocket {
@@ -23,6 +26,10 @@ pub struct HostSocket {
     pub(super) token: HostToken,
     /// The first client's connection, until the row takes it up.
     pub(super) first: Mutex<Option<UnixStream>>,
+    /// In its place, that of a process with no terminal, until it is told that the host is ready.
+    pub(super) starter: Mutex<Option<UnixStream>>,
+    /// Fires once it has been.
+    pub(super) announced: CancellationToken,
     /// Whom to tell the exit status, after every row has gone.
     pub(super) heir: Mutex<Option<UnixStream>>,
     /// The host that the client is to go on with, once this one has ended.
@@ -34,8 +41,8 @@ impl Service for HostSocket {
 }
 
 pub enum ProcessRole {
-    Host(HostSocket),
-    Client(Client),
+    Host(Arc<HostSocket>),
+    Client(Connection),
 }
 
 /// Returns in both processes, or with `Err` in the one that there was.
@@ -45,24 +52,29 @@ pub enum ProcessRole {
 /// # Safety
 ///
 /// The process must have only one thread.
-pub unsafe fn split(home: &Path) -> io::Result<ProcessRole> {
+pub unsafe fn split(home: &Path, opening: Opening) -> io::Result<ProcessRole> {
     let folder = HostsFolder::of(home);
     folder.create()?;
     let address = Address { id: format!("{:06x}", fastrand::u32(..1 << 24)), folder };
     // Under this name no visitor takes it for stale before it listens.
     let listener = address.socket("new", UnixListener::bind)?;
     // SAFETY: passed on to the caller.
-    unsafe { fork(address.clone(), listener) }.inspect_err(|_| address.clear())
+    unsafe { fork(address.clone(), listener, opening) }.inspect_err(|_| address.clear())
 }
 
 /// # Safety
 ///
 /// The process must have only one thread.
-unsafe fn fork(address: Address, listener: UnixListener) -> io::Result<ProcessRole> {
+unsafe fn fork(
+    address: Address,
+    listener: UnixListener,
+    opening: Opening,
+) -> io::Result<ProcessRole> {
     let (token, (near, far)) = (HostToken::new(&address)?, UnixStream::pair()?);
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let errors = File::options().append(true).create(true).mode(0o600).open(address.file("err"))?;
-    let (heir, client) = (far.try_clone()?, Client::new(&address, near)?);
+    let heir = far.try_clone()?;
+    let client = Connection::here(&address, near)?;
     // SAFETY: with one thread, the child finds no lock held and nothing half done.
     match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
@@ -89,18 +101,34 @@ unsafe fn fork(address: Address, listener: UnixListener) -> io::Result<ProcessRo
         // SAFETY: there is no other thread to read the environment.
         unsafe { env::set_var(name, link) };
     }
-    let (first, heir) = (Mutex::new(Some(far)), Mutex::new(Some(heir)));
-    Ok(ProcessRole::Host(HostSocket {
+    let host_socket = HostSocket {
         address,
         listener,
         token,
-        first,
-        heir,
+        first: Mutex::default(),
+        starter: Mutex::default(),
+        announced: CancellationToken::new(),
+        heir: Mutex::default(),
         successor: Mutex::default(),
-    }))
+    };
+    if opening == Opening::Terminal {
+        *host_socket.first.lock() = Some(far);
+        *host_socket.heir.lock() = Some(heir);
+    } else {
+        *host_socket.starter.lock() = Some(far);
+    }
+    Ok(ProcessRole::Host(Arc::new(host_socket)))
 }
 
 impl HostSocket {
+    pub(super) fn announce(&self) {
+        if let Some(starter) = self.starter.lock().take() {
+            // It may have been killed while it waited.
+            let _ = wire::send(starter, &HostMessage::Ready);
+        }
+        self.announced.cancel();
+    }
+
     /// Blocks. Passes the client on to the live host that has that session, if there is one.
     pub fn pass_to_holder_of(&self, session: &str) -> bool {
         let others = self.address.folder.addresses().into_iter();
@@ -115,12 +143,12 @@ impl HostSocket {
     /// The last thing that a host does. Its client repeats its standard error, and exits alike.
     pub fn leave(&self, status: u8) {
         self.address.clear();
-        if let Some(client) = &*self.heir.lock() {
-            let successor = self.successor.lock().take();
-            let why = successor.map_or(DisconnectReason::Exited(status), DisconnectReason::Moved);
+        let successor = self.successor.lock().take();
+        let why = successor.map_or(DisconnectReason::Exited(status), DisconnectReason::Moved);
+        for client in self.starter.lock().iter().chain(&*self.heir.lock()) {
             // The client may have gone, or be stalled.
             let _ = (client.set_nonblocking(true))
-                .and_then(|()| wire::send(client, &HostMessage::Parting(why)));
+                .and_then(|()| wire::send(client, &HostMessage::Parting(why.clone())));
         }
     }
 }

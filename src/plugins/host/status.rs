@@ -1,14 +1,18 @@
 //! What a host says of the task that it holds.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::call_back::News;
-use super::wire::{self, HostStatus, TaskState};
-use super::{LiveHost, folder};
+use super::{LiveHost, folder, wire};
 use crate::core::agent::{Agent, Created, HandOver};
-use crate::core::session::{Logged, SessionStore};
-use crate::log::{EndReason, TurnEnd, TurnStart};
+use crate::core::session::{Logged, SessionStore, now};
+use crate::log::{EndReason, Titled, TurnEnd, TurnStart};
 use crate::seams::host::{Busy, Host as _};
+use crate::seams::launch::Opening;
+use crate::seams::tasks::{DescribeTask, HostStatus, TaskState, Tasks as _};
+use crate::support::repository::Repository;
 use crate::support::{folder_summary, task};
 
 impl LiveHost {
@@ -45,6 +49,50 @@ impl LiveHost {
             && !self.is_attached()
         {
             self.call_back(News::TurnEnded { trouble: reason.trouble() });
+        } else if event.is::<Titled>() {
+            self.changed();
+        }
+    }
+
+    /// Tells the watchers of what the host knows by itself. The app tells them of the rest.
+    pub(super) async fn note_changes(self: Arc<Self>) {
+        let mut seat = self.seat.subscribe();
+        let mut session = self.session.subscribe();
+        let mut questions = self.questions.subscribe();
+        let mut state = TaskState::Idle;
+        loop {
+            let agent = self.agent();
+            let mut activity = agent.as_ref().map(|agent| agent.status());
+            let is_working = agent.as_ref().is_some_and(|it| !it.is_idle() || it.is_held());
+            let current = agent.as_ref().map_or(TaskState::Idle, |agent| self.state_of(agent));
+            if std::mem::replace(&mut state, current) != current {
+                self.since.store(now(), Relaxed);
+            }
+            self.changed();
+            let starts_or_stops = async {
+                match (&agent, &mut activity) {
+                    (Some(agent), _) if is_working => agent.settled().await,
+                    (_, Some(activity)) => drop(activity.changed().await),
+                    _ => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                _ = seat.changed() => {}
+                _ = questions.changed() => {}
+                _ = session.changed() => self.remember_session().await,
+                () = starts_or_stops => {}
+            }
+        }
+    }
+
+    /// A script knows a task by its host's id, and may ask about it after the host has gone.
+    async fn remember_session(&self) {
+        let session = self.session.borrow().clone();
+        if let Some(session) = session.filter(|_| self.launch.flags.opening == Opening::Detached) {
+            let address = self.host_socket.address.clone();
+            if let Ok(Err(error)) = task::spawn_blocking(move || address.remember(&session)).await {
+                tracing::warn!("cannot note which session this host has: {error}");
+            }
         }
     }
 
@@ -59,17 +107,23 @@ impl LiveHost {
         let session = self.session.borrow().clone();
         let store = self.ctx.get::<dyn SessionStore>();
         let local = agent.as_ref().filter(|agent| agent.machine().is_none());
+        let cwd = agent.as_ref().map_or(self.launch.cwd.as_path(), |agent| agent.local_cwd());
+        let described = DescribeTask::default();
+        self.ctx.emit(&described);
         HostStatus {
             id: self.host_socket.address.id.clone(),
             pid: std::process::id(),
             version: wire::VERSION.to_owned(),
-            cwd: self.launch.cwd.to_string_lossy().into_owned().into(),
+            cwd: as_text(cwd),
             attached: self.is_attached(),
             busy: Busy::ask(&self.ctx),
             title: store.zip(session.as_ref()).and_then(|(store, id)| store.title(id)),
             branch: local.and_then(|agent| folder_summary::repository(agent.cwd())?.branch),
             machine: Some(folder::host_name()),
-            state: Some(agent.map_or(TaskState::Idle, |agent| self.state_of(&agent))),
+            state: Some(agent.as_ref().map_or(TaskState::Idle, |agent| self.state_of(agent))),
+            since: Some(self.since.load(Relaxed)),
+            repository: original_repository(cwd).as_deref().map(as_text),
+            progress: described.progress.into_inner(),
             session,
         }
     }
@@ -86,5 +140,18 @@ impl LiveHost {
             None | Some(EndReason::Aborted { .. } | EndReason::Interrupted) => TaskState::Idle,
             Some(_) => TaskState::Failed,
         }
+    }
+}
+
+/// JSON cannot hold a path that is not UTF-8.
+fn as_text(path: &Path) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
+}
+
+fn original_repository(folder: &Path) -> Option<PathBuf> {
+    let repository = Repository::holding(folder)?;
+    match repository.common.parent() {
+        Some(original) if repository.common.ends_with(".git") => Some(original.to_owned()),
+        _ => Some(repository.top),
     }
 }

@@ -1,20 +1,31 @@
 //! What passes over a host's socket: lines of JSON.
 //!
 //! A visitor says [`Hello`] and gets a [`Welcome`]. Those two must stay readable by every version.
-//! A client then sends its [`ClientInfo`], and from there on the port's events, against [`HostMessage`].
+//! A client then sends its [`ClientInfo`], and from there on [`ClientMessage`] against [`HostMessage`].
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, Read, Write};
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
+};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::config::MachineConfig;
 use crate::log::SessionId;
-use crate::seams::terminal::{Facts, Request, Size};
+use crate::seams::tasks::{Board, HostStatus, NewTask, Order, TaskId};
+use crate::seams::terminal::{Facts, Request, Size, TerminalEvent};
+use crate::support::task;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// A client and a host of any versions work together if this is the same. Each passes over a
+/// message that it cannot read, so adding one needs no new number.
+pub const PROTOCOL: u32 = 1;
 /// The most that is read from someone who has not shown the token.
 pub const GREETING: u64 = 1024;
 /// A draft from the editor or a long transcript is one message.
@@ -24,7 +35,11 @@ pub const MESSAGE: u64 = 256 << 20;
 pub struct Hello {
     pub token: String,
     pub version: String,
+    pub protocol: Option<u32>,
     pub purpose: Purpose,
+    /// Asks for another [`Welcome`] whenever the status changes.
+    #[serde(default)]
+    pub keeps_watching: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,60 +47,49 @@ pub struct Hello {
 pub enum Purpose {
     Status,
     Attach,
+    /// An [`Order`] follows, and is answered with a `Result<(), String>`.
+    Order,
     /// The connection then stays open until the process has ended.
     Kill,
 }
 
 /// `Err` is a refusal, in words for the user.
-pub type Welcome = Result<HostStatus, String>;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct HostStatus {
-    pub id: String,
-    pub pid: u32,
-    pub version: String,
-    pub cwd: PathBuf,
-    /// None until something has been said in it.
-    pub session: Option<SessionId>,
-    pub attached: bool,
-    pub busy: Vec<String>,
-    // A host that outlived an upgrade may say none of what follows.
-    pub title: Option<String>,
-    pub branch: Option<String>,
-    pub machine: Option<String>,
-    pub state: Option<TaskState>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TaskState {
-    Working,
-    /// For the user's answer.
-    Waiting,
-    Done,
-    Failed,
-    /// It has had no turn, or the last one was interrupted.
-    Idle,
-}
-
-impl TaskState {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Working => "working",
-            Self::Waiting => "waiting",
-            Self::Done => "done",
-            Self::Failed => "failed",
-            Self::Idle => "idle",
-        }
-    }
-}
+pub type Welcome = Result<Greeting, String>;
 
 #[derive(Serialize, Deserialize)]
+pub struct Greeting {
+    #[serde(flatten)]
+    pub status: HostStatus,
+    pub protocol: Option<u32>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ClientInfo {
     pub size: Size,
     pub facts: Facts,
     /// The variables that name sockets of the client's login.
     pub sockets: Vec<(String, OsString)>,
+    /// Set by a client that comes back by itself when its link drops.
+    pub stay: Option<StayMark>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct StayMark {
+    pub id: u64,
+    /// It had the screen before, and wants it only if nobody else has taken it since.
+    pub is_return: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum ClientMessage {
+    Event(TerminalEvent),
+    /// An event that is sent again after a drop, until it is [taken](HostMessage::Taken).
+    Numbered(u64, TerminalEvent),
+    Board(Board),
+    /// What the user wanted of this task when they opened it.
+    Arrival(Order),
+    /// To the [`HostMessage::Call`] of that number. A task that was started is named.
+    Answer(u64, Result<Option<TaskId>, String>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,7 +97,33 @@ pub enum HostMessage {
     Request(Request),
     /// The session to resume if the host is lost.
     Holding(Option<SessionId>),
+    /// Every numbered event up to this one has arrived.
+    Taken(u64),
+    /// What would start a host like this one.
+    StartedWith {
+        folder: PathBuf,
+        flags: Vec<String>,
+    },
+    /// Those in the host's settings.
+    Machines(IndexMap<String, MachineConfig>),
+    Call(u64, ClientCall),
+    /// For whoever started the host with no terminal.
+    Ready,
+    /// The host's standard error, from a gateway.
+    Errors(String),
+    /// The host had ended by the time the link was back, and this one has taken its place.
+    Replaced(String),
     Parting(DisconnectReason),
+}
+
+/// What a host asks of its client, which alone can reach the other tasks.
+#[derive(Serialize, Deserialize)]
+pub enum ClientCall {
+    Start { task: Box<NewTask>, inherited: Vec<String> },
+    Open { task: TaskId, arrival: Option<Order> },
+    Order { task: TaskId, order: Order },
+    End(TaskId),
+    LeaveForBoard,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,17 +145,63 @@ pub fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> 
     socket.write_all(&encode(message)?)
 }
 
+pub async fn send_async(
+    socket: &mut (dyn AsyncWrite + Send + Unpin),
+    message: &(impl Serialize + Sync),
+) -> io::Result<()> {
+    socket.write_all(&encode(message)?).await
+}
+
 pub fn receive<T: DeserializeOwned>(socket: impl BufRead) -> io::Result<T> {
     let mut line = Vec::new();
     Read::take(socket, MESSAGE).read_until(b'\n', &mut line)?;
-    Ok(serde_json::from_slice(&line)?)
+    decode(&line)
 }
 
 pub async fn receive_up_to<T: DeserializeOwned>(
     limit: u64,
-    socket: impl AsyncBufRead + Unpin,
+    socket: &mut (dyn AsyncBufRead + Send + Unpin),
 ) -> io::Result<T> {
     let mut line = Vec::new();
     socket.take(limit).read_until(b'\n', &mut line).await?;
-    Ok(serde_json::from_slice(&line)?)
+    decode(&line)
+}
+
+/// The next message that this version can read, or `None` once there are no more. Not cancel safe.
+pub async fn receive_known<T: DeserializeOwned>(
+    socket: &mut (dyn AsyncBufRead + Send + Unpin),
+) -> Option<T> {
+    loop {
+        match receive_up_to(MESSAGE, socket).await {
+            Err(error) if is_unknown(&error) => {}
+            received => return received.ok(),
+        }
+    }
+}
+
+/// For a reader that waits for other things too. It reads until the guard is dropped.
+pub fn read_in_background<T: DeserializeOwned + Send + 'static>(
+    socket: impl AsyncRead + Send + Unpin + 'static,
+) -> (DropGuard, UnboundedReceiver<T>) {
+    let (sender, messages) = unbounded_channel();
+    let stop = CancellationToken::new();
+    task::spawn(stop.clone().run_until_cancelled_owned(async move {
+        let mut socket = BufReader::new(socket);
+        while let Some(message) = receive_known(&mut socket).await {
+            let _ = sender.send(message);
+        }
+    }));
+    (stop.drop_guard(), messages)
+}
+
+/// Whether a whole line came that could not be read.
+pub fn is_unknown(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::InvalidData
+}
+
+fn decode<T: DeserializeOwned>(line: &[u8]) -> io::Result<T> {
+    if !line.ends_with(b"\n") {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    serde_json::from_slice(line).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }

@@ -1,10 +1,9 @@
 //! Starts workers on this machine.
 
+use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
-use std::{env, io};
 
 use async_trait::async_trait;
 
@@ -12,6 +11,7 @@ use super::connection::{Connection, Lifetime};
 use super::protocol::{WORKER_FLAG, WorkerSetup};
 use super::starter::Starter;
 use crate::seams::sandbox::Enforcement;
+use crate::support::processes::this_binary;
 use crate::support::{file, saved_output};
 
 pub struct Local;
@@ -39,9 +39,4 @@ pub fn worker_command(mut setup: WorkerSetup) -> io::Result<Command> {
     }
     command.arg0("dsh").arg(WORKER_FLAG).arg(serde_json::to_string(&setup)?);
     Ok(command)
-}
-
-/// On Linux it is the running image, even after an upgrade has replaced the file.
-pub fn this_binary() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }

@@ -54,7 +54,8 @@ impl ImportOffer {
 
     async fn on_first_run(&self, screen: &Screen) -> anyhow::Result<()> {
         let ctx = screen.ctx();
-        if ctx.get::<Trust>().is_some_and(|trust| trust.is_closed()) {
+        let is_safe_mode = ctx.get::<Trust>().is_some_and(|trust| trust.is_closed());
+        if is_safe_mode || !self.launch.flags.opening.asks_at_start() {
             return Ok(());
         }
         let launch = self.launch.clone();

@@ -71,6 +71,9 @@ impl Providers {
     /// Answers if there is still no model to send a prompt to.
     async fn first_run(self: Arc<Self>, started: Arc<UiStarted>) -> Option<()> {
         let screen = &started.screen;
+        if !self.launch.flags.opening.asks_at_start() {
+            return None;
+        }
         let reason = self.lack(screen).await?;
         if let Err(error) = self.set_up(screen, &reason).await {
             screen.tell(Tone::Error, format!("{error:#}"));

@@ -27,8 +27,9 @@ use crate::core::agent::Queue;
 use crate::core::session::now;
 use crate::log::TurnStart;
 use crate::seams::host::Host;
-use crate::seams::launch::Exit;
+use crate::seams::launch::{Exit, Launch, Opening};
 use crate::seams::terminal::{Port, TerminalEvent};
+use crate::support::on_drop::OnDrop;
 
 /// The least time between frames of streamed text. Keys are echoed at once.
 const FRAME: Duration = Duration::from_millis(40);
@@ -94,7 +95,7 @@ impl<'a> Loop<'a> {
     }
 
     pub async fn run(mut self, stop: CancellationToken) -> Exit {
-        self.screen.spawn(start(self.screen.clone(), self.tui.launch.flags.task.clone()));
+        self.screen.spawn(start(self.screen.clone(), self.tui.launch.clone()));
         loop {
             self.settle();
             let dispatched = Instant::now();
@@ -372,7 +373,18 @@ impl<'a> Loop<'a> {
     }
 }
 
-async fn start(screen: Screen, prompt: Option<String>) -> anyhow::Result<()> {
+async fn start(screen: Screen, launch: Arc<Launch>) -> anyhow::Result<()> {
+    let announce = || {
+        if let Some(host) = screen.ctx().get::<dyn Host>() {
+            host.ready();
+        }
+    };
+    // A script that detached may wait for the turn at once, so it goes on only when there is one.
+    if launch.flags.opening != Opening::Detached {
+        announce();
+    }
+    let _announce = OnDrop(announce);
+    let prompt = launch.flags.task.clone();
     let held_back = screen.ctx().serial(UiStarted { screen: screen.clone() }).await.is_some();
     match prompt.filter(|prompt| !prompt.trim().is_empty()) {
         Some(prompt) if held_back => screen.with(|state| state.draft.restore(&prompt)),

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::e2b;
-use super::prefix::Prefix;
+use crate::core::far_shell::prefix::{Argument, Prefix, PrefixKeys};
 
 /// A misspelt key must not leave commands running on this machine, so it is an error.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -28,14 +28,6 @@ struct Written {
     workspace: Option<String>,
     /// A dsh of this version that is installed there, to use in place of a copy.
     worker: Option<String>,
-}
-
-/// YAML takes the port in `[-p, 2222]` for a number.
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "each argument must be a word; put it in quotes")]
-enum Argument {
-    Word(String),
-    Number(u64),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,38 +55,17 @@ impl TryFrom<Written> for Config {
 
     fn try_from(written: Written) -> Result<Self, String> {
         let Written { ssh, docker, kubectl, prefix, e2b, args, workspace, worker } = written;
-        let args = Vec::from_iter(args.into_iter().map(|it| match it {
-            Argument::Word(word) => word,
-            Argument::Number(number) => number.to_string(),
-        }));
-        let named = |name: Option<String>, prefix: fn(&str, &[String]) -> Prefix| {
-            name.map(|name| {
-                (name.trim().to_owned(), RemoteRoute::Prefix(prefix(name.trim(), &args)))
-            })
-        };
-        let custom = prefix.map(|words| {
-            let mut words = words.into_iter().chain(args.clone());
-            let program = words.next().unwrap_or_default();
-            (program.clone(), RemoteRoute::Prefix(Prefix { program, args: words.collect() }))
-        });
-        let routes = [
-            named(ssh, Prefix::ssh),
-            named(docker, Prefix::docker),
-            named(kubectl, Prefix::kubectl),
-            custom,
-            e2b.map(|config| ("e2b".to_owned(), RemoteRoute::E2b(config))),
-        ];
-        let mut routes = routes.into_iter().flatten();
+        let has_details = workspace.is_some() || worker.is_some() || !args.is_empty();
+        let prefixes = PrefixKeys { ssh, docker, kubectl, prefix, args }.named_prefixes()?;
+        let prefixes = prefixes.into_iter();
+        let prefixes = prefixes.map(|(name, it)| (name, RemoteRoute::Prefix(it.for_worker())));
+        let rented = e2b.map(|config| ("e2b".to_owned(), RemoteRoute::E2b(config)));
+        let mut routes = prefixes.chain(rented);
         let (name, route) = match (routes.next(), routes.next()) {
             (Some(only), None) => only,
-            (None, _) if workspace.is_none() && worker.is_none() && args.is_empty() => {
-                return Ok(Self(None));
-            }
+            (None, _) if !has_details => return Ok(Self(None)),
             _ => return Err("give exactly one of ssh, docker, kubectl, prefix and e2b".to_owned()),
         };
-        if name.is_empty() || name.starts_with('-') || name.contains(char::is_whitespace) {
-            return Err(format!("`{name}` is not a name; give one word, and the rest in `args`"));
-        }
         let workspace = workspace.map(|path| PathBuf::from_iter(PathBuf::from(path.trim()).iter()));
         if let Some(path) = workspace.as_ref().filter(|path| !path.is_absolute()) {
             return Err(format!("workspace is {}; give its whole path on {name}", path.display()));
@@ -109,8 +80,8 @@ mod tests {
 
     fn command(yaml: &str) -> Result<String, String> {
         let Config(chosen) = serde_yaml::from_str(yaml).map_err(|error| error.to_string())?;
-        let RemoteRoute::Prefix(Prefix { program, args }) = chosen.unwrap().route else { panic!() };
-        Ok(format!("{program} {}", args.join(" ")))
+        let RemoteRoute::Prefix(prefix) = chosen.unwrap().route else { panic!() };
+        Ok(prefix.words().join(" "))
     }
 
     #[test]

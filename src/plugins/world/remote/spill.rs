@@ -43,7 +43,7 @@ async fn copy(remote: &Remote, path: &str) -> Option<String> {
     local.metadata().ok().filter(|it| it.len() <= MAX_BYTES)?;
     let content = tokio::fs::read(local).await.ok()?;
     let (name, size) = (local.file_name()?.to_str()?, content.len().to_string());
-    let (mut link, mut answer) = remote.ask(&["keep", name, &size]).await.ok()?;
+    let (mut link, mut answer) = remote.shell.ask(&["keep", name, &size]).await.ok()?;
     if answer == "ready" {
         link.stream.write_all(&content).await.ok()?;
         answer = link.answer().await.ok()?;

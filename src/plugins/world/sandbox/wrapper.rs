@@ -9,8 +9,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
 use super::plan::SandboxPlan;
-use crate::plugins::world::local::this_binary;
 use crate::plugins::world::protocol::{WORKER_FLAG, WorkerSetup};
+use crate::support::processes::this_binary;
 
 /// The inner worker writes this byte to standard error once it runs. No error message has it.
 const ARRIVED: u8 = 0;

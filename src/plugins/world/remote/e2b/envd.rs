@@ -18,7 +18,7 @@ use tokio_util::codec::LengthDelimitedCodec;
 use tokio_util::io::StreamReader;
 
 use super::{REQUEST_LIMIT, accepted};
-use crate::plugins::world::remote::link::{Link, note_complaint};
+use crate::core::far_shell::link::{Link, note_complaint};
 use crate::support::task;
 
 pub const PORT: u16 = 49983;

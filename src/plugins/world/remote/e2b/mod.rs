@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::envd::Envd;
-use super::link::{Link, Transport};
+use crate::core::far_shell::link::{Link, Transport};
 use crate::kernel::Context;
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::{Launch, Notices};
