@@ -17,6 +17,7 @@ mod plugins {
     pub mod mcp;
     pub mod script;
     pub mod subagents;
+    pub mod worktrees;
 }
 
 fn main() -> std::process::ExitCode {

@@ -67,6 +67,7 @@
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
     - { id: changes, name: changes-git }
+    - { id: worktrees, name: worktrees }
     - { id: retention, name: retention }
 
     - { id: mcp, name: mcp }

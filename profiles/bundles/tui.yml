@@ -37,6 +37,7 @@
     - { id: tui-title, name: tui-title }
     - { id: tui-branches, name: tui-branches }
     - { id: tui-race, name: tui-race }
+    - { id: tui-worktree, name: tui-worktree }
     - { id: tui-recording, name: tui-recording }
     - { id: tui-approvals, name: tui-approvals }
     - { id: tui-questions, name: tui-questions }

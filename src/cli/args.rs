@@ -21,6 +21,7 @@ use crate::log::{Effort, SessionId};
 use crate::seams::cost::Dollars;
 use crate::seams::launch::{Flags, Opening};
 use crate::seams::sandbox::{NetworkSet, SandboxMode};
+use crate::seams::task_worktrees::WantedWorktree;
 
 const NO_WEB: &str = "there is no web app: the terminal UI replaces it, with the same settings \
                       and keys; run `dsh`";
@@ -92,6 +93,10 @@ struct Args {
     /// Count this folder as part of the workspace; may be repeated
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]
     add_dir: Vec<PathBuf>,
+    /// Work in a worktree, on the branch dsh/NAME. A name that exists goes back to that one
+    #[arg(long, value_name = "NAME", require_equals = true, value_parser = WantedWorktree::named)]
+    #[arg(conflicts_with_all = ["latest", "resume", "session_id"])]
+    worktree: Option<Option<WantedWorktree>>,
     /// Work in this folder
     #[arg(long, global = true, value_name = "DIR", value_parser = existing_folder)]
     cwd: Option<PathBuf>,
@@ -342,6 +347,7 @@ impl Args {
             output_schema: self.output_schema,
             add_dirs: self.add_dir,
             any_machine: self.any_machine,
+            worktree: self.worktree.map(|named| named.unwrap_or(WantedWorktree::New)),
             json: self.json,
             plain: self.plain,
             opening: if self.detach { Opening::Detached } else { Opening::Terminal },

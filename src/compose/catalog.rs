@@ -50,6 +50,7 @@ const FAMILIES: &[&[Definition]] = &[
     plugins::traces::PLUGINS,
     plugins::usage::PLUGINS,
     plugins::web::PLUGINS,
+    plugins::worktrees::PLUGINS,
     plugins::world::PLUGINS,
 ];
 

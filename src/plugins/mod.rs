@@ -49,3 +49,5 @@ pub mod mcp;
 pub mod script;
 #[cfg(test)]
 pub mod subagents;
+#[cfg(test)]
+pub mod worktrees;

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::cost::Dollars;
+use super::task_worktrees::WantedWorktree;
 use crate::core::agent::AgentOptions;
 use crate::core::session::Start;
 use crate::kernel::{Emit, Event, Service};
@@ -78,6 +79,7 @@ pub struct Flags {
     pub output_schema: Option<PathBuf>,
     /// A session may go on although its tools ran on another machine.
     pub any_machine: bool,
+    pub worktree: Option<WantedWorktree>,
     pub json: bool,
     pub plain: bool,
     pub opening: Opening,

@@ -39,6 +39,7 @@ pub mod settings;
 pub mod shell;
 pub mod subagents;
 pub mod subprocess;
+pub mod task_worktrees;
 pub mod tasks;
 pub mod terminal;
 pub mod terminals;

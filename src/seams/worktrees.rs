@@ -25,6 +25,31 @@ pub trait Worktrees: Send + Sync {
 
     /// A copy of the agent's folder that an earlier process made.
     async fn reopen(&self, agent: &Arc<Agent>, name: &str) -> anyhow::Result<Arc<dyn Worktree>>;
+
+    /// The worktrees that tasks have of the repository which holds `folder`.
+    async fn tasks(&self, folder: &Path) -> anyhow::Result<Vec<TaskWorktree>>;
+
+    /// Makes one, unless another process just has. `hidden` is what the sandbox hides in `folder`.
+    async fn create_task(
+        &self,
+        folder: &Path,
+        naming: Naming,
+        hidden: Vec<PathBuf>,
+    ) -> anyhow::Result<TaskWorktree>;
+
+    /// For one whose files have been checked out: gives it the ignored files that the project names.
+    async fn furnish_task(&self, id: &str, hidden: Vec<PathBuf>) -> anyhow::Result<()>;
+
+    async fn mark_set_up(&self, id: &str) -> anyhow::Result<()>;
+
+    /// Whether a file in it has changed, or its HEAD has moved.
+    async fn task_holds_work(&self, id: &str) -> anyhow::Result<bool>;
+
+    /// Its files as they are now no longer count as work.
+    async fn count_as_untouched(&self, id: &str) -> anyhow::Result<()>;
+
+    /// Returns whether it has gone.
+    async fn end_task(&self, id: &str, ending: TaskEnding) -> anyhow::Result<bool>;
 }
 
 impl Service for dyn Worktrees {
@@ -62,6 +87,74 @@ pub enum Removal {
     /// Nobody asked for it, so a worktree that holds work stays.
     IfSpent,
     EvenWithWork,
+}
+
+/// A worktree that outlives its process, and that the user knows by name.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TaskWorktree {
+    /// What [`Worktree::name`] would give.
+    pub id: String,
+    pub name: String,
+    pub paths: WorktreePaths,
+    /// A plain copy has none.
+    pub branch: Option<TaskBranch>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TaskBranch {
+    pub name: String,
+    /// The branch that the original had checked out when the worktree was made.
+    pub base: Option<String>,
+    /// The commit that the worktree began at.
+    pub start: String,
+    /// Whether the branch was made for this worktree, and not kept from an earlier one.
+    pub is_new: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    /// Git knows of it, but it has no files yet.
+    Registered,
+    Filled,
+    /// The set-up command has succeeded in it.
+    SetUp,
+}
+
+/// Which worktree a task is to have.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Naming {
+    /// The one of that name, or else a new one, on the branch of that name if there is one.
+    Given(String),
+    /// A new one on a new branch. If the name is taken, it gets a number.
+    Suggested(String),
+    /// The one that a session had. If that has gone, it is made again in the same place.
+    Again { id: String, name: String },
+}
+
+impl Naming {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Given(name) | Self::Suggested(name) | Self::Again { name, .. } => name,
+        }
+    }
+
+    /// Whether it stands for the worktree that has this id and name.
+    pub fn means(&self, id: &str, name: &str) -> bool {
+        match self {
+            Self::Given(wanted) => wanted == name,
+            Self::Suggested(_) => false,
+            Self::Again { id: wanted, .. } => wanted == id,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TaskEnding {
+    /// Nobody asked for it. The branch goes too if it was made for the worktree.
+    IfUntouched,
+    KeepingBranch,
+    WithBranch,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -56,3 +56,4 @@ mod tools;
 mod tui;
 mod turns;
 mod working_directory;
+mod worktrees;

@@ -65,7 +65,7 @@ impl Acp {
     /// These are posted once for the process, and each session in that folder needs to hear of them.
     fn held_back_from(&self, session: &AcpSession) -> Vec<String> {
         let held = self.ctx.get::<Trust>().map(|trust| trust.held()).unwrap_or_default();
-        let folder = session.agent.local_cwd();
+        let folder = session.agent.session_folder();
         let its_own = held.iter().filter(|held| folder.starts_with(&held.claim.folder));
         its_own.map(|held| held.notice.clone()).collect()
     }

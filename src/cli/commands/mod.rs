@@ -12,6 +12,7 @@ mod models;
 pub mod plugin;
 mod session;
 mod wait;
+mod worktree;
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub const COMMANDS: &[SubcommandEntry] = &[
     SubcommandEntry::of::<models::Models>(),
     SubcommandEntry::of::<session::SessionCommand>(),
     SubcommandEntry::of::<wait::Wait>(),
+    SubcommandEntry::of::<worktree::WorktreeCommand>(),
 ];
 
 /// The type's doc comment is its help. `--cwd`, `--profile`, `--patch`, `--json` and `--model`

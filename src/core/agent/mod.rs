@@ -132,6 +132,7 @@ pub struct Agent {
     holds: watch::Sender<usize>,
     elsewhere: Option<Arc<RemoteMachine>>,
     project: OnceLock<PathBuf>,
+    worktree: OnceLock<PathBuf>,
     label: OnceLock<String>,
     state: Mutex<AgentState>,
     status: watch::Sender<AgentStatus>,
@@ -180,6 +181,7 @@ impl Agent {
             holds: watch::Sender::new(0),
             elsewhere,
             project: OnceLock::new(),
+            worktree: OnceLock::new(),
             label: OnceLock::new(),
             state: Mutex::default(),
             status: watch::Sender::new(AgentStatus::Idle),
@@ -189,6 +191,11 @@ impl Agent {
     pub fn under(self, parent: Option<Arc<Self>>) -> Self {
         if let Some(parent) = &parent {
             self.set_project(parent.project());
+            if let Some(worktree) = parent.worktree()
+                && self.session.header().cwd == parent.local_cwd()
+            {
+                self.set_worktree(worktree.to_owned());
+            }
         }
         Self { parent, ..self }
     }
@@ -228,10 +235,21 @@ impl Agent {
 
     /// Its folder in the execution world.
     pub fn cwd(&self) -> &Path {
-        match &self.elsewhere {
-            Some(machine) => machine.counterpart(self.local_cwd()),
-            None => self.local_cwd(),
+        match (self.worktree(), &self.elsewhere) {
+            (Some(worktree), _) => worktree,
+            (None, Some(machine)) => machine.counterpart(self.session_folder()),
+            (None, None) => self.session_folder(),
         }
+    }
+
+    /// Its folder in the execution world, if that lies in a task's worktree.
+    pub fn worktree(&self) -> Option<&Path> {
+        self.worktree.get().map(PathBuf::as_path)
+    }
+
+    /// For an agent that is being opened. Only the first call counts.
+    pub fn set_worktree(&self, folder: PathBuf) {
+        self.worktree.get_or_init(|| folder);
     }
 
     /// Where its relative paths and its commands start.
@@ -265,14 +283,19 @@ impl Agent {
         self.has_moved().then(|| self.cwd().display().to_string())
     }
 
-    /// The folder on this machine that its session belongs to.
-    pub fn local_cwd(&self) -> &Path {
+    /// The folder on this machine that its session belongs to, and is listed in.
+    pub fn session_folder(&self) -> &Path {
         &self.session.header().cwd
+    }
+
+    /// The folder on this machine that it works in, or that stands for the one on another.
+    pub fn local_cwd(&self) -> &Path {
+        if self.elsewhere.is_some() { self.session_folder() } else { self.cwd() }
     }
 
     /// The folder whose settings hold for it: its own, or the one that its own is a copy of.
     pub fn project(&self) -> &Path {
-        self.project.get().map_or(self.local_cwd(), PathBuf::as_path)
+        self.project.get().map_or(self.session_folder(), PathBuf::as_path)
     }
 
     /// Only the first call counts.

@@ -11,7 +11,8 @@ use crate::core::agent::{Agent, AgentLoop, AgentOptions, AgentStatus, Agents, Cr
 use crate::core::session::{Sessions, Start};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, EndReason, Failure, FailureCode, Message, TurnStart};
-use crate::seams::launch::Notices;
+use crate::seams::launch::{Launch, Notices};
+use crate::seams::task_worktrees::{TaskWorktrees, WorktreeEntered};
 use crate::support::task;
 
 pub struct AgentPlugin {
@@ -69,8 +70,14 @@ impl AgentPlugin {
         start: Start,
         options: AgentOptions,
     ) -> anyhow::Result<Arc<Agent>> {
-        let session = self.sessions.open(ctx, start).await?;
+        let session = self.sessions.open(ctx, start.clone()).await?;
         let agent = Arc::new(Agent::new(ctx.clone(), session).under(parent));
+        let wants_worktree = WorktreeEntered::of(agent.session()).is_some()
+            || ctx.get::<Launch>().is_some_and(|launch| launch.flags.worktree.is_some());
+        // Without the row, a task that is to be kept apart must not work in the original instead.
+        if agent.parent().is_none() && (wants_worktree || ctx.has(<dyn TaskWorktrees>::NAME)) {
+            ctx.need::<dyn TaskWorktrees>()?.place(&agent, &start, &options).await?;
+        }
         ctx.parallel(Created { agent: agent.clone(), options }).await?;
 
         let closing = CancellationToken::new();

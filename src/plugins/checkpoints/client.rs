@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Listed, ListedFile, Operation, Request, Task, Workspace};
+use super::protocol::{Listed, ListedFile, Operation, Request, Task, TaskOperation, Workspace};
 use crate::seams::changes::{FileChange, Patch};
 use crate::seams::checkpoints::{Move, RestoreOutcome, StoreWorker};
 
@@ -23,6 +23,14 @@ impl Client {
         let request = serde_json::to_vec(&Request { home: self.home.clone(), task })?;
         let answer = self.worker.ask(request).await?;
         serde_json::from_slice(&answer).context("the checkpoints' worker is of another version")
+    }
+
+    pub async fn on_task<T: DeserializeOwned>(
+        &self,
+        id: &str,
+        operation: TaskOperation,
+    ) -> anyhow::Result<T> {
+        self.ask(Task::OnWorktree(id.to_owned(), operation)).await
     }
 }
 

@@ -12,24 +12,24 @@ mod retention;
 mod store;
 mod worktree;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use self::client::Client;
+use self::client::{Client, WorkspaceClient};
 use self::config::{Config, Every};
 use self::logged::TrackedBy;
-use self::protocol::{NewWorktree, Operation, Planned};
+use self::protocol::{NewWorktree, Operation, Planned, Task, TaskOperation, Workspace};
 use self::recorder::Recorder;
 pub use self::store::SERVER;
 use self::worktree::StoredWorktree;
 use crate::core::agent::{Agent, Created, PerAgent, Prepare, Step, TurnStopping};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::log::{Message, Seq, StepEnd, StepStart, TurnEnd};
+use crate::log::{Message, Seq, SessionId, StepEnd, StepStart, TurnEnd};
 use crate::seams::approval::ApprovalWait;
 use crate::seams::changes::{ChangeReport, Changes};
 use crate::seams::checkpoints::{
@@ -42,7 +42,7 @@ use crate::seams::machine::RemoteMachine;
 use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Execute, Outcome};
-use crate::seams::worktrees::{Refs, Worktree, Worktrees};
+use crate::seams::worktrees::{Naming, Refs, TaskEnding, TaskWorktree, Worktree, Worktrees};
 use crate::support::on_drop::OnDrop;
 use crate::support::task;
 
@@ -189,6 +189,11 @@ impl CheckpointsPlugin {
         }
     }
 
+    fn files_for_task(&self, hidden: Vec<PathBuf>) -> NewWorktree {
+        let copy_ignored = self.config.get().copy_ignored.clone();
+        NewWorktree { state: None, refs: Refs::Shared, copy_ignored, hidden }
+    }
+
     fn recorder(&self, agent: &Arc<Agent>) -> Arc<Recorder> {
         let recorder = self.recorders.get_or_insert_with(agent, |ctx| {
             let recorder =
@@ -292,5 +297,48 @@ impl Worktrees for CheckpointsPlugin {
         let store = self.recorder(agent).store();
         let place = store.ask(Operation::FindWorktree(name.to_owned())).await?;
         Ok(Arc::new(StoredWorktree::new(name.to_owned(), place, store)))
+    }
+
+    async fn tasks(&self, folder: &Path) -> anyhow::Result<Vec<TaskWorktree>> {
+        self.client.ask(Task::ListTasks(folder.to_owned())).await
+    }
+
+    async fn create_task(
+        &self,
+        folder: &Path,
+        naming: Naming,
+        hidden: Vec<PathBuf>,
+    ) -> anyhow::Result<TaskWorktree> {
+        let config = self.config.get();
+        let workspace = Workspace {
+            folder: folder.to_owned(),
+            added: Vec::new(),
+            // What is stored for a worktree stays under its own id, and not for any session.
+            session: SessionId(String::new()),
+            limits: config.limits(),
+            custom_folder: config.folder.clone(),
+        };
+        let store = WorkspaceClient { client: self.client.clone(), workspace };
+        store.ask(Operation::CreateTask(naming, self.files_for_task(hidden))).await
+    }
+
+    async fn furnish_task(&self, id: &str, hidden: Vec<PathBuf>) -> anyhow::Result<()> {
+        self.client.on_task(id, TaskOperation::Furnish(self.files_for_task(hidden))).await
+    }
+
+    async fn mark_set_up(&self, id: &str) -> anyhow::Result<()> {
+        self.client.on_task(id, TaskOperation::MarkSetUp).await
+    }
+
+    async fn task_holds_work(&self, id: &str) -> anyhow::Result<bool> {
+        self.client.on_task(id, TaskOperation::HoldsWork).await
+    }
+
+    async fn count_as_untouched(&self, id: &str) -> anyhow::Result<()> {
+        self.client.on_task(id, TaskOperation::CountAsUntouched).await
+    }
+
+    async fn end_task(&self, id: &str, ending: TaskEnding) -> anyhow::Result<bool> {
+        self.client.on_task(id, TaskOperation::End(ending)).await
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::log::SessionId;
 use crate::seams::changes::{ChangeKind, LineCounts};
 use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move, RepositoryChange, TreeId};
-use crate::seams::worktrees::{Refs, Removal};
+use crate::seams::worktrees::{Naming, Refs, Removal, TaskEnding};
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -25,6 +25,10 @@ pub enum Task {
         name: String,
         removal: Removal,
     },
+    /// Answered by the worktrees that tasks have of that folder's repository.
+    ListTasks(PathBuf),
+    /// For the task's worktree that has this id.
+    OnWorktree(String, TaskOperation),
     /// Drops the sessions' checkpoints, but for those that an heir's log names too.
     Forget {
         sessions: Vec<SessionId>,
@@ -86,9 +90,21 @@ pub enum Operation {
     WorktreeChanges(String),
     /// The worktree's work up to that state is in the workspace.
     WorktreeApplied(String, TreeId),
+    /// Gives the task's worktree.
+    CreateTask(Naming, NewWorktree),
 }
 
+/// Each is the method of [`Worktrees`](crate::seams::worktrees::Worktrees) with such a name.
 #[derive(Serialize, Deserialize)]
+pub enum TaskOperation {
+    Furnish(NewWorktree),
+    MarkSetUp,
+    HoldsWork,
+    CountAsUntouched,
+    End(TaskEnding),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NewWorktree {
     /// Without it, the files are copied as they are now.
     pub state: Option<Checkpoint>,

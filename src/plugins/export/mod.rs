@@ -115,7 +115,7 @@ impl Handler for Exporter {
         let name = Some(input.trim_matches(['"', '\'']).to_owned())
             .filter(|it| !it.is_empty())
             .unwrap_or_else(usual);
-        let path = agent.local_cwd().join(expand(name.as_ref()));
+        let path = agent.session_folder().join(expand(name.as_ref()));
         let shown = self.launch.abbreviate(&path);
         ensure!(path.symlink_metadata().is_err(), "{shown} exists; give another name");
         self.write(id, ExportFormat::of_file(&path).unwrap_or(ExportFormat::Markdown), Some(path))

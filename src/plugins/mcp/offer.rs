@@ -85,7 +85,7 @@ impl Offers {
 
     async fn created(self: Arc<Self>, created: Arc<Created>) -> anyhow::Result<()> {
         // One in a copy of the workspace has yet to be told whose copy that is.
-        if created.agent.local_cwd() == self.hub.launch.cwd {
+        if created.agent.session_folder() == self.hub.launch.cwd {
             require(&self.refresh(&created.agent).await).await?;
         }
         Ok(())

@@ -214,6 +214,12 @@ impl SandboxPolicy for LoggedPolicy {
         logged(agent).unwrap_or(SandboxMode::ReadOnly)
     }
 
+    fn starting_mode(&self, agent: &Agent, wanted: Option<SandboxMode>) -> SandboxMode {
+        // A variable that cannot be read is reported when the agent opens.
+        let chosen = wanted.or_else(|| logged(agent)).or_else(|| self.variable().ok()?);
+        chosen.unwrap_or_else(|| self.default_mode(agent))
+    }
+
     fn switch(&self, agent: &Agent, mode: SandboxMode) {
         if logged(agent) == Some(mode) {
             return;

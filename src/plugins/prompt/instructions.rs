@@ -263,6 +263,8 @@ impl Instructions {
         let remote = agent.machine().and_then(|_| agent.ctx().get::<dyn Fs>());
         let local_names = remote.is_none().then(|| names.clone());
         let workspace = agent.cwd().to_owned();
+        let original =
+            agent.worktree().filter(|_| launch.is_some()).map(|_| agent.project().to_owned());
         let reading = task::spawn_blocking(move || {
             let mut pages = Vec::new();
             if let Some(launch) = launch {
@@ -270,6 +272,9 @@ impl Instructions {
             }
             if let Some(names) = local_names {
                 pages.extend(project::gather(&workspace, &names, most));
+                if let Some(original) = original {
+                    pages.extend(left_in_original(&original, &workspace, &names, most));
+                }
             }
             pages
         });
@@ -296,6 +301,23 @@ fn of_user(launch: &Launch, workspace: &Path, most: u64) -> Vec<Page> {
     // The first that there is, so that nobody's instructions come twice.
     if let Some(path) = files.into_iter().map(project::overriding).find(|path| path.is_file()) {
         pages.extend(project::with_imports(path, anywhere, most));
+    }
+    pages
+}
+
+/// Blocks. A worktree lacks the files that are not committed, as `CLAUDE.local.md` never is.
+fn left_in_original(original: &Path, workspace: &Path, names: &[String], most: u64) -> Vec<Page> {
+    let original_top = project::root(original);
+    let top = project::root(workspace);
+    let counterpart = |path: &Path| Some(top.join(path.strip_prefix(original_top).ok()?));
+    let mut pages = project::gather(original, names, most);
+    pages.retain(|page| counterpart(&page.path).is_some_and(|path| !path.exists()));
+    for page in &mut pages {
+        if let PageKind::Rule { base } = &mut page.kind
+            && let Some(moved) = counterpart(base)
+        {
+            *base = moved;
+        }
     }
     pages
 }

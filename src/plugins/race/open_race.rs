@@ -139,7 +139,8 @@ impl Race for OpenRace {
         ensure!(!is_running, "way {} is still running; stop it first", index + 1);
         let length = lane.agent.session().history(History::next_seq);
         let adopted =
-            open_fork(&*self.agents, &lane.agent, length, onto.local_cwd(), Vec::new()).await?;
+            open_fork(&*self.agents, &lane.agent, length, onto.session_folder(), Vec::new())
+                .await?;
         if let Err(error) = self.change_files(onto, files).await {
             adopted.close().await;
             return Err(error);

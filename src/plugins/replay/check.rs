@@ -60,7 +60,7 @@ impl Replay {
         maker.ctx().defer(async move { _ = removed.remove(Removal::EvenWithWork).await });
 
         let own = worktree.place().clone();
-        let is_home = options.folder == recording.log.header.cwd;
+        let is_home = options.folder == recording.workspace();
         let place = if is_home { own.clone() } else { recording.moved_to(&own.cwd) };
         let agent =
             agents.open(Start::NewIn(own.cwd.clone()), self.launch.flags.agent.clone()).await?;

@@ -1,7 +1,7 @@
 //! A log, read as a script: what went into each step, and what came out.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -20,6 +20,7 @@ use crate::seams::prompt::{DATE_LABEL, UNATTENDED};
 use crate::seams::replay::Log;
 use crate::seams::run::{PIPED_INPUT, RUN_REMINDER};
 use crate::seams::shell::INTERRUPTED;
+use crate::seams::task_worktrees::WorktreeEntered;
 use crate::seams::worktrees::WorktreePaths;
 
 pub struct Recording {
@@ -138,9 +139,16 @@ impl Recording {
         })
     }
 
+    /// The folder that the session worked in, which may be a worktree of the one that it belongs to.
+    pub fn workspace(&self) -> PathBuf {
+        let own = &self.log.header.cwd;
+        let entered = self.log.events.iter().rev().find_map(|it| it.read::<WorktreeEntered>());
+        entered.filter(|it| it.project == *own).map_or_else(|| own.clone(), |it| it.folder)
+    }
+
     /// Maps the recorded workspace's paths to another's.
     pub fn moved_to(&self, cwd: &Path) -> WorktreePaths {
-        let [original, top] = [&*self.log.header.cwd, cwd].map(|path| path.display().to_string());
+        let [original, top] = [&*self.workspace(), cwd].map(|path| path.display().to_string());
         WorktreePaths { original, top, cwd: cwd.to_owned() }
     }
 }

@@ -133,7 +133,7 @@ impl Plugin for ScheduleTimers {
 
 impl ScheduleTimers {
     fn watch(&self, agent: &Arc<Agent>) {
-        if agent.parent().is_some() || agent.project() != agent.local_cwd() {
+        if agent.parent().is_some() || agent.project() != agent.session_folder() {
             return;
         }
         self.watched.get_or_insert_with(agent, |ctx| {

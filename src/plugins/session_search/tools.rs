@@ -69,7 +69,7 @@ async fn search(agent: &Agent, args: SearchArgs) -> anyhow::Result<Output> {
     let index = ctx.get::<dyn SessionSearch>().context("searching sessions is turned off")?;
     let among = match args.session_id.filter(|id| !id.trim().is_empty()) {
         Some(typed) => SearchScope::EventsOf(reach(agent, typed).await?.1),
-        None => SearchScope::Workspace(agent.local_cwd().to_owned()),
+        None => SearchScope::Workspace(agent.session_folder().to_owned()),
     };
     let only_others = matches!(among, SearchScope::Workspace(_));
     let mut hits =
@@ -141,7 +141,7 @@ async fn reach(agent: &Agent, typed: String) -> anyhow::Result<(Arc<dyn SessionS
     if matches!(typed.trim(), "" | "current") {
         return Ok((store, agent.session().id().clone()));
     }
-    let cwd = agent.local_cwd().to_owned();
+    let cwd = agent.session_folder().to_owned();
     task::spawn_blocking(move || {
         let found = store.find(&typed).ok().filter(|it| it.header.cwd == cwd);
         let found = found.with_context(|| format!("this workspace has no session `{typed}`"))?;

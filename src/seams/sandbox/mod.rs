@@ -6,6 +6,7 @@ mod report;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -16,7 +17,7 @@ pub use self::outside_code::OutsideCode;
 pub use self::report::*;
 use super::tools::Execution;
 use crate::core::agent::Agent;
-use crate::kernel::{Bail, Event, Service};
+use crate::kernel::{Bail, Event, Parallel, Service};
 use crate::log::{Record, SessionId};
 
 /// The parameters by which a call asks for a wider sandbox, and says why.
@@ -68,6 +69,9 @@ pub trait SandboxPolicy: Send + Sync {
     fn mode(&self, agent: &Agent) -> SandboxMode;
 
     fn chosen(&self, agent: &Agent) -> SandboxMode;
+
+    /// The widest mode that an agent which is being opened will have. `wanted` is from its options.
+    fn starting_mode(&self, agent: &Agent, wanted: Option<SandboxMode>) -> SandboxMode;
 
     /// Logs the switch. It holds from the next call on.
     fn switch(&self, agent: &Agent, mode: SandboxMode);
@@ -125,6 +129,23 @@ impl Event for IsOffline {
 impl Bail for IsOffline {
     type Answer = ();
 }
+
+/// Commands have run outside any tool call, so nothing has yet looked at what they changed.
+#[derive(Serialize)]
+pub struct RanBetweenCalls {
+    pub agent: Arc<Agent>,
+    #[serde(skip)]
+    pub within: Confinement,
+    /// Whether changes to what runs outside the sandbox are to stay.
+    #[serde(skip)]
+    pub is_users_doing: bool,
+}
+
+impl Event for RanBetweenCalls {
+    const NAME: &str = "sandbox/ran-between-calls";
+}
+
+impl Parallel for RanBetweenCalls {}
 
 /// What one process is held to, for all of its life.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -44,6 +44,7 @@ mod themes;
 mod title;
 mod trajectory;
 mod trust;
+mod worktree;
 
 use crate::kernel::Definition;
 
@@ -92,4 +93,5 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<themes::Themes>(),
     Definition::of::<trust::TrustDialog>(),
     Definition::of::<trajectory::TrajectoryView>(),
+    Definition::of::<worktree::FinishTask>(),
 ];

@@ -18,6 +18,8 @@ use crate::seams::checkpoints::{
     Cause, Checkpoints, Goal, Move, Moved, RestoreOutcome, RestorePlan,
 };
 use crate::seams::launch::Exit;
+use crate::seams::task_worktrees::WorktreeEntered;
+use crate::seams::worktrees::Worktrees;
 use crate::support::path::tidy;
 use crate::support::text::visible;
 
@@ -62,6 +64,12 @@ impl Rewind {
         // No plugin hears of this agent, so no hook or schedule runs.
         let ctx = with.ctx.child();
         let agent = Arc::new(Agent::new(ctx.clone(), Session::new(&ctx, reopened)));
+        if let Some(WorktreeEntered { id, folder, .. }) = WorktreeEntered::of(agent.session()) {
+            // This fails if the worktree has gone, and the original's files are not the session's.
+            let is_there = with.need::<dyn Worktrees>()?.task_holds_work(&id).await;
+            is_there.context("cannot rewind this session")?;
+            agent.set_worktree(folder);
+        }
 
         let timeline = checkpoints.timeline(&agent).await?;
         let named = |path: &String| {

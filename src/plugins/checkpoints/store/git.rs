@@ -21,6 +21,11 @@ pub fn command(folder: &Path) -> Command {
     git
 }
 
+/// The one line that it printed, if it succeeded.
+pub fn line(folder: &Path, args: &[&dyn AsRef<OsStr>]) -> Option<String> {
+    Some(String::from_utf8_lossy(&run(folder, args).ok()?).trim().to_owned())
+}
+
 /// Returns what it printed.
 pub fn run(folder: &Path, args: &[&dyn AsRef<OsStr>]) -> anyhow::Result<Vec<u8>> {
     let output = command(folder).args(args).output().context("cannot run git")?;

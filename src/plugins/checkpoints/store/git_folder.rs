@@ -16,7 +16,7 @@ pub struct GitFolder {
     /// The top of the work tree.
     pub top: PathBuf,
     /// It holds HEAD and the index.
-    own: PathBuf,
+    pub own: PathBuf,
     /// It holds the objects and the refs, which linked worktrees share.
     pub common: PathBuf,
 }

@@ -20,11 +20,13 @@ mod repository;
 mod restore;
 mod scan;
 mod spans;
+mod task_worktree;
 mod tree;
 mod verdict;
 mod walk;
 mod worktree;
 mod worktree_git;
+mod worktree_ignored;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -35,10 +37,11 @@ use self::database::Store;
 use self::job::Job;
 use self::tree::Digest;
 use self::worktree::Record;
-use super::protocol::{Limits, Operation, Request, Task, Workspace};
-use crate::log::{Millis, SessionId};
+use super::protocol::{Limits, Operation, Request, Task, TaskOperation, Workspace};
+use crate::log::SessionId;
 use crate::seams::checkpoints::{STORE_FOLDER as FOLDER, StoreServer};
-use crate::seams::worktrees::Removal;
+use crate::seams::task_worktrees::WorktreeLock;
+use crate::seams::worktrees::{Removal, Stage, TaskEnding};
 use crate::support::path::{expand, real};
 
 pub const SERVER: StoreServer = StoreServer { answer, stop: restore::stop_restoring };
@@ -56,6 +59,10 @@ fn answer(request: &[u8]) -> anyhow::Result<Vec<u8>> {
             })
         }
         Task::RemoveWorktree { name, removal } => json(remove_worktree(home, &name, removal)?),
+        Task::ListTasks(folder) => json(task_worktree::list(home, &real(&expand(&folder)))),
+        Task::OnWorktree(id, operation) => {
+            with_worktree(home, &id, |job, record| job.perform_on_task(record, operation))
+        }
         Task::Forget { sessions, heirs } => json(collect::forget(home, &sessions, &heirs)?),
         Task::Collect { open, days, bytes } => json(collect::collect(home, &open, days, bytes)?),
     }
@@ -86,7 +93,8 @@ impl Job<'_> {
             Operation::Patch { change, file } => json(self.patch(&change, &file)?),
             Operation::Restore(change) => json(self.restore(&change)?),
             Operation::CreateWorktree(wanted) => {
-                let record = self.create_worktree(&wanted)?;
+                let record = self.create_worktree(&worktree::new_name(), &wanted)?;
+                record.write(self.home)?;
                 json((record.name, record.paths))
             }
             Operation::FindWorktree(name) => json(Record::read(self.home, &name)?.paths),
@@ -96,6 +104,24 @@ impl Job<'_> {
             Operation::WorktreeApplied(name, state) => {
                 json(self.worktree_applied(Record::read(self.home, &name)?, &state)?)
             }
+            Operation::CreateTask(naming, files) => json(self.create_task(&naming, &files)?),
+        }
+    }
+
+    fn perform_on_task(
+        &self,
+        mut record: Record,
+        operation: TaskOperation,
+    ) -> anyhow::Result<Vec<u8>> {
+        match operation {
+            TaskOperation::Furnish(files) => json(self.furnish_task(record, &files)?),
+            TaskOperation::MarkSetUp => json(self.advance_task(record, Stage::SetUp)?),
+            TaskOperation::HoldsWork => json(self.task_holds_work(&record)?),
+            TaskOperation::CountAsUntouched => {
+                self.start_afresh(&mut record)?;
+                json(record.write(self.home)?)
+            }
+            TaskOperation::End(ending) => json(self.end_task(&record, ending)?),
         }
     }
 }
@@ -105,23 +131,41 @@ fn remove_worktree(home: &Path, name: &str, removal: Removal) -> anyhow::Result<
     if !worktree::exists(home, name) {
         return Ok(None);
     }
-    let record = Record::read(home, name)?;
+    with_worktree(home, name, |job, record| {
+        let stays = Some(record.paths.top.clone());
+        // A task's work is the user's own, and goes only when they finish the task.
+        if record.task.is_some() {
+            if WorktreeLock::is_held(home, name) {
+                return Ok(None);
+            }
+            let has_gone = job.end_task(&record, TaskEnding::IfUntouched)?;
+            return Ok(stays.filter(|_| !has_gone));
+        }
+        // If there is no telling, it may hold work.
+        if removal == Removal::IfSpent && job.holds_work(&record).unwrap_or(true) {
+            return Ok(stays);
+        }
+        job.remove_worktree(&record).map(|()| None)
+    })
+}
+
+/// Runs `work` in the store that the worktree shares with its original.
+fn with_worktree<T>(
+    home: &Path,
+    name: &str,
+    work: impl FnOnce(&Job, Record) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let Record { paths, store, .. } = Record::read(home, name)?;
     let workspace = Workspace {
-        folder: record.paths.cwd.clone(),
+        folder: paths.cwd,
         added: Vec::new(),
         session: SessionId(name.to_owned()),
         limits: Limits { max_files: u32::MAX.into(), ..Limits::default() },
         custom_folder: None,
     };
-    Store::with(&record.store, |store| {
+    Store::with(&store, |store| {
         let job = Job { store, home, workspace: &workspace, folder: workspace.folder.clone() };
-        // If there is no telling, it may hold work.
-        if removal == Removal::IfSpent && job.holds_work(&record).unwrap_or(true) {
-            return Ok(Some(record.paths.top.clone()));
-        }
-        record.remove(home)?;
-        store.unpin(name, Millis::MAX)?;
-        store.uncache_all(record.paths.top.as_ref())?;
-        Ok(None)
+        // It may have changed while we waited for the store.
+        work(&job, Record::read(home, name)?)
     })
 }

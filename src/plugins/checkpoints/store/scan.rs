@@ -15,6 +15,7 @@ use super::job::Job;
 use super::objects::CHUNK;
 use super::tree::{Kind, Node, Snapshot, encode_entry};
 use super::walk::{Entry, Position, Walk};
+use super::worktree::Record;
 
 /// A snapshot names no more than this of what it leaves out.
 const MOST_NAMED: usize = 1000;
@@ -35,6 +36,14 @@ impl Job<'_> {
                 snapshot.git_roots.insert(root.clone());
             }
             snapshot.roots.insert(root, node);
+        }
+        // The walk passes over our worktrees' HEADs and indexes, but a task's own go with its branch.
+        if Record::around(self.home, &self.folder).is_some_and(|record| record.task.is_some())
+            && let Some(GitFolder { own, common, .. }) = GitFolder::holding(&self.folder)
+            && own != common
+        {
+            let node = self.scan_root(&own, &own, true, &mut snapshot.left_out)?;
+            snapshot.roots.insert(own, node);
         }
         Ok(snapshot)
     }

@@ -1,10 +1,10 @@
-//! Copies of a workspace for races and subagents: a git worktree with no branch, or a plain copy
-//! where there is no repository. Their files come from a checkpoint, and so are exact.
+//! Copies of a workspace: a git worktree, or a plain copy where there is no repository. Those of
+//! races and subagents have no branch, and their files come from a checkpoint, and so are exact.
 
 use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context as _, ensure};
@@ -15,15 +15,18 @@ use super::disk::Place;
 use super::git_folder::GitFolder;
 use super::job::Job;
 use super::scan::is_no_project;
+use super::task_worktree::TaskRecord;
 use super::tree::{Kind, Node, Snapshot};
+use super::worktree_ignored::{self, copy_from_disk};
 use super::{git, worktree_git};
+use crate::log::Millis;
 use crate::plugins::checkpoints::protocol::{Listed, NewWorktree};
 use crate::seams::checkpoints::TreeId;
 use crate::seams::worktrees::{Refs, WorktreePaths};
 use crate::support::file;
 use crate::support::path::{expand, real};
 
-const FOLDER: &str = "worktrees";
+pub const FOLDER: &str = "worktrees";
 const PREFIX: &str = "dsh-";
 
 /// It lies in `$DSH_HOME/worktrees`, where no command can write.
@@ -38,6 +41,20 @@ pub struct Record {
     /// The copy of the workspace, and all of the copy, when its work was last applied.
     start: TreeId,
     whole_start: TreeId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskRecord>,
+}
+
+pub fn new_name() -> String {
+    format!("{PREFIX}{:.12}", uuid::Uuid::new_v4().simple().to_string())
+}
+
+/// The repository that a copy of `folder` is a worktree of.
+pub fn repository_of(folder: &Path) -> Option<GitFolder> {
+    GitFolder::holding(folder).filter(|git| {
+        let is_ignored = git::run(folder, &[&"check-ignore", &"-q", &"."]).is_ok();
+        !is_no_project(&git.top) && !is_ignored
+    })
 }
 
 pub fn is_name(name: &str) -> bool {
@@ -59,13 +76,21 @@ impl Record {
         Ok(serde_json::from_slice(&fs::read(record_path(home, name))?)?)
     }
 
+    pub fn all(home: &Path) -> Vec<Self> {
+        let entries = fs::read_dir(home.join(FOLDER)).into_iter().flatten().flatten();
+        let read = |entry: fs::DirEntry| {
+            Self::read(home, entry.file_name().to_str()?.strip_suffix(".json")?).ok()
+        };
+        entries.filter_map(read).collect()
+    }
+
     /// That of the worktree which `folder` lies in.
     pub fn around(home: &Path, folder: &Path) -> Option<Self> {
         let record = folder.iter().rev().find_map(|part| Self::read(home, part.to_str()?).ok())?;
         folder.starts_with(&record.paths.top).then_some(record)
     }
 
-    fn write(&self, home: &Path) -> anyhow::Result<()> {
+    pub fn write(&self, home: &Path) -> anyhow::Result<()> {
         Ok(file::replace(&record_path(home, &self.name), &serde_json::to_string(self)?)?)
     }
 
@@ -76,7 +101,7 @@ impl Record {
     }
 }
 
-fn remove_copy(holder: &Path, name: &str, git_folder: Option<&Path>) -> anyhow::Result<()> {
+pub fn remove_copy(holder: &Path, name: &str, git_folder: Option<&Path>) -> anyhow::Result<()> {
     if holder.exists() && fs::remove_dir_all(holder).is_err() {
         Command::new("chmod").args(["-R", "u+rwX"]).arg(holder).output()?;
         fs::remove_dir_all(holder)
@@ -99,22 +124,31 @@ struct Source<'a> {
 }
 
 impl Job<'_> {
-    pub fn create_worktree(&self, wanted: &NewWorktree) -> anyhow::Result<Record> {
-        let name = format!("{PREFIX}{:.12}", uuid::Uuid::new_v4().simple().to_string());
+    /// The caller writes the record.
+    pub fn create_worktree(&self, name: &str, wanted: &NewWorktree) -> anyhow::Result<Record> {
+        let repository = repository_of(&self.folder);
+        let holder = self.create_holder(name)?;
+        let made = self.fill(name, &holder, repository.as_ref(), wanted);
+        if made.is_err() {
+            remove_copy(&holder, name, repository.as_ref().map(|git| &*git.common))?;
+        }
+        made
+    }
+
+    /// The folder that the copy lies in, so that the copy can have the original's name.
+    pub fn create_holder(&self, name: &str) -> anyhow::Result<PathBuf> {
         let usual = self.home.join(FOLDER);
         file::create_folder(&usual)?;
         let parent = self.workspace.custom_folder.as_deref().map_or(usual, expand);
-        let holder = real(&parent).join(&name);
-        let repository = GitFolder::holding(&self.folder).filter(|git| {
-            let is_ignored = git::run(&self.folder, &[&"check-ignore", &"-q", &"."]).is_ok();
-            !is_no_project(&git.top) && !is_ignored
-        });
+        let holder = real(&parent).join(name);
         file::create_folder(&holder)?;
-        let made = self.fill(&name, &holder, repository.as_ref(), wanted);
-        if made.is_err() {
-            remove_copy(&holder, &name, repository.as_ref().map(|git| &*git.common))?;
-        }
-        made
+        Ok(holder)
+    }
+
+    /// Those of the workspace's paths that lie below `top`, as seen from there.
+    pub fn paths_from(&self, top: &Path, paths: &[PathBuf]) -> HashSet<PathBuf> {
+        let from_top = |path| Some(self.folder.join(path).strip_prefix(top).ok()?.to_owned());
+        paths.iter().filter_map(from_top).collect()
     }
 
     fn fill(
@@ -122,8 +156,9 @@ impl Job<'_> {
         name: &str,
         holder: &Path,
         repository: Option<&GitFolder>,
-        NewWorktree { state, refs, copy_ignored, hidden }: &NewWorktree,
+        wanted: &NewWorktree,
     ) -> anyhow::Result<Record> {
+        let NewWorktree { state, refs, hidden, .. } = wanted;
         let top = repository.map_or(&*self.folder, |git| &git.top);
         let prefix = self.folder.strip_prefix(top)?;
         let copy = holder.join(top.file_name().unwrap_or("workspace".as_ref()));
@@ -135,8 +170,7 @@ impl Job<'_> {
         let own = own.filter(|node| node.has_listing());
         let own = own.context("no checkpoint covers the workspace, so it cannot be copied")?;
 
-        let from_top = |path| Some(self.folder.join(path).strip_prefix(top).ok()?.to_owned());
-        let mut skipped: HashSet<_> = hidden.iter().filter_map(from_top).collect();
+        let mut skipped = self.paths_from(top, hidden);
         if let Some(original) = repository {
             skipped.extend(worktree_git::ignored_in(top)?);
             match refs {
@@ -162,30 +196,52 @@ impl Job<'_> {
             // A folder that one walk has covered stays covered, so work in these is noticed.
             self.scan_copy(&copy, true)?;
         }
-        for path in copy_ignored.iter().map(|path| Path::new(path.trim().trim_end_matches('/'))) {
-            let stays_inside = path
-                .components()
-                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-            let is_hidden =
-                hidden.iter().any(|hidden| path.starts_with(hidden) || hidden.starts_with(path));
-            let from = self.folder.join(path);
-            let to = cwd.join(path);
-            if stays_inside && !is_hidden && from.exists() && !to.exists() && real(&to) == to {
-                copy_from_disk(&from, &to)?;
-            }
-        }
+        worktree_ignored::copy(top, &copy, &self.folder, wanted)?;
+        self.record_of(name, top, &copy, cwd, repository)
+    }
 
+    /// For a copy of `top` that holds no work as it is now.
+    pub fn record_of(
+        &self,
+        name: &str,
+        top: &Path,
+        copy: &Path,
+        cwd: PathBuf,
+        repository: Option<&GitFolder>,
+    ) -> anyhow::Result<Record> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let record = Record {
+        let paths = WorktreePaths { original: text(top), top: text(copy), cwd };
+        let (start, whole_start) = self.keep_copy(name, &paths)?;
+        Ok(Record {
             name: name.to_owned(),
-            start: self.keep_for(name, &self.scan_copy(&cwd, false)?)?,
-            whole_start: self.keep_for(name, &self.scan_copy(&copy, false)?)?,
-            paths: WorktreePaths { original: text(top), top: text(&copy), cwd },
+            start,
+            whole_start,
+            paths,
             store: self.store.folder.clone(),
             git_folder: repository.map(|git| git.common.clone()),
-        };
-        record.write(self.home)?;
-        Ok(record)
+            task: None,
+        })
+    }
+
+    /// From here on, only later changes count as work.
+    pub fn start_afresh(&self, record: &mut Record) -> anyhow::Result<()> {
+        (record.start, record.whole_start) = self.keep_copy(&record.name, &record.paths)?;
+        Ok(())
+    }
+
+    /// Stores the copy of the workspace, and all of the copy.
+    fn keep_copy(&self, name: &str, paths: &WorktreePaths) -> anyhow::Result<(TreeId, TreeId)> {
+        let keep = |folder: &Path| self.keep_for(name, &self.scan_copy(folder, false)?);
+        let own = keep(&paths.cwd)?;
+        let is_whole = paths.cwd == Path::new(&paths.top);
+        Ok((own.clone(), if is_whole { own } else { keep(paths.top.as_ref())? }))
+    }
+
+    pub fn remove_worktree(&self, record: &Record) -> anyhow::Result<()> {
+        record.remove(self.home)?;
+        self.store.unpin(&record.name, Millis::MAX)?;
+        self.store.uncache_all(record.paths.top.as_ref())?;
+        Ok(())
     }
 
     fn copy_folder(
@@ -222,7 +278,7 @@ impl Job<'_> {
     }
 
     /// Whatever is made in a copy exists nowhere else, so no file in it is too large to keep.
-    fn scan_copy(&self, folder: &Path, with_rebuildable: bool) -> anyhow::Result<Snapshot> {
+    pub fn scan_copy(&self, folder: &Path, with_rebuildable: bool) -> anyhow::Result<Snapshot> {
         let mut workspace = self.workspace.clone();
         workspace.limits.max_file_bytes = u64::MAX;
         workspace.limits.max_bytes = u64::MAX / 2;
@@ -266,7 +322,9 @@ impl Job<'_> {
         let prefix = cwd.strip_prefix(top)?;
         let (_, own) = self.work_since(&record.start, cwd)?;
         let (_, whole) = self.work_since(&record.whole_start, top.as_ref())?;
-        let has_files = !own.is_empty() || whole.keys().any(|path| !path.starts_with(prefix));
+        let rest = whole.keys().filter(|path| !path.starts_with(prefix));
+        // `git status` rewrites the index of a submodule.
+        let has_files = own.keys().chain(rest).any(|path| !path.ends_with(".git/index"));
         Ok(has_files || worktree_git::has_stranded_commits(top.as_ref())?)
     }
 }
@@ -279,12 +337,4 @@ fn copy_if_there(source: &Source, path: &Path, target: &Path) -> anyhow::Result<
     } else {
         Ok(())
     }
-}
-
-fn copy_from_disk(from: &Path, to: &Path) -> anyhow::Result<()> {
-    to.parent().map(fs::create_dir_all).transpose()?;
-    let output =
-        Command::new("cp").arg("-pRP").args([from, to]).output().context("cannot run cp")?;
-    ensure!(output.status.success(), "{:.200}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(())
 }

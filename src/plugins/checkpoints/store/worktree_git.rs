@@ -17,12 +17,32 @@ pub fn ignored_in(top: &Path) -> anyhow::Result<Vec<PathBuf>> {
         top,
         &[&"ls-files", &"-z", &"--others", &"--ignored", &"--exclude-standard", &"--directory"],
     )?;
-    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    Ok(names.map(|name| Path::new(OsStr::from_bytes(name)).components().collect()).collect())
+    Ok(paths_in(&listing))
 }
 
-/// Makes `copy` a worktree of the original. Git names one after its first folder, so it is made as
-/// `named` and then moved.
+/// Reads what git prints with `-z`.
+pub fn paths_in(listing: &[u8]) -> Vec<PathBuf> {
+    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    names.map(|name| Path::new(OsStr::from_bytes(name)).components().collect()).collect()
+}
+
+/// Keeps these files and folders from being checked out, and from counting as deleted.
+pub fn leave_out(copy: &Path, paths: &[PathBuf]) -> anyhow::Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut tracked = paths_in(&git::run(copy, &[&"ls-files", &"-z"])?);
+    tracked.retain(|file| paths.iter().any(|path| file.starts_with(path)));
+    // A command line has room for only so many.
+    for files in tracked.chunks(200) {
+        let mut args: Vec<&dyn AsRef<OsStr>> = vec![&"update-index", &"--skip-worktree", &"--"];
+        args.extend(files.iter().map(|file| file as &dyn AsRef<OsStr>));
+        git::run(copy, &args)?;
+    }
+    Ok(())
+}
+
+/// Makes `copy` a worktree of the original, with no branch.
 pub fn link(
     original: &GitFolder,
     named: &Path,
@@ -33,11 +53,23 @@ pub fn link(
         // A worktree needs a commit.
         return borrow(original, copy, state);
     };
+    link_to(original, named, copy, &[&"--detach", &commit])
+}
+
+/// `head` tells `git worktree add` what to check out. Git names a worktree after its first folder,
+/// so it is made as `named` and then moved.
+pub fn link_to(
+    original: &GitFolder,
+    named: &Path,
+    copy: &Path,
+    head: &[&dyn AsRef<OsStr>],
+) -> anyhow::Result<()> {
     // Through a link, git would register it in a repository that a command has chosen.
     let list = original.common.join("worktrees");
     ensure!(real(&list) == list, "{} is a link", list.display());
     let top = &original.top;
-    git::run(top, &[&"worktree", &"add", &"-q", &"--detach", &"--no-checkout", &named, &commit])?;
+    let add: &[&dyn AsRef<OsStr>] = &[&"worktree", &"add", &"-q", &"--no-checkout", &named];
+    git::run(top, &[add, head].concat())?;
     git::run(top, &[&"worktree", &"move", &named, &copy])?;
     let is_linked = GitFolder::holding(copy).is_some_and(|made| made.common == original.common);
     ensure!(is_linked, "git linked the worktree to another repository");
@@ -89,11 +121,10 @@ pub fn has_stranded_commits(copy: &Path) -> anyhow::Result<bool> {
 }
 
 /// That of the checkpoint if the repository has it, and otherwise the one that is checked out.
-fn commit_of(original: &GitFolder, state: Option<&Checkpoint>) -> Option<String> {
+pub fn commit_of(original: &GitFolder, state: Option<&Checkpoint>) -> Option<String> {
     let resolve = |name: &str| {
         let commit = format!("{name}^{{commit}}");
-        let id = git::run(&original.top, &[&"rev-parse", &"-q", &"--verify", &commit]).ok()?;
-        Some(String::from_utf8_lossy(&id).trim().to_owned())
+        git::line(&original.top, &[&"rev-parse", &"-q", &"--verify", &commit])
     };
     state.and_then(|state| state.commit.as_deref()).into_iter().chain(["HEAD"]).find_map(resolve)
 }

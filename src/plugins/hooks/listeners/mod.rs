@@ -67,7 +67,7 @@ pub(super) fn mount(ctx: &Context, sources: Arc<Sources>) {
     let this = Arc::new(HookListeners { sources, each, has_had_session: AtomicBool::new(false) });
     ctx.on_parallel(this.clone(), |this: Arc<HookListeners>, created: Arc<Created>| async move {
         // So that the user is asked for trust at once. A copy of the workspace has none of its own.
-        if created.agent.local_cwd() == this.sources.launch.cwd {
+        if created.agent.session_folder() == this.sources.launch.cwd {
             this.refresh(&created.agent).await;
         }
         Ok(())

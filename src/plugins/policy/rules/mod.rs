@@ -97,7 +97,8 @@ impl Plugin for ApprovalRules {
         });
         ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
             // One in a copy of the workspace has yet to be told whose copy that is.
-            if created.agent.parent().is_none() && created.agent.local_cwd() == this.launch.cwd {
+            if created.agent.parent().is_none() && created.agent.session_folder() == this.launch.cwd
+            {
                 this.discover(created.agent.project()).await?;
             }
             Ok(())

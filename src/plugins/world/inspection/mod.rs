@@ -18,7 +18,9 @@ use crate::core::agent::{Agent, PerAgent};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::seams::launch::Notices;
 use crate::seams::run::RunEnded;
-use crate::seams::sandbox::{Confinement, Denial, OutsideCode, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{
+    Confinement, Denial, OutsideCode, RanBetweenCalls, SandboxMode, SandboxPolicy,
+};
 use crate::seams::secrets::{AreTracked, FilesNamed};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Access, Execute, Execution, Outcome, ToolError, text_mut};
@@ -55,6 +57,7 @@ impl Plugin for SandboxInspection {
         ctx.intercept(this.clone(), Self::around_call);
         ctx.intercept(this.clone(), Self::after_run);
         ctx.on_parallel(this.clone(), Self::learn_named);
+        ctx.on_parallel(this.clone(), Self::between_calls);
         ctx.on_serial(this, Self::tracked);
         Ok(())
     }
@@ -151,6 +154,16 @@ impl SandboxInspection {
             ended.shortfalls.push(put_back::describe(&inspected.report.put_back));
         }
         ended
+    }
+
+    async fn between_calls(self: Arc<Self>, ran: Arc<RanBetweenCalls>) -> anyhow::Result<()> {
+        let look =
+            Look { accepts_changes: ran.is_users_doing, is_thorough: true, ..Look::default() };
+        let Inspected { report, .. } = self.look(&ran.agent, &ran.within, look).await?;
+        if !report.put_back.is_empty() {
+            self.notices.post(put_back::describe(&report.put_back));
+        }
+        Ok(())
     }
 
     async fn learn_named(self: Arc<Self>, named: Arc<FilesNamed>) -> anyhow::Result<()> {

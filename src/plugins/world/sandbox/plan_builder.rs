@@ -224,6 +224,12 @@ impl<'a> SandboxPlanBuilder<'a> {
             .own_homes()
             .map(|home| [".credentials.yaml", ".env", "hosts"].map(|it| home.join(it)));
         self.hide(PathRights::Secret, keys.concat(), readable);
+        // In a worktree of ours the workspace may be a subfolder, and git needs to see the rest.
+        let ours = real(&self.limits.own_home).join("worktrees");
+        let tops = self.repositories.iter().map(|repository| repository.top.clone());
+        for top in Vec::from_iter(tops.filter(|top| top.starts_with(&ours) && *top != ours)) {
+            self.open(&top, PathRights::Read);
+        }
         let parts = PLACES.own_readable.iter().map(|name| self.limits.own_home.join(name));
         for path in Vec::from_iter(parts.chain(self.limits.saved_output.iter().cloned())) {
             // No command could have made a link in a folder that is closed to it.

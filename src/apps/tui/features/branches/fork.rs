@@ -42,7 +42,8 @@ impl Branches {
         let parent = screen.agent();
         // The fork has to know of every change to the files since its point.
         let since = timeline.left_out(point.seq).chain(rewind).collect();
-        let fork = open_fork(&*self.agents, &parent, point.seq, parent.local_cwd(), since).await?;
+        let fork =
+            open_fork(&*self.agents, &parent, point.seq, parent.session_folder(), since).await?;
         screen.switch_to(fork, &self.launch).await?;
         screen.with(|state| {
             if let Some(prompt) = &point.prompt {

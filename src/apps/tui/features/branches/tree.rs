@@ -81,10 +81,10 @@ impl Branches {
             files = chosen;
         }
         // One that ran in a race's worktree goes on here.
-        let start = if to.cwd == agent.local_cwd() {
+        let start = if to.cwd == agent.session_folder() {
             Start::Resume(to.id.0)
         } else {
-            Start::Fork(Fork { id: to.id, through: None, cwd: Some(agent.local_cwd().into()) })
+            Start::Fork(Fork { id: to.id, through: None, cwd: Some(agent.session_folder().into()) })
         };
         let going = async {
             self.arrive(screen, self.agents.open(start, AgentOptions::default()).await?, files)

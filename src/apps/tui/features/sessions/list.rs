@@ -33,7 +33,7 @@ pub async fn choose(
 ) -> anyhow::Result<Option<SessionId>> {
     let (agent, reader) = (screen.agent(), store.clone());
     let listing = task::spawn_blocking(move || {
-        let mut stored = reader.list(Some(agent.local_cwd()))?;
+        let mut stored = reader.list(Some(agent.session_folder()))?;
         stored.retain(|it| it.id() != agent.session().id() && !it.header.is_subagent());
         let first = stored.iter().enumerate().take(FIRST).map(|(at, it)| item(&*reader, at, it));
         anyhow::Ok((Vec::from_iter(first), stored))
@@ -79,7 +79,7 @@ async fn search(
     while typed.changed().await.is_ok() {
         let (words, mut hits) = (typed.borrow_and_update().clone(), Vec::new());
         if let Some(search) = index.clone().filter(|_| words.contains(char::is_alphanumeric)) {
-            let among = SearchScope::Workspace(screen.agent().local_cwd().to_owned());
+            let among = SearchScope::Workspace(screen.agent().session_folder().to_owned());
             match search
                 .search(SessionQuery { words: words.clone(), among, limit: MOST_HITS })
                 .await

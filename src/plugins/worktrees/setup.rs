@@ -1,0 +1,87 @@
+//! Runs the set-up command.
+//!
+//! It waits for the first turn, by when the user has said whether the project's settings are trusted.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::WorktreesPlugin;
+use super::lease::Lease;
+use crate::core::agent::{PreStep, Step};
+use crate::kernel::Next;
+use crate::log::Message;
+use crate::seams::display::Shown;
+use crate::seams::sandbox::{RanBetweenCalls, SandboxMode};
+use crate::seams::shell::{Command, Place, Shell, Streams};
+use crate::seams::tools::Execution;
+use crate::seams::worktrees::TaskWorktree;
+
+const SHOWN_LINES: usize = 12;
+const SHOWN_BYTES: usize = 2000;
+
+pub async fn before_step(
+    (plugin, lease): (WorktreesPlugin, Arc<Lease>),
+    mut event: PreStep,
+    next: Next<PreStep>,
+) -> Option<Vec<Message>> {
+    let step = event.step.clone();
+    if step.at.step > 1 {
+        return next.run(event).await;
+    }
+    let command = plugin.config.get().setup.clone().filter(|it| !it.trim().is_empty());
+    if let Some(command) = command
+        && plugin.policy.mode(&step.agent) != SandboxMode::ReadOnly
+        && lease.needs_setup.swap(false, Ordering::Relaxed)
+        && let Err(error) = plugin.set_up(&step, &lease.worktree, &command).await
+    {
+        if step.cancel.is_cancelled() {
+            lease.needs_setup.store(true, Ordering::Relaxed);
+        } else {
+            let failure = format!("the worktree's set-up command, `{command}`, failed: {error:#}");
+            plugin.notices.post(&failure);
+            event.messages.insert(0, Message::context("worktree-setup", failure));
+        }
+    }
+    next.run(event).await
+}
+
+impl WorktreesPlugin {
+    async fn set_up(
+        &self,
+        step: &Step,
+        worktree: &TaskWorktree,
+        script: &str,
+    ) -> anyhow::Result<()> {
+        let agent = &step.agent;
+        let ctx = agent.ctx();
+        ctx.emit(&Shown::Say(format!("Setting up the worktree: {script}")));
+        let was_untouched = !self.worktrees.task_holds_work(&worktree.id).await?;
+        let command = Command {
+            script: script.to_owned(),
+            workdir: agent.users_workdir(),
+            timeout: Some(Duration::from_millis(self.config.get().setup_timeout_ms)),
+            place: Place::Foreground,
+            streams: Streams::Interleaved,
+        };
+        let call = Execution::of_command(step.clone(), "setup", script);
+        let ran = ctx.need::<dyn Shell>()?.run(&call, command).await?;
+        let within = self.policy.confinement(agent);
+        ctx.parallel(RanBetweenCalls { agent: agent.clone(), within, is_users_doing: false })
+            .await?;
+        if was_untouched {
+            // What the command made can be made again, so it is no reason to keep the worktree.
+            self.worktrees.count_as_untouched(&worktree.id).await?;
+        }
+        if ran.end.is_failure() {
+            anyhow::bail!("{}", last_lines(&ran.report().text));
+        }
+        self.worktrees.mark_set_up(&worktree.id).await
+    }
+}
+
+fn last_lines(text: &str) -> String {
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..];
+    let lines: Vec<_> = end.lines().collect();
+    lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
+}
