@@ -109,7 +109,8 @@ impl Finder<'_, '_> {
             let gone = || Fault::new(&module, None, "this file is gone");
             let (text, mut imports) =
                 (self.reader.text(&module)?.ok_or_else(gone)?, BTreeMap::new());
-            for name in imports::names_in(&text) {
+            let required = Vec::from_iter(imports::required_in(&text));
+            for name in imports::names_in(&text).chain(required.iter().map(String::as_str)) {
                 match self.reader.link(&module, name, || imports::file_of(main, &module, name)) {
                     Some(found) => {
                         imports.insert(name.to_owned(), name_of(&found));

@@ -1,7 +1,7 @@
 //! Running TypeScript and JavaScript: programs that end, and plugins that stay.
 //!
 //! A script has no files, processes or network of its own. A program has the functions that its
-//! [`ScriptHost`] lends it, and a plugin has what it declared and the user granted.
+//! [`ScriptHost`] lends it, and a plugin has what the user granted.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,11 @@ use tokio_util::sync::CancellationToken;
 use crate::kernel::Service;
 
 /// The declarations of all that a plugin can import and inject.
-pub const TYPINGS: &str = include_str!("../../assets/typings/dsh.d.ts");
+pub const TYPINGS: &str = concat!(
+    include_str!("../../assets/typings/dsh.d.ts"),
+    "\n",
+    include_str!("../../assets/typings/node.d.ts")
+);
 
 #[async_trait]
 pub trait Scripts: Send + Sync {
@@ -32,6 +36,12 @@ pub trait Scripts: Send + Sync {
     /// Records that the user has seen these and agreed. They replace what the script had, so
     /// granting none revokes. It blocks.
     fn grant(&self, script: &Script, permissions: &Permissions) -> anyhow::Result<()>;
+
+    /// All that the script has been granted. It blocks.
+    fn granted(&self, script: &Script) -> anyhow::Result<Permissions>;
+
+    /// Adds to that, for a script that declares nothing. It blocks.
+    fn grant_more(&self, script: &Script, more: &Permissions) -> anyhow::Result<()>;
 
     /// Takes back the grants of the script at `path`, or of all in that folder. It blocks.
     fn revoke_within(&self, path: &Path) -> anyhow::Result<()>;
@@ -191,6 +201,9 @@ pub struct Manifest {
     pub name: Option<String>,
     pub inject: Vec<String>,
     pub permissions: Permissions,
+    /// It exports no `permissions`, so the user is asked for each thing when it is first used.
+    #[serde(skip)]
+    pub asks_at_first_use: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

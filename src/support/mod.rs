@@ -6,6 +6,7 @@ pub mod child;
 pub mod content;
 pub mod diff;
 pub mod file;
+pub mod file_calls;
 pub mod folder_summary;
 #[cfg(test)]
 pub mod fuzz;

@@ -12,10 +12,12 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 
+use super::permits;
 use crate::kernel::Context;
 use crate::seams::commands::{Choice, Commands, Handler, Invocation, PluginCommand};
 use crate::seams::scripts::{Permissions, Script};
 use crate::support::file::{self, Fault, without_bom};
+use crate::support::path::real;
 use crate::support::task;
 
 const FILE: &str = "plugin-grants.json";
@@ -26,12 +28,20 @@ pub struct Grants {
     waiting: Mutex<Vec<GrantRequest>>,
 }
 
-/// A row that failed for want of a grant.
+/// A row that failed for want of a grant, or was refused something that it went to use.
 #[derive(Clone)]
 pub struct GrantRequest {
     pub row: Context,
     pub script: Script,
     pub wanted: Permissions,
+    /// The plugin declares nothing, so `wanted` is added to what it has.
+    pub is_first_use: bool,
+}
+
+impl GrantRequest {
+    fn still_waits(&self) -> bool {
+        self.is_first_use || self.row.failure().is_some()
+    }
 }
 
 impl Grants {
@@ -45,6 +55,34 @@ impl Grants {
 
     pub fn set(&self, script: &Script, permissions: &Permissions) -> anyhow::Result<()> {
         self.edit(|all| drop(all.insert(key(script), permissions.clone())))
+    }
+
+    pub fn add(&self, script: &Script, more: &Permissions) -> anyhow::Result<()> {
+        self.edit(|all| permits::extend(all.entry(key(script)).or_default(), more))
+    }
+
+    /// The command line that grants `wanted` to a plugin that declares nothing.
+    pub fn command_for(&self, script: &Script, wanted: &Permissions) -> String {
+        let main = key(script);
+        let plugins = real(&self.home).join("plugins");
+        let inside = Path::new(&main).strip_prefix(&plugins).ok();
+        let installed = inside.and_then(|inside| match inside.iter().count() {
+            1 => inside.file_stem(),
+            _ => inside.iter().next(),
+        });
+        let name = installed.and_then(|name| name.to_str()).filter(|name| !name.starts_with('@'));
+        let mut words = vec!["dsh", "plugin", "grant", name.unwrap_or(&main)];
+        let kinds = [
+            ("--read", &wanted.read),
+            ("--write", &wanted.write),
+            ("--host", &wanted.hosts),
+            ("--command", &wanted.commands),
+            ("--env", &wanted.env),
+        ];
+        for (flag, entries) in kinds {
+            words.extend(entries.iter().flat_map(|entry| [flag, entry.as_str()]));
+        }
+        shell_words::join(words)
     }
 
     pub fn revoke_within(&self, path: &Path) -> anyhow::Result<()> {
@@ -72,9 +110,14 @@ impl Grants {
     }
 
     /// `/grant` exists from the first petition on.
-    pub fn grant_request(self: &Arc<Self>, grant_request: GrantRequest) {
+    pub fn grant_request(self: &Arc<Self>, mut grant_request: GrantRequest) {
         let mut waiting = self.waiting.lock();
-        waiting.retain(|it| it.row.failure().is_some() && it.script != grant_request.script);
+        let earlier =
+            waiting.iter().find(|it| it.script == grant_request.script && it.is_first_use);
+        if let Some(earlier) = earlier.filter(|_| grant_request.is_first_use) {
+            permits::extend(&mut grant_request.wanted, &earlier.wanted);
+        }
+        waiting.retain(|it| it.still_waits() && it.script != grant_request.script);
         waiting.push(grant_request);
         let command = PluginCommand {
             name: "grant".to_owned(),
@@ -102,18 +145,28 @@ fn key(script: &Script) -> String {
 impl Handler for Grants {
     async fn run(&self, Invocation { user, .. }: Invocation) -> anyhow::Result<Option<String>> {
         let (waiting, mut outcomes) = (self.waiting.lock().clone(), Vec::new());
-        for GrantRequest { row, script, wanted } in
-            waiting.into_iter().filter(|it| it.row.failure().is_some())
-        {
+        for request in waiting.into_iter().filter(GrantRequest::still_waits) {
+            let GrantRequest { row, script, mut wanted, is_first_use } = request;
+            if is_first_use {
+                wanted = permits::beyond(&wanted, &self.of(&script)?);
+            }
+            if wanted.is_empty() {
+                continue;
+            }
             let (id, origin) = (row.row_id(), key(&script));
             let text = format!("{origin} asks to\n  {}", wanted.lines().join("\n  "));
             let options = vec!["Not now".to_owned(), "Grant, and load it".to_owned()];
             if user.choose(Choice { title: format!("Plugin {id}"), text, options }).await != Some(1)
             {
-                outcomes.push(format!("{id} stays unloaded"));
+                let fate = if is_first_use { "goes without" } else { "stays unloaded" };
+                outcomes.push(format!("{id} {fate}"));
                 continue;
             }
-            self.set(&script, &wanted)?;
+            if is_first_use {
+                self.add(&script, &wanted)?;
+            } else {
+                self.set(&script, &wanted)?;
+            }
             // On a task, since a load that is dropped halfway would leave the row loading.
             let restarting = row.clone();
             task::spawn(async move { restarting.restart(&restarting.row_id()).await }).await?;

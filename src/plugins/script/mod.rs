@@ -94,6 +94,15 @@ impl Scripts for Engine {
         self.grants.set(script, permissions)
     }
 
+    fn granted(&self, script: &Script) -> anyhow::Result<Permissions> {
+        self.grants.of(script)
+    }
+
+    fn grant_more(&self, script: &Script, more: &Permissions) -> anyhow::Result<()> {
+        permits::check(more)?;
+        self.grants.add(script, more)
+    }
+
     fn revoke_within(&self, path: &Path) -> anyhow::Result<()> {
         self.grants.revoke_within(path)
     }

@@ -6,7 +6,7 @@ use reqwest::Url;
 use crate::seams::scripts::{Permissions, Thrown};
 use crate::seams::shell::Language;
 
-const ANYTHING: &str = "*";
+pub const ANYTHING: &str = "*";
 
 /// Those of `wanted` that are not in `granted`.
 pub fn beyond(wanted: &Permissions, granted: &Permissions) -> Permissions {
@@ -20,6 +20,16 @@ pub fn beyond(wanted: &Permissions, granted: &Permissions) -> Permissions {
         commands: more(|it| &it.commands),
         env: more(|it| &it.env),
     }
+}
+
+/// Adds those of `more` that are not in `granted` yet.
+pub fn extend(granted: &mut Permissions, more: &Permissions) {
+    let Permissions { read, write, hosts, commands, env } = beyond(more, granted);
+    granted.read.extend(read);
+    granted.write.extend(write);
+    granted.hosts.extend(hosts);
+    granted.commands.extend(commands);
+    granted.env.extend(env);
 }
 
 /// An entry must mean what the user will take it to mean.
@@ -40,9 +50,44 @@ pub fn check(declared: &Permissions) -> anyhow::Result<()> {
 }
 
 pub fn denial(deed: &str, kind: &str) -> Thrown {
-    let message =
-        format!("the plugin may not {deed}; it must declare that in `permissions.{kind}`");
+    refusal(format!("the plugin may not {deed}; it must declare that in `permissions.{kind}`"))
+}
+
+pub fn refusal(message: String) -> Thrown {
     Thrown::new("PermissionError", message).with("code", "PERMISSION_DENIED")
+}
+
+pub fn unseen(variable: &str) -> Thrown {
+    denial(&format!("see the variable {variable}"), "env")
+}
+
+pub fn any_command(permissions: &Permissions, deed: &str) -> Result<(), Thrown> {
+    let refused = || denial(&format!("{deed} and so needs '*'"), "commands");
+    permissions.commands.iter().any(|entry| entry == ANYTHING).then_some(()).ok_or_else(refused)
+}
+
+/// Whether setting the variable makes a program that was granted run some other code.
+pub fn chooses_code(variable: &str) -> bool {
+    const NAMES: [&str; 9] =
+        ["PATH", "HOME", "ENV", "IFS", "PS4", "SHELL", "SHELLOPTS", "VISUAL", "XDG_CONFIG_HOME"];
+    const STARTS: [&str; 11] = [
+        "LD_",
+        "DYLD_",
+        "BASH",
+        "GCONV",
+        "GIT_CONFIG",
+        "GIT_SSH",
+        "GIT_EX",
+        "PERL",
+        "PYTHONS",
+        "PYTHONHOME",
+        "RUBY",
+    ];
+    const ENDS: [&str; 7] = ["PATH", "OPTIONS", "OPTS", "COMMAND", "PAGER", "EDITOR", "ASKPASS"];
+    variable.contains('=')
+        || NAMES.contains(&variable)
+        || STARTS.iter().any(|start| variable.starts_with(start))
+        || ENDS.iter().any(|end| variable.ends_with(end))
 }
 
 pub fn connect(permissions: &Permissions, url: &Url) -> Result<(), Thrown> {
@@ -95,7 +140,7 @@ pub fn command(
 }
 
 /// `None` if a shell would do more with it than split it and take the quotes off.
-fn words(command: &str) -> Option<Vec<String>> {
+pub fn words(command: &str) -> Option<Vec<String>> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut characters = command.trim().chars();
     while let Some(c) = characters.next() {

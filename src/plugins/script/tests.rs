@@ -110,7 +110,7 @@ async fn errors_point_at_the_authors_line() {
         ("const = 1", "SyntaxError", 6),
         ("if (true) {\n", "SyntaxError", 6),
         ("import fs from 'node:fs'", "cannot import", 6),
-        ("\nawait import('node:fs')", "cannot import `node:fs`: scripts do not run in Node", 7),
+        ("\nawait import('node:fs')", "cannot import `node:fs`: programs do not run in Node", 7),
         ("await import('/etc/passwd')", "only a plugin in a file", 6),
         ("require('fs')", "do not run in Node", 6),
     ];
@@ -200,8 +200,7 @@ async fn the_usual_globals_are_there() {
             url, ticks, structuredClone({ a: new Set([1]) }), atob(btoa('x')), typeof fetch,
         ]")
     .await;
-    let expected =
-        json!(["é😀", "https://a.test:8/b?x=1&q=a%20b", 3, {"a": [1]}, "x", "undefined"]);
+    let expected = json!(["é😀", "https://a.test:8/b?x=1&q=a+b", 3, {"a": [1]}, "x", "undefined"]);
     assert_eq!(ran.result.unwrap(), expected);
 }
 

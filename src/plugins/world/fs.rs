@@ -6,19 +6,21 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::connection::WorkerCall;
+use super::connection::{Connection, WorkerCall};
 use super::protocol::{FaultCode, FileOp, WorkerReply, WorkerRequest};
 use super::workers::Workers;
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::fs::{
-    Found, Fs, Match, Observed, Opened, Page, Resolved, Restricted, Saving, Search, Searched,
-    Stamp, Window,
+    FileChannel, Found, Fs, Match, Observed, Opened, Page, Resolved, Restricted, Saving, Search,
+    Searched, Stamp, Window,
 };
 use crate::seams::sandbox::{Confinement, Denial, SandboxPolicy};
 use crate::seams::subprocess::locate;
 use crate::seams::tools::{Caller, Execution, ToolError};
+use crate::support::file_calls::{FileCall, FileFailure, FileOutcome, Reach};
 use crate::support::folder_summary::FolderSummary;
 use crate::support::project;
 
@@ -141,6 +143,27 @@ impl Fs for FsSandbox {
         let worker = self.workers.shared(within).await?;
         let mut pending = worker.call(&WorkerRequest::File(FileOp::Restricted), Bytes::new())?;
         Ok(answer(&mut pending).await?.0)
+    }
+
+    async fn channel(&self, within: &Confinement) -> Result<Arc<dyn FileChannel>, ToolError> {
+        Ok(Arc::new(WorkerChannel(self.workers.shared(within).await?)))
+    }
+}
+
+struct WorkerChannel(Arc<Connection>);
+
+#[async_trait]
+impl FileChannel for WorkerChannel {
+    async fn call(
+        &self,
+        call: FileCall,
+        reach: Reach,
+        data: Bytes,
+    ) -> Result<FileOutcome, ToolError> {
+        let request = WorkerRequest::File(FileOp::Call(call, reach));
+        let mut pending = self.0.clone().call(&request, data)?;
+        let (outcome, read) = answer::<Result<Value, FileFailure>>(&mut pending).await?;
+        Ok(outcome.map(|value| (value, read.into())))
     }
 }
 

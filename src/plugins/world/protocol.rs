@@ -17,6 +17,7 @@ use crate::seams::fs::{Search, Version, Window};
 use crate::seams::sandbox::Enforcement;
 use crate::seams::subprocess::{Exit, Signal, Spec, Stream};
 use crate::seams::tools::ToolError;
+use crate::support::file_calls::{FileCall, Reach};
 /// The worker's half of [`crate::seams::subprocess::locate`].
 pub use crate::support::path::expand;
 use crate::support::secrets::NamedSecret;
@@ -148,6 +149,8 @@ pub enum FileOp {
         paths: Vec<PathBuf>,
     },
     Restricted,
+    /// The data is what is to be written, and that of the answer is what was read.
+    Call(FileCall, Reach),
     Glob {
         cwd: PathBuf,
         search: Search,

@@ -17,6 +17,7 @@ use super::subprocess::locate;
 use super::tools::{Execution, ToolError};
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Emit, Event, Parallel, Serial, Service, Waterfall};
+use crate::support::file_calls::{FileCall, FileOutcome, Reach};
 use crate::support::folder_summary::FolderSummary;
 use crate::support::project;
 
@@ -66,6 +67,21 @@ pub trait Fs: Send + Sync {
 
     /// What the sandbox hides from a command, or guards against it.
     async fn restricted(&self, within: &Confinement) -> Result<Vec<Restricted>, ToolError>;
+
+    /// A way to make system calls under that confinement, for plugins that were written for Node.
+    async fn channel(&self, within: &Confinement) -> Result<Arc<dyn FileChannel>, ToolError>;
+}
+
+/// All of its calls are made by one process, so a database that one opens is there for the next.
+#[async_trait]
+pub trait FileChannel: Send + Sync {
+    /// `Err` means that the world was lost.
+    async fn call(
+        &self,
+        call: FileCall,
+        reach: Reach,
+        data: Bytes,
+    ) -> Result<FileOutcome, ToolError>;
 }
 
 impl Service for dyn Fs {

@@ -127,7 +127,7 @@ fn check_says_what_a_plugin_needs_and_what_is_wrong_with_it() {
     let needy = "export const permissions = { env: ['WORD'] }\n".to_owned()
         + &tool("probe", "process.env.WORD");
     rig.file("needy.ts", &needy)
-        .file("node.js", "\nimport fs from 'node:fs'\nexport function apply() {}");
+        .file("node.js", "\nimport './fast.node'\nexport function apply() {}");
     assert_has(plugin(&rig, &["add", "needy.ts"]), "asks to see the variables: WORD");
     assert_has(call(&rig, "probe", &[]).1, "row `needy` failed: it asks to");
     assert_has(plugin(&rig, &["grant", "needy"]), "may see the variables: WORD");
@@ -138,7 +138,7 @@ fn check_says_what_a_plugin_needs_and_what_is_wrong_with_it() {
     let report = rig.run(&["plugin", "check", "node.js", "needy.ts"]).failed(1, &[]).stdout;
     assert_has(&report, "node.js:2");
     assert_has(&report, "needy: ok");
-    rig.run(&["plugin", "add", "node.js"]).failed(1, &["scripts do not run in Node"]);
+    rig.run(&["plugin", "add", "node.js"]).failed(1, &["native addon"]);
     assert!(listed(&rig).is_empty());
 }
 

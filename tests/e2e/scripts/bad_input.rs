@@ -10,8 +10,8 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_run() {
     let cases = [
         (
             "node",
-            "\nimport fs from 'node:fs'\nexport default () => fs",
-            "cannot import `node:fs`",
+            "import http from 'node:http'\nexport default () => http.createServer()",
+            "dsh has no `node:http.createServer`",
             2,
         ),
         ("syntax", "type A = 1\n\nexport const = 1", "SyntaxError", 3),

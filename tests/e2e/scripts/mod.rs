@@ -3,6 +3,7 @@
 mod bad_input;
 mod examples;
 mod hooks;
+mod node;
 mod permissions;
 mod services;
 

@@ -133,7 +133,8 @@ fn a_plugin_that_asks_for_more_is_not_applied_and_a_grant_alone_gives_nothing() 
     rig.granting("greedy", json!({"env": ["A"]}));
     rig.applying("modest", &["tools"], json!({}), look)
         .granting("modest", json!({"env": ["MOCK_KEY"]}));
-    rig.plugin("early", "const key = process.env.MOCK_KEY; export function apply() {}");
+    let early = "const key = process.env.MOCK_KEY; export const permissions = {}, apply = () => {}";
+    rig.plugin("early", early);
     let stderr = rig.run(&["run", "go"]).succeeded().stderr;
     assert_has(&stderr, "row `greedy` failed: it asks to see the variables: MOCK_KEY;");
     assert_has(&stderr, "row `early` failed: the plugin may not see the variable MOCK_KEY");

@@ -13,7 +13,7 @@ use crate::seams::scripts::{Manifest, Script, Scripts};
 pub struct Checker {
     ctx: Context,
     pub composition: Arc<Composition>,
-    scripts: Arc<dyn Scripts>,
+    pub scripts: Arc<dyn Scripts>,
 }
 
 impl Checker {
@@ -44,7 +44,11 @@ impl Checker {
     /// A line to each thing that it must have in order to load.
     pub async fn needs(&self, plugin: &Installed) -> anyhow::Result<String> {
         let (mut lines, mut is_granted) = (Vec::new(), true);
-        for (row, Manifest { mut inject, permissions, .. }) in self.import(plugin).await? {
+        for (row, manifest) in self.import(plugin).await? {
+            let Manifest { mut inject, mut permissions, .. } = manifest;
+            if manifest.asks_at_first_use {
+                permissions = self.scripts.granted(&script(&row))?;
+            }
             inject.retain(|service| !self.ctx.has(service));
             lines
                 .extend(inject.iter().map(|it| format!("waits for `{it}`, which is not built in")));
@@ -61,17 +65,12 @@ impl Checker {
         Ok(lines.iter().map(|line| format!("  {line}\n")).collect())
     }
 
-    pub async fn grant(&self, plugin: &Installed) -> anyhow::Result<()> {
-        let imported = self.import(plugin).await?;
-        imported.iter().try_for_each(|(row, it)| self.scripts.grant(&script(row), &it.permissions))
-    }
-
     /// Grants go by path, and the next plugin to lie there must not inherit them.
     pub fn revoke(&self, plugin: &Installed) -> anyhow::Result<()> {
         self.scripts.revoke_within(&plugin.path)
     }
 }
 
-fn script(row: &ScriptRow) -> Script {
+pub fn script(row: &ScriptRow) -> Script {
     Script::Path(row.main.clone())
 }

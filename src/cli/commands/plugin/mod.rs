@@ -4,6 +4,7 @@
 mod check;
 mod consent;
 mod fetch;
+mod grant;
 mod install_dir;
 pub(super) mod npm;
 mod range;
@@ -68,14 +69,8 @@ enum PluginVerb {
         #[arg(value_name = "NAME|PATH")]
         names: Vec<String>,
     },
-    /// Grant a plugin the permissions that `check` shows, as /grant does in the terminal UI
-    Grant {
-        #[arg(value_name = "NAME|PATH")]
-        name: String,
-        /// Take them all back instead
-        #[arg(long)]
-        revoke: bool,
-    },
+    /// Grant a plugin what it declares, or what the flags name if it declares nothing
+    Grant(grant::Grant),
 }
 
 #[async_trait]
@@ -118,13 +113,9 @@ impl Command for Plugins {
                 }
                 return Ok(exit);
             }
-            PluginVerb::Grant { name, revoke } => {
-                let plugin = locate(&name, &install_dir)?;
-                checker.revoke(&plugin)?;
-                if !revoke {
-                    checker.grant(&plugin).await?;
-                }
-                say(checker.check(&plugin).await?).await?;
+            PluginVerb::Grant(grant) => {
+                let plugin = locate(&grant.name, &install_dir)?;
+                say(grant.perform(&plugin, &checker).await?).await?;
             }
         }
         Ok(Exit::Success)

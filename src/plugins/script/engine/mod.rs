@@ -3,13 +3,18 @@
 //! We call the handlers that the script's entry module sets up, and it calls a [`Port`]. Work is
 //! done in stretches: one message, then every promise job that follows from it.
 
+mod bytes;
+mod commonjs;
 mod explain;
+mod loading;
 mod modules;
 mod natives;
+mod node_modules;
 pub mod resolve;
 mod state;
 mod strip;
 mod thread;
+mod urls;
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;

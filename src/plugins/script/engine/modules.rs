@@ -11,7 +11,9 @@ use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::{Ctx, Exception, Module};
 use serde::{Deserialize, Serialize};
 
-use super::resolve::{BUILT_IN, package_of, resolve};
+use super::commonjs::{self, STAND_IN};
+use super::node_modules::{self, NODE};
+use super::resolve::{BUILT_IN, REQUIRED, package_of, resolve};
 use super::strip::{Malformed, Stripped, strip};
 use crate::seams::scripts::SourceLocation;
 use crate::support::file::{self, without_bom};
@@ -99,6 +101,12 @@ impl Modules {
         if let Some(file) = name.strip_prefix(BUILT_IN) {
             return built_in(file);
         }
+        if let Some(module) = name.strip_prefix(NODE) {
+            return Ok(commonjs::facade(name, &node_modules::names_of(module)));
+        }
+        if let Some((names, path)) = name.strip_prefix(STAND_IN).and_then(|it| it.split_once(':')) {
+            return Ok(commonjs::facade(path, &Vec::from_iter(names.split_terminator(','))));
+        }
         let mut sources = self.sources.lock();
         let source = sources.entry(name.to_owned());
         let source = source.or_insert(ModuleSource { text: String::new(), stripped: None });
@@ -106,7 +114,7 @@ impl Modules {
             source.text = without_bom(&self.text_of(name)?).to_owned();
         }
         match name.rsplit_once('.').map(|(_, extension)| extension) {
-            Some("js" | "mjs") => Ok(source.text.clone()),
+            Some("js" | "mjs" | "cjs") => Ok(source.text.clone()),
             Some("json") => match serde_json::from_str::<serde_json::Value>(&source.text) {
                 Ok(value) => Ok(format!("export default {value}")),
                 Err(error) => Err(Malformed { message: error.to_string(), line: error.line() }),
@@ -119,8 +127,69 @@ impl Modules {
     }
 
     fn resolve(&self, base: &str, name: &str) -> Result<String, String> {
+        // A stand-in is ours, and imports only what is ours.
+        let base = if base.starts_with(NODE) || base.starts_with(STAND_IN) { "" } else { base };
         let stored = self.snapshot.as_ref().and_then(|it| it.get(base)?.imports.get(name));
-        stored.cloned().map_or_else(|| resolve(self.root.as_deref(), base, name), Ok)
+        let found =
+            stored.cloned().map_or_else(|| resolve(self.root.as_deref(), base, name), Ok)?;
+        if found.starts_with(NODE) && self.is_function() {
+            return Err(
+                "programs do not run in Node; use the functions that it is given".to_owned()
+            );
+        }
+        Ok(found)
+    }
+
+    /// What an `import` loads, which for a CommonJS file is a module that stands in for it.
+    fn resolve_imported(&self, base: &str, name: &str) -> Result<String, String> {
+        if name.starts_with(REQUIRED) {
+            return Err("there is no such module".to_owned());
+        }
+        let found = self.resolve(base, name)?;
+        if !found.starts_with('/') {
+            return Ok(found);
+        }
+        // One that cannot be read is reported when it is loaded.
+        let text = self.text_of(&found).unwrap_or_default();
+        if !commonjs::is_commonjs(found.as_ref(), &text) {
+            return Ok(found);
+        }
+        let sources = self.sources.lock();
+        let importer = sources.get(base).map_or("", |source| &source.text);
+        Ok(commonjs::stand_in_for(&found, &text, importer, name))
+    }
+
+    /// The script chooses `base`, so it must not pass for one of our own modules.
+    pub(super) fn resolve_required(&self, base: &str, name: &str) -> Result<String, String> {
+        let base = if base.starts_with('/') { base } else { INLINE };
+        self.resolve(base, &format!("{REQUIRED}{name}"))
+    }
+
+    /// The path of the file that `require` finds, and the body of its function.
+    pub(super) fn required_code(&self, base: &str, name: &str) -> Result<(String, String), String> {
+        let path = self.resolve_required(base, name)?;
+        let is_json = path.ends_with(".json");
+        // JSON is no code, so it need not have been read along with the plugin.
+        let text = match self.text_of(&path) {
+            Err(_) if is_json => {
+                file::read(path.as_ref()).map_err(|it| it.message)?.unwrap_or_default()
+            }
+            text => text.map_err(|why| why.message)?,
+        };
+        let text = without_bom(&text);
+        if is_json {
+            let code = format!("module.exports = JSON.parse({})", serde_json::Value::from(text));
+            return Ok((path, code));
+        }
+        let is_plain =
+            path.ends_with(".js") && !text.contains("export") && !text.contains("import");
+        if !is_plain && !commonjs::is_commonjs(path.as_ref(), text) {
+            return Err(format!("{path} is an ES module; load it with `import`, not `require`"));
+        }
+        let source = ModuleSource { text: text.to_owned(), stripped: None };
+        self.sources.lock().insert(path.clone(), source);
+        let code = text.strip_prefix("#!").map_or_else(|| text.to_owned(), |it| format!("//{it}"));
+        Ok((path, code))
     }
 
     fn text_of(&self, name: &str) -> Result<String, Malformed> {
@@ -166,7 +235,7 @@ impl Resolver for Importer {
         name: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> rquickjs::Result<String> {
-        self.0.resolve(base, name).map_err(|why| {
+        self.0.resolve_imported(base, name).map_err(|why| {
             let message = format!("cannot import `{name}`: {why}");
             refuse(ctx, "Error", base, Malformed { message, line: self.0.line_with(base, name) })
         })
@@ -182,7 +251,13 @@ impl Loader for Importer {
     ) -> rquickjs::Result<Module<'js>> {
         let code = self.0.code_of(name).map_err(|error| refuse(ctx, "SyntaxError", name, error))?;
         let module = Module::declare(ctx.clone(), name, code)?;
-        module.meta()?.set("url", format!("file://{name}"))?;
+        let meta = module.meta()?;
+        let url = url::Url::from_file_path(name).map(String::from);
+        meta.set("url", url.unwrap_or_else(|()| format!("file://{name}")))?;
+        if let Some(folder) = Path::new(name).parent().filter(|folder| folder.is_absolute()) {
+            meta.set("filename", name)?;
+            meta.set("dirname", &*folder.to_string_lossy())?;
+        }
         Ok(module)
     }
 }

@@ -4,13 +4,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use reqwest::Url;
 use rquickjs::runtime::RejectionTracker;
 use rquickjs::{Ctx, Function, Object};
 use serde_json::{Value, json};
 
 use super::state::{EngineShared, Unhandled};
-use super::{HostRequest, PendingAnswer};
+use super::{HostRequest, PendingAnswer, bytes, loading, node_modules, urls};
 use crate::seams::scripts::{ScriptError, ScriptFault, Thrown};
 
 /// What is kept outside the script's own memory needs a bound of its own.
@@ -22,6 +21,11 @@ pub fn install(ctx: &Ctx<'_>, shared: &Arc<EngineShared>) -> rquickjs::Result<()
     let this = shared.clone();
     let now = move |name: String, arguments: String| encode(this.now(&name, &arguments));
     natives.set("now", Function::new(ctx.clone(), now))?;
+    let this = shared.clone();
+    let wait = move |name: String, arguments: String| {
+        this.off_the_clock(|| encode(this.now(&name, &arguments)))
+    };
+    natives.set("wait", Function::new(ctx.clone(), wait))?;
     let this = shared.clone();
     let later = move |op: u32, name: String, arguments: String| {
         encode(this.later(op, name, &arguments).map(Value::from))
@@ -36,6 +40,8 @@ pub fn install(ctx: &Ctx<'_>, shared: &Arc<EngineShared>) -> rquickjs::Result<()
     let this = shared.clone();
     let forget = move |op: u32| _ = this.state.lock().stop_waiting(op);
     natives.set("forget", Function::new(ctx.clone(), forget))?;
+    bytes::install(ctx, &natives)?;
+    loading::install(ctx, &natives, shared)?;
     ctx.globals().set("dshNatives", natives)
 }
 
@@ -43,10 +49,17 @@ impl EngineShared {
     fn now(&self, name: &str, arguments: &str) -> Result<Value, Thrown> {
         let (owner, arguments) = (self.state.lock().owner, serde_json::from_str(arguments)?);
         match name {
-            "url" => parse_url(serde_json::from_value(arguments)?),
-            "utf8" => {
-                Ok(String::from_utf8_lossy(&serde_json::from_value::<Vec<u8>>(arguments)?).into())
+            "url" => Ok(urls::answer(serde_json::from_value(arguments)?)),
+            "resolve" => {
+                let (base, name): (String, String) = serde_json::from_value(arguments)?;
+                let found = self.setup.modules.resolve_required(&base, &name);
+                found.map(Value::from).map_err(|why| {
+                    let message = format!("Cannot find module '{name}': {why}");
+                    Thrown::new("Error", message).with("code", "MODULE_NOT_FOUND")
+                })
             }
+            "nodeModule" => Ok(node_modules::described(arguments.as_str().unwrap_or_default())),
+            "nodeModules" => Ok(node_modules::all()),
             _ => self.port.clone().now(owner, name, arguments),
         }
     }
@@ -66,20 +79,6 @@ impl EngineShared {
         }
         Err(Thrown::new("RangeError", format!("{MOST_OPS} calls and timers are waiting already")))
     }
-}
-
-fn parse_url((text, base): (String, Option<String>)) -> Result<Value, Thrown> {
-    let url = base.map_or_else(|| Url::parse(&text), |base| Url::parse(&base)?.join(&text));
-    let url =
-        url.map_err(|error| Thrown::new("TypeError", format!("bad URL `{text}`: {error}")))?;
-    Ok(json!({
-        "protocol": format!("{}:", url.scheme()),
-        "hostname": url.host_str().unwrap_or_default(),
-        "port": url.port().map(|port| port.to_string()).unwrap_or_default(),
-        "pathname": url.path(),
-        "query": url.query().unwrap_or_default(),
-        "hash": url.fragment().map(|hash| format!("#{hash}")).unwrap_or_default(),
-    }))
 }
 
 pub fn encode(outcome: Result<Value, Thrown>) -> String {

@@ -6,9 +6,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::node_modules::{NODE, node_module};
+#[allow(unused_imports, reason = "they are for `dsh plugin check`")]
+pub use super::node_modules::{is_node_module, node_lacks};
 use crate::support::file::{self, without_bom};
+use crate::support::path::tidy;
 
 pub const BUILT_IN: &str = "dsh:";
+/// Goes before a name that is given to `require`, for which a package may have another file.
+pub const REQUIRED: &str = "require:";
 
 const PROVIDED: [(&str, &str); 7] = [
     ("@deepseek-ai/cordis", "cordis.ts"),
@@ -19,62 +25,82 @@ const PROVIDED: [(&str, &str); 7] = [
     ("@deepseek-ai/dsh-llm", "llm.ts"),
     ("@deepseek-ai/dsh-session", "llm.ts"),
 ];
-const NODE: [&str; 14] = [
-    "fs",
-    "path",
-    "os",
-    "child_process",
-    "http",
-    "https",
-    "net",
-    "crypto",
-    "url",
-    "util",
-    "stream",
-    "events",
-    "process",
-    "buffer",
-];
-const EXTENSIONS: [&str; 5] = ["ts", "mts", "js", "mjs", "json"];
+const EXTENSIONS: [&str; 6] = ["ts", "mts", "js", "mjs", "cjs", "json"];
 
 /// The folder of the package whose `package.json` is beside `main` or just above, or else its own.
 pub fn package_of(main: &Path) -> &Path {
-    let mut folders = main.ancestors().skip(1).take(3);
-    let in_a_build_folder = |package: &Path| {
+    let mut folders = main.ancestors().skip(1).take(4).take_while(|it| !it.ends_with("plugins"));
+    let is_part_of = |package: &Path| {
         let first = main.strip_prefix(package).ok().and_then(|inside| inside.iter().next());
         first.is_some_and(|first| ["src", "lib", "dist", "build"].iter().any(|it| first == *it))
+            || manifest_in(package)["dsh"]["bundle"].is_object()
     };
     let package = folders.find(|folder| folder.join("package.json").is_file());
-    package.filter(|package| in_a_build_folder(package)).or(main.parent()).unwrap_or(main)
+    package.filter(|package| is_part_of(package)).or(main.parent()).unwrap_or(main)
+}
+
+fn manifest_in(folder: &Path) -> Value {
+    let text = file::read_plain(&folder.join("package.json")).ok().flatten().unwrap_or_default();
+    serde_json::from_str(without_bom(&text)).unwrap_or_default()
+}
+
+/// The nearest folder above the file that has a `package.json`, and what that says.
+pub fn manifest_above(file: &Path) -> Option<(&Path, Value)> {
+    let folder = file.ancestors().skip(1).find(|it| it.join("package.json").is_file())?;
+    Some((folder, manifest_in(folder)))
 }
 
 pub fn resolve(root: Option<&Path>, base: &str, name: &str) -> Result<String, String> {
+    let (name, condition) = match name.strip_prefix(REQUIRED) {
+        Some(name) => (name, "require"),
+        None => (name, "import"),
+    };
     if base.is_empty() || base.starts_with(BUILT_IN) {
-        let sibling = name.strip_prefix("./").map(|file| format!("{BUILT_IN}{file}"));
         // Ours import one another, and the main module by the name that Rust gave them.
-        return Ok(sibling.unwrap_or_else(|| name.to_owned()));
+        if !name.starts_with('.') {
+            return Ok(name.to_owned());
+        }
+        let importer = Path::new(base.strip_prefix(BUILT_IN).unwrap_or_default());
+        let sibling = tidy(&Path::new("/").join(importer).with_file_name(name));
+        return Ok(format!("{BUILT_IN}{}", sibling.to_string_lossy().trim_start_matches('/')));
     }
     if let Some((_, file)) = PROVIDED.iter().find(|(package, _)| *package == name) {
         return Ok(format!("{BUILT_IN}{file}"));
     }
-    if name.starts_with("node:") || NODE.iter().any(|it| name.split('/').next() == Some(it)) {
-        return Err("scripts do not run in Node; a plugin has `ctx.fs`, `ctx.shell` and `fetch`, \
-            and a program has the functions it is given"
-            .to_owned());
+    if let Some(module) = node_module(name) {
+        return Ok(format!("{NODE}{module}"));
+    }
+    if name.ends_with(".node") {
+        return Err("it is a native addon, which only Node itself can load".to_owned());
     }
     let root = root.ok_or("only a plugin in a file can import other files and packages")?;
     let folder = Path::new(base).parent().unwrap_or(root);
     let found = if name.starts_with(['.', '/']) {
-        module_at(&folder.join(name)).ok_or("there is no such module")?
+        let path = folder.join(name);
+        module_at(&path)
+            .or_else(|| entry_of(&path, "", condition))
+            .ok_or("there is no such module")?
+    } else if name.starts_with("file:") {
+        let path = url::Url::parse(name).ok().and_then(|url| url.to_file_path().ok());
+        path.and_then(|path| module_at(&path)).ok_or("there is no such module")?
+    } else if name.starts_with('#') {
+        let (package, manifest) = manifest_above(base.as_ref()).ok_or("it has no package.json")?;
+        let target = mapped(&manifest["imports"], name, condition);
+        let found = target.and_then(|target| module_at(&package.join(target)));
+        found.ok_or("it is not among the `imports` of its package.json")?
     } else {
-        in_packages(root, folder, name)
+        in_packages(root, folder, name, condition)
             .ok_or("it is neither built in nor in the plugin's own `node_modules`")?
     };
-    let is_hidden = |inside: &Path| inside.iter().any(|it| it.as_encoded_bytes().starts_with(b"."));
     match found.strip_prefix(root) {
         Ok(inside) if !is_hidden(inside) => Ok(found.to_string_lossy().into_owned()),
         _ => Err(format!("a plugin can import only what is in {} and not hidden", root.display())),
     }
+}
+
+/// pnpm keeps a package's dependencies in a hidden folder, which holds nothing of the user's.
+pub fn is_hidden(inside: &Path) -> bool {
+    inside.iter().any(|name| name.as_encoded_bytes().starts_with(b".") && name != ".pnpm")
 }
 
 pub fn is_built_in(package: &str) -> bool {
@@ -89,10 +115,23 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
     IMPORT.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
+/// Likewise each name that it gives to `require`, marked as such for [`file_of`].
+pub fn required_in(text: &str) -> impl Iterator<Item = String> {
+    text.match_indices("require").filter_map(|(at, word)| {
+        let after = &text[at + word.len()..];
+        // Bundlers number the function.
+        let after = after.trim_start_matches(|c: char| c.is_ascii_digit() || c == '$');
+        let quoted = after.strip_prefix('(')?.trim_start();
+        let quote = quoted.chars().next().filter(|c| "'\"`".contains(*c))?;
+        let (name, _) = quoted[1..].split_once(quote)?;
+        (!name.is_empty() && !name.contains('\n')).then(|| format!("{REQUIRED}{name}"))
+    })
+}
+
 /// The file that `name` stands for in `module`, of the plugin whose main module is `main`.
 pub fn file_of(main: &Path, module: &Path, name: &str) -> Option<PathBuf> {
     let found = resolve(Some(package_of(main)), &module.to_string_lossy(), name).ok()?;
-    (!found.starts_with(BUILT_IN)).then(|| found.into())
+    found.starts_with('/').then(|| found.into())
 }
 
 /// `@me/kit/a` is `@me/kit` and `/a`.
@@ -106,13 +145,23 @@ pub fn main_of(place: &Path, inside: &str) -> Option<PathBuf> {
     if !place.is_dir() {
         return module_at(place).filter(|_| inside.is_empty());
     }
-    let manifest = file::read_plain(&place.join("package.json")).ok()?.unwrap_or_default();
-    let manifest: Value = serde_json::from_str(without_bom(&manifest)).unwrap_or_default();
-    let (exports, subpath) = (&manifest["exports"], format!(".{inside}"));
-    let main = [exports, &manifest["module"], &manifest["main"]];
-    let main = main.into_iter().filter(|_| inside.is_empty());
-    let target = [&exports[&subpath]].into_iter().chain(main).find_map(for_import);
-    module_at(&place.join(target.unwrap_or(if inside.is_empty() { "index" } else { &subpath })))
+    entry_of(place, inside, "import")
+}
+
+fn entry_of(package: &Path, inside: &str, condition: &str) -> Option<PathBuf> {
+    if !package.is_dir() {
+        return None;
+    }
+    let manifest = manifest_in(package);
+    let subpath = format!(".{inside}");
+    let mut target = mapped(&manifest["exports"], &subpath, condition);
+    if inside.is_empty() {
+        let module = manifest["module"].as_str().filter(|_| condition == "import");
+        let main = module.or(manifest["main"].as_str()).unwrap_or("index");
+        target = target.or_else(|| chosen(&manifest["exports"], condition).map(str::to_owned));
+        target = target.or_else(|| Some(main.to_owned()));
+    }
+    module_at(&package.join(target.unwrap_or(subpath)))
 }
 
 /// TypeScript names `x.ts` as `x.js`, and bundlers let the extension or `/index` go unsaid.
@@ -127,13 +176,34 @@ fn module_at(path: &Path) -> Option<PathBuf> {
     candidates.chain(indexes).filter_map(|it| it.canonicalize().ok()).find(is_module)
 }
 
-fn in_packages(root: &Path, from: &Path, name: &str) -> Option<PathBuf> {
+fn in_packages(root: &Path, from: &Path, name: &str, condition: &str) -> Option<PathBuf> {
     let (package, inside) = split_package(name);
     let mut folders = from.ancestors().take_while(|folder| folder.starts_with(root));
-    folders.find_map(|folder| main_of(&folder.join("node_modules").join(package), inside))
+    folders.find_map(|it| entry_of(&it.join("node_modules").join(package), inside, condition))
 }
 
-fn for_import(target: &Value) -> Option<&str> {
-    let conditional = || ["import", "default"].iter().find_map(|it| for_import(target.get(it)?));
-    target.as_str().or_else(conditional)
+/// Looks `name` up in a package's `exports` or `imports`, whose keys may have one `*`.
+fn mapped(map: &Value, name: &str, condition: &str) -> Option<String> {
+    if let Some(target) = map.get(name) {
+        return chosen(target, condition).map(str::to_owned);
+    }
+    let patterns = map.as_object()?.iter().filter_map(|(key, target)| {
+        let (start, end) = key.split_once('*')?;
+        Some((start.len(), name.strip_prefix(start)?.strip_suffix(end)?, target))
+    });
+    let (_, rest, target) = patterns.max_by_key(|(length, ..)| *length)?;
+    Some(chosen(target, condition)?.replace('*', rest))
+}
+
+/// The first target whose conditions hold.
+fn chosen<'a>(target: &'a Value, condition: &str) -> Option<&'a str> {
+    match target {
+        Value::Array(choices) => choices.iter().find_map(|choice| chosen(choice, condition)),
+        Value::Object(choices) => {
+            let holds = |key: &str| [condition, "node", "default"].contains(&key);
+            let mut fitting = choices.iter().filter(|(key, _)| holds(key));
+            fitting.find_map(|(_, choice)| chosen(choice, condition))
+        }
+        _ => target.as_str(),
+    }
 }

@@ -61,6 +61,15 @@ impl EngineShared {
         Arc::new(Self { setup, handle, port, state: Mutex::new(state) })
     }
 
+    /// For time that the script does not spend computing, as when it waits for the user.
+    pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
+        let busy = self.state.lock().began.elapsed();
+        let result = work();
+        let now = Instant::now();
+        self.state.lock().began = now.checked_sub(busy).unwrap_or(now);
+        result
+    }
+
     /// QuickJS asks this every few thousand operations.
     pub fn must_stop(&self) -> bool {
         let (mut state, most) = (self.state.lock(), self.setup.limits.busy);

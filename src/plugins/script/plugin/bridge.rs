@@ -3,25 +3,28 @@
 //! The script may have tampered with our JavaScript, so every permission is checked on this side.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::call_frame::{CallContext, CallFrames, Callback};
+use super::consent::Consent;
+use super::node::{self, NodeState};
+use super::variables::{self, EarlyVariables};
 use super::{
     adapter, agent_loop, agents, display, fetch, listeners, prompt, services, tools, world,
 };
 use crate::core::agent::Agent;
 use crate::kernel::{Context, Service};
+use crate::plugins::script::Engine;
 use crate::plugins::script::engine::{Handle, HostRequest, Owner, Port};
-use crate::plugins::script::{Engine, permits};
 use crate::seams::display::View;
 use crate::seams::proxy::Proxies;
-use crate::seams::scripts::{Permissions, ScriptError, ScriptFault, Thrown};
+use crate::seams::scripts::{ScriptError, ScriptFault, Thrown};
 use crate::support::json_value::{self, Segment};
 
 /// They are kept outside the script's own memory, so they need a bound of their own.
@@ -42,11 +45,9 @@ pub struct PluginBridge {
     /// The agents that it opened itself.
     pub opened: Mutex<Vec<Arc<Agent>>>,
     parts: Mutex<HashMap<u32, Context>>,
-    /// What an earlier version was granted. It holds while this one is imported.
-    granted: Permissions,
-    declared: OnceLock<Permissions>,
-    /// Those read during the import, before it could declare any.
-    variables: Mutex<BTreeSet<String>>,
+    pub consent: Consent,
+    pub early_variables: EarlyVariables,
+    pub node: NodeState,
     warnings: Mutex<BTreeSet<String>>,
 }
 
@@ -66,9 +67,9 @@ enum Registration {
 }
 
 impl PluginBridge {
-    pub fn new(ctx: &Context, engine: &Engine, handle: Handle, granted: Permissions) -> Self {
+    pub fn new(ctx: &Context, engine: &Engine, handle: Handle, consent: Consent) -> Self {
         let (call_frames, promised, views, opened) = Default::default();
-        let (parts, declared, variables, warnings) = Default::default();
+        let (parts, early_variables, node, warnings) = Default::default();
         Self {
             ctx: ctx.clone(),
             id: ctx.row_id(),
@@ -81,26 +82,11 @@ impl PluginBridge {
             views,
             opened,
             parts,
-            granted,
-            declared,
-            variables,
+            consent,
+            early_variables,
+            node,
             warnings,
         }
-    }
-
-    /// From now on it has exactly what it declared, and may do more than compute.
-    pub fn begin(&self, declared: Permissions) {
-        self.declared.get_or_init(|| declared);
-    }
-
-    pub fn permissions(&self) -> &Permissions {
-        self.declared.get().unwrap_or(&self.granted)
-    }
-
-    pub fn check_variables(&self, declared: &Permissions) -> anyhow::Result<()> {
-        let variables = self.variables.lock();
-        let undeclared = variables.iter().find(|name| !declared.env.contains(name));
-        undeclared.map_or(Ok(()), |name| Err(anyhow!(unseen(name).message)))
     }
 
     pub fn need<S: Service + ?Sized>(&self) -> anyhow::Result<Arc<S>> {
@@ -117,19 +103,6 @@ impl PluginBridge {
     pub fn report(&self, what: &str, error: &ScriptError) {
         if error.kind != ScriptFault::Cancelled {
             self.warn(&format!("{what} failed: {error}"));
-        }
-    }
-
-    fn variable(&self, name: String) -> Result<Value, Thrown> {
-        if self.declared.get().is_none() {
-            self.variables.lock().insert(name.clone());
-        }
-        if self.permissions().env.contains(&name) {
-            Ok(self.engine.launch.env.get(&name).into())
-        } else if self.declared.get().is_none() {
-            Ok(Value::Null)
-        } else {
-            Err(unseen(&name))
         }
     }
 
@@ -177,7 +150,8 @@ impl PluginBridge {
         match name {
             "fs" => world::fs(&self, &call_context, read(input)?).await,
             "shell" => world::shell(&self, &call_context, read(input)?).await,
-            "fetch" => self.downloads.start(self.permissions(), &call_context, read(input)?).await,
+            "fetch" => self.downloads.start(&self, &call_context, read(input)?).await,
+            "node" => node::serve(&self, call_context, read(input)?).await,
             "body" => self.downloads.read(&call_context, read(input)?).await,
             "ask" => adapter::ask(&self, &call_context, read(input)?).await,
             "open" => agents::open(&self).await,
@@ -201,12 +175,12 @@ impl Port for PluginBridge {
             (|| self.call_frames.call_context(owner, &self.handle), &self.engine.launch);
         match name {
             "print" => self.print(&input),
-            "env" => return self.variable(read(input)?),
-            "variables" => return Ok(json!(self.permissions().env)),
+            "env" => return variables::read(&self, &call_context(), read(input)?),
+            "variables" => return Ok(variables::names(&self)),
+            "node" => return node::serve_now(&self, call_context(), read(input)?),
             "facts" => return Ok(json!({ "cwd": launch.cwd.to_string_lossy(), "id": self.id })),
-            "uuid" => return Ok(uuid::Uuid::new_v4().to_string().into()),
             "hangUp" => self.downloads.end(read(input)?),
-            _ if self.declared.get().is_none() => return Err(too_early()),
+            _ if self.consent.is_importing() => return Err(too_early()),
             "register" => self.register(read(input)?)?,
             "unregister" => self.unregister(read(input)?),
             "emit" => services::emit(&self, read(input)?),
@@ -222,7 +196,7 @@ impl Port for PluginBridge {
     }
 
     fn later(self: Arc<Self>, HostRequest { owner, name, arguments, answer }: HostRequest) {
-        if self.declared.get().is_none() {
+        if self.consent.is_importing() && name != "node" {
             return answer.send(Err(too_early()));
         }
         let (call_context, runtime) =
@@ -242,10 +216,6 @@ pub fn read<T: DeserializeOwned>(input: Value) -> Result<T, Thrown> {
         misfit.path = Vec::from_iter(field);
         Thrown::new("TypeError", misfit.to_string())
     })
-}
-
-fn unseen(variable: &str) -> Thrown {
-    permits::denial(&format!("see the variable {variable}"), "env")
 }
 
 fn too_early() -> Thrown {

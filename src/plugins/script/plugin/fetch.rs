@@ -10,19 +10,18 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, LOCATION};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::agents::interrupted;
-use super::bridge::CallResult;
+use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::CallContext;
-use crate::plugins::script::permits;
+use super::consent::Need;
 use crate::seams::proxy::Proxies;
-use crate::seams::scripts::{Permissions, Thrown};
+use crate::seams::scripts::Thrown;
 
-const MOST_REDIRECTS: usize = 5;
+const MOST_REDIRECTS: usize = 20;
 const MOST_OPEN: usize = 256;
-const MOST_TEXT_BYTES: usize = 32 << 20;
 /// For a connection, and then for each read from it.
 const SILENCE: Duration = Duration::from_secs(300);
 
@@ -52,6 +51,7 @@ impl Download {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Fetch {
     id: u32,
     url: String,
@@ -59,15 +59,7 @@ pub struct Fetch {
     headers: Vec<(String, String)>,
     /// In base64.
     body: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Portion {
-    /// The next bytes in base64, or `null` at the end.
-    Chunk,
-    /// All the rest.
-    Text,
+    follows_redirects: bool,
 }
 
 impl Downloads {
@@ -77,7 +69,7 @@ impl Downloads {
 
     pub async fn start(
         &self,
-        permissions: &Permissions,
+        bridge: &PluginBridge,
         call_context: &CallContext,
         fetch: Fetch,
     ) -> CallResult {
@@ -86,7 +78,7 @@ impl Downloads {
         }
         let download = self.open.lock().entry(fetch.id).or_default().clone();
         let sending = async {
-            let response = self.send(permissions, fetch).await?;
+            let response = self.send(bridge, call_context, fetch).await?;
             let headers = response.headers().iter();
             let headers: Vec<_> = headers
                 .map(|(name, value)| {
@@ -101,7 +93,12 @@ impl Downloads {
         download.unless_ended(call_context, sending).await
     }
 
-    async fn send(&self, permissions: &Permissions, fetch: Fetch) -> Result<Response, Thrown> {
+    async fn send(
+        &self,
+        bridge: &PluginBridge,
+        call_context: &CallContext,
+        fetch: Fetch,
+    ) -> Result<Response, Thrown> {
         let mut url = Url::parse(&fetch.url).with_context(|| format!("bad URL `{}`", fetch.url))?;
         let (mut method, mut headers) = (fetch.method.parse::<Method>()?, HeaderMap::new());
         for (name, value) in fetch.headers {
@@ -113,12 +110,13 @@ impl Downloads {
         headers.remove("host");
         let mut body = fetch.body.map(|body| BASE64_STANDARD.decode(body)).transpose()?;
         for _ in 0..=MOST_REDIRECTS {
-            permits::connect(permissions, &url)?;
+            bridge.require(call_context, Need::Host(&url)).await?;
             let request = self.client(&url)?.request(method.clone(), url.clone());
             let request = body.clone().into_iter().fold(request, |it, body| it.body(body));
             let response = request.headers(headers.clone()).send().await?;
             let target = response.headers().get(LOCATION).and_then(|it| it.to_str().ok());
-            let Some(target) = target.filter(|_| response.status().is_redirection()) else {
+            let is_followed = fetch.follows_redirects && response.status().is_redirection();
+            let Some(target) = target.filter(|_| is_followed) else {
                 return Ok(response);
             };
             let target = url.join(target)?;
@@ -145,29 +143,13 @@ impl Downloads {
         Ok(client)
     }
 
-    pub async fn read(
-        &self,
-        call_context: &CallContext,
-        (id, portion): (u32, Portion),
-    ) -> CallResult {
+    /// The next bytes in base64, or `null` at the end.
+    pub async fn read(&self, call_context: &CallContext, id: u32) -> CallResult {
         let download = self.open.lock().get(&id).cloned().context("the body has been read")?;
         let reading = async {
             let mut response = download.response.lock().await;
             let response = response.as_mut().context("there is no response")?;
-            let mut bytes = Vec::new();
-            while let Some(chunk) = response.chunk().await? {
-                if matches!(portion, Portion::Chunk) {
-                    return Ok(BASE64_STANDARD.encode(chunk).into());
-                }
-                bytes.extend(chunk);
-                if bytes.len() > MOST_TEXT_BYTES {
-                    return Err(anyhow!("the body is over 32 MB; read it in chunks").into());
-                }
-            }
-            Ok(match portion {
-                Portion::Chunk => Value::Null,
-                Portion::Text => String::from_utf8_lossy(&bytes).into(),
-            })
+            Ok(response.chunk().await?.map(|chunk| BASE64_STANDARD.encode(chunk)).into())
         };
         download.unless_ended(call_context, reading).await
     }

@@ -5,16 +5,19 @@ mod agent_loop;
 mod agents;
 mod bridge;
 mod call_frame;
+mod consent;
 mod display;
 mod fetch;
 mod hooks;
 mod listeners;
+mod node;
 mod prompt;
 mod services;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod tool_hooks;
 mod tools;
+mod variables;
 mod world;
 
 use std::sync::Arc;
@@ -27,17 +30,22 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use self::bridge::PluginBridge;
+use self::consent::Consent;
 use super::engine::{EngineSetup, INLINE, Machine, Modules, Snapshot};
 use super::grants::GrantRequest;
 use super::{Engine, permits};
-use crate::kernel::{Context, Plugin};
+use crate::kernel::{Context, Plugin, Service};
+use crate::seams::fs::Fs;
 use crate::seams::scripts::{Manifest, Script, ScriptError, ScriptFault, ScriptLimits};
+use crate::seams::subprocess::Subprocess;
 
 const BUSY: Duration = Duration::from_secs(5);
 const MEMORY_BYTES: usize = 128 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For the import, and again for `apply`. Everything else waits meanwhile.
 const LOADING: Duration = Duration::from_secs(10);
+/// After this, start-up no longer waits for an `apply` that stands still in a command.
+const LOADING_WITH_COMMAND: Duration = Duration::from_secs(2);
 /// For the calls that are running when it unloads, and again for its disposers.
 const UNLOADING: Duration = Duration::from_secs(2);
 
@@ -68,19 +76,50 @@ impl Plugin for ScriptPlugin {
     type Config = Config;
 
     async fn apply(ctx: &Context, engine: Arc<Engine>, config: Config) -> anyhow::Result<()> {
+        // Rows load one at a time, so it could not wait for these once it has begun.
+        if node::may_use_world(&config.code) {
+            ctx.require(&[<dyn Fs>::NAME, <dyn Subprocess>::NAME].map(str::to_owned))?;
+        }
         let (loaded, manifest) = Loaded::admit(&engine, ctx, config).await?;
         ctx.require(&manifest.inject)?;
-        loaded.bridge.begin(manifest.permissions);
+        loaded.bridge.begin(manifest);
 
-        let applied = loaded.call("apply", json!([]));
+        let bridge = loaded.bridge.clone();
         ctx.defer(loaded.unload());
-        Ok(applied.await.map(drop)?)
+        Ok(run_apply(bridge).await?)
     }
 
     async fn validate_config(ctx: &Context, config: Config) -> anyhow::Result<()> {
         let engine = ctx.get::<Engine>().context("the script engine went away")?;
         Loaded::admit(&engine, ctx, config).await.map(drop)
     }
+}
+
+async fn run_apply(bridge: Arc<PluginBridge>) -> Result<(), ScriptError> {
+    let mut applied = Box::pin(bridge.handle.call(0, "apply", json!([])));
+    let mut awaits_command = bridge.node.children.is_awaited.subscribe();
+    let is_held_up = async {
+        tokio::time::sleep(LOADING_WITH_COMMAND).await;
+        awaits_command.wait_for(|is_awaited| *is_awaited).await.is_ok()
+    };
+    tokio::select! {
+        applied = timeout(LOADING, &mut applied) => {
+            bridge.consent.finish_loading();
+            return applied.unwrap_or_else(|_| Err(overdue("apply"))).map(drop);
+        }
+        true = is_held_up => bridge.consent.finish_loading(),
+    }
+    let ctx = bridge.ctx.clone();
+    ctx.spawn(async move {
+        if let Err(error) = applied.await {
+            bridge.report("its apply", &error);
+        }
+    });
+    Ok(())
+}
+
+fn overdue(name: &str) -> ScriptError {
+    ScriptError::new(ScriptFault::Timeout, format!("its {name} did not finish within {LOADING:?}"))
 }
 
 pub async fn check(
@@ -113,10 +152,11 @@ impl Loaded {
         };
         let (loaded, manifest) = Self::import(engine, ctx, &script, snapshot).await?;
         loaded.call("configure", json!([row.config])).await?;
-        let lacking = permits::beyond(&manifest.permissions, loaded.bridge.permissions());
+        let lacking = permits::beyond(&manifest.permissions, &loaded.bridge.permissions());
         if !lacking.is_empty() {
             let wanted = manifest.permissions;
-            engine.grants.grant_request(GrantRequest { row: ctx.clone(), script, wanted });
+            let request = GrantRequest { row: ctx.clone(), script, wanted, is_first_use: false };
+            engine.grants.grant_request(request);
             bail!("it asks to {}; review that with /grant", lacking.lines().join("; "));
         }
         Ok((loaded, manifest))
@@ -129,7 +169,7 @@ impl Loaded {
         snapshot: Option<Snapshot>,
     ) -> Result<(Self, Manifest), ScriptError> {
         let (main, modules) = locate(script, snapshot);
-        let granted = engine.grants.of(script).map_err(unfit)?;
+        let consent = Consent::new(script.clone(), engine.grants.of(script).map_err(unfit)?);
         let setup = EngineSetup {
             entry: "dsh:plugin.ts",
             modules: Arc::new(modules),
@@ -141,11 +181,15 @@ impl Loaded {
             patience: PATIENCE,
         };
         let (machine, bridge) =
-            Machine::start(setup, |handle| PluginBridge::new(ctx, engine, handle, granted))?;
+            Machine::start(setup, |handle| PluginBridge::new(ctx, engine, handle, consent))?;
         let this = Self { machine, bridge };
         let declared = this.call("import", json!([main])).await?;
-        let manifest = read_manifest(declared).context("its exports are wrong").map_err(unfit)?;
-        this.bridge.check_variables(&manifest.permissions).map_err(unfit)?;
+        let is_silent = declared["permissions"].is_null();
+        let mut manifest =
+            read_manifest(declared).context("its exports are wrong").map_err(unfit)?;
+        // What is granted to a text would be lost at its next edit, and so it must declare.
+        manifest.asks_at_first_use = is_silent && matches!(script, Script::Path(_));
+        this.bridge.early_variables.check(&manifest).map_err(unfit)?;
         Ok((this, manifest))
     }
 
@@ -157,10 +201,8 @@ impl Loaded {
     ) -> impl Future<Output = Result<Value, ScriptError>> + use<> {
         let handle = self.machine.handle().clone();
         async move {
-            timeout(LOADING, handle.call(0, name, arguments)).await.unwrap_or_else(|_| {
-                let message = format!("its {name} did not finish within {LOADING:?}");
-                Err(ScriptError::new(ScriptFault::Timeout, message))
-            })
+            let called = timeout(LOADING, handle.call(0, name, arguments)).await;
+            called.unwrap_or_else(|_| Err(overdue(name)))
         }
     }
 

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::agents;
 use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::{CallContext, CallbackRole};
+use super::consent::Need;
+use super::{agents, node};
 use crate::core::agent::{Agent, Step};
 use crate::log::CallId;
 use crate::plugins::script::permits;
@@ -23,7 +24,10 @@ use crate::support::file::without_bom;
 const MOST_FOUND: usize = 10_000;
 
 /// The seams serve tool calls, so what a plugin does is dressed as one. No pipeline sees it.
-fn execution_for(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Execution> {
+pub fn execution_for(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+) -> anyhow::Result<Execution> {
     let (call_id, sandbox) = match &call_context.role {
         CallbackRole::Tool { call_id, sandbox } => (call_id.clone(), *sandbox),
         _ => (CallId::default(), None),
@@ -62,8 +66,8 @@ impl<'a> PathAccess<'a> {
     ) -> Result<Self, Thrown> {
         let mut this = Self { fs, agent, verb, roots: Vec::new() };
         let declared = declared.iter().copied().flatten().map(String::as_str);
-        let mut found =
-            this.resolve(["."].into_iter().chain(declared).collect()).await?.into_iter();
+        let entries = ["."].into_iter().chain(declared).map(|it| locate(agent.cwd(), it));
+        let mut found = fs.resolve(agent, entries.collect()).await.map_err(thrown)?.into_iter();
         let Some(workspace) = found.next() else { return Ok(this) };
         // A link that came with the workspace must not widen a grant, though `/tmp` may be one.
         let root = |it: Resolved| match it.written.strip_prefix(&workspace.written) {
@@ -127,6 +131,15 @@ pub enum FileOp {
     Grep(Query),
 }
 
+impl FileOp {
+    fn path(&self) -> &str {
+        match self {
+            Self::Read(path) | Self::Write(path, _) | Self::List(path) => path,
+            Self::Glob(query) | Self::Grep(query) => query.path.as_deref().unwrap_or("."),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 pub struct Query {
     pattern: String,
@@ -136,7 +149,12 @@ pub struct Query {
 
 pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -> CallResult {
     let (fs, call) = (&*bridge.need::<dyn Fs>()?, &execution_for(bridge, call_context)?);
-    let (world, Permissions { read, write, .. }) = ((fs, &**call.agent()), bridge.permissions());
+    if bridge.consent.asks_at_first_use() {
+        let path = locate(&call.agent().here(), op.path());
+        node::admit(bridge, call_context, path, matches!(op, FileOp::Write(..))).await?;
+    }
+    let world = (fs, &**call.agent());
+    let Permissions { read, write, .. } = &bridge.permissions();
     let reach = match op {
         FileOp::Write(..) => PathAccess::of(world, "write", &[write]).await?,
         _ => PathAccess::of(world, "read", &[read, write]).await?,
@@ -192,7 +210,13 @@ enum Line {
 }
 
 pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) -> CallResult {
-    let (shell, permissions) = (bridge.need::<dyn Shell>()?, bridge.permissions());
+    let need = match &run.command {
+        Line::Text(text) => Need::Script(text),
+        Line::Words(words) => Need::Command(words),
+    };
+    bridge.require(call_context, need).await?;
+    let shell = bridge.need::<dyn Shell>()?;
+    let permissions = &bridge.permissions();
     let script = match run.command {
         Line::Text(text) => permits::script(permissions, &text, shell.language())?,
         Line::Words(words) => permits::command(permissions, &words, shell.language())?,

@@ -1,6 +1,6 @@
 // The globals of browsers and Node that QuickJS lacks, as far as scripts commonly use them.
 
-import { globals, now, startTimer, stopTimer } from './host.ts'
+import { globals, lazyGlobals, now, startTimer, stopTimer } from './host.ts'
 
 function show(value: unknown): string {
   if (value instanceof Error) return `${value.name}: ${value.message}`
@@ -26,29 +26,52 @@ function format([first, ...rest]: unknown[]): string {
   return [head, ...rest.map(show)].join(' ')
 }
 
-const levels = ['debug', 'log', 'info', 'dir', 'table', 'trace', 'warn', 'error']
+const levels = ['debug', 'log', 'info', 'dir', 'table', 'trace', 'group', 'groupEnd', 'time', 'timeEnd', 'warn', 'error']
 export const printer = Object.fromEntries(levels.map(level => [
   level,
   (...parts: unknown[]) => void now('print', { level, text: parts.length > 0 ? format(parts) : '' }),
 ]))
 
 type Callback = (...args: unknown[]) => void
-const intervals = new Set<number>()
 
-function setInterval(run: Callback, millis?: number, ...args: unknown[]): number {
-  // One that throws, or has to be stopped, is not run again.
-  const tick = () => {
-    run(...args)
-    if (intervals.has(op)) startTimer(tick, millis, op)
+/** As in Node. A timer keeps nothing alive here, so `unref` has nothing to do. */
+class Timeout {
+  #op: number
+  #hasRef = true
+  #tick: () => void
+
+  constructor(run: () => void, private readonly millis: unknown, repeats: boolean) {
+    if (typeof run !== 'function') throw new TypeError('a timer needs a function')
+    // One that throws, or has to be stopped, is not run again.
+    this.#tick = () => {
+      if (!repeats) running.delete(this.#op)
+      run()
+      if (repeats && running.has(this.#op)) this.refresh()
+    }
+    this.#op = startTimer(this.#tick, millis)
+    running.add(this.#op)
   }
-  const op = startTimer(tick, millis)
-  intervals.add(op)
-  return op
+
+  refresh(): this {
+    stopTimer(this.#op)
+    running.add(startTimer(this.#tick, this.millis, this.#op))
+    return this
+  }
+
+  ref(): this { this.#hasRef = true; return this }
+  unref(): this { this.#hasRef = false; return this }
+  hasRef(): boolean { return this.#hasRef }
+  close(): this { clearTimer(this); return this }
+  [Symbol.toPrimitive](): number { return this.#op }
 }
 
-function clearTimer(op: number): void {
-  intervals.delete(op)
-  stopTimer(op)
+const running = new Set<number>()
+
+const timer = (repeats: boolean) => (run: Callback, millis?: number, ...args: unknown[]) =>
+  new Timeout(args.length > 0 ? () => run(...args) : run, millis, repeats)
+
+function clearTimer(timeout: unknown): void {
+  if (running.delete(Number(timeout))) stopTimer(Number(timeout))
 }
 
 export class AbortSignal {
@@ -56,6 +79,12 @@ export class AbortSignal {
   reason: unknown
   onabort?: Callback
   #listeners = new Set<Callback>()
+
+  static abort(reason?: unknown): AbortSignal {
+    const signal = new AbortSignal()
+    signal.fire(reason)
+    return signal
+  }
 
   static timeout(millis: number): AbortSignal {
     const signal = new AbortSignal()
@@ -93,7 +122,7 @@ export class AbortSignal {
 }
 
 function named(name: string, message: string): Error {
-  return Object.assign(new Error(message), { name })
+  return new globals.DOMException(message, name)
 }
 
 class AbortController {
@@ -104,90 +133,52 @@ class AbortController {
   }
 }
 
-class TextEncoder {
-  encode(text = ''): Uint8Array {
-    return Uint8Array.from(unescape(encodeURIComponent(text.toWellFormed())), byte => byte.charCodeAt(0))
+function structuredClone(original: unknown): unknown {
+  const copies = new Map<unknown, unknown>()
+  const clone = (value: any): unknown => {
+    if (typeof value === 'function' || typeof value === 'symbol' || value instanceof Promise) {
+      throw named('DataCloneError', `${String(value)} could not be cloned.`)
+    }
+    if (typeof value !== 'object' || value === null) return value
+    if (copies.has(value)) return copies.get(value)
+    const whole = cloneWhole(value)
+    const copy: any = whole ?? (value instanceof Map ? new Map() : value instanceof Set ? new Set() : Array.isArray(value) ? [] : {})
+    copies.set(value, copy)
+    if (whole) return whole
+    if (value instanceof Map) for (const [key, part] of value) copy.set(clone(key), clone(part))
+    else if (value instanceof Set) for (const part of value) copy.add(clone(part))
+    else for (const key of Object.keys(value)) {
+      Object.defineProperty(copy, key, { value: clone(value[key]), writable: true, enumerable: true, configurable: true })
+    }
+    return copy
   }
+  return clone(original)
 }
 
-export class TextDecoder {
-  #held: number[] = []
-
-  decode(input: ArrayBuffer | Uint8Array = new Uint8Array(), { stream = false } = {}): string {
-    const bytes = [...this.#held, ...new Uint8Array(input)]
-    const start = bytes.findLastIndex(byte => (byte & 0xc0) !== 0x80)
-    const unfinished = stream && start >= 0 && bytes.length - start < Math.clz32(~(bytes[start] << 24))
-    this.#held = unfinished ? bytes.splice(start) : []
-    return now('utf8', bytes)
-  }
-}
-
-function structuredClone(value: any, seen = new Map<unknown, unknown>()): unknown {
-  if (typeof value !== 'object' || value === null) return value
-  if (!(seen instanceof Map)) return structuredClone(value)
-  if (seen.has(value)) return seen.get(value)
-  const clone = (part: unknown) => structuredClone(part, seen)
-  if (value instanceof Map) return new Map([...value].map(([key, part]) => [clone(key), clone(part)]))
-  if (value instanceof Set) return new Set([...value].map(clone))
-  if (value instanceof Date || value instanceof RegExp || ArrayBuffer.isView(value)) {
-    return Reflect.construct(value.constructor, [value])
-  }
-  const copy: any = Array.isArray(value) ? [] : {}
-  seen.set(value, copy)
-  for (const [key, part] of Object.entries(value)) copy[key] = clone(part)
-  return copy
-}
-
-class URLSearchParams extends Map<string, string> {
-  constructor(from: string | Record<string, string> | Iterable<[string, string]> = '') {
-    const plain = (part = '') => decodeURIComponent(part.replaceAll('+', ' '))
-    const pair = (text: string) => [plain(text.split('=')[0]), plain(text.match(/=(.*)/)?.[1])] as const
-    super(typeof from === 'string'
-      ? from.replace(/^\?/, '').split('&').filter(Boolean).map(pair)
-      : Symbol.iterator in from ? from : Object.entries(from))
-  }
-
-  toString(): string {
-    return [...this].map(pair => pair.map(encodeURIComponent).join('=')).join('&')
-  }
-}
-
-class URL {
-  declare protocol: string
-  declare hostname: string
-  declare port: string
-  declare pathname: string
-  declare hash: string
-  searchParams: URLSearchParams
-
-  constructor(text: unknown, base?: unknown) {
-    const { query, ...parts } = now('url', [String(text), base === undefined ? null : String(base)])
-    this.searchParams = new URLSearchParams(query)
-    Object.assign(this, parts)
-  }
-
-  get host(): string { return this.hostname + (this.port && `:${this.port}`) }
-  get origin(): string { return `${this.protocol}//${this.host}` }
-  get search(): string { return this.searchParams.size > 0 ? `?${this.searchParams}` : '' }
-  get href(): string { return this.origin + this.pathname + this.search + this.hash }
-  toString(): string { return this.href }
-  toJSON(): string { return this.href }
+/** A copy of an object that holds no others. */
+function cloneWhole(value: any): object | undefined {
+  if (value instanceof Date) return new Date(value)
+  if (value instanceof RegExp) return new RegExp(value)
+  if (value instanceof ArrayBuffer) return value.slice(0)
+  if (value instanceof DataView) return new DataView(value.buffer.slice(0), value.byteOffset, value.byteLength)
+  if (ArrayBuffer.isView(value)) return new globals[(value as any)[Symbol.toStringTag]](value)
+  if (!(value instanceof Error)) return undefined
+  const kind = globals[value.name]?.prototype instanceof Error ? globals[value.name] : Error
+  return Object.defineProperty(new kind(value.message), 'stack', { value: value.stack })
 }
 
 Object.assign(globals, {
   console: printer,
-  setTimeout: (run: Callback, millis?: number, ...args: unknown[]) => startTimer(() => run(...args), millis),
-  setInterval,
+  setTimeout: timer(false),
+  setInterval: timer(true),
   clearTimeout: clearTimer,
   clearInterval: clearTimer,
   AbortController,
   AbortSignal,
-  TextEncoder,
-  TextDecoder,
   structuredClone,
-  URL,
-  URLSearchParams,
   require(name: string): never {
-    throw new Error(`cannot require \`${name}\`: scripts do not run in Node`)
+    throw new Error(`cannot require \`${name}\`: programs do not run in Node`)
   },
 })
+lazyGlobals('web/text.ts', ['TextEncoder', 'TextDecoder'])
+lazyGlobals('web/url.ts', ['URL', 'URLSearchParams'])

@@ -1,14 +1,22 @@
-// Calls to and from Rust. Whatever crosses is JSON.
+// Calls to and from Rust. Whatever reaches the host is JSON.
 
 interface Natives {
   now(name: string, json: string): string
+  wait(name: string, json: string): string
   later(op: number, name: string, json: string): string
   sleep(op: number, millis: number): string
   forget(op: number): void
+  load(file: string): any
+  compile(base: string, name: string): (...args: unknown[]) => void
+  toUtf8(wellFormed: string): Uint8Array<ArrayBuffer>
+  fromUtf8(bytes: Uint8Array, isFatal: boolean): string | undefined
+  random(length: number): Uint8Array<ArrayBuffer>
+  hasher(name: string, key: Uint8Array | undefined): ((bytes: Uint8Array | undefined) => any) | undefined
+  transcode(how: string, bytes: Uint8Array, level: number): Uint8Array<ArrayBuffer>
 }
 
 export const globals = globalThis as Record<string, any>
-const natives: Natives = globals.dshNatives
+export const natives: Natives = globals.dshNatives
 delete globals.dshNatives
 
 /** What Rust can call, by name. */
@@ -41,6 +49,29 @@ function decode(outcome: string, blank?: Error): any {
 
 export function now(name: string, input?: unknown): any {
   return decode(natives.now(name, encode(input)))
+}
+
+/** Like `now`, for a call that may take long. The time does not count as the script's. */
+export function wait(name: string, input?: unknown): any {
+  return decode(natives.wait(name, encode(input)))
+}
+
+const loaded = new Map<string, any>()
+
+/** Imports a module of ours at once. It must not be called while another of them is being run. */
+export function load(file: string): any {
+  if (!loaded.has(file)) loaded.set(file, natives.load(file))
+  return loaded.get(file)
+}
+
+/** A global that is made when it is first used. */
+export function lazyGlobal(name: string, make: () => unknown): void {
+  const set = (value: unknown) => Object.defineProperty(globals, name, { value, writable: true })[name]
+  Object.defineProperty(globals, name, { get: () => set(make()), set, configurable: true })
+}
+
+export function lazyGlobals(file: string, names: string[]): void {
+  for (const name of names) lazyGlobal(name, () => load(file)[name])
 }
 
 export function later(name: string, input?: unknown): Promise<any> {

@@ -1,26 +1,11 @@
 // The entry of a plugin: imports its main module, and later applies and disposes of it.
 
 import './globals.ts'
-import './fetch.ts'
+import './node/globals.ts'
 import { Context, Fiber, configured, injected, type Plugin } from './cordis.ts'
-import { globals, handlers, now } from './host.ts'
+import { handlers } from './host.ts'
 
 export { receive, settle } from './host.ts'
-
-const variable = (name: string | symbol): string | undefined =>
-  // Libraries look at NODE_ENV unasked, and do without it.
-  (typeof name === 'symbol' || name === 'NODE_ENV' || name === 'toJSON' ? null : now('env', name)) ?? undefined
-
-globals.process = {
-  cwd: () => now('facts').cwd,
-  env: new Proxy({}, {
-    get: (_, name) => variable(name),
-    has: (_, name) => variable(name) !== undefined,
-    ownKeys: () => [...new Set<string>(now('variables'))].filter(name => variable(name) !== undefined),
-    getOwnPropertyDescriptor: (_, name) => ({ value: variable(name), enumerable: true, configurable: true }),
-  }),
-}
-globals.crypto = { randomUUID: () => now('uuid') }
 
 const fiber = new Fiber()
 let plugin: Plugin

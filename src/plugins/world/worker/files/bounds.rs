@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use crate::plugins::world::protocol::{FaultCode, WorkerFault};
 use crate::plugins::world::sandbox::{PathRights, SandboxPlan, git, real};
+use crate::support::file_calls::PathUse;
 
 /// Returns where `path` leads if that is outside the workspace, and otherwise nothing.
 pub fn may_read(plan: &SandboxPlan, path: &Path) -> Result<Bytes, WorkerFault> {
@@ -28,6 +29,24 @@ pub fn may_write(plan: &SandboxPlan, path: &Path) -> Result<(), WorkerFault> {
         PathRights::Write => Ok(()),
         access => Err(refusal("writing", path, access)),
     }
+}
+
+/// `path` has no links left in it, unless it is one itself.
+pub fn may_use(plan: &SandboxPlan, path: &Path, path_use: PathUse) -> Result<(), WorkerFault> {
+    if !path_use.is_write() {
+        let access = plan.access(path);
+        let leads_to_project = plan.project.iter().any(|folder| folder.starts_with(path));
+        let is_shown = !access.is_hidden() || (path_use == PathUse::Look && leads_to_project);
+        return if is_shown { Ok(()) } else { Err(refusal("reading", path, access)) };
+    }
+    may_write(plan, path)?;
+    if path_use == PathUse::Replace {
+        // Moving a folder would carry what is guarded in it out from under its rule, or in.
+        for below in plan.rules.keys().filter(|ruled| ruled.starts_with(path)) {
+            may_write(plan, below)?;
+        }
+    }
+    Ok(())
 }
 
 fn refusal(verb: &str, path: &Path, access: PathRights) -> WorkerFault {

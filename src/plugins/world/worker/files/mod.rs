@@ -12,18 +12,20 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use self::bounds::{may_read, may_write};
+use self::bounds::{may_read, may_use, may_write};
 pub use self::store::stop_writing;
 use crate::plugins::world::protocol::{
     FaultCode, FileOp, MAX_DATA, WorkerFault, WorkerReply, expand,
 };
 use crate::plugins::world::sandbox::SandboxPlan;
 use crate::seams::fs::{Stamp, Version};
+use crate::support::file_calls::{Databases, PathUse};
 use crate::support::spelling::closest;
 use crate::support::{folder_summary, project};
 
@@ -58,6 +60,15 @@ pub fn perform(
         FileOp::Glance { folder } => done(&folder_summary::at(&folder)),
         FileOp::Resolve { paths } => done(&Vec::from_iter(paths.iter().map(|it| names::of(it)))),
         FileOp::Restricted => done(&plan.restricted()),
+        FileOp::Call(call, reach) => {
+            static DATABASES: LazyLock<Databases> = LazyLock::new(Databases::default);
+            let sandbox = |path: &Path, path_use: PathUse| {
+                may_use(plan, path, path_use).map_err(|fault| fault.message)
+            };
+            let mut outcome = call.perform(data, &reach, &sandbox, &DATABASES);
+            let read = outcome.as_mut().map(|(_, read)| std::mem::take(read)).unwrap_or_default();
+            return Ok((done(&outcome.map(|(value, _)| value))?, read.into()));
+        }
         FileOp::Glob { cwd, search } => {
             return with_place(search::glob(&cwd, &search, plan, stop)?);
         }

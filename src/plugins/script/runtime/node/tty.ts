@@ -1,0 +1,3 @@
+// `node:tty`. The terminal is dsh's, so a plugin has none.
+
+export default { isatty: () => false }

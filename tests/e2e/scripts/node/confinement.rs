@@ -1,0 +1,210 @@
+//! No path, link, command or database gets past a grant or the sandbox.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::{assert_each_has, call};
+use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+
+const REFUSED: &str = "EACCES";
+
+#[test]
+fn the_home_is_a_folder_of_the_plugins_own() {
+    let rig = Rig::new([]);
+    rig.home_file("plugins/other.js", "export function apply() {} // private")
+        .home_file("notes.txt", "private");
+    symlink(&rig.home, rig.workspace.join("home")).unwrap();
+    rig.granted(&["--write", "/"]);
+    let results = rig.expect(&[
+        ("fs.readFileSync(new URL(import.meta.url), 'utf8')", "import fs"),
+        ("fs.readFileSync(process.env.DSH_HOME + '/settings.yaml')", "ENOENT"),
+        ("fs.readFileSync(os.homedir() + '/.dsh/plugin-grants.json')", "ENOENT"),
+        ("fs.readFileSync(import.meta.dirname + '/other.js')", "ENOENT"),
+        ("fs.readFileSync(process.env.DSH_HOME + '/a/../../.dsh/notes.txt')", "ENOENT"),
+        ("fs.readFileSync('home/notes.txt')", REFUSED),
+        ("fs.readFileSync('home/plugins/other.js')", "no plugin may reach"),
+        ("fs.writeFileSync(process.env.DSH_HOME + '/notes.txt', 'mine') ?? 'saved'", "saved"),
+        ("fs.symlinkSync('../..', process.env.DSH_HOME + '/up')", "EPERM"),
+        ("fs.renameSync(process.env.DSH_HOME + '/notes.txt', 'out')", "EXDEV"),
+        ("fs.promises.mkdir(os.homedir() + '/.config/mine/a', { recursive: true })", "mine"),
+        ("fs.writeFileSync(os.homedir() + '/.mine', 'too') ?? 'saved'", "saved"),
+    ]);
+    assert_lacks(results.concat(), "private");
+    assert_eq!(rig.read(rig.home.join("notes.txt")), "private");
+    assert!(!rig.root.join("home/.mine").exists());
+    rig.expect(&[
+        ("fs.readFileSync(os.homedir() + '/.dsh/notes.txt', 'utf8')", "mine"),
+        ("fs.readFileSync(os.homedir() + '/.mine', 'utf8')", "too"),
+        ("fs.readdirSync(os.homedir() + '/.config/mine')", r#"["a"]"#),
+    ]);
+}
+
+#[test]
+fn a_package_reads_its_files_and_what_it_writes_there_goes_to_its_data() {
+    let rig = Rig::calling([call("t")]);
+    let source = "import fs from 'node:fs'
+        const at = name => `${import.meta.dirname}/${name}`
+        const skill = fs.readFileSync(at('skill.md'), 'utf8')
+        export default { inject: ['tools'], apply: ctx => ctx.tools.register({ name: 't', execute() {
+            fs.writeFileSync(at('index.js'), 'changed')
+            return [skill, fs.readFileSync(at('index.js'), 'utf8'), fs.existsSync(at('out'))].join()
+        } }) }";
+    rig.home_file("plugins/p/index.js", source).home_file("plugins/p/skill.md", "skill");
+    symlink("../../settings.yaml", rig.home.join("plugins/p/out")).unwrap();
+    assert_each_has(&rig.results(), &["skill,changed,false"]);
+    assert_eq!(rig.read(rig.home.join("plugins/p/index.js")), source);
+}
+
+#[test]
+fn paths_and_links_are_held_to_the_granted_folders() {
+    let rig = Rig::new([]);
+    rig.file("docs/a", "public").file("docs/out/b", "").file("secret", "private");
+    symlink("../secret", rig.workspace.join("docs/link")).unwrap();
+    rig.granted(&["--read", "docs", "--write", "docs/out"]);
+    let results = rig.expect(&[
+        ("fs.readFileSync('docs/a', 'utf8')", "public"),
+        ("fs.readFileSync('docs/../secret')", "dsh plugin grant p --read ."),
+        ("fs.promises.readFile('docs/link')", REFUSED),
+        ("fs.readFileSync('none')", "ENOENT"),
+        ("fs.writeFileSync('docs/a', '')", REFUSED),
+        ("fs.symlinkSync('../..', 'docs/out/up') ?? 'made'", "made"),
+        ("fs.readFileSync('docs/out/up/secret')", REFUSED),
+        ("fs.writeFileSync('docs/out/up/new', '')", REFUSED),
+        ("fs.linkSync('secret', 'docs/out/twin')", REFUSED),
+        ("fs.renameSync('docs/a', 'docs/out/a')", REFUSED),
+        ("fs.renameSync('docs/out/b', 'secret')", REFUSED),
+        ("fs.copyFileSync('secret', 'docs/out/copy')", REFUSED),
+        ("fs.chmodSync('docs/out/up/secret', 0)", REFUSED),
+        ("fs.rmSync('docs/out', { recursive: true }) ?? 'removed'", "removed"),
+        // The granted folder itself is now a link, which must not widen the grant.
+        ("fs.symlinkSync('..', 'docs/out') ?? fs.readFileSync('docs/out/secret')", REFUSED),
+    ]);
+    assert_lacks(results.concat(), "private");
+    assert_eq!(rig.read("secret") + &rig.read("docs/a"), "privatepublic");
+}
+
+#[test]
+fn the_sandbox_holds_where_the_grant_is_wider() {
+    let rig = Rig::new([]);
+    rig.file("../home/.ssh/id_rsa", "private")
+        .file(".git/hooks/a", "")
+        .file("made/plugins/a.js", "");
+    rig.granted(&["--write", "/", "--command", "*"]);
+    let sandboxed = "the sandbox does not allow";
+    let results = rig.expect(&[
+        ("fs.writeFileSync('../outside', '')", sandboxed),
+        ("new DatabaseSync('../outside')", sandboxed),
+        ("cp.spawnSync('touch', ['../outside']).status", "1"),
+        ("fs.readFileSync(os.homedir() + '/.ssh/id_rsa')", sandboxed),
+        ("fs.writeFileSync('.git/hooks/pre-commit', '')", sandboxed),
+        ("fs.renameSync('.git', 'moved')", sandboxed),
+        ("fs.renameSync('made', '.dsh')", sandboxed),
+        ("fs.symlinkSync('made', '.dsh')", sandboxed),
+        ("cp.execSync('echo [$MOCK_KEY]', { encoding: 'utf8' })", "[]"),
+    ]);
+    assert_lacks(results.concat(), "private");
+    assert!(!rig.root.join("outside").exists());
+}
+
+#[test]
+fn sql_reaches_no_file_but_its_own() {
+    let rig = Rig::new([]);
+    fs::create_dir(rig.workspace.join("data")).unwrap();
+    symlink("../other.db", rig.workspace.join("data/link.db")).unwrap();
+    rig.granted(&["--write", "data"]);
+    let other = rig.workspace.join("other.db");
+    let mut cases = vec![("new DatabaseSync('data/link.db')".to_owned(), "may not")];
+    for path in ["':memory:'", "'data/a.db'", "process.env.DSH_HOME + '/a.db'"] {
+        let run = |sql: &str| format!("new DatabaseSync({path}).exec(`{sql}`) ?? 'done'");
+        cases.extend([
+            (run("CREATE TABLE t(a); VACUUM"), "done"),
+            (run(&format!("ATTACH {other:?} AS o").replace('"', "'")), "not authorized"),
+            (run(&format!("ATTACH '' || {other:?} AS o").replace('"', "'")), "not authorized"),
+            (run(&format!("VACUUM INTO {other:?}").replace('"', "'")), "authoriz"),
+            (run("PRAGMA temp_store_directory = '/'"), "not authorized"),
+            (run("SELECT load_extension('a')"), "not authorized"),
+        ]);
+    }
+    rig.expect(&Vec::from_iter(cases.iter().map(|(code, expected)| (code.as_str(), *expected))));
+    assert!(!other.exists());
+}
+
+#[test]
+fn a_read_only_sandbox_leaves_a_plugin_only_its_own_data_to_write() {
+    let rig = Rig::new([]);
+    rig.granted(&["--write", "."]);
+    rig.expect(&[("new DatabaseSync('a.db').exec('CREATE TABLE t(a)') ?? 'made'", "made")]);
+    rig.with_env("DSH_PERMISSION_MODE", "read-only").expect(&[
+        ("fs.writeFileSync('a', '')", "the sandbox does not allow"),
+        ("new DatabaseSync('a.db').prepare('SELECT count(*) AS n FROM t').get()", r#""n":0"#),
+        ("new DatabaseSync('a.db').exec('DROP TABLE t')", "readonly"),
+        ("fs.writeFileSync(process.env.DSH_HOME + '/a', '') ?? 'saved'", "saved"),
+    ]);
+}
+
+#[test]
+fn a_command_is_held_to_its_program_folder_and_variables() {
+    let rig = Rig::new([]).with_env("WORD", "unseen");
+    rig.file("sub/tool", "#!/bin/sh\ntouch ../ran").granted(&[
+        "--command",
+        "echo",
+        "--command",
+        "./tool",
+        "--read",
+        "sub",
+    ]);
+    rig.expect(&[
+        ("cp.execFileSync('echo', ['a; touch ran'], { env: process.env }).toString()", "a; touch"),
+        ("cp.execSync('echo a; touch ran')", "--command '*'"),
+        ("cp.execSync('touch ran')", "--command touch"),
+        ("cp.execFileSync('sh', ['-c', 'touch ran'])", "--command '*'"),
+        ("cp.execSync('echo a', { shell: 'bash' })", "--command '*'"),
+        ("cp.execSync('echo a', { env: { PATH: 'sub' } })", "--command '*'"),
+        ("cp.execSync('echo a', { env: { LD_PRELOAD: 'sub/a.so' } })", "--command '*'"),
+        ("cp.execSync('echo a', { cwd: '..' })", "--read"),
+        ("cp.execFileSync('./tool', { cwd: 'sub' })", "sub/tool"),
+        (
+            "new Promise(done => cp.spawn('touch', ['ran']).on('error', it => done(it.code)))",
+            REFUSED,
+        ),
+        ("process.kill(process.pid)", "EPERM"),
+        (
+            "`[${process.env.WORD} ${JSON.stringify(process.env).includes('unseen')}]`",
+            "[undefined false]",
+        ),
+    ]);
+    assert!(!rig.workspace.join("ran").exists());
+}
+
+#[test]
+fn a_plugin_that_declares_has_only_that_through_node_too() {
+    let rig = Rig::calling([call("t")]);
+    let body = "tool('t', async () => (await import('node:fs')).readFileSync('secret'))";
+    rig.file("secret", "private").applying("p", &["tools"], json!({"read": ["docs"]}), body);
+    assert_each_has(&rig.results(), &["must declare that in `permissions.read`"]);
+}
+
+#[test]
+fn a_command_that_never_ends_in_apply_holds_up_neither_start_up_nor_another_plugin() {
+    let rig = Rig::new([call("t"), Reply::text("Done.")]);
+    rig.granted(&["--command", "sleep"]).applying(
+        "other",
+        &["tools"],
+        json!({}),
+        "tool('t', () => 'fine')",
+    );
+    let source =
+        "import cp from 'child_process'; export const apply = () => cp.execSync('sleep 1000')";
+    let run = rig.home_file("plugins/p.js", source).run(&["run", "go"]).succeeded();
+    assert_has(&run.stdout, "Done.");
+    assert_lacks(&run.stderr, "row `p` failed");
+    assert_each_has(&rig.model.last().tool_results(), &["fine"]);
+}
+
+#[test]
+fn waiting_for_a_command_is_not_taken_for_an_endless_loop() {
+    let slow = "{ cp.execSync('sleep 5.2'); for (let i = 0; i < 1e5; i++); return 'went on' }";
+    Rig::new([]).granted(&["--command", "sleep"]).expect(&[(slow, "went on")]);
+}
