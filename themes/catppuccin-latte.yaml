@@ -1,5 +1,6 @@
 # The Catppuccin Latte palette, for light backgrounds.
 inherits: _palette
+background: light
 palette:
   accent: magenta
   red: "#d20f39"

@@ -1,5 +1,6 @@
 # The Catppuccin Mocha palette, for dark backgrounds.
 inherits: _palette
+background: dark
 palette:
   accent: magenta
   red: "#f38ba8"

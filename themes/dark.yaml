@@ -1,5 +1,6 @@
 # For dark backgrounds.
 inherits: _palette
+background: dark
 palette:
   accent: blue
   red: "#f2777f"

@@ -1,5 +1,6 @@
 # The Dracula palette, for dark backgrounds. Its purple stands in for blue.
 inherits: _palette
+background: dark
 palette:
   accent: blue
   red: "#ff5555"

@@ -1,5 +1,6 @@
 # The Gruvbox palette, for dark backgrounds.
 inherits: _palette
+background: dark
 palette:
   accent: orange
   red: "#fb4934"

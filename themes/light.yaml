@@ -1,5 +1,6 @@
 # For light backgrounds.
 inherits: _palette
+background: light
 palette:
   accent: blue
   red: "#c0262d"

@@ -1,5 +1,6 @@
 # The Nord palette, for dark backgrounds.
 inherits: _palette
+background: dark
 palette:
   accent: cyan
   red: "#bf616a"

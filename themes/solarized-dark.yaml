@@ -1,5 +1,6 @@
 # The Solarized palette, for dark backgrounds.
 inherits: _palette
+background: dark
 palette:
   accent: blue
   red: "#dc322f"

@@ -1,5 +1,6 @@
 # The Tokyo Night palette, for dark backgrounds.
 inherits: _palette
+background: dark
 palette:
   accent: blue
   red: "#f7768e"

@@ -17,6 +17,20 @@ pub struct Card {
     /// what to do about it in the interface.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub note: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
+}
+
+/// What a call did with the files, where its body does not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Activity {
+    /// It only read a file or a folder.
+    Read,
+    /// It only searched the files.
+    Search,
+    /// It may have changed files, and the checkpoint after its step will tell which.
+    Write,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ mod title;
 mod window;
 
 pub use answer::WholeText;
-pub use card::{Body, Card, CheckItem, CheckState};
+pub use card::{Activity, Body, Card, CheckItem, CheckState};
 pub use event::{
     Event, FORMAT_VERSION, Header, Millis, Record, Replace, Seq, SessionId, SurfaceOp,
 };

@@ -49,9 +49,15 @@ fn a_result_has_both_streams_and_how_it_ended() {
     ];
     assert_eq!(rig.results(), expected);
     let logged = rig.logged("tool/result");
-    assert_eq!(logged[0]["meta"], json!({"body": {"kind": "output", "text": "hi\n"}}));
+    assert_eq!(
+        logged[0]["meta"],
+        json!({"body": {"kind": "output", "text": "hi\n"}, "activity": "write"})
+    );
     let body = json!({"kind": "output", "text": "outerr\n"});
-    assert_eq!(logged[2]["meta"], json!({"summary": "exit 3", "failed": true, "body": body}));
+    assert_eq!(
+        logged[2]["meta"],
+        json!({"summary": "exit 3", "failed": true, "body": body, "activity": "write"})
+    );
 }
 
 #[test]

@@ -35,8 +35,7 @@ pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
     Some(FileChange {
         path: relative(path, cwd),
         kind: if from_nothing { ChangeKind::Added } else { ChangeKind::Modified },
-        // The summary counts all of a diff that was cut short.
-        lines: Some(summarised(&card.summary).unwrap_or_else(|| counted(unified))),
+        lines: LineCounts::of_card(card),
         patches: vec![Arc::new(Unified(unified.clone()))],
     })
 }
@@ -71,16 +70,6 @@ pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
         Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
     };
     task::spawn_blocking(read).await?
-}
-
-fn summarised(summary: &str) -> Option<LineCounts> {
-    let (added, removed) = summary.strip_prefix('+')?.split_once(" -")?;
-    Some(LineCounts { added: added.parse().ok()?, removed: removed.parse().ok()? })
-}
-
-fn counted(unified: &str) -> LineCounts {
-    let count = |sign| unified.lines().filter(|line| line.starts_with(sign)).count() as u64;
-    LineCounts { added: count('+'), removed: count('-') }
 }
 
 /// One name for a file, however the model spelled it.

@@ -10,6 +10,7 @@ mod recorder;
 mod report;
 mod retention;
 mod store;
+mod turn_changes;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ use self::worktree::StoredWorktree;
 use crate::core::agent::{Agent, Created, PerAgent, Prepare, Step, TurnStopping};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::log::{Message, Seq, SessionId, StepEnd, StepStart, TurnEnd};
+use crate::log::{Activity, Message, Seq, SessionId, StepEnd, StepStart, TurnEnd};
 use crate::seams::approval::ApprovalWait;
 use crate::seams::changes::{ChangeReport, Changes};
 use crate::seams::checkpoints::{
@@ -128,11 +129,19 @@ impl CheckpointsPlugin {
         let tracker = call.step.unless_cancelled(ready).await?.unwrap_or(TrackedBy::Log);
         recorder.running.fetch_add(1, Ordering::Relaxed);
         let _ended = OnDrop(|| _ = recorder.running.fetch_sub(1, Ordering::Relaxed));
-        let outcome = next.run(event).await;
-        if let Some(change) =
-            outcome.as_ref().ok().and_then(|it| logged::change(&it.card, recorder.agent.cwd()))
-        {
-            recorder.edits.lock().push((tracker, change));
+        let mut outcome = next.run(event).await;
+        if let Ok(output) = &mut outcome {
+            let is_listed_after_step =
+                tracker == TrackedBy::Checkpoints && recorder.every() == Every::Step;
+            if let Some(change) = logged::change(&output.card, recorder.agent.cwd()) {
+                // A subagent's cards are not in its keeper's log.
+                if Arc::ptr_eq(call.agent(), &recorder.agent) {
+                    recorder.turn_changes.note_shown(change.path.clone());
+                }
+                recorder.edits.lock().push((tracker, change));
+            } else if is_listed_after_step {
+                output.card.activity = Some(Activity::Write);
+            }
         }
         recorder.announce_change();
         outcome

@@ -14,6 +14,7 @@ use super::client::{Client, WorkspaceClient};
 use super::config::{Config, Every};
 use super::logged::{self, Earlier, TrackedBy};
 use super::protocol::{Begun, Ended, Operation, Workspace};
+use super::turn_changes::TurnChanges;
 use crate::core::agent::{Agent, Step};
 use crate::kernel::Live;
 use crate::log::{AssistantMessage, Event, History, Resumed, Seq, StepId};
@@ -36,6 +37,7 @@ pub struct Recorder {
     has_warmed_up: AtomicBool,
     /// What the file tools did in this process.
     pub edits: Mutex<Vec<(TrackedBy, FileChange)>>,
+    pub turn_changes: TurnChanges,
     /// The checkpoint events that this process logged.
     events: Mutex<Vec<Arc<Event>>>,
     /// The first event that this process saw, or 0 if nothing was done before it.
@@ -67,6 +69,7 @@ impl Recorder {
             running: AtomicUsize::new(0),
             has_warmed_up: AtomicBool::new(false),
             edits: Mutex::default(),
+            turn_changes: TurnChanges::default(),
             events: Mutex::default(),
             since,
             earlier: OnceCell::new(),
@@ -169,13 +172,15 @@ impl Recorder {
     /// Returns the files as they are now, if it took a checkpoint.
     async fn end(&self) -> Option<Checkpoint> {
         // It stays open meanwhile, so that closing the session waits for this.
-        let OpenSpan { number, from, through, .. } = self.open.lock().clone()?;
+        let OpenSpan { number, from, through, at } = self.open.lock().clone()?;
         let taken = match self.store().ask(Operation::End { span: Some(number), from }).await {
             Ok(Ended { change, checkpoint, missed }) => {
                 for sentence in missed {
                     self.tell(sentence);
                 }
-                self.agent.session().append(&Moved { change, cause: Cause::Tools { through } });
+                let cause = Cause::Tools { through };
+                self.agent.session().append(&Moved { change: change.clone(), cause });
+                self.log_files(at.turn, change).await;
                 Some(checkpoint)
             }
             Err(error) => {
@@ -186,6 +191,16 @@ impl Recorder {
         *self.open.lock() = None;
         self.announce_change();
         taken
+    }
+
+    async fn log_files(&self, turn: u32, change: Move) {
+        match self.turn_changes.list(&self.store(), turn, change).await {
+            Ok(Some(changed)) => self.agent.session().append(&changed),
+            Ok(None) => {}
+            Err(error) => {
+                self.tell(format!("cannot list the files that a step changed: {error:#}"))
+            }
+        }
     }
 
     pub fn announce_change(&self) {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::counted;
 use crate::kernel::{Context, NoConfig, Plugin};
+use crate::log::Activity;
 use crate::seams::fs::{Found, Fs, GrepOptions, Match, Search};
 use crate::seams::tools::{Access, Execution, Outcome, Output, Tool, ToolError, Tools, schema_of};
 
@@ -63,7 +64,8 @@ impl Tool for Glob {
         let found = self.0.glob(call, search).await?;
         check_whole(call, &found, args.limit)?;
         let value = call.value(|| Paths { paths: &found.items, truncated: found.more });
-        Ok(Output { value, ..report(&found, found.items.join("\n"), ["file", "files"]) })
+        Ok(Output { value, ..report(&found, found.items.join("\n"), ["file", "files"]) }
+            .with_activity(Activity::Search))
     }
 
     fn returns() -> Option<Value> {
@@ -134,7 +136,7 @@ impl Tool for Grep {
         } else {
             report(&found, by_file(&found.items), ["match", "matches"])
         };
-        Ok(Output { value, ..output })
+        Ok(Output { value, ..output }.with_activity(Activity::Search))
     }
 
     fn returns() -> Option<Value> {

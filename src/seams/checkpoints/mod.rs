@@ -1,5 +1,6 @@
 //! Checkpoints: the workspace's files before and after a session's writes, and the way between.
 
+mod files_changed;
 mod records;
 mod timeline;
 
@@ -10,6 +11,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub use self::files_changed::{ChangedFile, FilesChanged};
 pub use self::records::{Cause, Checkpoint, CheckpointMissed, Move, Moved, TreeId};
 pub use self::timeline::{OutsideChange, Timeline};
 use super::changes::FileChange;

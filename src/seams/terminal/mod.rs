@@ -53,6 +53,12 @@ pub struct Facts {
     /// It is at the far end of a link that may be slow.
     pub remote: bool,
     pub overflow: Overflow,
+    /// `$COLORFGBG` says that its background is light.
+    #[serde(default)]
+    pub light: bool,
+    /// It is known to make links of the text that OSC 8 marks.
+    #[serde(default)]
+    pub links: bool,
 }
 
 /// What a terminal does with rows that no longer fit when its window narrows.

@@ -23,7 +23,7 @@ pub use self::scope::{CallScope, Caller};
 pub use self::tool::{Access, AnyTool, Dialect, Exposure, Parameters, Script, Tool, check, parse};
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, Service};
-use crate::log::{Body, CallId, Card, ToolCall, ToolSchema};
+use crate::log::{Activity, Body, CallId, Card, ToolCall, ToolSchema};
 use crate::support::text::shortened;
 
 /// The tool through which the rarely used ones are reached.
@@ -183,6 +183,11 @@ impl Output {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
         let card = Card { summary: summary.into(), ..Card::default() };
         Self { text: text.into(), card, ..Self::default() }
+    }
+
+    pub fn with_activity(mut self, activity: Activity) -> Self {
+        self.card.activity = Some(activity);
+        self
     }
 
     /// Puts the start of the text on the card.

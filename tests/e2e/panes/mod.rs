@@ -56,11 +56,14 @@ fn shows(tui: &mut Tui, holds: impl Fn(&str) -> bool) -> String {
 fn steady(screen: String) -> String {
     let row = |row: &str| {
         let (chat, pane) = row.split_at(row.find('│').unwrap_or(row.len()));
-        let Some((card, _)) = chat.split_once(".txt").filter(|_| chat.contains('●')) else {
-            return row.to_owned();
+        let card = chat.split_once(".txt").filter(|_| chat.contains('●'));
+        let steady = match (card, chat.split_once("s · 2 files")) {
+            (Some((card, _)), _) => format!("{card}.txt"),
+            (None, Some((_, rest))) => format!("  1s · 2 files{}", rest.trim_end()),
+            (None, None) => return row.to_owned(),
         };
         let width = chat.chars().count();
-        format!("{:width$}{pane}", format!("{card}.txt")).trim_end().to_owned()
+        format!("{steady:width$}{pane}").trim_end().to_owned()
     };
     screen.lines().map(row).collect::<Vec<_>>().join("\n")
 }

@@ -124,7 +124,9 @@ impl Tui {
 
 /// Hides what differs from run to run or from machine to machine, whatever its length.
 fn mask(screen: &str) -> String {
-    const MASKS: [(&str, &str); 10] = [
+    const MASKS: [(&str, &str); 11] = [
+        // The row that ends a turn.
+        (r"(?m)^(  |Took: )\d+s( [·-] |$)", "${1}[time]${2}"),
         // A call shows its time only if it was slow.
         (r"(?m)( {2,}|, )\d[\d.]*s$", ""),
         (r"(?m) \d+s$", " [time]"),

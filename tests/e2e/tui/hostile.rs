@@ -162,7 +162,7 @@ fn from_a_question_and_an_approval() {
                 .keys("1")
                 .shows("enter done")
                 .keys("<enter>");
-            tui.shows(r"command \x1b[?1004h").wait_until("the keys", |tui| {
+            tui.shows(r"command \x1b[?1004h").shows("Allow once").wait_until("the keys", |tui| {
                 tui.screen().rsplit("Allow once").next().unwrap().contains("enter choose")
             });
             tui.keys("<esc>").wait_for("Done.");

@@ -98,7 +98,9 @@ fn colours(variable: &str, value: &str, theme: &str) -> Vec<Color> {
     let mut tui = rig.settings(&format!("tui: {{theme: {theme}}}")).open_at(80, 30);
     tui.turn("go", "Done.").keys("<f2>").shows("▸ 1 Standard").shows("✗ bash");
     let own = [NamedColor::Foreground, NamedColor::Background].map(Color::Named);
-    tui.cells().flat_map(|cell| [cell.fg, cell.bg]).filter(|it| !own.contains(it)).collect()
+    // The prompt's band brings its own colours.
+    let cells = tui.cells().skip((tui.find("› go").1 + 1) * 80);
+    cells.flat_map(|cell| [cell.fg, cell.bg]).filter(|it| !own.contains(it)).collect()
 }
 
 #[test]

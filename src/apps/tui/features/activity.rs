@@ -7,6 +7,7 @@ use ratatui::text::Line;
 use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
+use crate::apps::tui::transcript::CallBeingWritten;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock};
 use crate::core::agent::Queue;
 use crate::kernel::{Context, NoConfig, Plugin};
@@ -14,6 +15,8 @@ use crate::log::CheckState;
 use crate::support::text::one_line;
 
 const MOST_QUEUED: usize = 4;
+/// In bytes. A smaller call is written in a moment.
+const LEAST_SIZE_SHOWN: usize = 100;
 
 pub struct Activity;
 
@@ -38,16 +41,30 @@ fn wait(state: &State, canvas: &Canvas) -> Option<Line<'static>> {
             "waiting to retry".to_owned(),
             format!("in {}", clock(at.saturating_sub(canvas.now - 999))),
         ),
-        (None, Some(tool)) => {
-            (format!("writing a call to {}", one_line(tool)), clock(canvas.since(turn.since)))
+        (None, Some(call)) if !call.name.is_empty() => {
+            (writing(call, canvas), clock(canvas.since(turn.since)))
         }
-        (None, None) => ("working".to_owned(), clock(canvas.since(turn.since))),
+        (None, _) => ("working".to_owned(), clock(canvas.since(turn.since))),
     };
     if canvas.plain {
         return Some(doing.into());
     }
     let mark = canvas.styled("accent", format!("  {} ", canvas.theme.glyphs.running));
-    Some(concat([mark, canvas.styled("muted", format!("{doing} {time}"))]))
+    Some(canvas.clip(concat([mark, canvas.styled("muted", format!("{doing} {time}"))])))
+}
+
+/// `write  src/big.rs · 12.3 kB so far`
+fn writing(call: &CallBeingWritten, canvas: &Canvas) -> String {
+    let tool = one_line(&call.name);
+    let what = match &call.path {
+        Some(path) => format!("{tool}  {}", one_line(path)),
+        None => format!("writing a call to {tool}"),
+    };
+    if canvas.plain || call.bytes < LEAST_SIZE_SHOWN {
+        return what;
+    }
+    let dot = canvas.theme.glyphs.separator;
+    format!("{what} {dot} {:.1} kB so far {dot}", call.bytes as f64 / 1000.0)
 }
 
 fn task(state: &State, canvas: &Canvas) -> Option<Line<'static>> {

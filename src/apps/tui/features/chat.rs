@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::contents::{ScreenRequest, State};
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::core::agent::{Agent, Queue};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::Message;
 
 const AGAIN: &str = "Press it again to quit";
+const GO_ON: &str = "The last turn broke off. The user asks you to go on from where it stopped.";
 
 pub struct Chat;
 
@@ -25,6 +27,11 @@ impl Plugin for Chat {
         let ask = |request: fn() -> ScreenRequest| {
             move |state: &mut State| state.requests.push(request())
         };
+        ui.show(ctx, "try-again", WidgetSlot::Dock(10), |state, canvas| {
+            let key = canvas.keys.key_of("chat.try-again").filter(|_| can_try_again(state))?;
+            let key = canvas.styled("ui.key", format!("  {key}"));
+            Some(concat([key, canvas.styled("ui.hint", " to try again")]))
+        })?;
         ui.add(
             ctx,
             [
@@ -52,6 +59,10 @@ impl Plugin for Chat {
                 .reach(KeyScope::Draft)
                 .when(State::is_busy)
                 .hint(20, "queue"),
+                Command::flow("chat.try-again", "Try a failed turn again", (), try_again)
+                    .keys(&["enter"])
+                    .reach(KeyScope::Draft)
+                    .when(can_try_again),
                 Command::flow("chat.interrupt", "Interrupt the turn", (), interrupt)
                     .keys(&["esc"])
                     .when(State::is_busy)
@@ -105,6 +116,16 @@ async fn send(queue: Queue, screen: Screen, _: String) -> anyhow::Result<()> {
         "" => Ok(()),
         text => screen.submit(text.to_owned(), queue).await,
     }
+}
+
+fn can_try_again(state: &State) -> bool {
+    state.transcript.can_try_again() && !state.is_busy() && state.draft.editor.is_empty()
+}
+
+/// The prompt and all that the turn did are in the history, so none of it is sent or done twice.
+async fn try_again((): (), screen: Screen, _: String) -> anyhow::Result<()> {
+    screen.with(|state| state.transcript.forget_failure());
+    screen.with_agent(|agent| agent.prompt(Message::context(Chat::NAME, GO_ON))).await
 }
 
 /// What was waiting goes back to the draft, since it was written for a turn that is now over.

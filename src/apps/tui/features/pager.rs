@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::config::Layout;
 use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
-use crate::apps::tui::transcript::Transcript;
-use crate::apps::tui::widgets::dialog::Pager;
+use crate::apps::tui::transcript::PagerRequest;
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct TranscriptPager;
@@ -23,17 +22,26 @@ impl Plugin for TranscriptPager {
         let fullscreen =
             |state: &State| state.layout == Layout::Fullscreen || state.panes.is_open();
         let page = |state: &State| usize::from(state.size.rows / 2).max(1);
+        let previous = in_pager(
+            "transcript.previous-prompt",
+            "In the pager, go to the previous prompt",
+            || PagerRequest::PreviousPrompt,
+        );
+        let next =
+            in_pager("transcript.next-prompt", "In the pager, go to the next prompt", || {
+                PagerRequest::NextPrompt
+            });
+        let unfold =
+            in_pager("transcript.unfold-all", "In the pager, unfold or fold everything", || {
+                PagerRequest::UnfoldAll
+            });
+        ui.add(ctx, [previous.keys(&["["]), next.keys(&["]"]), unfold.keys(&["a"])])?;
         ui.add(
             ctx,
             [
-                Command::flow(
-                    "transcript.pager",
-                    "Read and search the whole transcript",
-                    ui.clone(),
-                    open,
-                )
-                .keys(&["ctrl+o"])
-                .slash("transcript", ""),
+                Command::flow("transcript.pager", "Read and search the whole transcript", (), open)
+                    .keys(&["ctrl+o"])
+                    .slash("transcript", ""),
                 Command::instant("transcript.up", "Scroll the full screen up", move |state| {
                     state.scroll += page(state);
                 })
@@ -49,21 +57,17 @@ impl Plugin for TranscriptPager {
     }
 }
 
-async fn open(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
-    let kept = screen.with(|state| {
-        state.transcript.is_whole().then(|| state.transcript.entries().cloned().collect())
-    });
-    let lines = async {
-        let entries = match kept {
-            Some(entries) => entries,
-            None => Transcript::whole(&screen.agent()).await?,
-        };
-        screen
-            .lay_out(ui.keymap().names(), move |canvas| Transcript::unfold(&entries, canvas))
-            .await
+fn in_pager(id: &str, about: &str, request: fn() -> PagerRequest) -> Command {
+    let send = move |state: &mut State| {
+        if let Some(pager) = &state.pager {
+            // A pager that has just closed has no use for it.
+            let _ = pager.send(request());
+        }
     };
-    if let Some(lines) = screen.wait("Laying out the transcript", lines).await {
-        screen.ask(Pager::new("Transcript", lines?).at_end()).await;
-    }
-    Ok(())
+    let is_open = |state: &State| state.pager.as_ref().is_some_and(|pager| !pager.is_closed());
+    Command::instant(id, about, send).reach(KeyScope::Dialogs).when(is_open)
+}
+
+async fn open((): (), screen: Screen, _: String) -> anyhow::Result<()> {
+    screen.page_transcript("Transcript", &screen.agent()).await
 }

@@ -26,6 +26,23 @@ enum DiffRowKind {
     Note,
 }
 
+impl DiffRowKind {
+    fn tint(self, theme: &Theme) -> Option<Style> {
+        match self {
+            Self::Removed => theme.tint("tint.removed"),
+            Self::Added => theme.tint("tint.added"),
+            Self::Context | Self::Note => None,
+        }
+    }
+
+    /// The style of the changed words in a line that was added or removed.
+    fn word_style(self, theme: &Theme) -> Style {
+        let side = if self == Self::Added { "added" } else { "removed" };
+        let on_tint = self.tint(theme).and_then(|_| theme.tint(&format!("tint.{side}.word")));
+        on_tint.unwrap_or_else(|| theme.style(&format!("diff.{side}.word")))
+    }
+}
+
 struct DiffRow {
     kind: DiffRowKind,
     /// In the old file if removed, and otherwise in the new.
@@ -44,6 +61,50 @@ pub fn render(
     theme: &Theme,
     highlighter: &Highlighter,
 ) -> Vec<Line<'static>> {
+    let hunks = styled_hunks(path, unified, theme, highlighter);
+    let digits = digits(&hunks);
+    let gap = Span::styled(format!("{:>digits$}", theme.glyphs.ellipsis), theme.style("muted"));
+    let mut lines = Vec::new();
+    for hunk in hunks {
+        if !lines.is_empty() {
+            lines.push(text::clip(gap.clone(), width, theme));
+        }
+        lines.extend(hunk.into_iter().flat_map(|row| draw(row, digits, width, theme)));
+    }
+    lines
+}
+
+/// Like [`render`], with only the lines that changed. Lines that were added or removed with nothing
+/// in their place keep the line above, which tells where they are.
+pub fn render_changed_lines(
+    path: &str,
+    unified: &str,
+    width: usize,
+    theme: &Theme,
+    highlighter: &Highlighter,
+) -> Vec<Line<'static>> {
+    let hunks = styled_hunks(path, unified, theme, highlighter);
+    let digits = digits(&hunks);
+    let rows: Vec<_> = hunks.into_iter().flatten().collect();
+    let is_kept = |at: usize| {
+        if rows[at].kind != DiffRowKind::Context {
+            return true;
+        }
+        let change = rows[at + 1..].iter().take_while(|row| row.kind != DiffRowKind::Context);
+        let has = |kind| change.clone().any(|row| row.kind == kind);
+        has(DiffRowKind::Added) != has(DiffRowKind::Removed) && !rows[at].text.trim().is_empty()
+    };
+    let kept: Vec<_> = (0..rows.len()).map(is_kept).collect();
+    let rows = rows.into_iter().zip(kept).filter(|(_, is_kept)| *is_kept);
+    rows.flat_map(|(row, _)| draw(row, digits, width, theme)).collect()
+}
+
+fn styled_hunks(
+    path: &str,
+    unified: &str,
+    theme: &Theme,
+    highlighter: &Highlighter,
+) -> Vec<Vec<DiffRow>> {
     let mut hunks = parse(unified);
     if let Some(language) = Language::from_path(path) {
         let mut bytes = 0;
@@ -58,18 +119,13 @@ pub fn render(
     for hunk in &mut hunks {
         mark_words(hunk, deadline, theme);
     }
+    hunks
+}
 
+/// The width of the highest line number.
+fn digits(hunks: &[Vec<DiffRow>]) -> usize {
     let highest = hunks.iter().flatten().filter_map(|row| row.number).max();
-    let digits = highest.map_or(0, |number| number.to_string().len());
-    let gap = Span::styled(format!("{:>digits$}", theme.glyphs.ellipsis), theme.style("muted"));
-    let mut lines = Vec::new();
-    for hunk in hunks {
-        if !lines.is_empty() {
-            lines.push(text::clip(gap.clone(), width, theme));
-        }
-        lines.extend(hunk.into_iter().flat_map(|row| draw(row, digits, width, theme)));
-    }
-    lines
+    highest.map_or(0, |number| number.to_string().len())
 }
 
 /// The first `most` lines of `unified`, and a note of how many more there are.
@@ -140,7 +196,13 @@ fn highlight(hunk: &mut [DiffRow], language: Language, theme: &Theme, highlighte
             .collect();
         let source: Vec<&str> = rows.iter().map(|row| row.text.as_str()).collect();
         let Ok(lines) = highlighter.highlight(language, &source, theme) else { return };
-        rows.into_iter().zip(lines).for_each(|(row, line)| row.line = line);
+        let on_tint = side
+            .tint(theme)
+            .and_then(|_| highlighter.highlight(language, &source, &theme.on_tint()).ok());
+        let mut on_tint = on_tint.into_iter().flatten();
+        for (row, line) in rows.into_iter().zip(lines) {
+            row.line = on_tint.next().filter(|_| row.kind == side).unwrap_or(line);
+        }
     }
 }
 
@@ -152,8 +214,8 @@ fn mark_words(hunk: &mut [DiffRow], deadline: Instant, theme: &Theme) {
             .partition(|row| row.kind == DiffRowKind::Removed);
         for (old, new) in removed.into_iter().zip(added).take_while(|_| Instant::now() < deadline) {
             if let Some([gone, come]) = changed_bytes(&old.text, &new.text, deadline) {
-                old.line = emphasise(&old.line, &gone, theme.style("diff.removed.word"));
-                new.line = emphasise(&new.line, &come, theme.style("diff.added.word"));
+                old.line = emphasise(&old.line, &gone, old.kind.word_style(theme));
+                new.line = emphasise(&new.line, &come, new.kind.word_style(theme));
             }
         }
     }
@@ -205,21 +267,27 @@ fn draw(row: DiffRow, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'s
         DiffRowKind::Added => ('+', theme.style("diff.added")),
         DiffRowKind::Note => (' ', theme.style("muted")),
     };
+    let tint = row.kind.tint(theme);
+    let style = tint.unwrap_or(style);
+    let gutter_style = theme.style(if tint.is_some() { "tint.gutter" } else { "diff.gutter" });
     let gutter = |number: Option<u64>| {
         let number = number.map(|number| number.to_string()).unwrap_or_default();
-        let number = Span::styled(format!("{number:>digits$} "), theme.style("diff.gutter"));
+        let number = Span::styled(format!("{number:>digits$} "), gutter_style);
         Line::from(vec![number, Span::styled(sign.to_string(), style)])
     };
     let code = concat([row.line.style(style)]);
     let room = width.saturating_sub(digits + 2);
-    if room < 2 {
-        return text::fold(concat([gutter(row.number), code]), width);
+    let lines = if room < 2 {
+        text::fold(concat([gutter(row.number), code]), width)
+    } else {
+        let numbers = std::iter::once(row.number).chain(std::iter::repeat(None));
+        let rows = numbers.zip(text::fold(code, room));
+        rows.map(|(number, code)| concat([gutter(number), code])).collect()
+    };
+    match tint {
+        Some(tint) => lines.into_iter().map(|line| text::tinted(line, tint, width)).collect(),
+        None => lines,
     }
-    let numbers = std::iter::once(row.number).chain(std::iter::repeat(None));
-    numbers
-        .zip(text::fold(code, room))
-        .map(|(number, code)| concat([gutter(number), code]))
-        .collect()
 }
 
 #[cfg(test)]
@@ -244,6 +312,17 @@ mod tests {
         let unified =
             similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).to_string();
         insta::assert_snapshot!(sketch(&rendered("src/retry.rs", &unified, 40)));
+    }
+
+    #[test]
+    fn in_brief_only_an_insertion_keeps_the_line_above() {
+        let unified = "@@ -1,5 +1,6 @@\n a\n-b\n+B\n c\n d\n+new\n e\n";
+        let theme = Theme::fallback(DrawingSupport::default());
+        let lines = render_changed_lines("a", unified, 40, &theme, &Highlighter::new(|| ()));
+        assert_eq!(
+            Vec::from_iter(lines.iter().map(Line::to_string)),
+            ["2 -b", "2 +B", "4  d", "5 +new"]
+        );
     }
 
     #[test]

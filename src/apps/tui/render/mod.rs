@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod highlight;
+pub mod link;
 pub mod markdown;
 pub mod paint;
 pub mod text;

@@ -38,7 +38,8 @@ impl Backlog {
         let mut bytes = 0;
         let mut fitting = 0;
         for line in &self.lines {
-            bytes += STYLING + line.iter().map(|span| span.content.len() + STYLING).sum::<usize>();
+            bytes += STYLING
+                + line.iter().map(|span| span.content.trim_end().len() + STYLING).sum::<usize>();
             if bytes > budget {
                 break;
             }

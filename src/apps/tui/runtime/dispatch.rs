@@ -96,7 +96,9 @@ impl Dispatcher {
         if single && side == Side::Chat {
             match state.dialog_input(&stroke, Instant::now()) {
                 Taken::Yes => return None,
-                Taken::Refused => return start(state, KeyScope::Dialogs),
+                Taken::Refused => {
+                    return Some(keymap.command_in_dialog(&keys, state)?.start(screen, ""));
+                }
                 Taken::No => {}
             }
             // Several keys may come between frames, and each must meet the menu as it would be.

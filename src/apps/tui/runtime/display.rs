@@ -1,5 +1,6 @@
 //! Puts the state on the terminal: in its own scrollback, or on the alternate screen.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Tui;
@@ -98,6 +99,11 @@ impl Display {
         let alternate_screen = covered || paned || state.layout == Layout::Fullscreen;
         let mouse = alternate_screen && tui.config.get().mouse;
         self.set_modes(Modes { alternate_screen, mouse }, port);
+
+        let files_are_at_the_terminal = !port.facts().remote && state.agent.machine().is_none();
+        let has_file_links = state.look.links && files_are_at_the_terminal;
+        self.flow.link_folder = has_file_links.then(|| Arc::from(state.agent.cwd()));
+        self.alternate.link_folder.clone_from(&self.flow.link_folder);
 
         let kit = state.canvas_resources(tui.ui.keymap().names());
         let rows = usize::from(state.size.rows);

@@ -76,8 +76,10 @@ impl App for Tui {
         let layout = self.layout(&facts);
         let look = self.config.get().look(&facts, layout);
         let grammar_ready = mailbox.clone();
+        let mut transcript = Transcript::of(&agent, &self.launch).await?;
+        transcript.announce_resume(&agent);
         let state = State {
-            transcript: Transcript::of(&agent, &self.launch).await?,
+            transcript,
             agent,
             draft: Default::default(),
             layers: Default::default(),
@@ -88,6 +90,7 @@ impl App for Tui {
             theme: Theme::fallback(look),
             highlighter: Highlighter::new(move || grammar_ready.repaint()),
             scroll: 0,
+            pager: None,
             flash: None,
             requests: Vec::new(),
         };

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::apps::tui::render::theme::{Colors, DrawingSupport, GlyphSet, Theme};
+use crate::apps::tui::render::theme::{Background, Colors, DrawingSupport, GlyphSet, Theme};
 use crate::seams::terminal::Facts;
 
 #[derive(Deserialize, JsonSchema)]
@@ -23,6 +23,10 @@ pub struct Config {
     colors: Option<Colors>,
     /// Which symbols to draw with. Unset, it is judged from the locale.
     glyphs: Option<GlyphSet>,
+    /// Which tints to use, unless the theme says. Unset, it is judged from COLORFGBG.
+    background: Option<Background>,
+    /// Make links of paths and addresses. Unset, it is judged from the name of the terminal.
+    links: Option<bool>,
 }
 
 impl Default for Config {
@@ -35,6 +39,8 @@ impl Default for Config {
             plain: false,
             colors: None,
             glyphs: None,
+            background: None,
+            links: None,
         }
     }
 }
@@ -60,13 +66,20 @@ impl Config {
 
     pub fn look(&self, facts: &Facts, layout: Layout) -> DrawingSupport {
         if layout == Layout::Plain {
-            return DrawingSupport { colors: Colors::None, glyphs: GlyphSet::Ascii };
+            return DrawingSupport {
+                colors: Colors::None,
+                glyphs: GlyphSet::Ascii,
+                ..DrawingSupport::default()
+            };
         }
         let colors = || Colors::detect(facts);
         let glyphs = if facts.utf8 { GlyphSet::Unicode } else { GlyphSet::Ascii };
+        let background = if facts.light { Background::Light } else { Background::Dark };
         DrawingSupport {
             colors: self.colors.unwrap_or_else(colors),
             glyphs: self.glyphs.unwrap_or(glyphs),
+            background: self.background.unwrap_or(background),
+            links: self.links.unwrap_or(facts.links),
         }
     }
 }

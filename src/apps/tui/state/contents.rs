@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::BoxFuture;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::config::Layout;
 use crate::apps::tui::input::KeyNames;
 use crate::apps::tui::render::highlight::Highlighter;
 use crate::apps::tui::render::theme::{DrawingSupport, Theme};
-use crate::apps::tui::transcript::{Tone, Transcript, TranscriptEntry};
+use crate::apps::tui::transcript::{PagerRequest, Tone, Transcript, TranscriptEntry};
 use crate::apps::tui::widgets::canvas::{Canvas, CanvasResources};
 use crate::apps::tui::widgets::dialog::{Focus, Layers, Panel, Reaction, Stroke, Taken};
 use crate::apps::tui::widgets::draft::ComposerState;
@@ -36,6 +36,8 @@ pub struct State {
     pub highlighter: Highlighter,
     /// On the full screen, how many rows the view is held back from the end.
     pub scroll: usize,
+    /// Reaches the transcript's pager, and is closed when that is.
+    pub pager: Option<mpsc::UnboundedSender<PagerRequest>>,
     pub flash: Option<Flash>,
     pub requests: Vec<ScreenRequest>,
 }

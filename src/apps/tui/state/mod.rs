@@ -11,4 +11,5 @@ pub mod screen;
 pub mod sender;
 pub mod session_preview;
 pub mod switch;
+pub mod transcript_pager;
 pub mod ui;

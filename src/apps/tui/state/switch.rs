@@ -16,9 +16,16 @@ impl Screen {
         Ok(())
     }
 
-    /// Closes the agent that was on the screen, or else this one if its log cannot be read. Jobs and
-    /// terminals go along.
+    /// Like [`Self::switch_to_branch`], and says which session was resumed.
     pub async fn switch_to(&self, agent: Arc<Agent>, launch: &Launch) -> anyhow::Result<()> {
+        self.switch_to_branch(agent.clone(), launch).await?;
+        self.with(|state| state.transcript.announce_resume(&agent));
+        Ok(())
+    }
+
+    /// Closes the agent that was on the screen, or else this one if its log cannot be read. Jobs and
+    /// terminals go along. The caller says what happened.
+    pub async fn switch_to_branch(&self, agent: Arc<Agent>, launch: &Launch) -> anyhow::Result<()> {
         let transcript = match Transcript::of(&agent, launch).await {
             Ok(transcript) => transcript,
             Err(error) => {

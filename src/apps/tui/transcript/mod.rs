@@ -1,33 +1,53 @@
 //! The conversation as the user sees it: a fold over the log, with what streams in between.
 
 mod card;
+mod changed;
 mod detail;
+mod heading;
+mod looks;
+mod pager;
 mod printer;
 mod replay;
+mod turn;
 mod view;
+mod writing;
 
 use std::collections::VecDeque;
 
 pub use self::card::{ToolCard, body_rows};
+use self::changed::{ChangedFiles, PendingChanges};
 pub use self::detail::Detail;
+pub use self::pager::{PagedEntries, PagerRequest, Reader, TranscriptDialog};
 pub use self::printer::Printer;
+pub use self::turn::RunningTurn;
+use self::turn::TurnSummary;
+pub use self::writing::CallBeingWritten;
 use crate::core::agent::{InboxSpliced, Queue};
 use crate::core::llm::{Chunk, RetryScheduled, RetryStarted};
 use crate::log::{
-    AssistantAttempt, AssistantMessage, Body, CallId, Card, CheckItem, EndReason, Event,
-    InnerCalled, InnerFinished, Message, Millis, Source, StepStart, ToolCalled, ToolFinished,
-    TurnEnd, TurnStart, Usage, UserMessage,
+    AssistantAttempt, AssistantMessage, CallId, Card, EndReason, Event, InnerCalled, InnerFinished,
+    Message, Millis, Source, StepStart, ToolCalled, ToolFinished, TurnEnd, TurnStart, Usage,
+    UserMessage,
 };
 use crate::seams::compaction::{CompactionEnd, CompactionStart};
+use crate::seams::cost::Cost;
 
 #[derive(Clone)]
 pub enum TranscriptEntry {
-    Banner { folder: String },
+    Banner {
+        folder: String,
+    },
     User(String),
     Reasoning(Passage),
     Answer(Passage),
     Tool(Box<ToolCard>),
-    Notice { tone: Tone, text: String },
+    /// Changes that no card can be named for, such as a subagent's.
+    Changed(ChangedFiles),
+    Notice {
+        tone: Tone,
+        text: String,
+    },
+    Summary(TurnSummary),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,17 +79,6 @@ impl TranscriptEntry {
     }
 }
 
-/// The turn that is running.
-pub struct RunningTurn {
-    pub since: Millis,
-    /// When a failed request will be sent again.
-    pub retry_at: Option<Millis>,
-    /// The name of the call that the model is writing.
-    pub writing: Option<String>,
-    /// The newest checklist that a tool showed in it.
-    pub checklist: Vec<CheckItem>,
-}
-
 #[derive(Default)]
 pub struct Transcript {
     /// Tells a printer that this is not the transcript that it was printing.
@@ -85,6 +94,11 @@ pub struct Transcript {
     streamed: bool,
     /// The number of the first entry of the reply that has streamed and is not logged as whole.
     reply_from: Option<usize>,
+    /// The number of the notice that tells of the latest retry.
+    retry_notice: Option<usize>,
+    pending: PendingChanges,
+    /// The last turn broke off after it had taken in what it was asked.
+    can_try_again: bool,
     usage: Option<Usage>,
     waiting: Vec<(Queue, String)>,
 }
@@ -120,6 +134,15 @@ impl Transcript {
         self.entries.iter().rev().take(64).any(TranscriptEntry::is_open)
     }
 
+    pub fn can_try_again(&self) -> bool {
+        self.can_try_again
+    }
+
+    /// For when the turn has been asked for again, and has yet to start.
+    pub fn forget_failure(&mut self) {
+        self.can_try_again = false;
+    }
+
     pub fn is_streaming(&self) -> bool {
         self.streamed
     }
@@ -141,7 +164,11 @@ impl Transcript {
 
     /// Keeps memory flat however long the session runs.
     pub fn trim(&mut self) {
-        let excess = self.entries.len().saturating_sub(Self::KEPT);
+        self.keep_last(Self::KEPT);
+    }
+
+    fn keep_last(&mut self, count: usize) {
+        let excess = self.entries.len().saturating_sub(count);
         self.entries.drain(..excess);
         self.dropped += excess;
     }
@@ -187,11 +214,14 @@ impl Transcript {
             (Chunk::TextDelta { text }, _) => TranscriptEntry::Answer(new(text)),
             (Chunk::ReasoningDelta { text }, _) => TranscriptEntry::Reasoning(new(text)),
             (Chunk::TextWasReasoning, _) => return self.close_passage(now),
-            (Chunk::ToolCallDelta { call, .. }, _) if !call.name.is_empty() => {
+            (Chunk::ToolCallDelta { index, call }, _) => {
                 if let Some(turn) = &mut self.turn {
-                    turn.writing = Some(call.name.clone());
+                    turn.writing.get_or_insert_default().add(*index, call);
                 }
-                return self.close_passage(now);
+                if !call.name.is_empty() {
+                    self.close_passage(now);
+                }
+                return;
             }
             _ => return,
         };
@@ -204,16 +234,17 @@ impl Transcript {
             return;
         }
         let time = event.time;
-        if event.is::<TurnStart>() {
-            self.turn = Some(RunningTurn {
-                since: time,
-                retry_at: None,
-                writing: None,
-                checklist: Vec::new(),
-            });
+        self.follow_checkpoints(event);
+        if let Some(TurnStart { turn }) = event.read() {
+            self.pending = PendingChanges::default();
+            self.can_try_again = false;
+            self.turn = Some(RunningTurn::new(turn, time));
         } else if event.is::<StepStart>() || event.is::<AssistantAttempt>() {
             self.end_reply(time);
         } else if let Some(UserMessage(message)) = event.read() {
+            if let Some(turn) = &mut self.turn {
+                turn.has_input = true;
+            }
             if message.source == Source::User {
                 let images = message.images().map(|image| format!("\n[{image}]"));
                 self.push(TranscriptEntry::User(message.text() + &images.collect::<String>()));
@@ -224,6 +255,13 @@ impl Transcript {
             }
             self.reply_from = None;
             self.usage = usage.or(self.usage);
+            if let Some(turn) = &mut self.turn {
+                turn.has_reply = true;
+            }
+        } else if let Some(Cost { usd, .. }) = event.read() {
+            if let Some(turn) = &mut self.turn {
+                turn.add_cost(usd);
+            }
         } else if let Some(ToolCalled { call_id, name, title, .. }) = event.read() {
             self.push(TranscriptEntry::Tool(Box::new(ToolCard::new(call_id, name, title, time))));
         } else if let Some(result) = event.read() {
@@ -250,17 +288,41 @@ impl Transcript {
         } else if let Some(splice) = event.read() {
             self.splice_waiting(splice);
         } else if let Some(TurnEnd { reason, .. }) = event.read() {
-            self.end_reply(time);
-            (self.turn, self.reply_from) = (None, None);
-            let tone =
-                if matches!(reason, EndReason::Error { .. }) { Tone::Error } else { Tone::Warning };
-            self.entries
-                .extend(reason.trouble().map(|text| TranscriptEntry::Notice { tone, text }));
+            self.end_turn(&reason, time);
         }
     }
 
     fn end(&self) -> usize {
         self.dropped + self.entries.len()
+    }
+
+    fn entry(&self, number: usize) -> Option<&TranscriptEntry> {
+        self.entries.get(number.checked_sub(self.dropped)?)
+    }
+
+    /// Whether it is the notice of a retry, which the next retry would replace.
+    fn is_latest_retry(&self, number: usize) -> bool {
+        self.retry_notice == Some(number) && number + 1 == self.end() && self.turn.is_some()
+    }
+
+    fn end_turn(&mut self, reason: &EndReason, time: Millis) {
+        self.end_reply(time);
+        self.reply_from = None;
+        let failed = matches!(reason, EndReason::Error { .. });
+        let tone = if failed { Tone::Error } else { Tone::Warning };
+        self.entries.extend(reason.trouble().map(|text| TranscriptEntry::Notice { tone, text }));
+        let Some(turn) = self.turn.take() else { return };
+        let crashed = *reason == EndReason::Interrupted;
+        self.can_try_again = (failed || crashed) && turn.has_input;
+        // Only a turn that was cut short has its last checkpoint logged after its end.
+        if *reason == EndReason::Completed || crashed {
+            self.pending = PendingChanges::default();
+        }
+        // The end of a turn that crashed is logged on resuming, so its time says nothing.
+        if turn.has_reply && !crashed {
+            self.pending.hold(self.end());
+            self.push(TranscriptEntry::Summary(turn.summary(time)));
+        }
     }
 
     fn open_passage(&mut self) -> Option<&mut TranscriptEntry> {
@@ -310,9 +372,10 @@ impl Transcript {
     }
 
     fn finish_card(&mut self, id: &CallId, (text, failed): (String, bool), meta: Card, at: Millis) {
-        if let (Some(turn), Some(Body::Checklist { items })) = (&mut self.turn, &meta.body) {
-            turn.checklist.clone_from(items);
+        if let Some(turn) = &mut self.turn {
+            turn.add_card(&meta);
         }
+        self.expect_changes(id, &meta);
         if let Some(card) = self.card(id) {
             card.note.clone_from(&meta.note);
             card.finish(if failed { Err(text) } else { Ok((text, meta)) }, at);
@@ -332,6 +395,10 @@ impl Transcript {
         }
         let limit = retry.max_retries.map(|most| format!(" of {most}")).unwrap_or_default();
         let text = format!("{} (retry {}{limit})", retry.failure, retry.retry);
+        if self.end().checked_sub(1).is_some_and(|last| self.is_latest_retry(last)) {
+            self.entries.pop_back();
+        }
+        self.retry_notice = Some(self.end());
         self.push(TranscriptEntry::Notice { tone: Tone::Warning, text });
     }
 

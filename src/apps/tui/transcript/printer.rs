@@ -44,10 +44,10 @@ impl Printer {
             progress.finished.extend(indent(["".into(), skipped], 2));
             (self.next, self.answer) = (first, None);
         }
-        let entry = |number: usize| transcript.entries.get(number.checked_sub(transcript.dropped)?);
-        for number in self.next..transcript.end() {
-            let Some(current) = entry(number) else { break };
-            let lead_in = current.lead_in(number.checked_sub(1).and_then(entry), canvas);
+        let mut number = self.next;
+        while let Some(current) = transcript.entry(number) {
+            let before = number.checked_sub(1).and_then(|number| transcript.entry(number));
+            let lead_in = current.lead_in(before, canvas);
             let leading = number == self.next;
             if let (true, TranscriptEntry::Answer(passage)) = (leading, current) {
                 if self.answer.is_none() {
@@ -57,12 +57,26 @@ impl Printer {
                 if self.behind {
                     break;
                 }
-            } else if leading && is_settled(current, canvas) {
-                progress.finished.extend([lead_in, current.view(canvas, Detail::Brief)].concat());
-                self.next += 1;
-            } else {
-                progress.live.extend([lead_in, current.view(canvas, Detail::Brief)].concat());
+                number += 1;
+                continue;
             }
+            let looks = transcript.looks_from(number);
+            let rows = || match looks.as_ref().and_then(|looks| looks.row(canvas)) {
+                Some(row) => vec![row],
+                None => current.view(canvas, Detail::Brief),
+            };
+            let next = number + looks.as_ref().map_or(1, |looks| looks.entries);
+            // Plain text cannot be replaced, so it tells of the first retry at once.
+            let may_change = transcript.pending.holds(number)
+                || looks.as_ref().is_some_and(|looks| looks.may_grow)
+                || (transcript.is_latest_retry(number) && !canvas.plain);
+            if leading && !may_change && is_settled(current, canvas) {
+                progress.finished.extend([lead_in, rows()].concat());
+                self.next = next;
+            } else if !canvas.plain || is_worth_saying_early(current, transcript) {
+                progress.live.extend([lead_in, rows()].concat());
+            }
+            number = next;
         }
         if canvas.plain {
             return progress;
@@ -104,6 +118,11 @@ impl Printer {
         progress.finished.extend(stream.finish(width, theme, highlighter));
         (self.next, self.answer) = (self.next + 1, None);
     }
+}
+
+/// Plain text is read out once, so what has ended waits for its turn unless the wait may be long.
+fn is_worth_saying_early(entry: &TranscriptEntry, transcript: &Transcript) -> bool {
+    entry.is_open() || (matches!(entry, TranscriptEntry::Notice { .. }) && transcript.is_moving())
 }
 
 fn is_settled(entry: &TranscriptEntry, canvas: &Canvas) -> bool {

@@ -1,6 +1,6 @@
 //! Builds a transcript from a stored log, off the interface's thread.
 
-use super::{Tone, Transcript, TranscriptEntry};
+use super::{PendingChanges, Tone, Transcript, TranscriptEntry};
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{History, Seq, TurnStart};
@@ -9,6 +9,8 @@ use crate::support::task;
 
 /// A resume decodes only so many events for the screen. The pager reads the rest when it is opened.
 const LAST_EVENTS: Seq = 5000;
+/// Of those it keeps the entries that hold about this much text.
+const LAST_BYTES: usize = 2 << 20;
 
 impl Transcript {
     /// The opening of a new session, or the recent past of a resumed one.
@@ -22,33 +24,51 @@ impl Transcript {
             transcript.push(TranscriptEntry::Banner { folder });
             return Ok(transcript);
         }
-        let first = agent.session().history(History::next_seq).saturating_sub(LAST_EVENTS);
-        let mut transcript = Self::read(agent, first, Self::trim).await?;
+        let mut transcript = Self::recent(agent).await?;
         transcript.opening = transcript.end().saturating_sub(Self::REPRINTED);
-        // What a dead process had queued will never be sent.
+        // What a dead process had queued will never be sent, nor its last checkpoint logged.
         transcript.waiting.clear();
-        let text = format!("Resumed session {}", agent.session().id());
-        transcript.push(TranscriptEntry::Notice { tone: Tone::Info, text });
+        transcript.pending = PendingChanges::default();
         Ok(transcript)
     }
 
-    /// Every entry that the log makes, however many there are.
-    pub async fn whole(agent: &Agent) -> anyhow::Result<Vec<TranscriptEntry>> {
-        Ok(Self::read(agent, 0, |_| {}).await?.entries.into())
+    /// Says which session this is, unless it is a new one.
+    pub fn announce_resume(&mut self, agent: &Agent) {
+        if agent.session().latest::<TurnStart>().is_some() {
+            let text = format!("Resumed session {}", agent.session().id());
+            self.push(TranscriptEntry::Notice { tone: Tone::Info, text });
+        }
     }
 
-    async fn read(agent: &Agent, first: Seq, after_each: fn(&mut Self)) -> anyhow::Result<Self> {
-        let (store, id) = (agent.ctx().get::<dyn SessionStore>(), agent.session().id().clone());
+    async fn recent(agent: &Agent) -> anyhow::Result<Self> {
+        let first = agent.session().history(History::next_seq).saturating_sub(LAST_EVENTS);
+        let id = agent.session().id().clone();
         let mut transcript = Self { dropped: usize::from(first > 0), ..Self::default() };
-        let Some(store) = store else { return Ok(transcript) };
+        let Some(store) = agent.ctx().get::<dyn SessionStore>() else { return Ok(transcript) };
         let read = move || {
+            let mut bytes = 0;
             store.read_from(&id, first, &mut |event| {
                 transcript.apply(&event);
-                after_each(&mut transcript);
+                transcript.trim();
+                bytes += event.data.get().len();
+                if bytes > LAST_BYTES {
+                    bytes = 0;
+                    transcript.keep_last_bytes();
+                }
                 Flow::Continue(())
             })?;
             Ok(transcript)
         };
         task::spawn_blocking(read).await?
+    }
+
+    fn keep_last_bytes(&mut self) {
+        let mut bytes = 0;
+        let fitting = self.entries.iter().rev().take_while(|entry| {
+            bytes += entry.texts().into_iter().map(str::len).sum::<usize>();
+            bytes <= LAST_BYTES
+        });
+        let kept = fitting.count().max(Self::REPRINTED + 1);
+        self.keep_last(kept);
     }
 }

@@ -2,8 +2,9 @@
 
 use ratatui::text::Line;
 
+use super::card::BODY_INDENT;
 use super::detail::Detail;
-use super::{Passage, Tone, Transcript, TranscriptEntry};
+use super::{Passage, Tone, TranscriptEntry};
 use crate::apps::tui::render::markdown;
 use crate::apps::tui::render::text::{self, concat};
 use crate::apps::tui::widgets::canvas::{Canvas, Lines, clock, indent};
@@ -11,14 +12,11 @@ use crate::support::text::one_line;
 
 const LONGEST_PROMPT: usize = 24;
 
-impl Transcript {
+#[cfg(test)]
+impl super::Transcript {
     /// Everything, unfolded.
     pub fn unfold(entries: &[TranscriptEntry], canvas: &Canvas) -> Lines {
-        let before = [None].into_iter().chain(entries.iter().map(Some));
-        let shown = |(before, entry): (Option<&TranscriptEntry>, &TranscriptEntry)| {
-            [entry.lead_in(before, canvas), entry.view(canvas, Detail::Full)].concat()
-        };
-        before.zip(entries).flat_map(shown).collect()
+        entries.iter().flat_map(|entry| entry.view(canvas, Detail::Full)).collect()
     }
 }
 
@@ -26,12 +24,38 @@ impl TranscriptEntry {
     /// What sets it off from the entry before.
     pub(super) fn lead_in(&self, before: Option<&Self>, canvas: &Canvas) -> Lines {
         let gap = match (before, self) {
-            (Some(Self::Tool(_) | Self::Reasoning(_)), Self::Tool(_))
+            (Some(Self::Tool(_) | Self::Reasoning(_) | Self::Changed(_)), Self::Tool(_))
+            | (Some(Self::Tool(_)), Self::Changed(_))
             | (Some(Self::Notice { .. }), Self::Notice { .. }) => None,
             _ => Some(Line::default()),
         };
         let label = (canvas.plain && matches!(self, Self::Answer(_))).then(|| "Answer:".into());
         gap.into_iter().chain(label).collect()
+    }
+
+    /// All the text that it can show.
+    pub(super) fn texts(&self) -> Vec<&str> {
+        match self {
+            Self::Banner { folder: text } | Self::User(text) | Self::Notice { text, .. } => {
+                vec![text]
+            }
+            Self::Reasoning(passage) | Self::Answer(passage) => vec![&passage.text],
+            Self::Tool(card) => card.texts(),
+            Self::Changed(changed) => changed.files.iter().map(|file| &*file.path).collect(),
+            Self::Summary(_) => Vec::new(),
+        }
+    }
+
+    /// Whether there may be more to it in full than in brief.
+    pub(super) fn can_unfold(&self, canvas: &Canvas) -> bool {
+        match self {
+            Self::Tool(_) | Self::Reasoning(_) | Self::Changed(_) => true,
+            Self::User(text) => {
+                let rows = text.lines().map(|line| line.len() / canvas.width + 1);
+                rows.sum::<usize>() > LONGEST_PROMPT / 2
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn view(&self, canvas: &Canvas, detail: Detail) -> Lines {
@@ -47,6 +71,10 @@ impl TranscriptEntry {
                 markdown::render(text, canvas.width, canvas.theme, canvas.highlighter)
             }
             Self::Tool(card) => card.view(canvas, detail),
+            Self::Changed(files) => {
+                indent(files.view(&canvas.narrowed(BODY_INDENT), detail), BODY_INDENT)
+            }
+            Self::Summary(summary) => summary.view(canvas),
             Self::Notice { tone, text } => {
                 let glyphs = canvas.theme.glyphs;
                 let (mark_scope, scope, glyph, word) = match tone {
@@ -63,13 +91,21 @@ impl TranscriptEntry {
 
 fn prompt(text: &str, canvas: &Canvas, detail: Detail) -> Lines {
     let mark = if canvas.plain { "You:" } else { canvas.theme.glyphs.prompt };
-    let lead = canvas.styled("accent", format!("{mark} "));
+    let band = canvas.theme.tint("tint.prompt");
+    let paragraph = |text: &str| match band {
+        Some(band) => {
+            let lead = canvas.styled("tint.prompt.mark", format!("{mark} "));
+            let rows = canvas.paragraph(lead, "tint.prompt", text).into_iter();
+            rows.map(|row| text::tinted(row, band, canvas.width)).collect()
+        }
+        None => canvas.paragraph(canvas.styled("accent", format!("{mark} ")), "user", text),
+    };
     if detail == Detail::Full {
-        return canvas.paragraph(lead, "user", text);
+        return paragraph(text);
     }
     // A paste can be megabytes, of which only the start is laid out.
     let start = &text[..text.floor_char_boundary(LONGEST_PROMPT * canvas.width * 4)];
-    let mut rows = canvas.paragraph(lead, "user", start);
+    let mut rows: Lines = paragraph(start);
     if rows.len() > LONGEST_PROMPT {
         let unseen = rows.split_off(LONGEST_PROMPT / 2).len() + text[start.len()..].lines().count();
         rows.extend(indent([canvas.more(unseen, "more line", Some("transcript.pager"))], 2));

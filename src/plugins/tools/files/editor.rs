@@ -11,7 +11,7 @@ use super::edit::OneEdit;
 use super::page::{PAGE, Style, Viewer};
 use super::{pdf, read};
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::log::Body;
+use crate::log::{Activity, Body};
 use crate::seams::fs::{Fs, Window};
 use crate::seams::tools::{Access, Execution, Outcome, Tool, ToolError, Tools};
 
@@ -97,7 +97,7 @@ impl Tool for Editor {
                 let style =
                     Style { is_numbered: true, go_on: |next| format!("view_range=[{next}, -1]") };
                 let viewer = Viewer { fs: &*self.0, call, path: &path, window, style };
-                read::view(&viewer, &pdf::ALL_PAGES).await
+                Ok(read::view(&viewer, &pdf::ALL_PAGES).await?.with_activity(Activity::Read))
             }
             (Action::Change(change), path) => change.make(&*self.0, call, &path).await,
         }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::advice::advised;
 use super::page::{PAGE, Style, Viewer};
 use super::{image, notebook, pdf, verbatim};
+use crate::log::Activity;
 use crate::seams::attachments::is_image_name;
 use crate::seams::fs::{Fs, Window};
 use crate::seams::tools::{Access, Execution, Outcome, Tool, schema_of};
@@ -45,7 +46,7 @@ impl Tool for Read {
         let fs = &*self.0;
         let path = &args.file_path;
         if is_image_name(path) {
-            return image::look(fs, path, call).await;
+            return Ok(image::look(fs, path, call).await?.with_activity(Activity::Read));
         }
         let first = args.offset.unwrap_or(1).max(1);
         let limit = args.limit.filter(|limit| *limit > 0);
@@ -66,7 +67,7 @@ impl Tool for Read {
         };
         match outcome {
             Err(error) => Err(advised(error, fs, call, path).await),
-            shown => shown,
+            Ok(shown) => Ok(shown.with_activity(Activity::Read)),
         }
     }
 }

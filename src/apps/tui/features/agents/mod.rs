@@ -9,8 +9,7 @@ use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::{Ui, WidgetSlot};
-use crate::apps::tui::transcript::{Tone, Transcript};
-use crate::apps::tui::widgets::dialog::Pager;
+use crate::apps::tui::transcript::Tone;
 use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::subagents::{self, Child, ChildFinished, Progressed, Subagents};
@@ -62,7 +61,7 @@ impl Plugin for AgentsView {
         })?;
         let open =
             ui.pane(ctx, PANE, "Show the subagents", move |_| AgentsPane::new(subagents.clone()));
-        let read = Command::flow("agents.read", "Read this agent's transcript", ui.clone(), read);
+        let read = Command::flow("agents.read", "Read this agent's transcript", (), read);
         let stop = Command::flow("agents.stop", "Stop this agent", (), stop);
         ui.add(
             ctx,
@@ -79,18 +78,9 @@ fn chosen(state: &mut State) -> Option<Arc<Child>> {
     state.panes.front_as::<AgentsPane>()?.chosen()
 }
 
-async fn read(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
+async fn read((): (), screen: Screen, _: String) -> anyhow::Result<()> {
     let Some(child) = screen.with(chosen) else { return Ok(()) };
-    let lines = async {
-        let entries = Transcript::whole(&child.agent).await?;
-        screen
-            .lay_out(ui.keymap().names(), move |canvas| Transcript::unfold(&entries, canvas))
-            .await
-    };
-    if let Some(lines) = screen.wait("Laying out its transcript", lines).await {
-        screen.ask(Pager::new("Subagent", lines?).at_end()).await;
-    }
-    Ok(())
+    screen.page_transcript("Subagent", &child.agent).await
 }
 
 async fn stop((): (), screen: Screen, _: String) -> anyhow::Result<()> {

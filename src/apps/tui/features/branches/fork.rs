@@ -44,7 +44,7 @@ impl Branches {
         let since = timeline.left_out(point.seq).chain(rewind).collect();
         let fork =
             open_fork(&*self.agents, &parent, point.seq, parent.session_folder(), since).await?;
-        screen.switch_to(fork, &self.launch).await?;
+        screen.switch_to_branch(fork, &self.launch).await?;
         screen.with(|state| {
             if let Some(prompt) = &point.prompt {
                 state.draft.restore(prompt);

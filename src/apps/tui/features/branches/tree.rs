@@ -121,7 +121,8 @@ impl Branches {
         branch: Arc<Agent>,
         changed: Option<&RestoreOutcome>,
     ) -> anyhow::Result<()> {
-        screen.switch_to(branch, &self.launch).await?;
+        screen.switch_to_branch(branch, &self.launch).await?;
+        screen.tell(Tone::Info, "Switched to this branch of the chat.");
         if let Some(changed) = changed {
             let count = counted(changed.files.len(), FILES);
             screen.tell(Tone::Info, format!("Changed {count} to match this branch."));

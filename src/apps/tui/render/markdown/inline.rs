@@ -7,6 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::apps::tui::render::link;
 use crate::apps::tui::render::text::flow::FlowCell;
 use crate::apps::tui::render::theme::Theme;
 use crate::support::text::{one_line, printable};
@@ -76,7 +77,10 @@ impl<'a> Inline<'a> {
             Event::Start(tag) => self.enter(tag),
             Event::End(_) => self.leave(range),
             Event::Code(code) => {
-                let style = self.style().patch(self.theme.style("markup.code"));
+                let mut style = self.style().patch(self.theme.style("markup.code"));
+                if link::looks_like_path(&code) {
+                    style = self.theme.link(style);
+                }
                 self.push(&code, style, range.start, RunKind::Unbreakable);
             }
             Event::Text(text) => {
@@ -122,12 +126,23 @@ impl<'a> Inline<'a> {
         let is_word = |cell: &FlowCell| cell.width < 2 && !matches!(cell.text, " " | "\n");
         for word in cells.chunk_by_mut(|a, b| is_word(a) && is_word(b)) {
             if word.windows(3).any(|three| three.iter().map(|cell| cell.text).eq([":", "/", "/"])) {
-                for cell in word {
-                    cell.unbreakable = true;
-                }
+                self.mark_address(word);
             }
         }
         (cells, places)
+    }
+
+    /// Keeps a word that holds an address in one piece, and makes a link of the address.
+    fn mark_address(&self, word: &mut [FlowCell]) {
+        let address = link::address_in(&String::from_iter(word.iter().map(|cell| cell.text)));
+        let mut at = 0;
+        for cell in word {
+            cell.unbreakable = true;
+            if address.as_ref().is_some_and(|bytes| bytes.contains(&at)) {
+                cell.style = self.theme.link(cell.style.patch(self.theme.style("markup.link")));
+            }
+            at += cell.text.len();
+        }
     }
 
     /// The longest stretch of source before `limit` that the rest reads the same without.

@@ -6,13 +6,13 @@
 use std::iter::Peekable;
 use std::ops::Range;
 
-use pulldown_cmark::{Alignment, CodeBlockKind, Event, OffsetIter, Tag, TagEnd};
+use pulldown_cmark::{Alignment, CodeBlockKind, Event, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::inline::Inline;
 use super::table::Table;
-use super::{code, code_text, fence_tag, line_start, parser};
+use super::{cjk, code, code_text, fence_tag, line_start, parser};
 use crate::apps::tui::render::highlight::{Highlighter, Language};
 use crate::apps::tui::render::text::{self, concat, flow, line_width};
 use crate::apps::tui::render::theme::Theme;
@@ -84,9 +84,12 @@ struct Leaf {
     room: usize,
 }
 
+/// Each event comes with the bytes of the source that it stands for.
+type Events<'a> = Box<dyn Iterator<Item = (Event<'a>, Range<usize>)> + 'a>;
+
 struct MarkdownLayout<'a> {
     source: &'a str,
-    events: Peekable<OffsetIter<'a>>,
+    events: Peekable<Events<'a>>,
     styling: Styling<'a>,
     resume: Resume,
     containers: Vec<Container>,
@@ -99,9 +102,15 @@ struct MarkdownLayout<'a> {
 }
 
 pub fn lay_out(source: &str, resume: Resume, styling: Styling) -> MarkdownPage {
+    let disguised = cjk::disguise(source);
+    let events = parser(&disguised).into_offset_iter();
+    let events: Events = Box::new(
+        events
+            .map(|(event, bytes)| (cjk::restore(event, bytes.clone(), &disguised, source), bytes)),
+    );
     let mut layout = MarkdownLayout {
         source,
-        events: parser(source).into_offset_iter().peekable(),
+        events: events.peekable(),
         styling,
         resume,
         containers: Vec::new(),

@@ -3,6 +3,7 @@
 //! Prose is wrapped to the width. Code, and a code span or URL too wide for a line, are left long:
 //! the terminal soft-wraps them, so they copy as one line. `text::fold` turns them into rows.
 
+mod cjk;
 mod code;
 mod inline;
 mod layout;

@@ -92,7 +92,11 @@ fn every_kind_of_block() {
 
 #[test]
 fn a_table_narrows_and_then_becomes_records() {
-    let theme = Theme::fallback(DrawingSupport { colors: Colors::None, glyphs: GlyphSet::Ascii });
+    let theme = Theme::fallback(DrawingSupport {
+        colors: Colors::None,
+        glyphs: GlyphSet::Ascii,
+        ..DrawingSupport::default()
+    });
     let tables = [80, 36, 24].map(|width| {
         let lines = render(TABLE, width, &theme, &HIGHLIGHTER);
         assert!(lines.iter().all(|line| line_width(line) <= width));
@@ -265,4 +269,31 @@ fn code_stays_live_until_its_grammar_is_ready() {
     let late = stream.advance(40, &THEME, &highlighter);
     assert!(!stream.awaits_grammar());
     assert_eq!([early.finished, late.finished, late.live].concat(), rendered(text, 40));
+}
+
+#[test]
+fn stars_between_cjk_letters_and_punctuation_are_emphasis() {
+    for (source, shown) in [
+        (
+            "**注意：**请先备份。这是**“重点”**内容。",
+            "‹bold|注意：›请先备份。这是‹bold|“重点”›内容。",
+        ),
+        ("用**`a`**和*「例」*です", "用‹cyan bold|a›和‹italic|「例」›です"),
+        ("**(참고)**를 **重点**，", "‹bold|(참고)›를 ‹bold|重点›，"),
+        (
+            "`中*.rs` [文*,](/中*.a) \u{2e3b}",
+            "‹cyan|中*.rs› ‹underlined|文*,› ‹dim|(/中*.a)› \u{2e3b}",
+        ),
+        ("```\n// 中*.rs\n```", "// 中*.rs"),
+    ] {
+        assert_eq!(sketch(&rendered(source, 80)).trim(), shown);
+        let mut stream = MarkdownStream::default();
+        let mut lines = Vec::new();
+        for character in source.chars() {
+            stream.push(character.encode_utf8(&mut [0; 4]));
+            lines.extend(stream.advance(80, &THEME, &HIGHLIGHTER).finished);
+        }
+        lines.extend(stream.finish(80, &THEME, &HIGHLIGHTER));
+        assert_eq!(sketch(&lines).trim(), shown);
+    }
 }

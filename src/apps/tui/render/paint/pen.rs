@@ -35,8 +35,14 @@ impl From<Style> for Pen {
 impl Pen {
     /// Whether a space written with this pen, or a cell erased with it, can be seen.
     pub fn marks_blanks(self) -> bool {
-        let visible = Modifier::UNDERLINED | Modifier::REVERSED | Modifier::CROSSED_OUT;
-        self.background != Color::Reset || self.attributes.intersects(visible)
+        self.background != Color::Reset || !self.erases_as_it_writes()
+    }
+
+    /// Whether a cell that is erased with this pen looks like a space that is written with it.
+    pub fn erases_as_it_writes(self) -> bool {
+        !self
+            .attributes
+            .intersects(Modifier::UNDERLINED | Modifier::REVERSED | Modifier::CROSSED_OUT)
     }
 
     pub fn change(&mut self, out: &mut Vec<u8>, to: Self) {

@@ -9,12 +9,22 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::pen::Pen;
+use crate::apps::tui::render::link;
 
 /// Never ends in a blank.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MeasuredRow {
     text: Arc<str>,
     cells: Arc<[MeasuredCell]>,
+    fill: Option<Fill>,
+}
+
+/// Spaces with a background that go on after a row's last cell. A terminal paints any number of
+/// them for a few bytes, and they are not part of what is copied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fill {
+    pub pen: Pen,
+    pub width: usize,
 }
 
 impl Hash for MeasuredRow {
@@ -51,6 +61,8 @@ struct MeasuredCell {
     bytes: Range<usize>,
     columns: Range<usize>,
     pen: Pen,
+    /// The bytes of the whole link that it is part of.
+    link: Option<Range<usize>>,
 }
 
 /// One grapheme in its place.
@@ -60,6 +72,8 @@ pub struct Glyph<'a> {
     pub column: usize,
     pub width: usize,
     pub pen: Pen,
+    /// The text of the link that it is part of.
+    pub link: Option<&'a str>,
 }
 
 impl Glyph<'_> {
@@ -88,14 +102,20 @@ impl MeasuredRow {
     pub fn clipped(line: &Line, columns: usize) -> Self {
         let (mut whole, mut cells, mut width) = (String::new(), Vec::<MeasuredCell>::new(), 0);
         let graphemes = line.spans.iter().flat_map(|span| {
-            let pen = Pen::from(line.style.patch(span.style));
+            let style = line.style.patch(span.style);
+            let look = (Pen::from(style), link::is_marked(style));
             span.content
                 .graphemes(true)
-                .map(move |text| (if text == "\t" { " " } else { text }, pen))
+                .map(move |text| (if text == "\t" { " " } else { text }, look))
         });
-        for (text, pen) in graphemes.filter(|(text, _)| !text.contains(char::is_control)) {
+        let printable = graphemes.filter(|(text, _)| !text.contains(char::is_control));
+        for (text, (pen, is_link)) in printable {
             let taken = width..width + text.width();
             if taken.end > columns {
+                // Half of a link would lead astray.
+                for cell in cells.iter_mut().rev().take_while(|it| is_link && it.link.is_some()) {
+                    cell.link = None;
+                }
                 break;
             }
             if !taken.is_empty() {
@@ -103,14 +123,25 @@ impl MeasuredRow {
                 let bytes = whole.len()..whole.len() + text.len();
                 whole.push_str(text);
                 width = taken.end;
-                cells.push(MeasuredCell { bytes, columns: taken, pen });
+                let link = is_link.then(|| bytes.clone());
+                cells.push(MeasuredCell { bytes, columns: taken, pen, link });
             }
         }
-        let blanks = cells.iter().rev().take_while(|cell| cell.in_text(&whole).is_blank()).count();
-        Self {
-            text: whole[..whole.len() - blanks].into(),
-            cells: cells[..cells.len() - blanks].into(),
-        }
+        join_links(&mut cells);
+        while cells.pop_if(|cell| cell.in_text(&whole).is_blank()).is_some() {}
+        let fill = take_fill(&mut cells, &whole);
+        let end = cells.last().map_or(0, |cell| cell.bytes.end);
+        let end = cells.last().and_then(|cell| cell.link.clone()).map_or(end, |link| link.end);
+        Self { text: whole[..end].into(), cells: cells.into(), fill }
+    }
+
+    pub fn fill(&self) -> Option<Fill> {
+        self.fill
+    }
+
+    /// The width with the fill.
+    pub fn filled_width(&self) -> usize {
+        self.width() + self.fill.map_or(0, |fill| fill.width)
     }
 
     pub fn glyphs(&self) -> impl DoubleEndedIterator<Item = Glyph<'_>> {
@@ -154,6 +185,28 @@ impl MeasuredRow {
     }
 }
 
+/// Gives each cell of a link the bytes of all of it.
+fn join_links(cells: &mut [MeasuredCell]) {
+    for run in cells.chunk_by_mut(|a, b| a.link.is_some() && b.link.is_some()) {
+        let bytes = run[0].bytes.start..run[run.len() - 1].bytes.end;
+        for link in run.iter_mut().filter_map(|cell| cell.link.as_mut()) {
+            link.clone_from(&bytes);
+        }
+    }
+}
+
+/// Takes the coloured spaces off the end. The first of them stays, so that no such row is empty.
+fn take_fill(cells: &mut Vec<MeasuredCell>, text: &str) -> Option<Fill> {
+    let pen = cells.last()?.pen;
+    let is_filler = |cell: &&MeasuredCell| cell.pen == pen && cell.in_text(text).text == " ";
+    let width = cells.iter().rev().take_while(is_filler).count().saturating_sub(1);
+    if width == 0 || !pen.erases_as_it_writes() {
+        return None;
+    }
+    cells.truncate(cells.len() - width);
+    Some(Fill { pen, width })
+}
+
 impl MeasuredCell {
     fn in_text<'a>(&self, text: &'a str) -> Glyph<'a> {
         Glyph {
@@ -161,6 +214,7 @@ impl MeasuredCell {
             column: self.columns.start,
             width: self.columns.len(),
             pen: self.pen,
+            link: self.link.clone().map(|bytes| &text[bytes]),
         }
     }
 }

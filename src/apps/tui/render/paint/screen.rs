@@ -1,5 +1,8 @@
 //! The painter for the alternate screen.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use super::row::{MeasuredRow, RowMeasurer};
 use super::surface::{Surface, Visibility};
 use super::{Extent, Frame};
@@ -9,11 +12,18 @@ pub struct FullscreenPainter {
     extent: Extent,
     surface: Option<Surface>,
     ruler: RowMeasurer,
+    /// Where the paths in links start from, if the terminal can reach them.
+    pub link_folder: Option<Arc<Path>>,
 }
 
 impl FullscreenPainter {
     pub fn new(size: Size) -> Self {
-        Self { extent: size.into(), surface: None, ruler: RowMeasurer::default() }
+        Self {
+            extent: size.into(),
+            surface: None,
+            ruler: RowMeasurer::default(),
+            link_folder: None,
+        }
     }
 
     /// Shows `frame` from the top left corner.
@@ -26,6 +36,7 @@ impl FullscreenPainter {
             surface.is_grid = true;
             surface
         });
+        surface.link_folder.clone_from(&self.link_folder);
         let mut target = self.ruler.measure(&frame.rows[..frame.rows.len().min(rows)], columns);
         target.resize(rows, MeasuredRow::default());
         surface.update(out, target);

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::iter::repeat_n;
 use std::mem;
+use std::path::Path;
+use std::sync::Arc;
 
 use ratatui::text::Line;
 
@@ -19,6 +21,8 @@ pub struct Scrolling {
     /// Live rows that a shrinking window pushed into scrollback. They cannot be erased, so they
     /// are not drawn a second time.
     stranded: VecDeque<MeasuredRow>,
+    /// Where the paths in links start from, if the terminal can reach them.
+    pub link_folder: Option<Arc<Path>>,
 }
 
 #[derive(Default)]
@@ -38,6 +42,7 @@ impl Scrolling {
             area: Area::Absent,
             ruler: RowMeasurer::default(),
             stranded: VecDeque::new(),
+            link_folder: None,
         }
     }
 
@@ -46,6 +51,7 @@ impl Scrolling {
         let start = out.len();
         let mut surface =
             self.take_surface(out).unwrap_or_else(|| Surface::begin(out, self.extent.columns, 0));
+        surface.link_folder.clone_from(&self.link_folder);
         let finished = self.unprinted(finished);
         let (rows, cursor) = self.window(live);
 

@@ -5,11 +5,14 @@
 
 use std::iter::repeat_n;
 use std::mem;
+use std::path::Path;
+use std::sync::Arc;
 
 use similar::DiffOp;
 
 use super::pen::Pen;
 use super::row::{Glyph, MeasuredRow};
+use crate::apps::tui::render::link;
 use crate::support::diff;
 
 /// Moving rows pays when they hold at least this many cells.
@@ -32,6 +35,10 @@ pub struct Surface {
     /// Unknown after the last column is written, where terminals differ.
     x: Option<usize>,
     pen: Pen,
+    /// The text of the link that is being written.
+    link: Option<String>,
+    /// Where the paths in links start from, if the terminal can reach them.
+    pub link_folder: Option<Arc<Path>>,
     cursor: Option<Visibility>,
     /// The painter turns wrapping off, and wants every glyph in its column whatever came before.
     pub is_grid: bool,
@@ -85,6 +92,7 @@ impl Surface {
     pub fn spill(&mut self, out: &mut Vec<u8>, y: usize, row: &MeasuredRow) {
         self.go(out, 0, y);
         row.glyphs().for_each(|glyph| self.put(out, glyph));
+        self.fill(out, row);
         self.y += row.wrapped_height(self.columns) - 1;
         self.depth = self.depth.max(self.y);
     }
@@ -238,9 +246,24 @@ impl Surface {
             self.put(out, glyph);
             next = index + 1;
         }
-        if old.width() > new.width() {
+        if old.filled_width() > new.filled_width() && new.width() < self.columns {
             self.go(out, new.width(), y);
             self.erase_right(out);
+        }
+        let is_filled_already = old.fill() == new.fill() && old.width() == new.width();
+        if new.fill().is_some() && !is_filled_already && new.width() < self.columns {
+            self.go(out, new.width(), y);
+            self.fill(out, new);
+        }
+    }
+
+    /// Paints the row's fill by erasing with its pen. The cursor must be just after its last cell.
+    fn fill(&mut self, out: &mut Vec<u8>, row: &MeasuredRow) {
+        if let Some(fill) = row.fill()
+            && row.widest() < self.columns
+        {
+            self.pen.change(out, fill.pen);
+            control(out, fill.width, 'X');
         }
     }
 
@@ -259,6 +282,7 @@ impl Surface {
             self.put(out, glyph);
             may_have_shifted |= glyph.legacy_width() > glyph.width;
         }
+        self.fill(out, row);
         if may_wrap {
             out.extend(b"\x1b[?7h");
         }
@@ -268,12 +292,23 @@ impl Surface {
         if !self.suits(&glyph) {
             self.pen.change(out, glyph.pen);
         }
+        self.set_link(out, glyph.link);
         out.extend(glyph.text.bytes());
         self.x = self
             .x
             .map(|x| x + glyph.width)
             .filter(|&x| x < self.columns && glyph.width == glyph.legacy_width())
             .filter(|_| !self.is_grid || glyph.is_familiar());
+    }
+
+    /// Starts or ends a link with OSC 8.
+    fn set_link(&mut self, out: &mut Vec<u8>, text: Option<&str>) {
+        if self.link.as_deref() != text {
+            let target = text.and_then(|text| link::target(text, self.link_folder.as_deref()));
+            let target = target.map(String::from).unwrap_or_default();
+            out.extend(format!("\x1b]8;;{target}\x1b\\").bytes());
+            self.link = text.map(str::to_owned);
+        }
     }
 
     fn suits(&self, glyph: &Glyph) -> bool {
@@ -285,8 +320,9 @@ impl Surface {
         out.extend(ERASE_RIGHT);
     }
 
-    /// Keeps the pen's background out of cells that are about to be erased or scrolled in.
+    /// Keeps the pen's background and link out of cells that are about to be erased or scrolled in.
     fn lift_pen(&mut self, out: &mut Vec<u8>) {
+        self.set_link(out, None);
         if self.pen.marks_blanks() {
             self.pen.change(out, Pen::default());
         }

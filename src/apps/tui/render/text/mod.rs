@@ -12,6 +12,7 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
 use self::flow::{FlowCell, cells, join};
+use super::link;
 use super::theme::Theme;
 use crate::support::text::printable;
 
@@ -41,10 +42,11 @@ pub fn clip(line: impl Into<Line<'static>>, width: usize, theme: &Theme) -> Line
         return line;
     }
     let ellipsis: String = theme.glyphs.ellipsis.chars().take(width).collect();
-    let cells = cells(&line);
+    let mut cells = cells(&line);
     let kept = flow::fitting(&cells, width - self::width(&ellipsis));
+    link::unmark_if_cut(&mut cells, kept);
     let mut spans = join(&cells[..kept]);
-    spans.push(Span::styled(ellipsis, cells[kept.saturating_sub(1)].style));
+    spans.push(Span::styled(ellipsis, link::unmark(cells[kept.saturating_sub(1)].style)));
     Line::from(spans)
 }
 
@@ -79,8 +81,13 @@ pub fn concat(parts: impl IntoIterator<Item = Line<'static>>) -> Line<'static> {
 /// A row holds at least one grapheme, so it overflows only where that alone is too wide.
 pub fn wrap(line: impl Into<Line<'static>>, width: usize) -> Vec<Line<'static>> {
     let line = line.into();
-    let cells = cells(&line);
-    flow::rows(&cells, width).into_iter().map(|row| join(&cells[row]).into()).collect()
+    let mut cells = cells(&line);
+    let rows = flow::rows(&cells, width);
+    let mut draw = |row: std::ops::Range<usize>| {
+        link::unmark_if_cut(&mut cells, row.end);
+        join(&cells[row]).into()
+    };
+    rows.into_iter().map(&mut draw).collect()
 }
 
 /// Like [`wrap`], with `first` before the first row and `rest` before the others, within `width`.
@@ -105,15 +112,23 @@ pub fn fold(line: impl Into<Line<'static>>, width: usize) -> Vec<Line<'static>> 
     if line_width(&line) <= width {
         return vec![line];
     }
-    let cells = cells(&line);
-    let mut rest: &[FlowCell] = &cells;
+    let mut cells = cells(&line);
+    let mut rest: &mut [FlowCell] = &mut cells;
     let mut rows = Vec::new();
     while !rest.is_empty() {
-        let (row, tail) = rest.split_at(flow::fitting(rest, width).max(1));
+        let end = flow::fitting(rest, width).max(1);
+        link::unmark_if_cut(rest, end);
+        let (row, tail) = rest.split_at_mut(end);
         rows.push(join(row).into());
         rest = tail;
     }
     rows
+}
+
+/// `line` on the background of `tint`, which goes on to `width`.
+pub fn tinted(line: Line<'static>, tint: Style, width: usize) -> Line<'static> {
+    let spaces = " ".repeat(width.saturating_sub(line_width(&line)));
+    concat([concat([line, spaces.into()]).style(tint)])
 }
 
 /// Untrusted text as lines in one style. A final newline adds no line.

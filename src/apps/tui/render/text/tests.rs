@@ -66,3 +66,16 @@ fn untrusted_text_is_cleaned() {
     assert_eq!(one_line(" a\x1b[31m\n\t b "), "a b");
     assert_eq!(strings(lines("a\tb\r\n\t你\tc\n", Style::new())), ["a   b", "    你  c"]);
 }
+
+#[test]
+fn a_link_that_is_cut_is_no_link() {
+    let theme = Theme::fallback(DrawingSupport { links: true, ..DrawingSupport::default() });
+    let address = Span::styled("https://a.test/b", theme.link(Style::new()));
+    let line = || Line::from(vec![address.clone(), " and more".into()]);
+    let has_link = |rows: &[Line]| rows.iter().flatten().any(|span| link::is_marked(span.style));
+    for (width, is_whole) in [(10, false), (20, true)] {
+        assert_eq!(has_link(&fold(line(), width)), is_whole);
+        assert_eq!(has_link(&wrap(line(), width)), is_whole);
+        assert_eq!(has_link(&[clip(line(), width, &theme)]), is_whole);
+    }
+}

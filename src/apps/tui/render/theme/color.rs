@@ -19,6 +19,15 @@ pub enum Colors {
     True,
 }
 
+/// Whether a terminal's background is dark or light.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Background {
+    #[default]
+    Dark,
+    Light,
+}
+
 /// The levels of each channel in the 6×6×6 cube of a 256-colour terminal.
 const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
 
@@ -45,7 +54,7 @@ impl Colors {
             (Self::None, _) => None,
             (Self::Ansi16, Color::Rgb(r, g, b)) => by_hue([r, g, b]),
             (Self::Ansi16, Color::Indexed(index @ 16..)) => by_hue(rgb_of(index)),
-            (Self::Ansi256, Color::Rgb(r, g, b)) => Some(nearest_indexed([r, g, b])),
+            (Self::Ansi256, Color::Rgb(r, g, b)) => Some(nearest_indexed([r, g, b], 16..=255)),
             _ => Some(color),
         };
         let mut fitted = Style { fg: style.fg.and_then(fit), bg: style.bg.and_then(fit), ..style };
@@ -53,6 +62,21 @@ impl Colors {
             fitted = fitted.add_modifier(Modifier::DIM);
         }
         fitted
+    }
+
+    /// Like [`Self::fit`], but a tint keeps its hue, where the nearest colour would often be a grey.
+    /// Sixteen colours have nothing faint enough to be one.
+    pub(super) fn fit_tint(self, style: Style) -> Option<Style> {
+        match (self, style.bg) {
+            (Self::None | Self::Ansi16, _) => None,
+            (Self::Ansi256, Some(Color::Rgb(r, g, b)))
+                if r.max(g).max(b) - r.min(g).min(b) > 24 =>
+            {
+                let hues = (16..232).filter(|index| rgb_of(*index) != [rgb_of(*index)[0]; 3]);
+                Some(self.fit(style).bg(nearest_indexed([r, g, b], hues)))
+            }
+            _ => Some(self.fit(style)),
+        }
     }
 }
 
@@ -77,16 +101,16 @@ fn by_hue(rgb @ [r, g, b]: [u8; 3]) -> Option<Color> {
     }
 }
 
-/// The nearest of colours 16 to 255. The first sixteen are the user's own, and so unknown.
-fn nearest_indexed(rgb: [u8; 3]) -> Color {
+/// The nearest of these numbered colours. The first sixteen are the user's own, and so unknown.
+fn nearest_indexed(rgb: [u8; 3], among: impl Iterator<Item = u8>) -> Color {
     let distance = |&index: &u8| -> u32 {
         rgb.iter().zip(rgb_of(index)).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
     };
-    (16..=255).min_by_key(distance).map_or(Color::Reset, Color::Indexed)
+    among.min_by_key(distance).map_or(Color::Reset, Color::Indexed)
 }
 
 /// For colours 16 to 255.
-fn rgb_of(index: u8) -> [u8; 3] {
+pub(super) fn rgb_of(index: u8) -> [u8; 3] {
     match index {
         232.. => [8 + (index - 232) * 10; 3],
         _ => [36, 6, 1].map(|step| CUBE[usize::from((index - 16) / step % 6)]),

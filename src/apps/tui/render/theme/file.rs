@@ -8,10 +8,19 @@ use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
-use super::Theme;
+use super::{Background, Theme};
 use crate::support::yaml::Node;
 
-const KEYS: &str = "expected the keys `inherits`, `palette` and `styles`";
+const KEYS: &str = "expected the keys `inherits`, `background`, `palette` and `styles`";
+
+/// A theme that styles one of these scopes itself does without the tint that would cover it.
+const COVERED_BY_TINT: [(&str, &str); 5] = [
+    ("user", "tint.prompt"),
+    ("diff.added", "tint.added"),
+    ("diff.added.word", "tint.added.word"),
+    ("diff.removed", "tint.removed"),
+    ("diff.removed.word", "tint.removed.word"),
+];
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
 
@@ -29,9 +38,14 @@ pub enum ThemeError {
 type Section = BTreeMap<String, Option<String>>;
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "the keys `inherits`, `palette` and `styles`")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "the keys `inherits`, `background`, `palette` and `styles`"
+)]
 struct Spec {
     inherits: Option<String>,
+    background: Option<Background>,
     palette: Option<Section>,
     styles: Option<Section>,
 }
@@ -56,9 +70,20 @@ pub fn names(user_dir: Option<&Path>) -> Vec<String> {
     names
 }
 
-/// Every style of a theme, its ancestors' included, in full colour.
-pub fn styles(name: &str, user_dir: Option<&Path>) -> Result<HashMap<String, Style>, ThemeError> {
-    let files = lineage(name, user_dir)?;
+/// Every style of a theme, its ancestors' included, in full colour. `background` chooses the tints,
+/// unless the theme names its own.
+pub fn styles(
+    name: &str,
+    user_dir: Option<&Path>,
+    background: Background,
+) -> Result<HashMap<String, Style>, ThemeError> {
+    let mut files = lineage(name, user_dir)?;
+    let covered = covered_tints(&files);
+    let tints = match files.iter().find_map(|file| file.spec.background).unwrap_or(background) {
+        Background::Dark => "_tints-dark",
+        Background::Light => "_tints-light",
+    };
+    files.extend(File::find(tints, None)?);
     let palette = merge(&files, |spec| &spec.palette)?;
     for (name, (value, file)) in &palette {
         color(name, &palette).ok_or_else(|| {
@@ -66,12 +91,26 @@ pub fn styles(name: &str, user_dir: Option<&Path>) -> Result<HashMap<String, Sty
             file.error("palette", name, format!("`{value}` is not a colour; {fix}"))
         })?;
     }
-    let styles = merge(&files, |spec| &spec.styles)?.into_iter().map(|(scope, (words, file))| {
+    let mut styles = merge(&files, |spec| &spec.styles)?;
+    styles.retain(|scope, _| !covered.contains(scope));
+    let styles = styles.into_iter().map(|(scope, (words, file))| {
         let style =
             style(words, &palette).map_err(|problem| file.error("styles", scope, problem))?;
         Ok((scope.to_owned(), style))
     });
     styles.collect()
+}
+
+/// The tints that would hide a style which was chosen after them. `files` ends with the default.
+fn covered_tints(files: &[File]) -> Vec<&'static str> {
+    let nearest_with = |scope: &str| {
+        let has_it =
+            |file: &File| file.spec.styles.as_ref().is_some_and(|it| it.contains_key(scope));
+        files.iter().position(has_it).unwrap_or(files.len() - 1)
+    };
+    let covered =
+        COVERED_BY_TINT.iter().filter(|(own, tint)| nearest_with(own) < nearest_with(tint));
+    covered.map(|(_, tint)| *tint).collect()
 }
 
 /// The theme's file and then its ancestors, which always end with the shipped default.

@@ -12,22 +12,28 @@ use std::sync::Arc;
 
 use ratatui::style::Style;
 
-pub use self::color::Colors;
+pub use self::color::{Background, Colors};
 pub use self::file::ThemeError;
 pub use self::glyphs::{GlyphSet, Glyphs};
+use super::link;
 
 /// What the terminal can draw.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DrawingSupport {
     pub colors: Colors,
     pub glyphs: GlyphSet,
+    pub background: Background,
+    pub links: bool,
 }
 
 /// Styles by scope, already fitted to a [`DrawingSupport`]. Clones share them.
 #[derive(Clone, Debug)]
 pub struct Theme {
     styles: Arc<HashMap<String, Style>>,
+    /// The `syntax` scopes for code that is on a tint.
+    syntax_on_tint: Arc<HashMap<String, Style>>,
     colors: Colors,
+    links: bool,
     pub glyphs: &'static Glyphs,
 }
 
@@ -59,11 +65,42 @@ impl Theme {
     }
 
     fn read(name: &str, user_dir: Option<&Path>, look: DrawingSupport) -> Result<Self, ThemeError> {
-        let mut styles = file::styles(name, user_dir)?;
-        for style in styles.values_mut() {
-            *style = look.colors.fit(*style);
+        let mut styles = HashMap::new();
+        let mut syntax_on_tint = HashMap::new();
+        for (scope, style) in file::styles(name, user_dir, look.background)? {
+            let Some(within_tint) = scope.strip_prefix("tint.") else {
+                styles.insert(scope, look.colors.fit(style));
+                continue;
+            };
+            let Some(style) = look.colors.fit_tint(style) else { continue };
+            if within_tint.starts_with("syntax") {
+                syntax_on_tint.insert(within_tint.to_owned(), style);
+            } else {
+                styles.insert(scope, style);
+            }
         }
-        Ok(Self { styles: Arc::new(styles), colors: look.colors, glyphs: look.glyphs.glyphs() })
+        Ok(Self {
+            styles: Arc::new(styles),
+            syntax_on_tint: Arc::new(syntax_on_tint),
+            colors: look.colors,
+            links: look.links,
+            glyphs: look.glyphs.glyphs(),
+        })
+    }
+
+    /// The style of exactly that `tint` scope, if the theme and the terminal have it.
+    pub fn tint(&self, scope: &str) -> Option<Style> {
+        self.styles.get(scope).copied().filter(|style| style.bg.is_some())
+    }
+
+    /// The theme to highlight code with when it will be on a tint.
+    pub fn on_tint(&self) -> Self {
+        Self { styles: self.syntax_on_tint.clone(), ..self.clone() }
+    }
+
+    /// `style` for a path or an address, which makes it a link if the terminal has them.
+    pub fn link(&self, style: Style) -> Style {
+        if self.links { link::mark(style) } else { style }
     }
 
     /// A program's own style, in the colours that there are.

@@ -109,3 +109,48 @@ fn the_environment_says_how_many_colours_there_are() {
         );
     }
 }
+
+/// As WCAG defines it.
+fn luminance(color: Color) -> f64 {
+    let rgb = match color {
+        Color::Rgb(r, g, b) => [r, g, b],
+        Color::Indexed(index) => color::rgb_of(index),
+        other => panic!("{other} is whatever the terminal makes it"),
+    };
+    let [r, g, b] = rgb.map(|channel| match f64::from(channel) / 255.0 {
+        low @ ..0.04045 => low / 12.92,
+        high => ((high + 0.055) / 1.055).powf(2.4),
+    });
+    0.2126 * r + 0.7152 * g + 0.0722 * b
+}
+
+#[test]
+fn all_text_on_a_tint_is_legible() {
+    for background in [Background::Dark, Background::Light] {
+        for colors in [Colors::True, Colors::Ansi256] {
+            let theme = Theme::fallback(DrawingSupport { background, ..look(colors) });
+            let on_lines =
+                || theme.syntax_on_tint.values().copied().chain([theme.style("tint.gutter")]);
+            let mut styles =
+                vec![theme.style("tint.prompt").patch(theme.style("tint.prompt.mark"))];
+            for scope in ["tint.added", "tint.removed"] {
+                styles.extend(on_lines().map(|style| theme.style(scope).patch(style)));
+            }
+            styles.extend(theme.styles.keys().filter_map(|scope| theme.tint(scope)));
+            for style in styles {
+                let [text, tint] = [style.fg, style.bg].map(|it| luminance(it.unwrap()) + 0.05);
+                assert!((text / tint).max(tint / text) >= 4.5, "{style:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_theme_that_styles_prompts_or_changed_lines_itself_has_no_tint_over_them() {
+    let theme =
+        load(&[("a", "inherits: light\nstyles: {user: red, diff.added: 'on #003300'}")]).unwrap();
+    assert_eq!([theme.tint("tint.prompt"), theme.tint("tint.added")], [None, None]);
+    assert_eq!(theme.tint("tint.removed").unwrap().bg, Some(Color::Rgb(0xff, 0xe2, 0xe0)));
+    let both = load(&[("a", "styles: {user: red, tint.prompt: white on blue}")]).unwrap();
+    assert_eq!(both.tint("tint.prompt").unwrap().bg, Some(Color::Blue));
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Command, CommandAction};
+use super::{Command, CommandAction, KeyScope};
 use crate::apps::tui::composer::Edit;
 use crate::apps::tui::input::{Chord, Key, KeyNames, Nav};
 use crate::apps::tui::state::contents::State;
@@ -83,6 +83,17 @@ impl Keymap {
             matches!(command.action, CommandAction::Run(_)) && command.is_available(state)
         };
         self.bound_to(keys).filter(runs).max_by_key(|command| command.is_conditional())
+    }
+
+    /// The same, under a dialog that had no use for the keys. A pane behind it has no say.
+    pub fn command_in_dialog(&self, keys: &[Key], state: &State) -> Option<&Arc<Command>> {
+        let own = |command: &&Arc<Command>| {
+            command.reach == KeyScope::Dialogs
+                && command.is_conditional()
+                && command.is_available(state)
+        };
+        let any = || self.command(keys, state).filter(|it| it.reach.covers(KeyScope::Dialogs));
+        self.bound_to(keys).find(own).or_else(any)
     }
 
     /// The keys that can follow `keys`, and what each leads to.

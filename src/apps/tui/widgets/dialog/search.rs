@@ -49,6 +49,11 @@ impl TextSearch {
         Some(Typed::Changed { from })
     }
 
+    /// In lower case.
+    pub fn needle(&self) -> &str {
+        &self.needle
+    }
+
     pub fn is_empty(&self) -> bool {
         self.needle.is_empty()
     }

@@ -29,10 +29,11 @@ use crate::seams::cost::Cost;
 use crate::seams::subagents::{ChildActed, ChildFinished};
 use crate::support::words::counted;
 
-const BOOKKEEPING: [&str; 8] = [
+const BOOKKEEPING: [&str; 9] = [
     "agent/inbox/spliced",
     "checkpoint/taken",
     "checkpoint/moved",
+    "checkpoint/changed",
     "llm/retry-started",
     "compaction/ask",
     "compaction/prune",
