@@ -15,8 +15,9 @@ use crate::kernel::{Bail, Context, Event, Live, Plugin, Service};
 use crate::log::SessionId;
 use crate::seams::approval::{Policy, PolicySet};
 use crate::seams::launch::{Launch, Notices};
+use crate::seams::machine::RemoteMachine;
 use crate::seams::sandbox::{
-    Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxModeLimit, SandboxPolicy,
+    Confinement, Domain, ModeSet, Network, NetworkSet, SandboxMode, SandboxModeLimit, SandboxPolicy,
 };
 use crate::support::path::{ConfigPath, expand, real};
 
@@ -150,14 +151,27 @@ impl LoggedPolicy {
         Ok(())
     }
 
+    fn configured_mode(&self, ctx: &Context) -> SandboxMode {
+        ctx.bail(&DefaultMode).unwrap_or_else(|| self.config.get().mode)
+    }
+
+    fn workspace_of(&self, folder: &Path) -> PathBuf {
+        match self.config.get().workspace_root.as_deref() {
+            Some(root) => folder.join(root),
+            None => folder.to_owned(),
+        }
+    }
+
+    fn added_to(&self, folder: &Path) -> Vec<PathBuf> {
+        let config = self.config.get();
+        let set = config.add_dirs.iter().map(|added| folder.join(&**added));
+        set.chain(self.launch.flags.add_dirs.iter().cloned()).collect()
+    }
+
     fn default_mode(&self, agent: &Agent) -> SandboxMode {
-        let mode = agent.ctx().bail(&DefaultMode).unwrap_or_else(|| self.config.get().mode);
-        let workspace = self.workspace(agent);
-        let holds_home = match agent.machine() {
-            Some(_) => workspace == Path::new("~") || workspace == Path::new("/"),
-            None => real(&expand("~".as_ref())).starts_with(real(&workspace)),
-        };
-        if mode != SandboxMode::WorkspaceWrite || !holds_home {
+        let mode = self.configured_mode(agent.ctx());
+        let is_remote = agent.machine().is_some();
+        if mode != SandboxMode::WorkspaceWrite || !holds_home(&self.workspace(agent), is_remote) {
             return mode;
         }
         self.notices.post(
@@ -187,6 +201,13 @@ impl LoggedPolicy {
         })?;
         Ok(Some(mode))
     }
+}
+
+fn holds_home(workspace: &Path, is_remote: bool) -> bool {
+    if is_remote {
+        return workspace == Path::new("~") || workspace == Path::new("/");
+    }
+    real(&expand("~".as_ref())).starts_with(real(workspace))
 }
 
 /// A mode that was logged and cannot be read may have been any, so it counts as the narrowest.
@@ -234,17 +255,28 @@ impl SandboxPolicy for LoggedPolicy {
     }
 
     fn workspace(&self, agent: &Agent) -> PathBuf {
-        let config = self.config.get();
-        match config.workspace_root.as_deref() {
-            Some(root) => agent.cwd().join(root),
-            None => agent.cwd().to_owned(),
-        }
+        self.workspace_of(agent.cwd())
     }
 
     fn added(&self, agent: &Agent) -> Vec<PathBuf> {
-        let config = self.config.get();
-        let set = config.add_dirs.iter().map(|folder| agent.cwd().join(&**folder));
-        set.chain(self.launch.flags.add_dirs.iter().cloned()).collect()
+        self.added_to(agent.cwd())
+    }
+
+    fn confinement_without_session(&self, ctx: &Context, folder: &Path) -> Confinement {
+        let workspace = self.workspace_of(folder);
+        let mut default = self.configured_mode(ctx);
+        let is_remote = ctx.get::<RemoteMachine>().is_some();
+        if default == SandboxMode::WorkspaceWrite && holds_home(&workspace, is_remote) {
+            default = SandboxMode::ReadOnly;
+        }
+        let variable = self.variable().unwrap_or(Some(SandboxMode::ReadOnly));
+        Confinement {
+            mode: self.launch.flags.agent.sandbox.or(variable).unwrap_or(default),
+            workspace,
+            added: self.added_to(folder),
+            network: Network::Off,
+            session: SessionId(String::new()),
+        }
     }
 
     fn network(&self, agent: &Agent) -> NetworkSet {

@@ -5,7 +5,7 @@ mod outside_code;
 mod report;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,7 +17,7 @@ pub use self::outside_code::OutsideCode;
 pub use self::report::*;
 use super::tools::Execution;
 use crate::core::agent::Agent;
-use crate::kernel::{Bail, Event, Parallel, Service};
+use crate::kernel::{Bail, Context, Event, Parallel, Service};
 use crate::log::{Record, SessionId};
 
 /// The parameters by which a call asks for a wider sandbox, and says why.
@@ -84,6 +84,10 @@ pub trait SandboxPolicy: Send + Sync {
 
     /// The session's choice or the default, with every domain that is allowed.
     fn network(&self, agent: &Agent) -> NetworkSet;
+
+    /// For what a plugin does in `folder` while it loads: what a new session there would have, but
+    /// for the network, since nobody could be asked about a host.
+    fn confinement_without_session(&self, ctx: &Context, folder: &Path) -> Confinement;
 
     fn confinement(&self, agent: &Agent) -> Confinement {
         let is_offline = agent.ctx().bail(&IsOffline).is_some();

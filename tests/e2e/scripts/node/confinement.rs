@@ -208,3 +208,31 @@ fn waiting_for_a_command_is_not_taken_for_an_endless_loop() {
     let slow = "{ cp.execSync('sleep 5.2'); for (let i = 0; i < 1e5; i++); return 'went on' }";
     Rig::new([]).granted(&["--command", "sleep"]).expect(&[(slow, "went on")]);
 }
+
+#[test]
+fn apply_has_the_sandbox_that_a_new_session_would() {
+    let source =
+        "import fs from 'node:fs'; export const apply = () => fs.writeFileSync('made', '')";
+    let is_made = |rig: Rig, flags: &[&str]| {
+        rig.granted(&["--write", "."]).home_file("plugins/p.js", source);
+        rig.run(&[&["run", "go"], flags].concat()).succeeded();
+        rig.workspace.join("made").exists()
+    };
+    assert!(is_made(Rig::calling([]), &[]));
+    assert!(!is_made(Rig::calling([]), &["--sandbox", "read-only"]));
+    assert!(!is_made(Rig::calling([]).with_env("DSH_PERMISSION_MODE", "read-only"), &[]));
+    let preset = Rig::calling([]);
+    preset.settings("permission: {defaultPreset: read-only}");
+    assert!(!is_made(preset, &[]));
+}
+
+#[test]
+fn escape_ends_a_command_that_a_plugin_stands_still_in() {
+    let rig = Rig::new([call("t0"), call("t1"), Reply::text("Done.")]);
+    rig.granted(&["--command", "*"]);
+    rig.trying(&["cp.execSync('touch begun; sleep 1000')", "'still there'"]);
+    let mut tui = rig.tui(&["go"], 100, 30);
+    tui.wait_until("the command to begin", |_| rig.workspace.join("begun").exists());
+    tui.keys("<esc>").idle().turn("again", "Done.");
+    assert_has(rig.model.last().tool_results().concat(), "still there");
+}

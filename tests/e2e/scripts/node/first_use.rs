@@ -81,3 +81,20 @@ fn what_is_refused_while_a_plugin_loads_waits_for_slash_grant() {
     tui.keys("/grant<enter>").shows("Grant, and load it").keys("2");
     tui.shows("loaded with seen and text");
 }
+
+#[test]
+fn a_redirect_to_another_host_needs_its_own_grant_unless_it_is_not_followed() {
+    let other = Model::site(|_| Reply::status(200, "page"));
+    let target = other.origin().to_owned();
+    let site = Model::site(move |_| Reply::status(302, "").header("location", &target));
+    let rig = Rig::new([]);
+    rig.granted(&["--host", site.origin().trim_start_matches("http://")]);
+    let fetch =
+        |redirect: &str| format!("fetch('{}', {{ redirect: '{redirect}' }})", site.origin());
+    rig.expect(&[
+        (&fetch("follow"), "it may not connect to 127.0.0.1:"),
+        (&format!("(await {}).headers.get('Location')", fetch("manual")), other.origin()),
+        (&fetch("error"), "unexpected redirect"),
+    ]);
+    assert!(other.requests().is_empty());
+}

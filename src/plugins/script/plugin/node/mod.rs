@@ -18,9 +18,8 @@ use super::agents::{self, interrupted};
 use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::CallContext;
 use super::world::execution_for;
-use crate::log::SessionId;
 use crate::seams::machine::RemoteMachine;
-use crate::seams::sandbox::{Confinement, Network, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{Confinement, SandboxPolicy};
 use crate::support::file_calls::FileCall;
 
 #[derive(Default)]
@@ -126,16 +125,10 @@ fn workspace(bridge: &PluginBridge, call_context: &CallContext) -> PathBuf {
     }
 }
 
-/// Until a session is open its mode is not known, so the narrowest holds.
 fn confinement(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Confinement> {
-    if let Ok(call) = execution_for(bridge, call_context) {
-        return Ok(bridge.need::<dyn SandboxPolicy>()?.confinement_of(&call));
-    }
-    Ok(Confinement {
-        mode: SandboxMode::ReadOnly,
-        workspace: workspace(bridge, call_context),
-        added: Vec::new(),
-        network: Network::Off,
-        session: SessionId(String::new()),
+    let policy = bridge.need::<dyn SandboxPolicy>()?;
+    Ok(match execution_for(bridge, call_context) {
+        Ok(call) => policy.confinement_of(&call),
+        Err(_) => policy.confinement_without_session(&bridge.ctx, &workspace(bridge, call_context)),
     })
 }
