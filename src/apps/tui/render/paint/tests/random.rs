@@ -109,3 +109,42 @@ fn the_full_screen_always_matches_its_frame_and_never_scrolls() {
         }
     }
 }
+
+#[test]
+fn a_tint_covers_its_own_cells_and_no_others_however_the_rows_change() {
+    for seed in 0..120 {
+        let random = &mut Rng::with_seed(seed);
+        let size = Size { columns: random.u16(2..50), rows: random.u16(1..8) };
+        let columns = usize::from(size.columns);
+        let mut screen = FullscreenPainter::new(size);
+        let mut terminal = Emulator::new(size, Overflow::Clip);
+        for _ in 0..30 {
+            let mut rows = Vec::new();
+            let mut tints = Vec::new();
+            for _ in 0..size.rows {
+                let words = Line::from("word ".repeat(random.usize(..=columns / 5)));
+                let width = random.usize(words.width()..=columns);
+                let index = random.choice([None, Some(22), Some(52)]).unwrap();
+                let tint = Style { bg: index.map(ratatui::style::Color::Indexed), ..Style::new() };
+                rows.push(crate::apps::tui::render::text::tinted(words, tint, width));
+                tints.push((index, width));
+            }
+            let mut out = Vec::new();
+            screen.paint(&mut out, &Frame::from(rows));
+            terminal.feed(&out);
+            for (y, (index, width)) in tints.into_iter().enumerate() {
+                for x in 0..columns {
+                    let shown = match terminal.cell(x, y).bg {
+                        alacritty_terminal::vte::ansi::Color::Indexed(index) => Some(index),
+                        _ => None,
+                    };
+                    assert_eq!(
+                        shown,
+                        index.filter(|_| x < width),
+                        "seed {seed}, cell {x} of row {y}"
+                    );
+                }
+            }
+        }
+    }
+}
