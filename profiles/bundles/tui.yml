@@ -34,6 +34,8 @@
     - { id: tui-status, name: tui-status }
     - { id: tui-trust, name: tui-trust }
     - { id: tui-sessions, name: tui-sessions }
+    - { id: tui-board, name: tui-board }
+    - { id: tui-tasks, name: tui-tasks }
     - { id: tui-title, name: tui-title }
     - { id: tui-branches, name: tui-branches }
     - { id: tui-race, name: tui-race }

@@ -1,5 +1,6 @@
 //! Finding a stored session again: by its words, and by a title.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -37,6 +38,7 @@ pub struct SessionQuery {
 pub enum SearchScope {
     All,
     Workspace(PathBuf),
+    Sessions(HashSet<SessionId>),
     EventsOf(SessionId),
 }
 

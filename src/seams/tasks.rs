@@ -144,6 +144,8 @@ pub struct Progress {
     /// In dollars.
     pub cost: Option<f64>,
     pub question: Option<OpenQuestion>,
+    /// The name of its worktree, if it has one that can be finished.
+    pub worktree: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,6 +195,11 @@ pub enum Order {
     },
     /// Runs the interface's command that has this id.
     Command(String),
+    /// What the user typed on their way to the task: prompts that they sent, and then a draft.
+    Type {
+        sent: Vec<String>,
+        draft: String,
+    },
     /// Opens the board, and goes back to that task if it is left with nothing chosen.
     ShowBoard {
         from: Option<TaskId>,

@@ -50,6 +50,7 @@ mod sessions;
 mod sign_in;
 mod ssh;
 mod synonyms;
+mod tasks;
 mod terminals;
 mod tidy;
 mod tools;

@@ -141,7 +141,9 @@ impl Index {
             let (id, seq, source, rowid): (String, i64, String, i64) = row.try_into()?;
             let found = match query.among {
                 SearchScope::EventsOf(_) => wanted.contains(&*id),
-                SearchScope::All | SearchScope::Workspace(_) => wanted.remove(&*id),
+                SearchScope::All | SearchScope::Workspace(_) | SearchScope::Sessions(_) => {
+                    wanted.remove(&*id)
+                }
             };
             if found {
                 let marked: String = excerpt.query_row((&any, rowid), |row| row.get(0))?;

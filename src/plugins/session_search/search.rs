@@ -93,6 +93,9 @@ impl SqliteSearch {
         let stored = match &query.among {
             SearchScope::All => list(None)?,
             SearchScope::Workspace(cwd) => list(Some(cwd))?,
+            SearchScope::Sessions(ids) => {
+                list(None)?.into_iter().filter(|stored| ids.contains(stored.id())).collect()
+            }
             SearchScope::EventsOf(id) => vec![self.store.find(&id.0)?],
         };
         for session in &stored {

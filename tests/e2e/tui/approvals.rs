@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::driver::{asking, escalated, three_questions};
-use crate::harness::{Gate, Reply, Rig, assert_has};
+use crate::harness::{Gate, Reply, Rig, Tui, assert_has};
 
 #[test]
 fn an_approval_lets_one_call_write_outside_and_no_other() {
@@ -60,9 +60,9 @@ fn an_approval_rings_the_bell_and_sets_the_title_until_it_is_answered() {
     let rig = Rig::calling([escalated(":")]);
     let mut tui = rig.settings("tui-notify: {longTurnSeconds: 600}").tui(&["go"], 80, 24);
     let signals = tui.asks("Allow once").signals();
-    assert_eq!((signals.bells, signals.title.unwrap().as_str()), (1, "(needs you) dsh: work"));
-    let signals = tui.keys("1").wait_for("Done.").idle().signals();
-    assert_eq!((signals.bells, signals.title.unwrap().as_str()), (1, "dsh: work"));
+    assert_eq!((signals.bells, signals.title.unwrap().as_str()), (1, "(needs you) go - dsh: work"));
+    let is_done = |tui: &mut Tui| tui.signals().title.unwrap() == "(done) go - dsh: work";
+    assert_eq!(tui.keys("1").wait_until("the title", is_done).signals().bells, 1);
 }
 
 #[test]
@@ -70,8 +70,8 @@ fn a_long_turn_ends_with_a_bell() {
     let rig = Rig::calling([]);
     let mut tui = rig.settings("tui-notify: {longTurnSeconds: 0}").tui(&["go"], 80, 24);
     tui.wait_until("the bell", |tui| tui.signals().bells == 1);
-    assert_eq!(tui.signals().title.unwrap(), "(done) dsh: work");
-    tui.keys("x").wait_until("the title", |tui| tui.signals().title.unwrap() == "dsh: work");
+    assert_eq!(tui.signals().title.unwrap(), "(done) go - dsh: work");
+    tui.keys("x").wait_until("the title", |tui| tui.signals().title.unwrap() == "go - dsh: work");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn the_picker_finds_a_session_by_its_words() {
     for (args, keys) in [(&["-r"][..], ""), (&[], "<f5>")] {
         let rig = with_past();
         let mut tui = rig.tui(args, 80, 24);
-        tui.shows("Standard").keys(keys).shows("Green.").keys("appl").shows("Red.");
+        tui.shows("enter ").keys(keys).shows("Green.").keys("appl").shows("Red.");
         tui.keys("<enter>").shows("Resumed").turn("more", "Again.").quit();
         assert_eq!(rig.prompts(2), ["apples", "more"]);
         assert_eq!(rig.log_paths().len(), 2, "an unused session leaves no log");
@@ -98,17 +98,17 @@ fn a_session_that_was_killed_in_mid_call_resumes_at_rest() {
 #[test]
 fn a_running_shell_command_is_not_lost_to_a_new_session() {
     let rig = Rig::new([]);
-    let mut tui = rig.open();
+    let mut tui = rig.settings(ONE_PROCESS).open();
     tui.keys(&format!("!{ENDLESS}<enter>/new<enter>")).shows("is running; let it end");
-    tui.shows("step 2").quit_though_busy();
+    tui.shows("step 2").quit();
 }
 
 #[test]
-fn a_session_in_use_or_a_running_turn_stops_a_switch() {
+fn with_no_host_a_session_in_use_or_a_running_turn_stops_a_switch() {
     let rig = Rig::new([Reply::stream().says("Busy").stalls()]);
-    let mut first = rig.tui(&["go"], 80, 24);
+    let mut first = rig.settings(ONE_PROCESS).tui(&["go"], 80, 24);
     first.shows("Busy").keys("/new<enter>").shows("is running; let it end");
-    rig.open().keys("<f5>").shows("just now").keys("<enter>").shows("✗").idle().quit();
+    rig.open().keys("<f5>").shows("just now").keys("<enter>").shows("in use by another dsh");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_routes_setting_reaches_the_next_request_and_a_bad_value_is_not_saved() {
 
 /// The file is looked at when the user comes back to the keys.
 fn nudge_until(tui: &mut Tui, text: &str) {
-    tui.wait_until(text, |tui| tui.keys("<left>").screen().contains(text));
+    tui.wait_until(text, |tui| tui.keys("<right>").screen().contains(text));
 }
 
 #[test]

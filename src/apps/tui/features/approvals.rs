@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
+use super::tasks::{Answered, Summary, ask_here_or_on_board};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::body_rows;
@@ -17,6 +18,8 @@ use crate::seams::launch::Notices;
 use crate::support::text::one_line;
 
 const REASON_ROWS: usize = 2;
+/// Its place among the choices.
+const DENY: usize = 2;
 
 pub struct ApprovalDialog;
 
@@ -51,23 +54,20 @@ async fn ask(
         text: format!("{:#}", call.arguments),
     });
     let path = if let Body::Diff { path, .. } = &exact { path.as_str() } else { "" };
-    let mut items = vec![
-        Item::new((Verdict::AllowedOnce, None), "Allow once"),
-        Item::new((Verdict::AllowedForSession, None), "Allow for this session")
-            .detail(&question.grant_label),
-        Item::new((Verdict::Rejected(Some(String::new())), None), "Deny, and say why"),
-    ];
-    items.extend(offers.into_iter().map(|offer| {
-        let (verdict, label) = match offer.effect {
-            Effect::Allow => (Verdict::AllowedOnce, "Always allow here"),
-            Effect::Deny => (Verdict::Rejected(None), "Always deny here"),
-        };
-        let covers = one_line(&offer.covers).to_string();
-        Item::new((verdict, Some(offer)), label).detail(&covers)
-    }));
+    let choices = choices(&question.grant_label, offers);
+    let items = choices.iter().enumerate().map(|(place, choice)| {
+        let label = if place == DENY { "Deny, and say why" } else { choice.label };
+        Item::new(place, label).detail(&choice.covers)
+    });
     let who = call.agent().label().map(|label| format!("{label}: ")).unwrap_or_default();
     let title = format!("{who}Allow {}?", format!("{} {path}", call.name).trim_end());
     let picker = Picker::new(&title, items).closing("deny");
+    let summary = Summary {
+        // The reason quotes the model, so it comes after the command.
+        text: format!("{}\n\n{}", plain(&exact).trim_end_matches('\n'), one_line(&question.reason)),
+        title,
+        choices: choices.iter().map(ApprovalChoice::in_words).collect(),
+    };
     let picker = picker.intro(move |canvas| {
         // The reason quotes the model, which must not be able to push the command out of sight.
         let mut why =
@@ -75,18 +75,65 @@ async fn ask(
         let overflow = why.split_off(why.len().min(REASON_ROWS));
         [why, body_rows(&exact, canvas), overflow].concat()
     });
-    match screen.ask_unprompted(picker).await.map(|picked| picked.value) {
-        Some((Verdict::Rejected(_), None)) => {
+    let place = match ask_here_or_on_board(&screen, picker, summary).await {
+        Answered::Here(Some(picked)) if picked.value == DENY => {
             let field = Field::new("", "").placeholder("what to do instead, or nothing");
             let words = screen.ask(FormDialog::new("Tell the model why", [field])).await;
-            Verdict::Rejected(words.map(|[words]| words).filter(|words| !words.is_empty()))
+            return Verdict::Rejected(words.map(|[words]| words).filter(|words| !words.is_empty()));
         }
-        Some((verdict, Some(offer))) => {
-            save(call.agent(), offer).await;
-            verdict
-        }
-        Some((verdict, None)) => verdict,
-        None => Verdict::Rejected(None),
+        Answered::Here(picked) => picked.map_or(DENY, |picked| picked.value),
+        Answered::OnBoard(place) => place,
+    };
+    let ApprovalChoice { verdict, rule, .. } = &choices[place];
+    if let Some(offer) = rule {
+        save(call.agent(), offer.clone()).await;
+    }
+    verdict.clone()
+}
+
+struct ApprovalChoice {
+    label: &'static str,
+    /// What it agrees to or refuses from now on, if anything.
+    covers: String,
+    verdict: Verdict,
+    rule: Option<RuleOffer>,
+}
+
+impl ApprovalChoice {
+    fn in_words(&self) -> String {
+        let Self { label, covers, .. } = self;
+        if covers.is_empty() { (*label).to_owned() } else { format!("{label}: {covers}") }
+    }
+}
+
+fn choices(grant_label: &str, offers: Vec<RuleOffer>) -> Vec<ApprovalChoice> {
+    let choice = |label, covers: &str, verdict| ApprovalChoice {
+        label,
+        covers: one_line(covers),
+        verdict,
+        rule: None,
+    };
+    let mut choices = vec![
+        choice("Allow once", "", Verdict::AllowedOnce),
+        choice("Allow for this session", grant_label, Verdict::AllowedForSession),
+        choice("Deny", "", Verdict::Rejected(None)),
+    ];
+    for offer in offers {
+        let unsaved = match offer.effect {
+            Effect::Allow => choice("Always allow here", &offer.covers, Verdict::AllowedOnce),
+            Effect::Deny => choice("Always deny here", &offer.covers, Verdict::Rejected(None)),
+        };
+        choices.push(ApprovalChoice { rule: Some(offer), ..unsaved });
+    }
+    choices
+}
+
+/// All that `body` shows, as text.
+fn plain(body: &Body) -> String {
+    match body {
+        Body::Output { text } | Body::Code { text, .. } => text.clone(),
+        Body::Diff { path, unified } => format!("{path}\n{unified}"),
+        Body::Checklist { items } => items.iter().map(|item| item.content.clone() + "\n").collect(),
     }
 }
 

@@ -146,9 +146,10 @@ async fn help(ui: Arc<Ui>, screen: Screen, _: String) -> anyhow::Result<()> {
 }
 
 fn key_list(keymap: &Keymap, canvas: &Canvas) -> Lines {
-    const GROUPS: [(&str, &str); 10] = [
+    const GROUPS: [(&str, &str); 11] = [
         ("chat", "Conversation"),
         ("choose", "Choices"),
+        ("tasks", "Tasks"),
         ("transcript", "Transcript"),
         ("pane", "Panes"),
         ("trajectory", "Trajectory"),

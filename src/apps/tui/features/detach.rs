@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use anyhow::ensure;
 
+use super::tasks::MovingOn;
 use crate::apps::tui::state::attention::Attention;
 use crate::apps::tui::state::command::Command;
 use crate::apps::tui::state::contents::ScreenRequest;
@@ -42,6 +43,8 @@ impl Plugin for Detach {
         ctx.on(move |attention: &Attention| listener.on_attention(attention));
         let listener = this.clone();
         ctx.on(move |Abandoned { screen }: &Abandoned| listener.on_abandoned(screen));
+        let listener = this.clone();
+        ctx.on(move |_: &MovingOn| listener.wanted.store(false, Relaxed));
         ctx.on_serial(this.clone(), Self::offer);
         let detach =
             Command::flow("app.detach", "Detach, and leave it running", this, Self::detach);
@@ -111,7 +114,7 @@ impl Detach {
                 let _ = self.questions.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
                 self.host().inspect(|host| host.question_closed());
             }
-            Attention::Given => {}
+            Attention::WantedElsewhere | Attention::Given => {}
         }
     }
 

@@ -3,6 +3,7 @@
 mod activity;
 mod agents;
 mod approvals;
+mod board;
 mod branches;
 mod changes;
 mod chat;
@@ -39,6 +40,7 @@ mod settings;
 mod shell_command;
 mod sign_in;
 mod status;
+mod tasks;
 mod terminals;
 mod themes;
 mod title;
@@ -85,7 +87,9 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<recording::RecordingPlugin>(),
     Definition::of::<sandbox::SandboxSelector>(),
     Definition::of::<network::NetworkSelector>(),
-    Definition::of::<sessions::SessionPicker>(),
+    Definition::of::<sessions::SessionCommands>(),
+    Definition::of::<board::TaskBoard>(),
+    Definition::of::<tasks::OwnTask>(),
     Definition::of::<settings::SettingsBrowser>(),
     Definition::of::<status::StatusCommand>(),
     Definition::of::<terminals::TerminalPanes>(),

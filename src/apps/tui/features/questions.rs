@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
+use super::tasks::{Answered, Summary, ask_here_or_on_board};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Dialog, Field, FormDialog, Item, Picker};
@@ -29,7 +30,8 @@ impl Plugin for QuestionDialog {
 }
 
 async fn interview(screen: Screen, asked: Arc<AskUser>) -> Option<Vec<Answer>> {
-    let (mut interview, mut answers) = (QuestionFlow { screen, begun: false }, Vec::new());
+    let mut interview = QuestionFlow { screen, begun: false };
+    let mut answers = Vec::new();
     for (index, question) in asked.questions.iter().enumerate() {
         let place = match asked.questions.len() {
             1 => String::new(),
@@ -43,30 +45,39 @@ async fn interview(screen: Screen, asked: Arc<AskUser>) -> Option<Vec<Answer>> {
 
 struct QuestionFlow {
     screen: Screen,
-    /// Once the user has turned to it, the keys are meant for it.
+    /// Once the user has turned to it here, the keys are meant for it.
     begun: bool,
 }
 
 impl QuestionFlow {
-    async fn show<D: Dialog>(&mut self, dialog: D) -> Option<D::Answer> {
-        if std::mem::replace(&mut self.begun, true) {
-            self.screen.ask(dialog).await
-        } else {
-            self.screen.ask_unprompted(dialog).await
+    async fn show<D: Dialog>(&mut self, dialog: D, summary: Summary) -> Answered<D::Answer> {
+        if self.begun {
+            return Answered::Here(self.screen.ask(dialog).await);
         }
+        let answered = ask_here_or_on_board(&self.screen, dialog, summary).await;
+        self.begun = matches!(answered, Answered::Here(_));
+        answered
     }
 
     async fn put(&mut self, title: &str, question: &Question) -> Option<Answer> {
         let mut chosen = vec![None];
         if !question.options.is_empty() {
-            let picked = self.show(choices(title, question)).await?;
-            chosen = [picked.value].into_iter().chain(picked.rest).collect();
+            chosen = match self.show(choices(title, question), summary(title, question)).await {
+                Answered::Here(picked) => {
+                    let picked = picked?;
+                    [picked.value].into_iter().chain(picked.rest).collect()
+                }
+                Answered::OnBoard(place) => vec![Some(question.options.get(place)?.label.clone())],
+            };
         }
         let mut custom = None;
         if chosen.contains(&None) {
             let field = Field::new("", "").placeholder("your answer");
-            let [text] =
-                self.show(FormDialog::new(title, [field]).intro(&question.question)).await?;
+            let form = FormDialog::new(title, [field]).intro(&question.question);
+            let Answered::Here(typed) = self.show(form, summary(title, question)).await else {
+                return None;
+            };
+            let [text] = typed?;
             custom = Some(text).filter(|text| !text.is_empty());
         }
         Some(Answer {
@@ -88,4 +99,16 @@ fn choices(title: &str, question: &Question) -> Picker<Option<String>> {
         .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &text))
         .closing("skip");
     if question.multi_select { picker.several() } else { picker }
+}
+
+/// Several choices, or the user's own words, can be given only in the task itself.
+fn summary(title: &str, question: &Question) -> Summary {
+    let mut text = question.question.clone() + "\n";
+    for choice in &question.options {
+        if let Some(description) = &choice.description {
+            text += &format!("\n{}: {description}", choice.label);
+        }
+    }
+    let offered = question.options.iter().filter(|_| !question.multi_select);
+    Summary { title: title.to_owned(), text, choices: offered.map(|it| it.label.clone()).collect() }
 }

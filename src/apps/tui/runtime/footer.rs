@@ -85,7 +85,13 @@ pub fn bar(
 ) -> [Line<'static>; BAR_ROWS] {
     let last = match &state.flash {
         Some(flash) => canvas.clip(canvas.styled("accent", format!(" {}", one_line(&flash.text)))),
-        None => hint_line(hints.unwrap_or_else(|| commands(&ui.keymap(), state)), canvas),
+        None => {
+            let leads = ui.draw(|slot| matches!(slot, WidgetSlot::Hint(_)), state, canvas);
+            let dot = canvas.styled("muted", format!(" {}", canvas.theme.glyphs.separator));
+            let lead = concat(leads.into_iter().flat_map(|lead| [" ".into(), lead, dot.clone()]));
+            let rest = canvas.narrowed(text::line_width(&lead));
+            concat([lead, hint_line(hints.unwrap_or_else(|| commands(&ui.keymap(), state)), &rest)])
+        }
     };
     [status_line(ui, state, canvas), last]
 }

@@ -11,6 +11,8 @@ pub enum Attention {
     Wanted,
     /// That dialog has closed.
     Released,
+    /// Another task has begun to wait for the user.
+    WantedElsewhere,
     /// The user has pressed a key.
     Given,
 }

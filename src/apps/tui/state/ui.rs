@@ -1,8 +1,9 @@
 //! The seam between the interface and its features.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ratatui::text::Line;
+use tokio::sync::SetOnce;
 
 use super::command::{Bindings, Command, Keymap};
 use super::contents::State;
@@ -18,7 +19,7 @@ pub struct Ui {
     suppliers: Registry<CommandSupplier>,
     bindings: Registry<Arc<Bindings>>,
     widgets: Registry<Widget>,
-    screen: OnceLock<ScreenSender>,
+    screen: SetOnce<ScreenSender>,
     keymap: Derived<(), Keymap>,
     widgets_in_order: Derived<(), Arc<[Widget]>>,
 }
@@ -35,6 +36,8 @@ pub enum WidgetSlot {
     /// A few words in the status line.
     StatusLeft(u8),
     StatusRight(u8),
+    /// A few words ahead of the hints.
+    Hint(u8),
 }
 
 #[derive(Clone)]
@@ -54,7 +57,7 @@ impl Ui {
             suppliers: Registry::default(),
             bindings: Registry::default(),
             widgets: Registry::default(),
-            screen: OnceLock::new(),
+            screen: SetOnce::new(),
             keymap: Derived::default(),
             widgets_in_order: Derived::default(),
         }
@@ -172,7 +175,13 @@ impl Ui {
         self.screen.get()
     }
 
+    /// Returns once the app runs.
+    pub async fn opened(&self) -> &ScreenSender {
+        self.screen.wait().await
+    }
+
     pub fn open(&self, screen: &Screen) {
-        self.screen.get_or_init(|| screen.sender());
+        // The app runs only once, so there is no earlier screen.
+        let _ = self.screen.set(screen.sender());
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Branches;
 use super::confirm::{PreviewQuestion, outcomes};
 use super::preview::FILES;
+use crate::apps::tui::features::tasks::{Arrival, Destination, Stage, go, task_with};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::session_preview::SessionPreview;
 use crate::apps::tui::transcript::Tone;
@@ -13,14 +14,11 @@ use crate::apps::tui::widgets::canvas::{Canvas, age};
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::core::agent::{Agent, AgentOptions};
 use crate::core::session::{Flow, Fork, SessionStore, Start, Stored, now};
-use crate::log::{Header, SessionId, TurnStart};
+use crate::log::{Header, SessionId};
 use crate::seams::checkpoints::{Goal, Move, RestoreOutcome, Timeline};
-use crate::seams::race::RaceEntered;
 use crate::support::task;
+use crate::support::text::one_line;
 use crate::support::words::counted;
-
-/// A branch is told from its start, so that a long one costs no more than another.
-const MOST_EVENTS: u64 = 200;
 
 struct Branch {
     header: Header,
@@ -40,8 +38,10 @@ impl Branches {
             screen.tell(Tone::Info, "This session has no other branch. /fork starts one.");
             return Ok(());
         }
-        let opening =
-            |branch: &Branch, canvas: &Canvas| branch.opening.rows(&branch.header.id, canvas);
+        let opening = |branch: &Branch, canvas: &Canvas| {
+            let id = canvas.clip(canvas.styled("muted", one_line(&branch.header.id.0)));
+            [branch.opening.rows(canvas), vec![id]].concat()
+        };
         match screen.ask(Picker::new("Branches", items).preview(opening)).await {
             Some(picked) if picked.value.header.id != *agent.session().id() => {
                 self.move_to(&screen, &agent, picked.value.header).await
@@ -51,6 +51,10 @@ impl Branches {
     }
 
     async fn move_to(&self, screen: &Screen, agent: &Arc<Agent>, to: Header) -> anyhow::Result<()> {
+        if let Some(task) = task_with(screen, &to.id) {
+            let stage = Stage::in_chat(screen);
+            return go(&stage, Destination::Live(task), Arrival::default()).await.map(drop);
+        }
         let (store, id) = (self.store.clone(), to.id.clone());
         let theirs = task::spawn_blocking(move || {
             let mut timeline = Timeline::default();
@@ -146,8 +150,11 @@ fn items(
         } else {
             lead
         };
-        let (branch, name, turn) = describe(store, &stored.header);
-        let turn = turn.filter(|_| !lead.is_empty()).map(|turn| format!("from turn {turn}, "));
+        let opening = SessionPreview::read(store, &stored.header);
+        let name = opening.name();
+        let turn = opening.first_turn.filter(|_| !lead.is_empty());
+        let turn = turn.map(|turn| format!("from turn {turn}, "));
+        let branch = Branch { header: stored.header.clone(), opening };
         let aside = format!("{}{}", turn.unwrap_or_default(), age(now() - stored.used_at));
         Item::new(branch, &name).lead(&lead).aside(&aside).current(stored.id() == own)
     };
@@ -178,24 +185,6 @@ fn family<'a>(all: &'a [Stored], own: &SessionId) -> Vec<(String, &'a Stored)> {
         rows.push((lead, stored));
     }
     rows
-}
-
-/// A branch, what to call it, and its first turn of its own.
-fn describe(store: &dyn SessionStore, header: &Header) -> (Branch, String, Option<u32>) {
-    let (first, mut opening, mut variant, mut turn) =
-        (header.seed_length.unwrap_or(0), SessionPreview::default(), None, None);
-    let read = store.read_from(&header.id, first, &mut |event| {
-        turn = turn.or(event.read().map(|TurnStart { turn }| turn));
-        variant = variant
-            .take()
-            .or(event.read().map(|RaceEntered { variant }| format!("Race: {variant}")));
-        opening.hear(&event);
-        let enough = opening.is_full() || event.seq >= first + MOST_EVENTS;
-        if enough { Flow::Break(()) } else { Flow::Continue(()) }
-    });
-    let silence = if read.is_ok() { "(nothing said yet)" } else { "(damaged)" };
-    let name = variant.unwrap_or_else(|| opening.first().unwrap_or(silence).to_owned());
-    (Branch { header: header.clone(), opening }, name, turn)
 }
 
 #[cfg(test)]

@@ -126,6 +126,6 @@ fn names_in(table: &[Bound]) -> KeyNames {
 
 impl Bound {
     fn navigates(&self) -> bool {
-        matches!(self.command.action, CommandAction::Navigate(_))
+        matches!(self.command.action, CommandAction::Navigate(_) | CommandAction::InDialog)
     }
 }

@@ -38,6 +38,8 @@ pub enum CommandAction {
     Edit(Edit),
     /// Heard by the dialog or the menu that is open.
     Navigate(Nav),
+    /// Heard only by the dialog that knows its id, and ahead of what the key does in others.
+    InDialog,
     /// Given the words that followed its slash name, if any.
     Run(Box<dyn Fn(Screen, String) -> Flow + Send + Sync>),
 }
@@ -143,7 +145,7 @@ impl Command {
     }
 
     fn is_conditional(&self) -> bool {
-        self.when.is_some() || self.pane.is_some()
+        self.when.is_some() || self.pane.is_some() || matches!(self.action, CommandAction::InDialog)
     }
 
     /// A word for it: its slash name, or else the end of its id.
@@ -160,7 +162,9 @@ impl Command {
     pub fn start(&self, screen: &Screen, words: &str) -> Flow {
         match &self.action {
             CommandAction::Run(run) => run(screen.clone(), words.to_owned()),
-            CommandAction::Edit(_) | CommandAction::Navigate(_) => Box::pin(async { Ok(()) }),
+            CommandAction::Edit(_) | CommandAction::Navigate(_) | CommandAction::InDialog => {
+                Box::pin(async { Ok(()) })
+            }
         }
     }
 }

@@ -49,6 +49,13 @@ impl Field {
         Self { placeholder: one_line(text), ..self }
     }
 
+    /// Keeps the lines of `value` and of a paste, which other fields join.
+    pub fn keeping_lines(self, value: &str) -> Self {
+        let mut editor = Editor::default();
+        editor.set_text(value);
+        Self { editor, ..self }
+    }
+
     pub fn secret(self) -> Self {
         Self { kind: FieldKind::Secret, ..self }
     }

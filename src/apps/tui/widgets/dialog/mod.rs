@@ -5,7 +5,6 @@ mod form;
 mod guard;
 mod intro;
 mod layers;
-mod lookup;
 mod pager;
 mod picker;
 mod picker_view;
@@ -17,8 +16,8 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyModifiers};
 
 pub use self::form::{Field, FormDialog};
+pub use self::guard::Guard;
 pub use self::layers::{Layers, Taken};
-pub use self::lookup::{Lookup, LookupResults, LookupSearcher};
 pub use self::pager::Pager;
 pub use self::picker::{Item, Picker};
 pub use self::search::{TextSearch, Typed};

@@ -13,7 +13,7 @@ type FromTyped<T> = Box<dyn Fn(&str) -> Item<T> + Send>;
 type OnMove<T> = Box<dyn Fn(&T, &mut Surroundings) + Send>;
 
 pub struct Picker<T> {
-    pub(super) choices: Choices,
+    choices: Choices,
     /// One for each of the choices' items.
     values: Vec<T>,
     preview: Option<ItemView<T>>,
@@ -124,18 +124,6 @@ impl<T> Picker<T> {
     /// Also offers whatever is typed.
     pub fn or_typed(self, item: impl Fn(&str) -> Item<T> + Send + 'static) -> Self {
         Self { other: Some(Box::new(item)), ..self.searchable() }
-    }
-
-    /// Adds to the end of the list. The selection stays on its item.
-    pub(super) fn extend(&mut self, items: Vec<Item<T>>) {
-        let chosen = self.choices.chosen();
-        self.drop_typed_item();
-        for item in items {
-            self.push(item);
-        }
-        self.listed = self.values.len();
-        self.filter();
-        self.choices.point_at(&|index| Some(index) == chosen);
     }
 
     fn push(&mut self, item: Item<T>) {

@@ -1,0 +1,113 @@
+//! Going from one task to another, and starting one beside another.
+
+use alacritty_terminal::term::TermMode;
+
+use super::endless;
+use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks, wait_for};
+use crate::host::hosts;
+use crate::panes::changes::commit;
+
+#[test]
+fn a_task_keeps_its_turn_its_draft_and_its_pane_while_the_user_is_in_another() {
+    let gate = Gate::default();
+    let rig = Rig::new([Reply::stream().says("One.\n\n").waits(&gate).says("Two.").finish("stop")]);
+    rig.task("other", [Reply::text("Elsewhere.")], "done");
+    let mut tui = rig.tui(&["count"], 120, 30);
+    tui.shows("One.").keys("half a thought<f5>").points_at("other").keys("<enter>");
+    assert_lacks(tui.shows("Elsewhere.").idle().screen(), "One.");
+    tui.wait_until("the title", |tui| tui.signals().title.unwrap().contains("other - dsh: work"));
+    gate.open();
+    tui.keys("<ctrl+t>").shows("Trajectory").keys("<f5>").points_at("count").keys("<enter>");
+    tui.drafts("half a thought").shows("One.\n\n  Two.");
+    assert_lacks(tui.screen(), "Elsewhere.");
+    assert!(!tui.modes().contains(TermMode::ALT_SCREEN));
+
+    tui.keys("<f5>").points_at("other").keys("<enter>").shows("Trajectory").shows("Elsewhere.");
+    assert!(tui.modes().contains(TermMode::ALT_SCREEN));
+    assert_lacks(
+        tui.keys("<ctrl+t>").wait_until_gone("Trajectory").shows("Elsewhere.").screen(),
+        "Two.",
+    );
+}
+
+#[test]
+fn new_during_a_turn_starts_a_task_with_the_choices_and_what_was_typed_meanwhile() {
+    let rig = Rig::new([endless("Busy"), Reply::text("Fresh.")]);
+    let mut tui = rig.open_at(100, 24);
+    tui.keys("<alt+2>/sandbox read-only<enter>/model mock-2<enter>").wait_for("Model: mock/mock-2");
+    tui.idle().keys("slow<enter>").shows("Busy").send("\x18nsecond\rand more");
+    tui.shows("Fresh.").drafts("and more").shows("Minimal · Read Only · mock-2");
+    assert_eq!(rig.prompts(1), ["second"]);
+    rig.task_with("slow", "state", "working");
+}
+
+#[test]
+fn new_during_a_turn_offers_a_worktree_once() {
+    let rig = Rig::new([endless("Busy"), Reply::text("Fresh.")]);
+    commit(&rig);
+    let mut tui = rig.tui(&["slow"], 100, 24);
+    tui.shows("Busy").keys("/new<enter>").shows("In a worktree").keys("2");
+    tui.wait_until_gone("Busy").shows("← tasks").turn("second", "Fresh.");
+    rig.task_with("second", "cwd", rig.workspace.to_str().unwrap());
+}
+
+#[test]
+fn a_second_dsh_is_offered_a_worktree_at_its_first_prompt_and_a_script_is_not() {
+    let rig = Rig::saying(["Here."]);
+    commit(&rig);
+    rig.task("slow", [endless("Busy")], "working");
+    rig.task("script", [Reply::text("Done.")], "done");
+    let mut tui = rig.open();
+    tui.shows("← tasks").keys("12 steps").drafts("12 steps").keys("<enter>").shows("In a worktree");
+    tui.keys("<esc>").drafts("12 steps").keys("<enter>").shows("In a worktree").keys("2");
+    tui.shows("Here.");
+    rig.task_with("12 steps", "cwd", rig.workspace.to_str().unwrap());
+}
+
+#[test]
+fn a_session_that_is_live_is_opened_by_its_id_and_the_empty_host_goes() {
+    let rig = Rig::new([]);
+    let task = rig.task("slow", [endless("Busy")], "working");
+    let mut tui = rig.open();
+    tui.keys(&format!("/sessions {}<enter>", task["session"].as_str().unwrap())).shows("Busy");
+    wait_for("the empty host to go", || hosts(&rig).len() == 1);
+    assert_eq!(hosts(&rig)[0]["id"], task["id"]);
+}
+
+#[test]
+fn an_earlier_session_opens_beside_a_running_turn() {
+    let rig = Rig::new([Reply::text("Red."), endless("Busy")]);
+    rig.run(&["run", "apples"]).succeeded();
+    let mut tui = rig.tui(&["slow"], 80, 24);
+    tui.shows("Busy").wait_until("the title", |tui| {
+        tui.signals().title.is_some_and(|title| title == "(working) slow - dsh: work")
+    });
+    tui.keys("<left>").lists(&["slow (here)", "Earlier"]).points_at("apples").keys("<enter>");
+    assert_has(tui.shows("Resumed").screen(), "Red.");
+    rig.task_with("slow", "state", "working");
+}
+
+#[test]
+fn a_prompt_on_the_command_line_goes_to_the_worktree_that_is_offered() {
+    let rig = Rig::saying(["Apart."]);
+    commit(&rig);
+    rig.task("slow", [endless("Busy")], "working");
+    let mut tui = rig.tui(&["fix retry"], 100, 24);
+    tui.asks("In a worktree").keys("1").shows("Apart.");
+    rig.task_with("fix retry", "branch", "dsh/fix-retry");
+    wait_for("the first host to go", || hosts(&rig).len() == 2);
+    assert_eq!(rig.model.requests().len(), 2);
+}
+
+#[test]
+fn a_branch_that_is_live_is_opened_from_the_list_of_branches() {
+    let rig = Rig::new([Reply::text("Red."), endless("Busy")]);
+    rig.run(&["run", "apples"]).succeeded();
+    let parent = rig.log_path().file_stem().unwrap().to_str().unwrap().to_owned();
+    let fork = rig.run(&["session", "fork", &parent]).succeeded().stdout;
+    rig.run(&["--detach", "-r", fork.trim(), "try pears"]).succeeded();
+    rig.model.request(1);
+    let mut tui = rig.tui(&["-r", &parent], 80, 24);
+    tui.shows("← tasks").keys("/branches<enter>").shows("└─ try pears");
+    tui.keys("<down><enter>").shows("Busy");
+}
