@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::base_url::BaseUrl;
 use super::client::Http;
+use super::reader::Reader;
 use super::refusal::{is_page, refusal, retry_after_ms, root_cause};
 use super::reply::{Decoder, ReplyStream, StreamTimeouts};
 use crate::core::llm::Chunks;
@@ -191,7 +192,7 @@ impl Endpoint {
         let response = response.map_err(|it| self.scrub(it))?;
         let server = response.headers().get(SERVER).and_then(|name| name.to_str().ok());
         decoder.served_by(server.unwrap_or_default());
-        let bytes = response.bytes_stream().map_err(root_cause).boxed();
+        let bytes = reader()?.in_batches(response.bytes_stream().map_err(root_cause).boxed());
         let reply = ReplyStream::new(bytes, decoder, limits, deadline, self.base.clone());
         Ok(reply.chunks().map_err(move |failure| self.scrub(failure)).boxed())
     }
@@ -202,7 +203,9 @@ impl Endpoint {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let crashed = || Failure::new(FailureCode::Transport, "sending the request crashed");
+        let response = reader()?.send(request).await.ok_or_else(crashed)?;
+        let response = response.map_err(|error| self.unreachable(error))?;
         if response.status().is_success() {
             Ok(response)
         } else {
@@ -268,6 +271,15 @@ impl Endpoint {
         failure.message = message;
         failure
     }
+}
+
+fn reader() -> Result<&'static Reader, Failure> {
+    Reader::get().map_err(|error| {
+        Failure::new(
+            FailureCode::Transport,
+            format!("cannot start a thread to read replies: {error}"),
+        )
+    })
 }
 
 async fn text(mut response: Response, limit: usize) -> reqwest::Result<String> {

@@ -5,6 +5,7 @@ mod client;
 mod endpoint;
 mod events;
 mod failure_code;
+mod reader;
 mod refusal;
 mod reply;
 mod split_characters;

@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::base_url::BaseUrl;
 use super::events::{Framing, ServerEvent, Splitter};
+use super::reader::Body;
 use super::refusal::{is_page, refusal};
 use crate::core::llm::Chunk;
 use crate::log::{Failure, FailureCode};
@@ -74,11 +73,9 @@ impl StreamTimeouts {
     }
 }
 
-type ByteStream = BoxStream<'static, Result<Bytes, String>>;
-
 pub(super) struct ReplyStream {
     /// `None` once nothing more is to be read.
-    body: Option<ByteStream>,
+    body: Option<Body>,
     splitter: Box<dyn Framing>,
     decoder: Box<dyn Decoder>,
     ready: VecDeque<Result<Chunk, Failure>>,
@@ -93,7 +90,7 @@ pub(super) struct ReplyStream {
 
 impl ReplyStream {
     pub fn new(
-        body: ByteStream,
+        body: Body,
         decoder: Box<dyn Decoder>,
         limits: StreamTimeouts,
         deadline: Instant,
@@ -127,7 +124,7 @@ impl ReplyStream {
     }
 
     /// Puts `body` back if there is more to read.
-    async fn read(&mut self, mut body: ByteStream) -> Result<(), Failure> {
+    async fn read(&mut self, mut body: Body) -> Result<(), Failure> {
         let cut_short = match timeout_at(self.deadline, body.next()).await {
             Ok(Some(Ok(bytes))) => {
                 self.received += bytes.len();
@@ -212,6 +209,8 @@ impl ReplyStream {
 
 #[cfg(test)]
 mod tests {
+    use bytes::Bytes;
+
     use super::*;
 
     /// Takes in anything, and yields nothing.
