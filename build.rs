@@ -14,7 +14,8 @@ fn main() -> std::io::Result<()> {
         println!("cargo::rerun-if-changed={path}");
     }
     // Unpacked, they are 1.5 MB that every process reads as it starts.
-    if var("HOST") == var("TARGET") && glibc().is_some_and(|it| it >= PACKING_GLIBC) {
+    let is_for_this_glibc = var("HOST") == var("TARGET") && !links_with_zig();
+    if is_for_this_glibc && glibc().is_some_and(|it| it >= PACKING_GLIBC) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
     if is_dist() && has_usual_linker() {
@@ -41,10 +42,15 @@ fn glibc() -> Option<(u32, u32)> {
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 
+/// As a release does, to link against an older glibc than this machine's.
+fn links_with_zig() -> bool {
+    var("RUSTC_LINKER").contains("zigcc")
+}
+
 /// Others, such as mold, refuse the script.
 fn has_usual_linker() -> bool {
     var("TARGET") == "x86_64-unknown-linux-gnu"
-        && var("RUSTC_LINKER").is_empty()
+        && (var("RUSTC_LINKER").is_empty() || links_with_zig())
         && !var("CARGO_ENCODED_RUSTFLAGS").contains("link")
 }
 

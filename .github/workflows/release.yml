@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release, with an archive for each platform.
+# A tag such as v0.1.0 makes a draft release, with what .ci/pack makes for each platform.
 name: Release
 
 on:
@@ -13,9 +13,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners, so that the binaries need no newer a glibc than 2.35.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
@@ -24,21 +23,18 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal
-      - run: cargo +1.95 build --profile dist --locked
+      - run: .ci/pack
         env:
-          CARGO_PROFILE_DIST_STRIP: "false"
+          RUSTUP_TOOLCHAIN: "1.95"
+      - run: .ci/try-packages target/packages
       - if: matrix.target == 'x86_64-unknown-linux-gnu'
-        run: bench/hot-code-check target/dist/dsh
-      - run: strip target/dist/dsh
+        run: bench/hot-code-check target/x86_64-unknown-linux-gnu/dist/dsh
       - name: See that the tag names this version
-        run: test "v$(target/dist/dsh --version)" = "$GITHUB_REF_NAME"
-      - run: .ci/pack target/dist/dsh "dsh-$GITHUB_REF_NAME-$TARGET"
-        env:
-          TARGET: ${{ matrix.target }}
+        run: ls "target/packages/dsh-$GITHUB_REF_NAME"-*.tar.gz
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: dsh-*.tar.gz
+          path: target/packages/
           if-no-files-found: error
 
   publish:
@@ -53,10 +49,10 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
-      - run: sha256sum dsh-*.tar.gz >SHA256SUMS
+      - run: sha256sum dsh[-_]* >SHA256SUMS
       - name: Draft the release, with this version's part of the changelog
         run: |
           awk -v version="${GITHUB_REF_NAME#v}" '/^## /{on = $2 == version; next} on' CHANGELOG.md >notes.md
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes-file notes.md dsh-*.tar.gz SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes-file notes.md dsh[-_]* SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, OnceCell};
 use self::link::{Link, Transport};
 use crate::support::processes::this_binary;
 use crate::support::task;
+use crate::support::text::shortened;
 use crate::support::words::hex;
 
 /// As `--version` prints it.
@@ -98,6 +99,8 @@ impl FarShell {
             None if platform_there == platform() => "a copy of this dsh does not run there".into(),
             None => format!("it is {platform_there}, and this dsh is for {}", platform()),
         };
+        // A C library that is too old complains once for each version that it lacks.
+        let complaint = shortened(complaint, 160);
         let complaint =
             if complaint.is_empty() { String::new() } else { format!(" ({complaint})") };
         format!(
