@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
 
 import processes
@@ -86,8 +87,8 @@ def answer(rig: Rig, count: int) -> Figures:
     return figures
 
 
-def sessions(rig: Rig, count: int) -> Figures:
-    """Start-up and the picker, with that many stored sessions of this folder."""
+def store_sessions(rig: Rig, count: int) -> Path:
+    """Leaves that many sessions of the workspace in the store, and says where that is."""
     store = rig.home / ".dsh/trajectories"
     shutil.rmtree(store, ignore_errors=True)
     with rig.serving([Step(command="seq 300", after=HEADLESS_TASK), LAST_STEP]) as server:
@@ -96,6 +97,12 @@ def sessions(rig: Rig, count: int) -> Figures:
     text = log.read_text()
     for number in range(1, count):
         log.with_stem(f"copy-{number}").write_text(text.replace(log.stem, f"copy-{number}"))
+    return store
+
+
+def sessions(rig: Rig, count: int) -> Figures:
+    """Start-up and the board, with that many stored sessions of this folder."""
+    store = store_sessions(rig, count)
     with opened(rig, []) as (terminal, _):
         figures = {"first echo ms": first_echo(terminal) * 1000}
         sent = terminal.send(SESSION_PICKER)
@@ -108,7 +115,7 @@ def sessions(rig: Rig, count: int) -> Figures:
 
 def files(rig: Rig, count: int) -> Figures:
     """Start-up, searches and keys, in a repository of that many files."""
-    with _repository(rig, count):
+    with repository(rig, count):
         figures = {"first request ms": _first_request(rig)}
         for tool, pattern, flags in (
             ("grep", NEEDLE, ["--line-number", NEEDLE]),
@@ -149,7 +156,7 @@ def agents(rig: Rig, count: int) -> Figures:
 
 
 @contextmanager
-def _repository(rig: Rig, count: int) -> Iterator[None]:
+def repository(rig: Rig, count: int) -> Iterator[None]:
     body = "A line of source code, of about the usual length;\n" * 40
     contents = {f"{n // 100}/{n % 100}.txt": f"{n % 100}\n{body}" for n in range(count)}
     rig.renew_workspace(contents | {f"0/found.{NEEDLE}": NEEDLE})
