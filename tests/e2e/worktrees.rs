@@ -11,7 +11,7 @@ use crate::harness::{Gate, Reply, Rig, Tui, assert_has, assert_lacks, wait_for};
 use crate::host::hosts;
 
 /// A repository on `main`, with `a.txt` committed and `.env` and `*.local` ignored.
-fn project(calls: &[&str]) -> Rig {
+pub fn project(calls: &[&str]) -> Rig {
     let rig = Rig::calling(calls.iter().map(|command| Reply::bash(command)));
     rig.file("../home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
     rig.file("a.txt", "one\n").file(".gitignore", ".env\n*.local\n");
@@ -21,7 +21,7 @@ fn project(calls: &[&str]) -> Rig {
 
 /// Runs a script in the original, and returns what it printed.
 #[track_caller]
-fn sh(rig: &Rig, script: &str) -> String {
+pub fn sh(rig: &Rig, script: &str) -> String {
     let mut bash = Command::new("bash");
     bash.args(["-c", script]).current_dir(&rig.workspace).env_clear().envs(&rig.env);
     let output = bash.output().unwrap();

@@ -4,6 +4,7 @@ mod answering;
 mod board;
 mod earlier;
 mod switching;
+mod whole_day;
 
 use serde_json::Value;
 
