@@ -39,6 +39,8 @@ pub struct Context {
     pub(super) effects: Arc<Effects>,
     pub(super) realms: Arc<BTreeMap<String, Realm>>,
     pub(super) fiber: Weak<Fiber>,
+    /// Whether what it adds to a registry hides an entry of that name in the same scope.
+    pub(super) overrides: bool,
     /// The entry that unwinds a child scope when its parent does.
     link: Option<(Weak<Effects>, EffectId)>,
 }
@@ -63,6 +65,12 @@ impl Context {
         }));
         let link = Some((Arc::downgrade(&self.effects), id));
         Self { effects, link, ..self.clone() }
+    }
+
+    /// A [`Self::part`] in the scope of `other`. What it adds to a registry hides an entry of the
+    /// same name that the scope's own rows have added.
+    pub fn part_over(&self, other: &Self) -> Self {
+        Self { scope: other.scope.clone(), overrides: true, ..self.part() }
     }
 
     /// Whether `other` has this scope or one below it.

@@ -322,9 +322,14 @@ impl Context {
     pub(super) async fn settle(&self) {
         loop {
             let fibers = self.kernel.fibers.lock().clone();
+            let (last, first): (Vec<_>, Vec<_>) =
+                fibers.into_iter().partition(|fiber| fiber.row().plugin.loads_last);
             let mut progressed = false;
-            for fiber in fibers {
+            for fiber in first {
                 progressed |= fiber.try_load().await;
+            }
+            for fiber in last {
+                progressed = progressed || fiber.try_load().await;
             }
             if !progressed {
                 return;

@@ -21,6 +21,8 @@ pub trait Plugin: 'static {
     const ABOUT: &'static str;
     /// The services that `apply` provides, so that a stuck row can be traced to its cause.
     const PROVIDES: &'static [&'static str] = &[];
+    /// It may look for services that it does not wait for, so every row that can load goes first.
+    const LOADS_LAST: bool = false;
 
     type Inject: Inject;
     /// Read from a map, which may be empty. Field docs become the help in the settings screen.
@@ -63,6 +65,7 @@ pub struct Definition {
     /// Tries a config without loading anything.
     pub check: fn(&Value) -> Result<UnknownKeys, ConfigError>,
     pub(super) provides: &'static [&'static str],
+    pub(super) loads_last: bool,
     pub(super) inject: fn() -> Vec<&'static str>,
     apply: Hook,
     validate_config: Hook,
@@ -79,6 +82,7 @@ impl Definition {
             schema: schema_of::<P::Config>,
             check: check::<P::Config>,
             provides: P::PROVIDES,
+            loads_last: P::LOADS_LAST,
             inject: P::Inject::names,
             apply: |ctx, config| {
                 let services = P::Inject::resolve(ctx).context("a service went away")?;

@@ -16,8 +16,20 @@ pub struct Registry<T>(Arc<RwLock<Vec<RegistryEntry<T>>>>);
 struct RegistryEntry<T> {
     name: String,
     scope: Scope,
+    overrides: bool,
     row: String,
     value: T,
+}
+
+impl<T> RegistryEntry<T> {
+    /// The least wins. `None` if the entry is not seen from there.
+    fn distance(&self, from: &Context) -> Option<usize> {
+        Some(2 * from.scope.depth_in(&self.scope)? + usize::from(!self.overrides))
+    }
+
+    fn has_place(&self, name: &str, scope: &Scope, overrides: bool) -> bool {
+        self.name == name && self.scope == *scope && self.overrides == overrides
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,15 +49,17 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
     pub fn add(&self, ctx: &Context, name: &str, value: T) -> Result<(), DuplicateName> {
         let name = name.to_owned();
         let scope = ctx.scope.clone();
+        let overrides = ctx.overrides;
         {
             let mut entries = self.0.write();
-            let duplicate = entries.iter().find(|entry| entry.name == name && entry.scope == scope);
+            let duplicate = entries.iter().find(|entry| entry.has_place(&name, &scope, overrides));
             if let Some(first) = duplicate {
                 return Err(DuplicateName { name, row: first.row.clone() });
             }
             entries.push(RegistryEntry {
                 name: name.clone(),
                 scope: scope.clone(),
+                overrides,
                 row: ctx.row_id(),
                 value,
             });
@@ -54,7 +68,7 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
         let entries = self.0.clone();
         let kernel = ctx.kernel.clone();
         ctx.defer(async move {
-            entries.write().retain(|entry| entry.name != name || entry.scope != scope);
+            entries.write().retain(|entry| !entry.has_place(&name, &scope, overrides));
             kernel.edition.fetch_add(1, Ordering::Release);
         });
         Ok(())
@@ -63,7 +77,7 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
     pub fn get(&self, from: &Context, name: &str) -> Option<T> {
         let entries = self.0.read();
         let named = entries.iter().filter(|entry| entry.name == name);
-        let seen = named.filter_map(|entry| Some((from.scope.depth_in(&entry.scope)?, entry)));
+        let seen = named.filter_map(|entry| Some((entry.distance(from)?, entry)));
         seen.min_by_key(|(depth, _)| *depth).map(|(_, entry)| entry.value.clone())
     }
 
@@ -72,7 +86,7 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
         let entries = self.0.read();
         let mut nearest = IndexMap::<&str, (usize, &T)>::new();
         for entry in entries.iter() {
-            let Some(depth) = from.scope.depth_in(&entry.scope) else { continue };
+            let Some(depth) = entry.distance(from) else { continue };
             if nearest.get(entry.name.as_str()).is_none_or(|(other, _)| depth < *other) {
                 nearest.insert(&entry.name, (depth, &entry.value));
             }

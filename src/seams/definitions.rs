@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::core::agent::Agent;
-use crate::kernel::{Event, Parallel};
+use crate::kernel::{Bail, Event, Parallel, Waterfall};
 use crate::log::Record;
 use crate::support::markdown_file::{FoundFiles, MarkdownFile};
 
@@ -69,6 +69,34 @@ impl DefinitionsFound {
             tracing::error!("{error:#}");
         }
     }
+}
+
+/// Asks for the skills that come from no folder. Listeners add theirs. A file of the same name wins.
+#[derive(Serialize)]
+pub struct GatherSkills {
+    pub agent: Arc<Agent>,
+    #[serde(skip)]
+    pub skills: Vec<MarkdownFile>,
+}
+
+impl Event for GatherSkills {
+    const NAME: &str = "skills/gather";
+}
+
+impl Waterfall for GatherSkills {
+    type Output = Vec<MarkdownFile>;
+}
+
+/// Asks for all the skills that an agent has, as they were last found.
+#[derive(Serialize)]
+pub struct ListSkills(pub Arc<Agent>);
+
+impl Event for ListSkills {
+    const NAME: &str = "skills/list";
+}
+
+impl Bail for ListSkills {
+    type Answer = Arc<FoundFiles>;
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -187,20 +187,21 @@ impl Ran {
     /// The report, with a [`RanValue`] if a program made the call. A program gets the whole output
     /// of a command that has ended, or else an error.
     pub fn report_to(mut self, call: &Execution) -> Outcome {
+        let mut value = RanValue::ending_in(&self.end);
         if !call.is_from_program() {
-            return Ok(self.report());
+            // The model's command has one pipe for both streams.
+            let report = self.report();
+            let stdout = || Stream { text: report.text.clone() };
+            let value = call.value(|| RanValue { stdout: stdout(), ..value });
+            return Ok(Output { value, ..report });
         }
         if self.detached_in_vain {
             // The model does not see what a program is given.
             call.agent().send(Queue::NextStep, Message::context("shell", DETACHED_ENDS));
         }
-        let mut value =
-            RanValue { timed_out: matches!(self.end, End::TimedOut(_)), ..RanValue::default() };
         match &self.end {
-            End::Exited(Exit::Code(code)) => value.exit_code = Some(*code),
-            End::Exited(Exit::Signal(_)) | End::TimedOut(_) => {}
+            End::Exited(_) | End::TimedOut(_) | End::Background(_) => {}
             End::Cancelled => return Err(ToolError::aborted()),
-            End::Background(job) => value.job_id = Some(job.id.clone()),
             End::Moved(job, by) => {
                 let message = format!("{by}, so its output is not whole {}", job.introduction());
                 return Err(ToolError::new("STILL_RUNNING", message));
@@ -246,6 +247,20 @@ pub struct RanValue {
     timed_out: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     job_id: Option<String>,
+}
+
+impl RanValue {
+    /// It has no output yet.
+    fn ending_in(end: &End) -> Self {
+        let mut value = Self::default();
+        match end {
+            End::Exited(Exit::Code(code)) => value.exit_code = Some(*code),
+            End::TimedOut(_) => value.timed_out = true,
+            End::Background(job) | End::Moved(job, _) => value.job_id = Some(job.id.clone()),
+            End::Exited(Exit::Signal(_)) | End::Cancelled => {}
+        }
+        value
+    }
 }
 
 #[derive(Default, Serialize, JsonSchema)]

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::cost::{Dollars, Tally};
+use super::tools::ToolError;
 use crate::core::agent::{Agent, AgentLoop};
 use crate::kernel::{Context, Emit, Event, Registry, Service};
 use crate::log::{EndReason, Millis, Record, SessionId, WholeText};
@@ -37,6 +41,51 @@ impl Subagents {
         }
         descendants
     }
+}
+
+/// Lets another family hand work to subagents, within the same limits as the model. Only those that
+/// work in this process can be had, since any other needs the user's approval of a call.
+#[async_trait]
+pub trait Delegation: Send + Sync {
+    /// It is at work when this returns. Not cancel safe.
+    async fn assign(&self, parent: &Arc<Agent>, task: Assignment) -> Result<SessionId, ToolError>;
+
+    /// Waits for one that is not in the background, and stops it first if `cancel` fires. The
+    /// caller of [`Self::assign`] must call this once.
+    async fn report(
+        &self,
+        parent: &Agent,
+        child: &SessionId,
+        cancel: &CancellationToken,
+    ) -> Result<Value, ToolError>;
+
+    /// Gives it more to do. The report goes to the parent as a message.
+    fn follow_up(&self, parent: &Agent, child: &SessionId, text: &str) -> Result<(), ToolError>;
+}
+
+impl Service for dyn Delegation {
+    const NAME: &str = "subagentDelegation";
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub provider: String,
+    pub title: String,
+    pub prompt: String,
+    /// `PROVIDER/MODEL` as typed.
+    pub model: Option<String>,
+    /// Added to its system prompt.
+    pub persona: Option<String>,
+    /// The only tools that it has.
+    pub allow: Option<Vec<String>>,
+    #[serde(default)]
+    pub deny: Vec<String>,
+    /// What its answer must fit.
+    pub schema: Option<Value>,
+    pub max_depth: Option<u32>,
+    /// Its report goes to the parent as a message.
+    pub in_background: bool,
 }
 
 #[derive(Clone)]

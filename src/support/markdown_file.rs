@@ -203,6 +203,11 @@ impl MarkdownFile {
         markdown_file
     }
 
+    /// One that a plugin has put together. No file need lie at `path`.
+    pub fn made(name: String, path: PathBuf, head: Map<String, Value>, body: String) -> Self {
+        Self { name, path, head, body, hooks_need_trust: true }
+    }
+
     pub fn value(&self, key: &str) -> Option<&Value> {
         self.head.get(key).filter(|value| !value.is_null())
     }

@@ -19,7 +19,7 @@ use crate::core::other_agents::PluginFolders;
 use crate::kernel::{Context, Definition, Live, Plugin, Service};
 use crate::seams::commands::Commands;
 use crate::seams::compaction::CarryOver;
-use crate::seams::definitions::{DefinitionKind, DefinitionsFound};
+use crate::seams::definitions::{DefinitionKind, DefinitionsFound, GatherSkills, ListSkills};
 use crate::seams::fs::Observed;
 use crate::seams::launch::{Launch, Notices};
 use crate::support::markdown_file::{FolderLayout, FoundFiles, MarkdownFolder};
@@ -94,6 +94,8 @@ impl Plugin for Library {
         });
         let library = this.clone();
         ctx.on(move |event: &CarryOver| loaded::carry_over(event, &library.skills(&event.agent)));
+        let library = this.clone();
+        ctx.on_bail(move |ListSkills(agent): &ListSkills| Some(library.skills(agent)));
         Ok(ctx.provide(this)?)
     }
 }
@@ -157,8 +159,12 @@ impl Library {
         let this = self.clone();
         let project = agent.project().to_owned();
         let visited = library.visited.lock().clone();
-        let (skills, commands) =
+        let (mut skills, commands) =
             task::spawn_blocking(move || this.find(&project, &visited)).await?;
+        let gather = GatherSkills { agent: agent.clone(), skills: Vec::new() };
+        for skill in agent.ctx().waterfall(gather, async |gather| gather.skills).await {
+            skills.markdown_files.entry(skill.name.clone()).or_insert(skill);
+        }
         skills
             .problems
             .iter()

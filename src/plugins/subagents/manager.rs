@@ -20,7 +20,7 @@ use crate::seams::host::Busy;
 use crate::seams::prompt::Assemble;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::subagents::{
-    Child, ChildStarted, ChildWorktree, Role, SubagentProvider, Subagents,
+    Child, ChildStarted, ChildWorktree, Delegation, Role, SubagentProvider, Subagents,
 };
 use crate::seams::tools::{Filter, Guard, ToolError, Tools};
 use crate::seams::worktrees::{Refs, Worktree, Worktrees};
@@ -93,7 +93,7 @@ impl Service for SubagentManager {
 impl Plugin for SubagentManager {
     const NAME: &str = "subagent";
     const ABOUT: &str = "Opens subagents, and keeps them within limits";
-    const PROVIDES: &[&str] = &[Subagents::NAME, <Self as Service>::NAME];
+    const PROVIDES: &[&str] = &[Subagents::NAME, <dyn Delegation>::NAME, <Self as Service>::NAME];
     type Inject = (Arc<dyn Agents>, Arc<dyn DefaultModel>, Arc<dyn Tools>);
     type Config = Config;
 
@@ -108,6 +108,7 @@ impl Plugin for SubagentManager {
             }
         });
         ctx.provide(this.subagents.clone())?;
+        ctx.provide::<dyn Delegation>(this.clone())?;
         Ok(ctx.provide(this)?)
     }
 }

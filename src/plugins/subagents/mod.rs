@@ -2,6 +2,7 @@
 
 mod apply;
 mod control;
+mod delegation;
 mod manager;
 mod outside;
 mod ralph;

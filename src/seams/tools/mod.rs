@@ -19,7 +19,7 @@ pub use self::events::*;
 pub use self::front::{Declared, Front, Presentation};
 pub use self::inner::InnerCalls;
 pub use self::schema::parameters_of as schema_of;
-pub use self::scope::{CallScope, Caller};
+pub use self::scope::{CallScope, Caller, FileChange};
 pub use self::tool::{Access, AnyTool, Dialect, Exposure, Parameters, Script, Tool, check, parse};
 use crate::core::agent::{Agent, Step};
 use crate::kernel::{Context, Service};
@@ -144,9 +144,9 @@ impl Execution {
         self.caller == Caller::Program
     }
 
-    /// An [`Output::value`], which is made only if a program is there to read it.
+    /// An [`Output::value`], which is made only if a program or a listener is there to read it.
     pub fn value<T: Serialize>(&self, make: impl FnOnce() -> T) -> Option<Value> {
-        if !self.is_from_program() {
+        if !self.is_from_program() && !self.scope.is_value_wanted() {
             return None;
         }
         serde_json::to_value(make()).ok()

@@ -1,5 +1,8 @@
 //! What the stages of one call leave for the later ones.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
@@ -23,6 +26,18 @@ pub struct CallScope {
     remarks: Mutex<IndexSet<String>>,
     argument_hints: Mutex<IndexSet<String>>,
     images: Mutex<Vec<Image>>,
+    is_value_wanted: AtomicBool,
+    file_change: Mutex<Option<FileChange>>,
+}
+
+/// What a file tool made of a file.
+#[derive(Clone)]
+pub struct FileChange {
+    /// With links resolved.
+    pub path: String,
+    /// `None` if the file is new.
+    pub before: Option<Bytes>,
+    pub after: Bytes,
 }
 
 /// How far a request for a wider sandbox has come.
@@ -103,6 +118,27 @@ impl CallScope {
     /// The model is shown it after the text of a result that is no error.
     pub fn attach_image(&self, image: Image) {
         self.images.lock().push(image);
+    }
+
+    /// A listener is going to read the result's value, so the tool should make one.
+    pub fn want_value(&self) {
+        self.is_value_wanted.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_value_wanted(&self) -> bool {
+        self.is_value_wanted.load(Ordering::Relaxed)
+    }
+
+    /// It is kept only for a listener that wants the value.
+    pub fn note_file_change(&self, change: FileChange) {
+        if self.is_value_wanted() {
+            *self.file_change.lock() = Some(change);
+        }
+    }
+
+    /// Secrets in it are not masked.
+    pub fn file_change(&self) -> Option<FileChange> {
+        self.file_change.lock().clone()
     }
 
     pub fn take_images(&self) -> Vec<Image> {

@@ -21,7 +21,7 @@ use super::admission::admit_as;
 use super::notebook::{CellChange, check_seen, is_notebook, is_notebook_name};
 use crate::log::{Body, Card};
 use crate::seams::fs::{Fs, LineChanges, Opened, Saved, SeenFiles, Stamp};
-use crate::seams::tools::{Execution, Outcome, Output, ToolError};
+use crate::seams::tools::{Execution, FileChange, Outcome, Output, ToolError};
 use crate::support::content::why_not_text;
 use crate::support::secrets::Redactor;
 use crate::support::task;
@@ -102,6 +102,11 @@ impl Change {
         }
         let after = Bytes::from(changed.content);
         let stamp = fs.save(call, &file, after.clone()).await?;
+        call.scope.note_file_change(FileChange {
+            path: stamp.path.clone(),
+            before: file.exists().then(|| file.content.clone()),
+            after: after.clone(),
+        });
 
         let summary = format!("+{} -{}", diff.added, diff.removed);
         let verb = if file.exists() { "Updated" } else { "Created" };
