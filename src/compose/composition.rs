@@ -1,5 +1,6 @@
 //! The composed rows, kept mounted as their files change.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -38,7 +39,9 @@ pub struct Composition {
     pub(super) root: Context,
     outside_code: Arc<OutsideCode>,
     in_use: Mutex<Arc<Revision>>,
-    tree: Tree,
+    /// The patches of the bundles whose plugin has failed.
+    pub(super) withdrawn: Mutex<Vec<PathBuf>>,
+    pub(super) tree: Tree,
 }
 
 /// One state of the user's files, which is not always the one on disk, and the rows that it makes.
@@ -72,6 +75,7 @@ impl Composition {
             root: root.clone(),
             outside_code: Arc::default(),
             in_use: revision.clone().into(),
+            withdrawn: Mutex::default(),
             tree: Tree::new(root).with_vital_services(VITAL),
         });
         root.provide(composition.launch.clone())?;
@@ -110,12 +114,12 @@ impl Composition {
         task.await?
     }
 
-    async fn apply(&self, revision: Arc<Revision>) {
+    async fn apply(self: &Arc<Self>, revision: Arc<Revision>) {
         self.notices.post_current("remarks", revision.resolved.remarks.lines());
         // The sandbox knows the home's own files by their names.
         let files = revision.own_files().into_iter();
         self.outside_code.add(files.filter(|file| !file.starts_with(&self.launch.home)));
-        self.tree.sync(&revision.resolved.rows).await;
+        let revision = self.mount_what_works(revision).await;
         *self.in_use.lock() = revision;
         self.notices.post_current("rows", self.root.problems());
     }

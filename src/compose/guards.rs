@@ -67,7 +67,7 @@ impl Revision {
     }
 }
 
-fn all_entries(entries: &[Entry]) -> Vec<&Entry> {
+pub(super) fn all_entries(entries: &[Entry]) -> Vec<&Entry> {
     let below = entries.iter().flat_map(|entry| all_entries(&entry.children));
     entries.iter().chain(below).collect()
 }

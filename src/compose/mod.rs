@@ -36,6 +36,7 @@ mod trial;
 pub mod upstream;
 mod warnings;
 mod watch;
+mod withdrawal;
 
 pub use composition::Composition;
 pub use outline::Outline;

@@ -17,7 +17,7 @@ pub const PATCH: &str = "cordis.patch.yml";
 pub const PRESETS: &str = ".agent-presets";
 pub const PRESET_ROWS: &str = "agent.cordis.yml";
 pub const PRESET_ABOUT: &str = "preset.yml";
-const A_PATCH: &str = "a patch is a list; start each entry with `- `, as in `- id: tool-bash`";
+pub const A_PATCH: &str = "a patch is a list; start each entry with `- `, as in `- id: tool-bash`";
 
 /// The rows as written, before the user's settings.
 #[derive(Clone, Default)]
@@ -30,6 +30,10 @@ pub struct Outline {
     pub(super) remarks: ComposeWarnings,
     /// Where the packages in the plugins folders are, by name.
     pub(super) packages: IndexMap<String, PathBuf>,
+    /// The patch files of the installed bundles.
+    pub(super) bundle_patches: Vec<PathBuf>,
+    /// Those of them whose plugin has failed. Only their scripts are taken.
+    pub(super) withdrawn: Vec<PathBuf>,
     /// `--safe-mode`.
     pub(super) safe: bool,
     /// The user's files.
@@ -79,7 +83,7 @@ impl Outline {
         // After the presets, where the rows of the tools are.
         for bundle in installed {
             self.attempt("bundle", &profile.package(&bundle), |outline| {
-                outline.apply(&profile.installed(&bundle, reader)?)
+                outline.apply_bundle(&profile.installed(&bundle, reader)?)
             });
         }
         Ok(self)
@@ -260,7 +264,7 @@ fn is_in_a_bundle(id: &str) -> bool {
 }
 
 /// Children go first, so that rows which `visit` inserts are not visited in their turn.
-fn for_each_named(
+pub(super) fn for_each_named(
     entries: &mut [Entry],
     id: &str,
     visit: &mut dyn FnMut(&mut Entry) -> Result<(), Fault>,

@@ -114,7 +114,7 @@ impl Outline {
             text.map_or_else(|| Ok(Package::default()), |it| file::parse_json(&manifest, &it))?;
         self.packages.insert(package.name.as_deref().unwrap_or(id).to_owned(), path.to_owned());
         if package.is_bundle() {
-            return self.apply(&package.patch(path, reader)?);
+            return self.apply_bundle(&package.patch(path, reader)?);
         }
         if entry::ids(&self.entries).contains(&id) {
             let message = format!("there is already a row `{id}`; give this another name");

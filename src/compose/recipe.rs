@@ -44,8 +44,19 @@ impl Recipe {
         project: Project,
         stamps: &mut Stamps,
     ) -> Result<Outline, Fault> {
+        self.outline_without(Vec::new(), kept, project, stamps)
+    }
+
+    /// Of the bundles' patches that are `withdrawn`, only the scripts are taken.
+    pub(super) fn outline_without(
+        &self,
+        withdrawn: Vec<PathBuf>,
+        kept: &Sources,
+        project: Project,
+        stamps: &mut Stamps,
+    ) -> Result<Outline, Fault> {
         let (home, reader) = (self.home(), &mut Reader::new(Disk::Own, kept, stamps));
-        let empty = Outline { safe: self.safe, ..Outline::default() };
+        let empty = Outline { safe: self.safe, withdrawn, ..Outline::default() };
         let mut outline = empty.with_bundles(&self.profile, reader)?;
         if !self.safe {
             outline.add_presets(home, reader);

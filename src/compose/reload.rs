@@ -15,7 +15,9 @@ use crate::support::file::Fault;
 impl Composition {
     /// Applies edits, if there are any. Bad ones give a notice.
     pub(super) async fn refresh(self: &Arc<Self>) {
-        if !self.seen.lock().await.hold() {
+        if self.has_a_bundle_recovered() {
+            self.reconsider().await;
+        } else if !self.seen.lock().await.hold() {
             self.reread(|this, stamps| (!stamps.hold()).then(|| this.revise(stamps))).await;
         }
     }
