@@ -40,12 +40,14 @@ impl Entry {
 impl Outline {
     /// Reads the scripts of the rows that have been added since the last call.
     pub(super) fn read_scripts(&mut self, profile: &Profile, reader: &mut Reader) {
-        Finder { packages: &self.packages, profile, reader }.visit(&mut self.entries);
+        let Self { packages, bundle_patches, entries, .. } = self;
+        Finder { packages, bundle_patches, profile, reader }.visit(entries);
     }
 }
 
 struct Finder<'a, 'r> {
     packages: &'a IndexMap<String, PathBuf>,
+    bundle_patches: &'a [PathBuf],
     profile: &'a Profile,
     reader: &'a mut Reader<'r>,
 }
@@ -70,7 +72,7 @@ impl Finder<'_, '_> {
         if written != entry.name && upstream::has(&entry.name) {
             return None;
         }
-        let (place, main) = match self.in_a_package(written) {
+        let (place, main) = match self.in_a_package(written, entry.origin.file()) {
             Some(found) => found,
             None => {
                 let place = path_in(written, entry.origin.file())?;
@@ -86,13 +88,17 @@ impl Finder<'_, '_> {
         Some(Named { place, code })
     }
 
-    fn in_a_package(&mut self, name: &str) -> Option<(PathBuf, Option<PathBuf>)> {
+    /// `patch` is the file that names it. A bundle's patch may name a package that it depends on.
+    fn in_a_package(&mut self, name: &str, patch: &Path) -> Option<(PathBuf, Option<PathBuf>)> {
         if name.starts_with(['.', '/', '~']) || name.contains(':') {
             return None;
         }
         let (package, inside) = imports::split_package(name);
         let known = self.packages.get(package).cloned();
-        let folder = known.clone().unwrap_or_else(|| self.profile.package(package));
+        let bundle = self.bundle_patches.iter().find(|it| *it == patch).and_then(|it| it.parent());
+        let dependency = bundle.map(|it| it.join("node_modules").join(package));
+        let folder = known.clone().or(dependency.filter(|it| it.is_dir()));
+        let folder = folder.unwrap_or_else(|| self.profile.package(package));
         let place = folder.join(inside.trim_start_matches('/')).components().collect::<PathBuf>();
         let main = self.reader.link(&place, "", || imports::main_of(&folder, inside));
         (known.is_some() || main.is_some()).then_some((place, main))

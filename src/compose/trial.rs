@@ -15,7 +15,7 @@ use super::resolve::ResolvedRows;
 use super::sources::{Disk, Reader, Sources, Stamps};
 use super::{catalog, shipped};
 use crate::kernel::Row;
-use crate::plugins::script::{Code, Config, SCRIPT};
+use crate::plugins::script::{Code, Config, SCRIPT, Snapshot};
 use crate::seams::loader::{DraftPreset, Saved, UnsavedPlugin};
 use crate::support::yaml::{self, Node};
 
@@ -23,6 +23,7 @@ use crate::support::yaml::{self, Node};
 pub struct ScriptRow {
     pub id: String,
     pub main: PathBuf,
+    pub modules: Snapshot,
     pub config: Value,
 }
 
@@ -144,10 +145,10 @@ fn attach(entries: &mut [Entry], code: Option<&Code>) {
 fn collect_scripts(rows: &[Row], scripts: &mut Vec<ScriptRow>) {
     for Row { id, plugin, config, children, .. } in rows {
         if *plugin == SCRIPT
-            && let Ok(Config { code: Code::Files { main, .. }, config }) =
+            && let Ok(Config { code: Code::Files { main, modules }, config }) =
                 Config::deserialize(config)
         {
-            scripts.push(ScriptRow { id: id.clone(), main: main.into(), config });
+            scripts.push(ScriptRow { id: id.clone(), main: main.into(), modules, config });
         }
         collect_scripts(children, scripts);
     }

@@ -3,6 +3,7 @@
 mod engine;
 mod expression;
 mod grants;
+mod packages;
 mod permits;
 mod plugin;
 mod program;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::Value;
 
 pub use self::engine::{Snapshot, Stored, resolve as imports};
@@ -21,7 +23,7 @@ pub use self::expression::{Surroundings, evaluate};
 use self::grants::Grants;
 pub use self::plugin::{Code, Config};
 use crate::core::agent::{Agent, Created};
-use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
+use crate::kernel::{Context, Definition, Emit, Event, NoConfig, Plugin, Service};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::scripts::{
     Manifest, Permissions, Program, Ran, Script, ScriptError, ScriptHost, Scripts,
@@ -41,6 +43,17 @@ pub struct Engine {
     /// The open ones, oldest first. A plugin may load long after an agent was announced.
     agents: Arc<Mutex<Vec<Arc<Agent>>>>,
 }
+
+#[derive(Serialize)]
+struct AgentClosed {
+    agent: Arc<Agent>,
+}
+
+impl Event for AgentClosed {
+    const NAME: &str = "agent/disposed";
+}
+
+impl Emit for AgentClosed {}
 
 impl Service for Engine {
     const NAME: &str = "scriptEngine";
@@ -63,7 +76,10 @@ impl Plugin for Engine {
         ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
             let agent = created.agent.clone();
             this.agents.lock().push(agent.clone());
-            let forget = async move { this.agents.lock().retain(|it| !Arc::ptr_eq(it, &agent)) };
+            let forget = async move {
+                this.agents.lock().retain(|it| !Arc::ptr_eq(it, &agent));
+                agent.ctx().emit(&AgentClosed { agent: agent.clone() });
+            };
             created.agent.ctx().defer(forget);
             Ok(())
         });

@@ -2,6 +2,7 @@
 
 mod command;
 mod creator;
+mod failures;
 mod packages;
 mod rows;
 

@@ -33,7 +33,7 @@ fn a_plugin_that_cannot_load_is_named_and_the_rest_run() {
         (
             "unknown",
             "export default { inject: ['tools'], apply: ctx => ctx.tools.execute() }",
-            "TypeError: there is no ctx.tools.execute; there are: register",
+            "TypeError: not a function",
             1,
         ),
         ("uninjected", "export default (ctx) => ctx.tools", "`ctx.tools` is not injected", 1),
@@ -120,12 +120,13 @@ fn a_guard_or_a_hook_that_fails_denies() {
 }
 
 #[test]
-fn a_listener_that_throws_is_reported_and_only_pre_step_stops_the_turn() {
+fn a_listener_that_throws_is_reported_and_stops_the_turn_only_if_it_guards_steps() {
     let body = "ctx.on('session/event', () => { throw new Error('one') })
         ctx.on('agent/request', () => { throw new Error('two') })
         ctx.on('agent/nonsense', () => {})
         ctx.on('agent/created', () => { setTimeout(() => { throw new Error('three') }) })
         ctx.on('agent/pre-step', () => new Promise(done => setTimeout(done, 5)))
+        ctx.on('agent/pre-step', async (_, next) => (await next()).shape.unknown)
         Promise.reject(new Error('four'))";
     let rig = Rig::calling([]);
     let stderr = rig.applying("p", &[], json!({}), body).run(&["run", "go"]).succeeded().stderr;
@@ -133,13 +134,13 @@ fn a_listener_that_throws_is_reported_and_only_pre_step_stops_the_turn() {
     for words in ["listener failed: two", "`p`: three", "`p`: four", "which dsh never sends"] {
         assert_has(&stderr, words);
     }
+    assert_has(&stderr, "its `agent/pre-step` listener failed");
+    assert_has(rig.model.last().contents("user").concat(), "go");
+
+    let guard = "const isBad = () => { throw new Error('five') }
+        ctx.on('agent/pre-step', (_, next) => isBad() ? { kind: 'reject' } : next())";
     let rig = Rig::calling([]);
-    rig.applying(
-        "p",
-        &[],
-        json!({}),
-        "ctx.on('agent/pre-step', () => { throw new Error('five') })",
-    );
+    rig.applying("p", &[], json!({}), guard);
     rig.run(&["run", "go"]).failed(1, &["a plugin blocked the turn", "five"]);
     assert!(rig.model.requests().is_empty());
 }
@@ -154,7 +155,7 @@ fn escape_ends_a_tool_or_a_command_that_never_would() {
             setTimeout(done, 1e6)
         }))
         ctx.commands.register({ name: 'spin', handler: () => spin('command spins') })
-        ctx.commands.register({ name: 'alive', handler: ({ rawInput }) => `alive \x1b[2J${rawInput}` })";
+        ctx.commands.register({ name: 'alive', handler: ({ rawInput }) => `alive\x1b[2J${rawInput}` })";
     let rig = Rig::new([call("spin"), call("wait")]);
     let mut tui = rig.applying("p", &["tools", "commands", "display"], json!({}), body).open();
     tui.keys("go<enter>").wait_for("tool spins").keys("typed").drafts("typed");

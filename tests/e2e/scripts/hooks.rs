@@ -35,8 +35,8 @@ fn a_plugin_shapes_the_prompt_the_request_and_the_reply() {
         ctx.systemPrompt.section({ name: 'c', order: 7, text: 'Withdrawn.' })()
         ctx.systemPrompt.variable('who', () => 'words')
         ctx.on('system-prompt/assemble', async (_, __, next) => {
-            const { system, tools } = await next()
-            return { system: system + ' Last.', tools: tools.filter(it => it.name === 'read') }
+            const { sections, tools } = await next()
+            return { sections: [...sections, { text: 'Last.' }], tools: tools.filter(it => it.name === 'read') }
         })
         ctx.on('agent/pre-step', async ({ step }, next) => {
             const { messages } = await next()
@@ -53,7 +53,7 @@ fn a_plugin_shapes_the_prompt_the_request_and_the_reply() {
     assert_eq!((&*run.stdout, rig.logged("turn/end").len()), ("SECOND\n", 1));
     let request = rig.model.last();
     assert_has(&request.contents("system")[0], "Fixed words.\n\nTurn 1.");
-    assert!(request.contents("system")[0].ends_with(" Last."));
+    assert!(request.contents("system")[0].ends_with("\n\nLast."));
     assert_lacks(&request.raw, "Withdrawn");
     assert_eq!((request.tool_names(), &request.body["model"]), (vec!["read"], &json!("mock-2")));
     assert!(

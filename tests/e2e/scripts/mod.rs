@@ -1,11 +1,14 @@
 //! Script plugins, written as a user would write them and mounted by a patch.
 
 mod bad_input;
+mod events;
 mod examples;
 mod hooks;
 mod node;
 mod permissions;
 mod services;
+mod upstream_packages;
+mod upstream_services;
 
 use std::fs;
 

@@ -105,7 +105,7 @@ fn a_plugin_asks_a_model_drives_an_agent_and_reads_its_session() {
         })
         tool('recall', async (_, { agent }) => {
             agent.session.append('my/note', { n: 1 })
-            return (await ctx.sessions.get(agent.id).events()).find(it => it.type === 'my/note').data
+            return ctx.sessions.get(agent.id).events.find(it => it.type === 'my/note').data
         })";
     let rig = Rig::calling([
         call("ask"),

@@ -32,6 +32,21 @@ pub fn unpack(archive: &[u8], into: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// `from` was unpacked or cloned here, so it holds no links.
+pub fn copy(from: &Path, into: &Path) -> io::Result<()> {
+    fs::create_dir_all(into)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let target = into.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            copy(&entry.path(), &target)?;
+        } else {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}
+
 /// `revision` is a branch, a tag or a whole commit id.
 pub async fn clone(url: &str, revision: Option<&str>, into: &Path) -> anyhow::Result<()> {
     fs::create_dir_all(into)?;

@@ -116,7 +116,10 @@ impl Registry {
                 };
                 count += 1;
                 ensure!(count <= MOST_DEPENDENCIES, "it has over {MOST_DEPENDENCIES} dependencies");
-                let installed = self.install(&name, &wanted, &target).await;
+                let installed = match workspace_package(root, &name, &wanted) {
+                    Some(folder) => fetch::copy(&folder, &target).map_err(Into::into),
+                    None => self.install(&name, &wanted, &target).await,
+                };
                 installed.with_context(|| format!("it depends on `{name}`"))?;
                 open.push_back(target);
             }
@@ -166,6 +169,17 @@ impl Registry {
         let client = build(true).or_else(|_| build(false))?;
         Ok(self.client.get_or_init(|| client))
     }
+}
+
+/// A repository of several packages holds its own dependencies, which may never have been published.
+fn workspace_package(root: &Path, name: &str, wanted: &str) -> Option<PathBuf> {
+    let is_local = ["workspace:", "file:", "link:"].iter().any(|it| wanted.starts_with(it));
+    let fits = |package: Package| {
+        package.name.as_deref() == Some(name)
+            && (is_local || range::allows(wanted, &package.version))
+    };
+    let folders = std::fs::read_dir(root.join("packages")).ok()?.flatten().map(|it| it.path());
+    folders.filter(|folder| folder.is_dir()).find(|folder| Package::at(folder).is_ok_and(fits))
 }
 
 /// What npm allows, which is also safe as part of a path and of a URL.

@@ -24,6 +24,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 pub use self::modules::{INLINE, Modules, Snapshot, Stored};
+pub use self::strip::strip;
 use crate::seams::scripts::{ScriptError, ScriptFault, ScriptLimits, Thrown};
 
 /// Names whoever made a call. What the script starts for that call, and all that follows from

@@ -7,8 +7,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::node_modules::{NODE, node_module};
-#[allow(unused_imports, reason = "they are for `dsh plugin check`")]
 pub use super::node_modules::{is_node_module, node_lacks};
+use crate::plugins::script::packages;
 use crate::support::file::{self, without_bom};
 use crate::support::path::tidy;
 
@@ -16,15 +16,6 @@ pub const BUILT_IN: &str = "dsh:";
 /// Goes before a name that is given to `require`, for which a package may have another file.
 pub const REQUIRED: &str = "require:";
 
-const PROVIDED: [(&str, &str); 7] = [
-    ("@deepseek-ai/cordis", "cordis.ts"),
-    ("cordis", "cordis.ts"),
-    ("@deepseek-ai/schemastery", "schemastery.ts"),
-    ("schemastery", "schemastery.ts"),
-    ("@deepseek-ai/dsh-tools", "define-tool.ts"),
-    ("@deepseek-ai/dsh-llm", "llm.ts"),
-    ("@deepseek-ai/dsh-session", "llm.ts"),
-];
 const EXTENSIONS: [&str; 6] = ["ts", "mts", "js", "mjs", "cjs", "json"];
 
 /// The folder of the package whose `package.json` is beside `main` or just above, or else its own.
@@ -64,7 +55,7 @@ pub fn resolve(root: Option<&Path>, base: &str, name: &str) -> Result<String, St
         let sibling = tidy(&Path::new("/").join(importer).with_file_name(name));
         return Ok(format!("{BUILT_IN}{}", sibling.to_string_lossy().trim_start_matches('/')));
     }
-    if let Some((_, file)) = PROVIDED.iter().find(|(package, _)| *package == name) {
+    if let Some(file) = packages::file_of(name) {
         return Ok(format!("{BUILT_IN}{file}"));
     }
     if let Some(module) = node_module(name) {
@@ -104,7 +95,7 @@ pub fn is_hidden(inside: &Path) -> bool {
 }
 
 pub fn is_built_in(package: &str) -> bool {
-    PROVIDED.iter().any(|(name, _)| *name == package)
+    packages::file_of(package).is_some()
 }
 
 /// Every name that `text` imports in quotes. One that it only mentions may be among them.
@@ -161,7 +152,8 @@ fn entry_of(package: &Path, inside: &str, condition: &str) -> Option<PathBuf> {
         target = target.or_else(|| chosen(&manifest["exports"], condition).map(str::to_owned));
         target = target.or_else(|| Some(main.to_owned()));
     }
-    module_at(&package.join(target.unwrap_or(subpath)))
+    let target = target.unwrap_or(subpath);
+    module_at(&package.join(&target)).or_else(|| packages::source_of(package, &target))
 }
 
 /// TypeScript names `x.ts` as `x.js`, and bundlers let the extension or `/index` go unsaid.

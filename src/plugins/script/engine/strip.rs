@@ -72,7 +72,10 @@ fn transform(source: &str) -> Result<Stripped, Malformed> {
     let analysed = builder.with_check_syntax_error(true).build(&parsed.program);
     passed(&analysed.diagnostics)?;
     let scoping = analysed.semantic.into_scoping();
-    let transformer = Transformer::new(&allocator, path, &TransformOptions::default());
+    let mut options = TransformOptions::default();
+    // QuickJS has no decorators. This turns them into calls of `runtime/decorate.ts`.
+    options.decorator.legacy = true;
+    let transformer = Transformer::new(&allocator, path, &options);
     passed(&transformer.build_with_scoping(scoping, &mut parsed.program).diagnostics)?;
 
     let options = CodegenOptions { source_map_path: Some(path.into()), ..Default::default() };

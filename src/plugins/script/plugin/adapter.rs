@@ -196,10 +196,7 @@ pub async fn ask(bridge: &PluginBridge, call_context: &CallContext, asked: Asked
         (_, None) => usual,
     };
     let system = system.map(|text| Message { role: log::Role::System, ..Message::user(text) });
-    let messages = messages.into_iter().map(|said| match said {
-        Said::Whole(message) => message,
-        other => other.context(&bridge.id),
-    });
+    let messages = messages.into_iter().map(|said| said.into_given(&bridge.id));
     let messages = system.into_iter().chain(messages).map(Arc::new).collect();
     let (llm, aside) =
         (bridge.need::<Llm>()?, SideRequest { choice, messages, tools: Vec::new(), max_tokens });

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::{CallContext, CallbackRole};
 use crate::core::agent::{Agent, Agents, Queue};
-use crate::core::session::{Flow, SessionStore, Start};
-use crate::log::{self, Block, Message, Record};
+use crate::core::llm::DefaultModel;
+use crate::core::session::Start;
+use crate::log::{self, Block, History, Message, Record, RequestContext, Seq, Source};
 use crate::seams::launch::Launch;
+use crate::seams::presets::Presets;
 use crate::seams::scripts::Thrown;
-use crate::support::task;
 
 const MOST_OPENED: usize = 32;
 
@@ -42,31 +43,65 @@ impl From<Written> for Content {
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected text, or a message with `content`")]
 pub enum Said {
-    Whole(Message),
-    Partly { content: Content },
+    Whole { id: String, role: log::Role, content: Vec<Block>, source: Value },
+    Partly { content: Content, source: Option<Value> },
     Text(String),
+}
+
+/// A plugin finds its own messages in the log by the details of their source, so those are kept.
+fn source_of(written: Value) -> Option<Source> {
+    written["kind"].as_str()?;
+    let has_details = written.as_object()?.len() > 2;
+    match Source::deserialize(&written).ok()? {
+        Source::Plugin { .. } if has_details => Some(Source::Other(written)),
+        source => Some(source),
+    }
 }
 
 impl Said {
     fn text(self) -> String {
         match self {
-            Self::Whole(message) => message.text(),
-            Self::Partly { content: Content(text) } | Self::Text(text) => text,
+            Self::Whole { content, .. } => Content::from(Written::Blocks(content)).0,
+            Self::Partly { content: Content(text), .. } | Self::Text(text) => text,
         }
     }
 
+    /// It cannot pass for the words of the user, the model or a tool.
     pub fn context(self, plugin: &str) -> Message {
-        Message::context(plugin, self.text())
+        let source = match &self {
+            Self::Whole { source, .. } | Self::Partly { source: Some(source), .. } => {
+                source_of(source.clone())
+            }
+            _ => None,
+        };
+        let message = Message::context(plugin, self.text());
+        match source {
+            Some(source @ Source::Plugin { .. }) => Message { source, ..message },
+            Some(Source::Other(other)) if other["kind"] != "model" && other["kind"] != "tool" => {
+                Message { source: Source::Other(other), ..message }
+            }
+            _ => message,
+        }
+    }
+
+    /// A whole message is taken as it is.
+    pub fn into_given(self, plugin: &str) -> Message {
+        match self {
+            Self::Whole { id, role, content, source } => {
+                let source = source_of(source).unwrap_or(Source::Plugin { plugin: plugin.into() });
+                Message { id, role, content, source }
+            }
+            other => other.context(plugin),
+        }
     }
 
     /// A whole message keeps its id and its source, so that a hook can hand back what it was given.
     pub fn message(self, plugin: &str) -> Message {
-        match self {
-            Self::Whole(message) if message.result().is_none() && message.calls().count() == 0 => {
-                Message { role: log::Role::User, ..message }
-            }
-            other => other.context(plugin),
+        let message = self.into_given(plugin);
+        if message.result().is_some() || message.calls().count() > 0 {
+            return Message::context(plugin, message.text());
         }
+        Message { role: log::Role::User, ..message }
     }
 }
 
@@ -121,6 +156,42 @@ pub enum Act {
     Steer(Said),
     Inject(Said),
     Append(String, Value),
+    /// Those from this one on.
+    Events(Seq),
+    Request,
+    Conclude,
+}
+
+/// The agent that the script was called for can still be reached while it closes.
+pub fn named(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+    id: &str,
+) -> anyhow::Result<Arc<Agent>> {
+    let known = call_context.agent.clone().filter(|agent| agent.session().id().0 == id);
+    known.map_or_else(|| find(bridge, id), Ok)
+}
+
+fn header_of(agent: &Agent) -> Value {
+    let header = agent.session().header();
+    let mut shown = json!(header);
+    if header.is_subagent() {
+        shown["origin"] = "subagent".into();
+    }
+    if let Some(preset) = agent.ctx().get::<dyn Presets>().and_then(|it| it.chosen(agent)) {
+        shown["agentPreset"] = preset.id.clone().into();
+    }
+    shown
+}
+
+/// What the last request went by, and the model that the next is meant for.
+fn request_of(agent: &Agent) -> Value {
+    let session = agent.session();
+    json!({
+        "header": session.history(|history| json!(history.header())),
+        "context": session.latest::<RequestContext>(),
+        "options": agent.ctx().get::<dyn DefaultModel>().map(|models| models.choice_of(agent)),
+    })
 }
 
 pub fn act_on(
@@ -128,13 +199,15 @@ pub fn act_on(
     call_context: &CallContext,
     (id, act): (String, Act),
 ) -> CallResult {
-    let known = call_context.agent.clone().filter(|agent| agent.session().id().0 == id);
-    let agent = known.map_or_else(|| find(bridge, &id), Ok)?;
+    let agent = named(bridge, call_context, &id)?;
     let session = agent.session();
     // Otherwise it is news, which can start only a few turns in a row.
     let is_prompt = matches!(call_context.role, CallbackRole::Command(_)) || is_own(bridge, &agent);
     match act {
-        Act::Header => return Ok(json!(session.header())),
+        Act::Header => return Ok(header_of(&agent)),
+        Act::Request => return Ok(request_of(&agent)),
+        Act::Events(first) => return Ok(bridge.log_tails.read(bridge, &agent, first)?),
+        Act::Conclude => agent.conclude_turn(),
         Act::Status => return Ok(json!(*agent.status().borrow())),
         Act::Messages => return Ok(session.history(|it| json!(Vec::from_iter(it.messages())))),
         Act::Cancel => drop(agent.cancel()),
@@ -143,7 +216,9 @@ pub fn act_on(
         Act::Followup(said) | Act::Steer(said) => agent.wake(said.context(&bridge.id)),
         Act::Inject(said) => agent.send(Queue::NextStep, said.context(&bridge.id)),
         Act::Append(kind, data) => {
+            let seq = session.history(History::next_seq);
             session.append(&Appended { plugin: bridge.id.clone(), kind, data });
+            return Ok(seq.into());
         }
     }
     Ok(Value::Null)
@@ -154,7 +229,6 @@ pub fn act_on(
 pub enum Wait {
     Idle,
     Close,
-    Events,
 }
 
 pub async fn wait_on(bridge: &PluginBridge, (id, wait): (String, Wait)) -> CallResult {
@@ -168,22 +242,8 @@ pub async fn wait_on(bridge: &PluginBridge, (id, wait): (String, Wait)) -> CallR
         Wait::Close => {
             return Err(anyhow!("a plugin can close only an agent that it opened").into());
         }
-        Wait::Events => {
-            let store = bridge.need::<dyn SessionStore>()?;
-            return Ok(task::spawn_blocking(move || events(&*store, &agent)).await??);
-        }
     }
     Ok(Value::Null)
-}
-
-fn events(store: &dyn SessionStore, agent: &Agent) -> anyhow::Result<Value> {
-    let mut events = Vec::new();
-    agent.session().checkpoint()?;
-    store.read(agent.session().id(), &mut |event| {
-        events.push(json!(event));
-        Flow::Continue(())
-    })?;
-    Ok(events.into())
 }
 
 pub async fn open(bridge: &Arc<PluginBridge>) -> CallResult {

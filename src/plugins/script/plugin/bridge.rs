@@ -3,7 +3,7 @@
 //! The script may have tampered with our JavaScript, so every permission is checked on this side.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::ensure;
 use parking_lot::Mutex;
@@ -16,7 +16,8 @@ use super::consent::Consent;
 use super::node::{self, NodeState};
 use super::variables::{self, EarlyVariables};
 use super::{
-    adapter, agent_loop, agents, display, fetch, listeners, prompt, services, tools, world,
+    adapter, agent_loop, agents, display, fetch, listeners, prompt, queries, questions, services,
+    session_log, skills, subagents, tools, web, world,
 };
 use crate::core::agent::Agent;
 use crate::kernel::{Context, Service};
@@ -44,6 +45,9 @@ pub struct PluginBridge {
     pub views: Mutex<HashMap<u32, Weak<View>>>,
     /// The agents that it opened itself.
     pub opened: Mutex<Vec<Arc<Agent>>>,
+    pub log_tails: session_log::LogTails,
+    /// Whether its code has a way to reject a step.
+    pub guards_steps: OnceLock<bool>,
     parts: Mutex<HashMap<u32, Context>>,
     pub consent: Consent,
     pub early_variables: EarlyVariables,
@@ -64,6 +68,10 @@ enum Registration {
     Adapter(adapter::Spec),
     Service(String),
     Loop(()),
+    Context(String),
+    Restriction(tools::Restriction),
+    Skills(()),
+    Searcher(String),
 }
 
 impl PluginBridge {
@@ -81,6 +89,8 @@ impl PluginBridge {
             promised,
             views,
             opened,
+            log_tails: Default::default(),
+            guards_steps: OnceLock::new(),
             parts,
             consent,
             early_variables,
@@ -114,10 +124,18 @@ impl PluginBridge {
         }
     }
 
-    fn register(self: &Arc<Self>, (id, what): (u32, Registration)) -> anyhow::Result<()> {
+    /// With an agent's id, it holds for that agent alone.
+    fn register(
+        self: &Arc<Self>,
+        (id, what, agent): (u32, Registration, Option<String>),
+    ) -> anyhow::Result<()> {
         let count = self.parts.lock().len();
         ensure!(count < MOST_REGISTRATIONS, "it has registered {count} things already");
-        let (part, callback) = (self.ctx.part(), Callback { bridge: self.clone(), id });
+        let part = match agent {
+            Some(agent) => self.ctx.part_over(agents::find(self, &agent)?.ctx()),
+            None => self.ctx.part(),
+        };
+        let callback = Callback { bridge: self.clone(), id };
         let ctx = &part;
         let registered = match what {
             Registration::Tool(spec) => tools::register(ctx, callback, spec),
@@ -130,6 +148,10 @@ impl PluginBridge {
             Registration::Adapter(spec) => adapter::register(ctx, callback, spec),
             Registration::Service(name) => services::provide(ctx, callback, &name),
             Registration::Loop(()) => agent_loop::provide(ctx, callback),
+            Registration::Context(name) => prompt::context(ctx, callback, &name),
+            Registration::Restriction(names) => tools::restrict(ctx, callback, names),
+            Registration::Skills(()) => skills::provide(ctx, callback),
+            Registration::Searcher(name) => web::provide(ctx, callback, &name),
         };
         self.parts.lock().insert(id, part);
         registered.inspect_err(|_| self.unregister(id))
@@ -159,6 +181,9 @@ impl PluginBridge {
             "choose" => display::choose(&call_context, read(input)?).await,
             "chunk" => adapter::pass_on(&call_context).await,
             "turn" => agent_loop::advance(&self, &call_context, read(input)?).await,
+            "subagent" => subagents::serve(&self, &call_context, read(input)?).await,
+            "question" => questions::put(&self, &call_context, read(input)?).await,
+            "credential" => variables::credential(&self, &call_context, read(input)?).await,
             "settle" => services::settle(&self, read(input)?).await,
             "dispatch" => services::dispatch(&self, read(input)?).await,
             _ => Err(unknown(name)),
@@ -188,6 +213,8 @@ impl Port for PluginBridge {
             "lookup" => return Ok(services::lookup(&self.ctx, &read::<String>(input)?)),
             "service" => return services::call(&self, &call_context(), read(input)?),
             "tools" => return Ok(tools::schemas(&self, &call_context())?),
+            "observed" => world::observed(&self, &call_context(), read(input)?),
+            "query" => return queries::answer(&self, &call_context(), read(input)?),
             "agents" => return Ok(agents::list(&self)),
             "agent" => return agents::act_on(&self, &call_context(), read(input)?),
             _ => return Err(unknown(name)),

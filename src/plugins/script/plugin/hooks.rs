@@ -1,11 +1,13 @@
 //! A script's listeners on the waterfalls of a turn.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Code;
 use super::agents::Said;
 use super::call_frame::{CallContext, Callback, understood};
 use crate::core::agent::{ChooseModel, PreStep, Recovery, RequestFailed, TurnStopping};
@@ -77,7 +79,17 @@ enum Admission {
     Reject,
 }
 
-/// One that fails blocks the turn: it may be there to keep something from the model.
+/// Whether the plugin writes `kind: 'reject'` anywhere, and so is there to keep things from the model.
+pub fn can_reject(code: &Code) -> bool {
+    static REJECTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"kind['"]? *: *['"`]reject['"`]"#).expect("it is valid"));
+    match code {
+        Code::Files { modules, .. } => modules.values().any(|it| REJECTION.is_match(&it.text)),
+        Code::Text { source } => REJECTION.is_match(source),
+    }
+}
+
+/// A failure blocks the turn only if the plugin is a guard. Any other is passed over.
 pub async fn pre_step(hook: Callback, event: PreStep, next: Next<PreStep>) -> Option<Vec<Message>> {
     let (call, cancel) =
         ((CallContext::during(&event.step), json!([event])), event.step.cancel.clone());
@@ -98,9 +110,9 @@ pub async fn pre_step(hook: Callback, event: PreStep, next: Next<PreStep>) -> Op
         }
         // The request that follows sees the interruption, and ends the turn as that.
         (Err(_), _) if cancel.is_cancelled() => Some(Vec::new()),
-        (Err(error), _) => {
+        (Err(error), rest) => {
             hook.failed::<PreStep>(&error);
-            None
+            if hook.bridge.guards_steps.get() == Some(&false) { rest.output().await } else { None }
         }
     }
 }

@@ -1,25 +1,31 @@
 //! `ctx.on`: which of the kernel's events stands behind each name.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::call_frame::{CallContext, Callback};
-use super::{adapter, agents, hooks, services, tool_hooks};
+use super::file_versions::version_of;
+use super::{adapter, agents, event_names, hooks, services, tool_hooks, tool_results};
 use crate::core::agent::{ChooseModel, Created, PreStep, RequestFailed, Streamed, TurnStopping};
 use crate::core::llm::StreamRequest;
 use crate::core::session::Logged;
 use crate::kernel::{Context, Event as _};
+use crate::plugins::script::AgentClosed;
 use crate::seams::approval::ApprovalRequest;
 use crate::seams::fs::Observed;
 use crate::seams::prompt::Assemble;
 use crate::seams::tools::{Execute, Guard, PostExecute, PreExecute, Progress};
 
-/// A name that starts with one of these is never a plugin's own.
-const OURS: [&str; 7] =
-    ["agent/", "approval/", "fs/", "llm/", "session/", "system-prompt/", "tools/"];
+/// A session waits for these listeners as it opens, when the user cannot yet interrupt it.
+const OPENING: Duration = Duration::from_secs(10);
+const RESULT: &str = "tools/result";
 
 pub fn register(ctx: &Context, callback: Callback, event: String) -> anyhow::Result<()> {
+    if [Execute::NAME, PostExecute::NAME, RESULT].contains(&&*event) {
+        tool_results::want_values(ctx);
+    }
     match &*event {
         PreStep::NAME => ctx.intercept(callback, hooks::pre_step),
         Assemble::NAME => ctx.intercept(callback, hooks::assemble),
@@ -33,18 +39,16 @@ pub fn register(ctx: &Context, callback: Callback, event: String) -> anyhow::Res
         Guard::NAME => ctx.intercept(callback, tool_hooks::guard),
         Execute::NAME => ctx.intercept(callback, tool_hooks::execute),
         PostExecute::NAME => ctx.intercept(callback, tool_hooks::post_execute),
-        "tools/result" => ctx.intercept(callback, tool_hooks::result),
-        Created::NAME => {
-            ctx.on_parallel(callback, |it: Callback, created: Arc<Created>| async move {
-                it.tell(Created::NAME, CallContext::of(Some(&created.agent)), json!([created]));
-                Ok(())
-            })
-        }
+        RESULT => ctx.intercept(callback, tool_hooks::result),
+        Created::NAME => ctx.on_parallel(callback, created),
+        AgentClosed::NAME => ctx.on(move |it: &AgentClosed| {
+            callback.tell(&event, CallContext::of(Some(&it.agent)), json!([it]));
+        }),
         Streamed::NAME => ctx.on(move |it: &Streamed| {
             callback.tell(&event, CallContext::of(Some(&it.step.agent)), json!([it]));
         }),
         Observed::NAME => ctx.on(move |it: &Observed| {
-            let heard = json!([{ "agent": it.agent, "path": it.file.path }]);
+            let heard = json!([{ "agent": it.agent }, it.file.path, version_of(&it.file)]);
             callback.tell(&event, CallContext::of(Some(&it.agent)), heard);
         }),
         Progress::NAME => {
@@ -54,10 +58,20 @@ pub fn register(ctx: &Context, callback: Callback, event: String) -> anyhow::Res
             let agent = agents::find(&callback.bridge, &it.session.0).ok();
             callback.tell(&event, CallContext::of(agent.as_ref()), json!([it.session, it.event]));
         }),
-        _ if OURS.iter().any(|prefix| event.starts_with(prefix)) => {
-            callback.bridge.warn(&format!("it listens for `{event}`, which dsh never sends"));
-        }
-        _ => services::listen(ctx, callback, event),
+        _ => match event_names::why_unheard(&event) {
+            Some(why) => callback.bridge.warn(&format!("it listens for `{event}`, which {why}")),
+            None => services::listen(ctx, callback, event),
+        },
+    }
+    Ok(())
+}
+
+/// It is waited for, so that what it gives the agent is there for the first request.
+async fn created(callback: Callback, event: Arc<Created>) -> anyhow::Result<()> {
+    let call_context = CallContext::of(Some(&event.agent));
+    let hearing = callback.call::<Value>(call_context, "hear", json!([event]));
+    if let Ok(Err(error)) = tokio::time::timeout(OPENING, hearing).await {
+        callback.bridge.report("its `agent/created` listener", &error);
     }
     Ok(())
 }

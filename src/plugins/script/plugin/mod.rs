@@ -7,17 +7,27 @@ mod bridge;
 mod call_frame;
 mod consent;
 mod display;
+mod event_names;
 mod fetch;
+mod file_versions;
 mod hooks;
+mod lacks;
 mod listeners;
 mod node;
 mod prompt;
+mod queries;
+mod questions;
 mod services;
+mod session_log;
+mod skills;
+mod subagents;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod tool_hooks;
+mod tool_results;
 mod tools;
 mod variables;
+mod web;
 mod world;
 
 use std::sync::Arc;
@@ -34,10 +44,8 @@ use self::consent::Consent;
 use super::engine::{EngineSetup, INLINE, Machine, Modules, Snapshot};
 use super::grants::GrantRequest;
 use super::{Engine, permits};
-use crate::kernel::{Context, Plugin, Service};
-use crate::seams::fs::Fs;
+use crate::kernel::{Context, Plugin};
 use crate::seams::scripts::{Manifest, Script, ScriptError, ScriptFault, ScriptLimits};
-use crate::seams::subprocess::Subprocess;
 
 const BUSY: Duration = Duration::from_secs(5);
 const MEMORY_BYTES: usize = 128 << 20;
@@ -72,14 +80,11 @@ pub struct ScriptPlugin;
 impl Plugin for ScriptPlugin {
     const NAME: &str = "script";
     const ABOUT: &str = "A plugin in TypeScript or JavaScript";
+    const LOADS_LAST: bool = true;
     type Inject = Arc<Engine>;
     type Config = Config;
 
     async fn apply(ctx: &Context, engine: Arc<Engine>, config: Config) -> anyhow::Result<()> {
-        // Rows load one at a time, so it could not wait for these once it has begun.
-        if node::may_use_world(&config.code) {
-            ctx.require(&[<dyn Fs>::NAME, <dyn Subprocess>::NAME].map(str::to_owned))?;
-        }
         let (loaded, manifest) = Loaded::admit(&engine, ctx, config).await?;
         ctx.require(&manifest.inject)?;
         loaded.bridge.begin(manifest);
@@ -146,11 +151,13 @@ impl Loaded {
         ctx: &Context,
         row: Config,
     ) -> anyhow::Result<(Self, Manifest)> {
+        let guards_steps = hooks::can_reject(&row.code);
         let (script, snapshot) = match row.code {
             Code::Files { main, modules } => (Script::Path(main.into()), Some(modules)),
             Code::Text { source } => (Script::Source(source), None),
         };
         let (loaded, manifest) = Self::import(engine, ctx, &script, snapshot).await?;
+        loaded.bridge.guards_steps.get_or_init(|| guards_steps);
         loaded.call("configure", json!([row.config])).await?;
         let lacking = permits::beyond(&manifest.permissions, &loaded.bridge.permissions());
         if !lacking.is_empty() {

@@ -1,4 +1,4 @@
-//! A script's sections and variables of the system prompt.
+//! A script's sections and variables of the system prompt, and the context that it adds.
 //!
 //! The prompt is put together without waiting, so what a function gives is fetched before each step.
 
@@ -11,6 +11,7 @@ use serde_json::json;
 use super::call_frame::{CallContext, Callback};
 use crate::core::agent::{Agent, PerAgent, PreStep};
 use crate::kernel::{Context, Next};
+use crate::log::Message;
 use crate::seams::prompt::{Section, SystemPrompt};
 
 #[derive(Deserialize)]
@@ -47,6 +48,32 @@ pub fn variable(ctx: &Context, callback: Callback, name: &str) -> anyhow::Result
         latest.get(agent.session().id()).map(|text| text.lock().clone()).unwrap_or_default()
     };
     Ok(prompt.variables.add(ctx, name, Arc::new(value))?)
+}
+
+/// Text that may change. It is a message, sent when it has changed, so the prompt's cache holds.
+pub fn context(ctx: &Context, callback: Callback, name: &str) -> anyhow::Result<()> {
+    let source = format!("{}:{name}", callback.bridge.id);
+    ctx.intercept((callback, source), state);
+    Ok(())
+}
+
+async fn state(
+    (callback, source): (Callback, String),
+    mut event: PreStep,
+    next: Next<PreStep>,
+) -> Option<Vec<Message>> {
+    let step = event.step.clone();
+    let was_told =
+        || step.agent.session().history(|it| it.messages().any(|it| it.is_from(&source)));
+    match callback.call::<String>(CallContext::during(&step), "text", json!([step])).await {
+        Ok(text) if !text.trim().is_empty() => event.state(&source, text.trim()),
+        Ok(_) if was_told() => {
+            event.state(&source, &format!("The earlier context from {source} no longer holds."));
+        }
+        Ok(_) => {}
+        Err(error) => callback.bridge.report("its context", &error),
+    }
+    next.run(event).await
 }
 
 fn refresh(ctx: &Context, callback: Callback, keep: Keep) {

@@ -1,15 +1,15 @@
 //! A script's listeners on the way of a call. They can refuse more, and never allow more.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::agents::{Content, Said};
 use super::call_frame::{CallContext, Callback};
 use super::hooks::Rest;
+use super::tool_results::{result_of, whole_result_of};
 use super::tools::output;
 use crate::core::agent::Queue;
 use crate::kernel::Next;
-use crate::log::Block;
 use crate::seams::approval::{ApprovalRequest, Question, Verdict};
 use crate::seams::scripts::ScriptError;
 use crate::seams::tools::{
@@ -59,6 +59,16 @@ pub async fn pre_execute(hook: Callback, event: PreExecute, next: Next<PreExecut
     }))
 }
 
+/// Upstream has fewer outcomes than we do.
+pub fn verdict_word(verdict: &Verdict) -> &'static str {
+    match verdict {
+        Verdict::AllowedOnce | Verdict::AllowedForSession => "allowed-once",
+        Verdict::Cancelled => "cancelled",
+        Verdict::Unavailable => "unavailable",
+        Verdict::Rejected(_) | Verdict::Forbidden => "rejected",
+    }
+}
+
 pub async fn approval(
     hook: Callback,
     event: ApprovalRequest,
@@ -67,12 +77,7 @@ pub async fn approval(
     let (call, reason) = (&event.call, &event.question.reason);
     let asked = json!([{ "agent": call.agent(), "toolName": call.name, "callId": call.call_id,
         "arguments": call.arguments, "reason": reason }]);
-    let shown = |verdict: &Verdict| match verdict {
-        Verdict::AllowedOnce | Verdict::AllowedForSession => json!("allowed-once"),
-        Verdict::Cancelled => json!("cancelled"),
-        Verdict::Unavailable => json!("unavailable"),
-        _ => json!("rejected"),
-    };
+    let shown = |verdict: &Verdict| json!(verdict_word(verdict));
     let heard = (CallContext::during(&call.step), asked);
     match hook.around::<_, String>(heard, (event, next), shown).await {
         (Ok(None), rest) => rest.output().await,
@@ -94,16 +99,6 @@ pub async fn guard(hook: Callback, event: Execute, next: Next<Execute>) -> Outco
         Ok(None) => next.run(event).await,
         Ok(Some::<String>(reason)) => Err(ToolError::new(DENIED, reason)),
         Err(error) => Err(hook.denial("the guard", call, &error)),
-    }
-}
-
-fn result_of(outcome: &Outcome) -> Value {
-    match outcome {
-        Ok(output) => json!({ "isError": false, "content": [Block::text(&output.text)] }),
-        Err(error) => {
-            let content = [Block::text(format!("Error: {error}"))];
-            json!({ "isError": true, "content": content, "error": error })
-        }
     }
 }
 
@@ -154,10 +149,11 @@ enum Finding {
 }
 
 pub async fn post_execute(hook: Callback, event: PostExecute, next: Next<PostExecute>) -> Outcome {
-    let (call, before) = (event.call.clone(), result_of(&event.outcome));
+    let call = event.call.clone();
+    let before = whole_result_of(&call, &event.outcome).await;
     let heard = (CallContext::during(&call.step), json!([call, before]));
     let shown = |outcome: &Outcome| match result_of(outcome) {
-        after if after == before => json!({ "kind": "accept" }),
+        after if after["content"] == before["content"] => json!({ "kind": "accept" }),
         after => json!({ "kind": "accept", "content": after["content"] }),
     };
     let (answer, rest) = hook.around(heard, (event, next), shown).await;
@@ -196,10 +192,7 @@ fn withheld(hook: &Callback, call: &Execution, error: &ScriptError) -> ToolError
 pub async fn result(hook: Callback, event: PostExecute, next: Next<PostExecute>) -> Outcome {
     let call = event.call.clone();
     let outcome = next.run(event).await;
-    hook.tell(
-        "tools/result",
-        CallContext::of(Some(call.agent())),
-        json!([call, result_of(&outcome)]),
-    );
+    let result = whole_result_of(&call, &outcome).await;
+    hook.tell("tools/result", CallContext::of(Some(call.agent())), json!([call, result]));
     outcome
 }

@@ -57,6 +57,21 @@ pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result
     callback.bridge.need::<dyn Tools>()?.add(ctx, Arc::new(ScriptTool { callback, spec }))
 }
 
+#[derive(Deserialize)]
+pub struct Restriction {
+    allow: Option<Vec<String>>,
+    #[serde(default)]
+    deny: Vec<String>,
+}
+
+pub fn restrict(ctx: &Context, callback: Callback, names: Restriction) -> anyhow::Result<()> {
+    let passes = move |tool: &str| {
+        let is_among = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        names.allow.as_ref().is_none_or(is_among) && !is_among(&names.deny)
+    };
+    callback.bridge.need::<dyn Tools>()?.restrict(ctx, Arc::new(passes))
+}
+
 pub fn schemas(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Value> {
     let scope = call_context.agent.as_ref().map_or(&bridge.ctx, |agent| agent.ctx());
     Ok(json!(bridge.need::<dyn Tools>()?.schemas(scope)))

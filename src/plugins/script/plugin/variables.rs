@@ -10,6 +10,7 @@ use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::CallContext;
 use super::consent::Need;
 use crate::plugins::script::permits;
+use crate::seams::credentials::Credentials;
 use crate::seams::scripts::Manifest;
 
 /// These say where things are and how to show them. Every plugin sees them, and `DSH_HOME`.
@@ -82,6 +83,19 @@ pub fn read(bridge: &PluginBridge, call_context: &CallContext, name: String) -> 
 pub fn is_inherited(bridge: &PluginBridge, name: &str, value: &str) -> bool {
     let is_the_worlds = HARMLESS.contains(&name) || permits::chooses_code(name);
     is_the_worlds && bridge.engine.launch.env.get(name) == Some(value)
+}
+
+/// `ctx.credentials`. A stored key needs the same grant as a variable of its name.
+pub async fn credential(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+    name: String,
+) -> CallResult {
+    let Some(key) = bridge.need::<dyn Credentials>()?.resolve(&name).await else {
+        return Ok(Value::Null);
+    };
+    bridge.require(call_context, Need::Variable(&name)).await?;
+    Ok(key.expose().into())
 }
 
 /// Those that a loop over `process.env` finds. It asks for none.

@@ -9,17 +9,19 @@ use serde_json::{Value, json};
 use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::{CallContext, CallbackRole};
 use super::consent::Need;
+use super::file_versions::{Expected, note_seen, refuse_new_mark, text_of, version_of, written};
 use super::{agents, node};
 use crate::core::agent::{Agent, Step};
 use crate::log::CallId;
 use crate::plugins::script::permits;
-use crate::seams::fs::{Found, Fs, GrepOptions, Opened, Page, Resolved, Search, Window};
+use crate::seams::fs::{
+    Found, Fs, GrepOptions, Opened, Page, Resolved, Search, Window, is_withheld,
+};
 use crate::seams::scripts::{Permissions, Thrown};
 use crate::seams::shell::{Command, End, Place, Shell, Streams};
 use crate::seams::subprocess::{Exit, locate};
 use crate::seams::tools::{Access, CallScope, Caller, Execution, Output, Target, ToolError};
 use crate::support::capture::Capture;
-use crate::support::file::without_bom;
 
 const MOST_FOUND: usize = 10_000;
 
@@ -125,7 +127,9 @@ impl<'a> PathAccess<'a> {
 #[serde(rename_all = "lowercase")]
 pub enum FileOp {
     Read(String),
-    Write(String, String),
+    Write(String, String, Option<Expected>),
+    Stat(String),
+    Seen(String),
     List(String),
     Glob(Query),
     Grep(Query),
@@ -134,7 +138,11 @@ pub enum FileOp {
 impl FileOp {
     fn path(&self) -> &str {
         match self {
-            Self::Read(path) | Self::Write(path, _) | Self::List(path) => path,
+            Self::Read(path)
+            | Self::Write(path, ..)
+            | Self::Stat(path)
+            | Self::Seen(path)
+            | Self::List(path) => path,
             Self::Glob(query) | Self::Grep(query) => query.path.as_deref().unwrap_or("."),
         }
     }
@@ -145,6 +153,12 @@ pub struct Query {
     pattern: String,
     path: Option<String>,
     include: Option<String>,
+}
+
+/// For a script that emits `fs/observed`. It blocks, so that the next call finds the file seen.
+pub fn observed(bridge: &PluginBridge, call_context: &CallContext, path: String) {
+    // A file that cannot be read stays unseen, which is the safe side.
+    let _ = bridge.runtime.block_on(fs(bridge, call_context, FileOp::Seen(path)));
 }
 
 pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -> CallResult {
@@ -160,15 +174,37 @@ pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -
         _ => PathAccess::of(world, "read", &[read, write]).await?,
     };
     match op {
-        FileOp::Read(path) => match reach.open(call, &path).await? {
-            file if file.exists() => {
-                Ok(without_bom(&String::from_utf8_lossy(&file.content)).into())
-            }
-            _ => Err(thrown(ToolError::new("FS_NOT_FOUND", format!("{path} does not exist")))),
-        },
-        FileOp::Write(path, text) => {
+        FileOp::Read(path) => {
             let file = reach.open(call, &path).await?;
-            fs.save(call, &file, text.into()).await.map(|_| Value::Null).map_err(thrown)
+            // What a tool reads is meant for the model, above all if it has taken the place of `read`.
+            let is_for_model = matches!(call_context.role, CallbackRole::Tool { .. });
+            if is_for_model && is_withheld(call.agent(), &path).await {
+                let message = format!("the user's rules keep {path} from the model");
+                return Err(thrown(ToolError::new("FS_PERMISSION_DENIED", message)));
+            }
+            Ok(text_of(&file).map_err(thrown)?.into())
+        }
+        FileOp::Write(path, text, expected) => {
+            let file = reach.open(call, &path).await?;
+            refuse_new_mark(&file, &text).map_err(thrown)?;
+            if let Some(expected) = expected {
+                expected.check(&file).map_err(thrown)?;
+            }
+            Ok(written(&file, &fs.save(call, &file, text.into()).await.map_err(thrown)?))
+        }
+        FileOp::Seen(path) => {
+            note_seen(fs, call, &reach.admit(&path).await?).await.map_err(thrown)?;
+            Ok(Value::Null)
+        }
+        FileOp::Stat(path) => {
+            let real = reach.admit(&path).await?;
+            if reach.resolve(vec![&real]).await?.iter().any(|it| it.is_folder) {
+                return Ok(json!({ "type": "directory", "version": "" }));
+            }
+            let Opened { stamp, content, .. } = reach.open(call, &real).await?;
+            let shown =
+                |version| json!({ "type": "file", "version": version, "size": content.len() });
+            Ok(version_of(&stamp).map_or(Value::Null, shown))
         }
         FileOp::List(path) => {
             let window = Window {

@@ -21,9 +21,10 @@ const callbacks = new Map<number, Methods>()
 const scenes = new Map<number, Scene>()
 let registrations = 0
 
-export function register(what: object, methods: Methods = {}): Registration {
+/** With the id of an agent, it holds for that agent alone. */
+export function register(what: object, methods: Methods = {}, agent?: string): Registration {
   const id = ++registrations
-  now('register', [id, what])
+  now('register', [id, what, agent])
   callbacks.set(id, methods)
   return { id, dispose: () => void (callbacks.delete(id) && now('unregister', id)) }
 }

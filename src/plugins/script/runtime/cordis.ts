@@ -1,11 +1,12 @@
 // `@deepseek-ai/cordis`: the context that a plugin is given, and the plugins that it nests.
 
+import type { Agent } from './agents.ts'
 import { listen, type Listener } from './events.ts'
 import { printer } from './globals.ts'
 import { globals, later, now } from './host.ts'
-import { lookup, provide } from './services.ts'
+import { isOfTheBrowser, lookup, provide, standIn, whyAbsent } from './services/index.ts'
 
-type Disposer = () => unknown
+export type Disposer = () => unknown
 
 export interface Plugin {
   name?: string
@@ -20,8 +21,8 @@ const ALWAYS = ['logger', 'timer']
 
 const services = new Map<string, unknown>()
 const listeners = new Map<string, Listener[]>()
-/** Nested plugins that wait for a service. Each says whether it has started. */
-let pending: (() => boolean)[] = []
+/** Nested plugins that wait for a service. Each gives a promise once it has started. */
+let pending: (() => Promise<void> | undefined)[] = []
 
 export function injected({ inject = [] }: Plugin): string[] {
   const names = Array.isArray(inject) ? inject : inject.required ?? Object.keys(inject)
@@ -31,7 +32,8 @@ export function injected({ inject = [] }: Plugin): string[] {
 
 /** `Config` is schemastery's, or any Standard Schema. */
 export async function configured({ Config }: Plugin, config: unknown): Promise<unknown> {
-  if (!Config?.['~standard']) return typeof Config === 'function' ? Config(config) : config
+  if (typeof Config === 'function') return Config(config)
+  if (!Config?.['~standard']) return config
   const { value, issues } = await Config['~standard'].validate(config)
   if (issues) throw new TypeError(`${['config', ...issues[0].path ?? []].join('.')}: ${issues[0].message}`)
   return value
@@ -40,6 +42,11 @@ export async function configured({ Config }: Plugin, config: unknown): Promise<u
 export class Fiber {
   #disposers = new Set<Disposer>()
   #nested: Promise<unknown>[] = []
+  #leaveParent?: Disposer
+
+  constructor(parent?: Fiber) {
+    this.#leaveParent = parent?.own(() => this.dispose())
+  }
 
   /** The returned disposer runs at most once. */
   own = (dispose: Disposer): Disposer => {
@@ -71,7 +78,18 @@ export class Fiber {
         errors.push(error)
       }
     }
+    await this.#leaveParent?.()
     if (errors.length > 0) throw errors[0]
+  }
+}
+
+/** The plugin's own. */
+export const root = new Fiber()
+
+/** A plugin that loads late, or again, must still get to equip and to guard the agents that are open. */
+export function introduce(agent: Agent): void {
+  for (const event of ['agent/created', 'agent/session-start']) {
+    for (const listener of listeners.get(event) ?? []) void Promise.resolve({ agent }).then(listener)
   }
 }
 
@@ -79,25 +97,50 @@ const isAnswer = (value: unknown) => value !== undefined && value !== null && va
 
 export class Context {
   logger = Object.assign(() => printer, printer)
+  /** Each service is one object for this context, since plugins wrap its methods. */
+  private readonly found = new Map<string, unknown>()
 
-  constructor(readonly fiber: Fiber, private readonly names: string[]) {
+  /** `names` are the services that it has injected. */
+  constructor(readonly fiber: Fiber, private readonly names: string[] | 'all', readonly agent?: Agent) {
     return new Proxy(this, {
       get(self, name, proxy) {
-        if (name in self || typeof name === 'symbol' || name === 'then') return Reflect.get(self, name, proxy)
-        if (names.includes(name) || services.has(name)) return self.get(name)
-        throw new Error(`\`ctx.${name}\` is not injected; add '${name}' to the plugin's \`inject\``)
+        if (name in self || typeof name === 'symbol' || name === 'then' || name === 'toJSON') {
+          return Reflect.get(self, name, proxy)
+        }
+        if (names !== 'all' && !names.includes(name) && !services.has(name)) {
+          throw new Error(`\`ctx.${name}\` is not injected; add '${name}' to the plugin's \`inject\``)
+        }
+        const service = proxy.get(name)
+        if (service === undefined) throw new Error(whyAbsent(name))
+        return service
       },
     })
   }
 
-  get(name: string): unknown {
-    return services.get(name) ?? lookup(name, this.fiber.own)
+  get root(): Context {
+    return new Context(root, 'all')
+  }
+
+  get timer(): this {
+    return this
+  }
+
+  dispose(): Promise<void> {
+    return this.fiber.dispose()
+  }
+
+  /** `undefined` for one that is missing, or that scripts cannot have. */
+  get(name: string): any {
+    if (services.has(name)) return services.get(name)
+    if (isOfTheBrowser(name)) return this.names !== 'all' && this.names.includes(name) ? standIn() : undefined
+    return lookup(name, this, this.found)
   }
 
   provide(name: string, service: object): Disposer {
     const { dispose } = provide(name, service)
     services.set(name, service)
     pending = pending.filter(start => !start())
+    for (const listener of listeners.get('internal/service') ?? []) listener(name, service)
     return this.fiber.own(() => {
       services.delete(name)
       dispose()
@@ -114,22 +157,23 @@ export class Context {
   }
 
   plugin(plugin: Plugin, config: unknown = {}): { dispose: Disposer } & PromiseLike<void> {
-    const [fiber, needed] = [new Fiber(), injected(plugin)]
-    const started = Promise.withResolvers<void>()
-    const start = () => {
-      if (!needed.every(name => services.has(name) || now('lookup', name) !== null)) return false
-      const ctx = new Context(fiber, [...this.names, ...needed])
-      started.resolve(configured(plugin, config).then(checked => fiber.start(ctx, plugin, checked)))
-      this.fiber.nest(started.promise)
-      return true
+    const fiber = new Fiber()
+    const needed = injected(plugin)
+    const start = (): Promise<void> | undefined => {
+      if (!needed.every(name => this.get(name) !== undefined)) return undefined
+      const ctx = new Context(fiber, this.names === 'all' ? 'all' : [...this.names, ...needed], this.agent)
+      const starting = configured(plugin, config).then(checked => fiber.start(ctx, plugin, checked))
+      this.fiber.nest(starting)
+      return starting
     }
-    if (!start()) pending.push(start)
+    // One that waits for a service holds up nobody who awaits it.
+    const started = start() ?? Promise.resolve(void pending.push(start))
     const dispose = this.fiber.own(() => {
       pending = pending.filter(other => other !== start)
       return fiber.dispose()
     })
     // oxlint-disable-next-line no-thenable -- upstream's can be awaited
-    return { dispose, then: (...reactions) => started.promise.then(...reactions) }
+    return { dispose, then: (...reactions) => started.then(...reactions) }
   }
 
   inject(inject: string[], apply: (ctx: Context) => unknown): { dispose: Disposer } {
@@ -137,7 +181,8 @@ export class Context {
   }
 
   on(event: string, listener: Listener, options?: boolean | { prepend?: boolean }): Disposer {
-    const { dispose } = listen(event, listener)
+    if (event === 'dispose') return this.fiber.own(listener)
+    const dispose = listen(event, listener, this.agent)
     const others = listeners.get(event) ?? []
     const first = typeof options === 'object' ? options.prepend : options
     listeners.set(event, first ? [listener, ...others] : [...others, listener])
@@ -158,6 +203,7 @@ export class Context {
 
   emit(name: string, ...args: unknown[]): void {
     for (const listener of listeners.get(name) ?? []) listener(...args)
+    if (name === 'fs/observed') now('observed', (args[0] as { targetKey: string }).targetKey)
     if (crosses(args)) now('emit', { name, arguments: args })
   }
 
@@ -196,6 +242,25 @@ export class Context {
   setInterval(run: () => void, millis: number): Disposer {
     const timer = globals.setInterval(run, millis)
     return this.fiber.own(() => globals.clearInterval(timer))
+  }
+
+  /** With only a delay, it gives a promise. */
+  timeout(run: (() => void) | number, millis = 0): Disposer | Promise<void> {
+    if (typeof run === 'function') return this.setTimeout(run, millis)
+    return new Promise(resolve => void this.setTimeout(resolve, run))
+  }
+
+  interval(run: () => void, millis: number): Disposer {
+    return this.setInterval(run, millis)
+  }
+
+  debounce(run: Listener, millis: number): Listener & { dispose: Disposer } {
+    let cancel: Disposer | undefined
+    const debounced = (...args: unknown[]) => {
+      cancel?.()
+      cancel = this.setTimeout(() => run(...args), millis)
+    }
+    return Object.assign(debounced, { dispose: () => cancel?.() })
   }
 }
 

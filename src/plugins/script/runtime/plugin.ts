@@ -2,12 +2,13 @@
 
 import './globals.ts'
 import './node/globals.ts'
-import { Context, Fiber, configured, injected, type Plugin } from './cordis.ts'
-import { handlers } from './host.ts'
+import { agentOf } from './agents.ts'
+import { Context, configured, injected, introduce, root, type Plugin } from './cordis.ts'
+import { handlers, now } from './host.ts'
+import { OFFERED, needsNoRow } from './services/index.ts'
 
 export { receive, settle } from './host.ts'
 
-const fiber = new Fiber()
 let plugin: Plugin
 let config: unknown
 
@@ -19,7 +20,7 @@ handlers.import = async (main: string) => {
   }
   return {
     name: plugin.name === 'default' ? undefined : plugin.name,
-    inject: injected(plugin),
+    inject: injected(plugin).filter(name => !needsNoRow(name)),
     permissions: plugin.permissions ?? module.permissions,
   }
 }
@@ -28,6 +29,16 @@ handlers.configure = async (given: unknown) => {
   config = await configured(plugin, given ?? {})
 }
 
-handlers.apply = () => fiber.start(new Context(fiber, injected(plugin)), plugin, config)
+handlers.apply = async () => {
+  const open = now('agents')
+  await root.start(new Context(root, injected(plugin)), plugin, config)
+  for (const agent of open) introduce(agentOf(agent))
+}
 
-handlers.dispose = () => fiber.dispose()
+handlers.dispose = () => root.dispose()
+
+/** For `dsh plugin check`: the services that scripts can have, and what each of these modules exports. */
+handlers.offered = async (modules: string[]) => ({
+  services: OFFERED,
+  exports: await Promise.all(modules.map(async module => Object.keys(await import(module)))),
+})

@@ -13,7 +13,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::files::admit;
-use super::Code;
 use super::agents::{self, interrupted};
 use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::CallContext;
@@ -39,18 +38,6 @@ pub enum NodeCall {
     File(FileCall, Option<String>),
     Sql(databases::SqlRequest),
     Child(u32, children::ChildCall),
-}
-
-/// Whether any of its files names a module through which it could reach the execution world.
-pub fn may_use_world(code: &Code) -> bool {
-    let is_named_in = |text: &str| {
-        let names = ["node:fs", "'fs'", "\"fs\"", "fs/promises", "child_process", "node:sqlite"];
-        names.iter().any(|name| text.contains(name))
-    };
-    match code {
-        Code::Files { modules, .. } => modules.values().any(|module| is_named_in(&module.text)),
-        Code::Text { source } => is_named_in(source),
-    }
 }
 
 /// On the script's own thread, which alone stands still meanwhile.

@@ -1,6 +1,20 @@
 // `@deepseek-ai/dsh-tools`: declaring a tool's parameters without writing JSON Schema.
 
+import { HarnessError } from './llm.ts'
+
 type Spec = Record<string, any>
+
+export const RUN_CODE_NAME = 'run_code'
+export const TOOL_ABORTED = 'ABORTED'
+export const TOOL_ABORTED_BEFORE_DISPATCH = 'ABORTED_BEFORE_DISPATCH'
+
+export class ToolArgsError extends HarnessError {
+  constructor(readonly violations: string[]) {
+    super(`invalid arguments: ${violations.join('; ')}`, 'INVALID_ARGS')
+  }
+}
+
+export { objectSchema as parameterSchemaSpecToJsonSchema, jsonSchema as valueSchemaSpecToJsonSchema }
 
 function objectSchema(members: Record<string, Spec>): Spec {
   const entries = Object.entries(members)

@@ -1,25 +1,7 @@
-// `@deepseek-ai/dsh-llm`, and the translation between its chunks and ours.
+// The translation between upstream's chunks of a reply and ours.
 
 import type { Methods } from './callbacks.ts'
-import { now } from './host.ts'
-
-export class LlmAdapter {}
-
-export class HarnessError extends Error {
-  constructor(message: string, readonly code: string, options?: ErrorOptions) {
-    super(message, options)
-  }
-}
-
-export class LlmError extends HarnessError {}
-
-export const CallId = (id: string): string => id
-export const SessionId = CallId
-export const attributionHeaders = (): Record<string, string> => ({})
-
-export function createUserMessage(parts: object): object {
-  return { id: now('uuid'), role: 'user', source: { kind: 'plugin', plugin: now('facts').id }, ...parts }
-}
+import { LlmError } from './packages/llm.ts'
 
 export function upstreamChunk(chunk: any): unknown {
   if (chunk.type !== 'tool-call-delta') return chunk
