@@ -132,6 +132,29 @@ def files(rig: Rig, count: int) -> Figures:
         return figures
 
 
+def changed(rig: Rig, count: int) -> Figures:
+    """The Changes pane, with that many uncommitted files."""
+    with _repository(rig, count):
+        for path in rig.workspace.glob("*/*.txt"):
+            with path.open("a") as file:
+                file.write(f"Edited {path.parent.name}-{path.stem}.\n")
+        with opened(rig, [], keep_workspace=True) as (terminal, _):
+            first_echo(terminal)
+
+            def delay(keys: str, cue: str) -> float:
+                sent = terminal.send(keys)
+                return (expect_text(terminal, cue) - sent) * 1000
+
+            listed = delay(CHANGES_PANE, f"{count} files changed")
+            expect_text(terminal, "+Edited 0-0.")
+            steps = [delay("j", f"+Edited 0-{name}.") for name in sorted(map(str, range(20)))[1:13]]
+            return {
+                "list ms": listed,
+                "next file ms": median(steps),
+                "search ms": delay("/d 1-77.", "+Edited 1-77."),
+            }
+
+
 def agents(rig: Rig, count: int) -> Figures:
     """Memory, with that many subagents all waiting for the model."""
     errand, before, during = "Wait for the others", [], []

@@ -46,6 +46,10 @@
     - { id: tui-notify, name: tui-notify }
     - { id: tui-settings, name: tui-settings }
     - { id: tui-themes, name: tui-themes }
+    - { id: tui-folder, name: tui-folder }
+    - { id: tui-permissions, name: tui-permissions }
+    - { id: tui-memory, name: tui-memory }
+    - { id: command-hooks, name: command-hooks }
     # It comes first, since an imported route may be all that the first run lacks.
     - { id: tui-import, name: tui-import }
     - { id: tui-providers, name: tui-providers }

@@ -145,14 +145,7 @@ impl Handler for Planning {
             agent.send(Queue::NextTurn, Message::user(input));
             return Ok(None);
         }
-        Ok(Some(
-            if active {
-                "Plan mode: nothing is changed until you approve a plan"
-            } else {
-                "Plan mode is off"
-            }
-            .to_owned(),
-        ))
+        Ok(Some(PlanMode { active }.announcement().to_owned()))
     }
 }
 

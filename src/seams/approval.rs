@@ -50,6 +50,23 @@ pub trait Rules: Send + Sync {
 
     /// Saves the offer's rules, which hold in the agent's workspace from now on.
     async fn save(&self, agent: &Agent, offer: RuleOffer) -> anyhow::Result<()>;
+
+    /// The rules of the settings that hold in the agent's workspace.
+    fn saved(&self, agent: &Agent) -> Vec<SavedRule>;
+
+    /// Takes a rule out of the user's settings. One that a project's settings give is an `Err`.
+    async fn remove(&self, agent: &Agent, rule: &SavedRule) -> anyhow::Result<()>;
+}
+
+#[derive(Clone)]
+pub struct SavedRule {
+    /// `allow`, `ask` or `deny`.
+    pub list: &'static str,
+    /// In the user's terms: `npm install ...`.
+    pub covers: String,
+    /// The folder that it is for, as the settings spell it. With none, it holds everywhere.
+    pub workspace: Option<String>,
+    pub rule: serde_json::Value,
 }
 
 impl Service for dyn Rules {

@@ -35,6 +35,16 @@ impl Service for Launch {
 }
 
 impl Launch {
+    /// Blocks. The user's instruction file: the first that there is, so that none comes twice.
+    pub fn own_instructions(&self) -> Option<PathBuf> {
+        let files = [
+            self.home.join("AGENTS.md"),
+            self.claude_home().join("CLAUDE.md"),
+            self.codex_home().join("AGENTS.md"),
+        ];
+        files.into_iter().map(crate::support::project::overriding).find(|path| path.is_file())
+    }
+
     /// The folder that `variable` names, or else that one in the user's home.
     pub fn home_of(&self, variable: &str, usual: &str) -> PathBuf {
         let chosen = self.env.in_process(variable).map(PathBuf::from);

@@ -17,6 +17,15 @@ impl Record for PlanMode {
 }
 
 impl PlanMode {
+    /// What the user is told of the switch.
+    pub fn announcement(&self) -> &'static str {
+        if self.active {
+            "Plan mode: nothing is changed until you approve a plan"
+        } else {
+            "Plan mode is off"
+        }
+    }
+
     /// A subagent follows the agent above it.
     pub fn holds_for(agent: &Agent) -> bool {
         match agent.parent() {

@@ -35,6 +35,9 @@ pub trait Terminals: Send + Sync {
     /// It takes keys at once, and keeps them for the shell.
     fn open_own(&self, beside: &Agent, name: String) -> Arc<dyn Pty>;
 
+    /// Like [`Self::open_own`], for one script of bash's. The terminal ends with it.
+    fn run_own(&self, beside: &Agent, name: String, script: String) -> Arc<dyn Pty>;
+
     /// Lets the user watch and type into the agent's persistent shell, in place of its last one.
     /// The caller goes on driving it through the process that is returned.
     fn share(

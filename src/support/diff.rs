@@ -8,7 +8,7 @@ use std::time::Instant;
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-const CONTEXT_LINES: usize = 3;
+pub const CONTEXT_LINES: usize = 3;
 
 /// What turns `old` into `new`. After `deadline` it is still right, only no longer the shortest.
 pub fn operations<T: Hash + Eq>(old: &[T], new: &[T], deadline: Option<Instant>) -> Vec<DiffOp> {
@@ -55,17 +55,22 @@ impl<'a> LineDiff<'a> {
 
     /// The hunks, with no file names. A missing last newline is not remarked on.
     pub fn unified(&self) -> String {
-        self.hunks("\n")
+        self.hunks(self.operations.clone(), CONTEXT_LINES, "\n")
     }
 
-    /// The same, with the remark that `diff` makes after a line that has no newline.
-    pub fn unified_with_remarks(&self) -> String {
-        self.hunks("\n\\ No newline at end of file\n")
+    /// The same, with the remark that `diff` makes after a line that has no newline. The lines of
+    /// the new text whose numbers are in `around` get their context too.
+    pub fn unified_with_remarks(&self, context: usize, around: &[usize]) -> String {
+        let mut operations = self.operations.clone();
+        for index in around.iter().filter_map(|number| number.checked_sub(1)) {
+            mark_unchanged_line(&mut operations, index);
+        }
+        self.hunks(operations, context, "\n\\ No newline at end of file\n")
     }
 
-    fn hunks(&self, missing_newline: &str) -> String {
+    fn hunks(&self, operations: Vec<DiffOp>, context: usize, missing_newline: &str) -> String {
         let mut text = String::new();
-        for hunk in similar::group_diff_ops(self.operations.clone(), CONTEXT_LINES) {
+        for hunk in similar::group_diff_ops(operations, context) {
             // Writing to a string cannot fail.
             let _ = writeln!(text, "{}", UnifiedHunkHeader::new(&hunk));
             for (tag, old, new) in hunk.iter().map(DiffOp::as_tag_tuple) {
@@ -79,6 +84,21 @@ impl<'a> LineDiff<'a> {
         }
         text
     }
+}
+
+/// Puts an insertion of nothing before that line of the new text, so that a hunk forms around it.
+fn mark_unchanged_line(operations: &mut Vec<DiffOp>, index: usize) {
+    let holds_it = |it: &DiffOp| it.tag() == DiffTag::Equal && it.new_range().contains(&index);
+    let Some(at) = operations.iter().position(holds_it) else { return };
+    let (_, old, new) = operations[at].as_tag_tuple();
+    let before = index - new.start;
+    let old_index = old.start + before;
+    let parts = [
+        DiffOp::Equal { old_index: old.start, new_index: new.start, len: before },
+        DiffOp::Insert { old_index, new_index: index, new_len: 0 },
+        DiffOp::Equal { old_index, new_index: index, len: new.len() - before },
+    ];
+    operations.splice(at..=at, parts);
 }
 
 fn push_lines(text: &mut String, sign: char, lines: &[&str], missing_newline: &str) {

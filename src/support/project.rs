@@ -37,6 +37,9 @@ pub enum PageKind {
 
 /// The folder in which each Markdown file is an instruction file.
 pub const RULES: &str = ".claude/rules";
+/// A folder's rules come before its main files, which take precedence.
+pub const INSTRUCTION_FILES: [&str; 6] =
+    [RULES, "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"];
 const MOST_IMPORTS: usize = 50;
 
 /// The top of the repository that `cwd` is in, or else `cwd`.

@@ -55,6 +55,21 @@ impl Repository {
     }
 }
 
+/// The branch that is checked out in `folder`, or else the start of the commit's id.
+pub fn checked_out(folder: &Path) -> Option<String> {
+    let head = text(&Repository::holding(folder)?.own.join("HEAD"))?;
+    let head = head.trim_end();
+    match head.strip_prefix("ref: refs/heads/") {
+        // A repository that keeps its refs in a table has only a stand-in here.
+        Some(".invalid") => None,
+        Some(branch) => Some(branch.to_owned()),
+        None => head
+            .get(..7)
+            .filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()))
+            .map(str::to_owned),
+    }
+}
+
 /// `folder` and those above it in its repository, nearest first. What the user chose for a folder
 /// further up says nothing of a clone that was put there later.
 pub fn folders_up_to_top(folder: &Path) -> Vec<&Path> {

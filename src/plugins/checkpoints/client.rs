@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 use super::protocol::{Listed, ListedFile, Operation, Request, Task, TaskOperation, Workspace};
-use crate::seams::changes::{FileChange, Patch};
+use crate::seams::changes::{Excerpt, FileChange, Hunk, Patch};
 use crate::seams::checkpoints::{Move, RestoreOutcome, StoreWorker};
 
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl WorkspaceClient {
     pub fn outcome(&self, Listed { change, files, .. }: Listed) -> RestoreOutcome {
         let source = Arc::new((self.clone(), change.clone()));
         let with_patch = |file: ListedFile| {
-            let ListedFile { path, kind, lines } = file.clone();
+            let ListedFile { path, kind, lines, .. } = file.clone();
             let patch = StoredPatch { source: source.clone(), file };
             FileChange { path, kind, lines, patches: vec![Arc::new(patch)] }
         };
@@ -64,8 +64,25 @@ struct StoredPatch {
 
 #[async_trait]
 impl Patch for StoredPatch {
-    async fn unified(&self) -> anyhow::Result<String> {
+    async fn excerpt(&self, excerpt: Excerpt) -> anyhow::Result<String> {
         let (client, change) = &*self.source;
-        client.ask(Operation::Patch { change: change.clone(), file: self.file.clone() }).await
+        let file = self.file.clone();
+        client.ask(Operation::Patch { change: change.clone(), file, excerpt }).await
+    }
+
+    fn version(&self) -> u64 {
+        self.file.version
+    }
+
+    async fn reversal(&self, hunk: Option<Hunk>) -> anyhow::Result<Move> {
+        let (client, change) = &*self.source;
+        let file = self.file.clone();
+        client.ask(Operation::Reversal { change: change.clone(), file, hunk }).await
+    }
+
+    async fn toggle_staged(&self, hunk: Hunk) -> anyhow::Result<bool> {
+        let (client, change) = &*self.source;
+        let file = self.file.clone();
+        client.ask(Operation::ToggleStaged { change: change.clone(), file, hunk }).await
     }
 }

@@ -1,5 +1,6 @@
 //! The diffs that file tools log, which are all that is known where there was no checkpoint.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use async_trait::async_trait;
 use crate::core::agent::Agent;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{Body, Card, InnerFinished, Seq, ToolFinished};
-use crate::seams::changes::{ChangeKind, FileChange, LineCounts, Patch};
+use crate::seams::changes::{ChangeKind, Excerpt, FileChange, LineCounts, Patch};
 use crate::seams::checkpoints::Timeline;
 use crate::support::path::tidy;
 use crate::support::task;
@@ -19,12 +20,25 @@ pub enum TrackedBy {
     Log,
 }
 
+/// What one call of a file tool did.
+#[derive(Clone)]
+pub struct LoggedEdit {
+    /// The event of its result, or the one that was next when it ended.
+    pub seq: Seq,
+    pub tracker: TrackedBy,
+    pub change: FileChange,
+}
+
 struct Unified(String);
 
 #[async_trait]
 impl Patch for Unified {
-    async fn unified(&self) -> anyhow::Result<String> {
+    async fn excerpt(&self, _: Excerpt) -> anyhow::Result<String> {
         Ok(self.0.clone())
+    }
+
+    fn version(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.0)
     }
 }
 
@@ -44,7 +58,7 @@ pub fn change(card: &Card, cwd: &Path) -> Option<FileChange> {
 #[derive(Default)]
 pub struct Earlier {
     pub timeline: Timeline,
-    pub edits: Vec<(TrackedBy, FileChange)>,
+    pub edits: Vec<LoggedEdit>,
 }
 
 /// Reads the stored log up to the event `end`.
@@ -64,8 +78,10 @@ pub async fn before(end: Seq, agent: Arc<Agent>) -> anyhow::Result<Earlier> {
             edits.extend(change.map(|change| (event.seq, change)));
             Flow::Continue(())
         })?;
-        let covered = |(seq, edit)| {
-            (if timeline.covers(seq) { TrackedBy::Checkpoints } else { TrackedBy::Log }, edit)
+        let covered = |(seq, change)| {
+            let tracker =
+                if timeline.covers(seq) { TrackedBy::Checkpoints } else { TrackedBy::Log };
+            LoggedEdit { seq, tracker, change }
         };
         Ok(Earlier { edits: edits.into_iter().map(covered).collect(), timeline })
     };

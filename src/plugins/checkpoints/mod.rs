@@ -9,6 +9,7 @@ mod protocol;
 mod recorder;
 mod report;
 mod retention;
+mod review;
 mod store;
 mod turn_changes;
 mod worktree;
@@ -22,7 +23,7 @@ use async_trait::async_trait;
 
 use self::client::{Client, WorkspaceClient};
 use self::config::{Config, Every};
-use self::logged::TrackedBy;
+use self::logged::{LoggedEdit, TrackedBy};
 use self::protocol::{NewWorktree, Operation, Planned, Task, TaskOperation, Workspace};
 use self::recorder::Recorder;
 pub use self::store::SERVER;
@@ -30,9 +31,9 @@ use self::worktree::StoredWorktree;
 use crate::core::agent::{Agent, Created, PerAgent, Prepare, Step, TurnStopping};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Definition, Live, Next, Plugin, Service};
-use crate::log::{Activity, Message, Seq, SessionId, StepEnd, StepStart, TurnEnd};
+use crate::log::{Activity, History, Message, Seq, SessionId, StepEnd, StepStart, TurnEnd};
 use crate::seams::approval::ApprovalWait;
-use crate::seams::changes::{ChangeReport, Changes};
+use crate::seams::changes::Changes;
 use crate::seams::checkpoints::{
     Checkpoint, CheckpointMissed, Checkpoints, Goal, Move, Moved, RestorePlan, StoreWorker,
     Timeline,
@@ -138,7 +139,8 @@ impl CheckpointsPlugin {
                 if Arc::ptr_eq(call.agent(), &recorder.agent) {
                     recorder.turn_changes.note_shown(change.path.clone());
                 }
-                recorder.edits.lock().push((tracker, change));
+                let seq = recorder.agent.session().history(History::next_seq);
+                recorder.edits.lock().push(LoggedEdit { seq, tracker, change });
             } else if is_listed_after_step {
                 output.card.activity = Some(Activity::Write);
             }
@@ -232,13 +234,6 @@ async fn end_writing(recorder: &Arc<Recorder>, step: &Step) {
         let recorder = recorder.clone();
         let ending = task::spawn(async move { recorder.end_writing(Seq::MAX).await });
         step.cancel.run_until_cancelled(ending).await;
-    }
-}
-
-#[async_trait]
-impl Changes for CheckpointsPlugin {
-    async fn report(&self, agent: &Arc<Agent>) -> anyhow::Result<ChangeReport> {
-        Ok(self.recorder(agent).report().await)
     }
 }
 

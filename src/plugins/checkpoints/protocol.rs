@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::log::SessionId;
-use crate::seams::changes::{ChangeKind, LineCounts};
+use crate::seams::changes::{ChangeKind, Excerpt, Hunk, LineCounts};
 use crate::seams::checkpoints::{Checkpoint, Goal, Kept, Move, RepositoryChange, TreeId};
 use crate::seams::worktrees::{Naming, Refs, Removal, TaskEnding};
 
@@ -29,6 +29,10 @@ pub enum Task {
     ListTasks(PathBuf),
     /// For the task's worktree that has this id.
     OnWorktree(String, TaskOperation),
+    /// Gives the name of what is checked out in the folder.
+    Branch(PathBuf),
+    /// Gives how much of each uncommitted file is staged, named from the folder.
+    Staging(PathBuf),
     /// Drops the sessions' checkpoints, but for those that an heir's log names too.
     Forget {
         sessions: Vec<SessionId>,
@@ -79,7 +83,15 @@ pub enum Operation {
     /// Gives [`Planned`].
     Plan(Goal),
     /// Gives the hunks of one file of a [`Listed`].
-    Patch { change: Move, file: ListedFile },
+    Patch { change: Move, file: ListedFile, excerpt: Excerpt },
+    /// The files as they are against a commit, as [`Listed`], and the name of the base branch.
+    CompareWithGit(GitBase),
+    /// Gives the files of a [`Listed`] that have a changed line with the text in it.
+    Search { change: Move, needle: String },
+    /// Gives the move that takes back one file of a [`Listed`], or one hunk of it.
+    Reversal { change: Move, file: ListedFile, hunk: Option<Hunk> },
+    /// Gives whether the hunk is now in git's index.
+    ToggleStaged { change: Move, file: ListedFile, hunk: Hunk },
     /// Makes a planned change, and gives the move to log for it.
     Restore(Move),
     /// Gives the worktree's name and paths.
@@ -95,6 +107,13 @@ pub enum Operation {
 }
 
 /// Each is the method of [`Worktrees`](crate::seams::worktrees::Worktrees) with such a name.
+#[derive(Serialize, Deserialize)]
+pub enum GitBase {
+    Head,
+    /// Where HEAD left that branch, or else the main one.
+    Branch(Option<String>),
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum TaskOperation {
     Furnish(NewWorktree),
@@ -140,6 +159,8 @@ pub struct ListedFile {
     pub path: String,
     pub kind: ChangeKind,
     pub lines: Option<LineCounts>,
+    /// Stands for both of its states.
+    pub version: u64,
 }
 
 #[derive(Serialize, Deserialize)]

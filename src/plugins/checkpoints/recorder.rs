@@ -12,13 +12,13 @@ use tokio::sync::OnceCell;
 
 use super::client::{Client, WorkspaceClient};
 use super::config::{Config, Every};
-use super::logged::{self, Earlier, TrackedBy};
+use super::logged::{self, Earlier, LoggedEdit, TrackedBy};
 use super::protocol::{Begun, Ended, Operation, Workspace};
 use super::turn_changes::TurnChanges;
 use crate::core::agent::{Agent, Step};
 use crate::kernel::Live;
 use crate::log::{AssistantMessage, Event, History, Resumed, Seq, StepId};
-use crate::seams::changes::{ChangeReportUpdated, FileChange};
+use crate::seams::changes::ChangeReportUpdated;
 use crate::seams::checkpoints::{
     Cause, Checkpoint, CheckpointMissed, Move, Moved, Timeline, TreeId,
 };
@@ -36,7 +36,7 @@ pub struct Recorder {
     pub running: AtomicUsize,
     has_warmed_up: AtomicBool,
     /// What the file tools did in this process.
-    pub edits: Mutex<Vec<(TrackedBy, FileChange)>>,
+    pub edits: Mutex<Vec<LoggedEdit>>,
     pub turn_changes: TurnChanges,
     /// The checkpoint events that this process logged.
     events: Mutex<Vec<Arc<Event>>>,

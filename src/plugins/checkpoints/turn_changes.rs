@@ -74,6 +74,6 @@ impl Noted {
     }
 }
 
-fn for_the_log(ListedFile { path, kind, lines }: ListedFile) -> ChangedFile {
+fn for_the_log(ListedFile { path, kind, lines, .. }: ListedFile) -> ChangedFile {
     ChangedFile { path, lines, deleted: kind == ChangeKind::Deleted }
 }

@@ -10,6 +10,7 @@ mod listeners;
 mod matcher;
 mod moment;
 mod output;
+mod overview;
 mod payload;
 mod scripts;
 mod transcript;
@@ -41,6 +42,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<Sources>(),
     Definition::of::<ClaudeBridge>(),
     Definition::of::<CodexBridge>(),
+    Definition::of::<overview::HooksCommand>(),
 ];
 
 #[derive(Deserialize, JsonSchema)]

@@ -29,6 +29,8 @@ pub struct LoggedPolicy {
     config: Live<Config>,
     /// The sessions that this process has opened. What the user has chosen in them since then stands.
     opened: Mutex<HashSet<SessionId>>,
+    /// The folders that the user has added since the start.
+    added_later: Mutex<Vec<PathBuf>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,8 +96,13 @@ impl Plugin for LoggedPolicy {
         (launch, notices): Self::Inject,
         config: Config,
     ) -> anyhow::Result<()> {
-        let policy =
-            Arc::new(Self { launch, notices, config: ctx.live(config), opened: Mutex::default() });
+        let policy = Arc::new(Self {
+            launch,
+            notices,
+            config: ctx.live(config),
+            opened: Mutex::default(),
+            added_later: Mutex::default(),
+        });
         ctx.provide::<dyn SandboxPolicy>(policy.clone())?;
         ctx.on_parallel(policy, Self::created);
         Ok(())
@@ -165,7 +172,9 @@ impl LoggedPolicy {
     fn added_to(&self, folder: &Path) -> Vec<PathBuf> {
         let config = self.config.get();
         let set = config.add_dirs.iter().map(|added| folder.join(&**added));
-        set.chain(self.launch.flags.add_dirs.iter().cloned()).collect()
+        set.chain(self.launch.flags.add_dirs.iter().cloned())
+            .chain(self.added_later.lock().clone())
+            .collect()
     }
 
     fn default_mode(&self, agent: &Agent) -> SandboxMode {
@@ -277,6 +286,10 @@ impl SandboxPolicy for LoggedPolicy {
             network: Network::Off,
             session: SessionId(String::new()),
         }
+    }
+
+    fn add(&self, folder: PathBuf) {
+        self.added_later.lock().push(folder);
     }
 
     fn network(&self, agent: &Agent) -> NetworkSet {

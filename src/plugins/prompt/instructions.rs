@@ -14,19 +14,10 @@ use crate::kernel::{Context, Next, Plugin};
 use crate::log::{History, Message};
 use crate::seams::fs::{Fs, Observed};
 use crate::seams::launch::{Launch, Notices};
-use crate::support::project::{self, Page, PageKind};
+use crate::support::project::{self, INSTRUCTION_FILES, Page, PageKind};
 use crate::support::task;
 use crate::support::words::counted;
 
-/// A folder's rules come before its main files, which take precedence.
-const NAMES: [&str; 6] = [
-    project::RULES,
-    "AGENTS.md",
-    "CLAUDE.md",
-    ".claude/CLAUDE.md",
-    "AGENTS.local.md",
-    "CLAUDE.local.md",
-];
 const NESTED: &str = "nested-instructions";
 const NESTED_PREFACE: &str = "Also follow these, for the files in their folders or of their kind.";
 const PREFACE: &str = "Follow these instruction files. Later ones take precedence.";
@@ -255,10 +246,12 @@ impl Instructions {
         let launch = folders.is_none().then(|| self.launch.clone());
         let names: Vec<String> = match folders {
             Some(folders) => {
-                let paths = folders.iter().flat_map(|folder| NAMES.map(|name| folder.join(name)));
+                let paths = folders
+                    .iter()
+                    .flat_map(|folder| INSTRUCTION_FILES.map(|name| folder.join(name)));
                 paths.map(|path| path.to_string_lossy().into_owned()).collect()
             }
-            None => NAMES.map(str::to_owned).into(),
+            None => INSTRUCTION_FILES.map(str::to_owned).into(),
         };
         let remote = agent.machine().and_then(|_| agent.ctx().get::<dyn Fs>());
         let local_names = remote.is_none().then(|| names.clone());
@@ -293,13 +286,7 @@ fn of_user(launch: &Launch, workspace: &Path, most: u64) -> Vec<Page> {
     let anywhere = Path::new("/");
     let mut pages =
         project::rules_in(&launch.claude_home().join("rules"), workspace, anywhere, most);
-    let files = [
-        launch.home.join("AGENTS.md"),
-        launch.claude_home().join("CLAUDE.md"),
-        launch.codex_home().join("AGENTS.md"),
-    ];
-    // The first that there is, so that nobody's instructions come twice.
-    if let Some(path) = files.into_iter().map(project::overriding).find(|path| path.is_file()) {
+    if let Some(path) = launch.own_instructions() {
         pages.extend(project::with_imports(path, anywhere, most));
     }
     pages

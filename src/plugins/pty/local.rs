@@ -152,7 +152,7 @@ impl Terminals for LocalTerminals {
     }
 
     fn open_own(&self, beside: &Agent, name: String) -> Arc<dyn Pty> {
-        let (mode, cwd) = (SandboxMode::DangerFullAccess, beside.cwd().to_owned());
+        let cwd = beside.cwd().to_owned();
         let config = self.config.get();
         // Never from a `.env` file: one that comes with a project must not choose what runs.
         let shell = config.shell.as_deref().or(self.launch.env.in_process("SHELL"));
@@ -161,11 +161,17 @@ impl Terminals for LocalTerminals {
             spec.program = "sh".to_owned();
             spec.args = ["-c", r#"exec "${SHELL:-bash}""#].map(str::to_owned).into();
         }
-        let within = Confinement { mode, ..self.policy.confinement(beside) };
-        let subprocess = self.subprocess.clone();
-        let process = async move { subprocess.spawn(&within, spec).await };
-        let id = format!("own-{}", self.users.fetch_add(1, Ordering::Relaxed) + 1);
-        self.start(&self.ctx, self.pump(Info { id, name, mode }, Owner::User), process)
+        self.start_own(beside, name, spec)
+    }
+
+    fn run_own(&self, beside: &Agent, name: String, script: String) -> Arc<dyn Pty> {
+        let cwd = beside.cwd().to_owned();
+        let args = vec!["-c".to_owned(), script];
+        self.start_own(
+            beside,
+            name,
+            Spec { args, ..spec("bash", cwd, &[TERM], TerminalOwner::User) },
+        )
     }
 
     fn share(
@@ -195,6 +201,15 @@ impl Terminals for LocalTerminals {
 }
 
 impl LocalTerminals {
+    fn start_own(&self, beside: &Agent, name: String, spec: Spec) -> Arc<dyn Pty> {
+        let mode = SandboxMode::DangerFullAccess;
+        let within = Confinement { mode, ..self.policy.confinement(beside) };
+        let subprocess = self.subprocess.clone();
+        let process = async move { subprocess.spawn(&within, spec).await };
+        let id = format!("own-{}", self.users.fetch_add(1, Ordering::Relaxed) + 1);
+        self.start(&self.ctx, self.pump(Info { id, name, mode }, Owner::User), process)
+    }
+
     fn hand_over(&self, HandOver { from, to }: &HandOver) {
         let driven = self.driven.lock().clone();
         let mut names = Vec::new();

@@ -3,6 +3,7 @@
 mod commands;
 mod listing;
 mod loaded;
+mod overview;
 mod tool;
 
 use std::collections::BTreeSet;
@@ -17,7 +18,7 @@ use serde::Deserialize;
 use crate::core::agent::{Agent, Created, PerAgent, Prepare};
 use crate::core::other_agents::PluginFolders;
 use crate::kernel::{Context, Definition, Live, Plugin, Service};
-use crate::seams::commands::Commands;
+use crate::seams::commands::{Commands, PluginCommand};
 use crate::seams::compaction::CarryOver;
 use crate::seams::definitions::{DefinitionKind, DefinitionsFound, GatherSkills, ListSkills};
 use crate::seams::fs::Observed;
@@ -96,6 +97,8 @@ impl Plugin for Library {
         ctx.on(move |event: &CarryOver| loaded::carry_over(event, &library.skills(&event.agent)));
         let library = this.clone();
         ctx.on_bail(move |ListSkills(agent): &ListSkills| Some(library.skills(agent)));
+        this.commands
+            .add(ctx, PluginCommand::new("skills", "List the skills", "", this.clone()))?;
         Ok(ctx.provide(this)?)
     }
 }

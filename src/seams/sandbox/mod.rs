@@ -82,6 +82,9 @@ pub trait SandboxPolicy: Send + Sync {
     /// More folders that count as the workspace.
     fn added(&self, agent: &Agent) -> Vec<PathBuf>;
 
+    /// Makes a folder one of those until this process ends, as `--add-dir` does.
+    fn add(&self, folder: PathBuf);
+
     /// The session's choice or the default, with every domain that is allowed.
     fn network(&self, agent: &Agent) -> NetworkSet;
 

@@ -105,13 +105,15 @@ impl Rig {
         let backend = std::env::var("DSH_TEST_BACKEND").unwrap_or_else(|_| "landlock".to_owned());
         // The language servers of the machine that runs the tests must not join in.
         let lsp = if extra.contains("lsp-stdio") { "" } else { "lsp-stdio: {discover: false}\n" };
+        // The branch comes a frame late, and git's version decides its name.
+        let folder = if extra.contains("tui-folder") { "" } else { "tui-folder: {show: false}\n" };
         // So that the window is not shown as a guess.
         let is_set = extra.contains("      defaultContextWindow");
         let window = if is_set { "" } else { "defaultContextWindow: 262144" };
         let text = format!(
             "agent-default-model: {{provider: mock, model: mock-1}}
 sandbox: {{tempRoots: [], backend: {backend}}}
-{lsp}llm-pi-ai:
+{lsp}{folder}llm-pi-ai:
   providers:
     mock:
       apiKeyEnv: MOCK_KEY

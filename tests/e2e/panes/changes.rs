@@ -27,12 +27,12 @@ pub fn commit(rig: &Rig) {
 
 /// The pane, once it shows `text`.
 #[track_caller]
-fn pane(tui: &mut Tui, keys: &str, text: &str) -> String {
+pub fn pane(tui: &mut Tui, keys: &str, text: &str) -> String {
     shows(tui.keys(keys), |screen| screen.contains(IN_PANE) && screen.contains(text))
 }
 
 /// The rows of the list, without their padding.
-fn listed(screen: &str) -> Vec<String> {
+pub fn listed(screen: &str) -> Vec<String> {
     let rows = screen.lines().skip(2).take_while(|row| !row.starts_with('─'));
     rows.map(|row| row.replace('▸', "").split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
@@ -76,8 +76,9 @@ fn it_keeps_up_with_each_call_and_leaves_out_edits_between_turns() {
     let last = Reply::stream().waits(&gate).says("Over.").finish("stop");
     rig.model.script([Reply::bash("echo second >>b.txt; git add -A"), last]);
     tui.keys(SWITCH).keys("more<enter>");
-    let screen = pane(&mut tui, SWITCH, "2 files changed");
-    assert_eq!(listed(&screen), ["added a.txt +1 -0", "modified b.txt +1 -0"]);
+    pane(&mut tui, SWITCH, "2 files changed");
+    let expected = ["added a.txt staged · +1 -0", "modified b.txt staged · +1 -0"];
+    shows(&mut tui, |screen| listed(screen) == expected);
     assert_has(pane(&mut tui, "j", "3 +second"), "2  by the user");
     gate.open();
     tui.keys(SWITCH).wait_for("Over.");
@@ -110,9 +111,10 @@ fn a_long_diff_is_highlighted_and_scrolls() {
     pane(&mut tui, OPEN, "+fn main");
     assert_ne!(tui.cell("fn main").fg, tui.cell("() {}").fg);
     pane(&mut tui, "<tab><enter>", " 1-19 of 20001");
-    pane(&mut tui, "jj<pagedown>", " 21-39 of 20001");
+    tui.shows("▸    1 +1");
+    assert_has(pane(&mut tui, "jj<pagedown>", " 19-37 of 20001"), "▸   21 +21");
     assert_has(pane(&mut tui, "G", "19983-20001 of 20001"), "10000 more lines");
-    pane(&mut tui, "k", "19982-20000");
+    pane(&mut tui, "k", "▸20000 +20000");
     pane(&mut tui, "g<esc>", "2 files changed");
 }
 
@@ -188,7 +190,7 @@ fn a_new_session_starts_with_no_changes() {
     let mut tui = after_a_turn(&rig, &[], 80, 24);
     pane(&mut tui, OPEN, "+one");
     tui.keys(SWITCH).keys("/new<enter>").wait_until_gone("Done.");
-    assert_lacks(pane(&mut tui, SWITCH, "No changes yet"), "a.txt");
+    assert_lacks(pane(&mut tui, SWITCH, "No changes in this session"), "a.txt");
 }
 
 #[test]

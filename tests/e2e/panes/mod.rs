@@ -1,6 +1,7 @@
 //! Panes, with Changes as the example: where they go, and who has the keys.
 
 pub mod changes;
+mod review;
 mod trajectory;
 
 use alacritty_terminal::term::TermMode;
@@ -196,7 +197,7 @@ fn the_plain_layout_reads_a_pane_out_line_by_line() {
     tui.wait_until("the second diff", |tui| {
         tui.text().split_once("Diff of b.txt").is_some_and(|(_, rest)| rest.contains("1 +beta"))
     });
-    assert_has(tui.text(), "2 files changed, +2 -0");
+    assert_has(tui.text(), "2 files changed in this session, +2 -0");
     assert_has(tui.text(), "added    a.txt, +1 -0");
     assert_lacks(tui.raw(), "\x1b[?1049h");
     assert!(tui.text().is_ascii(), "{}", tui.text());

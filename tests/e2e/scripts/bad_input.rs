@@ -176,5 +176,5 @@ fn a_command_cannot_take_a_name_or_a_key_of_ours() {
     for words in ["/help is dsh's own", "the key `esc`", "needed for typing", "the key `ctlr+k`"] {
         tui.wait_for(words);
     }
-    tui.keys("a").drafts("a").keys("<backspace>/help<enter>").shows("Conversation");
+    tui.keys("a").drafts("a").keys("<backspace>/help<enter>").shows("The essentials");
 }

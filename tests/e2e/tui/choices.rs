@@ -12,7 +12,7 @@ fn modes_logged(rig: &Rig) -> Vec<Value> {
 
 #[test]
 fn every_way_to_switch_the_mode_keeps_the_history() {
-    let round = &"<shift+tab>".repeat(5);
+    let round = &"<shift+tab>".repeat(7);
     for keys in
         ["<f2>2", "<ctrl+x>m<down><enter>", "<alt+2>", "<ctrl+x>2", round, "/mode minimal<enter>"]
     {
@@ -28,7 +28,7 @@ fn every_way_to_switch_the_mode_keeps_the_history() {
 
 #[test]
 fn a_switch_in_mid_turn_holds_from_the_next_step() {
-    for keys in ["<f2>2", "<alt+2>", "<ctrl+x>2", "<shift+tab>"] {
+    for keys in ["<f2>2", "<alt+2>", "<ctrl+x>2", "<shift+tab><shift+tab>"] {
         let gate = Gate::default();
         let call = Reply::stream().says("Busy").waits(&gate).calls("glob", json!({"pattern": "*"}));
         let rig = Rig::calling([call.finish("tool_calls")]);

@@ -5,6 +5,7 @@ mod choices;
 mod composer;
 pub mod driver;
 mod exits;
+mod habits;
 mod hostile;
 mod pager;
 mod screens;

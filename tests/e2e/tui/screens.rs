@@ -84,12 +84,12 @@ fn a_wait_to_retry_and_a_failure() {
 
 /// A snapshot's name, the keys that open it, what it shows last, and whether it has a small one.
 const MENUS: [(&str, &str, &str, bool); 17] = [
-    ("slash", "/", "/changes", true),
+    ("slash", "/", "/agents", true),
     ("mention", "see @ret", "src/retry.rs", false),
     ("bang", "!ls", "outside the sandbox", false),
     ("which-key", "<ctrl+x>", "cancels", true),
     ("palette", "<ctrl+p>", "Commands", true),
-    ("help", "<f1>", "Conversation", true),
+    ("help", "<f1>", "The essentials", true),
     ("mode", "<f2>", "Minimal", true),
     ("sandbox", "<f3>", "Read Only", true),
     ("full-access", "/sandbox danger-full-access<enter>", "Yes, give", false),

@@ -56,7 +56,7 @@ fn keys_can_be_moved_unbound_and_made_into_chords() {
     let mut tui = rig.open();
     tui.shows("f3 keys").keys("<f2><ctrl+p>x").drafts("x");
     tui.keys("<f7>").shows("Minimal").keys("<esc><ctrl+k>").shows("m  Choose the model");
-    tui.keys("m").shows("mock-2").keys("<esc><f3>").shows("Conversation");
+    tui.keys("m").shows("mock-2").keys("<esc><f3>").shows("The essentials");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_bad_key_is_refused_with_its_place() {
     let rig = Rig::new([]);
     let mut tui = rig.settings("keymap: {choose.mode: ctlr+m}").tui(&[], 80, 24);
     assert_eq!(tui.finish(), Some(1));
-    assert_has(tui.text(), r#"settings.yaml:12: `keymap.choose.mode`: "ctlr" is not a modifier"#);
+    assert_has(tui.text(), r#"settings.yaml:13: `keymap.choose.mode`: "ctlr" is not a modifier"#);
 }
 
 #[test]

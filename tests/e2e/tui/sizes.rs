@@ -35,7 +35,7 @@ fn sweep_every_screen(layout: &str) {
     tui.keys("1queued 好<tab>").shows("queued");
     for (keys, cue, close) in [
         ("好<ctrl+j>好 @", "a.rs", "<esc><ctrl+c>"),
-        ("/", "/changes", "<esc><ctrl+c>"),
+        ("/", "/compact", "<esc><ctrl+c>"),
         ("<ctrl+x>", "Choose the mode", "<esc>"),
         ("<f2>", "Minimal", "<esc>"),
         ("<f3>", "Read Only", "<esc>"),

@@ -89,7 +89,7 @@ fn escape_closes_a_menu_before_it_interrupts() {
     tui.keys("go<enter>")
         .shows("Busy")
         .keys("/")
-        .shows("/changes")
+        .shows("/compact")
         .keys("<esc><ctrl+x><esc><f4><esc>");
     tui.shows("esc interrupt");
     gate.open();

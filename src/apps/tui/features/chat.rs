@@ -111,6 +111,9 @@ impl Plugin for Chat {
 }
 
 async fn send(queue: Queue, screen: Screen, _: String) -> anyhow::Result<()> {
+    if screen.with(|state| state.draft.editor.continue_line()) {
+        return Ok(());
+    }
     let text = screen.with(|state| state.draft.take());
     match text.trim_end().trim_start_matches('\n') {
         "" => Ok(()),

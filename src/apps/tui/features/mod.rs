@@ -17,11 +17,13 @@ mod editing;
 #[cfg(test)]
 mod example;
 mod files;
+mod folder;
 mod history;
 mod import;
 mod jobs;
 mod keymap;
 mod leftovers;
+mod memory;
 mod models;
 mod modes;
 mod network;
@@ -29,6 +31,7 @@ mod notify;
 mod offers;
 mod pager;
 mod panes;
+mod permissions;
 mod plan;
 mod plugins;
 mod providers;
@@ -57,7 +60,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<shell_command::Bang>(),
     Definition::of::<branches::Branches>(),
     Definition::of::<branches::RaceUi>(),
-    Definition::of::<changes::ChangesPane>(),
+    Definition::of::<changes::Review>(),
     Definition::of::<chat::Chat>(),
     Definition::of::<commands::Commands>(),
     Definition::of::<compact::CompactCommand>(),
@@ -68,17 +71,20 @@ pub const PLUGINS: &[Definition] = &[
     #[cfg(test)]
     Definition::of::<example::Folder>(),
     Definition::of::<files::FileMentions>(),
+    Definition::of::<folder::FolderAndBranch>(),
     Definition::of::<history::PromptHistory>(),
     Definition::of::<import::ImportOffer>(),
     Definition::of::<jobs::JobList>(),
     Definition::of::<keymap::UserKeymap>(),
     Definition::of::<leftovers::Leftovers>(),
+    Definition::of::<memory::Memory>(),
     Definition::of::<models::Models>(),
     Definition::of::<modes::ModesPlugin>(),
     Definition::of::<notify::Notify>(),
     Definition::of::<offers::Offers>(),
     Definition::of::<pager::TranscriptPager>(),
     Definition::of::<panes::PaneKeys>(),
+    Definition::of::<permissions::Permissions>(),
     Definition::of::<plan::PlanView>(),
     Definition::of::<plugins::PluginList>(),
     Definition::of::<providers::Providers>(),

@@ -1,5 +1,6 @@
 //! The mode selector and its hotkeys. A switch is logged, and holds from the next step on.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::core::agent::Agent;
 use crate::kernel::{Context, NoConfig, Plugin, Tree};
 use crate::log::estimate_tokens;
+use crate::seams::commands::Commands;
+use crate::seams::plan::PlanMode;
 use crate::seams::presets::{Preset, PresetSelected, Presets};
 use crate::seams::prompt::SystemPrompt;
 use crate::seams::tools::Tools;
@@ -29,8 +32,21 @@ pub struct ModesPlugin {
     presets: Arc<dyn Presets>,
     tools: Arc<dyn Tools>,
     prompt: Arc<SystemPrompt>,
-    /// Where cycling has got to, and how many presses it has taken in all.
-    cycling: Mutex<(Option<Arc<Preset>>, u64)>,
+    cycling: Mutex<Cycling>,
+}
+
+#[derive(Default)]
+struct Cycling {
+    /// The stops of this run of presses, with the one that it has got to first.
+    stops: VecDeque<Stop>,
+    /// How many presses there have been in all.
+    presses: u64,
+}
+
+#[derive(Clone)]
+struct Stop {
+    preset: Arc<Preset>,
+    is_planning: bool,
 }
 
 impl Plugin for ModesPlugin {
@@ -52,9 +68,14 @@ impl Plugin for ModesPlugin {
                 Command::flow("choose.mode", "Choose the mode", this.clone(), Self::select)
                     .keys(&["f2", "ctrl+x m"])
                     .slash("mode", "[id]"),
-                Command::flow("choose.next-mode", "Go to the next mode", this.clone(), Self::cycle)
-                    .keys(&["shift+tab"])
-                    .hint(50, "mode"),
+                Command::flow(
+                    "choose.next-mode",
+                    "Plan first, or go to the next mode",
+                    this.clone(),
+                    Self::cycle,
+                )
+                .keys(&["shift+tab"])
+                .hint(50, "mode"),
             ],
         )?;
         let numbered = (1..=9).map(|number: usize| {
@@ -70,15 +91,46 @@ impl Plugin for ModesPlugin {
             None
         });
         ui.show(ctx, "mode", WidgetSlot::StatusLeft(10), move |state, canvas| {
-            this.shown(&state.agent)
-                .map(|preset| canvas.styled("ui.status", one_line(&preset.name)))
+            let Some(stop) = this.shown(&state.agent) else { return Vec::new() };
+            let mut items = vec![canvas.styled("ui.status", one_line(&stop.preset.name))];
+            items.extend(stop.is_planning.then(|| canvas.styled("accent", "Plan")));
+            items
         })
     }
 }
 
 impl ModesPlugin {
-    fn shown(&self, agent: &Agent) -> Option<Arc<Preset>> {
-        self.cycling.lock().0.clone().or_else(|| self.presets.chosen(agent))
+    fn shown(&self, agent: &Agent) -> Option<Stop> {
+        let reached = self.cycling.lock().stops.front().cloned();
+        reached.or_else(|| {
+            Some(Stop {
+                preset: self.presets.chosen(agent)?,
+                is_planning: PlanMode::holds_for(agent),
+            })
+        })
+    }
+
+    /// The first press turns planning on or off, and keeps the mode. The last stop is where it began.
+    fn stops(&self, agent: &Agent) -> VecDeque<Stop> {
+        let mut presets = self.presets.list();
+        let here = self.shown(agent);
+        if let Some(at) =
+            presets.iter().position(|it| here.as_ref().is_some_and(|here| here.preset.id == it.id))
+        {
+            presets.rotate_left(at);
+            presets.remove(0);
+        }
+        let mut stops: VecDeque<_> =
+            presets.into_iter().map(|preset| Stop { preset, is_planning: false }).collect();
+        if let Some(here) = here {
+            let commands = agent.ctx().get::<Commands>();
+            if commands.is_some_and(|it| it.all(agent.ctx()).any(|command| command.name == "plan"))
+            {
+                stops.push_front(Stop { is_planning: !here.is_planning, ..here.clone() });
+            }
+            stops.push_back(here);
+        }
+        stops
     }
 
     async fn select(self: Arc<Self>, screen: Screen, id: String) -> anyhow::Result<()> {
@@ -88,7 +140,7 @@ impl ModesPlugin {
         let (current, mut items) = (self.shown(&screen.agent()), Vec::new());
         for preset in self.presets.list() {
             let item = Item::new(preset.clone(), &preset.name).detail(&preset.description);
-            let item = item.current(current.as_ref().is_some_and(|it| it.id == preset.id));
+            let item = item.current(current.as_ref().is_some_and(|it| it.preset.id == preset.id));
             items.push(item.aside(&screen.run_to_completion("Mode", self.weigh(&preset)).await));
         }
         match screen.ask(Picker::new("Mode", items).note("applies from the next step")).await {
@@ -120,25 +172,32 @@ impl ModesPlugin {
     }
 
     async fn cycle(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
-        let (all, shown) = (self.presets.list(), self.shown(&screen.agent()));
-        let after =
-            all.iter().skip_while(|it| shown.as_ref().is_some_and(|shown| shown.id != it.id));
-        let next = after.skip(1).chain(&all).next().cloned();
+        let stops = self.stops(&screen.agent());
         let press = {
             let mut cycling = self.cycling.lock();
-            *cycling = (next, cycling.1 + 1);
-            cycling.1
+            if cycling.stops.is_empty() {
+                cycling.stops = stops;
+            } else {
+                cycling.stops.rotate_left(1);
+            }
+            cycling.presses += 1;
+            cycling.presses
         };
         tokio::time::sleep(REST).await;
-        if self.cycling.lock().1 == press { self.come_to_rest(&screen).await } else { Ok(()) }
+        let is_last = self.cycling.lock().presses == press;
+        if is_last { self.come_to_rest(&screen).await } else { Ok(()) }
     }
 
     async fn come_to_rest(&self, screen: &Screen) -> anyhow::Result<()> {
-        let resting = self.cycling.lock().0.clone();
-        match resting {
-            Some(preset) => self.switch(screen, preset).await,
-            None => Ok(()),
+        let resting = self.cycling.lock().stops.front().cloned();
+        let Some(Stop { preset, is_planning }) = resting else { return Ok(()) };
+        if is_planning != PlanMode::holds_for(&screen.agent()) {
+            screen
+                .with_agent(move |agent| agent.session().append(&PlanMode { active: is_planning }))
+                .await?;
+            screen.tell(Tone::Info, PlanMode { active: is_planning }.announcement());
         }
+        self.switch(screen, preset).await
     }
 
     async fn switch(&self, screen: &Screen, preset: Arc<Preset>) -> anyhow::Result<()> {
@@ -153,7 +212,7 @@ impl ModesPlugin {
         if switching.await? {
             screen.tell(Tone::Info, format!("Mode: {}", preset.name));
         }
-        self.cycling.lock().0 = None;
+        self.cycling.lock().stops.clear();
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Plan mode and goals on the screen: their place in the status line, and the review of a plan.
+//! The goal's place in the status line, and the review of a plan.
 
 use std::sync::Arc;
 
@@ -12,20 +12,17 @@ use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::goal::{Goal, Phase};
-use crate::seams::plan::{PlanMode, Review, ReviewPlan};
+use crate::seams::plan::{Review, ReviewPlan};
 
 pub struct PlanView;
 
 impl Plugin for PlanView {
     const NAME: &str = "tui-plan";
-    const ABOUT: &str = "Shows plan mode and the goal, and puts a plan to you";
+    const ABOUT: &str = "Shows the goal, and puts a plan to you";
     type Inject = Arc<Ui>;
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, ui: Arc<Ui>, _: NoConfig) -> anyhow::Result<()> {
-        ui.show(ctx, "plan", WidgetSlot::StatusLeft(15), |state, canvas| {
-            PlanMode::holds_for(&state.agent).then(|| canvas.styled("accent", "Plan"))
-        })?;
         ui.show(ctx, "goal", WidgetSlot::StatusRight(15), |state, canvas| {
             let goal = state.agent.session().latest::<Goal>()?;
             match goal.phase {

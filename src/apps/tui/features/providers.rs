@@ -25,6 +25,7 @@ use crate::seams::settings::{SettingChange, Settings};
 
 /// A longer list, such as a router's, is not copied into the settings.
 const MOST_SAVED: usize = 30;
+const HAS_KEY: &str = "has a key";
 const URL_FIELD: usize = 0;
 const KEY_FIELD: usize = 2;
 
@@ -98,8 +99,10 @@ impl Providers {
     }
 
     async fn set_up(&self, screen: &Screen, reason: &str) -> anyhow::Result<()> {
+        let is_first_run = !reason.is_empty();
         let reason = reason.to_owned();
-        let picker = Picker::new("Provider", self.offers(screen.ctx()).await).searchable();
+        let picker =
+            Picker::new("Provider", self.offers(screen.ctx(), is_first_run).await).searchable();
         let picker = picker
             .intro(move |canvas| canvas.readable().paragraph(Line::default(), "ui.item", &reason));
         match screen.ask(picker).await.map(|picked| picked.value) {
@@ -110,7 +113,8 @@ impl Providers {
         }
     }
 
-    async fn offers(&self, ctx: &Context) -> Vec<Item<Pick>> {
+    /// On the first run, the providers whose key is set come first.
+    async fn offers(&self, ctx: &Context, is_first_run: bool) -> Vec<Item<Pick>> {
         let mut known = self.discovery.known();
         let mut routes = Vec::new();
         for (id, saved) in self.setting("llm-pi-ai")["providers"].as_object().into_iter().flatten()
@@ -130,7 +134,7 @@ impl Providers {
         let mut others = Vec::new();
         for route in known {
             match self.credentials.resolve(&route.key_name).await {
-                Some(_) => routes.push((route, "has a key")),
+                Some(_) => routes.push((route, HAS_KEY)),
                 None => others.push((route, "")),
             }
         }
@@ -157,7 +161,12 @@ impl Providers {
             Item::new(Pick::Route(route.clone()), &route.id).detail(&route.base_url).aside(aside)
         };
         let sign_ins = sign_in::offers(&self.llm, ctx).into_iter().map(|it| it.map(Pick::SignIn));
-        first.into_iter().chain(sign_ins).chain(with_keys.into_iter().map(item)).collect()
+        let mut ready: Vec<_> =
+            with_keys.extract_if(.., |(_, aside)| is_first_run && *aside == HAS_KEY).collect();
+        // A token such as GitHub's is more often there for something else.
+        ready.sort_by_key(|(route, _)| !route.key_name.ends_with("_API_KEY"));
+        let rest = first.into_iter().chain(sign_ins).chain(with_keys.into_iter().map(item));
+        ready.into_iter().map(item).chain(rest).collect()
     }
 
     fn setting(&self, id: &str) -> Value {

@@ -4,6 +4,7 @@
 //! [`Decoder::tick`] when [`Decoder::deadline`] comes.
 
 mod chord;
+mod layouts;
 mod names;
 mod scan;
 mod sequence;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use ratatui::layout::Position;
 
 pub use self::chord::Chord;
+pub use self::layouts::{latin, latin_key};
 pub use self::names::{KeyNames, Nav};
 use self::scan::InputToken;
 pub use crate::support::key::Key;
@@ -26,6 +28,10 @@ const REMAINDER_WAIT: Duration = Duration::from_secs(1);
 const PASTE_WAIT: Duration = Duration::from_secs(2);
 /// The pause that ends a paste without brackets.
 const BURST_WAIT: Duration = Duration::from_millis(20);
+/// How long the next piece of such a paste may take over a slow link.
+const PIECE_WAIT: Duration = Duration::from_millis(300);
+/// Even a slow link does not deliver this many typed characters in one read.
+const LONG_LINE: usize = 16;
 /// A paste is cut off at this many bytes, and an endless sequence is dropped.
 const MAX_BYTES: usize = 8 << 20;
 const PASTE_END: &[u8] = b"\x1b[201~";
@@ -60,6 +66,8 @@ pub struct Decoder {
     pending: Vec<u8>,
     pasted: Vec<u8>,
     deadline: Option<Instant>,
+    /// Until then, more text belongs to the paste without brackets that came last.
+    pasting_until: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -69,19 +77,39 @@ enum DecoderState {
     BracketedPaste,
     /// A paste from a terminal that does not mark them.
     Burst,
+    /// A whole line has come in one read. Its Enter waits to see whether more of a paste follows.
+    Line,
 }
 
 impl Decoder {
     /// Decodes the bytes of one read, which arrived at `now`.
     pub fn push(&mut self, bytes: &[u8], now: Instant) -> Vec<Input> {
         let mut inputs = self.tick(now);
+        let is_next_piece = self.pasting_until.is_some_and(|end| now < end) && is_piece(bytes);
+        if self.state == DecoderState::Line {
+            if is_next_piece {
+                self.state = DecoderState::Keys;
+                self.pasted.push(b'\r');
+            } else {
+                inputs.extend(self.release_enter());
+            }
+        }
         match self.state {
-            DecoderState::Keys if self.pending.is_empty() && is_burst(bytes) => {
+            DecoderState::Keys if !self.pending.is_empty() => {}
+            DecoderState::Keys if is_burst(bytes) || is_next_piece => {
                 self.state = DecoderState::Burst
+            }
+            DecoderState::Keys if is_long_line(bytes) => {
+                inputs.extend(self.push(&bytes[..bytes.len() - 1], now));
+                self.state = DecoderState::Line;
+                self.deadline = Some(now + PIECE_WAIT);
+                self.pasting_until = self.deadline;
+                return inputs;
             }
             DecoderState::Burst if !is_text(bytes) => inputs.extend(self.end_paste()),
             _ => {}
         }
+        self.pasting_until = (self.state == DecoderState::Burst).then(|| now + PIECE_WAIT);
 
         let mut buffer = mem::take(&mut self.pending);
         buffer.extend_from_slice(bytes);
@@ -109,6 +137,7 @@ impl Decoder {
         let pending = mem::take(&mut self.pending);
         match self.state {
             DecoderState::Keys => scan::typed(&pending).into_iter().map(Input::Key).collect(),
+            DecoderState::Line => self.release_enter().into_iter().collect(),
             DecoderState::BracketedPaste | DecoderState::Burst => {
                 self.end_paste().into_iter().collect()
             }
@@ -138,6 +167,11 @@ impl Decoder {
         Some(length)
     }
 
+    fn release_enter(&mut self) -> Option<Input> {
+        self.state = DecoderState::Keys;
+        sequence::character('\r').map(Input::Key)
+    }
+
     fn end_paste(&mut self) -> Option<Input> {
         self.state = DecoderState::Keys;
         let pasted = mem::take(&mut self.pasted);
@@ -152,12 +186,24 @@ impl Decoder {
             DecoderState::Keys => Some(REMAINDER_WAIT),
             DecoderState::BracketedPaste => Some(PASTE_WAIT),
             DecoderState::Burst => Some(BURST_WAIT),
+            DecoderState::Line => Some(PIECE_WAIT),
         }
     }
 }
 
 fn is_text(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| !byte.is_ascii_control() || b"\t\r\n".contains(byte))
+}
+
+/// Whether a read holds more text than one key gives.
+fn is_piece(bytes: &[u8]) -> bool {
+    is_text(bytes) && String::from_utf8_lossy(bytes).chars().nth(1).is_some()
+}
+
+fn is_long_line(bytes: &[u8]) -> bool {
+    let Some(line) = bytes.strip_suffix(b"\r") else { return false };
+    let text = str::from_utf8(line).unwrap_or_default();
+    text.chars().count() >= LONG_LINE && is_text(line) && !text.contains(['\r', '\n'])
 }
 
 /// Whether one read holds several lines. A single line and Enter is what fast typing looks like,

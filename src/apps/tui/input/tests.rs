@@ -164,6 +164,18 @@ fn several_lines_in_one_read_are_a_paste() {
 }
 
 #[test]
+fn a_paste_that_a_slow_link_splits_has_no_enter_in_it() {
+    let first: &[u8] = b"aaaaaaaaaaaaaaaa\r";
+    let typed = keys(&"a ".repeat(16));
+    assert_eq!(
+        timed(&[(0, first), (200, b"b\rc\r"), (400, b"last\r"), (500, b"\r")]),
+        [typed.clone(), paste("\nb\nc\n"), paste("last\n"), keys("enter")].concat()
+    );
+    assert_eq!(decode(first), [typed.clone(), keys("enter")].concat());
+    assert_eq!(timed(&[(0, first), (5, b"j")]), [typed, keys("enter j")].concat());
+}
+
+#[test]
 fn fuzz_noise_leaves_the_decoder_working() {
     let alphabet = b"\x1b\x1b\x1b[[O]P_<;:0129~uM$\r\x07\\a\xe4\xbd\xff";
     each_seed(2000, |random| {

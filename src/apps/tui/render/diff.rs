@@ -18,7 +18,7 @@ const WORD_BUDGET: Duration = Duration::from_millis(200);
 const HIGHLIGHT_BUDGET: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
-enum DiffRowKind {
+pub enum DiffRowKind {
     Context,
     Removed,
     Added,
@@ -43,11 +43,12 @@ impl DiffRowKind {
     }
 }
 
-struct DiffRow {
-    kind: DiffRowKind,
+#[derive(Clone)]
+pub struct DiffRow {
+    pub kind: DiffRowKind,
     /// In the old file if removed, and otherwise in the new.
-    number: Option<u64>,
-    text: String,
+    pub number: Option<u64>,
+    pub text: String,
     line: Line<'static>,
 }
 
@@ -99,7 +100,8 @@ pub fn render_changed_lines(
     rows.flat_map(|(row, _)| draw(row, digits, width, theme)).collect()
 }
 
-fn styled_hunks(
+/// The lines of each hunk, for a view that arranges them itself and has [`draw`] draw each.
+pub fn styled_hunks(
     path: &str,
     unified: &str,
     theme: &Theme,
@@ -260,7 +262,7 @@ fn emphasise(line: &Line, changed: &[bool], style: Style) -> Line<'static> {
     flow::join(&cells).into()
 }
 
-fn draw(row: DiffRow, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'static>> {
+pub fn draw(row: DiffRow, digits: usize, width: usize, theme: &Theme) -> Vec<Line<'static>> {
     let (sign, style) = match row.kind {
         DiffRowKind::Context => (' ', Style::new()),
         DiffRowKind::Removed => ('-', theme.style("diff.removed")),

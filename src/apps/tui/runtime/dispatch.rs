@@ -3,6 +3,8 @@
 
 use std::time::Instant;
 
+use crossterm::event::KeyModifiers;
+
 use crate::apps::tui::input::{Input, Key, Mouse, MouseKind, Nav};
 use crate::apps::tui::state::command::{KeyScope, Keymap};
 use crate::apps::tui::state::contents::{Flow, State};
@@ -66,7 +68,10 @@ impl Dispatcher {
         keymap: &Keymap,
     ) -> Option<Flow> {
         let mut keys = std::mem::take(&mut self.pending);
-        keys.push(key);
+        let meant = keymap.meant(&keys, key);
+        keys.push(meant);
+        // A letter that is typed stays the letter that it is. With Ctrl it is no text.
+        let key = if key.modifiers.contains(KeyModifiers::CONTROL) { meant } else { key };
         let nav = keymap.nav(&keys);
         let edit = keymap.edit(&keys);
         let stroke = Stroke::Key { key, nav, edit };

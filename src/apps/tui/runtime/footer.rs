@@ -18,6 +18,8 @@ use crate::support::text::one_line;
 const MOST_DRAFT_ROWS: usize = 12;
 /// Above and below the composer.
 const RULES: usize = 2;
+/// The columns between two items of the status line.
+const SEPARATOR: usize = 3;
 pub const BAR_ROWS: usize = 2;
 
 /// The chat's own lower part.
@@ -112,7 +114,11 @@ fn status_line(ui: &Ui, state: &State, canvas: &Canvas) -> Line<'static> {
     {
         right.remove(right.len() - 2);
     }
-    canvas.narrowed(1).spread(left, canvas.dotted(right))
+    let right = canvas.dotted(right);
+    let spare =
+        Canvas { width: room.saturating_sub(text::line_width(&right) + SEPARATOR), ..*canvas };
+    let spare = ui.draw(|slot| matches!(slot, WidgetSlot::StatusSpare(_)), state, &spare);
+    canvas.narrowed(1).spread(left, canvas.dotted(spare.into_iter().chain([right])))
 }
 
 pub type Hint = (String, &'static str);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Context as _;
 use ratatui::text::Line;
 use tokio::sync::SetOnce;
 
@@ -36,6 +37,8 @@ pub enum WidgetSlot {
     /// A few words in the status line.
     StatusLeft(u8),
     StatusRight(u8),
+    /// Between the two, on a canvas that is as wide as what they leave.
+    StatusSpare(u8),
     /// A few words ahead of the hints.
     Hint(u8),
 }
@@ -154,6 +157,14 @@ impl Ui {
             }
             Keymap::new(commands.into_iter(), self.bindings.all(&self.ctx).values())
         })
+    }
+
+    /// Runs the command with that id, as its key would.
+    pub async fn start(&self, id: &str, screen: &Screen) -> anyhow::Result<()> {
+        let keymap = self.keymap();
+        let bound = keymap.all().iter().find(|bound| bound.command.id == id);
+        let bound = bound.with_context(|| format!("the row that has the command `{id}` is off"))?;
+        bound.command.start(screen, "").await
     }
 
     /// What the widgets in the chosen slots show, in order.

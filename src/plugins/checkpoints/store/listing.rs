@@ -1,13 +1,13 @@
 //! Changes as people read them: a list of files, and the diff of one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write as _;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use anyhow::Context as _;
 use parking_lot::Mutex;
 
 use super::compare::{Change, Changes};
@@ -17,12 +17,12 @@ use super::objects::Collected;
 use super::repository::repository_of;
 use super::tree::{Digest, Kind, Node, Snapshot};
 use crate::plugins::checkpoints::protocol::{Listed, ListedFile};
-use crate::seams::changes::{ChangeKind, LineCounts};
+use crate::seams::changes::{ChangeKind, Excerpt, LineCounts};
 use crate::seams::checkpoints::Move;
 use crate::support::diff::LineDiff;
 
 /// Nobody reads the counts of more files than this, and each takes a diff.
-const MOST_COUNTED: usize = 5000;
+pub const MOST_COUNTED: usize = 5000;
 const DIFF_LIMIT: Duration = Duration::from_millis(500);
 
 type KnownCounts = HashMap<[Digest; 2], Option<LineCounts>>;
@@ -96,7 +96,7 @@ impl Job<'_> {
                 }
             };
             let lines = if files.len() < MOST_COUNTED { self.count_lines(old, new)? } else { None };
-            files.push(ListedFile { path: spell(path), kind, lines });
+            files.push(ListedFile { path: spell(path), kind, lines, version: version(old, new) });
         }
         files.retain(|file| file.kind != ChangeKind::Deleted || !moved.contains(&file.path));
         Ok(Listed { change: self.as_move(base, changes)?, files, caveats: Vec::new() })
@@ -133,23 +133,58 @@ impl Job<'_> {
     }
 
     /// The hunks of a unified diff. A line that starts with `\` is a remark.
-    pub fn patch(&self, change: &Move, file: &ListedFile) -> anyhow::Result<String> {
+    pub fn patch(
+        &self,
+        change: &Move,
+        file: &ListedFile,
+        wanted: &Excerpt,
+    ) -> anyhow::Result<String> {
         let changes = self.changes_of(change)?;
-        let find = |name: &str| {
-            let found = changes.iter().find(|(path, _)| spell(path) == name.trim_end_matches('/'));
-            found.map(|(_, change)| *change).context("it is not among the changes")
+        // A file that differs only in git's index is listed, and is no change.
+        let Some((_, Change { mut old, new })) = named(&changes, &file.path) else {
+            return Ok(String::new());
         };
-        let Change { mut old, new } = find(&file.path)?;
-        if let ChangeKind::Renamed { from } = &file.kind {
-            old = find(from)?.old;
+        if let ChangeKind::Renamed { from } = &file.kind
+            && let Some((_, source)) = named(&changes, from)
+        {
+            old = source.old;
         }
         let mut text = remark(old, new).map(|it| format!("\\ {it}\n")).unwrap_or_default();
-        match self.with_diff(old, new, |diff| diff.unified_with_remarks())? {
+        let unified = |diff: &LineDiff| diff.unified_with_remarks(wanted.context, &wanted.around);
+        match self.with_diff(old, new, unified)? {
             Some(hunks) => text += &hunks,
             None => text += "\\ Binary, or too large to compare\n",
         }
         Ok(text)
     }
+
+    /// The files that have a changed line with `needle` in it, in any case.
+    pub fn search(&self, change: &Move, needle: &str) -> anyhow::Result<BTreeSet<String>> {
+        let needle = needle.to_lowercase();
+        let holds_it = |diff: &LineDiff| {
+            let unified = diff.unified_with_remarks(0, &[]).to_lowercase();
+            let mut changed = unified.lines().filter_map(|line| line.strip_prefix(['+', '-']));
+            changed.any(|line| line.contains(&needle))
+        };
+        let mut found = BTreeSet::new();
+        for (path, Change { old, new }) in self.changes_of(change)? {
+            if self.with_diff(old, new, holds_it)? == Some(true) {
+                found.insert(spell(&path));
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// The change to the path that a list spells so.
+pub fn named(changes: &Changes, name: &str) -> Option<(PathBuf, Change)> {
+    let found = changes.iter().find(|(path, _)| spell(path) == name.trim_end_matches('/'));
+    found.map(|(path, change)| (path.clone(), *change))
+}
+
+fn version(old: Node, new: Node) -> u64 {
+    let facts = [old, new].map(|node| (node.kind as u8, node.mode, node.size, node.digest));
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(facts)
 }
 
 fn folder_entry(path: &Path, Change { old, new }: Change) -> Option<ListedFile> {
@@ -159,7 +194,7 @@ fn folder_entry(path: &Path, Change { old, new }: Change) -> Option<ListedFile> 
         (false, true) => ChangeKind::Added,
         (false, false) => return None,
     };
-    Some(ListedFile { path: spell(path) + "/", kind, lines: None })
+    Some(ListedFile { path: spell(path) + "/", kind, lines: None, version: version(old, new) })
 }
 
 fn remark(old: Node, new: Node) -> Option<String> {

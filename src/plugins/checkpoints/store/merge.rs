@@ -68,10 +68,7 @@ impl Store {
     }
 }
 
-fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let is_crlf = |text: &[u8]| {
-        text.contains(&b'\n') && lines(text).iter().all(|line| !ends_in_bare_lf(line))
-    };
+pub fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if is_crlf(ours) && !base.contains(&b'\r') && !theirs.contains(&b'\r') {
         // Its line endings were converted since, as git does on a checkout.
         return merge_text(&with_crlf(base), ours, &with_crlf(theirs));
@@ -95,9 +92,10 @@ fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     Some(merged)
 }
 
-type Hunk<'a> = (Range<usize>, &'a [&'a [u8]]);
+pub type Hunk<'a> = (Range<usize>, &'a [&'a [u8]]);
 
-fn hunks<'a>(base: &[&'a [u8]], other: &'a [&'a [u8]]) -> Vec<Hunk<'a>> {
+/// Each run of changed lines: the lines of `base` that go, and those that come in their place.
+pub fn hunks<'a>(base: &[&'a [u8]], other: &'a [&'a [u8]]) -> Vec<Hunk<'a>> {
     let mut hunks = Vec::new();
     let mut base_done = 0;
     let mut other_done = 0;
@@ -114,7 +112,11 @@ fn hunks<'a>(base: &[&'a [u8]], other: &'a [&'a [u8]]) -> Vec<Hunk<'a>> {
     hunks
 }
 
-fn lines(text: &[u8]) -> Vec<&[u8]> {
+pub fn is_crlf(text: &[u8]) -> bool {
+    text.contains(&b'\n') && lines(text).iter().all(|line| !ends_in_bare_lf(line))
+}
+
+pub fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
@@ -122,7 +124,7 @@ fn ends_in_bare_lf(line: &[u8]) -> bool {
     line.ends_with(b"\n") && !line.ends_with(b"\r\n")
 }
 
-fn with_crlf(text: &[u8]) -> Vec<u8> {
+pub fn with_crlf(text: &[u8]) -> Vec<u8> {
     text.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])
 }
 

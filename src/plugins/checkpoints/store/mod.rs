@@ -8,8 +8,11 @@ mod coverage;
 mod database;
 mod disk;
 mod git;
+mod git_compare;
 mod git_folder;
 mod git_index;
+mod git_reader;
+mod hunks;
 mod job;
 mod listing;
 mod merge;
@@ -34,6 +37,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::database::Store;
+use self::git_reader::GitReader;
 use self::job::Job;
 use self::tree::Digest;
 use self::worktree::Record;
@@ -43,6 +47,7 @@ use crate::seams::checkpoints::{STORE_FOLDER as FOLDER, StoreServer};
 use crate::seams::task_worktrees::WorktreeLock;
 use crate::seams::worktrees::{Removal, Stage, TaskEnding};
 use crate::support::path::{expand, real};
+use crate::support::repository::checked_out;
 
 pub const SERVER: StoreServer = StoreServer { answer, stop: restore::stop_restoring };
 
@@ -62,6 +67,11 @@ fn answer(request: &[u8]) -> anyhow::Result<Vec<u8>> {
         Task::ListTasks(folder) => json(task_worktree::list(home, &real(&expand(&folder)))),
         Task::OnWorktree(id, operation) => {
             with_worktree(home, &id, |job, record| job.perform_on_task(record, operation))
+        }
+        Task::Branch(folder) => json(checked_out(&real(&expand(&folder)))),
+        Task::Staging(folder) => {
+            let folder = real(&expand(&folder));
+            json(GitReader::of(&folder)?.staging(&folder)?)
         }
         Task::Forget { sessions, heirs } => json(collect::forget(home, &sessions, &heirs)?),
         Task::Collect { open, days, bytes } => json(collect::collect(home, &open, days, bytes)?),
@@ -90,7 +100,17 @@ impl Job<'_> {
             Operation::End { span, from } => json(self.end(span, from)?),
             Operation::Summarise(moves) => json(self.summarise(&moves)?),
             Operation::Plan(goal) => json(self.plan(&goal)?),
-            Operation::Patch { change, file } => json(self.patch(&change, &file)?),
+            Operation::Patch { change, file, excerpt } => {
+                json(self.patch(&change, &file, &excerpt)?)
+            }
+            Operation::CompareWithGit(base) => json(self.compare_with_git(&base)?),
+            Operation::Search { change, needle } => json(self.search(&change, &needle)?),
+            Operation::Reversal { change, file, hunk } => {
+                json(self.reversal(&change, &file, hunk)?)
+            }
+            Operation::ToggleStaged { change, file, hunk } => {
+                json(self.toggle_staged(&change, &file, &hunk)?)
+            }
             Operation::Restore(change) => json(self.restore(&change)?),
             Operation::CreateWorktree(wanted) => {
                 let record = self.create_worktree(&worktree::new_name(), &wanted)?;

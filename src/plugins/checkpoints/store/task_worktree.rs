@@ -23,7 +23,7 @@ use crate::support::path::real;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TaskRecord {
     name: String,
-    branch: Option<TaskBranch>,
+    pub branch: Option<TaskBranch>,
     stage: Stage,
 }
 

@@ -37,7 +37,9 @@ use crate::core::other_agents::{FileUse, RuleSpec};
 use crate::core::trust::Trust;
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::log::{CallId, Record};
-use crate::seams::approval::{Effect, NOBODY_TO_ASK, Question, REJECTED, RuleOffer, Rules};
+use crate::seams::approval::{
+    Effect, NOBODY_TO_ASK, Question, REJECTED, RuleOffer, Rules, SavedRule,
+};
 use crate::seams::fs::Searched;
 use crate::seams::guards::{CheckGuards, ListGuards};
 use crate::seams::launch::{Launch, Notices};
@@ -116,8 +118,7 @@ impl Plugin for ApprovalRules {
 impl ApprovalRules {
     fn book(&self, agent: &Agent, tool: &str) -> RuleSet {
         let config = self.config.get();
-        let is_here = |folder: &str| agent.project().starts_with(expand(Path::new(folder.trim())));
-        let here = config.workspaces.iter().filter(|(folder, _)| is_here(folder));
+        let here = config.workspaces.iter().filter(|(folder, _)| works_in(agent, folder));
         let here = here.map(|(_, lists)| [&lists.allow[..], &lists.ask, &lists.deny]);
         let everywhere = [&config.allow[..], &config.ask, &config.deny];
         let mut book = RuleSet::new(here.chain([everywhere]), tool);
@@ -296,6 +297,10 @@ async fn facts_for(book: &RuleSet, call: &Execution) -> Result<CallFacts, ToolEr
     Ok(case)
 }
 
+fn works_in(agent: &Agent, folder: &str) -> bool {
+    agent.project().starts_with(expand(Path::new(folder.trim())))
+}
+
 fn denial(rule: &Rule) -> ToolError {
     let message = format!(
         "the user's rules deny {}. Do not look for a way round: go on without it, or tell them \
@@ -392,6 +397,46 @@ impl Rules for ApprovalRules {
         settings
             .save(vec![SettingChange::set(&[&self.row, "workspaces", &folder, key], rules)])
             .await
+    }
+
+    fn saved(&self, agent: &Agent) -> Vec<SavedRule> {
+        let config = self.config.get();
+        let here = config.workspaces.iter().filter(|(folder, _)| works_in(agent, folder));
+        let here =
+            here.map(|(folder, lists)| (Some(folder), [&lists.allow, &lists.ask, &lists.deny]));
+        let everywhere = (None, [&config.allow, &config.ask, &config.deny]);
+        let mut saved = Vec::new();
+        for (workspace, lists) in here.chain([everywhere]) {
+            for (list, rules) in ["allow", "ask", "deny"].into_iter().zip(lists) {
+                for rule::Checked(rule) in rules {
+                    let wider = rule.sandbox.map(|mode| format!(", with {}", mode.title()));
+                    let covers = format!("{rule}{}", wider.unwrap_or_default());
+                    saved.push(SavedRule {
+                        list,
+                        covers,
+                        workspace: workspace.cloned(),
+                        rule: json!(rule),
+                    });
+                }
+            }
+        }
+        saved
+    }
+
+    async fn remove(&self, agent: &Agent, saved: &SavedRule) -> anyhow::Result<()> {
+        let settings = agent.ctx().get::<dyn Settings>().context("the `settings` row is off")?;
+        let _saving = self.saving.lock().await;
+        let mut path = vec![self.row.clone()];
+        if let Some(folder) = &saved.workspace {
+            path.extend(["workspaces".to_owned(), folder.clone()]);
+        }
+        path.push(saved.list.to_owned());
+        let mut rules = settings.own(&path).as_array().cloned().unwrap_or_default();
+        let is_it =
+            |written: &Value| Rule::deserialize(written).is_ok_and(|it| json!(it) == saved.rule);
+        let at = rules.iter().position(is_it);
+        rules.remove(at.context("that rule is not in your own settings; edit the project's")?);
+        settings.save(vec![SettingChange { path, value: Some(rules.into()) }]).await
     }
 }
 

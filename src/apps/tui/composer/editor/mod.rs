@@ -173,6 +173,12 @@ impl Editor {
         }
     }
 
+    /// Turns a backslash before the caret into a line break. Returns whether there was one.
+    pub fn continue_line(&mut self) -> bool {
+        let Some(before) = self.draft[..self.caret].strip_suffix('\\') else { return false };
+        self.splice(before.len()..self.caret, "\n")
+    }
+
     /// What stands between the caret and the last space or fold. It opens the draft when its
     /// range starts at 0.
     pub fn word_before_caret(&self) -> Word<'_> {

@@ -1,212 +1,255 @@
-//! The Changes pane: the files that this session changed, and the diff of the chosen one.
+//! The Changes pane: what has changed, the diff of the chosen file, and the keys that review it.
 
+mod actions;
+mod commit;
+mod findings;
+mod git;
+mod layout;
+mod listing;
+mod notes;
+mod pane;
 mod view;
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use crate::apps::tui::input::Nav;
-use crate::apps::tui::render::diff;
-use crate::apps::tui::render::theme::Theme;
-use crate::apps::tui::state::background::Background;
+use self::notes::Notebook;
+use self::pane::ChangesPane;
+use super::commands::show_keys_of;
+use crate::apps::tui::state::command::Command;
+use crate::apps::tui::state::contents::State;
+use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
-use crate::apps::tui::widgets::canvas::{Canvas, Lines};
-use crate::apps::tui::widgets::dialog::{Panel, Reaction, Stroke, WHEEL_ROWS};
-use crate::apps::tui::widgets::list::List;
-use crate::apps::tui::widgets::pane::Pane;
-use crate::apps::tui::widgets::surroundings::Surroundings;
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::pane::Side;
+use crate::core::agent::Agent;
+use crate::core::session::Logged;
 use crate::kernel::{Context, NoConfig, Plugin};
-use crate::log::SessionId;
-use crate::seams::changes::{self, ChangeReport, ChangeReportUpdated, Changes, FileChange};
-use crate::support::task;
+use crate::log::{TurnEnd, TurnStart};
+use crate::seams::changes::{ChangeReportUpdated, ChangeScope, Changes};
+use crate::support::words::counted;
 
-/// Nobody reads more of one file's diff, and the next file would wait while it was laid out.
-/// The first hunk's header is one more.
-const MOST_LINES: usize = 1 + 20_000;
+const PANE: &str = "changes";
 
-pub struct ChangesPane {
+pub struct Review {
+    ui: Arc<Ui>,
     changes: Arc<dyn Changes>,
     /// Counts the times that the files may have changed.
-    edition: Arc<AtomicU64>,
-    listing: Background<(SessionId, u64), ChangeListing>,
-    diff: Background<DiffLayoutKey, Lines>,
-    /// By path, so that it stays chosen as files come and go around it.
-    chosen: Option<String>,
-    focus: Focus,
-    /// The diff's first row on show. Past the end it means the last page.
-    top: usize,
-    page: usize,
-    file_list: List,
+    edition: AtomicU64,
+    /// By workspace. They outlast the pane, and a rewind or a new session too.
+    notebooks: Mutex<HashMap<PathBuf, Notebook>>,
+    /// Keeps reverts and changes to git's index in the order of their keys.
+    acting: tokio::sync::Mutex<()>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Focus {
-    List,
-    /// The diff has the whole pane.
-    Diff,
-}
-
-struct ChangeListing {
-    report: ChangeReport,
-    total: changes::LineCounts,
-}
-
-/// All that the rows of a diff depend on.
-#[derive(Clone)]
-struct DiffLayoutKey {
-    listing: (SessionId, u64),
-    path: String,
-    width: usize,
-    theme: Theme,
-}
-
-impl PartialEq for DiffLayoutKey {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.listing, &self.path, self.width) == (&other.listing, &other.path, other.width)
-            && self.theme.is(&other.theme)
-    }
-}
-
-impl Plugin for ChangesPane {
+impl Plugin for Review {
     const NAME: &str = "tui-changes";
-    const ABOUT: &str = "Shows what the session changed, in a pane";
+    const ABOUT: &str = "Shows what has changed in a pane, to comment on, revert, stage and commit";
     type Inject = (Arc<Ui>, Arc<dyn Changes>);
     type Config = NoConfig;
 
     async fn apply(ctx: &Context, (ui, changes): Self::Inject, _: NoConfig) -> anyhow::Result<()> {
-        let edition = Arc::new(AtomicU64::new(0));
-        let (counted, shown) = (edition.clone(), ui.clone());
-        ctx.on(move |_: &ChangeReportUpdated| {
-            counted.fetch_add(1, Ordering::Relaxed);
-            if let Some(screen) = shown.screen() {
-                screen.repaint();
-            }
+        let this = Arc::new(Self {
+            ui: ui.clone(),
+            changes,
+            edition: AtomicU64::default(),
+            notebooks: Mutex::default(),
+            acting: tokio::sync::Mutex::default(),
         });
-        let open = ui.pane(ctx, "changes", "Show this session's changes", move |screen| Self {
-            changes: changes.clone(),
-            edition: edition.clone(),
-            listing: Background::new(screen),
-            diff: Background::new(screen),
-            chosen: None,
-            focus: Focus::List,
-            top: 0,
-            page: 1,
-            file_list: List::default(),
-        });
-        ui.add(ctx, [open.keys(&["ctrl+x g"]).slash("changes", "")])
+        let listener = this.clone();
+        ctx.on(move |_: &ChangeReportUpdated| listener.look_again());
+        let listener = this.clone();
+        ctx.on(move |logged: &Logged| listener.follow_turns(logged));
+        ui.own_panes(ctx, PANE);
+        let open =
+            Command::flow("pane.changes", "Review what has changed", this.clone(), Self::open);
+        ui.add(ctx, [open.keys(&["ctrl+x g"]).slash("diff", "[scope]")])?;
+        ui.add(ctx, this.commands().into_iter().map(|command| command.in_pane(PANE)))
     }
 }
 
-impl Pane for ChangesPane {
-    fn title(&self) -> String {
-        "Changes".to_owned()
-    }
-
-    fn view(&mut self, around: &Surroundings, canvas: &Canvas) -> Panel {
-        self.list(around);
-        self.lay_out(canvas);
-        self.draw(canvas)
-    }
-
-    fn input(&mut self, stroke: &Stroke, _: &mut Surroundings) -> Reaction<()> {
-        let at = self.place();
-        match (stroke, stroke.nav(), self.focus) {
-            (Stroke::Click(row), ..) => {
-                let clicked = row.checked_sub(1).and_then(|row| self.file_list.place_at(row));
-                self.choose(clicked.unwrap_or(at));
-            }
-            (Stroke::Wheel(Nav::Previous), ..) => self.top = self.top.saturating_sub(WHEEL_ROWS),
-            (Stroke::Wheel(_), ..) => self.top = self.top.saturating_add(WHEEL_ROWS),
-            (_, None | Some(Nav::Search), _) => return Reaction::Pass,
-            (_, Some(Nav::Close), Focus::List) => return Reaction::Close,
-            (_, Some(Nav::Close), Focus::Diff) => self.focus = Focus::List,
-            (_, Some(Nav::Accept), Focus::List) => self.focus = Focus::Diff,
-            (_, Some(Nav::Next), Focus::List) | (_, Some(Nav::Advance | Nav::NextMatch), _) => {
-                self.choose(at + 1);
-            }
-            (_, Some(Nav::Previous), Focus::List)
-            | (_, Some(Nav::Retreat | Nav::PreviousMatch), _) => self.choose(at.saturating_sub(1)),
-            (_, Some(Nav::First), Focus::List) => self.choose(0),
-            (_, Some(Nav::Last), Focus::List) => self.choose(self.files().len().saturating_sub(1)),
-            (_, Some(Nav::Previous), Focus::Diff) => self.top = self.top.saturating_sub(1),
-            (_, Some(Nav::Next | Nav::Accept), Focus::Diff) => {
-                self.top = self.top.saturating_add(1);
-            }
-            (_, Some(Nav::First), Focus::Diff) => self.top = 0,
-            (_, Some(Nav::Last), Focus::Diff) => self.top = usize::MAX,
-            (_, Some(Nav::PageUp), _) => self.top = self.top.saturating_sub(self.page),
-            (_, Some(Nav::PageDown | Nav::Toggle), _) => {
-                self.top = self.top.saturating_add(self.page);
-            }
-        }
-        Reaction::Stay
-    }
-}
-
-impl ChangesPane {
-    fn files(&self) -> &[FileChange] {
-        match self.listing.latest() {
-            Some((_, Ok(listing))) => &listing.report.files,
-            _ => &[],
-        }
-    }
-
-    /// Where the chosen file is in the list, or its neighbour if it has gone.
-    fn place(&self) -> usize {
-        let files = self.files();
-        let before = files.partition_point(|file| Some(&file.path) < self.chosen.as_ref());
-        before.min(files.len().saturating_sub(1))
-    }
-
-    fn choose(&mut self, place: usize) {
-        let path = self.files().get(place).map(|file| file.path.clone());
-        if path.is_some() && path != self.chosen {
-            (self.chosen, self.top) = (path, 0);
-        }
-    }
-
-    fn list(&mut self, around: &Surroundings) {
-        let wanted = (around.agent.session().id().clone(), self.edition.load(Ordering::Relaxed));
-        let (changes, agent) = (self.changes.clone(), around.agent.clone());
-        self.listing.want(wanted, async move {
-            let report = changes.report(&agent).await?;
-            Ok(ChangeListing {
-                total: report.files.iter().filter_map(|file| file.lines).sum(),
-                report,
-            })
-        });
-        self.choose(self.place());
-        if self.files().is_empty() {
-            self.focus = Focus::List;
-        }
-    }
-
-    fn lay_out(&mut self, canvas: &Canvas) {
-        let (Some((listing, _)), Some(file)) =
-            (self.listing.latest(), self.files().get(self.place()))
-        else {
-            return;
-        };
-        let FileChange { path, patches, .. } = file.clone();
-        let (width, theme) = (canvas.narrowed(1).width, canvas.theme.clone());
-        let layout = DiffLayoutKey { listing: listing.clone(), path, width, theme };
-        let highlighter = canvas.highlighter.waiting();
-        self.diff.want(layout.clone(), async move {
-            let fetch = |index: usize| patches[index].unified();
-            let unified: String = stream::iter(0..patches.len()).then(fetch).try_collect().await?;
-            let DiffLayoutKey { path, width, theme, .. } = layout;
-            let render = move || {
-                diff::render(
-                    &path,
-                    &diff::shortened(&unified, MOST_LINES),
-                    width,
-                    &theme,
-                    &highlighter,
-                )
+impl Review {
+    /// Those that change a file or git have capitals, so that prose typed in the wrong place is harmless.
+    fn commands(self: &Arc<Self>) -> Vec<Command> {
+        let own = || self.clone();
+        let in_pane = |id, about, key, change: fn(&mut ChangesPane)| {
+            let run = move |state: &mut State| {
+                if let Some(pane) = state.panes.front_as() {
+                    change(pane);
+                }
             };
-            Ok(task::spawn_blocking(render).await?)
+            Command::instant(id, about, run).keys(&[key])
+        };
+        let review = own();
+        let has_comments =
+            move |state: &State| review.notebook(&state.agent).comments().count() > 0;
+        let review = own();
+        let has_reverted = move |state: &State| !review.notebook(&state.agent).reverts.is_empty();
+        let list_keys = |ui, screen, _| show_keys_of(PANE, ui, screen);
+        vec![
+            in_pane("changes.scope", "Go to the next scope", "s", ChangesPane::next_scope)
+                .hint(3, "scope"),
+            in_pane("changes.next-hunk", "Go to the next hunk", "]", |it| it.go_to_hunk(1)),
+            in_pane("changes.previous-hunk", "Go to the previous hunk", "[", |it| {
+                it.go_to_hunk(-1)
+            }),
+            in_pane(
+                "changes.next-note",
+                "Go to the next comment or finding",
+                ".",
+                ChangesPane::next_note,
+            ),
+            in_pane(
+                "changes.more-context",
+                "Show more unchanged lines",
+                "+",
+                ChangesPane::more_context,
+            ),
+            in_pane(
+                "changes.less-context",
+                "Show fewer unchanged lines",
+                "-",
+                ChangesPane::less_context,
+            ),
+            in_pane(
+                "changes.side-by-side",
+                "Show two columns, or one",
+                "|",
+                ChangesPane::toggle_columns,
+            ),
+            in_pane(
+                "changes.select",
+                "Start or drop a selection of lines",
+                "v",
+                ChangesPane::toggle_selection,
+            ),
+            in_pane(
+                "changes.comment",
+                "Comment on the lines, or the file",
+                "c",
+                ChangesPane::begin_comment,
+            )
+            .hint(4, "comment"),
+            in_pane(
+                "changes.delete-note",
+                "Delete the comment or finding",
+                "D",
+                ChangesPane::delete_note,
+            ),
+            Command::flow(
+                "changes.send",
+                "Send all the comments as one message",
+                own(),
+                Self::send_comments,
+            )
+            .keys(&["ctrl+s", ">"])
+            .when(has_comments)
+            .hint(0, "send comments"),
+            in_pane(
+                "changes.seen",
+                "Mark the file as seen, and go on",
+                "m",
+                ChangesPane::toggle_seen,
+            ),
+            Command::flow("changes.edit", "Open $EDITOR at the line", own(), Self::edit)
+                .keys(&["e"]),
+            Command::flow(
+                "changes.revert",
+                "Revert the hunk, or in the list the file",
+                own(),
+                Self::revert,
+            )
+            .keys(&["R"])
+            .hint(5, "revert"),
+            Command::flow("changes.undo", "Undo the last revert", own(), Self::undo_revert)
+                .keys(&["U"])
+                .when(has_reverted)
+                .hint(1, "undo"),
+            Command::flow(
+                "changes.stage",
+                "Stage or unstage the hunk, or in the list the file",
+                own(),
+                Self::stage,
+            )
+            .keys(&["S"])
+            .hint(6, "stage"),
+            Command::flow("changes.commit", "Commit, with a drafted message", own(), Self::commit)
+                .keys(&["C"])
+                .hint(7, "commit"),
+            in_pane("changes.refresh", "Look at the files again", "r", |it| it.review.look_again()),
+            Command::flow("changes.keys", "List this pane's keys", self.ui.clone(), list_keys)
+                .keys(&["?"])
+                .hint(2, "more"),
+        ]
+    }
+
+    async fn open(self: Arc<Self>, screen: Screen, typed: String) -> anyhow::Result<()> {
+        let scope = match typed.as_str() {
+            "" => None,
+            "turn" => Some(ChangeScope::Turn),
+            "session" => Some(ChangeScope::Session),
+            "uncommitted" => Some(ChangeScope::Uncommitted),
+            "branch" => Some(ChangeScope::Branch(None)),
+            name => Some(ChangeScope::Branch(Some(name.to_owned()))),
+        };
+        screen.with(|state| {
+            let has_keys = state.panes.front() == Some(PANE) && state.panes.focus() == Side::Pane;
+            if has_keys && scope.is_none() {
+                return state.panes.close_front();
+            }
+            self.show(&screen, state);
+            if let (Some(pane), Some(scope)) = (state.panes.front_as::<ChangesPane>(), scope) {
+                pane.set_scope(scope);
+            }
         });
+        Ok(())
+    }
+
+    fn show(self: &Arc<Self>, screen: &Screen, state: &mut State) {
+        state.panes.open(PANE, || ChangesPane::new(self.clone(), screen));
+    }
+
+    fn notebook(&self, agent: &Agent) -> MappedMutexGuard<'_, Notebook> {
+        MutexGuard::map(self.notebooks.lock(), |all| all.entry(agent.cwd().to_owned()).or_default())
+    }
+
+    fn look_again(&self) {
+        self.edition.fetch_add(1, Ordering::Relaxed);
+        if let Some(screen) = self.ui.screen().filter(|screen| screen.is_pane_in_front(PANE)) {
+            screen.repaint();
+        }
+    }
+
+    fn follow_turns(self: &Arc<Self>, Logged { session, event }: &Logged) {
+        if event.is::<TurnStart>() {
+            self.look_again();
+        }
+        let Some(screen) = self.ui.screen().filter(|_| event.is::<TurnEnd>()) else { return };
+        let agent = screen.agent();
+        if agent.session().id() != session {
+            return;
+        }
+        let count = self.take_findings(&agent);
+        if count > 0 {
+            let findings = counted(count, ["finding at its line", "findings at their lines"]);
+            screen.tell(Tone::Info, format!("/diff shows the {findings}"));
+            self.look_again();
+        }
+    }
+
+    /// Puts the last review's findings in the notebook, unless they have been. Returns how many.
+    fn take_findings(&self, agent: &Agent) -> usize {
+        let Some(answer) = agent.session().history(findings::last_answer) else { return 0 };
+        if self.notebook(agent).review_id.as_ref() == Some(&answer.id) {
+            return 0;
+        }
+        let found = findings::in_text(&answer.text());
+        let count = found.len();
+        self.notebook(agent).replace_findings(answer.id.clone(), found);
+        count
     }
 }

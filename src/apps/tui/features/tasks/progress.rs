@@ -13,7 +13,7 @@ use crate::core::llm::{RetryScheduled, RetryStarted};
 use crate::core::session::Logged;
 use crate::kernel::Context;
 use crate::log::{History, StepStart, Titled, ToolCalled, TurnEnd, TurnStart};
-use crate::seams::changes::{ChangeReportUpdated, Changes, LineCounts};
+use crate::seams::changes::{ChangeReportUpdated, ChangeScope, Changes, LineCounts};
 use crate::seams::cost::{Cost, Total};
 use crate::seams::task_worktrees::WorktreeEntered;
 use crate::seams::tasks::{ChangeCount, DescribeTask, Progress, Tasks};
@@ -125,7 +125,8 @@ fn action(history: &History) -> Option<String> {
 
 async fn count_changes(agent: &Arc<Agent>) -> Option<ChangeCount> {
     agent.session().latest::<TurnStart>()?;
-    let files = agent.ctx().get::<dyn Changes>()?.report(agent).await.ok()?.files;
+    let files =
+        agent.ctx().get::<dyn Changes>()?.report(agent, ChangeScope::Session).await.ok()?.files;
     let lines: LineCounts = files.iter().filter_map(|file| file.lines).sum();
     let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
     Some(ChangeCount { files: files.len(), added: size(lines.added), removed: size(lines.removed) })

@@ -1,5 +1,6 @@
 //! Terminals in panes: the user's own, and the agent's to watch or take over.
 
+mod one_command;
 mod pane;
 mod scrollback;
 mod watch;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use self::one_command::{open_editor, run_in_pane};
 use self::pane::{TerminalPane, title};
 use self::scrollback::Scrollback;
 use crate::apps::tui::state::command::Command;
@@ -16,7 +18,7 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::apps::tui::widgets::pane::Side;
-use crate::kernel::{Context, NoConfig, Plugin};
+use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::terminals::{self, Owner, Pty, Terminals};
 use crate::support::text::fenced;
 use crate::support::words::counted;
@@ -31,9 +33,14 @@ pub struct TerminalPanes {
     reading: Mutex<Option<(String, Scrollback)>>,
 }
 
+impl Service for TerminalPanes {
+    const NAME: &str = "tuiTerminals";
+}
+
 impl Plugin for TerminalPanes {
     const NAME: &str = "tui-terminals";
     const ABOUT: &str = "Shows your own terminals and the agent's in panes";
+    const PROVIDES: &[&str] = &[<Self as Service>::NAME];
     type Inject = (Arc<Ui>, Arc<dyn Terminals>);
     type Config = NoConfig;
 
@@ -43,6 +50,7 @@ impl Plugin for TerminalPanes {
         _: NoConfig,
     ) -> anyhow::Result<()> {
         let this = Arc::new(Self { terminals, reading: Mutex::default() });
+        ctx.provide(this.clone())?;
         ui.own_panes(ctx, PANES);
         watch::mount(ctx, &ui, &this)?;
         let instant =

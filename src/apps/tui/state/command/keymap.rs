@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Command, CommandAction, KeyScope};
 use crate::apps::tui::composer::Edit;
-use crate::apps::tui::input::{Chord, Key, KeyNames, Nav};
+use crate::apps::tui::input::{Chord, Key, KeyNames, Nav, latin_key};
 use crate::apps::tui::state::contents::State;
 
 /// Command id to the keys that replace its own.
@@ -61,6 +61,15 @@ impl Keymap {
 
     pub fn names(&self) -> Arc<KeyNames> {
         self.names.clone()
+    }
+
+    /// The key that `key` counts as after the keys `before`: its Latin twin, unless it is bound itself.
+    pub fn meant(&self, before: &[Key], key: Key) -> Key {
+        let is_bound = || {
+            let keys = [before, &[key]].concat();
+            self.table.iter().flat_map(|bound| &bound.keys).any(|chord| chord.0.starts_with(&keys))
+        };
+        latin_key(key).filter(|_| !is_bound()).unwrap_or(key)
     }
 
     pub fn nav(&self, keys: &[Key]) -> Option<Nav> {

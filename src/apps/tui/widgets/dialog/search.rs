@@ -49,6 +49,10 @@ impl TextSearch {
         Some(Typed::Changed { from })
     }
 
+    pub fn is_typing(&self) -> bool {
+        self.typing.is_some()
+    }
+
     /// In lower case.
     pub fn needle(&self) -> &str {
         &self.needle

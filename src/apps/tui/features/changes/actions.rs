@@ -1,0 +1,195 @@
+//! What the pane's keys do beyond the pane: revert, stage, edit, and send the comments.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail, ensure};
+
+use super::Review;
+use super::git::{Git, withheld_from_model};
+use super::notes::{Author, Note};
+use super::pane::{ChangesPane, Focus};
+use crate::apps::tui::features::terminals::open_editor;
+use crate::apps::tui::render::diff;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::pane::Side;
+use crate::core::agent::Queue;
+use crate::seams::changes::{ChangeKind, FileChange, Hunk, Staged};
+use crate::seams::checkpoints::Move;
+use crate::support::text::fenced;
+
+/// What the user was looking at when they pressed the key.
+struct Target {
+    file: FileChange,
+    /// With none, it is the whole file.
+    hunk: Option<Hunk>,
+}
+
+impl Target {
+    fn of(screen: &Screen) -> anyhow::Result<Self> {
+        let mut state = screen.lock();
+        let pane = state.panes.front_as::<ChangesPane>().context("the pane has closed")?;
+        let layout = pane.layout().context("no diff is shown yet")?;
+        let file = layout.file.clone();
+        let has_parts = file.kind == ChangeKind::Modified && !layout.hunks.is_empty();
+        if pane.focus == Focus::List || !has_parts {
+            return Ok(Self { file, hunk: None });
+        }
+        let hunk = layout.hunk_in(pane.selected_rows()).context("move to a changed line first")?;
+        Ok(Self { file, hunk: Some(hunk) })
+    }
+
+    fn name(&self) -> String {
+        let path = diff::name(&self.file.path);
+        match &self.hunk {
+            Some(hunk) => format!("the hunk at {path}:{}", hunk.new.start + 1),
+            None => path,
+        }
+    }
+}
+
+impl Review {
+    pub(super) async fn revert(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
+        let reverting = async {
+            let target = Target::of(&screen)?;
+            let [patch] = &target.file.patches[..] else {
+                bail!("some of this file's edits are in no checkpoint");
+            };
+            let _turn = self.acting.lock().await;
+            let agent = screen.agent();
+            let done =
+                self.changes.apply(&agent, patch.reversal(target.hunk.clone()).await?).await?;
+            self.notebook(&agent).reverts.push((done, target.name()));
+            let told = format!("Reverted {}", target.name());
+            screen.tell(Tone::Info, &told);
+            let key = self.ui.keymap().names().key_of("changes.undo").map(ToString::to_string);
+            Ok(key.map_or(told.clone(), |key| format!("{told}; {key} undoes that")))
+        };
+        self.report(&screen, "Not reverted", reverting.await)
+    }
+
+    pub(super) async fn undo_revert(
+        self: Arc<Self>,
+        screen: Screen,
+        _: String,
+    ) -> anyhow::Result<()> {
+        let undoing = async {
+            let _turn = self.acting.lock().await;
+            let agent = screen.agent();
+            ensure!(agent.is_idle(), "a turn is running");
+            // One that cannot be undone goes too, or it would bar the way to those before it.
+            let last = self.notebook(&agent).reverts.pop();
+            let (done, name) = last.context("nothing has been reverted")?;
+            for back in Move::undoing(&[done]) {
+                let applied = self.changes.apply(&agent, back).await;
+                applied.map_err(|error| anyhow::anyhow!("{error:#}. /rewind can still undo it"))?;
+            }
+            screen.tell(Tone::Info, format!("Brought back {name}"));
+            Ok(format!("Brought back {name}"))
+        };
+        self.report(&screen, "Not undone", undoing.await)
+    }
+
+    pub(super) async fn stage(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
+        let staging = async {
+            let target = Target::of(&screen)?;
+            let _turn = self.acting.lock().await;
+            let is_staged = match (&target.hunk, &target.file.patches[..]) {
+                (None, _) => self.toggle_file(&screen, &target.file).await?,
+                (Some(hunk), [patch]) => patch.toggle_staged(hunk.clone()).await?,
+                (Some(_), _) => {
+                    bail!("some of this file's edits are in no checkpoint; stage all of it")
+                }
+            };
+            Ok(format!("{} {}", if is_staged { "Staged" } else { "Unstaged" }, target.name()))
+        };
+        self.report(&screen, "Not staged", staging.await)
+    }
+
+    /// Returns whether it is staged now.
+    async fn toggle_file(&self, screen: &Screen, file: &FileChange) -> anyhow::Result<bool> {
+        let agent = screen.agent();
+        let staging = self.changes.staging(&agent).await?;
+        let paths: Vec<_> = paths_of(file).filter(|path| staging.contains_key(*path)).collect();
+        ensure!(!paths.is_empty(), "git ignores it, or has it like this already");
+        let git = Git::of(&agent)?;
+        let unstaged: Vec<_> =
+            paths.iter().copied().filter(|it| staging[*it] != Staged::Wholly).collect();
+        if unstaged.is_empty() {
+            git.unstage(&paths).await?;
+        } else {
+            git.stage(&unstaged).await?;
+        }
+        Ok(!unstaged.is_empty())
+    }
+
+    /// On a narrow screen the chat is out of sight, so the outcome takes the place of the hints.
+    pub(super) fn report(
+        &self,
+        screen: &Screen,
+        failure: &str,
+        outcome: anyhow::Result<String>,
+    ) -> anyhow::Result<()> {
+        self.look_again();
+        let text = outcome.unwrap_or_else(|error| {
+            let text = format!("{failure}: {error:#}");
+            screen.tell(Tone::Warning, &text);
+            text
+        });
+        screen.with(|state| state.flash(text));
+        Ok(())
+    }
+
+    pub(super) async fn edit(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
+        let place = screen.with(|state| {
+            let pane = state.panes.front_as::<ChangesPane>()?;
+            let line = pane.layout().and_then(|layout| layout.line_number_at(pane.cursor));
+            Some((pane.file_at(pane.place())?.path.clone(), line.unwrap_or(1)))
+        });
+        let Some((path, line)) = place else { return Ok(()) };
+        if open_editor(&screen, path.as_ref(), line).await? {
+            screen.with(|state| self.show(&screen, state));
+        }
+        self.look_again();
+        Ok(())
+    }
+
+    pub(super) async fn send_comments(
+        self: Arc<Self>,
+        screen: Screen,
+        _: String,
+    ) -> anyhow::Result<()> {
+        let _turn = self.acting.lock().await;
+        let agent = screen.agent();
+        let mut comments: Vec<Note> = self.notebook(&agent).comments().cloned().collect();
+        if comments.is_empty() {
+            return Ok(());
+        }
+        comments.sort_by_key(|note| (note.path.clone(), note.place.as_ref().map(|it| it.last)));
+        let paths: Vec<_> = comments.iter().map(|note| agent.cwd().join(&note.path)).collect();
+        let withheld = withheld_from_model(&agent, &paths).await?;
+        let mut message = "My comments on the changes:".to_owned();
+        for (note, path) in comments.iter().zip(&paths) {
+            message += &format!("\n\n{}\n", note.location());
+            if let Some(place) = note.place.as_ref().filter(|_| !withheld.contains(path)) {
+                message += &fenced("diff", &agent.session().masked(&place.quote));
+                message += "\n";
+            }
+            message += &note.text;
+        }
+        let was_sent =
+            |note: &Note| note.author == Author::User && comments.iter().any(|it| it.id == note.id);
+        self.notebook(&agent).remove(was_sent);
+        screen.with(|state| state.panes.set_focus(Side::Chat));
+        screen.submit(message, Queue::NextTurn).await
+    }
+}
+
+/// Both names of a file that was renamed.
+pub fn paths_of(file: &FileChange) -> impl Iterator<Item = &str> {
+    let from = match &file.kind {
+        ChangeKind::Renamed { from } => Some(from.as_str()),
+        _ => None,
+    };
+    from.into_iter().chain([file.path.as_str()])
+}

@@ -1,0 +1,238 @@
+//! Commits what is staged, with a message that the model drafts and the user agrees to.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, anyhow, bail, ensure};
+use ratatui::text::Line;
+use tokio::sync::oneshot;
+
+use super::Review;
+use super::actions::paths_of;
+use super::git::{Git, withheld_from_model};
+use super::pane::ChangesPane;
+use crate::apps::tui::features::terminals::run_in_pane;
+use crate::apps::tui::state::contents::ScreenRequest;
+use crate::apps::tui::state::screen::Screen;
+use crate::apps::tui::transcript::Tone;
+use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
+use crate::core::agent::Agent;
+use crate::core::llm::{DefaultModel, Llm, Purpose, SideRequest};
+use crate::log::{Message, Source};
+use crate::seams::changes::Staged;
+use crate::support::secrets::first_mark;
+use crate::support::text::{fenced, printable, shortened};
+use crate::support::words::{counted, shell_word};
+
+const INSTRUCTIONS: &str = "Write the commit message for the change below. Give it a short subject \
+    in the style of the earlier ones and, only if it needs one, a body that says why, wrapped at 72 \
+    columns. Answer with the message alone.";
+const MOST_DIFF_BYTES: usize = 24_000;
+const MOST_DIFFED_FILES: usize = 100;
+const MOST_PROMPTS: usize = 5;
+const MOST_PROMPT_BYTES: usize = 600;
+/// The user's settings must not change what these print, or leave a staged file out.
+const STAGED: [&str; 8] = [
+    "diff",
+    "--cached",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-relative",
+    "--ignore-submodules=none",
+    "--no-abbrev",
+];
+
+enum Choice {
+    Commit,
+    Edit,
+    Type,
+}
+
+impl Review {
+    pub(super) async fn commit(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
+        match self.try_commit(&screen).await.transpose() {
+            Some(outcome) => self.report(&screen, "Not committed", outcome),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns what to tell the user, unless they gave up.
+    async fn try_commit(self: &Arc<Self>, screen: &Screen) -> anyhow::Result<Option<String>> {
+        let agent = screen.agent();
+        let git = Git::of(&agent)?;
+        if !self.stage_if_nothing_is(screen, &git).await? {
+            return Ok(None);
+        }
+        let staged = staged_diff(&git, &["--raw"]).await?;
+        let kept = self.notebook(&agent).commit_message.clone();
+        let preparing = async {
+            refuse_marks(&git).await?;
+            let files = staged_diff(&git, &["--stat=72,50,12"]).await?;
+            let message = match kept {
+                Some(message) => Ok(message),
+                None => draft(&agent, &git, &files).await,
+            };
+            anyhow::Ok((files, message))
+        };
+        let Some(prepared) = screen.wait("Drafting the message", preparing).await else {
+            return Ok(None);
+        };
+        let (files, drafted) = prepared?;
+        let message = drafted.unwrap_or_else(|error| {
+            screen.tell(Tone::Warning, format!("No message was drafted: {error:#}"));
+            String::new()
+        });
+        self.notebook(&agent).commit_message = None;
+        let Some(message) = agree_on_message(screen, message, files).await? else {
+            return Ok(None);
+        };
+        self.notebook(&agent).commit_message = Some(message.clone());
+        ensure!(
+            staged == staged_diff(&git, &["--raw"]).await?,
+            "what is staged has changed; look again"
+        );
+
+        // In a terminal, the hooks' output can be read and a signing key can ask for its passphrase.
+        let script = format!("git commit --message={}", shell_word(&message));
+        let ended = run_in_pane(screen, "git commit", script).await?;
+        ensure!(ended.is_success(), "git refused, as its terminal shows; the message is kept");
+        self.notebook(&agent).commit_message = None;
+        screen.with(|state| self.show(screen, state));
+        let made = git.run(&["log", "-1", "--no-show-signature", "--format=%h %s"]).await?;
+        let told = format!("Committed {}", made.trim());
+        screen.tell(Tone::Info, &told);
+        Ok(Some(told))
+    }
+
+    /// What the user has staged is their choice, and nothing is added to it. Returns whether to go on.
+    async fn stage_if_nothing_is(&self, screen: &Screen, git: &Git) -> anyhow::Result<bool> {
+        let files = screen.with(|state| {
+            let pane = state.panes.front_as::<ChangesPane>()?;
+            Some(Vec::from_iter((0..).map_while(|place| pane.file_at(place).cloned())))
+        });
+        let files = files.unwrap_or_default();
+        let _turn = self.acting.lock().await;
+        let staging = self.changes.staging(&screen.agent()).await?;
+        if staging.values().any(|staged| *staged != Staged::No) {
+            return Ok(true);
+        }
+        let paths: Vec<_> =
+            files.iter().flat_map(paths_of).filter(|it| staging.contains_key(*it)).collect();
+        ensure!(!paths.is_empty(), "nothing is staged, and git has all that is listed");
+        let all = format!("Stage the {} in the list", counted(paths.len(), ["file", "files"]));
+        let question =
+            Picker::new("Nothing is staged", [Item::new(true, &all), Item::new(false, "Go back")]);
+        if !screen.ask(question).await.is_some_and(|picked| picked.value) {
+            return Ok(false);
+        }
+        screen.run_to_completion("Staging", git.stage(&paths)).await?;
+        self.look_again();
+        Ok(true)
+    }
+}
+
+async fn staged_diff(git: &Git, options: &[&str]) -> anyhow::Result<String> {
+    git.run(&[&STAGED, options].concat()).await
+}
+
+/// A command in the sandbox can copy a masked file, and that copy must not take the real one's place.
+async fn refuse_marks(git: &Git) -> anyhow::Result<()> {
+    let diff = staged_diff(git, &["--unified=0", "--no-prefix", r"-G\[secret:"]).await?;
+    let mut file = "";
+    for line in diff.lines() {
+        if let Some(name) = line.strip_prefix("+++ ") {
+            file = name.trim_end();
+        } else if let Some(mark) = line.strip_prefix('+').and_then(first_mark) {
+            bail!("{file} has {mark} in place of a real value; if that is meant, use !git commit");
+        }
+    }
+    Ok(())
+}
+
+async fn draft(agent: &Arc<Agent>, git: &Git, summary: &str) -> anyhow::Result<String> {
+    let top = git.run(&["rev-parse", "--show-toplevel"]).await?;
+    let names = staged_diff(git, &["--name-only", "-z", "--no-renames"]).await?;
+    let names = names.split_terminator('\0').take(MOST_DIFFED_FILES);
+    let files: Vec<_> =
+        names.map(|name| Path::new(top.trim_end_matches('\n')).join(name)).collect();
+    let withheld = withheld_from_model(agent, &files).await?;
+    let open: Vec<_> =
+        files.iter().filter(|it| !withheld.contains(*it)).filter_map(|it| it.to_str()).collect();
+    let diff = git.run_on(&STAGED, &open).await?;
+    // A repository with no commit has no log.
+    let earlier =
+        git.run(&["log", "-10", "--no-show-signature", "--format=%s"]).await.unwrap_or_default();
+    let mut prompts = agent.session().history(|history| {
+        let prompts = history.messages().rev().filter(|message| message.source == Source::User);
+        Vec::from_iter(
+            prompts.take(MOST_PROMPTS).map(|it| shortened(&it.text(), MOST_PROMPT_BYTES)),
+        )
+    });
+    prompts.reverse();
+
+    let mut request = INSTRUCTIONS.to_owned();
+    let parts = [
+        ("Earlier subjects", earlier),
+        ("What the user asked for", prompts.join("\n")),
+        ("The files", summary.to_owned()),
+        ("The diff", diff),
+    ];
+    for (title, text) in parts.iter().filter(|(_, text)| !text.trim().is_empty()) {
+        // A secret that had been cut in two would no longer be known for one.
+        let text = shortened(&agent.session().masked(text), MOST_DIFF_BYTES);
+        request += &format!("\n\n{title}:\n{}", fenced("", text.trim_end()));
+    }
+    let request = SideRequest {
+        choice: agent.ctx().need::<dyn DefaultModel>()?.choice_of(agent),
+        messages: vec![Arc::new(Message::user(request))],
+        tools: Vec::new(),
+        max_tokens: None,
+    };
+    let answer = agent.ctx().need::<Llm>()?.ask(agent, Purpose::Question, request).await?.text;
+    let lines = answer.lines().filter(|line| !line.starts_with("```"));
+    let mut message = printable(lines.collect::<Vec<_>>().join("\n").trim()).into_owned();
+    while let Some(mark) = first_mark(&message).map(str::to_owned) {
+        message = message.replace(&mark, mark.trim_start_matches("[secret:").trim_end_matches(']'));
+    }
+    Ok(message)
+}
+
+async fn agree_on_message(
+    screen: &Screen,
+    mut message: String,
+    files: String,
+) -> anyhow::Result<Option<String>> {
+    loop {
+        let mut items =
+            Vec::from_iter((!message.is_empty()).then(|| Item::new(Choice::Commit, "Commit")));
+        items.push(Item::new(Choice::Edit, "Edit the message").detail("in $EDITOR"));
+        items.push(Item::new(Choice::Type, "Type another").detail("of one line"));
+        let shown = message.clone();
+        let files = files.clone();
+        let picker = Picker::new("Commit", items).intro(move |canvas| {
+            let mut rows = canvas.paragraph(Line::default(), "ui.item", &shown);
+            rows.push(Line::default());
+            rows.extend(canvas.paragraph(Line::default(), "muted", &files));
+            rows
+        });
+        match screen.ask(picker).await.map(|picked| picked.value) {
+            None => return Ok(None),
+            Some(Choice::Commit) => return Ok(Some(message)),
+            Some(Choice::Edit) => {
+                let (sender, edited) = oneshot::channel();
+                screen.request(ScreenRequest::Edit(message.clone(), sender));
+                match edited.await.context("the editor has gone")? {
+                    Ok(text) => text.trim().clone_into(&mut message),
+                    Err(reason) => return Err(anyhow!(reason)),
+                }
+            }
+            Some(Choice::Type) => {
+                let form = FormDialog::new("Commit message", [Field::new("", "")]);
+                if let Some([typed]) = screen.ask(form).await.filter(|[typed]| !typed.is_empty()) {
+                    message = typed;
+                }
+            }
+        }
+    }
+}

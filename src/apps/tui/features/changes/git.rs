@@ -1,0 +1,102 @@
+//! Runs git as the user would in a shell: outside the sandbox, on the machine that has the files, and
+//! with their filters and settings. Inside the sandbox it would take in the masked copy of a secret.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+
+use crate::core::agent::Agent;
+use crate::seams::fs::{Fs, Searched};
+use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
+use crate::seams::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
+use crate::support::path::tidy;
+use crate::support::secrets::{is_env_file, is_key_file};
+
+/// What git prints beyond this is dropped.
+const MOST_OUTPUT: usize = 8 << 20;
+/// So many paths fit on any system's command line.
+const PATHS_AT_ONCE: usize = 200;
+
+pub struct Git {
+    subprocess: Arc<dyn Subprocess>,
+    within: Confinement,
+    cwd: PathBuf,
+}
+
+impl Git {
+    pub fn of(agent: &Agent) -> anyhow::Result<Self> {
+        let sandbox = agent.ctx().need::<dyn SandboxPolicy>()?.confinement(agent);
+        Ok(Self {
+            subprocess: agent.ctx().need()?,
+            within: Confinement { mode: SandboxMode::DangerFullAccess, ..sandbox },
+            cwd: agent.cwd().to_owned(),
+        })
+    }
+
+    /// Returns what it printed.
+    pub async fn run(&self, args: &[&str]) -> anyhow::Result<String> {
+        let args = ["--literal-pathspecs", "-c", "core.fsmonitor=false"].iter().chain(args);
+        let spec = Spec {
+            program: "git".to_owned(),
+            args: args.map(|word| (*word).to_owned()).collect(),
+            cwd: self.cwd.clone(),
+            unattended: true,
+            ..Spec::default()
+        };
+        let mut process = self.subprocess.spawn(&self.within, spec).await?;
+        let mut output = Vec::new();
+        let mut complaint = Vec::new();
+        let exit = loop {
+            match process.next().await.context("cannot run git")? {
+                Activity::Output(stream, bytes) => {
+                    let kept = if stream == Stream::Stdout { &mut output } else { &mut complaint };
+                    if kept.len() < MOST_OUTPUT {
+                        kept.extend_from_slice(&bytes);
+                    }
+                }
+                Activity::Exited(exit) => break exit,
+            }
+        };
+        ensure!(exit == Exit::Code(0), "git: {:.300}", String::from_utf8_lossy(&complaint).trim());
+        Ok(String::from_utf8_lossy(&output).into_owned())
+    }
+
+    pub async fn run_on(&self, args: &[&str], paths: &[&str]) -> anyhow::Result<String> {
+        let mut output = String::new();
+        for some in paths.chunks(PATHS_AT_ONCE) {
+            output += &self.run(&[args, &["--"], some].concat()).await?;
+        }
+        Ok(output)
+    }
+
+    pub async fn stage(&self, paths: &[&str]) -> anyhow::Result<()> {
+        self.run_on(&["add", "--all"], paths).await.map(drop)
+    }
+
+    pub async fn unstage(&self, paths: &[&str]) -> anyhow::Result<()> {
+        self.run_on(&["reset", "--quiet"], paths).await.map(drop)
+    }
+}
+
+/// Those of the files whose lines no model is sent: they hold secrets, the sandbox hides them, or a
+/// rule keeps them from being read.
+pub async fn withheld_from_model(
+    agent: &Arc<Agent>,
+    files: &[PathBuf],
+) -> anyhow::Result<HashSet<PathBuf>> {
+    let ctx = agent.ctx();
+    let sandbox = ctx.need::<dyn SandboxPolicy>()?.confinement(agent);
+    let mut hidden = ctx.need::<dyn Fs>()?.restricted(&sandbox).await?;
+    hidden.retain(|place| place.is_hidden);
+    let is_secret = |file: &&PathBuf| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let lies_in = |place: &Path| file.starts_with(tidy(&sandbox.workspace.join(place)));
+        is_env_file(&name) || is_key_file(&name) || hidden.iter().any(|place| lies_in(&place.path))
+    };
+    let searched =
+        Searched { agent: agent.clone(), files: files.to_vec(), root: agent.cwd().to_owned() };
+    let by_rules = ctx.serial(searched).await.unwrap_or_default();
+    Ok(files.iter().filter(is_secret).cloned().chain(by_rules).collect())
+}

@@ -1,0 +1,143 @@
+//! Takes one file of a change back, or one hunk of it, and moves a hunk in and out of git's index.
+//! All of it works on bytes, so line endings and a missing last newline come through as they are.
+
+use std::ffi::OsStr;
+
+use anyhow::{Context as _, bail, ensure};
+
+use super::compare::{Change, Changes};
+use super::git_compare::with_line_endings;
+use super::git_reader::{Conversion, GitReader};
+use super::job::Job;
+use super::listing::named;
+use super::merge::{hunks, lines, merge_text};
+use super::tree::{Kind, Node, Snapshot};
+use crate::plugins::checkpoints::protocol::ListedFile;
+use crate::seams::changes::{ChangeKind, Hunk};
+use crate::seams::checkpoints::Move;
+
+const ONLY_IN_INDEX: &str = "the file differs only in git's index; unstage it";
+const NO_SUCH_HUNK: &str = "that hunk cannot be told apart; act on the whole file";
+
+impl Job<'_> {
+    pub fn reversal(
+        &self,
+        change: &Move,
+        file: &ListedFile,
+        hunk: Option<Hunk>,
+    ) -> anyhow::Result<Move> {
+        let changes = self.changes_of(change)?;
+        let (path, Change { mut old, new }) = named(&changes, &file.path).context(ONLY_IN_INDEX)?;
+        ensure!(!old.is_left_out() && !new.is_left_out(), "there is no copy of {}", file.path);
+        ensure!(!old.is_folder() && !new.is_folder(), "{} is or was a folder", file.path);
+        if let Some(hunk) = hunk
+            && old.kind == Kind::File
+            && new.kind == Kind::File
+        {
+            let bytes = self.texts(Change { old, new }, &hunk)?.new_without_hunk;
+            old = Node { size: bytes.len() as u64, digest: self.store.put(&bytes)?, ..new };
+        }
+        let mut back = Changes::from([(path, Change { old: new, new: old })]);
+        if let ChangeKind::Renamed { from } = &file.kind
+            && let Some((path, Change { old, new })) = named(&changes, from)
+        {
+            back.insert(path, Change { old: new, new: old });
+        }
+        self.as_move(&Snapshot::default(), &back)
+    }
+
+    /// The rest of the file's entry stays as it is, whatever the user has staged there.
+    pub fn toggle_staged(
+        &self,
+        change: &Move,
+        file: &ListedFile,
+        hunk: &Hunk,
+    ) -> anyhow::Result<bool> {
+        let (path, change) = named(&self.changes_of(change)?, &file.path).context(ONLY_IN_INDEX)?;
+        ensure!(change.old.kind == Kind::File && change.new.kind == Kind::File, NO_SUCH_HUNK);
+        let texts = self.texts(change, hunk)?;
+        let git = GitReader::of(&self.folder)?;
+        let whole = self.real(&path);
+        let path = whole.strip_prefix(&git.top).context("the file is outside the repository")?;
+        let conversion = git.conversions(&[path])?[0];
+        ensure!(conversion != Conversion::Opaque, "git filters this file, so stage all of it");
+
+        let listing = ["ls-files", "--stage", "--"].map(OsStr::new);
+        let entry = git.run(&[&listing[..], &[path.as_os_str()]].concat(), b"")?;
+        let entry = String::from_utf8_lossy(&entry);
+        let words: Vec<_> = entry.split_whitespace().collect();
+        let [mode, id, "0", ..] = words[..] else {
+            bail!("git does not track this file, or it has a conflict, so stage all of it");
+        };
+        let blob = git.run(&["cat-file", "blob", id], b"")?;
+        let converted = with_line_endings(&blob, conversion, Some(&texts.old));
+        let staged = converted.as_ref().unwrap_or(&blob);
+
+        let clash = "other changes to these lines are in the way; stage the whole file";
+        let mut wanted = merge_text(&texts.old, staged, &texts.old_with_hunk).context(clash)?;
+        let was_staged = wanted == *staged;
+        if was_staged {
+            wanted = merge_text(&texts.old_with_hunk, staged, &texts.old).context(clash)?;
+        }
+        if converted.is_some() {
+            wanted = without_crlf(&wanted);
+        }
+        let id = git.run(&["hash-object", "-w", "--no-filters", "--stdin"], &wanted)?;
+        let id = String::from_utf8_lossy(id.trim_ascii());
+        let update = ["update-index", "--cacheinfo", mode, &id].map(OsStr::new);
+        git.run(&[&update[..], &[path.as_os_str()]].concat(), b"")?;
+        Ok(!was_staged)
+    }
+
+    fn texts(&self, change: Change, hunk: &Hunk) -> anyhow::Result<Texts> {
+        let both = self.store.text(change.old)?.zip(self.store.text(change.new)?);
+        both.and_then(|(old, new)| Texts::around(old, &new, hunk)).context(NO_SUCH_HUNK)
+    }
+}
+
+struct Texts {
+    old: Vec<u8>,
+    old_with_hunk: Vec<u8>,
+    new_without_hunk: Vec<u8>,
+}
+
+impl Texts {
+    /// `None` unless the hunk starts where a run of changed lines does, and ends where one does.
+    fn around(old: Vec<u8>, new: &[u8], hunk: &Hunk) -> Option<Self> {
+        let old_lines = lines(&old);
+        let new_lines = lines(new);
+        let mut has_start = false;
+        let mut has_end = false;
+        let mut removed = 0;
+        let mut added = 0;
+        for (gone, come) in hunks(&old_lines, &new_lines) {
+            has_start |=
+                gone.start == hunk.old.start && gone.start + added - removed == hunk.new.start;
+            removed += gone.len();
+            added += come.len();
+            has_end |=
+                has_start && gone.end == hunk.old.end && gone.end + added - removed == hunk.new.end;
+        }
+        if !has_end {
+            return None;
+        }
+        let mut with_hunk = old_lines.clone();
+        with_hunk.splice(hunk.old.clone(), new_lines[hunk.new.clone()].iter().copied());
+        let mut without_hunk = new_lines.clone();
+        without_hunk.splice(hunk.new.clone(), old_lines[hunk.old.clone()].iter().copied());
+        let old_with_hunk = with_hunk.concat();
+        let new_without_hunk = without_hunk.concat();
+        Some(Self { old, old_with_hunk, new_without_hunk })
+    }
+}
+
+fn without_crlf(text: &[u8]) -> Vec<u8> {
+    let mut bare = Vec::with_capacity(text.len());
+    for line in lines(text) {
+        match line.strip_suffix(b"\r\n") {
+            Some(rest) => bare.extend(rest.iter().chain(b"\n")),
+            None => bare.extend(line),
+        }
+    }
+    bare
+}
