@@ -14,6 +14,7 @@
     - { id: tui-commands, name: tui-commands }
     - { id: keymap, name: keymap }
     - { id: tui-files, name: tui-files }
+    - { id: tui-images, name: tui-images }
     - { id: tui-bang, name: tui-bang }
     - { id: tui-pager, name: tui-pager }
     - { id: tui-panes, name: tui-panes }

@@ -95,7 +95,6 @@ struct Args {
     add_dir: Vec<PathBuf>,
     /// Work in a worktree, on the branch dsh/NAME. A name that exists goes back to that one
     #[arg(long, value_name = "NAME", require_equals = true, value_parser = WantedWorktree::named)]
-    #[arg(conflicts_with_all = ["latest", "resume", "session_id"])]
     worktree: Option<Option<WantedWorktree>>,
     /// Work in this folder
     #[arg(long, global = true, value_name = "DIR", value_parser = existing_folder)]

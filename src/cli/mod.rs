@@ -5,6 +5,7 @@ mod boot;
 pub mod commands;
 mod diagnostics;
 mod far;
+mod inside_worktree;
 mod signals;
 #[cfg(test)]
 mod tests;
@@ -141,7 +142,9 @@ fn serve(
     if request.action == LaunchAction::DumpDefaults {
         return Err(dump(&Outline::defaults(&profile)?, notices));
     }
-    let (cwd, is_interactive) = (workspace(request.cwd.as_deref())?, profile.is_interactive());
+    let is_interactive = profile.is_interactive();
+    let cwd = workspace(request.cwd.as_deref())?;
+    let cwd = inside_worktree::resolve(&mut request, &home, cwd, is_interactive);
     let opening = request.flags.opening;
     let can_ask = is_interactive && request.action != LaunchAction::Dump && opening.asks_at_start();
     let trust_options = TrustOptions {

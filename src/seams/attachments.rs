@@ -1,10 +1,14 @@
 //! Images that messages refer to. They are stored beside the logs, under the digest of their bytes.
 
+use std::fmt;
+use std::sync::LazyLock;
+
 use anyhow::Context as _;
 use async_trait::async_trait;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{Context, Service};
@@ -16,12 +20,57 @@ pub trait Attachments: Send + Sync {
     /// The result goes in a [`Block::Image`](crate::log::Block::Image).
     async fn add_image(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<Image>;
 
+    /// Keeps an image for a message that is still being written. `Err` is as for `add_image`.
+    async fn hold(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<ImageMark>;
+
+    /// The image that was held under that mark, now that its message is sent.
+    async fn marked(&self, mark: ImageMark) -> anyhow::Result<Image>;
+
     /// The image within the limits, and the same bytes every time. It blocks.
     fn fitted(&self, image: &Image, limits: ImageLimits) -> anyhow::Result<Picture>;
 }
 
 impl Service for dyn Attachments {
     const NAME: &str = "attachments";
+}
+
+/// What stands for a pasted image in a message's text: `[image shot.png #3fa9c2d1]`. Being only text,
+/// it survives the history, the editor and a rewind.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ImageMark {
+    pub name: Option<String>,
+    /// The first [`Self::DIGITS`] of its digest.
+    pub digest_start: String,
+}
+
+static MARK: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = format!(r"\[image (?:([^\[\]\n]+) )?#([0-9a-f]{{{}}})\]", ImageMark::DIGITS);
+    Regex::new(&pattern).expect("the pattern is valid")
+});
+
+impl ImageMark {
+    pub const DIGITS: usize = 8;
+
+    /// The marks in `text`, and the text without them.
+    pub fn take_from(text: &str) -> (Vec<Self>, String) {
+        // Most messages have none, and then the pattern need not be compiled.
+        if !text.contains("[image ") {
+            return (Vec::new(), text.to_owned());
+        }
+        let read = |found: regex::Captures| Self {
+            name: found.get(1).map(|name| name.as_str().to_owned()),
+            digest_start: found[2].to_owned(),
+        };
+        (MARK.captures_iter(text).map(read).collect(), MARK.replace_all(text, " ").into_owned())
+    }
+}
+
+impl fmt::Display for ImageMark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_unfit = |it: char| it.is_control() || "[]".contains(it);
+        let name = self.name.as_ref().map(|name| name.replace(is_unfit, "_") + " ");
+        write!(f, "[image {}#{}]", name.unwrap_or_default(), self.digest_start)
+    }
 }
 
 /// For an image that came in a protocol's message.

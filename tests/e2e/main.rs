@@ -30,6 +30,7 @@ mod machines;
 mod minimal;
 mod moving_in;
 mod panes;
+mod pasted_images;
 mod patches;
 mod piped_input;
 mod plugins;

@@ -114,6 +114,26 @@ fn an_untouched_one_leaves_nothing_and_its_session_gets_it_back() {
 }
 
 #[test]
+fn started_inside_one_it_is_that_task_and_not_another_project() {
+    let rig = project(&["touch made"]);
+    rig.run(&["run", "--worktree=w", "first"]).succeeded();
+    let inside = folder(&rig).display().to_string();
+    next_turn(&rig, "true");
+    rig.run(&["run", "in the original"]).succeeded();
+    next_turn(&rig, "ls made");
+    rig.run(&["run", "--cwd", &inside, "-c", "go on"]).succeeded();
+    assert_eq!(rig.model.last().tool_results().len(), 2);
+    assert_eq!(last_result(&rig).trim(), "made");
+
+    next_turn(&rig, "touch other");
+    rig.run(&["run", "--cwd", &inside, "--worktree=sibling", "go"]).succeeded();
+    assert_eq!(listed(&rig)[0]["base"], "main");
+    let mut merge = rig.command(&["worktree", "merge", "w"]);
+    assert!(merge.current_dir(&inside).output().unwrap().status.success());
+    assert!(rig.workspace.join("made").exists());
+}
+
+#[test]
 fn deleting_its_session_leaves_work_alone() {
     for work in ["echo x >only.local", "git commit -q --allow-empty -m empty"] {
         let rig = project(&[work]);
@@ -315,13 +335,16 @@ fn without_a_repository_it_is_a_copy() {
 fn what_cannot_be_done_is_refused_before_the_original_is_touched() {
     let rig = project(&[]);
     rig.run(&["run", "--worktree=../x", "go"]).failed(2, &["it names a branch"]);
-    rig.run(&["run", "--worktree", "-c", "go"]).failed(2, &["cannot be used with"]);
+    rig.run(&["run", "in the original"]).succeeded();
+    let resumed = rig.run(&["run", "--worktree", "-r", &rig.session_id(), "go"]);
+    resumed.failed(1, &["works in the original folder"]);
+    rig.run(&["run", "--worktree=w", "-c", "go"]).failed(1, &["no session in such a worktree"]);
     rig.run(&["worktree", "merge", "none"]).failed(1, &["no worktree called `none`"]);
     sh(&rig, "git switch -qc dsh/here");
     rig.run(&["run", "--worktree=here", "go"]).failed(1, &["cannot make the worktree", "dsh/here"]);
     rig.home_file("cordis.patch.yml", "- {id: worktrees, disabled: true}");
     rig.run(&["run", "--worktree", "go"]).failed(1, &["taskWorktrees"]);
-    assert_eq!(rig.model.requests().len(), 0);
+    assert_eq!(rig.model.requests().len(), 1);
 }
 
 #[test]

@@ -14,6 +14,7 @@ use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::{Aborter, AssistantMessage, EndReason, Header, History, Resumed, SessionId};
 use crate::seams::launch::{Launch, Notices};
 use crate::seams::machine::RemoteMachine;
+use crate::seams::task_worktrees::{WantedWorktree, WorktreeEntered};
 use crate::support::task;
 
 pub struct SessionsPlugin {
@@ -51,6 +52,7 @@ impl Sessions for SessionsPlugin {
         })?;
         let cwd = self.launch.cwd.clone();
         let notices = self.notices.clone();
+        let worktree = self.launch.flags.worktree.clone();
         let (reopened, origin) = task::spawn_blocking(move || match start {
             Start::Fork(fork) => Ok((fork::copy(&*store, fork)?, HistoryOrigin::Fork)),
             Start::As(header) => Ok((fork::seed(&*store, *header)?, HistoryOrigin::Fork)),
@@ -62,7 +64,7 @@ impl Sessions for SessionsPlugin {
                 );
                 resume(&*store, id)
             }
-            _ => resume(&*store, latest(&*store, &cwd, &notices)?),
+            _ => resume(&*store, latest(&*store, &cwd, worktree.as_ref(), &notices)?),
         })
         .await??;
 
@@ -121,14 +123,21 @@ fn resume(store: &dyn SessionStore, id: SessionId) -> anyhow::Result<(Reopened, 
 
 /// Blocks. Finds the most recently used session. One with no reply is not passed over, because it
 /// may hold a first turn that was killed.
-fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Result<SessionId> {
+fn latest(
+    store: &dyn SessionStore,
+    cwd: &Path,
+    worktree: Option<&WantedWorktree>,
+    notices: &Notices,
+) -> anyhow::Result<SessionId> {
     let mut ids = store
         .list(Some(cwd))?
         .into_iter()
         .filter(|stored| !stored.header.is_subagent())
-        .map(|stored| stored.header.id);
+        .map(|stored| stored.header.id)
+        .filter(|id| worktree.is_none_or(|wanted| began_in(store, id, wanted)));
     let latest = ids.next().with_context(|| {
-        format!("{} has no session to continue; leave out --continue", cwd.display())
+        let kind = if worktree.is_some() { " in such a worktree" } else { "" };
+        format!("{} has no session{kind} to continue; leave out --continue", cwd.display())
     })?;
     let has_reply = |id: &SessionId| {
         let mut found = false;
@@ -147,6 +156,19 @@ fn latest(store: &dyn SessionStore, cwd: &Path, notices: &Notices) -> anyhow::Re
         ));
     }
     Ok(latest)
+}
+
+/// Blocks. Entering its worktree is the first thing that a session logs.
+fn began_in(store: &dyn SessionStore, id: &SessionId, wanted: &WantedWorktree) -> bool {
+    let mut entered = None;
+    let _ = store.read(id, &mut |event| {
+        entered = event.read::<WorktreeEntered>();
+        Flow::Break(())
+    });
+    entered.is_some_and(|entered| match wanted {
+        WantedWorktree::New => true,
+        WantedWorktree::Named(name) => entered.name == *name,
+    })
 }
 
 impl SessionsPlugin {

@@ -1,4 +1,5 @@
-//! Attaches the images that a user's message names: by `@path`, or by a path that was pasted.
+//! Attaches the images that a user's message names: by `@path`, by a whole path, or by the mark of
+//! one that was pasted.
 
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use unicode_width::UnicodeWidthChar;
 use crate::core::agent::{PreStep, Step};
 use crate::kernel::{Context, Next, NoConfig, Plugin};
 use crate::log::{Image, Message, Source};
-use crate::seams::attachments::{Attachments, file_name, is_image_name};
+use crate::seams::attachments::{Attachments, ImageMark, file_name, is_image_name};
 use crate::seams::fs::{Fs, is_withheld};
 use crate::seams::launch::Notices;
 use crate::seams::subprocess::locate;
@@ -49,7 +50,14 @@ impl Mentions {
         let is_plain =
             |it: &&mut Message| it.source == Source::User && it.images().next().is_none();
         for message in event.messages.iter_mut().filter(is_plain) {
-            let paths = image_paths(&message.text());
+            let (marks, rest) = ImageMark::take_from(&message.text());
+            for mark in indexmap::IndexSet::<_>::from_iter(marks) {
+                match self.store.marked(mark.clone()).await {
+                    Ok(image) => message.attach([image]),
+                    Err(error) => self.notices.post(format!("{mark} is not attached: {error:#}")),
+                }
+            }
+            let paths = image_paths(&rest);
             if paths.len() > MAX_IMAGES {
                 self.notices.post(format!(
                     "the message names over {MAX_IMAGES} images, so none is attached"

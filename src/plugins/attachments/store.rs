@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use async_trait::async_trait;
@@ -16,12 +17,16 @@ use ring::digest::{SHA256, digest};
 use super::raster::{self, Decoded};
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::log::Image;
-use crate::seams::attachments::{Attachments, ImageLimits, Picture};
+use crate::seams::attachments::{Attachments, ImageLimits, ImageMark, Picture, file_name};
 use crate::seams::launch::Launch;
 use crate::seams::retention::{Belonging, Deleted};
 use crate::support::file::create_folder;
 use crate::support::task;
 use crate::support::words::hex;
+
+/// The folder of the images that were pasted into a draft, and have yet to be sent.
+const HELD: &str = "held";
+const HELD_FOR: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
@@ -47,6 +52,35 @@ impl Attachments for Store {
     async fn add_image(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<Image> {
         let store = self.clone();
         task::spawn_blocking(move || store.add(bytes, name)).await?
+    }
+
+    async fn hold(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<ImageMark> {
+        let store = self.clone();
+        let holding = move || {
+            let (bytes, image) = upright(bytes, None)?;
+            let digest = image.attachment_id.trim_start_matches("sha256:");
+            let digest_start = digest[..ImageMark::DIGITS].to_owned();
+            store.drop_unsent();
+            let path = store.0.join(HELD).join(&digest_start);
+            write(&path, &bytes)
+                .with_context(|| format!("{} cannot be written", path.display()))?;
+            Ok(ImageMark { name, digest_start })
+        };
+        task::spawn_blocking(holding).await?
+    }
+
+    async fn marked(&self, ImageMark { name, digest_start }: ImageMark) -> anyhow::Result<Image> {
+        let store = self.clone();
+        let finding = move || {
+            let held = store.0.join(HELD).join(&digest_start);
+            let bytes = fs::read(&held).ok().or_else(|| store.sent_before(&digest_start));
+            let bytes = bytes.context("it is no longer kept; paste it again")?;
+            let image = store.add(bytes.into(), name.as_deref().and_then(file_name))?;
+            // From here on it goes with its sessions. It is not there if it was sent before.
+            let _ = fs::remove_file(held);
+            Ok(image)
+        };
+        task::spawn_blocking(finding).await?
     }
 
     fn fitted(&self, image: &Image, limits: ImageLimits) -> anyhow::Result<Picture> {
@@ -76,26 +110,28 @@ impl Attachments for Store {
 }
 
 impl Store {
-    /// All of it is decoded now, since a server would refuse every later request over a bad one.
     fn add(&self, bytes: Bytes, name: Option<String>) -> anyhow::Result<Image> {
-        let Decoded { pixels, format, was_turned } = raster::decode(&bytes)?;
-        let (bytes, format) = if was_turned {
-            (raster::jpeg(&pixels)?.into(), ImageFormat::Jpeg)
-        } else {
-            (bytes, format)
-        };
-        let digest = digest(&SHA256, &bytes);
-        let digest = hex(digest.as_ref());
-        let path = self.object(&digest);
+        let (bytes, image) = upright(bytes, name)?;
+        let path = self.object(image.attachment_id.trim_start_matches("sha256:"));
         write(&path, &bytes).with_context(|| format!("{} cannot be written", path.display()))?;
-        Ok(Image {
-            attachment_id: format!("sha256:{digest}"),
-            media_type: format.to_mime_type().to_owned(),
-            bytes: bytes.len() as u64,
-            width: pixels.width(),
-            height: pixels.height(),
-            name,
-        })
+        Ok(image)
+    }
+
+    fn sent_before(&self, digest_start: &str) -> Option<Vec<u8>> {
+        let mut neighbours = fs::read_dir(self.object(digest_start).parent()?).ok()?.flatten();
+        let is_it = |it: &fs::DirEntry| it.file_name().to_string_lossy().starts_with(digest_start);
+        fs::read(neighbours.find(is_it)?.path()).ok()
+    }
+
+    fn drop_unsent(&self) {
+        for held in fs::read_dir(self.0.join(HELD)).into_iter().flatten().flatten() {
+            let age =
+                held.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+            if age.is_some_and(|age| age > HELD_FOR) {
+                // Another process may have been quicker.
+                let _ = fs::remove_file(held.path());
+            }
+        }
     }
 
     fn forget(&self, deleted: &Deleted) {
@@ -114,6 +150,26 @@ impl Store {
     fn object(&self, digest: &str) -> PathBuf {
         self.0.join("objects").join(&digest[..2]).join(digest)
     }
+}
+
+/// The bytes to store, and what a log says of them. All of it is decoded now, since a server would
+/// refuse every later request over a bad one.
+fn upright(bytes: Bytes, name: Option<String>) -> anyhow::Result<(Bytes, Image)> {
+    let Decoded { pixels, format, was_turned } = raster::decode(&bytes)?;
+    let (bytes, format) = if was_turned {
+        (raster::jpeg(&pixels)?.into(), ImageFormat::Jpeg)
+    } else {
+        (bytes, format)
+    };
+    let image = Image {
+        attachment_id: format!("sha256:{}", hex(digest(&SHA256, &bytes).as_ref())),
+        media_type: format.to_mime_type().to_owned(),
+        bytes: bytes.len() as u64,
+        width: pixels.width(),
+        height: pixels.height(),
+        name,
+    };
+    Ok((bytes, image))
 }
 
 /// Whole or not at all, and on disk before any log refers to it.

@@ -26,7 +26,7 @@ use self::config::{Config, Every};
 use self::logged::{LoggedEdit, TrackedBy};
 use self::protocol::{NewWorktree, Operation, Planned, Task, TaskOperation, Workspace};
 use self::recorder::Recorder;
-pub use self::store::SERVER;
+pub use self::store::{SERVER, task_around};
 use self::worktree::StoredWorktree;
 use crate::core::agent::{Agent, Created, PerAgent, Prepare, Step, TurnStopping};
 use crate::core::session::Logged;

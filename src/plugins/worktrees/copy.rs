@@ -57,11 +57,10 @@ impl WorktreesPlugin {
         choice: FinishChoice,
     ) -> anyhow::Result<Finished> {
         let TaskWorktree { id, name, paths, .. } = worktree;
+        let source = paths.outward(&paths.cwd.to_string_lossy());
         anyhow::ensure!(
-            paths.inward(&original.cwd().to_string_lossy()) == paths.cwd.to_string_lossy()
-                && !original.cwd().starts_with(&paths.top),
-            "{name} can be merged only by a dsh that was started in {}",
-            paths.outward(&paths.cwd.to_string_lossy())
+            original.cwd().to_string_lossy() == source,
+            "{name} can be merged only by a dsh that was started in {source}"
         );
         let checkpoints = self.ctx.need::<dyn Checkpoints>()?;
         let work = self.worktrees.reopen(original, id).await?.changes().await?.change;

@@ -56,7 +56,7 @@ struct WorktreesPlugin {
     worktrees: Arc<dyn Worktrees>,
     policy: Arc<dyn SandboxPolicy>,
     config: Live<Config>,
-    /// What the command line asked for, until a session has been given it.
+    /// What the command line asked for, until the first session opens.
     wanted: Arc<Mutex<Option<WantedWorktree>>>,
     /// The worktrees that this process works in. It is locked while one is entered or left.
     leases: Arc<tokio::sync::Mutex<Vec<Arc<Lease>>>>,
@@ -87,16 +87,24 @@ impl Plugin for WorktreesPlugin {
 
 impl WorktreesPlugin {
     /// Which worktree a session is to work in, if any.
-    async fn naming_for(&self, agent: &Agent, start: &Start) -> Option<Naming> {
+    async fn naming_for(&self, agent: &Agent, start: &Start) -> anyhow::Result<Option<Naming>> {
+        let from_command_line = self.wanted.lock().take();
         if let Some(WorktreeEntered { id, name, .. }) = WorktreeEntered::of(agent.session()) {
-            return Some(Naming::Again { id, name });
+            return Ok(Some(Naming::Again { id, name }));
         }
         let wanted = match start {
-            Start::New => self.wanted.lock().take(),
+            Start::New => from_command_line,
             Start::NewIn(_) => self.launch.flags.worktree.clone(),
-            _ => None,
+            _ => {
+                ensure!(
+                    from_command_line.is_none(),
+                    "that session works in the original folder; leave out `--worktree`, or start \
+                    a new one"
+                );
+                None
+            }
         };
-        match wanted {
+        Ok(match wanted {
             Some(WantedWorktree::Named(name)) => Some(Naming::Given(name)),
             Some(WantedWorktree::New) => {
                 Some(Naming::Suggested(name::suggest(self.launch.flags.task.as_deref())))
@@ -104,12 +112,13 @@ impl WorktreesPlugin {
             // A fresh start in a task stays in that task's worktree.
             None if matches!(start, Start::New) => {
                 let leases = self.leases.lock().await;
-                let TaskWorktree { id, name, .. } =
-                    leases.iter().rfind(|lease| lease.ending().is_none())?.worktree.clone();
-                Some(Naming::Again { id, name })
+                leases.iter().rfind(|lease| lease.ending().is_none()).map(|lease| {
+                    let TaskWorktree { id, name, .. } = lease.worktree.clone();
+                    Naming::Again { id, name }
+                })
             }
             None => None,
-        }
+        })
     }
 
     async fn in_repository(&self) -> anyhow::Result<Vec<TaskWorktree>> {
@@ -133,7 +142,7 @@ impl TaskWorktrees for WorktreesPlugin {
         start: &Start,
         options: &AgentOptions,
     ) -> anyhow::Result<()> {
-        let Some(naming) = self.naming_for(agent, start).await else { return Ok(()) };
+        let Some(naming) = self.naming_for(agent, start).await? else { return Ok(()) };
         let lease = self.enter(agent, naming, options).await.context("cannot make the worktree")?;
         let TaskWorktree { id, name, paths, branch, .. } = lease.worktree.clone();
         agent.session().append(&WorktreeEntered {

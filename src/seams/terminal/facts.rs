@@ -57,6 +57,8 @@ impl Facts {
             utf8: locale.is_none_or(|name| name.to_lowercase().replace('-', "").contains("utf8")),
             tmux: get("TMUX").is_some(),
             overflow: if reflows { Overflow::Reflow } else { Overflow::Clip },
+            far_host: false,
+            reads_images: true,
         }
     }
 }

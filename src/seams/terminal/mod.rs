@@ -4,6 +4,7 @@
 //! same port.
 
 mod facts;
+mod images;
 
 use std::io;
 
@@ -11,6 +12,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+pub use self::images::{
+    ImageBytes, ImageRead, ImageSource, LONGEST_DROP, dropped_images, ensure_image_fits,
+    read_image_file,
+};
 use crate::kernel::Service;
 
 /// What a frame may cost on a link that has not been measured yet.
@@ -59,6 +64,12 @@ pub struct Facts {
     /// It is known to make links of the text that OSC 8 marks.
     #[serde(default)]
     pub links: bool,
+    /// The app runs on another machine than the terminal's client, as with `dsh --ssh`.
+    #[serde(default)]
+    pub far_host: bool,
+    /// It answers [`Request::ReadImage`], which an older client does not.
+    #[serde(default)]
+    pub reads_images: bool,
 }
 
 /// What a terminal does with rows that no longer fit when its window narrows.
@@ -95,6 +106,8 @@ pub enum TerminalEvent {
     Resumed,
     /// The terminal is about to go, and would like its screen handed back first.
     Leaving,
+    /// The answer to the [`Request::ReadImage`] that had this number.
+    Image(u64, ImageRead),
     /// The terminal is gone for good.
     Closed,
 }
@@ -108,6 +121,8 @@ pub enum Request {
     Edit(String),
     Suspend,
     FillTmuxBuffer(String),
+    /// With a number for its answer, which later requests do not wait for.
+    ReadImage(u64, ImageSource),
     Close,
 }
 
@@ -206,6 +221,11 @@ impl Port {
         if self.facts.tmux {
             self.send(Request::FillTmuxBuffer(text));
         }
+    }
+
+    /// Asks for the image that the user has just pasted or dropped. Any other is refused.
+    pub fn read_image(&mut self, number: u64, source: ImageSource) {
+        self.send(Request::ReadImage(number, source));
     }
 
     /// Asks for the terminal to be put back as it was found. It has been by the next

@@ -19,6 +19,7 @@ mod example;
 mod files;
 mod folder;
 mod history;
+mod images;
 mod import;
 mod jobs;
 mod keymap;
@@ -73,6 +74,7 @@ pub const PLUGINS: &[Definition] = &[
     Definition::of::<files::FileMentions>(),
     Definition::of::<folder::FolderAndBranch>(),
     Definition::of::<history::PromptHistory>(),
+    Definition::of::<images::Images>(),
     Definition::of::<import::ImportOffer>(),
     Definition::of::<jobs::JobList>(),
     Definition::of::<keymap::UserKeymap>(),

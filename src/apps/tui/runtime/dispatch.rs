@@ -51,7 +51,7 @@ impl Dispatcher {
             to_pane(&stroke, state);
         } else if state.dialog_input(&stroke, Instant::now()) == Taken::No {
             match stroke {
-                Stroke::Paste(text) => state.draft.editor.paste(&text),
+                Stroke::Paste(text) => return Some(Box::pin(screen.clone().paste(text))),
                 Stroke::Wheel(Nav::Previous) => state.scroll += WHEEL_ROWS,
                 Stroke::Wheel(_) => state.scroll = state.scroll.saturating_sub(WHEEL_ROWS),
                 _ => {}

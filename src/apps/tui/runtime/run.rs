@@ -1,5 +1,6 @@
 //! The loop: take input, poll flows, paint. It sleeps unless one of those is due.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,7 @@ use crate::core::session::now;
 use crate::log::TurnStart;
 use crate::seams::host::Host;
 use crate::seams::launch::{Exit, Launch, Opening};
-use crate::seams::terminal::{Port, TerminalEvent};
+use crate::seams::terminal::{ImageRead, ImageSource, Port, TerminalEvent};
 use crate::support::on_drop::OnDrop;
 
 /// The least time between frames of streamed text. Keys are echoed at once.
@@ -63,6 +64,9 @@ pub struct Loop<'a> {
     display: Display,
     flows: FuturesUnordered<Flow>,
     editing: Option<oneshot::Sender<Result<String, String>>>,
+    /// Who waits for each image that the terminal was asked for, by the request's number.
+    image_askers: HashMap<u64, oneshot::Sender<ImageRead>>,
+    images_asked: u64,
     /// Since when keys have waited for an action on the agent.
     held_since: Option<Instant>,
     /// When the screen next has to be painted.
@@ -87,6 +91,8 @@ impl<'a> Loop<'a> {
             dispatcher: Dispatcher::default(),
             flows: FuturesUnordered::new(),
             editing: None,
+            image_askers: HashMap::new(),
+            images_asked: 0,
             held_since: None,
             due: Some(now),
             painted: now,
@@ -186,12 +192,19 @@ impl<'a> Loop<'a> {
                 self.display.resize(size);
             }
             TerminalEvent::Edited(text) => self.finish_editing(text),
+            TerminalEvent::Image(number, read) => {
+                if let Some(asker) = self.image_askers.remove(&number) {
+                    // The user may have given up.
+                    let _ = asker.send(read);
+                }
+            }
             TerminalEvent::Resumed => self.display.reset(),
             TerminalEvent::Leaving => self.detach(),
             TerminalEvent::Closed => {
                 self.link = Link::Down;
                 let lost = "the terminal went away while the editor was open".to_owned();
                 self.finish_editing(Err(lost));
+                self.image_askers.clear();
                 self.tui.ctx.emit(&Abandoned { screen: self.screen.clone() });
             }
         }
@@ -202,6 +215,16 @@ impl<'a> Loop<'a> {
         if let Some(asker) = self.editing.take() {
             // The flow that opened the editor may have gone, and then nobody needs the result.
             let _ = asker.send(result);
+        }
+    }
+
+    fn ask_for_image(&mut self, source: ImageSource, asker: oneshot::Sender<ImageRead>) {
+        if !self.port.facts().reads_images {
+            let _ = asker.send(Err("the dsh at your terminal is too old for that".to_owned()));
+        } else if self.link == Link::Up {
+            self.images_asked += 1;
+            self.image_askers.insert(self.images_asked, asker);
+            self.port.read_image(self.images_asked, source);
         }
     }
 
@@ -297,6 +320,7 @@ impl<'a> Loop<'a> {
                 self.editing = Some(asker);
                 self.port.edit(text);
             }
+            ScreenRequest::ReadImage(source, asker) => self.ask_for_image(source, asker),
             ScreenRequest::Suspend => {
                 self.display.leave(&mut self.port);
                 self.port.suspend();

@@ -17,7 +17,7 @@ use crate::apps::tui::widgets::draft::ComposerState;
 use crate::apps::tui::widgets::pane::{Panes, Side};
 use crate::apps::tui::widgets::surroundings::{Flash, Surroundings};
 use crate::core::agent::Agent;
-use crate::seams::terminal::Size;
+use crate::seams::terminal::{ImageRead, ImageSource, Size};
 
 /// Work that the interface's own loop polls after every key, so that a dialog which a key opens is
 /// there for the next key. It must not block; its error is shown to the user.
@@ -50,6 +50,8 @@ pub enum ScreenRequest {
     Bell,
     /// Open the text in the user's editor.
     Edit(String, oneshot::Sender<Result<String, String>>),
+    /// Read an image on the machine that the terminal is on.
+    ReadImage(ImageSource, oneshot::Sender<ImageRead>),
     Suspend,
     Redraw,
     /// Hand the terminal back and keep running.

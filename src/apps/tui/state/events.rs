@@ -17,6 +17,14 @@ impl Screen {
         }
     }
 
+    /// Puts `text` in the draft, unless a feature claims it.
+    pub async fn paste(self, text: String) -> anyhow::Result<()> {
+        if self.ctx().serial(Pasted { screen: self.clone(), text: text.clone() }).await.is_none() {
+            self.with(|state| state.draft.editor.paste(&text));
+        }
+        Ok(())
+    }
+
     /// Sends `text` as the user's, unless a feature claims it. With no turn running, it starts one.
     pub async fn submit(&self, text: String, queue: Queue) -> anyhow::Result<()> {
         self.with(|state| state.scroll = 0);
@@ -62,6 +70,22 @@ impl Event for Submitted {
 }
 
 impl Serial for Submitted {
+    type Answer = ();
+}
+
+/// The user has pasted this into the draft. A listener that answers has dealt with it.
+#[derive(Serialize)]
+pub struct Pasted {
+    #[serde(skip)]
+    pub screen: Screen,
+    pub text: String,
+}
+
+impl Event for Pasted {
+    const NAME: &str = "tui/pasted";
+}
+
+impl Serial for Pasted {
     type Answer = ();
 }
 

@@ -39,6 +39,7 @@ use serde::Serialize;
 use self::database::Store;
 use self::git_reader::GitReader;
 use self::job::Job;
+pub use self::task_worktree::task_around;
 use self::tree::Digest;
 use self::worktree::Record;
 use super::protocol::{Limits, Operation, Request, Task, TaskOperation, Workspace};

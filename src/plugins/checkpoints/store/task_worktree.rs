@@ -29,12 +29,20 @@ pub struct TaskRecord {
 
 /// The worktrees of the repository that holds `folder`, each with its own copy of that folder.
 pub fn list(home: &Path, folder: &Path) -> Vec<TaskWorktree> {
-    let folder = Record::around(home, folder)
-        .map_or(folder.to_owned(), |it| it.paths.outward(&folder.to_string_lossy()).into());
-    let present = records(home, &folder).into_iter().filter(is_on_disk);
-    let mut all: Vec<_> = present.filter_map(|record| describe(record, &folder)).collect();
+    let present = records(home, folder).into_iter().filter(is_on_disk);
+    let mut all: Vec<_> = present.filter_map(|record| describe(record, folder)).collect();
     all.sort_by(|one, other| one.name.cmp(&other.name));
     all
+}
+
+/// If `folder` lies in a task's worktree: that worktree's name, and what the folder is a copy of.
+pub fn task_around(home: &Path, folder: &Path) -> Option<(String, PathBuf)> {
+    let Record { task, paths, .. } = Record::around(home, folder)?;
+    let original = Path::new(&paths.original).join(folder.strip_prefix(&paths.top).ok()?);
+    // A folder that the task made has no counterpart.
+    let nearest = original.ancestors().find(|above| above.is_dir())?;
+    let name = task?.name;
+    nearest.starts_with(&paths.original).then(|| (name, nearest.components().collect()))
 }
 
 fn records(home: &Path, folder: &Path) -> Vec<Record> {

@@ -18,7 +18,7 @@ use crate::plugins::host::terminal::own_facts;
 use crate::plugins::host::terminal::tty::Tty;
 use crate::plugins::host::wire::{self, ClientInfo, ClientMessage, DisconnectReason, HostMessage};
 use crate::seams::tasks::{Order, TaskId};
-use crate::seams::terminal::{Modes, Request, TerminalEvent};
+use crate::seams::terminal::{Facts, Modes, Request, TerminalEvent};
 
 /// Below the caret lies the footer of a screen that was not handed back.
 const PAST_THE_SCREEN: &[u8] = b"\r\n\x1b[J";
@@ -77,7 +77,8 @@ impl Inbox {
 
     fn introduce(&self, outlet: &Outlet, arrival: Option<Order>) {
         let task = outlet.task();
-        let facts = own_facts();
+        let facts = Facts { far_host: task.machine.is_some(), ..own_facts() };
+        self.driver.set_far_host(facts.far_host);
         let sockets = if task.machine.is_some() { Vec::new() } else { login::sockets() };
         outlet.send(&ClientInfo { size: self.tty.size(), facts, sockets, stay: None });
         if let Some(board) = self.fleet.board_for(&task) {

@@ -4,25 +4,40 @@
 //! with the user's shell, which `O_NONBLOCK` would break.
 
 use std::io::{self, PipeReader};
-use std::panic;
-use std::sync::Arc;
+use std::sync::{Arc, Weak, mpsc};
 use std::time::Instant;
+use std::{panic, thread};
 
+use anyhow::{Context as _, ensure};
 use parking_lot::{Condvar, Mutex};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::handover;
+use super::consent::Consent;
+use super::input_watch::{InputWatch, Seen};
 use super::pace::{PROBE, Pace};
+use super::terminal_clipboard::TerminalClipboard;
 use super::tty::Tty;
-use crate::seams::terminal::{Facts, Request, TerminalEvent};
+use super::{handover, images};
+use crate::seams::terminal::{
+    Facts, ImageBytes, ImageSource, Request, TerminalEvent, ensure_image_fits,
+};
 use crate::support::task;
 
+const UNASKED: &str = "no key of yours had just asked for that; press it again";
+
 pub struct Driver {
+    /// For the threads that read images.
+    this: Weak<Self>,
     tty: Arc<Tty>,
     listener: Box<dyn Fn(TerminalEvent) + Send + Sync>,
     /// Only a remote terminal is paced.
     pace: Option<Mutex<Pace>>,
     answered: Condvar,
+    consent: Mutex<Consent>,
+    /// A terminal that would print a query about its clipboard is not asked.
+    may_be_asked: bool,
+    /// Whoever waits for what the terminal says of its clipboard.
+    clipboard_reader: Mutex<Option<mpsc::Sender<Seen>>>,
 }
 
 /// Listen before the size is first read, so that no change falls between the two.
@@ -47,10 +62,26 @@ impl Driver {
     ) -> io::Result<Arc<Self>> {
         tty.acquire()?;
         let (listener, pace) = (Box::new(listener), facts.remote.then(Mutex::default));
-        let driver = Self { tty, listener, pace, answered: Condvar::new() };
+        let driver = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            tty,
+            listener,
+            pace,
+            answered: Condvar::new(),
+            consent: Mutex::default(),
+            may_be_asked: !["linux", "dumb"].contains(&facts.term.as_str()),
+            clipboard_reader: Mutex::default(),
+        });
+        driver.set_far_host(facts.far_host);
         // While the link is empty, a query measures its bare round trip.
         driver.write(Vec::new())?;
-        Ok(Arc::new(driver))
+        Ok(driver)
+    }
+
+    /// Call it whenever another host gets the terminal. A far one may have this machine run or read
+    /// something only just after the user's own key or paste.
+    pub fn set_far_host(&self, is_far: bool) {
+        self.consent.lock().begin_host(is_far);
     }
 
     pub fn tell(&self, event: TerminalEvent) {
@@ -60,15 +91,30 @@ impl Driver {
     /// Blocks until the tty is lost, or the other end of `stopped` is dropped.
     pub fn forward_input(&self, stopped: &PipeReader) {
         let mut buffer = [0; 8192];
+        let mut watch = InputWatch::default();
         while let Ok(count @ 1..) = self.tty.read(&mut buffer, stopped) {
+            let (input, seen) = watch.read(&buffer[..count]);
+            for seen in seen {
+                self.note(seen);
+            }
             let keys = match &self.pace {
-                Some(pace) => pace.lock().read(&buffer[..count], Instant::now()),
-                None => buffer[..count].to_vec(),
+                Some(pace) => pace.lock().read(&input, Instant::now()),
+                None => input,
             };
             self.answered.notify_all();
             if !keys.is_empty() {
                 self.tell(TerminalEvent::Input(keys));
             }
+        }
+    }
+
+    fn note(&self, seen: Seen) {
+        self.consent.lock().note(&seen, Instant::now());
+        if matches!(seen, Seen::ClipboardPacket(_) | Seen::StatusReport)
+            && let Some(reader) = &*self.clipboard_reader.lock()
+        {
+            // The reader may have given up.
+            let _ = reader.send(seen);
         }
     }
 
@@ -85,6 +131,12 @@ impl Driver {
     }
 
     fn carry_out(&self, request: Request) -> io::Result<()> {
+        let is_handover =
+            matches!(request, Request::Edit(_) | Request::Suspend | Request::FillTmuxBuffer(_));
+        if is_handover && !self.consent.lock().take_for_handover(Instant::now()) {
+            self.refuse(&request);
+            return Ok(());
+        }
         match request {
             Request::Write(bytes) => {
                 self.write(bytes)?;
@@ -106,9 +158,71 @@ impl Driver {
                     tracing::warn!("cannot fill the tmux buffer: {error}");
                 }
             }
+            Request::ReadImage(number, source) => self.start_reading(number, source),
             Request::Close => {}
         }
         Ok(())
+    }
+
+    /// The app has left the screen for these two, and waits to hear that it may draw again.
+    fn refuse(&self, request: &Request) {
+        if matches!(request, Request::Edit(_)) {
+            self.tell(TerminalEvent::Edited(Err(UNASKED.to_owned())));
+        }
+        if matches!(request, Request::Edit(_) | Request::Suspend) {
+            self.resume();
+        }
+    }
+
+    /// On a thread of its own, so that the screen is still painted.
+    fn start_reading(&self, number: u64, source: ImageSource) {
+        let mut consent = self.consent.lock();
+        let is_asked = consent.take_for_image(&source, Instant::now());
+        let host_number = consent.host_number;
+        drop(consent);
+        let fail = |why: &str| self.tell(TerminalEvent::Image(number, Err(why.to_owned())));
+        let Some(this) = self.this.upgrade().filter(|_| is_asked) else {
+            return match source {
+                ImageSource::Clipboard => {
+                    fail("only Ctrl+V or Alt+V reads the clipboard from here")
+                }
+                ImageSource::Dropped(_) => fail("it was not dropped just now; drop it again"),
+            };
+        };
+        let reading = move || {
+            let read = this.read_image(&source).map(ImageBytes).map_err(|it| format!("{it:#}"));
+            // It must not go to a host that has got the terminal since.
+            if this.consent.lock().host_number == host_number {
+                this.tell(TerminalEvent::Image(number, read));
+            }
+        };
+        if let Err(error) = thread::Builder::new().name("image-read".into()).spawn(reading) {
+            fail(&error.to_string());
+        }
+    }
+
+    fn read_image(&self, source: &ImageSource) -> anyhow::Result<Vec<u8>> {
+        let bytes = match source {
+            ImageSource::Dropped(path) => images::from_file(path)?,
+            ImageSource::Clipboard => match images::from_clipboard_program()? {
+                Some(bytes) => bytes,
+                None => self.ask_terminal_for_image()?.with_context(images::advice)?,
+            },
+        };
+        ensure_image_fits(bytes.len())?;
+        // Whatever else it is stays on this machine.
+        ensure!(image::guess_format(&bytes).is_ok(), "it is not a PNG, JPEG, WebP or GIF image");
+        Ok(bytes)
+    }
+
+    fn ask_terminal_for_image(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        if !self.may_be_asked {
+            return Ok(None);
+        }
+        let (reader, answers) = mpsc::channel();
+        // An earlier reader is cut off by this, and ends.
+        *self.clipboard_reader.lock() = Some(reader);
+        TerminalClipboard { write: &|bytes| self.tty.write(bytes), answers }.image()
     }
 
     fn write(&self, mut bytes: Vec<u8>) -> io::Result<()> {

@@ -1,9 +1,13 @@
 //! The providers of the terminal port: the process's own terminal, and a client's across a socket.
 
+mod consent;
 pub(super) mod driver;
 mod handover;
+mod images;
+mod input_watch;
 mod modes;
 mod pace;
+mod terminal_clipboard;
 pub(super) mod tty;
 
 use std::io::{self, IsTerminal};
