@@ -250,6 +250,35 @@ fn a_projects_setup_needs_trust_runs_once_in_the_sandbox_and_tells_its_failure()
 }
 
 #[test]
+fn settings_that_are_trusted_at_the_start_count_for_the_new_worktree() {
+    let rig = project(&["cat built.local"]);
+    let settings =
+        "changes: {copyIgnored: [db.local]}\nworktrees: {setup: cp db.local built.local}";
+    rig.file(".dsh/settings.yaml", settings).file("db.local", "rows");
+    let mut tui = rig.tui(&["--worktree", "go"], 100, 40);
+    tui.asks("Trust these files?").picks("Trust").wait_for("Done.").idle();
+    assert_eq!(last_result(&rig).trim(), "rows");
+    assert_eq!(tui.keys("<ctrl+d>").finish(), Some(0));
+    assert_nothing_is_left(&rig);
+}
+
+#[test]
+fn a_rewind_of_the_chat_and_a_subagent_stay_in_the_worktree() {
+    let rig = project(&["touch first"]);
+    let mut tui = after_first_turn(&rig);
+    rig.model.script([Reply::text("Second.")]);
+    tui.turn("again", "Second.").keys("/fork<enter>").asks("again").keys("<enter>");
+    tui.wait_for("› again").wait_until_gone("▸").keys("<ctrl+c>");
+    rig.model.script_for("help out", [Reply::bash("touch helped"), Reply::text("Helped.")]);
+    let delegate = Reply::call("subagent", json!({"prompt": "help out"}));
+    rig.model.script([delegate, Reply::bash("touch forked"), Reply::text("Third.")]);
+    tui.turn("go on", "Third.");
+    let look = format!("ls; cd {}; ls", folder(&rig).display());
+    assert_eq!(sh(&rig, &look), "a.txt\na.txt\nfirst\nforked\nhelped");
+    assert_eq!(rig.logs().len(), 3);
+}
+
+#[test]
 fn the_originals_instructions_hooks_and_rules_hold_though_they_are_not_committed() {
     let rig = project(&["rm a.txt", "cat hooked"]);
     let hook = json!([{"hooks": [{"type": "command", "command": "echo ran >hooked"}]}]);

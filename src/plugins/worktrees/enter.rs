@@ -88,7 +88,7 @@ impl WorktreesPlugin {
     }
 
     /// What the sandbox hides in the original must not turn up in the worktree.
-    async fn hidden(&self, within: &Confinement) -> anyhow::Result<Vec<PathBuf>> {
+    pub(super) async fn hidden(&self, within: &Confinement) -> anyhow::Result<Vec<PathBuf>> {
         let Some(fs) = self.ctx.get::<dyn Fs>() else { return Ok(Vec::new()) };
         let restricted = fs.restricted(within).await?;
         Ok(restricted.into_iter().filter(|it| it.is_hidden).map(|it| it.path).collect())

@@ -20,6 +20,8 @@ pub struct Lease {
     /// Set once the task has been finished.
     ending: Mutex<Option<TaskEnding>>,
     pub needs_setup: AtomicBool,
+    /// The project's settings were not yet trusted when it was made, and may name files for it.
+    pub has_new_trust: AtomicBool,
     /// Whether the user is to be told where work was left.
     is_announced: AtomicBool,
 }
@@ -28,6 +30,7 @@ impl Lease {
     pub fn new(worktree: TaskWorktree, lock: WorktreeLock) -> Self {
         Self {
             needs_setup: (worktree.stage != Stage::SetUp).into(),
+            has_new_trust: AtomicBool::new(false),
             worktree,
             lock,
             agents: AtomicUsize::new(0),

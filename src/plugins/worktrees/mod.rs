@@ -154,6 +154,7 @@ impl TaskWorktrees for WorktreesPlugin {
         });
         paths.hold(agent, agent.project());
         lease.announce();
+        agent.ctx().on_parallel(lease.clone(), setup::note_trust);
         agent.ctx().intercept((self.clone(), lease), setup::before_step);
         Ok(())
     }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::WorktreesPlugin;
 use super::lease::Lease;
-use crate::core::agent::{PreStep, Step};
+use crate::core::agent::{Agent, AgentOptions, PreStep, Step};
+use crate::core::trust::TrustChanged;
 use crate::kernel::Next;
 use crate::log::Message;
 use crate::seams::display::Shown;
@@ -20,6 +21,11 @@ use crate::seams::worktrees::TaskWorktree;
 const SHOWN_LINES: usize = 12;
 const SHOWN_BYTES: usize = 2000;
 
+pub async fn note_trust(lease: Arc<Lease>, _: Arc<TrustChanged>) -> anyhow::Result<()> {
+    lease.has_new_trust.store(true, Ordering::Relaxed);
+    Ok(())
+}
+
 pub async fn before_step(
     (plugin, lease): (WorktreesPlugin, Arc<Lease>),
     mut event: PreStep,
@@ -28,6 +34,12 @@ pub async fn before_step(
     let step = event.step.clone();
     if step.at.step > 1 {
         return next.run(event).await;
+    }
+    if lease.has_new_trust.swap(false, Ordering::Relaxed)
+        && lease.needs_setup.load(Ordering::Relaxed)
+        && let Err(error) = plugin.furnish_again(&step.agent, &lease.worktree).await
+    {
+        plugin.notices.post(format!("cannot copy ignored files to the worktree: {error:#}"));
     }
     let command = plugin.config.get().setup.clone().filter(|it| !it.trim().is_empty());
     if let Some(command) = command
@@ -47,6 +59,16 @@ pub async fn before_step(
 }
 
 impl WorktreesPlugin {
+    async fn furnish_again(&self, agent: &Agent, worktree: &TaskWorktree) -> anyhow::Result<()> {
+        if worktree.branch.is_none() || self.worktrees.task_holds_work(&worktree.id).await? {
+            return Ok(());
+        }
+        let paths = &worktree.paths;
+        let mut within = self.confinement(agent, &AgentOptions::default());
+        within.workspace = paths.outward(&paths.cwd.to_string_lossy()).into();
+        self.worktrees.furnish_task(&worktree.id, self.hidden(&within).await?).await
+    }
+
     async fn set_up(
         &self,
         step: &Step,
