@@ -49,7 +49,11 @@ fn a_single_choice_is_made_on_the_board_and_the_rest_in_the_task() {
     rig.task("plan", [three_questions(), Reply::text("Noted.")], "waiting");
     let mut tui = rig.open();
     tui.keys("<f5>").points_at("plan").keys("<ctrl+o>").shows("Postgres: a server");
-    tui.shows("▸ 1 SQLite").keys("2").shows("plan: Postgres").keys("<home>").shows("Runs on?");
+    tui.shows("▸ 1 SQLite")
+        .keys("2")
+        .shows("plan: Postgres")
+        .keys("<home>")
+        .shows("Question (2 of 3)");
     tui.keys("<ctrl+o>").shows("▸ 1 Open the task").keys("1").asks("[ ] Linux");
     tui.keys("<enter>").shows("Named?").keys("Ada<enter>").wait_for("Noted.");
     let told = rig.model.last_for("plan").tool_results().concat();

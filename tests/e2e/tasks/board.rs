@@ -128,7 +128,7 @@ fn another_machine_takes_a_task_and_one_that_is_down_says_so() {
     let mut tui = rig.open_at(120, 30);
     tui.keys("<f5>").shows("gone  down: ").wait_until_gone("connecting");
     tui.keys("<ctrl+n>travel<up><right>").shows("Machine  box").keys("<enter><enter>");
-    tui.lists(&["Done", "travel"]).points_at("box").keys("<enter>").shows("From afar.");
+    tui.lists(&["Done", "travel"]).shows("work · box").keys("<enter>").shows("From afar.");
     wait_for("the empty host to go", || hosts(&rig).is_empty());
 
     // The board is always drawn on this machine, by a host that goes again.
@@ -170,5 +170,19 @@ fn a_task_is_started_in_a_worktree_and_merged_from_the_board() {
     tui.shows("ctrl+f finish").keys("<ctrl+f>").shows("▸ 1 Merge").keys("1");
     tui.shows("This is a new session");
     assert_eq!(rig.read("flags.md"), "a\n");
-    tui.keys("<f5>").lists(&["Earlier", "document flags"]).shows("work ⎇ dsh/document");
+    tui.keys("<f5>").lists(&["Earlier", "document flags"]).shows("work ⎇ dsh/document-flags");
+}
+
+#[test]
+fn many_tasks_take_a_line_each_where_a_few_take_two() {
+    let rig = Rig::new([]);
+    let mut tui = rig.open_at(100, 40);
+    tui.keys("<f5>");
+    for number in 1..=9 {
+        let title = format!("task {number}");
+        rig.task(&title, [Reply::text("Done.")], "done");
+        let screen = tui.shows(&format!("✓ {title}")).screen();
+        let row = screen.lines().find(|line| line.contains(&format!("✓ {title}")));
+        assert_eq!(row.is_some_and(|row| row.contains("work")), number == 9, "{screen}");
+    }
 }

@@ -43,7 +43,10 @@ fn three_tasks_on_two_machines_are_answered_cut_off_and_merged() {
     start_in_worktree(&mut tui, "say left", false);
     start_in_worktree(&mut tui, "say right", false);
     start_in_worktree(&mut tui, "deploy", true);
-    tui.lists(&["Needs you", "dsh/deploy", "Done", "dsh/say-"]).points_at("box").keys("<ctrl+o>");
+    tui.lists(&["Needs you", "dsh/deploy", "Done", "dsh/say-"])
+        .points_at("deploy")
+        .shows("dsh/deploy · box")
+        .keys("<ctrl+o>");
     allow(&mut tui).wait_until_gone("Needs you").wait_until_gone("Working");
     assert!(far.root.join("deployed").exists());
 

@@ -18,6 +18,11 @@ const GAP: usize = 2;
 const AGE: usize = "just now".len();
 /// The fewest columns for one line to a task, where no task is on another machine.
 const LEAST_WIDE: usize = 95;
+/// One line is cramped below this many, so it is used there only for more than a few tasks.
+const ROOMY: usize = 130;
+const FEW_TASKS: usize = 8;
+/// An earlier session has little to put in the columns, so it keeps to them only if this is left.
+const LEAST_SESSION_TITLE: usize = 50;
 /// Deeper branches are drawn as this deep, so that a long chain of rewinds stays readable.
 const MOST_DEPTH: usize = 4;
 
@@ -65,7 +70,8 @@ impl Table {
         } else {
             (rest * 2 / 5).max(rest.saturating_sub(80))
         };
-        let is_narrow = canvas.width < LEAST_WIDE + 2 * machine;
+        let least = if contents.tasks.len() <= FEW_TASKS { ROOMY } else { LEAST_WIDE };
+        let is_narrow = canvas.width < least + 2 * machine;
         Self {
             is_narrow,
             title: rest.saturating_sub(action),
@@ -114,7 +120,7 @@ impl Table {
         let gutter = pad(concat([pointer, cells.mark.clone()]), GUTTER);
         let inner = canvas.narrowed(GUTTER);
         match contents.rows[row] {
-            _ if !self.is_narrow => concat([gutter, self.wide(cells, &inner)]),
+            row if self.has_columns(row) => concat([gutter, self.wide(cells, &inner)]),
             Row::Task(_) if part == 0 => {
                 let figures = joined([cells.changes, cells.cost, cells.age]);
                 concat([gutter, beside(cells.title, cells.tag, figures, &inner)])
@@ -127,10 +133,14 @@ impl Table {
             _ => {
                 let is_branch = text::line_width(&cells.action) > 0;
                 let fact = if is_branch { cells.action } else { cells.place };
-                let figures = joined([text::clip(fact, inner.width / 4, canvas.theme), cells.age]);
+                let figures = joined([text::clip(fact, inner.width / 3, canvas.theme), cells.age]);
                 concat([gutter, beside(cells.title, cells.tag, figures, &inner)])
             }
         }
+    }
+
+    fn has_columns(&self, row: Row) -> bool {
+        !self.is_narrow && (matches!(row, Row::Task(_)) || self.title >= LEAST_SESSION_TITLE)
     }
 
     fn wide(&self, cells: Cells, canvas: &Canvas) -> Line<'static> {
