@@ -10,6 +10,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Id, Parser, Subcommand, arg};
 
 use super::Stop;
+use super::far::FarLine;
 use crate::cli::commands::hosts::HostCommand;
 use crate::cli::commands::manual::Manual;
 use crate::cli::commands::plugin::Plugins;
@@ -141,15 +142,8 @@ struct Args {
 
 pub enum CommandLine {
     App(Box<LaunchRequest>),
-    Hosts {
-        host_command: HostCommand,
-        cwd: Option<PathBuf>,
-    },
-    /// The arguments are for the dsh on that machine, which alone can tell whether they are right.
-    Far {
-        machine: String,
-        arguments: Vec<String>,
-    },
+    Hosts { host_command: HostCommand, cwd: Option<PathBuf> },
+    Far(FarLine),
 }
 
 pub struct LaunchRequest {
@@ -205,8 +199,8 @@ fn is_command(word: &str) -> bool {
 }
 
 pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
-    if let Some(far) = for_another_machine(line)? {
-        return Ok(far);
+    if let Some(far) = FarLine::find(line)? {
+        return Ok(CommandLine::Far(far));
     }
     // Only the first word can be a command: `dsh run --json session notes` has a task.
     let word = first_word(line);
@@ -245,21 +239,6 @@ pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
         args.into_request(if run { LaunchAction::Run } else { LaunchAction::Open })?;
     request.flags.inherited = inherited(&matches)?;
     Ok(CommandLine::App(LaunchRequest { only_resumes: only_resumes(&matches), ..request }.into()))
-}
-
-fn for_another_machine(line: &[OsString]) -> Result<Option<CommandLine>, Stop> {
-    let mut flags = line.iter().take_while(|word| *word != "--");
-    let is_flag =
-        |word: &OsString| word == "--ssh" || word.as_encoded_bytes().starts_with(b"--ssh=");
-    let Some(at) = flags.position(is_flag) else { return Ok(None) };
-    let words: Option<Vec<_>> = line.iter().map(|word| word.to_str().map(str::to_owned)).collect();
-    let mut words = words.ok_or_else(|| Stop::usage("with `--ssh`, arguments must be UTF-8"))?;
-    let machine = match words.remove(at).strip_prefix("--ssh=") {
-        Some(machine) => machine.to_owned(),
-        None if at < words.len() => words.remove(at),
-        None => return Err(Stop::usage("`--ssh` needs a host: dsh --ssh HOST")),
-    };
-    Ok(Some(CommandLine::Far { machine, arguments: words.into_iter().skip(1).collect() }))
 }
 
 /// The flags that say which rows there are or that hold the agent back. A task that is started

@@ -1,5 +1,7 @@
 //! `dsh --ssh HOST ...`: the same command line, run on another machine and shown here.
 
+use std::env;
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,10 +18,71 @@ use crate::plugins::host::{self, HostsFolder, MachineConfig, terminal};
 use crate::seams::launch::Launch;
 use crate::seams::tasks::TaskId;
 
-pub fn run(name: &str, arguments: Vec<String>) -> Result<u8, Stop> {
+/// It is not parsed here, since only the dsh on that machine can tell whether its paths are right.
+pub struct FarLine {
+    machine: String,
+    arguments: Vec<String>,
+    /// Those of its flags that hold an agent back, which tasks that are started later get too.
+    limits: Vec<String>,
+}
+
+impl FarLine {
+    /// `None` if the line has no `--ssh`.
+    pub(super) fn find(line: &[OsString]) -> Result<Option<Self>, Stop> {
+        let is_ssh =
+            |word: &OsString| word == "--ssh" || word.as_encoded_bytes().starts_with(b"--ssh=");
+        if !line.iter().take_while(|word| *word != "--").any(is_ssh) {
+            return Ok(None);
+        }
+        let words: Option<Vec<_>> = line.iter().skip(1).map(|word| word.to_str()).collect();
+        let words = words.ok_or_else(|| Stop::usage("with `--ssh`, arguments must be UTF-8"))?;
+        let mut words = words.into_iter();
+        let mut far = Self { machine: String::new(), arguments: Vec::new(), limits: Vec::new() };
+        while let Some(word) = words.next() {
+            let (flag, joined) = word.split_once('=').map_or((word, None), |(a, b)| (a, Some(b)));
+            let mut value = || {
+                let missing = || Stop::usage(format!("`{flag}` needs a value; see `dsh --help`"));
+                joined.or_else(|| words.next()).ok_or_else(missing)
+            };
+            match flag {
+                "--ssh" => far.machine = value()?.to_owned(),
+                "--cwd" | "--add-dir" => {
+                    far.arguments.push(format!("{flag}={}", with_tilde(value()?)))
+                }
+                "--network" | "--max-cost" | "--max-steps" => {
+                    far.limit(format!("{flag}={}", value()?))
+                }
+                "--safe-mode" | "--plain" => far.limit(word.to_owned()),
+                "--" => {
+                    far.arguments.extend([word].into_iter().chain(&mut words).map(str::to_owned))
+                }
+                _ => far.arguments.push(word.to_owned()),
+            }
+        }
+        Ok(Some(far))
+    }
+
+    fn limit(&mut self, flag: String) {
+        self.limits.push(flag.clone());
+        self.arguments.push(flag);
+    }
+}
+
+/// The user's shell has made `~/shop` a path of this machine's home, and they meant the other's.
+fn with_tilde(path: &str) -> String {
+    let home = env::home_dir().filter(|home| home.parent().is_some());
+    match home.and_then(|home| Path::new(path).strip_prefix(home).ok()) {
+        Some(inside) => format!("~/{}", inside.display()),
+        None => path.to_owned(),
+    }
+}
+
+pub fn run(FarLine { machine, arguments, limits }: FarLine) -> Result<u8, Stop> {
+    let name = machine.as_str();
     let home = home()?;
     let config = configured(&home, name)?;
     let fleet = Fleet::new(HostsFolder::of(&home));
+    fleet.note_flags(limits);
     Ok(hosts::as_client(async {
         let machine = fleet.pin(name, config);
         machine.connect_asking(&|news| report(news)).await?;

@@ -69,7 +69,7 @@ pub fn main() -> ExitCode {
         (CommandLine::Hosts { host_command: HostCommand::Attach(id), cwd }, Some(_)) => {
             Err(Stop::Answer(hosts::choose(id, &home()?, cwd.as_deref())?.line()))
         }
-        (CommandLine::Far { machine, arguments }, None) => far::run(&machine, arguments),
+        (CommandLine::Far(line), None) => far::run(line),
         (_, Some(_)) => Err(Stop::Answer(Launched::NoScreen.line())),
     });
     let status = conclude(outcome, &notices);

@@ -35,8 +35,9 @@ pub trait Tasks: Send + Sync {
     async fn end(&self, task: &TaskId) -> anyhow::Result<()>;
 
     /// For a host that was reached from another machine, and so [sees no board](Board::is_far).
-    /// Sends the user's terminal to a host on their own machine, with the board open.
-    async fn leave_for_board(&self) -> anyhow::Result<()>;
+    /// Sends the user's terminal to a host on their own machine, with the board open. The tasks that
+    /// are started there are Read Only if this one is.
+    async fn leave_for_board(&self, read_only: bool) -> anyhow::Result<()>;
 }
 
 impl Service for dyn Tasks {

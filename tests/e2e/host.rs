@@ -201,6 +201,10 @@ fn a_crashed_host_leaves_the_terminal_restored_and_the_command_to_resume() {
     let session = &host["session"].as_str().unwrap()[..13];
     assert_has(tui.text(), &format!("unexpectedly\ndsh: to go on: dsh --resume {session}"));
     wait_for("the host to end", || rig.processes().is_empty());
+    assert_has(
+        rig.run(&["ps"]).succeeded().stderr,
+        &format!("dead; to go on: dsh --resume {session}"),
+    );
     assert!(hosts(&rig).is_empty());
     wait_until_nothing_is_left(&rig);
     open(&rig, &["--resume", session]).wait_for("Remember me.");

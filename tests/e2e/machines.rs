@@ -167,6 +167,37 @@ fn coming_back_takes_the_screen_from_nobody_and_an_outage_can_be_left() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_far_host_is_named_and_keeps_the_keys_until_it_wakes() {
+    let far = Rig::saying(["First."]);
+    let laptop = laptop_with(through_sh(&far), &far);
+    let mut tui = open(&laptop, &["go"]);
+    tui.wait_for("First.").idle().shows("on box");
+    let pid = Pid::from_raw(hosts(&far)[0]["pid"].as_i64().unwrap().try_into().unwrap()).unwrap();
+    kill_process(pid, Signal::STOP).unwrap();
+    tui.keys("hello").shows("is stopped");
+    kill_process(pid, Signal::CONT).unwrap();
+    tui.wait_until_gone("is stopped").keys("!").drafts("hello!");
+}
+
+#[test]
+fn a_task_that_is_started_from_a_far_one_keeps_its_limits() {
+    let far = Rig::saying(["First.", "Second."]);
+    let laptop = laptop_with(through_sh(&far), &far);
+    far.file(far.root.join("home/shop/file"), "");
+    let expanded = laptop.root.join("home/shop");
+    let limits = ["--sandbox", "read-only", "--network", "on"];
+    let mut tui =
+        open(&laptop, &[&limits[..], &["--cwd", expanded.to_str().unwrap(), "go"]].concat());
+    tui.wait_for("First.").idle();
+    assert_eq!(hosts(&far)[0]["cwd"], json!(far.root.join("home/shop")));
+    tui.keys("<f5>").points_at("go").keys("<ctrl+n>again<up><right>").shows("Machine  box");
+    tui.keys("<enter><enter>");
+    far.task_with("again", "state", "done");
+    tui.points_at("again").keys("<enter>").shows("Second.").shows("Read Only").shows("network ");
+}
+
+#[test]
 fn a_machine_that_cannot_be_used_says_why() {
     let far = Rig::new([]);
     let mut machine = through_sh(&far);
@@ -174,7 +205,7 @@ fn a_machine_that_cannot_be_used_says_why() {
     let mut refused = laptop.tui(&["--ssh", "box", "--mode", "nope"], 200, 24);
     assert_eq!(refused.finish(), Some(1));
     assert_has(refused.text(), "nope");
-    laptop.run(&["--ssh"]).failed(2, &["needs a host"]);
+    laptop.run(&["--ssh"]).failed(2, &["`--ssh` needs a value"]);
     laptop.run(&["--ssh=-oProxyCommand=x"]).failed(1, &["is not a name"]);
     machine["worker"] = json!("/no/dsh");
     laptop_with(machine, &far)

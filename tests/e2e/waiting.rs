@@ -94,3 +94,13 @@ fn a_task_that_cannot_start_says_why_and_leaves_nothing() {
     rig.run(&["--detach", "go"]).failed(1, &["host.enabled"]);
     wait_for("every process to end", || rig.processes().is_empty());
 }
+
+#[test]
+fn a_detached_prompt_is_never_a_shell_command_or_one_of_the_screens() {
+    for prompt in ["!touch ran", "/quit now"] {
+        let rig = Rig::saying(["Heard."]);
+        assert_eq!(rig.run(&["wait", &detach(&rig, &[prompt])]).succeeded().stdout, "Heard.\n");
+        assert_eq!(rig.prompts(0), [prompt]);
+        assert!(!rig.workspace.join("ran").exists());
+    }
+}

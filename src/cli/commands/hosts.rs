@@ -58,6 +58,9 @@ pub(in crate::cli) fn run(
             Ok(Exit::Success as u8)
         }
         HostCommand::List { json } => {
+            for (id, session) in connect::bury(&HostsFolder::of(home)) {
+                report(format!("host {id} is dead; to go on: dsh --resume {}", session.short()));
+            }
             let hosts = survey();
             let reached = hosts.iter().filter_map(|host| host.status.as_ref().map_err(report).ok());
             let reached: Vec<_> = reached.collect();
@@ -108,7 +111,7 @@ pub fn as_client(work: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Resu
 }
 
 pub async fn show_board(fleet: &Arc<Fleet>) -> anyhow::Result<u8> {
-    let board = fleet.start_for_board().await?;
+    let board = fleet.start_for_board(false).await?;
     relay(fleet, fleet.connect(&board, Some(Order::ShowBoard { from: None })).await?).await
 }
 

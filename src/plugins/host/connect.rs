@@ -16,6 +16,7 @@ use super::client::Connection;
 use super::folder::{Address, HostsFolder};
 use super::token;
 use super::wire::{self, Greeting, Hello, PROTOCOL, Purpose, VERSION, Welcome};
+use crate::log::SessionId;
 use crate::seams::tasks::{HostStatus, Order};
 use crate::support::path::expand;
 use crate::support::processes::this_binary;
@@ -75,7 +76,21 @@ impl fmt::Display for OtherVersion {
 
 impl std::error::Error for OtherVersion {}
 
-/// Every live host. What dead ones left behind is removed.
+/// Removes what dead hosts left behind, and gives the id and the session of each that had one.
+pub fn bury(folder: &HostsFolder) -> Vec<(String, SessionId)> {
+    let mut lost = Vec::new();
+    for address in folder.addresses().into_iter().filter(is_dead) {
+        lost.extend(address.noted_session().map(|session| (address.id.clone(), session)));
+        address.clear();
+    }
+    lost
+}
+
+fn is_dead(address: &Address) -> bool {
+    connect(address).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+}
+
+/// Every live host.
 pub fn survey(folder: &HostsFolder) -> Vec<FoundHost> {
     inspect_all(folder.addresses())
 }
@@ -90,10 +105,7 @@ pub(super) fn inspect_all(addresses: impl IntoIterator<Item = Address>) -> Vec<F
 fn inspect(address: Address) -> Option<FoundHost> {
     let status = match connect(&address) {
         Err(error) if error.kind() == ErrorKind::NotFound => return None,
-        Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-            address.clear();
-            return None;
-        }
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => return None,
         Err(error) => Err(anyhow!("cannot reach host {}: {error}", address.id)),
         Ok(socket) => greet(&address, &socket, Purpose::Status).map(|it| it.status),
     };
@@ -130,7 +142,7 @@ pub fn attach(address: &Address) -> anyhow::Result<Connection> {
 
 /// Returns once the host has ended.
 pub fn kill(address: &Address) -> anyhow::Result<()> {
-    if connect(address).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused) {
+    if is_dead(address) {
         address.clear();
         return Ok(());
     }

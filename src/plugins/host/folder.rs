@@ -89,6 +89,15 @@ impl Address {
         reach(format!("/proc/self/fd/{}/{}.{kind}", folder.as_raw_fd(), self.id).into())
     }
 
+    /// What its host had, which is worth knowing if the host dies.
+    pub(super) fn note_session(&self, session: &SessionId) -> io::Result<()> {
+        fs::write(self.file("session"), &session.0)
+    }
+
+    pub(super) fn noted_session(&self) -> Option<SessionId> {
+        fs::read_to_string(self.file("session")).ok().filter(|id| !id.is_empty()).map(SessionId)
+    }
+
     pub(super) fn remember(&self, session: &SessionId) -> io::Result<()> {
         let folder = self.folder.0.join(STARTED);
         create_folder(&folder)?;

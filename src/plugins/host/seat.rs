@@ -1,11 +1,11 @@
 //! The place of the attached client: a port of its own, relayed over its socket.
 
 use std::collections::HashMap;
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use std::{env, io};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWrite, BufReader};
@@ -14,8 +14,11 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
-use super::wire::{self, ClientCall, ClientInfo, ClientMessage, DisconnectReason, HostMessage};
+use super::wire::{
+    self, ClientCall, ClientInfo, ClientMessage, DisconnectReason, HostMessage, StartedWith,
+};
 use super::{LiveHost, login};
+use crate::seams::launch::Launch;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::tasks::TaskId;
 use crate::seams::terminal::{Facts, Peer, Port, Request, Size, TerminalEvent};
@@ -223,13 +226,7 @@ async fn speak(
 ) -> io::Result<()> {
     let mut session = host.session.subscribe();
     session.mark_changed();
-    let folder = host.launch.cwd.to_string_lossy().into_owned().into();
-    let mut flags = host.launch.flags.inherited.clone();
-    // A session has its own sandbox mode in its log, but an empty one is not stored.
-    if host.launch.flags.agent.sandbox == Some(SandboxMode::ReadOnly) {
-        flags.push("--sandbox=read-only".to_owned());
-    }
-    wire::send_async(socket, &HostMessage::StartedWith { folder, flags }).await?;
+    wire::send_async(socket, &HostMessage::StartedWith(started_with(&host.launch))).await?;
     let mut config = host.config.clone();
     wire::send_async(socket, &HostMessage::Machines(config.get().machines.clone())).await?;
     loop {
@@ -245,5 +242,16 @@ async fn speak(
         if matches!(message, HostMessage::Parting(_)) {
             return Ok(());
         }
+    }
+}
+
+fn started_with(launch: &Launch) -> StartedWith {
+    let arguments = env::args_os().skip(1).map(|word| word.display().to_string());
+    StartedWith {
+        folder: env::current_dir().ok().filter(|folder| folder.to_str().is_some()),
+        arguments: launch.flags.task.is_none().then(|| arguments.collect()),
+        inherited: launch.flags.inherited.clone(),
+        workspace: launch.cwd.display().to_string(),
+        read_only: launch.flags.agent.sandbox == Some(SandboxMode::ReadOnly),
     }
 }

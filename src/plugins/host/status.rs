@@ -79,20 +79,24 @@ impl LiveHost {
             tokio::select! {
                 _ = seat.changed() => {}
                 _ = questions.changed() => {}
-                _ = session.changed() => self.remember_session().await,
+                _ = session.changed() => self.remember_session(),
                 () = starts_or_stops => {}
             }
         }
     }
 
-    /// A script knows a task by its host's id, and may ask about it after the host has gone.
-    async fn remember_session(&self) {
-        let session = self.session.borrow().clone();
-        if let Some(session) = session.filter(|_| self.launch.flags.opening == Opening::Detached) {
-            let address = self.host_socket.address.clone();
-            if let Ok(Err(error)) = task::spawn_blocking(move || address.remember(&session)).await {
-                tracing::warn!("cannot note which session this host has: {error}");
-            }
+    fn remember_session(&self) {
+        let Some(session) = self.session.borrow().clone() else { return };
+        let address = &self.host_socket.address;
+        // A script knows a task by its host's id, and may ask about it after the host has gone.
+        let is_for_script = self.launch.flags.opening == Opening::Detached;
+        // Not on another thread, which could write after the host has cleared its files away.
+        let mut noted = address.note_session(&session);
+        if is_for_script {
+            noted = noted.and(address.remember(&session));
+        }
+        if let Err(error) = noted {
+            tracing::warn!("cannot note which session this host has: {error}");
         }
     }
 

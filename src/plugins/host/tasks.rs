@@ -38,8 +38,8 @@ impl Tasks for LiveHost {
         self.call(ClientCall::End(task.clone())).await.map(drop)
     }
 
-    async fn leave_for_board(&self) -> anyhow::Result<()> {
-        self.call(ClientCall::LeaveForBoard).await.map(drop)
+    async fn leave_for_board(&self, read_only: bool) -> anyhow::Result<()> {
+        self.call(ClientCall::LeaveForBoard { read_only }).await.map(drop)
     }
 }
 

@@ -114,10 +114,9 @@ fn spawn_follower(
 ) -> DropGuard {
     let stop = CancellationToken::new();
     task::spawn(stop.clone().run_until_cancelled_owned(async move {
-        // One that died before anyone looked, as in a reboot, is no news.
-        let was_live = connect::connect(&address).is_ok();
         match follow(&address, checks_for_stops, &tell).await {
-            Gone::Died if was_live => tell(Err("dead".to_owned())),
+            // One that had no session is no loss.
+            Gone::Died if address.noted_session().is_some() => tell(Err("dead".to_owned())),
             Gone::Died => address.clear(),
             Gone::Ended => {}
         }

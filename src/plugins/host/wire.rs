@@ -99,11 +99,7 @@ pub enum HostMessage {
     Holding(Option<SessionId>),
     /// Every numbered event up to this one has arrived.
     Taken(u64),
-    /// What would start a host like this one.
-    StartedWith {
-        folder: PathBuf,
-        flags: Vec<String>,
-    },
+    StartedWith(StartedWith),
     /// Those in the host's settings.
     Machines(IndexMap<String, MachineConfig>),
     Call(u64, ClientCall),
@@ -116,6 +112,19 @@ pub enum HostMessage {
     Parting(DisconnectReason),
 }
 
+/// What it takes to start the same task again, or another like it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StartedWith {
+    /// The one that the process started in.
+    pub folder: Option<PathBuf>,
+    /// Its whole command line, unless running that again could repeat a prompt.
+    pub arguments: Option<Vec<String>>,
+    /// The flags that a task gets if it is started from this one.
+    pub inherited: Vec<String>,
+    pub workspace: String,
+    pub read_only: bool,
+}
+
 /// What a host asks of its client, which alone can reach the other tasks.
 #[derive(Serialize, Deserialize)]
 pub enum ClientCall {
@@ -123,7 +132,7 @@ pub enum ClientCall {
     Open { task: TaskId, arrival: Option<Order> },
     Order { task: TaskId, order: Order },
     End(TaskId),
-    LeaveForBoard,
+    LeaveForBoard { read_only: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

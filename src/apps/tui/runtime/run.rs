@@ -26,11 +26,13 @@ use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::pane::Side;
 use crate::core::agent::Queue;
 use crate::core::session::now;
-use crate::log::TurnStart;
+use crate::log::{Message, TurnStart};
+use crate::seams::commands;
 use crate::seams::host::Host;
 use crate::seams::launch::{Exit, Launch, Opening};
 use crate::seams::terminal::{ImageRead, ImageSource, Port, TerminalEvent};
 use crate::support::on_drop::OnDrop;
+use crate::support::task;
 
 /// The least time between frames of streamed text. Keys are echoed at once.
 const FRAME: Duration = Duration::from_millis(40);
@@ -412,6 +414,14 @@ async fn start(screen: Screen, launch: Arc<Launch>) -> anyhow::Result<()> {
     let held_back = screen.ctx().serial(UiStarted { screen: screen.clone() }).await.is_some();
     match prompt.filter(|prompt| !prompt.trim().is_empty()) {
         Some(prompt) if held_back => screen.with(|state| state.draft.restore(&prompt)),
+        // A script may pass on someone else's words, so `!` and the screen's commands mean nothing.
+        Some(prompt) if launch.flags.opening == Opening::Detached => {
+            let agent = screen.agent();
+            let submitting = async move { commands::submit(&agent, Message::user(prompt)).await };
+            if let Some(answer) = task::spawn(submitting).await?? {
+                screen.tell(Tone::Info, answer);
+            }
+        }
         Some(prompt) => {
             screen.lock().draft.history.push(&prompt);
             screen.submit(prompt, Queue::NextTurn).await?;

@@ -118,8 +118,8 @@ async fn carry_out(fleet: &Arc<Fleet>, caller: &Outlet, call: ClientCall) -> any
             if own.machine.is_some() {
                 task.machine = own.machine.clone();
             } else if task.machine.is_some() {
-                // They name files and profiles of this machine.
-                inherited.clear();
+                // These name files of this machine.
+                inherited.retain(|it| !it.starts_with("--profile=") && !it.starts_with("--patch="));
             }
             Ok(Done::Started(fleet.start(*task, inherited).await?))
         }
@@ -143,10 +143,10 @@ async fn carry_out(fleet: &Arc<Fleet>, caller: &Outlet, call: ClientCall) -> any
             fleet.call(task.machine, MachineCall::End { host: task.host }).await?;
             Ok(Done::Nothing)
         }
-        ClientCall::LeaveForBoard => {
+        ClientCall::LeaveForBoard { read_only } => {
             let was_asked_for = caller.last_key().is_some_and(|key| key.elapsed() < AFTER_A_KEY);
             ensure!(was_asked_for, "the board opens only on a key");
-            let board = fleet.start_for_board().await?;
+            let board = fleet.start_for_board(read_only).await?;
             let connection = fleet.connect(&board, Some(Order::ShowBoard { from: Some(own) }));
             Ok(Done::Leaving(Destination::Task(connection.await?)))
         }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::{Context as _, bail};
 use indexmap::IndexMap;
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Connection;
-use super::launch::{self, FOR_BOARD, Launched};
+use super::launch::{self, FOR_BOARD, Launched, READ_ONLY};
 use crate::plugins::host::config::MachineConfig;
 use crate::plugins::host::connect::{self, MachineCall};
 use crate::plugins::host::far::{FarMachine, stay};
@@ -26,6 +26,8 @@ pub struct Fleet {
     own_tasks: Mutex<Option<Vec<Task>>>,
     machines: Mutex<IndexMap<String, Known>>,
     changes: watch::Sender<()>,
+    /// Those of the user's command line that the board's own host must pass on to new tasks.
+    flags: OnceLock<Vec<String>>,
 }
 
 struct Known {
@@ -42,7 +44,13 @@ impl Fleet {
             own_tasks: Mutex::default(),
             machines: Mutex::default(),
             changes: watch::Sender::default(),
+            flags: OnceLock::new(),
         })
+    }
+
+    /// Only the first count, since those are the ones that the user typed.
+    pub fn note_flags(&self, flags: Vec<String>) {
+        self.flags.get_or_init(|| flags);
     }
 
     pub(super) fn subscribe(&self) -> watch::Receiver<()> {
@@ -146,8 +154,12 @@ impl Fleet {
     }
 
     /// A host on this machine, which goes again once the user has chosen a task.
-    pub async fn start_for_board(&self) -> anyhow::Result<TaskId> {
-        let arguments = vec![FOR_BOARD.to_owned()];
+    pub async fn start_for_board(&self, read_only: bool) -> anyhow::Result<TaskId> {
+        let mut arguments = vec![FOR_BOARD.to_owned()];
+        arguments.extend(self.flags.get().into_iter().flatten().cloned());
+        if read_only {
+            arguments.push(READ_ONLY.to_owned());
+        }
         self.launch(None, MachineCall::Launch { folder: None, arguments }).await
     }
 

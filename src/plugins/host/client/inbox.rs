@@ -36,6 +36,8 @@ pub struct Inbox {
 
 /// Of one host.
 struct Heard {
+    /// It is on this machine.
+    is_near: bool,
     socket: BufReader<UnixStream>,
     errors: Option<File>,
     far_errors: String,
@@ -45,9 +47,10 @@ struct Heard {
 }
 
 impl Heard {
-    fn of(Connection { socket, errors, .. }: Connection) -> Self {
+    fn of(Connection { task, socket, errors, .. }: Connection) -> Self {
         let socket = BufReader::new(socket);
         Self {
+            is_near: task.machine.is_none(),
             socket,
             errors,
             far_errors: String::new(),
@@ -161,6 +164,7 @@ impl Inbox {
     /// `None` once the host has no more to say.
     fn receive(&mut self) -> Option<Request> {
         let host = &mut self.host;
+        let is_near = host.is_near;
         while host.end.is_none() {
             match wire::receive(&mut host.socket) {
                 Ok(HostMessage::Request(request)) => return Some(request),
@@ -171,14 +175,18 @@ impl Inbox {
                 Ok(HostMessage::Call(number, call)) => {
                     let _ = self.news.send(News::Call(self.uplink.current(), number, call));
                 }
-                // These are commands that the client will run, so no other machine may choose them.
-                Ok(HostMessage::Machines(machines)) => {
-                    if self.uplink.current().task().machine.is_none() {
-                        let _ = self.news.send(News::Machines(machines));
-                    }
+                // These end up in commands that the client runs, so no other machine may choose them.
+                Ok(HostMessage::Machines(machines)) if is_near => {
+                    let _ = self.news.send(News::Machines(machines));
+                }
+                Ok(HostMessage::StartedWith(start)) if is_near => {
+                    self.fleet.note_flags(start.inherited)
                 }
                 Ok(
-                    HostMessage::Taken(_) | HostMessage::StartedWith { .. } | HostMessage::Ready,
+                    HostMessage::Machines(_)
+                    | HostMessage::StartedWith(_)
+                    | HostMessage::Taken(_)
+                    | HostMessage::Ready,
                 ) => {}
                 // It may be a newer host's request, and each of those waits for its answer.
                 Err(error) if wire::is_unknown(&error) => return Some(Request::Write(Vec::new())),

@@ -6,6 +6,7 @@ use crate::seams::tasks::NewTask;
 pub const FOR_CLIENT: &str = "--for-client";
 /// The same, for a host that is only to show the board.
 pub const FOR_BOARD: &str = "--for-board";
+pub const READ_ONLY: &str = "--sandbox=read-only";
 
 /// What such a command line came to.
 pub enum Launched {
@@ -48,10 +49,12 @@ pub fn arguments(task: NewTask, inherited: Vec<String>) -> Vec<String> {
         ("model", task.model),
         ("effort", task.effort),
         ("mode", task.mode),
-        ("sandbox", task.read_only.then(|| "read-only".to_owned())),
     ];
     for (flag, value) in values {
         arguments.extend(value.map(|value| format!("--{flag}={value}")));
+    }
+    if task.read_only {
+        arguments.push(READ_ONLY.to_owned());
     }
     if task.in_worktree {
         arguments.push("--worktree".to_owned());

@@ -8,6 +8,7 @@ mod login_shell;
 mod machine;
 mod messages;
 pub mod stay;
+mod target;
 
 use std::{env, process};
 

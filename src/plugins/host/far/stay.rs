@@ -4,28 +4,27 @@
 //! a drop until the host has taken it, and the host takes each number once.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use memchr::memmem;
 use tokio::io::BufReader;
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
 
-use super::link::{Exchange, Gateway};
+use super::link::Exchange;
 use super::machine::{FarMachine, LinkState};
 use super::messages::{Reply, ToGateway};
-use crate::log::SessionId;
-use crate::plugins::host::client::{Connection, FOR_CLIENT, new_page};
-use crate::plugins::host::connect::MachineCall;
+use super::target::{Attached, Target, attach};
+use crate::plugins::host::client::{Connection, new_page};
 use crate::plugins::host::wire::{
-    self, ClientCall, ClientInfo, ClientMessage, DisconnectReason, HostMessage, MESSAGE, StayMark,
+    self, ClientCall, ClientInfo, ClientMessage, DisconnectReason, HostMessage, MESSAGE,
+    StartedWith, StayMark,
 };
 use crate::seams::tasks::{Board, TaskId};
 use crate::seams::terminal::{Modes, Request, TerminalEvent};
@@ -36,6 +35,10 @@ const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 /// How long the rest of a paste is waited for.
 const PASTING: Duration = Duration::from_millis(200);
+/// A host that says nothing for this long after a key is taken for lost, be it for its link or its
+/// own sake. What is long gets a second more for each `SLOWEST_LINK` bytes.
+const UNHEARD: Duration = Duration::from_secs(4);
+const SLOWEST_LINK: usize = 2000;
 /// As plain terminals, kitty's protocol and xterm's send it.
 const CTRL_C: [&[u8]; 3] = [b"\x03", b"\x1b[99;5u", b"\x1b[27;5;99~"];
 const F5: &[u8] = b"\x1b[15~";
@@ -55,13 +58,14 @@ pub async fn open(machine: Arc<FarMachine>, host: String) -> anyhow::Result<Conn
         let mut input = BufReader::new(input);
         let client = wire::receive_up_to(MESSAGE, &mut input).await.ok()?;
         let (_reading, from_client) = wire::read_in_background(input);
-        let target = Target { machine, host, session: None, folder: None, flags: Vec::new() };
+        let target = Target { machine, host, session: None, start: StartedWith::default() };
         let stay = Stay {
             client,
             from_client,
             to_client,
             mark: StayMark { id: fastrand::u64(..), is_return: false },
             untaken: VecDeque::new(),
+            untaken_bytes: 0,
             last_number: 0,
             board: None,
             unanswered: 0,
@@ -72,63 +76,8 @@ pub async fn open(machine: Arc<FarMachine>, host: String) -> anyhow::Result<Conn
     Ok(Connection { task, arrival: None, socket: near, errors: None })
 }
 
-enum Attached {
-    Yes(Exchange),
-    Gone,
-    Refused(String),
-    LinkLost,
-}
-
-async fn attach(gateway: &Arc<Gateway>, host: &str) -> Attached {
-    let mut exchange = gateway.begin(|number| ToGateway::Attach(number, host.to_owned()));
-    match exchange.next().await {
-        Some(Reply::Answer(Ok(_))) => Attached::Yes(exchange),
-        Some(Reply::Answer(Err(why))) => Attached::Refused(why),
-        Some(Reply::Gone | Reply::Host(_)) => Attached::Gone,
-        None => Attached::LinkLost,
-    }
-}
-
-/// What it takes to find the task again.
-struct Target {
-    machine: Arc<FarMachine>,
-    host: String,
-    session: Option<SessionId>,
-    folder: Option<PathBuf>,
-    flags: Vec<String>,
-}
-
-impl Target {
-    /// Waits for the link, and starts the host again if it has ended meanwhile, as an idle one does.
-    async fn find_again(
-        &mut self,
-        mut link: watch::Receiver<LinkState>,
-    ) -> anyhow::Result<Exchange> {
-        let mut may_restart = true;
-        loop {
-            let is_up = |it: &LinkState| matches!(it, LinkState::Up(gateway) if !gateway.is_lost());
-            let LinkState::Up(gateway) = link.wait_for(is_up).await?.clone() else { continue };
-            match attach(&gateway, &self.host).await {
-                Attached::Yes(exchange) => return Ok(exchange),
-                Attached::LinkLost => {}
-                Attached::Refused(why) => return Err(anyhow!(why)),
-                Attached::Gone if may_restart => match self.machine.call(self.restart_call()).await
-                {
-                    Ok(host) => (self.host, may_restart) = (host, false),
-                    Err(_) if gateway.is_lost() => {}
-                    Err(error) => return Err(error),
-                },
-                Attached::Gone => bail!("the host has ended"),
-            }
-        }
-    }
-
-    fn restart_call(&self) -> MachineCall {
-        let mut arguments = vec![FOR_CLIENT.to_owned()];
-        arguments.extend(self.flags.iter().cloned());
-        arguments.extend(self.session.as_ref().map(|session| format!("--session-id={session}")));
-        MachineCall::Launch { folder: self.folder.clone(), arguments }
-    }
+fn is_ctrl_c(event: &TerminalEvent) -> bool {
+    matches!(event, TerminalEvent::Input(key) if CTRL_C.contains(&&key[..]))
 }
 
 struct Stay {
@@ -137,6 +86,8 @@ struct Stay {
     to_client: OwnedWriteHalf,
     mark: StayMark,
     untaken: VecDeque<(u64, TerminalEvent)>,
+    /// At most.
+    untaken_bytes: usize,
     last_number: u64,
     board: Option<Board>,
     /// How many of the host's requests the client has yet to answer.
@@ -152,6 +103,7 @@ impl Stay {
         loop {
             self.arrive(&exchange);
             self.relay(&mut target, &mut exchange).await?;
+            drop(exchange);
             let host_before = target.host.clone();
             exchange = self.wait_for_link(&mut target, link.clone()).await?;
             if target.host != host_before {
@@ -174,10 +126,25 @@ impl Stay {
         }
     }
 
-    /// Returns `Some` when the link is lost.
+    /// Returns `Some` when the host is lost.
     async fn relay(&mut self, target: &mut Target, exchange: &mut Exchange) -> Option<()> {
+        let mut unheard_since = None;
         loop {
+            let deadline =
+                self.patience().map(|it| *unheard_since.get_or_insert_with(Instant::now) + it);
             tokio::select! {
+                biased;
+                reply = exchange.next() => match reply {
+                    Some(Reply::Host(message)) => {
+                        unheard_since = None;
+                        self.hear(message, target).await?;
+                    }
+                    Some(Reply::Gone | Reply::Answer(_)) => return None,
+                    None => return Some(()),
+                },
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                    return Some(());
+                }
                 message = self.from_client.recv() => {
                     for message in self.with_rest_of_paste(message?).await {
                         if let Some(message) = self.note(message) {
@@ -185,25 +152,28 @@ impl Stay {
                         }
                     }
                 }
-                reply = exchange.next() => match reply {
-                    Some(Reply::Host(message)) => self.hear(message, target).await?,
-                    Some(Reply::Gone | Reply::Answer(_)) => return None,
-                    None => return Some(()),
-                },
             }
         }
+    }
+
+    /// `None` while the host owes no answer.
+    fn patience(&self) -> Option<Duration> {
+        self.untaken.front()?;
+        Some(UNHEARD + Duration::from_secs((self.untaken_bytes / SLOWEST_LINK) as u64))
     }
 
     async fn hear(&mut self, message: HostMessage, target: &mut Target) -> Option<()> {
         self.mark.is_return = true;
         let is_last = matches!(message, HostMessage::Parting(_));
         match &message {
-            HostMessage::Taken(taken) => self.untaken.retain(|(number, _)| number > taken),
-            HostMessage::Holding(session) => target.session = session.clone(),
-            HostMessage::StartedWith { folder, flags } => {
-                target.folder = Some(folder.clone());
-                target.flags = flags.clone();
+            HostMessage::Taken(taken) => {
+                self.untaken.retain(|(number, _)| number > taken);
+                if self.untaken.is_empty() {
+                    self.untaken_bytes = 0;
+                }
             }
+            HostMessage::Holding(session) => target.session = session.clone(),
+            HostMessage::StartedWith(start) => target.start = start.clone(),
             HostMessage::Request(_) => self.unanswered += 1,
             _ => {}
         }
@@ -244,6 +214,7 @@ impl Stay {
             ) => {}
             ClientMessage::Event(event) => {
                 self.last_number += 1;
+                self.untaken_bytes += wire::encode(event).map_or(0, |line| line.len());
                 self.untaken.push_back((self.last_number, event.clone()));
                 return Some(ClientMessage::Numbered(self.last_number, event.clone()));
             }
@@ -260,8 +231,14 @@ impl Stay {
         mut link: watch::Receiver<LinkState>,
     ) -> Option<Exchange> {
         self.stale += std::mem::take(&mut self.unanswered);
+        // One Ctrl+C interrupts, however late. More were pressed at a frozen screen, and would quit.
+        let mut has_one = false;
+        self.untaken
+            .retain(|(_, event)| !is_ctrl_c(event) || !std::mem::replace(&mut has_one, true));
         let name = target.machine.name.clone();
-        let mut finding = pin!(target.find_again(link.clone()));
+        let read_only = target.start.read_only;
+        let (refusals, mut refusal) = watch::channel(String::new());
+        let mut finding = pin!(target.find_again(link.clone(), refusals));
         link.mark_changed();
         loop {
             tokio::select! {
@@ -274,26 +251,33 @@ impl Stay {
                     }
                 },
                 Ok(()) = link.changed() => {
-                    let state = link.borrow_and_update().clone();
-                    self.show_outage(&name, state).await;
+                    let cause = match &*link.borrow_and_update() {
+                        LinkState::Down(cause) => cause.clone(),
+                        LinkState::Up(_) | LinkState::Connecting => String::new(),
+                    };
+                    self.show_outage(&name, &cause).await;
+                }
+                Ok(()) = refusal.changed() => {
+                    let cause = refusal.borrow_and_update().clone();
+                    self.show_outage(&name, &cause).await;
                 }
                 message = self.from_client.recv() => {
                     for message in self.with_rest_of_paste(message?).await {
-                        self.hear_while_down(message).await?;
+                        self.hear_while_down(message, read_only).await?;
                     }
                 }
             }
         }
     }
 
-    async fn hear_while_down(&mut self, message: ClientMessage) -> Option<()> {
+    async fn hear_while_down(&mut self, message: ClientMessage, read_only: bool) -> Option<()> {
         let leaves = match &message {
             ClientMessage::Event(TerminalEvent::Input(key)) if key == F5 => {
-                self.tell(HostMessage::Call(u64::MAX, ClientCall::LeaveForBoard)).await;
+                self.tell(HostMessage::Call(u64::MAX, ClientCall::LeaveForBoard { read_only }))
+                    .await;
                 return Some(());
             }
-            ClientMessage::Event(TerminalEvent::Input(key)) => CTRL_C.contains(&&key[..]),
-            ClientMessage::Event(TerminalEvent::Leaving) => true,
+            ClientMessage::Event(event) => is_ctrl_c(event) || *event == TerminalEvent::Leaving,
             _ => false,
         };
         if leaves {
@@ -305,13 +289,14 @@ impl Stay {
     }
 
     /// On the last row, with the cursor put back.
-    async fn show_outage(&mut self, name: &str, state: LinkState) {
-        let mut text = format!(" Reconnecting to {name}. Keys are kept; f5 tasks, ctrl+c leaves.");
-        if let LinkState::Down(cause) = state {
-            text = format!("{text} {}", one_line(&cause));
-        }
-        let text = shortened(&printable(&text), usize::from(self.client.size.columns).max(4) - 3);
-        let row = format!("\x1b7\x1b[999;1H\x1b[m\x1b[2K\x1b[7m{text} \x1b[m\x1b8");
+    async fn show_outage(&mut self, name: &str, cause: &str) {
+        let text =
+            format!("Reconnecting to {name}. Keys are kept; f5 tasks, ctrl+c leaves. {cause}");
+        let text = shortened(
+            &printable(&one_line(&text)),
+            usize::from(self.client.size.columns).max(5) - 4,
+        );
+        let row = format!("\x1b7\x1b[999;1H\x1b[m\x1b[2K\x1b[7m {text} \x1b[m\x1b8");
         self.request(Request::Write(row.into_bytes())).await;
     }
 

@@ -23,7 +23,7 @@ use self::contents::Contents;
 use self::dialog::BoardDialog;
 use self::reading::Reader;
 use super::sessions::{Opened, SessionOpener};
-use super::tasks::{MovingOn, Stage};
+use super::tasks::{MovingOn, Stage, task_like};
 use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::events::Abandoned;
 use crate::apps::tui::state::screen::Screen;
@@ -99,7 +99,8 @@ impl TaskBoard {
         let tasks = screen.ctx().get::<dyn Tasks>();
         if let Some(tasks) = tasks.filter(|tasks| tasks.board().borrow().is_far) {
             screen.ctx().emit(&MovingOn);
-            let leaving = screen.wait("Going to the board", tasks.leave_for_board());
+            let read_only = task_like(&screen.agent()).read_only;
+            let leaving = screen.wait("Going to the board", tasks.leave_for_board(read_only));
             return leaving.await.unwrap_or(Ok(()));
         }
         self.show(&screen, Visit::default()).await;

@@ -12,6 +12,7 @@ use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::pane::Side;
 use crate::kernel::Context;
 use crate::seams::tasks::{Board, Tasks};
+use crate::support::text::{one_line, printable};
 
 /// All of the board that the footer shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,12 +40,17 @@ pub fn mount(ctx: &Context, ui: &Arc<Ui>, tasks: &dyn Tasks) -> anyhow::Result<(
             if before.own.is_some() && board.others_waiting > before.others_waiting {
                 announcer.emit(&Attention::WantedElsewhere);
             }
-            if Others::on(&board) != Others::on(&before) {
+            if Others::on(&board) != Others::on(&before) || board.is_far != before.is_far {
                 shown.opened().await.repaint();
             }
             before = board;
         }
     });
+    let board = tasks.board();
+    ui.show(ctx, "machine", WidgetSlot::StatusLeft(5), move |_, canvas| {
+        let machine = board.borrow().own.as_ref()?.machine.clone()?;
+        Some(canvas.styled("accent", format!("on {}", one_line(&printable(&machine)))))
+    })?;
     let board = tasks.board();
     ui.show(ctx, "tasks", WidgetSlot::Hint(10), move |state, canvas| {
         hint(Others::on(&board.borrow()), state, canvas)
