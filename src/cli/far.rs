@@ -98,7 +98,7 @@ pub fn run(FarLine { machine, arguments, limits }: FarLine) -> Result<u8, Stop> 
             }
             Launched::Board => hosts::show_board(&fleet).await,
             Launched::NoScreen => {
-                let error = machine.command(arguments)?.exec();
+                let error = machine.command(arguments).await?.exec();
                 Err(error).with_context(|| format!("cannot reach {name}"))
             }
         }

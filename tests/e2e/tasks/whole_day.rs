@@ -13,7 +13,7 @@ fn start_in_worktree(tui: &mut Tui, prompt: &str, on_box: bool) {
     if on_box {
         tui.keys("<up><right>").shows("Machine  box").keys("<enter>");
     }
-    tui.keys("<enter>").wait_until_gone("Prompt").points_at(prompt);
+    tui.keys("<enter>").wait_until_gone("New task").points_at(prompt);
 }
 
 fn select<'a>(tui: &'a mut Tui, title: &str) -> &'a mut Tui {
@@ -39,7 +39,7 @@ fn three_tasks_on_two_machines_are_answered_cut_off_and_merged() {
     far.model.script_for("deploy", [deploy, Reply::text("Deployed."), Reply::text("Still here.")]);
 
     let mut tui = laptop.open_at(120, 40);
-    tui.keys("<f5>").shows("ctrl+w").wait_until_gone("connecting");
+    tui.keys("<f5>").shows("ctrl+w");
     start_in_worktree(&mut tui, "say left", false);
     start_in_worktree(&mut tui, "say right", false);
     start_in_worktree(&mut tui, "deploy", true);

@@ -105,10 +105,13 @@ impl FarMachine {
         self.shared.link.subscribe()
     }
 
-    /// Never waits for a machine that is down.
-    pub(super) fn gateway(&self) -> anyhow::Result<Arc<Gateway>> {
-        match &*self.shared.link.borrow() {
-            LinkState::Up(gateway) => Ok(gateway.clone()),
+    /// Waits for the first try at a link, but never for a machine that is down.
+    pub(super) async fn gateway(&self) -> anyhow::Result<Arc<Gateway>> {
+        self.keep_connected();
+        let mut link = self.subscribe();
+        let state = link.wait_for(|it| !matches!(it, LinkState::Connecting)).await?.clone();
+        match state {
+            LinkState::Up(gateway) => Ok(gateway),
             LinkState::Connecting => bail!("{} has not answered yet", self.name),
             LinkState::Down(cause) => {
                 self.shared.try_now.notify_one();
@@ -121,16 +124,17 @@ impl FarMachine {
         if let MachineCall::Launch { folder: folder @ None, .. } = &mut call {
             *folder = self.workspace();
         }
-        match self.gateway()?.begin(|number| ToGateway::Call(number, call)).next().await {
+        match self.gateway().await?.begin(|number| ToGateway::Call(number, call)).next().await {
             Some(Reply::Answer(answer)) => answer.map_err(|why| anyhow!("on {}: {why}", self.name)),
             _ => bail!("the link to {} dropped, so that may or may not have been done", self.name),
         }
     }
 
     /// What runs dsh there with those arguments, on this process's own streams.
-    pub fn command(&self, arguments: Vec<String>) -> anyhow::Result<Command> {
+    pub async fn command(&self, arguments: Vec<String>) -> anyhow::Result<Command> {
         let command = FarCommand { folder: self.workspace(), arguments };
-        command.through(self.config.prefix.clone(), &self.gateway()?.program)
+        let gateway = self.gateway().await?;
+        command.through(self.config.prefix.clone(), &gateway.program)
     }
 
     fn workspace(&self) -> Option<PathBuf> {

@@ -44,7 +44,7 @@ const CTRL_C: [&[u8]; 3] = [b"\x03", b"\x1b[99;5u", b"\x1b[27;5;99~"];
 const F5: &[u8] = b"\x1b[15~";
 
 pub async fn open(machine: Arc<FarMachine>, host: String) -> anyhow::Result<Connection> {
-    let exchange = match attach(&machine.gateway()?, &host).await {
+    let exchange = match attach(&machine.gateway().await?, &host).await {
         Attached::Yes(exchange) => exchange,
         Attached::Gone => bail!("host {host} on {} has ended", machine.name),
         Attached::Refused(why) => bail!("on {}: {why}", machine.name),
