@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+use super::sandbox::NetworkSet;
 use crate::kernel::{Emit, Event, Serial, Service};
 use crate::log::SessionId;
 
@@ -36,8 +37,8 @@ pub trait Tasks: Send + Sync {
 
     /// For a host that was reached from another machine, and so [sees no board](Board::is_far).
     /// Sends the user's terminal to a host on their own machine, with the board open. The tasks that
-    /// are started there are Read Only if this one is.
-    async fn leave_for_board(&self, read_only: bool) -> anyhow::Result<()>;
+    /// are started there get `limits`.
+    async fn leave_for_board(&self, limits: Limits) -> anyhow::Result<()>;
 }
 
 impl Service for dyn Tasks {
@@ -180,8 +181,16 @@ pub struct NewTask {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub mode: Option<String>,
-    /// Starts it in Read Only. A task is never started with more than the settings give.
+    /// Starts it in Read Only. It is never started in a wider mode than the settings give.
     pub read_only: bool,
+    pub network: Option<NetworkSet>,
+}
+
+/// What a task on another machine passes on to those that the user starts next. It only narrows.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub read_only: bool,
+    pub offline: bool,
 }
 
 /// What the user asks of a task from the board.

@@ -14,7 +14,7 @@ use crate::plugins::host::client::{self, ClientEnding, Connection, Fleet, Launch
 use crate::plugins::host::connect::{self, FoundHost, OtherVersion};
 use crate::plugins::host::{HostsFolder, terminal};
 use crate::seams::launch::Exit;
-use crate::seams::tasks::{HostStatus, Order, TaskId};
+use crate::seams::tasks::{HostStatus, Limits, Order, TaskId};
 use crate::support::table::table;
 use crate::support::text::{one_line, printable, shortened};
 use crate::support::words::shell_word;
@@ -111,7 +111,7 @@ pub fn as_client(work: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Resu
 }
 
 pub async fn show_board(fleet: &Arc<Fleet>) -> anyhow::Result<u8> {
-    let board = fleet.start_for_board(false).await?;
+    let board = fleet.start_for_board(Limits::default()).await?;
     relay(fleet, fleet.connect(&board, Some(Order::ShowBoard { from: None })).await?).await
 }
 

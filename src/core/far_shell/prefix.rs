@@ -168,9 +168,14 @@ impl Transport for Prefix {
         let complaint = child.stderr.take().map(|stderr| Tail::of(stderr, MAX_COMPLAINT));
         let ended = Box::pin(async move {
             // If it is stuck, dropping it kills it.
-            let _ = timeout(EXIT_LIMIT, child.wait()).await;
+            let status = timeout(EXIT_LIMIT, child.wait()).await;
             let Some(mut complaint) = complaint else { return Vec::new() };
-            complaint.text().await.into_bytes()
+            match (complaint.text().await, status) {
+                (said, Ok(Ok(status))) if said.is_empty() && !status.success() => {
+                    format!("the connection closed ({status})").into_bytes()
+                }
+                (said, _) => said.into_bytes(),
+            }
         });
         Ok(Link { stream: BufReader::new(ours), ended })
     }

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::LiveHost;
 use super::wire::ClientCall;
-use crate::seams::tasks::{Board, NewTask, Order, Ordered, TaskId, Tasks};
+use crate::seams::tasks::{Board, Limits, NewTask, Order, Ordered, TaskId, Tasks};
 
 #[async_trait]
 impl Tasks for LiveHost {
@@ -38,8 +38,8 @@ impl Tasks for LiveHost {
         self.call(ClientCall::End(task.clone())).await.map(drop)
     }
 
-    async fn leave_for_board(&self, read_only: bool) -> anyhow::Result<()> {
-        self.call(ClientCall::LeaveForBoard { read_only }).await.map(drop)
+    async fn leave_for_board(&self, limits: Limits) -> anyhow::Result<()> {
+        self.call(ClientCall::LeaveForBoard(limits)).await.map(drop)
     }
 }
 

@@ -18,7 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::config::MachineConfig;
 use crate::log::SessionId;
-use crate::seams::tasks::{Board, HostStatus, NewTask, Order, TaskId};
+use crate::seams::tasks::{Board, HostStatus, Limits, NewTask, Order, TaskId};
 use crate::seams::terminal::{Facts, Request, Size, TerminalEvent};
 use crate::support::task;
 
@@ -132,7 +132,7 @@ pub enum ClientCall {
     Open { task: TaskId, arrival: Option<Order> },
     Order { task: TaskId, order: Order },
     End(TaskId),
-    LeaveForBoard { read_only: bool },
+    LeaveForBoard(Limits),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

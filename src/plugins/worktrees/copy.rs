@@ -16,7 +16,7 @@ impl WorktreesPlugin {
     pub(super) async fn work_in_copy(&self, worktree: &TaskWorktree) -> anyhow::Result<Work> {
         let original = self.bystander().await?;
         let changes =
-            async { self.worktrees.reopen(&original, &worktree.id).await?.changes().await };
+            async { self.worktrees()?.reopen(&original, &worktree.id).await?.changes().await };
         let changes = changes.await;
         original.close().await;
         Ok(Work {
@@ -63,7 +63,7 @@ impl WorktreesPlugin {
             "{name} can be merged only by a dsh that was started in {source}"
         );
         let checkpoints = self.ctx.need::<dyn Checkpoints>()?;
-        let work = self.worktrees.reopen(original, id).await?.changes().await?.change;
+        let work = self.worktrees()?.reopen(original, id).await?.changes().await?.change;
         let plan = checkpoints.plan(original, Goal::of(vec![work])).await?;
         let left_short = plan.kept.iter().filter(|(_, why)| **why != Kept::Others);
         let conflicts: Vec<_> = left_short.map(|(path, _)| path.clone()).collect();

@@ -59,7 +59,7 @@ impl WorktreesPlugin {
                 Some(found) => found,
                 None => {
                     let hidden = self.hidden(within).await?;
-                    self.worktrees.create_task(folder, naming, hidden).await?
+                    self.worktrees()?.create_task(folder, naming, hidden).await?
                 }
             };
             naming = Naming::Again { id: id.clone(), name };
@@ -72,7 +72,7 @@ impl WorktreesPlugin {
                     continue;
                 }
                 if let Err(error) = self.fill(agent, &worktree, within).await {
-                    self.worktrees.end_task(&worktree.id, TaskEnding::IfUntouched).await?;
+                    self.worktrees()?.end_task(&worktree.id, TaskEnding::IfUntouched).await?;
                     lock.remove();
                     return Err(error);
                 }
@@ -83,7 +83,7 @@ impl WorktreesPlugin {
     }
 
     async fn find(&self, folder: &Path, naming: &Naming) -> anyhow::Result<Option<TaskWorktree>> {
-        let all = self.worktrees.tasks(folder).await?;
+        let all = self.worktrees()?.tasks(folder).await?;
         Ok(all.into_iter().find(|it| naming.means(&it.id, &it.name)))
     }
 
@@ -106,7 +106,7 @@ impl WorktreesPlugin {
         for problem in submodules::check_out(&git, paths).await? {
             self.notices.post(problem);
         }
-        self.worktrees.furnish_task(&worktree.id, self.hidden(within).await?).await?;
+        self.worktrees()?.furnish_task(&worktree.id, self.hidden(within).await?).await?;
         git.accept_changes().await?;
 
         let original = Git::at(agent, within, &paths.original)?;

@@ -94,7 +94,7 @@ impl WorktreesPlugin {
         let is_announced = lease.is_announced.load(Ordering::Relaxed);
         let ending = lease.ending().unwrap_or(TaskEnding::IfUntouched);
         let may_go = is_announced || lease.ending().is_some();
-        if may_go && lease.try_alone().await? && self.worktrees.end_task(id, ending).await? {
+        if may_go && lease.try_alone().await? && self.worktrees()?.end_task(id, ending).await? {
             lease.lock.remove();
             return Ok(());
         }

@@ -53,7 +53,6 @@ struct WorktreesPlugin {
     ctx: Context,
     launch: Arc<Launch>,
     notices: Arc<Notices>,
-    worktrees: Arc<dyn Worktrees>,
     policy: Arc<dyn SandboxPolicy>,
     config: Live<Config>,
     /// What the command line asked for, until the first session opens.
@@ -66,17 +65,16 @@ impl Plugin for WorktreesPlugin {
     const NAME: &str = "worktrees";
     const ABOUT: &str = "Starts a task in a worktree of its own, and merges its work";
     const PROVIDES: &[&str] = &[<dyn TaskWorktrees>::NAME];
-    type Inject = (Arc<Launch>, Arc<Notices>, Arc<dyn Worktrees>, Arc<dyn SandboxPolicy>);
+    type Inject = (Arc<Launch>, Arc<Notices>, Arc<dyn SandboxPolicy>);
     type Config = Config;
 
     async fn apply(ctx: &Context, services: Self::Inject, config: Config) -> anyhow::Result<()> {
-        let (launch, notices, worktrees, policy) = services;
+        let (launch, notices, policy) = services;
         let this = Self {
             ctx: ctx.clone(),
             wanted: Arc::new(Mutex::new(launch.flags.worktree.clone())),
             launch,
             notices,
-            worktrees,
             policy,
             config: ctx.live(config),
             leases: Arc::default(),
@@ -86,6 +84,11 @@ impl Plugin for WorktreesPlugin {
 }
 
 impl WorktreesPlugin {
+    /// Not injected, so that turning checkpoints off troubles only those who ask for a worktree.
+    fn worktrees(&self) -> anyhow::Result<Arc<dyn Worktrees>> {
+        self.ctx.need()
+    }
+
     /// Which worktree a session is to work in, if any.
     async fn naming_for(&self, agent: &Agent, start: &Start) -> anyhow::Result<Option<Naming>> {
         let from_command_line = self.wanted.lock().take();
@@ -123,7 +126,7 @@ impl WorktreesPlugin {
 
     async fn in_repository(&self) -> anyhow::Result<Vec<TaskWorktree>> {
         let machine = self.ctx.get::<RemoteMachine>();
-        self.worktrees.tasks(machine.as_ref().map_or(&self.launch.cwd, |it| &it.there)).await
+        self.worktrees()?.tasks(machine.as_ref().map_or(&self.launch.cwd, |it| &it.there)).await
     }
 
     /// An agent in the original that only lends its name to commands and checkpoints.
@@ -163,7 +166,7 @@ impl TaskWorktrees for WorktreesPlugin {
         let mut listed = Vec::new();
         for worktree in self.in_repository().await? {
             listed.push(ListedWorktree {
-                holds_work: self.worktrees.task_holds_work(&worktree.id).await.unwrap_or(true),
+                holds_work: self.worktrees()?.task_holds_work(&worktree.id).await.unwrap_or(true),
                 is_in_use: WorktreeLock::is_held(&self.launch.home, &worktree.id),
                 worktree,
             });
@@ -193,7 +196,7 @@ impl TaskWorktrees for WorktreesPlugin {
         lease.share()?;
         Ok(Work {
             name: worktree.name.clone(),
-            is_untouched: !self.worktrees.task_holds_work(&worktree.id).await?,
+            is_untouched: !self.worktrees()?.task_holds_work(&worktree.id).await?,
             is_shared,
             ..found
         })

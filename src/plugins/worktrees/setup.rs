@@ -60,13 +60,13 @@ pub async fn before_step(
 
 impl WorktreesPlugin {
     async fn furnish_again(&self, agent: &Agent, worktree: &TaskWorktree) -> anyhow::Result<()> {
-        if worktree.branch.is_none() || self.worktrees.task_holds_work(&worktree.id).await? {
+        if worktree.branch.is_none() || self.worktrees()?.task_holds_work(&worktree.id).await? {
             return Ok(());
         }
         let paths = &worktree.paths;
         let mut within = self.confinement(agent, &AgentOptions::default());
         within.workspace = paths.outward(&paths.cwd.to_string_lossy()).into();
-        self.worktrees.furnish_task(&worktree.id, self.hidden(&within).await?).await
+        self.worktrees()?.furnish_task(&worktree.id, self.hidden(&within).await?).await
     }
 
     async fn set_up(
@@ -78,7 +78,7 @@ impl WorktreesPlugin {
         let agent = &step.agent;
         let ctx = agent.ctx();
         ctx.emit(&Shown::Say(format!("Setting up the worktree: {script}")));
-        let was_untouched = !self.worktrees.task_holds_work(&worktree.id).await?;
+        let was_untouched = !self.worktrees()?.task_holds_work(&worktree.id).await?;
         let command = Command {
             script: script.to_owned(),
             workdir: agent.users_workdir(),
@@ -93,12 +93,12 @@ impl WorktreesPlugin {
             .await?;
         if was_untouched {
             // What the command made can be made again, so it is no reason to keep the worktree.
-            self.worktrees.count_as_untouched(&worktree.id).await?;
+            self.worktrees()?.count_as_untouched(&worktree.id).await?;
         }
         if ran.end.is_failure() {
             anyhow::bail!("{}", last_lines(&ran.report().text));
         }
-        self.worktrees.mark_set_up(&worktree.id).await
+        self.worktrees()?.mark_set_up(&worktree.id).await
     }
 }
 

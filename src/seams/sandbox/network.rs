@@ -40,6 +40,17 @@ impl Record for NetworkSet {
     const TYPE: &str = "sandbox/network";
 }
 
+impl NetworkSet {
+    /// As `--network` takes it.
+    pub fn as_typed(&self) -> String {
+        if self.network != Network::Ask || self.domains.is_empty() {
+            return self.network.to_string();
+        }
+        // The last comma marks a lone name with no dot as a host.
+        self.domains.iter().map(|domain| format!("{domain},")).collect()
+    }
+}
+
 /// `on`, `off`, `ask`, or domains with commas or spaces between them.
 impl FromStr for NetworkSet {
     type Err = String;

@@ -100,7 +100,8 @@ impl Display {
         let mouse = alternate_screen && tui.config.get().mouse;
         self.set_modes(Modes { alternate_screen, mouse }, port);
 
-        let files_are_at_the_terminal = !port.facts().remote && state.agent.machine().is_none();
+        let files_are_at_the_terminal =
+            !port.facts().remote && !port.facts().far_host && state.agent.machine().is_none();
         let has_file_links = state.look.links && files_are_at_the_terminal;
         self.flow.link_folder = has_file_links.then(|| Arc::from(state.agent.cwd()));
         self.alternate.link_folder.clone_from(&self.flow.link_folder);

@@ -143,10 +143,10 @@ async fn carry_out(fleet: &Arc<Fleet>, caller: &Outlet, call: ClientCall) -> any
             fleet.call(task.machine, MachineCall::End { host: task.host }).await?;
             Ok(Done::Nothing)
         }
-        ClientCall::LeaveForBoard { read_only } => {
+        ClientCall::LeaveForBoard(limits) => {
             let was_asked_for = caller.last_key().is_some_and(|key| key.elapsed() < AFTER_A_KEY);
             ensure!(was_asked_for, "the board opens only on a key");
-            let board = fleet.start_for_board(read_only).await?;
+            let board = fleet.start_for_board(limits).await?;
             let connection = fleet.connect(&board, Some(Order::ShowBoard { from: Some(own) }));
             Ok(Done::Leaving(Destination::Task(connection.await?)))
         }

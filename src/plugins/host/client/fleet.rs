@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Connection;
-use super::launch::{self, FOR_BOARD, Launched, READ_ONLY};
+use super::launch::{self, FOR_BOARD, Launched, OFFLINE, READ_ONLY};
 use crate::plugins::host::config::MachineConfig;
 use crate::plugins::host::connect::{self, MachineCall};
 use crate::plugins::host::far::{FarMachine, stay};
 use crate::plugins::host::folder::HostsFolder;
 use crate::plugins::host::watch as hosts;
-use crate::seams::tasks::{Board, NewTask, Order, Task, TaskId, TaskState};
+use crate::seams::tasks::{Board, Limits, NewTask, Order, Task, TaskId, TaskState};
 use crate::support::task;
 
 pub struct Fleet {
@@ -154,11 +154,14 @@ impl Fleet {
     }
 
     /// A host on this machine, which goes again once the user has chosen a task.
-    pub async fn start_for_board(&self, read_only: bool) -> anyhow::Result<TaskId> {
+    pub async fn start_for_board(&self, limits: Limits) -> anyhow::Result<TaskId> {
         let mut arguments = vec![FOR_BOARD.to_owned()];
         arguments.extend(self.flags.get().into_iter().flatten().cloned());
-        if read_only {
+        if limits.read_only {
             arguments.push(READ_ONLY.to_owned());
+        }
+        if limits.offline {
+            arguments.push(OFFLINE.to_owned());
         }
         self.launch(None, MachineCall::Launch { folder: None, arguments }).await
     }

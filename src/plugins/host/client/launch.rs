@@ -6,6 +6,7 @@ use crate::seams::tasks::NewTask;
 pub const FOR_CLIENT: &str = "--for-client";
 /// The same, for a host that is only to show the board.
 pub const FOR_BOARD: &str = "--for-board";
+pub const OFFLINE: &str = "--network=off";
 pub const READ_ONLY: &str = "--sandbox=read-only";
 
 /// What such a command line came to.
@@ -39,16 +40,23 @@ impl Launched {
     }
 }
 
+/// A session has a network of its own, which a flag that was meant for another must not widen.
+pub fn for_resuming(mut inherited: Vec<String>) -> Vec<String> {
+    inherited.retain(|flag| flag == OFFLINE || !flag.starts_with("--network="));
+    inherited
+}
+
 /// Each value is joined to its flag, so none can be taken for another flag.
 pub fn arguments(task: NewTask, inherited: Vec<String>) -> Vec<String> {
     let prompt = task.prompt.filter(|prompt| !prompt.trim().is_empty());
     let mut arguments = vec![if prompt.is_some() { "--detach" } else { FOR_CLIENT }.to_owned()];
-    arguments.extend(inherited);
+    arguments.extend(if task.resume.is_some() { for_resuming(inherited) } else { inherited });
     let values = [
         ("session-id", task.resume.map(|session| session.0)),
         ("model", task.model),
         ("effort", task.effort),
         ("mode", task.mode),
+        ("network", task.network.map(|network| network.as_typed())),
     ];
     for (flag, value) in values {
         arguments.extend(value.map(|value| format!("--{flag}={value}")));

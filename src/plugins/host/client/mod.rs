@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 pub use self::fleet::Fleet;
 use self::inbox::Inbox;
-pub use self::launch::{FOR_BOARD, FOR_CLIENT, Launched};
+pub use self::launch::{FOR_BOARD, FOR_CLIENT, Launched, for_resuming};
 use self::uplink::Uplink;
 use super::folder::Address;
 use super::terminal::driver::{Driver, WindowSignals};

@@ -26,7 +26,7 @@ use crate::plugins::host::wire::{
     self, ClientCall, ClientInfo, ClientMessage, DisconnectReason, HostMessage, MESSAGE,
     StartedWith, StayMark,
 };
-use crate::seams::tasks::{Board, TaskId};
+use crate::seams::tasks::{Board, Limits, TaskId};
 use crate::seams::terminal::{Modes, Request, TerminalEvent};
 use crate::support::task;
 use crate::support::text::{one_line, printable, shortened};
@@ -236,7 +236,7 @@ impl Stay {
         self.untaken
             .retain(|(_, event)| !is_ctrl_c(event) || !std::mem::replace(&mut has_one, true));
         let name = target.machine.name.clone();
-        let read_only = target.start.read_only;
+        let limits = Limits { read_only: target.start.read_only, offline: false };
         let (refusals, mut refusal) = watch::channel(String::new());
         let mut finding = pin!(target.find_again(link.clone(), refusals));
         link.mark_changed();
@@ -263,18 +263,17 @@ impl Stay {
                 }
                 message = self.from_client.recv() => {
                     for message in self.with_rest_of_paste(message?).await {
-                        self.hear_while_down(message, read_only).await?;
+                        self.hear_while_down(message, limits).await?;
                     }
                 }
             }
         }
     }
 
-    async fn hear_while_down(&mut self, message: ClientMessage, read_only: bool) -> Option<()> {
+    async fn hear_while_down(&mut self, message: ClientMessage, limits: Limits) -> Option<()> {
         let leaves = match &message {
             ClientMessage::Event(TerminalEvent::Input(key)) if key == F5 => {
-                self.tell(HostMessage::Call(u64::MAX, ClientCall::LeaveForBoard { read_only }))
-                    .await;
+                self.tell(HostMessage::Call(u64::MAX, ClientCall::LeaveForBoard(limits))).await;
                 return Some(());
             }
             ClientMessage::Event(event) => is_ctrl_c(event) || *event == TerminalEvent::Leaving,

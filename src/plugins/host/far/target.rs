@@ -11,7 +11,7 @@ use super::link::{Exchange, Gateway};
 use super::machine::{FarMachine, LinkState};
 use super::messages::{Reply, ToGateway};
 use crate::log::SessionId;
-use crate::plugins::host::client::FOR_CLIENT;
+use crate::plugins::host::client::{FOR_CLIENT, for_resuming};
 use crate::plugins::host::connect::MachineCall;
 use crate::plugins::host::wire::StartedWith;
 
@@ -78,7 +78,7 @@ impl Target {
         let StartedWith { folder, arguments: typed, inherited, workspace, .. } = self.start.clone();
         match (&self.session, typed) {
             (Some(session), _) => {
-                arguments.extend(inherited);
+                arguments.extend(for_resuming(inherited));
                 arguments.extend([format!("--cwd={workspace}"), format!("--session-id={session}")]);
             }
             (None, Some(typed)) => {

@@ -33,7 +33,8 @@ use crate::core::agent::{AgentOptions, Agents};
 use crate::core::session::SessionStore;
 use crate::kernel::{Context, NoConfig, Plugin, Service};
 use crate::seams::launch::Launch;
-use crate::seams::tasks::{Order, Ordered, TaskId, Tasks};
+use crate::seams::sandbox::Network;
+use crate::seams::tasks::{Limits, Order, Ordered, TaskId, Tasks};
 
 /// The dialog, its backdrop and the readers all run on the screen's task, so none waits for another.
 type SharedContents = Arc<Mutex<Contents>>;
@@ -99,8 +100,10 @@ impl TaskBoard {
         let tasks = screen.ctx().get::<dyn Tasks>();
         if let Some(tasks) = tasks.filter(|tasks| tasks.board().borrow().is_far) {
             screen.ctx().emit(&MovingOn);
-            let read_only = task_like(&screen.agent()).read_only;
-            let leaving = screen.wait("Going to the board", tasks.leave_for_board(read_only));
+            let like = task_like(&screen.agent());
+            let offline = like.network.is_some_and(|chosen| chosen.network != Network::On);
+            let limits = Limits { read_only: like.read_only, offline };
+            let leaving = screen.wait("Going to the board", tasks.leave_for_board(limits));
             return leaving.await.unwrap_or(Ok(()));
         }
         self.show(&screen, Visit::default()).await;

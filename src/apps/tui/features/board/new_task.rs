@@ -100,6 +100,7 @@ impl Actions {
                 machine: Some(machine.name.clone()),
                 cwd: (!wanted.folder.is_empty()).then(|| PathBuf::from(&wanted.folder)),
                 read_only: like.read_only,
+                network: like.network,
                 ..NewTask::default()
             },
             None => {

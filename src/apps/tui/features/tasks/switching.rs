@@ -102,7 +102,7 @@ async fn start(tasks: Arc<dyn Tasks>, new: NewTask) -> anyhow::Result<TaskId> {
     started.await.context("the task was not started")?
 }
 
-/// A task with the model, the effort, the mode and the Read Only that the user chose for `agent`.
+/// A task with the model, the effort, the mode, the network and the Read Only that the user chose for `agent`.
 pub fn task_like(agent: &Agent) -> NewTask {
     let session = agent.session();
     let choice = session.latest::<ModelSelected>().map(|selected| selected.0);
@@ -112,6 +112,7 @@ pub fn task_like(agent: &Agent) -> NewTask {
         effort: choice.and_then(|it| it.reasoning_effort).map(|effort| effort.to_string()),
         mode: session.latest::<PresetSelected>().map(|selected| selected.agent_preset),
         read_only: policy.is_some_and(|policy| policy.chosen(agent) == SandboxMode::ReadOnly),
+        network: session.latest(),
         ..NewTask::default()
     }
 }
