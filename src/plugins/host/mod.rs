@@ -84,6 +84,8 @@ struct LiveHost {
     seat: Sender<Option<AttachedClient>>,
     arrivals: mpsc::UnboundedSender<Port>,
     ports: Mutex<mpsc::UnboundedReceiver<Port>>,
+    /// How many of those the app has yet to take.
+    ports_waiting: Sender<usize>,
     /// The user's session, once there is something in it to resume.
     session: Sender<Option<SessionId>>,
     agent: parking_lot::Mutex<Weak<Agent>>,
@@ -122,6 +124,7 @@ impl Plugin for HostPlugin {
             seat: Sender::default(),
             arrivals,
             ports: ports.into(),
+            ports_waiting: Sender::default(),
             session: Sender::default(),
             agent: Default::default(),
             questions: Sender::default(),
@@ -158,7 +161,9 @@ impl Terminal for LiveHost {
     }
 
     async fn reopen(&self) -> Option<Port> {
-        self.ports.lock().await.recv().await
+        let port = self.ports.lock().await.recv().await?;
+        self.ports_waiting.send_modify(|count| *count -= 1);
+        Some(port)
     }
 }
 

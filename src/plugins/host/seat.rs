@@ -81,6 +81,7 @@ impl Seat {
         let outbox = Arc::new(Outbox { messages: sender, unanswered: Mutex::default() });
         host.seat.send_modify(|place| {
             *host.host_socket.heir.lock() = heir.map(Into::into);
+            host.ports_waiting.send_modify(|count| *count += 1);
             let _ = host.arrivals.send(port);
             if let Some(old) = place.replace(AttachedClient { vacate, outbox: outbox.clone() }) {
                 old.vacate(DisconnectReason::Displaced);
@@ -204,6 +205,8 @@ fn hear(
         ClientMessage::Arrival(order) => {
             let host = host.clone();
             task::spawn(async move {
+                // The app closes dialogs when it hears that the last terminal went, so that comes first.
+                let _ = host.ports_waiting.subscribe().wait_for(|count| *count == 0).await;
                 if let Err(refusal) = host.carry_out(order).await {
                     host.notices.post_again(refusal);
                 }
