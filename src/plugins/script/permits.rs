@@ -1,5 +1,7 @@
 //! Whether a plugin's permissions cover what it is about to do.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context as _, ensure};
 use reqwest::Url;
 
@@ -66,28 +68,42 @@ pub fn any_command(permissions: &Permissions, deed: &str) -> Result<(), Thrown> 
     permissions.commands.iter().any(|entry| entry == ANYTHING).then_some(()).ok_or_else(refused)
 }
 
-/// Whether setting the variable makes a program that was granted run some other code.
+/// Whether setting the variable is known to make a program that was granted run some other code.
 pub fn chooses_code(variable: &str) -> bool {
-    const NAMES: [&str; 9] =
-        ["PATH", "HOME", "ENV", "IFS", "PS4", "SHELL", "SHELLOPTS", "VISUAL", "XDG_CONFIG_HOME"];
-    const STARTS: [&str; 11] = [
-        "LD_",
-        "DYLD_",
-        "BASH",
-        "GCONV",
-        "GIT_CONFIG",
-        "GIT_SSH",
-        "GIT_EX",
-        "PERL",
-        "PYTHONS",
-        "PYTHONHOME",
-        "RUBY",
-    ];
-    const ENDS: [&str; 7] = ["PATH", "OPTIONS", "OPTS", "COMMAND", "PAGER", "EDITOR", "ASKPASS"];
+    const NAMES: &str = "\
+        BROWSER CC CXX ENV GOFLAGS HOME IFS LESSCLOSE LESSOPEN MAKEFILES MAKEFLAGS PS4 \
+        PYTHONBREAKPOINT PYTHONHOME PYTHONINSPECT PYTHONUSERBASE PYTHONWARNINGS SHELLOPTS VISUAL \
+        XDG_CONFIG_HOME ZDOTDIR";
+    const STARTS: &str = "\
+        BASH DYLD_ GCONV GIT_CONFIG GIT_EX GIT_SSH LD_ LUA_INIT OPENSSL_ PERL PYTHONS RUBY RUSTC";
+    const ENDS: &str = "ASKPASS COMMAND EDITOR OPTIONS OPTS PAGER PATH SHELL USERCONFIG";
+    // npm reads its variables in either case.
+    let variable = variable.to_ascii_uppercase();
     variable.contains('=')
-        || NAMES.contains(&variable)
-        || STARTS.iter().any(|start| variable.starts_with(start))
-        || ENDS.iter().any(|end| variable.ends_with(end))
+        || NAMES.split(' ').any(|name| variable == name)
+        || STARTS.split(' ').any(|start| variable.starts_with(start))
+        || ENDS.split(' ').any(|end| variable.ends_with(end))
+}
+
+/// A grant of `./build` is for the workspace's, and not for one in a folder of the plugin's choice.
+/// Gives the command that needs a grant as well, if it is run in `folder`.
+pub fn placed(mut words: Vec<String>, folder: &Path, workspace: &Path) -> Option<Vec<String>> {
+    let program = words.first_mut().filter(|it| it.contains('/') && !it.starts_with('/'))?;
+    *program = PathBuf::from_iter(folder.join(&*program).components()).display().to_string();
+    (folder != workspace).then_some(words)
+}
+
+/// Whether Bash would take the words for a builtin that can run its arguments, as
+/// `printf -v 'a[$(id)]'` does.
+fn is_evaluating_builtin(words: &[String]) -> bool {
+    const BUILTINS: &str = "\
+        . [ bind builtin command compgen declare enable eval exec export fc getopts jobs let local \
+        mapfile printf read readarray readonly source test trap typeset unset wait";
+    match words {
+        [first, second, ..] if first == "command" && second == "-v" => false,
+        [first, ..] => BUILTINS.split(' ').any(|name| first == name),
+        [] => false,
+    }
 }
 
 pub fn connect(permissions: &Permissions, url: &Url) -> Result<(), Thrown> {
@@ -135,7 +151,13 @@ pub fn command(
             format!("'{}'", String::from_iter(word.chars().flat_map(doubled)))
         }
     });
-    let call = if matches!(language, Language::PowerShell) { "& " } else { "" };
+    let may_run_anything = permissions.commands.iter().any(|entry| entry == ANYTHING);
+    let call = match language {
+        Language::PowerShell => "& ",
+        // A grant is for the program of that name, and `env` knows no builtins.
+        Language::Bash if !may_run_anything && is_evaluating_builtin(given) => "env ",
+        Language::Bash => "",
+    };
     Ok(call.to_owned() + &quoted.collect::<Vec<_>>().join(" "))
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::reach::resolve;
-pub use self::reach::{PathUse, Reach};
+pub use self::reach::{PathUse, Reach, lies_in_closed, why_closed};
 pub use self::sqlite::{Databases, SqlCall};
 
 /// The most that one call reads or returns.
@@ -167,6 +167,10 @@ impl FileCall {
         if let Some(second) = action.second_path() {
             *second = resolve(second, false);
             admit(second, PathUse::Replace)?;
+            reach.refuse_detour(second, Some(&path))?;
+        }
+        if matches!(action, FileAction::Symlink(_)) {
+            reach.refuse_detour(&path, None)?;
         }
         match action {
             FileAction::Sql { database, call, is_read_only } => {

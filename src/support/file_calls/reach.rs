@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::FileFailure;
-use crate::support::path::{expand, real};
+use crate::support::path::{expand, real, trace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PathUse {
@@ -42,8 +42,7 @@ impl Reach {
             return Ok(());
         }
         if self.is_closed(&workspace, path, path_use) {
-            let why = format!("no plugin may reach {}, where dsh keeps its files", path.display());
-            return Err(FileFailure::Forbidden(why));
+            return Err(FileFailure::Forbidden(why_closed(path)));
         }
         let is_write = path_use.is_write();
         let readable = if is_write { &[][..] } else { &self.read };
@@ -61,11 +60,38 @@ impl Reach {
 
     fn is_closed(&self, workspace: &Path, path: &Path, path_use: PathUse) -> bool {
         let Some(closed) = self.closed.as_deref().map(real) else { return false };
-        if workspace.starts_with(&closed) && workspace != closed && path.starts_with(workspace) {
-            return false;
-        }
-        path.starts_with(&closed) || (path_use == PathUse::Replace && closed.starts_with(path))
+        let would_move_it = path_use == PathUse::Replace && closed.starts_with(path);
+        would_move_it || lies_in_closed(&closed, workspace, path)
     }
+
+    /// A grant leads where its links do, so a link on the way to one would turn it on any folder.
+    /// `source` is what is about to be given the name `path`. Without one it is a new link.
+    pub fn refuse_detour(&self, path: &Path, source: Option<&Path>) -> Result<(), FileFailure> {
+        let workspace = real(&expand(&self.workspace));
+        let mut waypoints = Vec::new();
+        for entry in self.write.iter().chain(&self.read) {
+            let written = workspace.join(expand(entry));
+            waypoints.extend(written.ancestors().map(real));
+            waypoints.extend(trace(&written).1);
+        }
+        let mut below = waypoints.iter().filter_map(|waypoint| waypoint.strip_prefix(path).ok());
+        let has_link = |path: &Path| !trace(path).1.is_empty();
+        if below.any(|rest| source.is_none_or(|source| has_link(&source.join(rest)))) {
+            let why = format!("a link at {} would change where a grant leads", path.display());
+            return Err(FileFailure::Forbidden(why));
+        }
+        Ok(())
+    }
+}
+
+/// A workspace that lies inside the closed folder stays open. None of the paths has links in it.
+pub fn lies_in_closed(closed: &Path, workspace: &Path, path: &Path) -> bool {
+    let is_workspace_inside = workspace.starts_with(closed) && workspace != closed;
+    path.starts_with(closed) && !(is_workspace_inside && path.starts_with(workspace))
+}
+
+pub fn why_closed(path: &Path) -> String {
+    format!("no plugin may reach {}, where dsh keeps its files", path.display())
 }
 
 /// A link that came with the workspace must not widen a grant, though `/tmp` may be one.

@@ -23,7 +23,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-pub use self::modules::{INLINE, Modules, Snapshot, Stored};
+pub use self::modules::{INLINE, JsonImports, Modules, Snapshot, Stored};
 pub use self::strip::strip;
 use crate::seams::scripts::{ScriptError, ScriptFault, ScriptLimits, Thrown};
 

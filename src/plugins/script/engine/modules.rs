@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::commonjs::{self, STAND_IN};
 use super::node_modules::{self, NODE};
-use super::resolve::{BUILT_IN, REQUIRED, package_of, resolve};
+use super::resolve::{BUILT_IN, REQUIRED, names_in, package_of, required_in, resolve};
 use super::strip::{Malformed, Stripped, strip};
 use crate::seams::scripts::SourceLocation;
 use crate::support::file::{self, without_bom};
@@ -38,11 +38,21 @@ pub struct Stored {
 pub struct Modules {
     /// No file outside it can be imported, and with none, no file at all.
     root: Option<PathBuf>,
+    json: JsonImports,
     /// Takes the place of the disk.
     snapshot: Option<Snapshot>,
     /// What [`INLINE`] is compiled from, if that is more than its author wrote.
     wrapped: Option<String>,
     sources: Mutex<IndexMap<String, ModuleSource>>,
+}
+
+/// To import JSON is to read a file, so a script that lies among the user's own files gets less.
+#[derive(Clone, Copy, Default)]
+pub enum JsonImports {
+    Any,
+    WrittenOut,
+    #[default]
+    None,
 }
 
 struct ModuleSource {
@@ -52,8 +62,8 @@ struct ModuleSource {
 
 impl Modules {
     /// `main` must be canonical.
-    pub fn around(main: &Path, snapshot: Option<Snapshot>) -> Self {
-        Self { root: Some(package_of(main).to_owned()), snapshot, ..Self::default() }
+    pub fn around(main: &Path, snapshot: Option<Snapshot>, json: JsonImports) -> Self {
+        Self { root: Some(package_of(main).to_owned()), json, snapshot, ..Self::default() }
     }
 
     pub fn inline(text: &str) -> Self {
@@ -137,7 +147,25 @@ impl Modules {
                 "programs do not run in Node; use the functions that it is given".to_owned()
             );
         }
+        if found.ends_with(".json") {
+            self.admit_json(base, name)?;
+        }
         Ok(found)
+    }
+
+    fn admit_json(&self, base: &str, name: &str) -> Result<(), String> {
+        let has_name = |ModuleSource { text, .. }: &ModuleSource| {
+            names_in(text).any(|it| it == name) || required_in(text).any(|it| it == name)
+        };
+        let why = match self.json {
+            JsonImports::Any => return Ok(()),
+            JsonImports::WrittenOut if self.sources.lock().get(base).is_some_and(has_name) => {
+                return Ok(());
+            }
+            JsonImports::WrittenOut => "a script with no package must write out the name of JSON",
+            JsonImports::None => "a script that lies in your home or in dsh's can import no JSON",
+        };
+        Err(format!("{why}; give it a folder of its own, as its `index` file"))
     }
 
     /// What an `import` loads, which for a CommonJS file is a module that stands in for it.

@@ -175,7 +175,7 @@ impl Loaded {
         script: &Script,
         snapshot: Option<Snapshot>,
     ) -> Result<(Self, Manifest), ScriptError> {
-        let (main, modules) = locate(script, snapshot);
+        let (main, modules) = locate(engine, script, snapshot);
         let consent = Consent::new(script.clone(), engine.grants.of(script).map_err(unfit)?);
         let setup = EngineSetup {
             entry: "dsh:plugin.ts",
@@ -227,11 +227,12 @@ impl Loaded {
     }
 }
 
-fn locate(script: &Script, snapshot: Option<Snapshot>) -> (String, Modules) {
+fn locate(engine: &Engine, script: &Script, snapshot: Option<Snapshot>) -> (String, Modules) {
     match script {
         Script::Source(text) => (INLINE.to_owned(), Modules::inline(text)),
         Script::Path(main) => {
-            (main.to_string_lossy().into_owned(), Modules::around(main, snapshot))
+            let json = node::json_imports(main, &engine.launch.home, &engine.launch.cwd);
+            (main.to_string_lossy().into_owned(), Modules::around(main, snapshot, json))
         }
     }
 }

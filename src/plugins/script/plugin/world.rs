@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -22,6 +23,7 @@ use crate::seams::shell::{Command, End, Place, Shell, Streams};
 use crate::seams::subprocess::{Exit, locate};
 use crate::seams::tools::{Access, CallScope, Caller, Execution, Output, Target, ToolError};
 use crate::support::capture::Capture;
+use crate::support::file_calls::{lies_in_closed, why_closed};
 
 const MOST_FOUND: usize = 10_000;
 
@@ -58,26 +60,30 @@ struct PathAccess<'a> {
     agent: &'a Agent,
     verb: &'static str,
     roots: Vec<PathBuf>,
+    workspace: PathBuf,
+    /// dsh's own folder, which no grant opens.
+    closed: PathBuf,
 }
 
 impl<'a> PathAccess<'a> {
     async fn of(
+        bridge: &PluginBridge,
         (fs, agent): (&'a dyn Fs, &'a Agent),
         verb: &'static str,
         declared: &[&[String]],
     ) -> Result<Self, Thrown> {
-        let mut this = Self { fs, agent, verb, roots: Vec::new() };
-        let declared = declared.iter().copied().flatten().map(String::as_str);
-        let entries = ["."].into_iter().chain(declared).map(|it| locate(agent.cwd(), it));
-        let mut found = fs.resolve(agent, entries.collect()).await.map_err(thrown)?.into_iter();
-        let Some(workspace) = found.next() else { return Ok(this) };
+        let mut entries = vec![locate(agent.cwd(), "."), bridge.engine.launch.home.clone()];
+        entries.extend(declared.iter().copied().flatten().map(|it| locate(agent.cwd(), it)));
+        let mut found = fs.resolve(agent, entries).await.map_err(thrown)?.into_iter();
+        let workspace = found.next().context("the workspace cannot be found")?;
+        let closed = found.next().context("dsh's own folder cannot be found")?.real;
         // A link that came with the workspace must not widen a grant, though `/tmp` may be one.
         let root = |it: Resolved| match it.written.strip_prefix(&workspace.written) {
             Ok(inside) if !inside.starts_with("..") => workspace.real.join(inside),
             _ => it.real,
         };
-        this.roots = found.map(root).collect();
-        Ok(this)
+        let roots = found.map(root).collect();
+        Ok(Self { fs, agent, verb, roots, workspace: workspace.real, closed })
     }
 
     async fn resolve(&self, paths: Vec<&str>) -> Result<Vec<Resolved>, Thrown> {
@@ -87,10 +93,18 @@ impl<'a> PathAccess<'a> {
 
     /// A path that could not be resolved still has its `..`.
     fn covers(&self, real: &Path) -> bool {
-        real.iter().all(|name| name != "..") && self.roots.iter().any(|root| real.starts_with(root))
+        let is_resolved = real.iter().all(|name| name != "..");
+        is_resolved && !self.is_closed(real) && self.roots.iter().any(|root| real.starts_with(root))
+    }
+
+    fn is_closed(&self, real: &Path) -> bool {
+        lies_in_closed(&self.closed, &self.workspace, real)
     }
 
     fn check(&self, real: &Path) -> Result<String, Thrown> {
+        if self.is_closed(real) {
+            return Err(permits::refusal(why_closed(real)));
+        }
         let refused = || permits::denial(&format!("{} {}", self.verb, real.display()), self.verb);
         self.covers(real).then(|| real.to_string_lossy().into_owned()).ok_or_else(refused)
     }
@@ -170,8 +184,8 @@ pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -
     let world = (fs, &**call.agent());
     let Permissions { read, write, .. } = &bridge.permissions();
     let reach = match op {
-        FileOp::Write(..) => PathAccess::of(world, "write", &[write]).await?,
-        _ => PathAccess::of(world, "read", &[read, write]).await?,
+        FileOp::Write(..) => PathAccess::of(bridge, world, "write", &[write]).await?,
+        _ => PathAccess::of(bridge, world, "read", &[read, write]).await?,
     };
     match op {
         FileOp::Read(path) => {
@@ -253,16 +267,24 @@ pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) 
     bridge.require(call_context, need).await?;
     let shell = bridge.need::<dyn Shell>()?;
     let permissions = &bridge.permissions();
-    let script = match run.command {
-        Line::Text(text) => permits::script(permissions, &text, shell.language())?,
-        Line::Words(words) => permits::command(permissions, &words, shell.language())?,
+    let script = match &run.command {
+        Line::Text(text) => permits::script(permissions, text, shell.language())?,
+        Line::Words(words) => permits::command(permissions, words, shell.language())?,
     };
     let (call, mut workdir) = (execution_for(bridge, call_context)?, None);
     if let Some(folder) = run.workdir {
         let (fs, workspace) = (bridge.need::<dyn Fs>()?, [".".to_owned()]);
         let folders = [&workspace[..], &permissions.read, &permissions.write];
-        let reach = PathAccess::of((&*fs, call.agent()), "read", &folders).await?;
-        workdir = Some(reach.admit(&folder).await?);
+        let reach = PathAccess::of(bridge, (&*fs, call.agent()), "read", &folders).await?;
+        let folder = reach.admit(&folder).await?;
+        let words = match run.command {
+            Line::Text(text) => permits::words(&text).unwrap_or_default(),
+            Line::Words(words) => words,
+        };
+        if let Some(placed) = permits::placed(words, folder.as_ref(), &reach.workspace) {
+            bridge.require(call_context, Need::Command(&placed)).await?;
+        }
+        workdir = Some(folder);
     }
     let timeout = run.timeout_ms.map(Duration::from_millis);
     let command =

@@ -78,11 +78,66 @@ fn paths_and_links_are_held_to_the_granted_folders() {
         ("fs.copyFileSync('secret', 'docs/out/copy')", REFUSED),
         ("fs.chmodSync('docs/out/up/secret', 0)", REFUSED),
         ("fs.rmSync('docs/out', { recursive: true }) ?? 'removed'", "removed"),
-        // The granted folder itself is now a link, which must not widen the grant.
-        ("fs.symlinkSync('..', 'docs/out') ?? fs.readFileSync('docs/out/secret')", REFUSED),
     ]);
+    // The granted folder itself is now a link, which must not widen the grant.
+    symlink("..", rig.workspace.join("docs/out")).unwrap();
+    rig.expect(&[("fs.readFileSync('docs/out/secret')", REFUSED)]);
     assert_lacks(results.concat(), "private");
     assert_eq!(rig.read("secret") + &rig.read("docs/a"), "privatepublic");
+}
+
+#[test]
+fn a_plugin_cannot_turn_its_grant_on_another_folder_with_a_link() {
+    let rig = Rig::new([]).with_env("DSH_PERMISSION_MODE", "danger-full-access");
+    rig.file("secret", "private").file("../a/kept", "");
+    rig.granted(&["--write", "../a", "--write", "../b", "--read", "../a/c/d/../e"]);
+    let detour = "would change where a grant leads";
+    rig.expect(&[
+        ("fs.symlinkSync(process.cwd(), '../b')", detour),
+        ("fs.symlinkSync(process.cwd(), '../a/link') ?? 'made'", "made"),
+        ("fs.renameSync('../a/link', '../b')", detour),
+        ("fs.linkSync('../a/link', '../b')", detour),
+        ("fs.mkdirSync('../a/new') ?? fs.renameSync('../a/link', '../a/new/d') ?? 'made'", "made"),
+        ("fs.renameSync('../a/new', '../a/c')", detour),
+        ("fs.renameSync('../a/new', '../b') ?? 'moved'", "moved"),
+        ("fs.readFileSync('secret')", REFUSED),
+    ]);
+}
+
+#[test]
+fn no_grant_opens_the_home_to_the_fs_service_even_with_no_sandbox() {
+    let rig = Rig::calling([call("a"), call("b"), call("c")]);
+    let rig = rig.with_env("DSH_PERMISSION_MODE", "danger-full-access");
+    let body = "const home = process.env.DSH_HOME
+        tool('a', () => ctx.fs.readText(home + '/notes.txt'))
+        tool('b', () => ctx.fs.writeText(home + '/plugin-grants.json', '{}'))
+        tool('c', () => ctx.fs.grep('^priv', { path: home }))";
+    rig.home_file("notes.txt", "private");
+    rig.applying("p", &["tools", "fs"], json!({"write": ["/"]}), body);
+    assert_each_has(&rig.results(), &["no plugin may reach"; 3]);
+}
+
+#[test]
+fn a_loose_script_does_not_read_its_neighbours_as_json() {
+    let source = |tool: &str, name: &str| {
+        format!(
+            "import {{ createRequire }} from 'module'
+            const require = createRequire(import.meta.url)
+            const execute = () => require({name})
+            export const inject = ['tools']
+            export const apply = ctx => ctx.tools.register({{ name: '{tool}', execute }})"
+        )
+    };
+    let rig = Rig::calling([call("a"), call("b"), call("c"), call("d")]);
+    rig.home_file("plugins/_own.json", r#""own""#)
+        .home_file("plugins/c/data.json", r#""packed""#)
+        .home_file("plugin-data/c/data.json", r#""private""#)
+        .home_file("plugins/a.js", source("a", "'./_own.json'"))
+        .home_file("plugins/b.js", source("b", "'./c/' + 'data.json'"))
+        .home_file("plugins/c/index.js", source("c", "'./' + 'data.json'"))
+        .home_file("d.js", source("d", "'./plugin-data/c/data.json'"))
+        .home_file("cordis.patch.yml", "- insert: [{id: d, name: ./d.js}]");
+    assert_each_has(&rig.results(), &["own", "must write out", "packed", "can import no JSON"]);
 }
 
 #[test]
@@ -90,6 +145,7 @@ fn the_sandbox_holds_where_the_grant_is_wider() {
     let rig = Rig::new([]);
     rig.file("../home/.ssh/id_rsa", "private")
         .file(".git/hooks/a", "")
+        .file("nested/.git/modules/m/hooks/a", "")
         .file("made/plugins/a.js", "");
     rig.granted(&["--write", "/", "--command", "*"]);
     let sandboxed = "the sandbox does not allow";
@@ -100,6 +156,8 @@ fn the_sandbox_holds_where_the_grant_is_wider() {
         ("fs.readFileSync(os.homedir() + '/.ssh/id_rsa')", sandboxed),
         ("fs.writeFileSync('.git/hooks/pre-commit', '')", sandboxed),
         ("fs.renameSync('.git', 'moved')", sandboxed),
+        ("fs.renameSync('nested/.git/modules/m', 'nested/.git/m')", sandboxed),
+        ("fs.renameSync('made', 'nested/.git/modules/other')", sandboxed),
         ("fs.renameSync('made', '.dsh')", sandboxed),
         ("fs.symlinkSync('made', '.dsh')", sandboxed),
         ("cp.execSync('echo [$MOCK_KEY]', { encoding: 'utf8' })", "[]"),
@@ -164,7 +222,10 @@ fn a_command_is_held_to_its_program_folder_and_variables() {
         ("cp.execSync('echo a', { env: { PATH: 'sub' } })", "--command '*'"),
         ("cp.execSync('echo a', { env: { LD_PRELOAD: 'sub/a.so' } })", "--command '*'"),
         ("cp.execSync('echo a', { cwd: '..' })", "--read"),
+        ("cp.execSync('echo a', { env: { npm_config_script_shell: 'a' } })", "--command '*'"),
+        ("cp.execSync('echo a', { env: { LESSOPEN: '|a' } })", "--command '*'"),
         ("cp.execFileSync('./tool', { cwd: 'sub' })", "sub/tool"),
+        ("ctx.shell.run({ command: './tool', workdir: 'sub' })", "sub/tool, with any arguments"),
         (
             "new Promise(done => cp.spawn('touch', ['ran']).on('error', it => done(it.code)))",
             REFUSED,
@@ -174,6 +235,20 @@ fn a_command_is_held_to_its_program_folder_and_variables() {
             "`[${process.env.WORD} ${JSON.stringify(process.env).includes('unseen')}]`",
             "[undefined false]",
         ),
+    ]);
+    assert!(!rig.workspace.join("ran").exists());
+}
+
+#[test]
+fn the_grant_of_a_shells_builtin_runs_no_other_program() {
+    let rig = Rig::new([]);
+    rig.granted(&["--command", "printf", "--command", "test", "--command", "command"]);
+    rig.expect(&[
+        ("ctx.shell.run(`printf -v 'a[$(touch ran)]' b`)", "exitCode"),
+        ("ctx.shell.run(`test -v 'a[$(touch ran)]'`)", "exitCode"),
+        ("cp.execSync('command touch ran')", "Command failed"),
+        ("cp.execSync('command -v touch', { encoding: 'utf8' })", "/touch"),
+        ("cp.execSync('printf %s-%s a b', { encoding: 'utf8' })", "a-b"),
     ]);
     assert!(!rig.workspace.join("ran").exists());
 }

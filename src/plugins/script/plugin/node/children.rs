@@ -154,14 +154,9 @@ async fn spawn(
     } else {
         bridge.require(call_context, Need::Command(&words)).await?;
     }
-    // A grant of `./build` is for the workspace's, and not for one in a folder of the plugin's choice.
     let program =
         if is_script { permits::words(&first).unwrap_or_default() } else { words.clone() };
-    if program.first().is_some_and(|it| it.contains('/') && !it.starts_with('/'))
-        && cwd != workspace(bridge, call_context)
-    {
-        let mut placed = program;
-        placed[0] = cwd.join(&placed[0]).components().collect::<PathBuf>().display().to_string();
+    if let Some(placed) = permits::placed(program, &cwd, &workspace(bridge, call_context)) {
         bridge.require(call_context, Need::Command(&placed)).await?;
     }
     let spec = Spec {

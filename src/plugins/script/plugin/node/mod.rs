@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::files::admit;
+pub use self::places::json_imports;
 use super::agents::{self, interrupted};
 use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::CallContext;

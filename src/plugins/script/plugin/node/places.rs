@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::plugins::script::engine::JsonImports;
 use crate::plugins::script::imports;
 use crate::seams::scripts::Script;
 use crate::support::path::{expand, real, tidy};
@@ -119,6 +120,19 @@ impl Places {
         let path = real(path);
         let inside = path.strip_prefix(root).ok()?;
         (root.starts_with(real(&self.home)) || !imports::is_hidden(inside)).then(|| root.clone())
+    }
+}
+
+/// Blocks.
+pub fn json_imports(main: &Path, home: &Path, workspace: &Path) -> JsonImports {
+    let folder = imports::package_of(main);
+    let home = real(home);
+    if home.starts_with(folder) || real(&expand("~".as_ref())).starts_with(folder) {
+        JsonImports::None
+    } else if own_package(main, &home, workspace) == main {
+        JsonImports::WrittenOut
+    } else {
+        JsonImports::Any
     }
 }
 

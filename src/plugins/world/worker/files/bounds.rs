@@ -45,6 +45,10 @@ pub fn may_use(plan: &SandboxPlan, path: &Path, path_use: PathUse) -> Result<(),
         for below in plan.rules.keys().filter(|ruled| ruled.starts_with(path)) {
             may_write(plan, below)?;
         }
+        // The submodules of a nested repository have no rules, and are known by their names.
+        if plan.is_confined && git::is_control(&path.join("hooks")) {
+            return Err(refusal("moving", path, PathRights::Guarded));
+        }
     }
     Ok(())
 }
