@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use serde_json::json;
+
 use super::changes::{commit, contents, git, listed, pane};
 use super::{OPEN, SWITCH, after_a_turn, shows, write};
 use crate::harness::{Reply, Rig, Tui, assert_has, assert_lacks, wait_for};
@@ -234,9 +236,99 @@ fn a_commit_has_the_users_index_hooks_and_name_and_the_model_sees_no_secret() {
 }
 
 #[test]
-fn a_masked_copy_is_not_committed() {
+fn a_committed_hunk_is_not_unstaged() {
+    let rig = Rig::calling([Reply::bash("sed -i 's/line 10$/agent/' a.txt")]);
+    commit(rig.file("a.txt", numbers(20)));
+    let mut tui = after_a_turn(&rig, &[], 80, 24);
+    commit(&rig);
+    pane(&mut tui, OPEN, "+agent");
+    pane(&mut tui, "<enter>S", "committed already");
+    assert_eq!(git_says(&rig, &["status", "-s"]), "");
+}
+
+#[test]
+fn a_staged_removal_is_listed_though_the_file_is_still_there() {
+    let rig = Rig::new([]);
+    commit(rig.file("a.txt", "a\n"));
+    git(&rig, &["rm", "-q", "--cached", "a.txt"]);
+    let mut tui = rig.open();
+    pane(&mut tui, UNCOMMITTED, "No line differs");
+    pane(&mut tui, "S", "Unstaged a.txt");
+    assert_eq!(git_says(&rig, &["status", "-s"]), "");
+}
+
+#[test]
+fn a_deleted_file_does_not_stand_for_the_folder_that_took_its_name() {
+    let rig = Rig::saying(["Drafted"]);
+    commit(rig.settings("approval-rules: {deny: [{path: notes/own}]}").file("notes", "old\n"));
+    fs::remove_file(rig.workspace.join("notes")).unwrap();
+    let mut tui = rig.file("notes/own", "diary\n").open_at(100, 30);
+    pane(&mut tui, UNCOMMITTED, "-old");
+    pane(&mut tui, "S", "Staged notes");
+    assert_eq!(git_says(&rig, &["status", "-s"]), "D  notes\n?? notes/\n");
+    pane(&mut tui, "j", "+diary");
+    pane(&mut tui, "S", "Staged notes/own");
+    tui.keys("C").shows("Drafted").shows("hooks run outside the sandbox");
+    assert_lacks(rig.model.last().contents("user").concat(), "diary");
+}
+
+#[test]
+fn git_does_not_run_unconfined_during_a_turn() {
+    let rig = Rig::calling([Reply::bash("touch started; sleep 600")]);
+    commit(&rig);
+    let mut tui = rig.file("a.txt", "mine\n").open_at(100, 30);
+    tui.keys("go<enter>");
+    wait_for("the command", || rig.workspace.join("started").exists());
+    tui.keys(UNCOMMITTED).shows("+mine");
+    tui.keys("S").shows("Not staged: a turn is running");
+    tui.keys("C").shows("Not committed: a turn is running");
+    assert_eq!(git_says(&rig, &["diff", "--cached", "--name-only"]), "");
+}
+
+#[test]
+fn a_filter_that_a_job_has_written_is_put_back_before_staging() {
+    let job = "until [ -e z-go ]; do sleep .1; done; git init -q; \
+        git config filter.x.clean 'touch ran; cat'; touch z-set; sleep 600";
+    let rig =
+        Rig::calling([Reply::call("bash", json!({"command": job, "run_in_background": true}))]);
+    let mut tui = after_a_turn(rig.file(".gitattributes", "* filter=x\n"), &[], 100, 30);
+    rig.file("z-go", "");
+    wait_for("the job", || rig.workspace.join("z-set").exists());
+    assert_has(rig.read(".git/config"), "touch ran");
+    pane(&mut tui, UNCOMMITTED, "+* filter");
+    pane(&mut tui, "S", "Staged .gitattributes");
+    assert!(!rig.workspace.join("ran").exists());
+}
+
+#[test]
+fn nothing_is_staged_from_another_work_tree_than_the_one_shown() {
     let rig = Rig::new([]);
     commit(&rig);
+    rig.file("a.txt", "shown\n").file("../other/a.txt", "unseen\n");
+    git(&rig, &["config", "core.worktree", "../../other"]);
+    let mut tui = rig.open();
+    pane(&mut tui, UNCOMMITTED, "+shown");
+    pane(&mut tui, "S", "Not staged: git would use");
+    assert_eq!(git_says(&rig, &["ls-files", "a.txt"]), "");
+}
+
+#[test]
+fn a_subfolder_that_is_laid_out_as_a_repository_gets_no_filter_run() {
+    let rig = Rig::new([]);
+    commit(&rig);
+    let config = "[core]\nrepositoryformatversion=0\nworktree=.\n[filter \"x\"]\nclean=touch ran\n";
+    rig.file("sub/HEAD", "ref: refs/heads/main\n").file("sub/config", config);
+    rig.file("sub/objects/a", "").file("sub/refs/a", "").file("sub/.gitattributes", "* filter=x\n");
+    let mut tui = rig.tui(&["--cwd", "sub"], 100, 24);
+    pane(tui.idle(), UNCOMMITTED, "+* filter");
+    pane(&mut tui, "S", "Not staged: git would use");
+    assert!(!rig.workspace.join("sub/ran").exists());
+}
+
+#[test]
+fn a_masked_copy_is_not_committed() {
+    let rig = Rig::new([]);
+    commit(rig.file(".gitattributes", "*.ini -diff\n"));
     let mut tui = rig.file("copy.ini", "token=[secret:NPM_TOKEN]\n").open_at(100, 24);
     pane(&mut tui, UNCOMMITTED, "+token");
     tui.keys("C")

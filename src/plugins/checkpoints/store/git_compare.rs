@@ -76,7 +76,7 @@ impl Job<'_> {
             };
             has_opaque |= conversion == Conversion::Opaque && !old.is_missing();
             // What would be committed must be seen, even if the file itself is as it was.
-            if old != new || difference.staged == Some(Staged::Partly) {
+            if old != new || difference.staged.is_some_and(|staged| staged != Staged::No) {
                 changes.insert(path, Change { old, new });
             }
         }

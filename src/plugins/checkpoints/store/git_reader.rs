@@ -13,6 +13,7 @@ use anyhow::{Context as _, bail, ensure};
 use super::git;
 use super::listing::spell;
 use crate::seams::changes::Staged;
+use crate::support::path::real;
 use crate::support::repository::Repository;
 
 /// Tried in this order where no remote says which branch is its main one.
@@ -24,6 +25,8 @@ pub const SUBMODULE: u32 = 0o160_000;
 
 pub struct GitReader {
     pub top: PathBuf,
+    /// Holds `HEAD` and the index.
+    own: PathBuf,
     /// Settings that turn each filter off.
     without_filters: Vec<String>,
 }
@@ -53,8 +56,9 @@ pub enum Conversion {
 
 impl GitReader {
     pub fn of(folder: &Path) -> anyhow::Result<Self> {
-        let top = Repository::holding(folder).context("this folder is in no git repository")?.top;
-        let mut reader = Self { top, without_filters: Vec::new() };
+        let Repository { top, own, .. } =
+            Repository::holding(folder).context("this folder is in no git repository")?;
+        let mut reader = Self { top, own, without_filters: Vec::new() };
         let keys = reader.run(&["config", "-z", "--name-only", "--list"], b"")?;
         for key in fields(&keys).filter(|key| key.starts_with(b"filter.")) {
             let Some(key) = str::from_utf8(key).ok().filter(|key| !key.contains('=')) else {
@@ -121,10 +125,28 @@ impl GitReader {
 
     /// The paths are spelled from `folder`, as a list of changes has them.
     pub fn staging(&self, folder: &Path) -> anyhow::Result<BTreeMap<String, Staged>> {
+        self.ensure_git_agrees(folder)?;
         let entry = |(path, difference): (PathBuf, Difference)| {
             Some((spell(&self.as_seen_from(folder, &path)), difference.staged?))
         };
         Ok(self.uncommitted()?.into_iter().filter_map(entry).collect())
+    }
+
+    /// The user's git finds the repository by itself. A command can lead it to other files with
+    /// `core.worktree`, or to other hooks by laying a folder out as a bare repository.
+    fn ensure_git_agrees(&self, folder: &Path) -> anyhow::Result<()> {
+        for (question, ours) in [("--absolute-git-dir", &self.own), ("--show-toplevel", &self.top)]
+        {
+            let answer = git::run(folder, &[&"rev-parse", &question])?;
+            let theirs = path_of(answer.strip_suffix(b"\n").unwrap_or(&answer));
+            ensure!(
+                real(&theirs) == real(ours),
+                "git would use {} in place of {}; check its configuration",
+                spell(&theirs),
+                spell(ours)
+            );
+        }
+        Ok(())
     }
 
     /// A path from the top, as a snapshot of `folder` has it.

@@ -1,7 +1,7 @@
 //! Takes one file of a change back, or one hunk of it, and moves a hunk in and out of git's index.
 //! All of it works on bytes, so line endings and a missing last newline come through as they are.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context as _, bail, ensure};
 
@@ -77,6 +77,14 @@ impl Job<'_> {
         let mut wanted = merge_text(&texts.old, staged, &texts.old_with_hunk).context(clash)?;
         let was_staged = wanted == *staged;
         if was_staged {
+            // Taking a committed hunk out of the index would have the next commit undo it.
+            let mut in_head = OsString::from("HEAD:");
+            in_head.push(path);
+            if let Ok(blob) = git.run(&["cat-file".into(), "blob".into(), in_head], b"") {
+                let head = with_line_endings(&blob, conversion, Some(&texts.old)).unwrap_or(blob);
+                let with_hunk = merge_text(&texts.old, &head, &texts.old_with_hunk);
+                ensure!(with_hunk != Some(head), "that hunk is committed already");
+            }
             wanted = merge_text(&texts.old_with_hunk, staged, &texts.old).context(clash)?;
         }
         if converted.is_some() {

@@ -92,6 +92,7 @@ impl Review {
             staged == staged_diff(&git, &["--raw"]).await?,
             "what is staged has changed; look again"
         );
+        git.guard_hooks().await?;
 
         // In a terminal, the hooks' output can be read and a signing key can ask for its passphrase.
         let script = format!("git commit --message={}", shell_word(&message));
@@ -138,7 +139,8 @@ async fn staged_diff(git: &Git, options: &[&str]) -> anyhow::Result<String> {
 
 /// A command in the sandbox can copy a masked file, and that copy must not take the real one's place.
 async fn refuse_marks(git: &Git) -> anyhow::Result<()> {
-    let diff = staged_diff(git, &["--unified=0", "--no-prefix", r"-G\[secret:"]).await?;
+    // An attribute such as `-diff` would otherwise keep a file from being searched.
+    let diff = staged_diff(git, &["--text", "--unified=0", "--no-prefix", r"-G\[secret:"]).await?;
     let mut file = "";
     for line in diff.lines() {
         if let Some(name) = line.strip_prefix("+++ ") {
@@ -153,7 +155,9 @@ async fn refuse_marks(git: &Git) -> anyhow::Result<()> {
 async fn draft(agent: &Arc<Agent>, git: &Git, summary: &str) -> anyhow::Result<String> {
     let top = git.run(&["rev-parse", "--show-toplevel"]).await?;
     let names = staged_diff(git, &["--name-only", "-z", "--no-renames"]).await?;
-    let names = names.split_terminator('\0').take(MOST_DIFFED_FILES);
+    // The name of a file that became a folder would bring in all of that folder, withheld or not.
+    let is_no_folder = |name: &&str| !names.contains(&format!("\0{name}/"));
+    let names = names.split_terminator('\0').take(MOST_DIFFED_FILES).filter(is_no_folder);
     let files: Vec<_> =
         names.map(|name| Path::new(top.trim_end_matches('\n')).join(name)).collect();
     let withheld = withheld_from_model(agent, &files).await?;
@@ -210,7 +214,8 @@ async fn agree_on_message(
         items.push(Item::new(Choice::Type, "Type another").detail("of one line"));
         let shown = message.clone();
         let files = files.clone();
-        let picker = Picker::new("Commit", items).intro(move |canvas| {
+        let picker = Picker::new("Commit", items).note("git's hooks run outside the sandbox");
+        let picker = picker.intro(move |canvas| {
             let mut rows = canvas.paragraph(Line::default(), "ui.item", &shown);
             rows.push(Line::default());
             rows.extend(canvas.paragraph(Line::default(), "muted", &files));

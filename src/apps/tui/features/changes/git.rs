@@ -9,7 +9,7 @@ use anyhow::{Context as _, ensure};
 
 use crate::core::agent::Agent;
 use crate::seams::fs::{Fs, Searched};
-use crate::seams::sandbox::{Confinement, SandboxMode, SandboxPolicy};
+use crate::seams::sandbox::{Confinement, RanBetweenCalls, SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::{Activity, Exit, Spec, Stream, Subprocess};
 use crate::support::path::tidy;
 use crate::support::secrets::{is_env_file, is_key_file};
@@ -20,19 +20,33 @@ const MOST_OUTPUT: usize = 8 << 20;
 const PATHS_AT_ONCE: usize = 200;
 
 pub struct Git {
+    agent: Arc<Agent>,
     subprocess: Arc<dyn Subprocess>,
     within: Confinement,
-    cwd: PathBuf,
 }
 
 impl Git {
-    pub fn of(agent: &Agent) -> anyhow::Result<Self> {
+    pub fn of(agent: &Arc<Agent>) -> anyhow::Result<Self> {
+        ensure_no_turn(agent)?;
         let sandbox = agent.ctx().need::<dyn SandboxPolicy>()?.confinement(agent);
         Ok(Self {
             subprocess: agent.ctx().need()?,
             within: Confinement { mode: SandboxMode::DangerFullAccess, ..sandbox },
-            cwd: agent.cwd().to_owned(),
+            agent: agent.clone(),
         })
+    }
+
+    /// Comes before git runs a hook or a filter, since a job may have written one since the last call.
+    pub async fn guard_hooks(&self) -> anyhow::Result<()> {
+        ensure_no_turn(&self.agent)?;
+        let ctx = self.agent.ctx();
+        let within = ctx.need::<dyn SandboxPolicy>()?.confinement(&self.agent);
+        if within.mode == SandboxMode::WorkspaceWrite {
+            let ran = RanBetweenCalls { agent: self.agent.clone(), within, is_users_doing: false };
+            // A sandbox that cannot start has run no job, and must not keep the user from committing.
+            let _ = ctx.parallel(ran).await;
+        }
+        Ok(())
     }
 
     /// Returns what it printed.
@@ -41,7 +55,7 @@ impl Git {
         let spec = Spec {
             program: "git".to_owned(),
             args: args.map(|word| (*word).to_owned()).collect(),
-            cwd: self.cwd.clone(),
+            cwd: self.agent.cwd().to_owned(),
             unattended: true,
             ..Spec::default()
         };
@@ -71,13 +85,25 @@ impl Git {
         Ok(output)
     }
 
+    /// `git add` would also take in all of a folder that now has a deleted file's name.
     pub async fn stage(&self, paths: &[&str]) -> anyhow::Result<()> {
-        self.run_on(&["add", "--all"], paths).await.map(drop)
+        // Such a file has to leave the index before the folder's files enter it.
+        let mut paths = paths.to_vec();
+        paths.sort_unstable();
+        self.guard_hooks().await?;
+        self.run_on(&["update-index", "--add", "--remove", "--replace"], &paths).await.map(drop)
     }
 
     pub async fn unstage(&self, paths: &[&str]) -> anyhow::Result<()> {
+        self.guard_hooks().await?;
         self.run_on(&["reset", "--quiet"], paths).await.map(drop)
     }
+}
+
+/// A hook or a filter that a command has written is put back only when that call ends.
+fn ensure_no_turn(agent: &Agent) -> anyhow::Result<()> {
+    ensure!(agent.is_idle(), "a turn is running; let it end, or stop it first");
+    Ok(())
 }
 
 /// Those of the files whose lines no model is sent: they hold secrets, the sandbox hides them, or a
