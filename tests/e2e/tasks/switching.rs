@@ -115,6 +115,7 @@ fn a_branch_that_is_live_is_opened_from_the_list_of_branches() {
 #[test]
 fn a_task_that_is_started_during_a_turn_keeps_the_network_closed() {
     let rig = Rig::new([endless("On it"), Reply::text("Second.")]);
+    commit(&rig);
     let mut tui = rig.open_at(120, 30);
     tui.keys("/network off<enter>").shows("network off").keys("first<enter>").shows("On it");
     tui.keys("/new<enter>").picks("In the same folder").wait_until_gone("On it");

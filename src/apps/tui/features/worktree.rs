@@ -1,6 +1,7 @@
 //! `/finish`: merges, keeps or discards the work of a task that has a worktree.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 use ratatui::text::Line;
@@ -24,6 +25,8 @@ use crate::seams::task_worktrees::{
 };
 use crate::support::task;
 use crate::support::text::{one_line, visible};
+
+const SAVING: Duration = Duration::from_secs(5);
 
 const MOST_NAMED: usize = 8;
 
@@ -79,6 +82,8 @@ async fn introduce((): (), started: Arc<UiStarted>) -> Option<()> {
 impl FinishTask {
     async fn run(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
         screen.ensure_idle()?;
+        // The screen shows a turn's end a moment before the agent has saved it.
+        let _ = tokio::time::timeout(SAVING, screen.agent().idle()).await;
         let busy = Busy::ask(screen.ctx());
         ensure!(busy.is_empty(), "still busy with {}; end that first", busy.join(", "));
         let Some(work) = self.read_work(&screen).await? else { return Ok(()) };

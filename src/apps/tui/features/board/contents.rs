@@ -117,7 +117,14 @@ impl Contents {
         self.message = Some((tone, text.into()));
     }
 
-    pub fn set_board(&mut self, board: Arc<Board>) {
+    pub fn set_board(&mut self, mut board: Arc<Board>) {
+        // Word of this task comes back a moment late, and would hide the session that it just left.
+        let Board { own, tasks, .. } = Arc::make_mut(&mut board);
+        if let Some(task) = tasks.iter_mut().find(|task| Some(&task.id) == own.as_ref())
+            && let Ok(status) = &mut task.status
+        {
+            status.session.take_if(|session| *session != self.own_session);
+        }
         let tasks = live::tasks_on(&board, &self.launch);
         let is_live = |id| tasks.iter().any(|task| task.local_session() == Some(id));
         for ended in self.tasks.iter().filter_map(LiveTask::local_session).filter(|id| !is_live(id))

@@ -89,7 +89,10 @@ impl FirstPromptOffer {
             self.tasks.board().borrow().clone()
         };
         new.machine = board.own.as_ref().and_then(|own| own.machine.clone());
-        if !is_busy_folder(&board, &new) {
+        // The board may still show this task at work on the session that it had before.
+        let others = board.tasks.iter().filter(|task| Some(&task.id) != board.own.as_ref());
+        let others = Board { tasks: others.cloned().collect(), ..Board::default() };
+        if !is_busy_folder(&others, &new) {
             return None;
         }
         if self.has_flags_that_stay() {
