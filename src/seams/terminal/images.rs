@@ -61,9 +61,8 @@ pub fn dropped_images(paste: &str) -> Vec<String> {
 
 fn image_path(text: &str) -> Option<String> {
     let path = if text.starts_with("file://") {
-        let mut url = Url::parse(text).ok()?;
         // Some file managers name the machine, which is the one that the terminal is on.
-        url.set_host(None).ok()?;
+        let url = Url::parse(&format!("file://{}", Url::parse(text).ok()?.path())).ok()?;
         url.to_file_path().ok()?.to_str()?.to_owned()
     } else {
         text.to_owned()
