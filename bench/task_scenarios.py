@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import subprocess
-import time
 from statistics import median
 
 import processes
@@ -14,7 +13,7 @@ from rig import Failed, Figures, Rig
 from terminal import Terminal
 from tui_scenarios import expect, expect_text, first_echo, opened
 
-SESSIONS, REPEATS = 2000, 5
+SESSIONS, REPEATS, RESTING_SECONDS = 2000, 5, 4
 BOARD = "\x1b[15~"
 PROMPT = "Errand"
 
@@ -37,11 +36,11 @@ def tasks(rig: Rig, count: int) -> Figures:
     with opened(rig, script, keep_workspace=True) as (terminal, _):
         first_echo(terminal)
         _do_task(rig, 0)
-        time.sleep(1)
+        terminal.wait(RESTING_SECONDS)
         before = processes.memory_mb()
         for number in range(1, count):
             _do_task(rig, number)
-        terminal.wait(1)
+        terminal.wait(RESTING_SECONDS)
         each = (processes.memory_mb() - before) / (count - 1)
         visits = [_visit(terminal, number % count) for number in range(REPEATS)]
     shutil.rmtree(store)

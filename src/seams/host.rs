@@ -25,6 +25,17 @@ impl Service for dyn Host {
     const NAME: &str = "host";
 }
 
+/// The host has no terminal and nothing to do, and may stay so for long. Listeners let go of what
+/// is only a cache. It is dispatched in the root scope.
+#[derive(Serialize)]
+pub struct Resting;
+
+impl Event for Resting {
+    const NAME: &str = "host/resting";
+}
+
+impl Emit for Resting {}
+
 /// Asks what would be lost if the process ended now. The answers are shown by `dsh ps`, turn
 /// quitting into an offer to detach, and keep a detached host from exiting.
 ///

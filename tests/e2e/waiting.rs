@@ -104,3 +104,24 @@ fn a_detached_prompt_is_never_a_shell_command_or_one_of_the_screens() {
         assert!(!rig.workspace.join("ran").exists());
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_resting_task_ends_its_checkpoints_worker_and_can_still_undo() {
+    let rig = Rig::calling([Reply::bash("echo new >a.txt")]);
+    rig.file("a.txt", "old\n");
+    rig.run(&["wait", &detach(&rig, &["go"])]).succeeded();
+    let keeps_checkpoints = |pid: &rustix::process::Pid| {
+        let line = std::fs::read_to_string(format!("/proc/{}/cmdline", pid.as_raw_nonzero()));
+        line.is_ok_and(|line| line.contains(r#""store":true"#))
+    };
+    wait_for("the worker to end", || !rig.processes().iter().any(keeps_checkpoints));
+    rig.model.script([Reply::bash("echo newer >a.txt"), Reply::text("Again.")]);
+    let mut tui = rig.tui(&["attach"], 100, 30);
+    tui.idle().turn("more", "Again.");
+    assert!(rig.processes().iter().any(keeps_checkpoints));
+    tui.quit();
+    let session = rig.logs()[0][0]["id"].as_str().unwrap().to_owned();
+    rig.run(&["session", "rewind", &session, "--turn", "1"]).succeeded();
+    assert_eq!(rig.read("a.txt"), "old\n");
+}

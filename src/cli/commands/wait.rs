@@ -56,7 +56,9 @@ impl Command for Wait {
         let store = with.need::<dyn SessionStore>()?;
         let folder = HostsFolder::of(&with.launch.home);
         let awaited = task::spawn_blocking({
-            let (ids, folder, store) = (self.ids.clone(), folder.clone(), store.clone());
+            let ids = self.ids.clone();
+            let folder = folder.clone();
+            let store = store.clone();
             move || find_all(&ids, &folder, &*store)
         });
         // All are followed from the start, so that a question in any of them is told of at once.

@@ -20,6 +20,7 @@ mod wire;
 use std::io;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use anyhow::Context as _;
 use async_trait::async_trait;
@@ -29,7 +30,7 @@ use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::watch::Sender;
 use tokio::sync::{Mutex, mpsc};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use self::call_back::Questions;
 use self::config::Config;
@@ -42,7 +43,7 @@ use crate::core::agent::Agent;
 use crate::core::session::now;
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
 use crate::log::SessionId;
-use crate::seams::host::{Busy, Host};
+use crate::seams::host::{Busy, Host, Resting};
 use crate::seams::launch::{Launch, Notices, Opening};
 use crate::seams::tasks::{Board, Tasks};
 use crate::seams::terminal::{Port, Terminal};
@@ -53,6 +54,8 @@ pub const PLUGINS: &[Definition] =
 
 /// How often in its idle time a detached host looks for work.
 const IDLE_CHECKS: u32 = 30;
+/// How long after its last news a detached host counts as resting.
+const SETTLING: Duration = Duration::from_secs(2);
 
 /// Whether these rows are meant to run in a host. Its client stands in for the stdio row.
 pub fn is_wanted(rows: &[Row]) -> bool {
@@ -145,6 +148,7 @@ impl Plugin for HostPlugin {
         ctx.spawn(host.clone().end_when_idle());
         ctx.spawn(host.clone().announce_questions());
         ctx.spawn(host.clone().note_changes());
+        ctx.spawn(host.clone().announce_rests());
         host.follow_agent();
         let adviser = host.clone();
         task::spawn_blocking(move || adviser.advise());
@@ -198,6 +202,19 @@ impl LiveHost {
     /// Boot answers the signal by ending the turn and unloading every row, within a time limit.
     fn stop(&self) {
         let _ = kill_process(getpid(), Signal::TERM);
+    }
+
+    async fn announce_rests(self: Arc<Self>) {
+        let mut changes = self.status_changes.subscribe();
+        while changes.changed().await.is_ok() {
+            if self.is_attached() {
+                continue;
+            }
+            while timeout(SETTLING, changes.changed()).await.is_ok() {}
+            if !self.is_attached() && Busy::ask(&self.ctx).is_empty() {
+                self.ctx.emit(&Resting);
+            }
+        }
     }
 
     async fn end_when_idle(self: Arc<Self>) {

@@ -256,6 +256,16 @@ impl Workers {
     }
 }
 
+impl Workers {
+    /// It is half of an idle task's memory, and all that it knows is on the disk.
+    pub fn end_idle_store(&self) {
+        if let Ok(mut slot) = self.store.try_lock() {
+            // Whoever else holds it has a call in flight.
+            slot.take_if(|worker| Arc::strong_count(worker) == 1);
+        }
+    }
+}
+
 #[async_trait]
 impl StoreWorker for Workers {
     async fn ask(&self, request: Vec<u8>) -> anyhow::Result<Bytes> {

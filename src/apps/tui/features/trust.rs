@@ -92,7 +92,8 @@ impl TrustDialog {
     }
 
     async fn review(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
-        let (held, folder) = (self.trust.held(), screen.agent().session_folder().to_owned());
+        let held = self.trust.held();
+        let folder = screen.agent().session_folder().to_owned();
         if !held.is_empty() {
             return self.ask(&screen, held, Opener::User).await;
         }

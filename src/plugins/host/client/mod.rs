@@ -126,7 +126,8 @@ pub async fn relay(
     let (stopped, running) = io::pipe()?;
     let (end, mut ended) = unbounded_channel();
     thread::Builder::new().name("tty-read".into()).spawn({
-        let (driver, end) = (driver.clone(), end.clone());
+        let driver = driver.clone();
+        let end = end.clone();
         move || {
             driver.forward_input(&stopped);
             if !tty.is_closed() {

@@ -21,6 +21,7 @@ use crate::plugins::world::protocol::{Backend, DetachedProcess, Reads, WorkerLim
 use crate::plugins::world::starter::Starter;
 use crate::plugins::world::workers::Workers;
 use crate::seams::checkpoints::StoreWorker;
+use crate::seams::host::Resting;
 use crate::seams::launch::{CleanExit, Launch, Notices};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::proxy::Proxies;
@@ -116,6 +117,8 @@ impl Plugin for SandboxLocal {
         ctx.provide::<dyn Sandbox>(workers.clone())?;
         ctx.provide::<dyn StoreWorker>(workers.clone())?;
         ctx.on_parallel((workers.clone(), policy), start_early);
+        let resting = workers.clone();
+        ctx.on(move |_: &Resting| resting.end_idle_store());
         end_on_unload(ctx, workers);
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::dialog::Request;
 use super::keys::Action;
 use super::live::{Group, LiveTask};
 use super::{SharedContents, Visit};
-use crate::apps::tui::features::sessions::{Opened, SessionOpener};
+use crate::apps::tui::features::sessions::open::{Opened, SessionOpener};
 use crate::apps::tui::features::tasks::{Arrival, Destination, Stage};
 use crate::apps::tui::state::contents::ScreenRequest;
 use crate::apps::tui::transcript::Tone;

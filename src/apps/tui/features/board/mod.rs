@@ -22,7 +22,7 @@ use self::actions::Actions;
 use self::contents::Contents;
 use self::dialog::BoardDialog;
 use self::reading::Reader;
-use super::sessions::{Opened, SessionOpener};
+use super::sessions::open::{Opened, SessionOpener};
 use super::tasks::{MovingOn, Stage, task_like};
 use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::events::Abandoned;

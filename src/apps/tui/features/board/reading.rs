@@ -6,7 +6,7 @@ use super::SharedContents;
 use super::contents::{Contents, Wakers};
 use super::earlier::{self, Summary};
 use super::place::Place;
-use crate::apps::tui::features::sessions::SessionOpener;
+use crate::apps::tui::features::sessions::open::SessionOpener;
 use crate::apps::tui::features::tasks::known_board;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;

@@ -1,10 +1,10 @@
 //! Starts a new session, or goes back to an earlier one.
 
-mod open;
+pub mod open;
 
 use std::sync::Arc;
 
-pub use self::open::{Opened, SessionOpener};
+use self::open::{Opened, SessionOpener};
 use super::board::{TaskBoard, Visit};
 use super::tasks::{Arrival, Destination, Stage, go, is_busy_folder, offer_worktree, task_like};
 use crate::apps::tui::state::command::Command;
