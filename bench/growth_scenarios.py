@@ -134,7 +134,7 @@ def files(rig: Rig, count: int) -> Figures:
 
 def changed(rig: Rig, count: int) -> Figures:
     """The Changes pane, with that many uncommitted files."""
-    with _repository(rig, count):
+    with repository(rig, count):
         for path in rig.workspace.glob("*/*.txt"):
             with path.open("a") as file:
                 file.write(f"Edited {path.parent.name}-{path.stem}.\n")
