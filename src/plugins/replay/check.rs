@@ -17,7 +17,7 @@ use crate::core::agent::{Agent, Agents, Created};
 use crate::core::llm::{Llm, ModelSelected};
 use crate::core::session::{Logged, SessionStore, Start};
 use crate::kernel::Service;
-use crate::log::{History, StepId};
+use crate::log::{History, SessionId, StepId};
 use crate::seams::checkpoints::Checkpoint;
 use crate::seams::machine::RemoteMachine;
 use crate::seams::replay::{Difference, Log, ReplayFinding, ReplayOptions};
@@ -28,6 +28,8 @@ use crate::support::words::counted;
 
 /// How long to wait for a turn that a background job began in the recording.
 const WAKING: Duration = Duration::from_secs(60);
+/// How long to wait for the log of the replay to be let go of.
+const CLOSING: Duration = Duration::from_secs(20);
 
 impl Replay {
     pub async fn run_check(
@@ -88,6 +90,7 @@ impl Replay {
         let id = agent.session().id().clone();
         if !options.keep {
             drop(agent);
+            self.until_closed(&id).await;
             if let Some(retention) = self.ctx.get::<dyn Retention>() {
                 // One that differed before its first turn has no log.
                 let _ = retention.delete(vec![id.0], Removal::EvenWithWork).await;
@@ -96,6 +99,17 @@ impl Replay {
             finding.kept = Some(id);
         }
         Ok(finding)
+    }
+
+    /// A step's last checkpoint may still be under way, and keeps the log open until it is in it.
+    async fn until_closed(&self, id: &SessionId) {
+        let Some(store) = self.ctx.get::<dyn SessionStore>() else { return };
+        let closed = async {
+            while store.is_open(id) {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        let _ = tokio::time::timeout(CLOSING, closed).await;
     }
 
     /// A request that is sent again may well deploy or pay again.
