@@ -93,6 +93,24 @@ fn a_script_is_a_model_adapter() {
 }
 
 #[test]
+fn a_list_of_models_that_comes_during_a_reply_does_not_cut_it() {
+    let adapter = "let list
+        const listed = new Promise(resolve => list = resolve)
+        async function* stream() {
+            yield { type: 'text-delta', index: 0, text: 'One, ' }
+            list([{ id: 'polly', contextWindow: 50000 }])
+            await new Promise(resolve => setTimeout(resolve, 0))
+            yield { type: 'text-delta', index: 0, text: 'two.' }
+            yield { type: 'finish', reason: { kind: 'stop' } }
+        }
+        const apply = ctx => ctx.llm.registerAdapter(['parrot'], { listModels: () => listed, stream })
+        export default { inject: ['llm'], apply }";
+    let rig = Rig::new([]);
+    let run = rig.plugin("parrot", adapter).run(&["run", "--model", "parrot/polly", "go"]);
+    assert_eq!(run.succeeded().stdout, "One, two.\n");
+}
+
+#[test]
 fn a_plugin_asks_a_model_drives_an_agent_and_reads_its_session() {
     let body = "tool('ask', async () => (await ctx.llm.ask({ system: 'Be brief.', prompt: 'Aside?' })).text)
         tool('delegate', async () => {

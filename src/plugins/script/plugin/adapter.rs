@@ -40,35 +40,42 @@ struct Model {
 
 struct ScriptAdapter {
     callback: Callback,
-    models: Vec<ModelInfo>,
+    provider: String,
 }
 
 pub fn register(ctx: &Context, callback: Callback, spec: Spec) -> anyhow::Result<()> {
+    let llm = callback.bridge.need::<Llm>()?;
+    let provider = spec.provider.clone();
+    list_models(&callback.bridge, spec);
+    let adapter = Arc::new(ScriptAdapter { callback, provider: provider.clone() });
+    Ok(llm.adapters.add(ctx, &provider, adapter)?)
+}
+
+/// A list may come late, and the adapter stays as it is, since a reply may be under way.
+pub fn list_models(bridge: &PluginBridge, spec: Spec) {
     let info = |Model { id, name, context_window }| ModelInfo {
         name: name.unwrap_or_else(|| id.clone()),
         id,
         context_window: context_window.unwrap_or(DEFAULT_WINDOW),
         window_source: context_window.map_or(WindowSource::Guessed, |_| WindowSource::Stated),
     };
-    let (llm, models) =
-        (callback.bridge.need::<Llm>()?, spec.models.into_iter().map(info).collect());
-    Ok(llm.adapters.add(ctx, &spec.provider, Arc::new(ScriptAdapter { callback, models }))?)
+    bridge.models.lock().insert(spec.provider, spec.models.into_iter().map(info).collect());
 }
 
 #[async_trait]
 impl Adapter for ScriptAdapter {
     fn models(&self) -> Vec<ModelInfo> {
-        self.models.clone()
+        self.callback.bridge.models.lock().get(&self.provider).cloned().unwrap_or_default()
     }
 
     fn window_source(&self, model: &str) -> WindowSource {
-        let listed = self.models.iter().find(|it| it.id == model);
+        let listed = self.models().into_iter().find(|it| it.id == model);
         listed.map_or(WindowSource::Guessed, |it| it.window_source)
     }
 
     fn resolve(&self, choice: &ModelChoice) -> Result<Route, Failure> {
         let ModelChoice { provider, model, reasoning_effort } = choice.clone();
-        let listed = self.models.iter().find(|it| it.id == model);
+        let listed = self.models().into_iter().find(|it| it.id == model);
         let context_window = listed.map_or(DEFAULT_WINDOW, |it| it.context_window);
         let config = CallConfig { provider, model, max_tokens: None, reasoning_effort };
         Ok(Route { config, wire: Value::Null, context_window })

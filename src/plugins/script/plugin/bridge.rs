@@ -20,6 +20,7 @@ use super::{
     session_log, skills, subagents, tools, web, world,
 };
 use crate::core::agent::Agent;
+use crate::core::llm::ModelInfo;
 use crate::kernel::{Context, Service};
 use crate::plugins::script::Engine;
 use crate::plugins::script::engine::{Handle, HostRequest, Owner, Port};
@@ -43,6 +44,8 @@ pub struct PluginBridge {
     pub downloads: fetch::Downloads,
     pub promised: services::PendingPromises,
     pub views: Mutex<HashMap<u32, Weak<View>>>,
+    /// The models of each provider that the plugin is.
+    pub models: Mutex<HashMap<String, Vec<ModelInfo>>>,
     /// The agents that it opened itself.
     pub opened: Mutex<Vec<Arc<Agent>>>,
     pub log_tails: session_log::LogTails,
@@ -88,6 +91,7 @@ impl PluginBridge {
             downloads: fetch::Downloads::new(Proxies::new(&engine.launch.env)),
             promised,
             views,
+            models: Mutex::default(),
             opened,
             log_tails: Default::default(),
             guards_steps: OnceLock::new(),
@@ -208,6 +212,7 @@ impl Port for PluginBridge {
             _ if self.consent.is_importing() => return Err(too_early()),
             "register" => self.register(read(input)?)?,
             "unregister" => self.unregister(read(input)?),
+            "models" => adapter::list_models(&self, read(input)?),
             "emit" => services::emit(&self, read(input)?),
             "show" => display::show(&self, read(input)?),
             "lookup" => return Ok(services::lookup(&self.ctx, &read::<String>(input)?)),

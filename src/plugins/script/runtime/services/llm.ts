@@ -17,16 +17,11 @@ async function withWindows(provider: string, source: Options, listed: Promise<Op
 
 /** The model list is read once. What has to be waited for replaces what is known at once. */
 function adapter(provider: string, source: Options): () => void {
-  const offer = (models: unknown) =>
-    register({ adapter: { provider, models } }, streaming(options => source.stream(options)))
   const models = source.listModels?.(provider) ?? []
-  let offered = offer(Array.isArray(models) ? models : [])
+  const known = Array.isArray(models) ? models : []
+  const offered = register({ adapter: { provider, models: known } }, streaming(options => source.stream(options)))
   let isWanted = true
-  void withWindows(provider, source, models).then(late => {
-    if (!isWanted || JSON.stringify(late) === JSON.stringify(models)) return
-    offered.dispose()
-    offered = offer(late)
-  })
+  void withWindows(provider, source, models).then(late => isWanted && now('models', { provider, models: late }))
   return () => {
     isWanted = false
     offered.dispose()
