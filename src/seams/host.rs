@@ -36,6 +36,17 @@ impl Event for Resting {
 
 impl Emit for Resting {}
 
+/// A terminal has come to a host that was [`Resting`]. Listeners make ready again what the user's
+/// next turn would otherwise wait for. It is dispatched in the root scope.
+#[derive(Serialize)]
+pub struct Woken;
+
+impl Event for Woken {
+    const NAME: &str = "host/woken";
+}
+
+impl Emit for Woken {}
+
 /// Asks what would be lost if the process ended now. The answers are shown by `dsh ps`, turn
 /// quitting into an offer to detach, and keep a detached host from exiting.
 ///

@@ -30,7 +30,7 @@ use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::watch::Sender;
 use tokio::sync::{Mutex, mpsc};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use self::call_back::Questions;
 use self::config::Config;
@@ -43,7 +43,7 @@ use crate::core::agent::Agent;
 use crate::core::session::now;
 use crate::kernel::{Context, Definition, Live, Plugin, Row, Service};
 use crate::log::SessionId;
-use crate::seams::host::{Busy, Host, Resting};
+use crate::seams::host::{Busy, Host, Resting, Woken};
 use crate::seams::launch::{Launch, Notices, Opening};
 use crate::seams::tasks::{Board, Tasks};
 use crate::seams::terminal::{Port, Terminal};
@@ -206,13 +206,26 @@ impl LiveHost {
 
     async fn announce_rests(self: Arc<Self>) {
         let mut changes = self.status_changes.subscribe();
-        while changes.changed().await.is_ok() {
-            if self.is_attached() {
-                continue;
+        let mut seat = self.seat.subscribe();
+        let mut has_rested = false;
+        let mut is_settling = false;
+        loop {
+            tokio::select! {
+                _ = changes.changed() => is_settling = true,
+                _ = seat.changed() => is_settling = true,
+                () = sleep(SETTLING), if is_settling => {
+                    is_settling = false;
+                    if !self.is_attached() && Busy::ask(&self.ctx).is_empty() {
+                        has_rested = true;
+                        self.ctx.emit(&Resting);
+                    }
+                }
             }
-            while timeout(SETTLING, changes.changed()).await.is_ok() {}
-            if !self.is_attached() && Busy::ask(&self.ctx).is_empty() {
-                self.ctx.emit(&Resting);
+            if self.is_attached() {
+                is_settling = false;
+                if std::mem::take(&mut has_rested) {
+                    self.ctx.emit(&Woken);
+                }
             }
         }
     }

@@ -55,6 +55,9 @@ pub enum WorkerRequest {
     Stop,
     /// Answered by [`WorkerReply::Health`].
     Check,
+    /// Answered by [`WorkerReply::Done`], with whether nothing would be lost if a new worker took
+    /// this one's place.
+    IsReplaceable,
     /// The terminal has been closed. All that is not detached ends, and so does the worker unless
     /// something is.
     CloseTerminal,

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Lifetime};
+use super::fs::answer;
 use super::protocol::{DetachedProcess, Health, WorkerReply, WorkerRequest, WorkerSetup};
 use super::proxy;
 use super::sandbox::requirements::SandboxRequirements;
@@ -257,11 +258,31 @@ impl Workers {
 }
 
 impl Workers {
-    /// It is half of an idle task's memory, and all that it knows is on the disk.
+    /// It is a large part of an idle task's memory, and all that it knows is on the disk.
     pub fn end_idle_store(&self) {
         if let Ok(mut slot) = self.store.try_lock() {
             // Whoever else holds it has a call in flight.
             slot.take_if(|worker| Arc::strong_count(worker) == 1);
+        }
+    }
+
+    /// Ends each lasting worker that the next call could start again with nothing lost.
+    pub async fn end_replaceable(self: Arc<Self>) {
+        trim(self.pool.clone()).await;
+        // What runs under those is judged against the old bytes that a lasting worker keeps.
+        if self.has_others_running() {
+            return;
+        }
+        let slots = Vec::from_iter(self.pool.lock().serving.values().cloned());
+        for slot in slots {
+            let Ok(mut slot) = slot.try_lock() else { continue };
+            // Whoever else holds it has a call in flight, such as a job or a language server.
+            if let Some(worker) = &*slot
+                && Arc::strong_count(worker) == 1
+                && is_replaceable(worker).await
+            {
+                *slot = None;
+            }
         }
     }
 }
@@ -302,6 +323,14 @@ async fn release(worker: Arc<Connection>) -> Vec<DetachedProcess> {
         Ok(Ok((WorkerReply::Released(survivors), _))) => survivors,
         _ => Vec::new(),
     }
+}
+
+/// One that does not say is kept.
+async fn is_replaceable(worker: &Arc<Connection>) -> bool {
+    let Ok(mut call) = worker.clone().call(&WorkerRequest::IsReplaceable, Bytes::new()) else {
+        return false;
+    };
+    matches!(timeout(CHECK_LIMIT, answer::<bool>(&mut call)).await, Ok(Ok((true, _))))
 }
 
 async fn is_spent(worker: &Arc<Connection>) -> bool {

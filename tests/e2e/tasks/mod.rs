@@ -3,6 +3,7 @@
 mod answering;
 mod board;
 mod earlier;
+mod resting;
 mod switching;
 mod whole_day;
 

@@ -64,6 +64,8 @@ pub struct Confined {
     pub plan: Arc<SandboxPlan>,
     /// It is `None` if no confinement was asked for.
     pub enforcement: Option<Enforcement>,
+    /// It runs under bubblewrap, and so in namespaces that end with it.
+    has_namespaces: bool,
     rules: PathWatch,
     mixed_files: PathWatch,
     split: PathWatch,
@@ -175,7 +177,7 @@ impl Entering {
                 }
             }
         });
-        Confined { plan, enforcement, rules, mixed_files, split }
+        Confined { plan, enforcement, has_namespaces: has_mounts, rules, mixed_files, split }
     }
 }
 
@@ -202,6 +204,16 @@ unsafe fn set_variables(plan: &SandboxPlan, has_mounts: bool) {
 }
 
 impl Confined {
+    /// Whether a command has left shared memory, a queue or a semaphore that ends with the worker.
+    pub fn holds_ipc_objects(&self) -> bool {
+        let lists_any = |kind: &str| {
+            let table = std::fs::read_to_string(format!("/proc/sysvipc/{kind}"));
+            // Its first line is the heading.
+            table.is_ok_and(|table| table.lines().count() > 1)
+        };
+        self.has_namespaces && ["shm", "msg", "sem"].into_iter().any(lists_any)
+    }
+
     /// Whether a new worker should take the next call. It could not signal what this one started,
     /// so while any of that runs, a file that has merely become unreadable is no reason.
     pub fn is_outdated(&mut self, idle: bool) -> bool {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::core::agent::{Agent, AgentStatus, Created};
@@ -21,7 +22,7 @@ use crate::plugins::world::protocol::{Backend, DetachedProcess, Reads, WorkerLim
 use crate::plugins::world::starter::Starter;
 use crate::plugins::world::workers::Workers;
 use crate::seams::checkpoints::StoreWorker;
-use crate::seams::host::Resting;
+use crate::seams::host::{Resting, Woken};
 use crate::seams::launch::{CleanExit, Launch, Notices};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::proxy::Proxies;
@@ -32,6 +33,7 @@ use crate::seams::secrets::KeyVariables;
 use crate::seams::tools::ToolError;
 use crate::support::saved_output;
 use crate::support::secrets::EnvironmentRules;
+use crate::support::task;
 use crate::support::text::one_line;
 
 /// For trying what an older kernel would do.
@@ -116,12 +118,25 @@ impl Plugin for SandboxLocal {
         ctx.provide(workers.clone())?;
         ctx.provide::<dyn Sandbox>(workers.clone())?;
         ctx.provide::<dyn StoreWorker>(workers.clone())?;
-        ctx.on_parallel((workers.clone(), policy), start_early);
-        let resting = workers.clone();
-        ctx.on(move |_: &Resting| resting.end_idle_store());
+        let (wake, wakings) = watch::channel(());
+        ctx.on(move |_: &Woken| wake.send_replace(()));
+        ctx.on_parallel((workers.clone(), policy, wakings), start_early);
+        end_at_rest(ctx, workers.clone());
         end_on_unload(ctx, workers);
         Ok(())
     }
+}
+
+/// The workers are more than half of an idle task's memory.
+fn end_at_rest(ctx: &Context, workers: Arc<Workers>) {
+    // To start one on another machine takes a login, which may fail while the user is away.
+    let is_local = ctx.get::<RemoteMachine>().is_none();
+    ctx.on(move |_: &Resting| {
+        workers.end_idle_store();
+        if is_local {
+            task::spawn(workers.clone().end_replaceable());
+        }
+    });
 }
 
 /// After a clean exit, what was detached with full access runs on, and the user is told.
@@ -151,22 +166,28 @@ fn end_on_unload(ctx: &Context, workers: Arc<Workers>) {
 
 const HEAD_START: Duration = Duration::from_millis(30);
 
-/// The worker starts while the first request is on its way. If it cannot, the user is told.
+/// The worker starts while the first request is on its way, and again when the user comes back to
+/// a task that has rested. If it cannot, the user is told.
 async fn start_early(
-    (workers, policy): (Arc<Workers>, Arc<dyn SandboxPolicy>),
+    (workers, policy, mut wakings): (Arc<Workers>, Arc<dyn SandboxPolicy>, watch::Receiver<()>),
     created: Arc<Created>,
 ) -> anyhow::Result<()> {
     let agent = created.agent.clone();
     workers.requirements.open_saved_output(&agent);
+    wakings.mark_unchanged();
     created.agent.ctx().spawn(async move {
-        // With no turn to serve, it keeps out of the way of the first frame.
-        let _ =
-            timeout(HEAD_START, agent.status().wait_for(|status| *status == AgentStatus::Running))
-                .await;
-        if let Err(error) = workers.shared(&policy.confinement(&agent)).await
-            && let Some(notices) = agent.ctx().get::<Notices>()
-        {
-            notices.post(error.message);
+        loop {
+            // With no turn to serve, it keeps out of the way of the first frame.
+            let mut status = agent.status();
+            let _ = timeout(HEAD_START, status.wait_for(|it| *it == AgentStatus::Running)).await;
+            if let Err(error) = workers.shared(&policy.confinement(&agent)).await
+                && let Some(notices) = agent.ctx().get::<Notices>()
+            {
+                notices.post(error.message);
+            }
+            if agent.parent().is_some() || wakings.changed().await.is_err() {
+                return;
+            }
         }
     });
     Ok(())

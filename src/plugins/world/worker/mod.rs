@@ -253,6 +253,14 @@ impl Worker {
                 let health = Health { outdated: self.confined.is_outdated(idle), idle };
                 self.begin(id).0.reply(&WorkerReply::Health(health), Bytes::new());
             }
+            (WorkerRequest::IsReplaceable, _) => {
+                let is_in_use = self.children.reap() || self.confined.holds_ipc_objects();
+                let inspector = self.inspector.clone();
+                self.begin(id).0.answer_on_a_thread(move |_| {
+                    let is_replaceable = !is_in_use && !inspector.knows_more_than_the_disk();
+                    Ok((files::done(&is_replaceable)?, Bytes::new()))
+                });
+            }
             (WorkerRequest::CloseTerminal, _) => {
                 // The call is stopped next, which would end the detached processes too.
                 self.calls.clear();

@@ -57,8 +57,7 @@ impl Controls {
         layout: &Layout,
         blamed_since: Option<SystemTime>,
     ) -> Vec<PutBack> {
-        let is_unchanged = self.watch.as_mut().is_some_and(|watch| !watch.has_changed());
-        if is_unchanged && self.repositories == layout.repositories {
+        if self.is_current(layout) {
             return Vec::new();
         }
         self.repositories.clone_from(&layout.repositories);
@@ -76,6 +75,18 @@ impl Controls {
         self.roots = roots.into_keys().collect();
         self.take_as_they_are();
         put_back
+    }
+
+    /// Whether the files are as they were when they were last read.
+    pub fn is_current(&mut self, layout: &Layout) -> bool {
+        let is_unchanged = self.watch.as_mut().is_some_and(|watch| !watch.has_changed());
+        is_unchanged && self.repositories == layout.repositories
+    }
+
+    /// Whether it knows of a version that is no longer in place: one that may come back, or one
+    /// that must not.
+    pub fn has_history(&self) -> bool {
+        !self.refused.is_empty() || self.accepted.len() > self.files.len()
     }
 
     /// Makes the changes that were put back, now that the user has agreed to them.

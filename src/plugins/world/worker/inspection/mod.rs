@@ -102,6 +102,24 @@ impl Inspector {
         })
     }
 
+    /// Whether a new worker, which takes the files as it finds them, would judge a later look
+    /// differently. Blocks.
+    pub fn knows_more_than_the_disk(&self) -> bool {
+        let groups = self.commands.lock().groups.clone();
+        // Where orphans are not the worker's children, only their group tells of them.
+        if groups.iter().any(|group| test_kill_process_group(*group).is_ok()) {
+            return true;
+        }
+        if !self.guards_controls {
+            return false;
+        }
+        self.with_findings(|Findings { controls, .. }| {
+            let has_run_since_last_look = !groups.is_empty();
+            controls.has_history()
+                || (has_run_since_last_look && !controls.is_current(&Layout::scan(&self.plan)))
+        })
+    }
+
     fn with_findings<T>(&self, work: impl FnOnce(&mut Findings) -> T) -> T {
         let mut findings = self.findings.lock();
         work(findings.get_or_insert_with(|| {
