@@ -85,6 +85,9 @@ struct Args {
     /// The agent's tools and prompt: standard, minimal, code, creator, or a preset of yours
     #[arg(long, value_name = "ID")]
     mode: Option<String>,
+    /// Plan first, and change nothing until you agree
+    #[arg(long)]
+    plan: bool,
     /// What commands and file tools may change
     #[arg(long, value_name = "MODE")]
     sandbox: Option<SandboxMode>,
@@ -316,6 +319,7 @@ impl Args {
                 mode: self.mode,
                 sandbox: self.sandbox,
                 network: self.network,
+                plan: self.plan,
             },
             max_cost: self.max_cost,
             max_steps: self.max_steps,

@@ -56,6 +56,9 @@ impl Plugin for Planning {
         });
         ctx.on_parallel(this.clone(), |this: Arc<Self>, created: Arc<Created>| async move {
             this.watch(&created.agent);
+            if created.options.plan && !PlanMode::holds_for(&created.agent) {
+                created.agent.session().append(&PlanMode { active: true });
+            }
             Ok(())
         });
         ctx.intercept(this.clone(), Self::tell);

@@ -30,6 +30,10 @@ pub trait Tasks: Send + Sync {
     /// Sends the user's terminal to that task, which first gets `arrival`. This one goes on.
     async fn open(&self, task: &TaskId, arrival: Option<Order>) -> anyhow::Result<()>;
 
+    /// Gives the task that was [opened](Self::open) all that the user has typed on the way, in the
+    /// place of any [`Order::Type`] that it was to get. It counts until the terminal is let go of.
+    fn pass_on_typing(&self, sent: Vec<String>, draft: String);
+
     async fn order(&self, task: &TaskId, order: Order) -> anyhow::Result<()>;
 
     /// Ends the task's host, as `dsh kill` does, and returns once it has gone.
@@ -184,6 +188,8 @@ pub struct NewTask {
     /// Starts it in Read Only. It is never started in a wider mode than the settings give.
     pub read_only: bool,
     pub network: Option<NetworkSet>,
+    #[serde(default)]
+    pub plan: bool,
 }
 
 /// What a task on another machine passes on to those that the user starts next. It only narrows.
@@ -191,6 +197,8 @@ pub struct NewTask {
 pub struct Limits {
     pub read_only: bool,
     pub offline: bool,
+    #[serde(default)]
+    pub plan: bool,
 }
 
 /// What the user asks of a task from the board.

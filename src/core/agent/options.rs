@@ -13,4 +13,6 @@ pub struct AgentOptions {
     pub mode: Option<String>,
     pub sandbox: Option<SandboxMode>,
     pub network: Option<NetworkSet>,
+    /// It begins in plan mode.
+    pub plan: bool,
 }

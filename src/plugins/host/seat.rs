@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWrite, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::wire::{
     self, ClientCall, ClientInfo, ClientMessage, DisconnectReason, HostMessage, StartedWith,
@@ -20,12 +20,14 @@ use super::wire::{
 use super::{LiveHost, login};
 use crate::seams::launch::Launch;
 use crate::seams::sandbox::SandboxMode;
-use crate::seams::tasks::TaskId;
+use crate::seams::tasks::{Order, TaskId};
 use crate::seams::terminal::{Facts, Peer, Port, Request, Size, TerminalEvent};
 use crate::support::task;
 
 /// How long a host that was started for a client is kept for it.
 const RESERVATION: Duration = Duration::from_secs(30);
+/// How long keys wait for what was typed on the way here. Only an app that is stuck takes so long.
+const ARRIVAL: Duration = Duration::from_secs(2);
 
 pub type CallAnswer = Result<Option<TaskId>, String>;
 
@@ -52,6 +54,12 @@ impl AttachedClient {
     pub fn vacate(self, why: DisconnectReason) {
         // The client may have left by itself.
         let _ = self.vacate.send(why);
+    }
+
+    /// It goes ahead of any request that the port is given afterwards.
+    pub fn tell(&self, message: HostMessage) {
+        // The client may have left.
+        let _ = self.outbox.messages.send(message);
     }
 
     /// The answer never comes if the client leaves first.
@@ -166,7 +174,7 @@ async fn relay(host: Arc<LiveHost>, socket: BufReader<UnixStream>, seat: Seat) {
     let mut input = BufReader::new(early.chain(input));
     let listen = async {
         while let Some(message) = wire::receive_known(&mut input).await {
-            hear(&host, message, &events, &outbox);
+            hear(&host, message, &events, &outbox).await;
         }
     };
     let (part, parted) = oneshot::channel();
@@ -186,7 +194,7 @@ async fn relay(host: Arc<LiveHost>, socket: BufReader<UnixStream>, seat: Seat) {
     }
 }
 
-fn hear(
+async fn hear(
     host: &Arc<LiveHost>,
     message: ClientMessage,
     events: &UnboundedSender<TerminalEvent>,
@@ -203,14 +211,19 @@ fn hear(
         }
         ClientMessage::Board(board) => host.show_board(board),
         ClientMessage::Arrival(order) => {
+            let is_typing = matches!(order, Order::Type { .. });
             let host = host.clone();
-            task::spawn(async move {
+            let arriving = task::spawn(async move {
                 // The app closes dialogs when it hears that the last terminal went, so that comes first.
                 let _ = host.ports_waiting.subscribe().wait_for(|count| *count == 0).await;
                 if let Err(refusal) = host.carry_out(order).await {
                     host.notices.post_again(refusal);
                 }
             });
+            // The keys that follow carry on from that text, so they must not overtake it.
+            if is_typing {
+                let _ = timeout(ARRIVAL, arriving).await;
+            }
         }
         ClientMessage::Answer(number, answer) => {
             if let Some(asker) = outbox.unanswered.lock().remove(&number) {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 use super::LiveHost;
-use super::wire::ClientCall;
+use super::wire::{ClientCall, HostMessage};
 use crate::seams::tasks::{Board, Limits, NewTask, Order, Ordered, TaskId, Tasks};
 
 #[async_trait]
@@ -28,6 +28,12 @@ impl Tasks for LiveHost {
 
     async fn open(&self, task: &TaskId, arrival: Option<Order>) -> anyhow::Result<()> {
         self.call(ClientCall::Open { task: task.clone(), arrival }).await.map(drop)
+    }
+
+    fn pass_on_typing(&self, sent: Vec<String>, draft: String) {
+        if let Some(client) = &*self.seat.borrow() {
+            client.tell(HostMessage::TypedOnTheWay { sent, draft });
+        }
     }
 
     async fn order(&self, task: &TaskId, order: Order) -> anyhow::Result<()> {

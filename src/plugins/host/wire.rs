@@ -103,6 +103,11 @@ pub enum HostMessage {
     /// Those in the host's settings.
     Machines(IndexMap<String, MachineConfig>),
     Call(u64, ClientCall),
+    /// All that was typed for the task that the terminal is about to go to.
+    TypedOnTheWay {
+        sent: Vec<String>,
+        draft: String,
+    },
     /// For whoever started the host with no terminal.
     Ready,
     /// The host's standard error, from a gateway.

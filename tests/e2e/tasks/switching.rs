@@ -1,6 +1,7 @@
 //! Going from one task to another, and starting one beside another.
 
 use alacritty_terminal::term::TermMode;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::endless;
 use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks, wait_for};
@@ -120,4 +121,45 @@ fn a_task_that_is_started_during_a_turn_keeps_the_network_closed() {
     tui.keys("/network off<enter>").shows("network off").keys("first<enter>").shows("On it");
     tui.keys("/new<enter>").picks("In the same folder").wait_until_gone("On it");
     tui.idle().shows("network off");
+}
+
+#[test]
+fn planning_goes_along_to_a_new_task_and_to_a_new_session() {
+    let rig = Rig::new([endless("Busy")]);
+    rig.model.script_for("second", [Reply::text("Fresh.")]);
+    rig.model.script_for("third", [Reply::text("Apart.")]);
+    rig.model.script_for("fourth", [Reply::text("Anew.")]);
+    rig.model.script_for("fifth", [Reply::text("Free.")]);
+    let mut tui = rig.open_at(100, 24);
+    tui.keys("/plan slow<enter>").shows("Busy").keys("<ctrl+x>n").wait_until_gone("Busy");
+    tui.idle().turn("second", "Fresh.");
+    tui.keys("<f5>").points_at("slow").keys("<ctrl+n>").shows("New task").keys("third<enter>");
+    rig.task_with("third", "state", "done");
+    tui.wait_until_gone("Starting it")
+        .keys("<esc>")
+        .idle()
+        .keys("/new<enter>")
+        .turn("fourth", "Anew.");
+    for prompt in ["second", "third", "fourth"] {
+        assert_has(rig.model.last_for(prompt).told(), "You are in plan mode");
+    }
+    tui.keys("/plan off<enter>")
+        .shows("Plan mode is off")
+        .keys("/new<enter>")
+        .turn("fifth", "Free.");
+    assert_lacks(rig.model.last_for("fifth").told(), "You are in plan mode");
+}
+
+#[test]
+fn what_is_typed_while_the_other_task_is_being_reached_arrives_there_in_order() {
+    let rig = Rig::new([]);
+    let task = rig.task("other", [Reply::text("Elsewhere."), Reply::text("Heard.")], "done");
+    let host = Pid::from_raw(task["pid"].as_i64().unwrap().try_into().unwrap()).unwrap();
+    let mut tui = rig.open_at(100, 24);
+    tui.keys("<f5>").points_at("other");
+    kill_process(host, Signal::STOP).unwrap();
+    tui.keys("<enter>").shows("Going to the task").keys("sent<enter>and a dr").shows("and a dr");
+    kill_process(host, Signal::CONT).unwrap();
+    tui.keys("aft that goes on").shows("Heard.").drafts("and a draft that goes on");
+    assert!(rig.model.last().contents("user").contains(&"sent".to_owned()));
 }

@@ -66,6 +66,8 @@ pub struct Loop<'a> {
     display: Display,
     flows: FuturesUnordered<Flow>,
     editing: Option<oneshot::Sender<Result<String, String>>>,
+    /// Who waits to hear that the terminal is about to go.
+    leaving_asker: Option<oneshot::Sender<()>>,
     /// Who waits for each image that the terminal was asked for, by the request's number.
     image_askers: HashMap<u64, oneshot::Sender<ImageRead>>,
     images_asked: u64,
@@ -93,6 +95,7 @@ impl<'a> Loop<'a> {
             dispatcher: Dispatcher::default(),
             flows: FuturesUnordered::new(),
             editing: None,
+            leaving_asker: None,
             image_askers: HashMap::new(),
             images_asked: 0,
             held_since: None,
@@ -172,6 +175,19 @@ impl<'a> Loop<'a> {
         }
     }
 
+    /// The terminal's last keys may be meant for the task that it goes to, so they come first.
+    fn see_off(&mut self) {
+        let held_back = self.decoder.deadline().map(|deadline| self.decoder.tick(deadline));
+        self.on_inputs(held_back.unwrap_or_default());
+        self.dispatch();
+        if let Some(asker) = self.leaving_asker.take() {
+            // The user may have given up on the way.
+            let _ = asker.send(());
+            self.settle();
+        }
+        self.detach();
+    }
+
     fn paint_by(&mut self, time: Instant) {
         self.due = Some(self.due.map_or(time, |due| due.min(time)));
     }
@@ -201,12 +217,13 @@ impl<'a> Loop<'a> {
                 }
             }
             TerminalEvent::Resumed => self.display.reset(),
-            TerminalEvent::Leaving => self.detach(),
+            TerminalEvent::Leaving => self.see_off(),
             TerminalEvent::Closed => {
                 self.link = Link::Down;
                 let lost = "the terminal went away while the editor was open".to_owned();
                 self.finish_editing(Err(lost));
                 self.image_askers.clear();
+                self.leaving_asker = None;
                 self.tui.ctx.emit(&Abandoned { screen: self.screen.clone() });
             }
         }
@@ -328,6 +345,7 @@ impl<'a> Loop<'a> {
                 self.port.suspend();
             }
             ScreenRequest::Redraw => self.display.leave(&mut self.port),
+            ScreenRequest::AnnounceLeaving(asker) => self.leaving_asker = Some(asker),
             ScreenRequest::Detach => self.detach(),
             ScreenRequest::Quit => self.exit = Some(Exit::Success),
         }

@@ -54,6 +54,8 @@ pub enum ScreenRequest {
     ReadImage(ImageSource, oneshot::Sender<ImageRead>),
     Suspend,
     Redraw,
+    /// Say when the terminal is about to go, once every key that it sent has been dealt with.
+    AnnounceLeaving(oneshot::Sender<()>),
     /// Hand the terminal back and keep running.
     Detach,
     Quit,

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Connection;
-use super::launch::{self, FOR_BOARD, Launched, OFFLINE, READ_ONLY};
+use super::launch::{self, FOR_BOARD, Launched, OFFLINE, PLAN, READ_ONLY};
 use crate::plugins::host::config::MachineConfig;
 use crate::plugins::host::connect::{self, MachineCall};
 use crate::plugins::host::far::{FarMachine, stay};
@@ -159,6 +159,9 @@ impl Fleet {
         arguments.extend(self.flags.get().into_iter().flatten().cloned());
         if limits.read_only {
             arguments.push(READ_ONLY.to_owned());
+        }
+        if limits.plan {
+            arguments.push(PLAN.to_owned());
         }
         if limits.offline {
             arguments.push(OFFLINE.to_owned());

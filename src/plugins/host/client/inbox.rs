@@ -42,6 +42,8 @@ struct Heard {
     errors: Option<File>,
     far_errors: String,
     session: Option<SessionId>,
+    /// What the user typed there for the next host.
+    typed: Option<Order>,
     has_painted: bool,
     end: Option<io::Result<DisconnectReason>>,
 }
@@ -55,6 +57,7 @@ impl Heard {
             errors,
             far_errors: String::new(),
             session: None,
+            typed: None,
             has_painted: false,
             end: None,
         }
@@ -74,11 +77,11 @@ impl Inbox {
         let arrival = first.arrival.take();
         let inbox =
             Self { uplink, driver, tty, fleet, news, host: Heard::of(first), moves_to: None };
-        inbox.introduce(&inbox.uplink.current(), arrival);
+        inbox.introduce(&inbox.uplink.current(), Vec::from_iter(arrival));
         inbox
     }
 
-    fn introduce(&self, outlet: &Outlet, arrival: Option<Order>) {
+    fn introduce(&self, outlet: &Outlet, arrival: Vec<Order>) {
         let task = outlet.task();
         let facts = Facts { far_host: task.machine.is_some(), ..own_facts() };
         self.driver.set_far_host(facts.far_host);
@@ -87,7 +90,7 @@ impl Inbox {
         if let Some(board) = self.fleet.board_for(&task) {
             outlet.send(&ClientMessage::Board(board));
         }
-        if let Some(order) = arrival {
+        for order in arrival {
             outlet.send(&ClientMessage::Arrival(order));
         }
     }
@@ -155,7 +158,15 @@ impl Inbox {
         self.tty.set_modes(Modes::default())?;
         self.tty.write(&new_page(self.tty.size().rows))?;
         let outlet = Outlet::of(&next)?;
-        self.introduce(&outlet, next.arrival.take());
+        let mut arrival = Vec::from_iter(next.arrival.take());
+        // A far host may send the user to the board of this machine, and must not type there.
+        let may_type =
+            self.host.is_near || next.task.machine == self.uplink.current().task().machine;
+        if let Some(typed) = self.host.typed.take().filter(|_| may_type) {
+            arrival.retain(|order| !matches!(order, Order::Type { .. }));
+            arrival.push(typed);
+        }
+        self.introduce(&outlet, arrival);
         self.uplink.arrive(outlet);
         self.host = Heard::of(next);
         Ok(())
@@ -169,6 +180,9 @@ impl Inbox {
             match wire::receive(&mut host.socket) {
                 Ok(HostMessage::Request(request)) => return Some(request),
                 Ok(HostMessage::Holding(session)) => host.session = session,
+                Ok(HostMessage::TypedOnTheWay { sent, draft }) => {
+                    host.typed = Some(Order::Type { sent, draft });
+                }
                 Ok(HostMessage::Errors(errors)) => host.far_errors = errors,
                 Ok(HostMessage::Replaced(id)) => self.uplink.current().set_host(id),
                 Ok(HostMessage::Parting(reason)) => host.end = Some(Ok(reason)),

@@ -7,6 +7,7 @@ pub const FOR_CLIENT: &str = "--for-client";
 /// The same, for a host that is only to show the board.
 pub const FOR_BOARD: &str = "--for-board";
 pub const OFFLINE: &str = "--network=off";
+pub const PLAN: &str = "--plan";
 pub const READ_ONLY: &str = "--sandbox=read-only";
 
 /// What such a command line came to.
@@ -63,6 +64,9 @@ pub fn arguments(task: NewTask, inherited: Vec<String>) -> Vec<String> {
     }
     if task.read_only {
         arguments.push(READ_ONLY.to_owned());
+    }
+    if task.plan {
+        arguments.push(PLAN.to_owned());
     }
     if task.in_worktree {
         arguments.push("--worktree".to_owned());

@@ -236,7 +236,7 @@ impl Stay {
         self.untaken
             .retain(|(_, event)| !is_ctrl_c(event) || !std::mem::replace(&mut has_one, true));
         let name = target.machine.name.clone();
-        let limits = Limits { read_only: target.start.read_only, offline: false };
+        let limits = Limits { read_only: target.start.read_only, ..Limits::default() };
         let (refusals, mut refusal) = watch::channel(String::new());
         let mut finding = pin!(target.find_again(link.clone(), refusals));
         link.mark_changed();

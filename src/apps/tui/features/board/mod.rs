@@ -102,7 +102,7 @@ impl TaskBoard {
             screen.ctx().emit(&MovingOn);
             let like = task_like(&screen.agent());
             let offline = like.network.is_some_and(|chosen| chosen.network != Network::On);
-            let limits = Limits { read_only: like.read_only, offline };
+            let limits = Limits { read_only: like.read_only, offline, plan: like.plan };
             let leaving = screen.wait("Going to the board", tasks.leave_for_board(limits));
             return leaving.await.unwrap_or(Ok(()));
         }

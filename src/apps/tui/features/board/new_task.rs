@@ -101,6 +101,7 @@ impl Actions {
                 cwd: (!wanted.folder.is_empty()).then(|| PathBuf::from(&wanted.folder)),
                 read_only: like.read_only,
                 network: like.network,
+                plan: like.plan,
                 ..NewTask::default()
             },
             None => {

@@ -12,11 +12,12 @@ use crate::apps::tui::state::events::UiStarted;
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
 use crate::apps::tui::transcript::Tone;
-use crate::core::agent::{AgentOptions, Agents};
+use crate::core::agent::{Agent, AgentOptions, Agents};
 use crate::core::session::{SessionStore, Start};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::fork::carry_over;
 use crate::seams::launch::Launch;
+use crate::seams::plan::PlanMode;
 use crate::seams::tasks::{NewTask, Tasks};
 use crate::support::repository::Repository;
 use crate::support::task;
@@ -92,7 +93,14 @@ async fn start_new(opener: SessionOpener, screen: Screen, _: String) -> anyhow::
     let before = screen.agent();
     let starting = async {
         opener.open_here(&screen, Start::New, opener.launch.flags.agent.clone()).await?;
-        screen.with_agent(move |agent| carry_over(&before, agent)).await
+        let keep_choices = move |agent: &Agent| {
+            carry_over(&before, agent);
+            let active = PlanMode::holds_for(&before);
+            if active != PlanMode::holds_for(agent) {
+                agent.session().append(&PlanMode { active });
+            }
+        };
+        screen.with_agent(keep_choices).await
     };
     screen.run_to_completion("Starting a session", starting).await
 }

@@ -16,7 +16,6 @@ use crate::kernel::Context;
 use crate::log::{SessionId, TurnStart};
 use crate::seams::host::Host;
 use crate::seams::launch::Launch;
-use crate::seams::plan::PlanMode;
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::tasks::{Board, HostStatus, NewTask, TaskState, Tasks};
 
@@ -74,7 +73,7 @@ impl FirstPromptOffer {
         let agent = screen.agent();
         let mut new = NewTask { cwd: Some(agent.session_folder().to_owned()), ..task_like(&agent) };
         let is_command = text.starts_with(['/', '!']);
-        let only_reads = new.read_only || PlanMode::holds_for(&agent);
+        let only_reads = new.read_only || new.plan;
         if is_command
             || only_reads
             || agent.worktree().is_some()

@@ -12,6 +12,7 @@ use crate::apps::tui::composer::Editor;
 use crate::apps::tui::input::Nav;
 use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::render::text::concat;
+use crate::apps::tui::state::contents::ScreenRequest;
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::dialog::{Dialog, Panel, Reaction, Stroke};
 use crate::apps::tui::widgets::draft::field;
@@ -19,6 +20,7 @@ use crate::apps::tui::widgets::surroundings::Surroundings;
 use crate::core::agent::Agent;
 use crate::core::llm::ModelSelected;
 use crate::kernel::{Emit, Event};
+use crate::seams::plan::PlanMode;
 use crate::seams::presets::PresetSelected;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tasks::{NewTask, Order, TaskId, Tasks};
@@ -66,11 +68,23 @@ pub async fn go(stage: &Stage, to: Destination, arrival: Arrival) -> anyhow::Res
         let order = match arrival.command {
             Some(command) if arrival.prompt.is_none() => Some(Order::Command(command.to_owned())),
             // Even with no text, this tells a new task that its folder was the user's choice.
-            _ if has_text || is_new => Some(typed.lock().order(arrival.prompt)),
+            _ if has_text || is_new => {
+                let typed = typed.lock();
+                Some(Order::Type { sent: typed.sent_after(&arrival), draft: typed.draft.text() })
+            }
             _ => None,
         };
         stage.screen.ctx().emit(&MovingOn);
-        tasks.open(&id, order).await
+        let (announce, leaving) = oneshot::channel();
+        stage.screen.request(ScreenRequest::AnnounceLeaving(announce));
+        tasks.open(&id, order).await?;
+        // Keys came here for as long as the client was connecting. It holds the later ones itself.
+        let _ = leaving.await;
+        let typed = typed.lock();
+        if has_text || !typed.text().is_empty() {
+            tasks.pass_on_typing(typed.sent_after(&arrival), typed.draft.text());
+        }
+        Ok(())
     };
     let outcome = tokio::select! {
         biased;
@@ -102,7 +116,7 @@ async fn start(tasks: Arc<dyn Tasks>, new: NewTask) -> anyhow::Result<TaskId> {
     started.await.context("the task was not started")?
 }
 
-/// A task with the model, the effort, the mode, the network and the Read Only that the user chose for `agent`.
+/// A task with what the user chose for `agent`: model, effort, mode, planning, network and Read Only.
 pub fn task_like(agent: &Agent) -> NewTask {
     let session = agent.session();
     let choice = session.latest::<ModelSelected>().map(|selected| selected.0);
@@ -113,6 +127,7 @@ pub fn task_like(agent: &Agent) -> NewTask {
         mode: session.latest::<PresetSelected>().map(|selected| selected.agent_preset),
         read_only: policy.is_some_and(|policy| policy.chosen(agent) == SandboxMode::ReadOnly),
         network: session.latest(),
+        plan: PlanMode::holds_for(agent),
         ..NewTask::default()
     }
 }
@@ -124,9 +139,8 @@ struct Typed {
 }
 
 impl Typed {
-    fn order(&self, prompt: Option<String>) -> Order {
-        let sent = prompt.into_iter().chain(self.sent.iter().cloned()).collect();
-        Order::Type { sent, draft: self.draft.text() }
+    fn sent_after(&self, arrival: &Arrival) -> Vec<String> {
+        arrival.prompt.iter().chain(&self.sent).cloned().collect()
     }
 
     fn text(&self) -> String {
