@@ -38,6 +38,10 @@ impl Changes for CheckpointsPlugin {
             match why {
                 Kept::Others => {}
                 Kept::Clash => bail!("{path} has changed there since; look at it again"),
+                Kept::BehindLink => bail!(
+                    "a folder on the way to {path} has become a link, which is never followed; \
+                    revert or remove the link first"
+                ),
                 _ => bail!("{path} stays: {}", why.reason()),
             }
         }

@@ -87,7 +87,7 @@ async fn apply(worktree: &dyn Worktree, call: &Execution) -> anyhow::Result<Outp
         let kept = plan.kept.iter().filter(|(_, why)| reasons.contains(why));
         kept.map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ")
     };
-    let clashing = named(&[Kept::Clash, Kept::Unsaved]);
+    let clashing = named(&[Kept::Clash, Kept::BehindLink, Kept::Unsaved]);
     let guarded = named(&[Kept::Skipped]);
     if !clashing.is_empty() {
         text += &format!(

@@ -145,6 +145,8 @@ pub enum Kept {
     Others,
     /// Those are in the way, so the file stays as it is.
     Clash,
+    /// A link has taken the place of a folder above it, and no restore follows a link.
+    BehindLink,
     /// Another session was writing at the same time.
     OtherSession,
     /// No checkpoint has its content.
@@ -164,6 +166,7 @@ impl Kept {
         match self {
             Self::Others => "your edits stay",
             Self::Clash => "left whole: your edits clash",
+            Self::BehindLink => "a folder on its way has become a link",
             Self::OtherSession => "may be another session's",
             Self::Unsaved => "no checkpoint has a copy",
             Self::LastCopy => "may be all that is left of an unsaved file",

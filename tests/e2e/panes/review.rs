@@ -179,6 +179,18 @@ fn a_revert_keeps_later_edits_and_is_refused_where_they_are_in_the_way() {
 }
 
 #[test]
+fn a_revert_that_a_link_is_in_the_way_of_says_so() {
+    let rig = Rig::new([]);
+    commit(rig.file("sub/a.txt", "old\n"));
+    let mut tui = rig.file("sub/a.txt", "new\n").open_at(160, 30);
+    pane(&mut tui, UNCOMMITTED, "+new");
+    fs::rename(rig.workspace.join("sub"), rig.workspace.join("../moved")).unwrap();
+    std::os::unix::fs::symlink("../moved", rig.workspace.join("sub")).unwrap();
+    pane(&mut tui, "R", "a folder on the way to sub/a.txt has become a link");
+    assert_eq!(rig.read("../moved/a.txt"), "new\n");
+}
+
+#[test]
 fn line_endings_that_git_converts_are_no_change() {
     let rig = Rig::new([]);
     let old = numbers(20).replace('\n', "\r\n");

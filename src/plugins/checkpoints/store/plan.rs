@@ -244,6 +244,12 @@ impl Planner<'_> {
         self.drop_impossible(&mut thorough)?;
         self.careful = careful;
         self.thorough = thorough;
+        for (path, why) in &mut self.kept {
+            let mut above = path.ancestors().skip(1);
+            if *why == Kept::Clash && above.any(|folder| self.job.real(folder).is_symlink()) {
+                *why = Kept::BehindLink;
+            }
+        }
         Ok(())
     }
 
