@@ -1,6 +1,6 @@
 //! What environment variables say about the terminal.
 
-use super::{Facts, Overflow};
+use super::{Answers, Facts, Overflow};
 
 /// How `$TERM` starts in terminals that reflow.
 const REFLOWING_TERMS: &[&str] = &[
@@ -59,6 +59,7 @@ impl Facts {
             overflow: if reflows { Overflow::Reflow } else { Overflow::Clip },
             far_host: false,
             reads_images: true,
+            answers: Answers::default(),
         }
     }
 }

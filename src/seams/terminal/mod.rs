@@ -6,6 +6,7 @@
 mod facts;
 mod images;
 
+use std::collections::VecDeque;
 use std::io;
 
 use async_trait::async_trait;
@@ -45,7 +46,7 @@ pub struct Size {
     pub rows: u16,
 }
 
-/// What the user's environment says about the terminal, which is never queried.
+/// What is known about the terminal. All but its [`Answers`] comes from the user's environment.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     /// `$TERM`, or empty.
@@ -70,6 +71,17 @@ pub struct Facts {
     /// It answers [`Request::ReadImage`], which an older client does not.
     #[serde(default)]
     pub reads_images: bool,
+    #[serde(default)]
+    pub answers: Answers,
+}
+
+/// What the terminal has said of itself so far. Nothing waits for it to say more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Answers {
+    pub has_light_background: Option<bool>,
+    /// Mosh has no scrollback and no alternate screen.
+    pub is_mosh: bool,
 }
 
 /// What a terminal does with rows that no longer fit when its window narrows.
@@ -96,6 +108,8 @@ pub enum TerminalEvent {
     /// The bytes of one read.
     Input(#[serde(with = "bytes")] Vec<u8>),
     Resized(Size),
+    /// The new [`Facts::answers`].
+    Answered(Answers),
     /// Every request so far has been carried out, so a frame written now will not queue.
     Drained,
     /// The new [`Port::budget`].
@@ -137,6 +151,8 @@ pub struct Port {
     size: Size,
     facts: Facts,
     events: UnboundedReceiver<TerminalEvent>,
+    /// The events that [`Self::latest_facts`] has looked ahead at.
+    looked_at: VecDeque<TerminalEvent>,
     requests: UnboundedSender<Request>,
     unanswered: usize,
     budget: usize,
@@ -148,7 +164,16 @@ impl Port {
         let (event_sender, events) = unbounded_channel();
         let (requests, request_receiver) = unbounded_channel();
         let budget = if facts.remote { FIRST_BUDGET } else { usize::MAX };
-        let port = Self { size, facts, events, requests, unanswered: 0, budget, guard: None };
+        let port = Self {
+            size,
+            facts,
+            events,
+            looked_at: VecDeque::new(),
+            requests,
+            unanswered: 0,
+            budget,
+            guard: None,
+        };
         (port, Peer { events: event_sender, requests: request_receiver })
     }
 
@@ -166,12 +191,27 @@ impl Port {
         &self.facts
     }
 
+    /// The same, with any answers that still wait behind other events. Those are then not told.
+    pub fn latest_facts(&mut self) -> &Facts {
+        while let Ok(event) = self.events.try_recv() {
+            match event {
+                TerminalEvent::Answered(answers) => self.facts.answers = answers,
+                other => self.looked_at.push_back(other),
+            }
+        }
+        &self.facts
+    }
+
     /// Waits for the next event. Cancel-safe.
     pub async fn next(&mut self) -> TerminalEvent {
         loop {
-            let event = self.events.recv().await.unwrap_or(TerminalEvent::Closed);
+            let event = match self.looked_at.pop_front() {
+                Some(event) => event,
+                None => self.events.recv().await.unwrap_or(TerminalEvent::Closed),
+            };
             match event {
                 TerminalEvent::Resized(size) => self.size = size,
+                TerminalEvent::Answered(answers) => self.facts.answers = answers,
                 TerminalEvent::Budget(bytes) => self.budget = bytes,
                 TerminalEvent::Drained => {
                     self.unanswered = self.unanswered.saturating_sub(1);

@@ -8,7 +8,7 @@ use alacritty_terminal::index::{Column, Line};
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, Term, TermMode};
-use alacritty_terminal::vte::ansi::Processor;
+use alacritty_terminal::vte::ansi::{Processor, Rgb};
 
 pub struct Emulator {
     term: Term<Heard>,
@@ -28,6 +28,8 @@ pub struct Signals {
     pub clipboard: Option<String>,
     /// To queries, and not yet sent.
     answers: String,
+    /// With none, it is a terminal that does not tell.
+    background: Option<Rgb>,
 }
 
 impl EventListener for Heard {
@@ -39,6 +41,11 @@ impl EventListener for Heard {
             Event::Bell => signals.bells += 1,
             Event::ClipboardStore(_, text) => signals.clipboard = Some(text),
             Event::PtyWrite(answer) => signals.answers += &answer,
+            Event::ColorRequest(_, answer) => {
+                if let Some(background) = signals.background {
+                    signals.answers += &answer(background);
+                }
+            }
             _ => {}
         }
     }
@@ -57,6 +64,11 @@ impl Emulator {
         self.raw.extend(bytes);
         self.parser.advance(&mut self.term, bytes);
         std::mem::take(&mut self.heard.0.lock().unwrap().answers)
+    }
+
+    /// Call it before the first wait, in which the program's query is answered.
+    pub fn set_background(&self, grey: u8) {
+        self.heard.0.lock().unwrap().background = Some(Rgb { r: grey, g: grey, b: grey });
     }
 
     pub(super) fn resize(&mut self, columns: u16, rows: u16) {

@@ -27,6 +27,8 @@ pub struct Tui {
     line: Option<Line>,
     emulator: Emulator,
     first_termios: String,
+    /// The test answers the program's queries itself, if at all.
+    pub is_mute: bool,
 }
 
 struct Line {
@@ -61,6 +63,7 @@ impl Tui {
         let line = Line { pty: pair.master, ours, theirs: theirs.unwrap().into() };
         Self {
             first_termios: line.termios(),
+            is_mute: false,
             child: pair.slave.spawn_command(builder).unwrap(),
             line: Some(line),
             emulator: Emulator::new(columns, rows),
@@ -174,7 +177,9 @@ impl Tui {
         while is_readable(ours, std::mem::replace(&mut wait, NOW)) {
             let count = ours.read(&mut buffer).unwrap();
             let answers = self.emulator.feed(&buffer[..count]);
-            ours.write_all(answers.as_bytes()).unwrap();
+            if !self.is_mute {
+                ours.write_all(answers.as_bytes()).unwrap();
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The terminal interface, as a user at a terminal meets it.
 
+mod answers;
 mod approvals;
 mod choices;
 mod composer;

@@ -14,7 +14,7 @@ fn a_setting_applies_at_once_and_the_file_keeps_its_comments() {
     tui.keys("<f6>tui.vi<enter>").shows("INSERT").shows("Settings");
     assert_eq!(rig.saved_settings(), before.replace("vi: false", "vi: true"));
     tui.keys("<ctrl+u>tui.glyphs<enter>").shows("ascii").keys("2").shows("-----").shows("Settings");
-    tui.keys("<ctrl+u>tui.fullscreen<enter>");
+    tui.keys("<ctrl+u>tui.fullscreen<enter>").shows("1 true").keys("1");
     tui.wait_until("the full screen", |tui| tui.modes().contains(TermMode::ALT_SCREEN));
     assert_has(rig.saved_settings(), "# mine\ntui:\n  vi: true # for now\n  glyphs: ascii\n");
 }

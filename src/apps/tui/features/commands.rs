@@ -84,7 +84,7 @@ impl Plugin for Commands {
                     .keys(&["f1", "ctrl+x ?"])
                     .slash("help", "")
                     .hint(90, "keys"),
-                // A terminal with no scrollback, as under mosh, passes this key on.
+                // A terminal with no scrollback passes this key on.
                 Command::flow(
                     "transcript.back",
                     "Page back through the conversation",

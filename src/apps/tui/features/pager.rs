@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
+use ratatui::text::Line;
+
+use crate::apps::tui::render::text::concat;
 use crate::apps::tui::state::command::{Command, KeyScope};
 use crate::apps::tui::state::config::Layout;
 use crate::apps::tui::state::contents::State;
 use crate::apps::tui::state::screen::Screen;
-use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::state::ui::{Ui, WidgetSlot};
 use crate::apps::tui::transcript::PagerRequest;
+use crate::apps::tui::widgets::canvas::Canvas;
+use crate::apps::tui::widgets::pane::Side;
 use crate::kernel::{Context, NoConfig, Plugin};
 
 pub struct TranscriptPager;
@@ -35,6 +40,7 @@ impl Plugin for TranscriptPager {
             in_pager("transcript.unfold-all", "In the pager, unfold or fold everything", || {
                 PagerRequest::UnfoldAll
             });
+        ui.show(ctx, "history", WidgetSlot::Hint(20), history_hint)?;
         ui.add(ctx, [previous.keys(&["["]), next.keys(&["]"]), unfold.keys(&["a"])])?;
         ui.add(
             ctx,
@@ -55,6 +61,17 @@ impl Plugin for TranscriptPager {
             ],
         )
     }
+}
+
+/// Where the terminal's own scrolling finds nothing, the way back has to be shown.
+fn history_hint(state: &State, canvas: &Canvas) -> Option<Line<'static>> {
+    let has_chat_keys = state.keyboard() == Side::Chat && state.layers.placement().is_none();
+    if state.has_scrollback || !has_chat_keys {
+        return None;
+    }
+    let is_in_place = state.layout == Layout::Fullscreen;
+    let key = canvas.keys.key_of(if is_in_place { "transcript.up" } else { "transcript.pager" })?;
+    Some(concat([canvas.styled("ui.key", key.to_string()), canvas.styled("ui.hint", " history")]))
 }
 
 fn in_pager(id: &str, about: &str, request: fn() -> PagerRequest) -> Command {

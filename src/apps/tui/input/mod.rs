@@ -64,6 +64,8 @@ pub struct Decoder {
     state: DecoderState,
     /// Bytes that make no whole token yet.
     pending: Vec<u8>,
+    /// Such bytes that waited in vain. They may yet prove to be the start of an answer.
+    given_up: Vec<u8>,
     pasted: Vec<u8>,
     deadline: Option<Instant>,
     /// Until then, more text belongs to the paste without brackets that came last.
@@ -85,6 +87,10 @@ impl Decoder {
     /// Decodes the bytes of one read, which arrived at `now`.
     pub fn push(&mut self, bytes: &[u8], now: Instant) -> Vec<Input> {
         let mut inputs = self.tick(now);
+        let given_up = mem::take(&mut self.given_up);
+        if !given_up.is_empty() && scan::starts_with_answer(&[&given_up, bytes].concat()) {
+            self.pending = given_up;
+        }
         let is_next_piece = self.pasting_until.is_some_and(|end| now < end) && is_piece(bytes);
         if self.state == DecoderState::Line {
             if is_next_piece {
@@ -136,7 +142,10 @@ impl Decoder {
         }
         let pending = mem::take(&mut self.pending);
         match self.state {
-            DecoderState::Keys => scan::typed(&pending).into_iter().map(Input::Key).collect(),
+            DecoderState::Keys => {
+                self.given_up = pending;
+                scan::typed(&self.given_up).into_iter().map(Input::Key).collect()
+            }
             DecoderState::Line => self.release_enter().into_iter().collect(),
             DecoderState::BracketedPaste | DecoderState::Burst => {
                 self.end_paste().into_iter().collect()

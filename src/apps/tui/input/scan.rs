@@ -63,6 +63,15 @@ pub fn token(bytes: &[u8]) -> Option<(InputToken, usize)> {
     }
 }
 
+/// Whether `bytes` start with the whole of an answer about the terminal's background or its kind.
+pub fn starts_with_answer(bytes: &[u8]) -> bool {
+    let Some((_, length)) = token(bytes) else { return false };
+    matches!(
+        bytes[..length],
+        [ESC, b']', b'1', b'1', b';', .., BEL | b'\\'] | [ESC, b'[', b'?' | b'>', .., b'c']
+    )
+}
+
 /// The keys that an unfinished token stands for if nothing follows. Empty if nobody types it.
 pub fn typed(unfinished: &[u8]) -> Vec<Key> {
     match *unfinished {

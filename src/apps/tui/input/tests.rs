@@ -221,3 +221,18 @@ fn spellings_tolerate_case_and_spaces_and_errors_name_the_fault() {
     assert_eq!(parse("f99"), Err(ParseKeyError::Name("f99".into())));
     assert_eq!(parse("ctrl+"), Err(ParseKeyError::Name(String::new())));
 }
+
+#[test]
+fn an_answer_that_stalls_half_way_is_still_no_text() {
+    for answer in ["\x1b]11;rgb:ffff/ffff/ffff\x1b\\", "\x1b]11;rgb:0/0/0\x07", "\x1b[?62;22c"] {
+        for cut in 1..answer.len() {
+            let mut decoder = Decoder::default();
+            let start = Instant::now();
+            let later = start + Duration::from_secs(5);
+            decoder.push(&answer.as_bytes()[..cut], start);
+            decoder.tick(later);
+            let inputs = decoder.push(format!("{}x", &answer[cut..]).as_bytes(), later);
+            assert_eq!(inputs, [Input::Key(crossterm::event::KeyCode::Char('x').into())], "{cut}");
+        }
+    }
+}

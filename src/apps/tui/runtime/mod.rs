@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::run::Loop;
@@ -29,7 +30,7 @@ use crate::core::agent::{Agents, Streamed};
 use crate::core::session::{Logged, now};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::{App, Exit, Launch, Notices};
-use crate::seams::terminal::{Facts, Terminal};
+use crate::seams::terminal::{Facts, Port, Terminal};
 use crate::seams::tools::Progress;
 use crate::support::task;
 
@@ -43,6 +44,8 @@ pub struct Tui {
     config: Live<Config>,
     /// What is known about the latest terminal.
     facts: Mutex<Facts>,
+    /// An answer of the terminal's has changed how the screen should look.
+    answered: Notify,
 }
 
 impl Plugin for Tui {
@@ -58,7 +61,17 @@ impl Plugin for Tui {
         let config = ctx.live(config);
         ctx.provide(ui.clone())?;
         let facts = Mutex::default();
-        let this = Self { ctx: ctx.clone(), ui, launch, notices, terminal, agents, config, facts };
+        let this = Self {
+            ctx: ctx.clone(),
+            ui,
+            launch,
+            notices,
+            terminal,
+            agents,
+            config,
+            facts,
+            answered: Notify::new(),
+        };
         Ok(ctx.provide::<dyn App>(Arc::new(this))?)
     }
 }
@@ -66,7 +79,7 @@ impl Plugin for Tui {
 #[async_trait]
 impl App for Tui {
     async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
-        let port = self.terminal.open().await?;
+        let mut port = self.terminal.open().await?;
         let agent = self
             .agents
             .open(self.launch.flags.start.clone(), self.launch.flags.agent.clone())
@@ -86,6 +99,7 @@ impl App for Tui {
             panes: Default::default(),
             size: port.size(),
             layout,
+            has_scrollback: true,
             look,
             theme: Theme::fallback(look),
             highlighter: Highlighter::new(move || grammar_ready.repaint()),
@@ -96,7 +110,7 @@ impl App for Tui {
         };
         let screen = Screen::new(&self.ctx, state, mailbox.clone());
         self.ui.open(&screen);
-        self.adapt(&screen, facts).await;
+        self.adapt(&screen, &mut port).await;
         self.follow_agent(&screen);
         self.follow_settings(&screen);
         Ok(Loop::new(&self, screen, mailbox, port).run(stop).await)
@@ -108,9 +122,26 @@ impl Tui {
         if self.launch.flags.plain { Layout::Plain } else { self.config.get().layout(facts) }
     }
 
-    async fn adapt(&self, screen: &Screen, facts: Facts) {
-        *self.facts.lock() = facts;
+    async fn adapt(&self, screen: &Screen, port: &mut Port) {
+        *self.facts.lock() = port.latest_facts().clone();
         self.configure(screen).await;
+        // What the first frame prints stays in the scrollback, so an answer that came meanwhile counts.
+        if self.learn(port.latest_facts()) {
+            self.configure(screen).await;
+        }
+    }
+
+    /// Returns whether the screen has to be configured again.
+    fn learn(&self, facts: &Facts) -> bool {
+        let old = std::mem::replace(&mut *self.facts.lock(), facts.clone());
+        let look = |facts| self.config.get().look(facts, self.layout(facts));
+        look(&old) != look(facts) || old.answers.is_mosh != facts.answers.is_mosh
+    }
+
+    fn on_answered(&self, facts: &Facts) {
+        if self.learn(facts) {
+            self.answered.notify_one();
+        }
     }
 
     async fn configure(&self, screen: &Screen) {
@@ -128,6 +159,7 @@ impl Tui {
                 Err(_) => {}
             }
             state.layout = layout;
+            state.has_scrollback = !facts.answers.is_mosh;
             state.look = look;
             if !config.vi {
                 state.draft.vi = None;
@@ -143,7 +175,10 @@ impl Tui {
         let followed = screen.clone();
         screen.spawn(async move {
             loop {
-                config.changed().await;
+                tokio::select! {
+                    _ = config.changed() => {}
+                    () = this.answered.notified() => {}
+                }
                 this.configure(&followed).await;
             }
         });

@@ -151,8 +151,8 @@ impl<'a> Loop<'a> {
     }
 
     /// Starts afresh on another terminal, of its own size and abilities.
-    async fn move_to(&mut self, port: Port) {
-        self.tui.adapt(&self.screen, port.facts().clone()).await;
+    async fn move_to(&mut self, mut port: Port) {
+        self.tui.adapt(&self.screen, &mut port).await;
         self.display = self.screen.with(|state| {
             state.size = port.size();
             state.layers.rearm();
@@ -205,6 +205,7 @@ impl<'a> Loop<'a> {
                 }
             }
             TerminalEvent::Drained | TerminalEvent::Budget(_) => return,
+            TerminalEvent::Answered(_) => return self.tui.on_answered(self.port.facts()),
             TerminalEvent::Resized(size) => {
                 self.screen.lock().size = size;
                 self.display.resize(size);

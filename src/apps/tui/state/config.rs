@@ -13,8 +13,8 @@ pub struct Config {
     pub theme: String,
     /// Vi keys in the composer.
     pub vi: bool,
-    /// Keep to the full screen, for mosh and other terminals with no scrollback.
-    pub fullscreen: bool,
+    /// Keep to the full screen, for terminals with no scrollback. Unset, it does so under mosh.
+    fullscreen: Option<bool>,
     /// Scroll and click with the mouse on the full screen. Hold Shift to select text.
     pub mouse: bool,
     /// Linear, labelled text for screen readers, as with --plain.
@@ -23,7 +23,7 @@ pub struct Config {
     colors: Option<Colors>,
     /// Which symbols to draw with. Unset, it is judged from the locale.
     glyphs: Option<GlyphSet>,
-    /// Which tints to use, unless the theme says. Unset, it is judged from COLORFGBG.
+    /// Which tints to use, unless the theme says. Unset, the terminal is asked.
     background: Option<Background>,
     /// Make links of paths and addresses. Unset, it is judged from the name of the terminal.
     links: Option<bool>,
@@ -34,7 +34,7 @@ impl Default for Config {
         Self {
             theme: Theme::DEFAULT.to_owned(),
             vi: false,
-            fullscreen: false,
+            fullscreen: None,
             mouse: false,
             plain: false,
             colors: None,
@@ -57,7 +57,7 @@ impl Config {
     pub fn layout(&self, facts: &Facts) -> Layout {
         if self.plain || facts.term == "dumb" {
             Layout::Plain
-        } else if self.fullscreen {
+        } else if self.fullscreen.unwrap_or(facts.answers.is_mosh) {
             Layout::Fullscreen
         } else {
             Layout::Flow
@@ -74,7 +74,8 @@ impl Config {
         }
         let colors = || Colors::detect(facts);
         let glyphs = if facts.utf8 { GlyphSet::Unicode } else { GlyphSet::Ascii };
-        let background = if facts.light { Background::Light } else { Background::Dark };
+        let is_light = facts.answers.has_light_background.unwrap_or(facts.light);
+        let background = if is_light { Background::Light } else { Background::Dark };
         DrawingSupport {
             colors: self.colors.unwrap_or_else(colors),
             glyphs: self.glyphs.unwrap_or(glyphs),

@@ -31,6 +31,8 @@ pub struct State {
     pub panes: Panes,
     pub size: Size,
     pub layout: Layout,
+    /// Whether the terminal keeps what scrolls off its screen.
+    pub has_scrollback: bool,
     pub look: DrawingSupport,
     pub theme: Theme,
     pub highlighter: Highlighter,

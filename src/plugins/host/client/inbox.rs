@@ -83,7 +83,8 @@ impl Inbox {
 
     fn introduce(&self, outlet: &Outlet, arrival: Vec<Order>) {
         let task = outlet.task();
-        let facts = Facts { far_host: task.machine.is_some(), ..own_facts() };
+        let answers = self.tty.inquiry.answers();
+        let facts = Facts { far_host: task.machine.is_some(), answers, ..own_facts() };
         self.driver.set_far_host(facts.far_host);
         let sockets = if task.machine.is_some() { Vec::new() } else { login::sockets() };
         outlet.send(&ClientInfo { size: self.tty.size(), facts, sockets, stay: None });

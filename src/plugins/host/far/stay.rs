@@ -209,6 +209,9 @@ impl Stay {
                 self.unanswered = self.unanswered.saturating_sub(1);
             }
             ClientMessage::Event(TerminalEvent::Resized(size)) => self.client.size = *size,
+            ClientMessage::Event(TerminalEvent::Answered(answers)) => {
+                self.client.facts.answers = *answers;
+            }
             ClientMessage::Event(
                 TerminalEvent::Budget(_) | TerminalEvent::Resumed | TerminalEvent::Leaving,
             ) => {}

@@ -33,7 +33,7 @@ impl Consent {
                 let paths = dropped_images(text).into_iter();
                 self.images.extend(paths.map(|path| (ImageSource::Dropped(path), now)));
             }
-            Seen::ClipboardPacket(_) | Seen::StatusReport => return,
+            Seen::ClipboardPacket(_) | Seen::StatusReport | Seen::Answer(_) => return,
         }
         self.last_key = Some(now);
     }

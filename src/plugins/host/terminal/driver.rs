@@ -14,7 +14,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::consent::Consent;
 use super::input_watch::{InputWatch, Seen};
-use super::pace::{PROBE, Pace};
+use super::inquiry::{self, BACKGROUND_QUERY, Consequence, VERSION_QUERY};
+use super::pace::{PROBE, Pace, SILENCE};
 use super::terminal_clipboard::TerminalClipboard;
 use super::tty::Tty;
 use super::{handover, images};
@@ -73,8 +74,16 @@ impl Driver {
             clipboard_reader: Mutex::default(),
         });
         driver.set_far_host(facts.far_host);
-        // While the link is empty, a query measures its bare round trip.
-        driver.write(Vec::new())?;
+        let mut queries = Vec::new();
+        if inquiry::may_ask(facts) {
+            driver.tty.inquiry.begin(Instant::now() + SILENCE);
+            queries.extend(BACKGROUND_QUERY);
+            if driver.pace.is_none() {
+                queries.extend(PROBE);
+            }
+        }
+        // A paced write adds the probe. While the link is empty, that measures its bare round trip.
+        driver.write(queries)?;
         Ok(driver)
     }
 
@@ -106,10 +115,19 @@ impl Driver {
                 self.tell(TerminalEvent::Input(keys));
             }
         }
+        self.tty.inquiry.give_up();
     }
 
     fn note(&self, seen: Seen) {
         self.consent.lock().note(&seen, Instant::now());
+        if let Seen::Answer(answer) = &seen {
+            match self.tty.inquiry.hear(answer) {
+                Some(Consequence::Tell(answers)) => self.tell(TerminalEvent::Answered(answers)),
+                // A terminal that has gone is noticed by the next read.
+                Some(Consequence::AskForVersion) => drop(self.tty.write(VERSION_QUERY)),
+                None => {}
+            }
+        }
         if matches!(seen, Seen::ClipboardPacket(_) | Seen::StatusReport)
             && let Some(reader) = &*self.clipboard_reader.lock()
         {

@@ -3,6 +3,7 @@
 //! A host can make a terminal answer queries, so an answer must never count as the user's wish. What
 //! a terminal says of its clipboard is taken out here, and reaches no host.
 
+use super::inquiry::Answer;
 use crate::seams::terminal::LONGEST_DROP;
 
 const ESC: u8 = 0x1b;
@@ -26,6 +27,7 @@ pub enum Seen {
     /// What follows `OSC 5522;`.
     ClipboardPacket(String),
     StatusReport,
+    Answer(Answer),
 }
 
 #[derive(Default)]
@@ -135,7 +137,7 @@ impl InputWatch {
     fn end_string(&mut self, terminator: &[u8]) {
         if !self.is_clipboard() {
             self.sequence.extend(terminator);
-            return self.end(None);
+            return self.end(Answer::parse(&self.sequence).map(Seen::Answer));
         }
         let packet = self.sequence.strip_prefix(KITTY_CLIPBOARD).map(String::from_utf8_lossy);
         let packet = packet.map(|packet| packet.into_owned());
@@ -180,10 +182,13 @@ impl InputWatch {
     }
 }
 
-/// `None` for an answer to a query, and for a report of the mouse or the focus.
+/// `None` for an answer to any other query, and for a report of the mouse or the focus.
 fn control_sequence(sequence: &[u8]) -> Option<Seen> {
     if sequence == STATUS_REPORT {
         return Some(Seen::StatusReport);
+    }
+    if let Some(answer) = Answer::parse(sequence) {
+        return Some(Seen::Answer(answer));
     }
     let (last, parameters) = sequence[2..].split_last()?;
     let is_plain = parameters.iter().all(|byte| matches!(byte, b'0'..=b'9' | b';' | b':'));
@@ -230,8 +235,10 @@ mod tests {
             ("\x1b[27;5;118~", vec![Seen::ImageKey]),
             ("\x1b[118;6u", vec![Seen::Key]),
             ("\x1b[200~/a\x16.png\x1b[201~", vec![paste()]),
-            ("\x1b[?62;22c\x1b[3;4R\x1b[?5u\x1b[I\x1b[<0;1;1M", vec![]),
-            ("\x1b]lv /a.png\x1b\\\x1bP>|kitty\x1b\\\x1b]11;rgb:0/0/0\x07", vec![]),
+            ("\x1b[?62;22c", vec![Seen::Answer(Answer::Kind("62;22".to_owned()))]),
+            ("\x1b]11;rgb:f/f/f\x1b\\", vec![Seen::Answer(Answer::Background { is_light: true })]),
+            ("\x1b[3;4R\x1b[?5u\x1b[I\x1b[<0;1;1M", vec![]),
+            ("\x1b]lv /a.png\x1b\\\x1bP>|kitty\x1b\\\x1b]10;rgb:0/0/0\x07", vec![]),
             ("\x1b]11;cut\x1b[A", vec![Seen::Key]),
         ];
         for (input, expected) in cases {

@@ -5,6 +5,7 @@ pub(super) mod driver;
 mod handover;
 mod images;
 mod input_watch;
+mod inquiry;
 mod modes;
 mod pace;
 mod terminal_clipboard;

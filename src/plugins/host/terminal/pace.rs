@@ -22,7 +22,7 @@ const NOISE: Duration = Duration::from_millis(8);
 /// Writing pauses once an answer is this late.
 const LATE: Duration = Duration::from_millis(250);
 /// A terminal that says nothing for this long is not waited for, until it speaks again.
-const SILENCE: Duration = Duration::from_millis(1500);
+pub const SILENCE: Duration = Duration::from_millis(1500);
 /// In bytes a second.
 const FIRST_RATE: f64 = 6000.0;
 const LEAST_RATE: f64 = 2000.0;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::time::{Duration, Instant};
 
 use alacritty_terminal::event::VoidListener;
 use alacritty_terminal::term::test::TermSize;
@@ -106,6 +107,25 @@ async fn a_borrower_gets_a_restored_terminal_and_the_keys() {
     rig.assert_held();
     rig.user.write_all(b"x").unwrap();
     assert_eq!(port.next().await, TerminalEvent::Input(b"x".to_vec()));
+}
+
+#[tokio::test]
+async fn the_terminal_is_neither_lent_nor_closed_before_its_answers_have_been_read() {
+    let lend: fn(&Tty) = |tty| tty.lend(|| ()).unwrap();
+    for give_up in [lend, Tty::close] {
+        let mut rig = Rig::new();
+        let _port = rig.open();
+        rig.tty.inquiry.begin(Instant::now() + Duration::from_secs(600));
+        let tty = rig.tty.clone();
+        let giving_up = thread::spawn(move || {
+            give_up(&tty);
+            tty.inquiry.answers().has_light_background
+        });
+        rig.modes();
+        assert!(rig.is_raw());
+        rig.user.write_all(b"\x1b]11;rgb:ff/ff/ff\x07\x1b[?6c").unwrap();
+        assert_eq!(giving_up.join().unwrap(), Some(true));
+    }
 }
 
 #[tokio::test]

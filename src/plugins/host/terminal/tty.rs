@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 
+use super::inquiry::Inquiry;
 use super::modes;
 use crate::seams::terminal::{Modes, Size};
 
@@ -25,6 +26,8 @@ pub struct Tty {
     state: Mutex<TtyState>,
     /// Locked while another program is meant to get the keys.
     keyboard: Mutex<()>,
+    /// The terminal is not given up while it owes an answer, which another program would get.
+    pub inquiry: Inquiry,
 }
 
 pub struct CloseOnDrop(pub Arc<Tty>);
@@ -57,6 +60,7 @@ impl Tty {
             original: tcgetattr(input)?,
             state: Mutex::default(),
             keyboard: Mutex::default(),
+            inquiry: Inquiry::default(),
         })
     }
 
@@ -108,6 +112,7 @@ impl Tty {
 
     /// Gives the terminal, as it was found, to `borrower`, and takes it back afterwards.
     pub fn lend<T>(&self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        self.inquiry.wait();
         let _keyboard = self.keyboard.lock();
         self.release(&mut self.state.lock());
         let result = borrower();
@@ -143,6 +148,7 @@ impl Tty {
 
     /// Restores the terminal for good.
     pub fn close(&self) {
+        self.inquiry.wait();
         match self.state.try_lock_for(PATIENCE) {
             Some(mut state) => {
                 self.release(&mut state);
