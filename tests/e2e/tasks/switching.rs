@@ -158,7 +158,11 @@ fn what_is_typed_while_the_other_task_is_being_reached_arrives_there_in_order() 
     let mut tui = rig.open_at(100, 24);
     tui.keys("<f5>").points_at("other");
     kill_process(host, Signal::STOP).unwrap();
-    tui.keys("<enter>").shows("Going to the task").keys("sent<enter>and a dr").shows("and a dr");
+    tui.keys("<enter>")
+        .shows("Going to the task")
+        .send("sent\r")
+        .send("and a dr")
+        .shows("and a dr");
     kill_process(host, Signal::CONT).unwrap();
     tui.keys("aft that goes on").shows("Heard.").drafts("and a draft that goes on");
     assert!(rig.model.last().contents("user").contains(&"sent".to_owned()));

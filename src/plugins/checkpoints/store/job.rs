@@ -23,6 +23,11 @@ impl Job<'_> {
         self.folder.join(path).components().collect()
     }
 
+    /// The outermost folder on the way to `path` that is now a link.
+    pub fn link_above<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        path.ancestors().skip(1).filter(|folder| self.real(folder).is_symlink()).last()
+    }
+
     /// Stores a snapshot for as long as the session needs it.
     pub fn keep(&self, snapshot: &Snapshot) -> anyhow::Result<TreeId> {
         self.keep_for(&self.workspace.session.0, snapshot)

@@ -245,8 +245,7 @@ impl Planner<'_> {
         self.careful = careful;
         self.thorough = thorough;
         for (path, why) in &mut self.kept {
-            let mut above = path.ancestors().skip(1);
-            if *why == Kept::Clash && above.any(|folder| self.job.real(folder).is_symlink()) {
+            if *why == Kept::Clash && self.job.link_above(path).is_some() {
                 *why = Kept::BehindLink;
             }
         }

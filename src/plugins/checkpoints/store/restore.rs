@@ -82,7 +82,16 @@ impl Job<'_> {
         let now = self.scan()?;
         let mut lookup = Lookup::new(self, &now);
         for (path, change) in &changes {
-            ensure!(lookup.present(path)? == change.old, changed_since(path));
+            if lookup.present(path)? == change.old {
+                continue;
+            }
+            match self.link_above(path) {
+                Some(link) => anyhow::bail!(
+                    "{} has become a link since the preview, and none is followed; look again",
+                    spell(link)
+                ),
+                None => anyhow::bail!(changed_since(path)),
+            }
         }
         let logged = self.as_move(&now, &changes)?;
         self.store.commit_to_disk()?;
