@@ -1,7 +1,6 @@
 //! Going from one task to another, and starting one beside another.
 
 use alacritty_terminal::term::TermMode;
-use rustix::process::{Pid, Signal, kill_process};
 
 use super::endless;
 use crate::harness::{Gate, Reply, Rig, assert_has, assert_lacks, wait_for};
@@ -153,17 +152,11 @@ fn planning_goes_along_to_a_new_task_and_to_a_new_session() {
 #[test]
 fn what_is_typed_while_the_other_task_is_being_reached_arrives_there_in_order() {
     let rig = Rig::new([]);
-    let task = rig.task("other", [Reply::text("Elsewhere."), Reply::text("Heard.")], "done");
-    let host = Pid::from_raw(task["pid"].as_i64().unwrap().try_into().unwrap()).unwrap();
+    rig.task("other", [Reply::text("Elsewhere."), Reply::text("Heard.")], "done");
     let mut tui = rig.open_at(100, 24);
-    tui.keys("<f5>").points_at("other");
-    kill_process(host, Signal::STOP).unwrap();
-    tui.keys("<enter>")
-        .shows("Going to the task")
-        .send("sent\r")
-        .send("and a dr")
-        .shows("and a dr");
-    kill_process(host, Signal::CONT).unwrap();
+    // In one read with Enter, the text is here before the client can answer. Spelt as a sequence,
+    // that Enter keeps the read from passing for a paste.
+    tui.keys("<f5>").points_at("other").send("\x1b[13usent\rand a dr");
     tui.keys("aft that goes on").shows("Heard.").drafts("and a draft that goes on");
     assert!(rig.model.last().contents("user").contains(&"sent".to_owned()));
 }
