@@ -12,12 +12,13 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 
 use super::address::is_public;
-use super::{admit, body_of, overdue, page, unreachable};
+use super::{admit, body_of, charset, overdue, page, unreachable};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::Launch;
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{SandboxPolicy, host_name};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError};
+use crate::support::task;
 use crate::support::text::{printable, shortened};
 
 const MOST_REDIRECTS: usize = 5;
@@ -147,9 +148,9 @@ impl Fetcher {
 
 async fn read(response: Response) -> Outcome {
     let (status, url) = (response.status(), response.url().clone());
-    let kind =
-        response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
-    let kind = kind.split(';').next().unwrap_or_default().trim().to_lowercase();
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let content_type = content_type.unwrap_or_default().to_owned();
+    let kind = content_type.split(';').next().unwrap_or_default().trim().to_lowercase();
     if !page::is_text(&kind) {
         let message = format!(
             "it is {}, not text; download it with a command if you need it",
@@ -157,7 +158,10 @@ async fn read(response: Response) -> Outcome {
         );
         return Err(ToolError::new("WEB_UNREADABLE", message));
     }
-    let text = page::to_text(body_of(response).await?, &kind).await?;
+    let body = body_of(response).await?;
+    let decoded = task::spawn_blocking(move || charset::decode(&body, &content_type)).await;
+    let decoded = decoded.map_err(|error| ToolError::new("WEB_UNREADABLE", error.to_string()))?;
+    let text = page::to_text(decoded, &kind).await?;
     let text = shortened(printable(&text).trim(), TEXT_BYTES);
     let mut output = Output::new(
         format!("{url} ({status})\n\n{text}"),

@@ -1,6 +1,7 @@
 //! `web_fetch` and `web_search`. Both connect from this machine, within the network policy.
 
 mod address;
+mod charset;
 mod fetch;
 mod page;
 mod providers;

@@ -22,12 +22,11 @@ pub fn is_text(kind: &str) -> bool {
         || ["json", "xml", "javascript", "yaml", "toml"].iter().any(|it| kind.ends_with(it))
 }
 
-pub async fn to_text(body: Vec<u8>, kind: &str) -> Result<String, ToolError> {
+pub async fn to_text(text: String, kind: &str) -> Result<String, ToolError> {
     let unreadable = |why: &str| ToolError::new("WEB_UNREADABLE", why);
-    if body.iter().take(8192).any(|byte| *byte == 0) {
+    if text.bytes().take(8192).any(|byte| byte == 0) {
         return Err(unreadable("the page is binary; download it with a command if you need it"));
     }
-    let text = String::from_utf8_lossy(&body).into_owned();
     if !kind.contains("html") {
         return Ok(text);
     }

@@ -70,6 +70,24 @@ fn a_page_is_markdown_and_a_bad_one_is_a_short_error() {
 }
 
 #[test]
+fn a_page_is_read_in_the_encoding_that_it_declares() {
+    /// "日本" in ISO-2022-JP.
+    const JAPAN: &str = "\u{1b}$BF|K\\\u{1b}(B";
+    let site = Model::site(|request: &Request| match &*request.path {
+        "/header" => page("text/plain; Charset=\"ISO-2022-JP\"", format!("a\n\n{JAPAN}")),
+        "/meta" => page("text/html", format!("<meta charset='iso-2022-jp'><p>{JAPAN}")),
+        "/wide" => page("text/plain; charset=utf-16le", "o\0k\0"),
+        "/wrong" => page("text/html; charset=iso-8859-1", "<p>Café"),
+        _ => page("text/html; charset=none", "<meta charset=utf-16><p>plain"),
+    });
+    let paths = ["/header", "/meta", "/wide", "/wrong", "/unknown"];
+    let rig = fetching(paths.map(|path| format!("{}{path}", site.origin())));
+    let results = rig.settings("web-fetch-http: {allowPrivate: [127.0.0.1]}").results();
+    let texts = Vec::from_iter(results.iter().map(|it| it.split_once("\n\n").unwrap().1));
+    assert_eq!(texts, ["a\n\n日本", "日本", "ok", "Café", "plain"]);
+}
+
+#[test]
 fn a_private_address_is_refused_by_number_by_name_and_after_a_redirect() {
     let (open, closed) = (Model::site(site), Model::site(site));
     let port = closed.origin().rsplit(':').next().unwrap();

@@ -1,0 +1,48 @@
+//! A page's bytes as text, in the encoding that it declares.
+
+use std::sync::LazyLock;
+
+use grep_regex::RegexMatcher;
+use grep_searcher::sinks::Lossy;
+use grep_searcher::{Encoding, SearcherBuilder};
+use regex::bytes::Regex;
+
+/// How far into a page its own declaration is looked for.
+const HEAD_BYTES: usize = 4096;
+
+static IN_HEADER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?i-u)charset\s*=\s*["']?([\w.:-]+)"#).expect("it is valid"));
+static IN_PAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?i-u)<(?:meta\s[^>]*charset|\?xml\s[^>]*encoding)\s*=\s*["']?([\w.:-]+)"#;
+    Regex::new(pattern).expect("it is valid")
+});
+
+/// Blocks. `content_type` is the whole header. A page that declares nothing is read as UTF-8.
+pub fn decode(body: &[u8], content_type: &str) -> String {
+    // Other encodings hardly ever make valid UTF-8 beyond ASCII, while wrong declarations are common.
+    let is_plainly_utf8 = !body.is_ascii() && str::from_utf8(body).is_ok();
+    let head = &body[..body.len().min(HEAD_BYTES)];
+    let in_header = declared(&IN_HEADER, content_type.as_bytes());
+    // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+    let in_page = declared(&IN_PAGE, head).filter(|label| !label.starts_with("utf-16"));
+    let mut labels = in_header.into_iter().chain(in_page);
+    let encoding = labels.find_map(|label| Encoding::new(&label).ok());
+    let decoded = encoding.filter(|_| !is_plainly_utf8).and_then(|it| transcode(body, it));
+    decoded.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned())
+}
+
+fn declared(pattern: &Regex, text: &[u8]) -> Option<String> {
+    Some(String::from_utf8_lossy(&pattern.captures(text)?[1]).to_ascii_lowercase())
+}
+
+/// The searcher behind `grep` knows every encoding of the web, and the empty pattern matches each line.
+fn transcode(body: &[u8], encoding: Encoding) -> Option<String> {
+    let mut text = String::new();
+    let collect = Lossy(|_, line: &str| {
+        text.push_str(line);
+        Ok(true)
+    });
+    let mut searcher = SearcherBuilder::new().encoding(Some(encoding)).build();
+    searcher.search_slice(RegexMatcher::new("").ok()?, body, collect).ok()?;
+    Some(text)
+}
