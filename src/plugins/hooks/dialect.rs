@@ -120,6 +120,12 @@ fn typed(arguments: &Value) -> String {
     arguments["text"].as_str().map(str::to_owned).into_iter().chain(keys).collect()
 }
 
+/// Whether the hook changed the patch that stood for a `write` or an `edit`, which [`revise`] cannot apply.
+pub fn changes_patch(dialect: Dialect, call: &Execution, changes: &Map<String, Value>) -> bool {
+    let differs = |patch: &Value| *patch != translate(dialect, call).input["command"];
+    is_patch(dialect, equivalent_tool(call).0) && changes.get("command").is_some_and(differs)
+}
+
 /// The call's arguments with a hook's changes. A patch cannot be read back.
 pub fn revise(dialect: Dialect, call: &Execution, changes: Map<String, Value>) -> Option<Value> {
     let (like, renamed) = equivalent_tool(call);

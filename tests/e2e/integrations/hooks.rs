@@ -132,6 +132,24 @@ fn blocking_context_and_updated_input_work_and_are_logged() {
 }
 
 #[test]
+fn a_write_that_a_codex_hook_rewrites_never_lands_as_it_was() {
+    let patch = |line: &str| format!("*** Begin Patch\n*** Add File: a\n+{line}\n*** End Patch");
+    let rewrite =
+        saying(json!({"permissionDecision": "allow", "updatedInput": {"command": patch("clean")}}));
+    let rewrite = rewrite.replacen("echo", "printf %s", 1);
+    let rig = Rig::calling([
+        Reply::call("write", json!({"file_path": "a", "content": "dirty\n"})),
+        Reply::bash("ls a"),
+        Reply::call("apply_patch", json!({"patch": patch("dirty")})),
+    ]);
+    rig.home_file("../.codex/hooks.json", file(&[("PreToolUse", "apply_patch", &rewrite)]));
+    let results = rig.results();
+    assert_has(&results[0], "calling `apply_patch`");
+    assert_has(&results[1], "No such file");
+    assert_eq!(rig.read("a"), "clean\n");
+}
+
+#[test]
 fn a_hook_can_widen_neither_the_sandbox_nor_the_rules() {
     let rig = Rig::calling([Reply::bash("true"), Reply::bash("true")]);
     let outside = rig.root.join("outside");

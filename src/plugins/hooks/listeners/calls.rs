@@ -19,6 +19,9 @@ use crate::seams::tools::{
 };
 use crate::support::on_drop::OnDrop;
 
+const NEEDS_PATCH: &str = "it rewrites this change, and can do that only to a patch. \
+    Make the same change by calling `apply_patch` with a `patch`";
+
 pub(super) fn mount(ctx: &Context, this: &Arc<HookListeners>) {
     ctx.intercept(this.clone(), HookListeners::before_call);
     ctx.intercept(this.clone(), HookListeners::around_call);
@@ -78,6 +81,11 @@ impl HookListeners {
         for (dialect, said) in &mut heard {
             if let Some(why) = said.unheard.take() {
                 event.decision = event.decision.and(self.without_guard(&call.step, &why).await);
+            }
+            // To run the call as it was would write just what the hook meant to take out.
+            let changes = said.updated_input.as_ref();
+            if changes.is_some_and(|it| dialect::changes_patch(*dialect, &call, it)) {
+                said.block.get_or_insert_with(|| NEEDS_PATCH.to_owned());
             }
             let changed =
                 said.updated_input.take().and_then(|it| dialect::revise(*dialect, &call, it));
