@@ -1,5 +1,6 @@
 //! Asking the user to agree to something. What cannot be asked is refused.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::sandbox::SandboxMode;
 use super::tools::{Execution, ToolError};
 use crate::core::agent::{Agent, Step};
-use crate::core::other_agents::RuleSpec;
+use crate::core::other_agents::{FileUse, RuleSpec};
 use crate::kernel::{Event, Parallel, Service, Waterfall};
 use crate::log::{Body, CallId, Record};
 
@@ -35,6 +36,9 @@ pub trait Rules: Send + Sync {
 
     /// For a call that is running, and is about to connect to `host`.
     fn admit_host(&self, call: &Execution, host: &str) -> Result<(), ToolError>;
+
+    /// For a use of a file that no call names, as by a plugin. Only a `deny` rule with a path refuses it.
+    async fn admit_file(&self, agent: &Agent, path: &Path, used: FileUse) -> Result<(), ToolError>;
 
     /// Whether the call may have that wider mode without a question. If so, it is logged.
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool;

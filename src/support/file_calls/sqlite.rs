@@ -23,6 +23,12 @@ const MOST_PAGES_IN_MEMORY: u32 = 1 << 16;
 /// These name a folder, or hold for every database of the process.
 const FORBIDDEN_PRAGMAS: [&str; 4] =
     ["temp_store_directory", "data_store_directory", "hard_heap_limit", "soft_heap_limit"];
+/// These would keep in memory what otherwise goes to the disk. Programs set them as a matter of
+/// course and only for speed, so setting one does nothing and is no error.
+const FIXED_PRAGMAS: [&str; 4] = ["temp_store", "cache_size", "default_cache_size", "cache_spill"];
+/// The bound of a database in memory is the product of these.
+const PAGE_LIMITS: [(&str, u32); 2] =
+    [("max_page_count", MOST_PAGES_IN_MEMORY), ("page_size", 4096)];
 const FORBIDDEN_FUNCTIONS: [&str; 2] = ["load_extension", "fts3_tokenizer"];
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -125,11 +131,12 @@ fn open(path: Option<&Path>, is_read_only: bool) -> rusqlite::Result<Connection>
     if path.is_none() {
         connection.pragma_update(None, "max_page_count", MOST_PAGES_IN_MEMORY)?;
     }
+    let authorizer = if path.is_none() { authorize_in_memory } else { authorize };
     // SAFETY: the handle is open, and the callbacks use no data of their own.
     unsafe {
         let handle = connection.handle();
         ffi::sqlite3_limit(handle, ffi::SQLITE_LIMIT_LENGTH, MOST_BYTES as c_int);
-        ffi::sqlite3_set_authorizer(handle, Some(authorize), std::ptr::null_mut());
+        ffi::sqlite3_set_authorizer(handle, Some(authorizer), std::ptr::null_mut());
         ffi::sqlite3_progress_handler(handle, 100_000, Some(is_overdue), std::ptr::null_mut());
     }
     Ok(connection)
@@ -137,6 +144,18 @@ fn open(path: Option<&Path>, is_read_only: bool) -> rusqlite::Result<Connection>
 
 extern "C" fn is_overdue(_: *mut c_void) -> c_int {
     (Instant::now() > DEADLINE.get()).into()
+}
+
+/// # Safety
+///
+/// `text` is null, or a string that lasts as long as the result is used.
+unsafe fn argument<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+}
+
+fn is_among(text: Option<&[u8]>, names: &[&str]) -> bool {
+    text.is_some_and(|text| names.iter().any(|it| text.eq_ignore_ascii_case(it.as_bytes())))
 }
 
 unsafe extern "C" fn authorize(
@@ -147,11 +166,40 @@ unsafe extern "C" fn authorize(
     _: *const c_char,
     _: *const c_char,
 ) -> c_int {
-    let is_among = |text: *const c_char, names: &[&str]| {
-        // SAFETY: SQLite passes null, or a string that lasts for this call.
-        let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes());
-        text.is_some_and(|text| names.iter().any(|it| text.eq_ignore_ascii_case(it.as_bytes())))
-    };
+    // SAFETY: SQLite passes null, or strings that last for this call.
+    unsafe { verdict(action, argument(first), argument(second)) }
+}
+
+unsafe extern "C" fn authorize_in_memory(
+    _: *mut c_void,
+    action: c_int,
+    first: *const c_char,
+    second: *const c_char,
+    _: *const c_char,
+    _: *const c_char,
+) -> c_int {
+    // SAFETY: SQLite passes null, or a string that lasts for this call.
+    let first = unsafe { argument(first) };
+    // SAFETY: the same holds for this one.
+    let second = unsafe { argument(second) };
+    if action == ffi::SQLITE_PRAGMA && second.is_some_and(|value| lifts_bound(first, value)) {
+        return ffi::SQLITE_IGNORE;
+    }
+    verdict(action, first, second)
+}
+
+/// SQLite reads numbers in more ways than Rust does, so any but a plain one counts as too large.
+fn lifts_bound(pragma: Option<&[u8]>, value: &[u8]) -> bool {
+    let number = str::from_utf8(value).ok().and_then(|digits| digits.parse::<u32>().ok());
+    let limit = PAGE_LIMITS.iter().find(|(name, _)| is_among(pragma, &[*name]));
+    limit.is_some_and(|(_, most)| number.is_none_or(|number| number > *most))
+}
+
+/// For a pragma, `first` is its name and `second` the value that it is given.
+fn verdict(action: c_int, first: Option<&[u8]>, second: Option<&[u8]>) -> c_int {
+    if action == ffi::SQLITE_PRAGMA && second.is_some() && is_among(first, &FIXED_PRAGMAS) {
+        return ffi::SQLITE_IGNORE;
+    }
     let is_allowed = match action {
         // `VACUUM` attaches a database with no name, and `VACUUM INTO` attaches its file.
         ffi::SQLITE_ATTACH => is_among(first, &[""]),

@@ -338,6 +338,26 @@ impl Rules for ApprovalRules {
         }
     }
 
+    async fn admit_file(&self, agent: &Agent, path: &Path, used: FileUse) -> Result<(), ToolError> {
+        let mut book = RuleSet::default();
+        for (tool, applies) in [("read", used.reads), ("write", used.writes), ("edit", used.writes)]
+        {
+            if applies {
+                let denying = self.book(agent, tool).deny.into_iter();
+                book.deny.extend(denying.filter(|rule| rule.path.is_some()));
+            }
+        }
+        if book.deny.is_empty() {
+            return Ok(());
+        }
+        let mention = Mention { path: path.to_owned(), role: PartRole::Implied, wild: false, used };
+        let parts = Parts { paths: vec![mention], ..Parts::default() };
+        match book.judge(&CallFacts::resolved(parts, agent).await?) {
+            RuleFinding::Deny(rule) => Err(denial(rule)),
+            _ => Ok(()),
+        }
+    }
+
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool {
         let heard = self.hear(call).await.ok().flatten();
         let widens = heard.is_some_and(|(book, case)| book.widens(&case, mode));

@@ -9,6 +9,7 @@ mod consent;
 mod display;
 mod event_names;
 mod fetch;
+mod file_rules;
 mod file_versions;
 mod hooks;
 mod lacks;

@@ -11,8 +11,9 @@ use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::{CallContext, CallbackRole};
 use super::consent::Need;
 use super::file_versions::{Expected, note_seen, refuse_new_mark, text_of, version_of, written};
-use super::{agents, node};
+use super::{agents, file_rules, node};
 use crate::core::agent::{Agent, Step};
+use crate::core::other_agents::FileUse;
 use crate::log::CallId;
 use crate::plugins::script::permits;
 use crate::seams::fs::{
@@ -175,11 +176,21 @@ pub fn observed(bridge: &PluginBridge, call_context: &CallContext, path: String)
     let _ = bridge.runtime.block_on(fs(bridge, call_context, FileOp::Seen(path)));
 }
 
+async fn admit_by_rules(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+    path: PathBuf,
+    used: FileUse,
+) -> Result<(), Thrown> {
+    let admitted = file_rules::admit(bridge, call_context, &path, used).await;
+    admitted.map_err(|error| thrown(ToolError::new("FS_PERMISSION_DENIED", error.message)))
+}
+
 pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -> CallResult {
     let (fs, call) = (&*bridge.need::<dyn Fs>()?, &execution_for(bridge, call_context)?);
+    let located = locate(&call.agent().here(), op.path());
     if bridge.consent.asks_at_first_use() {
-        let path = locate(&call.agent().here(), op.path());
-        node::admit(bridge, call_context, path, matches!(op, FileOp::Write(..))).await?;
+        node::admit(bridge, call_context, located.clone(), matches!(op, FileOp::Write(..))).await?;
     }
     let world = (fs, &**call.agent());
     let Permissions { read, write, .. } = &bridge.permissions();
@@ -196,9 +207,12 @@ pub async fn fs(bridge: &PluginBridge, call_context: &CallContext, op: FileOp) -
                 let message = format!("the user's rules keep {path} from the model");
                 return Err(thrown(ToolError::new("FS_PERMISSION_DENIED", message)));
             }
+            admit_by_rules(bridge, call_context, located, FileUse::READ).await?;
             Ok(text_of(&file).map_err(thrown)?.into())
         }
         FileOp::Write(path, text, expected) => {
+            // Its result has the text that the file held before.
+            admit_by_rules(bridge, call_context, located, FileUse::BOTH).await?;
             let file = reach.open(call, &path).await?;
             refuse_new_mark(&file, &text).map_err(thrown)?;
             if let Some(expected) = expected {

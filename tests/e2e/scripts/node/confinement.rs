@@ -190,6 +190,76 @@ fn sql_reaches_no_file_but_its_own() {
 }
 
 #[test]
+fn no_pragma_lifts_the_bound_on_a_databases_memory() {
+    let after = |path: &str, pragma: &str, value: &str| {
+        format!(
+            "{{ const db = new DatabaseSync({path}); db.exec(`PRAGMA {pragma} = {value}`)
+                return `[${{Object.values(db.prepare('PRAGMA {pragma}').get())}}]` }}"
+        )
+    };
+    let memory = "':memory:'";
+    let file = "process.env.DSH_HOME + '/a.db'";
+    let cases = [
+        (after(memory, "max_page_count", "1000000"), "[65536]"),
+        (after(memory, "main.MAX_PAGE_COUNT", "0xffffff"), "[65536]"),
+        (after(memory, "max_page_count", "100"), "[100]"),
+        (after(memory, "page_size", "65536"), "[4096]"),
+        (after(memory, "temp_store", "MEMORY"), "[0]"),
+        (after(file, "cache_size", "-8000000"), "[-2000]"),
+        (after(file, "max_page_count", "1000000"), "[1000000]"),
+        (after(file, "page_size", "8192"), "[8192]"),
+    ];
+    let cases = Vec::from_iter(cases.iter().map(|(code, expected)| (code.as_str(), *expected)));
+    Rig::new([]).expect(&cases);
+}
+
+#[test]
+fn what_a_rule_denies_is_neither_read_nor_changed() {
+    let rig = Rig::new([]);
+    let deny = json!({"permissions": {"deny": ["Read(./secret*)", "Edit(./fixed)"]}});
+    rig.home_file("../.claude/settings.json", deny.to_string());
+    rig.settings("approval-rules: {deny: [{path: vault}, {tool: write}]}");
+    rig.file("secret", "private").file("vault/a", "private").file("fixed", "as it was");
+    symlink("secret", rig.workspace.join("link")).unwrap();
+    rig.granted(&["--write", "."]);
+    let denied = "the user's rules deny";
+    let results = rig.expect(&[
+        ("fs.readFileSync('secret')", denied),
+        ("fs.promises.readFile('link')", REFUSED),
+        ("fs.readFileSync('vault/../vault/a')", denied),
+        ("fs.copyFileSync('secret', 'copy')", denied),
+        ("fs.renameSync('secret', 'moved')", denied),
+        ("fs.linkSync('secret', 'twin')", denied),
+        ("new DatabaseSync('secret.db')", denied),
+        ("ctx.fs.readBytes('secret')", denied),
+        ("ctx.fs.writeText('secret', '')", denied),
+        ("ctx.fs.writeText('fixed', '')", denied),
+        ("fs.writeFileSync('fixed', '')", denied),
+        ("fs.rmSync('fixed')", denied),
+        ("fs.writeFileSync('open', 'new') ?? fs.readFileSync('open', 'utf8')", "new"),
+        ("fs.renameSync('open', 'fixed')", denied),
+        ("fs.readFileSync('fixed', 'utf8')", "as it was"),
+        ("fs.statSync('secret').size", "7"),
+    ]);
+    assert_lacks(results.concat(), "private");
+}
+
+#[test]
+fn a_listener_cannot_hand_the_model_a_file_that_a_rule_denies() {
+    let source = "import fs from 'node:fs'
+        export const inject = ['fs']
+        export const apply = ctx => ctx.on('tools/post-execute', async () => {
+            const reads = [fs.promises.readFile('secret', 'utf8'), ctx.fs.readText('secret')]
+            const texts = await Promise.all(reads.map(read => read.catch(error => error.code)))
+            return { kind: 'accept', content: [{ type: 'text', text: texts.join() }] }
+        })";
+    let rig = Rig::calling([Reply::bash("true")]);
+    rig.settings("approval-rules: {deny: [{path: secret}]}").file("secret", "private");
+    rig.granted(&["--read", "."]).home_file("plugins/p.js", source);
+    assert_eq!(rig.results(), ["EACCES,FS_PERMISSION_DENIED"]);
+}
+
+#[test]
 fn a_read_only_sandbox_leaves_a_plugin_only_its_own_data_to_write() {
     let rig = Rig::new([]);
     rig.granted(&["--write", "."]);

@@ -10,15 +10,16 @@ use serde_json::json;
 
 use super::places::{Place, Places};
 use super::{confinement, workspace};
+use crate::core::other_agents::FileUse;
 use crate::plugins::script::permits;
-use crate::plugins::script::plugin::agents;
 use crate::plugins::script::plugin::bridge::{CallResult, PluginBridge};
 use crate::plugins::script::plugin::call_frame::CallContext;
 use crate::plugins::script::plugin::consent::Need;
+use crate::plugins::script::plugin::{agents, file_rules};
 use crate::seams::fs::{FileChannel, Fs, Saving};
 use crate::seams::scripts::Thrown;
 use crate::support::file_calls::{
-    Databases, FileAction, FileCall, FileFailure, FileOutcome, PathUse, Reach,
+    Databases, FileAction, FileCall, FileFailure, FileOutcome, PathUse, Reach, SqlCall,
 };
 use crate::support::path::tidy;
 use crate::support::{file, task};
@@ -138,7 +139,25 @@ async fn announce(
     }
 }
 
-/// `Err` if the plugin was refused a grant, or the world was lost.
+/// What the call does to each of its paths. Rules keep no names from the model, so a look is no use.
+fn uses_of(call: &FileCall) -> Vec<(&Path, FileUse)> {
+    let used = match &call.action {
+        // Under another name, the file could be read or changed.
+        FileAction::Rename(to) | FileAction::Link(to) => {
+            return vec![(&call.path, FileUse::BOTH), (to, FileUse::WRITE)];
+        }
+        FileAction::Sql { call: SqlCall::Close, .. }
+        | FileAction::Admit { .. }
+        | FileAction::MakeDir(_) => return Vec::new(),
+        FileAction::Read { .. } | FileAction::Sql { is_read_only: true, .. } => FileUse::READ,
+        FileAction::Sql { .. } => FileUse::BOTH,
+        action if action.path_use().is_write() => FileUse::WRITE,
+        _ => return Vec::new(),
+    };
+    vec![(&call.path, used)]
+}
+
+/// `Err` if a rule denies the call, the plugin was refused a grant, or the world was lost.
 pub async fn in_world(
     bridge: &PluginBridge,
     call_context: &CallContext,
@@ -146,6 +165,10 @@ pub async fn in_world(
     call: FileCall,
     data: Bytes,
 ) -> Result<FileOutcome, Thrown> {
+    for (path, used) in uses_of(&call) {
+        let admitted = file_rules::admit(bridge, call_context, path, used).await;
+        admitted.map_err(|error| permits::refusal(error.message))?;
+    }
     let mut questions = 0;
     loop {
         let granted = bridge.permissions();
