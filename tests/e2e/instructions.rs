@@ -94,6 +94,22 @@ fn only_the_homes_file_may_link_outside_the_project() {
 }
 
 #[test]
+fn a_project_imports_no_file_that_is_hidden_or_denied() {
+    let rig = Rig::calling([]);
+    rig.settings("approval-rules: {deny: [{path: denied.md}]}");
+    rig.home_file("preferences.yaml", "sandbox: {hidden: [private]}");
+    rig.file("AGENTS.md", "See @denied.md, @private/a.md and @open.md")
+        .file("denied.md", "Denied")
+        .file("private/a.md", "Concealed")
+        .file("open.md", "Shared");
+    let stderr = rig.run(&["run", "go"]).succeeded().stderr;
+    assert_has(&stderr, "denied.md is not imported: a rule denies reading it");
+    assert_has(&stderr, "a.md is not imported: the sandbox hides it");
+    let sent = ["Denied", "Concealed", "Shared"].map(|word| rig.model.last().raw.contains(word));
+    assert_eq!(sent, [false, false, true]);
+}
+
+#[test]
 fn an_override_takes_the_place_of_the_agents_md_beside_it_unless_it_is_empty() {
     let rig = Rig::calling([Reply::call("read", json!({"file_path": "web/a.txt"}))]);
     rig.home_file("../.codex/AGENTS.md", "rule-old-home")

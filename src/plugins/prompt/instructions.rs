@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::closed_imports;
 use super::path_rules::{self, PathRule};
 use crate::core::agent::{Agent, PreStep};
 use crate::kernel::{Context, Next, Plugin};
@@ -235,7 +236,7 @@ impl Instructions {
     }
 
     /// Those of some folders, or else the user's and then the project's. A project on this machine
-    /// does not wait for a worker.
+    /// does not wait for a worker to read them.
     async fn find(
         &self,
         agent: &Agent,
@@ -259,25 +260,24 @@ impl Instructions {
         let original =
             agent.worktree().filter(|_| launch.is_some()).map(|_| agent.project().to_owned());
         let reading = task::spawn_blocking(move || {
+            let users = launch.map(|it| of_user(&it, &workspace, most)).unwrap_or_default();
             let mut pages = Vec::new();
-            if let Some(launch) = launch {
-                pages = of_user(&launch, &workspace, most);
-            }
             if let Some(names) = local_names {
                 pages.extend(project::gather(&workspace, &names, most));
                 if let Some(original) = original {
                     pages.extend(left_in_original(&original, &workspace, &names, most));
                 }
             }
-            pages
+            (users, pages)
         });
-        let mut pages = reading.await?;
+        let (users, mut pages) = reading.await?;
         if let Some(fs) = remote {
             pages.extend(
                 fs.gather(agent, &Vec::from_iter(names.iter().map(String::as_str)), most).await?,
             );
         }
-        Ok(pages)
+        closed_imports::withhold(agent, &mut pages).await;
+        Ok(users.into_iter().chain(pages).collect())
     }
 }
 

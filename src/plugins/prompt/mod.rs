@@ -1,5 +1,6 @@
 //! What the model is told besides the conversation.
 
+mod closed_imports;
 mod first_look;
 mod instructions;
 mod path_rules;
