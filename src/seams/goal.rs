@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::cost::Dollars;
 use crate::log::Record;
 
+/// The source of the message that sends the agent back to its goal.
+pub const GOAL_ROUND: &str = "goal-round";
+
 /// Each change logs the whole of it.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

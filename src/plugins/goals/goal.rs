@@ -15,7 +15,7 @@ use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::log::{EndReason, Failure, FailureCode, Message, Record, Resumed, Source, TurnEnd};
 use crate::seams::cost::{Dollars, Rate, Total};
 use crate::seams::display::Shown;
-use crate::seams::goal::{Goal, Phase};
+use crate::seams::goal::{GOAL_ROUND, Goal, Phase};
 use crate::seams::launch::Launch;
 use crate::seams::plan::PlanMode;
 use crate::seams::run::{RunEnded, RunStarting};
@@ -118,7 +118,7 @@ fn spent(agent: &Agent) -> Option<Dollars> {
 }
 
 fn news(text: String) -> Message {
-    Message::context("goal-round", text)
+    Message::context(GOAL_ROUND, text)
 }
 
 impl Goals {

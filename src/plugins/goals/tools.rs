@@ -10,7 +10,7 @@ use serde_json::json;
 use super::goal::{Goals, goal_of};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::log::{History, Source};
-use crate::seams::goal::{Goal, Phase};
+use crate::seams::goal::{GOAL_ROUND, Goal, Phase};
 use crate::seams::tools::{Access, Execution, Exposure, Outcome, Output, Tool, ToolError, Tools};
 
 /// The model may not give up before this round.
@@ -46,7 +46,7 @@ fn report(call: &Execution) -> Outcome {
 fn ensure_user_spoke_last(call: &Execution) -> Result<(), ToolError> {
     let spoke = |history: &History| {
         let last = history.messages().rfind(|it| {
-            it.source == Source::User || it.is_from("goal-round") || it.is_from("schedule")
+            it.source == Source::User || it.is_from(GOAL_ROUND) || it.is_from("schedule")
         });
         last.is_some_and(|message| message.source == Source::User)
     };

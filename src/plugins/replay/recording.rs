@@ -16,6 +16,7 @@ use crate::seams::approval::{ApprovalAsked, Decided};
 use crate::seams::checkpoints::Timeline;
 use crate::seams::commands::is_expansion;
 use crate::seams::compaction::{CompactionEnd, CompactionSummary};
+use crate::seams::goal::GOAL_ROUND;
 use crate::seams::prompt::{DATE_LABEL, UNATTENDED};
 use crate::seams::replay::Log;
 use crate::seams::run::{PIPED_INPUT, RUN_REMINDER};
@@ -167,6 +168,8 @@ impl RecordedStep {
                     plugin.starts_with("tui-")
                         || [PIPED_INPUT, RUN_REMINDER].contains(&&**plugin)
                         || is_expansion(&message)
+                        // It starts a turn only when the user resumes the goal.
+                        || (plugin == GOAL_ROUND && self.at.step == 1)
                 }
                 source => *source == Source::User,
             };

@@ -9,10 +9,12 @@ use super::recording::{RecordedStep, Recording};
 use crate::core::agent::{Agent, Prepare, Queue};
 use crate::core::llm::{Chunks, ModelSelected, StreamRequest};
 use crate::kernel::Next;
-use crate::log::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source};
+use crate::log::{Body, CallId, Event, Failure, ModelChoice, Record, Seq, Source, StepId};
 use crate::seams::approval::{ApprovalRequest, PolicySet, Verdict};
 use crate::seams::checkpoints::{Checkpoints, Goal, Move, OutsideChange};
 use crate::seams::compaction::{Compact, CompactionStart, Trigger};
+use crate::seams::goal;
+use crate::seams::plan::{PlanMode, Review, ReviewPlan};
 use crate::seams::presets::PresetSelected;
 use crate::seams::prompt::{SystemPrompt, UNATTENDED};
 use crate::seams::questions::{AskUser, Reply};
@@ -42,7 +44,9 @@ pub struct ActionProgress {
     edits: VecDeque<(Seq, Move)>,
     date: String,
     is_unattended: bool,
-    /// The model has put a question, which was dismissed.
+    /// The step that is under way.
+    at: StepId,
+    /// The model has put a question or a plan, which was dismissed.
     asked: bool,
     /// Not run again: they get their recorded results.
     pub copied: HashSet<CallId>,
@@ -91,6 +95,7 @@ impl UserActions {
             this.progress.lock().asked = true;
             Some(Reply::Dismissed)
         });
+        ctx.on_serial(self.clone(), Self::review);
         let this = self.clone();
         ctx.on_bail(move |Guard(call): &Guard| {
             let unconfined = call.scope.sandbox_granted() == Some(SandboxMode::DangerFullAccess);
@@ -164,8 +169,29 @@ impl UserActions {
             copy::<ModeSet>(event, agent);
             copy::<NetworkSet>(event, agent);
             copy::<PolicySet>(event, agent);
+            copy::<PlanMode>(event, agent);
         }
         self.progress.lock().confined = from.max(until);
+    }
+
+    /// Rounds and checks change a goal here as they did then, so any other change was the user's.
+    fn follow_goal(&self, agent: &Agent, until: Seq) {
+        let recorded = self.between(0, until).iter().rev().find_map(|it| it.read::<goal::Goal>());
+        let Some(recorded) = recorded else { return };
+        let is_same = |it: goal::Goal| it.id == recorded.id && it.revision == recorded.revision;
+        if !agent.session().latest().is_some_and(is_same) {
+            agent.session().append(&recorded);
+        }
+    }
+
+    /// The call gets its recorded result, and an approval takes effect as the switch that it logged.
+    async fn review(self: Arc<Self>, asked: Arc<ReviewPlan>) -> Option<Review> {
+        let mut progress = self.progress.lock();
+        progress.asked = true;
+        // A plan that is sent back with no remark ends the turn.
+        let went_on = self.recording.step_at(progress.at.next()).is_some();
+        let remark = if went_on { "as recorded" } else { "" };
+        Some(Review { is_approved: false, plan: asked.plan.clone(), remark: remark.to_owned() })
     }
 
     /// What changed between the session's own writes. The log does not say when, so it is due as
@@ -185,8 +211,10 @@ impl UserActions {
         let (agent, at) = (&prepare.0.agent, prepare.0.at);
         let Some(recorded) = self.recording.step_at(at) else { return Ok(()) };
         self.confine(agent, recorded.start);
+        self.follow_goal(agent, recorded.start);
         let moves: Vec<_> = {
             let mut progress = self.progress.lock();
+            progress.at = at;
             progress.date = recorded.step_settings.date.clone().unwrap_or_default();
             progress.is_unattended = recorded.step_settings.is_unattended;
             let due = progress.edits.iter().take_while(|(due, _)| *due <= recorded.start).count();

@@ -79,6 +79,37 @@ fn a_patch_that_changes_a_request_or_a_result_fails_at_the_first_difference() {
 }
 
 #[test]
+fn a_goal_is_played_with_its_checks_and_its_resumption() {
+    let rig = Rig::new([
+        Reply::bash("touch a"),
+        Reply::text("Nearly."),
+        Reply::text("Not yet."),
+        Reply::bash("touch b"),
+        Reply::text("Done."),
+    ]);
+    commit(rig.file("first", ""));
+    rig.run(&["run", "--check", "test -e b", "--max-rounds", "2", "go"]).failed(1, &[]);
+    rig.run(&["run", "--continue"]).succeeded();
+    assert_has(replay(&rig, &[]).succeeded().stdout, "No difference in 5 requests");
+}
+
+#[test]
+fn plan_mode_is_played_as_it_is_turned_on_and_off() {
+    let rig = Rig::new([
+        Reply::bash("touch a 2>/dev/null; ls"),
+        Reply::call("exit_plan_mode", json!({"plan": "# Do it"})),
+        Reply::text("That is the plan."),
+        Reply::bash("touch a; ls"),
+        Reply::text("Done."),
+    ]);
+    commit(rig.file("first", ""));
+    for prompt in [&["/plan go"][..], &["-c", "/plan off"], &["-c", "do it"]] {
+        rig.run(&[&["run"], prompt].concat()).succeeded();
+    }
+    assert_has(replay(&rig, &[]).succeeded().stdout, "No difference in 5 requests");
+}
+
+#[test]
 fn what_varies_can_be_ignored_and_the_date_is_the_recorded_one() {
     let rig = project([&["echo took $RANDOM$RANDOM ms"]]);
     rig.run(&["run", "go"]).succeeded();
