@@ -1,6 +1,6 @@
 //! The FTS5 index. It holds nothing that the logs do not, and catches up with them when asked.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -118,23 +118,23 @@ impl Index {
     ) -> rusqlite::Result<Vec<SessionHit>> {
         let (terms, view) = (words::terms(&query.words), self.0.transaction()?);
         let mut wanted: HashSet<_> = stored.iter().map(|it| it.id().0.as_str()).collect();
-        let mut holding = view.prepare(&format!("SELECT DISTINCT session {MATCHING}"))?;
-        for term in &terms {
-            let found = holding.query_map([term], |row| row.get(0))?;
-            let found: HashSet<String> = found.collect::<Result<_, _>>()?;
-            wanted.retain(|id| found.contains(*id));
+        // The ranking below takes a passage with any of the terms, which for one term is enough.
+        if terms.len() > 1 {
+            let mut holding = view.prepare(&format!("SELECT DISTINCT session {MATCHING}"))?;
+            for term in &terms {
+                let found = holding.query_map([term], |row| row.get(0))?;
+                let found: HashSet<String> = found.collect::<Result<_, _>>()?;
+                wanted.retain(|id| found.contains(*id));
+            }
         }
 
         let any = terms.join(" OR ");
         let mut ranking = view.prepare(&format!(
             "SELECT session, seq, source, passages.id {MATCHING} ORDER BY rank * weight, seq DESC"
         ))?;
-        let mut excerpt = view.prepare(&format!(
-            "SELECT snippet(words, 0, '{MATCH}', '', '…', 64) FROM words \
-             WHERE words MATCH ? AND rowid = ?"
-        ))?;
-        let (mut rows, mut hits) = (ranking.query([&any])?, Vec::new());
-        while hits.len() < query.limit
+        let mut rows = ranking.query([&any])?;
+        let mut best = Vec::new();
+        while best.len() < query.limit
             && !wanted.is_empty()
             && let Some(row) = rows.next()?
         {
@@ -146,18 +146,37 @@ impl Index {
                 }
             };
             if found {
-                let marked: String = excerpt.query_row((&any, rowid), |row| row.get(0))?;
-                let snippet = words::snippet(&marked);
-                hits.push(SessionHit {
-                    id: SessionId(id),
-                    seq: seq.cast_unsigned(),
-                    source,
-                    snippet,
-                });
+                best.push((rowid, SessionId(id), seq.cast_unsigned(), source));
             }
         }
-        Ok(hits)
+        let rowids: Vec<_> = best.iter().map(|(rowid, ..)| *rowid).collect();
+        let mut snippets = snippets(&view, &any, &rowids)?;
+        let hits = best.into_iter().map(|(rowid, id, seq, source)| SessionHit {
+            id,
+            seq,
+            source,
+            snippet: snippets.remove(&rowid).unwrap_or_default(),
+        });
+        Ok(hits.collect())
     }
+}
+
+/// FTS5 gathers all the words that start with a term anew for each rowid that it looks up. The `+`
+/// keeps it from looking any up, so that it goes through the matches once.
+fn snippets(
+    database: &Connection,
+    terms: &str,
+    rowids: &[i64],
+) -> rusqlite::Result<HashMap<i64, String>> {
+    let mut query = database.prepare(&format!(
+        "SELECT rowid, snippet(words, 0, '{MATCH}', '', '…', 64) FROM words \
+         WHERE words MATCH ? AND +rowid IN (SELECT value FROM json_each(?))"
+    ))?;
+    let found = query.query_map((terms, serde_json::json!(rowids).to_string()), |row| {
+        let (rowid, marked): (i64, String) = row.try_into()?;
+        Ok((rowid, words::snippet(&marked)))
+    })?;
+    found.collect()
 }
 
 /// How the log was, and how many of its events are in.
