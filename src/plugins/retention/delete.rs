@@ -1,6 +1,6 @@
 //! Deletes logs, and works out what nothing else needs. All of it blocks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::belongings::Contents;
@@ -19,19 +19,15 @@ pub fn logs(
 ) -> (Deleted, anyhow::Result<()>) {
     let mut deleted =
         Deleted { sessions: Vec::new(), orphans: BTreeSet::new(), inherited: Vec::new(), removal };
-    let mut contents = Contents::default();
     let mut all = match store.list(None) {
         Ok(all) => all,
         Err(error) => return (deleted, Err(error)),
     };
-    let mut outcome = Ok(());
-    for id in ids {
-        let went_with_its_parent = deleted.sessions.iter().any(|gone| gone.0.starts_with(id));
-        if !went_with_its_parent && outcome.is_ok() {
-            outcome = with_subagents(store, id, &all, &mut contents, &mut deleted.sessions);
-        }
-    }
-    let gone = all.extract_if(.., |stored| deleted.sessions.contains(stored.id()));
+    let mut deleter = Deleter::new(store, &all);
+    let outcome = ids.iter().try_for_each(|id| deleter.delete_unless_gone(id));
+    let Deleter { contents, in_order, gone: gone_ids, .. } = deleter;
+    deleted.sessions = in_order;
+    let gone = all.extract_if(.., |stored| gone_ids.contains(&stored.id().0));
     let earliest = gone.map(|stored| stored.header.created_at).min().unwrap_or_default();
     // Only a fork has another session's checkpoints, but any log may name an image or a file.
     let any_may_share =
@@ -49,7 +45,7 @@ pub fn logs(
         }
     }
     let is_theirs = |line: &prompt_history::Line| match &line.session {
-        Some(session) => deleted.sessions.iter().any(|gone| gone.0 == *session),
+        Some(session) => gone_ids.contains(session),
         // 0.1.0 did not say whose a prompt was.
         None => contents.prompts.contains(&line.text),
     };
@@ -57,28 +53,49 @@ pub fn logs(
     (deleted, outcome.and(forgotten.map_err(Into::into)))
 }
 
-fn with_subagents(
-    store: &dyn SessionStore,
-    id: &str,
-    all: &[Stored],
-    contents: &mut Contents,
-    deleted: &mut Vec<SessionId>,
-) -> anyhow::Result<()> {
-    let mut own = Contents::default();
-    if let Ok(stored) = store.find(id) {
-        own.add(store, &stored.header);
-    }
-    let id = store.delete(id)?;
-    contents.belongings.append(&mut own.belongings);
-    contents.prompts.extend(own.prompts);
-    deleted.push(id.clone());
-    for Stored { header, .. } in all {
-        if header.is_subagent()
-            && header.parent_session.as_ref() == Some(&id)
-            && !deleted.contains(&header.id)
-        {
-            with_subagents(store, &header.id.0, all, contents, deleted)?;
+struct Deleter<'a> {
+    store: &'a dyn SessionStore,
+    /// The id of each session that there was, with those of its subagents.
+    subagents: HashMap<String, Vec<String>>,
+    /// What the deleted logs named.
+    contents: Contents,
+    in_order: Vec<SessionId>,
+    gone: HashSet<String>,
+}
+
+impl<'a> Deleter<'a> {
+    fn new(store: &'a dyn SessionStore, all: &[Stored]) -> Self {
+        let mut subagents: HashMap<_, _> =
+            all.iter().map(|stored| (stored.id().0.clone(), Vec::new())).collect();
+        for Stored { header, .. } in all.iter().filter(|stored| stored.header.is_subagent()) {
+            if let Some(parent) = &header.parent_session {
+                subagents.entry(parent.0.clone()).or_default().push(header.id.0.clone());
+            }
         }
+        let contents = Contents::default();
+        Self { store, subagents, contents, in_order: Vec::new(), gone: HashSet::new() }
     }
-    Ok(())
+
+    /// A subagent may have gone with its parent. `id` may be only the start of one.
+    fn delete_unless_gone(&mut self, id: &str) -> anyhow::Result<()> {
+        let is_gone = if self.subagents.contains_key(id) {
+            self.gone.contains(id)
+        } else {
+            self.gone.iter().any(|gone| gone.starts_with(id))
+        };
+        if is_gone {
+            return Ok(());
+        }
+        let mut own = Contents::default();
+        if let Ok(stored) = self.store.find(id) {
+            own.add(self.store, &stored.header);
+        }
+        let id = self.store.delete(id)?;
+        self.contents.belongings.extend(own.belongings);
+        self.contents.prompts.extend(own.prompts);
+        let subagents = self.subagents.get(&id.0).cloned().unwrap_or_default();
+        self.gone.insert(id.0.clone());
+        self.in_order.push(id);
+        subagents.iter().try_for_each(|subagent| self.delete_unless_gone(subagent))
+    }
 }

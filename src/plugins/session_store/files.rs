@@ -16,7 +16,7 @@ use crate::support::file::create_folder;
 pub struct SessionFiles {
     root: PathBuf,
     extension: &'static str,
-    /// Where each log was last seen, so that reading all that were listed is not quadratic.
+    /// Where each log was last seen, so that reading all that were listed asks no other folder.
     seen: Mutex<HashMap<String, PathBuf>>,
 }
 
@@ -44,17 +44,24 @@ impl SessionFiles {
     pub fn locate(&self, id: &SessionId) -> anyhow::Result<PathBuf> {
         let name = escape(&id.0);
         let seen = self.seen.lock().get(&name).cloned().filter(|path| path.exists());
-        seen.or_else(|| self.logs(None).into_iter().find(|path| name_of(path) == name))
-            .with_context(|| self.lacks(&id.0))
+        seen.or_else(|| self.named(&name)).with_context(|| self.lacks(&id.0))
     }
 
-    /// Compares names and never builds a path from `prefix`, which the user typed.
+    /// Asks each workspace's folder for the one file, since listing them all for each of many
+    /// sessions would be quadratic. An escaped name has no `/`, so it cannot lead elsewhere.
+    fn named(&self, name: &str) -> Option<PathBuf> {
+        let file = format!("{name}.{}", self.extension);
+        entries(&self.root).map(|folder| folder.join(&file)).find(|path| path.exists())
+    }
+
+    /// A whole id is taken as that, even if it is also the start of another.
     pub fn find(&self, prefix: &str) -> anyhow::Result<PathBuf> {
-        let (start, mut found) = (escape(prefix.trim()), self.logs(None));
-        found.retain(|path| !start.is_empty() && name_of(path).starts_with(&start));
-        if let Some(exact) = found.iter().position(|path| name_of(path) == start) {
-            return Ok(found.swap_remove(exact));
+        if let Ok(exact) = self.locate(&SessionId(prefix.trim().to_owned())) {
+            return Ok(exact);
         }
+        let start = escape(prefix.trim());
+        let mut found = self.logs(None);
+        found.retain(|path| !start.is_empty() && name_of(path).starts_with(&start));
         match found.as_slice() {
             [] => bail!(self.lacks(prefix)),
             [only] => Ok(only.clone()),

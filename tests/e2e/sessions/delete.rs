@@ -89,6 +89,19 @@ fn prune_takes_the_old_sessions_that_are_not_open() {
 }
 
 #[test]
+fn a_session_is_deleted_although_its_id_is_the_start_of_one_deleted_before_it() {
+    let rig = Rig::saying(["One."]);
+    let id = rig.start("one");
+    let log = rig.log_path();
+    let text = rig.read(&log);
+    for name in ["job-1", "job-10", "job-100"] {
+        rig.file(log.with_file_name(format!("{name}.jsonl")), text.replace(&id, name));
+    }
+    assert_eq!(rig.session("delete job-10 job-1"), "deleted job-10\ndeleted job-1\n");
+    assert_eq!(rig.log_paths().len(), 2);
+}
+
+#[test]
 fn the_bounds_take_a_closed_sessions_checkpoints_and_output_and_never_an_open_ones() {
     let turn = |name: &str| [Reply::bash(&format!("rm {name}; seq 20000")), Reply::text("Done.")];
     let rig = Rig::new(turn("closed.txt"));
