@@ -198,6 +198,22 @@ fn verify_names_each_fault_and_show_goes_up_to_it() {
 }
 
 #[test]
+fn verify_finds_a_request_that_cannot_be_written_wherever_it_is() {
+    let (rig, _) = two_steps_and_one();
+    rig.run(&["run", "-c", "--mode", "minimal", "on"]).succeeded();
+    let path = rig.log_path();
+    let good = rig.read(&path);
+    let protocols: Vec<_> = good.match_indices(r#""api":""#).collect();
+    assert_eq!(protocols.len(), 2);
+    for (start, found) in protocols {
+        let (before, after) = good.split_at(start + found.len());
+        rig.file(&path, format!("{before}unknown-{after}"));
+        let verdict = rig.run(&["session", "verify"]).failed(1, &["not sound"]).stdout;
+        assert_has(verdict, "no loaded protocol wrote this request");
+    }
+}
+
+#[test]
 fn the_sqlite_store_does_all_that_the_other_does() {
     let (rig, id) = two_steps_and_one();
     let shown = rig.session(&format!("show {id} --json"));

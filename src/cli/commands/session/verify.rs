@@ -7,7 +7,7 @@ use crate::cli::commands::Invocation;
 use crate::core::llm::Llm;
 use crate::core::session::{Flow, SessionStore};
 use crate::kernel::Context;
-use crate::log::{AssistantMessage, Event, History, Request, SessionId};
+use crate::log::{AssistantMessage, Event, History, Request, Seq, SessionId};
 use crate::seams::launch::Exit;
 use crate::support::text::visible;
 use crate::support::words::counted;
@@ -55,19 +55,57 @@ fn check(
     llm: &Llm,
     ctx: &Context,
 ) -> anyhow::Result<String> {
-    let (mut requests, mut fault) = (0, Ok(()));
+    let mut checker = Checker { llm, ctx, unencoded: None };
+    let mut requests = 0;
+    let mut fault = Ok(());
     let history = store.fold(id, &mut |event, history| {
         if event.is::<AssistantMessage>() {
             requests += 1;
-            fault = request_before(event, history)
-                .and_then(|request| check_request(&request, llm, ctx))
-                .with_context(|| format!("the request answered at seq {}", event.seq));
+            fault = checker.check(event, history);
         }
         if fault.is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
     })?;
     fault?;
+    checker.encode()?;
     let events = counted(history.next_seq() as usize, ["event", "events"]);
     Ok(format!("{events}, {}", counted(requests, ["request", "requests"])))
+}
+
+struct Checker<'a> {
+    llm: &'a Llm,
+    ctx: &'a Context,
+    /// The last request, and the `seq` of its reply. It need not be encoded if the next one holds
+    /// all of it, and encoding each would take the square of a session's length.
+    unencoded: Option<(Seq, Request)>,
+}
+
+impl Checker<'_> {
+    fn check(&mut self, reply: &Event, history: &History) -> anyhow::Result<()> {
+        let request = request_before(reply, history).with_context(|| answered_at(reply.seq))?;
+        check_calls(&request).with_context(|| answered_at(reply.seq))?;
+        let extends_the_last = self.unencoded.as_ref().is_some_and(|(_, last)| {
+            request.header == last.header && request.messages.starts_with(&last.messages)
+        });
+        if !extends_the_last {
+            self.encode()?;
+        }
+        self.unencoded = Some((reply.seq, request));
+        Ok(())
+    }
+
+    fn encode(&mut self) -> anyhow::Result<()> {
+        // An imported request does not say how it was written.
+        if let Some((seq, request)) = self.unencoded.take()
+            && !request.header.wire.is_null()
+        {
+            self.llm.body(self.ctx, &request).with_context(|| answered_at(seq))?;
+        }
+        Ok(())
+    }
+}
+
+fn answered_at(seq: Seq) -> String {
+    format!("the request answered at seq {seq}")
 }
 
 /// `history` has the reply in it already.
@@ -78,7 +116,7 @@ fn request_before(reply: &Event, history: &History) -> anyhow::Result<Request> {
     Ok(request)
 }
 
-fn check_request(request: &Request, llm: &Llm, ctx: &Context) -> anyhow::Result<()> {
+fn check_calls(request: &Request) -> anyhow::Result<()> {
     ensure!(!request.messages.is_empty(), "it has no messages");
     let mut open = Vec::new();
     for message in &request.messages {
@@ -93,10 +131,6 @@ fn check_request(request: &Request, llm: &Llm, ctx: &Context) -> anyhow::Result<
     }
     if let Some(id) = open.first() {
         bail!("call {id} has no result");
-    }
-    // An imported request does not say how it was written.
-    if !request.header.wire.is_null() {
-        llm.body(ctx, request)?;
     }
     Ok(())
 }
