@@ -9,6 +9,8 @@ use anyhow::{Context as _, ensure};
 use rusqlite::OptionalExtension;
 use rustix::fs::{AtFlags, CWD, linkat};
 use zstd::bulk::Compressor;
+use zstd::stream::read::Decoder;
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::database::Store;
 use super::disk::Place;
@@ -35,6 +37,19 @@ pub struct Collected;
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> =
         RefCell::new(Compressor::new(1).expect("1 is a level"));
+    /// Making one asks the processor for its features, which in a virtual machine takes longer than
+    /// to read a usual file.
+    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+fn decompress(data: &[u8]) -> io::Result<Vec<u8>> {
+    DECOMPRESSOR.with_borrow_mut(|context| {
+        // Damaged data may have left it in the middle of a frame. This kind of reset cannot fail.
+        let _ = context.reset(ResetDirective::SessionOnly);
+        let mut bytes = Vec::new();
+        Decoder::with_context(data, context).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    })
 }
 
 impl Store {
@@ -163,7 +178,7 @@ impl Store {
             }
             (_, mut data) => {
                 scramble(&mut data, digest);
-                checked.write_all(&zstd::decode_all(&*data)?)?;
+                checked.write_all(&decompress(&data)?)?;
             }
         }
         let is_whole = checked.hasher.finalize() == digest.0;
