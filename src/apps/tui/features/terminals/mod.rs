@@ -6,6 +6,7 @@ mod scrollback;
 mod watch;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
@@ -31,6 +32,8 @@ pub struct TerminalPanes {
     terminals: Arc<dyn Terminals>,
     /// The scrollback that the user is reading, and the id of its pane.
     reading: Mutex<Option<(String, Scrollback)>>,
+    /// A key has gone to a terminal, which has printed nothing since.
+    awaits_echo: AtomicBool,
 }
 
 impl Service for TerminalPanes {
@@ -49,7 +52,11 @@ impl Plugin for TerminalPanes {
         (ui, terminals): Self::Inject,
         _: NoConfig,
     ) -> anyhow::Result<()> {
-        let this = Arc::new(Self { terminals, reading: Mutex::default() });
+        let this = Arc::new(Self {
+            terminals,
+            reading: Mutex::default(),
+            awaits_echo: AtomicBool::new(false),
+        });
         ctx.provide(this.clone())?;
         ui.own_panes(ctx, PANES);
         watch::mount(ctx, &ui, &this)?;

@@ -1,6 +1,7 @@
 //! One terminal in a pane. Every key goes to its program.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crossterm::event::KeyCode;
 use ratatui::layout::Position;
@@ -112,6 +113,7 @@ impl Pane for TerminalPane {
             };
         }
         drop(reading);
+        self.feature.awaits_echo.store(true, Ordering::Relaxed);
         match stroke {
             _ if !self.pty.is_running() && stroke.nav_while_typing() == Some(Nav::Close) => {
                 return Reaction::Close;

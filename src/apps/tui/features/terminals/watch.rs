@@ -23,6 +23,10 @@ pub fn mount(ctx: &Context, ui: &Arc<Ui>, feature: &Arc<TerminalPanes>) -> anyho
     let was_asking = Arc::new(AtomicBool::new(false));
     ctx.on(move |_: &TerminalsChanged| {
         let Some(screen) = shown.screen() else { return };
+        // Output waits for the next frame, but what answers a key is shown at once.
+        if this.awaits_echo.swap(false, Ordering::Relaxed) {
+            screen.repaint();
+        }
         let this = this.clone();
         let ctx = announcer.clone();
         let was_asking = was_asking.clone();
