@@ -33,9 +33,16 @@ pub trait Changes: Send + Sync {
     /// done. On `Err`, as when a later edit is in the way or a turn runs, no file has changed.
     async fn apply(&self, agent: &Arc<Agent>, change: Move) -> anyhow::Result<Move>;
 
-    /// Each file that a commit could take in, named as a report names it. `Err` if git, left to
+    /// Each file of which something is staged, named as a report names it. `Err` if git, left to
     /// itself, would work on another repository or other files than the report's.
     async fn staging(&self, agent: &Arc<Agent>) -> anyhow::Result<BTreeMap<String, Staged>>;
+
+    /// Those of the files that a commit could take in, staged or not. It fails as `staging` does.
+    async fn staging_of(
+        &self,
+        agent: &Arc<Agent>,
+        paths: Vec<String>,
+    ) -> anyhow::Result<BTreeMap<String, Staged>>;
 
     /// The branch that is checked out, or else the start of the commit's id.
     async fn branch(&self, agent: &Arc<Agent>) -> anyhow::Result<Option<String>>;

@@ -31,8 +31,10 @@ pub enum Task {
     OnWorktree(String, TaskOperation),
     /// Gives the name of what is checked out in the folder.
     Branch(PathBuf),
-    /// Gives how much of each uncommitted file is staged, named from the folder.
+    /// Gives the files of which something is staged, and how much, named from the folder.
     Staging(PathBuf),
+    /// The same for those of these files that are uncommitted, staged or not.
+    StagingOf(PathBuf, Vec<String>),
     /// Drops the sessions' checkpoints, but for those that an heir's log names too.
     Forget {
         sessions: Vec<SessionId>,

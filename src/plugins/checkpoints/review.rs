@@ -63,6 +63,14 @@ impl Changes for CheckpointsPlugin {
         self.client.ask(Task::Staging(agent.cwd().to_owned())).await
     }
 
+    async fn staging_of(
+        &self,
+        agent: &Arc<Agent>,
+        paths: Vec<String>,
+    ) -> anyhow::Result<BTreeMap<String, Staged>> {
+        self.client.ask(Task::StagingOf(agent.cwd().to_owned(), paths)).await
+    }
+
     async fn branch(&self, agent: &Arc<Agent>) -> anyhow::Result<Option<String>> {
         self.client.ask(Task::Branch(agent.cwd().to_owned())).await
     }

@@ -270,6 +270,22 @@ fn a_staged_removal_is_listed_though_the_file_is_still_there() {
 }
 
 #[test]
+fn files_above_and_in_the_workspace_are_staged_and_marked_by_their_exact_names() {
+    let rig = Rig::new([]);
+    commit(rig.file("above.txt", "old\n").file("sub/kept.txt", "kept\n"));
+    rig.file("above.txt", "higher\n").file("sub/-[a]*", "odd\n").file("sub/-a", "plain\n");
+    let mut tui = rig.tui(&["--cwd", "sub"], 100, 30);
+    pane(tui.idle(), UNCOMMITTED, "+odd");
+    pane(&mut tui, "S", "Staged -[a]*");
+    pane(&mut tui, "G", "+higher");
+    pane(&mut tui, "S", "Staged ");
+    wait_for("the second file", || git_says(&rig, &["status", "-s"]).contains("M  above.txt"));
+    assert_eq!(git_says(&rig, &["status", "-s"]), "M  above.txt\nA  sub/-[a]*\n?? sub/-a\n");
+    rig.file("above.txt", "higher still\n");
+    pane(&mut tui, "r", "part staged");
+}
+
+#[test]
 fn a_deleted_file_does_not_stand_for_the_folder_that_took_its_name() {
     let rig = Rig::saying(["Drafted"]);
     commit(rig.settings("approval-rules: {deny: [{path: notes/own}]}").file("notes", "old\n"));

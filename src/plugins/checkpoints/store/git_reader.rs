@@ -18,6 +18,10 @@ use crate::support::repository::Repository;
 
 /// Tried in this order where no remote says which branch is its main one.
 const MAIN_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
+/// So many paths fit on any system's command line.
+const MOST_NAMED: usize = 200;
+/// Git would look into a submodule under that submodule's own configuration.
+const SKIP_SUBMODULES: &str = "--ignore-submodules=dirty";
 
 pub const ABSENT: u32 = 0;
 pub const LINK: u32 = 0o120_000;
@@ -98,9 +102,26 @@ impl GitReader {
 
     /// Every path, from the top, that differs from HEAD in the index or the work tree.
     pub fn uncommitted(&self) -> anyhow::Result<BTreeMap<PathBuf, Difference>> {
-        // Git would look into a submodule under that submodule's own configuration.
-        let skip_submodules = "--ignore-submodules=dirty";
-        let args = ["status", "--porcelain=v2", "-z", "--no-renames", "-uall", skip_submodules];
+        self.status(&[])
+    }
+
+    /// The same, for at least these paths. A look at a few spares a walk of the whole work tree.
+    fn uncommitted_among(
+        &self,
+        paths: &[PathBuf],
+    ) -> anyhow::Result<BTreeMap<PathBuf, Difference>> {
+        match paths.len() {
+            0 => Ok(BTreeMap::new()),
+            1..=MOST_NAMED => self.status(paths),
+            _ => self.uncommitted(),
+        }
+    }
+
+    fn status(&self, paths: &[PathBuf]) -> anyhow::Result<BTreeMap<PathBuf, Difference>> {
+        let words =
+            ["status", "--porcelain=v2", "-z", "--no-renames", "-uall", SKIP_SUBMODULES, "--"];
+        let mut args = Vec::from(words.map(OsStr::new));
+        args.extend(paths.iter().map(|path| path.as_os_str()));
         let mut found = BTreeMap::new();
         for (path, difference) in fields(&self.run(&args, b"")?).filter_map(status_entry) {
             // A file that was taken out of the index comes twice, and first with what HEAD has.
@@ -123,13 +144,45 @@ impl GitReader {
         Ok(found)
     }
 
-    /// The paths are spelled from `folder`, as a list of changes has them.
+    /// The files of which something is staged, spelled from `folder` as a list of changes has them.
     pub fn staging(&self, folder: &Path) -> anyhow::Result<BTreeMap<String, Staged>> {
         self.ensure_git_agrees(folder)?;
+        let differences = if self.has_commit("HEAD") {
+            let args =
+                ["diff-index", "--cached", "--name-only", "-z", SKIP_SUBMODULES, "HEAD", "--"];
+            let in_index: Vec<_> = fields(&self.run(&args, b"")?).map(path_of).collect();
+            self.uncommitted_among(&in_index)?
+        } else {
+            self.uncommitted()?
+        };
+        let mut staging = self.spelled(folder, differences);
+        staging.retain(|_, staged| *staged != Staged::No);
+        Ok(staging)
+    }
+
+    /// Those of the files that are uncommitted. They are given and returned as seen from `folder`.
+    pub fn staging_of(
+        &self,
+        folder: &Path,
+        names: &[String],
+    ) -> anyhow::Result<BTreeMap<String, Staged>> {
+        self.ensure_git_agrees(folder)?;
+        let from_top =
+            |name: &String| Some(folder.join(name).strip_prefix(&self.top).ok()?.to_owned());
+        let paths: Vec<_> = names.iter().filter_map(from_top).collect();
+        let mut found = self.spelled(folder, self.uncommitted_among(&paths)?);
+        Ok(names.iter().filter_map(|name| found.remove_entry(name)).collect())
+    }
+
+    fn spelled(
+        &self,
+        folder: &Path,
+        differences: BTreeMap<PathBuf, Difference>,
+    ) -> BTreeMap<String, Staged> {
         let entry = |(path, difference): (PathBuf, Difference)| {
             Some((spell(&self.as_seen_from(folder, &path)), difference.staged?))
         };
-        Ok(self.uncommitted()?.into_iter().filter_map(entry).collect())
+        differences.into_iter().filter_map(entry).collect()
     }
 
     /// The user's git finds the repository by itself. A command can lead it to other files with

@@ -74,6 +74,10 @@ fn answer(request: &[u8]) -> anyhow::Result<Vec<u8>> {
             let folder = real(&expand(&folder));
             json(GitReader::of(&folder)?.staging(&folder)?)
         }
+        Task::StagingOf(folder, paths) => {
+            let folder = real(&expand(&folder));
+            json(GitReader::of(&folder)?.staging_of(&folder, &paths)?)
+        }
         Task::Forget { sessions, heirs } => json(collect::forget(home, &sessions, &heirs)?),
         Task::Collect { open, days, bytes } => json(collect::collect(home, &open, days, bytes)?),
     }

@@ -109,8 +109,9 @@ impl Review {
     /// Returns whether it is staged now.
     async fn toggle_file(&self, screen: &Screen, file: &FileChange) -> anyhow::Result<bool> {
         let agent = screen.agent();
-        let staging = self.changes.staging(&agent).await?;
-        let paths: Vec<_> = paths_of(file).filter(|path| staging.contains_key(*path)).collect();
+        let listed = paths_of(file).map(str::to_owned).collect();
+        let staging = self.changes.staging_of(&agent, listed).await?;
+        let paths: Vec<_> = staging.keys().map(String::as_str).collect();
         ensure!(!paths.is_empty(), "git ignores it, or has it like this already");
         let git = Git::of(&agent)?;
         let unstaged: Vec<_> =

@@ -19,7 +19,6 @@ use crate::apps::tui::widgets::dialog::{Field, FormDialog, Item, Picker};
 use crate::core::agent::Agent;
 use crate::core::llm::{DefaultModel, Llm, Purpose, SideRequest};
 use crate::log::{Message, Source};
-use crate::seams::changes::Staged;
 use crate::support::secrets::first_mark;
 use crate::support::text::{fenced, printable, shortened};
 use crate::support::words::{counted, shell_word};
@@ -114,12 +113,13 @@ impl Review {
         });
         let files = files.unwrap_or_default();
         let _turn = self.acting.lock().await;
-        let staging = self.changes.staging(&screen.agent()).await?;
-        if staging.values().any(|staged| *staged != Staged::No) {
+        let agent = screen.agent();
+        if !self.changes.staging(&agent).await?.is_empty() {
             return Ok(true);
         }
-        let paths: Vec<_> =
-            files.iter().flat_map(paths_of).filter(|it| staging.contains_key(*it)).collect();
+        let listed = files.iter().flat_map(paths_of).map(str::to_owned).collect();
+        let staging = self.changes.staging_of(&agent, listed).await?;
+        let paths: Vec<_> = staging.keys().map(String::as_str).collect();
         ensure!(!paths.is_empty(), "nothing is staged, and git has all that is listed");
         let all = format!("Stage the {} in the list", counted(paths.len(), ["file", "files"]));
         let question =
