@@ -49,14 +49,14 @@ class Rig:
         self.env: dict[str, str] = {}
         self._configured: dict[str, str] = {}
         self.root = root
-        self._save_to = save_to
+        self.save_to = save_to
         self.home.mkdir(parents=True)
         (root / "tmp").mkdir()
 
     def save(self, name: str, content: str) -> None:
-        if self._save_to:
-            self._save_to.mkdir(parents=True, exist_ok=True)
-            (self._save_to / f"{self.agent.name}-{name}").write_text(content)
+        if self.save_to:
+            self.save_to.mkdir(parents=True, exist_ok=True)
+            (self.save_to / f"{self.agent.name}-{name}").write_text(content)
 
     @contextmanager
     def serving(
