@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::join_all;
 use gen_lsp_types::{Diagnostic, FileChangeType};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout_at};
 
 use super::client::Client;
-use super::document::MOST_BYTES;
+use super::document::{MOST_BYTES, MOST_OPEN};
 use super::{Failed, Servers};
 use crate::core::agent::{Agent, PerAgent, PreStep, TurnStopping};
 use crate::kernel::{Context, Next, Plugin};
@@ -24,11 +26,13 @@ use crate::support::words::counted;
 
 const MOST_TOLD: usize = 20;
 const NAMES_BYTES: usize = 2000;
+/// All of them must stay open until the server has spoken of them.
+const MOST_AT_ONCE: usize = MOST_OPEN / 2;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
-    /// How long the end of a turn waits for a server's word on each edit that is left, in milliseconds.
+    /// The end of a turn waits for a server until it has been silent for this many milliseconds.
     wait_ms: u64,
 }
 
@@ -45,15 +49,41 @@ pub(super) struct Diagnostics {
 }
 
 struct DiagnosticsWatch {
-    edits: mpsc::UnboundedSender<(String, Bytes, Bytes)>,
+    edits: mpsc::UnboundedSender<Edit>,
     findings: Arc<Findings>,
+}
+
+struct Edit {
+    path: String,
+    before: Bytes,
+    after: Bytes,
+}
+
+struct Progress {
+    /// How many edits the server has yet to speak on.
+    outstanding: usize,
+    /// When an edit was last made or spoken on.
+    at: Instant,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self { outstanding: 0, at: Instant::now() }
+    }
 }
 
 #[derive(Default)]
 struct Findings {
-    /// How many edits the server has yet to speak on.
-    outstanding: watch::Sender<usize>,
+    progress: watch::Sender<Progress>,
     files: Mutex<IndexMap<String, Edited>>,
+}
+
+/// The errors that a file had before it was edited.
+enum Baseline {
+    /// They are known from an earlier edit.
+    Kept,
+    Found(Vec<String>),
+    Unanswered,
 }
 
 struct Edited {
@@ -122,29 +152,25 @@ impl Diagnostics {
                 ctx.spawn(findings.clone().follow(self.servers.clone(), agent.clone(), queue));
                 DiagnosticsWatch { edits, findings }
             });
-            watch.findings.outstanding.send_modify(|count| *count += 1);
-            drop(watch.edits.send((path.clone(), before.clone(), after.clone())));
+            watch.findings.note_progress(|outstanding| outstanding + 1);
+            let edit = Edit { path: path.clone(), before: before.clone(), after: after.clone() };
+            drop(watch.edits.send(edit));
         }
         next.run(saved).await
     }
 
     async fn stopping(self: Arc<Self>, stopping: Arc<TurnStopping>) -> Option<Message> {
         let step = &stopping.0;
-        let mut outstanding =
-            self.each.get(step.agent.session().id())?.findings.outstanding.subscribe();
+        let findings = self.each.get(step.agent.session().id())?.findings.clone();
         let patience = Duration::from_millis(self.config.wait_ms);
-        // A server takes the edits one by one, so the wait goes on for as long as it gets on.
-        while *outstanding.borrow_and_update() > 0 {
-            let waiting = tokio::time::timeout(patience, outstanding.changed());
-            step.cancel.run_until_cancelled(waiting).await?.ok()?.ok()?;
-        }
+        step.cancel.run_until_cancelled(findings.wait(patience)).await?;
         self.news(&step.agent)
     }
 
     fn news(&self, agent: &Agent) -> Option<Message> {
         let findings = self.each.get(agent.session().id())?.findings.clone();
         // What a server said of an earlier edit may have been mended by a later one.
-        if *findings.outstanding.borrow() > 0 {
+        if findings.progress.borrow().outstanding > 0 {
             return None;
         }
         let mut found = Vec::new();
@@ -179,48 +205,102 @@ fn report(found: &[(String, String)]) -> String {
 }
 
 impl Findings {
+    fn note_progress(&self, recount: impl FnOnce(usize) -> usize) {
+        self.progress.send_modify(|it| {
+            *it = Progress { outstanding: recount(it.outstanding), at: Instant::now() };
+        });
+    }
+
+    /// Waits for as long as the server gets on. The time that it had while the model was answering
+    /// counts, so a server that is stuck does not hold up an answer that the user has already read.
+    async fn wait(&self, patience: Duration) {
+        let mut progress = self.progress.subscribe();
+        loop {
+            let Progress { outstanding, at } = *progress.borrow_and_update();
+            if outstanding == 0 || timeout_at(at + patience, progress.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Servers pause before each check, pylsp for half a second. So all the edits that are waiting
+    /// go to the server together, and each file only in its latest state.
     async fn follow(
         self: Arc<Self>,
         servers: Arc<Servers>,
         agent: Arc<Agent>,
-        mut edits: mpsc::UnboundedReceiver<(String, Bytes, Bytes)>,
+        mut edits: mpsc::UnboundedReceiver<Edit>,
     ) {
-        while let Some((path, before, after)) = edits.recv().await {
-            if let Ok(client) = servers.client_for(&agent, Path::new(&path), Failed::LeaveIt).await
-            {
-                self.examine(client, path, &before, after).await;
+        while let Some(first) = edits.recv().await {
+            let mut batch: Vec<(Arc<Client>, Edit)> = Vec::new();
+            let mut taken = 0;
+            let mut next = Some(first);
+            while let Some(edit) = next {
+                taken += 1;
+                let path = Path::new(&edit.path);
+                if let Some((_, earlier)) = batch.iter_mut().find(|(_, it)| it.path == edit.path) {
+                    earlier.after = edit.after;
+                } else if let Ok(client) = servers.client_for(&agent, path, Failed::LeaveIt).await {
+                    batch.push((client, edit));
+                }
+                next = if batch.len() < MOST_AT_ONCE { edits.try_recv().ok() } else { None };
             }
+            self.examine(batch).await;
             while edits.is_empty()
                 && let Some((client, path, text)) = self.take_second_look()
             {
-                client.errors_in(&path, &text).await;
-                // Whoever waits sees that the server is getting on.
-                self.outstanding.send_modify(|_| {});
+                self.check(&client, &path, &text).await;
             }
-            self.outstanding.send_modify(|count| *count -= 1);
+            self.note_progress(|outstanding| outstanding - taken);
         }
     }
 
+    /// Every old text is checked before any new one is shown, since one edit may break another file.
+    async fn examine(&self, batch: Vec<(Arc<Client>, Edit)>) {
+        let baselines = join_all(batch.iter().map(|(client, edit)| self.baseline(client, edit)));
+        let baselines = baselines.await;
+        let mut checks = Vec::new();
+        for ((client, edit), baseline) in batch.iter().zip(baselines) {
+            let mut files = self.files.lock();
+            match baseline {
+                Baseline::Kept => {}
+                Baseline::Unanswered => continue,
+                Baseline::Found(known) => {
+                    let client = client.clone();
+                    let edited = Edited { client, known, untold: None, is_current: true };
+                    files.insert(edit.path.clone(), edited);
+                }
+            }
+            for (path, edited) in files.iter_mut() {
+                edited.is_current = *path == edit.path;
+                if edited.is_current {
+                    edited.untold = Some(edit.after.clone());
+                }
+            }
+            checks.push(self.check(client, &edit.path, &edit.after));
+        }
+        join_all(checks).await;
+    }
+
     /// The first time, the server sees the file as it was, so that old errors can be told apart.
-    async fn examine(&self, client: Arc<Client>, path: String, before: &[u8], after: Bytes) {
-        if !self.files.lock().get(&path).is_some_and(|it| Arc::ptr_eq(&it.client, &client)) {
-            let mut known = Vec::new();
-            if before.is_empty() {
-                client.announce([&PathBuf::from(&path)], FileChangeType::Created);
-            } else {
-                let Some(old) = client.errors_in(&path, before).await else { return };
-                known.extend(old.iter().map(words_of));
-            }
-            let edited = Edited { client: client.clone(), known, untold: None, is_current: true };
-            self.files.lock().insert(path.clone(), edited);
+    async fn baseline(&self, client: &Arc<Client>, edit: &Edit) -> Baseline {
+        if self.files.lock().get(&edit.path).is_some_and(|it| Arc::ptr_eq(&it.client, client)) {
+            return Baseline::Kept;
         }
-        for (other, edited) in self.files.lock().iter_mut() {
-            edited.is_current = *other == path;
-            if edited.is_current {
-                edited.untold = Some(after.clone());
-            }
+        if edit.before.is_empty() {
+            client.announce([&PathBuf::from(&edit.path)], FileChangeType::Created);
+            return Baseline::Found(Vec::new());
         }
-        client.errors_in(&path, &after).await;
+        match self.check(client, &edit.path, &edit.before).await {
+            Some(old) => Baseline::Found(old.iter().map(words_of).collect()),
+            None => Baseline::Unanswered,
+        }
+    }
+
+    async fn check(&self, client: &Client, path: &str, text: &[u8]) -> Option<Vec<Diagnostic>> {
+        let errors = client.errors_in(path, text).await?;
+        self.note_progress(|outstanding| outstanding);
+        Some(errors)
     }
 
     /// The next file to open again, with its text.
@@ -238,4 +318,21 @@ fn words_of(error: &Diagnostic) -> String {
         gen_lsp_types::Message::MarkupContent(markup) => &markup.value,
     };
     shortened(&printable(text.lines().next().unwrap_or_default()), 300)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_time_that_a_silent_server_has_had_counts_against_the_wait() {
+        let findings = Findings::default();
+        let patience = Duration::from_millis(5);
+        findings.note_progress(|_| 1);
+        assert!(findings.wait(Duration::from_hours(1)).now_or_never().is_none());
+        tokio::time::sleep(patience * 2).await;
+        assert!(findings.wait(patience).now_or_never().is_some());
+    }
 }

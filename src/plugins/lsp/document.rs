@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use super::client::{Client, Published, uri_of};
 use crate::support::file::without_bom;
 
-const MOST_OPEN: usize = 24;
+pub const MOST_OPEN: usize = 24;
 pub const MOST_BYTES: usize = 2 << 20;
 
 #[derive(Default)]

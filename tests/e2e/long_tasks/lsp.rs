@@ -131,7 +131,7 @@ fn two_servers_with_one_launcher_each_get_their_own_files() {
 fn with_checker<'a>(rig: &'a Rig, args: &[&str]) -> &'a Rig {
     let server = json!({"command": "bash", "args": args, "extensionToLanguage": {"x": "x"}});
     let settings = format!(
-        "lsp-stdio: {{readyWaitMs: 100, servers: {{x: {server}}}}}\nlsp-diagnostics: {{waitMs: 50000}}"
+        "lsp-stdio: {{readyWaitMs: 100, timeoutMs: 600000, servers: {{x: {server}}}}}\nlsp-diagnostics: {{waitMs: 50000}}"
     );
     rig.file("lsp.sh", include_str!("../../fixtures/peers/lsp-checker.sh")).settings(&settings)
 }
@@ -152,6 +152,16 @@ fn a_file_that_had_to_be_closed_keeps_its_error_unless_a_later_edit_mended_it() 
     let told = told_after_writing(["BAD", "NEEDS"].into_iter().chain(["ok"; 30]).chain(["GIVES"]));
     assert_has(&told, "\n0.x:1: no such name");
     assert_lacks(&told, "\n1.x:1");
+}
+
+#[test]
+fn edits_that_are_waiting_go_to_the_server_together_and_in_their_latest_state() {
+    let edits = [("0.x", "BAD"), ("1.x", "BAD"), ("1.x", "GIVES"), ("go", "now")];
+    let rig = Rig::calling(edits.map(|(file, content)| write(file, content)));
+    rig.model.script([Reply::text("I see.")]);
+    with_checker(&rig, &["lsp.sh", "holding"]).results();
+    assert_has(rig.model.last().told(), "\n0.x:1: no such name");
+    assert_lacks(rig.model.last().told(), "\n1.x:1");
 }
 
 #[test]
