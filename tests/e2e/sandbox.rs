@@ -245,3 +245,15 @@ fn without_landlock_only_full_access_runs_anything() {
         assert_eq!(run.stderr.matches("--sandbox danger-full-access").count(), usize::from(!runs));
     }
 }
+
+#[test]
+fn a_folder_that_node_could_not_make_is_a_denial_only_outside_the_workspace() {
+    let failing = |folder: &str| {
+        let error = format!("ENOENT: no such file or directory, mkdir '{folder}'");
+        Reply::bash(&format!("echo \"{error}\"; exit 1"))
+    };
+    let rig = Rig::calling(["/opt/Store", "$PWD/Out/a", "out/a"].map(failing));
+    let results = rig.results();
+    let is_denied = results.iter().map(|it| it.contains("[sandbox: file access denied"));
+    assert_eq!(Vec::from_iter(is_denied), [true, false, false], "{results:?}");
+}

@@ -1,5 +1,7 @@
 //! The kernel does not say when it was the sandbox that refused, so this goes by a command's words.
 
+use std::path::Path;
+
 use super::commands::{SimpleCommand, commands_in};
 use crate::plugins::world::sandbox::places::PLACES;
 use crate::seams::sandbox::{Confinement, Denial, Network, SandboxMode};
@@ -135,7 +137,21 @@ pub fn denial_in(within: &Confinement, output: &str) -> Option<Denial> {
     if within.network != Network::On && says(&NETWORK) {
         return Some(Denial::Network(within.mode));
     }
-    (says(FILES) || output.lines().any(misses_a_closed_place)).then_some(Denial::Files(within.mode))
+    let is_refusal = |line| misses_a_closed_place(line) || is_refused_mkdir(within, line);
+    (says(FILES) || output.lines().any(is_refusal)).then_some(Denial::Files(within.mode))
+}
+
+/// Node's recursive `mkdir` reports a read-only file system as a missing file. `line` is in lower case.
+fn is_refused_mkdir(within: &Confinement, line: &str) -> bool {
+    let Some((_, rest)) = line.split_once("enoent: no such file or directory, mkdir '") else {
+        return false;
+    };
+    let folder = Path::new(rest);
+    let mut writable = within.added.iter().chain([&within.workspace]);
+    let is_writable = folder.is_relative()
+        || folder.starts_with("/tmp")
+        || writable.any(|root| folder.starts_with(root.to_string_lossy().to_ascii_lowercase()));
+    within.mode == SandboxMode::ReadOnly || !is_writable
 }
 
 /// Under bubblewrap a closed folder looks empty, and a closed socket like one that is not served.
