@@ -90,6 +90,12 @@ fn a_rule_saved_from_the_dialog_holds_at_once_and_in_later_sessions_of_that_work
 }
 
 #[test]
+fn the_dialog_does_not_show_a_file_of_a_script_as_a_command() {
+    let rig = Rig::calling([outside("echo x > ../note")]);
+    rig.tui(&["go"], 200, 24).asks("Always allow here").shows("echo x, the file ");
+}
+
+#[test]
 fn a_rule_that_would_not_do_what_it_seems_to_stops_start_up() {
     for (rules, advice) in [
         ("deny: [{command: 'git push *'}]", "no wildcard"),

@@ -385,14 +385,20 @@ impl Rules for ApprovalRules {
     async fn offers(&self, call: &Execution) -> Vec<RuleOffer> {
         let book = self.book(call.agent(), &call.name);
         let parts = Parts::of(call);
-        let changes_files = call.access == Access::Write && parts.commands.is_empty();
+        let runs_commands = !parts.commands.is_empty();
+        let changes_files = call.access == Access::Write && !runs_commands;
         let Ok(case) = CallFacts::resolved(parts, call.agent()).await else { return Vec::new() };
+        // Among commands, `bash PATH` would read as leave to run that file.
+        let in_words = |rule: &Rule| match &rule.path {
+            Some(path) if runs_commands => format!("the file {}", path.written),
+            _ => rule.to_string(),
+        };
         let wanted = call.scope.sandbox_asked();
         let proposer =
             Proposer { book: &book, case: &case, tool: &call.name, changes_files, wanted };
         let offer = |(effect, rules): (_, Option<Vec<Rule>>)| {
             let rules = rules?;
-            let covers = Vec::from_iter(rules.iter().map(Rule::to_string)).join(", ");
+            let covers = Vec::from_iter(rules.iter().map(in_words)).join(", ");
             Some(RuleOffer {
                 effect,
                 covers,
