@@ -9,8 +9,8 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Id, Parser, Subcommand, arg};
 
-use super::Stop;
 use super::far::FarLine;
+use super::{Stop, mistaken_command};
 use crate::cli::commands::hosts::HostCommand;
 use crate::cli::commands::manual::Manual;
 use crate::cli::commands::plugin::Plugins;
@@ -230,6 +230,16 @@ pub fn parse(line: &[OsString]) -> Result<CommandLine, Stop> {
     }
     if let Some(host_command) = host_command(&args)? {
         return Ok(CommandLine::Hosts { host_command, cwd: args.cwd });
+    }
+    // With a flag, as in `dsh -c continue`, the words are plainly a prompt.
+    if line.len() == 1 + args.words.len()
+        && let Some(meant) = mistaken_command::meant_by(&args.words, grammar_as_documented)
+    {
+        let typed = args.words.join(" ");
+        return Err(Stop::usage(format!(
+            "`{typed}` is not a command; did you mean `{meant}`?\n\
+            To send it as a prompt, put `--` before it"
+        )));
     }
     // Upstream's `dsh --profile headless run the tests` has a task of three words.
     let said_headless = args.profile.as_deref() == Some("headless")

@@ -6,6 +6,7 @@ pub mod commands;
 mod diagnostics;
 mod far;
 mod inside_worktree;
+mod mistaken_command;
 mod signals;
 #[cfg(test)]
 mod tests;

@@ -28,6 +28,7 @@ mod jobs;
 mod long_tasks;
 mod machines;
 mod minimal;
+mod mistaken_command;
 mod moving_in;
 mod panes;
 mod pasted_images;
