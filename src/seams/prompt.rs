@@ -16,6 +16,8 @@ pub const UNATTENDED: &str = "Nobody can be asked: decide, and finish the task."
 /// The source of the messages about the state of the workspace. A replay runs in a copy, so it does
 /// not compare them.
 pub const FIRST_LOOK: &str = "first-look";
+/// The source of the messages about the state of a task's worktree, which a replay has none of.
+pub const WORKTREE_SETUP: &str = "worktree-setup";
 
 #[derive(Default)]
 pub struct SystemPrompt {

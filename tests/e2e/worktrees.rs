@@ -229,6 +229,15 @@ fn it_gets_the_ignored_files_that_are_named_and_nothing_that_is_hidden() {
 }
 
 #[test]
+fn with_no_setup_the_model_is_told_once_that_dependencies_may_be_missing() {
+    let rig = project(&["touch made"]);
+    rig.run(&["run", "--worktree=w", "go"]).succeeded();
+    next_turn(&rig, "true");
+    rig.run(&["run", "-c", "go"]).succeeded();
+    assert_eq!(rig.model.last().told().matches("installed dependencies").count(), 1);
+}
+
+#[test]
 fn a_projects_setup_needs_trust_runs_once_in_the_sandbox_and_tells_its_failure() {
     let rig = project(&["cat built.local"]);
     let outside = rig.root.join("outside");

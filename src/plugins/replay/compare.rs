@@ -11,7 +11,7 @@ use crate::log::{
     AssistantMessage, Block, Event, History, Message, Request, RequestHeader, Role, Source, StepId,
     StepStart, SurfaceOp, ToolFinished, TurnEnd,
 };
-use crate::seams::prompt::FIRST_LOOK;
+use crate::seams::prompt::{FIRST_LOOK, WORKTREE_SETUP};
 use crate::seams::replay::Difference;
 use crate::seams::worktrees::WorktreePaths;
 use crate::support::diff::LineDiff;
@@ -39,7 +39,9 @@ impl Marks {
         let mark = if let Some(AssistantMessage { message, .. }) = event.read() {
             self.reply = Some(message);
             self.history.request().map(|mut request| {
-                request.messages.retain(|message| !message.is_from(FIRST_LOOK));
+                request
+                    .messages
+                    .retain(|it| !it.is_from(FIRST_LOOK) && !it.is_from(WORKTREE_SETUP));
                 Mark::Request(request)
             })
         } else if let Some(ToolFinished { message, .. }) = event.read() {

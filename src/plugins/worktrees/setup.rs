@@ -1,4 +1,4 @@
-//! Runs the set-up command.
+//! Runs the set-up command, or tells the model that there is none.
 //!
 //! It waits for the first turn, by when the user has said whether the project's settings are trusted.
 
@@ -11,8 +11,9 @@ use super::lease::Lease;
 use crate::core::agent::{Agent, AgentOptions, PreStep, Step};
 use crate::core::trust::TrustChanged;
 use crate::kernel::Next;
-use crate::log::Message;
+use crate::log::{AssistantMessage, Message};
 use crate::seams::display::Shown;
+use crate::seams::prompt::WORKTREE_SETUP;
 use crate::seams::sandbox::{RanBetweenCalls, SandboxMode};
 use crate::seams::shell::{Command, Place, Shell, Streams};
 use crate::seams::tools::Execution;
@@ -20,6 +21,9 @@ use crate::seams::worktrees::TaskWorktree;
 
 const SHOWN_LINES: usize = 12;
 const SHOWN_BYTES: usize = 2000;
+/// Without it, the model learns this from a check that fails.
+const NOT_SET_UP: &str = "The workspace is a worktree of the user's project. Ignored files, such as \
+    installed dependencies, may be missing from it.";
 
 pub async fn note_trust(lease: Arc<Lease>, _: Arc<TrustChanged>) -> anyhow::Result<()> {
     lease.has_new_trust.store(true, Ordering::Relaxed);
@@ -42,6 +46,9 @@ pub async fn before_step(
         plugin.notices.post(format!("cannot copy ignored files to the worktree: {error:#}"));
     }
     let command = plugin.config.get().setup.clone().filter(|it| !it.trim().is_empty());
+    if command.is_none() && is_first_request(&step.agent) {
+        event.messages.insert(0, Message::context(WORKTREE_SETUP, NOT_SET_UP));
+    }
     if let Some(command) = command
         && plugin.policy.mode(&step.agent) != SandboxMode::ReadOnly
         && lease.needs_setup.swap(false, Ordering::Relaxed)
@@ -52,10 +59,17 @@ pub async fn before_step(
         } else {
             let failure = format!("the worktree's set-up command, `{command}`, failed: {error:#}");
             plugin.notices.post(&failure);
-            event.messages.insert(0, Message::context("worktree-setup", failure));
+            event.messages.insert(0, Message::context(WORKTREE_SETUP, failure));
         }
     }
     next.run(event).await
+}
+
+fn is_first_request(agent: &Agent) -> bool {
+    agent.session().history(|history| {
+        history.count::<AssistantMessage>() == 0
+            && !history.messages().any(|message| message.is_from(WORKTREE_SETUP))
+    })
 }
 
 impl WorktreesPlugin {
