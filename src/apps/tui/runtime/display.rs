@@ -18,8 +18,6 @@ use crate::apps::tui::transcript::Printer;
 use crate::apps::tui::widgets::dialog::Placement;
 use crate::seams::terminal::{Modes, Port, Size};
 
-const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[J";
-
 pub struct Display {
     flow: Scrolling,
     plain_output: PlainOutput,
@@ -175,10 +173,6 @@ impl Display {
         if modes != self.modes {
             self.leave(port);
             port.set_modes(modes);
-            // Mosh has one screen only, so the last frame of the alternate one is still on it.
-            if port.facts().answers.is_mosh && !modes.alternate_screen {
-                port.write(CLEAR_SCREEN.to_vec());
-            }
             self.modes = modes;
         }
     }

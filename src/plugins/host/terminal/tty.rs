@@ -17,6 +17,7 @@ use crate::seams::terminal::{Modes, Size};
 
 /// How long an exit or a panic waits for a write that a stalled link holds up.
 const PATIENCE: Duration = Duration::from_secs(1);
+const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[J";
 
 pub struct Tty {
     input: File,
@@ -102,7 +103,8 @@ impl Tty {
         let mut state = self.state.lock();
         self.hold(&mut state)?;
         let before = std::mem::replace(&mut state.modes, modes);
-        self.send(modes::change(before, modes).as_bytes())
+        self.send(modes::change(before, modes).as_bytes())?;
+        self.erase_what_mosh_keeps(before, modes)
     }
 
     /// Enters raw mode and turns the modes on.
@@ -182,8 +184,15 @@ impl Tty {
         if state.phase == TtyPhase::Held {
             state.phase = TtyPhase::Released;
             let _ = self.send(modes::leave(state.modes).as_bytes());
+            let _ = self.erase_what_mosh_keeps(state.modes, Modes::default());
             self.leave_raw_mode();
         }
+    }
+
+    /// Mosh has one screen only, so the last frame of the alternate one would stay on it.
+    fn erase_what_mosh_keeps(&self, before: Modes, after: Modes) -> io::Result<()> {
+        let has_left = before.alternate_screen && !after.alternate_screen;
+        if has_left && self.inquiry.answers().is_mosh { self.send(CLEAR_SCREEN) } else { Ok(()) }
     }
 
     fn leave_raw_mode(&self) {
