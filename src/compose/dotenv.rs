@@ -120,3 +120,21 @@ fn quoted_span(lines: &[&str]) -> Option<usize> {
     let is_open = value.matches(quote).count() % 2 == 1;
     is_open.then(|| lines[1..].iter().position(closes))?.map(|last| last + 2)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_text};
+
+    #[test]
+    fn fuzz_a_spoilt_line_takes_none_of_the_lines_around_it() {
+        let good = "export A='你 #b'\nB=\"c\\\"\n${d}\" # e\nC=$f\\ g";
+        each_seed(1000, |rng| {
+            let text = format!("FIRST=1\n{}\nLAST=2\n", spoil_text(rng, good));
+            let found = assignments(&text);
+            let pair = |name: &str, value: &str| Some((name.to_owned(), value.to_owned()));
+            assert_eq!(found[0], (1, pair("FIRST", "1")), "{text:?}");
+            assert_eq!(found[found.len() - 1].1, pair("LAST", "2"), "{text:?}");
+        });
+    }
+}

@@ -49,6 +49,38 @@ pub fn spoil_bytes(rng: &mut Rng, good: &[u8]) -> Vec<u8> {
     bytes
 }
 
+pub fn spoil_text(rng: &mut Rng, good: &str) -> String {
+    String::from_utf8_lossy(&spoil_bytes(rng, good.as_bytes())).into_owned()
+}
+
+/// Up to `most` of the pieces, in any order and with repeats.
+pub fn soup(rng: &mut Rng, pieces: &[&str], most: usize) -> String {
+    (0..rng.usize(..=most)).filter_map(|_| rng.choice(pieces).copied()).collect()
+}
+
+/// `old` with a few of its lines dropped, and a few of `lines` put in.
+pub fn edited(rng: &mut Rng, old: &str, lines: &[&str]) -> String {
+    let mut new: Vec<String> = old.split_inclusive('\n').map(str::to_owned).collect();
+    for _ in 0..rng.usize(1..4) {
+        let start = rng.usize(..=new.len());
+        let end = new.len().min(start + rng.usize(..4));
+        new.splice(start..end, [soup(rng, lines, 4)]);
+    }
+    new.concat()
+}
+
+/// The text of `good`, with either its bytes or a few of its values spoilt.
+pub fn spoilt_json(rng: &mut Rng, good: &Value) -> String {
+    if rng.u8(..3) == 0 {
+        return spoil_text(rng, &good.to_string());
+    }
+    let mut value = good.clone();
+    for _ in 0..rng.usize(1..4) {
+        spoil_json(rng, &mut value);
+    }
+    value.to_string()
+}
+
 /// One place in `value` is dropped, doubled, or given a value that nobody expects there.
 pub fn spoil_json(rng: &mut Rng, value: &mut Value) {
     match value {

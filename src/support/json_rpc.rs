@@ -112,6 +112,7 @@ pub fn read_params<T: DeserializeOwned>(params: &Value) -> Result<T, RpcError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::fuzz::{each_seed, spoilt_json};
 
     #[test]
     fn each_kind_of_message_reads_back_as_itself() {
@@ -131,5 +132,29 @@ mod tests {
     fn what_is_no_message_has_the_code_that_the_standard_gives() {
         let code = |text: &str| Message::parse(text.as_bytes()).unwrap_err().error.code;
         assert_eq!(["{", "[]", r#"{"id": 1, "method": 2}"#].map(code), [-32700, -32600, -32600]);
+    }
+
+    #[test]
+    fn fuzz_what_is_read_of_a_spoilt_message_is_sent_on_unchanged() {
+        let good = [
+            json!({"jsonrpc": "2.0", "id": 1, "method": "ask", "params": {"a": ["你"]}}),
+            json!({"jsonrpc": "2.0", "id": "x", "result": {"a": null}}),
+            json!({"jsonrpc": "2.0", "id": 2, "error": {"code": -1, "message": "no"}}),
+        ];
+        each_seed(1000, |rng| {
+            let good = rng.choice(&good).unwrap();
+            let text = spoilt_json(rng, good);
+            match Message::parse(text.as_bytes()) {
+                Ok(message) => {
+                    let line = message.encode();
+                    assert!(!line.contains('\n'));
+                    assert_eq!(
+                        Message::parse(line.as_bytes()).ok(),
+                        Message::parse(text.as_bytes()).ok()
+                    );
+                }
+                Err(malformed) => assert!([-32700, -32600].contains(&malformed.error.code)),
+            }
+        });
     }
 }

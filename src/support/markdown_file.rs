@@ -289,6 +289,7 @@ fn fields_one_by_one(path: &Path, lines: &[&str]) -> Map<String, Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::fuzz::{each_seed, spoil_text};
 
     #[test]
     fn front_matter_is_read_whether_or_not_it_is_yaml() {
@@ -325,5 +326,18 @@ mod tests {
             );
             assert_eq!(markdown_file.list("tools").unwrap(), ["Bash(git * main, *)", "Read"]);
         }
+    }
+
+    #[test]
+    fn fuzz_spoilt_front_matter_leaves_the_body_and_a_name_of_one_word() {
+        let good = "name: &a 你 b\ndescription: >\n  c: d\ntools: [Read, \"Bash(a, b)\"]\nmore:\n- *a\n- {e: 1}";
+        each_seed(500, |rng| {
+            let text = format!("---\n{}\n---\nThe body.", spoil_text(rng, good));
+            let file = MarkdownFile::parse("a".to_owned(), "a.md".into(), &text);
+            assert!(file.body.ends_with("The body."), "{text}");
+            assert!(!file.name.contains(char::is_whitespace), "{text}");
+            file.list("tools");
+            file.about(20);
+        });
     }
 }

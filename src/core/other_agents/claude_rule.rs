@@ -278,6 +278,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::support::fuzz::{each_seed, soup};
 
     fn allowed(written: &str) -> Option<Value> {
         let rule = ClaudeRule::parse(written).ok()?;
@@ -300,5 +301,23 @@ mod tests {
         for written in ["Bash(git * main)", "WebFetch(domain:a.test)", "*", "Bash(ls", "Nothing"] {
             assert_eq!(allowed(written), None, "{written}");
         }
+    }
+
+    #[test]
+    fn fuzz_an_allow_rule_with_a_specifier_never_allows_every_call() {
+        let pieces = [
+            "git", " ", ":*", "*", "/", "~", "..", "'", "\"", "\\", "(", ")", ";", "#", "你",
+            "domain:",
+        ];
+        each_seed(2000, |rng| {
+            let tool = rng.choice(["Bash", "Edit", "Read", "WebFetch", "Skill", "mcp__a"]).unwrap();
+            let written = format!("{tool}({})", soup(rng, &pieces, 5));
+            let rule = ClaudeRule::parse(&written).unwrap();
+            let _ = rule.translate(Reading::Restrict, &Bases::workspace());
+            if let (Some(_), Some(config)) = (rule.specifier, allowed(&written)) {
+                let narrows = |key: &str| config[key].as_str().is_some_and(|it| !it.is_empty());
+                assert!(narrows("command") || narrows("path"), "{written}: {config}");
+            }
+        });
     }
 }

@@ -345,6 +345,7 @@ fn unescaped(written: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::fuzz::{each_seed, spoil_text};
 
     fn read(text: &str) -> Result<Vec<String>, String> {
         let rules = parse("a.rules".as_ref(), text).map_err(|fault| fault.to_string())?;
@@ -391,5 +392,19 @@ for name, option in [("rm", "-r")]:
             let found = read(text).unwrap_err();
             assert!(found.contains(fault), "{found}");
         }
+    }
+
+    #[test]
+    fn fuzz_a_spoilt_file_is_blamed_by_name_or_means_the_same_from_any_editor() {
+        let good = "V = ['push', \"你\"]\ndef no(words, why = 'a'):\n    prefix_rule(words, 'forbidden', \
+        justification = f'{why}!')\nfor a, b in [('rm', r'-r')]:\n    no([a] + [b])\n\
+        [prefix_rule(pattern = [it, V]) for it in ['git']]\n";
+        assert_eq!(read(good).unwrap().len(), 3);
+        each_seed(1000, |rng| {
+            let text = spoil_text(rng, good).replace('\r', "");
+            let rules = read(&text);
+            assert!(rules.as_ref().err().is_none_or(|it| it.starts_with("a.rules")), "{rules:?}");
+            assert_eq!(read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), rules);
+        });
     }
 }

@@ -139,7 +139,10 @@ fn handler_of(mut written: Value) -> Result<Handler, String> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::support::fuzz::{each_seed, spoil_json};
 
     fn skipped_in(text: &str) -> Vec<(String, bool)> {
         let origin = HookOrigin::new(Dialect::Claude, "a".as_ref());
@@ -160,5 +163,30 @@ mod tests {
         let slip = "the hooks at `preToolUse` do not run; did you mean `PreToolUse`?";
         let lacking = "the hooks at Setup do not run; dsh has no such moment";
         assert_eq!(skipped_in(text), [(slip.to_owned(), true), (lacking.to_owned(), false)]);
+    }
+
+    #[test]
+    fn fuzz_a_spoilt_guard_runs_or_is_reported_as_broken() {
+        let handlers = [
+            json!({"type": "command", "command": "./guard", "timeout": 5, "if": "Bash(git *)"}),
+            json!({"type": "http", "url": "https://a.test", "headers": {"A": "$A"}, "timeout": 5}),
+            json!({"type": "mcp_tool", "server": "a", "tool": "b", "input": {"c": "${cwd}"}}),
+            json!({"type": "prompt", "prompt": "Safe? $ARGUMENTS", "model": "m"}),
+        ];
+        each_seed(1000, |rng| {
+            let mut group = json!({"matcher": "Bash|Ed.*", "hooks": [rng.choice(&handlers)]});
+            spoil_json(rng, &mut group);
+            let origin = HookOrigin::new(Dialect::Claude, "settings.json".as_ref());
+            let file = HooksFile::parse(&json!({"hooks": {"PreToolUse": [group]}}), origin);
+            for hook in &file.hooks {
+                assert!(!hook.effect().is_empty(), "{group}");
+                hook.timeout();
+            }
+            let is_reported = file.skipped.iter().any(|it| it.is_broken_guard);
+            assert!(
+                !file.hooks.is_empty() || is_reported || group["hooks"] == json!([]),
+                "{group}"
+            );
+        });
     }
 }

@@ -103,3 +103,26 @@ fn result_text(result: &Value) -> String {
         _ => result.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_json};
+
+    #[test]
+    fn fuzz_a_refusal_holds_whatever_else_the_hook_says() {
+        let more = json!({
+            "permissionDecisionReason": "你", "additionalContext": "a", "updatedInput": {"a": 1},
+            "updatedToolOutput": [{"content": {"stdout": "a"}}], "decision": {"message": "b"},
+        });
+        each_seed(500, |rng| {
+            let mut inner = more.clone();
+            spoil_json(rng, &mut inner);
+            let said = json!({"permissionDecision": "deny", "hookSpecificOutput": inner});
+            let output = HookOutput::read(HookEvent::PreToolUse, &said.to_string());
+            assert!(output.block.is_some_and(|why| !why.is_empty()), "{said}");
+        });
+    }
+}

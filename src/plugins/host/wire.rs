@@ -219,3 +219,47 @@ fn decode<T: DeserializeOwned>(line: &[u8]) -> io::Result<T> {
     }
     serde_json::from_slice(line).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoilt_json};
+
+    /// Whatever becomes of `spoilt`, `last` must arrive after it, and what is read must be fit to relay.
+    fn check<T: Serialize + DeserializeOwned>(spoilt: &str, last: &Value) {
+        let lines = format!("{spoilt}\n{last}\n{last}");
+        let mut socket = lines.as_bytes();
+        let mut received = Vec::new();
+        while let Some(message) = receive_known::<T>(&mut socket).now_or_never().unwrap() {
+            let relayed: T = receive(&encode(&message).unwrap()[..]).unwrap();
+            received.push(json!(relayed));
+        }
+        // The line that has no end is no message.
+        assert!(received.len() <= 2 && received.last() == Some(last), "{spoilt}");
+    }
+
+    #[test]
+    fn fuzz_a_spoilt_message_costs_only_its_own_line() {
+        let task = json!({"machine": "far", "host": "a1"});
+        let status = json!({
+            "id": "a1", "pid": 7, "version": "0.2.0", "cwd": "/shop", "attached": false, "busy": [],
+            "state": "waiting", "question": {"number": 1, "title": "Run?", "text": "ls", "choices": ["Yes"]},
+        });
+        let tasks = json!([{"id": task, "status": {"Ok": status}}]);
+        let board =
+            json!({"Board": {"tasks": tasks, "machines": [], "others_waiting": 1, "is_far": true}});
+        let call = json!({"Call": [3, {"Open": {"task": task, "arrival": null}}]});
+        serde_json::from_value::<ClientMessage>(board.clone()).unwrap();
+        serde_json::from_value::<HostMessage>(call.clone()).unwrap();
+        each_seed(500, |rng| {
+            check::<ClientMessage>(
+                &spoilt_json(rng, &board),
+                &json!({"Answer": [1, {"Ok": null}]}),
+            );
+            check::<HostMessage>(&spoilt_json(rng, &call), &json!("Ready"));
+        });
+    }
+}

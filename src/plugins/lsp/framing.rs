@@ -38,3 +38,36 @@ pub fn decode(input: &mut BytesMut) -> anyhow::Result<Option<Message>> {
     input.advance(start + head_length);
     Ok(Some(Message::parse(&input.split_to(length))?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_bytes};
+
+    /// The messages that came before any failure.
+    fn read(bytes: &[u8], size: usize) -> Vec<Message> {
+        let mut input = BytesMut::new();
+        let mut messages = Vec::new();
+        for piece in bytes.chunks(size) {
+            input.extend_from_slice(piece);
+            while let Some(decoded) = decode(&mut input).transpose() {
+                let Ok(message) = decoded else { return messages };
+                messages.push(message);
+            }
+        }
+        messages
+    }
+
+    #[test]
+    fn fuzz_messages_are_the_same_wherever_the_reads_end() {
+        let messages = || [1, 2].map(|id| Message::request(id, "你好", "Content-Length: 1".into()));
+        let good = [Bytes::from("Starting\n")].into_iter().chain(messages().map(encode));
+        let good: Vec<u8> = good.flatten().collect();
+        each_seed(1000, |rng| {
+            let size = rng.usize(1..40);
+            assert_eq!(read(&good, size), messages());
+            let spoilt = spoil_bytes(rng, &good);
+            assert_eq!(read(&spoilt, size), read(&spoilt, 1000));
+        });
+    }
+}

@@ -133,3 +133,34 @@ impl Field {
 fn in_words(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| one_line(&printable(text)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_json};
+
+    #[test]
+    fn fuzz_a_spoilt_form_can_be_shown_and_answered() {
+        let good = serde_json::json!({"required": ["size"], "properties": {
+            "size": {"type": "integer", "title": "你", "minimum": 1, "default": 2},
+            "kind": {"type": "string", "enum": ["a", "b"], "enumNames": ["A", "B"]},
+            "more": {"type": "array", "items": {"anyOf": [{"const": "a", "title": "A"}]}},
+            "sure": {"type": "boolean", "description": "Really?"},
+        }});
+        each_seed(500, |rng| {
+            let mut schema = good.clone();
+            spoil_json(rng, &mut schema);
+            let form = Form::read(&schema);
+            let defaults = form.defaults();
+            assert_eq!(form.show_if_complete(&defaults).is_some(), form.is_complete(&defaults));
+            for field in &form.fields {
+                field.prompt();
+                for label in field.labels(None) {
+                    if let Ok(Some(value)) = field.value_of(vec![label.clone()]) {
+                        assert!(field.labels(Some(&value)).contains(&label), "{schema}");
+                    }
+                }
+            }
+        });
+    }
+}

@@ -247,6 +247,7 @@ impl Plugin for ClientRow {
 #[cfg(test)]
 mod tests {
     use super::effects;
+    use crate::support::fuzz::{each_seed, spoilt_json};
 
     #[test]
     fn the_trust_prompt_names_what_would_run() {
@@ -258,5 +259,28 @@ mod tests {
             effects(".mcp.json".as_ref(), text).unwrap(),
             ["runs `touch x` with A set", "connects to `https://b.test`"]
         );
+    }
+
+    #[test]
+    fn fuzz_a_spoilt_list_of_servers_is_blamed_by_name_or_each_server_is_named() {
+        let oauth = serde_json::json!({"clientId": "${ID:-a}", "scopes": ["read"]});
+        let good = serde_json::json!({"mcpServers": {
+            "near": {"command": "node", "args": ["a.js", "${A}"], "env": {"A": 1}, "cwd": "."},
+            "far": {"url": "https://b.test/${B}", "headers": {"Key": "${你"}, "oauth": oauth},
+        }});
+        let path = std::path::Path::new(".mcp.json");
+        let mut whole = 0;
+        each_seed(1000, |rng| {
+            let text = spoilt_json(rng, &good);
+            match super::servers_in(path, &text) {
+                Ok(servers) => {
+                    let enabled = servers.values().filter(|spec| !spec.disabled).count();
+                    assert_eq!(effects(path, &text).unwrap().len(), enabled);
+                    whole += 1;
+                }
+                Err(fault) => assert!(fault.to_string().starts_with(".mcp.json"), "{fault}"),
+            }
+        });
+        assert!(whole > 50, "{whole}");
     }
 }

@@ -138,3 +138,39 @@ fn mend_string(literal: &str) -> String {
     };
     ESCAPES.replace_all(literal, mend_escape).into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, soup, spoilt_json};
+
+    #[test]
+    fn fuzz_whatever_is_passed_on_is_a_message_that_needs_no_more_repair() {
+        let good = [
+            serde_json::json!({"jsonrpc": "2.0", "id": 7, "result": {"content": [{"text": "你"}]}}),
+            serde_json::json!({"id": 7, "error": {"code": -1, "message": "no"}}),
+            serde_json::json!({"jsonrpc": "2.0", "method": "ping", "params": {}}),
+        ];
+        each_seed(1000, |rng| {
+            let good = rng.choice(&good).unwrap();
+            let Some(repaired) = message(&spoilt_json(rng, good)) else { return };
+            let again = message(&repaired).unwrap();
+            assert_eq!(
+                Message::parse(again.as_bytes()).unwrap(),
+                Message::parse(repaired.as_bytes()).unwrap()
+            );
+        });
+    }
+
+    #[test]
+    fn fuzz_a_call_is_answered_whatever_its_result_holds() {
+        let pieces = ["\"", "\\", r"\ud83d", r"\ude00", "\t", "NaN", "{", "}", "[", ",", "你"];
+        each_seed(1000, |rng| {
+            let result = soup(rng, &pieces, 8);
+            let text =
+                format!(r#"{{"jsonrpc": "2.0", "id": 7, "result": {{"text": "{result}"}}}}"#);
+            let answer = Message::parse(message(&text).expect(&text).as_bytes()).unwrap();
+            assert!(matches!(answer, Message::Response { id, .. } if id == 7), "{text}");
+        });
+    }
+}

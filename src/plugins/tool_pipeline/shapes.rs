@@ -297,3 +297,41 @@ fn question_ids(arguments: &mut Arguments) {
         question.entry("id").or_insert_with(|| format!("q{number}").into());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plugins::tool_pipeline::arguments;
+    use crate::support::fuzz::{each_seed, spoilt_json};
+
+    #[test]
+    fn fuzz_spoilt_arguments_are_refused_or_reshaped_to_those_that_the_tool_declares() {
+        let good = [
+            ("bash", json!({"command": ["bash", "-lc", "ls 你"], "timeout": 5, "workdir": "a"})),
+            (
+                "bash",
+                json!({"command": "cd a && apply_patch <<'E'\n*** Begin Patch\n你\n*** End Patch\nE"}),
+            ),
+            ("read", json!({"start_line": 2, "end_line": 5, "pages": 1, "limit": "3"})),
+            (EDITOR, json!({"command": "view", "view_range": [1, -1], "offset": 2, "limit": 3})),
+            ("edit", json!({"edits": [{"old_string": "a", "new_string": "b"}]})),
+            ("grep", json!({"type": "rust", "-C": 2, "-i": true, "output_mode": "content"})),
+            ("todo_write", json!({"todos": [{"content": "a", "status": "cancelled"}]})),
+            ("ask_user_question", json!({"questions": [{"question": "a", "options": ["b"]}]})),
+        ];
+        let number = json!({"type": "integer"});
+        let schema = json!({"properties": {"command": {}, "timeoutMs": number, "limit": number}});
+        each_seed(1000, |rng| {
+            let (tool, good) = rng.choice(&good).unwrap();
+            let Ok(mut given) = arguments::parse(&spoilt_json(rng, good)) else { return };
+            let map = given.as_object_mut().unwrap();
+            let _ = patch_in_command(map);
+            reshape(tool, map, &schema);
+            arguments::coerce(&mut given, &schema);
+            arguments::remove_unknown(&mut given, &schema);
+            assert!(
+                given.as_object().unwrap().keys().all(|it| schema["properties"].get(it).is_some())
+            );
+        });
+    }
+}

@@ -73,6 +73,12 @@ pub fn is_key_file(name: &str) -> bool {
     is_for_ssh || [".pem", ".key", ".p8"].iter().any(|ending| name.ends_with(ending))
 }
 
+/// What a mark may say of a name. A key can stand where a name does, as in `KEY:secret`.
+fn label(name: &str) -> &str {
+    let is_a_key = !shapes::find(name.as_bytes(), shapes::Passwords::default()).is_empty();
+    if is_a_key { "SECRET" } else { name }
+}
+
 fn mark(name: &str) -> String {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     format!("{MARK_START}{:.64}]", name.trim_matches('_'))

@@ -317,6 +317,7 @@ impl RedactorState {
         if let Some(position) = self.entries.get_index_of(value) {
             return position;
         }
+        let name = super::label(name);
         let hash = hex(blake3::hash(value.as_bytes()).as_bytes());
         let hashed = (4..hash.len()).map(|digits| mark(&format!("{name:.32}_{}", &hash[..digits])));
         let mut choices = (!is_hashed).then(|| mark(name)).into_iter().chain(hashed);

@@ -46,7 +46,7 @@ pub fn masked_copy(text: &str) -> Option<String> {
         if copy.trim_end_matches(' ').ends_with(':') || copy.ends_with("://") {
             copy += PLAIN_STAND_IN;
         } else {
-            copy += &mark(&name);
+            copy += &mark(super::label(&name));
         }
         copied = range.end;
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::environment::Fate;
 use super::*;
+use crate::support::fuzz::{each_seed, soup};
 
 fn knowing(settings: &str) -> Redactor {
     let redactor = Redactor::default();
@@ -211,10 +212,16 @@ fn a_stream_is_masked_wherever_reads_split_it() {
 }
 
 #[test]
+fn a_key_in_the_place_of_a_name_is_not_spelled_out_by_the_mark() {
+    let text = "sk-a1a1a1a1a1a1a1a1a1-secret=q8Zr4kT0pLm2Xv7w";
+    assert_eq!(masked(&knowing(text), text), "[secret:API_KEY]=[secret:SECRET]");
+}
+
+#[test]
 fn fuzz_no_text_panics_the_finders() {
     let good = "A_KEY='é1' <password>x</password> \"token\": \"y\\\"\" a://u:p@h u:p@tcp( KEYS=['a', \"b\"] … eyJa.b.c \
         -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥";
-    crate::support::fuzz::each_seed(500, |rng| {
+    each_seed(500, |rng| {
         let bytes = crate::support::fuzz::spoil_bytes(rng, good.as_bytes());
         let text = String::from_utf8_lossy(&bytes);
         let redactor = knowing(&text);
@@ -222,5 +229,23 @@ fn fuzz_no_text_panics_the_finders() {
         redactor.mask_bytes(&bytes);
         masked_copy(&text);
         assert!(!redactor.mask(&text).contains("a1a1a1a1a1a1a1a1a1") || !text.contains(" sk-a1a1"));
+    });
+}
+
+#[test]
+fn fuzz_a_secret_is_masked_wherever_reads_split_it_and_gets_its_value_back() {
+    let settings = "DB_PASSWORD=q8Zr4kT0pLm2Xv7w\n";
+    let pieces = [settings, "q8Zr4kT0pLm2Xv7w", " ", "\n", "\r\n", "你", "\"", "=", "a", "["];
+    let redactor = Arc::new(knowing(settings));
+    each_seed(300, |rng| {
+        let text = soup(rng, &pieces, 12);
+        let mut stream = MaskedStream::new(Some(redactor.clone()));
+        let reads = text.as_bytes().chunks(rng.usize(1..30));
+        let mut output: Vec<u8> = reads.flat_map(|it| stream.push(it)).collect();
+        output.extend(stream.flush());
+        let mut output = String::from_utf8(output).unwrap();
+        assert!(!output.contains("q8Zr4k"), "{text:?}");
+        redactor.restore(&mut output, text.as_bytes()).unwrap();
+        assert_eq!(output, text);
     });
 }

@@ -1,7 +1,7 @@
 //! Archives and repositories to folders. Only plain files arrive, and nothing of theirs is run.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read as _};
 use std::path::{Component, Path, PathBuf};
 use std::process::Stdio;
 
@@ -29,6 +29,9 @@ pub fn unpack(archive: &[u8], into: &Path) -> anyhow::Result<()> {
             io::copy(&mut entry, &mut File::create(into.join(inside))?)?;
         }
     }
+    // The checksum comes last, and only that tells of damage within a file.
+    let mut rest = archive.into_inner().take(MOST_UNPACKED_BYTES);
+    io::copy(&mut rest, &mut io::sink()).context("the archive is damaged; get it again")?;
     Ok(())
 }
 
@@ -63,4 +66,79 @@ pub async fn clone(url: &str, revision: Option<&str>, into: &Path) -> anyhow::Re
         ensure!(ran.status.success(), "git said: {}", String::from_utf8_lossy(&ran.stderr).trim());
     }
     Ok(fs::remove_dir_all(into.join(".git"))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use tar::{EntryType, Header};
+
+    use super::*;
+    use crate::support::fuzz::{each_seed, soup, spoil_bytes};
+
+    /// The path of each file and link below the folder.
+    fn leaves(folder: &Path) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            if entry.file_type().unwrap().is_dir() {
+                found.extend(leaves(&entry.path()));
+            } else {
+                found.push(entry.path());
+            }
+        }
+        found
+    }
+
+    #[test]
+    fn fuzz_only_plain_files_come_of_an_archive_and_all_in_its_folder() {
+        let kinds =
+            [EntryType::Regular, EntryType::Symlink, EntryType::Link, EntryType::GNULongName];
+        let mut files = 0;
+        each_seed(300, |rng| {
+            let root = tempfile::tempdir().unwrap();
+            let mut builder = tar::Builder::new(Vec::new());
+            for _ in 0..3 {
+                let name = format!("package/{}", soup(rng, &["a", "a", "你", "/", "../", "./"], 3));
+                let mut header = Header::new_gnu();
+                // The library's own way to set a name refuses the odd ones.
+                header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+                header.set_entry_type(if rng.bool() { kinds[0] } else { kinds[rng.usize(..4)] });
+                header.set_link_name("..").unwrap();
+                header.set_size(name.len() as u64);
+                header.set_cksum();
+                builder.append(&header, name.as_bytes()).unwrap();
+            }
+            let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            packed.write_all(&builder.into_inner().unwrap()).unwrap();
+            let mut archive = packed.finish().unwrap();
+            if rng.u8(..3) == 0 {
+                archive = spoil_bytes(rng, &archive);
+            }
+            let into = root.path().join("1/2/3/into");
+            let _ = unpack(&archive, &into);
+            for path in leaves(root.path()) {
+                assert!(path.starts_with(&into) && !path.is_symlink(), "{path:?}");
+                files += 1;
+            }
+        });
+        assert!(files > 30, "{files}");
+    }
+
+    #[test]
+    fn fuzz_a_damaged_archive_is_refused_or_unpacks_as_it_was_packed() {
+        let code = "export const price = 310\n".repeat(40);
+        let packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        let mut builder = tar::Builder::new(packed);
+        let mut header = Header::new_gnu();
+        header.set_size(code.len() as u64);
+        builder.append_data(&mut header, "package/index.js", code.as_bytes()).unwrap();
+        let good = builder.into_inner().unwrap().finish().unwrap();
+        each_seed(300, |rng| {
+            let into = tempfile::tempdir().unwrap();
+            if unpack(&spoil_bytes(rng, &good), into.path()).is_ok() {
+                assert_eq!(fs::read_to_string(into.path().join("index.js")).unwrap(), code);
+            }
+        });
+    }
 }

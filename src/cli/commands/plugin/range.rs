@@ -19,6 +19,8 @@ fn parse(range: &str) -> Option<Range> {
 
 #[cfg(test)]
 mod tests {
+    use crate::support::fuzz::{each_seed, soup};
+
     #[test]
     fn the_newest_version_in_a_range_is_chosen() {
         let versions =
@@ -52,5 +54,39 @@ mod tests {
                 "{range}"
             );
         }
+    }
+
+    #[test]
+    fn fuzz_the_version_chosen_is_one_that_the_range_allows() {
+        let pieces = [
+            "^",
+            "~",
+            ">=",
+            "<",
+            "=",
+            " ",
+            " - ",
+            "||",
+            ".",
+            "x",
+            "*",
+            "0",
+            "1",
+            "1.2.0",
+            "-rc.1",
+            "你",
+            "9007199254740991",
+            "18446744073709551615",
+        ];
+        each_seed(2000, |rng| {
+            let range = soup(rng, &pieces, 6);
+            let odd = soup(rng, &pieces, 4);
+            let versions = ["0.0.3", "1.2.0", "2.0.0-rc.1", &odd];
+            let is_any_allowed = versions.iter().any(|version| super::allows(&range, version));
+            match super::newest(&range, versions.into_iter()) {
+                Some(chosen) => assert!(super::allows(&range, chosen), "{range}"),
+                None => assert!(!is_any_allowed, "{range}"),
+            }
+        });
     }
 }

@@ -38,3 +38,25 @@ fn staged(mut index: &[u8], id_length: usize) -> Option<Vec<u8>> {
     }
     Some(entries)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_bytes};
+
+    #[test]
+    fn fuzz_a_spoilt_index_is_never_taken_for_one_that_stages_another_file() {
+        let index = |version: u8, name: &[u8]| {
+            let header = [b'D', b'I', b'R', b'C', 0, 0, 0, version, 0, 0, 0, 1];
+            let flags: &[u8] = if version == 4 { &[0, 5, 0] } else { &[0, 5] };
+            [&header[..], &[7; 60], flags, name, &[0; 5], &[9; 20]].concat()
+        };
+        each_seed(1000, |rng| {
+            let version = rng.u8(2..5);
+            let good = index(version, b"a.txt");
+            assert!(stages_the_same(&good, &good));
+            let other = spoil_bytes(rng, &index(version, b"b.txt"));
+            assert!(!stages_the_same(&other, &good) && !stages_the_same(&good, &other));
+        });
+    }
+}

@@ -130,6 +130,8 @@ pub fn with_crlf(text: &[u8]) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use crate::support::fuzz::{each_seed, edited, soup};
+
     fn merged(base: &str, ours: &str, theirs: &str) -> Option<String> {
         let bytes = super::merge_text(base.as_bytes(), ours.as_bytes(), theirs.as_bytes())?;
         String::from_utf8(bytes).ok()
@@ -142,5 +144,21 @@ mod tests {
         assert_eq!(merged("a\nb\n", "a\r\nb\r\n", "a\nB\n").unwrap(), "a\r\nB\r\n");
         assert_eq!(merged("a\nb\n", "A\nb\n", "a\nB\n"), None);
         assert_eq!(merged("a\nb\n", "a\nb\nc\n", "a\n"), None);
+    }
+
+    #[test]
+    fn fuzz_a_merge_keeps_every_line_that_either_side_added() {
+        each_seed(1000, |rng| {
+            let base = soup(rng, &["a\n", "b\n", "\n"], 30);
+            let ours = edited(rng, &base, &["ours\n"]);
+            let theirs = edited(rng, &base, &["theirs\n"]);
+            assert_eq!(merged(&base, &ours, &base).as_ref(), Some(&ours));
+            assert_eq!(merged(&base, &ours, &ours).as_ref(), Some(&ours));
+            assert_eq!(merged(&base, &ours, &theirs), merged(&base, &theirs, &ours));
+            if let Some(both) = merged(&base, &ours, &theirs) {
+                assert_eq!(both.matches("ours").count(), ours.matches("ours").count());
+                assert_eq!(both.matches("theirs").count(), theirs.matches("theirs").count());
+            }
+        });
     }
 }

@@ -213,3 +213,31 @@ impl Snapshot {
 pub fn below<'a>(path: &'a Path, root: &Path) -> Option<&'a Path> {
     if path.is_absolute() == root.is_absolute() { path.strip_prefix(root).ok() } else { None }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_bytes};
+
+    #[test]
+    fn fuzz_a_snapshot_reads_back_as_it_was_written() {
+        each_seed(1000, |rng| {
+            let mut snapshot = Snapshot { folder: "/shop".into(), ..Snapshot::default() };
+            for kind in KINDS {
+                let path = PathBuf::from(OsStr::from_bytes(&spoil_bytes(rng, b"src/a.txt")));
+                let node =
+                    Node { kind, mode: rng.u16(..), size: rng.u64(..), digest: Digest::of(b"a") };
+                match rng.u8(..3) {
+                    0 => drop(snapshot.roots.insert(path, node)),
+                    1 => drop(snapshot.singles.insert(path, node)),
+                    _ => drop(snapshot.left_out.insert(path, kind)),
+                }
+            }
+            let bytes = snapshot.encode();
+            assert_eq!(Snapshot::decode(&bytes).unwrap().encode(), bytes);
+            if let Ok(spoilt) = Snapshot::decode(&spoil_bytes(rng, &bytes)) {
+                assert_eq!(Snapshot::decode(&spoilt.encode()).unwrap().roots, spoilt.roots);
+            }
+        });
+    }
+}

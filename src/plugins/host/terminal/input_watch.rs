@@ -214,6 +214,7 @@ fn control_sequence(sequence: &[u8]) -> Option<Seen> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::fuzz::{each_seed, soup};
 
     /// What is passed on and seen of `input`, if it is cut in two at `cut`.
     fn watched(input: &str, cut: usize) -> (String, Vec<Seen>) {
@@ -264,5 +265,28 @@ mod tests {
     fn a_long_paste_is_passed_on_whole() {
         let input = format!("\x1b[200~{}\x1b[201~", "/a.png\n".repeat(30_000));
         assert_eq!(watched(&input, 100), (input, vec![Seen::Key]));
+    }
+
+    /// What is passed on of `input`, if it comes in reads of `size` bytes.
+    fn passed_on(input: &str, size: usize) -> String {
+        let mut watch = InputWatch::default();
+        let reads = input.as_bytes().chunks(size);
+        String::from_utf8(reads.flat_map(|read| watch.read(read).0).collect()).unwrap()
+    }
+
+    #[test]
+    fn fuzz_noise_is_passed_on_as_it_came_and_a_clipboard_among_it_is_not() {
+        let noise =
+            ["\x1b", "[", "]", "P", "\\", "\x07", "\x16", "118;5", "u", "~", "你", "\r", "\x1b[A"];
+        let clipboards = ["\x1b]52;c;SECRET\x07", "\x1b]5522;status=DATA;SECRET\x1b\\"];
+        each_seed(2000, |rng| {
+            let size = rng.usize(1..12);
+            // A control key ends any sequence that the noise has begun.
+            let input = soup(rng, &noise, 12) + "\rz";
+            assert_eq!(passed_on(&input, size), input);
+            let input = soup(rng, &noise, 6) + rng.choice(clipboards).unwrap() + &input;
+            let kept = passed_on(&input, size);
+            assert!(!kept.contains(['S', 'T']) && kept.ends_with("\rz"), "{input:?}: {kept:?}");
+        });
     }
 }

@@ -78,3 +78,40 @@ impl TerminalClipboard<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, spoil_text};
+
+    fn image_in(packets: &[String]) -> anyhow::Result<Option<Vec<u8>>> {
+        let (sender, answers) = std::sync::mpsc::channel();
+        for packet in packets {
+            sender.send(Seen::ClipboardPacket(packet.clone())).unwrap();
+        }
+        drop(sender);
+        TerminalClipboard { write: &|_| Ok(()), answers }.image()
+    }
+
+    fn transfer(data: &[u8], size: usize) -> Vec<String> {
+        let mut packets = vec!["type=read:status=OK".to_owned()];
+        packets.extend(data.chunks(size).map(|it| format!("status=DATA;{}", STANDARD.encode(it))));
+        packets.push("type=read:status=DONE".to_owned());
+        packets
+    }
+
+    #[test]
+    fn fuzz_an_image_arrives_whole_in_packets_of_any_size_and_a_cut_one_never() {
+        each_seed(500, |rng| {
+            let image: Vec<u8> = (0..rng.usize(1..60)).map(|_| rng.u8(..)).collect();
+            let size = rng.usize(1..20);
+            let mut packets =
+                [transfer(b"text/plain image/png", size), transfer(&image, size)].concat();
+            assert_eq!(image_in(&packets).unwrap(), Some(image));
+            let at = rng.usize(..packets.len());
+            packets[at] = spoil_text(rng, &packets[at]);
+            packets.pop();
+            assert!(!matches!(image_in(&packets), Ok(Some(_))), "{packets:?}");
+        });
+    }
+}

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::think_tags::ThinkTags;
 use super::*;
+use crate::support::fuzz::{each_seed, soup, spoil_text};
 
 fn is_call(answer: &str) -> bool {
     let bash =
@@ -145,4 +146,46 @@ fn a_broken_xml_call_is_not_guessed_at() {
     ] {
         assert_eq!(read_calls(text, 3).unwrap_err().code, FailureCode::MalformedResponse, "{text}");
     }
+}
+
+#[test]
+fn fuzz_a_value_in_an_xml_call_arrives_exactly() {
+    let pieces =
+        ["a", "你", " ", "\n", "<", ">", "\"", "`", "```", "</parameter> b", "<tool_call>"];
+    each_seed(500, |rng| {
+        let value = soup(rng, &pieces, 10);
+        let text = format!("<function=f>\n<parameter=text>\n{value}\n</parameter>\n</function>");
+        let wanted = json!({"text": value}).to_string();
+        assert_eq!(read_calls(&text, rng.usize(1..9)).unwrap(), ["", "", &wanted], "{text:?}");
+    });
+}
+
+#[test]
+fn fuzz_a_spoilt_call_means_the_same_wherever_its_deltas_end_and_loses_no_text() {
+    let good = "So, `你`.\n<tool_call>\n<function=f>\n<parameter=n>\n1\n</parameter>\n</function>\n\
+        </tool_call>";
+    each_seed(1000, |rng| {
+        let text = spoil_text(rng, good);
+        let [whole, cut] = [1000, rng.usize(1..9)].map(|size| read_calls(&text, size).ok());
+        assert_eq!(cut, whole, "{text:?}");
+        if let Some([_, answer, arguments]) = whole {
+            let is_kept =
+                if arguments.is_empty() { text == answer } else { text.starts_with(&answer) };
+            assert!(is_kept, "{text:?}");
+        }
+    });
+}
+
+#[test]
+fn fuzz_think_tags_mean_the_same_wherever_the_deltas_end_and_lose_no_word() {
+    let pieces = ["<think>", "</think>", "</thi", "<", "\n", " ", "`", "```\n", "> ", "好", "好."];
+    each_seed(1000, |rng| {
+        let text = soup(rng, &pieces, 10);
+        let [whole, cut] = [1000, rng.usize(1..9)].map(|size| {
+            let mut reader = ThinkTags::new("open");
+            gathered(streamed(&text, size).into_iter().flat_map(|chunk| reader.push(chunk)))
+        });
+        assert_eq!(cut, whole, "{text:?}");
+        assert_eq!(whole.concat().matches('好').count(), text.matches('好').count(), "{text:?}");
+    });
 }

@@ -93,3 +93,31 @@ fn surrogate(bytes: &[u8]) -> Option<Surrogate> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, soup};
+
+    #[test]
+    fn fuzz_a_text_is_whole_wherever_a_relay_cuts_its_bytes_or_its_escapes() {
+        each_seed(1000, |rng| {
+            let text = soup(rng, &["a", "é", "你", "😀", "ud8"], 12);
+            let size = rng.usize(1..6);
+            let escapes: Vec<_> = text.encode_utf16().map(|it| format!("\\u{it:04x}")).collect();
+            let pieces: Vec<Vec<u8>> = if rng.bool() {
+                text.as_bytes().chunks(size).map(Vec::from).collect()
+            } else {
+                escapes.chunks(size).map(|it| it.concat().into_bytes()).collect()
+            };
+            let mut characters = SplitCharacters::default();
+            let mut joined = String::new();
+            for piece in pieces {
+                let line = [&b"[\""[..], &piece[..], &b"\"]"[..]].concat();
+                let [part]: [String; 1] = serde_json::from_str(&characters.mend(&line)).unwrap();
+                joined += &part;
+            }
+            assert_eq!(joined, text);
+        });
+    }
+}

@@ -199,3 +199,40 @@ fn chosen<'a>(target: &'a Value, condition: &str) -> Option<&'a str> {
         _ => target.as_str(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::fuzz::{each_seed, soup, spoilt_json};
+
+    #[test]
+    fn fuzz_no_manifest_leads_an_import_out_of_the_plugin() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("plugin");
+        std::fs::create_dir_all(root.join("node_modules/kit")).unwrap();
+        for name in ["../a.js", ".hidden.js", "a.js", "node_modules/kit/a.js"] {
+            std::fs::write(root.join(name), "").unwrap();
+        }
+        let main = root.join("a.js");
+        let mut found = 0;
+        each_seed(300, |rng| {
+            let target =
+                soup(rng, &["./", "../"], 4) + ["a.js", "*", "*.js", ".hidden.js"][rng.usize(..4)];
+            let map = serde_json::json!({".": {"import": [target]}, "./*": target, "#*": target});
+            let manifest = serde_json::json!({"main": target, "exports": map, "imports": map});
+            for package in [root.clone(), root.join("node_modules/kit")] {
+                std::fs::write(package.join("package.json"), spoilt_json(rng, &manifest)).unwrap();
+            }
+            for name in ["kit", "kit/a", "kit/你", "#a", "require:kit"] {
+                if let Ok(path) = resolve(Some(&root), main.to_str().unwrap(), name) {
+                    assert!(
+                        Path::new(&path).starts_with(&root) && path.ends_with("/a.js"),
+                        "{path}"
+                    );
+                    found += 1;
+                }
+            }
+        });
+        assert!(found > 30, "{found}");
+    }
+}

@@ -77,6 +77,7 @@ fn items(text: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::in_text;
+    use crate::support::fuzz::{each_seed, spoil_text};
 
     #[test]
     fn a_place_is_found_however_it_is_written() {
@@ -93,5 +94,15 @@ mod tests {
             assert!(found[0].text.contains("leaks"), "{answer}");
         }
         assert_eq!(in_text("I found nothing."), []);
+    }
+
+    #[test]
+    fn fuzz_a_finding_names_only_a_path_that_the_answer_has() {
+        let good =
+            "### 你\n`src/a.rs:12`\n\n1. **b.py** line 7\n```\n- c.rs:1\n```\n| [d](d.rs#L2) | e |";
+        each_seed(500, |rng| {
+            let answer = spoil_text(rng, good);
+            assert!(in_text(&answer).iter().all(|found| answer.contains(&found.path)), "{answer}");
+        });
     }
 }

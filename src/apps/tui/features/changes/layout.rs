@@ -316,3 +316,53 @@ fn level(left: &mut Vec<Option<usize>>, right: &mut Vec<Option<usize>>) {
     left.resize(rows, None);
     right.resize(rows, None);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::apps::tui::widgets::canvas::with_canvas;
+    use crate::seams::changes::ChangeKind;
+    use crate::support::diff::LineDiff;
+    use crate::support::fuzz::{each_seed, edited, soup, spoil_text};
+
+    fn laid_out(unified: &str, columns: Columns, width: usize) -> DiffLayout {
+        let path = "a.txt".to_owned();
+        let file =
+            FileChange { path, kind: ChangeKind::Modified, lines: None, patches: Vec::new() };
+        let layout = with_canvas(width, 20, |it| DiffLayout::new(file, unified, &[], columns, it));
+        for (at, row) in layout.rows.iter().enumerate() {
+            assert!(text::line_width(&row.drawn) <= width, "{unified}");
+            assert!(!row.drawn.to_string().contains(char::is_control), "{unified}");
+            layout.place_of(at..at + 1);
+        }
+        layout
+    }
+
+    #[test]
+    fn fuzz_the_hunks_on_the_screen_make_the_new_file_of_the_old() {
+        let lines = [
+            "a\n",
+            "a\r\n",
+            "\n",
+            "\t你 \x1b[2J\n",
+            "-- b\n",
+            "@@ -1 +1 @@\n",
+            "a b c d e f g h\n",
+        ];
+        each_seed(500, |rng| {
+            let old = soup(rng, &lines, 30) + &soup(rng, &["end"], 1);
+            let new = edited(rng, &old, &lines);
+            let unified =
+                LineDiff::between(&old, &new, None).unified_with_remarks(rng.usize(1..4), &[]);
+            let columns = if rng.bool() { Columns::One } else { Columns::Two };
+            let width = rng.usize(40..100);
+            let new_lines: Vec<_> = new.split_inclusive('\n').collect();
+            let mut made: Vec<_> = old.split_inclusive('\n').collect();
+            for hunk in laid_out(&unified, columns, width).hunks.into_iter().rev() {
+                made.splice(hunk.old, new_lines[hunk.new].iter().copied());
+            }
+            assert_eq!(made.concat(), new, "{unified}");
+            laid_out(&spoil_text(rng, &unified), columns, width);
+        });
+    }
+}

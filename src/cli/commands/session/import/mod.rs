@@ -5,6 +5,8 @@ mod codex;
 mod conversation;
 mod draft;
 mod source;
+#[cfg(test)]
+mod tests;
 mod upstream;
 mod writer;
 

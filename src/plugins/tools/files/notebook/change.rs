@@ -208,3 +208,45 @@ impl Notebook<'_> {
 fn lines_of(source: &str) -> Value {
     source.split_inclusive('\n').collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plugins::tools::files::notebook::render;
+    use crate::support::fuzz::{each_seed, spoilt_json};
+
+    #[test]
+    fn fuzz_a_changed_notebook_is_still_one_and_its_other_cells_stay() {
+        let outputs =
+            json!([{"output_type": "stream", "text": ["1\n"]}, {"data": {"text/plain": "你"}}]);
+        let good = json!({"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [
+            {"cell_type": "markdown", "id": "a", "metadata": {}, "source": ["# 你\n", "b"]},
+            {"cell_type": "code", "id": "b", "metadata": {}, "source": "x", "outputs": outputs},
+        ]});
+        let sources = |content: &[u8]| {
+            Some(Vec::from_iter(Notebook::parse(content)?.cells.into_iter().map(|it| it.source)))
+        };
+        let mut changes = 0;
+        each_seed(1000, |rng| {
+            let text = spoilt_json(rng, &good);
+            let Some(mut wanted) = sources(text.as_bytes()) else { return };
+            assert!(render(text.as_bytes()).is_some());
+            let number = rng.usize(..4);
+            let action =
+                [CellAction::Replace, CellAction::Insert, CellAction::Delete][rng.usize(..3)];
+            let kind = rng.bool().then_some(CellKind::Code);
+            let source = "é\"\n".to_owned();
+            let change = CellChange { cell: number.to_string(), action, kind, source };
+            let Ok(changed) = change_cell(text.as_bytes(), &change) else { return };
+            let number = Notebook::parse(text.as_bytes()).unwrap().number_of(&change.cell).unwrap();
+            match action {
+                CellAction::Replace => wanted[number - 1] = change.source,
+                CellAction::Insert => wanted.insert(number, change.source),
+                CellAction::Delete => drop(wanted.remove(number - 1)),
+            }
+            assert_eq!(sources(&changed), Some(wanted), "{text}");
+            changes += 1;
+        });
+        assert!(changes > 50, "{changes}");
+    }
+}

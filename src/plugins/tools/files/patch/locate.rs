@@ -24,16 +24,19 @@ pub fn edits(content: &str, hunks: &[Hunk]) -> Result<Vec<TextEdit>, String> {
     let is_ended = content.is_empty() || content.ends_with('\n');
     let mut edits = Vec::new();
     let mut from = 0;
+    // How many lines the hunks so far have put in above `from`. A hint counts in the old file.
+    let mut growth = 0;
     let trimmed: Vec<Hunk> = hunks.iter().map(Hunk::without_last_blank_lines).collect();
     for ((whole, trimmed), number) in hunks.iter().zip(&trimmed).zip(1..) {
-        let hunk = if place_of(whole, &lines, from).is_ok() { whole } else { trimmed };
-        let place =
-            place_of(hunk, &lines, from).map_err(|problem| format!("hunk {number} {problem}"))?;
+        let locate = |hunk| place_of(hunk, &lines, from, growth);
+        let hunk = if locate(whole).is_ok() { whole } else { trimmed };
+        let place = locate(hunk).map_err(|problem| format!("hunk {number} {problem}"))?;
         let new = new_lines(hunk, &lines[place.clone()]);
         edits.push(unique_edit(&lines, place.clone(), &new, is_ended));
         // Lines that are added at the end say nothing of where the next hunk is.
         if !place.is_empty() || !hunk.anchors.is_empty() {
             from = place.start + new.len();
+            growth += new.len() as isize - place.len() as isize;
         }
         lines.splice(place, new);
     }
@@ -62,7 +65,12 @@ fn new_lines<'a>(hunk: &'a Hunk, matched: &[&'a str]) -> Vec<&'a str> {
     new
 }
 
-fn place_of(hunk: &Hunk, lines: &[&str], mut from: usize) -> Result<Range<usize>, String> {
+fn place_of(
+    hunk: &Hunk,
+    lines: &[&str],
+    mut from: usize,
+    growth: isize,
+) -> Result<Range<usize>, String> {
     let old = old_lines(hunk);
     for anchor in &hunk.anchors {
         let rest = &lines[from..];
@@ -88,7 +96,7 @@ fn place_of(hunk: &Hunk, lines: &[&str], mut from: usize) -> Result<Range<usize>
             old.iter().zip(&lines[*start..]).all(|(ours, theirs)| tidy(ours) == tidy(theirs))
         };
         let starts = last_start.into_iter().flat_map(|last| first_start..=last).filter(fits);
-        if let Some(start) = best_of(starts, hunk.hint.as_ref(), lines) {
+        if let Some(start) = best_of(starts, hunk.hint.as_ref(), growth, lines) {
             return Ok(start..start + old.len());
         }
     }
@@ -103,6 +111,7 @@ fn place_of(hunk: &Hunk, lines: &[&str], mut from: usize) -> Result<Range<usize>
 fn best_of(
     mut starts: impl Iterator<Item = usize>,
     hint: Option<&Hint>,
+    growth: isize,
     lines: &[&str],
 ) -> Option<usize> {
     let Some(hint) = hint else { return starts.next() };
@@ -110,7 +119,8 @@ fn best_of(
     let opens_it =
         |line: &&str| !hint.function.is_empty() && line.trim().starts_with(&hint.function);
     let function = lines.iter().position(opens_it).unwrap_or(0);
-    let distance = |start: &usize| (*start < function, (start + 1).abs_diff(hint.line));
+    let line = hint.line.saturating_add_signed(growth);
+    let distance = |start: &usize| (*start < function, (start + 1).abs_diff(line));
     starts.into_iter().min_by_key(distance)
 }
 
@@ -136,5 +146,51 @@ fn unique_edit(lines: &[&str], place: Range<usize>, new: &[&str], is_ended: bool
             return TextEdit { old, new: text_of(&new, is_last) };
         }
         margin = (margin * 2).max(1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plugins::tools::files::patch::parse::{FileChange, parse};
+    use crate::support::diff::LineDiff;
+    use crate::support::fuzz::{each_seed, edited, soup, spoil_text};
+
+    const LINES: &[&str] = &["}\n", "}\n", "}\n", "}\n", "}\n", "\n", "  你\n"];
+
+    /// `None` if the patch is refused. Each edit must have just one place.
+    fn patched(old: &str, hunks: &str) -> Option<String> {
+        let files =
+            parse(&format!("*** Begin Patch\n*** Update File: a\n{hunks}*** End Patch")).ok()?;
+        let FileChange::Update { hunks, .. } = &files[0].change else { return None };
+        let mut text = old.to_owned();
+        for TextEdit { old, new } in edits(old, hunks).ok()? {
+            let is_unique = text.find(&old) == text.rfind(&old);
+            assert!(text.contains(&old) && is_unique, "{old:?} in {text:?}");
+            text = text.replacen(&old, &new, 1);
+        }
+        Some(text)
+    }
+
+    #[test]
+    fn fuzz_a_true_diff_gives_the_new_text_however_alike_the_lines_are() {
+        each_seed(1000, |rng| {
+            let old = soup(rng, LINES, 60);
+            let new = edited(rng, &old, &["new\n", "\n"]);
+            let hunks = LineDiff::between(&old, &new, None).unified();
+            if old != new {
+                assert_eq!(patched(&old, &hunks), Some(new), "{old:?}\n{hunks}");
+            }
+        });
+    }
+
+    #[test]
+    fn fuzz_a_spoilt_patch_is_refused_or_makes_edits_that_have_one_place() {
+        let old = "fn a() {\n  1\n}\n\nfn b() {\n  1\n}\n";
+        let good =
+            "@@ fn a() {\n-  1\n+  你\n }\n@@ -6,2 +6,3 @@ fn b\n   1\n+  2\n }\n*** End of File\n";
+        let mut taken = 0;
+        each_seed(1000, |rng| taken += usize::from(patched(old, &spoil_text(rng, good)).is_some()));
+        assert!(taken > 30, "{taken}");
     }
 }

@@ -79,6 +79,7 @@ fn is_harmless_setting(header: &str, line: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::fuzz::{each_seed, spoil_text};
 
     #[test]
     fn only_what_can_run_a_program_is_risky() {
@@ -101,5 +102,20 @@ mod tests {
             assert_eq!(with_risky_lines_of(&config, risky), Some(config));
             assert_eq!(with_risky_lines_of(ordinary, risky), None);
         }
+    }
+
+    #[test]
+    fn fuzz_what_is_kept_of_a_spoilt_config_has_no_new_risky_line() {
+        let good = "[core]\n\tbare = false\n\tfsmonitor = ./a\n[remote \"你\"]\n\turl = a\n[alias] a = !b\n";
+        each_seed(500, |rng| {
+            let config = spoil_text(rng, good);
+            assert_eq!(with_risky_lines_of(&config, &config).as_ref(), Some(&config));
+            if let Some(kept) = with_risky_lines_of(&config, "") {
+                assert!(
+                    !kept.contains("\n\tfsmonitor = ./a\n") && !kept.contains("\n[alias] a"),
+                    "{kept}"
+                );
+            }
+        });
     }
 }

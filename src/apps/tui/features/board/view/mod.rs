@@ -156,3 +156,52 @@ fn applies(action: Action, target: Option<&Target>, has_host: bool) -> bool {
         (_, Some(Target::Task(task))) => task.group != Group::Silent,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::apps::tui::widgets::canvas::with_canvas;
+    use crate::log::SessionId;
+    use crate::support::fuzz::{each_seed, spoil_json};
+
+    #[test]
+    fn fuzz_whatever_another_host_says_is_drawn_within_the_width_and_with_no_control() {
+        let status = json!({
+            "id": "a1", "pid": 7, "version": "0.1.0", "cwd": "/shop", "session": "3afa9bed-835f",
+            "attached": true, "busy": ["a job"], "title": "Weigh 你", "branch": "dsh/a",
+            "state": "waiting", "since": 5, "repository": "/top", "action": "ls", "cost": 0.5,
+            "changes": {"files": 1, "added": 2, "removed": 3}, "worktree": "a",
+            "question": {"number": 1, "title": "Run?", "text": "ls", "choices": ["Yes"]},
+        });
+        let task = json!({"id": {"machine": "far", "host": "a1"}, "status": {"Ok": status}});
+        let good = json!({
+            "tasks": [task, {"id": {"host": "b2"}, "status": {"Err": "stopped"}}],
+            "machines": [{"name": "near", "state": {"Down": "refused"}}],
+            "others_waiting": 1, "is_far": false,
+        });
+        let mut drawn = 0;
+        each_seed(1000, |rng| {
+            let mut said = good.clone();
+            let place = ["", "/tasks/0/status/Ok"][rng.usize(..2)];
+            spoil_json(rng, said.pointer_mut(place).unwrap());
+            let Ok(read) = serde_json::from_value(said.clone()) else { return };
+            let mut contents = Contents::new(Arc::default(), SessionId("own".to_owned()), None);
+            contents.set_board(Arc::new(read));
+            for _ in 0..rng.usize(..3) {
+                contents.navigate(Nav::Next);
+            }
+            let width = rng.usize(20..160);
+            let panel = with_canvas(width, rng.usize(4..40), |it| board(&mut contents, true, it));
+            for row in panel.frame.rows {
+                assert!(text::line_width(&row) <= width, "{width}: {row}\n{said}");
+                assert!(!row.to_string().contains(char::is_control), "{row:?}\n{said}");
+            }
+            drawn += 1;
+        });
+        assert!(drawn > 100, "{drawn}");
+    }
+}
