@@ -1,5 +1,6 @@
 //! Helpers that know nothing about the rest of the program.
 
+pub mod allocator;
 pub mod browser_return;
 pub mod capture;
 pub mod child;

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::harness::{Gate, PATIENCE, Reply, Rig, assert_has};
 
 /// For all processes together, without their code, of which a debug build has far more.
-const MOST_BYTES: u64 = 100_000_000;
+const MOST_BYTES: u64 = 80_000_000;
 
 /// What a process holds, besides the files that it has mapped.
 fn held(pid: Pid) -> Option<u64> {

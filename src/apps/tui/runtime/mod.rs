@@ -32,7 +32,7 @@ use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::seams::terminal::{Facts, Port, Terminal};
 use crate::seams::tools::Progress;
-use crate::support::task;
+use crate::support::{allocator, task};
 
 pub struct Tui {
     ctx: Context,
@@ -79,6 +79,7 @@ impl Plugin for Tui {
 #[async_trait]
 impl App for Tui {
     async fn run(self: Arc<Self>, stop: CancellationToken) -> anyhow::Result<Exit> {
+        allocator::return_large_blocks();
         let mut port = self.terminal.open().await?;
         let agent = self
             .agents
