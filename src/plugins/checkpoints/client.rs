@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Listed, ListedFile, Operation, Request, Task, TaskOperation, Workspace};
 use crate::seams::changes::{Excerpt, FileChange, Hunk, Patch};
-use crate::seams::checkpoints::{Move, RestoreOutcome, StoreWorker};
+use crate::seams::checkpoints::{Move, RestoreOutcome, StoreWorker, StoreWorkerLost};
 
 #[derive(Clone)]
 pub struct Client {
@@ -43,6 +43,16 @@ pub struct WorkspaceClient {
 impl WorkspaceClient {
     pub async fn ask<T: DeserializeOwned>(&self, operation: Operation) -> anyhow::Result<T> {
         self.client.ask(Task::In(Box::new(self.workspace.clone()), operation)).await
+    }
+
+    /// A worker that dies midway leaves the files half changed, so another takes over at once.
+    pub async fn restore(&self, change: Move) -> anyhow::Result<Move> {
+        match self.ask(Operation::Restore(change.clone())).await {
+            Err(error) if error.is::<StoreWorkerLost>() => {
+                self.ask(Operation::RestoreAgain(change)).await
+            }
+            outcome => outcome,
+        }
     }
 
     /// Gives each file the way to its diff.

@@ -269,7 +269,7 @@ impl Checkpoints for CheckpointsPlugin {
         if change.is_empty() {
             return Ok(change);
         }
-        self.recorder(agent).store().ask(Operation::Restore(change)).await
+        self.recorder(agent).store().restore(change).await
     }
 }
 

@@ -96,6 +96,8 @@ pub enum Operation {
     ToggleStaged { change: Move, file: ListedFile, hunk: Hunk },
     /// Makes a planned change, and gives the move to log for it.
     Restore(Move),
+    /// The same after the worker was lost, which may have come too late to stop the change.
+    RestoreAgain(Move),
     /// Gives the worktree's name and paths.
     CreateWorktree(NewWorktree),
     /// Gives the paths of the worktree of that name.

@@ -51,7 +51,7 @@ impl Changes for CheckpointsPlugin {
         let agent = agent.clone();
         // On a task, so that what is done is logged even if the caller gives up.
         let restoring = task::spawn(async move {
-            let done: Move = store.ask(Operation::Restore(outcome.change.clone())).await?;
+            let done = store.restore(outcome.change.clone()).await?;
             agent.session().append(&Moved { change: done.clone(), cause: Cause::Rewind });
             agent.send(Queue::NextStep, outcome.news_for_model(Self::NAME));
             Ok(done)

@@ -20,7 +20,7 @@ use super::sandbox::requirements::SandboxRequirements;
 use super::starter::Starter;
 use crate::kernel::Service;
 use crate::log::SessionId;
-use crate::seams::checkpoints::StoreWorker;
+use crate::seams::checkpoints::{StoreWorker, StoreWorkerLost};
 use crate::seams::proxy::Proxies;
 use crate::seams::sandbox::{Confinement, Egress, Enforcement};
 use crate::seams::subprocess::TerminalOwner;
@@ -309,7 +309,7 @@ impl StoreWorker for Workers {
             Err(error) if error.code != "WORKER_LOST" => Err(error.into()),
             _ => {
                 call.hang_up();
-                anyhow::bail!("the process that keeps checkpoints was lost")
+                Err(StoreWorkerLost.into())
             }
         }
     }

@@ -51,6 +51,11 @@ pub trait StoreWorker: Send + Sync {
     async fn ask(&self, request: Vec<u8>) -> anyhow::Result<Bytes>;
 }
 
+/// The worker died with the request in hand. The next request starts another.
+#[derive(Debug, thiserror::Error)]
+#[error("the process that keeps checkpoints was lost")]
+pub struct StoreWorkerLost;
+
 impl Service for dyn StoreWorker {
     const NAME: &str = "checkpointWorker";
 }

@@ -76,6 +76,15 @@ fn a_checkpoint_that_is_killed_spoils_no_later_one() {
 }
 
 #[test]
+fn what_is_left_of_a_store_whose_removal_was_killed_goes_at_the_next_collection() {
+    let rig = project([&["rm a.txt"]]);
+    rig.run(&["run", "go"]).succeeded();
+    rig.home_file("checkpoints/old-0123456789abcdef.removed/loose/ab", "an old .env");
+    rig.session(&format!("delete {}", rig.session_id()));
+    assert_eq!(fs::read_dir(rig.home.join("checkpoints")).unwrap().count(), 0);
+}
+
+#[test]
 #[ignore = "needs unshare and mount"]
 fn a_rewind_on_a_full_disk_changes_nothing_and_works_once_there_is_room() {
     let rig = Rig::new(script([&["rm disk/large; echo new >disk/small"]]));

@@ -1,7 +1,7 @@
 //! Trying again: checkpoints, rewinds, forks, races and replays.
 
 mod cut_off;
-mod disk_state;
+pub mod disk_state;
 mod going_along;
 mod headless;
 mod race;

@@ -1,8 +1,13 @@
 //! Kills, floods, and a machine that fails.
 
 mod floods;
+#[allow(dead_code, reason = "the unit tests use the rest")]
+#[path = "../../../src/support/fuzz.rs"]
+mod fuzz;
 mod kills;
 mod machine;
+mod spoilt_files;
+mod store_kills;
 
 pub use self::machine::with_own_mounts;
 use crate::harness::{Rig, wait_for};

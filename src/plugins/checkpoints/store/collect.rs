@@ -14,9 +14,19 @@ use crate::seams::checkpoints::TreeId;
 
 const DAY: Millis = 24 * 60 * 60 * 1000;
 
+/// It also deletes what is left of any store whose removal was cut off.
 fn stores(home: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(home.join(super::FOLDER)).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| path.join(database::FILE).exists()).collect()
+    let mut stores = Vec::new();
+    for entry in fs::read_dir(home.join(super::FOLDER)).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if path.extension().is_some_and(|it| it == database::REMOVED) {
+            // Another process may be deleting it too, and the next collection tries again.
+            let _ = fs::remove_dir_all(path);
+        } else if path.join(database::FILE).exists() {
+            stores.push(path);
+        }
+    }
+    stores
 }
 
 pub fn forget(
@@ -109,7 +119,7 @@ impl Store {
             return Ok(());
         }
         if pinned.is_empty() {
-            return Ok(fs::remove_dir_all(&self.folder)?);
+            return Ok(self.remove()?);
         }
         let needed = self.reachable(pinned)?;
         for digest in self.digests("SELECT digest FROM objects")? {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +16,9 @@ use crate::support::on_drop::OnDrop;
 
 const FORMAT: u32 = 1;
 pub const FILE: &str = "store.sqlite";
+const LOCK: &str = "lock";
+/// Ends the name of a store's folder while it is being deleted.
+pub const REMOVED: &str = "removed";
 
 const SCHEMA: &str = "
     CREATE TABLE objects (digest BLOB NOT NULL UNIQUE, form INTEGER NOT NULL, data BLOB NOT NULL);
@@ -56,7 +60,7 @@ impl Store {
             let _turn = store.turn.lock();
             store.lock_file.lock()?;
             let _unlock = OnDrop(|| drop(store.lock_file.unlock()));
-            if store.lock_file.metadata()?.nlink() == 0 {
+            if !is_in_place(&store.lock_file, folder)? {
                 // It was collected meanwhile.
                 OPEN.lock().remove(folder);
                 continue;
@@ -73,11 +77,16 @@ impl Store {
         if let Some(open) = OPEN.lock().get(folder) {
             return Ok(open.clone());
         }
-        create_folder(folder)?;
         let private =
             |name| File::options().create(true).append(true).mode(0o600).open(folder.join(name));
-        let lock_file = private("lock")?;
-        lock_file.lock()?;
+        let lock_file = loop {
+            create_folder(folder)?;
+            let lock_file = private(LOCK)?;
+            lock_file.lock()?;
+            if is_in_place(&lock_file, folder)? {
+                break lock_file;
+            }
+        };
         // Closing any descriptor of a database drops this process's locks on it, so this is done
         // only when there is no database yet.
         if !folder.join(FILE).exists() {
@@ -134,11 +143,37 @@ impl Store {
         db.execute_batch("BEGIN")
     }
 
+    /// Deletes the whole store. It is renamed first, since a kill must not leave a database in
+    /// place that counts on large files which have gone.
+    pub fn remove(&self) -> io::Result<()> {
+        let removed = self.folder.with_added_extension(REMOVED);
+        remove_if_there(&removed)?;
+        fs::rename(&self.folder, &removed)?;
+        remove_if_there(&removed)
+    }
+
     /// The bytes that only the store holds.
     pub fn size(&self) -> u64 {
         let folders = [self.folder.clone(), self.loose_folder()];
         let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
         let files = entries.filter_map(|entry| entry.metadata().ok());
         files.filter(|file| file.is_file() && file.nlink() == 1).map(|file| file.len()).sum()
+    }
+}
+
+/// Whether the lock is still that of the store in `folder`, which may have been collected.
+fn is_in_place(lock_file: &File, folder: &Path) -> io::Result<bool> {
+    let ours = lock_file.metadata()?;
+    match fs::metadata(folder.join(LOCK)) {
+        Ok(present) => Ok(present.ino() == ours.ino()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+fn remove_if_there(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
     }
 }

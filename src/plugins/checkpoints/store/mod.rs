@@ -117,6 +117,7 @@ impl Job<'_> {
                 json(self.toggle_staged(&change, &file, &hunk)?)
             }
             Operation::Restore(change) => json(self.restore(&change)?),
+            Operation::RestoreAgain(change) => json(self.restore_again(&change)?),
             Operation::CreateWorktree(wanted) => {
                 let record = self.create_worktree(&worktree::new_name(), &wanted)?;
                 record.write(self.home)?;

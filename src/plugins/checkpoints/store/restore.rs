@@ -112,6 +112,18 @@ impl Job<'_> {
         }
     }
 
+    /// After [`Self::recover`], the restore that was cut off is either whole or not begun.
+    pub fn restore_again(&self, change: &Move) -> anyhow::Result<Move> {
+        let now = self.scan()?;
+        let mut lookup = Lookup::new(self, &now);
+        for (path, Change { new, .. }) in self.changes_of(change)? {
+            if lookup.present(&path)? != new {
+                return self.restore(change);
+            }
+        }
+        Ok(change.clone())
+    }
+
     /// Rolls back a restore whose process died, or clears up after it.
     pub fn recover(&self) -> anyhow::Result<()> {
         let Some(path) = journal_in(&self.store.folder) else { return Ok(()) };
