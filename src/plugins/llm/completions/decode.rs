@@ -96,7 +96,7 @@ impl Decoder for ReplyDecoder {
         let choice = &event["choices"][0];
         lenient_json::no_error(choice)?;
         let usages = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]];
-        self.usage = usages.into_iter().find_map(usage).or(self.usage);
+        self.usage = usages.into_iter().filter(|it| it.is_object()).find_map(usage).or(self.usage);
 
         let mut chunks = self.delta(&choice["delta"]);
         // A whole message is an unstreamed answer, unless it only repeats what was streamed.

@@ -21,7 +21,8 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::support::task;
 
-const FRAME: Duration = Duration::from_millis(28);
+/// The last word of a reply waits this long at most.
+const FRAME: Duration = Duration::from_millis(32);
 /// A reply that is over sooner than this is never held up.
 const HEAD_START: Duration = Duration::from_millis(100);
 /// This much is passed on without waiting for more, and shows that there is no time to rest.

@@ -12,7 +12,7 @@ use super::pen::Pen;
 use crate::apps::tui::render::link;
 
 /// Never ends in a blank.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Eq)]
 pub struct MeasuredRow {
     text: Arc<str>,
     cells: Arc<[MeasuredCell]>,
@@ -25,6 +25,14 @@ pub struct MeasuredRow {
 pub struct Fill {
     pub pen: Pen,
     pub width: usize,
+}
+
+impl PartialEq for MeasuredRow {
+    fn eq(&self, other: &Self) -> bool {
+        // Most rows of a frame are clones of the last frame's, and need no look at their cells.
+        let same_cells = || Arc::ptr_eq(&self.cells, &other.cells) || self.cells == other.cells;
+        self.text == other.text && self.fill == other.fill && same_cells()
+    }
 }
 
 impl Hash for MeasuredRow {

@@ -10,6 +10,7 @@ use ratatui::buffer::CellWidth;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthChar;
 
 use self::flow::{FlowCell, cells, join};
 use super::link;
@@ -23,7 +24,15 @@ pub fn width(text: &str) -> usize {
     if text.is_ascii() {
         return text.bytes().filter(|byte| !byte.is_ascii_control()).count();
     }
+    if text.chars().all(is_whole_grapheme) {
+        return text.chars().filter_map(UnicodeWidthChar::width).sum();
+    }
     text.graphemes(true).map(grapheme_width).sum()
+}
+
+/// Whether it never joins a neighbour. The rules, arrows and marks of every frame are such.
+fn is_whole_grapheme(c: char) -> bool {
+    matches!(c, ..'\u{300}' | '‐'..='‧' | '←'..='➿')
 }
 
 /// The cells that `line` takes.

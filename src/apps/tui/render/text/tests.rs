@@ -11,6 +11,14 @@ fn strings(lines: Vec<Line>) -> Vec<String> {
 }
 
 #[test]
+fn measuring_by_character_agrees_with_measuring_by_grapheme() {
+    for c in ('\0'..='\u{3000}').filter(|c| is_whole_grapheme(*c)) {
+        let text = format!("é{c}{c}─");
+        assert_eq!(width(&text), text.graphemes(true).map(grapheme_width).sum::<usize>(), "{c:?}");
+    }
+}
+
+#[test]
 fn clipping_keeps_graphemes_whole() {
     let theme = Theme::fallback(DrawingSupport::default());
     assert_eq!(clip("你好✅", 6, &theme).to_string(), "你好✅");
