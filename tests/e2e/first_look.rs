@@ -51,3 +51,17 @@ fn a_git_that_does_not_answer_holds_up_no_request() {
     assert_has(&rig.model.request(0).raw, "Branch: topic");
     assert_lacks(&rig.model.request(0).raw, "Uncommitted");
 }
+
+#[test]
+fn the_date_is_that_of_the_users_time_zone() {
+    // These two are 26 hours apart, so they never have the same date.
+    for (zone, hours) in [("EAST-14", 14), ("WEST+12", -12)] {
+        let there = jiff::tz::TimeZone::fixed(jiff::tz::offset(hours));
+        let today = || format!("Date: {}.", there.to_datetime(jiff::Timestamp::now()).date());
+        let rig = Rig::calling([]).with_env("TZ", zone);
+        let before = today();
+        rig.results();
+        let request = rig.model.request(0).raw;
+        assert!(request.contains(&before) || request.contains(&today()), "{before} {request}");
+    }
+}

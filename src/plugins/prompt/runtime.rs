@@ -14,6 +14,18 @@ const REMOTE_LABEL: &str = "Your tools run on a remote:";
 
 pub struct RuntimeContext;
 
+/// The C library reads only this machine's time zone. `jiff` first lists all that there are, which
+/// would take a tenth of the time to the first request.
+fn local_date() -> String {
+    // SAFETY: a `tm` of zeros is valid, and both pointers are to locals that outlive the call.
+    let today = unsafe {
+        let mut today: libc::tm = std::mem::zeroed();
+        libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut today);
+        today
+    };
+    format!("{}-{:02}-{:02}", today.tm_year + 1900, today.tm_mon + 1, today.tm_mday)
+}
+
 impl Plugin for RuntimeContext {
     const NAME: &str = "runtime-context";
     const ABOUT: &str =
@@ -23,7 +35,7 @@ impl Plugin for RuntimeContext {
 
     async fn apply(ctx: &Context, prompt: Self::Inject, _: NoConfig) -> anyhow::Result<()> {
         let today = |agent: &Agent| {
-            let date = jiff::ZonedDateTime::now().date();
+            let date = local_date();
             match agent.machine() {
                 Some(machine) => {
                     format!("{DATE_LABEL} {date}. {REMOTE_LABEL} {machine}.")

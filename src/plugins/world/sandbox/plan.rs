@@ -83,6 +83,21 @@ impl SandboxPlan {
         path.ancestors().find_map(|path| self.rules.get(path).copied()).unwrap_or(PathRights::Read)
     }
 
+    /// Of the rules for `folder` and for what is below it, removes those that are `chosen`.
+    pub fn remove_rules_within(
+        &mut self,
+        folder: &Path,
+        chosen: impl Fn(&Path, PathRights) -> bool,
+    ) {
+        // Paths sort by component, so all that is in a folder comes straight after it.
+        let onwards = self.rules.range(folder.to_owned()..);
+        let within = onwards.take_while(|(path, _)| path.starts_with(folder));
+        let removed = within.filter(|(path, rights)| chosen(path, **rights));
+        for path in Vec::from_iter(removed.map(|(path, _)| path.clone())) {
+            self.rules.remove(&path);
+        }
+    }
+
     /// The rule that would hold at `path` if it had none of its own.
     #[cfg(target_os = "linux")]
     pub fn around(&self, path: &Path) -> PathRights {

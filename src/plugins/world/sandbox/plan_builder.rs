@@ -121,7 +121,7 @@ impl<'a> SandboxPlanBuilder<'a> {
             return;
         }
         if access == PathRights::Write {
-            self.plan.rules.retain(|below, _| !below.starts_with(&path));
+            self.plan.remove_rules_within(&path, |_, _| true);
         }
         self.plan.rules.insert(path, access);
     }
@@ -299,7 +299,7 @@ impl<'a> SandboxPlanBuilder<'a> {
 
     /// Restricts `path` and all that is below it, except for the project's folders.
     fn restrict(&mut self, path: PathBuf, access: PathRights) {
-        let SandboxPlan { rules, project, .. } = &mut *self.plan;
+        let project = &self.plan.project;
         if project.contains(&path) {
             return;
         }
@@ -307,10 +307,9 @@ impl<'a> SandboxPlanBuilder<'a> {
         let path = path.ancestors().find(|above| !is_barred(above)).unwrap_or(&path).to_owned();
         let inside: Vec<_> =
             project.iter().filter(|folder| folder.starts_with(&path)).cloned().collect();
-        rules.retain(|ruled, rights| {
-            let is_elsewhere = !ruled.starts_with(&path);
+        self.plan.remove_rules_within(&path, |ruled, rights| {
             let is_in_spared_folder = inside.iter().any(|folder| ruled.starts_with(folder));
-            is_elsewhere || rights.is_hidden() || is_in_spared_folder
+            !rights.is_hidden() && !is_in_spared_folder
         });
         // Each project folder gets a rule of its own, so that it keeps the rights that it has now.
         for folder in inside {
