@@ -1,10 +1,7 @@
-"""Scenarios that drive the interactive interface: tui (figures), its floor, and tour (screens)."""
+"""Scenarios that drive the interactive interface: tui (figures) and tour (screens)."""
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -166,20 +163,6 @@ def tui(rig: Rig) -> Figures:
         figures["last word lag ms"] = max(0.0, shown - reply.reply_ended) * 1000
         figures["shown live %"] = len(parts_seen) / PARTS * 100
         return figures
-
-
-def floor(rig: Rig) -> Figures:
-    """What the reply of `tui` costs a client that only reads it."""
-    with rig.serving([Step(REPLY, rate=CHUNKS_PER_SECOND)]) as server:
-        body = json.dumps({"tools": [{"name": server.shell.name}]})
-        curl = ["curl", "--silent", "--data", body, f"{server.url}/v1/chat/completions"]
-        before = os.times()
-        subprocess.run(curl, env=rig.env, stdout=subprocess.DEVNULL)
-        after = os.times()
-        if not (server.steps and server.steps[0].reply_ended):
-            raise Failed("curl did not read the reply")
-    user = after.children_user - before.children_user
-    return {"curl CPU s": user + after.children_system - before.children_system}
 
 
 def tour(rig: Rig) -> Figures:
