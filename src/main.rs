@@ -17,7 +17,6 @@ mod plugins {
     pub mod mcp;
     pub mod script;
     pub mod subagents;
-    pub mod worktrees;
 }
 
 fn main() -> std::process::ExitCode {

@@ -34,6 +34,7 @@ pub mod tools;
 pub mod traces;
 pub mod usage;
 pub mod web;
+pub mod worktrees;
 pub mod world;
 
 // These are compiled with the binary, and `main.rs` says why. Their unit tests are here with the rest.
@@ -49,5 +50,3 @@ pub mod mcp;
 pub mod script;
 #[cfg(test)]
 pub mod subagents;
-#[cfg(test)]
-pub mod worktrees;
