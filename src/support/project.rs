@@ -1,6 +1,5 @@
 //! Reads the text files that a project keeps in its folders, on whichever machine it is.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -18,6 +17,8 @@ use super::walk;
 pub struct Page {
     pub path: PathBuf,
     pub kind: PageKind,
+    /// Where the path leads, with links followed.
+    pub real: PathBuf,
     /// `None` if the file cannot be used.
     pub text: Option<String>,
     /// What is wrong with the file, as a notice for the user. There may be text even so.
@@ -94,12 +95,7 @@ pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
         for name in text.as_deref().map(imports).unwrap_or_default() {
             let named = folder.join(expand(name.as_ref()));
             let Ok(real) = named.canonicalize() else { continue };
-            // A cloned project must not get the user's keys sent, unseen, as instructions.
-            let is_private =
-                |part: &OsStr| part == ".git" || part.to_string_lossy().starts_with(".env");
-            let below = real.strip_prefix(&top).unwrap_or(&real);
-            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !below.iter().any(is_private)
-            {
+            if seen.len() <= MOST_IMPORTS && !seen.contains(&real) && !is_private(&real, &top) {
                 seen.push(real.clone());
                 pages.extend(
                     page(real, within, most).map(|it| Page { kind: PageKind::Import, ..it }),
@@ -109,6 +105,12 @@ pub fn with_imports(path: PathBuf, within: &Path, most: u64) -> Vec<Page> {
         done += 1;
     }
     pages
+}
+
+/// A cloned project must not get the user's keys sent, unseen, as instructions.
+fn is_private(path: &Path, top: &Path) -> bool {
+    let below = path.strip_prefix(top).unwrap_or(path);
+    below.iter().any(|part| part == ".git" || part.to_string_lossy().starts_with(".env"))
 }
 
 /// Code is passed over, since `@scope/package` there is no import.
@@ -129,14 +131,12 @@ fn imports(text: &str) -> Vec<String> {
 
 /// At most `most` bytes of a file that may link only into `within`. `None` if there is no file.
 pub fn page(path: PathBuf, within: &Path, most: u64) -> Option<Page> {
-    if !path.is_file() {
-        return None;
-    }
-    let bytes = match read(&path, within, most) {
+    let real = path.canonicalize().ok().filter(|real| real.is_file())?;
+    let bytes = match read(&path, &real, within, most) {
         Ok(bytes) => bytes,
         Err(error) => {
-            let problem = format!("{} is not loaded: {error}", path.display());
-            return Some(Page { path, kind: PageKind::Plain, text: None, problem: Some(problem) });
+            let problem = Some(format!("{} is not loaded: {error}", path.display()));
+            return Some(Page { path, real, kind: PageKind::Plain, text: None, problem });
         }
     };
     // It is still used: one stray byte should not cost the user all of their rules.
@@ -150,6 +150,7 @@ pub fn page(path: PathBuf, within: &Path, most: u64) -> Option<Page> {
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
     Some(Page {
         path,
+        real,
         kind: PageKind::Plain,
         text: Some(without_bom(&text).trim().to_owned()),
         problem,
@@ -163,15 +164,18 @@ fn first_bad_line(bytes: &[u8], most: u64) -> Option<usize> {
     (!is_our_cut).then(|| line_at(bytes, error.valid_up_to()))
 }
 
-fn read(path: &Path, within: &Path, most: u64) -> io::Result<Vec<u8>> {
-    let path = path.canonicalize()?;
+fn read(path: &Path, real: &Path, within: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let top = within.canonicalize()?;
+    let refuse = |why| Err(io::Error::other(format!("it links to {}, {why}", real.display())));
     // A cloned project must not get one of the user's files sent, unseen, as instructions.
-    if !path.starts_with(within.canonicalize()?) {
-        let message = format!("it links to {}, outside the project", path.display());
-        return Err(io::Error::other(message));
+    if !real.starts_with(&top) {
+        return refuse("outside the project");
+    }
+    if is_private(real, &top) && !is_private(path, within) {
+        return refuse("which may hold secrets");
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    File::open(real)?.take(most).read_to_end(&mut bytes)?;
     if bytes.contains(&0) {
         return Err(io::Error::other("it is UTF-16 or binary; save it as UTF-8"));
     }

@@ -110,6 +110,24 @@ fn a_project_imports_no_file_that_is_hidden_or_denied() {
 }
 
 #[test]
+fn an_instruction_file_links_to_nothing_hidden_or_private() {
+    for (target, why) in [
+        ("private/a.md", "the sandbox hides it"),
+        (".env.notes", "may hold secrets"),
+        (".git/description", "may hold secrets"),
+    ] {
+        let rig = Rig::calling([]);
+        rig.home_file("preferences.yaml", "sandbox: {hidden: [private]}");
+        rig.file(target, "Concealed").file("docs/open.md", "Shared");
+        std::os::unix::fs::symlink(target, rig.workspace.join("AGENTS.md")).unwrap();
+        std::os::unix::fs::symlink("docs/open.md", rig.workspace.join("CLAUDE.md")).unwrap();
+        assert_has(&rig.run(&["run", "go"]).succeeded().stderr, why);
+        let sent = ["Concealed", "Shared"].map(|word| rig.model.last().raw.contains(word));
+        assert_eq!(sent, [false, true], "{target}");
+    }
+}
+
+#[test]
 fn an_override_takes_the_place_of_the_agents_md_beside_it_unless_it_is_empty() {
     let rig = Rig::calling([Reply::call("read", json!({"file_path": "web/a.txt"}))]);
     rig.home_file("../.codex/AGENTS.md", "rule-old-home")

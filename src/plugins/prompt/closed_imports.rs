@@ -1,4 +1,4 @@
-//! Keeps a project's `@path` from giving the model a file that the user has closed to it.
+//! Keeps a project's `@path`, or its link, from giving the model a file that the user has closed to it.
 
 use std::path::{Path, PathBuf};
 
@@ -9,11 +9,10 @@ use crate::core::other_agents::FileUse;
 use crate::seams::approval::Rules;
 use crate::seams::fs::Fs;
 use crate::seams::sandbox::SandboxPolicy;
-use crate::support::project::{Page, PageKind};
+use crate::support::project::{INSTRUCTION_FILES, Page, PageKind};
 
 /// Swaps the text of each such import for a notice. Only a project with imports waits for a worker.
 pub async fn withhold(agent: &Agent, pages: &mut [Page]) {
-    let is_import = |page: &Page| page.kind == PageKind::Import && page.text.is_some();
     if !pages.iter().any(is_import) {
         return;
     }
@@ -23,14 +22,21 @@ pub async fn withhold(agent: &Agent, pages: &mut [Page]) {
             continue;
         }
         let refusal = match &hidden {
-            Ok(hidden) => admit(agent, hidden, &page.path).await.err().map(|it| it.to_string()),
+            Ok(hidden) => admit(agent, hidden, &page.real).await.err().map(|it| it.to_string()),
             Err(error) => Some(format!("it cannot be told whether the sandbox hides it: {error}")),
         };
         if let Some(why) = refusal {
             page.text = None;
-            page.problem = Some(format!("{} is not imported: {why}", page.path.display()));
+            page.problem = Some(format!("{} is not imported: {why}", page.real.display()));
         }
     }
+}
+
+/// A link counts as one, unless it leads to another instruction file, as `CLAUDE.md` often does.
+fn is_import(page: &Page) -> bool {
+    let is_linked = page.real != page.path;
+    let leads_to_instructions = INSTRUCTION_FILES.iter().any(|name| page.real.ends_with(name));
+    page.text.is_some() && (page.kind == PageKind::Import || (is_linked && !leads_to_instructions))
 }
 
 async fn admit(agent: &Agent, hidden: &[PathBuf], path: &Path) -> anyhow::Result<()> {

@@ -167,7 +167,7 @@ impl Instructions {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
         let mut main_texts = BTreeSet::new();
         let mut is_rule = false;
-        for Page { path, text, problem, kind } in pages {
+        for Page { path, text, problem, kind, .. } in pages {
             // An import counts as what named it.
             if kind != PageKind::Import {
                 is_rule = kind != PageKind::Plain;
