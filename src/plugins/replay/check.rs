@@ -80,7 +80,8 @@ impl Replay {
             let calls = counted(copied, ["call was", "calls were"]);
             finding.notes.push(format!(
                 "{calls} answered from the log and not run: questions, calls that were stopped \
-                or refused, those that you let out of the sandbox, and those of the web and MCP"
+                or refused, those that you let out of the sandbox, and those of subagents, the web \
+                and MCP"
             ));
         }
         let lacked_network = |it: &Difference| it.diff.contains("[sandbox: ");

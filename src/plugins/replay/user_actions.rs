@@ -19,7 +19,9 @@ use crate::seams::presets::PresetSelected;
 use crate::seams::prompt::{SystemPrompt, UNATTENDED};
 use crate::seams::questions::{AskUser, Reply};
 use crate::seams::sandbox::{IsOffline, ModeSet, NetworkSet, SandboxMode};
-use crate::seams::tools::{Decision, Guard, Outcome, Output, PostExecute, PreExecute, ToolError};
+use crate::seams::tools::{
+    Access, Decision, Guard, Outcome, Output, PostExecute, PreExecute, ToolError,
+};
 use crate::seams::worktrees::WorktreePaths;
 
 pub struct UserActions {
@@ -100,7 +102,10 @@ impl UserActions {
         ctx.on_bail(move |Guard(call): &Guard| {
             let unconfined = call.scope.sandbox_granted() == Some(SandboxMode::DangerFullAccess);
             let reaches_out = call.name.starts_with("web_") || call.name.starts_with("mcp__");
+            // A subagent's replies are in a log of its own, and another program's would cost money.
+            let delegates = call.name.starts_with("subagent") || call.access == Access::Outsourced;
             let is_copied = (unconfined && !this.full_access)
+                || delegates
                 || (reaches_out && call.agent().ctx().bail(&IsOffline).is_some())
                 || this.recording.was_stopped(&call.call_id);
             if !is_copied {

@@ -1,6 +1,7 @@
 //! A log as a regression test, and as a model.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -219,6 +220,19 @@ fn a_log_file_replays_in_another_clone_with_no_settings() {
     saved(&log.replacen("\"version\":3", "\"version\":9", 1)).failed(1, &["format 3, not 9"]);
     saved("").failed(1, &["not a session's log"]);
     saved(log.lines().next().unwrap()).failed(1, &["no reply to play"]);
+}
+
+#[test]
+fn a_subagent_gives_its_recorded_report() {
+    let delegate = Reply::call("subagent", json!({"prompt": "look"}));
+    let rig = Rig::calling([delegate, Reply::text("All is well.")]);
+    commit(rig.file("a.txt", "one\n"));
+    rig.run(&["run", "go"]).succeeded();
+    let is_parent = |log: &PathBuf| fs::read_to_string(log).unwrap().contains("tool/call");
+    let log = rig.log_paths().into_iter().find(is_parent).unwrap();
+    let stdout = rig.run(&["session", "replay", log.to_str().unwrap()]).succeeded().stdout;
+    assert_has(&stdout, "No difference in 2 requests and 1 result");
+    assert_has(&stdout, "1 call was answered from the log");
 }
 
 #[test]
