@@ -158,7 +158,11 @@ fn a_timeout_ends_the_whole_command_and_keeps_its_output() {
 
 fn with_children() -> (Rig, Running, [Pid; 2]) {
     let rig = Rig::calling([
-        Reply::bash("set -m; (trap '' TERM HUP; echo $BASHPID >left; exec sleep 600) &"),
+        // It waits for the trap, or the next command's result would be the one to tell of that.
+        Reply::bash(
+            "set -m; (trap '' TERM HUP; echo $BASHPID >left; exec sleep 600) & \
+            until [ -s left ]; do sleep 0.01; done",
+        ),
         Reply::bash("echo so far; echo $$ >running; exec sleep 600"),
     ]);
     let running = rig.spawn(&["run", "go"]);

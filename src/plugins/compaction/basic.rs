@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -217,6 +218,10 @@ impl Compaction {
 
     async fn on_demand(self: &Arc<Self>, asked: &Compact) -> anyhow::Result<Compacted> {
         let Compact { agent, focus } = asked;
+        // A turn's end is on the screen while its log is still being synced.
+        while !agent.is_idle() && !agent.session().history(History::is_in_turn) {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
         let watch = self.watches.of(agent);
         let lock = watch.tries.try_lock().ok();
         // With the lock held, a turn that starts now cannot get as far as its first request.
