@@ -14,8 +14,8 @@ const CLOSED: &str = "\
     app/clean-exit approval/wait changes/changed commands/sought compaction/carry-over \
     compaction/request compaction/shorten compaction/summarised compaction/summarising \
     definitions/found display/shown fs/saved fs/saving fs/searched guards/check guards/list \
-    host/busy host/describe host/order host/resting jobs/ended llm/aside-error llm/call-as-text llm/usage \
-    loader/swapped mcp/elicit plan/review run/ended run/limit-reached run/starting \
+    host/busy host/describe host/order host/resting host/woken jobs/ended llm/aside-error \
+    llm/call-as-text llm/usage loader/swapped mcp/elicit plan/review run/ended run/limit-reached run/starting \
     sandbox/approval-policy sandbox/ceiling sandbox/default-mode sandbox/offline \
     sandbox/ran-between-calls script/event secrets/are-tracked secrets/files-named \
     secrets/key-variables session/deleted session/sweeping skills/gather skills/list \
