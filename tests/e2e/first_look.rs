@@ -4,6 +4,8 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
 
 fn repository(rig: &Rig) {
@@ -17,6 +19,13 @@ fn repository(rig: &Rig) {
     git.args(["-c", script]).current_dir(&rig.workspace).env_clear().envs(&rig.env);
     assert!(git.status().unwrap().success());
     rig.file("src/app.py", "22").file("odd\n<name>", "");
+}
+
+fn with_git(rig: Rig, script: &str) -> Rig {
+    rig.file("../bin/git", format!("#!/bin/sh\n{script}\n"));
+    fs::set_permissions(rig.root.join("bin/git"), Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}/bin:{}", rig.root.display(), rig.env["PATH"].display());
+    rig.with_env("PATH", path)
 }
 
 #[test]
@@ -43,13 +52,22 @@ fn the_first_request_has_the_facts_and_later_ones_only_extend_it() {
 fn a_git_that_does_not_answer_holds_up_no_request() {
     let rig = Rig::calling([]);
     repository(&rig);
-    rig.file("../bin/git", "#!/bin/sh\nsleep 600\n");
-    fs::set_permissions(rig.root.join("bin/git"), Permissions::from_mode(0o755)).unwrap();
-    let path = format!("{}/bin:{}", rig.root.display(), rig.env["PATH"].display());
-    let rig = rig.with_env("PATH", path);
+    let rig = with_git(rig, "sleep 600");
     rig.results();
     assert_has(&rig.model.request(0).raw, "Branch: topic");
     assert_lacks(&rig.model.request(0).raw, "Uncommitted");
+}
+
+#[test]
+fn in_a_large_repository_subagents_do_not_each_run_git() {
+    let delegate = Reply::call("subagent", json!({"prompt": "look"}));
+    let wait = || Reply::bash("until [ -s asked ]; do sleep 0.01; done");
+    let rig = Rig::calling([wait(), delegate, wait(), Reply::text("Seen.")]);
+    repository(&rig);
+    rig.file(".git/index", "x".repeat(2 << 20));
+    let rig = with_git(rig, r#"case "$*" in *status*) echo once >>asked;; esac"#);
+    rig.run(&["run", "go"]).succeeded();
+    assert_eq!(fs::read_to_string(rig.workspace.join("asked")).unwrap(), "once\n");
 }
 
 #[test]

@@ -97,9 +97,11 @@ impl FirstLook {
         }
         if let Some(repository) = repository {
             lines.extend(repository.branch.map(|name| format!("Branch: {}", visible(&name))));
+            let is_quick = repository.index_bytes <= QUICK_INDEX_BYTES;
+            // Subagents come many at a time, and may end before a slow git does.
+            let is_worth_asking = is_quick || agent.parent().is_none();
             // With no index nothing is tracked, and git could only repeat the names.
-            if repository.index_bytes > 0 {
-                let is_quick = repository.index_bytes <= QUICK_INDEX_BYTES;
+            if repository.index_bytes > 0 && is_worth_asking {
                 let wait = Duration::from_millis(if is_quick { self.config.wait_ms } else { 0 });
                 lines.extend(self.status_within(wait, agent).await);
             }
