@@ -35,7 +35,7 @@ use crate::support::on_drop::OnDrop;
 use crate::support::task;
 
 /// The least time between frames of streamed text. Keys, and the end of a reply, show at once.
-const FRAME: Duration = Duration::from_millis(64);
+const FRAME: Duration = Duration::from_millis(60);
 /// How long typing waits for the action that an earlier key set off. Only a slow disk takes longer.
 const ACTION_GRACE: Duration = Duration::from_millis(100);
 /// How long quitting waits for work that must not be left half done.

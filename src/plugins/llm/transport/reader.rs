@@ -22,7 +22,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use crate::support::task;
 
 /// The last word of a reply waits this long at most.
-const FRAME: Duration = Duration::from_millis(32);
+const FRAME: Duration = Duration::from_millis(30);
 /// A reply that is over sooner than this is never held up.
 const HEAD_START: Duration = Duration::from_millis(100);
 /// This much is passed on without waiting for more, and shows that there is no time to rest.
