@@ -17,6 +17,7 @@ from tui_scenarios import (
     LAST_WORD,
     PROBE,
     REPLY,
+    SECTION,
     TASK,
     TYPED,
     expect,
@@ -80,10 +81,12 @@ def _relayed_key_ms(rig: Rig) -> float:
 
 
 def _unstreamed_kb(rig: Rig) -> float:
-    """The reply of `tui`, drawn once because it came all at once."""
-    with opened(rig, [Step(REPLY, after=TASK)]) as (terminal, server):
+    """The reply of `tui`, drawn once: it comes at once, after another has loaded the colours."""
+    script = [Step(SECTION.format(n=0), after=TASK), Step(REPLY)]
+    with opened(rig, script) as (terminal, server):
         first_echo(terminal)
-        terminal.wait(0.5)
+        submit(terminal, server)
+        terminal.wait(1)
         written = terminal.bytes_read
         submit(terminal, server)
         expect_text(terminal, LAST_WORD)
