@@ -54,7 +54,8 @@ class Report:
         sections = [
             f"Agents: {versions}. A million tokens of `{prices.model}` cost ${prices.cached} "
             f"cached, ${prices.uncached} uncached and ${prices.output} as output.",
-            "Requests, and dollars for a thousand runs. Ratios in bold miss the aim.",
+            "Requests, and dollars for a thousand runs. A ratio is in bold if `dsh` makes more "
+            "requests, or costs over 5% more.",
             self._cost_table(),
             "Tokens: cached / uncached / output.",
             self._token_table(),
