@@ -27,6 +27,7 @@ use super::state::screen::Screen;
 use super::state::ui::Ui;
 use super::transcript::{Tone, Transcript};
 use crate::core::agent::{Agents, Streamed};
+use crate::core::llm::Chunk;
 use crate::core::session::{Logged, now};
 use crate::kernel::{Context, Live, Plugin, Service};
 use crate::seams::launch::{App, Exit, Launch, Notices};
@@ -203,11 +204,13 @@ impl Tui {
             let agent = step.agent.clone();
             let chunk = chunk.clone();
             let time = now();
-            sender.stream(move |state| {
+            let is_last = matches!(chunk, Chunk::Finish { .. });
+            let show = move |state: &mut State| {
                 if Arc::ptr_eq(&agent, &state.agent) {
                     state.transcript.chunk(&chunk, time);
                 }
-            });
+            };
+            if is_last { sender.post(show) } else { sender.stream(show) }
         });
         let sender = screen.sender();
         self.ctx.on(move |Progress { call_id, text }: &Progress| {

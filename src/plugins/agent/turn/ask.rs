@@ -142,6 +142,8 @@ impl Asker {
             reply.push(&chunk, now())?;
             step.agent.ctx().emit(&Streamed { step: step.clone(), chunk });
         }
+        // Logging a long reply takes milliseconds, so whoever shows its last words goes first.
+        tokio::task::yield_now().await;
         reply.check()
     }
 }
