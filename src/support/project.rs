@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{line_at, without_bom};
 use super::path::expand;
-use super::walk;
+use super::{repository, walk};
 
 /// A text file that was found.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ const MOST_IMPORTS: usize = 50;
 
 /// The top of the repository that `cwd` is in, or else `cwd`.
 pub fn root(cwd: &Path) -> &Path {
-    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+    repository::top_of(cwd).unwrap_or(cwd)
 }
 
 /// Those of `names` in each folder from the repository's root down to `cwd`, with their imports.

@@ -20,13 +20,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn holding(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|above| above.join(".git").exists())?.to_owned();
-        // A repository that holds the home folder keeps the user's dotfiles. It is not the
-        // repository of every folder below it.
-        let holds_home = || real(&expand("~".as_ref())).starts_with(&top);
-        if top != folder && holds_home() {
-            return None;
-        }
+        let top = top_of(folder)?.to_owned();
         let entry = top.join(".git");
         let own = if entry.is_dir() {
             real(&entry)
@@ -53,6 +47,21 @@ impl Repository {
         let storage = (points_back && is_repository).then(|| common.clone());
         Some(Self { top, own, common, storage })
     }
+}
+
+/// The top of the repository that `folder` belongs to.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    let top = folder.ancestors().find(|above| is_top(above))?;
+    // A repository that holds the home folder keeps the user's dotfiles. It is not the repository
+    // of every folder below it.
+    let holds_home = || real(&expand("~".as_ref())).starts_with(top);
+    (top == folder || !holds_home()).then_some(top)
+}
+
+/// Git passes over an empty `.git` folder, which some sandboxes leave behind as a mount point.
+pub fn is_top(folder: &Path) -> bool {
+    let entry = folder.join(".git");
+    entry.exists() && !entry.read_dir().is_ok_and(|mut entries| entries.next().is_none())
 }
 
 /// The branch that is checked out in `folder`, or else the start of the commit's id.

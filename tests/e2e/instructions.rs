@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+use crate::harness::{Reply, Rig, Running, assert_has, assert_lacks};
 
 #[test]
 fn files_load_from_the_home_and_then_from_the_repositorys_root_down() {
@@ -190,4 +190,23 @@ fn a_projects_rules_do_not_push_out_the_users_instructions() {
         assert_has(&rig.model.last().raw, kept);
     }
     assert_lacks(&rig.model.last().raw, "pack-3");
+}
+
+#[test]
+fn a_stray_git_folder_or_one_of_dotfiles_does_not_widen_the_project() {
+    for is_dotfiles in [false, true] {
+        let rig = Rig::calling([]);
+        // The rig's root holds both the workspace and the home folder.
+        let rig = if is_dotfiles { rig } else { rig.with_env("HOME", "/nonexistent") };
+        std::fs::create_dir(rig.root.join(".git")).unwrap();
+        if is_dotfiles {
+            rig.file("../.git/HEAD", "ref: refs/heads/main\n");
+        }
+        rig.file("../notes.txt", "Concealed").file("AGENTS.md", "Shared. See @../notes.txt");
+        let mut command = rig.command(&["run", "go"]);
+        command.env("DSH_HOME", &rig.home);
+        assert_has(Running::start(command).finish().succeeded().stderr, "outside the project");
+        let sent = ["Concealed", "Shared"].map(|word| rig.model.last().raw.contains(word));
+        assert_eq!(sent, [false, true], "dotfiles: {is_dotfiles}");
+    }
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use super::places;
 use crate::support::path::{expand, real};
-use crate::support::repository::{Repository, setting};
+use crate::support::repository::{self, Repository, setting};
 
 pub const CONFIGS: [&str; 2] = ["config", "config.worktree"];
 
@@ -61,7 +61,7 @@ pub fn is_control(path: &Path) -> bool {
 /// Whether a checkout may have to change it.
 pub fn is_in_worktree(path: &Path) -> bool {
     let is_gits_own = path.components().any(|part| part.as_os_str() == ".git");
-    !is_gits_own && path.ancestors().skip(1).any(|above| above.join(".git").exists())
+    !is_gits_own && path.ancestors().skip(1).any(repository::is_top)
 }
 
 /// Whether git tracks the file, or anything in the folder.
