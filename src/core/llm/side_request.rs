@@ -17,7 +17,7 @@ use crate::seams::cost::Used;
 /// Far more than any summary, and a bound on a stream that never ends.
 const MAX_BYTES: usize = 1 << 20;
 
-/// Work that can have a model of its own.
+/// Work beside the conversation. Most kinds can have a model of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Purpose {
@@ -26,6 +26,8 @@ pub enum Purpose {
     Title,
     /// A side question, which always goes to the session's model.
     Question,
+    /// A search of the web, whose provider chooses the model.
+    Search,
 }
 
 impl fmt::Display for Purpose {

@@ -100,7 +100,7 @@ impl DefaultModel for Chooser {
             Purpose::Subagent => ("subagent", &config.subagent),
             Purpose::Summary => ("summary", &config.summary),
             Purpose::Title => ("title", &config.title),
-            Purpose::Question => return Ok(None),
+            Purpose::Question | Purpose::Search => return Ok(None),
         };
         let Some(typed) = typed.as_deref().map(str::trim).filter(|it| !it.is_empty()) else {
             return Ok(None);

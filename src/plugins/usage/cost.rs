@@ -21,8 +21,8 @@ impl Plugin for UsageCost {
     async fn apply(ctx: &Context, llm: Arc<Llm>, _: NoConfig) -> anyhow::Result<()> {
         let till = Arc::new(CostLock::default());
         let billed = till.clone();
-        ctx.on(move |Billed { agent, usd }: &Billed| {
-            billed.charge(agent, None, Some(Purpose::Subagent), *usd)
+        ctx.on(move |Billed { agent, purpose, usd }: &Billed| {
+            billed.charge(agent, None, Some(*purpose), *usd)
         });
         ctx.on(move |used: &Used| {
             if let Some(usd) = used.cost(&llm).filter(|_| !used.usage.estimated) {

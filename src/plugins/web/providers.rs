@@ -10,7 +10,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{admit, body_of, unreachable};
+use crate::core::agent::Agent;
+use crate::core::llm::{DEEPSEEK, Purpose};
 use crate::kernel::{Context, Plugin};
+use crate::log::{CallConfig, Usage};
+use crate::seams::cost::{Billed, Dollars, Used};
 use crate::seams::credentials::{Credentials, Secret};
 use crate::seams::launch::Launch;
 use crate::seams::proxy::Proxies;
@@ -30,6 +34,9 @@ pub trait Engine: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     fn request(&self, client: &Client, url: Url, key: &str, query: &str) -> RequestBuilder;
 
     fn sources(answer: &Value) -> Vec<Source>;
+
+    /// Announces what the answer cost, so that it counts in the session's total and its limit.
+    fn charge(&self, _agent: &Arc<Agent>, _answer: &Value) {}
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -101,24 +108,25 @@ impl<E: Engine> Searcher for Provider<E> {
             .await
             .map_err(unreachable)?;
         let (status, body) = (response.status(), body_of(response).await?);
-        serde_json::from_slice(&body)
-            .ok()
-            .filter(|_| status.is_success())
-            .map(|it| E::sources(&it))
-            .ok_or_else(|| {
-                let mut words = String::from_utf8_lossy(&body).into_owned();
-                if !key.expose().is_empty() {
-                    words = words.replace(key.expose(), "[key]");
-                }
-                ToolError::new(
-                    "WEB_SEARCH_FAILED",
-                    format!(
-                        "{} answered {status} with no results: {}",
-                        E::ID,
-                        shortened(words.trim(), 200)
-                    ),
-                )
-            })
+        let Some(answer) = serde_json::from_slice(&body).ok().filter(|_| status.is_success())
+        else {
+            let mut words = String::from_utf8_lossy(&body).into_owned();
+            if !key.expose().is_empty() {
+                words = words.replace(key.expose(), "[key]");
+            }
+            let words = shortened(words.trim(), 200);
+            let message = format!("{} answered {status} with no results: {words}", E::ID);
+            return Err(ToolError::new("WEB_SEARCH_FAILED", message));
+        };
+        self.engine.charge(call.agent(), &answer);
+        Ok(E::sources(&answer))
+    }
+}
+
+/// For a service whose answer states its price in US dollars.
+fn bill(agent: &Arc<Agent>, price: &Value) {
+    if let Some(usd) = price.as_f64().filter(|usd| *usd > 0.0).map(Dollars) {
+        agent.ctx().emit(&Billed { agent: agent.clone(), purpose: Purpose::Search, usd });
     }
 }
 
@@ -146,6 +154,12 @@ pub struct DeepSeek {
     max_uses: Option<u64>,
 }
 
+impl DeepSeek {
+    fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or("deepseek-v4-flash")
+    }
+}
+
 impl Engine for DeepSeek {
     const ID: &str = "deepseek-official";
     const PLUGIN: &str = "web-search-deepseek";
@@ -156,7 +170,7 @@ impl Engine for DeepSeek {
 
     fn request(&self, client: &Client, url: Url, key: &str, query: &str) -> RequestBuilder {
         client.post(url).header("x-api-key", key).header("anthropic-version", "2023-06-01").json(&json!({
-            "model": self.model.as_deref().unwrap_or("deepseek-v4-flash"),
+            "model": self.model(),
             "max_tokens": self.max_tokens.unwrap_or(4096),
             "messages": [{"role": "user", "content": format!("Search the web for: {query}")}],
             "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": self.max_uses.unwrap_or(5)}],
@@ -177,6 +191,26 @@ impl Engine for DeepSeek {
             .flat_map(|block| items(&block["content"]))
             .filter_map(|it| source(it, &cited(&it["url"])))
             .collect()
+    }
+
+    /// It gives tokens and no price, so they are priced as a reply of that model is.
+    fn charge(&self, agent: &Arc<Agent>, answer: &Value) {
+        let count = |name: &str| answer["usage"][name].as_u64();
+        let Some(input_tokens) = count("input_tokens") else { return };
+        let usage = Usage {
+            input_tokens,
+            output_tokens: count("output_tokens").unwrap_or(0),
+            cache_read_tokens: count("cache_read_input_tokens"),
+            ..Usage::default()
+        };
+        let config = CallConfig {
+            provider: DEEPSEEK.to_owned(),
+            model: self.model().to_owned(),
+            max_tokens: None,
+            reasoning_effort: None,
+        };
+        let purpose = Some(Purpose::Search);
+        agent.ctx().emit(&Used { agent: agent.clone(), at: None, purpose, config, usage });
     }
 }
 
@@ -209,6 +243,10 @@ impl Engine for Exa {
         items(&answer["results"])
             .filter_map(|it| source(it, it["highlights"].get(0).unwrap_or(&it["text"])))
             .collect()
+    }
+
+    fn charge(&self, agent: &Arc<Agent>, answer: &Value) {
+        bill(agent, &answer["costDollars"]["total"]);
     }
 }
 
@@ -244,6 +282,10 @@ impl Engine for Perplexity {
                     .filter_map(|url| source(&json!({ "url": url }), &Value::Null)),
             )
             .collect()
+    }
+
+    fn charge(&self, agent: &Arc<Agent>, answer: &Value) {
+        bill(agent, &answer["usage"]["cost"]["total_cost"]);
     }
 }
 

@@ -79,10 +79,11 @@ impl Used {
     }
 }
 
-/// Another program says what its work for the agent cost.
+/// Another program or a service says what its work for the agent cost.
 #[derive(Serialize)]
 pub struct Billed {
     pub agent: Arc<Agent>,
+    pub purpose: Purpose,
     pub usd: Dollars,
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{ask, route};
-use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+use crate::harness::{Model, Reply, Rig, assert_has, assert_lacks};
 
 /// A scripted reply takes 1,000 tokens and gives 10, which is 11 cents here.
 fn priced(script: impl IntoIterator<Item = Reply>) -> Rig {
@@ -83,4 +83,28 @@ fn the_status_line_marks_a_total_that_leaves_steps_out() {
     tui.turn("again", "Two.").shows("$0.11+").keys("/cost<enter>");
     tui.shows("own/m     1      1k  0       10   $0.11");
     tui.shows("own/free  1      1k  0       10   not reported");
+}
+
+#[test]
+fn a_search_counts_towards_the_cost_and_its_limit() {
+    let tokens = json!({"usage": {"input_tokens": 90_000_000, "output_tokens": 10}});
+    let answers = [
+        ("exa", json!({"costDollars": {"total": 2.5}})),
+        ("perplexity", json!({"usage": {"cost": {"total_cost": 2.5}}})),
+        ("deepseek", tokens),
+    ];
+    for (provider, answer) in answers {
+        let site = Model::start([Reply::status(200, answer)]);
+        let search = Reply::call("web_search", json!({"queries": ["a"]}));
+        let rig = priced([search, Reply::text("Done.")]);
+        let engine = json!({"baseURL": site.origin(), "apiKeyEnv": "MOCK_KEY"});
+        let chosen =
+            format!("web: {{searchProvider: {provider}}}\nweb-search-{provider}: {engine}");
+        rig.home_file("preferences.yaml", chosen);
+        rig.run(&["run", "--max-cost", "2", "hi"]).failed(1, &["MAX_COST"]);
+        let [_, searched] = &rig.logged("usage/cost")[..] else { panic!("{provider}") };
+        assert_eq!(searched["purpose"], "search");
+        let usd = searched["usd"].as_f64().unwrap();
+        assert!(if provider == "deepseek" { usd > 2.0 } else { usd == 2.5 }, "{provider}: {usd}");
+    }
 }

@@ -25,6 +25,7 @@ pub use self::claude::Claude;
 pub use self::codex::Codex;
 pub use self::sdk::Sdk;
 use crate::core::agent::{Agent, AgentLoop, Turn};
+use crate::core::llm::Purpose;
 use crate::kernel::{Context, Plugin};
 use crate::log::{
     Aborter, AssistantMessage, Block, EndReason, Failure, FailureCode, Message, Record, Role,
@@ -99,7 +100,8 @@ impl DelegatedTask {
 
     fn bill(&self, usd: Option<f64>) {
         if let Some(usd) = usd.filter(|usd| *usd > 0.0).map(Dollars) {
-            self.agent.ctx().emit(&Billed { agent: self.agent.clone(), usd });
+            let agent = self.agent.clone();
+            self.agent.ctx().emit(&Billed { agent, purpose: Purpose::Subagent, usd });
         }
     }
 
