@@ -1,9 +1,11 @@
 //! `dsh doctor`
 
+use std::fs::File;
+
 use serde_json::{Value, json};
 
 use super::{error, route};
-use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+use crate::harness::{Gate, Reply, Rig, Running, assert_has, assert_lacks, wait_for};
 
 fn healthy() -> Vec<Reply> {
     let call = Reply::call("read", json!({"file_path": "notes.txt"}));
@@ -30,6 +32,22 @@ fn a_healthy_setup_passes_and_leaves_no_session() {
     assert_lacks(report, "not-a-real-key");
     rig.model.last().assert_sendable();
     assert!(rig.log_paths().is_empty());
+}
+
+#[test]
+fn a_server_that_holds_its_reply_is_named_while_it_is_awaited() {
+    let gate = Gate::default();
+    let mut script = healthy();
+    script[0] = Reply::stream().waits(&gate).says("One.").finish("stop");
+    let rig = Rig::new(script);
+    let told = rig.root.join("told");
+    let mut command = rig.command(&["doctor"]);
+    command.stderr(File::create(&told).unwrap());
+    let running = Running::start(command);
+    let waiting = format!("waiting for a first answer from {}", rig.model.url);
+    wait_for(&waiting, || rig.read(&told).contains(&waiting));
+    gate.open();
+    assert_has(running.finish().succeeded().stdout, "No problem found.");
 }
 
 #[test]

@@ -235,7 +235,8 @@ impl Providers {
                 }
                 Some(Err(failure)) => {
                     error = format!(
-                        "{failure}\nMend it, or send the form as it is to go on without a list."
+                        "{}\nMend it, or send the form as it is to go on without a list.",
+                        failure.message
                     );
                     failed = Some(answers);
                 }

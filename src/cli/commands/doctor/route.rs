@@ -1,8 +1,10 @@
 //! The checks of a model: its key, its endpoint, streaming, a tool call and reasoning.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
 
 use super::advice::explain;
 use super::probe::{Probe, Seen};
@@ -10,8 +12,11 @@ use super::{CheckResult, CheckStatus, DoctorReport};
 use crate::cli::commands::Invocation;
 use crate::core::llm::{Adapter, DefaultModel, Llm, Loading, RouteSetup};
 use crate::log::{CallId, Effort, Failure, Message, ModelChoice, ToolSchema, WindowSource};
+use crate::support::text::printable;
 use crate::support::words::counted;
 
+/// How long a server may take before the user is told that it is awaited.
+const QUIET: Duration = Duration::from_secs(3);
 const SKIPPED: &str = "streaming, tool calls and reasoning were not tried";
 
 pub async fn examine(report: &mut DoctorReport<'_>, offline: bool) -> anyhow::Result<()> {
@@ -30,7 +35,8 @@ pub async fn examine(report: &mut DoctorReport<'_>, offline: bool) -> anyhow::Re
         return report.add(Vec::from_iter(patient.window().into_iter().chain([skipped]))).await;
     }
     let probe = patient.probe(patient.choice.reasoning_effort, Vec::new());
-    let first = match probe.send(&[Message::user("Count from one to five, in words.")]).await {
+    let question = [Message::user("Count from one to five, in words.")];
+    let first = match patient.waiting_for("a first answer", probe.send(&question)).await {
         Ok(seen) => seen,
         Err(failure) => {
             let skipped = CheckStatus::Skip.of("the rest", SKIPPED);
@@ -39,11 +45,12 @@ pub async fn examine(report: &mut DoctorReport<'_>, offline: bool) -> anyhow::Re
     };
     report.add([endpoint(&first), streaming(&first)]).await?;
     // A server that loads its models on demand knows the window only now.
-    patient.route.ask_window(&patient.choice.model, Loading::Allowed).await;
+    let window = patient.route.ask_window(&patient.choice.model, Loading::Allowed);
+    patient.waiting_for("the model's window", window).await;
     report.add(Vec::from_iter(patient.window())).await?;
-    let tool_call = patient.tool_call().await;
+    let tool_call = patient.waiting_for("a tool call", patient.tool_call()).await;
     report.add([tool_call.unwrap_or_else(|it| patient.explain("tool call", &it))]).await?;
-    let reasoning = patient.reasoning(&first).await;
+    let reasoning = patient.waiting_for("reasoning", patient.reasoning(&first)).await;
     report.add([reasoning.unwrap_or_else(|it| patient.explain("reasoning", &it))]).await
 }
 
@@ -66,6 +73,22 @@ impl RouteUnderTest {
     fn probe(&self, reasoning_effort: Option<Effort>, tools: Vec<Arc<ToolSchema>>) -> Probe<'_> {
         let choice = ModelChoice { reasoning_effort, ..self.choice.clone() };
         Probe { route: &*self.route, choice, tools }
+    }
+
+    /// Says what is awaited once the silence could be taken for a hang. That goes to standard
+    /// error, as it is no finding.
+    async fn waiting_for<T>(&self, what: &str, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        if let Ok(done) = tokio::time::timeout(QUIET, &mut work).await {
+            return done;
+        }
+        let server = printable(self.setup.base_url.as_deref().unwrap_or(&self.choice.provider));
+        let told = format!(
+            "dsh: waiting for {what} from {server}. It may be loading the model; Ctrl+C stops.\n"
+        );
+        // The check goes on whether or not anyone can be told.
+        let _ = tokio::io::stderr().write_all(told.as_bytes()).await;
+        work.await
     }
 
     fn explain(&self, check: &'static str, failure: &Failure) -> CheckResult {
