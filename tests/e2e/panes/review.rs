@@ -387,6 +387,17 @@ fn comments_go_as_one_message_with_their_lines() {
 }
 
 #[test]
+fn comments_that_were_never_sent_come_back_after_an_exit() {
+    let rig = Rig::calling([write("a.txt", "one\ntwo\n")]);
+    let mut tui = after_a_turn(&rig, &[], 80, 24);
+    pane(&mut tui, OPEN, "+two");
+    pane(&mut tui, "<enter>jcRename it<enter>", "you: Rename it");
+    tui.keys("<esc>q").idle().keys("<ctrl+d>").shows("Kept 1 unsent comment");
+    let mut tui = rig.open_at(80, 24);
+    tui.keys("<up>").shows("a.txt:2").shows("Rename it");
+}
+
+#[test]
 fn a_reviews_findings_stand_at_their_lines() {
     let rig = Rig::saying(["1. `src/b.txt:30` is wrong.\n2. other.txt:1 breaks."]);
     commit(rig.file("a.txt", "a\n").file("src/b.txt", numbers(40)));

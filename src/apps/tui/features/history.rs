@@ -6,9 +6,10 @@ use std::sync::Arc;
 use ratatui::text::Line;
 
 use crate::apps::tui::state::command::Command;
-use crate::apps::tui::state::events::{Closing, Submitted, UiStarted};
+use crate::apps::tui::state::events::{Closing, Submitted, UiStarted, Unsent};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::state::ui::Ui;
+use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::dialog::{Item, Picker};
 use crate::kernel::{Context, NoConfig, Plugin};
 use crate::seams::launch::{Launch, Notices};
@@ -34,6 +35,7 @@ impl Plugin for PromptHistory {
         let this = Self { file: launch.home.join(prompt_history::FILE).into(), notices };
         ctx.on_serial(this.clone(), Self::load);
         ctx.on_parallel(this.clone(), Self::save_draft);
+        ctx.on_parallel(this.clone(), Self::save_unsent);
         ctx.on_serial(this, Self::store);
         let search = Command::flow("edit.history", "Search earlier prompts", (), search);
         ui.add(ctx, [search.keys(&["ctrl+r"]).slash("history", "")])
@@ -50,11 +52,22 @@ impl PromptHistory {
     async fn save_draft(self, closing: Arc<Closing>) -> anyhow::Result<()> {
         let draft = closing.screen.lock().draft.editor.text();
         if !draft.trim().is_empty() {
-            let session = closing.screen.agent().session().id().clone();
-            task::spawn_blocking(move || prompt_history::append(&self.file, &draft, &session.0))
-                .await??;
+            self.save(&closing.screen, draft).await?;
         }
         Ok(())
+    }
+
+    async fn save_unsent(self, unsent: Arc<Unsent>) -> anyhow::Result<()> {
+        self.save(&unsent.screen, unsent.text.clone()).await?;
+        let told = format!("Kept {} with your earlier prompts: press Up next time", unsent.name);
+        unsent.screen.lock().tell(Tone::Info, told);
+        Ok(())
+    }
+
+    async fn save(self, screen: &Screen, text: String) -> anyhow::Result<()> {
+        let session = screen.agent().session().id().clone();
+        let append = move || prompt_history::append(&self.file, &text, &session.0);
+        Ok(task::spawn_blocking(append).await??)
     }
 
     async fn store(self, submitted: Arc<Submitted>) -> Option<()> {

@@ -129,3 +129,19 @@ impl Event for Closing {
 }
 
 impl Parallel for Closing {}
+
+/// Text that the user wrote and never sent, at the moment when it would be lost.
+#[derive(Serialize)]
+pub struct Unsent {
+    #[serde(skip)]
+    pub screen: Screen,
+    pub text: String,
+    /// What to call it, in telling the user where it went.
+    pub name: String,
+}
+
+impl Event for Unsent {
+    const NAME: &str = "tui/unsent";
+}
+
+impl Parallel for Unsent {}

@@ -21,7 +21,7 @@ const CLOSED: &str = "\
     secrets/key-variables session/deleted session/sweeping skills/gather skills/list \
     subagent/progress terminals/attended terminals/changed tools/revise tools/sought \
     trust/changed tui/abandoned tui/attention tui/closing tui/complete tui/moving-on tui/pasted \
-    tui/quitting tui/started tui/submitted usage/billed user-questions/ask";
+    tui/quitting tui/started tui/submitted tui/unsent usage/billed user-questions/ask";
 
 /// The types of event in the log that are most often taken for events of their own.
 const LOGGED: &str = "\

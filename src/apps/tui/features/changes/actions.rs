@@ -6,10 +6,11 @@ use anyhow::{Context as _, bail, ensure};
 
 use super::Review;
 use super::git::{Git, withheld_from_model};
-use super::notes::{Author, Note};
+use super::notes::{Author, Note, Notebook};
 use super::pane::{ChangesPane, Focus};
 use crate::apps::tui::features::terminals::open_editor;
 use crate::apps::tui::render::diff;
+use crate::apps::tui::state::events::{Closing, Unsent};
 use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::pane::Side;
@@ -17,6 +18,7 @@ use crate::core::agent::Queue;
 use crate::seams::changes::{ChangeKind, FileChange, Hunk, Staged};
 use crate::seams::checkpoints::Move;
 use crate::support::text::fenced;
+use crate::support::words::counted;
 
 /// What the user was looking at when they pressed the key.
 struct Target {
@@ -162,28 +164,55 @@ impl Review {
     ) -> anyhow::Result<()> {
         let _turn = self.acting.lock().await;
         let agent = screen.agent();
-        let mut comments: Vec<Note> = self.notebook(&agent).comments().cloned().collect();
+        let comments: Vec<Note> = self.notebook(&agent).comments().cloned().collect();
         if comments.is_empty() {
             return Ok(());
         }
-        comments.sort_by_key(|note| (note.path.clone(), note.place.as_ref().map(|it| it.last)));
-        let paths: Vec<_> = comments.iter().map(|note| agent.cwd().join(&note.path)).collect();
+        let path_of = |note: &Note| agent.cwd().join(&note.path);
+        let paths: Vec<_> = comments.iter().map(path_of).collect();
         let withheld = withheld_from_model(&agent, &paths).await?;
-        let mut message = "My comments on the changes:".to_owned();
-        for (note, path) in comments.iter().zip(&paths) {
-            message += &format!("\n\n{}\n", note.location());
-            if let Some(place) = note.place.as_ref().filter(|_| !withheld.contains(path)) {
-                message += &fenced("diff", &agent.session().masked(&place.quote));
-                message += "\n";
-            }
-            message += &note.text;
-        }
+        let message = as_message(&comments, |note| {
+            let place = note.place.as_ref().filter(|_| !withheld.contains(&path_of(note)))?;
+            Some(fenced("diff", &agent.session().masked(&place.quote)))
+        });
         let was_sent =
             |note: &Note| note.author == Author::User && comments.iter().any(|it| it.id == note.id);
         self.notebook(&agent).remove(was_sent);
         screen.with(|state| state.panes.set_focus(Side::Chat));
         screen.submit(message, Queue::NextTurn).await
     }
+
+    /// They go without their lines, since the rules may no longer be there to say which are private.
+    pub(super) async fn keep_comments(
+        self: Arc<Self>,
+        closing: Arc<Closing>,
+    ) -> anyhow::Result<()> {
+        let comments: Vec<Note> =
+            self.notebooks.lock().values().flat_map(Notebook::comments).cloned().collect();
+        if comments.is_empty() {
+            return Ok(());
+        }
+        let screen = closing.screen.clone();
+        let text = as_message(&comments, |_| None);
+        let name = counted(comments.len(), ["unsent comment", "unsent comments"]);
+        closing.screen.ctx().parallel(Unsent { screen, text, name }).await
+    }
+}
+
+/// `quote` gives the lines that a comment is about, if they are to be shown.
+fn as_message(comments: &[Note], quote: impl Fn(&Note) -> Option<String>) -> String {
+    let mut in_order = Vec::from_iter(comments);
+    in_order.sort_by_key(|note| (&note.path, note.place.as_ref().map(|place| place.last)));
+    let mut message = "My comments on the changes:".to_owned();
+    for note in in_order {
+        message += &format!("\n\n{}\n", note.location());
+        if let Some(lines) = quote(note) {
+            message += &lines;
+            message += "\n";
+        }
+        message += &note.text;
+    }
+    message
 }
 
 /// Both names of a file that was renamed.

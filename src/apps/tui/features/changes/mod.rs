@@ -64,6 +64,7 @@ impl Plugin for Review {
         ctx.on(move |_: &ChangeReportUpdated| listener.look_again());
         let listener = this.clone();
         ctx.on(move |logged: &Logged| listener.follow_turns(logged));
+        ctx.on_parallel(this.clone(), Self::keep_comments);
         ui.own_panes(ctx, PANE);
         let open =
             Command::flow("pane.changes", "Review what has changed", this.clone(), Self::open);
