@@ -1,16 +1,16 @@
 //! Asking the user to agree to something. What cannot be asked is refused.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::sandbox::SandboxMode;
-use super::tools::{Execution, ToolError};
+use super::sandbox::{Confinement, SandboxMode};
+use super::tools::{Execution, Script, ToolError};
 use crate::core::agent::{Agent, Step};
 use crate::core::other_agents::{FileUse, RuleSpec};
-use crate::kernel::{Event, Parallel, Service, Waterfall};
+use crate::kernel::{Context, Event, Parallel, Service, Waterfall};
 use crate::log::{Body, CallId, Record};
 
 /// The code of a call's error when its approval was [`Verdict::Unavailable`].
@@ -28,6 +28,23 @@ impl Service for dyn Approvals {
     const NAME: &str = "approval";
 }
 
+/// Something that no tool call names, as when a plugin does it.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    File(&'a Path, FileUse),
+    Run(&'a Script),
+}
+
+/// Where an [`Action`] is done. A plugin may act before any session is open.
+pub struct Site {
+    pub ctx: Context,
+    /// The folder on this machine whose rules hold.
+    pub project: PathBuf,
+    /// As the execution world names it.
+    pub workspace: PathBuf,
+    pub within: Confinement,
+}
+
 /// What the user has decided beforehand.
 #[async_trait]
 pub trait Rules: Send + Sync {
@@ -37,8 +54,8 @@ pub trait Rules: Send + Sync {
     /// For a call that is running, and is about to connect to `host`.
     fn admit_host(&self, call: &Execution, host: &str) -> Result<(), ToolError>;
 
-    /// For a use of a file that no call names, as by a plugin. Only a `deny` rule with a path refuses it.
-    async fn admit_file(&self, agent: &Agent, path: &Path, used: FileUse) -> Result<(), ToolError>;
+    /// Only a `deny` rule that names a path or a command refuses it.
+    async fn admit_action(&self, site: &Site, action: Action<'_>) -> Result<(), ToolError>;
 
     /// Whether the call may have that wider mode without a question. If so, it is logged.
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool;

@@ -6,7 +6,7 @@ use anyhow::{Context as _, ensure};
 
 use crate::core::agent::Agent;
 use crate::core::other_agents::FileUse;
-use crate::seams::approval::Rules;
+use crate::seams::approval::{Action, Rules, Site};
 use crate::seams::fs::Fs;
 use crate::seams::sandbox::SandboxPolicy;
 use crate::support::project::{INSTRUCTION_FILES, Page, PageKind};
@@ -42,7 +42,14 @@ fn is_import(page: &Page) -> bool {
 async fn admit(agent: &Agent, hidden: &[PathBuf], path: &Path) -> anyhow::Result<()> {
     ensure!(!hidden.iter().any(|place| path.starts_with(place)), "the sandbox hides it");
     let Some(rules) = agent.ctx().get::<dyn Rules>() else { return Ok(()) };
-    rules.admit_file(agent, path, FileUse::READ).await.ok().context("a rule denies reading it")
+    let site = Site {
+        ctx: agent.ctx().clone(),
+        project: agent.project().to_owned(),
+        workspace: agent.cwd().to_owned(),
+        within: agent.ctx().need::<dyn SandboxPolicy>()?.confinement(agent),
+    };
+    let admitted = rules.admit_action(&site, Action::File(path, FileUse::READ)).await;
+    admitted.ok().context("a rule denies reading it")
 }
 
 async fn hidden_places(agent: &Agent) -> anyhow::Result<Vec<PathBuf>> {

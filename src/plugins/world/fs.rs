@@ -133,8 +133,17 @@ impl Fs for FsSandbox {
         agent: &Agent,
         paths: Vec<PathBuf>,
     ) -> Result<Vec<Resolved>, ToolError> {
+        self.resolve_within(&self.policy.confinement(agent), paths).await
+    }
+
+    async fn resolve_within(
+        &self,
+        within: &Confinement,
+        paths: Vec<PathBuf>,
+    ) -> Result<Vec<Resolved>, ToolError> {
         let count = paths.len();
-        let mut pending = self.begin(agent, FileOp::Resolve { paths }).await?;
+        let request = WorkerRequest::File(FileOp::Resolve { paths });
+        let mut pending = self.workers.shared(within).await?.call(&request, Bytes::new())?;
         let (resolved, _): (Vec<_>, _) = answer(&mut pending).await?;
         if resolved.len() == count { Ok(resolved) } else { Err(pending.hang_up()) }
     }

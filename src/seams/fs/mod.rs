@@ -65,6 +65,13 @@ pub trait Fs: Send + Sync {
     async fn resolve(&self, agent: &Agent, paths: Vec<PathBuf>)
     -> Result<Vec<Resolved>, ToolError>;
 
+    /// [`Fs::resolve`], for when there is no agent.
+    async fn resolve_within(
+        &self,
+        within: &Confinement,
+        paths: Vec<PathBuf>,
+    ) -> Result<Vec<Resolved>, ToolError>;
+
     /// What the sandbox hides from a command, or guards against it.
     async fn restricted(&self, within: &Confinement) -> Result<Vec<Restricted>, ToolError>;
 

@@ -1,6 +1,7 @@
 //! Asks the execution world what the paths of a call really are.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use reqwest::Url;
 
@@ -8,6 +9,8 @@ use super::judge::{CallFacts, CallPart, WholeCall};
 use super::parts::{Mention, PartRole, Parts};
 use super::pattern::Anchors;
 use crate::core::agent::Agent;
+use crate::kernel::Context;
+use crate::seams::approval::Site;
 use crate::seams::fs::{Fs, Resolved};
 use crate::seams::sandbox::host_name;
 use crate::seams::tools::{Execution, ToolError};
@@ -23,14 +26,21 @@ impl CallFacts {
         Self::new(parts, files, Anchors::default())
     }
 
-    pub async fn resolved(mut parts: Parts, agent: &Agent) -> Result<Self, ToolError> {
-        let fs = agent.ctx().get::<dyn Fs>().ok_or_else(|| {
-            ToolError::new("RULES_UNCHECKED", "the rules name paths, and no row resolves them")
-        })?;
+    pub async fn resolved(parts: Parts, agent: &Agent) -> Result<Self, ToolError> {
+        let paths = paths_to_resolve(&parts, agent.cwd());
+        Ok(Self::with_answers(parts, file_system(agent.ctx())?.resolve(agent, paths).await?))
+    }
+
+    pub async fn resolved_at(parts: Parts, site: &Site) -> Result<Self, ToolError> {
+        let paths = paths_to_resolve(&parts, &site.workspace);
+        let answers = file_system(&site.ctx)?.resolve_within(&site.within, paths).await?;
+        Ok(Self::with_answers(parts, answers))
+    }
+
+    /// `answers` are those for [`paths_to_resolve`].
+    fn with_answers(mut parts: Parts, answers: Vec<Resolved>) -> Self {
         let mentions = std::mem::take(&mut parts.paths);
-        let mut paths = vec![agent.cwd().to_owned(), PathBuf::from("~")];
-        paths.extend(mentions.iter().map(|mention| mention.path.clone()));
-        let mut resolved = fs.resolve(agent, paths).await?.into_iter();
+        let mut resolved = answers.into_iter();
         let mut anchor = || resolved.next().map(|it| it.real).unwrap_or_default();
         let anchors = Anchors { workspace: anchor(), home: anchor() };
         let file = |(mention, Resolved { written, real, mut matches, .. }): (Mention, _)| {
@@ -40,7 +50,7 @@ impl CallFacts {
             matches.push(tidy(&written));
             (CallPart::File { real, aliases: matches, used: mention.used }, mention.role)
         };
-        Ok(Self::new(parts, mentions.into_iter().zip(resolved).map(file).collect(), anchors))
+        Self::new(parts, mentions.into_iter().zip(resolved).map(file).collect(), anchors)
     }
 
     fn new(parts: Parts, files: Vec<(CallPart, PartRole)>, anchors: Anchors) -> Self {
@@ -57,6 +67,19 @@ impl CallFacts {
         }
         Self { parts: all, anchors, script: parts.script }
     }
+}
+
+fn file_system(ctx: &Context) -> Result<Arc<dyn Fs>, ToolError> {
+    let missing =
+        || ToolError::new("RULES_UNCHECKED", "the rules name paths, and no row resolves them");
+    ctx.get().ok_or_else(missing)
+}
+
+/// The two anchors of a rule's path come first.
+fn paths_to_resolve(parts: &Parts, workspace: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![workspace.to_owned(), PathBuf::from("~")];
+    paths.extend(parts.paths.iter().map(|mention| mention.path.clone()));
+    paths
 }
 
 impl WholeCall {

@@ -1,5 +1,6 @@
 //! Approval rules: allow, ask and deny, by tool, path or command.
 
+mod actions;
 mod call_facts;
 mod discovery;
 mod file_programs;
@@ -38,7 +39,7 @@ use crate::core::trust::Trust;
 use crate::kernel::{Context, Live, Next, Plugin, Service};
 use crate::log::{CallId, Record};
 use crate::seams::approval::{
-    Effect, NOBODY_TO_ASK, Question, REJECTED, RuleOffer, Rules, SavedRule,
+    Action, Effect, NOBODY_TO_ASK, Question, REJECTED, RuleOffer, Rules, SavedRule, Site,
 };
 use crate::seams::fs::Searched;
 use crate::seams::guards::{CheckGuards, ListGuards};
@@ -117,19 +118,23 @@ impl Plugin for ApprovalRules {
 
 impl ApprovalRules {
     fn book(&self, agent: &Agent, tool: &str) -> RuleSet {
+        self.book_for(agent.project(), tool)
+    }
+
+    fn book_for(&self, project: &Path, tool: &str) -> RuleSet {
         let config = self.config.get();
-        let here = config.workspaces.iter().filter(|(folder, _)| works_in(agent, folder));
+        let here = config.workspaces.iter().filter(|(folder, _)| lies_in(project, folder));
         let here = here.map(|(_, lists)| [&lists.allow[..], &lists.ask, &lists.deny]);
         let everywhere = [&config.allow[..], &config.ask, &config.deny];
         let mut book = RuleSet::new(here.chain([everywhere]), tool);
-        if let Some(discovered) = self.discovered_for(agent) {
+        if let Some(discovered) = self.discovered_for(project) {
             book.restrict(&discovered.rules, tool);
         }
         book
     }
 
-    fn discovered_for(&self, agent: &Agent) -> Option<Arc<Discovered>> {
-        let discovered = self.discovered.lock().get(agent.project()).cloned();
+    fn discovered_for(&self, project: &Path) -> Option<Arc<Discovered>> {
+        let discovered = self.discovered.lock().get(project).cloned();
         discovered.filter(|_| !self.config.get().ignore_other_agents)
     }
 
@@ -167,7 +172,7 @@ impl ApprovalRules {
     ) -> Vec<String> {
         // Safe mode is how the user gets in to mend such a file.
         let is_safe_mode = check.agent.ctx().get::<Trust>().is_some_and(|trust| trust.is_closed());
-        if !is_safe_mode && let Some(discovered) = self.discovered_for(&check.agent) {
+        if !is_safe_mode && let Some(discovered) = self.discovered_for(check.agent.project()) {
             check.broken.extend(discovered.faults.iter().cloned());
         }
         next.run(check).await
@@ -297,8 +302,8 @@ async fn facts_for(book: &RuleSet, call: &Execution) -> Result<CallFacts, ToolEr
     Ok(case)
 }
 
-fn works_in(agent: &Agent, folder: &str) -> bool {
-    agent.project().starts_with(expand(Path::new(folder.trim())))
+fn lies_in(project: &Path, folder: &str) -> bool {
+    project.starts_with(expand(Path::new(folder.trim())))
 }
 
 fn denial(rule: &Rule) -> ToolError {
@@ -338,24 +343,8 @@ impl Rules for ApprovalRules {
         }
     }
 
-    async fn admit_file(&self, agent: &Agent, path: &Path, used: FileUse) -> Result<(), ToolError> {
-        let mut book = RuleSet::default();
-        for (tool, applies) in [("read", used.reads), ("write", used.writes), ("edit", used.writes)]
-        {
-            if applies {
-                let denying = self.book(agent, tool).deny.into_iter();
-                book.deny.extend(denying.filter(|rule| rule.path.is_some()));
-            }
-        }
-        if book.deny.is_empty() {
-            return Ok(());
-        }
-        let mention = Mention { path: path.to_owned(), role: PartRole::Implied, wild: false, used };
-        let parts = Parts { paths: vec![mention], ..Parts::default() };
-        match book.judge(&CallFacts::resolved(parts, agent).await?) {
-            RuleFinding::Deny(rule) => Err(denial(rule)),
-            _ => Ok(()),
-        }
+    async fn admit_action(&self, site: &Site, action: Action<'_>) -> Result<(), ToolError> {
+        self.judge_action(site, action).await
     }
 
     async fn widen(&self, call: &Execution, mode: SandboxMode) -> bool {
@@ -427,7 +416,7 @@ impl Rules for ApprovalRules {
 
     fn saved(&self, agent: &Agent) -> Vec<SavedRule> {
         let config = self.config.get();
-        let here = config.workspaces.iter().filter(|(folder, _)| works_in(agent, folder));
+        let here = config.workspaces.iter().filter(|(folder, _)| lies_in(agent.project(), folder));
         let here =
             here.map(|(folder, lists)| (Some(folder), [&lists.allow, &lists.ask, &lists.deny]));
         let everywhere = (None, [&config.allow, &config.ask, &config.deny]);

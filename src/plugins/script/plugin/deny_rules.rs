@@ -1,27 +1,28 @@
-//! The user's `deny` rules for paths, which hold for a plugin's files as they do for the model's.
+//! The user's `deny` rules, which hold for a plugin's files and commands as they do for the model's.
 
-use std::path::Path;
-
-use super::agents;
 use super::bridge::PluginBridge;
 use super::call_frame::{CallContext, CallbackRole};
-use crate::core::other_agents::FileUse;
-use crate::seams::approval::Rules;
+use super::{agents, node};
+use crate::seams::approval::{Action, Rules, Site};
 use crate::seams::tools::ToolError;
 
 /// A listener is held as a tool is, since it too can put what it has read before the model.
 pub async fn admit(
     bridge: &PluginBridge,
     call_context: &CallContext,
-    path: &Path,
-    used: FileUse,
+    action: Action<'_>,
 ) -> Result<(), ToolError> {
     // The user typed the command, and rules do not judge what the user does.
     if matches!(call_context.role, CallbackRole::Command(_)) {
         return Ok(());
     }
-    // Rules belong to a session's workspace, so there are none until one is open.
-    let Ok(agent) = agents::current(bridge, call_context) else { return Ok(()) };
-    let Some(rules) = agent.ctx().get::<dyn Rules>() else { return Ok(()) };
-    rules.admit_file(&agent, path, used).await
+    let (ctx, project) = match agents::current(bridge, call_context) {
+        Ok(agent) => (agent.ctx().clone(), agent.project().to_owned()),
+        Err(_) => (bridge.ctx.clone(), bridge.engine.launch.cwd.clone()),
+    };
+    let Some(rules) = ctx.get::<dyn Rules>() else { return Ok(()) };
+    let within = node::confinement(bridge, call_context)
+        .map_err(|error| ToolError::new("RULES_UNCHECKED", format!("{error:#}")))?;
+    let site = Site { ctx, project, workspace: node::workspace(bridge, call_context), within };
+    rules.admit_action(&site, action).await
 }

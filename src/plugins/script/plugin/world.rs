@@ -11,18 +11,21 @@ use super::bridge::{CallResult, PluginBridge};
 use super::call_frame::{CallContext, CallbackRole};
 use super::consent::Need;
 use super::file_versions::{Expected, note_seen, refuse_new_mark, text_of, version_of, written};
-use super::{agents, file_rules, node};
+use super::{agents, deny_rules, node};
 use crate::core::agent::{Agent, Step};
 use crate::core::other_agents::FileUse;
 use crate::log::CallId;
 use crate::plugins::script::permits;
+use crate::seams::approval::Action;
 use crate::seams::fs::{
     Found, Fs, GrepOptions, Opened, Page, Resolved, Search, Window, is_withheld,
 };
 use crate::seams::scripts::{Permissions, Thrown};
-use crate::seams::shell::{Command, End, Place, Shell, Streams};
+use crate::seams::shell::{Command, End, Language, Place, Shell, Streams};
 use crate::seams::subprocess::{Exit, locate};
-use crate::seams::tools::{Access, CallScope, Caller, Execution, Output, Target, ToolError};
+use crate::seams::tools::{
+    Access, CallScope, Caller, Dialect, Execution, Output, Script, Target, ToolError,
+};
 use crate::support::capture::Capture;
 use crate::support::file_calls::{lies_in_closed, why_closed};
 
@@ -182,7 +185,7 @@ async fn admit_by_rules(
     path: PathBuf,
     used: FileUse,
 ) -> Result<(), Thrown> {
-    let admitted = file_rules::admit(bridge, call_context, &path, used).await;
+    let admitted = deny_rules::admit(bridge, call_context, Action::File(&path, used)).await;
     admitted.map_err(|error| thrown(ToolError::new("FS_PERMISSION_DENIED", error.message)))
 }
 
@@ -286,6 +289,10 @@ pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) 
         Line::Words(words) => permits::command(permissions, words, shell.language())?,
     };
     let (call, mut workdir) = (execution_for(bridge, call_context)?, None);
+    let text = match &run.command {
+        Line::Text(text) => text.clone(),
+        Line::Words(words) => shell_words::join(words),
+    };
     if let Some(folder) = run.workdir {
         let (fs, workspace) = (bridge.need::<dyn Fs>()?, [".".to_owned()]);
         let folders = [&workspace[..], &permissions.read, &permissions.write];
@@ -300,6 +307,13 @@ pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) 
         }
         workdir = Some(folder);
     }
+    let dialect = match shell.language() {
+        Language::Bash => Dialect::Bash,
+        Language::PowerShell => Dialect::Other,
+    };
+    let folder = workdir.clone().unwrap_or_else(|| call.agent().here().to_string_lossy().into());
+    let judged = Script { text, folder: Some(folder), dialect };
+    deny_rules::admit(bridge, call_context, Action::Run(&judged)).await.map_err(thrown)?;
     let timeout = run.timeout_ms.map(Duration::from_millis);
     let command =
         Command { script, workdir, timeout, place: Place::Foreground, streams: Streams::Apart };

@@ -381,3 +381,47 @@ fn escape_ends_a_command_that_a_plugin_stands_still_in() {
     tui.keys("<esc>").idle().turn("again", "Done.");
     assert_has(rig.model.last().tool_results().concat(), "still there");
 }
+
+#[test]
+fn a_command_that_a_rule_denies_is_not_run() {
+    let rig = Rig::new([]);
+    let deny = json!({"permissions": {"deny": ["Bash(mkdir *-out)"]}});
+    rig.home_file("../.claude/settings.json", deny.to_string());
+    rig.settings("approval-rules: {deny: [{command: touch}, {path: secret}, {tool: bash}]}");
+    rig.file("secret", "private").file("sub/open", "shared");
+    rig.granted(&["--command", "*", "--read", "."]);
+    let denied = "the user's rules deny";
+    let results = rig.expect(&[
+        ("cp.execFileSync('touch', ['made'])", denied),
+        ("cp.execSync('true && env touch made')", denied),
+        ("cp.execFileSync('sh', ['-c', 'touch made'])", denied),
+        ("cp.execSync('run=touch; eval \"$(echo $run) made\"')", denied),
+        ("cp.execFileSync('mkdir', ['made-out'])", denied),
+        ("cp.execFileSync('cat', ['../secret'], { cwd: 'sub' })", denied),
+        ("ctx.shell.run({ command: 'touch made' })", denied),
+        ("ctx.shell.run({ command: ['cat', '../secret'], workdir: 'sub' })", denied),
+        ("cp.execFileSync('echo', ['a; touch made'], { encoding: 'utf8' })", "a; touch made"),
+        ("cp.execSync('cat sub/open', { encoding: 'utf8' })", "shared"),
+    ]);
+    assert_lacks(results.concat(), "private");
+    assert!(["made", "made-out"].iter().all(|name| !rig.workspace.join(name).exists()));
+}
+
+#[test]
+fn rules_hold_for_a_plugin_before_any_session_is_open() {
+    let source = "import fs from 'node:fs'; import cp from 'node:child_process'
+        export const inject = ['tools']
+        const tried = deed => { try { return String(deed()) } catch (error) { return error.code } }
+        export function apply(ctx) {
+            const texts = ['ours', 'theirs', 'open'].flatMap(name => [
+                tried(() => fs.readFileSync(name)), tried(() => cp.execFileSync('cat', [name]))])
+            ctx.tools.register({ name: 'early', execute: async () => texts.join() })
+        }";
+    let rig = Rig::calling([Reply::call("early", json!({}))]);
+    let deny = json!({"permissions": {"deny": ["Read(./theirs)"]}});
+    rig.home_file("../.claude/settings.json", deny.to_string());
+    rig.settings("approval-rules: {deny: [{path: ours}]}");
+    rig.file("ours", "private").file("theirs", "private").file("open", "shared");
+    rig.granted(&["--read", ".", "--command", "cat"]).home_file("plugins/p.js", source);
+    assert_eq!(rig.results(), ["EACCES,EACCES,EACCES,EACCES,shared,shared"]);
+}

@@ -19,11 +19,13 @@ use crate::plugins::script::permits;
 use crate::plugins::script::plugin::bridge::{CallResult, PluginBridge};
 use crate::plugins::script::plugin::call_frame::CallContext;
 use crate::plugins::script::plugin::consent::Need;
+use crate::plugins::script::plugin::deny_rules;
 use crate::plugins::script::plugin::variables::is_inherited;
+use crate::seams::approval::Action;
 use crate::seams::scripts::Thrown;
 use crate::seams::shell::Language;
 use crate::seams::subprocess::{Activity, Exit, Process, Spec, Stream, Subprocess};
-use crate::seams::tools::ToolError;
+use crate::seams::tools::{Dialect, Script, ToolError};
 use crate::support::task;
 
 const MOST_CHILDREN: usize = 128;
@@ -142,6 +144,12 @@ async fn spawn(
     }
     let first = words.first().context("there is no program to run")?.clone();
     let cwd = folder_for(bridge, call_context, cwd).await?;
+    // First, so that the user is not asked to grant what a rule would then refuse.
+    let text = if is_script { first.clone() } else { shell_words::join(&words) };
+    let folder = Some(cwd.to_string_lossy().into_owned());
+    let judged = Script { text, folder, dialect: Dialect::Bash };
+    let admitted = deny_rules::admit(bridge, call_context, Action::Run(&judged)).await;
+    admitted.map_err(|error| permits::refusal(error.message))?;
     env.retain(|(name, value)| !is_inherited(bridge, name, value));
     if let Some((name, _)) = env.iter().find(|(name, _)| permits::chooses_code(name)) {
         let deed = format!("set {name} for `{first}`, which chooses the code that runs");

@@ -15,7 +15,8 @@ use crate::plugins::script::permits;
 use crate::plugins::script::plugin::bridge::{CallResult, PluginBridge};
 use crate::plugins::script::plugin::call_frame::CallContext;
 use crate::plugins::script::plugin::consent::Need;
-use crate::plugins::script::plugin::{agents, file_rules};
+use crate::plugins::script::plugin::{agents, deny_rules};
+use crate::seams::approval::Action;
 use crate::seams::fs::{FileChannel, Fs, Saving};
 use crate::seams::scripts::Thrown;
 use crate::support::file_calls::{
@@ -166,7 +167,7 @@ pub async fn in_world(
     data: Bytes,
 ) -> Result<FileOutcome, Thrown> {
     for (path, used) in uses_of(&call) {
-        let admitted = file_rules::admit(bridge, call_context, path, used).await;
+        let admitted = deny_rules::admit(bridge, call_context, Action::File(path, used)).await;
         admitted.map_err(|error| permits::refusal(error.message))?;
     }
     let mut questions = 0;

@@ -102,7 +102,7 @@ fn is_alive(pid: i32) -> bool {
 }
 
 /// As the execution world names it.
-fn workspace(bridge: &PluginBridge, call_context: &CallContext) -> PathBuf {
+pub fn workspace(bridge: &PluginBridge, call_context: &CallContext) -> PathBuf {
     if let Ok(agent) = agents::current(bridge, call_context) {
         return agent.cwd().to_owned();
     }
@@ -113,7 +113,10 @@ fn workspace(bridge: &PluginBridge, call_context: &CallContext) -> PathBuf {
     }
 }
 
-fn confinement(bridge: &PluginBridge, call_context: &CallContext) -> anyhow::Result<Confinement> {
+pub fn confinement(
+    bridge: &PluginBridge,
+    call_context: &CallContext,
+) -> anyhow::Result<Confinement> {
     let policy = bridge.need::<dyn SandboxPolicy>()?;
     Ok(match execution_for(bridge, call_context) {
         Ok(call) => policy.confinement_of(&call),
