@@ -68,6 +68,10 @@ pub enum Staged {
     No,
     Partly,
     Wholly,
+    /// The file is there, and the next commit takes it out of the repository.
+    Removal,
+    /// A merge left it unresolved, so git commits nothing.
+    Conflict,
 }
 
 #[derive(Default)]

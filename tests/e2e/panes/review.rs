@@ -264,9 +264,105 @@ fn a_staged_removal_is_listed_though_the_file_is_still_there() {
     commit(rig.file("a.txt", "a\n"));
     git(&rig, &["rm", "-q", "--cached", "a.txt"]);
     let mut tui = rig.open();
-    pane(&mut tui, UNCOMMITTED, "No line differs");
+    assert_has(pane(&mut tui, UNCOMMITTED, "removal staged"), "a.txt");
     pane(&mut tui, "S", "Unstaged a.txt");
     assert_eq!(git_says(&rig, &["status", "-s"]), "");
+}
+
+#[test]
+fn staged_lines_that_were_reverted_are_neither_committed_nor_dropped_unasked() {
+    for staged in [numbers(9) + "BAD\n", numbers(9).replace("line 5\n", "")] {
+        let rig = Rig::saying(["Add b"]);
+        commit(rig.file("a.txt", numbers(9)));
+        with_identity(&rig);
+        git(rig.file("a.txt", &staged).file("b.txt", "b\n"), &["add", "-A"]);
+        let mut tui = rig.open_at(100, 30);
+        pane(&mut tui, UNCOMMITTED, "line 7");
+        pane(&mut tui, "R", "but another version is staged");
+        tui.keys("S").picks("Leave the staged version").shows("the staged version stays");
+        assert_eq!(git_says(&rig, &["show", ":a.txt"]), staged);
+        tui.keys("C").picks("Stage the version on the disk").shows("Add b");
+        tui.keys("<enter>").shows("Committed");
+        assert_eq!(git_says(&rig, &["show", "--format=", "--name-only"]), "b.txt\n");
+    }
+}
+
+#[test]
+fn a_file_with_other_hunks_left_unstaged_is_committed_with_no_question() {
+    let rig = Rig::saying(["Change one"]);
+    commit(rig.file("a.txt", numbers(9)));
+    let staged = numbers(9).replace("line 4", "four");
+    git(rig.file("a.txt", &staged), &["add", "-A"]);
+    rig.file("a.txt", staged.replace("line 5", "five"));
+    let mut tui = rig.open_at(100, 30);
+    pane(&mut tui, UNCOMMITTED, "part staged");
+    tui.keys("C").shows("Change one");
+}
+
+#[test]
+fn a_conflict_is_marked_and_stops_a_commit_until_it_is_resolved() {
+    let rig = Rig::new([]);
+    commit(rig.file("a.txt", "base\n"));
+    with_identity(&rig);
+    git(&rig, &["switch", "-qc", "other"]);
+    commit(rig.file("a.txt", "theirs\n"));
+    git(&rig, &["switch", "-q", "-"]);
+    commit(rig.file("a.txt", "ours\n"));
+    assert_has(git_says(&rig, &["merge", "other"]), "CONFLICT");
+    let mut tui = rig.open_at(100, 30);
+    pane(&mut tui, UNCOMMITTED, "conflict · +4");
+    pane(&mut tui, "C", "resolve and stage the conflict in a.txt");
+    pane(&mut tui, "S", "still has the markers");
+    rig.file("a.txt", "both\n");
+    pane(&mut tui, "r", "+both");
+    pane(&mut tui, "S", "Staged a.txt");
+    assert_eq!(git_says(&rig, &["status", "-s"]), "M  a.txt\n");
+}
+
+#[test]
+fn a_new_env_file_is_not_staged_with_the_rest_and_a_renamed_one_is_not_sent() {
+    let rig = Rig::saying(["Move it"]);
+    commit(rig.file(".env", "PIN=4711\n"));
+    fs::rename(rig.workspace.join(".env"), rig.workspace.join("settings.old")).unwrap();
+    rig.file(".env.local", "OTHER=1\n").file("a.txt", "public\n");
+    let mut tui = rig.open_at(100, 30);
+    pane(&mut tui, UNCOMMITTED, "renamed");
+    tui.keys("C").shows(".env.local may hold secrets").picks("Stage the 3 files in the list").shows("Move it");
+    assert_has(git_says(&rig, &["status", "-s"]), "?? .env.local");
+    let asked = rig.model.last().contents("user").concat();
+    assert_has(&asked, "+public");
+    assert_lacks(&asked, "4711");
+}
+
+#[test]
+fn a_staged_hunk_has_the_line_endings_that_git_would_store() {
+    let rig = Rig::new([]);
+    commit(rig.file(".gitattributes", "* text=auto\n").file("a.txt", numbers(3)));
+    rig.file("a.txt", "line 1\ntwo\r\nline 3\n");
+    let mut tui = rig.open();
+    pane(&mut tui, UNCOMMITTED, "+two");
+    pane(&mut tui, "<enter>S", "Staged the hunk");
+    assert_eq!(git_says(&rig, &["show", ":a.txt"]), "line 1\ntwo\nline 3\n");
+    pane(&mut tui, "S", "Unstaged the hunk");
+    assert_eq!(git_says(&rig, &["show", ":a.txt"]), numbers(3));
+}
+
+#[test]
+fn a_file_that_was_moved_and_edited_shows_its_edits_and_gives_one_back() {
+    let rig = Rig::new([]);
+    commit(rig.file("a.txt", numbers(30)).file("gone.txt", "unlike\n"));
+    git(&rig, &["mv", "a.txt", "b.txt"]);
+    git(&rig, &["rm", "-q", "gone.txt"]);
+    let later = numbers(30).replace("line 25", "late");
+    rig.file("b.txt", later.replace("line 4", "early")).file("new.txt", "other\n");
+    let mut tui = rig.open_at(100, 40);
+    let screen = pane(&mut tui, UNCOMMITTED, "+early");
+    assert_has(&screen, "3 files changed");
+    assert_has(&screen, "a.txt -> b.txt");
+    assert_has(&screen, "+2 -2");
+    pane(&mut tui, "<enter>R", "Reverted the hunk");
+    assert_eq!(rig.read("b.txt"), later);
+    assert!(!rig.workspace.join("a.txt").exists());
 }
 
 #[test]
@@ -357,8 +453,8 @@ fn a_subfolder_that_is_laid_out_as_a_repository_gets_no_filter_run() {
 fn a_masked_copy_is_not_committed() {
     let rig = Rig::new([]);
     commit(rig.file(".gitattributes", "*.ini -diff\n"));
-    let mut tui = rig.file("copy.ini", "token=[secret:NPM_TOKEN]\n").open_at(100, 24);
-    pane(&mut tui, UNCOMMITTED, "+token");
+    let mut tui = rig.file("copy.ini", "++ token=[secret:NPM_TOKEN]\n").open_at(100, 24);
+    pane(&mut tui, UNCOMMITTED, "++ token");
     tui.keys("C")
         .shows("Stage the 1 file")
         .keys("<enter>")

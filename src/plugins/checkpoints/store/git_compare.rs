@@ -128,7 +128,7 @@ impl Job<'_> {
 }
 
 /// The blob with CRLF, if git takes those out of the `present` file or would put them in a new one.
-pub fn with_line_endings(
+fn with_line_endings(
     blob: &[u8],
     conversion: Conversion,
     present: Option<&[u8]>,

@@ -123,7 +123,14 @@ impl GitReader {
         let mut args = Vec::from(words.map(OsStr::new));
         args.extend(paths.iter().map(|path| path.as_os_str()));
         let mut found = BTreeMap::new();
-        for (path, difference) in fields(&self.run(&args, b"")?).filter_map(status_entry) {
+        for (path, mut difference) in fields(&self.run(&args, b"")?).filter_map(status_entry) {
+            let is_there = || self.top.join(&path).symlink_metadata().is_ok_and(|it| !it.is_dir());
+            if difference.staged == Some(Staged::Wholly)
+                && difference.new_mode == ABSENT
+                && is_there()
+            {
+                difference.staged = Some(Staged::Removal);
+            }
             // A file that was taken out of the index comes twice, and first with what HEAD has.
             found.entry(path).or_insert(difference);
         }
@@ -380,7 +387,7 @@ fn status_entry(entry: &[u8]) -> Option<(PathBuf, Difference)> {
             Difference::new(in_head, head_id, on_disk, Some(staged))
         }
         ["u", _, _, _, ours, _, on_disk, _, our_id, _] => {
-            Difference::new(ours, our_id, on_disk, Some(Staged::No))
+            Difference::new(ours, our_id, on_disk, Some(Staged::Conflict))
         }
         _ => Difference { staged: Some(Staged::No), ..Difference::default() },
     };

@@ -6,10 +6,9 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Context as _, bail, ensure};
 
 use super::compare::{Change, Changes};
-use super::git_compare::with_line_endings;
 use super::git_reader::{Conversion, GitReader};
 use super::job::Job;
-use super::listing::named;
+use super::listing::{named, sides_of};
 use super::merge::{hunks, lines, merge_text};
 use super::tree::{Kind, Node, Snapshot};
 use crate::plugins::checkpoints::protocol::ListedFile;
@@ -27,15 +26,18 @@ impl Job<'_> {
         hunk: Option<Hunk>,
     ) -> anyhow::Result<Move> {
         let changes = self.changes_of(change)?;
-        let (path, Change { mut old, new }) = named(&changes, &file.path).context(ONLY_IN_INDEX)?;
+        let (path, Change { old, new }) = named(&changes, &file.path).context(ONLY_IN_INDEX)?;
         ensure!(!old.is_left_out() && !new.is_left_out(), "there is no copy of {}", file.path);
         ensure!(!old.is_folder() && !new.is_folder(), "{} is or was a folder", file.path);
         if let Some(hunk) = hunk
-            && old.kind == Kind::File
-            && new.kind == Kind::File
+            && let Some((_, sides)) = sides_of(&changes, file)
+            && sides.old.kind == Kind::File
+            && sides.new.kind == Kind::File
         {
-            let bytes = self.texts(Change { old, new }, &hunk)?.new_without_hunk;
-            old = Node { size: bytes.len() as u64, digest: self.store.put(&bytes)?, ..new };
+            let bytes = self.texts(sides, &hunk)?.new_without_hunk;
+            let without = Node { size: bytes.len() as u64, digest: self.store.put(&bytes)?, ..new };
+            let back = Changes::from([(path, Change { old: new, new: without })]);
+            return self.as_move(&Snapshot::default(), &back);
         }
         let mut back = Changes::from([(path, Change { old: new, new: old })]);
         if let ChangeKind::Renamed { from } = &file.kind
@@ -53,9 +55,9 @@ impl Job<'_> {
         file: &ListedFile,
         hunk: &Hunk,
     ) -> anyhow::Result<bool> {
-        let (path, change) = named(&self.changes_of(change)?, &file.path).context(ONLY_IN_INDEX)?;
+        let (path, change) = sides_of(&self.changes_of(change)?, file).context(ONLY_IN_INDEX)?;
         ensure!(change.old.kind == Kind::File && change.new.kind == Kind::File, NO_SUCH_HUNK);
-        let texts = self.texts(change, hunk)?;
+        let Texts { mut old, mut old_with_hunk, .. } = self.texts(change, hunk)?;
         let git = GitReader::of(&self.folder)?;
         let whole = self.real(&path);
         let path = whole.strip_prefix(&git.top).context("the file is outside the repository")?;
@@ -69,26 +71,25 @@ impl Job<'_> {
         let [mode, id, "0", ..] = words[..] else {
             bail!("git does not track this file, or it has a conflict, so stage all of it");
         };
-        let blob = git.run(&["cat-file", "blob", id], b"")?;
-        let converted = with_line_endings(&blob, conversion, Some(&texts.old));
-        let staged = converted.as_ref().unwrap_or(&blob);
+        let staged = git.run(&["cat-file", "blob", id], b"")?;
+        // Git leaves the line endings alone in a file that it already stores with CRLF.
+        if conversion != Conversion::None && !staged.contains(&b'\r') {
+            old = without_crlf(&old);
+            old_with_hunk = without_crlf(&old_with_hunk);
+        }
 
         let clash = "other changes to these lines are in the way; stage the whole file";
-        let mut wanted = merge_text(&texts.old, staged, &texts.old_with_hunk).context(clash)?;
-        let was_staged = wanted == *staged;
+        let mut wanted = merge_text(&old, &staged, &old_with_hunk).context(clash)?;
+        let was_staged = wanted == staged;
         if was_staged {
             // Taking a committed hunk out of the index would have the next commit undo it.
             let mut in_head = OsString::from("HEAD:");
             in_head.push(path);
-            if let Ok(blob) = git.run(&["cat-file".into(), "blob".into(), in_head], b"") {
-                let head = with_line_endings(&blob, conversion, Some(&texts.old)).unwrap_or(blob);
-                let with_hunk = merge_text(&texts.old, &head, &texts.old_with_hunk);
+            if let Ok(head) = git.run(&["cat-file".into(), "blob".into(), in_head], b"") {
+                let with_hunk = merge_text(&old, &head, &old_with_hunk);
                 ensure!(with_hunk != Some(head), "that hunk is committed already");
             }
-            wanted = merge_text(&texts.old_with_hunk, staged, &texts.old).context(clash)?;
-        }
-        if converted.is_some() {
-            wanted = without_crlf(&wanted);
+            wanted = merge_text(&old_with_hunk, &staged, &old).context(clash)?;
         }
         let id = git.run(&["hash-object", "-w", "--no-filters", "--stdin"], &wanted)?;
         let id = String::from_utf8_lossy(id.trim_ascii());

@@ -1,6 +1,6 @@
 //! Changes as people read them: a list of files, and the diff of one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write as _;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
@@ -63,26 +63,20 @@ impl Job<'_> {
     /// What git keeps is in the move and not in the list. A folder is listed only where nothing in
     /// it is, and its name ends in `/`.
     pub fn list(&self, base: &Snapshot, changes: &Changes) -> anyhow::Result<Listed> {
-        let is_file = |node: Node| node.has_content() || (node.is_left_out() && node.size > 0);
         let shown: Vec<_> = (changes.iter())
             .filter(|(path, change)| repository_of(path, **change, &base.git_roots).is_none())
             .collect();
-        let mut deleted = HashMap::<Digest, Vec<&PathBuf>>::new();
-        for (path, Change { old, new }) in &shown {
-            if old.has_content() && old.size > 0 && !is_file(*new) {
-                deleted.entry(old.digest).or_default().push(path);
-            }
-        }
+        let renames = self.renames(&shown)?;
         let mut files = Vec::new();
-        let mut moved = std::collections::HashSet::new();
+        let mut moved = HashSet::new();
         for (index, (path, change)) in shown.iter().enumerate() {
             let Change { mut old, new } = **change;
             let kind = match (is_file(old), is_file(new)) {
                 (true, true) => ChangeKind::Modified,
                 (true, false) => ChangeKind::Deleted,
-                (false, true) => match deleted.get_mut(&new.digest).and_then(Vec::pop) {
+                (false, true) => match renames.get(path) {
                     Some(from) => {
-                        old = new;
+                        old = changes[*from].old;
                         moved.insert(spell(from));
                         ChangeKind::Renamed { from: spell(from) }
                     }
@@ -141,14 +135,9 @@ impl Job<'_> {
     ) -> anyhow::Result<String> {
         let changes = self.changes_of(change)?;
         // A file that differs only in git's index is listed, and is no change.
-        let Some((_, Change { mut old, new })) = named(&changes, &file.path) else {
+        let Some((_, Change { old, new })) = sides_of(&changes, file) else {
             return Ok(String::new());
         };
-        if let ChangeKind::Renamed { from } = &file.kind
-            && let Some((_, source)) = named(&changes, from)
-        {
-            old = source.old;
-        }
         let mut text = remark(old, new).map(|it| format!("\\ {it}\n")).unwrap_or_default();
         let unified = |diff: &LineDiff| diff.unified_with_remarks(wanted.context, &wanted.around);
         match self.with_diff(old, new, unified)? {
@@ -180,6 +169,22 @@ impl Job<'_> {
 pub fn named(changes: &Changes, name: &str) -> Option<(PathBuf, Change)> {
     let found = changes.iter().find(|(path, _)| spell(path) == name.trim_end_matches('/'));
     found.map(|(path, change)| (path.clone(), *change))
+}
+
+/// The same for a listed file, whose old side lies under another name if it was renamed.
+pub fn sides_of(changes: &Changes, file: &ListedFile) -> Option<(PathBuf, Change)> {
+    let (path, mut sides) = named(changes, &file.path)?;
+    if let ChangeKind::Renamed { from } = &file.kind
+        && let Some((_, source)) = named(changes, from)
+    {
+        sides.old = source.old;
+    }
+    Some((path, sides))
+}
+
+/// One that was left out counts too, although its bytes are not known.
+pub fn is_file(node: Node) -> bool {
+    node.has_content() || (node.is_left_out() && node.size > 0)
 }
 
 fn version(old: Node, new: Node) -> u64 {

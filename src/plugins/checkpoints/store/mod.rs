@@ -19,6 +19,7 @@ mod merge;
 mod migration;
 mod objects;
 mod plan;
+mod renames;
 mod repository;
 mod restore;
 mod scan;

@@ -1,11 +1,11 @@
-//! What the pane's keys do beyond the pane: revert, stage, edit, and send the comments.
+//! What the pane's keys do beyond the pane: revert, edit, and send the comments.
 
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail, ensure};
 
 use super::Review;
-use super::git::{Git, withheld_from_model};
+use super::git::withheld_from_model;
 use super::notes::{Author, Note, Notebook};
 use super::pane::{ChangesPane, Focus};
 use crate::apps::tui::features::terminals::open_editor;
@@ -15,25 +15,26 @@ use crate::apps::tui::state::screen::Screen;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::pane::Side;
 use crate::core::agent::Queue;
-use crate::seams::changes::{ChangeKind, FileChange, Hunk, Staged};
+use crate::seams::changes::{ChangeKind, FileChange, Hunk};
 use crate::seams::checkpoints::Move;
 use crate::support::text::fenced;
 use crate::support::words::counted;
 
 /// What the user was looking at when they pressed the key.
-struct Target {
-    file: FileChange,
+pub struct Target {
+    pub file: FileChange,
     /// With none, it is the whole file.
-    hunk: Option<Hunk>,
+    pub hunk: Option<Hunk>,
 }
 
 impl Target {
-    fn of(screen: &Screen) -> anyhow::Result<Self> {
+    pub fn of(screen: &Screen) -> anyhow::Result<Self> {
         let mut state = screen.lock();
         let pane = state.panes.front_as::<ChangesPane>().context("the pane has closed")?;
         let layout = pane.layout().context("no diff is shown yet")?;
         let file = layout.file.clone();
-        let has_parts = file.kind == ChangeKind::Modified && !layout.hunks.is_empty();
+        let has_both_sides = matches!(file.kind, ChangeKind::Modified | ChangeKind::Renamed { .. });
+        let has_parts = has_both_sides && !layout.hunks.is_empty();
         if pane.focus == Focus::List || !has_parts {
             return Ok(Self { file, hunk: None });
         }
@@ -41,7 +42,7 @@ impl Target {
         Ok(Self { file, hunk: Some(hunk) })
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let path = diff::name(&self.file.path);
         match &self.hunk {
             Some(hunk) => format!("the hunk at {path}:{}", hunk.new.start + 1),
@@ -90,40 +91,6 @@ impl Review {
             Ok(format!("Brought back {name}"))
         };
         self.report(&screen, "Not undone", undoing.await)
-    }
-
-    pub(super) async fn stage(self: Arc<Self>, screen: Screen, _: String) -> anyhow::Result<()> {
-        let staging = async {
-            let target = Target::of(&screen)?;
-            let _turn = self.acting.lock().await;
-            let is_staged = match (&target.hunk, &target.file.patches[..]) {
-                (None, _) => self.toggle_file(&screen, &target.file).await?,
-                (Some(hunk), [patch]) => patch.toggle_staged(hunk.clone()).await?,
-                (Some(_), _) => {
-                    bail!("some of this file's edits are in no checkpoint; stage all of it")
-                }
-            };
-            Ok(format!("{} {}", if is_staged { "Staged" } else { "Unstaged" }, target.name()))
-        };
-        self.report(&screen, "Not staged", staging.await)
-    }
-
-    /// Returns whether it is staged now.
-    async fn toggle_file(&self, screen: &Screen, file: &FileChange) -> anyhow::Result<bool> {
-        let agent = screen.agent();
-        let listed = paths_of(file).map(str::to_owned).collect();
-        let staging = self.changes.staging_of(&agent, listed).await?;
-        let paths: Vec<_> = staging.keys().map(String::as_str).collect();
-        ensure!(!paths.is_empty(), "git ignores it, or has it like this already");
-        let git = Git::of(&agent)?;
-        let unstaged: Vec<_> =
-            paths.iter().copied().filter(|it| staging[*it] != Staged::Wholly).collect();
-        if unstaged.is_empty() {
-            git.unstage(&paths).await?;
-        } else {
-            git.stage(&unstaged).await?;
-        }
-        Ok(!unstaged.is_empty())
     }
 
     /// On a narrow screen the chat is out of sight, so the outcome takes the place of the hints.
@@ -187,15 +154,15 @@ impl Review {
         self: Arc<Self>,
         closing: Arc<Closing>,
     ) -> anyhow::Result<()> {
-        let comments: Vec<Note> =
-            self.notebooks.lock().values().flat_map(Notebook::comments).cloned().collect();
-        if comments.is_empty() {
-            return Ok(());
+        let of_folder = |notebook: &Notebook| Vec::from_iter(notebook.comments().cloned());
+        let by_folder: Vec<_> = self.notebooks.lock().values().map(of_folder).collect();
+        for comments in by_folder.iter().filter(|comments| !comments.is_empty()) {
+            let screen = closing.screen.clone();
+            let text = as_message(comments, |_| None);
+            let name = counted(comments.len(), ["unsent comment", "unsent comments"]);
+            closing.screen.ctx().parallel(Unsent { screen, text, name }).await?;
         }
-        let screen = closing.screen.clone();
-        let text = as_message(&comments, |_| None);
-        let name = counted(comments.len(), ["unsent comment", "unsent comments"]);
-        closing.screen.ctx().parallel(Unsent { screen, text, name }).await
+        Ok(())
     }
 }
 
@@ -213,13 +180,4 @@ fn as_message(comments: &[Note], quote: impl Fn(&Note) -> Option<String>) -> Str
         message += &note.text;
     }
     message
-}
-
-/// Both names of a file that was renamed.
-pub fn paths_of(file: &FileChange) -> impl Iterator<Item = &str> {
-    let from = match &file.kind {
-        ChangeKind::Renamed { from } => Some(from.as_str()),
-        _ => None,
-    };
-    from.into_iter().chain([file.path.as_str()])
 }

@@ -8,9 +8,7 @@ use ratatui::text::Line;
 use tokio::sync::oneshot;
 
 use super::Review;
-use super::actions::paths_of;
 use super::git::{Git, withheld_from_model};
-use super::pane::ChangesPane;
 use crate::apps::tui::features::terminals::run_in_pane;
 use crate::apps::tui::state::contents::ScreenRequest;
 use crate::apps::tui::state::screen::Screen;
@@ -21,7 +19,7 @@ use crate::core::llm::{DefaultModel, Llm, Purpose, SideRequest};
 use crate::log::{Message, Source};
 use crate::support::secrets::first_mark;
 use crate::support::text::{fenced, printable, shortened};
-use crate::support::words::{counted, shell_word};
+use crate::support::words::shell_word;
 
 const INSTRUCTIONS: &str = "Write the commit message for the change below. Give it a short subject \
     in the style of the earlier ones and, only if it needs one, a body that says why, wrapped at 72 \
@@ -60,7 +58,7 @@ impl Review {
     async fn try_commit(self: &Arc<Self>, screen: &Screen) -> anyhow::Result<Option<String>> {
         let agent = screen.agent();
         let git = Git::of(&agent)?;
-        if !self.stage_if_nothing_is(screen, &git).await? {
+        if !self.stage_for_commit(screen, &git).await? {
             return Ok(None);
         }
         let staged = staged_diff(&git, &["--raw"]).await?;
@@ -104,33 +102,6 @@ impl Review {
         screen.tell(Tone::Info, &told);
         Ok(Some(told))
     }
-
-    /// What the user has staged is their choice, and nothing is added to it. Returns whether to go on.
-    async fn stage_if_nothing_is(&self, screen: &Screen, git: &Git) -> anyhow::Result<bool> {
-        let files = screen.with(|state| {
-            let pane = state.panes.front_as::<ChangesPane>()?;
-            Some(Vec::from_iter((0..).map_while(|place| pane.file_at(place).cloned())))
-        });
-        let files = files.unwrap_or_default();
-        let _turn = self.acting.lock().await;
-        let agent = screen.agent();
-        if !self.changes.staging(&agent).await?.is_empty() {
-            return Ok(true);
-        }
-        let listed = files.iter().flat_map(paths_of).map(str::to_owned).collect();
-        let staging = self.changes.staging_of(&agent, listed).await?;
-        let paths: Vec<_> = staging.keys().map(String::as_str).collect();
-        ensure!(!paths.is_empty(), "nothing is staged, and git has all that is listed");
-        let all = format!("Stage the {} in the list", counted(paths.len(), ["file", "files"]));
-        let question =
-            Picker::new("Nothing is staged", [Item::new(true, &all), Item::new(false, "Go back")]);
-        if !screen.ask(question).await.is_some_and(|picked| picked.value) {
-            return Ok(false);
-        }
-        screen.run_to_completion("Staging", git.stage(&paths)).await?;
-        self.look_again();
-        Ok(true)
-    }
 }
 
 async fn staged_diff(git: &Git, options: &[&str]) -> anyhow::Result<String> {
@@ -140,30 +111,50 @@ async fn staged_diff(git: &Git, options: &[&str]) -> anyhow::Result<String> {
 /// A command in the sandbox can copy a masked file, and that copy must not take the real one's place.
 async fn refuse_marks(git: &Git) -> anyhow::Result<()> {
     // An attribute such as `-diff` would otherwise keep a file from being searched.
-    let diff = staged_diff(git, &["--text", "--unified=0", "--no-prefix", r"-G\[secret:"]).await?;
+    let whole = ["--text", "--unified=0", "--no-prefix", r"-G\[secret:"];
+    // With the usual `+`, a line that starts with `++` would pass for a file's heading.
+    let diff = staged_diff(git, &[&whole[..], &["--output-indicator-new=>"]].concat()).await?;
     let mut file = "";
     for line in diff.lines() {
         if let Some(name) = line.strip_prefix("+++ ") {
             file = name.trim_end();
-        } else if let Some(mark) = line.strip_prefix('+').and_then(first_mark) {
+        } else if let Some(mark) = line.strip_prefix('>').and_then(first_mark) {
             bail!("{file} has {mark} in place of a real value; if that is meant, use !git commit");
         }
     }
     Ok(())
 }
 
-async fn draft(agent: &Arc<Agent>, git: &Git, summary: &str) -> anyhow::Result<String> {
+/// The staged diff of the files whose lines the model may be sent.
+async fn diff_for_model(agent: &Arc<Agent>, git: &Git) -> anyhow::Result<String> {
     let top = git.run(&["rev-parse", "--show-toplevel"]).await?;
+    let whole = |name: &str| Path::new(top.trim_end_matches('\n')).join(name);
     let names = staged_diff(git, &["--name-only", "-z", "--no-renames"]).await?;
     // The name of a file that became a folder would bring in all of that folder, withheld or not.
     let is_no_folder = |name: &&str| !names.contains(&format!("\0{name}/"));
     let names = names.split_terminator('\0').take(MOST_DIFFED_FILES).filter(is_no_folder);
-    let files: Vec<_> =
-        names.map(|name| Path::new(top.trim_end_matches('\n')).join(name)).collect();
-    let withheld = withheld_from_model(agent, &files).await?;
+    let files: Vec<_> = names.map(whole).collect();
+
+    // Each of these is a status, an old name and a new one.
+    let moves = ["--name-status", "-z", "--find-copies", "--diff-filter=RC"];
+    let moves = staged_diff(git, &moves).await?;
+    let moves: Vec<_> = moves.split_terminator('\0').map(whole).collect();
+    let (moves, _) = moves.as_chunks();
+    let sources = moves.iter().map(|[_, from, _]| from);
+    let judged: Vec<_> = files.iter().chain(sources).cloned().collect();
+    let mut withheld = withheld_from_model(agent, &judged).await?;
+    for [_, from, to] in moves {
+        if withheld.contains(from) {
+            withheld.insert(to.clone());
+        }
+    }
     let open: Vec<_> =
         files.iter().filter(|it| !withheld.contains(*it)).filter_map(|it| it.to_str()).collect();
-    let diff = git.run_on(&STAGED, &open).await?;
+    git.run_on(&STAGED, &open).await
+}
+
+async fn draft(agent: &Arc<Agent>, git: &Git, summary: &str) -> anyhow::Result<String> {
+    let diff = diff_for_model(agent, git).await?;
     // A repository with no commit has no log.
     let earlier =
         git.run(&["log", "-10", "--no-show-signature", "--format=%s"]).await.unwrap_or_default();

@@ -2,6 +2,7 @@
 //! with their filters and settings. Inside the sandbox it would take in the masked copy of a secret.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -98,12 +99,60 @@ impl Git {
         self.guard_hooks().await?;
         self.run_on(&["reset", "--quiet"], paths).await.map(drop)
     }
+
+    /// Those of the partly staged files in which something staged has been changed again, or taken
+    /// back. It is then in git's index alone, and the pane, which shows the files, has no sign of it.
+    pub async fn with_outdated_staging<'a>(
+        &self,
+        partly_staged: Vec<&'a str>,
+    ) -> anyhow::Result<Vec<&'a str>> {
+        const HEADS: [&str; 5] =
+            ["--patch", "--unified=0", "--text", "--no-ext-diff", "--no-textconv"];
+        let mut outdated = Vec::new();
+        if !partly_staged.is_empty() {
+            // A comparison with the file runs its filter.
+            self.guard_hooks().await?;
+        }
+        for path in partly_staged {
+            let to_index = ["diff", "--cached", "--no-color", "--inter-hunk-context=0"];
+            let staged = self.run_on(&[&to_index[..], &HEADS].concat(), &[path]).await?;
+            let since = self.run_on(&[&["diff-files"][..], &HEADS].concat(), &[path]).await?;
+            let since = hunk_places(&since, '-');
+            let is_touched = |it: &RangeInclusive<usize>| {
+                since.iter().any(|later| later.start() <= it.end() && it.start() <= later.end())
+            };
+            if hunk_places(&staged, '+').iter().any(is_touched) {
+                outdated.push(path);
+            }
+        }
+        Ok(outdated)
+    }
+}
+
+/// Where the hunks of a diff lie on the side with that sign. Lines are even numbers, and the gaps
+/// between them odd ones, so that a hunk with no line on this side has a place too.
+fn hunk_places(diff: &str, sign: char) -> Vec<RangeInclusive<usize>> {
+    let place = |line: &str| {
+        let side = line.strip_prefix("@@ ")?.split(' ').find_map(|it| it.strip_prefix(sign))?;
+        let (first, count) = side.split_once(',').unwrap_or((side, "1"));
+        let first = 2 * first.parse::<usize>().ok()?;
+        Some(match count.parse::<usize>().ok()? {
+            0 => first + 1..=first + 1,
+            count => first..=first + 2 * (count - 1),
+        })
+    };
+    diff.lines().filter_map(place).collect()
 }
 
 /// A hook or a filter that a command has written is put back only when that call ends.
 fn ensure_no_turn(agent: &Agent) -> anyhow::Result<()> {
     ensure!(agent.is_idle(), "a turn is running; let it end, or stop it first");
     Ok(())
+}
+
+pub fn is_named_as_secret(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    is_env_file(&name) || is_key_file(&name)
 }
 
 /// Those of the files whose lines no model is sent: they hold secrets, the sandbox hides them, or a
@@ -117,9 +166,8 @@ pub async fn withheld_from_model(
     let mut hidden = ctx.need::<dyn Fs>()?.restricted(&sandbox).await?;
     hidden.retain(|place| place.is_hidden);
     let is_secret = |file: &&PathBuf| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
         let lies_in = |place: &Path| file.starts_with(tidy(&sandbox.workspace.join(place)));
-        is_env_file(&name) || is_key_file(&name) || hidden.iter().any(|place| lies_in(&place.path))
+        is_named_as_secret(file) || hidden.iter().any(|place| lies_in(&place.path))
     };
     let searched =
         Searched { agent: agent.clone(), files: files.to_vec(), root: agent.cwd().to_owned() };

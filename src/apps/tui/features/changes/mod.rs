@@ -8,6 +8,7 @@ mod layout;
 mod listing;
 mod notes;
 mod pane;
+mod staging;
 mod view;
 
 use std::collections::HashMap;

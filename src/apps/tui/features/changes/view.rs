@@ -127,14 +127,20 @@ impl ChangesPane {
             let count = notes.iter().filter(|note| note.author == author).count();
             marks.extend((count > 0).then(|| canvas.styled(scope, counted(count, nouns))));
         }
-        let staging = self.staging.latest().and_then(|(_, staging)| staging.as_ref().ok());
-        match staging.and_then(|staging| staging.get(&file.path)) {
+        match self.staged(file) {
             Some(Staged::Wholly) => marks.push(canvas.styled("success", "staged")),
             Some(Staged::Partly) => marks.push(canvas.styled("success", "part staged")),
+            Some(Staged::Removal) => marks.push(canvas.styled("warning", "removal staged")),
+            Some(Staged::Conflict) => marks.push(canvas.styled("error", "conflict")),
             Some(Staged::No) | None => {}
         }
         marks.extend(notebook.has_seen(file).then(|| canvas.styled("muted", "seen")));
         canvas.dotted(marks)
+    }
+
+    fn staged(&self, file: &FileChange) -> Option<Staged> {
+        let (_, staging) = self.staging.latest()?;
+        staging.as_ref().ok()?.get(&file.path).copied()
     }
 
     /// The chosen file's heading and diff, in exactly `height` rows.
@@ -152,6 +158,9 @@ impl ChangesPane {
             None if is_slow => remark("muted", "Laying out a long diff", canvas),
             None => Vec::new(),
             Some((_, Err(reason))) => remark("error", reason, canvas),
+            Some((_, Ok(_))) if count == 0 && self.staged(file) == Some(Staged::Partly) => {
+                remark("warning", "No line differs, but another version is staged", canvas)
+            }
             Some((_, Ok(_))) if count == 0 => remark("muted", "No line differs", canvas),
             Some((_, Ok(layout))) => {
                 (self.top..end).map(|row| self.diff_row(layout, row, canvas)).collect()
