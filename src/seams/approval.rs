@@ -43,6 +43,8 @@ pub struct Site {
     /// As the execution world names it.
     pub workspace: PathBuf,
     pub within: Confinement,
+    /// Opening a session is when the user hears of a file of rules that cannot be read.
+    pub has_session: bool,
 }
 
 /// What the user has decided beforehand.

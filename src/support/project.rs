@@ -166,7 +166,7 @@ fn first_bad_line(bytes: &[u8], most: u64) -> Option<usize> {
 
 fn read(path: &Path, real: &Path, within: &Path, most: u64) -> io::Result<Vec<u8>> {
     let top = within.canonicalize()?;
-    let refuse = |why| Err(io::Error::other(format!("it links to {}, {why}", real.display())));
+    let refuse = |why| Err(io::Error::other(format!("it leads to {}, {why}", real.display())));
     // A cloned project must not get one of the user's files sent, unseen, as instructions.
     if !real.starts_with(&top) {
         return refuse("outside the project");

@@ -58,10 +58,14 @@ pub fn top_of(folder: &Path) -> Option<&Path> {
     (top == folder || !holds_home()).then_some(top)
 }
 
-/// Git passes over an empty `.git` folder, which some sandboxes leave behind as a mount point.
+/// A `.git` may be no repository: some sandboxes leave an empty one behind as a mount point.
 pub fn is_top(folder: &Path) -> bool {
     let entry = folder.join(".git");
-    entry.exists() && !entry.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    if !entry.is_dir() {
+        return text(&entry).is_some_and(|pointer| pointer.starts_with("gitdir:"));
+    }
+    // A command in the sandbox can remove HEAD, and must not move the top by that.
+    entry.join("HEAD").exists() || entry.join("config").exists()
 }
 
 /// The branch that is checked out in `folder`, or else the start of the commit's id.

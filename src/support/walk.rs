@@ -11,7 +11,10 @@ use super::repository;
 pub fn builder(root: &Path) -> WalkBuilder {
     // Inside a repository the rules above it must not apply. Outside one, any .gitignore counts.
     let in_repository = root.ancestors().any(repository::is_top);
+    // A repository of dotfiles often ignores everything, which says nothing of the folders below.
+    let is_below_dotfiles = in_repository && repository::top_of(root).is_none();
     let mut builder = WalkBuilder::new(root);
+    builder.parents(!is_below_dotfiles);
     builder.hidden(false).require_git(in_repository).filter_entry(|entry| {
         !matches!(entry.file_name().to_str(), Some(".git" | ".hg" | ".svn" | ".jj"))
     });

@@ -88,7 +88,7 @@ fn only_the_homes_file_may_link_outside_the_project() {
     ] {
         std::os::unix::fs::symlink(target, link).unwrap();
     }
-    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "AGENTS.md is not loaded: it links to");
+    assert_has(rig.run(&["run", "go"]).succeeded().stderr, "AGENTS.md is not loaded: it leads to");
     let sent = ["Outside", "Personal", "Inside"].map(|word| rig.model.last().raw.contains(word));
     assert_eq!(sent, [false, true, true]);
 }
@@ -194,19 +194,21 @@ fn a_projects_rules_do_not_push_out_the_users_instructions() {
 
 #[test]
 fn a_stray_git_folder_or_one_of_dotfiles_does_not_widen_the_project() {
-    for is_dotfiles in [false, true] {
+    for stray in [".git/", ".git", ".git/info/exclude", ".git/HEAD"] {
         let rig = Rig::calling([]);
         // The rig's root holds both the workspace and the home folder.
+        let is_dotfiles = stray == ".git/HEAD";
         let rig = if is_dotfiles { rig } else { rig.with_env("HOME", "/nonexistent") };
-        std::fs::create_dir(rig.root.join(".git")).unwrap();
-        if is_dotfiles {
-            rig.file("../.git/HEAD", "ref: refs/heads/main\n");
+        if stray.ends_with('/') {
+            std::fs::create_dir(rig.root.join(stray)).unwrap();
+        } else {
+            rig.file(rig.root.join(stray), "");
         }
         rig.file("../notes.txt", "Concealed").file("AGENTS.md", "Shared. See @../notes.txt");
         let mut command = rig.command(&["run", "go"]);
         command.env("DSH_HOME", &rig.home);
         assert_has(Running::start(command).finish().succeeded().stderr, "outside the project");
         let sent = ["Concealed", "Shared"].map(|word| rig.model.last().raw.contains(word));
-        assert_eq!(sent, [false, true], "dotfiles: {is_dotfiles}");
+        assert_eq!(sent, [false, true], "{stray}");
     }
 }

@@ -18,7 +18,7 @@ fn project(tool: &str, calls: impl IntoIterator<Item = Value>) -> Rig {
         ("src/deep/b.rs", b"caf\xe9 needle\r\nhay\r\nneedle\r\n"),
         ("src/a.rs", b"hay\nneedle(1)\n"),
         (".ci/notes.md", b"needle\n"),
-        (".git/hidden.rs", b"needle\n"),
+        (".git/HEAD", b"needle\n"),
         (".gitignore", b"target\n"),
         ("blob.bin", b"\0needle\n"),
         ("../home/far.rs", b"needle\n"),
@@ -143,4 +143,14 @@ fn a_search_does_not_come_up_empty_for_a_hidden_reason() {
     assert_has(&results[0], "log is binary and was not searched");
     let both = "app/[id]/page.tsx\n1:needle\n\nb.ts\n1:needle";
     assert_eq!(results[1..], [both, "app/[id]/page.tsx", "b.ts"]);
+}
+
+#[test]
+fn a_repository_of_dotfiles_that_ignores_everything_hides_nothing_below_it() {
+    let rig = Rig::calling([Reply::call("grep", json!({"pattern": "needle"}))]);
+    // The rig's root holds both the workspace and the home folder.
+    rig.file("../.git/HEAD", "ref: refs/heads/main\n").file("../.gitignore", "*\n");
+    rig.file(".gitignore", "b.txt\n").file("a.txt", "needle\n").file("b.txt", "needle\n");
+    let found = rig.results().concat();
+    assert!(found.contains("a.txt") && !found.contains("b.txt"), "{found}");
 }

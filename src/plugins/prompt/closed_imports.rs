@@ -47,6 +47,7 @@ async fn admit(agent: &Agent, hidden: &[PathBuf], path: &Path) -> anyhow::Result
         project: agent.project().to_owned(),
         workspace: agent.cwd().to_owned(),
         within: agent.ctx().need::<dyn SandboxPolicy>()?.confinement(agent),
+        has_session: true,
     };
     let admitted = rules.admit_action(&site, Action::File(path, FileUse::READ)).await;
     admitted.ok().context("a rule denies reading it")

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::core::agent::{GuardStep, Step};
 use crate::core::llm::{DefaultModel, Llm};
 use crate::kernel::{Context, Live, Plugin};
-use crate::log::{Failure, FailureCode};
+use crate::log::{CallConfig, Failure, FailureCode};
 use crate::seams::cost::{Billed, Dollars, Rate, Used};
 use crate::seams::launch::Launch;
 use crate::seams::run::LimitReached;
@@ -37,6 +37,8 @@ pub struct RunLimits {
 struct Spent {
     usd: Dollars,
     steps: u64,
+    /// A model with no price that did work beside the steps, such as a search or a summary.
+    unpriced: Option<CallConfig>,
 }
 
 impl Plugin for RunLimits {
@@ -51,8 +53,10 @@ impl Plugin for RunLimits {
         let this = Arc::new(Self { llm, models, launch, config, spent });
         let counter = this.clone();
         // Estimated usage counts too: a server that reports none must not lift the limit.
-        ctx.on(move |used: &Used| {
-            counter.spend(used.cost(&counter.llm).unwrap_or_default());
+        ctx.on(move |used: &Used| match used.cost(&counter.llm) {
+            Some(usd) => counter.spend(usd),
+            None if used.at.is_none() => counter.spent.lock().unpriced = Some(used.config.clone()),
+            None => {}
         });
         let counter = this.clone();
         ctx.on(move |billed: &Billed| counter.spend(billed.usd));
@@ -92,11 +96,14 @@ impl RunLimits {
         if let Some(most) = flags.max_cost.or(config.max_cost.map(|it| Dollars(it.0))) {
             let choice = self.models.choice_of(&step.agent);
             let adapter = self.llm.adapter(step.agent.ctx(), &choice.provider)?;
-            if adapter.price(&choice.model).is_none() {
+            let unpriced = match adapter.price(&choice.model) {
+                None => Some((&choice.provider, &choice.model)),
+                Some(_) => spent.unpriced.as_ref().map(|it| (&it.provider, &it.model)),
+            };
+            if let Some((provider, model)) = unpriced {
                 let why = format!(
-                    "the limit of {most} cannot be kept, since {}/{} has no price; \
-                    give it a `cost` in settings.yaml",
-                    choice.provider, choice.model
+                    "the limit of {most} cannot be kept, since {provider}/{model} has no price; \
+                    give it a `cost` in settings.yaml"
                 );
                 return stop("MAX_COST", why);
             }

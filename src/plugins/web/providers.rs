@@ -201,6 +201,7 @@ impl Engine for DeepSeek {
             input_tokens,
             output_tokens: count("output_tokens").unwrap_or(0),
             cache_read_tokens: count("cache_read_input_tokens"),
+            cache_write_tokens: count("cache_creation_input_tokens"),
             ..Usage::default()
         };
         let config = CallConfig {

@@ -108,3 +108,13 @@ fn a_search_counts_towards_the_cost_and_its_limit() {
         assert!(if provider == "deepseek" { usd > 2.0 } else { usd == 2.5 }, "{provider}: {usd}");
     }
 }
+
+#[test]
+fn a_search_by_a_model_with_no_price_stops_a_run_that_has_a_cost_limit() {
+    let site = Model::start([Reply::status(200, json!({"usage": {"input_tokens": 9}}))]);
+    let rig = priced([Reply::call("web_search", json!({"queries": ["a"]}))]);
+    let engine = json!({"baseURL": site.origin(), "apiKeyEnv": "MOCK_KEY", "model": "other"});
+    let chosen = format!("web: {{searchProvider: deepseek}}\nweb-search-deepseek: {engine}");
+    rig.home_file("preferences.yaml", chosen);
+    rig.run(&["run", "--max-cost", "2", "hi"]).failed(1, &["MAX_COST", "/other has no price"]);
+}

@@ -83,9 +83,7 @@ impl RouteUnderTest {
             return done;
         }
         let server = printable(self.setup.base_url.as_deref().unwrap_or(&self.choice.provider));
-        let told = format!(
-            "dsh: waiting for {what} from {server}. It may be loading the model; Ctrl+C stops.\n"
-        );
+        let told = format!("dsh: still waiting for {what} from {server}; Ctrl+C stops\n");
         // The check goes on whether or not anyone can be told.
         let _ = tokio::io::stderr().write_all(told.as_bytes()).await;
         work.await

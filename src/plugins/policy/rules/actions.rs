@@ -19,6 +19,10 @@ impl ApprovalRules {
             let unchecked = |error| ToolError::new("RULES_UNCHECKED", format!("{error:#}"));
             self.discover(&site.project).await.map_err(unchecked)?;
         }
+        let discovered = self.discovered_for(&site.project).filter(|_| !site.has_session);
+        if let Some(fault) = discovered.as_ref().and_then(|it| it.faults.first()) {
+            return Err(ToolError::new("RULES_UNCHECKED", fault));
+        }
         let mut book = RuleSet::default();
         for tool in tools_that_do(action) {
             let denying = self.book_for(&site.project, tool).deny.into_iter();

@@ -16,13 +16,15 @@ pub async fn admit(
     if matches!(call_context.role, CallbackRole::Command(_)) {
         return Ok(());
     }
-    let (ctx, project) = match agents::current(bridge, call_context) {
+    let agent = agents::current(bridge, call_context);
+    let (ctx, project) = match &agent {
         Ok(agent) => (agent.ctx().clone(), agent.project().to_owned()),
         Err(_) => (bridge.ctx.clone(), bridge.engine.launch.cwd.clone()),
     };
     let Some(rules) = ctx.get::<dyn Rules>() else { return Ok(()) };
     let within = node::confinement(bridge, call_context)
         .map_err(|error| ToolError::new("RULES_UNCHECKED", format!("{error:#}")))?;
-    let site = Site { ctx, project, workspace: node::workspace(bridge, call_context), within };
+    let workspace = node::workspace(bridge, call_context);
+    let site = Site { ctx, project, workspace, within, has_session: agent.is_ok() };
     rules.admit_action(&site, action).await
 }

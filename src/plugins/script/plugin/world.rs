@@ -276,23 +276,38 @@ enum Line {
     Words(Vec<String>),
 }
 
+impl Run {
+    fn as_script(&self, language: Language, agent: &Agent) -> Script {
+        let text = match &self.command {
+            Line::Text(text) => text.clone(),
+            Line::Words(words) => shell_words::join(words),
+        };
+        let dialect = match language {
+            Language::Bash => Dialect::Bash,
+            Language::PowerShell => Dialect::Other,
+        };
+        let folder = locate(&agent.here(), self.workdir.as_deref().unwrap_or("."));
+        Script { text, folder: Some(folder.to_string_lossy().into_owned()), dialect }
+    }
+}
+
 pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) -> CallResult {
     let need = match &run.command {
         Line::Text(text) => Need::Script(text),
         Line::Words(words) => Need::Command(words),
     };
-    bridge.require(call_context, need).await?;
     let shell = bridge.need::<dyn Shell>()?;
+    let call = execution_for(bridge, call_context)?;
+    // First, so that the user is not asked to grant what a rule would then refuse.
+    let judged = run.as_script(shell.language(), call.agent());
+    deny_rules::admit(bridge, call_context, Action::Run(&judged)).await.map_err(thrown)?;
+    bridge.require(call_context, need).await?;
     let permissions = &bridge.permissions();
     let script = match &run.command {
         Line::Text(text) => permits::script(permissions, text, shell.language())?,
         Line::Words(words) => permits::command(permissions, words, shell.language())?,
     };
-    let (call, mut workdir) = (execution_for(bridge, call_context)?, None);
-    let text = match &run.command {
-        Line::Text(text) => text.clone(),
-        Line::Words(words) => shell_words::join(words),
-    };
+    let mut workdir = None;
     if let Some(folder) = run.workdir {
         let (fs, workspace) = (bridge.need::<dyn Fs>()?, [".".to_owned()]);
         let folders = [&workspace[..], &permissions.read, &permissions.write];
@@ -307,13 +322,6 @@ pub async fn shell(bridge: &PluginBridge, call_context: &CallContext, run: Run) 
         }
         workdir = Some(folder);
     }
-    let dialect = match shell.language() {
-        Language::Bash => Dialect::Bash,
-        Language::PowerShell => Dialect::Other,
-    };
-    let folder = workdir.clone().unwrap_or_else(|| call.agent().here().to_string_lossy().into());
-    let judged = Script { text, folder: Some(folder), dialect };
-    deny_rules::admit(bridge, call_context, Action::Run(&judged)).await.map_err(thrown)?;
     let timeout = run.timeout_ms.map(Duration::from_millis);
     let command =
         Command { script, workdir, timeout, place: Place::Foreground, streams: Streams::Apart };

@@ -425,3 +425,16 @@ fn rules_hold_for_a_plugin_before_any_session_is_open() {
     rig.granted(&["--read", ".", "--command", "cat"]).home_file("plugins/p.js", source);
     assert_eq!(rig.results(), ["EACCES,EACCES,EACCES,EACCES,shared,shared"]);
 }
+
+#[test]
+fn a_plugin_runs_nothing_at_its_start_while_a_file_of_rules_is_broken() {
+    let source = "import cp from 'node:child_process'
+        export const apply = () => { try { cp.execFileSync('touch', ['made']) } catch {} }";
+    let rig = Rig::calling([]);
+    rig.granted(&["--command", "touch"]).home_file("plugins/p.js", source);
+    rig.home_file("../.claude/settings.json", r#"{"permissions": {"deny": ["Bash(touch:*)"],}"#);
+    rig.run(&["run", "go"]).failed(1, &["not safe to go on"]);
+    assert!(!rig.workspace.join("made").exists());
+    rig.home_file("../.claude/settings.json", "{}").run(&["run", "go"]).succeeded();
+    assert!(rig.workspace.join("made").exists());
+}
