@@ -48,6 +48,10 @@ pub trait Worktrees: Send + Sync {
     /// Its files as they are now no longer count as work.
     async fn count_as_untouched(&self, id: &str) -> anyhow::Result<()>;
 
+    /// Copies the new and changed files that git does not track to where they outlive the worktree.
+    /// Returns a sentence for the user, if there are any.
+    async fn set_aside_untracked(&self, id: &str) -> anyhow::Result<Option<String>>;
+
     /// Returns whether it has gone.
     async fn end_task(&self, id: &str, ending: TaskEnding) -> anyhow::Result<bool>;
 }
@@ -104,7 +108,7 @@ pub struct TaskWorktree {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TaskBranch {
     pub name: String,
-    /// The branch that the original had checked out when the worktree was made.
+    /// The branch that the original had checked out when this one was made.
     pub base: Option<String>,
     /// The commit that the worktree began at.
     pub start: String,

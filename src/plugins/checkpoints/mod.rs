@@ -342,6 +342,10 @@ impl Worktrees for CheckpointsPlugin {
         self.client.on_task(id, TaskOperation::CountAsUntouched).await
     }
 
+    async fn set_aside_untracked(&self, id: &str) -> anyhow::Result<Option<String>> {
+        self.client.on_task(id, TaskOperation::SetAside).await
+    }
+
     async fn end_task(&self, id: &str, ending: TaskEnding) -> anyhow::Result<bool> {
         self.client.on_task(id, TaskOperation::End(ending)).await
     }

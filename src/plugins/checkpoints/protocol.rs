@@ -124,6 +124,7 @@ pub enum TaskOperation {
     MarkSetUp,
     HoldsWork,
     CountAsUntouched,
+    SetAside,
     End(TaskEnding),
 }
 

@@ -52,7 +52,7 @@ impl Changes for CheckpointsPlugin {
         // On a task, so that what is done is logged even if the caller gives up.
         let restoring = task::spawn(async move {
             let done = store.restore(outcome.change.clone()).await?;
-            agent.session().append(&Moved { change: done.clone(), cause: Cause::Rewind });
+            agent.session().append(&Moved { change: done.clone(), cause: Cause::Revert });
             agent.send(Queue::NextStep, outcome.news_for_model(Self::NAME));
             Ok(done)
         });

@@ -67,10 +67,19 @@ impl Branch<'_> {
         if finish.choice == FinishChoice::Discard {
             let tip = self.worktree.commit_of(&format!("refs/heads/{own}")).await?;
             let with_commits = tip.filter(|tip| !self.facts.is_new || *tip != self.facts.start);
-            let way_back = with_commits
-                .map(|tip| format!(" `git branch {own} {tip:.10}` brings its commits back."));
+            let mut news = format!("Discarded {own}.");
+            if let Some(tip) = with_commits {
+                news += &format!(" `git branch {own} {tip:.10}` brings its commits back.");
+            }
+            let on_no_branch = ["rev-list", "-1", "HEAD", "--not", "--branches", "--remotes"];
+            if let Some(head) = self.worktree.ask(&on_no_branch).await?.filter(|it| !it.is_empty())
+            {
+                news += &format!(
+                    " `git branch {own}-detached {head:.10}` brings back those that were on no branch."
+                );
+            }
             lease.end_with(TaskEnding::WithBranch);
-            return Ok(Finished::Done(format!("Discarded {own}.{}", way_back.unwrap_or_default())));
+            return Ok(Finished::Done(news));
         }
         // The agent may have moved to a branch of its own choosing, and its work is then there.
         let current = self.worktree.branch().await?.with_context(|| {
@@ -100,7 +109,10 @@ impl Branch<'_> {
             self.merge(&current).await?
         };
         if matches!(finished, Finished::Done(_)) {
-            let is_kept = finish.choice == FinishChoice::KeepBranch && current == *own;
+            // What was merged into a detached HEAD is on no other branch.
+            let has_no_home =
+                finish.choice == FinishChoice::KeepBranch || self.target().await?.is_detached();
+            let is_kept = has_no_home && current == *own;
             let is_spare = self.worktree.is_ancestor(&format!("refs/heads/{own}"), "HEAD").await?;
             let stays = is_kept || !is_spare;
             lease.end_with(if stays { TaskEnding::KeepingBranch } else { TaskEnding::WithBranch });

@@ -9,6 +9,7 @@ use crate::support::{file, task};
 
 /// In `$DSH_HOME`. Two merges at once could each move the original, and one would be lost.
 const LOCK_FOLDER: &str = "worktrees/.merging";
+const ANY_MARKER: &str = "-G^(<{7}|>{7}) ";
 
 pub struct Target {
     /// `None` is the original's detached HEAD.
@@ -20,6 +21,10 @@ pub struct Target {
 impl Target {
     pub fn name(&self) -> &str {
         self.branch.as_deref().unwrap_or("the detached HEAD")
+    }
+
+    pub fn is_detached(&self) -> bool {
+        self.branch.is_none()
     }
 
     /// What to give `git merge`, which also writes it after a conflict's last marker.
@@ -54,6 +59,7 @@ impl Branch<'_> {
         if git.is_ancestor(&head, &target.commit).await? {
             return Ok(Finished::Done(format!("{name} already has all that is on {branch}.")));
         }
+        self.ensure_fit(&target).await?;
         let range = format!("{}..{head}", target.commit);
         let is_straight = git.is_ancestor(&target.commit, &head).await?
             && git.run(&["rev-list", "-1", "--merges", &range]).await?.is_empty();
@@ -77,6 +83,27 @@ impl Branch<'_> {
             .await
             .with_context(|| format!("nothing is merged, and the work is committed on {branch}"))?;
         Ok(Finished::Done(format!("Merged {branch} into {name}.")))
+    }
+
+    /// What is merely checked out, in place of the task's base, may be no home for its work.
+    async fn ensure_fit(&self, target: &Target) -> anyhow::Result<()> {
+        if target.branch.is_some() && target.branch == self.facts.base {
+            return Ok(());
+        }
+        let git = &self.original;
+        let way_on =
+            "check out the branch to merge into, or keep the task's branch and merge it yourself";
+        for state in ["rebase-merge", "rebase-apply"] {
+            let folder = git.run(&["rev-parse", "--git-path", state]).await?;
+            let is_rebasing = git.holds(&["-C", &folder, "rev-parse"]).await?;
+            ensure!(!is_rebasing, "the original is in the middle of a rebase; end that first");
+        }
+        // A branch that was taken up again began at a commit of its own.
+        let has_start =
+            !self.facts.is_new || git.is_ancestor(&self.facts.start, &target.commit).await?;
+        let name = target.name();
+        ensure!(has_start, "{name} lacks the commit that the task started from; {way_on}");
+        Ok(())
     }
 
     /// Git checks that no uncommitted or ignored file is in the way before it changes any.
@@ -114,13 +141,15 @@ impl Branch<'_> {
     /// counts as resolved, whether or not it was staged.
     pub async fn unresolved(&self) -> anyhow::Result<Vec<String>> {
         let git = &self.worktree;
-        let mut files = Vec::new();
-        if git.commit_of("MERGE_HEAD").await?.is_some() {
-            let marked = ["diff", "--name-only", "-z", "--no-renames", "-G^(<{7}|>{7}) "];
-            files = git.names(&[&marked[..], &["HEAD", "--"]].concat()).await?;
-            // Markers that one side had already are part of the file, as in a test's data.
-            let against_theirs = git.names(&[&marked[..], &["MERGE_HEAD", "--"]].concat()).await?;
-            files.retain(|file| against_theirs.contains(file));
+        // Git keeps no note of a stash that conflicted, but words its marker in one way.
+        let mut files = self.differing("-G^<{7} Updated upstream$", "HEAD").await?;
+        for theirs in ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"] {
+            if git.commit_of(theirs).await?.is_some() {
+                files = self.differing(ANY_MARKER, "HEAD").await?;
+                // Markers that one side had already are part of the file, as in a test's data.
+                let against_theirs = self.differing(ANY_MARKER, theirs).await?;
+                files.retain(|file| against_theirs.contains(file));
+            }
         }
         for file in git.status(&[]).await? {
             if !file.is_unmerged() || files.contains(&file.path) {
@@ -135,6 +164,13 @@ impl Branch<'_> {
             }
         }
         Ok(files)
+    }
+
+    /// The files in which a line that `search` finds differs from the commit.
+    async fn differing(&self, search: &str, commit: &str) -> anyhow::Result<Vec<String>> {
+        self.worktree
+            .names(&["diff", "--name-only", "-z", "--no-renames", search, commit, "--"])
+            .await
     }
 
     pub async fn hand_over(&self, files: &[String]) -> anyhow::Result<String> {

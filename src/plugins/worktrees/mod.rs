@@ -26,10 +26,10 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::sandbox::SandboxPolicy;
 use crate::seams::task_worktrees::{
-    Finish, Finished, ListedWorktree, TaskWorktrees, WantedWorktree, Work, WorktreeEntered,
-    WorktreeLock,
+    Finish, FinishChoice, Finished, ListedWorktree, TaskWorktrees, WantedWorktree, Work,
+    WorktreeEntered, WorktreeLock,
 };
-use crate::seams::worktrees::{Naming, TaskWorktree, Worktrees};
+use crate::seams::worktrees::{Naming, TaskEnding, TaskWorktree, Worktrees};
 
 pub const PLUGINS: &[Definition] = &[Definition::of::<WorktreesPlugin>()];
 
@@ -219,7 +219,21 @@ impl TaskWorktrees for WorktreesPlugin {
                 None => self.finish_copy(finish.choice, &lease).await,
             }
         };
-        let finished = finishing.await;
+        let mut finished = finishing.await;
+        if let Ok(Finished::Done(news)) = &mut finished
+            && worktree.branch.is_some()
+            && finish.choice != FinishChoice::Discard
+        {
+            match self.worktrees()?.set_aside_untracked(&worktree.id).await {
+                Ok(told) => news.extend(told.map(|sentence| format!(" {sentence}"))),
+                Err(error) => {
+                    lease.end_with(TaskEnding::IfUntouched);
+                    *news += &format!(
+                        " The worktree stays, as its ignored files cannot be saved: {error:#}"
+                    );
+                }
+            }
+        }
         if lease.ending().is_none() {
             lease.share()?;
         }

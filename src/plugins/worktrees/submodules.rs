@@ -5,6 +5,8 @@ use anyhow::ensure;
 use super::git::Git;
 use crate::seams::worktrees::WorktreePaths;
 
+const SAVING: &str = "refs/dsh/saving";
+
 struct Submodule {
     git: Git,
     /// The one that its parent records.
@@ -72,26 +74,39 @@ pub async fn checked_out_in(top: &Git) -> anyhow::Result<Vec<Git>> {
 }
 
 /// Commits that were made in a submodule would go with the worktree, so the original's own clone
-/// of it gets them, on a branch of that name.
+/// of it gets them, on branches whose names start with `branch`.
 pub async fn save_commits(worktree: &Git, original: &Git, branch: &str) -> anyhow::Result<()> {
     for own in checked_out_in(worktree).await? {
         let path = own.below.to_string_lossy();
         let theirs = original.in_submodule(&path);
+        let tips = tips_of(&own).await?;
         if !is_checked_out(original, &theirs.folder()).await? {
+            let mut unpushed = vec!["rev-list", "-1"];
+            unpushed.extend(tips.iter().map(String::as_str).chain(["--not", "--remotes"]));
             ensure!(
-                own.run(&["rev-list", "-1", "HEAD", "--not", "--remotes"]).await?.is_empty(),
+                own.run(&unpushed).await?.is_empty(),
                 "{path} is a repository of its own, with commits that only the worktree has; push \
                 them, or remove its .git, and finish again"
             );
             continue;
         }
-        let commit = own.run(&["rev-parse", "HEAD"]).await?;
-        if theirs.commit_of(&commit).await?.is_none() {
-            let onto = format!("HEAD:refs/heads/{branch}-{commit:.7}");
-            let fetch =
-                ["fetch", "-q", "--no-tags", "--no-recurse-submodules", &own.folder(), &onto];
-            theirs.reaching(&worktree.folder()).run(&fetch).await?;
+        for commit in tips {
+            if theirs.commit_of(&commit).await?.is_none() {
+                // Only a ref can be fetched, and an older stash has none.
+                own.run(&["update-ref", SAVING, &commit]).await?;
+                let onto = format!("{SAVING}:refs/heads/{branch}-{commit:.7}");
+                let fetch =
+                    ["fetch", "-q", "--no-tags", "--no-recurse-submodules", &own.folder(), &onto];
+                theirs.reaching(&worktree.folder()).run(&fetch).await?;
+            }
         }
     }
     Ok(())
+}
+
+/// The commits of HEAD, of each branch and of each stash.
+async fn tips_of(git: &Git) -> anyhow::Result<Vec<String>> {
+    let branches = git.run(&["rev-parse", "HEAD", "--branches"]).await?;
+    let stashes = git.run(&["stash", "list", "--format=%H"]).await?;
+    Ok(branches.lines().chain(stashes.lines()).map(str::to_owned).collect())
 }

@@ -112,6 +112,8 @@ pub enum Cause {
     /// The parent's doing after the fork, which the files still show.
     Parent,
     Rewind,
+    /// The user took back a hunk or a file while reviewing.
+    Revert,
     /// The rewind that was logged just before this failed.
     RolledBack,
 }

@@ -116,7 +116,7 @@ pub struct Work {
     pub commits: usize,
     /// The files that are changed and not committed.
     pub files: Vec<String>,
-    /// The files and folders that git ignores, and that go with the worktree.
+    /// The files and folders that git ignores.
     pub ignored: Vec<String>,
     pub is_untouched: bool,
     /// Another `dsh` works in it too.

@@ -155,6 +155,31 @@ fn work_in_another_worktree_of_the_repository_is_left_alone() {
 }
 
 #[test]
+fn what_the_user_did_in_git_during_a_long_command_stays_while_what_was_lost_comes_back() {
+    let command = format!("touch begun; {}; sleep 1.1", until_exists("$HOME/done"));
+    for place in [&[][..], &["--worktree=task"]] {
+        let rig = project([&[&command]]);
+        shell(&rig, &rig.workspace, "git branch old; git branch feature");
+        let running = rig.spawn(&[&["run"], place, &["go"]].concat());
+        let has_begun = format!("find {} -name begun | head -1", rig.root.display());
+        wait_for("the command", || !shell(&rig, &rig.workspace, &has_begun).is_empty());
+        let meanwhile = format!(
+            "echo stashed >a.txt; {AS_TEST} stash -q; git branch -qD old; git branch mine
+            echo new >a.txt; {AS_TEST} commit -qm later a.txt; touch ~/done"
+        );
+        shell(&rig, &rig.workspace, &meanwhile);
+        running.finish().succeeded();
+        let state = "git log --format=%s; git stash list; git diff --cached --stat";
+        let before = shell(&rig, &rig.workspace, state);
+        let told = rig.session(&format!("rewind {}", rig.session_id()));
+        assert_has(&told, "old comes back");
+        assert_has(told.split_once("`--git yes`").unwrap().1, "a stash goes");
+        assert_eq!(shell(&rig, &rig.workspace, state), before, "{told}");
+        assert_eq!(shell(&rig, &rig.workspace, "git branch --list old mine"), "  mine\n  old\n");
+    }
+}
+
+#[test]
 fn a_head_that_names_a_hidden_file_does_not_bring_it_into_the_log() {
     let token = "ab".repeat(20);
     for head in ["ref: $HOME/.ssh/token", "ref: refs/../../../home/.ssh/token", "ref: refs/link"] {

@@ -220,7 +220,7 @@ fn choices(work: &Work, leave: Option<Item<Option<FinishChoice>>>) -> Picker<Opt
     let files = work.files.clone();
     let ignored = work.ignored.clone();
     Picker::new(&title, items).note(&work.summary()).intro(move |canvas| {
-        [listing(canvas, "Changed", &files), listing(canvas, "Ignored, so not kept", &ignored)]
+        [listing(canvas, "Changed", &files), listing(canvas, "Ignored, so not committed", &ignored)]
             .concat()
     })
 }

@@ -125,7 +125,7 @@ impl Rewind {
                     point = Some(Point { seq: event.seq, place: format!("before turn {turn}") });
                 }
             } else if self.undo
-                && let Some(Moved { cause: Cause::Rewind, .. }) = event.read()
+                && let Some(Moved { cause: Cause::Rewind | Cause::Revert, .. }) = event.read()
             {
                 point = Some(Point { seq: event.seq, place: "before the last rewind".to_owned() });
             }

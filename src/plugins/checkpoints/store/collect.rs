@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::database::{self, Store};
 use super::objects::CHUNK;
 use super::tree::{Digest, Node, decode_listing};
-use super::worktree;
+use super::{set_aside, worktree};
 use crate::core::session::now;
 use crate::log::{Millis, SessionId};
 use crate::seams::checkpoints::TreeId;
@@ -57,6 +57,7 @@ pub fn forget(
 /// First what is older than `days` goes. Then, while the stores hold more than `bytes` together,
 /// the checkpoints of the session that was used least recently.
 pub fn collect(home: &Path, open: &[SessionId], days: u32, bytes: u64) -> anyhow::Result<()> {
+    set_aside::remove_older_than(home, days);
     let oldest = now() - Millis::from(days) * DAY;
     let mut closed = Vec::new();
     let mut total = 0;

@@ -7,6 +7,7 @@ mod compare;
 mod coverage;
 mod database;
 mod disk;
+mod doubtful_refs;
 mod git;
 mod git_compare;
 mod git_folder;
@@ -23,6 +24,7 @@ mod renames;
 mod repository;
 mod restore;
 mod scan;
+mod set_aside;
 mod spans;
 mod task_worktree;
 mod tree;
@@ -148,6 +150,7 @@ impl Job<'_> {
                 self.start_afresh(&mut record)?;
                 json(record.write(self.home)?)
             }
+            TaskOperation::SetAside => json(self.set_aside(&record)?),
             TaskOperation::End(ending) => json(self.end_task(&record, ending)?),
         }
     }

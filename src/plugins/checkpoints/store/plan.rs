@@ -33,6 +33,8 @@ pub struct Planner<'a> {
     left_out: BTreeMap<PathBuf, Kind>,
     /// What changed during a long command, and so may be the user's doing.
     doubtful: BTreeSet<PathBuf>,
+    /// The same for the files of git.
+    pub doubtful_in_git: BTreeSet<PathBuf>,
     /// Whether HEAD is no longer where it was at the point to go back to.
     pub has_head_moved: bool,
 }
@@ -56,6 +58,7 @@ impl Job<'_> {
                 .collect(),
             left_out: now.left_out.clone(),
             doubtful: BTreeSet::new(),
+            doubtful_in_git: BTreeSet::new(),
             has_head_moved: head_move.is_some(),
         };
         for change in goal.moves.iter().filter(|change| change.from != change.to) {
@@ -134,8 +137,13 @@ impl Planner<'_> {
                 self.kept.insert(path, Kept::LastCopy);
             } else {
                 let is_branch = || path.ancestors().any(|above| above.ends_with(".git/refs/heads"));
-                if !is_folder && (!in_git || is_branch()) && authorship.may_be_the_users(&path) {
-                    self.doubtful.insert(path.clone());
+                if !is_folder && authorship.may_be_the_users(&path) {
+                    if !in_git || is_branch() {
+                        self.doubtful.insert(path.clone());
+                    }
+                    if in_git {
+                        self.doubtful_in_git.insert(path.clone());
+                    }
                 }
                 self.merge(path, change, in_git)?;
             }

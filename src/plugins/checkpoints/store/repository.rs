@@ -123,13 +123,15 @@ impl Planner<'_> {
         for repository in self.changed_repositories() {
             let verdict = self.judge(&repository)?;
             let is_included = self.goal.history.unwrap_or(by_default(&verdict));
-            if !verdict.effects.is_empty() {
-                let mut effects = verdict.effects;
-                if effects.len() > MOST_EFFECTS {
-                    let more = effects.split_off(MOST_EFFECTS - 1).len();
-                    effects.push(format!("{more} more"));
-                }
-                told.push(RepositoryChange { path: spell(&repository), effects, is_included });
+            let is_by_default = is_included && self.goal.history.is_none();
+            if is_by_default && self.spare_doubtful_refs(&repository, &verdict)? {
+                let done = self.judge(&repository)?.effects;
+                let mut spared = verdict.effects;
+                spared.retain(|effect| !done.contains(effect));
+                told.extend(row(&repository, done, true));
+                told.extend(row(&repository, spared, false));
+            } else {
+                told.extend(row(&repository, verdict.effects, is_included));
             }
             if is_included {
                 included.insert(repository);
@@ -183,6 +185,19 @@ impl Planner<'_> {
             !would_go && !rest.is_some_and(|rest| rest == "HEAD" || rest == "index")
         });
     }
+}
+
+/// `None` if there is nothing to tell.
+fn row(repository: &Path, mut effects: Vec<String>, is_included: bool) -> Option<RepositoryChange> {
+    if effects.len() > MOST_EFFECTS {
+        let more = effects.split_off(MOST_EFFECTS - 1).len();
+        effects.push(format!("{more} more"));
+    }
+    (!effects.is_empty()).then(|| RepositoryChange {
+        path: spell(repository),
+        effects,
+        is_included,
+    })
 }
 
 /// An object may be needed by what the user did since, and a remote's refs say what is true there.

@@ -87,6 +87,8 @@ impl Job<'_> {
                 return describe(record, &self.folder).context("its record is damaged");
             } else {
                 // The user has deleted the folder, and its branch may still hold their work.
+                ensure_nothing_was_moved_aside(&record)?;
+                remember_base(&record)?;
                 record.remove(self.home)?;
             }
         }
@@ -136,7 +138,8 @@ impl Job<'_> {
         let branch_name = branch_for(&name);
         let earlier = tip_of(top, &branch_name);
         let branch = TaskBranch {
-            base: checked_out_in(top),
+            base: git::line(top, &[&"config", &base_key(&branch_name)])
+                .or_else(|| checked_out_in(top)),
             is_new: earlier.is_none(),
             start: earlier.unwrap_or(head),
             name: branch_name,
@@ -216,6 +219,9 @@ impl Job<'_> {
         if ending == TaskEnding::IfUntouched && self.task_holds_work(record).unwrap_or(true) {
             return Ok(false);
         }
+        if ending == TaskEnding::KeepingBranch {
+            remember_base(record)?;
+        }
         self.remove_worktree(record)?;
         let Some(branch) = record.task.as_ref().and_then(|task| task.branch.as_ref()) else {
             return Ok(true);
@@ -232,6 +238,36 @@ impl Job<'_> {
         }
         Ok(true)
     }
+}
+
+/// Removing a worktree takes the folder that holds it, with whatever the user has renamed it to.
+fn ensure_nothing_was_moved_aside(record: &Record) -> anyhow::Result<()> {
+    let top = Path::new(&record.paths.top);
+    let mut beside = top.parent().map(fs::read_dir).into_iter().flatten().flatten().flatten();
+    match beside.next() {
+        None => Ok(()),
+        Some(entry) => bail!(
+            "{} has gone, and {} is beside it; rename that back, or move it elsewhere",
+            top.display(),
+            entry.path().display()
+        ),
+    }
+}
+
+/// For a branch that outlives its worktree. Git drops the setting along with the branch.
+fn remember_base(record: &Record) -> anyhow::Result<()> {
+    let original = Path::new(&record.paths.original);
+    if let Some(TaskRecord { branch: Some(branch), .. }) = &record.task
+        && let Some(base) = &branch.base
+        && tip_of(original, &branch.name).is_some()
+    {
+        git::run(original, &[&"config", &"--", &base_key(&branch.name), base])?;
+    }
+    Ok(())
+}
+
+fn base_key(branch: &str) -> String {
+    format!("branch.{branch}.dshBase")
 }
 
 fn branch_for(name: &str) -> String {

@@ -20,12 +20,37 @@ pub struct Verdict {
     /// With the change, commits are on no branch any more.
     pub drops_commits: bool,
     pub drops_stash: bool,
+    pub losses: Vec<RefLoss>,
+}
+
+/// A ref that would lose what it has now.
+pub struct RefLoss {
+    /// The git folder that holds it.
+    pub folder: PathBuf,
+    pub name: String,
+    pub kind: LossKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LossKind {
+    /// Commits or stashes that were added to it.
+    Commits,
+    /// It was made, with no commit of its own.
+    Name,
+    /// It was amended, rebased or reset, so the change also brings something back.
+    Rewrite,
 }
 
 #[derive(Clone, Copy)]
-enum Side {
+pub enum Side {
     Present,
     Planned,
+}
+
+impl Verdict {
+    fn note_loss(&mut self, folder: &Path, name: &str, kind: LossKind) {
+        self.losses.push(RefLoss { folder: folder.to_owned(), name: name.to_owned(), kind });
+    }
 }
 
 impl Planner<'_> {
@@ -86,7 +111,10 @@ impl Planner<'_> {
         } else if stashes != stashes_then {
             verdict.effects.push("a stash goes".to_owned());
         }
-        verdict.drops_stash |= !ids(&stashes).is_subset(&ids(&stashes_then));
+        if !ids(&stashes).is_subset(&ids(&stashes_then)) {
+            verdict.drops_stash = true;
+            verdict.note_loss(folder, "refs/stash", LossKind::Commits);
+        }
         if has("reftable") {
             verdict.drops_commits = true;
             verdict.effects.push("its refs change".to_owned());
@@ -157,10 +185,16 @@ impl Planner<'_> {
                             let only_grew = !messages.is_empty() && messages.iter().all(is_forward);
                             verdict.drops_commits |= only_grew;
                             verdict.recovers |= !only_grew;
+                            let kind =
+                                if only_grew { LossKind::Commits } else { LossKind::Rewrite };
+                            verdict.note_loss(folder, name, kind);
                             verdict.effects.push(format!("{short} goes to {id:.8}"));
                         }
                         None => {
-                            verdict.drops_commits |= messages.iter().any(is_forward);
+                            let has_commits = messages.iter().any(is_forward);
+                            verdict.drops_commits |= has_commits;
+                            let kind = if has_commits { LossKind::Commits } else { LossKind::Name };
+                            verdict.note_loss(folder, name, kind);
                             verdict.effects.push(format!("{short} goes"));
                         }
                     }
@@ -171,7 +205,7 @@ impl Planner<'_> {
     }
 
     /// Empty if there is no such file.
-    fn read(&mut self, path: &Path, side: Side) -> anyhow::Result<String> {
+    pub fn read(&mut self, path: &Path, side: Side) -> anyhow::Result<String> {
         let node = match (side, self.careful.get(path)) {
             (Side::Planned, Some(change)) => change.new,
             _ => self.lookup.present(path)?,

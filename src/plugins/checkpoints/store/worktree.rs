@@ -287,6 +287,11 @@ impl Job<'_> {
         Job { workspace: &workspace, folder: folder.to_owned(), ..*self }.scan_folder(folder)
     }
 
+    /// All that has changed in the copy, by paths from its top.
+    pub fn whole_work(&self, record: &Record) -> anyhow::Result<Changes> {
+        Ok(self.work_since(&record.whole_start, record.paths.top.as_ref())?.1)
+    }
+
     fn work_since(&self, start: &TreeId, folder: &Path) -> anyhow::Result<(Snapshot, Changes)> {
         let now = self.scan_copy(folder, false)?;
         ensure!(now.roots.values().all(|root| root.is_folder()), "{} is gone", folder.display());
@@ -321,7 +326,7 @@ impl Job<'_> {
         }
         let prefix = cwd.strip_prefix(top)?;
         let (_, own) = self.work_since(&record.start, cwd)?;
-        let (_, whole) = self.work_since(&record.whole_start, top.as_ref())?;
+        let whole = self.whole_work(record)?;
         let rest = whole.keys().filter(|path| !path.starts_with(prefix));
         // `git status` rewrites the index of a submodule.
         let has_files = own.keys().chain(rest).any(|path| !path.ends_with(".git/index"));

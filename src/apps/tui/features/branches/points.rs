@@ -20,7 +20,7 @@ pub struct Point {
     pub kind: PointKind,
     /// What the user said there, which a fork leaves out.
     pub prompt: Option<String>,
-    /// What the model did there.
+    /// What the model did there, or the word for how the user put files back.
     deed: String,
 }
 
@@ -47,7 +47,7 @@ impl Point {
         match self.kind {
             PointKind::Step(StepId { turn, step: 1 }) => format!("before turn {turn}"),
             PointKind::Step(StepId { turn, step }) => format!("before step {step} of turn {turn}"),
-            PointKind::Rewind => "before that rewind".to_owned(),
+            PointKind::Rewind => format!("before that {}", self.deed),
             PointKind::Now => "here".to_owned(),
         }
     }
@@ -58,12 +58,13 @@ impl Point {
 
     fn item(&self, with_steps: bool) -> Item<Option<Self>> {
         let said = self.prompt.as_ref().unwrap_or(&self.deed);
+        let undoing = format!("Undo the {} of the files", self.deed);
         let (label, aside) = match self.kind {
             PointKind::Step(StepId { turn, step: 1 }) => (said.as_str(), format!("turn {turn}")),
             PointKind::Step(StepId { turn, step }) => {
                 (said.as_str(), format!("turn {turn}, step {step}"))
             }
-            PointKind::Rewind => ("Undo the rewind of the files", String::new()),
+            PointKind::Rewind => (undoing.as_str(), String::new()),
             PointKind::Now => ("Here, with all of the chat", String::new()),
         };
         let detail = if with_steps && self.prompt.is_some() { &self.deed } else { "" };
@@ -78,9 +79,11 @@ fn gather(points: &mut Vec<Point>, event: &Event) {
         points.push(start(StepId { turn, step: 1 }));
     } else if let Some(StepStart(at)) = event.read() {
         points.extend((at.step > 1).then(|| start(at)));
-    } else if let Some(Moved { cause: Cause::Rewind, .. }) = event.read() {
-        points.push(Point::new(event.seq, PointKind::Rewind));
-    } else if let Some(point) = points.last_mut() {
+    } else if let Some(Moved { cause: cause @ (Cause::Rewind | Cause::Revert), .. }) = event.read()
+    {
+        let deed = if cause == Cause::Revert { "revert" } else { "rewind" }.to_owned();
+        points.push(Point { deed, ..Point::new(event.seq, PointKind::Rewind) });
+    } else if let Some(point) = points.last_mut().filter(|it| it.kind != PointKind::Rewind) {
         let start_of = |text: &str| text[..text.floor_char_boundary(200)].to_owned();
         if let Some(text) = prompt_in(event) {
             let before = point.prompt.take().map(|it| it + "\n\n").unwrap_or_default();

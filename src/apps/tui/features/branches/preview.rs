@@ -140,7 +140,7 @@ fn repository_rows(repository: &RepositoryChange, canvas: &Canvas) -> Lines {
             &format!("{path}: {effects}"),
         )
     } else {
-        let text = format!("{path} stays as it is. If it went back too: {effects}");
+        let text = format!("{path}, unless you include git's history: {effects}");
         canvas.paragraph(canvas.styled("warning", "keep    "), "ui.item", &text)
     }
 }
