@@ -175,6 +175,13 @@ fn a_stopped_far_host_is_named_and_keeps_the_keys_until_it_wakes() {
     tui.wait_for("First.").idle().shows("on box");
     let pid = Pid::from_raw(hosts(&far)[0]["pid"].as_i64().unwrap().try_into().unwrap()).unwrap();
     kill_process(pid, Signal::STOP).unwrap();
+    // Each thread stops in its own time, and one that still ran would take the keys.
+    wait_for("the host to stop", || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid())).unwrap();
+        let mut states =
+            threads.flatten().map(|it| std::fs::read_to_string(it.path().join("stat")));
+        states.all(|state| state.is_ok_and(|state| state.contains(") T ")))
+    });
     tui.keys("hello").shows("is stopped");
     kill_process(pid, Signal::CONT).unwrap();
     tui.wait_until_gone("is stopped").keys("!").drafts("hello!");
