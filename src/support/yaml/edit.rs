@@ -108,7 +108,9 @@ impl YamlEditor<'_> {
             match content(pair).filter(|&inner| is_map(inner) && depth + 1 < path.len()) {
                 Some(inner) => map = inner,
                 None => {
-                    return self.extend(pair, old, wanted).or_else(|| self.replace(pair, wanted));
+                    let in_place =
+                        self.extend(pair, old, wanted).or_else(|| self.shorten(pair, old, wanted));
+                    return in_place.or_else(|| self.replace(pair, wanted));
                 }
             }
         }
@@ -146,8 +148,18 @@ impl YamlEditor<'_> {
         }
     }
 
+    /// So does one that loses a single item, unless that was its last.
+    fn shorten(&self, pair: Syntax<'_>, old: Option<&Value>, new: &Value) -> Option<Splice> {
+        let old = old?.as_array()?;
+        let new = new.as_array().filter(|new| !new.is_empty() && new.len() + 1 == old.len())?;
+        let at = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+        let items = parts(content(pair)?);
+        (old[at + 1..] == new[at..] && items.len() == old.len()).then(|| self.remove(items[at]))
+    }
+
+    /// For a pair of a map, or an item of a list.
     fn remove(&self, pair: Syntax<'_>) -> Splice {
-        let range = if pair.kind() == "block_mapping_pair" {
+        let range = if matches!(pair.kind(), "block_mapping_pair" | "block_sequence_item") {
             pair.start_byte() - pair.start_position().column..self.next_line(self.end_of(pair))
         } else {
             let comma = |sibling: Option<Syntax<'_>>| {

@@ -103,6 +103,16 @@ fn adding_to_a_list_keeps_the_comments_in_it() {
 }
 
 #[test]
+fn taking_one_item_from_a_list_keeps_the_comments_on_the_others() {
+    let text = "a:\n  - {b: 1}\n  # keys\n  - c: 2  # never\n    d: 3\n  # - off\n  - e\nz: [1, 2] # two\n";
+    let without_first = set(text, "a", json!([{ "c": 2, "d": 3 }, "e"]));
+    assert_eq!(without_first, text.replace("  - {b: 1}\n", ""));
+    let without_second = set(text, "a", json!([{ "b": 1 }, "e"]));
+    assert_eq!(without_second, text.replace("  - c: 2  # never\n    d: 3\n", ""));
+    assert_eq!(set(text, "z", json!([1])), text.replace("[1, 2]", "[1]"));
+}
+
+#[test]
 fn missing_parents_are_added_in_the_files_own_line_endings() {
     assert_eq!(set("", "a.b", json!(1)), "a:\n  b: 1\n");
     assert_eq!(set("# note", "a.b", json!(1)), "# note\na:\n  b: 1\n");
