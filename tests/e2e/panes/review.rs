@@ -327,7 +327,10 @@ fn a_new_env_file_is_not_staged_with_the_rest_and_a_renamed_one_is_not_sent() {
     rig.file(".env.local", "OTHER=1\n").file("a.txt", "public\n");
     let mut tui = rig.open_at(100, 30);
     pane(&mut tui, UNCOMMITTED, "renamed");
-    tui.keys("C").shows(".env.local may hold secrets").picks("Stage the 3 files in the list").shows("Move it");
+    tui.keys("C")
+        .shows(".env.local may hold secrets")
+        .picks("Stage the 3 files in the list")
+        .shows("Move it");
     assert_has(git_says(&rig, &["status", "-s"]), "?? .env.local");
     let asked = rig.model.last().contents("user").concat();
     assert_has(&asked, "+public");

@@ -141,6 +141,19 @@ fn the_band_and_the_tints_reach_the_edge_and_degrade() {
 }
 
 #[test]
+fn a_long_write_counts_all_of_its_hidden_lines_and_links_from_the_working_directory() {
+    let content = "a line of the file\n".repeat(3000);
+    let rig = Rig::calling([
+        Reply::call("working_directory", json!({"cd": "src"})),
+        Reply::call("write", json!({"file_path": "long.txt", "content": content})),
+    ]);
+    let mut tui = rig.file("src/a.txt", "").open_at(80, 60);
+    tui.turn("go", "Done.").shows("2970 more lines");
+    let link = tui.cell("long.txt").hyperlink().map(|link| link.uri().to_owned());
+    assert_eq!(link, Some(format!("file://{}/src/long.txt", rig.workspace.display())));
+}
+
+#[test]
 fn paths_and_addresses_are_links_only_where_the_terminal_has_them() {
     // The emulator says that it is Alacritty, unless this variable says that it is a real xterm.
     for xterm_version in ["", "XTerm(390)"] {

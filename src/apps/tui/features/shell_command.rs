@@ -158,15 +158,17 @@ fn git_needs_terminal(words: &[&str]) -> bool {
     let has = |letters: &str, names: &[&str]| {
         arguments.iter().any(|word| match word.strip_prefix("--") {
             Some(name) => names.contains(&name.split('=').next().unwrap_or(name)),
-            None => word
-                .strip_prefix('-')
-                .is_some_and(|short| short.contains(|it| letters.contains(it))),
+            None => word.strip_prefix('-').is_some_and(|short| {
+                // What follows an `m` or an `F` is its value.
+                let options = short.split_inclusive(['m', 'F']).next().unwrap_or_default();
+                options.contains(|it| letters.contains(it))
+            }),
         })
     };
     let has_message =
         has("mFC", &["message", "file", "reuse-message", "no-edit", "fixup", "dry-run"]);
     match subcommand {
-        "commit" => !has_message || has("", &["edit", "patch", "interactive"]),
+        "commit" => !has_message || has("ep", &["edit", "patch", "interactive"]),
         "merge" | "revert" => !has("", &["no-edit", "abort", "ff-only"]),
         "tag" => has("as", &["annotate", "sign"]) && !has_message,
         "rebase" | "cherry-pick" => has("ie", &["interactive", "edit", "continue", "edit-todo"]),
@@ -185,6 +187,7 @@ mod tests {
         for script in [
             "git commit",
             "git add -A&&git -C sub commit --amend",
+            "git commit -em x",
             "git rebase -i main",
             "A=1 vim a",
         ] {
@@ -192,6 +195,7 @@ mod tests {
         }
         for script in [
             "git commit -am 'a; vim'",
+            "git commit -mtext",
             "git log -p",
             "echo git commit",
             "git commit --amend --no-edit",

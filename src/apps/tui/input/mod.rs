@@ -70,6 +70,8 @@ pub struct Decoder {
     deadline: Option<Instant>,
     /// Until then, more text belongs to the paste without brackets that came last.
     pasting_until: Option<Instant>,
+    /// Whether that paste has had several lines. After just one, a script may well send Enter.
+    has_pasted_lines: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -79,7 +81,7 @@ enum DecoderState {
     BracketedPaste,
     /// A paste from a terminal that does not mark them.
     Burst,
-    /// A whole line has come in one read. Its Enter waits to see whether more of a paste follows.
+    /// An Enter has come with a whole line, or just after a paste. It waits to see whether more of a paste follows.
     Line,
 }
 
@@ -91,7 +93,12 @@ impl Decoder {
         if !given_up.is_empty() && scan::starts_with_answer(&[&given_up, bytes].concat()) {
             self.pending = given_up;
         }
-        let is_next_piece = self.pasting_until.is_some_and(|end| now < end) && is_piece(bytes);
+        let is_pasting = self.pasting_until.is_some_and(|end| now < end);
+        let is_next_piece = is_pasting && is_piece(bytes);
+        let may_be_pasted_enter = is_pasting
+            && self.has_pasted_lines
+            && bytes == b"\r"
+            && self.state != DecoderState::Line;
         if self.state == DecoderState::Line {
             if is_next_piece {
                 self.state = DecoderState::Keys;
@@ -105,7 +112,7 @@ impl Decoder {
             DecoderState::Keys if is_burst(bytes) || is_next_piece => {
                 self.state = DecoderState::Burst
             }
-            DecoderState::Keys if is_long_line(bytes) => {
+            DecoderState::Keys if may_be_pasted_enter || is_long_line(bytes) => {
                 inputs.extend(self.push(&bytes[..bytes.len() - 1], now));
                 self.state = DecoderState::Line;
                 self.deadline = Some(now + PIECE_WAIT);
@@ -115,7 +122,13 @@ impl Decoder {
             DecoderState::Burst if !is_text(bytes) => inputs.extend(self.end_paste()),
             _ => {}
         }
-        self.pasting_until = (self.state == DecoderState::Burst).then(|| now + PIECE_WAIT);
+        if self.state == DecoderState::Burst || is_long_text(bytes) {
+            self.pasting_until = Some(now + PIECE_WAIT);
+            self.has_pasted_lines = self.state == DecoderState::Burst;
+        } else if !is_text(bytes) || bytes.ends_with(b"\r") {
+            // One character may be a piece too, so it does not end a paste. Nor does it prolong one.
+            self.pasting_until = None;
+        }
 
         let mut buffer = mem::take(&mut self.pending);
         buffer.extend_from_slice(bytes);
@@ -210,9 +223,12 @@ fn is_piece(bytes: &[u8]) -> bool {
 }
 
 fn is_long_line(bytes: &[u8]) -> bool {
-    let Some(line) = bytes.strip_suffix(b"\r") else { return false };
-    let text = str::from_utf8(line).unwrap_or_default();
-    text.chars().count() >= LONG_LINE && is_text(line) && !text.contains(['\r', '\n'])
+    bytes.strip_suffix(b"\r").is_some_and(is_long_text)
+}
+
+fn is_long_text(bytes: &[u8]) -> bool {
+    let text = str::from_utf8(bytes).unwrap_or_default();
+    text.chars().count() >= LONG_LINE && is_text(bytes) && !text.contains(['\r', '\n'])
 }
 
 /// Whether one read holds several lines. A single line and Enter is what fast typing looks like,

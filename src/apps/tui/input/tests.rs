@@ -171,6 +171,15 @@ fn a_paste_that_a_slow_link_splits_has_no_enter_in_it() {
         timed(&[(0, first), (200, b"b\rc\r"), (400, b"last\r"), (500, b"\r")]),
         [typed.clone(), paste("\nb\nc\n"), paste("last\n"), keys("enter")].concat()
     );
+    let splits: [&[&[u8]]; 3] = [
+        &[b"Traceback:\r  File a", b"\r", b"  second line\r"],
+        &[b"first\rsecond\r", b"x", b" more\r", b"last"],
+        &[b"first line of the paste, cut in", b"to two\r", b"next line\rlast"],
+    ];
+    for pieces in splits {
+        let reads: Vec<_> = (0..).step_by(100).zip(pieces.iter().copied()).collect();
+        assert!(!timed(&reads).contains(&keys("enter")[0]), "{reads:?}");
+    }
     assert_eq!(decode(first), [typed.clone(), keys("enter")].concat());
     assert_eq!(timed(&[(0, first), (5, b"j")]), [typed, keys("enter j")].concat());
 }

@@ -103,7 +103,7 @@ impl Display {
         let files_are_at_the_terminal =
             !port.facts().remote && !port.facts().far_host && state.agent.machine().is_none();
         let has_file_links = state.look.links && files_are_at_the_terminal;
-        self.flow.link_folder = has_file_links.then(|| Arc::from(state.agent.cwd()));
+        self.flow.link_folder = has_file_links.then(|| Arc::from(state.agent.here()));
         self.alternate.link_folder.clone_from(&self.flow.link_folder);
 
         let kit = state.canvas_resources(tui.ui.keymap().names());

@@ -273,7 +273,9 @@ impl ToolCard {
             (_, None) => return Vec::new(),
         };
         if rows.len() > most + 1 {
-            let hidden = rows.split_off(most).len();
+            // A row that counts the lines which were not kept stands for all of them.
+            let hidden =
+                rows.split_off(most).len() + lines_not_kept(card.body.as_ref()).saturating_sub(1);
             rows.extend(more(hidden));
         }
         rows
@@ -291,6 +293,13 @@ impl ToolCard {
             Some((Ok(told), None)) => output(told),
         }
     }
+}
+
+/// A long diff is logged without its end, and says how much that was.
+fn lines_not_kept(body: Option<&Body>) -> usize {
+    let Some(Body::Diff { unified, .. }) = body else { return 0 };
+    let last = unified.lines().next_back().and_then(|line| line.strip_prefix("\\ "));
+    last.and_then(|remark| remark.strip_suffix(" more lines")?.parse().ok()).unwrap_or(0)
 }
 
 /// `✓ 2 of 3  Run the tests`

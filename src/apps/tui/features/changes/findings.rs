@@ -30,21 +30,26 @@ pub fn last_answer(history: &History) -> Option<Arc<Message>> {
     None
 }
 
-/// Each item of a list, section or paragraph that names a line of a file.
-pub fn in_text(text: &str) -> Vec<Finding> {
+/// The first line of a file that the text names.
+fn place_in(text: &str) -> Option<(String, usize)> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| {
         let path = r"`([^`:\n]+)|([^\s`*\[\](),:|]+)";
         Regex::new(&format!(r"(?:{path})(?::L?|#L|[`*]*,? \(?lines? )([0-9]{{1,9}})"))
             .expect("it is valid")
     });
+    PLACE.captures_iter(text).find_map(|place| {
+        let path = place.get(1).or(place.get(2))?.as_str();
+        // Neither a time of day nor the port of an address.
+        let is_file = path.contains(['.', '/']) || path.ends_with("file");
+        let is_file = is_file && path.contains(char::is_alphabetic) && !path.starts_with("//");
+        is_file.then_some((path.trim_start_matches("./").to_owned(), place[3].parse().ok()?))
+    })
+}
+
+/// Each item of a list, section or paragraph that names a line of a file.
+pub fn in_text(text: &str) -> Vec<Finding> {
     let finding = |item: String| {
-        let (path, line) = PLACE.captures_iter(&item).find_map(|place| {
-            let path = place.get(1).or(place.get(2))?.as_str();
-            // Neither a time of day nor the port of an address.
-            let is_file = path.contains(['.', '/']) || path.ends_with("file");
-            let is_file = is_file && path.contains(char::is_alphabetic) && !path.starts_with("//");
-            is_file.then_some((path.trim_start_matches("./").to_owned(), place[3].parse().ok()?))
-        })?;
+        let (path, line) = place_in(&item)?;
         let text =
             item.replace("**", "").trim_start_matches(['#', '-', '*', ' ']).trim().to_owned();
         Some(Finding { path, line, text })
@@ -61,11 +66,20 @@ fn items(text: &str) -> Vec<String> {
     });
     let mut items: Vec<String> = Vec::new();
     let mut is_code = false;
+    let mut follows_blank = false;
     for line in text.lines() {
         is_code ^= line.trim_start().starts_with("```");
         let follows_title =
             items.last().is_some_and(|item| item.starts_with('#') && !item.contains(':'));
-        let starts_item = ITEM.is_match(line) || (LEADING_PLACE.is_match(line) && !follows_title);
+        // Under a heading or a number, a further bullet or paragraph is more about the same finding.
+        let is_in_section = items.last().is_some_and(|item| ITEM.is_match(item));
+        let starts_block = line.starts_with("- ")
+            || line.starts_with("* ")
+            || (follows_blank && !line.starts_with(char::is_whitespace));
+        let starts_item = ITEM.is_match(line)
+            || (LEADING_PLACE.is_match(line) && !follows_title)
+            || (starts_block && !is_in_section && place_in(line).is_some());
+        follows_blank = line.trim().is_empty();
         match items.last_mut() {
             Some(item) if is_code || !starts_item => item.extend(["\n", line]),
             _ => items.push(line.to_owned()),
@@ -85,6 +99,8 @@ mod tests {
             "Two.\n\n1. `src/a.rs:12` leaks.\n   See `b.rs:1` too.\n2. **./b c.py** at 10:30, in Makefile:7.",
             "- src/a.rs:12-14: leaks\n- [P2] `Makefile:7` at http://example.com:80",
             "### It leaks\n`src/a.rs:12`\n\n- Fix: close it\n\n### Slow\nIn `Makefile`, line 7.",
+            "Two:\n- **High** `src/a.rs:12` leaks\n- **Low**: `Makefile:7` is slow",
+            "In `src/a.rs:12` it leaks.\n\nIt is also slow, in `Makefile:7`.",
             "| Where | What |\n|---|---|\n| [a](src/a.rs#L12) | leaks |\n| Makefile:7 | slow |",
         ];
         for answer in answers {
