@@ -2,9 +2,7 @@
 
 use std::sync::LazyLock;
 
-use grep_regex::RegexMatcher;
-use grep_searcher::sinks::Lossy;
-use grep_searcher::{Encoding, SearcherBuilder};
+use encoding_rs::{Encoding, UTF_8};
 use regex::bytes::Regex;
 
 /// How far into a page its own declaration is looked for.
@@ -26,23 +24,11 @@ pub fn decode(body: &[u8], content_type: &str) -> String {
     // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     let in_page = declared(&IN_PAGE, head).filter(|label| !label.starts_with("utf-16"));
     let mut labels = in_header.into_iter().chain(in_page);
-    let encoding = labels.find_map(|label| Encoding::new(&label).ok());
-    let decoded = encoding.filter(|_| !is_plainly_utf8).and_then(|it| transcode(body, it));
-    decoded.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned())
+    let encoding = labels.find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+    let (text, ..) = encoding.filter(|_| !is_plainly_utf8).unwrap_or(UTF_8).decode(body);
+    text.into_owned()
 }
 
 fn declared(pattern: &Regex, text: &[u8]) -> Option<String> {
     Some(String::from_utf8_lossy(&pattern.captures(text)?[1]).to_ascii_lowercase())
-}
-
-/// The searcher behind `grep` knows every encoding of the web, and the empty pattern matches each line.
-fn transcode(body: &[u8], encoding: Encoding) -> Option<String> {
-    let mut text = String::new();
-    let collect = Lossy(|_, line: &str| {
-        text.push_str(line);
-        Ok(true)
-    });
-    let mut searcher = SearcherBuilder::new().encoding(Some(encoding)).build();
-    searcher.search_slice(RegexMatcher::new("").ok()?, body, collect).ok()?;
-    Some(text)
 }
