@@ -62,6 +62,22 @@ fn a_value_of_any_dotenv_is_masked_on_every_path() {
 }
 
 #[test]
+fn a_dotenv_in_utf_16_or_only_in_history_is_masked() {
+    let search = Reply::call("grep", json!({"pattern": "api_key"}));
+    let rig = Rig::calling([search, Reply::bash("git log -p")]);
+    rig.file("old/.env", "SMTP_PASS=\"abcd efgh ijkl\"\n");
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -qam change";
+    shell(&rig, &format!("git init -q; git add -f old; {commit}; rm old/.env; {commit}"));
+    let text = "\u{feff}api_key=Horse(Battery\r\n";
+    rig.file(".env", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    let results = rig.results();
+    assert_has(&results[0], "api_key=[secret:");
+    assert_has(&results[1], "-SMTP_PASS=\"[secret:");
+    stayed_home(&rig, "Horse(Battery");
+    stayed_home(&rig, "efgh");
+}
+
+#[test]
 fn instructions_prompts_and_piped_input_are_masked_and_told_once() {
     let rig = Rig::new([Reply::text("One."), Reply::text("Two.")]).with_env("DEPLOY_KEY", KEY);
     rig.file("AGENTS.md", format!("Deploy with {KEY}."));

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::names::{is_common, is_unmistakable, repeats_its_name};
+use super::settings_text::loaded_forms;
 use super::shapes::{self, PRIVATE_KEY, Passwords};
 use super::{MARK_START, NamedSecret, Span, mark};
 use crate::support::words::hex;
@@ -87,6 +88,9 @@ impl Redactor {
             let quoted = Value::from(value.as_str()).to_string();
             state.learn(&name, &value);
             state.learn(&name, &quoted[1..quoted.len() - 1]);
+            for form in loaded_forms(&value) {
+                state.learn(&name, &form);
+            }
         }
     }
 
@@ -358,14 +362,20 @@ fn is_beside(text: &[u8], place: Range<usize>, name: &str) -> bool {
         let scheme = lead[..scheme_end].iter().rev().take_while(is_scheme_byte).count();
         lead = &lead[..scheme_end - scheme];
     }
-    let gap = lead.iter().rev().take_while(|byte| b" \t\"'\\=:>".contains(byte)).count();
+    let gap = lead.iter().rev().take_while(|byte| b" \t\"'`\\=:>".contains(byte)).count();
     let (lead, gap) = lead.split_at(lead.len() - gap);
     let has_sign = gap.iter().any(|byte| b"=:>".contains(byte));
     let is_whole_name = |before: &[u8]| match before {
         [.., b'\\', b'n'] | [] => true,
         [.., last] => !last.is_ascii_alphanumeric() && *last != b'_',
     };
-    has_sign && lead.strip_suffix(name.as_bytes()).is_some_and(is_whole_name)
+    let Some(name_start) = lead.len().checked_sub(name.len()) else { return false };
+    let (before, written) = lead.split_at(name_start);
+    // A program prints its settings under names in lower case. In code, a bare word is a variable.
+    let is_quoted = b"\"'".contains(&next) && gap.last() == Some(&next);
+    let is_named =
+        written == name.as_bytes() || (is_quoted && written.eq_ignore_ascii_case(name.as_bytes()));
+    has_sign && is_named && is_whole_name(before)
 }
 
 /// Any mark counts, known or not, since it may be from before the session was resumed.

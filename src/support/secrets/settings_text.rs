@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
-use super::names::{holds_secret, is_common};
+use percent_encoding::percent_decode_str;
+
+use super::names::{has_letters_and_digits, holds_secret, is_common, is_secret_name};
 use super::shapes::{self, Passwords};
 use super::{MARK_START, NamedSecret, PLAIN_STAND_IN, Span, mark};
 
@@ -12,6 +14,20 @@ const QUOTES: [char; 2] = ['"', '\''];
 pub fn secrets_in(text: &str) -> Vec<NamedSecret> {
     let spans = spans_in(text).into_iter();
     spans.map(|span| NamedSecret::new(&span.name, &text[span.range])).collect()
+}
+
+/// The other forms that a value has once a program has loaded it: unescaped, decoded, without
+/// what it takes for a comment, or as a list.
+pub fn loaded_forms(value: &str) -> Vec<String> {
+    let mut forms = vec![
+        value.replace("\\$", "$").replace("\\\"", "\"").replace("\\\\", "\\"),
+        percent_decode_str(value).decode_utf8_lossy().into_owned(),
+    ];
+    let parts = value.split("\\n").chain(value.split(',')).chain(value.split('#').take(1));
+    let parts = parts.map(str::trim).filter(|part| has_letters_and_digits(part.as_bytes()));
+    forms.extend(parts.map(str::to_owned));
+    forms.retain(|form| form != value && !is_common(form) && !form.contains([' ', '\u{fffd}']));
+    forms
 }
 
 /// For a file of which nothing may be shown: each line's value, or else the line.
@@ -61,7 +77,7 @@ pub(super) fn spans_in(text: &str) -> Vec<Span> {
         for Span { name, range } in spans_in_line(line.trim_end()) {
             let range = offset + range.start..offset + range.end;
             let more = further_lines(text, &range);
-            let ranges = [range].into_iter().chain(more);
+            let ranges = [range].into_iter().filter(|first| !first.is_empty()).chain(more);
             spans.extend(ranges.map(|range| Span { name: name.clone(), range }));
         }
         offset += line.len();
@@ -85,14 +101,17 @@ fn further_lines(text: &str, first: &Range<usize>) -> Vec<Range<usize>> {
     let quote = text[..first.start].chars().next_back().filter(|last| QUOTES.contains(last));
     let rest = &text[first.end..];
     let Some(length) = quote.and_then(|quote| rest.find(quote)) else { return Vec::new() };
-    // A quote that was never closed would otherwise end where the next value begins.
-    if !rest.starts_with(['\n', '\r']) || rest[..length].trim_end().ends_with(['=', ':']) {
+    // A quote that was never closed would otherwise end where the next value begins. Base64 ends
+    // in `=` too, but then nothing follows the quote.
+    let opens_a_value = rest[..length].trim_end().ends_with(['=', ':'])
+        && rest[length + 1..].starts_with(|next: char| !next.is_whitespace());
+    if !rest.starts_with(['\n', '\r']) || opens_a_value {
         return Vec::new();
     }
     let mut lines = Vec::new();
     let mut start = first.end;
     for line in rest[..length].split(['\n', '\r']) {
-        if !line.trim().is_empty() {
+        if !line.trim().is_empty() && !line.starts_with("-----") {
             lines.push(start..start + line.len());
         }
         start += line.len() + 1;
@@ -122,13 +141,26 @@ fn spans_in_line(line: &str) -> Vec<Span> {
         };
         for range in items_after(line, sign).into_iter().chain(value_after(line, sign, is_first)) {
             let value = &line[range.clone()];
-            if holds_secret(name, value) && !value.starts_with("-----") {
+            let begins_below = value.is_empty() && is_first && line[sign + 1..].trim().len() == 1;
+            let is_secret = holds_secret(name, without_own_dollar(value))
+                || (begins_below && is_secret_name(name));
+            if is_secret && !value.starts_with("-----") {
                 resume = range.end;
                 spans.push(Span { name: name.to_owned(), range });
             }
         }
     }
     spans
+}
+
+/// In settings, a variable's name is all in one case. So in `$ecretWord` the sign is part of a password.
+fn without_own_dollar(value: &str) -> &str {
+    let is_mixed = |rest: &&str| {
+        rest.chars().all(|it| it.is_ascii_alphanumeric())
+            && rest.contains(|it: char| it.is_ascii_lowercase())
+            && rest.contains(|it: char| it.is_ascii_uppercase())
+    };
+    value.strip_prefix('$').filter(is_mixed).unwrap_or(value)
 }
 
 /// The quoted items of a list, if that is what follows the sign.
@@ -162,13 +194,28 @@ fn starts_its_line(line: &str, name: &Range<usize>) -> bool {
 fn value_after(line: &str, sign: usize, fills_line: bool) -> Option<Range<usize>> {
     let rest = line[sign + 1..].trim_start();
     let start = line.len() - rest.len();
+    let is_in_braces = line[..sign].rsplit_once("${").is_some_and(|(_, name)| !name.contains('}'));
+    if is_in_braces {
+        // A shell's `${NAME:-default}`.
+        let default = line[sign..].strip_prefix(":-").or(line[sign..].strip_prefix(":="))?;
+        return Some(sign + 2..sign + 2 + default.find('}')?);
+    }
+    // Node's dotenv takes backticks for quotes. A shell's command has spaces.
+    let in_backticks = rest.strip_prefix('`').and_then(|it| it.split_once('`'));
+    if let Some((inside, _)) = in_backticks.filter(|(inside, _)| !inside.contains(' ')) {
+        return Some(start + 1..start + 1 + inside.len());
+    }
     if let Some(quote) = rest.chars().next().filter(|first| QUOTES.contains(first)) {
         let inside = &rest[1..];
         let mut closers = inside.match_indices(quote).map(|(at, _)| at);
         let length = closers.find(|at| !inside[..*at].ends_with('\\')).unwrap_or(inside.len());
         return Some(start + 1..start + 1 + length);
     }
-    if rest.starts_with(['{', '[', '#']) {
+    // A generated password may start as a list, a map or a comment does, but is a single word.
+    let word = rest.split(" #").next().unwrap_or_default().trim_end();
+    let is_one_word = word.len() > 2 && !word.contains([' ', '"', '\'']);
+    let is_variable = fills_line && line[sign..].starts_with('=') && start == sign + 1;
+    if rest.starts_with(['{', '[', '#']) && !(is_variable && is_one_word) {
         return None;
     }
     let end = if line[sign..].starts_with('>') {

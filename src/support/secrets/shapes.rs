@@ -10,10 +10,12 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use memchr::memmem;
 
 use super::names::{has_letters_and_digits, holds_secret, is_common, is_literal};
-use super::{MARK_START, Span};
+use super::settings_text::spans_in;
+use super::{MARK_START, Span, is_env_file};
 
 pub const PEM_START: &str = "-----BEGIN ";
 pub const PEM_END: &str = "-----END ";
+const DIFF_START: &str = "diff --git ";
 /// What each line of a private key is called.
 pub const PRIVATE_KEY: &str = "PRIVATE_KEY";
 
@@ -30,6 +32,8 @@ enum Shape {
     DialPassword,
     Authorization,
     Assignment,
+    /// History shows the values of a `.env` that has since been changed or removed.
+    Diff,
 }
 
 const SHAPES: &[(&str, Shape)] = &[
@@ -62,6 +66,7 @@ const SHAPES: &[(&str, Shape)] = &[
     ("@tcp(", Shape::DialPassword),
     ("Bearer ", Shape::Authorization),
     ("Basic ", Shape::Authorization),
+    (DIFF_START, Shape::Diff),
     ("KEY=", Shape::Assignment),
     ("TOKEN=", Shape::Assignment),
     ("SECRET=", Shape::Assignment),
@@ -117,6 +122,7 @@ fn add_spans(
         Shape::DialPassword => add("PASSWORD", dial_password(text, fixed.start, passwords)),
         Shape::Authorization => add("TOKEN", authorization(text, fixed)),
         Shape::Assignment => spans.extend(assignment(text, fixed.end, passwords)),
+        Shape::Diff => spans.extend(env_file_diff(text, fixed.end)),
         Shape::PrivateKey => {
             for line in private_key_lines(text, fixed.end) {
                 add(PRIVATE_KEY, Some(line));
@@ -214,7 +220,7 @@ fn login_end(text: &[u8], start: usize) -> Option<usize> {
     // After a host, the colon begins a port, a variable that holds one, or more of an address.
     let is_after_host = authority.iter().all(u8::is_ascii_digit)
         || authority.iter().any(|byte| b"${%]".contains(byte));
-    let rest = &text[run(text, start, |byte| is_base64_byte(byte) || b"_-@".contains(&byte))];
+    let rest = &text[run(text, start, |byte| is_base64_byte(byte) || b"_-@#!*^~".contains(&byte))];
     let at = rest.iter().position(|byte| *byte == b'@').filter(|_| !is_after_host)?;
     has_letters_and_digits(&rest[..at]).then_some(start + at)
 }
@@ -256,6 +262,41 @@ fn assignment(text: &[u8], after_sign: usize, passwords: Passwords) -> Option<Sp
     let is_strong = passwords == Passwords::All || has_letters_and_digits(value.as_bytes());
     let counts = holds_secret(name, value) && !is_common(value) && is_strong && !is_code;
     counts.then(|| Span { name: name.to_owned(), range })
+}
+
+/// The secrets in one file's diff, if that is a `.env`. They are in order.
+fn env_file_diff(text: &[u8], names_start: usize) -> Vec<Span> {
+    /// So that a line of many headings is not read to its end for each of them.
+    const LONGEST_HEADING: usize = 4096;
+
+    let names =
+        run(&text[..text.len().min(names_start + LONGEST_HEADING)], names_start, |it| it != b'\n');
+    let heading = String::from_utf8_lossy(&text[names.clone()]);
+    let mut spans = Vec::new();
+    if !heading.trim_end().rsplit('/').next().is_some_and(is_env_file) {
+        return spans;
+    }
+    let mut start = names.end;
+    let mut is_in_hunk = false;
+    for line in text[names.end..].split(|byte| *byte == b'\n') {
+        match line {
+            [b'@', b'@', ..] => is_in_hunk = true,
+            [b'+' | b'-' | b' ', setting @ ..] if is_in_hunk => {
+                for Span { name, range } in
+                    str::from_utf8(setting).map(spans_in).unwrap_or_default()
+                {
+                    spans
+                        .push(Span { name, range: start + 1 + range.start..start + 1 + range.end });
+                }
+            }
+            [b'\\', ..] => {}
+            _ if is_in_hunk || line.starts_with(DIFF_START.as_bytes()) => break,
+            _ => {}
+        }
+        start += line.len() + 1;
+    }
+    spans.sort_by_key(|span| span.range.end);
+    spans
 }
 
 /// Each line is a secret by itself, so that the text keeps its lines and whatever precedes them.

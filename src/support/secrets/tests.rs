@@ -69,7 +69,10 @@ fn a_secret_is_found_however_its_file_spells_it() {
         assert_eq!(values, ["the-value"], "{text}");
     }
     let references = ["A_KEY=$OTHER", "A_KEY=$(pass show a)", "token: ${TOKEN}", "A_KEY=<yours>"];
-    for text in references.into_iter().chain(["A_KEY=", "PORT=80", "A_KEY=[secret:A_KEY]"]) {
+    let others = ["A_KEY=`pass show a`", "A_KEY=${A_KEY:?unset}", "A_KEY= #mine", "TOKEN={"];
+    for text in
+        references.into_iter().chain(others).chain(["A_KEY=", "PORT=80", "A_KEY=[secret:A_KEY]"])
+    {
         assert!(secrets_in(text).is_empty(), "{text}");
     }
 }
@@ -87,6 +90,15 @@ fn a_secret_may_have_any_characters_items_and_lines() {
         (r#"API_KEYS=["one", 'two']"#, "one two"),
         ("A_KEY=\"one\r\ntwo\"\r\nB=\"three\"", "one two"),
         ("A_KEY=\"one\nB=\"three\"", "one"),
+        ("A_KEY=\"one\ntwo==\"\nB=\"three\"", "one two=="),
+        ("A_KEY=\"\none\n\"\nB=\"three\"", "one"),
+        ("A_PASS=[a1b2", "[a1b2"),
+        ("A_PASS={a1b2 # mine", "{a1b2"),
+        ("A_PASS=#a1b2", "#a1b2"),
+        ("A_PASS=`a1b2`", "a1b2"),
+        ("A_PASS=$ecretWord", "$ecretWord"),
+        ("A_PASS=${A_PASS:-a1b2}", "a1b2"),
+        ("DB=db://me:a1#b2/c3@host/x", "a1#b2/c3"),
     ] {
         let values: Vec<_> = secrets_in(text).into_iter().map(|secret| secret.value).collect();
         assert_eq!(values.join(" "), expected, "{text}");
@@ -94,6 +106,34 @@ fn a_secret_may_have_any_characters_items_and_lines() {
         let once = redactor.mask(text);
         assert_eq!(redactor.mask(&once), once);
     }
+}
+
+#[test]
+fn a_value_is_masked_as_its_program_loads_it_too() {
+    for (setting, loaded) in [
+        (r#"A_PASS="q8Zr\$4kT0pL""#, "q8Zr$4kT0pL"),
+        ("A_PASS=q8Zr4kT0pL#mine", "q8Zr4kT0pL"),
+        ("API_KEYS=q8Zr4kT0pL,m2Xv7wJ5nB", "m2Xv7wJ5nB"),
+        (r#"A_KEY="q8Zr4kT0pL\nm2Xv7wJ5nB""#, "m2Xv7wJ5nB"),
+        ("DB=db://me:q8Zr%404kT0pL@host", "q8Zr@4kT0pL"),
+    ] {
+        let masked = knowing(setting).mask(loaded).into_owned();
+        assert_eq!(first_mark(&masked), Some(masked.as_str()), "{setting}");
+    }
+}
+
+#[test]
+fn the_diff_of_a_env_file_that_has_gone_is_masked_and_the_next_diff_is_not() {
+    let diff = |name: &str, [one, two]: [&str; 2]| {
+        format!(
+            "diff --git a/{name} b/{name}\n--- a/{name}\n+++ /dev/null\n@@ -1,3 +0,0 @@\n\
+            -SMTP_PASS=\"{one}\"\r\n-PORT=80\n-api_key={two}\n"
+        )
+    };
+    let code = diff("a.py", ["in a test", "os.getenv(name)"]);
+    let history = diff("app/.env", ["abcd efgh", "Horse(Battery"]) + &code;
+    let expected = diff("app/.env", ["[secret:SMTP_PASS]", "[secret:api_key]"]) + &code;
+    assert_eq!(masked(&Redactor::default(), &history), expected);
 }
 
 #[test]
@@ -130,11 +170,17 @@ fn a_common_value_is_masked_only_beside_its_name() {
         ("DB_PASS=postgres", "DB_PASS=[secret:DB_PASS]"),
         ("{'DB_PASS': 'postgres'}", "{'DB_PASS': '[secret:DB_PASS]'}"),
         ("DB_URL=postgres://app:postgres@db", "DB_URL=postgres://app:[secret:DB_PASS]@db"),
+        ("Settings(db_pass='postgres')", "Settings(db_pass='[secret:DB_PASS]')"),
         ("login -ps3cr3t-one", "login -p[secret:A_KEY]"),
     ] {
         assert_eq!(masked(&redactor, text), expected);
     }
-    for text in ["import postgres", "MY_DB_PASS=postgres", "DB_PASS = postgres.password"] {
+    for text in [
+        "import postgres",
+        "f(db_pass=postgres)",
+        "MY_DB_PASS=postgres",
+        "DB_PASS = postgres.password",
+    ] {
         assert_eq!(masked(&redactor, text), text);
     }
 }
@@ -220,7 +266,8 @@ fn a_key_in_the_place_of_a_name_is_not_spelled_out_by_the_mark() {
 #[test]
 fn fuzz_no_text_panics_the_finders() {
     let good = "A_KEY='é1' <password>x</password> \"token\": \"y\\\"\" a://u:p@h u:p@tcp( KEYS=['a', \"b\"] … eyJa.b.c \
-        -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥";
+        -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥 \
+        \ndiff --git a/.env b/.env\n@@\n+A_KEY=${A_KEY:-é} B_KEY=`é` C_KEY=\"\n-é\"";
     each_seed(500, |rng| {
         let bytes = crate::support::fuzz::spoil_bytes(rng, good.as_bytes());
         let text = String::from_utf8_lossy(&bytes);

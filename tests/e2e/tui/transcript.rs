@@ -146,11 +146,12 @@ fn a_long_write_counts_all_of_its_hidden_lines_and_links_from_the_working_direct
     let rig = Rig::calling([
         Reply::call("working_directory", json!({"cd": "src"})),
         Reply::call("write", json!({"file_path": "long.txt", "content": content})),
+        read("a.txt"),
     ]);
     let mut tui = rig.file("src/a.txt", "").open_at(80, 60);
     tui.turn("go", "Done.").shows("2970 more lines");
-    let link = tui.cell("long.txt").hyperlink().map(|link| link.uri().to_owned());
-    assert_eq!(link, Some(format!("file://{}/src/long.txt", rig.workspace.display())));
+    let link = tui.cell("a.txt").hyperlink().map(|link| link.uri().to_owned());
+    assert_eq!(link, Some(format!("file://{}/src/a.txt", rig.workspace.display())));
 }
 
 #[test]

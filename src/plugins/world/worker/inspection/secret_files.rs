@@ -107,5 +107,7 @@ fn small_text(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_BYTES)?;
     let mut bytes = Vec::new();
     open_warily(path).ok()?.take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
-    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
+    // PowerShell writes UTF-16, which `grep` reads. This goes by the byte order mark, as that does.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    (!text.contains('\0')).then(|| text.into_owned())
 }
