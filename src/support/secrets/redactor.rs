@@ -12,7 +12,7 @@ use memchr::memmem;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::names::{is_common, is_unmistakable, repeats_its_name};
+use super::names::{has_letters_and_digits, is_common, is_unmistakable, repeats_its_name};
 use super::settings_text::loaded_forms;
 use super::shapes::{self, PRIVATE_KEY, Passwords};
 use super::{MARK_START, NamedSecret, Span, mark};
@@ -371,10 +371,12 @@ fn is_beside(text: &[u8], place: Range<usize>, name: &str) -> bool {
     };
     let Some(name_start) = lead.len().checked_sub(name.len()) else { return false };
     let (before, written) = lead.split_at(name_start);
-    // A program prints its settings under names in lower case. In code, a bare word is a variable.
+    // A program prints its settings under names in lower case. Code has those names too, but
+    // beside a variable, or a plain word such as "test".
     let is_quoted = b"\"'".contains(&next) && gap.last() == Some(&next);
+    let is_printed = is_quoted && has_letters_and_digits(&text[place]);
     let is_named =
-        written == name.as_bytes() || (is_quoted && written.eq_ignore_ascii_case(name.as_bytes()));
+        written == name.as_bytes() || (is_printed && written.eq_ignore_ascii_case(name.as_bytes()));
     has_sign && is_named && is_whole_name(before)
 }
 

@@ -26,6 +26,8 @@ pub fn loaded_forms(value: &str) -> Vec<String> {
     let parts = value.split("\\n").chain(value.split(',')).chain(value.split('#').take(1));
     let parts = parts.map(str::trim).filter(|part| has_letters_and_digits(part.as_bytes()));
     forms.extend(parts.map(str::to_owned));
+    // One that stood last in a `${NAME:-default}` was read with the brace.
+    forms.extend(value.strip_suffix('}').filter(|_| !value.contains('{')).map(str::to_owned));
     forms.retain(|form| form != value && !is_common(form) && !form.contains([' ', '\u{fffd}']));
     forms
 }
@@ -111,8 +113,9 @@ fn further_lines(text: &str, first: &Range<usize>) -> Vec<Range<usize>> {
     let mut lines = Vec::new();
     let mut start = first.end;
     for line in rest[..length].split(['\n', '\r']) {
-        if !line.trim().is_empty() && !line.starts_with("-----") {
-            lines.push(start..start + line.len());
+        let filled = line.trim_start();
+        if !filled.is_empty() && !filled.starts_with("-----") {
+            lines.push(start + line.len() - filled.len()..start + line.len());
         }
         start += line.len() + 1;
     }
@@ -142,8 +145,8 @@ fn spans_in_line(line: &str) -> Vec<Span> {
         for range in items_after(line, sign).into_iter().chain(value_after(line, sign, is_first)) {
             let value = &line[range.clone()];
             let begins_below = value.is_empty() && is_first && line[sign + 1..].trim().len() == 1;
-            let is_secret = holds_secret(name, without_own_dollar(value))
-                || (begins_below && is_secret_name(name));
+            let judged = if is_first { without_own_dollar(value) } else { value };
+            let is_secret = holds_secret(name, judged) || (begins_below && is_secret_name(name));
             if is_secret && !value.starts_with("-----") {
                 resume = range.end;
                 spans.push(Span { name: name.to_owned(), range });
@@ -153,7 +156,7 @@ fn spans_in_line(line: &str) -> Vec<Span> {
     spans
 }
 
-/// In settings, a variable's name is all in one case. So in `$ecretWord` the sign is part of a password.
+/// In a `.env`, a variable's name is all in one case. So in `$ecretWord` the sign is part of a password.
 fn without_own_dollar(value: &str) -> &str {
     let is_mixed = |rest: &&str| {
         rest.chars().all(|it| it.is_ascii_alphanumeric())
@@ -194,14 +197,18 @@ fn starts_its_line(line: &str, name: &Range<usize>) -> bool {
 fn value_after(line: &str, sign: usize, fills_line: bool) -> Option<Range<usize>> {
     let rest = line[sign + 1..].trim_start();
     let start = line.len() - rest.len();
-    let is_in_braces = line[..sign].rsplit_once("${").is_some_and(|(_, name)| !name.contains('}'));
-    if is_in_braces {
-        // A shell's `${NAME:-default}`.
-        let default = line[sign..].strip_prefix(":-").or(line[sign..].strip_prefix(":="))?;
-        return Some(sign + 2..sign + 2 + default.find('}')?);
+    let lead =
+        line[..sign].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_.".contains(c));
+    if lead.ends_with("${") && line[sign..].starts_with(':') {
+        // A default, as a shell's `${NAME:-value}` or Spring's `${NAME:value}`.
+        let default = line[sign + 1..].strip_prefix(['-', '=']).unwrap_or(&line[sign + 1..]);
+        let start = line.len() - default.len();
+        let is_default = !line[sign + 1..].starts_with(['?', '+']);
+        return is_default.then(|| start..start + default.find('}').unwrap_or(default.len()));
     }
-    // Node's dotenv takes backticks for quotes. A shell's command has spaces.
-    let in_backticks = rest.strip_prefix('`').and_then(|it| it.split_once('`'));
+    // Node's dotenv takes backticks for quotes. In a shell they hold a command, after `export`.
+    let in_backticks =
+        rest.strip_prefix('`').filter(|_| fills_line).and_then(|it| it.split_once('`'));
     if let Some((inside, _)) = in_backticks.filter(|(inside, _)| !inside.contains(' ')) {
         return Some(start + 1..start + 1 + inside.len());
     }
@@ -212,10 +219,12 @@ fn value_after(line: &str, sign: usize, fills_line: bool) -> Option<Range<usize>
         return Some(start + 1..start + 1 + length);
     }
     // A generated password may start as a list, a map or a comment does, but is a single word.
-    let word = rest.split(" #").next().unwrap_or_default().trim_end();
-    let is_one_word = word.len() > 2 && !word.contains([' ', '"', '\'']);
+    let is_one_word = || {
+        let word = rest.split(" #").next().unwrap_or_default().trim_end();
+        word.len() > 2 && !word.contains([' ', '"', '\''])
+    };
     let is_variable = fills_line && line[sign..].starts_with('=') && start == sign + 1;
-    if rest.starts_with(['{', '[', '#']) && !(is_variable && is_one_word) {
+    if rest.starts_with(['{', '[', '#']) && !(is_variable && is_one_word()) {
         return None;
     }
     let end = if line[sign..].starts_with('>') {

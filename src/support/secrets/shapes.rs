@@ -122,7 +122,7 @@ fn add_spans(
         Shape::DialPassword => add("PASSWORD", dial_password(text, fixed.start, passwords)),
         Shape::Authorization => add("TOKEN", authorization(text, fixed)),
         Shape::Assignment => spans.extend(assignment(text, fixed.end, passwords)),
-        Shape::Diff => spans.extend(env_file_diff(text, fixed.end)),
+        Shape::Diff => spans.extend(env_file_diff(text, fixed.start)),
         Shape::PrivateKey => {
             for line in private_key_lines(text, fixed.end) {
                 add(PRIVATE_KEY, Some(line));
@@ -259,41 +259,46 @@ fn assignment(text: &[u8], after_sign: usize, passwords: Passwords) -> Option<Sp
     let name = str::from_utf8(name).ok()?;
     let value = str::from_utf8(&text[range.clone()]).ok()?;
     let is_code = value.contains(['(', ')', '[', '{', '<']) || value.contains("://");
+    if value.starts_with(PEM_START.trim_end()) {
+        return None;
+    }
     let is_strong = passwords == Passwords::All || has_letters_and_digits(value.as_bytes());
     let counts = holds_secret(name, value) && !is_common(value) && is_strong && !is_code;
     counts.then(|| Span { name: name.to_owned(), range })
 }
 
 /// The secrets in one file's diff, if that is a `.env`. They are in order.
-fn env_file_diff(text: &[u8], names_start: usize) -> Vec<Span> {
-    /// So that a line of many headings is not read to its end for each of them.
-    const LONGEST_HEADING: usize = 4096;
-
-    let names =
-        run(&text[..text.len().min(names_start + LONGEST_HEADING)], names_start, |it| it != b'\n');
-    let heading = String::from_utf8_lossy(&text[names.clone()]);
-    let mut spans = Vec::new();
-    if !heading.trim_end().rsplit('/').next().is_some_and(is_env_file) {
-        return spans;
+fn env_file_diff(text: &[u8], heading_start: usize) -> Vec<Span> {
+    let (before, diff) = text.split_at(heading_start);
+    let mut lines = diff.split_inclusive(|byte| *byte == b'\n');
+    if before.last().is_some_and(|byte| *byte != b'\n') {
+        return Vec::new();
     }
-    let mut start = names.end;
-    let mut is_in_hunk = false;
-    for line in text[names.end..].split(|byte| *byte == b'\n') {
+    let heading = lines.next().unwrap_or_default();
+    if !String::from_utf8_lossy(heading).trim_end().rsplit('/').next().is_some_and(is_env_file) {
+        return Vec::new();
+    }
+    // A value may span lines, so the hunks are read as one file. Every byte keeps its place.
+    let mut settings = " ".repeat(heading.len());
+    let mut is_in_hunks = false;
+    for line in lines.take_while(|line| !line.starts_with(DIFF_START.as_bytes())) {
         match line {
-            [b'@', b'@', ..] => is_in_hunk = true,
-            [b'+' | b'-' | b' ', setting @ ..] if is_in_hunk => {
-                for Span { name, range } in
-                    str::from_utf8(setting).map(spans_in).unwrap_or_default()
-                {
-                    spans
-                        .push(Span { name, range: start + 1 + range.start..start + 1 + range.end });
-                }
+            [b'+' | b'-' | b' ', setting @ ..] if is_in_hunks => {
+                settings.push(' ');
+                settings
+                    .extend(setting.iter().map(|&it| if it.is_ascii() { it as char } else { '?' }));
+                continue;
             }
+            [b'@', b'@', ..] => is_in_hunks = true,
             [b'\\', ..] => {}
-            _ if is_in_hunk || line.starts_with(DIFF_START.as_bytes()) => break,
+            _ if is_in_hunks => break,
             _ => {}
         }
-        start += line.len() + 1;
+        settings.extend(std::iter::repeat_n('\n', line.len()));
+    }
+    let mut spans = spans_in(&settings);
+    for Span { range, .. } in &mut spans {
+        *range = heading_start + range.start..heading_start + range.end;
     }
     spans.sort_by_key(|span| span.range.end);
     spans

@@ -69,7 +69,13 @@ fn a_secret_is_found_however_its_file_spells_it() {
         assert_eq!(values, ["the-value"], "{text}");
     }
     let references = ["A_KEY=$OTHER", "A_KEY=$(pass show a)", "token: ${TOKEN}", "A_KEY=<yours>"];
-    let others = ["A_KEY=`pass show a`", "A_KEY=${A_KEY:?unset}", "A_KEY= #mine", "TOKEN={"];
+    let others = [
+        "export A_KEY=`get-key`",
+        "export A_KEY=$myKey",
+        "A_KEY=${A_KEY:?unset}",
+        "A_KEY= #mine",
+        "TOKEN={",
+    ];
     for text in
         references.into_iter().chain(others).chain(["A_KEY=", "PORT=80", "A_KEY=[secret:A_KEY]"])
     {
@@ -98,6 +104,9 @@ fn a_secret_may_have_any_characters_items_and_lines() {
         ("A_PASS=`a1b2`", "a1b2"),
         ("A_PASS=$ecretWord", "$ecretWord"),
         ("A_PASS=${A_PASS:-a1b2}", "a1b2"),
+        ("db.password=${DB_PASSWORD:a1b2}", "a1b2"),
+        ("DB=${DB:-Server=db;Password=a1b2;}", "a1b2"),
+        ("URL=${URL:-https://host/x?api_key=a1b2&c=d}", "a1b2"),
         ("DB=db://me:a1#b2/c3@host/x", "a1#b2/c3"),
     ] {
         let values: Vec<_> = secrets_in(text).into_iter().map(|secret| secret.value).collect();
@@ -134,6 +143,15 @@ fn the_diff_of_a_env_file_that_has_gone_is_masked_and_the_next_diff_is_not() {
     let history = diff("app/.env", ["abcd efgh", "Horse(Battery"]) + &code;
     let expected = diff("app/.env", ["[secret:SMTP_PASS]", "[secret:api_key]"]) + &code;
     assert_eq!(masked(&Redactor::default(), &history), expected);
+
+    let edge = |word: &str| format!("-----{word} PRIVATE KEY-----");
+    let with_lines = |first: &str, second: &str| {
+        let key = format!("{}\n-{first}\n-{}", edge("BEGIN"), edge("END"));
+        diff(".env", [&key, &format!("\"\n-{second}\n-\"")])
+    };
+    let history = with_lines(&"a1".repeat(20), "é and more");
+    let expected = with_lines("[secret:PRIVATE_KEY]", "[secret:api_key]");
+    assert_eq!(masked(&Redactor::default(), &history), expected);
 }
 
 #[test]
@@ -165,19 +183,22 @@ fn a_copy_keeps_the_settings_and_their_syntax() {
 
 #[test]
 fn a_common_value_is_masked_only_beside_its_name() {
-    let redactor = knowing("DB_PASS=postgres\nDB_URL=postgres://app:postgres@db\nA_KEY=s3cr3t-one");
+    let redactor = knowing(
+        "DB_PASS=postgres\nDB_URL=postgres://app:postgres@db\nA_KEY=s3cr3t-one\nB_PASS=hunter7",
+    );
     for (text, expected) in [
         ("DB_PASS=postgres", "DB_PASS=[secret:DB_PASS]"),
         ("{'DB_PASS': 'postgres'}", "{'DB_PASS': '[secret:DB_PASS]'}"),
         ("DB_URL=postgres://app:postgres@db", "DB_URL=postgres://app:[secret:DB_PASS]@db"),
-        ("Settings(db_pass='postgres')", "Settings(db_pass='[secret:DB_PASS]')"),
+        ("Settings(b_pass='hunter7')", "Settings(b_pass='[secret:B_PASS]')"),
         ("login -ps3cr3t-one", "login -p[secret:A_KEY]"),
     ] {
         assert_eq!(masked(&redactor, text), expected);
     }
     for text in [
         "import postgres",
-        "f(db_pass=postgres)",
+        "f(db_pass='postgres')",
+        "f(b_pass=hunter7)",
         "MY_DB_PASS=postgres",
         "DB_PASS = postgres.password",
     ] {

@@ -94,11 +94,11 @@ impl Decoder {
             self.pending = given_up;
         }
         let is_pasting = self.pasting_until.is_some_and(|end| now < end);
-        let is_next_piece = is_pasting && is_piece(bytes);
+        let has_lines = self.has_pasted_lines || self.state == DecoderState::Line;
+        let is_next_piece = is_pasting && has_lines && is_piece(bytes);
         let may_be_pasted_enter = is_pasting
-            && self.has_pasted_lines
-            && bytes == b"\r"
-            && self.state != DecoderState::Line;
+            && self.state != DecoderState::Line
+            && if has_lines { bytes == b"\r" } else { is_piece(bytes) && bytes.ends_with(b"\r") };
         if self.state == DecoderState::Line {
             if is_next_piece {
                 self.state = DecoderState::Keys;

@@ -181,6 +181,8 @@ fn a_paste_that_a_slow_link_splits_has_no_enter_in_it() {
         assert!(!timed(&reads).contains(&keys("enter")[0]), "{reads:?}");
     }
     assert_eq!(decode(first), [typed.clone(), keys("enter")].concat());
+    let in_two = timed(&[(0, &first[..16]), (80, b"bc\r")]);
+    assert_eq!(in_two, [typed.clone(), keys("b c enter")].concat());
     assert_eq!(timed(&[(0, first), (5, b"j")]), [typed, keys("enter j")].concat());
 }
 

@@ -67,19 +67,22 @@ fn items(text: &str) -> Vec<String> {
     let mut items: Vec<String> = Vec::new();
     let mut is_code = false;
     let mut follows_blank = false;
+    let mut has_listed_one = false;
     for line in text.lines() {
         is_code ^= line.trim_start().starts_with("```");
         let follows_title =
             items.last().is_some_and(|item| item.starts_with('#') && !item.contains(':'));
-        // Under a heading or a number, a further bullet or paragraph is more about the same finding.
-        let is_in_section = items.last().is_some_and(|item| ITEM.is_match(item));
-        let starts_block = line.starts_with("- ")
-            || line.starts_with("* ")
-            || (follows_blank && !line.starts_with(char::is_whitespace));
+        // Under a heading or a number, a further bullet or paragraph is more about the same
+        // finding, unless the findings are themselves bullets there.
+        let is_in_section = items.last().is_some_and(|item| ITEM.is_match(item)) && !has_listed_one;
+        let is_bullet = line.starts_with("- ") || line.starts_with("* ");
+        let starts_block = is_bullet || (follows_blank && !line.starts_with(char::is_whitespace));
         let starts_item = ITEM.is_match(line)
             || (LEADING_PLACE.is_match(line) && !follows_title)
             || (starts_block && !is_in_section && place_in(line).is_some());
         follows_blank = line.trim().is_empty();
+        has_listed_one =
+            (has_listed_one && !starts_item) || (is_bullet && place_in(line).is_some());
         match items.last_mut() {
             Some(item) if is_code || !starts_item => item.extend(["\n", line]),
             _ => items.push(line.to_owned()),
@@ -99,7 +102,7 @@ mod tests {
             "Two.\n\n1. `src/a.rs:12` leaks.\n   See `b.rs:1` too.\n2. **./b c.py** at 10:30, in Makefile:7.",
             "- src/a.rs:12-14: leaks\n- [P2] `Makefile:7` at http://example.com:80",
             "### It leaks\n`src/a.rs:12`\n\n- Fix: close it\n\n### Slow\nIn `Makefile`, line 7.",
-            "Two:\n- **High** `src/a.rs:12` leaks\n- **Low**: `Makefile:7` is slow",
+            "## Findings\n- **High** `src/a.rs:12` leaks\n- **Low**: `Makefile:7` is slow",
             "In `src/a.rs:12` it leaks.\n\nIt is also slow, in `Makefile:7`.",
             "| Where | What |\n|---|---|\n| [a](src/a.rs#L12) | leaks |\n| Makefile:7 | slow |",
         ];
