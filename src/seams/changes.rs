@@ -98,6 +98,13 @@ pub struct FileChange {
 }
 
 impl FileChange {
+    pub fn renamed_from(&self) -> Option<&str> {
+        match &self.kind {
+            ChangeKind::Renamed { from } => Some(from),
+            _ => None,
+        }
+    }
+
     /// For a preview: what would be done, and to what.
     pub fn action(&self) -> (&'static str, String) {
         match &self.kind {

@@ -92,7 +92,7 @@ impl Branch<'_> {
         }
         let git = &self.original;
         let way_on =
-            "check out the branch to merge into, or keep the task's branch and merge it yourself";
+            "check out a branch that has it, or keep the task's branch and merge it yourself";
         for state in ["rebase-merge", "rebase-apply"] {
             let folder = git.run(&["rev-parse", "--git-path", state]).await?;
             let is_rebasing = git.holds(&["-C", &folder, "rev-parse"]).await?;

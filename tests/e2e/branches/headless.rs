@@ -180,6 +180,46 @@ fn what_the_user_did_in_git_during_a_long_command_stays_while_what_was_lost_come
 }
 
 #[test]
+fn what_a_long_command_destroyed_comes_back_and_leaves_git_in_agreement_with_itself() {
+    let commit = format!("echo mine >a.txt; {AS_TEST} commit -qam mine");
+    let staged = "git diff --cached --name-only";
+    let cases = [
+        (format!("git branch -D old; {commit}; git switch -q --detach other"), staged, ""),
+        (
+            format!("git branch -D old; {commit}; {AS_TEST} merge other"),
+            "git show -s --format=%s HEAD MERGE_HEAD",
+            "mine\nother\n",
+        ),
+        (
+            format!("git stash clear; echo newer >a.txt; {AS_TEST} stash"),
+            "git show stash@{0}:a.txt stash@{1}:a.txt",
+            "newer\nolder\n",
+        ),
+        ("git branch -m old old/x".to_owned(), "git branch --list 'old*'", "  old\n"),
+    ];
+    for (command, question, expected) in cases {
+        let rig = project([&[&format!("{command}; sleep 1.1")]]);
+        let before = format!(
+            "git branch old; git switch -qc other; echo other >a.txt; {AS_TEST} commit -qam other
+            git switch -q -; echo older >a.txt; {AS_TEST} stash -q"
+        );
+        shell(&rig, &rig.workspace, &before);
+        rig.run(&["run", "go"]).succeeded();
+        let told = rig.session(&format!("rewind {}", rig.session_id()));
+        assert_eq!(shell(&rig, &rig.workspace, question), expected, "{command}: {told}");
+        shell(&rig, &rig.workspace, "git rev-parse --verify old");
+    }
+}
+
+#[test]
+fn skipping_the_old_name_of_a_file_that_was_moved_and_edited_keeps_the_new_one() {
+    let rig = project([&["mv a.txt moved.txt; echo more >>moved.txt; touch other"]]);
+    rig.run(&["run", "go"]).succeeded();
+    rig.session(&format!("rewind {} --skip a.txt", rig.session_id()));
+    assert!(exists(&rig, "moved.txt") && !exists(&rig, "other"));
+}
+
+#[test]
 fn a_head_that_names_a_hidden_file_does_not_bring_it_into_the_log() {
     let token = "ab".repeat(20);
     for head in ["ref: $HOME/.ssh/token", "ref: refs/../../../home/.ssh/token", "ref: refs/link"] {

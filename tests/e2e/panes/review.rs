@@ -338,6 +338,22 @@ fn a_new_env_file_is_not_staged_with_the_rest_and_a_renamed_one_is_not_sent() {
 }
 
 #[test]
+fn a_file_is_private_by_its_old_name_and_by_its_new_one() {
+    let rig = Rig::saying(["Seen."]);
+    let settings = |first: &str| format!("{first}\nB=2\nC=3\n");
+    commit(rig.file(".env", settings("PIN=4711")).file("z/sample", numbers(4)));
+    git(&rig, &["rm", "-q", ".env", "z/sample"]);
+    git(&rig, &["reset", "-q"]);
+    rig.file("cfg", settings("A=1")).file("z/.env", numbers(5));
+    let mut tui = rig.open_at(100, 30);
+    pane(&mut tui, UNCOMMITTED, "-PIN=4711");
+    tui.keys("C").shows("z/.env may hold secrets").picks("Go back");
+    pane(&mut tui, "<enter>cwhy?<enter>", "you: why?");
+    tui.keys("<ctrl+s>").shows("Seen.");
+    assert_lacks(rig.model.last().contents("user").concat(), "4711");
+}
+
+#[test]
 fn a_staged_hunk_has_the_line_endings_that_git_would_store() {
     let rig = Rig::new([]);
     commit(rig.file(".gitattributes", "* text=auto\n").file("a.txt", numbers(3)));

@@ -69,7 +69,7 @@ impl Job<'_> {
         let entry = String::from_utf8_lossy(&entry);
         let words: Vec<_> = entry.split_whitespace().collect();
         let [mode, id, "0", ..] = words[..] else {
-            bail!("git does not track this file, or it has a conflict, so stage all of it");
+            bail!("stage the whole file: git does not track it, or it conflicts");
         };
         let staged = git.run(&["cat-file", "blob", id], b"")?;
         // Git leaves the line endings alone in a file that it already stores with CRLF.

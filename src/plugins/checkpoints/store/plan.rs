@@ -67,7 +67,7 @@ impl Job<'_> {
         if let Some(state) = &goal.exactly {
             planner.aim_at(&self.load(&state.tree)?)?;
         }
-        planner.leave_out_skipped();
+        planner.leave_out_skipped()?;
         let git_clashes = planner.describe_git_clashes()?;
         let Decisions { careful: repositories, thorough: thorough_repositories } =
             planner.decide_repositories()?;
@@ -221,9 +221,9 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn leave_out_skipped(&mut self) {
+    fn leave_out_skipped(&mut self) -> anyhow::Result<()> {
         if self.goal.skip.is_empty() {
-            return;
+            return Ok(());
         }
         let is_skipped =
             |path: &Path| path.ancestors().any(|it| self.goal.skip.contains(&spell(it)));
@@ -232,8 +232,15 @@ impl Planner<'_> {
             .filter(|(path, change)| change.new.size > 0 && is_skipped(path))
             .map(|(_, change)| change.new.digest)
             .collect();
+        let mut new_names = HashSet::new();
+        for changes in [&self.careful, &self.thorough] {
+            let renames = self.job.renames(&Vec::from_iter(changes))?.into_iter();
+            new_names
+                .extend(renames.filter(|(old, _)| is_skipped(old)).map(|(_, new)| new.clone()));
+        }
         let stays = |path: &PathBuf, change: &mut Change| {
-            is_skipped(path) || (change.new.is_missing() && not_made.contains(&change.old.digest))
+            let is_renamed = not_made.contains(&change.old.digest) || new_names.contains(path);
+            is_skipped(path) || (change.new.is_missing() && is_renamed)
         };
         self.thorough.retain(|path, change| !stays(path, change));
         for (path, change) in self.careful.extract_if(.., stays) {
@@ -241,6 +248,7 @@ impl Planner<'_> {
                 self.kept.insert(path, Kept::Skipped);
             }
         }
+        Ok(())
     }
 
     fn make_feasible(&mut self) -> anyhow::Result<()> {

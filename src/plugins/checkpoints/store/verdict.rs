@@ -8,6 +8,7 @@ use super::plan::Planner;
 use super::repository::split;
 use super::tree::below;
 
+pub const STASH: &str = "refs/stash";
 /// How the reflog words a change that only adds commits to a branch.
 const FORWARD: [&str; 7] =
     ["commit:", "commit (initial)", "commit (merge)", "merge ", "pull:", "cherry-pick", "revert"];
@@ -103,17 +104,16 @@ impl Planner<'_> {
         let stashes = self.read(&folder.join("logs/refs/stash"), Side::Present)?;
         let stashes_then = self.read(&folder.join("logs/refs/stash"), Side::Planned)?;
         let ids = |log: &str| -> BTreeSet<String> {
-            log.lines().filter_map(|line| Some(line.split(' ').nth(1)?.to_owned())).collect()
+            log.lines().filter_map(logged_id).map(str::to_owned).collect()
         };
         if !ids(&stashes_then).is_subset(&ids(&stashes)) {
             verdict.recovers = true;
             verdict.effects.push("a stash comes back".to_owned());
-        } else if stashes != stashes_then {
-            verdict.effects.push("a stash goes".to_owned());
         }
         if !ids(&stashes).is_subset(&ids(&stashes_then)) {
             verdict.drops_stash = true;
-            verdict.note_loss(folder, "refs/stash", LossKind::Commits);
+            verdict.effects.push("a stash goes".to_owned());
+            verdict.note_loss(folder, STASH, LossKind::Commits);
         }
         if has("reftable") {
             verdict.drops_commits = true;
@@ -156,7 +156,7 @@ impl Planner<'_> {
             paths.iter().filter_map(|path| path.to_str()).filter(|it| it.starts_with("refs/"));
         let names: BTreeSet<&str> = loose.chain(repacked.copied()).collect();
         for name in names {
-            if name == "refs/stash" || name.starts_with("refs/remotes/") {
+            if name == STASH || name.starts_with("refs/remotes/") {
                 continue;
             }
             let mut value = |side: Side| {
@@ -213,4 +213,9 @@ impl Planner<'_> {
         let bytes = if node.has_content() { self.job.store.get(node.digest)? } else { Vec::new() };
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+/// The commit that a line of a reflog moved its ref to.
+pub fn logged_id(line: &str) -> Option<&str> {
+    line.split(' ').nth(1)
 }

@@ -135,11 +135,15 @@ impl Review {
         if comments.is_empty() {
             return Ok(());
         }
-        let path_of = |note: &Note| agent.cwd().join(&note.path);
-        let paths: Vec<_> = comments.iter().map(path_of).collect();
+        let names_of = |note: &Note| {
+            let names = note.renamed_from.iter().chain([&note.path]);
+            Vec::from_iter(names.map(|name| agent.cwd().join(name)))
+        };
+        let paths: Vec<_> = comments.iter().flat_map(names_of).collect();
         let withheld = withheld_from_model(&agent, &paths).await?;
         let message = as_message(&comments, |note| {
-            let place = note.place.as_ref().filter(|_| !withheld.contains(&path_of(note)))?;
+            let is_private = names_of(note).iter().any(|name| withheld.contains(name));
+            let place = note.place.as_ref().filter(|_| !is_private)?;
             Some(fenced("diff", &agent.session().masked(&place.quote)))
         });
         let was_sent =

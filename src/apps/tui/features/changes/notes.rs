@@ -26,6 +26,8 @@ pub struct Note {
     pub id: u64,
     pub author: Author,
     pub path: String,
+    /// The file's earlier name, under which its lines may have been private.
+    pub renamed_from: Option<String>,
     /// With none, it is about the whole file.
     pub place: Option<Place>,
     pub text: String,
@@ -103,7 +105,8 @@ impl Notebook {
                 last_text: None,
                 quote: String::new(),
             };
-            self.add(Note { id: 0, author: Author::Review, path, place: Some(place), text });
+            let place = Some(place);
+            self.add(Note { id: 0, author: Author::Review, path, renamed_from: None, place, text });
         }
     }
 

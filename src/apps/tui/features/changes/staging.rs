@@ -110,7 +110,9 @@ impl Review {
         files: &[FileChange],
     ) -> anyhow::Result<bool> {
         let is_new_secret = |file: &&FileChange| {
-            file.kind == ChangeKind::Added && is_named_as_secret(file.path.as_ref())
+            let was_open =
+                file.renamed_from().is_some_and(|from| !is_named_as_secret(from.as_ref()));
+            (file.kind == ChangeKind::Added || was_open) && is_named_as_secret(file.path.as_ref())
         };
         let (secret, open): (Vec<_>, Vec<_>) = files.iter().partition(is_new_secret);
         let listed = open.into_iter().flat_map(paths_of).map(str::to_owned).collect();
@@ -165,9 +167,5 @@ fn named(paths: &[&str]) -> String {
 
 /// Both names of a file that was renamed.
 fn paths_of(file: &FileChange) -> impl Iterator<Item = &str> {
-    let from = match &file.kind {
-        ChangeKind::Renamed { from } => Some(from.as_str()),
-        _ => None,
-    };
-    from.into_iter().chain([file.path.as_str()])
+    file.renamed_from().into_iter().chain([file.path.as_str()])
 }

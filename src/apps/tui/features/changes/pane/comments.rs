@@ -22,6 +22,7 @@ impl ChangesPane {
             id: 0,
             author: Author::User,
             path: file.path.clone(),
+            renamed_from: file.renamed_from().map(str::to_owned),
             place,
             text: String::new(),
         };
