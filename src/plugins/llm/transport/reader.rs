@@ -145,10 +145,13 @@ async fn gather(
         };
         let now = Instant::now();
         let is_flowing = now >= *began.get_or_insert(now) + HEAD_START;
-        *rest.until.lock() = (is_flowing && batch.len() < LARGE_BATCH).then(|| now + FRAME);
+        let may_rest = is_flowing && batch.len() < LARGE_BATCH;
+        // The last batch may not have been taken yet. To rest meanwhile would make this one a frame late.
+        rest.until.lock().take();
         if !batch.is_empty() {
             batches.send(Ok(batch.freeze())).await.ok()?;
         }
+        *rest.until.lock() = may_rest.then(|| now + FRAME);
         if let Some(end) = end {
             return batches.send(end?).await.ok();
         }
@@ -164,6 +167,23 @@ mod tests {
         let pieces = [Ok("a".into()), Ok("b".into()), Err("cut".to_owned())];
         let batches = Reader::get().unwrap().in_batches(stream::iter(pieces).boxed());
         assert_eq!(batches.collect::<Vec<_>>().await, [Ok("ab".into()), Err("cut".to_owned())]);
+    }
+
+    #[tokio::test]
+    async fn the_thread_does_not_rest_while_a_batch_waits_to_be_taken() {
+        let (has_come, came) = oneshot::channel();
+        let first = stream::iter([Ok(vec![0; LARGE_BATCH].into())]);
+        let second = stream::once(async move {
+            tokio::time::sleep(HEAD_START).await;
+            has_come.send(()).unwrap();
+            Ok("a".into())
+        });
+        let (batches, _untaken) = mpsc::channel(1);
+        let rest = Rest::default();
+        tokio::select! {
+            _ = gather(first.chain(second).boxed(), &batches, &rest) => panic!("it had room"),
+            _ = came => assert_eq!(*rest.until.lock(), None),
+        }
     }
 
     #[tokio::test]
