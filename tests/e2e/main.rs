@@ -61,4 +61,5 @@ mod tui;
 mod turns;
 mod waiting;
 mod working_directory;
+mod worktree_endings;
 mod worktrees;

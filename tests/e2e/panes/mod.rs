@@ -2,6 +2,7 @@
 
 pub mod changes;
 mod review;
+mod staging;
 mod trajectory;
 
 use alacritty_terminal::term::TermMode;
