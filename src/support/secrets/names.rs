@@ -103,8 +103,10 @@ pub fn is_literal(value: &str) -> bool {
         rest.starts_with(['{', '(']) || (is_name && !is_like_a_password)
     });
     let is_placeholder = value.starts_with('<') && value.contains('>');
-    let is_reference =
-        is_variable || is_placeholder || ["`", "{{", "%("].iter().any(|it| value.starts_with(it));
+    let is_command = value.starts_with('`')
+        && (value.contains(' ') || !has_letters_and_digits(value.as_bytes()));
+    let is_template = ["{{", "%("].iter().any(|it| value.starts_with(it));
+    let is_reference = is_variable || is_placeholder || is_command || is_template;
     let is_stand_in = value.contains(super::MARK_START) || value == super::PLAIN_STAND_IN;
     let is_switch = NO_VALUE.iter().any(|it| value.eq_ignore_ascii_case(it));
     !value.is_empty() && !is_reference && !is_stand_in && !is_switch

@@ -102,6 +102,7 @@ fn a_secret_may_have_any_characters_items_and_lines() {
         ("A_PASS={a1b2 # mine", "{a1b2"),
         ("A_PASS=#a1b2", "#a1b2"),
         ("A_PASS=`a1b2`", "a1b2"),
+        ("A_PASS='`a1b2'", "`a1b2"),
         ("A_PASS=$ecretWord", "$ecretWord"),
         ("A_PASS=${A_PASS:-a1b2}", "a1b2"),
         ("db.password=${DB_PASSWORD:a1b2}", "a1b2"),
