@@ -61,11 +61,13 @@ pub fn top_of(folder: &Path) -> Option<&Path> {
 /// A `.git` may be no repository: some sandboxes leave an empty one behind as a mount point.
 pub fn is_top(folder: &Path) -> bool {
     let entry = folder.join(".git");
-    if !entry.is_dir() {
-        return text(&entry).is_some_and(|pointer| pointer.starts_with("gitdir:"));
+    // A command in the sandbox can remove HEAD, or take away the right to look, and must not move
+    // the top by either.
+    if entry.is_dir() {
+        ["HEAD", "config"].iter().any(|name| entry.join(name).try_exists().unwrap_or(true))
+    } else {
+        entry.is_file() && text(&entry).is_none_or(|pointer| pointer.starts_with("gitdir:"))
     }
-    // A command in the sandbox can remove HEAD, and must not move the top by that.
-    entry.join("HEAD").exists() || entry.join("config").exists()
 }
 
 /// The branch that is checked out in `folder`, or else the start of the commit's id.
