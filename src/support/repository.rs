@@ -64,7 +64,8 @@ pub fn is_top(folder: &Path) -> bool {
     // A command in the sandbox can remove HEAD, or take away the right to look, and must not move
     // the top by either.
     if entry.is_dir() {
-        ["HEAD", "config"].iter().any(|name| entry.join(name).try_exists().unwrap_or(true))
+        let may_have = |name| entry.join(name).try_exists().unwrap_or(true);
+        ["HEAD", "config", "hooks"].into_iter().any(may_have)
     } else {
         entry.is_file() && text(&entry).is_none_or(|pointer| pointer.starts_with("gitdir:"))
     }
