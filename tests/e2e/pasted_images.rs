@@ -151,6 +151,8 @@ fn the_real_xclip_gives_the_image() {
     let mut server = Command::new("Xvfb");
     let (number, writer) = std::io::pipe().unwrap();
     server.args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(writer).stderr(Stdio::null());
+    // It would start afresh each time its last client left, and drop one that came just then.
+    server.arg("-noreset");
     let server = Running::start(server);
     let display = format!(":{}", BufReader::new(number).lines().next().unwrap().unwrap());
     let rig = seeing().with_env("DISPLAY", &display);
