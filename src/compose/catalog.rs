@@ -3,7 +3,8 @@
 use crate::kernel::Definition;
 use crate::{apps, plugins};
 
-const FAMILIES: &[&[Definition]] = &[
+/// Each list is a `static`. A `const` would be compiled here, and with it all that its plugins run.
+static FAMILIES: &[&[Definition]] = &[
     super::PLUGINS,
     apps::acp::PLUGINS,
     apps::headless::PLUGINS,

@@ -46,7 +46,7 @@ pub use trial::ScriptRow;
 
 use crate::kernel::Definition;
 
-const PLUGINS: &[Definition] = &[
+static PLUGINS: &[Definition] = &[
     Definition::of::<loader::RowLoader>(),
     Definition::of::<settings::SettingsFile>(),
     Definition::of::<watch::Watcher>(),

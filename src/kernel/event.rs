@@ -8,13 +8,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, join_all};
+use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use serde::Serialize;
 
 use super::context::Context;
 use super::diagnosis::Registered;
 use super::scope::Scope;
+use crate::support::task;
 
 /// Payloads serialise, so that a listener need not be written in Rust.
 pub trait Event: Serialize + Send + Sync + 'static {
@@ -56,6 +57,9 @@ type Async<E, R> = Arc<dyn Fn(Arc<E>) -> BoxFuture<'static, R> + Send + Sync>;
 type Around<E> =
     Arc<dyn Fn(E, Next<E>) -> BoxFuture<'static, <E as Waterfall>::Output> + Send + Sync>;
 
+/// One of those three.
+type AnyCall = Arc<dyn Any + Send + Sync>;
+
 /// Keyed by the listener's type, which names both the event and its mode.
 #[derive(Default)]
 pub(super) struct Listeners(RwLock<HashMap<TypeId, Vec<Listener>>>);
@@ -65,7 +69,7 @@ struct Listener {
     event: &'static str,
     row: String,
     scope: Scope,
-    call: Box<dyn Any + Send + Sync>,
+    call: AnyCall,
 }
 
 impl Context {
@@ -87,7 +91,7 @@ impl Context {
     }
 
     pub fn bail<E: Bail>(&self, event: &E) -> Option<E::Answer> {
-        self.listeners::<E, Plain<E, Option<E::Answer>>>().iter().find_map(|ask| ask(event))
+        self.listeners::<E, Plain<E, Option<E::Answer>>>().find_map(|ask| ask(event))
     }
 
     pub fn on_parallel<E: Parallel, S, F>(&self, state: S, listener: fn(S, Arc<E>) -> F)
@@ -101,12 +105,11 @@ impl Context {
 
     pub async fn parallel<E: Parallel>(&self, event: E) -> anyhow::Result<()> {
         let event = Arc::new(event);
-        let listeners = self.listeners::<E, Async<E, anyhow::Result<()>>>();
-        let results = join_all(listeners.iter().map(|listener| listener(event.clone()))).await;
-        let errors: Vec<_> =
-            results.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")).collect();
-        anyhow::ensure!(errors.is_empty(), errors.join("; "));
-        Ok(())
+        let mut calls = Vec::new();
+        for listener in self.listeners::<E, Async<E, anyhow::Result<()>>>() {
+            calls.push(listener(event.clone()));
+        }
+        gather_errors(calls).await
     }
 
     pub fn on_serial<E: Serial, S, F>(&self, state: S, listener: fn(S, Arc<E>) -> F)
@@ -147,7 +150,7 @@ impl Context {
         F: Future<Output = E::Output> + Send + 'static,
     {
         let mut next = Next(Box::new(|event| core(event).boxed()));
-        for listener in self.listeners::<E, Around<E>>().into_iter().rev() {
+        for listener in self.listeners::<E, Around<E>>().rev() {
             next = Next(Box::new(move |event| listener(event, next)));
         }
         next.run(event).await
@@ -170,10 +173,10 @@ impl Context {
     }
 
     fn listen<E: Event, L: Send + Sync + 'static>(&self, call: L) {
-        self.add_listener(TypeId::of::<L>(), E::NAME, Box::new(call));
+        self.add_listener(TypeId::of::<L>(), E::NAME, Arc::new(call));
     }
 
-    fn add_listener(&self, key: TypeId, event: &'static str, call: Box<dyn Any + Send + Sync>) {
+    fn add_listener(&self, key: TypeId, event: &'static str, call: AnyCall) {
         let kernel = self.kernel.clone();
         let id = kernel.next_id();
         let listener = Listener { id, event, row: self.row_id(), scope: self.scope.clone(), call };
@@ -183,15 +186,30 @@ impl Context {
         });
     }
 
+    fn listeners<E: Event, L: Clone + 'static>(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = L> + use<E, L> {
+        let calls = self.calls_in_scope(TypeId::of::<L>(), E::NAME);
+        calls.into_iter().filter_map(|call| call.downcast_ref().cloned())
+    }
+
     /// A snapshot, so that a listener may register or dispatch in its turn.
-    fn listeners<E: Event, L: Clone + 'static>(&self) -> Vec<L> {
-        tracing::trace!(event = E::NAME, "dispatch");
+    fn calls_in_scope(&self, key: TypeId, event: &str) -> Vec<AnyCall> {
+        tracing::trace!(event, "dispatch");
         let all = self.kernel.listeners.0.read();
-        let Some(listeners) = all.get(&TypeId::of::<L>()) else { return Vec::new() };
+        let Some(listeners) = all.get(&key) else { return Vec::new() };
         listeners
             .iter()
             .filter(|listener| self.scope.depth_in(&listener.scope).is_some())
-            .filter_map(|listener| listener.call.downcast_ref().cloned())
+            .map(|listener| listener.call.clone())
             .collect()
     }
+}
+
+async fn gather_errors(calls: Vec<BoxFuture<'static, anyhow::Result<()>>>) -> anyhow::Result<()> {
+    let results = task::join_all(calls).await;
+    let errors: Vec<_> =
+        results.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")).collect();
+    anyhow::ensure!(errors.is_empty(), errors.join("; "));
+    Ok(())
 }

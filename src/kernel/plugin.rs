@@ -1,5 +1,7 @@
 //! What a plugin declares, and its type-erased form.
 
+use std::any::Any;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use anyhow::Context as _;
@@ -124,16 +126,20 @@ fn parse<C: DeserializeOwned>(config: &Value) -> Result<(C, UnknownKeys), Config
 }
 
 /// A config that follows its row.
-pub struct Live<C>(watch::Receiver<Arc<C>>);
+pub struct Live<C> {
+    /// It holds a `C`. A channel of that type would be compiled anew for each plugin.
+    latest: watch::Receiver<Arc<dyn Any + Send + Sync>>,
+    config: PhantomData<C>,
+}
 
-impl<C> Live<C> {
+impl<C: Send + Sync + 'static> Live<C> {
     pub fn get(&self) -> Arc<C> {
-        self.0.borrow().clone()
+        self.latest.borrow().clone().downcast().expect("only this type is sent")
     }
 
     /// Waits for the next change. Never returns once the plugin has unloaded.
     pub async fn changed(&mut self) -> Arc<C> {
-        if self.0.changed().await.is_err() {
+        if self.latest.changed().await.is_err() {
             std::future::pending::<()>().await;
         }
         self.get()
@@ -142,7 +148,7 @@ impl<C> Live<C> {
 
 impl<C> Clone for Live<C> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { latest: self.latest.clone(), config: PhantomData }
     }
 }
 
@@ -150,13 +156,13 @@ impl Context {
     /// Keeps this plugin loaded when its config changes. Without it a change reloads the plugin,
     /// and with it everything that injects its services.
     pub fn live<C: DeserializeOwned + Send + Sync + 'static>(&self, config: C) -> Live<C> {
-        let (sender, receiver) = watch::channel(Arc::new(config));
+        let (sender, latest) = watch::channel::<Arc<dyn Any + Send + Sync>>(Arc::new(config));
         if let Some(fiber) = self.fiber.upgrade() {
             fiber.follow_config(Box::new(move |config| {
-                sender.send_replace(Arc::new(parse(config)?.0));
+                sender.send_replace(Arc::new(parse::<C>(config)?.0));
                 Ok(())
             }));
         }
-        Live(receiver)
+        Live { latest, config: PhantomData }
     }
 }

@@ -6,7 +6,7 @@ use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::commands::Commands;
 use crate::seams::display::Display;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Offered>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Offered>()];
 
 struct Offered;
 

@@ -10,7 +10,7 @@ use crate::seams::launch::Launch;
 use crate::seams::run::{RunEnded, RunStarting};
 use crate::support::file;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<OutputSchema>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<OutputSchema>()];
 
 pub struct OutputSchema {
     launch: Arc<Launch>,

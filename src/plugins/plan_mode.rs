@@ -19,7 +19,7 @@ use crate::seams::tools::{
     Tools,
 };
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Planning>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Planning>()];
 
 const RULES: &str = "You are in plan mode. Read and search as you need; nothing can be changed. \
     When you know what to do, write a plan in Markdown and put it to the user: \

@@ -19,7 +19,7 @@ use crate::seams::tools::{Access, Execution, Guard, Outcome, PostExecute, Revise
 use crate::support::secrets::{Redactor, each_string, first_mark};
 use crate::support::{saved_output, task};
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Secrets>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Secrets>()];
 
 struct Secrets {
     ctx: Context,

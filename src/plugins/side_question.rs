@@ -11,7 +11,7 @@ use crate::kernel::{Context, Definition, NoConfig, Plugin};
 use crate::log::{History, Message, Record};
 use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<SideQuestion>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<SideQuestion>()];
 
 const PREFACE: &str =
     "The user has a question on the side. Answer it briefly from what you know. Call no tool.";

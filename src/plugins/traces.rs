@@ -25,7 +25,7 @@ use crate::seams::launch::{Launch, Notices};
 use crate::seams::proxy::Proxies;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Traces>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Traces>()];
 
 /// Past this many unsent spans, more are dropped.
 const QUEUE: usize = 4096;

@@ -41,7 +41,7 @@ use crate::seams::launch::{App, Exit, Notices};
 use crate::support::lines;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<Acp>(), Definition::of::<commands::EditorCommand>()];
 
 #[derive(Deserialize, JsonSchema)]
@@ -143,7 +143,7 @@ impl App for Acp {
             never = self.relay_notices() => never,
         };
         let sessions = std::mem::take(&mut *self.sessions.lock());
-        futures::future::join_all(sessions.values().map(|session| session.agent.close())).await;
+        task::join_all(sessions.values().map(|session| session.agent.close())).await;
         Ok(outcome.map(|()| Exit::Success)?)
     }
 }

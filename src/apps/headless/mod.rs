@@ -27,7 +27,7 @@ use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::seams::run::{RunEnded, RunStarting};
 use crate::support::file::without_bom;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Headless>()];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

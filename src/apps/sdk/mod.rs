@@ -22,8 +22,9 @@ use crate::log::{Effort, SessionId};
 use crate::seams::launch::{App, Exit, Launch, Notices};
 use crate::support::json_rpc::{Malformed, Message, RpcError, read_params};
 use crate::support::lines;
+use crate::support::task;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<Sdk>(), Definition::of::<minimal::ShellOnly>()];
 
 pub struct Sdk {
@@ -182,6 +183,6 @@ impl Sdk {
 
     async fn close_all(&self) {
         let sessions = std::mem::take(&mut *self.sessions.lock());
-        futures::future::join_all(sessions.values().map(|agent| agent.close())).await;
+        task::join_all(sessions.values().map(|agent| agent.close())).await;
     }
 }

@@ -17,4 +17,4 @@ pub use self::features::PLUGINS as FEATURES;
 pub use self::state::ui::Ui;
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<runtime::Tui>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<runtime::Tui>()];

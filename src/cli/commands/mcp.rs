@@ -3,7 +3,6 @@
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use futures::StreamExt;
-use futures::future::join_all;
 use serde_json::{Map, Value, json};
 
 use super::{Command, Invocation};
@@ -12,6 +11,7 @@ use crate::seams::mcp::{self, McpStatus};
 use crate::seams::settings::{SettingChange, Settings};
 use crate::support::lines;
 use crate::support::table::table;
+use crate::support::task;
 use crate::support::text::printable;
 
 /// Add, list and remove MCP servers, and sign in to one
@@ -132,7 +132,7 @@ async fn remove(with: &Invocation, name: &str) -> anyhow::Result<()> {
 
 async fn list(with: &Invocation) -> anyhow::Result<Exit> {
     let servers = with.need::<dyn mcp::Mcp>()?.servers(&with.ctx, &with.launch.cwd).await;
-    let statuses = join_all(servers.iter().map(|server| server.settled())).await;
+    let statuses = task::join_all(servers.iter().map(|server| server.settled())).await;
     let all = servers.iter().zip(&statuses);
     let text = if with.launch.flags.json {
         let entries = all.map(|(server, status)| {

@@ -12,7 +12,7 @@ mod turn;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<sessions::SessionsPlugin>(),
     Definition::of::<driver::AgentPlugin>(),
     Definition::of::<tool_loop::ToolLoop>(),

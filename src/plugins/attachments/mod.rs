@@ -6,5 +6,5 @@ mod store;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<store::Store>(), Definition::of::<mentions::Mentions>()];

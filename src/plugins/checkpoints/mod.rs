@@ -48,7 +48,7 @@ use crate::seams::worktrees::{Naming, Refs, TaskEnding, TaskWorktree, Worktree, 
 use crate::support::on_drop::OnDrop;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<CheckpointsPlugin>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<CheckpointsPlugin>()];
 
 /// The first request gets the machine to itself for this long.
 const HEAD_START: Duration = Duration::from_millis(200);

@@ -23,7 +23,7 @@ use crate::seams::tools::{
 use crate::support::text::join_lines;
 use crate::support::words::counted;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<RunCode>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<RunCode>()];
 
 /// The card is logged beside the result, so it keeps only the end.
 const CARD_BYTES: usize = 16_000;

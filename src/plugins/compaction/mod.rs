@@ -18,5 +18,5 @@ use crate::kernel::Definition;
 /// The name under which this family speaks to the model.
 const SOURCE: &str = "compact";
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<basic::Compaction>(), Definition::of::<pruner::Pruner>()];

@@ -15,7 +15,7 @@ use crate::kernel::{Context, Definition, NoConfig, Plugin};
 use crate::seams::prompt::{Section, SystemPrompt};
 use crate::seams::tools::{ToolError, Tools};
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<DraftStore>(), Definition::of::<CreatorTools>()];
 
 const GUIDE: &str = include_str!("../../../assets/prompts/creator.md");

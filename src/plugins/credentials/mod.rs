@@ -19,7 +19,7 @@ use crate::support::file::Stamp;
 use crate::support::secrets::NamedSecret;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Local>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Local>()];
 
 struct Local {
     launch: Arc<Launch>,

@@ -27,7 +27,7 @@ use crate::support::path::expand;
 use crate::support::secrets::Redactor;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Exporter>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Exporter>()];
 
 #[derive(Clone)]
 struct Exporter {

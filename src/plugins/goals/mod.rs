@@ -6,7 +6,7 @@ mod tools;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<goal::Goals>(),
     Definition::of::<command::GoalCommand>(),
     Definition::of::<tools::GoalTools>(),

@@ -38,7 +38,7 @@ use crate::support::path::ConfigPath;
 use crate::support::task;
 use crate::support::words::counted;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<Sources>(),
     Definition::of::<ClaudeBridge>(),
     Definition::of::<CodexBridge>(),

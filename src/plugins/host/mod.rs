@@ -49,7 +49,7 @@ use crate::seams::tasks::{Board, Tasks};
 use crate::seams::terminal::{Port, Terminal};
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<terminal::Stdio>(), Definition::of::<HostPlugin>()];
 
 /// How often in its idle time a detached host looks for work.

@@ -5,5 +5,5 @@ mod tools;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<local::LocalJobs>(), Definition::of::<tools::JobTools>()];

@@ -39,7 +39,7 @@ use crate::core::llm::{Discovery, Llm};
 use crate::kernel::{Context, Definition, NoConfig, Plugin, Service};
 use crate::seams::launch::Launch;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<LlmPlugin>(),
     Definition::of::<ProtocolPlugin<completions::Completions>>(),
     Definition::of::<ProtocolPlugin<responses::Responses<responses::OpenAi>>>(),

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::future::join_all;
 use gen_lsp_types::{Diagnostic, FileChangeType};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -21,6 +20,7 @@ use crate::core::agent::{Agent, PerAgent, PreStep, TurnStopping};
 use crate::kernel::{Context, Next, Plugin};
 use crate::log::Message;
 use crate::seams::fs::Saved;
+use crate::support::task;
 use crate::support::text::{printable, shortened};
 use crate::support::words::counted;
 
@@ -257,7 +257,8 @@ impl Findings {
 
     /// Every old text is checked before any new one is shown, since one edit may break another file.
     async fn examine(&self, batch: Vec<(Arc<Client>, Edit)>) {
-        let baselines = join_all(batch.iter().map(|(client, edit)| self.baseline(client, edit)));
+        let baselines =
+            task::join_all(batch.iter().map(|(client, edit)| self.baseline(client, edit)));
         let baselines = baselines.await;
         let mut checks = Vec::new();
         for ((client, edit), baseline) in batch.iter().zip(baselines) {
@@ -279,7 +280,7 @@ impl Findings {
             }
             checks.push(self.check(client, &edit.path, &edit.after));
         }
-        join_all(checks).await;
+        task::join_all(checks).await;
     }
 
     /// The first time, the server sees the file as it was, so that old errors can be told apart.

@@ -28,7 +28,7 @@ use crate::seams::sandbox::{Network, SandboxMode, SandboxPolicy};
 use crate::seams::subprocess::Subprocess;
 use crate::seams::tools::ToolError;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<Servers>(),
     Definition::of::<tool::LspTool>(),
     Definition::of::<diagnostics::Diagnostics>(),

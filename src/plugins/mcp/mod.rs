@@ -39,7 +39,7 @@ use crate::seams::tools::Tools;
 use crate::support::file::{Fault, parse_json};
 use crate::support::{script_names, task};
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<McpHub>(), Definition::of::<ClientRow>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<McpHub>(), Definition::of::<ClientRow>()];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -5,7 +5,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
 use tokio::sync::Mutex;
 use tokio::time::timeout_at;
 
@@ -22,6 +21,7 @@ use crate::seams::display::{Display, Span, View};
 use crate::seams::mcp::McpStatus;
 use crate::seams::sandbox::{SandboxMode, SandboxPolicy};
 use crate::seams::tools::{Access, AnyTool, Decision, PreExecute, Target, Tools, UnknownTool};
+use crate::support::task;
 use crate::support::text::shortened;
 
 /// Of each server.
@@ -54,7 +54,7 @@ impl Offers {
         let this = Arc::new(Self { hub, tools, each: PerAgent::new(ctx) });
         ctx.on_parallel(this.clone(), Self::created);
         ctx.on_parallel(this.clone(), |this: Arc<Self>, _: Arc<TrustChanged>| async move {
-            join_all(this.each.all().iter().map(|offer| this.refresh(&offer.agent))).await;
+            task::join_all(this.each.all().iter().map(|offer| this.refresh(&offer.agent))).await;
             Ok(())
         });
         ctx.on_parallel(this.clone(), Self::prepare);
@@ -99,7 +99,8 @@ impl Offers {
         let waiting = async {
             let servers = self.refresh(&step.agent).await;
             let wait = Duration::from_millis(self.hub.config.get().startup_wait_ms);
-            join_all(servers.iter().map(|it| timeout_at(it.began + wait, it.started()))).await;
+            task::join_all(servers.iter().map(|it| timeout_at(it.began + wait, it.started())))
+                .await;
             // A server that failed for an earlier session is news to one that an editor opens later.
             for trouble in servers.iter().filter_map(|server| server.trouble()) {
                 self.hub.notices.post(trouble);

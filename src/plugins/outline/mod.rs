@@ -6,7 +6,7 @@ mod tool;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<tool::CodeOutline>(), Definition::of::<syntax::SyntaxNote>()];
 
 /// Larger files are generated, and slow to parse.

@@ -13,7 +13,7 @@ mod spill;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<approval::UserApproval>(),
     Definition::of::<broken_guards::BrokenGuards>(),
     Definition::of::<egress::Gate>(),

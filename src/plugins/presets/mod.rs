@@ -5,5 +5,5 @@ mod preset;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<mounts::AgentPresets>(), Definition::of::<preset::PresetRow>()];

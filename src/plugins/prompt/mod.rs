@@ -10,7 +10,7 @@ mod system_prompt;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<system_prompt::SystemPromptPlugin>(),
     Definition::of::<persona::Persona>(),
     Definition::of::<runtime::RuntimeContext>(),

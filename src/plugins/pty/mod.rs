@@ -9,5 +9,5 @@ mod wait;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<local::LocalTerminals>(), Definition::of::<tools::TerminalTools>()];

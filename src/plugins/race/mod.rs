@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
-use futures::future::join_all;
 
 use self::lane::Lane;
 use self::open_race::{OpenRace, OpenRaces};
@@ -20,8 +19,9 @@ use crate::seams::host::Busy;
 use crate::seams::presets::Presets;
 use crate::seams::race::{LEAST_VARIANTS, MOST_VARIANTS, Race, Races, Variant};
 use crate::seams::worktrees::{Removal, Worktrees};
+use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<WorktreeRaces>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<WorktreeRaces>()];
 
 struct WorktreeRaces {
     ctx: Context,
@@ -128,14 +128,14 @@ impl WorktreeRaces {
             .map(|variant| Lane::open(&*self.agents, &*worktrees, parent, from, timeline, variant));
         let mut lanes = Vec::new();
         let mut failure = None;
-        for opened in join_all(opening).await {
+        for opened in task::join_all(opening).await {
             match opened {
                 Ok(lane) => lanes.push(lane),
                 Err(error) => failure = Some(error),
             }
         }
         if let Some(error) = failure {
-            join_all(lanes.iter().map(|lane| lane.close(Removal::EvenWithWork))).await;
+            task::join_all(lanes.iter().map(|lane| lane.close(Removal::EvenWithWork))).await;
             return Err(error);
         }
         Ok(lanes)

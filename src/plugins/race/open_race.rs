@@ -4,7 +4,6 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
-use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 
@@ -51,7 +50,7 @@ impl OpenRaces {
 
     pub async fn close_all(&self) {
         let races = self.0.lock().clone();
-        join_all(races.iter().map(|race| race.close(Removal::IfSpent))).await;
+        task::join_all(races.iter().map(|race| race.close(Removal::IfSpent))).await;
     }
 }
 
@@ -97,7 +96,7 @@ impl OpenRace {
 
     async fn clean_up(&self, removal: Removal) {
         self.status.send_modify(|status| status.is_over = true);
-        join_all(self.lanes.iter().map(|lane| lane.close(removal))).await;
+        task::join_all(self.lanes.iter().map(|lane| lane.close(removal))).await;
         if let Some(list) = self.list.upgrade() {
             list.0.lock().retain(|race| !std::ptr::eq(&**race, self));
         }

@@ -6,7 +6,7 @@ mod run_reminder;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<cut_replies::CutReplies>(),
     Definition::of::<repeats::Repeats>(),
     Definition::of::<run_reminder::RunReminder>(),

@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::future::join_all;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +17,7 @@ use crate::seams::plan::PlanMode;
 use crate::seams::run::{LimitReached, RUN_REMINDER, RunEnded, RunStarting};
 use crate::seams::sandbox::SandboxMode;
 use crate::seams::todos::Todos;
+use crate::support::task;
 
 const CLOSING: &str = "If you make no call, your answer stands and your reply is added to it. If you \
     make one, end with your whole answer again.";
@@ -108,7 +108,7 @@ impl RunReminder {
         let jobs = service.list(agent);
         let newly_left = self.note_running(&jobs);
         let wait = Duration::from_millis(self.config.job_wait_ms.into());
-        let all_ended = timeout(wait, join_all(newly_left.iter().map(|job| job.ended())));
+        let all_ended = timeout(wait, task::join_all(newly_left.iter().map(|job| job.ended())));
         step.cancel.run_until_cancelled(all_ended).await;
 
         let running: Vec<_> = jobs.iter().filter(|job| job.is_running()).collect();

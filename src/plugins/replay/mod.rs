@@ -24,7 +24,7 @@ use crate::seams::replay::{Log, Playing, ReplayFinding, ReplayOptions, Replays};
 use crate::support::path::ConfigPath;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Replay>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Replay>()];
 
 /// The provider's id, and that of its one model.
 const PROVIDER: &str = "replay";

@@ -22,7 +22,7 @@ use crate::seams::retention::{Retention, Sweeping};
 use crate::seams::worktrees::Removal;
 use crate::support::{file, task};
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<RetentionPlugin>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<RetentionPlugin>()];
 
 /// In `$DSH_HOME`. Its time is that of the last sweep.
 const STAMP: &str = "cache/swept";

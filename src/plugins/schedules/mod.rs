@@ -22,7 +22,7 @@ use crate::seams::tools::ToolError;
 use crate::support::text::shortened;
 use crate::support::words::{counted, local_time};
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<ScheduleTimers>(), Definition::of::<tools::ScheduleTools>()];
 
 /// The clock is looked at this often, since a timer does not count the time that a machine sleeps.

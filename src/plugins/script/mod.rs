@@ -29,7 +29,7 @@ use crate::seams::scripts::{
     Manifest, Permissions, Program, Ran, Script, ScriptError, ScriptHost, Scripts,
 };
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<Engine>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<Engine>()];
 
 /// The plugin of a row that names a script. A row cannot name it, so no script escapes trust.
 pub const SCRIPT: Definition = Definition::of::<plugin::ScriptPlugin>();

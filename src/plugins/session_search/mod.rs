@@ -8,7 +8,7 @@ mod words;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<search::SqliteSearch>(),
     Definition::of::<titles::ModelTitles>(),
     Definition::of::<tools::SessionTools>(),

@@ -10,7 +10,7 @@ mod title_file;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<store::Store<jsonl::Jsonl>>(),
     Definition::of::<store::Store<sqlite::Sqlite>>(),
 ];

@@ -29,7 +29,7 @@ use crate::support::project;
 use crate::support::secrets::FOLDERS_OF_OTHERS;
 use crate::support::task;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<Library>(),
     Definition::of::<tool::SkillTool>(),
     Definition::of::<commands::Prompts>(),

@@ -24,6 +24,7 @@ use crate::seams::subagents::{
 };
 use crate::seams::tools::{Filter, Guard, ToolError, Tools};
 use crate::seams::worktrees::{Refs, Worktree, Worktrees};
+use crate::support::task;
 use crate::support::text::shortened;
 use crate::support::words::counted;
 
@@ -226,7 +227,7 @@ impl SubagentManager {
                 members.extract_if(.., |it| !it.is_working() && it.worktree.is_none()).take(excess),
             )
         };
-        futures::future::join_all(surplus.iter().map(|old| old.ctx.close())).await;
+        task::join_all(surplus.iter().map(|old| old.ctx.close())).await;
         Ok(member)
     }
 

@@ -14,7 +14,7 @@ mod workflow;
 use self::outside::{Acp, Claude, Codex, Outside, Sdk};
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<manager::SubagentManager>(),
     Definition::of::<manager::Spawning>(),
     Definition::of::<manager::Forking>(),

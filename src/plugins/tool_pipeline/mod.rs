@@ -27,7 +27,7 @@ use crate::seams::tools::{
 };
 use crate::support::text::join_lines;
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<ToolRegistry>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<ToolRegistry>()];
 
 const FRONT: &str = "the tool in front";
 const UNKNOWN: &str = "UNKNOWN_TOOL";

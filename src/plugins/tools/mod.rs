@@ -14,7 +14,7 @@ mod working_directory;
 use crate::kernel::Definition;
 use crate::support::words::counted;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<ask_user::AskUserQuestion>(),
     Definition::of::<bash::Bash>(),
     Definition::of::<bash_persistent::PersistentBash>(),

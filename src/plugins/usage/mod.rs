@@ -5,5 +5,5 @@ mod limits;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] =
+pub static PLUGINS: &[Definition] =
     &[Definition::of::<cost::UsageCost>(), Definition::of::<limits::RunLimits>()];

@@ -20,7 +20,7 @@ use crate::seams::sandbox::Egress;
 use crate::seams::tools::{Execution, ToolError, Tools};
 use std::sync::Arc;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<WebTools>(),
     Definition::of::<fetch::Fetcher>(),
     Definition::of::<search::Searches>(),

@@ -31,7 +31,7 @@ use crate::seams::task_worktrees::{
 };
 use crate::seams::worktrees::{Naming, TaskEnding, TaskWorktree, Worktrees};
 
-pub const PLUGINS: &[Definition] = &[Definition::of::<WorktreesPlugin>()];
+pub static PLUGINS: &[Definition] = &[Definition::of::<WorktreesPlugin>()];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -20,7 +20,7 @@ mod workers;
 pub use self::remote::scrub_if_asked;
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<starter::World>(),
     Definition::of::<sandbox::requirements::SandboxLocal>(),
     Definition::of::<inspection::SandboxInspection>(),

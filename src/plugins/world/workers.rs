@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::Context as _;
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::future::join_all;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::timeout;
@@ -210,7 +209,7 @@ impl Workers {
             return Vec::new();
         }
         let workers = Vec::from_iter(self.unconfined.lock().all.iter().filter_map(Weak::upgrade));
-        join_all(workers.into_iter().map(release)).await.into_iter().flatten().collect()
+        task::join_all(workers.into_iter().map(release)).await.into_iter().flatten().collect()
     }
 
     /// Starts a worker only to hear how it is confined.

@@ -54,7 +54,7 @@ mod worktree;
 
 use crate::kernel::Definition;
 
-pub const PLUGINS: &[Definition] = &[
+pub static PLUGINS: &[Definition] = &[
     Definition::of::<activity::Activity>(),
     Definition::of::<agents::AgentsView>(),
     Definition::of::<approvals::ApprovalDialog>(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
 use super::attention::Attention;
 use super::contents::{ScreenRequest, State};
@@ -13,7 +13,7 @@ use super::mailbox::Mailbox;
 use crate::apps::tui::input::KeyNames;
 use crate::apps::tui::transcript::Tone;
 use crate::apps::tui::widgets::canvas::{Canvas, Lines};
-use crate::apps::tui::widgets::dialog::{Dialog, Pager, Waiting};
+use crate::apps::tui::widgets::dialog::{Dialog, Pager, PendingAnswer, Waiting};
 use crate::core::agent::Agent;
 use crate::kernel::Context;
 use crate::support::on_drop::OnDrop;
@@ -183,7 +183,7 @@ impl Screen {
     /// Opens `dialog`, and gives its answer unless the user closes it. Dropping this closes it.
     pub async fn ask<D: Dialog>(&self, dialog: D) -> Option<D::Answer> {
         let answer = self.with(|state| state.layers.open(dialog));
-        self.answer(answer).await
+        self.answer(answer).await.map(task::unbox)
     }
 
     /// Like [`Self::ask`], for a dialog that the user did not call up. It waits behind any other,
@@ -192,10 +192,10 @@ impl Screen {
         let answer = self.with(|state| state.layers.ask_unprompted(dialog));
         self.ctx().emit(&Attention::Wanted);
         let _release = OnDrop(|| self.ctx().emit(&Attention::Released));
-        self.answer(answer).await
+        self.answer(answer).await.map(task::unbox)
     }
 
-    async fn answer<T>(&self, answer: oneshot::Receiver<Option<T>>) -> Option<T> {
+    async fn answer(&self, answer: PendingAnswer) -> Option<task::Boxed> {
         // A layer whose receiver is gone is swept away by the next paint.
         let _repaint = OnDrop(|| self.repaint());
         answer.await.ok()?

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use bytes::{Buf, Bytes};
-use futures::future::{join, join_all};
+use futures::future::join;
 use rustix::buffer::spare_capacity;
 use rustix::process::{Pid, WaitStatus};
 use tokio::io::Interest;
@@ -26,6 +26,7 @@ use super::terminal::Pty;
 use super::unattended::environment_of;
 use crate::plugins::world::protocol::{FaultCode, MAX_OUTPUT, WorkerFault, WorkerReply, expand};
 use crate::seams::subprocess::{Exit, Spec, Stream};
+use crate::support::task;
 
 const CHUNK: usize = 64 << 10;
 
@@ -123,7 +124,7 @@ impl StartedProcess {
             }
         };
         let relay = async {
-            let output = join_all(self.sources.iter().map(|source| source.forward(call)));
+            let output = task::join_all(self.sources.iter().map(|source| source.forward(call)));
             join(output, feed).await;
             pending().await
         };

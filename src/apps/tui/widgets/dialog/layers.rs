@@ -9,6 +9,10 @@ use super::{Dialog, Focus, Panel, Placement, Reaction, Stroke};
 use crate::apps::tui::widgets::canvas::Canvas;
 use crate::apps::tui::widgets::draft::ComposerState;
 use crate::apps::tui::widgets::surroundings::Surroundings;
+use crate::support::task::Boxed;
+
+/// Gives a dialog's answer, boxed so that one kind of channel serves them all.
+pub type PendingAnswer = oneshot::Receiver<Option<Boxed>>;
 
 #[derive(Default)]
 pub struct Layers(Vec<Layer>);
@@ -29,20 +33,15 @@ pub enum Taken {
 }
 
 impl Layers {
-    pub fn open<D: Dialog>(&mut self, dialog: D) -> oneshot::Receiver<Option<D::Answer>> {
+    pub fn open<D: Dialog>(&mut self, dialog: D) -> PendingAnswer {
         self.insert(self.0.len(), dialog, None)
     }
 
-    pub fn ask_unprompted<D: Dialog>(&mut self, dialog: D) -> oneshot::Receiver<Option<D::Answer>> {
+    pub fn ask_unprompted<D: Dialog>(&mut self, dialog: D) -> PendingAnswer {
         self.insert(0, dialog, Some(Guard::default()))
     }
 
-    fn insert<D: Dialog>(
-        &mut self,
-        at: usize,
-        dialog: D,
-        guard: Option<Guard>,
-    ) -> oneshot::Receiver<Option<D::Answer>> {
+    fn insert<D: Dialog>(&mut self, at: usize, dialog: D, guard: Option<Guard>) -> PendingAnswer {
         let (sender, answer) = oneshot::channel();
         // One that is covered starts its wait again when it comes back into sight.
         for covered in self.0[..at].iter_mut().filter_map(|layer| layer.guard.as_mut()) {
@@ -134,12 +133,12 @@ trait Answering: Send {
     fn is_awaited(&self) -> bool;
 }
 
-impl<D: Dialog> Answering for (D, Option<oneshot::Sender<Option<D::Answer>>>) {
+impl<D: Dialog> Answering for (D, Option<oneshot::Sender<Option<Boxed>>>) {
     fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> bool {
         let answer = match self.0.input(stroke, around) {
             Reaction::Stay => return true,
             Reaction::Pass => return false,
-            Reaction::Answer(answer) => Some(answer),
+            Reaction::Answer(answer) => Some(Box::new(answer) as Boxed),
             Reaction::Close => None,
         };
         drop(self.1.take().map(|asker| asker.send(answer)));

@@ -17,7 +17,7 @@ use crossterm::event::{KeyCode, KeyModifiers};
 
 pub use self::form::{Field, FormDialog};
 pub use self::guard::Guard;
-pub use self::layers::{Layers, Taken};
+pub use self::layers::{Layers, PendingAnswer, Taken};
 pub use self::pager::Pager;
 pub use self::picker::{Item, Picker};
 pub use self::search::{TextSearch, Typed};
@@ -29,7 +29,7 @@ use crate::apps::tui::render::paint::Frame;
 use crate::apps::tui::widgets::surroundings::Surroundings;
 
 pub trait Dialog: Send + 'static {
-    type Answer: Send;
+    type Answer: Send + 'static;
 
     fn input(&mut self, stroke: &Stroke, around: &mut Surroundings) -> Reaction<Self::Answer>;
 
