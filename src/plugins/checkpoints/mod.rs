@@ -321,6 +321,7 @@ impl Worktrees for CheckpointsPlugin {
             session: SessionId(String::new()),
             limits: config.limits(),
             custom_folder: config.folder.clone(),
+            not_rebuildable: Vec::new(),
         };
         let store = WorkspaceClient { client: self.client.clone(), workspace };
         store.ask(Operation::CreateTask(naming, self.files_for_task(hidden))).await

@@ -58,6 +58,9 @@ pub struct Workspace {
     pub limits: Limits,
     /// The `folder` setting.
     pub custom_folder: Option<PathBuf>,
+    /// Folders that are part of the project, though they look as if they could be made again.
+    #[serde(skip)]
+    pub not_rebuildable: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -89,6 +89,7 @@ impl Recorder {
             session: self.agent.session().id().clone(),
             limits: config.limits(),
             custom_folder: config.folder.clone(),
+            not_rebuildable: Vec::new(),
         };
         WorkspaceClient { client: self.client.clone(), workspace }
     }

@@ -192,6 +192,7 @@ fn with_worktree<T>(
         session: SessionId(name.to_owned()),
         limits: Limits { max_files: u32::MAX.into(), ..Limits::default() },
         custom_folder: None,
+        not_rebuildable: Vec::new(),
     };
     Store::with(&store, |store| {
         let job = Job { store, home, workspace: &workspace, folder: workspace.folder.clone() };

@@ -108,7 +108,7 @@ impl Planner<'_> {
         let changes = self.job.changes(&from, &to)?;
         let lost_unsaved = changes.values().any(|it| it.old.is_missing() && is_a_loss(it.new));
         let comes_back: HashSet<_> = changes.values().map(|change| change.new.digest).collect();
-        for (path, change) in changes {
+        for (path, change) in changes.clone() {
             let in_git = repository_of(&path, change, &self.git_roots).is_some();
             // A copy's repository is shared with the original, which did not ask for this.
             let is_shared = in_git && path.is_absolute() && to.folder != self.job.folder;
@@ -149,6 +149,22 @@ impl Planner<'_> {
             }
         }
         self.left_out.extend(to.left_out);
+        self.spare_old_names(&changes)
+    }
+
+    /// A renamed file whose new name is taken keeps its old one, or it would have neither.
+    fn spare_old_names(&mut self, changes: &Changes) -> anyhow::Result<()> {
+        let is_taken = |path: &PathBuf| self.kept.get(path) == Some(&Kept::Clash);
+        if !changes.iter().any(|(path, change)| change.old.is_missing() && is_taken(path)) {
+            return Ok(());
+        }
+        let mut renames = self.job.renames(&Vec::from_iter(changes))?;
+        renames.retain(|new, _| is_taken(new));
+        for old in renames.into_values() {
+            if self.careful.remove(old).is_some_and(|change| change.old.has_content()) {
+                self.kept.insert(old.clone(), Kept::Clash);
+            }
+        }
         Ok(())
     }
 

@@ -77,7 +77,9 @@ impl Job<'_> {
             if name.is_absolute() {
                 skipped.push(self.folder.clone());
             }
-            let walk = Walk { cache: &cache, limits, began, deadline, skipped: &skipped };
+            let not_rebuildable = &self.workspace.not_rebuildable;
+            let walk =
+                Walk { cache: &cache, limits, began, deadline, skipped: &skipped, not_rebuildable };
             walk.enter(&mut entry, &place.parent, Position { path: root, depth: 0, in_git });
         }
         let mut unread = Vec::new();

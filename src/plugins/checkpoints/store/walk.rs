@@ -32,6 +32,7 @@ pub struct Walk<'a> {
     pub deadline: Instant,
     /// Folders that are dsh's own, or that another root covers.
     pub skipped: &'a [PathBuf],
+    pub not_rebuildable: &'a [PathBuf],
 }
 
 pub struct Entry {
@@ -140,7 +141,9 @@ impl Walk<'_> {
         };
         let has =
             |name: &str| names.binary_search_by(|it| it.as_os_str().cmp(name.as_ref())).is_ok();
-        let covers_all = at.in_git || self.limits.with_rebuildable;
+        let covers_all = at.in_git
+            || self.limits.with_rebuildable
+            || self.not_rebuildable.iter().any(|folder| at.path.starts_with(folder));
         // A folder that was covered stays so, or a marker would hide the loss of what it held.
         let is_new = at.depth > 0 && cached.is_empty();
         if is_new && !covers_all && (has("CACHEDIR.TAG") || has("pyvenv.cfg")) {
@@ -168,7 +171,10 @@ impl Walk<'_> {
                 entry.leave_out(Kind::Irrelevant);
             } else if !entry.node.is_folder() {
                 self.judge_file(&mut entry, before, at);
-            } else if !covers_all && !was_covered && is_rebuildable(&entry.name, builds_into_target)
+            } else if !covers_all
+                && !was_covered
+                && is_rebuildable(&entry.name, builds_into_target)
+                && !self.not_rebuildable.contains(&at.path.join(&entry.name))
             {
                 entry.leave_out(Kind::Rebuildable);
             } else if before.is_some_and(|old| old.stamp == self.verdict(entry.stamp)) {

@@ -20,7 +20,7 @@ use super::tree::{Kind, Node, Snapshot};
 use super::worktree_ignored::{self, copy_from_disk};
 use super::{git, worktree_git};
 use crate::log::Millis;
-use crate::plugins::checkpoints::protocol::{Listed, NewWorktree};
+use crate::plugins::checkpoints::protocol::{Listed, NewWorktree, Workspace};
 use crate::seams::checkpoints::TreeId;
 use crate::seams::worktrees::{Refs, WorktreePaths};
 use crate::support::file;
@@ -293,9 +293,17 @@ impl Job<'_> {
     }
 
     fn work_since(&self, start: &TreeId, folder: &Path) -> anyhow::Result<(Snapshot, Changes)> {
-        let now = self.scan_copy(folder, false)?;
+        let start = self.load(start)?;
+        let mut now = self.scan_copy(folder, false)?;
         ensure!(now.roots.values().all(|root| root.is_folder()), "{} is gone", folder.display());
-        let mut changes = self.changes(&self.load(start)?, &now)?;
+        let mut changes = self.changes(&start, &now)?;
+        let not_rebuildable = new_folders_with_work(folder, &changes);
+        if !not_rebuildable.is_empty() {
+            let workspace = Workspace { not_rebuildable, ..self.workspace.clone() };
+            let job = Job { workspace: &workspace, folder: self.folder.clone(), ..*self };
+            now = job.scan_copy(folder, false)?;
+            changes = self.changes(&start, &now)?;
+        }
         let is_chaff = |node: Node| matches!(node.kind, Kind::Irrelevant | Kind::Rebuildable);
         changes.retain(|path, change| {
             path != ".git" && !is_chaff(change.old) && !is_chaff(change.new)
@@ -332,6 +340,31 @@ impl Job<'_> {
         let has_files = own.keys().chain(rest).any(|path| !path.ends_with(".git/index"));
         Ok(has_files || worktree_git::has_stranded_commits(top.as_ref())?)
     }
+}
+
+/// The new folders that were left out as rebuildable, though git tracks files in them, or files have
+/// gone from another of that name and may have been moved there.
+fn new_folders_with_work(copy: &Path, changes: &Changes) -> Vec<PathBuf> {
+    let mut left_out = Vec::new();
+    let mut emptied = HashSet::new();
+    for (path, change) in changes {
+        if change.new.kind == Kind::Rebuildable && change.old.kind != Kind::Rebuildable {
+            left_out.push(path);
+        } else if change.old.has_content() && change.new.is_missing() {
+            emptied.extend(path.parent().into_iter().flatten());
+        }
+    }
+    if left_out.is_empty() {
+        return Vec::new();
+    }
+    // A plain copy has no repository, and so nothing that is tracked.
+    let tracked =
+        worktree_git::paths_in(&git::run(copy, &[&"ls-files", &"-z"]).unwrap_or_default());
+    let holders: HashSet<_> = tracked.iter().flat_map(|file| file.ancestors()).collect();
+    left_out.retain(|path| {
+        holders.contains(path.as_path()) || path.file_name().is_some_and(|it| emptied.contains(it))
+    });
+    left_out.into_iter().map(|path| copy.join(path)).collect()
 }
 
 fn copy_if_there(source: &Source, path: &Path, target: &Path) -> anyhow::Result<()> {
