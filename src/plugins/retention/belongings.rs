@@ -9,6 +9,8 @@ use crate::core::session::{Flow, SessionStore};
 use crate::log::{Header, prompt_in};
 use crate::seams::checkpoints::TreeId;
 use crate::seams::retention::Belonging;
+use crate::seams::subagents::ChildWorktree;
+use crate::seams::task_worktrees::WorktreeEntered;
 use crate::support::saved_output::PREFIX;
 
 /// The names are looked for in every event, so that one which a plugin or a summary passed on is
@@ -23,17 +25,33 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Contents {
     pub belongings: BTreeSet<Belonging>,
     pub prompts: HashSet<String>,
+    /// The worktrees that were made for it. It may only have seen the others, as in a listing.
+    own_worktrees: BTreeSet<Belonging>,
 }
 
 impl Contents {
     /// Blocks. Of a damaged log, it adds what comes before the damage.
     pub fn add(&mut self, store: &dyn SessionStore, header: &Header) {
-        self.belongings.extend(named_in(&header.cwd.to_string_lossy()));
+        let folder = header.cwd.to_string_lossy();
+        self.belongings.extend(named_in(&folder));
+        // A subagent or a race's lane starts in its own. The user can start a session in any.
+        if header.parent_session.is_some() {
+            self.own_worktrees.extend(named_in(&folder));
+        }
         let _ = store.read(&header.id, &mut |event| {
             self.belongings.extend(named_in(event.data.get()));
             self.prompts.extend(prompt_in(&event));
+            let given = event.read::<ChildWorktree>().map(|child| child.worktree);
+            let entered = event.read::<WorktreeEntered>().map(|entered| entered.id);
+            self.own_worktrees.extend(given.or(entered).map(Belonging::Worktree));
             Flow::Continue(())
         });
+    }
+
+    /// To name a worktree is enough to keep it, and never enough to delete it.
+    pub fn drop_others_worktrees(&mut self) {
+        self.belongings
+            .retain(|it| !matches!(it, Belonging::Worktree(_)) || self.own_worktrees.contains(it));
     }
 }
 

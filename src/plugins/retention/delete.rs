@@ -89,6 +89,7 @@ impl<'a> Deleter<'a> {
         let mut own = Contents::default();
         if let Ok(stored) = self.store.find(id) {
             own.add(self.store, &stored.header);
+            own.drop_others_worktrees();
         }
         let id = self.store.delete(id)?;
         self.contents.belongings.extend(own.belongings);

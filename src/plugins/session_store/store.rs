@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow, ensure};
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use serde::Deserialize;
 
 use super::files::{SessionFiles, name_of, release};
 use super::title_file::{self, Labelled};
-use crate::core::session::{Damaged, Flow, Folded, Reopened, SessionStore, Sink, Stored};
+use crate::core::session::{Damaged, Flow, Folded, InUse, Reopened, SessionStore, Sink, Stored};
 use crate::kernel::{Context, Plugin, Service};
 use crate::log::{
     Event, FORMAT_VERSION, FoldError, Header, History, Seq, SessionId, Titled, prompt_in,
@@ -233,13 +234,26 @@ impl<F: LogFormat> SessionStore for Store<F> {
 
     fn delete(&self, prefix: &str) -> anyhow::Result<SessionId> {
         let path = self.session_files.find(prefix)?;
-        let _lock = F::lock(&path)?;
+        let _lock = lock_patiently::<F>(&path)?;
         let id = F::open(&path).map_or_else(|_| SessionId(name_of(&path)), |(header, _)| header.id);
         fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
         for companion in F::companions(&path).into_iter().chain([title_file::path(&path)]) {
             let _ = fs::remove_file(companion);
         }
         Ok(id)
+    }
+}
+
+/// A process that was just ended has not always let go of its log yet.
+fn lock_patiently<F: LogFormat>(path: &Path) -> anyhow::Result<File> {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    loop {
+        match F::lock(path) {
+            Err(error) if error.is::<InUse>() && Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            outcome => return outcome,
+        }
     }
 }
 

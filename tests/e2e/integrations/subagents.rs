@@ -284,6 +284,55 @@ fn work_that_only_a_worktree_has_keeps_it_wherever_that_lies() {
     }
 }
 
+/// Delegates `work` to a worktree, runs `meanwhile` in the workspace, and applies the work.
+fn applying(work: &str, meanwhile: &str) -> Rig {
+    let rig = Rig::calling([
+        delegate("subagent", "child", json!({"worktree": true})),
+        Reply::bash(meanwhile),
+        Reply::call("apply_agent", json!({"agent_id": "agent-1"})),
+    ]);
+    rig.model.script_for("child", [Reply::bash(work), Reply::text("Changed.")]);
+    rig
+}
+
+#[test]
+fn files_of_the_project_are_applied_even_in_a_new_node_modules() {
+    let add = "mkdir -p new/node_modules; cp old/node_modules/x.js new/node_modules; git add new";
+    for work in ["git mv old new", "mv old new", add] {
+        let rig = applying(&format!("{work}; mkdir node_modules; touch node_modules/y.js"), "true");
+        commit(rig.file("old/node_modules/x.js", "mine\n").file(".gitignore", "/node_modules\n"));
+        results(&rig);
+        assert_eq!(rig.read("new/node_modules/x.js"), "mine\n", "{work}");
+        if work == add {
+            assert!(!rig.workspace.join("node_modules/y.js").exists());
+        }
+    }
+}
+
+#[test]
+fn a_renamed_file_keeps_its_old_name_if_the_new_one_is_taken() {
+    let rig = applying("mv a b; mv c d", "echo another >b");
+    commit(rig.file("a", "first\n").file("c", "second\n"));
+    assert_has(&results(&rig)[2], ": a, b");
+    assert_eq!(["a", "b", "d"].map(|name| rig.read(name)), ["first\n", "another\n", "second\n"]);
+    assert!(!rig.workspace.join("c").exists());
+}
+
+#[test]
+fn deleting_a_session_that_only_saw_a_worktree_leaves_that_alone() {
+    let rig = Rig::calling([delegate("subagent", "child", json!({"worktree": true}))]);
+    commit(rig.file("a.txt", "old\n"));
+    rig.model.script_for("child", [Reply::bash("echo new >a.txt"), Reply::text("Changed.")]);
+    results(&rig);
+    let changed = std::path::Path::new(rig.logs()[1][0]["cwd"].as_str().unwrap()).join("a.txt");
+    assert_has(rig.run(&["session", "prune", "--older-than", "0h"]).succeeded().stderr, "it stays");
+
+    rig.model.script([Reply::bash("git worktree list"), Reply::text("Seen.")]);
+    assert_has(&results(&rig)[0], "/dsh-");
+    rig.run(&["session", "delete", &rig.session_id()]).succeeded();
+    assert_eq!(std::fs::read_to_string(changed).unwrap(), "new\n");
+}
+
 #[test]
 fn a_worktree_has_nothing_hidden_and_opens_no_repository_that_a_command_pointed_to() {
     let mut rig = Rig::calling([delegate("subagent", "child", json!({"worktree": true}))]);
