@@ -16,7 +16,7 @@ use crate::seams::secrets::{
     AreTracked, FilesNamed, KeyVariables, OwnSecrets, secrets_of_workspace,
 };
 use crate::seams::tools::{Access, Execution, Guard, Outcome, PostExecute, Revise, ToolError};
-use crate::support::secrets::{Redactor, each_string, first_mark};
+use crate::support::secrets::{Redactor, each_string, first_mark, is_env_file, secrets_in};
 use crate::support::{saved_output, task};
 
 pub static PLUGINS: &[Definition] = &[Definition::of::<Secrets>()];
@@ -116,6 +116,9 @@ impl Secrets {
         mut event: PostExecute,
         next: Next<PostExecute>,
     ) -> Outcome {
+        if event.call.script().is_some_and(|script| shows_old_env_file(&script.text)) {
+            each_text(&mut event.outcome, &mut |text| self.redactor.learn(secrets_in(text)));
+        }
         each_text(&mut event.outcome, &mut |text| _ = self.redactor.mask_in_place(text));
         let step = &event.call.step;
         step.cancel.run_until_cancelled(self.settle_doubts(&step.agent)).await;
@@ -149,6 +152,13 @@ impl Secrets {
         let tracked = agent.ctx().serial(AreTracked { agent: agent.clone(), values }).await;
         self.redactor.settle(&doubts, &tracked.unwrap_or_default());
     }
+}
+
+/// As `git show HEAD~:.env` does. Its values may be in no file any more, and so not be known.
+fn shows_old_env_file(script: &str) -> bool {
+    let words: Vec<_> = script.split([' ', '\n', '"', '\'', ';', '|', '&', '(', ')']).collect();
+    let mut paths = words.iter().filter_map(|word| Some(word.split_once(':')?.1));
+    words.contains(&"git") && paths.any(|path| path.rsplit('/').next().is_some_and(is_env_file))
 }
 
 /// The file tools put a value back where it came from. Anything else would store the mark.

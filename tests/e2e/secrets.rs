@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::harness::{Reply, Rig, assert_has, assert_lacks};
+use crate::panes::changes::commit;
 
 const KEY: &str = "dummy-0123456789-abcdef";
 const SHAPED: &str = "ghp_0123456789abcdefghij0123456789abcdef";
@@ -152,9 +153,9 @@ fn a_part_of_a_private_key_or_of_a_long_line_is_masked() {
         Reply::call("grep", json!({"pattern": "a1|b2"})),
         read("long.js"),
     ]);
-    rig.file("deploy.pem", pem(&line)).file("fixture.pem", pem(&"b2".repeat(32)));
+    commit(rig.file("fixture.pem", pem(&"b2".repeat(32))));
+    rig.file("deploy.pem", pem(&line));
     rig.file("long.js", format!("{}{SHAPED}", " ".repeat(1985)));
-    shell(&rig, "git init -q; git add fixture.pem");
     let rig = rig.with_env("GH_TOKEN", SHAPED);
     assert_has(&rig.results()[1], &"b2".repeat(32));
     stayed_home(&rig, &line);
@@ -162,19 +163,44 @@ fn a_part_of_a_private_key_or_of_a_long_line_is_masked() {
 }
 
 #[test]
-fn what_looks_like_a_key_is_masked_unless_it_is_tracked_or_the_models_own() {
+fn what_looks_like_a_key_is_masked_unless_it_is_committed_or_the_models_own() {
     let own = SHAPED.replace("0123", "4567");
     let loose = SHAPED.replace("0123", "8901");
     let rig =
         Rig::calling([Reply::bash(&format!("cat fixture loose; echo {own}")), read("fixture")]);
-    rig.file("fixture", format!("{SHAPED}\n")).file("loose", format!("{loose}\n"));
-    shell(&rig, "git init -q; git add fixture");
+    commit(rig.file("fixture", format!("{SHAPED}\n")));
+    rig.file("loose", format!("{loose}\n"));
     let results = rig.results();
     let lines: Vec<_> = results[0].lines().collect();
     assert_eq!([lines[0], lines[2]], [SHAPED, &own]);
     assert_has(lines[1], "[secret:GITHUB_TOKEN_");
     assert_has(&results[1], SHAPED);
     stayed_home(&rig, &loose);
+}
+
+#[test]
+fn a_key_that_is_only_pasted_into_a_tracked_file_or_only_staged_is_masked() {
+    let staged = SHAPED.replace("0123", "4567");
+    let rig = Rig::calling([Reply::bash("git diff HEAD")]);
+    commit(rig.file("config.py", "token = ''\n"));
+    rig.file("config.py", format!("token = '{SHAPED}'\n")).file("new.txt", &staged);
+    shell(&rig, "git add new.txt");
+    assert_has(&rig.results()[0], "+token = '[secret:GITHUB_TOKEN_");
+    stayed_home(&rig, SHAPED);
+    stayed_home(&rig, &staged);
+}
+
+#[test]
+fn a_env_file_that_only_history_has_is_masked_however_git_shows_it() {
+    let settings = "HOST=localhost\nPORT=8080\nMODE=development\nclient_secret=";
+    for command in ["git show", "git show HEAD~:.env", "git log -p --graph --no-renames"] {
+        let rig = Rig::calling([Reply::bash(command)]);
+        commit(rig.file(".env", format!("{settings}k4Jd8sLq2Wm9Xv7B\n")));
+        shell(&rig, "git mv .env .env.example");
+        commit(rig.file(".env.example", format!("{settings}\n")));
+        assert_has(&rig.results()[0], "client_secret=[secret:client_secret");
+        stayed_home(&rig, "k4Jd8sLq2Wm9Xv7B");
+    }
 }
 
 #[test]

@@ -144,10 +144,12 @@ fn is_base64_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
 }
 
-/// In JSON a word also starts after `\n`, and in coloured output after the `m` of a code.
+/// In JSON a word also starts after `\n`, and in coloured output after the `m` of a code. A plus is
+/// a letter of Base64, except as the sign of a line in a diff.
 fn starts_a_word(text: &[u8], at: usize) -> bool {
     match &text[..at] {
         [.., b'\\', b'n' | b't'] | [.., b'[' | b'0'..=b'9', b'm'] => true,
+        [.., b'\n' | b' ', b'+'] | [.., b'\\', b'n', b'+'] | [b'+'] => true,
         [.., previous] => !previous.is_ascii_alphanumeric() && !b"+_".contains(previous),
         [] => true,
     }
@@ -271,17 +273,23 @@ fn assignment(text: &[u8], after_sign: usize, passwords: Passwords) -> Option<Sp
 fn env_file_diff(text: &[u8], heading_start: usize) -> Vec<Span> {
     let (before, diff) = text.split_at(heading_start);
     let mut lines = diff.split_inclusive(|byte| *byte == b'\n');
-    if before.last().is_some_and(|byte| *byte != b'\n') {
+    // `git log --graph` draws its branches in a margin.
+    let margin = before.iter().rev().take_while(|byte| b"| ".contains(byte)).count();
+    if before[..before.len() - margin].last().is_some_and(|byte| *byte != b'\n') {
         return Vec::new();
     }
     let heading = lines.next().unwrap_or_default();
-    if !String::from_utf8_lossy(heading).trim_end().rsplit('/').next().is_some_and(is_env_file) {
+    // It has two paths, and the file may have been renamed from one or to one.
+    let is_path_of_one = |path: &str| path.rsplit('/').next().is_some_and(is_env_file);
+    if !String::from_utf8_lossy(heading).split_whitespace().any(is_path_of_one) {
         return Vec::new();
     }
     // A value may span lines, so the hunks are read as one file. Every byte keeps its place.
     let mut settings = " ".repeat(heading.len());
     let mut is_in_hunks = false;
+    let lines = lines.map_while(|line| line.get(margin..));
     for line in lines.take_while(|line| !line.starts_with(DIFF_START.as_bytes())) {
+        settings.push_str(&" ".repeat(margin));
         match line {
             [b'+' | b'-' | b' ', setting @ ..] if is_in_hunks => {
                 settings.push(' ');
@@ -314,13 +322,14 @@ fn private_key_lines(text: &[u8], after_begin: usize) -> Vec<Range<usize>> {
     if memmem::find(&text[label.clone()], b"PRIVATE KEY").is_none() {
         return lines;
     }
+    let is_added_in_diff = text[..after_begin - PEM_START.len()].ends_with(b"\n+");
     let mut at = label.end;
     let mut gap_start = at;
     while at < text.len() && at - gap_start < LONGEST_GAP {
         if text[at..].starts_with(PEM_END.as_bytes()) {
             break;
         }
-        if text[at] == b'\\' {
+        if text[at] == b'\\' || (is_added_in_diff && text[at..].starts_with(b"\n+")) {
             at += 2;
             continue;
         }

@@ -156,6 +156,15 @@ fn the_diff_of_a_env_file_that_has_gone_is_masked_and_the_next_diff_is_not() {
 }
 
 #[test]
+fn a_private_key_that_a_diff_adds_keeps_its_signs() {
+    let added = |line: &str| {
+        format!("@@\n+-----BEGIN PRIVATE KEY-----\n+{line}\n+-----END PRIVATE KEY-----\n")
+    };
+    let shown = masked(&Redactor::default(), &added(&"a1".repeat(20)));
+    assert!(shown.contains("-----\n+[secret:PRIVATE_KEY") && !shown.contains("a1a1"), "{shown}");
+}
+
+#[test]
 fn a_value_that_code_could_have_too_leaves_code_alone() {
     let redactor =
         knowing("SESSION_KEY=user_session\nJWT_SECRET=secret\nA_KEY=your-api-key-here-1");

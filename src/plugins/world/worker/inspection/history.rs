@@ -94,17 +94,29 @@ fn weight_of_lines(text: &str) -> u128 {
     text.trim_end().lines().map(hash).fold(0, u128::wrapping_add)
 }
 
-/// Those of `values` that are in a tracked file, other than those `left_out`.
+/// Those of `values` that are committed in a file, other than those `left_out`. A key that was only
+/// pasted into a tracked file is still a secret.
 pub fn tracked(repositories: &[PathBuf], left_out: &[PathBuf], values: Vec<String>) -> Vec<String> {
+    /// A command line has room for only so many.
+    const MOST_FILES: usize = 500;
+
     let patterns = values.join("\n") + "\n";
     let mut found = HashSet::new();
     for top in repositories.iter().take(MOST_REPOSITORIES) {
+        let grep = |options: &str, paths: Vec<String>| {
+            let search =
+                format!("grep --no-color --no-line-number --no-column -I -F -f - {options}");
+            git(top, search.split(' ').map(str::to_owned).chain(paths), patterns.as_bytes())
+        };
         let inside = left_out.iter().filter_map(|path| path.strip_prefix(top).ok());
         let excluded = inside.map(|path| format!(":(exclude,literal){}", path.display()));
-        let search = "grep --no-color --no-line-number --no-column -I -F -o -h -f - -- . \
-            :(exclude,glob)**/.env";
-        let arguments = search.split(' ').map(str::to_owned).chain(excluded);
-        found.extend(git(top, arguments, patterns.as_bytes()).lines().map(str::to_owned));
+        // The files on the disk are far quicker to search than a whole commit.
+        let files = grep("-l -z -- . :(exclude,glob)**/.env", excluded.collect());
+        let files = files.split_terminator('\0').take(MOST_FILES);
+        let files: Vec<_> = files.map(|file| format!(":(literal){file}")).collect();
+        if !files.is_empty() {
+            found.extend(grep("-o -h HEAD --", files).lines().map(str::to_owned));
+        }
     }
     values.into_iter().filter(|value| found.contains(value)).collect()
 }
