@@ -12,12 +12,14 @@ use crate::kernel::{Context, Definition, Next, Plugin};
 use crate::log::{Body, Message};
 use crate::seams::approval::{ApprovalRequest, Approvals, Question, Verdict};
 use crate::seams::commands::{Commands, Handler, Invocation, PluginCommand};
-use crate::seams::plan::{PlanMode, Review, ReviewPlan};
+use crate::seams::compaction::CarryOver;
+use crate::seams::plan::{PlanApproved, PlanMode, Review, ReviewPlan};
 use crate::seams::sandbox::{PERMISSIONS, SandboxMode, SandboxModeLimit};
 use crate::seams::tools::{
     Access, Decision, Execution, Exposure, Guard, Outcome, Output, Revise, Target, Tool, ToolError,
     Tools,
 };
+use crate::support::text::shortened;
 
 pub static PLUGINS: &[Definition] = &[Definition::of::<Planning>()];
 
@@ -69,6 +71,7 @@ impl Plugin for Planning {
             next.run(event).await
         });
         ctx.on_bail(|Guard(call): &Guard| objection(call));
+        ctx.on(carry_over);
         let command = PluginCommand::new(
             "plan",
             "Plan first, and change nothing until you agree",
@@ -115,6 +118,19 @@ impl Planning {
         }
         next.run(event).await
     }
+}
+
+fn carry_over(event: &CarryOver) {
+    let Some(PlanApproved { plan, remark }) = event.agent.session().latest() else { return };
+    // At four bytes to a token, this is a sixteenth of the window.
+    let plan = shortened(&plan, event.window / 4);
+    let mut text = format!(
+        "The last plan that the user approved. Some or all of it may be done:\n<plan>\n{plan}\n</plan>"
+    );
+    if !remark.is_empty() {
+        text += &format!("\nThey said: {remark}");
+    }
+    event.add("plan", text);
 }
 
 /// A command may run, since the sandbox holds it. What the sandbox would not hold may not.
@@ -206,6 +222,8 @@ impl Tool for ExitPlanMode {
                 .then(|| format!("\nThey edited it, and their version counts:\n{}", review.plan)),
         );
         if review.is_approved {
+            let approved = PlanApproved { plan: review.plan.clone(), remark: review.remark };
+            agent.session().append(&approved);
             agent.session().append(&PlanMode { active: false });
         } else if review.remark.is_empty() && !is_edited {
             // There is nothing to go on, so the user speaks next.

@@ -35,6 +35,17 @@ impl PlanMode {
     }
 }
 
+/// The plan that the user agreed to, as they left it.
+#[derive(Serialize, Deserialize)]
+pub struct PlanApproved {
+    pub plan: String,
+    pub remark: String,
+}
+
+impl Record for PlanApproved {
+    const TYPE: &str = "plan/approved";
+}
+
 /// An app with a screen listens for this. With no answer, the plan is put as an approval.
 #[derive(Serialize)]
 pub struct ReviewPlan {

@@ -60,3 +60,20 @@ fn minimals_editor_can_view_and_not_change() {
     assert_has(&results[0], "1: kept");
     assert_has(&results[1], "nothing can be changed in plan mode");
 }
+
+#[test]
+fn an_approved_plan_outlives_a_summary_and_one_that_was_sent_back_does_not() {
+    let long = Reply::text(&format!("{}The end.", "word ".repeat(4000)));
+    let rig =
+        Rig::new([propose("# Guess"), propose("# Measure"), long, Reply::text("Done: began.")]);
+    let mut tui = rig.open();
+    tui.keys("/plan fix it<enter>");
+    tui.asks("Guess").picks("Send it back").shows("what to change").keys("no<enter>");
+    tui.asks("Measure").picks("Approve").shows("The end.");
+    tui.idle().keys("/compact<enter>").shows("messages summarised");
+    rig.model.script([Reply::text("Going on.")]);
+    tui.idle().turn("go on", "Going on.");
+    let request = rig.model.last();
+    assert_has(request.told(), "<plan>\n# Measure\n</plan>");
+    assert!(!request.raw.contains("# Guess"));
+}

@@ -14,9 +14,10 @@ use crate::core::agent::{Agent, PreStep, Step, TurnStopping};
 use crate::core::session::Logged;
 use crate::kernel::{Context, Next};
 use crate::log::{
-    Aborter, AssistantMessage, EndReason, FailureCode, Message, Resumed, Source, TurnEnd,
+    Aborter, AssistantMessage, EndReason, FailureCode, History, Message, Resumed, Source, TurnEnd,
 };
 use crate::seams::commands::is_expansion;
+use crate::seams::compaction::CompactionSummary;
 
 /// How often Stop hooks may send the agent back to work in one turn.
 const MOST_STOPS: u32 = 8;
@@ -86,7 +87,10 @@ impl HookListeners {
         let session = agent.session();
         let follows_another = self.has_had_session.swap(true, Ordering::Relaxed);
         // The first is the one that the hook is told.
-        let sources: &[&str] = if session.latest::<Resumed>().is_some() {
+        let sources: &[&str] = if session.history(was_left_after_a_summary) {
+            // What those hooks said then was still waiting for a step when the session closed.
+            &["resume", "compact"]
+        } else if session.latest::<Resumed>().is_some() {
             &["resume"]
         } else if session.header().seed_length.is_some() {
             &["fork", "resume", "startup"]
@@ -207,4 +211,9 @@ fn failure_kind(code: &FailureCode) -> &'static str {
         FailureCode::Server => "server_error",
         _ => "unknown",
     }
+}
+
+fn was_left_after_a_summary(history: &History) -> bool {
+    let summary = history.latest_seq::<CompactionSummary>();
+    history.latest_seq::<TurnEnd>() < summary && summary < history.latest_seq::<Resumed>()
 }

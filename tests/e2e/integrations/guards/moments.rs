@@ -63,6 +63,21 @@ fn a_summary_is_announced_and_what_a_session_starts_with_is_given_again_at_once(
 }
 
 #[test]
+fn what_a_session_starts_with_is_given_again_if_it_was_left_right_after_a_summary() {
+    let long = Reply::text(&format!("{}The end.", "word ".repeat(4000)));
+    let rig = Rig::new([long, Reply::text("Goal: go on.")]);
+    rig.claude_settings(hook("SessionStart", "compact", "echo the branch is main"));
+    let mut tui = rig.open();
+    tui.turn("talk", "The end.").keys("/compact<enter>").shows("messages summarised");
+    tui.idle().quit();
+    for _ in 0..2 {
+        rig.model.script([Reply::text("Done.")]);
+        rig.run(&["run", "-c", "go on"]).succeeded();
+        assert_eq!(rig.model.last().raw.matches("the branch is main").count(), 1);
+    }
+}
+
+#[test]
 fn a_hook_can_forbid_a_summary() {
     let rig = filling([Reply::text("Done.")]);
     rig.claude_settings(hook("PreCompact", "", "echo keep it all >&2; exit 2")).results();
