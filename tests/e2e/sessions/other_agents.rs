@@ -49,6 +49,25 @@ fn continued(rig: &Rig, id: &str) -> Request {
 }
 
 #[test]
+fn a_prompt_behind_a_note_is_kept_and_a_secret_that_no_file_has_now_is_not() {
+    let rig = Rig::new([]);
+    let secret = "q8Zr4kT0pLm2Xv7w";
+    let prompt = "<system-reminder>Mind the scale.</system-reminder>\n\
+        <ide_opened_file>scale.py is open.</ide_opened_file>\nweigh it";
+    let rows = [
+        row(&rig, ["u1", ""], "user", json!(prompt)),
+        row(&rig, ["a1", "u1"], "assistant", tool_use("t", "Read", json!({"file_path": "a/.env"}))),
+        row(&rig, ["r1", "a1"], "user", tool_result("t", &format!("   1→client_secret={secret}"))),
+    ];
+    rig.file("c1.jsonl", lines(&rows));
+    assert_has(rig.run(&["session", "import", "c1.jsonl"]).succeeded().stdout, ": weigh it");
+    let request = continued(&rig, "c1").raw;
+    assert_has(&request, "scale.py is open.");
+    assert_has(&request, "client_secret=[secret:client_secret]");
+    assert_lacks(&request, "Mind the scale.");
+}
+
+#[test]
 fn claudes_last_branch_is_taken_with_its_parallel_calls_and_without_its_secrets() {
     let rig = Rig::new([]);
     let secret = "q8Zr4kT0pLm2Xv7w";

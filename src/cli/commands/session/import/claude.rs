@@ -16,6 +16,8 @@ const OWN_NOTES: [&str; 3] =
     ["<system-reminder>", "<local-command-caveat>", "Caveat: The messages"];
 const CONTEXT: [&str; 4] =
     ["<bash-input>", "<bash-stdout>", "<bash-stderr>", "<task-notification>"];
+/// An editor says with these what the user was looking at.
+const EDITOR_NOTES: [&str; 2] = ["<ide_opened_file>", "<ide_selection>"];
 const COMMAND_OUTPUT: [&str; 2] = ["<local-command-stdout>", "<local-command-stderr>"];
 
 pub fn is_first_line(line: &Value) -> bool {
@@ -166,7 +168,7 @@ impl<'a> Reader<'a> {
         let is_typed = row["isMeta"] != true;
         let mut typed = Vec::new();
         let mut is_command = false;
-        for part in parts(&row["message"]["content"]) {
+        for part in parts(&row["message"]["content"]).into_iter().flat_map(split_off_notes) {
             let Part::Text(said) = &part else {
                 typed.push(part);
                 continue;
@@ -186,7 +188,7 @@ impl<'a> Reader<'a> {
                 is_command = true;
             } else if starts_as(&OWN_NOTES) {
                 continue;
-            } else if starts_as(&CONTEXT) || !is_typed {
+            } else if starts_as(&CONTEXT) || starts_as(&EDITOR_NOTES) || !is_typed {
                 self.add(row, EntryKind::Context(said.clone()));
             } else {
                 typed.push(part);
@@ -244,6 +246,26 @@ fn parts(content: &Value) -> Vec<Part> {
         _ => None,
     };
     items(content).iter().filter_map(part).collect()
+}
+
+/// A note may stand before the user's words in the same text.
+fn split_off_notes(part: Part) -> Vec<Part> {
+    let Part::Text(said) = &part else { return vec![part] };
+    let mut parts = Vec::new();
+    let mut rest = said.as_str();
+    let tags = || OWN_NOTES.iter().chain(&EDITOR_NOTES).filter(|it| it.starts_with('<'));
+    while let Some(start) = tags().find(|start| rest.trim_start().starts_with(*start))
+        && let end = start.replace('<', "</")
+        && let Some(at) = rest.find(&end)
+    {
+        let (note, after) = rest.split_at(at + end.len());
+        parts.push(Part::Text(note.to_owned()));
+        rest = after.trim_start();
+    }
+    if parts.is_empty() || !rest.is_empty() {
+        parts.push(Part::Text(rest.to_owned()));
+    }
+    parts
 }
 
 fn inside<'a>(text: &'a str, tag: &str) -> &'a str {

@@ -181,6 +181,7 @@ impl Importer {
         let redactor = Redactor::default();
         redactor.learn(self.own_secrets.iter().cloned());
         redactor.learn(secrets_of_workspace(&workspace));
+        redactor.learn(conversation.secrets_read());
         let store_image = |data: &str| Handle::current().block_on(add_base64(&self.ctx, data));
         let program = conversation.program;
         let log = writer::write(conversation, workspace, &redactor, &store_image)?;
