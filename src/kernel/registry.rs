@@ -84,14 +84,18 @@ impl<T: Clone + Send + Sync + 'static> Registry<T> {
     /// Everything seen from `from`, by name, in the order added.
     pub fn all(&self, from: &Context) -> IndexMap<String, T> {
         let entries = self.0.read();
-        let mut nearest = IndexMap::<&str, (usize, &T)>::new();
-        for entry in entries.iter() {
+        let mut nearest = IndexMap::<&str, (usize, usize)>::new();
+        for (position, entry) in entries.iter().enumerate() {
             let Some(depth) = entry.distance(from) else { continue };
             if nearest.get(entry.name.as_str()).is_none_or(|(other, _)| depth < *other) {
-                nearest.insert(&entry.name, (depth, &entry.value));
+                nearest.insert(&entry.name, (depth, position));
             }
         }
-        nearest.into_iter().map(|(name, (_, value))| (name.to_owned(), value.clone())).collect()
+        let mut seen = IndexMap::with_capacity(nearest.len());
+        for (name, (_, position)) in nearest {
+            seen.insert(name.to_owned(), entries[position].value.clone());
+        }
+        seen
     }
 }
 
