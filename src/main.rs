@@ -15,8 +15,10 @@ mod plugins {
     pub mod hooks;
     pub mod lsp;
     pub mod mcp;
+    pub mod replay;
     pub mod script;
     pub mod subagents;
+    pub mod web;
 }
 
 fn main() -> std::process::ExitCode {

@@ -13,7 +13,6 @@ use super::fiber::Fiber;
 use super::scope::Scope;
 use super::service::{Realm, Services};
 use crate::support::task;
-use crate::support::thread_safe::thread_safe;
 
 #[derive(Default)]
 pub(super) struct Kernel {
@@ -45,8 +44,6 @@ pub struct Context {
     /// The entry that unwinds a child scope when its parent does.
     link: Option<(Weak<Effects>, EffectId)>,
 }
-
-thread_safe!(Context { kernel, scope, effects, realms, fiber, overrides, link });
 
 impl Context {
     /// A new, empty kernel.

@@ -21,7 +21,6 @@ pub mod prompt;
 pub mod pty;
 pub mod race;
 pub mod reminders;
-pub mod replay;
 pub mod retention;
 pub mod schedules;
 pub mod secrets;
@@ -33,7 +32,6 @@ pub mod tool_pipeline;
 pub mod tools;
 pub mod traces;
 pub mod usage;
-pub mod web;
 pub mod worktrees;
 pub mod world;
 
@@ -47,6 +45,10 @@ pub mod lsp;
 #[cfg(test)]
 pub mod mcp;
 #[cfg(test)]
+pub mod replay;
+#[cfg(test)]
 pub mod script;
 #[cfg(test)]
 pub mod subagents;
+#[cfg(test)]
+pub mod web;

@@ -34,7 +34,6 @@ pub mod spelling;
 pub mod table;
 pub mod task;
 pub mod text;
-pub(crate) mod thread_safe;
 pub mod walk;
 pub mod wildcard;
 pub mod words;

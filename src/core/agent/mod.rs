@@ -27,7 +27,6 @@ use crate::kernel::{Context, Service};
 use crate::log::{EndReason, History, Message, Record, StepId, ToolCall, ToolSchema, TurnStart};
 use crate::seams::machine::RemoteMachine;
 use crate::seams::tools::ToolError;
-use crate::support::thread_safe::thread_safe;
 
 /// How many turns [`Agent::wake`] may start between two messages from the user.
 const MOST_WAKES: u32 = 3;
@@ -138,20 +137,6 @@ pub struct Agent {
     state: Mutex<AgentState>,
     status: watch::Sender<AgentStatus>,
 }
-
-thread_safe!(Agent {
-    ctx,
-    session,
-    parent,
-    own_loop,
-    holds,
-    elsewhere,
-    project,
-    worktree,
-    label,
-    state,
-    status
-});
 
 /// Work that will yet bring its agent news. Drop it after that has been sent.
 pub struct Hold(Arc<Agent>);
