@@ -16,7 +16,9 @@ use crate::seams::secrets::{
     AreTracked, FilesNamed, KeyVariables, OwnSecrets, secrets_of_workspace,
 };
 use crate::seams::tools::{Access, Execution, Guard, Outcome, PostExecute, Revise, ToolError};
-use crate::support::secrets::{Redactor, each_string, first_mark, is_env_file, secrets_in};
+use crate::support::secrets::{
+    Redactor, each_string, first_mark, is_env_file, secrets_in_shown_env,
+};
 use crate::support::{saved_output, task};
 
 pub static PLUGINS: &[Definition] = &[Definition::of::<Secrets>()];
@@ -117,7 +119,9 @@ impl Secrets {
         next: Next<PostExecute>,
     ) -> Outcome {
         if event.call.script().is_some_and(|script| shows_old_env_file(&script.text)) {
-            each_text(&mut event.outcome, &mut |text| self.redactor.learn(secrets_in(text)));
+            each_text(&mut event.outcome, &mut |text| {
+                self.redactor.learn(secrets_in_shown_env(text))
+            });
         }
         each_text(&mut event.outcome, &mut |text| _ = self.redactor.mask_in_place(text));
         let step = &event.call.step;

@@ -193,12 +193,16 @@ fn a_key_that_is_only_pasted_into_a_tracked_file_or_only_staged_is_masked() {
 #[test]
 fn a_env_file_that_only_history_has_is_masked_however_git_shows_it() {
     let settings = "HOST=localhost\nPORT=8080\nMODE=development\nclient_secret=";
-    for command in ["git show", "git show HEAD~:.env", "git log -p --graph --no-renames"] {
-        let rig = Rig::calling([Reply::bash(command)]);
+    let code = "token = self.next_token()\n";
+    let graph = "git log -p --graph --no-renames";
+    for command in ["git show", "git show HEAD~:.env", graph, "git grep -n secret HEAD~"] {
+        let rig = Rig::calling([Reply::bash(&format!("{command}; echo -n '{code}'"))]);
         commit(rig.file(".env", format!("{settings}k4Jd8sLq2Wm9Xv7B\n")));
         shell(&rig, "git mv .env .env.example");
         commit(rig.file(".env.example", format!("{settings}\n")));
-        assert_has(&rig.results()[0], "client_secret=[secret:client_secret");
+        let shown = rig.results().remove(0);
+        assert_has(&shown, "client_secret=[secret:client_secret");
+        assert_has(&shown, code.trim());
         stayed_home(&rig, "k4Jd8sLq2Wm9Xv7B");
     }
 }

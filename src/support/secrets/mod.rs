@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use self::environment::{EnvironmentRules, WITHHELD_VARIABLE};
 pub use self::names::is_secret_name;
 pub use self::redactor::{Redactor, StrayMark, first_mark};
-pub use self::settings_text::{hidden_lines, masked_copy, secrets_in};
+pub use self::settings_text::{hidden_lines, masked_copy, secrets_in, secrets_in_shown_env};
 pub use self::stream::MaskedStream;
 
 /// These hold what was downloaded or built, and are not searched for a project's secrets.

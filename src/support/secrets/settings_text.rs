@@ -16,6 +16,23 @@ pub fn secrets_in(text: &str) -> Vec<NamedSecret> {
     spans.map(|span| NamedSecret::new(&span.name, &text[span.range])).collect()
 }
 
+/// For output that shows a `.env`, perhaps among code and with its lines numbered.
+pub fn secrets_in_shown_env(output: &str) -> Vec<NamedSecret> {
+    let lines: Vec<_> = output.lines().filter_map(variable_line).collect();
+    secrets_in(&lines.join("\n"))
+}
+
+/// The line without its number, if it is `NAME=value`. Code has an indent or a space by the sign.
+pub(super) fn variable_line(line: &str) -> Option<&str> {
+    let after_number = line.trim_start_matches(|it: char| it == ' ' || it.is_ascii_digit());
+    let line = after_number
+        .strip_prefix(['→', '\t', ':'])
+        .filter(|_| after_number != line)
+        .unwrap_or(line);
+    let (name, _) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then_some(line)
+}
+
 /// The other forms that a value has once a program has loaded it: unescaped, decoded, without
 /// what it takes for a comment, or as a list.
 pub fn loaded_forms(value: &str) -> Vec<String> {

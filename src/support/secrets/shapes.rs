@@ -10,7 +10,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use memchr::memmem;
 
 use super::names::{has_letters_and_digits, holds_secret, is_common, is_literal};
-use super::settings_text::spans_in;
+use super::settings_text::{spans_in, variable_line};
 use super::{MARK_START, Span, is_env_file};
 
 pub const PEM_START: &str = "-----BEGIN ";
@@ -34,6 +34,8 @@ enum Shape {
     Assignment,
     /// History shows the values of a `.env` that has since been changed or removed.
     Diff,
+    /// So does a line that `git grep` finds there.
+    FoundLine,
 }
 
 const SHAPES: &[(&str, Shape)] = &[
@@ -67,6 +69,8 @@ const SHAPES: &[(&str, Shape)] = &[
     ("Bearer ", Shape::Authorization),
     ("Basic ", Shape::Authorization),
     (DIFF_START, Shape::Diff),
+    (":.env", Shape::FoundLine),
+    ("/.env", Shape::FoundLine),
     ("KEY=", Shape::Assignment),
     ("TOKEN=", Shape::Assignment),
     ("SECRET=", Shape::Assignment),
@@ -123,6 +127,7 @@ fn add_spans(
         Shape::Authorization => add("TOKEN", authorization(text, fixed)),
         Shape::Assignment => spans.extend(assignment(text, fixed.end, passwords)),
         Shape::Diff => spans.extend(env_file_diff(text, fixed.start)),
+        Shape::FoundLine => spans.extend(found_env_line(text, fixed.start + 1)),
         Shape::PrivateKey => {
             for line in private_key_lines(text, fixed.end) {
                 add(PRIVATE_KEY, Some(line));
@@ -149,7 +154,7 @@ fn is_base64_byte(byte: u8) -> bool {
 fn starts_a_word(text: &[u8], at: usize) -> bool {
     match &text[..at] {
         [.., b'\\', b'n' | b't'] | [.., b'[' | b'0'..=b'9', b'm'] => true,
-        [.., b'\n' | b' ', b'+'] | [.., b'\\', b'n', b'+'] | [b'+'] => true,
+        [.., b'\n' | b' ' | b'+', b'+'] | [.., b'\\', b'n', b'+'] | [b'+'] => true,
         [.., previous] => !previous.is_ascii_alphanumeric() && !b"+_".contains(previous),
         [] => true,
     }
@@ -269,6 +274,35 @@ fn assignment(text: &[u8], after_sign: usize, passwords: Passwords) -> Option<Sp
     counts.then(|| Span { name: name.to_owned(), range })
 }
 
+/// The secrets in `.env:NAME=value`. They are in order.
+fn found_env_line(text: &[u8], name_start: usize) -> Vec<Span> {
+    /// So that a line which names many such files is not read to its end for each of them.
+    const LONGEST_LINE: usize = 4096;
+
+    let text = &text[..text.len().min(name_start + LONGEST_LINE)];
+    let name = run(text, name_start, |byte| is_key_byte(byte) || byte == b'.');
+    if text.get(name.end) != Some(&b':')
+        || !str::from_utf8(&text[name.clone()]).is_ok_and(is_env_file)
+    {
+        return Vec::new();
+    }
+    let line = run(text, name.end + 1, |byte| byte != b'\n');
+    match str::from_utf8(&text[line.clone()]).ok().and_then(variable_line) {
+        Some(setting) => spans_at(line.end - setting.len(), setting),
+        None => Vec::new(),
+    }
+}
+
+/// The secrets in settings that begin at `start` of a longer text. They are in order.
+fn spans_at(start: usize, settings: &str) -> Vec<Span> {
+    let mut spans = spans_in(settings);
+    for Span { range, .. } in &mut spans {
+        *range = start + range.start..start + range.end;
+    }
+    spans.sort_by_key(|span| span.range.end);
+    spans
+}
+
 /// The secrets in one file's diff, if that is a `.env`. They are in order.
 fn env_file_diff(text: &[u8], heading_start: usize) -> Vec<Span> {
     let (before, diff) = text.split_at(heading_start);
@@ -304,12 +338,7 @@ fn env_file_diff(text: &[u8], heading_start: usize) -> Vec<Span> {
         }
         settings.extend(std::iter::repeat_n('\n', line.len()));
     }
-    let mut spans = spans_in(&settings);
-    for Span { range, .. } in &mut spans {
-        *range = heading_start + range.start..heading_start + range.end;
-    }
-    spans.sort_by_key(|span| span.range.end);
-    spans
+    spans_at(heading_start, &settings)
 }
 
 /// Each line is a secret by itself, so that the text keeps its lines and whatever precedes them.
@@ -335,7 +364,12 @@ fn private_key_lines(text: &[u8], after_begin: usize) -> Vec<Range<usize>> {
         }
         let line = run(text, at, is_base64_byte);
         at = line.end.max(at + 1);
-        if line.len() >= 20 && has_letters_and_digits(&text[line.clone()]) {
+        let after = text[line.end..].trim_ascii_start();
+        let is_last =
+            after.strip_prefix(b"+").unwrap_or(after).starts_with(b"-----") && !lines.is_empty();
+        if (line.len() >= 20 && has_letters_and_digits(&text[line.clone()]))
+            || (is_last && line.len() >= 8)
+        {
             gap_start = line.end;
             lines.push(line);
         }

@@ -165,6 +165,15 @@ fn a_private_key_that_a_diff_adds_keeps_its_signs() {
 }
 
 #[test]
+fn a_key_after_a_conflicts_signs_and_a_private_keys_short_last_line_are_masked() {
+    let line = "a1".repeat(20);
+    let pem =
+        format!("-----BEGIN PRIVATE KEY-----\n{line}\nb2b2b2b2b2b=\n-----END PRIVATE KEY-----");
+    let shown = masked(&Redactor::default(), &format!("{pem}\n++ghp_{}", "c3".repeat(18)));
+    assert!(!shown.contains("b2b2b2") && !shown.contains("c3c3c3"), "{shown}");
+}
+
+#[test]
 fn a_value_that_code_could_have_too_leaves_code_alone() {
     let redactor =
         knowing("SESSION_KEY=user_session\nJWT_SECRET=secret\nA_KEY=your-api-key-here-1");
@@ -297,7 +306,7 @@ fn a_key_in_the_place_of_a_name_is_not_spelled_out_by_the_mark() {
 #[test]
 fn fuzz_no_text_panics_the_finders() {
     let good = "A_KEY='é1' <password>x</password> \"token\": \"y\\\"\" a://u:p@h u:p@tcp( KEYS=['a', \"b\"] … eyJa.b.c \
-        -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥 \
+        -----BEGIN PRIVATE KEY-----\\nabc sk-a1a1a1a1a1a1a1a1a1 [secret:A_KEY] 密=钥 a:.env:1:A_KEY=é1 \
         \ndiff --git a/.env b/.env\n@@\n+A_KEY=${A_KEY:-é} B_KEY=`é` C_KEY=\"\n-é\"";
     each_seed(500, |rng| {
         let bytes = crate::support::fuzz::spoil_bytes(rng, good.as_bytes());

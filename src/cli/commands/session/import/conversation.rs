@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::log::{Millis, SessionId};
-use crate::support::secrets::{NamedSecret, is_env_file, secrets_in};
+use crate::support::secrets::{NamedSecret, is_env_file, secrets_in_shown_env};
 
 pub struct Conversation {
     /// The name of the program that it comes from.
@@ -108,8 +108,7 @@ impl Conversation {
             let reads = reply.calls.iter().filter(|call| call.names_env_file());
             for part in reads.flat_map(|call| &call.result).flat_map(|result| &result.parts) {
                 if let Part::Text(shown) = part {
-                    let lines: Vec<_> = shown.lines().map(without_line_number).collect();
-                    secrets.extend(secrets_in(&lines.join("\n")));
+                    secrets.extend(secrets_in_shown_env(shown));
                 }
             }
         }
@@ -125,18 +124,11 @@ impl Conversation {
 
 impl Call {
     fn names_env_file(&self) -> bool {
-        // Code is full of such words as `process.env`.
-        let is_one = |name: &str| name.starts_with(".env") && is_env_file(name);
-        ["file_path", "command", "cmd"].into_iter().any(|key| {
+        ["file_path", "path", "command", "cmd"].into_iter().any(|key| {
             let named = self.arguments[key].to_string();
-            named.split([' ', '/', '\\', '"', '\'', ':', ';']).any(is_one)
+            named.split([' ', '/', '\\', '"', '\'', ':', ';']).any(is_env_file)
         })
     }
-}
-
-fn without_line_number(line: &str) -> &str {
-    let rest = line.trim_start_matches(|it: char| it == ' ' || it.is_ascii_digit());
-    rest.strip_prefix(['→', '\t']).unwrap_or(line)
 }
 
 /// The text of a field, or nothing.
