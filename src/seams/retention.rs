@@ -46,6 +46,8 @@ pub struct Deleted {
     pub orphans: BTreeSet<Belonging>,
     /// What another log names too, as a fork's does.
     pub inherited: Vec<(SessionId, Belonging)>,
+    /// The worktrees that were made for these sessions. Any other stays if it holds work.
+    pub own_worktrees: BTreeSet<Belonging>,
     pub removal: Removal,
 }
 

@@ -6,12 +6,15 @@ use super::CheckpointsPlugin;
 use super::protocol::Task;
 use crate::seams::checkpoints::TreeId;
 use crate::seams::retention::{Belonging, Deleted, Sweeping};
+use crate::seams::worktrees::Removal;
 
 impl CheckpointsPlugin {
     pub(super) async fn forget(self: Arc<Self>, deleted: Arc<Deleted>) -> anyhow::Result<()> {
         for belonging in &deleted.orphans {
             let Belonging::Worktree(name) = belonging else { continue };
-            let removing = Task::RemoveWorktree { name: name.clone(), removal: deleted.removal };
+            let is_own = deleted.own_worktrees.contains(belonging);
+            let removal = if is_own { deleted.removal } else { Removal::IfSpent };
+            let removing = Task::RemoveWorktree { name: name.clone(), removal };
             if let Some(folder) = self.client.ask::<Option<String>>(removing).await? {
                 self.notices
                     .post(format!("{folder} holds work that was never applied, so it stays"));

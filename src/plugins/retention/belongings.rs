@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::core::session::{Flow, SessionStore};
 use crate::log::{Header, prompt_in};
 use crate::seams::checkpoints::TreeId;
+use crate::seams::race::RaceEntered;
 use crate::seams::retention::Belonging;
 use crate::seams::subagents::ChildWorktree;
 use crate::seams::task_worktrees::WorktreeEntered;
@@ -26,7 +27,7 @@ pub struct Contents {
     pub belongings: BTreeSet<Belonging>,
     pub prompts: HashSet<String>,
     /// The worktrees that were made for it. It may only have seen the others, as in a listing.
-    own_worktrees: BTreeSet<Belonging>,
+    pub own_worktrees: BTreeSet<Belonging>,
 }
 
 impl Contents {
@@ -34,24 +35,17 @@ impl Contents {
     pub fn add(&mut self, store: &dyn SessionStore, header: &Header) {
         let folder = header.cwd.to_string_lossy();
         self.belongings.extend(named_in(&folder));
-        // A subagent or a race's lane starts in its own. The user can start a session in any.
-        if header.parent_session.is_some() {
-            self.own_worktrees.extend(named_in(&folder));
-        }
         let _ = store.read(&header.id, &mut |event| {
             self.belongings.extend(named_in(event.data.get()));
             self.prompts.extend(prompt_in(&event));
             let given = event.read::<ChildWorktree>().map(|child| child.worktree);
             let entered = event.read::<WorktreeEntered>().map(|entered| entered.id);
             self.own_worktrees.extend(given.or(entered).map(Belonging::Worktree));
+            if event.read::<RaceEntered>().is_some() {
+                self.own_worktrees.extend(named_in(&folder));
+            }
             Flow::Continue(())
         });
-    }
-
-    /// To name a worktree is enough to keep it, and never enough to delete it.
-    pub fn drop_others_worktrees(&mut self) {
-        self.belongings
-            .retain(|it| !matches!(it, Belonging::Worktree(_)) || self.own_worktrees.contains(it));
     }
 }
 

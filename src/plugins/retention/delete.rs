@@ -17,8 +17,13 @@ pub fn logs(
     ids: &[String],
     removal: Removal,
 ) -> (Deleted, anyhow::Result<()>) {
-    let mut deleted =
-        Deleted { sessions: Vec::new(), orphans: BTreeSet::new(), inherited: Vec::new(), removal };
+    let mut deleted = Deleted {
+        sessions: Vec::new(),
+        orphans: BTreeSet::new(),
+        inherited: Vec::new(),
+        own_worktrees: BTreeSet::new(),
+        removal,
+    };
     let mut all = match store.list(None) {
         Ok(all) => all,
         Err(error) => return (deleted, Err(error)),
@@ -33,6 +38,7 @@ pub fn logs(
     let any_may_share =
         contents.belongings.iter().any(|it| !matches!(it, Belonging::Checkpoint(_)));
     deleted.orphans = contents.belongings.clone();
+    deleted.own_worktrees = contents.own_worktrees.clone();
     for Stored { header, .. } in &all {
         let may_be_a_fork = header.is_seeded && header.created_at >= earliest;
         if !contents.belongings.is_empty() && (any_may_share || may_be_a_fork) {
@@ -89,10 +95,10 @@ impl<'a> Deleter<'a> {
         let mut own = Contents::default();
         if let Ok(stored) = self.store.find(id) {
             own.add(self.store, &stored.header);
-            own.drop_others_worktrees();
         }
         let id = self.store.delete(id)?;
         self.contents.belongings.extend(own.belongings);
+        self.contents.own_worktrees.extend(own.own_worktrees);
         self.contents.prompts.extend(own.prompts);
         let subagents = self.subagents.get(&id.0).cloned().unwrap_or_default();
         self.gone.insert(id.0.clone());

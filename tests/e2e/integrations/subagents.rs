@@ -303,17 +303,16 @@ fn files_of_the_project_are_applied_even_in_a_new_node_modules() {
         commit(rig.file("old/node_modules/x.js", "mine\n").file(".gitignore", "/node_modules\n"));
         results(&rig);
         assert_eq!(rig.read("new/node_modules/x.js"), "mine\n", "{work}");
-        if work == add {
-            assert!(!rig.workspace.join("node_modules/y.js").exists());
-        }
+        assert!(!rig.workspace.join("node_modules").exists(), "{work}");
     }
 }
 
 #[test]
 fn a_renamed_file_keeps_its_old_name_if_the_new_one_is_taken() {
-    let rig = applying("mv a b; mv c d", "echo another >b");
-    commit(rig.file("a", "first\n").file("c", "second\n"));
-    assert_has(&results(&rig)[2], ": a, b");
+    let rig = applying("mv a b; mv c d; mv e f", "echo another >b; touch f");
+    commit(rig.file("a", "first\n").file("c", "second\n").file("e/x", "third\n"));
+    assert_has(&results(&rig)[2], ": a, b, e/x");
+    assert_eq!(rig.read("e/x"), "third\n");
     assert_eq!(["a", "b", "d"].map(|name| rig.read(name)), ["first\n", "another\n", "second\n"]);
     assert!(!rig.workspace.join("c").exists());
 }
@@ -329,7 +328,7 @@ fn deleting_a_session_that_only_saw_a_worktree_leaves_that_alone() {
 
     rig.model.script([Reply::bash("git worktree list"), Reply::text("Seen.")]);
     assert_has(&results(&rig)[0], "/dsh-");
-    rig.run(&["session", "delete", &rig.session_id()]).succeeded();
+    assert_has(rig.run(&["session", "delete", &rig.session_id()]).succeeded().stderr, "it stays");
     assert_eq!(std::fs::read_to_string(changed).unwrap(), "new\n");
 }
 

@@ -61,8 +61,9 @@ impl Job<'_> {
             doubtful_in_git: BTreeSet::new(),
             has_head_moved: head_move.is_some(),
         };
+        let mut carried = Vec::new();
         for change in goal.moves.iter().filter(|change| change.from != change.to) {
-            planner.carry(change)?;
+            carried.push(planner.carry(change)?);
         }
         if let Some(state) = &goal.exactly {
             planner.aim_at(&self.load(&state.tree)?)?;
@@ -72,6 +73,9 @@ impl Job<'_> {
         let Decisions { careful: repositories, thorough: thorough_repositories } =
             planner.decide_repositories()?;
         planner.make_feasible()?;
+        for changes in &carried {
+            planner.spare_old_names(changes)?;
+        }
 
         let base = Snapshot { git_roots: planner.git_roots.clone(), ..now.clone() };
         let mut careful = self.list(&base, &planner.careful)?;
@@ -100,7 +104,8 @@ impl Job<'_> {
 }
 
 impl Planner<'_> {
-    fn carry(&mut self, step: &Move) -> anyhow::Result<()> {
+    /// Returns all that the move changes, whether or not that can be done here.
+    fn carry(&mut self, step: &Move) -> anyhow::Result<Changes> {
         let from = self.job.load(&step.from)?;
         let to = self.job.load(&step.to)?;
         let authorship = self.job.authorship(step, self.now)?;
@@ -149,12 +154,13 @@ impl Planner<'_> {
             }
         }
         self.left_out.extend(to.left_out);
-        self.spare_old_names(&changes)
+        Ok(changes)
     }
 
     /// A renamed file whose new name is taken keeps its old one, or it would have neither.
     fn spare_old_names(&mut self, changes: &Changes) -> anyhow::Result<()> {
-        let is_taken = |path: &PathBuf| self.kept.get(path) == Some(&Kept::Clash);
+        let is_taken =
+            |path: &PathBuf| matches!(self.kept.get(path), Some(Kept::Clash | Kept::BehindLink));
         if !changes.iter().any(|(path, change)| change.old.is_missing() && is_taken(path)) {
             return Ok(());
         }
@@ -165,7 +171,8 @@ impl Planner<'_> {
                 self.kept.insert(old.clone(), Kept::Clash);
             }
         }
-        Ok(())
+        // Their folders no longer end up empty.
+        self.make_feasible()
     }
 
     /// Such a file only ever comes back: the user may be at work there.

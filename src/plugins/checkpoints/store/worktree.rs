@@ -343,15 +343,15 @@ impl Job<'_> {
 }
 
 /// The new folders that were left out as rebuildable, though git tracks files in them, or files have
-/// gone from another of that name and may have been moved there.
+/// been moved there from another of that name.
 fn new_folders_with_work(copy: &Path, changes: &Changes) -> Vec<PathBuf> {
     let mut left_out = Vec::new();
-    let mut emptied = HashSet::new();
+    let mut gone = Vec::new();
     for (path, change) in changes {
         if change.new.kind == Kind::Rebuildable && change.old.kind != Kind::Rebuildable {
             left_out.push(path);
         } else if change.old.has_content() && change.new.is_missing() {
-            emptied.extend(path.parent().into_iter().flatten());
+            gone.push(path);
         }
     }
     if left_out.is_empty() {
@@ -361,8 +361,13 @@ fn new_folders_with_work(copy: &Path, changes: &Changes) -> Vec<PathBuf> {
     let tracked =
         worktree_git::paths_in(&git::run(copy, &[&"ls-files", &"-z"]).unwrap_or_default());
     let holders: HashSet<_> = tracked.iter().flat_map(|file| file.ancestors()).collect();
-    left_out.retain(|path| {
-        holders.contains(path.as_path()) || path.file_name().is_some_and(|it| emptied.contains(it))
+    let has_moved_to = |folder: &Path, file: &Path| {
+        let mut namesakes = file.ancestors().filter(|it| it.file_name() == folder.file_name());
+        let below = namesakes.find_map(|it| file.strip_prefix(it).ok());
+        below.is_some_and(|below| copy.join(folder).join(below).is_file())
+    };
+    left_out.retain(|folder| {
+        holders.contains(folder.as_path()) || gone.iter().any(|file| has_moved_to(folder, file))
     });
     left_out.into_iter().map(|path| copy.join(path)).collect()
 }
