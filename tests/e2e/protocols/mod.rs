@@ -6,6 +6,7 @@ mod history;
 mod images;
 mod mending;
 mod recordings;
+mod responses;
 pub mod script;
 mod switching;
 

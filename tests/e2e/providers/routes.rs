@@ -128,6 +128,13 @@ fn a_key_that_the_server_echoes_is_hidden() {
 }
 
 #[test]
+fn a_key_that_the_server_echoes_in_an_escaped_form_is_hidden() {
+    let echoed = r"?key=madeup%2Fkey%2B1%3D, ?key=madeup/key%2B1%3D, madeup\/key+1=";
+    let rig = Rig::new([error(401, echoed)]).with_env("MOCK_KEY", "madeup/key+1=");
+    assert_lacks(ask(&rig).failed(1, &["AUTH", "[hidden]"]).stderr, "madeup");
+}
+
+#[test]
 fn an_option_that_the_server_refuses_is_dropped_unless_the_user_set_it() {
     let refusal = error(400, "Extra inputs are not permitted: stream_options");
     let rig = Rig::new([refusal.clone(), Reply::text("Hi."), refusal]);

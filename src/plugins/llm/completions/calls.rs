@@ -107,9 +107,13 @@ impl PartialCall {
 
     /// Some servers close a call by sending all of it again.
     fn is_repeated_by(&self, delta: &Self) -> bool {
-        let identified = delta.name.is_empty() || (!self.id.is_empty() && self.id == delta.id);
+        let is_in_its_place = delta.id.is_empty() && delta.index.is_some();
+        let identified = delta.name.is_empty()
+            || (!self.id.is_empty() && (self.id == delta.id || is_in_its_place));
         let renamed = !delta.name.is_empty() && self.name != delta.name;
-        identified && !renamed && self.arguments == delta.arguments && self.is_whole()
+        let parsed = |call: &Self| serde_json::from_str::<Value>(&call.arguments).ok();
+        let is_same = || parsed(delta).is_some_and(|again| Some(again) == parsed(self));
+        identified && !renamed && delta.is_whole() && is_same()
     }
 }
 

@@ -77,6 +77,8 @@ fn one_call_stays_one_whatever_the_server_repeats() {
         json!([[0, null, null, head], [0, "a", "fn", tail]]),
         json!([[0, "a", "fn", "{}"], [0, null, null, whole], [0, null, null, "{}"]]),
         json!([[0, "a", "fn", head], [0, null, null, tail], [0, "a", "fn", whole]]),
+        json!([[0, "a", "fn", whole], [0, "a", "fn", r#"{"n": {}}"#]]),
+        json!([[0, "a", "fn", whole], [0, null, "fn", whole]]),
         json!([[0, "a", "f", null], [0, null, "n", whole], [1, "", "", ""]]),
     ] {
         assert_eq!(calls(deltas.clone()), [format!("a fn {whole}")], "{deltas}");
@@ -169,6 +171,8 @@ fn bad_calls_go_back_in_a_form_that_servers_parse() {
         ("a b/é", "[1]", ["a_b__", "{}"]),
         (&long, r#"{"cut":"#, [&long[1..], "{}"]),
         ("f", "{}{}", ["f", "{}"]),
+        ("f", r#"{"a":"\ud83d"}"#, ["f", "{}"]),
+        ("f", r#"{"a":"\ud83d\ude00"}"#, ["f", r#"{"a":"\ud83d\ude00"}"#]),
     ] {
         let sent = sent(json!({}), json!([["assistant", [call(name, arguments)]]]));
         let expected = json!({"name": expected[0], "arguments": expected[1]});

@@ -79,7 +79,7 @@ const SWITCHES: [(&str, &str, Phrases, Phrases); 35] = [
     (EFFORT, "false", &["reasoning_effort", "reasoningeffort", "reasoning.effort"], UNKNOWN),
     ("requiresToolResultName", "true", &["tool.name", "function_response.name", "'name'"], &["missing", "required", "empty"]),
     ("requiresAssistantAfterToolResult", "true", &["role 'user' after role 'tool'", "in the same turn"], ANYTHING),
-    ("requiresShortCallIds", "true", &["tool call id", "tool_call_id", "].id'"], &["length", "too long"]),
+    ("requiresShortCallIds", "true", &["tool call id", "tool_call_id", "].id'", "tool_use.id"], &["length", "too long", "pattern"]),
     (IMAGES, "false", NO_SIGHT, ANYTHING),
     (IMAGES, "false", &["image_url", "input_image"], &["unknown", "not permitted", "unrecognized"]),
 ];

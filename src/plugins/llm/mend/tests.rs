@@ -43,6 +43,7 @@ fn a_refusal_that_names_a_field_points_to_its_switch() {
         ("Unsupported parameter: 'reasoning.effort'", "supportsReasoningEffort: false"),
         ("messages.2.tool.name: Field required", "requiresToolResultName: true"),
         ("Unexpected role 'user' after role 'tool'", "requiresAssistantAfterToolResult: true"),
+        ("messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'", "requiresShortCallIds: true"),
         ("Tool call id was toolu_1 but must be a-z, A-Z, 0-9, with a length of 9.", "requiresShortCallIds: true"),
         ("unknown variant `image_url`, expected `text`", "supportsImages: false"),
     ];

@@ -201,7 +201,10 @@ pub fn or_note<'a>(text: Cow<'a, str>, note: &'static str) -> Cow<'a, str> {
 pub fn legal_arguments(arguments: &str) -> &str {
     let is_object = arguments.trim_start().starts_with('{')
         && serde_json::from_str::<&RawValue>(arguments).is_ok();
-    if is_object { arguments } else { "{}" }
+    // Only a whole parse notices half of a surrogate pair.
+    let may_have_half = arguments.contains("\\ud") || arguments.contains("\\uD");
+    let has_half = may_have_half && serde_json::from_str::<Value>(arguments).is_err();
+    if is_object && !has_half { arguments } else { "{}" }
 }
 
 fn is_legal(character: char) -> bool {

@@ -84,13 +84,14 @@ impl PartialReply {
         place
     }
 
-    /// The call with that id, or else the newest with that key.
+    /// The call with that id, or else the newest with that key and no other id.
     pub fn find_call(&self, key: &str, id: &str) -> Option<usize> {
         let last = |fits: &dyn Fn(&Piece) -> bool| {
             self.pieces.iter().rposition(|piece| piece.kind == PieceKind::Call && fits(piece))
         };
         last(&|call| call.key == key && (id.is_empty() || call.call_id == id))
             .or_else(|| last(&|call| !id.is_empty() && call.call_id == id))
+            .or_else(|| last(&|call| call.key == key && call.call_id.is_empty()))
     }
 
     /// Adds to the arguments of the call with that key, or else of the last call.

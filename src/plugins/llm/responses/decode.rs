@@ -99,12 +99,22 @@ fn end(response: &Value, event: &str, partial: &mut PartialReply) -> Result<(), 
             complete(&index.to_string(), item, partial);
         }
     }
-    // Azure gives the encrypted reasoning only here, in the whole response.
+    // Azure gives the encrypted reasoning only here, in the whole response. So may a gateway
+    // give its calls, or their arguments.
+    let has_no_call = partial.pieces.iter().all(|it| it.kind != PieceKind::Call);
     for (index, item) in items(&response["output"]).iter().enumerate() {
         let key = index.to_string();
         let is_unsigned =
             |it: &Piece| it.kind == PieceKind::Thought && it.key == key && it.signature.is_null();
-        if item["type"] == "reasoning" && partial.pieces.iter().any(is_unsigned) {
+        let is_incomplete = match text(&item["type"]) {
+            "reasoning" => partial.pieces.iter().any(is_unsigned),
+            "function_call" => match partial.find_call(&key, text(&item["call_id"])) {
+                Some(call) => partial.pieces[call].bytes == 0,
+                None => has_no_call,
+            },
+            _ => false,
+        };
+        if is_incomplete {
             complete(&key, item, partial);
         }
     }

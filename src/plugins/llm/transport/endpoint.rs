@@ -261,7 +261,12 @@ impl Endpoint {
     fn scrub(&self, mut failure: Failure) -> Failure {
         let mut message = printable(&failure.message).into_owned();
         for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
-            message = message.replace(secret, "[hidden]");
+            // A server may quote it as it would in a URL, or in JSON.
+            let in_url: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+            for form in [secret, &in_url, &in_url.replace("%2F", "/"), &secret.replace('/', "\\/")]
+            {
+                message = message.replace(form, "[hidden]");
+            }
         }
         if message.len() > MAX_MESSAGE_BYTES {
             let head = message.floor_char_boundary(MAX_MESSAGE_BYTES * 3 / 4);
